@@ -1,0 +1,49 @@
+//! Where the secrets that people set are kept, and what guards the keys of state.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use wirebay_library::{Key, Map};
+
+use crate::Error;
+
+/// By instance, then by name. Each value is a secret string.
+pub type ProjectSecrets = BTreeMap<Key, Map>;
+
+/// By instance, then by name. `None` removes one.
+pub type SecretChanges = BTreeMap<Key, BTreeMap<String, Option<String>>>;
+
+/// Any call may fail with `Locked`, `Identity` or `AccessDenied`, which never means that there are no secrets.
+#[async_trait]
+pub trait SecretBackend: Send + Sync {
+    /// The project's secrets as they are at this moment. While nothing has changed this is quick. It makes nothing.
+    async fn get(&self, project: &str) -> Result<Arc<ProjectSecrets>, Error>;
+
+    /// Makes all the changes in one write, or none.
+    async fn set(&self, project: &str, changes: SecretChanges) -> Result<(), Error>;
+
+    /// Drops all of a project's secrets.
+    async fn remove(&self, project: &str) -> Result<(), Error>;
+
+    /// Encrypts a project's data key, for state to keep.
+    async fn wrap(&self, project: &str, key: &[u8; 32]) -> Result<String, Error>;
+
+    async fn unwrap(&self, project: &str, wrapped: &str) -> Result<[u8; 32], Error>;
+
+    /// A key for fingerprints that is the same from one process to the next, if there is one. It makes nothing.
+    async fn fingerprint_key(&self) -> Result<Option<[u8; 32]>, Error>;
+
+    /// Whether calls fail until a passphrase is given.
+    async fn is_locked(&self) -> bool {
+        false
+    }
+
+    /// Fails with `Locked` if the passphrase is wrong.
+    async fn unlock(&self, _passphrase: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Yields soon after the project's secrets may have changed, or were unlocked.
+    fn watch(&self, project: &str) -> BoxStream<'static, ()>;
+}

@@ -1,0 +1,18 @@
+//! Wirebay's operator: projects over time.
+//!
+//! [`Services`] holds the five backends. An [`OperatorManager`] over them gives one [`ProjectOperator`] for each project,
+//! which plans, launches, cancels and streams. The HTTP API and the command line are clients of those two.
+
+pub mod backends;
+mod error;
+mod operator;
+mod services;
+mod settings;
+pub mod wire;
+
+pub use error::{Error, ErrorCode};
+pub use operator::{OperatorManager, ProjectOperator};
+pub use services::Services;
+pub use settings::Settings;
+pub use wirebay_library as library;
+pub use wirebay_runner as runner;

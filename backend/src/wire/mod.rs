@@ -1,0 +1,13 @@
+//! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
+
+mod operation;
+mod plan;
+mod state;
+
+pub use operation::{
+    LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
+    OperationType, Outcome, PageQuery, Question, UnitRun,
+};
+pub use plan::{Plan, Reason, ReasonKind, Step};
+pub use state::{Event, Frame, InstanceState, ProjectState, ProjectSummary, ResourceState, Status};
+pub use wirebay_runner::{Action, ResourceStep};

@@ -1,0 +1,204 @@
+//! Operations: how they are asked for, and what they leave in history.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use wirebay_library::{Key, Value};
+use wirebay_runner::Prompt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OperationType {
+    Update,
+    Destroy,
+    Recreate,
+    Refresh,
+}
+
+impl fmt::Display for OperationType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, garde::Validate)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[garde(allow_unvalidated)]
+pub struct OperationRequest {
+    #[serde(rename = "type")]
+    pub kind: OperationType,
+    /// Keys. With none, the whole project.
+    #[serde(default)]
+    #[garde(length(max = 100_000))]
+    pub instance_ids: Vec<Key>,
+    #[serde(default)]
+    pub options: OperationOptions,
+    /// By key, then by `args.NAME`, `secrets.NAME`, `adopt.RESOURCE` or a resource's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub answers: BTreeMap<String, BTreeMap<String, Value>>,
+    /// Runs only what the plan with this id showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(length(min = 1, max = 128))]
+    pub plan_id: Option<String>,
+}
+
+impl OperationRequest {
+    /// For the whole project, with no options.
+    pub fn new(kind: OperationType) -> OperationRequest {
+        let options = OperationOptions::default();
+        OperationRequest { kind, instance_ids: Vec::new(), options, answers: BTreeMap::new(), plan_id: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct OperationOptions {
+    /// Lets a destroy or a recreate take the whole project.
+    pub all: bool,
+    /// An update also takes all that is downstream of those named.
+    pub dependents: bool,
+    /// An update reads reality first.
+    pub refresh: bool,
+    /// An update runs the named units even if they are not outdated.
+    pub force: bool,
+    /// An update removes orphans.
+    pub prune: bool,
+    /// Takes over objects that are already there.
+    pub adopt: bool,
+    /// Takes back objects that bear our mark and have no record.
+    pub recover: bool,
+    /// Refuses an operation that would delete or replace anything.
+    pub no_delete: bool,
+    /// Asks for what is missing, instead of refusing.
+    pub ask: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OperationStatus {
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: OperationType,
+    pub instance_ids: Vec<Key>,
+    pub options: OperationOptions,
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+    pub status: OperationStatus,
+    /// Every unit that it takes.
+    pub units: BTreeMap<Key, UnitRun>,
+    /// Why it stopped, if no unit is to blame.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Things to know, such as the orphans that it leaves standing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    Failed,
+    Blocked,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnitRun {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// Why it failed, or what blocked it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, garde::Validate)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// 20 by default.
+    #[garde(range(min = 1, max = 200))]
+    #[param(minimum = 1, maximum = 200)]
+    pub limit: Option<u32>,
+    /// The `next` of the page before.
+    #[garde(skip)]
+    pub before: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OperationPage {
+    /// Newest first.
+    pub operations: Vec<Operation>,
+    /// Present if there are older ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogLine {
+    /// Its number within the operation, from 0.
+    pub offset: u64,
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub key: Key,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, garde::Validate)]
+#[into_params(parameter_in = Query)]
+#[garde(allow_unvalidated)]
+pub struct LogQuery {
+    /// The first line wanted: the `next` of the page before.
+    pub offset: Option<u64>,
+    /// Only this instance and those below it.
+    pub key: Option<String>,
+    /// 1,000 by default.
+    #[garde(range(min = 1, max = 10_000))]
+    #[param(minimum = 1, maximum = 10_000)]
+    pub limit: Option<u32>,
+    /// While the operation runs, waits up to 20 seconds for a line instead of answering with none.
+    pub follow: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogPage {
+    pub lines: Vec<LogLine>,
+    /// The offset to ask for next.
+    pub next: u64,
+    /// The operation has ended, and no line follows these.
+    pub done: bool,
+}
+
+/// A prompt that waits for its answer.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Question {
+    pub id: String,
+    /// The instance that it is about.
+    pub key: Key,
+    #[serde(flatten)]
+    pub prompt: Prompt,
+}

@@ -1,0 +1,89 @@
+//! What an operation would do, and why.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use wirebay_library::{Change, Key};
+use wirebay_runner::{Action, ResourceStep};
+
+use super::OperationType;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: OperationType,
+    /// Only units with something to do, in order. A recreate has a unit twice: destroyed, then created.
+    pub steps: Vec<Step>,
+    /// Things to know, such as the orphans that it leaves standing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub key: Key,
+    pub action: Action,
+    pub reasons: Vec<Reason>,
+    pub resources: Vec<ResourceStep>,
+    /// Why the unit would fail as things stand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ReasonKind {
+    NotCreated,
+    Unfinished,
+    Drifted,
+    RenewalDue,
+    TypeChanged,
+    DefinitionChanged,
+    FileChanged,
+    ArgChanged,
+    SecretChanged,
+    OptionsChanged,
+    WiringChanged,
+    InputChanged,
+    Moved,
+    /// Something that it no longer uses waits to be deleted.
+    PendingDelete,
+    /// A composite's: one of its children is outdated.
+    ChildOutdated,
+    Forced,
+    Requested,
+    /// It is deployed on top of what is being destroyed.
+    Dependent,
+    /// It is no longer declared.
+    Removed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    pub message: String,
+    /// The arg, secret, input, file or resource in question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The other instance in question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Key>,
+    /// For drift: what was applied, and what is there now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+}
+
+impl Reason {
+    pub fn new(kind: ReasonKind, message: impl Into<String>) -> Reason {
+        Reason { kind, message: message.into(), name: None, from: None, changes: Vec::new() }
+    }
+
+    pub(crate) fn about(self, name: impl Into<String>) -> Reason {
+        Reason { name: Some(name.into()), ..self }
+    }
+
+    pub(crate) fn involving(self, key: &Key) -> Reason {
+        Reason { from: Some(key.clone()), ..self }
+    }
+}

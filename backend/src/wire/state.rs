@@ -1,0 +1,130 @@
+//! The live state of a project, and the frames that carry it to watchers.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use wirebay_library::{Change, Key, Map, Problem, Value};
+
+use super::{Operation, Outcome, Question, Reason};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    NotCreated,
+    Updating,
+    Destroying,
+    Refreshing,
+    Created,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceState {
+    pub key: Key,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_key: Option<Key>,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub component: String,
+    pub status: Status,
+    /// Done so far. A composite sums its children.
+    pub resources: usize,
+    pub total_resources: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What it is doing or waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Why an update would run it.
+    pub outdated: Vec<Reason>,
+    pub queued: bool,
+    pub orphaned: bool,
+    pub protected: bool,
+    pub problems: Vec<Problem>,
+    /// The component's `show` facts.
+    #[schema(value_type = IndexMap<String, Value>)]
+    pub show: Map,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProjectState {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub current_operation: Option<Operation>,
+    /// Every key, orphans too.
+    pub instances: BTreeMap<Key, InstanceState>,
+    /// What is wrong with the project as a whole, such as a blueprint that does not parse.
+    pub problems: Vec<Problem>,
+    pub questions: Vec<Question>,
+    /// The secrets wait for a passphrase.
+    pub locked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ProjectSummary {
+    pub name: String,
+}
+
+/// A recorded resource of a unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceState {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    #[schema(value_type = IndexMap<String, Value>)]
+    pub settings: Map,
+    #[schema(value_type = IndexMap<String, Value>)]
+    pub results: Map,
+    pub drift: Vec<Change>,
+    /// A write to it was cut off or failed.
+    pub in_doubt: bool,
+    /// It is no longer used, and waits to be deleted.
+    pub retired: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Frame {
+    Snapshot { seq: u64, state: Box<ProjectState> },
+    Events { seq: u64, events: Vec<Event> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    Instance {
+        state: InstanceState,
+    },
+    Removed {
+        key: Key,
+    },
+    /// At an operation's start, and at its end.
+    Operation {
+        operation: Operation,
+    },
+    Unit {
+        key: Key,
+        outcome: Outcome,
+    },
+    /// The blueprint changed. `problems` takes the place of the project's.
+    Blueprint {
+        problems: Vec<Problem>,
+    },
+    Library,
+    /// Secrets were set, locked or unlocked.
+    Secrets {
+        locked: bool,
+    },
+    Question {
+        question: Question,
+    },
+    /// The question was answered or dismissed.
+    QuestionClosed {
+        id: String,
+    },
+}

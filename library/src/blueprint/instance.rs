@@ -1,0 +1,88 @@
+//! One instance of a blueprint, in the shape that the API shows.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Map, Value, ValuePath};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Instance {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub component: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protect: bool,
+    #[schema(value_type = IndexMap<String, Value>)]
+    pub args: Map,
+    pub inputs: IndexMap<String, Wires>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// By arg, or by a path inside one.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub args_from: IndexMap<String, ValueRef>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub secrets_from: IndexMap<String, SecretRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<MovedFrom>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Position {
+    pub x: f64,
+    pub y: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputRef {
+    pub instance_id: String,
+    pub output: String,
+}
+
+/// One wire or a list of them, as it was written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Wires {
+    One(OutputRef),
+    Many(Vec<OutputRef>),
+}
+
+impl Wires {
+    pub fn as_slice(&self) -> &[OutputRef] {
+        match self {
+            Wires::One(wire) => std::slice::from_ref(wire),
+            Wires::Many(wires) => wires,
+        }
+    }
+}
+
+/// An output, or a part of one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ValueRef {
+    pub instance_id: String,
+    pub output: String,
+    #[serde(default, skip_serializing_if = "ValuePath::is_empty")]
+    #[schema(value_type = String)]
+    pub path: ValuePath,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum SecretRef {
+    Output(ValueRef),
+    Env { env: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum MovedFrom {
+    Key(String),
+    /// For a composite: each child's old key.
+    Children(IndexMap<String, String>),
+}

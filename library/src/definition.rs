@@ -1,0 +1,121 @@
+//! What a unit does, apart from how it is presented. State keeps a copy, so a record outlives its module.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Schema, Template, ValuePath};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definition {
+    /// Of the providers, the body, the outputs and `show`. Not of titles, schemas or files.
+    pub digest: Digest,
+    /// Of `digest` and the files: the name under which state keeps this definition.
+    pub id: Digest,
+    pub providers: IndexMap<String, ProviderDef>,
+    pub body: Body,
+    pub outputs: IndexMap<String, OutputDef>,
+    pub show: IndexMap<String, Template>,
+    pub files: Files,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Body {
+    /// The unit only computes its outputs.
+    None,
+    /// Each resource comes after those that it needs.
+    Resources(IndexMap<String, ResourceDef>),
+}
+
+impl Definition {
+    /// Each resource comes after those that it needs.
+    pub fn resources(&self) -> impl Iterator<Item = (&String, &ResourceDef)> {
+        let resources = if let Body::Resources(resources) = &self.body { Some(resources) } else { None };
+        resources.into_iter().flatten()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderDef {
+    pub plugin: String,
+    pub version: Option<String>,
+    pub with: Template,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verb {
+    /// Written with `type`.
+    Manage,
+    /// Written with `data`.
+    Read,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReplaceOrder {
+    DeleteFirst,
+    CreateFirst,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceDef {
+    pub resource_type: String,
+    pub verb: Verb,
+    pub provider: Option<String>,
+    /// Gives a map.
+    pub with: Template,
+    pub import: Option<Template>,
+    pub moved_from: Option<String>,
+    pub condition: Option<Template>,
+    pub for_each: Option<Template>,
+    /// The resources that it or its provider refers to, and those in `dependsOn`.
+    pub needs: Vec<String>,
+    /// These two read only `args` and `self`, so that a destroy can work them out from today's files.
+    pub protect: Option<Template>,
+    pub retain: Option<Template>,
+    pub ignore_changes: Vec<ValuePath>,
+    pub replace_on: Option<Template>,
+    pub replace: Option<ReplaceOrder>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputDef {
+    pub entity: String,
+    pub schema: Option<Schema>,
+    pub value: Template,
+    /// Whether the value may be null, whatever the schema says.
+    pub optional: bool,
+}
+
+/// The module's files that a definition may read, as they were when it was loaded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Files(Arc<BTreeMap<String, Arc<str>>>);
+
+impl Files {
+    /// Takes each file's path from the module's folder, and its text.
+    pub fn new(files: impl IntoIterator<Item = (String, Arc<str>)>) -> Files {
+        Files(Arc::new(files.into_iter().map(|(path, text)| (Files::key(&path), text)).collect()))
+    }
+
+    /// One spelling of a path: `./a//b` is `a/b`.
+    pub fn key(path: &str) -> String {
+        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Arc<str>> {
+        self.0.get(&Files::key(path))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Arc<str>)> {
+        self.0.iter()
+    }
+}

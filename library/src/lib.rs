@@ -1,0 +1,28 @@
+//! What Wirebay can build: values, schemas, expressions, modules, blueprints, and their expansion into a graph of units.
+//!
+//! Nothing here is async, and nothing touches the network.
+
+mod blueprint;
+mod definition;
+mod digest;
+mod expr;
+mod graph;
+mod key;
+mod module;
+mod problem;
+mod schema;
+mod value;
+
+pub use blueprint::{Blueprint, Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub use definition::{Body, Definition, Files, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb};
+pub use digest::{Digest, Hasher};
+pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
+pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
+pub use key::{Key, is_id};
+pub use module::{
+    ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, ResourceType,
+    SecretSpec,
+};
+pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
+pub use schema::{Schema, SchemaError};
+pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};

@@ -1,0 +1,121 @@
+//! Components and entities, in the shape that the API shows.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Definition, Schema, Value};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entity {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
+    /// Every entity that it may stand in for, directly or not.
+    pub extends: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Schema>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ComponentKind {
+    Unit,
+    Composite,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Component {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub kind: ComponentKind,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub icon: Option<String>,
+    /// Whether it is built in.
+    pub standard: bool,
+    pub args: IndexMap<String, ArgSpec>,
+    pub secrets: IndexMap<String, SecretSpec>,
+    pub inputs: IndexMap<String, InputSpec>,
+    pub outputs: IndexMap<String, OutputSpec>,
+    /// A unit's.
+    #[serde(skip)]
+    pub definition: Option<Arc<Definition>>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ArgSpec {
+    /// With its `title`, `description` and `default`.
+    pub schema: Schema,
+    pub required: bool,
+    #[serde(skip)]
+    pub default: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct SecretSpec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub optional: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generate: Option<Generate>,
+}
+
+/// A generated secret is made of letters and digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Generate {
+    pub length: usize,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct InputSpec {
+    /// `any` takes every wire.
+    pub entity: String,
+    pub multiple: bool,
+    pub optional: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct OutputSpec {
+    pub entity: String,
+    /// Whether it carries several values, as a composite's output does when it comes from a `forEach` child.
+    pub multiple: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+/// A built-in resource type, as much of it as modules are checked against when they load.
+#[derive(Clone, Copy, Debug)]
+pub struct ResourceType {
+    pub name: &'static str,
+    pub attributes: &'static [Attribute],
+    pub results: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute {
+    pub name: &'static str,
+    pub required: bool,
+    /// A script, where an expression would turn a value into code.
+    pub literal: bool,
+}

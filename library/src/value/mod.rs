@@ -1,0 +1,219 @@
+//! The one value type that args, wires, expressions, providers and state all share.
+
+mod change;
+mod path;
+mod serial;
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+pub use change::Change;
+use indexmap::IndexMap;
+pub use path::{PathError, Segment, ValuePath};
+/// An exact number. It keeps its spelling, so `1.10` can still become the text "1.10".
+pub use serde_json::Number;
+pub use serial::{Seal, sealed};
+
+/// Keeps the order written; equality ignores it.
+pub type Map = IndexMap<String, Value>;
+
+/// JSON's values, plus secrets and values that are not known yet. Cloning one is cheap.
+///
+/// A secret never prints: `Debug`, `Display` and `Serialize` all give `{"$secret": true}`. The accessors look through
+/// secrecy, so whoever derives a value from another keeps it with [`Value::secret_if`].
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(Number),
+    String(Arc<str>),
+    List(Arc<Vec<Value>>),
+    Map(Arc<Map>),
+    Secret(Arc<Value>),
+    /// Known only once something has been applied.
+    Unknown,
+}
+
+impl Value {
+    /// How deep lists and maps may nest.
+    pub const MAX_DEPTH: usize = 64;
+
+    pub fn secret(value: impl Into<Value>) -> Value {
+        value.into().secret_if(true)
+    }
+
+    pub fn secret_if(self, secret: bool) -> Value {
+        if secret && !self.is_secret() { Value::Secret(Arc::new(self)) } else { self }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Value::Secret(_))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.exposed(), Value::Null)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.exposed(), Value::Unknown)
+    }
+
+    /// Whether it is a secret or holds one.
+    pub fn has_secret(&self) -> bool {
+        self.is_secret() || self.children().any(Value::has_secret)
+    }
+
+    /// Whether it is unknown or holds an unknown.
+    pub fn has_unknown(&self) -> bool {
+        self.is_unknown() || self.children().any(Value::has_unknown)
+    }
+
+    /// How many levels of lists and maps it has.
+    pub fn depth(&self) -> usize {
+        match self.exposed() {
+            Value::List(_) | Value::Map(_) => 1 + self.children().map(Value::depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// The items of a list or the values of a map, secret or not.
+    pub fn children(&self) -> impl Iterator<Item = &Value> {
+        self.as_list().into_iter().flatten().chain(self.as_map().into_iter().flat_map(Map::values))
+    }
+
+    /// The value under its outermost secrecy.
+    pub fn exposed(&self) -> &Value {
+        match self {
+            Value::Secret(inner) => inner.exposed(),
+            value => value,
+        }
+    }
+
+    /// A copy with no secrecy anywhere in it.
+    pub fn revealed(&self) -> Value {
+        match self.exposed() {
+            Value::List(items) => items.iter().map(Value::revealed).collect(),
+            Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), value.revealed())).collect(),
+            value => value.clone(),
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Value::String(text) = self.exposed() { Some(text) } else { None }
+    }
+
+    /// A string, or the spelling of a number or a boolean.
+    pub fn as_text(&self) -> Option<Cow<'_, str>> {
+        match self.exposed() {
+            Value::String(text) => Some(Cow::Borrowed(text)),
+            Value::Number(number) => Some(Cow::Borrowed(number.as_str())),
+            Value::Bool(flag) => Some(Cow::Owned(flag.to_string())),
+            _ => None,
+        }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Value::Bool(flag) = self.exposed() { Some(*flag) } else { None }
+    }
+
+    pub fn as_i64(&self) -> Option<i64> {
+        if let Value::Number(number) = self.exposed() { number.as_i64() } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Value::List(items) = self.exposed() { Some(items) } else { None }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Value::Map(map) = self.exposed() { Some(map) } else { None }
+    }
+
+    /// What it is, for a message: "a list".
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Value::Null => "null",
+            Value::Bool(_) => "a boolean",
+            Value::Number(_) => "a number",
+            Value::String(_) => "a string",
+            Value::List(_) => "a list",
+            Value::Map(_) => "a map",
+            Value::Secret(inner) => inner.kind(),
+            Value::Unknown => "not known yet",
+        }
+    }
+
+    /// JSON as it may be shown: secrets and unknowns appear as their markers.
+    pub fn shown(&self) -> serde_json::Value {
+        match self {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(number) => number.clone().into(),
+            Value::String(text) => (**text).into(),
+            Value::List(items) => items.iter().map(Value::shown).collect(),
+            Value::Map(map) => map.iter().map(|(name, value)| (name.as_str(), value.shown())).collect(),
+            value if value.is_unknown() => serde_json::json!({ serial::UNKNOWN: true }),
+            _ => serde_json::json!({ serial::SECRET: true }),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shown().fmt(f)
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            fn from(source: $source) -> Value {
+                Value::$variant(source.into())
+            }
+        }
+    )*};
+}
+
+value_from!(bool => Bool, i64 => Number, Number => Number, &str => String, String => String, Vec<Value> => List, Map => Map);
+
+impl FromIterator<Value> for Value {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Value {
+        Vec::from_iter(items).into()
+    }
+}
+
+impl FromIterator<(String, Value)> for Value {
+    fn from_iter<I: IntoIterator<Item = (String, Value)>>(entries: I) -> Value {
+        Map::from_iter(entries).into()
+    }
+}
+
+/// Plain data: a map that looks like a marker stays a map.
+impl From<serde_json::Value> for Value {
+    fn from(json: serde_json::Value) -> Value {
+        match json {
+            serde_json::Value::Null => Value::Null,
+            serde_json::Value::Bool(flag) => flag.into(),
+            serde_json::Value::Number(number) => number.into(),
+            serde_json::Value::String(text) => text.into(),
+            serde_json::Value::Array(items) => items.into_iter().map(Value::from).collect(),
+            serde_json::Value::Object(map) => map.into_iter().map(|(name, value)| (name, value.into())).collect(),
+        }
+    }
+}
+
+impl utoipa::PartialSchema for Value {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        utoipa::openapi::ObjectBuilder::new()
+            .schema_type(utoipa::openapi::schema::SchemaType::AnyValue)
+            .description(Some(r#"Any JSON value. A secret is {"$secret": true} and an unknown is {"$unknown": true}."#))
+            .into()
+    }
+}
+
+impl utoipa::ToSchema for Value {}

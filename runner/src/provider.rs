@@ -1,0 +1,169 @@
+//! The verbs that every resource type answers to.
+//!
+//! One path serves create, update, repair and adoption: `diff` says what it would take, and `reconcile` does it.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Change, Map, Value};
+
+use crate::{Ask, Cancel, Environment, Log};
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn nature(&self) -> Nature;
+
+    /// Validates a resource's `with` and brings it to one spelling, defaults included. Unknowns pass, and secrecy is kept.
+    /// Every other verb gets settings that came from here.
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError>;
+
+    /// What no two resources may share, such as `the path out/a.txt`. `None` if there is no such thing, or it is unknown.
+    fn identity(&self, _cx: &Context<'_>, _settings: &Map) -> Option<String> {
+        None
+    }
+
+    /// Looks for the object, and changes nothing. `recorded` is `None` before a first create and after one that was cut
+    /// off. An error means that it cannot tell. The future may be dropped.
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError>;
+
+    /// What it would take to bring `prior` to `desired`, which may hold unknowns. Changes nothing.
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError>;
+
+    /// Creates the object if there is no `prior`, else brings it in line in place. `desired` holds no unknown.
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure>;
+
+    /// Succeeds if the object is already gone. `recorded` is `None` if its create was cut off and it cannot be looked for.
+    async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError>;
+}
+
+/// Where a type's objects live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Nature {
+    /// In the record alone, like a key. Nothing outside is written, so there is nothing to look for or be in doubt about.
+    Recorded,
+    /// Outside.
+    External,
+    /// Outside, and `reconcile` puts the ownership mark on them.
+    Marked,
+}
+
+pub struct Context<'a> {
+    pub environment: &'a Environment,
+    /// The resource's name in its unit: `file`, or `file[red]` for a `forEach` copy.
+    pub resource: &'a str,
+    /// The ownership mark to write, and to expect when reading or deleting.
+    pub mark: &'a str,
+    pub log: &'a Log,
+    pub cancel: &'a Cancel,
+    pub ask: &'a dyn Ask,
+    /// Tells watchers what the unit is waiting for.
+    pub status: &'a (dyn Fn(&str) + Send + Sync),
+}
+
+/// What a provider knows of an object that exists.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Object {
+    /// What expressions see as `resources.NAME`.
+    pub results: Map,
+    /// The provider's own notes, handed back untouched. Bytes go in as base64.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub private: Value,
+    /// The version of the provider's schema that `results` and `private` are written in.
+    pub schema_version: u64,
+    /// From then on the unit is outdated, and `diff` asks for a new object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renew_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prior<'a> {
+    /// The settings that it was last written, or looked for, with.
+    pub settings: &'a Map,
+    pub object: &'a Object,
+    /// What the last read found changed outside.
+    pub drift: &'a [Change],
+    /// It is not known to match `settings`: it was adopted, found after a write in doubt, or is being forced. It is
+    /// brought in line in place where that can be done, and is never replaced for this alone.
+    pub unverified: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observation {
+    Found {
+        /// Takes the place of the recorded object. A later read must still report the same drift from it.
+        object: Object,
+        owner: Owner,
+        /// How reality (`after`) differs from what was applied (`before`). Empty without a record.
+        drift: Vec<Change>,
+    },
+    /// The provider's clear word that there is no such object.
+    Gone,
+    /// This resource has no way to look.
+    CannotLook,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// It bears the context's mark.
+    Us,
+    /// It bears another mark, or none where ours always have one.
+    Another,
+    /// Marks cannot settle it.
+    Unmarked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diff {
+    pub effect: Effect,
+    /// Each attribute's before and after.
+    pub changes: Vec<Change>,
+    /// The results afterwards, every one of them, unknown where only doing it can tell. Recorded as they are on `Keep`.
+    pub results: Map,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing runs. The new settings are recorded.
+    Keep,
+    /// `reconcile` creates it, or changes it in place.
+    Write,
+    /// A new object takes the place of the old one. The engine then calls `diff` and `reconcile` with no prior.
+    Replace {
+        /// Completes "replaced because …": `path changes`.
+        because: String,
+        /// Whether both can exist at once.
+        coexist: bool,
+        /// False if it hangs on a value that is unknown.
+        certain: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProviderError {
+    /// Names the action, its subject and the cause. The engine adds the resource's name, and masks it.
+    #[error("{0}")]
+    Failed(String),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// A write that did not finish. The object is in doubt.
+#[derive(Debug)]
+pub struct Failure {
+    pub error: ProviderError,
+    /// What is known to exist all the same.
+    pub partial: Option<Box<Object>>,
+}
+
+impl From<ProviderError> for Failure {
+    fn from(error: ProviderError) -> Failure {
+        Failure { error, partial: None }
+    }
+}

@@ -1,0 +1,42 @@
+//! What happens, or would happen, to one resource.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use wirebay_library::{Change, ReplaceOrder};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Destroy,
+    Refresh,
+    Move,
+    Adopt,
+    /// It cannot be planned until a value is known.
+    Deferred,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceStep {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub action: Action,
+    pub changes: Vec<Change>,
+    /// Why it is replaced or deferred, and whatever else a reviewer should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// For a replacement: `delete-first` or `create-first`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub order: Option<ReplaceOrder>,
+    /// The action hangs on a value that is not known yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub possible: bool,
+    /// Its record goes, and the object is left standing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
+}
