@@ -5,9 +5,11 @@
 
 pub mod backends;
 mod error;
+mod files;
 mod operator;
 mod services;
 mod settings;
+mod watching;
 pub mod wire;
 
 pub use error::{Error, ErrorCode};

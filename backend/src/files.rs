@@ -1,0 +1,313 @@
+//! Writing, stamping and locking files that editors and other processes use too. Everything here blocks.
+
+use std::{
+    fs::{self, File, Metadata, Permissions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use crate::{Error, ErrorCode};
+
+/// The permissions of a file that is written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mode {
+    /// Those that it has. A new file gets what the umask allows.
+    Keep,
+    Exactly(u32),
+}
+
+/// Replaces a file durably and all at once. Makes missing folders, and writes through a symbolic link.
+pub(crate) fn write_atomic(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<()> {
+    let path = follow_links(path)?;
+    draft(&path, bytes, mode)?.persist(&path).map_err(|failure| failure.error)?;
+    sync_folder(parent(&path))
+}
+
+/// The same for a file that must be new. False if there is one already, which is left as it is.
+pub(crate) fn create_atomic(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<bool> {
+    let path = follow_links(path)?;
+    let created = match draft(&path, bytes, mode)?.persist_noclobber(&path) {
+        Ok(_) => true,
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,
+        Err(failure) => return Err(failure.error),
+    };
+    sync_folder(parent(&path)).map(|()| created)
+}
+
+fn draft(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<tempfile::NamedTempFile> {
+    let folder = parent(path);
+    make_folder(folder)?;
+    let old = optional(fs::metadata(path))?;
+    let mode = match mode {
+        Mode::Exactly(mode) => Some(mode),
+        Mode::Keep => old.as_ref().map(|old| old.mode() & 0o7777),
+    };
+    let mut draft = tempfile::Builder::new()
+        .prefix(".wirebay-")
+        .suffix(".tmp")
+        .permissions(Permissions::from_mode(mode.unwrap_or(0o666)))
+        .tempfile_in(folder)
+        .map_err(|error| io::Error::from(error.kind()))?;
+    if let Some(old) = &old {
+        // Under sudo this keeps the file its owner's. Anyone else may not give a file away, and need not.
+        let _ = std::os::unix::fs::fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+    if let Some(mode) = mode {
+        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+    }
+    draft.as_file_mut().write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
+}
+
+/// Text as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ending.
+/// What cannot be decoded becomes U+FFFD.
+pub(crate) fn decode_text(bytes: &[u8]) -> String {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, ..] | [1.., 0, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1.., ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Removes a file durably. One that is not there counts as removed.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    optional(fs::remove_file(path))?.map_or(Ok(()), |()| sync_folder(parent(path)))
+}
+
+/// Turns "there is no such file" into `None`.
+pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// "cannot `verb` `path`: `cause`".
+pub(crate) fn unavailable(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Unavailable, format!("cannot {verb} {}: {cause}", path.display()))
+}
+
+/// Runs file work off the async threads. It runs to its end even if the future is dropped.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::new(ErrorCode::Unavailable, format!("the work on a file was cut off: {cause}")))?
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
+pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..40 {
+        match fs::read_link(&path) {
+            Ok(target) => path = parent(&path).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(rustix::io::Errno::LOOP.into())
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn make_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder)?;
+    sync_folder(parent(folder))
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder)?.sync_all() {
+        // Some shared file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        other => other,
+    }
+}
+
+/// What a file looked like at one moment, for a cache of its content. Take it before reading the file.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stamp {
+    facts: Option<Facts>,
+    /// The file was written so lately that a second write might get the same times.
+    racy: bool,
+}
+
+impl Stamp {
+    /// A file that is missing has a stamp too.
+    pub(crate) fn of(path: &Path) -> Stamp {
+        Stamp::read_since(path, SystemTime::now())
+    }
+
+    /// For a file that has been read already, at some time after `start`.
+    pub(crate) fn read_since(path: &Path, start: SystemTime) -> Stamp {
+        let facts = fs::metadata(path).ok().as_ref().map(Facts::from);
+        Stamp { facts, racy: facts.is_some_and(|facts| facts.changed_between(start, SystemTime::now())) }
+    }
+
+    /// Whether the file is surely as it was. A stamp that was taken right after a write is never sure, so on `false`
+    /// read the file again, and compare its content before you take it for changed.
+    pub(crate) fn is_current(&self, path: &Path) -> bool {
+        !self.racy && self.facts == fs::metadata(path).ok().as_ref().map(Facts::from)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Facts {
+    inode: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl From<&Metadata> for Facts {
+    fn from(metadata: &Metadata) -> Facts {
+        Facts {
+            inode: (metadata.dev(), metadata.ino()),
+            size: metadata.size(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}
+
+impl Facts {
+    fn changed_between(&self, start: SystemTime, end: SystemTime) -> bool {
+        let (seconds, nanoseconds) = self.changed;
+        // Whole seconds betray a coarse file system. The others follow the kernel's tick, of 10 ms at most.
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2_100 } else { 25 });
+        let changed = SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds.max(0) as u64, nanoseconds as u32));
+        changed.is_some_and(|changed| (start - tick..end + tick).contains(&changed))
+    }
+}
+
+/// The sole right, across threads and processes, to read and then rewrite files in a folder. It leaves no file behind.
+#[derive(Debug)]
+#[must_use]
+pub(crate) struct FolderLock(File);
+
+impl FolderLock {
+    /// Makes the folder if it is missing, and waits for whoever has the lock.
+    pub(crate) fn acquire(folder: &Path) -> io::Result<FolderLock> {
+        use rustix::io::Errno;
+        make_folder(folder)?;
+        let file = File::open(folder)?;
+        while let Err(error) = file.lock() {
+            match Errno::from_io_error(&error) {
+                Some(Errno::INTR) => {}
+                // NFS locks only what is open for writing, which a folder never is. Writes stay atomic all the same.
+                Some(Errno::BADF | Errno::NOLCK | Errno::NOTSUP) => {
+                    tracing::warn!("{} cannot be locked against other writers: {error}", folder.display());
+                    break;
+                }
+                _ => return Err(error),
+            }
+        }
+        Ok(FolderLock(file))
+    }
+}
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that is being forked shares the descriptor until it execs.
+        let _ = self.0.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mode(path: &Path) -> u32 {
+        fs::metadata(path).unwrap().mode() & 0o777
+    }
+
+    #[test]
+    fn a_write_makes_folders_sets_or_keeps_the_mode_and_leaves_no_litter() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a/b/file");
+        write_atomic(&path, b"one", Mode::Exactly(0o660)).unwrap();
+        assert_eq!(mode(&path), 0o660);
+        write_atomic(&path, b"two", Mode::Keep).unwrap();
+        assert_eq!((mode(&path), fs::read(&path).unwrap()), (0o660, b"two".to_vec()));
+        assert_eq!(fs::read_dir(parent(&path)).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_write_goes_through_a_link_even_to_a_file_that_is_not_there_yet() {
+        let dir = tempfile::tempdir().unwrap();
+        let link = dir.path().join("link");
+        std::os::unix::fs::symlink("real", &link).unwrap();
+        for text in ["one", "two"] {
+            write_atomic(&link, text.as_bytes(), Mode::Keep).unwrap();
+            assert!(link.is_symlink());
+            assert_eq!(fs::read_to_string(dir.path().join("real")).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn creating_leaves_a_file_that_is_there_as_it_is() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("file");
+        assert!(create_atomic(&path, b"one", Mode::Keep).unwrap());
+        assert!(!create_atomic(&path, b"two", Mode::Keep).unwrap());
+        assert_eq!(fs::read(&path).unwrap(), b"one");
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_loop_of_links_is_an_error() {
+        let dir = tempfile::tempdir().unwrap();
+        let link = dir.path().join("link");
+        std::os::unix::fs::symlink("link", &link).unwrap();
+        assert!(write_atomic(&link, b"", Mode::Keep).is_err());
+    }
+
+    #[test]
+    fn a_stamp_never_misses_an_edit_of_the_same_size() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("file");
+        for round in 0..500 {
+            let stamp = Stamp::of(&path);
+            fs::write(&path, format!("{round:04}")).unwrap();
+            assert!(!stamp.is_current(&path), "round {round}");
+        }
+    }
+
+    #[test]
+    fn the_stamp_of_a_file_at_rest_or_missing_is_current() {
+        for path in [Path::new(env!("CARGO_MANIFEST_PATH")), Path::new("/no/such/file")] {
+            assert!(Stamp::of(path).is_current(path));
+        }
+    }
+
+    #[test]
+    fn a_folder_lock_keeps_writers_from_losing_each_others_work() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("count");
+        fs::write(&path, "0").unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..25 {
+                        let _lock = FolderLock::acquire(dir.path()).unwrap();
+                        let count: u32 = fs::read_to_string(&path).unwrap().parse().unwrap();
+                        fs::write(&path, (count + 1).to_string()).unwrap();
+                    }
+                });
+            }
+        });
+        assert_eq!(fs::read_to_string(&path).unwrap(), "100");
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+}

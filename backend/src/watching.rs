@@ -1,0 +1,318 @@
+//! Streams that yield when files change.
+//!
+//! The whole process shares one of the system's watchers, since a user gets few. It watches folders and never files,
+//! so a save by rename is an event like any other. Polling backs it up: slowly while it seems to work, because shared
+//! mounts accept a watch and then stay silent, and quickly where it has failed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::stream::BoxStream;
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::timeout};
+
+use crate::files::{self, Facts};
+
+/// A burst of events has ended after this long without one, or after `MAX_WAITS` such waits.
+const QUIET: Duration = Duration::from_millis(25);
+const MAX_WAITS: usize = 10;
+const SLOW_POLL: Duration = Duration::from_secs(3);
+const QUICK_POLL: Duration = Duration::from_millis(250);
+
+/// What to watch, by its absolute path. It need not exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    File(PathBuf),
+    /// A folder and all below it, less the folders that are hidden or hold a program's dependencies.
+    Tree(PathBuf),
+}
+
+/// Yields soon after any of the targets may have changed, appeared or gone. It sees all changes from this call on.
+pub(crate) fn watch(targets: Vec<Target>) -> BoxStream<'static, ()> {
+    Subscription::new(targets).into_stream()
+}
+
+/// The same for targets that come and go. It asks for them at each event and each poll.
+pub(crate) fn watch_changing(targets: impl Fn() -> Vec<Target> + Send + 'static) -> BoxStream<'static, ()> {
+    Subscription::changing(Box::new(targets)).into_stream()
+}
+
+/// The folders that make up a [`Target::Tree`].
+pub(crate) fn folders_of_tree(root: &Path) -> BTreeSet<PathBuf> {
+    let mut survey = Survey::default();
+    survey.walk(root);
+    survey.interest.folders
+}
+
+/// The system's watcher, and how many subscriptions need each folder.
+static SYSTEM: Mutex<(Option<RecommendedWatcher>, BTreeMap<PathBuf, usize>)> = Mutex::new((None, BTreeMap::new()));
+
+/// Has a lock of its own, because calls to the watcher wait for the thread that delivers events.
+static LISTENERS: Mutex<Vec<Weak<Listener>>> = Mutex::new(Vec::new());
+
+#[derive(Default)]
+struct Listener {
+    interest: Mutex<Interest>,
+    wake: Notify,
+}
+
+fn deliver(event: notify::Result<notify::Event>) {
+    let paths = match event {
+        Ok(event) if event.kind.is_access() => return,
+        Ok(event) if !event.need_rescan() => Some(event.paths),
+        _ => None,
+    };
+    for listener in LISTENERS.lock().iter().filter_map(Weak::upgrade) {
+        if paths.as_ref().is_none_or(|paths| paths.iter().any(|path| listener.interest.lock().covers(path))) {
+            listener.wake.notify_one();
+        }
+    }
+}
+
+/// The paths whose events matter, spelled without links, as events spell them.
+#[derive(Clone, Default, PartialEq)]
+struct Interest {
+    entries: BTreeSet<PathBuf>,
+    /// Every entry of these matters.
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Interest {
+    fn covers(&self, path: &Path) -> bool {
+        self.entries.contains(path) || path.parent().is_some_and(|parent| self.folders.contains(parent))
+    }
+
+    /// Adds the path, or the first folder on the way to it that is missing, and the same for where it links to.
+    fn add(&mut self, path: &Path) {
+        for path in [path.to_owned()].into_iter().chain(files::follow_links(path)) {
+            let nearest = path.ancestors().find_map(|step| {
+                let folder = fs::canonicalize(step.parent()?).ok().filter(|folder| folder.is_dir())?;
+                Some(folder.join(step.file_name()?))
+            });
+            self.entries.extend(nearest);
+        }
+    }
+
+    fn folders_to_watch(&self) -> BTreeSet<PathBuf> {
+        let parents = self.entries.iter().filter_map(|entry| entry.parent().map(Path::to_owned));
+        parents.chain(self.folders.iter().cloned()).collect()
+    }
+}
+
+/// The targets as they are at one moment.
+#[derive(Default, PartialEq)]
+struct Survey {
+    interest: Interest,
+    files: BTreeMap<PathBuf, Facts>,
+}
+
+impl Survey {
+    fn of(targets: &[Target]) -> Survey {
+        let mut survey = Survey::default();
+        for target in targets {
+            let (Target::File(path) | Target::Tree(path)) = target;
+            survey.interest.add(path);
+            // Its folder may be moved away and another put in its place.
+            survey.interest.add(files::parent(path));
+            match target {
+                Target::File(_) => survey.files.extend(fs::metadata(path).map(|it| (path.clone(), Facts::from(&it)))),
+                Target::Tree(_) => survey.walk(path),
+            }
+        }
+        survey
+    }
+
+    fn walk(&mut self, root: &Path) {
+        let mut pending = vec![root.to_owned()];
+        while let Some(folder) = pending.pop() {
+            let Ok(folder) = fs::canonicalize(folder) else { continue };
+            if !self.interest.folders.insert(folder.clone()) {
+                continue;
+            }
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                let path = entry.path();
+                match fs::metadata(&path) {
+                    Ok(metadata) if !metadata.is_dir() => drop(self.files.insert(path, Facts::from(&metadata))),
+                    Ok(_) if !is_skipped(&entry.file_name().to_string_lossy()) => pending.push(path),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn is_skipped(folder: &str) -> bool {
+    folder.starts_with('.') || ["node_modules", "__pycache__", "venv"].contains(&folder)
+}
+
+type Targets = Box<dyn Fn() -> Vec<Target> + Send>;
+
+struct Subscription {
+    targets: Targets,
+    listener: Arc<Listener>,
+    survey: Survey,
+    watched: BTreeSet<PathBuf>,
+    poll: Duration,
+}
+
+impl Subscription {
+    fn new(targets: Vec<Target>) -> Subscription {
+        Subscription::changing(Box::new(move || targets.clone()))
+    }
+
+    fn changing(targets: Targets) -> Subscription {
+        let listener = Arc::<Listener>::default();
+        LISTENERS.lock().push(Arc::downgrade(&listener));
+        let survey = Survey::of(&targets());
+        let mut subscription = Subscription { targets, listener, survey, watched: BTreeSet::new(), poll: QUICK_POLL };
+        subscription.arm();
+        subscription
+    }
+
+    /// Asks again for folders that are watched already, since a folder may be a new one under an old name.
+    fn arm(&mut self) {
+        self.listener.interest.lock().clone_from(&self.survey.interest);
+        self.poll = if self.watch_only(self.survey.interest.folders_to_watch()) { SLOW_POLL } else { QUICK_POLL };
+        // A folder that came between the survey and the watch has sent no event.
+        if Survey::of(&(self.targets)()).interest != self.survey.interest {
+            self.listener.wake.notify_one();
+        }
+    }
+
+    /// Returns whether the system watches them all.
+    fn watch_only(&mut self, folders: BTreeSet<PathBuf>) -> bool {
+        let (watcher, users) = &mut *SYSTEM.lock();
+        if watcher.is_none() && !folders.is_empty() {
+            let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+            *watcher = RecommendedWatcher::new(deliver, config).ok();
+        }
+        let mut complete = true;
+        for folder in &folders {
+            *users.entry(folder.clone()).or_default() += 1;
+            complete &= watcher.as_mut().is_some_and(|it| it.watch(folder, RecursiveMode::NonRecursive).is_ok());
+        }
+        for folder in std::mem::replace(&mut self.watched, folders) {
+            let count = users.entry(folder.clone()).or_insert(1);
+            *count -= 1;
+            if *count == 0 {
+                users.remove(&folder);
+                // This fails for a folder that is gone, whose watch went with it.
+                let _ = watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
+            }
+        }
+        complete
+    }
+
+    fn into_stream(self) -> BoxStream<'static, ()> {
+        Box::pin(futures::stream::unfold(self, |subscription| async { Some(((), subscription.changed().await?)) }))
+    }
+
+    /// `None` if the runtime is shutting down.
+    async fn changed(mut self) -> Option<Subscription> {
+        loop {
+            let woken = timeout(self.poll, self.listener.wake.notified()).await.is_ok();
+            for _ in 0..MAX_WAITS {
+                if !woken || timeout(QUIET, self.listener.wake.notified()).await.is_err() {
+                    break;
+                }
+            }
+            let look = tokio::task::spawn_blocking(move || {
+                let survey = Survey::of(&(self.targets)());
+                let changed = woken || survey != self.survey;
+                if changed {
+                    self.survey = survey;
+                    self.arm();
+                }
+                (self, changed)
+            });
+            match look.await.ok()? {
+                (subscription, true) => return Some(subscription),
+                (subscription, false) => self = subscription,
+            }
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.watch_only(BTreeSet::new());
+        LISTENERS.lock().retain(|listener| listener.as_ptr() != Arc::as_ptr(&self.listener));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::StreamExt;
+
+    use super::*;
+    use crate::files::{Mode, write_atomic};
+
+    /// Waits for the system's event itself, so that polling cannot stand in for it.
+    async fn after(change: impl FnOnce(), subscription: Subscription) -> Subscription {
+        let listener = subscription.listener.clone();
+        while timeout(QUIET * 2, listener.wake.notified()).await.is_ok() {}
+        change();
+        timeout(Duration::from_secs(60), listener.wake.notified()).await.expect("an event");
+        listener.wake.notify_one();
+        subscription.changed().await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_file_is_followed_as_its_folder_appears_and_is_replaced_and_through_saves_by_rename() {
+        let dir = tempfile::tempdir().unwrap();
+        let (folder, file) = (dir.path().join("a/b"), dir.path().join("a/b/file"));
+        let mut it = Subscription::new(vec![Target::File(file.clone())]);
+        it = after(|| fs::create_dir_all(&folder).unwrap(), it).await;
+        for _ in 0..2 {
+            it = after(|| write_atomic(&file, b"saved", Mode::Keep).unwrap(), it).await;
+        }
+        let swap = || fs::rename(&folder, dir.path().join("old")).and_then(|()| fs::create_dir(&folder)).unwrap();
+        it = after(swap, it).await;
+        it = after(|| fs::write(&file, "new").unwrap(), it).await;
+        it = after(|| fs::remove_dir_all(&folder).and_then(|()| fs::create_dir(&folder)).unwrap(), it).await;
+        it = after(|| fs::write(&file, "newer").unwrap(), it).await;
+        assert_eq!(it.survey.files.keys().collect::<Vec<_>>(), [&file]);
+    }
+
+    #[tokio::test]
+    async fn a_tree_is_followed_into_new_folders_and_a_link_to_its_target() {
+        let (dir, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (tree, link, real) = (dir.path().join("tree"), dir.path().join("link"), elsewhere.path().join("real"));
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        let mut it = Subscription::new(vec![Target::Tree(tree.clone()), Target::File(link)]);
+        it = after(|| fs::create_dir_all(tree.join("a/b")).unwrap(), it).await;
+        it = after(|| fs::write(tree.join("a/b/file"), "text").unwrap(), it).await;
+        it = after(|| fs::write(&real, "text").unwrap(), it).await;
+        assert_eq!(it.survey.files.len(), 2);
+    }
+
+    #[tokio::test]
+    async fn reading_a_file_or_writing_its_neighbour_wakes_only_the_neighbour_of_three_hundred() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = |index: usize| dir.path().join(index.to_string());
+        fs::write(path(0), "text").unwrap();
+        let mut all: Vec<_> = (0..300).map(|index| Subscription::new(vec![Target::File(path(index))])).collect();
+        fs::read(path(0)).unwrap();
+        after(|| fs::write(path(299), "text").unwrap(), all.pop().unwrap()).await;
+        for it in &all {
+            assert_eq!(it.poll, SLOW_POLL);
+            assert!(futures::FutureExt::now_or_never(it.listener.wake.notified()).is_none());
+        }
+    }
+
+    #[tokio::test]
+    async fn polling_finds_a_change_that_the_system_does_not_report() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut it = Subscription::new(vec![Target::File(dir.path().join("file"))]);
+        it.watch_only(BTreeSet::new());
+        it.poll = QUICK_POLL;
+        fs::write(dir.path().join("file"), "text").unwrap();
+        assert_eq!(timeout(Duration::from_secs(60), it.into_stream().next()).await, Ok(Some(())));
+    }
+}
