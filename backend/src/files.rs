@@ -69,8 +69,8 @@ pub(crate) fn decode_text(bytes: &[u8]) -> String {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
     let text = match bytes {
-        [0xff, 0xfe, ..] | [1.., 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1.., ..] => utf16(u16::from_be_bytes),
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
