@@ -38,6 +38,8 @@ pub enum ErrorCode {
     /// `If-Match` names an older version.
     StaleEdit,
     TooLarge,
+    /// The body is not sent as JSON.
+    UnsupportedMediaType,
     /// The request can be read, but asks for something that makes no sense.
     Invalid,
     /// The blueprint does not parse.

@@ -3,7 +3,9 @@
 //! [`Services`] holds the five backends. An [`OperatorManager`] over them gives one [`ProjectOperator`] for each project,
 //! which plans, launches, cancels and streams. The HTTP API and the command line are clients of those two.
 
+pub mod api;
 pub mod backends;
+pub mod cli;
 mod error;
 mod files;
 mod operator;

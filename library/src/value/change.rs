@@ -34,11 +34,11 @@ impl Change {
 fn compare_maps(path: &ValuePath, before: &Map, after: &Map, changes: &mut Vec<Change>) {
     for name in after.keys().chain(before.keys().filter(|name| !after.contains_key(*name))) {
         let [before, after] = [before, after].map(|map| map.get(name).unwrap_or(&Value::Null));
-        compare(|| path.field(name), before, after, changes);
+        compare(&|| path.field(name), before, after, changes);
     }
 }
 
-fn compare(path: impl Fn() -> ValuePath, before: &Value, after: &Value, changes: &mut Vec<Change>) {
+fn compare(path: &dyn Fn() -> ValuePath, before: &Value, after: &Value, changes: &mut Vec<Change>) {
     if before == after && !after.has_unknown() {
         return;
     }
@@ -49,7 +49,7 @@ fn compare(path: impl Fn() -> ValuePath, before: &Value, after: &Value, changes:
         (Value::List(before), Value::List(after)) if before.len() == after.len() => {
             let path = path();
             for (index, (before, after)) in before.iter().zip(after.iter()).enumerate() {
-                compare(|| path.then([Segment::Index(index)]), before, after, changes);
+                compare(&|| path.then([Segment::Index(index)]), before, after, changes);
             }
         }
         _ => {}

@@ -1,0 +1,209 @@
+//! Routes for instances: their place in the blueprint, their secrets, and what is recorded of them.
+
+use std::collections::BTreeMap;
+
+use axum::{
+    Json,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use wirebay_library::{Instance, Map};
+
+use super::{
+    App,
+    extract::{IfMatch, Name, Params, Payload, Project},
+};
+use crate::{Error, wire::ResourceState};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_instances, patch_instances))
+        .routes(routes!(get_instance, put_instance, patch_instance, delete_instance))
+        .routes(routes!(list_secrets, set_secrets))
+        .routes(routes!(rotate_secret))
+        .routes(routes!(get_outputs))
+        .routes(routes!(list_resources))
+        .routes(routes!(forget_instance))
+}
+
+/// The fields of an Instance, written as in a blueprint. In a patch, null removes a field.
+#[derive(Deserialize, ToSchema)]
+#[serde(transparent)]
+#[schema(value_type = IndexMap<String, Value>)]
+struct InstanceFields(serde_json::Value);
+
+/// A merge patch for each instance, by id. Null deletes the instance.
+#[derive(Deserialize, ToSchema)]
+#[serde(transparent)]
+#[schema(value_type = IndexMap<String, InstancePatch>)]
+struct InstanceChanges(IndexMap<String, Option<serde_json::Value>>);
+
+/// Only the document knows this: it cannot put an optional reference in a map.
+#[derive(ToSchema)]
+#[schema(value_type = Option<InstanceFields>, description = "A merge patch, or null.")]
+struct InstancePatch(());
+
+/// New values by name. Null removes a secret.
+#[derive(Deserialize, ToSchema)]
+#[serde(transparent)]
+struct SecretChanges(BTreeMap<String, Option<String>>);
+
+fn tagged((instance, version): (Instance, String)) -> Response {
+    ([(header::ETAG, format!("\"{version}\""))], Json(instance)).into_response()
+}
+
+/// List a blueprint's instances
+#[utoipa::path(get, path = "/projects/{project}/instances", responses(
+    (status = 200, description = "By id, in the order written.", body = IndexMap<String, Instance>),
+))]
+async fn list_instances(Project(project): Project) -> Result<Json<IndexMap<String, Instance>>, Error> {
+    project.instances().await.map(Json)
+}
+
+/// Add, change and delete several instances in one write
+#[utoipa::path(patch, path = "/projects/{project}/instances",
+    request_body(content((InstanceChanges = "application/json"), (InstanceChanges = "application/merge-patch+json"))),
+    responses((status = 200, description = "Every instance, afterwards.", body = IndexMap<String, Instance>)),
+)]
+async fn patch_instances(
+    Project(project): Project,
+    Payload(InstanceChanges(changes)): Payload<InstanceChanges>,
+) -> Result<Json<IndexMap<String, Instance>>, Error> {
+    todo!("{} {}", project.instances().await?.len(), changes.len())
+}
+
+/// Get an instance
+#[utoipa::path(get, path = "/projects/{project}/instances/{id}", responses(
+    (status = 200, description = "The instance.", body = Instance, headers(("ETag" = String))),
+))]
+async fn get_instance(Project(project): Project, Name(id): Name<1>) -> Result<Response, Error> {
+    project.instance(&id).await.map(tagged)
+}
+
+/// Add or replace an instance
+#[utoipa::path(put, path = "/projects/{project}/instances/{id}", request_body = InstanceFields,
+    params(("If-Match" = Option<String>, Header, nullable = false, description = "An ETag, or `*`.")),
+    responses(
+        (status = 200, description = "The instance as saved.", body = Instance, headers(("ETag" = String))),
+        (status = 412, description = "The instance has changed since `If-Match` was read."),
+    ),
+)]
+async fn put_instance(
+    Project(project): Project,
+    Name(id): Name<1>,
+    IfMatch(version): IfMatch,
+    Payload(InstanceFields(instance)): Payload<InstanceFields, 2>,
+) -> Result<Response, Error> {
+    project.put_instance(&id, instance, version.as_deref()).await.map(tagged)
+}
+
+/// Change an instance with a JSON merge patch
+#[utoipa::path(patch, path = "/projects/{project}/instances/{id}",
+    request_body(content((InstanceFields = "application/json"), (InstanceFields = "application/merge-patch+json"))),
+    params(("If-Match" = Option<String>, Header, nullable = false, description = "An ETag, or `*`.")),
+    responses(
+        (status = 200, description = "The instance as saved.", body = Instance, headers(("ETag" = String))),
+        (status = 412, description = "The instance has changed since `If-Match` was read."),
+    ),
+)]
+async fn patch_instance(
+    Project(project): Project,
+    Name(id): Name<1>,
+    IfMatch(version): IfMatch,
+    Payload(InstanceFields(patch)): Payload<InstanceFields, 2>,
+) -> Result<Response, Error> {
+    project.patch_instance(&id, patch, version.as_deref()).await.map(tagged)
+}
+
+/// Remove an instance, and the wires from it
+#[utoipa::path(delete, path = "/projects/{project}/instances/{id}",
+    params(("If-Match" = Option<String>, Header, nullable = false, description = "An ETag, or `*`.")),
+    responses(
+        (status = 204, description = "It has left the blueprint. If it is deployed, it is now an orphan."),
+        (status = 412, description = "The instance has changed since `If-Match` was read."),
+    ),
+)]
+async fn delete_instance(
+    Project(project): Project,
+    Name(id): Name<1>,
+    IfMatch(version): IfMatch,
+) -> Result<StatusCode, Error> {
+    project.delete_instance(&id, version.as_deref()).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List the secrets that are set
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/secrets", responses(
+    (status = 200, description = "Their names.", body = Vec<String>),
+))]
+async fn list_secrets(Project(project): Project, Name(key): Name<1>) -> Result<Json<Vec<String>>, Error> {
+    project.secret_names(&key).await.map(Json)
+}
+
+/// Set and remove secrets
+#[utoipa::path(put, path = "/projects/{project}/instances/{key}/secrets", request_body = SecretChanges, responses(
+    (status = 200, description = "The names of those that are set now.", body = Vec<String>),
+))]
+async fn set_secrets(
+    Project(project): Project,
+    Name(key): Name<1>,
+    Payload(SecretChanges(changes)): Payload<SecretChanges>,
+) -> Result<Json<Vec<String>>, Error> {
+    project.set_secrets(&key, changes).await?;
+    project.secret_names(&key).await.map(Json)
+}
+
+/// Give a generated secret a new value
+#[utoipa::path(post, path = "/projects/{project}/instances/{key}/secrets/{name}/rotate", responses(
+    (status = 204, description = "The new value counts from the unit's next successful update."),
+))]
+async fn rotate_secret(
+    Project(project): Project,
+    Name(key): Name<1>,
+    Name(name): Name<2>,
+) -> Result<StatusCode, Error> {
+    project.rotate_secret(&key, &name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams, garde::Validate)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+#[garde(allow_unvalidated)]
+struct OutputQuery {
+    /// Gives secrets in the clear.
+    show_secrets: Option<bool>,
+}
+
+/// Get an instance's outputs
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/outputs", params(OutputQuery), responses(
+    (status = 200, description = "By name.", body = IndexMap<String, Value>),
+))]
+async fn get_outputs(
+    Project(project): Project,
+    Name(key): Name<1>,
+    Params(query): Params<OutputQuery>,
+) -> Result<Json<Map>, Error> {
+    match query.show_secrets {
+        Some(true) => project.revealed_outputs(&key).await.map(Json),
+        _ => project.outputs(&key).await.map(Json),
+    }
+}
+
+/// List a unit's recorded resources
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/resources", responses(
+    (status = 200, description = "With secrets masked.", body = Vec<ResourceState>),
+))]
+async fn list_resources(Project(project): Project, Name(key): Name<1>) -> Result<Json<Vec<ResourceState>>, Error> {
+    project.resources(&key).await.map(Json)
+}
+
+/// Drop an instance's state, and leave its objects standing
+#[utoipa::path(post, path = "/projects/{project}/instances/{key}/forget", responses(
+    (status = 204, description = "Nothing is recorded of it, or of what is below it."),
+))]
+async fn forget_instance(Project(project): Project, Name(key): Name<1>) -> Result<StatusCode, Error> {
+    project.forget(&key).await.map(|()| StatusCode::NO_CONTENT)
+}

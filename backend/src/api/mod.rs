@@ -1,0 +1,162 @@
+//! The HTTP API, the WebSocket and the canvas, served over an [`OperatorManager`].
+
+mod address;
+mod auth;
+mod canvas;
+mod document;
+mod extract;
+mod instances;
+mod operations;
+mod problem;
+mod projects;
+mod watch;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+pub(crate) use address::Address;
+use axum::{
+    Router,
+    extract::{OriginalUri, Request},
+    http::Method,
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+    serve::ListenerExt,
+};
+pub(crate) use document::document;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use problem::ProblemDocument;
+use tokio::net::TcpListener;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{Error, ErrorCode, OperatorManager, Settings};
+
+const PREFIX: &str = "/api/v1";
+
+/// How long open connections get to finish once the server has been told to stop.
+const LINGER: Duration = Duration::from_secs(3);
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// What every route works with.
+#[derive(Clone)]
+struct App {
+    manager: OperatorManager,
+    gate: Arc<auth::Gate>,
+    /// Each open WebSocket holds a receiver, so the server can both tell them to close and wait until they have.
+    closing: tokio::sync::watch::Sender<bool>,
+}
+
+/// A workspace's one server. While it exists, `server.json` leads commands to it.
+pub struct Server {
+    listener: TcpListener,
+    socket: SocketAddr,
+    app: App,
+    link: String,
+    claim: address::Claim,
+}
+
+impl Server {
+    /// Listens on `listen`, such as `127.0.0.1:7310`. Fails if the workspace already has a server.
+    pub async fn bind(manager: OperatorManager, settings: &Settings, listen: &str) -> Result<Server, Error> {
+        let mut claim = address::Claim::take(settings)?;
+        let cannot_listen = |error: std::io::Error| {
+            let advice = match error.kind() {
+                std::io::ErrorKind::AddrInUse => "the port is in use; choose another with --listen".to_owned(),
+                std::io::ErrorKind::InvalidInput => "an address is HOST:PORT, such as 127.0.0.1:7310".to_owned(),
+                _ => error.to_string(),
+            };
+            Error::new(ErrorCode::Unavailable, format!("cannot listen on {listen}: {advice}"))
+        };
+        let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
+        let socket = listener.local_addr().map_err(cannot_listen)?;
+        let token = settings.token.clone().map_or_else(|| claim.kept_token(), Ok)?;
+        let url = address::local_url(socket);
+        let base = settings.public_url.as_ref().map_or(url.as_str(), url::Url::as_str).trim_end_matches('/');
+        let link = format!("{base}/?token={}", utf8_percent_encode(&token, RESERVED));
+        let gate = Arc::new(auth::Gate::new(&token, socket.port(), settings.public_url.clone()));
+        claim.publish(&Address { url, token })?;
+        let app = App { manager, gate, closing: tokio::sync::watch::Sender::new(false) };
+        Ok(Server { listener, socket, app, link, claim })
+    }
+
+    pub fn local_addr(&self) -> SocketAddr {
+        self.socket
+    }
+
+    /// Opens the canvas, signed in. It holds the token.
+    pub fn sign_in_link(&self) -> &str {
+        &self.link
+    }
+
+    /// Serves until `stop` ends. Await [`OperatorManager::shutdown`] inside it, so that watchers see operations end.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let closing = self.app.closing.clone();
+        let mut told = closing.subscribe();
+        // Frames are small and someone is waiting for each. Without the option they are only slower.
+        let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
+        let serving = axum::serve(listener, router(self.app))
+            .with_graceful_shutdown(async move { _ = told.wait_for(|closing| *closing).await });
+        let mut serving = tokio::spawn(serving.into_future());
+        stop.await;
+        drop(self.claim);
+        closing.send_replace(true);
+        _ = tokio::time::timeout(LINGER, async { tokio::join!(&mut serving, closing.closed()) }).await;
+        serving.abort();
+    }
+}
+
+/// The routes that need no sign-in.
+fn open_routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(health)).routes(routes!(document::openapi)).routes(routes!(auth::sign_in))
+}
+
+fn guarded_routes() -> OpenApiRouter<App> {
+    projects::routes().merge(instances::routes()).merge(operations::routes()).routes(routes!(watch::watch))
+}
+
+fn router(app: App) -> Router {
+    let guarded = Router::from(guarded_routes())
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(no_route)
+        .layer(middleware::from_fn_with_state(app.clone(), auth::require_sign_in));
+    Router::new()
+        .nest(PREFIX, guarded.merge(open_routes()))
+        .route("/healthz", get(health))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(canvas::serve)
+        .layer(middleware::from_fn(finish_writes))
+        .layer(middleware::from_fn_with_state(app.clone(), auth::check_host))
+        .layer(middleware::map_response(canvas::protect))
+        .with_state(app)
+}
+
+/// A client that hangs up drops its handler. A write runs in a task of its own, so that it is never left half done.
+async fn finish_writes(request: Request, next: Next) -> Response {
+    if request.method().is_safe() {
+        return next.run(request).await;
+    }
+    tokio::spawn(next.run(request)).await.unwrap_or_else(|_| {
+        Error::new(ErrorCode::Unavailable, "the server could not finish the request; see its output").into_response()
+    })
+}
+
+async fn no_route(OriginalUri(uri): OriginalUri) -> Error {
+    Error::new(ErrorCode::NotFound, format!("there is no route {}; {PREFIX}/openapi.json lists them", uri.path()))
+}
+
+async fn wrong_method(method: Method, OriginalUri(uri): OriginalUri) -> Error {
+    Error::new(ErrorCode::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
+}
+
+#[derive(serde::Serialize, utoipa::ToSchema)]
+struct Health {
+    status: &'static str,
+    version: &'static str,
+}
+
+/// Tell whether the server is up
+#[utoipa::path(get, path = "/healthz", responses((status = 200, description = "It is up.", body = Health)))]
+async fn health() -> axum::Json<Health> {
+    axum::Json(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })
+}

@@ -1,0 +1,107 @@
+//! Routes for the workspace and its projects.
+
+use axum::{
+    Json,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use wirebay_library::{Library, Problem};
+
+use super::{
+    App,
+    extract::{Name, Params, Payload, Project},
+};
+use crate::{
+    Error,
+    wire::{ProjectState, ProjectSummary},
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_library))
+        .routes(routes!(list_problems))
+        .routes(routes!(unlock))
+        .routes(routes!(list_projects))
+        .routes(routes!(create_project, delete_project))
+        .routes(routes!(get_state))
+}
+
+/// Get the components and entities
+#[utoipa::path(get, path = "/library", responses((status = 200, description = "The library.", body = Library)))]
+async fn get_library(State(app): State<App>) -> Result<Response, Error> {
+    Ok(Json(app.manager.library().await?).into_response())
+}
+
+#[derive(Deserialize, IntoParams, garde::Validate)]
+#[into_params(parameter_in = Query)]
+#[garde(allow_unvalidated)]
+struct ProblemQuery {
+    /// Every project by default.
+    project: Option<String>,
+}
+
+/// List the problems of the library and of projects
+#[utoipa::path(get, path = "/problems", params(ProblemQuery), responses(
+    (status = 200, description = "Every error and warning.", body = Vec<Problem>),
+))]
+async fn list_problems(
+    State(app): State<App>,
+    Params(query): Params<ProblemQuery>,
+) -> Result<Json<Vec<Problem>>, Error> {
+    app.manager.validate(query.project.as_deref()).await.map(Json)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Unlock {
+    passphrase: String,
+}
+
+/// Give the identity's passphrase
+#[utoipa::path(post, path = "/unlock", request_body = Unlock, responses(
+    (status = 204, description = "The secrets are unlocked until the server stops."),
+    (status = 409, description = "The identity is missing or cannot be read."),
+    (status = 423, description = "The passphrase is wrong, and the secrets stay locked."),
+))]
+async fn unlock(State(app): State<App>, Payload(body): Payload<Unlock>) -> Result<StatusCode, Error> {
+    app.manager.unlock(&body.passphrase).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List the projects
+#[utoipa::path(get, path = "/projects", responses(
+    (status = 200, description = "Those with a blueprint, and those only in state.", body = Vec<ProjectSummary>),
+))]
+async fn list_projects(State(app): State<App>) -> Result<Json<Vec<ProjectSummary>>, Error> {
+    app.manager.projects().await.map(Json)
+}
+
+/// Create an empty project
+#[utoipa::path(put, path = "/projects/{project}", responses(
+    (status = 200, description = "It was there already, and is untouched.", body = ProjectSummary),
+    (status = 201, description = "It was created.", body = ProjectSummary),
+))]
+async fn create_project(State(app): State<App>, Name(name): Name<0>) -> Result<Response, Error> {
+    let status = if app.manager.create_project(&name).await? { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Json(ProjectSummary { name })).into_response())
+}
+
+/// Delete a project
+#[utoipa::path(delete, path = "/projects/{project}", responses(
+    (status = 204, description = "It is gone."),
+    (status = 409, description = "Something in it is deployed, or an operation runs."),
+))]
+async fn delete_project(State(app): State<App>, Name(name): Name<0>) -> Result<StatusCode, Error> {
+    app.manager.delete_project(&name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Get the state of every instance
+#[utoipa::path(get, path = "/projects/{project}/state", responses(
+    (status = 200, description = "The project's state.", body = ProjectState),
+))]
+async fn get_state(Project(project): Project) -> Result<Json<ProjectState>, Error> {
+    project.state().await.map(Json)
+}

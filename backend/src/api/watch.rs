@@ -1,0 +1,93 @@
+//! The WebSocket that carries a project's frames.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{
+        State, WebSocketUpgrade,
+        ws::{CloseFrame, Message, WebSocket, close_code, rejection::WebSocketUpgradeRejection},
+    },
+    response::Response,
+};
+use futures::{
+    SinkExt, StreamExt,
+    stream::{BoxStream, SplitSink, SplitStream},
+};
+use tokio::{
+    sync::watch::Receiver,
+    time::{Instant, interval_at, timeout},
+};
+
+use super::{App, extract::Project};
+use crate::{Error, ErrorCode, wire::Frame};
+
+/// Well below the idle limits of common proxies.
+const PING_EVERY: Duration = Duration::from_secs(15);
+
+/// A peer that answers no ping for this long, or takes no frame, is dropped.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Peers have nothing to say but pongs and a close.
+const MAX_INCOMING: usize = 4096;
+
+/// Watch a project
+///
+/// A WebSocket. Each text message is a Frame: first a snapshot, then frames whose `seq` rises by one.
+#[utoipa::path(get, path = "/projects/{project}/watch", responses(
+    (status = 101, description = "The socket is open."),
+    (status = 400, description = "The request is not a WebSocket handshake."),
+))]
+pub(super) async fn watch(
+    State(app): State<App>,
+    Project(project): Project,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response, Error> {
+    let upgrade = upgrade.map_err(|rejection| {
+        Error::new(ErrorCode::BadRequest, format!("this route is a WebSocket: {}", rejection.body_text()))
+    })?;
+    let frames = project.watch().await?;
+    let mut closing = app.closing.subscribe();
+    let upgrade = upgrade.read_buffer_size(MAX_INCOMING).max_frame_size(MAX_INCOMING).max_message_size(MAX_INCOMING);
+    Ok(upgrade.on_upgrade(|socket| async move {
+        let (mut sink, source) = socket.split();
+        tokio::select! {
+            () = send_frames(&mut sink, frames, &mut closing) => {}
+            () = until_gone(source) => {}
+        }
+        _ = timeout(Duration::from_secs(1), sink.close()).await;
+    }))
+}
+
+async fn send_frames(
+    sink: &mut SplitSink<WebSocket, Message>,
+    mut frames: BoxStream<'static, Arc<Frame>>,
+    closing: &mut Receiver<bool>,
+) {
+    let close = |code, reason: &str| Message::Close(Some(CloseFrame { code, reason: reason.into() }));
+    let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
+    loop {
+        let message = tokio::select! {
+            // Frames come before the close, so that the end of a cancelled operation is still told.
+            biased;
+            _ = pings.tick() => Message::Ping(Default::default()),
+            frame = frames.next() => match frame.map(|frame| serde_json::to_string(&frame)) {
+                Some(Ok(json)) => Message::text(json),
+                Some(Err(_)) => close(close_code::ERROR, "a frame cannot be written"),
+                None => close(close_code::NORMAL, "the project was deleted"),
+            },
+            _ = closing.wait_for(|closing| *closing) => close(close_code::AWAY, "the server is stopping"),
+        };
+        let last = matches!(message, Message::Close(_));
+        if !matches!(timeout(PATIENCE, sink.send(message)).await, Ok(Ok(()))) || last {
+            return;
+        }
+    }
+}
+
+async fn until_gone(mut source: SplitStream<WebSocket>) {
+    while let Ok(Some(Ok(message))) = timeout(PATIENCE, source.next()).await {
+        if matches!(message, Message::Close(_)) {
+            return;
+        }
+    }
+}
