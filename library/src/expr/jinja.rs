@@ -1,0 +1,103 @@
+//! The `template` function.
+
+use std::{sync::LazyLock, thread};
+
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::ValueKind};
+
+use super::{
+    budget::Budget,
+    excerpt,
+    operators::{float, is_integer},
+    val::{Outcome, Taint, sorted},
+};
+use crate::Value;
+
+/// About 64 MB of text, or a million instructions.
+const FUEL: u64 = 1_000_000;
+const MAX_BYTES: usize = 256 << 10;
+const STACK_PER_BYTE: usize = 4 << 10;
+const STACK_AT_HAND: usize = 1 << 20;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut env = Environment::new();
+    env.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the delimiters are standard"));
+    env.set_undefined_behavior(UndefinedBehavior::Strict);
+    env.set_auto_escape_callback(|_| AutoEscape::None);
+    env.set_fuel(Some(FUEL));
+    env.set_recursion_limit(100);
+    // An error then knows which part of the source failed.
+    env.set_debug(true);
+    env.set_formatter(|out, state, value| match value.kind() {
+        ValueKind::None => Err(Error::new(ErrorKind::InvalidOperation, "null cannot be part of a text")),
+        ValueKind::Bool => Ok(out.write_str(if value.is_true() { "true" } else { "false" })?),
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    env
+});
+
+/// For variables that are paid for, and known throughout.
+pub(super) fn render(
+    path: &str,
+    source: &str,
+    variables: Option<&Value>,
+    taint: Taint,
+    budget: &mut Budget,
+) -> Outcome<Value> {
+    if let Some(other) = variables.filter(|variables| variables.as_map().is_none()) {
+        return Err(format!("a template's variables are a map, and this is {}", other.kind()));
+    }
+    if source.len() > MAX_BYTES {
+        return Err(format!("{path} is longer than the limit of {} KiB for a template", MAX_BYTES >> 10));
+    }
+    budget.spend(source.len() / 4)?;
+    // The compiler recurses along a chain such as `a + b + c` or `elif`, however long it is.
+    let stack = source.len() * STACK_PER_BYTE;
+    if stack <= STACK_AT_HAND {
+        return run(path, source, variables, taint, budget);
+    }
+    thread::scope(|scope| {
+        let roomy = thread::Builder::new().stack_size(STACK_AT_HAND * 4 + stack);
+        let running = roomy.spawn_scoped(scope, || run(path, source, variables, taint, budget));
+        running
+            .map_err(|error| format!("cannot render {path}: {error}"))?
+            .join()
+            .map_err(|_| format!("cannot render {path}"))?
+    })
+}
+
+fn run(path: &str, source: &str, variables: Option<&Value>, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+    let template = ENVIRONMENT.template_from_named_str(path, source);
+    let template = template.map_err(|error| explain(&error, path, source, Taint::default()))?;
+    let rendered = template.render_captured(variables.map_or(().into(), convert));
+    let spent = rendered.as_ref().ok().and_then(|rendered| rendered.state().fuel_levels());
+    budget.spend(spent.map_or(FUEL, |(spent, _)| spent) as usize)?;
+    let rendered = rendered.map_err(|error| explain(&error, path, source, taint))?;
+    budget.spend_bytes(rendered.output().len())?;
+    Ok(rendered.output().into())
+}
+
+fn explain(error: &Error, path: &str, source: &str, taint: Taint) -> String {
+    let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
+    let cause = match error.kind() {
+        ErrorKind::OutOfFuel => format!("it costs more than the limit of {FUEL} steps"),
+        kind => kind.to_string(),
+    };
+    let part = error.range().and_then(|range| source.get(range)).map(|part| format!(" at `{}`", excerpt(part)));
+    let detail = error.detail().map(|detail| format!(": {}", taint.detail(excerpt(detail))));
+    format!("{path}{line}: {cause}{}{}", part.unwrap_or_default(), detail.unwrap_or_default())
+}
+
+fn convert(value: &Value) -> minijinja::Value {
+    match value.exposed() {
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) if let Some(int) = number.as_i64() => int.into(),
+        Value::Number(number) if is_integer(number) => number.as_i128().map_or(number.as_str().into(), Into::into),
+        Value::Number(number) => float(number).into(),
+        Value::String(text) => text.clone().into(),
+        Value::List(items) => items.iter().map(convert).collect(),
+        Value::Map(map) => {
+            minijinja::Value::from_pairs(sorted(map).into_iter().map(|(name, item)| (name.as_str(), convert(item))))
+        }
+        _ => ().into(),
+    }
+}
