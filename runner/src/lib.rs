@@ -5,6 +5,7 @@
 mod cancel;
 mod environment;
 mod log;
+mod process;
 mod prompt;
 mod provider;
 mod providers;

@@ -1,10 +1,19 @@
 //! The built-in resource types.
 
+mod command;
+mod compare;
+mod fs;
+mod random;
+mod recorded;
+mod settings;
+
 use std::{collections::BTreeMap, sync::Arc};
 
-use wirebay_library::ResourceType;
+pub use random::random_text;
+use wirebay_library::{ResourceType, Value};
 
-use crate::Provider;
+use self::recorded::{Recipe, Recorded};
+use crate::{Object, Provider};
 
 /// Providers by the name of their resource type.
 #[derive(Clone, Default)]
@@ -15,6 +24,15 @@ pub struct Providers {
 impl Providers {
     pub fn built_in() -> Providers {
         Providers::default()
+            .with(command::Command::TYPE, command::Command)
+            .with(fs::Directory::TYPE, fs::Directory)
+            .with(fs::File::TYPE, fs::File)
+            .recorded(random::Id)
+            .recorded(random::Password)
+    }
+
+    fn recorded<R: Recipe + 'static>(self, recipe: R) -> Providers {
+        self.with(R::TYPE, Recorded(recipe))
     }
 
     pub fn with(mut self, resource_type: ResourceType, provider: impl Provider + 'static) -> Providers {
@@ -31,7 +49,6 @@ impl Providers {
     }
 }
 
-/// `length` letters and digits from the system's random source.
-pub fn random_text(_length: usize) -> String {
-    todo!()
+fn object<const N: usize>(results: [(&str, Value); N]) -> Object {
+    Object { results: settings::map(results), ..Object::default() }
 }

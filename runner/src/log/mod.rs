@@ -1,0 +1,98 @@
+//! A unit's log: masked, cut into lines, and bounded.
+
+mod bound;
+mod forms;
+mod matcher;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+pub(crate) use stream::Stream;
+use wirebay_library::Value;
+
+use self::{
+    bound::Bound,
+    matcher::{Matcher, Secrets},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    pub resource: Option<String>,
+    pub text: String,
+}
+
+/// Clones are cheap, and share their secrets and their bound.
+#[derive(Clone)]
+pub struct Log {
+    shared: Arc<Shared>,
+    resource: Option<Arc<str>>,
+}
+
+struct Shared {
+    sink: Box<dyn Fn(Line) + Send + Sync>,
+    secrets: Mutex<Secrets>,
+    bound: Mutex<Bound>,
+}
+
+impl Log {
+    pub fn new(sink: impl Fn(Line) + Send + Sync + 'static) -> Log {
+        let shared = Shared { sink: Box::new(sink), secrets: Mutex::default(), bound: Mutex::default() };
+        Log { shared: Arc::new(shared), resource: None }
+    }
+
+    /// The same log, with its lines put down to a resource.
+    pub fn for_resource(&self, resource: &str) -> Log {
+        Log { shared: self.shared.clone(), resource: Some(resource.into()) }
+    }
+
+    /// Masks every secret in `value` from now on. Cheap until something is logged.
+    pub fn conceal(&self, value: &Value) {
+        let mut waiting = vec![(value, false)];
+        while let Some((value, inside_secret)) = waiting.pop() {
+            let secret = inside_secret || value.is_secret();
+            match value.exposed() {
+                Value::String(text) if secret => self.shared.secrets.lock().add(text.clone()),
+                Value::Number(number) if secret => self.shared.secrets.lock().add(number.as_str().into()),
+                _ => waiting.extend(value.children().map(|child| (child, secret))),
+            }
+        }
+    }
+
+    /// `text` with the concealed secrets masked, for errors and messages.
+    pub fn mask(&self, text: &str) -> String {
+        let mut hidden = vec![false; text.len()];
+        self.matcher().scan(&[], text.as_bytes(), &mut hidden);
+        matcher::masked(text.as_bytes(), &hidden)
+    }
+
+    pub fn line(&self, text: &str) {
+        let mut stream = self.stream();
+        stream.push(text.as_bytes());
+        stream.finish();
+    }
+
+    /// Writes out the end of a log that outgrew its bound.
+    pub fn close(&self) {
+        let end = self.shared.bound.lock().take_end();
+        end.into_iter().for_each(&self.shared.sink);
+    }
+
+    /// For output that arrives in pieces.
+    pub(crate) fn stream(&self) -> Stream {
+        Stream::new(self.clone())
+    }
+
+    fn matcher(&self) -> Matcher {
+        self.shared.secrets.lock().matcher()
+    }
+
+    fn write_masked(&self, text: String) {
+        let line = Line { resource: self.resource.as_deref().map(str::to_owned), text };
+        let admitted = self.shared.bound.lock().admit(line);
+        admitted.into_iter().for_each(&self.shared.sink);
+    }
+}

@@ -1,0 +1,117 @@
+//! Child processes that never outlive the operation that started them.
+
+mod family;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    ffi::OsStr,
+    io,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use tokio::{io::AsyncWriteExt, process::Command, time};
+
+pub(crate) use self::output::STDOUT_LIMIT;
+use self::{family::Family, output::Pipe};
+use crate::{Environment, Log};
+
+pub(crate) const SHELL: &str = "/bin/sh";
+
+/// Holds the program back until it is watched. If we die first, the pipe closes and it never starts.
+const GATE: &str = r#"read -r _ && exec "$@" </dev/null"#;
+
+/// How long output is waited for after the program has ended, while something that it left running holds the pipes.
+const GRACE: Duration = Duration::from_millis(200);
+
+pub(crate) struct Process<'a> {
+    /// The program and its arguments.
+    pub(crate) command: &'a [&'a OsStr],
+    pub(crate) environment: &'a Environment,
+    /// Added to the environment's variables.
+    pub(crate) env: &'a [(&'a str, &'a str)],
+    pub(crate) dir: &'a Path,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) log: &'a Log,
+    pub(crate) stdout: Stdout,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stdout {
+    Logged,
+    Secret,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Exited(ExitStatus),
+    TimedOut,
+    Stopped,
+}
+
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub(crate) ending: Ending,
+    /// Its first [`STDOUT_LIMIT`] bytes.
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stdout_length: usize,
+    /// Masked.
+    pub(crate) last_stderr_lines: Vec<String>,
+}
+
+impl Process<'_> {
+    /// Runs the program in a process group of its own, so a terminal's Ctrl-C does not reach it.
+    ///
+    /// It dies with all its descendants at the timeout, when `stop` ends, when this future is dropped, and when we die.
+    /// What it leaves running when it ends by itself, such as a server, goes on.
+    pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> io::Result<Finished> {
+        let mut child = Command::new(SHELL)
+            .args(["-c", GATE, "sh"])
+            .args(self.command)
+            .env_clear()
+            .envs(&self.environment.variables)
+            .envs(self.env.iter().copied())
+            .current_dir(self.dir)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (Some(id), Some(mut gate), Some(stdout), Some(stderr)) =
+            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::Error::other("the process has no pipes"));
+        };
+        let family = Family::watch(id)?;
+        gate.write_all(b"\n").await?;
+        drop(gate);
+
+        let mut stdout = Pipe::new(stdout, (self.stdout == Stdout::Logged).then(|| self.log.stream()), STDOUT_LIMIT);
+        let mut stderr = Pipe::new(stderr, Some(self.log.stream()), 0);
+        let ending = {
+            let pump = async {
+                tokio::join!(stdout.pump(), stderr.pump());
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                status = child.wait() => Ending::Exited(status?),
+                () = stop => Ending::Stopped,
+                () = time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ending::TimedOut,
+                never = pump => never,
+            }
+        };
+        if matches!(ending, Ending::Exited(_)) {
+            family.release();
+        } else {
+            drop(family);
+        }
+        let rest = async { tokio::join!(stdout.pump(), stderr.pump(), child.wait()) };
+        time::timeout(GRACE, rest).await.ok();
+        let (stdout, stderr) = (stdout.close(), stderr.close());
+        Ok(Finished { ending, stdout: stdout.kept, stdout_length: stdout.length, last_stderr_lines: stderr.last_lines })
+    }
+}

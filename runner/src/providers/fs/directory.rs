@@ -1,0 +1,99 @@
+//! `fs.directory`.
+
+use std::{
+    fs::{self, DirBuilder, Permissions},
+    io::{self, ErrorKind},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+};
+
+use async_trait::async_trait;
+use wirebay_library::{Map, ResourceType};
+
+use super::place::{self, Kind, Place};
+use crate::{
+    Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    providers::{
+        compare, object,
+        settings::{Check, Settings, optional, required},
+    },
+};
+
+pub(in crate::providers) struct Directory;
+
+impl Directory {
+    pub(in crate::providers) const TYPE: ResourceType =
+        ResourceType { name: "fs.directory", attributes: &[required("path"), optional("mode")], results: &["path"] };
+}
+
+fn described(settings: &Map) -> Object {
+    object([("path", settings.value("path").clone())])
+}
+
+fn make(place: &Place, mode: u32) -> io::Result<()> {
+    place.make_parents()?;
+    match DirBuilder::new().mode(0o700).create(&place.path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = place.look(Kind::Directory)?,
+        result => result?,
+    }
+    place.put_mark(&place.path);
+    fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
+    place.sync_parent()
+}
+
+fn remove(place: &Place) -> io::Result<()> {
+    if !place.holds_ours(Kind::Directory)? {
+        return Ok(());
+    }
+    match fs::remove_dir(&place.path) {
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
+            let entry = fs::read_dir(&place.path).into_iter().flatten().flatten().next();
+            let example = entry.map(|entry| format!(" (it holds {})", entry.file_name().display())).unwrap_or_default();
+            Err(io::Error::other(format!("it is not empty{example}; empty it and run this again")))
+        }
+        result => place::if_present(result).and_then(|_| place.sync_parent()),
+    }
+}
+
+#[async_trait]
+impl Provider for Directory {
+    fn nature(&self) -> Nature {
+        Nature::Marked
+    }
+
+    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let with = Check::new(&Directory::TYPE, with)?.read("path", place::path)?;
+        Ok(with.or("mode", "0755").read("mode", super::mode)?.done())
+    }
+
+    fn identity(&self, cx: &Context<'_>, settings: &Map) -> Option<String> {
+        place::identity(cx, settings)
+    }
+
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError> {
+        let look = |place: &Place| Ok(place.look(Kind::Directory)?.map(|metadata| (metadata, place.owner())));
+        let Some((metadata, owner)) = place::at(cx, settings, "read the directory", look).await? else {
+            return Ok(Observation::Gone);
+        };
+        let drift = recorded.and_then(|_| super::mode_drift(settings, &metadata)).into_iter().collect();
+        Ok(Observation::Found { object: described(settings), owner, drift })
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        Ok(compare::diff(super::effect(cx, desired, prior, &["mode"]), desired, prior, described(desired).results))
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, _: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let mode = super::need_mode(desired)?;
+        place::at(cx, desired, "make the directory", move |place| make(place, mode)).await?;
+        Ok(described(desired))
+    }
+
+    async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
+        place::at(cx, settings, "delete the directory", remove).await
+    }
+}
