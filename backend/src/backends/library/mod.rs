@@ -1,9 +1,12 @@
 //! Where components come from.
 
+mod local;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+pub use local::LocalLibrary;
 use wirebay_library::{Blueprint, Graph, Library};
 
 use crate::Error;

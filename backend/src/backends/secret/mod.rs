@@ -1,11 +1,14 @@
 //! Where the secrets that people set are kept, and what guards the keys of state.
 
+mod age;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use wirebay_library::{Key, Map};
 
+pub use self::age::AgeSecrets;
 use crate::Error;
 
 /// By instance, then by name. Each value is a secret string.

@@ -1,9 +1,12 @@
 //! Where records, operations and logs are kept. A backend stores rows, and knows nothing of what is in them.
 
+mod sqlite;
+
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+pub use sqlite::SqliteState;
 use wirebay_library::Key;
 
 use crate::{

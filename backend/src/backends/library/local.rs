@@ -1,0 +1,82 @@
+//! The standard modules, and those in folders on this machine.
+
+use std::{path::PathBuf, sync::Arc, time::SystemTime};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use wirebay_library::{Library, ResourceType};
+
+use super::LibraryBackend;
+use crate::{
+    Error,
+    files::{self, Stamp},
+    watching::{self, Target},
+};
+
+pub struct LocalLibrary {
+    origin: Arc<Origin>,
+    /// Held during a load, so that those who ask meanwhile share it.
+    loaded: Arc<tokio::sync::Mutex<Option<Loaded>>>,
+}
+
+struct Origin {
+    workspace: PathBuf,
+    folders: Vec<PathBuf>,
+    resource_types: Vec<ResourceType>,
+    /// The files of the last load. A module may read one that lies outside the folders.
+    sources: parking_lot::Mutex<Vec<PathBuf>>,
+}
+
+struct Loaded {
+    library: Arc<Library>,
+    /// Of the sources, and of every folder, since a new module shows in nothing but its folder's stamp.
+    stamps: Vec<(PathBuf, Stamp)>,
+}
+
+impl LocalLibrary {
+    /// All paths are absolute. A folder that is missing has no modules.
+    pub fn new(workspace: PathBuf, folders: Vec<PathBuf>, resource_types: Vec<ResourceType>) -> LocalLibrary {
+        let origin = Origin { workspace, folders, resource_types, sources: Default::default() };
+        LocalLibrary { origin: Arc::new(origin), loaded: Arc::default() }
+    }
+}
+
+impl Origin {
+    fn load(&self, earlier: Option<Loaded>) -> Loaded {
+        let earlier = match earlier {
+            Some(loaded) if loaded.stamps.iter().all(|(path, stamp)| stamp.is_current(path)) => return loaded,
+            stale => stale.map(|loaded| loaded.library),
+        };
+        let start = SystemTime::now();
+        let below = self.folders.iter().flat_map(|folder| watching::folders_of_tree(folder));
+        let folders = self.folders.iter().cloned().chain(below);
+        let mut stamps: Vec<_> = folders.map(|folder| (folder.clone(), Stamp::read_since(&folder, start))).collect();
+        let library = Library::load(&self.workspace, &self.folders, &self.resource_types);
+        stamps.extend(library.sources.iter().map(|path| (path.clone(), Stamp::read_since(path, start))));
+        self.sources.lock().clone_from(&library.sources);
+        let same =
+            earlier.filter(|earlier| earlier.revision == library.revision && earlier.problems == library.problems);
+        Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps }
+    }
+}
+
+#[async_trait]
+impl LibraryBackend for LocalLibrary {
+    async fn load(&self) -> Result<Arc<Library>, Error> {
+        let mut slot = self.loaded.clone().lock_owned().await;
+        let origin = self.origin.clone();
+        files::blocking(move || {
+            let loaded = origin.load(slot.take());
+            Ok(slot.insert(loaded).library.clone())
+        })
+        .await
+    }
+
+    fn watch(&self) -> BoxStream<'static, ()> {
+        let origin = self.origin.clone();
+        watching::watch_changing(move || {
+            let sources = origin.sources.lock().clone().into_iter().map(Target::File);
+            origin.folders.iter().cloned().map(Target::Tree).chain(sources).collect()
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The identity file, which lies outside the workspace and may be under a passphrase.
+
+use std::{
+    fs, io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use age::{
+    secrecy::{ExposeSecret, SecretString},
+    x25519,
+};
+use parking_lot::Mutex;
+
+use super::keys::{self, Keys, OpenError};
+use crate::{
+    Error, ErrorCode,
+    files::{self, Mode},
+};
+
+const NO_HOME: &str = "there is no place for the age identity, since neither HOME nor XDG_CONFIG_HOME is set; \
+                       set WIREBAY_SECRET_IDENTITY_FILE";
+
+pub(super) struct IdentityFile {
+    path: Option<PathBuf>,
+    memory: Mutex<Memory>,
+}
+
+struct Memory {
+    passphrase: Option<SecretString>,
+    /// The hash of the file as last read, and what came of it. A failure is kept too: a passphrase takes a second to try.
+    last: Option<(blake3::Hash, Result<Arc<Keys>, Error>)>,
+}
+
+impl IdentityFile {
+    pub(super) fn new(path: Option<PathBuf>, passphrase: Option<SecretString>) -> IdentityFile {
+        IdentityFile { path, memory: Mutex::new(Memory { passphrase, last: None }) }
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// `None` if there is no file. Gives the same `Arc` while the file is the same.
+    pub(super) fn load(&self) -> Result<Option<Arc<Keys>>, Error> {
+        let Some(bytes) = self.read()? else { return Ok(None) };
+        let hash = blake3::hash(&bytes);
+        let mut memory = self.memory.lock();
+        let known = memory.last.take().filter(|(last, _)| *last == hash);
+        let last = known.unwrap_or_else(|| (hash, self.open(&bytes, memory.passphrase.as_ref())));
+        memory.last.insert(last).1.clone().map(Some)
+    }
+
+    /// Does nothing unless the file is under a passphrase. A wrong one does not lock what is unlocked.
+    pub(super) fn unlock(&self, passphrase: SecretString) -> Result<(), Error> {
+        let Some(bytes) = self.read()?.filter(|bytes| keys::is_encrypted(bytes)) else { return Ok(()) };
+        // Held meanwhile, since each try takes 256 MiB.
+        let mut memory = self.memory.lock();
+        let keys = self.open(&bytes, Some(&passphrase))?;
+        *memory = Memory { passphrase: Some(passphrase), last: Some((blake3::hash(&bytes), Ok(keys))) };
+        Ok(())
+    }
+
+    /// If another process makes one at the same time, both end up with the first.
+    pub(super) fn create(&self) -> Result<Arc<Keys>, Error> {
+        let path = self.path().ok_or_else(|| Error::new(ErrorCode::Identity, NO_HOME))?;
+        let identity = x25519::Identity::generate();
+        let text = format!(
+            "# created: {:.0}\n# public key: {}\n{}\n",
+            jiff::Timestamp::now(),
+            identity.to_public(),
+            identity.to_string().expose_secret()
+        );
+        let write = || -> io::Result<bool> {
+            let content = match &self.memory.lock().passphrase {
+                Some(passphrase) => keys::seal_under(passphrase, text.as_bytes())?,
+                None => text,
+            };
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(files::parent(path))?;
+            files::create_atomic(path, content.as_bytes(), Mode::Exactly(0o600))
+        };
+        if write().map_err(|cause| self.error(ErrorCode::Identity, format!("cannot be made: {cause}")))? {
+            tracing::info!("made the age identity {}; keep a copy, since secrets are lost with it", path.display());
+        }
+        self.load()?.ok_or_else(|| self.error(ErrorCode::Identity, "was removed as soon as it was made"))
+    }
+
+    pub(super) fn missing(&self, what: &str) -> Error {
+        let advice = "copy it there from the machine that has it, or name it in WIREBAY_SECRET_IDENTITY_FILE";
+        self.error(ErrorCode::Identity, format!("is missing, and {what} is encrypted; {advice}"))
+    }
+
+    pub(super) fn wrong(&self, what: &str, keys: &Keys) -> Error {
+        let advice = "put the identity that it was encrypted to there, or name it in WIREBAY_SECRET_IDENTITY_FILE";
+        self.error(ErrorCode::Identity, format!("({:.62}) does not open {what}; {advice}", keys.public()))
+    }
+
+    fn read(&self) -> Result<Option<Vec<u8>>, Error> {
+        let Some(path) = self.path() else { return Ok(None) };
+        files::optional(fs::read(path)).map_err(|it| self.error(ErrorCode::Identity, format!("cannot be read: {it}")))
+    }
+
+    fn open(&self, bytes: &[u8], passphrase: Option<&SecretString>) -> Result<Arc<Keys>, Error> {
+        let keys = if keys::is_encrypted(bytes) {
+            let ask = "is locked; give its passphrase when asked, or in WIREBAY_SECRET_PASSPHRASE";
+            match keys::open_under(passphrase.ok_or_else(|| self.error(ErrorCode::Locked, ask))?, bytes) {
+                Ok(plain) => Keys::parse(&plain),
+                Err(OpenError::NotOurs) => return Err(self.error(ErrorCode::Locked, "is locked: wrong passphrase")),
+                Err(OpenError::Damaged) => Err("it is damaged".into()),
+            }
+        } else {
+            Keys::parse(bytes)
+        };
+        keys.map(Arc::new).map_err(|cause| self.error(ErrorCode::Identity, format!("cannot be used: {cause}")))
+    }
+
+    fn error(&self, code: ErrorCode, predicate: impl std::fmt::Display) -> Error {
+        match self.path() {
+            Some(path) => Error::new(code, format!("the age identity {} {predicate}", path.display())),
+            None => Error::new(code, NO_HOME),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Encrypting and decrypting with age.
+
+use std::io::{self, Read, Write};
+
+use age::{
+    DecryptError, Decryptor, Encryptor, Identity, Recipient,
+    armor::{ArmoredReader, ArmoredWriter, Format},
+    pq,
+    secrecy::SecretString,
+    x25519,
+};
+
+use crate::files;
+
+/// The keys in an identity file. There is at least one.
+pub(super) struct Keys {
+    identities: Vec<Box<dyn Identity + Send + Sync>>,
+    public: Vec<String>,
+    fingerprint_key: [u8; 32],
+}
+
+pub(super) enum OpenError {
+    /// It is encrypted to other keys, or under another passphrase.
+    NotOurs,
+    Damaged,
+}
+
+impl Keys {
+    /// An error never quotes the file.
+    pub(super) fn parse(bytes: &[u8]) -> Result<Keys, String> {
+        let text = files::decode_text(bytes);
+        let (_, first) = key_lines(&text).next().ok_or("it holds no key")?;
+        let fingerprint_key = blake3::derive_key("wirebay fingerprint key, version 1", first.as_bytes());
+        let mut keys = Keys { identities: Vec::new(), public: Vec::new(), fingerprint_key };
+        for (number, line) in key_lines(&text) {
+            if let Ok(identity) = line.parse::<x25519::Identity>() {
+                keys.public.push(identity.to_public().to_string());
+                keys.identities.push(Box::new(identity));
+            } else if let Ok(identity) = line.parse::<pq::Identity>() {
+                keys.public.push(identity.to_public().to_string());
+                keys.identities.push(Box::new(identity));
+            } else {
+                return Err(format!("line {number} is not a key as age-keygen writes them (AGE-SECRET-KEY-…)"));
+            }
+        }
+        Ok(keys)
+    }
+
+    pub(super) fn public(&self) -> &str {
+        &self.public[0]
+    }
+
+    pub(super) fn fingerprint_key(&self) -> [u8; 32] {
+        self.fingerprint_key
+    }
+
+    pub(super) fn open(&self, sealed: &[u8]) -> Result<Vec<u8>, OpenError> {
+        decrypt(sealed, self.identities.iter().map(|identity| &**identity as _))
+    }
+
+    /// Encrypts to these keys, and to those in the text of a recipients file.
+    pub(super) fn seal(&self, recipients: &str, plain: &[u8]) -> Result<String, String> {
+        let own = self.public.iter().map(|key| (0, key.as_str()));
+        let others = key_lines(recipients).filter(|(_, key)| !self.public.iter().any(|own| own == key));
+        let mut all: Vec<Box<dyn Recipient>> = Vec::new();
+        for (number, key) in own.chain(others) {
+            all.push(match (key.parse::<x25519::Recipient>(), key.parse::<pq::Recipient>()) {
+                (Ok(recipient), _) => Box::new(recipient),
+                (_, Ok(recipient)) => Box::new(recipient),
+                _ => return Err(format!("line {number} is not an age public key (age1…)")),
+            });
+        }
+        encrypt(all.iter().map(|recipient| &**recipient), plain).map_err(|cause| cause.to_string())
+    }
+}
+
+fn key_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}
+
+pub(super) fn is_encrypted(bytes: &[u8]) -> bool {
+    let bytes = bytes.trim_ascii_start();
+    bytes.starts_with(b"age-encryption.org/") || bytes.starts_with(b"-----BEGIN AGE")
+}
+
+pub(super) fn seal_under(passphrase: &SecretString, plain: &[u8]) -> io::Result<String> {
+    let mut recipient = age::scrypt::Recipient::new(passphrase.clone());
+    // The stock tool's. The default is measured, and comes out weak on a busy machine.
+    recipient.set_work_factor(18);
+    encrypt(std::iter::once(&recipient as _), plain)
+}
+
+pub(super) fn open_under(passphrase: &SecretString, sealed: &[u8]) -> Result<Vec<u8>, OpenError> {
+    let mut identity = age::scrypt::Identity::new(passphrase.clone());
+    identity.set_max_work_factor(22);
+    decrypt(sealed, std::iter::once(&identity as _))
+}
+
+fn encrypt<'a>(recipients: impl Iterator<Item = &'a dyn Recipient>, plain: &[u8]) -> io::Result<String> {
+    let encryptor = Encryptor::with_recipients(recipients).map_err(io::Error::other)?;
+    let mut writer = encryptor.wrap_output(ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?)?;
+    writer.write_all(plain)?;
+    String::from_utf8(writer.finish()?.finish()?).map_err(io::Error::other)
+}
+
+fn decrypt<'a>(sealed: &[u8], identities: impl Iterator<Item = &'a dyn Identity>) -> Result<Vec<u8>, OpenError> {
+    // Armor is text, which git and editors respell.
+    let armor = (!sealed.starts_with(b"age-encryption.org/")).then(|| files::decode_text(sealed));
+    let sealed = armor.as_ref().map_or(sealed, |text| text.trim_start().as_bytes());
+    let decryptor = Decryptor::new_buffered(ArmoredReader::new(sealed)).map_err(|_| OpenError::Damaged)?;
+    let mut reader = decryptor.decrypt(identities).map_err(|error| match error {
+        DecryptError::NoMatchingKeys | DecryptError::DecryptionFailed => OpenError::NotOurs,
+        _ => OpenError::Damaged,
+    })?;
+    let mut plain = Vec::new();
+    reader.read_to_end(&mut plain).map_err(|_| OpenError::Damaged)?;
+    Ok(plain)
+}

@@ -1,0 +1,201 @@
+//! Opening and migrating the database, and its connections.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, SqliteConnection, SqlitePool,
+    sqlite::{SqliteConnectOptions, SqliteLockingMode, SqlitePoolOptions, SqliteSynchronous},
+};
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use super::{
+    lock::ProjectLock,
+    write::{self, Change, Job},
+};
+use crate::{
+    Error,
+    files::{self, FolderLock},
+    settings::make_private,
+};
+
+/// The schema's version is the number of these that have run. Add to the end, and never change one.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_start.sql")];
+
+/// The place of a database that may not exist yet.
+pub(super) struct Store {
+    folder: PathBuf,
+    path: PathBuf,
+    open: Mutex<Option<Arc<Database>>>,
+}
+
+impl Store {
+    pub(super) fn new(folder: PathBuf) -> Store {
+        Store { path: folder.join("state.db"), folder, open: Mutex::default() }
+    }
+
+    pub(super) fn locks(&self) -> PathBuf {
+        self.folder.join("locks")
+    }
+
+    /// Looks at the file each time, since people remove state and restore backups under a running server.
+    pub(super) async fn existing(&self) -> Result<Option<Arc<Database>>, Error> {
+        let mut open = self.open.lock().await;
+        let inode = inode(&self.path).map_err(|cause| files::unavailable("open", &self.path, cause))?;
+        if open.as_ref().map(|database| database.inode) != inode {
+            *open = None;
+            if let Some(inode) = inode {
+                // In a task of its own, so that a caller who stops polling does not sit on the folder's lock.
+                let opened = tokio::spawn(Database::open(self.path.clone(), inode)).await;
+                *open = Some(Arc::new(opened.map_err(|cause| files::unavailable("open", &self.path, cause))??));
+            }
+        }
+        Ok(open.clone())
+    }
+
+    pub(super) async fn create(&self) -> Result<Arc<Database>, Error> {
+        if let Some(database) = self.existing().await? {
+            return Ok(database);
+        }
+        let (folder, path) = (self.folder.clone(), self.path.clone());
+        files::blocking(move || {
+            make_private(&folder)?;
+            // SQLite would make it readable by all. The lock keeps SQLite out until this descriptor is closed, which
+            // would drop every lock that the process has on the file.
+            let made = FolderLock::acquire(&folder).and_then(|_lock| match path.exists() {
+                true => Ok(()),
+                false => File::options().append(true).create(true).mode(0o600).open(&path).map(drop),
+            });
+            made.map_err(|cause| files::unavailable("make", &path, cause))
+        })
+        .await?;
+        self.existing().await?.ok_or_else(|| files::unavailable("open", &self.path, "it was removed"))
+    }
+
+    /// Without a database, the answer is the empty one.
+    pub(super) async fn read<T: Default>(
+        &self,
+        query: impl AsyncFnOnce(&mut SqliteConnection) -> sqlx::Result<T>,
+    ) -> Result<T, Error> {
+        let failed = |error| failure("read", &self.path, &error);
+        match self.existing().await {
+            Ok(None) => Ok(T::default()),
+            Ok(Some(database)) => query(&mut *database.readers.acquire().await.map_err(failed)?).await.map_err(failed),
+            Err(error) => {
+                let mut connection = self.connect_without_writing().await.ok_or(error)?;
+                let answer = query(&mut connection).await;
+                let _ = connection.close().await;
+                answer.map_err(failed)
+            }
+        }
+    }
+
+    /// Even a reader needs to write the index of the write-ahead log, which a full or read-only disk does not allow.
+    /// These two modes do without it.
+    async fn connect_without_writing(&self) -> Option<SqliteConnection> {
+        let options = options(&self.path).busy_timeout(Duration::from_secs(1));
+        let options = match fs::metadata(self.folder.join("state.db-wal")) {
+            Ok(log) if log.len() > 0 => options.locking_mode(SqliteLockingMode::Exclusive),
+            _ => options.read_only(true).immutable(true),
+        };
+        let mut connection = options.connect().await.ok()?;
+        (version(&mut connection).await.ok()? == MIGRATIONS.len()).then_some(connection)
+    }
+}
+
+pub(super) struct Database {
+    path: PathBuf,
+    inode: (u64, u64),
+    readers: SqlitePool,
+    writer: mpsc::UnboundedSender<Job>,
+}
+
+impl Database {
+    async fn open(path: PathBuf, inode: (u64, u64)) -> Result<Database, Error> {
+        // SQLite does not wait for others when it turns the write-ahead log on.
+        let folder = files::parent(&path).to_owned();
+        let lock = move || FolderLock::acquire(&folder).map_err(|cause| files::unavailable("lock", &folder, cause));
+        let _lock = files::blocking(lock).await?;
+
+        let failed = |error| failure("open", &path, &error);
+        let mut connection = options(&path).connect().await.map_err(failed)?;
+        let (found, known) = (version(&mut connection).await.map_err(failed)?, MIGRATIONS.len());
+        if found > known {
+            let cause =
+                format!("its schema has version {found}, and this Wirebay knows up to {known}; upgrade Wirebay");
+            return Err(files::unavailable("open", &path, cause));
+        }
+        migrate(&mut connection, found).await.map_err(failed)?;
+
+        let readers = SqlitePoolOptions::new()
+            .max_connections(4)
+            .test_before_acquire(false)
+            .acquire_timeout(Duration::from_secs(300))
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .connect_lazy_with(options(&path).pragma("query_only", "ON"));
+        let (writer, jobs) = mpsc::unbounded_channel();
+        tokio::spawn(write::serve(connection, jobs));
+        Ok(Database { path, inode, readers, writer })
+    }
+
+    /// Returns the project's revision. `lock` is kept until the write has ended, even if this future is dropped.
+    pub(super) async fn write(
+        &self,
+        project: &str,
+        change: Change,
+        lock: Option<Arc<ProjectLock>>,
+    ) -> Result<u64, Error> {
+        let failed = |cause: &str| files::unavailable("write", &self.path, cause);
+        // SQLite would go on writing to a file that no longer has a name.
+        if inode(&self.path).is_ok_and(|inode| inode != Some(self.inode)) {
+            return Err(failed("it was removed or replaced while it was in use"));
+        }
+        let (reply, answer) = oneshot::channel();
+        let _ = self.writer.send(Job { project: project.to_owned(), change, lock, reply });
+        answer.await.map_err(|_| failed("its writer has stopped"))?.map_err(|it| failure("write", &self.path, &it))
+    }
+}
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(path)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("fullfsync", "ON")
+        .pragma("temp_store", "MEMORY")
+        .pragma("journal_size_limit", "16777216")
+        .busy_timeout(Duration::from_secs(30))
+        .row_buffer_size(1024)
+        .disable_statement_logging()
+}
+
+async fn version(connection: &mut SqliteConnection) -> sqlx::Result<usize> {
+    let version: u32 = sqlx::query_scalar("PRAGMA user_version").fetch_one(connection).await?;
+    Ok(version as usize)
+}
+
+async fn migrate(connection: &mut SqliteConnection, from: usize) -> sqlx::Result<()> {
+    sqlx::query("PRAGMA journal_mode = WAL").execute(&mut *connection).await?;
+    for (version, steps) in (1..).zip(MIGRATIONS).skip(from) {
+        let script = format!("BEGIN IMMEDIATE; {steps} PRAGMA user_version = {version}; COMMIT;");
+        sqlx::query(AssertSqlSafe(script)).persistent(false).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+fn inode(path: &Path) -> io::Result<Option<(u64, u64)>> {
+    Ok(files::optional(fs::metadata(path))?.map(|metadata| (metadata.dev(), metadata.ino())))
+}
+
+fn failure(verb: &str, path: &Path, error: &sqlx::Error) -> Error {
+    match error.as_database_error() {
+        Some(error) => files::unavailable(verb, path, error.message()),
+        None => files::unavailable(verb, path, error),
+    }
+}

@@ -1,0 +1,67 @@
+//! The five backends, as one value.
+
+mod lock_file;
+
+use std::{path::PathBuf, sync::Arc};
+
+use wirebay_runner::{Environment, Providers};
+
+use crate::{
+    Error, Settings,
+    backends::{
+        library::{LibraryBackend, LocalLibrary},
+        project::ProjectBackend,
+        runner::{LocalRunner, RunnerBackend},
+        secret::{AgeSecrets, SecretBackend},
+        state::{SqliteState, StateBackend},
+    },
+    files,
+};
+
+/// Build it from settings, then put a backend of your own in any field. For state, see [`Services::with_state`].
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Services {
+    pub library: Arc<dyn LibraryBackend>,
+    pub projects: Arc<dyn ProjectBackend>,
+    pub state: Arc<dyn StateBackend>,
+    pub secrets: Arc<dyn SecretBackend>,
+    pub runner: Arc<dyn RunnerBackend>,
+    /// Where `secretsFrom: {env: NAME}` looks.
+    pub(crate) environment: Environment,
+    lock_file: PathBuf,
+}
+
+impl Services {
+    /// Touches no file: what is missing is made on first use.
+    pub async fn new(settings: &Settings) -> Result<Services, Error> {
+        Services::with_state(settings, Arc::new(SqliteState::new(&settings.state_path))).await
+    }
+
+    /// The same around a state backend of your own. Prefer this to replacing `state` afterwards: the secret backend
+    /// looks at the data keys in state before it makes or trusts an identity.
+    pub async fn with_state(settings: &Settings, state: Arc<dyn StateBackend>) -> Result<Services, Error> {
+        let (workspace, environment) = (&settings.workspace, &settings.environment);
+        let providers = Providers::built_in();
+        let folders = settings.module_folders.clone();
+        Ok(Services {
+            library: Arc::new(LocalLibrary::new(workspace.clone(), folders, providers.resource_types())),
+            projects: local_projects(settings),
+            secrets: Arc::new(AgeSecrets::new(settings, state.clone())),
+            state,
+            runner: Arc::new(LocalRunner::new(environment.clone(), providers, settings.parallelism)),
+            environment: environment.clone(),
+            lock_file: workspace.join("wirebay.lock"),
+        })
+    }
+
+    /// The workspace's owner id, from `wirebay.lock`. Made on first use, once, however many processes ask.
+    pub(crate) async fn owner(&self) -> Result<String, Error> {
+        let path = self.lock_file.clone();
+        files::blocking(move || lock_file::owner(&path)).await
+    }
+}
+
+fn local_projects(_settings: &Settings) -> Arc<dyn ProjectBackend> {
+    todo!()
+}

@@ -1,0 +1,142 @@
+//! The `WIREBAY_` variables, and what each may hold.
+
+use std::{collections::BTreeMap, ffi::OsString};
+
+use garde::Validate;
+
+use super::Fault;
+
+pub(super) const PREFIX: &str = "WIREBAY_";
+const MAX_PARALLELISM: usize = 10_000;
+
+pub(super) struct Given {
+    pub(super) value: OsString,
+    /// In `.env`. `None` if it comes from the environment.
+    pub(super) line: Option<usize>,
+}
+
+/// Each field is named like its variable. A message may repeat a value only if that cannot be a secret.
+#[derive(Validate)]
+#[garde(allow_unvalidated)]
+pub(super) struct Variables {
+    #[garde(inner(custom(local_or(&["git"]))))]
+    library_type: Option<String>,
+    pub(super) library_local_modules: Option<String>,
+    #[garde(inner(custom(local_or(&["postgres"]))))]
+    project_type: Option<String>,
+    pub(super) project_blueprints_dir: Option<String>,
+    #[garde(inner(custom(local_or(&["postgres"]))))]
+    state_type: Option<String>,
+    pub(super) state_path: Option<String>,
+    #[garde(inner(custom(local_or(&["postgres", "vault"]))))]
+    secret_type: Option<String>,
+    pub(super) secret_path: Option<String>,
+    pub(super) secret_identity_file: Option<String>,
+    pub(super) secret_passphrase: Option<String>,
+    #[garde(inner(custom(local_or(&["remote"]))))]
+    runner_type: Option<String>,
+    #[garde(inner(custom(parallelism)))]
+    pub(super) runner_parallelism: Option<String>,
+    #[garde(inner(custom(postgres_url)))]
+    database_url: Option<String>,
+    #[garde(inner(custom(web_url)))]
+    pub(super) url: Option<String>,
+    #[garde(inner(custom(fits_a_header)))]
+    pub(super) token: Option<String>,
+    #[garde(inner(custom(web_url)))]
+    pub(super) public_url: Option<String>,
+}
+
+impl Variables {
+    /// Adds a fault for each variable that is wrong or misspelled.
+    pub(super) fn check(given: &BTreeMap<String, Given>, faults: &mut Vec<Fault>) -> Variables {
+        // Any text is right for the first. The second is read by the build.
+        let mut known = vec!["PLUGIN_DIRS", "WEB_DIST"];
+        let mut get = |name: &'static str| {
+            known.push(name);
+            let Given { value, line } = given.get(&format!("{PREFIX}{name}"))?;
+            if value.to_str().is_none() {
+                faults.push(Fault { line: *line, message: format!("{PREFIX}{name} must be UTF-8 text") });
+            }
+            value.to_str().map(str::to_owned)
+        };
+        let variables = Variables {
+            library_type: get("LIBRARY_TYPE"),
+            library_local_modules: get("LIBRARY_LOCAL_MODULES"),
+            project_type: get("PROJECT_TYPE"),
+            project_blueprints_dir: get("PROJECT_BLUEPRINTS_DIR"),
+            state_type: get("STATE_TYPE"),
+            state_path: get("STATE_PATH"),
+            secret_type: get("SECRET_TYPE"),
+            secret_path: get("SECRET_PATH"),
+            secret_identity_file: get("SECRET_IDENTITY_FILE"),
+            secret_passphrase: get("SECRET_PASSPHRASE"),
+            runner_type: get("RUNNER_TYPE"),
+            runner_parallelism: get("RUNNER_PARALLELISM"),
+            database_url: get("DATABASE_URL"),
+            url: get("URL"),
+            token: get("TOKEN"),
+            public_url: get("PUBLIC_URL"),
+        };
+        for (field, error) in variables.validate().err().iter().flat_map(garde::Report::iter) {
+            let name = format!("{PREFIX}{field}").to_uppercase();
+            faults.push(Fault { line: given.get(&name).and_then(|it| it.line), message: format!("{name} {error}") });
+        }
+        for (name, Given { line, .. }) in given {
+            if let Some(meant) = near_miss(&name[PREFIX.len()..], &known) {
+                let message = format!("{name} is not a setting; did you mean {PREFIX}{meant}?");
+                faults.push(Fault { line: *line, message });
+            }
+        }
+        faults.sort_by_key(|fault| fault.line);
+        variables
+    }
+}
+
+/// Names that are far from every setting pass, since scripts and newer versions have variables of their own.
+fn near_miss<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    if known.contains(&name) {
+        return None;
+    }
+    let name = name.to_uppercase();
+    let distances = known.iter().map(|known| (strsim::damerau_levenshtein(&name, known), *known));
+    let mistyped = distances.filter(|(distance, known)| *distance <= (known.len() / 4).clamp(1, 2)).min();
+    let shortened = || known.iter().copied().find(|known| name.len() >= 7 && known.ends_with(&format!("_{name}")));
+    mistyped.map(|(_, known)| known).or_else(shortened)
+}
+
+fn require(holds: bool, message: impl Into<String>) -> garde::Result {
+    if holds { Ok(()) } else { Err(garde::Error::new(message.into())) }
+}
+
+/// Someone may paste a connection string into the wrong variable.
+fn quoted(value: &str) -> String {
+    let harmless = value.len() <= 20 && !value.contains([':', '@', '=']);
+    if harmless { format!("is `{}`", value.escape_debug()) } else { "is wrong".into() }
+}
+
+fn local_or(unsupported: &'static [&'static str]) -> impl Fn(&str, &()) -> garde::Result {
+    move |value, ()| {
+        let why = if unsupported.contains(&value) { ", which this version of Wirebay does not support" } else { "" };
+        require(value == "local", format!("{}{why}; the valid value is `local`", quoted(value)))
+    }
+}
+
+fn parallelism(value: &str, (): &()) -> garde::Result {
+    let valid = value.parse().is_ok_and(|count| (1..=MAX_PARALLELISM).contains(&count));
+    require(valid, format!("{}; it must be a whole number from 1 to {MAX_PARALLELISM}", quoted(value)))
+}
+
+fn web_url(value: &str, (): &()) -> garde::Result {
+    let valid = url::Url::parse(value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    require(valid, "must be a URL that starts with http:// or https://, such as http://127.0.0.1:7310")
+}
+
+fn postgres_url(value: &str, (): &()) -> garde::Result {
+    let valid = value.starts_with("postgres://") || value.starts_with("postgresql://");
+    require(valid, "must be a URL that starts with postgres:// or postgresql://")
+}
+
+fn fits_a_header(value: &str, (): &()) -> garde::Result {
+    require(value.bytes().all(|byte| byte.is_ascii_graphic()), "may hold only ASCII letters, digits and punctuation")
+}
