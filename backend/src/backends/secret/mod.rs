@@ -1,6 +1,8 @@
 //! Where the secrets that people set are kept, and what guards the keys of state.
 
 mod age;
+#[cfg(test)]
+mod suite;
 
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -1,6 +1,8 @@
 //! Where records, operations and logs are kept. A backend stores rows, and knows nothing of what is in them.
 
 mod sqlite;
+#[cfg(test)]
+mod suite;
 
 use std::collections::BTreeMap;
 

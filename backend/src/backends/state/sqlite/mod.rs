@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use database::{Database, Store};
 use futures::stream::BoxStream;
 use lock::ProjectLock;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 use wirebay_library::is_id;
 use write::Change;
 
@@ -60,6 +60,24 @@ impl SqliteState {
             *last = self.store.read(read::commits).await.ok().map(|count| (Instant::now(), count));
         }
         last.map(|(_, count)| count)
+    }
+
+    async fn follow(self, project: String, pulses: watch::Sender<Option<Pulse>>) {
+        // With nothing running, only a commit can change the pulse.
+        let mut idle_at = None;
+        while !pulses.is_closed() {
+            let commits = self.commits().await;
+            if commits.is_none() || commits != idle_at {
+                let pulse = self.pulse(&project).await;
+                idle_at = commits.filter(|_| pulse.as_ref().is_ok_and(|pulse| pulse.running.is_none()));
+                pulses.send_if_modified(|last| {
+                    // State that cannot be read is reported by the calls that need it.
+                    let pulse = pulse.unwrap_or_else(|_| last.clone().unwrap_or_default());
+                    last.replace(pulse.clone()) != Some(pulse)
+                });
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
 }
 
@@ -153,21 +171,12 @@ impl StateBackend for SqliteState {
     fn watch(&self, project: &str) -> BoxStream<'static, Pulse> {
         let (state, project) = (self.clone(), project.to_owned());
         Box::pin(async_stream::stream! {
-            let mut last: Option<Pulse> = None;
-            // With nothing running, only a commit can change the pulse.
-            let mut idle_at = None;
-            loop {
-                let commits = state.commits().await;
-                if commits.is_none() || commits != idle_at {
-                    let pulse = state.pulse(&project).await;
-                    idle_at = commits.filter(|_| pulse.as_ref().is_ok_and(|pulse| pulse.running.is_none()));
-                    // State that cannot be read is reported by the calls that need it.
-                    let pulse = pulse.unwrap_or_else(|_| last.clone().unwrap_or_default());
-                    if last.replace(pulse.clone()).as_ref() != Some(&pulse) {
-                        yield pulse;
-                    }
-                }
-                tokio::time::sleep(POLL).await;
+            // In a task of its own: a stream that is left unpolled halfway through a query would keep its connection.
+            let (sender, mut pulses) = watch::channel(None);
+            tokio::spawn(state.follow(project, sender));
+            while pulses.changed().await.is_ok() {
+                let pulse = pulses.borrow_and_update().clone();
+                yield pulse.unwrap_or_default();
             }
         })
     }

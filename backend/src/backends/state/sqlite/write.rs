@@ -12,7 +12,7 @@ use wirebay_library::Key;
 use super::lock::ProjectLock;
 use crate::{
     backends::state::{Batch, History, RowId},
-    wire::{Operation, UnitRun},
+    wire::{Operation, OperationStatus, UnitRun},
 };
 
 pub(super) enum Change {
@@ -140,7 +140,7 @@ async fn history(db: &mut SqliteConnection, project: &str, news: &History) -> sq
 }
 
 async fn whole_operation(db: &mut SqliteConnection, project: &str, id: &str, whole: &Operation) -> sqlx::Result<()> {
-    if whole.status == crate::wire::OperationStatus::Running {
+    if whole.status == OperationStatus::Running {
         interrupt_others(db, project, Some(id)).await?;
     }
     let body = json(&Operation { units: BTreeMap::new(), ..whole.clone() })?;

@@ -1,0 +1,77 @@
+//! What every secret backend must do. `open` gives another backend over the same storage, as another process would have.
+
+use std::time::Duration;
+
+use futures::{StreamExt, future::join_all};
+use wirebay_library::Value;
+
+use super::*;
+
+pub(super) type Open<'a> = &'a dyn Fn() -> Arc<dyn SecretBackend>;
+
+/// Makes a test of each case. `$storage` gives a guard of fresh storage, and a function that opens it.
+macro_rules! secret_suite {
+    ($storage:expr) => {
+        $crate::backends::secret::suite::secret_suite!($storage;
+            secrets_are_merged_removed_and_kept_within_their_project
+            concurrent_writers_do_not_lose_each_other
+            a_wrapped_key_comes_back_and_the_fingerprint_key_stays
+            a_watcher_hears_of_anothers_write
+        );
+    };
+    ($storage:expr; $($case:ident)*) => {$(
+        #[tokio::test]
+        async fn $case() {
+            let (_guard, open) = $storage;
+            $crate::backends::secret::suite::$case(&open).await;
+        }
+    )*};
+}
+pub(super) use secret_suite;
+
+pub(super) fn change(key: &str, name: &str, value: Option<&str>) -> SecretChanges {
+    [(key.into(), [(name.into(), value.map(Into::into))].into())].into()
+}
+
+pub(super) fn only(key: &str, name: &str, value: &str) -> ProjectSecrets {
+    [(key.into(), Map::from([(name.into(), Value::secret(value))]))].into()
+}
+
+pub(super) async fn secrets_are_merged_removed_and_kept_within_their_project(open: Open<'_>) {
+    let (secrets, other) = (open(), open());
+    assert!(other.get("p").await.unwrap().is_empty());
+    secrets.set("q", change("a", "x", Some(""))).await.unwrap();
+    for value in ["one", "two", "\"é\r\n\0\u{fffd}"] {
+        secrets.set("p", change("a.b", "x", Some(value))).await.unwrap();
+        assert_eq!(*other.get("p").await.unwrap(), only("a.b", "x", value));
+    }
+    secrets.set("p", change("c", "y", Some("1"))).await.unwrap();
+    secrets.set("p", change("a.b", "x", None)).await.unwrap();
+    assert_eq!(*other.get("p").await.unwrap(), only("c", "y", "1"));
+    for _ in 0..2 {
+        secrets.remove("p").await.unwrap();
+    }
+    assert!(other.get("p").await.unwrap().is_empty());
+    assert_eq!(*other.get("q").await.unwrap(), only("a", "x", ""));
+}
+
+pub(super) async fn concurrent_writers_do_not_lose_each_other(open: Open<'_>) {
+    join_all((0..12).map(async |n| open().set("p", change("a", &n.to_string(), Some("x"))).await.unwrap())).await;
+    assert_eq!(open().get("p").await.unwrap()["a"].len(), 12);
+}
+
+pub(super) async fn a_wrapped_key_comes_back_and_the_fingerprint_key_stays(open: Open<'_>) {
+    let wrapped = open().wrap("p", &[b'k'; 32]).await.unwrap();
+    assert!(!wrapped.contains("kkkkkkkk"));
+    assert_eq!(open().unwrap("p", &wrapped).await, Ok([b'k'; 32]));
+    assert!(open().unwrap("p", &wrapped[..wrapped.len() / 2]).await.is_err());
+    assert_eq!(open().fingerprint_key().await.unwrap(), open().fingerprint_key().await.unwrap());
+}
+
+pub(super) async fn a_watcher_hears_of_anothers_write(open: Open<'_>) {
+    let secrets = open();
+    secrets.set("q", change("a", "x", Some("1"))).await.unwrap();
+    let mut changes = secrets.watch("p");
+    open().set("p", change("a", "x", Some("1"))).await.unwrap();
+    assert_eq!(tokio::time::timeout(Duration::from_secs(60), changes.next()).await, Ok(Some(())));
+}
