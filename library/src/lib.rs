@@ -12,6 +12,7 @@ mod module;
 mod problem;
 mod schema;
 mod value;
+mod yaml;
 
 pub use blueprint::{Blueprint, Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use definition::{Body, Definition, Files, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb};
@@ -26,3 +27,4 @@ pub use module::{
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
+pub use yaml::{Encoding, decode};

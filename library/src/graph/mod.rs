@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use indexmap::IndexMap;
 pub use wiring::{Source, Wiring};
 
-use crate::{Blueprint, Component, Definition, Key, Library, Map, Problem, SecretSpec};
+use crate::{Blueprint, Component, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec};
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
@@ -77,6 +77,13 @@ impl Node {
 }
 
 impl Graph {
+    /// The most instances that a project may have, at all levels together.
+    pub const MAX_INSTANCES: usize = 100_000;
+
+    pub(crate) fn too_many_instances() -> Problem {
+        Problem::error(ProblemKind::Limit, "the project has more instances than the limit of 100,000")
+    }
+
     /// Never fails: what is wrong is in the problems of the graph and of its nodes.
     pub fn expand(_project: &str, _blueprint: &Blueprint, _library: &Library) -> Graph {
         todo!()

@@ -1,0 +1,144 @@
+//! Reads an instance, as blueprints, requests and composites write it.
+
+use super::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+use crate::{
+    Map, ValuePath, is_id,
+    yaml::{Node, Reader, Shape},
+};
+
+pub(crate) const KEYS: [&str; 10] =
+    ["type", "name", "position", "protect", "args", "inputs", "dependsOn", "argsFrom", "secretsFrom", "movedFrom"];
+
+/// Where wires are written. Only in a module can one pick a copy by `key`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Blueprint,
+    Module,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Carries {
+    Whole,
+    Part,
+}
+
+/// An instance of a blueprint. `keys` are those that it may have.
+pub(super) fn instance(reader: &mut Reader, id: &str, node: &Node, keys: &[&str]) -> Instance {
+    if !is_id(id) {
+        reader.fail(node, "an id must be 1 to 64 of A-Z a-z 0-9 _ -");
+    }
+    reader.keys(node, keys);
+    let args = reader.members(node.get("args"));
+    let args: Map = args.into_iter().map(|(name, arg)| (name.clone(), reader.value(arg))).collect();
+    Instance {
+        args,
+        name: reader.text(node.get("name")).unwrap_or_else(|| id.to_owned()),
+        protect: reader.flag(node.get("protect")),
+        ..skeleton(reader, id, node, Dialect::Blueprint)
+    }
+}
+
+/// All of an instance but what may hold expressions in a module: its args, name and protection.
+pub(crate) fn skeleton(reader: &mut Reader, id: &str, node: &Node, dialect: Dialect) -> Instance {
+    let mut instance = Instance {
+        id: id.to_owned(),
+        component: reader.required_text(node, "type").unwrap_or_default(),
+        position: node.get("position").and_then(|node| position(reader, node)),
+        moved_from: node.get("movedFrom").and_then(|node| moved_from(reader, node)),
+        depends_on: reader.texts(node.get("dependsOn")).into_iter().map(|(id, _)| id).collect(),
+        ..Instance::default()
+    };
+    let mut written = |name| reader.members(node.get(name)).into_iter().filter(|(_, node)| !node.is_null());
+    let [inputs, args, secrets] = ["inputs", "argsFrom", "secretsFrom"].map(&mut written);
+    for (name, node) in inputs {
+        instance.inputs.extend(wires(reader, node, dialect).map(|wires| (name.clone(), wires)));
+    }
+    for (path, node) in args {
+        reader.path(path, node);
+        instance.args_from.extend(wire(reader, node, dialect, Carries::Part).map(|wire| (path.clone(), wire)));
+    }
+    for (name, node) in secrets {
+        instance.secrets_from.extend(secret(reader, node, dialect).map(|secret| (name.clone(), secret)));
+    }
+    instance
+}
+
+pub(crate) fn wires(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<Wires> {
+    let mut read = |node| {
+        let ValueRef { instance_id, output, .. } = wire(reader, node, dialect, Carries::Whole)?;
+        Some(OutputRef { instance_id, output })
+    };
+    match &node.shape {
+        Shape::List(items) => Some(Wires::Many(items.iter().filter_map(read).collect())),
+        _ => read(node).map(Wires::One),
+    }
+}
+
+fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, carries: Carries) -> Option<ValueRef> {
+    if !node.is_map() {
+        let value = node.value();
+        let wire = value.as_text().and_then(|text| short_wire(&text));
+        let wire = wire.filter(|wire| carries == Carries::Part || wire.path.is_empty());
+        if wire.is_none() {
+            let found = value.as_text().map_or(value.kind().to_owned(), |text| format!("`{text}`"));
+            reader.fail(node, format_args!("{found} is not a wire; write ID.OUTPUT or {{instanceId: ID, output: OUTPUT}}"));
+        }
+        return wire;
+    }
+    let mut keys = vec!["instanceId", "output"];
+    keys.extend((carries == Carries::Part).then_some("path"));
+    keys.extend((dialect == Dialect::Module).then_some("key"));
+    reader.keys(node, &keys);
+    let [instance_id, output] = ["instanceId", "output"].map(|name| reader.required_text(node, name));
+    let path = node.get("path").and_then(|path| reader.text(Some(path)).map(|text| reader.path(&text, path)));
+    Some(ValueRef { instance_id: instance_id?, output: output?, path: path.unwrap_or_default() })
+}
+
+/// `ID.OUTPUT`, and then perhaps a path into the output.
+fn short_wire(text: &str) -> Option<ValueRef> {
+    let (instance_id, rest) = text.split_once('.')?;
+    let (output, path) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+    let path: ValuePath = path.strip_prefix('.').filter(|path| !path.is_empty()).unwrap_or(path).parse().ok()?;
+    (is_id(instance_id) && is_id(output)).then(|| ValueRef { instance_id: instance_id.into(), output: output.into(), path })
+}
+
+fn secret(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<SecretRef> {
+    if node.get("env").is_some() {
+        reader.keys(node, &["env"]);
+        return reader.text(node.get("env")).map(|env| SecretRef::Env { env });
+    }
+    // What is no wire here may be the secret itself, so it is not quoted.
+    if !node.is_map() && node.value().as_text().and_then(|text| short_wire(&text)).is_none() {
+        reader.fail(node, "must be a wire (ID.OUTPUT) or {env: NAME}; set a value with `wirebay secret set`");
+        return None;
+    }
+    wire(reader, node, dialect, Carries::Part).map(SecretRef::Output)
+}
+
+fn position(reader: &mut Reader, node: &Node) -> Option<Position> {
+    reader.keys(node, &["x", "y"]);
+    let [x, y] = ["x", "y"].map(|axis| {
+        let node = reader.require(node, axis)?;
+        let number = node.value().as_text().and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_finite());
+        if number.is_none() {
+            reader.fail(node, "must be a number");
+        }
+        number
+    });
+    Some(Position { x: x?, y: y? })
+}
+
+fn moved_from(reader: &mut Reader, node: &Node) -> Option<MovedFrom> {
+    let mut key = |node| {
+        let key = reader.text(Some(node))?;
+        if !key.split('.').all(is_id) {
+            reader.fail(node, format_args!("`{key}` is not a key; write an id, or PARENT.CHILD"));
+        }
+        Some(key)
+    };
+    if node.is_map() {
+        Some(MovedFrom::Children(node.members().filter_map(|(child, old)| Some((child.clone(), key(old)?))).collect()))
+    } else {
+        key(node).map(MovedFrom::Key)
+    }
+}

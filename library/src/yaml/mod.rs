@@ -1,0 +1,139 @@
+//! YAML as a tree that remembers where each part was written, and how each scalar was spelled.
+
+mod encoding;
+mod parse;
+mod reader;
+
+use std::sync::Arc;
+
+pub use encoding::{Encoding, decode};
+use indexmap::IndexMap;
+pub(crate) use parse::{parse, too_deep, too_large};
+pub(crate) use reader::Reader;
+
+use crate::{Place, Segment, Value, ValuePath};
+
+/// A line and a column, from 1. What came from no file has zeros.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spot {
+    line: u32,
+    column: u32,
+}
+
+impl Spot {
+    pub(crate) fn in_file(self, file: &str) -> Place {
+        Place { file: file.to_owned(), line: self.line, column: self.column }
+    }
+}
+
+/// Cheap to clone, which is all that an alias does.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    /// For the member of a map, where its key is.
+    pub(crate) spot: Spot,
+    pub(crate) shape: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Scalar(Value),
+    List(Arc<[Node]>),
+    Map(Arc<IndexMap<String, Node>>),
+}
+
+impl Node {
+    pub(crate) fn from_json(json: &serde_json::Value) -> Node {
+        let shape = match json {
+            serde_json::Value::Array(items) => Shape::List(items.iter().map(Node::from_json).collect()),
+            serde_json::Value::Object(map) => {
+                Shape::Map(Arc::new(map.iter().map(|(name, json)| (name.clone(), Node::from_json(json))).collect()))
+            }
+            scalar => Shape::Scalar(scalar.clone().into()),
+        };
+        Node { spot: Spot::default(), shape }
+    }
+
+    pub(crate) fn value(&self) -> Value {
+        match &self.shape {
+            Shape::Scalar(value) => value.clone(),
+            Shape::List(items) => items.iter().map(Node::value).collect(),
+            Shape::Map(map) => map.iter().map(|(name, node)| (name.clone(), node.value())).collect(),
+        }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.shape, Shape::Scalar(Value::Null))
+    }
+
+    pub(crate) fn is_map(&self) -> bool {
+        matches!(self.shape, Shape::Map(_))
+    }
+
+    /// A member of a map. A key with nothing under it counts as absent.
+    pub(crate) fn get(&self, name: &str) -> Option<&Node> {
+        let Shape::Map(map) = &self.shape else { return None };
+        map.get(name).filter(|node| !node.is_null())
+    }
+
+    /// The members of a map; anything else has none.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&String, &Node)> + use<'_> {
+        let map = if let Shape::Map(map) = &self.shape { Some(&**map) } else { None };
+        map.into_iter().flatten()
+    }
+
+    /// The items of a list, or the node alone.
+    pub(crate) fn items(&self) -> &[Node] {
+        match &self.shape {
+            Shape::List(items) => items,
+            Shape::Scalar(Value::Null) => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// What is written at `path`, or the nearest thing above it that is.
+    pub(crate) fn closest(&self, path: &ValuePath) -> &Node {
+        let mut here = self;
+        for segment in path.segments() {
+            let below = match (&here.shape, segment) {
+                (Shape::Map(map), Segment::Field(name)) => map.get(name),
+                (Shape::List(items), Segment::Index(index)) => items.get(*index),
+                _ => None,
+            };
+            let Some(below) = below else { break };
+            here = below;
+        }
+        here
+    }
+
+    /// The way down to this very `target`, last step first.
+    fn way_to(&self, target: &Node) -> Option<Vec<Segment>> {
+        if std::ptr::eq(self, target) {
+            return Some(Vec::new());
+        }
+        let (mut way, step) = match &self.shape {
+            Shape::Scalar(_) => None,
+            Shape::List(items) => {
+                items.iter().enumerate().find_map(|(index, item)| Some((item.way_to(target)?, Segment::Index(index))))
+            }
+            Shape::Map(map) => {
+                map.iter().find_map(|(name, node)| Some((node.way_to(target)?, Segment::Field(name.clone()))))
+            }
+        }?;
+        way.push(step);
+        Some(way)
+    }
+
+    fn kind(&self) -> &'static str {
+        match &self.shape {
+            Shape::Scalar(value) => value.kind(),
+            Shape::List(_) => "a list",
+            Shape::Map(_) => "a map",
+        }
+    }
+}
+
+/// The ways in which people spell a boolean.
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    let among = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    among(["true", "yes", "on"]).then_some(true).or(among(["false", "no", "off"]).then_some(false))
+}
