@@ -9,6 +9,7 @@ mod expr;
 mod graph;
 mod key;
 mod module;
+mod order;
 mod problem;
 mod schema;
 mod value;

@@ -2,9 +2,11 @@
 
 mod instance;
 pub(crate) mod read;
+mod wire;
 
 use indexmap::IndexMap;
 pub use instance::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub(crate) use wire::{Slot, Wire};
 
 use crate::{
     Digest, Graph, Place, Problem, ProblemKind, Segment, ValuePath,

@@ -81,7 +81,10 @@ fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, carries: Carries) ->
         let wire = wire.filter(|wire| carries == Carries::Part || wire.path.is_empty());
         if wire.is_none() {
             let found = value.as_text().map_or(value.kind().to_owned(), |text| format!("`{text}`"));
-            reader.fail(node, format_args!("{found} is not a wire; write ID.OUTPUT or {{instanceId: ID, output: OUTPUT}}"));
+            reader.fail(
+                node,
+                format_args!("{found} is not a wire; write ID.OUTPUT or {{instanceId: ID, output: OUTPUT}}"),
+            );
         }
         return wire;
     }
@@ -99,7 +102,11 @@ fn short_wire(text: &str) -> Option<ValueRef> {
     let (instance_id, rest) = text.split_once('.')?;
     let (output, path) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
     let path: ValuePath = path.strip_prefix('.').filter(|path| !path.is_empty()).unwrap_or(path).parse().ok()?;
-    (is_id(instance_id) && is_id(output)).then(|| ValueRef { instance_id: instance_id.into(), output: output.into(), path })
+    (is_id(instance_id) && is_id(output)).then(|| ValueRef {
+        instance_id: instance_id.into(),
+        output: output.into(),
+        path,
+    })
 }
 
 fn secret(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<SecretRef> {
@@ -119,7 +126,8 @@ fn position(reader: &mut Reader, node: &Node) -> Option<Position> {
     reader.keys(node, &["x", "y"]);
     let [x, y] = ["x", "y"].map(|axis| {
         let node = reader.require(node, axis)?;
-        let number = node.value().as_text().and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_finite());
+        let number =
+            node.value().as_text().and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_finite());
         if number.is_none() {
             reader.fail(node, "must be a number");
         }

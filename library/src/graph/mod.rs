@@ -1,13 +1,23 @@
 //! A blueprint expanded against a library: the whole graph, known before anything runs.
 
+mod checks;
+mod connect;
+mod moves;
+mod trace;
+mod tree;
 mod wiring;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    mem::{replace, take},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
+use tree::Tree;
 pub use wiring::{Source, Wiring};
 
-use crate::{Blueprint, Component, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec};
+use crate::{Blueprint, Component, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec, order};
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
@@ -28,6 +38,8 @@ pub struct Node {
     pub protect: bool,
     /// Its key before a `movedFrom`: its own, or one on a composite above it.
     pub moved_from: Option<Key>,
+    /// Where several `movedFrom` apply to it, the keys that it had if only some of them are new.
+    pub also_moved_from: Vec<Key>,
     /// Those of a composite hold back all that is below it too.
     pub problems: Vec<Problem>,
     pub kind: NodeKind,
@@ -85,8 +97,44 @@ impl Graph {
     }
 
     /// Never fails: what is wrong is in the problems of the graph and of its nodes.
-    pub fn expand(_project: &str, _blueprint: &Blueprint, _library: &Library) -> Graph {
-        todo!()
+    pub fn expand(project: &str, blueprint: &Blueprint, library: &Library) -> Graph {
+        let mut graph = Graph::default();
+        let mut tree = Tree::new(project, blueprint, library);
+        checks::check_instances(&mut tree);
+        graph.problems.extend(tree.grow().err());
+        let live = tree.walk(0..blueprint.instances.len());
+        let (live, mut connected) = match connect::connect(&mut tree, &live) {
+            Ok(connected) => (live, connected),
+            Err(problem) => {
+                graph.problems.push(problem);
+                tree.fold();
+                (Vec::from_iter(0..tree.items.len()), connect::Connected::nothing(tree.items.len()))
+            }
+        };
+        let mut former = moves::former_keys(&mut tree, &live);
+        graph.nodes.reserve(live.len());
+        for group in order::groups(&connected.needs, live) {
+            if group.is_cycle {
+                checks::report_cycle(&mut tree, &connected, &group);
+            }
+            for index in group.members {
+                let parent = tree.items[index].parent().map(|parent| tree.items[parent].key.clone());
+                let (item, mut former) = (&mut tree.items[index], take(&mut former[index]).into_iter());
+                let node = Node {
+                    key: item.key.clone(),
+                    parent,
+                    name: take(&mut item.name),
+                    component: item.instance.component.clone(),
+                    protect: item.protect,
+                    moved_from: former.next(),
+                    also_moved_from: former.collect(),
+                    problems: take(&mut item.problems),
+                    kind: replace(&mut connected.kinds[index], NodeKind::Unexpanded),
+                };
+                graph.nodes.insert(node.key.clone(), node);
+            }
+        }
+        graph
     }
 
     pub fn unit(&self, key: &str) -> Option<&Unit> {

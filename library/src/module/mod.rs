@@ -1,20 +1,41 @@
 //! The library: every module's entities and components under one space of type names.
 
 mod component;
+mod composite;
+mod draft;
+mod expressions;
+mod folder;
+mod interface;
+mod link;
+mod resource_types;
+mod unit;
+mod usage;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 pub use component::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, OutputSpec, ResourceType, SecretSpec,
 };
+pub(crate) use composite::{Child, Composite, INPUTS, SECRETS, Siblings};
+use draft::Module;
+use folder::{Origin, Shelf};
 use serde::Serialize;
+pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
-use crate::{Digest, Instance, Problem};
+use crate::{Digest, Instance, Place, Problem, ProblemKind, blueprint::field, nearest, yaml::Spot};
+
+/// The standard modules, and a digest of their files.
+static STANDARD: LazyLock<(Vec<Module>, Digest)> = LazyLock::new(|| {
+    let mut shelf = Shelf::new(Origin::Standard);
+    let (paths, _) = shelf.modules(&[PathBuf::new()]);
+    let modules = paths.iter().map(|path| Module::read(&mut shelf, path, format!("std:{}", path.display()))).collect();
+    (modules, shelf.revision.finish())
+});
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Library {
@@ -28,16 +49,76 @@ pub struct Library {
     /// Every file on disk that went into it, or would have if it existed.
     #[serde(skip)]
     pub sources: Vec<PathBuf>,
+    #[serde(skip)]
+    composites: HashMap<String, Arc<Composite>>,
+    /// Where each component that was left out is defined.
+    #[serde(skip)]
+    broken: HashMap<String, Place>,
 }
 
 impl Library {
+    /// The entity that takes every wire.
+    pub const ANY: &str = "any";
+
     /// The standard modules, and every `module.yaml` below `folders`. Problems name files from `workspace`.
-    pub fn load(_workspace: &Path, _folders: &[PathBuf], _resource_types: &[ResourceType]) -> Library {
-        todo!()
+    pub fn load(workspace: &Path, folders: &[PathBuf], resource_types: &[ResourceType]) -> Library {
+        let (standard, standard_revision) = &*STANDARD;
+        let mut shelf = Shelf::new(Origin::Workspace);
+        let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
+        // A folder that already starts at a relative workspace must not be joined to it again.
+        let locate =
+            |folder: &PathBuf| if folder.starts_with(workspace) { folder.clone() } else { workspace.join(folder) };
+        let (paths, unlisted) = shelf.modules(&folders.iter().map(locate).collect::<Vec<_>>());
+        let own: Vec<_> = paths.iter().map(|path| Module::read(&mut shelf, path, name(path))).collect();
+        let mut library = link::link(standard, &own, resource_types);
+        for (folder, error) in unlisted {
+            let problem =
+                Problem::error(ProblemKind::Syntax, format!("cannot look for modules in this folder: {error}"));
+            let problem = problem.at(Spot::default().in_file(&name(&folder)));
+            shelf.revision.bytes(problem.to_string());
+            library.problems.push(problem);
+        }
+        shelf.sources.sort();
+        shelf.sources.dedup();
+        Library {
+            revision: shelf.revision.bytes(standard_revision.as_str()).finish(),
+            sources: shelf.sources,
+            ..library
+        }
     }
 
     /// The instance with its args read by their schemas. No default is added, and what does not fit stays as it is.
-    pub fn typed(&self, _instance: &Instance) -> Instance {
-        todo!()
+    pub fn typed(&self, instance: &Instance) -> Instance {
+        let mut typed = instance.clone();
+        let Some(component) = self.components.get(&instance.component) else { return typed };
+        for (name, value) in &mut typed.args {
+            if let Some(arg) = component.args.get(name) {
+                *value = arg.schema.convert(value);
+            }
+        }
+        typed
+    }
+
+    /// Whether a value of the entity `carried` may be wired to where `wanted` is wanted.
+    pub fn fits(&self, carried: &str, wanted: &str) -> bool {
+        let extends =
+            || self.entities.get(carried).is_some_and(|entity| entity.extends.iter().any(|name| name == wanted));
+        wanted == Library::ANY || carried == wanted || extends()
+    }
+
+    pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {
+        self.components.get(name).ok_or_else(|| {
+            let cause = match self.broken.get(name) {
+                Some(place) => {
+                    format!("the type `{name}` cannot be used, because its definition is broken; see {place}")
+                }
+                None => format!("unknown type `{name}`{}", nearest(name, self.components.keys().map(String::as_str))),
+            };
+            Fault::new(ProblemKind::UnknownType, field(&["type"]), cause)
+        })
+    }
+
+    pub(crate) fn composite(&self, name: &str) -> Option<&Composite> {
+        self.composites.get(name).map(Arc::as_ref)
     }
 }

@@ -38,7 +38,10 @@ impl<'a> Part<'a> {
 
     fn list(&self, name: &str) -> Vec<Part<'a>> {
         let items = self.json.get(name).and_then(Json::as_array).into_iter().flatten();
-        items.enumerate().map(|(index, json)| Part { json, pointer: format!("{}/{name}/{index}", self.pointer) }).collect()
+        items
+            .enumerate()
+            .map(|(index, json)| Part { json, pointer: format!("{}/{name}/{index}", self.pointer) })
+            .collect()
     }
 }
 
@@ -174,7 +177,8 @@ fn scalar(value: &Value, schema: &Json) -> Value {
         return typed;
     }
     let spelled_so = |option: &Value| {
-        option.as_text().is_some_and(|own| own == text) || option.as_bool().is_some_and(|own| boolean(&text) == Some(own))
+        option.as_text().is_some_and(|own| own == text)
+            || option.as_bool().is_some_and(|own| boolean(&text) == Some(own))
     };
     options().find(spelled_so).unwrap_or(typed)
 }
@@ -191,7 +195,8 @@ fn integer(text: &str) -> Option<Number> {
 
 /// YAML's spellings beside JSON's: `+1`, `1_000`, `0x10`, `0o17`, `.5`, and `007`, which is decimal.
 pub(super) fn number(text: &str) -> Option<Number> {
-    let (sign, digits) = text.strip_prefix('-').map_or(("", text.strip_prefix('+').unwrap_or(text)), |rest| ("-", rest));
+    let (sign, digits) =
+        text.strip_prefix('-').map_or(("", text.strip_prefix('+').unwrap_or(text)), |rest| ("-", rest));
     if !digits.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit()) {
         return None;
     }

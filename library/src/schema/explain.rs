@@ -15,7 +15,8 @@ pub(super) fn errors(validator: &Validator, source: &Json, value: &Value, most: 
         return Vec::new();
     }
     let partly_unknown = value.has_unknown();
-    let conditional = |error: &ValidationError| error.schema_path().as_str().split('/').any(|step| step == "then" || step == "else");
+    let conditional =
+        |error: &ValidationError| error.schema_path().as_str().split('/').any(|step| step == "then" || step == "else");
     let certain = validator.iter_errors(&json).filter(|error| !(partly_unknown && conditional(error)));
     certain.filter_map(|error| explain(&error, source, value)).take(most).collect()
 }
@@ -47,7 +48,9 @@ fn explain(error: &ValidationError, source: &Json, whole: &Value) -> Option<Sche
             format!("must be one of {}, not {found}{hint}", options.join(", "))
         }
         Kind::Required { property } => format!("the property `{}` is missing", property.as_str().unwrap_or_default()),
-        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } if !value.is_secret() => {
+        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected }
+            if !value.is_secret() =>
+        {
             let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| source.pointer(owner));
             let known = || owner.and_then(|owner| owner.get("properties")?.as_object()).into_iter().flatten();
             let name = unexpected.first()?;

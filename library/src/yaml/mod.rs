@@ -75,6 +75,10 @@ impl Node {
         map.get(name).filter(|node| !node.is_null())
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        matches!(&self.shape, Shape::Map(map) if map.contains_key(name))
+    }
+
     /// The members of a map; anything else has none.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&String, &Node)> + use<'_> {
         let map = if let Shape::Map(map) = &self.shape { Some(&**map) } else { None };
@@ -90,16 +94,24 @@ impl Node {
         }
     }
 
+    fn below(&self, segment: &Segment) -> Option<&Node> {
+        match (&self.shape, segment) {
+            (Shape::Map(map), Segment::Field(name)) => map.get(name),
+            (Shape::List(items), Segment::Index(index)) => items.get(*index),
+            _ => None,
+        }
+    }
+
+    /// What is written at `path`, unless that is null.
+    pub(crate) fn at(&self, path: &ValuePath) -> Option<&Node> {
+        path.segments().iter().try_fold(self, Node::below).filter(|node| !node.is_null())
+    }
+
     /// What is written at `path`, or the nearest thing above it that is.
     pub(crate) fn closest(&self, path: &ValuePath) -> &Node {
         let mut here = self;
         for segment in path.segments() {
-            let below = match (&here.shape, segment) {
-                (Shape::Map(map), Segment::Field(name)) => map.get(name),
-                (Shape::List(items), Segment::Index(index)) => items.get(*index),
-                _ => None,
-            };
-            let Some(below) = below else { break };
+            let Some(below) = here.below(segment) else { break };
             here = below;
         }
         here

@@ -207,7 +207,9 @@ fn new_key(node: &Node, members: &IndexMap<String, Node>) -> Result<String, Refu
         syntax(node.spot, format!("a key must be text, not {}; quote a value that starts with `{{{{`", node.kind()))
     })?;
     match members.get(&*name) {
-        Some(first) => Err(syntax(node.spot, format!("duplicate key `{name}`; the first is on line {}", first.spot.line))),
+        Some(first) => {
+            Err(syntax(node.spot, format!("duplicate key `{name}`; the first is on line {}", first.spot.line)))
+        }
         None => Ok(name.into_owned()),
     }
 }
@@ -233,9 +235,10 @@ fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<St
 
 fn check_tag(tag: Option<&Tag>, spot: Spot) -> Result<(), Refusal> {
     match tag {
-        Some(tag) if !tag.is_yaml_core_schema() => {
-            Err(syntax(spot, format!("the tag `{}` means nothing here; quote text that starts with `!`", tag.original())))
-        }
+        Some(tag) if !tag.is_yaml_core_schema() => Err(syntax(
+            spot,
+            format!("the tag `{}` means nothing here; quote text that starts with `!`", tag.original()),
+        )),
         _ => Ok(()),
     }
 }
@@ -246,9 +249,11 @@ fn plain(text: &str) -> Value {
         "" | "~" | "null" => Value::Null,
         "true" => true.into(),
         "false" => false.into(),
-        _ if text.starts_with(|first: char| first == '-' || first.is_ascii_digit()) => {
-            text.parse::<Number>().ok().filter(|number| number.as_str() == text).map_or_else(|| text.into(), Value::from)
-        }
+        _ if text.starts_with(|first: char| first == '-' || first.is_ascii_digit()) => text
+            .parse::<Number>()
+            .ok()
+            .filter(|number| number.as_str() == text)
+            .map_or_else(|| text.into(), Value::from),
         _ => text.into(),
     }
 }

@@ -1,0 +1,69 @@
+//! An instance's wires, whichever of its keys they are written under.
+
+use super::{Instance, SecretRef, ValueRef, Wires, field};
+use crate::{Segment, ValuePath};
+
+/// Where a wire ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Slot<'a> {
+    Input(&'a str),
+    Arg(&'a str),
+    Secret(&'a str),
+    /// Of a composite.
+    Output(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Wire<'a> {
+    pub(crate) slot: Slot<'a>,
+    /// Its position, if it is written in a list.
+    index: Option<usize>,
+    pub(crate) from: &'a str,
+    pub(crate) output: &'a str,
+}
+
+impl Slot<'_> {
+    pub(crate) fn field(self) -> ValuePath {
+        match self {
+            Slot::Input(name) => field(&["inputs", name]),
+            Slot::Arg(path) => field(&["argsFrom", path]),
+            Slot::Secret(name) => field(&["secretsFrom", name]),
+            Slot::Output(name) => field(&["outputs", name, "from"]),
+        }
+    }
+}
+
+impl Wire<'_> {
+    pub(crate) fn field(self) -> ValuePath {
+        self.slot.field().then(self.index.map(Segment::Index))
+    }
+}
+
+impl Wires {
+    pub(crate) fn ending_in<'a>(&'a self, slot: Slot<'a>) -> impl Iterator<Item = Wire<'a>> {
+        self.as_slice().iter().enumerate().map(move |(index, wire)| Wire {
+            slot,
+            index: matches!(self, Wires::Many(_)).then_some(index),
+            from: &wire.instance_id,
+            output: &wire.output,
+        })
+    }
+}
+
+impl ValueRef {
+    pub(crate) fn ending_in<'a>(&'a self, slot: Slot<'a>) -> Wire<'a> {
+        Wire { slot, index: None, from: &self.instance_id, output: &self.output }
+    }
+}
+
+impl Instance {
+    pub(crate) fn wires(&self) -> impl Iterator<Item = Wire<'_>> {
+        let inputs = self.inputs.iter().flat_map(|(name, wires)| wires.ending_in(Slot::Input(name)));
+        let args = self.args_from.iter().map(|(path, wire)| wire.ending_in(Slot::Arg(path)));
+        let secrets = self.secrets_from.iter().filter_map(|(name, secret)| match secret {
+            SecretRef::Output(wire) => Some(wire.ending_in(Slot::Secret(name))),
+            SecretRef::Env { .. } => None,
+        });
+        inputs.chain(args).chain(secrets)
+    }
+}

@@ -1,0 +1,84 @@
+//! The checks of a blueprint's own instances, and of the order of all units.
+
+use std::cell::Cell;
+
+use super::{NodeKind, connect::Connected, tree::Tree};
+use crate::{
+    Blueprint, Library, ProblemKind, ValuePath,
+    blueprint::{Slot, Wire, field},
+    module::{Fault, Neighbours, Port},
+    nearest,
+    order::{self, Group},
+};
+
+/// Each hint compares a name with every id, so only the first few mistakes get one.
+const MAX_HINTS: usize = 20;
+/// In a knot of more units than this, all are told of the same cycle.
+const MAX_OWN_CYCLES: usize = 32;
+
+struct TopLevel<'a> {
+    blueprint: &'a Blueprint,
+    library: &'a Library,
+    hints: Cell<usize>,
+}
+
+impl Neighbours for TopLevel<'_> {
+    fn missing(&self, id: &str) -> Option<String> {
+        let instances = &self.blueprint.instances;
+        if instances.contains_key(id) {
+            return None;
+        }
+        let may_hint = self.hints.replace(self.hints.get() + 1) < MAX_HINTS;
+        let hint = if may_hint { nearest(id, instances.keys().map(String::as_str)) } else { String::new() };
+        Some(format!("there is no instance `{id}`{hint}"))
+    }
+
+    fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String> {
+        let source =
+            self.blueprint.instances.get(wire.from).ok_or_else(|| self.missing(wire.from).unwrap_or_default())?;
+        self.library.components.get(&source.component).map(|component| component.output_port(wire)).transpose()
+    }
+
+    fn has_copies(&self) -> bool {
+        false
+    }
+}
+
+/// A composite's children were checked when its module was loaded.
+pub(super) fn check_instances(tree: &mut Tree) {
+    let Tree { blueprint, library, .. } = *tree;
+    let neighbours = TopLevel { blueprint, library, hints: Cell::new(0) };
+    for (index, instance) in blueprint.instances.values().enumerate() {
+        let mut faults = Vec::new();
+        let component = library.component(&instance.component).map_err(|fault| faults.push(fault)).ok();
+        library.check_wires(instance, component.map(AsRef::as_ref), &neighbours, &mut faults);
+        faults.into_iter().for_each(|fault| tree.report(index, fault));
+    }
+}
+
+pub(super) fn report_cycle(tree: &mut Tree, connected: &Connected, group: &Group) {
+    let spell = |tree: &Tree, start| {
+        // Told in the direction in which values flow.
+        let mut cycle = group.cycle(&connected.needs, start);
+        cycle[1..].reverse();
+        order::spell(&cycle, |index| &tree.items[index].key)
+    };
+    let shared = (group.members.len() > MAX_OWN_CYCLES).then(|| spell(tree, group.members[0]));
+    let keys: std::collections::HashSet<_> =
+        group.members.iter().map(|member| tree.items[*member].key.clone()).collect();
+    for &member in &group.members {
+        let cycle = shared.clone().unwrap_or_else(|| spell(tree, member));
+        let field = entrance(&connected.kinds[member], |source| source.keys().iter().any(|key| keys.contains(*key)));
+        tree.report(member, Fault::new(ProblemKind::Cycle, field, format!("is in a cycle: {cycle}")));
+    }
+}
+
+/// The field by which a cycle reaches a node.
+fn entrance(kind: &NodeKind, is_in_cycle: impl Fn(&super::Source) -> bool) -> ValuePath {
+    let NodeKind::Unit(super::Unit { wiring, .. }) = kind else { return field(&["inputs"]) };
+    let inputs = wiring.inputs.iter().map(|(name, source)| (Slot::Input(name).field(), source));
+    let args = wiring.args.iter().map(|(path, source)| (Slot::Arg(&path.to_string()).field(), source));
+    let secrets = wiring.secrets.iter().map(|(name, source)| (Slot::Secret(name).field(), source));
+    let found = inputs.chain(args).chain(secrets).find(|(_, source)| is_in_cycle(source));
+    found.map_or_else(|| field(&["dependsOn"]), |(field, _)| field)
+}

@@ -1,0 +1,308 @@
+//! Works out which instances there are, level by level, and what their args are.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+    sync::Arc,
+};
+
+use super::Graph;
+use crate::{
+    Blueprint, Component, Instance, Key, Library, Map, Place, Problem, ProblemKind, Scope, Template, Value, ValuePath,
+    blueprint::field,
+    is_id,
+    module::{Child, Composite, Fault},
+};
+
+/// Copies that an `if` turns away are no instances, but they are work.
+const MAX_CANDIDATES: usize = 10 * Graph::MAX_INSTANCES;
+
+pub(super) struct Tree<'a> {
+    pub(super) blueprint: &'a Blueprint,
+    pub(super) library: &'a Library,
+    project: &'a str,
+    /// The blueprint's own instances come first, in its order. A parent comes before its children.
+    pub(super) items: Vec<Item<'a>>,
+    candidates: usize,
+}
+
+pub(super) struct Item<'a> {
+    pub(super) key: Key,
+    pub(super) instance: &'a Instance,
+    pub(super) birth: Option<Birth<'a>>,
+    pub(super) component: Option<&'a Arc<Component>>,
+    pub(super) name: String,
+    pub(super) protect: bool,
+    pub(super) args: Map,
+    pub(super) family: Option<Box<Family<'a>>>,
+    pub(super) problems: Vec<Problem>,
+}
+
+/// How a composite made a child.
+pub(super) struct Birth<'a> {
+    pub(super) parent: usize,
+    pub(super) child: &'a Child,
+    pub(super) scope: Scope,
+}
+
+/// An expanded composite's children.
+pub(super) struct Family<'a> {
+    pub(super) composite: &'a Composite,
+    pub(super) scope: Scope,
+    pub(super) members: Range<usize>,
+    pub(super) by_id: HashMap<&'a str, Copies>,
+}
+
+/// By key; a child without `forEach` has the empty key. `None` is a copy whose `if` is false.
+pub(super) type Copies = BTreeMap<String, Option<usize>>;
+
+enum Stop {
+    Limit(Problem),
+    Fault(Fault),
+}
+
+impl Item<'_> {
+    pub(super) fn parent(&self) -> Option<usize> {
+        self.birth.as_ref().map(|birth| birth.parent)
+    }
+
+    pub(super) fn is_unit(&self) -> bool {
+        self.component.is_some_and(|component| component.definition.is_some())
+    }
+}
+
+impl<'a> Tree<'a> {
+    pub(super) fn new(project: &'a str, blueprint: &'a Blueprint, library: &'a Library) -> Tree<'a> {
+        let items = blueprint.instances.iter().map(|(id, instance)| item(library, id.as_str().into(), instance, None));
+        Tree { blueprint, library, project, items: items.collect(), candidates: 0 }
+    }
+
+    /// Expands every composite, or none if that would pass a limit.
+    pub(super) fn grow(&mut self) -> Result<(), Problem> {
+        let grown = self.expand_composites();
+        if grown.is_err() {
+            self.fold();
+        }
+        // Units wait until the count is known, so that a refusal is quick.
+        for index in 0..self.items.len() {
+            if self.items[index].is_unit() {
+                self.settle(index);
+            }
+        }
+        grown
+    }
+
+    /// Takes back every child.
+    pub(super) fn fold(&mut self) {
+        self.items.truncate(self.blueprint.instances.len());
+        self.items.iter_mut().for_each(|item| item.family = None);
+    }
+
+    fn expand_composites(&mut self) -> Result<(), Problem> {
+        let mut index = 0;
+        while let Some(item) = self.items.get(index) {
+            if self.items.len() > Graph::MAX_INSTANCES {
+                return Err(Graph::too_many_instances().at(self.blueprint.place("", "")));
+            }
+            if let Some(composite) = self.library.composite(&item.instance.component)
+                && self.settle(index)
+            {
+                let first = self.items.len();
+                match self.expand(index, composite) {
+                    Ok(family) => self.items[index].family = Some(Box::new(family)),
+                    Err(Stop::Limit(problem)) => return Err(problem.at(self.place_in_blueprint(index))),
+                    Err(Stop::Fault(fault)) => {
+                        self.items.truncate(first);
+                        self.report_inside(index, fault);
+                    }
+                }
+            }
+            index += 1;
+        }
+        Ok(())
+    }
+
+    /// Gives an item its args, name and protection. Tells whether they are sound.
+    fn settle(&mut self, index: usize) -> bool {
+        let item = &self.items[index];
+        let Some(component) = item.component else { return false };
+        let evaluated = match item.birth.as_ref().map(|birth| (birth.parent, evaluate(birth))) {
+            Some((parent, Err(fault))) => {
+                if self.items[parent].family.take().is_some() {
+                    self.report_inside(parent, fault);
+                }
+                return false;
+            }
+            Some((parent, Ok((args, name, protect)))) => Some((args, name, protect || self.items[parent].protect)),
+            None => None,
+        };
+        let (item, mut faults) = (&mut self.items[index], Vec::new());
+        let given = evaluated.as_ref().and_then(|(args, ..)| args.as_map()).unwrap_or(&item.instance.args);
+        item.args = component.read_args(given, item.instance, &mut faults);
+        if let Some((_, name, protect)) = evaluated {
+            item.protect = protect;
+            item.name = name.unwrap_or(std::mem::take(&mut item.name));
+        }
+        let is_sound = faults.is_empty();
+        faults.into_iter().for_each(|fault| self.report(index, fault));
+        is_sound
+    }
+
+    fn expand(&mut self, parent: usize, composite: &'a Composite) -> Result<Family<'a>, Stop> {
+        let (key, first) = (self.items[parent].key.clone(), self.items.len());
+        let own = Map::from_iter([("key".into(), key.as_str().into()), ("project".into(), self.project.into())]);
+        let scope = Scope::new(composite.files.clone()).with("args", self.items[parent].args.clone()).with("self", own);
+        let mut by_id = HashMap::new();
+        for (id, child) in &composite.children {
+            let mut copies = Copies::new();
+            for (copy, value) in candidates(child, &scope).map_err(Stop::Fault)? {
+                self.candidates += 1;
+                if self.candidates > MAX_CANDIDATES {
+                    let message = "the composites try more children than the limit of 1,000,000";
+                    return Err(Stop::Limit(Problem::error(ProblemKind::Limit, message)));
+                }
+                let (mut scope, mut name) = (scope.clone(), id.clone());
+                if child.for_each.is_some() {
+                    scope = scope
+                        .with("each", Map::from_iter([("key".into(), copy.as_str().into()), ("value".into(), value)]));
+                    name = format!("{id}.{copy}");
+                }
+                let exists = !child.condition_reads_each || holds(child, &scope).map_err(Stop::Fault)?;
+                copies.insert(copy, exists.then_some(self.items.len()));
+                if exists {
+                    let birth = Some(Birth { parent, child, scope });
+                    self.items.push(Item {
+                        name: name.clone(),
+                        ..item(self.library, key.child(&name), &child.instance, birth)
+                    });
+                }
+                if self.items.len() > Graph::MAX_INSTANCES {
+                    return Err(Stop::Limit(Graph::too_many_instances()));
+                }
+            }
+            by_id.insert(id.as_str(), copies);
+        }
+        Ok(Family { composite, scope, members: first..self.items.len(), by_id })
+    }
+
+    /// An item and each composite above it, nearest first.
+    pub(super) fn lineage(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |index| self.items[*index].parent())
+    }
+
+    /// These items and all below them, each parent before its children. A composite that failed has no children.
+    pub(super) fn walk(&self, roots: Range<usize>) -> Vec<usize> {
+        let (mut found, mut pending) = (Vec::new(), Vec::from_iter(roots.rev()));
+        while let Some(index) = pending.pop() {
+            found.push(index);
+            pending.extend(self.items[index].family.iter().flat_map(|family| family.members.clone().rev()));
+        }
+        found
+    }
+
+    pub(super) fn place_in_blueprint(&self, index: usize) -> Place {
+        self.blueprint.place(&self.items[self.lineage(index).last().unwrap_or(index)].key, "")
+    }
+
+    /// Where a field of a composite's definition is written. No one can open a standard module, so there it is the use.
+    fn place_inside(&self, index: usize, field: &ValuePath) -> Place {
+        let own = self.items[index].component.filter(|component| !component.standard);
+        let composite = own.and_then(|component| self.library.composite(&component.name));
+        composite.map_or_else(|| self.place_in_blueprint(index), |composite| composite.place(field))
+    }
+
+    /// Notes a fault in a field of the instance.
+    pub(super) fn report(&mut self, index: usize, fault: Fault) {
+        let (item, path) = (&self.items[index], fault.field.to_string());
+        let place = match item.parent() {
+            Some(parent) => self
+                .place_inside(parent, &field(&["instances", &item.instance.id]).then(fault.field.segments().to_vec())),
+            None => self.blueprint.place(&item.key, &path),
+        };
+        let problem = Problem::error(fault.kind, format!("instance `{}`, `{path}`: {}", item.key, fault.cause));
+        let problem = problem.at(place).of(item.key.clone()).in_field(path);
+        self.items[index].problems.push(problem);
+    }
+
+    /// Notes a fault in a field of the composite's definition.
+    pub(super) fn report_inside(&mut self, index: usize, fault: Fault) {
+        let Item { key, instance, .. } = &self.items[index];
+        let message = format!("instance `{key}`, `{}` of `{}`: {}", fault.field, instance.component, fault.cause);
+        let problem = Problem::error(fault.kind, message).at(self.place_inside(index, &fault.field)).of(key.clone());
+        self.items[index].problems.push(problem);
+    }
+}
+
+fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, birth: Option<Birth<'a>>) -> Item<'a> {
+    let (name, protect, component) =
+        (instance.name.clone(), instance.protect, library.components.get(&instance.component));
+    Item { key, instance, birth, component, name, protect, args: Map::new(), family: None, problems: Vec::new() }
+}
+
+fn fault(child: &Child, part: &str, cause: impl Into<String>) -> Fault {
+    Fault::new(ProblemKind::Expansion, field(&["instances", &child.instance.id, part]), cause)
+}
+
+fn eval(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<Value, Fault> {
+    template.map_or(Ok(Value::Null), |template| template.eval(scope)).map_err(|error| {
+        let fault = fault(child, part, error.message);
+        Fault { field: fault.field.then(error.path.segments().to_vec()), ..fault }
+    })
+}
+
+fn flag(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<bool, Fault> {
+    let value = eval(child, part, template, scope)?;
+    let flag = value.as_bool().or(value.is_null().then_some(false));
+    flag.ok_or_else(|| fault(child, part, format!("must be true or false, not {}", value.kind())))
+}
+
+fn holds(child: &Child, scope: &Scope) -> Result<bool, Fault> {
+    Ok(child.condition.is_none() || flag(child, "if", child.condition.as_ref(), scope)?)
+}
+
+/// A child's args, its name if it has one, and its own protection.
+fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<(Value, Option<String>, bool), Fault> {
+    let args = eval(child, "args", Some(&child.args), scope)?;
+    let Some(map) = args.as_map() else {
+        return Err(fault(child, "args", format!("must be a map, not {}", args.kind())));
+    };
+    let args = map.iter().map(|(name, value)| (name.clone(), value.clone().secret_if(args.is_secret()))).collect();
+    let name = eval(child, "name", child.name.as_ref(), scope)?;
+    let name = name.as_text().filter(|_| !name.is_secret()).map(String::from);
+    Ok((args, name, flag(child, "protect", child.protect.as_ref(), scope)?))
+}
+
+/// The key and the value of each copy that a child may have.
+fn candidates(child: &Child, scope: &Scope) -> Result<BTreeMap<String, Value>, Fault> {
+    if !child.condition_reads_each && !holds(child, scope)? {
+        return Ok(BTreeMap::new());
+    }
+    if child.for_each.is_none() {
+        return Ok([(String::new(), Value::Null)].into());
+    }
+    let refuse = |cause: String| Err(fault(child, "forEach", cause));
+    let over = eval(child, "forEach", child.for_each.as_ref(), scope)?;
+    let entries: Vec<(Value, &Value)> = match &over {
+        Value::Null => Vec::new(),
+        Value::List(items) => items.iter().map(|item| (item.clone(), item)).collect(),
+        Value::Map(map) => map.iter().map(|(key, value)| (key.as_str().into(), value)).collect(),
+        Value::Secret(_) => vec![(over.clone(), &over)],
+        other => return refuse(format!("must be a map or a list of strings, not {}", other.kind())),
+    };
+    let mut copies = BTreeMap::new();
+    for (key, value) in entries {
+        match key.as_text() {
+            _ if key.is_secret() => return refuse("keys are shown everywhere, so they cannot be secret".to_owned()),
+            None => {
+                return refuse(format!(
+                    "a list must hold strings, not {}; use a map to give copies their keys",
+                    key.kind()
+                ));
+            }
+            Some(key) if !is_id(&key) => return refuse(format!("the key `{key}` must be 1 to 64 of A-Z a-z 0-9 _ -")),
+            Some(key) if copies.contains_key(&*key) => return refuse(format!("the key `{key}` comes twice")),
+            Some(key) => copies.insert(key.into_owned(), value.clone()),
+        };
+    }
+    Ok(copies)
+}

@@ -1,0 +1,175 @@
+//! Reads one module by itself. What hangs on other modules is checked when they are linked.
+
+use std::{io::ErrorKind, path::Path, sync::Arc};
+
+use super::{
+    Component, ComponentKind, Entity,
+    composite::{self, Composite},
+    expressions::Expressions,
+    folder::Shelf,
+    interface,
+    unit::{self, UnitDraft},
+};
+use crate::{
+    Problem, ProblemKind, decode, is_id,
+    yaml::{self, Node, Reader, Spot},
+};
+
+const COMPONENT_KEYS: [&str; 14] = [
+    "title",
+    "description",
+    "category",
+    "icon",
+    "args",
+    "secrets",
+    "inputs",
+    "providers",
+    "resources",
+    "pulumi",
+    "tofu",
+    "instances",
+    "outputs",
+    "show",
+];
+
+#[derive(Default)]
+pub(super) struct Module {
+    pub(super) file: String,
+    pub(super) entities: Vec<Draft<Entity>>,
+    pub(super) components: Vec<Draft<ComponentDraft>>,
+    /// If the file cannot be parsed, the types that it seems to define.
+    pub(super) guessed: Vec<String>,
+    pub(super) problems: Vec<Problem>,
+}
+
+pub(super) struct Draft<T> {
+    pub(super) name: String,
+    pub(super) file: Arc<str>,
+    pub(super) node: Node,
+    /// `None` if it is broken.
+    pub(super) content: Option<T>,
+}
+
+pub(super) struct ComponentDraft {
+    pub(super) component: Component,
+    pub(super) body: BodyDraft,
+}
+
+pub(super) enum BodyDraft {
+    Unit(Box<UnitDraft>),
+    Composite(Arc<Composite>),
+}
+
+impl<T> Draft<T> {
+    /// `what` is "entity" or "component".
+    pub(super) fn reader(&self, what: &str) -> Reader<'_> {
+        Reader::new(&self.file, format!("{what} `{}`", self.name), &self.node, ProblemKind::Module)
+    }
+}
+
+impl Module {
+    pub(super) fn read(shelf: &mut Shelf, path: &Path, file: String) -> Module {
+        let mut module = Module { file, ..Module::default() };
+        match shelf.read(path).map(|bytes| (yaml::parse(&module.file, &bytes), bytes)) {
+            Ok((Ok(root), _)) => module.read_root(shelf, path.parent().unwrap_or(path), &root),
+            Ok((Err(problem), bytes)) => {
+                module.problems.push(*problem);
+                module.guessed = guess_types(
+                    &decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |(text, _)| text),
+                );
+            }
+            Err(error) => {
+                let kind =
+                    if error.kind() == ErrorKind::FileTooLarge { ProblemKind::Limit } else { ProblemKind::Syntax };
+                let problem = Problem::error(kind, format!("cannot read the module: {error}"));
+                module.problems.push(problem.at(Spot::default().in_file(&module.file)));
+            }
+        }
+        module
+    }
+
+    fn read_root(&mut self, shelf: &mut Shelf, folder: &Path, root: &Node) {
+        let file: Arc<str> = self.file.as_str().into();
+        let mut reader = Reader::new(&file, "the module", root, ProblemKind::Syntax);
+        reader.keys(root, &["version", "entities", "components"]);
+        let [entities, components] = ["entities", "components"].map(|name| reader.members(root.get(name)));
+        self.problems = reader.problems;
+        for (name, node) in entities {
+            let draft =
+                self.draft("entity", name, &file, node, |reader, node| Some(interface::entity(reader, name, node)));
+            self.entities.push(draft);
+        }
+        for (name, node) in components {
+            let read = |reader: &mut Reader, node: &Node| component(reader, shelf, folder, name, &file, node);
+            let draft = self.draft("component", name, &file, node, read);
+            self.components.push(draft);
+        }
+    }
+
+    fn draft<T>(
+        &mut self,
+        what: &str,
+        name: &str,
+        file: &Arc<str>,
+        node: &Node,
+        read: impl FnOnce(&mut Reader, &Node) -> Option<T>,
+    ) -> Draft<T> {
+        let draft = Draft { name: name.to_owned(), file: file.clone(), node: node.clone(), content: None };
+        let mut reader = draft.reader(what);
+        if !name.split('.').all(is_id) {
+            reader
+                .fail(&draft.node, "a type's name is words of A-Z a-z 0-9 _ - with dots between, such as `demo.note`");
+        }
+        let content = read(&mut reader, &draft.node).filter(|_| !reader.has_failed());
+        self.problems.extend(reader.problems);
+        Draft { content, ..draft }
+    }
+}
+
+fn component(
+    reader: &mut Reader,
+    shelf: &mut Shelf,
+    folder: &Path,
+    name: &str,
+    file: &Arc<str>,
+    node: &Node,
+) -> Option<ComponentDraft> {
+    reader.keys(node, &COMPONENT_KEYS);
+    let bodies: Vec<_> = ["resources", "pulumi", "tofu", "instances"]
+        .into_iter()
+        .filter_map(|body| Some((body, node.get(body)?)))
+        .collect();
+    let kind = if node.get("instances").is_some() { ComponentKind::Composite } else { ComponentKind::Unit };
+    let component = interface::component(reader, name, node, kind, shelf.origin);
+    let expressions = Expressions::new(node, shelf, folder);
+    let body = match (&bodies[..], kind) {
+        ([(first, _), (second, at), ..], _) => {
+            reader
+                .fail(at, format_args!("a component has at most one body, and this one has `{first}` and `{second}`"));
+            return None;
+        }
+        ([(tool @ ("pulumi" | "tofu"), at)], _) => {
+            reader
+                .fail(at, format_args!("this version cannot run a `{tool}` program; write the unit with `resources`"));
+            return None;
+        }
+        (_, ComponentKind::Composite) => {
+            BodyDraft::Composite(Arc::new(composite::read(reader, expressions, file, node)))
+        }
+        (_, ComponentKind::Unit) => BodyDraft::Unit(Box::new(unit::read(reader, expressions, node))),
+    };
+    Some(ComponentDraft { component, body })
+}
+
+/// The keys at the first level of indentation, which is where a module names its types.
+fn guess_types(text: &str) -> Vec<String> {
+    let keys = text.lines().filter_map(|line| {
+        let key = line.trim_start().split_once(':')?.0.trim_matches(['"', '\'']);
+        let indentation = line.len() - line.trim_start().len();
+        (indentation > 0 && key.split('.').all(is_id)).then_some((indentation, key))
+    });
+    let first = keys.clone().next().map(|(indentation, _)| indentation);
+    keys.filter(|(indentation, key)| Some(*indentation) == first || key.contains('.'))
+        .map(|(_, key)| key.to_owned())
+        .collect()
+}

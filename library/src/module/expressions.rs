@@ -1,0 +1,209 @@
+//! Parses a component's expressions, checks that they read only what exists, and gathers the files that they name.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use super::folder::Shelf;
+use crate::{
+    Files, Reads, Template, Value, ValuePath, nearest,
+    yaml::{Node, Reader, Shape},
+};
+
+/// Where an expression stands, which decides what it can see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Site {
+    /// In a resource or a provider, whose references give the order.
+    Resource,
+    /// In an output or in `show`.
+    Result,
+    /// In `protect` or `retain`.
+    Guard,
+    Composite,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Each {
+    Seen,
+    Unseen,
+}
+
+impl Each {
+    pub(super) fn within(node: &Node) -> Each {
+        if node.get("forEach").is_some() { Each::Seen } else { Each::Unseen }
+    }
+}
+
+/// A read of `resources.NAME…`, which linking checks against that resource's type.
+pub(super) struct ResourceRead {
+    /// What follows `resources`.
+    pub(super) path: Vec<String>,
+    /// Where it is written, within the component.
+    pub(super) field: ValuePath,
+}
+
+pub(super) struct Expressions<'a> {
+    component: &'a Node,
+    shelf: &'a mut Shelf,
+    folder: &'a Path,
+    files: BTreeMap<String, Arc<str>>,
+    has_all_files: bool,
+    pub(super) resource_reads: Vec<ResourceRead>,
+}
+
+impl<'a> Expressions<'a> {
+    pub(super) fn new(component: &'a Node, shelf: &'a mut Shelf, folder: &'a Path) -> Expressions<'a> {
+        Expressions {
+            component,
+            shelf,
+            folder,
+            files: BTreeMap::new(),
+            has_all_files: false,
+            resource_reads: Vec::new(),
+        }
+    }
+
+    pub(super) fn files(&self) -> Files {
+        Files::new(self.files.clone())
+    }
+
+    /// Parses what lies at `field` of the component, if anything does.
+    pub(super) fn parse(&mut self, reader: &mut Reader, field: &ValuePath, site: Site, each: Each) -> Option<Template> {
+        let node = self.component.at(field)?;
+        let source = reader.value(node);
+        self.check_strings(reader, node, field, site, each).then(|| parse_whole(reader, node, source))?
+    }
+
+    /// The same for what must give a map. Nothing written is the empty map.
+    pub(super) fn parse_map(
+        &mut self,
+        reader: &mut Reader,
+        field: &ValuePath,
+        site: Site,
+        each: Each,
+    ) -> Option<Template> {
+        let Some(node) = self.component.at(field) else {
+            return parse_whole(reader, self.component, crate::Map::new().into());
+        };
+        let template = self.parse(reader, field, site, each)?;
+        if !node.is_map() && (template.is_literal() || template.source().as_str().is_none()) {
+            reader.fail(node, format_args!("must be a map, not {}", template.source().kind()));
+        }
+        Some(template)
+    }
+
+    /// The same for what must give a boolean.
+    pub(super) fn parse_flag(
+        &mut self,
+        reader: &mut Reader,
+        field: &ValuePath,
+        site: Site,
+        each: Each,
+    ) -> Option<Template> {
+        let (node, template) = (self.component.at(field)?, self.parse(reader, field, site, each)?);
+        if !template.is_literal() {
+            return Some(template);
+        }
+        let flag = template.source().as_text().and_then(|text| crate::yaml::boolean(&text));
+        if flag.is_none() {
+            reader.fail(node, "must be true, false, or an expression inside `${{ }}`");
+        }
+        parse_whole(reader, node, flag?.into())
+    }
+
+    /// The same for a `forEach`.
+    pub(super) fn parse_copies(&mut self, reader: &mut Reader, field: &ValuePath, site: Site) -> Option<Template> {
+        let (node, template) = (self.component.at(field)?, self.parse(reader, field, site, Each::Unseen)?);
+        if template.is_literal() && matches!(node.shape, Shape::Scalar(_)) {
+            reader.fail(node, "must be a map, a list of strings, or an expression inside `${{ }}`");
+        }
+        Some(template)
+    }
+
+    /// Takes each string by itself, so that a problem has that string's place. Tells whether they all parse.
+    fn check_strings(&mut self, reader: &mut Reader, node: &Node, field: &ValuePath, site: Site, each: Each) -> bool {
+        let below: Vec<_> = match &node.shape {
+            Shape::Scalar(value) if value.as_str().is_some_and(|text| text.contains("${{")) => {
+                let Some(template) = parse_whole(reader, node, value.clone()) else { return false };
+                self.check_reads(reader, node, field, &template.reads(), site, each);
+                return true;
+            }
+            Shape::Scalar(_) => return true,
+            Shape::List(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (field.then([crate::Segment::Index(index)]), item))
+                .collect(),
+            Shape::Map(map) => map.iter().map(|(name, member)| (field.field(name), member)).collect(),
+        };
+        below.iter().filter(|(field, node)| !self.check_strings(reader, node, field, site, each)).count() == 0
+    }
+
+    fn check_reads(
+        &mut self,
+        reader: &mut Reader,
+        node: &Node,
+        field: &ValuePath,
+        reads: &Reads,
+        site: Site,
+        each: Each,
+    ) {
+        for path in &reads.paths {
+            match (self.check_path(path, site, each), path.split_first()) {
+                (Err(cause), _) => reader.fail(node, cause),
+                (Ok(()), Some((variable, rest))) if variable == "resources" && !rest.is_empty() => {
+                    self.resource_reads.push(ResourceRead { path: rest.to_vec(), field: field.clone() });
+                }
+                _ => {}
+            }
+        }
+        for path in &reads.files {
+            match self.shelf.text(self.folder, path) {
+                Ok(text) => drop(self.files.insert(Files::key(path), text)),
+                Err(cause) => reader.fail(node, cause),
+            }
+        }
+        if reads.computed_files && !std::mem::replace(&mut self.has_all_files, true) {
+            match self.shelf.all_texts(self.folder) {
+                Ok(texts) => self.files.extend(texts),
+                Err(cause) => reader.fail_as(crate::ProblemKind::Limit, node, cause),
+            }
+        }
+    }
+
+    fn check_path(&self, path: &[String], site: Site, each: Each) -> Result<(), String> {
+        const VARIABLES: [&str; 6] = ["args", "secrets", "inputs", "resources", "each", "self"];
+        let Some((variable, rest)) = path.split_first() else { return Ok(()) };
+        let fixed: &[&str] = match (variable.as_str(), site) {
+            ("each" | "secrets" | "inputs" | "resources", Site::Guard) => {
+                return Err(format!("cannot read `{variable}`: `protect` and `retain` see only `args` and `self`"));
+            }
+            ("secrets" | "inputs" | "resources", Site::Composite) => {
+                return Err(format!(
+                    "cannot read `{variable}`: a composite is expanded before anything runs, so it sees only `args`, \
+                     `each` and `self`; hand a value on with `inputs`, `argsFrom` or `secretsFrom`"
+                ));
+            }
+            ("each", _) if each == Each::Unseen => return Err("`each` exists only under a `forEach`".to_owned()),
+            ("resources", Site::Resource) if rest.is_empty() => {
+                return Err(
+                    "name the resource, as in `resources.NAME`: references give resources their order".to_owned()
+                );
+            }
+            ("each", _) => &["key", "value"],
+            ("self", Site::Composite) => &["key", "project"],
+            ("self", _) => &["key", "project", "mark"],
+            (known, _) if VARIABLES.contains(&known) => &[],
+            _ => return Err(format!("unknown variable `{variable}`{}", nearest(variable, VARIABLES))),
+        };
+        let Some(name) = rest.first() else { return Ok(()) };
+        let declared = self.component.get(variable).filter(|_| fixed.is_empty());
+        if fixed.contains(&name.as_str()) || declared.is_some_and(|declared| declared.has(name)) {
+            return Ok(());
+        }
+        let valid = declared.into_iter().flat_map(Node::members).map(|(name, _)| name.as_str());
+        Err(format!("there is no `{variable}.{name}`{}", nearest(name, valid.chain(fixed.iter().copied()))))
+    }
+}
+
+fn parse_whole(reader: &mut Reader, node: &Node, source: Value) -> Option<Template> {
+    Template::parse(source).map_err(|error| reader.fail(node.closest(&error.path), &error.message)).ok()
+}

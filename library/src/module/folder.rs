@@ -1,0 +1,151 @@
+//! Finds modules, and reads the files that lie beside them.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io::{self, ErrorKind, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use include_dir::{Dir, DirEntry, include_dir};
+
+use crate::{Blueprint, Digest, Files, Hasher, yaml};
+
+static STANDARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/std");
+
+/// How much of a folder a definition with a computed path takes along.
+const MAX_FILES: usize = 1000;
+const MAX_FOLDER_BYTES: usize = 8 << 20;
+
+/// Where a module's files are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Standard,
+    Workspace,
+}
+
+/// Reads files, and keeps account of all that it was asked for.
+pub(super) struct Shelf {
+    pub(super) origin: Origin,
+    pub(super) sources: Vec<PathBuf>,
+    pub(super) revision: Hasher,
+}
+
+fn is_module(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "module.yaml" || name == "module.yml")
+}
+
+impl Shelf {
+    pub(super) fn new(origin: Origin) -> Shelf {
+        Shelf { origin, sources: Vec::new(), revision: Hasher::default() }
+    }
+
+    /// The module files below `folders`, each once however many links lead to it, and what could not be listed.
+    pub(super) fn modules(&self, folders: &[PathBuf]) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
+        let (mut files, errors) = self.list(folders);
+        let mut seen = HashSet::new();
+        files.retain(|path| is_module(path) && (self.origin == Origin::Standard || seen.insert(real_path(path))));
+        (files, errors)
+    }
+
+    fn list(&self, folders: &[PathBuf]) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
+        let (mut files, mut errors, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut pending: Vec<_> = folders.iter().rev().cloned().collect();
+        while let Some(folder) = pending.pop() {
+            let entries = match self.origin {
+                Origin::Standard => Ok(standard_entries(&folder)),
+                Origin::Workspace if seen.insert(real_path(&folder)) => disk_entries(&folder),
+                Origin::Workspace => continue,
+            };
+            match entries {
+                Ok(mut entries) => {
+                    entries.retain(|(path, _)| {
+                        path.file_name()
+                            .is_some_and(|name| name != "node_modules" && !name.as_encoded_bytes().starts_with(b"."))
+                    });
+                    entries.sort();
+                    pending
+                        .extend(entries.iter().rev().filter(|(_, is_folder)| *is_folder).map(|(path, _)| path.clone()));
+                    files.extend(entries.into_iter().filter(|(_, is_folder)| !is_folder).map(|(path, _)| path));
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => errors.push((folder, error)),
+            }
+        }
+        (files, errors)
+    }
+
+    pub(super) fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        let bytes = match self.origin {
+            Origin::Standard => {
+                STANDARD.get_file(path).map(|file| file.contents().to_vec()).ok_or(ErrorKind::NotFound.into())
+            }
+            Origin::Workspace => {
+                self.sources.push(path.to_owned());
+                read_disk(path)
+            }
+        };
+        self.revision.bytes(path.as_os_str().as_encoded_bytes());
+        self.revision.bytes(bytes.as_ref().map_or_else(|error| Digest::of(error.to_string()), Digest::of).as_str());
+        bytes
+    }
+
+    /// A file that an expression names.
+    pub(super) fn text(&mut self, folder: &Path, path: &str) -> Result<Arc<str>, String> {
+        match self.read(&folder.join(Files::key(path))).map(String::from_utf8) {
+            Ok(Ok(text)) => Ok(text.into()),
+            Ok(Err(_)) => Err(format!("the file `{path}` is not UTF-8 text")),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(format!("there is no file `{path}` in the module's folder"))
+            }
+            Err(error) => Err(format!("cannot read the file `{path}`: {error}")),
+        }
+    }
+
+    /// Every text file below `folder`, for a path that is known only when its expression runs.
+    pub(super) fn all_texts(&mut self, folder: &Path) -> Result<Vec<(String, Arc<str>)>, String> {
+        let (mut texts, mut bytes) = (Vec::new(), 0);
+        for (count, path) in self.list(&[folder.to_owned()]).0.iter().filter(|path| !is_module(path)).enumerate() {
+            let Some(name) = path.strip_prefix(folder).ok().and_then(Path::to_str) else { continue };
+            if let Ok(text) = self.text(folder, name) {
+                bytes += text.len();
+                texts.push((name.to_owned(), text));
+            }
+            if count == MAX_FILES || bytes > MAX_FOLDER_BYTES {
+                return Err("a computed path takes along every text file in the module's folder, and those are past \
+                            the limit of 1,000 files or 8 MiB"
+                    .to_owned());
+            }
+        }
+        Ok(texts)
+    }
+}
+
+fn real_path(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Each path in a folder, and whether it is a folder too.
+fn disk_entries(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+    fs::read_dir(folder)?.map(|entry| entry.map(|entry| (entry.path(), entry.path().is_dir()))).collect()
+}
+
+fn standard_entries(folder: &Path) -> Vec<(PathBuf, bool)> {
+    let entries = STANDARD.get_dir(folder).unwrap_or(&STANDARD).entries().iter();
+    entries.map(|entry| (entry.path().to_owned(), matches!(entry, DirEntry::Dir(_)))).collect()
+}
+
+fn read_disk(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait for ever.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > Blueprint::MAX_BYTES {
+        return Err(io::Error::new(ErrorKind::FileTooLarge, yaml::too_large()));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(Blueprint::MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

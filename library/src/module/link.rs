@@ -1,0 +1,188 @@
+//! Joins modules into one library. A definition that is broken takes down only those that are made from it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{
+    Component, Entity, Library, ResourceType,
+    draft::{BodyDraft, ComponentDraft, Draft, Module},
+    resource_types,
+};
+use crate::{
+    Problem, ProblemKind, Severity,
+    blueprint::field,
+    nearest, order,
+    yaml::{Node, Reader, Spot},
+};
+
+const MAX_NESTING: usize = 16;
+
+pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) -> Library {
+    let mut library = Library::default();
+    library.problems.extend(standard.iter().chain(own).flat_map(|module| module.problems.iter().cloned()));
+    let (entities, broken) = choose(&mut library.problems, "entity", standard, own, |module| &module.entities);
+    let mut linker = Linker { library, broken_entities: broken.into_keys().collect(), depths: HashMap::new(), types };
+    linker.link_all("entity", &entities, |entity| entity.extends.iter().collect(), Linker::entity);
+    let problems = &mut linker.library.problems;
+    let (components, broken) = choose(problems, "component", standard, own, |module| &module.components);
+    linker.library.broken = broken;
+    linker.link_all("component", &components, child_types, Linker::component);
+    let mut library = linker.library;
+    library.broken.retain(|name, _| !library.components.contains_key(name));
+    library.problems.sort_by_key(|problem| problem.place.clone().map(|place| (place.file, place.line, place.column)));
+    library
+}
+
+type Chosen<'a, T> = IndexMap<&'a str, (&'a Draft<T>, &'a T)>;
+
+/// The definition that each name stands for, and where every name is defined, sound or not.
+fn choose<'a, T>(
+    problems: &mut Vec<Problem>,
+    what: &str,
+    standard: &'a [Module],
+    own: &'a [Module],
+    drafts: fn(&Module) -> &Vec<Draft<T>>,
+) -> (Chosen<'a, T>, HashMap<String, crate::Place>) {
+    let mut places = HashMap::new();
+    let mut chosen: IndexMap<&str, Option<&Draft<T>>> = IndexMap::new();
+    for draft in standard.iter().flat_map(drafts) {
+        places.insert(draft.name.clone(), draft.node.spot.in_file(&draft.file));
+        chosen.insert(&draft.name, Some(draft));
+    }
+    // A standard type must not slip in for the workspace's own while that one's file is broken.
+    for (name, module) in own.iter().flat_map(|module| module.guessed.iter().map(move |name| (name, module))) {
+        let place = module.problems.first().and_then(|problem| problem.place.clone());
+        places.insert(name.clone(), place.unwrap_or_else(|| Spot::default().in_file(&module.file)));
+        chosen.entry(name).and_modify(|draft| *draft = None);
+    }
+    let mut seen = HashSet::new();
+    for draft in own.iter().flat_map(drafts) {
+        let (name, place) = (draft.name.as_str(), draft.node.spot.in_file(&draft.file));
+        let is_first = seen.insert(name);
+        let was_chosen = chosen.insert(name, is_first.then_some(draft)).is_some();
+        match places.insert(name.to_owned(), place.clone()) {
+            Some(other) if !is_first => {
+                let message = format!("{what} `{name}` is defined twice; the other is at {other}");
+                problems.push(Problem::error(ProblemKind::Module, message).at(place));
+            }
+            _ if was_chosen => {
+                let problem = Problem::error(ProblemKind::Hidden, format!("{what} `{name}` hides the standard one"));
+                problems.push(Problem { severity: Severity::Warning, ..problem.at(place) });
+            }
+            _ => {}
+        }
+    }
+    let sound = chosen.into_iter().filter_map(|(name, draft)| Some((name, (draft?, draft?.content.as_ref()?))));
+    (sound.collect(), places)
+}
+
+fn child_types(draft: &ComponentDraft) -> Vec<&String> {
+    let BodyDraft::Composite(composite) = &draft.body else { return Vec::new() };
+    composite.children.values().map(|child| &child.instance.component).collect()
+}
+
+struct Linker<'a> {
+    library: Library,
+    /// Every entity's name: one that is here and not in the library is broken.
+    broken_entities: HashSet<String>,
+    /// How many levels of composites each composite has.
+    depths: HashMap<String, usize>,
+    types: &'a [ResourceType],
+}
+
+impl Linker<'_> {
+    /// Links each definition after those that it is made from.
+    fn link_all<T>(
+        &mut self,
+        what: &str,
+        chosen: &Chosen<T>,
+        made_from: fn(&T) -> Vec<&String>,
+        link: fn(&mut Self, &mut Reader, &Node, &T),
+    ) {
+        let positions =
+            |content| made_from(content).iter().filter_map(|name| chosen.get_index_of(name.as_str())).collect();
+        let needs: Vec<Vec<usize>> = chosen.values().map(|(_, content)| positions(*content)).collect();
+        for group in order::groups(&needs, 0..needs.len()) {
+            let (draft, content) = chosen[group.members[0]];
+            let mut reader = draft.reader(what);
+            if group.is_cycle {
+                let cycle = order::spell(&group.cycle(&needs, group.members[0]), |position| &chosen[position].0.name);
+                let cause = match what {
+                    "entity" => format!("it extends itself, in a cycle: {cycle}"),
+                    _ => format!(
+                        "it contains itself ({cycle}), a cycle that nests past the limit of {MAX_NESTING} levels"
+                    ),
+                };
+                reader.fail(&draft.node, cause);
+            } else {
+                link(self, &mut reader, &draft.node, content);
+            }
+            self.library.problems.extend(reader.problems);
+        }
+    }
+
+    fn check_entity(&self, reader: &mut Reader, name: &str, node: &Node) {
+        let entities = &self.library.entities;
+        if name == Library::ANY || entities.contains_key(name) {
+        } else if self.broken_entities.contains(name) {
+            reader.fail(node, format_args!("the entity `{name}` is broken"));
+        } else {
+            reader.fail(
+                node,
+                format_args!("unknown entity `{name}`{}", nearest(name, entities.keys().map(String::as_str))),
+            );
+        }
+    }
+
+    fn entity(&mut self, reader: &mut Reader, node: &Node, entity: &Entity) {
+        let mut extends = IndexSet::new();
+        for name in entity.extends.iter().filter(|name| *name != Library::ANY) {
+            self.check_entity(reader, name, node.closest(&field(&["extends"])));
+            extends.insert(name.clone());
+            extends.extend(self.library.entities.get(name).into_iter().flat_map(|above| above.extends.clone()));
+        }
+        if !reader.has_failed() {
+            let entity = Entity { extends: extends.into_iter().collect(), ..entity.clone() };
+            self.library.entities.insert(entity.name.clone(), entity);
+        }
+    }
+
+    fn component(&mut self, reader: &mut Reader, node: &Node, draft: &ComponentDraft) {
+        let mut component: Component = draft.component.clone();
+        let inputs = component.inputs.iter().map(|(name, input)| ("inputs", name, &input.entity));
+        let outputs = component.outputs.iter().map(|(name, output)| ("outputs", name, &output.entity));
+        for (side, name, entity) in inputs.chain(outputs) {
+            self.check_entity(reader, entity, node.closest(&field(&[side, name, "entity"])));
+        }
+        match &draft.body {
+            BodyDraft::Unit(unit) => {
+                resource_types::check(reader, unit, node, self.types);
+                let mut definition = unit.definition.clone();
+                for output in definition.outputs.values_mut() {
+                    output.schema = self.library.entities.get(&output.entity).and_then(|entity| entity.schema.clone());
+                }
+                component.definition = Some(Arc::new(definition));
+            }
+            BodyDraft::Composite(composite) => {
+                composite.link(reader, node, &self.library, &mut component);
+                let below = child_types(draft).into_iter().filter_map(|name| self.depths.get(name)).max();
+                let depth = 1 + below.unwrap_or(&0);
+                if depth > MAX_NESTING {
+                    let cause = format!("composites nest deeper than the limit of {MAX_NESTING} levels");
+                    reader.fail_as(ProblemKind::Limit, node, cause);
+                }
+                if !reader.has_failed() {
+                    self.depths.insert(component.name.clone(), depth);
+                    self.library.composites.insert(component.name.clone(), composite.clone());
+                }
+            }
+        }
+        if !reader.has_failed() {
+            self.library.components.insert(component.name.clone(), Arc::new(component));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Reads what a unit does: its providers, resources, outputs and facts.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use indexmap::IndexMap;
+
+use super::expressions::{Each, Expressions, ResourceRead, Site};
+use crate::{
+    Body, Definition, Digest, Files, Hasher, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Value, Verb,
+    blueprint::field,
+    is_id, nearest, order,
+    yaml::{Node, Reader},
+};
+
+const RESOURCE_KEYS: [&str; 14] = [
+    "type",
+    "with",
+    "provider",
+    "data",
+    "import",
+    "movedFrom",
+    "if",
+    "forEach",
+    "dependsOn",
+    "protect",
+    "retain",
+    "ignoreChanges",
+    "replaceOn",
+    "replace",
+];
+
+pub(super) struct UnitDraft {
+    /// Its outputs have no schemas yet.
+    pub(super) definition: Definition,
+    pub(super) resource_reads: Vec<ResourceRead>,
+}
+
+/// Each provider, with the resources that it refers to.
+type Providers = IndexMap<String, (ProviderDef, Vec<String>)>;
+
+pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Node) -> UnitDraft {
+    let mut providers = Providers::new();
+    for (name, node) in reader.named(node.get("providers")) {
+        providers.extend(provider(reader, &mut expressions, name, node).map(|provider| (name.clone(), provider)));
+    }
+    let mut resources = IndexMap::new();
+    for (name, _) in reader.named(node.get("resources")) {
+        resources.extend(
+            resource(reader, &mut expressions, &providers, name, node).map(|resource| (name.clone(), resource)),
+        );
+    }
+    check_moves(reader, &resources, node);
+    let mut outputs = IndexMap::new();
+    for (name, node) in node.get("outputs").into_iter().flat_map(Node::members) {
+        outputs.extend(output(reader, &mut expressions, name, node).map(|output| (name.clone(), output)));
+    }
+    let mut show = IndexMap::new();
+    for (label, _) in reader.members(node.get("show")) {
+        let fact = expressions.parse(reader, &field(&["show", label]), Site::Result, Each::Unseen);
+        show.extend(fact.map(|fact| (label.clone(), fact)));
+    }
+    let (digest, files) = (digest(node, &outputs), expressions.files());
+    let definition = Definition {
+        id: id(&digest, &files),
+        digest,
+        providers: providers.into_iter().map(|(name, (provider, _))| (name, provider)).collect(),
+        body: if node.get("resources").is_some() {
+            Body::Resources(in_order(reader, resources, node))
+        } else {
+            Body::None
+        },
+        outputs,
+        show,
+        files,
+    };
+    UnitDraft { definition, resource_reads: expressions.resource_reads }
+}
+
+/// Taken from what is written, so that it stays the same when [`Definition`] gains a field.
+fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>) -> Digest {
+    let mut hasher = Hasher::default();
+    for part in ["providers", "resources", "show"] {
+        hasher.value(&node.get(part).map(Node::value).unwrap_or_default());
+    }
+    for (name, output) in outputs.iter().collect::<BTreeMap<_, _>>() {
+        hasher.bytes(name).bytes(&output.entity).value(output.value.source()).value(&Value::from(output.optional));
+    }
+    hasher.finish()
+}
+
+fn id(digest: &Digest, files: &Files) -> Digest {
+    let mut hasher = Hasher::default();
+    files.iter().fold(hasher.bytes(digest.as_str()), |hasher, (path, text)| hasher.bytes(path).bytes(&**text)).finish()
+}
+
+fn names(reads: &[ResourceRead]) -> impl Iterator<Item = String> {
+    reads.iter().filter_map(|read| read.path.first().cloned())
+}
+
+fn provider(
+    reader: &mut Reader,
+    expressions: &mut Expressions,
+    name: &str,
+    node: &Node,
+) -> Option<(ProviderDef, Vec<String>)> {
+    reader.keys(node, &["plugin", "version", "with"]);
+    let (plugin, version) = (reader.required_text(node, "plugin"), reader.text(node.get("version")));
+    let earlier = expressions.resource_reads.len();
+    let with = expressions.parse_map(reader, &field(&["providers", name, "with"]), Site::Resource, Each::Unseen)?;
+    Some((ProviderDef { plugin: plugin?, version, with }, names(&expressions.resource_reads[earlier..]).collect()))
+}
+
+fn resource(
+    reader: &mut Reader,
+    expressions: &mut Expressions,
+    providers: &Providers,
+    name: &str,
+    component: &Node,
+) -> Option<ResourceDef> {
+    let node = component.closest(&field(&["resources", name]));
+    reader.keys(node, &RESOURCE_KEYS);
+    let (verb, resource_type) = match (node.get("data"), node.get("type")) {
+        (Some(data), Some(_)) => {
+            reader.fail(data, "a resource has `type` or `data`, not both");
+            return None;
+        }
+        (Some(data), None) => (Verb::Read, reader.text(Some(data))),
+        (None, _) => (Verb::Manage, reader.required_text(node, "type")),
+    };
+    let provider = reader.text(node.get("provider"));
+    let mut needs = BTreeSet::new();
+    for (others, key) in [("providers", "provider"), ("resources", "dependsOn")] {
+        let declared = component.get(others);
+        for (other, at) in reader.texts(node.get(key)) {
+            if !declared.is_some_and(|declared| declared.has(&other)) {
+                let valid = declared.into_iter().flat_map(Node::members).map(|(name, _)| name.as_str());
+                reader.fail(at, format_args!("there is no `{other}` under `{others}`{}", nearest(&other, valid)));
+            } else if key == "dependsOn" {
+                needs.insert(other);
+            }
+        }
+    }
+    needs.extend(provider.iter().filter_map(|name| providers.get(name)).flat_map(|(_, needs)| needs.clone()));
+    let (at, each) = (|key| field(&["resources", name, key]), Each::within(node));
+    let earlier = expressions.resource_reads.len();
+    let with = expressions.parse_map(reader, &at("with"), Site::Resource, each);
+    let [import, replace_on] =
+        ["import", "replaceOn"].map(|key| expressions.parse(reader, &at(key), Site::Resource, each));
+    let [protect, retain] =
+        ["protect", "retain"].map(|key| expressions.parse_flag(reader, &at(key), Site::Guard, each));
+    let condition = expressions.parse_flag(reader, &at("if"), Site::Resource, each);
+    let for_each = expressions.parse_copies(reader, &at("forEach"), Site::Resource);
+    needs.extend(names(&expressions.resource_reads[earlier..]));
+    let ignored = reader.texts(node.get("ignoreChanges"));
+    Some(ResourceDef {
+        ignore_changes: ignored.into_iter().map(|(path, at)| reader.path(&path, at)).collect(),
+        moved_from: reader.text(node.get("movedFrom")),
+        replace: node.get("replace").and_then(|node| replace_order(reader, node)),
+        needs: needs.into_iter().collect(),
+        resource_type: resource_type?,
+        with: with?,
+        verb,
+        provider,
+        import,
+        condition,
+        for_each,
+        protect,
+        retain,
+        replace_on,
+    })
+}
+
+fn replace_order(reader: &mut Reader, node: &Node) -> Option<ReplaceOrder> {
+    match reader.text(Some(node))?.as_str() {
+        "delete-first" => Some(ReplaceOrder::DeleteFirst),
+        "create-first" => Some(ReplaceOrder::CreateFirst),
+        other => {
+            reader.fail(node, format_args!("must be `delete-first` or `create-first`, not `{other}`"));
+            None
+        }
+    }
+}
+
+fn check_moves(reader: &mut Reader, resources: &IndexMap<String, ResourceDef>, component: &Node) {
+    let mut claimed = HashSet::new();
+    for (name, old) in resources.iter().filter_map(|(name, resource)| Some((name, resource.moved_from.as_ref()?))) {
+        let node = component.closest(&field(&["resources", name, "movedFrom"]));
+        if !is_id(old) {
+            reader.fail(node, format_args!("`{old}` is not the name of a resource"));
+        } else if resources.contains_key(old) {
+            reader.fail(node, format_args!("the resource `{old}` is still declared"));
+        } else if !claimed.insert(old) {
+            reader.fail(node, format_args!("another resource is moved from `{old}` too"));
+        }
+    }
+}
+
+fn in_order(
+    reader: &mut Reader,
+    resources: IndexMap<String, ResourceDef>,
+    component: &Node,
+) -> IndexMap<String, ResourceDef> {
+    let positions =
+        |resource: &ResourceDef| resource.needs.iter().filter_map(|name| resources.get_index_of(name)).collect();
+    let needs: Vec<Vec<usize>> = resources.values().map(positions).collect();
+    let names: Vec<_> = resources.keys().collect();
+    let mut ordered = IndexMap::new();
+    for group in order::groups(&needs, 0..needs.len()) {
+        let first = group.members[0];
+        if group.is_cycle {
+            let cycle = order::spell(&group.cycle(&needs, first), |position| names[position]);
+            let node = component.closest(&field(&["resources", names[first]]));
+            reader.fail(node, format_args!("resources need one another in a cycle: {cycle}"));
+        }
+        ordered.insert(names[first].clone(), resources[first].clone());
+    }
+    ordered
+}
+
+fn output(reader: &mut Reader, expressions: &mut Expressions, name: &str, node: &Node) -> Option<OutputDef> {
+    if let Some(from) = node.get("from") {
+        reader.fail(from, "only a composite's output has `from`; a unit's has `value`");
+        return None;
+    }
+    reader.require(node, "value")?;
+    Some(OutputDef {
+        value: expressions.parse(reader, &field(&["outputs", name, "value"]), Site::Result, Each::Unseen)?,
+        entity: node.get("entity")?.value().as_text()?.into_owned(),
+        schema: None,
+        optional: reader.flag(node.get("optional")),
+    })
+}

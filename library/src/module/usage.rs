@@ -1,0 +1,233 @@
+//! Checks one use of a component. A blueprint's instances and a composite's children keep the same rules.
+
+use super::{Component, Library};
+use crate::{
+    Instance, Map, MovedFrom, ProblemKind, Segment, Value, ValuePath,
+    blueprint::{Slot, Wire, field},
+    nearest,
+};
+
+/// What is wrong with a part of an instance.
+pub(crate) struct Fault {
+    pub(crate) kind: ProblemKind,
+    pub(crate) field: ValuePath,
+    pub(crate) cause: String,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: ProblemKind, field: ValuePath, cause: impl Into<String>) -> Fault {
+        Fault { kind, field, cause: cause.into() }
+    }
+}
+
+/// What a wire carries, or what its end takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Port<'a> {
+    pub(crate) entity: &'a str,
+    pub(crate) multiple: bool,
+}
+
+/// What an instance can be wired to.
+pub(crate) trait Neighbours {
+    /// Why `id` is none of them, if it is not.
+    fn missing(&self, id: &str) -> Option<String>;
+
+    /// `None` if its source has a problem of its own that hides the answer.
+    fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String>;
+
+    /// Whether the instance has several copies, which may be wired to one another.
+    fn has_copies(&self) -> bool;
+}
+
+/// "`subject` has no `what` `name`", with the nearest name or the valid ones.
+pub(crate) fn no_such<'a>(
+    subject: &str,
+    what: &str,
+    name: &str,
+    valid: impl Iterator<Item = &'a String> + Clone,
+) -> String {
+    let valid = valid.map(String::as_str);
+    let mut hint = nearest(name, valid.clone());
+    let few: Vec<_> = valid.take(13).collect();
+    if hint.is_empty() && (1..=12).contains(&few.len()) {
+        hint = format!("; it has {}", few.join(", "));
+    }
+    format!("`{subject}` has no {what} `{name}`{hint}")
+}
+
+impl Component {
+    pub(crate) fn output_port(&self, wire: Wire) -> Result<Port<'_>, String> {
+        let output = self.outputs.get(wire.output);
+        let output = output.ok_or_else(|| no_such(wire.from, "output", wire.output, self.outputs.keys()))?;
+        Ok(Port { entity: &output.entity, multiple: output.multiple })
+    }
+
+    /// Every arg, read by its schema. What `instance` wires into, and what is missing, is null.
+    pub(crate) fn read_args(&self, given: &Map, instance: &Instance, faults: &mut Vec<Fault>) -> Map {
+        for name in given.keys().filter(|name| !self.args.contains_key(*name)) {
+            let cause = if self.secrets.contains_key(name) {
+                format!("`{name}` is a secret, not an arg; set it with `wirebay secret set`, or use `secretsFrom`")
+            } else {
+                no_such(&self.name, "arg", name, self.args.keys())
+            };
+            faults.push(Fault::new(ProblemKind::BadArg, field(&["args", name]), cause));
+        }
+        let mut wired: Vec<(ValuePath, &String)> =
+            instance.args_from.keys().filter_map(|text| Some((text.parse().ok()?, text))).collect();
+        wired.sort();
+        let mut args = Map::with_capacity(self.args.len());
+        for (name, spec) in &self.args {
+            let given = given.get(name).filter(|value| !value.is_null() || spec.schema.names_null());
+            let start = given.or(spec.default.as_ref());
+            let mut value = start.cloned().unwrap_or_default();
+            let inside = wired.iter().filter_map(|(path, text)| match path.segments() {
+                [Segment::Field(first), rest @ ..] if first == name => {
+                    Some((ValuePath::default().then(rest.to_vec()), *text))
+                }
+                _ => None,
+            });
+            let holes = make_holes(&mut value, given, inside, faults);
+            if holes.is_empty() && given.is_none() {
+                if spec.required {
+                    let cause = "this arg is required, and has no value";
+                    faults.push(Fault::new(ProblemKind::MissingArg, field(&["args", name]), cause));
+                }
+            } else {
+                match spec.schema.read(&value) {
+                    Ok(read) => value = read,
+                    Err(errors) => faults.extend(errors.into_iter().map(|error| {
+                        let field = field(&["args", name]).then(error.path.segments().to_vec());
+                        Fault::new(ProblemKind::BadArg, field, error.message)
+                    })),
+                }
+            }
+            for hole in holes {
+                hole.set(&mut value, Value::Null);
+            }
+            args.insert(name.clone(), value);
+        }
+        args
+    }
+}
+
+/// Puts an unknown wherever a wire will put its value. The paths come sorted, so one that overlaps follows at once.
+fn make_holes<'a>(
+    value: &mut Value,
+    given: Option<&Value>,
+    wired: impl Iterator<Item = (ValuePath, &'a String)>,
+    faults: &mut Vec<Fault>,
+) -> Vec<ValuePath> {
+    let mut holes: Vec<ValuePath> = Vec::new();
+    for (path, text) in wired {
+        let mut fault = |cause| faults.push(Fault::new(ProblemKind::BadArg, Slot::Arg(text).field(), cause));
+        if holes.last().is_some_and(|hole| path.segments().starts_with(hole.segments())) {
+            fault(format!("`{text}` overlaps another path in `argsFrom`; keep one"));
+        } else if given.and_then(|given| path.get(given)).is_some_and(|given| !given.is_null() && !given.is_unknown()) {
+            fault(format!("`{text}` has both a value in `args` and a wire in `argsFrom`; keep one"));
+        } else if value.is_unknown() || path.set(value, Value::Unknown) {
+            holes.push(path);
+        } else {
+            fault(format!("the arg's value has no place for `{text}`"));
+        }
+    }
+    holes
+}
+
+impl Library {
+    /// Checks all of an instance but its args' values. `component` is `None` if its type is unknown.
+    pub(crate) fn check_wires(
+        &self,
+        instance: &Instance,
+        component: Option<&Component>,
+        neighbours: &impl Neighbours,
+        faults: &mut Vec<Fault>,
+    ) {
+        let is_itself = |id: &str| id == instance.id && !neighbours.has_copies();
+        for (index, id) in instance.depends_on.iter().enumerate() {
+            let field = field(&["dependsOn"]).then([Segment::Index(index)]);
+            if let Some(cause) = neighbours.missing(id) {
+                faults.push(Fault::new(ProblemKind::BadWire, field, cause));
+            } else if is_itself(id) {
+                faults.push(Fault::new(
+                    ProblemKind::Cycle,
+                    field,
+                    format!("it depends on itself, a cycle: {id} → {id}"),
+                ));
+            }
+        }
+        for wire in instance.wires() {
+            let wanted = component.and_then(|component| match wire.slot {
+                Slot::Input(name) => {
+                    component.inputs.get(name).map(|input| Port { entity: &input.entity, multiple: input.multiple })
+                }
+                Slot::Secret(_) => Some(Port { entity: Library::ANY, multiple: false }),
+                Slot::Arg(_) | Slot::Output(_) => None,
+            });
+            if is_itself(wire.from) {
+                let cause = format!("it is wired to itself, a cycle: {0} → {0}", wire.from);
+                faults.push(Fault::new(ProblemKind::Cycle, wire.field(), cause));
+            } else if let Err(cause) = neighbours.port(wire).and_then(|port| self.check_fit(wire, port, wanted)) {
+                faults.push(Fault::new(ProblemKind::BadWire, wire.field(), cause));
+            }
+        }
+        if let Some(component) = component {
+            self.check_slots(instance, component, faults);
+        }
+    }
+
+    pub(super) fn check_fit(&self, wire: Wire, carried: Option<Port>, wanted: Option<Port>) -> Result<(), String> {
+        let (Some(carried), Some(wanted), Wire { from, output, .. }) = (carried, wanted, wire) else { return Ok(()) };
+        if !self.fits(carried.entity, wanted.entity) {
+            Err(format!("takes `{}`, but `{from}.{output}` is `{}`", wanted.entity, carried.entity))
+        } else if carried.multiple && !wanted.multiple {
+            Err(format!("takes one value, but `{from}.{output}` carries several"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_slots(&self, instance: &Instance, component: &Component, faults: &mut Vec<Fault>) {
+        let mut bad = |slot: Slot, cause| faults.push(Fault::new(ProblemKind::BadWire, slot.field(), cause));
+        for (name, wires) in &instance.inputs {
+            match (component.inputs.get(name), wires.as_slice().len()) {
+                (None, _) => bad(Slot::Input(name), no_such(&component.name, "input", name, component.inputs.keys())),
+                (Some(input), count @ 2..) if !input.multiple => {
+                    bad(Slot::Input(name), format!("takes one wire, not a list of {count}"));
+                }
+                _ => {}
+            }
+        }
+        let composite = self.composite(&component.name);
+        for text in instance.args_from.keys() {
+            let path: ValuePath = text.parse().unwrap_or_default();
+            let name = if let Some(Segment::Field(name)) = path.segments().first() { name } else { text };
+            if !component.args.contains_key(name) {
+                bad(Slot::Arg(text), no_such(&component.name, "arg", name, component.args.keys()));
+            } else if composite.is_some() {
+                let cause = "a composite's args decide its children before anything runs, so they cannot take a wire";
+                bad(Slot::Arg(text), cause.to_owned());
+            }
+        }
+        for name in instance.secrets_from.keys().filter(|name| !component.secrets.contains_key(*name)) {
+            bad(Slot::Secret(name), no_such(&component.name, "secret", name, component.secrets.keys()));
+        }
+        for (name, input) in component.inputs.iter().filter(|(_, input)| !input.optional) {
+            if instance.inputs.get(name).is_none_or(|wires| wires.as_slice().is_empty()) {
+                let cause = format!("this input is required, and has no wire; it takes `{}`", input.entity);
+                faults.push(Fault::new(ProblemKind::MissingInput, Slot::Input(name).field(), cause));
+            }
+        }
+        let Some(MovedFrom::Children(moves)) = &instance.moved_from else { return };
+        let Some(composite) = composite else {
+            let cause = "only a composite takes a map of children here; give the old key alone";
+            return faults.push(Fault::new(ProblemKind::Conflict, field(&["movedFrom"]), cause));
+        };
+        for key in moves.keys() {
+            let child = key.split('.').next().unwrap_or_default();
+            if !composite.children.contains_key(child) {
+                let cause = no_such(&component.name, "child", child, composite.children.keys());
+                faults.push(Fault::new(ProblemKind::Conflict, field(&["movedFrom", key]), cause));
+            }
+        }
+    }
+}
