@@ -1,11 +1,17 @@
 //! The built-in resource types.
 
+mod ask;
+#[cfg(test)]
+mod bench;
 mod command;
 mod compare;
 mod fs;
+mod http;
+mod keys;
 mod random;
 mod recorded;
 mod settings;
+mod tls;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -27,8 +33,15 @@ impl Providers {
             .with(command::Command::TYPE, command::Command)
             .with(fs::Directory::TYPE, fs::Directory)
             .with(fs::File::TYPE, fs::File)
+            .with(http::HttpCheck::TYPE, http::HttpCheck)
+            .recorded(ask::Question)
+            .recorded(keys::SshKey)
+            .recorded(keys::WireGuardKey)
             .recorded(random::Id)
             .recorded(random::Password)
+            .recorded(tls::Authority)
+            .recorded(tls::Certificate)
+            .recorded(tls::Key)
     }
 
     fn recorded<R: Recipe + 'static>(self, recipe: R) -> Providers {
