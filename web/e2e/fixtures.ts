@@ -1,0 +1,83 @@
+import AxeBuilder from "@axe-core/playwright"
+import { test as base, expect, type Locator, type Page } from "@playwright/test"
+import { Workspace } from "./workspace"
+
+/** What a person does on the canvas. */
+class Canvas {
+  constructor(private readonly page: Page) {}
+
+  card = (key: string) => this.page.locator(`.react-flow [data-key="${key}"]`)
+  port = (key: string, handle: string) => this.card(key).locator(`[data-handleid="${handle}"]`)
+  button = (name: string) => this.page.getByRole("button", { name, exact: true })
+  field = (label: string) => this.page.getByRole("complementary").getByLabel(label, { exact: true })
+  pick = (key: string) => this.card(key).locator(".card-head").click()
+
+  /** The distinct statuses of all cards and children. */
+  statuses = () =>
+    this.page
+      .locator(".react-flow [data-status]")
+      .evaluateAll((cards) => [...new Set(cards.map((card) => card.getAttribute("data-status")))])
+
+  async enter(label: string, text: string) {
+    await this.field(label).fill(text)
+    await this.field(label).blur()
+  }
+
+  async add(type: string) {
+    await this.page.getByRole("button", { name: "Add component" }).click()
+    await this.page.getByRole("combobox").fill(type)
+    await expect(this.page.getByRole("option", { selected: true })).toContainText(type)
+    await this.page.keyboard.press("Enter")
+  }
+
+  async drag(from: Locator, to: Locator | { x: number; y: number }) {
+    await from.hover()
+    await this.page.mouse.down()
+    const box = "x" in to ? { ...to, width: 0, height: 0 } : await to.boundingBox()
+    if (!box) throw new Error("there is nothing to drag to")
+    await this.page.mouse.move(box.x + box.width / 2, box.y + box.height / 2, { steps: 6 })
+    await this.page.mouse.up()
+  }
+
+  async plan(operation: "Update" | "Refresh" | "Recreate" | "Destroy") {
+    if (operation === "Update") return this.page.getByRole("button", { name: /^Update/ }).click()
+    await this.button("More operations").click()
+    await this.page.getByRole("menuitem", { name: operation }).click()
+  }
+
+  async apply(outcome: string) {
+    await this.button("Apply").click()
+    await expect(this.page.getByRole("dialog")).toBeHidden()
+    await this.expectOperation(outcome)
+  }
+
+  expectOperation = (outcome: string) =>
+    expect(this.page.getByRole("region", { name: "Operation" })).toContainText(outcome)
+
+  async expectAccessible() {
+    for (const colorScheme of ["dark", "light"] as const) {
+      await this.page.emulateMedia({ colorScheme, reducedMotion: "reduce" })
+      const { violations } = await new AxeBuilder({ page: this.page }).analyze()
+      const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical")
+      expect(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme}, ${id}: ${node.html}`))).toEqual([])
+    }
+  }
+}
+
+export const test = base.extend<{ workspace: Workspace; canvas: Canvas }>({
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
+  async workspace({}, provide) {
+    const workspace = new Workspace()
+    await provide(workspace)
+    await workspace.dispose()
+  },
+  async canvas({ page }, provide) {
+    const faults: string[] = []
+    page.on("pageerror", (error) => faults.push(error.message))
+    page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()))
+    await provide(new Canvas(page))
+    expect(faults).toEqual([])
+  },
+})
+
+export { expect }

@@ -1,0 +1,104 @@
+import { expect, test } from "./fixtures"
+
+test("a newcomer opens the link, presses Update, and every card turns live", async ({ page, workspace, canvas }) => {
+  workspace.run("init")
+  await page.goto((await workspace.serve()).href)
+  await expect.poll(canvas.statuses).toEqual(["not_created"])
+  await expect(page.locator(".wire").first()).toBeAttached()
+
+  await canvas.plan("Update")
+  await expect(page.getByRole("dialog")).toContainText("to create")
+  await canvas.expectAccessible()
+  await canvas.apply("Update succeeded")
+  await expect.poll(canvas.statuses).toEqual(["created"])
+  await canvas.expectAccessible()
+
+  await canvas.plan("Update")
+  await expect(page.getByRole("dialog")).toContainText("Everything is up to date")
+})
+
+test.describe("in the lab", () => {
+  let link: URL
+  test.beforeEach(async ({ page, workspace, canvas }) => {
+    workspace.copyLab()
+    link = await workspace.serve()
+    await page.goto(link.href)
+    await expect(canvas.card("top")).toBeVisible()
+  })
+
+  test("refresh finds drift, and recreate and destroy take what stands on top", async ({ workspace, canvas }) => {
+    await canvas.plan("Update")
+    await canvas.apply("Update succeeded")
+    workspace.write("world/left", "changed by hand\n")
+    await canvas.plan("Refresh")
+    await canvas.apply("Refresh succeeded")
+    await expect(canvas.card("left")).toContainText("Drifted")
+
+    workspace.write("trace.log")
+    await canvas.pick("left")
+    await canvas.plan("Recreate")
+    await canvas.apply("Recreate succeeded")
+    expect(workspace.read("trace.log")).toBe("delete bottom\ndelete left\ncreate left\ncreate bottom\n")
+
+    await canvas.button("Close the inspector").click()
+    await canvas.plan("Destroy")
+    await canvas.apply("Destroy succeeded")
+    await expect.poll(canvas.statuses).toEqual(["not_created"])
+    expect(workspace.has("world/top")).toBe(false)
+  })
+
+  test("cancel lets the running unit finish, and starts no other", async ({ workspace, canvas }) => {
+    workspace.write("faults/hold-top")
+    await canvas.plan("Update")
+    await canvas.apply("Updating")
+    await expect.poll(() => workspace.has("world/top")).toBe(true)
+    await expect(canvas.card("top")).toContainText("Updating")
+    await expect(canvas.card("left")).toContainText("Queued")
+    await canvas.button("Cancel").click()
+    await expect(canvas.button("Stop now")).toBeVisible()
+    workspace.remove("faults/hold-top")
+    await canvas.expectOperation("Update cancelled")
+    await expect(canvas.card("top")).toHaveAttribute("data-status", "created")
+    expect(workspace.read("trace.log")).toBe("create top\n")
+  })
+
+  test("a child's failure shows with its log, and a second update mends it", async ({ page, workspace, canvas }) => {
+    workspace.write("faults/create-right.hub")
+    await canvas.plan("Update")
+    await canvas.apply("Update failed")
+    await expect(canvas.card("right.hub")).toContainText("Failed")
+    await canvas.card("right.hub").click()
+    await page.getByRole("tab", { name: "Logs" }).click()
+    await expect(page.getByRole("log")).toContainText("told to fail")
+    await canvas.expectAccessible()
+
+    workspace.remove("faults/create-right.hub")
+    await canvas.plan("Update")
+    await canvas.apply("Update succeeded")
+    await page.getByRole("tab", { name: "Outputs" }).click()
+    await expect(page.getByRole("tabpanel")).toContainText("right.hub:")
+  })
+
+  test("a deleted card stays as an orphan until it is destroyed", async ({ page, workspace, canvas }) => {
+    await canvas.plan("Update")
+    await canvas.apply("Update succeeded")
+    await canvas.pick("note")
+    await page.keyboard.press("Delete")
+    await expect(canvas.card("note")).toContainText("Orphaned")
+    expect(workspace.has("out/note.txt")).toBe(true)
+    await canvas.pick("note")
+    await canvas.button("Destroy…").click()
+    await canvas.apply("Destroy succeeded")
+    await expect(canvas.card("note")).toBeHidden()
+    expect(workspace.has("out/note.txt")).toBe(false)
+  })
+
+  test("a lost connection shows, and heals with what happened meanwhile", async ({ page, workspace, canvas }) => {
+    await workspace.stop()
+    await expect(page.getByText("Connection lost")).toBeVisible()
+    workspace.run("update", "diamond", "--yes")
+    await workspace.serve(link.host)
+    await expect.poll(canvas.statuses).toEqual(["created"])
+    await expect(page.getByText("Connection lost")).toBeHidden()
+  })
+})

@@ -1,0 +1,56 @@
+import { type ChildProcess, execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { dirname, join, resolve } from "node:path"
+import { expect } from "@playwright/test"
+
+const ROOT = resolve(import.meta.dirname, "../..")
+const BINARY = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/wirebay")
+
+/** A temporary workspace with an identity of its own, and the real binary serving it. */
+export class Workspace {
+  private readonly home = mkdtempSync(join(tmpdir(), "wirebay-"))
+  private readonly dir = join(this.home, "workspace")
+  private readonly env = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("WIREBAY_"))),
+    XDG_CONFIG_HOME: join(this.home, "config"),
+  }
+  private server: ChildProcess | undefined
+
+  constructor() {
+    mkdirSync(this.dir)
+  }
+
+  run = (...args: string[]) => execFileSync(BINARY, ["-C", this.dir, ...args], { env: this.env, encoding: "utf8" })
+  read = (path: string) => readFileSync(join(this.dir, path), "utf8")
+  has = (path: string) => existsSync(join(this.dir, path))
+  remove = (path: string) => rmSync(join(this.dir, path))
+  copyLab = () => cpSync(join(ROOT, "tests/workspaces/lab"), this.dir, { recursive: true })
+
+  write(path: string, text = "") {
+    mkdirSync(dirname(join(this.dir, path)), { recursive: true })
+    writeFileSync(join(this.dir, path), text)
+  }
+
+  /** Starts the server, and returns the link that it prints. */
+  async serve(address = "127.0.0.1:0"): Promise<URL> {
+    this.server = spawn(BINARY, ["-C", this.dir, "serve", "--listen", address], { env: this.env })
+    let printed = ""
+    for (const stream of [this.server.stdout, this.server.stderr]) stream?.on("data", (chunk) => (printed += chunk))
+    const link = /(http:\S+\?token=\S+)\s/
+    await expect.poll(() => printed).toMatch(link)
+    return new URL(link.exec(printed)?.[1] ?? "")
+  }
+
+  async stop() {
+    const { server } = this
+    this.server = undefined
+    if (server?.kill("SIGKILL")) await once(server, "exit")
+  }
+
+  async dispose() {
+    await this.stop()
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 })
+  }
+}

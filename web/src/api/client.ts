@@ -1,0 +1,78 @@
+import createClient from "openapi-fetch"
+import type { components, paths } from "./generated"
+import type { OperationRequest, Problem } from "./types"
+
+type Schemas = components["schemas"]
+
+export class ApiError extends Error {
+  readonly code: Schemas["ErrorCode"]
+  readonly problems: Problem[]
+
+  constructor({ code, detail, problems = [] }: Pick<Schemas["ProblemDocument"], "code" | "detail" | "problems">) {
+    super(detail)
+    this.code = code
+    this.problems = problems
+  }
+}
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
+
+let signedOut = () => {}
+
+export function onSignedOut(handler: () => void) {
+  signedOut = handler
+}
+
+async function call<T>(request: Promise<{ data?: T; error?: Schemas["ProblemDocument"]; response: Response }>) {
+  const { data, error, response } = await request.catch(() => {
+    throw new ApiError({ code: "unavailable", detail: "The server cannot be reached." })
+  })
+  if (response.ok) return data as T
+  if (response.status === 401) signedOut()
+  // A proxy's error page is no problem document.
+  throw new ApiError(error?.code ? error : { code: "unavailable", detail: `The server answered ${response.status}.` })
+}
+
+const { GET, PUT, POST, PATCH, DELETE } = createClient<paths>()
+
+const at = <Path>(path: Path) => ({ params: { path } })
+
+export const api = {
+  signIn: (token: string) => call(POST("/api/v1/session", { body: { token } })),
+  unlock: (passphrase: string) => call(POST("/api/v1/unlock", { body: { passphrase } })),
+  library: () => call(GET("/api/v1/library")),
+  projects: () => call(GET("/api/v1/projects")),
+  createProject: (project: string) => call(PUT("/api/v1/projects/{project}", at({ project }))),
+
+  instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", at({ project }))),
+  editInstances: (project: string, body: Schemas["InstanceChanges"]) =>
+    call(PATCH("/api/v1/projects/{project}/instances", { ...at({ project }), body })),
+  secrets: (project: string, key: string) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/secrets", at({ project, key }))),
+  setSecrets: (project: string, key: string, body: Schemas["SecretChanges"]) =>
+    call(PUT("/api/v1/projects/{project}/instances/{key}/secrets", { ...at({ project, key }), body })),
+  outputs: (project: string, key: string, query: { showSecrets: boolean }) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/outputs", { params: { path: { project, key }, query } })),
+  resources: (project: string, key: string) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/resources", at({ project, key }))),
+  forget: (project: string, key: string) =>
+    call(POST("/api/v1/projects/{project}/instances/{key}/forget", at({ project, key }))),
+
+  plan: (project: string, body: OperationRequest) =>
+    call(POST("/api/v1/projects/{project}/plans", { ...at({ project }), body })),
+  launch: (project: string, body: OperationRequest) =>
+    call(POST("/api/v1/projects/{project}/operations", { ...at({ project }), body })),
+  operations: (project: string) => call(GET("/api/v1/projects/{project}/operations", at({ project }))),
+  operation: (project: string, id: string) =>
+    call(GET("/api/v1/projects/{project}/operations/{id}", at({ project, id }))),
+  cancel: (project: string, id: string) =>
+    call(POST("/api/v1/projects/{project}/operations/{id}/cancel", at({ project, id }))),
+  logs: (project: string, id: string, from: { offset: number; key?: string }, signal: AbortSignal) => {
+    const params = { path: { project, id }, query: { ...from, follow: true } }
+    return call(GET("/api/v1/projects/{project}/operations/{id}/logs", { params, signal }))
+  },
+  answer: (project: string, id: string, value: unknown) =>
+    call(POST("/api/v1/projects/{project}/questions/{id}", { ...at({ project, id }), body: { value } })),
+  dismiss: (project: string, id: string) =>
+    call(DELETE("/api/v1/projects/{project}/questions/{id}", at({ project, id }))),
+}

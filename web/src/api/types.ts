@@ -1,0 +1,22 @@
+import type { components } from "./generated"
+
+type Schemas = components["schemas"]
+
+export type Action = Schemas["Action"]
+export type Component = Schemas["Component"]
+export type Entity = Schemas["Entity"]
+export type Frame = Schemas["Frame"]
+export type Instance = Schemas["Instance"]
+export type InstanceState = Schemas["InstanceState"]
+export type LogLine = Schemas["LogLine"]
+export type Operation = Schemas["Operation"]
+export type OperationRequest = Schemas["OperationRequest"]
+export type OperationType = Schemas["OperationType"]
+export type OutputRef = Schemas["OutputRef"]
+export type Plan = Schemas["Plan"]
+export type Position = Schemas["Position"]
+export type Problem = Schemas["Problem"]
+export type ResourceStep = Schemas["ResourceStep"]
+export type SecretSpec = Schemas["SecretSpec"]
+export type Step = Schemas["Step"]
+export type Question = Schemas["Question"]

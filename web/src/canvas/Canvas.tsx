@@ -1,0 +1,117 @@
+import { Background, type Node, ReactFlow, type ReactFlowProps } from "@xyflow/react"
+import { useEffect, useMemo } from "react"
+import { connect, refusals, remove } from "../model/wires"
+import { clearBoard, useBoard, type WireEdge } from "../store/board"
+import { notify } from "../store/notices"
+import { type Project, useOpenProject } from "../store/project"
+import { useWorkspace } from "../store/workspace"
+import { Card } from "./Card"
+import { drawEdges, drawNodes, portAt } from "./drawing"
+import { DrawnWire, WireLine } from "./Wire"
+import "./canvas.css"
+
+const nodeTypes = { card: Card }
+const edgeTypes = { wire: WireLine }
+const DELETE_KEYS = ["Delete", "Backspace"]
+const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
+export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
+
+/** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
+function followProject({ store }: Project): () => void {
+  let drawn: unknown[] = []
+  function redraw() {
+    const { instances, children, orphans } = store.getState()
+    const { library } = useWorkspace.getState()
+    const sources = [instances, children, orphans, library]
+    if (!instances || sources.every((source, index) => source === drawn[index])) return
+    drawn = sources
+    const scene = { instances, children, orphans, library }
+    useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))
+  }
+  redraw()
+  const stops = [store.subscribe(redraw), useWorkspace.subscribe(redraw), clearBoard]
+  return () => {
+    for (const stop of stops) stop()
+  }
+}
+
+/** Turns gestures into edits. */
+function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
+  const instances = () => store.getState().instances ?? new Map()
+  const library = () => useWorkspace.getState().library
+  return {
+    onNodesChange(changes) {
+      useBoard.setState(({ nodes }) => ({ nodes: changes.applyTo(nodes) }))
+      // The end of a drag, or an arrow key.
+      const moves = changes.getByType("position").flatMap(({ id, position, dragging }) => {
+        if (dragging || !position || !instances().has(id)) return []
+        return [[id, { position: { x: Math.round(position.x), y: Math.round(position.y) } }] as const]
+      })
+      edit(Object.fromEntries(moves))
+    },
+    onEdgesChange: (changes) => useBoard.setState(({ edges }) => ({ edges: changes.applyTo(edges) })),
+    onNodeClick: () => useBoard.setState({ child: undefined }),
+    async onBeforeDelete({ nodes, edges }) {
+      const ids = nodes.map((node) => node.id)
+      edit(
+        remove(
+          instances(),
+          ids,
+          edges.flatMap((edge) => edge.data?.wire ?? []),
+        ),
+      )
+      // The board follows the blueprint, so there is nothing for the library to remove.
+      return false
+    },
+    onConnectStart(_, { nodeId, handleId }) {
+      const start = portAt(nodeId ?? "", handleId)
+      useBoard.setState({ wiring: start && { start, refusal: refusals(library(), instances(), start) } })
+    },
+    isValidConnection({ source, sourceHandle, target, targetHandle }) {
+      const { wiring } = useBoard.getState()
+      const end = wiring?.start.side === "outputs" ? portAt(target, targetHandle) : portAt(source, sourceHandle)
+      return wiring !== undefined && end !== undefined && !wiring.refusal(end)
+    },
+    onConnect({ source, sourceHandle, target, targetHandle }) {
+      const [from, to] = [portAt(source, sourceHandle), portAt(target, targetHandle)]
+      if (from && to) edit(connect(library(), instances(), from, to))
+    },
+    onConnectEnd(_, { isValid, toHandle, fromHandle }) {
+      const moved = toHandle?.nodeId !== fromHandle?.nodeId || toHandle?.id !== fromHandle?.id
+      const end = toHandle && moved && !isValid ? portAt(toHandle.nodeId, toHandle.id) : undefined
+      const why = end && useBoard.getState().wiring?.refusal(end)
+      if (why) notify(why)
+      useBoard.setState({ wiring: undefined })
+    },
+  }
+}
+
+export function Canvas() {
+  const project = useOpenProject()
+  const nodes = useBoard((board) => board.nodes)
+  const edges = useBoard((board) => board.edges)
+  const handlers = useMemo(() => gestures(project), [project])
+  useEffect(() => followProject(project), [project])
+  return (
+    <ReactFlow
+      {...handlers}
+      nodes={nodes}
+      edges={edges}
+      nodeTypes={nodeTypes}
+      edgeTypes={edgeTypes}
+      connectionLineComponent={DrawnWire}
+      connectionRadius={28}
+      connectOnClick={false}
+      deleteKeyCode={DELETE_KEYS}
+      multiSelectionKeyCode={ADD_TO_SELECTION_KEYS}
+      selectNodesOnDrag={false}
+      zoomOnDoubleClick={false}
+      minZoom={0.05}
+      maxZoom={1.75}
+      fitView={project.store.getState().instances?.size !== 0}
+      fitViewOptions={FIT}
+    >
+      <Background gap={24} size={1.5} />
+    </ReactFlow>
+  )
+}

@@ -1,0 +1,65 @@
+import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react"
+import { useEffect, useRef } from "react"
+import type { Component, Instance } from "../api/types"
+import { entityColor, entityTitle } from "../model/library"
+import { type Port, refsOf } from "../model/wires"
+import { useBoard } from "../store/board"
+import { useLibrary } from "../store/workspace"
+import { tint } from "../ui/tint"
+import { handleId } from "./drawing"
+
+type RowProps = { port: Port; spec: { entity: string; multiple: boolean }; empty?: boolean }
+
+function PortRow({ port, spec, empty }: RowProps) {
+  const library = useLibrary()
+  const fit = useBoard(({ wiring }) => {
+    if (!wiring) return undefined
+    const { id, side, name } = wiring.start
+    return (id === port.id && side === port.side && name === port.name) || !wiring.refusal(port) ? "yes" : "no"
+  })
+  const input = port.side === "inputs"
+  return (
+    <li
+      className="port"
+      data-fit={fit}
+      data-empty={empty}
+      data-multiple={spec.multiple}
+      style={tint(entityColor(library, spec.entity))}
+      title={`${port.name}: ${entityTitle(library, spec.entity)}${spec.multiple ? ", several" : ""}`}
+    >
+      <Handle
+        id={handleId(port.side, port.name)}
+        type={input ? "target" : "source"}
+        position={input ? Position.Left : Position.Right}
+      />
+      <span className="clip">{port.name}</span>
+    </li>
+  )
+}
+
+export function Ports({ instance, component }: { instance: Instance; component: Component }) {
+  const { id } = instance
+  const [inputs, outputs] = [Object.entries(component.inputs), Object.entries(component.outputs)]
+  const remeasure = useUpdateNodeInternals()
+  const measured = useRef(component)
+  useEffect(() => {
+    // A module's edit can move ports without changing the card's size, which is all that the library watches.
+    if (measured.current !== component) remeasure(id)
+    measured.current = component
+  }, [component, id, remeasure])
+  if (inputs.length + outputs.length === 0) return null
+  return (
+    <div className="ports">
+      <ul className="ports-in" aria-label="Inputs">
+        {inputs.map(([name, spec]) => (
+          <PortRow key={name} port={{ id, side: "inputs", name }} spec={spec} empty={!refsOf(instance, name).length} />
+        ))}
+      </ul>
+      <ul className="ports-out" aria-label="Outputs">
+        {outputs.map(([name, spec]) => (
+          <PortRow key={name} port={{ id, side: "outputs", name }} spec={spec} />
+        ))}
+      </ul>
+    </div>
+  )
+}

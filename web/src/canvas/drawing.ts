@@ -1,0 +1,80 @@
+import type { Node } from "@xyflow/react"
+import type { Component } from "../api/types"
+import type { Instances } from "../model/blueprint"
+import { own, same } from "../model/json"
+import { layOut } from "../model/layout"
+import { entityColor, type Library } from "../model/library"
+import type { Live } from "../model/live"
+import { allWires, type Port, wireId } from "../model/wires"
+import type { WireEdge } from "../store/board"
+
+export const FACT_ROWS = 2
+export const CHILD_ROWS = 6
+
+/** The handles in a card's header, for the wires that have no port: into args and secrets, and `dependsOn`. */
+export const HEADER_IN = "header-in"
+export const HEADER_OUT = "header-out"
+
+export const handleId = (side: Port["side"], name: string) => `${side}:${name}`
+
+export function portAt(id: string, handle: string | null | undefined): Port | undefined {
+  const [, side, name] = /^(inputs|outputs):(.*)$/s.exec(handle ?? "") ?? []
+  return name === undefined ? undefined : { id, side: side === "inputs" ? side : "outputs", name }
+}
+
+/** The room that a card needs once it is deployed. The sizes are those of card.css. */
+export function cardHeight(component: Component | undefined, children = 0): number {
+  const ports = Math.max(Object.keys(component?.inputs ?? {}).length, Object.keys(component?.outputs ?? {}).length)
+  return 108 + FACT_ROWS * 20 + ports * 24 + (children && 12 + Math.min(children, CHILD_ROWS) * 24)
+}
+
+type Scene = Pick<Live, "children" | "orphans"> & { instances: Instances; library: Library }
+
+/** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
+export function drawNodes(old: Node[], { instances, library, children, orphans }: Scene): Node[] {
+  const before = new Map(old.map((node) => [node.id, node]))
+  const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
+    const [instance, node] = [instances.get(id), before.get(id)]
+    const height = cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length)
+    return { id, height, position: (node?.dragging ? undefined : instance?.position) ?? node?.position }
+  })
+  const laidOut = layOut(boxes, allWires(instances))
+  return boxes.map(({ id, position }) => {
+    const node = before.get(id)
+    const wanted = {
+      position: position ?? laidOut.get(id) ?? { x: 0, y: 0 },
+      deletable: instances.has(id),
+      ariaLabel: instances.get(id)?.name ?? id,
+    }
+    if (!node) return { id, type: "card", data: {}, ...wanted }
+    const { deletable, ariaLabel } = node
+    return same({ position: node.position, deletable, ariaLabel }, wanted) ? node : { ...node, ...wanted }
+  })
+}
+
+export function drawEdges(old: WireEdge[], { instances, library }: Scene): WireEdge[] {
+  const before = new Map(old.map((edge) => [edge.id, edge]))
+  const componentOf = (id: string) => library.components.get(instances.get(id)?.type ?? "")
+  const edges = new Map<string, WireEdge>()
+  for (const wire of allWires(instances)) {
+    const { source, target } = wire
+    if (!instances.has(source)) continue
+    const output = own(componentOf(source)?.outputs, wire.output ?? "")
+    const input = wire.via === "inputs" && own(componentOf(target)?.inputs, wire.name)
+    const id = wireId(wire)
+    const edge: WireEdge = {
+      ...before.get(id),
+      id,
+      type: "wire",
+      source,
+      target,
+      sourceHandle: output && wire.output ? handleId("outputs", wire.output) : HEADER_OUT,
+      targetHandle: input ? handleId("inputs", wire.name) : HEADER_IN,
+      ariaLabel: `Wire from ${source} to ${target}`,
+      data: { wire, color: entityColor(library, output?.entity) },
+    }
+    const last = before.get(id)
+    edges.set(id, last && same(last, edge) ? last : edge)
+  }
+  return [...edges.values()]
+}

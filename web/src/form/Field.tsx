@@ -1,0 +1,147 @@
+import { Plus, X } from "lucide-react"
+import { type ReactNode, useId } from "react"
+import type { Problem } from "../api/types"
+import { isObject, type JsonObject, own, withField } from "../model/json"
+import { asSchema, blankFor, controlFor, entrySchema, listOf, textOf } from "../model/schema"
+import { fieldPath, humanize, isWithin } from "../model/values"
+import { problemKey } from "../ui/Callout"
+import { IconButton } from "../ui/IconButton"
+import { DraftInput } from "./DraftInput"
+import { Scalar } from "./Scalar"
+import "./form.css"
+
+export type FieldProps = {
+  label: string
+  /** Such as `args.names[0]`. */
+  path: string
+  schema: JsonObject
+  value: unknown
+  required?: boolean
+  /** The field shows those at or below its path, each at the deepest field that there is for it. */
+  problems: Problem[]
+  /** Undefined unsets the value. */
+  onChange: (value: unknown) => void
+  /** Makes it a row of a list or a map. */
+  onRemove?: () => void
+}
+
+export const problemsAt = (problems: Problem[], path: string) =>
+  problems.filter((problem) => isWithin(problem.field ?? "", path))
+
+export const FieldProblems = ({ problems }: { problems: Problem[] }) =>
+  problems.map((problem) => (
+    <p key={problemKey(problem)} className="field-problem">
+      {problem.message}
+    </p>
+  ))
+
+type Parts = { parts: FieldProps[]; adder: ReactNode }
+
+function listParts({ label, path, schema, value, problems, onChange }: FieldProps): Parts {
+  const items: unknown[] = Array.isArray(value) ? value : listOf(schema, "default")
+  const itemSchema = asSchema(schema.items)
+  return {
+    parts: items.map((item, index) => ({
+      label: `${label} ${index + 1}`,
+      path: fieldPath(path, index),
+      schema: itemSchema,
+      value: item,
+      problems,
+      onChange: (next) => onChange(items.with(index, next ?? blankFor(itemSchema))),
+      onRemove: () => onChange(items.toSpliced(index, 1)),
+    })),
+    adder: (
+      <button
+        type="button"
+        className="button quiet"
+        aria-label={`Add to ${label}`}
+        onClick={() => onChange([...items, blankFor(itemSchema)])}
+      >
+        <Plus /> Add
+      </button>
+    ),
+  }
+}
+
+function objectParts({ label, path, schema, value, problems, onChange }: FieldProps): Parts {
+  const object = isObject(value) ? value : asSchema(schema.default)
+  const properties = asSchema(schema.properties)
+  const entries = entrySchema(schema)
+  const set = (name: string, next: unknown) => onChange(withField(object, name, next))
+  const part = (name: string) => ({ path: fieldPath(path, name), value: own(object, name), problems })
+  const declared = Object.entries(properties).map(
+    ([name, property]): FieldProps => ({
+      ...part(name),
+      label: textOf(asSchema(property), "title") ?? humanize(name),
+      schema: asSchema(property),
+      required: listOf(schema, "required").includes(name),
+      onChange: (next) => set(name, next),
+    }),
+  )
+  const others = Object.keys(object)
+    .filter((name) => !Object.hasOwn(properties, name))
+    .map(
+      (name): FieldProps => ({
+        ...part(name),
+        label: name,
+        schema: entries ?? {},
+        onChange: (next) => set(name, next ?? blankFor(entries ?? {})),
+        onRemove: () => set(name, undefined),
+      }),
+    )
+  function add(name: string) {
+    if (Object.hasOwn(object, name)) throw new Error(`There already is an entry named “${name}”.`)
+    set(name, blankFor(entries ?? {}))
+  }
+  return {
+    parts: [...declared, ...others],
+    adder: entries && (
+      <DraftInput value="" aria-label={`Add to ${label}`} placeholder="Name of a new entry" onCommit={add} />
+    ),
+  }
+}
+
+/** The editor for one value, made from its JSON Schema. */
+export function Field(props: FieldProps) {
+  const { label, path, schema, value, required, onChange, onRemove } = props
+  const id = useId()
+  const control = controlFor(schema, value)
+  const problems = problemsAt(props.problems, path)
+  const description = textOf(schema, "description")
+  const head = (title: ReactNode) => (
+    <div className="field-head">
+      {title}
+      {required && value == null && <span className="field-required">Required</span>}
+      {onRemove && <IconButton icon={X} label={`Remove ${label}`} onClick={onRemove} />}
+    </div>
+  )
+  const notes = (shown: Problem[]) => (
+    <div id={`${id}-notes`} className="field-notes">
+      <FieldProblems problems={shown} />
+      {description && !onRemove && <p>{description}</p>}
+    </div>
+  )
+  if (control === "list" || control === "object") {
+    const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems })
+    return (
+      <fieldset className="field" aria-labelledby={id}>
+        {head(<span id={id}>{label}</span>)}
+        <div className="field-parts" data-control={control}>
+          {parts.map((part) => (
+            <Field key={part.path} {...part} />
+          ))}
+          {adder}
+        </div>
+        {notes(problems.filter(({ field }) => !parts.some((part) => isWithin(field ?? "", part.path))))}
+      </fieldset>
+    )
+  }
+  const attributes = { id, "aria-invalid": problems.length > 0, "aria-describedby": `${id}-notes` }
+  return (
+    <div className="field" data-control={control}>
+      {head(<label htmlFor={id}>{label}</label>)}
+      <Scalar control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
+      {notes(problems)}
+    </div>
+  )
+}

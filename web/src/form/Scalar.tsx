@@ -1,0 +1,60 @@
+import { same } from "../model/json"
+import { type Control, listOf, parseNumber } from "../model/schema"
+import { brief } from "../model/values"
+import { DraftInput } from "./DraftInput"
+import type { FieldProps } from "./Field"
+
+type Props = Pick<FieldProps, "schema" | "value" | "onChange"> & {
+  control: Exclude<Control, "list" | "object">
+  attributes: { id: string; "aria-invalid": boolean; "aria-describedby": string }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    throw new Error('This field takes JSON, such as "text", 12 or {"name": true}.')
+  }
+}
+
+/** An emptied field is an unset value, so that its default counts again. */
+export function Scalar({ control, schema, value, onChange, attributes }: Props) {
+  const fallback = schema.default ?? listOf(schema, "examples")[0]
+  const placeholder = fallback === undefined ? undefined : brief(fallback)
+  if (control === "boolean") {
+    const checked = (value ?? schema.default) === true
+    return (
+      <input {...attributes} type="checkbox" className="switch" checked={checked} onChange={() => onChange(!checked)} />
+    )
+  }
+  if (control === "choice") {
+    const listed = listOf(schema, "enum")
+    const choices = value == null || listed.some((choice) => same(choice, value)) ? listed : [...listed, value]
+    return (
+      <select
+        {...attributes}
+        className="input"
+        value={choices.findIndex((choice) => same(choice, value))}
+        onChange={(event) => onChange(choices[Number(event.target.value)])}
+      >
+        <option value={-1}>{schema.default === undefined ? "Not set" : `Default (${placeholder})`}</option>
+        {choices.map((choice, index) => (
+          <option key={JSON.stringify(choice)} value={index}>
+            {brief(choice)}
+          </option>
+        ))}
+      </select>
+    )
+  }
+  const json = control === "json"
+  const parse = json ? parseJson : control === "number" ? (text: string) => parseNumber(text.trim()) : String
+  return (
+    <DraftInput
+      {...attributes}
+      value={value == null ? "" : json ? JSON.stringify(value, null, 2) : String(value)}
+      multiline={json || control === "text"}
+      placeholder={placeholder}
+      onCommit={(text) => onChange(text === "" ? undefined : parse(text))}
+    />
+  )
+}

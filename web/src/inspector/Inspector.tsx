@@ -1,0 +1,132 @@
+import * as Tabs from "@radix-ui/react-tabs"
+import { ArrowLeft, Trash2, X } from "lucide-react"
+import { useState } from "react"
+import type { Component } from "../api/types"
+import { Children } from "../canvas/Children"
+import { DraftInput } from "../form/DraftInput"
+import { standing } from "../model/status"
+import { isWithin } from "../model/values"
+import { Logs } from "../operate/Logs"
+import { select } from "../store/board"
+import { useInstance, useInstanceState, useOpenProject } from "../store/project"
+import { useLibrary } from "../store/workspace"
+import { Callout, ProblemText, problemKey } from "../ui/Callout"
+import { ComponentIcon } from "../ui/ComponentIcon"
+import { IconButton } from "../ui/IconButton"
+import { Status } from "../ui/Status"
+import { Orphan } from "./Orphan"
+import { Outputs, Resources } from "./Results"
+import { Secrets } from "./Secrets"
+import { Args, formPaths, Inputs } from "./Settings"
+import "./inspector.css"
+
+function Overview({ id, component }: { id: string; component: Component | undefined }) {
+  const { edit } = useOpenProject()
+  const instance = useInstance(id)
+  const state = useInstanceState(id)
+  const problems = state?.problems ?? []
+  const form = instance && component && { instance, component, problems }
+  const paths = form ? formPaths(instance, component) : []
+  const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
+  const reasons = state?.status === "created" ? state.outdated.map((reason) => reason.message) : []
+  return (
+    <>
+      {state?.error && <Callout tone="bad">{state.error}</Callout>}
+      {state?.orphaned && <Orphan id={id} />}
+      {elsewhere.map((problem) => (
+        <Callout key={problemKey(problem)} tone={problem.severity === "error" ? "bad" : "warn"}>
+          <ProblemText problem={problem} />
+        </Callout>
+      ))}
+      {reasons.length > 0 && <Callout tone="warn">{reasons.join("\n")}</Callout>}
+      {component?.description && <p className="muted">{component.description}</p>}
+      {instance && (
+        <div className="field">
+          <div className="field-head">
+            <label htmlFor="instance-name">Name</label>
+          </div>
+          <DraftInput
+            id="instance-name"
+            value={instance.name}
+            onCommit={(name) => edit({ [id]: { name: name || null } })}
+          />
+        </div>
+      )}
+      {form && <Args {...form} />}
+      {component && !state?.orphaned && Object.keys(component.secrets).length > 0 && (
+        <Secrets id={id} specs={component.secrets} problems={form ? problems : []} />
+      )}
+      {form && <Inputs {...form} />}
+      {component?.kind === "composite" && (
+        <section>
+          <h3>Children</h3>
+          <Children parent={id} />
+        </section>
+      )}
+      {instance && (
+        <section>
+          <div className="field" data-control="boolean">
+            <div className="field-head">
+              <label htmlFor="instance-protect">Protect</label>
+            </div>
+            <input
+              id="instance-protect"
+              type="checkbox"
+              className="switch"
+              checked={instance.protect ?? false}
+              onChange={() => edit({ [id]: { protect: instance.protect ? null : true } })}
+            />
+            <p className="field-notes">Refuses any operation that would delete or replace it.</p>
+          </div>
+          <button type="button" className="button danger" onClick={() => edit({ [id]: null })}>
+            <Trash2 /> Remove from the blueprint
+          </button>
+        </section>
+      )}
+    </>
+  )
+}
+
+export function Inspector({ id }: { id: string }) {
+  const instance = useInstance(id)
+  const state = useInstanceState(id)
+  const type = instance?.type ?? state?.type ?? ""
+  const component = useLibrary().components.get(type)
+  const [tab, setTab] = useState("Settings")
+  const parent = state?.parentKey
+  const panes = {
+    Settings: <Overview id={id} component={component} />,
+    Outputs: <Outputs id={id} />,
+    Resources: component?.kind === "composite" ? <Children parent={id} /> : <Resources id={id} />,
+    Logs: <Logs of={id} />,
+  }
+  return (
+    // `nokey` keeps Delete from removing the card while the focus is in here.
+    <aside className="inspector floating nokey" aria-label="Inspector">
+      <header>
+        {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => select(parent)} />}
+        <ComponentIcon component={component} />
+        <div className="titles">
+          <h2 className="clip">{instance?.name ?? state?.name ?? id}</h2>
+          <code className="clip">{`${id} · ${type}`}</code>
+        </div>
+        <Status {...standing(state)} />
+        <IconButton icon={X} label="Close the inspector" onClick={() => select(undefined)} />
+      </header>
+      <Tabs.Root className="tabs" value={tab} onValueChange={setTab}>
+        <Tabs.List aria-label="Parts of the instance">
+          {Object.keys(panes).map((name) => (
+            <Tabs.Trigger key={name} value={name}>
+              {name}
+            </Tabs.Trigger>
+          ))}
+        </Tabs.List>
+        {Object.entries(panes).map(([name, pane]) => (
+          <Tabs.Content key={`${name} ${id}`} value={name} className="pane">
+            {pane}
+          </Tabs.Content>
+        ))}
+      </Tabs.Root>
+    </aside>
+  )
+}

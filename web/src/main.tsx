@@ -1,0 +1,22 @@
+import "@fontsource-variable/inter"
+import "@fontsource-variable/jetbrains-mono"
+import "@xyflow/react/base.css"
+import "./styles/tokens.css"
+import "./styles/base.css"
+import "./styles/controls.css"
+import "./styles/surfaces.css"
+import { StrictMode } from "react"
+import { createRoot } from "react-dom/client"
+import { App } from "./shell/App"
+import { enter } from "./store/workspace"
+
+enter()
+
+const root = document.getElementById("root")
+if (root) {
+  createRoot(root).render(
+    <StrictMode>
+      <App />
+    </StrictMode>,
+  )
+}

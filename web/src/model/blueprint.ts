@@ -1,0 +1,36 @@
+import type { Instance } from "../api/types"
+import { type JsonObject, mergePatch, same } from "./json"
+
+export type Instances = ReadonlyMap<string, Instance>
+
+/** A merge patch over a project's instances: an absent id is created, and null deletes. */
+export type Edit = Record<string, JsonObject | null>
+
+/** What the server will make of an edit, near enough to show until it answers. */
+export function applyEdit(instances: Instances, edit: Edit): Instances {
+  const next = new Map(instances)
+  for (const [id, patch] of Object.entries(edit)) {
+    const merged = mergePatch(next.get(id), patch) as Partial<Instance> | null
+    if (merged?.type) next.set(id, { id, name: id, args: {}, inputs: {}, ...merged, type: merged.type })
+    else next.delete(id)
+  }
+  return next
+}
+
+/** `fresh`, with the old objects for the instances that did not change, so that their cards do not render. */
+export function keepUnchanged(old: Instances, fresh: Instances): Instances {
+  return new Map(
+    [...fresh].map(([id, instance]) => {
+      const before = old.get(id)
+      return [id, before && same(before, instance) ? before : instance]
+    }),
+  )
+}
+
+/** An id such as `certificate` or `certificate-2` for a new `tls.certificate`. */
+export function freeId(type: string, isTaken: (id: string) => boolean): string {
+  const stem = (type.split(".").at(-1) ?? "").replace(/[^\w-]/g, "-").slice(0, 56) || "instance"
+  let id = stem
+  for (let n = 2; isTaken(id); n++) id = `${stem}-${n}`
+  return id
+}

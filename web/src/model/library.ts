@@ -1,0 +1,19 @@
+import type { Component, Entity, Problem } from "../api/types"
+
+export type Library = {
+  components: ReadonlyMap<string, Component>
+  entities: ReadonlyMap<string, Entity>
+  problems: Problem[]
+}
+
+export const entityTitle = (library: Library, entity: string) => library.entities.get(entity)?.title ?? entity
+
+export const entityColor = (library: Library, entity: string | undefined) =>
+  library.entities.get(entity ?? "")?.color ?? "var(--wire)"
+
+/** A component takes the colour of its first output. */
+export const componentColor = (library: Library, component: Component | undefined) =>
+  entityColor(library, Object.values(component?.outputs ?? {})[0]?.entity)
+
+export const fits = (library: Library, given: string, wanted: string) =>
+  wanted === "any" || given === wanted || (library.entities.get(given)?.extends.includes(wanted) ?? false)

@@ -1,0 +1,88 @@
+import type { Frame, InstanceState, Operation, Problem, Question } from "../api/types"
+import { groupBy } from "./group"
+import { same } from "./json"
+
+/** What the WebSocket has told of a project. */
+export type Live = {
+  states: ReadonlyMap<string, InstanceState>
+  /** The keys under each composite. It is a new map only when the tree changes. */
+  children: ReadonlyMap<string, string[]>
+  /** The orphans that are no other's child. */
+  orphans: string[]
+  /** The one that runs, or else the last that was seen to end. */
+  operation: Operation | undefined
+  problems: Problem[]
+  questions: Question[]
+  locked: boolean
+}
+
+export const nothingLive: Live = {
+  states: new Map(),
+  children: new Map(),
+  orphans: [],
+  operation: undefined,
+  problems: [],
+  questions: [],
+  locked: false,
+}
+
+function tree(states: Live["states"]): Pick<Live, "children" | "orphans"> {
+  const groups = groupBy(states.values(), ({ parentKey }) => (parentKey && states.has(parentKey) ? parentKey : ""))
+  const orphans = (groups.get("") ?? []).filter((state) => state.orphaned).map((state) => state.key)
+  groups.delete("")
+  return {
+    orphans,
+    children: new Map([...groups].map(([key, below]) => [key, below.map((state) => state.key).sort()])),
+  }
+}
+
+/** A state that did not change keeps its identity, so a frame renders only the cards that it is about. */
+export function applyFrame(live: Live, frame: Frame): Live {
+  if (frame.type === "snapshot") {
+    const { instances, currentOperation, problems, questions, locked } = frame.state
+    const states = new Map(Object.entries(instances))
+    for (const [key, old] of live.states) if (same(old, states.get(key))) states.set(key, old)
+    const ended = live.operation?.status === "running" ? undefined : live.operation
+    return { states, ...tree(states), operation: currentOperation ?? ended, problems, questions, locked }
+  }
+  const states = new Map(live.states)
+  let { operation, problems, questions, locked } = live
+  let units: Operation["units"] | undefined
+  let reshaped = false
+  for (const event of frame.events) {
+    switch (event.kind) {
+      case "instance": {
+        const old = states.get(event.state.key)
+        reshaped ||= !old || old.orphaned !== event.state.orphaned || old.parentKey !== event.state.parentKey
+        states.set(event.state.key, event.state)
+        break
+      }
+      case "removed":
+        reshaped = states.delete(event.key) || reshaped
+        break
+      case "operation":
+        operation = event.operation
+        units = undefined
+        break
+      case "unit":
+        units ??= { ...operation?.units }
+        units[event.key] = { outcome: event.outcome }
+        break
+      case "blueprint":
+        problems = event.problems
+        break
+      case "question":
+        questions = [...questions.filter(({ id }) => id !== event.question.id), event.question]
+        break
+      case "question_closed":
+        questions = questions.filter(({ id }) => id !== event.id)
+        break
+      case "secrets":
+        locked = event.locked
+        break
+    }
+  }
+  if (operation && units) operation = { ...operation, units }
+  const { children, orphans } = reshaped ? tree(states) : live
+  return { states, children, orphans, operation, problems, questions, locked }
+}

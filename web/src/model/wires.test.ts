@@ -1,0 +1,60 @@
+import { expect, test } from "vitest"
+import { drawEdges, drawNodes } from "../canvas/drawing"
+import { applyEdit } from "./blueprint"
+import type { Library } from "./library"
+import { allWires, connect, type Port, refusals, remove } from "./wires"
+
+const component = {
+  inputs: { one: { entity: "base" }, many: { entity: "any", multiple: true }, other: { entity: "other" } },
+  outputs: { out: { entity: "derived" }, all: { entity: "derived", multiple: true } },
+}
+const library = {
+  components: new Map([["t", component]]),
+  entities: new Map([["derived", { title: "Derived", extends: ["base"] }]]),
+} as Library
+const ref = (instanceId: string) => ({ instanceId, output: "out" })
+const instances = applyEdit(new Map(), {
+  a: { type: "t" },
+  b: { type: "t", inputs: { one: ref("a"), many: ref("a") } },
+  c: { type: "t", dependsOn: ["b"], argsFrom: { host: ref("d") }, secretsFrom: { key: { env: "KEY" } } },
+  d: { type: "t" },
+})
+const output = (id: string, name = "out"): Port => ({ id, side: "outputs", name })
+const input = (id: string, name: string): Port => ({ id, side: "inputs", name })
+
+test.each([
+  [output("a"), input("d", "one"), undefined],
+  [output("a", "all"), input("d", "many"), undefined],
+  [output("a"), input("d", "other"), "“other” takes other, and this wire carries Derived."],
+  [output("a", "all"), input("d", "one"), "“one” takes one value, and this wire carries several."],
+  [output("c"), input("a", "one"), "This wire would close a cycle."],
+  [output("a"), input("a", "one"), "This wire would close a cycle."],
+  [output("a"), input("b", "many"), "These ports are already wired."],
+  [output("a"), output("d"), "A wire runs from an output to an input."],
+])("a wire between %j and %j gets the same answer from either end", (one, other, answer) => {
+  expect(refusals(library, instances, one)(other)).toBe(answer)
+  expect(refusals(library, instances, other)(one)).toBe(answer)
+})
+
+test("a single input trades its wire, and a multiple one gains it at the end", () => {
+  expect(connect(library, instances, output("d"), input("b", "one"))).toEqual({ b: { inputs: { one: ref("d") } } })
+  expect(connect(library, instances, output("d"), input("b", "many"))).toEqual({
+    b: { inputs: { many: [ref("a"), ref("d")] } },
+  })
+})
+
+test("wires of every kind are removed in one edit", () => {
+  expect(remove(instances, [], allWires(instances))).toEqual({
+    b: { inputs: { one: null, many: null } },
+    c: { dependsOn: null, argsFrom: { host: null } },
+  })
+  expect(remove(instances, ["b", "d"], allWires(instances))).toEqual({ b: null, d: null })
+})
+
+test("moving one card redraws that card alone", () => {
+  const scene = { instances, library, children: new Map(), orphans: [] }
+  const moved = { ...scene, instances: applyEdit(instances, { b: { position: { x: -9, y: -9 } } }) }
+  const [nodes, edges] = [drawNodes([], scene), drawEdges([], scene)]
+  expect(drawNodes(nodes, moved).filter((node) => !nodes.includes(node))).toMatchObject([{ id: "b" }])
+  expect(drawEdges(edges, moved).filter((edge) => edges.includes(edge))).toHaveLength(4)
+})

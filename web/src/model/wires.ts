@@ -1,0 +1,96 @@
+import type { Instance, OutputRef } from "../api/types"
+import type { Edit, Instances } from "./blueprint"
+import { groupBy } from "./group"
+import { type JsonObject, own } from "./json"
+import { entityTitle, fits, type Library } from "./library"
+
+/** One reason why `target` comes after `source`. `via` is the key of the instance that holds it. */
+export type Wire = { source: string; target: string } & (
+  | { via: "inputs" | "argsFrom" | "secretsFrom"; name: string; output: string }
+  | { via: "dependsOn"; name?: undefined; output?: undefined }
+)
+
+export type Port = { id: string; side: "inputs" | "outputs"; name: string }
+
+export const refsOf = (instance: Instance | undefined, input: string): OutputRef[] =>
+  [own(instance?.inputs, input) ?? []].flat()
+
+export const wireId = (wire: Wire) => JSON.stringify([wire.source, wire.output, wire.target, wire.via, wire.name])
+
+export function wiresInto(instance: Instance): Wire[] {
+  const target = instance.id
+  const wires: Wire[] = (instance.dependsOn ?? []).map((source) => ({ via: "dependsOn", source, target }))
+  for (const via of ["inputs", "argsFrom", "secretsFrom"] as const) {
+    for (const [name, refs] of Object.entries(instance[via] ?? {})) {
+      for (const ref of [refs].flat()) {
+        if ("instanceId" in ref) wires.push({ via, name, source: ref.instanceId, output: ref.output, target })
+      }
+    }
+  }
+  return wires
+}
+
+export const allWires = (instances: Instances) => [...instances.values()].flatMap(wiresInto)
+
+/** The instances that a wire from `start` may not reach without closing a cycle, its own included. */
+function barredFrom(instances: Instances, start: Port): Set<string> {
+  const [near, far] = start.side === "outputs" ? (["target", "source"] as const) : (["source", "target"] as const)
+  const next = groupBy(allWires(instances), (wire) => wire[near])
+  const barred = new Set([start.id])
+  for (const id of barred) for (const wire of next.get(id) ?? []) barred.add(wire[far])
+  return barred
+}
+
+/** For a wire that is drawn from `start`: why a port refuses it, or undefined if it fits. The server has the last word. */
+export function refusals(library: Library, instances: Instances, start: Port): (end: Port) => string | undefined {
+  const barred = barredFrom(instances, start)
+  const componentOf = (port: Port) => library.components.get(instances.get(port.id)?.type ?? "")
+  return (end) => {
+    if (end.side === start.side) return "A wire runs from an output to an input."
+    const [from, to] = start.side === "outputs" ? [start, end] : [end, start]
+    const output = own(componentOf(from)?.outputs, from.name)
+    const input = own(componentOf(to)?.inputs, to.name)
+    if (!output || !input) return "That port is not in the library."
+    if (!fits(library, output.entity, input.entity)) {
+      const [wanted, given] = [input.entity, output.entity].map((entity) => entityTitle(library, entity))
+      return `“${to.name}” takes ${wanted}, and this wire carries ${given}.`
+    }
+    if (output.multiple && !input.multiple) return `“${to.name}” takes one value, and this wire carries several.`
+    if (barred.has(end.id)) return "This wire would close a cycle."
+    const refs = refsOf(instances.get(to.id), to.name)
+    return refs.some((ref) => ref.instanceId === from.id && ref.output === from.name)
+      ? "These ports are already wired."
+      : undefined
+  }
+}
+
+/** A multiple input gains the wire; a single one gives up the wire that it had. */
+export function connect(library: Library, instances: Instances, from: Port, to: Port): Edit {
+  const target = instances.get(to.id)
+  const ref = { instanceId: from.id, output: from.name }
+  const multiple = own(library.components.get(target?.type ?? "")?.inputs, to.name)?.multiple
+  return { [to.id]: { inputs: { [to.name]: multiple ? [...refsOf(target, to.name), ref] : ref } } }
+}
+
+/** Removes instances and wires in one edit. The server removes the wires from a deleted instance. */
+export function remove(instances: Instances, ids: string[], wires: Wire[]): Edit {
+  const edit = new Map<string, JsonObject | null>(ids.map((id) => [id, null]))
+  const gone = new Set(ids)
+  const cut = new Set(wires.map(wireId))
+  const orNull = <T>(list: T[]) => (list.length ? list : null)
+  for (const wire of wires) {
+    const target = instances.get(wire.target)
+    if (!target || gone.has(wire.target) || gone.has(wire.source)) continue
+    const stays = (other: Wire) => !cut.has(wireId(other)) && !gone.has(other.source)
+    const patch = edit.get(target.id) ?? {}
+    if (wire.via === "dependsOn") {
+      patch.dependsOn = orNull((target.dependsOn ?? []).filter((source) => stays({ ...wire, source })))
+    } else {
+      const refs = wire.via === "inputs" ? refsOf(target, wire.name) : []
+      const left = refs.filter((ref) => stays({ ...wire, source: ref.instanceId, output: ref.output }))
+      patch[wire.via] = { ...(patch[wire.via] as JsonObject | undefined), [wire.name]: orNull(left) }
+    }
+    edit.set(target.id, patch)
+  }
+  return Object.fromEntries(edit)
+}

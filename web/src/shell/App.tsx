@@ -1,0 +1,100 @@
+import { ReactFlowProvider } from "@xyflow/react"
+import { FolderPlus, KeyRound, Unplug, X } from "lucide-react"
+import { useEffect } from "react"
+import { dismiss, report, useNotices } from "../store/notices"
+import { createProject, enter, signIn, useWorkspace } from "../store/workspace"
+import { AskForm } from "../ui/AskForm"
+import { IconButton } from "../ui/IconButton"
+import { ProjectPage } from "./ProjectPage"
+import { NewProjectForm, TopBar } from "./TopBar"
+import { Welcome } from "./Welcome"
+import "./shell.css"
+
+function Notices() {
+  const messages = useNotices((notices) => notices.messages)
+  return (
+    <div className="notices">
+      {messages.map((message) => (
+        <div key={message} className="notice floating" role="alert">
+          <span>{message}</span>
+          <IconButton icon={X} label="Dismiss" onClick={() => dismiss(message)} />
+        </div>
+      ))}
+    </div>
+  )
+}
+
+function NoProject({ name }: { name: string | undefined }) {
+  if (name === undefined) {
+    return (
+      <Welcome icon={FolderPlus} title="This workspace has no project yet">
+        <p>
+          Name one and start drawing, or run <code>wirebay init</code> in the workspace and reload for a wired example.
+        </p>
+        <NewProjectForm />
+      </Welcome>
+    )
+  }
+  return (
+    <Welcome icon={FolderPlus} title={`There is no project named ${name}`}>
+      <p>Create it, or pick another from the menu above.</p>
+      <button type="button" className="button primary" onClick={() => createProject(name).catch(report)}>
+        Create it
+      </button>
+    </Welcome>
+  )
+}
+
+function Page() {
+  const { session, route, projects } = useWorkspace()
+  useEffect(() => {
+    document.title = route ? `${route} · Wirebay` : "Wirebay"
+  }, [route])
+  switch (session.kind) {
+    case "loading":
+      return null
+    case "signed-out":
+      return (
+        <main className="stage">
+          <Welcome icon={KeyRound} title="Sign in to Wirebay">
+            <p>
+              Open the link that <code>wirebay serve</code> printed, or paste its token. The token is also in{" "}
+              <code>.wirebay/server.json</code>.
+            </p>
+            <AskForm label="Token" action="Sign in" type="password" onSubmit={(token) => signIn(token.trim())} />
+          </Welcome>
+        </main>
+      )
+    case "failed":
+      return (
+        <main className="stage">
+          <Welcome icon={Unplug} title="The workspace cannot be opened">
+            <p>{session.message}</p>
+            <button type="button" className="button primary" onClick={enter}>
+              Try again
+            </button>
+          </Welcome>
+        </main>
+      )
+    case "signed-in":
+      return route !== undefined && projects.includes(route) ? (
+        <ReactFlowProvider key={route}>
+          <ProjectPage name={route} />
+        </ReactFlowProvider>
+      ) : (
+        <>
+          <TopBar />
+          <main className="stage">
+            <NoProject name={route} />
+          </main>
+        </>
+      )
+  }
+}
+
+export const App = () => (
+  <>
+    <Page />
+    <Notices />
+  </>
+)

@@ -1,0 +1,95 @@
+import { useState } from "react"
+import { useShallow } from "zustand/react/shallow"
+import { api } from "../api/client"
+import { standing, type Tone } from "../model/status"
+import { count } from "../model/values"
+import { select } from "../store/board"
+import { type ProjectData, useProject } from "../store/project"
+import { useLibrary } from "../store/workspace"
+import { AskForm } from "../ui/AskForm"
+import { ProblemText, problemKey } from "../ui/Callout"
+import { Menu, MenuItem } from "../ui/Menu"
+import { Modal } from "../ui/Modal"
+import { Status } from "../ui/Status"
+
+/** How many cards have each standing, as `{"good:Created": 9}`: flat, so that an equal tally renders nothing. */
+function tally({ states }: ProjectData): Record<string, number> {
+  const counts: Record<string, number> = {}
+  for (const state of states.values()) {
+    if (state.parentKey) continue
+    const { tone, label } = standing(state)
+    counts[`${tone}:${label}`] = (counts[`${tone}:${label}`] ?? 0) + 1
+  }
+  return counts
+}
+
+function Tally() {
+  return Object.entries(useProject(useShallow(tally)))
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([entry, cards]) => {
+      const [tone, label] = entry.split(":") as [Tone, string]
+      return <Status key={entry} tone={tone} label={`${cards} ${label.toLowerCase()}`} />
+    })
+}
+
+function Problems() {
+  const ofLibrary = useLibrary().problems
+  const ofProject = useProject(
+    useShallow(({ problems, states }) => [...problems, ...[...states.values()].flatMap((state) => state.problems)]),
+  )
+  const problems = [...new Map([...ofProject, ...ofLibrary].map((problem) => [problemKey(problem), problem]))]
+  if (problems.length === 0) return null
+  const tone = problems.some(([, problem]) => problem.severity === "error") ? "bad" : "warn"
+  const trigger = (
+    <button type="button" className="badge" data-tone={tone}>
+      {count(problems.length, "problem")}
+    </button>
+  )
+  return (
+    <Menu trigger={trigger} align="start">
+      {problems.map(([key, problem]) => (
+        <MenuItem key={key} onSelect={() => problem.key && select(problem.key)}>
+          <ProblemText problem={problem} />
+        </MenuItem>
+      ))}
+    </Menu>
+  )
+}
+
+function Unlock() {
+  const [asking, setAsking] = useState(false)
+  return (
+    <>
+      <button type="button" className="badge" data-tone="warn" onClick={() => setAsking(true)}>
+        Secrets are locked
+      </button>
+      {asking && (
+        <Modal title="Unlock secrets" onClose={() => setAsking(false)}>
+          <div className="modal-body">
+            <AskForm label="Passphrase" action="Unlock" type="password" onSubmit={api.unlock} />
+          </div>
+        </Modal>
+      )}
+    </>
+  )
+}
+
+/** The project at a glance, for the top bar. */
+export function Health() {
+  const lost = useProject((project) => project.connection === "lost")
+  const locked = useProject((project) => project.locked)
+  return (
+    <>
+      <Tally />
+      <Problems />
+      {locked && <Unlock />}
+      <span role="status">
+        {lost && (
+          <span className="badge" data-tone="warn">
+            Connection lost. Reconnecting…
+          </span>
+        )}
+      </span>
+    </>
+  )
+}

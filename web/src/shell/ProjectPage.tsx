@@ -1,0 +1,102 @@
+import { Plus, Workflow } from "lucide-react"
+import { useEffect, useState } from "react"
+import { Canvas } from "../canvas/Canvas"
+import { Palette } from "../canvas/Palette"
+import { openPalette, Tools } from "../canvas/Tools"
+import { Inspector } from "../inspector/Inspector"
+import { Actions } from "../operate/Actions"
+import { Logs } from "../operate/Logs"
+import { PlanDialog } from "../operate/PlanDialog"
+import { Progress } from "../operate/Progress"
+import { QuestionDialog } from "../operate/QuestionDialog"
+import { closeDialog, useBoard, useSelection } from "../store/board"
+import { createProject, ProjectContext, useProject } from "../store/project"
+import { Callout, ProblemText, problemKey } from "../ui/Callout"
+import { Modal } from "../ui/Modal"
+import { Health } from "./Health"
+import { TopBar } from "./TopBar"
+import { Welcome } from "./Welcome"
+
+function Dialogs() {
+  const dialog = useBoard((board) => board.dialog)
+  switch (dialog?.kind) {
+    case "palette":
+      return <Palette />
+    case "plan":
+      return <PlanDialog request={dialog.request} />
+    case "logs":
+      return (
+        <Modal title="Logs" look="wide" onClose={closeDialog}>
+          <div className="modal-body">
+            <Logs />
+          </div>
+        </Modal>
+      )
+    default:
+      return null
+  }
+}
+
+function Selection() {
+  const [id, ...others] = useSelection()
+  return id !== undefined && others.length === 0 && <Inspector id={id} />
+}
+
+/** Says why nothing is drawn, or why what is drawn cannot be trusted. */
+function Hint() {
+  const unreadable = useProject(({ unreadable, connection }) => (connection === "live" ? unreadable : undefined))
+  const problems = useProject((project) => project.problems)
+  const empty = useProject(({ instances, orphans }) => instances?.size === 0 && orphans.length === 0)
+  if (unreadable) {
+    return (
+      <div className="banner floating">
+        <Callout tone="bad">
+          <strong>The blueprint cannot be read. Mend the file, and the canvas follows.</strong>
+          {problems.length === 0 && unreadable}
+          {problems.map((problem) => (
+            <ProblemText key={problemKey(problem)} problem={problem} />
+          ))}
+        </Callout>
+      </div>
+    )
+  }
+  if (!empty) return null
+  return (
+    <Welcome icon={Workflow} title="This project is empty">
+      <p>Add components, wire outputs to inputs, then press Update to make it real.</p>
+      <button type="button" className="button primary" onClick={openPalette}>
+        <Plus /> Add the first component
+      </button>
+    </Welcome>
+  )
+}
+
+function Stage() {
+  const loaded = useProject((project) => project.instances !== undefined)
+  return (
+    <main className="stage">
+      {loaded && (
+        <>
+          <Canvas />
+          <Hint />
+          <Tools />
+          <Progress />
+          <Selection />
+        </>
+      )}
+    </main>
+  )
+}
+
+export function ProjectPage({ name }: { name: string }) {
+  const [project] = useState(() => createProject(name))
+  useEffect(project.open, [])
+  return (
+    <ProjectContext value={project}>
+      <TopBar status={<Health />} actions={<Actions />} />
+      <Stage />
+      <Dialogs />
+      <QuestionDialog />
+    </ProjectContext>
+  )
+}

@@ -1,0 +1,15 @@
+import type { LucideIcon } from "lucide-react"
+import type { ReactNode } from "react"
+
+type Props = { icon: LucideIcon; title: string; children: ReactNode }
+
+/** What stands in the middle when there is nothing to draw, and says what to do next. */
+export const Welcome = ({ icon: Icon, title, children }: Props) => (
+  <div className="welcome">
+    <span className="welcome-icon">
+      <Icon />
+    </span>
+    <h1>{title}</h1>
+    {children}
+  </div>
+)

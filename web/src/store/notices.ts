@@ -1,0 +1,15 @@
+import { create } from "zustand"
+import { messageOf } from "../api/client"
+
+export const useNotices = create<{ messages: string[] }>(() => ({ messages: [] }))
+
+export const dismiss = (message: string) =>
+  useNotices.setState(({ messages }) => ({ messages: messages.filter((other) => other !== message) }))
+
+/** Shows a refusal or a failure until it is dismissed or pushed out by newer ones. */
+export const notify = (message: string) =>
+  useNotices.setState(({ messages }) => ({
+    messages: [...messages.filter((other) => other !== message), message].slice(-3),
+  }))
+
+export const report = (error: unknown) => notify(messageOf(error))

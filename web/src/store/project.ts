@@ -1,0 +1,117 @@
+import { createContext, use } from "react"
+import { createStore, useStore } from "zustand"
+import { api, messageOf } from "../api/client"
+import type { Frame } from "../api/types"
+import { watch } from "../api/watch"
+import { applyEdit, type Edit, type Instances, keepUnchanged } from "../model/blueprint"
+import { applyFrame, type Live, nothingLive } from "../model/live"
+import { report } from "./notices"
+import { loadLibrary, loadProjects } from "./workspace"
+
+export type ProjectData = Live & {
+  connection: "connecting" | "live" | "lost"
+  /** The blueprint, with the edits that are still on their way. Undefined until it has been asked for. */
+  instances: Instances | undefined
+  /** Why the blueprint cannot be read. `instances` is then the last that could. */
+  unreadable: string | undefined
+}
+
+export type Project = ReturnType<typeof createProject>
+
+export function createProject(name: string) {
+  const store = createStore<ProjectData>(() => ({
+    ...nothingLive,
+    connection: "connecting",
+    instances: undefined,
+    unreadable: undefined,
+  }))
+  let saved: Instances = new Map()
+  const pending: Edit[] = []
+  // Reads and writes of the blueprint take turns, so an old answer never hides a newer edit.
+  let queue = Promise.resolve()
+  let reloadQueued = false
+
+  function publish() {
+    const shown = store.getState().instances ?? saved
+    store.setState({ instances: keepUnchanged(shown, pending.reduce(applyEdit, saved)) })
+  }
+
+  function reload() {
+    if (reloadQueued) return
+    reloadQueued = true
+    queue = queue.then(async () => {
+      reloadQueued = false
+      try {
+        saved = new Map(Object.entries(await api.instances(name)))
+        store.setState({ unreadable: undefined })
+      } catch (error) {
+        store.setState({ unreadable: messageOf(error) })
+      }
+      publish()
+    })
+  }
+
+  /** The one way to change a blueprint. It shows at once, and is taken back with a notice if the server refuses. */
+  function edit(change: Edit) {
+    if (Object.keys(change).length === 0) return
+    pending.push(change)
+    publish()
+    queue = queue.then(async () => {
+      try {
+        saved = new Map(Object.entries(await api.editInstances(name, change)))
+      } catch (error) {
+        report(error)
+      }
+      pending.shift()
+      publish()
+    })
+  }
+
+  async function recallOperation(id: string) {
+    const operation = await api.operation(name, id)
+    store.setState((now) => ({ operation: now.operation ?? operation }))
+  }
+
+  function onFrame(frame: Frame) {
+    const before = store.getState()
+    store.setState({ ...applyFrame(before, frame), connection: "live" })
+    const tells = (kind: string) => frame.type === "snapshot" || frame.events.some((event) => event.kind === kind)
+    if (tells("blueprint") || tells("library")) reload()
+    if (tells("library")) loadLibrary().catch(report)
+    // It ended while the socket was down.
+    if (before.operation && !store.getState().operation) recallOperation(before.operation.id).catch(report)
+  }
+
+  function onLost() {
+    store.setState({ connection: "lost" })
+    // A socket does not say why it was refused. A request finds out if the session or the project is gone;
+    // any other failure is the lost connection that is already shown.
+    loadProjects().catch(() => undefined)
+  }
+
+  return {
+    name,
+    store,
+    edit,
+    /** Resolves when the edits made so far have been answered. */
+    settled: () => queue,
+    /** Follows the project until the returned function is called. */
+    open: () => watch(name, { onFrame, onLost }),
+  }
+}
+
+export const ProjectContext = createContext<Project | undefined>(undefined)
+
+export function useOpenProject(): Project {
+  const project = use(ProjectContext)
+  if (!project) throw new Error("no project is open")
+  return project
+}
+
+export const useProject = <T>(select: (project: ProjectData) => T) => useStore(useOpenProject().store, select)
+
+export const useInstance = (id: string) => useProject((project) => project.instances?.get(id))
+
+export const useInstanceState = (key: string) => useProject((project) => project.states.get(key))
+
+export const useRunning = () => useProject((project) => project.operation?.status === "running")
