@@ -11,6 +11,8 @@ mod keys;
 mod random;
 mod recorded;
 mod settings;
+#[cfg(test)]
+mod standard_tests;
 mod tls;
 
 use std::{collections::BTreeMap, sync::Arc};
