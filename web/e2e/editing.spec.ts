@@ -10,6 +10,7 @@ components:
       mode: {enum: [fast, safe], default: safe}
       script: {type: string, format: multiline, optional: true}
       hosts: {type: array, items: {type: string}, default: []}
+      serials: {type: array, items: {type: integer}}
       labels: {type: object, additionalProperties: {type: string}, default: {}}
       limits: {type: object, properties: {strict: {type: boolean}}, default: {}}
     secrets:
@@ -65,7 +66,7 @@ test("the form edits every kind of arg, and never shows a secret", async ({ page
   workspace.write("library/forms/module.yaml", FORMS)
   workspace.write(
     "projects/diamond.yaml",
-    "version: 1\ninstances:\n  # Keep me.\n  all: {type: forms.all}\n  step: {type: lab.step, position: {x: -400, y: 0}}\n",
+    "version: 1\ninstances:\n  # Keep me.\n  all: {type: forms.all, args: {serials: [9007199254740993]}}\n  step: {type: lab.step, position: {x: -400, y: 0}}\n",
   )
   await page.goto((await workspace.serve()).href)
   await canvas.drag(canvas.port("all", "outputs:thing"), canvas.port("step", "inputs:after"))
@@ -82,6 +83,7 @@ test("the form edits every kind of arg, and never shows a secret", async ({ page
   await canvas.enter("Script", "one\ntwo\n")
   await canvas.button("Add to Hosts").click()
   await canvas.enter("Hosts 1", "no")
+  await canvas.button("Add to Serials").click()
   await canvas.enter("Add to Labels", "a.b/c")
   await canvas.enter("a.b/c", "1.10")
   await canvas.field("Strict").check()
@@ -98,10 +100,11 @@ test("the form edits every kind of arg, and never shows a secret", async ({ page
     mode: "fast",
     script: "one\ntwo\n",
     hosts: ["no"],
+    serials: [expect.any(Number), 0],
     labels: { "a.b/c": "1.10" },
     limits: { strict: true },
   })
-  expect(workspace.read("projects/diamond.yaml")).toContain("# Keep me.")
+  expect(workspace.read("projects/diamond.yaml")).toMatch(/# Keep me\..*9007199254740993/s)
   await page.getByRole("tab", { name: "Outputs" }).click()
   await expect(page.getByRole("tabpanel")).toContainText("8080")
   expect(await page.content()).not.toContain("hunter2")

@@ -66,7 +66,7 @@ test.describe("in the lab", () => {
     workspace.write("faults/create-right.hub")
     await canvas.plan("Update")
     await canvas.apply("Update failed")
-    await expect(canvas.card("right.hub")).toContainText("Failed")
+    await expect(canvas.card("right.hub")).toHaveAccessibleName("right.hub: Failed")
     await canvas.card("right.hub").click()
     await page.getByRole("tab", { name: "Logs" }).click()
     await expect(page.getByRole("log")).toContainText("told to fail")

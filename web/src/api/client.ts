@@ -33,7 +33,20 @@ async function call<T>(request: Promise<{ data?: T; error?: Schemas["ProblemDocu
   throw new ApiError(error?.code ? error : { code: "unavailable", detail: `The server answered ${response.status}.` })
 }
 
-const { GET, PUT, POST, PATCH, DELETE } = createClient<paths>()
+/** An integer that a double would round becomes its digits, so that it is shown, and sent back, as it is. */
+function keepDigits(_: string, value: unknown, { source = "" }: { source?: string } = {}) {
+  return typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? source : value
+}
+
+async function fetchExactly(request: Request): Promise<Response> {
+  const response = await fetch(request)
+  if (!response.ok || response.headers.get("content-type") !== "application/json") return response
+  const text = await response.text()
+  const exact = /\d{16}/.test(text) ? JSON.stringify(JSON.parse(text, keepDigits)) : text
+  return new Response(exact, { status: response.status })
+}
+
+const { GET, PUT, POST, PATCH, DELETE } = createClient<paths>({ fetch: fetchExactly })
 
 const at = <Path>(path: Path) => ({ params: { path } })
 

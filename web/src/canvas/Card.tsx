@@ -2,22 +2,25 @@ import { Handle, type NodeProps, Position } from "@xyflow/react"
 import { Lock, TriangleAlert } from "lucide-react"
 import { memo } from "react"
 import type { Instance, InstanceState } from "../api/types"
+import { isObject } from "../model/json"
 import { standing } from "../model/status"
 import { brief, count, humanize } from "../model/values"
 import { useInstance, useInstanceState } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { Status } from "../ui/Status"
-import { Children } from "./Children"
-import { CHILD_ROWS, FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
+import { ChildLights } from "./ChildLights"
+import { FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
 import { Ports } from "./Ports"
 import "./card.css"
 
 /** What the component shows once it is deployed, and until then the args that were given. */
 function facts(instance: Instance | undefined, state: InstanceState | undefined) {
   const shown = Object.entries(state?.show ?? {})
-  const args = Object.entries(instance?.args ?? {}).map(([name, value]) => [humanize(name), value] as const)
-  return (shown.length ? shown : args).filter(([, value]) => value !== null && value !== "").slice(0, FACT_ROWS)
+  const args = Object.entries(instance?.args ?? {}).map(
+    ([name, value]) => [humanize(name), isObject(value) ? Object.keys(value) : value] as const,
+  )
+  return (shown.length ? shown : args).filter(([, value]) => value !== null && value !== "")
 }
 
 function Footer({ state }: { state: InstanceState | undefined }) {
@@ -47,7 +50,7 @@ const CardBody = memo(function CardBody({ id }: { id: string }) {
   const type = instance?.type ?? state?.type ?? ""
   const component = useLibrary().components.get(type)
   const name = instance?.name ?? state?.name ?? id
-  const rows = facts(instance, state)
+  const rows = facts(instance, state).slice(0, component?.kind === "composite" ? 1 : FACT_ROWS)
   return (
     <div
       className="card"
@@ -79,7 +82,7 @@ const CardBody = memo(function CardBody({ id }: { id: string }) {
           ))}
         </dl>
       )}
-      <Children parent={id} limit={CHILD_ROWS} />
+      <ChildLights parent={id} />
       <Footer state={state} />
     </div>
   )

@@ -1,8 +1,8 @@
 import * as Tabs from "@radix-ui/react-tabs"
 import { ArrowLeft, Trash2, X } from "lucide-react"
-import { useState } from "react"
+import { useRef, useState } from "react"
 import type { Component } from "../api/types"
-import { Children } from "../canvas/Children"
+import { useReveal } from "../canvas/useReveal"
 import { DraftInput } from "../form/DraftInput"
 import { standing } from "../model/status"
 import { isWithin } from "../model/values"
@@ -14,6 +14,7 @@ import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
+import { Children } from "./Children"
 import { Orphan } from "./Orphan"
 import { Outputs, Resources } from "./Results"
 import { Secrets } from "./Secrets"
@@ -93,6 +94,8 @@ export function Inspector({ id }: { id: string }) {
   const type = instance?.type ?? state?.type ?? ""
   const component = useLibrary().components.get(type)
   const [tab, setTab] = useState("Settings")
+  const panel = useRef<HTMLElement>(null)
+  useReveal(id, panel)
   const parent = state?.parentKey
   const panes = {
     Settings: <Overview id={id} component={component} />,
@@ -102,7 +105,7 @@ export function Inspector({ id }: { id: string }) {
   }
   return (
     // `nokey` keeps Delete from removing the card while the focus is in here.
-    <aside className="inspector floating nokey" aria-label="Inspector">
+    <aside ref={panel} className="inspector floating nokey" aria-label="Inspector">
       <header>
         {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => select(parent)} />}
         <ComponentIcon component={component} />

@@ -26,14 +26,15 @@ export const nothingLive: Live = {
   locked: false,
 }
 
-function tree(states: Live["states"]): Pick<Live, "children" | "orphans"> {
+function tree(states: Live["states"], old: Live["children"]): Pick<Live, "children" | "orphans"> {
   const groups = groupBy(states.values(), ({ parentKey }) => (parentKey && states.has(parentKey) ? parentKey : ""))
   const orphans = (groups.get("") ?? []).filter((state) => state.orphaned).map((state) => state.key)
   groups.delete("")
-  return {
-    orphans,
-    children: new Map([...groups].map(([key, below]) => [key, below.map((state) => state.key).sort()])),
-  }
+  const children = [...groups].map(([parent, below]) => {
+    const [before, keys] = [old.get(parent), below.map((state) => state.key).sort()]
+    return [parent, before && same(before, keys) ? before : keys] as const
+  })
+  return { orphans, children: new Map(children) }
 }
 
 /** A state that did not change keeps its identity, so a frame renders only the cards that it is about. */
@@ -43,7 +44,7 @@ export function applyFrame(live: Live, frame: Frame): Live {
     const states = new Map(Object.entries(instances))
     for (const [key, old] of live.states) if (same(old, states.get(key))) states.set(key, old)
     const ended = live.operation?.status === "running" ? undefined : live.operation
-    return { states, ...tree(states), operation: currentOperation ?? ended, problems, questions, locked }
+    return { states, ...tree(states, live.children), operation: currentOperation ?? ended, problems, questions, locked }
   }
   const states = new Map(live.states)
   let { operation, problems, questions, locked } = live
@@ -83,6 +84,6 @@ export function applyFrame(live: Live, frame: Frame): Live {
     }
   }
   if (operation && units) operation = { ...operation, units }
-  const { children, orphans } = reshaped ? tree(states) : live
+  const { children, orphans } = reshaped ? tree(states, live.children) : live
   return { states, children, orphans, operation, problems, questions, locked }
 }

@@ -1,15 +1,17 @@
 import { CircleAlert, CircleCheck, CircleDashed, CircleX, LoaderCircle } from "lucide-react"
-import type { Standing } from "../model/status"
+import type { Standing, Tone } from "../model/status"
 
 const ICONS = { idle: CircleDashed, busy: LoaderCircle, good: CircleCheck, warn: CircleAlert, bad: CircleX }
 
-/** A status in shape, colour and words. */
-export function Status({ tone, label }: Standing) {
+export function ToneIcon({ tone }: { tone: Tone }) {
   const Icon = ICONS[tone]
-  return (
-    <span className="status" data-tone={tone}>
-      <Icon className={tone === "busy" ? "spin" : undefined} />
-      {label}
-    </span>
-  )
+  return <Icon className={tone === "busy" ? "spin" : undefined} />
 }
+
+/** A status in shape, colour and words. */
+export const Status = ({ tone, label }: Standing) => (
+  <span className="status" data-tone={tone}>
+    <ToneIcon tone={tone} />
+    {label}
+  </span>
+)

@@ -1,0 +1,28 @@
+import { memo } from "react"
+import { standing } from "../model/status"
+import { select } from "../store/board"
+import { useInstanceState, useProject } from "../store/project"
+import { Status } from "../ui/Status"
+
+const Child = memo(function Child({ parent, id }: { parent: string; id: string }) {
+  return (
+    <li>
+      <button type="button" className="child" onClick={() => select(id)}>
+        <span className="clip">{id.slice(parent.length + 1)}</span>
+        <Status {...standing(useInstanceState(id))} />
+      </button>
+    </li>
+  )
+})
+
+export function Children({ parent }: { parent: string }) {
+  const keys = useProject((project) => project.children.get(parent))
+  if (!keys) return <p className="muted">It has no children yet.</p>
+  return (
+    <ul className="children" aria-label="Children">
+      {keys.map((key) => (
+        <Child key={key} parent={parent} id={key} />
+      ))}
+    </ul>
+  )
+}
