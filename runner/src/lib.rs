@@ -3,20 +3,31 @@
 //! The runner knows no project, route or database. It is handed a unit, its record, and a journal to write to.
 
 mod cancel;
+mod engine;
 mod environment;
+mod evaluate;
+mod job;
+mod journal;
 mod log;
 mod process;
 mod prompt;
 mod provider;
 mod providers;
+mod record;
 mod step;
 
 pub use cancel::Cancel;
+pub use engine::Engine;
 pub use environment::Environment;
+pub use job::{Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recipe, Report, Task};
+pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
 };
 pub use providers::{Providers, random_text};
+pub use record::{
+    Ancestor, Basis, Guard, Head, Phase, ResourceRecord, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,
+};
 pub use step::{Action, ResourceStep};

@@ -40,3 +40,39 @@ pub struct ResourceStep {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retained: bool,
 }
+
+impl Action {
+    /// For the log.
+    pub(crate) fn past(self) -> &'static str {
+        match self {
+            Action::Create => "created",
+            Action::Update => "updated",
+            Action::Replace => "replaced",
+            Action::Destroy => "deleted",
+            Action::Refresh => "read",
+            Action::Move => "moved",
+            Action::Adopt => "adopted",
+            Action::Deferred => "deferred",
+        }
+    }
+}
+
+impl ResourceStep {
+    pub fn new(name: &str, resource_type: &str, action: Action) -> ResourceStep {
+        ResourceStep {
+            name: name.to_owned(),
+            resource_type: resource_type.to_owned(),
+            action,
+            changes: Vec::new(),
+            notes: Vec::new(),
+            order: None,
+            possible: false,
+            retained: false,
+        }
+    }
+
+    pub(crate) fn noting(mut self, note: String) -> ResourceStep {
+        self.notes.push(note);
+        self
+    }
+}

@@ -98,6 +98,21 @@ impl Value {
         }
     }
 
+    /// This value, with each secret replaced by the known secret at the same place in `other`.
+    pub fn with_secrets_of(&self, other: &Value) -> Value {
+        match (self, other) {
+            (Value::Secret(_), Value::Secret(_)) if !other.has_unknown() => other.clone(),
+            (Value::List(items), Value::List(others)) if items.len() == others.len() => {
+                items.iter().zip(others.iter()).map(|(item, other)| item.with_secrets_of(other)).collect()
+            }
+            (Value::Map(map), Value::Map(others)) => map
+                .iter()
+                .map(|(name, value)| (name.clone(), value.with_secrets_of(others.get(name).unwrap_or(value))))
+                .collect(),
+            _ => self.clone(),
+        }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         if let Value::String(text) = self.exposed() { Some(text) } else { None }
     }

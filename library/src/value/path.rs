@@ -79,6 +79,18 @@ impl ValuePath {
         *here = new;
         true
     }
+
+    /// Takes the field at this path out of its map, if it is there.
+    pub fn remove(&self, value: &mut Value) {
+        let Some((Segment::Field(name), above)) = self.0.split_last() else { return };
+        let above = ValuePath(above.to_vec());
+        if let Some(holder) = above.get(value)
+            && let Some(mut map) = holder.as_map().cloned()
+            && map.shift_remove(name).is_some()
+        {
+            above.set(value, Value::from(map).secret_if(holder.is_secret()));
+        }
+    }
 }
 
 fn is_bare(character: char) -> bool {

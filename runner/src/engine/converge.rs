@@ -1,0 +1,321 @@
+//! Bringing one declared resource in line: keep it, change it in place, replace it, or create it.
+
+use wirebay_library::{Change, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
+
+use super::{Resource, Run, Stop, conceal_map};
+use crate::{
+    Action, Diff, Effect, Event, Failure, Guard, Mode, Nature, Object, Phase, Prior, Progress, ResourceRecord,
+    ResourceStep, Slot, Spec,
+    evaluate::{Copy, eval},
+};
+
+pub(super) struct Declared<'a> {
+    pub resource: &'a ResourceDef,
+    pub copy: &'a Copy,
+    pub guard: Guard,
+    pub force: bool,
+    pub moved_from: Option<&'a str>,
+}
+
+/// What one resource's run has come to so far.
+pub(super) struct Course {
+    pub desired: Spec,
+    /// Its action is the weightiest so far, and `None` while there is nothing to do.
+    pub action: Option<Action>,
+    pub step: ResourceStep,
+    /// Whether its record is known to be fresh.
+    pub looked: bool,
+    force: bool,
+    order: Option<ReplaceOrder>,
+}
+
+impl Run<'_> {
+    /// Returns the resource's results.
+    pub(super) async fn converge(&self, declared: Declared<'_>) -> Result<Value, Stop> {
+        let Declared { resource: definition, copy, guard, force, moved_from } = declared;
+        self.check_cancel()?;
+        if definition.provider.is_some() || definition.verb == Verb::Read || definition.import.is_some() {
+            return Err(Stop::Failed("this version cannot run provider plugins, `data` or `import`".to_owned()));
+        }
+        let resource = self.resource(Slot::current(&copy.name), &definition.resource_type)?;
+        let with = eval(&definition.with, &copy.scope, "with")?;
+        if with.is_unknown() {
+            return self.defer(&copy.name, definition, "with");
+        }
+        let mark = self.realm.mark(self.key, &copy.name);
+        let settings = resource.check(&with, &mark).await?;
+        let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
+        let desired = Spec {
+            resource_type: definition.resource_type.clone(),
+            settings,
+            mark,
+            identity: None,
+            needs: definition.needs.clone(),
+            guard,
+            ignored: definition.ignore_changes.clone(),
+            replace_on: replace_on.collect::<Result<_, _>>()?,
+        };
+        let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
+        step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
+        let action = moved_from.map(|_| Action::Move);
+        let mut course = Course { desired, action, step, looked: false, force, order: definition.replace };
+        let results = resource.converge(&mut course).await;
+        if let Some(action) = course.action {
+            if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
+                resource.log.line(action.past());
+            }
+            self.step(ResourceStep { action, ..course.step });
+        }
+        Ok(results?.into())
+    }
+}
+
+impl Resource<'_> {
+    pub(super) async fn check(&self, with: &Value, mark: &str) -> Result<Map, Stop> {
+        let attributes = match with.exposed() {
+            Value::Map(map) => {
+                map.iter().map(|(name, it)| (name.clone(), it.clone().secret_if(with.is_secret()))).collect()
+            }
+            Value::Null => Map::new(),
+            other => return Err(Stop::Failed(format!("`with` must be a map, not {}", other.kind()))),
+        };
+        conceal_map(&self.log, &attributes);
+        let settings = self.provider.check(&self.context(mark), attributes).await?;
+        conceal_map(&self.log, &settings);
+        Ok(settings)
+    }
+
+    /// Each turn either ends the matter, or changes the record so that the next turn knows more.
+    async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
+        let wanted = course.desired.settings.clone();
+        if let Some(record) = self.record() {
+            if record.spec.resource_type != course.desired.resource_type {
+                self.run.retire(&self.slot.name)?;
+            } else if record.is_in_doubt() {
+                self.settle_doubt(course).await?;
+            }
+        }
+        loop {
+            let record = self.record();
+            let standing = record.as_ref().filter(|record| !record.is_in_doubt());
+            course.desired.settings = leaving_alone(&course.desired.ignored, &wanted, standing);
+            course.desired.identity = self.identity(&course.desired);
+            let results = match standing {
+                Some(record) => self.revise(record, &wanted, course).await?,
+                None => self.create(course).await?,
+            };
+            if let Some(results) = results {
+                return Ok(results);
+            }
+        }
+    }
+
+    fn identity(&self, spec: &Spec) -> Option<Value> {
+        let identity = self.provider.identity(&self.context(&spec.mark), &spec.settings)?;
+        // It is plain only if it can be had without the secrets.
+        let blind = || {
+            spec.settings
+                .iter()
+                .map(|(name, it)| (name.clone(), if it.has_secret() { Value::Unknown } else { it.clone() }))
+        };
+        let secret = spec.settings.values().any(Value::has_secret)
+            && self.provider.identity(&self.context(&spec.mark), &blind().collect()).is_none();
+        Some(Value::from(identity).secret_if(secret))
+    }
+
+    async fn settle_doubt(&self, course: &mut Course) -> Result<(), Stop> {
+        self.look().await?;
+        course.looked = true;
+        match self.record().map(|record| record.phase) {
+            None => {}
+            Some(Phase::Standing { .. }) => {
+                course.step.notes.push("it was found after a write that did not finish".to_owned());
+                course.action = Some(Action::Update);
+            }
+            Some(Phase::Deleting { .. }) => {
+                course.step.notes.push("a delete did not finish, and the object may still exist".to_owned());
+                course.step.order = Some(ReplaceOrder::DeleteFirst);
+                course.action = Some(Action::Replace);
+                self.permit("replaced")?;
+                self.delete().await?;
+            }
+            Some(_) => {
+                let note = "a create did not finish, and cannot be looked for: the object may exist";
+                self.log.line(note);
+                course.step.notes.push(note.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
+        self.unless_cancelled(self.provider.diff(&self.context(&desired.mark), &desired.settings, prior)).await
+    }
+
+    /// What it would take to make a standing object into `desired`, `replaceOn` included.
+    pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
+        let drift = watched(&course.desired.ignored, record.drift());
+        let mut diff = self.diff(&course.desired, self.prior(record, &drift, course)).await?;
+        if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
+            && (before != after || after.has_unknown())
+            && !matches!(diff.effect, Effect::Replace { certain: true, .. })
+        {
+            let certain = !after.has_unknown();
+            diff.changes.push(Change::of("replaceOn", before.clone(), after.clone()));
+            diff.effect = Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain };
+        }
+        Ok(diff)
+    }
+
+    fn prior<'r>(&self, record: &'r ResourceRecord, drift: &'r [Change], course: &Course) -> Option<Prior<'r>> {
+        let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
+        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
+        Some(Prior {
+            settings: &record.spec.settings,
+            object,
+            drift,
+            unverified: *unverified || course.force || remark,
+        })
+    }
+
+    async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
+        let diff = self.diff_from(record, course).await?;
+        let outside = self.provider.nature() != Nature::Recorded;
+        if diff.effect != Effect::Keep && outside && self.run.mode == Mode::Apply && !course.looked {
+            course.looked = true;
+            self.look().await?;
+            return Ok(None);
+        }
+        if !matches!(diff.effect, Effect::Replace { .. }) {
+            self.claim(&course.desired).await?;
+        }
+        if course.action != Some(Action::Replace) {
+            course.step.changes = diff.changes;
+        }
+        match diff.effect {
+            Effect::Keep => {
+                let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
+                let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
+                if record.spec != course.desired || record.phase != phase {
+                    self.append(Event::Recorded(Box::new(course.desired.clone()), object))?;
+                }
+                Ok(Some(diff.results))
+            }
+            Effect::Write => {
+                let only_marks = course.step.changes.is_empty() && record.spec.mark != course.desired.mark;
+                course.action = match course.action {
+                    Some(Action::Move) | None if only_marks => Some(Action::Move),
+                    Some(Action::Move) | None => Some(Action::Update),
+                    weightier => weightier,
+                };
+                let drift = watched(&course.desired.ignored, record.drift());
+                self.write(course, self.prior(record, &drift, course), diff.results).await.map(Some)
+            }
+            Effect::Replace { because, coexist, certain } => {
+                // A new object takes nothing over from the old one, not even what was left alone in it.
+                let renewal = record.spec.settings == course.desired.settings
+                    && record.spec.replace_on == course.desired.replace_on
+                    && record
+                        .object()
+                        .and_then(|object| object.renew_at)
+                        .is_some_and(|at| at <= jiff::Timestamp::now());
+                course.desired.settings = wanted.clone();
+                course.desired.identity = self.identity(&course.desired);
+                if renewal && !outside {
+                    course.action = Some(Action::Update);
+                    course.step.notes.push("it is due for renewal".to_owned());
+                } else {
+                    course.action = Some(Action::Replace);
+                    course.step.possible = !certain;
+                    course
+                        .step
+                        .notes
+                        .push(format!("{} because {because}", if certain { "replaced" } else { "may be replaced" }));
+                    if certain {
+                        self.permit("replaced")?;
+                    }
+                }
+                if !outside {
+                    let results = self.diff(&course.desired, None).await?.results;
+                    return self.write(course, None, results).await.map(Some);
+                }
+                self.make_way(record, coexist, course).await.map(|()| None)
+            }
+        }
+    }
+
+    /// Deletes or retires the old half of a replacement.
+    async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
+        let one_place = old.identity().is_some() && old.spec.identity == course.desired.identity;
+        let order = match course.order {
+            _ if one_place => ReplaceOrder::DeleteFirst,
+            Some(order) => order,
+            None if coexist => ReplaceOrder::CreateFirst,
+            None => ReplaceOrder::DeleteFirst,
+        };
+        course.step.order = Some(order);
+        course.step.retained = self.guard(old).retain;
+        match order {
+            ReplaceOrder::CreateFirst => self.run.retire(&self.slot.name),
+            ReplaceOrder::DeleteFirst => {
+                if !one_place {
+                    // Nothing is deleted for the sake of an object that could not take its place.
+                    self.claim(&course.desired).await?;
+                }
+                self.delete().await
+            }
+        }
+    }
+
+    /// Has the provider create the object, or bring `prior` in line. A preview takes `planned` for the results.
+    pub(super) async fn write(&self, course: &Course, prior: Option<Prior<'_>>, planned: Map) -> Result<Map, Stop> {
+        let desired = &course.desired;
+        let spec = || Box::new(desired.clone());
+        let outside = self.provider.nature() != Nature::Recorded;
+        match prior {
+            _ if !outside => self.run.check_cancel()?,
+            Some(_) => self.intend(Event::IntendUpdate(spec())).await?,
+            None => self.intend(Event::IntendCreate(spec())).await?,
+        }
+        let written = match self.run.mode {
+            Mode::Apply if desired.settings.values().any(Value::has_unknown) => {
+                return Err(Stop::Failed("one of its settings is not known".to_owned()));
+            }
+            Mode::Apply => self.provider.reconcile(&self.context(&desired.mark), &desired.settings, prior).await,
+            Mode::Preview | Mode::Estimate => Ok(Object { results: planned, ..Object::default() }),
+        };
+        self.run.host.progress(Progress::Message(None));
+        match written {
+            Ok(object) => {
+                let results = object.results.clone();
+                self.append(if outside { Event::Written(object) } else { Event::Recorded(spec(), object) })?;
+                Ok(results)
+            }
+            Err(Failure { error, partial }) => {
+                if let Some(object) = partial.filter(|_| outside) {
+                    self.append(Event::Partial(*object))?;
+                }
+                Err(error.into())
+            }
+        }
+    }
+}
+
+/// The drift that `ignoreChanges` does not cover.
+pub(super) fn watched(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
+    let covered = |change: &Change| ignored.iter().any(|path| change.path.segments().starts_with(path.segments()));
+    drift.iter().filter(|change| !covered(change)).cloned().collect()
+}
+
+/// `wanted`, with what is recorded at each ignored path.
+fn leaving_alone(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
+    let Some(record) = record.filter(|_| !ignored.is_empty()) else { return wanted.clone() };
+    let (mut settings, recorded) = (Value::from(wanted.clone()), Value::from(record.spec.settings.clone()));
+    for path in ignored {
+        match path.get(&recorded) {
+            Some(value) => drop(path.set(&mut settings, value)),
+            None => path.remove(&mut settings),
+        }
+    }
+    settings.as_map().cloned().unwrap_or_default()
+}

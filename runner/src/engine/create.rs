@@ -1,0 +1,139 @@
+//! The way to a first create: what is already there is not touched unless it is ours, or someone says so.
+
+use serde_json::json;
+use wirebay_library::{Map, Schema, Value};
+
+use super::{Resource, Stop, converge::Course};
+use crate::{
+    Action, Claim, Effect, Entry, Event, Mode, Nature, Object, Objection, Observation, Owner, Prompt, PromptKind, Spec,
+};
+
+impl Resource<'_> {
+    /// Creates the object and returns its results. `None` if it took over one that exists, which is then to be revised.
+    pub(super) async fn create(&self, course: &mut Course) -> Result<Option<Map>, Stop> {
+        let in_doubt = self.record().is_some();
+        if !in_doubt && self.take_back_retired(course).await? {
+            return Ok(None);
+        }
+        let diff = self.diff(&course.desired, None).await?;
+        let replacing = course.action == Some(Action::Replace);
+        if !replacing {
+            course.action = Some(Action::Create);
+            course.step.changes = diff.changes;
+        }
+        let claim = self.claim(&course.desired).await?;
+        // A preview has not really deleted the old half, and would find it.
+        let may_look = match self.run.mode {
+            Mode::Apply => true,
+            Mode::Preview => !replacing && !course.desired.settings.values().any(Value::has_unknown),
+            Mode::Estimate => false,
+        };
+        if may_look
+            && !in_doubt
+            && self.provider.nature() != Nature::Recorded
+            && let Observation::Found { object, owner, .. } = self.read(&course.desired, None).await?
+        {
+            self.take_over(object, owner, claim, course).await?;
+            return Ok(None);
+        }
+        self.write(course, None, diff.results).await.map(Some)
+    }
+
+    pub(super) async fn claim(&self, desired: &Spec) -> Result<Claim, Stop> {
+        let Some(identity) = desired.identity.as_ref().and_then(Value::as_str) else { return Ok(Claim::Free) };
+        let subject = self.subject(desired.identity.as_ref());
+        match self.run.host.claim(&self.slot.name, identity).await {
+            Claim::Declared(other) => {
+                let mut both = [other, format!("{} of {}", self.slot.name, self.run.key)];
+                both.sort();
+                let message = format!("{subject} is declared twice, by {}; change one of them", both.join(" and by "));
+                self.run.object(Objection::Duplicate(message.clone()))?;
+                Err(Stop::Failed(message))
+            }
+            Claim::InUse(other) => {
+                Err(Stop::Failed(format!("{subject} still belongs to {other}; move that one away first")))
+            }
+            claim => Ok(claim),
+        }
+    }
+
+    /// Puts a retired object of this unit back into use, if it is the one that is wanted.
+    async fn take_back_retired(&self, course: &mut Course) -> Result<bool, Stop> {
+        let desired = &course.desired;
+        let candidates: Vec<_> = {
+            let state = self.run.state.lock();
+            let retired = state.record.retired().filter(|(_, old)| old.spec.resource_type == desired.resource_type);
+            retired
+                .filter(|(slot, old)| match old.identity() {
+                    Some(_) => old.spec.identity == desired.identity,
+                    None => slot.name == self.slot.name,
+                })
+                .map(|(slot, _)| slot.clone())
+                .collect()
+        };
+        for slot in candidates {
+            let old = self.run.resource(slot.clone(), &course.desired.resource_type)?;
+            if old.record().is_some_and(|record| record.is_in_doubt()) {
+                old.look().await?;
+            }
+            let Some(record) = old.record().filter(|record| !record.is_in_doubt()) else { continue };
+            // One that stands in the very place that is wanted comes back even if only to be replaced.
+            if record.identity().is_some()
+                || !matches!(old.diff_from(&record, course).await?.effect, Effect::Replace { .. })
+            {
+                if slot.name != self.slot.name {
+                    course.step.notes.push(format!("it takes the object over from {}", slot.name));
+                }
+                course.action.get_or_insert(Action::Move);
+                course.looked = false;
+                self.run.append(Entry::Moved { from: slot, to: self.slot.clone() })?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn take_over(&self, object: Object, owner: Owner, claim: Claim, course: &mut Course) -> Result<(), Stop> {
+        let policy = self.run.policy;
+        let subject = self.subject(course.desired.identity.as_ref());
+        let (allowed, found, remedy) = match (claim, owner) {
+            (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
+            (Claim::Held(other), _) => (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` moves it here"),
+            (_, Owner::Us) => (
+                policy.recover || policy.adopt,
+                format!("{subject} bears our mark and has no record, as after a lost state or in a fresh clone"),
+                "`recover` takes it back",
+            ),
+            _ => (policy.adopt, format!("{subject} already exists and is not ours"), "`adopt` takes it over"),
+        };
+        if !allowed {
+            match self.ask_to_adopt(&found).await? {
+                Some(true) => {}
+                None if policy.ask && self.run.mode != Mode::Apply => {
+                    course.step.possible = true;
+                    course.step.notes.push("you will be asked first".to_owned());
+                }
+                _ => return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {remedy}"))),
+            }
+        }
+        course.step.notes.push(found);
+        if course.action != Some(Action::Replace) {
+            course.action = Some(Action::Adopt);
+        }
+        course.looked = true;
+        self.append(Event::Taken(Box::new(course.desired.clone()), object))
+    }
+
+    async fn ask_to_adopt(&self, found: &str) -> Result<Option<bool>, Stop> {
+        let prompt = Prompt {
+            name: format!("adopt.{}", self.slot.name),
+            kind: PromptKind::Confirm,
+            message: format!("Take over {} of {}?", self.slot.name, self.run.key),
+            description: Some(format!("Found: {found}. It would be brought in line, and deleted by a destroy.")),
+            schema: Schema::new(json!({"type": "boolean"}))?,
+            default: Some(false.into()),
+            choices: Vec::new(),
+        };
+        Ok(self.run.host.ask(prompt).await?.and_then(|answer| answer.as_bool()))
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading reality into the record. Gone, unreachable and unknown are three things.
+
+use futures::StreamExt;
+
+use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::watched};
+use crate::{
+    Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceStep, Slot, Spec,
+    evaluate::Evaluator,
+};
+
+impl Run<'_> {
+    pub(super) async fn refresh(&self, applied: Option<&Recipe>) -> Result<Option<Entry>, Stop> {
+        let before = self.state.lock().record.clone();
+        let total = before.resources.len();
+        self.host.progress(Progress::Count { done: 0, total });
+        let slots: Vec<_> =
+            before.resources.iter().map(|(slot, it)| (slot.clone(), it.spec.resource_type.clone())).collect();
+        let looks = slots.into_iter().map(|(slot, resource_type)| self.refresh_one(slot, resource_type));
+        let mut looks = futures::stream::iter(looks).buffer_unordered(PARALLEL_RESOURCES).enumerate();
+        while let Some((index, ())) = looks.next().await {
+            self.host.progress(Progress::Count { done: index + 1, total });
+        }
+        if self.has_stopped() {
+            return Ok(None);
+        }
+        let state = self.state.lock();
+        let (record, head) = (&state.record, &state.record.head);
+        // Outputs follow what a server fills in, but not drift or a run that is half done.
+        let settled = head.attempted.is_none()
+            && head.unfinished.is_none()
+            && head.missing.is_empty()
+            && record.current().all(|(_, resource)| resource.drift().is_empty());
+        let outputs = applied.filter(|_| settled && record.resources != before.resources).and_then(|recipe| {
+            let evaluator = Evaluator::new(self.realm, recipe);
+            evaluator.outputs(&evaluator.recorded_results(record)).ok()
+        });
+        Ok((outputs.is_some() || head.unread.is_some()).then_some(Entry::Refreshed { outputs }))
+    }
+
+    async fn refresh_one(&self, slot: Slot, resource_type: String) {
+        let looked = async {
+            let resource = self.resource(slot.clone(), &resource_type)?;
+            let before = resource.record();
+            resource.look().await?;
+            let after = resource.record();
+            if after != before {
+                let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Refresh);
+                step.changes = after.as_ref().map(|record| record.drift().to_vec()).unwrap_or_default();
+                self.step(step);
+            }
+            match after {
+                None => resource.log.line("it is gone"),
+                Some(record) => {
+                    record.drift().iter().for_each(|it| resource.log.line(&format!("{} changed outside", it.path)))
+                }
+            }
+            Ok(())
+        };
+        if let Err(stop) = looked.await {
+            self.note_stop(Some(&slot.name), stop);
+        }
+    }
+}
+
+impl Resource<'_> {
+    pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
+        let (context, settings) = (self.context(&spec.mark), self.with_todays_secrets(&spec.settings));
+        self.unless_cancelled(self.provider.read(&context, settings, recorded)).await
+    }
+
+    /// Looks for the recorded object and records what it finds. A write in doubt stays so only if it cannot be looked for.
+    pub(super) async fn look(&self) -> Result<(), Stop> {
+        let Some(record) = self.record() else { return Ok(()) };
+        let ours = |observation: &Observation| match observation {
+            Observation::Found { owner, .. } => *owner != Owner::Another,
+            Observation::Gone => false,
+            Observation::CannotLook => true,
+        };
+        let mut observation = self.read(&record.spec, record.object()).await?;
+        let mut updated = false;
+        if let Phase::Updating { to, .. } = &record.phase
+            && !ours(&observation)
+        {
+            let as_updated = self.read(to, record.object()).await?;
+            if ours(&as_updated) {
+                (observation, updated) = (as_updated, true);
+            }
+        }
+        let event = match observation {
+            Observation::Found { owner: Owner::Another, .. } | Observation::Gone => Event::Gone,
+            Observation::Found { object, drift, .. } => {
+                let drift = watched(&record.spec.ignored, &drift);
+                if !record.is_in_doubt() && record.object() == Some(&object) && record.drift() == drift {
+                    return Ok(());
+                }
+                super::conceal_map(&self.log, &object.results);
+                Event::Seen { object, drift, updated }
+            }
+            Observation::CannotLook => match record.phase {
+                Phase::Updating { object, .. } | Phase::Creating { partial: Some(object) } => {
+                    Event::Seen { object, drift: Vec::new(), updated: false }
+                }
+                _ => return Ok(()),
+            },
+        };
+        self.append(event)
+    }
+}

@@ -1,0 +1,273 @@
+//! The resource engine: runs one job on one unit.
+
+mod converge;
+mod create;
+mod look;
+mod recall;
+mod remove;
+mod update;
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use wirebay_library::{Map, Value};
+
+use crate::{
+    Basis, Cancel, Context, End, Entry, Environment, Event, Host, Job, Log, Mode, Objection, Policy, Progress,
+    Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot, Task, UnitRecord,
+};
+
+/// How many resources of one unit are worked on at once.
+const PARALLEL_RESOURCES: usize = 32;
+
+pub struct Engine {
+    environment: Environment,
+    providers: Providers,
+}
+
+/// Why a resource, or a run, went no further.
+#[derive(Debug)]
+enum Stop {
+    Failed(String),
+    Cancelled,
+}
+
+impl From<ProviderError> for Stop {
+    fn from(error: ProviderError) -> Stop {
+        match error {
+            ProviderError::Failed(message) => Stop::Failed(message),
+            ProviderError::Cancelled => Stop::Cancelled,
+        }
+    }
+}
+
+impl From<String> for Stop {
+    fn from(message: String) -> Stop {
+        Stop::Failed(message)
+    }
+}
+
+/// One job in progress.
+struct Run<'a> {
+    engine: &'a Engine,
+    host: &'a dyn Host,
+    cancel: &'a Cancel,
+    realm: &'a Realm,
+    key: &'a str,
+    mode: Mode,
+    policy: &'a Policy,
+    log: Log,
+    /// Recorded settings with today's secrets in them, by resource name, where that makes a difference.
+    recalled: HashMap<String, Vec<Map>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    record: UnitRecord,
+    /// Written ahead of the first entry that changes anything, so that a run which changes nothing leaves no trace.
+    opening: Option<Entry>,
+    report: Report,
+    errors: Vec<String>,
+    cancelled: bool,
+}
+
+/// One resource, bound to its provider.
+struct Resource<'a> {
+    run: &'a Run<'a>,
+    slot: Slot,
+    provider: &'a dyn Provider,
+    log: Log,
+    status: Box<dyn Fn(&str) + Send + Sync + 'a>,
+}
+
+impl Engine {
+    pub fn new(environment: Environment, providers: Providers) -> Engine {
+        Engine { environment, providers }
+    }
+
+    /// Runs a job to its end. Whatever happens is in the journal, and durable, by the time that this returns.
+    pub async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> Report {
+        let Job { realm, key, task, mode, record, policy, recalled } = job;
+        let sink = host.clone();
+        let log = Log::new(move |line| sink.log(line));
+        let recipe = if let Task::Update { recipe, .. } = &task { Some(&recipe.basis) } else { None };
+        conceal(&log, &record, recalled.iter().map(|recipe| &recipe.basis).chain(recipe));
+        let opening = match &task {
+            Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.basis.clone()))),
+            Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
+            Task::Refresh { .. } => None,
+        };
+        let state = State { record, opening, report: Report::default(), errors: Vec::new(), cancelled: false };
+        let mut run = Run {
+            engine: self,
+            host: &*host,
+            cancel,
+            realm: &realm,
+            key: &key,
+            mode,
+            policy: &policy,
+            log,
+            recalled: HashMap::new(),
+            state: Mutex::new(state),
+        };
+        run.recalled = run.recall(&recalled).await;
+        let last = match &task {
+            Task::Update { recipe, force } => run.update(recipe, *force).await,
+            Task::Sweep | Task::Destroy => run.remove(task.kind()).await,
+            Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
+        };
+        run.finish(task.kind(), last).await
+    }
+}
+
+fn conceal<'a>(log: &Log, record: &'a UnitRecord, more: impl Iterator<Item = &'a Basis>) {
+    let bases = more.chain(&record.head.applied).chain(&record.head.attempted);
+    let given = bases.flat_map(|basis| [&basis.args, &basis.inputs, &basis.secrets]);
+    let settings = record.resources.values().map(|resource| &resource.spec.settings);
+    let results = record.resources.values().filter_map(ResourceRecord::object).map(|object| &object.results);
+    given.chain(settings).chain(results).for_each(|map| conceal_map(log, map));
+}
+
+fn conceal_map(log: &Log, map: &Map) {
+    map.values().filter(|value| value.has_secret()).for_each(|value| log.conceal(value));
+}
+
+impl<'a> Run<'a> {
+    fn resource(&'a self, slot: Slot, resource_type: &str) -> Result<Resource<'a>, Stop> {
+        let provider = self.engine.providers.get(resource_type);
+        let provider = provider.ok_or_else(|| format!("this runner has no provider for `{resource_type}`"))?;
+        let name = slot.name.clone();
+        let status = move |text: &str| {
+            self.host.progress(Progress::Message(Some(self.log.mask(&format!("{name}: {text}")))));
+        };
+        let log = self.log.for_resource(&slot.name);
+        Ok(Resource { run: self, slot, provider: &**provider, log, status: Box::new(status) })
+    }
+
+    fn append(&self, entry: Entry) -> Result<(), Stop> {
+        let mut state = self.state.lock();
+        // What a read found is true whether or not the run goes on to change anything.
+        let observed = matches!(entry, Entry::Resource(_, Event::Seen { .. } | Event::Gone) | Entry::Failed { .. });
+        let opening = if observed { None } else { state.opening.take() };
+        for entry in opening.into_iter().chain([entry]) {
+            state.record.apply(entry.clone()).map_err(|error| error.to_string())?;
+            self.host.append(entry);
+        }
+        Ok(())
+    }
+
+    async fn sync(&self) -> Result<(), Stop> {
+        self.host.sync().await.map_err(|error| Stop::Failed(error.to_string()))
+    }
+
+    fn check_cancel(&self) -> Result<(), Stop> {
+        if self.cancel.is_requested() { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    fn step(&self, step: ResourceStep) {
+        self.state.lock().report.steps.push(step);
+    }
+
+    /// In a preview the objection refuses the operation. At the unit's turn it fails the unit.
+    fn object(&self, objection: Objection) -> Result<(), Stop> {
+        match (self.mode, objection) {
+            (Mode::Apply, Objection::Protected(message) | Objection::Duplicate(message)) => Err(Stop::Failed(message)),
+            (_, objection) => {
+                self.state.lock().report.objections.push(objection);
+                Ok(())
+            }
+        }
+    }
+
+    /// Notes why a resource stopped. The others go on.
+    fn note_stop(&self, resource: Option<&str>, stop: Stop) {
+        let Stop::Failed(message) = stop else { return self.state.lock().cancelled = true };
+        let message = self.log.mask(&message);
+        match resource {
+            Some(name) => self.log.for_resource(name).line(&format!("error: {message}")),
+            None => self.log.line(&format!("error: {message}")),
+        }
+        self.state.lock().errors.push(resource.map(|name| format!("{name}: {message}")).unwrap_or(message));
+    }
+
+    fn has_stopped(&self) -> bool {
+        let state = self.state.lock();
+        state.cancelled || !state.errors.is_empty()
+    }
+
+    /// Writes the entry that ends the run: `last` if nothing stopped it.
+    async fn finish(self, run: RunKind, last: Result<Option<Entry>, Stop>) -> Report {
+        if let Err(stop) = last.and_then(|last| last.map_or(Ok(()), |entry| self.append(entry))) {
+            self.note_stop(None, stop);
+        }
+        let (mut end, began) = {
+            let state = self.state.lock();
+            let end = match state.errors.as_slice() {
+                [] if state.cancelled => End::Cancelled,
+                [] => End::Done,
+                errors if errors.len() <= 3 => End::Failed(errors.join("\n")),
+                errors => End::Failed(format!("{}\nand {} more, in the log", errors[..3].join("\n"), errors.len() - 3)),
+            };
+            (end, state.opening.is_none() && run != RunKind::Refresh)
+        };
+        let error = match &end {
+            End::Failed(error) => Some(error.clone()),
+            End::Cancelled if began => Some("it was cancelled before it finished".to_owned()),
+            End::Cancelled | End::Done => None,
+        };
+        let recorded = error.map_or(Ok(()), |error| self.append(Entry::Failed { run, error }));
+        self.log.close();
+        if let (Err(Stop::Failed(error)), End::Done) = (recorded.and(self.sync().await), &end) {
+            end = End::Failed(error);
+        }
+        Report { end, ..self.state.into_inner().report }
+    }
+}
+
+impl Resource<'_> {
+    fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {
+        Context {
+            environment: &self.run.engine.environment,
+            resource: &self.slot.name,
+            mark,
+            log: &self.log,
+            cancel: self.run.cancel,
+            ask: self.run.host,
+            status: &*self.status,
+        }
+    }
+
+    fn record(&self) -> Option<ResourceRecord> {
+        self.run.state.lock().record.resources.get(&self.slot).cloned()
+    }
+
+    fn append(&self, event: Event) -> Result<(), Stop> {
+        if let Event::Written(object) | Event::Partial(object) | Event::Recorded(_, object) | Event::Taken(_, object) =
+            &event
+        {
+            conceal_map(&self.log, &object.results);
+        }
+        self.run.append(Entry::Resource(self.slot.clone(), event))
+    }
+
+    /// Makes an intent durable. A cancel that has come by then is honoured first, while nothing is in doubt.
+    async fn intend(&self, event: Event) -> Result<(), Stop> {
+        self.run.check_cancel()?;
+        self.append(event)?;
+        self.run.sync().await
+    }
+
+    /// Runs a provider's call that writes nothing, until a cancel.
+    async fn unless_cancelled<T>(&self, call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.run.cancel.requested() => Err(Stop::Cancelled),
+            result = call => Ok(result?),
+        }
+    }
+
+    /// How to name its object in a message.
+    fn subject(&self, identity: Option<&Value>) -> String {
+        identity.filter(|identity| !identity.is_secret()).and_then(Value::as_str).unwrap_or("the object").to_owned()
+    }
+}

@@ -1,0 +1,167 @@
+//! A call to the runner, its answer, and the way back to the operator. All of it can be serialized, so that a runner may be
+//! on another machine.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Definition, Key};
+
+use crate::{Ask, Basis, Entry, Guard, Line, ResourceStep, RunKind, UnitRecord};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub realm: Realm,
+    pub key: Key,
+    pub task: Task,
+    pub mode: Mode,
+    pub record: UnitRecord,
+    pub policy: Policy,
+    /// What it was last made from, with today's secrets in place of the recorded ones. Empty if those are the same.
+    pub recalled: Vec<Recipe>,
+}
+
+/// Whose objects these are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Realm {
+    pub owner: String,
+    pub project: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    pub definition: Arc<Definition>,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Task {
+    /// Makes the unit match a recipe. What it no longer needs is retired, not deleted.
+    Update {
+        recipe: Box<Recipe>,
+        force: bool,
+    },
+    /// Deletes what is retired.
+    Sweep,
+    Destroy,
+    /// Reads every object. With the applied recipe, the outputs follow what was read.
+    Refresh {
+        applied: Option<Box<Recipe>>,
+    },
+}
+
+/// A preview takes the same path as the real thing and writes the same entries, but asks no provider to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    Apply,
+    Preview,
+    /// A preview that goes by the record, and looks only for what is in doubt.
+    Estimate,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Policy {
+    pub adopt: bool,
+    pub recover: bool,
+    /// Someone will be there to answer questions.
+    pub ask: bool,
+    pub no_delete: bool,
+    /// The whole unit is protected.
+    pub protect: bool,
+    /// From today's files, by declared name. For any other resource the record says.
+    pub guards: BTreeMap<String, Guard>,
+    /// The resources that a reviewed plan showed as deleted or replaced.
+    pub reviewed: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub end: End,
+    /// What was done, or would be.
+    pub steps: Vec<ResourceStep>,
+    /// In a preview: why the whole operation must not start.
+    pub objections: Vec<Objection>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum End {
+    #[default]
+    Done,
+    Failed(String),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Objection {
+    Protected(String),
+    Duplicate(String),
+}
+
+/// The operator, as one job sees it.
+#[async_trait]
+pub trait Host: Ask {
+    /// Adds to the unit's journal. Entries become durable in order, and by the end of the next `sync`.
+    fn append(&self, entry: Entry);
+
+    async fn sync(&self) -> Result<(), JournalError>;
+
+    /// Declares that `resource` stands for the object with this identity, and says who else does.
+    async fn claim(&self, resource: &str, identity: &str) -> Claim;
+
+    fn progress(&self, progress: Progress);
+
+    fn log(&self, line: Line);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[error("state cannot be written: {0}")]
+pub struct JournalError(pub String);
+
+/// Each holder is named as `RESOURCE of KEY`. Recording a claimed object releases it from the record that held it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Claim {
+    Free,
+    /// A record holds it that is about to be deleted, so it may simply be taken.
+    Leaving(String),
+    /// A record holds it that may be given up to an adoption.
+    Held(String),
+    /// A record holds it that cannot give it up just now.
+    InUse(String),
+    /// Another resource declares it too.
+    Declared(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Progress {
+    Count { done: usize, total: usize },
+    Message(Option<String>),
+}
+
+impl Realm {
+    /// The ownership mark of a resource.
+    pub fn mark(&self, key: &str, resource: &str) -> String {
+        format!("wirebay/{}/{}/{key}/{resource}", self.owner, self.project)
+    }
+}
+
+impl Task {
+    pub fn kind(&self) -> RunKind {
+        match self {
+            Task::Update { .. } => RunKind::Update,
+            Task::Sweep => RunKind::Sweep,
+            Task::Destroy => RunKind::Destroy,
+            Task::Refresh { .. } => RunKind::Refresh,
+        }
+    }
+}

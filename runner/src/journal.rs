@@ -1,0 +1,182 @@
+//! The entries that a run writes, and the one function that folds them into a record.
+//!
+//! The engine, the operator and a plan's scratch copy all change records through [`UnitRecord::apply`] alone.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Change, Digest, Map};
+
+use crate::{Basis, Head, Object, Phase, ResourceRecord, RunKind, Slot, Spec, Unfinished, UnitRecord};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Entry {
+    /// An update is about to change something.
+    Attempting(Box<Basis>),
+    /// A sweep or a destroy is.
+    Removing(RunKind),
+    Resource(Slot, Event),
+    /// A record changes places: it is renamed, retired, or taken back into use.
+    Moved {
+        from: Slot,
+        to: Slot,
+    },
+    /// The attempt succeeded.
+    Applied {
+        outputs: Map,
+        show: Map,
+        files: BTreeMap<String, Digest>,
+    },
+    Swept,
+    Destroyed,
+    /// Every object was read. `outputs` is there if what was read changes them.
+    Refreshed {
+        outputs: Option<(Map, Map)>,
+    },
+    Failed {
+        run: RunKind,
+        error: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Event {
+    IntendCreate(Box<Spec>),
+    IntendUpdate(Box<Spec>),
+    IntendDelete,
+    /// The intended create or update succeeded.
+    Written(Object),
+    /// It failed, and this much is known to exist.
+    Partial(Object),
+    /// The intended delete succeeded, or the object lived in the record alone.
+    Deleted,
+    /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
+    Recorded(Box<Spec>, Object),
+    /// An object that was already there is now ours.
+    Taken(Box<Spec>, Object),
+    /// A read found it. `updated` if it was found as the update in doubt would have left it.
+    Seen {
+        object: Object,
+        drift: Vec<Change>,
+        updated: bool,
+    },
+    /// A read found it gone.
+    Gone,
+    /// It is left standing, and no longer recorded here.
+    Released,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the journal is out of order: {0}")]
+pub struct BadTransition(String);
+
+impl Entry {
+    /// The resource records that it changes. Any entry may change the head.
+    pub fn slots(&self) -> Vec<&Slot> {
+        match self {
+            Entry::Resource(slot, _) => vec![slot],
+            Entry::Moved { from, to } => vec![from, to],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn changes_head(&self) -> bool {
+        matches!(self, Entry::Resource(_, Event::Gone | Event::Released)) || self.slots().is_empty()
+    }
+}
+
+impl UnitRecord {
+    /// Folds an entry in. One that cannot follow from the record changes nothing.
+    pub fn apply(&mut self, entry: Entry) -> Result<(), BadTransition> {
+        let refuse = |why: &str| Err(BadTransition(why.to_owned()));
+        match entry {
+            Entry::Attempting(basis) => {
+                let formerly = self.upstream().into_iter().cloned().collect();
+                self.head.formerly = if self.resources.is_empty() { Default::default() } else { formerly };
+                self.head.attempted = Some(*basis);
+                self.head.unfinished = Some(Unfinished { run: RunKind::Update, error: None });
+            }
+            Entry::Removing(run) => self.head.unfinished = Some(Unfinished { run, error: None }),
+            Entry::Resource(slot, event) => {
+                let stood = self.resources.get(&slot).is_some_and(|it| !matches!(it.phase, Phase::Creating { .. }));
+                let lost = stood && matches!(event, Event::Gone | Event::Released) && !slot.is_retired();
+                let next = advance(self.resources.get(&slot), event)
+                    .ok_or_else(|| BadTransition(format!("{} is not ready for that event", slot.name)))?;
+                if lost && self.head.applied.is_some() {
+                    self.head.missing.insert(slot.name.clone());
+                }
+                match next {
+                    Some(record) => self.resources.insert(slot, record),
+                    None => self.resources.remove(&slot),
+                };
+            }
+            Entry::Moved { from, to } => {
+                if self.resources.contains_key(&to) {
+                    return refuse("a record moves onto another");
+                }
+                let Some(record) = self.resources.remove(&from) else { return refuse("no record is there to move") };
+                self.resources.insert(to, record);
+            }
+            Entry::Applied { outputs, show, files } => {
+                if self.head.attempted.is_none() {
+                    return refuse("an update ends that never began");
+                }
+                let mut formerly = std::mem::take(&mut self.head.formerly);
+                if self.retired().next().is_none() {
+                    formerly.clear();
+                }
+                self.head =
+                    Head { applied: self.head.attempted.take(), formerly, outputs, show, files, ..Head::default() };
+            }
+            Entry::Swept => {
+                if self.retired().next().is_some() {
+                    return refuse("a sweep ends with records left");
+                }
+                self.head.formerly.clear();
+                self.head.unfinished.take_if(|unfinished| unfinished.run == RunKind::Sweep);
+            }
+            Entry::Destroyed if self.resources.is_empty() => self.head = Head::default(),
+            Entry::Destroyed => return refuse("a destroy ends with records left"),
+            Entry::Refreshed { outputs } => {
+                self.head.unread = None;
+                if let Some((outputs, show)) = outputs {
+                    (self.head.outputs, self.head.show) = (outputs, show);
+                }
+            }
+            Entry::Failed { run: RunKind::Refresh, error } => self.head.unread = Some(error),
+            Entry::Failed { run, error } => self.head.unfinished = Some(Unfinished { run, error: Some(error) }),
+        }
+        Ok(())
+    }
+}
+
+/// A resource's lifecycle. `None` if the event cannot follow, and `Some(None)` if the record goes.
+fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<ResourceRecord>> {
+    use Phase::{Creating, Deleting, Standing, Updating};
+    let standing = |object, unverified| Standing { object, drift: Vec::new(), unverified };
+    let same = || record.map(|record| record.spec.clone());
+    let (spec, phase) = match (record.map(|record| &record.phase), event) {
+        (None | Some(Creating { partial: None }), Event::IntendCreate(spec)) => (*spec, Creating { partial: None }),
+        (Some(Standing { object, .. }), Event::IntendUpdate(to)) => (same()?, Updating { object: object.clone(), to }),
+        (Some(_), Event::IntendDelete) => (same()?, Deleting { object: record?.object().cloned() }),
+        (Some(Creating { .. }), Event::Written(object)) => (same()?, standing(object, false)),
+        (Some(Updating { to, .. }), Event::Written(object)) => ((**to).clone(), standing(object, false)),
+        (Some(Creating { .. }), Event::Partial(object)) => (same()?, Creating { partial: Some(object) }),
+        (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
+        (None | Some(Standing { .. }), Event::Recorded(spec, object)) => (*spec, standing(object, false)),
+        (None, Event::Taken(spec, object)) => (*spec, standing(object, true)),
+        (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {
+            ((**to).clone(), Standing { object, drift, unverified: true })
+        }
+        (Some(phase), Event::Seen { object, drift, updated: false }) => {
+            (same()?, Standing { object, drift, unverified: !matches!(phase, Standing { unverified: false, .. }) })
+        }
+        (Some(Deleting { .. } | Standing { .. }), Event::Deleted) | (Some(_), Event::Gone | Event::Released) => {
+            return Some(None);
+        }
+        _ => return None,
+    };
+    Some(Some(ResourceRecord { spec, phase }))
+}

@@ -1,0 +1,271 @@
+//! What is recorded of a unit. A record is enough to read or delete what it describes, without the library or the blueprint.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Change, Digest, Key, Map, Value, ValuePath, Wiring};
+
+use crate::Object;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UnitRecord {
+    pub head: Head,
+    pub resources: BTreeMap<Slot, ResourceRecord>,
+}
+
+/// All of a unit's record but its resources.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Head {
+    /// What the last update that succeeded made it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Basis>,
+    /// What an update that has not succeeded began to make it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempted: Option<Basis>,
+    /// Units that it was wired to before either, and that some of its objects may still use.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub formerly: BTreeSet<Key>,
+    pub outputs: Map,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub show: Map,
+    /// The files that the applied definition read.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Digest>,
+    /// Resources that were applied, and have since been found gone.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
+    /// Why the last refresh could not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread: Option<String>,
+}
+
+/// A run that began to write and has not succeeded. With no error, it is still going on or was cut off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unfinished {
+    pub run: RunKind,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunKind {
+    Update,
+    /// Deleting what an update left behind.
+    Sweep,
+    Destroy,
+    Refresh,
+}
+
+/// What a unit is made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Basis {
+    /// Its key at the time, which its marks bear.
+    pub key: Key,
+    pub component: String,
+    /// The composites above it, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<Ancestor>,
+    /// The definition's id, under which state keeps it.
+    pub definition: Digest,
+    /// The definition's digest, which leaves its files out.
+    pub behaviour: Digest,
+    pub args: Map,
+    pub inputs: Map,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub secrets: Map,
+    /// Where to look for today's value of each secret that people set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_homes: BTreeMap<String, SecretHome>,
+    pub wiring: Wiring,
+    /// What `argsFrom` and `secretsFrom` brought, before it was read by any schema: by `args.PATH` or `secrets.NAME`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub wired: Map,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protect: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ancestor {
+    pub key: Key,
+    pub component: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SecretHome {
+    Instance { key: Key, name: String },
+    Env(String),
+}
+
+/// Where a resource's record is kept in its unit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Slot {
+    /// 0 for the object in use. Any other is retired: dropped, or the old half of a replacement.
+    pub generation: u32,
+    /// `file`, or `file[red]` for a `forEach` copy.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourceRecord {
+    pub spec: Spec,
+    pub phase: Phase,
+}
+
+/// A resource as it was declared, with every expression worked out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub settings: Map,
+    pub mark: String,
+    /// What no other resource may share. Secret if it is made from a secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Value>,
+    /// The resources of its unit that must outlive it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    #[serde(skip_serializing_if = "Guard::is_none")]
+    pub guard: Guard,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<ValuePath>,
+    /// One value, in a list so that null differs from none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replace_on: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guard {
+    pub protect: bool,
+    pub retain: bool,
+}
+
+/// Every phase but `Standing` is an intent. One that outlasts its run is in doubt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Creating {
+        partial: Option<Object>,
+    },
+    Standing {
+        object: Object,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        drift: Vec<Change>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unverified: bool,
+    },
+    Updating {
+        object: Object,
+        to: Box<Spec>,
+    },
+    Deleting {
+        object: Option<Object>,
+    },
+}
+
+impl UnitRecord {
+    /// Whether it has any record, or any write in doubt.
+    pub fn is_deployed(&self) -> bool {
+        self.head.applied.is_some() || !self.resources.is_empty()
+    }
+
+    /// Whether there is nothing in it to keep.
+    pub fn is_blank(&self) -> bool {
+        self.resources.is_empty() && self.head == Head::default()
+    }
+
+    /// What it was last made from, or was being made from.
+    pub fn basis(&self) -> Option<&Basis> {
+        self.head.attempted.as_ref().or(self.head.applied.as_ref())
+    }
+
+    /// The units that it stands on, by every wiring that one of its objects may still use.
+    pub fn upstream(&self) -> BTreeSet<&Key> {
+        let bases = self.head.applied.iter().chain(&self.head.attempted);
+        bases.flat_map(|basis| basis.wiring.upstream()).chain(&self.head.formerly).collect()
+    }
+
+    pub fn current(&self) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
+        self.resources.range(..Slot::FIRST_RETIRED)
+    }
+
+    pub fn retired(&self) -> impl DoubleEndedIterator<Item = (&Slot, &ResourceRecord)> {
+        self.resources.range(Slot::FIRST_RETIRED..)
+    }
+}
+
+impl Slot {
+    const FIRST_RETIRED: Slot = Slot { generation: 1, name: String::new() };
+
+    pub fn current(name: impl Into<String>) -> Slot {
+        Slot { generation: 0, name: name.into() }
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.generation > 0
+    }
+
+    /// Its name in the module: `file` for `file[red]`.
+    pub fn declared_name(&self) -> &str {
+        self.name.split_once('[').map_or(&self.name, |(name, _)| name)
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.generation, self.name)
+    }
+}
+
+impl From<Slot> for String {
+    fn from(slot: Slot) -> String {
+        slot.to_string()
+    }
+}
+
+impl TryFrom<String> for Slot {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Slot, String> {
+        text.split_once(':')
+            .and_then(|(generation, name)| Some(Slot { generation: generation.parse().ok()?, name: name.to_owned() }))
+            .ok_or_else(|| format!("`{text}` does not name a resource's record"))
+    }
+}
+
+impl ResourceRecord {
+    pub fn object(&self) -> Option<&Object> {
+        match &self.phase {
+            Phase::Standing { object, .. } | Phase::Updating { object, .. } => Some(object),
+            Phase::Creating { partial: object } | Phase::Deleting { object } => object.as_ref(),
+        }
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        !matches!(self.phase, Phase::Standing { .. })
+    }
+
+    pub fn drift(&self) -> &[Change] {
+        if let Phase::Standing { drift, .. } = &self.phase { drift } else { &[] }
+    }
+
+    pub fn identity(&self) -> Option<&str> {
+        self.spec.identity.as_ref().and_then(Value::as_str)
+    }
+}
+
+impl Guard {
+    fn is_none(&self) -> bool {
+        *self == Guard::default()
+    }
+}
