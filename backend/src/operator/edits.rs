@@ -1,40 +1,151 @@
 //! Reading and editing a project's instances.
 
-use indexmap::IndexMap;
-use wirebay_library::Instance;
+mod rules;
+#[cfg(test)]
+mod tests;
 
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use wirebay_library::{Blueprint, Instance, Library};
+
+use self::rules::{Change, Request};
 use super::ProjectOperator;
-use crate::Error;
+use crate::{
+    Error, ErrorCode,
+    backends::{library::LibraryBackend, project::ProjectBackend},
+    files::blocking,
+};
+
+/// Each try that is lost is an edit that someone else has made, so only a file that never rests uses them all.
+const TRIES: usize = 100;
 
 impl ProjectOperator {
     /// With args read by their schemas.
     pub async fn instances(&self) -> Result<IndexMap<String, Instance>, Error> {
-        todo!()
+        let (blueprint, library) = self.editor().load().await?;
+        blocking(move || Ok(blueprint.instances.iter().map(|(id, it)| (id.clone(), library.typed(it))).collect())).await
     }
+
     /// The instance and its version, which changes when it does.
-    pub async fn instance(&self, _id: &str) -> Result<(Instance, String), Error> {
-        todo!()
+    pub async fn instance(&self, id: &str) -> Result<(Instance, String), Error> {
+        let (blueprint, library) = self.editor().load().await?;
+        rules::find(&blueprint, id).map(|instance| versioned(library.typed(instance)))
     }
+
     /// Adds or replaces an instance. `if_match` is a version, or `*` for any.
     pub async fn put_instance(
         &self,
-        _id: &str,
-        _instance: serde_json::Value,
-        _if_match: Option<&str>,
+        id: &str,
+        instance: serde_json::Value,
+        if_match: Option<&str>,
     ) -> Result<(Instance, String), Error> {
-        todo!()
+        self.change_one(id, Change::Put(instance), if_match).await?.instance(id)
     }
+
     /// Applies a JSON merge patch.
     pub async fn patch_instance(
         &self,
-        _id: &str,
-        _patch: serde_json::Value,
-        _if_match: Option<&str>,
+        id: &str,
+        patch: serde_json::Value,
+        if_match: Option<&str>,
     ) -> Result<(Instance, String), Error> {
-        todo!()
+        self.change_one(id, Change::Patch(patch), if_match).await?.instance(id)
     }
+
     /// Removes an instance, and the wires from it, in one write.
-    pub async fn delete_instance(&self, _id: &str, _if_match: Option<&str>) -> Result<(), Error> {
-        todo!()
+    pub async fn delete_instance(&self, id: &str, if_match: Option<&str>) -> Result<(), Error> {
+        self.change_one(id, Change::Delete, if_match).await.map(drop)
+    }
+
+    /// Applies a JSON merge patch to the map of all instances, in one write: what is absent is made, and `None` deletes.
+    /// Gives the instances that are new or changed, those that lost a wire from a deleted one among them.
+    pub async fn edit_instances(
+        &self,
+        changes: IndexMap<String, Option<serde_json::Value>>,
+    ) -> Result<IndexMap<String, Instance>, Error> {
+        let requests =
+            changes.into_iter().map(|(id, patch)| Request { id, change: Change::Merge(patch), if_match: None });
+        let edited = self.change_all(requests.collect()).await?;
+        blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect()).await
+    }
+
+    fn editor(&self) -> Editor<'_> {
+        Editor { project: &self.name, projects: &*self.services.projects, library: self.services.library.clone() }
+    }
+
+    async fn change_one(&self, id: &str, change: Change, if_match: Option<&str>) -> Result<Edited, Error> {
+        self.change_all(vec![Request { id: id.to_owned(), change, if_match: if_match.map(str::to_owned) }]).await
+    }
+
+    async fn change_all(&self, requests: Vec<Request>) -> Result<Edited, Error> {
+        let turn = self.editing.lock().await;
+        let edited = self.editor().apply(requests).await?;
+        drop(turn);
+        // The edit is in the file, and must not be reported as failed.
+        if let Err(error) = self.sync().await {
+            tracing::warn!("project {} was edited, but its state cannot be brought up to date: {error}", self.name);
+        }
+        Ok(edited)
+    }
+}
+
+fn versioned(instance: Instance) -> (Instance, String) {
+    let version = rules::version(&instance);
+    (instance, version)
+}
+
+struct Editor<'a> {
+    project: &'a str,
+    projects: &'a dyn ProjectBackend,
+    library: Arc<dyn LibraryBackend>,
+}
+
+struct Edited {
+    blueprint: Arc<Blueprint>,
+    library: Arc<Library>,
+    /// The ids of the instances that were added or changed.
+    changed: Vec<String>,
+}
+
+impl Edited {
+    fn typed(&self, id: &str) -> Result<Instance, Error> {
+        rules::find(&self.blueprint, id).map(|instance| self.library.typed(instance))
+    }
+
+    fn instance(&self, id: &str) -> Result<(Instance, String), Error> {
+        self.typed(id).map(versioned)
+    }
+}
+
+impl Editor<'_> {
+    async fn load(&self) -> Result<(Arc<Blueprint>, Arc<Library>), Error> {
+        tokio::try_join!(self.projects.blueprint(self.project), self.library.load())
+    }
+
+    /// Starts again from the new blueprint if another process or an editor writes first.
+    async fn apply(&self, requests: Vec<Request>) -> Result<Edited, Error> {
+        let requests = Arc::new(requests);
+        for _ in 0..TRIES {
+            let (old, library) = self.load().await?;
+            let work = (self.project.to_owned(), self.library.clone(), old.clone(), library.clone(), requests.clone());
+            let edits = blocking(move || {
+                let (project, backend, old, library, requests) = work;
+                let edits = rules::edits(&old, &library, &requests)?;
+                rules::check(&old, &edits, |blueprint| backend.evaluate(&project, blueprint, &library))?;
+                Ok(edits)
+            })
+            .await?;
+            let changed = edits.iter().filter_map(rules::outcome).map(|instance| instance.id.clone()).collect();
+            if edits.is_empty() {
+                return Ok(Edited { blueprint: old, library, changed });
+            }
+            match self.projects.edit(self.project, &old.revision, &edits).await {
+                Err(error) if error.code == ErrorCode::StaleEdit => {}
+                result => return Ok(Edited { blueprint: result?, library, changed }),
+            }
+        }
+        let message = format!("the blueprint of {} keeps changing, and the edit was not made; try again", self.project);
+        Err(Error::new(ErrorCode::Unavailable, message))
     }
 }

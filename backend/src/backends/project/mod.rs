@@ -1,12 +1,19 @@
 //! Where blueprints are kept.
 
+mod local;
+#[cfg(test)]
+mod tests;
+mod yaml_edit;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use indexmap::IndexMap;
+pub use local::LocalProjects;
 use wirebay_library::{Blueprint, Digest, Instance};
 
-use crate::Error;
+use crate::{Error, ErrorCode};
 
 /// Project names are spelled like ids.
 #[async_trait]
@@ -41,4 +48,25 @@ pub enum InstanceEdit {
     Remove {
         id: String,
     },
+}
+
+impl InstanceEdit {
+    /// What the edits make of a blueprint's instances. Fails with `StaleEdit` if they were meant for others.
+    pub fn apply_all(edits: &[InstanceEdit], blueprint: &Blueprint) -> Result<IndexMap<String, Instance>, Error> {
+        let mut instances: IndexMap<&String, Option<&Instance>> =
+            blueprint.instances.iter().map(|(id, instance)| (id, Some(instance))).collect();
+        for edit in edits {
+            let (id, fits) = match edit {
+                InstanceEdit::Add(new) => (&new.id, instances.insert(&new.id, Some(new)).flatten().is_none()),
+                InstanceEdit::Change { before, after } => {
+                    (&after.id, instances.insert(&after.id, Some(after)).flatten() == Some(before))
+                }
+                InstanceEdit::Remove { id } => (id, instances.insert(id, None).flatten().is_some()),
+            };
+            if !fits {
+                return Err(Error::new(ErrorCode::StaleEdit, format!("instance `{id}` is not as the edit expects it")));
+            }
+        }
+        Ok(instances.into_iter().filter_map(|(id, instance)| Some((id.clone(), instance?.clone()))).collect())
+    }
 }

@@ -1,0 +1,239 @@
+//! Blueprints as YAML files in a folder.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use parking_lot::Mutex;
+use wirebay_library::{Blueprint, Digest, Place, Problem, ProblemKind, is_id};
+
+use super::{InstanceEdit, ProjectBackend, yaml_edit};
+use crate::{
+    Error, ErrorCode,
+    files::{self, FolderLock, Mode, Stamp, blocking, unavailable},
+    watching::{self, Target},
+};
+
+const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
+const EMPTY: &str = "version: 1\ninstances: {}\n";
+
+/// Keeps the project `NAME` in `NAME.yaml` or `NAME.yml`.
+#[derive(Clone)]
+pub struct LocalProjects(Arc<Folder>);
+
+struct Folder {
+    workspace: PathBuf,
+    path: PathBuf,
+    /// Each project has its own lock, so that readers wait for one parse and hold up no other project.
+    cache: Mutex<HashMap<String, Arc<Mutex<Option<Parsed>>>>>,
+}
+
+struct Parsed {
+    path: PathBuf,
+    stamp: Stamp,
+    revision: Digest,
+    blueprint: Result<Arc<Blueprint>, Error>,
+}
+
+impl LocalProjects {
+    /// A relative `folder` starts at the workspace. Touches no file.
+    pub fn new(workspace: PathBuf, folder: PathBuf) -> LocalProjects {
+        LocalProjects(Arc::new(Folder { path: workspace.join(folder), workspace, cache: Mutex::default() }))
+    }
+
+    async fn work<T: Send + 'static>(
+        &self,
+        project: &str,
+        work: impl FnOnce(&Folder, &str) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (folder, project) = (self.0.clone(), project.to_owned());
+        blocking(move || work(&folder, &project)).await
+    }
+}
+
+#[async_trait]
+impl ProjectBackend for LocalProjects {
+    async fn list(&self) -> Result<Vec<String>, Error> {
+        let folder = self.0.clone();
+        blocking(move || folder.list().map_err(|cause| unavailable("list", &folder.path, cause))).await
+    }
+
+    async fn create(&self, project: &str) -> Result<bool, Error> {
+        self.work(project, Folder::create).await
+    }
+
+    async fn remove(&self, project: &str) -> Result<(), Error> {
+        self.work(project, Folder::remove).await
+    }
+
+    async fn blueprint(&self, project: &str) -> Result<Arc<Blueprint>, Error> {
+        self.work(project, Folder::blueprint).await
+    }
+
+    async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
+        let (revision, edits) = (revision.clone(), edits.to_vec());
+        self.work(project, move |folder, project| folder.edit(project, &revision, &edits)).await
+    }
+
+    fn watch(&self, project: &str) -> BoxStream<'static, ()> {
+        watching::watch(self.0.candidates(project).map(Target::File).collect())
+    }
+}
+
+impl Folder {
+    /// None for a name that could lead out of the folder.
+    fn candidates(&self, project: &str) -> impl Iterator<Item = PathBuf> {
+        EXTENSIONS
+            .iter()
+            .filter(|_| is_id(project))
+            .map(move |extension| self.path.join(format!("{project}.{extension}")))
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
+    }
+
+    fn find(&self, project: &str) -> Result<PathBuf, Error> {
+        let mut found = Vec::new();
+        for path in self.candidates(project) {
+            let metadata = files::optional(fs::metadata(&path)).map_err(|cause| unavailable("read", &path, cause))?;
+            found.extend(metadata.is_some_and(|metadata| metadata.is_file()).then_some(path));
+        }
+        match &found[..] {
+            [] => Err(self.not_found(project)),
+            [path] => Ok(path.clone()),
+            [first, second, ..] => {
+                let message = format!("{} is there too, and a project has one file; remove one", self.shown(second));
+                Err(self.faulty(first, ProblemKind::Conflict, message))
+            }
+        }
+    }
+
+    fn not_found(&self, project: &str) -> Error {
+        let names = self.list().unwrap_or_default();
+        let hint = wirebay_library::nearest(project, names.iter().map(String::as_str));
+        Error::new(ErrorCode::NotFound, format!("there is no project `{project}` in {}{hint}", self.shown(&self.path)))
+    }
+
+    fn faulty(&self, path: &Path, kind: ProblemKind, message: String) -> Error {
+        broken(vec![Problem::error(kind, message).at(Place { file: self.shown(path), ..Place::default() })])
+    }
+
+    fn lock(&self) -> Result<FolderLock, Error> {
+        FolderLock::acquire(&self.path).map_err(|cause| unavailable("write in", &self.path, cause))
+    }
+
+    fn list(&self) -> std::io::Result<Vec<String>> {
+        let mut names = BTreeSet::new();
+        for entry in files::optional(fs::read_dir(&self.path))?.into_iter().flatten() {
+            let path = entry?.path();
+            if let Some((name, extension)) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.'))
+                && is_id(name)
+                && EXTENSIONS.contains(&extension)
+                && path.is_file()
+            {
+                names.insert(name.to_owned());
+            }
+        }
+        Ok(names.into_iter().collect())
+    }
+
+    fn create(&self, project: &str) -> Result<bool, Error> {
+        let path = self.candidates(project).next().ok_or_else(|| {
+            Error::new(ErrorCode::Invalid, format!("`{project}` cannot name a project; use 1 to 64 of A-Z a-z 0-9 _ -"))
+        })?;
+        if self.candidates(project).any(|path| path.is_file()) {
+            return Ok(false);
+        }
+        files::create_atomic(&path, EMPTY.as_bytes(), Mode::Keep).map_err(|cause| unavailable("write", &path, cause))
+    }
+
+    fn remove(&self, project: &str) -> Result<(), Error> {
+        let path = self.find(project)?;
+        let _lock = self.lock()?;
+        self.cache.lock().remove(project);
+        files::remove(&path).map_err(|cause| unavailable("remove", &path, cause))
+    }
+
+    fn read(&self, project: &str, path: &Path) -> Result<Vec<u8>, Error> {
+        let failed = |cause| unavailable("read", path, cause);
+        let file = files::optional(File::open(path)).map_err(failed)?.ok_or_else(|| self.not_found(project))?;
+        if file.metadata().map_err(failed)?.len() > Blueprint::MAX_BYTES {
+            let message = format!("the file is larger than the limit of {} MiB", Blueprint::MAX_BYTES >> 20);
+            return Err(self.faulty(path, ProblemKind::Limit, message));
+        }
+        let mut bytes = Vec::new();
+        file.take(Blueprint::MAX_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
+        Ok(bytes)
+    }
+
+    fn slot(&self, project: &str) -> Arc<Mutex<Option<Parsed>>> {
+        self.cache.lock().entry(project.to_owned()).or_default().clone()
+    }
+
+    fn blueprint(&self, project: &str) -> Result<Arc<Blueprint>, Error> {
+        let (path, slot) = (self.find(project)?, self.slot(project));
+        let mut slot = slot.lock();
+        match &*slot {
+            Some(parsed) if parsed.path == path && parsed.stamp.is_current(&path) => parsed.blueprint.clone(),
+            _ => self.reread(project, &path, &mut slot).map(|(blueprint, _)| blueprint),
+        }
+    }
+
+    /// Parses only what differs from the last time.
+    fn reread(
+        &self,
+        project: &str,
+        path: &Path,
+        slot: &mut Option<Parsed>,
+    ) -> Result<(Arc<Blueprint>, Vec<u8>), Error> {
+        let stamp = Stamp::of(path);
+        let bytes = self.read(project, path)?;
+        let revision = Digest::of(&bytes);
+        let blueprint = match slot.take() {
+            Some(parsed) if parsed.path == path && parsed.revision == revision => parsed.blueprint,
+            _ => Blueprint::parse(&self.shown(path), &bytes).map(Arc::new).map_err(broken),
+        };
+        *slot = Some(Parsed { path: path.to_owned(), stamp, revision, blueprint: blueprint.clone() });
+        Ok((blueprint?, bytes))
+    }
+
+    fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
+        let (path, slot) = (self.find(project)?, self.slot(project));
+        let stale = || Error::new(ErrorCode::StaleEdit, format!("{} has changed since it was read", self.shown(&path)));
+        let _lock = self.lock()?;
+        let (old, bytes) = self.reread(project, &path, &mut slot.lock())?;
+        if old.revision != *revision {
+            return Err(stale());
+        }
+        let instances = InstanceEdit::apply_all(edits, &old)?;
+        if instances == old.instances {
+            return Ok(old);
+        }
+        let (new, edited) = yaml_edit::rewrite(&bytes, &old, &instances)?;
+        // An editor takes no lock, and rewriting a large file takes a while.
+        let (mut slot, stamp) = (slot.lock(), Stamp::of(&path));
+        if self.read(project, &path)? != bytes {
+            return Err(stale());
+        }
+        files::write_atomic(&path, &edited, Mode::Keep).map_err(|cause| unavailable("write", &path, cause))?;
+        // The stamp is the old file's, so the next reader compares the content, and then finds it parsed.
+        let new = Arc::new(new);
+        *slot = Some(Parsed { path, stamp, revision: new.revision.clone(), blueprint: Ok(new.clone()) });
+        Ok(new)
+    }
+}
+
+fn broken(problems: Vec<Problem>) -> Error {
+    let message = match &problems[..] {
+        [first, others @ ..] if !others.is_empty() => format!("{first} (and {} more)", others.len()),
+        problems => problems.iter().map(Problem::to_string).collect(),
+    };
+    Error::new(ErrorCode::BrokenBlueprint, message).with_problems(problems)
+}

@@ -1,0 +1,138 @@
+//! The value that a blueprint's file should have: as it is written, but for the fields that an edit changes.
+
+use indexmap::IndexMap;
+use wirebay_library::{
+    Instance, Map, MovedFrom, Number, OutputRef, Position, SecretRef, Value, ValueRef, Wires, is_id,
+};
+
+/// Where a new key goes among an instance's others.
+const ORDER: [&str; 10] =
+    ["type", "name", "position", "protect", "args", "inputs", "argsFrom", "secretsFrom", "dependsOn", "movedFrom"];
+
+type Instances = IndexMap<String, Instance>;
+
+pub(super) fn wanted(written: Option<&Value>, before: &Instances, after: &Instances) -> Value {
+    let mut root = written.and_then(Value::as_map).cloned().unwrap_or_else(|| [("version".into(), 1.into())].into());
+    let old = root.get("instances").and_then(Value::as_map);
+    let instances = after.iter().map(|(id, after)| {
+        let value = match before.get(id).zip(old.and_then(|old| old.get(id))) {
+            Some((before, written)) if before == after => written.clone(),
+            Some((before, written)) => instance(written.as_map().cloned().unwrap_or_default(), before, after),
+            None => instance(Map::new(), &Instance { name: id.clone(), ..Instance::default() }, after),
+        };
+        (id.clone(), value)
+    });
+    root.insert("instances".to_owned(), instances.collect());
+    root.into()
+}
+
+fn instance(written: Map, before: &Instance, after: &Instance) -> Value {
+    let mut fields = Fields(written);
+    fields.set("type", &before.component, &after.component, |_| Some(after.component.as_str().into()));
+    fields.set("name", &before.name, &after.name, |_| (after.name != after.id).then(|| after.name.as_str().into()));
+    fields.set("position", &before.position, &after.position, |written| {
+        Some(position(written, before.position, after.position?))
+    });
+    fields.set("protect", &before.protect, &after.protect, |_| after.protect.then_some(true.into()));
+    fields.set_members("args", &before.args, &after.args, |_, _, arg| arg.clone());
+    fields.set_members("inputs", &before.inputs, &after.inputs, wires);
+    fields.set_members("argsFrom", &before.args_from, &after.args_from, |_, _, wire| long_wire(wire));
+    fields.set_members("secretsFrom", &before.secrets_from, &after.secrets_from, |_, _, secret| match secret {
+        SecretRef::Output(wire) => long_wire(wire),
+        SecretRef::Env { env } => texts([("env", env.as_str())]),
+    });
+    fields.set("dependsOn", &before.depends_on, &after.depends_on, |written| {
+        let ids =
+            after.depends_on.iter().map(|id| spelled(written, &before.depends_on, id).unwrap_or(id.as_str().into()));
+        (!after.depends_on.is_empty()).then(|| ids.collect())
+    });
+    fields.set("movedFrom", &before.moved_from, &after.moved_from, |_| {
+        after.moved_from.as_ref().map(|moved| match moved {
+            MovedFrom::Key(key) => key.as_str().into(),
+            MovedFrom::Children(keys) => texts(keys.iter().map(|(child, key)| (child.as_str(), key.as_str()))),
+        })
+    });
+    fields.0.into()
+}
+
+struct Fields(Map);
+
+impl Fields {
+    /// `write` is given the field as it is written, and gives `None` to leave it out.
+    fn set<T: PartialEq>(&mut self, name: &str, before: &T, after: &T, write: impl FnOnce(&Value) -> Option<Value>) {
+        if before == after {
+            return;
+        }
+        match (write(self.0.get(name).unwrap_or(&Value::Null)), self.0.get_mut(name)) {
+            (None, _) => drop(self.0.shift_remove(name)),
+            (Some(new), Some(old)) => *old = new,
+            (Some(new), None) => {
+                let earlier = ORDER.iter().take_while(|other| **other != name);
+                let place = earlier.filter_map(|other| self.0.get_index_of(*other)).max().map_or(0, |last| last + 1);
+                self.0.shift_insert(place, name.to_owned(), new);
+            }
+        }
+    }
+
+    fn set_members<T: PartialEq>(
+        &mut self,
+        name: &str,
+        before: &IndexMap<String, T>,
+        after: &IndexMap<String, T>,
+        write: impl Fn(&Value, Option<&T>, &T) -> Value,
+    ) {
+        self.set(name, before, after, |written| {
+            let mut members = written.as_map().cloned().unwrap_or_default();
+            members.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+            for (name, new) in after.iter().filter(|(name, new)| before.get(*name) != Some(new)) {
+                let member = members.entry(name.clone()).or_default();
+                *member = write(member, before.get(name), new);
+            }
+            (!members.is_empty()).then(|| members.into())
+        });
+    }
+}
+
+fn position(written: &Value, before: Option<Position>, after: Position) -> Value {
+    let axes = [("x", before.map(|old| old.x), after.x), ("y", before.map(|old| old.y), after.y)];
+    let mut members = written.as_map().cloned().unwrap_or_default();
+    for (axis, _, new) in axes.into_iter().filter(|(_, old, new)| *old != Some(*new)) {
+        let whole = (new.fract() == 0.0 && new.abs() < 1e15).then(|| Number::from(new as i64));
+        members.insert(axis.to_owned(), whole.or(Number::from_f64(new)).map_or(Value::Null, Value::Number));
+    }
+    members.into()
+}
+
+/// How `item` is written in the list, or the lone value, that was read as `items`.
+fn spelled<T: PartialEq>(written: &Value, items: &[T], item: &T) -> Option<Value> {
+    let written = written.as_list().unwrap_or(std::slice::from_ref(written));
+    written.get(items.iter().position(|other| other == item)?).cloned()
+}
+
+fn wires(written: &Value, before: Option<&Wires>, after: &Wires) -> Value {
+    let before = before.map_or(&[][..], Wires::as_slice);
+    let wire = |wire: &OutputRef| {
+        spelled(written, before, wire).unwrap_or_else(|| {
+            let OutputRef { instance_id, output } = wire;
+            if is_id(instance_id) && is_id(output) {
+                format!("{instance_id}.{output}").into()
+            } else {
+                texts([("instanceId", instance_id.as_str()), ("output", output)])
+            }
+        })
+    };
+    match after {
+        Wires::One(only) => wire(only),
+        Wires::Many(all) => all.iter().map(wire).collect(),
+    }
+}
+
+fn long_wire(wire: &ValueRef) -> Value {
+    let path = wire.path.to_string();
+    let fields = [("instanceId", wire.instance_id.as_str()), ("output", &wire.output)];
+    texts(fields.into_iter().chain((!wire.path.is_empty()).then_some(("path", path.as_str()))))
+}
+
+fn texts<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
+    members.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
+}
