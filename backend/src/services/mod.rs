@@ -10,7 +10,7 @@ use crate::{
     Error, Settings,
     backends::{
         library::{LibraryBackend, LocalLibrary},
-        project::ProjectBackend,
+        project::{LocalProjects, ProjectBackend},
         runner::{LocalRunner, RunnerBackend},
         secret::{AgeSecrets, SecretBackend},
         state::{SqliteState, StateBackend},
@@ -46,7 +46,7 @@ impl Services {
         let folders = settings.module_folders.clone();
         Ok(Services {
             library: Arc::new(LocalLibrary::new(workspace.clone(), folders, providers.resource_types())),
-            projects: local_projects(settings),
+            projects: Arc::new(LocalProjects::new(settings.workspace.clone(), settings.blueprints_folder.clone())),
             secrets: Arc::new(AgeSecrets::new(settings, state.clone())),
             state,
             runner: Arc::new(LocalRunner::new(environment.clone(), providers, settings.parallelism)),
@@ -60,8 +60,4 @@ impl Services {
         let path = self.lock_file.clone();
         files::blocking(move || lock_file::owner(&path)).await
     }
-}
-
-fn local_projects(_settings: &Settings) -> Arc<dyn ProjectBackend> {
-    todo!()
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 use wirebay_library::{
-    Blueprint, Graph, Hasher, Instance, Library, Map, Problem, ProblemKind, SecretRef, Value, Wires, nearest,
+    Blueprint, Graph, Hasher, Instance, Key, Library, Map, Problem, ProblemKind, SecretRef, Value, Wires, nearest,
 };
 
 use crate::{Error, ErrorCode, backends::project::InstanceEdit};
@@ -226,24 +226,56 @@ pub(super) fn check(
     if added.is_empty() {
         return Ok(());
     }
-    // A message may change with what stands around it, so it tells faults apart only where something was drawn.
-    let identity = |problem: &Problem| {
-        let id = problem.key.as_ref().and_then(|key| key.as_str().split('.').next());
-        let is_drawn = id.is_some_and(|id| drawn.contains(id));
-        let message = is_drawn.then(|| problem.message.split("; did you mean").next().map(str::to_owned));
-        (problem.kind as u8, problem.key.clone(), problem.field.clone(), message)
-    };
     let mut known = HashMap::<_, usize>::new();
     for problem in faults(old) {
-        *known.entry(identity(&problem)).or_default() += 1;
+        *known.entry(identity(&problem, &drawn)).or_default() += 1;
     }
+    // A new cycle among instances that were in cycles already looks like the old ones.
+    let in_cycles: HashSet<_> = added.iter().filter(|it| it.kind == ProblemKind::Cycle).filter_map(owner).collect();
+    let mut suspects =
+        edits.iter().filter_map(outcome).filter(|it| drawn.contains(&*it.id) && in_cycles.contains(&*it.id));
+    let closer = suspects.find(|after| closes_cycle(old.instances.get(&after.id), after, &new)).map(|it| &*it.id);
     added.retain(|problem| {
-        let count = known.entry(identity(problem)).or_default();
-        count.checked_sub(1).map(|left| *count = left).is_none()
+        let count = known.entry(identity(problem, &drawn)).or_default();
+        let is_old = count.checked_sub(1).map(|left| *count = left).is_some();
+        !is_old || problem.kind == ProblemKind::Cycle && closer.is_some() && owner(problem) == closer
     });
     // What was not written has no place in the file.
     added.iter_mut().for_each(|problem| problem.place = None);
     if added.is_empty() { Ok(()) } else { Err(invalid(added)) }
+}
+
+/// The instance of the blueprint in which, or below which, a problem lies.
+fn owner(problem: &Problem) -> Option<&str> {
+    problem.key.as_ref()?.as_str().split('.').next()
+}
+
+/// What makes a problem the same one before and after an edit. Its message may change with what stands around it, so
+/// that counts only where something was drawn.
+fn identity(problem: &Problem, drawn: &HashSet<&str>) -> (u8, Option<Key>, [Option<String>; 2]) {
+    let before = |text: &str, mark| text.split(mark).next().map(str::to_owned);
+    let is_drawn = owner(problem).is_some_and(|id| drawn.contains(id));
+    let details = match problem.kind {
+        ProblemKind::Cycle => [None, None],
+        _ => [
+            problem.field.as_ref().and_then(|field| before(field, "[")),
+            before(&problem.message, "; did you mean").filter(|_| is_drawn),
+        ],
+    };
+    (problem.kind as u8, problem.key.clone(), details)
+}
+
+/// Whether one of an instance's new wires comes from something that depends on it.
+fn closes_cycle(before: Option<&Instance>, after: &Instance, blueprint: &Blueprint) -> bool {
+    let had: HashSet<_> = before.into_iter().flat_map(wires).collect();
+    let mut pending: Vec<_> = wires(after).filter(|wire| !had.contains(wire)).map(|wire| wire.from).collect();
+    let mut seen = HashSet::new();
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) {
+            pending.extend(blueprint.instances.get(id).into_iter().flat_map(wires).map(|wire| wire.from));
+        }
+    }
+    seen.contains(&*after.id)
 }
 
 fn invalid(problems: Vec<Problem>) -> Error {

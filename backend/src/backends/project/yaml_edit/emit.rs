@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use serde_saphyr::granit_parser::ScalarStyle;
+use serde_saphyr::granit_parser::ScalarKind;
 use wirebay_library::Value;
 
 const SHORT_LIST: usize = 72;
@@ -41,7 +41,7 @@ impl Emitter {
             return text.lines().map(line).fold(header.to_owned(), |block, line| block + &line);
         }
         if value.children().next().is_none() {
-            return format!(" {}", scalar(value, ScalarStyle::Plain, Context::Block));
+            return format!(" {}", scalar(value, ScalarKind::Plain, Context::Block));
         }
         if reads_best_inline(name, value) {
             return format!(" {}", flow(value));
@@ -71,7 +71,7 @@ pub(super) fn flow(value: &Value) -> String {
     match value {
         Value::List(_) => format!("[{}]", inside()),
         Value::Map(_) => format!("{{{}}}", inside()),
-        _ => scalar(value, ScalarStyle::Plain, Context::Flow),
+        _ => scalar(value, ScalarKind::Plain, Context::Flow),
     }
 }
 
@@ -86,12 +86,12 @@ pub(super) enum Context {
 }
 
 /// A value on one line. A string is in the style asked for, if that can hold it.
-pub(super) fn scalar(value: &Value, style: ScalarStyle, context: Context) -> String {
+pub(super) fn scalar(value: &Value, style: ScalarKind, context: Context) -> String {
     match (value, style) {
-        (Value::String(text), ScalarStyle::SingleQuoted) if !text.contains(needs_escape) => {
+        (Value::String(text), ScalarKind::SingleQuoted) if !text.contains(needs_escape) => {
             format!("'{}'", text.replace('\'', "''"))
         }
-        (Value::String(text), style) if style != ScalarStyle::DoubleQuoted && fits_plain(text, context) => {
+        (Value::String(text), style) if style != ScalarKind::DoubleQuoted && fits_plain(text, context) => {
             text.to_string()
         }
         (Value::String(text), _) => quoted(text),

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use serde_saphyr::granit_parser::ScalarStyle;
+use serde_saphyr::granit_parser::ScalarKind;
 use wirebay_library::Value;
 
 use super::{
@@ -95,7 +95,7 @@ impl<'a> Layout<'a> {
         for node in std::mem::take(&mut self.block_scalars) {
             let next = starts.get(starts.partition_point(|start| *start < node.end));
             if next.is_some_and(|next| *next <= text.skip_trivia(node.end)) {
-                let quoted = emit::scalar(&node.value, ScalarStyle::DoubleQuoted, Context::Block);
+                let quoted = emit::scalar(&node.value, ScalarKind::DoubleQuoted, Context::Block);
                 self.put(node.content..node.end, quoted + self.comment_of(node, node.content));
             }
         }
@@ -128,7 +128,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn replace(&mut self, node: &Node, value: &Value, slot: Slot) {
-        let style = if let Shape::Scalar(style) = node.shape { style } else { ScalarStyle::Plain };
+        let style = if let Shape::Scalar(style) = node.shape { style } else { ScalarKind::Plain };
         let is_tight = self.text.between(0, node.start).ends_with([':', '-']);
         let inline = |context| format!("{}{}", if is_tight { " " } else { "" }, emit::scalar(value, style, context));
         let new = match slot {

@@ -32,8 +32,10 @@ pub(super) fn rewrite(
         let edited = encoding.encode(&splice::apply(&text, root.as_ref(), &wanted, blocks));
         match Blueprint::parse(&old.file, &edited) {
             Ok(new) if new.instances == *instances => return Ok((new, edited)),
-            Err(problems) if let Some(limit) = problems.iter().find(|problem| problem.kind == ProblemKind::Limit) => {
-                return Err(refuse(&limit.message).with_problems(problems));
+            Err(ref problems)
+                if let Some(limit) = problems.iter().find(|problem| problem.kind == ProblemKind::Limit) =>
+            {
+                return Err(refuse(&limit.message).with_problems(vec![limit.clone()]));
             }
             _ => {}
         }

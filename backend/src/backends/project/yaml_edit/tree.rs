@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarKind, Span, StrInput, StructureStyle};
 use wirebay_library::{Map, Number, Value};
 
 use super::text::Text;
@@ -23,7 +23,7 @@ pub(super) struct Node {
 }
 
 pub(super) enum Shape {
-    Scalar(ScalarStyle),
+    Scalar(ScalarKind),
     Alias(usize),
     Collection(Style, Vec<Entry>),
 }
@@ -147,15 +147,16 @@ impl<'a> Builder<'a> {
                 (self.anchors.get(anchor_id).cloned().unwrap_or_default(), Shape::Alias(*anchor_id))
             }
             Event::Scalar { value, style, .. } => {
-                let is_absent = style.is_plain()
+                let style = style.kind();
+                let is_absent = style == ScalarKind::Plain
                     && (value.is_empty() || value == "~" && span.slice(self.text.0).is_none_or(|text| text != "~"));
                 if is_absent {
                     content = self.at;
                 } else {
-                    self.at = self.scalar_end(*style, content, end_of(&span)?);
+                    self.at = self.scalar_end(style, content, end_of(&span)?);
                 }
-                let is_text = tag.map_or(!style.is_plain(), |tag| tag.is_yaml_core_schema_tag("str"));
-                (if is_text || role == Role::Key { (**value).into() } else { typed(value) }, Shape::Scalar(*style))
+                let is_text = tag.map_or(style != ScalarKind::Plain, |tag| tag.is_yaml_core_schema_tag("str"));
+                (if is_text || role == Role::Key { (**value).into() } else { typed(value) }, Shape::Scalar(style))
             }
             Event::SequenceStart { style, .. } => self.list(*style)?,
             Event::MappingStart { style, .. } => self.map(*style, &span)?,
@@ -168,7 +169,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The span of a scalar may take in the blanks after it.
-    fn scalar_end(&self, style: ScalarStyle, start: usize, end: usize) -> usize {
+    fn scalar_end(&self, style: ScalarKind, start: usize, end: usize) -> usize {
         let last = start + self.text.between(start, end).trim_ascii_end().len();
         if is_block(style) { self.text.line_end(last.max(start)) } else { last }
     }
@@ -226,8 +227,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-pub(super) fn is_block(style: ScalarStyle) -> bool {
-    matches!(style, ScalarStyle::Literal | ScalarStyle::Folded)
+pub(super) fn is_block(style: ScalarKind) -> bool {
+    matches!(style, ScalarKind::Literal | ScalarKind::Folded)
 }
 
 fn end_of(span: &Span) -> Result<usize, String> {
