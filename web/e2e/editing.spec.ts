@@ -46,7 +46,7 @@ test("a project drawn from nothing is in its file, and runs", async ({ page, wor
   await canvas.drag(canvas.port("note", "outputs:token"), canvas.port("step", "inputs:after"))
   await expect(page.getByRole("alert")).toContainText("would close a cycle")
 
-  const spot = () => page.locator('[data-id="step"]').evaluate((node) => node.style.transform)
+  const spot = () => canvas.spot("step")
   const moved = await spot()
   await page.reload()
   await expect.poll(spot).toBe(moved)
@@ -71,12 +71,11 @@ test("the form edits every kind of arg, and never shows a secret", async ({ page
   await page.goto((await workspace.serve()).href)
   await canvas.drag(canvas.port("all", "outputs:thing"), canvas.port("step", "inputs:after"))
   await expect(page.getByRole("alert")).toContainText("takes Token, and this wire carries Thing")
-  await canvas.button("Dismiss").click()
 
   await canvas.pick("all")
   await expect(canvas.field("Port")).toHaveAttribute("aria-invalid", "true")
   await canvas.enter("Port", "eighty")
-  await expect(page.getByRole("alert")).toContainText("is not a number")
+  await expect(page.getByRole("tabpanel")).toContainText("is not a number")
   await canvas.enter("Port", "8080")
   await expect(canvas.field("Port")).toHaveAttribute("aria-invalid", "false")
   await canvas.field("Mode").selectOption("fast")

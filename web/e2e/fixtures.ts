@@ -10,6 +10,7 @@ class Canvas {
   port = (key: string, handle: string) => this.card(key).locator(`[data-handleid="${handle}"]`)
   button = (name: string) => this.page.getByRole("button", { name, exact: true })
   field = (label: string) => this.page.getByRole("complementary").getByLabel(label, { exact: true })
+  spot = (key: string) => this.page.locator(`[data-id="${key}"]`).evaluate((node) => node.style.transform)
   pick = (key: string) => this.card(key).locator(".card-head").click()
 
   /** The distinct statuses of all cards and children. */

@@ -2,7 +2,7 @@ import { Background, type Node, ReactFlow, type ReactFlowProps } from "@xyflow/r
 import { useEffect, useMemo } from "react"
 import { connect, refusals, remove } from "../model/wires"
 import { clearBoard, useBoard, type WireEdge } from "../store/board"
-import { notify } from "../store/notices"
+import { hint } from "../store/notices"
 import { type Project, useOpenProject } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
@@ -18,6 +18,7 @@ export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
 
 /** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
 function followProject({ store }: Project): () => void {
+  const lastSeen = new Map<string, Node["position"]>()
   let drawn: unknown[] = []
   function redraw() {
     const { instances, children, orphans } = store.getState()
@@ -25,7 +26,8 @@ function followProject({ store }: Project): () => void {
     const sources = [instances, children, orphans, library]
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
-    const scene = { instances, children, orphans, library }
+    for (const { id, position } of useBoard.getState().nodes) lastSeen.set(id, position)
+    const scene = { instances, children, orphans, library, lastSeen }
     useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))
   }
   redraw()
@@ -80,7 +82,7 @@ function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
       const moved = toHandle?.nodeId !== fromHandle?.nodeId || toHandle?.id !== fromHandle?.id
       const end = toHandle && moved && !isValid ? portAt(toHandle.nodeId, toHandle.id) : undefined
       const why = end && useBoard.getState().wiring?.refusal(end)
-      if (why) notify(why)
+      if (why) hint(why)
       useBoard.setState({ wiring: undefined })
     },
   }

@@ -1,5 +1,5 @@
 import type { Node } from "@xyflow/react"
-import type { Component } from "../api/types"
+import type { Component, Position } from "../api/types"
 import type { Instances } from "../model/blueprint"
 import { own, same } from "../model/json"
 import { layOut } from "../model/layout"
@@ -28,15 +28,24 @@ export function cardHeight(component: Component | undefined, children = 0): numb
   return 108 + FACT_ROWS * 20 + ports * 24 + (children && 12 + Math.min(children, CHILD_ROWS) * 24)
 }
 
-type Scene = Pick<Live, "children" | "orphans"> & { instances: Instances; library: Library }
+type Scene = Pick<Live, "children" | "orphans"> & {
+  instances: Instances
+  library: Library
+  /** Where cards were last seen. A deleted one leaves the board at once, and comes back there as an orphan. */
+  lastSeen: ReadonlyMap<string, Position>
+}
 
 /** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
-export function drawNodes(old: Node[], { instances, library, children, orphans }: Scene): Node[] {
+export function drawNodes(old: Node[], { instances, library, children, orphans, lastSeen }: Scene): Node[] {
   const before = new Map(old.map((node) => [node.id, node]))
   const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
     const [instance, node] = [instances.get(id), before.get(id)]
     const height = cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length)
-    return { id, height, position: (node?.dragging ? undefined : instance?.position) ?? node?.position }
+    return {
+      id,
+      height,
+      position: (node?.dragging ? undefined : instance?.position) ?? node?.position ?? lastSeen.get(id),
+    }
   })
   const laidOut = layOut(boxes, allWires(instances))
   return boxes.map(({ id, position }) => {

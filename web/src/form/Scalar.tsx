@@ -20,7 +20,8 @@ function parseJson(text: string): unknown {
 /** An emptied field is an unset value, so that its default counts again. */
 export function Scalar({ control, schema, value, onChange, attributes }: Props) {
   const fallback = schema.default ?? listOf(schema, "examples")[0]
-  const placeholder = fallback === undefined ? undefined : brief(fallback)
+  const kind = fallback === schema.default ? "Default" : "Example"
+  const placeholder = fallback === undefined || fallback === "" ? undefined : `${kind}: ${brief(fallback)}`
   if (control === "boolean") {
     const checked = (value ?? schema.default) === true
     return (
@@ -37,7 +38,7 @@ export function Scalar({ control, schema, value, onChange, attributes }: Props) 
         value={choices.findIndex((choice) => same(choice, value))}
         onChange={(event) => onChange(choices[Number(event.target.value)])}
       >
-        <option value={-1}>{schema.default === undefined ? "Not set" : `Default (${placeholder})`}</option>
+        <option value={-1}>{schema.default === undefined ? "Not set" : placeholder}</option>
         {choices.map((choice, index) => (
           <option key={JSON.stringify(choice)} value={index}>
             {brief(choice)}

@@ -52,7 +52,7 @@ test("wires of every kind are removed in one edit", () => {
 })
 
 test("moving one card redraws that card alone", () => {
-  const scene = { instances, library, children: new Map(), orphans: [] }
+  const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
   const moved = { ...scene, instances: applyEdit(instances, { b: { position: { x: -9, y: -9 } } }) }
   const [nodes, edges] = [drawNodes([], scene), drawEdges([], scene)]
   expect(drawNodes(nodes, moved).filter((node) => !nodes.includes(node))).toMatchObject([{ id: "b" }])

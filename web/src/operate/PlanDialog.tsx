@@ -8,7 +8,7 @@ import { Callout, Failure } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
-import { deletes, OPERATIONS } from "./operations"
+import { OPERATIONS } from "./operations"
 import { PlanSteps, PlanSummary } from "./PlanSteps"
 
 export function PlanDialog({ request }: { request: OperationRequest }) {
@@ -31,6 +31,9 @@ export function PlanDialog({ request }: { request: OperationRequest }) {
 
   const keys = request.instanceIds ?? []
   const subject = keys.length > 3 ? count(keys.length, "instance") : keys.join(", ") || project
+  const harmful = plan?.steps
+    .flatMap((step) => [step, ...step.resources])
+    .some(({ action }) => action === "destroy" || action === "replace")
   const nothing = request.type === "update" ? "Everything is up to date" : "Nothing here is deployed"
   return (
     <Modal title={`${OPERATIONS[request.type].title} ${subject}`} look="wide" onClose={closeDialog}>
@@ -53,7 +56,7 @@ export function PlanDialog({ request }: { request: OperationRequest }) {
         </button>
         <button
           type="button"
-          className={deletes(request.type) ? "button primary danger" : "button primary"}
+          className={harmful ? "button primary danger" : "button primary"}
           disabled={!plan?.steps.length || launch === "waiting"}
           onClick={() => plan && apply(plan)}
         >

@@ -9,10 +9,8 @@ export const OPERATIONS = {
   destroy: { icon: Flame, title: "Destroy", doing: "Destroying", about: "Delete what is deployed" },
 } satisfies Record<OperationType, unknown>
 
-export const deletes = (type: OperationType) => type === "destroy" || type === "recreate"
-
 /** Opens the plan of an operation on these keys, or with none on the whole project. */
 export function review(type: OperationType, instanceIds: string[]) {
-  const options = { ask: true, all: deletes(type) && instanceIds.length === 0 }
+  const options = { ask: true, all: (type === "destroy" || type === "recreate") && instanceIds.length === 0 }
   showDialog({ kind: "plan", request: { type, instanceIds, options } })
 }

@@ -12,4 +12,10 @@ export const notify = (message: string) =>
     messages: [...messages.filter((other) => other !== message), message].slice(-3),
   }))
 
+/** A notice that goes by itself, for a refusal that lost nothing. */
+export function hint(message: string) {
+  notify(message)
+  setTimeout(() => dismiss(message), 8000)
+}
+
 export const report = (error: unknown) => notify(messageOf(error))
