@@ -3,6 +3,7 @@
 //! Nothing here is async, and nothing touches the network.
 
 mod blueprint;
+mod data;
 mod definition;
 mod digest;
 mod expr;
@@ -16,6 +17,7 @@ mod value;
 mod yaml;
 
 pub use blueprint::{Blueprint, Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub use data::read_data;
 pub use definition::{Body, Definition, Files, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb};
 pub use digest::{Digest, Hasher};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};

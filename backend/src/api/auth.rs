@@ -1,7 +1,10 @@
 //! Who may come in: the token, the browser's cookie, and the checks of Host and Origin.
 
+use std::sync::Arc;
+
 use axum::{
-    extract::{Request, State},
+    Extension,
+    extract::Request,
     http::{HeaderMap, HeaderName, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -11,7 +14,7 @@ use subtle::ConstantTimeEq;
 use url::{Host, Url};
 use utoipa::ToSchema;
 
-use super::{App, extract::Payload};
+use super::extract::Payload;
 use crate::{Error, ErrorCode};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
@@ -126,17 +129,25 @@ fn same(given: &str, expected: &str) -> bool {
     given.ct_eq(&expected).into()
 }
 
-pub(super) async fn check_host(State(app): State<App>, request: Request, next: Next) -> Result<Response, Error> {
+pub(super) async fn check_host(
+    Extension(gate): Extension<Arc<Gate>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Error> {
     let host = text(request.headers(), header::HOST).unwrap_or_default();
-    if !app.gate.knows_host(host) {
+    if !gate.knows_host(host) {
         let message = format!("the Host `{host}` is not this server's; to reach it by a name, set WIREBAY_PUBLIC_URL");
         return Err(Error::new(ErrorCode::Forbidden, message));
     }
     Ok(next.run(request).await)
 }
 
-pub(super) async fn require_sign_in(State(app): State<App>, request: Request, next: Next) -> Result<Response, Error> {
-    app.gate.admit(request.headers())?;
+pub(super) async fn require_sign_in(
+    Extension(gate): Extension<Arc<Gate>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Error> {
+    gate.admit(request.headers())?;
     Ok(next.run(request).await)
 }
 
@@ -152,12 +163,12 @@ pub(super) struct SignIn {
     (status = 401, description = "The token is wrong."),
 ))]
 pub(super) async fn sign_in(
-    State(app): State<App>,
+    Extension(gate): Extension<Arc<Gate>>,
     headers: HeaderMap,
     Payload(body): Payload<SignIn>,
 ) -> Result<impl IntoResponse, Error> {
-    app.gate.check_origin(&headers)?;
-    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, app.gate.cookie_for(body.token.trim(), &headers)?)]))
+    gate.check_origin(&headers)?;
+    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, gate.cookie_for(body.token.trim(), &headers)?)]))
 }
 
 #[cfg(test)]

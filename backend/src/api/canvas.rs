@@ -1,13 +1,16 @@
 //! The canvas's files, the sign-in link, and the headers that every answer carries.
 
+use std::sync::Arc;
+
 use axum::{
-    extract::{OriginalUri, State},
+    Extension,
+    extract::OriginalUri,
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     response::{IntoResponse, Redirect, Response},
 };
 use url::form_urlencoded;
 
-use super::{App, no_route, wrong_method};
+use super::{auth::Gate, no_route, wrong_method};
 use crate::{Error, ErrorCode};
 
 /// The canvas places its cards with style attributes, and its dialogs add style elements.
@@ -29,7 +32,7 @@ pub(super) async fn protect(mut response: Response) -> Response {
 
 /// Answers every path that is not the API's.
 pub(super) async fn serve(
-    State(app): State<App>,
+    Extension(gate): Extension<Arc<Gate>>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -44,7 +47,7 @@ pub(super) async fn serve(
     let query = || form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let Some((_, token)) = query().find(|(name, _)| name == "token") else { return file(path) };
     let wants_page = headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
-    match app.gate.cookie_for(&token, &headers) {
+    match gate.cookie_for(&token, &headers) {
         Ok(cookie) => {
             let rest = query().filter(|(name, _)| name != "token");
             let rest = form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();

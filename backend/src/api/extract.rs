@@ -15,7 +15,7 @@ use wirebay_library::Value;
 use super::App;
 use crate::{Error, ErrorCode, ProjectOperator};
 
-const MAX_BODY: usize = 8 << 20;
+pub(crate) const MAX_BODY: usize = 8 << 20;
 
 /// A JSON body. `AROUND` levels of it wrap the user's values, and do not count towards their limit of nesting.
 pub(super) struct Payload<T, const AROUND: usize = 3>(pub(super) T);

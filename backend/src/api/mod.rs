@@ -15,7 +15,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 pub(crate) use address::Address;
 use axum::{
-    Router,
+    Extension, Router,
     extract::{OriginalUri, Request},
     http::Method,
     middleware::{self, Next},
@@ -24,6 +24,7 @@ use axum::{
     serve::ListenerExt,
 };
 pub(crate) use document::document;
+pub(crate) use extract::MAX_BODY;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(crate) use problem::ProblemDocument;
 use tokio::net::TcpListener;
@@ -31,20 +32,30 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{Error, ErrorCode, OperatorManager, Settings};
 
-const PREFIX: &str = "/api/v1";
+pub(crate) const PREFIX: &str = "/api/v1";
 
 /// How long open connections get to finish once the server has been told to stop.
 const LINGER: Duration = Duration::from_secs(3);
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
+/// `text` as one segment of a path, or one value in a query.
+pub(crate) fn escaped(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
 /// What every route works with.
 #[derive(Clone)]
 struct App {
     manager: OperatorManager,
-    gate: Arc<auth::Gate>,
     /// Each open WebSocket holds a receiver, so the server can both tell them to close and wait until they have.
     closing: tokio::sync::watch::Sender<bool>,
+}
+
+impl App {
+    fn new(manager: OperatorManager) -> App {
+        App { manager, closing: tokio::sync::watch::Sender::new(false) }
+    }
 }
 
 /// A workspace's one server. While it exists, `server.json` leads commands to it.
@@ -52,6 +63,7 @@ pub struct Server {
     listener: TcpListener,
     socket: SocketAddr,
     app: App,
+    gate: Arc<auth::Gate>,
     link: String,
     claim: address::Claim,
 }
@@ -73,11 +85,10 @@ impl Server {
         let token = settings.token.clone().map_or_else(|| claim.kept_token(), Ok)?;
         let url = address::local_url(socket);
         let base = settings.public_url.as_ref().map_or(url.as_str(), url::Url::as_str).trim_end_matches('/');
-        let link = format!("{base}/?token={}", utf8_percent_encode(&token, RESERVED));
+        let link = format!("{base}/?token={}", escaped(&token));
         let gate = Arc::new(auth::Gate::new(&token, socket.port(), settings.public_url.clone()));
         claim.publish(&Address { url, token })?;
-        let app = App { manager, gate, closing: tokio::sync::watch::Sender::new(false) };
-        Ok(Server { listener, socket, app, link, claim })
+        Ok(Server { listener, socket, app: App::new(manager), gate, link, claim })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -95,7 +106,7 @@ impl Server {
         let mut told = closing.subscribe();
         // Frames are small and someone is waiting for each. Without the option they are only slower.
         let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let serving = axum::serve(listener, router(self.app))
+        let serving = axum::serve(listener, router(self.app, self.gate))
             .with_graceful_shutdown(async move { _ = told.wait_for(|closing| *closing).await });
         let mut serving = tokio::spawn(serving.into_future());
         stop.await;
@@ -115,18 +126,24 @@ fn guarded_routes() -> OpenApiRouter<App> {
     projects::routes().merge(instances::routes()).merge(operations::routes()).routes(routes!(watch::watch))
 }
 
-fn router(app: App) -> Router {
+/// The API's routes with no sign-in and no socket, for a command that does the work itself.
+pub(crate) fn in_process(manager: OperatorManager) -> Router {
+    Router::new().nest(PREFIX, guarded_routes().into()).fallback(no_route).with_state(App::new(manager))
+}
+
+fn router(app: App, gate: Arc<auth::Gate>) -> Router {
     let guarded = Router::from(guarded_routes())
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
-        .layer(middleware::from_fn_with_state(app.clone(), auth::require_sign_in));
+        .layer(middleware::from_fn(auth::require_sign_in));
     Router::new()
         .nest(PREFIX, guarded.merge(open_routes()))
         .route("/healthz", get(health))
         .method_not_allowed_fallback(wrong_method)
         .fallback(canvas::serve)
         .layer(middleware::from_fn(finish_writes))
-        .layer(middleware::from_fn_with_state(app.clone(), auth::check_host))
+        .layer(middleware::from_fn(auth::check_host))
+        .layer(Extension(gate))
         .layer(middleware::map_response(canvas::protect))
         .with_state(app)
 }

@@ -1,6 +1,133 @@
-//! The command line.
+//! The command line. It is a client of the API, whether a server or this process answers.
 
-pub fn main() -> std::process::ExitCode {
-    print!("{}", crate::api::document());
-    std::process::ExitCode::SUCCESS
+mod answers;
+mod args;
+mod client;
+mod follow;
+mod inspect;
+mod operate;
+mod output;
+mod plan;
+mod progress;
+mod prompt;
+mod question;
+mod remote;
+mod secret;
+mod serve;
+mod signals;
+mod watch;
+
+use std::process::ExitCode;
+
+use args::{Cli, ClientCommand, Command};
+use clap::Parser;
+use client::Client;
+use output::{Format, Output};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+
+use crate::{Error, ErrorCode, Settings, wire::OperationType};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    /// The operation failed or was cancelled.
+    Failed = 1,
+    /// Nothing was changed.
+    Refused = 2,
+    SomethingToDo = 3,
+}
+
+/// What a command works with.
+struct Session<'a> {
+    settings: Settings,
+    client: Client,
+    out: &'a Output,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    let out = Output::new(if cli.json { Format::Json } else { Format::Text });
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::WARN.into()).from_env_lossy();
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    // A program that embeds this one may have a logger already.
+    _ = logger.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false).try_init();
+    let result = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let result = runtime.block_on(run(cli, &out));
+            // A read of standard input may never return.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Error::new(ErrorCode::Unavailable, format!("cannot start threads: {error}"))),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        out.error(error);
+        Exit::Refused
+    });
+    ExitCode::from(if out.report_lost_output() && exit == Exit::Done { Exit::Failed } else { exit } as u8)
+}
+
+fn usage(error: &clap::Error) -> ExitCode {
+    _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if std::env::args_os().any(|arg| arg == "--json") {
+        let text = error.to_string();
+        let detail = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        Output::new(Format::Json).problem_document(Error::new(ErrorCode::BadRequest, detail));
+    }
+    ExitCode::from(Exit::Refused as u8)
+}
+
+async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
+    match cli.command {
+        Command::Openapi => {
+            out.data(crate::api::document());
+            Ok(Exit::Done)
+        }
+        Command::Serve { listen } => serve::serve(&Settings::load(&cli.workspace)?, &listen, out).await,
+        Command::Client(command) => {
+            let settings = Settings::load(&cli.workspace)?;
+            let mut session = Session { client: Client::open(&settings).await?, settings, out };
+            let result = session.run(command).await;
+            session.client.close().await;
+            result
+        }
+    }
+}
+
+impl Session<'_> {
+    async fn run(&mut self, command: ClientCommand) -> Result<Exit, Error> {
+        use ClientCommand::*;
+        match command {
+            Update(args) => self.operate(OperationType::Update, args).await,
+            Destroy(args) => self.operate(OperationType::Destroy, args).await,
+            Recreate(args) => self.operate(OperationType::Recreate, args).await,
+            Refresh(args) => self.operate(OperationType::Refresh, args).await,
+            Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
+            Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
+            Plan { request, kind, exit_code } => {
+                let something_to_do = if exit_code { Exit::SomethingToDo } else { Exit::Done };
+                signals::interruptible(self.plan(kind, request, something_to_do)).await
+            }
+            Validate { project } => signals::interruptible(self.validate(project)).await,
+            Status(args) => signals::interruptible(self.status(&args.project)).await,
+            Outputs { instance, show_secrets } => {
+                signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
+            }
+            Secret(command) => signals::interruptible(self.secret(command)).await,
+            History { project, limit, before } => {
+                signals::interruptible(self.history(&project.project, limit, before)).await
+            }
+            Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
+            Forget { project, keys, yes } => {
+                signals::interruptible(self.forget(&project.project, keys, prompt::Consent::from_yes_flag(yes))).await
+            }
+        }
+    }
 }

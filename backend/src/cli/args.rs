@@ -1,0 +1,231 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, builder::TypedValueParser};
+use wirebay_library::Key;
+
+use crate::wire::{OperationOptions, OperationType};
+
+/// A visual infrastructure operator
+#[derive(Parser)]
+#[command(name = "wirebay", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done; 1 the operation failed or was cancelled; 2 refused or invalid, with \
+                        nothing changed; 3 from `plan --exit-code` when there is something to do.")]
+pub(super) struct Cli {
+    /// The workspace
+    #[arg(short = 'C', long, global = true, value_name = "DIR", default_value = ".", help_heading = "Global options")]
+    pub(super) workspace: PathBuf,
+    /// Print JSON on standard output, and all else on standard error
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(super) json: bool,
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Serve the API and the canvas, and print a link that signs in
+    Serve {
+        /// Port 0 picks a free one
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7310")]
+        listen: String,
+    },
+    #[command(flatten)]
+    Client(ClientCommand),
+    /// Print the API's OpenAPI document
+    #[command(hide = true)]
+    Openapi,
+}
+
+/// What goes through a server, if there is one.
+#[derive(Subcommand)]
+pub(super) enum ClientCommand {
+    /// Report every problem of the library and the blueprints
+    Validate {
+        /// Every project by default
+        project: Option<String>,
+    },
+    /// Show what an operation would do
+    Plan {
+        #[command(flatten)]
+        request: RequestArgs,
+        /// The type of operation
+        #[arg(long = "type", value_name = "TYPE", default_value = "update", value_parser = operation_type())]
+        kind: OperationType,
+        /// Exit with 3 if there is something to do
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Bring instances, and all that they depend on, in line with the blueprint
+    Update(OperationArgs),
+    /// Delete the objects of instances, and of all that is deployed on top of them
+    Destroy(OperationArgs),
+    /// Destroy instances, then create them again
+    Recreate(OperationArgs),
+    /// Read what really exists, and record it
+    Refresh(OperationArgs),
+    /// Show each instance's state
+    Status(ProjectArg),
+    /// Show an instance's outputs
+    Outputs {
+        #[command(flatten)]
+        instance: InstanceArgs,
+        /// Print secrets in the clear
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Set, rotate, list and remove an instance's secrets
+    #[command(subcommand)]
+    Secret(SecretCommand),
+    /// Follow a project's states
+    Watch(ProjectArg),
+    /// Read an operation's log
+    Logs(LogArgs),
+    /// List operations, newest first
+    History {
+        #[command(flatten)]
+        project: ProjectArg,
+        /// How many to list
+        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=200))]
+        limit: u32,
+        /// Go on from where an earlier list ended
+        #[arg(long, value_name = "ID")]
+        before: Option<String>,
+    },
+    /// Cancel an operation; a second cancel kills what still runs
+    Cancel {
+        #[command(flatten)]
+        project: ProjectArg,
+        /// The one that is running by default
+        id: Option<String>,
+    },
+    /// Drop the state of instances, and leave their objects standing
+    Forget {
+        #[command(flatten)]
+        project: ProjectArg,
+        /// Instances, or children as PARENT.CHILD
+        #[arg(required = true, value_name = "KEY", value_parser = name())]
+        keys: Vec<String>,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum SecretCommand {
+    /// Set a secret from standard input, less one last newline, or from a hidden prompt
+    Set(SecretArgs),
+    /// Give a generated secret a new value, which counts from the unit's next successful update
+    Rotate(SecretArgs),
+    /// List the names of the secrets that are set
+    List(InstanceArgs),
+    /// Remove a secret
+    Unset(SecretArgs),
+}
+
+#[derive(Args)]
+pub(super) struct ProjectArg {
+    /// The project, as in projects/PROJECT.yaml
+    #[arg(value_parser = name())]
+    pub(super) project: String,
+}
+
+#[derive(Args)]
+pub(super) struct InstanceArgs {
+    #[command(flatten)]
+    pub(super) project: ProjectArg,
+    /// An instance, or a child as PARENT.CHILD
+    #[arg(value_parser = name())]
+    pub(super) key: String,
+}
+
+#[derive(Args)]
+pub(super) struct SecretArgs {
+    #[command(flatten)]
+    pub(super) instance: InstanceArgs,
+    /// The secret's name
+    #[arg(value_parser = name())]
+    pub(super) name: String,
+}
+
+#[derive(Args)]
+pub(super) struct LogArgs {
+    #[command(flatten)]
+    pub(super) project: ProjectArg,
+    /// Only this instance and those below it
+    pub(super) key: Option<String>,
+    /// The latest by default
+    #[arg(long, value_name = "ID", value_parser = name())]
+    pub(super) operation: Option<String>,
+    /// Keep reading until the operation ends
+    #[arg(short, long)]
+    pub(super) follow: bool,
+}
+
+#[derive(Args)]
+pub(super) struct OperationArgs {
+    #[command(flatten)]
+    pub(super) request: RequestArgs,
+    /// Do not ask; needed without a terminal
+    #[arg(short, long)]
+    pub(super) yes: bool,
+}
+
+#[derive(Args)]
+pub(super) struct RequestArgs {
+    #[command(flatten)]
+    pub(super) project: ProjectArg,
+    /// Instances, or children as PARENT.CHILD; with none, the whole project
+    #[arg(value_name = "KEY")]
+    pub(super) keys: Vec<Key>,
+    /// Let a destroy or a recreate take the whole project
+    #[arg(long)]
+    all: bool,
+    /// Also update all that is downstream of the keys
+    #[arg(long)]
+    dependents: bool,
+    /// Read what really exists before updating
+    #[arg(long)]
+    refresh: bool,
+    /// Run the named units even if they are not outdated
+    #[arg(long)]
+    force: bool,
+    /// Destroy orphans too
+    #[arg(long)]
+    prune: bool,
+    /// Take over objects that are already there
+    #[arg(long)]
+    adopt: bool,
+    /// Take back objects that bear our mark and have no record
+    #[arg(long)]
+    recover: bool,
+    /// Refuse if anything would be deleted or replaced
+    #[arg(long)]
+    no_delete: bool,
+    /// Run only what the plan with this id showed
+    #[arg(long, value_name = "ID")]
+    pub(super) plan_id: Option<String>,
+    /// Answers to questions, as JSON or YAML: by key, then by name. The path starts at the workspace
+    #[arg(long, value_name = "FILE")]
+    pub(super) answers: Option<PathBuf>,
+}
+
+impl RequestArgs {
+    pub(super) fn options(&self) -> OperationOptions {
+        let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
+        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false }
+    }
+}
+
+fn operation_type() -> impl TypedValueParser<Value = OperationType> {
+    clap::builder::PossibleValuesParser::new(["update", "destroy", "recreate", "refresh"])
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+/// A name goes into a URL's path, where these would mean another route.
+fn name() -> impl TypedValueParser<Value = String> {
+    clap::builder::StringValueParser::new()
+        .try_map(|name| if matches!(&*name, "" | "." | "..") { Err("this is not a name") } else { Ok(name) })
+}

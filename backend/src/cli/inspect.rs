@@ -1,0 +1,154 @@
+//! The commands that only read: `validate`, `status`, `outputs` and `history`.
+
+use std::fmt::Write;
+
+use console::{Style, style};
+use jiff::{Timestamp, tz::TimeZone};
+use wirebay_library::{Map, Problem, Value};
+
+use super::{
+    Exit, Session,
+    args::InstanceArgs,
+    client::Route,
+    output::{block, count, inline, line, marker, problem_line, table, word},
+    progress::{operation_status, tally, time_taken},
+};
+use crate::{
+    Error,
+    wire::{InstanceState, OperationPage, ProjectState, ReasonKind, Status},
+};
+
+impl Session<'_> {
+    pub(super) async fn validate(&self, project: Option<String>) -> Result<Exit, Error> {
+        let problems: Vec<Problem> = self.client.get(Route::new(["problems"]).with("project", project)).await?;
+        let errors = problems.iter().filter(|problem| problem.is_error()).count();
+        self.out.result(&problems, || {
+            let list: String = problems.iter().map(|problem| problem_line(problem) + "\n").collect();
+            match problems.len() {
+                0 => "No problems.".to_owned(),
+                all => format!("{list}{}, {}.", count(errors, "error"), count(all - errors, "warning")),
+            }
+        });
+        Ok(if errors == 0 { Exit::Done } else { Exit::Refused })
+    }
+
+    pub(super) async fn status(&self, project: &str) -> Result<Exit, Error> {
+        let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
+        self.out.result(&state, || render_state(&state));
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn outputs(&self, instance: InstanceArgs, show_secrets: Option<bool>) -> Result<Exit, Error> {
+        let route = Route::of(&instance.project.project, &["instances", &instance.key, "outputs"]);
+        let outputs: Map = self.client.get(route.with("showSecrets", show_secrets)).await?;
+        self.out.result(&outputs, || match outputs.is_empty() {
+            true => format!("{} has no outputs.", line(&instance.key)),
+            false => render_map(&outputs, 0),
+        });
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn history(&self, project: &str, limit: u32, before: Option<String>) -> Result<Exit, Error> {
+        let route = Route::of(project, &["operations"]).with("limit", Some(limit)).with("before", before);
+        let page: OperationPage = self.client.get(route).await?;
+        self.out.result(&page, || {
+            if page.operations.is_empty() {
+                return format!("No operation has run on {}.", line(project));
+            }
+            let rows = page.operations.iter().map(|operation| {
+                let started = local_time(operation.started_at, "%F %T");
+                let took = time_taken(operation).unwrap_or_default();
+                let id = line(&operation.id).into_owned();
+                [id, operation.kind.to_string(), operation_status(operation), started, took, tally(operation)]
+            });
+            let older = page.next.as_ref().map(|next| format!("For older ones, pass --before {}", line(next)));
+            table(["ID", "TYPE", "STATUS", "STARTED", "TOOK", "UNITS"], rows) + &older.unwrap_or_default()
+        });
+        Ok(Exit::Done)
+    }
+}
+
+pub(super) fn local_time(time: Timestamp, format: &str) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+}
+
+/// A field a line. Text with several lines starts on a line of its own, so that it can be copied.
+fn render_map(map: &Map, indent: usize) -> String {
+    let mut text = String::new();
+    for (name, value) in map {
+        _ = write!(text, "{:indent$}{}:", "", style(line(name)).bold());
+        let deeper = indent + 2;
+        _ = match value {
+            Value::Map(map) if !map.is_empty() && marker(value).is_none() => {
+                write!(text, "\n{}", render_map(map, deeper))
+            }
+            Value::String(lines) if lines.contains('\n') => {
+                writeln!(text, " |\n{:deeper$}{}", "", block(lines, deeper))
+            }
+            Value::String(plain) if !plain.is_empty() && plain.trim() == &**plain => writeln!(text, " {}", line(plain)),
+            other => writeln!(text, " {}", inline(other)),
+        };
+    }
+    text
+}
+
+pub(super) fn status_word(status: Status) -> String {
+    let colour = match status {
+        Status::Created => Style::new().green(),
+        Status::Error => Style::new().red().bold(),
+        Status::NotCreated => Style::new().dim(),
+        Status::Updating | Status::Destroying | Status::Refreshing => Style::new().cyan(),
+    };
+    colour.apply_to(word(status)).to_string()
+}
+
+/// All that is worth knowing beside the status, on one line.
+pub(super) fn remarks(state: &InstanceState) -> String {
+    let reasons = state.outdated.iter().filter(|reason| reason.kind != ReasonKind::NotCreated);
+    let reasons: Vec<_> = reasons.map(|reason| reason.message.as_str()).collect();
+    let remarks = [
+        state.orphaned.then(|| "orphan".to_owned()),
+        state.protected.then(|| "protected".to_owned()),
+        state.queued.then(|| "queued".to_owned()),
+        state.message.clone(),
+        (!reasons.is_empty()).then(|| format!("outdated: {}", reasons.join("; "))),
+        (!state.problems.is_empty()).then(|| count(state.problems.len(), "problem")),
+    ];
+    line(&remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")).into_owned()
+}
+
+pub(super) fn render_state(state: &ProjectState) -> String {
+    let rows = state.instances.values().map(|instance| {
+        let resources = format!("{}/{}", instance.resources, instance.total_resources);
+        let [key, component] = [&*instance.key, &instance.component].map(|text| line(text).into_owned());
+        [key, component, status_word(instance.status), resources, remarks(instance)]
+    });
+    let heading = ["KEY", "TYPE", "STATUS", "RESOURCES", "NOTES"];
+    let mut text =
+        if state.instances.is_empty() { "There are no instances.\n".to_owned() } else { table(heading, rows) };
+    let mut below = String::new();
+    for instance in state.instances.values() {
+        if let Some(error) = &instance.error {
+            _ = writeln!(below, "{} {}", style(format!("{}:", line(&instance.key))).red().bold(), block(error, 2));
+        }
+    }
+    for problem in state.problems.iter().chain(state.instances.values().flat_map(|instance| &instance.problems)) {
+        _ = writeln!(below, "{}", problem_line(problem));
+    }
+    if state.instances.values().any(|instance| instance.orphaned) {
+        below += "An orphan is deployed and no longer in the blueprint. `update --prune` destroys it.\n";
+    }
+    if let Some(operation) = &state.current_operation {
+        _ = writeln!(below, "The {} {} is running.", operation.kind, line(&operation.id));
+    }
+    for question in &state.questions {
+        _ = writeln!(below, "{} asks: {}", line(&question.key), block(&question.prompt.message, 2));
+    }
+    if state.locked {
+        below += "The secrets are locked.\n";
+    }
+    if !below.is_empty() {
+        _ = write!(text, "\n{below}");
+    }
+    text
+}

@@ -1,0 +1,155 @@
+//! The commands that plan, run and cancel operations, and `forget`.
+
+use futures::StreamExt;
+
+use super::{
+    Exit, Session, answers,
+    args::{OperationArgs, RequestArgs},
+    client::{Frames, Route},
+    follow::Follower,
+    output::{Format, line, warn},
+    plan,
+    progress::summary,
+    prompt::{Consent, Terminal, no_terminal},
+    signals::Signals,
+};
+use crate::{
+    Error, ErrorCode,
+    wire::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+};
+
+impl Session<'_> {
+    fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
+        let mut request = OperationRequest::new(kind);
+        request.instance_ids = args.keys.clone();
+        request.options = args.options();
+        request.plan_id = args.plan_id.clone();
+        if let Some(path) = &args.answers {
+            request.answers = answers::read(&self.settings.workspace.join(path))?;
+        }
+        Ok(request)
+    }
+
+    pub(super) async fn plan(&self, kind: OperationType, args: RequestArgs, if_any: Exit) -> Result<Exit, Error> {
+        let route = Route::of(&args.project.project, &["plans"]);
+        let plan: Plan = self.client.post(route, &self.request(kind, &args)?).await?;
+        self.out.result(&plan, || match plan.steps.is_empty() {
+            true => plan::render(&plan),
+            false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
+        });
+        Ok(if plan.steps.is_empty() { Exit::Done } else { if_any })
+    }
+
+    pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
+        let project = &args.request.project.project;
+        let consent = Consent::from_yes_flag(args.yes);
+        let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
+        let mut request = self.request(kind, &args.request)?;
+        request.options.ask = terminal.is_some();
+
+        let mut signals = Signals::listen();
+        let frames = signals.guard(self.prepare(project, &mut request, consent)).await?;
+        // A signal does not drop the launch, which may have taken effect. It is kept, and becomes a cancel.
+        let launched: Operation = self.client.post(Route::of(project, &["operations"]), &request).await?;
+        let operation = match Follower::new(self, project, &launched, terminal.as_ref()).run(frames, &mut signals).await
+        {
+            Ok(operation) => operation,
+            Err(error) => {
+                let message = format!("lost sight of operation {}, which may still be running: {error}", launched.id);
+                self.out.error(Error::new(error.code, message));
+                return Ok(Exit::Failed);
+            }
+        };
+        if kind == OperationType::Refresh {
+            self.show_drift(project, &operation).await;
+        }
+        self.out.say(&summary(&operation));
+        self.out.document(&operation);
+        Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
+    }
+
+    /// All that comes before the launch: the plan, the asking, and the subscription.
+    async fn prepare(&self, project: &str, request: &mut OperationRequest, consent: Consent) -> Result<Frames, Error> {
+        let unread = consent == Consent::Given && self.out.format == Format::Json;
+        if request.kind != OperationType::Refresh && !unread {
+            let plan: Plan = self.client.post(Route::of(project, &["plans"]), request).await?;
+            self.out.say(&plan::render(&plan));
+            if consent == Consent::Ask {
+                if !request.options.ask {
+                    return Err(no_terminal());
+                }
+                if !plan.steps.is_empty() {
+                    consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+                }
+                request.plan_id.get_or_insert(plan.id);
+            }
+        }
+        let mut frames = self.client.watch(project).await?;
+        match frames.next().await {
+            Some(_snapshot) => Ok(frames),
+            None => Err(Error::new(ErrorCode::Unavailable, "the project's stream closed before its first frame")),
+        }
+    }
+
+    async fn show_drift(&self, project: &str, refresh: &Operation) {
+        match self.client.get::<ProjectState>(Route::of(project, &["state"])).await {
+            Err(error) => warn(&format!("cannot read the drift: {error}")),
+            Ok(state) => match plan::render_drift(refresh.units.keys().filter_map(|key| state.instances.get(key))) {
+                drift if !drift.is_empty() => {
+                    self.out.say(&format!("\nChanged outside; an update repairs it:\n{drift}\n"))
+                }
+                _ if refresh.status == OperationStatus::Succeeded => self.out.say("Nothing has drifted."),
+                _ => {}
+            },
+        }
+    }
+
+    pub(super) async fn latest_operation(&self, project: &str) -> Result<Option<Operation>, Error> {
+        let page: OperationPage = self.client.get(Route::of(project, &["operations"]).with("limit", Some(1))).await?;
+        Ok(page.operations.into_iter().next())
+    }
+
+    pub(super) async fn cancel(&self, project: &str, id: Option<String>) -> Result<Exit, Error> {
+        let running = |operation: &Operation| operation.status == OperationStatus::Running;
+        let id = match id {
+            Some(id) => id,
+            None if let Some(operation) = self.latest_operation(project).await?.filter(running) => operation.id,
+            None => {
+                self.out.result(&(), || format!("No operation is running on {}.", line(project)));
+                return Ok(Exit::Done);
+            }
+        };
+        let operation: Operation = self.client.post(Route::of(project, &["operations", &id, "cancel"]), &()).await?;
+        self.out.result(&operation, || match running(&operation) {
+            true => format!("Cancelling {} {}. A second cancel kills what still runs.", operation.kind, line(&id)),
+            false => summary(&operation),
+        });
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn forget(&self, project: &str, mut keys: Vec<String>, consent: Consent) -> Result<Exit, Error> {
+        let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
+        // A slip in the last key must not be found only after the first is forgotten.
+        if let Some(key) = keys.iter().find(|key| !state.instances.contains_key(key.as_str())) {
+            let hint = wirebay_library::nearest(key, state.instances.keys().map(|key| key.as_str()));
+            return Err(Error::new(ErrorCode::NotFound, format!("{project} has no instance `{key}`{hint}")));
+        }
+        // Children go before their parent, which would take them along.
+        keys.sort_by(|a, b| b.cmp(a));
+        keys.dedup();
+        let question = format!("Forget {}? Its objects stay, and Wirebay no longer manages them.", keys.join(", "));
+        consent.require(&line(&question)).await?;
+        for (done, key) in keys.iter().enumerate() {
+            match self.client.post(Route::of(project, &["instances", key, "forget"]), &()).await {
+                Ok(()) => self.out.say(&format!("Forgot {}.", line(key))),
+                Err(error) if done == 0 => return Err(error),
+                Err(error) => {
+                    self.out.error(error);
+                    return Ok(Exit::Failed);
+                }
+            }
+        }
+        self.out.document(&keys);
+        Ok(Exit::Done)
+    }
+}

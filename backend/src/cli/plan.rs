@@ -1,0 +1,191 @@
+//! Plans and drift, for a person to read.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use console::{Style, style, truncate_str};
+use wirebay_library::{Change, Value};
+
+use super::output::{block, count, inline, line, word};
+use crate::wire::{Action, InstanceState, Plan, ReasonKind, ResourceStep, Step};
+
+/// Of a text with several lines, on each side of a change.
+const LINES_SHOWN: usize = 12;
+const VALUE_WIDTH: usize = 400;
+
+fn sign(action: Action) -> (&'static str, Style) {
+    match action {
+        Action::Create => ("+", Style::new().green()),
+        Action::Update => ("~", Style::new().yellow()),
+        Action::Replace => ("±", Style::new().red()),
+        Action::Destroy => ("-", Style::new().red()),
+        Action::Refresh => ("=", Style::new().cyan()),
+        Action::Move => (">", Style::new().cyan()),
+        Action::Adopt => ("<", Style::new().cyan()),
+        Action::Deferred => ("?", Style::new().magenta()),
+    }
+}
+
+pub(super) fn render(plan: &Plan) -> String {
+    let mut text = String::new();
+    plan.steps.iter().for_each(|step| write_step(&mut text, step));
+    write_losses(&mut text, plan);
+    for note in &plan.notes {
+        _ = writeln!(text, "{} {}", style("Note:").cyan(), block(note, 2));
+    }
+    if plan.steps.is_empty() {
+        return text + "There is nothing to do.\n";
+    }
+    let mut actions = BTreeMap::<Action, usize>::new();
+    plan.steps.iter().for_each(|step| *actions.entry(step.action).or_default() += 1);
+    let mut parts: Vec<_> = actions
+        .into_iter()
+        .map(|(action, units)| match action {
+            Action::Deferred => format!("{} deferred", count(units, "unit")),
+            action => format!("{} to {}", count(units, "unit"), word(action)),
+        })
+        .collect();
+    let failing = plan.steps.iter().filter(|step| step.error.is_some()).count();
+    if failing > 0 {
+        parts.push(style(format!("{failing} would fail")).red().to_string());
+    }
+    text + &format!("{} {}.\n", style("Plan:").bold(), parts.join(", "))
+}
+
+fn write_step(text: &mut String, step: &Step) {
+    let (sign, colour) = sign(step.action);
+    let head = format!("{sign} {}: {}", line(&step.key), word(step.action));
+    _ = writeln!(text, "{}", colour.bold().apply_to(head));
+    // That it does not exist yet is all that "create" says.
+    for reason in step.reasons.iter().filter(|reason| reason.kind != ReasonKind::NotCreated) {
+        _ = writeln!(text, "    {}", style(block(&reason.message, 4)).dim());
+    }
+    for resource in &step.resources {
+        let (sign, colour) = self::sign(resource.action);
+        let head = format!("{sign} {} ({}): {}", line(&resource.name), line(&resource.resource_type), fate(resource));
+        _ = writeln!(text, "    {}", colour.apply_to(head));
+        for note in &resource.notes {
+            _ = writeln!(text, "        {}", style(block(note, 8)).dim());
+        }
+        resource.changes.iter().for_each(|change| write_change(text, change, resource.action));
+    }
+    if let Some(error) = &step.error {
+        _ = writeln!(text, "    {} {}", style("would fail:").red().bold(), block(error, 6));
+    }
+    text.push('\n');
+}
+
+fn fate(resource: &ResourceStep) -> String {
+    let possibly = if resource.possible { "possibly " } else { "" };
+    let order = resource.order.map(|order| format!(", {}", word(order))).unwrap_or_default();
+    let retained = if resource.retained { ", leaving the object standing" } else { "" };
+    format!("{possibly}{}{order}{retained}", word(resource.action))
+}
+
+/// Lists again what cannot be undone, where it is seen just before the question.
+fn write_losses(text: &mut String, plan: &Plan) {
+    let mut list = String::new();
+    for step in &plan.steps {
+        let lost = |resource: &&ResourceStep| matches!(resource.action, Action::Destroy | Action::Replace);
+        for resource in step.resources.iter().filter(lost).filter(|resource| !resource.retained) {
+            let (key, name) = (line(&step.key), line(&resource.name));
+            _ = writeln!(list, "  {key}: {name} ({}): {}", line(&resource.resource_type), fate(resource));
+        }
+    }
+    if !list.is_empty() {
+        _ = writeln!(text, "{}\n{list}", style("These are deleted or replaced:").red().bold());
+    }
+}
+
+fn write_change(text: &mut String, change: &Change, action: Action) {
+    let path = change.path.to_string();
+    _ = write!(text, "        {}:", line(&path));
+    let short = |value| truncate_str(&inline(value), VALUE_WIDTH, "…").into_owned();
+    match (&change.before, &change.after) {
+        (before, after) if let Some(lines) = line_diff(before, after) => {
+            text.push('\n');
+            lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
+        }
+        (Value::Null, after) if action == Action::Create => _ = writeln!(text, " {}", short(after)),
+        (before, Value::Null) if action == Action::Destroy => _ = writeln!(text, " {}", short(before)),
+        (before, after) => _ = writeln!(text, " {} → {}", short(before), short(after)),
+    }
+}
+
+/// For text with several lines: what is left once the common start and end are taken away.
+fn line_diff(before: &Value, after: &Value) -> Option<Vec<String>> {
+    fn lines(value: &Value) -> Option<Vec<&str>> {
+        if value.is_null() { Some(Vec::new()) } else { Some(value.as_str()?.split_inclusive('\n').collect()) }
+    }
+    let (before, after) = (lines(before)?, lines(after)?);
+    if before.len().max(after.len()) < 2 {
+        return None;
+    }
+    let start = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
+    let end = before[start..].iter().rev().zip(after[start..].iter().rev()).take_while(|(old, new)| old == new).count();
+    let same = |lines| (lines > 0).then(|| style(format!("  ({} unchanged)", count(lines, "line"))).dim().to_string());
+    let mut diff = Vec::from_iter(same(start));
+    for (side, sign, colour) in [(before, '-', Style::new().red()), (after, '+', Style::new().green())] {
+        let changed = &side[start..side.len() - end];
+        for text in changed.iter().take(LINES_SHOWN) {
+            let text = line(text.strip_suffix('\n').unwrap_or(text));
+            diff.push(colour.apply_to(format!("{sign} {}", truncate_str(&text, VALUE_WIDTH, "…"))).to_string());
+        }
+        if let Some(more) = changed.len().checked_sub(LINES_SHOWN).filter(|more| *more > 0) {
+            diff.push(colour.apply_to(format!("{sign} (and {})", count(more, "more line"))).to_string());
+        }
+    }
+    diff.extend(same(end));
+    Some(diff)
+}
+
+/// What was changed outside, from what was applied to what is there now. Empty if nothing was.
+pub(super) fn render_drift<'a>(states: impl IntoIterator<Item = &'a InstanceState>) -> String {
+    let mut text = String::new();
+    for state in states {
+        for reason in state.outdated.iter().filter(|reason| reason.kind == ReasonKind::Drifted) {
+            _ = writeln!(text, "{} {}", style(format!("~ {}:", line(&state.key))).yellow(), block(&reason.message, 4));
+            reason.changes.iter().for_each(|change| write_change(&mut text, change, Action::Refresh));
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plan_shows_each_change_and_sets_losses_apart() {
+        let changes = json!([
+            {"path": "mode", "before": "0644", "after": {"$unknown": true}},
+            {"path": "key", "before": {"$secret": true}, "after": {"$secret": true}},
+            {"path": "content", "before": "a\nb\nc\nd\n", "after": "a\nb\nC\x1b\nd\n"},
+        ]);
+        let plan = json!({"id": "1", "type": "update", "notes": ["old is an orphan"], "steps": [{
+            "key": "site", "action": "update", "error": "it is not ours",
+            "reasons": [{"kind": "arg_changed", "message": "its arg path changed"}],
+            "resources": [{"name": "file", "type": "fs.file", "action": "replace", "possible": true, "changes": changes}],
+        }]});
+        let expected = r#"~ site: update
+    its arg path changed
+    ± file (fs.file): possibly replace
+        mode: "0644" → (known after apply)
+        key: (secret) → (secret)
+        content:
+            (2 lines unchanged)
+          - c
+          + C\u{1b}
+            (1 line unchanged)
+    would fail: it is not ours
+
+These are deleted or replaced:
+  site: file (fs.file): possibly replace
+
+Note: old is an orphan
+Plan: 1 unit to update, 1 would fail.
+"#;
+        assert_eq!(console::strip_ansi_codes(&render(&serde_json::from_value(plan).unwrap())), expected);
+    }
+}

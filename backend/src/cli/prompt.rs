@@ -1,0 +1,130 @@
+//! Asking the person at the terminal.
+//!
+//! A question may be answered elsewhere, or cancelled, while its prompt is open. So a prompt is a future that can be
+//! dropped, which the blocking prompt libraries do not offer. The terminal's own line editing does the rest.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal},
+    os::fd::{AsFd, OwnedFd},
+};
+
+use console::style;
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
+use tokio::net::unix::pipe;
+
+use super::output::to_stderr;
+use crate::{Error, ErrorCode};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Consent {
+    Given,
+    Ask,
+}
+
+impl Consent {
+    pub(super) fn from_yes_flag(yes: bool) -> Consent {
+        if yes { Consent::Given } else { Consent::Ask }
+    }
+
+    /// Fails unless `--yes` was given or the person says yes.
+    pub(super) async fn require(self, question: &str) -> Result<(), Error> {
+        if self == Consent::Given {
+            return Ok(());
+        }
+        let terminal = Terminal::on_stdin().ok_or_else(no_terminal)?;
+        match terminal.visible(&format!("{question} [y/N]")).await?.as_deref().and_then(yes_or_no) {
+            Some(true) => Ok(()),
+            _ => Err(Error::new(ErrorCode::Refused, "not confirmed; nothing was changed")),
+        }
+    }
+}
+
+pub(super) fn no_terminal() -> Error {
+    Error::new(ErrorCode::Refused, "there is no terminal to ask on; pass --yes to go ahead without being asked")
+}
+
+pub(super) fn yes_or_no(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "y" | "yes" => Some(true),
+        "n" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+pub(super) struct Terminal(OwnedFd);
+
+impl Terminal {
+    pub(super) fn on_stdin() -> Option<Terminal> {
+        let stdin = io::stdin();
+        stdin.is_terminal().then(|| stdin.as_fd().try_clone_to_owned().ok().map(Terminal))?
+    }
+
+    /// Also where a person is watching, but standard input carries data.
+    pub(super) fn even_past_a_pipe() -> Option<Terminal> {
+        let controlling = || File::open("/dev/tty").ok().map(|file| Terminal(file.into()));
+        Terminal::on_stdin().or_else(|| io::stderr().is_terminal().then(controlling)?)
+    }
+
+    /// A line, or `None` at Ctrl-D.
+    pub(super) async fn visible(&self, prompt: &str) -> Result<Option<String>, Error> {
+        self.read(prompt, LocalModes::empty()).await.map_err(cannot_read)
+    }
+
+    pub(super) async fn hidden(&self, prompt: &str) -> Result<Option<String>, Error> {
+        self.read(prompt, LocalModes::ECHO).await.map_err(cannot_read)
+    }
+
+    /// Throws away what was typed and not read, so that the shell does not run it. True if that held a whole line.
+    pub(super) fn discard_input(&self) -> bool {
+        let pending = rustix::io::ioctl_fionread(&self.0).is_ok_and(|bytes| bytes > 0);
+        _ = termios::tcflush(&self.0, QueueSelector::IFlush);
+        pending
+    }
+
+    async fn read(&self, prompt: &str, without: LocalModes) -> io::Result<Option<String>> {
+        let mut open = OpenPrompt { terminal: self, modes: termios::tcgetattr(&self.0)?, ended: false };
+        let mut modes = open.modes.clone();
+        modes.local_modes = (modes.local_modes | LocalModes::ICANON | LocalModes::ECHONL) - without;
+        termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
+        to_stderr(&format!("{} ", style(prompt).bold().for_stderr()));
+        let mut line = Vec::new();
+        while line.last() != Some(&b'\n') {
+            // The terminal is readable only once a line is whole, so the read does not block.
+            pipe::Receiver::from_owned_fd_unchecked(self.0.try_clone()?)?.readable().await?;
+            let mut buffer = [0; 4096];
+            match rustix::io::read(&self.0, &mut buffer)? {
+                0 => return Ok(None),
+                length if length == buffer.len() => {
+                    open.ended = true;
+                    return Err(io::Error::other("the line is too long for a terminal; give it in a file or a pipe"));
+                }
+                length => line.extend_from_slice(&buffer[..length]),
+            }
+        }
+        open.ended = true;
+        line.pop();
+        String::from_utf8(line).map(Some).map_err(|_| io::Error::other("the line is not UTF-8"))
+    }
+}
+
+/// Puts the terminal back, however the prompt ends.
+struct OpenPrompt<'a> {
+    terminal: &'a Terminal,
+    modes: Termios,
+    ended: bool,
+}
+
+impl Drop for OpenPrompt<'_> {
+    fn drop(&mut self) {
+        if !self.ended {
+            self.terminal.discard_input();
+            to_stderr("\n");
+        }
+        _ = termios::tcsetattr(&self.terminal.0, OptionalActions::Now, &self.modes);
+    }
+}
+
+fn cannot_read(error: io::Error) -> Error {
+    Error::new(ErrorCode::Invalid, format!("cannot read the answer: {error}"))
+}

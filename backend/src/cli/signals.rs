@@ -1,0 +1,42 @@
+//! Ctrl-C and SIGTERM, which mean the same.
+
+use futures::future::select_all;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::{Error, ErrorCode};
+
+/// Remembers a signal from the moment that it is made. From then on, none ends the process by itself.
+pub(super) struct Signals(Vec<Signal>);
+
+impl Signals {
+    pub(super) fn listen() -> Signals {
+        // One that cannot be listened for keeps its usual effect.
+        Signals([SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal).collect())
+    }
+
+    pub(super) async fn next(&mut self) {
+        if self.0.is_empty() {
+            return std::future::pending().await;
+        }
+        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+
+    /// Drops `work` at a signal, so that a prompt gives the terminal back as it found it.
+    pub(super) async fn guard<T>(&mut self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = self.next() => Err(Error::new(ErrorCode::Refused, "interrupted")),
+            result = work => result,
+        }
+    }
+}
+
+/// For work that a signal spoils.
+pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    Signals::listen().guard(work).await
+}
+
+/// For work that a signal is the usual end of.
+pub(super) async fn until_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    interruptible(async { Ok(work.await) }).await.ok()
+}

@@ -1,0 +1,102 @@
+//! A command that is running, or has run.
+
+use std::{
+    fs,
+    process::{Child, Command},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::poll;
+
+/// Killed when it is dropped. Its output goes to files, so it never waits for a reader.
+pub(crate) struct Process {
+    child: Child,
+    files: TempDir,
+}
+
+impl Process {
+    pub(crate) fn start(mut command: Command, input: &str) -> Process {
+        let files = TempDir::new().unwrap();
+        let [stdin, stdout, stderr] = ["stdin", "stdout", "stderr"].map(|name| files.path().join(name));
+        fs::write(&stdin, input).unwrap();
+        command.stdin(fs::File::open(stdin).unwrap());
+        command.stdout(fs::File::create(stdout).unwrap()).stderr(fs::File::create(stderr).unwrap());
+        Process { child: command.spawn().unwrap(), files }
+    }
+
+    pub(crate) fn stdout(&self) -> String {
+        self.output("stdout")
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        self.output("stderr")
+    }
+
+    fn output(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.files.path().join(name)).unwrap()).into_owned()
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits until `text` has been printed, on either stream.
+    #[track_caller]
+    pub(crate) fn wait_to_print(&mut self, text: &str) {
+        let printed = poll(|| {
+            let ended = self.child.try_wait().unwrap().is_some();
+            let printed = self.stdout().contains(text) || self.stderr().contains(text);
+            (printed || ended).then_some(printed)
+        });
+        assert_eq!(printed, Some(true), "{text:?} was never printed:\n{}{}", self.stdout(), self.stderr());
+    }
+
+    #[track_caller]
+    pub(crate) fn wait(&mut self) -> Ran {
+        let status = poll(|| self.child.try_wait().unwrap());
+        let (stdout, stderr) = (self.stdout(), self.stderr());
+        let Some(status) = status else { panic!("the command never ended:\n{stdout}{stderr}") };
+        Ran { code: status.code(), stdout, stderr }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprint!("{}", self.stderr());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    /// None if a signal ended it.
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn ok(self) -> Ran {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Ran {
+        assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Standard output, which must be one JSON document and nothing else.
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        let Ok(json) = serde_json::from_str(&self.stdout) else { panic!("not one JSON document: {self:?}") };
+        json
+    }
+}
