@@ -1,3 +1,12 @@
 //! End-to-end tests: the real binary, on real workspaces, over loopback. One binary, with a module for each topic.
 
+mod bad_input;
+mod commands;
+mod frames;
+mod requests;
+mod routes;
+mod serving;
+mod sign_in;
 mod support;
+mod terminal;
+mod vault;

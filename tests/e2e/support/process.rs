@@ -2,7 +2,8 @@
 
 use std::{
     fs,
-    process::{Child, Command},
+    io::Write,
+    process::{Child, Command, Stdio},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -18,11 +19,41 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn start(mut command: Command, input: &str) -> Process {
+    pub(crate) fn start(command: Command, input: &str) -> Process {
+        let mut process = Process::spawn(command);
+        // A command that is refused may end without reading.
+        _ = process.child.stdin.take().unwrap().write_all(input.as_bytes());
+        process
+    }
+
+    /// Runs `command` on a pseudo-terminal, which util-linux's `script` makes. All that it shows is in `stdout`.
+    pub(crate) fn on_terminal(command: &Command) -> Process {
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let words: Vec<_> = words.map(|word| format!("'{}'", word.to_str().unwrap().replace('\'', r"'\''"))).collect();
+        let mut script = Command::new("script");
+        script.args(["--quiet", "--return", "--command", &format!("exec {}", words.join(" ")), "/dev/null"]);
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => script.env(name, value),
+                None => script.env_remove(name),
+            };
+        }
+        script.current_dir(command.get_current_dir().unwrap());
+        script.envs([("SHELL", "/bin/sh"), ("TERM", "xterm"), ("NO_COLOR", "1")]);
+        Process::spawn(script)
+    }
+
+    /// Waits for `prompt`, then types `keys` on the terminal.
+    #[track_caller]
+    pub(crate) fn reply(&mut self, prompt: &str, keys: &str) {
+        self.wait_to_print(prompt);
+        self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    fn spawn(mut command: Command) -> Process {
         let files = TempDir::new().unwrap();
-        let [stdin, stdout, stderr] = ["stdin", "stdout", "stderr"].map(|name| files.path().join(name));
-        fs::write(&stdin, input).unwrap();
-        command.stdin(fs::File::open(stdin).unwrap());
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| files.path().join(name));
+        command.stdin(Stdio::piped());
         command.stdout(fs::File::create(stdout).unwrap()).stderr(fs::File::create(stderr).unwrap());
         Process { child: command.spawn().unwrap(), files }
     }

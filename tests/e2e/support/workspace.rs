@@ -104,6 +104,10 @@ impl Workspace {
         Process::start(self.command(line), "")
     }
 
+    pub(crate) fn start_on_terminal(&self, line: &str) -> Process {
+        Process::on_terminal(&self.command(line))
+    }
+
     /// A server on a free port.
     #[track_caller]
     pub(crate) fn serve(&self) -> Server {
