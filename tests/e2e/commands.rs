@@ -192,6 +192,20 @@ fn another_command_watches_follows_and_cancels(lab: &Workspace) {
 }
 
 #[test]
+fn init_makes_the_folder_and_overwrites_nothing() {
+    let workspace = Workspace::empty();
+    std::fs::remove_dir(workspace.path("")).unwrap();
+    assert_has(&workspace.run("init").ok().stdout, &["projects/starter.yaml", "wirebay -C workspace update starter"]);
+    assert_eq!(workspace.run("validate starter --json").ok().json(), json!([]));
+
+    workspace.write("projects/starter.yaml", "mine");
+    workspace.remove(".gitignore");
+    let again = workspace.run("init --json").ok().json();
+    assert_eq!(again, json!({"written": [".gitignore"], "kept": ["projects/starter.yaml"]}));
+    assert_eq!(workspace.read("projects/starter.yaml"), "mine");
+}
+
+#[test]
 fn the_workspace_may_be_named_after_the_command() {
     let (lab, mut command) = (Workspace::lab(), std::process::Command::new(env!("CARGO_BIN_EXE_wirebay")));
     command.env_clear().env("XDG_CONFIG_HOME", lab.config_home()).args(["status", "diamond", "-C"]).arg(lab.path(""));

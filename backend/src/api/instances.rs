@@ -73,7 +73,7 @@ async fn patch_instances(
     Project(project): Project,
     Payload(InstanceChanges(changes)): Payload<InstanceChanges>,
 ) -> Result<Json<IndexMap<String, Instance>>, Error> {
-    todo!("{} {}", project.instances().await?.len(), changes.len())
+    project.edit_instances(changes).await.map(Json)
 }
 
 /// Get an instance

@@ -25,6 +25,8 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Write the starter workspace, overwriting nothing
+    Init,
     /// Serve the API and the canvas, and print a link that signs in
     Serve {
         /// Port 0 picks a free one

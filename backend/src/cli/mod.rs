@@ -4,6 +4,7 @@ mod answers;
 mod args;
 mod client;
 mod follow;
+mod init;
 mod inspect;
 mod operate;
 mod output;
@@ -86,6 +87,7 @@ fn usage(error: &clap::Error) -> ExitCode {
 
 async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
     match cli.command {
+        Command::Init => init::init(&cli.workspace, out),
         Command::Openapi => {
             out.data(crate::api::document());
             Ok(Exit::Done)
