@@ -80,3 +80,42 @@ impl LibraryBackend for LocalLibrary {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, time::Duration};
+
+    use futures::StreamExt;
+    use wirebay_runner::Providers;
+
+    use super::*;
+    use crate::backends::library::suite::{library_suite, module};
+
+    fn storage() -> (tempfile::TempDir, LocalLibrary, impl Fn(&str, Option<&str>)) {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = dir.path().join("library");
+        let backend =
+            LocalLibrary::new(dir.path().into(), vec![folder.clone()], Providers::built_in().resource_types());
+        let publish = move |path: &str, text: Option<&str>| {
+            let path = folder.join(path);
+            fs::create_dir_all(files::parent(&path)).unwrap();
+            text.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
+        };
+        (dir, backend, publish)
+    }
+
+    library_suite!(storage());
+
+    #[tokio::test]
+    async fn a_file_that_a_module_reads_is_followed_even_in_a_hidden_folder() {
+        let (_dir, backend, publish) = storage();
+        publish("m/module.yaml", Some(&module("t.a", r#"${{ file(".data/text") }}"#)));
+        publish("m/.data/text", Some("one"));
+        let before = backend.load().await.unwrap();
+        assert_eq!(before.problems, []);
+        let mut changes = backend.watch();
+        publish("m/.data/text", Some("two"));
+        assert_eq!(tokio::time::timeout(Duration::from_secs(60), changes.next()).await, Ok(Some(())));
+        assert_ne!(backend.load().await.unwrap().revision, before.revision);
+    }
+}

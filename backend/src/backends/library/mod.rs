@@ -1,6 +1,8 @@
 //! Where components come from.
 
 mod local;
+#[cfg(test)]
+mod suite;
 
 use std::sync::Arc;
 

@@ -65,6 +65,7 @@ impl IdentityFile {
     /// If another process makes one at the same time, both end up with the first.
     pub(super) fn create(&self) -> Result<Arc<Keys>, Error> {
         let path = self.path().ok_or_else(|| Error::new(ErrorCode::Identity, NO_HOME))?;
+        #[expect(deprecated, reason = "the age tool in many distributions cannot read post-quantum keys")]
         let identity = x25519::Identity::generate();
         let text = format!(
             "# created: {:.0}\n# public key: {}\n{}\n",

@@ -59,6 +59,7 @@ impl Keys {
     }
 
     /// Encrypts to these keys, and to those in the text of a recipients file.
+    #[expect(deprecated, reason = "X25519 keys are the ones that every release of the age tool makes and reads")]
     pub(super) fn seal(&self, recipients: &str, plain: &[u8]) -> Result<String, String> {
         let own = self.public.iter().map(|key| (0, key.as_str()));
         let others = key_lines(recipients).filter(|(_, key)| !self.public.iter().any(|own| own == key));
