@@ -29,7 +29,7 @@ const QUICK_POLL: Duration = Duration::from_millis(250);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     File(PathBuf),
-    /// A folder and all below it, less the folders that are hidden or hold a program's dependencies.
+    /// A folder and all below it, less hidden folders and `node_modules`.
     Tree(PathBuf),
 }
 
@@ -147,8 +147,9 @@ impl Survey {
     }
 }
 
+/// The same that the library passes over when it looks for modules.
 fn is_skipped(folder: &str) -> bool {
-    folder.starts_with('.') || ["node_modules", "__pycache__", "venv"].contains(&folder)
+    folder.starts_with('.') || folder == "node_modules"
 }
 
 type Targets = Box<dyn Fn() -> Vec<Target> + Send>;

@@ -61,3 +61,23 @@ impl Services {
         files::blocking(move || lock_file::owner(&path)).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn building_and_reading_an_empty_workspace_makes_no_file_until_the_owner_is_needed() {
+        let dir = tempfile::tempdir().unwrap();
+        let settings = Settings::from_variables(dir.path(), [("HOME".into(), dir.path().into())]).unwrap();
+        let services = Services::new(&settings).await.unwrap();
+        assert_eq!(services.library.load().await.unwrap().problems, []);
+        assert!(services.projects.list().await.unwrap().is_empty());
+        assert!(services.state.projects().await.unwrap().is_empty());
+        assert!(services.secrets.get("p").await.unwrap().is_empty());
+        assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 0);
+
+        let owner = services.owner().await.unwrap();
+        assert!(std::fs::read_to_string(dir.path().join("wirebay.lock")).unwrap().contains(&owner));
+    }
+}
