@@ -13,6 +13,8 @@ mod module;
 mod order;
 mod problem;
 mod schema;
+#[cfg(test)]
+mod testing;
 mod value;
 mod yaml;
 

@@ -2,6 +2,8 @@
 
 mod instance;
 pub(crate) mod read;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use indexmap::IndexMap;

@@ -3,6 +3,8 @@
 mod checks;
 mod connect;
 mod moves;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod tree;
 mod wiring;

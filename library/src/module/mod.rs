@@ -8,6 +8,8 @@ mod folder;
 mod interface;
 mod link;
 mod resource_types;
+#[cfg(test)]
+mod tests;
 mod unit;
 mod usage;
 

@@ -8,6 +8,7 @@ use crate::{
 };
 
 /// What is wrong with a part of an instance.
+#[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) kind: ProblemKind,
     pub(crate) field: ValuePath,

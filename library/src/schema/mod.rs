@@ -2,6 +2,8 @@
 
 mod convert;
 mod explain;
+#[cfg(test)]
+mod tests;
 mod tidy;
 
 use std::{

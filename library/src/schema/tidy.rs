@@ -49,8 +49,11 @@ pub(super) fn tidy(schema: &mut Json) -> Result<(), String> {
     for keyword in ["enum", "const", "examples", "default"] {
         let Some(mut values) = schema.get(keyword).cloned() else { continue };
         let listed = matches!(keyword, "enum" | "examples");
+        // The options themselves go by the type alone, or each would find itself among them unchanged.
+        let by_type = serde_json::json!({ "type": schema.get("type") });
+        let guide = if matches!(keyword, "enum" | "const") { &by_type } else { &*schema };
         for value in if listed { each(&mut values) } else { std::slice::from_mut(&mut values) } {
-            *value = Converter::new(schema, None, Defaults::Leave).run(&value.clone().into()).shown();
+            *value = Converter::new(guide, None, Defaults::Leave).run(&value.clone().into()).shown();
         }
         schema[keyword] = values;
     }

@@ -3,6 +3,8 @@
 mod encoding;
 mod parse;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -3,7 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexMap;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StructureStyle::Block, Tag,
+};
 
 use super::{Node, Shape, Spot, decode};
 use crate::{Blueprint, Number, Problem, ProblemKind, Value};
@@ -11,6 +13,7 @@ use crate::{Blueprint, Number, Problem, ProblemKind, Value};
 /// A value may be as deep as its limit below the levels of the file that hold it.
 const MAX_DEPTH: usize = Value::MAX_DEPTH + 8;
 const MAX_ALIASED: usize = 4_000_000;
+const TAB: &str = "a tab in the indentation; YAML is indented with spaces";
 const QUOTE_IT: &str = "YAML needs an expression quoted inside `{}` or `[]`, or if it has `: ` in it; \
                         write '${{ … }}'";
 
@@ -101,6 +104,9 @@ impl Builder {
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| explain(&error, text))?;
             let spot = Spot::from(&span.start);
+            if let Event::MappingStart { style: Block, .. } | Event::SequenceStart { style: Block, .. } = event {
+                check_indentation(text, &span.start)?;
+            }
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     self.scalar(&value, style, tag.as_deref(), anchor_id, spot)?;
@@ -233,6 +239,18 @@ fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<St
     Ok(members)
 }
 
+/// The parser lets a tab pass if enough spaces come before it.
+fn check_indentation(text: &str, start: &Marker) -> Result<(), Refusal> {
+    let before = start.byte_offset().and_then(|offset| text.get(..offset)).unwrap_or_default();
+    let earlier = before.trim_end_matches([' ', '\t']);
+    match before[earlier.len()..].find('\t') {
+        Some(tab) if earlier.is_empty() || earlier.ends_with('\n') => {
+            Err(syntax(Spot { column: tab as u32 + 1, ..start.into() }, TAB))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_tag(tag: Option<&Tag>, spot: Spot) -> Result<(), Refusal> {
     match tag {
         Some(tag) if !tag.is_yaml_core_schema() => Err(syntax(
@@ -271,7 +289,7 @@ fn explain(error: &ScanError, text: &str) -> Refusal {
         text[indentation..].starts_with('\t').then_some(Spot { line, column: indentation as u32 + 1 })
     });
     if let Some(spot) = tab {
-        return syntax(spot, "a tab in the indentation; YAML is indented with spaces");
+        return syntax(spot, TAB);
     }
     let bare = |line: &str| line.match_indices("${{").any(|(start, _)| !line[..start].ends_with(['"', '\'']));
     match lines().next() {
