@@ -65,7 +65,8 @@ pub(super) fn from_json(text: &str, taint: Taint, budget: &mut Budget) -> Outcom
 
 pub(super) fn from_yaml(text: &str, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
     budget.spend(text.len())?;
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let options =
+        serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
     let json: serde_json::Value = serde_saphyr::from_str_with_options(text, options)
         .map_err(|error| format!("the text is not YAML: {}", taint.detail(excerpt(&error.to_string()))))?;
     let value = json.into();

@@ -126,7 +126,7 @@ fn operators_and_functions_compute() {
         timestamp('2030-01-01T00:00:00Z') => "2030-01-01T00:00:00Z"
         [base64('hi'), base64(b'\xff'), string(base64.decode('aGk=')), sha256('').substring(0, 8)] => ["aGk=", "/w==", "hi", "e3b0c442"]
         [toJson({'b': args.version, 'a': null}), fromJson('[1.10]')] => ["{\"a\":null,\"b\":1.10}", [1.10]]
-        [toYaml({'b': 1, 'a': 'no'}), fromYaml('a: [1, no, true]')] => ["a: \"no\"\nb: 1\n", {"a": [1, "no", true]}]
+        [toYaml({'b': 1, 'a': 'no'}), fromYaml('a: [1, no, true, 0644, 1.5]')] => ["a: \"no\"\nb: 1\n", {"a": [1, "no", true, "0644", 1.5]}]
         [cidrHost('10.0.1.9/24', 5), cidrHost('10.0.0.0/16', -2), cidrHost('fd00::/64', 255)] => ["10.0.1.5", "10.0.255.254", "fd00::ff"]
         [file('./motd.txt'), template('t/peers.j2', {'peers': ['&', 1], 'on': true})] => ["hello\n", "<&><1> true\n"]
         "#,

@@ -38,6 +38,7 @@ pub trait ProjectBackend: Send + Sync {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "edits are few and short-lived")]
 pub enum InstanceEdit {
     Add(Instance),
     /// Only the fields in which the two differ are written.

@@ -91,7 +91,7 @@ fn requested(blueprint: &Blueprint, library: &Library, request: &Request) -> Res
         let news = if shown.is_some() { "has changed since it was read; read it again" } else { "is not there" };
         return Err(Error::new(ErrorCode::StaleEdit, format!("instance `{id}` {news}")));
     }
-    let read = |json: &Json| Instance::from_json(id, json).map_err(|problems| invalid(problems));
+    let read = |json: &Json| Instance::from_json(id, json).map_err(invalid);
     let mut new = library.typed(&match change {
         Change::Delete | Change::Merge(None) => return Ok(None),
         Change::Put(whole) => read(whole)?,

@@ -193,6 +193,33 @@ fn a_block_scalar_never_swallows_what_comes_to_follow_it() {
 }
 
 #[test]
+fn rarer_syntax_can_be_edited_too() {
+    let args = [
+        " {k, l, m: }",
+        " {k: [a: 1, b], l:}",
+        " {\"k\":[{\"a\":1}],\"l\":2}",
+        " !!map\n      ? k\n      : [a: 1]\n      ? l\n      : 2",
+        "\n      &key k: &none\n      l: *key\n      m: {*key : *none}",
+        "\n      <<: [&one {k: 1}, {l: 2}]\n      m: *one",
+        "\r      k: !!str 1\r      l: >\r        text\r",
+    ];
+    let edits = [json!({"k": [{"a": 2}], "l": "x\ny"}), json!({"l": 3, "m": {"k": null}}), json!({"n": 1})];
+    for (args, new) in args.iter().flat_map(|args| edits.iter().map(move |new| (args, new))) {
+        let text = format!("instances:\n  a: # stays\n    type: t\n    args:{args}");
+        let edited = edit(&text, &json!({"a": {"args": new}})).unwrap_or_else(|error| panic!("{error}\n{text}\n{new}"));
+        assert!(edited.starts_with("instances:\n  a: # stays\n    type: t\n"), "{edited}");
+    }
+}
+
+#[test]
+fn thousands_of_instances_are_added_and_moved_in_one_edit() {
+    let all = |change: Json| (0..5000).map(|index| (format!("i{index}"), change.clone())).collect::<Json>();
+    let added = edit("", &all(json!({}))).unwrap();
+    let moved = edit(&added, &all(json!({"position": {"x": 1, "y": 2}}))).unwrap();
+    assert_eq!(moved, added.replace("type: t\n", "type: t\n    position: {x: 1, y: 2}\n"));
+}
+
+#[test]
 fn what_cannot_be_read_back_is_refused() {
     let error = edit("instances: {a: {type: t}}", &json!({"a": {"args": {"<<": 1}}})).unwrap_err();
     assert!(error.message.contains("p.yaml was left as it is"), "{error}");
