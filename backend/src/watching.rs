@@ -249,7 +249,7 @@ impl Drop for Subscription {
 
 #[cfg(test)]
 mod tests {
-    use futures::StreamExt;
+    use futures::{FutureExt, StreamExt};
 
     use super::*;
     use crate::files::{Mode, write_atomic};
@@ -299,11 +299,14 @@ mod tests {
         let path = |index: usize| dir.path().join(index.to_string());
         fs::write(path(0), "text").unwrap();
         let mut all: Vec<_> = (0..300).map(|index| Subscription::new(vec![Target::File(path(index))])).collect();
+        // Events come in order, so after this one none is left of the folder's own making.
+        let last = after(|| fs::write(path(299), "one").unwrap(), all.pop().unwrap()).await;
+        all.iter().for_each(|it| _ = it.listener.wake.notified().now_or_never());
         fs::read(path(0)).unwrap();
-        after(|| fs::write(path(299), "text").unwrap(), all.pop().unwrap()).await;
+        after(|| fs::write(path(299), "two").unwrap(), last).await;
         for it in &all {
             assert_eq!(it.poll, SLOW_POLL);
-            assert!(futures::FutureExt::now_or_never(it.listener.wake.notified()).is_none());
+            assert!(it.listener.wake.notified().now_or_never().is_none());
         }
     }
 
