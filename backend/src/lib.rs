@@ -8,9 +8,13 @@ pub mod backends;
 pub mod cli;
 mod error;
 mod files;
+mod ledger;
 mod operator;
+mod planner;
+mod run;
 mod services;
 mod settings;
+mod text;
 mod watching;
 pub mod wire;
 

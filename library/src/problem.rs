@@ -55,6 +55,8 @@ pub enum ProblemKind {
     /// The instance is at odds with what is deployed, or with another instance.
     Conflict,
     Limit,
+    /// The blueprint or the secrets cannot be had at all.
+    Unreadable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

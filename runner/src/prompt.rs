@@ -39,6 +39,16 @@ pub struct Prompt {
     pub choices: Vec<Choice>,
 }
 
+impl Prompt {
+    /// Reads an answer by the schema, or says why it does not fit. The answer to a secret prompt is a secret.
+    pub fn read(&self, answer: &Value) -> Result<Value, String> {
+        let secret = self.kind == PromptKind::Secret;
+        let answer = self.default.as_ref().filter(|_| answer.is_null()).unwrap_or(answer).clone().secret_if(secret);
+        let causes = |errors: Vec<_>| errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+        self.schema.read(&answer).map(|answer| answer.secret_if(secret)).map_err(causes)
+    }
+}
+
 #[async_trait]
 pub trait Ask: Send + Sync {
     /// An answer that fits the prompt's schema, or `None` if there is nobody to ask.

@@ -1,126 +1,117 @@
 //! The operator of each project, and the manager that holds them.
 
+mod answers;
+mod audience;
+mod board;
 mod edits;
+mod feed;
+mod history;
+mod launch;
+mod live;
+mod manager;
+mod planning;
+mod questions;
+mod records;
+mod secrets;
+mod situation;
+mod view;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::{Arc, Weak};
 
-use futures::stream::BoxStream;
-use wirebay_library::{Library, Map, Problem, Value};
+use futures::{StreamExt, stream::BoxStream};
+pub use manager::OperatorManager;
+use parking_lot::Mutex;
+use tokio::{sync::broadcast::error::RecvError, task::JoinSet};
+use tokio_util::sync::CancellationToken;
 
-use crate::{Error, Services, wire::*};
+use crate::{
+    Error, Services,
+    wire::{Frame, ProjectState},
+};
 
-#[derive(Clone)]
-pub struct OperatorManager {}
-
-impl OperatorManager {
-    pub fn new(_services: Services) -> OperatorManager {
-        todo!()
-    }
-    pub fn services(&self) -> &Services {
-        todo!()
-    }
-    pub async fn library(&self) -> Result<Arc<Library>, Error> {
-        todo!()
-    }
-    /// Those with a blueprint, and those that only state still knows.
-    pub async fn projects(&self) -> Result<Vec<ProjectSummary>, Error> {
-        todo!()
-    }
-    /// False if it was there already.
-    pub async fn create_project(&self, _name: &str) -> Result<bool, Error> {
-        todo!()
-    }
-    pub async fn delete_project(&self, _name: &str) -> Result<(), Error> {
-        todo!()
-    }
-    pub async fn project(&self, _name: &str) -> Result<Arc<ProjectOperator>, Error> {
-        todo!()
-    }
-    /// Every problem of the library and of one project, or of all.
-    pub async fn validate(&self, _project: Option<&str>) -> Result<Vec<Problem>, Error> {
-        todo!()
-    }
-    pub async fn unlock(&self, _passphrase: &str) -> Result<(), Error> {
-        todo!()
-    }
-    /// Refuses new operations, cancels those that this process runs, and waits for their end. A second call kills them.
-    pub async fn shutdown(&self) {
-        todo!()
-    }
-}
-
+/// Plans, launches, cancels and streams one project's operations.
 pub struct ProjectOperator {
     name: String,
     services: Services,
+    live: Mutex<live::Live>,
+    /// Held while `live` is brought up to date, so that an older reading never lands on a newer one.
+    syncing: tokio::sync::Mutex<()>,
     /// Edits to the blueprint take turns.
     editing: tokio::sync::Mutex<()>,
+    /// The last plan, which its launch need not work out again.
+    last_plan: Mutex<Option<planning::Reviewed>>,
+    /// The task that follows the backends. Watchers keep it alive.
+    follower: Mutex<Weak<JoinSet<()>>>,
+    /// The manager is shutting down.
+    closing: CancellationToken,
+    deleted: CancellationToken,
 }
 
 impl ProjectOperator {
-    /// Catches up with the blueprint, the library, the secrets and state, and tells watchers what changed.
-    async fn sync(&self) -> Result<(), Error> {
-        todo!()
+    fn new(name: &str, services: Services, closing: CancellationToken) -> ProjectOperator {
+        ProjectOperator {
+            name: name.to_owned(),
+            services,
+            live: Mutex::default(),
+            syncing: Default::default(),
+            editing: Default::default(),
+            last_plan: Mutex::default(),
+            follower: Mutex::default(),
+            closing,
+            deleted: CancellationToken::new(),
+        }
     }
+
     pub async fn state(&self) -> Result<ProjectState, Error> {
-        todo!()
+        self.sync().await?;
+        Ok(self.live.lock().board.state())
     }
-    /// A snapshot, then events. Ends when the project is deleted.
+
+    /// A snapshot, then events. One who falls behind gets a new snapshot. Ends when the project is deleted.
     pub async fn watch(self: &Arc<Self>) -> Result<BoxStream<'static, Arc<Frame>>, Error> {
-        todo!()
+        let follower = self.follow();
+        self.sync().await?;
+        let (snapshot, mut frames) = self.live.lock().board.subscribe();
+        let operator = self.clone();
+        let stream = async_stream::stream! {
+            let _follower = follower;
+            yield snapshot;
+            loop {
+                match frames.recv().await {
+                    Ok(frame) => yield frame,
+                    Err(RecvError::Lagged(_)) => {
+                        let snapshot;
+                        (snapshot, frames) = operator.live.lock().board.subscribe();
+                        yield snapshot;
+                    }
+                    Err(RecvError::Closed) => break,
+                }
+            }
+        };
+        Ok(stream.take_until(self.deleted.clone().cancelled_owned()).boxed())
     }
-    pub async fn plan(self: &Arc<Self>, _request: OperationRequest) -> Result<Plan, Error> {
-        todo!()
-    }
-    /// Returns once the operation is recorded. It goes on whatever becomes of the caller.
-    pub async fn launch(self: &Arc<Self>, _request: OperationRequest) -> Result<Operation, Error> {
-        todo!()
-    }
-    /// Waits for an operation's end.
-    pub async fn wait(&self, _id: &str) -> Result<Operation, Error> {
-        todo!()
-    }
-    pub async fn cancel(&self, _id: &str) -> Result<Operation, Error> {
-        todo!()
-    }
-    pub async fn operations(&self, _query: &PageQuery) -> Result<OperationPage, Error> {
-        todo!()
-    }
-    pub async fn operation(&self, _id: &str) -> Result<Operation, Error> {
-        todo!()
-    }
-    pub async fn logs(&self, _id: &str, _query: &LogQuery) -> Result<LogPage, Error> {
-        todo!()
-    }
-    /// Secrets in it stay masked when it is serialized, unless the caller reveals them.
-    pub async fn outputs(&self, _key: &str) -> Result<Map, Error> {
-        todo!()
-    }
-    /// The same, with no secrecy left in it. Fails if the secrets cannot be opened.
-    pub async fn revealed_outputs(&self, _key: &str) -> Result<Map, Error> {
-        todo!()
-    }
-    pub async fn resources(&self, _key: &str) -> Result<Vec<ResourceState>, Error> {
-        todo!()
-    }
-    /// Drops the state of an instance and of all below it, and leaves their objects standing.
-    pub async fn forget(&self, _key: &str) -> Result<(), Error> {
-        todo!()
-    }
-    /// The names of the secrets that are set.
-    pub async fn secret_names(&self, _key: &str) -> Result<Vec<String>, Error> {
-        todo!()
-    }
-    pub async fn set_secrets(&self, _key: &str, _changes: BTreeMap<String, Option<String>>) -> Result<(), Error> {
-        todo!()
-    }
-    pub async fn rotate_secret(&self, _key: &str, _name: &str) -> Result<(), Error> {
-        todo!()
-    }
-    /// Fails with `Invalid` and the reason, and the question stays open; or with `NotFound` if it is closed.
-    pub async fn answer(&self, _question: &str, _value: Value) -> Result<(), Error> {
-        todo!()
-    }
-    pub async fn dismiss(&self, _question: &str) -> Result<(), Error> {
-        todo!()
+
+    /// Keeps the live state up to date with what others do, for as long as the result is kept.
+    fn follow(self: &Arc<Self>) -> Arc<JoinSet<()>> {
+        /// Certificates come due by the clock alone.
+        const TICK: std::time::Duration = std::time::Duration::from_secs(30);
+        let mut follower = self.follower.lock();
+        if let Some(task) = follower.upgrade() {
+            return task;
+        }
+        let Services { library, projects, state, secrets, .. } = &self.services;
+        let pulses = state.watch(&self.name).map(drop).boxed();
+        let changes = [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), pulses];
+        let mut changes = futures::stream::select_all(changes).ready_chunks(64);
+        let operator = self.clone();
+        let task = Arc::new(JoinSet::from_iter([async move {
+            while !matches!(tokio::time::timeout(TICK, changes.next()).await, Ok(None)) {
+                if let Err(error) = operator.sync().await {
+                    tracing::warn!("the state of {} cannot be brought up to date: {error}", operator.name);
+                }
+            }
+        }]));
+        *follower = Arc::downgrade(&task);
+        task
     }
 }

@@ -1,17 +1,26 @@
 //! Where units run.
 
-pub trait RunnerBackend: Send + Sync {}
+mod local;
 
-pub struct LocalRunner;
+use std::{any::Any, sync::Arc};
 
-impl LocalRunner {
-    pub fn new(
-        _environment: wirebay_runner::Environment,
-        _providers: wirebay_runner::Providers,
-        _parallelism: usize,
-    ) -> Self {
-        LocalRunner
-    }
+use async_trait::async_trait;
+pub use local::LocalRunner;
+use wirebay_runner::{Cancel, Host, Job, Report};
+
+use crate::Error;
+
+/// A place among the units that may run at once. Dropping it frees the place.
+pub type Admission = Box<dyn Any + Send + Sync>;
+
+#[async_trait]
+pub trait RunnerBackend: Send + Sync {
+    /// Waits until one more unit may run. The operator makes the job only then, from the newest record.
+    async fn admit(&self) -> Admission;
+
+    /// Previews, updates, sweeps, destroys or refreshes a unit, and tells `host` how it goes until the end.
+    ///
+    /// The job goes on if the caller goes away. The same task on a busy unit joins it, and another fails with `Busy`;
+    /// previews are never busy. A destroy or a refresh of what is not deployed returns at once.
+    async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error>;
 }
-
-impl RunnerBackend for LocalRunner {}

@@ -1,0 +1,165 @@
+//! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
+
+mod data_key;
+mod moves;
+mod rows;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
+pub(crate) use moves::Moves;
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Definition, Digest, Key, Map, Value};
+use wirebay_runner::{BadTransition, Entry, Slot, UnitRecord};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ledger {
+    units: BTreeMap<Key, Arc<UnitRecord>>,
+    /// By instance, then by name. They outlive a destroy.
+    generated: BTreeMap<Key, Map>,
+    definitions: HashMap<Digest, Arc<Definition>>,
+    recreations: BTreeMap<Key, Recreation>,
+    dirty: BTreeSet<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Row {
+    Format,
+    Head(Key),
+    Resource(Key, Slot),
+    Generated(Key),
+    Definition(Digest),
+    Recreation(Key),
+}
+
+/// How far a unit has come in a recreate that has not finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Recreation {
+    /// A digest of the keys that the recreate named.
+    pub of: Digest,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Stage {
+    ToDestroy,
+    ToCreate,
+    Done,
+}
+
+impl Ledger {
+    pub(crate) fn record(&self, key: &str) -> Option<&Arc<UnitRecord>> {
+        self.units.get(key)
+    }
+
+    pub(crate) fn records(&self) -> impl Iterator<Item = (&Key, &Arc<UnitRecord>)> + Clone {
+        self.units.iter()
+    }
+
+    pub(crate) fn deployed(&self) -> impl Iterator<Item = (&Key, &Arc<UnitRecord>)> {
+        self.records().filter(|(_, record)| record.is_deployed())
+    }
+
+    pub(crate) fn is_deployed(&self, key: &str) -> bool {
+        self.record(key).is_some_and(|record| record.is_deployed())
+    }
+
+    /// For each key, the deployed units that stand on it.
+    pub(crate) fn users(&self) -> HashMap<Key, Vec<Key>> {
+        let mut users = HashMap::<_, Vec<_>>::new();
+        for (key, record) in self.deployed() {
+            record
+                .upstream()
+                .into_iter()
+                .for_each(|upstream| users.entry(upstream.clone()).or_default().push(key.clone()));
+        }
+        users
+    }
+
+    pub(crate) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
+        let slots = entry.slots().into_iter().map(|slot| Row::Resource(key.clone(), slot.clone()));
+        self.dirty.extend(slots.chain(entry.changes_head().then(|| Row::Head(key.clone()))));
+        let destroyed = entry == Entry::Destroyed;
+        let applied = matches!(entry, Entry::Applied { .. });
+        let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
+        let outcome = record.apply(entry);
+        if record.is_blank() {
+            self.units.remove(key);
+        }
+        outcome?;
+        // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
+        let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
+            Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,
+            Some(Stage::ToCreate) if applied => Stage::Done,
+            _ => return Ok(()),
+        };
+        self.set_recreation(key, self.recreations.get(key).map(|it| Recreation { of: it.of.clone(), stage }));
+        Ok(())
+    }
+
+    /// Puts a whole record in the place of a unit's, or drops it. Returns the old one.
+    pub(crate) fn replace(&mut self, key: &Key, record: Option<Arc<UnitRecord>>) -> Option<Arc<UnitRecord>> {
+        let old = match record.clone() {
+            Some(record) => self.units.insert(key.clone(), record),
+            None => self.units.remove(key),
+        };
+        for record in old.iter().chain(&record) {
+            self.dirty.insert(Row::Head(key.clone()));
+            self.dirty.extend(record.resources.keys().map(|slot| Row::Resource(key.clone(), slot.clone())));
+        }
+        old
+    }
+
+    /// Takes over what `other` knows of a unit, for showing. Nothing is marked to be written.
+    pub(crate) fn mirror(&mut self, other: &Ledger, key: &Key) {
+        match other.units.get(key) {
+            Some(record) => self.units.insert(key.clone(), record.clone()),
+            None => self.units.remove(key),
+        };
+        let generated = key.lineage().filter_map(|key| other.generated.get_key_value(key));
+        self.generated.extend(generated.map(|(key, secrets)| (key.clone(), secrets.clone())));
+    }
+
+    pub(crate) fn generated(&self, key: &str, name: &str) -> Option<&Value> {
+        self.generated.get(key)?.get(name)
+    }
+
+    pub(crate) fn set_generated(&mut self, key: &Key, name: &str, secret: Value) {
+        self.generated.entry(key.clone()).or_default().insert(name.to_owned(), secret);
+        self.dirty.insert(Row::Generated(key.clone()));
+    }
+
+    pub(crate) fn definition(&self, id: &Digest) -> Option<&Arc<Definition>> {
+        self.definitions.get(id)
+    }
+
+    pub(crate) fn keep_definition(&mut self, definition: &Arc<Definition>) {
+        if self.definitions.insert(definition.id.clone(), definition.clone()).is_none() {
+            self.dirty.insert(Row::Definition(definition.id.clone()));
+        }
+    }
+
+    pub(crate) fn drop_unused_definitions(&mut self) {
+        let bases = self.units.values().flat_map(|record| record.head.applied.iter().chain(&record.head.attempted));
+        let used: HashSet<_> = bases.map(|basis| &basis.definition).collect();
+        self.dirty.extend(self.definitions.extract_if(|id, _| !used.contains(id)).map(|(id, _)| Row::Definition(id)));
+    }
+
+    pub(crate) fn recreations(&self) -> &BTreeMap<Key, Recreation> {
+        &self.recreations
+    }
+
+    pub(crate) fn set_recreation(&mut self, key: &Key, recreation: Option<Recreation>) {
+        if self.recreations.get(key) != recreation.as_ref() {
+            self.dirty.insert(Row::Recreation(key.clone()));
+            match recreation {
+                Some(recreation) => self.recreations.insert(key.clone(), recreation),
+                None => self.recreations.remove(key),
+            };
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! `movedFrom`: records, secrets and applied wiring follow an instance to its new key.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use wirebay_library::{Graph, Key, Node};
+use wirebay_runner::{Basis, SecretHome, UnitRecord};
+
+use super::{Ledger, Row};
+use crate::{
+    backends::secret::{ProjectSecrets, SecretChanges},
+    planner::ancestors,
+};
+
+pub(crate) struct Moves<'a> {
+    graph: &'a Graph,
+    by_old_key: HashMap<&'a str, &'a Node>,
+}
+
+impl<'a> Moves<'a> {
+    pub(crate) fn of(graph: &'a Graph) -> Moves<'a> {
+        let old_keys =
+            |node: &'a Node| node.moved_from.iter().chain(&node.also_moved_from).map(move |old| (old.as_str(), node));
+        let moved = graph.nodes.values().flat_map(old_keys);
+        Moves { graph, by_old_key: moved.collect() }
+    }
+
+    /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
+    fn target(&self, old: &Key) -> Option<Key> {
+        if self.by_old_key.is_empty() || self.graph.unit(old).is_some() {
+            return None;
+        }
+        old.lineage().find_map(|above| {
+            let node = self.by_old_key.get(above)?;
+            let below = &old[above.len()..];
+            let fits = below.is_empty() || (node.unit().is_none() && !old.is_within(&node.key));
+            fits.then(|| format!("{}{below}", node.key).into())
+        })
+    }
+
+    /// The ledger once its records have moved. `None` if none has to.
+    pub(crate) fn ledger(&self, ledger: &Ledger) -> Option<Ledger> {
+        let targets = |old: &Key| Some((old.clone(), self.target(old)?));
+        let records = ledger.deployed().filter_map(|(old, _)| targets(old)).filter(|(_, new)| !ledger.is_deployed(new));
+        // Of two old keys with one target, one moves and the other is left an orphan.
+        let mut taken = HashSet::new();
+        let records: BTreeMap<_, _> = records.filter(|(_, new)| taken.insert(new.clone())).collect();
+        let generated = ledger.generated.keys().filter_map(targets);
+        let generated: Vec<_> = generated.filter(|(_, new)| !ledger.generated.contains_key(new)).collect();
+        if records.is_empty() && generated.is_empty() {
+            return None;
+        }
+        let mut moved = ledger.clone();
+        for (old, new) in generated {
+            let secrets = moved.generated.remove(&old).unwrap_or_default();
+            moved.generated.insert(new.clone(), secrets);
+            moved.dirty.extend([Row::Generated(old), Row::Generated(new)]);
+        }
+        for (key, record) in ledger.records() {
+            let new = records.get(key);
+            if new.is_some() || record.upstream().iter().any(|upstream| records.contains_key(*upstream)) {
+                let record = self.rewritten(record, new, &records);
+                if let Some(new) = new {
+                    moved.replace(key, None);
+                    moved.set_recreation(key, None);
+                    moved.replace(new, Some(Arc::new(record)));
+                } else if record.is_deployed() {
+                    moved.replace(key, Some(Arc::new(record)));
+                }
+            }
+        }
+        Some(moved)
+    }
+
+    /// Its bases keep the old key: that is how an update knows that the marks have yet to follow.
+    fn rewritten(&self, record: &UnitRecord, new: Option<&Key>, moves: &BTreeMap<Key, Key>) -> UnitRecord {
+        let mut record = record.clone();
+        let head = &mut record.head;
+        head.formerly = head.formerly.iter().map(|key| moves.get(key).unwrap_or(key).clone()).collect();
+        for Basis { wiring, secret_homes, ancestors: above, .. } in head.applied.iter_mut().chain(&mut head.attempted) {
+            wiring.rename(moves);
+            for home in secret_homes.values_mut() {
+                if let SecretHome::Instance { key, .. } = home {
+                    *key = self.target(key).unwrap_or(key.clone());
+                }
+            }
+            if let Some(new) = new {
+                *above = ancestors(self.graph, new);
+            }
+        }
+        record
+    }
+
+    /// The secrets once they have moved, and the changes that make it so. `None` if none has to.
+    pub(crate) fn secrets(&self, secrets: &ProjectSecrets) -> Option<(ProjectSecrets, SecretChanges)> {
+        let targets: Vec<_> = secrets.iter().filter_map(|(old, set)| Some((old, self.target(old)?, set))).collect();
+        if targets.is_empty() {
+            return None;
+        }
+        let (mut moved, mut changes) = (secrets.clone(), SecretChanges::new());
+        for (old, new, set) in targets {
+            // One that is set under the new key too stays where it is, so that neither is lost.
+            for (name, value) in
+                set.iter().filter(|(name, _)| secrets.get(&new).is_none_or(|it| !it.contains_key(*name)))
+            {
+                moved.entry(new.clone()).or_default().insert(name.clone(), value.clone());
+                moved.entry(old.clone()).or_default().shift_remove(name);
+                changes.entry(new.clone()).or_default().insert(name.clone(), value.as_str().map(str::to_owned));
+                changes.entry(old.clone()).or_default().insert(name.clone(), None);
+            }
+        }
+        Some((moved, changes))
+    }
+}

@@ -1,0 +1,93 @@
+//! The ledger as rows of JSON, with every secret in them encrypted.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+use serde_json::from_str as parse;
+use wirebay_library::{Key, Seal, sealed};
+use wirebay_runner::Slot;
+
+use super::{Ledger, Row};
+use crate::{Error, ErrorCode, backends::state::RowId};
+
+/// The version of the JSON in the rows.
+const FORMAT: u32 = 1;
+
+impl Row {
+    fn id(&self) -> RowId {
+        let (kind, key, name) = match self {
+            Row::Format => ("format", "", String::new()),
+            Row::Head(key) => ("unit", key.as_str(), String::new()),
+            Row::Resource(key, slot) => ("resource", key.as_str(), slot.to_string()),
+            Row::Generated(key) => ("generated", key.as_str(), String::new()),
+            Row::Definition(id) => ("definition", "", id.to_string()),
+            Row::Recreation(key) => ("recreation", key.as_str(), String::new()),
+        };
+        RowId { kind: kind.to_owned(), key: key.to_owned(), name }
+    }
+}
+
+impl Ledger {
+    pub(crate) fn from_rows(
+        project: &str,
+        rows: &BTreeMap<RowId, String>,
+        seal: Arc<dyn Seal>,
+    ) -> Result<Ledger, Error> {
+        let fault = |cause: String| Error::new(ErrorCode::Unavailable, format!("the state of {project} {cause}"));
+        let mut ledger = Ledger::default();
+        match rows.get(&Row::Format.id()).map(|text| text.parse::<u32>()) {
+            Some(Ok(FORMAT)) => {}
+            Some(_) => return Err(fault("was written by a newer Wirebay; upgrade this one".to_owned())),
+            None => drop(ledger.dirty.insert(Row::Format)),
+        }
+        sealed(seal, || {
+            rows.iter().try_for_each(|(id, json)| {
+                let row = format_args!("{} {} {}", id.kind, id.key, id.name);
+                ledger.read_row(id, json).map_err(|cause| fault(format!("cannot be read at `{row}`: {cause}")))
+            })
+        })?;
+        Ok(ledger)
+    }
+
+    fn read_row(&mut self, id: &RowId, json: &str) -> Result<(), Box<dyn std::error::Error>> {
+        let key = Key::from(id.key.as_str());
+        match id.kind.as_str() {
+            "format" => {}
+            "unit" => Arc::make_mut(self.units.entry(key).or_default()).head = parse(json)?,
+            "resource" => {
+                let record = Arc::make_mut(self.units.entry(key).or_default());
+                record.resources.insert(Slot::try_from(id.name.clone())?, parse(json)?);
+            }
+            "generated" => drop(self.generated.insert(key, parse(json)?)),
+            "recreation" => drop(self.recreations.insert(key, parse(json)?)),
+            "definition" => {
+                let definition: Arc<wirebay_library::Definition> = parse(json)?;
+                self.definitions.insert(definition.id.clone(), definition);
+            }
+            _ => return Err("no such kind of row".into()),
+        }
+        Ok(())
+    }
+
+    /// The rows that changed since the last call: each one's JSON, or `None` if it is gone.
+    pub(crate) fn take_rows(&mut self, seal: Arc<dyn Seal>) -> Result<BTreeMap<RowId, Option<String>>, Error> {
+        let rows = sealed(seal, || self.dirty.iter().map(|row| Ok((row.id(), self.write_row(row)?))).collect());
+        self.dirty.clear();
+        let rows: serde_json::Result<_> = rows;
+        rows.map_err(|cause| Error::new(ErrorCode::Unavailable, format!("a record cannot be written as JSON: {cause}")))
+    }
+
+    fn write_row(&self, row: &Row) -> serde_json::Result<Option<String>> {
+        fn json(value: Option<&impl Serialize>) -> serde_json::Result<Option<String>> {
+            value.map(serde_json::to_string).transpose()
+        }
+        match row {
+            Row::Format => json(Some(&FORMAT)),
+            Row::Head(key) => json(self.units.get(key).map(|record| &record.head)),
+            Row::Resource(key, slot) => json(self.units.get(key).and_then(|record| record.resources.get(slot))),
+            Row::Generated(key) => json(self.generated.get(key)),
+            Row::Definition(id) => json(self.definitions.get(id)),
+            Row::Recreation(key) => json(self.recreations.get(key)),
+        }
+    }
+}

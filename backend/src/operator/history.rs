@@ -1,0 +1,81 @@
+//! Operations past and present, and their logs.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::ProjectOperator;
+use crate::{
+    Error, ErrorCode,
+    wire::{LogPage, LogQuery, Operation, OperationPage, OperationStatus, PageQuery},
+};
+
+/// How often state is asked about what another process is doing, and for new lines.
+const POLL: Duration = Duration::from_millis(100);
+const FOLLOW: Duration = Duration::from_secs(20);
+
+impl ProjectOperator {
+    pub async fn operations(&self, query: &PageQuery) -> Result<OperationPage, Error> {
+        let limit = query.limit.unwrap_or(20);
+        let mut page = self.services.state.operations(&self.name, limit, query.before.as_deref()).await?;
+        if let Some(newest) = page.operations.first_mut()
+            && let Some(known) = self.known_better(&newest.id)
+        {
+            *newest = known;
+        }
+        Ok(page)
+    }
+
+    pub async fn operation(&self, id: &str) -> Result<Operation, Error> {
+        if let Some(known) = self.known_better(id) {
+            return Ok(known);
+        }
+        let unknown = || Error::new(ErrorCode::NotFound, format!("{} has no operation `{id}`", self.name));
+        self.services.state.operation(&self.name, id).await?.ok_or_else(unknown)
+    }
+
+    /// The operation that this process is running, or whose end it may have failed to record.
+    fn known_better(&self, id: &str) -> Option<Operation> {
+        let live = self.live.lock();
+        let own = live.board.operation().filter(|_| live.own.is_some());
+        own.into_iter().chain(&live.unrecorded).find(|operation| operation.id == id).cloned()
+    }
+
+    /// Waits for an operation's end.
+    pub async fn wait(&self, id: &str) -> Result<Operation, Error> {
+        let own = self.live.lock().own.as_ref().filter(|own| own.id == id).map(|own| own.ended.clone());
+        if let Some(ended) = own {
+            ended.cancelled().await;
+        }
+        loop {
+            match self.operation(id).await? {
+                Operation { status: OperationStatus::Running, .. } => sleep(POLL).await,
+                ended => return Ok(ended),
+            }
+        }
+    }
+
+    /// Starts nothing new, and lets the writes in flight finish. A second call kills them. Does nothing once it has ended.
+    pub async fn cancel(&self, id: &str) -> Result<Operation, Error> {
+        if self.cancel_own(Some(id)).is_none() && self.operation(id).await?.status == OperationStatus::Running {
+            self.services.state.request_cancel(&self.name, id).await?;
+        }
+        self.operation(id).await
+    }
+
+    pub async fn logs(&self, id: &str, query: &LogQuery) -> Result<LogPage, Error> {
+        let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(1000));
+        let deadline = Instant::now() + if query.follow == Some(true) { FOLLOW } else { Duration::ZERO };
+        loop {
+            // Asked first: an operation that has ended by now has all its lines written.
+            let is_own = self.live.lock().own.as_ref().is_some_and(|own| own.id == id);
+            let ended = !is_own && self.operation(id).await?.status != OperationStatus::Running;
+            let lines = self.services.state.logs(&self.name, id, query.key.as_deref(), offset, limit).await?;
+            if ended || !lines.is_empty() || Instant::now() >= deadline || self.closing.is_cancelled() {
+                let next = lines.last().map_or(offset, |line| line.offset + 1);
+                return Ok(LogPage { done: ended && lines.len() < limit as usize, next, lines });
+            }
+            sleep(POLL).await;
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! An operation's life: from the hold on the project to its last commit.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use wirebay_runner::{Cancel, random_text};
+
+use super::{
+    ProjectOperator,
+    live::Own,
+    planning::Prepared,
+    situation::{Situation, Stored},
+};
+use crate::{
+    Error, ErrorCode,
+    backends::state::Hold,
+    ledger::{DataKey, Ledger},
+    run::{Assignment, Book, Performance, Tally},
+    wire::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
+};
+
+impl ProjectOperator {
+    /// Returns once the operation is recorded. It goes on whatever becomes of the caller.
+    pub async fn launch(self: &Arc<Self>, request: OperationRequest) -> Result<Operation, Error> {
+        let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
+        tokio::spawn(self.clone().start(Arc::new(request))).await.map_err(crashed)?
+    }
+
+    fn require_idle(&self) -> Result<(), Error> {
+        if self.closing.is_cancelled() {
+            return Err(Error::new(ErrorCode::Unavailable, "the server is shutting down"));
+        }
+        self.live.lock().board.operation().map_or(Ok(()), |Operation { kind, id, .. }| {
+            let message = format!("{} is busy with the {kind} {id}; wait for its end, or cancel it", self.name);
+            Err(Error::new(ErrorCode::Busy, message))
+        })
+    }
+
+    /// Takes the sole right to write. One who holds it with no operation to show is about to let go or to start one.
+    pub(super) async fn hold(&self) -> Result<Box<dyn Hold>, Error> {
+        let mut tries = 0..40;
+        loop {
+            match self.services.state.hold(&self.name).await {
+                Err(error) if error.code == ErrorCode::Busy && tries.next().is_some() => {
+                    self.sync().await?;
+                    self.require_idle()?;
+                    tokio::time::sleep(Duration::from_millis(25)).await;
+                }
+                held => return held,
+            }
+        }
+    }
+
+    /// A book to write `ledger` with. A project's data key is made on first use.
+    pub(super) async fn open_book(
+        &self,
+        hold: Box<dyn Hold>,
+        stored: &mut Stored,
+        ledger: Ledger,
+    ) -> Result<Book, Error> {
+        if let Some(key) = stored.key.clone()? {
+            return Ok(Book::durable(ledger, hold, key, None));
+        }
+        let key = Arc::new(DataKey::generate());
+        stored.wrapped_key = Some(self.services.secrets.wrap(&self.name, key.bytes()).await?);
+        stored.key = Ok(Some(key.clone()));
+        Ok(Book::durable(ledger, hold, key, stored.wrapped_key.clone()))
+    }
+
+    async fn start(self: Arc<Self>, request: Arc<OperationRequest>) -> Result<Operation, Error> {
+        let situation = self.sync().await?;
+        self.require_idle()?;
+        // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
+        let mut prepared = self.prepare(situation, request.clone()).await?;
+        let hold = self.hold().await?;
+        let situation = self.sync().await?;
+        if situation.stored.revision != prepared.situation.stored.revision {
+            prepared = self.prepare(situation, request.clone()).await?;
+        }
+        let reviewed = self.preflight(&prepared).await?;
+        let Prepared { assignment, ledger, situation: Situation { mut stored, .. }, advance, moved_secrets } = prepared;
+        let mut ledger = Ledger::clone(&ledger);
+        assignment.prepare(&mut ledger);
+        let shown = Arc::new(ledger.clone());
+        let book = Arc::new(self.open_book(hold, &mut stored, ledger).await?);
+        if !moved_secrets.is_empty() {
+            self.services.secrets.set(&self.name, moved_secrets).await?;
+        }
+        self.save(advance).await?;
+
+        let (operation, cancel, ended) = (new_operation(&assignment), Cancel::default(), CancellationToken::new());
+        {
+            let _turn = self.syncing.lock().await;
+            self.require_idle()?;
+            book.note_operation(&operation);
+            book.commit().await?;
+            let mut live = self.live.lock();
+            let (id, cancel, ended) = (operation.id.clone(), cancel.clone(), ended.clone());
+            live.own = Some(Own { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
+            live.view.ledger = shown;
+            live.begin(operation.clone());
+        }
+        if self.closing.is_cancelled() {
+            cancel.raise_to(1);
+        }
+        let performance = Performance { book: book.clone(), cancel: cancel.clone(), reviewed, audience: self.clone() };
+        let mut last = operation.clone();
+        tokio::spawn(async move {
+            let _ended = ended.drop_guard();
+            let _listener = JoinSet::from_iter([self.clone().hear_cancels()]);
+            let tally = tokio::spawn(assignment.perform(performance)).await;
+            conclude(&mut last, tally.ok(), &cancel, book.failure());
+            self.finish(last, book, stored).await;
+        });
+        Ok(operation)
+    }
+
+    /// Other processes ask for a cancel through state.
+    async fn hear_cancels(self: Arc<Self>) {
+        let mut pulses = self.services.state.watch(&self.name);
+        while let Some(pulse) = pulses.next().await {
+            if let Some(own) = self.live.lock().own.as_mut().filter(|own| pulse.running.as_ref() == Some(&own.id)) {
+                own.cancels[1] = pulse.cancels;
+                own.cancel.raise_to(own.cancels.iter().sum());
+            }
+        }
+    }
+
+    /// Asks this process's operation to cancel, if it is the one with `id`. Returns what tells of its end.
+    pub(super) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
+        let mut live = self.live.lock();
+        let own = live.own.as_mut().filter(|own| id.is_none_or(|id| id == own.id))?;
+        own.cancels[0] += 1;
+        own.cancel.raise_to(own.cancels.iter().sum());
+        Some(own.ended.clone())
+    }
+
+    /// The hold goes before anyone hears of the end, so that the next operation can start at once.
+    async fn finish(&self, mut operation: Operation, book: Arc<Book>, stored: Stored) {
+        let _turn = self.syncing.lock().await;
+        book.note_operation(&operation);
+        let committed = book.commit().await;
+        let ledger = book.close();
+        let stored = match committed {
+            Ok(revision) => Ok(Stored { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored }),
+            Err(error) => {
+                operation.status = OperationStatus::Failed;
+                operation.error = Some(format!("state cannot be written: {error}"));
+                self.load(Some(&stored)).await
+            }
+        };
+        let mut live = self.live.lock();
+        live.own = None;
+        live.unrecorded = operation.error.is_some().then(|| operation.clone());
+        if let (Some(situation), Ok(stored)) = (&mut live.situation, stored) {
+            situation.stored = stored;
+        }
+        live.end(operation);
+    }
+}
+
+fn new_operation(Assignment { request, selection, .. }: &Assignment) -> Operation {
+    let started_at = Timestamp::now();
+    Operation {
+        id: format!("{}-{}", started_at.strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase()),
+        kind: request.kind,
+        instance_ids: request.instance_ids.clone(),
+        options: request.options,
+        started_at,
+        finished_at: None,
+        status: OperationStatus::Running,
+        units: selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect(),
+        error: None,
+        notes: selection.notes.clone(),
+    }
+}
+
+fn conclude(operation: &mut Operation, tally: Option<Tally>, cancel: &Cancel, unwritten: Option<Error>) {
+    if let Some(tally) = tally {
+        (operation.units, operation.notes) = (tally.units, tally.notes);
+    }
+    let any = |outcome| operation.units.values().any(|run| run.outcome == outcome);
+    let crashed = || any(None).then(|| "the operation crashed; this is a fault in Wirebay".to_owned());
+    let error = unwritten.map(|error| format!("state cannot be written: {error}")).or_else(crashed);
+    operation.status = match error {
+        None if cancel.is_requested() => OperationStatus::Cancelled,
+        None if !any(Some(Outcome::Failed)) => OperationStatus::Succeeded,
+        _ => OperationStatus::Failed,
+    };
+    (operation.error, operation.finished_at) = (error, Some(Timestamp::now()));
+}

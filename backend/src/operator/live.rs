@@ -1,0 +1,153 @@
+//! What the operator knows of its project now, and how it catches up.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+use wirebay_library::Key;
+use wirebay_runner::Cancel;
+
+use super::{
+    ProjectOperator,
+    board::Board,
+    questions::Waiting,
+    situation::{Moved, Situation},
+    view::View,
+};
+use crate::{
+    Error, ErrorCode,
+    wire::{Event, Operation, OperationStatus, UnitRun},
+};
+
+#[derive(Default)]
+pub(super) struct Live {
+    pub situation: Option<Situation>,
+    pub view: View,
+    pub board: Board,
+    pub own: Option<Own>,
+    /// The last operation, if it ended on a fault that may have kept its end out of history.
+    pub unrecorded: Option<Operation>,
+    /// The newest operation that watchers have been told of.
+    latest: Option<String>,
+    /// When the next renewal comes due, and the states have to be worked out again.
+    expires: Option<Timestamp>,
+}
+
+/// The operation that this process is running.
+pub(super) struct Own {
+    pub id: String,
+    pub cancel: Cancel,
+    /// The requests to cancel it that came to this process, and through state.
+    pub cancels: [u32; 2],
+    pub ended: CancellationToken,
+    pub questions: Vec<Waiting>,
+}
+
+impl Live {
+    /// Works out the state of a unit that has come to rest. One that has gone stays in sight until the operation's end.
+    pub(super) fn restate(&mut self, key: &Key, run: &UnitRun) {
+        if let Some(state) = self.view.unit(key, Some(run)).or_else(|| self.board.instance(key).map(View::destroyed)) {
+            self.board.set(state);
+        }
+    }
+
+    /// Works out every state again. Watchers are told of those that differ.
+    pub(super) fn restate_all(&mut self) {
+        let Some(situation) = &self.situation else { return };
+        let Moved { declared, ledger, .. } = situation.moved();
+        self.view.declared = declared;
+        // While an operation of our own runs, it keeps the view's records up to date, and state is behind.
+        if self.own.is_none() {
+            self.view.ledger = ledger;
+        }
+        let now = Timestamp::now();
+        let resources = self.view.ledger.records().flat_map(|(_, record)| record.current());
+        self.expires = resources.filter_map(|(_, it)| it.object()?.renew_at).filter(|at| *at > now).min();
+        let (composites, units) = self.view.all(self.board.operation());
+        self.board.replace_all(composites, units);
+    }
+
+    pub(super) fn begin(&mut self, operation: Operation) {
+        self.latest = Some(operation.id.clone());
+        self.board.begin(operation);
+        self.restate_all();
+    }
+
+    pub(super) fn end(&mut self, operation: Operation) {
+        self.view.activities.clear();
+        self.board.clear_operation();
+        self.restate_all();
+        self.board.tell(Event::Operation { operation });
+    }
+
+    fn take_in(&mut self, new: Situation, locked: bool, latest: Option<Operation>) {
+        let old = self.situation.replace(new.clone());
+        let differs = |same: &dyn Fn(&Situation) -> bool| old.as_ref().is_none_or(|old| !same(old));
+        let library = differs(&|old| old.library.revision == new.library.revision);
+        let blueprint = differs(&|old| old.has_blueprint_of(&new));
+        let secrets = differs(&|old| old.has_secrets_of(&new)) || locked != self.board.locked;
+        let records = differs(&|old| Arc::ptr_eq(&old.stored.ledger, &new.stored.ledger));
+        let problems = new.problems();
+        if library {
+            self.board.tell(Event::Library);
+        }
+        if blueprint || problems != self.board.problems {
+            self.board.problems.clone_from(&problems);
+            self.board.tell(Event::Blueprint { problems });
+        }
+        if secrets {
+            self.board.locked = locked;
+            self.board.tell(Event::Secrets { locked });
+        }
+        let due = self.expires.is_some_and(|at| at <= Timestamp::now());
+        let followed = latest.is_some_and(|latest| self.follow_other(latest, old.is_none()));
+        if !followed && (library || blueprint || secrets || records || due) {
+            self.restate_all();
+        }
+    }
+
+    /// Follows an operation that another process runs, or ran. True if that has restated everything.
+    fn follow_other(&mut self, latest: Operation, at_start: bool) -> bool {
+        let is_new = self.latest.replace(latest.id.clone()).as_ref() != Some(&latest.id);
+        let is_shown = self.board.operation().is_some_and(|shown| shown.id == latest.id);
+        match latest.status {
+            OperationStatus::Running => {
+                self.view.activities = View::activities_of(&latest);
+                if is_shown {
+                    latest.units.iter().for_each(|(key, run)| self.board.note_unit(key, run));
+                    self.restate_all();
+                } else {
+                    self.begin(latest);
+                }
+            }
+            _ if is_shown || (is_new && !at_start) => self.end(latest),
+            _ => return false,
+        }
+        true
+    }
+}
+
+impl ProjectOperator {
+    /// Catches up with the blueprint, the library, the secrets and state, and tells watchers what changed.
+    pub(super) async fn sync(&self) -> Result<Situation, Error> {
+        let _turn = self.syncing.lock().await;
+        let (before, is_own, is_running) = {
+            let live = self.live.lock();
+            (live.situation.clone(), live.own.is_some(), live.board.operation().is_some())
+        };
+        let state = &self.services.state;
+        let pulse = if is_own { None } else { Some(state.pulse(&self.name).await?) };
+        let has_news = pulse.as_ref().is_some_and(|pulse| {
+            before.as_ref().map(|it| it.stored.revision) != Some(pulse.revision)
+                || pulse.running.is_some() != is_running
+        });
+        // Read ahead of the records, so that they are at least as new as the operation is said to be.
+        let latest = if has_news { state.operations(&self.name, 1, None).await?.operations.pop() } else { None };
+        let pulse = if has_news { Some(state.pulse(&self.name).await?) } else { pulse };
+        let situation = self.read(before.as_ref(), pulse.map(|pulse| pulse.revision)).await?;
+        let locked = situation.secrets_fault().is_some_and(|fault| fault.code == ErrorCode::Locked)
+            || self.services.secrets.is_locked().await;
+        self.live.lock().take_in(situation.clone(), locked, latest);
+        Ok(situation)
+    }
+}

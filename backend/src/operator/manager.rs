@@ -1,0 +1,118 @@
+//! One operator for each project, made on first use.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use wirebay_library::{Library, Problem, is_id, nearest};
+
+use super::ProjectOperator;
+use crate::{Error, ErrorCode, Services, text::listed, wire::ProjectSummary};
+
+/// Clones share their operators.
+#[derive(Clone)]
+pub struct OperatorManager {
+    services: Services,
+    operators: Arc<Mutex<HashMap<String, Arc<ProjectOperator>>>>,
+    closing: CancellationToken,
+}
+
+impl OperatorManager {
+    pub fn new(services: Services) -> OperatorManager {
+        OperatorManager { services, operators: Arc::default(), closing: CancellationToken::new() }
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub async fn library(&self) -> Result<Arc<Library>, Error> {
+        self.services.library.load().await
+    }
+
+    /// Those with a blueprint, and those that have none but are still deployed.
+    pub async fn projects(&self) -> Result<Vec<ProjectSummary>, Error> {
+        let mut names = BTreeSet::from_iter(self.services.projects.list().await?);
+        for name in self.services.state.projects().await? {
+            if !names.contains(&name) && self.operator(&name).sync().await?.stored.ledger.deployed().next().is_some() {
+                names.insert(name);
+            }
+        }
+        Ok(names.into_iter().map(|name| ProjectSummary { name }).collect())
+    }
+
+    /// False if it was there already.
+    pub async fn create_project(&self, name: &str) -> Result<bool, Error> {
+        self.services.projects.create(name).await
+    }
+
+    /// Removes its blueprint, secrets and history. Refused while anything in it is deployed.
+    pub async fn delete_project(&self, name: &str) -> Result<(), Error> {
+        let operator = self.project(name).await?;
+        let hold = operator.hold().await?;
+        let situation = operator.sync().await?;
+        let deployed: Vec<_> = situation.stored.ledger.deployed().map(|(key, _)| key).collect();
+        if !deployed.is_empty() {
+            let message = format!("{name} still has {} deployed; destroy or forget all of it first", listed(&deployed));
+            return Err(Error::new(ErrorCode::Deployed, message));
+        }
+        self.services.secrets.remove(name).await?;
+        if !situation.lacks_blueprint() {
+            self.services.projects.remove(name).await?;
+        }
+        hold.erase().await?;
+        self.operators.lock().remove(name);
+        operator.deleted.cancel();
+        Ok(())
+    }
+
+    /// Fails with `NotFound` unless it has a blueprint or state.
+    pub async fn project(&self, name: &str) -> Result<Arc<ProjectOperator>, Error> {
+        let Services { projects, state, .. } = &self.services;
+        let has_blueprint =
+            async || projects.blueprint(name).await.err().is_none_or(|it| it.code != ErrorCode::NotFound);
+        if is_id(name) && (has_blueprint().await || state.projects().await?.iter().any(|other| other == name)) {
+            return Ok(self.operator(name));
+        }
+        let known = projects.list().await?;
+        let hint = match nearest(name, known.iter().map(String::as_str)) {
+            _ if known.is_empty() => "; this workspace has none yet, and `wirebay init` writes a first one".to_owned(),
+            hint if hint.is_empty() => format!("; there is {}", listed(&known)),
+            hint => hint,
+        };
+        Err(Error::new(ErrorCode::NotFound, format!("there is no project `{name}`{hint}")))
+    }
+
+    fn operator(&self, name: &str) -> Arc<ProjectOperator> {
+        let make = || Arc::new(ProjectOperator::new(name, self.services.clone(), self.closing.clone()));
+        self.operators.lock().entry(name.to_owned()).or_insert_with(make).clone()
+    }
+
+    /// Every problem of the library and of one project, or of all.
+    pub async fn validate(&self, project: Option<&str>) -> Result<Vec<Problem>, Error> {
+        let mut problems = self.library().await?.problems.clone();
+        let names = match project {
+            Some(name) => vec![name.to_owned()],
+            None => self.services.projects.list().await?,
+        };
+        for name in names {
+            problems.extend(self.project(&name).await?.problems().await?);
+        }
+        Ok(problems)
+    }
+
+    pub async fn unlock(&self, passphrase: &str) -> Result<(), Error> {
+        self.services.secrets.unlock(passphrase).await
+    }
+
+    /// Refuses new operations, cancels those that this process runs, and waits for their end. A second call kills them.
+    pub async fn shutdown(&self) {
+        self.closing.cancel();
+        let operators: Vec<_> = self.operators.lock().values().cloned().collect();
+        let ends: Vec<_> = operators.iter().filter_map(|operator| operator.cancel_own(None)).collect();
+        futures::future::join_all(ends.iter().map(CancellationToken::cancelled)).await;
+    }
+}

@@ -1,0 +1,112 @@
+//! From a request to a plan, and the checks that come before an operation's first write.
+
+use std::sync::Arc;
+
+use wirebay_runner::{Mode, Realm};
+
+use super::{
+    ProjectOperator,
+    answers::Advance,
+    situation::{Moved, Situation},
+};
+use crate::{
+    Error, ErrorCode,
+    backends::secret::SecretChanges,
+    ledger::Ledger,
+    planner::{PlanId, select},
+    run::{Assignment, Deletes},
+    wire::{OperationRequest, OperationType, Plan},
+};
+
+/// A request that has been found sound, with all that it works on.
+pub(super) struct Prepared {
+    pub assignment: Assignment,
+    pub ledger: Arc<Ledger>,
+    pub situation: Situation,
+    /// Answers given in advance, which are saved at launch.
+    pub advance: Advance,
+    pub moved_secrets: SecretChanges,
+}
+
+#[derive(Clone)]
+pub(super) struct Reviewed {
+    inputs: PlanId,
+    id: String,
+    deletes: Arc<Deletes>,
+}
+
+impl ProjectOperator {
+    /// What the request would do. It changes nothing.
+    pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
+        let prepared = self.prepare(self.sync().await?, Arc::new(request)).await?;
+        let mut plan = self.review(&prepared, self.plan_id(&prepared).await?).await?.0;
+        if self.live.lock().board.operation().is_some() {
+            plan.notes.push("An operation is running, so this plan will not hold for long.".to_owned());
+        }
+        Ok(plan)
+    }
+
+    pub(super) async fn prepare(
+        &self,
+        situation: Situation,
+        request: Arc<OperationRequest>,
+    ) -> Result<Prepared, Error> {
+        situation.require_secrets()?;
+        let situation = situation.strict();
+        let (answered, advance) = self.with_answers(&situation, &request).await?;
+        let Moved { declared, ledger, secret_changes } = answered.moved();
+        let selection = Arc::new(select(&declared, &ledger, &request)?);
+        let realm = Realm { owner: self.services.owner().await?, project: self.name.clone() };
+        let assignment = Assignment { runner: self.services.runner.clone(), realm, declared, request, selection };
+        Ok(Prepared { assignment, ledger, situation, advance, moved_secrets: secret_changes })
+    }
+
+    async fn plan_id(&self, prepared: &Prepared) -> Result<PlanId, Error> {
+        let Assignment { realm, declared, request, selection, .. } = &prepared.assignment;
+        let key = match &prepared.situation.stored.key {
+            Ok(Some(key)) => Some(key.fingerprint_key()),
+            _ => self.services.secrets.fingerprint_key().await?,
+        };
+        let key = key.unwrap_or_else(|| blake3::derive_key("wirebay plan without an identity", realm.owner.as_bytes()));
+        Ok(PlanId::new(realm, key, declared, &prepared.ledger, request, selection))
+    }
+
+    async fn review(&self, prepared: &Prepared, inputs: PlanId) -> Result<(Plan, Reviewed), Error> {
+        let preview = prepared.assignment.clone().preview(&prepared.ledger, Mode::Preview).await?;
+        let id = inputs.with_deletes(&preview.deletes);
+        let reviewed = Reviewed { inputs, id: id.clone(), deletes: Arc::new(preview.deletes) };
+        *self.last_plan.lock() = Some(reviewed.clone());
+        Ok((Plan { id, kind: prepared.assignment.request.kind, steps: preview.steps, notes: preview.notes }, reviewed))
+    }
+
+    /// Checks protection, `noDelete` and the plan's id over the whole operation. Returns what a reviewed plan deletes.
+    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<Option<Arc<Deletes>>, Error> {
+        let request = &prepared.assignment.request;
+        let last = self.last_plan.lock().take();
+        let Some(id) = &request.plan_id else {
+            let is_planned = match last {
+                Some(last) if !request.options.refresh => last.inputs == self.plan_id(prepared).await?,
+                _ => false,
+            };
+            if request.kind != OperationType::Refresh && !is_planned {
+                let mode = if request.options.refresh { Mode::Preview } else { Mode::Estimate };
+                prepared.assignment.clone().preview(&prepared.ledger, mode).await?;
+            }
+            return Ok(None);
+        };
+        let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
+        let inputs = self.plan_id(prepared).await?;
+        if !inputs.begins(id) {
+            return Err(stale("it was made for another request, or what its units are made from has changed"));
+        }
+        let reviewed = match last.filter(|last| last.id == *id) {
+            Some(last) => last,
+            None => self.review(prepared, inputs).await?.1,
+        };
+        if reviewed.id == *id {
+            Ok(Some(reviewed.deletes))
+        } else {
+            Err(stale("it would now delete or replace other things"))
+        }
+    }
+}

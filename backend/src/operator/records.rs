@@ -1,0 +1,110 @@
+//! What is recorded of an instance: its outputs and resources, and forgetting them.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use wirebay_library::{Key, Map, NodeKind, Problem, Value, nearest};
+
+use super::{ProjectOperator, live::Live, situation::Moved};
+use crate::{
+    Error, ErrorCode,
+    ledger::Ledger,
+    planner::{Declared, resolve},
+    wire::ResourceState,
+};
+
+impl Live {
+    pub(super) fn require_instance(&self, project: &str, key: &str) -> Result<(), Error> {
+        if self.board.instance(key).is_some() {
+            return Ok(());
+        }
+        if let Some(fault) = self.view.declared.fault.as_ref().filter(|fault| fault.code != ErrorCode::NotFound) {
+            return Err(fault.clone());
+        }
+        let hint = nearest(key, self.board.instances().map(|state| state.key.as_str()));
+        Err(Error::new(ErrorCode::NotFound, format!("{project} has no instance `{key}`{hint}")))
+    }
+}
+
+impl ProjectOperator {
+    /// Every problem of the blueprint and its instances.
+    pub(super) async fn problems(&self) -> Result<Vec<Problem>, Error> {
+        let situation = self.sync().await?;
+        let live = self.live.lock();
+        let nodes = situation.blueprint.iter().flat_map(|_| situation.graph.nodes.keys());
+        let mut own: Vec<_> =
+            nodes.filter_map(|key| live.board.instance(key)).flat_map(|state| &state.problems).collect();
+        own.sort_by_key(|problem| problem.place.as_ref().map(|place| (&place.file, place.line, place.column)));
+        let mut seen = BTreeSet::new();
+        Ok(live.board.problems.iter().chain(own).filter(|problem| seen.insert(problem.to_string())).cloned().collect())
+    }
+
+    /// As of its last update that succeeded. Secrets in them are masked when they are serialized.
+    pub async fn outputs(&self, key: &str) -> Result<Map, Error> {
+        self.sync().await?;
+        let live = self.live.lock();
+        live.require_instance(&self.name, key)?;
+        let ledger = &live.view.ledger;
+        let Some(NodeKind::Composite { outputs }) = live.view.declared.graph.nodes.get(key).map(|node| &node.kind)
+        else {
+            return Ok(ledger.record(key).map(|record| record.head.outputs.clone()).unwrap_or_default());
+        };
+        let created = outputs.iter().filter(|(_, source)| source.keys().iter().all(|key| ledger.is_deployed(key)));
+        let value = |source| resolve(source, &|key, name| ledger.output(key, name)).ok();
+        Ok(created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect())
+    }
+
+    /// The same, with no secrecy left in them. Fails if the secrets cannot be opened.
+    pub async fn revealed_outputs(&self, key: &str) -> Result<Map, Error> {
+        self.sync().await?.stored.key?;
+        Ok(self.outputs(key).await?.into_iter().map(|(name, value)| (name, Value::revealed(&value))).collect())
+    }
+
+    /// A unit's recorded resources.
+    pub async fn resources(&self, key: &str) -> Result<Vec<ResourceState>, Error> {
+        self.sync().await?;
+        let live = self.live.lock();
+        live.require_instance(&self.name, key)?;
+        let resources = live.view.ledger.record(key).into_iter().flat_map(|record| &record.resources);
+        let states = resources.map(|(slot, resource)| ResourceState {
+            name: slot.name.clone(),
+            resource_type: resource.spec.resource_type.clone(),
+            settings: resource.spec.settings.clone(),
+            results: resource.object().map(|object| object.results.clone()).unwrap_or_default(),
+            drift: resource.drift().to_vec(),
+            in_doubt: resource.is_in_doubt(),
+            retired: slot.is_retired(),
+        });
+        Ok(states.collect())
+    }
+
+    /// Drops the state of an instance and of all below it, and leaves their objects standing.
+    pub async fn forget(&self, key: &str) -> Result<(), Error> {
+        self.amend(key, |_, ledger| {
+            let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
+            for key in keys {
+                ledger.replace(&key, None);
+                ledger.set_recreation(&key, None);
+            }
+            ledger.drop_unused_definitions();
+            Ok(())
+        })
+        .await
+    }
+
+    /// Changes the ledger of an instance outside any operation, in one commit.
+    pub(super) async fn amend(
+        &self,
+        key: &str,
+        change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.sync().await?.require_secrets()?;
+        self.live.lock().require_instance(&self.name, key)?;
+        let hold = self.hold().await?;
+        let mut situation = self.sync().await?.strict();
+        let Moved { declared, ledger, .. } = situation.moved();
+        let mut ledger = Arc::unwrap_or_clone(ledger);
+        change(&declared, &mut ledger)?;
+        self.open_book(hold, &mut situation.stored, ledger).await?.commit().await?;
+        self.sync().await.map(drop)
+    }
+}

@@ -1,0 +1,184 @@
+//! An instance's state, as it follows from what is declared, recorded and going on.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use wirebay_library::{Key, Map, Node, NodeKind};
+use wirebay_runner::{Basis, RunKind, UnitRecord};
+
+use crate::{
+    ledger::Ledger,
+    planner::{Declared, Given, Standing, record_reasons},
+    wire::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
+};
+
+#[derive(Default)]
+pub(super) struct View {
+    pub declared: Declared,
+    pub ledger: Arc<Ledger>,
+    pub activities: HashMap<Key, Activity>,
+}
+
+/// What a unit is doing.
+#[derive(Clone, Debug)]
+pub(super) struct Activity {
+    pub status: Status,
+    pub count: Option<(usize, usize)>,
+    pub message: Option<String>,
+}
+
+impl Activity {
+    pub(super) fn new(status: Status) -> Activity {
+        Activity { status, count: None, message: None }
+    }
+}
+
+fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
+    InstanceState {
+        key: key.clone(),
+        parent_key: parent.cloned(),
+        name: parent.and_then(|parent| key.get(parent.len() + 1..)).unwrap_or(key).to_owned(),
+        component: component.to_owned(),
+        status: Status::NotCreated,
+        resources: 0,
+        total_resources: 0,
+        error: None,
+        message: None,
+        outdated: Vec::new(),
+        queued: false,
+        orphaned: false,
+        protected: false,
+        problems: Vec::new(),
+        show: Map::new(),
+    }
+}
+
+/// Why a unit at rest reads `error`.
+fn error_of(record: &UnitRecord) -> Option<String> {
+    let unfinished = record.head.unfinished.as_ref().map(|unfinished| {
+        let run = if unfinished.run == RunKind::Destroy { "destroy" } else { "update" };
+        unfinished.error.clone().unwrap_or_else(|| format!("its {run} was interrupted; run it again to finish"))
+    });
+    unfinished.or_else(|| record.head.unread.clone())
+}
+
+impl View {
+    /// What the units of another process's operation are doing, as far as its history tells.
+    pub(super) fn activities_of(operation: &Operation) -> HashMap<Key, Activity> {
+        let status = match operation.kind {
+            OperationType::Update | OperationType::Recreate => Status::Updating,
+            OperationType::Destroy => Status::Destroying,
+            OperationType::Refresh => Status::Refreshing,
+        };
+        let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
+        running.map(|(key, _)| (key.clone(), Activity::new(status))).collect()
+    }
+
+    pub(super) fn destroyed(state: &InstanceState) -> InstanceState {
+        InstanceState { orphaned: state.orphaned, ..blank(&state.key, state.parent_key.as_ref(), &state.component) }
+    }
+
+    fn declared_state(&self, node: &Node) -> InstanceState {
+        InstanceState {
+            name: node.name.clone(),
+            protected: node.protect,
+            problems: self.declared.problems(node),
+            ..blank(&node.key, node.parent.as_ref(), &node.component)
+        }
+    }
+
+    /// The state of a key that is a unit today or in the records. `None` if it is neither, or is not worth showing.
+    pub(super) fn unit(&self, key: &Key, run: Option<&UnitRun>) -> Option<InstanceState> {
+        let (node, record) = (self.declared.graph.nodes.get(key), self.ledger.record(key));
+        let mut state = match (node, record.and_then(|record| record.basis())) {
+            (Some(node), _) if node.unit().is_some() || record.is_some() => self.declared_state(node),
+            (None, Some(basis)) if self.ledger.is_deployed(key) => self.recorded_state(key, basis),
+            _ => return None,
+        };
+        if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
+            state.outdated = self.declared.assess(&self.ledger, node, unit, &Given::new()).0;
+            state.total_resources = unit.definition.resources().count();
+        }
+        if let Some(record) = record {
+            self.add_record(&mut state, record);
+        }
+        match self.activities.get(key) {
+            Some(activity) => activity.show_in(&mut state),
+            None => state.queued = run.is_some_and(|run| run.outcome.is_none()),
+        }
+        Some(state)
+    }
+
+    fn recorded_state(&self, key: &Key, basis: &Basis) -> InstanceState {
+        InstanceState {
+            protected: self.declared.is_protected(key, self.ledger.record(key).map(|record| &**record)),
+            ..blank(key, basis.ancestors.first().map(|parent| &parent.key), &basis.component)
+        }
+    }
+
+    fn add_record(&self, state: &mut InstanceState, record: &UnitRecord) {
+        state.error = error_of(record);
+        state.status = match (&state.error, &record.head.applied) {
+            (Some(_), _) => Status::Error,
+            (None, Some(_)) => Status::Created,
+            (None, None) => Status::NotCreated,
+        };
+        state.resources = record.current().filter(|(_, resource)| !resource.is_in_doubt()).count();
+        let recorded = record.current().count() + record.head.missing.len();
+        let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
+        state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
+        state.show.clone_from(&record.head.show);
+        match self.declared.standing(&state.key, record) {
+            Standing::Declared => {}
+            Standing::Retyped { key, was } if key == state.key => state.problems.push(Standing::retyped(key, &was)),
+            Standing::Retyped { .. } | Standing::Unaccounted => state.outdated = record_reasons(record),
+            Standing::Dropped => {
+                state.orphaned = true;
+                state.outdated = vec![Reason::new(ReasonKind::Removed, "its composite no longer has it")];
+            }
+            Standing::Orphan => state.orphaned = true,
+        }
+    }
+
+    /// The composites, with nothing of their children summed up in them yet, and the units.
+    pub(super) fn all(&self, operation: Option<&Operation>) -> (BTreeMap<Key, InstanceState>, Vec<InstanceState>) {
+        let nodes = &self.declared.graph.nodes;
+        let recorded = self.ledger.records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
+        let run = |key| operation.and_then(|operation| operation.units.get(key));
+        let units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
+        let is_composite =
+            |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.ledger.record(&node.key).is_none();
+        let mut composites: BTreeMap<_, _> =
+            nodes.values().filter(is_composite).map(|node| (node.key.clone(), self.declared_state(node))).collect();
+        for (key, record) in self.ledger.deployed() {
+            if let Standing::Retyped { key, was } = self.declared.standing(key, record)
+                && let Some(state) = composites.get_mut(&key)
+            {
+                let problem = Standing::retyped(key, &was);
+                if !state.problems.contains(&problem) {
+                    state.problems.push(problem);
+                }
+            }
+        }
+        // What stood above an orphan is known only from the orphan's record.
+        for unit in units.iter().filter(|unit| !nodes.contains_key(&unit.key)) {
+            let ancestors = self.ledger.record(&unit.key).and_then(|it| it.basis()).map_or(&[][..], |it| &it.ancestors);
+            for (at, ancestor) in ancestors.iter().enumerate().filter(|(_, it)| !nodes.contains_key(&it.key)) {
+                let state = || blank(&ancestor.key, ancestors.get(at + 1).map(|it| &it.key), &ancestor.component);
+                composites.entry(ancestor.key.clone()).or_insert_with(state).orphaned = unit.orphaned;
+            }
+        }
+        (composites, units)
+    }
+}
+
+impl Activity {
+    pub(super) fn show_in(&self, state: &mut InstanceState) {
+        state.status = self.status;
+        (state.resources, state.total_resources) = self.count.unwrap_or((0, state.total_resources));
+        (state.error, state.queued) = (None, false);
+        state.message.clone_from(&self.message);
+    }
+}

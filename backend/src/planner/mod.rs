@@ -1,0 +1,33 @@
+//! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
+
+mod basis;
+mod order;
+mod outdated;
+mod plan_id;
+mod select;
+mod standing;
+
+use std::sync::Arc;
+
+pub(crate) use basis::{Given, ancestors, received, resolve};
+pub(crate) use order::Order;
+pub(crate) use outdated::{is_runnable, record_reasons};
+pub(crate) use plan_id::PlanId;
+pub(crate) use select::{Selection, select};
+pub(crate) use standing::Standing;
+use wirebay_library::Graph;
+use wirebay_runner::Environment;
+
+use crate::{Error, backends::secret::ProjectSecrets};
+
+/// What a project declares at one moment.
+#[derive(Clone, Default)]
+pub(crate) struct Declared {
+    /// Empty if the blueprint is missing or broken.
+    pub graph: Arc<Graph>,
+    /// Why there is no graph.
+    pub fault: Option<Error>,
+    /// `None` while they cannot be opened.
+    pub secrets: Option<Arc<ProjectSecrets>>,
+    pub environment: Arc<Environment>,
+}

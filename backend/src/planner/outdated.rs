@@ -1,0 +1,146 @@
+//! Why an update would run a unit.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use wirebay_library::{Definition, Digest, Map, Node, Source, Unit, Value};
+use wirebay_runner::{Basis, RunKind, UnitRecord};
+
+use super::{Declared, Given, received};
+use crate::{
+    ledger::Ledger,
+    wire::{Reason, ReasonKind as Kind},
+};
+
+/// Whether the reasons call for the unit's providers. What waits to be deleted needs only a sweep.
+pub(crate) fn is_runnable(reasons: &[Reason]) -> bool {
+    reasons.iter().any(|reason| reason.kind != Kind::PendingDelete)
+}
+
+impl Declared {
+    /// Why the unit is outdated, and what it would be made from.
+    pub(crate) fn assess(
+        &self,
+        ledger: &Ledger,
+        node: &Node,
+        unit: &Unit,
+        given: &Given,
+    ) -> (Vec<Reason>, Result<Basis, String>) {
+        let desired = self.basis(ledger, node, unit, given);
+        let record = ledger.record(&node.key);
+        let applied = record.and_then(|record| record.head.applied.as_ref());
+        let mut reasons = Vec::new();
+        match (applied.zip(record), &desired) {
+            (None, _) => reasons.push(Reason::new(Kind::NotCreated, "it is not created")),
+            (Some(_), Err(cause)) => reasons.push(Reason::new(Kind::InputChanged, cause)),
+            (Some((applied, record)), Ok(desired)) => {
+                self.compare(applied, desired, &mut reasons);
+                reasons.extend(changed_files(record, &unit.definition));
+            }
+        }
+        reasons.extend(record.into_iter().flat_map(|record| record_reasons(record)));
+        (reasons, desired)
+    }
+
+    fn differs(&self, applied: &Value, desired: &Value) -> bool {
+        // While secrets cannot be opened, there is no telling whether one has changed.
+        let blind = self.secrets.is_none();
+        match (applied, desired) {
+            (Value::Secret(_), _) | (_, Value::Secret(_)) if blind => false,
+            (Value::Map(applied), Value::Map(desired)) if blind => self.changed(applied, desired).next().is_some(),
+            (Value::List(applied), Value::List(desired)) if blind && applied.len() == desired.len() => {
+                applied.iter().zip(desired.iter()).any(|(applied, desired)| self.differs(applied, desired))
+            }
+            _ => applied != desired || desired.has_unknown(),
+        }
+    }
+
+    fn changed<'a>(&'a self, applied: &'a Map, desired: &'a Map) -> impl Iterator<Item = &'a String> {
+        let names = desired.keys().chain(applied.keys().filter(|name| !desired.contains_key(*name)));
+        names.filter(move |name| {
+            let [applied, desired] = [applied, desired].map(|map| map.get(*name).unwrap_or(&Value::Null));
+            self.differs(applied, desired)
+        })
+    }
+
+    fn compare(&self, applied: &Basis, desired: &Basis, reasons: &mut Vec<Reason>) {
+        if applied.component != desired.component {
+            let message = format!("its type changed from {} to {}", applied.component, desired.component);
+            return reasons.push(Reason::new(Kind::TypeChanged, message));
+        }
+        if applied.key != desired.key {
+            reasons.push(Reason::new(Kind::Moved, format!("it moved from {}", applied.key)).involving(&applied.key));
+        }
+        if applied.behaviour != desired.behaviour {
+            reasons
+                .push(Reason::new(Kind::DefinitionChanged, format!("the definition of {} changed", desired.component)));
+        }
+        if applied.protect != desired.protect {
+            let message = format!("its protection was turned {}", if desired.protect { "on" } else { "off" });
+            reasons.push(Reason::new(Kind::OptionsChanged, message));
+        }
+        let mut fed = HashSet::new();
+        if applied.wiring == desired.wiring {
+            let mut named = HashSet::new();
+            for ((field, source, before), (_, _, after)) in received(applied).into_iter().zip(received(desired)) {
+                let Source::Output { key, .. } = source else { continue };
+                if self.differs(before, after) && named.insert((field.clone(), key)) {
+                    let verb = if after.has_unknown() { "may change" } else { "changed" };
+                    let reason = Reason::new(Kind::InputChanged, format!("`{field}` from {key} {verb}"));
+                    reasons.push(reason.about(&field).involving(key));
+                    fed.insert(field);
+                }
+            }
+        } else {
+            reasons.push(Reason::new(Kind::WiringChanged, "its wiring changed"));
+        }
+        for name in self.changed(&applied.args, &desired.args).filter(|name| !fed.contains(&format!("args.{name}"))) {
+            reasons.push(Reason::new(Kind::ArgChanged, format!("the arg `{name}` changed")).about(name));
+        }
+        let secrets = self.changed(&applied.secrets, &desired.secrets);
+        for name in secrets.filter(|name| !fed.contains(&format!("secrets.{name}"))) {
+            reasons.push(Reason::new(Kind::SecretChanged, format!("the secret `{name}` changed")).about(name));
+        }
+    }
+}
+
+fn changed_files<'a>(record: &'a UnitRecord, definition: &'a Definition) -> impl Iterator<Item = Reason> {
+    let same = record.head.applied.as_ref().is_some_and(|applied| applied.definition == definition.id);
+    let changed = record.head.files.iter().filter(move |(path, digest)| {
+        !same && definition.files.get(path).is_none_or(|text| Digest::of(text.as_bytes()) != **digest)
+    });
+    changed.map(|(path, _)| Reason::new(Kind::FileChanged, format!("the file {path} changed")).about(path))
+}
+
+/// The reasons that a record gives by itself.
+pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
+    let head = &record.head;
+    let mut reasons = Vec::new();
+    let unfinished = head.unfinished.as_ref().map(|it| it.run).or(head.unread.as_ref().map(|_| RunKind::Refresh));
+    if let Some(run) = unfinished {
+        let run = match run {
+            RunKind::Update | RunKind::Sweep => "update",
+            RunKind::Destroy => "destroy",
+            RunKind::Refresh => "refresh",
+        };
+        reasons.push(Reason::new(Kind::Unfinished, format!("its last {run} did not finish")));
+    }
+    reasons.extend(head.missing.iter().map(|name| Reason::new(Kind::Drifted, format!("{name} is gone")).about(name)));
+    let now = Timestamp::now();
+    for (slot, resource) in record.current() {
+        let name = &slot.name;
+        if !resource.drift().is_empty() {
+            let paths: Vec<_> = resource.drift().iter().map(|change| change.path.to_string()).collect();
+            let reason = Reason::new(Kind::Drifted, format!("{name} changed outside: {}", paths.join(", ")));
+            reasons.push(Reason { changes: resource.drift().to_vec(), ..reason.about(name) });
+        }
+        if resource.object().and_then(|object| object.renew_at).is_some_and(|at| at <= now) {
+            reasons.push(Reason::new(Kind::RenewalDue, format!("{name} is due for renewal")).about(name));
+        }
+    }
+    for (slot, _) in record.retired() {
+        let reason = Reason::new(Kind::PendingDelete, format!("an old {} waits to be deleted", slot.name));
+        reasons.push(reason.about(&slot.name));
+    }
+    reasons
+}

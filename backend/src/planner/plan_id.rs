@@ -1,0 +1,71 @@
+//! A plan's id: a keyed digest of the request and of what its units are made from, then one of what it deletes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::Serialize;
+use wirebay_library::{Hasher, Key, SecretOrigin, sealed};
+
+use super::{Declared, Selection, standing::home};
+use crate::{
+    ledger::{Fingerprints, Ledger},
+    wire::{OperationOptions, OperationRequest},
+};
+
+/// The first half of an id, which can be had without running the plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PlanId(String);
+
+impl PlanId {
+    /// Names and positions are not in it, and neither is `ask`, so a plan made in a pipeline can be confirmed by hand.
+    pub(crate) fn new(
+        realm: &wirebay_runner::Realm,
+        secret_key: [u8; 32],
+        declared: &Declared,
+        ledger: &Ledger,
+        request: &OperationRequest,
+        selection: &Selection,
+    ) -> PlanId {
+        let mut hasher = Hasher::with_secrets(secret_key);
+        let named: BTreeSet<_> = request.instance_ids.iter().collect();
+        let options = OperationOptions { ask: false, ..request.options };
+        sealed(Arc::new(Fingerprints(secret_key)), || {
+            hasher.bytes(json(&(realm, request.kind, named, options)));
+            for key in selection.keys() {
+                let protected = declared.is_protected(key, None);
+                hasher.bytes(json(&(key, protected, ledger.record(key), ledger.recreations().get(key))));
+                // Args and secrets given in advance are in the graph by now.
+                let answers = request.answers.get(key.as_str()).into_iter().flatten();
+                for (name, answer) in answers.filter(|(it, _)| !it.starts_with("args.") && !it.starts_with("secrets."))
+                {
+                    hasher.bytes(name).value(&answer.clone().secret_if(true));
+                }
+                let Some(unit) = declared.graph.unit(key) else { continue };
+                hasher.bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring))).map(&unit.args);
+                for origin in unit.secrets.values() {
+                    let generated = match origin {
+                        SecretOrigin::Instance { key, name, .. } => ledger.generated(key, name).cloned(),
+                        SecretOrigin::Env { .. } => None,
+                    };
+                    hasher.value(&declared.secret_at(&home(origin)).or(generated).unwrap_or_default());
+                }
+            }
+        });
+        PlanId(hasher.finish().as_str()[..24].to_owned())
+    }
+
+    pub(crate) fn begins(&self, id: &str) -> bool {
+        id.starts_with(&self.0)
+    }
+
+    /// The whole id. Reality can change what a plan deletes while all that its units are made from stays the same.
+    pub(crate) fn with_deletes(&self, deletes: &BTreeMap<Key, BTreeSet<String>>) -> String {
+        format!("{}{}", self.0, &Hasher::default().bytes(json(deletes)).finish().as_str()[..8])
+    }
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("records have only text for keys")
+}

@@ -1,0 +1,277 @@
+//! Which units an operation takes, and in what order.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use wirebay_library::{Digest, Hasher, Key, NodeKind, Problem, ProblemKind, SecretOrigin, nearest};
+
+use super::{Declared, Order, Standing};
+use crate::{
+    Error, ErrorCode,
+    ledger::{Ledger, Stage},
+    text::listed,
+    wire::{OperationRequest, OperationType, Reason, ReasonKind},
+};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    /// Dependents first.
+    pub destroy: Order,
+    /// Dependencies first.
+    pub update: Order,
+    pub refresh: Order,
+    /// Dropped children and pruned orphans. They go after the updates, once nothing stands on them.
+    pub remove: BTreeSet<Key>,
+    /// Why each is destroyed or removed, or is run though it is not outdated.
+    pub reasons: HashMap<Key, Reason>,
+    /// For a recreate: a digest of the keys named, and its units.
+    pub recreation: Option<(Digest, BTreeSet<Key>)>,
+    pub notes: Vec<String>,
+}
+
+impl Selection {
+    pub(crate) fn keys(&self) -> BTreeSet<&Key> {
+        [&self.destroy, &self.update, &self.refresh].into_iter().flat_map(|it| &it.keys).chain(&self.remove).collect()
+    }
+}
+
+fn refused(message: String) -> Error {
+    Error::new(ErrorCode::Refused, message)
+}
+
+pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRequest) -> Result<Selection, Error> {
+    let kind = request.kind;
+    if let Some(fault) = &declared.fault
+        && matches!(kind, OperationType::Update | OperationType::Recreate)
+    {
+        let code = if fault.code == ErrorCode::NotFound { ErrorCode::Refused } else { fault.code };
+        return Err(Error { code, ..fault.clone() });
+    }
+    let whole = request.instance_ids.is_empty();
+    if whole && !request.options.all && matches!(kind, OperationType::Destroy | OperationType::Recreate) {
+        return Err(refused(format!("name the instances to {kind}, or say `all` to {kind} the whole project")));
+    }
+    let mut selector = Selector { declared, ledger, request, selection: Selection::default() };
+    let named = selector.named()?;
+    match kind {
+        OperationType::Refresh => selector.selection.refresh = Order::new(&selector.units_among(&named), []),
+        OperationType::Destroy => {
+            let doomed = selector.with_users(&named);
+            selector.destroy(&doomed)?;
+        }
+        OperationType::Update => selector.update(&named)?,
+        OperationType::Recreate => selector.recreate(&named)?,
+    }
+    Ok(selector.selection)
+}
+
+struct Selector<'a> {
+    declared: &'a Declared,
+    ledger: &'a Ledger,
+    request: &'a OperationRequest,
+    selection: Selection,
+}
+
+/// Adds all that `next` leads to from the keys, and tells `found` by way of which key each was reached.
+fn close_over<'a, I: IntoIterator<Item = &'a Key>>(
+    keys: &mut BTreeSet<Key>,
+    next: impl Fn(&Key) -> I,
+    mut found: impl FnMut(&Key, &Key),
+) {
+    let mut stack: Vec<_> = keys.iter().cloned().collect();
+    while let Some(key) = stack.pop() {
+        for reached in next(&key) {
+            if keys.insert(reached.clone()) {
+                found(reached, &key);
+                stack.push(reached.clone());
+            }
+        }
+    }
+}
+
+impl Selector<'_> {
+    /// The declared and the recorded keys that the request names, or that lie below one that it names.
+    fn named(&self) -> Result<BTreeSet<Key>, Error> {
+        let nodes = &self.declared.graph.nodes;
+        let recorded = self.ledger.records().filter(|(key, it)| it.is_deployed() || nodes.contains_key(*key));
+        let known = || nodes.keys().chain(recorded.clone().map(|(key, _)| key));
+        let mut wanted: BTreeMap<_, _> = self.request.instance_ids.iter().map(|key| (key.as_str(), false)).collect();
+        let mut named = BTreeSet::new();
+        for key in known() {
+            let hits = key.lineage().filter_map(|above| wanted.get_mut(above).map(|seen| *seen = true)).count();
+            if hits > 0 || wanted.is_empty() {
+                named.insert(key.clone());
+            }
+        }
+        match wanted.into_iter().find(|(_, seen)| !seen) {
+            Some((key, _)) => {
+                Err(refused(format!("the project has no instance `{key}`{}", nearest(key, known().map(Key::as_str)))))
+            }
+            None => Ok(named),
+        }
+    }
+
+    fn units_among(&self, keys: &BTreeSet<Key>) -> Vec<Key> {
+        let is_unit = |key: &&Key| self.declared.graph.unit(key).is_some() || self.ledger.record(key).is_some();
+        keys.iter().filter(is_unit).cloned().collect()
+    }
+
+    fn standing(&self, key: &Key) -> Option<Standing> {
+        self.ledger.record(key).filter(|it| it.is_deployed()).map(|record| self.declared.standing(key, record))
+    }
+
+    /// The keys, and all that is deployed on top of them.
+    fn with_users(&mut self, named: &BTreeSet<Key>) -> BTreeSet<Key> {
+        let users = self.ledger.users();
+        let reasons = &mut self.selection.reasons;
+        let requested = Reason::new(ReasonKind::Requested, format!("the {} names it", self.request.kind));
+        reasons.extend(named.iter().map(|key| (key.clone(), requested.clone())));
+        let mut doomed = named.clone();
+        close_over(
+            &mut doomed,
+            |key| users.get(key).into_iter().flatten(),
+            |user, key| {
+                let reason = Reason::new(ReasonKind::Dependent, format!("it is deployed on top of {key}"));
+                reasons.insert(user.clone(), reason.involving(key));
+            },
+        );
+        doomed
+    }
+
+    fn destroy(&mut self, doomed: &BTreeSet<Key>) -> Result<(), Error> {
+        let keys = self.units_among(doomed);
+        self.check_protection(&keys)?;
+        let records = keys.iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
+        let edges =
+            records.flat_map(|(key, record)| record.upstream().into_iter().map(move |upstream| (key, upstream)));
+        self.selection.destroy = Order::new(&keys, edges);
+        Ok(())
+    }
+
+    fn check_protection<'k>(&self, doomed: impl IntoIterator<Item = &'k Key>) -> Result<(), Error> {
+        let deployed = doomed.into_iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
+        let protected = deployed.filter(|(key, it)| it.is_deployed() && self.declared.is_protected(key, Some(it)));
+        let keys: Vec<_> = protected.map(|(key, _)| key).collect();
+        let remedy = match keys.iter().all(|key| self.declared.graph.nodes.contains_key(*key)) {
+            true => "turn protection off first",
+            false => "what is no longer declared must be put back and updated with its protection off, or forgotten",
+        };
+        let verb = if keys.len() == 1 { "is" } else { "are" };
+        match keys.is_empty() {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorCode::Protected,
+                format!("{} {verb} protected, and would be destroyed; {remedy}", listed(&keys)),
+            )),
+        }
+    }
+
+    fn update(&mut self, named: &BTreeSet<Key>) -> Result<(), Error> {
+        let options = self.request.options;
+        let is_orphan = |key: &&Key| self.standing(key) == Some(Standing::Orphan);
+        let orphans: Vec<_> = self.ledger.deployed().map(|(key, _)| key).filter(is_orphan).cloned().collect();
+        let named_orphans: Vec<_> = orphans.iter().filter(|key| named.contains(*key)).cloned().collect();
+        let mut remove: BTreeSet<_> =
+            named.iter().filter(|key| self.standing(key) == Some(Standing::Dropped)).cloned().collect();
+        if options.prune {
+            remove.extend(if named_orphans.is_empty() { &orphans } else { &named_orphans }.iter().cloned());
+        } else if !self.request.instance_ids.is_empty() && !named_orphans.is_empty() {
+            let keys = listed(&named_orphans);
+            return Err(refused(format!("{keys} is no longer in the blueprint; destroy it, or update with `prune`")));
+        }
+        let standing: Vec<_> = orphans.iter().filter(|key| !remove.contains(*key)).collect();
+        if !standing.is_empty() {
+            let keys = listed(&standing);
+            self.selection
+                .notes
+                .push(format!("Orphans are left standing: {keys}. Update with `prune`, or destroy them."));
+        }
+        self.check_protection(&remove)?;
+        let removed = Reason::new(ReasonKind::Removed, "it is no longer declared");
+        self.selection.reasons.extend(remove.iter().map(|key| (key.clone(), removed.clone())));
+        self.selection.remove = remove;
+        if options.force {
+            let forced = Reason::new(ReasonKind::Forced, "it is forced");
+            let units = named.iter().filter(|key| self.declared.graph.unit(key).is_some());
+            self.selection.reasons.extend(units.map(|key| (key.clone(), forced.clone())));
+        }
+        self.take_for_update(named.clone(), &BTreeSet::new())
+    }
+
+    /// Takes the declared units among `keys` and all that they depend on. Those in `destroyed` will have no record by then.
+    fn take_for_update(&mut self, mut keys: BTreeSet<Key>, destroyed: &BTreeSet<Key>) -> Result<(), Error> {
+        let graph = &*self.declared.graph;
+        let upstream = |key: &Key| graph.unit(key).map(|unit| unit.wiring.upstream()).unwrap_or_default();
+        if self.request.options.dependents {
+            let mut downstream = HashMap::<_, Vec<_>>::new();
+            for key in graph.nodes.keys() {
+                upstream(key).into_iter().for_each(|upstream| downstream.entry(upstream).or_default().push(key));
+            }
+            close_over(&mut keys, |key| downstream.get(key).into_iter().flatten().copied(), |_, _| {});
+        }
+        close_over(&mut keys, upstream, |_, _| {});
+        self.check_problems(&keys, destroyed)?;
+        let units = graph.nodes.keys().filter(|key| keys.contains(*key) && graph.unit(key).is_some());
+        let units: Vec<_> = units.cloned().collect();
+        let edges = units.iter().flat_map(|key| upstream(key).into_iter().map(move |upstream| (upstream, key)));
+        self.selection.update = Order::new(&units, edges);
+        Ok(())
+    }
+
+    fn check_problems(&self, keys: &BTreeSet<Key>, destroyed: &BTreeSet<Key>) -> Result<(), Error> {
+        let graph = &*self.declared.graph;
+        let involved: BTreeSet<_> = keys.iter().flat_map(Key::lineage).collect();
+        let mut problems = graph.problems.clone();
+        for node in graph.nodes.values().filter(|node| involved.contains(node.key.as_str())) {
+            let from_env = || self.declared.missing_secrets(node).any(|(_, it)| matches!(it, SecretOrigin::Env { .. }));
+            let can_ask = |problem: &Problem| match problem.kind {
+                ProblemKind::MissingArg => node.parent.is_none() && matches!(node.kind, NodeKind::Unit(_)),
+                ProblemKind::MissingSecret => !from_env(),
+                _ => false,
+            };
+            let own = self.declared.problems(node).into_iter();
+            problems.extend(own.filter(|problem| !(self.request.options.ask && can_ask(problem))));
+        }
+        let deployed = self.ledger.deployed().filter(|(key, _)| !destroyed.contains(*key));
+        let retyped: BTreeMap<_, _> = deployed
+            .filter_map(|(key, record)| match self.declared.standing(key, record) {
+                Standing::Retyped { key, was } if involved.contains(key.as_str()) => Some((key, was)),
+                _ => None,
+            })
+            .collect();
+        problems.extend(retyped.into_iter().map(|(key, was)| Standing::retyped(key, &was)));
+        problems.retain(Problem::is_error);
+        // Children that share a composite's secret each find it missing.
+        let mut seen = BTreeSet::new();
+        problems.retain(|problem| seen.insert(problem.to_string()));
+        let cause = match problems.as_slice() {
+            [] => return Ok(()),
+            [problem] => problem.to_string(),
+            [first, more @ ..] => format!("{first} (and {} more)", more.len()),
+        };
+        Err(refused(format!("cannot {}: {cause}", self.request.kind)).with_problems(problems))
+    }
+
+    fn recreate(&mut self, named: &BTreeSet<Key>) -> Result<(), Error> {
+        let ids: BTreeSet<_> = self.request.instance_ids.iter().collect();
+        let of = ids.into_iter().fold(&mut Hasher::default(), |hasher, key| hasher.bytes(key.as_str())).finish();
+        let mut earlier: BTreeMap<_, _> =
+            self.ledger.recreations().iter().filter(|(_, it)| it.of == of).map(|(key, it)| (key, it.stage)).collect();
+        if earlier.values().all(|stage| *stage == Stage::Done) {
+            earlier.clear();
+        } else {
+            self.selection.notes.push("This resumes a recreate that did not finish.".to_owned());
+        }
+        let is_past = |key: &Key| earlier.get(key).is_some_and(|stage| *stage != Stage::ToDestroy);
+        let to_destroy = named.iter().chain(earlier.keys().copied()).filter(|key| !is_past(key)).cloned().collect();
+        let doomed = self.with_users(&to_destroy);
+        let members: BTreeSet<_> = doomed.iter().chain(named).chain(earlier.keys().copied()).cloned().collect();
+        self.take_for_update(members.clone(), &doomed)?;
+        self.destroy(&doomed)?;
+        let lost: Vec<_> = doomed.iter().filter(|key| self.standing(key) == Some(Standing::Orphan)).collect();
+        if !lost.is_empty() {
+            self.selection.notes.push(format!("Orphans are destroyed, and not created again: {}.", listed(&lost)));
+        }
+        self.selection.recreation = Some((of, self.selection.destroy.keys.iter().cloned().collect()));
+        Ok(())
+    }
+}

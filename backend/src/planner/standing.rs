@@ -1,0 +1,120 @@
+//! How a record stands to the blueprint.
+
+use std::ffi::OsStr;
+
+use wirebay_library::{Key, Node, NodeKind, Problem, ProblemKind, SecretOrigin, Value};
+use wirebay_runner::{SecretHome, UnitRecord};
+
+use super::Declared;
+use crate::ErrorCode;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Declared,
+    /// The instance `key`, which is it or lies above it, was deployed as another type.
+    Retyped {
+        key: Key,
+        was: String,
+    },
+    /// A child that its composite no longer has.
+    Dropped,
+    Orphan,
+    /// The blueprint, or the instance above it, cannot be worked out, so nothing can be said.
+    Unaccounted,
+}
+
+impl Standing {
+    pub(crate) fn retyped(key: Key, was: &str) -> Problem {
+        let message = format!("{key} is deployed as {was}, and its type has changed; recreate it");
+        Problem::error(ProblemKind::Conflict, message).of(key).in_field("type")
+    }
+}
+
+impl Declared {
+    /// The declared instance that is `key`, or else the nearest one above it.
+    pub(crate) fn nearest(&self, key: &Key) -> Option<&Node> {
+        key.lineage().find_map(|key| self.graph.nodes.get(key))
+    }
+
+    pub(crate) fn standing(&self, key: &Key, record: &UnitRecord) -> Standing {
+        let Some(node) = self.nearest(key) else {
+            let broken = self.fault.as_ref().is_some_and(|fault| fault.code != ErrorCode::NotFound);
+            return if broken { Standing::Unaccounted } else { Standing::Orphan };
+        };
+        if matches!(node.kind, NodeKind::Unexpanded) {
+            return Standing::Unaccounted;
+        }
+        let is_it = node.key == *key;
+        if let Some(basis) = record.basis().filter(|_| record.is_deployed()) {
+            let recorded =
+                basis.ancestors.iter().rev().map(|it| (&it.key, &it.component)).chain([(key, &basis.component)]);
+            for (key, was) in recorded {
+                if self.graph.nodes.get(key).is_some_and(|node| node.component != *was) {
+                    return Standing::Retyped { key: key.clone(), was: was.clone() };
+                }
+            }
+            // The name is the same, but a unit has become a composite or the other way round.
+            if is_it != node.unit().is_some() {
+                let was = if is_it { "a unit" } else { "a composite" };
+                return Standing::Retyped { key: node.key.clone(), was: was.to_owned() };
+            }
+        }
+        if is_it { Standing::Declared } else { Standing::Dropped }
+    }
+
+    /// From today's files, and from the record for what is no longer declared.
+    pub(crate) fn is_protected(&self, key: &Key, record: Option<&UnitRecord>) -> bool {
+        let recorded = || record.and_then(UnitRecord::basis).is_some_and(|basis| basis.protect);
+        match self.nearest(key) {
+            Some(node) if node.key == *key => node.protect,
+            Some(node) => node.protect || recorded(),
+            None => recorded(),
+        }
+    }
+
+    /// The secret that is set there today.
+    pub(crate) fn secret_at(&self, home: &SecretHome) -> Option<Value> {
+        match home {
+            SecretHome::Instance { key, name } => match &self.secrets {
+                Some(secrets) => secrets.get(key)?.get(name).cloned(),
+                None => Some(Value::secret(Value::Unknown)),
+            },
+            SecretHome::Env(name) => self.environment.variables.get(OsStr::new(name))?.to_str().map(Value::secret),
+        }
+    }
+
+    /// A unit's required secrets that have no value.
+    pub(crate) fn missing_secrets<'a>(
+        &'a self,
+        node: &'a Node,
+    ) -> impl Iterator<Item = (&'a String, &'a SecretOrigin)> {
+        node.unit().into_iter().flat_map(|unit| &unit.secrets).filter(|(_, origin)| {
+            let required = match origin {
+                SecretOrigin::Instance { spec, .. } => !spec.optional && spec.generate.is_none(),
+                SecretOrigin::Env { optional, .. } => !optional,
+            };
+            required && self.secret_at(&home(origin)).is_none()
+        })
+    }
+
+    /// A node's own problems, and those that only its secrets show.
+    pub(crate) fn problems(&self, node: &Node) -> Vec<Problem> {
+        let missing = self.missing_secrets(node).map(|(secret, origin)| {
+            let (key, name, remedy) = match origin {
+                SecretOrigin::Instance { key, name, .. } => (key, name, "set it with `wirebay secret set`".to_owned()),
+                SecretOrigin::Env { name, .. } => (&node.key, secret, format!("the variable {name} is not set")),
+            };
+            let problem =
+                Problem::error(ProblemKind::MissingSecret, format!("{key} needs the secret `{name}`; {remedy}"));
+            problem.of(key.clone()).in_field(format!("secrets.{name}"))
+        });
+        node.problems.iter().cloned().chain(missing).collect()
+    }
+}
+
+pub(super) fn home(origin: &SecretOrigin) -> SecretHome {
+    match origin {
+        SecretOrigin::Instance { key, name, .. } => SecretHome::Instance { key: key.clone(), name: name.clone() },
+        SecretOrigin::Env { name, .. } => SecretHome::Env(name.clone()),
+    }
+}

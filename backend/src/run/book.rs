@@ -1,0 +1,165 @@
+//! The ledger of a run, and the writer that makes it durable. Units that wait for a commit share one.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{Notify, watch};
+use wirebay_library::Key;
+use wirebay_runner::{Cancel, JournalError, Line};
+
+use super::claims::Claims;
+use crate::{
+    Error, ErrorCode,
+    backends::state::{Batch, History, Hold},
+    ledger::{DataKey, Ledger},
+    wire::{LogLine, Operation, UnitRun},
+};
+
+/// How long logs, and other news that nothing waits for, may stay unwritten.
+const IDLE_COMMIT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Book {
+    pages: Mutex<Pages>,
+    /// `None` in a preview, which keeps nothing.
+    store: Option<Store>,
+}
+
+pub(crate) struct Pages {
+    pub ledger: Ledger,
+    pub(super) claims: Claims,
+    history: History,
+    next_line: u64,
+    /// The number of the commit that will hold what is changed now.
+    commit: u64,
+}
+
+struct Store {
+    /// `None` once the book is closed.
+    hold: Mutex<Option<Arc<dyn Hold>>>,
+    key: Arc<DataKey>,
+    wanted: Notify,
+    /// The number of the last commit, or why one failed.
+    committed: watch::Sender<Result<u64, Error>>,
+    /// What a commit that failed was to hold. The next one tries again, so that results in flight are not lost.
+    unwritten: tokio::sync::Mutex<Batch>,
+}
+
+impl Book {
+    pub(crate) fn scratch(ledger: Ledger) -> Book {
+        let pages =
+            Pages { claims: Claims::new(&ledger), ledger, history: History::default(), next_line: 0, commit: 1 };
+        Book { pages: Mutex::new(pages), store: None }
+    }
+
+    /// `wrapped_key` is the data key, if state does not have it yet.
+    pub(crate) fn durable(ledger: Ledger, hold: Box<dyn Hold>, key: Arc<DataKey>, wrapped_key: Option<String>) -> Book {
+        let unwritten = Batch { data_key: wrapped_key, ..Batch::default() }.into();
+        let hold = Mutex::new(Some(hold.into()));
+        let store = Store { hold, key, wanted: Notify::new(), committed: watch::Sender::new(Ok(0)), unwritten };
+        Book { store: Some(store), ..Book::scratch(ledger) }
+    }
+
+    pub(crate) fn pages(&self) -> MutexGuard<'_, Pages> {
+        self.pages.lock()
+    }
+
+    pub(crate) fn note_operation(&self, operation: &Operation) {
+        let history = &mut self.pages().history;
+        history.id.clone_from(&operation.id);
+        history.operation = Some(operation.clone());
+        history.units.clear();
+    }
+
+    pub(super) fn note_unit(&self, key: &Key, run: &UnitRun) {
+        if self.store.is_some() {
+            self.pages().history.units.insert(key.clone(), run.clone());
+        }
+    }
+
+    pub(super) fn log(&self, key: &Key, Line { resource, text }: Line) {
+        if self.store.is_some() {
+            let pages = &mut *self.pages();
+            let line = LogLine { offset: pages.next_line, time: Timestamp::now(), key: key.clone(), resource, text };
+            pages.history.logs.push(line);
+            pages.next_line += 1;
+        }
+    }
+
+    /// Waits until all that has been changed so far is durable. Once a commit has failed, so does every call.
+    pub(super) async fn sync(&self) -> Result<(), JournalError> {
+        let Some(store) = &self.store else { return Ok(()) };
+        let mut committed = store.committed.subscribe();
+        let commit = self.pages().commit;
+        store.wanted.notify_one();
+        let last = committed.wait_for(|last| last.as_ref().map_or(true, |last| *last >= commit)).await;
+        last.ok().and_then(|last| last.clone().err()).map_or(Ok(()), |error| Err(JournalError(error.message)))
+    }
+
+    pub(crate) fn failure(&self) -> Option<Error> {
+        self.store.as_ref().and_then(|store| store.committed.borrow().clone().err())
+    }
+
+    /// Commits whenever a unit waits, until `stop` ends. A failure stops the run, as a cancel would.
+    pub(super) async fn keep_writing(&self, cancel: &Cancel, stop: impl Future<Output = ()>) {
+        let Some(store) = &self.store else { return };
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            tokio::select! {
+                () = &mut stop => return,
+                () = store.wanted.notified() => tokio::task::yield_now().await,
+                () = tokio::time::sleep(IDLE_COMMIT) => {}
+            }
+            if self.commit().await.is_err() {
+                cancel.raise_to(1);
+            }
+        }
+    }
+
+    /// Writes all that has changed. Returns the project's new revision, if there was anything to write.
+    pub(crate) async fn commit(&self) -> Result<Option<u64>, Error> {
+        let Some(store) = &self.store else { return Ok(None) };
+        let mut batch = store.unwritten.lock().await;
+        let written = async {
+            let commit = self.pages().add_to(&mut batch, &store.key)?;
+            let empty = batch.rows.is_empty() && batch.history.is_none() && batch.data_key.is_none();
+            let hold =
+                store.hold.lock().clone().ok_or_else(|| Error::new(ErrorCode::Busy, "the operation has ended"))?;
+            let revision = if empty { None } else { Some(hold.commit(batch.clone()).await?) };
+            *batch = Batch::default();
+            Ok::<_, Error>((commit, revision))
+        };
+        let written = written.await;
+        store.committed.send_modify(|last| {
+            if last.is_ok() {
+                *last = written.clone().map(|(commit, _)| commit);
+            }
+        });
+        written.map(|(_, revision)| revision)
+    }
+
+    /// Gives up the hold on the project, and the ledger.
+    pub(crate) fn close(&self) -> Ledger {
+        self.store.iter().for_each(|store| *store.hold.lock() = None);
+        std::mem::take(&mut self.pages().ledger)
+    }
+}
+
+impl Pages {
+    /// Adds the changes so far to `batch`, and returns the number of the commit that holds them.
+    fn add_to(&mut self, batch: &mut Batch, key: &Arc<DataKey>) -> Result<u64, Error> {
+        batch.rows.extend(self.ledger.take_rows(key.clone())?);
+        let news = &mut self.history;
+        if news.operation.is_some() || !news.units.is_empty() || !news.logs.is_empty() {
+            let history = batch.history.get_or_insert_with(|| History { id: news.id.clone(), ..History::default() });
+            if let Some(operation) = news.operation.take() {
+                history.operation = Some(operation);
+                history.units.clear();
+            }
+            history.units.append(&mut news.units);
+            history.logs.append(&mut news.logs);
+        }
+        self.commit += 1;
+        Ok(self.commit - 1)
+    }
+}

@@ -1,0 +1,66 @@
+//! The operator, as one unit's job sees it.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use async_trait::async_trait;
+use wirebay_library::{Key, Value};
+use wirebay_runner::{Ask, Claim, Entry, Host, JournalError, Line, Progress, Prompt, ProviderError};
+
+use super::Run;
+
+pub(super) struct UnitHost {
+    /// A job that outlives its run can write nothing more, and does not keep the project held.
+    run: Weak<Run>,
+    key: Key,
+    /// The first entry that did not fit the record. Nothing after it counts.
+    refused: OnceLock<String>,
+}
+
+impl UnitHost {
+    pub(super) fn new(run: &Arc<Run>, key: &Key) -> UnitHost {
+        UnitHost { run: Arc::downgrade(run), key: key.clone(), refused: OnceLock::new() }
+    }
+}
+
+#[async_trait]
+impl Ask for UnitHost {
+    async fn ask(&self, prompt: Prompt) -> Result<Option<Value>, ProviderError> {
+        self.run.upgrade().ok_or(ProviderError::Cancelled)?.ask(&self.key, prompt).await
+    }
+}
+
+#[async_trait]
+impl Host for UnitHost {
+    fn append(&self, entry: Entry) {
+        if let Some(run) = self.run.upgrade().filter(|_| self.refused.get().is_none())
+            && let Err(error) = run.book.pages().apply(&self.key, entry)
+        {
+            self.refused.get_or_init(|| error.to_string());
+        }
+    }
+
+    async fn sync(&self) -> Result<(), JournalError> {
+        let run = self.run.upgrade().ok_or_else(|| JournalError("the operation has ended".to_owned()))?;
+        run.book.sync().await?;
+        self.refused.get().map_or(Ok(()), |cause| Err(JournalError(cause.clone())))
+    }
+
+    async fn claim(&self, resource: &str, identity: &str) -> Claim {
+        match self.run.upgrade() {
+            Some(run) => run.claim(&self.key, resource, identity).await,
+            None => Claim::InUse("an operation that has ended".to_owned()),
+        }
+    }
+
+    fn progress(&self, progress: Progress) {
+        if let Some(audience) = self.run.upgrade().as_ref().and_then(|run| run.audience.as_ref()) {
+            audience.progress(&self.key, progress);
+        }
+    }
+
+    fn log(&self, line: Line) {
+        if let Some(run) = self.run.upgrade() {
+            run.book.log(&self.key, line);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! A preview's findings, put together as a plan.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use wirebay_library::{Key, Problem, ProblemKind, ReplaceOrder};
+use wirebay_runner::{End, Mode, Objection, Report};
+
+use super::{Assignment, Book, Phase, Run};
+use crate::{
+    Error, ErrorCode,
+    ledger::Ledger,
+    text::listed,
+    wire::{Action, Reason, ReasonKind, ResourceStep, Step},
+};
+
+/// The resources that are deleted or replaced, by unit.
+pub(crate) type Deletes = BTreeMap<Key, BTreeSet<String>>;
+
+pub(crate) struct Preview {
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+    pub deletes: Deletes,
+}
+
+impl Assignment {
+    /// Changes nothing. Fails if the operation would have to be refused.
+    pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode) -> Result<Preview, Error> {
+        let run = Arc::new(self.start(mode, Arc::new(Book::scratch(ledger.clone()))));
+        let swept = run.phases().await;
+        let mut tally = std::mem::take(&mut *run.tally.lock());
+        refuse_for(tally.objections)?;
+        let mut deletes = Deletes::new();
+        for step in tally.steps.values() {
+            for resource in step.resources.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace)) {
+                deletes.entry(step.key.clone()).or_default().insert(resource.name.clone());
+            }
+        }
+        let selection = &run.selection;
+        let phases = [
+            (Phase::Refresh, &selection.refresh),
+            (Phase::Destroy, &selection.destroy),
+            (Phase::Update, &selection.update),
+            (Phase::Sweep, &swept),
+        ];
+        let mut steps = Vec::new();
+        for (phase, key) in phases.into_iter().flat_map(|(phase, order)| order.keys.iter().map(move |key| (phase, key)))
+        {
+            let Some(mut step) = tally.steps.remove(&(phase, key.clone())) else { continue };
+            if phase == Phase::Update {
+                step.take_in(tally.steps.remove(&(Phase::Sweep, key.clone())));
+            }
+            steps.push(step);
+        }
+        name_dependents(&mut steps, ledger);
+        tally.notes[selection.notes.len()..].sort_unstable();
+        Ok(Preview { steps, notes: tally.notes, deletes })
+    }
+}
+
+fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {
+    let protects = objections.iter().any(|objection| matches!(objection, Objection::Protected(_)));
+    let messages: BTreeSet<_> =
+        objections.into_iter().map(|(Objection::Protected(it) | Objection::Duplicate(it))| it).collect();
+    let Some(first) = messages.first() else { return Ok(()) };
+    let message =
+        if messages.len() == 1 { first.clone() } else { format!("{first} (and {} more)", messages.len() - 1) };
+    let problems = messages.into_iter().map(|message| Problem::error(ProblemKind::Conflict, message)).collect();
+    Err(Error::new(if protects { ErrorCode::Protected } else { ErrorCode::Refused }, message).with_problems(problems))
+}
+
+/// A delete-first replacement cannot wait for its users, so the plan says who they are.
+fn name_dependents(steps: &mut [Step], ledger: &Ledger) {
+    let mut users = None;
+    for Step { key, resources, .. } in steps {
+        for resource in resources.iter_mut().filter(|resource| resource.order == Some(ReplaceOrder::DeleteFirst)) {
+            if let Some(users) = users.get_or_insert_with(|| ledger.users()).get(key) {
+                resource.notes.push(format!("it is deleted first, while still used by {}", listed(users)));
+            }
+        }
+    }
+}
+
+impl Step {
+    /// Adds what the unit's sweep deletes. The old half of a replacement is part of that replacement.
+    fn take_in(&mut self, sweep: Option<Step>) {
+        let Some(sweep) = sweep else { return };
+        let create_first = |resource: &&ResourceStep| resource.order == Some(ReplaceOrder::CreateFirst);
+        let mut replaced: BTreeSet<_> = self.resources.iter().filter(create_first).map(|it| it.name.clone()).collect();
+        self.resources.extend(sweep.resources.into_iter().filter(|resource| !replaced.remove(&resource.name)));
+        self.error = self.error.take().or(sweep.error);
+        self.action = update_action(&self.reasons, &self.resources);
+    }
+}
+
+fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
+    let because = |kind| reasons.iter().any(|reason| reason.kind == kind);
+    let some = |action| resources.iter().any(|resource| resource.action == action);
+    let only = |action| !resources.is_empty() && resources.iter().all(|resource| resource.action == action);
+    match () {
+        () if some(Action::Replace) => Action::Replace,
+        () if some(Action::Adopt) => Action::Adopt,
+        () if because(ReasonKind::NotCreated) => Action::Create,
+        () if because(ReasonKind::Moved) || only(Action::Move) => Action::Move,
+        () if only(Action::Deferred) => Action::Deferred,
+        () => Action::Update,
+    }
+}
+
+impl Run {
+    pub(super) fn plan_step(&self, phase: Phase, key: &Key, reasons: Vec<Reason>, report: &Report) {
+        if self.mode == Mode::Apply {
+            return;
+        }
+        let action = match phase {
+            Phase::Refresh => Action::Refresh,
+            Phase::Destroy => Action::Destroy,
+            Phase::Sweep if self.selection.remove.contains(key) => Action::Destroy,
+            Phase::Update | Phase::Sweep => update_action(&reasons, &report.steps),
+        };
+        let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
+        let step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
+        self.tally.lock().steps.insert((phase, key.clone()), step);
+    }
+
+    /// A refresh would read every object, and planning one reads none.
+    pub(super) fn plan_refresh(&self, key: &Key) {
+        let record = self.record(key);
+        if record.is_deployed() {
+            let resources = record.resources.iter();
+            let steps =
+                resources.map(|(slot, it)| ResourceStep::new(&slot.name, &it.spec.resource_type, Action::Refresh));
+            let reasons = vec![Reason::new(ReasonKind::Requested, "the refresh takes it")];
+            self.plan_step(Phase::Refresh, key, reasons, &Report { steps: steps.collect(), ..Report::default() });
+        }
+    }
+}
