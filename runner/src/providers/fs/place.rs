@@ -39,10 +39,8 @@ pub(super) fn locate(cx: &Context<'_>, path: &str) -> PathBuf {
     normalised(&std::path::absolute(&path).unwrap_or(path))
 }
 
-/// An identity is stored and shown, so a secret path has none.
 pub(super) fn identity(cx: &Context<'_>, settings: &Map) -> Option<String> {
-    let Value::String(path) = settings.value("path") else { return None };
-    let path = locate(cx, path);
+    let path = locate(cx, settings.text("path")?);
     Some(format!("the path {}", normalised(path.strip_prefix(locate(cx, ".")).unwrap_or(&path)).display()))
 }
 
