@@ -57,13 +57,12 @@ instances:
   # Runs after what is wired to it, and again when any of that changes.
   report:
     type: command.run
-    name: Count the files
+    name: Report
     position: {x: 1140, y: 130}
     args:
       script: |
-        set -- out/vpn/*.conf out/tls/site.*
-        echo "$# files are ready"
-        ls "$@"
+        echo "Ready since $(date '+%F %T')"
+        ls -l out/tls/site.*
     inputs:
       after: [vpn.configs, site-files.file]
 
