@@ -95,7 +95,7 @@ pub(super) fn issue(
         ("fingerprint", hex::encode(Sha256::digest(signed.der())).into()),
         ("notAfter", timestamp(not_after).to_string().into()),
     ]);
-    // One that ends with its issuer gains nothing by renewal. It is replaced when the issuer is, as its settings change.
+    // One that ends with its issuer gains nothing by renewal. It is signed again when the issuer changes.
     let renew_before = settings.duration("renewBefore").unwrap_or(validity / 3);
     Ok(Object { renew_at: (not_after == wanted).then(|| timestamp(not_after - renew_before)), ..results })
 }

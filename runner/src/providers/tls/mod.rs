@@ -25,6 +25,9 @@ use crate::{Context, Object, ProviderError};
 
 const RESULTS: &[&str] = &["certificate", "chain", "root", "fingerprint", "notAfter"];
 
+/// A renewed issuer must reach a protected certificate too, so signing it again is no replacement.
+const SIGNED_AGAIN: (&[&str], &[&str]) = (&["issuerChain", "issuerKey"], RESULTS);
+
 /// X.509's bound on a common name and an organization.
 const LONGEST_NAME: usize = 64;
 
@@ -127,6 +130,7 @@ impl Recipe for Authority {
         ],
         results: RESULTS,
     };
+    const IN_PLACE: (&[&str], &[&str]) = SIGNED_AGAIN;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         check_signed(with, "3650d")
@@ -164,6 +168,7 @@ impl Recipe for Certificate {
         ],
         results: RESULTS,
     };
+    const IN_PLACE: (&[&str], &[&str]) = SIGNED_AGAIN;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         let with = check_signed(with, "90d")?.read("names", list(host_name))?;

@@ -68,13 +68,20 @@ async fn an_authority_is_renewed_when_due_and_what_it_issued_stays_valid() {
 }
 
 #[tokio::test]
-async fn a_certificate_ends_with_its_authority_and_is_not_renewed_in_vain() {
+async fn a_certificate_ends_with_its_authority_and_is_renewed_only_with_it() {
     let root = authority(json!({"key": key("ecdsa-p256").await, "commonName": "Root", "validity": "1h"})).await;
     let with = signed_by(&root, json!({"key": key("ecdsa-p256").await, "names": ["a.test"]}));
     let bench = Bench::new("tls.certificate");
     let leaf = bench.create(with.clone()).await;
     assert_eq!((leaf.text("notAfter"), leaf.object.renew_at), (root.text("notAfter"), None));
-    assert_eq!(bench.diff(with, leaf.prior()).await.effect, Effect::Keep);
+    assert_eq!(bench.diff(with.clone(), leaf.prior()).await.effect, Effect::Keep);
+
+    let renewed = authority(json!({"key": root.settings["key"].as_str(), "commonName": "Root"})).await;
+    let with = signed_by(&renewed, with);
+    let diff = bench.diff(with.clone(), leaf.prior()).await;
+    assert!(diff.effect == Effect::Write && diff.results["certificate"].is_unknown());
+    let longer = bench.write(with, Some(leaf.prior())).await.unwrap();
+    assert!(longer.text("notAfter") > leaf.text("notAfter") && longer.object.renew_at.is_some());
 }
 
 #[tokio::test]
