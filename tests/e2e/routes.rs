@@ -85,7 +85,9 @@ fn several_instances_change_in_one_write_or_not_at_all() {
     assert_eq!(lab.read("projects/diamond.yaml"), before);
 
     let after = server.patch(path, json!({"note": null, "top": {"name": "Top"}, "extra": wired_to("top")})).json(200);
-    assert_eq!(each(&after, "name"), ["bottom bottom", "extra extra", "left left", "right right", "top Top"]);
+    assert_eq!(each(&after, "name"), ["extra extra", "top Top"]);
+    let all = each(&server.get(path).json(200), "name");
+    assert_eq!(all, ["bottom bottom", "extra extra", "left left", "right right", "top Top"]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ async fn list_instances(Project(project): Project) -> Result<Json<IndexMap<Strin
 /// Add, change and delete several instances in one write
 #[utoipa::path(patch, path = "/projects/{project}/instances",
     request_body(content((InstanceChanges = "application/json"), (InstanceChanges = "application/merge-patch+json"))),
-    responses((status = 200, description = "Every instance, afterwards.", body = IndexMap<String, Instance>)),
+    responses((status = 200, description = "Those that are new or changed.", body = IndexMap<String, Instance>)),
 )]
 async fn patch_instances(
     Project(project): Project,

@@ -1,6 +1,6 @@
 //! The WebSocket that carries a project's frames.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use axum::{
     extract::{
@@ -26,6 +26,9 @@ const PING_EVERY: Duration = Duration::from_secs(15);
 
 /// A peer that answers no ping for this long, or takes no frame, is dropped.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Events wait a moment to share a frame, so the last of them follow the server's stop.
+const LAST_FRAMES: Duration = Duration::from_millis(300);
 
 /// Peers have nothing to say but pongs and a close.
 const MAX_INCOMING: usize = 4096;
@@ -65,6 +68,10 @@ async fn send_frames(
 ) {
     let close = |code, reason: &str| Message::Close(Some(CloseFrame { code, reason: reason.into() }));
     let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
+    let mut stopping = pin!(async {
+        _ = closing.wait_for(|closing| *closing).await;
+        tokio::time::sleep(LAST_FRAMES).await;
+    });
     loop {
         let message = tokio::select! {
             // Frames come before the close, so that the end of a cancelled operation is still told.
@@ -75,7 +82,7 @@ async fn send_frames(
                 Some(Err(_)) => close(close_code::ERROR, "a frame cannot be written"),
                 None => close(close_code::NORMAL, "the project was deleted"),
             },
-            _ = closing.wait_for(|closing| *closing) => close(close_code::AWAY, "the server is stopping"),
+            () = &mut stopping => close(close_code::AWAY, "the server is stopping"),
         };
         let last = matches!(message, Message::Close(_));
         if !matches!(timeout(PATIENCE, sink.send(message)).await, Ok(Ok(()))) || last {

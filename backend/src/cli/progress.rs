@@ -10,7 +10,10 @@ use console::{Style, style, truncate_str};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use wirebay_library::Key;
 
-use super::output::{Output, block, count, duration, line, word};
+use super::{
+    output::{Output, block, count, duration, line, word},
+    prompt::Muted,
+};
 use crate::wire::{InstanceState, Operation, OperationStatus, Outcome, Status};
 
 const LIVE_ROWS: usize = 10;
@@ -31,6 +34,8 @@ pub(super) struct Progress<'a> {
     since: Instant,
     /// Present on a terminal.
     live: Option<ProgressBar>,
+    /// Held while the live rows show.
+    muted: Option<Muted>,
 }
 
 impl<'a> Progress<'a> {
@@ -43,7 +48,7 @@ impl<'a> Progress<'a> {
             ProgressBar::with_draw_target(Some(operation.units.len() as u64), target).with_style(look)
         });
         let since = Instant::now();
-        Progress { out, outcomes, ended: 0, running: BTreeMap::new(), lines: String::new(), since, live }
+        Progress { out, outcomes, ended: 0, running: BTreeMap::new(), lines: String::new(), since, live, muted: None }
     }
 
     pub(super) fn note(&mut self, text: &str) {
@@ -101,6 +106,7 @@ impl<'a> Progress<'a> {
         if bar.is_finished() {
             bar.reset();
         }
+        self.muted = self.muted.take().or_else(Muted::new);
         if !self.lines.is_empty() {
             bar.suspend(|| self.flush());
         }
@@ -128,6 +134,7 @@ impl<'a> Progress<'a> {
         if let Some(bar) = &self.live {
             bar.finish_and_clear();
         }
+        self.muted = None;
         self.flush();
     }
 

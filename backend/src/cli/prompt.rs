@@ -66,6 +66,11 @@ impl Terminal {
         Terminal::on_stdin().or_else(|| io::stderr().is_terminal().then(controlling)?)
     }
 
+    /// Whether this process is the terminal's foreground job.
+    fn is_ours(&self) -> bool {
+        termios::tcgetpgrp(&self.0) == Ok(rustix::process::getpgrp())
+    }
+
     /// A line, or `None` at Ctrl-D.
     pub(super) async fn visible(&self, prompt: &str) -> Result<Option<String>, Error> {
         self.read(prompt, LocalModes::empty()).await.map_err(cannot_read)
@@ -105,6 +110,30 @@ impl Terminal {
         open.ended = true;
         line.pop();
         String::from_utf8(line).map(Some).map_err(|_| io::Error::other("the line is not UTF-8"))
+    }
+}
+
+/// While it is kept, keys leave no trace on the screen. An echoed `^C` or newline would shift the live rows.
+pub(super) struct Muted(Terminal, Termios);
+
+impl Muted {
+    pub(super) fn new() -> Option<Muted> {
+        // A job in the background is stopped if it touches the terminal's modes.
+        let terminal = Terminal::on_stdin().filter(Terminal::is_ours)?;
+        let before = termios::tcgetattr(&terminal.0).ok()?;
+        let mut modes = before.clone();
+        modes.local_modes -= LocalModes::ECHO;
+        termios::tcsetattr(&terminal.0, OptionalActions::Now, &modes).ok()?;
+        Some(Muted(terminal, before))
+    }
+}
+
+impl Drop for Muted {
+    fn drop(&mut self) {
+        let Muted(terminal, before) = self;
+        if terminal.is_ours() {
+            _ = termios::tcsetattr(&terminal.0, OptionalActions::Now, before);
+        }
     }
 }
 

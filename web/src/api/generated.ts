@@ -1448,7 +1448,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Every instance, afterwards. */
+            /** @description Those that are new or changed. */
             200: {
                 headers: {
                     [name: string]: unknown;
