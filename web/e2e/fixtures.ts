@@ -43,7 +43,7 @@ class Canvas {
   async plan(operation: "Update" | "Refresh" | "Recreate" | "Destroy") {
     if (operation === "Update") return this.page.getByRole("button", { name: /^Update/ }).click()
     await this.button("More operations").click()
-    await this.page.getByRole("menuitem", { name: operation }).click()
+    await this.page.getByRole("menuitem", { name: new RegExp(`^${operation}`) }).click()
   }
 
   async apply(outcome: string) {

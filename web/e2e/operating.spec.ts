@@ -11,8 +11,14 @@ test("a newcomer opens the link, presses Update, and every card turns live", asy
   await canvas.expectAccessible()
   await canvas.apply("Update succeeded")
   await expect.poll(canvas.statuses).toEqual(["created"])
+  await canvas.pick("site")
+  await page.getByRole("tab", { name: "Resources" }).click()
+  await page.locator("summary", { hasText: "tls.certificate" }).click()
+  await expect(page.getByRole("tabpanel")).toContainText("BEGIN CERTIFICATE")
+  await expect(page.getByRole("tabpanel")).not.toContainText("PRIVATE KEY")
   await canvas.expectAccessible()
 
+  await canvas.button("Close the inspector").click()
   await canvas.plan("Update")
   await expect(page.getByRole("dialog")).toContainText("Everything is up to date")
 })
@@ -45,6 +51,18 @@ test.describe("in the lab", () => {
     await canvas.apply("Destroy succeeded")
     await expect.poll(canvas.statuses).toEqual(["not_created"])
     expect(workspace.has("world/top")).toBe(false)
+  })
+
+  test("a plan that went stale runs nothing, and gives way to the new one", async ({ page, workspace, canvas }) => {
+    await canvas.plan("Update")
+    await expect(canvas.button("Apply")).toBeEnabled()
+    workspace.write("projects/diamond.yaml", workspace.read("projects/diamond.yaml").replace("hello", "goodbye"))
+    await expect(canvas.card("top")).toContainText("goodbye")
+    await canvas.button("Apply").click()
+    await expect(page.getByRole("dialog")).toContainText("This is the new plan")
+    expect(workspace.has("trace.log")).toBe(false)
+    await canvas.apply("Update succeeded")
+    expect(workspace.read("world/top")).toContain("goodbye")
   })
 
   test("cancel lets the running unit finish, and starts no other", async ({ workspace, canvas }) => {

@@ -1,4 +1,4 @@
-import { Background, type Node, ReactFlow, type ReactFlowProps } from "@xyflow/react"
+import { Background, type Node, ReactFlow, type ReactFlowProps, useViewportStore } from "@xyflow/react"
 import { useEffect, useMemo } from "react"
 import { connect, refusals, remove } from "../model/wires"
 import { clearBoard, useBoard, type WireEdge } from "../store/board"
@@ -14,6 +14,7 @@ const nodeTypes = { card: Card }
 const edgeTypes = { wire: WireLine }
 const DELETE_KEYS = ["Delete", "Backspace"]
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
+const FAR_ZOOM = 0.3
 export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
 
 /** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
@@ -92,11 +93,13 @@ export function Canvas() {
   const project = useOpenProject()
   const nodes = useBoard((board) => board.nodes)
   const edges = useBoard((board) => board.edges)
+  const far = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM)
   const handlers = useMemo(() => gestures(project), [project])
   useEffect(() => followProject(project), [project])
   return (
     <ReactFlow
       {...handlers}
+      className={far ? "far" : undefined}
       nodes={nodes}
       edges={edges}
       nodeTypes={nodeTypes}

@@ -21,7 +21,8 @@ function Values({ value }: { value: unknown }) {
         <div key={path}>
           <dt>{path || "value"}</dt>
           <dd>
-            <pre>{brief(leaf)}</pre>
+            {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+            <pre tabIndex={0}>{brief(leaf)}</pre>
             {!holdsSecret(leaf) && <IconButton icon={Copy} label={`Copy ${path}`} onClick={() => copy(brief(leaf))} />}
           </dd>
         </div>

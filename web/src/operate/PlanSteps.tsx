@@ -51,7 +51,7 @@ function Resource({ resource }: { resource: ResourceStep }) {
 }
 
 function StepRow({ step }: { step: Step }) {
-  const name = useProject(({ states }) => (states.get(step.key)?.parentKey ? undefined : states.get(step.key)?.name))
+  const name = useProject(({ states }) => states.get(step.key.replace(/\..*/, ""))?.name)
   // A create or a destroy says it all in its line. What changes in place is what needs reading.
   const [open, setOpen] = useState(step.action === "update" || step.action === "replace" || Boolean(step.error))
   return (
