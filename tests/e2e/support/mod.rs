@@ -1,5 +1,6 @@
 //! What the tests drive Wirebay with. Everything blocks, and every wait has a deadline.
 
+mod lab;
 mod process;
 mod server;
 mod watcher;
@@ -10,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use lab::Lab;
 pub(crate) use process::{Process, Ran};
 pub(crate) use server::Server;
 pub(crate) use watcher::Watcher;

@@ -1,6 +1,8 @@
 //! Where units run.
 
 mod local;
+#[cfg(test)]
+mod suite;
 
 use std::{any::Any, sync::Arc};
 

@@ -1,0 +1,157 @@
+//! What every runner backend must do.
+
+use std::{path::Path, time::Duration};
+
+use parking_lot::Mutex;
+use wirebay_library::{Blueprint, Graph, Library, Value};
+use wirebay_runner::{
+    Action, Ask, Claim, End, Entry, Environment, Event, JournalError, Line, Mode, Policy, Progress, Prompt,
+    ProviderError, Providers, Realm, Recipe, Task, UnitRecord,
+};
+
+use super::*;
+use crate::{ErrorCode, ledger::Ledger, planner::Declared};
+
+/// Makes a test of each case. `$open` gives a runner from an environment and how many units may run at once.
+macro_rules! runner_suite {
+    ($name:ident, $open:expr) => {
+        runner_suite!($name, $open;
+            an_update_makes_its_intent_durable_before_it_writes
+            a_preview_writes_nothing
+            nothing_starts_if_the_journal_cannot_be_written
+            the_same_task_joins_a_busy_unit_and_another_is_refused
+            destroy_and_refresh_of_what_is_not_created_return_at_once
+            only_so_many_units_are_admitted
+        );
+    };
+    ($name:ident, $open:expr; $($case:ident)*) => {
+        mod $name {$(
+            #[tokio::test]
+            async fn $case() {
+                use super::*;
+                let folder = tempfile::tempdir().unwrap();
+                let environment = Environment { workspace: folder.path().into(), variables: std::env::vars_os().collect() };
+                super::$case(&$open(environment, 1), folder.path()).await;
+            }
+        )*}
+    };
+}
+
+runner_suite!(local, |environment, places| LocalRunner::new(environment, Providers::built_in(), places));
+
+#[derive(Default)]
+struct Notebook {
+    entries: Mutex<Vec<Entry>>,
+    /// At each sync: the last entry, and whether the object existed.
+    synced: Mutex<Vec<(Option<Entry>, bool)>>,
+    object: std::path::PathBuf,
+    broken: bool,
+}
+
+#[async_trait]
+impl Ask for Notebook {
+    async fn ask(&self, _prompt: Prompt) -> Result<Option<Value>, ProviderError> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Host for Notebook {
+    fn append(&self, entry: Entry) {
+        self.entries.lock().push(entry);
+    }
+
+    async fn sync(&self) -> Result<(), JournalError> {
+        self.synced.lock().push((self.entries.lock().last().cloned(), self.object.exists()));
+        if self.broken { Err(JournalError("the disk is full".to_owned())) } else { Ok(()) }
+    }
+
+    async fn claim(&self, _resource: &str, _identity: &str) -> Claim {
+        Claim::Free
+    }
+
+    fn progress(&self, _progress: Progress) {}
+
+    fn log(&self, _line: Line) {}
+}
+
+fn notebook(folder: &Path) -> Arc<Notebook> {
+    Arc::new(Notebook { object: folder.join("world/a"), ..Notebook::default() })
+}
+
+/// The first update of a `lab.step` called `a`.
+fn update(mode: Mode) -> Job {
+    let lab = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/workspaces/lab");
+    let library = Library::load(&lab, &[lab.join("library")], &Providers::built_in().resource_types());
+    let blueprint = Blueprint::parse("p.yaml", b"version: 1\ninstances: {a: {type: lab.step}}").unwrap();
+    let declared = Declared { graph: Arc::new(Graph::expand("p", &blueprint, &library)), ..Declared::default() };
+    let node = &declared.graph.nodes["a"];
+    let unit = node.unit().unwrap();
+    let basis = declared.basis(&Ledger::default(), node, unit, &Default::default()).unwrap();
+    Job {
+        realm: Realm { owner: "us".to_owned(), project: "p".to_owned() },
+        key: node.key.clone(),
+        task: Task::Update { recipe: Box::new(Recipe { definition: unit.definition.clone(), basis }), force: false },
+        mode,
+        record: UnitRecord::default(),
+        policy: Policy::default(),
+        recalled: Vec::new(),
+    }
+}
+
+async fn an_update_makes_its_intent_durable_before_it_writes(runner: &dyn RunnerBackend, folder: &Path) {
+    let host = notebook(folder);
+    let report = runner.run(update(Mode::Apply), host.clone(), Cancel::default()).await.unwrap();
+    assert_eq!(report.end, End::Done);
+    let synced = host.synced.lock();
+    let [(Some(Entry::Resource(_, Event::IntendCreate(_))), false), (Some(Entry::Applied { outputs, .. }), true)] =
+        &synced[..]
+    else {
+        panic!("{synced:?}");
+    };
+    assert_eq!(outputs["token"], "a:".into());
+}
+
+async fn a_preview_writes_nothing(runner: &dyn RunnerBackend, folder: &Path) {
+    let report = runner.run(update(Mode::Preview), notebook(folder), Cancel::default()).await.unwrap();
+    assert_eq!(report.steps.iter().map(|step| step.action).collect::<Vec<_>>(), [Action::Create]);
+    assert_eq!(std::fs::read_dir(folder).unwrap().count(), 0);
+}
+
+async fn nothing_starts_if_the_journal_cannot_be_written(runner: &dyn RunnerBackend, folder: &Path) {
+    let host = Arc::new(Notebook { broken: true, ..Notebook::default() });
+    let report = runner.run(update(Mode::Apply), host, Cancel::default()).await.unwrap();
+    assert_eq!(report.end, End::Failed("object: state cannot be written: the disk is full".to_owned()));
+    assert!(!folder.join("trace.log").exists());
+}
+
+async fn the_same_task_joins_a_busy_unit_and_another_is_refused(runner: &dyn RunnerBackend, folder: &Path) {
+    let hold = folder.join("faults/hold-a");
+    std::fs::create_dir(folder.join("faults")).unwrap();
+    std::fs::write(&hold, "").unwrap();
+    let run = |job| runner.run(job, notebook(folder), Cancel::default());
+    let other = async {
+        let refused = run(Job { task: Task::Destroy, ..update(Mode::Apply) }).await;
+        std::fs::remove_file(&hold).unwrap();
+        refused
+    };
+    let (first, second, other) = tokio::join!(biased; run(update(Mode::Apply)), run(update(Mode::Apply)), other);
+    assert_eq!((first.unwrap(), other.unwrap_err().code), (second.unwrap(), ErrorCode::Busy));
+    assert_eq!(std::fs::read_to_string(folder.join("trace.log")).unwrap(), "create a\n");
+}
+
+async fn destroy_and_refresh_of_what_is_not_created_return_at_once(runner: &dyn RunnerBackend, folder: &Path) {
+    for task in [Task::Destroy, Task::Refresh { applied: None }] {
+        let host = notebook(folder);
+        let report = runner.run(Job { task, ..update(Mode::Apply) }, host.clone(), Cancel::default()).await;
+        assert_eq!((report, host.entries.lock().len()), (Ok(Report::default()), 0));
+    }
+}
+
+async fn only_so_many_units_are_admitted(runner: &dyn RunnerBackend, _folder: &Path) {
+    let first = runner.admit().await;
+    let mut second = runner.admit();
+    assert!(tokio::time::timeout(Duration::ZERO, &mut second).await.is_err());
+    drop(first);
+    second.await;
+}

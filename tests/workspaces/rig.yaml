@@ -1,0 +1,71 @@
+# Components for the scenarios that the lab's do not reach. Their writes go to trace.log too.
+version: 1
+
+entities:
+  rig.login:
+    title: Login
+    schema:
+      type: object
+      required: [host, password]
+      properties: {host: {type: string}, password: {type: string}}
+
+components:
+  rig.connection:
+    description: Only hands on an address and a credential.
+    args:
+      host: {type: string}
+    secrets:
+      password: {}
+    outputs:
+      login:
+        entity: rig.login
+        value:
+          host: ${{ args.host }}
+          password: ${{ secrets.password }}
+
+  rig.account:
+    description: >-
+      The file world/HOST/KEY. Each verb prints its login, and is refused unless the password is the one in world/password.
+    inputs:
+      login: {entity: rig.login}
+    resources:
+      account:
+        type: command.local
+        with:
+          env:
+            KEY: ${{ self.key }}
+            HOST: ${{ inputs.login.host }}
+            PASSWORD: ${{ inputs.login.password }}
+          create: &write |
+            echo "signing in to $HOST with $PASSWORD" >&2
+            [ "$PASSWORD" = "$(cat world/password)" ] || exit 1
+            mkdir -p "world/$HOST" && touch "world/$HOST/$KEY"
+          update: *write
+          read: |
+            [ "$PASSWORD" = "$(cat world/password)" ] || exit 1
+            [ -e "world/$HOST/$KEY" ] || exit 3
+          delete: |
+            [ "$PASSWORD" = "$(cat world/password)" ] || exit 1
+            rm "world/$HOST/$KEY"
+    outputs:
+      login:
+        entity: rig.login
+        value: ${{ inputs.login }}
+
+  rig.copies:
+    description: A file for each name.
+    args:
+      names: {type: array, items: {type: string}}
+    resources:
+      file:
+        type: command.local
+        forEach: ${{ args.names }}
+        with:
+          env:
+            NAME: ${{ each.key }}
+          create: echo "create $NAME" >> trace.log
+          delete: echo "delete $NAME" >> trace.log
+    outputs:
+      token:
+        entity: lab.token
+        value: ${{ resources.file.map(name, name).join(",") }}
