@@ -22,7 +22,9 @@ export class Workspace {
     mkdirSync(this.dir)
   }
 
-  run = (...args: string[]) => execFileSync(BINARY, ["-C", this.dir, ...args], { env: this.env, encoding: "utf8" })
+  run = (...args: string[]) => this.pipe("", ...args)
+  pipe = (input: string, ...args: string[]) =>
+    execFileSync(BINARY, ["-C", this.dir, ...args], { input, env: this.env, encoding: "utf8" })
   read = (path: string) => readFileSync(join(this.dir, path), "utf8")
   has = (path: string) => existsSync(join(this.dir, path))
   remove = (path: string) => rmSync(join(this.dir, path))
