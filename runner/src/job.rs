@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key};
 
-use crate::{Ask, Basis, Entry, Guard, Line, ResourceStep, RunKind, UnitRecord};
+use crate::{Action, Ask, Basis, Entry, Guard, Identity, Line, ResourceStep, RunKind, UnitRecord};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,8 +21,15 @@ pub struct Job {
     pub mode: Mode,
     pub record: UnitRecord,
     pub policy: Policy,
-    /// What it was last made from, with today's secrets in place of the recorded ones. Empty if those are the same.
-    pub recalled: Vec<Recipe>,
+    /// Empty if today's secrets are the recorded ones.
+    pub recalled: Vec<Recalled>,
+}
+
+/// What a unit was last made from, and the same with today's secrets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recalled {
+    pub recorded: Recipe,
+    pub today: Recipe,
 }
 
 /// Whose objects these are.
@@ -78,7 +85,7 @@ pub struct Policy {
     /// From today's files, by declared name. For any other resource the record says.
     pub guards: BTreeMap<String, Guard>,
     /// The resources that a reviewed plan showed as deleted or replaced.
-    pub reviewed: Option<BTreeSet<String>>,
+    pub reviewed: Option<BTreeSet<(String, Action)>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,7 +122,7 @@ pub trait Host: Ask {
     async fn sync(&self) -> Result<(), JournalError>;
 
     /// Declares that `resource` stands for the object with this identity, and says who else does.
-    async fn claim(&self, resource: &str, identity: &str) -> Claim;
+    async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
     fn progress(&self, progress: Progress);
 

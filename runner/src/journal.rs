@@ -2,7 +2,7 @@
 //!
 //! The engine, the operator and a plan's scratch copy all change records through [`UnitRecord::apply`] alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Digest, Map};
@@ -54,6 +54,8 @@ pub enum Event {
     Deleted,
     /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
     Recorded(Box<Spec>, Object),
+    /// The settings of its last write, done or in doubt, are put in other words: with a new secret or a mended script.
+    Reworded(Map),
     /// An object that was already there is now ours.
     Taken(Box<Spec>, Object),
     /// A read found it. `updated` if it was found as the update in doubt would have left it.
@@ -93,8 +95,12 @@ impl UnitRecord {
         let refuse = |why: &str| Err(BadTransition(why.to_owned()));
         match entry {
             Entry::Attempting(basis) => {
-                let formerly = self.upstream().into_iter().cloned().collect();
-                self.head.formerly = if self.resources.is_empty() { Default::default() } else { formerly };
+                let kept = basis.wiring.upstream();
+                let mut left: BTreeSet<_> = self.upstream().difference(&kept).map(|key| (*key).clone()).collect();
+                if self.resources.is_empty() {
+                    self.head.handed_on.append(&mut left);
+                }
+                self.head.formerly = left;
                 self.head.attempted = Some(*basis);
                 self.head.unfinished = Some(Unfinished { run: RunKind::Update, error: None });
             }
@@ -127,8 +133,8 @@ impl UnitRecord {
                 if self.retired().next().is_none() {
                     formerly.clear();
                 }
-                self.head =
-                    Head { applied: self.head.attempted.take(), formerly, outputs, show, files, ..Head::default() };
+                let (applied, handed_on) = (self.head.attempted.take(), std::mem::take(&mut self.head.handed_on));
+                self.head = Head { applied, formerly, handed_on, outputs, show, files, ..Head::default() };
             }
             Entry::Swept => {
                 if self.retired().next().is_some() {
@@ -166,6 +172,10 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         (Some(Creating { .. }), Event::Partial(object)) => (same()?, Creating { partial: Some(object) }),
         (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
         (None | Some(Standing { .. }), Event::Recorded(spec, object)) => (*spec, standing(object, false)),
+        (Some(Updating { object, to }), Event::Reworded(settings)) => {
+            (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, ..(**to).clone() }) })
+        }
+        (Some(phase), Event::Reworded(settings)) => (Spec { settings, ..same()? }, phase.clone()),
         (None, Event::Taken(spec, object)) => (*spec, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {
             ((**to).clone(), Standing { object, drift, unverified: true })

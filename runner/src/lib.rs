@@ -19,7 +19,9 @@ mod step;
 pub use cancel::Cancel;
 pub use engine::Engine;
 pub use environment::Environment;
-pub use job::{Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recipe, Report, Task};
+pub use job::{
+    Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recalled, Recipe, Report, Task,
+};
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
@@ -28,6 +30,7 @@ pub use provider::{
 };
 pub use providers::{Providers, random_text};
 pub use record::{
-    Ancestor, Basis, Guard, Head, Phase, ResourceRecord, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,
+    Ancestor, Basis, Credential, Guard, Head, Identity, Phase, ResourceRecord, RunKind, SecretHome, Slot, Spec,
+    Unfinished, UnitRecord,
 };
 pub use step::{Action, ResourceStep};

@@ -5,7 +5,7 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Change, Map, Value};
+use wirebay_library::{Change, Map, Value, ValuePath};
 
 use crate::{Ask, Cancel, Environment, Log};
 
@@ -19,6 +19,12 @@ pub trait Provider: Send + Sync {
 
     /// What no two resources may share, such as `the path out/a.txt`. `None` if there is no such thing, or it is unknown.
     fn identity(&self, _cx: &Context<'_>, _settings: &Map) -> Option<String> {
+        None
+    }
+
+    /// For a type with no identity: a digest of what `read` goes by, since two resources that look in the same way find the
+    /// same object. It only lets an adoption move a record, and never makes two resources an error.
+    fn likeness(&self, _settings: &Map) -> Option<String> {
         None
     }
 
@@ -89,9 +95,18 @@ pub struct Prior<'a> {
     pub object: &'a Object,
     /// What the last read found changed outside.
     pub drift: &'a [Change],
+    /// The paths under `ignoreChanges`. The settings there are the recorded ones, and reality there is to be left alone.
+    pub ignored: &'a [ValuePath],
     /// It is not known to match `settings`: it was adopted, found after a write in doubt, or is being forced. It is
     /// brought in line in place where that can be done, and is never replaced for this alone.
     pub unverified: bool,
+}
+
+impl Prior<'_> {
+    /// Whether the whole of a top-level attribute is to be left alone.
+    pub fn ignores(&self, attribute: &str) -> bool {
+        self.ignored.contains(&ValuePath::default().field(attribute))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

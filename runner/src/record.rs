@@ -29,6 +29,9 @@ pub struct Head {
     /// Units that it was wired to before either, and that some of its objects may still use.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub formerly: BTreeSet<Key>,
+    /// For a unit with no objects: those whose values it once handed on, and that its users may still have.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub handed_on: BTreeSet<Key>,
     pub outputs: Map,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub show: Map,
@@ -84,12 +87,23 @@ pub struct Basis {
     /// Where to look for today's value of each secret that people set.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secret_homes: BTreeMap<String, SecretHome>,
+    /// The secrets of units upstream that its wires brought, whole or inside other text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<Credential>,
     pub wiring: Wiring,
     /// What `argsFrom` and `secretsFrom` brought, before it was read by any schema: by `args.PATH` or `secrets.NAME`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub wired: Map,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protect: bool,
+}
+
+/// One of a unit's declared secrets, as it once was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    pub key: Key,
+    pub name: String,
+    pub value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,9 +143,8 @@ pub struct Spec {
     pub resource_type: String,
     pub settings: Map,
     pub mark: String,
-    /// What no other resource may share. Secret if it is made from a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub identity: Option<Value>,
+    pub identity: Option<Identity>,
     /// The resources of its unit that must outlive it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
@@ -142,6 +155,15 @@ pub struct Spec {
     /// One value, in a list so that null differs from none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replace_on: Vec<Value>,
+}
+
+/// What tells that two resources stand for one object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Secret if it is made from a secret.
+    pub text: Value,
+    /// Whether no two resources may share it. If not, it is only a [likeness](crate::Provider::likeness).
+    pub exclusive: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +215,13 @@ impl UnitRecord {
     pub fn upstream(&self) -> BTreeSet<&Key> {
         let bases = self.head.applied.iter().chain(&self.head.attempted);
         bases.flat_map(|basis| basis.wiring.upstream()).chain(&self.head.formerly).collect()
+    }
+
+    /// The records under one name: the one in use, then those that are retired.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
+        let last = self.resources.last_key_value().map_or(0, |(slot, _)| slot.generation);
+        (0..=last)
+            .filter_map(move |generation| self.resources.get_key_value(&Slot { generation, name: name.to_owned() }))
     }
 
     pub fn current(&self) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
@@ -260,7 +289,7 @@ impl ResourceRecord {
     }
 
     pub fn identity(&self) -> Option<&str> {
-        self.spec.identity.as_ref().and_then(Value::as_str)
+        self.spec.identity.as_ref()?.text.as_str()
     }
 }
 

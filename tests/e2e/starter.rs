@@ -34,12 +34,15 @@ fn the_starter_makes_real_keys_certificates_and_files() {
     let of_key = tool(&starter, "openssl pkey -pubout -in out/tls/site.key", "");
     assert_eq!(tool(&starter, "openssl x509 -noout -pubkey -in out/tls/site.crt", ""), of_key);
 
-    assert_eq!(tool(&starter, "ssh-keygen -y -f out/ssh/id_ed25519", ""), starter.read("out/ssh/id_ed25519.pub").trim());
+    assert_eq!(
+        tool(&starter, "ssh-keygen -y -f out/ssh/id_ed25519", ""),
+        starter.read("out/ssh/id_ed25519.pub").trim()
+    );
 
     let config = |peer| starter.read(&format!("out/vpn/{peer}.conf"));
     let public = |peer| tool(&starter, "wg pubkey", settings(&config(peer), "PrivateKey")[0]);
     assert_eq!(settings(&config("gateway"), "PublicKey"), [public("laptop"), public("phone")]);
-    assert_eq!(settings(&config("laptop"), "PublicKey"), [public("gateway")]);
+    assert_eq!(settings(&config("laptop"), "PublicKey"), [public("gateway"), public("phone")]);
 
     assert_eq!(starter.read("out/admin-password.txt"), "my own password");
     let identity = starter.config_home().join("wirebay/identity.txt");

@@ -69,3 +69,23 @@ components:
       token:
         entity: lab.token
         value: ${{ resources.file.map(name, name).join(",") }}
+
+  rig.generated:
+    description: A generated secret, kept in a file.
+    secrets:
+      password: {generate: {length: 20}}
+    resources:
+      file:
+        type: fs.file
+        with:
+          path: world/password
+          content: ${{ secrets.password }}
+    outputs:
+      password:
+        entity: lab.token
+        value: ${{ secrets.password }}
+      login:
+        entity: rig.login
+        value:
+          host: generated
+          password: ${{ secrets.password }}

@@ -99,14 +99,21 @@ fn write_losses(text: &mut String, plan: &Plan) {
 fn write_change(text: &mut String, change: &Change, action: Action) {
     let path = change.path.to_string();
     _ = write!(text, "        {}:", line(&path));
-    let short = |value| truncate_str(&inline(value), VALUE_WIDTH, "…").into_owned();
+    let short = |value: &Value| truncate_str(&inline(value), VALUE_WIDTH, "…").into_owned();
+    // A script or a file that comes or goes whole would bury the rest of the plan.
+    let whole = |value: &Value| match value.as_str().map(|text| (text.lines().next(), text.lines().count())) {
+        Some((Some(first), lines @ 2..)) => {
+            format!("{} {}", short(&first.into()), style(format!("… ({lines} lines)")).dim())
+        }
+        _ => short(value),
+    };
     match (&change.before, &change.after) {
+        (Value::Null, after) if action == Action::Create => _ = writeln!(text, " {}", whole(after)),
+        (before, Value::Null) if action == Action::Destroy => _ = writeln!(text, " {}", whole(before)),
         (before, after) if let Some(lines) = line_diff(before, after) => {
             text.push('\n');
             lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
         }
-        (Value::Null, after) if action == Action::Create => _ = writeln!(text, " {}", short(after)),
-        (before, Value::Null) if action == Action::Destroy => _ = writeln!(text, " {}", short(before)),
         (before, after) => _ = writeln!(text, " {} → {}", short(before), short(after)),
     }
 }

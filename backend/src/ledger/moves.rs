@@ -20,11 +20,16 @@ pub(crate) struct Moves<'a> {
 }
 
 impl<'a> Moves<'a> {
-    pub(crate) fn of(graph: &'a Graph) -> Moves<'a> {
+    pub(crate) fn of(graph: &'a Graph, ledger: &'a Ledger) -> Moves<'a> {
         let old_keys =
             |node: &'a Node| node.moved_from.iter().chain(&node.also_moved_from).map(move |old| (old.as_str(), node));
         let moved = graph.nodes.values().flat_map(old_keys);
-        Moves { graph, by_old_key: moved.collect() }
+        // A move is final only once the unit has been updated. Until then, taking it out of the blueprint takes it back.
+        let undone = ledger.deployed().filter_map(|(key, record)| Some((key, &record.head.applied.as_ref()?.key)));
+        let undone = undone.filter(|(key, was)| key != was).flat_map(|(key, was)| key.lineage().zip(was.lineage()));
+        let undone = undone.filter(|(key, _)| !graph.nodes.contains_key(*key));
+        let undone = undone.filter_map(|(key, was)| Some((key, graph.nodes.get(was)?)));
+        Moves { graph, by_old_key: undone.chain(moved).collect() }
     }
 
     /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
@@ -60,7 +65,9 @@ impl<'a> Moves<'a> {
         }
         for (key, record) in ledger.records() {
             let new = records.get(key);
-            if new.is_some() || record.upstream().iter().any(|upstream| records.contains_key(*upstream)) {
+            let credentials = record.head.applied.iter().flat_map(|basis| &basis.credentials).map(|it| &it.key);
+            let mut mentioned = record.upstream().into_iter().chain(&record.head.handed_on).chain(credentials);
+            if new.is_some() || mentioned.any(|key| records.contains_key(key)) {
                 let record = self.rewritten(record, new, &records);
                 if let Some(new) = new {
                     moved.replace(key, None);
@@ -78,9 +85,14 @@ impl<'a> Moves<'a> {
     fn rewritten(&self, record: &UnitRecord, new: Option<&Key>, moves: &BTreeMap<Key, Key>) -> UnitRecord {
         let mut record = record.clone();
         let head = &mut record.head;
-        head.formerly = head.formerly.iter().map(|key| moves.get(key).unwrap_or(key).clone()).collect();
-        for Basis { wiring, secret_homes, ancestors: above, .. } in head.applied.iter_mut().chain(&mut head.attempted) {
+        let follow = |key: &Key| moves.get(key).unwrap_or(key).clone();
+        head.formerly = head.formerly.iter().map(follow).collect();
+        head.handed_on = head.handed_on.iter().map(follow).collect();
+        for Basis { wiring, credentials, secret_homes, ancestors: above, .. } in
+            head.applied.iter_mut().chain(&mut head.attempted)
+        {
             wiring.rename(moves);
+            credentials.iter_mut().for_each(|credential| credential.key = follow(&credential.key));
             for home in secret_homes.values_mut() {
                 if let SecretHome::Instance { key, .. } = home {
                     *key = self.target(key).unwrap_or(key.clone());

@@ -133,6 +133,12 @@ impl Board {
         self.operation = None;
     }
 
+    /// Tells of the end at once: a command, or a shutdown, is waiting for it.
+    pub(super) fn end(&self, operation: Operation) {
+        self.tell(Event::Operation { operation });
+        self.feed.flush();
+    }
+
     /// Notes how far a unit has come, and tells of its outcome once it has one.
     pub(super) fn note_unit(&mut self, key: &Key, run: &UnitRun) {
         let Some(operation) = &mut self.operation else { return };

@@ -38,6 +38,10 @@ impl Feed {
         (gathered.seq, gathered.frames.subscribe())
     }
 
+    pub(super) fn flush(&self) {
+        self.0.lock().send();
+    }
+
     pub(super) fn is_watched(&self) -> bool {
         self.0.lock().frames.receiver_count() > 0
     }

@@ -77,7 +77,7 @@ impl Live {
         self.view.activities.clear();
         self.board.clear_operation();
         self.restate_all();
-        self.board.tell(Event::Operation { operation });
+        self.board.end(operation);
     }
 
     fn take_in(&mut self, new: Situation, locked: bool, latest: Option<Operation>) {

@@ -85,7 +85,7 @@ impl Situation {
 
     /// For showing, and for operations once [`Situation::strict`] has been applied.
     pub(super) fn moved(&self) -> Moved {
-        let moves = Moves::of(&self.graph);
+        let moves = Moves::of(&self.graph, &self.stored.ledger);
         let mut secrets = self.secrets.clone().ok().filter(|_| self.stored.key.is_ok());
         let mut secret_changes = SecretChanges::new();
         if let Some((moved, changes)) = secrets.as_ref().and_then(|secrets| moves.secrets(secrets)) {

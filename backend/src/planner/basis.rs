@@ -106,6 +106,7 @@ impl Declared {
             inputs,
             secrets,
             secret_homes: unit.secrets.iter().map(|(name, origin)| (name.clone(), home(origin))).collect(),
+            credentials: Vec::new(),
             wiring: unit.wiring.clone(),
             wired,
             protect: node.protect,

@@ -1,12 +1,9 @@
 //! A plan's id: a keyed digest of the request and of what its units are made from, then one of what it deletes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
-use wirebay_library::{Hasher, Key, SecretOrigin, sealed};
+use wirebay_library::{Hasher, SecretOrigin, sealed};
 
 use super::{Declared, Selection, standing::home};
 use crate::{
@@ -61,7 +58,7 @@ impl PlanId {
     }
 
     /// The whole id. Reality can change what a plan deletes while all that its units are made from stays the same.
-    pub(crate) fn with_deletes(&self, deletes: &BTreeMap<Key, BTreeSet<String>>) -> String {
+    pub(crate) fn with_deletes(&self, deletes: &impl Serialize) -> String {
         format!("{}{}", self.0, &Hasher::default().bytes(json(deletes)).finish().as_str()[..8])
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use wirebay_library::Key;
-use wirebay_runner::{BadTransition, Claim, Entry, Event, Slot};
+use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Slot};
 
 use super::{Run, book::Pages};
 use crate::{
@@ -17,9 +17,18 @@ pub(super) struct Claims {
     holders: HashMap<String, BTreeSet<(Key, String)>>,
     /// The resource that has declared each identity in this run.
     declared: HashMap<String, (Key, String)>,
-    /// Units whose records are in a runner's hands, and those of them that wait for another.
+    /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
+    yielding: HashMap<(Key, String), (Key, Yield)>,
+    /// Units whose records are in a runner's hands.
     pub running: HashSet<Key>,
-    waiting: HashSet<Key>,
+    /// Resources that wait for one of those.
+    waiting: HashSet<(Key, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Yield {
+    Always,
+    ToAdoption,
 }
 
 impl Claims {
@@ -42,27 +51,32 @@ impl Pages {
     fn holders(&self, identity: &str) -> Vec<(Key, Slot)> {
         let mut holders = Vec::new();
         for (key, name) in self.claims.holders.get(identity).into_iter().flatten() {
-            let Some(record) = self.ledger.record(key) else { continue };
-            let current = record.resources.get_key_value(&Slot::current(name));
-            let slots = current.into_iter().chain(record.retired().filter(|(slot, _)| slot.name == *name));
+            let slots = self.ledger.record(key).into_iter().flat_map(|record| record.named(name));
             let holding = slots.filter(|(_, resource)| resource.identity() == Some(identity));
             holders.extend(holding.map(|(slot, _)| (key.clone(), slot.clone())));
         }
         holders
     }
 
-    /// Folds an entry in. One that records a claimed object releases it, in the same commit, from any other unit.
+    /// Folds an entry in. One that records a claimed object releases it, in the same commit, from the unit that held it.
     pub(super) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
         let slot = entry.slots().last().map(|slot| (*slot).clone());
-        let takes = matches!(entry, Entry::Resource(_, Event::Taken(..) | Event::IntendCreate(_)));
+        let taking = match &entry {
+            Entry::Resource(_, Event::Taken(..)) => Some(Yield::ToAdoption),
+            Entry::Resource(_, Event::IntendCreate(_)) => Some(Yield::Always),
+            _ => None,
+        };
         self.ledger.apply(key, entry)?;
         let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
-        let (Some(slot), Some(identity)) = (&slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
+        let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
             return Ok(());
         };
-        self.claims.note(&identity, key, slot);
-        for (holder, slot) in if takes { self.holders(&identity) } else { Vec::new() } {
-            if holder != *key {
+        self.claims.note(&identity, key, &slot);
+        if let Some(taking) = taking
+            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name))
+            && (when == Yield::Always || when == taking)
+        {
+            for (_, slot) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
                 self.ledger.apply(&holder, Entry::Resource(slot, Event::Released))?;
             }
         }
@@ -71,7 +85,7 @@ impl Pages {
 }
 
 impl Run {
-    pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &str) -> Claim {
+    pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &Identity) -> Claim {
         loop {
             let a_turn_ends = self.turn_ended.notified();
             if let Some(claim) = self.try_claim(key, resource, identity) {
@@ -81,42 +95,56 @@ impl Run {
         }
     }
 
-    /// `None` while the holder is running: it may be about to let go.
-    fn try_claim(&self, key: &Key, resource: &str, identity: &str) -> Option<Claim> {
+    /// `None` while the holder is running: it may be about to let go. Nobody waits for one who waits, so no cycle can form.
+    fn try_claim(&self, key: &Key, resource: &str, identity: &Identity) -> Option<Claim> {
+        let (Some(text), exclusive) = (identity.text.as_str(), identity.exclusive) else { return Some(Claim::Free) };
+        let me = (key.clone(), resource.to_owned());
         let mut pages = self.book.pages();
-        pages.claims.waiting.remove(key);
-        let is_me = |other: &Key, name: &str| other == key && name == resource;
-        if let Some((other, name)) = pages.claims.declared.get(identity).filter(|(other, name)| !is_me(other, name)) {
+        pages.claims.waiting.remove(&me);
+        if let Some((other, name)) = pages.claims.declared.get(text).filter(|other| **other != me) {
             return Some(Claim::Declared(format!("{name} of {other}")));
         }
-        let mut holders = pages.holders(identity);
+        let mut holders = pages.holders(text);
         // A record that holds it already needs nobody's leave, and a unit takes back what it has retired by itself.
-        if holders.iter().any(|(other, slot)| is_me(other, &slot.name) && !slot.is_retired()) {
+        if holders.contains(&(key.clone(), Slot::current(resource))) {
             holders.clear();
         }
-        let holder = holders.into_iter().find(|(other, slot)| other != key || !slot.is_retired());
-        let claim = match holder {
-            None => Claim::Free,
-            Some((other, slot)) => {
-                let name = format!("{} of {other}", slot.name);
-                if other == *key || pages.claims.waiting.contains(&other) {
-                    Claim::InUse(name)
-                } else if pages.claims.running.contains(&other) {
-                    pages.claims.waiting.insert(key.clone());
+        let holder = holders.into_iter().find(|(other, slot)| other != key || (exclusive && !slot.is_retired()));
+        let mut claim = Claim::Free;
+        if let Some((other, slot)) = holder {
+            let name = format!("{} of {other}", slot.name);
+            let leaving = slot.is_retired() || self.selection.remove.contains(&other);
+            let running = pages.claims.running.contains(&other);
+            let declared = !leaving && self.declared.graph.unit(&other).is_some();
+            let waits = pages.claims.waiting.iter().any(|(waiting, _)| *waiting == other);
+            claim = match () {
+                () if leaving => Claim::Leaving(name),
+                // Two units that look in the same way may both be declared, and neither needs the other's leave to create.
+                () if declared && !exclusive && running => return Some(Claim::Free),
+                () if declared && !exclusive => Claim::Held(name),
+                () if other == *key || waits => Claim::InUse(name),
+                () if running => {
+                    pages.claims.waiting.insert(me);
                     return None;
-                } else if slot.is_retired() || self.selection.remove.contains(&other) {
-                    Claim::Leaving(name)
-                } else if self.is_current(&pages.ledger, &other) {
-                    Claim::Declared(name)
-                } else {
-                    Claim::Held(name)
                 }
-            }
-        };
-        if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
-            pages.claims.declared.insert(identity.to_owned(), (key.clone(), resource.to_owned()));
+                () if declared && self.is_current(&pages.ledger, &other) => Claim::Declared(name),
+                () if declared && self.is_guarded(&pages.ledger, &other, &slot) => {
+                    Claim::InUse(format!("the protected {name}"))
+                }
+                () => Claim::Held(name),
+            };
+            let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
+            pages.claims.yielding.insert(me.clone(), (other, when));
+        }
+        if exclusive && !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
+            pages.claims.declared.insert(text.to_owned(), me);
         }
         Some(claim)
+    }
+
+    fn is_guarded(&self, ledger: &Ledger, key: &Key, slot: &Slot) -> bool {
+        let resource = ledger.record(key).and_then(|record| record.resources.get(slot));
+        self.declared.is_protected(key, None) || resource.is_some_and(|resource| resource.spec.guard.protect)
     }
 
     fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {

@@ -3,10 +3,12 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use wirebay_library::{Key, Value};
-use wirebay_runner::{Ask, Claim, Entry, Host, JournalError, Line, Progress, Prompt, ProviderError};
+use wirebay_runner::{Ask, Claim, Entry, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError};
 
 use super::Run;
+use crate::backends::runner::Admission;
 
 pub(super) struct UnitHost {
     /// A job that outlives its run can write nothing more, and does not keep the project held.
@@ -14,18 +16,32 @@ pub(super) struct UnitHost {
     key: Key,
     /// The first entry that did not fit the record. Nothing after it counts.
     refused: OnceLock<String>,
+    admission: Mutex<Option<Admission>>,
 }
 
 impl UnitHost {
-    pub(super) fn new(run: &Arc<Run>, key: &Key) -> UnitHost {
-        UnitHost { run: Arc::downgrade(run), key: key.clone(), refused: OnceLock::new() }
+    pub(super) fn new(run: &Arc<Run>, key: &Key, admission: Admission) -> UnitHost {
+        let admission = Mutex::new(Some(admission));
+        UnitHost { run: Arc::downgrade(run), key: key.clone(), refused: OnceLock::new(), admission }
+    }
+
+    /// Gives up its place among the units that run. True if it had one.
+    pub(super) fn leave(&self) -> bool {
+        self.admission.lock().take().is_some()
     }
 }
 
 #[async_trait]
 impl Ask for UnitHost {
     async fn ask(&self, prompt: Prompt) -> Result<Option<Value>, ProviderError> {
-        self.run.upgrade().ok_or(ProviderError::Cancelled)?.ask(&self.key, prompt).await
+        let run = self.run.upgrade().ok_or(ProviderError::Cancelled)?;
+        // A person may take long, and other branches are to go on meanwhile.
+        let left = run.audience.is_some() && run.request.options.ask && self.leave();
+        let answer = run.ask(&self.key, prompt).await;
+        if left && answer.is_ok() {
+            *self.admission.lock() = run.admit(&self.key).await;
+        }
+        answer
     }
 }
 
@@ -45,7 +61,7 @@ impl Host for UnitHost {
         self.refused.get().map_or(Ok(()), |cause| Err(JournalError(cause.clone())))
     }
 
-    async fn claim(&self, resource: &str, identity: &str) -> Claim {
+    async fn claim(&self, resource: &str, identity: &Identity) -> Claim {
         match self.run.upgrade() {
             Some(run) => run.claim(&self.key, resource, identity).await,
             None => Claim::InUse("an operation that has ended".to_owned()),

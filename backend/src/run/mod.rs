@@ -75,8 +75,8 @@ pub(crate) struct Run {
     given: Mutex<Given>,
     /// One question for each missing value, however many units share it.
     asked: Mutex<HashMap<(Key, String), missing::Asked>>,
-    /// Units' outputs as they would be with today's secrets.
-    recalled: Mutex<HashMap<Key, Map>>,
+    /// Units' outputs as they are recorded, and as they would be with today's secrets.
+    recalled: Mutex<HashMap<Key, [Map; 2]>>,
     turn_ended: Notify,
 }
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The resources that are deleted or replaced, by unit.
-pub(crate) type Deletes = BTreeMap<Key, BTreeSet<String>>;
+pub(crate) type Deletes = BTreeMap<Key, BTreeSet<(String, Action)>>;
 
 pub(crate) struct Preview {
     pub steps: Vec<Step>,
@@ -35,7 +35,7 @@ impl Assignment {
         let mut deletes = Deletes::new();
         for step in tally.steps.values() {
             for resource in step.resources.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace)) {
-                deletes.entry(step.key.clone()).or_default().insert(resource.name.clone());
+                deletes.entry(step.key.clone()).or_default().insert((resource.name.clone(), resource.action));
             }
         }
         let selection = &run.selection;
@@ -54,6 +54,9 @@ impl Assignment {
             }
             steps.push(step);
         }
+        if selection.recreation.is_some() {
+            refuse_doomed_recreate(&steps)?;
+        }
         name_dependents(&mut steps, ledger);
         tally.notes[selection.notes.len()..].sort_unstable();
         Ok(Preview { steps, notes: tally.notes, deletes })
@@ -69,6 +72,18 @@ fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {
         if messages.len() == 1 { first.clone() } else { format!("{first} (and {} more)", messages.len() - 1) };
     let problems = messages.into_iter().map(|message| Problem::error(ProblemKind::Conflict, message)).collect();
     Err(Error::new(if protects { ErrorCode::Protected } else { ErrorCode::Refused }, message).with_problems(problems))
+}
+
+/// Nothing is destroyed if it is already known that it could not be made again.
+fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
+    let creates = steps.iter().filter(|step| step.action != Action::Destroy);
+    let problem = |step: &Step| {
+        let message = format!("{} would fail: {}", step.key, step.error.as_ref()?);
+        Some(Problem::error(ProblemKind::Conflict, message).of(step.key.clone()))
+    };
+    let problems: Vec<_> = creates.filter_map(problem).collect();
+    let Some(first) = problems.first() else { return Ok(()) };
+    Err(Error::new(ErrorCode::Refused, format!("cannot recreate: {first}")).with_problems(problems))
 }
 
 /// A delete-first replacement cannot wait for its users, so the plan says who they are.

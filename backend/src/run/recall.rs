@@ -1,9 +1,11 @@
 //! What a unit was last made from, with today's secrets: its own, and those of the connections upstream.
+//!
+//! Only declared secrets are swapped. A secret on a wire may also hold an address or an id, and those must stay as they were.
 
 use std::collections::{HashMap, HashSet};
 
-use wirebay_library::{Key, Map, Value};
-use wirebay_runner::{Basis, Recipe, UnitRecord};
+use wirebay_library::{Key, Map, Source, Value};
+use wirebay_runner::{Basis, Credential, Recalled, Recipe, UnitRecord};
 
 use super::Run;
 use crate::{
@@ -11,15 +13,65 @@ use crate::{
     planner::{received, resolve},
 };
 
+/// A shorter secret could stand inside another text by chance.
+const SHORTEST_INSIDE: usize = 4;
+
 /// The units whose secrets reached `basis` over a wire.
 fn secret_sources(basis: &Basis) -> Vec<Key> {
     let wires = received(basis).into_iter().filter(|(_, _, value)| value.has_secret());
     wires.flat_map(|(_, source, _)| source.keys()).cloned().collect()
 }
 
+/// Whether `secret` is all of `text`, or stands in it exactly once.
+fn carries(text: &str, secret: &str) -> bool {
+    text == secret || (secret.len() >= SHORTEST_INSIDE && text.matches(secret).count() == 1)
+}
+
+fn holds(value: &Value, secret: &str) -> bool {
+    value.as_str().is_some_and(|text| carries(text, secret)) || value.children().any(|child| holds(child, secret))
+}
+
+/// The declared secrets upstream that are on the wires of `basis`.
+pub(super) fn credentials(ledger: &Ledger, basis: &Basis) -> Vec<Credential> {
+    let mut credentials = Vec::new();
+    for (_, source, value) in received(basis).into_iter().filter(|(_, _, value)| value.has_secret()) {
+        for (key, upstream) in source.keys().into_iter().filter_map(|key| Some((key, applied(ledger, key)?))) {
+            let own = upstream.secrets.iter().filter(|(name, _)| upstream.secret_homes.contains_key(*name));
+            let own =
+                own.map(|(name, value)| Credential { key: key.clone(), name: name.clone(), value: value.clone() });
+            for credential in own.chain(upstream.credentials.iter().cloned()) {
+                if credential.value.as_str().is_some_and(|it| holds(value, it)) && !credentials.contains(&credential) {
+                    credentials.push(credential);
+                }
+            }
+        }
+    }
+    credentials
+}
+
+fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a Basis> {
+    ledger.record(key)?.head.applied.as_ref()
+}
+
+/// `value` with each old secret in it swapped for the new one.
+fn swapped(value: &Value, swaps: &[(&str, String)]) -> Value {
+    match value {
+        Value::Secret(inner) => Value::secret(swapped(inner, swaps)),
+        Value::List(items) => items.iter().map(|item| swapped(item, swaps)).collect(),
+        Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), swapped(value, swaps))).collect(),
+        Value::String(text) => {
+            let swap = |text: String, (old, new): &(&str, String)| {
+                if carries(&text, old) { text.replace(old, new) } else { text }
+            };
+            swaps.iter().fold(text.to_string(), swap).into()
+        }
+        other => other.clone(),
+    }
+}
+
 impl Run {
     /// The recipes in which today's secrets make a difference.
-    pub(super) fn recall(&self, record: &UnitRecord) -> Vec<Recipe> {
+    pub(super) fn recall(&self, record: &UnitRecord) -> Vec<Recalled> {
         let has_secret = |basis: &&Basis| {
             [&basis.secrets, &basis.inputs, &basis.wired].into_iter().flat_map(Map::values).any(Value::has_secret)
         };
@@ -30,11 +82,15 @@ impl Run {
         let ledger = &self.book.pages().ledger;
         let outputs = &mut *self.recalled.lock();
         self.recall_outputs(ledger, bases.iter().flat_map(|basis| secret_sources(basis)).collect(), outputs);
-        bases.into_iter().filter_map(|basis| self.recipe_today(ledger, basis, outputs)).collect()
+        let recall = |basis: &Basis| {
+            let today = self.recipe_today(ledger, basis, outputs)?;
+            Some(Recalled { recorded: Recipe { basis: basis.clone(), ..today.clone() }, today })
+        };
+        bases.into_iter().filter_map(recall).collect()
     }
 
     /// Works out the outputs of `stack` and of all upstream that hands them secrets, farthest first.
-    fn recall_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, Map>) {
+    fn recall_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, [Map; 2]>) {
         let mut opened = HashSet::new();
         while let Some(key) = stack.pop() {
             let Some(record) = ledger.record(&key).filter(|_| !outputs.contains_key(&key)) else { continue };
@@ -44,32 +100,52 @@ impl Run {
                 stack.extend(secret_sources(basis).into_iter().filter(|source| !opened.contains(source)));
                 continue;
             }
-            let today =
-                self.recipe_today(ledger, basis, outputs).and_then(|recipe| self.realm.outputs(&recipe, record));
-            outputs.insert(key, today.unwrap_or_else(|| record.head.outputs.clone()));
+            let recipe = self.recipe_today(ledger, basis, outputs).filter(|_| record.head.attempted.is_none());
+            let today = recipe.and_then(|recipe| self.realm.outputs(&recipe, record));
+            outputs.insert(key, [record.head.outputs.clone(), today.unwrap_or_else(|| record.head.outputs.clone())]);
         }
     }
 
+    /// One that people have set, or else the one that the unit was last updated with.
+    fn secret_today(&self, basis: &Basis, name: &str) -> Option<Value> {
+        let set = basis.secret_homes.get(name).and_then(|home| self.declared.secret_at(home));
+        set.or_else(|| basis.secrets.get(name).cloned())
+    }
+
     /// `None` if today's secrets are the recorded ones.
-    fn recipe_today(&self, ledger: &Ledger, recorded: &Basis, outputs: &HashMap<Key, Map>) -> Option<Recipe> {
-        let on_wire = |source| resolve(source, &|key, name| outputs.get(key)?.get(name).cloned()).unwrap_or_default();
+    fn recipe_today(&self, ledger: &Ledger, recorded: &Basis, outputs: &HashMap<Key, [Map; 2]>) -> Option<Recipe> {
+        let swaps = recorded.credentials.iter().filter_map(|Credential { key, name, value }| {
+            Some((value.as_str()?, self.secret_today(applied(ledger, key)?, name)?.as_str()?.to_owned()))
+        });
+        let swaps: Vec<_> = swaps.filter(|(old, new)| old != new).collect();
+        // While upstream still gives what the wire brought, its expressions say what today's secrets make of that.
+        let on_wire = |source: &Source, brought: &Value| {
+            let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
+            let today =
+                given(0).filter(|given| given == brought).and_then(|_| given(1)).filter(|today| today != brought);
+            today.unwrap_or_else(|| swapped(brought, &swaps))
+        };
+        let wired = |field: String, source| on_wire(source, recorded.wired.get(&field).unwrap_or(&Value::Null));
         let mut basis = recorded.clone();
         for (name, source) in &recorded.wiring.inputs {
-            basis.inputs.entry(name.clone()).and_modify(|value| *value = value.with_secrets_of(&on_wire(source)));
+            basis
+                .inputs
+                .entry(name.clone())
+                .and_modify(|value| *value = value.with_secrets_of(&on_wire(source, value)));
         }
         let mut args = Value::from(basis.args);
         for (path, source) in &recorded.wiring.args {
             if let Some(value) = path.get(&args) {
-                path.set(&mut args, value.with_secrets_of(&on_wire(source)));
+                path.set(&mut args, value.with_secrets_of(&wired(format!("args.{path}"), source)));
             }
         }
         basis.args = args.as_map().cloned().unwrap_or_default();
         for (name, value) in &mut basis.secrets {
             let today = match recorded.wiring.secrets.get(name) {
-                Some(source) => Some(on_wire(source)),
-                None => recorded.secret_homes.get(name).and_then(|home| self.declared.secret_at(home)),
+                Some(source) => wired(format!("secrets.{name}"), source),
+                None => self.secret_today(recorded, name).unwrap_or_default(),
             };
-            *value = value.with_secrets_of(&today.unwrap_or_default());
+            *value = value.with_secrets_of(&today);
         }
         let definition = ledger.definition(&basis.definition)?.clone();
         (basis != *recorded).then_some(Recipe { definition, basis })

@@ -31,7 +31,15 @@ impl Run {
             let ledger = &self.book.pages().ledger;
             let keys: BTreeSet<_> =
                 ledger.deployed().map(|(key, _)| key).chain(&self.selection.remove).cloned().collect();
-            (Vec::from_iter(keys), Arc::new(ledger.users()))
+            let mut users = ledger.users();
+            for (key, record) in ledger.deployed() {
+                record
+                    .head
+                    .handed_on
+                    .iter()
+                    .for_each(|former| users.entry(former.clone()).or_default().push(key.clone()));
+            }
+            (Vec::from_iter(keys), Arc::new(users))
         };
         let edges = users.iter().flat_map(|(key, users)| users.iter().map(move |user| (user, key)));
         let mut edges: Vec<_> = edges.collect();
@@ -90,12 +98,14 @@ fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
     let (mut holding, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
     while let Some(used) = stack.pop() {
         for user in users.get(used).into_iter().flatten() {
-            let Some(record) = ledger.record(user).filter(|it| it.is_deployed() && it.upstream().contains(used)) else {
-                continue;
-            };
-            if going || lags(ledger, record, used) {
+            let Some(record) = ledger.record(user).filter(|record| record.is_deployed()) else { continue };
+            let wired = record.upstream().contains(used);
+            if wired && ((going && used == key) || lags(ledger, record, used)) {
                 holding.push(user.clone());
-            } else if record.resources.is_empty() && seen.insert(user) {
+            } else if (wired || record.head.handed_on.contains(used))
+                && record.resources.is_empty()
+                && seen.insert(user)
+            {
                 // A unit with no objects only hands values on, so its users count as well.
                 stack.push(user);
             }

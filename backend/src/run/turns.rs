@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use wirebay_library::{Key, Node, Unit};
-use wirebay_runner::{End, Entry, Job, Line, Mode, Policy, Recipe, Report, RunKind, Task, UnitRecord};
+use wirebay_runner::{Basis, End, Entry, Job, Line, Mode, Policy, Recipe, Report, RunKind, Task, UnitRecord};
 
-use super::{Phase, Run, host::UnitHost, schedule::Turn};
+use super::{Phase, Run, host::UnitHost, recall::credentials, schedule::Turn};
 use crate::{
+    backends::runner::Admission,
     planner::is_runnable,
     wire::{OperationType, Outcome, Reason, ReasonKind, Status},
 };
@@ -104,7 +105,7 @@ impl Run {
             return Ok(());
         }
         let basis = match basis {
-            Ok(basis) => basis,
+            Ok(basis) => Basis { credentials: credentials(&self.book.pages().ledger, &basis), ..basis },
             Err(cause) => return self.stop(key, reasons, End::Failed(cause)).await,
         };
         self.book.pages().ledger.keep_definition(&unit.definition);
@@ -155,13 +156,18 @@ impl Run {
         self.book.pages().ledger.replace(key, Some(record));
     }
 
+    /// `None` if a cancel comes first.
+    pub(super) async fn admit(&self, key: &Key) -> Option<Admission> {
+        tokio::select! {
+            biased;
+            () = self.cancel.requested() => None,
+            admission = self.runner.admit(key, self.mode) => Some(admission),
+        }
+    }
+
     /// Hands a unit to the runner, once there is a place for it.
     pub(super) async fn dispatch(self: &Arc<Self>, key: &Key, task: Task) -> Report {
-        let _admission = tokio::select! {
-            biased;
-            () = self.cancel.requested() => return Report { end: End::Cancelled, ..Report::default() },
-            admission = self.runner.admit() => admission,
-        };
+        let Some(admission) = self.admit(key).await else { return Report { end: End::Cancelled, ..Report::default() } };
         let kind = task.kind();
         let status = match kind {
             RunKind::Update | RunKind::Sweep => Status::Updating,
@@ -171,7 +177,9 @@ impl Run {
         self.begin(key, status);
         self.book.pages().claims.running.insert(key.clone());
         let job = self.job(key, task);
-        let ran = self.runner.run(job, Arc::new(UnitHost::new(self, key)), self.cancel.clone()).await;
+        let host = Arc::new(UnitHost::new(self, key, admission));
+        let ran = self.runner.run(job, host.clone(), self.cancel.clone()).await;
+        host.leave();
         self.book.pages().claims.running.remove(key);
         self.turn_ended.notify_waiters();
         match ran {

@@ -4,8 +4,8 @@ use wirebay_library::{Change, Map, ReplaceOrder, ResourceDef, Value, ValuePath, 
 
 use super::{Resource, Run, Stop, conceal_map};
 use crate::{
-    Action, Diff, Effect, Event, Failure, Guard, Mode, Nature, Object, Phase, Prior, Progress, ResourceRecord,
-    ResourceStep, Slot, Spec,
+    Action, Diff, Effect, Event, Failure, Guard, Identity, Mode, Nature, Object, Phase, Prior, Progress,
+    ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::{Copy, eval},
 };
 
@@ -92,7 +92,7 @@ impl Resource<'_> {
             if record.spec.resource_type != course.desired.resource_type {
                 self.run.retire(&self.slot.name)?;
             } else if record.is_in_doubt() {
-                self.settle_doubt(course).await?;
+                self.settle_doubt(&record, course).await?;
             }
         }
         loop {
@@ -110,20 +110,38 @@ impl Resource<'_> {
         }
     }
 
-    fn identity(&self, spec: &Spec) -> Option<Value> {
-        let identity = self.provider.identity(&self.context(&spec.mark), &spec.settings)?;
-        // It is plain only if it can be had without the secrets.
-        let blind = || {
-            spec.settings
-                .iter()
-                .map(|(name, it)| (name.clone(), if it.has_secret() { Value::Unknown } else { it.clone() }))
+    fn identity(&self, spec: &Spec) -> Option<Identity> {
+        let of = |settings: &Map| {
+            let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
+            exclusive.or_else(|| Some((self.provider.likeness(settings)?, false)))
         };
+        let (text, exclusive) = of(&spec.settings)?;
+        // It is plain only if it can be had without the secrets.
+        let blind = |value: &Value| if value.has_secret() { Value::Unknown } else { value.clone() };
         let secret = spec.settings.values().any(Value::has_secret)
-            && self.provider.identity(&self.context(&spec.mark), &blind().collect()).is_none();
-        Some(Value::from(identity).secret_if(secret))
+            && of(&spec.settings.iter().map(|(name, value)| (name.clone(), blind(value))).collect()).is_none();
+        Some(Identity { text: Value::from(text).secret_if(secret), exclusive })
     }
 
-    async fn settle_doubt(&self, course: &mut Course) -> Result<(), Stop> {
+    /// A change that runs nothing, such as a mended `read` or `delete`, counts before the doubt is settled with it.
+    /// Returns whether the write in doubt was of the very settings that are wanted.
+    async fn reword(&self, record: &ResourceRecord, desired: &Spec) -> Result<bool, Stop> {
+        let settings =
+            if let Phase::Updating { to, .. } = &record.phase { &to.settings } else { &record.spec.settings };
+        if *settings == desired.settings {
+            return Ok(true);
+        }
+        let object = record.object().cloned().unwrap_or_default();
+        let prior = Prior { settings, object: &object, drift: &[], ignored: &desired.ignored, unverified: false };
+        let same = self.diff(desired, Some(prior)).await?.effect == Effect::Keep;
+        if same {
+            self.append(Event::Reworded(desired.settings.clone()))?;
+        }
+        Ok(same)
+    }
+
+    async fn settle_doubt(&self, record: &ResourceRecord, course: &mut Course) -> Result<(), Stop> {
+        let same = self.reword(record, &course.desired).await?;
         self.look().await?;
         course.looked = true;
         match self.record().map(|record| record.phase) {
@@ -136,11 +154,15 @@ impl Resource<'_> {
                 course.step.notes.push("a delete did not finish, and the object may still exist".to_owned());
                 course.step.order = Some(ReplaceOrder::DeleteFirst);
                 course.action = Some(Action::Replace);
-                self.permit("replaced")?;
+                self.permit(Action::Replace)?;
                 self.delete().await?;
             }
             Some(_) => {
-                let note = "a create did not finish, and cannot be looked for: the object may exist";
+                // Deleting what it may have made could hit what was there before, which may be just why it failed.
+                let note = match same {
+                    true => "a create did not finish, and cannot be looked for: the object may exist",
+                    false => "a create with other settings did not finish: its object may exist, and is not deleted",
+                };
                 self.log.line(note);
                 course.step.notes.push(note.to_owned());
             }
@@ -167,15 +189,11 @@ impl Resource<'_> {
         Ok(diff)
     }
 
-    fn prior<'r>(&self, record: &'r ResourceRecord, drift: &'r [Change], course: &Course) -> Option<Prior<'r>> {
+    fn prior<'r>(&self, record: &'r ResourceRecord, drift: &'r [Change], course: &'r Course) -> Option<Prior<'r>> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
         let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
-        Some(Prior {
-            settings: &record.spec.settings,
-            object,
-            drift,
-            unverified: *unverified || course.force || remark,
-        })
+        let unverified = *unverified || course.force || remark;
+        Some(Prior { settings: &record.spec.settings, object, drift, ignored: &course.desired.ignored, unverified })
     }
 
     async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
@@ -232,7 +250,7 @@ impl Resource<'_> {
                         .notes
                         .push(format!("{} because {because}", if certain { "replaced" } else { "may be replaced" }));
                     if certain {
-                        self.permit("replaced")?;
+                        self.permit(Action::Replace)?;
                     }
                 }
                 if !outside {
@@ -256,6 +274,8 @@ impl Resource<'_> {
         course.step.order = Some(order);
         course.step.retained = self.guard(old).retain;
         match order {
+            // Only a preview is unsure. Protection is checked at the unit's turn, so no sweep is to see this one.
+            _ if course.step.possible => self.append(Event::Released),
             ReplaceOrder::CreateFirst => self.run.retire(&self.slot.name),
             ReplaceOrder::DeleteFirst => {
                 if !one_place {

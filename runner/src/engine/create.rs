@@ -40,9 +40,9 @@ impl Resource<'_> {
     }
 
     pub(super) async fn claim(&self, desired: &Spec) -> Result<Claim, Stop> {
-        let Some(identity) = desired.identity.as_ref().and_then(Value::as_str) else { return Ok(Claim::Free) };
+        let Some(identity) = &desired.identity else { return Ok(Claim::Free) };
         let subject = self.subject(desired.identity.as_ref());
-        match self.run.host.claim(&self.slot.name, identity).await {
+        match self.unless_cancelled(async { Ok(self.run.host.claim(&self.slot.name, identity).await) }).await? {
             Claim::Declared(other) => {
                 let mut both = [other, format!("{} of {}", self.slot.name, self.run.key)];
                 both.sort();
@@ -62,14 +62,12 @@ impl Resource<'_> {
         let desired = &course.desired;
         let candidates: Vec<_> = {
             let state = self.run.state.lock();
-            let retired = state.record.retired().filter(|(_, old)| old.spec.resource_type == desired.resource_type);
-            retired
-                .filter(|(slot, old)| match old.identity() {
-                    Some(_) => old.spec.identity == desired.identity,
-                    None => slot.name == self.slot.name,
-                })
-                .map(|(slot, _)| slot.clone())
-                .collect()
+            let alike =
+                desired.identity.iter().filter_map(|identity| state.retired.get(identity.text.as_str()?)).flatten();
+            let alike = alike.filter_map(|slot| state.record.resources.get_key_value(slot));
+            let namesakes = state.record.named(&self.slot.name).filter(|(slot, _)| slot.is_retired());
+            let fits = |old: &Spec| old.resource_type == desired.resource_type && old.identity == desired.identity;
+            alike.chain(namesakes).filter(|(_, old)| fits(&old.spec)).map(|(slot, _)| slot.clone()).collect()
         };
         for slot in candidates {
             let old = self.run.resource(slot.clone(), &course.desired.resource_type)?;

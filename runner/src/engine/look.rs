@@ -64,8 +64,9 @@ impl Run<'_> {
 
 impl Resource<'_> {
     pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
-        let (context, settings) = (self.context(&spec.mark), self.with_todays_secrets(&spec.settings));
-        self.unless_cancelled(self.provider.read(&context, settings, recorded)).await
+        let (context, settings) =
+            (self.context(&spec.mark), self.run.with_todays_secrets(&self.slot.name, &spec.settings));
+        self.unless_cancelled(self.provider.read(&context, &settings, recorded)).await
     }
 
     /// Looks for the recorded object and records what it finds. A write in doubt stays so only if it cannot be looked for.
@@ -76,17 +77,17 @@ impl Resource<'_> {
             Observation::Gone => false,
             Observation::CannotLook => true,
         };
-        let mut observation = self.read(&record.spec, record.object()).await?;
+        let mut observation = self.read(&record.spec, record.object()).await;
         let mut updated = false;
         if let Phase::Updating { to, .. } = &record.phase
-            && !ours(&observation)
+            && !observation.as_ref().is_ok_and(ours)
         {
             let as_updated = self.read(to, record.object()).await?;
             if ours(&as_updated) {
-                (observation, updated) = (as_updated, true);
+                (observation, updated) = (Ok(as_updated), true);
             }
         }
-        let event = match observation {
+        let event = match observation? {
             Observation::Found { owner: Owner::Another, .. } | Observation::Gone => Event::Gone,
             Observation::Found { object, drift, .. } => {
                 let drift = watched(&record.spec.ignored, &drift);

@@ -10,11 +10,12 @@ mod update;
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use wirebay_library::{Map, Value};
+use wirebay_library::Map;
 
 use crate::{
-    Basis, Cancel, Context, End, Entry, Environment, Event, Host, Job, Log, Mode, Objection, Policy, Progress,
-    Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot, Task, UnitRecord,
+    Basis, Cancel, Context, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Policy,
+    Progress, Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot, Task,
+    UnitRecord,
 };
 
 /// How many resources of one unit are worked on at once.
@@ -57,13 +58,15 @@ struct Run<'a> {
     mode: Mode,
     policy: &'a Policy,
     log: Log,
-    /// Recorded settings with today's secrets in them, by resource name, where that makes a difference.
-    recalled: HashMap<String, Vec<Map>>,
+    /// By resource name: its settings with the recorded secrets, and with today's.
+    recalled: HashMap<String, Vec<(Map, Map)>>,
     state: Mutex<State>,
 }
 
 struct State {
     record: UnitRecord,
+    /// Each slot that has held a retired record, by its identity.
+    retired: HashMap<String, Vec<Slot>>,
     /// Written ahead of the first entry that changes anything, so that a run which changes nothing leaves no trace.
     opening: Option<Entry>,
     report: Report,
@@ -91,13 +94,16 @@ impl Engine {
         let sink = host.clone();
         let log = Log::new(move |line| sink.log(line));
         let recipe = if let Task::Update { recipe, .. } = &task { Some(&recipe.basis) } else { None };
-        conceal(&log, &record, recalled.iter().map(|recipe| &recipe.basis).chain(recipe));
+        conceal(&log, &record, recalled.iter().map(|recalled| &recalled.today.basis).chain(recipe));
         let opening = match &task {
             Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.basis.clone()))),
             Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
             Task::Refresh { .. } => None,
         };
-        let state = State { record, opening, report: Report::default(), errors: Vec::new(), cancelled: false };
+        let slots: Vec<_> = record.retired().map(|(slot, _)| slot.clone()).collect();
+        let (retired, report) = (HashMap::new(), Report::default());
+        let mut state = State { record, retired, opening, report, errors: Vec::new(), cancelled: false };
+        slots.iter().for_each(|slot| state.index(slot));
         let mut run = Run {
             engine: self,
             host: &*host,
@@ -117,6 +123,16 @@ impl Engine {
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
         };
         run.finish(task.kind(), last).await
+    }
+}
+
+impl State {
+    fn index(&mut self, slot: &Slot) {
+        if let Some(identity) =
+            self.record.resources.get(slot).filter(|_| slot.is_retired()).and_then(|it| it.identity())
+        {
+            self.retired.entry(identity.to_owned()).or_default().push(slot.clone());
+        }
     }
 }
 
@@ -151,6 +167,9 @@ impl<'a> Run<'a> {
         let opening = if observed { None } else { state.opening.take() };
         for entry in opening.into_iter().chain([entry]) {
             state.record.apply(entry.clone()).map_err(|error| error.to_string())?;
+            if let Entry::Moved { to, .. } = &entry {
+                state.index(to);
+            }
             self.host.append(entry);
         }
         Ok(())
@@ -267,7 +286,8 @@ impl Resource<'_> {
     }
 
     /// How to name its object in a message.
-    fn subject(&self, identity: Option<&Value>) -> String {
-        identity.filter(|identity| !identity.is_secret()).and_then(Value::as_str).unwrap_or("the object").to_owned()
+    fn subject(&self, identity: Option<&Identity>) -> String {
+        let readable = identity.filter(|identity| identity.exclusive && !identity.text.is_secret());
+        readable.and_then(|identity| identity.text.as_str()).unwrap_or("the object").to_owned()
     }
 }

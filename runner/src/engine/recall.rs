@@ -1,51 +1,61 @@
 //! Reads and deletes use the settings that were applied, with today's secrets.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use wirebay_library::{Map, Value};
 
-use super::{Resource, Run};
+use super::Run;
 use crate::{
-    Recipe, Slot,
+    Recalled, Recipe, Slot,
     evaluate::{Copies, Evaluator, eval},
 };
 
 impl Run<'_> {
-    /// Each resource's settings as the recipes give them. What cannot be worked out is left to the record.
-    pub(super) async fn recall(&self, recipes: &[Recipe]) -> HashMap<String, Vec<Map>> {
-        let mut recalled = HashMap::<_, Vec<_>>::new();
-        for recipe in recipes {
-            let evaluator = Evaluator::new(self.realm, recipe);
-            let results = evaluator.recorded_results(&self.state.lock().record);
-            for (name, definition) in recipe.definition.resources() {
-                let copies = match evaluator.copies(name, definition, &results) {
-                    Ok(Copies::One(copy)) => vec![copy],
-                    Ok(Copies::Keyed(copies)) => copies.into_iter().map(|(_, copy)| copy).collect(),
-                    _ => continue,
-                };
-                for copy in copies {
-                    let mark = self.realm.mark(&recipe.basis.key, &copy.name);
-                    if let Ok(resource) = self.resource(Slot::current(&copy.name), &definition.resource_type)
-                        && let Ok(with) = eval(&definition.with, &copy.scope, "with")
-                        && let Ok(settings) = resource.check(&with, &mark).await
-                    {
-                        recalled.entry(copy.name).or_default().push(settings);
-                    }
+    pub(super) async fn recall(&self, recalled: &[Recalled]) -> HashMap<String, Vec<(Map, Map)>> {
+        let mut pairs = HashMap::<_, Vec<_>>::new();
+        for Recalled { recorded, today } in recalled {
+            let mut today = self.settings_by(today).await;
+            for (name, recorded) in self.settings_by(recorded).await {
+                if let Some(today) = today.remove(&name).filter(|today| *today != recorded) {
+                    pairs.entry(name).or_default().push((recorded, today));
                 }
             }
         }
-        recalled
+        pairs
     }
-}
 
-impl Resource<'_> {
-    /// Of the recalled settings, those that differ from `recorded` in their secrets alone.
-    pub(super) fn with_todays_secrets<'s>(&'s self, recorded: &'s Map) -> &'s Map {
-        let mut recalled = self.run.recalled.get(&self.slot.name).into_iter().flatten();
-        let agrees = |today: &&Map| {
-            let (recorded, today) = (Value::from(recorded.clone()), Value::from((*today).clone()));
-            !today.has_unknown() && recorded.with_secrets_of(&today) == today
+    /// Each resource's settings as a recipe gives them over the record. What cannot be worked out is left out.
+    async fn settings_by(&self, recipe: &Recipe) -> HashMap<String, Map> {
+        let evaluator = Evaluator::new(self.realm, recipe);
+        let results = evaluator.recorded_results(&self.state.lock().record);
+        let mut all = HashMap::new();
+        for (name, definition) in recipe.definition.resources() {
+            let copies = match evaluator.copies(name, definition, &results) {
+                Ok(Copies::One(copy)) => vec![copy],
+                Ok(Copies::Keyed(copies)) => copies.into_iter().map(|(_, copy)| copy).collect(),
+                _ => continue,
+            };
+            for copy in copies {
+                let mark = self.realm.mark(&recipe.basis.key, &copy.name);
+                if let Ok(resource) = self.resource(Slot::current(&copy.name), &definition.resource_type)
+                    && let Ok(with) = eval(&definition.with, &copy.scope, "with")
+                    && let Ok(settings) = resource.check(&with, &mark).await
+                {
+                    all.insert(copy.name, settings);
+                }
+            }
+        }
+        all
+    }
+
+    /// A setting takes today's secrets only from a recipe that, with the recorded ones, gives that very setting. So nothing
+    /// but a changed secret can make it differ.
+    pub(super) fn with_todays_secrets<'s>(&self, resource: &str, recorded: &'s Map) -> Cow<'s, Map> {
+        let Some(pairs) = self.recalled.get(resource) else { return Cow::Borrowed(recorded) };
+        let today = |name: &String, value: &Value| {
+            let pair = pairs.iter().find(|(before, _)| before.get(name) == Some(value));
+            value.with_secrets_of(pair.and_then(|(_, today)| today.get(name)).unwrap_or(value))
         };
-        recalled.find(agrees).unwrap_or(recorded)
+        Cow::Owned(recorded.iter().map(|(name, value)| (name.clone(), today(name, value))).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Deleting: a whole unit in a destroy, or what it has retired in a sweep. It needs only the record.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use wirebay_library::{Change, Map};
@@ -94,7 +94,7 @@ impl Run<'_> {
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
             step.changes = Change::between(&record.spec.settings, &Map::new());
             step.retained = resource.guard(&record).retain;
-            resource.permit("deleted")?;
+            resource.permit(Action::Destroy)?;
             if !step.retained && (self.mode == Mode::Apply || record.is_in_doubt()) {
                 resource.look().await?;
             }
@@ -122,19 +122,23 @@ impl Resource<'_> {
         self.run.policy.guards.get(self.slot.declared_name()).copied().unwrap_or(record.spec.guard)
     }
 
-    /// Checks that the recorded object may be `fate`: "deleted" or "replaced".
-    pub(super) fn permit(&self, fate: &str) -> Result<(), Stop> {
+    /// Checks that the recorded object may be destroyed, or replaced.
+    pub(super) fn permit(&self, action: Action) -> Result<(), Stop> {
         let Some(record) = self.record() else { return Ok(()) };
         let (policy, guard, name, key) = (self.run.policy, self.guard(&record), &self.slot.name, self.run.key);
+        let fate = action.past();
+        // Deleting the old half is part of a replacement.
+        let covers =
+            |shown: &BTreeSet<_>| [action, Action::Replace].iter().any(|it| shown.contains(&(name.clone(), *it)));
         let objection = if policy.protect {
             format!("{key} is protected, and its {name} would be {fate}; turn its protection off first")
         } else if guard.protect {
             format!("{name} of {key} is protected, and would be {fate}; turn its protection off first")
-        } else if guard.retain && fate == "deleted" {
+        } else if guard.retain && action == Action::Destroy {
             return Ok(());
         } else if policy.no_delete {
             format!("{name} of {key} would be {fate}, which `noDelete` forbids")
-        } else if policy.reviewed.as_ref().is_some_and(|shown| !shown.contains(name)) {
+        } else if policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
             format!("it would be {fate}, which the reviewed plan did not show; plan again")
         } else {
             return Ok(());
@@ -153,8 +157,8 @@ impl Resource<'_> {
             Nature::External | Nature::Marked => self.intend(Event::IntendDelete).await?,
         }
         if self.run.mode == Mode::Apply {
-            let settings = self.with_todays_secrets(&record.spec.settings);
-            self.provider.delete(&self.context(&record.spec.mark), settings, record.object()).await?;
+            let settings = self.run.with_todays_secrets(&self.slot.name, &record.spec.settings);
+            self.provider.delete(&self.context(&record.spec.mark), &settings, record.object()).await?;
         }
         self.append(Event::Deleted)
     }

@@ -1,13 +1,16 @@
 //! An update of one unit: each resource starts the moment that those it needs are done.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet, VecDeque},
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 
 use super::{PARALLEL_RESOURCES, Run, Stop, converge::Declared};
 use crate::{
-    Action, Entry, Progress, Recipe, ResourceStep, Slot,
+    Action, Entry, Event, Progress, Recipe, ResourceStep, Slot,
     evaluate::{Copies, Copy, Evaluator, Results},
 };
 
@@ -158,6 +161,14 @@ impl Run<'_> {
 
     /// Takes a resource out of use. It stays recorded until a sweep.
     pub(super) fn retire(&self, name: &str) -> Result<(), Stop> {
+        let slot = Slot::current(name);
+        let standing = self.state.lock().record.resources.get(&slot).filter(|it| !it.is_in_doubt()).cloned();
+        // Once this update has succeeded, the definition that could give it today's secrets is no longer kept.
+        if let Some(record) = standing
+            && let Cow::Owned(settings) = self.with_todays_secrets(name, &record.spec.settings)
+        {
+            self.append(Entry::Resource(slot, Event::Reworded(settings)))?;
+        }
         let to = {
             let resources = &self.state.lock().record.resources;
             let slots = (1..).map(|generation| Slot { generation, name: name.to_owned() });

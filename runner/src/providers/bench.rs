@@ -50,7 +50,7 @@ pub(super) struct Made {
 
 impl Made {
     pub(super) fn prior(&self) -> Prior<'_> {
-        Prior { settings: &self.settings, object: &self.object, drift: &self.drift, unverified: false }
+        Prior { settings: &self.settings, object: &self.object, drift: &self.drift, ignored: &[], unverified: false }
     }
 
     pub(super) fn unverified(&self) -> Prior<'_> {

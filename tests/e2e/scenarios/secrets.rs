@@ -62,7 +62,7 @@ fn a_secret_can_come_from_the_environment_or_a_wire() {
 #[test]
 fn a_generated_secret_outlives_a_destroy() {
     let mut lab = Lab::new("");
-    lab.set("password", json!({"type": "random.password"}));
+    lab.set("password", json!({"type": "rig.generated"}));
     lab.deploy();
     let shown = || lab.run("outputs p password --show-secrets --json").ok().json()["password"].take();
     let first = shown();

@@ -21,6 +21,7 @@ type Busy = Arc<Mutex<HashMap<(String, Key), (RunKind, Running)>>>;
 pub struct LocalRunner {
     engine: Arc<Engine>,
     places: Arc<Semaphore>,
+    preview_places: Arc<Semaphore>,
     busy: Busy,
 }
 
@@ -35,9 +36,11 @@ impl Drop for Occupancy {
 
 impl LocalRunner {
     pub fn new(environment: Environment, providers: Providers, parallelism: usize) -> LocalRunner {
+        let places = || Arc::new(Semaphore::new(parallelism.clamp(1, Semaphore::MAX_PERMITS)));
         LocalRunner {
             engine: Arc::new(Engine::new(environment, providers)),
-            places: Arc::new(Semaphore::new(parallelism.clamp(1, Semaphore::MAX_PERMITS))),
+            places: places(),
+            preview_places: places(),
             busy: Busy::default(),
         }
     }
@@ -55,8 +58,9 @@ impl LocalRunner {
 
 #[async_trait]
 impl RunnerBackend for LocalRunner {
-    async fn admit(&self) -> Admission {
-        Box::new(self.places.clone().acquire_owned().await)
+    async fn admit(&self, _key: &Key, mode: Mode) -> Admission {
+        let places = if mode == Mode::Apply { &self.places } else { &self.preview_places };
+        Box::new(places.clone().acquire_owned().await)
     }
 
     async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error> {

@@ -8,7 +8,8 @@ use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 pub use local::LocalRunner;
-use wirebay_runner::{Cancel, Host, Job, Report};
+use wirebay_library::Key;
+use wirebay_runner::{Cancel, Host, Job, Mode, Report};
 
 use crate::Error;
 
@@ -18,7 +19,8 @@ pub type Admission = Box<dyn Any + Send + Sync>;
 #[async_trait]
 pub trait RunnerBackend: Send + Sync {
     /// Waits until one more unit may run. The operator makes the job only then, from the newest record.
-    async fn admit(&self) -> Admission;
+    /// Previews have places of their own, so that no plan waits for another project's writes.
+    async fn admit(&self, key: &Key, mode: Mode) -> Admission;
 
     /// Previews, updates, sweeps, destroys or refreshes a unit, and tells `host` how it goes until the end.
     ///

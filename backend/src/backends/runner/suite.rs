@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use parking_lot::Mutex;
 use wirebay_library::{Blueprint, Graph, Library, Value};
 use wirebay_runner::{
-    Action, Ask, Claim, End, Entry, Environment, Event, JournalError, Line, Mode, Policy, Progress, Prompt,
+    Action, Ask, Claim, End, Entry, Environment, Event, Identity, JournalError, Line, Policy, Progress, Prompt,
     ProviderError, Providers, Realm, Recipe, Task, UnitRecord,
 };
 
@@ -66,7 +66,7 @@ impl Host for Notebook {
         if self.broken { Err(JournalError("the disk is full".to_owned())) } else { Ok(()) }
     }
 
-    async fn claim(&self, _resource: &str, _identity: &str) -> Claim {
+    async fn claim(&self, _resource: &str, _identity: &Identity) -> Claim {
         Claim::Free
     }
 
@@ -149,8 +149,10 @@ async fn destroy_and_refresh_of_what_is_not_created_return_at_once(runner: &dyn 
 }
 
 async fn only_so_many_units_are_admitted(runner: &dyn RunnerBackend, _folder: &Path) {
-    let first = runner.admit().await;
-    let mut second = runner.admit();
+    let [a, b] = ["a", "b"].map(Key::from);
+    let first = runner.admit(&a, Mode::Apply).await;
+    runner.admit(&b, Mode::Preview).await;
+    let mut second = runner.admit(&b, Mode::Apply);
     assert!(tokio::time::timeout(Duration::ZERO, &mut second).await.is_err());
     drop(first);
     second.await;

@@ -5,7 +5,7 @@ mod script;
 mod tests;
 
 use async_trait::async_trait;
-use wirebay_library::{Change, Map, ResourceType, Value};
+use wirebay_library::{Change, Hasher, Map, ResourceType, Value};
 
 use self::script::Script;
 use super::{
@@ -99,6 +99,12 @@ impl Provider for Command {
             _ => value.as_bool() != Some(false),
         });
         Ok(settings)
+    }
+
+    fn likeness(&self, settings: &Map) -> Option<String> {
+        let parts: Value = ["read", "env", "dir"].into_iter().map(|name| settings.value(name).revealed()).collect();
+        (settings.contains_key("read") && !parts.has_unknown())
+            .then(|| Hasher::default().value(&parts).finish().to_string())
     }
 
     async fn read(

@@ -87,9 +87,13 @@ impl Provider for Directory {
         Ok(compare::diff(super::effect(cx, desired, prior, &["mode"]), desired, prior, described(desired).results))
     }
 
-    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, _: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let mode = super::need_mode(desired)?;
-        place::at(cx, desired, "make the directory", move |place| make(place, mode)).await?;
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let (mode, keep_mode) = (super::need_mode(desired)?, prior.is_some_and(|prior| prior.ignores("mode")));
+        place::at(cx, desired, "make the directory", move |place| {
+            let found = place.look(Kind::Directory)?.filter(|_| keep_mode);
+            make(place, found.map_or(mode, |found| found.permissions().mode() & 0o7777))
+        })
+        .await?;
         Ok(described(desired))
     }
 

@@ -154,15 +154,18 @@ impl Provider for File {
         let mode_alone = prior.is_some_and(|prior| {
             let comparison = Comparison { desired, prior };
             let edited = prior.drift.iter().any(|change| change.touches("content"));
-            !prior.unverified && !edited && !comparison.changes_any(&["content"])
+            prior.ignores("content") || (!prior.unverified && !edited && !comparison.changes_any(&["content"]))
         });
-        place::at(cx, desired, "write the file", move |place| match place.look(Kind::File)? {
-            Some(_) if mode_alone => {
-                place.put_mark(&place.path);
-                fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
-                fs::File::open(&place.path).map_or(Ok(()), |file| file.sync_all())
+        let keep_mode = prior.is_some_and(|prior| prior.ignores("mode"));
+        place::at(cx, desired, "write the file", move |place| {
+            let found = place.look(Kind::File)?;
+            let mode = found.as_ref().filter(|_| keep_mode).map_or(mode, |found| found.permissions().mode() & 0o7777);
+            if found.is_none() || !mode_alone {
+                return write(place, &content, mode);
             }
-            _ => write(place, &content, mode),
+            place.put_mark(&place.path);
+            fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
+            fs::File::open(&place.path).map_or(Ok(()), |file| file.sync_all())
         })
         .await?;
         Ok(written(desired))
