@@ -89,3 +89,100 @@ components:
         value:
           host: generated
           password: ${{ secrets.password }}
+
+  rig.url:
+    description: A connection whose address and credential are one secret text.
+    args:
+      host: {type: string}
+    secrets:
+      password: {}
+    outputs:
+      url:
+        entity: lab.token
+        value: ${{ args.host }}:${{ secrets.password }}
+      header:
+        entity: lab.token
+        value: ${{ base64(args.host + ":" + secrets.password) }}
+
+  rig.by-url:
+    description: Writes the URL that each verb was given to trace.log.
+    inputs:
+      url: {entity: lab.token}
+    resources:
+      object:
+        type: command.local
+        with:
+          env:
+            URL: ${{ inputs.url }}
+          create: echo "create $URL" >> trace.log
+          delete: echo "delete $URL" >> trace.log
+
+  rig.named:
+    description: The file world/NAME, which has no mark and no identity. A new name replaces it.
+    args:
+      name: {type: string}
+    inputs:
+      after: {entity: lab.token, multiple: true, optional: true}
+    resources:
+      object:
+        type: command.local
+        with: &named
+          env:
+            NAME: ${{ args.name }}
+          create: echo "create $NAME" >> trace.log; mkdir -p world; touch "world/$NAME"; echo "$NAME"
+          read: test -e "world/$NAME" || exit 3; echo "$NAME"
+          delete: echo "delete $NAME" >> trace.log; rm "world/$NAME"
+    outputs: &token
+      token:
+        entity: lab.token
+        value: ${{ resources.object.stdout }}
+
+  rig.named-first:
+    description: The same, with the new one made before the old one goes.
+    args:
+      name: {type: string}
+    resources:
+      object: {type: command.local, with: *named, replace: create-first}
+    outputs: *token
+
+  rig.relay:
+    description: Has no object, and only hands a token on.
+    inputs:
+      after: {entity: lab.token}
+    outputs:
+      token:
+        entity: lab.token
+        value: ${{ inputs.after }}
+
+  rig.file:
+    description: A file, with the resource options as args.
+    args:
+      path: {type: string}
+      content: {type: string, default: ""}
+      mode: {type: string, default: "0644"}
+      protect: {type: boolean, default: false}
+      retain: {type: boolean, default: false}
+      edition: {type: integer, default: 1}
+    resources:
+      file:
+        type: fs.file
+        protect: ${{ args.protect }}
+        retain: ${{ args.retain }}
+        replaceOn: ${{ args.edition }}
+        with: &file
+          path: ${{ args.path }}
+          content: ${{ args.content }}
+          mode: ${{ args.mode }}
+    outputs:
+      token:
+        entity: lab.token
+        value: ${{ resources.file.path }}
+
+  rig.seed:
+    description: A file whose content is written once, and is then the user's.
+    args:
+      path: {type: string}
+      content: {type: string, default: seed}
+      mode: {type: string, default: "0644"}
+    resources:
+      file: {type: fs.file, with: *file, ignoreChanges: [content]}

@@ -2,6 +2,10 @@
 
 mod cancel;
 mod destroy;
+mod moves;
+mod ownership;
+mod protection;
 mod refresh;
+mod replace;
 mod secrets;
 mod update;

@@ -70,3 +70,61 @@ fn a_generated_secret_outlives_a_destroy() {
     lab.operate("recreate password").ok();
     assert_eq!(shown(), first);
 }
+
+#[test]
+fn a_rotated_credential_needs_no_update_before_a_read_or_a_delete() {
+    let mut lab = logins();
+    lab.run_with_input("secret set p a password", PASSWORD).ok();
+    lab.deploy();
+    lab.write("world/password", "rotated-password");
+    lab.operate("refresh").exits(1);
+
+    lab.run_with_input("secret set p a password", "rotated-password").ok();
+    lab.set("a", json!({"args": {"host": "elsewhere"}}));
+    lab.operate("refresh").ok();
+    lab.operate("destroy b").ok();
+    assert_eq!(std::fs::read_dir(lab.path("world/db.example.test")).unwrap().count(), 0);
+}
+
+#[test]
+fn an_address_inside_a_secret_misleads_no_delete_even_once_it_is_applied_upstream() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "rig.url", "args": {"host": "old"}}));
+    lab.set("b", json!({"type": "rig.by-url", "inputs": {"url": "a.url"}}));
+    lab.run_with_input("secret set p a password", "first").ok();
+    lab.deploy();
+    lab.set("a", json!({"args": {"host": "new"}}));
+    lab.run_with_input("secret set p a password", "second").ok();
+    lab.operate("update a").ok();
+    lab.operate("destroy b").ok();
+    assert_eq!(lab.writes(), ["delete old:second"]);
+}
+
+#[test]
+fn a_credential_that_the_connection_encodes_is_todays_too() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "rig.url", "args": {"host": "h"}}));
+    lab.set("b", json!({"type": "rig.by-url", "inputs": {"url": "a.header"}}));
+    lab.run_with_input("secret set p a password", "first").ok();
+    lab.deploy();
+    lab.run_with_input("secret set p a password", "second").ok();
+    lab.operate("destroy b").ok();
+    assert_eq!(lab.writes(), ["delete aDpzZWNvbmQ="]);
+}
+
+#[test]
+fn a_rotated_secret_counts_from_the_next_update_that_succeeds() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "rig.generated"}));
+    lab.set("b", json!({"type": "rig.account", "inputs": {"login": "a.login"}}));
+    lab.deploy();
+    let first = lab.read("world/password");
+    lab.run("secret rotate p a password").ok();
+    assert_eq!(lab.outdated("a"), ["secret_changed"]);
+    lab.operate("refresh").ok();
+    assert_eq!(lab.run("outputs p a --show-secrets --json").ok().json()["password"], first);
+
+    lab.operate("update a").ok();
+    assert_ne!(lab.read("world/password"), first);
+    lab.operate("destroy b").ok();
+}
