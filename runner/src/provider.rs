@@ -29,7 +29,8 @@ pub trait Provider: Send + Sync {
     }
 
     /// Looks for the object, and changes nothing. `recorded` is `None` before a first create and after one that was cut
-    /// off. An error means that it cannot tell. The future may be dropped.
+    /// off. In a plan, the settings that its identity is not made from may be unknown. An error means that it cannot tell.
+    /// The future may be dropped.
     async fn read(
         &self,
         cx: &Context<'_>,

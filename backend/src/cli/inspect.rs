@@ -15,16 +15,21 @@ use super::{
 };
 use crate::{
     Error,
-    wire::{InstanceState, OperationPage, ProjectState, ReasonKind, Status},
+    wire::{InstanceState, OperationPage, ProjectState, ProjectSummary, ReasonKind, Status},
 };
 
 impl Session<'_> {
     pub(super) async fn validate(&self, project: Option<String>) -> Result<Exit, Error> {
         let problems: Vec<Problem> = self.client.get(Route::new(["problems"]).with("project", project)).await?;
         let errors = problems.iter().filter(|problem| problem.is_error()).count();
+        let is_empty =
+            problems.is_empty() && self.client.get::<Vec<ProjectSummary>>(Route::new(["projects"])).await?.is_empty();
         self.out.result(&problems, || {
             let list: String = problems.iter().map(|problem| problem_line(problem) + "\n").collect();
             match problems.len() {
+                0 if is_empty => {
+                    "This folder has no projects to check. Is it the workspace? `-C` names another.".to_owned()
+                }
                 0 => "No problems.".to_owned(),
                 all => format!("{list}{}, {}.", count(errors, "error"), count(all - errors, "warning")),
             }
@@ -42,7 +47,7 @@ impl Session<'_> {
         let route = Route::of(&instance.project.project, &["instances", &instance.key, "outputs"]);
         let outputs: Map = self.client.get(route.with("showSecrets", show_secrets)).await?;
         self.out.result(&outputs, || match outputs.is_empty() {
-            true => format!("{} has no outputs.", line(&instance.key)),
+            true => format!("{} has no outputs: it declares none, or is not created yet.", line(&instance.key)),
             false => render_map(&outputs, 0),
         });
         Ok(Exit::Done)

@@ -3,6 +3,7 @@
 use axum::http::Method;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
+use wirebay_library::{decode, nearest};
 
 use super::{
     Exit, Session,
@@ -25,7 +26,18 @@ impl Session<'_> {
                 self.client.get::<Vec<String>>(secrets_of(&secret.instance)).await?;
                 self.change_secret(&secret, Some(read_value(&secret.name).await?)).await?;
             }
-            SecretCommand::Unset(secret) => self.change_secret(&secret, None).await?,
+            SecretCommand::Unset(secret) => {
+                let SecretArgs { instance, name } = &secret;
+                let names: Vec<String> = self.client.get(secrets_of(instance)).await?;
+                if !names.contains(name) {
+                    let hint = nearest(name, names.iter().map(String::as_str));
+                    return Err(Error::new(
+                        ErrorCode::NotFound,
+                        format!("{} has no secret `{name}` set{hint}", instance.key),
+                    ));
+                }
+                self.change_secret(&secret, None).await?;
+            }
             SecretCommand::Rotate(SecretArgs { instance: InstanceArgs { project, key }, name }) => {
                 let route = Route::of(&project.project, &["instances", &key, "secrets", &name, "rotate"]);
                 self.client.post::<()>(route, &()).await?;
@@ -63,6 +75,11 @@ async fn read_value(name: &str) -> Result<String, Error> {
     if read.map_err(|error| invalid(&format!("cannot read standard input: {error}")))? > MAX_BODY {
         return Err(invalid(&format!("the value is larger than the limit of {} MiB", MAX_BODY >> 20)));
     }
-    bytes.pop_if(|last| *last == b'\n');
-    String::from_utf8(bytes).map_err(|_| invalid("the value is not UTF-8 text: encode it first, as base64 for example"))
+    // A file saved on Windows has a byte-order mark, or is in UTF-16, and ends in CRLF.
+    let (text, _) =
+        decode(&bytes).map_err(|_| invalid("the value is not text: encode it first, as base64 for example"))?;
+    match text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text) {
+        "" => Err(invalid("standard input is empty (`secret unset` removes a secret)")),
+        value => Ok(value.to_owned()),
+    }
 }

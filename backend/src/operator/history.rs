@@ -65,6 +65,12 @@ impl ProjectOperator {
 
     pub async fn logs(&self, id: &str, query: &LogQuery) -> Result<LogPage, Error> {
         let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(1000));
+        if let Some(key) = query.key.as_deref().filter(|_| offset == 0)
+            && !self.operation(id).await?.units.keys().any(|unit| unit.is_within(key))
+        {
+            self.sync().await?;
+            self.live.lock().require_instance(&self.name, key)?;
+        }
         let deadline = Instant::now() + if query.follow == Some(true) { FOLLOW } else { Duration::ZERO };
         loop {
             // Asked first: an operation that has ended by now has all its lines written.

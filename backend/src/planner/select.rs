@@ -48,7 +48,9 @@ pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRe
     }
     let whole = request.instance_ids.is_empty();
     if whole && !request.options.all && matches!(kind, OperationType::Destroy | OperationType::Recreate) {
-        return Err(refused(format!("name the instances to {kind}, or say `all` to {kind} the whole project")));
+        return Err(refused(format!(
+            "name the instances to {kind}, or set `all` (`--all`) to {kind} the whole project"
+        )));
     }
     let mut selector = Selector { declared, ledger, request, selection: Selection::default() };
     let named = selector.named()?;
@@ -176,14 +178,16 @@ impl Selector<'_> {
             remove.extend(if named_orphans.is_empty() { &orphans } else { &named_orphans }.iter().cloned());
         } else if !self.request.instance_ids.is_empty() && !named_orphans.is_empty() {
             let keys = listed(&named_orphans);
-            return Err(refused(format!("{keys} is no longer in the blueprint; destroy it, or update with `prune`")));
+            return Err(refused(format!(
+                "{keys} is no longer in the blueprint; destroy it, or update with `prune` (`--prune`)"
+            )));
         }
         let standing: Vec<_> = orphans.iter().filter(|key| !remove.contains(*key)).collect();
         if !standing.is_empty() {
             let keys = listed(&standing);
             self.selection
                 .notes
-                .push(format!("Orphans are left standing: {keys}. Update with `prune`, or destroy them."));
+                .push(format!("Orphans are left standing: {keys}. Update with `prune` (`--prune`), or destroy them."));
         }
         self.check_protection(&remove)?;
         let removed = Reason::new(ReasonKind::Removed, "it is no longer declared");

@@ -22,10 +22,11 @@ impl Resource<'_> {
             course.step.changes = diff.changes;
         }
         let claim = self.claim(&course.desired).await?;
+        let is_known = !course.desired.settings.values().any(Value::has_unknown);
         // A preview has not really deleted the old half, and would find it.
         let may_look = match self.run.mode {
             Mode::Apply => true,
-            Mode::Preview => !replacing && !course.desired.settings.values().any(Value::has_unknown),
+            Mode::Preview => !replacing && (course.desired.identity.is_some() || is_known),
             Mode::Estimate => false,
         };
         if may_look
@@ -92,17 +93,25 @@ impl Resource<'_> {
     }
 
     async fn take_over(&self, object: Object, owner: Owner, claim: Claim, course: &mut Course) -> Result<(), Stop> {
+        const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
         let policy = self.run.policy;
         let subject = self.subject(course.desired.identity.as_ref());
         let (allowed, found, remedy) = match (claim, owner) {
             (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
-            (Claim::Held(other), _) => (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` moves it here"),
+            (Claim::Held(other), _) => {
+                (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
+            }
             (_, Owner::Us) => (
                 policy.recover || policy.adopt,
                 format!("{subject} bears our mark and has no record, as after a lost state or in a fresh clone"),
-                "`recover` takes it back",
+                "`recover` (`--recover`) takes it back",
             ),
-            _ => (policy.adopt, format!("{subject} already exists and is not ours"), "`adopt` takes it over"),
+            (_, Owner::Another) => (
+                policy.adopt,
+                format!("{subject} already exists, and belongs to another project or instance"),
+                OVERWRITE,
+            ),
+            (_, Owner::Unmarked) => (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE),
         };
         if !allowed {
             match self.ask_to_adopt(&found).await? {

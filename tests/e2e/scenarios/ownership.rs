@@ -139,3 +139,13 @@ fn a_mended_delete_script_counts_while_the_delete_is_in_doubt() {
     lab.operate("destroy a").ok();
     assert!(!lab.exists("thing"));
 }
+
+#[test]
+fn a_plan_sees_that_a_path_is_another_projects_even_while_its_content_is_unknown() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "lab.note"}));
+    lab.deploy();
+    lab.write("projects/copy.yaml", lab.read("projects/p.yaml"));
+    let plan = lab.run("plan copy --json").ok().json();
+    assert_has(plan["steps"][0]["error"].as_str().unwrap(), &["out/a.txt", "another project"]);
+}

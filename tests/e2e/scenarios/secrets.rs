@@ -128,3 +128,13 @@ fn a_rotated_secret_counts_from_the_next_update_that_succeeds() {
     assert_ne!(lab.read("world/password"), first);
     lab.operate("destroy b").ok();
 }
+
+#[test]
+fn a_secret_saved_on_windows_is_the_clean_one_and_an_empty_one_is_refused() {
+    let lab = logins();
+    lab.run_with_input("secret set p a password", &format!("\u{feff}{PASSWORD}\r\n")).ok();
+    assert_has(&lab.run_with_input("secret set p a password", "\n").exits(2).stderr, &["empty", "nothing was set"]);
+    assert_has(&lab.run("secret unset p a pasword").exits(2).stderr, &["did you mean `password`"]);
+    lab.operate("update").ok();
+    assert_has(&lab.run("logs p nowhere").exits(2).stderr, &["no instance `nowhere`"]);
+}
