@@ -37,7 +37,8 @@ test.describe("in the lab", () => {
     await canvas.apply("Update succeeded")
     workspace.write("world/left", "changed by hand\n")
     await canvas.plan("Refresh")
-    await canvas.apply("Refresh succeeded")
+    await canvas.apply("Refresh found drift")
+    await canvas.expectOperation("1 drifted")
     await expect(canvas.card("left")).toContainText("Drifted")
 
     workspace.write("trace.log")
@@ -111,6 +112,25 @@ test.describe("in the lab", () => {
     await canvas.apply("Destroy succeeded")
     await expect(canvas.card("note")).toBeHidden()
     expect(workspace.has("out/note.txt")).toBe(false)
+  })
+
+  test("an orphan that failed says that it is both", async ({ page, workspace, canvas }) => {
+    workspace.write("faults/create-top")
+    await canvas.plan("Update")
+    await canvas.apply("Update failed")
+    await canvas.pick("top")
+    await page.keyboard.press("Delete")
+    await expect(canvas.card("top")).toContainText("Orphaned, failed")
+    await expect(page.getByText("1 orphaned, failed")).toBeVisible()
+  })
+
+  test("a refused plan gives its reason once", async ({ page, workspace, canvas }) => {
+    workspace.write("projects/diamond.yaml", "version: 1\ninstances:\n  top: {type: lab.nothing}\n")
+    await expect(canvas.card("top")).toContainText("lab.nothing")
+    await canvas.plan("Update")
+    const refusal = page.getByRole("dialog").getByRole("alert")
+    await expect(refusal).toContainText("projects/diamond.yaml:3")
+    expect((await refusal.innerText()).match(/lab\.nothing/g)).toHaveLength(1)
   })
 
   test("a lost connection shows, and heals with what happened meanwhile", async ({ page, workspace, canvas }) => {

@@ -7,6 +7,7 @@ import { type Project, useOpenProject } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
 import { drawEdges, drawNodes, portAt } from "./drawing"
+import { useUndoKeys } from "./useUndoKeys"
 import { DrawnWire, WireLine } from "./Wire"
 import "./canvas.css"
 
@@ -36,6 +37,13 @@ function followProject({ store }: Project): () => void {
   return () => {
     for (const stop of stops) stop()
   }
+}
+
+/** A drag that ends on the card where it began is also a click on that card, which would select it. */
+function swallowClick() {
+  const swallow = (event: Event) => event.stopPropagation()
+  addEventListener("click", swallow, true)
+  setTimeout(() => removeEventListener("click", swallow, true))
 }
 
 /** Turns gestures into edits. */
@@ -84,6 +92,7 @@ function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
       const end = toHandle && moved && !isValid ? portAt(toHandle.nodeId, toHandle.id) : undefined
       const why = end && useBoard.getState().wiring?.refusal(end)
       if (why) hint(why)
+      swallowClick()
       useBoard.setState({ wiring: undefined })
     },
   }
@@ -95,6 +104,7 @@ export function Canvas() {
   const edges = useBoard((board) => board.edges)
   const far = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM)
   const handlers = useMemo(() => gestures(project), [project])
+  useUndoKeys(project)
   useEffect(() => followProject(project), [project])
   return (
     <ReactFlow

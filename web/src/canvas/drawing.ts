@@ -41,10 +41,12 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
   const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
     const [instance, node] = [instances.get(id), before.get(id)]
     const height = cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length)
+    // Undoing a first move takes the position away again.
+    const fixed = instance && (instance.position ?? (node?.data.laidOutAt as Position | undefined))
     return {
       id,
       height,
-      position: (node?.dragging ? undefined : instance?.position) ?? node?.position ?? lastSeen.get(id),
+      position: (node?.dragging ? undefined : fixed) ?? node?.position ?? lastSeen.get(id),
     }
   })
   const laidOut = layOut(boxes, allWires(instances))
@@ -55,7 +57,7 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
       deletable: instances.has(id),
       ariaLabel: instances.get(id)?.name ?? id,
     }
-    if (!node) return { id, type: "card", data: {}, ...wanted }
+    if (!node) return { id, type: "card", data: { laidOutAt: laidOut.get(id) }, ...wanted }
     const { deletable, ariaLabel } = node
     return same({ position: node.position, deletable, ariaLabel }, wanted) ? node : { ...node, ...wanted }
   })

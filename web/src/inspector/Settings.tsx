@@ -9,6 +9,7 @@ import { remove, type Wire, wireId, wiresInto } from "../model/wires"
 import { useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { tint } from "../ui/tint"
+import { ArgSource } from "./ArgSource"
 
 type Props = { instance: Instance; component: Component; problems: Problem[] }
 
@@ -27,10 +28,12 @@ export const formPaths = (instance: Instance, component: Component) => [
 function WireRows({ wires }: { wires: Wire[] }) {
   const { store, edit } = useOpenProject()
   const cut = (wire: Wire) => edit(remove(store.getState().instances ?? new Map(), [], [wire]))
+  const pathOf = (wire: Wire) =>
+    wire.via === "argsFrom" && own(store.getState().instances?.get(wire.target)?.argsFrom, wire.name)?.path
   return wires.map((wire) => (
     <div key={wireId(wire)} className="wire-row">
       <Cable />
-      <code className="clip">{`${wire.source}.${wire.output}`}</code>
+      <code className="clip">{[wire.source, wire.output, pathOf(wire)].filter(Boolean).join(".")}</code>
       <button type="button" className="button quiet" onClick={() => cut(wire)}>
         Disconnect
       </button>
@@ -70,6 +73,9 @@ export function Args({ instance, component, problems }: Props) {
               />
             )}
             <WireRows wires={into} />
+            {spec && into.length === 0 && component.kind !== "composite" && (
+              <ArgSource id={instance.id} arg={name} label={label} />
+            )}
           </div>
         )
       })}

@@ -1,5 +1,6 @@
 import type { Instance } from "../api/types"
-import { type JsonObject, mergePatch, same } from "./json"
+import { type JsonObject, mergePatch, patchBetween, same, withField } from "./json"
+import { allWires, remove } from "./wires"
 
 export type Instances = ReadonlyMap<string, Instance>
 
@@ -14,7 +15,21 @@ export function applyEdit(instances: Instances, edit: Edit): Instances {
     if (merged?.type) next.set(id, { id, name: id, args: {}, inputs: {}, ...merged, type: merged.type })
     else next.delete(id)
   }
-  return next
+  const gone = new Set(Object.keys(edit).filter((id) => instances.has(id) && !next.has(id)))
+  if (gone.size === 0) return next
+  const loose = allWires(next).filter((wire) => gone.has(wire.source))
+  return applyEdit(next, remove(next, [], loose))
+}
+
+/** With every map there, so that a patch names the wires that it takes out, and spares those added since. */
+const spelledOut = (instance: Instance | undefined) =>
+  instance && withField({ argsFrom: {}, secretsFrom: {}, ...instance }, "id", undefined)
+
+/** The edit that turns `from` into `to`. */
+export function editBetween(from: Instances, to: Instances): Edit {
+  const ids = [...new Set([...from.keys(), ...to.keys()])].filter((id) => !same(from.get(id), to.get(id)))
+  const patches = ids.map((id) => [id, patchBetween(spelledOut(from.get(id)), spelledOut(to.get(id)))] as const)
+  return Object.fromEntries(patches.filter(([, patch]) => !same(patch, {}))) as Edit
 }
 
 /** `fresh`, with the old objects for the instances that did not change, so that their cards do not render. */

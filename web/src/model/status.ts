@@ -14,7 +14,9 @@ export function standing(state: InstanceState | undefined): Standing {
     return { tone: "busy", label: BUSY[status], detail: state.message ?? undefined }
   }
   if (state.queued) return { tone: "idle", label: "Queued" }
-  if (status === "error") return { tone: "bad", label: "Failed", detail: state.error ?? undefined }
+  if (status === "error") {
+    return { tone: "bad", label: state.orphaned ? "Orphaned, failed" : "Failed", detail: state.error ?? undefined }
+  }
   if (state.orphaned) return { tone: "warn", label: "Orphaned", detail: "Deployed, but no longer in the blueprint" }
   if (status === "not_created") return { tone: "idle", label: "Not created" }
   const drift = outdated.find((reason) => reason.kind === "drifted")

@@ -33,7 +33,7 @@ export function wiresInto(instance: Instance): Wire[] {
 export const allWires = (instances: Instances) => [...instances.values()].flatMap(wiresInto)
 
 /** The instances that a wire from `start` may not reach without closing a cycle, its own included. */
-function barredFrom(instances: Instances, start: Port): Set<string> {
+export function barredFrom(instances: Instances, start: Port): Set<string> {
   const [near, far] = start.side === "outputs" ? (["target", "source"] as const) : (["source", "target"] as const)
   const next = groupBy(allWires(instances), (wire) => wire[near])
   const barred = new Set([start.id])

@@ -16,15 +16,26 @@ function Bar({ operation }: { operation: Operation }) {
   const { name: project } = useOpenProject()
   const [asked, setAsked] = useState<"cancel" | "dismiss">()
   const { id, type, status } = operation
-  const units = Object.values(operation.units)
-  const outcomes = units.flatMap((unit) => unit.outcome ?? [])
+  const units = Object.entries(operation.units)
+  const states = useProject((project) => (type === "refresh" ? project.states : undefined))
+  const drifted = (key: string) => states?.get(key)?.outdated.some((reason) => reason.kind === "drifted")
+  const outcomes = units.flatMap(([key, { outcome }]) =>
+    (outcome === "changed" || outcome === "unchanged") && drifted(key) ? "drifted" : (outcome ?? []),
+  )
   const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
   if (asked === "dismiss") return null
   return (
     <section className="progress floating" aria-label="Operation">
       <span role="status">
-        <Status tone={TONES[status]} label={running ? OPERATIONS[type].doing : `${OPERATIONS[type].title} ${status}`} />
+        {status === "succeeded" && outcomes.includes("drifted") ? (
+          <Status tone="warn" label="Refresh found drift" />
+        ) : (
+          <Status
+            tone={TONES[status]}
+            label={running ? OPERATIONS[type].doing : `${OPERATIONS[type].title} ${status}`}
+          />
+        )}
       </span>
       {running && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
       <span className="muted">

@@ -1,7 +1,7 @@
 import { ReactFlowProvider } from "@xyflow/react"
 import { FolderPlus, KeyRound, Unplug, X } from "lucide-react"
 import { useEffect } from "react"
-import { dismiss, report, useNotices } from "../store/notices"
+import { dismiss, offerUndo, report, useNotices } from "../store/notices"
 import { createProject, enter, signIn, useWorkspace } from "../store/workspace"
 import { AskForm } from "../ui/AskForm"
 import { IconButton } from "../ui/IconButton"
@@ -11,9 +11,18 @@ import { Welcome } from "./Welcome"
 import "./shell.css"
 
 function Notices() {
-  const messages = useNotices((notices) => notices.messages)
+  const { messages, undoable } = useNotices()
   return (
     <div className="notices">
+      {undoable && (
+        <div className="notice notice-plain floating" role="status">
+          <span>{undoable.message}</span>
+          <button type="button" className="button" onClick={undoable.undo}>
+            Undo
+          </button>
+          <IconButton icon={X} label="Dismiss" onClick={() => offerUndo(undefined)} />
+        </div>
+      )}
       {messages.map((message) => (
         <div key={message} className="notice floating" role="alert">
           <span>{message}</span>

@@ -1,7 +1,12 @@
 import { create } from "zustand"
 import { messageOf } from "../api/client"
 
-export const useNotices = create<{ messages: string[] }>(() => ({ messages: [] }))
+type Undoable = { message: string; undo: () => void }
+
+export const useNotices = create<{ messages: string[]; undoable?: Undoable | undefined }>(() => ({ messages: [] }))
+
+/** Says what the last edit removed, beside a button that brings it back. */
+export const offerUndo = (undoable: Undoable | undefined) => useNotices.setState({ undoable })
 
 export const dismiss = (message: string) =>
   useNotices.setState(({ messages }) => ({ messages: messages.filter((other) => other !== message) }))

@@ -3,9 +3,11 @@ import { createStore, useStore } from "zustand"
 import { api, messageOf } from "../api/client"
 import type { Frame } from "../api/types"
 import { watch } from "../api/watch"
-import { applyEdit, type Edit, type Instances, keepUnchanged } from "../model/blueprint"
+import { applyEdit, type Edit, editBetween, type Instances, keepUnchanged } from "../model/blueprint"
 import { applyFrame, type Live, nothingLive } from "../model/live"
-import { report } from "./notices"
+import { count } from "../model/values"
+import { allWires } from "../model/wires"
+import { offerUndo, report } from "./notices"
 import { loadLibrary, loadProjects } from "./workspace"
 
 export type ProjectData = Live & {
@@ -18,6 +20,16 @@ export type ProjectData = Live & {
 
 export type Project = ReturnType<typeof createProject>
 
+const UNDO_DEPTH = 200
+
+/** The cards that an edit removed, or else the wires, in words. */
+function loss(before: Instances, after: Instances): string | undefined {
+  const [card, ...others] = [...before.values()].filter(({ id }) => !after.has(id))
+  if (card) return others.length ? count(others.length + 1, "card") : `“${card.name}”`
+  const wires = allWires(before).length - allWires(after).length
+  return wires > 0 ? count(wires, "wire") : undefined
+}
+
 export function createProject(name: string) {
   const store = createStore<ProjectData>(() => ({
     ...nothingLive,
@@ -27,13 +39,14 @@ export function createProject(name: string) {
   }))
   let saved: Instances = new Map()
   const pending: Edit[] = []
+  const undos: Edit[] = []
+  const redos: Edit[] = []
   // Reads and writes of the blueprint take turns, so an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
 
   function publish() {
-    const shown = store.getState().instances ?? saved
-    store.setState({ instances: keepUnchanged(shown, pending.reduce(applyEdit, saved)) })
+    store.setState({ instances: keepUnchanged(shown(), pending.reduce(applyEdit, saved)) })
   }
 
   function reload() {
@@ -51,21 +64,52 @@ export function createProject(name: string) {
     })
   }
 
-  /** The one way to change a blueprint. It shows at once, and is taken back with a notice if the server refuses. */
-  function edit(change: Edit) {
-    if (Object.keys(change).length === 0) return
+  const shown = () => store.getState().instances ?? saved
+
+  /** Shows a change at once, and puts its inverse on `history`. Both are taken back if the server refuses. */
+  function send(change: Edit, history: Edit[], onRefused?: () => void) {
+    const before = shown()
+    const inverse = editBetween(applyEdit(before, change), before)
+    if (Object.keys(inverse).length > 0) history.push(inverse)
+    if (history.length > UNDO_DEPTH) history.shift()
+    offerUndo(undefined)
     pending.push(change)
     publish()
     queue = queue.then(async () => {
       try {
-        saved = new Map(Object.entries(await api.editInstances(name, change)))
+        // The answer holds only the instances that are new or changed.
+        const changed = await api.editInstances(name, change)
+        saved = new Map([...applyEdit(saved, change), ...Object.entries(changed)])
       } catch (error) {
+        if (history.includes(inverse)) history.splice(history.indexOf(inverse), 1)
+        offerUndo(undefined)
+        onRefused?.()
         report(error)
       }
       pending.shift()
       publish()
     })
   }
+
+  /** The one way to make a new change to a blueprint. */
+  function edit(change: Edit) {
+    if (Object.keys(change).length === 0) return
+    const before = shown()
+    redos.length = 0
+    send(change, undos)
+    const lost = loss(before, shown())
+    if (lost) offerUndo({ message: `Removed ${lost}.`, undo })
+  }
+
+  function travel(from: Edit[], to: Edit[]) {
+    const change = from.pop()
+    if (!change) return
+    // An instance that has since been taken out of the file has no fields to put back.
+    const possible = Object.entries(change).filter(([id, patch]) => shown().has(id) || patch?.type)
+    send(Object.fromEntries(possible), to, () => from.push(change))
+  }
+
+  const undo = () => travel(undos, redos)
 
   async function recallOperation(id: string) {
     const operation = await api.operation(name, id)
@@ -93,6 +137,8 @@ export function createProject(name: string) {
     name,
     store,
     edit,
+    undo,
+    redo: () => travel(redos, undos),
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,
     /** Follows the project until the returned function is called. */

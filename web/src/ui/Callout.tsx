@@ -23,9 +23,15 @@ export const problemKey = (problem: Problem) => JSON.stringify(problem)
 /** A request that failed, with every place that the server found at fault. */
 export function Failure({ error }: { error: unknown }) {
   const problems = error instanceof ApiError ? error.problems : []
+  // The server's message may quote the problems, which are listed below with their places.
+  const quotes = (line: string) => problems.some(({ message }) => line.includes(message.split("\n")[0] || message))
+  const lead = messageOf(error)
+    .split("\n")
+    .filter((line) => !quotes(line))
+    .join("\n")
   return (
     <Callout tone="bad">
-      <span>{messageOf(error)}</span>
+      {lead && <span>{lead}</span>}
       {problems.map((problem) => (
         <ProblemText key={problemKey(problem)} problem={problem} />
       ))}
