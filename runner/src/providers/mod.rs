@@ -6,6 +6,7 @@ mod bench;
 mod command;
 mod compare;
 mod fs;
+mod home;
 mod http;
 mod keys;
 mod random;

@@ -10,7 +10,7 @@ use wirebay_library::{Change, Hasher, Map, ResourceType, Value};
 use self::script::Script;
 use super::{
     compare::{self, Coexist, Comparison},
-    object,
+    home, object,
     settings::{Check, Reading, Settings, boolean, duration, keeping_marks, optional, required, script, text},
 };
 use crate::{Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError};
@@ -85,11 +85,12 @@ impl Provider for Command {
         Nature::External
     }
 
-    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let mut with = Check::new(&Command::TYPE, with)?;
         for name in ["create", "update", "delete", "read", "dir"] {
             with = with.read(name, passable)?;
         }
+        with = with.read("dir", |dir| Ok(home::expanded(cx, &dir.as_text().unwrap_or_default())?.into()))?;
         let mut settings =
             with.read("env", variables)?.read("timeout", duration)?.read("secretStdout", boolean)?.done();
         // What says no more than its absence is spelled as its absence.

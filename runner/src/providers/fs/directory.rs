@@ -60,8 +60,8 @@ impl Provider for Directory {
         Nature::Marked
     }
 
-    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        let with = Check::new(&Directory::TYPE, with)?.read("path", place::path)?;
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let with = Check::new(&Directory::TYPE, with)?.read("path", |path| place::path(cx, path))?;
         Ok(with.or("mode", "0755").read("mode", super::mode)?.done())
     }
 

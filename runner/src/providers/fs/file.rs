@@ -118,8 +118,11 @@ impl Provider for File {
         Nature::Marked
     }
 
-    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        let with = Check::new(&File::TYPE, with)?.read("path", place::path)?.or("content", "").read("content", text)?;
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let with = Check::new(&File::TYPE, with)?
+            .read("path", |path| place::path(cx, path))?
+            .or("content", "")
+            .read("content", text)?;
         let default = match with.settings().value("content") {
             Value::Secret(_) => "0600".into(),
             // It may yet turn out to be secret.

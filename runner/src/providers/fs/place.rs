@@ -11,7 +11,10 @@ use wirebay_library::{Map, Value};
 
 use crate::{
     Context, Log, Owner, ProviderError,
-    providers::settings::{Reading, Settings, failed},
+    providers::{
+        home,
+        settings::{Reading, Settings, failed},
+    },
 };
 
 const MARK: &str = "user.wirebay.mark";
@@ -29,9 +32,11 @@ fn normalised(path: &Path) -> PathBuf {
     if folded.as_os_str().is_empty() { ".".into() } else { folded }
 }
 
-pub(super) fn path(value: &Value) -> Reading {
+pub(super) fn path(cx: &Context<'_>, value: &Value) -> Reading {
     let text = value.as_text().filter(|text| !text.is_empty() && !text.contains('\0')).ok_or("a path")?;
-    Ok(normalised(Path::new(&*text)).to_string_lossy().as_ref().into())
+    let path = normalised(Path::new(&home::expanded(cx, &text)?)).to_string_lossy().into_owned();
+    // Without its `./`, whoever is handed this path would take it for the home folder.
+    Ok(if path.starts_with('~') { format!("./{path}") } else { path }.into())
 }
 
 pub(super) fn locate(cx: &Context<'_>, path: &str) -> PathBuf {

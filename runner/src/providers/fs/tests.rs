@@ -127,3 +127,24 @@ async fn a_directory_keeps_its_mode_and_is_deleted_only_when_empty() {
     bench.delete(&made).await.unwrap();
     assert_eq!(bench.sh("ls -A a"), "");
 }
+
+#[tokio::test]
+async fn a_leading_tilde_is_the_home_folder() {
+    let home = tempfile::TempDir::new().unwrap();
+    let full = home.path().join("x");
+    for kind in ["fs.file", "fs.directory"] {
+        let bench = Bench::new(kind).with_variable("HOME", home.path().to_str().unwrap());
+        let made = bench.create(json!({"path": "~/x"})).await;
+        assert!(full.exists() && !bench.path("~").exists());
+        let identity = bench.provider.identity(&bench.cx(), &made.settings);
+        assert_eq!(identity, Some(format!("the path {}", full.display())));
+        bench.delete(&made).await.unwrap();
+        assert!(!full.exists());
+        assert_eq!(bench.create(json!({"path": "./~x"})).await.text("path"), "./~x");
+        assert!(bench.refusal(json!({"path": "~user/x"})).await.contains("`~user` is not supported"));
+        assert!(Bench::new(kind).refusal(json!({"path": "~/x"})).await.contains("HOME, which is not set"));
+    }
+    let bench = Bench::new("command.local").with_variable("HOME", home.path().to_str().unwrap());
+    bench.create(json!({"create": "touch x", "dir": "~"})).await;
+    assert!(full.is_file());
+}
