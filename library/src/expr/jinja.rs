@@ -46,22 +46,37 @@ pub(super) fn render(
     if let Some(other) = variables.filter(|variables| variables.as_map().is_none()) {
         return Err(format!("a template's variables are a map, and this is {}", other.kind()));
     }
+    budget.spend(source.len().min(MAX_BYTES) / 4)?;
+    with_room(path, source, |source| run(path, source, variables, taint, budget))?
+}
+
+/// Compiles a template. The error has the line at fault, or 0.
+pub(crate) fn check_template(path: &str, source: &str) -> Result<(), (u32, String)> {
+    let compile = |source: &str| {
+        let compiled = ENVIRONMENT.template_from_named_str(path, source).map(drop);
+        compiled.map_err(|error| (error.line().unwrap_or(0) as u32, explain(&error, path, source, Taint::default())))
+    };
+    with_room(path, source, compile).map_err(|cause| (0, cause))?
+}
+
+/// Hands `work` the source with LF line ends, on a stack that is deep enough to compile it.
+fn with_room<T: Send>(path: &str, source: &str, work: impl FnOnce(&str) -> T + Send) -> Outcome<T> {
+    let source = source.replace("\r\n", "\n");
     if source.len() > MAX_BYTES {
         return Err(format!("{path} is longer than the limit of {} KiB for a template", MAX_BYTES >> 10));
     }
-    budget.spend(source.len() / 4)?;
     // The compiler recurses along a chain such as `a + b + c` or `elif`, however long it is.
     let stack = source.len() * STACK_PER_BYTE;
     if stack <= STACK_AT_HAND {
-        return run(path, source, variables, taint, budget);
+        return Ok(work(&source));
     }
     thread::scope(|scope| {
         let roomy = thread::Builder::new().stack_size(STACK_AT_HAND * 4 + stack);
-        let running = roomy.spawn_scoped(scope, || run(path, source, variables, taint, budget));
+        let running = roomy.spawn_scoped(scope, || work(&source));
         running
             .map_err(|error| format!("cannot render {path}: {error}"))?
             .join()
-            .map_err(|_| format!("cannot render {path}"))?
+            .map_err(|_| format!("cannot render {path}"))
     })
 }
 
@@ -82,9 +97,15 @@ fn explain(error: &Error, path: &str, source: &str, taint: Taint) -> String {
         ErrorKind::OutOfFuel => format!("it costs more than the limit of {FUEL} steps"),
         kind => kind.to_string(),
     };
-    let part = error.range().and_then(|range| source.get(range)).map(|part| format!(" at `{}`", excerpt(part)));
-    let detail = error.detail().map(|detail| format!(": {}", taint.detail(excerpt(detail))));
-    format!("{path}{line}: {cause}{}{}", part.unwrap_or_default(), detail.unwrap_or_default())
+    let whole_line = || source.lines().nth(error.line()?.checked_sub(1)?);
+    let part = error.range().and_then(|range| source.get(range));
+    // The detail may quote a value. The template's own text cannot, so the whole line stands in for the detail.
+    let within = whole_line().filter(|line| taint.secret && Some(line.trim()) != part);
+    let part = [("at", part), ("in", within)].into_iter();
+    let part: String = part.filter_map(|(word, text)| Some(format!(" {word} `{}`", excerpt(text?)))).collect();
+    let detail = error.detail().filter(|_| !(taint.secret && error.kind() == ErrorKind::UndefinedError));
+    let detail = detail.map(|detail| format!(": {}", taint.detail(excerpt(detail))));
+    format!("{path}{line}: {cause}{part}{}", detail.unwrap_or_default())
 }
 
 fn convert(value: &Value) -> minijinja::Value {

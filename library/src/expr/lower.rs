@@ -202,7 +202,10 @@ impl Lowering<'_> {
             }
             if matches!(name, "file" | "template") {
                 match args[0].constant().and_then(Value::as_str) {
-                    Some(path) => drop(self.reads.files.insert(Files::key(path))),
+                    Some(path) => {
+                        self.reads.files.insert(Files::key(path));
+                        self.reads.templates.extend((name == "template").then(|| Files::key(path)));
+                    }
                     None => self.reads.computed_files = true,
                 }
             }

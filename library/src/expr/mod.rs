@@ -27,6 +27,7 @@ use std::{
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use self::jinja::check_template;
 use self::{eval::Evaluator, scan::Piece, tree::Node};
 use crate::{Files, Segment, Value, ValuePath, nearest};
 
@@ -82,7 +83,9 @@ pub struct Reads {
     pub paths: BTreeSet<Vec<String>>,
     /// The constant paths given to `file()` and `template()`.
     pub files: BTreeSet<String>,
-    /// Whether some path given to those two is computed.
+    /// Those of `files` that are given to `template()`.
+    pub templates: BTreeSet<String>,
+    /// Whether some path given to `file()` or `template()` is computed.
     pub computed_files: bool,
 }
 

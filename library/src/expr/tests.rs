@@ -228,6 +228,7 @@ fn errors_name_the_cause_and_never_a_secret() {
         file(password) => cannot be secret
         {password: 1, password + '': 2} => twice
         vault.map(k, args[k]) => secret key
+        template('typo.j2', {'x': password}) => typo.j2:2: undefined value at `nmae` in `{{ nmae }}`
         template('sum.j2', {'x': password}) => sum.j2:1
         ",
     );

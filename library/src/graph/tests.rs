@@ -289,3 +289,21 @@ fn a_blueprint_holds_100_000_instances_and_no_more() {
     assert_eq!((graph.nodes.len(), graph.all_problems().count()), (Graph::MAX_INSTANCES, 0));
     only(&Blueprint::parse("p.yaml", format!("{text} more:").as_bytes()).unwrap_err(), "limit of 100,000");
 }
+
+#[test]
+fn a_path_that_the_entity_rules_out_is_a_bad_wire() {
+    let library = library(
+        "entities:
+           t.e: {schema: {type: object, additionalProperties: false, properties: {name: {type: string}, open: {}}}}
+         \ncomponents:
+           t.it: {args: {x: {optional: true}}, secrets: {s: {optional: true}}, outputs: {o: {entity: t.e, value: {}}}}",
+    );
+    let wired = |wire: &str| expand_with(&library, &format!("a: {{type: t.it}}; b: {{type: t.it, {wire}}}"));
+    assert_eq!(wired("argsFrom: {x: a.o.open.any}").all_problems().count(), 0);
+    for (wire, words) in [
+        ("argsFrom: {x: a.o.nmae}", "it has no property `nmae`; did you mean `name`?"),
+        ("secretsFrom: {s: a.o.name.first}", "`name` is of type string, not a map"),
+    ] {
+        assert_eq!(only(wired(wire).all_problems(), words).kind, ProblemKind::BadWire);
+    }
+}

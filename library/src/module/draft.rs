@@ -48,6 +48,8 @@ pub(super) struct Draft<T> {
     pub(super) node: Node,
     /// `None` if it is broken.
     pub(super) content: Option<T>,
+    /// The first thing that is wrong with it.
+    pub(super) cause: Option<Problem>,
 }
 
 pub(super) struct ComponentDraft {
@@ -114,15 +116,16 @@ impl Module {
         node: &Node,
         read: impl FnOnce(&mut Reader, &Node) -> Option<T>,
     ) -> Draft<T> {
-        let draft = Draft { name: name.to_owned(), file: file.clone(), node: node.clone(), content: None };
+        let draft = Draft { name: name.to_owned(), file: file.clone(), node: node.clone(), content: None, cause: None };
         let mut reader = draft.reader(what);
         if !name.split('.').all(is_id) {
             reader
                 .fail(&draft.node, "a type's name is words of A-Z a-z 0-9 _ - with dots between, such as `demo.note`");
         }
         let content = read(&mut reader, &draft.node).filter(|_| !reader.has_failed());
+        let cause = reader.problems.iter().find(|problem| problem.is_error()).cloned();
         self.problems.extend(reader.problems);
-        Draft { content, ..draft }
+        Draft { content, cause, ..draft }
     }
 }
 

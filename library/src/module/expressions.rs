@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::folder::Shelf;
 use crate::{
-    Files, Reads, Template, Value, ValuePath, nearest,
+    Files, Reads, Template, Value, ValuePath,
+    expr::check_template,
+    nearest,
     yaml::{Node, Reader, Shape},
 };
 
@@ -157,7 +159,14 @@ impl<'a> Expressions<'a> {
         }
         for path in &reads.files {
             match self.shelf.text(self.folder, path) {
-                Ok(text) => drop(self.files.insert(Files::key(path), text)),
+                Ok(text) => {
+                    if reads.templates.contains(path)
+                        && let Err((line, cause)) = check_template(path, &text)
+                    {
+                        reader.fail_beside(node, path, line, cause);
+                    }
+                    self.files.insert(Files::key(path), text);
+                }
                 Err(cause) => reader.fail(node, cause),
             }
         }

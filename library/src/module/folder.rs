@@ -10,7 +10,7 @@ use std::{
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::{Blueprint, Digest, Files, Hasher, yaml};
+use crate::{Blueprint, Digest, Files, Hasher, decode, yaml};
 
 static STANDARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/std");
 
@@ -47,6 +47,23 @@ impl Shelf {
         let mut seen = HashSet::new();
         files.retain(|path| is_module(path) && (self.origin == Origin::Standard || seen.insert(real_path(path))));
         (files, errors)
+    }
+
+    /// The YAML files below `folders` that look like modules, but that nothing has read.
+    pub(super) fn strays(&mut self, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let read: HashSet<_> = self.sources.iter().collect();
+        let (mut files, _) = self.list(folders);
+        files.retain(|path| {
+            let is_yaml = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
+            let text = || decode(&read_disk(path).ok()?).ok();
+            let defines = |line: &str| line.starts_with("components:") || line.starts_with("entities:");
+            is_yaml
+                && !is_module(path)
+                && !read.contains(path)
+                && text().is_some_and(|(text, _)| text.lines().any(defines))
+        });
+        self.sources.extend(files.iter().cloned());
+        files
     }
 
     fn list(&self, folders: &[PathBuf]) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
@@ -93,9 +110,9 @@ impl Shelf {
 
     /// A file that an expression names.
     pub(super) fn text(&mut self, folder: &Path, path: &str) -> Result<Arc<str>, String> {
-        match self.read(&folder.join(Files::key(path))).map(String::from_utf8) {
-            Ok(Ok(text)) => Ok(text.into()),
-            Ok(Err(_)) => Err(format!("the file `{path}` is not UTF-8 text")),
+        match self.read(&folder.join(Files::key(path))).map(|bytes| decode(&bytes)) {
+            Ok(Ok((text, _))) => Ok(text.into()),
+            Ok(Err(_)) => Err(format!("the file `{path}` is not UTF-8 text, nor UTF-16")),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Err(format!("there is no file `{path}` in the module's folder"))
             }

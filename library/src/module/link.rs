@@ -25,29 +25,32 @@ pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) 
     let mut library = Library::default();
     library.problems.extend(standard.iter().chain(own).flat_map(|module| module.problems.iter().cloned()));
     let (entities, broken) = choose(&mut library.problems, "entity", standard, own, |module| &module.entities);
-    let mut linker = Linker { library, broken_entities: broken.into_keys().collect(), depths: HashMap::new(), types };
+    let mut linker = Linker { library, broken_entities: Causes::new(), depths: HashMap::new(), types };
+    linker.library.broken = broken;
     linker.link_all("entity", &entities, |entity| entity.extends.iter().collect(), Linker::entity);
     let problems = &mut linker.library.problems;
     let (components, broken) = choose(problems, "component", standard, own, |module| &module.components);
-    linker.library.broken = broken;
+    linker.broken_entities = std::mem::replace(&mut linker.library.broken, broken);
     linker.link_all("component", &components, child_types, Linker::component);
     let mut library = linker.library;
-    library.broken.retain(|name, _| !library.components.contains_key(name));
     library.problems.sort_by_key(|problem| problem.place.clone().map(|place| (place.file, place.line, place.column)));
     library
 }
 
+/// For each broken definition, the problem at the root of it.
+pub(super) type Causes = HashMap<String, Problem>;
+
 type Chosen<'a, T> = IndexMap<&'a str, (&'a Draft<T>, &'a T)>;
 
-/// The definition that each name stands for, and where every name is defined, sound or not.
+/// The definition that each name stands for, and why the other names have none.
 fn choose<'a, T>(
     problems: &mut Vec<Problem>,
     what: &str,
     standard: &'a [Module],
     own: &'a [Module],
     drafts: fn(&Module) -> &Vec<Draft<T>>,
-) -> (Chosen<'a, T>, HashMap<String, crate::Place>) {
-    let mut places = HashMap::new();
+) -> (Chosen<'a, T>, Causes) {
+    let (mut places, mut causes) = (HashMap::new(), Causes::new());
     let mut chosen: IndexMap<&str, Option<&Draft<T>>> = IndexMap::new();
     for draft in standard.iter().flat_map(drafts) {
         places.insert(draft.name.clone(), draft.node.spot.in_file(&draft.file));
@@ -57,6 +60,7 @@ fn choose<'a, T>(
     for (name, module) in own.iter().flat_map(|module| module.guessed.iter().map(move |name| (name, module))) {
         let place = module.problems.first().and_then(|problem| problem.place.clone());
         places.insert(name.clone(), place.unwrap_or_else(|| Spot::default().in_file(&module.file)));
+        causes.extend(module.problems.first().map(|problem| (name.clone(), problem.clone())));
         chosen.entry(name).and_modify(|draft| *draft = None);
     }
     let mut seen = HashSet::new();
@@ -67,7 +71,9 @@ fn choose<'a, T>(
         match places.insert(name.to_owned(), place.clone()) {
             Some(other) if !is_first => {
                 let message = format!("{what} `{name}` is defined twice; the other is at {other}");
-                problems.push(Problem::error(ProblemKind::Module, message).at(place));
+                let problem = Problem::error(ProblemKind::Module, message).at(place);
+                causes.insert(name.to_owned(), problem.clone());
+                problems.push(problem);
             }
             _ if was_chosen => {
                 let problem = Problem::error(ProblemKind::Hidden, format!("{what} `{name}` hides the standard one"));
@@ -76,8 +82,12 @@ fn choose<'a, T>(
             _ => {}
         }
     }
+    for draft in chosen.values().flatten() {
+        causes.remove(&draft.name);
+        causes.extend(draft.cause.clone().map(|cause| (draft.name.clone(), cause)));
+    }
     let sound = chosen.into_iter().filter_map(|(name, draft)| Some((name, (draft?, draft?.content.as_ref()?))));
-    (sound.collect(), places)
+    (sound.collect(), causes)
 }
 
 fn child_types(draft: &ComponentDraft) -> Vec<&String> {
@@ -87,8 +97,8 @@ fn child_types(draft: &ComponentDraft) -> Vec<&String> {
 
 struct Linker<'a> {
     library: Library,
-    /// Every entity's name: one that is here and not in the library is broken.
-    broken_entities: HashSet<String>,
+    /// Filled once the entities are linked. Until then, `library.broken` holds theirs.
+    broken_entities: Causes,
     /// How many levels of composites each composite has.
     depths: HashMap<String, usize>,
     types: &'a [ResourceType],
@@ -121,15 +131,20 @@ impl Linker<'_> {
             } else {
                 link(self, &mut reader, &draft.node, content);
             }
+            let broken = &mut self.library.broken;
+            if let Some(own) = reader.problems.iter().find(|problem| problem.is_error()) {
+                let root = made_from(content).into_iter().find_map(|name| broken.get(name)).unwrap_or(own).clone();
+                broken.extend(group.members.iter().map(|member| (chosen[*member].0.name.clone(), root.clone())));
+            }
             self.library.problems.extend(reader.problems);
         }
     }
 
-    fn check_entity(&self, reader: &mut Reader, name: &str, node: &Node) {
+    fn check_entity(&self, broken: &Causes, reader: &mut Reader, name: &str, node: &Node) {
         let entities = &self.library.entities;
         if name == Library::ANY || entities.contains_key(name) {
-        } else if self.broken_entities.contains(name) {
-            reader.fail(node, format_args!("the entity `{name}` is broken"));
+        } else if let Some(cause) = broken.get(name) {
+            reader.fail(node, format_args!("the entity `{name}` is broken: {cause}"));
         } else {
             reader.fail(
                 node,
@@ -141,7 +156,7 @@ impl Linker<'_> {
     fn entity(&mut self, reader: &mut Reader, node: &Node, entity: &Entity) {
         let mut extends = IndexSet::new();
         for name in entity.extends.iter().filter(|name| *name != Library::ANY) {
-            self.check_entity(reader, name, node.closest(&field(&["extends"])));
+            self.check_entity(&self.library.broken, reader, name, node.closest(&field(&["extends"])));
             extends.insert(name.clone());
             extends.extend(self.library.entities.get(name).into_iter().flat_map(|above| above.extends.clone()));
         }
@@ -156,7 +171,7 @@ impl Linker<'_> {
         let inputs = component.inputs.iter().map(|(name, input)| ("inputs", name, &input.entity));
         let outputs = component.outputs.iter().map(|(name, output)| ("outputs", name, &output.entity));
         for (side, name, entity) in inputs.chain(outputs) {
-            self.check_entity(reader, entity, node.closest(&field(&[side, name, "entity"])));
+            self.check_entity(&self.broken_entities, reader, entity, node.closest(&field(&[side, name, "entity"])));
         }
         match &draft.body {
             BodyDraft::Unit(unit) => {

@@ -29,7 +29,7 @@ use serde::Serialize;
 pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
-use crate::{Digest, Instance, Place, Problem, ProblemKind, blueprint::field, nearest, yaml::Spot};
+use crate::{Digest, Instance, Problem, ProblemKind, Severity, blueprint::field, nearest, yaml::Spot};
 
 /// The standard modules, and a digest of their files.
 static STANDARD: LazyLock<(Vec<Module>, Digest)> = LazyLock::new(|| {
@@ -53,9 +53,9 @@ pub struct Library {
     pub sources: Vec<PathBuf>,
     #[serde(skip)]
     composites: HashMap<String, Arc<Composite>>,
-    /// Where each component that was left out is defined.
+    /// Why each component that was left out is broken.
     #[serde(skip)]
-    broken: HashMap<String, Place>,
+    broken: link::Causes,
 }
 
 impl Library {
@@ -70,7 +70,8 @@ impl Library {
         // A folder that already starts at a relative workspace must not be joined to it again.
         let locate =
             |folder: &PathBuf| if folder.starts_with(workspace) { folder.clone() } else { workspace.join(folder) };
-        let (paths, unlisted) = shelf.modules(&folders.iter().map(locate).collect::<Vec<_>>());
+        let folders: Vec<_> = folders.iter().map(locate).collect();
+        let (paths, unlisted) = shelf.modules(&folders);
         let own: Vec<_> = paths.iter().map(|path| Module::read(&mut shelf, path, name(path))).collect();
         let mut library = link::link(standard, &own, resource_types);
         for (folder, error) in unlisted {
@@ -79,6 +80,13 @@ impl Library {
             let problem = problem.at(Spot::default().in_file(&name(&folder)));
             shelf.revision.bytes(problem.to_string());
             library.problems.push(problem);
+        }
+        for path in shelf.strays(&folders) {
+            let proper = name(&path.with_extension("").join("module.yaml"));
+            let message = format!("this file is not loaded: a module must be NAME/module.yaml, such as {proper}");
+            let problem = Problem::error(ProblemKind::Module, message).at(Spot::default().in_file(&name(&path)));
+            shelf.revision.bytes(problem.to_string());
+            library.problems.push(Problem { severity: Severity::Warning, ..problem });
         }
         shelf.sources.sort();
         shelf.sources.dedup();
@@ -111,8 +119,8 @@ impl Library {
     pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {
         self.components.get(name).ok_or_else(|| {
             let cause = match self.broken.get(name) {
-                Some(place) => {
-                    format!("the type `{name}` cannot be used, because its definition is broken; see {place}")
+                Some(root) => {
+                    format!("the type `{name}` cannot be used, because its definition is broken: {root}")
                 }
                 None => format!("unknown type `{name}`{}", nearest(name, self.components.keys().map(String::as_str))),
             };

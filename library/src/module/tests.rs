@@ -258,7 +258,7 @@ fn a_broken_module_takes_no_other_down_and_its_types_are_known_to_be_broken() {
         load(workspace(&[("bad/module.yaml", "components:\n  t.bad:\n    title: [\n"), ("good/module.yml", BASE)]));
     only(&library.problems, "library/bad/module.yaml:");
     assert!(library.components.contains_key("t.leaf"));
-    assert!(library.component("t.bad").unwrap_err().cause.contains("broken; see library/bad/module.yaml:"));
+    assert!(library.component("t.bad").unwrap_err().cause.contains("broken: library/bad/module.yaml:"));
 }
 
 #[test]
@@ -310,4 +310,43 @@ fn typed_args_gain_no_defaults_and_keep_what_does_not_fit() {
     let instance =
         Instance::from_json("a", &json!({"type": "t.it", "args": {"s": 1, "i": "x", "o": {}, "z": 2}})).unwrap();
     assert_eq!(json!(library.typed(&instance).args), json!({"s": "1", "i": "x", "o": {}, "z": 2}));
+}
+
+#[test]
+fn a_broken_type_is_explained_by_the_root_cause() {
+    let library = library(
+        "components:\n  t.top: {instances: {a: {type: t.mid}}}\n  t.mid: {instances: {a: {type: t.low}}}\n  \
+         t.low:\n    args: {name: {default: x}}\n    show: {A: '${{ args.nmae }}'}",
+    );
+    let cause = library.component("t.top").unwrap_err().cause;
+    assert!(cause.contains("broken: library/module.yaml:6:12: component `t.low`"), "{cause}");
+    assert!(cause.ends_with("there is no `args.nmae`; did you mean `name`?"), "{cause}");
+}
+
+#[test]
+fn a_module_under_another_name_is_warned_of() {
+    let library = load(workspace(&[("app.yaml", "components:\n  t.it: {}"), ("data.yaml", "a:\n  components: 1")]));
+    let problem = only(&library.problems, "library/app.yaml: this file is not loaded");
+    assert!(problem.severity == Severity::Warning && problem.message.ends_with("library/app/module.yaml"));
+}
+
+const READS_A_FILE: &str = r#"components: {t.it: {outputs: {o: {entity: any,
+  value: ['${{ template("a.j2") }}', '${{ file("a.j2") }}']}}}}"#;
+
+#[test]
+fn a_file_saved_on_windows_reads_like_a_clean_one() {
+    let text = "\u{feff}é{{ 1 }}\r\nb\r\n";
+    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        let workspace = workspace(&[("module.yaml", READS_A_FILE)]);
+        fs::write(workspace.path().join("library/a.j2"), bytes).unwrap();
+        let definition = definition(&load(&workspace));
+        let value = definition.outputs["o"].value.eval(&crate::Scope::new(definition.files.clone())).unwrap();
+        assert_eq!(value.shown(), json!(["é1\nb\n", "é{{ 1 }}\r\nb\r\n"]));
+    }
+}
+
+#[test]
+fn a_templates_syntax_error_is_a_problem_at_its_line() {
+    let library = load(workspace(&[("app/module.yaml", READS_A_FILE), ("app/a.j2", "a\n{% fi x %}\n")]));
+    assert!(only(&library.problems, "syntax error").to_string().starts_with("library/app/a.j2:2:1: "));
 }

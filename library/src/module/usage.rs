@@ -2,7 +2,7 @@
 
 use super::{Component, Library};
 use crate::{
-    Instance, Map, MovedFrom, ProblemKind, Segment, Value, ValuePath,
+    Instance, Map, MovedFrom, ProblemKind, SecretRef, Segment, Value, ValuePath,
     blueprint::{Slot, Wire, field},
     nearest,
 };
@@ -171,8 +171,27 @@ impl Library {
                 faults.push(Fault::new(ProblemKind::BadWire, wire.field(), cause));
             }
         }
+        self.check_paths(instance, neighbours, faults);
         if let Some(component) = component {
             self.check_slots(instance, component, faults);
+        }
+    }
+
+    fn check_paths(&self, instance: &Instance, neighbours: &impl Neighbours, faults: &mut Vec<Fault>) {
+        let args = instance.args_from.iter().map(|(text, source)| (Slot::Arg(text), source));
+        let secrets = instance.secrets_from.iter().filter_map(|(name, secret)| match secret {
+            SecretRef::Output(source) => Some((Slot::Secret(name), source)),
+            SecretRef::Env { .. } => None,
+        });
+        for (slot, source) in args.chain(secrets).filter(|(_, source)| !source.path.is_empty()) {
+            let wire = source.ending_in(slot);
+            let Ok(Some(Port { entity, .. })) = neighbours.port(wire) else { continue };
+            let schema = self.entities.get(entity).and_then(|entity| entity.schema.as_ref());
+            if let Some(Err(cause)) = schema.map(|schema| schema.check_path(&source.path)) {
+                let Wire { from, output, .. } = wire;
+                let cause = format!("`{from}.{output}` is `{entity}`, which has nothing at `{}`: {cause}", source.path);
+                faults.push(Fault::new(ProblemKind::BadWire, wire.field(), cause));
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! Puts the validator's errors into words, with unknowns let through and secrets left out.
 
+use std::collections::HashSet;
+
 use jsonschema::{
     JsonType, ValidationError, Validator,
     error::{TypeKind, ValidationErrorKind as Kind},
@@ -51,7 +53,7 @@ fn explain(error: &ValidationError, source: &Json, whole: &Value) -> Option<Sche
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected }
             if !value.is_secret() =>
         {
-            let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| source.pointer(owner));
+            let owner = owner(error, source);
             let known = || owner.and_then(|owner| owner.get("properties")?.as_object()).into_iter().flatten();
             let name = unexpected.first()?;
             format!("unknown property `{name}`{}", nearest(name, known().map(|(name, _)| name.as_str())))
@@ -59,11 +61,43 @@ fn explain(error: &ValidationError, source: &Json, whole: &Value) -> Option<Sche
         Kind::AnyOf { .. } | Kind::OneOfNotValid { .. } => format!("{found} has none of the forms that are allowed"),
         Kind::Minimum { limit } => format!("must be at least {limit}, not {found}"),
         Kind::Maximum { limit } => format!("must be at most {limit}, not {found}"),
-        Kind::Pattern { pattern } => format!("must match the pattern `{pattern}`, and {found} does not"),
+        Kind::Pattern { pattern } => unmatched(error, source, pattern, &found),
+        Kind::PropertyNames { error }
+            if !value.is_secret()
+                && let Kind::Pattern { pattern } = error.kind() =>
+        {
+            let name = describe(&Value::from(Json::clone(error.instance())));
+            format!("a key {}", unmatched(error, source, pattern, &name))
+        }
+        Kind::UniqueItems if let Some(item) = repeated(&value) => format!("has {} more than once", describe(&item)),
         kind if value.has_secret() => format!("{found} does not meet the schema's `{}`", kind.keyword()),
         _ => error.masked_with(found).to_string(),
     };
     Some(SchemaError { path, message })
+}
+
+/// The schema that has the keyword at fault.
+fn owner<'a>(error: &ValidationError, source: &'a Json) -> Option<&'a Json> {
+    source.pointer(error.schema_path().as_str().rsplit_once('/')?.0)
+}
+
+fn unmatched(error: &ValidationError, source: &Json, pattern: &str, found: &str) -> String {
+    let keyword = |name| owner(error, source)?.get(name);
+    let examples = keyword("examples").and_then(Json::as_array).into_iter().flatten();
+    let examples: Vec<_> = examples.take(3).map(Json::to_string).collect();
+    match keyword("patternMessage").and_then(Json::as_str) {
+        Some(words) => format!("must be {words}, not {found}"),
+        None if examples.is_empty() => format!("must match the pattern `{pattern}`, and {found} does not"),
+        None => format!("must be like {}, not {found}", examples.join(" or ")),
+    }
+}
+
+/// An item that a list has twice. It is secret if the list, or any of its items, holds a secret.
+fn repeated(list: &Value) -> Option<Value> {
+    let Value::List(items) = list.exposed() else { return None };
+    let mut seen = HashSet::new();
+    let item = items.iter().find(|item| !seen.insert(item.revealed().shown().to_string()))?;
+    Some(item.clone().secret_if(list.has_secret()))
 }
 
 /// Follows a JSON pointer. The path stops at a secret, whose keys are secret too.

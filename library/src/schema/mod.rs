@@ -2,6 +2,7 @@
 
 mod convert;
 mod explain;
+mod reach;
 #[cfg(test)]
 mod tests;
 mod tidy;

@@ -141,3 +141,26 @@ fn a_number_of_any_size_is_judged() {
         assert!(complaint("{type: integer, maximum: 5, multipleOf: 3}", &value(given)).contains("must be"));
     }
 }
+
+#[test]
+fn a_pattern_is_told_in_words_or_by_example() {
+    for (schema, text, words) in [
+        ("{pattern: ^a, patternMessage: an a-word, examples: [ab]}", "x", r#"must be an a-word, not "x""#),
+        ("{pattern: ^a, examples: [ab, ac]}", "x", r#"must be like "ab" or "ac", not "x""#),
+        (
+            "{$defs: {a: {pattern: ^a, patternMessage: A}}, items: {$ref: '#/$defs/a'}}",
+            "[x]",
+            r#"[0]: must be A, not "x""#,
+        ),
+        ("{propertyNames: {pattern: ^a, patternMessage: A}}", "{x: 1}", r#"a key must be A, not "x""#),
+    ] {
+        assert_eq!(complaint(schema, &value(text)), words);
+    }
+}
+
+#[test]
+fn a_repeated_item_is_named_unless_it_is_secret() {
+    assert_eq!(complaint("{uniqueItems: true}", &value("[a, b, b]")), r#"has "b" more than once"#);
+    let mixed = vec![Value::secret("b"), "b".into()].into();
+    assert_eq!(complaint("{uniqueItems: true}", &mixed), "has the secret value more than once");
+}

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::convert::{Converter, Defaults, number};
 use crate::{Value, nearest, yaml::boolean};
 
-const TEXTS: &str = "title description pattern format required";
+const TEXTS: &str = "title description pattern patternMessage format required";
 const FLAGS: &str = "uniqueItems deprecated readOnly writeOnly";
 const NUMBERS: &str = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems \
                        maxItems minContains maxContains minProperties maxProperties";

@@ -16,6 +16,7 @@ const MAX_ALIASED: usize = 4_000_000;
 const TAB: &str = "a tab in the indentation; YAML is indented with spaces";
 const QUOTE_IT: &str = "YAML needs an expression quoted inside `{}` or `[]`, or if it has `: ` in it; \
                         write '${{ … }}'";
+const NO_BREAK: &str = "a no-break space, which YAML does not take for a space; type a plain space in its place";
 
 type Refusal = Box<Problem>;
 
@@ -109,6 +110,9 @@ impl Builder {
             }
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    if style.is_plain() {
+                        self.check_spaces(&value, text, &span.start)?;
+                    }
                     self.scalar(&value, style, tag.as_deref(), anchor_id, spot)?;
                 }
                 Event::Alias { anchor_id, .. } => self.alias(anchor_id, spot)?,
@@ -128,6 +132,18 @@ impl Builder {
 
     fn wants_key(&self) -> bool {
         matches!(self.open.last(), Some(Open { content: Content::Map { key: None, .. }, .. }))
+    }
+
+    /// With a no-break space, `a: 1` is still YAML, but a text in place of a map.
+    fn check_spaces(&self, scalar: &str, text: &str, start: &Marker) -> Result<(), Refusal> {
+        let Some(offset) = no_break_space(scalar) else { return Ok(()) };
+        let before = start.byte_offset().and_then(|offset| text.get(..offset)).unwrap_or_default();
+        let before = before.trim_end_matches([' ', '-']);
+        if self.wants_key() || before.is_empty() || before.ends_with('\n') {
+            let spot = Spot::from(start);
+            return Err(syntax(Spot { column: spot.column + offset, ..spot }, NO_BREAK));
+        }
+        Ok(())
     }
 
     fn scalar(
@@ -276,6 +292,14 @@ fn plain(text: &str) -> Value {
     }
 }
 
+/// The offset of a no-break space that stands in the indentation, or after a dash or a key.
+fn no_break_space(line: &str) -> Option<u32> {
+    let (before, _) = line.split_once(['\u{a0}', '\u{202f}', '\u{2007}'])?;
+    let key = before.trim_start_matches([' ', '-']);
+    let is_key = key.strip_suffix(':').is_some_and(|key| !key.contains([' ', '#']));
+    (key.is_empty() || is_key).then(|| before.chars().count() as u32)
+}
+
 fn explain(error: &ScanError, text: &str) -> Refusal {
     let spot = Spot::from(error.marker());
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
@@ -291,9 +315,25 @@ fn explain(error: &ScanError, text: &str) -> Refusal {
     if let Some(spot) = tab {
         return syntax(spot, TAB);
     }
+    // The scanner notices a missing space only at the next key.
+    let said = (1..=spot.line)
+        .zip(text.lines())
+        .filter(|(_, line)| !matches!(line.trim_start_matches(' ').chars().next(), None | Some('#')));
+    let last_two = said.fold([None, None], |[_, last], line| [last, Some(line)]);
+    let odd = |(line, text)| Some(Spot { line, column: no_break_space(text)? + 1 });
+    if let Some(spot) = last_two.into_iter().flatten().find_map(odd) {
+        return syntax(spot, NO_BREAK);
+    }
+    if let Some((line, _)) = last_two.into_iter().flatten().find(|(_, line)| line.starts_with("```")) {
+        return syntax(Spot { line, column: 1 }, "a Markdown fence (```) is not YAML; delete this line");
+    }
     let bare = |line: &str| line.match_indices("${{").any(|(start, _)| !line[..start].ends_with(['"', '\'']));
     match lines().next() {
         Some((_, line)) if bare(line) => syntax(spot, format!("{QUOTE_IT} ({})", error.info())),
+        Some((_, line)) if line.chars().nth((spot.column as usize).saturating_sub(1)) == Some('*') => syntax(
+            spot,
+            "`*` starts an alias, and no anchor has this name; quote text that starts with `*`, as in '*.example.test'",
+        ),
         _ => syntax(spot, format!("this is not valid YAML: {}", error.info())),
     }
 }

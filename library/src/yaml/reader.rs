@@ -34,6 +34,16 @@ impl<'a> Reader<'a> {
         self.note(kind, node, node, cause);
     }
 
+    /// Notes a problem at a line of a file that `node` names, from this file's folder.
+    pub(crate) fn fail_beside(&mut self, node: &Node, path: &str, line: u32, cause: impl Display) {
+        let count = self.problems.len();
+        self.fail(node, cause);
+        if let Some(problem) = self.problems.get_mut(count) {
+            let file = std::path::Path::new(self.file).with_file_name(path).display().to_string();
+            problem.place = Some(crate::Place { file, line, column: line.min(1) });
+        }
+    }
+
     /// Notes a problem with the key of `member`, which lies in `map`.
     pub(crate) fn fail_key(&mut self, map: &Node, member: &Node, cause: impl Display) {
         self.note(self.kind, map, member, cause);

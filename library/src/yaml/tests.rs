@@ -121,3 +121,15 @@ proptest! {
         prop_assert_eq!(value.as_text().unwrap(), text);
     }
 }
+
+#[test]
+fn a_slip_in_pasted_text_is_named_at_its_place() {
+    refused("names: [*.example.test]", "f:1:9: `*` starts an alias");
+    refused("version:\u{a0}1\n\ninstances: {}", "f:1:9: a no-break space");
+    refused("a: 1\nversion:\u{a0}1\nb: 2", "f:2:9: a no-break space");
+    refused("a:\n  b:\u{a0}1", "f:2:5: a no-break space");
+    refused("a:\n\u{a0}\u{a0}b: 1", "f:2:1: a no-break space");
+    refused("```yaml\na: 1\n```", "f:1:1: a Markdown fence");
+    refused("a: 1\n```\n", "f:2:1: a Markdown fence");
+    assert_eq!(read("a: Note:\u{a0}x"), json!({"a": "Note:\u{a0}x"}));
+}

@@ -28,7 +28,9 @@ components:
         description: Run on destroy, and before the script runs again for a changed value on `after`.
       env:
         type: object
-        propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$"}
+        propertyNames:
+          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+          patternMessage: letters, digits and _, with no digit first
         additionalProperties: {type: string}
         default: {}
         title: Variables
@@ -40,6 +42,7 @@ components:
       timeout:
         type: string
         pattern: ^[1-9][0-9]*[smhd]?$
+        patternMessage: a whole number with s, m, h or d, such as 5m
         default: 10m
         title: Timeout
         description: Such as 30s or 5m.

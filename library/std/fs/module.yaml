@@ -41,6 +41,7 @@ components:
       mode:
         type: string
         pattern: ^[0-7]?[0-7]{3}$
+        patternMessage: three or four octal digits, such as 0644 or 0755
         optional: true
         title: Mode
         description: In octal. Without one, 0600 if the content is secret and 0644 if not.
@@ -73,6 +74,7 @@ components:
       mode:
         type: string
         pattern: ^[0-7]?[0-7]{3}$
+        patternMessage: three or four octal digits, such as 0644 or 0755
         default: "0755"
         title: Mode
         description: In octal.

@@ -21,6 +21,7 @@ components:
       url:
         type: string
         pattern: ^https?://
+        patternMessage: a URL that starts with http:// or https://
         title: URL
       status:
         type: integer
@@ -36,12 +37,14 @@ components:
       timeout:
         type: string
         pattern: &time ^[1-9][0-9]*(ms|s|m|h)?$
+        patternMessage: &timeWords a whole number with ms, s, m or h, such as 30s
         default: 60s
         title: Timeout
         description: How long to keep trying, such as 30s or 5m.
       interval:
         type: string
         pattern: *time
+        patternMessage: *timeWords
         default: 1s
         title: Interval
         description: The pause between tries.

@@ -57,12 +57,14 @@ components:
       validity:
         type: string
         pattern: &time ^[1-9][0-9]*[smhd]$
+        patternMessage: &timeWords a whole number with s, m, h or d, such as 365d
         default: 3650d
         title: Validity
         description: Such as 3650d or 12h.
       renewBefore: &renewBefore
         type: string
         pattern: *time
+        patternMessage: *timeWords
         optional: true
         title: Renew before
         description: An update renews it this long before it expires. Without one, a third of the validity.
@@ -113,7 +115,10 @@ components:
     args:
       names:
         type: array
-        items: {type: string, minLength: 1}
+        items:
+          type: string
+          pattern: '^((\*\.)?[A-Za-z0-9_\u00a1-\uffff-]+(\.[A-Za-z0-9_\u00a1-\uffff-]+)*\.?|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$'
+          patternMessage: a DNS name, such as example.test or *.example.test, or an IP address
         minItems: 1
         title: Names
         description: DNS names, wildcards and IP addresses.
@@ -136,6 +141,7 @@ components:
       validity:
         type: string
         pattern: *time
+        patternMessage: *timeWords
         default: 90d
         title: Validity
         description: Such as 90d or 12h. It never outlives its authority.

@@ -59,7 +59,9 @@ components:
         title: Peers
         description: By name. A name becomes the interface's, so it has at most 15 characters.
         minProperties: 1
-        propertyNames: {pattern: &name "^[A-Za-z0-9_-]{1,15}$"}
+        propertyNames:
+          pattern: &name "^[A-Za-z0-9_-]{1,15}$"
+          patternMessage: &nameWords 1 to 15 letters, digits, _ or -
         additionalProperties:
           type: object
           required: [host]
@@ -73,11 +75,13 @@ components:
             endpoint:
               type: string
               pattern: &endpoint '^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$'
+              patternMessage: &endpointWords HOST:PORT, such as vpn.example.test:51820
               title: Endpoint
               description: HOST:PORT, if the others can reach it. It listens on that port.
       network: &network
         type: string
-        pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
+        pattern: '^([0-9]{1,3}(\.[0-9]{1,3}){3}/(3[0-2]|[12]?[0-9])|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))$'
+        patternMessage: a network with its prefix length, such as 10.8.0.0/24 or fd00::/64
         default: 10.8.0.0/24
         title: Network
         description: IPv4 or IPv6, with its prefix length.
@@ -94,7 +98,8 @@ components:
         args:
           name: ${{ each.key }}
           network: ${{ args.network }}
-          host: ${{ each.value.host }}
+          # Working the address out here refuses a host outside the network before anything is planned.
+          host: '${{ cidrHost(args.network, each.value.host) != "" ? each.value.host : null }}'
           endpoint: '${{ has(each.value.endpoint) ? each.value.endpoint : null }}'
       roster:
         type: wireguard.roster
@@ -118,12 +123,13 @@ components:
     category: WireGuard
     icon: laptop
     args:
-      name: {type: string, pattern: *name, title: Name}
+      name: {type: string, pattern: *name, patternMessage: *nameWords, title: Name}
       host: *host
       network: *network
       endpoint:
         type: string
         pattern: *endpoint
+        patternMessage: *endpointWords
         optional: true
         title: Endpoint
         description: HOST:PORT, if the others can reach it. It listens on that port.

@@ -56,3 +56,28 @@ fn a_wireguard_configuration_names_every_peer_but_its_own() {
          [Peer]\n# hub\nPublicKey = HUB\nAllowedIPs = fd00::1/128\nEndpoint = [2001:db8::1]:51820\nPersistentKeepalive = 25\n"
     );
 }
+
+#[test]
+fn a_mistake_in_a_standard_arg_is_told_in_words_before_any_plan() {
+    let library = library();
+    let problems = |instance: &str| {
+        let text = format!("instances:\n  ca: {{type: tls.authority, args: {{commonName: x}}}}\n  it: {{{instance}}}");
+        let graph = Graph::expand("p", &Blueprint::parse("p.yaml", text.as_bytes()).unwrap(), &library);
+        graph.all_problems().map(ToString::to_string).collect::<String>()
+    };
+    let certificate = |args| format!("type: tls.certificate, inputs: {{authority: ca.authority}}, args: {{{args}}}");
+    let network = |peers| format!("type: wireguard.network, args: {{peers: {{{peers}}}}}");
+    assert_eq!(problems(&certificate("names: ['*.a.test', bücher.test., 10.0.0.1, '::1', a_b]")), "");
+    for (instance, words) in [
+        (certificate("names: [a b]"), "must be a DNS name"),
+        (certificate("names: ['https://x.lan']"), "must be a DNS name"),
+        (certificate("names: [a], validity: 1y"), "such as 365d"),
+        (network("a: {host: 1, endpoint: vpn.example.test}"), "must be HOST:PORT"),
+        (network("a b: {host: 1}"), "a key must be 1 to 15"),
+        (network("a: {host: 300}"), "has no host number `300`"),
+        ("type: fs.file, args: {path: x, mode: rw}".into(), "octal digits"),
+        ("type: command.run, args: {script: x, timeout: 5 minutes}".into(), "such as 5m"),
+    ] {
+        assert!(problems(&instance).contains(words), "{}", problems(&instance));
+    }
+}
