@@ -14,6 +14,8 @@ mod planner;
 mod run;
 mod services;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod text;
 mod watching;
 pub mod wire;

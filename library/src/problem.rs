@@ -57,6 +57,8 @@ pub enum ProblemKind {
     Limit,
     /// The blueprint or the secrets cannot be had at all.
     Unreadable,
+    /// What state records of the instance cannot be right.
+    Record,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{Cancel, Progress, Prompt, ProviderError};
 
-use super::{ProjectOperator, answers::Advance, live::Live, view::Activity};
+use super::{ProjectOperator, live::Live, view::Activity};
 use crate::{
     Error,
     ledger::Ledger,
@@ -58,6 +58,6 @@ impl Audience for ProjectOperator {
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
-        self.save(Advance::of(key, field, value)).await
+        self.save([(key.clone(), [(field.to_owned(), value.clone())].into())].into()).await
     }
 }

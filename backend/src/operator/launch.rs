@@ -130,7 +130,7 @@ impl ProjectOperator {
     }
 
     /// Asks this process's operation to cancel, if it is the one with `id`. Returns what tells of its end.
-    pub(super) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
+    pub(crate) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
         let mut live = self.live.lock();
         let own = live.own.as_mut().filter(|own| id.is_none_or(|id| id == own.id))?;
         own.cancels[0] += 1;
@@ -180,11 +180,12 @@ fn new_operation(Assignment { request, selection, .. }: &Assignment) -> Operatio
 
 fn conclude(operation: &mut Operation, tally: Option<Tally>, cancel: &Cancel, unwritten: Option<Error>) {
     if let Some(tally) = tally {
-        (operation.units, operation.notes) = (tally.units, tally.notes);
+        (operation.units, operation.notes, operation.error) = (tally.units, tally.notes, tally.error);
     }
     let any = |outcome| operation.units.values().any(|run| run.outcome == outcome);
     let crashed = || any(None).then(|| "the operation crashed; this is a fault in Wirebay".to_owned());
-    let error = unwritten.map(|error| format!("state cannot be written: {error}")).or_else(crashed);
+    let error =
+        unwritten.map(|error| format!("state cannot be written: {error}")).or(operation.error.clone()).or_else(crashed);
     operation.status = match error {
         None if cancel.is_requested() => OperationStatus::Cancelled,
         None if !any(Some(Outcome::Failed)) => OperationStatus::Succeeded,

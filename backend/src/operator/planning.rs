@@ -6,14 +6,13 @@ use wirebay_runner::{Mode, Realm};
 
 use super::{
     ProjectOperator,
-    answers::Advance,
     situation::{Moved, Situation},
 };
 use crate::{
     Error, ErrorCode,
     backends::secret::SecretChanges,
     ledger::Ledger,
-    planner::{PlanId, select},
+    planner::{Given, PlanId, select},
     run::{Assignment, Deletes},
     wire::{OperationRequest, OperationType, Plan},
 };
@@ -24,7 +23,7 @@ pub(super) struct Prepared {
     pub ledger: Arc<Ledger>,
     pub situation: Situation,
     /// Answers given in advance, which are saved at launch.
-    pub advance: Advance,
+    pub advance: Given,
     pub moved_secrets: SecretChanges,
 }
 
@@ -57,7 +56,8 @@ impl ProjectOperator {
         let Moved { declared, ledger, secret_changes } = answered.moved();
         let selection = Arc::new(select(&declared, &ledger, &request)?);
         let realm = Realm { owner: self.services.owner().await?, project: self.name.clone() };
-        let assignment = Assignment { runner: self.services.runner.clone(), realm, declared, request, selection };
+        let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
+        let assignment = Assignment { runner, library, realm, declared, request, selection };
         Ok(Prepared { assignment, ledger, situation, advance, moved_secrets: secret_changes })
     }
 

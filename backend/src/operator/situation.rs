@@ -92,8 +92,9 @@ impl Situation {
             (secrets, secret_changes) = (Some(Arc::new(moved)), changes);
         }
         let (graph, environment) = (self.graph.clone(), self.environment.clone());
+        let (blueprint, library) = (self.blueprint.clone().unwrap_or_default(), self.library.clone());
         Moved {
-            declared: Declared { graph, fault: self.blueprint.clone().err(), secrets, environment },
+            declared: Declared { graph, blueprint, library, fault: self.blueprint.clone().err(), secrets, environment },
             ledger: moves.ledger(&self.stored.ledger).map_or_else(|| self.stored.ledger.clone(), Arc::new),
             secret_changes,
         }

@@ -132,7 +132,7 @@ impl View {
         state.show.clone_from(&record.head.show);
         match self.declared.standing(&state.key, record) {
             Standing::Declared => {}
-            Standing::Retyped { key, was } if key == state.key => state.problems.push(Standing::retyped(key, &was)),
+            Standing::Retyped { key, .. } if key == state.key => {}
             Standing::Retyped { .. } | Standing::Unaccounted => state.outdated = record_reasons(record),
             Standing::Dropped => {
                 state.orphaned = true;
@@ -147,20 +147,15 @@ impl View {
         let nodes = &self.declared.graph.nodes;
         let recorded = self.ledger.records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
         let run = |key| operation.and_then(|operation| operation.units.get(key));
-        let units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
+        let mut units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
         let is_composite =
             |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.ledger.record(&node.key).is_none();
         let mut composites: BTreeMap<_, _> =
             nodes.values().filter(is_composite).map(|node| (node.key.clone(), self.declared_state(node))).collect();
-        for (key, record) in self.ledger.deployed() {
-            if let Standing::Retyped { key, was } = self.declared.standing(key, record)
-                && let Some(state) = composites.get_mut(&key)
-            {
-                let problem = Standing::retyped(key, &was);
-                if !state.problems.contains(&problem) {
-                    state.problems.push(problem);
-                }
-            }
+        // A type that has changed shows in the records below the instance as well as in its own.
+        let retyped: HashMap<_, _> = self.declared.retyped(self.ledger.deployed()).collect();
+        for state in units.iter_mut().chain(composites.values_mut()) {
+            state.problems.extend(retyped.get(&state.key).cloned());
         }
         // What stood above an orphan is known only from the orphan's record.
         for unit in units.iter().filter(|unit| !nodes.contains_key(&unit.key)) {

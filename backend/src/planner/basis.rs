@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wirebay_library::{Graph, Key, Map, Node, ProblemKind, SecretOrigin, Segment, Source, Unit, Value};
+use wirebay_library::{Blueprint, Graph, Key, Map, Node, ProblemKind, SecretOrigin, Segment, Source, Unit, Value};
 use wirebay_runner::{Ancestor, Basis};
 
 use super::{Declared, standing::home};
@@ -10,6 +10,23 @@ use crate::ledger::Ledger;
 
 /// Args and secrets that were given in answer to questions, by instance and then by `args.NAME` or `secrets.NAME`.
 pub(crate) type Given = BTreeMap<Key, Map>;
+
+/// The names of the required args that an instance lacks.
+pub(crate) fn missing_args(node: &Node) -> impl Iterator<Item = &str> {
+    let missing = node.problems.iter().filter(|problem| problem.kind == ProblemKind::MissingArg);
+    missing.filter_map(|problem| problem.field.as_ref()?.strip_prefix("args."))
+}
+
+/// The blueprint as it will be once the args among the answers are saved.
+pub(crate) fn with_args(blueprint: &Blueprint, given: &Given) -> Blueprint {
+    let mut blueprint = blueprint.clone();
+    for (key, answers) in given {
+        let args =
+            answers.iter().filter_map(|(field, value)| Some((field.strip_prefix("args.")?.to_owned(), value.clone())));
+        blueprint.instances.entry(key.to_string()).and_modify(|instance| instance.args.extend(args));
+    }
+    blueprint
+}
 
 /// The composites above `key` today, nearest first.
 pub(crate) fn ancestors(graph: &Graph, key: &Key) -> Vec<Ancestor> {
@@ -66,11 +83,9 @@ impl Declared {
         let inputs = inputs.collect::<Result<Map, String>>()?;
 
         let mut args = unit.args.clone();
-        let missing = node.problems.iter().filter(|problem| problem.kind == ProblemKind::MissingArg);
-        for (field, name) in
-            missing.filter_map(|it| Some((it.field.as_ref()?, it.field.as_ref()?.strip_prefix("args.")?)))
-        {
-            args.entry(name.to_owned()).and_modify(|arg| *arg = answer(&node.key, field).unwrap_or(Value::Unknown));
+        for name in missing_args(node) {
+            let given = answer(&node.key, &format!("args.{name}"));
+            args.entry(name.to_owned()).and_modify(|arg| *arg = given.unwrap_or(Value::Unknown));
         }
         let mut wired = Map::new();
         for (path, source) in &unit.wiring.args {

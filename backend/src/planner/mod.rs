@@ -9,13 +9,13 @@ mod standing;
 
 use std::sync::Arc;
 
-pub(crate) use basis::{Given, ancestors, received, resolve};
+pub(crate) use basis::{Given, ancestors, missing_args, received, resolve, with_args};
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
 pub(crate) use select::{Selection, select};
 pub(crate) use standing::Standing;
-use wirebay_library::Graph;
+use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
 
 use crate::{Error, backends::secret::ProjectSecrets};
@@ -25,6 +25,9 @@ use crate::{Error, backends::secret::ProjectSecrets};
 pub(crate) struct Declared {
     /// Empty if the blueprint is missing or broken.
     pub graph: Arc<Graph>,
+    /// What the graph was expanded from.
+    pub blueprint: Arc<Blueprint>,
+    pub library: Arc<Library>,
     /// Why there is no graph.
     pub fault: Option<Error>,
     /// `None` while they cannot be opened.

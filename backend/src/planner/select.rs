@@ -19,6 +19,10 @@ pub(crate) struct Selection {
     /// Dependencies first.
     pub update: Order,
     pub refresh: Order,
+    /// Composites whose missing args are to be asked for. They have no children until then.
+    pub unexpanded: Vec<Key>,
+    /// The units behind those, which are left out of `update`.
+    pub deferred: Vec<Key>,
     /// Dropped children and pruned orphans. They go after the updates, once nothing stands on them.
     pub remove: BTreeSet<Key>,
     /// Why each is destroyed or removed, or is run though it is not outdated.
@@ -30,7 +34,12 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn keys(&self) -> BTreeSet<&Key> {
-        [&self.destroy, &self.update, &self.refresh].into_iter().flat_map(|it| &it.keys).chain(&self.remove).collect()
+        [&self.destroy, &self.update, &self.refresh]
+            .into_iter()
+            .flat_map(|it| &it.keys)
+            .chain(&self.deferred)
+            .chain(&self.remove)
+            .collect()
     }
 }
 
@@ -205,17 +214,28 @@ impl Selector<'_> {
     fn take_for_update(&mut self, mut keys: BTreeSet<Key>, destroyed: &BTreeSet<Key>) -> Result<(), Error> {
         let graph = &*self.declared.graph;
         let upstream = |key: &Key| graph.unit(key).map(|unit| unit.wiring.upstream()).unwrap_or_default();
-        if self.request.options.dependents {
+        let add_downstream = |keys: &mut BTreeSet<Key>| {
             let mut downstream = HashMap::<_, Vec<_>>::new();
             for key in graph.nodes.keys() {
                 upstream(key).into_iter().for_each(|upstream| downstream.entry(upstream).or_default().push(key));
             }
-            close_over(&mut keys, |key| downstream.get(key).into_iter().flatten().copied(), |_, _| {});
+            close_over(keys, |key| downstream.get(key).into_iter().flatten().copied(), |_, _| {});
+        };
+        if self.request.options.dependents {
+            add_downstream(&mut keys);
         }
         close_over(&mut keys, upstream, |_, _| {});
         self.check_problems(&keys, destroyed)?;
-        let units = graph.nodes.keys().filter(|key| keys.contains(*key) && graph.unit(key).is_some());
-        let units: Vec<_> = units.cloned().collect();
+        let taken = || graph.nodes.values().filter(|node| keys.contains(&node.key));
+        let unexpanded = taken().filter(|node| matches!(node.kind, NodeKind::Unexpanded));
+        self.selection.unexpanded = unexpanded.map(|node| node.key.clone()).collect();
+        let mut behind = BTreeSet::from_iter(self.selection.unexpanded.iter().cloned());
+        if !behind.is_empty() {
+            add_downstream(&mut behind);
+        }
+        let units = taken().filter(|node| node.unit().is_some()).map(|node| node.key.clone());
+        let (deferred, units): (Vec<_>, Vec<_>) = units.partition(|key| behind.contains(key));
+        self.selection.deferred = deferred;
         let edges = units.iter().flat_map(|key| upstream(key).into_iter().map(move |upstream| (upstream, key)));
         self.selection.update = Order::new(&units, edges);
         Ok(())
@@ -228,7 +248,8 @@ impl Selector<'_> {
         for node in graph.nodes.values().filter(|node| involved.contains(node.key.as_str())) {
             let from_env = || self.declared.missing_secrets(node).any(|(_, it)| matches!(it, SecretOrigin::Env { .. }));
             let can_ask = |problem: &Problem| match problem.kind {
-                ProblemKind::MissingArg => node.parent.is_none() && matches!(node.kind, NodeKind::Unit(_)),
+                // A recreate checks its second half first, which it cannot do for children that are not known yet.
+                ProblemKind::MissingArg => node.parent.is_none() && (node.unit().is_some() || destroyed.is_empty()),
                 ProblemKind::MissingSecret => !from_env(),
                 _ => false,
             };
@@ -236,13 +257,8 @@ impl Selector<'_> {
             problems.extend(own.filter(|problem| !(self.request.options.ask && can_ask(problem))));
         }
         let deployed = self.ledger.deployed().filter(|(key, _)| !destroyed.contains(*key));
-        let retyped: BTreeMap<_, _> = deployed
-            .filter_map(|(key, record)| match self.declared.standing(key, record) {
-                Standing::Retyped { key, was } if involved.contains(key.as_str()) => Some((key, was)),
-                _ => None,
-            })
-            .collect();
-        problems.extend(retyped.into_iter().map(|(key, was)| Standing::retyped(key, &was)));
+        let retyped = self.declared.retyped(deployed).filter(|(key, _)| involved.contains(key.as_str()));
+        problems.extend(retyped.map(|(_, problem)| problem));
         problems.retain(Problem::is_error);
         // Children that share a composite's secret each find it missing.
         let mut seen = BTreeSet::new();

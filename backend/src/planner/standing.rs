@@ -1,6 +1,6 @@
 //! How a record stands to the blueprint.
 
-use std::ffi::OsStr;
+use std::{ffi::OsStr, sync::Arc};
 
 use wirebay_library::{Key, Node, NodeKind, Problem, ProblemKind, SecretOrigin, Value};
 use wirebay_runner::{SecretHome, UnitRecord};
@@ -21,13 +21,6 @@ pub(crate) enum Standing {
     Orphan,
     /// The blueprint, or the instance above it, cannot be worked out, so nothing can be said.
     Unaccounted,
-}
-
-impl Standing {
-    pub(crate) fn retyped(key: Key, was: &str) -> Problem {
-        let message = format!("{key} is deployed as {was}, and its type has changed; recreate it");
-        Problem::error(ProblemKind::Conflict, message).of(key).in_field("type")
-    }
 }
 
 impl Declared {
@@ -60,6 +53,18 @@ impl Declared {
             }
         }
         if is_it { Standing::Declared } else { Standing::Dropped }
+    }
+
+    /// The problem of each instance whose type these records do not have, once for each record.
+    pub(crate) fn retyped<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a Key, &'a Arc<UnitRecord>)>,
+    ) -> impl Iterator<Item = (Key, Problem)> {
+        records.filter_map(|(key, record)| {
+            let Standing::Retyped { key, was } = self.standing(key, record) else { return None };
+            let message = format!("{key} is deployed as {was}, and its type has changed; recreate it");
+            Some((key.clone(), Problem::error(ProblemKind::Conflict, message).of(key).in_field("type")))
+        })
     }
 
     /// From today's files, and from the record for what is no longer declared.

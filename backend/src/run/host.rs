@@ -48,10 +48,14 @@ impl Ask for UnitHost {
 #[async_trait]
 impl Host for UnitHost {
     fn append(&self, entry: Entry) {
-        if let Some(run) = self.run.upgrade().filter(|_| self.refused.get().is_none())
-            && let Err(error) = run.book.pages().apply(&self.key, entry)
-        {
+        let Some(run) = self.run.upgrade().filter(|_| self.refused.get().is_none()) else { return };
+        let mut pages = run.book.pages();
+        if let Err(error) = pages.apply(&self.key, entry) {
             self.refused.get_or_init(|| error.to_string());
+        }
+        #[cfg(test)]
+        if run.audience.is_some() {
+            crate::simulation::after_entry(&pages.ledger);
         }
     }
 

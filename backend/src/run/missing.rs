@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::OnceCell;
-use wirebay_library::{ArgSpec, Key, Node, ProblemKind, Schema, SecretOrigin, SecretSpec, Unit, Value};
-use wirebay_runner::{Choice, End, Mode, Prompt, PromptKind, ProviderError, SecretHome, random_text};
+use wirebay_library::{ArgSpec, Key, Node, Schema, SecretOrigin, SecretSpec, Unit, Value};
+use wirebay_runner::{Choice, End, Mode, Progress, Prompt, PromptKind, ProviderError, SecretHome, random_text};
 
 use super::Run;
-use crate::wire::Status;
+use crate::{planner::missing_args, wire::Status};
 
 pub(super) type Asked = Arc<OnceCell<Result<(), ProviderError>>>;
 
@@ -31,23 +31,31 @@ impl Run {
         if self.mode != Mode::Apply {
             return Ok(());
         }
-        let missing_args = node.problems.iter().filter(|problem| problem.kind == ProblemKind::MissingArg);
-        let names = missing_args.filter_map(|problem| problem.field.as_ref()?.strip_prefix("args."));
-        let specs = names.filter_map(|name| unit.component.args.get_key_value(name));
+        self.ask_for_missing(node).await.map_err(|error| match error {
+            ProviderError::Failed(cause) => End::Failed(cause),
+            ProviderError::Cancelled => End::Cancelled,
+        })?;
+        self.generate(unit);
+        Ok(())
+    }
+
+    pub(super) async fn ask_for_missing(&self, node: &Node) -> Result<(), ProviderError> {
+        let component = self.declared.library.components.get(&node.component);
+        let specs = missing_args(node).filter_map(|name| component?.args.get_key_value(name));
         let mut prompts: Vec<_> =
             specs.map(|(name, spec)| (&node.key, Ok(arg_prompt(&node.key, name, spec)))).collect();
         prompts.extend(self.declared.missing_secrets(node).filter_map(|(_, origin)| match origin {
             SecretOrigin::Instance { key, name, spec } => Some((key, secret_prompt(key, name, spec))),
             SecretOrigin::Env { .. } => None,
         }));
-        for (key, prompt) in prompts {
+        if !prompts.is_empty() && node.unit().is_some() {
             self.begin(&node.key, Status::Updating);
-            self.ask_once(key, prompt.map_err(End::Failed)?).await.map_err(|error| match error {
-                ProviderError::Failed(cause) => End::Failed(cause),
-                ProviderError::Cancelled => End::Cancelled,
-            })?;
+            let waiting = || Progress::Message(Some("it waits for an answer".to_owned()));
+            self.audience.iter().for_each(|audience| audience.progress(&node.key, waiting()));
         }
-        self.generate(unit);
+        for (key, prompt) in prompts {
+            self.ask_once(key, prompt.map_err(ProviderError::Failed)?).await?;
+        }
         Ok(())
     }
 

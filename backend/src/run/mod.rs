@@ -2,6 +2,7 @@
 
 mod book;
 mod claims;
+mod expand;
 mod host;
 mod missing;
 mod plan;
@@ -27,7 +28,7 @@ use wirebay_runner::{Cancel, Mode, Objection, Progress, Prompt, ProviderError, R
 
 use crate::{
     Error,
-    backends::runner::RunnerBackend,
+    backends::{library::LibraryBackend, runner::RunnerBackend},
     ledger::{Ledger, Recreation, Stage},
     planner::{Declared, Given, Order, Selection},
     wire::{OperationRequest, Outcome, Status, Step, UnitRun},
@@ -53,6 +54,7 @@ pub(crate) trait Audience: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Assignment {
     pub runner: Arc<dyn RunnerBackend>,
+    pub library: Arc<dyn LibraryBackend>,
     pub realm: Realm,
     pub declared: Declared,
     pub request: Arc<OperationRequest>,
@@ -61,6 +63,7 @@ pub(crate) struct Assignment {
 
 pub(crate) struct Run {
     runner: Arc<dyn RunnerBackend>,
+    library: Arc<dyn LibraryBackend>,
     realm: Realm,
     declared: Declared,
     request: Arc<OperationRequest>,
@@ -77,6 +80,8 @@ pub(crate) struct Run {
     asked: Mutex<HashMap<(Key, String), missing::Asked>>,
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     recalled: Mutex<HashMap<Key, [Map; 2]>>,
+    /// Units that had their update before the graph was expanded again.
+    updated: BTreeSet<Key>,
     turn_ended: Notify,
 }
 
@@ -85,6 +90,8 @@ pub(crate) struct Run {
 pub(crate) struct Tally {
     pub units: BTreeMap<Key, UnitRun>,
     pub notes: Vec<String>,
+    /// What went wrong, if no unit is to blame.
+    pub error: Option<String>,
     /// Units that something was done to, in a turn that may not be their last.
     changed: BTreeSet<Key>,
     steps: HashMap<(Phase, Key), Step>,
@@ -109,11 +116,12 @@ pub(crate) struct Performance {
 
 impl Assignment {
     fn start(self, mode: Mode, book: Arc<Book>) -> Run {
-        let Assignment { runner, realm, declared, request, selection } = self;
+        let Assignment { runner, library, realm, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
         let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
         Run {
             runner,
+            library,
             realm,
             declared,
             request,
@@ -127,6 +135,7 @@ impl Assignment {
             given: Mutex::default(),
             asked: Mutex::default(),
             recalled: Mutex::default(),
+            updated: BTreeSet::new(),
             turn_ended: Notify::new(),
         }
     }
@@ -145,10 +154,13 @@ impl Assignment {
         let run = Arc::new(Run { cancel, reviewed, audience: Some(audience), ..self.start(Mode::Apply, book) });
         let ended = Notify::new();
         let phases = async {
+            let run =
+                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
             run.phases().await;
             ended.notify_one();
+            run
         };
-        tokio::join!(phases, run.book.keep_writing(&run.cancel, ended.notified()));
+        let (run, ()) = tokio::join!(phases, run.book.keep_writing(&run.cancel, ended.notified()));
         let tally = std::mem::take(&mut *run.tally.lock());
         run.tidy(&tally);
         tally

@@ -12,6 +12,7 @@ use super::{Assignment, Book, Phase, Run};
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
+    planner::Selection,
     text::listed,
     wire::{Action, Reason, ReasonKind, ResourceStep, Step},
 };
@@ -54,6 +55,7 @@ impl Assignment {
             }
             steps.push(step);
         }
+        steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
             refuse_doomed_recreate(&steps)?;
         }
@@ -72,6 +74,15 @@ fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {
         if messages.len() == 1 { first.clone() } else { format!("{first} (and {} more)", messages.len() - 1) };
     let problems = messages.into_iter().map(|message| Problem::error(ProblemKind::Conflict, message)).collect();
     Err(Error::new(if protects { ErrorCode::Protected } else { ErrorCode::Refused }, message).with_problems(problems))
+}
+
+fn deferred_steps(selection: &Selection) -> impl Iterator<Item = Step> {
+    let lacking = selection.unexpanded.iter().map(|key| (key, "its missing args will be asked for".to_owned()));
+    let behind = selection.deferred.iter().map(|key| (key, format!("it waits for {}", listed(&selection.unexpanded))));
+    lacking.chain(behind).map(|(key, why)| {
+        let reasons = vec![Reason::new(ReasonKind::InputChanged, why)];
+        Step { key: key.clone(), action: Action::Deferred, reasons, resources: Vec::new(), error: None }
+    })
 }
 
 /// Nothing is destroyed if it is already known that it could not be made again.

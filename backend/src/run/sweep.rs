@@ -51,7 +51,7 @@ impl Run {
 
     async fn sweep_turn(self: Arc<Self>, key: Key, users: Arc<Users>) -> Turn {
         let is_due = self.tally.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
-        if !is_due || self.held_back(&key, Turn::Done).is_some() {
+        if !is_due || self.selection.deferred.contains(&key) || self.held_back(&key, Turn::Done).is_some() {
             return Turn::Done;
         }
         let going = self.selection.remove.contains(&key);

@@ -75,6 +75,11 @@ impl Run {
     }
 
     pub(super) async fn update_turn(self: Arc<Self>, key: Key, before: Turn) -> Turn {
+        if self.updated.contains(&key)
+            && matches!(self.outcome(&key), None | Some(Outcome::Changed | Outcome::Unchanged))
+        {
+            return Turn::Done;
+        }
         if let Some(turn) = self.held_back(&key, before) {
             return turn;
         }

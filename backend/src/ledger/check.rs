@@ -1,0 +1,64 @@
+//! What must hold of a project's records after every entry, so at every point where a crash could fall.
+
+use std::collections::HashMap;
+
+use wirebay_library::{Key, Map, Problem, ProblemKind, Severity, Value};
+use wirebay_runner::UnitRecord;
+
+use super::Ledger;
+
+impl Ledger {
+    /// Needs the secrets to be open: one that is not reads as an unknown.
+    pub(crate) fn violations(&self) -> Vec<Problem> {
+        let problem =
+            |key: &Key, what: String| Problem::error(ProblemKind::Record, format!("{key} {what}")).of(key.clone());
+        let mut problems = Vec::new();
+        let mut holders = HashMap::new();
+        for (key, record) in self.records() {
+            problems.extend(self.faults(record).into_iter().map(|fault| problem(key, fault)));
+            for (slot, resource) in &record.resources {
+                if resource.spec.identity.as_ref().is_some_and(|identity| identity.exclusive)
+                    && let Some((other, name)) = holders.insert(resource.identity(), (key, &slot.name))
+                {
+                    problems.push(problem(
+                        key,
+                        format!("records as its {} the object that is {name} of {other}", slot.name),
+                    ));
+                }
+            }
+            // No operation leaves it so, but `forget` may.
+            for upstream in record.upstream().into_iter().filter(|it| record.is_deployed() && !self.is_deployed(it)) {
+                let stranded = problem(key, format!("stands on {upstream}, which has no record"));
+                problems.push(Problem { severity: Severity::Warning, ..stranded });
+            }
+        }
+        problems
+    }
+
+    fn faults(&self, record: &UnitRecord) -> Vec<String> {
+        let head = &record.head;
+        let bases = || head.applied.iter().chain(&head.attempted);
+        let has_unknown = |map: &Map| map.values().any(Value::has_unknown);
+        let rules = [
+            (!record.resources.is_empty() && record.basis().is_none(), "has resources, and no word of what made them"),
+            (head.attempted.is_some() && head.unfinished.is_none(), "has an attempt that reads as finished"),
+            (head.applied.is_none() && !head.outputs.is_empty(), "has outputs, and was never applied"),
+            (bases().any(|basis| self.definition(&basis.definition).is_none()), "has lost its definition"),
+            (has_unknown(&head.outputs), "has an output that is not known"),
+            (
+                bases().any(|basis| [&basis.args, &basis.inputs, &basis.secrets].into_iter().any(has_unknown)),
+                "was made from a value that is not known",
+            ),
+        ];
+        let mut faults: Vec<_> = rules.into_iter().filter(|(broken, _)| *broken).map(|(_, it)| it.to_owned()).collect();
+        for (slot, resource) in &record.resources {
+            if resource.is_in_doubt() && head.unfinished.is_none() {
+                faults.push(format!("has its {} in doubt, and does not read `error`", slot.name));
+            }
+            if has_unknown(&resource.spec.settings) || resource.object().is_some_and(|it| has_unknown(&it.results)) {
+                faults.push(format!("has a value that is not known in its {}", slot.name));
+            }
+        }
+        faults
+    }
+}

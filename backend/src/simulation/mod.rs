@@ -1,0 +1,246 @@
+//! Random graphs, edits, operations, faults, cancels and crashes over a fake world, through the real operator and engine.
+//!
+//! Each seed is one history. `SIMULATION_SEEDS=FIRST..LAST` runs others than the usual ones.
+
+mod backends;
+mod design;
+mod dice;
+mod world;
+
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+
+use backends::{Shelf, Store};
+use design::Design;
+use dice::Dice;
+use wirebay_library::{Key, Library, ProblemKind};
+use wirebay_runner::Environment;
+use world::{Shared, World};
+
+use crate::{
+    OperatorManager, ProjectOperator, Services, Settings,
+    backends::runner::LocalRunner,
+    ledger::Ledger,
+    wire::{Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
+};
+
+const STEPS: usize = 14;
+
+thread_local! {
+    /// The world of the history that runs on this thread.
+    static WORLD: RefCell<Option<Shared>> = const { RefCell::new(None) };
+}
+
+/// Called after every entry of a real run: the process could die here, with the journal durable up to this entry.
+pub(crate) fn after_entry(ledger: &Ledger) {
+    WORLD.with_borrow(|world| world.iter().for_each(|world| world.lock().audit(ledger)));
+}
+
+struct History {
+    dice: Dice,
+    design: Design,
+    world: Shared,
+    store: Arc<Store>,
+    shelf: Arc<Shelf>,
+    services: Services,
+    operator: Arc<ProjectOperator>,
+}
+
+impl History {
+    async fn new(seed: u64, settings: &Settings, library: Arc<Library>) -> History {
+        let mut dice = Dice::new(seed);
+        let world = World::shared(Dice::new(!seed));
+        WORLD.set(Some(world.clone()));
+        let (store, shelf) = (Arc::new(Store::new(world.clone())), Arc::new(Shelf::new(library)));
+        let mut services = Services::with_state(settings, store.clone()).await.unwrap();
+        (services.library, services.projects, services.secrets) = (shelf.clone(), shelf.clone(), shelf.clone());
+        let places = [1, 2, 32][dice.below(3)];
+        services.runner = Arc::new(LocalRunner::new(Environment::default(), world::providers(&world), places));
+        let design = Design::random(&mut dice);
+        shelf.put(&design.yaml());
+        let operator = OperatorManager::new(services.clone()).project("p").await.unwrap();
+        History { dice, design, world, store, shelf, services, operator }
+    }
+
+    /// A new process: all that it knows is what state holds.
+    async fn restart(&mut self) {
+        self.world.lock().dead = false;
+        self.operator = OperatorManager::new(self.services.clone()).project("p").await.unwrap();
+    }
+
+    #[track_caller]
+    fn require(&self, holds: bool, what: impl FnOnce() -> String) {
+        let mut world = self.world.lock();
+        if !holds {
+            world.complain(what());
+        }
+        assert!(world.complaints.is_empty(), "{:#?}\nafter:\n{}", world.complaints, world.story.join("\n"));
+    }
+
+    fn random_request(&mut self) -> OperationRequest {
+        use OperationType::{Destroy, Recreate, Refresh, Update};
+        let dice = &mut self.dice;
+        let mut request =
+            OperationRequest::new([Update, Update, Update, Update, Destroy, Recreate, Refresh][dice.below(7)]);
+        if dice.percent(50) {
+            request.instance_ids.extend(self.design.any_id(dice).map(Key::from));
+        }
+        request.options = OperationOptions {
+            all: true,
+            dependents: dice.percent(20),
+            refresh: dice.percent(30),
+            force: dice.percent(10),
+            prune: dice.percent(40),
+            no_delete: dice.percent(8),
+            ..OperationOptions::default()
+        };
+        request
+    }
+
+    /// `None` if it is refused.
+    async fn operate(&mut self, request: OperationRequest) -> Option<Operation> {
+        let no_delete = request.options.no_delete;
+        self.world.lock().begin(format!("{} {:?} {:?}", request.kind, request.instance_ids, request.options));
+        let launched = match self.operator.launch(request).await {
+            Ok(launched) => launched,
+            Err(error) => {
+                self.world.lock().story.push(format!("  refused: {error}"));
+                let untouched = self.world.lock().written.is_empty();
+                self.require(untouched, || "a refused operation wrote".to_owned());
+                return None;
+            }
+        };
+        let (operator, id) = (self.operator.clone(), launched.id.clone());
+        self.world.lock().cancel = Some(Box::new(move || drop(operator.cancel_own(Some(&id)))));
+        let ended = self.operator.wait(&launched.id).await.unwrap();
+        let (deleted, dead) = {
+            let mut world = self.world.lock();
+            world.cancel = None;
+            let errors = ended.units.iter().filter_map(|(key, run)| Some(format!("  {key}: {}", run.error.as_ref()?)));
+            world.story.extend(errors.chain([format!("  {:?} {:?}", ended.status, ended.error)]));
+            (world.deleted, world.dead)
+        };
+        self.require(!(no_delete && deleted), || "noDelete deleted".to_owned());
+        self.require(dead || ended.error.is_none(), || "the operation itself failed".to_owned());
+        Some(ended)
+    }
+
+    /// With no faults, a plan changes nothing, and a run of it writes only where it said.
+    async fn operate_as_planned(&mut self, mut request: OperationRequest) {
+        request.options.refresh = true;
+        let before = (self.store.revision(), self.world.lock().objects.clone());
+        let plan = self.operator.plan(request.clone()).await;
+        let after = (self.store.revision(), self.world.lock().objects.clone());
+        self.require(before == after, || "a plan changed something".to_owned());
+        let Ok(plan) = plan else { return };
+        if self.dice.percent(50) {
+            self.restart().await;
+        }
+        request.plan_id = Some(plan.id);
+        let ended = self.operate(request).await;
+        self.require(ended.is_some(), || "a plan that was just made is refused".to_owned());
+        let shown =
+            plan.steps.iter().flat_map(|step| step.resources.iter().map(|it| format!("{}/{}", step.key, it.name)));
+        let shown: BTreeSet<_> = shown.collect();
+        let is_sure = plan.steps.iter().all(|step| step.error.is_none());
+        let unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();
+        self.require(unplanned.is_empty() || !is_sure, || {
+            format!("the plan did not show {unplanned:?}: {:#?}", plan.steps)
+        });
+    }
+
+    async fn step(&mut self) {
+        for _ in 0..self.dice.below(3) {
+            let edit = self.design.edit(&mut self.dice);
+            self.world.lock().story.push(edit);
+        }
+        self.shelf.put(&self.design.yaml());
+        if self.dice.percent(15) {
+            self.world.lock().tamper();
+        }
+        let request = self.random_request();
+        if self.dice.percent(35) {
+            self.operate_as_planned(request).await;
+        } else {
+            self.world.lock().trouble = [0, 4, 15][self.dice.below(3)];
+            self.operate(request).await;
+            self.world.lock().trouble = 0;
+        }
+        if self.world.lock().dead || self.dice.percent(15) {
+            self.restart().await;
+        }
+        let state = self.operator.state().await.unwrap();
+        let at_rest = [Status::NotCreated, Status::Created, Status::Error];
+        let busy = state.instances.values().find(|it| it.queued || !at_rest.contains(&it.status));
+        self.require(state.current_operation.is_none() && busy.is_none(), || format!("not at rest: {busy:?}"));
+    }
+
+    async fn must_succeed(&mut self, request: OperationRequest) {
+        let status = self.operate(request).await.map(|ended| ended.status);
+        self.require(status == Some(OperationStatus::Succeeded), || "a clean operation did not succeed".to_owned());
+    }
+
+    /// One clean update leaves the records equal to the world, the next plan is empty, and a destroy leaves nothing.
+    async fn end(&mut self) {
+        let with = |kind, options| OperationRequest { options, ..OperationRequest::new(kind) };
+        let state = self.operator.state().await.unwrap();
+        let retyped =
+            state.instances.values().flat_map(|it| &it.problems).filter(|it| it.kind == ProblemKind::Conflict);
+        let instance_ids: Vec<_> = retyped.filter_map(|problem| problem.key.clone()).collect();
+        if !instance_ids.is_empty() {
+            self.must_succeed(OperationRequest { instance_ids, ..OperationRequest::new(OperationType::Destroy) }).await;
+        }
+        let clean = OperationOptions { refresh: true, prune: true, ..OperationOptions::default() };
+        self.must_succeed(with(OperationType::Update, clean)).await;
+
+        self.restart().await;
+        let (mut recorded, state) = (BTreeSet::new(), self.operator.state().await.unwrap());
+        for (key, instance) in &state.instances {
+            let settled = instance.status == Status::Created && instance.outdated.is_empty() && !instance.orphaned;
+            self.require(settled, || format!("not settled: {instance:?}"));
+            for resource in
+                self.operator.resources(key).await.unwrap().iter().filter(|it| it.resource_type != "random.id")
+            {
+                let fields = [&resource.settings["name"], &resource.settings["value"], &resource.results["id"]];
+                recorded.insert(fields.map(|field| field.as_str().unwrap().to_owned()));
+            }
+        }
+        let objects = self.world.lock().objects.clone();
+        let real: BTreeSet<_> = objects.into_iter().map(|(name, thing)| [name, thing.value, thing.id]).collect();
+        self.require(recorded == real, || format!("recorded {recorded:#?}, and real {real:#?}"));
+        let names: BTreeSet<_> = real.into_iter().map(|[name, ..]| name).collect();
+        self.require(names == self.design.names(), || format!("{names:?} exist, not {:?}", self.design.names()));
+        let plan = self.operator.plan(with(OperationType::Update, clean)).await.unwrap();
+        self.require(plan.steps.is_empty(), || format!("still to do: {:#?}", plan.steps));
+
+        self.must_succeed(with(OperationType::Destroy, OperationOptions { all: true, ..OperationOptions::default() }))
+            .await;
+        let left = self.world.lock().objects.clone();
+        self.require(left.is_empty(), || format!("left behind: {left:?}"));
+        let deleted = OperatorManager::new(self.services.clone()).delete_project("p").await;
+        self.require(deleted.is_ok(), || format!("after a destroy: {deleted:?}"));
+    }
+}
+
+#[tokio::test]
+async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();
+    let types = world::providers(&World::shared(Dice::new(0))).resource_types();
+    let library = Arc::new(Library::load(folder.path(), &[folder.path().to_owned()], &types));
+    assert_eq!(library.problems, []);
+    let settings = Settings::from_variables(folder.path(), []).unwrap();
+
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..150".to_owned());
+    let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
+    let mut troubles = BTreeSet::new();
+    for seed in first.parse().unwrap()..last.parse().unwrap() {
+        let mut history = History::new(seed, &settings, library.clone()).await;
+        history.world.lock().story.push(format!("seed {seed}\n{}", history.design.yaml()));
+        for _ in 0..STEPS {
+            history.step().await;
+        }
+        history.end().await;
+        troubles.append(&mut history.world.lock().troubles);
+    }
+    assert!(troubles.len() == world::Trouble::ALL.len() || seeds != "0..150", "only {troubles:?} ever happened");
+}
