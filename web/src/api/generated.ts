@@ -777,7 +777,7 @@ export interface components {
             type: string;
         };
         /** @enum {string} */
-        ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable";
+        ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
         ProjectState: {
             currentOperation?: components["schemas"]["Operation"] | null;
             /** @description Every key, orphans too. */
