@@ -86,6 +86,7 @@ fn usage(error: &clap::Error) -> ExitCode {
 }
 
 async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
+    signals::outlive_size_limit();
     match cli.command {
         Command::Init => init::init(&cli.workspace, out),
         Command::Openapi => {

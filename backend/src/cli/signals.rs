@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM, which mean the same.
+//! Ctrl-C and SIGTERM, which mean the same, and SIGXFSZ.
 
 use futures::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -29,6 +29,12 @@ impl Signals {
             result = work => result,
         }
     }
+}
+
+/// Makes a write past `ulimit -f` fail as on a full disk, where it would kill us. Scripts do not inherit a handler.
+pub(super) fn outlive_size_limit() {
+    // The handler stays when its listener is dropped.
+    _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
 }
 
 /// For work that a signal spoils.
