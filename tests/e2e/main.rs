@@ -5,6 +5,7 @@ mod commands;
 mod frames;
 mod requests;
 mod routes;
+mod safety;
 mod scenarios;
 mod serving;
 mod sign_in;

@@ -18,7 +18,12 @@ pub(crate) struct Server {
 impl Server {
     #[track_caller]
     pub(crate) fn start(workspace: &Workspace, listen: &str) -> Server {
-        let mut process = workspace.start(&format!("serve --listen {listen}"));
+        Server::around(workspace, workspace.start(&format!("serve --listen {listen}")))
+    }
+
+    /// `process` is a `serve` that has just been started.
+    #[track_caller]
+    pub(crate) fn around(workspace: &Workspace, mut process: Process) -> Server {
         process.wait_to_print("/?token=");
         let address: Value = serde_json::from_str(&workspace.read(".wirebay/server.json")).unwrap();
         let [url, token] = ["url", "token"].map(|field| address[field].as_str().unwrap().to_owned());

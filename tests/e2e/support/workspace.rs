@@ -78,7 +78,9 @@ impl Workspace {
 
     /// The binary, with the words of `line` as its arguments. It runs outside the workspace, and is led there by `-C`.
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wirebay"));
+        // A long run can be given a copy, which no rebuild disturbs.
+        let binary = std::env::var_os("E2E_BINARY").unwrap_or(env!("CARGO_BIN_EXE_wirebay").into());
+        let mut command = Command::new(binary);
         for (name, _) in std::env::vars_os() {
             if ["WIREBAY_", "CLICOLOR", "NO_COLOR"].iter().any(|ours| name.to_string_lossy().starts_with(ours)) {
                 command.env_remove(name);
