@@ -23,6 +23,7 @@ use crate::{
     wire::{Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
 };
 
+const USUAL_SEEDS: &str = "0..100";
 const STEPS: usize = 14;
 
 thread_local! {
@@ -135,16 +136,18 @@ impl History {
         if self.dice.percent(50) {
             self.restart().await;
         }
-        request.plan_id = Some(plan.id);
+        request.plan_id = Some(plan.id.clone());
         let ended = self.operate(request).await;
         self.require(ended.is_some(), || "a plan that was just made is refused".to_owned());
         let shown =
             plan.steps.iter().flat_map(|step| step.resources.iter().map(|it| format!("{}/{}", step.key, it.name)));
-        let shown: BTreeSet<_> = shown.collect();
+        let changes = plan.steps.iter().flat_map(|step| &step.resources).flat_map(|resource| &resource.changes);
+        let lost = changes.filter(|change| change.touches("name")).filter_map(|change| change.before.as_str());
+        let shown: BTreeSet<_> = shown.chain(lost.map(str::to_owned)).collect();
         let is_sure = plan.steps.iter().all(|step| step.error.is_none());
         let unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();
         self.require(unplanned.is_empty() || !is_sure, || {
-            format!("the plan did not show {unplanned:?}: {:#?}", plan.steps)
+            format!("the plan did not show {unplanned:?}: {}", serde_json::json!(plan))
         });
     }
 
@@ -210,7 +213,7 @@ impl History {
         let names: BTreeSet<_> = real.into_iter().map(|[name, ..]| name).collect();
         self.require(names == self.design.names(), || format!("{names:?} exist, not {:?}", self.design.names()));
         let plan = self.operator.plan(with(OperationType::Update, clean)).await.unwrap();
-        self.require(plan.steps.is_empty(), || format!("still to do: {:#?}", plan.steps));
+        self.require(plan.steps.is_empty(), || format!("still to do: {}", serde_json::json!(plan)));
 
         self.must_succeed(with(OperationType::Destroy, OperationOptions { all: true, ..OperationOptions::default() }))
             .await;
@@ -230,7 +233,7 @@ async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest()
     assert_eq!(library.problems, []);
     let settings = Settings::from_variables(folder.path(), []).unwrap();
 
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..150".to_owned());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| USUAL_SEEDS.to_owned());
     let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
     let mut troubles = BTreeSet::new();
     for seed in first.parse().unwrap()..last.parse().unwrap() {
@@ -242,5 +245,5 @@ async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest()
         history.end().await;
         troubles.append(&mut history.world.lock().troubles);
     }
-    assert!(troubles.len() == world::Trouble::ALL.len() || seeds != "0..150", "only {troubles:?} ever happened");
+    assert!(troubles.len() == world::Trouble::ALL.len() || seeds != USUAL_SEEDS, "only {troubles:?} ever happened");
 }

@@ -53,7 +53,7 @@ pub(super) struct World {
     pub cancel: Option<Box<dyn Fn() + Send>>,
     /// The names of the objects that state holds a record or an intent for.
     pub durable: BTreeSet<String>,
-    /// As `KEY/RESOURCE`, in this operation.
+    /// In this operation: each write as `KEY/RESOURCE`, and each delete by its object's name.
     pub written: BTreeSet<String>,
     pub deleted: bool,
     pub story: Vec<String>,
@@ -179,8 +179,8 @@ fn described(thing: &Thing) -> Object {
 }
 
 impl World {
-    fn note_write(&mut self, cx: &Context<'_>, name: &str) {
-        self.written.insert(cx.mark.splitn(4, '/').last().unwrap_or_default().to_owned());
+    fn note_write(&mut self, what: &str, name: &str) {
+        self.written.insert(what.to_owned());
         if !self.durable.contains(name) {
             self.complain(format!("{name} is written before its intent is durable"));
         }
@@ -242,7 +242,7 @@ impl Provider for Fake {
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let name = text(desired, "name");
         let write = |world: &mut World| {
-            world.note_write(cx, &name);
+            world.note_write(cx.mark.splitn(4, '/').last().unwrap_or_default(), &name);
             if prior.is_some() != world.objects.contains_key(&name) || desired.values().any(Value::has_unknown) {
                 world.complain(format!("{name} is made twice, or written without a look or from an unknown"));
             }
@@ -256,10 +256,10 @@ impl Provider for Fake {
         Ok(call(&self.world, format!("write {name}"), write).await?)
     }
 
-    async fn delete(&self, cx: &Context<'_>, settings: &Map, _recorded: Option<&Object>) -> Result<(), ProviderError> {
+    async fn delete(&self, _cx: &Context<'_>, settings: &Map, _recorded: Option<&Object>) -> Result<(), ProviderError> {
         let name = text(settings, "name");
         let delete = |world: &mut World| {
-            world.note_write(cx, &name);
+            world.note_write(&name, &name);
             world.deleted = true;
             let Some(gone) = world.objects.remove(&name).filter(|_| self.nature == Nature::Marked) else { return };
             if let Some((user, _)) = world.objects.iter().find(|(_, it)| it.uses.contains(&format!("{}:", gone.id))) {
