@@ -1,8 +1,10 @@
 //! End-to-end tests: the real binary, on real workspaces, over loopback. One binary, with a module for each topic.
 
+mod backup;
 mod bad_input;
 mod commands;
 mod frames;
+mod identity;
 mod requests;
 mod routes;
 mod safety;

@@ -3,6 +3,7 @@
 mod address;
 mod auth;
 mod canvas;
+mod custody;
 mod document;
 mod extract;
 mod instances;
@@ -123,7 +124,11 @@ fn open_routes() -> OpenApiRouter<App> {
 }
 
 fn guarded_routes() -> OpenApiRouter<App> {
-    projects::routes().merge(instances::routes()).merge(operations::routes()).routes(routes!(watch::watch))
+    projects::routes()
+        .merge(instances::routes())
+        .merge(operations::routes())
+        .merge(custody::routes())
+        .routes(routes!(watch::watch))
 }
 
 /// The API's routes with no sign-in and no socket, for a command that does the work itself.

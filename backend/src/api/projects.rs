@@ -39,9 +39,9 @@ async fn get_library(State(app): State<App>) -> Result<Response, Error> {
 #[derive(Deserialize, IntoParams, garde::Validate)]
 #[into_params(parameter_in = Query)]
 #[garde(allow_unvalidated)]
-struct ProblemQuery {
+pub(super) struct ProblemQuery {
     /// Every project by default.
-    project: Option<String>,
+    pub(super) project: Option<String>,
 }
 
 /// List the problems of the library and of projects
@@ -63,7 +63,7 @@ struct Unlock {
 
 /// Give the identity's passphrase
 #[utoipa::path(post, path = "/unlock", request_body = Unlock, responses(
-    (status = 204, description = "The secrets are unlocked until the server stops."),
+    (status = 204, description = "The secrets are unlocked until the server stops or is locked."),
     (status = 409, description = "The identity is missing or cannot be read."),
     (status = 423, description = "The passphrase is wrong, and the secrets stay locked."),
 ))]

@@ -5,6 +5,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, builder::TypedValueParser};
 use wirebay_library::Key;
 
+use super::{
+    identity::{IdentityCommand, RecipientsCommand},
+    state::StateCommand,
+};
 use crate::wire::{OperationOptions, OperationType};
 
 /// A visual infrastructure operator
@@ -80,6 +84,15 @@ pub(super) enum ClientCommand {
     /// Set, rotate, list and remove an instance's secrets
     #[command(subcommand)]
     Secret(SecretCommand),
+    /// Export, import and check state
+    #[command(subcommand)]
+    State(StateCommand),
+    /// Show, protect, lock and rotate the key that opens the secrets
+    #[command(subcommand)]
+    Identity(IdentityCommand),
+    /// Add, remove and list the keys that secrets are encrypted to
+    #[command(subcommand)]
+    Recipients(RecipientsCommand),
     /// Follow a project's states
     Watch(ProjectArg),
     /// Read an operation's log
@@ -227,7 +240,7 @@ fn operation_type() -> impl TypedValueParser<Value = OperationType> {
 }
 
 /// A name goes into a URL's path, where these would mean another route.
-fn name() -> impl TypedValueParser<Value = String> {
+pub(super) fn name() -> impl TypedValueParser<Value = String> {
     clap::builder::StringValueParser::new()
         .try_map(|name| if matches!(&*name, "" | "." | "..") { Err("this is not a name") } else { Ok(name) })
 }

@@ -115,16 +115,20 @@ impl Client {
         })
     }
 
-    async fn unlock(&self, mut refusal: Error) -> Result<(), Error> {
+    pub(super) async fn give_passphrase(&self, passphrase: &str) -> Result<(), Error> {
+        let body = json!({"passphrase": passphrase}).to_string().into();
+        self.send(Method::POST, &Route::new(["unlock"]), body).await.map(drop)
+    }
+
+    pub(super) async fn unlock(&self, mut refusal: Error) -> Result<(), Error> {
         let Some(terminal) = Terminal::even_past_a_pipe() else { return Err(refusal) };
         for attempt in 0..PASSPHRASE_TRIES {
             if attempt > 0 {
                 warn(&refusal.message);
             }
             let Some(passphrase) = terminal.hidden("Passphrase for the secrets:").await? else { break };
-            let body = json!({"passphrase": passphrase}).to_string().into();
-            match self.send(Method::POST, &Route::new(["unlock"]), body).await {
-                Ok(_) => return Ok(()),
+            match self.give_passphrase(&passphrase).await {
+                Ok(()) => return Ok(()),
                 Err(error) => refusal = error,
             }
         }

@@ -4,6 +4,7 @@ mod answers;
 mod args;
 mod client;
 mod follow;
+mod identity;
 mod init;
 mod inspect;
 mod operate;
@@ -16,6 +17,7 @@ mod remote;
 mod secret;
 mod serve;
 mod signals;
+mod state;
 mod watch;
 
 use std::process::ExitCode;
@@ -124,6 +126,9 @@ impl Session<'_> {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }
             Secret(command) => signals::interruptible(self.secret(command)).await,
+            State(command) => signals::interruptible(self.state(command)).await,
+            Identity(command) => signals::interruptible(self.identity(command)).await,
+            Recipients(command) => signals::interruptible(self.recipients(command)).await,
             History { project, limit, before } => {
                 signals::interruptible(self.history(&project.project, limit, before)).await
             }

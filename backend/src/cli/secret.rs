@@ -61,7 +61,7 @@ fn secrets_of(instance: &InstanceArgs) -> Route {
     Route::of(&instance.project.project, &["instances", &instance.key, "secrets"])
 }
 
-async fn read_value(name: &str) -> Result<String, Error> {
+pub(super) async fn read_value(name: &str) -> Result<String, Error> {
     let invalid = |message: &str| Error::new(ErrorCode::Invalid, format!("{message}; nothing was set"));
     if let Some(terminal) = Terminal::on_stdin() {
         let value = terminal.hidden(&format!("Value of {} (hidden):", line(name))).await?;
@@ -79,7 +79,7 @@ async fn read_value(name: &str) -> Result<String, Error> {
     let (text, _) =
         decode(&bytes).map_err(|_| invalid("the value is not text: encode it first, as base64 for example"))?;
     match text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text) {
-        "" => Err(invalid("standard input is empty (`secret unset` removes a secret)")),
+        "" => Err(invalid("standard input is empty (`secret unset` removes a secret, and `--remove` a passphrase)")),
         value => Ok(value.to_owned()),
     }
 }

@@ -16,7 +16,7 @@ use crate::{Error, ErrorCode, Services, text::listed, wire::ProjectSummary};
 #[derive(Clone)]
 pub struct OperatorManager {
     services: Services,
-    operators: Arc<Mutex<HashMap<String, Arc<ProjectOperator>>>>,
+    pub(super) operators: Arc<Mutex<HashMap<String, Arc<ProjectOperator>>>>,
     closing: CancellationToken,
 }
 
@@ -86,7 +86,7 @@ impl OperatorManager {
         Err(Error::new(ErrorCode::NotFound, format!("there is no project `{name}`{hint}")))
     }
 
-    fn operator(&self, name: &str) -> Arc<ProjectOperator> {
+    pub(super) fn operator(&self, name: &str) -> Arc<ProjectOperator> {
         let make = || Arc::new(ProjectOperator::new(name, self.services.clone(), self.closing.clone()));
         self.operators.lock().entry(name.to_owned()).or_insert_with(make).clone()
     }

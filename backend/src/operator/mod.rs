@@ -1,7 +1,9 @@
 //! The operator of each project, and the manager that holds them.
 
+mod access;
 mod answers;
 mod audience;
+mod backup;
 mod board;
 mod edits;
 mod feed;

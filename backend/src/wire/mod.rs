@@ -1,9 +1,13 @@
 //! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
 
+mod custody;
 mod operation;
 mod plan;
 mod state;
 
+pub use custody::{
+    Backup, BackupOperation, BackupProject, BackupRow, Identity, IdentityStatus, ImportRequest, Imported,
+};
 pub use operation::{
     LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRun,

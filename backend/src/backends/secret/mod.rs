@@ -11,13 +11,29 @@ use futures::stream::BoxStream;
 use wirebay_library::{Key, Map};
 
 pub use self::age::AgeSecrets;
-use crate::Error;
+use crate::{Error, ErrorCode, wire::Identity};
 
 /// By instance, then by name. Each value is a secret string.
 pub type ProjectSecrets = BTreeMap<Key, Map>;
 
 /// By instance, then by name. `None` removes one.
 pub type SecretChanges = BTreeMap<Key, BTreeMap<String, Option<String>>>;
+
+/// A change in who can read a workspace's secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AccessChange {
+    /// A recipient's public key.
+    Add(String),
+    Remove(String),
+    /// A new key for the identity. The old ones still open what was encrypted to them.
+    Rotate,
+    /// None: what was encrypted earlier catches up with the keys as they are.
+    Reencrypt,
+}
+
+fn no_identity() -> Error {
+    Error::new(ErrorCode::Refused, "this secret backend has no identity, passphrase or recipients")
+}
 
 /// Any call may fail with `Locked`, `Identity` or `AccessDenied`, which never means that there are no secrets.
 #[async_trait]
@@ -49,6 +65,26 @@ pub trait SecretBackend: Send + Sync {
         Ok(())
     }
 
-    /// Yields soon after the project's secrets may have changed, or were unlocked.
+    /// Forgets the passphrase, and all that was opened with it.
+    async fn lock(&self) -> Result<(), Error> {
+        Err(no_identity())
+    }
+
+    async fn identity(&self) -> Result<Identity, Error> {
+        Err(no_identity())
+    }
+
+    /// `None` removes it.
+    async fn set_passphrase(&self, _passphrase: Option<&str>) -> Result<(), Error> {
+        Err(no_identity())
+    }
+
+    /// Makes the change and encrypts all secrets anew. Keys that were wrapped before must still unwrap: the caller
+    /// replaces them afterwards.
+    async fn change_access(&self, change: AccessChange) -> Result<(), Error> {
+        if change == AccessChange::Reencrypt { Ok(()) } else { Err(no_identity()) }
+    }
+
+    /// Yields soon after the project's secrets may have changed, or were locked or unlocked.
     fn watch(&self, project: &str) -> BoxStream<'static, ()>;
 }

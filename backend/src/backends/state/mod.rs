@@ -12,7 +12,7 @@ pub use sqlite::SqliteState;
 use wirebay_library::Key;
 
 use crate::{
-    Error,
+    Error, ErrorCode,
     wire::{LogLine, Operation, OperationPage, UnitRun},
 };
 
@@ -64,6 +64,19 @@ pub trait Hold: Send + Sync {
 
     /// Drops the project's rows, data key, operations and logs.
     async fn erase(&self) -> Result<(), Error>;
+
+    /// Erases the project and writes `contents`, all of it or none. Without it, state cannot be imported.
+    async fn replace(&self, _contents: Contents) -> Result<(), Error> {
+        Err(Error::new(ErrorCode::Refused, "this state backend cannot import"))
+    }
+}
+
+/// All that is kept of a project.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    pub records: Batch,
+    /// Oldest first.
+    pub history: Vec<History>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

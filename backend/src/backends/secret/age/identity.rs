@@ -8,6 +8,7 @@ use std::{
 };
 
 use age::{
+    pq,
     secrecy::{ExposeSecret, SecretString},
     x25519,
 };
@@ -16,7 +17,7 @@ use parking_lot::Mutex;
 use super::keys::{self, Keys, OpenError};
 use crate::{
     Error, ErrorCode,
-    files::{self, Mode},
+    files::{self, FolderLock, Mode},
 };
 
 const NO_HOME: &str = "there is no place for the age identity, since neither HOME nor XDG_CONFIG_HOME is set; \
@@ -31,6 +32,19 @@ struct Memory {
     passphrase: Option<SecretString>,
     /// The hash of the file as last read, and what came of it. A failure is kept too: a passphrase takes a second to try.
     last: Option<(blake3::Hash, Result<Arc<Keys>, Error>)>,
+}
+
+/// As `age-keygen` writes one, and of the same kind as the public key that it follows: age does not mix kinds.
+fn new_key(follows: Option<&str>) -> String {
+    let (public, private) = if follows.is_some_and(|key| key.parse::<pq::Recipient>().is_ok()) {
+        let identity = pq::Identity::generate();
+        (identity.to_public().to_string(), identity.to_string())
+    } else {
+        #[expect(deprecated, reason = "the age tool in many distributions cannot read post-quantum keys")]
+        let identity = x25519::Identity::generate();
+        (identity.to_public().to_string(), identity.to_string())
+    };
+    format!("# created: {:.0}\n# public key: {public}\n{}\n", jiff::Timestamp::now(), private.expose_secret())
 }
 
 impl IdentityFile {
@@ -65,14 +79,7 @@ impl IdentityFile {
     /// If another process makes one at the same time, both end up with the first.
     pub(super) fn create(&self) -> Result<Arc<Keys>, Error> {
         let path = self.path().ok_or_else(|| Error::new(ErrorCode::Identity, NO_HOME))?;
-        #[expect(deprecated, reason = "the age tool in many distributions cannot read post-quantum keys")]
-        let identity = x25519::Identity::generate();
-        let text = format!(
-            "# created: {:.0}\n# public key: {}\n{}\n",
-            jiff::Timestamp::now(),
-            identity.to_public(),
-            identity.to_string().expose_secret()
-        );
+        let text = new_key(None);
         let write = || -> io::Result<bool> {
             let content = match &self.memory.lock().passphrase {
                 Some(passphrase) => keys::seal_under(passphrase, text.as_bytes())?,
@@ -85,6 +92,62 @@ impl IdentityFile {
             tracing::info!("made the age identity {}; keep a copy, since secrets are lost with it", path.display());
         }
         self.load()?.ok_or_else(|| self.error(ErrorCode::Identity, "was removed as soon as it was made"))
+    }
+
+    pub(super) fn require(&self) -> Result<Arc<Keys>, Error> {
+        let absent = "is missing; copy it there, or set a first secret to have one made";
+        self.load()?.ok_or_else(|| self.error(ErrorCode::Identity, absent))
+    }
+
+    pub(super) fn has_passphrase(&self) -> Result<bool, Error> {
+        Ok(self.read()?.is_some_and(|bytes| keys::is_encrypted(&bytes)))
+    }
+
+    pub(super) fn lock(&self) -> Result<(), Error> {
+        if !self.has_passphrase()? {
+            return Err(self.error(ErrorCode::Refused, "has no passphrase; `wirebay identity passphrase` sets one"));
+        }
+        *self.memory.lock() = Memory { passphrase: None, last: None };
+        Ok(())
+    }
+
+    pub(super) fn set_passphrase(&self, passphrase: Option<SecretString>) -> Result<(), Error> {
+        self.rewrite(|text, _| (text, passphrase)).map(drop)
+    }
+
+    /// Puts a new key ahead of the others.
+    pub(super) fn rotate(&self) -> Result<Arc<Keys>, Error> {
+        let key = new_key(Some(self.require()?.public()));
+        self.rewrite(|text, passphrase| (format!("{key}\n{text}"), passphrase))
+    }
+
+    /// `change` takes and gives the file's text and its passphrase.
+    fn rewrite(
+        &self,
+        change: impl FnOnce(String, Option<SecretString>) -> (String, Option<SecretString>),
+    ) -> Result<Arc<Keys>, Error> {
+        self.require()?;
+        let path = self.path().ok_or_else(|| Error::new(ErrorCode::Identity, NO_HOME))?;
+        let failed = |cause: io::Error| files::unavailable("rewrite", path, cause);
+        // Workspaces share the file, and a lost write would be a lost key.
+        let _lock = FolderLock::acquire(files::parent(&files::follow_links(path).map_err(failed)?)).map_err(failed)?;
+        let bytes = fs::read(path).map_err(failed)?;
+        let mut memory = self.memory.lock();
+        let passphrase = memory.passphrase.clone().filter(|_| keys::is_encrypted(&bytes));
+        let plain = match &passphrase {
+            Some(passphrase) => keys::open_under(passphrase, &bytes).ok(),
+            None => Some(bytes),
+        };
+        let changed = || self.error(ErrorCode::Identity, "has changed meanwhile; try again");
+        let (text, passphrase) = change(files::decode_text(&plain.ok_or_else(changed)?), passphrase);
+        let keys = Arc::new(Keys::parse(text.as_bytes()).map_err(|_| changed())?);
+        let content = match &passphrase {
+            Some(passphrase) => keys::seal_under(passphrase, text.as_bytes()).map_err(failed)?,
+            None => text,
+        };
+        files::write_atomic(path, content.as_bytes(), Mode::Exactly(0o600)).map_err(failed)?;
+        *memory = Memory { passphrase, last: Some((blake3::hash(content.as_bytes()), Ok(keys.clone()))) };
+        Ok(keys)
     }
 
     pub(super) fn missing(&self, what: &str) -> Error {

@@ -50,6 +50,14 @@ impl Keys {
         &self.public[0]
     }
 
+    pub(super) fn all_public(&self) -> Vec<String> {
+        self.public.clone()
+    }
+
+    pub(super) fn owns(&self, public: &str) -> bool {
+        self.public.iter().any(|own| own == public)
+    }
+
     pub(super) fn fingerprint_key(&self) -> [u8; 32] {
         self.fingerprint_key
     }
@@ -58,11 +66,11 @@ impl Keys {
         decrypt(sealed, self.identities.iter().map(|identity| &**identity as _))
     }
 
-    /// Encrypts to these keys, and to those in the text of a recipients file.
+    /// Encrypts to the first key, and to others' keys in the text of a recipients file. Our later keys are retired.
     #[expect(deprecated, reason = "X25519 keys are the ones that every release of the age tool makes and reads")]
     pub(super) fn seal(&self, recipients: &str, plain: &[u8]) -> Result<String, String> {
-        let own = self.public.iter().map(|key| (0, key.as_str()));
-        let others = key_lines(recipients).filter(|(_, key)| !self.public.iter().any(|own| own == key));
+        let own = std::iter::once((0, self.public()));
+        let others = key_lines(recipients).filter(|(_, key)| !self.owns(key));
         let mut all: Vec<Box<dyn Recipient>> = Vec::new();
         for (number, key) in own.chain(others) {
             all.push(match (key.parse::<x25519::Recipient>(), key.parse::<pq::Recipient>()) {
@@ -75,7 +83,12 @@ impl Keys {
     }
 }
 
-fn key_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+#[expect(deprecated, reason = "X25519 keys are the ones that every release of the age tool makes and reads")]
+pub(super) fn is_public(key: &str) -> bool {
+    key.parse::<x25519::Recipient>().is_ok() || key.parse::<pq::Recipient>().is_ok()
+}
+
+pub(super) fn key_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 

@@ -1,5 +1,6 @@
 //! Secrets in age files, one for each project.
 
+mod access;
 mod document;
 mod identity;
 mod keys;
@@ -21,12 +22,13 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use wirebay_library::is_id;
 
-use super::{ProjectSecrets, SecretBackend, SecretChanges};
+use super::{AccessChange, ProjectSecrets, SecretBackend, SecretChanges};
 use crate::{
     Error, ErrorCode, Settings,
     backends::state::StateBackend,
     files::{self, FolderLock, Mode, Stamp},
     watching::{self, Target},
+    wire::Identity,
 };
 
 pub struct AgeSecrets {
@@ -145,8 +147,7 @@ impl Store {
     }
 
     fn seal(&self, keys: &Keys, plain: &[u8]) -> Result<String, Error> {
-        let path = self.folder.join("recipients.txt");
-        let recipients = files::decode_text(&read(&path)?.unwrap_or_default());
+        let (path, recipients) = self.recipients()?;
         keys.seal(&recipients, plain).map_err(|cause| files::unavailable("encrypt to", &path, cause))
     }
 
@@ -231,6 +232,32 @@ impl SecretBackend for AgeSecrets {
         files::blocking(move || store.identity.unlock(passphrase)).await?;
         self.unlocked.send_replace(());
         Ok(())
+    }
+
+    async fn lock(&self) -> Result<(), Error> {
+        let store = self.store.clone();
+        files::blocking(move || store.identity.lock()).await?;
+        self.store.cache.lock().clear();
+        self.unlocked.send_replace(());
+        Ok(())
+    }
+
+    async fn identity(&self) -> Result<Identity, Error> {
+        let store = self.store.clone();
+        files::blocking(move || store.describe()).await
+    }
+
+    async fn set_passphrase(&self, passphrase: Option<&str>) -> Result<(), Error> {
+        if passphrase == Some("") {
+            return Err(Error::new(ErrorCode::Invalid, "a passphrase cannot be empty"));
+        }
+        let (store, passphrase) = (self.store.clone(), passphrase.map(Into::into));
+        files::blocking(move || store.identity.set_passphrase(passphrase)).await
+    }
+
+    async fn change_access(&self, change: AccessChange) -> Result<(), Error> {
+        let store = self.store.clone();
+        files::blocking(move || store.change_access(&change)).await
     }
 
     fn watch(&self, project: &str) -> BoxStream<'static, ()> {

@@ -17,7 +17,7 @@ use tokio::{sync::watch, time::Instant};
 use wirebay_library::is_id;
 use write::Change;
 
-use super::{Batch, Hold, Pulse, Snapshot, StateBackend};
+use super::{Batch, Contents, Hold, Pulse, Snapshot, StateBackend};
 use crate::{
     Error, ErrorCode, files,
     wire::{LogLine, Operation, OperationPage, OperationStatus},
@@ -192,6 +192,10 @@ struct SqliteHold {
 impl Hold for SqliteHold {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
         self.database.write(&self.project, Change::Commit(Box::new(batch)), Some(self.lock.clone())).await
+    }
+
+    async fn replace(&self, contents: Contents) -> Result<(), Error> {
+        self.database.write(&self.project, Change::Replace(Box::new(contents)), Some(self.lock.clone())).await.map(drop)
     }
 
     async fn erase(&self) -> Result<(), Error> {

@@ -11,13 +11,14 @@ use wirebay_library::Key;
 
 use super::lock::ProjectLock;
 use crate::{
-    backends::state::{Batch, History, RowId},
+    backends::state::{Batch, Contents, History, RowId},
     wire::{Operation, OperationStatus, UnitRun},
 };
 
 pub(super) enum Change {
     Commit(Box<Batch>),
     Erase,
+    Replace(Box<Contents>),
     /// Marks the running operation, whose holder has gone.
     Interrupt,
     Cancel {
@@ -78,24 +79,14 @@ async fn transact(db: &mut SqliteConnection, jobs: &[Job]) -> sqlx::Result<Vec<u
 /// Returns the new revision, or 0 if the change is no commit.
 async fn apply(db: &mut SqliteConnection, project: &str, change: &Change) -> sqlx::Result<u64> {
     match change {
-        Change::Commit(batch) => {
-            records(db, project, &batch.rows).await?;
-            if let Some(news) = &batch.history {
+        Change::Commit(batch) => commit(db, project, batch).await,
+        Change::Erase => erase(db, project).await,
+        Change::Replace(contents) => {
+            erase(db, project).await?;
+            for news in &contents.history {
                 history(db, project, news).await?;
             }
-            let sql = "INSERT INTO projects VALUES (?1, 1, ?2)
-                       ON CONFLICT DO UPDATE SET revision = revision + 1, data_key = coalesce(?2, data_key)
-                       RETURNING revision";
-            let revisions = query_scalar(sql).bind(project).bind(&batch.data_key).fetch_all(db).await?;
-            revisions.first().copied().ok_or(sqlx::Error::RowNotFound)
-        }
-        Change::Erase => {
-            let sql = "DELETE FROM records WHERE project = ?1;
-                       DELETE FROM operations WHERE project = ?1;
-                       DELETE FROM operation_units WHERE project = ?1;
-                       DELETE FROM logs WHERE project = ?1;
-                       UPDATE projects SET revision = revision + 1, data_key = NULL WHERE name = ?1";
-            query(sql).bind(project).execute(db).await.map(|_| 0)
+            commit(db, project, &contents.records).await
         }
         Change::Interrupt => interrupt_others(db, project, None).await.map(|()| 0),
         Change::Cancel { id } => {
@@ -103,6 +94,27 @@ async fn apply(db: &mut SqliteConnection, project: &str, change: &Change) -> sql
             query(sql).bind(project).bind(id).execute(db).await.map(|_| 0)
         }
     }
+}
+
+async fn commit(db: &mut SqliteConnection, project: &str, batch: &Batch) -> sqlx::Result<u64> {
+    records(db, project, &batch.rows).await?;
+    if let Some(news) = &batch.history {
+        history(db, project, news).await?;
+    }
+    let sql = "INSERT INTO projects VALUES (?1, 1, ?2)
+               ON CONFLICT DO UPDATE SET revision = revision + 1, data_key = coalesce(?2, data_key)
+               RETURNING revision";
+    let revisions = query_scalar(sql).bind(project).bind(&batch.data_key).fetch_all(db).await?;
+    revisions.first().copied().ok_or(sqlx::Error::RowNotFound)
+}
+
+async fn erase(db: &mut SqliteConnection, project: &str) -> sqlx::Result<u64> {
+    let sql = "DELETE FROM records WHERE project = ?1;
+               DELETE FROM operations WHERE project = ?1;
+               DELETE FROM operation_units WHERE project = ?1;
+               DELETE FROM logs WHERE project = ?1;
+               UPDATE projects SET revision = revision + 1, data_key = NULL WHERE name = ?1";
+    query(sql).bind(project).execute(db).await.map(|_| 0)
 }
 
 async fn records(db: &mut SqliteConnection, project: &str, rows: &BTreeMap<RowId, Option<String>>) -> sqlx::Result<()> {

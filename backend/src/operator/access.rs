@@ -1,0 +1,107 @@
+//! Who can read the workspace's secrets: locking, and changes of identity and recipients.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use wirebay_library::Seal;
+
+use super::{OperatorManager, ProjectOperator, backup::Rows};
+use crate::{
+    Error,
+    backends::{
+        secret::AccessChange,
+        state::{Batch, RowId},
+    },
+    files,
+    ledger::{DataKey, Ledger},
+    wire::Identity,
+};
+
+/// A new data key, and the rows with every secret encrypted with it.
+pub(super) async fn renewed(
+    project: &str,
+    mut rows: Rows,
+    old: Arc<DataKey>,
+) -> Result<(Arc<DataKey>, BTreeMap<RowId, Option<String>>), Error> {
+    let project = project.to_owned();
+    files::blocking(move || {
+        let new = Arc::new(DataKey::generate());
+        // A sealed secret is a JSON string without escapes, and no other text passes the cipher's authentication.
+        let reseal = |text: &str| old.open(text).ok().flatten().map_or_else(|| text.to_owned(), |it| new.seal(&it));
+        for json in rows.values_mut() {
+            *json = json.split('"').map(reseal).collect::<Vec<_>>().join("\"");
+        }
+        Ledger::from_rows(&project, &rows, new.clone())?;
+        Ok((new, rows.into_iter().map(|(id, json)| (id, Some(json))).collect()))
+    })
+    .await
+}
+
+impl OperatorManager {
+    pub async fn identity(&self) -> Result<Identity, Error> {
+        self.services().secrets.identity().await
+    }
+
+    /// `None` removes it.
+    pub async fn set_passphrase(&self, passphrase: Option<&str>) -> Result<(), Error> {
+        self.services().secrets.set_passphrase(passphrase).await
+    }
+
+    /// Forgets the passphrase and all that was opened with it. A running operation keeps what it has until it ends.
+    pub async fn lock(&self) -> Result<(), Error> {
+        self.services().secrets.lock().await?;
+        let operators: Vec<_> = self.operators.lock().values().cloned().collect();
+        for operator in operators {
+            let ended = operator.live.lock().own.as_ref().map(|own| own.ended.clone());
+            operator.drop_secrets().await;
+            if let Some(ended) = ended {
+                tokio::spawn(async move {
+                    ended.cancelled().await;
+                    operator.drop_secrets().await;
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the change, encrypts every secrets file anew, and gives every project a new data key.
+    ///
+    /// All is read before anything is written, and after each write this identity still opens everything.
+    pub async fn change_access(&self, change: AccessChange) -> Result<Identity, Error> {
+        let services = self.services();
+        let mut writes = Vec::new();
+        for name in services.state.data_keys().await?.into_keys() {
+            let hold = self.operator(&name).hold().await?;
+            let snapshot = services.state.load(&name).await?;
+            let old = self.data_key(&name, snapshot.data_key.as_deref()).await?;
+            let (key, rows) = renewed(&name, snapshot.rows, old).await?;
+            writes.push((name, hold, key, rows));
+        }
+        services.secrets.change_access(change).await?;
+        let unfinished =
+            |error: Error| Error::new(error.code, format!("{error}; `wirebay identity reencrypt` finishes the change"));
+        for (name, hold, key, rows) in writes {
+            let data_key = services.secrets.wrap(&name, key.bytes()).await.map_err(unfinished)?;
+            hold.commit(Batch { data_key: Some(data_key), rows, history: None }).await.map_err(unfinished)?;
+        }
+        self.identity().await
+    }
+}
+
+impl ProjectOperator {
+    /// Reads state again without the key that was kept.
+    async fn drop_secrets(&self) {
+        {
+            let _turn = self.syncing.lock().await;
+            let stored = self.load(None).await;
+            let mut live = self.live.lock();
+            live.situation = live.situation.take().zip(stored.ok()).map(|(mut situation, stored)| {
+                situation.stored = stored;
+                situation
+            });
+            live.restate_all();
+        }
+        if let Err(error) = self.sync().await {
+            tracing::warn!("the state of {} cannot be read after locking: {error}", self.name);
+        }
+    }
+}

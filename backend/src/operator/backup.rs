@@ -1,0 +1,244 @@
+//! Exporting, importing and checking state.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use wirebay_library::{Problem, ProblemKind, is_id};
+
+use super::OperatorManager;
+use crate::{
+    Error, ErrorCode,
+    backends::state::{Batch, Contents, History, Hold, RowId},
+    files,
+    ledger::{DataKey, Keyless, Ledger},
+    text::listed,
+    wire::{
+        Backup, BackupOperation, BackupProject, BackupRow, ImportRequest, Imported, LogLine, Operation, OperationStatus,
+    },
+};
+
+pub(super) type Rows = BTreeMap<RowId, String>;
+
+const EXPORT_TRIES: usize = 5;
+
+/// A project of an export that has been found sound.
+struct Arrival {
+    source: String,
+    name: String,
+    key: Arc<DataKey>,
+    rows: Rows,
+    history: Vec<History>,
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorCode::Invalid, format!("{message}; nothing was imported"))
+}
+
+/// Every row that cannot be read or, if all can, every invariant that does not hold.
+fn faults(project: &str, rows: &Rows, key: &Arc<DataKey>) -> Vec<Problem> {
+    let unreadable = |error: Error| Problem::error(ProblemKind::Record, error.message);
+    match Ledger::from_rows(project, rows, key.clone()) {
+        Ok(ledger) => {
+            let place = |it: Problem| Problem { message: format!("in {project}, {}", it.message), ..it };
+            ledger.violations().into_iter().map(place).collect()
+        }
+        Err(_) => {
+            let alone = rows.iter().map(|(id, json)| Rows::from([(id.clone(), json.clone())]));
+            alone.filter_map(|row| Ledger::from_rows(project, &row, key.clone()).err()).map(unreadable).collect()
+        }
+    }
+}
+
+fn history_of(BackupOperation { mut operation, logs }: BackupOperation) -> History {
+    if operation.status == OperationStatus::Running {
+        operation.status = OperationStatus::Interrupted;
+    }
+    History { id: operation.id.clone(), operation: Some(operation), units: BTreeMap::new(), logs }
+}
+
+impl OperatorManager {
+    /// The state of these projects, or of all if none is named. Secrets stay encrypted, so it needs no identity.
+    pub async fn export_state(&self, projects: &[String]) -> Result<Backup, Error> {
+        let known = self.services().state.projects().await?;
+        let mut exported = BTreeMap::new();
+        for name in if projects.is_empty() { &known[..] } else { projects } {
+            if !known.contains(name) {
+                self.project(name).await?;
+                return Err(Error::new(ErrorCode::NotFound, format!("{name} has no state: nothing has run on it")));
+            }
+            exported.insert(name.clone(), self.export_project(name).await?);
+        }
+        if exported.is_empty() {
+            return Err(Error::new(ErrorCode::NotFound, "this workspace has no state to export"));
+        }
+        Ok(Backup { version: Backup::VERSION, owner: self.services().owner().await?, projects: exported })
+    }
+
+    /// Takes no hold, so that a backup never turns an operation away. The revision tells whether it saw one moment.
+    async fn export_project(&self, name: &str) -> Result<BackupProject, Error> {
+        let state = &self.services().state;
+        for _ in 0..EXPORT_TRIES {
+            let snapshot = state.load(name).await?;
+            let (mut history, mut before) = (Vec::new(), None);
+            loop {
+                let page = state.operations(name, 200, before.as_deref()).await?;
+                for operation in page.operations {
+                    history.push(self.with_logs(name, operation).await?);
+                }
+                before = page.next;
+                if before.is_none() {
+                    break;
+                }
+            }
+            if state.pulse(name).await?.revision == snapshot.revision {
+                history.reverse();
+                let row = |(RowId { kind, key, name }, body)| BackupRow { kind, key, name, body };
+                let rows = snapshot.rows.into_iter().map(row).collect();
+                return Ok(BackupProject { data_key: snapshot.data_key, rows, history });
+            }
+        }
+        Err(Error::new(ErrorCode::Busy, format!("{name} keeps changing; export it when its operation has ended")))
+    }
+
+    async fn with_logs(&self, project: &str, operation: Operation) -> Result<BackupOperation, Error> {
+        let mut logs: Vec<LogLine> = Vec::new();
+        loop {
+            let offset = logs.last().map_or(0, |line| line.offset + 1);
+            let page = self.services().state.logs(project, &operation.id, None, offset, 10_000).await?;
+            if page.is_empty() {
+                return Ok(BackupOperation { operation, logs });
+            }
+            logs.extend(page);
+        }
+    }
+
+    /// Decodes and decrypts every row of one project, or of all, and checks the invariants.
+    pub async fn check_state(&self, project: Option<&str>) -> Result<Vec<Problem>, Error> {
+        let names = match project {
+            Some(name) => self.project(name).await.map(|_| vec![name.to_owned()])?,
+            None => self.services().state.projects().await?,
+        };
+        let mut problems = Vec::new();
+        for name in names {
+            let snapshot = self.services().state.load(&name).await?;
+            match self.data_key(&name, snapshot.data_key.as_deref()).await {
+                Ok(key) => problems.extend(files::blocking(move || Ok(faults(&name, &snapshot.rows, &key))).await?),
+                Err(error) if error.code == ErrorCode::Locked => return Err(error),
+                Err(error) => problems.push(Problem::error(ProblemKind::Record, error.message)),
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Where none is kept, one that opens nothing.
+    pub(super) async fn data_key(&self, project: &str, wrapped: Option<&str>) -> Result<Arc<DataKey>, Error> {
+        Ok(Arc::new(match wrapped {
+            Some(wrapped) => DataKey::new(self.services().secrets.unwrap(project, wrapped).await?),
+            None => DataKey::generate(),
+        }))
+    }
+
+    /// Checks every project and takes every hold before it writes anything. Each project is then written in one step.
+    pub async fn import_state(&self, request: ImportRequest) -> Result<Imported, Error> {
+        let ImportRequest { backup, name, replace } = request;
+        Backup::require_version(backup.version)?;
+        match backup.projects.len() {
+            0 => return Err(invalid("the export holds no project".to_owned())),
+            2.. if name.is_some() => return Err(invalid("only an export of one project can take a new name".into())),
+            _ => {}
+        }
+        let mut arrivals = Vec::new();
+        for (source, project) in backup.projects {
+            arrivals.push(self.admit(name.clone().unwrap_or_else(|| source.clone()), source, project).await?);
+        }
+        let mut writes = Vec::new();
+        for arrival in arrivals {
+            let hold = self.operator(&arrival.name).hold().await?;
+            if !replace {
+                self.require_vacant(&arrival.name).await?;
+            }
+            let former = self.hold_former(&arrival, &backup.owner).await?;
+            // The export's key may be known to someone who has lost access since.
+            let (key, rows) = super::access::renewed(&arrival.name, arrival.rows, arrival.key).await?;
+            let data_key = self.services().secrets.wrap(&arrival.name, key.bytes()).await?;
+            let records = Batch { data_key: Some(data_key), rows, history: None };
+            writes.push((arrival.source, arrival.name, hold, former, Contents { records, history: arrival.history }));
+        }
+        let mut imported = Imported { projects: Vec::new(), notes: Vec::new() };
+        for (source, name, hold, former, contents) in writes {
+            hold.replace(contents).await.map_err(|error| match imported.projects.as_slice() {
+                [] => error,
+                done => Error::new(error.code, format!("{error}; only {} was imported", listed(done))),
+            })?;
+            if let Some(former) = former {
+                former.erase().await?;
+                imported.notes.push(format!("{source} has no state any more: it is now {name}."));
+            }
+            if source != name {
+                imported.notes.push(format!("Give the blueprint and the secrets file of {source} the name {name}."));
+            }
+            imported.projects.push(name);
+        }
+        match self.services().owner().await {
+            Ok(owner) if owner == backup.owner => {}
+            Ok(owner) => imported.notes.push(format!(
+                "The export comes from a workspace with the owner id {}, and this one has {owner}. Its objects bear \
+                 the former: put that in wirebay.lock, unless this workspace has objects of its own.",
+                backup.owner
+            )),
+            Err(error) => imported.notes.push(format!("The owner id cannot be compared: {error}")),
+        }
+        Ok(imported)
+    }
+
+    async fn admit(&self, name: String, source: String, project: BackupProject) -> Result<Arrival, Error> {
+        if let Some(bad) = [&source, &name].into_iter().find(|name| !is_id(name)) {
+            return Err(invalid(format!("{bad:?} is not a valid name for a project")));
+        }
+        let key = self.data_key(&source, project.data_key.as_deref()).await?;
+        let count = project.rows.len();
+        let row = |BackupRow { kind, key, name, body }| (RowId { kind, key, name }, body);
+        let rows: Rows = project.rows.into_iter().map(row).collect();
+        if rows.len() < count {
+            return Err(invalid(format!("the export of {source} has a row twice")));
+        }
+        let history = project.history.into_iter().map(history_of).collect();
+        let arrival = Arrival { source, name, key, rows, history };
+        files::blocking(move || {
+            let mut errors = faults(&arrival.source, &arrival.rows, &arrival.key);
+            errors.retain(Problem::is_error);
+            match errors.is_empty() {
+                true => Ok(arrival),
+                false => Err(invalid(format!("the export of {} is damaged", arrival.source)).with_problems(errors)),
+            }
+        })
+        .await
+    }
+
+    async fn require_vacant(&self, name: &str) -> Result<(), Error> {
+        let rows = self.services().state.load(name).await?.rows;
+        let held = match Ledger::from_rows(name, &rows, Arc::new(Keyless)) {
+            Ok(ledger) => match ledger.deployed().map(|(key, _)| key).collect::<Vec<_>>() {
+                deployed if deployed.is_empty() => return Ok(()),
+                deployed => format!("{name} has {} deployed", listed(&deployed)),
+            },
+            Err(error) => error.message,
+        };
+        Err(Error::new(ErrorCode::Deployed, format!("{held}; pass --replace to put the export in its place")))
+    }
+
+    /// The hold on the project that is being renamed. Left standing, it would record the same objects a second time.
+    async fn hold_former(&self, arrival: &Arrival, owner: &str) -> Result<Option<Box<dyn Hold>>, Error> {
+        let (source, services) = (&arrival.source, self.services());
+        if *source == arrival.name
+            || !services.state.projects().await?.contains(source)
+            || services.owner().await? != owner
+        {
+            return Ok(None);
+        }
+        let hold = self.operator(source).hold().await?;
+        if services.state.load(source).await?.rows != arrival.rows {
+            return Err(invalid(format!("{source} has changed since this export; export it again to rename it")));
+        }
+        Ok(Some(hold))
+    }
+}
