@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Definition, Key};
+use wirebay_library::{Definition, Key, Value};
 
 use crate::{Action, Ask, Basis, Entry, Guard, Identity, Line, ResourceStep, RunKind, UnitRecord};
 
@@ -30,6 +30,8 @@ pub struct Job {
 pub struct Recalled {
     pub recorded: Recipe,
     pub today: Recipe,
+    /// Each secret that differs, as it was and as it is. For records that the recipe no longer gives.
+    pub swaps: Vec<(Value, Value)>,
 }
 
 /// Whose objects these are.
@@ -138,6 +140,8 @@ pub struct JournalError(pub String);
 #[serde(rename_all = "camelCase")]
 pub enum Claim {
     Free,
+    /// The preview has deleted the object, which is therefore still there to be found.
+    Vacated,
     /// A record holds it that is about to be deleted, so it may simply be taken.
     Leaving(String),
     /// A record holds it that may be given up to an adoption.

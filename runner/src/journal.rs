@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Digest, Map};
 
-use crate::{Basis, Head, Object, Phase, ResourceRecord, RunKind, Slot, Spec, Unfinished, UnitRecord};
+use crate::{Basis, Head, Object, Phase, ResourceRecord, Retirement, RunKind, Slot, Spec, Unfinished, UnitRecord};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,8 +54,9 @@ pub enum Event {
     Deleted,
     /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
     Recorded(Box<Spec>, Object),
-    /// The settings of its last write, done or in doubt, are put in other words: with a new secret or a mended script.
+    /// The settings of its last write, done or in doubt, are put in other words, as with a mended script.
     Reworded(Map),
+    Retired(Retirement),
     /// An object that was already there is now ours.
     Taken(Box<Spec>, Object),
     /// A read found it. `updated` if it was found as the update in doubt would have left it.
@@ -176,6 +177,7 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
             (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, ..(**to).clone() }) })
         }
         (Some(phase), Event::Reworded(settings)) => (Spec { settings, ..same()? }, phase.clone()),
+        (Some(phase), Event::Retired(retirement)) => (Spec { retirement: Some(retirement), ..same()? }, phase.clone()),
         (None, Event::Taken(spec, object)) => (*spec, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {
             ((**to).clone(), Standing { object, drift, unverified: true })

@@ -30,7 +30,7 @@ pub use provider::{
 };
 pub use providers::{Providers, random_text};
 pub use record::{
-    Ancestor, Basis, Credential, Guard, Head, Identity, Phase, ResourceRecord, RunKind, SecretHome, Slot, Spec,
-    Unfinished, UnitRecord,
+    Ancestor, Basis, Credential, Guard, Head, Identity, Phase, ResourceRecord, Retirement, RunKind, SecretHome, Slot,
+    Spec, Unfinished, UnitRecord,
 };
 pub use step::{Action, ResourceStep};

@@ -129,8 +129,10 @@ pub enum Observation {
 pub enum Owner {
     /// It bears the context's mark.
     Us,
-    /// It bears another mark, or none where ours always have one.
+    /// It bears another mark, or none where ours always keep one.
     Another,
+    /// It bears none. One that we have just made would, but a recorded one may have lost it since.
+    Bare,
     /// Marks cannot settle it.
     Unmarked,
 }

@@ -155,6 +155,18 @@ pub struct Spec {
     /// One value, in a list so that null differs from none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replace_on: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retirement: Option<Retirement>,
+}
+
+/// What a retired record keeps of the unit as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retirement {
+    /// The units that its object may use.
+    pub stood_on: BTreeSet<Key>,
+    /// Its settings with the newest secrets that the unit has seen, if those differ.
+    pub settings: Option<Map>,
 }
 
 /// What tells that two resources stand for one object.

@@ -36,6 +36,9 @@ pub struct ResourceStep {
     /// The action hangs on a value that is not known yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub possible: bool,
+    /// It takes over an object that is already there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
     /// Its record goes, and the object is left standing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retained: bool,
@@ -67,6 +70,7 @@ impl ResourceStep {
             notes: Vec::new(),
             order: None,
             possible: false,
+            adopted: false,
             retained: false,
         }
     }

@@ -23,13 +23,13 @@ impl<'a> Moves<'a> {
     pub(crate) fn of(graph: &'a Graph, ledger: &'a Ledger) -> Moves<'a> {
         let old_keys =
             |node: &'a Node| node.moved_from.iter().chain(&node.also_moved_from).map(move |old| (old.as_str(), node));
-        let moved = graph.nodes.values().flat_map(old_keys);
+        let moved: HashMap<_, _> = graph.nodes.values().flat_map(old_keys).collect();
         // A move is final only once the unit has been updated. Until then, taking it out of the blueprint takes it back.
         let undone = ledger.deployed().filter_map(|(key, record)| Some((key, &record.head.applied.as_ref()?.key)));
         let undone = undone.filter(|(key, was)| key != was).flat_map(|(key, was)| key.lineage().zip(was.lineage()));
         let undone = undone.filter(|(key, _)| !graph.nodes.contains_key(*key));
-        let undone = undone.filter_map(|(key, was)| Some((key, graph.nodes.get(was)?)));
-        Moves { graph, by_old_key: undone.chain(moved).collect() }
+        let undone = undone.filter_map(|(key, was)| Some((key, graph.nodes.get(was).or(moved.get(was).copied())?)));
+        Moves { graph, by_old_key: undone.chain(moved.clone()).collect() }
     }
 
     /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
@@ -86,6 +86,9 @@ impl<'a> Moves<'a> {
         let mut record = record.clone();
         let head = &mut record.head;
         let follow = |key: &Key| moves.get(key).unwrap_or(key).clone();
+        for retirement in record.resources.values_mut().filter_map(|it| it.spec.retirement.as_mut()) {
+            retirement.stood_on = retirement.stood_on.iter().map(follow).collect();
+        }
         head.formerly = head.formerly.iter().map(follow).collect();
         head.handed_on = head.handed_on.iter().map(follow).collect();
         for Basis { wiring, credentials, secret_homes, ancestors: above, .. } in

@@ -89,7 +89,11 @@ impl ProjectOperator {
                 _ => false,
             };
             if request.kind != OperationType::Refresh && !is_planned {
-                let mode = if request.options.refresh { Mode::Preview } else { Mode::Estimate };
+                let mode = if request.options.refresh || request.kind == OperationType::Recreate {
+                    Mode::Preview
+                } else {
+                    Mode::Estimate
+                };
                 prepared.assignment.clone().preview(&prepared.ledger, mode).await?;
             }
             return Ok(None);
@@ -106,7 +110,7 @@ impl ProjectOperator {
         if reviewed.id == *id {
             Ok(Some(reviewed.deletes))
         } else {
-            Err(stale("it would now delete or replace other things"))
+            Err(stale("it would now delete, replace or take over other things"))
         }
     }
 }

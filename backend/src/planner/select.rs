@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use wirebay_library::{Digest, Hasher, Key, NodeKind, Problem, ProblemKind, SecretOrigin, nearest};
+use wirebay_library::{Digest, Hasher, Key, MovedFrom, NodeKind, Problem, ProblemKind, SecretOrigin, nearest};
 
 use super::{Declared, Order, Standing};
 use crate::{
@@ -247,9 +247,13 @@ impl Selector<'_> {
         let mut problems = graph.problems.clone();
         for node in graph.nodes.values().filter(|node| involved.contains(node.key.as_str())) {
             let from_env = || self.declared.missing_secrets(node).any(|(_, it)| matches!(it, SecretOrigin::Env { .. }));
+            let instance = self.declared.blueprint.instances.get(node.key.as_str());
+            let moves_children = || instance.is_some_and(|it| matches!(it.moved_from, Some(MovedFrom::Children(_))));
             let can_ask = |problem: &Problem| match problem.kind {
-                // A recreate checks its second half first, which it cannot do for children that are not known yet.
-                ProblemKind::MissingArg => node.parent.is_none() && (node.unit().is_some() || destroyed.is_empty()),
+                // A recreate is checked, and records are moved, before anything runs. Both need the children.
+                ProblemKind::MissingArg => {
+                    node.parent.is_none() && (node.unit().is_some() || (destroyed.is_empty() && !moves_children()))
+                }
                 ProblemKind::MissingSecret => !from_env(),
                 _ => false,
             };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use wirebay_library::Key;
-use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Slot};
+use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
 
 use super::{Run, book::Pages};
 use crate::{
@@ -19,6 +19,8 @@ pub(super) struct Claims {
     declared: HashMap<String, (Key, String)>,
     /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
     yielding: HashMap<(Key, String), (Key, Yield)>,
+    /// The identities whose objects this run has deleted.
+    vacated: HashSet<String>,
     /// Units whose records are in a runner's hands.
     pub running: HashSet<Key>,
     /// Resources that wait for one of those.
@@ -66,6 +68,10 @@ impl Pages {
             Entry::Resource(_, Event::IntendCreate(_)) => Some(Yield::Always),
             _ => None,
         };
+        if let Entry::Resource(slot, Event::Deleted) = &entry {
+            let deleted = self.ledger.record(key).and_then(|record| record.resources.get(slot)?.identity());
+            self.claims.vacated.extend(deleted.map(str::to_owned));
+        }
         self.ledger.apply(key, entry)?;
         let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
         let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
@@ -101,8 +107,15 @@ impl Run {
         let me = (key.clone(), resource.to_owned());
         let mut pages = self.book.pages();
         pages.claims.waiting.remove(&me);
-        if let Some((other, name)) = pages.claims.declared.get(text).filter(|other| **other != me) {
-            return Some(Claim::Declared(format!("{name} of {other}")));
+        let is_waiting = |pages: &Pages, unit: &Key| pages.claims.waiting.iter().any(|(waiting, _)| waiting == unit);
+        match pages.claims.declared.get(text).filter(|other| **other != me) {
+            Some((other, name)) if exclusive => return Some(Claim::Declared(format!("{name} of {other}"))),
+            // Two that look in the same way take turns, so that the second finds what the first has made.
+            Some((other, _)) if other != key && pages.claims.running.contains(other) && !is_waiting(&pages, other) => {
+                pages.claims.waiting.insert(me);
+                return None;
+            }
+            _ => {}
         }
         let mut holders = pages.holders(text);
         // A record that holds it already needs nobody's leave, and a unit takes back what it has retired by itself.
@@ -110,41 +123,39 @@ impl Run {
             holders.clear();
         }
         let holder = holders.into_iter().find(|(other, slot)| other != key || (exclusive && !slot.is_retired()));
-        let mut claim = Claim::Free;
+        let recreated = self.selection.recreation.as_ref().is_some_and(|(_, keys)| keys.contains(key));
+        let vacated = self.mode != Mode::Apply && (pages.claims.vacated.contains(text) || (recreated && !exclusive));
+        let mut claim = if vacated { Claim::Vacated } else { Claim::Free };
         if let Some((other, slot)) = holder {
             let name = format!("{} of {other}", slot.name);
             let leaving = slot.is_retired() || self.selection.remove.contains(&other);
-            let running = pages.claims.running.contains(&other);
+            let running = !leaving && other != *key && pages.claims.running.contains(&other);
             let declared = !leaving && self.declared.graph.unit(&other).is_some();
-            let waits = pages.claims.waiting.iter().any(|(waiting, _)| *waiting == other);
+            let guarded = self.is_guarded(&pages.ledger, &other, &slot);
             claim = match () {
-                () if leaving => Claim::Leaving(name),
-                // Two units that look in the same way may both be declared, and neither needs the other's leave to create.
-                () if declared && !exclusive && running => return Some(Claim::Free),
-                () if declared && !exclusive => Claim::Held(name),
-                () if other == *key || waits => Claim::InUse(name),
-                () if running => {
+                () if running && !is_waiting(&pages, &other) => {
                     pages.claims.waiting.insert(me);
                     return None;
                 }
-                () if declared && self.is_current(&pages.ledger, &other) => Claim::Declared(name),
-                () if declared && self.is_guarded(&pages.ledger, &other, &slot) => {
-                    Claim::InUse(format!("the protected {name}"))
-                }
+                () if running || other == *key => Claim::InUse(name),
+                () if declared && exclusive && self.is_current(&pages.ledger, &other) => Claim::Declared(name),
+                () if guarded => Claim::InUse(format!("the protected {name}")),
+                () if leaving => Claim::Leaving(name),
                 () => Claim::Held(name),
             };
             let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
             pages.claims.yielding.insert(me.clone(), (other, when));
         }
-        if exclusive && !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
+        if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
             pages.claims.declared.insert(text.to_owned(), me);
         }
         Some(claim)
     }
 
     fn is_guarded(&self, ledger: &Ledger, key: &Key, slot: &Slot) -> bool {
-        let resource = ledger.record(key).and_then(|record| record.resources.get(slot));
-        self.declared.is_protected(key, None) || resource.is_some_and(|resource| resource.spec.guard.protect)
+        let Some(record) = ledger.record(key) else { return false };
+        let protected = record.resources.get(slot).is_some_and(|resource| resource.spec.guard.protect);
+        protected || self.declared.is_protected(key, Some(record))
     }
 
     fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use wirebay_library::Key;
+use wirebay_runner::Mode;
 
 use super::{Assignment, Run, Tally, schedule::walk};
 use crate::{
+    Error,
     planner::{Declared, Selection, select, with_args},
     wire::{Outcome, UnitRun},
 };
@@ -20,32 +22,34 @@ impl Run {
         let questions = futures::future::join_all(composites.map(|node| self.ask_for_missing(node)));
         let updates = walk(&self.selection.update, |key, before| self.clone().update_turn(key, before));
         let (answers, ()) = tokio::join!(questions, updates);
-        let answered = answers.into_iter().collect::<Result<(), _>>().map_err(|error| error.to_string());
-        let (declared, selection) = answered.and_then(|()| self.select_again()).unwrap_or_else(|cause| {
-            let outcome = if self.cancel.is_requested() { Outcome::Cancelled } else { Outcome::Blocked };
-            self.selection.deferred.iter().for_each(|key| self.end(key, outcome, Some(cause.clone())));
-            self.tally.lock().error = Some(cause).filter(|_| outcome == Outcome::Blocked);
-            (self.declared.clone(), self.selection.clone())
-        });
-        let (runner, library, request) = (self.runner.clone(), self.library.clone(), self.request.clone());
-        Arc::new(self.continued(Assignment {
-            runner,
-            library,
-            realm: self.realm.clone(),
-            declared,
-            request,
-            selection,
-        }))
+        let unanswered = answers.into_iter().find_map(Result::err).map(|error| error.to_string());
+        let (assignment, cause) = match self.assign_again().await {
+            Ok(assignment) => (assignment, unanswered),
+            Err(error) => (self.assignment(self.declared.clone(), self.selection.clone()), Some(error.message)),
+        };
+        let run = Arc::new(self.continued(assignment));
+        let outcome = if run.cancel.is_requested() { Outcome::Cancelled } else { Outcome::Blocked };
+        run.selection.deferred.iter().for_each(|key| run.end(key, outcome, cause.clone()));
+        run.tally.lock().error = cause.filter(|_| outcome == Outcome::Blocked);
+        run
     }
 
-    fn select_again(&self) -> Result<(Declared, Arc<Selection>), String> {
+    fn assignment(&self, declared: Declared, selection: Arc<Selection>) -> Assignment {
+        let (runner, library, request) = (self.runner.clone(), self.library.clone(), self.request.clone());
+        Assignment { runner, library, realm: self.realm.clone(), declared, request, selection }
+    }
+
+    /// Over the graph that the answers give, and checked as a launch is.
+    async fn assign_again(&self) -> Result<Assignment, Error> {
         let Declared { blueprint, library, .. } = &self.declared;
         let mut given = self.given.lock().clone();
         given.retain(|key, _| self.selection.unexpanded.contains(key));
         let graph = Arc::new(self.library.evaluate(&self.realm.project, &with_args(blueprint, &given), library));
-        let declared = Declared { graph, ..self.declared.clone() };
-        let selection = select(&declared, &self.book.pages().ledger, &self.request).map_err(|error| error.message)?;
-        Ok((declared, Arc::new(selection)))
+        let (declared, ledger) = (Declared { graph, ..self.declared.clone() }, self.book.pages().ledger.clone());
+        let selection = Arc::new(select(&declared, &ledger, &self.request)?);
+        let assignment = self.assignment(declared, selection);
+        assignment.clone().preview(&ledger, Mode::Estimate).await?;
+        Ok(assignment)
     }
 
     fn continued(&self, assignment: Assignment) -> Run {
@@ -59,6 +63,7 @@ impl Run {
             audience: self.audience.clone(),
             tally: Mutex::new(tally),
             given: Mutex::new(self.given.lock().clone()),
+            asked: Mutex::new(self.asked.lock().clone()),
             updated: self.selection.update.keys.iter().cloned().collect(),
             ..assignment.start(self.mode, self.book.clone())
         };

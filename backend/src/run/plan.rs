@@ -17,7 +17,7 @@ use crate::{
     wire::{Action, Reason, ReasonKind, ResourceStep, Step},
 };
 
-/// The resources that are deleted or replaced, by unit.
+/// The resources that are deleted, replaced or taken over, by unit.
 pub(crate) type Deletes = BTreeMap<Key, BTreeSet<(String, Action)>>;
 
 pub(crate) struct Preview {
@@ -35,8 +35,11 @@ impl Assignment {
         refuse_for(tally.objections)?;
         let mut deletes = Deletes::new();
         for step in tally.steps.values() {
-            for resource in step.resources.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace)) {
-                deletes.entry(step.key.clone()).or_default().insert((resource.name.clone(), resource.action));
+            for resource in &step.resources {
+                let lost = Some(resource.action).filter(|it| matches!(it, Action::Destroy | Action::Replace));
+                for action in lost.into_iter().chain(resource.adopted.then_some(Action::Adopt)) {
+                    deletes.entry(step.key.clone()).or_default().insert((resource.name.clone(), action));
+                }
             }
         }
         let selection = &run.selection;
@@ -114,8 +117,17 @@ impl Step {
     fn take_in(&mut self, sweep: Option<Step>) {
         let Some(sweep) = sweep else { return };
         let create_first = |resource: &&ResourceStep| resource.order == Some(ReplaceOrder::CreateFirst);
-        let mut replaced: BTreeSet<_> = self.resources.iter().filter(create_first).map(|it| it.name.clone()).collect();
-        self.resources.extend(sweep.resources.into_iter().filter(|resource| !replaced.remove(&resource.name)));
+        let mut replaced: BTreeMap<_, _> =
+            self.resources.iter().filter(create_first).map(|it| (&it.name, it)).collect();
+        // Older halves of the same name may be waiting too.
+        let is_old_half = |old: &ResourceStep, new: &ResourceStep| {
+            new.changes.iter().all(|new| old.changes.iter().all(|old| old.path != new.path || old.before == new.before))
+        };
+        let mut others = sweep.resources;
+        others.retain(|old| {
+            !replaced.get(&old.name).is_some_and(|new| is_old_half(old, new)) || replaced.remove(&old.name).is_none()
+        });
+        self.resources.append(&mut others);
         self.error = self.error.take().or(sweep.error);
         self.action = update_action(&self.reasons, &self.resources);
     }

@@ -13,22 +13,10 @@ use crate::{
     planner::{received, resolve},
 };
 
-/// A shorter secret could stand inside another text by chance.
-const SHORTEST_INSIDE: usize = 4;
-
 /// The units whose secrets reached `basis` over a wire.
 fn secret_sources(basis: &Basis) -> Vec<Key> {
     let wires = received(basis).into_iter().filter(|(_, _, value)| value.has_secret());
     wires.flat_map(|(_, source, _)| source.keys()).cloned().collect()
-}
-
-/// Whether `secret` is all of `text`, or stands in it exactly once.
-fn carries(text: &str, secret: &str) -> bool {
-    text == secret || (secret.len() >= SHORTEST_INSIDE && text.matches(secret).count() == 1)
-}
-
-fn holds(value: &Value, secret: &str) -> bool {
-    value.as_str().is_some_and(|text| carries(text, secret)) || value.children().any(|child| holds(child, secret))
 }
 
 /// The declared secrets upstream that are on the wires of `basis`.
@@ -40,7 +28,7 @@ pub(super) fn credentials(ledger: &Ledger, basis: &Basis) -> Vec<Credential> {
             let own =
                 own.map(|(name, value)| Credential { key: key.clone(), name: name.clone(), value: value.clone() });
             for credential in own.chain(upstream.credentials.iter().cloned()) {
-                if credential.value.as_str().is_some_and(|it| holds(value, it)) && !credentials.contains(&credential) {
+                if value.carries(&credential.value) && !credentials.contains(&credential) {
                     credentials.push(credential);
                 }
             }
@@ -51,22 +39,6 @@ pub(super) fn credentials(ledger: &Ledger, basis: &Basis) -> Vec<Credential> {
 
 fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a Basis> {
     ledger.record(key)?.head.applied.as_ref()
-}
-
-/// `value` with each old secret in it swapped for the new one.
-fn swapped(value: &Value, swaps: &[(&str, String)]) -> Value {
-    match value {
-        Value::Secret(inner) => Value::secret(swapped(inner, swaps)),
-        Value::List(items) => items.iter().map(|item| swapped(item, swaps)).collect(),
-        Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), swapped(value, swaps))).collect(),
-        Value::String(text) => {
-            let swap = |text: String, (old, new): &(&str, String)| {
-                if carries(&text, old) { text.replace(old, new) } else { text }
-            };
-            swaps.iter().fold(text.to_string(), swap).into()
-        }
-        other => other.clone(),
-    }
 }
 
 impl Run {
@@ -84,7 +56,9 @@ impl Run {
         self.recall_outputs(ledger, bases.iter().flat_map(|basis| secret_sources(basis)).collect(), outputs);
         let recall = |basis: &Basis| {
             let today = self.recipe_today(ledger, basis, outputs)?;
-            Some(Recalled { recorded: Recipe { basis: basis.clone(), ..today.clone() }, today })
+            let own = basis.secrets.values().cloned().zip(today.basis.secrets.values().cloned());
+            let swaps = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, basis)).collect();
+            Some(Recalled { recorded: Recipe { basis: basis.clone(), ..today.clone() }, today, swaps })
         };
         bases.into_iter().filter_map(recall).collect()
     }
@@ -112,18 +86,21 @@ impl Run {
         set.or_else(|| basis.secrets.get(name).cloned())
     }
 
+    /// Each credential from upstream that has changed, with today's.
+    fn swaps(&self, ledger: &Ledger, recorded: &Basis) -> Vec<(Value, Value)> {
+        let today = |it: &Credential| Some((it.value.clone(), self.secret_today(applied(ledger, &it.key)?, &it.name)?));
+        recorded.credentials.iter().filter_map(today).filter(|(old, new)| old != new).collect()
+    }
+
     /// `None` if today's secrets are the recorded ones.
     fn recipe_today(&self, ledger: &Ledger, recorded: &Basis, outputs: &HashMap<Key, [Map; 2]>) -> Option<Recipe> {
-        let swaps = recorded.credentials.iter().filter_map(|Credential { key, name, value }| {
-            Some((value.as_str()?, self.secret_today(applied(ledger, key)?, name)?.as_str()?.to_owned()))
-        });
-        let swaps: Vec<_> = swaps.filter(|(old, new)| old != new).collect();
+        let swaps = self.swaps(ledger, recorded);
         // While upstream still gives what the wire brought, its expressions say what today's secrets make of that.
         let on_wire = |source: &Source, brought: &Value| {
             let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
             let today =
                 given(0).filter(|given| given == brought).and_then(|_| given(1)).filter(|today| today != brought);
-            today.unwrap_or_else(|| swapped(brought, &swaps))
+            today.unwrap_or_else(|| brought.with_swapped_secrets(&swaps))
         };
         let wired = |field: String, source| on_wire(source, recorded.wired.get(&field).unwrap_or(&Value::Null));
         let mut basis = recorded.clone();

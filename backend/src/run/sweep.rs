@@ -42,7 +42,12 @@ impl Run {
             (Vec::from_iter(keys), Arc::new(users))
         };
         let edges = users.iter().flat_map(|(key, users)| users.iter().map(move |user| (user, key)));
-        let mut edges: Vec<_> = edges.collect();
+        // Only a user that has something to delete, or that hands values on, need go first.
+        let goes_first = |(user, key): &(&Key, &Key)| {
+            let record = self.record(user);
+            self.selection.remove.contains(*user) || record.resources.is_empty() || has_retired_on(&record, key)
+        };
+        let mut edges: Vec<_> = edges.filter(goes_first).collect();
         edges.sort_unstable();
         let order = Order::new(&keys, edges);
         walk(&order, |key, _| self.clone().sweep_turn(key, users.clone())).await;
@@ -51,7 +56,7 @@ impl Run {
 
     async fn sweep_turn(self: Arc<Self>, key: Key, users: Arc<Users>) -> Turn {
         let is_due = self.tally.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
-        if !is_due || self.selection.deferred.contains(&key) || self.held_back(&key, Turn::Done).is_some() {
+        if !is_due || self.held_back(&key, Turn::Done).is_some() {
             return Turn::Done;
         }
         let going = self.selection.remove.contains(&key);
@@ -114,10 +119,14 @@ fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
     holding
 }
 
+fn has_retired_on(record: &UnitRecord, used: &Key) -> bool {
+    record.retired().any(|(_, old)| old.spec.retirement.as_ref().is_none_or(|it| it.stood_on.contains(used)))
+}
+
 /// Whether some object of `record` may have been made from other outputs than `used` has now.
 fn lags(ledger: &Ledger, record: &UnitRecord, used: &Key) -> bool {
-    let half_done = record.head.attempted.is_some() || record.retired().next().is_some();
-    half_done
+    record.head.attempted.is_some()
+        || has_retired_on(record, used)
         || record.head.applied.iter().flat_map(received).any(|(_, source, value)| {
             source.keys().contains(&used)
                 && resolve(source, &|key, name| ledger.output(key, name)).as_ref() != Ok(value)

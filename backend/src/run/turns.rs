@@ -215,12 +215,7 @@ impl Run {
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
             reviewed: self.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
-        // A preview of a recreate has deleted nothing, and would find all that it is about to create.
-        let recreated = self.selection.recreation.as_ref().is_some_and(|(_, keys)| keys.contains(key));
-        let mode = match self.mode {
-            Mode::Preview if recreated && task.kind() == RunKind::Update => Mode::Estimate,
-            mode => mode,
-        };
+        let mode = self.mode;
         Job { realm: self.realm.clone(), key: key.clone(), task, mode, recalled: self.recall(&record), record, policy }
     }
 }

@@ -90,7 +90,7 @@ impl Design {
             return format!("add {:?}", self.cards[0]);
         };
         let before = self.yaml();
-        match dice.below(13) {
+        match dice.below(14) {
             0 | 1 => self.cards[at].value += 1,
             2 | 3 => self.cards[at].edition = dice.below(3),
             4 => self.cards[at].copies = COPIES.into_iter().filter(|_| dice.percent(50)).collect(),
@@ -102,6 +102,11 @@ impl Design {
                 self.removed.push(card);
             }
             9 => self.removed.pop().into_iter().for_each(|card| self.insert(card, dice)),
+            // A new id for the same objects, with no `movedFrom`.
+            13 => {
+                let card = Card { id: self.new_id(), moved_from: None, ..self.remove(at) };
+                self.insert(card, dice);
+            }
             // Wires turn round: what stood on it may now be what it stands on.
             10 => {
                 let card = self.remove(at);

@@ -145,6 +145,8 @@ impl History {
         let lost = changes.filter(|change| change.touches("name")).filter_map(|change| change.before.as_str());
         let shown: BTreeSet<_> = shown.chain(lost.map(str::to_owned)).collect();
         let is_sure = plan.steps.iter().all(|step| step.error.is_none());
+        let succeeded = ended.is_some_and(|ended| ended.status == OperationStatus::Succeeded);
+        self.require(succeeded || !is_sure, || format!("a plan with no error failed: {}", serde_json::json!(plan)));
         let unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();
         self.require(unplanned.is_empty() || !is_sure, || {
             format!("the plan did not show {unplanned:?}: {}", serde_json::json!(plan))

@@ -249,6 +249,10 @@ impl Provider for Fake {
             world.ids += 1;
             let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |thing| thing.id.clone());
             let mark = (self.nature == Nature::Marked).then(|| cx.mark.to_owned());
+            // Those who were wired to an object's former holder are not the new one's to wait for.
+            if world.objects.get(&name).is_some_and(|before| before.mark != mark) {
+                world.objects.values_mut().for_each(|user| user.uses = user.uses.replace(&format!("{id}:"), ""));
+            }
             let thing = Thing { id, value: text(desired, "value"), uses: text(desired, "uses"), mark };
             world.objects.insert(name.clone(), thing.clone());
             described(&thing)

@@ -113,6 +113,38 @@ impl Value {
         }
     }
 
+    /// Whether the text of `secret` is all of one of its strings, or stands in one exactly once.
+    pub fn carries(&self, secret: &Value) -> bool {
+        /// A shorter secret could stand inside another text by chance.
+        const SHORTEST_INSIDE: usize = 4;
+        let stands =
+            |(text, it): (&str, &str)| text == it || (it.len() >= SHORTEST_INSIDE && text.matches(it).count() == 1);
+        self.as_str().zip(secret.as_str()).is_some_and(stands) || self.children().any(|child| child.carries(secret))
+    }
+
+    /// This value, with each old secret that its secret parts [carry](Value::carries) swapped for the new one.
+    pub fn with_swapped_secrets(&self, swaps: &[(Value, Value)]) -> Value {
+        let swapped = |value: &Value| value.with_swapped_secrets(swaps);
+        let inside = |part: &Value| swapped(&part.clone().secret_if(self.is_secret())).exposed().clone();
+        let part = |part: &Value| if self.is_secret() && !part.is_secret() { inside(part) } else { swapped(part) };
+        let new = match self.exposed() {
+            _ if swaps.is_empty() => return self.clone(),
+            Value::List(items) => items.iter().map(part).collect(),
+            Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), part(value))).collect(),
+            Value::String(text) if self.is_secret() => {
+                let carried = swaps.iter().filter(|(old, _)| self.carries(old));
+                let texts = carried.filter_map(|(old, new)| old.as_str().zip(new.as_str()));
+                let mut seen = std::collections::HashSet::new();
+                texts
+                    .filter(|(old, _)| seen.insert(*old))
+                    .fold(text.to_string(), |text, (old, new)| text.replace(old, new))
+                    .into()
+            }
+            other => other.clone(),
+        };
+        new.secret_if(self.is_secret())
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         if let Value::String(text) = self.exposed() { Some(text) } else { None }
     }

@@ -54,6 +54,7 @@ impl Run<'_> {
             guard,
             ignored: definition.ignore_changes.clone(),
             replace_on: replace_on.collect::<Result<_, _>>()?,
+            retirement: None,
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
@@ -279,8 +280,7 @@ impl Resource<'_> {
             ReplaceOrder::CreateFirst => self.run.retire(&self.slot.name),
             ReplaceOrder::DeleteFirst => {
                 if !one_place {
-                    // Nothing is deleted for the sake of an object that could not take its place.
-                    self.claim(&course.desired).await?;
+                    self.require_room(&course.desired).await?;
                 }
                 self.delete().await
             }

@@ -1,7 +1,7 @@
 //! The way to a first create: what is already there is not touched unless it is ours, or someone says so.
 
 use serde_json::json;
-use wirebay_library::{Map, Schema, Value};
+use wirebay_library::{Map, ReplaceOrder, Schema, Value};
 
 use super::{Resource, Stop, converge::Course};
 use crate::{
@@ -23,10 +23,13 @@ impl Resource<'_> {
         }
         let claim = self.claim(&course.desired).await?;
         let is_known = !course.desired.settings.values().any(Value::has_unknown);
-        // A preview has not really deleted the old half, and would find it.
+        let exclusive = course.desired.identity.as_ref().map(|identity| identity.exclusive);
+        // A preview has not really deleted the old half, and without an identity cannot tell it from another object.
+        let deleted = course.step.order == Some(ReplaceOrder::DeleteFirst) && exclusive != Some(true);
+        let may_find_old = deleted || claim == Claim::Vacated || course.step.possible;
         let may_look = match self.run.mode {
             Mode::Apply => true,
-            Mode::Preview => !replacing && (course.desired.identity.is_some() || is_known),
+            Mode::Preview => !may_find_old && (exclusive.is_some() || is_known),
             Mode::Estimate => false,
         };
         if may_look
@@ -56,6 +59,24 @@ impl Resource<'_> {
             }
             claim => Ok(claim),
         }
+    }
+
+    /// Nothing is deleted for the sake of an object that could not take its place.
+    pub(super) async fn require_room(&self, desired: &Spec) -> Result<(), Stop> {
+        let policy = self.run.policy;
+        let needs_leave = matches!(self.claim(desired).await?, Claim::Free | Claim::Held(_));
+        let can_tell = self.run.mode != Mode::Estimate && desired.identity.as_ref().is_some_and(|it| it.exclusive);
+        if needs_leave
+            && can_tell
+            && !(policy.adopt || policy.recover || policy.ask)
+            && let Ok(Observation::Found { .. }) = self.read(desired, None).await
+        {
+            let subject = self.subject(desired.identity.as_ref());
+            return Err(Stop::Failed(format!(
+                "{subject} already exists, so nothing was replaced; `adopt` (`--adopt`) takes it over"
+            )));
+        }
+        Ok(())
     }
 
     /// Puts a retired object of this unit back into use, if it is the one that is wanted.
@@ -103,7 +124,9 @@ impl Resource<'_> {
             }
             (_, Owner::Us) => (
                 policy.recover || policy.adopt,
-                format!("{subject} bears our mark and has no record, as after a lost state or in a fresh clone"),
+                format!(
+                    "{subject} bears our mark and has no record, as after a lost state, in a fresh clone, or once retained"
+                ),
                 "`recover` (`--recover`) takes it back",
             ),
             (_, Owner::Another) => (
@@ -111,7 +134,9 @@ impl Resource<'_> {
                 format!("{subject} already exists, and belongs to another project or instance"),
                 OVERWRITE,
             ),
-            (_, Owner::Unmarked) => (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE),
+            (_, Owner::Bare | Owner::Unmarked) => {
+                (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
+            }
         };
         if !allowed {
             match self.ask_to_adopt(&found).await? {
@@ -124,6 +149,7 @@ impl Resource<'_> {
             }
         }
         course.step.notes.push(found);
+        course.step.adopted = true;
         if course.action != Some(Action::Replace) {
             course.action = Some(Action::Adopt);
         }

@@ -1,5 +1,7 @@
 //! Reading reality into the record. Gone, unreachable and unknown are three things.
 
+use std::sync::atomic::Ordering;
+
 use futures::StreamExt;
 
 use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::watched};
@@ -64,9 +66,20 @@ impl Run<'_> {
 
 impl Resource<'_> {
     pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
-        let (context, settings) =
-            (self.context(&spec.mark), self.run.with_todays_secrets(&self.slot.name, &spec.settings));
-        self.unless_cancelled(self.provider.read(&context, &settings, recorded)).await
+        let (context, today) = (self.context(&spec.mark), self.with_todays_secrets(spec));
+        let observation = self.unless_cancelled(self.provider.read(&context, &today, recorded)).await?;
+        // A secret may name the object rather than open the way to it. Then only the recorded one finds it.
+        if observation == Observation::Gone && today != spec.settings {
+            match self.unless_cancelled(self.provider.read(&context, &spec.settings, recorded)).await {
+                Ok(found @ Observation::Found { .. }) => {
+                    self.named_by_secret.store(true, Ordering::Relaxed);
+                    return Ok(found);
+                }
+                Err(Stop::Cancelled) => return Err(Stop::Cancelled),
+                Ok(_) | Err(Stop::Failed(_)) => {}
+            }
+        }
+        Ok(observation)
     }
 
     /// Looks for the recorded object and records what it finds. A write in doubt stays so only if it cannot be looked for.
@@ -89,6 +102,7 @@ impl Resource<'_> {
         }
         let event = match observation? {
             Observation::Found { owner: Owner::Another, .. } | Observation::Gone => Event::Gone,
+            Observation::Found { owner: Owner::Bare, .. } if record.object().is_none() => Event::Gone,
             Observation::Found { object, drift, .. } => {
                 let drift = watched(&record.spec.ignored, &drift);
                 if !record.is_in_doubt() && record.object() == Some(&object) && record.drift() == drift {

@@ -7,10 +7,13 @@ mod recall;
 mod remove;
 mod update;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use parking_lot::Mutex;
-use wirebay_library::Map;
+use wirebay_library::{Key, Map, Value};
 
 use crate::{
     Basis, Cancel, Context, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Policy,
@@ -60,6 +63,10 @@ struct Run<'a> {
     log: Log,
     /// By resource name: its settings with the recorded secrets, and with today's.
     recalled: HashMap<String, Vec<(Map, Map)>>,
+    /// Each recorded secret that has changed, with today's.
+    swaps: Vec<(Value, Value)>,
+    /// The units that it stood on when the job began.
+    stood_on: BTreeSet<Key>,
     state: Mutex<State>,
 }
 
@@ -81,6 +88,8 @@ struct Resource<'a> {
     provider: &'a dyn Provider,
     log: Log,
     status: Box<dyn Fn(&str) + Send + Sync + 'a>,
+    /// Its object was found with the recorded secrets, and not with today's.
+    named_by_secret: AtomicBool,
 }
 
 impl Engine {
@@ -100,6 +109,7 @@ impl Engine {
             Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
             Task::Refresh { .. } => None,
         };
+        let stood_on = record.upstream().into_iter().cloned().collect();
         let slots: Vec<_> = record.retired().map(|(slot, _)| slot.clone()).collect();
         let (retired, report) = (HashMap::new(), Report::default());
         let mut state = State { record, retired, opening, report, errors: Vec::new(), cancelled: false };
@@ -114,6 +124,8 @@ impl Engine {
             policy: &policy,
             log,
             recalled: HashMap::new(),
+            swaps: recalled.iter().flat_map(|recalled| recalled.swaps.clone()).collect(),
+            stood_on,
             state: Mutex::new(state),
         };
         run.recalled = run.recall(&recalled).await;
@@ -157,7 +169,14 @@ impl<'a> Run<'a> {
             self.host.progress(Progress::Message(Some(self.log.mask(&format!("{name}: {text}")))));
         };
         let log = self.log.for_resource(&slot.name);
-        Ok(Resource { run: self, slot, provider: &**provider, log, status: Box::new(status) })
+        Ok(Resource {
+            run: self,
+            slot,
+            provider: &**provider,
+            log,
+            status: Box::new(status),
+            named_by_secret: false.into(),
+        })
     }
 
     fn append(&self, entry: Entry) -> Result<(), Stop> {

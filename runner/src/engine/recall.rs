@@ -1,19 +1,19 @@
 //! Reads and deletes use the settings that were applied, with today's secrets.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{collections::HashMap, sync::atomic::Ordering};
 
 use wirebay_library::{Map, Value};
 
-use super::Run;
+use super::{Resource, Run, Stop};
 use crate::{
-    Recalled, Recipe, Slot,
+    Entry, Event, Recalled, Recipe, Retirement, Slot, Spec,
     evaluate::{Copies, Evaluator, eval},
 };
 
 impl Run<'_> {
     pub(super) async fn recall(&self, recalled: &[Recalled]) -> HashMap<String, Vec<(Map, Map)>> {
         let mut pairs = HashMap::<_, Vec<_>>::new();
-        for Recalled { recorded, today } in recalled {
+        for Recalled { recorded, today, .. } in recalled {
             let mut today = self.settings_by(today).await;
             for (name, recorded) in self.settings_by(recorded).await {
                 if let Some(today) = today.remove(&name).filter(|today| *today != recorded) {
@@ -48,14 +48,40 @@ impl Run<'_> {
         all
     }
 
-    /// A setting takes today's secrets only from a recipe that, with the recorded ones, gives that very setting. So nothing
-    /// but a changed secret can make it differ.
-    pub(super) fn with_todays_secrets<'s>(&self, resource: &str, recorded: &'s Map) -> Cow<'s, Map> {
-        let Some(pairs) = self.recalled.get(resource) else { return Cow::Borrowed(recorded) };
-        let today = |name: &String, value: &Value| {
-            let pair = pairs.iter().find(|(before, _)| before.get(name) == Some(value));
-            value.with_secrets_of(pair.and_then(|(_, today)| today.get(name)).unwrap_or(value))
+    /// A setting takes today's secrets from a recipe that, with the recorded ones, gives that very setting. Where none does,
+    /// the old secrets in it are swapped for the new. So nothing but a changed secret can make it differ.
+    pub(super) fn with_todays_secrets(&self, resource: &str, spec: &Spec) -> Map {
+        let pairs = self.recalled.get(resource).map_or(&[][..], Vec::as_slice);
+        let today =
+            |name: &String, value: &Value| match pairs.iter().find(|(before, _)| before.get(name) == Some(value)) {
+                Some((_, today)) => value.with_secrets_of(today.get(name).unwrap_or(value)),
+                None => value.with_swapped_secrets(&self.swaps),
+            };
+        let last = spec.retirement.as_ref().and_then(|it| it.settings.as_ref()).unwrap_or(&spec.settings);
+        last.iter().map(|(name, value)| (name.clone(), today(name, value))).collect()
+    }
+
+    /// Notes on a retired record what the unit's own will no longer tell, once this update has succeeded.
+    pub(super) fn note_retirement(&self, slot: Slot) -> Result<(), Stop> {
+        let Some(spec) = self.state.lock().record.resources.get(&slot).map(|record| record.spec.clone()) else {
+            return Ok(());
         };
-        Cow::Owned(recorded.iter().map(|(name, value)| (name.clone(), today(name, value))).collect())
+        let retirement = Retirement {
+            stood_on: spec.retirement.as_ref().map_or(&self.stood_on, |it| &it.stood_on).clone(),
+            settings: Some(self.with_todays_secrets(&slot.name, &spec)).filter(|today| *today != spec.settings),
+        };
+        match spec.retirement.as_ref() == Some(&retirement) {
+            true => Ok(()),
+            false => self.append(Entry::Resource(slot, Event::Retired(retirement))),
+        }
+    }
+}
+
+impl Resource<'_> {
+    pub(super) fn with_todays_secrets(&self, spec: &Spec) -> Map {
+        match self.named_by_secret.load(Ordering::Relaxed) {
+            true => spec.settings.clone(),
+            false => self.run.with_todays_secrets(&self.slot.name, spec),
+        }
     }
 }

@@ -157,7 +157,7 @@ impl Resource<'_> {
             Nature::External | Nature::Marked => self.intend(Event::IntendDelete).await?,
         }
         if self.run.mode == Mode::Apply {
-            let settings = self.run.with_todays_secrets(&self.slot.name, &record.spec.settings);
+            let settings = self.with_todays_secrets(&record.spec);
             self.provider.delete(&self.context(&record.spec.mark), &settings, record.object()).await?;
         }
         self.append(Event::Deleted)

@@ -1,16 +1,13 @@
 //! An update of one unit: each resource starts the moment that those it needs are done.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet, VecDeque},
-};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 
 use super::{PARALLEL_RESOURCES, Run, Stop, converge::Declared};
 use crate::{
-    Action, Entry, Event, Progress, Recipe, ResourceStep, Slot,
+    Action, Entry, Progress, Recipe, ResourceStep, Slot,
     evaluate::{Copies, Copy, Evaluator, Results},
 };
 
@@ -73,6 +70,8 @@ impl Run<'_> {
     pub(super) async fn update(&self, recipe: &Recipe, force: bool) -> Result<Option<Entry>, Stop> {
         let definition = &*recipe.definition;
         let evaluator = Evaluator::new(self.realm, recipe);
+        let retired: Vec<_> = self.state.lock().record.retired().map(|(slot, _)| slot.clone()).collect();
+        retired.into_iter().try_for_each(|slot| self.note_retirement(slot))?;
         let moved = self.follow_renames(definition)?;
         let mut recorded = self.retire_undeclared(definition)?;
         let mut agenda = Agenda::new(definition);
@@ -161,20 +160,14 @@ impl Run<'_> {
 
     /// Takes a resource out of use. It stays recorded until a sweep.
     pub(super) fn retire(&self, name: &str) -> Result<(), Stop> {
-        let slot = Slot::current(name);
-        let standing = self.state.lock().record.resources.get(&slot).filter(|it| !it.is_in_doubt()).cloned();
-        // Once this update has succeeded, the definition that could give it today's secrets is no longer kept.
-        if let Some(record) = standing
-            && let Cow::Owned(settings) = self.with_todays_secrets(name, &record.spec.settings)
-        {
-            self.append(Entry::Resource(slot, Event::Reworded(settings)))?;
-        }
         let to = {
             let resources = &self.state.lock().record.resources;
             let slots = (1..).map(|generation| Slot { generation, name: name.to_owned() });
             slots.into_iter().find(|slot| !resources.contains_key(slot))
         };
-        to.map_or(Ok(()), |to| self.append(Entry::Moved { from: Slot::current(name), to }))
+        let Some(to) = to else { return Ok(()) };
+        self.append(Entry::Moved { from: Slot::current(name), to: to.clone() })?;
+        self.note_retirement(to)
     }
 
     /// Moves the records that `movedFrom` names. Returns each new name with its old one.

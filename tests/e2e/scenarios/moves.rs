@@ -82,3 +82,13 @@ fn a_resource_moves_within_its_unit() {
     lab.deploy();
     assert_eq!(lab.run("outputs p a --json").ok().json(), before);
 }
+
+#[test]
+fn a_second_rename_before_any_update_still_finds_the_records() {
+    let mut lab = Lab::deployed("a");
+    rename(&mut lab, "a", "b");
+    lab.operate("refresh").ok();
+    rename(&mut lab, "b", "c");
+    lab.set("c", json!({"movedFrom": "a"}));
+    assert_eq!(lab.statuses(), ["c created"]);
+}

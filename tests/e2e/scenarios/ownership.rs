@@ -149,3 +149,54 @@ fn a_plan_sees_that_a_path_is_another_projects_even_while_its_content_is_unknown
     let plan = lab.run("plan copy --json").ok().json();
     assert_has(plan["steps"][0]["error"].as_str().unwrap(), &["out/a.txt", "another project"]);
 }
+
+#[test]
+fn a_create_in_doubt_does_not_take_a_file_that_lacks_our_mark() {
+    let mut lab = Lab::new("");
+    lab.set("a", file("folder/x"));
+    // A folder where the temporary file goes makes the write fail after its intent.
+    let name = "folder/.wirebay-2d711642b726b044.tmp";
+    std::fs::create_dir_all(lab.path(name)).unwrap();
+    lab.operate("update").exits(1);
+    std::fs::remove_dir(lab.path(name)).unwrap();
+    lab.write("folder/x", "theirs");
+    assert_has(&lab.operate("update").exits(1).stdout, &["not ours"]);
+    lab.operate("destroy a").ok();
+    assert_eq!(lab.read("folder/x"), "theirs");
+}
+
+#[test]
+fn two_commands_for_one_object_make_it_once_and_protection_keeps_it() {
+    let mut lab = Lab::new("");
+    for id in ["a", "b"] {
+        lab.set(id, json!({"type": "rig.named", "args": {"name": "x"}, "protect": true}));
+    }
+    lab.operate("update").exits(1);
+    assert_has(&lab.operate("update --adopt").exits(1).stdout, &["protected"]);
+    assert_eq!(lab.writes(), ["create x"]);
+}
+
+#[test]
+fn a_replacement_or_a_recreate_sees_beforehand_that_the_new_place_is_taken() {
+    let mut lab = Lab::new("");
+    lab.set("a", file("old"));
+    lab.deploy();
+    lab.set("a", file("new"));
+    let id = lab.plan("--adopt")["id"].as_str().unwrap().to_owned();
+    lab.write("new", "theirs");
+    assert_has(lab.plan("")["steps"][0]["error"].as_str().unwrap(), &["already exists"]);
+    lab.operate("recreate a").exits(2);
+    assert_eq!(lab.operate(&format!("update --adopt --plan-id {id}")).exits(2).json()["code"], "stale_plan");
+    assert_eq!([lab.read("old"), lab.read("new")], ["ours", "theirs"]);
+}
+
+#[test]
+fn a_protected_file_is_not_taken_over_from_an_orphan_that_is_pruned() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "rig.file", "args": {"path": "x", "content": "kept", "protect": true}}));
+    lab.deploy();
+    lab.drop_instance("a");
+    lab.set("b", file("x"));
+    lab.operate("update --prune").exits(2);
+    assert_eq!(lab.read("x"), "kept");
+}

@@ -100,3 +100,16 @@ fn what_is_ignored_is_left_alone_by_edits_drift_moves_and_force() {
     lab.operate("update --force").ok();
     assert_eq!(lab.read("x"), "the user's");
 }
+
+#[test]
+fn old_halves_do_not_wait_for_each_other_when_a_wire_turns_round() {
+    let mut lab = Lab::new("");
+    let card = |name: &str, on: &[&str]| json!({"type": "rig.named-first", "args": {"name": name}, "dependsOn": on});
+    lab.set("a", card("a1", &["b"]));
+    lab.set("b", card("b1", &[]));
+    lab.deploy();
+    lab.set("a", card("a2", &[]));
+    lab.set("b", card("b2", &["a"]));
+    lab.operate("update").ok();
+    assert_eq!(lab.writes(), ["create a2", "create b2", "delete a1", "delete b1"]);
+}

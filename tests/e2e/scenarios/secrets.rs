@@ -138,3 +138,39 @@ fn a_secret_saved_on_windows_is_the_clean_one_and_an_empty_one_is_refused() {
     lab.operate("update").ok();
     assert_has(&lab.run("logs p nowhere").exits(2).stderr, &["no instance `nowhere`"]);
 }
+
+/// A command for each name, whose scripts are `scripts` and see `$NAME` and `$TOKEN`.
+fn with_token(scripts: &str) -> Lab {
+    let mut lab = Lab::new("");
+    let env = r#"{NAME: "${{ each.key }}", TOKEN: "${{ secrets.token }}"}"#;
+    let resource =
+        format!(r#"{{type: command.local, forEach: "${{{{ args.names }}}}", with: {{env: {env}, {scripts}}}}}"#);
+    let component =
+        format!("{{args: {{names: {{type: array}}}}, secrets: {{token: {{}}}}, resources: {{it: {resource}}}}}");
+    lab.write("library/my/module.yaml", format!("version: 1\ncomponents:\n  my.things: {component}\n"));
+    lab.set("a", json!({"type": "my.things", "args": {"names": ["x", "y"]}}));
+    lab.run_with_input("secret set p a token", "first").ok();
+    lab.deploy();
+    lab
+}
+
+#[test]
+fn a_dropped_resource_gets_a_credential_that_was_rotated_after_it_was_dropped() {
+    for finish in ["update", "destroy a"] {
+        let mut lab = with_token(r#"create: 'touch $NAME', update: 'true', delete: '[ $TOKEN = second ] && rm $NAME'"#);
+        lab.set("a", json!({"args": {"names": ["x"]}}));
+        lab.operate("update").exits(1);
+        lab.run_with_input("secret set p a token", "second").ok();
+        lab.operate(finish).ok();
+        assert!(!lab.exists("y"));
+    }
+}
+
+#[test]
+fn an_object_that_a_secret_names_is_not_lost_when_the_secret_changes() {
+    let lab =
+        with_token("create: 'touch $NAME$TOKEN', read: 'test -e $NAME$TOKEN || exit 3', delete: 'rm $NAME$TOKEN'");
+    lab.run_with_input("secret set p a token", "second").ok();
+    lab.operate("update").ok();
+    assert_eq!(["xfirst", "xsecond"].map(|name| lab.exists(name)), [false, true]);
+}

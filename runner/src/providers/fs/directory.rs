@@ -11,7 +11,7 @@ use wirebay_library::{Map, ResourceType};
 
 use super::place::{self, Kind, Place};
 use crate::{
-    Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
     providers::{
         compare, object,
         settings::{Check, Settings, optional, required},
@@ -75,7 +75,14 @@ impl Provider for Directory {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        let look = |place: &Place| Ok(place.look(Kind::Directory)?.map(|metadata| (metadata, place.owner())));
+        // A folder is made before it is marked, so an empty one with no mark may be ours after a kill.
+        let owner = |place: &Place| match place.owner() {
+            Owner::Bare if std::fs::read_dir(&place.path).is_ok_and(|mut entries| entries.next().is_none()) => {
+                Owner::Unmarked
+            }
+            owner => owner,
+        };
+        let look = move |place: &Place| Ok(place.look(Kind::Directory)?.map(|metadata| (metadata, owner(place))));
         let Some((metadata, owner)) = place::at(cx, settings, "read the directory", look).await? else {
             return Ok(Observation::Gone);
         };

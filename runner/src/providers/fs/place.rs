@@ -111,6 +111,7 @@ impl Place {
         match rustix::fs::lgetxattr(&self.path, MARK, &mut mark[..]) {
             Ok(length) if mark.get(..length) == Some(self.mark.as_bytes()) => Owner::Us,
             Ok(_) | Err(rustix::io::Errno::RANGE) => Owner::Another,
+            Err(rustix::io::Errno::NODATA) => Owner::Bare,
             Err(_) => Owner::Unmarked,
         }
     }
