@@ -116,7 +116,7 @@ pub enum Observation {
         /// Takes the place of the recorded object. A later read must still report the same drift from it.
         object: Object,
         owner: Owner,
-        /// How reality (`after`) differs from what was applied (`before`). Empty without a record.
+        /// How reality (`after`) differs from what was applied, or with no record from the settings (`before`).
         drift: Vec<Change>,
     },
     /// The provider's clear word that there is no such object.

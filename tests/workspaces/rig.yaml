@@ -186,3 +186,18 @@ components:
       mode: {type: string, default: "0644"}
     resources:
       file: {type: fs.file, with: *file, ignoreChanges: [content]}
+
+  rig.marked:
+    description: The file world/NAME, which holds the mark that it was made with and cannot be updated.
+    args:
+      name: {type: string}
+    resources:
+      object:
+        type: command.local
+        with:
+          env:
+            NAME: ${{ args.name }}
+            MARK: ${{ self.mark }}
+          create: echo "create $NAME" >> trace.log; mkdir -p world; echo "$MARK" | tee "world/$NAME"
+          read: cat "world/$NAME" 2>/dev/null || exit 3
+          delete: echo "delete $NAME" >> trace.log; rm "world/$NAME"

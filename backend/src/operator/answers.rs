@@ -4,15 +4,44 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use indexmap::IndexMap;
 use serde_json::json;
-use wirebay_library::{Key, Map, SecretOrigin, Value};
+use wirebay_library::{Key, Map, SecretOrigin, Value, nearest};
 
 use super::{ProjectOperator, situation::Situation};
 use crate::{
     Error, ErrorCode,
     backends::secret::SecretChanges,
-    planner::{Given, missing_args, with_args},
+    planner::{Declared, Given, missing_args, with_args},
     wire::{OperationRequest, OperationType},
 };
+
+/// An answer to what could never be asked is a slip, and a default would silently take its place.
+fn require_askable(declared: &Declared, request: &OperationRequest) -> Result<(), Error> {
+    let refused = |message| Err(Error::new(ErrorCode::Refused, message));
+    for (key, answers) in &request.answers {
+        let Some(node) =
+            declared.nearest(&key.as_str().into()).filter(|it| it.key.as_str() == key || it.is_unexpanded())
+        else {
+            let hint = nearest(key, declared.graph.nodes.keys().map(Key::as_str));
+            return refused(format!("the answers name `{key}`, which the project does not have{hint}"));
+        };
+        let Some(component) = declared.library.components.get(&node.component).filter(|_| node.key.as_str() == key)
+        else {
+            continue;
+        };
+        let resources = component.definition.iter().flat_map(|it| it.resources()).map(|(name, _)| name);
+        let args = component.args.keys().map(|name| format!("args.{name}"));
+        let secrets = component.secrets.keys().map(|name| format!("secrets.{name}"));
+        let known: Vec<_> =
+            args.chain(secrets).chain(resources.flat_map(|it| [it.clone(), format!("adopt.{it}")])).collect();
+        if let Some(name) = answers.keys().find(|name| !known.iter().any(|it| name.split('[').next() == Some(it))) {
+            return refused(format!(
+                "{key} asks nothing called `{name}`{}",
+                nearest(name, known.iter().map(String::as_str))
+            ));
+        }
+    }
+    Ok(())
+}
 
 impl ProjectOperator {
     /// The situation as it will be once the answers are saved.
@@ -42,6 +71,7 @@ impl ProjectOperator {
             situation.blueprint = Ok(blueprint);
         }
         let declared = situation.moved().declared;
+        require_askable(&declared, request)?;
         let mut secrets = BTreeMap::clone(&secrets);
         for (_, origin) in declared.graph.nodes.values().flat_map(|node| declared.missing_secrets(node)) {
             let SecretOrigin::Instance { key, name, .. } = origin else { continue };

@@ -14,7 +14,7 @@ use crate::{
     ledger::Ledger,
     planner::{Given, PlanId, select},
     run::{Assignment, Deletes},
-    wire::{OperationRequest, OperationType, Plan},
+    wire::{OperationRequest, OperationType, Plan, ReasonKind},
 };
 
 /// A request that has been found sound, with all that it works on.
@@ -73,7 +73,9 @@ impl ProjectOperator {
 
     async fn review(&self, prepared: &Prepared, inputs: PlanId) -> Result<(Plan, Reviewed), Error> {
         let preview = prepared.assignment.clone().preview(&prepared.ledger, Mode::Preview).await?;
-        let id = inputs.with_deletes(&preview.deletes);
+        let reasons = preview.steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
+        let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
+        let id = inputs.with_findings(&(&preview.deletes, drift));
         let reviewed = Reviewed { inputs, id: id.clone(), deletes: Arc::new(preview.deletes) };
         *self.last_plan.lock() = Some(reviewed.clone());
         Ok((Plan { id, kind: prepared.assignment.request.kind, steps: preview.steps, notes: preview.notes }, reviewed))
@@ -101,16 +103,18 @@ impl ProjectOperator {
         let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
         let inputs = self.plan_id(prepared).await?;
         if !inputs.begins(id) {
-            return Err(stale("it was made for another request, or what its units are made from has changed"));
+            return Err(stale(
+                "its keys or options were others, or the blueprint, a module, a secret or state has changed since",
+            ));
         }
-        let reviewed = match last.filter(|last| last.id == *id) {
+        let reviewed = match last.filter(|last| last.id == *id && !request.options.refresh) {
             Some(last) => last,
             None => self.review(prepared, inputs).await?.1,
         };
         if reviewed.id == *id {
             Ok(Some(reviewed.deletes))
         } else {
-            Err(stale("it would now delete, replace or take over other things"))
+            Err(stale("what exists outside has changed since it was made"))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A plan's id: a keyed digest of the request and of what its units are made from, then one of what it deletes.
+//! A plan's id: a keyed digest of the request and of what its units are made from, then one of what it found.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -57,9 +57,9 @@ impl PlanId {
         id.starts_with(&self.0)
     }
 
-    /// The whole id. Reality can change what a plan deletes while all that its units are made from stays the same.
-    pub(crate) fn with_deletes(&self, deletes: &impl Serialize) -> String {
-        format!("{}{}", self.0, &Hasher::default().bytes(json(deletes)).finish().as_str()[..8])
+    /// The whole id. Reality can change what a plan repairs, adopts or deletes while all that its units are made from stays the same.
+    pub(crate) fn with_findings(&self, findings: &impl Serialize) -> String {
+        format!("{}{}", self.0, &Hasher::default().bytes(json(findings)).finish().as_str()[..8])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use wirebay_library::{Digest, Hasher, Key, MovedFrom, NodeKind, Problem, ProblemKind, SecretOrigin, nearest};
+use wirebay_library::{Digest, Hasher, Key, MovedFrom, Problem, ProblemKind, SecretOrigin, nearest};
 
 use super::{Declared, Order, Standing};
 use crate::{
@@ -227,7 +227,7 @@ impl Selector<'_> {
         close_over(&mut keys, upstream, |_, _| {});
         self.check_problems(&keys, destroyed)?;
         let taken = || graph.nodes.values().filter(|node| keys.contains(&node.key));
-        let unexpanded = taken().filter(|node| matches!(node.kind, NodeKind::Unexpanded));
+        let unexpanded = taken().filter(|node| node.is_unexpanded());
         self.selection.unexpanded = unexpanded.map(|node| node.key.clone()).collect();
         let mut behind = BTreeSet::from_iter(self.selection.unexpanded.iter().cloned());
         if !behind.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, sync::Arc};
 
-use wirebay_library::{Key, Node, NodeKind, Problem, ProblemKind, SecretOrigin, Value};
+use wirebay_library::{Key, Node, Problem, ProblemKind, SecretOrigin, Value};
 use wirebay_runner::{SecretHome, UnitRecord};
 
 use super::Declared;
@@ -34,7 +34,7 @@ impl Declared {
             let broken = self.fault.as_ref().is_some_and(|fault| fault.code != ErrorCode::NotFound);
             return if broken { Standing::Unaccounted } else { Standing::Orphan };
         };
-        if matches!(node.kind, NodeKind::Unexpanded) {
+        if node.is_unexpanded() {
             return Standing::Unaccounted;
         }
         let is_it = node.key == *key;

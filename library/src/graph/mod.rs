@@ -85,6 +85,10 @@ pub enum SecretOrigin {
 }
 
 impl Node {
+    pub fn is_unexpanded(&self) -> bool {
+        matches!(self.kind, NodeKind::Unexpanded)
+    }
+
     pub fn unit(&self) -> Option<&Unit> {
         if let NodeKind::Unit(unit) = &self.kind { Some(unit) } else { None }
     }

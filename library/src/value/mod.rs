@@ -91,11 +91,7 @@ impl Value {
 
     /// A copy with no secrecy anywhere in it.
     pub fn revealed(&self) -> Value {
-        match self.exposed() {
-            Value::List(items) => items.iter().map(Value::revealed).collect(),
-            Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), value.revealed())).collect(),
-            value => value.clone(),
-        }
+        self.exposed().with_children(Value::revealed)
     }
 
     /// This value, with each secret replaced by the known secret at the same place in `other`.
@@ -124,25 +120,38 @@ impl Value {
 
     /// This value, with each old secret that its secret parts [carry](Value::carries) swapped for the new one.
     pub fn with_swapped_secrets(&self, swaps: &[(Value, Value)]) -> Value {
-        let swapped = |value: &Value| value.with_swapped_secrets(swaps);
-        let inside = |part: &Value| swapped(&part.clone().secret_if(self.is_secret())).exposed().clone();
-        let part = |part: &Value| if self.is_secret() && !part.is_secret() { inside(part) } else { swapped(part) };
-        let new = match self.exposed() {
-            _ if swaps.is_empty() => return self.clone(),
-            Value::List(items) => items.iter().map(part).collect(),
-            Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), part(value))).collect(),
-            Value::String(text) if self.is_secret() => {
-                let carried = swaps.iter().filter(|(old, _)| self.carries(old));
-                let texts = carried.filter_map(|(old, new)| old.as_str().zip(new.as_str()));
-                let mut seen = std::collections::HashSet::new();
-                texts
-                    .filter(|(old, _)| seen.insert(*old))
-                    .fold(text.to_string(), |text, (old, new)| text.replace(old, new))
-                    .into()
-            }
-            other => other.clone(),
+        let swap = |text: &str| {
+            let (whole, mut seen) = (Value::from(text), std::collections::HashSet::new());
+            let carried = swaps
+                .iter()
+                .filter(|(old, _)| whole.carries(old))
+                .filter_map(|(old, new)| old.as_str().zip(new.as_str()));
+            carried
+                .filter(|(old, _)| seen.insert(*old))
+                .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
         };
-        new.secret_if(self.is_secret())
+        match self {
+            _ if swaps.is_empty() => self.clone(),
+            Value::Secret(_) => self.with_text(&swap),
+            _ => self.with_children(|child| child.with_swapped_secrets(swaps)),
+        }
+    }
+
+    /// This value with each of its strings changed. Secrecy is kept.
+    pub fn with_text(&self, change: &impl Fn(&str) -> String) -> Value {
+        match self {
+            Value::String(text) => change(text).into(),
+            Value::Secret(inner) => Value::secret(inner.with_text(change)),
+            _ => self.with_children(|child| child.with_text(change)),
+        }
+    }
+
+    fn with_children(&self, change: impl Fn(&Value) -> Value) -> Value {
+        match self {
+            Value::List(items) => items.iter().map(change).collect(),
+            Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), change(value))).collect(),
+            other => other.clone(),
+        }
     }
 
     pub fn as_str(&self) -> Option<&str> {

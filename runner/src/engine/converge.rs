@@ -88,7 +88,7 @@ impl Resource<'_> {
 
     /// Each turn either ends the matter, or changes the record so that the next turn knows more.
     async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
-        let wanted = course.desired.settings.clone();
+        let (wanted, mark) = (course.desired.settings.clone(), course.desired.mark.clone());
         if let Some(record) = self.record() {
             if record.spec.resource_type != course.desired.resource_type {
                 self.run.retire(&self.slot.name)?;
@@ -99,6 +99,7 @@ impl Resource<'_> {
         loop {
             let record = self.record();
             let standing = record.as_ref().filter(|record| !record.is_in_doubt());
+            course.desired.mark.clone_from(&mark);
             course.desired.settings = leaving_alone(&course.desired.ignored, &wanted, standing);
             course.desired.identity = self.identity(&course.desired);
             let results = match standing {
@@ -114,7 +115,7 @@ impl Resource<'_> {
     fn identity(&self, spec: &Spec) -> Option<Identity> {
         let of = |settings: &Map| {
             let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
-            exclusive.or_else(|| Some((self.provider.likeness(settings)?, false)))
+            exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
         };
         let (text, exclusive) = of(&spec.settings)?;
         // It is plain only if it can be had without the secrets.
@@ -190,6 +191,23 @@ impl Resource<'_> {
         Ok(diff)
     }
 
+    /// An object that could take a new mark only by being replaced keeps the one that it has.
+    async fn diff_keeping_mark(&self, record: &ResourceRecord, course: &mut Course) -> Result<Diff, Stop> {
+        let replaces = |diff: &Diff| matches!(diff.effect, Effect::Replace { .. });
+        let diff = self.diff_from(record, course).await?;
+        if !replaces(&diff) || record.spec.mark == course.desired.mark {
+            return Ok(diff);
+        }
+        let (wanted, mark) = (course.desired.clone(), record.spec.mark.clone());
+        course.desired = Spec { settings: remarked(&wanted.settings, &wanted.mark, &mark), mark, ..wanted.clone() };
+        let unmoved = self.diff_from(record, course).await?;
+        if replaces(&unmoved) {
+            course.desired = wanted;
+            return Ok(diff);
+        }
+        Ok(unmoved)
+    }
+
     fn prior<'r>(&self, record: &'r ResourceRecord, drift: &'r [Change], course: &'r Course) -> Option<Prior<'r>> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
         let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
@@ -198,7 +216,7 @@ impl Resource<'_> {
     }
 
     async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
-        let diff = self.diff_from(record, course).await?;
+        let diff = self.diff_keeping_mark(record, course).await?;
         let outside = self.provider.nature() != Nature::Recorded;
         if diff.effect != Effect::Keep && outside && self.run.mode == Mode::Apply && !course.looked {
             course.looked = true;
@@ -208,7 +226,7 @@ impl Resource<'_> {
         if !matches!(diff.effect, Effect::Replace { .. }) {
             self.claim(&course.desired).await?;
         }
-        if course.action != Some(Action::Replace) {
+        if course.action != Some(Action::Replace) && !course.step.adopted {
             course.step.changes = diff.changes;
         }
         match diff.effect {
@@ -319,6 +337,12 @@ impl Resource<'_> {
             }
         }
     }
+}
+
+/// The settings with another mark wherever they hold `from`.
+fn remarked(settings: &Map, from: &str, to: &str) -> Map {
+    let remark = |value: &Value| value.with_text(&|text| text.replace(from, to));
+    settings.iter().map(|(name, value)| (name.clone(), remark(value))).collect()
 }
 
 /// The drift that `ignoreChanges` does not cover.

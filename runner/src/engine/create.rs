@@ -1,9 +1,12 @@
 //! The way to a first create: what is already there is not touched unless it is ours, or someone says so.
 
 use serde_json::json;
-use wirebay_library::{Map, ReplaceOrder, Schema, Value};
+use wirebay_library::{Change, Map, ReplaceOrder, Schema, Value};
 
-use super::{Resource, Stop, converge::Course};
+use super::{
+    Resource, Stop,
+    converge::{Course, watched},
+};
 use crate::{
     Action, Claim, Effect, Entry, Event, Mode, Nature, Object, Objection, Observation, Owner, Prompt, PromptKind, Spec,
 };
@@ -35,8 +38,13 @@ impl Resource<'_> {
         if may_look
             && !in_doubt
             && self.provider.nature() != Nature::Recorded
-            && let Observation::Found { object, owner, .. } = self.read(&course.desired, None).await?
+            && let Observation::Found { object, owner, drift } = self.read(&course.desired, None).await?
         {
+            let overwritten = watched(&course.desired.ignored, &drift).into_iter();
+            let overwritten =
+                overwritten.map(|Change { path, before, after }| Change { path, before: after, after: before });
+            course.step.changes.retain(|_| replacing);
+            course.step.changes.extend(overwritten);
             self.take_over(object, owner, claim, course).await?;
             return Ok(None);
         }
@@ -127,7 +135,7 @@ impl Resource<'_> {
                 format!(
                     "{subject} bears our mark and has no record, as after a lost state, in a fresh clone, or once retained"
                 ),
-                "`recover` (`--recover`) takes it back",
+                "`recover` (`--recover`) takes it back, with new keys and generated secrets; `state import` of a backup keeps those",
             ),
             (_, Owner::Another) => (
                 policy.adopt,
@@ -162,7 +170,9 @@ impl Resource<'_> {
             name: format!("adopt.{}", self.slot.name),
             kind: PromptKind::Confirm,
             message: format!("Take over {} of {}?", self.slot.name, self.run.key),
-            description: Some(format!("Found: {found}. It would be brought in line, and deleted by a destroy.")),
+            description: Some(format!(
+                "Found: {found}. It would be overwritten where it differs, and deleted by a destroy."
+            )),
             schema: Schema::new(json!({"type": "boolean"}))?,
             default: Some(false.into()),
             choices: Vec::new(),

@@ -92,3 +92,15 @@ fn a_second_rename_before_any_update_still_finds_the_records() {
     lab.set("c", json!({"movedFrom": "a"}));
     assert_eq!(lab.statuses(), ["c created"]);
 }
+
+#[test]
+fn a_marked_command_that_cannot_be_updated_moves_without_being_replaced() {
+    let mut lab = Lab::new("");
+    lab.set("a", json!({"type": "rig.marked", "args": {"name": "x"}}));
+    lab.deploy();
+    rename(&mut lab, "a", "b");
+    lab.operate("update").ok();
+    lab.operate("update --refresh --force").ok();
+    lab.operate("destroy b").ok();
+    assert_eq!(lab.writes(), ["delete x"]);
+}

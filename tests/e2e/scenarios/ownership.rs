@@ -55,7 +55,9 @@ fn two_resources_with_one_path_refuse_the_update() {
 
 #[test]
 fn adopting_what_another_record_holds_moves_that_record() {
-    for (instance, object) in [(file("x"), "x"), (json!({"type": "rig.named", "args": {"name": "x"}}), "world/x")] {
+    let command = |component| json!({"type": component, "args": {"name": "x"}});
+    for (instance, object) in [(file("x"), "x"), (command("rig.named"), "world/x"), (command("rig.marked"), "world/x")]
+    {
         for options in ["--adopt", "--adopt --prune"] {
             let mut lab = Lab::new("");
             lab.set("old", instance.clone());
@@ -199,4 +201,16 @@ fn a_protected_file_is_not_taken_over_from_an_orphan_that_is_pruned() {
     lab.set("b", file("x"));
     lab.operate("update --prune").exits(2);
     assert_eq!(lab.read("x"), "kept");
+}
+
+#[test]
+fn the_plan_of_an_adoption_shows_what_it_overwrites() {
+    let mut lab = Lab::new("");
+    lab.set("a", file("x"));
+    lab.write("x", "precious");
+    let changes = &lab.plan("--adopt")["steps"][0]["resources"][0]["changes"];
+    assert_eq!(changes[0], json!({"path": "content", "before": "precious", "after": "ours"}));
+
+    lab.write("answers.yaml", "a: {adopt.fiel: true}");
+    assert_has(&lab.operate("update --answers answers.yaml").exits(2).stdout, &["did you mean `adopt.file`"]);
 }

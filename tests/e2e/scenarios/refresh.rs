@@ -46,3 +46,11 @@ fn a_refresh_never_makes_an_edit_look_applied() {
     lab.operate("refresh").ok();
     assert_eq!(lab.outdated("a"), ["arg_changed"]);
 }
+
+#[test]
+fn a_reviewed_plan_that_reads_reality_does_not_repair_what_drifted_since() {
+    let lab = Lab::deployed("a");
+    let id = lab.plan("--refresh")["id"].as_str().unwrap().to_owned();
+    lab.write("world/a", "a fix by hand\n");
+    assert_eq!(lab.operate(&format!("update --refresh --plan-id {id}")).exits(2).json()["code"], "stale_plan");
+}

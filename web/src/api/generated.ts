@@ -1053,6 +1053,8 @@ export interface components {
         };
         ResourceStep: {
             action: components["schemas"]["Action"];
+            /** @description It takes over an object that is already there. */
+            adopted?: boolean;
             changes: components["schemas"]["Change"][];
             name: string;
             /** @description Why it is replaced or deferred, and whatever else a reviewer should know. */

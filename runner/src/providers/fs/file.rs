@@ -100,7 +100,13 @@ fn observe(place: &Place, settings: &Map, recorded: Option<Object>) -> io::Resul
     let (hash, shown) = summarise(fs::File::open(&place.path)?)?;
     let owner = place.owner();
     let Some(object) = recorded else {
-        return Ok(Observation::Found { object: described(settings, hash.into()), owner, drift: vec![] });
+        // What only its owner may read is taken for a secret.
+        let (wanted, private) = (settings.value("content"), metadata.permissions().mode() & 0o004 == 0);
+        let other = (settings.text("content").map(sha256).as_ref() != Some(&hash)).then(|| {
+            Change::of("content", wanted.clone(), Value::from(shown).secret_if(private || wanted.is_secret()))
+        });
+        let drift = other.into_iter().chain(super::mode_drift(settings, &metadata)).collect();
+        return Ok(Observation::Found { object: described(settings, hash.into()), owner, drift });
     };
     // The record, not the settings, says what was written: those may hold today's secrets.
     let edited = (object.results.text("sha256") != Some(&hash)).then(|| {
