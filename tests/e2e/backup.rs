@@ -118,3 +118,55 @@ async fn check_names_every_damaged_row_and_an_import_mends_them() {
     lab.run("state import good.json --replace").ok();
     lab.run("state check").ok();
 }
+
+#[test]
+fn two_projects_cannot_come_to_record_the_same_objects() {
+    let lab = Workspace::lab();
+    lab.run("update diamond --yes").ok();
+    lab.run("state export -o d.json").ok();
+    assert_has(&lab.run("state import d.json --as gem").ok().stdout, &["marks of diamond", "update gem --force"]);
+    let before = export(&lab);
+    for flags in ["", "--replace", "--as z"] {
+        let refusal = lab.run(&format!("state import d.json {flags}")).exits(2).stderr;
+        assert_has(&refusal, &["the project gem already records", "nothing was imported"]);
+    }
+    assert_eq!(export(&lab), before);
+    assert!(before.to_string().contains("/diamond/top/"));
+    fs::rename(lab.path("projects/diamond.yaml"), lab.path("projects/gem.yaml")).unwrap();
+    lab.run("update gem --force --yes").ok();
+    assert!(!export(&lab)["projects"]["gem"]["rows"].to_string().contains("/diamond/top/"));
+}
+
+#[tokio::test]
+async fn check_finds_objects_that_two_projects_record() {
+    let lab = deployed();
+    lab.run("update diamond --yes").ok();
+    let mut db = sqlx::SqliteConnection::connect(lab.path(".wirebay/state.db").to_str().unwrap()).await.unwrap();
+    let one_mark = "UPDATE records SET body = json_set(body, '$.spec.mark', 'one') WHERE kind = 'resource'";
+    sqlx::query(one_mark).execute(&mut db).await.unwrap();
+    db.close().await.unwrap();
+    for line in ["state check", "state check vault"] {
+        assert_has(&lab.run(line).exits(2).stdout, &["diamond already records the objects that vault has"]);
+    }
+}
+
+#[test]
+fn an_export_overwrites_only_another_export() {
+    let lab = deployed();
+    let blueprint = lab.read("projects/vault.yaml");
+    assert_has(&lab.run("state export -o projects/vault.yaml").exits(2).stderr, &["is not an export"]);
+    assert_eq!(lab.read("projects/vault.yaml"), blueprint);
+    lab.write("e.json", "");
+    lab.run("state export -o e.json").ok();
+    lab.run("state export -o e.json").ok();
+}
+
+#[test]
+fn a_replacing_import_names_what_is_no_longer_tracked() {
+    let lab = Workspace::lab();
+    lab.run("update diamond top --yes").ok();
+    lab.run("state export -o early.json").ok();
+    lab.run("update diamond left --yes").ok();
+    let said = lab.run("state import early.json --replace").ok().stdout;
+    assert_has(&said, &["diamond no longer tracks left.", "wirebay refresh diamond"]);
+}

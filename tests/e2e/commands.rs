@@ -231,3 +231,12 @@ fn a_users_text_does_not_drive_the_terminal() {
         assert!(printed.contains("gone") && !printed.contains(['\x1b', '\x07']), "{printed:?}");
     }
 }
+
+#[test]
+fn a_refresh_says_drifted_and_a_destroy_says_destroyed() {
+    let lab = Workspace::lab();
+    lab.run("update diamond --yes").ok();
+    lab.write("out/note.txt", "edited outside");
+    assert_has(&lab.run("refresh diamond").ok().stdout, &["note: drifted", "1 drifted"]);
+    assert_has(&lab.run("destroy diamond --all --yes").ok().stdout, &["top: destroyed", "7 destroyed"]);
+}

@@ -52,7 +52,7 @@ fn a_recipient_works_with_its_own_identity_until_it_is_removed() {
     assert_eq!(login(&lab)["login"]["password"], "another-value");
 
     let known = opened(&lab, &other)[1].clone().unwrap();
-    lab.run(&format!("recipients remove {key}")).ok();
+    assert_has(&lab.run(&format!("recipients remove {key}")).ok().stderr, &["change the secret values"]);
     assert_eq!(opened(&lab, &other), [None, None]);
     assert_ne!(opened(&lab, &identity(&lab))[1].clone().unwrap(), known);
     let own = listed[0].as_str().unwrap();
@@ -94,7 +94,7 @@ fn a_server_locks_and_unlocks_while_an_operation_goes_on() {
 
     assert_eq!(lab.run("identity lock --json").ok().json()["status"], "locked");
     watcher.until("the lock", |it| it.events("secrets").any(|event| event["locked"] == true));
-    assert_has(&lab.run("outputs vault db --show-secrets").exits(2).stderr, &["locked"]);
+    assert_has(&lab.run("outputs vault db --show-secrets").exits(2).stderr, &["locked", "wirebay identity unlock"]);
     lab.remove("faults/hold-top");
     assert_eq!(server.finished("diamond", &id)["status"], "succeeded");
     assert_has(&lab.run("outputs diamond top --show-secrets").exits(2).stderr, &["locked"]);
@@ -134,5 +134,6 @@ fn with_a_wrong_or_missing_identity_no_command_changes_anything() {
         }
         assert_eq!(files(), before);
     }
+    assert_has(&run_as(&lab, &missing, "plan vault").exits(2).stderr, &["age-keygen", "recipients add"]);
     assert!(!missing.exists() && !lab.exists("secrets/recipients.txt"));
 }

@@ -121,7 +121,13 @@ impl Client {
     }
 
     pub(super) async fn unlock(&self, mut refusal: Error) -> Result<(), Error> {
-        let Some(terminal) = Terminal::even_past_a_pipe() else { return Err(refusal) };
+        let Some(terminal) = Terminal::even_past_a_pipe() else {
+            if matches!(self, Client::Remote(_)) {
+                // The server's own advice names a variable that it reads only as it starts.
+                refusal.message = "the running server's identity is locked; run `wirebay identity unlock`".to_owned();
+            }
+            return Err(refusal);
+        };
         for attempt in 0..PASSPHRASE_TRIES {
             if attempt > 0 {
                 warn(&refusal.message);

@@ -8,7 +8,7 @@ use super::{
     Exit, Session,
     args::name,
     client::{Client, Route},
-    output::line,
+    output::{line, warn},
     prompt::Terminal,
     secret::read_value,
 };
@@ -118,6 +118,9 @@ impl Session<'_> {
             RecipientsCommand::List => (Method::GET, Route::new(["identity"])),
         };
         let Identity { recipients, .. } = self.client.call(method, route, &()).await?;
+        if matches!(command, RecipientsCommand::Remove { .. }) {
+            warn("that key still opens older versions in git and older exports, so change the secret values too");
+        }
         self.out.result(&recipients, || match recipients.is_empty() {
             true => "No recipients: everything is encrypted to the identity alone.".to_owned(),
             false => recipients.join("\n"),

@@ -14,7 +14,7 @@ use super::{
     output::{Output, block, count, duration, line, word},
     prompt::Muted,
 };
-use crate::wire::{InstanceState, Operation, OperationStatus, Outcome, Status};
+use crate::wire::{InstanceState, Operation, OperationStatus, OperationType, Outcome, Status};
 
 const LIVE_ROWS: usize = 10;
 
@@ -26,6 +26,7 @@ struct Running {
 
 pub(super) struct Progress<'a> {
     out: &'a Output,
+    kind: OperationType,
     outcomes: HashMap<Key, Option<Outcome>>,
     ended: usize,
     running: BTreeMap<Key, Running>,
@@ -48,7 +49,17 @@ impl<'a> Progress<'a> {
             ProgressBar::with_draw_target(Some(operation.units.len() as u64), target).with_style(look)
         });
         let since = Instant::now();
-        Progress { out, outcomes, ended: 0, running: BTreeMap::new(), lines: String::new(), since, live, muted: None }
+        Progress {
+            out,
+            kind: operation.kind,
+            outcomes,
+            ended: 0,
+            running: BTreeMap::new(),
+            lines: String::new(),
+            since,
+            live,
+            muted: None,
+        }
     }
 
     pub(super) fn note(&mut self, text: &str) {
@@ -87,7 +98,7 @@ impl<'a> Progress<'a> {
             return;
         }
         let took = running.map(|running| format!(" ({})", duration(running.since.elapsed().as_secs_f64())));
-        let outcome = outcome_colour(outcome).apply_to(word(outcome));
+        let outcome = outcome_colour(outcome).apply_to(outcome_word(self.kind, outcome));
         _ = writeln!(self.lines, "{}: {outcome}{}", line(key), style(took.unwrap_or_default()).dim());
     }
 
@@ -143,6 +154,14 @@ impl<'a> Progress<'a> {
     }
 }
 
+fn outcome_word(kind: OperationType, outcome: Outcome) -> String {
+    match (kind, outcome) {
+        (OperationType::Destroy, Outcome::Changed) => "destroyed".to_owned(),
+        (OperationType::Refresh, Outcome::Changed) => "drifted".to_owned(),
+        _ => word(outcome),
+    }
+}
+
 fn outcome_colour(outcome: Outcome) -> Style {
     match outcome {
         Outcome::Changed => Style::new().green(),
@@ -169,7 +188,7 @@ pub(super) fn tally(operation: &Operation) -> String {
         .into_iter()
         .map(|outcome| (operation.units.values().filter(|run| run.outcome == Some(outcome)).count(), outcome))
         .filter(|(units, _)| *units > 0)
-        .map(|(units, outcome)| format!("{units} {}", word(outcome)))
+        .map(|(units, outcome)| format!("{units} {}", outcome_word(operation.kind, outcome)))
         .collect();
     if parts.is_empty() { count(operation.units.len(), "unit") } else { parts.join(", ") }
 }

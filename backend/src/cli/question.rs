@@ -31,10 +31,25 @@ pub(super) async fn ask(terminal: &Terminal, question: Question) -> Option<Value
         };
         let typed = typed.inspect_err(|error| warn(&error.message)).ok()??;
         match read(&prompt, &typed) {
-            Ok(value) => return Some(value),
+            Ok(value) => {
+                to_stderr(&echo(&prompt, &value));
+                return Some(value);
+            }
             Err(reason) => warn(&reason),
         }
     }
+}
+
+/// What was chosen, since a number may be a choice or a place in the list.
+fn echo(prompt: &Prompt, answer: &Value) -> String {
+    let chosen = match (prompt.kind, answer) {
+        (PromptKind::Select, one) => vec![one],
+        (PromptKind::Multiselect, Value::List(many)) => many.iter().collect(),
+        _ => return String::new(),
+    };
+    let choices = prompt.choices.iter().filter(|choice| chosen.contains(&&choice.value));
+    let labels: Vec<_> = choices.map(|choice| line(&choice.label)).collect();
+    format!("  Chose {}.\n", if labels.is_empty() { "none".to_owned() } else { labels.join(", ") })
 }
 
 fn hint(prompt: &Prompt) -> &'static str {
@@ -79,11 +94,11 @@ fn read(prompt: &Prompt, typed: &str) -> Result<Value, String> {
     }
 }
 
-/// By its number in the list, or else by its label.
+/// By its label, or else by its number in the list.
 fn choose(choices: &[Choice], typed: &str) -> Result<Value, String> {
     let typed = typed.trim();
     let numbered = typed.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?));
-    let chosen = numbered.or_else(|| choices.iter().find(|choice| choice.label == typed));
+    let chosen = choices.iter().find(|choice| choice.label == typed).or(numbered);
     chosen.map(|choice| choice.value.clone()).ok_or_else(|| format!("give a number from 1 to {}", choices.len()))
 }
 
@@ -109,6 +124,15 @@ mod tests {
         assert_eq!(answer("select", json!({}), "2"), Ok(json!("us")));
         assert_eq!(answer("multiselect", json!({}), "America, 1"), Ok(json!(["us", "eu"])));
         assert_eq!(answer("multiselect", json!({}), ""), Ok(json!([])));
+    }
+
+    #[test]
+    fn a_choices_own_text_wins_over_a_number_and_is_echoed() {
+        let choices = [10, 2, 1].map(|it| json!({"value": it, "label": it.to_string()}));
+        let prompt = json!({"name": "args.x", "kind": "select", "message": "", "schema": {}, "choices": choices});
+        let prompt: Prompt = serde_json::from_value(prompt).unwrap();
+        let echoes = ["1", "10", "3"].map(|typed| echo(&prompt, &read(&prompt, typed).unwrap()));
+        assert_eq!(echoes, ["  Chose 1.\n", "  Chose 10.\n", "  Chose 1.\n"]);
     }
 
     #[test]

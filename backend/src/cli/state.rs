@@ -60,6 +60,20 @@ fn read_export(path: &Path) -> Result<Backup, Error> {
     serde_json::from_str(&text).map_err(broken)
 }
 
+/// A slip in the path must not cost a blueprint. An empty file, as `mktemp` makes, has nothing to lose.
+fn require_replaceable(path: &Path) -> Result<(), Error> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let bytes = std::fs::read(path).map_err(|cause| files::unavailable("read", path, cause))?;
+    let document: serde_json::Value = serde_json::from_str(&files::decode_text(&bytes)).unwrap_or_default();
+    if bytes.is_empty() || ["version", "owner", "projects"].iter().all(|field| document.get(field).is_some()) {
+        return Ok(());
+    }
+    let message = format!("{} exists and is not an export of state; name another file", path.display());
+    Err(Error::new(ErrorCode::Refused, message))
+}
+
 impl Session<'_> {
     pub(super) async fn state(&self, command: StateCommand) -> Result<Exit, Error> {
         match command {
@@ -94,6 +108,7 @@ impl Session<'_> {
             self.out.data(&text);
             return Ok(());
         };
+        require_replaceable(&path)?;
         files::write_atomic(&path, text.as_bytes(), Mode::Exactly(0o600))
             .map_err(|cause| files::unavailable("write", &path, cause))?;
         let names: Vec<_> = backup.projects.into_keys().collect();

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use wirebay_library::{Problem, ProblemKind, is_id};
 
-use super::OperatorManager;
+use super::{
+    OperatorManager,
+    overlap::{Marks, replacement_notes},
+};
 use crate::{
     Error, ErrorCode,
     backends::state::{Batch, Contents, History, Hold, RowId},
@@ -117,9 +120,14 @@ impl OperatorManager {
             Some(name) => self.project(name).await.map(|_| vec![name.to_owned()])?,
             None => self.services().state.projects().await?,
         };
+        let mut marks = self.marks_outside(&names).await?;
         let mut problems = Vec::new();
         for name in names {
             let snapshot = self.services().state.load(&name).await?;
+            problems.extend(marks.add(&name, &snapshot.rows).into_iter().map(|shared| {
+                let advice = "a destroy of either would delete them, so `wirebay forget` them in one";
+                Problem::error(ProblemKind::Record, format!("{shared}; {advice}"))
+            }));
             match self.data_key(&name, snapshot.data_key.as_deref()).await {
                 Ok(key) => problems.extend(files::blocking(move || Ok(faults(&name, &snapshot.rows, &key))).await?),
                 Err(error) if error.code == ErrorCode::Locked => return Err(error),
@@ -127,6 +135,15 @@ impl OperatorManager {
             }
         }
         Ok(problems)
+    }
+
+    /// The marks that every project but these records.
+    async fn marks_outside(&self, names: &[String]) -> Result<Marks, Error> {
+        let (state, mut marks) = (&self.services().state, Marks::default());
+        for other in state.projects().await?.iter().filter(|other| !names.contains(other)) {
+            marks.add(other, &state.load(other).await?.rows);
+        }
+        Ok(marks)
     }
 
     /// Where none is kept, one that opens nothing.
@@ -150,20 +167,32 @@ impl OperatorManager {
         for (source, project) in backup.projects {
             arrivals.push(self.admit(name.clone().unwrap_or_else(|| source.clone()), source, project).await?);
         }
-        let mut writes = Vec::new();
+        let (mut held, mut leaving) = (Vec::new(), Vec::new());
         for arrival in arrivals {
             let hold = self.operator(&arrival.name).hold().await?;
             if !replace {
                 self.require_vacant(&arrival.name).await?;
             }
             let former = self.hold_former(&arrival, &backup.owner).await?;
+            leaving.push(arrival.name.clone());
+            leaving.extend(former.is_some().then(|| arrival.source.clone()));
+            held.push((arrival, hold, former));
+        }
+        let mut marks = self.marks_outside(&leaving).await?;
+        let (mut writes, mut notes) = (Vec::new(), Vec::new());
+        for (arrival, hold, former) in held {
+            if let Some(shared) = marks.add(&arrival.name, &arrival.rows).first() {
+                return Err(invalid(format!("{shared}, and a destroy of either would delete them")));
+            }
+            let replaced = self.services().state.load(&arrival.name).await?.rows;
+            notes.extend(replacement_notes(&arrival.name, &replaced, &arrival.rows));
             // The export's key may be known to someone who has lost access since.
             let (key, rows) = super::access::renewed(&arrival.name, arrival.rows, arrival.key).await?;
             let data_key = self.services().secrets.wrap(&arrival.name, key.bytes()).await?;
             let records = Batch { data_key: Some(data_key), rows, history: None };
             writes.push((arrival.source, arrival.name, hold, former, Contents { records, history: arrival.history }));
         }
-        let mut imported = Imported { projects: Vec::new(), notes: Vec::new() };
+        let mut imported = Imported { projects: Vec::new(), notes };
         for (source, name, hold, former, contents) in writes {
             hold.replace(contents).await.map_err(|error| match imported.projects.as_slice() {
                 [] => error,
@@ -175,6 +204,10 @@ impl OperatorManager {
             }
             if source != name {
                 imported.notes.push(format!("Give the blueprint and the secrets file of {source} the name {name}."));
+                imported.notes.push(format!(
+                    "Its objects keep the ownership marks of {source} until their units next run: \
+                     `wirebay update {name} --force` runs them all."
+                ));
             }
             imported.projects.push(name);
         }

@@ -11,6 +11,7 @@ mod history;
 mod launch;
 mod live;
 mod manager;
+mod overlap;
 mod planning;
 mod questions;
 mod records;

@@ -151,7 +151,9 @@ impl IdentityFile {
     }
 
     pub(super) fn missing(&self, what: &str) -> Error {
-        let advice = "copy it there from the machine that has it, or name it in WIREBAY_SECRET_IDENTITY_FILE";
+        let advice = "if you have one, copy it there or name it in WIREBAY_SECRET_IDENTITY_FILE. If you are new here, \
+                      make your own there with `age-keygen -o`, and have a teammate run `wirebay recipients add` \
+                      with its public key";
         self.error(ErrorCode::Identity, format!("is missing, and {what} is encrypted; {advice}"))
     }
 
