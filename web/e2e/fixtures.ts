@@ -1,3 +1,5 @@
+import { existsSync, readFileSync } from "node:fs"
+import { extname } from "node:path"
 import AxeBuilder from "@axe-core/playwright"
 import { test as base, expect, type Locator, type Page } from "@playwright/test"
 import { Workspace } from "./workspace"
@@ -65,12 +67,28 @@ class Canvas {
   }
 }
 
+/** The file in `dist`, or for one that only the embedded page names, a forward to the one that took its place. */
+function asset(dist: string, url: string) {
+  const path = dist + new URL(url).pathname
+  if (existsSync(path)) return { path }
+  const named = [...readFileSync(`${dist}/index.html`, "utf8").matchAll(/"(\/assets\/index-[^"]+)"/g)]
+  const entry = named.map(([, name]) => name).find((name) => extname(name ?? "") === extname(path))
+  if (extname(path) === ".css") return { path: dist + entry }
+  return { contentType: "text/javascript", body: path.includes("/index-") ? `import "${entry}"` : "" }
+}
+
 export const test = base.extend<{ workspace: Workspace; canvas: Canvas }>({
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
   async workspace({}, provide) {
     const workspace = new Workspace()
     await provide(workspace)
     await workspace.dispose()
+  },
+  async context({ context }, provide) {
+    // A build of the canvas can stand in for the one in the binary, which saves compiling Rust for each change.
+    const dist = process.env.CANVAS_DIST
+    if (dist) await context.route(/\/assets\//, (route) => route.fulfill(asset(dist, route.request().url())))
+    await provide(context)
   },
   async canvas({ page }, provide) {
     const faults: string[] = []
