@@ -3,6 +3,7 @@
 mod backup;
 mod bad_input;
 mod commands;
+mod drawing;
 mod frames;
 mod identity;
 mod requests;

@@ -28,6 +28,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_outputs))
         .routes(routes!(list_resources))
         .routes(routes!(forget_instance))
+        .merge(super::drawing::routes())
 }
 
 /// The fields of an Instance, written as in a blueprint. In a patch, null removes a field.

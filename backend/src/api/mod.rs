@@ -5,6 +5,7 @@ mod auth;
 mod canvas;
 mod custody;
 mod document;
+mod drawing;
 mod extract;
 mod instances;
 mod operations;

@@ -13,7 +13,7 @@ use std::{
 pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use moves::Moves;
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Definition, Digest, Key, Map, Value};
+use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Slot, UnitRecord};
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub(crate) struct Ledger {
     generated: BTreeMap<Key, Map>,
     definitions: HashMap<Digest, Arc<Definition>>,
     recreations: BTreeMap<Key, Recreation>,
+    /// The blueprint's instances as they were at their last update, so that an orphan can be put back.
+    instances: BTreeMap<Key, Arc<Instance>>,
     dirty: BTreeSet<Row>,
 }
 
@@ -34,6 +36,7 @@ enum Row {
     Generated(Key),
     Definition(Digest),
     Recreation(Key),
+    Instance(Key),
 }
 
 /// How far a unit has come in a recreate that has not finished.
@@ -144,7 +147,23 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn drop_unused_definitions(&mut self) {
+    pub(crate) fn instances(&self) -> impl Iterator<Item = (&Key, &Instance)> {
+        self.instances.iter().map(|(id, instance)| (id, &**instance))
+    }
+
+    pub(crate) fn keep_instance(&mut self, instance: &Instance) {
+        if self.instances.get(instance.id.as_str()).is_none_or(|kept| **kept != *instance) {
+            let id = Key::from(instance.id.as_str());
+            self.instances.insert(id.clone(), Arc::new(instance.clone()));
+            self.dirty.insert(Row::Instance(id));
+        }
+    }
+
+    /// Drops the definitions and instances that no record needs.
+    pub(crate) fn drop_unused(&mut self) {
+        let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
+        self.dirty
+            .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));
         let bases = self.units.values().flat_map(|record| record.head.applied.iter().chain(&record.head.attempted));
         let used: HashSet<_> = bases.map(|basis| &basis.definition).collect();
         self.dirty.extend(self.definitions.extract_if(|id, _| !used.contains(id)).map(|(id, _)| Row::Definition(id)));

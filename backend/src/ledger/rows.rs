@@ -21,6 +21,7 @@ impl Row {
             Row::Resource(key, slot) => ("resource", key.as_str(), slot.to_string()),
             Row::Generated(key) => ("generated", key.as_str(), String::new()),
             Row::Definition(id) => ("definition", "", id.to_string()),
+            Row::Instance(id) => ("instance", id.as_str(), String::new()),
             Row::Recreation(key) => ("recreation", key.as_str(), String::new()),
         };
         RowId { kind: kind.to_owned(), key: key.to_owned(), name }
@@ -59,6 +60,7 @@ impl Ledger {
                 record.resources.insert(Slot::try_from(id.name.clone())?, parse(json)?);
             }
             "generated" => drop(self.generated.insert(key, parse(json)?)),
+            "instance" => drop(self.instances.insert(key, parse(json)?)),
             "recreation" => drop(self.recreations.insert(key, parse(json)?)),
             "definition" => {
                 let definition: Arc<wirebay_library::Definition> = parse(json)?;
@@ -87,6 +89,7 @@ impl Ledger {
             Row::Resource(key, slot) => json(self.units.get(key).and_then(|record| record.resources.get(slot))),
             Row::Generated(key) => json(self.generated.get(key)),
             Row::Definition(id) => json(self.definitions.get(id)),
+            Row::Instance(id) => json(self.instances.get(id)),
             Row::Recreation(key) => json(self.recreations.get(key)),
         }
     }

@@ -5,6 +5,8 @@ mod answers;
 mod audience;
 mod backup;
 mod board;
+mod compose;
+mod drawing;
 mod edits;
 mod feed;
 mod history;

@@ -85,7 +85,7 @@ impl ProjectOperator {
                 ledger.replace(&key, None);
                 ledger.set_recreation(&key, None);
             }
-            ledger.drop_unused_definitions();
+            ledger.drop_unused();
             Ok(())
         })
         .await

@@ -142,6 +142,10 @@ impl Assignment {
 
     /// Notes in the ledger what has to be durable before the first write.
     pub(crate) fn prepare(&self, ledger: &mut Ledger) {
+        let ids: BTreeSet<_> = self.selection.update.keys.iter().filter_map(|key| key.lineage().last()).collect();
+        ids.into_iter()
+            .filter_map(|id| self.declared.blueprint.instances.get(id))
+            .for_each(|it| ledger.keep_instance(it));
         let Some((of, keys)) = &self.selection.recreation else { return };
         for key in keys {
             let stage = if ledger.is_deployed(key) { Stage::ToDestroy } else { Stage::ToCreate };
@@ -190,7 +194,7 @@ impl Run {
         for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             ledger.replace(&key, None);
         }
-        ledger.drop_unused_definitions();
+        ledger.drop_unused();
     }
 
     fn begin(&self, key: &Key, status: Status) {

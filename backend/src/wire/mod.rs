@@ -1,6 +1,7 @@
 //! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
 
 mod custody;
+mod drawing;
 mod operation;
 mod plan;
 mod state;
@@ -8,6 +9,7 @@ mod state;
 pub use custody::{
     Backup, BackupOperation, BackupProject, BackupRow, Identity, IdentityStatus, ImportRequest, Imported,
 };
+pub use drawing::{Composed, Composition, InstancePatches, Orphan};
 pub use operation::{
     LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRun,

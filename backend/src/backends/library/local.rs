@@ -8,8 +8,8 @@ use wirebay_library::{Library, ResourceType};
 
 use super::LibraryBackend;
 use crate::{
-    Error,
-    files::{self, Stamp},
+    Error, ErrorCode,
+    files::{self, Mode, Stamp},
     watching::{self, Target},
 };
 
@@ -42,6 +42,12 @@ impl LocalLibrary {
 }
 
 impl Origin {
+    /// New modules go into the first folder.
+    fn module_path(&self, name: &str) -> Result<PathBuf, Error> {
+        let folder = self.folders.first().ok_or_else(|| Error::new(ErrorCode::Invalid, "the library has no folder"))?;
+        Ok(folder.join(name).join("module.yaml"))
+    }
+
     fn load(&self, earlier: Option<Loaded>) -> Loaded {
         let earlier = match earlier {
             Some(loaded) if loaded.stamps.iter().all(|(path, stamp)| stamp.is_current(path)) => return loaded,
@@ -68,6 +74,31 @@ impl LibraryBackend for LocalLibrary {
         files::blocking(move || {
             let loaded = origin.load(slot.take());
             Ok(slot.insert(loaded).library.clone())
+        })
+        .await
+    }
+
+    async fn add_module(&self, name: &str, text: &str) -> Result<String, Error> {
+        let (path, text) = (self.origin.module_path(name)?, text.to_owned());
+        let file = path.strip_prefix(&self.origin.workspace).unwrap_or(&path).display().to_string();
+        files::blocking(move || {
+            let is_free = !path.with_extension("yml").exists();
+            match is_free.then(|| files::create_atomic(&path, text.as_bytes(), Mode::Keep)) {
+                Some(Ok(true)) => Ok(file),
+                Some(Err(error)) => Err(files::unavailable("write", &path, error)),
+                _ => Err(Error::new(ErrorCode::Invalid, format!("{file} is there already; choose another name"))),
+            }
+        })
+        .await
+    }
+
+    async fn remove_module(&self, name: &str) -> Result<(), Error> {
+        let path = self.origin.module_path(name)?;
+        files::blocking(move || {
+            files::remove(&path).map_err(|error| files::unavailable("remove", &path, error))?;
+            // A folder that holds anything else stays.
+            _ = std::fs::remove_dir(files::parent(&path));
+            Ok(())
         })
         .await
     }

@@ -11,7 +11,7 @@ use futures::stream::BoxStream;
 pub use local::LocalLibrary;
 use wirebay_library::{Blueprint, Graph, Library};
 
-use crate::Error;
+use crate::{Error, ErrorCode};
 
 #[async_trait]
 pub trait LibraryBackend: Send + Sync {
@@ -20,6 +20,16 @@ pub trait LibraryBackend: Send + Sync {
 
     /// Yields soon after the library may have changed.
     fn watch(&self) -> BoxStream<'static, ()>;
+
+    /// Adds a module under a name that is safe for a folder, and never overwrites one. Returns its file, as problems name it.
+    async fn add_module(&self, _name: &str, _text: &str) -> Result<String, Error> {
+        Err(Error::new(ErrorCode::Invalid, "this library cannot be written to"))
+    }
+
+    /// Takes back an `add_module`.
+    async fn remove_module(&self, _name: &str) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Evaluates a blueprint's instances into units.
     fn evaluate(&self, project: &str, blueprint: &Blueprint, library: &Library) -> Graph {

@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 pub use local::LocalProjects;
 use wirebay_library::{Blueprint, Digest, Instance};
 
+pub(crate) use self::yaml_edit::to_yaml;
 use crate::{Error, ErrorCode};
 
 /// Project names are spelled like ids.

@@ -13,10 +13,16 @@ mod text;
 mod tree;
 
 use indexmap::IndexMap;
-use wirebay_library::{Blueprint, Instance, ProblemKind, decode};
+use wirebay_library::{Blueprint, Instance, ProblemKind, Value, decode};
 
-use self::emit::Blocks;
+use self::emit::{Blocks, Emitter};
 use crate::{Error, ErrorCode};
+
+/// A new file that holds the map `value`.
+pub(crate) fn to_yaml(value: &Value) -> String {
+    let emitter = Emitter { step: 2, blocks: Blocks::Literal };
+    emit::members(value).map(|member| emitter.entry(member, 0) + "\n").collect()
+}
 
 /// Takes a file and what it parses as. Gives the same for a file that holds exactly `instances`.
 pub(super) fn rewrite(

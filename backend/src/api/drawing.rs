@@ -1,0 +1,74 @@
+//! Routes for an editor: pasted text, a composite's insides, orphans, and new composites.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State, http::StatusCode};
+use garde::Validate;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use wirebay_library::{Instance, Key};
+
+use super::{
+    App,
+    extract::{Name, Payload, Project},
+};
+use crate::{
+    Error, ErrorCode,
+    wire::{Composed, Composition, Orphan},
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(parse))
+        .routes(routes!(list_children))
+        .routes(routes!(list_orphans))
+        .routes(routes!(compose))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PastedText {
+    /// A blueprint, or what stands under its `instances`.
+    text: String,
+}
+
+/// Read instances from blueprint YAML, and save nothing
+#[utoipa::path(post, path = "/blueprints/parse", request_body = PastedText, responses(
+    (status = 200, description = "By id, with args read by their schemas.", body = IndexMap<String, Instance>),
+))]
+async fn parse(
+    State(app): State<App>,
+    Payload(pasted): Payload<PastedText>,
+) -> Result<Json<IndexMap<String, Instance>>, Error> {
+    app.manager.parse_instances(pasted.text).await.map(Json)
+}
+
+/// List the units below a composite
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/children", responses(
+    (status = 200, description = "By key, dependencies first. Their wires name units' keys.", body = IndexMap<String, Instance>),
+))]
+async fn list_children(Project(project): Project, Name(key): Name<1>) -> Result<Json<IndexMap<Key, Instance>>, Error> {
+    project.children(&key).await.map(Json)
+}
+
+/// List the orphans, each with the edit that restores it
+#[utoipa::path(get, path = "/projects/{project}/orphans", responses(
+    (status = 200, description = "By id.", body = BTreeMap<String, Orphan>),
+))]
+async fn list_orphans(Project(project): Project) -> Result<Json<BTreeMap<Key, Orphan>>, Error> {
+    project.orphans().await.map(Json)
+}
+
+/// Save instances as a composite in the library, and put one of those in their place
+#[utoipa::path(post, path = "/projects/{project}/components", request_body = Composition, responses(
+    (status = 201, description = "What is deployed follows at the next update.", body = Composed),
+))]
+async fn compose(
+    Project(project): Project,
+    Payload(request): Payload<Composition>,
+) -> Result<(StatusCode, Json<Composed>), Error> {
+    request.validate().map_err(|report| Error::new(ErrorCode::Invalid, report.to_string()))?;
+    Ok((StatusCode::CREATED, Json(project.compose(request).await?)))
+}

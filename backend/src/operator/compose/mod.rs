@@ -1,0 +1,60 @@
+//! Turning some of a blueprint's instances into a composite of the user's library, with nothing deployed lost.
+
+mod draft;
+
+use std::sync::Arc;
+
+use wirebay_library::{Problem, is_id, nearest};
+
+use super::ProjectOperator;
+use crate::{
+    Error, ErrorCode,
+    backends::project::to_yaml,
+    wire::{Composed, Composition},
+};
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorCode::Invalid, message)
+}
+
+impl ProjectOperator {
+    /// Writes the module, and puts one instance of it in the place of the others. Does both or neither.
+    pub async fn compose(&self, request: Composition) -> Result<Composed, Error> {
+        let situation = self.sync().await?;
+        let (blueprint, library) = (situation.blueprint.clone()?, &situation.library);
+        let Composition { instance_ids, component, id, .. } = &request;
+        if !component.split('.').all(is_id) || component.len() > 128 {
+            return Err(invalid(format!(
+                "`{component}` cannot name a type; use letters, digits, _ and -, as in my.site"
+            )));
+        }
+        if library.components.contains_key(component) {
+            return Err(invalid(format!("the library has a `{component}` already; choose another name")));
+        }
+        if !is_id(id) || self.live.lock().board.instance(id).is_some() {
+            return Err(invalid(format!("`{id}` is taken, or is no id; choose another of letters, digits, _ and -")));
+        }
+        if let Some(unknown) = instance_ids.iter().find(|id| !blueprint.instances.contains_key(*id)) {
+            let hint = nearest(unknown, blueprint.instances.keys().map(String::as_str));
+            return Err(invalid(format!("{} has no instance `{unknown}`{hint}", self.name)));
+        }
+        if !Arc::ptr_eq(&situation.moved().ledger, &situation.stored.ledger) {
+            return Err(invalid("a `movedFrom` has yet to take effect; update the project first".to_owned()));
+        }
+        let draft = draft::draft(&request, &blueprint, library).map_err(invalid)?;
+        let file = self.services.library.add_module(component, &to_yaml(&draft.module.into())).await?;
+        let placed = async {
+            let problems = self.services.library.load().await?.problems.clone();
+            let is_ours =
+                |problem: &Problem| problem.is_error() && problem.place.as_ref().is_some_and(|it| it.file == file);
+            if let Some(problem) = problems.into_iter().find(is_ours) {
+                return Err(invalid(format!("these instances do not make a sound component: {}", problem.message)));
+            }
+            self.edit_instances(draft.redo.clone()).await
+        };
+        match placed.await {
+            Ok(_) => Ok(Composed { file, redo: draft.redo, undo: draft.undo }),
+            Err(error) => self.services.library.remove_module(component).await.and(Err(error)),
+        }
+    }
+}
