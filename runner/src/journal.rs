@@ -135,7 +135,11 @@ impl UnitRecord {
                     formerly.clear();
                 }
                 let (applied, handed_on) = (self.head.attempted.take(), std::mem::take(&mut self.head.handed_on));
-                self.head = Head { applied, formerly, handed_on, outputs, show, files, ..Head::default() };
+                let unfinished = self.retired().find(|(_, old)| old.is_in_doubt()).map(|(slot, _)| {
+                    let error = format!("an old {} is in doubt until it has been deleted", slot.name);
+                    Unfinished { run: RunKind::Sweep, error: Some(error) }
+                });
+                self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..Head::default() };
             }
             Entry::Swept => {
                 if self.retired().next().is_some() {
@@ -178,7 +182,7 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         }
         (Some(phase), Event::Reworded(settings)) => (Spec { settings, ..same()? }, phase.clone()),
         (Some(phase), Event::Retired(retirement)) => (Spec { retirement: Some(retirement), ..same()? }, phase.clone()),
-        (None, Event::Taken(spec, object)) => (*spec, standing(object, true)),
+        (None, Event::Taken(spec, object)) => (Spec { adopted: true, ..*spec }, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {
             ((**to).clone(), Standing { object, drift, unverified: true })
         }

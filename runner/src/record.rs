@@ -143,6 +143,9 @@ pub struct Spec {
     pub resource_type: String,
     pub settings: Map,
     pub mark: String,
+    /// It was taken over and has not been written since, so it may still bear another mark.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
     /// The resources of its unit that must outlive it.

@@ -117,7 +117,8 @@ pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
     let head = &record.head;
     let mut reasons = Vec::new();
     let unfinished = head.unfinished.as_ref().map(|it| it.run).or(head.unread.as_ref().map(|_| RunKind::Refresh));
-    if let Some(run) = unfinished {
+    // A sweep that has yet to finish needs no update, only the next sweep.
+    if let Some(run) = unfinished.filter(|run| *run != RunKind::Sweep || record.retired().next().is_none()) {
         let run = match run {
             RunKind::Update | RunKind::Sweep => "update",
             RunKind::Destroy => "destroy",

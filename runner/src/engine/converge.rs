@@ -55,6 +55,7 @@ impl Run<'_> {
             ignored: definition.ignore_changes.clone(),
             replace_on: replace_on.collect::<Result<_, _>>()?,
             retirement: None,
+            adopted: false,
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));

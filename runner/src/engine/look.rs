@@ -101,7 +101,8 @@ impl Resource<'_> {
             }
         }
         let event = match observation? {
-            Observation::Found { owner: Owner::Another, .. } | Observation::Gone => Event::Gone,
+            Observation::Gone => Event::Gone,
+            Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => Event::Gone,
             Observation::Found { owner: Owner::Bare, .. } if record.object().is_none() => Event::Gone,
             Observation::Found { object, drift, .. } => {
                 let drift = watched(&record.spec.ignored, &drift);
