@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    time::Instant,
 };
 
 use serde_json::json;
@@ -136,4 +137,20 @@ fn with_a_wrong_or_missing_identity_no_command_changes_anything() {
     }
     assert_has(&run_as(&lab, &missing, "plan vault").exits(2).stderr, &["age-keygen", "recipients add"]);
     assert!(!missing.exists() && !lab.exists("secrets/recipients.txt"));
+}
+
+#[test]
+fn a_rotation_that_is_killed_at_any_point_loses_nothing() {
+    let lab = deployed();
+    let before = login(&lab);
+    let start = Instant::now();
+    lab.run("identity rotate").ok();
+    let whole = start.elapsed();
+    for tenth in 1..=10 {
+        let rotation = lab.start("identity rotate");
+        std::thread::sleep(whole * tenth / 10);
+        drop(rotation);
+        lab.run("plan vault --exit-code").ok();
+        assert_eq!(login(&lab), before);
+    }
 }

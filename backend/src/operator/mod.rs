@@ -120,3 +120,30 @@ impl ProjectOperator {
         task
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Settings, wire::Event};
+
+    #[tokio::test]
+    async fn a_watcher_that_falls_behind_gets_a_new_snapshot_and_goes_on_from_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let manager =
+            OperatorManager::new(Services::new(&Settings::from_variables(folder.path(), []).unwrap()).await.unwrap());
+        manager.create_project("p").await.unwrap();
+        let operator = manager.project("p").await.unwrap();
+        let mut frames = operator.watch().await.unwrap();
+        let send_frame = || {
+            let board = &operator.live.lock().board;
+            board.tell(Event::Library);
+            board.subscribe();
+        };
+        assert!(matches!(*frames.next().await.unwrap(), Frame::Snapshot { seq: 0, .. }));
+
+        (0..1000).for_each(|_| send_frame());
+        assert!(matches!(*frames.next().await.unwrap(), Frame::Snapshot { seq: 1000, .. }));
+        send_frame();
+        assert!(matches!(*frames.next().await.unwrap(), Frame::Events { seq: 1001, .. }));
+    }
+}

@@ -3,20 +3,25 @@
 use std::{path::Path, time::Duration};
 
 use parking_lot::Mutex;
-use wirebay_library::{Blueprint, Graph, Library, Value};
+use wirebay_library::{Blueprint, Graph, Library, Value, sealed};
 use wirebay_runner::{
     Action, Ask, Claim, End, Entry, Environment, Event, Identity, JournalError, Line, Policy, Progress, Prompt,
     ProviderError, Providers, Realm, Recipe, Task, UnitRecord,
 };
 
 use super::*;
-use crate::{ErrorCode, ledger::Ledger, planner::Declared};
+use crate::{
+    ErrorCode,
+    ledger::{DataKey, Ledger},
+    planner::Declared,
+};
 
 /// Makes a test of each case. `$open` gives a runner from an environment and how many units may run at once.
 macro_rules! runner_suite {
     ($name:ident, $open:expr) => {
         runner_suite!($name, $open;
             an_update_makes_its_intent_durable_before_it_writes
+            a_job_and_its_journal_can_travel_with_their_secrets_sealed
             a_preview_writes_nothing
             nothing_starts_if_the_journal_cannot_be_written
             the_same_task_joins_a_busy_unit_and_another_is_refused
@@ -156,4 +161,24 @@ async fn only_so_many_units_are_admitted(runner: &dyn RunnerBackend, _folder: &P
     assert!(tokio::time::timeout(Duration::ZERO, &mut second).await.is_err());
     drop(first);
     second.await;
+}
+
+async fn a_job_and_its_journal_can_travel_with_their_secrets_sealed(runner: &dyn RunnerBackend, folder: &Path) {
+    fn travelled<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+        sealed(Arc::new(DataKey::generate()), || {
+            let json = serde_json::to_string(value).unwrap();
+            assert!(!json.contains("hunter2"), "{json}");
+            serde_json::from_str(&json).unwrap()
+        })
+    }
+    let mut job = update(Mode::Apply);
+    let Task::Update { recipe, .. } = &mut job.task else { unreachable!() };
+    recipe.basis.args["text"] = Value::secret("hunter2");
+    let host = notebook(folder);
+    let report = runner.run(travelled(&job), host.clone(), Cancel::default()).await.unwrap();
+    assert_eq!(travelled(&report).end, End::Done);
+
+    let mut record = UnitRecord::default();
+    travelled(&*host.entries.lock()).into_iter().for_each(|entry| record.apply(entry).unwrap());
+    assert_eq!(record.head.outputs["token"], Value::secret("a:hunter2"));
 }

@@ -27,6 +27,7 @@ macro_rules! state_suite {
             history_is_paged_newest_first
             logs_are_read_by_offset_and_instance
             a_watcher_sees_commits_cancels_and_the_holder_go
+            replacing_leaves_nothing_of_what_was_there
             erasing_drops_all_of_one_project_and_its_revision_still_rises
         );
     };
@@ -242,4 +243,19 @@ pub(super) async fn erasing_drops_all_of_one_project_and_its_revision_still_rise
         assert_eq!(state.operations(project, 5, None).await.unwrap().operations.len(), count);
         assert_eq!(state.logs(project, "1", None, 0, 5).await.unwrap().len(), count);
     }
+}
+
+pub(super) async fn replacing_leaves_nothing_of_what_was_there(open: Open<'_>) {
+    let state = open();
+    let hold = state.hold("p").await.unwrap();
+    let ended = |id: &str| record(operation(id, OperationStatus::Succeeded)).history.unwrap();
+    hold.commit(Batch { data_key: Some("old".into()), history: Some(ended("1")), ..put("a", "1") }).await.unwrap();
+    let records = Batch { data_key: Some("new".into()), ..put("b", "2") };
+    hold.replace(Contents { records, history: vec![ended("2"), ended("3")] }).await.unwrap();
+
+    let snapshot = open().load("p").await.unwrap();
+    assert_eq!((snapshot.data_key.as_deref(), snapshot.rows), (Some("new"), [(id("b"), "2".to_owned())].into()));
+    assert!(snapshot.revision > 1);
+    let history = open().operations("p", 5, None).await.unwrap().operations;
+    assert_eq!(history.iter().map(|operation| operation.id.as_str()).collect::<Vec<_>>(), ["3", "2"]);
 }
