@@ -60,6 +60,9 @@ export const api = {
   instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", at({ project }))),
   editInstances: (project: string, body: Schemas["InstanceChanges"]) =>
     call(PATCH("/api/v1/projects/{project}/instances", { ...at({ project }), body })),
+  parse: (text: string) => call(POST("/api/v1/blueprints/parse", { body: { text } })),
+  saveComponent: (project: string, body: { instanceIds: string[]; type: string; title: string; id: string }) =>
+    call(POST("/api/v1/projects/{project}/components", { ...at({ project }), body })),
   secrets: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/secrets", at({ project, key }))),
   setSecrets: (project: string, key: string, body: Schemas["SecretChanges"]) =>

@@ -1,22 +1,24 @@
-import { Background, type Node, ReactFlow, type ReactFlowProps, useViewportStore } from "@xyflow/react"
+import { Background, type Node, ReactFlow, type ReactFlowProps, useReactFlow, useViewportStore } from "@xyflow/react"
 import { useEffect, useMemo } from "react"
-import { connect, refusals, remove } from "../model/wires"
+import { connect, refusals } from "../model/wires"
 import { clearBoard, useBoard, type WireEdge } from "../store/board"
 import { hint } from "../store/notices"
 import { type Project, useOpenProject } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
+import { type Desk, FIT } from "./desk"
 import { drawEdges, drawNodes, portAt } from "./drawing"
-import { useUndoKeys } from "./useUndoKeys"
+import { showPicker } from "./pickers"
 import { DrawnWire, WireLine } from "./Wire"
 import "./canvas.css"
 
 const nodeTypes = { card: Card }
 const edgeTypes = { wire: WireLine }
-const DELETE_KEYS = ["Delete", "Backspace"]
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
 const FAR_ZOOM = 0.3
-export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
+/** Up to this many cards, all are in the page, where Tab and the browser's search reach them. */
+const ALWAYS_DRAWN = 40
+const KEY_HELP = { "node.a11yDescription.default": "Press Enter to inspect this card, and ? for all keys." }
 
 /** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
 function followProject({ store }: Project): () => void {
@@ -47,13 +49,13 @@ function swallowClick() {
 }
 
 /** Turns gestures into edits. */
-function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
+function gestures({ project: { store, edit }, flow }: Desk): ReactFlowProps<Node, WireEdge> {
   const instances = () => store.getState().instances ?? new Map()
   const library = () => useWorkspace.getState().library
   return {
     onNodesChange(changes) {
       useBoard.setState(({ nodes }) => ({ nodes: changes.applyTo(nodes) }))
-      // The end of a drag, or an arrow key.
+      // The end of a drag.
       const moves = changes.getByType("position").flatMap(({ id, position, dragging }) => {
         if (dragging || !position || !instances().has(id)) return []
         return [[id, { position: { x: Math.round(position.x), y: Math.round(position.y) } }] as const]
@@ -62,18 +64,6 @@ function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
     },
     onEdgesChange: (changes) => useBoard.setState(({ edges }) => ({ edges: changes.applyTo(edges) })),
     onNodeClick: () => useBoard.setState({ child: undefined }),
-    async onBeforeDelete({ nodes, edges }) {
-      const ids = nodes.map((node) => node.id)
-      edit(
-        remove(
-          instances(),
-          ids,
-          edges.flatMap((edge) => edge.data?.wire ?? []),
-        ),
-      )
-      // The board follows the blueprint, so there is nothing for the library to remove.
-      return false
-    },
     onConnectStart(_, { nodeId, handleId }) {
       const start = portAt(nodeId ?? "", handleId)
       useBoard.setState({ wiring: start && { start, refusal: refusals(library(), instances(), start) } })
@@ -87,11 +77,16 @@ function gestures({ store, edit }: Project): ReactFlowProps<Node, WireEdge> {
       const [from, to] = [portAt(source, sourceHandle), portAt(target, targetHandle)]
       if (from && to) edit(connect(library(), instances(), from, to))
     },
-    onConnectEnd(_, { isValid, toHandle, fromHandle }) {
+    onConnectEnd(event, { isValid, toHandle, fromHandle }) {
       const moved = toHandle?.nodeId !== fromHandle?.nodeId || toHandle?.id !== fromHandle?.id
       const end = toHandle && moved && !isValid ? portAt(toHandle.nodeId, toHandle.id) : undefined
       const why = end && useBoard.getState().wiring?.refusal(end)
       if (why) hint(why)
+      const start = useBoard.getState().wiring?.start
+      const { clientX: x = 0, clientY: y = 0 } = ("changedTouches" in event ? event.changedTouches[0] : event) ?? {}
+      if (start && !toHandle && document.elementFromPoint(x, y)?.matches(".react-flow__pane")) {
+        showPicker({ kind: "palette", start, at: flow.screenToFlowPosition({ x, y }) })
+      }
       swallowClick()
       useBoard.setState({ wiring: undefined })
     },
@@ -103,8 +98,8 @@ export function Canvas() {
   const nodes = useBoard((board) => board.nodes)
   const edges = useBoard((board) => board.edges)
   const far = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM)
-  const handlers = useMemo(() => gestures(project), [project])
-  useUndoKeys(project)
+  const flow = useReactFlow()
+  const handlers = useMemo(() => gestures({ project, flow }), [project, flow])
   useEffect(() => followProject(project), [project])
   return (
     <ReactFlow
@@ -117,7 +112,9 @@ export function Canvas() {
       connectionLineComponent={DrawnWire}
       connectionRadius={28}
       connectOnClick={false}
-      deleteKeyCode={DELETE_KEYS}
+      deleteKeyCode={null}
+      onlyRenderVisibleElements={nodes.length > ALWAYS_DRAWN}
+      ariaLabelConfig={KEY_HELP}
       multiSelectionKeyCode={ADD_TO_SELECTION_KEYS}
       selectNodesOnDrag={false}
       zoomOnDoubleClick={false}

@@ -1,80 +1,54 @@
-import { useReactFlow } from "@xyflow/react"
-import { Command } from "cmdk"
-import { Search } from "lucide-react"
-import type { Component } from "../api/types"
-import { freeId } from "../model/blueprint"
-import { groupBy } from "../model/group"
-import { CARD_WIDTH, freeSpot } from "../model/layout"
-import { closeDialog, select, useBoard } from "../store/board"
-import { useOpenProject } from "../store/project"
+import type { Component, Position } from "../api/types"
+import { offeredPort, type Port } from "../model/wires"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
-import { Modal } from "../ui/Modal"
-import { cardHeight } from "./drawing"
-import "./palette.css"
+import { ALL_COMMANDS, spelled } from "./commands"
+import { type Desk, useDesk } from "./desk"
+import { add, instancesOf } from "./editing"
+import { type Choice, Picker } from "./Picker"
 
-/** Every word must be there. A match in the type or the title comes before one in the description. */
-function score(type: string, search: string, [title = "", ...rest]: string[] = []): number {
-  const words = search.toLowerCase().split(/\s+/)
-  const has = (...texts: string[]) => words.every((word) => texts.join(" ").toLowerCase().includes(word))
-  if ([type, title].some((name) => name.toLowerCase() === search.toLowerCase())) return 1
-  if (has(type, title)) return 0.7
-  return has(type, title, ...rest) ? 0.3 : 0
-}
+const commands = (desk: Desk): Choice[] =>
+  ALL_COMMANDS.flatMap(({ title, keys, icon: Icon, when, run }) => {
+    if (!Icon || when?.(desk) === false) return []
+    const aside = <kbd>{spelled(keys[0])}</kbd>
+    return { key: title, group: "Commands", icon: <Icon />, title, aside, pick: () => run(desk, {}) }
+  })
 
-export function Palette() {
-  const { store, edit } = useOpenProject()
-  const flow = useReactFlow()
-  const components = [...useLibrary().components.values()]
-  const groups = [...groupBy(components, (component) => component.category ?? "Other")]
-
-  function add(component: Component) {
-    const { instances, states } = store.getState()
-    const id = freeId(component.type, (taken) => instances?.has(taken) || states.has(taken))
-    const height = cardHeight(component)
-    const middle = flow.screenToFlowPosition({ x: innerWidth / 2, y: innerHeight / 2 })
-    const wanted = { x: Math.round(middle.x - CARD_WIDTH / 2), y: Math.round(middle.y - height / 2) }
-    const boxes = useBoard.getState().nodes.map((node) => ({ ...node, height: node.measured?.height ?? height }))
-    const { x, y } = freeSpot(wanted, height, boxes)
-    edit({ [id]: { type: component.type, position: { x, y: Math.round(y) } } })
-    select(id)
-    closeDialog()
-    if (y !== wanted.y) flow.setCenter(x + CARD_WIDTH / 2, y + height / 2, { zoom: flow.getZoom() })
+/** The components and the commands, or with `start` the components that can be wired to that port. */
+export function Palette({ start, at }: { start?: Port; at?: Position }) {
+  const desk = useDesk()
+  const library = useLibrary()
+  const choice = (component: Component): Choice => ({
+    key: component.type,
+    group: component.category ?? "Other",
+    icon: <ComponentIcon component={component} />,
+    title: component.title,
+    about: component.description,
+    code: component.type,
+    pick: () => add(desk, component, start, at),
+  })
+  const components = [...library.components.values()]
+  if (!start) {
+    return (
+      <Picker
+        title="Add a component"
+        placeholder="Search components and commands…"
+        empty="No component matches. Your own go in library/NAME/module.yaml."
+        choices={[...components.map(choice).sort((a, b) => a.group.localeCompare(b.group)), ...commands(desk)]}
+      />
+    )
   }
-
+  const verb = start.side === "outputs" ? "take" : "give"
+  const offers = components.flatMap((component) => {
+    const port = offeredPort(library, instancesOf(desk), start, component)
+    return port ? { ...choice(component), group: port.exact ? "Made for it" : "Also fit" } : []
+  })
   return (
-    <Modal title="Add a component" look="palette" onClose={closeDialog}>
-      <Command label="Search components" filter={score} loop>
-        <div className="palette-search">
-          <Search />
-          <Command.Input placeholder="Search components…" />
-          <kbd>Esc</kbd>
-        </div>
-        <Command.List label="Components">
-          <Command.Empty>No component matches. Your own go in library/NAME/module.yaml.</Command.Empty>
-          {groups
-            .sort(([a], [b]) => a.localeCompare(b))
-            .map(([category, members]) => (
-              <Command.Group key={category} heading={category}>
-                {members.map((component) => (
-                  <Command.Item
-                    key={component.type}
-                    value={component.type}
-                    keywords={[component.title, category, component.description ?? ""]}
-                    onSelect={() => add(component)}
-                  >
-                    <ComponentIcon component={component} />
-                    <div className="titles">
-                      <strong className="clip">{component.title}</strong>
-                      <span className="clip">{component.description}</span>
-                    </div>
-                    <code>{component.type}</code>
-                  </Command.Item>
-                ))}
-              </Command.Group>
-            ))}
-        </Command.List>
-      </Command>
-    </Modal>
+    <Picker
+      title="Add a wired component"
+      placeholder={`Components that ${verb} “${start.name}”…`}
+      empty={`No such component can ${verb} “${start.name}”.`}
+      choices={offers.sort((a, b) => b.group.localeCompare(a.group))}
+    />
   )
 }

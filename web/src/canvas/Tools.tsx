@@ -1,34 +1,83 @@
-import { useReactFlow } from "@xyflow/react"
-import { Maximize, Minus, Plus } from "lucide-react"
-import { useEffect } from "react"
-import { showDialog, useBoard } from "../store/board"
+import { type LucideIcon, Map as MapIcon, Minus, Plus } from "lucide-react"
+import { useState } from "react"
+import { selectedIds, useBoard } from "../store/board"
+import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
-import { FIT } from "./Canvas"
+import { type Command, ON_SELECTION, ON_VIEW, spelled } from "./commands"
+import { useDesk } from "./desk"
+import { Find } from "./Find"
+import { KeyList } from "./KeyList"
+import { Minimap } from "./Minimap"
+import { Palette } from "./Palette"
+import { showPicker, usePicker } from "./pickers"
+import { SaveComponent } from "./SaveComponent"
+import { useKeys } from "./useKeys"
+import { WirePicker } from "./WirePicker"
+import "./tools.css"
 
-export const openPalette = () => showDialog({ kind: "palette" })
+export const openPalette = () => showPicker({ kind: "palette" })
 
-function onKeyDown(event: KeyboardEvent) {
-  if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return
-  event.preventDefault()
-  if (!useBoard.getState().dialog) openPalette()
+function CommandButton({ command: { icon, title, keys, run } }: { command: Command & { icon: LucideIcon } }) {
+  const desk = useDesk()
+  return <IconButton icon={icon} label={title} title={`${title} (${spelled(keys[0])})`} onClick={() => run(desk, {})} />
+}
+
+function SelectionTools() {
+  const instances = useProject((project) => project.instances)
+  const selected = useBoard((board) => selectedIds(board).filter((id) => instances?.has(id)).length)
+  if (selected === 0) return null
+  const commands = Object.values(ON_SELECTION).filter((command) => selected > 1 || command !== ON_SELECTION.tidy)
+  return (
+    <div className="tools-selection floating" role="toolbar" aria-label="Selection" data-canvas-tools>
+      <span>{selected} selected</span>
+      {commands.map((command) => (
+        <CommandButton key={command.title} command={command} />
+      ))}
+    </div>
+  )
+}
+
+function Pickers() {
+  const picker = usePicker((state) => state.picker)
+  switch (picker?.kind) {
+    case "palette":
+      return <Palette start={picker.start} at={picker.at} />
+    case "wires":
+      return <WirePicker id={picker.id} />
+    case "component":
+      return <SaveComponent ids={picker.ids} />
+    case "find":
+      return <Find />
+    case "keys":
+      return <KeyList />
+    default:
+      return null
+  }
 }
 
 export function Tools() {
-  const flow = useReactFlow()
-  useEffect(() => {
-    addEventListener("keydown", onKeyDown)
-    return () => removeEventListener("keydown", onKeyDown)
-  }, [])
+  const desk = useDesk()
+  useKeys(desk)
+  const [mapShown, setMapShown] = useState<boolean>()
+  const large = useBoard((board) => board.nodes.length > 12)
+  const map = mapShown ?? large
   return (
     <>
-      <button type="button" className="button tools-add" onClick={openPalette}>
-        <Plus /> Add component <kbd>{navigator.userAgent.includes("Mac") ? "⌘" : "Ctrl"} K</kbd>
+      <button type="button" className="button tools-add" onClick={openPalette} data-canvas-tools>
+        <Plus /> Add component <kbd>{spelled("Mod+K")}</kbd>
       </button>
-      <div className="tools-zoom floating">
-        <IconButton icon={Minus} label="Zoom out" onClick={() => flow.zoomOut()} />
-        <IconButton icon={Plus} label="Zoom in" onClick={() => flow.zoomIn()} />
-        <IconButton icon={Maximize} label="Fit to the window" onClick={() => flow.fitView(FIT)} />
+      <SelectionTools />
+      {map && <Minimap />}
+      <div className="tools-zoom floating" data-canvas-tools>
+        <IconButton icon={Minus} label="Zoom out" onClick={() => desk.flow.zoomOut()} />
+        <IconButton icon={Plus} label="Zoom in" onClick={() => desk.flow.zoomIn()} />
+        <CommandButton command={ON_VIEW.fit} />
+        <IconButton icon={MapIcon} label="Show the minimap" aria-pressed={map} onClick={() => setMapShown(!map)} />
+        <CommandButton command={ON_SELECTION.tidy} />
+        <CommandButton command={ON_VIEW.find} />
+        <CommandButton command={ON_VIEW.keys} />
       </div>
+      <Pickers />
     </>
   )
 }

@@ -42,10 +42,14 @@ export function keepUnchanged(old: Instances, fresh: Instances): Instances {
   )
 }
 
-/** An id such as `certificate` or `certificate-2` for a new `tls.certificate`. */
-export function freeId(type: string, isTaken: (id: string) => boolean): string {
-  const stem = (type.split(".").at(-1) ?? "").replace(/[^\w-]/g, "-").slice(0, 56) || "instance"
+/** `wanted`, made fit for an id, with a number after it if it is taken. */
+export function freeName(wanted: string, isTaken: (id: string) => boolean): string {
+  const stem = wanted.replace(/[^\w-]/g, "-").slice(0, 56) || "instance"
   let id = stem
   for (let n = 2; isTaken(id); n++) id = `${stem}-${n}`
   return id
 }
+
+/** An id such as `certificate` or `certificate-2` for a new `tls.certificate`. */
+export const freeId = (type: string, isTaken: (id: string) => boolean) =>
+  freeName(type.split(".").at(-1) ?? "", isTaken)

@@ -3,7 +3,7 @@ import type { Position } from "../api/types"
 import { groupBy } from "./group"
 
 export const CARD_WIDTH = 240
-const COLUMN_GAP = 72
+export const COLUMN_GAP = 72
 const ROW_GAP = 24
 /** Dagre's time grows faster than the graph, and it recurses. Past this many cards and wires, plain columns do. */
 const DAGRE_LIMIT = 600
@@ -52,10 +52,10 @@ function columns(boxes: Box[], links: Link[]): Map<string, Position> {
 }
 
 /** The nearest spot at or below `wanted` where a card of this height covers no other. */
-export function freeSpot(wanted: Position, height: number, boxes: Box[]): Position {
+export function freeSpot(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
   const inTheWay = boxes
     .flatMap((box) =>
-      box.position && Math.abs(box.position.x - wanted.x) < CARD_WIDTH + ROW_GAP
+      box.position && wanted.x - box.position.x < CARD_WIDTH + ROW_GAP && box.position.x - wanted.x < width + ROW_GAP
         ? [{ top: box.position.y, height: box.height }]
         : [],
     )
@@ -84,4 +84,43 @@ export function layOut(boxes: Box[], wires: Link[]): Map<string, Position> {
     standing.push({ ...box, position })
   }
   return placed
+}
+
+export type Placed = Box & { position: Position }
+
+export function bounds(boxes: Placed[]) {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity]
+  for (const { position, height } of boxes) {
+    left = Math.min(left, position.x)
+    top = Math.min(top, position.y)
+    right = Math.max(right, position.x + CARD_WIDTH)
+    bottom = Math.max(bottom, position.y + height)
+  }
+  return { x: left, y: top, width: right - left, height: bottom - top }
+}
+
+/** Positions for a group that keeps its shape, with its corner at `corner` or as far below as it takes to cover no other. */
+export function settle(group: Box[], wires: Link[], corner: Position, others: Box[]): Map<string, Position> {
+  const laidOut = layOut(group, wires)
+  const placed = group.map((box) => ({ ...box, position: box.position ?? laidOut.get(box.id) ?? corner }))
+  const { x, y, width, height } = bounds(placed)
+  const spot = freeSpot(corner, height, others, width)
+  return new Map(
+    placed.map(({ id, position }) => [
+      id,
+      { x: Math.round(position.x - x + spot.x), y: Math.round(position.y - y + spot.y) },
+    ]),
+  )
+}
+
+/** The nearest box in a direction. One that lies off to the side counts as farther away. */
+export function neighbour(from: Position, direction: Position, boxes: Placed[]): Placed | undefined {
+  let [nearest, least]: [Placed | undefined, number] = [undefined, Infinity]
+  for (const box of boxes) {
+    const [dx, dy] = [box.position.x - from.x, box.position.y - from.y]
+    const ahead = dx * direction.x + dy * direction.y
+    const distance = ahead + 2 * Math.abs(dx * direction.y + dy * direction.x)
+    if (ahead > 0 && distance < least) [nearest, least] = [box, distance]
+  }
+  return nearest
 }

@@ -1,4 +1,4 @@
-import type { Instance, OutputRef } from "../api/types"
+import type { Component, Instance, OutputRef } from "../api/types"
 import type { Edit, Instances } from "./blueprint"
 import { groupBy } from "./group"
 import { type JsonObject, own } from "./json"
@@ -62,6 +62,22 @@ export function refusals(library: Library, instances: Instances, start: Port): (
       ? "These ports are already wired."
       : undefined
   }
+}
+
+/** The port of `component` that best fits a wire from `start`: one of the same entity comes before one that takes more. */
+export function offeredPort(library: Library, instances: Instances, start: Port, component: Component) {
+  const ports: Component["inputs" | "outputs"] | undefined = library.components.get(
+    instances.get(start.id)?.type ?? "",
+  )?.[start.side]
+  const near = own<{ entity: string; multiple: boolean }>(ports, start.name)
+  if (!near) return undefined
+  const side: Port["side"] = start.side === "outputs" ? "inputs" : "outputs"
+  const fitting = Object.entries(component[side]).flatMap(([name, far]) => {
+    const [output, input] = side === "inputs" ? [near, far] : [far, near]
+    if (!fits(library, output.entity, input.entity) || (output.multiple && !input.multiple)) return []
+    return { side, name, exact: far.entity === near.entity }
+  })
+  return fitting.find((port) => port.exact) ?? fitting[0]
 }
 
 /** A multiple input gains the wire; a single one gives up the wire that it had. */

@@ -1,7 +1,6 @@
 import { Plus, Workflow } from "lucide-react"
 import { useEffect, useState } from "react"
 import { Canvas } from "../canvas/Canvas"
-import { Palette } from "../canvas/Palette"
 import { openPalette, Tools } from "../canvas/Tools"
 import { Inspector } from "../inspector/Inspector"
 import { Actions } from "../operate/Actions"
@@ -20,8 +19,6 @@ import { Welcome } from "./Welcome"
 function Dialogs() {
   const dialog = useBoard((board) => board.dialog)
   switch (dialog?.kind) {
-    case "palette":
-      return <Palette />
     case "plan":
       return <PlanDialog request={dialog.request} />
     case "logs":

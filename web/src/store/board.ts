@@ -14,7 +14,7 @@ type Board = {
   child: string | undefined
   /** Set while a wire is being drawn. */
   wiring: { start: Port; refusal: (end: Port) => string | undefined } | undefined
-  dialog: { kind: "palette" | "logs" } | { kind: "plan"; request: OperationRequest } | undefined
+  dialog: { kind: "logs" } | { kind: "plan"; request: OperationRequest } | undefined
 }
 
 export const useBoard = create<Board>(() => ({
@@ -31,23 +31,34 @@ export const showDialog = (dialog: Board["dialog"]) => useBoard.setState({ dialo
 
 export const closeDialog = () => showDialog(undefined)
 
-/** The keys that the inspector and the operations are about. */
-export const useSelection = () =>
-  useBoard(
-    useShallow(({ nodes, child }) => {
-      const ids = nodes.filter((node) => node.selected).map((node) => node.id)
-      return ids.length === 1 && child?.startsWith(`${ids[0]}.`) ? [child] : ids
-    }),
-  )
+let picked = { of: [] as Node[], ids: [] as string[] }
 
-/** Selects one instance, or none. A child's key selects the card that holds it. */
-export function select(key: string | undefined) {
+/** The selected cards. Many ask on each frame of a drag, and the nodes are gone through once. */
+export function selectedIds({ nodes } = useBoard.getState()): string[] {
+  if (picked.of !== nodes) picked = { of: nodes, ids: nodes.filter((node) => node.selected).map((node) => node.id) }
+  return picked.ids
+}
+
+/** The keys that the inspector and the operations are about. */
+export function selection(board = useBoard.getState()): string[] {
+  const ids = selectedIds(board)
+  return ids.length === 1 && board.child?.startsWith(`${ids[0]}.`) ? [board.child] : ids
+}
+
+export const useSelection = () => useBoard(useShallow(selection))
+
+/** Selects these cards and nothing else. */
+export function selectCards(ids: string[], child?: string) {
+  const chosen = new Set(ids)
   useBoard.setState(({ nodes, edges }) => ({
-    child: key,
+    child,
     edges: edges.map((edge) => (edge.selected ? { ...edge, selected: false } : edge)),
     nodes: nodes.map((node) => {
-      const selected = `${key}.`.startsWith(`${node.id}.`) && key !== undefined
+      const selected = chosen.has(node.id)
       return selected === (node.selected ?? false) ? node : { ...node, selected }
     }),
   }))
 }
+
+/** Selects one instance, or none. A child's key selects the card that holds it. */
+export const select = (key: string | undefined) => selectCards(key?.split(".", 1) ?? [], key)

@@ -138,6 +138,13 @@ export function createProject(name: string) {
     store,
     edit,
     undo,
+    /** Takes in an edit that the server has made itself, with the edit that undoes it. */
+    madeElsewhere(inverse: Edit) {
+      redos.length = 0
+      undos.push(inverse)
+      offerUndo(undefined)
+      reload()
+    },
     redo: () => travel(redos, undos),
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,

@@ -1,0 +1,36 @@
+import { standing } from "../model/status"
+import { useProject } from "../store/project"
+import { useLibrary } from "../store/workspace"
+import { ComponentIcon } from "../ui/ComponentIcon"
+import { Status } from "../ui/Status"
+import { goToInstance, useDesk } from "./desk"
+import { type Choice, Picker } from "./Picker"
+
+export function Find() {
+  const desk = useDesk()
+  const { components } = useLibrary()
+  const instances = useProject((project) => project.instances)
+  const states = useProject((project) => project.states)
+  const choices = [...new Set([...(instances?.keys() ?? []), ...states.keys()])].map((key): Choice => {
+    const state = states.get(key)
+    const { name, type } = instances?.get(key) ?? state ?? {}
+    return {
+      key,
+      group: state?.parentKey ? "Children" : "Instances",
+      icon: <ComponentIcon component={components.get(type ?? "")} />,
+      title: name ?? key,
+      about: type,
+      code: key,
+      aside: <Status {...standing(state)} />,
+      pick: () => goToInstance(desk, key),
+    }
+  })
+  return (
+    <Picker
+      title="Find an instance"
+      placeholder="Find by name, id or type…"
+      empty="No instance matches."
+      choices={choices}
+    />
+  )
+}

@@ -1,0 +1,64 @@
+import { ArrowLeft, ArrowRight, Plus, Unplug } from "lucide-react"
+import { allWires, connect, type Port, refusals, remove, wireId } from "../model/wires"
+import { useProject } from "../store/project"
+import { useLibrary } from "../store/workspace"
+import { useDesk } from "./desk"
+import { type Choice, Picker } from "./Picker"
+import { showPicker } from "./pickers"
+
+/** Every wire that a card could gain, and every one that it could lose. */
+export function WirePicker({ id }: { id: string }) {
+  const { edit } = useDesk().project
+  const library = useLibrary()
+  const instances = useProject((project) => project.instances)
+  if (!instances) return null
+  const nameOf = (of: string) => instances.get(of)?.name ?? of
+  const portsOf = (of: string, side: Port["side"]): Port[] =>
+    Object.keys(library.components.get(instances.get(of)?.type ?? "")?.[side] ?? {}).map((name) => ({
+      id: of,
+      side,
+      name,
+    }))
+
+  function offers(start: Port): Choice[] {
+    if (!instances) return []
+    const out = start.side === "outputs"
+    const refusal = refusals(library, instances, start)
+    const group = `${out ? "Output" : "Input"} “${start.name}”`
+    const ends = [...instances.keys()].flatMap((other) => portsOf(other, out ? "inputs" : "outputs"))
+    const fitting = ends
+      .filter((end) => !refusal(end))
+      .map((end) => ({
+        key: JSON.stringify([start, end]),
+        group,
+        icon: out ? <ArrowRight /> : <ArrowLeft />,
+        title: `${out ? "To" : "From"} ${nameOf(end.id)}`,
+        code: `${end.id}.${end.name}`,
+        pick: () => edit(out ? connect(library, instances, start, end) : connect(library, instances, end, start)),
+      }))
+    const title = `${out ? "To" : "From"} a new component…`
+    return [
+      ...fitting,
+      { key: group, group, icon: <Plus />, title, pick: () => showPicker({ kind: "palette", start }) },
+    ]
+  }
+
+  const wired = allWires(instances)
+    .filter(({ source, target }) => source === id || target === id)
+    .map((wire) => ({
+      key: wireId(wire),
+      group: "Wired now",
+      icon: <Unplug />,
+      title: `Unwire ${nameOf(wire.source === id ? wire.target : wire.source)}`,
+      code: wire.via === "dependsOn" ? wire.via : `${wire.output} → ${wire.name}`,
+      pick: () => edit(remove(instances, [], [wire])),
+    }))
+  return (
+    <Picker
+      title="Wire or unwire"
+      placeholder={`Wire or unwire “${nameOf(id)}”…`}
+      empty="No port matches."
+      choices={[...[...portsOf(id, "inputs"), ...portsOf(id, "outputs")].flatMap(offers), ...wired]}
+    />
+  )
+}

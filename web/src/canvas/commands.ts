@@ -1,0 +1,201 @@
+import {
+  Cable,
+  ClipboardPaste,
+  Copy,
+  CopyPlus,
+  History,
+  Keyboard,
+  type LucideIcon,
+  Maximize,
+  Network,
+  PackagePlus,
+  Redo2,
+  Scissors,
+  Search,
+  SquareDashed,
+  Trash2,
+  Undo2,
+} from "lucide-react"
+import type { OperationType, Position } from "../api/types"
+import { OPERATIONS, review } from "../operate/operations"
+import { selectCards, selection, showDialog, useBoard } from "../store/board"
+import { back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
+import { chosen, copy, cut, duplicate, instancesOf, nudge, paste, removeSelected, tidy } from "./editing"
+import { showPicker } from "./pickers"
+
+/** Where the focus may be: on the canvas; there or in the inspector; anywhere but in a field; in a field too. */
+export type Reach = "canvas" | "inspector" | "page" | "fields"
+
+type Trigger = { direction?: Position | undefined; clipboard?: DataTransfer | null }
+
+export type Command = {
+  title: string
+  /** `Mod` is Ctrl, or ⌘ on a Mac. `Arrows` is any of the four. */
+  keys: string[]
+  /** The canvas, if it is not given. */
+  reach?: Reach
+  /** The browser turns the keys into this event, which brings the clipboard. */
+  event?: "copy" | "cut" | "paste"
+  /** A command with an icon is in the palette too. */
+  icon?: LucideIcon
+  when?: (desk: Desk) => boolean
+  run: (desk: Desk, trigger: Trigger) => unknown
+}
+
+const NOWHERE = { x: 0, y: 0 }
+const anyChosen = (desk: Desk) => chosen(desk).length > 0
+
+const operation = (type: OperationType, key: string): Command => ({
+  title: `Plan to ${type}`,
+  keys: [key],
+  reach: "page",
+  icon: OPERATIONS[type].icon,
+  when: ({ project }) => project.store.getState().operation?.status !== "running",
+  run: () => review(type, selection()),
+})
+
+export const ON_SELECTION = {
+  duplicate: { title: "Duplicate", keys: ["Mod+D"], reach: "page", icon: CopyPlus, when: anyChosen, run: duplicate },
+  copy: {
+    title: "Copy as YAML",
+    keys: ["Mod+C"],
+    reach: "page",
+    event: "copy",
+    icon: Copy,
+    when: anyChosen,
+    run: (desk, { clipboard }) => copy(desk, clipboard),
+  },
+  tidy: { title: "Lay out", keys: ["L"], reach: "page", icon: Network, run: tidy },
+  save: {
+    title: "Save as component",
+    keys: ["Mod+G"],
+    reach: "page",
+    icon: PackagePlus,
+    when: anyChosen,
+    run: (desk) => showPicker({ kind: "component", ids: chosen(desk).map(({ id }) => id) }),
+  },
+  remove: {
+    title: "Remove",
+    keys: ["Delete", "Backspace"],
+    reach: "page",
+    icon: Trash2,
+    when: () =>
+      !document.activeElement?.closest(".nokey:not(.modal)") &&
+      (selection().length > 0 || useBoard.getState().edges.some((edge) => edge.selected)),
+    run: removeSelected,
+  },
+} satisfies Record<string, Command>
+
+export const ON_VIEW = {
+  fit: { title: "Fit to the window", keys: ["F"], reach: "page", icon: Maximize, run: ({ flow }) => flow.fitView(FIT) },
+  find: {
+    title: "Find an instance",
+    keys: ["/", "Mod+F"],
+    reach: "page",
+    icon: Search,
+    run: () => showPicker({ kind: "find" }),
+  },
+  keys: { title: "List the keys", keys: ["?"], reach: "page", icon: Keyboard, run: () => showPicker({ kind: "keys" }) },
+} satisfies Record<string, Command>
+
+/** Every key of the canvas. This one table binds them, lists them and fills the palette. */
+export const COMMANDS: Record<string, Command[]> = {
+  "Get around": [
+    {
+      title: "Go to the next card",
+      keys: ["Arrows"],
+      run: (desk, { direction = NOWHERE }) => step(desk, direction, "alone"),
+    },
+    {
+      title: "Select the next card too",
+      keys: ["Shift+Arrows"],
+      run: (desk, { direction = NOWHERE }) => step(desk, direction, "as well"),
+    },
+    {
+      title: "Select all",
+      keys: ["Mod+A"],
+      icon: SquareDashed,
+      run: () => selectCards(useBoard.getState().nodes.map(({ id }) => id)),
+    },
+    {
+      title: "Go into the inspector",
+      keys: ["Enter"],
+      when: () => !document.activeElement?.closest("button, a, .react-flow__edge"),
+      run: enterInspector,
+    },
+    { title: "Back to the card, then deselect", keys: ["Escape"], reach: "inspector", run: back },
+    ON_VIEW.find,
+    { title: "Zoom in", keys: ["+", "="], reach: "page", run: ({ flow }) => flow.zoomIn() },
+    { title: "Zoom out", keys: ["-"], reach: "page", run: ({ flow }) => flow.zoomOut() },
+    ON_VIEW.fit,
+    ON_VIEW.keys,
+  ],
+  Draw: [
+    {
+      title: "Add a component, or run a command",
+      keys: ["Mod+K"],
+      reach: "fields",
+      run: () => showPicker({ kind: "palette" }),
+    },
+    {
+      title: "Wire or unwire the card",
+      keys: ["W"],
+      reach: "page",
+      icon: Cable,
+      when: (desk) => instancesOf(desk).has(currentCard() ?? ""),
+      run: () => showPicker({ kind: "wires", id: currentCard() ?? "" }),
+    },
+    {
+      title: "Move the selection",
+      keys: ["Alt+Arrows"],
+      when: anyChosen,
+      run: (desk, { direction = NOWHERE }) => nudge(desk, direction),
+    },
+    ON_SELECTION.tidy,
+    ON_SELECTION.save,
+  ],
+  Edit: [
+    ON_SELECTION.duplicate,
+    ON_SELECTION.copy,
+    {
+      title: "Cut",
+      keys: ["Mod+X"],
+      reach: "page",
+      event: "cut",
+      icon: Scissors,
+      when: anyChosen,
+      run: (desk, { clipboard }) => cut(desk, clipboard),
+    },
+    {
+      title: "Paste",
+      keys: ["Mod+V"],
+      reach: "page",
+      event: "paste",
+      icon: ClipboardPaste,
+      run: (desk, { clipboard }) => paste(desk, clipboard),
+    },
+    ON_SELECTION.remove,
+    { title: "Undo", keys: ["Mod+Z"], reach: "page", icon: Undo2, run: ({ project }) => project.undo() },
+    { title: "Redo", keys: ["Mod+Shift+Z", "Mod+Y"], reach: "page", icon: Redo2, run: ({ project }) => project.redo() },
+  ],
+  Operate: [
+    operation("update", "U"),
+    operation("refresh", "R"),
+    operation("recreate", "Shift+R"),
+    operation("destroy", "Shift+D"),
+    { title: "History and logs", keys: ["H"], reach: "page", icon: History, run: () => showDialog({ kind: "logs" }) },
+  ],
+}
+
+export const ALL_COMMANDS = Object.values(COMMANDS).flat()
+
+const MAC = navigator.userAgent.includes("Mac")
+
+/** Keys as they are printed on this machine's keyboard. */
+export const spelled = (keys = "") =>
+  keys
+    .replace("Mod", MAC ? "⌘" : "Ctrl")
+    .replace("Alt", MAC ? "⌥" : "Alt")
+    .replace("Arrows", "← ↑ ↓ →")
+    .replace("Escape", "Esc")
+    .replace(/\+(?=.)/g, " ")

@@ -1,0 +1,103 @@
+import { type ReactFlowInstance, useReactFlow } from "@xyflow/react"
+import { useMemo } from "react"
+import type { Position } from "../api/types"
+import { bounds, CARD_WIDTH, neighbour, type Placed } from "../model/layout"
+import { select, selectCards, selectedIds, useBoard } from "../store/board"
+import { type Project, useOpenProject } from "../store/project"
+import { useWorkspace } from "../store/workspace"
+import { cardHeight } from "./drawing"
+
+/** What a command works on: the project, and the view of it. */
+export type Desk = { project: Project; flow: ReactFlowInstance }
+
+export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
+const READABLE_ZOOM = 0.75
+
+export function useDesk(): Desk {
+  const [project, flow] = [useOpenProject(), useReactFlow()]
+  return useMemo(() => ({ project, flow }), [project, flow])
+}
+
+export const heightOf = (type: string | undefined, children?: number) =>
+  cardHeight(useWorkspace.getState().library.components.get(type ?? ""), children)
+
+/** Every card, with the room that it takes now or will take once it is deployed. */
+export function boxes({ project }: Desk): Placed[] {
+  const { instances, children } = project.store.getState()
+  return useBoard.getState().nodes.map(({ id, position, measured }) => {
+    const deployed = heightOf(instances?.get(id)?.type, children.get(id)?.length)
+    return { id, position, height: Math.max(measured?.height ?? 0, deployed) }
+  })
+}
+
+export const middle = ({ flow }: Desk) => flow.screenToFlowPosition({ x: innerWidth / 2, y: innerHeight / 2 })
+
+/** Pans to these cards if any is out of view, and zooms out if they need more room. */
+export function bringIntoView(desk: Desk, ids: string[]) {
+  const wanted = new Set(ids)
+  const { x, y, width, height } = bounds(boxes(desk).filter(({ id }) => wanted.has(id)))
+  const stage = document.querySelector(".react-flow")?.getBoundingClientRect()
+  if (!stage || !Number.isFinite(x)) return
+  const near = desk.flow.flowToScreenPosition({ x, y })
+  const far = desk.flow.flowToScreenPosition({ x: x + width, y: y + height })
+  if (near.x >= stage.left && near.y >= stage.top && far.x <= stage.right && far.y <= stage.bottom) return
+  const zoom = Math.min(desk.flow.getZoom(), (0.85 * stage.width) / width, (0.85 * stage.height) / height)
+  desk.flow.setCenter(x + width / 2, y + height / 2, { zoom })
+}
+
+const cardElement = (id: string) =>
+  document.querySelector<HTMLElement>(`.react-flow__node[data-id="${CSS.escape(id)}"]`)
+
+/** A card that is new or was out of view takes a few frames to appear. The focus is not taken from a field or a dialog. */
+export function focusCard(id: string, frames = 10) {
+  const held = document.activeElement
+  if (held === document.body || held?.closest(".react-flow")) cardElement(id)?.focus({ preventScroll: true })
+  if (frames > 0 && document.activeElement !== cardElement(id)) {
+    requestAnimationFrame(() => selectedIds().includes(id) && focusCard(id, frames - 1))
+  }
+}
+
+/** The card that has the focus, or else the first that is selected. */
+export const currentCard = () =>
+  document.activeElement?.closest<HTMLElement>(".react-flow__node")?.dataset.id ?? selectedIds()[0]
+
+/** Selects an instance, and shows it large enough to read. */
+export function goToInstance(desk: Desk, key: string) {
+  select(key)
+  const box = boxes(desk).find(({ id }) => id === selectedIds()[0])
+  if (!box) return
+  const zoom = Math.max(desk.flow.getZoom(), READABLE_ZOOM)
+  desk.flow.setCenter(box.position.x + CARD_WIDTH / 2, box.position.y + box.height / 2, { zoom })
+  focusCard(box.id)
+}
+
+/** Goes to the next card in a direction, or from no card to the one nearest to the top left corner. */
+export function step(desk: Desk, direction: Position, how: "alone" | "as well") {
+  const [all, id] = [boxes(desk), currentCard()]
+  const from = all.find((box) => box.id === id)
+  const next = from
+    ? neighbour(from.position, direction, all)
+    : all.toSorted((a, b) => a.position.x + a.position.y - b.position.x - b.position.y)[0]
+  if (!next) return
+  selectCards(how === "alone" ? [next.id] : [...selectedIds(), id ?? next.id, next.id])
+  bringIntoView(desk, [next.id])
+  focusCard(next.id)
+}
+
+export function enterInspector() {
+  const id = currentCard()
+  if (id === undefined) return
+  if (selectedIds().join() !== id) select(id)
+  const focus = () => document.querySelector<HTMLElement>(".inspector [role=tab][aria-selected=true]")?.focus()
+  focus()
+  if (!document.activeElement?.closest(".inspector")) requestAnimationFrame(focus)
+}
+
+/** From the inspector back to its card, and from there to no selection. */
+export function back() {
+  const [id] = selectedIds()
+  const held = document.activeElement
+  if (held instanceof HTMLElement) held.blur()
+  if (id !== undefined && held?.closest(".inspector")) focusCard(id)
+  else select(undefined)
+}

@@ -1,0 +1,144 @@
+import { Document, visit } from "yaml"
+import { api, messageOf } from "../api/client"
+import type { Component, Instance, Position } from "../api/types"
+import { applyEdit, type Edit, freeId, type Instances } from "../model/blueprint"
+import { copies, written } from "../model/copies"
+import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, settle } from "../model/layout"
+import { allWires, connect, offeredPort, type Port, remove, wiresInto } from "../model/wires"
+import { select, selectCards, selectedIds, useBoard } from "../store/board"
+import { hint } from "../store/notices"
+import { useWorkspace } from "../store/workspace"
+import { boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
+
+const NUDGE = 24
+/** How far below a card's top its first port is. */
+const FIRST_PORT = 68
+
+export const instancesOf = ({ project }: Desk): Instances => project.store.getState().instances ?? new Map()
+
+/** An orphan's id is taken too: a new card under it would take over what is deployed. */
+export const takenIn = (desk: Desk) => (id: string) =>
+  instancesOf(desk).has(id) || desk.project.store.getState().states.has(id)
+
+/** The selected instances, each at the place where it is drawn. Orphans are left out. */
+export function chosen(desk: Desk): (Instance & { position: Position })[] {
+  return useBoard.getState().nodes.flatMap(({ id, selected, position }) => {
+    const instance = selected && instancesOf(desk).get(id)
+    return instance ? { ...instance, position } : []
+  })
+}
+
+/** Adds a card: wired to `start` if there is one, and then at `at` or beside that port's card. */
+export function add(desk: Desk, component: Component, start?: Port, at?: Position) {
+  const { library } = useWorkspace.getState()
+  const [instances, all] = [instancesOf(desk), boxes(desk)]
+  const id = freeId(component.type, takenIn(desk))
+  const height = heightOf(component.type)
+  const leftwards = start?.side === "inputs"
+  const beside = all.find((box) => box.id === start?.id)?.position
+  const centre = middle(desk)
+  let wanted = { x: centre.x - CARD_WIDTH / 2, y: centre.y - height / 2 }
+  if (at) wanted = { x: at.x - (leftwards ? CARD_WIDTH : 0), y: at.y - FIRST_PORT }
+  else if (beside) wanted = { x: beside.x + (leftwards ? -1 : 1) * (CARD_WIDTH + COLUMN_GAP), y: beside.y }
+  const { x, y } = freeSpot(wanted, height, all)
+  const fields = { type: component.type, position: { x: Math.round(x), y: Math.round(y) } }
+  const port = start && offeredPort(library, instances, start, component)
+  let wiring: Edit = {}
+  if (start && port) {
+    const [from, to] = leftwards ? [{ ...port, id }, start] : [start, { ...port, id }]
+    wiring = connect(library, applyEdit(instances, { [id]: fields }), from, to)
+  }
+  desk.project.edit({ ...wiring, [id]: { ...fields, ...wiring[id] } })
+  select(id)
+  bringIntoView(desk, [id])
+  focusCard(id)
+}
+
+function addCopies(desk: Desk, originals: Instance[], corner: Position) {
+  const group = originals.map(({ id, type, position }) => ({
+    id,
+    height: heightOf(type),
+    position: position ?? undefined,
+  }))
+  const places = settle(group, originals.flatMap(wiresInto), corner, boxes(desk))
+  const change = copies(originals, places, instancesOf(desk), takenIn(desk))
+  const ids = Object.keys(change)
+  desk.project.edit(change)
+  selectCards(ids)
+  bringIntoView(desk, ids)
+  if (ids[0]) focusCard(ids[0])
+}
+
+export function duplicate(desk: Desk) {
+  const originals = chosen(desk)
+  addCopies(desk, originals, bounds(originals.map((instance) => ({ ...instance, height: 0 }))))
+}
+
+function asBlueprint(instances: Instance[]): string {
+  const blueprint = { version: 1, instances: new Map(instances.map((instance) => [instance.id, written(instance)])) }
+  const document = new Document(blueprint, { aliasDuplicateObjects: false })
+  visit(document, {
+    Map(_, map) {
+      map.flow = map.has("instanceId") || (map.has("x") && map.has("y"))
+    },
+  })
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false })
+}
+
+/** A key press brings its clipboard along. A button has to ask for it, which a page may do only on HTTPS or localhost. */
+export async function copy(desk: Desk, clipboard?: DataTransfer | null): Promise<boolean> {
+  const text = asBlueprint(chosen(desk))
+  try {
+    if (clipboard) clipboard.setData("text/plain", text)
+    else await navigator.clipboard.writeText(text)
+    return true
+  } catch {
+    hint("The browser keeps the clipboard from this page. Copy with the keyboard.")
+    return false
+  }
+}
+
+export async function cut(desk: Desk, clipboard?: DataTransfer | null) {
+  if (await copy(desk, clipboard)) removeSelected(desk)
+}
+
+export async function paste(desk: Desk, clipboard?: DataTransfer | null) {
+  try {
+    const text = clipboard?.getData("text/plain") ?? (await navigator.clipboard.readText())
+    const originals = Object.values(await api.parse(text))
+    if (originals.length === 0) return hint("Nothing was pasted: the clipboard holds no instances.")
+    const { x, y } = middle(desk)
+    addCopies(desk, originals, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 })
+  } catch (error) {
+    hint(`Nothing was pasted: ${messageOf(error)}`)
+  }
+}
+
+export function removeSelected(desk: Desk) {
+  const wires = useBoard.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
+  const ids = chosen(desk).map(({ id }) => id)
+  desk.project.edit(remove(instancesOf(desk), ids, wires))
+}
+
+const moveTo = (desk: Desk, places: Iterable<readonly [string, Position]>) =>
+  desk.project.edit(Object.fromEntries([...places].map(([id, position]) => [id, { position }])))
+
+export function nudge(desk: Desk, { x, y }: Position) {
+  const moved = chosen(desk).map(
+    ({ id, position }) => [id, { x: position.x + x * NUDGE, y: position.y + y * NUDGE }] as const,
+  )
+  moveTo(desk, moved)
+}
+
+/** Lays out the selection, or everything if fewer than two cards are selected. */
+export function tidy(desk: Desk) {
+  const instances = instancesOf(desk)
+  const ids = new Set(selectedIds().length > 1 ? selectedIds().filter((id) => instances.has(id)) : instances.keys())
+  const all = boxes(desk)
+  const group = all.filter(({ id }) => ids.has(id))
+  if (group.length === 0) return
+  const loose = group.map(({ id, height }) => ({ id, height }))
+  const others = all.filter(({ id }) => !ids.has(id))
+  moveTo(desk, settle(loose, allWires(instances), bounds(group), others))
+  bringIntoView(desk, [...ids])
+}

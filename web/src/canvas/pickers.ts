@@ -1,0 +1,16 @@
+import { create } from "zustand"
+import type { Position } from "../api/types"
+import type { Port } from "../model/wires"
+
+/** The dialogs of drawing. With `start`, the palette offers what can be wired to that port. */
+type Picker =
+  | { kind: "palette"; start?: Port; at?: Position }
+  | { kind: "wires"; id: string }
+  | { kind: "component"; ids: string[] }
+  | { kind: "find" | "keys" }
+
+export const usePicker = create<{ picker?: Picker | undefined }>(() => ({}))
+
+export const showPicker = (picker: Picker) => usePicker.setState({ picker })
+
+export const closePicker = () => usePicker.setState({ picker: undefined })

@@ -1,0 +1,66 @@
+import { useEffect } from "react"
+import type { Position } from "../api/types"
+import { offerUndo } from "../store/notices"
+import { ALL_COMMANDS, type Command, type Reach } from "./commands"
+import type { Desk } from "./desk"
+import { closePicker } from "./pickers"
+
+const DIRECTIONS: Record<string, Position> = {
+  ArrowLeft: { x: -1, y: 0 },
+  ArrowRight: { x: 1, y: 0 },
+  ArrowUp: { x: 0, y: -1 },
+  ArrowDown: { x: 0, y: 1 },
+}
+const CLIPBOARD_EVENTS = ["copy", "cut", "paste"] as const
+
+/** A key press as the table writes it. Shift is left out of a sign such as `?`, which some keyboards need it for. */
+function chord({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
+  const name = key in DIRECTIONS ? "Arrows" : key.length === 1 ? key.toUpperCase() : key
+  const held = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && /^[A-Z]/.test(name) && "Shift"]
+  return [...held.filter(Boolean), name].join("+")
+}
+
+function reaches(reach: Reach, focus: Element): boolean {
+  if (focus.closest("dialog, [role=dialog], [role=menu]")) return false
+  const onCanvas = focus === document.body || focus.closest(".react-flow, [data-canvas-tools]") !== null
+  if (reach === "canvas") return onCanvas
+  if (reach === "inspector") return onCanvas || focus.closest(".inspector") !== null
+  return reach === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
+}
+
+export function useKeys(desk: Desk) {
+  useEffect(() => {
+    const applies = ({ reach = "canvas", when }: Command) =>
+      reaches(reach, document.activeElement ?? document.body) && (when?.(desk) ?? true)
+
+    function onKeyDown(event: KeyboardEvent) {
+      // On a card, a key is taken before React Flow acts on it. Elsewhere the focused control comes first.
+      const onCard = event.target instanceof Element && event.target.closest(".react-flow") !== null
+      if (event.defaultPrevented || event.isComposing || onCard !== (event.eventPhase === Event.CAPTURING_PHASE)) return
+      const pressed = chord(event)
+      const command = ALL_COMMANDS.find(({ keys, event }) => !event && keys.includes(pressed))
+      if (!command || !applies(command)) return
+      event.preventDefault()
+      if (onCard) event.stopPropagation()
+      command.run(desk, { direction: DIRECTIONS[event.key] })
+    }
+
+    function onClipboard(event: ClipboardEvent) {
+      const command = ALL_COMMANDS.find((candidate) => candidate.event === event.type)
+      const marked = event.type !== "paste" && getSelection()?.toString()
+      if (!command || marked || !applies(command)) return
+      event.preventDefault()
+      command.run(desk, { clipboard: event.clipboardData })
+    }
+
+    const listening = new AbortController()
+    const { signal } = listening
+    for (const capture of [true, false]) addEventListener("keydown", onKeyDown, { capture, signal })
+    for (const type of CLIPBOARD_EVENTS) document.addEventListener(type, onClipboard, { signal })
+    return () => {
+      listening.abort()
+      offerUndo(undefined)
+      closePicker()
+    }
+  }, [desk])
+}
