@@ -10,7 +10,7 @@ import { type Choice, Picker } from "./Picker"
 const commands = (desk: Desk): Choice[] =>
   ALL_COMMANDS.flatMap(({ title, keys, icon: Icon, when, run }) => {
     if (!Icon || when?.(desk) === false) return []
-    const aside = <kbd>{spelled(keys[0])}</kbd>
+    const aside = <kbd key={title}>{spelled(keys[0])}</kbd>
     return { key: title, group: "Commands", icon: <Icon />, title, aside, pick: () => run(desk, {}) }
   })
 
