@@ -59,7 +59,6 @@ test.describe("in the lab", () => {
     await expect(canvas.button("Apply")).toBeEnabled()
     workspace.write("projects/diamond.yaml", workspace.read("projects/diamond.yaml").replace("hello", "goodbye"))
     await expect(canvas.card("top")).toContainText("goodbye")
-    await canvas.button("Apply").click()
     await expect(page.getByRole("dialog")).toContainText("This is the new plan")
     expect(workspace.has("trace.log")).toBe(false)
     await canvas.apply("Update succeeded")

@@ -55,6 +55,7 @@ export const api = {
   unlock: (passphrase: string) => call(POST("/api/v1/unlock", { body: { passphrase } })),
   library: () => call(GET("/api/v1/library")),
   projects: () => call(GET("/api/v1/projects")),
+  deleteProject: (project: string) => call(DELETE("/api/v1/projects/{project}", at({ project }))),
   createProject: (project: string) => call(PUT("/api/v1/projects/{project}", at({ project }))),
 
   instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", at({ project }))),
@@ -78,13 +79,14 @@ export const api = {
     call(POST("/api/v1/projects/{project}/plans", { ...at({ project }), body })),
   launch: (project: string, body: OperationRequest) =>
     call(POST("/api/v1/projects/{project}/operations", { ...at({ project }), body })),
-  operations: (project: string) => call(GET("/api/v1/projects/{project}/operations", at({ project }))),
+  operations: (project: string, query: { before?: string; limit?: number } = {}) =>
+    call(GET("/api/v1/projects/{project}/operations", { params: { path: { project }, query } })),
   operation: (project: string, id: string) =>
     call(GET("/api/v1/projects/{project}/operations/{id}", at({ project, id }))),
   cancel: (project: string, id: string) =>
     call(POST("/api/v1/projects/{project}/operations/{id}/cancel", at({ project, id }))),
   logs: (project: string, id: string, from: { offset: number; key?: string }, signal: AbortSignal) => {
-    const params = { path: { project, id }, query: { ...from, follow: true } }
+    const params = { path: { project, id }, query: { ...from, follow: true, limit: 5000 } }
     return call(GET("/api/v1/projects/{project}/operations/{id}/logs", { params, signal }))
   },
   answer: (project: string, id: string, value: unknown) =>

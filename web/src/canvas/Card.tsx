@@ -5,6 +5,7 @@ import type { Instance, InstanceState } from "../api/types"
 import { isObject } from "../model/json"
 import { standing } from "../model/status"
 import { brief, count, humanize } from "../model/values"
+import { PlanMark } from "../operate/PlanMark"
 import { useInstance, useInstanceState } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
@@ -89,4 +90,9 @@ const CardBody = memo(function CardBody({ id }: { id: string }) {
 })
 
 /** The library renders this on each frame of a drag, which the body need not follow. */
-export const Card = ({ id }: NodeProps) => <CardBody id={id} />
+export const Card = ({ id }: NodeProps) => (
+  <>
+    <PlanMark id={id} />
+    <CardBody id={id} />
+  </>
+)

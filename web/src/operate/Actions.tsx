@@ -1,9 +1,9 @@
-import { ChevronDown, Play, ScrollText } from "lucide-react"
-import { showDialog, useSelection } from "../store/board"
+import { ChevronDown, History, Play, ScrollText } from "lucide-react"
+import { useSelection } from "../store/board"
 import { useRunning } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { OPERATIONS, review } from "./operations"
+import { OPERATIONS, review, showHistory } from "./operations"
 import "./operate.css"
 
 /** The four operations, on the selection if there is one. */
@@ -18,7 +18,8 @@ export function Actions() {
   )
   return (
     <>
-      <IconButton icon={ScrollText} label="Logs" onClick={() => showDialog({ kind: "logs" })} />
+      <IconButton icon={ScrollText} label="Logs" onClick={() => showHistory("Log")} />
+      <IconButton icon={History} label="History" onClick={() => showHistory("Timeline")} />
       <div className="split">
         <button type="button" className="button primary" disabled={running} onClick={() => review("update", keys)}>
           <Play /> Update{scope}

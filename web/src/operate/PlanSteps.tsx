@@ -1,65 +1,57 @@
-import { ArrowRight } from "lucide-react"
-import { useState } from "react"
+import { memo, useEffect, useRef, useState } from "react"
 import type { Action, ResourceStep, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import type { Tone } from "../model/status"
-import { brief, count } from "../model/values"
+import { ACTION_TONES, actionOf, cardOf, resourceVerb, type Section, sections } from "../model/plan"
+import { count } from "../model/values"
+import { useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { Callout } from "../ui/Callout"
+import { Changes } from "./Changes"
+import { useFrame } from "./useFrame"
 
-const TONES: Record<Action, Tone> = {
-  create: "good",
-  update: "busy",
-  replace: "bad",
-  destroy: "bad",
-  refresh: "idle",
-  move: "busy",
-  adopt: "warn",
-  deferred: "idle",
+/** In a longer plan every step starts closed. */
+const MOST_OPEN = 40
+const READABLE_ZOOM = 0.9
+const ORDERS: Record<string, string> = {
+  "delete-first": "The old one is deleted first.",
+  "create-first": "The new one is created first.",
 }
 
 const Badge = ({ action, children }: { action: Action; children?: string }) => (
-  <span className="badge" data-tone={TONES[action]}>
+  <span className="badge" data-tone={ACTION_TONES[action]}>
     {children ?? action}
   </span>
 )
 
 function Resource({ resource }: { resource: ResourceStep }) {
-  const { name, type, action, changes, possible, retained, notes = [] } = resource
+  const { name, type, action, changes, order, retained, notes = [] } = resource
+  const remarks = [...notes, ORDERS[order ?? ""], retained && "The object is left standing."].filter(Boolean)
   return (
     <li>
       <div className="row">
-        <Badge action={action}>{retained ? "forget" : possible ? `may ${action}` : action}</Badge>
+        <Badge action={action}>{resourceVerb(resource)}</Badge>
         <strong className="clip">{name}</strong>
-        <code className="muted">{type}</code>
+        <code className="muted clip">{type}</code>
       </div>
-      {notes.length > 0 && <p className="muted">{notes.join(" ")}</p>}
-      <dl className="changes">
-        {changes.map(({ path, before, after }) => (
-          <div key={path}>
-            <dt>{path}</dt>
-            <dd>
-              {before !== null && <del>{brief(before)}</del>}
-              {before !== null && after !== null && <ArrowRight />}
-              {after !== null && <ins>{brief(after)}</ins>}
-            </dd>
-          </div>
-        ))}
-      </dl>
+      {remarks.length > 0 && <p className="muted">{remarks.join("\n")}</p>}
+      <Changes changes={changes} />
     </li>
   )
 }
 
-function StepRow({ step }: { step: Step }) {
-  const name = useProject(({ states }) => states.get(step.key.replace(/\..*/, ""))?.name)
-  // A create or a destroy says it all in its line. What changes in place is what needs reading.
-  const [open, setOpen] = useState(step.action === "update" || step.action === "replace" || Boolean(step.error))
+type RowProps = { step: Step; startsOpen: boolean; onPick: (card: string) => void }
+
+function StepRow({ step, startsOpen, onPick }: RowProps) {
+  const card = cardOf(step.key)
+  const name = useProject(({ states }) => states.get(card)?.name) ?? card
+  const [open, setOpen] = useState(startsOpen)
   return (
-    <details className="disclosure" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
-        <Badge action={step.action} />
-        <strong className="clip">{name ?? step.key}</strong>
-        {name && name !== step.key && <code className="clip">{step.key}</code>}
+    <details className="disclosure" data-card={card} open={open} onToggle={(it) => setOpen(it.currentTarget.open)}>
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button, and Enter clicks it */}
+      <summary onClick={() => onPick(card)}>
+        <Badge action={actionOf(step)} />
+        <strong className="clip">{name}</strong>
+        {name !== step.key && <code className="clip">{step.key}</code>}
         <span className="muted">{count(step.resources.length, "resource")}</span>
       </summary>
       {open && (
@@ -77,20 +69,46 @@ function StepRow({ step }: { step: Step }) {
   )
 }
 
-export function PlanSteps({ steps }: { steps: Step[] }) {
+/** A create or a destroy says it all in its line. What changes in place is what needs reading. */
+const needsReading = (step: Step, section: Section) =>
+  section === "Would fail" || !["create", "destroy", "refresh"].includes(actionOf(step))
+
+export const PlanSteps = memo(function PlanSteps({ steps }: { steps: Step[] }) {
+  const frame = useFrame()
+  const list = useRef<HTMLDivElement>(null)
+  const picked = useBoard(({ nodes }) => nodes.find((node) => node.selected)?.id)
+  const seen = useRef(picked)
+  // A click on a card goes to its step, as a click on a step goes to its card.
+  useEffect(() => {
+    if (picked === seen.current) return
+    seen.current = picked
+    const row = list.current?.querySelector(`details[data-card="${CSS.escape(picked ?? "")}"]`)
+    row?.setAttribute("open", "")
+    row?.scrollIntoView({ block: "start" })
+  }, [picked])
   return (
-    <div>
-      {steps.map((step) => (
-        <StepRow key={`${step.key} ${step.action}`} step={step} />
+    <div ref={list} className="plan-steps">
+      {sections(steps).map(([section, listed]) => (
+        <section key={section} aria-label={section} data-section={section}>
+          <h3>{`${section} · ${listed.length}`}</h3>
+          {listed.map((step) => (
+            <StepRow
+              key={`${step.key} ${step.action}`}
+              step={step}
+              startsOpen={listed.length <= MOST_OPEN && needsReading(step, section)}
+              onPick={(card) => frame([card], READABLE_ZOOM)}
+            />
+          ))}
+        </section>
       ))}
     </div>
   )
-}
+})
 
 export function PlanSummary({ steps }: { steps: Step[] }) {
   return (
     <div className="plan-summary">
-      {[...groupBy(steps, (step) => step.action)].map(([action, { length }]) => (
+      {[...groupBy(steps, actionOf)].map(([action, { length }]) => (
         <Badge key={action} action={action}>
           {action === "deferred" ? `${length} deferred` : `${length} to ${action}`}
         </Badge>

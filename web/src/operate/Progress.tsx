@@ -3,14 +3,41 @@ import { useState } from "react"
 import { api } from "../api/client"
 import type { Operation } from "../api/types"
 import { groupBy } from "../model/group"
-import { showDialog } from "../store/board"
 import { report } from "../store/notices"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
-import { OPERATIONS } from "./operations"
+import { headline, review, STATUS_TONES, showHistory, useOperating } from "./operations"
 
-const TONES = { running: "busy", succeeded: "good", failed: "bad", cancelled: "warn", interrupted: "warn" } as const
+const REMEDIES = [
+  ["adopt", "Adopt…", "Plans again, taking over the objects that are already there"],
+  ["recover", "Recover…", "Plans again, taking back the objects that bear this workspace's mark"],
+] as const
+
+/** Plans the same operation again: as it was, or with the option that a unit's error names. */
+function Retry({ operation: { type, instanceIds, options, units } }: { operation: Operation }) {
+  const errors = Object.values(units).map((unit) => unit.error ?? "")
+  return (
+    <>
+      {REMEDIES.filter(([option]) => errors.some((error) => error.includes(`\`--${option}\``))).map(
+        ([option, label, about]) => (
+          <button
+            key={option}
+            type="button"
+            className="button"
+            title={about}
+            onClick={() => review(type, instanceIds, { ...options, [option]: true })}
+          >
+            {label}
+          </button>
+        ),
+      )}
+      <button type="button" className="button primary" onClick={() => review(type, instanceIds, options)}>
+        Retry
+      </button>
+    </>
+  )
+}
 
 function Bar({ operation }: { operation: Operation }) {
   const { name: project } = useOpenProject()
@@ -24,26 +51,25 @@ function Bar({ operation }: { operation: Operation }) {
   )
   const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
-  if (asked === "dismiss") return null
+  const reviewing = useOperating(({ request }) => request !== undefined)
+  if (asked === "dismiss" || (reviewing && !running)) return null
   return (
     <section className="progress floating" aria-label="Operation">
       <span role="status">
         {status === "succeeded" && outcomes.includes("drifted") ? (
           <Status tone="warn" label="Refresh found drift" />
         ) : (
-          <Status
-            tone={TONES[status]}
-            label={running ? OPERATIONS[type].doing : `${OPERATIONS[type].title} ${status}`}
-          />
+          <Status tone={STATUS_TONES[status]} label={headline(operation)} />
         )}
       </span>
       {running && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
       <span className="muted">
         {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
       </span>
-      <button type="button" className="button quiet" onClick={() => showDialog({ kind: "logs" })}>
+      <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
         Show logs
       </button>
+      {!running && status !== "succeeded" && <Retry operation={operation} />}
       {running ? (
         <button
           type="button"

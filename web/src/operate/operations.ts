@@ -1,6 +1,7 @@
 import { Flame, Play, RefreshCw, RotateCcw } from "lucide-react"
-import type { OperationType } from "../api/types"
-import { showDialog } from "../store/board"
+import { create } from "zustand"
+import type { Operation, OperationOptions, OperationType, Step } from "../api/types"
+import type { Tone } from "../model/status"
 
 export const OPERATIONS = {
   update: { icon: Play, title: "Update", doing: "Updating", about: "Make reality match the blueprint" },
@@ -9,8 +10,36 @@ export const OPERATIONS = {
   destroy: { icon: Flame, title: "Destroy", doing: "Destroying", about: "Delete what is deployed" },
 } satisfies Record<OperationType, unknown>
 
+export const STATUS_TONES: Record<Operation["status"], Tone> = {
+  running: "busy",
+  succeeded: "good",
+  failed: "bad",
+  cancelled: "warn",
+  interrupted: "warn",
+}
+
+export const headline = ({ type, status }: Operation) =>
+  status === "running" ? OPERATIONS[type].doing : `${OPERATIONS[type].title} ${status}`
+
+export type Request = { type: OperationType; instanceIds: string[]; options: OperationOptions }
+
+type Operating = {
+  /** What the plan panel plans. */
+  request: Request | undefined
+  /** The steps of the plan that is shown, by card. */
+  marks: ReadonlyMap<string, Step[]> | undefined
+  /** The tab that the history opens on. */
+  history: "Timeline" | "Log" | undefined
+}
+
+export const useOperating = create<Operating>(() => ({ request: undefined, marks: undefined, history: undefined }))
+
+export const clearOperating = () => useOperating.setState(useOperating.getInitialState())
+
+export const showHistory = (history: Operating["history"]) => useOperating.setState({ history })
+
 /** Opens the plan of an operation on these keys, or with none on the whole project. */
-export function review(type: OperationType, instanceIds: string[]) {
-  const options = { ask: true, all: (type === "destroy" || type === "recreate") && instanceIds.length === 0 }
-  showDialog({ kind: "plan", request: { type, instanceIds, options } })
+export function review(type: OperationType, instanceIds: string[], chosen: OperationOptions = {}) {
+  const all = (type === "destroy" || type === "recreate") && instanceIds.length === 0
+  useOperating.setState({ request: { type, instanceIds, options: { ...chosen, ask: true, all } }, history: undefined })
 }

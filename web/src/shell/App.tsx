@@ -5,8 +5,9 @@ import { dismiss, offerUndo, report, useNotices } from "../store/notices"
 import { createProject, enter, signIn, useWorkspace } from "../store/workspace"
 import { AskForm } from "../ui/AskForm"
 import { IconButton } from "../ui/IconButton"
+import { NewProjectForm } from "./ProjectMenu"
 import { ProjectPage } from "./ProjectPage"
-import { NewProjectForm, TopBar } from "./TopBar"
+import { TopBar } from "./TopBar"
 import { Welcome } from "./Welcome"
 import "./shell.css"
 
@@ -34,6 +35,7 @@ function Notices() {
 }
 
 function NoProject({ name }: { name: string | undefined }) {
+  const deleted = useWorkspace(({ vanished }) => vanished.includes(name ?? ""))
   if (name === undefined) {
     return (
       <Welcome icon={FolderPlus} title="This workspace has no project yet">
@@ -45,7 +47,10 @@ function NoProject({ name }: { name: string | undefined }) {
     )
   }
   return (
-    <Welcome icon={FolderPlus} title={`There is no project named ${name}`}>
+    <Welcome
+      icon={FolderPlus}
+      title={deleted ? `The project ${name} was deleted` : `There is no project named ${name}`}
+    >
       <p>Create it, or pick another from the menu above.</p>
       <button type="button" className="button primary" onClick={() => createProject(name).catch(report)}>
         Create it

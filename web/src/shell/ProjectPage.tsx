@@ -4,38 +4,23 @@ import { Canvas } from "../canvas/Canvas"
 import { openPalette, Tools } from "../canvas/Tools"
 import { Inspector } from "../inspector/Inspector"
 import { Actions } from "../operate/Actions"
-import { Logs } from "../operate/Logs"
-import { PlanDialog } from "../operate/PlanDialog"
+import { History } from "../operate/History"
+import { clearOperating, useOperating } from "../operate/operations"
+import { PlanPanel } from "../operate/PlanPanel"
 import { Progress } from "../operate/Progress"
 import { QuestionDialog } from "../operate/QuestionDialog"
-import { closeDialog, useBoard, useSelection } from "../store/board"
+import { useSelection } from "../store/board"
 import { createProject, ProjectContext, useProject } from "../store/project"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
-import { Modal } from "../ui/Modal"
 import { Health } from "./Health"
 import { TopBar } from "./TopBar"
 import { Welcome } from "./Welcome"
 
-function Dialogs() {
-  const dialog = useBoard((board) => board.dialog)
-  switch (dialog?.kind) {
-    case "plan":
-      return <PlanDialog request={dialog.request} />
-    case "logs":
-      return (
-        <Modal title="Logs" look="wide" onClose={closeDialog}>
-          <div className="modal-body">
-            <Logs />
-          </div>
-        </Modal>
-      )
-    default:
-      return null
-  }
-}
-
+/** The side of the stage holds the plan under review, or else the one card that is selected. */
 function Selection() {
   const [id, ...others] = useSelection()
+  const request = useOperating((operating) => operating.request)
+  if (request) return <PlanPanel request={request} />
   return id !== undefined && others.length === 0 && <Inspector id={id} />
 }
 
@@ -87,12 +72,14 @@ function Stage() {
 
 export function ProjectPage({ name }: { name: string }) {
   const [project] = useState(() => createProject(name))
+  const history = useOperating((operating) => operating.history)
   useEffect(project.open, [])
+  useEffect(() => clearOperating, [])
   return (
     <ProjectContext value={project}>
       <TopBar status={<Health />} actions={<Actions />} />
       <Stage />
-      <Dialogs />
+      {history && <History opensOn={history} />}
       <QuestionDialog />
     </ProjectContext>
   )

@@ -16,6 +16,8 @@ export type ProjectData = Live & {
   instances: Instances | undefined
   /** Why the blueprint cannot be read. `instances` is then the last that could. */
   unreadable: string | undefined
+  /** Rises whenever something changes that a plan is made from. */
+  revision: number
 }
 
 export type Project = ReturnType<typeof createProject>
@@ -30,12 +32,16 @@ function loss(before: Instances, after: Instances): string | undefined {
   return wires > 0 ? count(wires, "wire") : undefined
 }
 
+/** Finds out if the session or the project is gone, which a socket does not say. Any other failure is already shown. */
+const checkProjects = () => loadProjects().catch(() => undefined)
+
 export function createProject(name: string) {
   const store = createStore<ProjectData>(() => ({
     ...nothingLive,
     connection: "connecting",
     instances: undefined,
     unreadable: undefined,
+    revision: 0,
   }))
   let saved: Instances = new Map()
   const pending: Edit[] = []
@@ -59,6 +65,7 @@ export function createProject(name: string) {
         store.setState({ unreadable: undefined })
       } catch (error) {
         store.setState({ unreadable: messageOf(error) })
+        checkProjects()
       }
       publish()
     })
@@ -116,11 +123,20 @@ export function createProject(name: string) {
     store.setState((now) => ({ operation: now.operation ?? operation }))
   }
 
+  /** A page that opens after an operation broke off still offers to retry it. */
+  async function recallUnfinished() {
+    const [last] = (await api.operations(name, { limit: 1 })).operations
+    if (!last || last.status === "succeeded" || last.status === "running") return
+    store.setState((now) => ({ operation: now.operation ?? last }))
+  }
+
   function onFrame(frame: Frame) {
     const before = store.getState()
     store.setState({ ...applyFrame(before, frame), connection: "live" })
     const tells = (kind: string) => frame.type === "snapshot" || frame.events.some((event) => event.kind === kind)
     if (tells("blueprint") || tells("library")) reload()
+    if (["blueprint", "library", "secrets", "operation"].some(tells)) store.setState({ revision: before.revision + 1 })
+    if (before.connection === "connecting") recallUnfinished().catch(report)
     if (tells("library")) loadLibrary().catch(report)
     // It ended while the socket was down.
     if (before.operation && !store.getState().operation) recallOperation(before.operation.id).catch(report)
@@ -128,9 +144,7 @@ export function createProject(name: string) {
 
   function onLost() {
     store.setState({ connection: "lost" })
-    // A socket does not say why it was refused. A request finds out if the session or the project is gone;
-    // any other failure is the lost connection that is already shown.
-    loadProjects().catch(() => undefined)
+    checkProjects()
   }
 
   return {

@@ -7,6 +7,8 @@ type Workspace = {
   session: { kind: "loading" | "signed-in" | "signed-out" } | { kind: "failed"; message: string }
   library: Library
   projects: string[]
+  /** The projects that were listed once, and are no longer. */
+  vanished: string[]
   /** The project that the address names. */
   route: string | undefined
 }
@@ -24,6 +26,7 @@ export const useWorkspace = create<Workspace>(() => ({
   session: { kind: "loading" },
   library: { components: new Map(), entities: new Map(), problems: [] },
   projects: [],
+  vanished: [],
   route: routed(),
 }))
 
@@ -49,7 +52,10 @@ export async function loadLibrary() {
 
 export async function loadProjects() {
   const projects = (await api.projects()).map((project) => project.name)
-  useWorkspace.setState({ projects })
+  useWorkspace.setState((last) => ({
+    projects,
+    vanished: [...last.vanished, ...last.projects].filter((name) => !projects.includes(name)),
+  }))
 }
 
 export async function enter() {
@@ -67,6 +73,14 @@ export async function enter() {
 export async function signIn(token: string) {
   await api.signIn(token)
   await enter()
+}
+
+export async function deleteProject(name: string) {
+  await api.deleteProject(name)
+  const projects = useWorkspace.getState().projects.filter((other) => other !== name)
+  history.replaceState(null, "", "/")
+  useWorkspace.setState({ projects, route: undefined })
+  if (projects[0]) goTo(projects[0], "replaceState")
 }
 
 export async function createProject(name: string) {

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest"
+import type { Action, Step } from "../api/types"
+import { actionOf, fromDifference, inWords, sections } from "./plan"
+
+const step = (key: string, action: Action, inner: Action = action): Step => ({
+  key,
+  action,
+  reasons: [],
+  resources: [{ name: "it", type: "fs.file", action: inner, changes: [] }],
+})
+
+test("what deletes, replaces or adopts comes first, also from inside an update", () => {
+  const steps = [step("a", "create"), step("b", "create", "adopt"), step("c", "update", "replace")]
+  const listed = sections([...steps, step("d", "update", "destroy")])
+  expect(listed.map(([title, [first]]) => `${title} ${first?.key}`)).toEqual([
+    "Deletes d",
+    "Replacements c",
+    "Adoptions b",
+    "Changes a",
+  ])
+  expect(steps.map(actionOf)).toEqual(["create", "adopt", "replace"])
+})
+
+test("secrets and unknowns are put in words at any depth", () => {
+  expect(inWords([{ $secret: true }, { $unknown: true }])).toBe("(secret), (not known yet)")
+})
+
+test("long values are cut to where they differ", () => {
+  expect(fromDifference("/srv/www/site/old", "/srv/www/site/new")).toEqual(["…/site/old", "…/site/new"])
+  expect(fromDifference("80", "81")).toEqual(["80", "81"])
+})

@@ -1,0 +1,67 @@
+import type { Action, Change, ResourceStep, Step } from "../api/types"
+import { groupBy } from "./group"
+import type { Tone } from "./status"
+import { brief, isSecret, MASK } from "./values"
+
+export const ACTION_TONES: Record<Action, Tone> = {
+  create: "good",
+  update: "busy",
+  replace: "bad",
+  destroy: "bad",
+  refresh: "idle",
+  move: "busy",
+  adopt: "warn",
+  deferred: "idle",
+}
+
+/** The id of the card that stands for a key. */
+export const cardOf = (key: string) => key.replace(/\..*/, "")
+
+/** The parts of a plan's list, what needs the closest reading first. */
+const SECTIONS = ["Would fail", "Deletes", "Replacements", "Adoptions", "Changes"] as const
+export type Section = (typeof SECTIONS)[number]
+
+const does = (step: Step, action: Action) => step.action === action || step.resources.some((it) => it.action === action)
+
+export const isHarmful = (step: Step) => does(step, "destroy") || does(step, "replace")
+
+function sectionOf(step: Step): Section {
+  if (step.error) return "Would fail"
+  if (does(step, "destroy")) return "Deletes"
+  if (does(step, "replace")) return "Replacements"
+  return does(step, "adopt") || step.resources.some((resource) => resource.adopted) ? "Adoptions" : "Changes"
+}
+
+export const sections = (steps: Step[]) =>
+  [...groupBy(steps, sectionOf)].sort(([a], [b]) => SECTIONS.indexOf(a) - SECTIONS.indexOf(b))
+
+/** What a step does at its worst: an update that replaces one of its resources is a replacement. */
+export function actionOf(step: Step): Action {
+  if (step.action === "update" && does(step, "replace")) return "replace"
+  return step.action === "create" && does(step, "adopt") ? "adopt" : step.action
+}
+
+export function resourceVerb({ action, possible, retained }: ResourceStep): string {
+  if (retained && action === "destroy") return "forget"
+  return possible ? `may ${action}` : action
+}
+
+/** A value on one line, with secrets and unknowns in words. */
+export function inWords(value: unknown): string {
+  if (value === "") return "(empty)"
+  return isSecret(value) ? "(secret)" : brief(value).replaceAll(MASK, "(secret)")
+}
+
+/** Two texts without the long start that they share, so that a short line shows where they part. */
+export function fromDifference(before: string, after: string): [string, string] {
+  let shared = 0
+  while (shared < before.length && before[shared] === after[shared]) shared++
+  if (shared <= 10 || before === after) return [before, after]
+  return [`…${before.slice(shared - 6)}`, `…${after.slice(shared - 6)}`]
+}
+
+/** The changes of some steps, those that overwrite a value first. */
+export function changesOf(steps: Step[]): Change[] {
+  const changes = steps.flatMap((step) => step.resources).flatMap((resource) => resource.changes)
+  return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
+}

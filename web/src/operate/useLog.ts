@@ -1,0 +1,41 @@
+import { useEffect, useRef, useState } from "react"
+import { api } from "../api/client"
+import type { LogLine } from "../api/types"
+import { plain } from "../model/log"
+import { useOpenProject, useProject } from "../store/project"
+
+/** More rows than this would pass the greatest height that browsers give an element. */
+const KEPT_LINES = 500_000
+
+export type Line = LogLine & { plain: string }
+
+type Log = { lines: Line[]; dropped: number; done: boolean; error?: unknown }
+
+/** Follows one log, and goes on where it stopped after a lost connection. Key its component by the arguments. */
+export function useLog(operation: string, key: string | undefined): Log {
+  const { name: project } = useOpenProject()
+  const connection = useProject((live) => live.connection)
+  const [log, setLog] = useState<Log>({ lines: [], dropped: 0, done: false })
+  const offset = useRef(0)
+  useEffect(() => {
+    if (connection !== "live") return
+    const reader = new AbortController()
+    async function follow() {
+      for (;;) {
+        const page = await api.logs(project, operation, { offset: offset.current, key }, reader.signal)
+        if (reader.signal.aborted) return
+        offset.current = page.next
+        const fresh = page.lines.map((line) => ({ ...line, plain: plain(line.text) }))
+        setLog((last) => {
+          const lines = last.lines.concat(fresh)
+          const over = Math.max(0, lines.length - KEPT_LINES)
+          return { lines: lines.slice(over), dropped: last.dropped + over, done: page.done }
+        })
+        if (page.done) return
+      }
+    }
+    follow().catch((error: unknown) => reader.signal.aborted || setLog((last) => ({ ...last, error })))
+    return () => reader.abort()
+  }, [project, operation, key, connection])
+  return log
+}

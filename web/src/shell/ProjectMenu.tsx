@@ -1,0 +1,81 @@
+import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
+import { useState } from "react"
+import { report } from "../store/notices"
+import { createProject, deleteProject, goTo, loadProjects, useWorkspace } from "../store/workspace"
+import { AskForm } from "../ui/AskForm"
+import { Failure } from "../ui/Callout"
+import { Menu, MenuItem, MenuRule } from "../ui/Menu"
+import { Modal } from "../ui/Modal"
+
+export const NewProjectForm = ({ onDone }: { onDone?: () => void }) => (
+  <AskForm
+    label="Project name"
+    action="Create"
+    placeholder="homelab"
+    onSubmit={(name) => createProject(name.trim()).then(onDone)}
+  />
+)
+
+function DeleteProject({ name, onClose }: { name: string; onClose: () => void }) {
+  const [error, setError] = useState<unknown>()
+  return (
+    <Modal title={`Delete ${name}?`} onClose={onClose}>
+      <div className="modal-body">
+        <p>This deletes its blueprint, its secrets and its history. It cannot be undone.</p>
+        {error !== undefined && <Failure error={error} />}
+      </div>
+      <div className="modal-foot">
+        <button type="button" className="button" onClick={onClose}>
+          Keep it
+        </button>
+        <button
+          type="button"
+          className="button primary danger"
+          onClick={() => deleteProject(name).then(onClose, setError)}
+        >
+          Delete project
+        </button>
+      </div>
+    </Modal>
+  )
+}
+
+export function ProjectMenu() {
+  const { projects, route } = useWorkspace()
+  const [dialog, setDialog] = useState<"new" | "delete">()
+  const close = () => setDialog(undefined)
+  const trigger = (
+    <button type="button" className="button quiet project-name">
+      <span className="unseen">Project: </span>
+      <span className="clip">{route ?? "No project"}</span> <ChevronsUpDown />
+    </button>
+  )
+  return (
+    <>
+      <Menu trigger={trigger} align="start" onOpen={() => loadProjects().catch(report)}>
+        {projects.map((name) => (
+          <MenuItem key={name} onSelect={() => goTo(name)}>
+            <Check opacity={name === route ? 1 : 0} /> {name}
+          </MenuItem>
+        ))}
+        {projects.length > 0 && <MenuRule />}
+        <MenuItem onSelect={() => setDialog("new")}>
+          <Plus /> New project…
+        </MenuItem>
+        {route && projects.includes(route) && (
+          <MenuItem data-danger onSelect={() => setDialog("delete")}>
+            <Trash2 /> Delete this project…
+          </MenuItem>
+        )}
+      </Menu>
+      {dialog === "new" && (
+        <Modal title="New project" onClose={close}>
+          <div className="modal-body">
+            <NewProjectForm onDone={close} />
+          </div>
+        </Modal>
+      )}
+      {dialog === "delete" && route && <DeleteProject name={route} onClose={close} />}
+    </>
+  )
+}
