@@ -17,8 +17,8 @@ import {
   Undo2,
 } from "lucide-react"
 import type { OperationType, Position } from "../api/types"
-import { OPERATIONS, review } from "../operate/operations"
-import { selectCards, selection, showDialog, useBoard } from "../store/board"
+import { OPERATIONS, review, showHistory } from "../operate/operations"
+import { selectCards, selection, useBoard } from "../store/board"
 import { back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
 import { chosen, copy, cut, duplicate, instancesOf, nudge, paste, removeSelected, tidy } from "./editing"
 import { showPicker } from "./pickers"
@@ -183,7 +183,7 @@ export const COMMANDS: Record<string, Command[]> = {
     operation("refresh", "R"),
     operation("recreate", "Shift+R"),
     operation("destroy", "Shift+D"),
-    { title: "History and logs", keys: ["H"], reach: "page", icon: History, run: () => showDialog({ kind: "logs" }) },
+    { title: "History and logs", keys: ["H"], reach: "page", icon: History, run: () => showHistory("Timeline") },
   ],
 }
 

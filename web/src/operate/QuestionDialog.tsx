@@ -43,14 +43,17 @@ function Choices({
 function AnswerForm({ question, answer }: Props) {
   const [value, setValue] = useState<unknown>(question.default ?? (question.kind === "multiselect" ? [] : undefined))
   const [error, setError] = useState<unknown>()
-  const button = (label: string, given: unknown, look: string) => (
-    <button type="button" className={look} onClick={() => answer(given ?? null).catch(setError)}>
-      {label}
-    </button>
-  )
+  const send = (given: unknown) => answer(given ?? null).catch(setError)
   const confirm = question.kind === "confirm"
   return (
-    <>
+    <form
+      className="answer"
+      onSubmit={(event) => {
+        event.preventDefault()
+        // A field that refuses its text still holds the value before it, which is not the answer.
+        if (!event.currentTarget.querySelector('[aria-invalid="true"]')) send(confirm || value)
+      }}
+    >
       {question.kind === "text" ? (
         <Field
           label="Answer"
@@ -65,10 +68,16 @@ function AnswerForm({ question, answer }: Props) {
       )}
       {error !== undefined && <Failure error={error} />}
       <div className="row">
-        {button(confirm ? "Yes" : "Continue", confirm || value, "button primary")}
-        {confirm && button("No", false, "button")}
+        {confirm && (
+          <button type="button" className="button" onClick={() => send(false)}>
+            No
+          </button>
+        )}
+        <button type="submit" className="button primary">
+          {confirm ? "Yes" : "Continue"}
+        </button>
       </div>
-    </>
+    </form>
   )
 }
 

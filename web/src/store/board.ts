@@ -1,7 +1,6 @@
 import type { Edge, Node } from "@xyflow/react"
 import { create } from "zustand"
 import { useShallow } from "zustand/react/shallow"
-import type { OperationRequest } from "../api/types"
 import type { Port, Wire } from "../model/wires"
 
 export type WireEdge = Edge<{ wire: Wire; color: string }>
@@ -14,7 +13,6 @@ type Board = {
   child: string | undefined
   /** Set while a wire is being drawn. */
   wiring: { start: Port; refusal: (end: Port) => string | undefined } | undefined
-  dialog: { kind: "logs" } | { kind: "plan"; request: OperationRequest } | undefined
 }
 
 export const useBoard = create<Board>(() => ({
@@ -22,14 +20,9 @@ export const useBoard = create<Board>(() => ({
   edges: [],
   child: undefined,
   wiring: undefined,
-  dialog: undefined,
 }))
 
 export const clearBoard = () => useBoard.setState(useBoard.getInitialState())
-
-export const showDialog = (dialog: Board["dialog"]) => useBoard.setState({ dialog })
-
-export const closeDialog = () => showDialog(undefined)
 
 let picked = { of: [] as Node[], ids: [] as string[] }
 
