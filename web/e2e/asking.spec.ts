@@ -45,3 +45,50 @@ test("secrets under a passphrase are unlocked on the canvas", async ({ page, wor
   await canvas.apply("Update succeeded")
   expect(workspace.read("login.txt")).toBe("root/hunter2")
 })
+
+const QUIZ = `version: 1
+components:
+  quiz.all:
+    resources:
+      a: {type: ask, with: {message: Which word, pattern: "^[a-z]+$"}}
+      b: {type: ask, dependsOn: [a], with: {message: Which pin, kind: secret, type: integer}}
+      c: {type: ask, dependsOn: [b], with: {message: Which size, kind: select, choices: [small, large]}}
+      d: {type: ask, dependsOn: [c], with: {message: Which zones, kind: multiselect, choices: [east, west, north]}}
+      e: {type: ask, dependsOn: [d], with: {message: Go on, kind: confirm}}
+      file:
+        type: fs.file
+        with:
+          path: answers.json
+          content: \${{ toJson([resources.a.value, resources.b.value, resources.c.value, resources.d.value, resources.e.value]) }}
+`
+
+test("each kind of question is a dialog, which closes when another tab answers", async ({
+  page,
+  workspace,
+  canvas,
+}) => {
+  workspace.write("library/quiz/module.yaml", QUIZ)
+  workspace.write("projects/p.yaml", "version: 1\ninstances:\n  quiz: {type: quiz.all}\n")
+  await page.goto((await workspace.serve()).href)
+  await canvas.plan("Update")
+  await canvas.button("Apply").click()
+  await page.getByLabel("Answer").fill("NO")
+  await page.keyboard.press("Enter")
+  await expect(page.getByRole("dialog").getByRole("alert")).toContainText("[a-z]")
+  await page.getByLabel("Answer").fill("word")
+  await canvas.button("Continue").click()
+  await page.getByLabel("Secret", { exact: true }).fill("4711")
+  await page.keyboard.press("Enter")
+  await page.getByRole("radio", { name: "large" }).check()
+  await page.keyboard.press("Enter")
+  await page.getByLabel("east").check()
+  await page.getByLabel("north").check()
+  await canvas.button("Continue").click()
+  await expect(canvas.button("Yes")).toBeVisible()
+  const other = await page.context().newPage()
+  await other.goto(page.url())
+  await other.getByRole("button", { name: "Yes" }).click()
+  await canvas.expectOperation("Update succeeded")
+  await expect(page.getByRole("dialog")).toBeHidden()
+  expect(JSON.parse(workspace.read("answers.json"))).toEqual(["word", 4711, "large", ["east", "north"], true])
+})
