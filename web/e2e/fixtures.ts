@@ -1,5 +1,4 @@
 import { existsSync, readFileSync } from "node:fs"
-import { extname } from "node:path"
 import AxeBuilder from "@axe-core/playwright"
 import { test as base, expect, type Locator, type Page } from "@playwright/test"
 import { Workspace } from "./workspace"
@@ -67,14 +66,14 @@ class Canvas {
   }
 }
 
-/** The file in `dist`, or for one that only the embedded page names, a forward to the one that took its place. */
-function asset(dist: string, url: string) {
-  const path = dist + new URL(url).pathname
-  if (existsSync(path)) return { path }
-  const named = [...readFileSync(`${dist}/index.html`, "utf8").matchAll(/"(\/assets\/index-[^"]+)"/g)]
-  const entry = named.map(([, name]) => name).find((name) => extname(name ?? "") === extname(path))
-  if (extname(path) === ".css") return { path: dist + entry }
-  return { contentType: "text/javascript", body: path.includes("/index-") ? `import "${entry}"` : "" }
+/** Puts the page of another build in place of the embedded one, under the server's own headers. */
+function swapPage(html: string) {
+  addEventListener("DOMContentLoaded", () => {
+    const embedded = document.querySelector("script")?.getAttribute("src")
+    if (embedded && html.includes(embedded)) return
+    document.documentElement.lang = "en"
+    document.body.replaceChildren(document.createRange().createContextualFragment(html))
+  })
 }
 
 export const test = base.extend<{ workspace: Workspace; canvas: Canvas }>({
@@ -87,7 +86,13 @@ export const test = base.extend<{ workspace: Workspace; canvas: Canvas }>({
   async context({ context }, provide) {
     // A build of the canvas can stand in for the one in the binary, which saves compiling Rust for each change.
     const dist = process.env.CANVAS_DIST
-    if (dist) await context.route(/\/assets\//, (route) => route.fulfill(asset(dist, route.request().url())))
+    if (dist) {
+      await context.route(/\/assets\/|\/logo\.svg/, (route) => {
+        const path = dist + new URL(route.request().url()).pathname
+        return route.fulfill(existsSync(path) ? { path } : { contentType: "text/javascript", body: "" })
+      })
+      await context.addInitScript(swapPage, readFileSync(`${dist}/index.html`, "utf8"))
+    }
     await provide(context)
   },
   async canvas({ page }, provide) {
