@@ -72,6 +72,11 @@ export const api = {
     call(GET("/api/v1/projects/{project}/instances/{key}/outputs", { params: { path: { project, key }, query } })),
   resources: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/resources", at({ project, key }))),
+  children: (project: string, key: string) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/children", at({ project, key }))),
+  orphans: (project: string) => call(GET("/api/v1/projects/{project}/orphans", at({ project }))),
+  rotate: (project: string, key: string, name: string) =>
+    call(POST("/api/v1/projects/{project}/instances/{key}/secrets/{name}/rotate", at({ project, key, name }))),
   forget: (project: string, key: string) =>
     call(POST("/api/v1/projects/{project}/instances/{key}/forget", at({ project, key }))),
 

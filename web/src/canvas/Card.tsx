@@ -1,64 +1,86 @@
 import { Handle, type NodeProps, Position } from "@xyflow/react"
-import { Lock, TriangleAlert } from "lucide-react"
+import { Lock, Maximize2, TriangleAlert } from "lucide-react"
 import { memo } from "react"
 import type { Instance, InstanceState } from "../api/types"
-import { isObject } from "../model/json"
+import { facts } from "../model/facts"
 import { standing } from "../model/status"
-import { brief, count, humanize } from "../model/values"
+import { count } from "../model/values"
+import { wiresInto } from "../model/wires"
 import { PlanMark } from "../operate/PlanMark"
-import { useInstance, useInstanceState } from "../store/project"
+import { openComposite } from "../store/inside"
+import { useOrphan } from "../store/orphans"
+import { useInstance, useInstanceState, useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
-import { Status } from "../ui/Status"
+import { IconButton } from "../ui/IconButton"
+import { Status, ToneIcon } from "../ui/Status"
 import { ChildLights } from "./ChildLights"
 import { FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
 import { Ports } from "./Ports"
 import "./card.css"
 
-/** What the component shows once it is deployed, and until then the args that were given. */
-function facts(instance: Instance | undefined, state: InstanceState | undefined) {
-  const shown = Object.entries(state?.show ?? {})
-  const args = Object.entries(instance?.args ?? {}).map(
-    ([name, value]) => [humanize(name), isObject(value) ? Object.keys(value) : value] as const,
+const Note = ({ text }: { text: string | undefined }) =>
+  text && (
+    <p className="card-note" title={text}>
+      <span>{text.charAt(0).toUpperCase() + text.slice(1, 300)}</span>
+    </p>
   )
-  return (shown.length ? shown : args).filter(([, value]) => value !== null && value !== "")
+
+/** Apart from its card, so that the card does not render when those before it finish. */
+function Waiting({ instance }: { instance: Instance }) {
+  const names = useProject(({ states, operation }) => {
+    if (operation?.type === "destroy") return ""
+    const sources = [...new Set(wiresInto(instance).map(({ source }) => states.get(source)))]
+    return sources.flatMap((state) => (state?.queued || state?.status === "updating" ? state.name : [])).join(", ")
+  })
+  return <Note text={`Waits for ${names || "its turn"}`} />
 }
 
 function Footer({ state }: { state: InstanceState | undefined }) {
-  const { tone, label, detail } = standing(state)
+  const { tone, label } = standing(state)
   const { resources = 0, totalResources = 0, problems = [] } = state ?? {}
   const progress = tone === "busy" && totalResources > 0
+  const tally = progress ? `${resources} of ${totalResources}` : resources > 0 && count(resources, "resource")
   return (
     <div className="card-foot">
       {progress && <div className="card-progress" style={{ scale: `${resources / totalResources} 1` }} />}
       <Status tone={tone} label={label} />
-      {problems.length > 0 ? (
-        <span className="card-problems" title={problems.map((problem) => problem.message).join("\n")}>
+      {problems.length > 0 && (
+        <span className="card-mark card-problems" title={problems.map((problem) => problem.message).join("\n")}>
           <TriangleAlert /> {count(problems.length, "problem")}
         </span>
-      ) : (
-        <span className="card-detail clip" title={detail}>
-          {detail ?? (progress ? `${resources} of ${totalResources}` : resources > 0 && count(resources, "resource"))}
+      )}
+      {state?.protected && (
+        <span className="card-mark" title="Protected">
+          <Lock /> <span className="clip">Protected</span>
         </span>
       )}
+      {problems.length === 0 && (progress || !state?.protected) && <span className="card-detail clip">{tally}</span>}
     </div>
   )
 }
 
-const CardBody = memo(function CardBody({ id }: { id: string }) {
-  const instance = useInstance(id)
+/** `child` is given for a card inside a composite, which the blueprint does not hold. */
+export const CardBody = memo(function CardBody({ id, child }: { id: string; child?: Instance }) {
+  const instance = useInstance(id) ?? child
   const state = useInstanceState(id)
-  const type = instance?.type ?? state?.type ?? ""
+  const described = useOrphan(id)?.instance
+  const known = instance ?? described
+  const type = known?.type ?? state?.type ?? ""
   const component = useLibrary().components.get(type)
-  const name = instance?.name ?? state?.name ?? id
-  const rows = facts(instance, state).slice(0, component?.kind === "composite" ? 1 : FACT_ROWS)
+  const name = known?.name ?? state?.name ?? id
+  const opens = instance && component?.kind === "composite"
+  const rows = facts(known, component, state, opens ? FACT_ROWS - 1 : FACT_ROWS)
+  const { tone, label, detail } = standing(state)
   return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: the button in its head does the same
     <div
       className="card"
       data-key={id}
       data-status={state?.status ?? "not_created"}
-      data-tone={standing(state).tone}
+      data-tone={tone}
       data-orphan={!instance}
+      onDoubleClick={opens ? () => openComposite(id) : undefined}
     >
       <div className="card-head">
         <Handle id={HEADER_IN} type="target" position={Position.Left} isConnectable={false} />
@@ -70,21 +92,33 @@ const CardBody = memo(function CardBody({ id }: { id: string }) {
           </strong>
           <code className="clip">{type}</code>
         </div>
-        {state?.protected && <Lock className="muted" role="img" aria-label="Protected" aria-hidden={false} />}
+        {opens && (
+          <IconButton
+            icon={Maximize2}
+            className="icon-button nodrag nokey"
+            label={`Open ${name}`}
+            onClick={() => openComposite(id)}
+          />
+        )}
       </div>
-      {instance && component && <Ports instance={instance} component={component} />}
+      {instance && <Ports instance={instance} component={component} />}
       {rows.length > 0 && (
         <dl className="card-facts">
-          {rows.map(([label, value]) => (
-            <div key={label}>
+          {rows.map(({ key, label, text }) => (
+            <div key={key}>
               <dt className="clip">{label}</dt>
-              <dd className="clip">{brief(value).slice(0, 200)}</dd>
+              <dd className="clip">{text}</dd>
             </div>
           ))}
         </dl>
       )}
       <ChildLights parent={id} />
+      {state?.queued && instance ? <Waiting instance={instance} /> : <Note text={detail} />}
       <Footer state={state} />
+      <div className="card-far" data-label={label} aria-hidden>
+        <ComponentIcon component={component} />
+        <ToneIcon tone={tone} />
+      </div>
     </div>
   )
 })

@@ -1,4 +1,5 @@
 import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react"
+import { KeyRound } from "lucide-react"
 import { useEffect, useRef } from "react"
 import type { Component, Instance } from "../api/types"
 import { entityColor, entityTitle } from "../model/library"
@@ -6,7 +7,7 @@ import { type Port, refsOf } from "../model/wires"
 import { useBoard } from "../store/board"
 import { useLibrary } from "../store/workspace"
 import { tint } from "../ui/tint"
-import { handleId } from "./drawing"
+import { handleId, wiredRows } from "./drawing"
 
 type RowProps = { port: Port; spec: { entity: string; multiple: boolean }; empty?: boolean }
 
@@ -32,34 +33,59 @@ function PortRow({ port, spec, empty }: RowProps) {
         type={input ? "target" : "source"}
         position={input ? Position.Left : Position.Right}
       />
-      <span className="clip">{port.name}</span>
+      <span className="titles">
+        <span className="clip">{port.name}</span>
+        <small className="clip">{entityTitle(library, spec.entity)}</small>
+      </span>
     </li>
   )
 }
 
-export function Ports({ instance, component }: { instance: Instance; component: Component }) {
+export function Ports({ instance, component }: { instance: Instance; component: Component | undefined }) {
   const { id } = instance
-  const [inputs, outputs] = [Object.entries(component.inputs), Object.entries(component.outputs)]
+  const [inputs, outputs] = [Object.entries(component?.inputs ?? {}), Object.entries(component?.outputs ?? {})]
+  const wired = wiredRows(instance)
   const remeasure = useUpdateNodeInternals()
-  const measured = useRef(component)
+  const shape = JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])])
+  const measured = useRef(shape)
   useEffect(() => {
-    // A module's edit can move ports without changing the card's size, which is all that the library watches.
-    if (measured.current !== component) remeasure(id)
-    measured.current = component
-  }, [component, id, remeasure])
-  if (inputs.length + outputs.length === 0) return null
+    // An edit can move ports without changing the card's size, which is all that the library watches.
+    if (measured.current !== shape) remeasure(id)
+    measured.current = shape
+  }, [shape, id, remeasure])
   return (
-    <div className="ports">
-      <ul className="ports-in" aria-label="Inputs">
-        {inputs.map(([name, spec]) => (
-          <PortRow key={name} port={{ id, side: "inputs", name }} spec={spec} empty={!refsOf(instance, name).length} />
-        ))}
-      </ul>
-      <ul className="ports-out" aria-label="Outputs">
-        {outputs.map(([name, spec]) => (
-          <PortRow key={name} port={{ id, side: "outputs", name }} spec={spec} />
-        ))}
-      </ul>
-    </div>
+    <>
+      {inputs.length + outputs.length > 0 && (
+        <div className="ports">
+          <ul className="ports-in" aria-label="Inputs">
+            {inputs.map(([name, spec]) => (
+              <PortRow
+                key={name}
+                port={{ id, side: "inputs", name }}
+                spec={spec}
+                empty={!refsOf(instance, name).length}
+              />
+            ))}
+          </ul>
+          <ul className="ports-out" aria-label="Outputs">
+            {outputs.map(([name, spec]) => (
+              <PortRow key={name} port={{ id, side: "outputs", name }} spec={spec} />
+            ))}
+          </ul>
+        </div>
+      )}
+      {wired.length > 0 && (
+        <ul className="ports-wired" aria-label="Wired args and secrets">
+          {wired.map(({ via, name, source, output }) => (
+            <li key={`${via}:${name}`} className="port" title={`${name}: from ${source}.${output}`}>
+              <Handle id={`${via}:${name}`} type="target" position={Position.Left} isConnectable={false} />
+              {via === "secretsFrom" && <KeyRound />}
+              <span className="clip">{name}</span>
+              <small>{via === "secretsFrom" ? "secret" : "arg"}</small>
+            </li>
+          ))}
+        </ul>
+      )}
+    </>
   )
 }

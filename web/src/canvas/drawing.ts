@@ -1,21 +1,26 @@
 import type { Node } from "@xyflow/react"
-import type { Component, Position } from "../api/types"
+import type { Component, Instance, Position } from "../api/types"
 import type { Instances } from "../model/blueprint"
 import { own, same } from "../model/json"
 import { layOut } from "../model/layout"
 import { entityColor, type Library } from "../model/library"
 import type { Live } from "../model/live"
-import { allWires, type Port, wireId } from "../model/wires"
+import { allWires, type Port, wireId, wiresInto } from "../model/wires"
 import type { WireEdge } from "../store/board"
+import { orphanSpot } from "../store/orphans"
 
-export const FACT_ROWS = 2
+export const FACT_ROWS = 3
 export const CHILD_ROWS = 6
 
-/** The handles in a card's header, for the wires that have no port: into args and secrets, and `dependsOn`. */
+/** The handles in a card's header, for the wires that have no port, such as `dependsOn`. */
 export const HEADER_IN = "header-in"
 export const HEADER_OUT = "header-out"
 
 export const handleId = (side: Port["side"], name: string) => `${side}:${name}`
+
+/** The wires into args and secrets, each of which has a row on the card. */
+export const wiredRows = (instance: Instance | undefined) =>
+  (instance ? wiresInto(instance) : []).filter(({ via }) => via === "argsFrom" || via === "secretsFrom")
 
 export function portAt(id: string, handle: string | null | undefined): Port | undefined {
   const [, side, name] = /^(inputs|outputs):(.*)$/s.exec(handle ?? "") ?? []
@@ -25,7 +30,7 @@ export function portAt(id: string, handle: string | null | undefined): Port | un
 /** The room that a card needs once it is deployed. The sizes are those of card.css. */
 export function cardHeight(component: Component | undefined, children = 0): number {
   const ports = Math.max(Object.keys(component?.inputs ?? {}).length, Object.keys(component?.outputs ?? {}).length)
-  return 108 + FACT_ROWS * 20 + ports * 24 + (children && 12 + Math.min(children, CHILD_ROWS) * 24)
+  return 140 + FACT_ROWS * 20 + ports * 32 + (children && 12 + Math.min(children, CHILD_ROWS) * 24)
 }
 
 type Scene = Pick<Live, "children" | "orphans"> & {
@@ -40,13 +45,19 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
   const before = new Map(old.map((node) => [node.id, node]))
   const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
     const [instance, node] = [instances.get(id), before.get(id)]
-    const height = cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length)
+    const height =
+      cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length) +
+      wiredRows(instance).length * 24
     // Undoing a first move takes the position away again.
     const fixed = instance && (instance.position ?? (node?.data.laidOutAt as Position | undefined))
     return {
       id,
       height,
-      position: (node?.dragging ? undefined : fixed) ?? node?.position ?? lastSeen.get(id),
+      position:
+        (node?.dragging ? undefined : fixed) ??
+        node?.position ??
+        lastSeen.get(id) ??
+        (instance ? undefined : orphanSpot(id)),
     }
   })
   const laidOut = layOut(boxes, allWires(instances))
@@ -80,7 +91,11 @@ export function drawEdges(old: WireEdge[], { instances, library }: Scene): WireE
       source,
       target,
       sourceHandle: output && wire.output ? handleId("outputs", wire.output) : HEADER_OUT,
-      targetHandle: input ? handleId("inputs", wire.name) : HEADER_IN,
+      targetHandle: input
+        ? handleId("inputs", wire.name)
+        : wire.via === "argsFrom" || wire.via === "secretsFrom"
+          ? `${wire.via}:${wire.name}`
+          : HEADER_IN,
       ariaLabel: `Wire from ${source} to ${target}`,
       data: { wire, color: entityColor(library, output?.entity) },
     }

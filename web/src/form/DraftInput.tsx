@@ -1,5 +1,7 @@
 import { type KeyboardEvent, useEffect, useEffectEvent, useState } from "react"
 import { messageOf } from "../api/client"
+import { notify } from "../store/notices"
+import { Clash } from "./Clash"
 
 type Props = {
   value: string
@@ -15,28 +17,36 @@ type Props = {
 
 /** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
 export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
-  const [draft, setDraft] = useState<string>()
+  const [draft, setDraft] = useState<{ text: string; base: string }>()
   const [refusal, setRefusal] = useState<string>()
+
+  // The value changed under the typing. Nothing is saved until one of the two is chosen.
+  const clashes = draft !== undefined && value !== draft.base && value !== draft.text && draft.text !== draft.base
 
   function drop() {
     setDraft(undefined)
     setRefusal(undefined)
   }
 
-  function commit() {
+  function save() {
     try {
-      if (draft !== undefined && draft !== value) onCommit(draft)
+      if (draft && draft.text !== value && draft.text !== draft.base) onCommit(draft.text)
       drop()
     } catch (error) {
       setRefusal(messageOf(error))
     }
   }
 
+  const commit = () => clashes || save()
+
   // A click on the canvas can close the inspector before the field loses its focus.
-  const onGone = useEffectEvent(commit)
+  const onGone = useEffectEvent(() => {
+    if (clashes) notify(`“${draft.text}” was not saved, because the field was changed elsewhere.`)
+    else save()
+  })
   useEffect(() => () => onGone(), [])
 
-  const text = draft ?? value
+  const text = draft?.text ?? value
   const shared = {
     ...rest,
     ...(refusal && { "aria-invalid": true }),
@@ -44,11 +54,15 @@ export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
     value: text,
     spellCheck: false,
     autoComplete: "off",
-    onChange: (event: { target: { value: string } }) => setDraft(event.target.value),
+    onChange: (event: { target: { value: string } }) =>
+      setDraft({ text: event.target.value, base: draft && draft.text !== value ? draft.base : value }),
     onBlur: commit,
     onKeyDown(event: KeyboardEvent) {
       if (event.nativeEvent.isComposing) return
-      if (event.key === "Escape") drop()
+      if (event.key === "Escape" && draft) {
+        event.stopPropagation()
+        drop()
+      }
       if (event.key === "Enter" && (!multiline || event.ctrlKey || event.metaKey)) commit()
     },
   }
@@ -59,6 +73,7 @@ export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
       ) : (
         <input {...shared} />
       )}
+      {clashes && <Clash mine={draft.text} theirs={value} onMine={save} onTheirs={drop} />}
       {refusal && (
         <p className="field-problem" role="alert">
           {refusal}

@@ -1,5 +1,5 @@
-import { Plus, X } from "lucide-react"
-import { type ReactNode, useId } from "react"
+import { ArrowDown, ArrowUp, Cable, Plus, X } from "lucide-react"
+import { createContext, type ReactNode, use, useId, useState } from "react"
 import type { Problem } from "../api/types"
 import { isObject, type JsonObject, own, withField } from "../model/json"
 import { asSchema, blankFor, controlFor, entrySchema, listOf, textOf } from "../model/schema"
@@ -23,7 +23,20 @@ export type FieldProps = {
   onChange: (value: unknown) => void
   /** Makes it a row of a list or a map. */
   onRemove?: () => void
+  /** Makes it a row of a list, which can go up or down. */
+  order?: { index: number; length: number; move: (to: number) => void }
 }
+
+/** Lets the fields below take wires in place of values. */
+export const Wiring = createContext<
+  | {
+      /** The paths that have a wire. */
+      paths: string[]
+      wire: (path: string, place: "own" | "within") => ReactNode
+      picker: ((path: string, label: string, close: () => void) => ReactNode) | undefined
+    }
+  | undefined
+>(undefined)
 
 export const problemsAt = (problems: Problem[], path: string) =>
   problems.filter((problem) => isWithin(problem.field ?? "", path))
@@ -41,11 +54,35 @@ export const FieldProblems = ({ problems }: { problems: Problem[] }) =>
     </p>
   ))
 
+function Movers({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
+  const { index, length, move } = order
+  return [-1, 1].map((step) => (
+    <IconButton
+      key={step}
+      icon={step < 0 ? ArrowUp : ArrowDown}
+      label={`Move ${label} ${step < 0 ? "up" : "down"}`}
+      data-step={step}
+      aria-disabled={index + step < 0 || index + step >= length}
+      onClick={({ currentTarget }) => {
+        if (index + step < 0 || index + step >= length) return
+        move(index + step)
+        // The rows stay and their values move, so the focus has to follow.
+        const row = currentTarget.closest(".field-parts")?.children[index + step]
+        row?.querySelector<HTMLElement>(`[data-step="${step}"]`)?.focus()
+      }}
+    />
+  ))
+}
+
 type Parts = { parts: FieldProps[]; adder: ReactNode }
 
-function listParts({ label, path, schema, value, problems, onChange }: FieldProps): Parts {
+function listParts({ label, path, schema, value, problems, onChange }: FieldProps, wired: string[]): Parts {
   const items: unknown[] = Array.isArray(value) ? value : listOf(schema, "default")
   const itemSchema = asSchema(schema.items)
+  // A wire names its item by position, so nothing may shift an item that has one.
+  const pinned = (from: number) =>
+    items.some((_, at) => at >= from && wired.some((wire) => isWithin(wire, fieldPath(path, at))))
+  const movable = items.length > 1 && !pinned(0)
   return {
     parts: items.map((item, index) => ({
       label: `${label} ${index + 1}`,
@@ -54,7 +91,10 @@ function listParts({ label, path, schema, value, problems, onChange }: FieldProp
       value: item,
       problems,
       onChange: (next) => onChange(items.with(index, next ?? blankFor(itemSchema))),
-      onRemove: () => onChange(items.toSpliced(index, 1)),
+      onRemove: wired.length > 0 && pinned(index) ? undefined : () => onChange(items.toSpliced(index, 1)),
+      order: movable
+        ? { index, length: items.length, move: (to) => onChange(items.with(index, items[to]).with(to, item)) }
+        : undefined,
     })),
     adder: (
       <button
@@ -109,7 +149,10 @@ function objectParts({ label, path, schema, value, problems, onChange }: FieldPr
 
 /** The editor for one value, made from its JSON Schema. */
 export function Field(props: FieldProps) {
-  const { label, path, schema, value, required, onChange, onRemove } = props
+  const { label, path, schema, value, required, onChange, onRemove, order } = props
+  const wiring = use(Wiring)
+  const [picking, setPicking] = useState(false)
+  const wired = wiring?.paths.filter((wire) => isWithin(wire, path)) ?? []
   const id = useId()
   const control = controlFor(schema, value)
   const problems = problemsAt(props.problems, path)
@@ -117,7 +160,16 @@ export function Field(props: FieldProps) {
   const head = (title: ReactNode) => (
     <div className="field-head">
       {title}
-      {required && value == null && <span className="field-required">Required</span>}
+      {required && value == null && wired.length === 0 && <span className="field-required">Required</span>}
+      {wiring?.picker && wired.length === 0 && (
+        <IconButton
+          icon={Cable}
+          label={`Take from a card: ${label}`}
+          aria-pressed={picking}
+          onClick={() => setPicking(!picking)}
+        />
+      )}
+      {order && <Movers label={label} order={order} />}
       {onRemove && <IconButton icon={X} label={`Remove ${label}`} onClick={onRemove} />}
     </div>
   )
@@ -127,15 +179,29 @@ export function Field(props: FieldProps) {
       {description && !onRemove && <p>{description}</p>}
     </div>
   )
+  const picker = picking && wiring?.picker?.(path, label, () => setPicking(false))
+  if (value == null && wired.includes(path)) {
+    return (
+      <div className="field">
+        {head(<span>{label}</span>)}
+        {wiring?.wire(path, "own")}
+        {notes(problems)}
+      </div>
+    )
+  }
+  const wiresBeside = (parts: FieldProps[]) =>
+    wired.filter((wire) => !parts.some((part) => isWithin(wire, part.path))).map((wire) => wiring?.wire(wire, "within"))
   if (control === "list" || control === "object") {
-    const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems })
+    const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems }, wired)
     return (
       <fieldset className="field" aria-labelledby={id}>
         {head(<span id={id}>{label}</span>)}
+        {picker}
         <div className="field-parts" data-control={control}>
           {parts.map((part) => (
             <Field key={part.path} {...part} />
           ))}
+          {wiresBeside(parts)}
           {adder}
         </div>
         {notes(problems.filter(({ field }) => !parts.some((part) => isWithin(field ?? "", part.path))))}
@@ -147,6 +213,8 @@ export function Field(props: FieldProps) {
     <div className="field" data-control={control}>
       {head(<label htmlFor={id}>{label}</label>)}
       <Scalar control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
+      {picker}
+      {wiresBeside([])}
       {notes(problems)}
     </div>
   )

@@ -1,6 +1,7 @@
 import { same } from "../model/json"
 import { type Control, listOf, parseNumber } from "../model/schema"
 import { brief } from "../model/values"
+import { Clash, useOverwritten } from "./Clash"
 import { DraftInput } from "./DraftInput"
 import type { FieldProps } from "./Field"
 
@@ -18,7 +19,7 @@ function parseJson(text: string): unknown {
 }
 
 /** An emptied field is an unset value, so that its default counts again. */
-export function Scalar({ control, schema, value, onChange, attributes }: Props) {
+function Input({ control, schema, value, onChange, attributes }: Props) {
   const fallback = schema.default ?? listOf(schema, "examples")[0]
   const kind = fallback === schema.default ? "Default" : "Example"
   const placeholder = fallback === undefined || fallback === "" ? undefined : `${kind}: ${brief(fallback)}`
@@ -57,5 +58,27 @@ export function Scalar({ control, schema, value, onChange, attributes }: Props) 
       placeholder={placeholder}
       onCommit={(text) => onChange(text === "" ? undefined : parse(text))}
     />
+  )
+}
+
+export function Scalar(props: Props) {
+  const { lost, wrote, accept } = useOverwritten(props.value)
+  const words = (value: unknown) => (value == null ? "" : brief(value))
+  function write(value: unknown) {
+    wrote()
+    props.onChange(value)
+  }
+  return (
+    <>
+      <Input {...props} onChange={write} />
+      {lost && (
+        <Clash
+          mine={words(lost.value)}
+          theirs={words(props.value)}
+          onMine={() => write(lost.value)}
+          onTheirs={accept}
+        />
+      )}
+    </>
   )
 }

@@ -1,13 +1,14 @@
 import * as Tabs from "@radix-ui/react-tabs"
-import { ArrowLeft, Trash2, X } from "lucide-react"
+import { ArrowLeft, Maximize2, Trash2, X } from "lucide-react"
 import { useRef, useState } from "react"
 import type { Component } from "../api/types"
 import { useReveal } from "../canvas/useReveal"
-import { DraftInput } from "../form/DraftInput"
 import { standing } from "../model/status"
 import { isWithin } from "../model/values"
 import { Logs } from "../operate/Logs"
 import { select } from "../store/board"
+import { openComposite } from "../store/inside"
+import { useOrphan } from "../store/orphans"
 import { useInstance, useInstanceState, useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
@@ -15,7 +16,10 @@ import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { Children } from "./Children"
+import { ChildSettings } from "./ChildSettings"
+import { DependsOn, Id, Name } from "./Identity"
 import { Orphan } from "./Orphan"
+import { Reasons } from "./Reasons"
 import { Outputs, Resources } from "./Results"
 import { Secrets } from "./Secrets"
 import { Args, formPaths, Inputs } from "./Settings"
@@ -29,7 +33,6 @@ function Overview({ id, component }: { id: string; component: Component | undefi
   const form = instance && component && { instance, component, problems }
   const paths = form ? formPaths(instance, component) : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
-  const reasons = state?.status === "created" ? state.outdated.map((reason) => reason.message) : []
   return (
     <>
       {state?.error && <Callout tone="bad">{state.error}</Callout>}
@@ -39,33 +42,31 @@ function Overview({ id, component }: { id: string; component: Component | undefi
           <ProblemText problem={problem} />
         </Callout>
       ))}
-      {reasons.length > 0 && <Callout tone="warn">{reasons.join("\n")}</Callout>}
+      <Reasons state={state} />
       {component?.description && <p className="muted">{component.description}</p>}
-      {instance && (
-        <div className="field">
-          <div className="field-head">
-            <label htmlFor="instance-name">Name</label>
-          </div>
-          <DraftInput
-            id="instance-name"
-            value={instance.name}
-            onCommit={(name) => edit({ [id]: { name: name || null } })}
-          />
-        </div>
-      )}
+      {instance && <Name instance={instance} />}
       {form && <Args {...form} />}
-      {component && !state?.orphaned && Object.keys(component.secrets).length > 0 && (
-        <Secrets id={id} specs={component.secrets} problems={form ? problems : []} />
+      {form && <Secrets id={id} specs={component.secrets} sources={instance.secretsFrom} problems={problems} />}
+      {component && state?.parentKey && !state.orphaned && (
+        <ChildSettings id={id} parent={state.parentKey} component={component} />
       )}
       {form && <Inputs {...form} />}
       {component?.kind === "composite" && (
         <section>
           <h3>Children</h3>
           <Children parent={id} />
+          {!state?.orphaned && (
+            <button type="button" className="button" onClick={() => openComposite(id)}>
+              <Maximize2 /> Open on the canvas
+            </button>
+          )}
         </section>
       )}
       {instance && (
         <section>
+          <h3>Instance</h3>
+          <Id instance={instance} />
+          <DependsOn instance={instance} />
           <div className="field" data-control="boolean">
             <div className="field-head">
               <label htmlFor="instance-protect">Protect</label>
@@ -91,6 +92,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
 export function Inspector({ id }: { id: string }) {
   const instance = useInstance(id)
   const state = useInstanceState(id)
+  const orphan = useOrphan(id)
   const type = instance?.type ?? state?.type ?? ""
   const component = useLibrary().components.get(type)
   const [tab, setTab] = useState("Settings")
@@ -110,7 +112,7 @@ export function Inspector({ id }: { id: string }) {
         {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => select(parent)} />}
         <ComponentIcon component={component} />
         <div className="titles">
-          <h2 className="clip">{instance?.name ?? state?.name ?? id}</h2>
+          <h2 className="clip">{instance?.name ?? orphan?.instance.name ?? state?.name ?? id}</h2>
           <code className="clip">{`${id} · ${type}`}</code>
         </div>
         <Status {...standing(state)} />

@@ -1,20 +1,41 @@
 import { useState } from "react"
 import { api } from "../api/client"
+import type { Edit } from "../model/blueprint"
+import { own } from "../model/json"
 import { review } from "../operate/operations"
+import { select, useBoard } from "../store/board"
 import { report } from "../store/notices"
+import { useOrphan } from "../store/orphans"
 import { useOpenProject, useRunning } from "../store/project"
 import { Callout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
 
 export function Orphan({ id }: { id: string }) {
-  const { name: project } = useOpenProject()
+  const { name: project, edit, settled } = useOpenProject()
   const running = useRunning()
   const [asking, setAsking] = useState(false)
   const close = () => setAsking(false)
+  const restorable = useOrphan(id) !== undefined
+
+  async function restore() {
+    // Which of its wires still fit depends on the blueprint as it is now.
+    await settled()
+    const patch = own(await api.orphans(project), id)?.restore as Edit | undefined
+    if (!patch) throw new Error(`${id} is no longer an orphan.`)
+    const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
+    edit({ ...patch, [id]: { ...patch[id], position: at && { x: Math.round(at.x), y: Math.round(at.y) } } })
+    select(id)
+  }
+
   return (
     <Callout tone="warn">
       It is no longer in the blueprint, and what it made is still there.
       <div className="row">
+        {restorable && (
+          <button type="button" className="button" onClick={() => restore().catch(report)}>
+            Restore
+          </button>
+        )}
         <button type="button" className="button danger" disabled={running} onClick={() => review("destroy", [id])}>
           Destroy…
         </button>

@@ -1,42 +1,65 @@
-import { Copy, Eye, EyeOff } from "lucide-react"
+import { Copy, Download, Eye, EyeOff } from "lucide-react"
 import { useCallback, useState } from "react"
 import { api } from "../api/client"
 import { brief, holdsSecret, leaves } from "../model/values"
 import { notify, report } from "../store/notices"
-import { useInstanceState, useOpenProject } from "../store/project"
+import { useInstanceState, useOpenProject, useProject } from "../store/project"
 import { Failure } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
+import { Drift } from "./Reasons"
 
 function copy(text: string) {
   if (navigator.clipboard) navigator.clipboard.writeText(text).catch(report)
   else notify("The browser allows copying only over HTTPS or on localhost. Select the text instead.")
 }
 
-function Values({ value }: { value: unknown }) {
+/** Text as it is, and anything else as JSON. */
+const exact = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value))
+
+function download(name: string, text: string) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }))
+  Object.assign(document.createElement("a"), { href, download: name }).click()
+  setTimeout(() => URL.revokeObjectURL(href), 60_000)
+}
+
+/** Each field of a value. With `output`, its name, each can be downloaded too. */
+export function Values({ value, output }: { value: unknown; output?: string }) {
   return (
     <dl className="values">
-      {leaves(value).map(([path, leaf]) => (
-        <div key={path}>
-          <dt>{path || "value"}</dt>
-          <dd>
-            {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-            <pre tabIndex={0}>{brief(leaf)}</pre>
-            {!holdsSecret(leaf) && <IconButton icon={Copy} label={`Copy ${path}`} onClick={() => copy(brief(leaf))} />}
-          </dd>
-        </div>
-      ))}
+      {leaves(value).map(([path, leaf]) => {
+        const name = [output, path].filter(Boolean).join(".")
+        return (
+          <div key={path}>
+            <dt>{path || "value"}</dt>
+            <dd>
+              {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+              <pre tabIndex={0}>{brief(leaf)}</pre>
+              {!holdsSecret(leaf) && (
+                <IconButton icon={Copy} label={`Copy ${name}`} onClick={() => copy(exact(leaf))} />
+              )}
+              {!holdsSecret(leaf) && output && (
+                <IconButton icon={Download} label={`Download ${name}`} onClick={() => download(name, exact(leaf))} />
+              )}
+            </dd>
+          </div>
+        )
+      })}
     </dl>
   )
 }
+
+/** Changes whenever an instance's records may have. A short run can begin and end within one frame. */
+const useRecordsVersion = (id: string) =>
+  useProject(({ states, operation }) => `${states.get(id)?.status} ${operation?.id} ${operation?.status}`)
 
 export function Outputs({ id }: { id: string }) {
   const { name: project } = useOpenProject()
   const state = useInstanceState(id)
   const [showSecrets, setShowSecrets] = useState(false)
   const fetch = useCallback(() => api.outputs(project, id, { showSecrets }), [project, id, showSecrets])
-  const { data, error } = useFetched(fetch, state?.status)
+  const { data, error } = useFetched(fetch, useRecordsVersion(id))
   if (state?.status === "not_created") return <p className="blank">Outputs appear here after an update.</p>
   if (error !== undefined) return <Failure error={error} />
   if (!data) return null
@@ -46,7 +69,7 @@ export function Outputs({ id }: { id: string }) {
       {Object.entries(data).map(([name, value]) => (
         <section key={name}>
           <h3>{name}</h3>
-          <Values value={value} />
+          <Values value={value} output={name} />
         </section>
       ))}
       {(showSecrets || holdsSecret(data)) && (
@@ -60,13 +83,12 @@ export function Outputs({ id }: { id: string }) {
 
 export function Resources({ id }: { id: string }) {
   const { name: project } = useOpenProject()
-  const state = useInstanceState(id)
   const fetch = useCallback(() => api.resources(project, id), [project, id])
-  const { data, error } = useFetched(fetch, state?.status)
+  const { data, error } = useFetched(fetch, useRecordsVersion(id))
   if (error !== undefined) return <Failure error={error} />
   if (data?.length === 0) return <p className="blank">No resource is recorded for it.</p>
   return data?.map((resource) => (
-    <details key={`${resource.name} ${resource.retired}`} className="disclosure">
+    <details key={`${resource.name} ${resource.retired}`} className="disclosure" open={resource.drift.length > 0}>
       <summary>
         <strong className="clip">{resource.name}</strong>
         {resource.inDoubt && <Status tone="bad" label="In doubt" />}
@@ -74,6 +96,7 @@ export function Resources({ id }: { id: string }) {
         {resource.drift.length > 0 && <Status tone="warn" label="Drifted" />}
         <code>{resource.type}</code>
       </summary>
+      <Drift changes={resource.drift} />
       <Values value={{ ...resource.settings, ...resource.results }} />
     </details>
   ))

@@ -1,15 +1,15 @@
-import { Cable } from "lucide-react"
 import type { Component, Instance, Problem } from "../api/types"
-import { Field, FieldProblems, problemsAt } from "../form/Field"
+import { Field, FieldProblems, problemsAt, Wiring } from "../form/Field"
 import { own, patchBetween } from "../model/json"
 import { entityColor, entityTitle } from "../model/library"
+import { stepsOf, without } from "../model/rewire"
 import { asSchema, textOf } from "../model/schema"
-import { fieldPath, humanize, isWithin } from "../model/values"
+import { fieldPath, humanize } from "../model/values"
 import { remove, type Wire, wireId, wiresInto } from "../model/wires"
 import { useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { tint } from "../ui/tint"
-import { ArgSource } from "./ArgSource"
+import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Props = { instance: Instance; component: Component; problems: Problem[] }
 
@@ -27,58 +27,58 @@ export const formPaths = (instance: Instance, component: Component) => [
 
 function WireRows({ wires }: { wires: Wire[] }) {
   const { store, edit } = useOpenProject()
-  const cut = (wire: Wire) => edit(remove(store.getState().instances ?? new Map(), [], [wire]))
-  const pathOf = (wire: Wire) =>
-    wire.via === "argsFrom" && own(store.getState().instances?.get(wire.target)?.argsFrom, wire.name)?.path
   return wires.map((wire) => (
-    <div key={wireId(wire)} className="wire-row">
-      <Cable />
-      <code className="clip">{[wire.source, wire.output, pathOf(wire)].filter(Boolean).join(".")}</code>
-      <button type="button" className="button quiet" onClick={() => cut(wire)}>
-        Disconnect
-      </button>
-    </div>
+    <SourceRow
+      key={wireId(wire)}
+      source={{ instanceId: wire.source, output: wire.output ?? "" }}
+      onCut={() => edit(remove(store.getState().instances ?? new Map(), [], [wire]))}
+    />
   ))
 }
 
 export function Args({ instance, component, problems }: Props) {
   const { edit } = useOpenProject()
+  const { id, args, argsFrom = {} } = instance
   const names = argNames(instance, component)
-  const wires = wiresInto(instance)
   if (names.length === 0) return null
+  const keyOf = (path: string) => path.slice("args.".length)
+
+  function wire(path: string, place: "own" | "within") {
+    const key = keyOf(path)
+    const source = own(argsFrom, key)
+    const cut = () => edit({ [id]: { argsFrom: { [key]: null } } })
+    return source && <SourceRow key={key} source={source} into={place === "own" ? undefined : key} onCut={cut} />
+  }
+  function picker(path: string, label: string, close: () => void) {
+    // One place cannot have both a value and a wire.
+    const freed = patchBetween(args, without(args, stepsOf(keyOf(path))))
+    const connect = (source: unknown) => edit({ [id]: { args: freed, argsFrom: { [keyOf(path)]: source } } })
+    return <SourcePicker id={id} label={label} onPick={connect} onClose={close} />
+  }
+  const paths = Object.keys(argsFrom).map((key) => `args.${key}`)
+
   return (
     <section>
       <h3>Args</h3>
-      {names.map((name) => {
-        const spec = own(component.args, name)
-        const schema = asSchema(spec?.schema)
-        const label = textOf(schema, "title") ?? humanize(name)
-        const path = fieldPath("args", name)
-        const value = own(instance.args, name)
-        const set = (next: unknown) => edit({ [instance.id]: { args: { [name]: patchBetween(value, next) } } })
-        const into = wires.filter((wire) => wire.via === "argsFrom" && isWithin(wire.name, name))
-        return (
-          <div key={name} className="field">
-            {value === undefined && into.some((wire) => wire.name === name) ? (
-              <>
-                <div className="field-head">{label}</div>
-                <FieldProblems problems={problemsAt(problems, path)} />
-              </>
-            ) : (
-              <Field
-                {...{ label, path, schema, value, problems }}
-                required={spec?.required}
-                onChange={set}
-                onRemove={spec ? undefined : () => set(undefined)}
-              />
-            )}
-            <WireRows wires={into} />
-            {spec && into.length === 0 && component.kind !== "composite" && (
-              <ArgSource id={instance.id} arg={name} label={label} />
-            )}
-          </div>
-        )
-      })}
+      <Wiring value={{ paths, wire, picker: component.kind === "composite" ? undefined : picker }}>
+        {names.map((name) => {
+          const spec = own(component.args, name)
+          const schema = asSchema(spec?.schema)
+          const value = own(args, name)
+          const set = (next: unknown) => edit({ [id]: { args: { [name]: patchBetween(value, next) } } })
+          return (
+            <Field
+              key={name}
+              {...{ schema, value, problems }}
+              label={textOf(schema, "title") ?? humanize(name)}
+              path={fieldPath("args", name)}
+              required={spec?.required}
+              onChange={set}
+              onRemove={spec ? undefined : () => set(undefined)}
+            />
+          )
+        })}
+      </Wiring>
     </section>
   )
 }

@@ -1,6 +1,7 @@
 import { Plus, Workflow } from "lucide-react"
 import { useEffect, useState } from "react"
 import { Canvas } from "../canvas/Canvas"
+import { Inside } from "../canvas/Inside"
 import { openPalette, Tools } from "../canvas/Tools"
 import { Inspector } from "../inspector/Inspector"
 import { Actions } from "../operate/Actions"
@@ -10,6 +11,7 @@ import { PlanPanel } from "../operate/PlanPanel"
 import { Progress } from "../operate/Progress"
 import { QuestionDialog } from "../operate/QuestionDialog"
 import { useSelection } from "../store/board"
+import { useOrphans } from "../store/orphans"
 import { createProject, ProjectContext, useProject } from "../store/project"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { Health } from "./Health"
@@ -54,6 +56,7 @@ function Hint() {
 }
 
 function Stage() {
+  useOrphans()
   const loaded = useProject((project) => project.instances !== undefined)
   return (
     <main className="stage">
@@ -62,6 +65,7 @@ function Stage() {
           <Canvas />
           <Hint />
           <Tools />
+          <Inside />
           <Progress />
           <Selection />
         </>

@@ -18,6 +18,8 @@ export type ProjectData = Live & {
   unreadable: string | undefined
   /** Rises whenever something changes that a plan is made from. */
   revision: number
+  /** Where the last change to `instances` came from. */
+  changedFrom?: "here" | "elsewhere"
 }
 
 export type Project = ReturnType<typeof createProject>
@@ -51,8 +53,8 @@ export function createProject(name: string) {
   let queue = Promise.resolve()
   let reloadQueued = false
 
-  function publish() {
-    store.setState({ instances: keepUnchanged(shown(), pending.reduce(applyEdit, saved)) })
+  function publish(changedFrom: ProjectData["changedFrom"] = "here") {
+    store.setState({ changedFrom, instances: keepUnchanged(shown(), pending.reduce(applyEdit, saved)) })
   }
 
   function reload() {
@@ -67,7 +69,7 @@ export function createProject(name: string) {
         store.setState({ unreadable: messageOf(error) })
         checkProjects()
       }
-      publish()
+      publish("elsewhere")
     })
   }
 

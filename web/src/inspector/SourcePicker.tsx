@@ -1,20 +1,22 @@
 import { Cable } from "lucide-react"
 import { type FormEvent, useState } from "react"
+import type { Instance } from "../api/types"
+import type { JsonObject } from "../model/json"
 import { barredFrom } from "../model/wires"
-import { useOpenProject, useProject } from "../store/project"
+import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 
-type Props = { id: string; arg: string; label: string }
+type Props = { id: string; label: string; onPick: (source: JsonObject) => void; onClose: () => void }
 
-function Picker({ id, arg, label, onClose }: Props & { onClose: () => void }) {
-  const { edit } = useOpenProject()
+/** Picks the output, or the part of one, that an arg or a secret takes. */
+export function SourcePicker({ id, label, onPick, onClose }: Props) {
   const { components } = useLibrary()
   const instances = useProject((project) => project.instances)
   const [picked, setPicked] = useState<{ card?: string; output?: string }>({})
   const [path, setPath] = useState("")
   if (!instances) return null
   const outputsOf = (type = "") => Object.keys(components.get(type)?.outputs ?? {})
-  const barred = barredFrom(instances, { id, side: "inputs", name: arg })
+  const barred = barredFrom(instances, { id, side: "inputs", name: "" })
   const cards = [...instances.values()].filter((card) => !barred.has(card.id) && outputsOf(card.type).length > 0)
   const card = cards.find((card) => card.id === picked.card) ?? cards[0]
   const outputs = outputsOf(card?.type)
@@ -22,9 +24,7 @@ function Picker({ id, arg, label, onClose }: Props & { onClose: () => void }) {
 
   function connect(event: FormEvent) {
     event.preventDefault()
-    const source = { instanceId: card?.id, output, path: path.trim() || null }
-    // An arg cannot have both a value and a wire.
-    edit({ [id]: { args: { [arg]: null }, argsFrom: { [arg]: source } } })
+    onPick({ instanceId: card?.id, output, path: path.trim() || null })
     onClose()
   }
 
@@ -80,18 +80,21 @@ function Picker({ id, arg, label, onClose }: Props & { onClose: () => void }) {
   )
 }
 
-/** Draws an `argsFrom` wire, which has no port to drag to. */
-export function ArgSource(props: Props) {
-  const [open, setOpen] = useState(false)
-  if (open) return <Picker {...props} onClose={() => setOpen(false)} />
+type RowProps = { source: NonNullable<Instance["secretsFrom"]>[string]; into?: string; onCut: (() => void) | undefined }
+
+/** Where a value comes from. */
+export function SourceRow({ source, into, onCut }: RowProps) {
+  const from =
+    "env" in source ? `$${source.env}` : [source.instanceId, source.output, source.path].filter(Boolean).join(".")
   return (
-    <button
-      type="button"
-      className="button quiet arg-source"
-      aria-label={`Take from a card: ${props.label}`}
-      onClick={() => setOpen(true)}
-    >
-      <Cable /> Take from a card
-    </button>
+    <div className="wire-row">
+      <Cable />
+      <code className="clip">{into ? `${into} ← ${from}` : from}</code>
+      {onCut && (
+        <button type="button" className="button quiet" onClick={onCut}>
+          Disconnect
+        </button>
+      )}
+    </div>
   )
 }

@@ -1,0 +1,143 @@
+import { Background, type Node, type NodeProps, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react"
+import { ArrowLeft, ChevronRight } from "lucide-react"
+import { useEffect, useRef, useState } from "react"
+import type { Instance } from "../api/types"
+import { keepUnchanged } from "../model/blueprint"
+import { select, useBoard, type WireEdge } from "../store/board"
+import { openComposite, useInside, useUnitsBelow } from "../store/inside"
+import { useInstanceState, useOpenProject } from "../store/project"
+import { useLibrary } from "../store/workspace"
+import { Failure } from "../ui/Callout"
+import { CardBody } from "./Card"
+import { drawEdges, drawNodes } from "./drawing"
+import { WireLine } from "./Wire"
+import "./inside.css"
+
+const nodeTypes = { card: ({ id, data }: NodeProps) => <CardBody id={id} child={data.child as Instance} /> }
+const edgeTypes = { wire: WireLine }
+/** The right side is left to the inspector. */
+const FIT = { maxZoom: 1, padding: { left: "40px", right: "450px", y: "80px" } } as const
+
+function Units({ parent, units }: { parent: string; units: Record<string, Instance> }) {
+  const library = useLibrary()
+  const flow = useReactFlow()
+  const picked = useBoard((board) => board.child)
+  const [nodes, setNodes] = useState<Node[]>([])
+  const [edges, setEdges] = useState<WireEdge[]>([])
+  const last = useRef<ReadonlyMap<string, Instance>>(new Map())
+
+  useEffect(() => {
+    const named = Object.values(units).map((unit) => {
+      const short = unit.id.slice(parent.length + 1)
+      return [unit.id, unit.id.endsWith(unit.name) ? { ...unit, name: short } : unit] as const
+    })
+    const instances = keepUnchanged(last.current, new Map(named))
+    const reshaped = last.current.size > 0 && [...instances.keys()].join() !== [...last.current.keys()].join()
+    last.current = instances
+    const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
+    setNodes((old) =>
+      drawNodes(reshaped ? [] : old, scene).map((node) => ({ ...node, data: { child: instances.get(node.id) } })),
+    )
+    setEdges((old) => drawEdges(old, scene))
+    if (reshaped) flow.fitView(FIT)
+  }, [parent, units, library, flow])
+
+  if (nodes.length === 0) return null
+  return (
+    <ReactFlow
+      id="inside"
+      nodes={nodes.map((node) => (node.id === picked ? { ...node, selected: true } : node))}
+      edges={edges}
+      nodeTypes={nodeTypes}
+      edgeTypes={edgeTypes}
+      onNodesChange={(changes) => {
+        setNodes((old) => changes.applyTo(old).map((node) => (node.selected ? { ...node, selected: false } : node)))
+        for (const { id, selected } of changes.getByType("select")) if (selected) select(id)
+      }}
+      onPaneClick={() => select(parent)}
+      nodesDraggable={false}
+      nodesConnectable={false}
+      edgesFocusable={false}
+      deleteKeyCode={null}
+      selectionKeyCode={null}
+      multiSelectionKeyCode={null}
+      zoomOnDoubleClick={false}
+      minZoom={0.05}
+      maxZoom={1.75}
+      fitView
+      fitViewOptions={FIT}
+    >
+      <Background id="inside" gap={24} size={1.5} />
+    </ReactFlow>
+  )
+}
+
+function leave(key: string) {
+  openComposite(undefined)
+  select(key)
+  const card = `.react-flow__node[data-id="${CSS.escape(key.split(".")[0] ?? key)}"]`
+  requestAnimationFrame(() => document.querySelector<HTMLElement>(card)?.focus())
+}
+
+function View({ id }: { id: string }) {
+  const { name: project } = useOpenProject()
+  const state = useInstanceState(id)
+  const { data, error } = useUnitsBelow(id)
+  const view = useRef<HTMLElement>(null)
+  const gone = !state || state.orphaned
+  useEffect(() => {
+    if (gone) openComposite(undefined)
+  }, [gone])
+
+  useEffect(() => {
+    // What it covers is out of reach of the keyboard too.
+    const covered: HTMLElement[] = []
+    for (let at = view.current?.previousElementSibling; at; at = at.previousElementSibling) {
+      if (at instanceof HTMLElement) covered.push(at)
+    }
+    for (const element of covered) element.inert = true
+    view.current?.focus()
+    function onKeyDown(event: KeyboardEvent) {
+      if (event.target instanceof Element && event.target.closest("input, textarea, [role=dialog], [role=menu]")) return
+      const command = (event.ctrlKey || event.metaKey) && "adkvx".includes(event.key.toLowerCase())
+      // The composite is still selected beneath, and must not be edited unseen.
+      if (command || ["Escape", "Delete", "Backspace"].includes(event.key)) event.stopImmediatePropagation()
+      if (event.key === "Escape") leave(id)
+    }
+    addEventListener("keydown", onKeyDown, true)
+    return () => {
+      removeEventListener("keydown", onKeyDown, true)
+      for (const element of covered) element.inert = false
+    }
+  }, [id])
+
+  return (
+    <section ref={view} className="inside" tabIndex={-1} aria-label={`Inside ${state?.name ?? id}`}>
+      <nav className="crumbs floating" aria-label="Breadcrumb">
+        <button type="button" className="button quiet" aria-label={`Back to ${project}`} onClick={() => leave(id)}>
+          <ArrowLeft /> {project}
+        </button>
+        <ChevronRight />
+        <strong className="clip" aria-current="location">
+          {state?.name ?? id}
+        </strong>
+        <span className="muted">Read-only</span>
+        <kbd>Esc</kbd>
+      </nav>
+      {error !== undefined && <Failure error={error} />}
+      {data && Object.keys(data).length === 0 && <p className="blank">With these args, it has no children.</p>}
+      {data && (
+        <ReactFlowProvider>
+          <Units parent={id} units={data} />
+        </ReactFlowProvider>
+      )}
+    </section>
+  )
+}
+
+/** An open composite: its children as live cards, over the project's canvas. */
+export function Inside() {
+  const key = useInside((inside) => inside.key)
+  useEffect(() => () => openComposite(undefined), [])
+  return key !== undefined && <View key={key} id={key} />
+}

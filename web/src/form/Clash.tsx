@@ -1,0 +1,59 @@
+import { useEffect, useRef, useState } from "react"
+import { same } from "../model/json"
+import { useOpenProject } from "../store/project"
+
+/** A change from elsewhere this soon after ours was probably made without seeing ours. */
+const JUST_AFTER_MS = 10_000
+
+type Props = { mine: string; theirs: string; onMine: () => void; onTheirs: () => void }
+
+/** Two values for one field, and the choice between them. */
+export function Clash({ mine, theirs, onMine, onTheirs }: Props) {
+  const sides = [
+    { label: "Yours", text: mine, action: "Keep mine", choose: onMine },
+    { label: "Theirs", text: theirs, action: "Take theirs", choose: onTheirs },
+  ]
+  return (
+    <div className="callout clash" data-tone="warn" role="alert">
+      <strong>This was also changed elsewhere.</strong>
+      {sides.map(({ label, text, action, choose }) => (
+        <div key={label}>
+          <span className="muted">{label}</span>
+          <code>{text || "(not set)"}</code>
+          <button
+            type="button"
+            className="button"
+            onClick={(event) => {
+              event.currentTarget.closest(".field")?.querySelector<HTMLElement>(".input, .switch")?.focus()
+              choose()
+            }}
+          >
+            {action}
+          </button>
+        </div>
+      ))}
+    </div>
+  )
+}
+
+/** `lost` holds what this field wrote, if an edit from elsewhere replaced it just after. */
+export function useOverwritten(value: unknown) {
+  const { store } = useOpenProject()
+  const [lost, setLost] = useState<{ value: unknown }>()
+  const last = useRef({ value, wroteAt: Number.NEGATIVE_INFINITY })
+  useEffect(() => {
+    const before = last.current
+    if (same(before.value, value)) return
+    const elsewhere = store.getState().changedFrom === "elsewhere"
+    if (!elsewhere) setLost(undefined)
+    else if (performance.now() - before.wroteAt < JUST_AFTER_MS) setLost({ value: before.value })
+    last.current = { value, wroteAt: elsewhere ? Number.NEGATIVE_INFINITY : before.wroteAt }
+  }, [value, store])
+  return {
+    lost: lost && !same(lost.value, value) ? lost : undefined,
+    wrote() {
+      last.current.wroteAt = performance.now()
+    },
+    accept: () => setLost(undefined),
+  }
+}

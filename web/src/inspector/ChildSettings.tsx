@@ -1,0 +1,30 @@
+import type { Component } from "../api/types"
+import { own } from "../model/json"
+import { useUnitsBelow } from "../store/inside"
+import { Failure } from "../ui/Callout"
+import { Values } from "./Results"
+import { Secrets } from "./Secrets"
+
+/** A child's args come from its composite, so they are text. Its secrets are its own. */
+export function ChildSettings({ id, parent, component }: { id: string; parent: string; component: Component }) {
+  const { data, error } = useUnitsBelow(parent)
+  const child = own(data, id)
+  const wired = Object.entries(child?.argsFrom ?? {}).map(([name, { instanceId, output, path }]) => [
+    name,
+    `From ${[instanceId, output, path].filter(Boolean).join(".")}`,
+  ])
+  const args = { ...child?.args, ...Object.fromEntries(wired) }
+  return (
+    <>
+      {error !== undefined && <Failure error={error} />}
+      {Object.keys(args).length > 0 && (
+        <section>
+          <h3>Args</h3>
+          <Values value={args} />
+          <p className="field-notes">These are set by {parent}.</p>
+        </section>
+      )}
+      <Secrets id={id} specs={component.secrets} sources={child?.secretsFrom} problems={[]} />
+    </>
+  )
+}

@@ -1,0 +1,87 @@
+import { X } from "lucide-react"
+import type { Instance } from "../api/types"
+import { DraftInput } from "../form/DraftInput"
+import { Field } from "../form/Field"
+import { changeId } from "../model/rewire"
+import { isWithin } from "../model/values"
+import { barredFrom } from "../model/wires"
+import { select, useBoard } from "../store/board"
+import { useOpenProject, useProject } from "../store/project"
+import { IconButton } from "../ui/IconButton"
+
+type Props = { instance: Instance }
+
+const TEXT = { type: "string" }
+
+export function Name({ instance: { id, name } }: Props) {
+  const { edit } = useOpenProject()
+  const rename = (next: unknown) => edit({ [id]: { name: next ?? null } })
+  return <Field label="Name" path="name" schema={TEXT} value={name} problems={[]} onChange={rename} />
+}
+
+export function Id({ instance }: Props) {
+  const { store, edit } = useOpenProject()
+  const { id, movedFrom } = instance
+  function change(to: string) {
+    const { instances, states } = store.getState()
+    if (!instances?.has(id)) return
+    if (!/^[\w-]{1,64}$/.test(to)) throw new Error("An id is 1 to 64 of A-Z a-z 0-9 _ -.")
+    if (instances.has(to) || states.has(to)) throw new Error(`The id “${to}” is taken.`)
+    // Until an update has carried out an earlier move, the records still lie under the key before it.
+    const mine = [...states.values()].filter(({ key }) => isWithin(key, id))
+    const moving = mine.some(({ outdated }) => outdated.some(({ kind }) => kind === "moved"))
+    const unmoved = moving || states.get(id)?.status === "not_created"
+    const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
+    const position = instance.position ?? (at && { x: Math.round(at.x), y: Math.round(at.y) })
+    edit(changeId(instances, { ...instance, position }, to, (unmoved && movedFrom) || id))
+    select(to)
+  }
+  return (
+    <div className="field">
+      <div className="field-head">
+        <label htmlFor="instance-id">Id</label>
+      </div>
+      <DraftInput id="instance-id" value={id} onCommit={change} />
+      <p className="field-notes">Its wires follow a new id at once, and what is deployed at the next update.</p>
+    </div>
+  )
+}
+
+export function DependsOn({ instance: { id, dependsOn = [] } }: Props) {
+  const { edit } = useOpenProject()
+  const instances = useProject((project) => project.instances)
+  if (!instances) return null
+  const barred = barredFrom(instances, { id, side: "inputs", name: "" })
+  const others = [...instances.values()].filter((other) => !barred.has(other.id) && !dependsOn.includes(other.id))
+  const set = (ids: string[]) => edit({ [id]: { dependsOn: ids.length ? ids : null } })
+  return (
+    <div className="field">
+      <div className="field-head">
+        <label htmlFor="instance-after">Depends on</label>
+      </div>
+      {dependsOn.map((other) => (
+        <div key={other} className="wire-row">
+          <code className="clip">{other}</code>
+          <IconButton
+            icon={X}
+            label={`Stop depending on ${other}`}
+            onClick={() => set(dependsOn.filter((kept) => kept !== other))}
+          />
+        </div>
+      ))}
+      <select
+        id="instance-after"
+        className="input"
+        value=""
+        onChange={({ target }) => set([...dependsOn, target.value])}
+      >
+        <option value="">Add a card that must come first…</option>
+        {others.map((other) => (
+          <option key={other.id} value={other.id}>
+            {other.name === other.id ? other.id : `${other.name} (${other.id})`}
+          </option>
+        ))}
+      </select>
+    </div>
+  )
+}

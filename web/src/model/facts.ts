@@ -1,0 +1,30 @@
+import type { Component, Instance, InstanceState } from "../api/types"
+import { isObject, own } from "./json"
+import { asSchema, textOf } from "./schema"
+import { brief, humanize } from "./values"
+
+const filled = ([, value]: readonly [string, unknown]) => value !== null && value !== ""
+
+/** A card's rows: the args that were given, required ones first, then the `show` facts. Each kind gets a row. */
+export function facts(
+  instance: Instance | undefined,
+  component: Component | undefined,
+  state: InstanceState | undefined,
+  limit: number,
+) {
+  const row = (key: string, label: string, value: unknown) => ({ key, label, text: brief(value).slice(0, 200) })
+  const spec = (name: string) => own(component?.args, name)
+  const shown = Object.entries(state?.show ?? {})
+    .filter(filled)
+    .map(([label, value]) => row(`show.${label}`, label, value))
+  const args = Object.entries(instance?.args ?? {})
+    .filter(filled)
+    .sort(([a], [b]) => Number(spec(b)?.required ?? false) - Number(spec(a)?.required ?? false))
+    .map(([name, value]) => {
+      const label = textOf(asSchema(spec(name)?.schema), "title") ?? humanize(name)
+      return row(`args.${name}`, label, isObject(value) ? Object.keys(value) : value)
+    })
+    .filter(({ text }) => !shown.slice(0, limit - 1).some((fact) => fact.text === text))
+  const kept = shown.slice(0, args.length ? limit - 1 : limit)
+  return [...args.slice(0, limit - kept.length), ...kept]
+}
