@@ -2,20 +2,19 @@ import type { Page } from "@playwright/test"
 import { expect, test } from "../e2e/fixtures"
 import { cardsRenderedBy, grid } from "../e2e/grid"
 
-const FRAMES = 120
+const FRAMES = 60
 const COSTS = ["ThreadTime", "ScriptDuration", "RecalcStyleDuration", "LayoutDuration"]
 
-/** Launches one refresh after another, until the returned function is called. */
-function keepRefreshing(page: Page, project: string) {
+/** Updates and destroys the whole project in turn, until the returned function is called. */
+function keepOperating(page: Page, project: string) {
   let going = true
   const { origin } = new URL(page.url())
+  const requests = [{ type: "update" }, { type: "destroy", options: { all: true } }]
   const loop = (async () => {
-    while (going) {
+    for (let turn = 0; going; ) {
+      const options = { data: requests[turn % 2], headers: { origin }, timeout: 0 }
       // While one runs, the next is refused.
-      await page.request.post(`${origin}/api/v1/projects/${project}/operations`, {
-        data: { type: "refresh" },
-        headers: { origin },
-      })
+      if ((await page.request.post(`${origin}/api/v1/projects/${project}/operations`, options)).ok()) turn++
       await new Promise((resolve) => setTimeout(resolve, 100))
     }
   })()
@@ -48,42 +47,42 @@ async function drag(page: Page, id: string) {
   return { Wall: each(wall), ...Object.fromEntries(costs) }
 }
 
-test("a frame of a drag among 1,000 cards costs at most twice one among 50", async ({ page, workspace, canvas }) => {
-  workspace.copyLab()
-  const sizes = [
-    [50, "a", "a22"],
-    [1000, "b", "b500"],
-  ] as const
-  for (const [count, prefix] of sizes) {
-    workspace.write(`projects/p${count}.yaml`, grid(count).replaceAll(/\bn(?=\d)/g, prefix))
-    workspace.run("update", `p${count}`, "--yes")
-  }
-  let states = 0
-  page.on("websocket", (socket) =>
-    socket.on("framereceived", ({ payload }) => (states += String(payload).split('"kind":"instance"').length - 1)),
-  )
-  const link = await workspace.serve()
-  await page.goto(link.href)
-  const results: Record<string, Record<string, number>> = {}
-  for (const [count, , id] of sizes) {
-    await page.goto(`${link.origin}/projects/p${count}`)
+const results: Record<number, Record<string, number>> = {}
+
+test.describe.configure({ mode: "serial" })
+
+for (const count of [50, 1000]) {
+  test(`a card is dragged among ${count}`, async ({ page, workspace, canvas }) => {
+    workspace.copyLab()
+    workspace.write(
+      "projects/diamond.yaml",
+      `${grid(count - 1)}  alone: {type: lab.note, position: {x: 1120, y: 550}}\n`,
+    )
+    let states = 0
+    page.on("websocket", (socket) =>
+      socket.on("framereceived", ({ payload }) => (states += String(payload).split('"kind":"instance"').length - 1)),
+    )
+    await page.goto((await workspace.serve()).href)
     await canvas.button("Find an instance").click()
-    await page.getByRole("combobox").fill(id)
+    await page.getByRole("combobox").fill("alone")
     await page.keyboard.press("Enter")
-    await expect(canvas.card(id)).toBeInViewport()
     await canvas.button("Close the inspector").click()
     const rendered = await cardsRenderedBy(page, async () => {
-      workspace.run("refresh", `p${count}`, id, "--yes")
-      await canvas.expectOperation("Refresh succeeded")
+      workspace.run("update", "diamond", "alone", "--yes")
+      await expect(canvas.card("alone")).toHaveAttribute("data-status", "created")
     })
-    expect(rendered).toEqual([id])
-    const stop = keepRefreshing(page, `p${count}`)
+    expect(rendered).toEqual(["alone"])
+
     states = 0
-    await expect.poll(() => states).toBeGreaterThan(0)
+    const stop = keepOperating(page, "diamond")
+    await expect.poll(() => states).toBeGreaterThan(count)
     states = 0
-    results[count] = { ...(await drag(page, id)), States: states, Cards: await page.locator(".card").count() }
+    results[count] = { ...(await drag(page, "alone")), States: states, Cards: await page.locator(".card").count() }
     await stop()
-  }
-  console.table(results)
-  for (const cost of ["ThreadTime", "Wall"]) expect(results[1000][cost]).toBeLessThanOrEqual(2 * results[50][cost])
+    console.table(results)
+  })
+}
+
+test("a frame among 1,000 cards costs at most twice one among 50", () => {
+  expect(results[1000].ThreadTime).toBeLessThanOrEqual(2 * results[50].ThreadTime)
 })

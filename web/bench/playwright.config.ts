@@ -6,4 +6,6 @@ export default defineConfig(browserTests, {
   testMatch: "*.bench.ts",
   outputDir: "../test-results/bench",
   timeout: 600_000,
+  expect: { timeout: 120_000 },
+  use: { actionTimeout: 120_000 },
 })

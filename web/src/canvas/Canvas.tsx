@@ -16,7 +16,7 @@ const nodeTypes = { card: Card }
 const edgeTypes = { wire: WireLine }
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
 const FAR_ZOOM = 0.3
-/** Up to this many cards, all are in the page, where Tab and the browser's search reach them. */
+/** Up to this many cards, all are in the page, where Tab reaches them. */
 const ALWAYS_DRAWN = 40
 const KEY_HELP = { "node.a11yDescription.default": "Press Enter to inspect this card, and ? for all keys." }
 

@@ -79,6 +79,7 @@ export const ON_SELECTION = {
     keys: ["Delete", "Backspace"],
     reach: "page",
     icon: Trash2,
+    // `nokey` marks the panels, where Delete must not take the card away.
     when: () =>
       !document.activeElement?.closest(".nokey:not(.modal)") &&
       (selection().length > 0 || useBoard.getState().edges.some((edge) => edge.selected)),

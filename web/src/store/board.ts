@@ -54,4 +54,11 @@ export function selectCards(ids: string[], child?: string) {
 }
 
 /** Selects one instance, or none. A child's key selects the card that holds it. */
-export const select = (key: string | undefined) => selectCards(key?.split(".", 1) ?? [], key)
+export function select(key: string | undefined) {
+  // An orphan whose composite is gone is a card of its own, with dots in its id.
+  const parts = key?.split(".") ?? []
+  selectCards(
+    parts.map((_, index) => parts.slice(0, index + 1).join(".")),
+    key,
+  )
+}
