@@ -98,11 +98,11 @@ function View({ id }: { id: string }) {
     for (const element of covered) element.inert = true
     view.current?.focus()
     function onKeyDown(event: KeyboardEvent) {
-      if (event.target instanceof Element && event.target.closest("input, textarea, [role=dialog], [role=menu]")) return
-      const command = (event.ctrlKey || event.metaKey) && "adkvx".includes(event.key.toLowerCase())
-      // The composite is still selected beneath, and must not be edited unseen.
-      if (command || ["Escape", "Delete", "Backspace"].includes(event.key)) event.stopImmediatePropagation()
-      if (event.key === "Escape") leave(id)
+      const { key, target } = event
+      if (key !== "Escape" || !(target instanceof Element) || target.matches("input, textarea, select")) return
+      if (target !== document.body && !target.closest(".inside, .inspector")) return
+      event.stopImmediatePropagation()
+      leave(id)
     }
     addEventListener("keydown", onKeyDown, true)
     return () => {

@@ -7,6 +7,7 @@ import {
   Keyboard,
   type LucideIcon,
   Maximize,
+  Maximize2,
   Network,
   PackagePlus,
   Redo2,
@@ -19,6 +20,7 @@ import {
 import type { OperationType, Position } from "../api/types"
 import { OPERATIONS, review, showHistory } from "../operate/operations"
 import { selectCards, selection, useBoard } from "../store/board"
+import { openComposite } from "../store/inside"
 import { back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
 import { chosen, copy, cut, duplicate, instancesOf, nudge, paste, removeSelected, tidy } from "./editing"
 import { showPicker } from "./pickers"
@@ -124,6 +126,14 @@ export const COMMANDS: Record<string, Command[]> = {
       when: () => !document.activeElement?.closest("button, a, .react-flow__edge"),
       run: enterInspector,
     },
+    {
+      title: "Open the composite",
+      keys: ["O"],
+      reach: "inspector",
+      icon: Maximize2,
+      when: ({ project }) => project.store.getState().children.has(currentCard() ?? ""),
+      run: () => openComposite(currentCard()),
+    },
     { title: "Back to the card, then deselect", keys: ["Escape"], reach: "inspector", run: back },
     ON_VIEW.find,
     { title: "Zoom in", keys: ["+", "="], reach: "page", run: ({ flow }) => flow.zoomIn() },
@@ -189,6 +199,9 @@ export const COMMANDS: Record<string, Command[]> = {
 }
 
 export const ALL_COMMANDS = Object.values(COMMANDS).flat()
+
+/** An open composite hides the project's cards, which must not be edited unseen. */
+export const INSIDE_A_COMPOSITE: Command[] = [ON_VIEW.keys, ...(COMMANDS.Operate ?? [])]
 
 const MAC = navigator.userAgent.includes("Mac")
 

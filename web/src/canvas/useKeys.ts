@@ -1,7 +1,8 @@
 import { useEffect } from "react"
 import type { Position } from "../api/types"
+import { useInside } from "../store/inside"
 import { offerUndo } from "../store/notices"
-import { ALL_COMMANDS, type Command, type Reach } from "./commands"
+import { ALL_COMMANDS, type Command, INSIDE_A_COMPOSITE, type Reach } from "./commands"
 import type { Desk } from "./desk"
 import { closePicker } from "./pickers"
 
@@ -30,8 +31,10 @@ function reaches(reach: Reach, focus: Element): boolean {
 
 export function useKeys(desk: Desk) {
   useEffect(() => {
-    const applies = ({ reach = "canvas", when }: Command) =>
-      reaches(reach, document.activeElement ?? document.body) && (when?.(desk) ?? true)
+    const applies = (command: Command) =>
+      (useInside.getState().key === undefined || INSIDE_A_COMPOSITE.includes(command)) &&
+      reaches(command.reach ?? "canvas", document.activeElement ?? document.body) &&
+      (command.when?.(desk) ?? true)
 
     function onKeyDown(event: KeyboardEvent) {
       // On a card, a key is taken before React Flow acts on it. Elsewhere the focused control comes first.
