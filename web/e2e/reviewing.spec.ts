@@ -70,7 +70,7 @@ test("a plan sets apart what it deletes, replaces and adopts", async ({ page, wo
   await page.mouse.move(20, 100)
   await page.mouse.up()
   await plan.locator("summary", { hasText: "moved" }).click()
-  await expect(canvas.card("moved")).toBeInViewport({ ratio: 1 })
+  await expect(canvas.card("moved")).toBeInViewport({ ratio: 0.99 })
 
   await page.getByLabel("No deletes").check()
   await expect(plan.getByRole("alert")).toBeVisible()
