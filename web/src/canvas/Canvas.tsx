@@ -3,6 +3,7 @@ import { useEffect, useMemo } from "react"
 import { connect, refusals } from "../model/wires"
 import { clearBoard, useBoard, type WireEdge } from "../store/board"
 import { hint } from "../store/notices"
+import { orphanSpot } from "../store/orphans"
 import { type Project, useOpenProject } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
@@ -31,7 +32,7 @@ function followProject({ store }: Project): () => void {
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
     for (const { id, position } of useBoard.getState().nodes) lastSeen.set(id, position)
-    const scene = { instances, children, orphans, library, lastSeen }
+    const scene = { instances, children, orphans, library, lastSeen, orphanSpot }
     useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))
   }
   redraw()

@@ -7,7 +7,6 @@ import { entityColor, type Library } from "../model/library"
 import type { Live } from "../model/live"
 import { allWires, type Port, wireId, wiresInto } from "../model/wires"
 import type { WireEdge } from "../store/board"
-import { orphanSpot } from "../store/orphans"
 
 export const FACT_ROWS = 3
 export const CHILD_ROWS = 6
@@ -38,10 +37,11 @@ type Scene = Pick<Live, "children" | "orphans"> & {
   library: Library
   /** Where cards were last seen. A deleted one leaves the board at once, and comes back there as an orphan. */
   lastSeen: ReadonlyMap<string, Position>
+  orphanSpot?: (id: string) => Position | undefined
 }
 
 /** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
-export function drawNodes(old: Node[], { instances, library, children, orphans, lastSeen }: Scene): Node[] {
+export function drawNodes(old: Node[], { instances, library, children, orphans, lastSeen, orphanSpot }: Scene): Node[] {
   const before = new Map(old.map((node) => [node.id, node]))
   const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
     const [instance, node] = [instances.get(id), before.get(id)]
@@ -57,7 +57,7 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
         (node?.dragging ? undefined : fixed) ??
         node?.position ??
         lastSeen.get(id) ??
-        (instance ? undefined : orphanSpot(id)),
+        (instance ? undefined : orphanSpot?.(id)),
     }
   })
   const laidOut = layOut(boxes, allWires(instances))
