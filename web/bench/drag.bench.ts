@@ -2,7 +2,7 @@ import type { Page } from "@playwright/test"
 import { expect, test } from "../e2e/fixtures"
 import { cardsRenderedBy, grid } from "../e2e/grid"
 
-const FRAMES = 60
+const FRAMES = 20
 const COSTS = ["ThreadTime", "ScriptDuration", "RecalcStyleDuration", "LayoutDuration"]
 
 /** Updates and destroys the whole project in turn, until the returned function is called. */

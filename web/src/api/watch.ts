@@ -2,6 +2,8 @@ import type { Frame } from "./types"
 
 type Watcher = { onFrame: (frame: Frame) => void; onLost: () => void }
 
+/** The page is left to the user for this long after each frame. What arrives meanwhile becomes one frame. */
+const REST_MS = 100
 const FIRST_RETRY_MS = 250
 const LONGEST_RETRY_MS = 4000
 
@@ -11,14 +13,33 @@ export function watch(project: string, { onFrame, onLost }: Watcher): () => void
   let socket: WebSocket
   let retry: ReturnType<typeof setTimeout> | undefined
   let delay = FIRST_RETRY_MS
+  let resting: ReturnType<typeof setTimeout> | undefined
+  const waiting: Frame[] = []
+
+  function flush() {
+    clearTimeout(resting)
+    resting = undefined
+    if (waiting.length === 0) return
+    for (const frame of waiting.splice(0)) onFrame(frame)
+    // React renders in a microtask, and the rest begins after that.
+    resting = setTimeout(() => (resting = setTimeout(flush, REST_MS)))
+  }
+
+  function receive(frame: Frame) {
+    const last = waiting.at(-1)
+    if (last && last.type !== "snapshot" && frame.type !== "snapshot") last.events = last.events.concat(frame.events)
+    else waiting.push(frame)
+    if (resting === undefined) flush()
+  }
 
   function connect() {
     socket = new WebSocket(url)
     socket.onmessage = (message: MessageEvent<string>) => {
       delay = FIRST_RETRY_MS
-      onFrame(JSON.parse(message.data))
+      receive(JSON.parse(message.data))
     }
     socket.onclose = () => {
+      flush()
       onLost()
       retry = setTimeout(connect, delay)
       delay = Math.min(delay * 2, LONGEST_RETRY_MS)
@@ -28,6 +49,7 @@ export function watch(project: string, { onFrame, onLost }: Watcher): () => void
   connect()
   return () => {
     clearTimeout(retry)
+    clearTimeout(resting)
     socket.onmessage = null
     socket.onclose = null
     socket.close()

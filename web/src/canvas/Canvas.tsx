@@ -99,13 +99,14 @@ export function Canvas() {
   const nodes = useBoard((board) => board.nodes)
   const edges = useBoard((board) => board.edges)
   const far = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM)
+  const crowded = nodes.length > ALWAYS_DRAWN
   const flow = useReactFlow()
   const handlers = useMemo(() => gestures({ project, flow }), [project, flow])
   useEffect(() => followProject(project), [project])
   return (
     <ReactFlow
       {...handlers}
-      className={far ? "far" : undefined}
+      className={far ? "far" : crowded ? "crowded" : undefined}
       nodes={nodes}
       edges={edges}
       nodeTypes={nodeTypes}
@@ -114,7 +115,7 @@ export function Canvas() {
       connectionRadius={28}
       connectOnClick={false}
       deleteKeyCode={null}
-      onlyRenderVisibleElements={nodes.length > ALWAYS_DRAWN}
+      onlyRenderVisibleElements={crowded}
       ariaLabelConfig={KEY_HELP}
       multiSelectionKeyCode={ADD_TO_SELECTION_KEYS}
       selectNodesOnDrag={false}
