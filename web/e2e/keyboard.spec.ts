@@ -54,6 +54,8 @@ test("a project is drawn, deployed, edited, updated and destroyed by keyboard al
   await keyboard.press("Enter")
   await keyboard.type(", and taken back")
   await keyboard.press("Escape")
+  await expect(canvas.field("Text")).toHaveValue("kept")
+  await keyboard.press("Escape")
   await expectFocusOn("step")
   await expect(canvas.card("step")).toContainText("Outdated")
   await keyboard.press("Escape")
