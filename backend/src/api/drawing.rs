@@ -64,6 +64,7 @@ async fn list_orphans(Project(project): Project) -> Result<Json<BTreeMap<Key, Or
 /// Save instances as a composite in the library, and put one of those in their place
 #[utoipa::path(post, path = "/projects/{project}/components", request_body = Composition, responses(
     (status = 201, description = "What is deployed follows at the next update.", body = Composed),
+    (status = 412, description = "One of the instances was edited meanwhile, and nothing was changed."),
 ))]
 async fn compose(
     Project(project): Project,

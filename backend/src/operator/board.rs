@@ -129,6 +129,12 @@ impl Board {
         self.operation = Some(operation);
     }
 
+    pub(super) fn note_cancel(&mut self) {
+        if self.operation.as_mut().is_some_and(|operation| !std::mem::replace(&mut operation.cancelling, true)) {
+            self.tell(Event::Cancelling);
+        }
+    }
+
     pub(super) fn clear_operation(&mut self) {
         self.operation = None;
     }

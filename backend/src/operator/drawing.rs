@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 use wirebay_library::{
-    Blueprint, Instance, Key, Node, OutputRef, ProblemKind, SecretRef, Source, Unit, ValueRef, Wires,
+    Blueprint, Instance, Key, Node, OutputRef, ProblemKind, SecretRef, Source, Unit, Value, ValuePath, ValueRef, Wires,
 };
 
 use super::{OperatorManager, ProjectOperator};
@@ -126,7 +126,10 @@ fn rewired(user: &Instance, was: &Instance, orphan: &str) -> Option<Json> {
     };
     let inputs = lost.inputs.keys().filter(|name| wires(user, name) == wires(&without, name));
     let inputs: IndexMap<_, _> = inputs.map(|name| (name, &was.inputs[name])).collect();
-    lost.args_from.retain(|path, _| !user.args_from.contains_key(path) && !user.args.contains_key(path));
+    let args = Value::from(user.args.clone());
+    let has_value = |path: &str| path.parse::<ValuePath>().is_ok_and(|path| path.get(&args).is_some());
+    lost.args_from.retain(|path, _| !user.args_from.contains_key(path) && !has_value(path));
+    lost.depends_on.retain(|id| !user.depends_on.contains(id));
     lost.secrets_from
         .retain(|name, from| matches!(from, SecretRef::Output(_)) && !user.secrets_from.contains_key(name));
     let is_same =

@@ -64,8 +64,21 @@ impl ProjectOperator {
         &self,
         changes: IndexMap<String, Option<serde_json::Value>>,
     ) -> Result<IndexMap<String, Instance>, Error> {
+        self.edit_instances_since(None, changes).await
+    }
+
+    /// The same, but refused if one of those instances is no longer as it was in `seen`.
+    pub(super) async fn edit_instances_since(
+        &self,
+        seen: Option<(&Blueprint, &Library)>,
+        changes: IndexMap<String, Option<serde_json::Value>>,
+    ) -> Result<IndexMap<String, Instance>, Error> {
+        let version = |id: &str| {
+            let (blueprint, library) = seen?;
+            Some(rules::version(&library.typed(blueprint.instances.get(id)?)))
+        };
         let requests =
-            changes.into_iter().map(|(id, patch)| Request { id, change: Change::Merge(patch), if_match: None });
+            changes.into_iter().map(|(id, patch)| Request { if_match: version(&id), id, change: Change::Merge(patch) });
         let edited = self.change_all(requests.collect()).await?;
         blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect()).await
     }

@@ -122,20 +122,15 @@ impl ProjectOperator {
     async fn hear_cancels(self: Arc<Self>) {
         let mut pulses = self.services.state.watch(&self.name);
         while let Some(pulse) = pulses.next().await {
-            if let Some(own) = self.live.lock().own.as_mut().filter(|own| pulse.running.as_ref() == Some(&own.id)) {
-                own.cancels[1] = pulse.cancels;
-                own.cancel.raise_to(own.cancels.iter().sum());
+            if let Some(id) = &pulse.running {
+                self.live.lock().count_cancels(Some(id), |cancels| cancels[1] = pulse.cancels);
             }
         }
     }
 
     /// Asks this process's operation to cancel, if it is the one with `id`. Returns what tells of its end.
     pub(crate) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
-        let mut live = self.live.lock();
-        let own = live.own.as_mut().filter(|own| id.is_none_or(|id| id == own.id))?;
-        own.cancels[0] += 1;
-        own.cancel.raise_to(own.cancels.iter().sum());
-        Some(own.ended.clone())
+        self.live.lock().count_cancels(id, |cancels| cancels[0] += 1)
     }
 
     /// The hold goes before anyone hears of the end, so that the next operation can start at once.
@@ -172,6 +167,7 @@ fn new_operation(Assignment { request, selection, .. }: &Assignment) -> Operatio
         started_at,
         finished_at: None,
         status: OperationStatus::Running,
+        cancelling: false,
         units: selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect(),
         error: None,
         notes: selection.notes.clone(),

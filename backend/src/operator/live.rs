@@ -67,6 +67,21 @@ impl Live {
         self.board.replace_all(composites, units);
     }
 
+    /// Changes the counts of cancels, if `id` is our own operation's. Returns what tells of its end.
+    pub(super) fn count_cancels(
+        &mut self,
+        id: Option<&str>,
+        count: impl FnOnce(&mut [u32; 2]),
+    ) -> Option<CancellationToken> {
+        let own = self.own.as_mut().filter(|own| id.is_none_or(|id| id == own.id))?;
+        count(&mut own.cancels);
+        own.cancel.raise_to(own.cancels.iter().sum());
+        if own.cancel.is_requested() {
+            self.board.note_cancel();
+        }
+        Some(own.ended.clone())
+    }
+
     pub(super) fn begin(&mut self, operation: Operation) {
         self.latest = Some(operation.id.clone());
         self.board.begin(operation);

@@ -115,6 +115,8 @@ pub enum Event {
         problems: Vec<Problem>,
     },
     Library,
+    /// The running operation has been asked to cancel.
+    Cancelling,
     /// Secrets were set, locked or unlocked.
     Secrets {
         locked: bool,

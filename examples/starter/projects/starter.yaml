@@ -9,7 +9,7 @@ instances:
   ca:
     type: tls.authority
     name: Root CA
-    position: {x: 0, y: 130}
+    position: {x: 0, y: 170}
     args:
       commonName: Starter Root CA
 
@@ -26,7 +26,7 @@ instances:
   site:
     type: tls.certificate
     name: Site certificate
-    position: {x: 380, y: 280}
+    position: {x: 380, y: 370}
     args:
       names: [example.test, localhost, 127.0.0.1]
     inputs:
@@ -36,7 +36,7 @@ instances:
   site-files:
     type: tls.files
     name: Site files
-    position: {x: 760, y: 280}
+    position: {x: 760, y: 370}
     args:
       path: out/tls/site
     inputs:
@@ -58,7 +58,7 @@ instances:
   report:
     type: command.run
     name: Report
-    position: {x: 1140, y: 130}
+    position: {x: 1140, y: 170}
     args:
       script: |
         echo "Ready since $(date '+%F %T')"
@@ -70,13 +70,13 @@ instances:
   password:
     type: random.password
     name: Admin password
-    position: {x: 0, y: 560}
+    position: {x: 0, y: 700}
 
   # argsFrom wires an output into an arg. The content is secret, so the file gets mode 0600.
   password-file:
     type: fs.file
     name: Password file
-    position: {x: 380, y: 560}
+    position: {x: 380, y: 700}
     args:
       path: out/admin-password.txt
     argsFrom:
@@ -85,14 +85,14 @@ instances:
   ssh:
     type: ssh.key
     name: Deploy key
-    position: {x: 760, y: 560}
+    position: {x: 760, y: 700}
     args:
       comment: deploy@example.test
 
   ssh-files:
     type: ssh.files
     name: Deploy key files
-    position: {x: 1140, y: 560}
+    position: {x: 1140, y: 700}
     args:
       path: out/ssh/id_ed25519
     inputs:

@@ -11,6 +11,7 @@ fn a_cancel_records_the_write_in_flight_and_starts_nothing_new() {
     let id = server.launch("p", json!({"type": "update", "instanceIds": []}));
     wait_until("a to be under way", || lab.exists("world/a"));
     assert!(server.post(&format!("/projects/p/operations/{id}/cancel"), json!({})).status < 300);
+    assert_eq!(server.state("p")["currentOperation"]["cancelling"], true);
     lab.mend("hold-a");
 
     let operation = server.finished("p", &id);

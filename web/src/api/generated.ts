@@ -771,6 +771,9 @@ export interface components {
             kind: "library";
         } | {
             /** @enum {string} */
+            kind: "cancelling";
+        } | {
+            /** @enum {string} */
             kind: "secrets";
             locked: boolean;
         } | {
@@ -929,6 +932,8 @@ export interface components {
             passphrase: string;
         };
         Operation: {
+            /** @description It runs here and has been asked to cancel, so another cancel would kill its writes in flight. */
+            cancelling?: boolean;
             /** @description Why it stopped, if no unit is to blame. */
             error?: string | null;
             /** Format: date-time */
@@ -2226,6 +2231,15 @@ export interface operations {
             };
             /** @description The request is at odds with the project's state, or the identity is wrong. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description One of the instances was edited meanwhile, and nothing was changed. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };

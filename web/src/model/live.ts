@@ -65,6 +65,9 @@ export function applyFrame(live: Live, frame: Frame): Live {
         operation = event.operation
         units = undefined
         break
+      case "cancelling":
+        operation &&= { ...operation, cancelling: true }
+        break
       case "unit":
         units ??= { ...operation?.units }
         units[event.key] = { outcome: event.outcome }

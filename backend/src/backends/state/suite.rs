@@ -51,6 +51,7 @@ pub(super) fn put(key: &str, body: &str) -> Batch {
 
 pub(super) fn operation(id: &str, status: OperationStatus) -> Operation {
     Operation {
+        cancelling: false,
         id: id.into(),
         kind: OperationType::Update,
         instance_ids: vec!["a".into()],

@@ -50,7 +50,7 @@ impl ProjectOperator {
             if let Some(problem) = problems.into_iter().find(is_ours) {
                 return Err(invalid(format!("these instances do not make a sound component: {}", problem.message)));
             }
-            self.edit_instances(draft.redo.clone()).await
+            self.edit_instances_since(Some((&blueprint, library)), draft.redo.clone()).await
         };
         match placed.await {
             Ok(_) => Ok(Composed { file, redo: draft.redo, undo: draft.undo }),
