@@ -4,7 +4,7 @@ entities:
   tls.trust:
     title: Trusted certificate
     description: An authority's public certificates, without its key.
-    color: "#fcd34d"
+    color: "#ca9a04"
     schema:
       type: object
       required: [certificate, root]

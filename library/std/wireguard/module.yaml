@@ -4,7 +4,7 @@ entities:
   wireguard.member:
     title: WireGuard peer
     description: What the other peers know of one.
-    color: "#fca5a5"
+    color: "#7dd3fc"
     schema: &member
       type: object
       required: [name, address, publicKey]
@@ -16,7 +16,7 @@ entities:
   wireguard.identity:
     title: WireGuard identity
     description: A peer with its private key.
-    color: "#ef4444"
+    color: "#38bdf8"
     schema:
       type: object
       required: [name, address, prefix, privateKey]
@@ -29,7 +29,7 @@ entities:
   wireguard.members:
     title: WireGuard peers
     description: All the peers of a network, no two with one address.
-    color: "#fb923c"
+    color: "#0ea5e9"
     schema:
       type: object
       required: [peers, addresses]

@@ -150,7 +150,7 @@ impl Resource<'_> {
         match self.record().map(|record| record.phase) {
             None => {}
             Some(Phase::Standing { .. }) => {
-                course.step.notes.push("it was found after a write that did not finish".to_owned());
+                course.step.notes.push("its last write failed or was cut off, and the object is there".to_owned());
                 course.action = Some(Action::Update);
             }
             Some(Phase::Deleting { .. }) => {
@@ -186,7 +186,8 @@ impl Resource<'_> {
             && !matches!(diff.effect, Effect::Replace { certain: true, .. })
         {
             let certain = !after.has_unknown();
-            diff.changes.push(Change::of("replaceOn", before.clone(), after.clone()));
+            let [before, after] = [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
+            diff.changes.extend(Change::between(&before, &after));
             diff.effect = Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain };
         }
         Ok(diff)

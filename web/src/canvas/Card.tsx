@@ -13,6 +13,7 @@ import { useInstance, useInstanceState, useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
+import { Prose } from "../ui/Prose"
 import { Status, ToneIcon } from "../ui/Status"
 import { ChildLights } from "./ChildLights"
 import { FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
@@ -22,7 +23,11 @@ import "./card.css"
 const Note = ({ text }: { text: string | undefined }) =>
   text && (
     <p className="card-note" title={text}>
-      <span>{text.charAt(0).toUpperCase() + text.slice(1, 300)}</span>
+      <span>
+        <Prose
+          text={text.slice(0, 300).replace(/^(its?|the|an?) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}
+        />
+      </span>
     </p>
   )
 

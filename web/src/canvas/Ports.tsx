@@ -9,7 +9,7 @@ import { useLibrary } from "../store/workspace"
 import { tint } from "../ui/tint"
 import { handleId, wiredRows } from "./drawing"
 
-type RowProps = { port: Port; spec: { entity: string; multiple: boolean }; empty?: boolean }
+type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
 
 function PortRow({ port, spec, empty }: RowProps) {
   const library = useLibrary()
@@ -19,14 +19,17 @@ function PortRow({ port, spec, empty }: RowProps) {
     return (id === port.id && side === port.side && name === port.name) || !wiring.refusal(port) ? "yes" : "no"
   })
   const input = port.side === "inputs"
+  const lacking = empty && !spec.optional
+  const entity = entityTitle(library, spec.entity)
   return (
     <li
       className="port"
       data-fit={fit}
       data-empty={empty}
+      data-lacking={lacking}
       data-multiple={spec.multiple}
       style={tint(entityColor(library, spec.entity))}
-      title={`${port.name}: ${entityTitle(library, spec.entity)}${spec.multiple ? ", several" : ""}`}
+      title={`${port.name}: ${entity}${spec.multiple ? ", several" : ""}`}
     >
       <Handle
         id={handleId(port.side, port.name)}
@@ -35,7 +38,7 @@ function PortRow({ port, spec, empty }: RowProps) {
       />
       <span className="titles">
         <span className="clip">{port.name}</span>
-        <small className="clip">{entityTitle(library, spec.entity)}</small>
+        <small className="clip">{lacking ? `Needs ${entity}` : entity}</small>
       </span>
     </li>
   )

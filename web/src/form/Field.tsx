@@ -6,6 +6,7 @@ import { asSchema, blankFor, controlFor, entrySchema, listOf, textOf } from "../
 import { fieldPath, humanize, isWithin } from "../model/values"
 import { problemKey } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
+import { Prose } from "../ui/Prose"
 import { DraftInput } from "./DraftInput"
 import { Scalar } from "./Scalar"
 import "./form.css"
@@ -176,7 +177,11 @@ export function Field(props: FieldProps) {
   const notes = (shown: Problem[]) => (
     <div id={`${id}-notes`} className="field-notes">
       <FieldProblems problems={shown} />
-      {description && !onRemove && <p>{description}</p>}
+      {description && !onRemove && (
+        <p>
+          <Prose text={description} />
+        </p>
+      )}
     </div>
   )
   const picker = picking && wiring?.picker?.(path, label, () => setPicking(false))

@@ -25,6 +25,8 @@ export function facts(
       return row(`args.${name}`, label, isObject(value) ? Object.keys(value) : value)
     })
     .filter(({ text }) => !shown.slice(0, limit - 1).some((fact) => fact.text === text))
-  const kept = shown.slice(0, args.length ? limit - 1 : limit)
+  // An arg that has been edited takes the place of the fact that still shows its applied value.
+  const fresh = shown.filter(({ label }) => !args.some((arg) => arg.label === label))
+  const kept = fresh.slice(0, args.length ? limit - 1 : limit)
   return [...args.slice(0, limit - kept.length), ...kept]
 }

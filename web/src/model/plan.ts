@@ -65,3 +65,10 @@ export function changesOf(steps: Step[]): Change[] {
   const changes = steps.flatMap((step) => step.resources).flatMap((resource) => resource.changes)
   return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
 }
+
+/** For steps of one action. A replacement that hangs on an unknown is not announced as certain. */
+export function verbOf(steps: Step[]): string {
+  const [action = "update"] = steps.map(actionOf)
+  const replaced = steps.flatMap((step) => step.resources).filter((resource) => resource.action === "replace")
+  return action === "replace" && replaced.every((resource) => resource.possible) ? "may replace" : action
+}

@@ -1,7 +1,7 @@
 import { memo } from "react"
 import type { Change, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import { ACTION_TONES, actionOf, changesOf, fromDifference, inWords, isHarmful } from "../model/plan"
+import { ACTION_TONES, actionOf, changesOf, fromDifference, inWords, isHarmful, verbOf } from "../model/plan"
 import { humanize } from "../model/values"
 import { BeforeAfter } from "./Changes"
 import { useOperating } from "./operations"
@@ -38,9 +38,9 @@ export const PlanMark = memo(function PlanMark({ id }: { id: string }) {
       data-tone={fails || steps.some(isHarmful) ? "bad" : ACTION_TONES[actionOf(first)]}
     >
       <div className="plan-actions">
-        {[...groupBy(steps, actionOf)].map(([action, { length }]) => (
+        {[...groupBy(steps, actionOf)].map(([action, alike]) => (
           <span key={action} data-tone={ACTION_TONES[action]}>
-            {first.key === id ? humanize(action) : `${humanize(action)} ${length}`}
+            {humanize(verbOf(alike)) + (first.key === id ? "" : ` ${alike.length}`)}
           </span>
         ))}
         {fails && <span data-tone="bad">Would fail</span>}

@@ -1,11 +1,12 @@
 import { memo, useEffect, useRef, useState } from "react"
 import type { Action, ResourceStep, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import { ACTION_TONES, actionOf, cardOf, resourceVerb, type Section, sections } from "../model/plan"
+import { ACTION_TONES, actionOf, cardOf, resourceVerb, type Section, sections, verbOf } from "../model/plan"
 import { count } from "../model/values"
 import { useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { Callout } from "../ui/Callout"
+import { Prose } from "../ui/Prose"
 import { Changes } from "./Changes"
 import { useFrame } from "./useFrame"
 
@@ -33,7 +34,11 @@ function Resource({ resource }: { resource: ResourceStep }) {
         <strong className="clip">{name}</strong>
         <code className="muted clip">{type}</code>
       </div>
-      {remarks.length > 0 && <p className="muted">{remarks.join("\n")}</p>}
+      {remarks.length > 0 && (
+        <p className="muted">
+          <Prose text={remarks.join("\n")} />
+        </p>
+      )}
       <Changes changes={changes} />
     </li>
   )
@@ -43,21 +48,25 @@ type RowProps = { step: Step; startsOpen: boolean; onPick: (card: string) => voi
 
 function StepRow({ step, startsOpen, onPick }: RowProps) {
   const card = cardOf(step.key)
-  const name = useProject(({ states }) => states.get(card)?.name) ?? card
+  const name = useProject(({ states }) => states.get(step.key)?.name) ?? step.key
   const [open, setOpen] = useState(startsOpen)
   return (
     <details className="disclosure" data-card={card} open={open} onToggle={(it) => setOpen(it.currentTarget.open)}>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button, and Enter clicks it */}
       <summary onClick={() => onPick(card)}>
-        <Badge action={actionOf(step)} />
+        <Badge action={actionOf(step)}>{verbOf([step])}</Badge>
         <strong className="clip">{name}</strong>
         {name !== step.key && <code className="clip">{step.key}</code>}
-        <span className="muted">{count(step.resources.length, "resource")}</span>
+        <span className="muted">
+          {step.resources.length > 0 ? count(step.resources.length, "resource") : "no object changes"}
+        </span>
       </summary>
       {open && (
         <div className="step">
           {step.error && <Callout tone="bad">{step.error}</Callout>}
-          <p className="muted">{step.reasons.map((reason) => reason.message).join("\n")}</p>
+          <p className="muted">
+            <Prose text={step.reasons.map((reason) => reason.message).join("\n")} />
+          </p>
           <ul>
             {step.resources.map((resource) => (
               <Resource key={`${resource.name} ${resource.action}`} resource={resource} />

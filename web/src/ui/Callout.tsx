@@ -2,17 +2,26 @@ import type { ReactNode } from "react"
 import { ApiError, messageOf } from "../api/client"
 import type { Problem } from "../api/types"
 import type { Tone } from "../model/status"
+import { Prose } from "./Prose"
 
 export const Callout = ({ tone, children }: { tone: Tone; children: ReactNode }) => (
   <div className="callout" data-tone={tone} role={tone === "bad" ? "alert" : undefined}>
-    {children}
+    {typeof children === "string" ? (
+      <span>
+        <Prose text={children} />
+      </span>
+    ) : (
+      children
+    )}
   </div>
 )
 
 export function ProblemText({ problem: { message, place } }: { problem: Problem }) {
   return (
     <span className="problem">
-      {message}
+      <span>
+        <Prose text={message} />
+      </span>
       {place && <code>{place.line ? `${place.file}:${place.line}:${place.column}` : place.file}</code>}
     </span>
   )
@@ -31,7 +40,11 @@ export function Failure({ error }: { error: unknown }) {
     .join("\n")
   return (
     <Callout tone="bad">
-      {lead && <span>{lead}</span>}
+      {lead && (
+        <span>
+          <Prose text={lead} />
+        </span>
+      )}
       {problems.map((problem) => (
         <ProblemText key={problemKey(problem)} problem={problem} />
       ))}

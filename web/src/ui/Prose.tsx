@@ -1,0 +1,11 @@
+/** A message of the server's or a module's, with what it puts between backticks set as code. All of it stays text. */
+export const Prose = ({ text }: { text: string }) =>
+  [...text.split(/`([^`\n]+)`/).entries()].map(([at, part]) =>
+    at % 2 ? (
+      <code key={at} className="term">
+        {part}
+      </code>
+    ) : (
+      part
+    ),
+  )
