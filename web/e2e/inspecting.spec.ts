@@ -48,6 +48,7 @@ test("outputs are copied, revealed and downloaded exactly, and markup stays text
   workspace.run("update", "forms", "--yes")
   const first = token()
   await canvas.button("Rotate Token").click()
+  await canvas.button("Rotate").click()
   await expect(canvas.card("source")).toContainText("Outdated")
   workspace.run("update", "forms", "--yes")
   expect(token()).not.toBe(first)

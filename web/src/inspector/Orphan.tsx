@@ -8,7 +8,7 @@ import { report } from "../store/notices"
 import { useOrphan } from "../store/orphans"
 import { useOpenProject, useRunning } from "../store/project"
 import { Callout } from "../ui/Callout"
-import { Modal } from "../ui/Modal"
+import { Confirm } from "./Confirm"
 
 export function Orphan({ id }: { id: string }) {
   const { name: project, edit, settled } = useOpenProject()
@@ -44,23 +44,9 @@ export function Orphan({ id }: { id: string }) {
         </button>
       </div>
       {asking && (
-        <Modal title={`Forget ${id}?`} onClose={close}>
-          <p className="modal-body">
-            Wirebay drops its records and leaves its objects standing. This cannot be undone.
-          </p>
-          <div className="modal-foot">
-            <button type="button" className="button" onClick={close}>
-              Keep it
-            </button>
-            <button
-              type="button"
-              className="button primary danger"
-              onClick={() => api.forget(project, id).catch(report).finally(close)}
-            >
-              Forget
-            </button>
-          </div>
-        </Modal>
+        <Confirm action="Forget" subject={id} onConfirm={() => api.forget(project, id).catch(report)} onClose={close}>
+          Wirebay drops its records and leaves its objects standing.
+        </Confirm>
       )}
     </Callout>
   )

@@ -1,5 +1,6 @@
-import { Cable, DollarSign, RefreshCw, WrapText } from "lucide-react"
-import { useCallback, useId, useState } from "react"
+import { Cable, DollarSign, RefreshCw, Trash2, WrapText } from "lucide-react"
+import { type ClipboardEvent, useCallback, useId, useRef, useState } from "react"
+import { flushSync } from "react-dom"
 import { api } from "../api/client"
 import type { Instance, Problem, SecretSpec } from "../api/types"
 import { FieldProblems, problemsAt } from "../form/Field"
@@ -11,6 +12,7 @@ import { AskForm } from "../ui/AskForm"
 import { Failure } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { useFetched } from "../ui/useFetched"
+import { Confirm } from "./Confirm"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Sources = Instance["secretsFrom"]
@@ -35,6 +37,8 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
   const [draft, setDraft] = useState("")
   const [mode, setMode] = useState<Mode>("line")
   const [note, setNote] = useState<string>()
+  const [asking, setAsking] = useState<"remove" | "rotate">()
+  const area = useRef<HTMLTextAreaElement>(null)
   const label = spec.title ?? humanize(name)
   const generated = deployed ? "Generated" : "Generated on first use"
   const unset = spec.generate ? generated : spec.optional ? "Not set" : "Required"
@@ -54,6 +58,20 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
     edit({ [id]: { secretsFrom: { [name]: from } } })
     reset()
   }
+  // A password field drops line breaks, which would spoil a pasted key.
+  function pasteLines(event: ClipboardEvent<HTMLInputElement>) {
+    const text = event.clipboardData.getData("text")
+    if (!text.trim().includes("\n")) return
+    event.preventDefault()
+    const { selectionStart, selectionEnd } = event.currentTarget
+    const head = draft.slice(0, selectionStart ?? 0) + text
+    flushSync(() => {
+      setDraft(head + draft.slice(selectionEnd ?? draft.length))
+      setMode("lines")
+    })
+    area.current?.focus()
+    area.current?.setSelectionRange(head.length, head.length)
+  }
   const toggle = (to: Mode) => ({ "aria-pressed": mode === to, onClick: () => setMode(mode === to ? "line" : to) })
   const shared = {
     id: control,
@@ -69,7 +87,10 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
       <div className="field-head">
         {typed ? <label htmlFor={control}>{label}</label> : <span>{label}</span>}
         {!source && spec.generate && stored === "unset" && deployed && (
-          <IconButton icon={RefreshCw} label={`Rotate ${label}`} onClick={rotate} />
+          <IconButton icon={RefreshCw} label={`Rotate ${label}`} onClick={() => setAsking("rotate")} />
+        )}
+        {!source && stored === "set" && (
+          <IconButton icon={Trash2} label={`Remove ${label}`} onClick={() => setAsking("remove")} />
         )}
         {!source && <IconButton icon={WrapText} label={`Several lines: ${label}`} {...toggle("lines")} />}
         {!source && editable && (
@@ -92,33 +113,27 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
             if (draft) save(draft)
           }}
         >
-          {mode === "lines" ? (
-            <textarea {...shared} rows={4} autoComplete="off" data-secret />
+          {mode === "lines" || draft.includes("\n") ? (
+            <textarea {...shared} ref={area} rows={4} autoComplete="off" data-secret />
           ) : (
-            <input
-              {...shared}
-              type="password"
-              autoComplete="new-password"
-              onPaste={(event) => {
-                // A password field drops line breaks, which would spoil a pasted key. The draft keeps them.
-                const text = event.clipboardData.getData("text")
-                if (!text.trim().includes("\n")) return
-                event.preventDefault()
-                setDraft(text)
-              }}
-            />
+            <input {...shared} type="password" autoComplete="new-password" onPaste={pasteLines} />
           )}
           {draft && (
             <button type="submit" className="button primary">
               Save
             </button>
           )}
-          {!draft && stored === "set" && (
-            <button type="button" className="button" onClick={() => save(null)}>
-              Remove
-            </button>
-          )}
         </form>
+      )}
+      {asking === "remove" && (
+        <Confirm action="Remove" subject={label} onConfirm={() => save(null)} onClose={() => setAsking(undefined)}>
+          Its value is deleted from the secrets file.
+        </Confirm>
+      )}
+      {asking === "rotate" && (
+        <Confirm action="Rotate" subject={label} onConfirm={rotate} onClose={() => setAsking(undefined)}>
+          The next update puts a new value in its place.
+        </Confirm>
       )}
       <div className="field-notes">
         <FieldProblems problems={problems} />
