@@ -2,14 +2,15 @@ import type { Component, Position } from "../api/types"
 import { offeredPort, type Port } from "../model/wires"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
-import { ALL_COMMANDS, spelled } from "./commands"
+import { ALL_COMMANDS, mayEdit, spelled } from "./commands"
 import { type Desk, useDesk } from "./desk"
 import { add, instancesOf } from "./editing"
 import { type Choice, Picker } from "./Picker"
 
 const commands = (desk: Desk): Choice[] =>
-  ALL_COMMANDS.flatMap(({ title, keys, icon: Icon, when, run }) => {
-    if (!Icon || when?.(desk) === false) return []
+  ALL_COMMANDS.flatMap((command) => {
+    const { title, keys, icon: Icon, when, run } = command
+    if (!Icon || !mayEdit(command) || when?.(desk) === false) return []
     const aside = <kbd key={title}>{spelled(keys[0])}</kbd>
     return { key: title, group: "Commands", icon: <Icon />, title, aside, pick: () => run(desk, {}) }
   })

@@ -3,7 +3,7 @@ import { useState } from "react"
 import { selectedIds, useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
-import { type Command, ON_SELECTION, ON_VIEW, spelled } from "./commands"
+import { type Command, childSelected, ON_SELECTION, ON_VIEW, spelled } from "./commands"
 import { useDesk } from "./desk"
 import { Find } from "./Find"
 import { KeyList } from "./KeyList"
@@ -25,7 +25,8 @@ function CommandButton({ command: { icon, title, keys, run } }: { command: Comma
 function SelectionTools() {
   const instances = useProject((project) => project.instances)
   const selected = useBoard((board) => selectedIds(board).filter((id) => instances?.has(id)).length)
-  if (selected === 0) return null
+  const child = useBoard(childSelected)
+  if (selected === 0 || child) return null
   const commands = Object.values(ON_SELECTION).filter((command) => selected > 1 || command !== ON_SELECTION.tidy)
   return (
     <div className="tools-selection floating" role="toolbar" aria-label="Selection" data-canvas-tools>

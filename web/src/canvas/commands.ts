@@ -19,7 +19,7 @@ import {
 } from "lucide-react"
 import type { OperationType, Position } from "../api/types"
 import { OPERATIONS, review, showHistory } from "../operate/operations"
-import { selectCards, selection, useBoard } from "../store/board"
+import { selectCards, selectedIds, selection, useBoard } from "../store/board"
 import { openComposite } from "../store/inside"
 import { back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
 import { chosen, copy, cut, duplicate, instancesOf, nudge, paste, removeSelected, tidy } from "./editing"
@@ -40,12 +40,24 @@ export type Command = {
   event?: "copy" | "cut" | "paste"
   /** A command with an icon is in the palette too. */
   icon?: LucideIcon
+  /** What it changes, which `mayEdit` guards. Undo and redo take back the inspector's edits too, so they have none. */
+  edits?: "selection" | "board"
   when?: (desk: Desk) => boolean
   run: (desk: Desk, trigger: Trigger) => unknown
 }
 
 const NOWHERE = { x: 0, y: 0 }
 const anyChosen = (desk: Desk) => chosen(desk).length > 0
+
+/** A child is selected. Its composite's card is marked too, but is not what the user means. */
+export const childSelected = (board = useBoard.getState()) => selection(board)[0] !== selectedIds(board)[0]
+
+/** The one guard of the commands that edit. `focus` is where their key was pressed; `nokey` marks the panels. */
+export function mayEdit({ edits }: Command, focus?: Element): boolean {
+  if (!edits) return true
+  if (focus?.closest(".inspector")) return false
+  return edits === "board" || !(childSelected() || focus?.closest(".nokey"))
+}
 
 const operation = (type: OperationType, key: string): Command => ({
   title: `Plan to ${type}`,
@@ -57,7 +69,15 @@ const operation = (type: OperationType, key: string): Command => ({
 })
 
 export const ON_SELECTION = {
-  duplicate: { title: "Duplicate", keys: ["Mod+D"], reach: "page", icon: CopyPlus, when: anyChosen, run: duplicate },
+  duplicate: {
+    title: "Duplicate",
+    keys: ["Mod+D"],
+    edits: "selection",
+    reach: "page",
+    icon: CopyPlus,
+    when: anyChosen,
+    run: duplicate,
+  },
   copy: {
     title: "Copy as YAML",
     keys: ["Mod+C"],
@@ -67,10 +87,11 @@ export const ON_SELECTION = {
     when: anyChosen,
     run: (desk, { clipboard }) => copy(desk, clipboard),
   },
-  tidy: { title: "Lay out", keys: ["L"], reach: "page", icon: Network, run: tidy },
+  tidy: { title: "Lay out", keys: ["L"], edits: "board", reach: "page", icon: Network, run: tidy },
   save: {
     title: "Save as component",
     keys: ["Mod+G"],
+    edits: "selection",
     reach: "page",
     icon: PackagePlus,
     when: anyChosen,
@@ -79,12 +100,10 @@ export const ON_SELECTION = {
   remove: {
     title: "Remove",
     keys: ["Delete", "Backspace"],
+    edits: "selection",
     reach: "page",
     icon: Trash2,
-    // `nokey` marks the panels, where Delete must not take the card away.
-    when: () =>
-      !document.activeElement?.closest(".nokey:not(.modal)") &&
-      (selection().length > 0 || useBoard.getState().edges.some((edge) => edge.selected)),
+    when: () => selection().length > 0 || useBoard.getState().edges.some((edge) => edge.selected),
     run: removeSelected,
   },
 } satisfies Record<string, Command>
@@ -151,6 +170,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Wire or unwire the card",
       keys: ["W"],
+      edits: "selection",
       reach: "page",
       icon: Cable,
       when: (desk) => instancesOf(desk).has(currentCard() ?? ""),
@@ -159,6 +179,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Move the selection",
       keys: ["Alt+Arrows"],
+      edits: "selection",
       when: anyChosen,
       run: (desk, { direction = NOWHERE }) => nudge(desk, direction),
     },
@@ -171,6 +192,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Cut",
       keys: ["Mod+X"],
+      edits: "selection",
       reach: "page",
       event: "cut",
       icon: Scissors,
@@ -180,6 +202,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Paste",
       keys: ["Mod+V"],
+      edits: "board",
       reach: "page",
       event: "paste",
       icon: ClipboardPaste,

@@ -2,7 +2,7 @@ import { useEffect } from "react"
 import type { Position } from "../api/types"
 import { useInside } from "../store/inside"
 import { offerUndo } from "../store/notices"
-import { ALL_COMMANDS, type Command, INSIDE_A_COMPOSITE, type Reach } from "./commands"
+import { ALL_COMMANDS, type Command, INSIDE_A_COMPOSITE, mayEdit, type Reach } from "./commands"
 import type { Desk } from "./desk"
 import { closePicker } from "./pickers"
 
@@ -29,11 +29,13 @@ function reaches(reach: Reach, focus: Element): boolean {
   return reach === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
 }
 
+const focused = () => document.activeElement ?? document.body
+
 export function useKeys(desk: Desk) {
   useEffect(() => {
     const applies = (command: Command) =>
       (useInside.getState().key === undefined || INSIDE_A_COMPOSITE.includes(command)) &&
-      reaches(command.reach ?? "canvas", document.activeElement ?? document.body) &&
+      reaches(command.reach ?? "canvas", focused()) &&
       (command.when?.(desk) ?? true)
 
     function onKeyDown(event: KeyboardEvent) {
@@ -45,13 +47,14 @@ export function useKeys(desk: Desk) {
       if (!command || !applies(command)) return
       event.preventDefault()
       if (onCard) event.stopPropagation()
-      command.run(desk, { direction: DIRECTIONS[event.key] })
+      // A guarded key is still taken, or React Flow would move the card itself.
+      if (mayEdit(command, focused())) command.run(desk, { direction: DIRECTIONS[event.key] })
     }
 
     function onClipboard(event: ClipboardEvent) {
       const command = ALL_COMMANDS.find((candidate) => candidate.event === event.type)
       const marked = event.type !== "paste" && getSelection()?.toString()
-      if (!command || marked || !applies(command)) return
+      if (!command || marked || !applies(command) || !mayEdit(command, focused())) return
       event.preventDefault()
       command.run(desk, { clipboard: event.clipboardData })
     }
