@@ -1,4 +1,4 @@
-import { type KeyboardEvent, useEffect, useEffectEvent, useState } from "react"
+import { createContext, type KeyboardEvent, use, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
 import { notify } from "../store/notices"
 import { Clash } from "./Clash"
@@ -15,22 +15,30 @@ type Props = {
   "aria-describedby"?: string
 }
 
+/** Tells if the store still holds what the fields below were rendered from. One that unmounts gets no newer props. */
+export const StillCurrent = createContext<() => boolean>(() => true)
+
 /** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
 export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
   const [draft, setDraft] = useState<{ text: string; base: string }>()
   const [refusal, setRefusal] = useState<string>()
+  const stillCurrent = use(StillCurrent)
+  // Saving can unmount the field before it has rendered without its draft.
+  const dropped = useRef(draft)
 
+  const unsaved = draft !== undefined && draft.text !== value && draft.text !== draft.base
   // The value changed under the typing. Nothing is saved until one of the two is chosen.
-  const clashes = draft !== undefined && value !== draft.base && value !== draft.text && draft.text !== draft.base
+  const clashes = unsaved && value !== draft.base
 
   function drop() {
+    dropped.current = draft
     setDraft(undefined)
     setRefusal(undefined)
   }
 
   function save() {
     try {
-      if (draft && draft.text !== value && draft.text !== draft.base) onCommit(draft.text)
+      if (unsaved) onCommit(draft.text)
       drop()
     } catch (error) {
       setRefusal(messageOf(error))
@@ -41,8 +49,14 @@ export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
 
   // A click on the canvas can close the inspector before the field loses its focus.
   const onGone = useEffectEvent(() => {
-    if (clashes) notify(`“${draft.text}” was not saved, because the field was changed elsewhere.`)
-    else save()
+    if (!unsaved || dropped.current === draft) return
+    const lost = `“${draft.text}” was not saved`
+    if (clashes || !stillCurrent()) return notify(`${lost}, because the field was changed elsewhere.`)
+    try {
+      onCommit(draft.text)
+    } catch (error) {
+      notify(`${lost}. ${messageOf(error)}`)
+    }
   })
   useEffect(() => () => onGone(), [])
 

@@ -3,6 +3,7 @@ import { ArrowLeft, Maximize2, Trash2, X } from "lucide-react"
 import { useRef, useState } from "react"
 import type { Component } from "../api/types"
 import { useReveal } from "../canvas/useReveal"
+import { StillCurrent } from "../form/DraftInput"
 import { standing } from "../model/status"
 import { isWithin } from "../model/values"
 import { Logs } from "../operate/Logs"
@@ -26,7 +27,7 @@ import { Args, formPaths, Inputs } from "./Settings"
 import "./inspector.css"
 
 function Overview({ id, component }: { id: string; component: Component | undefined }) {
-  const { edit } = useOpenProject()
+  const { store, edit } = useOpenProject()
   const instance = useInstance(id)
   const state = useInstanceState(id)
   const problems = state?.problems ?? []
@@ -34,7 +35,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
   const paths = form ? formPaths(instance, component) : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
-    <>
+    <StillCurrent value={() => store.getState().instances?.has(id) ?? false}>
       {state?.error && <Callout tone="bad">{state.error}</Callout>}
       {state?.orphaned && <Orphan id={id} />}
       {elsewhere.map((problem) => (
@@ -85,7 +86,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
           </button>
         </section>
       )}
-    </>
+    </StillCurrent>
   )
 }
 

@@ -1,6 +1,7 @@
 import type { Component, Instance, Problem } from "../api/types"
+import { StillCurrent } from "../form/DraftInput"
 import { Field, FieldProblems, problemsAt, Wiring } from "../form/Field"
-import { own, patchBetween } from "../model/json"
+import { own, patchBetween, same } from "../model/json"
 import { entityColor, entityTitle } from "../model/library"
 import { stepsOf, without } from "../model/rewire"
 import { asSchema, textOf } from "../model/schema"
@@ -37,7 +38,7 @@ function WireRows({ wires }: { wires: Wire[] }) {
 }
 
 export function Args({ instance, component, problems }: Props) {
-  const { edit } = useOpenProject()
+  const { store, edit } = useOpenProject()
   const { id, args, argsFrom = {} } = instance
   const names = argNames(instance, component)
   if (names.length === 0) return null
@@ -66,16 +67,21 @@ export function Args({ instance, component, problems }: Props) {
           const schema = asSchema(spec?.schema)
           const value = own(args, name)
           const set = (next: unknown) => edit({ [id]: { args: { [name]: patchBetween(value, next) } } })
+          function stillCurrent() {
+            const now = store.getState().instances?.get(id)
+            return now !== undefined && same(own(now.args, name), value) && same(now.argsFrom ?? {}, argsFrom)
+          }
           return (
-            <Field
-              key={name}
-              {...{ schema, value, problems }}
-              label={textOf(schema, "title") ?? humanize(name)}
-              path={fieldPath("args", name)}
-              required={spec?.required}
-              onChange={set}
-              onRemove={spec ? undefined : () => set(undefined)}
-            />
+            <StillCurrent key={name} value={stillCurrent}>
+              <Field
+                {...{ schema, value, problems }}
+                label={textOf(schema, "title") ?? humanize(name)}
+                path={fieldPath("args", name)}
+                required={spec?.required}
+                onChange={set}
+                onRemove={spec ? undefined : () => set(undefined)}
+              />
+            </StillCurrent>
           )
         })}
       </Wiring>
