@@ -3,6 +3,8 @@ import { ArrowLeft, ChevronRight } from "lucide-react"
 import { useEffect, useRef, useState } from "react"
 import type { Instance } from "../api/types"
 import { keepUnchanged } from "../model/blueprint"
+import { useOperating } from "../operate/operations"
+import { PlanMark } from "../operate/PlanMark"
 import { select, useBoard, type WireEdge } from "../store/board"
 import { openComposite, useInside, useUnitsBelow } from "../store/inside"
 import { useInstanceState, useOpenProject } from "../store/project"
@@ -13,7 +15,14 @@ import { drawEdges, drawNodes } from "./drawing"
 import { WireLine } from "./Wire"
 import "./inside.css"
 
-const nodeTypes = { card: ({ id, data }: NodeProps) => <CardBody id={id} child={data.child as Instance} /> }
+const nodeTypes = {
+  card: ({ id, data }: NodeProps) => (
+    <>
+      <PlanMark id={id} />
+      <CardBody id={id} child={data.child as Instance} />
+    </>
+  ),
+}
 const edgeTypes = { wire: WireLine }
 /** The right side is left to the inspector. */
 const FIT = { maxZoom: 1, padding: { left: "40px", right: "450px", y: "80px" } } as const
@@ -100,6 +109,8 @@ function View({ id }: { id: string }) {
     function onKeyDown(event: KeyboardEvent) {
       const { key, target } = event
       if (key !== "Escape" || !(target instanceof Element) || target.matches("input, textarea, select")) return
+      // An open plan takes the key, whether its listener comes before this one or after.
+      if (event.defaultPrevented || useOperating.getState().request) return
       if (target !== document.body && !target.closest(".inside, .inspector")) return
       event.stopImmediatePropagation()
       leave(id)

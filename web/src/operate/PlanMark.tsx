@@ -1,8 +1,8 @@
 import { memo } from "react"
 import type { Change, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import { ACTION_TONES, actionOf, changesOf, fromDifference, inWords, isHarmful, verbOf } from "../model/plan"
-import { humanize } from "../model/values"
+import { ACTION_TONES, actionOf, cardOf, changesOf, fromDifference, inWords, isHarmful, verbOf } from "../model/plan"
+import { humanize, isWithin } from "../model/values"
 import { BeforeAfter } from "./Changes"
 import { useOperating } from "./operations"
 
@@ -24,7 +24,8 @@ function ChangeRow({ path, before, after }: Change) {
 
 /** What the plan under review does to one card. It stands before the card, which its style sheet reaches as a sibling. */
 export const PlanMark = memo(function PlanMark({ id }: { id: string }) {
-  const steps = useOperating(({ marks }) => marks && (marks.get(id) ?? UNTOUCHED))
+  const family = useOperating(({ marks }) => marks && (marks.get(cardOf(id)) ?? UNTOUCHED))
+  const steps = family?.filter(({ key }) => isWithin(key, id))
   if (!steps) return null
   const [first] = steps
   if (!first) return <span className="plan-untouched" hidden />
