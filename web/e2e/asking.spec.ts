@@ -92,3 +92,17 @@ test("each kind of question is a dialog, which closes when another tab answers",
   await expect(page.getByRole("dialog")).toBeHidden()
   expect(JSON.parse(workspace.read("answers.json"))).toEqual(["word", 4711, "large", ["east", "north"], true])
 })
+
+test("a question that interrupts typing takes none of the keys", async ({ page, workspace, canvas }) => {
+  workspace.write("projects/p.yaml", "version: 1\ninstances:\n  login: {type: asking.login}\n")
+  await page.goto((await workspace.serve()).href)
+  const other = await page.context().newPage()
+  await other.goto(page.url())
+  await other.getByRole("button", { name: /^Update/ }).click()
+  await canvas.pick("login")
+  await canvas.field("Name").focus()
+  await other.getByRole("button", { name: "Apply" }).click()
+  await expect(page.getByRole("dialog")).toBeFocused()
+  await page.keyboard.type("stray\n")
+  await expect(page.getByLabel("Answer")).toHaveValue("")
+})

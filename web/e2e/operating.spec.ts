@@ -65,14 +65,16 @@ test.describe("in the lab", () => {
     expect(workspace.read("world/top")).toContain("goodbye")
   })
 
-  test("cancel lets the running unit finish, and starts no other", async ({ workspace, canvas }) => {
+  test("cancel lets the running unit finish, and starts no other", async ({ page, workspace, canvas }) => {
     workspace.write("faults/hold-top")
     await canvas.plan("Update")
     await canvas.apply("Updating")
     await expect.poll(() => workspace.has("world/top")).toBe(true)
     await expect(canvas.card("top")).toContainText("Updating")
     await expect(canvas.card("left")).toContainText("Queued")
-    await canvas.button("Cancel").click()
+    await canvas.button("Cancel").dblclick({ delay: 100 })
+    await expect(canvas.button("Stop now")).toBeEnabled()
+    await page.reload()
     await expect(canvas.button("Stop now")).toBeVisible()
     workspace.remove("faults/hold-top")
     await canvas.expectOperation("Update cancelled")

@@ -15,6 +15,9 @@ export class ApiError extends Error {
   }
 }
 
+/** The request got no answer from the server itself. */
+export class Unreachable extends ApiError {}
+
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
 
 let signedOut = () => {}
@@ -25,12 +28,14 @@ export function onSignedOut(handler: () => void) {
 
 async function call<T>(request: Promise<{ data?: T; error?: Schemas["ProblemDocument"]; response: Response }>) {
   const { data, error, response } = await request.catch(() => {
-    throw new ApiError({ code: "unavailable", detail: "The server cannot be reached." })
+    throw new Unreachable({ code: "unavailable", detail: "The server cannot be reached." })
   })
   if (response.ok) return data as T
   if (response.status === 401) signedOut()
+  if (error?.code) throw new ApiError(error)
   // A proxy's error page is no problem document.
-  throw new ApiError(error?.code ? error : { code: "unavailable", detail: `The server answered ${response.status}.` })
+  const Kind = [502, 503, 504].includes(response.status) ? Unreachable : ApiError
+  throw new Kind({ code: "unavailable", detail: `The server answered ${response.status}.` })
 }
 
 /** An integer that a double would round becomes its digits, so that it is shown, and sent back, as it is. */

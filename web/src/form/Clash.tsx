@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "react"
+import { createContext, use, useEffect, useRef, useState } from "react"
 import { same } from "../model/json"
 import { useOpenProject } from "../store/project"
 
@@ -36,9 +36,13 @@ export function Clash({ mine, theirs, onMine, onTheirs }: Props) {
   )
 }
 
+/** False around fields whose values are not in the blueprint, which nobody else can overwrite. */
+export const InBlueprint = createContext(true)
+
 /** `lost` holds what this field wrote, if an edit from elsewhere replaced it just after. */
 export function useOverwritten(value: unknown) {
   const { store } = useOpenProject()
+  const shared = use(InBlueprint)
   const [lost, setLost] = useState<{ value: unknown }>()
   const last = useRef({ value, wroteAt: Number.NEGATIVE_INFINITY })
   useEffect(() => {
@@ -50,7 +54,7 @@ export function useOverwritten(value: unknown) {
     last.current = { value, wroteAt: elsewhere ? Number.NEGATIVE_INFINITY : before.wroteAt }
   }, [value, store])
   return {
-    lost: lost && !same(lost.value, value) ? lost : undefined,
+    lost: shared && lost && !same(lost.value, value) ? lost : undefined,
     wrote() {
       last.current.wroteAt = performance.now()
     },

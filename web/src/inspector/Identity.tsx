@@ -3,7 +3,7 @@ import type { Instance } from "../api/types"
 import { DraftInput } from "../form/DraftInput"
 import { Field } from "../form/Field"
 import { changeId } from "../model/rewire"
-import { isWithin } from "../model/values"
+import { originOf } from "../model/undo"
 import { barredFrom } from "../model/wires"
 import { select, useBoard } from "../store/board"
 import { useOpenProject, useProject } from "../store/project"
@@ -21,19 +21,15 @@ export function Name({ instance: { id, name } }: Props) {
 
 export function Id({ instance }: Props) {
   const { store, edit } = useOpenProject()
-  const { id, movedFrom } = instance
+  const { id } = instance
   function change(to: string) {
     const { instances, states } = store.getState()
     if (!instances?.has(id)) return
     if (!/^[\w-]{1,64}$/.test(to)) throw new Error("An id is 1 to 64 of A-Z a-z 0-9 _ -.")
     if (instances.has(to) || states.has(to)) throw new Error(`The id “${to}” is taken.`)
-    // Until an update has carried out an earlier move, the records still lie under the key before it.
-    const mine = [...states.values()].filter(({ key }) => isWithin(key, id))
-    const moving = mine.some(({ outdated }) => outdated.some(({ kind }) => kind === "moved"))
-    const unmoved = moving || states.get(id)?.status === "not_created"
     const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
     const position = instance.position ?? (at && { x: Math.round(at.x), y: Math.round(at.y) })
-    edit(changeId(instances, { ...instance, position }, to, (unmoved && movedFrom) || id))
+    edit(changeId(instances, { ...instance, position }, to, originOf(instance, states)), { from: id, to })
     select(to)
   }
   return (

@@ -52,7 +52,10 @@ export function Values({ value, output }: { value: unknown; output?: string }) {
 
 /** Changes whenever an instance's records may have. A short run can begin and end within one frame. */
 const useRecordsVersion = (id: string) =>
-  useProject(({ states, operation }) => `${states.get(id)?.status} ${operation?.id} ${operation?.status}`)
+  useProject(
+    ({ states, operation, snapshots }) =>
+      `${snapshots} ${states.get(id)?.status} ${operation?.id} ${operation?.status}`,
+  )
 
 export function Outputs({ id }: { id: string }) {
   const { name: project } = useOpenProject()

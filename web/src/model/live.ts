@@ -14,6 +14,8 @@ export type Live = {
   problems: Problem[]
   questions: Question[]
   locked: boolean
+  /** How many snapshots have come. Anything may have changed unseen before each. */
+  snapshots: number
 }
 
 export const nothingLive: Live = {
@@ -24,6 +26,7 @@ export const nothingLive: Live = {
   problems: [],
   questions: [],
   locked: false,
+  snapshots: 0,
 }
 
 function tree(states: Live["states"], old: Live["children"]): Pick<Live, "children" | "orphans"> {
@@ -44,7 +47,8 @@ export function applyFrame(live: Live, frame: Frame): Live {
     const states = new Map(Object.entries(instances))
     for (const [key, old] of live.states) if (same(old, states.get(key))) states.set(key, old)
     const ended = live.operation?.status === "running" ? undefined : live.operation
-    return { states, ...tree(states, live.children), operation: currentOperation ?? ended, problems, questions, locked }
+    const [operation, snapshots] = [currentOperation ?? ended, live.snapshots + 1]
+    return { states, ...tree(states, live.children), operation, problems, questions, locked, snapshots }
   }
   const states = new Map(live.states)
   let { operation, problems, questions, locked } = live
@@ -88,5 +92,5 @@ export function applyFrame(live: Live, frame: Frame): Live {
   }
   if (operation && units) operation = { ...operation, units }
   const { children, orphans } = reshaped ? tree(states, live.children) : live
-  return { states, children, orphans, operation, problems, questions, locked }
+  return { states, children, orphans, operation, problems, questions, locked, snapshots: live.snapshots }
 }

@@ -13,6 +13,7 @@ import { PlanOptions } from "./PlanOptions"
 import { PlanSteps, PlanSummary } from "./PlanSteps"
 import { useFrame } from "./useFrame"
 import { usePlan } from "./usePlan"
+import { useSteady } from "./useSteady"
 import "./plan.css"
 
 const close = () => useOperating.setState({ request: undefined })
@@ -41,7 +42,8 @@ export function PlanPanel({ request }: { request: Request }) {
   const frame = useFrame()
   const framed = useRef<Request>(undefined)
   const steps = plan?.steps ?? []
-  const ready = steps.length > 0 && !planning && !running && launch !== "waiting"
+  const seen = useSteady(replaced ? plan?.id : undefined)
+  const ready = steps.length > 0 && seen && !planning && !running && launch !== "waiting"
 
   const frameOnce = useEffectEvent((ids: string[]) => {
     if (framed.current !== request) frame(ids)
@@ -69,8 +71,10 @@ export function PlanPanel({ request }: { request: Request }) {
     // A dialog or a menu above the panel has the keys to itself.
     if (document.querySelector(".modal, .menu")) return
     if (event.key === "Escape") close()
-    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) apply()
-    else return
+    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      // The keys that opened the panel may still be held.
+      if (!event.repeat) apply()
+    } else return
     event.preventDefault()
     event.stopPropagation()
   })

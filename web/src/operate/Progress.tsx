@@ -8,6 +8,7 @@ import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { headline, review, STATUS_TONES, showHistory, useOperating } from "./operations"
+import { useSteady } from "./useSteady"
 
 const REMEDIES = [
   ["adopt", "Adopt…", "Plans again, taking over the objects that are already there"],
@@ -39,10 +40,36 @@ function Retry({ operation: { type, instanceIds, options, units } }: { operation
   )
 }
 
-function Bar({ operation }: { operation: Operation }) {
+/** The server takes a second cancel, from anyone, as the order to kill. */
+function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
   const { name: project } = useOpenProject()
-  const [asked, setAsked] = useState<"cancel" | "dismiss">()
-  const { id, type, status } = operation
+  const [sent, setSent] = useState(false)
+  const live = useProject(({ connection }) => connection === "live")
+  const ready = useSteady(cancelling) && (cancelling || (live && !sent))
+  function cancel() {
+    setSent(true)
+    api.cancel(project, id).catch((error: unknown) => {
+      setSent(false)
+      report(error)
+    })
+  }
+  return (
+    <button
+      type="button"
+      className={cancelling ? "button danger" : "button"}
+      title={cancelling ? "Kills what still runs, and leaves it in doubt" : "Lets what has started finish"}
+      aria-disabled={!ready}
+      onKeyDown={(event) => event.repeat && event.key === "Enter" && event.preventDefault()}
+      onClick={(event) => ready && event.detail < 2 && cancel()}
+    >
+      {cancelling ? "Stop now" : "Cancel"}
+    </button>
+  )
+}
+
+function Bar({ operation }: { operation: Operation }) {
+  const [dismissed, setDismissed] = useState(false)
+  const { type, status } = operation
   const units = Object.entries(operation.units)
   const states = useProject((project) => (type === "refresh" ? project.states : undefined))
   const drifted = (key: string) => states?.get(key)?.outdated.some((reason) => reason.kind === "drifted")
@@ -52,7 +79,7 @@ function Bar({ operation }: { operation: Operation }) {
   const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
   const reviewing = useOperating(({ request }) => request !== undefined)
-  if (asked === "dismiss" || (reviewing && !running)) return null
+  if (dismissed || (reviewing && !running)) return null
   return (
     <section className="progress floating" aria-label="Operation">
       <span role="status">
@@ -71,16 +98,9 @@ function Bar({ operation }: { operation: Operation }) {
       </button>
       {!running && status !== "succeeded" && <Retry operation={operation} />}
       {running ? (
-        <button
-          type="button"
-          className={asked ? "button danger" : "button"}
-          title={asked ? "Kills what still runs, and leaves it in doubt" : "Lets what has started finish"}
-          onClick={() => api.cancel(project, id).then(() => setAsked("cancel"), report)}
-        >
-          {asked ? "Stop now" : "Cancel"}
-        </button>
+        <Cancel operation={operation} />
       ) : (
-        <IconButton icon={X} label="Dismiss" onClick={() => setAsked("dismiss")} />
+        <IconButton icon={X} label="Dismiss" onClick={() => setDismissed(true)} />
       )}
     </section>
   )

@@ -1,6 +1,7 @@
 import { useState } from "react"
 import { api } from "../api/client"
 import type { Question } from "../api/types"
+import { InBlueprint } from "../form/Clash"
 import { Field } from "../form/Field"
 import { same } from "../model/json"
 import { asSchema } from "../model/schema"
@@ -89,14 +90,22 @@ export function QuestionDialog() {
   const { id, key, kind, message, description } = question
   const answer = (value: unknown) => api.answer(project, id, value)
   return (
-    <Modal key={id} title={`${key} has a question`} insistent onClose={() => api.dismiss(project, id).catch(report)}>
+    <Modal
+      key={id}
+      title={`${key} has a question`}
+      insistent
+      uninvited
+      onClose={() => api.dismiss(project, id).catch(report)}
+    >
       <div className="modal-body">
         <p>{message}</p>
         {description && <p className="muted">{description}</p>}
         {kind === "secret" ? (
           <AskForm label="Secret" action="Continue" type="password" onSubmit={answer} />
         ) : (
-          <AnswerForm question={question} answer={answer} />
+          <InBlueprint value={false}>
+            <AnswerForm question={question} answer={answer} />
+          </InBlueprint>
         )}
       </div>
     </Modal>

@@ -1,5 +1,4 @@
-import { useState } from "react"
-import { useShallow } from "zustand/react/shallow"
+import { useMemo, useState } from "react"
 import { api } from "../api/client"
 import { standing, type Tone } from "../model/status"
 import { count } from "../model/values"
@@ -12,8 +11,8 @@ import { Menu, MenuItem } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 
-/** How many cards have each standing, as `{"good:Created": 9}`: flat, so that an equal tally renders nothing. */
-function tally({ states }: ProjectData): Record<string, number> {
+/** How many cards have each standing, as `{"good:Created": 9}`. */
+function tally(states: ProjectData["states"]): Record<string, number> {
   const counts: Record<string, number> = {}
   for (const state of states.values()) {
     if (state.parentKey) continue
@@ -24,7 +23,8 @@ function tally({ states }: ProjectData): Record<string, number> {
 }
 
 function Tally() {
-  return Object.entries(useProject(useShallow(tally)))
+  const states = useProject((project) => project.states)
+  return Object.entries(useMemo(() => tally(states), [states]))
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([entry, cards]) => {
       const [tone, label] = entry.split(":") as [Tone, string]
@@ -34,10 +34,11 @@ function Tally() {
 
 function Problems() {
   const ofLibrary = useLibrary().problems
-  const ofProject = useProject(
-    useShallow(({ problems, states }) => [...problems, ...[...states.values()].flatMap((state) => state.problems)]),
-  )
-  const problems = [...new Map([...ofProject, ...ofLibrary].map((problem) => [problemKey(problem), problem]))]
+  const ofProject = useProject((project) => project.problems)
+  const states = useProject((project) => project.states)
+  const ofStates = useMemo(() => [...states.values()].flatMap((state) => state.problems), [states])
+  const all = [...ofProject, ...ofStates, ...ofLibrary]
+  const problems = [...new Map(all.map((problem) => [problemKey(problem), problem]))]
   if (problems.length === 0) return null
   const tone = problems.some(([, problem]) => problem.severity === "error") ? "bad" : "warn"
   const trigger = (

@@ -10,6 +10,8 @@ import { useWorkspace } from "./workspace"
 
 type Records = Awaited<ReturnType<typeof api.orphans>>
 
+const REST_MS = 100
+
 const useRecords = create<{ records: Records }>(() => ({ records: {} }))
 
 /** What an orphan was at its last update. */
@@ -83,10 +85,18 @@ export function useOrphans() {
     let wanted = true
     api.orphans(name).then((records) => wanted && place(records), report)
     keepSpots()
-    const stop = useBoard.subscribe(keepSpots)
+    // A drag changes the board on every frame, and only where it ends matters.
+    let timer: ReturnType<typeof setTimeout> | undefined
+    const stop = useBoard.subscribe(() => {
+      clearTimeout(timer)
+      timer = setTimeout(keepSpots, REST_MS)
+    })
+    addEventListener("pagehide", keepSpots)
     return () => {
       wanted = false
       stop()
+      clearTimeout(timer)
+      removeEventListener("pagehide", keepSpots)
     }
   }, [name, ids])
 }

@@ -5,9 +5,11 @@ import type { Frame } from "../api/types"
 import { watch } from "../api/watch"
 import { applyEdit, type Edit, editBetween, type Instances, keepUnchanged } from "../model/blueprint"
 import { applyFrame, type Live, nothingLive } from "../model/live"
+import { changedSince, editOf, leftBy, type Move, type Reversal } from "../model/undo"
 import { count } from "../model/values"
 import { allWires } from "../model/wires"
-import { offerUndo, report } from "./notices"
+import { notify, offerUndo, report } from "./notices"
+import { untilAnswered } from "./patience"
 import { loadLibrary, loadProjects } from "./workspace"
 
 export type ProjectData = Live & {
@@ -47,8 +49,8 @@ export function createProject(name: string) {
   }))
   let saved: Instances = new Map()
   const pending: Edit[] = []
-  const undos: Edit[] = []
-  const redos: Edit[] = []
+  const undos: Reversal[] = []
+  const redos: Reversal[] = []
   // Reads and writes of the blueprint take turns, so an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
@@ -76,10 +78,12 @@ export function createProject(name: string) {
   const shown = () => store.getState().instances ?? saved
 
   /** Shows a change at once, and puts its inverse on `history`. Both are taken back if the server refuses. */
-  function send(change: Edit, history: Edit[], onRefused?: () => void) {
+  function send(change: Edit, history: Reversal[], move?: Move) {
     const before = shown()
-    const inverse = editBetween(applyEdit(before, change), before)
-    if (Object.keys(inverse).length > 0) history.push(inverse)
+    const after = applyEdit(before, change)
+    const back = editBetween(after, before)
+    const inverse = { change: back, expected: [leftBy(back, after)], move: move && { from: move.to, to: move.from } }
+    if (Object.keys(back).length > 0) history.push(inverse)
     if (history.length > UNDO_DEPTH) history.shift()
     offerUndo(undefined)
     pending.push(change)
@@ -87,12 +91,12 @@ export function createProject(name: string) {
     queue = queue.then(async () => {
       try {
         // The answer holds only the instances that are new or changed.
-        const changed = await api.editInstances(name, change)
+        const changed = await untilAnswered(() => api.editInstances(name, change))
         saved = new Map([...applyEdit(saved, change), ...Object.entries(changed)])
+        inverse.expected.push(leftBy(back, saved))
       } catch (error) {
         if (history.includes(inverse)) history.splice(history.indexOf(inverse), 1)
         offerUndo(undefined)
-        onRefused?.()
         report(error)
       }
       pending.shift()
@@ -100,36 +104,34 @@ export function createProject(name: string) {
     })
   }
 
-  /** The one way to make a new change to a blueprint. */
-  function edit(change: Edit) {
+  /** The one way to make a new change to a blueprint. `move` says that it changes an id. */
+  function edit(change: Edit, move?: Move) {
     if (Object.keys(change).length === 0) return
     const before = shown()
     redos.length = 0
-    send(change, undos)
+    send(change, undos, move)
     const lost = loss(before, shown())
     if (lost) offerUndo({ message: `Removed ${lost}.`, undo })
   }
 
-  function travel(from: Edit[], to: Edit[]) {
-    const change = from.pop()
-    if (!change) return
-    // An instance that has since been taken out of the file has no fields to put back.
-    const possible = Object.entries(change).filter(([id, patch]) => shown().has(id) || patch?.type)
-    send(Object.fromEntries(possible), to, () => from.push(change))
+  /** A reversal that cannot be made is dropped, so that the ones before it can still be reached. */
+  function travel(from: Reversal[], to: Reversal[]) {
+    const reversal = from.pop()
+    if (!reversal) return
+    const changed = changedSince(reversal, shown())
+    if (changed === undefined) return send(editOf(reversal, shown(), store.getState().states), to, reversal.move)
+    offerUndo(undefined)
+    notify(`That edit was not ${from === undos ? "undone" : "redone"}: “${changed}” has since been changed elsewhere.`)
   }
 
   const undo = () => travel(undos, redos)
 
-  async function recallOperation(id: string) {
-    const operation = await api.operation(name, id)
-    store.setState((now) => ({ operation: now.operation ?? operation }))
-  }
-
-  /** A page that opens after an operation broke off still offers to retry it. */
-  async function recallUnfinished() {
+  /** Catches up with operations that ended unseen. A success is news only where another operation was shown. */
+  async function recallLatest(shownBefore: boolean) {
+    const known = store.getState().operation
     const [last] = (await api.operations(name, { limit: 1 })).operations
-    if (!last || last.status === "succeeded" || last.status === "running") return
-    store.setState((now) => ({ operation: now.operation ?? last }))
+    if (!last || last.status === "running" || (last.status === "succeeded" && !shownBefore)) return
+    if (store.getState().operation === known) store.setState({ operation: last })
   }
 
   function onFrame(frame: Frame) {
@@ -138,10 +140,8 @@ export function createProject(name: string) {
     const tells = (kind: string) => frame.type === "snapshot" || frame.events.some((event) => event.kind === kind)
     if (tells("blueprint") || tells("library")) reload()
     if (["blueprint", "library", "secrets", "operation"].some(tells)) store.setState({ revision: before.revision + 1 })
-    if (before.connection === "connecting") recallUnfinished().catch(report)
     if (tells("library")) loadLibrary().catch(report)
-    // It ended while the socket was down.
-    if (before.operation && !store.getState().operation) recallOperation(before.operation.id).catch(report)
+    if (frame.type === "snapshot" && !frame.state.currentOperation) recallLatest(!!before.operation).catch(report)
   }
 
   function onLost() {
@@ -157,9 +157,11 @@ export function createProject(name: string) {
     /** Takes in an edit that the server has made itself, with the edit that undoes it. */
     madeElsewhere(inverse: Edit) {
       redos.length = 0
-      undos.push(inverse)
       offerUndo(undefined)
+      const reversal: Reversal = { change: inverse, expected: [] }
+      undos.push(reversal)
       reload()
+      queue = queue.then(() => void reversal.expected.push(leftBy(inverse, saved)))
     },
     redo: () => travel(redos, undos),
     /** Resolves when the edits made so far have been answered. */
