@@ -11,18 +11,30 @@ test("a wire dropped on nothing offers what fits, and adds it wired", async ({ p
   const file = () => workspace.read("projects/p.yaml")
   const before = file()
   await page.goto((await workspace.serve()).href)
+  const corner = async (id: string) => {
+    const { x = Number.NaN, y = Number.NaN } = (await canvas.card(id).boundingBox()) ?? {}
+    return { x, y }
+  }
   await canvas.drag(canvas.port("site", "inputs:authority"), { x: 400, y: 400 })
+  const site = await corner("site")
   await expect(page.getByRole("option", { name: "tls.authority" })).toBeVisible()
   await expect(page.getByRole("option", { name: "ssh.key" })).toBeHidden()
   await canvas.expectAccessible()
   await page.getByRole("option", { name: "tls.authority" }).click()
   await expect.poll(file).toContain("authority.authority")
+  expect(await corner("authority")).toEqual({ x: expect.closeTo(160, -1), y: expect.closeTo(332, -1) })
   await page.keyboard.press("Control+z")
   await expect.poll(file).not.toContain("authority")
 
-  await canvas.drag(canvas.port("site", "outputs:certificate"), { x: 950, y: 700 })
+  // Just above the card, where the new one would cover it.
+  await canvas.drag(canvas.port("site", "outputs:certificate"), { x: site.x + 20, y: site.y - 20 })
   await page.getByRole("option", { name: "tls.files" }).click()
   await expect.poll(file).toContain("site.certificate")
+  await expect(canvas.card("files")).toContainText("Certificate files")
+  const files = await corner("files")
+  expect(files.x).toBeCloseTo(site.x + 20, -1)
+  expect(files.y).toBeLessThan(site.y - 150)
+  expect(await corner("site")).toEqual(site)
   await page.keyboard.press("Control+z")
   await expect.poll(file).toBe(before)
 })
@@ -81,6 +93,7 @@ test("layout is one step, find reaches children, and ? lists the keys", async ({
   await canvas.expectAccessible()
   await page.keyboard.press("?")
   await expect(page.getByRole("dialog", { name: "Keys" })).toContainText("Wire or unwire")
+  await expect(page.getByRole("dialog", { name: "Keys" })).toContainText("Apply the plan")
   await canvas.expectAccessible()
 })
 

@@ -1,5 +1,6 @@
 import { Background, type Node, ReactFlow, type ReactFlowProps, useReactFlow, useViewportStore } from "@xyflow/react"
 import { useEffect, useMemo } from "react"
+import { rounded } from "../model/layout"
 import { connect, refusals } from "../model/wires"
 import { clearBoard, useBoard, type WireEdge } from "../store/board"
 import { hint } from "../store/notices"
@@ -59,7 +60,7 @@ function gestures({ project: { store, edit }, flow }: Desk): ReactFlowProps<Node
       // The end of a drag.
       const moves = changes.getByType("position").flatMap(({ id, position, dragging }) => {
         if (dragging || !position || !instances().has(id)) return []
-        return [[id, { position: { x: Math.round(position.x), y: Math.round(position.y) } }] as const]
+        return [[id, { position: rounded(position) }] as const]
       })
       edit(Object.fromEntries(moves))
     },

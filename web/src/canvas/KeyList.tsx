@@ -2,10 +2,14 @@ import { Modal } from "../ui/Modal"
 import { COMMANDS, spelled } from "./commands"
 import { leavePicker } from "./Picker"
 
+/** The plan's panel binds this key itself. */
+const APPLY = { title: "Apply the plan", keys: ["Mod+Enter"] }
+const LISTED = { ...COMMANDS, Operate: [...(COMMANDS.Operate ?? []), APPLY] }
+
 export const KeyList = () => (
   <Modal title="Keys" look="wide" onClose={leavePicker}>
     <div className="key-list">
-      {Object.entries(COMMANDS).map(([group, commands]) => (
+      {Object.entries(LISTED).map(([group, commands]) => (
         <section key={group}>
           <h3>{group}</h3>
           <dl>

@@ -3,7 +3,7 @@ import { api, messageOf } from "../api/client"
 import type { Component, Instance, Position } from "../api/types"
 import { applyEdit, type Edit, freeId, type Instances } from "../model/blueprint"
 import { copies, written } from "../model/copies"
-import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, settle } from "../model/layout"
+import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, type Placed, rounded, settle } from "../model/layout"
 import { allWires, connect, offeredPort, type Port, remove, wiresInto } from "../model/wires"
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { hint } from "../store/notices"
@@ -28,20 +28,31 @@ export function chosen(desk: Desk): (Instance & { position: Position })[] {
   })
 }
 
-/** Adds a card: wired to `start` if there is one, and then at `at` or beside that port's card. */
+/** The selected card, or else the last, among those in view. */
+function latest({ flow }: Desk, all: Placed[]): Placed | undefined {
+  const inView = all.filter(({ position }) => {
+    const { x, y } = flow.flowToScreenPosition(position)
+    return x >= 0 && y >= 0 && x < innerWidth && y < innerHeight
+  })
+  const selected = new Set(selectedIds())
+  return inView.findLast(({ id }) => selected.has(id)) ?? inView.at(-1)
+}
+
+/** Adds a card, wired to `start` if there is one. It goes to `at`, or beside that port's card, or beside the latest. */
 export function add(desk: Desk, component: Component, start?: Port, at?: Position) {
   const { library } = useWorkspace.getState()
   const [instances, all] = [instancesOf(desk), boxes(desk)]
   const id = freeId(component.type, takenIn(desk))
   const height = heightOf(component.type)
   const leftwards = start?.side === "inputs"
-  const beside = all.find((box) => box.id === start?.id)?.position
+  const beside = (start ? all.find((box) => box.id === start.id) : latest(desk, all))?.position
   const centre = middle(desk)
   let wanted = { x: centre.x - CARD_WIDTH / 2, y: centre.y - height / 2 }
   if (at) wanted = { x: at.x - (leftwards ? CARD_WIDTH : 0), y: at.y - FIRST_PORT }
   else if (beside) wanted = { x: beside.x + (leftwards ? -1 : 1) * (CARD_WIDTH + COLUMN_GAP), y: beside.y }
-  const { x, y } = freeSpot(wanted, height, all)
-  const fields = { type: component.type, position: { x: Math.round(x), y: Math.round(y) } }
+  // The second of a kind has the number of its id in its name too.
+  const name = component.title + id.slice(freeId(component.type, () => false).length).replace("-", " ")
+  const fields = { type: component.type, name, position: rounded(freeSpot(wanted, height, all)) }
   const port = start && offeredPort(library, instances, start, component)
   let wiring: Edit = {}
   if (start && port) {
@@ -50,7 +61,8 @@ export function add(desk: Desk, component: Component, start?: Port, at?: Positio
   }
   desk.project.edit({ ...wiring, [id]: { ...fields, ...wiring[id] } })
   select(id)
-  bringIntoView(desk, [id])
+  // A drop is in view already. The inspector pans just enough if it covers the card.
+  if (!at) bringIntoView(desk, [id])
   focusCard(id)
 }
 

@@ -1,7 +1,11 @@
 import { useReactFlow } from "@xyflow/react"
 import { type RefObject, useEffect } from "react"
+import { CARD_WIDTH } from "../model/layout"
+import { useBoard } from "../store/board"
 
 const MARGIN = 32
+/** Stands in for the height of a new card, which is not measured yet. */
+const NEW_HEIGHT = 160
 
 /** How far the span from `start` to `end` must move to lie between 0 and `room`. */
 const shift = (start: number, end: number, room: number) =>
@@ -12,11 +16,11 @@ export function useReveal(key: string, panel: RefObject<HTMLElement | null>) {
   const flow = useReactFlow()
   const [id = key] = key.split(".")
   useEffect(() => {
-    const node = flow.getNode(id)
+    const node = useBoard.getState().nodes.find((node) => node.id === id)
     if (!node || !panel.current) return
     const { x, y, zoom } = flow.getViewport()
     const [left, top] = [node.position.x * zoom + x, node.position.y * zoom + y]
-    const { width = 0, height = 0 } = node.measured ?? {}
+    const { width = CARD_WIDTH, height = NEW_HEIGHT } = node.measured ?? {}
     const dx = shift(left, left + width * zoom, panel.current.offsetLeft)
     const dy = shift(top, top + height * zoom, panel.current.offsetHeight)
     const duration = matchMedia("(prefers-reduced-motion: reduce)").matches ? 0 : 220

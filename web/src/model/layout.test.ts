@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { type Box, CARD_WIDTH, layOut } from "./layout"
+import { type Box, CARD_WIDTH, freeSpot, layOut } from "./layout"
 
 test.each([10, 1000])("%i cards run left to right, and cover no other", (size) => {
   const id = (n: number) => (n === 1 ? "constructor" : `n${n}`)
@@ -25,4 +25,12 @@ test.each([3, 1000])("a cycle of %i cards, and a wire from nowhere, are still la
   const links = boxes.map(({ id }, n) => ({ source: id, target: `${(n + 1) % size}` }))
   const spots = [...layOut(boxes, [...links, { source: "nowhere", target: "0" }]).values()]
   expect(new Set(spots.map(({ x, y }) => `${x} ${y}`)).size).toBe(size)
+})
+
+test("a card takes the spot that it wants, or the nearest free one on any side", () => {
+  const column = [0, 1, 2].map((n) => ({ id: `${n}`, height: 200, position: { x: 0, y: n * 224 } }))
+  expect(freeSpot({ x: 300, y: 50 }, 100, column)).toEqual({ x: 300, y: 50 })
+  expect(freeSpot({ x: 200, y: 250 }, 100, column)).toEqual({ x: 264, y: 250 })
+  expect(freeSpot({ x: -200, y: 250 }, 100, column)).toEqual({ x: -264, y: 250 })
+  expect(freeSpot({ x: 0, y: -60 }, 100, column)).toEqual({ x: 0, y: -124 })
 })

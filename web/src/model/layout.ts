@@ -7,9 +7,14 @@ export const COLUMN_GAP = 72
 const ROW_GAP = 24
 /** Dagre's time grows faster than the graph, and it recurses. Past this many cards and wires, plain columns do. */
 const DAGRE_LIMIT = 600
+/** How many of the cards around a taken spot are tried for room beside them. */
+const NEARBY = 16
 
 export type Box = { id: string; height: number; position?: Position | undefined }
 type Link = { source: string; target: string }
+
+/** A blueprint holds whole numbers. */
+export const rounded = ({ x, y }: Position): Position => ({ x: Math.round(x), y: Math.round(y) })
 
 function layered(boxes: Box[], links: Link[]): Map<string, Position> {
   const graph = new dagre.graphlib.Graph()
@@ -22,7 +27,7 @@ function layered(boxes: Box[], links: Link[]): Map<string, Position> {
   return new Map(
     boxes.map(({ id, height }) => {
       const { x, y } = graph.node(node(id))
-      return [id, { x: Math.round(x - CARD_WIDTH / 2), y: Math.round(y - height / 2) }]
+      return [id, rounded({ x: x - CARD_WIDTH / 2, y: y - height / 2 })]
     }),
   )
 }
@@ -52,7 +57,7 @@ function columns(boxes: Box[], links: Link[]): Map<string, Position> {
 }
 
 /** The nearest spot at or below `wanted` where a card of this height covers no other. */
-export function freeSpot(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
+function spotBelow(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
   const inTheWay = boxes
     .flatMap((box) =>
       box.position && wanted.x - box.position.x < CARD_WIDTH + ROW_GAP && box.position.x - wanted.x < width + ROW_GAP
@@ -79,7 +84,7 @@ export function layOut(boxes: Box[], wires: Link[]): Map<string, Position> {
   for (const box of boxes) {
     if (box.position) continue
     const spot = wanted.get(box.id) ?? { x: 0, y: 0 }
-    const position = mayCollide ? freeSpot(spot, box.height, standing) : spot
+    const position = mayCollide ? spotBelow(spot, box.height, standing) : spot
     placed.set(box.id, position)
     standing.push({ ...box, position })
   }
@@ -87,6 +92,25 @@ export function layOut(boxes: Box[], wires: Link[]): Map<string, Position> {
 }
 
 export type Placed = Box & { position: Position }
+
+/** The nearest spot to `wanted`, in any direction, where a card of this height covers no other. */
+export function freeSpot(wanted: Position, height: number, boxes: Placed[]): Position {
+  const away = ({ x, y }: Position) => Math.hypot(x - wanted.x, y - wanted.y)
+  const others = boxes.toSorted((a, b) => away(a.position) - away(b.position))
+  const isFree = ({ x, y }: Position) =>
+    others.every(
+      ({ position: at, height: tall }) => Math.abs(x - at.x) >= CARD_WIDTH || y >= at.y + tall || y + height <= at.y,
+    )
+  const near = others.slice(0, NEARBY)
+  const across = CARD_WIDTH + ROW_GAP
+  const xs = [wanted.x, ...near.flatMap(({ position: { x } }) => [x + across, x - across])]
+  const ys = [
+    wanted.y,
+    ...near.flatMap((box) => [box.position.y + box.height + ROW_GAP, box.position.y - height - ROW_GAP]),
+  ]
+  const spots = [...xs.flatMap((x) => ys.map((y) => ({ x, y }))), spotBelow(wanted, height, boxes)]
+  return spots.sort((a, b) => away(a) - away(b)).find(isFree) ?? wanted
+}
 
 export function bounds(boxes: Placed[]) {
   let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity]
@@ -104,12 +128,9 @@ export function settle(group: Box[], wires: Link[], corner: Position, others: Bo
   const laidOut = layOut(group, wires)
   const placed = group.map((box) => ({ ...box, position: box.position ?? laidOut.get(box.id) ?? corner }))
   const { x, y, width, height } = bounds(placed)
-  const spot = freeSpot(corner, height, others, width)
+  const spot = spotBelow(corner, height, others, width)
   return new Map(
-    placed.map(({ id, position }) => [
-      id,
-      { x: Math.round(position.x - x + spot.x), y: Math.round(position.y - y + spot.y) },
-    ]),
+    placed.map(({ id, position }) => [id, rounded({ x: position.x - x + spot.x, y: position.y - y + spot.y })]),
   )
 }
 

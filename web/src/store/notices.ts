@@ -5,8 +5,21 @@ type Undoable = { message: string; undo: () => void }
 
 export const useNotices = create<{ messages: string[]; undoable?: Undoable | undefined }>(() => ({ messages: [] }))
 
-/** Says what the last edit removed, beside a button that brings it back. */
-export const offerUndo = (undoable: Undoable | undefined) => useNotices.setState({ undoable })
+const HINT_MS = 6000
+let hinted: { message: string; timer: ReturnType<typeof setTimeout> } | undefined
+
+function endHint() {
+  if (!hinted) return
+  clearTimeout(hinted.timer)
+  dismiss(hinted.message)
+  hinted = undefined
+}
+
+/** Says what the last edit removed, if anything, beside a button that brings it back. A hint from before that edit goes. */
+export function offerUndo(undoable: Undoable | undefined) {
+  endHint()
+  useNotices.setState({ undoable })
+}
 
 export const dismiss = (message: string) =>
   useNotices.setState(({ messages }) => ({ messages: messages.filter((other) => other !== message) }))
@@ -17,10 +30,11 @@ export const notify = (message: string) =>
     messages: [...messages.filter((other) => other !== message), message].slice(-3),
   }))
 
-/** A notice that goes by itself, for a refusal that lost nothing. */
+/** A notice that goes by itself or at the next edit, for a refusal that lost nothing. */
 export function hint(message: string) {
+  endHint()
   notify(message)
-  setTimeout(() => dismiss(message), 8000)
+  hinted = { message, timer: setTimeout(endHint, HINT_MS) }
 }
 
 export const report = (error: unknown) => notify(messageOf(error))
