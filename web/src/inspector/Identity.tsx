@@ -2,6 +2,7 @@ import { X } from "lucide-react"
 import type { Instance } from "../api/types"
 import { DraftInput } from "../form/DraftInput"
 import { Field } from "../form/Field"
+import { rounded } from "../model/layout"
 import { changeId } from "../model/rewire"
 import { originOf } from "../model/undo"
 import { barredFrom } from "../model/wires"
@@ -28,7 +29,7 @@ export function Id({ instance }: Props) {
     if (!/^[\w-]{1,64}$/.test(to)) throw new Error("An id is 1 to 64 of A-Z a-z 0-9 _ -.")
     if (instances.has(to) || states.has(to)) throw new Error(`The id “${to}” is taken.`)
     const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
-    const position = instance.position ?? (at && { x: Math.round(at.x), y: Math.round(at.y) })
+    const position = instance.position ?? (at && rounded(at))
     edit(changeId(instances, { ...instance, position }, to, originOf(instance, states)), { from: id, to })
     select(to)
   }

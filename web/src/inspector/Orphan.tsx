@@ -2,6 +2,7 @@ import { useState } from "react"
 import { api } from "../api/client"
 import type { Edit } from "../model/blueprint"
 import { own } from "../model/json"
+import { rounded } from "../model/layout"
 import { review } from "../operate/operations"
 import { select, useBoard } from "../store/board"
 import { report } from "../store/notices"
@@ -23,7 +24,7 @@ export function Orphan({ id }: { id: string }) {
     const patch = own(await api.orphans(project), id)?.restore as Edit | undefined
     if (!patch) throw new Error(`${id} is no longer an orphan.`)
     const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
-    edit({ ...patch, [id]: { ...patch[id], position: at && { x: Math.round(at.x), y: Math.round(at.y) } } })
+    edit({ ...patch, [id]: { ...patch[id], position: at && rounded(at) } })
     select(id)
   }
 
