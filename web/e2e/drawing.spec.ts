@@ -133,7 +133,7 @@ test("a blueprint with comments differs only in the lines that were edited", asy
   workspace.run("init")
   const file = () => workspace.read("projects/starter.yaml")
   const edited = file()
-    .replace("{x: 0, y: 130}", "{x: 0, y: 154}")
+    .replace("{x: 0, y: 170}", "{x: 0, y: 194}")
     .replace("Starter Root CA", "Our CA")
     .replace("site-files.file]", "site-files.file, ca-file.file]")
   await page.goto((await workspace.serve()).href)
