@@ -186,7 +186,8 @@ impl Resource<'_> {
             && !matches!(diff.effect, Effect::Replace { certain: true, .. })
         {
             let certain = !after.has_unknown();
-            let [before, after] = [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
+            let [before, after] =
+                [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
             diff.changes.extend(Change::between(&before, &after));
             diff.effect = Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain };
         }
