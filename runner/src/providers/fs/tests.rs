@@ -72,8 +72,11 @@ async fn another_path_replaces_and_another_spelling_does_not() {
 async fn marks_tell_ours_from_theirs_and_theirs_is_not_deleted() {
     for resource_type in ["fs.file", "fs.directory"] {
         let mut bench = Bench::new(resource_type);
-        bench.sh(if resource_type == "fs.file" { "touch x" } else { "mkdir x" });
-        assert_eq!(bench.look(json!({"path": "x"})).await, Ok(Some(Owner::Unmarked)));
+        // An empty folder may be one that we made and were killed before marking.
+        let (make, owner) =
+            if resource_type == "fs.file" { ("touch x", Owner::Bare) } else { ("mkdir x", Owner::Unmarked) };
+        bench.sh(make);
+        assert_eq!(bench.look(json!({"path": "x"})).await, Ok(Some(owner)));
         let made = bench.create(json!({"path": "x"})).await;
         assert_eq!(bench.look(json!({"path": "x"})).await, Ok(Some(Owner::Us)));
         for mark in ["our", "our-mark-and-more"] {
