@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Schema, Template, ValuePath};
+use crate::{Digest, ProgramDef, Schema, Template, ValuePath};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,9 +29,14 @@ pub enum Body {
     None,
     /// Each resource comes after those that it needs.
     Resources(IndexMap<String, ResourceDef>),
+    Program(Box<ProgramDef>),
 }
 
 impl Definition {
+    pub fn program(&self) -> Option<&ProgramDef> {
+        if let Body::Program(program) = &self.body { Some(program) } else { None }
+    }
+
     /// Each resource comes after those that it needs.
     pub fn resources(&self) -> impl Iterator<Item = (&String, &ResourceDef)> {
         let resources = if let Body::Resources(resources) = &self.body { Some(resources) } else { None };

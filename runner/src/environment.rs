@@ -8,6 +8,14 @@ pub struct Environment {
     pub workspace: PathBuf,
     /// All that a child process inherits: the environment and `.env`, less every `WIREBAY_` variable.
     pub variables: BTreeMap<OsString, OsString>,
+    /// A folder that only this user can read, for working copies and caches.
+    pub private: PathBuf,
+    /// Provider mirrors, looked at before any download.
+    pub plugin_dirs: Vec<PathBuf>,
+    /// The command to run in place of `tofu`.
+    pub tofu: Option<OsString>,
+    /// The command to run in place of `pulumi`.
+    pub pulumi: Option<OsString>,
 }
 
 impl fmt::Debug for Environment {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use wirebay_library::{Definition, EvalError, Map, ResourceDef, Scope, Template, Value};
+use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
-use crate::{Guard, Realm, Recipe, UnitRecord};
+use crate::{Guard, Realm, Recipe, UnitRecord, engine::PROGRAM};
 
 /// Each declared resource as expressions see it: its results, a map of them by key, or null.
 pub(crate) type Results = HashMap<String, Value>;
@@ -109,10 +109,16 @@ impl<'a> Evaluator<'a> {
         Ok(Copies::Keyed(copies))
     }
 
+    pub(crate) fn program_settings(&self, program: &ProgramDef) -> Result<Map, String> {
+        let settings = eval(&program.settings, &self.as_resource(self.scope.clone(), PROGRAM), program.tool.name())?;
+        Ok(settings.as_map().cloned().unwrap_or_default())
+    }
+
     /// The outputs, checked against their entities, and the facts to show.
     pub(crate) fn outputs(&self, results: &Results) -> Result<(Map, Map), String> {
         let resources: Map = results.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let scope = self.as_resource(self.scope.clone().with("resources", resources), "");
+        let program = resources.get(PROGRAM).cloned().unwrap_or_default();
+        let scope = self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "");
         let mut outputs = Map::new();
         for (name, output) in &self.definition.outputs {
             let value = eval(&output.value, &scope, &format!("outputs.{name}"))?;

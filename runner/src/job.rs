@@ -23,6 +23,8 @@ pub struct Job {
     pub policy: Policy,
     /// Empty if today's secrets are the recorded ones.
     pub recalled: Vec<Recalled>,
+    /// Those that hold the files of the record's programs.
+    pub definitions: Vec<Arc<Definition>>,
 }
 
 /// What a unit was last made from, and the same with today's secrets.

@@ -48,7 +48,7 @@ pub enum Event {
     IntendDelete,
     /// The intended create or update succeeded.
     Written(Object),
-    /// It failed, and this much is known to exist.
+    /// It failed or is under way, and this much is known to exist.
     Partial(Object),
     /// The intended delete succeeded, or the object lived in the record alone.
     Deleted,
@@ -176,6 +176,7 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         (Some(Updating { to, .. }), Event::Written(object)) => ((**to).clone(), standing(object, false)),
         (Some(Creating { .. }), Event::Partial(object)) => (same()?, Creating { partial: Some(object) }),
         (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
+        (Some(Deleting { .. }), Event::Partial(object)) => (same()?, Deleting { object: Some(object) }),
         (None | Some(Standing { .. }), Event::Recorded(spec, object)) => (*spec, standing(object, false)),
         (Some(Updating { object, to }), Event::Reworded(settings)) => {
             (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, ..(**to).clone() }) })

@@ -10,6 +10,7 @@ mod job;
 mod journal;
 mod log;
 mod process;
+mod programs;
 mod prompt;
 mod provider;
 mod providers;
@@ -26,11 +27,11 @@ pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Part, Prior, Provider, ProviderError,
 };
 pub use providers::{Providers, random_text};
 pub use record::{
-    Ancestor, Basis, Credential, Guard, Head, Identity, Phase, ResourceRecord, Retirement, RunKind, SecretHome, Slot,
-    Spec, Unfinished, UnitRecord,
+    Ancestor, Basis, Credential, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord, Retirement, RunKind,
+    SecretHome, Slot, Spec, Unfinished, UnitRecord,
 };
 pub use step::{Action, ResourceStep};

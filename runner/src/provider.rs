@@ -87,6 +87,24 @@ pub struct Object {
     /// From then on the unit is outdated, and `diff` asks for a new object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renew_at: Option<Timestamp>,
+    /// For a program: the resources that its tool manages.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+/// One of a program's resources.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Part {
+    /// As the tool's users know it, and unique in the program.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub part_type: String,
+    /// Its attributes, with their secrecy.
+    pub results: Map,
+    /// Why the tool's state may not tell the truth about it, as a clause for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Digest, Key, Map, Value, ValuePath, Wiring};
 
-use crate::Object;
+use crate::{Object, Part};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UnitRecord {
@@ -160,6 +160,17 @@ pub struct Spec {
     pub replace_on: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement: Option<Retirement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramRef>,
+}
+
+/// Where the files are of a record that stands for a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProgramRef {
+    /// The id of the definition that holds its sources.
+    pub definition: Digest,
+    /// The name of its working copy.
+    pub folder: String,
 }
 
 /// What a retired record keeps of the unit as it was.
@@ -232,6 +243,16 @@ impl UnitRecord {
         bases.flat_map(|basis| basis.wiring.upstream()).chain(&self.head.formerly).collect()
     }
 
+    /// The ids of the definitions that state must keep for it.
+    pub fn definitions(&self) -> impl Iterator<Item = &Digest> {
+        let specs = self.resources.values().flat_map(|record| match &record.phase {
+            Phase::Updating { to, .. } => [Some(&record.spec), Some(&**to)],
+            _ => [Some(&record.spec), None],
+        });
+        let programs = specs.filter_map(|spec| Some(&spec?.program.as_ref()?.definition));
+        self.head.applied.iter().chain(&self.head.attempted).map(|basis| &basis.definition).chain(programs)
+    }
+
     /// The records under one name: the one in use, then those that are retired.
     pub fn named(&self, name: &str) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
         let last = self.resources.last_key_value().map_or(0, |(slot, _)| slot.generation);
@@ -293,6 +314,11 @@ impl ResourceRecord {
             Phase::Standing { object, .. } | Phase::Updating { object, .. } => Some(object),
             Phase::Creating { partial: object } | Phase::Deleting { object } => object.as_ref(),
         }
+    }
+
+    /// The resources of the program that it stands for, if it stands for one.
+    pub fn parts(&self) -> Option<&[Part]> {
+        self.spec.program.as_ref().map(|_| self.object().map_or(&[][..], |object| &object.parts))
     }
 
     pub fn is_in_doubt(&self) -> bool {

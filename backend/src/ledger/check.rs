@@ -43,7 +43,7 @@ impl Ledger {
             (!record.resources.is_empty() && record.basis().is_none(), "has resources, and no word of what made them"),
             (head.attempted.is_some() && head.unfinished.is_none(), "has an attempt that reads as finished"),
             (head.applied.is_none() && !head.outputs.is_empty(), "has outputs, and was never applied"),
-            (bases().any(|basis| self.definition(&basis.definition).is_none()), "has lost its definition"),
+            (record.definitions().any(|id| self.definition(id).is_none()), "has lost its definition"),
             (has_unknown(&head.outputs), "has an output that is not known"),
             (
                 bases().any(|basis| [&basis.args, &basis.inputs, &basis.secrets].into_iter().any(has_unknown)),

@@ -164,8 +164,7 @@ impl Ledger {
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty
             .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));
-        let bases = self.units.values().flat_map(|record| record.head.applied.iter().chain(&record.head.attempted));
-        let used: HashSet<_> = bases.map(|basis| &basis.definition).collect();
+        let used: HashSet<_> = self.units.values().flat_map(|record| record.definitions()).collect();
         self.dirty.extend(self.definitions.extract_if(|id, _| !used.contains(id)).map(|(id, _)| Row::Definition(id)));
     }
 

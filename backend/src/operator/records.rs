@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use wirebay_library::{Key, Map, NodeKind, Problem, Value, nearest};
+use wirebay_library::{Change, Key, Map, NodeKind, Problem, Value, ValuePath, nearest};
+use wirebay_runner::{Part, ResourceRecord, Slot};
 
 use super::{ProjectOperator, live::Live, situation::Moved};
 use crate::{
@@ -65,16 +66,7 @@ impl ProjectOperator {
         let live = self.live.lock();
         live.require_instance(&self.name, key)?;
         let resources = live.view.ledger.record(key).into_iter().flat_map(|record| &record.resources);
-        let states = resources.map(|(slot, resource)| ResourceState {
-            name: slot.name.clone(),
-            resource_type: resource.spec.resource_type.clone(),
-            settings: resource.spec.settings.clone(),
-            results: resource.object().map(|object| object.results.clone()).unwrap_or_default(),
-            drift: resource.drift().to_vec(),
-            in_doubt: resource.is_in_doubt(),
-            retired: slot.is_retired(),
-        });
-        Ok(states.collect())
+        Ok(resources.flat_map(|(slot, resource)| states_of(slot, resource)).collect())
     }
 
     /// Drops the state of an instance and of all below it, and leaves their objects standing.
@@ -106,5 +98,36 @@ impl ProjectOperator {
         change(&declared, &mut ledger)?;
         self.open_book(hold, &mut situation.stored, ledger).await?.commit().await?;
         self.sync().await.map(drop)
+    }
+}
+
+/// A program's record is shown as the resources that its tool manages.
+fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
+    let of_part = |part: &Part| {
+        let within = |change: &Change| {
+            let path = ValuePath::default().then(change.path.segments().iter().skip(1).cloned());
+            change.touches(&part.name).then(|| Change { path, ..change.clone() })
+        };
+        ResourceState {
+            name: part.name.clone(),
+            resource_type: part.part_type.clone(),
+            settings: Map::new(),
+            results: part.results.clone(),
+            drift: resource.drift().iter().filter_map(within).collect(),
+            in_doubt: part.doubt.is_some(),
+            retired: slot.is_retired(),
+        }
+    };
+    match resource.parts() {
+        Some(parts) => parts.iter().map(of_part).collect(),
+        None => vec![ResourceState {
+            name: slot.name.clone(),
+            resource_type: resource.spec.resource_type.clone(),
+            settings: resource.spec.settings.clone(),
+            results: resource.object().map(|object| object.results.clone()).unwrap_or_default(),
+            drift: resource.drift().to_vec(),
+            in_doubt: resource.is_in_doubt(),
+            retired: slot.is_retired(),
+        }],
     }
 }

@@ -56,10 +56,17 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
 }
 
 /// Why a unit at rest reads `error`.
+/// The plan and the list of resources name them all.
+const DOUBTS_SHOWN: usize = 10;
+
 fn error_of(record: &UnitRecord) -> Option<String> {
     let unfinished = record.head.unfinished.as_ref().map(|unfinished| {
         let run = if unfinished.run == RunKind::Destroy { "destroy" } else { "update" };
-        unfinished.error.clone().unwrap_or_else(|| format!("its {run} was interrupted; run it again to finish"))
+        let error =
+            unfinished.error.clone().unwrap_or_else(|| format!("its {run} was interrupted; run it again to finish"));
+        let parts = record.resources.values().filter_map(|resource| resource.parts()).flatten();
+        let doubts = parts.filter_map(|part| Some(format!("\n{}: {}", part.name, part.doubt.as_ref()?)));
+        error + &doubts.take(DOUBTS_SHOWN).collect::<String>()
     });
     unfinished.or_else(|| record.head.unread.clone())
 }
@@ -125,8 +132,15 @@ impl View {
             (None, Some(_)) => Status::Created,
             (None, None) => Status::NotCreated,
         };
-        state.resources = record.current().filter(|(_, resource)| !resource.is_in_doubt()).count();
-        let recorded = record.current().count() + record.head.missing.len();
+        let mut recorded = record.head.missing.len();
+        for (_, resource) in record.current() {
+            let (settled, all) = match resource.parts() {
+                Some(parts) => (parts.iter().filter(|part| part.doubt.is_none()).count(), parts.len()),
+                None => (usize::from(!resource.is_in_doubt()), 1),
+            };
+            state.resources += settled;
+            recorded += all;
+        }
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
         state.show.clone_from(&record.head.show);

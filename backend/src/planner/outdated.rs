@@ -9,6 +9,7 @@ use wirebay_runner::{Basis, RunKind, UnitRecord};
 use super::{Declared, Given, received};
 use crate::{
     ledger::Ledger,
+    text::listed,
     wire::{Reason, ReasonKind as Kind},
 };
 
@@ -36,6 +37,9 @@ impl Declared {
             (Some((applied, record)), Ok(desired)) => {
                 self.compare(applied, desired, &mut reasons);
                 reasons.extend(changed_files(record, &unit.definition));
+                reasons.extend(
+                    ledger.definition(&applied.definition).and_then(|it| changed_program(it, &unit.definition)),
+                );
             }
         }
         reasons.extend(record.into_iter().flat_map(|record| record_reasons(record)));
@@ -110,6 +114,14 @@ fn changed_files<'a>(record: &'a UnitRecord, definition: &'a Definition) -> impl
         !same && definition.files.get(path).is_none_or(|text| Digest::of(text.as_bytes()) != **digest)
     });
     changed.map(|(path, _)| Reason::new(Kind::FileChanged, format!("the file {path} changed")).about(path))
+}
+
+fn changed_program(applied: &Definition, desired: &Definition) -> Option<Reason> {
+    let (applied, desired) = (&applied.program()?.sources, &desired.program()?.sources);
+    (applied.digest != desired.digest).then(|| match &applied.changes(desired)[..] {
+        [] => Reason::new(Kind::FileChanged, "its program changed"),
+        paths => Reason::new(Kind::FileChanged, format!("its program changed: {}", listed(paths))).about(paths[0]),
+    })
 }
 
 /// The reasons that a record gives by itself.

@@ -215,7 +215,16 @@ impl Run {
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
             reviewed: self.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
-        let mode = self.mode;
-        Job { realm: self.realm.clone(), key: key.clone(), task, mode, recalled: self.recall(&record), record, policy }
+        let definitions = {
+            let ledger = &self.book.pages().ledger;
+            record
+                .definitions()
+                .filter_map(|id| ledger.definition(id))
+                .filter(|it| it.program().is_some())
+                .cloned()
+                .collect()
+        };
+        let (realm, mode, recalled) = (self.realm.clone(), self.mode, self.recall(&record));
+        Job { realm, key: key.clone(), task, mode, recalled, definitions, record, policy }
     }
 }

@@ -77,7 +77,7 @@ impl Settings {
             let lines: Vec<String> = faults.iter().map(Fault::to_string).collect();
             return Err(Error::new(ErrorCode::Settings, lines.join("\n")));
         }
-        Ok(Settings::resolve(variables, Environment { workspace, variables: inherited }))
+        Ok(Settings::resolve(variables, Environment { workspace, variables: inherited, ..Environment::default() }))
     }
 
     fn resolve(variables: Variables, environment: Environment) -> Settings {
@@ -92,20 +92,29 @@ impl Settings {
         let path_or = |text: Option<String>, default: &str| path(text.as_deref().unwrap_or(default));
         let config = folder("XDG_CONFIG_HOME").map(Path::to_owned).or_else(|| Some(home?.join(".config")));
         let modules = variables.library_local_modules.unwrap_or_else(|| "library".into());
+        let paths = |list: &str| list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(path).collect();
+        let command = |name: String| if name.contains('/') { path(&name).into() } else { name.into() };
+        let state_path = path_or(variables.state_path, STATE_FOLDER);
         Settings {
             workspace: environment.workspace.clone(),
-            state_path: path_or(variables.state_path, STATE_FOLDER),
+            state_path: state_path.clone(),
             url: variables.url.and_then(|url| url.parse().ok()),
             token: variables.token,
             public_url: variables.public_url.and_then(|url| url.parse().ok()),
-            module_folders: modules.split(',').map(str::trim).filter(|it| !it.is_empty()).map(path).collect(),
+            module_folders: paths(&modules),
             blueprints_folder: path_or(variables.project_blueprints_dir, "projects"),
             secret_path: path_or(variables.secret_path, "secrets"),
             identity_file: (variables.secret_identity_file.as_deref().map(path))
                 .or_else(|| Some(config?.join("wirebay/identity.txt"))),
             passphrase: variables.secret_passphrase.map(SecretString::from),
             parallelism: variables.runner_parallelism.and_then(|count| count.parse().ok()).unwrap_or(32),
-            environment,
+            environment: Environment {
+                private: state_path,
+                plugin_dirs: paths(&variables.plugin_dirs.unwrap_or_default()),
+                tofu: variables.tofu_bin.map(command),
+                pulumi: variables.pulumi_bin.map(command),
+                ..environment
+            },
         }
     }
 

@@ -37,6 +37,9 @@ pub(super) struct Variables {
     runner_type: Option<String>,
     #[garde(inner(custom(parallelism)))]
     pub(super) runner_parallelism: Option<String>,
+    pub(super) plugin_dirs: Option<String>,
+    pub(super) tofu_bin: Option<String>,
+    pub(super) pulumi_bin: Option<String>,
     #[garde(inner(custom(postgres_url)))]
     database_url: Option<String>,
     #[garde(inner(custom(web_url)))]
@@ -50,8 +53,8 @@ pub(super) struct Variables {
 impl Variables {
     /// Adds a fault for each variable that is wrong or misspelled.
     pub(super) fn check(given: &BTreeMap<String, Given>, faults: &mut Vec<Fault>) -> Variables {
-        // Any text is right for the first. The second is read by the build.
-        let mut known = vec!["PLUGIN_DIRS", "WEB_DIST"];
+        // This one is read by the build.
+        let mut known = vec!["WEB_DIST"];
         let mut get = |name: &'static str| {
             known.push(name);
             let Given { value, line } = given.get(&format!("{PREFIX}{name}"))?;
@@ -73,6 +76,9 @@ impl Variables {
             secret_passphrase: get("SECRET_PASSPHRASE"),
             runner_type: get("RUNNER_TYPE"),
             runner_parallelism: get("RUNNER_PARALLELISM"),
+            plugin_dirs: get("PLUGIN_DIRS"),
+            tofu_bin: get("TOFU_BIN"),
+            pulumi_bin: get("PULUMI_BIN"),
             database_url: get("DATABASE_URL"),
             url: get("URL"),
             token: get("TOKEN"),

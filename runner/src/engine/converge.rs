@@ -56,6 +56,7 @@ impl Run<'_> {
             replace_on: replace_on.collect::<Result<_, _>>()?,
             retirement: None,
             adopted: false,
+            program: None,
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
@@ -174,7 +175,7 @@ impl Resource<'_> {
     }
 
     pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
-        self.unless_cancelled(self.provider.diff(&self.context(&desired.mark), &desired.settings, prior)).await
+        self.run.unless_cancelled(self.provider.diff(&self.context(&desired.mark), &desired.settings, prior)).await
     }
 
     /// What it would take to make a standing object into `desired`, `replaceOn` included.

@@ -4,12 +4,34 @@ use serde_json::json;
 use wirebay_library::{Change, Map, ReplaceOrder, Schema, Value};
 
 use super::{
-    Resource, Stop,
+    Resource, Run, Stop,
     converge::{Course, watched},
+    subject,
 };
 use crate::{
-    Action, Claim, Effect, Entry, Event, Mode, Nature, Object, Objection, Observation, Owner, Prompt, PromptKind, Spec,
+    Action, Claim, Effect, Entry, Event, Identity, Mode, Nature, Object, Objection, Observation, Owner, Prompt,
+    PromptKind, Spec,
 };
+
+impl Run<'_> {
+    pub(super) async fn claim(&self, name: &str, identity: Option<&Identity>) -> Result<Claim, Stop> {
+        let subject = subject(identity);
+        let Some(identity) = identity else { return Ok(Claim::Free) };
+        match self.unless_cancelled(async { Ok(self.host.claim(name, identity).await) }).await? {
+            Claim::Declared(other) => {
+                let mut both = [other, format!("{name} of {}", self.key)];
+                both.sort();
+                let message = format!("{subject} is declared twice, by {}; change one of them", both.join(" and by "));
+                self.object(Objection::Duplicate(message.clone()))?;
+                Err(Stop::Failed(message))
+            }
+            Claim::InUse(other) => {
+                Err(Stop::Failed(format!("{subject} still belongs to {other}; move that one away first")))
+            }
+            claim => Ok(claim),
+        }
+    }
+}
 
 impl Resource<'_> {
     /// Creates the object and returns its results. `None` if it took over one that exists, which is then to be revised.
@@ -52,21 +74,7 @@ impl Resource<'_> {
     }
 
     pub(super) async fn claim(&self, desired: &Spec) -> Result<Claim, Stop> {
-        let Some(identity) = &desired.identity else { return Ok(Claim::Free) };
-        let subject = self.subject(desired.identity.as_ref());
-        match self.unless_cancelled(async { Ok(self.run.host.claim(&self.slot.name, identity).await) }).await? {
-            Claim::Declared(other) => {
-                let mut both = [other, format!("{} of {}", self.slot.name, self.run.key)];
-                both.sort();
-                let message = format!("{subject} is declared twice, by {}; change one of them", both.join(" and by "));
-                self.run.object(Objection::Duplicate(message.clone()))?;
-                Err(Stop::Failed(message))
-            }
-            Claim::InUse(other) => {
-                Err(Stop::Failed(format!("{subject} still belongs to {other}; move that one away first")))
-            }
-            claim => Ok(claim),
-        }
+        self.run.claim(&self.slot.name, desired.identity.as_ref()).await
     }
 
     /// Nothing is deleted for the sake of an object that could not take its place.
@@ -79,7 +87,7 @@ impl Resource<'_> {
             && !(policy.adopt || policy.recover || policy.ask)
             && let Ok(Observation::Found { .. }) = self.read(desired, None).await
         {
-            let subject = self.subject(desired.identity.as_ref());
+            let subject = subject(desired.identity.as_ref());
             return Err(Stop::Failed(format!(
                 "{subject} already exists, so nothing was replaced; `adopt` (`--adopt`) takes it over"
             )));
@@ -124,7 +132,7 @@ impl Resource<'_> {
     async fn take_over(&self, object: Object, owner: Owner, claim: Claim, course: &mut Course) -> Result<(), Stop> {
         const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
         let policy = self.run.policy;
-        let subject = self.subject(course.desired.identity.as_ref());
+        let subject = subject(course.desired.identity.as_ref());
         let (allowed, found, remedy) = match (claim, owner) {
             (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
             (Claim::Held(other), _) => {

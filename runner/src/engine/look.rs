@@ -41,6 +41,9 @@ impl Run<'_> {
 
     async fn refresh_one(&self, slot: Slot, resource_type: String) {
         let looked = async {
+            if self.is_program(&slot) {
+                return Box::pin(self.refresh_program(&slot)).await;
+            }
             let resource = self.resource(slot.clone(), &resource_type)?;
             let before = resource.record();
             resource.look().await?;
@@ -67,10 +70,10 @@ impl Run<'_> {
 impl Resource<'_> {
     pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
         let (context, today) = (self.context(&spec.mark), self.with_todays_secrets(spec));
-        let observation = self.unless_cancelled(self.provider.read(&context, &today, recorded)).await?;
+        let observation = self.run.unless_cancelled(self.provider.read(&context, &today, recorded)).await?;
         // A secret may name the object rather than open the way to it. Then only the recorded one finds it.
         if observation == Observation::Gone && today != spec.settings {
-            match self.unless_cancelled(self.provider.read(&context, &spec.settings, recorded)).await {
+            match self.run.unless_cancelled(self.provider.read(&context, &spec.settings, recorded)).await {
                 Ok(found @ Observation::Found { .. }) => {
                     self.named_by_secret.store(true, Ordering::Relaxed);
                     return Ok(found);

@@ -3,6 +3,7 @@
 mod converge;
 mod create;
 mod look;
+mod program;
 mod recall;
 mod remove;
 mod update;
@@ -13,7 +14,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use wirebay_library::{Key, Map, Value};
+pub(crate) use program::PROGRAM;
+use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
     Basis, Cancel, Context, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Policy,
@@ -30,9 +32,11 @@ pub struct Engine {
 }
 
 /// Why a resource, or a run, went no further.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 enum Stop {
+    #[error("{0}")]
     Failed(String),
+    #[error("cancelled")]
     Cancelled,
 }
 
@@ -60,6 +64,7 @@ struct Run<'a> {
     key: &'a str,
     mode: Mode,
     policy: &'a Policy,
+    definitions: &'a [Arc<Definition>],
     log: Log,
     /// By resource name: its settings with the recorded secrets, and with today's.
     recalled: HashMap<String, Vec<(Map, Map)>>,
@@ -99,7 +104,7 @@ impl Engine {
 
     /// Runs a job to its end. Whatever happens is in the journal, and durable, by the time that this returns.
     pub async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> Report {
-        let Job { realm, key, task, mode, record, policy, recalled } = job;
+        let Job { realm, key, task, mode, record, policy, recalled, definitions } = job;
         let sink = host.clone();
         let log = Log::new(move |line| sink.log(line));
         let recipe = if let Task::Update { recipe, .. } = &task { Some(&recipe.basis) } else { None };
@@ -122,6 +127,7 @@ impl Engine {
             key: &key,
             mode,
             policy: &policy,
+            definitions: &definitions,
             log,
             recalled: HashMap::new(),
             swaps: recalled.iter().flat_map(|recalled| recalled.swaps.clone()).collect(),
@@ -152,7 +158,8 @@ fn conceal<'a>(log: &Log, record: &'a UnitRecord, more: impl Iterator<Item = &'a
     let bases = more.chain(&record.head.applied).chain(&record.head.attempted);
     let given = bases.flat_map(|basis| [&basis.args, &basis.inputs, &basis.secrets]);
     let settings = record.resources.values().map(|resource| &resource.spec.settings);
-    let results = record.resources.values().filter_map(ResourceRecord::object).map(|object| &object.results);
+    let objects = record.resources.values().filter_map(ResourceRecord::object);
+    let results = objects.flat_map(|object| object.parts.iter().map(|part| &part.results).chain([&object.results]));
     given.chain(settings).chain(results).for_each(|map| conceal_map(log, map));
 }
 
@@ -179,6 +186,14 @@ impl<'a> Run<'a> {
         })
     }
 
+    fn recorded(&self, slot: &Slot) -> Option<ResourceRecord> {
+        self.state.lock().record.resources.get(slot).cloned()
+    }
+
+    fn is_program(&self, slot: &Slot) -> bool {
+        self.state.lock().record.resources.get(slot).is_some_and(|record| record.spec.program.is_some())
+    }
+
     fn append(&self, entry: Entry) -> Result<(), Stop> {
         let mut state = self.state.lock();
         // What a read found is true whether or not the run goes on to change anything.
@@ -200,6 +215,15 @@ impl<'a> Run<'a> {
 
     fn check_cancel(&self) -> Result<(), Stop> {
         if self.cancel.is_requested() { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    /// Runs a call that writes nothing, until a cancel.
+    async fn unless_cancelled<T>(&self, call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.cancel.requested() => Err(Stop::Cancelled),
+            result = call => Ok(result?),
+        }
     }
 
     fn step(&self, step: ResourceStep) {
@@ -276,7 +300,7 @@ impl Resource<'_> {
     }
 
     fn record(&self) -> Option<ResourceRecord> {
-        self.run.state.lock().record.resources.get(&self.slot).cloned()
+        self.run.recorded(&self.slot)
     }
 
     fn append(&self, event: Event) -> Result<(), Stop> {
@@ -294,19 +318,10 @@ impl Resource<'_> {
         self.append(event)?;
         self.run.sync().await
     }
+}
 
-    /// Runs a provider's call that writes nothing, until a cancel.
-    async fn unless_cancelled<T>(&self, call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, Stop> {
-        tokio::select! {
-            biased;
-            () = self.run.cancel.requested() => Err(Stop::Cancelled),
-            result = call => Ok(result?),
-        }
-    }
-
-    /// How to name its object in a message.
-    fn subject(&self, identity: Option<&Identity>) -> String {
-        let readable = identity.filter(|identity| identity.exclusive && !identity.text.is_secret());
-        readable.and_then(|identity| identity.text.as_str()).unwrap_or("the object").to_owned()
-    }
+/// How to name an object in a message.
+fn subject(identity: Option<&Identity>) -> &str {
+    let readable = identity.filter(|identity| identity.exclusive && !identity.text.is_secret());
+    readable.and_then(|identity| identity.text.as_str()).unwrap_or("the object")
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::atomic::Ordering};
 
 use wirebay_library::{Map, Value};
 
-use super::{Resource, Run, Stop};
+use super::{PROGRAM, Resource, Run, Stop};
 use crate::{
     Entry, Event, Recalled, Recipe, Retirement, Slot, Spec,
     evaluate::{Copies, Evaluator, eval},
@@ -28,7 +28,8 @@ impl Run<'_> {
     async fn settings_by(&self, recipe: &Recipe) -> HashMap<String, Map> {
         let evaluator = Evaluator::new(self.realm, recipe);
         let results = evaluator.recorded_results(&self.state.lock().record);
-        let mut all = HashMap::new();
+        let program = recipe.definition.program().and_then(|program| evaluator.program_settings(program).ok());
+        let mut all = HashMap::from_iter(program.map(|settings| (PROGRAM.to_owned(), settings)));
         for (name, definition) in recipe.definition.resources() {
             let copies = match evaluator.copies(name, definition, &results) {
                 Ok(Copies::One(copy)) => vec![copy],

@@ -81,6 +81,29 @@ impl Run<'_> {
         groups
     }
 
+    /// Checks that a recorded object may be destroyed, or replaced.
+    pub(super) fn permit(&self, name: &str, guard: Guard, action: Action) -> Result<(), Stop> {
+        let (policy, key) = (self.policy, self.key);
+        let fate = action.past();
+        // Deleting the old half is part of a replacement.
+        let covers =
+            |shown: &BTreeSet<_>| [action, Action::Replace].iter().any(|it| shown.contains(&(name.to_owned(), *it)));
+        let objection = if policy.protect {
+            format!("{key} is protected, and its {name} would be {fate}; turn its protection off first")
+        } else if guard.protect {
+            format!("{name} of {key} is protected, and would be {fate}; turn its protection off first")
+        } else if guard.retain && action == Action::Destroy {
+            return Ok(());
+        } else if policy.no_delete {
+            format!("{name} of {key} would be {fate}, which `noDelete` forbids")
+        } else if policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
+            format!("it would be {fate}, which the reviewed plan did not show; plan again")
+        } else {
+            return Ok(());
+        };
+        self.object(Objection::Protected(objection))
+    }
+
     fn order_removals(&self) {
         self.state.lock().report.steps.sort_by(|a, b| a.name.cmp(&b.name));
     }
@@ -89,6 +112,9 @@ impl Run<'_> {
     async fn remove_one(&self, slot: Slot, resource_type: String) -> Option<Slot> {
         let removed = async {
             self.check_cancel()?;
+            if self.is_program(&slot) {
+                return Box::pin(self.remove_program(&slot)).await;
+            }
             let resource = self.resource(slot.clone(), &resource_type)?;
             let Some(record) = resource.record() else { return Ok(()) };
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
@@ -122,28 +148,8 @@ impl Resource<'_> {
         self.run.policy.guards.get(self.slot.declared_name()).copied().unwrap_or(record.spec.guard)
     }
 
-    /// Checks that the recorded object may be destroyed, or replaced.
     pub(super) fn permit(&self, action: Action) -> Result<(), Stop> {
-        let Some(record) = self.record() else { return Ok(()) };
-        let (policy, guard, name, key) = (self.run.policy, self.guard(&record), &self.slot.name, self.run.key);
-        let fate = action.past();
-        // Deleting the old half is part of a replacement.
-        let covers =
-            |shown: &BTreeSet<_>| [action, Action::Replace].iter().any(|it| shown.contains(&(name.clone(), *it)));
-        let objection = if policy.protect {
-            format!("{key} is protected, and its {name} would be {fate}; turn its protection off first")
-        } else if guard.protect {
-            format!("{name} of {key} is protected, and would be {fate}; turn its protection off first")
-        } else if guard.retain && action == Action::Destroy {
-            return Ok(());
-        } else if policy.no_delete {
-            format!("{name} of {key} would be {fate}, which `noDelete` forbids")
-        } else if policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
-            format!("it would be {fate}, which the reviewed plan did not show; plan again")
-        } else {
-            return Ok(());
-        };
-        self.run.object(Objection::Protected(objection))
+        self.record().map_or(Ok(()), |record| self.run.permit(&self.slot.name, self.guard(&record), action))
     }
 
     /// Deletes the recorded object, or lets go of it if it is retained.

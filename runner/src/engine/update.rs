@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use futures::{StreamExt, stream::FuturesUnordered};
 use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 
-use super::{PARALLEL_RESOURCES, Run, Stop, converge::Declared};
+use super::{PARALLEL_RESOURCES, PROGRAM, Run, Stop, converge::Declared};
 use crate::{
     Action, Entry, Progress, Recipe, ResourceStep, Slot,
     evaluate::{Copies, Copy, Evaluator, Results},
@@ -75,6 +75,10 @@ impl Run<'_> {
         let moved = self.follow_renames(definition)?;
         let mut recorded = self.retire_undeclared(definition)?;
         let mut agenda = Agenda::new(definition);
+        if let Some(program) = definition.program() {
+            let outputs = Box::pin(self.update_program(recipe, program, &evaluator)).await?;
+            agenda.results.insert(PROGRAM.to_owned(), outputs);
+        }
         let (mut queue, mut running) = (VecDeque::new(), FuturesUnordered::new());
         loop {
             while let Some((name, resource)) = agenda.ready.pop_front() {
@@ -84,7 +88,9 @@ impl Run<'_> {
                     Err(stop) => self.note_stop(Some(name), stop),
                 }
             }
-            self.host.progress(Progress::Count { done: agenda.done, total: agenda.total });
+            if definition.program().is_none() {
+                self.host.progress(Progress::Count { done: agenda.done, total: agenda.total });
+            }
             while running.len() < PARALLEL_RESOURCES
                 && let Some((name, resource, key, copy)) = queue.pop_front()
             {
@@ -193,7 +199,8 @@ impl Run<'_> {
 
     /// Retires what the definition no longer names. Returns the other records' names, by declared name.
     fn retire_undeclared<'d>(&self, definition: &'d Definition) -> Result<HashMap<&'d str, Vec<String>>, Stop> {
-        let mut recorded: HashMap<_, _> = definition.resources().map(|(name, _)| (name.as_str(), Vec::new())).collect();
+        let names = definition.resources().map(|(name, _)| name.as_str()).chain(definition.program().map(|_| PROGRAM));
+        let mut recorded: HashMap<_, _> = names.map(|name| (name, Vec::new())).collect();
         let slots: Vec<_> = self.state.lock().record.current().map(|(slot, _)| slot.clone()).collect();
         for slot in slots {
             match recorded.get_mut(slot.declared_name()) {

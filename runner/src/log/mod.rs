@@ -12,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 pub(crate) use stream::Stream;
-use wirebay_library::Value;
+use wirebay_library::{Map, Value};
 
 use self::{
     bound::Bound,
@@ -67,6 +67,22 @@ impl Log {
         let mut hidden = vec![false; text.len()];
         self.matcher().scan(&[], text.as_bytes(), &mut hidden);
         matcher::masked(text.as_bytes(), &hidden)
+    }
+
+    /// `value`, with each text that holds a concealed secret made secret: a tool may not know that it is one.
+    pub(crate) fn guarded(&self, value: &Value) -> Value {
+        match value {
+            Value::Map(map) => self.guarded_map(map).into(),
+            Value::List(items) => items.iter().map(|item| self.guarded(item)).collect(),
+            Value::String(_) | Value::Number(_) => {
+                value.clone().secret_if(value.as_text().is_some_and(|text| self.mask(&text) != text))
+            }
+            _ => value.clone(),
+        }
+    }
+
+    pub(crate) fn guarded_map(&self, map: &Map) -> Map {
+        map.iter().map(|(name, value)| (name.clone(), self.guarded(value))).collect()
     }
 
     pub fn line(&self, text: &str) {

@@ -72,7 +72,7 @@ impl Watch {
 }
 
 /// Dropping it kills every member, unless it was released.
-pub(super) struct Family {
+pub(crate) struct Family {
     /// `None` once released.
     leader: Option<Pid>,
     tag: u64,
@@ -100,7 +100,12 @@ impl Family {
         told.map(|()| family)
     }
 
-    pub(super) fn release(mut self) {
+    /// Sends SIGINT to the first process alone.
+    pub(crate) fn interrupt(&self) {
+        self.leader.map(|leader| kill_process(leader, Signal::INT));
+    }
+
+    pub(crate) fn release(mut self) {
         self.leader = None;
     }
 

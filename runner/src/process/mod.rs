@@ -13,16 +13,20 @@ use std::{
     time::Duration,
 };
 
-use tokio::{io::AsyncWriteExt, process::Command, time};
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    time,
+};
 
-pub(crate) use self::output::STDOUT_LIMIT;
-use self::{family::Family, output::Pipe};
+use self::output::Pipe;
+pub(crate) use self::{family::Family, output::STDOUT_LIMIT};
 use crate::{Environment, Log};
 
 pub(crate) const SHELL: &str = "/bin/sh";
 
 /// Holds the program back until it is watched. If we die first, the pipe closes and it never starts.
-const GATE: &str = r#"read -r _ && exec "$@" </dev/null"#;
+const GATE: &str = r#"read -r _ && exec "$@""#;
 
 /// How long output is waited for after the program has ended, while something that it left running holds the pipes.
 const GRACE: Duration = Duration::from_millis(200);
@@ -62,32 +66,53 @@ pub(crate) struct Finished {
     pub(crate) last_stderr_lines: Vec<String>,
 }
 
-impl Process<'_> {
-    /// Runs the program in a process group of its own, so a terminal's Ctrl-C does not reach it.
-    ///
-    /// It dies with all its descendants at the timeout, when `stop` ends, when this future is dropped, and when we die.
-    /// What it leaves running when it ends by itself, such as a server, goes on.
-    pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> io::Result<Finished> {
+/// A program in a process group of its own, so a terminal's Ctrl-C does not reach it.
+pub(crate) struct Spawned {
+    pub(crate) child: Child,
+    pub(crate) family: Family,
+    pub(crate) stdin: ChildStdin,
+    pub(crate) stdout: ChildStdout,
+    pub(crate) stderr: ChildStderr,
+}
+
+impl Spawned {
+    /// `variables` are all that it gets.
+    pub(crate) async fn start(
+        command: &[&OsStr],
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+        dir: &Path,
+    ) -> io::Result<Spawned> {
         let mut child = Command::new(SHELL)
             .args(["-c", GATE, "sh"])
-            .args(self.command)
+            .args(command)
             .env_clear()
-            .envs(&self.environment.variables)
-            .envs(self.env.iter().copied())
-            .current_dir(self.dir)
+            .envs(variables)
+            .current_dir(dir)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let (Some(id), Some(mut gate), Some(stdout), Some(stderr)) =
+        let (Some(id), Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::Error::other("the process has no pipes"));
         };
         let family = Family::watch(id)?;
-        gate.write_all(b"\n").await?;
-        drop(gate);
+        stdin.write_all(b"\n").await?;
+        Ok(Spawned { child, family, stdin, stdout, stderr })
+    }
+}
+
+impl Process<'_> {
+    /// The program dies with all its descendants at the timeout, when `stop` ends, when this future is dropped, and when we die.
+    /// What it leaves running when it ends by itself, such as a server, goes on.
+    pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> io::Result<Finished> {
+        let inherited = self.environment.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        let variables = inherited.chain(self.env.iter().map(|(name, value)| (name.as_ref(), value.as_ref())));
+        let Spawned { mut child, family, stdin, stdout, stderr } =
+            Spawned::start(self.command, variables, self.dir).await?;
+        drop(stdin);
 
         let mut stdout = Pipe::new(stdout, (self.stdout == Stdout::Logged).then(|| self.log.stream()), STDOUT_LIMIT);
         let mut stderr = Pipe::new(stderr, Some(self.log.stream()), 0);

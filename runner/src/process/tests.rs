@@ -14,7 +14,7 @@ echo $$ $child $(cat orphan) > ids.new; mv ids.new ids; wait";
 
 async fn run(script: &str, dir: &Path, stop: impl Future<Output = ()>) -> Finished {
     let variables = env::vars_os().filter(|(name, _)| name == "PATH").collect();
-    let environment = &Environment { workspace: dir.to_owned(), variables };
+    let environment = &Environment { workspace: dir.to_owned(), variables, ..Environment::default() };
     let (command, log) = (&[SHELL, "-c", script].map(OsStr::new), &Log::new(drop));
     Process { command, environment, env: &[], dir, timeout: None, log, stdout: Stdout::Secret }.run(stop).await.unwrap()
 }

@@ -94,7 +94,7 @@ impl Bench {
             mark: "our-mark",
             cancel: Cancel::default(),
             person: Person::default(),
-            environment: Environment { workspace: workspace.path().to_owned(), variables },
+            environment: Environment { workspace: workspace.path().to_owned(), variables, ..Environment::default() },
             log: Log::new(move |line| log_sink.lock().push(line.text)),
             status: Box::new(move |text| status_sink.lock().push(text.to_owned())),
             logged,

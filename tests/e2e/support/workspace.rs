@@ -24,9 +24,20 @@ impl Workspace {
 
     /// A copy of `tests/workspaces/lab`, whose one project is `diamond`.
     pub(crate) fn lab() -> Workspace {
+        Workspace::copy_of("tests/workspaces/lab")
+    }
+
+    /// `folder` starts at the top of the repository.
+    pub(crate) fn copy_of(folder: &str) -> Workspace {
         let workspace = Workspace::empty();
-        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/workspaces/lab"), &workspace.path(""));
+        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder), &workspace.path(""));
         workspace
+    }
+
+    /// Gives it the provider plugins that `tests/with-tools` installs.
+    pub(crate) fn with_plugins(self) -> Workspace {
+        let plugins = std::env::var("TEST_PLUGINS").expect("run this test through tests/run or tests/with-tools");
+        self.with_env("WIREBAY_PLUGIN_DIRS", &plugins)
     }
 
     /// Sets a variable for every command from now on.

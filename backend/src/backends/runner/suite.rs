@@ -35,7 +35,7 @@ macro_rules! runner_suite {
             async fn $case() {
                 use super::*;
                 let folder = tempfile::tempdir().unwrap();
-                let environment = Environment { workspace: folder.path().into(), variables: std::env::vars_os().collect() };
+                let environment = Environment { workspace: folder.path().into(), variables: std::env::vars_os().collect(), ..Environment::default() };
                 super::$case(&$open(environment, 1), folder.path()).await;
             }
         )*}
@@ -101,6 +101,7 @@ fn update(mode: Mode) -> Job {
         record: UnitRecord::default(),
         policy: Policy::default(),
         recalled: Vec::new(),
+        definitions: Vec::new(),
     }
 }
 

@@ -1,0 +1,89 @@
+//! A unit whose body is someone's Pulumi program or OpenTofu module.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Hasher, Map, Template, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Tool {
+    Pulumi,
+    Tofu,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProgramDef {
+    pub tool: Tool,
+    /// Gives a map of all that the body says, less `dir`, `include` and `exclude`.
+    pub settings: Template,
+    pub sources: Sources,
+}
+
+/// A program's files, as they were when its module was loaded. Every path is parted by `/`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sources {
+    /// Of the files and of `dir`.
+    pub digest: Digest,
+    /// The folder that holds them all: from the workspace, or absolute.
+    pub root: String,
+    /// The program's own folder, from `root`. Empty if it is `root`.
+    pub dir: String,
+    /// Folders of installed packages, from `root`. They are not copied, and are used where they lie.
+    pub packages: Vec<String>,
+    /// A secret, since such files often hold one: by path, a list of the content in base64 and whether it is executable.
+    files: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    /// From the root.
+    pub path: String,
+    pub content: Vec<u8>,
+    pub executable: bool,
+}
+
+impl Tool {
+    /// Its key in a module, and the type of the record that stands for its program.
+    pub fn name(self) -> &'static str {
+        match self {
+            Tool::Pulumi => "pulumi",
+            Tool::Tofu => "tofu",
+        }
+    }
+}
+
+impl Sources {
+    pub fn new(
+        root: String,
+        dir: String,
+        packages: Vec<String>,
+        files: impl IntoIterator<Item = SourceFile>,
+    ) -> Sources {
+        let entry = |file: SourceFile| {
+            (file.path, vec![STANDARD.encode(file.content).into(), Value::from(file.executable)].into())
+        };
+        let files: Map = files.into_iter().map(entry).collect();
+        let digest = Hasher::default().bytes(&dir).map(&files).finish();
+        Sources { digest, root, dir, packages, files: Value::secret(files) }
+    }
+
+    /// `None` if they come from state whose secrets cannot be opened.
+    pub fn files(&self) -> Option<Vec<SourceFile>> {
+        let file = |(path, entry): (&String, &Value)| {
+            let [content, executable] = entry.as_list()? else { return None };
+            let content = STANDARD.decode(content.as_str()?).ok()?;
+            Some(SourceFile { path: path.clone(), content, executable: executable.as_bool()? })
+        };
+        self.files.exposed().as_map()?.iter().map(file).collect()
+    }
+
+    /// The paths that are in only one of the two, or differ.
+    pub fn changes<'a>(&'a self, other: &'a Sources) -> Vec<&'a str> {
+        let (Some(own), Some(other)) = (self.files.exposed().as_map(), other.files.exposed().as_map()) else {
+            return Vec::new();
+        };
+        let paths = own.keys().chain(other.keys().filter(|path| !own.contains_key(*path)));
+        paths.filter(|path| own.get(*path) != other.get(*path)).map(String::as_str).collect()
+    }
+}

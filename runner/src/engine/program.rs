@@ -1,0 +1,348 @@
+//! A unit whose body is a program. One record stands for all of it, and holds the tool's state and its list of resources.
+
+use parking_lot::Mutex;
+use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
+
+use super::{Run, Stop, conceal_map};
+use crate::{
+    Action, Claim, Event, Identity, Mode, Object, Part, Phase, ProgramRef, Progress, Recipe, ResourceRecord,
+    ResourceStep, Slot, Spec,
+    evaluate::Evaluator,
+    programs::{self, Folder, Goal, Ground, Keeper, Kept, Planned, Session, Site},
+    random_text,
+};
+
+/// The name of a program's record, and of its outputs in expressions.
+pub(crate) const PROGRAM: &str = "program";
+
+/// One recorded or wanted program.
+struct Program<'a> {
+    run: &'a Run<'a>,
+    slot: Slot,
+    definition: &'a ProgramDef,
+    spec: Spec,
+    /// Its record when the job began.
+    before: Option<ResourceRecord>,
+    /// What the tool has left with its keeper, or else the recorded object.
+    object: Mutex<Object>,
+}
+
+/// What is asked of a session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Errand {
+    Reach(Goal),
+    Refresh,
+}
+
+impl<'a> Run<'a> {
+    /// Returns the program's outputs.
+    pub(super) async fn update_program(
+        &'a self,
+        recipe: &Recipe,
+        definition: &'a ProgramDef,
+        evaluator: &Evaluator<'_>,
+    ) -> Result<Value, Stop> {
+        self.check_cancel()?;
+        let (slot, tool) = (Slot::current(PROGRAM), definition.tool.name());
+        if self.recorded(&slot).is_some_and(|record| record.spec.resource_type != tool) {
+            self.retire(PROGRAM)?;
+        }
+        let settings = evaluator.program_settings(definition)?;
+        let defer = |why: String| {
+            self.step(ResourceStep::new(PROGRAM, tool, Action::Deferred).noting(why));
+            Ok(Value::Unknown)
+        };
+        let unknown = Change::between(&Map::new(), &settings).into_iter().find(|it| it.after.has_unknown());
+        match (unknown, self.mode) {
+            (Some(Change { path, .. }), Mode::Apply) => return Err(Stop::Failed(format!("`{path}` is not known"))),
+            (Some(Change { path, .. }), _) => {
+                return defer(format!("`{path}` is not known yet, so {tool} cannot plan"));
+            }
+            (None, _) => conceal_map(&self.log, &settings),
+        }
+        let home = programs::tool(definition.tool).home(&self.engine.environment, &definition.sources, &settings)?;
+        let identity = home.map(|home| Identity { text: self.log.guarded(&home.into()), exclusive: true });
+        let before = self.recorded(&slot);
+        if let Some(record) = before.as_ref().filter(|record| record.spec.identity != identity) {
+            return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
+        }
+        match self.claim(PROGRAM, identity.as_ref()).await? {
+            Claim::Vacated => return defer(format!("{tool} can plan only once the destroy is done")),
+            Claim::Held(other) if !self.policy.adopt => {
+                return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
+            }
+            _ => {}
+        }
+        // Only a plan of the tool's own can tell what it would delete, and an estimate is for protection alone.
+        if self.mode == Mode::Estimate && !(self.policy.protect || self.policy.no_delete) {
+            return Ok(Value::Unknown);
+        }
+        let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
+        let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
+        let spec = Spec {
+            resource_type: tool.to_owned(),
+            program: Some(ProgramRef { definition: recipe.definition.id.clone(), folder }),
+            settings,
+            identity,
+            ..Spec::default()
+        };
+        Program::new(self, slot, definition, spec).attend(Errand::Reach(Goal::Update)).await
+    }
+
+    pub(super) async fn refresh_program(&'a self, slot: &Slot) -> Result<(), Stop> {
+        self.recorded_program(slot)?.attend(Errand::Refresh).await.map(drop)
+    }
+
+    pub(super) async fn remove_program(&'a self, slot: &Slot) -> Result<(), Stop> {
+        let program = self.recorded_program(slot)?;
+        if self.mode != Mode::Estimate && !self.policy.protect {
+            return program.attend(Errand::Reach(Goal::Destroy)).await.map(drop);
+        }
+        let parts = program.object.lock().parts.clone();
+        if parts.is_empty() && self.policy.protect {
+            self.permit(PROGRAM, Default::default(), Action::Destroy)?;
+        }
+        program.permit(
+            &parts.iter().map(|it| ResourceStep::new(&it.name, &it.part_type, Action::Destroy)).collect::<Vec<_>>(),
+        )?;
+        program.append(Event::IntendDelete)?;
+        program.append(Event::Deleted)
+    }
+
+    /// As it was last run, with today's secrets.
+    fn recorded_program(&'a self, slot: &Slot) -> Result<Program<'a>, Stop> {
+        let lost = || "state has lost the program's files; `wirebay state check` tells more".to_owned();
+        let record = self.recorded(slot).ok_or_else(lost)?;
+        let spec = if let Phase::Updating { to, .. } = record.phase { *to } else { record.spec };
+        let id = &spec.program.as_ref().ok_or_else(lost)?.definition;
+        let definition =
+            self.definitions.iter().find(|it| it.id == *id).and_then(|it| it.program()).ok_or_else(lost)?;
+        let settings = self.with_todays_secrets(&slot.name, &spec);
+        Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
+    }
+}
+
+fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
+    let [before, after] = [before, after].map(|home| match home {
+        Some(home) => home.text.as_str().filter(|_| !home.text.is_secret()).unwrap_or("a backend of its own"),
+        None => "Wirebay's state",
+    });
+    format!(
+        "it is deployed in {before}, and would now be kept in {after}; change that back, or destroy or forget the \
+         instance first"
+    )
+}
+
+impl<'a> Program<'a> {
+    fn new(run: &'a Run<'a>, slot: Slot, definition: &'a ProgramDef, spec: Spec) -> Program<'a> {
+        let before = run.recorded(&slot);
+        let object = before.as_ref().and_then(ResourceRecord::object).cloned().unwrap_or_default();
+        Program { run, slot, definition, spec, before, object: Mutex::new(object) }
+    }
+
+    fn append(&self, event: Event) -> Result<(), Stop> {
+        self.run.append(crate::Entry::Resource(self.slot.clone(), event))
+    }
+
+    /// Sees one session through, and records what the tool leaves with its keeper meanwhile.
+    async fn attend(&self, errand: Errand) -> Result<Value, Stop> {
+        let (run, sources) = (self.run, &self.definition.sources);
+        let environment = &run.engine.environment;
+        let lasting = run.mode == Mode::Apply || self.before.is_some();
+        let name = self.spec.program.as_ref().filter(|_| lasting).map(|program| program.folder.as_str());
+        let folder = tokio::select! {
+            () = run.cancel.requested() => return Err(Stop::Cancelled),
+            folder = Folder::open(environment, name, sources) => folder,
+        };
+        let folder = folder.map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
+        let (keeper, mut deposits) = Keeper::new();
+        let site = Site {
+            environment,
+            project: &run.realm.project,
+            key: run.key,
+            settings: &self.spec.settings,
+            dir: &folder.dir,
+            origin: &programs::origin(environment, sources),
+            scratch: &folder.scratch,
+            in_doubt: self.before.as_ref().is_some_and(ResourceRecord::is_in_doubt),
+            log: &run.log,
+            cancel: run.cancel,
+            progress: &|progress| match progress {
+                Progress::Message(text) => run.host.progress(Progress::Message(text.map(|it| run.log.mask(&it)))),
+                count => run.host.progress(count),
+            },
+            keeper,
+        };
+        let kept = {
+            let object = self.object.lock();
+            Kept { state: object.private.revealed(), parts: object.parts.clone() }
+        };
+        let work = async {
+            let mut session = programs::tool(self.definition.tool).open(&site, kept).await?;
+            match errand {
+                Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper).await,
+                Errand::Refresh => self.refresh(&mut *session, &site.keeper).await.map(|()| Value::Null),
+            }
+        };
+        let keep = async {
+            while let Some((kept, reply)) = deposits.recv().await {
+                let durable = kept.map_or(Ok(()), |kept| self.deposit(kept, errand)).and(run.sync().await);
+                reply.send(durable.map_err(|stop| stop.to_string())).ok();
+            }
+            std::future::pending().await
+        };
+        let ended = tokio::select! { biased; never = keep => never, ended = work => ended };
+        let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
+        let late = late.map_or(Ok(()), |kept| self.deposit(kept, errand));
+        run.host.progress(Progress::Message(None));
+        if run.mode == Mode::Apply && run.recorded(&self.slot).is_none() {
+            folder.remove();
+        }
+        ended.and_then(|outputs| late.map(|()| outputs))
+    }
+
+    fn deposit(&self, Kept { state, parts }: Kept, errand: Errand) -> Result<(), Stop> {
+        let log = &self.run.log;
+        parts.iter().for_each(|part| conceal_map(log, &part.results));
+        let guard = |part: Part| Part {
+            results: log.guarded_map(&part.results),
+            doubt: part.doubt.map(|it| log.mask(&it)),
+            ..part
+        };
+        let object = {
+            let object = &mut *self.object.lock();
+            (object.private, object.parts) = (Value::secret(state), parts.into_iter().map(guard).collect());
+            object.clone()
+        };
+        match self.run.recorded(&self.slot) {
+            Some(record) if record.is_in_doubt() => self.append(Event::Partial(object)),
+            // A refresh is recorded together with what it found.
+            _ if errand == Errand::Refresh => Ok(()),
+            _ => Err(Stop::Failed("the tool wrote its state when no write was intended".to_owned())),
+        }
+    }
+
+    /// The tool's plan, with no secret left unmarked in it, and with all that an earlier run left in doubt.
+    async fn plan(&self, session: &mut dyn Session, goal: Goal, ground: Ground) -> Result<Planned, Stop> {
+        let log = &self.run.log;
+        let mut planned = session.plan(goal, ground).await?;
+        log.conceal(&planned.outputs);
+        planned.outputs = log.guarded(&planned.outputs);
+        for part in &self.object.lock().parts {
+            let Some(doubt) = &part.doubt else { continue };
+            let at = planned.steps.iter().position(|step| step.name == part.name).unwrap_or_else(|| {
+                planned.steps.push(ResourceStep::new(&part.name, &part.part_type, Action::Refresh));
+                planned.steps.len() - 1
+            });
+            planned.steps[at].notes.insert(0, doubt.clone());
+        }
+        for step in &mut planned.steps {
+            step.notes.iter_mut().for_each(|note| *note = log.mask(note));
+            for Change { before, after, .. } in &mut step.changes {
+                let (old, new) = (log.guarded(before), log.guarded(after));
+                // Where one side is a secret, the other is most likely its former or its next value.
+                let hidden = old.has_secret() != new.has_secret() && !old.is_null() && !new.is_null();
+                (*before, *after) = (old.secret_if(hidden), new.secret_if(hidden));
+            }
+        }
+        Ok(planned)
+    }
+
+    fn permit(&self, steps: &[ResourceStep]) -> Result<(), Stop> {
+        let losses = steps.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace) && !it.retained);
+        losses.into_iter().try_for_each(|step| self.run.permit(&step.name, Default::default(), step.action))
+    }
+
+    async fn reach(&self, session: &mut dyn Session, goal: Goal, keeper: &Keeper) -> Result<Value, Stop> {
+        let run = self.run;
+        let unsure = self.before.as_ref().is_some_and(|record| record.is_in_doubt() || !record.drift().is_empty());
+        let Planned { steps, outputs, .. } =
+            self.plan(session, goal, if unsure { Ground::Reality } else { Ground::Usual }).await?;
+        self.permit(&steps)?;
+        run.check_cancel()?;
+        self.intend(goal)?;
+        run.sync().await?;
+        for step in steps {
+            step.notes
+                .iter()
+                .filter(|_| run.mode == Mode::Apply)
+                .for_each(|it| run.log.for_resource(&step.name).line(it));
+            run.step(step);
+        }
+        let outputs = match run.mode {
+            Mode::Apply => {
+                let outputs = Value::from(session.apply().await?);
+                keeper.settled().await?;
+                run.log.conceal(&outputs);
+                run.log.guarded(&outputs)
+            }
+            Mode::Preview | Mode::Estimate => outputs,
+        };
+        let results = outputs.as_map().cloned().unwrap_or_default();
+        let object = Object { results, ..self.object.lock().clone() };
+        self.append(if goal == Goal::Update { Event::Written(object) } else { Event::Deleted })?;
+        Ok(outputs)
+    }
+
+    fn intend(&self, goal: Goal) -> Result<(), Stop> {
+        let spec = Box::new(self.spec.clone());
+        let Some(record) = &self.before else { return self.append(Event::IntendCreate(spec)) };
+        if record.is_in_doubt() {
+            // The tool's state says what came of the last write.
+            let updated = matches!(record.phase, Phase::Updating { .. });
+            self.append(Event::Seen { object: self.object.lock().clone(), drift: Vec::new(), updated })?;
+        }
+        self.append(if goal == Goal::Update { Event::IntendUpdate(spec) } else { Event::IntendDelete })
+    }
+
+    /// Drift is what the program would put right, once its objects have been found changed.
+    async fn refresh(&self, session: &mut dyn Session, keeper: &Keeper) -> Result<(), Stop> {
+        let (run, Some(before)) = (self.run, &self.before) else { return Ok(()) };
+        let known = !before.drift().is_empty();
+        let steps = if run.mode == Mode::Apply {
+            let refreshed = session.refresh().await?;
+            keeper.settled().await?;
+            conceal_map(&run.log, &refreshed.outputs);
+            self.object.lock().results = run.log.guarded_map(&refreshed.outputs);
+            match (refreshed.drifted || known) && !before.is_in_doubt() {
+                true => self.plan(session, Goal::Update, Ground::State).await?.steps,
+                false => Vec::new(),
+            }
+        } else {
+            let planned = self.plan(session, Goal::Update, Ground::Reality).await?;
+            if planned.drifted || known { planned.steps } else { Vec::new() }
+        };
+        let (object, mut drift) = (self.object.lock().clone(), Vec::new());
+        for step in steps {
+            let changes = undone(&step);
+            run.log.for_resource(&step.name).line(if step.action == Action::Create {
+                "it is gone"
+            } else {
+                "it changed outside"
+            });
+            drift.extend(changes.iter().cloned());
+            run.step(ResourceStep { changes, ..ResourceStep::new(&step.name, &step.resource_type, Action::Refresh) });
+        }
+        match before.is_in_doubt() || (before.object() == Some(&object) && before.drift() == drift) {
+            true => Ok(()),
+            false => self.append(Event::Seen { object, drift, updated: false }),
+        }
+    }
+}
+
+/// How reality differs from what was applied, given the step that would repair it.
+fn undone(step: &ResourceStep) -> Vec<Change> {
+    let path = ValuePath::default().field(&step.name);
+    let repairs = step.changes.iter().filter(|change| step.action != Action::Create && !change.after.has_unknown());
+    let undo = |it: &Change| Change {
+        path: path.then(it.path.segments().iter().cloned()),
+        before: it.after.clone(),
+        after: it.before.clone(),
+    };
+    let changes: Vec<_> = repairs.map(undo).collect();
+    match step.action {
+        _ if !changes.is_empty() => changes,
+        Action::Create => vec![Change { path, before: "there".into(), after: "gone".into() }],
+        _ => vec![Change { path, before: "as applied".into(), after: "changed".into() }],
+    }
+}

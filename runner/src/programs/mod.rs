@@ -1,0 +1,145 @@
+//! The tools that run people's own programs. The engine decides what may be done, and a tool finds out and does it.
+
+mod call;
+mod endpoint;
+mod folder;
+mod pulumi;
+mod tofu;
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+pub(crate) use folder::Folder;
+use tokio::sync::{mpsc, oneshot};
+use wirebay_library::{Map, Sources, Value};
+
+use crate::{Cancel, Environment, Log, Part, Progress, ProviderError, ResourceStep};
+
+pub(crate) fn tool(tool: wirebay_library::Tool) -> &'static dyn Tool {
+    match tool {
+        wirebay_library::Tool::Pulumi => &pulumi::Pulumi,
+        wirebay_library::Tool::Tofu => &tofu::Tofu,
+    }
+}
+
+#[async_trait]
+pub(crate) trait Tool: Send + Sync {
+    /// Checks the settings, which hold no unknown, and starts no process. For a program that keeps a state of its own, it
+    /// names that state, as in `the stack prod of shop at s3://states`: no two instances may share the name.
+    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String>;
+
+    /// `kept` is what the last session left with its keeper.
+    async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError>;
+}
+
+#[async_trait]
+pub(crate) trait Session: Send {
+    /// Changes no object and no state, and never calls the keeper.
+    async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError>;
+
+    /// Carries out the last plan, and deletes or replaces nothing that it did not show. Returns the outputs.
+    /// However it ends, the keeper has been told how things stand, even if nothing changed.
+    async fn apply(&mut self) -> Result<Map, ProviderError>;
+
+    /// Reads every object into the tool's state, and tells the keeper.
+    async fn refresh(&mut self) -> Result<Refreshed, ProviderError>;
+}
+
+/// Where, and with what, one instance's program runs.
+pub(crate) struct Site<'a> {
+    pub environment: &'a Environment,
+    pub project: &'a str,
+    /// It changes when the instance moves.
+    pub key: &'a str,
+    /// The body's keys, worked out. They hold no unknown.
+    pub settings: &'a Map,
+    /// The program's folder in the instance's working copy.
+    pub dir: &'a Path,
+    /// The folder that it was copied from, which may be gone. Nothing is written there but a state of the program's own.
+    pub origin: &'a Path,
+    /// For the tool's own files. It is private, and usually outlasts the session. No secret may lie there in clear.
+    pub scratch: &'a Path,
+    /// The last write did not finish, so a lock of ours may be left.
+    pub in_doubt: bool,
+    pub log: &'a Log,
+    pub cancel: &'a Cancel,
+    pub progress: &'a (dyn Fn(Progress) + Send + Sync),
+    pub keeper: Keeper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Update,
+    Destroy,
+}
+
+/// What a plan starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ground {
+    /// The tool's state, which has just been refreshed.
+    State,
+    /// Whichever the tool takes when it is run by hand.
+    Usual,
+    /// The objects, read anew.
+    Reality,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Planned {
+    /// One for each resource that something happens to, under the name of its [`Part`].
+    pub steps: Vec<ResourceStep>,
+    /// A map with their secrecy, unknown wherever only applying can tell.
+    pub outputs: Value,
+    /// Whether reading the objects found any changed or gone.
+    pub drifted: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Refreshed {
+    /// Whether any object was found changed or gone.
+    pub drifted: bool,
+    pub outputs: Map,
+}
+
+/// All that Wirebay's state keeps for a tool.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Kept {
+    /// The tool's own affair. It is stored as one secret, and handed back with no secrecy marked in it.
+    pub state: Value,
+    pub parts: Vec<Part>,
+}
+
+/// With nothing to keep, it only waits for those before it.
+pub(crate) type Deposit = (Option<Kept>, oneshot::Sender<Result<(), String>>);
+
+/// The way from a tool to the journal.
+#[derive(Clone)]
+pub(crate) struct Keeper(mpsc::UnboundedSender<Deposit>);
+
+impl Keeper {
+    pub(crate) fn new() -> (Keeper, mpsc::UnboundedReceiver<Deposit>) {
+        let (sender, deposits) = mpsc::unbounded_channel();
+        (Keeper(sender), deposits)
+    }
+
+    /// Deposits count in the order of these calls, whether or not they are awaited. The future ends once it is durable.
+    pub(crate) fn keep(&self, kept: Kept) -> impl Future<Output = Result<(), String>> + use<> {
+        self.deposit(Some(kept))
+    }
+
+    /// Ends once every deposit so far is durable.
+    pub(crate) async fn settled(&self) -> Result<(), String> {
+        self.deposit(None).await
+    }
+
+    fn deposit(&self, kept: Option<Kept>) -> impl Future<Output = Result<(), String>> + use<> {
+        let (reply, done) = oneshot::channel();
+        self.0.send((kept, reply)).ok();
+        async { done.await.unwrap_or_else(|_| Err("the unit's run has ended".to_owned())) }
+    }
+}
+
+/// The folder that a program was read from.
+pub(crate) fn origin(environment: &Environment, sources: &Sources) -> PathBuf {
+    environment.workspace.join(&sources.root).join(&sources.dir).components().collect()
+}

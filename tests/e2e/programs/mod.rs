@@ -1,0 +1,1 @@
+//! Pulumi programs and OpenTofu modules as units, on the real tools.
