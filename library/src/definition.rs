@@ -12,7 +12,7 @@ use crate::{Digest, ProgramDef, Schema, Template, ValuePath};
 pub struct Definition {
     /// Of the providers, the body, the outputs and `show`. Not of titles, schemas or files.
     pub digest: Digest,
-    /// Of `digest` and the files: the name under which state keeps this definition.
+    /// Of `digest`, the files and a program's sources: the name under which state keeps this definition.
     pub id: Digest,
     pub providers: IndexMap<String, ProviderDef>,
     pub body: Body,

@@ -31,7 +31,7 @@ pub use module::{
     SecretSpec,
 };
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
-pub use program::{ProgramDef, SourceFile, Sources, Tool};
+pub use program::{Listing, ProgramDef, SourceFile, Sources, Tool};
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
 pub use yaml::{Encoding, decode};

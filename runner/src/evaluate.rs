@@ -1,6 +1,9 @@
 //! Working out a definition's expressions for one unit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
@@ -65,9 +68,14 @@ impl<'a> Evaluator<'a> {
         self.scope.files_read().into_iter()
     }
 
-    fn as_resource(&self, scope: Scope, name: &str) -> Scope {
+    /// What expressions see as `self`.
+    fn own(&self, name: &str) -> Map {
         let fields = [("key", self.key), ("project", &self.realm.project), ("mark", &self.realm.mark(self.key, name))];
-        scope.with("self", fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect::<Map>())
+        fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
+    }
+
+    fn as_resource(&self, scope: Scope, name: &str) -> Scope {
+        scope.with("self", self.own(name))
     }
 
     /// A guard that hangs on an unknown neither protects nor retains until it is known.
@@ -109,8 +117,10 @@ impl<'a> Evaluator<'a> {
         Ok(Copies::Keyed(copies))
     }
 
-    pub(crate) fn program_settings(&self, program: &ProgramDef) -> Result<Map, String> {
-        let settings = eval(&program.settings, &self.as_resource(self.scope.clone(), PROGRAM), program.tool.name())?;
+    pub(crate) fn program_settings(&self, program: &ProgramDef, workspace: &Path) -> Result<Map, String> {
+        let mut own = self.own(PROGRAM);
+        own.insert("workspace".to_owned(), workspace.display().to_string().into());
+        let settings = eval(&program.settings, &self.scope.clone().with("self", own), program.tool.name())?;
         Ok(settings.as_map().cloned().unwrap_or_default())
     }
 

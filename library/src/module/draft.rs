@@ -7,7 +7,7 @@ use super::{
     composite::{self, Composite},
     expressions::Expressions,
     folder::Shelf,
-    interface,
+    interface, program,
     unit::{self, UnitDraft},
 };
 use crate::{
@@ -73,7 +73,7 @@ impl Module {
     pub(super) fn read(shelf: &mut Shelf, path: &Path, file: String) -> Module {
         let mut module = Module { file, ..Module::default() };
         match shelf.read(path).map(|bytes| (yaml::parse(&module.file, &bytes), bytes)) {
-            Ok((Ok(root), _)) => module.read_root(shelf, path.parent().unwrap_or(path), &root),
+            Ok((Ok(root), _)) => module.read_root(shelf, path, &root),
             Ok((Err(problem), bytes)) => {
                 module.problems.push(*problem);
                 module.guessed = guess_types(
@@ -90,7 +90,7 @@ impl Module {
         module
     }
 
-    fn read_root(&mut self, shelf: &mut Shelf, folder: &Path, root: &Node) {
+    fn read_root(&mut self, shelf: &mut Shelf, path: &Path, root: &Node) {
         let file: Arc<str> = self.file.as_str().into();
         let mut reader = Reader::new(&file, "the module", root, ProblemKind::Syntax);
         reader.keys(root, &["version", "entities", "components"]);
@@ -102,7 +102,7 @@ impl Module {
             self.entities.push(draft);
         }
         for (name, node) in components {
-            let read = |reader: &mut Reader, node: &Node| component(reader, shelf, folder, name, &file, node);
+            let read = |reader: &mut Reader, node: &Node| component(reader, shelf, path, name, &file, node);
             let draft = self.draft("component", name, &file, node, read);
             self.components.push(draft);
         }
@@ -132,7 +132,7 @@ impl Module {
 fn component(
     reader: &mut Reader,
     shelf: &mut Shelf,
-    folder: &Path,
+    path: &Path,
     name: &str,
     file: &Arc<str>,
     node: &Node,
@@ -140,28 +140,28 @@ fn component(
     reader.keys(node, &COMPONENT_KEYS);
     let bodies: Vec<_> = ["resources", "pulumi", "tofu", "instances"]
         .into_iter()
-        .filter_map(|body| Some((body, node.get(body)?)))
+        .filter_map(|body| Some((body, node.get(body).or_else(|| empty_program(node, body))?)))
         .collect();
     let kind = if node.get("instances").is_some() { ComponentKind::Composite } else { ComponentKind::Unit };
     let component = interface::component(reader, name, node, kind, shelf.origin);
-    let expressions = Expressions::new(node, shelf, folder);
+    let expressions = Expressions::new(node, shelf, path.parent().unwrap_or(path));
     let body = match (&bodies[..], kind) {
         ([(first, _), (second, at), ..], _) => {
             reader
                 .fail(at, format_args!("a component has at most one body, and this one has `{first}` and `{second}`"));
             return None;
         }
-        ([(tool @ ("pulumi" | "tofu"), at)], _) => {
-            reader
-                .fail(at, format_args!("this version cannot run a `{tool}` program; write the unit with `resources`"));
-            return None;
-        }
         (_, ComponentKind::Composite) => {
             BodyDraft::Composite(Arc::new(composite::read(reader, expressions, file, node)))
         }
-        (_, ComponentKind::Unit) => BodyDraft::Unit(Box::new(unit::read(reader, expressions, node))),
+        (_, ComponentKind::Unit) => BodyDraft::Unit(Box::new(unit::read(reader, expressions, node, path))),
     };
     Some(ComponentDraft { component, body })
+}
+
+/// A `tofu:` with nothing under it is a body that lacks its `dir`, and must not pass for no body.
+fn empty_program<'a>(component: &'a Node, name: &str) -> Option<&'a Node> {
+    program::body(component).filter(|(tool, _)| tool.name() == name).map(|(_, body)| body)
 }
 
 /// The keys at the first level of indentation, which is where a module names its types.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::folder::Shelf;
+use super::{folder::Shelf, program};
 use crate::{
     Files, Reads, Template, Value, ValuePath,
     expr::check_template,
@@ -15,6 +15,8 @@ use crate::{
 pub(super) enum Site {
     /// In a resource or a provider, whose references give the order.
     Resource,
+    /// In the settings of a `pulumi` or a `tofu` body.
+    Program,
     /// In an output or in `show`.
     Result,
     /// In `protect` or `retain`.
@@ -44,7 +46,7 @@ pub(super) struct ResourceRead {
 
 pub(super) struct Expressions<'a> {
     component: &'a Node,
-    shelf: &'a mut Shelf,
+    pub(super) shelf: &'a mut Shelf,
     folder: &'a Path,
     files: BTreeMap<String, Arc<str>>,
     has_all_files: bool,
@@ -179,7 +181,8 @@ impl<'a> Expressions<'a> {
     }
 
     fn check_path(&self, path: &[String], site: Site, each: Each) -> Result<(), String> {
-        const VARIABLES: [&str; 6] = ["args", "secrets", "inputs", "resources", "each", "self"];
+        let is_program = program::body(self.component).is_some();
+        let variables = ["args", "secrets", "inputs", if is_program { "program" } else { "resources" }, "each", "self"];
         let Some((variable, rest)) = path.split_first() else { return Ok(()) };
         let fixed: &[&str] = match (variable.as_str(), site) {
             ("each" | "secrets" | "inputs" | "resources", Site::Guard) => {
@@ -191,6 +194,14 @@ impl<'a> Expressions<'a> {
                      `each` and `self`; hand a value on with `inputs`, `argsFrom` or `secretsFrom`"
                 ));
             }
+            ("program", Site::Result) if is_program => return Ok(()),
+            ("program", _) if is_program => {
+                return Err("`program` is what the program gives, so only `outputs` and `show` can read it".to_owned());
+            }
+            ("program", _) => return Err("`program` exists only with a `pulumi` or a `tofu` body".to_owned()),
+            ("resources", _) if is_program => {
+                return Err("a program has no `resources` here; read its outputs as `program.NAME`".to_owned());
+            }
             ("each", _) if each == Each::Unseen => return Err("`each` exists only under a `forEach`".to_owned()),
             ("resources", Site::Resource) if rest.is_empty() => {
                 return Err(
@@ -199,9 +210,10 @@ impl<'a> Expressions<'a> {
             }
             ("each", _) => &["key", "value"],
             ("self", Site::Composite) => &["key", "project"],
+            ("self", Site::Program) => &["key", "project", "mark", "workspace"],
             ("self", _) => &["key", "project", "mark"],
-            (known, _) if VARIABLES.contains(&known) => &[],
-            _ => return Err(format!("unknown variable `{variable}`{}", nearest(variable, VARIABLES))),
+            (known, _) if variables.contains(&known) => &[],
+            _ => return Err(format!("unknown variable `{variable}`{}", nearest(variable, variables))),
         };
         let Some(name) = rest.first() else { return Ok(()) };
         let declared = self.component.get(variable).filter(|_| fixed.is_empty());

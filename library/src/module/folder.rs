@@ -10,7 +10,7 @@ use std::{
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::{Blueprint, Digest, Files, Hasher, decode, yaml};
+use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, yaml};
 
 static STANDARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/std");
 
@@ -30,6 +30,11 @@ pub(super) struct Shelf {
     pub(super) origin: Origin,
     pub(super) sources: Vec<PathBuf>,
     pub(super) revision: Hasher,
+    /// With no link in its path.
+    pub(super) workspace: PathBuf,
+    /// Each program's folder as its module spells it, and with no link in its path.
+    pub(super) programs: Vec<(PathBuf, PathBuf)>,
+    pub(super) listings: Vec<Listing>,
 }
 
 fn is_module(path: &Path) -> bool {
@@ -37,8 +42,15 @@ fn is_module(path: &Path) -> bool {
 }
 
 impl Shelf {
-    pub(super) fn new(origin: Origin) -> Shelf {
-        Shelf { origin, sources: Vec::new(), revision: Hasher::default() }
+    pub(super) fn new(origin: Origin, workspace: &Path) -> Shelf {
+        let (sources, revision, programs, listings) = Default::default();
+        Shelf { origin, sources, revision, workspace: real_path(workspace), programs, listings }
+    }
+
+    /// Whether a file lies in a program's folder. A program that holds a library folder has no claim on what is in it.
+    pub(super) fn is_of_a_program(&self, path: &Path, folders: &[PathBuf]) -> bool {
+        let holds_library = |dir: &Path| folders.iter().any(|folder| real_path(folder).starts_with(dir));
+        self.programs.iter().any(|(_, dir)| real_path(path).starts_with(dir) && !holds_library(dir))
     }
 
     /// The module files below `folders`, each once however many links lead to it, and what could not be listed.
@@ -55,12 +67,11 @@ impl Shelf {
         let (mut files, _) = self.list(folders);
         files.retain(|path| {
             let is_yaml = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
-            let text = || decode(&read_disk(path).ok()?).ok();
-            let defines = |line: &str| line.starts_with("components:") || line.starts_with("entities:");
             is_yaml
                 && !is_module(path)
                 && !read.contains(path)
-                && text().is_some_and(|(text, _)| text.lines().any(defines))
+                && !self.is_of_a_program(path, folders)
+                && seems_a_module(path)
         });
         self.sources.extend(files.iter().cloned());
         files
@@ -137,6 +148,12 @@ impl Shelf {
         }
         Ok(texts)
     }
+}
+
+pub(super) fn seems_a_module(path: &Path) -> bool {
+    let text = read_disk(path).ok().and_then(|bytes| decode(&bytes).ok());
+    let defines = |line: &str| line.starts_with("components:") || line.starts_with("entities:");
+    text.is_some_and(|(text, _)| text.lines().any(defines))
 }
 
 fn real_path(path: &Path) -> PathBuf {

@@ -7,6 +7,7 @@ mod expressions;
 mod folder;
 mod interface;
 mod link;
+mod program;
 mod resource_types;
 #[cfg(test)]
 mod tests;
@@ -29,11 +30,11 @@ use serde::Serialize;
 pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
-use crate::{Digest, Instance, Problem, ProblemKind, Severity, blueprint::field, nearest, yaml::Spot};
+use crate::{Digest, Instance, Listing, Problem, ProblemKind, Severity, blueprint::field, nearest, yaml::Spot};
 
 /// The standard modules, and a digest of their files.
 static STANDARD: LazyLock<(Vec<Module>, Digest)> = LazyLock::new(|| {
-    let mut shelf = Shelf::new(Origin::Standard);
+    let mut shelf = Shelf::new(Origin::Standard, Path::new(""));
     let (paths, _) = shelf.modules(&[PathBuf::new()]);
     let modules = paths.iter().map(|path| Module::read(&mut shelf, path, format!("std:{}", path.display()))).collect();
     (modules, shelf.revision.finish())
@@ -51,6 +52,9 @@ pub struct Library {
     /// Every file on disk that went into it, or would have if it existed.
     #[serde(skip)]
     pub sources: Vec<PathBuf>,
+    /// The folders that programs' files were taken from.
+    #[serde(skip)]
+    pub listings: Vec<Listing>,
     #[serde(skip)]
     composites: HashMap<String, Arc<Composite>>,
     /// Why each component that was left out is broken.
@@ -65,7 +69,7 @@ impl Library {
     /// The standard modules, and every `module.yaml` below `folders`. Problems name files from `workspace`.
     pub fn load(workspace: &Path, folders: &[PathBuf], resource_types: &[ResourceType]) -> Library {
         let (standard, standard_revision) = &*STANDARD;
-        let mut shelf = Shelf::new(Origin::Workspace);
+        let mut shelf = Shelf::new(Origin::Workspace, workspace);
         let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
         // A folder that already starts at a relative workspace must not be joined to it again.
         let locate =
@@ -73,6 +77,12 @@ impl Library {
         let folders: Vec<_> = folders.iter().map(locate).collect();
         let (paths, unlisted) = shelf.modules(&folders);
         let own: Vec<_> = paths.iter().map(|path| Module::read(&mut shelf, path, name(path))).collect();
+        // A program may have a `module.yaml` of its own, which means something else.
+        let is_foreign = |path: &Path, module: &Module| {
+            module.components.is_empty() && shelf.is_of_a_program(path, &folders) && !folder::seems_a_module(path)
+        };
+        let own: Vec<_> =
+            paths.iter().zip(own).filter(|(path, module)| !is_foreign(path, module)).map(|(_, it)| it).collect();
         let mut library = link::link(standard, &own, resource_types);
         for (folder, error) in unlisted {
             let problem =
@@ -93,6 +103,7 @@ impl Library {
         Library {
             revision: shelf.revision.bytes(standard_revision.as_str()).finish(),
             sources: shelf.sources,
+            listings: shelf.listings,
             ..library
         }
     }

@@ -68,8 +68,8 @@ fn a_wrong_interface_breaks_its_component_alone() {
         "library/module.yaml:11:10: component `t.it`: unknown key `titel`; did you mean `title`?",
     );
     assert_broken("{resources: {}, instances: {}}", "at most one body");
-    assert_broken("{pulumi: {dir: x}}", "this version cannot run a `pulumi` program");
-    assert_broken("{tofu: {dir: x}}", "this version cannot run a `tofu` program");
+    assert_broken("{pulumi: {dir: x}}", "there is no folder `x`");
+    assert_broken("{tofu: }", "`dir` is missing");
     assert_broken("{inputs: {x: {entity: t.aa}}}", "unknown entity `t.aa`; did you mean `t.a`?");
     assert_broken("{args: {x: string}}", "must be a JSON Schema");
     assert_broken("{args: {x: {type: integer, default: abc}}}", "`args.x.default`: must be an integer");
@@ -280,7 +280,11 @@ fn a_workspaces_type_hides_a_standard_one_even_while_it_is_broken() {
         ("bad", "components:\n  t.it: ["),
     ]);
     let read = |name: &str| {
-        [Module::read(&mut Shelf::new(Origin::Workspace), &workspace.path().join("library").join(name), name.into())]
+        [Module::read(
+            &mut Shelf::new(Origin::Workspace, workspace.path()),
+            &workspace.path().join("library").join(name),
+            name.into(),
+        )]
     };
     let library = link::link(&read("s"), &read("own"), TYPES);
     assert_eq!(only(&library.problems, "hides the standard one").severity, Severity::Warning);

@@ -1,12 +1,19 @@
 //! Reads what a unit does: its providers, resources, outputs and facts.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    path::Path,
+};
 
 use indexmap::IndexMap;
 
-use super::expressions::{Each, Expressions, ResourceRead, Site};
+use super::{
+    expressions::{Each, Expressions, ResourceRead, Site},
+    program,
+};
 use crate::{
-    Body, Definition, Digest, Files, Hasher, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Value, Verb,
+    Body, Definition, Digest, Files, Hasher, OutputDef, ProgramDef, ProviderDef, ReplaceOrder, ResourceDef, Value,
+    Verb,
     blueprint::field,
     is_id, nearest, order,
     yaml::{Node, Reader},
@@ -38,7 +45,13 @@ pub(super) struct UnitDraft {
 /// Each provider, with the resources that it refers to.
 type Providers = IndexMap<String, (ProviderDef, Vec<String>)>;
 
-pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Node) -> UnitDraft {
+pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Node, module: &Path) -> UnitDraft {
+    let program = program::body(node).and_then(|(tool, body)| {
+        if let Some(providers) = node.get("providers") {
+            reader.fail(providers, format_args!("a `{}` program names its providers in its own code", tool.name()));
+        }
+        program::read(reader, &mut expressions, tool, body, module)
+    });
     let mut providers = Providers::new();
     for (name, node) in reader.named(node.get("providers")) {
         providers.extend(provider(reader, &mut expressions, name, node).map(|provider| (name.clone(), provider)));
@@ -59,15 +72,15 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
         let fact = expressions.parse(reader, &field(&["show", label]), Site::Result, Each::Unseen);
         show.extend(fact.map(|fact| (label.clone(), fact)));
     }
-    let (digest, files) = (digest(node, &outputs), expressions.files());
+    let (digest, files) = (digest(node, &outputs, program.as_ref()), expressions.files());
     let definition = Definition {
-        id: id(&digest, &files),
+        id: id(&digest, &files, program.as_ref()),
         digest,
         providers: providers.into_iter().map(|(name, (provider, _))| (name, provider)).collect(),
-        body: if node.get("resources").is_some() {
-            Body::Resources(in_order(reader, resources, node))
-        } else {
-            Body::None
+        body: match program {
+            Some(program) => Body::Program(Box::new(program)),
+            None if node.get("resources").is_some() => Body::Resources(in_order(reader, resources, node)),
+            None => Body::None,
         },
         outputs,
         show,
@@ -77,7 +90,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
 }
 
 /// Taken from what is written, so that it stays the same when [`Definition`] gains a field.
-fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>) -> Digest {
+fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>, program: Option<&ProgramDef>) -> Digest {
     let mut hasher = Hasher::default();
     for part in ["providers", "resources", "show"] {
         hasher.value(&node.get(part).map(Node::value).unwrap_or_default());
@@ -85,11 +98,17 @@ fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>) -> Digest {
     for (name, output) in outputs.iter().collect::<BTreeMap<_, _>>() {
         hasher.bytes(name).bytes(&output.entity).value(output.value.source()).value(&Value::from(output.optional));
     }
+    if let Some(program) = program {
+        hasher.bytes(program.tool.name()).value(program.settings.source());
+    }
     hasher.finish()
 }
 
-fn id(digest: &Digest, files: &Files) -> Digest {
+fn id(digest: &Digest, files: &Files, program: Option<&ProgramDef>) -> Digest {
     let mut hasher = Hasher::default();
+    if let Some(program) = program {
+        hasher.bytes(program.sources.id().as_str());
+    }
     files.iter().fold(hasher.bytes(digest.as_str()), |hasher, (path, text)| hasher.bytes(path).bytes(&**text)).finish()
 }
 

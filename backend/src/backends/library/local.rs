@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use wirebay_library::{Library, ResourceType};
+use wirebay_library::{Library, Listing, ResourceType};
 
 use super::LibraryBackend;
 use crate::{
@@ -31,6 +31,13 @@ struct Loaded {
     library: Arc<Library>,
     /// Of the sources, and of every folder, since a new module shows in nothing but its folder's stamp.
     stamps: Vec<(PathBuf, Stamp)>,
+    listings: Vec<Listing>,
+}
+
+impl Loaded {
+    fn is_current(&self) -> bool {
+        self.stamps.iter().all(|(path, stamp)| stamp.is_current(path)) && self.listings.iter().all(Listing::is_current)
+    }
 }
 
 impl LocalLibrary {
@@ -50,7 +57,7 @@ impl Origin {
 
     fn load(&self, earlier: Option<Loaded>) -> Loaded {
         let earlier = match earlier {
-            Some(loaded) if loaded.stamps.iter().all(|(path, stamp)| stamp.is_current(path)) => return loaded,
+            Some(loaded) if loaded.is_current() => return loaded,
             stale => stale.map(|loaded| loaded.library),
         };
         let start = SystemTime::now();
@@ -60,9 +67,10 @@ impl Origin {
         let library = Library::load(&self.workspace, &self.folders, &self.resource_types);
         stamps.extend(library.sources.iter().map(|path| (path.clone(), Stamp::read_since(path, start))));
         self.sources.lock().clone_from(&library.sources);
+        let listings = library.listings.clone();
         let same =
             earlier.filter(|earlier| earlier.revision == library.revision && earlier.problems == library.problems);
-        Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps }
+        Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps, listings }
     }
 }
 

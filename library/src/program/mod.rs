@@ -1,7 +1,16 @@
 //! A unit whose body is someone's Pulumi program or OpenTofu module.
 
+mod hcl;
+mod listing;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
+pub use listing::Listing;
+pub(crate) use listing::Rules;
 use serde::{Deserialize, Serialize};
+pub(crate) use snapshot::Snapshot;
 
 use crate::{Digest, Hasher, Map, Template, Value};
 
@@ -66,6 +75,13 @@ impl Sources {
         let files: Map = files.into_iter().map(entry).collect();
         let digest = Hasher::default().bytes(&dir).map(&files).finish();
         Sources { digest, root, dir, packages, files: Value::secret(files) }
+    }
+
+    /// Of `digest`, and of where the packages lie.
+    pub(crate) fn id(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        hasher.bytes(self.digest.as_str());
+        self.packages.iter().fold(&mut hasher, |hasher, path| hasher.bytes(&self.root).bytes(path)).finish()
     }
 
     /// `None` if they come from state whose secrets cannot be opened.

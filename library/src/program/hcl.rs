@@ -1,0 +1,127 @@
+//! What an OpenTofu module declares, put together from its files the way the tool does it.
+
+use hcl::{Body, Expression};
+use indexmap::IndexMap;
+
+use crate::decode;
+
+pub(crate) type Attributes = IndexMap<String, Expression>;
+
+#[derive(Default)]
+pub(crate) struct Declarations {
+    pub(crate) variables: IndexMap<String, Attributes>,
+    pub(crate) outputs: IndexMap<String, Attributes>,
+    pub(crate) modules: IndexMap<String, Attributes>,
+    /// The type of its `backend` block, or `cloud`.
+    pub(crate) backend: Option<String>,
+    /// Each file that cannot be parsed, and why.
+    pub(crate) faults: Vec<(String, String)>,
+}
+
+pub(crate) fn is_configuration(name: &str) -> bool {
+    let plain = name.strip_suffix(".json").unwrap_or(name);
+    !name.starts_with('.') && (plain.ends_with(".tf") || plain.ends_with(".tofu"))
+}
+
+fn is_override(name: &str) -> bool {
+    let stem = name.trim_end_matches(".json").rsplit_once('.').map_or(name, |(stem, _)| stem);
+    stem == "override" || stem.ends_with("_override")
+}
+
+/// The file that the tool reads in place of this one, if it is there.
+fn rival(name: &str) -> Option<String> {
+    let plain = name.strip_suffix(".tf").map(|stem| format!("{stem}.tofu"));
+    plain.or_else(|| name.strip_suffix(".tf.json").map(|stem| format!("{stem}.tofu.json")))
+}
+
+fn text(content: &[u8]) -> Result<String, String> {
+    let (text, _) = decode(content).map_err(|_| "it is not UTF-8 text")?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
+fn native(content: &[u8]) -> Result<Body, String> {
+    hcl::parse(&text(content)?).map_err(|error| match error {
+        hcl::Error::Parse(error) => format!("line {}: {}", error.location().line(), error.message()),
+        other => other.to_string(),
+    })
+}
+
+fn json(content: &[u8]) -> Result<serde_json::Value, String> {
+    serde_json::from_str(&text(content)?).map_err(|error| error.to_string())
+}
+
+/// In the JSON syntax, a list of objects may stand wherever one object does.
+fn members(json: &serde_json::Value) -> Vec<(&String, &serde_json::Value)> {
+    match json {
+        serde_json::Value::Array(items) => items.iter().flat_map(members).collect(),
+        other => other.as_object().into_iter().flatten().filter(|(name, _)| *name != "//").collect(),
+    }
+}
+
+impl Declarations {
+    /// Takes the name and content of each file in the module's folder.
+    pub(crate) fn read<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Declarations {
+        let mut files: IndexMap<_, _> = files.into_iter().filter(|(name, _)| is_configuration(name)).collect();
+        files.sort_by_cached_key(|name, _| (is_override(name), *name));
+        let mut all = Declarations::default();
+        for (name, content) in &files {
+            let read = match name.ends_with(".json") {
+                _ if rival(name).is_some_and(|rival| files.contains_key(rival.as_str())) => continue,
+                true => json(content).map(|json| all.add_json(&json)),
+                false => native(content).map(|body| all.add_native(&body)),
+            };
+            all.faults.extend(read.err().map(|cause| ((*name).to_owned(), cause)));
+        }
+        all
+    }
+
+    fn add(&mut self, kind: &str, name: &str, attributes: impl Iterator<Item = (String, Expression)>) {
+        let blocks = match kind {
+            "variable" => &mut self.variables,
+            "output" => &mut self.outputs,
+            "module" => &mut self.modules,
+            _ => return,
+        };
+        blocks.entry(name.to_owned()).or_default().extend(attributes);
+    }
+
+    fn add_native(&mut self, body: &Body) {
+        for block in body.blocks() {
+            if let [name] = block.labels() {
+                let attributes = block.body.attributes().map(|it| (it.key().to_owned(), it.expr.clone()));
+                self.add(block.identifier(), name.as_str(), attributes);
+            }
+            for inner in block.body.blocks().filter(|_| block.identifier() == "terraform") {
+                match (inner.identifier(), inner.labels()) {
+                    ("backend", [kind]) => self.backend = Some(kind.as_str().to_owned()),
+                    ("cloud", _) => self.backend = Some("cloud".to_owned()),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn add_json(&mut self, json: &serde_json::Value) {
+        for (kind, blocks) in members(json) {
+            for (name, block) in members(blocks) {
+                match (kind.as_str(), name.as_str()) {
+                    ("terraform", "backend") => self.backend = members(block).first().map(|it| it.0.clone()),
+                    ("terraform", "cloud") => self.backend = Some(name.clone()),
+                    _ => {
+                        let attribute = |(key, json): (&String, _)| Some((key.clone(), hcl::to_expression(json).ok()?));
+                        self.add(kind, name, members(block).into_iter().filter_map(attribute));
+                    }
+                }
+            }
+        }
+    }
+
+    /// The name and the source of each child module that lies on this disk.
+    pub(crate) fn local_modules(&self) -> impl Iterator<Item = (&String, String)> {
+        self.modules.iter().filter_map(|(name, attributes)| {
+            let Expression::String(source) = attributes.get("source")? else { return None };
+            let source = source.replace('\\', "/");
+            (source.starts_with("./") || source.starts_with("../")).then_some((name, source))
+        })
+    }
+}

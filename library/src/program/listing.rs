@@ -1,0 +1,127 @@
+//! Which entries of a folder belong to a program.
+
+use std::{
+    fs, io,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+/// They come before a module's own patterns, so a `!` can take one back.
+const LEFT_OUT: [&str; 18] = [
+    ".git",
+    ".terraform",
+    "*.tfstate*",
+    ".pulumi",
+    ".wirebay",
+    "__pycache__",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".idea",
+    ".vscode",
+    ".DS_Store",
+    "*~",
+    ".*.sw[a-px]",
+    ".#*",
+    "\\#*#",
+    "*___jb_tmp___",
+    "*___jb_old___",
+];
+
+#[derive(Debug)]
+pub(crate) struct Rules {
+    /// The program's own folder, with no link in its path.
+    pub(super) dir: PathBuf,
+    patterns: Gitignore,
+    module: PathBuf,
+}
+
+impl Rules {
+    /// Fails with the position of a pattern, and what is wrong with it.
+    pub(crate) fn new(dir: PathBuf, module: &Path, exclude: &[&str]) -> Result<Rules, (usize, String)> {
+        let mut builder = GitignoreBuilder::new(".");
+        for (index, pattern) in LEFT_OUT.iter().chain(exclude).enumerate() {
+            // Git would match nothing with `./a`, which can only mean `/a`.
+            let pattern = if pattern.starts_with("./") { &pattern[1..] } else { pattern };
+            let fault = |error: ignore::Error| (index.saturating_sub(LEFT_OUT.len()), error.to_string());
+            builder.add_line(None, pattern).map_err(fault)?;
+        }
+        let patterns = builder.build().map_err(|error| (0, error.to_string()))?;
+        Ok(Rules { dir, patterns, module: fs::canonicalize(module).unwrap_or_else(|_| module.to_owned()) })
+    }
+
+    fn takes(&self, path: &Path, is_folder: bool) -> bool {
+        path != self.module && !self.patterns.matched(relative(&self.dir, path), is_folder).is_ignore()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    File,
+    Folder,
+    Packages,
+}
+
+impl Kind {
+    /// `None` for a broken link, a pipe or a socket.
+    pub(super) fn of(path: &Path) -> Option<Kind> {
+        let metadata = fs::metadata(path).ok()?;
+        match metadata.is_dir() {
+            true if path.ends_with("node_modules") || path.join("pyvenv.cfg").exists() => Some(Kind::Packages),
+            true => Some(Kind::Folder),
+            false => metadata.is_file().then_some(Kind::File),
+        }
+    }
+}
+
+/// A folder that a program's files were taken from. A file that comes or goes shows here, unless it is left out.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub path: PathBuf,
+    rules: Arc<Rules>,
+    /// `None` if it could not be listed.
+    entries: Option<Vec<(PathBuf, Kind)>>,
+}
+
+impl Listing {
+    pub(super) fn read(path: &Path, rules: &Arc<Rules>) -> (Listing, io::Result<Vec<(PathBuf, Kind)>>) {
+        let entries = list(path, rules);
+        (Listing { path: path.to_owned(), rules: rules.clone(), entries: entries.as_ref().ok().cloned() }, entries)
+    }
+
+    /// Whether the folder has the same entries as it had.
+    pub fn is_current(&self) -> bool {
+        list(&self.path, &self.rules).ok() == self.entries
+    }
+}
+
+fn list(folder: &Path, rules: &Rules) -> io::Result<Vec<(PathBuf, Kind)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let kind = Kind::of(&path).filter(|kind| rules.takes(&path, *kind != Kind::File));
+        entries.extend(kind.map(|kind| (path, kind)));
+    }
+    entries.sort_by(|(one, _), (other, _)| one.cmp(other));
+    Ok(entries)
+}
+
+/// Joins by spelling alone, which is how paths work in a working copy, since that has no links.
+pub(crate) fn joined(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in folder.join(path).components() {
+        match part {
+            Component::ParentDir if whole.file_name().is_some() || whole.has_root() => drop(whole.pop()),
+            part => whole.push(part),
+        }
+    }
+    whole
+}
+
+/// The way from a folder to a path. Both are absolute.
+pub(crate) fn relative(folder: &Path, path: &Path) -> PathBuf {
+    let shared = folder.components().zip(path.components()).take_while(|(one, other)| one == other).count();
+    folder.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
+}

@@ -1,0 +1,202 @@
+//! Takes a program's files from the disk.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Listing, SourceFile, Sources, Tool,
+    hcl::{Declarations, is_configuration},
+    listing::{Kind, Rules, joined, relative},
+};
+
+const MAX_FILES: usize = 10_000;
+const MAX_BYTES: u64 = 64 << 20;
+
+pub(crate) const PULUMI_PROJECTS: [&str; 3] = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
+
+/// Each error is a sentence that names paths from the program's folder.
+pub(crate) struct Snapshot {
+    rules: Arc<Rules>,
+    /// With whether each is executable.
+    files: BTreeMap<PathBuf, (Vec<u8>, bool)>,
+    folders: BTreeSet<PathBuf>,
+    packages: BTreeSet<PathBuf>,
+    bytes: u64,
+    /// Each file that was read, or would have been if it existed.
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) listings: Vec<Listing>,
+}
+
+impl Snapshot {
+    pub(crate) fn new(rules: Rules) -> Snapshot {
+        let (files, folders, packages) = Default::default();
+        Snapshot { rules: Arc::new(rules), files, folders, packages, bytes: 0, read: Vec::new(), listings: Vec::new() }
+    }
+
+    /// The program's own folder, and its child modules.
+    pub(crate) fn take_program(&mut self, tool: Tool) -> Result<(), String> {
+        let dir = self.rules.dir.clone();
+        // A look at the top comes first, so that a wrong folder is called wrong and not too large.
+        let entries = self.list(&dir)?;
+        let names = || entries.iter().filter_map(|(path, _)| path.file_name()?.to_str());
+        let holds = |tool| match tool {
+            Tool::Pulumi => names().any(|name| PULUMI_PROJECTS.contains(&name)),
+            Tool::Tofu => names().any(is_configuration),
+        };
+        let (wanted, other) = match tool {
+            Tool::Pulumi => ("Pulumi.yaml", Tool::Tofu),
+            Tool::Tofu => ("*.tf, *.tofu or *.tf.json file", Tool::Pulumi),
+        };
+        if !holds(tool) {
+            let way_out = match holds(other) {
+                true => format!("it holds a program for `{}`, so name the body that", other.name()),
+                false => "`dir` must name the folder that has one, and `exclude` must not match it".to_owned(),
+            };
+            return Err(format!("{} has no {wanted}; {way_out}", dir.display()));
+        }
+        self.walk(&dir, &mut Vec::new())?;
+        if tool == Tool::Tofu { self.take_children() } else { Ok(()) }
+    }
+
+    /// A file or a folder that is asked for by name, and so is taken whatever the patterns say of it.
+    pub(crate) fn include(&mut self, path: &str) -> Result<(), String> {
+        let path = joined(&self.rules.dir, path);
+        let Some(kind) = Kind::of(&path) else {
+            let cause = format!("there is no file or folder {}; `include` starts at `dir`", path.display());
+            self.read.push(path);
+            return Err(cause);
+        };
+        self.take(&path, kind, &mut Vec::new())
+    }
+
+    /// The name and content of each file right in a folder.
+    fn files_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        let below = self.files.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder));
+        let own = below.filter(move |(path, _)| path.parent() == Some(folder));
+        own.filter_map(|(path, (content, _))| Some((path.file_name()?.to_str()?, content.as_slice())))
+    }
+
+    /// A file that does not parse is left for the tool to complain of.
+    fn take_children(&mut self) -> Result<(), String> {
+        let (mut pending, mut seen) = (vec![self.rules.dir.clone()], BTreeSet::new());
+        while let Some(parent) = pending.pop() {
+            for (name, source) in Declarations::read(self.files_in(&parent)).local_modules() {
+                let child = joined(&parent, &source);
+                if !child.is_dir() {
+                    let (parent, missing) = (parent.display(), child.display().to_string());
+                    self.read.push(child);
+                    return Err(format!(
+                        "the module `{name}` in {parent} has the source `{source}`, but there is no folder {missing}; \
+                         put it there, or correct the source"
+                    ));
+                }
+                if seen.insert(child.clone()) {
+                    self.walk(&child, &mut Vec::new())?;
+                    pending.push(child);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, folder: &Path) -> Result<Vec<(PathBuf, Kind)>, String> {
+        let (listing, entries) = Listing::read(folder, &self.rules);
+        self.listings.push(listing);
+        entries.map_err(|error| self.unreadable(folder, &error))
+    }
+
+    /// `above` has the real paths of the folders on the way here. A link back to one of them is left out.
+    fn walk(&mut self, folder: &Path, above: &mut Vec<PathBuf>) -> Result<(), String> {
+        let real = fs::canonicalize(folder).map_err(|error| self.unreadable(folder, &error))?;
+        if above.contains(&real) || !self.folders.insert(folder.to_owned()) {
+            return Ok(());
+        }
+        if self.folders.len() > MAX_FILES {
+            return Err(self.too_much("10,000 folders", folder, |_| 1));
+        }
+        above.push(real);
+        self.list(folder)?.into_iter().try_for_each(|(path, kind)| self.take(&path, kind, above))?;
+        above.pop();
+        Ok(())
+    }
+
+    fn take(&mut self, path: &Path, kind: Kind, above: &mut Vec<PathBuf>) -> Result<(), String> {
+        if relative(&self.rules.dir, path).to_str().is_none() {
+            return Err(format!(
+                "the name of `{}` is not UTF-8; rename it, or list it under `exclude`",
+                self.name(path)
+            ));
+        }
+        match kind {
+            Kind::Folder => return self.walk(path, above),
+            Kind::Packages => drop(self.packages.insert(path.to_owned())),
+            Kind::File if self.files.contains_key(path) => {}
+            Kind::File => {
+                self.read.push(path.to_owned());
+                let file = read(path, MAX_BYTES - self.bytes + 1).map_err(|error| self.unreadable(path, &error))?;
+                self.bytes += file.0.len() as u64;
+                self.files.insert(path.to_owned(), file);
+                if self.files.len() > MAX_FILES {
+                    return Err(self.too_much("10,000 files", path, |_| 1));
+                } else if self.bytes > MAX_BYTES {
+                    return Err(self.too_much("64 MiB", path, <[u8]>::len));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&self, path: &Path) -> String {
+        let way = relative(&self.rules.dir, path);
+        if way.as_os_str().is_empty() { path.display().to_string() } else { way.display().to_string() }
+    }
+
+    fn unreadable(&self, path: &Path, error: &io::Error) -> String {
+        format!("cannot read `{}`: {error}; if the program does not need it, list it under `exclude`", self.name(path))
+    }
+
+    /// Names the entry of the program's folder, or beside it, that weighs most.
+    fn too_much(&self, limit: &str, last: &Path, weight: fn(&[u8]) -> usize) -> String {
+        let mut weights = BTreeMap::<PathBuf, usize>::new();
+        for (path, (content, _)) in &self.files {
+            let way = relative(&self.rules.dir, path);
+            let steps = 1 + way.iter().take_while(|part| *part == "..").count();
+            *weights.entry(way.iter().take(steps).collect()).or_default() += weight(content);
+        }
+        let heaviest = weights.into_iter().filter(|(_, weight)| *weight > 1).max_by_key(|(_, weight)| *weight);
+        let example = heaviest.map_or_else(|| self.name(last), |(path, _)| path.display().to_string());
+        format!(
+            "the program is past the limit of {limit}; list what it does not need under `exclude`, such as `{example}`"
+        )
+    }
+
+    /// `workspace` has no link in its path.
+    pub(crate) fn finish(self, workspace: &Path) -> Sources {
+        let mut root = self.rules.dir.clone();
+        for path in self.files.keys().chain(&self.folders).chain(&self.packages) {
+            while !path.starts_with(&root) && root.pop() {}
+        }
+        let within = |path: &Path| relative(&root, path).to_string_lossy().into_owned();
+        // A file asked for by name may lie among packages, which are there as a whole.
+        let files = self.files.into_iter().filter(|(path, _)| !self.packages.iter().any(|it| path.starts_with(it)));
+        Sources::new(
+            root.strip_prefix(workspace).unwrap_or(&root).to_string_lossy().into_owned(),
+            within(&self.rules.dir),
+            self.packages.iter().map(|path| within(path)).collect(),
+            files.map(|(path, (content, executable))| SourceFile { path: within(&path), content, executable }),
+        )
+    }
+}
+
+fn read(path: &Path, at_most: u64) -> io::Result<(Vec<u8>, bool)> {
+    let (file, mut content) = (File::open(path)?, Vec::new());
+    let executable = file.metadata()?.permissions().mode() & 0o100 != 0;
+    file.take(at_most).read_to_end(&mut content)?;
+    Ok((content, executable))
+}
