@@ -1,18 +1,228 @@
+//! Runs a Pulumi program, with its stack in Wirebay's state or in a backend of its own.
+
+mod cli;
+mod config;
+mod events;
+mod plan;
+mod service;
+mod settings;
+mod state;
+mod values;
+
+use std::fs;
+
 use async_trait::async_trait;
+use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Sources};
 
-use super::{Kept, Session, Site, Tool};
-use crate::{Environment, ProviderError};
+use self::{
+    cli::Cli,
+    events::Events,
+    plan::Preview,
+    service::Service,
+    settings::{Project, Settings},
+    state::Record,
+};
+use super::{Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool, call::OnCancel};
+use crate::{Action, Environment, Part, ProviderError, ResourceStep};
 
 pub(super) struct Pulumi;
 
 #[async_trait]
 impl Tool for Pulumi {
-    fn home(&self, _: &Environment, _: &Sources, _: &Map) -> Result<Option<String>, String> {
-        Ok(None)
+    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
+        let settings = Settings::read(settings)?;
+        let files = sources.files().ok_or("the program's recorded files cannot be opened")?;
+        let project = Project::find(|name| {
+            let path = if sources.dir.is_empty() { name.to_owned() } else { format!("{}/{name}", sources.dir) };
+            files.iter().find(|file| file.path == path).map(|file| file.content.clone())
+        })?;
+        Ok(settings.home(environment, &project, &super::origin(environment, sources)))
     }
 
-    async fn open<'a>(&self, _: &'a Site<'a>, _: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
-        Err(ProviderError::Failed("this version cannot run a `pulumi` program".to_owned()))
+    async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
+        let settings = Settings::read(site.settings).map_err(ProviderError::Failed)?;
+        let project = Project::find(|name| fs::read(site.dir.join(name)).ok()).map_err(ProviderError::Failed)?;
+        let mut record = Record::read(&kept.state).map_err(ProviderError::Failed)?;
+        let (mut cli, service);
+        if let Some(stack) = &settings.stack {
+            (cli, service) = (Cli::new(site, &settings, stack.clone()), None);
+            if let Some(backend) = settings.backend(site.environment, &project, site.origin) {
+                cli.set("PULUMI_BACKEND_URL", backend);
+            }
+        } else {
+            record.stack.get_or_insert_with(|| settings::stack_name(site.project, site.key));
+            let started = Service::start(site, &project.name, record.clone()).await?;
+            cli = Cli::new(site, &settings, started.stack.clone());
+            started.variables().into_iter().for_each(|(name, value)| cli.set(name, value));
+            service = Some(started);
+        }
+        let known = kept.parts;
+        Ok(Box::new(Stack { site, settings, project, cli, service, record, known, ready: false, last: None }))
     }
+}
+
+struct Stack<'a> {
+    site: &'a Site<'a>,
+    settings: Settings,
+    project: Project,
+    cli: Cli<'a>,
+    /// `None` if the stack has a backend of its own.
+    service: Option<Service>,
+    /// As of the last call of the tool.
+    record: Record,
+    /// The parts that the engine had when the session began.
+    known: Vec<Part>,
+    ready: bool,
+    last: Option<(Goal, Ground, Preview)>,
+}
+
+impl Stack<'_> {
+    async fn prepare(&mut self) -> Result<(), ProviderError> {
+        if !self.ready {
+            self.load(OnCancel::Kill).await?;
+            config::write(&self.cli, &self.project, &self.settings, self.service.as_ref()).await?;
+            self.ready = true;
+        }
+        Ok(())
+    }
+
+    async fn load(&mut self, on_cancel: OnCancel) -> Result<(), ProviderError> {
+        match &self.service {
+            Some(service) => self.record = service.record(),
+            None => self.record.deployment = self.cli.export(true, on_cancel).await?,
+        }
+        Ok(())
+    }
+
+    async fn keep(&self) -> Result<(), ProviderError> {
+        self.site.keeper.keep(self.record.kept()).await.map_err(ProviderError::Failed)
+    }
+
+    /// Runs a command that writes, and tells the keeper how things stand after it.
+    async fn write(&mut self, args: &[&str], input: &[u8], events: &mut Events<'_>) -> Result<(), ProviderError> {
+        let ran = self.cli.operate(args, input, true, events).await;
+        let loaded = self.load(OnCancel::Finish).await;
+        let kept = self.keep().await;
+        match self.service.as_ref().and_then(Service::refusal) {
+            Some(refusal) => Err(ProviderError::Failed(refusal)),
+            None => ran.and(loaded).and(kept),
+        }
+    }
+
+    /// Takes what a killed run left pending out of a stack's own backend, once the record holds it.
+    async fn clear_pending(&mut self) -> Result<(), ProviderError> {
+        if self.service.is_some() || !self.record.deployment.has_pending() {
+            return Ok(());
+        }
+        self.record.take_pending();
+        self.keep().await?;
+        // Its secrets stay encrypted as they are.
+        let mut deployment = self.cli.export(false, OnCancel::Kill).await?;
+        deployment.retain_pending(|_| false);
+        self.cli.import(&deployment).await
+    }
+
+    /// There is nothing to destroy, which needs no tool.
+    fn is_void(&self, goal: Goal) -> bool {
+        goal == Goal::Destroy && self.service.is_some() && self.record.deployment.resources().is_empty()
+    }
+}
+
+fn refresh_flag(ground: Ground) -> Option<&'static str> {
+    match ground {
+        Ground::State => Some("--refresh=false"),
+        Ground::Usual => None,
+        Ground::Reality => Some("--refresh=true"),
+    }
+}
+
+#[async_trait]
+impl Session for Stack<'_> {
+    async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError> {
+        let mut events = Events::of_preview(self.site);
+        if !self.is_void(goal) {
+            self.prepare().await?;
+            let mut args = match goal {
+                // Only the update plan holds the values of secret outputs. It follows the events down the pipe.
+                Goal::Update => vec!["preview", "--save-plan=/dev/stdout", "--show-secrets"],
+                Goal::Destroy => vec!["destroy", "--preview-only"],
+            };
+            args.extend(refresh_flag(ground));
+            self.cli.operate(&args, b"", false, &mut events).await?;
+        }
+        let update_plan = match goal {
+            Goal::Update => events.document().ok_or_else(|| failed("pulumi's preview ended with no plan"))?,
+            Goal::Destroy => json!({}),
+        };
+        let (preview, mut steps) = Preview::of(&events.steps, update_plan, &self.record.deployment);
+        // A backend of its own may hold doubts of which the engine has not heard.
+        let is_news = |part: &Part| !self.known.iter().any(|it| it.name == part.name && it.doubt.is_some());
+        for part in self.record.parts().into_iter().filter(is_news) {
+            let Some(doubt) = part.doubt else { continue };
+            match steps.iter_mut().find(|step| step.name == part.name) {
+                Some(step) => step.notes.insert(0, doubt),
+                None => steps.push(ResourceStep::new(&part.name, &part.part_type, Action::Refresh).noting(doubt)),
+            }
+        }
+        let planned = Planned { steps, outputs: preview.outputs(), drifted: events.drifted };
+        self.last = Some((goal, ground, preview));
+        Ok(planned)
+    }
+
+    async fn apply(&mut self) -> Result<Map, ProviderError> {
+        let (goal, ground, preview) = self.last.take().ok_or_else(|| failed("there is no plan to apply"))?;
+        self.keep().await?;
+        if !self.is_void(goal) {
+            self.clear_pending().await?;
+            let mut args = vec![if goal == Goal::Update { "up" } else { "destroy" }, "--yes", "--skip-preview"];
+            args.extend(refresh_flag(ground));
+            let mut input = String::new();
+            if let Some(service) = &self.service {
+                service.allow(preview.allowed.clone());
+            } else if goal == Goal::Update && !self.record.deployment.resources().is_empty() {
+                args.push("--plan=/dev/stdin");
+                input = preview.loose_plan().to_string();
+            }
+            let mut events = Events::of_write(self.site, preview.names, preview.total);
+            self.write(&args, input.as_bytes(), &mut events).await?;
+        }
+        if !std::mem::take(&mut self.record.unsettled).is_empty() {
+            self.keep().await?;
+        }
+        Ok(self.record.deployment.outputs())
+    }
+
+    async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
+        self.prepare().await?;
+        let before = self.record.parts();
+        if self.record.deployment.resources().is_empty() {
+            return self.keep().await.map(|()| Refreshed::default());
+        }
+        let mut events = Events::of_write(self.site, self.record.deployment.names([]), before.len());
+        events.counts_refreshes = true;
+        self.write(&["refresh", "--yes", "--skip-preview", "--skip-pending-creates"], b"", &mut events).await?;
+        // Someone may have run the tool by hand since the engine last saw the stack.
+        let after = self.record.parts();
+        let bare = |parts: &[Part]| -> Vec<_> {
+            parts
+                .iter()
+                .map(|it| (it.name.clone(), wirebay_library::Value::from(it.results.clone()).revealed()))
+                .collect()
+        };
+        let drifted = bare(&after) != bare(&before) || bare(&after) != bare(&self.known);
+        Ok(Refreshed { drifted, outputs: self.record.deployment.outputs() })
+    }
+}
+
+fn failed(message: impl Into<String>) -> ProviderError {
+    ProviderError::Failed(message.into())
+}
+
+fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
+fn items(json: &Json) -> &[Json] {
+    json.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,0 +1,209 @@
+//! What the body and the project file say, and which backend that comes to.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use wirebay_library::{Hasher, Map, Value, read_data};
+
+use crate::Environment;
+
+pub(super) struct Settings {
+    pub config: Map,
+    pub env: Vec<(String, String)>,
+    pub stack: Option<String>,
+    backend: Option<String>,
+}
+
+/// `Pulumi.yaml`.
+pub(super) struct Project {
+    pub name: String,
+    extension: &'static str,
+    backend: Option<String>,
+    config_dir: String,
+}
+
+impl Project {
+    /// `read` gives a file of the program's folder.
+    pub(super) fn find(read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Project, String> {
+        let found = ["yaml", "yml", "json"].into_iter().find_map(|it| Some((it, read(&format!("Pulumi.{it}"))?)));
+        let (extension, content) = found.ok_or("the program's folder has no Pulumi.yaml")?;
+        let file = format!("Pulumi.{extension}");
+        let data = read_data(&file, &content).map_err(|problem| problem.to_string())?;
+        let text = |path: &[&str]| {
+            let value = path.iter().try_fold(&data, |value, name| value.as_map()?.get(*name))?;
+            value.as_text().map(String::from).filter(|text| !text.is_empty())
+        };
+        Ok(Project {
+            name: text(&["name"]).ok_or(format!("{file} has no `name`"))?,
+            extension,
+            backend: text(&["backend", "url"]),
+            config_dir: text(&["stackConfigDir"]).or(text(&["config"])).unwrap_or_default(),
+        })
+    }
+
+    /// From the program's folder.
+    pub(super) fn stack_file(&self, stack: &str) -> PathBuf {
+        Path::new(&self.config_dir).join(format!("Pulumi.{}.{}", bare(stack), self.extension))
+    }
+}
+
+/// Without its organization and project.
+fn bare(stack: &str) -> &str {
+    stack.rsplit('/').next().unwrap_or(stack)
+}
+
+/// The same in a plan as in the update after it, since programs name objects after their stack.
+pub(super) fn stack_name(project: &str, key: &str) -> String {
+    let plain = key.chars().map(|it| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '-' });
+    let digest = Hasher::default().bytes(project).bytes(key).finish();
+    let suffix: String = digest.as_str().chars().filter(char::is_ascii_alphanumeric).take(8).collect();
+    format!("{}-{}", plain.take(24).collect::<String>().trim_end_matches('-'), suffix.to_lowercase())
+}
+
+impl Settings {
+    pub(super) fn read(settings: &Map) -> Result<Settings, String> {
+        let given = |name: &str| settings.get(name).filter(|value| !value.is_null());
+        let map = |name: &str| -> Result<Map, String> {
+            let Some(value) = given(name) else { return Ok(Map::new()) };
+            let map = value.as_map().ok_or_else(|| format!("`{name}` must be a map, and is {}", value.kind()))?;
+            let set = map.iter().filter(|(_, it)| !it.is_null());
+            Ok(set.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret()))).collect())
+        };
+        let text = |name: &str, value: &Value| match value.as_text() {
+            Some(text) if text.contains('\0') => Err(format!("`{name}` holds a NUL character")),
+            Some(text) => Ok(text.into_owned()),
+            None => Err(format!("`{name}` must be text, and is {}", value.kind())),
+        };
+        let variable = |(name, value): (&String, &Value)| match name.is_empty() || name.contains(['=', '\0']) {
+            true => Err(format!("`env` has {name:?}, which cannot name a variable")),
+            false => Ok((name.clone(), text(&format!("env.{name}"), value)?)),
+        };
+        let env = map("env")?.iter().map(variable).collect::<Result<_, _>>()?;
+        let [stack, backend] = ["stack", "backend"].map(|name| given(name).map(|it| text(name, it)).transpose());
+        let (stack, backend, config) = (stack?, backend?, map("config")?);
+        let is_name =
+            |it: &str| !it.is_empty() && it.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
+        if given("stack").is_some_and(Value::is_secret) {
+            return Err("`stack` cannot be a secret, since pulumi takes it on its command line".to_owned());
+        }
+        if let Some(stack) = stack.as_ref().filter(|it| !it.splitn(3, '/').all(is_name)) {
+            return Err(format!("`stack` is {stack:?}; write it like `prod` or `organization/project/prod`"));
+        }
+        if backend.is_some() && stack.is_none() {
+            return Err("`backend` needs `stack`, the name of the stack that it holds".to_owned());
+        }
+        if backend.as_ref().is_some_and(|it| !it.contains("://")) {
+            return Err("`backend` must be a URL, such as `s3://states` or `file://../state`".to_owned());
+        }
+        if let Some(key) = config.keys().find(|key| key.split(':').count() > 2 || key.split(':').any(str::is_empty)) {
+            return Err(format!("`config` has the key {key:?}; write it like `name` or `aws:region`"));
+        }
+        Ok(Settings { config, env, stack, backend })
+    }
+
+    fn variable(&self, environment: &Environment, name: &str) -> Option<String> {
+        let own = self.env.iter().find(|(it, _)| it == name).map(|(_, value)| value.as_str());
+        let value = own.or_else(|| environment.variables.get(OsStr::new(name))?.to_str())?;
+        Some(value.to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// In the order in which the tool looks, with a folder made absolute. `None` if the user has never logged in.
+    pub(super) fn backend(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
+        let variable = |name| self.variable(environment, name);
+        let login = || {
+            let home = || Some(format!("{}/.pulumi", variable("HOME")?));
+            let folder = variable("PULUMI_CREDENTIALS_PATH").or_else(|| variable("PULUMI_HOME")).or_else(home)?;
+            let content = fs::read(origin.join(folder).join("credentials.json")).ok()?;
+            serde_json::from_slice::<serde_json::Value>(&content).ok()?["current"].as_str().map(str::to_owned)
+        };
+        let named = self.backend.clone().or_else(|| variable("PULUMI_BACKEND_URL")).or(project.backend.clone());
+        let url = named.or_else(login).filter(|url| !url.is_empty())?;
+        let Some(rest) = url.strip_prefix("file://") else { return Some(url) };
+        let (path, query) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+        let path = match (Path::new(path).strip_prefix("~"), variable("HOME")) {
+            (Ok(below), Some(home)) => Path::new(&home).join(below),
+            _ => origin.join(path),
+        };
+        Some(format!("file://{}{query}", tidy(&path).display()))
+    }
+
+    /// The same however the stack and its backend are spelt, and wherever the workspace lies. It holds no credentials.
+    pub(super) fn home(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
+        let stack = self.stack.as_deref()?;
+        let url = self.backend(environment, project, origin).unwrap_or_else(|| "https://api.pulumi.com".to_owned());
+        let (scheme, rest) = url.split_once("://").unwrap_or(("https", &url));
+        let rest = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
+        let place = match (scheme, Path::new(rest).strip_prefix(tidy(&environment.workspace))) {
+            ("file", Ok(inside)) => format!("./{}", inside.display()),
+            ("file", Err(_)) => rest.to_owned(),
+            _ => rest.rsplit('@').next().unwrap_or(rest).replace("app.pulumi.com", "api.pulumi.com"),
+        };
+        // Only a service has organizations.
+        let owner = stack.split_once('/').filter(|_| scheme.starts_with("http")).map(|(owner, _)| format!("{owner}/"));
+        Some(format!(
+            "the stack {}{} of {} at {scheme}://{place}",
+            owner.unwrap_or_default(),
+            bare(stack),
+            project.name
+        ))
+    }
+}
+
+fn tidy(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut path, component| {
+        if component != Component::ParentDir || !path.pop() {
+            path.push(component);
+        }
+        path
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn home(settings: serde_json::Value) -> Result<Option<String>, String> {
+        let file = b"\xef\xbb\xbfname: shop\r\nbackend: {url: 'file://../state'}\r\n";
+        let project = Project::find(|name| (name == "Pulumi.yml").then(|| file.to_vec()))?;
+        let environment = Environment { workspace: "/w".into(), ..Environment::default() };
+        let settings = Settings::read(Value::from(settings).as_map().unwrap())?;
+        Ok(settings.home(&environment, &project, Path::new("/w/library/../code/app")))
+    }
+
+    #[test]
+    fn a_stack_has_one_name_however_it_is_spelt() {
+        let expected = Ok(Some("the stack prod of shop at file://./code/state".to_owned()));
+        assert_eq!(home(json!({"stack": "prod"})), expected);
+        assert_eq!(home(json!({"stack": "organization/shop/prod", "backend": "file:///w/code/state/?a=b"})), expected);
+        let named = home(json!({"stack": "prod", "backend": "postgres://me:hunter2@db/states"}));
+        assert_eq!(named.unwrap().unwrap(), "the stack prod of shop at postgres://db/states");
+        assert_eq!(home(json!({"stack": null})), Ok(None));
+    }
+
+    #[test]
+    fn bad_settings_are_named() {
+        for (settings, cause) in [
+            (json!({"backend": "s3://b"}), "`backend` needs `stack`"),
+            (json!({"stack": "a b"}), "`stack` is \"a b\""),
+            (json!({"stack": "a", "backend": "state"}), "must be a URL"),
+            (json!({"config": [1]}), "`config` must be a map"),
+            (json!({"config": {"a:b:c": 1}}), "the key \"a:b:c\""),
+            (json!({"env": {"A": [1]}}), "`env.A` must be text"),
+        ] {
+            let error = home(settings).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn keys_that_look_alike_get_stacks_of_their_own() {
+        assert!(stack_name("shop", "web.Eu").starts_with("web-eu-"));
+        assert_ne!(stack_name("shop", "web.eu"), stack_name("shop", "web-eu"));
+        assert_ne!(stack_name("shop", "web"), stack_name("blog", "web"));
+    }
+}

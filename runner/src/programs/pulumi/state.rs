@@ -1,0 +1,220 @@
+//! A stack's state, and what Wirebay keeps of it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use wirebay_library::{Map, Value};
+
+use super::{items, text, values};
+use crate::{Part, programs::Kept};
+
+/// The `deployment` of a checkpoint or an export.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Deployment {
+    pub version: Option<u64>,
+    #[serde(default, rename = "deployment")]
+    pub body: Json,
+    /// Newer versions add to these.
+    #[serde(default, skip_serializing_if = "Json::is_null")]
+    features: Json,
+}
+
+/// An operation that began, and whose end the tool never saw.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub urn: String,
+    /// `creating`, `updating` or `deleting`.
+    pub kind: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Record {
+    /// The name that Wirebay gave the stack. A stack of the program's own has none, and its deployment is not kept.
+    pub stack: Option<String>,
+    pub deployment: Deployment,
+    /// Taken out of the deployment, so that the tool can go on. They are named until an apply succeeds.
+    pub unsettled: Vec<Pending>,
+}
+
+/// Each resource goes by its own name, with its type where two share one.
+#[derive(Default)]
+pub(super) struct Names(HashMap<String, usize>);
+
+/// `urn:pulumi:STACK::PROJECT::PARENT$TYPE::NAME` gives `PARENT$TYPE` and `NAME`.
+fn split(urn: &str) -> (&str, &str) {
+    let mut pieces = urn.splitn(4, "::").skip(2);
+    pieces.next().zip(pieces.next()).unwrap_or(("", urn))
+}
+
+pub(super) fn type_of(urn: &str) -> &str {
+    split(urn).0.rsplit('$').next().unwrap_or_default()
+}
+
+pub(super) fn is_root(urn: &str) -> bool {
+    split(urn).0 == "pulumi:pulumi:Stack"
+}
+
+pub(super) fn is_provider(urn: &str) -> bool {
+    type_of(urn).starts_with("pulumi:providers:")
+}
+
+/// Whether the program declared it.
+pub(super) fn is_listed(urn: &str) -> bool {
+    let name = split(urn).1;
+    let is_default = is_provider(urn) && (name == "default" || name.starts_with("default_"));
+    !(urn.is_empty() || is_root(urn) || is_default)
+}
+
+impl Names {
+    pub(super) fn of(&self, urn: &str) -> String {
+        let (types, name) = split(urn);
+        if self.0.get(name).is_some_and(|count| *count > 1) { format!("{name} ({types})") } else { name.to_owned() }
+    }
+
+    /// An object that has been replaced and is still to be deleted shares its URN with its successor.
+    pub(super) fn of_state(&self, state: &Json) -> String {
+        let name = self.of(text(&state["urn"]));
+        if state["delete"] == true { format!("{name} (replaced, {})", text(&state["id"])) } else { name }
+    }
+}
+
+impl Deployment {
+    pub(super) fn resources(&self) -> &[Json] {
+        items(&self.body["resources"])
+    }
+
+    pub(super) fn has_pending(&self) -> bool {
+        !items(&self.body["pending_operations"]).is_empty()
+    }
+
+    pub(super) fn pending(&self) -> impl Iterator<Item = (Pending, &Json)> {
+        items(&self.body["pending_operations"]).iter().map(|it| (Pending::of(it), &it["resource"]))
+    }
+
+    pub(super) fn retain_pending(&mut self, keep: impl Fn(&Pending) -> bool) {
+        if let Some(Json::Array(operations)) = self.body.get_mut("pending_operations") {
+            operations.retain(|it| keep(&Pending::of(it)));
+        }
+    }
+
+    pub(super) fn names<'a>(&'a self, more: impl IntoIterator<Item = &'a str>) -> Names {
+        let urns: BTreeSet<_> = self.resources().iter().map(|it| text(&it["urn"])).chain(more).collect();
+        let mut names = Names::default();
+        for urn in urns.into_iter().filter(|urn| is_listed(urn)) {
+            *names.0.entry(split(urn).1.to_owned()).or_default() += 1;
+        }
+        names
+    }
+
+    pub(super) fn outputs(&self) -> Map {
+        let root = self.resources().iter().find(|it| is_root(text(&it["urn"])));
+        root.map(|root| values::decode_map(&root["outputs"])).unwrap_or_default()
+    }
+}
+
+impl Pending {
+    fn of(operation: &Json) -> Pending {
+        Pending { urn: text(&operation["resource"]["urn"]).to_owned(), kind: text(&operation["type"]).to_owned() }
+    }
+
+    fn doubt(&self) -> Option<&'static str> {
+        match self.kind.as_str() {
+            "creating" => Some("its create was interrupted, so an object may exist that the stack does not know"),
+            "updating" => Some("its update was interrupted, so it may be partly changed"),
+            "deleting" => Some("its delete was interrupted, so it may be gone"),
+            _ => None,
+        }
+    }
+}
+
+impl Record {
+    pub(super) fn read(state: &Value) -> Result<Record, String> {
+        if state.is_null() {
+            return Ok(Record::default());
+        }
+        let record = state.as_str().and_then(|text| serde_json::from_str::<Record>(text).ok());
+        let mut record = record.ok_or("the stack's recorded state cannot be read; `wirebay state check` tells more")?;
+        record.take_pending();
+        Ok(record)
+    }
+
+    pub(super) fn take_pending(&mut self) {
+        self.unsettled = self.doubts();
+        self.deployment.retain_pending(|_| false);
+    }
+
+    fn doubts(&self) -> Vec<Pending> {
+        let pending = self.deployment.pending().map(|(it, _)| it).filter(|it| !self.unsettled.contains(it));
+        self.unsettled.iter().cloned().chain(pending).filter(|it| it.doubt().is_some() && is_listed(&it.urn)).collect()
+    }
+
+    pub(super) fn parts(&self) -> Vec<Part> {
+        let doubts = self.doubts();
+        let names = self.deployment.names(doubts.iter().map(|it| it.urn.as_str()));
+        let part = |state: &Json| {
+            let mut results = values::attributes(&state["outputs"]);
+            if let Some(id) = state["id"].as_str() {
+                results.entry("id".to_owned()).or_insert(id.into());
+            }
+            Part { name: names.of_state(state), part_type: text(&state["type"]).to_owned(), results, doubt: None }
+        };
+        let listed = self.deployment.resources().iter().filter(|it| is_listed(text(&it["urn"])));
+        let mut parts: Vec<_> = listed.map(part).collect();
+        for pending in &doubts {
+            let (name, doubt) = (names.of(&pending.urn), pending.doubt().map(str::to_owned));
+            match parts.iter_mut().find(|part| part.name == name) {
+                Some(part) if part.doubt.is_none() || pending.kind == "creating" => part.doubt = doubt,
+                None if pending.kind == "creating" => {
+                    parts.push(Part { name, part_type: type_of(&pending.urn).to_owned(), doubt, ..Part::default() });
+                }
+                _ => {}
+            }
+        }
+        parts
+    }
+
+    pub(super) fn kept(&self) -> Kept {
+        // As text, since a deployment may nest deeper than a value can.
+        let state = match self.stack {
+            Some(_) => json!(self),
+            None => json!(Record { unsettled: self.unsettled.clone(), ..Record::default() }),
+        };
+        Kept { state: state.to_string().into(), parts: self.parts() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn urn(rest: &str) -> String {
+        format!("urn:pulumi:dev::shop::{rest}")
+    }
+
+    fn record(stack: Option<&str>, body: Json) -> Record {
+        let deployment = Deployment { body, ..Deployment::default() };
+        Record { stack: stack.map(str::to_owned), deployment, unsettled: Vec::new() }
+    }
+
+    #[test]
+    fn parts_have_unique_names_and_leave_out_what_the_program_did_not_declare() {
+        let urns =
+            ["pulumi:pulumi:Stack::s", "pulumi:providers:a::default_1_0", "a:b:C::x", "a:b:D$a:b:C::x", "a:b:C::y::z"];
+        let mut resources = urns.map(|it| json!({"urn": urn(it)})).to_vec();
+        resources.push(json!({"urn": urn("a:b:C::y::z"), "id": "old", "delete": true}));
+        let names: Vec<_> =
+            record(None, json!({"resources": resources})).parts().into_iter().map(|it| it.name).collect();
+        assert_eq!(names, ["x (a:b:C)", "x (a:b:D$a:b:C)", "y::z", "y::z (replaced, old)"]);
+    }
+
+    #[test]
+    fn a_pending_create_leaves_the_deployment_and_stays_a_doubt() {
+        let body = json!({"pending_operations": [{"type": "creating", "resource": {"urn": urn("a:b:C::x")}}]});
+        let kept = record(Some("dev"), body).kept();
+        assert!(kept.parts[0].doubt.as_ref().unwrap().contains("may exist"));
+        let next = Record::read(&kept.state).unwrap();
+        assert!(!next.deployment.has_pending());
+        assert_eq!(Record::read(&next.kept().state).unwrap().parts(), kept.parts);
+    }
+}
