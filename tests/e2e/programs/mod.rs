@@ -1,1 +1,3 @@
 //! Pulumi programs and OpenTofu modules as units, on the real tools.
+
+mod pulumi;

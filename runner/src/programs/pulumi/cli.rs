@@ -122,7 +122,9 @@ impl<'a> Cli<'a> {
         let writers = fs::read_to_string(self.writers_file()).unwrap_or_default();
         let mut called = self.call(args, input, manner, on_line).await?;
         let holders = lock_holders(&called.stderr);
-        if !holders.is_empty() && holders.iter().all(|holder| writers.lines().any(|it| holder.contains(it))) {
+        if !holders.is_empty()
+            && holders.iter().all(|holder| writers.lines().any(|it| it.ends_with(')') && holder.contains(it)))
+        {
             let cleared = self.call(&["cancel", "--yes"], b"", READ, &mut |_| ()).await?;
             if !cleared.status.success() {
                 return Err(self.failure("cancel", &cleared, &[], &[]));

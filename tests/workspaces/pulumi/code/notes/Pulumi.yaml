@@ -1,0 +1,2 @@
+name: notes
+runtime: python
