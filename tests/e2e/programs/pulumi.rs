@@ -253,7 +253,7 @@ fn what_is_missing_is_named_with_what_to_install() {
     let bare = notes.0.path("bare");
     assert!(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(&bare).status().unwrap().success());
     let notes = Notes(notes.0.with_env("PULUMI_PYTHON_CMD", bare.join("bin/python").to_str().unwrap()));
-    assert_has(&notes.foreseen_failure(), &["the Pulumi SDK is not installed"]);
+    assert_has(&notes.foreseen_failure(), &["install `pip` and the Pulumi SDK"]);
     notes.0.write("code/notes/Pulumi.yaml", "name: notes\nruntime: cobol\n");
     assert_has(&notes.foreseen_failure(), &["install `pulumi-language-cobol`"]);
     let notes = Notes(notes.0.with_env("WIREBAY_PULUMI_BIN", "no-such-pulumi"));

@@ -243,6 +243,11 @@ fn advice(output: &str, stack: &str) -> Option<String> {
                  folder, or for Python name an interpreter that has the `pulumi` package in PULUMI_PYTHON_CMD",
             ),
             (
+                r"failed to discover plugin requirements: calling `[^`]*list -v",
+                "the program's Python cannot list its packages; install `pip` and the Pulumi SDK (`pulumi`) in it, or \
+                 name another interpreter in PULUMI_PYTHON_CMD",
+            ),
+            (
                 r"(?:No module named|Cannot find module) '([^'./][^']*)'",
                 "the program imports `$1`, which is not there; install its packages with `pulumi install` in its \
                  folder, or add a file from outside that folder with `include`",
@@ -282,10 +287,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_missing_plugin_is_named_with_its_version() {
+    fn a_missing_plugin_or_sdk_is_named_with_its_remedy() {
         let output =
             "no resource plugin 'pulumi-resource-aws' found in the workspace at version v6.1.0 or on your $PATH";
         assert!(advice(output, "dev").unwrap().ends_with("`pulumi plugin install resource aws v6.1.0`"));
+        let output = "ModuleNotFoundError: No module named 'pulumi'";
+        assert!(advice(output, "dev").unwrap().starts_with("the Pulumi SDK is not installed"));
         assert_eq!(advice("the disk is full", "dev"), None);
     }
 
