@@ -257,6 +257,11 @@ fn advice(output: &str, stack: &str) -> Option<String> {
                 "the stack's secrets need its passphrase; set PULUMI_CONFIG_PASSPHRASE in `env` or in the environment",
             ),
             (
+                r#"unknown stack "([^"]*)""#,
+                "the program refers to the stack $1, which is not in its backend; a stack in Wirebay's state sees no \
+                 other, so wire that value into `config`, or give the program its own `stack`",
+            ),
+            (
                 r"no stack named '([^']*)' found",
                 "the backend has no stack $1; make it with `pulumi stack init $1`, or leave out `stack` to keep it in \
                  Wirebay's state",
@@ -287,12 +292,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_missing_plugin_or_sdk_is_named_with_its_remedy() {
+    fn a_missing_plugin_sdk_or_stack_is_named_with_its_remedy() {
         let output =
             "no resource plugin 'pulumi-resource-aws' found in the workspace at version v6.1.0 or on your $PATH";
         assert!(advice(output, "dev").unwrap().ends_with("`pulumi plugin install resource aws v6.1.0`"));
         let output = "ModuleNotFoundError: No module named 'pulumi'";
         assert!(advice(output, "dev").unwrap().starts_with("the Pulumi SDK is not installed"));
+        let output = r#"Preview failed: unknown stack "organization/x/y""#;
+        assert!(advice(output, "dev").unwrap().contains("the stack organization/x/y, which"));
         assert_eq!(advice("the disk is full", "dev"), None);
     }
 
