@@ -161,6 +161,7 @@ impl<'a> Program<'a> {
             project: &run.realm.project,
             key: run.key,
             settings: &self.spec.settings,
+            sources,
             dir: &folder.dir,
             origin: &programs::origin(environment, sources),
             scratch: &folder.scratch,

@@ -53,6 +53,7 @@ pub(crate) struct Site<'a> {
     pub key: &'a str,
     /// The body's keys, worked out. They hold no unknown.
     pub settings: &'a Map,
+    pub sources: &'a Sources,
     /// The program's folder in the instance's working copy.
     pub dir: &'a Path,
     /// The folder that it was copied from, which may be gone. Nothing is written there but a state of the program's own.

@@ -1,18 +1,151 @@
-use async_trait::async_trait;
-use wirebay_library::{Map, Sources};
+//! OpenTofu modules, run by `tofu` or by `terraform`.
 
-use super::{Kept, Session, Site, Tool};
+mod apply;
+mod book;
+mod cli;
+mod documents;
+mod events;
+mod home;
+mod init;
+mod lock;
+mod memory;
+mod mirror;
+mod module;
+mod plan;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    fs, io,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use wirebay_library::{Map, Sources, nearest};
+
+use self::{
+    book::Book,
+    cli::Cli,
+    documents::Tainted,
+    home::Home,
+    memory::Memory,
+    module::Module,
+    plan::{REFRESH_ONLY, Saved},
+    settings::{Keeping, Settings},
+};
+use super::{Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool, endpoint::Endpoint, origin};
 use crate::{Environment, ProviderError};
+
+/// Override files count in the order of their names.
+const OVERRIDE: &str = "zzz_wirebay_override.tf.json";
+const IMPORTS: &str = "zzz_wirebay_imports.tf";
 
 pub(super) struct Tofu;
 
+/// One instance of a module, for the length of a session.
+struct Deployment<'a> {
+    cli: Cli<'a>,
+    settings: Settings,
+    module: Module,
+    home: Home,
+    tainted: Tainted,
+    book: book::Shared,
+    /// Whether `init` has run in this session.
+    initialized: AtomicBool,
+    saved: Option<Saved>,
+    /// `errored.tfstate`
+    errored: Memory,
+    /// Where `init` writes down the settings of the module's own backend.
+    _backend: Option<Memory>,
+    _endpoint: Option<Endpoint>,
+}
+
 #[async_trait]
 impl Tool for Tofu {
-    fn home(&self, _: &Environment, _: &Sources, _: &Map) -> Result<Option<String>, String> {
-        Ok(None)
+    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
+        let (settings, module) = (Settings::read(settings)?, Module::read(sources)?);
+        if let Some(declared) = &module.variables
+            && let Some(name) = settings.vars.keys().find(|name| !declared.contains(*name))
+        {
+            let hint = nearest(name, declared.iter().map(String::as_str));
+            return Err(format!("`vars.{name}` is not a variable of the module{hint}"));
+        }
+        let origin = origin(environment, sources);
+        if settings.keeping == Keeping::Unsaid
+            && let Some(sign) = home::sign_of_own_state(&module, &origin)
+        {
+            return Err(format!(
+                "{sign}, so it may be deployed already; say `state: own` to go on with that state, or `state: wirebay` \
+                 to create everything anew in Wirebay's"
+            ));
+        }
+        Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, &environment.workspace))
     }
 
-    async fn open<'a>(&self, _: &'a Site<'a>, _: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
-        Err(ProviderError::Failed("this version cannot run a `tofu` program".to_owned()))
+    async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
+        let settings = Settings::read(site.settings).map_err(ProviderError::Failed)?;
+        let module = Module::read(site.sources).map_err(ProviderError::Failed)?;
+        let home = Home::of(&settings, &module, site.origin).map_err(ProviderError::Failed)?;
+        let book = Arc::new(Mutex::new(Book::open(site, kept).map_err(ProviderError::Failed)?));
+        let mut cli = Cli::find(site, &settings).await?;
+        let backend = arrange(&cli, &home).map_err(unprepared)?;
+        let endpoint = match home {
+            Home::Wirebay => Some(book::serve(&book, &mut cli).await.map_err(unprepared)?),
+            _ => None,
+        };
+        let mut deployment = Deployment {
+            tainted: module.tainted(&settings.vars),
+            errored: Memory::at(site.dir.join("errored.tfstate"), "").map_err(unprepared)?,
+            initialized: AtomicBool::new(false),
+            saved: None,
+            _backend: backend,
+            _endpoint: endpoint,
+            cli,
+            settings,
+            module,
+            home,
+            book,
+        };
+        deployment.initialized = deployment.init_if_needed().await?.into();
+        deployment.check_workspace().await?;
+        Ok(Box::new(deployment))
     }
+}
+
+/// Points the working copy at its state, and clears away what a killed session left.
+fn arrange(cli: &Cli, home: &Home) -> io::Result<Option<Memory>> {
+    let (dir, record) = (cli.site.dir, cli.data_dir().join("terraform.tfstate"));
+    fs::create_dir_all(cli.data_dir())?;
+    // The tool would offer to move a copied state into the backend.
+    for name in [OVERRIDE, IMPORTS, "terraform.tfstate"] {
+        fs::remove_file(dir.join(name)).ok();
+    }
+    match home.overriding() {
+        Some(text) => fs::write(dir.join(OVERRIDE), text).map(|()| None),
+        None => Memory::at(record, "").map(Some),
+    }
+}
+
+#[async_trait]
+impl Session for Deployment<'_> {
+    async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError> {
+        self.make_plan(goal, ground).await
+    }
+
+    async fn apply(&mut self) -> Result<Map, ProviderError> {
+        let saved = self.saved.take().ok_or_else(|| ProviderError::Failed("there is no plan to apply".to_owned()))?;
+        self.carry_out(&saved).await
+    }
+
+    async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
+        self.push_unsaved().await?;
+        let saved = self.save(&[REFRESH_ONLY]).await?;
+        Ok(Refreshed { drifted: saved.plan.drifted(), outputs: self.carry_out(&saved).await? })
+    }
+}
+
+fn unprepared(cause: io::Error) -> ProviderError {
+    ProviderError::Failed(format!("cannot prepare the tool's files: {cause}"))
 }

@@ -1,0 +1,161 @@
+//! Where an instance's state lies.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+use serde_json::{Value as Json, json};
+
+use super::{
+    module::Module,
+    settings::{DEFAULT_WORKSPACE, Keeping, Settings},
+};
+
+const STATE_FILE: &str = "terraform.tfstate";
+const WORKSPACES: &str = "terraform.tfstate.d";
+
+/// The backends' settings that tell one state from another. Credentials are not among them: they change.
+const PLACING: [&str; 19] = [
+    "address",
+    "bucket",
+    "config_context",
+    "conn_str",
+    "container_name",
+    "endpoint",
+    "endpoints",
+    "hostname",
+    "key",
+    "namespace",
+    "organization",
+    "path",
+    "prefix",
+    "schema_name",
+    "secret_suffix",
+    "storage_account_name",
+    "table_name",
+    "workspace_key_prefix",
+    "workspaces",
+];
+
+/// The variables that stand in for such a setting: the backend, the setting, the variable.
+const STAND_INS: [(&str, &str, &str); 7] = [
+    ("http", "address", "TF_HTTP_ADDRESS"),
+    ("pg", "conn_str", "PG_CONN_STR"),
+    ("pg", "schema_name", "PG_SCHEMA_NAME"),
+    ("pg", "table_name", "PG_TABLE_NAME"),
+    ("kubernetes", "namespace", "KUBE_NAMESPACE"),
+    ("cloud", "hostname", "TF_CLOUD_HOSTNAME"),
+    ("cloud", "organization", "TF_CLOUD_ORGANIZATION"),
+];
+
+static CREDENTIALS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(://)[^/@\s]*@|(?:password|token)=[^\s&]*").expect("it is a pattern"));
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Home {
+    Wirebay,
+    /// The `local` backend, with its paths led back from the working copy to the module's own folder.
+    Files {
+        state: PathBuf,
+        workspaces: PathBuf,
+    },
+    /// Any other backend that the module declares, by its type.
+    Backend(String),
+}
+
+impl Home {
+    pub(super) fn of(settings: &Settings, module: &Module, origin: &Path) -> Result<Home, String> {
+        let declared = match &module.backend {
+            _ if settings.keeping != Keeping::Own => return Ok(Home::Wirebay),
+            Some((kind, _)) if kind != "local" => return Ok(Home::Backend(kind.clone())),
+            declared => declared.as_ref().map(|(_, declared)| declared),
+        };
+        if let Some(name) = settings.backend.keys().find(|name| !["path", "workspace_dir"].contains(&name.as_str())) {
+            return Err(format!(
+                "`backend.{name}` means nothing to a local state; does the module declare its backend?"
+            ));
+        }
+        let path = |name: &str, usual: &str| {
+            let written = declared.and_then(|it| it.get(name)?.as_str());
+            match settings.backend.get(name).and_then(|it| it.as_str()) {
+                Some(given) => Ok(tidy(&origin.join(given))),
+                None if written.is_some_and(|it| it.contains("${")) => {
+                    Err(format!("the local backend's `{name}` is an expression; give its value as `backend.{name}`"))
+                }
+                None => Ok(tidy(&origin.join(written.unwrap_or(usual)))),
+            }
+        };
+        Ok(Home::Files { state: path("path", STATE_FILE)?, workspaces: path("workspace_dir", WORKSPACES)? })
+    }
+
+    /// It stays the same when credentials change, and when Wirebay's workspace, `root`, is moved.
+    pub(super) fn name(&self, settings: &Settings, module: &Module, root: &Path) -> Option<String> {
+        let workspace = &settings.workspace;
+        let kind = match self {
+            Home::Wirebay => return None,
+            Home::Backend(kind) => kind,
+            Home::Files { state, workspaces } => {
+                let usual = workspace == DEFAULT_WORKSPACE;
+                let file = if usual { state.clone() } else { workspaces.join(workspace).join(STATE_FILE) };
+                return Some(format!("the file {}", file.strip_prefix(tidy(root)).unwrap_or(&file).display()));
+            }
+        };
+        let mut place = Vec::new();
+        for name in PLACING {
+            let stand_in = STAND_INS.iter().find(|it| (it.0, it.1) == (kind, name));
+            let value = (settings.backend.get(name).map(|it| it.revealed().shown()))
+                .or_else(|| module.backend.as_ref()?.1.get(name).cloned())
+                .or_else(|| Some(settings.env.get(stand_in?.2)?.revealed().shown()));
+            let Some(value) = value else { continue };
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            place.push(format!("{name} {}", CREDENTIALS.replace_all(&text, "$1")));
+            for variable in module.variables_behind(&text) {
+                place.extend(settings.vars.get(&variable).map(|it| format!("var.{variable} {}", it.revealed())));
+            }
+        }
+        let place = if place.is_empty() { String::new() } else { format!(" at {}", place.join(", ")) };
+        Some(format!("the workspace {workspace} of the {kind} backend{place}"))
+    }
+
+    /// An override file that takes the place of the module's `backend` block.
+    pub(super) fn overriding(&self) -> Option<String> {
+        let backend = match self {
+            Home::Wirebay => json!({"http": {}}),
+            Home::Files { state, workspaces } => {
+                json!({"local": {"path": state.to_string_lossy(), "workspace_dir": workspaces.to_string_lossy()}})
+            }
+            Home::Backend(_) => return None,
+        };
+        Some(json!({"terraform": {"backend": backend}}).to_string())
+    }
+}
+
+/// Why the module may be deployed already, in a state that is not Wirebay's.
+pub(super) fn sign_of_own_state(module: &Module, origin: &Path) -> Option<String> {
+    if let Some((kind, _)) = &module.backend {
+        return Some(format!("the module declares a backend ({kind})"));
+    }
+    let workspaces = fs::read_dir(origin.join(WORKSPACES)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let in_use = |file: &PathBuf| {
+        let content = fs::read(file).unwrap_or_default();
+        let state = serde_json::from_slice::<Json>(&content).unwrap_or_default();
+        !content.trim_ascii().is_empty() && state["resources"] != json!([])
+    };
+    let file = [origin.to_owned()].into_iter().chain(workspaces).map(|folder| folder.join(STATE_FILE)).find(in_use)?;
+    Some(format!("the module's folder holds a state ({})", file.strip_prefix(origin).unwrap_or(&file).display()))
+}
+
+/// With no `.` or `..`, so that one file has one name.
+pub(super) fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            part => tidy.push(part),
+        }
+    }
+    tidy
+}

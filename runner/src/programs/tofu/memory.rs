@@ -1,0 +1,57 @@
+//! Files that a tool can open by a path, and that never reach a disk.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::{fd::AsRawFd, unix::fs::symlink},
+    path::PathBuf,
+};
+
+pub(super) struct Memory {
+    file: File,
+    link: Option<PathBuf>,
+}
+
+impl Memory {
+    pub(super) fn new(content: &str) -> io::Result<Memory> {
+        let mut file = create()?;
+        file.write_all(content.as_bytes())?;
+        Ok(Memory { file, link: None })
+    }
+
+    /// For a file whose name the tool chooses. The link goes when this is dropped.
+    pub(super) fn at(link: PathBuf, content: &str) -> io::Result<Memory> {
+        let mut memory = Memory::new(content)?;
+        fs::remove_file(&link).ok();
+        symlink(memory.path(), &link)?;
+        memory.link = Some(link);
+        Ok(memory)
+    }
+
+    /// Only this user's processes can open it.
+    pub(super) fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
+    }
+
+    /// Leaves it empty.
+    pub(super) fn take(&self) -> io::Result<String> {
+        let content = fs::read_to_string(self.path())?;
+        self.file.set_len(0).map(|()| content)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.link.take().map(fs::remove_file);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn create() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("wirebay", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn create() -> io::Result<File> {
+    Err(io::Error::other("only on Linux can the tool be handed secrets without a file"))
+}

@@ -1,0 +1,147 @@
+//! What the root module's files say, as far as it is needed before the tool runs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+use serde_json::Value as Json;
+use wirebay_library::{Map, Sources};
+
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([A-Za-z_][\w-]*\.[\w-]+)(?:\[[^\]]*\])?(\.[\w-]+)?").expect("it is a pattern"));
+static BACKEND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m)^\s*(backend\s+"?\w+"?|cloud)\s*\{"#).expect("it is a pattern"));
+
+#[derive(Debug, Default)]
+pub(super) struct Module {
+    /// Its type, and its settings with each expression as `${…}`. A `cloud` block has the type `cloud`.
+    pub backend: Option<(String, serde_json::Map<String, Json>)>,
+    /// `None` if a file could not be parsed. The tool has the last word on such a file.
+    pub variables: Option<BTreeSet<String>>,
+    /// A saved plan holds no ephemeral variable, and an encrypted one needs its key's variables to be opened.
+    pub applies_with_vars: bool,
+    /// The names that each `local.NAME`, `output.NAME` and `TYPE.NAME.ATTRIBUTE` is worked out from.
+    reads: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Module {
+    pub(super) fn read(sources: &Sources) -> Result<Module, String> {
+        let files = sources.files().ok_or("the module's recorded files cannot be opened")?;
+        let prefix = if sources.dir.is_empty() { String::new() } else { format!("{}/", sources.dir) };
+        let mut own = BTreeMap::new();
+        for file in &files {
+            let Some(name) = file.path.strip_prefix(&prefix).filter(|it| !it.contains('/') && !it.starts_with('.'))
+            else {
+                continue;
+            };
+            let json = name.strip_suffix(".json");
+            if let Some((stem, kind @ ("tf" | "tofu"))) = json.unwrap_or(name).rsplit_once('.') {
+                // Overrides count last, and `x.tofu` hides `x.tf`.
+                let place = (stem == "override" || stem.ends_with("_override"), stem, json.is_some());
+                if kind == "tofu" || !own.contains_key(&place) {
+                    own.insert(place, (name, &file.content));
+                }
+            }
+        }
+        let mut module = Module { variables: Some(BTreeSet::new()), ..Module::default() };
+        for ((_, _, json), (name, content)) in own {
+            let text = String::from_utf8_lossy(content).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            let parsed = match json {
+                true => serde_json::from_str(&text).map_err(|cause| cause.to_string()),
+                false => hcl::from_str(&text).map_err(|cause| cause.to_string()),
+            };
+            match parsed {
+                Ok(body) => module.take(&body),
+                Err(cause) if BACKEND.is_match(&text) => return Err(format!("cannot read {name}: {cause}")),
+                Err(_) => module.variables = None,
+            }
+        }
+        Ok(module)
+    }
+
+    fn take(&mut self, body: &Json) {
+        for (kind, block) in members(body) {
+            for (name, inner) in members(block) {
+                match (kind, name) {
+                    ("terraform", "cloud") => self.backend = Some((name.to_owned(), settings(inner))),
+                    ("terraform", "encryption") => self.applies_with_vars |= inner.to_string().contains("var."),
+                    ("terraform", "backend") => {
+                        self.backend = members(inner).pop().map(|(kind, it)| (kind.to_owned(), settings(it)));
+                    }
+                    ("variable", _) => {
+                        self.variables.iter_mut().for_each(|names| _ = names.insert(name.to_owned()));
+                        self.applies_with_vars |= settings(inner).get("ephemeral") == Some(&Json::Bool(true));
+                    }
+                    ("locals", _) => self.note(format!("local.{name}"), inner),
+                    ("output", _) => {
+                        settings(inner).get("value").into_iter().for_each(|it| self.note(format!("output.{name}"), it));
+                    }
+                    ("resource", _) => {
+                        for (label, block) in members(inner) {
+                            for (attribute, value) in members(block) {
+                                self.note(format!("{name}.{label}.{attribute}"), value);
+                            }
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, name: String, expression: &Json) {
+        self.reads.insert(name, references(&expression.to_string()));
+    }
+
+    /// The variables that `text` is worked out from.
+    pub(super) fn variables_behind(&self, text: &str) -> BTreeSet<String> {
+        let (mut waiting, mut seen) = (Vec::from_iter(references(text)), BTreeSet::new());
+        while let Some(name) = waiting.pop() {
+            if seen.insert(name.clone()) {
+                waiting.extend(self.reads.get(&name).into_iter().flatten().cloned());
+            }
+        }
+        seen.iter().filter_map(|name| Some(name.strip_prefix("var.")?.to_owned())).collect()
+    }
+
+    /// All that is worked out from a secret var. The tool knows this only of variables that are declared sensitive.
+    pub(super) fn tainted(&self, vars: &Map) -> BTreeSet<String> {
+        let mut tainted = BTreeSet::new();
+        for (name, value) in vars {
+            let fields = value.as_map().into_iter().flatten().filter(|(_, field)| field.is_secret());
+            tainted.extend(fields.map(|(field, _)| format!("var.{name}.{field}")));
+            tainted.extend(value.is_secret().then(|| format!("var.{name}")));
+        }
+        loop {
+            let touched = self.reads.iter().filter(|(name, it)| !tainted.contains(*name) && !it.is_disjoint(&tainted));
+            let more: Vec<_> = touched.map(|(name, _)| name.clone()).collect();
+            if more.is_empty() {
+                return tainted;
+            }
+            tainted.extend(more);
+        }
+    }
+}
+
+/// In HCL's JSON form, a block that is written several times is a list.
+fn members(json: &Json) -> Vec<(&str, &Json)> {
+    match json {
+        Json::Object(map) => map.iter().map(|(name, value)| (name.as_str(), value)).collect(),
+        Json::Array(blocks) => blocks.iter().flat_map(members).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn settings(block: &Json) -> serde_json::Map<String, Json> {
+    members(block).into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect()
+}
+
+/// Each as its first two parts, and as its first three.
+fn references(text: &str) -> BTreeSet<String> {
+    let forms = |found: regex::Captures| {
+        [found[1].to_owned(), format!("{}{}", &found[1], found.get(2).map_or("", |it| it.as_str()))]
+    };
+    REFERENCE.captures_iter(text).flat_map(forms).collect()
+}
