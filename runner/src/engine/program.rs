@@ -165,7 +165,6 @@ impl<'a> Program<'a> {
             dir: &folder.dir,
             origin: &programs::origin(environment, sources),
             scratch: &folder.scratch,
-            in_doubt: self.before.as_ref().is_some_and(ResourceRecord::is_in_doubt),
             log: &run.log,
             cancel: run.cancel,
             progress: &|progress| match progress {

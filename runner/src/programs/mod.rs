@@ -60,8 +60,6 @@ pub(crate) struct Site<'a> {
     pub origin: &'a Path,
     /// For the tool's own files. It is private, and usually outlasts the session. No secret may lie there in clear.
     pub scratch: &'a Path,
-    /// The last write did not finish, so a lock of ours may be left.
-    pub in_doubt: bool,
     pub log: &'a Log,
     pub cancel: &'a Cancel,
     pub progress: &'a (dyn Fn(Progress) + Send + Sync),

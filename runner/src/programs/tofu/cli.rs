@@ -88,6 +88,14 @@ impl<'a> Cli<'a> {
         self.env.push((name.into(), value.as_ref().to_owned()));
     }
 
+    /// As the tool gets it, unless it is empty.
+    pub(super) fn variable(&self, name: &str) -> Option<&OsStr> {
+        let own = self.env.iter().rfind(|(it, _)| it == name).map(|(_, value)| value);
+        own.or_else(|| self.site.environment.variables.get(OsStr::new(name)))
+            .map(|it| &**it)
+            .filter(|it| !it.is_empty())
+    }
+
     pub(super) fn data_dir(&self) -> PathBuf {
         self.site.scratch.join("data")
     }

@@ -1,7 +1,7 @@
 //! `init`: the backend, the child modules and the providers.
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs::{self, File, TryLockError},
     io,
     os::unix::fs::symlink,
@@ -20,7 +20,7 @@ use super::{
     memory::Memory,
     mirror::{Mirror, shared},
     settings::{DEFAULT_WORKSPACE, assignments},
-    unprepared,
+    unprepared, user_config,
 };
 use crate::{Progress, ProviderError, programs::call::OnCancel};
 
@@ -73,7 +73,7 @@ impl Deployment<'_> {
         Err(ProviderError::Failed(format!("{}`{} init` failed: {text}", advice.collect::<String>(), self.cli.name())))
     }
 
-    /// Tries the plugin folders alone first, which asks no registry. The user's CLI configuration is left as it is.
+    /// Tries the plugin folders alone first, which asks no registry.
     async fn install(&self) -> Result<Result<(), String>, ProviderError> {
         let environment = self.cli.site.environment;
         let mirror = Mirror::list(environment);
@@ -84,14 +84,21 @@ impl Deployment<'_> {
         };
         fs::remove_file(self.cli.data_dir().join("plugin_path")).ok();
 
-        // The tools take this folder for a mirror, and ask no registry about the providers that are in it.
+        let (mut env, mut config) = (Vec::new(), None);
+        // Where the configuration names no method, this folder is a mirror, and no registry is asked about what it has.
         let (implied, mirror) = (self.cli.site.dir.join("terraform.d/plugins"), mirror.without(&missing));
         if implied.is_symlink() {
             fs::remove_file(&implied).map_err(unprepared)?;
         }
-        if !mirror.is_empty() && !implied.exists() {
-            fs::create_dir_all(self.cli.site.dir.join("terraform.d")).map_err(unprepared)?;
-            mirror.place(environment).and_then(|place| symlink(place, &implied)).map_err(unprepared)?;
+        if !mirror.is_empty() {
+            let place = mirror.place(environment).map_err(unprepared)?;
+            if let Some(text) = user_config::with_mirror(&self.cli, &place) {
+                let file = config.insert(Memory::new(&text).map_err(unprepared)?);
+                env.push(("TF_CLI_CONFIG_FILE".into(), file.path().into()));
+            } else if !implied.exists() {
+                fs::create_dir_all(self.cli.site.dir.join("terraform.d")).map_err(unprepared)?;
+                symlink(place, &implied).map_err(unprepared)?;
+            }
         }
 
         // Downloads are shared through a cache, which is safe to fill only one at a time.
@@ -100,9 +107,8 @@ impl Deployment<'_> {
             () = self.cli.site.cancel.requested() => return Err(ProviderError::Cancelled),
             turn = take_turn(&shared) => turn.map_err(unprepared)?,
         };
-        let mut env = Vec::new();
         let name = "TF_PLUGIN_CACHE_DIR";
-        if !environment.variables.contains_key(OsStr::new(name)) && !self.settings.env.contains_key(name) {
+        if self.cli.variable(name).is_none() {
             fs::create_dir_all(shared.join("cache")).map_err(unprepared)?;
             env.push((name.into(), shared.join("cache").into()));
             // Or else a module with no lock file downloads again, over a provider that another instance is running.
@@ -160,7 +166,7 @@ impl Deployment<'_> {
 }
 
 /// The providers, as `NAMESPACE/NAME`, that `init` found no version of.
-pub(super) fn unavailable(complaint: &str) -> Vec<String> {
+fn unavailable(complaint: &str) -> Vec<String> {
     UNAVAILABLE.captures_iter(complaint).map(|found| found[1].to_owned()).collect()
 }
 

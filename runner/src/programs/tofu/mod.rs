@@ -15,6 +15,7 @@ mod plan;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod user_config;
 
 use std::{
     fs, io,
