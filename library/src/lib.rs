@@ -17,6 +17,7 @@ mod schema;
 #[cfg(test)]
 mod testing;
 mod value;
+mod wrap;
 mod yaml;
 
 pub use blueprint::{Blueprint, Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
@@ -34,4 +35,5 @@ pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
 pub use program::{Listing, ProgramDef, SourceFile, Sources, Tool};
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
+pub use wrap::{Wrap, Wrapped};
 pub use yaml::{Encoding, decode};

@@ -8,6 +8,7 @@ use wirebay_library::Key;
 use super::{
     identity::{IdentityCommand, RecipientsCommand},
     state::StateCommand,
+    wrap::WrapArgs,
 };
 use crate::wire::{OperationOptions, OperationType};
 
@@ -37,6 +38,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7310")]
         listen: String,
     },
+    /// Write the module for a Pulumi program or an OpenTofu module
+    Wrap(WrapArgs),
     #[command(flatten)]
     Client(ClientCommand),
     /// Print the API's OpenAPI document

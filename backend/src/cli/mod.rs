@@ -19,6 +19,7 @@ mod serve;
 mod signals;
 mod state;
 mod watch;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -91,6 +92,7 @@ async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
     signals::outlive_size_limit();
     match cli.command {
         Command::Init => init::init(&cli.workspace, out),
+        Command::Wrap(args) => wrap::wrap(&Settings::load(&cli.workspace)?, &args, out),
         Command::Openapi => {
             out.data(crate::api::document());
             Ok(Exit::Done)

@@ -1,6 +1,10 @@
 //! Reads one module by itself. What hangs on other modules is checked when they are linked.
 
-use std::{io::ErrorKind, path::Path, sync::Arc};
+use std::{
+    io::{self, ErrorKind},
+    path::Path,
+    sync::Arc,
+};
 
 use super::{
     Component, ComponentKind, Entity,
@@ -71,8 +75,13 @@ impl<T> Draft<T> {
 
 impl Module {
     pub(super) fn read(shelf: &mut Shelf, path: &Path, file: String) -> Module {
+        let content = shelf.read(path);
+        Module::of(shelf, path, file, content)
+    }
+
+    pub(super) fn of(shelf: &mut Shelf, path: &Path, file: String, content: io::Result<Vec<u8>>) -> Module {
         let mut module = Module { file, ..Module::default() };
-        match shelf.read(path).map(|bytes| (yaml::parse(&module.file, &bytes), bytes)) {
+        match content.map(|bytes| (yaml::parse(&module.file, &bytes), bytes)) {
             Ok((Ok(root), _)) => module.read_root(shelf, path, &root),
             Ok((Err(problem), bytes)) => {
                 module.problems.push(*problem);

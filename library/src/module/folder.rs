@@ -32,8 +32,8 @@ pub(super) struct Shelf {
     pub(super) revision: Hasher,
     /// With no link in its path.
     pub(super) workspace: PathBuf,
-    /// Each program's folder as its module spells it, and with no link in its path.
-    pub(super) programs: Vec<(PathBuf, PathBuf)>,
+    /// Each program's folder, with no link in its path.
+    pub(super) programs: Vec<PathBuf>,
     pub(super) listings: Vec<Listing>,
 }
 
@@ -50,7 +50,7 @@ impl Shelf {
     /// Whether a file lies in a program's folder. A program that holds a library folder has no claim on what is in it.
     pub(super) fn is_of_a_program(&self, path: &Path, folders: &[PathBuf]) -> bool {
         let holds_library = |dir: &Path| folders.iter().any(|folder| real_path(folder).starts_with(dir));
-        self.programs.iter().any(|(_, dir)| real_path(path).starts_with(dir) && !holds_library(dir))
+        self.programs.iter().any(|dir| real_path(path).starts_with(dir) && !holds_library(dir))
     }
 
     /// The module files below `folders`, each once however many links lead to it, and what could not be listed.

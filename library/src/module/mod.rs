@@ -30,7 +30,9 @@ use serde::Serialize;
 pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
-use crate::{Digest, Instance, Listing, Problem, ProblemKind, Severity, blueprint::field, nearest, yaml::Spot};
+use crate::{
+    Digest, Instance, Listing, Problem, ProblemKind, Severity, blueprint::field, nearest, program::settled, yaml::Spot,
+};
 
 /// The standard modules, and a digest of their files.
 static STANDARD: LazyLock<(Vec<Module>, Digest)> = LazyLock::new(|| {
@@ -106,6 +108,18 @@ impl Library {
             listings: shelf.listings,
             ..library
         }
+    }
+
+    /// The problems that a module with no resources would have, if `path` held `text`. All paths are absolute.
+    pub fn check_module(workspace: &Path, folders: &[PathBuf], path: &Path, text: &str) -> Vec<Problem> {
+        let mut shelf = Shelf::new(Origin::Workspace, workspace);
+        let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
+        let others = shelf.modules(folders).0.into_iter().filter(|other| settled(other) != settled(path));
+        let mut own: Vec<_> = others.map(|other| Module::read(&mut shelf, &other, name(&other))).collect();
+        own.push(Module::of(&mut shelf, path, name(path), Ok(text.into())));
+        let mut problems = link::link(&STANDARD.0, &own, &[]).problems;
+        problems.retain(|problem| problem.place.as_ref().is_some_and(|place| place.file == name(path)));
+        problems
     }
 
     /// The instance with its args read by their schemas. No default is added, and what does not fit stays as it is.

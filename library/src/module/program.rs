@@ -1,6 +1,6 @@
 //! Reads a `pulumi` or a `tofu` body.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use super::{
     expressions::{Each, Expressions, Site},
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Map, ProgramDef, Sources, Template, Tool, Value,
     blueprint::field,
-    program::{Rules, Snapshot},
+    program::{Rules, Snapshot, settled},
     yaml::{Node, Reader},
 };
 
@@ -81,15 +81,16 @@ fn sources(reader: &mut Reader, shelf: &mut Shelf, tool: Tool, body: &Node, modu
         return None;
     }
     let written = module.with_file_name("").join(&dir.0);
-    let Some(real) = fs::canonicalize(&written).ok().filter(|real| real.is_dir()) else {
+    let real = settled(&written);
+    if !real.is_dir() {
         reader.fail(at, format_args!("there is no folder `{}`; `dir` starts at the folder of this file", dir.0));
         shelf.revision.bytes("no folder");
         shelf.sources.push(written);
         return None;
-    };
-    shelf.programs.push((written, real.clone()));
+    }
+    shelf.programs.push(real);
     let patterns: Vec<_> = exclude.iter().map(|(pattern, _)| pattern.as_str()).collect();
-    let rules = Rules::new(real, module, &patterns);
+    let rules = Rules::new(&written, module, &patterns);
     let rules = rules.map_err(|(index, cause)| reader.fail(exclude.get(index).map_or(body, |it| it.1), cause));
     let mut snapshot = Snapshot::new(rules.ok()?);
     let taken = snapshot.take_program(tool).map_err(|cause| (at, cause)).and_then(|()| {

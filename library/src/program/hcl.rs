@@ -58,6 +58,33 @@ fn members(json: &serde_json::Value) -> Vec<(&String, &serde_json::Value)> {
     }
 }
 
+/// By hand, since serde would hand a number over as a map.
+fn expression(json: &serde_json::Value) -> Option<Expression> {
+    use serde_json::Value as Json;
+    Some(match json {
+        Json::Null => Expression::Null,
+        Json::Bool(flag) => Expression::Bool(*flag),
+        Json::Number(number) => number.to_string().parse().ok()?,
+        Json::String(text) => Expression::String(text.clone()),
+        Json::Array(items) => Expression::Array(items.iter().map(expression).collect::<Option<_>>()?),
+        Json::Object(map) => {
+            let member =
+                |(name, json): (&String, _)| Some((Expression::String(name.clone()).into(), expression(json)?));
+            Expression::Object(
+                map.iter().map(member).collect::<Option<Vec<(hcl::ObjectKey, _)>>>()?.into_iter().collect(),
+            )
+        }
+    })
+}
+
+/// The variables that a `.tfvars` or a `.tfvars.json` file sets.
+pub(crate) fn assigned(name: &str, content: &[u8]) -> Result<Vec<String>, String> {
+    Ok(match name.ends_with(".json") {
+        true => members(&json(content)?).into_iter().map(|(name, _)| name.clone()).collect(),
+        false => native(content)?.attributes().map(|attribute| attribute.key().to_owned()).collect(),
+    })
+}
+
 impl Declarations {
     /// Takes the name and content of each file in the module's folder.
     pub(crate) fn read<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Declarations {
@@ -108,8 +135,9 @@ impl Declarations {
                     ("terraform", "backend") => self.backend = members(block).first().map(|it| it.0.clone()),
                     ("terraform", "cloud") => self.backend = Some(name.clone()),
                     _ => {
-                        let attribute = |(key, json): (&String, _)| Some((key.clone(), hcl::to_expression(json).ok()?));
-                        self.add(kind, name, members(block).into_iter().filter_map(attribute));
+                        let attribute =
+                            |(key, json): (&String, _)| (key.clone(), expression(json).unwrap_or(Expression::Null));
+                        self.add(kind, name, members(block).into_iter().map(attribute));
                     }
                 }
             }

@@ -1,6 +1,7 @@
 //! Which entries of a folder belong to a program.
 
 use std::{
+    ffi::OsStr,
     fs, io,
     path::{Component, Path, PathBuf},
     sync::Arc,
@@ -34,13 +35,15 @@ const LEFT_OUT: [&str; 18] = [
 pub(crate) struct Rules {
     /// The program's own folder, with no link in its path.
     pub(super) dir: PathBuf,
+    /// The same as its module spells it.
+    written: PathBuf,
     patterns: Gitignore,
     module: PathBuf,
 }
 
 impl Rules {
     /// Fails with the position of a pattern, and what is wrong with it.
-    pub(crate) fn new(dir: PathBuf, module: &Path, exclude: &[&str]) -> Result<Rules, (usize, String)> {
+    pub(crate) fn new(dir: &Path, module: &Path, exclude: &[&str]) -> Result<Rules, (usize, String)> {
         let mut builder = GitignoreBuilder::new(".");
         for (index, pattern) in LEFT_OUT.iter().chain(exclude).enumerate() {
             // Git would match nothing with `./a`, which can only mean `/a`.
@@ -49,7 +52,7 @@ impl Rules {
             builder.add_line(None, pattern).map_err(fault)?;
         }
         let patterns = builder.build().map_err(|error| (0, error.to_string()))?;
-        Ok(Rules { dir, patterns, module: fs::canonicalize(module).unwrap_or_else(|_| module.to_owned()) })
+        Ok(Rules { dir: settled(dir), written: dir.to_owned(), patterns, module: settled(module) })
     }
 
     fn takes(&self, path: &Path, is_folder: bool) -> bool {
@@ -93,7 +96,19 @@ impl Listing {
 
     /// Whether the folder has the same entries as it had.
     pub fn is_current(&self) -> bool {
-        list(&self.path, &self.rules).ok() == self.entries
+        let Rules { dir, written, .. } = &*self.rules;
+        list(&self.path, &self.rules).ok() == self.entries && (self.path != *dir || settled(written) == *dir)
+    }
+
+    /// Whether an entry of this name would be part of the program.
+    pub fn takes(&self, name: &OsStr) -> bool {
+        let path = self.path.join(name);
+        self.rules.takes(&path, path.is_dir())
+    }
+
+    /// The files that were taken.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.entries.iter().flatten().filter(|(_, kind)| *kind == Kind::File).map(|(path, _)| path)
     }
 }
 
@@ -118,6 +133,12 @@ pub(crate) fn joined(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
         }
     }
     whole
+}
+
+/// The path with no link in it, as far as it exists.
+pub(crate) fn settled(path: &Path) -> PathBuf {
+    let real = |above: &Path| Some(joined(&fs::canonicalize(above).ok()?, path.strip_prefix(above).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }
 
 /// The way from a folder to a path. Both are absolute.

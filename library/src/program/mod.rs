@@ -6,11 +6,12 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::hcl::{Attributes, Declarations, assigned, is_configuration};
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use listing::Listing;
-pub(crate) use listing::Rules;
+pub(crate) use listing::{Rules, joined, relative, settled};
 use serde::{Deserialize, Serialize};
-pub(crate) use snapshot::Snapshot;
+pub(crate) use snapshot::{PULUMI_PROJECTS, Snapshot};
 
 use crate::{Digest, Hasher, Map, Template, Value};
 

@@ -75,11 +75,19 @@ impl Snapshot {
         self.take(&path, kind, &mut Vec::new())
     }
 
-    /// The name and content of each file right in a folder.
-    fn files_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+    pub(crate) fn file(&self, path: &Path) -> Option<&[u8]> {
+        self.files.get(path).map(|(content, _)| content.as_slice())
+    }
+
+    pub(crate) fn files_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a Path, &'a [u8])> {
         let below = self.files.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder));
-        let own = below.filter(move |(path, _)| path.parent() == Some(folder));
-        own.filter_map(|(path, (content, _))| Some((path.file_name()?.to_str()?, content.as_slice())))
+        below.map(|(path, (content, _))| (path.as_path(), content.as_slice()))
+    }
+
+    /// The name and content of each file right in a folder.
+    pub(crate) fn files_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        let own = self.files_below(folder).filter(move |(path, _)| path.parent() == Some(folder));
+        own.filter_map(|(path, content)| Some((path.file_name()?.to_str()?, content)))
     }
 
     /// A file that does not parse is left for the tool to complain of.

@@ -1,5 +1,7 @@
 //! Pulumi programs and OpenTofu modules as units, on the real tools.
 
 mod pulumi;
+mod sources;
 mod tofu;
 mod tofu_stops;
+mod wrap;

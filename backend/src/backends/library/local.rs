@@ -1,6 +1,6 @@
 //! The standard modules, and those in folders on this machine.
 
-use std::{path::PathBuf, sync::Arc, time::SystemTime};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -23,8 +23,8 @@ struct Origin {
     workspace: PathBuf,
     folders: Vec<PathBuf>,
     resource_types: Vec<ResourceType>,
-    /// The files of the last load. A module may read one that lies outside the folders.
-    sources: parking_lot::Mutex<Vec<PathBuf>>,
+    /// What the last load read. A module may name a file or a program that lies outside the folders.
+    sources: parking_lot::Mutex<Vec<Target>>,
 }
 
 struct Loaded {
@@ -61,13 +61,15 @@ impl Origin {
             stale => stale.map(|loaded| loaded.library),
         };
         let start = SystemTime::now();
-        let below = self.folders.iter().flat_map(|folder| watching::folders_of_tree(folder));
+        let library = Library::load(&self.workspace, &self.folders, &self.resource_types);
+        let below = self.folders.iter().flat_map(|folder| watching::folders_of_tree(folder, &library.listings));
         let folders = self.folders.iter().cloned().chain(below);
         let mut stamps: Vec<_> = folders.map(|folder| (folder.clone(), Stamp::read_since(&folder, start))).collect();
-        let library = Library::load(&self.workspace, &self.folders, &self.resource_types);
         stamps.extend(library.sources.iter().map(|path| (path.clone(), Stamp::read_since(path, start))));
-        self.sources.lock().clone_from(&library.sources);
         let listings = library.listings.clone();
+        let listed: HashSet<_> = listings.iter().flat_map(Listing::files).collect();
+        let files = library.sources.iter().filter(|path| !listed.contains(path)).cloned().map(Target::File);
+        *self.sources.lock() = files.chain(listings.iter().cloned().map(Target::Program)).collect();
         let same =
             earlier.filter(|earlier| earlier.revision == library.revision && earlier.problems == library.problems);
         Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps, listings }
@@ -114,7 +116,7 @@ impl LibraryBackend for LocalLibrary {
     fn watch(&self) -> BoxStream<'static, ()> {
         let origin = self.origin.clone();
         watching::watch_changing(move || {
-            let sources = origin.sources.lock().clone().into_iter().map(Target::File);
+            let sources = origin.sources.lock().clone();
             origin.folders.iter().cloned().map(Target::Tree).chain(sources).collect()
         })
     }

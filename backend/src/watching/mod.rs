@@ -4,10 +4,11 @@
 //! so a save by rename is an event like any other. Polling backs it up: slowly while it seems to work, because shared
 //! mounts accept a watch and then stay silent, and quickly where it has failed.
 
+mod survey;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -16,8 +17,10 @@ use futures::stream::BoxStream;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
+use wirebay_library::Listing;
 
-use crate::files::{self, Facts};
+pub(crate) use self::survey::folders_of_tree;
+use self::survey::{Interest, Survey};
 
 /// A burst of events has ended after this long without one, or after `MAX_WAITS` such waits.
 const QUIET: Duration = Duration::from_millis(25);
@@ -26,11 +29,13 @@ const SLOW_POLL: Duration = Duration::from_secs(3);
 const QUICK_POLL: Duration = Duration::from_millis(250);
 
 /// What to watch, by its absolute path. It need not exist.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Target {
     File(PathBuf),
-    /// A folder and all below it, less hidden folders and `node_modules`.
+    /// A folder and all below it, less hidden folders and `node_modules`, and those that are a `Program`.
     Tree(PathBuf),
+    /// One folder of a program, less the entries that the program leaves out.
+    Program(Listing),
 }
 
 /// Yields soon after any of the targets may have changed, appeared or gone. It sees all changes from this call on.
@@ -41,13 +46,6 @@ pub(crate) fn watch(targets: Vec<Target>) -> BoxStream<'static, ()> {
 /// The same for targets that come and go. It asks for them at each event and each poll.
 pub(crate) fn watch_changing(targets: impl Fn() -> Vec<Target> + Send + 'static) -> BoxStream<'static, ()> {
     Subscription::changing(Box::new(targets)).into_stream()
-}
-
-/// The folders that make up a [`Target::Tree`].
-pub(crate) fn folders_of_tree(root: &Path) -> BTreeSet<PathBuf> {
-    let mut survey = Survey::default();
-    survey.walk(root);
-    survey.interest.folders
 }
 
 /// The system's watcher, and how many subscriptions need each folder.
@@ -73,83 +71,6 @@ fn deliver(event: notify::Result<notify::Event>) {
             listener.wake.notify_one();
         }
     }
-}
-
-/// The paths whose events matter, spelled without links, as events spell them.
-#[derive(Clone, Default, PartialEq)]
-struct Interest {
-    entries: BTreeSet<PathBuf>,
-    /// Every entry of these matters.
-    folders: BTreeSet<PathBuf>,
-}
-
-impl Interest {
-    fn covers(&self, path: &Path) -> bool {
-        self.entries.contains(path) || path.parent().is_some_and(|parent| self.folders.contains(parent))
-    }
-
-    /// Adds the path, or the first folder on the way to it that is missing, and the same for where it links to.
-    fn add(&mut self, path: &Path) {
-        for path in [path.to_owned()].into_iter().chain(files::follow_links(path)) {
-            let nearest = path.ancestors().find_map(|step| {
-                let folder = fs::canonicalize(step.parent()?).ok().filter(|folder| folder.is_dir())?;
-                Some(folder.join(step.file_name()?))
-            });
-            self.entries.extend(nearest);
-        }
-    }
-
-    fn folders_to_watch(&self) -> BTreeSet<PathBuf> {
-        let parents = self.entries.iter().filter_map(|entry| entry.parent().map(Path::to_owned));
-        parents.chain(self.folders.iter().cloned()).collect()
-    }
-}
-
-/// The targets as they are at one moment.
-#[derive(Default, PartialEq)]
-struct Survey {
-    interest: Interest,
-    files: BTreeMap<PathBuf, Facts>,
-}
-
-impl Survey {
-    fn of(targets: &[Target]) -> Survey {
-        let mut survey = Survey::default();
-        for target in targets {
-            let (Target::File(path) | Target::Tree(path)) = target;
-            survey.interest.add(path);
-            // Its folder may be moved away and another put in its place.
-            survey.interest.add(files::parent(path));
-            match target {
-                Target::File(_) => survey.files.extend(fs::metadata(path).map(|it| (path.clone(), Facts::from(&it)))),
-                Target::Tree(_) => survey.walk(path),
-            }
-        }
-        survey
-    }
-
-    fn walk(&mut self, root: &Path) {
-        let mut pending = vec![root.to_owned()];
-        while let Some(folder) = pending.pop() {
-            let Ok(folder) = fs::canonicalize(folder) else { continue };
-            if !self.interest.folders.insert(folder.clone()) {
-                continue;
-            }
-            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-                let path = entry.path();
-                match fs::metadata(&path) {
-                    Ok(metadata) if !metadata.is_dir() => drop(self.files.insert(path, Facts::from(&metadata))),
-                    Ok(_) if !is_skipped(&entry.file_name().to_string_lossy()) => pending.push(path),
-                    _ => {}
-                }
-            }
-        }
-    }
-}
-
-/// The same that the library passes over when it looks for modules.
-fn is_skipped(folder: &str) -> bool {
-    folder.starts_with('.') || folder == "node_modules"
 }
 
 type Targets = Box<dyn Fn() -> Vec<Target> + Send>;
@@ -249,6 +170,8 @@ impl Drop for Subscription {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use futures::{FutureExt, StreamExt};
 
     use super::*;
@@ -308,6 +231,27 @@ mod tests {
             assert_eq!(it.poll, SLOW_POLL);
             assert!(it.listener.wake.notified().now_or_never().is_none());
         }
+    }
+
+    #[tokio::test]
+    async fn a_program_in_a_tree_is_woken_by_its_sources_and_not_by_its_state() {
+        let dir = tempfile::tempdir().unwrap();
+        let put = |name: &str, text: &str| write_atomic(&dir.path().join(name), text.as_bytes(), Mode::Keep).unwrap();
+        put("library/m/module.yaml", "components: {t.a: {tofu: {dir: ., exclude: out}}}");
+        ["library/m/main.tf", "library/m/out/a", "mark"].into_iter().for_each(|name| put(name, ""));
+        let listings = wirebay_library::Library::load(dir.path(), &["library".into()], &[]).listings;
+        let programs = listings.into_iter().map(Target::Program);
+        let it = Subscription::new([Target::Tree(dir.path().join("library"))].into_iter().chain(programs).collect());
+        let write = |name: &str| fs::write(dir.path().join(name), "text").unwrap();
+        // Events come in order, so the mark's comes after those of all that was written before it.
+        let mark = after(|| write("mark"), Subscription::new(vec![Target::File(dir.path().join("mark"))])).await;
+        _ = it.listener.wake.notified().now_or_never();
+        after(|| ["library/m/terraform.tfstate", "library/m/out/a", "mark"].into_iter().for_each(write), mark).await;
+        assert!(it.listener.wake.notified().now_or_never().is_none());
+        assert!(Survey::of(&(it.targets)()) == it.survey);
+
+        let it = after(|| write("library/m/main.tf"), it).await;
+        assert_eq!(after(|| write("library/m/new.tf"), it).await.survey.stale.len(), 1);
     }
 
     #[tokio::test]

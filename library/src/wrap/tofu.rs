@@ -1,0 +1,154 @@
+//! The interface of an OpenTofu module.
+
+use std::{fs, path::Path, sync::LazyLock};
+
+use hcl::{
+    Expression, ObjectKey,
+    eval::{Context, Evaluate},
+};
+use regex::Regex;
+use serde_json::{Value as Json, json};
+
+use super::{Interface, Need, Parameter, document::fits};
+use crate::program::{Attributes, Declarations, Snapshot, assigned, is_configuration};
+
+/// A file above the module, as in `file("${path.module}/../key.pub")`.
+static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
+    super::scan::pattern(r#"(?:\$\{path\.(?:module|root|cwd)\}/|file\w*\(\s*")(\.\./[^"$]*[^"$./])""#)
+});
+
+pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<Interface, String> {
+    let declared = Declarations::read(snapshot.files_in(dir));
+    let unreadable = |name: &str, cause: &str| format!("cannot read {}: {cause}", dir.join(name).display());
+    if let Some((name, cause)) = declared.faults.first() {
+        return Err(unreadable(name, cause));
+    }
+    let (mut interface, mut set) = (Interface::default(), Vec::new());
+    for (name, content) in snapshot.files_in(dir) {
+        let plain = name.strip_suffix(".json").unwrap_or(name);
+        if plain == "terraform.tfvars" || plain.ends_with(".auto.tfvars") {
+            set.extend(assigned(name, content).map_err(|cause| unreadable(name, &cause))?);
+        } else if plain.ends_with(".tfvars") {
+            interface.warnings.push(format!("{name} is read only with `-var-file`, so give its values as args"));
+        } else if is_configuration(name) {
+            let text = String::from_utf8_lossy(content);
+            OUTSIDE.captures_iter(&text).for_each(|found| interface.reads(dir, &found[1]));
+        }
+    }
+    for (name, attributes) in &declared.variables {
+        let flag = |key| attributes.get(key).and_then(constant).is_some_and(|it| it == true || it == "true");
+        let need = match attributes.get("default") {
+            // A default here would be passed, and so win over the file.
+            _ if set.contains(name) => Need::Optional,
+            Some(default) => constant(default).map_or(Need::Optional, Need::Default),
+            None => Need::Required,
+        };
+        let schema = attributes.get("type").map_or(json!({}), schema);
+        let secret = flag("sensitive") || flag("ephemeral");
+        let parameter = Parameter { schema, description: description(attributes), secret, need };
+        interface.parameters.insert(name.clone(), parameter);
+    }
+    interface.outputs = declared.outputs.iter().map(|(name, it)| (name.clone(), description(it))).collect();
+    note_state(&mut interface, dir, declared.backend.as_deref(), keep_state);
+    Ok(interface)
+}
+
+fn note_state(interface: &mut Interface, dir: &Path, backend: Option<&str>, keep_state: bool) {
+    let file = ["terraform.tfstate", "terraform.tfstate.d"].into_iter().find(|name| dir.join(name).exists());
+    let sign = backend.map(|kind| format!("a `{kind}` backend")).or(file.map(str::to_owned));
+    if !keep_state {
+        return interface.warnings.extend(sign.map(|sign| {
+            format!(
+                "the folder has {sign}, so it looks deployed. To take that state over, wrap it with `--keep-state`; \
+                 for new resources beside it, write `state: wirebay` under `tofu`"
+            )
+        }));
+    }
+    interface.settings.insert("state", "own".to_owned());
+    let selected = fs::read_to_string(dir.join(".terraform/environment")).unwrap_or_default();
+    if !matches!(selected.trim(), "" | "default") {
+        interface.settings.insert("workspace", selected.trim().to_owned());
+    }
+    if sign.is_none() {
+        interface.warnings.push("the folder has no state file and no backend, so its state starts empty".to_owned());
+    }
+}
+
+fn description(attributes: &Attributes) -> Option<String> {
+    Some(constant(attributes.get("description")?)?.as_str()?.trim().to_owned())
+}
+
+fn constant(expression: &Expression) -> Option<Json> {
+    fn convert(value: hcl::Value) -> Option<Json> {
+        Some(match value {
+            hcl::Value::Null => Json::Null,
+            hcl::Value::Bool(flag) => flag.into(),
+            hcl::Value::Number(number) => Json::Number(number.to_string().parse().ok()?),
+            hcl::Value::String(text) => text.into(),
+            hcl::Value::Array(items) => items.into_iter().map(convert).collect::<Option<_>>()?,
+            hcl::Value::Object(map) => {
+                map.into_iter().map(|(name, value)| Some((name, convert(value)?))).collect::<Option<_>>()?
+            }
+        })
+    }
+    convert(expression.evaluate(&Context::new()).ok()?)
+}
+
+/// What is not understood takes any value, and the tool judges it.
+fn schema(constraint: &Expression) -> Json {
+    match constraint {
+        Expression::Parenthesis(inner) => schema(inner),
+        // The JSON syntax spells a type as text.
+        Expression::String(text) => text.trim().parse().map_or(json!({}), |parsed| schema(&parsed)),
+        Expression::Variable(name) => match name.as_str() {
+            "string" | "number" => json!({"type": name.as_str()}),
+            "bool" => json!({"type": "boolean"}),
+            "list" | "set" => json!({"type": "array"}),
+            "map" => json!({"type": "object"}),
+            _ => json!({}),
+        },
+        Expression::FuncCall(call) => match (call.name.name.as_str(), &call.args[..]) {
+            ("list", [item]) => json!({"type": "array", "items": schema(item)}),
+            ("set", [item]) => json!({"type": "array", "items": schema(item), "uniqueItems": true}),
+            ("map", [item]) => json!({"type": "object", "additionalProperties": schema(item)}),
+            ("tuple", [Expression::Array(items)]) if items.is_empty() => json!({"type": "array", "maxItems": 0}),
+            ("tuple", [Expression::Array(items)]) => {
+                let items: Vec<_> = items.iter().map(schema).collect();
+                json!({"type": "array", "prefixItems": items, "minItems": items.len(), "maxItems": items.len()})
+            }
+            ("object", [Expression::Object(attributes)]) => object(attributes.iter()),
+            _ => json!({}),
+        },
+        _ => json!({}),
+    }
+}
+
+/// It allows further attributes, as the tool does, so that a wire may bring more than is asked for.
+fn object<'a>(attributes: impl Iterator<Item = (&'a ObjectKey, &'a Expression)>) -> Json {
+    let (mut properties, mut required) = (serde_json::Map::new(), Vec::new());
+    for (key, constraint) in attributes {
+        let name = match key {
+            ObjectKey::Expression(Expression::String(text)) => text.clone(),
+            other => other.to_string(),
+        };
+        let property = match constraint {
+            Expression::FuncCall(call) if call.name.name.as_str() == "optional" => {
+                let mut property = call.args.first().map_or(json!({}), schema);
+                if let Some(default) = call.args.get(1).and_then(constant).filter(|it| fits(&property, it)) {
+                    property["default"] = default;
+                }
+                property
+            }
+            _ => {
+                required.push(name.clone());
+                schema(constraint)
+            }
+        };
+        properties.insert(name, property);
+    }
+    let mut object = json!({"type": "object", "properties": properties});
+    if !required.is_empty() {
+        object["required"] = required.into();
+    }
+    object
+}
