@@ -1,6 +1,6 @@
 //! A project of `fragile.thing` instances, and what must be true of its world.
 
-use std::{fs, ops::Deref, path::PathBuf};
+use std::{fs, ops::Deref};
 
 use serde_json::{Value, json};
 
@@ -80,13 +80,6 @@ impl Fragile {
         assert_eq!([self.list("world"), self.list("files")].concat(), [""; 0], "{:?}", self.trace());
         assert_eq!(self.plan("--type destroy --all")["steps"], json!([]));
         self.assert_no_process();
-    }
-
-    /// Those that work in the workspace, as scripts and their descendants do.
-    pub(super) fn processes(&self) -> Vec<PathBuf> {
-        let workspace = self.path("").canonicalize().unwrap();
-        let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        all.filter(|process| fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == workspace)).collect()
     }
 
     #[track_caller]

@@ -75,9 +75,7 @@ fn a_secret_that_a_script_prints_in_every_form_is_nowhere_to_be_found() {
     let mut watcher = server.watch("p");
     let failed = server.launch("p", json!({"type": "update"}));
     wait_until("the script to print", || lab.exists("blabbed"));
-    let workspace = lab.path("").canonicalize().unwrap();
-    let ours = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-    let ours = ours.filter(|process| fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == workspace));
+    let ours = lab.processes().into_iter();
     let arguments: Vec<u8> = ours.flat_map(|process| fs::read(process.join("cmdline")).unwrap_or_default()).collect();
     assert_has(&String::from_utf8_lossy(&arguments), &["blabbed"]);
     assert_clean("process arguments", &arguments);

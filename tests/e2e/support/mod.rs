@@ -15,7 +15,7 @@ pub(crate) use lab::Lab;
 pub(crate) use process::{Process, Ran};
 pub(crate) use server::Server;
 pub(crate) use watcher::Watcher;
-pub(crate) use workspace::Workspace;
+pub(crate) use workspace::{Workspace, files};
 
 /// Only a test that is failing waits this long.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(60);

@@ -1,6 +1,7 @@
 //! A workspace in a temporary folder, with an identity of its own.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -82,6 +83,13 @@ impl Workspace {
         fs::remove_file(self.path(relative)).expect(relative);
     }
 
+    /// The `/proc` folders of those that work in the workspace or below it, as scripts, tools and their descendants do.
+    pub(crate) fn processes(&self) -> Vec<PathBuf> {
+        let workspace = self.path("").canonicalize().unwrap();
+        let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        all.filter(|process| fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&workspace))).collect()
+    }
+
     /// The writes that `lab.step` has made, as in `create top`.
     pub(crate) fn trace(&self) -> Vec<String> {
         fs::read_to_string(self.path("trace.log")).unwrap_or_default().lines().map(str::to_owned).collect()
@@ -136,4 +144,16 @@ fn copy(from: &Path, to: &Path) {
             false => _ = fs::copy(entry.path(), to.join(entry.file_name())).unwrap(),
         }
     }
+}
+
+/// Every file below `folder`, with its content.
+pub(crate) fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let (mut files, mut paths) = (BTreeMap::new(), vec![folder.to_owned()]);
+    while let Some(path) = paths.pop() {
+        match fs::read_dir(&path) {
+            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => files.extend(fs::read(&path).map(|content| (path, content))),
+        }
+    }
+    files
 }
