@@ -112,7 +112,10 @@ fn a_secret_travels_through_pulumi_and_opentofu_in_every_operation_and_is_found_
     let mut server = shop.0.serve();
     let mut watcher = server.watch("shop");
     let first = server.launch("shop", json!({"type": "update", "planId": plan["id"]}));
-    assert_eq!(each(&watcher.until_ended(&first)["units"], "outcome"), ["account changed", "password changed", "site changed"]);
+    assert_eq!(
+        each(&watcher.until_ended(&first)["units"], "outcome"),
+        ["account changed", "password changed", "site changed"]
+    );
     let site = &watcher.state["instances"]["site"];
     assert_eq!([&site["resources"], &site["totalResources"]], [3, 3]);
     assert_eq!(shop.file("site")["account"], watcher.state["instances"]["account"]["show"]["Id"]);
@@ -140,7 +143,8 @@ fn a_secret_travels_through_pulumi_and_opentofu_in_every_operation_and_is_found_
     shop.add_to_program(SLOW);
     let cancelled = shop.hold_in(&server, "patient");
     shop.search_files();
-    let arguments = shop.0.processes().into_iter().flat_map(|process| fs::read(process.join("cmdline")).unwrap_or_default());
+    let arguments =
+        shop.0.processes().into_iter().flat_map(|process| fs::read(process.join("cmdline")).unwrap_or_default());
     let arguments: Vec<u8> = arguments.collect();
     assert_has(&String::from_utf8_lossy(&arguments), &["pulumi"]);
     assert_clean("process arguments", &arguments);
@@ -162,7 +166,10 @@ fn a_secret_travels_through_pulumi_and_opentofu_in_every_operation_and_is_found_
     shop.search_replies(&shop.0.serve());
 
     shop.json("destroy shop --all --yes");
-    assert_eq!(each(&shop.json("status shop")["instances"], "status"), ["account not_created", "password not_created", "site not_created"]);
+    assert_eq!(
+        each(&shop.json("status shop")["instances"], "status"),
+        ["account not_created", "password not_created", "site not_created"]
+    );
     assert!(!shop.0.exists("out/shop.json") && !shop.0.exists("out/site.json"));
     assert_eq!(fs::read_dir(shop.0.path(".wirebay/programs")).unwrap().count(), 0);
     shop.0.run("state check").ok();

@@ -1,5 +1,6 @@
 //! Pulumi programs and OpenTofu modules as units, on the real tools.
 
+mod example;
 mod pulumi;
 mod sources;
 mod tofu;

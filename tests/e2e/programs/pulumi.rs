@@ -1,16 +1,11 @@
 //! A Python program on the real `pulumi`.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{fs, path::Path, process::Command};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Process, Ran, Workspace, assert_has, each, wait_until};
+use crate::support::{Process, Ran, Workspace, assert_has, each, files, wait_until};
 
 const TOKEN: &str = "Tk41 \"never\" on disk\n";
 const TELLTALE: &str = "Tk41";
@@ -89,19 +84,6 @@ impl Notes {
         command.envs(Notes::variables(&self.0));
         Process::start(command, input)
     }
-}
-
-fn files(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
-        Err(_) => fs::read(path).map(|content| (path.to_owned(), content)).into_iter().collect(),
-    }
-}
-
-fn has_process_in(folder: &Path) -> bool {
-    let folder = folder.canonicalize().unwrap();
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&folder)))
 }
 
 /// The resources of a plan's one step.
@@ -209,7 +191,7 @@ fn a_stack_deployed_by_hand_is_taken_over_and_only_our_own_lock_is_cleared() {
     wait_until("the create", || notes.0.exists("out/two"));
     update.signal(Signal::KILL);
     update.wait();
-    wait_until("the tool's processes to be gone", || !has_process_in(&notes.0.path("")));
+    wait_until("the tool's processes to be gone", || notes.0.processes().is_empty());
     notes.0.remove("out/hold");
 
     let (lock, content) =

@@ -77,11 +77,11 @@ fn one_wrapped_module_feeds_another_and_a_tfvars_file_counts_for_an_arg_that_is_
     workspace.write("code/site/main.tf", SITE);
     workspace.write("code/site/terraform.tfvars", "size = 2\nkey = \"filed\"\n");
     workspace.run("wrap code/site").ok();
-    let second = "b: {type: site, args: {note: given}, argsFrom: {title: a.page}}";
+    let second = "b: {type: site, args: {note: given, size: 3}, argsFrom: {title: a.page}}";
     workspace.blueprint("p", &["a: {type: site, args: {title: A}}", second]);
     workspace.run("update p --yes").ok();
     let outputs = workspace.run("outputs p b --json").ok().json();
-    assert_eq!(outputs, json!({"page": "A|no: ${x} 'y'|2|given|2", "nothing": null}));
+    assert_eq!(outputs, json!({"page": "A|no: ${x} 'y'|2|given|3", "nothing": null}));
 }
 
 #[test]

@@ -133,7 +133,7 @@ impl Deployment<'_> {
         };
         durable.await.map_err(ProviderError::Failed)?;
         let mut args = ["apply", "-json", "-input=false"].map(str::to_owned).to_vec();
-        args.extend(self.module.applies_with_vars.then(|| cli.var_file()));
+        args.extend((self.module.applies_with_vars || saved.plan.applies_with_vars()).then(|| cli.var_file()));
         args.push(saved.file.path());
         (site.progress)(Progress::Message(None));
         (site.progress)(Progress::Count { done: 0, total: course.total });
