@@ -118,7 +118,9 @@ fn changed_files<'a>(record: &'a UnitRecord, definition: &'a Definition) -> impl
 
 fn changed_program(applied: &Definition, desired: &Definition) -> Option<Reason> {
     let (applied, desired) = (&applied.program()?.sources, &desired.program()?.sources);
-    (applied.digest != desired.digest).then(|| match &applied.changes(desired)[..] {
+    let moved = applied.root != desired.root;
+    (applied.digest != desired.digest || moved).then(|| match &applied.changes(desired)[..] {
+        [] if moved => Reason::new(Kind::FileChanged, format!("its program moved from {}", applied.root)),
         [] => Reason::new(Kind::FileChanged, "its program changed"),
         paths => Reason::new(Kind::FileChanged, format!("its program changed: {}", listed(paths))).about(paths[0]),
     })

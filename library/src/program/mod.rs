@@ -78,11 +78,11 @@ impl Sources {
         Sources { digest, root, dir, packages, files: Value::secret(files) }
     }
 
-    /// Of `digest`, and of where the packages lie.
+    /// Of `digest`, and of where the files and packages lie: two folders that are alike may each hold a state.
     pub(crate) fn id(&self) -> Digest {
         let mut hasher = Hasher::default();
-        hasher.bytes(self.digest.as_str());
-        self.packages.iter().fold(&mut hasher, |hasher, path| hasher.bytes(&self.root).bytes(path)).finish()
+        hasher.bytes(self.digest.as_str()).bytes(&self.root);
+        self.packages.iter().fold(&mut hasher, |hasher, path| hasher.bytes(path)).finish()
     }
 
     /// `None` if they come from state whose secrets cannot be opened.

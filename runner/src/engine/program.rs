@@ -5,8 +5,8 @@ use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
 use super::{Run, Stop, conceal_map};
 use crate::{
-    Action, Claim, Event, Identity, Mode, Object, Part, Phase, ProgramRef, Progress, Recipe, ResourceRecord,
-    ResourceStep, Slot, Spec,
+    Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Part, Phase, ProgramRef, Progress, Recipe,
+    ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::Evaluator,
     programs::{self, Folder, Goal, Ground, Keeper, Kept, Planned, Session, Site},
     random_text,
@@ -14,6 +14,9 @@ use crate::{
 
 /// The name of a program's record, and of its outputs in expressions.
 pub(crate) const PROGRAM: &str = "program";
+
+/// The format of what the tools keep in a record.
+const FORMAT: u64 = 1;
 
 /// One recorded or wanted program.
 struct Program<'a> {
@@ -31,6 +34,8 @@ struct Program<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Errand {
     Reach(Goal),
+    /// Plans only to learn whether that fails.
+    Rehearse,
     Refresh,
 }
 
@@ -60,18 +65,17 @@ impl<'a> Run<'a> {
             }
             (None, _) => conceal_map(&self.log, &settings),
         }
-        let home = programs::tool(definition.tool).home(&self.engine.environment, &definition.sources, &settings)?;
-        let identity = home.map(|home| Identity { text: self.log.guarded(&home.into()), exclusive: true });
+        let identity = self.home(definition, &settings)?;
+        self.take_back_program(tool, identity.as_ref())?;
         let before = self.recorded(&slot);
-        if let Some(record) = before.as_ref().filter(|record| record.spec.identity != identity) {
+        if let Some(record) =
+            before.as_ref().filter(|record| !is_same(record.spec.identity.as_ref(), identity.as_ref()))
+        {
             return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
         }
-        match self.claim(PROGRAM, identity.as_ref()).await? {
-            Claim::Vacated => return defer(format!("{tool} can plan only once the destroy is done")),
-            Claim::Held(other) if !self.policy.adopt => {
-                return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
-            }
-            _ => {}
+        let claim = self.claim(PROGRAM, identity.as_ref()).await?;
+        if let (Claim::Held(other), false) = (&claim, self.policy.adopt) {
+            return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
         }
         // Only a plan of the tool's own can tell what it would delete, and an estimate is for protection alone.
         if self.mode == Mode::Estimate && !(self.policy.protect || self.policy.no_delete) {
@@ -86,7 +90,30 @@ impl<'a> Run<'a> {
             identity,
             ..Spec::default()
         };
-        Program::new(self, slot, definition, spec).attend(Errand::Reach(Goal::Update)).await
+        let program = Program::new(self, slot, definition, spec);
+        if claim != Claim::Vacated {
+            return program.attend(Errand::Reach(Goal::Update)).await;
+        }
+        program.attend(Errand::Rehearse).await?;
+        defer(format!("{tool} can plan only once the destroy is done"))
+    }
+
+    /// The state that a program keeps of its own.
+    fn home(&self, definition: &ProgramDef, settings: &Map) -> Result<Option<Identity>, Stop> {
+        let home = programs::tool(definition.tool).home(&self.engine.environment, &definition.sources, settings)?;
+        Ok(home.map(|home| Identity { text: self.log.guarded(&home.into()), exclusive: true }))
+    }
+
+    /// A program that was retired and is wanted again still has its objects, which a sweep would delete.
+    fn take_back_program(&self, tool: &str, identity: Option<&Identity>) -> Result<(), Stop> {
+        let to = Slot::current(PROGRAM);
+        let from = {
+            let record = &self.state.lock().record;
+            let fits = |spec: &Spec| spec.resource_type == tool && is_same(spec.identity.as_ref(), identity);
+            let retired = record.named(PROGRAM).filter(|(slot, it)| slot.is_retired() && fits(&it.spec));
+            retired.map(|(slot, _)| slot.clone()).last().filter(|_| !record.resources.contains_key(&to))
+        };
+        from.map_or(Ok(()), |from| self.append(Entry::Moved { from, to }))
     }
 
     pub(super) async fn refresh_program(&'a self, slot: &Slot) -> Result<(), Stop> {
@@ -118,8 +145,18 @@ impl<'a> Run<'a> {
         let definition =
             self.definitions.iter().find(|it| it.id == *id).and_then(|it| it.program()).ok_or_else(lost)?;
         let settings = self.with_todays_secrets(&slot.name, &spec);
+        // A login or an environment variable may by now lead to another stack of the same name.
+        let home = self.home(definition, &settings)?;
+        if !is_same(home.as_ref(), spec.identity.as_ref()) {
+            return Err(Stop::Failed(moved_home(spec.identity.as_ref(), home.as_ref())));
+        }
         Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
     }
+}
+
+/// Whether secret or not.
+fn is_same(one: Option<&Identity>, other: Option<&Identity>) -> bool {
+    one.map(|it| it.text.exposed()) == other.map(|it| it.text.exposed())
 }
 
 fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
@@ -128,8 +165,7 @@ fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
         None => "Wirebay's state",
     });
     format!(
-        "it is deployed in {before}, and would now be kept in {after}; change that back, or destroy or forget the \
-         instance first"
+        "it is deployed in {before}, and its settings now lead to {after}; change that back, or forget the instance"
     )
 }
 
@@ -141,13 +177,16 @@ impl<'a> Program<'a> {
     }
 
     fn append(&self, event: Event) -> Result<(), Stop> {
-        self.run.append(crate::Entry::Resource(self.slot.clone(), event))
+        self.run.append(Entry::Resource(self.slot.clone(), event))
     }
 
     /// Sees one session through, and records what the tool leaves with its keeper meanwhile.
     async fn attend(&self, errand: Errand) -> Result<Value, Stop> {
         let (run, sources) = (self.run, &self.definition.sources);
         let environment = &run.engine.environment;
+        if self.object.lock().schema_version > FORMAT {
+            return Err(Stop::Failed("a newer Wirebay has recorded this program; upgrade Wirebay".to_owned()));
+        }
         let lasting = run.mode == Mode::Apply || self.before.is_some();
         let name = self.spec.program.as_ref().filter(|_| lasting).map(|program| program.folder.as_str());
         let folder = tokio::select! {
@@ -181,6 +220,7 @@ impl<'a> Program<'a> {
             let mut session = programs::tool(self.definition.tool).open(&site, kept).await?;
             match errand {
                 Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper).await,
+                Errand::Rehearse => self.plan(&mut *session, Goal::Update, Ground::Usual).await.map(|it| it.outputs),
                 Errand::Refresh => self.refresh(&mut *session, &site.keeper).await.map(|()| Value::Null),
             }
         };
@@ -212,6 +252,7 @@ impl<'a> Program<'a> {
         let object = {
             let object = &mut *self.object.lock();
             (object.private, object.parts) = (Value::secret(state), parts.into_iter().map(guard).collect());
+            object.schema_version = FORMAT;
             object.clone()
         };
         match self.run.recorded(&self.slot) {
@@ -249,8 +290,8 @@ impl<'a> Program<'a> {
     }
 
     fn permit(&self, steps: &[ResourceStep]) -> Result<(), Stop> {
-        let losses = steps.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace) && !it.retained);
-        losses.into_iter().try_for_each(|step| self.run.permit(&step.name, Default::default(), step.action))
+        let mut losses = steps.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace));
+        losses.try_for_each(|it| self.run.permit(&it.name, Guard { protect: false, retain: it.retained }, it.action))
     }
 
     async fn reach(&self, session: &mut dyn Session, goal: Goal, keeper: &Keeper) -> Result<Value, Stop> {

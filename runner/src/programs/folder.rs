@@ -23,6 +23,8 @@ pub(crate) struct Folder {
     path: PathBuf,
     pub dir: PathBuf,
     pub scratch: PathBuf,
+    /// The copies of files that often hold secrets. They are there only while the folder is open.
+    delicate: Vec<PathBuf>,
     _lock: File,
     _temporary: Option<TempDir>,
 }
@@ -46,14 +48,15 @@ impl Folder {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         let dir = copy.join(&sources.dir).components().collect();
-        let folder = Folder { dir, path, scratch, _lock: lock, _temporary: temporary };
+        let mut folder = Folder { dir, path, scratch, delicate: Vec::new(), _lock: lock, _temporary: temporary };
         let (root, sources) = (environment.workspace.join(&sources.root), sources.clone());
         tokio::task::spawn_blocking(move || folder.fill(&copy, &root, &sources).map(|()| folder)).await?
     }
 
     /// Writes only the files whose source has changed, so what the program has made of the others stays.
-    fn fill(&self, copy: &Path, root: &Path, sources: &Sources) -> io::Result<()> {
+    fn fill(&mut self, copy: &Path, root: &Path, sources: &Sources) -> io::Result<()> {
         let files = sources.files().ok_or_else(|| io::Error::other("the recorded files cannot be opened"))?;
+        self.delicate = files.iter().filter(|it| is_delicate(&it.path)).map(|it| copy.join(&it.path)).collect();
         let listing = self.path.join("manifest.json");
         let before: Manifest =
             fs::read(&listing).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
@@ -84,6 +87,17 @@ impl Folder {
         // It holds nothing that is recorded, so what cannot be removed does no harm.
         fs::remove_dir_all(&self.path).ok();
     }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.delicate.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+fn is_delicate(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with(".env") || [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|end| name.ends_with(end))
 }
 
 fn write(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
@@ -122,7 +136,7 @@ mod tests {
         let private = workspace.path().join(".wirebay");
         let environment = Environment { workspace: workspace.path().into(), private, ..Environment::default() };
         let first = sources(&[("app/a", "1"), ("app/b", "1"), ("app/made", "1"), ("lib/run.sh", "1")]);
-        let dir = Folder::open(&environment, Some("x"), &first).await.unwrap().dir;
+        let dir = Folder::open(&environment, Some("x"), &first).await.unwrap().dir.clone();
         fs::write(dir.join("made"), "by the program").unwrap();
         fs::write(dir.join("extra"), "by the program").unwrap();
 
@@ -134,5 +148,20 @@ mod tests {
         assert_eq!(fs::read_link(dir.join("venv")).unwrap(), workspace.path().join("code/app/venv"));
         folder.remove();
         assert!(!dir.exists());
+    }
+
+    #[tokio::test]
+    async fn a_file_of_variables_is_in_the_copy_only_while_it_is_open() {
+        let workspace = tempfile::tempdir().unwrap();
+        let environment = Environment { private: workspace.path().into(), ..Environment::default() };
+        let sources = sources(&[("app/main.tf", "1"), ("app/terraform.tfvars", "1"), ("app/.env", "1")]);
+        for _ in 0..2 {
+            let folder = Folder::open(&environment, Some("x"), &sources).await.unwrap();
+            let dir = folder.dir.clone();
+            let there = || ["main.tf", "terraform.tfvars", ".env"].map(|name| dir.join(name).exists());
+            assert_eq!(there(), [true; 3]);
+            drop(folder);
+            assert_eq!(there(), [true, false, false]);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Pulumi programs and OpenTofu modules as units, on the real tools.
 
 mod example;
+mod homes;
 mod pulumi;
 mod sources;
 mod tofu;
