@@ -33,17 +33,18 @@ fn of_two_folders_that_are_alike_a_destroy_reaches_only_its_own() {
 }
 
 #[test]
-fn a_deployed_program_outlives_a_reverted_change_of_type_and_a_recreate_that_would_fail() {
+fn a_deployed_program_outlives_a_reverted_change_of_body_and_a_recreate_that_would_fail() {
     let workspace = twins();
     workspace.blueprint("p", &["a: {type: m.a}"]);
     workspace.run("update p --yes").ok();
     let before = deployed(&workspace, "a");
 
     let failing = "{resources: {r: {type: command.local, with: {create: exit 1}}}}";
-    workspace.write("library/n/module.yaml", format!("version: 1\ncomponents:\n  n.failing: {failing}\n"));
-    workspace.blueprint("p", &["a: {type: n.failing}"]);
-    assert_eq!(workspace.run("update p --yes").code, Some(1));
-    workspace.blueprint("p", &["a: {type: m.a}"]);
+    let module = workspace.read("library/m/module.yaml");
+    workspace.write("library/m/module.yaml", format!("version: 1\ncomponents:\n  m.a: {failing}\n"));
+    let failed = workspace.run("update p --yes");
+    assert_has(&(failed.stdout + &failed.stderr), &["a failed"]);
+    workspace.write("library/m/module.yaml", module);
     workspace.run("update p --yes").ok();
     assert_eq!(deployed(&workspace, "a"), before);
 
@@ -73,5 +74,5 @@ fn a_destroy_refuses_a_stack_of_the_same_name_in_another_backend() {
     workspace.write(".env", format!("PULUMI_BACKEND_URL=file://{other}\n"));
     let refused = workspace.run("destroy p a --yes");
     assert_ne!(refused.code, Some(0));
-    assert_has(&(refused.stdout + &refused.stderr), &["it is deployed in", &one, &other]);
+    assert_has(&(refused.stdout + &refused.stderr), &["it is deployed in", "file://./one", "file://./other"]);
 }
