@@ -4,6 +4,7 @@ mod call;
 mod endpoint;
 mod folder;
 mod pulumi;
+mod shared;
 mod tofu;
 
 use std::path::{Path, PathBuf};

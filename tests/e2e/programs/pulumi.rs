@@ -215,6 +215,22 @@ fn a_stack_deployed_by_hand_is_taken_over_and_only_our_own_lock_is_cleared() {
     assert!(notes.0.exists("out/one") && notes.0.exists("out/two"));
     assert_eq!(files(&notes.0.path("code")), sources);
     notes.assert_no_file_has_the_token();
+
+    let (stack, lost) = ("state/.pulumi/stacks/notes/prod.json", ["2 resources", "`wirebay forget`"]);
+    let (saved, config) = (notes.0.read(stack), notes.0.read("code/notes/Pulumi.prod.yaml"));
+    notes.by_hand(&["stack", "rm", "prod", "--force", "--yes"], "").wait().ok();
+    assert_has(&notes.failure("refresh p"), &lost);
+    notes.by_hand(&["stack", "init", "prod"], "").wait().ok();
+    for line in ["refresh p", "update p --yes", "destroy p --all --yes"] {
+        assert_has(&notes.failure(line), &lost);
+    }
+    notes.0.write(stack, &saved);
+    notes.0.write("code/notes/Pulumi.prod.yaml", config);
+    notes.by_hand(&["destroy", "--yes", "--skip-preview"], "").wait().ok();
+    notes.run("refresh p").ok();
+
+    notes.0.write(stack, saved);
+    ["out/one", "out/two"].iter().for_each(|note| notes.0.write(note, "\"x\""));
     notes.run("destroy p --all --yes").ok();
     assert!(!notes.0.exists("out/one") && notes.0.exists("state/.pulumi/stacks/notes/prod.json"));
 }

@@ -48,7 +48,12 @@ pub(super) fn actions(steps: &[Value]) -> Vec<String> {
 
 #[track_caller]
 pub(super) fn update_fails(workspace: &Workspace, parts: &[&str]) {
-    let Ran { code, stdout, stderr } = workspace.run("update p --yes");
+    assert_fails(workspace, "update p --yes", parts);
+}
+
+#[track_caller]
+pub(super) fn assert_fails(workspace: &Workspace, line: &str, parts: &[&str]) {
+    let Ran { code, stdout, stderr } = workspace.run(line);
     assert_ne!(code, Some(0), "{stdout}{stderr}");
     assert_has(&(stdout + &stderr), parts);
 }
@@ -187,12 +192,14 @@ fn a_refresh_finds_drift_and_an_update_repairs_it() {
 fn a_state_made_with_plain_tofu_is_taken_over_with_an_empty_plan() {
     let workspace = workspace(&["a: {type: m.site}"]);
     let plugins = format!("-plugin-dir={}", std::env::var("TEST_PLUGINS").unwrap());
-    for args in [&["init", &plugins][..], &["apply", "-auto-approve", "-var=name=a", "-var=text=hello"]] {
+    let by_hand = |args: &[&str]| {
         let mut tofu = Command::new("tofu");
         tofu.args(args).current_dir(workspace.path("library/m/site"));
         tofu.env("TF_VAR_world", workspace.path("world")).env("TF_CLI_CONFIG_FILE", workspace.path("tofurc"));
         Process::start(tofu, "").wait().ok();
-    }
+    };
+    by_hand(&["init", &plugins]);
+    by_hand(&["apply", "-auto-approve", "-var=name=a", "-var=text=hello"]);
     let state = || serde_json::from_str::<Value>(&workspace.read("library/m/site/terraform.tfstate")).unwrap();
     let before = state();
     update_fails(&workspace, &["terraform.tfstate", "`state: own`", "`state: wirebay`"]);
@@ -206,6 +213,26 @@ fn a_state_made_with_plain_tofu_is_taken_over_with_an_empty_plan() {
     workspace.run("update p --yes").ok();
     assert_eq!(state()["resources"], before["resources"]);
     assert_eq!(outputs(&workspace, "a --show-secrets")["password"], before["outputs"]["password"]["value"]);
+
+    let file = "library/m/site/terraform.tfstate";
+    let lost = ["3 resources", "site/terraform.tfstate.backup", "`wirebay forget`"];
+    let saved = workspace.read(file);
+    workspace.remove(file);
+    assert_fails(&workspace, "destroy p a --yes", &lost);
+    workspace.write(file, "");
+    assert_fails(&workspace, "refresh p", &lost);
+    workspace.blueprint("p", &["a: {type: m.site, args: {state: own, text: other}}"]);
+    update_fails(&workspace, &lost);
+    workspace.write(file, saved);
+    workspace.blueprint("p", &[own]);
+    workspace.run("update p --yes").ok();
+
+    for (command, found) in [("apply", r#""hello" → "by hand""#), ("destroy", r#""there" → "gone""#)] {
+        by_hand(&[command, "-auto-approve", "-var=name=a", "-var=text=by hand"]);
+        assert_has(&workspace.run("refresh p").ok().stdout, &["local_file.page", found]);
+        workspace.run("update p --yes").ok();
+        assert_eq!(workspace.read("world/a.txt"), "hello");
+    }
 
     workspace.blueprint("p", &[own, "b: {type: m.site, args: {state: own}}"]);
     update_fails(&workspace, &["site/terraform.tfstate is declared twice"]);

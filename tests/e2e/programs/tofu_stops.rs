@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
-use super::tofu::{actions, assert_in_no_file, planned, update_fails, workspace};
+use super::tofu::{actions, assert_fails, assert_in_no_file, planned, update_fails, workspace};
 use crate::support::{Process, Workspace, assert_has, wait_for, wait_until};
 
 /// An update that has come to `terraform_data.held`.
@@ -59,6 +59,11 @@ fn after_a_kill_what_was_lost_is_named_and_imported_where_it_can_be() {
     });
     kill(&workspace, update);
 
+    assert_fails(
+        &workspace,
+        "destroy p --all --yes",
+        &["random_uuid.kept", &uuid, "`wirebay update`", "`wirebay forget`"],
+    );
     let steps = planned(&workspace, "");
     let expected = [
         "create random_integer.odd",
@@ -75,6 +80,27 @@ fn after_a_kill_what_was_lost_is_named_and_imported_where_it_can_be() {
     let resources = server.get("/projects/p/instances/a/resources").json(200);
     assert!(resources.as_array().unwrap().iter().all(|it| it["inDoubt"] == false), "{resources}");
     assert_eq!(id_of(resources, "random_uuid.kept"), Some(uuid));
+}
+
+#[test]
+fn a_lost_object_that_cannot_be_imported_does_not_hold_up_a_destroy() {
+    let workspace = workspace(&["a: {type: m.slow}"]);
+    let main = "library/m/slow/main.tf";
+    workspace.write(
+        main,
+        workspace.read(main).replace("random_uuid.kept, ", "").replace(r#"resource "random_uuid" "kept" {}"#, ""),
+    );
+    let (update, server) = (held(&workspace), workspace.serve());
+    wait_until("an id to be kept", || {
+        let resources = server.get("/projects/p/instances/a/resources").json(200);
+        resources
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["name"] == "random_integer.odd" && it["results"]["id"].is_string())
+    });
+    kill(&workspace, update);
+    assert_has(&workspace.run("destroy p --all --yes").ok().stdout, &["random_integer.odd", "nothing deletes it"]);
 }
 
 /// What a team's `http` backend holds.

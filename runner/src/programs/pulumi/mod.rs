@@ -1,8 +1,10 @@
 //! Runs a Pulumi program, with its stack in Wirebay's state or in a backend of its own.
 
+mod advice;
 mod cli;
 mod config;
 mod events;
+mod lock;
 mod plan;
 mod service;
 mod settings;
@@ -23,7 +25,11 @@ use self::{
     settings::{Project, Settings},
     state::Record,
 };
-use super::{Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool, call::OnCancel};
+use super::{
+    Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool,
+    call::OnCancel,
+    shared::{items, lost_state, parts_differ},
+};
 use crate::{Action, Environment, Part, ProviderError, ResourceStep};
 
 pub(super) struct Pulumi;
@@ -80,11 +86,29 @@ struct Stack<'a> {
 impl Stack<'_> {
     async fn prepare(&mut self) -> Result<(), ProviderError> {
         if !self.ready {
-            self.load(OnCancel::Kill).await?;
+            let loaded = self.load(OnCancel::Kill).await;
+            self.check_stack(loaded)?;
             config::write(&self.cli, &self.project, &self.settings, self.service.as_ref()).await?;
             self.ready = true;
         }
         Ok(())
+    }
+
+    /// A stack of the program's own can be removed, and be made again. One that was destroyed by hand has a past.
+    fn check_stack(&self, loaded: Result<(), ProviderError>) -> Result<(), ProviderError> {
+        let lost = match &loaded {
+            Ok(()) => self.record.deployment.is_blank(),
+            Err(cause) => advice::is_missing_stack(cause),
+        };
+        let resources = self.known.iter().filter(|part| part.doubt.is_none() || !part.results.is_empty()).count();
+        match self.settings.home(self.site.environment, &self.project, self.site.origin) {
+            Some(stack) if lost && resources > 0 => Err(lost_state(
+                &stack,
+                resources,
+                "an export with `pulumi stack import`, or from the `.json.bak` file that a file backend keeps",
+            )),
+            _ => loaded,
+        }
     }
 
     async fn load(&mut self, on_cancel: OnCancel) -> Result<(), ProviderError> {
@@ -197,20 +221,14 @@ impl Session for Stack<'_> {
         self.prepare().await?;
         let before = self.record.parts();
         if self.record.deployment.resources().is_empty() {
-            return self.keep().await.map(|()| Refreshed::default());
+            let drifted = parts_differ(&before, &self.known);
+            return self.keep().await.map(|()| Refreshed { drifted, ..Refreshed::default() });
         }
         let mut events = Events::of_write(self.site, self.record.deployment.names([]), before.len());
         events.counts_refreshes = true;
         self.write(&["refresh", "--yes", "--skip-preview", "--skip-pending-creates"], b"", &mut events).await?;
-        // Someone may have run the tool by hand since the engine last saw the stack.
         let after = self.record.parts();
-        let bare = |parts: &[Part]| -> Vec<_> {
-            parts
-                .iter()
-                .map(|it| (it.name.clone(), wirebay_library::Value::from(it.results.clone()).revealed()))
-                .collect()
-        };
-        let drifted = bare(&after) != bare(&before) || bare(&after) != bare(&self.known);
+        let drifted = parts_differ(&after, &before) || parts_differ(&after, &self.known);
         Ok(Refreshed { drifted, outputs: self.record.deployment.outputs() })
     }
 }
@@ -221,8 +239,4 @@ fn failed(message: impl Into<String>) -> ProviderError {
 
 fn text(json: &Json) -> &str {
     json.as_str().unwrap_or_default()
-}
-
-fn items(json: &Json) -> &[Json] {
-    json.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,18 +1,20 @@
 //! What the body and the project file say, and which backend that comes to.
 
 use std::{
-    ffi::OsStr,
     fs,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use wirebay_library::{Hasher, Map, Value, read_data};
 
-use crate::Environment;
+use crate::{
+    Environment,
+    programs::shared::{Env, given, given_map, process_text, tidy},
+};
 
 pub(super) struct Settings {
     pub config: Map,
-    pub env: Vec<(String, String)>,
+    pub env: Env,
     pub stack: Option<String>,
     backend: Option<String>,
 }
@@ -65,25 +67,10 @@ pub(super) fn stack_name(project: &str, key: &str) -> String {
 
 impl Settings {
     pub(super) fn read(settings: &Map) -> Result<Settings, String> {
-        let given = |name: &str| settings.get(name).filter(|value| !value.is_null());
-        let map = |name: &str| -> Result<Map, String> {
-            let Some(value) = given(name) else { return Ok(Map::new()) };
-            let map = value.as_map().ok_or_else(|| format!("`{name}` must be a map, and is {}", value.kind()))?;
-            let set = map.iter().filter(|(_, it)| !it.is_null());
-            Ok(set.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret()))).collect())
-        };
-        let text = |name: &str, value: &Value| match value.as_text() {
-            Some(text) if text.contains('\0') => Err(format!("`{name}` holds a NUL character")),
-            Some(text) => Ok(text.into_owned()),
-            None => Err(format!("`{name}` must be text, and is {}", value.kind())),
-        };
-        let variable = |(name, value): (&String, &Value)| match name.is_empty() || name.contains(['=', '\0']) {
-            true => Err(format!("`env` has {name:?}, which cannot name a variable")),
-            false => Ok((name.clone(), text(&format!("env.{name}"), value)?)),
-        };
-        let env = map("env")?.iter().map(variable).collect::<Result<_, _>>()?;
-        let [stack, backend] = ["stack", "backend"].map(|name| given(name).map(|it| text(name, it)).transpose());
-        let (stack, backend, config) = (stack?, backend?, map("config")?);
+        let (given, env) = (|name| given(settings, name), Env::read(settings)?);
+        let [stack, backend] =
+            ["stack", "backend"].map(|name| given(name).map(|it| process_text(name, it)).transpose());
+        let (stack, backend, config) = (stack?, backend?, given_map(settings, "config")?);
         let is_name =
             |it: &str| !it.is_empty() && it.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
         if given("stack").is_some_and(Value::is_secret) {
@@ -104,15 +91,9 @@ impl Settings {
         Ok(Settings { config, env, stack, backend })
     }
 
-    fn variable(&self, environment: &Environment, name: &str) -> Option<String> {
-        let own = self.env.iter().find(|(it, _)| it == name).map(|(_, value)| value.as_str());
-        let value = own.or_else(|| environment.variables.get(OsStr::new(name))?.to_str())?;
-        Some(value.to_owned()).filter(|value| !value.is_empty())
-    }
-
     /// In the order in which the tool looks, with a folder made absolute. `None` if the user has never logged in.
     pub(super) fn backend(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
-        let variable = |name| self.variable(environment, name);
+        let variable = |name| self.env.variable(environment, name).map(str::to_owned);
         let login = || {
             let home = || Some(format!("{}/.pulumi", variable("HOME")?));
             let folder = variable("PULUMI_CREDENTIALS_PATH").or_else(|| variable("PULUMI_HOME")).or_else(home)?;
@@ -150,15 +131,6 @@ impl Settings {
             project.name
         ))
     }
-}
-
-fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut path, component| {
-        if component != Component::ParentDir || !path.pop() {
-            path.push(component);
-        }
-        path
-    })
 }
 
 #[cfg(test)]

@@ -84,6 +84,12 @@ impl Deployment {
         items(&self.body["resources"])
     }
 
+    /// Nothing has been run on it since `pulumi stack init`, which leaves the time at Go's zero.
+    pub(super) fn is_blank(&self) -> bool {
+        let time = text(&self.body["manifest"]["time"]);
+        self.resources().is_empty() && (time.is_empty() || time.starts_with("0001-"))
+    }
+
     pub(super) fn has_pending(&self) -> bool {
         !items(&self.body["pending_operations"]).is_empty()
     }

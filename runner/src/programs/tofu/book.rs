@@ -1,19 +1,15 @@
 //! All that is kept for an instance: its state, and what a run that was killed may have made besides.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{Router, extract::State, http::StatusCode, routing::get};
-use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 use wirebay_library::{Map, Value};
 
-use super::{cli::Cli, documents::items, lock::Attempt};
+use super::{lock::Attempt, state_file::outline};
 use crate::{
     Log, Part,
-    programs::{Keeper, Kept, Site, endpoint::Endpoint},
-    random_text,
+    programs::{Keeper, Kept, Site},
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -73,10 +69,14 @@ impl Book {
         Ok(Book { memo, parts, keeper: site.keeper.clone(), log: site.log.clone() })
     }
 
+    /// Under the names that they are kept by.
+    pub(super) fn shown_parts(&self) -> Vec<Part> {
+        self.parts.iter().map(|part| Part { name: shown(&self.log, &part.name), ..part.clone() }).collect()
+    }
+
     /// Tells the keeper how things stand. The future ends once that is durable.
     pub(super) fn keep(&self) -> impl Future<Output = Result<(), String>> + use<> {
-        let mut parts: Vec<_> =
-            self.parts.iter().map(|part| Part { name: shown(&self.log, &part.name), ..part.clone() }).collect();
+        let mut parts = self.shown_parts();
         let places: BTreeMap<_, _> = parts.iter().enumerate().map(|(at, part)| (part.name.clone(), at)).collect();
         for (address, pending) in &self.memo.pending {
             let (name, doubt) = (shown(&self.log, address), Some(pending.doubt()));
@@ -122,51 +122,4 @@ impl Book {
 /// An address as people may see it: a key of `for_each` can come from a secret.
 pub(super) fn shown(log: &Log, address: &str) -> String {
     address.split_once('[').map_or_else(|| address.to_owned(), |(head, keys)| format!("{head}[{}", log.mask(keys)))
-}
-
-pub(super) fn outline(state: &str) -> Option<Vec<Part>> {
-    let (state, mut parts): (Json, _) = (serde_json::from_str(state).ok()?, Vec::new());
-    for resource in state["resources"].as_array()?.iter().filter(|it| it["mode"] == "managed") {
-        let module = resource["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
-        let (kind, name) = (resource["type"].as_str()?, resource["name"].as_str()?);
-        for instance in items(&resource["instances"]).iter().filter(|it| it["deposed"].is_null()) {
-            let key = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
-            let marks = items(&instance["sensitive_attributes"]);
-            let secret = marks.iter().any(|path| path[0]["value"] == "id");
-            let id =
-                instance["attributes"]["id"].as_str().map(|id| ("id".to_owned(), Value::from(id).secret_if(secret)));
-            let name = format!("{module}{kind}.{name}{key}");
-            parts.push(Part { name, part_type: kind.to_owned(), results: id.into_iter().collect(), doubt: None });
-        }
-    }
-    Some(parts)
-}
-
-/// Serves the tool's `http` backend from the book, and points the tool at it.
-pub(super) async fn serve(book: &Shared, cli: &mut Cli<'_>) -> io::Result<Endpoint> {
-    async fn read(State(book): State<Shared>) -> (StatusCode, String) {
-        let state = book.lock().memo.state.clone();
-        state.map_or((StatusCode::NOT_FOUND, String::new()), |state| (StatusCode::OK, state.to_string()))
-    }
-    async fn write(State(book): State<Shared>, state: String) -> Result<(), (StatusCode, String)> {
-        let durable = {
-            let mut book = book.lock();
-            book.store(&state);
-            book.keep()
-        };
-        durable.await.map_err(|cause| (StatusCode::INTERNAL_SERVER_ERROR, cause))
-    }
-    let password = random_text(32);
-    let authorization = format!("Basic {}", STANDARD.encode(format!("wirebay:{password}")));
-    let routes = Router::new().route("/state", get(read).post(write)).with_state(book.clone());
-    let endpoint = Endpoint::serve(routes, vec![authorization]).await?;
-    cli.site.log.conceal(&Value::secret(password.as_str()));
-    cli.set("TF_HTTP_ADDRESS", format!("{}/state", endpoint.url));
-    cli.set("TF_HTTP_USERNAME", "wirebay");
-    cli.set("TF_HTTP_PASSWORD", password);
-    // These may be set for another backend. Wirebay's hold on the project is the lock.
-    for name in ["LOCK_ADDRESS", "UNLOCK_ADDRESS", "UPDATE_METHOD"] {
-        cli.set(&format!("TF_HTTP_{name}"), "");
-    }
-    Ok(endpoint)
 }

@@ -12,7 +12,6 @@ use serde::de::DeserializeOwned;
 
 use super::{
     events::{Diagnostic, Event},
-    home::tidy,
     memory::Memory,
     settings::{Settings, assignments},
     unprepared,
@@ -22,6 +21,7 @@ use crate::{
     programs::{
         Site,
         call::{Call, Called, OnCancel, locate},
+        shared::tidy,
     },
 };
 
@@ -61,7 +61,7 @@ impl<'a> Cli<'a> {
         let mut cli = Cli { site, program, version: String::new(), env: Vec::new(), vars };
         // The tool's debug log holds secrets, so only the unit's own `env` turns it on.
         ["TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER", "TF_LOG_PATH"].iter().for_each(|name| cli.set(name, ""));
-        settings.env.iter().for_each(|(name, value)| cli.set(name, &*value.as_text().unwrap_or_default()));
+        settings.env.0.iter().for_each(|(name, value)| cli.set(name, value));
         cli.set("CHECKPOINT_DISABLE", "1");
         cli.set("TF_IN_AUTOMATION", "1");
         cli.set("TF_INPUT", "0");

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use wirebay_library::{Change, Map, ReplaceOrder, Segment, Value, ValuePath};
 
-use crate::{Action, Part, ResourceStep};
+use crate::{Action, Part, ResourceStep, programs::shared::items};
 
 /// The names that [`Module::tainted`](super::module::Module::tainted) gives.
 pub(super) type Tainted = BTreeSet<String>;
@@ -174,10 +174,6 @@ fn name(address: &str, deposed: Option<&str>) -> String {
     deposed.map_or_else(|| address.to_owned(), |key| format!("{address} (deposed {key})"))
 }
 
-pub(super) fn items(json: &Json) -> &[Json] {
-    json.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn path(steps: &[Json]) -> ValuePath {
     ValuePath::default().then(steps.iter().map(|step| match step.as_u64() {
         Some(index) => Segment::Index(index as usize),
@@ -187,10 +183,24 @@ fn path(steps: &[Json]) -> ValuePath {
 
 fn attributes(object: &Value, address: &str, tainted: &Tainted) -> Map {
     let resource = address.split('[').next().unwrap_or(address);
+    let call = resource.strip_prefix("module.").and_then(|rest| rest.split('.').next());
+    let in_tainted_call = call.is_some_and(|call| tainted.contains(&format!("module.{call}")));
     let attribute = |(name, value): (&String, &Value)| {
-        (name.clone(), hidden(value.clone(), object.is_secret() || tainted.contains(&format!("{resource}.{name}"))))
+        let value = if in_tainted_call { texts_hidden(value, address) } else { value.clone() };
+        (name.clone(), hidden(value, object.is_secret() || tainted.contains(&format!("{resource}.{name}"))))
     };
     object.as_map().into_iter().flatten().map(attribute).collect()
+}
+
+/// A child module's code is not read, so any text may come from the secret that it was given. What the address shows
+/// anyway stays clear, or the address would be masked.
+fn texts_hidden(value: &Value, address: &str) -> Value {
+    match value {
+        Value::String(text) => value.clone().secret_if(!address.contains(&**text)),
+        Value::List(list) => list.iter().map(|it| texts_hidden(it, address)).collect(),
+        Value::Map(map) => map.iter().map(|(name, it)| (name.clone(), texts_hidden(it, address))).collect(),
+        _ => value.clone(),
+    }
 }
 
 fn hidden(value: Value, secret: bool) -> Value {

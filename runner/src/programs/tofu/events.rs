@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::home::tidy;
+use crate::programs::shared::tidy;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

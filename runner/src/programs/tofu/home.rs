@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::LazyLock,
 };
 
@@ -13,6 +13,7 @@ use super::{
     module::Module,
     settings::{DEFAULT_WORKSPACE, Keeping, Settings},
 };
+use crate::{Environment, programs::shared::tidy};
 
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES: &str = "terraform.tfstate.d";
@@ -51,8 +52,11 @@ const STAND_INS: [(&str, &str, &str); 7] = [
     ("cloud", "organization", "TF_CLOUD_ORGANIZATION"),
 ];
 
-static CREDENTIALS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(://)[^/@\s]*@|(?:password|token)=[^\s&]*").expect("it is a pattern"));
+/// A URL's user and password, and the like in a query or in a connection string of `name=value` pairs.
+static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"[\w-]*(?:password|token|secret|signature|credential|api[_-]?key)|\bsig";
+    Regex::new(&format!(r"(?i)(://)[^/\s]*@|(?:{name})\s*=\s*(?:'(?:\\.|[^'\\])*'|[^\s&]*)")).expect("it is a pattern")
+});
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Home {
@@ -91,29 +95,32 @@ impl Home {
         Ok(Home::Files { state: path("path", STATE_FILE)?, workspaces: path("workspace_dir", WORKSPACES)? })
     }
 
-    /// It stays the same when credentials change, and when Wirebay's workspace, `root`, is moved.
-    pub(super) fn name(&self, settings: &Settings, module: &Module, root: &Path) -> Option<String> {
+    /// The file of a local state.
+    pub(super) fn file(&self, workspace: &str, environment: &Environment) -> Option<PathBuf> {
+        let Home::Files { state, workspaces } = self else { return None };
+        let usual = workspace == DEFAULT_WORKSPACE;
+        let file = if usual { state.clone() } else { workspaces.join(workspace).join(STATE_FILE) };
+        Some(file.strip_prefix(tidy(&environment.workspace)).unwrap_or(&file).to_owned())
+    }
+
+    /// It stays the same when credentials change, and when Wirebay's workspace is moved.
+    pub(super) fn name(&self, settings: &Settings, module: &Module, environment: &Environment) -> Option<String> {
         let workspace = &settings.workspace;
-        let kind = match self {
-            Home::Wirebay => return None,
-            Home::Backend(kind) => kind,
-            Home::Files { state, workspaces } => {
-                let usual = workspace == DEFAULT_WORKSPACE;
-                let file = if usual { state.clone() } else { workspaces.join(workspace).join(STATE_FILE) };
-                return Some(format!("the file {}", file.strip_prefix(tidy(root)).unwrap_or(&file).display()));
-            }
+        let Home::Backend(kind) = self else {
+            return self.file(workspace, environment).map(|file| format!("the file {}", file.display()));
         };
         let mut place = Vec::new();
         for name in PLACING {
             let stand_in = STAND_INS.iter().find(|it| (it.0, it.1) == (kind, name));
             let value = (settings.backend.get(name).map(|it| it.revealed().shown()))
                 .or_else(|| module.backend.as_ref()?.1.get(name).cloned())
-                .or_else(|| Some(settings.env.get(stand_in?.2)?.revealed().shown()));
+                .or_else(|| settings.env.variable(environment, stand_in?.2).map(Json::from));
             let Some(value) = value else { continue };
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             place.push(format!("{name} {}", CREDENTIALS.replace_all(&text, "$1")));
             for variable in module.variables_behind(&text) {
-                place.extend(settings.vars.get(&variable).map(|it| format!("var.{variable} {}", it.revealed())));
+                let Some(value) = settings.vars.get(&variable).map(|it| it.revealed().to_string()) else { continue };
+                place.push(format!("var.{variable} {}", CREDENTIALS.replace_all(&value, "$1")));
             }
         }
         let place = if place.is_empty() { String::new() } else { format!(" at {}", place.join(", ")) };
@@ -146,16 +153,4 @@ pub(super) fn sign_of_own_state(module: &Module, origin: &Path) -> Option<String
     };
     let file = [origin.to_owned()].into_iter().chain(workspaces).map(|folder| folder.join(STATE_FILE)).find(in_use)?;
     Some(format!("the module's folder holds a state ({})", file.strip_prefix(origin).unwrap_or(&file).display()))
-}
-
-/// With no `.` or `..`, so that one file has one name.
-pub(super) fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
-            part => tidy.push(part),
-        }
-    }
-    tidy
 }

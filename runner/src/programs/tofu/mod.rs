@@ -12,7 +12,9 @@ mod memory;
 mod mirror;
 mod module;
 mod plan;
+mod server;
 mod settings;
+mod state_file;
 #[cfg(test)]
 mod tests;
 mod user_config;
@@ -36,7 +38,9 @@ use self::{
     plan::{REFRESH_ONLY, Saved},
     settings::{Keeping, Settings},
 };
-use super::{Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool, endpoint::Endpoint, origin};
+use super::{
+    Goal, Ground, Kept, Planned, Refreshed, Session, Site, Tool, endpoint::Endpoint, origin, shared::parts_differ,
+};
 use crate::{Environment, ProviderError};
 
 /// Override files count in the order of their names.
@@ -82,7 +86,7 @@ impl Tool for Tofu {
                  to create everything anew in Wirebay's"
             ));
         }
-        Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, &environment.workspace))
+        Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, environment))
     }
 
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
@@ -93,7 +97,7 @@ impl Tool for Tofu {
         let mut cli = Cli::find(site, &settings).await?;
         let backend = arrange(&cli, &home).map_err(unprepared)?;
         let endpoint = match home {
-            Home::Wirebay => Some(book::serve(&book, &mut cli).await.map_err(unprepared)?),
+            Home::Wirebay => Some(server::serve(&book, &mut cli).await.map_err(unprepared)?),
             _ => None,
         };
         let mut deployment = Deployment {
@@ -143,7 +147,11 @@ impl Session for Deployment<'_> {
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
         self.push_unsaved().await?;
         let saved = self.save(&[REFRESH_ONLY]).await?;
-        Ok(Refreshed { drifted: saved.plan.drifted(), outputs: self.carry_out(&saved).await? })
+        self.check_state(&saved.plan).await?;
+        let known = self.book.lock().shown_parts();
+        let outputs = self.carry_out(&saved).await?;
+        let drifted = saved.plan.drifted() || parts_differ(&known, &self.book.lock().shown_parts());
+        Ok(Refreshed { drifted, outputs })
     }
 }
 

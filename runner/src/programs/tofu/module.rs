@@ -10,9 +10,13 @@ use serde_json::Value as Json;
 use wirebay_library::{Map, Sources};
 
 static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"([A-Za-z_][\w-]*\.[\w-]+)(?:\[[^\]]*\])?(\.[\w-]+)?").expect("it is a pattern"));
+    LazyLock::new(|| Regex::new(r"([A-Za-z_][\w-]*\.[\w-]+)(\[[^\]]*\])?(\.[\w-]+)?").expect("it is a pattern"));
 static BACKEND: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?m)^\s*(backend\s+"?\w+"?|cloud)\s*\{"#).expect("it is a pattern"));
+
+/// The arguments that steer the tool, and put no value in an object.
+const META: [&str; 8] =
+    ["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "providers", "provisioner"];
 
 #[derive(Debug, Default)]
 pub(super) struct Module {
@@ -22,7 +26,8 @@ pub(super) struct Module {
     pub variables: Option<BTreeSet<String>>,
     /// A saved plan holds no ephemeral variable, and an encrypted one needs its key's variables to be opened.
     pub applies_with_vars: bool,
-    /// The names that each `local.NAME`, `output.NAME` and `TYPE.NAME.ATTRIBUTE` is worked out from.
+    /// The names that each `local.NAME`, `output.NAME`, `module.NAME`, `data.TYPE.NAME` and `TYPE.NAME.ATTRIBUTE` is
+    /// worked out from. `TYPE.NAME.*` and `var.NAME.*` stand for a value that is taken whole.
     reads: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -78,11 +83,15 @@ impl Module {
                     ("output", _) => {
                         settings(inner).get("value").into_iter().for_each(|it| self.note(format!("output.{name}"), it));
                     }
+                    ("module", _) => self.note_block(inner, |_| vec![format!("module.{name}")]),
+                    ("data", _) => {
+                        for (label, block) in members(inner) {
+                            self.note_block(block, |_| vec![format!("data.{name}.{label}")]);
+                        }
+                    }
                     ("resource", _) => {
                         for (label, block) in members(inner) {
-                            for (attribute, value) in members(block) {
-                                self.note(format!("{name}.{label}.{attribute}"), value);
-                            }
+                            self.note_block(block, |it| [it, "*"].map(|it| format!("{name}.{label}.{it}")).into());
                         }
                     }
                     _ => {}
@@ -93,6 +102,19 @@ impl Module {
 
     fn note(&mut self, name: String, expression: &Json) {
         self.reads.insert(name, references(&expression.to_string()));
+    }
+
+    /// `fed` gives the names that an argument goes into.
+    fn note_block(&mut self, block: &Json, fed: impl Fn(&str) -> Vec<String>) {
+        let each = settings(block).get("for_each").map(|it| references(&it.to_string())).unwrap_or_default();
+        let arguments = members(block).into_iter().filter(|(name, _)| !META.contains(name));
+        for (argument, value) in arguments.flat_map(|it| if it.0 == "dynamic" { members(it.1) } else { vec![it] }) {
+            let mut read = references(&value.to_string());
+            if read.contains("each.value") {
+                read.extend(each.iter().cloned());
+            }
+            fed(argument).into_iter().for_each(|name| self.reads.entry(name).or_default().extend(read.iter().cloned()));
+        }
     }
 
     /// The variables that `text` is worked out from.
@@ -109,10 +131,14 @@ impl Module {
     /// All that is worked out from a secret var. The tool knows this only of variables that are declared sensitive.
     pub(super) fn tainted(&self, vars: &Map) -> BTreeSet<String> {
         let mut tainted = BTreeSet::new();
-        for (name, value) in vars {
-            let fields = value.as_map().into_iter().flatten().filter(|(_, field)| field.is_secret());
-            tainted.extend(fields.map(|(field, _)| format!("var.{name}.{field}")));
-            tainted.extend(value.is_secret().then(|| format!("var.{name}")));
+        for (name, value) in vars.iter().filter(|(_, value)| value.has_secret()) {
+            match value.as_map().filter(|_| !value.is_secret()) {
+                Some(map) => {
+                    let fields = map.iter().filter(|(_, it)| it.has_secret()).map(|(field, _)| field.as_str());
+                    tainted.extend(fields.chain(["*"]).map(|field| format!("var.{name}.{field}")));
+                }
+                None => _ = tainted.insert(format!("var.{name}")),
+            }
         }
         loop {
             let touched = self.reads.iter().filter(|(name, it)| !tainted.contains(*name) && !it.is_disjoint(&tainted));
@@ -138,10 +164,15 @@ fn settings(block: &Json) -> serde_json::Map<String, Json> {
     members(block).into_iter().map(|(name, value)| (name.to_owned(), value.clone())).collect()
 }
 
-/// Each as its first two parts, and as its first three.
+/// Each as its first two parts, and as its first three, where the third is `*` if no field is named.
 fn references(text: &str) -> BTreeSet<String> {
-    let forms = |found: regex::Captures| {
-        [found[1].to_owned(), format!("{}{}", &found[1], found.get(2).map_or("", |it| it.as_str()))]
-    };
-    REFERENCE.captures_iter(text).flat_map(forms).collect()
+    let mut names = BTreeSet::new();
+    for found in REFERENCE.captures_iter(text) {
+        let (head, index) = (&found[1], found.get(2));
+        // After a variable an index picks the field, and after a resource only the instance.
+        let field = found.get(3).filter(|_| index.is_none() || !head.starts_with("var."));
+        names.extend([head.to_owned(), format!("{head}{}", field.map_or(".*", |it| it.as_str()))]);
+        names.extend(index.into_iter().flat_map(|it| references(it.as_str())));
+    }
+    names
 }

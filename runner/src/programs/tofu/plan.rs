@@ -8,14 +8,14 @@ use super::{
     cli::Streamed,
     documents::Plan,
     events::Event,
-    home::Home,
     memory::Memory,
     settings::quoted,
+    state_file::has_history,
     unprepared,
 };
 use crate::{
     Action, Progress, ProviderError, ResourceStep,
-    programs::{Goal, Ground, Planned, call::OnCancel},
+    programs::{Goal, Ground, Planned, call::OnCancel, shared::lost_state},
 };
 
 /// What providers give as the id of an object that has none. To import `none` as a password would make it the password.
@@ -45,8 +45,11 @@ impl Deployment<'_> {
         let mut flags = Vec::from_iter((goal == Goal::Destroy).then_some("-destroy"));
         flags.extend((ground == Ground::State).then_some("-refresh=false"));
         let mut saved = self.save(&flags).await?;
+        self.check_state(&saved.plan).await?;
+        if goal == Goal::Destroy {
+            self.check_none_importable().await?;
+        }
         let mut notes = self.import_lost(&flags, &mut saved).await?;
-        self.note_unrecorded(&saved.plan, goal, &mut notes);
 
         let log = self.cli.site.log;
         let mut steps = Vec::new();
@@ -114,8 +117,7 @@ impl Deployment<'_> {
         let pending = self.book.lock().memo.pending.clone();
         let mut by_type = BTreeMap::<String, Vec<Import>>::new();
         for change in saved.plan.changes().filter(|it| it.does("create") && it.old_id().is_none()) {
-            let id = pending.get(&change.address).and_then(|it| it.id.clone());
-            if let Some(id) = id.filter(|id| !NO_IDS.contains(&id.as_str())) {
+            if let Some(id) = pending.get(&change.address).and_then(import_id) {
                 by_type.entry(change.resource_type.clone()).or_default().push((change.address.clone(), id));
             }
         }
@@ -152,17 +154,51 @@ impl Deployment<'_> {
         Ok(pending.into_iter().filter_map(entry).collect())
     }
 
-    /// A state of the module's own can be emptied by a kill, or be lost with its folder.
-    fn note_unrecorded(&self, plan: &Plan, goal: Goal, notes: &mut BTreeMap<String, (String, String)>) {
-        let (book, recorded) = (self.book.lock(), plan.recorded());
-        if self.home == Home::Wirebay || !recorded.is_empty() {
-            return;
+    /// A destroy cannot import, and would leave behind what an update can take back. Only an import that is seen to
+    /// work holds it up, or else nothing could ever destroy the rest.
+    async fn check_none_importable(&self) -> Result<(), ProviderError> {
+        let pending = self.book.lock().memo.pending.clone();
+        if pending.values().all(|it| import_id(it).is_none()) {
+            return Ok(());
         }
-        let left = if goal == Goal::Destroy { ", so nothing deletes it" } else { "" };
-        for part in &book.parts {
-            let id = part.results.get("id").map(|id| format!(", with the id {id}")).unwrap_or_default();
-            let note = format!("it may exist{id}: the module's state had it, and is now empty{left}");
-            notes.entry(part.name.clone()).or_insert((part.part_type.clone(), note));
+        let Ok(mut update) = self.try_plan(&[], &[]).await? else { return Ok(()) };
+        self.import_lost(&[], &mut update).await?;
+        let named = |address: &String| {
+            Some(format!("{} (id {})", shown(self.cli.site.log, address), import_id(pending.get(address)?)?))
+        };
+        let lost: Vec<_> =
+            update.plan.changes().filter(|it| it.imports()).filter_map(|it| named(&it.address)).collect();
+        if lost.is_empty() {
+            return Ok(());
         }
+        Err(ProviderError::Failed(format!(
+            "a destroy would leave behind what an interrupted run created and the state does not have: {}; run \
+             `wirebay update` first, with the instance in its blueprint, to import that, or let go of the instance \
+             with `wirebay forget`",
+            lost.join(", ")
+        )))
     }
+
+    /// A state of the module's own can be emptied by a kill, or be lost with its folder. One whose resources were
+    /// destroyed by hand is still there.
+    pub(super) async fn check_state(&self, plan: &Plan) -> Result<(), ProviderError> {
+        let (resources, environment) = (self.book.lock().parts.len(), self.cli.site.environment);
+        let Some(name) = self.home.name(&self.settings, &self.module, environment) else { return Ok(()) };
+        if resources == 0 || !plan.recorded().is_empty() {
+            return Ok(());
+        }
+        let args = self.cli.with_vars(&["state", "pull", "-no-color"], &[]);
+        if has_history(&self.cli.text(&args, &[], OnCancel::Kill).await?) {
+            return Ok(());
+        }
+        let backup = match self.home.file(&self.settings.workspace, environment) {
+            Some(file) => format!("{}.backup or another copy", file.display()),
+            None => format!("a backup with `{} state push`", self.cli.name()),
+        };
+        Err(lost_state(&format!("the module's state ({name})"), resources, &backup))
+    }
+}
+
+fn import_id(pending: &Pending) -> Option<String> {
+    pending.id.clone().filter(|id| !NO_IDS.contains(&id.as_str()))
 }

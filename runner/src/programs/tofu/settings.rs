@@ -2,6 +2,8 @@
 
 use wirebay_library::{Map, Value};
 
+use crate::programs::shared::{Env, given, given_map};
+
 pub(super) const DEFAULT_WORKSPACE: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,10 +14,9 @@ pub(super) enum Keeping {
     Own,
 }
 
-#[derive(Debug)]
 pub(super) struct Settings {
     pub vars: Map,
-    pub env: Map,
+    pub env: Env,
     pub backend: Map,
     pub keeping: Keeping,
     pub workspace: String,
@@ -23,24 +24,12 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn read(settings: &Map) -> Result<Settings, String> {
-        let given = |name: &str| settings.get(name).filter(|value| !value.is_null());
-        // A null stands for an optional value that is absent, so the module's default counts.
-        let map = |name: &str| {
-            let Some(value) = given(name) else { return Ok(Map::new()) };
-            let map = value.as_map().ok_or_else(|| format!("`{name}` must be a map, not {}", value.kind()))?;
-            let entries = map.iter().filter(|(_, entry)| !entry.is_null());
-            Ok::<Map, String>(entries.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret()))).collect())
-        };
-        let (vars, env, backend) = (map("vars")?, map("env")?, map("backend")?);
+        let given = |name| given(settings, name);
+        let (vars, backend) = (given_map(settings, "vars")?, given_map(settings, "backend")?);
+        let env = Env::read(settings)?;
         for (place, map) in [("vars", &vars), ("backend", &backend)] {
             if let Some(name) = map.keys().find(|name| hcl::Identifier::new(name.as_str()).is_err()) {
                 return Err(format!("`{place}` has {name:?}, which is not a name that a module can have"));
-            }
-        }
-        for (name, value) in &env {
-            let text = value.as_text().ok_or_else(|| format!("`env.{name}` must be text, not {}", value.kind()))?;
-            if name.is_empty() || name.contains(['=', '\0']) || text.contains('\0') {
-                return Err(format!("`env` has {name:?}, which cannot be put in an environment"));
             }
         }
         let keeping = match (given("state").map(|state| (state, state.as_str())), backend.is_empty()) {
@@ -50,7 +39,8 @@ impl Settings {
             (Some((_, Some("wirebay"))), false) => return Err("`backend` goes with `state: own`, not `wirebay`".into()),
             (Some((other, _)), _) => return Err(format!("`state` must be `wirebay` or `own`, not {other}")),
         };
-        let workspace = match given("workspace").or(env.get("TF_WORKSPACE")) {
+        let variables = given_map(settings, "env")?;
+        let workspace = match given("workspace").or(variables.get("TF_WORKSPACE")) {
             None => DEFAULT_WORKSPACE.to_owned(),
             Some(value) => value
                 .as_text()

@@ -101,6 +101,73 @@ fn what_is_worked_out_from_a_secret_var_is_a_secret() {
 }
 
 #[test]
+fn a_secret_is_followed_through_whole_values_child_modules_data_sources_and_for_each() {
+    let text = r#"
+        module "given" { key = var.db.login.password }
+        module "spared" {
+          host       = var.db.host
+          depends_on = [a_b.each]
+        }
+        data "a_b" "given" { key = var.db["login"].password }
+        data "a_b" "spared" { key = var.db.host }
+        resource "a_b" "each" {
+          for_each = var.users
+          x        = md5(each.value.password)
+          y        = each.key
+          dynamic "rule" {
+            for_each = var.db
+            content { z = rule.value }
+          }
+        }
+        output "whole" { value = jsonencode(var.db) }
+        output "index" { value = local.table[var.db.login.password] }
+        output "module" { value = module.given[0].url }
+        output "data" { value = data.a_b.given.id }
+        output "each" { value = a_b.each["k"].x }
+        output "block" { value = a_b.each["k"].rule }
+        output "resource" { value = jsonencode(a_b.each) }
+        output "clear" { value = [var.db.host, module.spared.url, data.a_b.spared.id, a_b.each["k"].y] }"#;
+    let login = Value::from(Map::from([("password".to_owned(), Value::secret("pw"))]));
+    let db = Map::from([("login".to_owned(), login.clone()), ("host".to_owned(), "h".into())]);
+    let vars = Map::from([("db".to_owned(), db.into()), ("users".to_owned(), [login].into_iter().collect())]);
+    let tainted = Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&vars);
+    let outputs: Vec<_> = tainted.iter().filter_map(|it| it.strip_prefix("output.")).collect();
+    assert_eq!(outputs, ["block", "data", "each", "index", "module", "resource", "whole"]);
+
+    let values = json!({"name": "ada", "size": 1, "tags": ["PW"]});
+    let resources = ["module.given[0].module.deep.t.n[\"ada\"]", "module.spared.t.n"]
+        .map(|address| json!({"address": address, "mode": "managed", "values": values}));
+    let state: State = serde_json::from_value(json!({"values": {"root_module": {"resources": resources}}})).unwrap();
+    let shown: Vec<_> = state.parts(&tainted).into_iter().map(|it| Value::from(it.results).shown()).collect();
+    assert_eq!(shown, [json!({"name": "ada", "size": 1, "tags": [{"$secret": true}]}), values]);
+}
+
+#[test]
+fn an_inherited_variable_places_a_state_and_its_credentials_do_not() {
+    let named = |backend: &str, name: &str, value: &str, env: Json| {
+        let environment = Environment { variables: [(name.into(), value.into())].into(), ..Environment::default() };
+        let sources = sources(&[("main.tf", &format!("terraform {{\n backend \"{backend}\" {{}}\n}}"))]);
+        let settings = Value::from(json!({"state": "own", "env": env}));
+        let name = Tofu.home(&environment, &sources, settings.as_map().unwrap()).unwrap().unwrap();
+        name.split_once(" at ").unwrap().1.to_owned()
+    };
+    let pg = |value| named("pg", "PG_CONN_STR", value, json!({}));
+    assert_eq!(pg("postgres://me:p@ss@db/states"), "conn_str postgres://db/states");
+    assert_eq!(pg(r"host=db password = 'a \' b' dbname=states"), "conn_str host=db  dbname=states");
+    let http = |env| named("http", "TF_HTTP_ADDRESS", "https://a/s?name=x&Access_Token=1", env);
+    assert_eq!(http(json!({})), "address https://a/s?name=x&");
+    assert_eq!(http(json!({"TF_HTTP_ADDRESS": "https://b/s"})), "address https://b/s");
+}
+
+#[test]
+fn a_blank_state_that_a_backend_has_just_written_has_no_history() {
+    let pulled =
+        |serial: u32| format!("Warning: x\n\n{:#}\n", json!({"lineage": "a", "serial": serial, "resources": []}));
+    assert!(state_file::has_history(&pulled(2)));
+    assert!(!state_file::has_history(&pulled(1)) && !state_file::has_history(""));
+}
+
+#[test]
 fn each_kind_of_planned_change_becomes_its_step() {
     let change = |name: &str, change: Json| json!({"address": name, "mode": "managed", "type": "t", "change": change});
     let replace = json!({
@@ -138,13 +205,13 @@ fn a_state_file_is_outlined_by_address_and_id_alone() {
     let instances = json!([{"index_key": "eu", "attributes": {"id": "7", "password": "x"}}, {"index_key": 1}]);
     let resource =
         json!({"module": "module.db[0]", "mode": "managed", "type": "t", "name": "n", "instances": instances});
-    let parts = book::outline(&json!({"resources": [resource]}).to_string()).unwrap();
+    let parts = state_file::outline(&json!({"resources": [resource]}).to_string()).unwrap();
     let expected = json!([
         {"name": "module.db[0].t.n[\"eu\"]", "type": "t", "results": {"id": "7"}},
         {"name": "module.db[0].t.n[1]", "type": "t", "results": {}},
     ]);
     assert_eq!(json!(parts), expected);
-    assert_eq!(book::outline(r#"{"encrypted_data": "x"}"#), None);
+    assert_eq!(state_file::outline(r#"{"encrypted_data": "x"}"#), None);
 }
 
 #[test]
