@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{folder::Shelf, program};
+use super::{agreement::Exports, folder::Shelf, program};
 use crate::{
     Files, Reads, Template, Value, ValuePath,
     expr::check_template,
@@ -45,12 +45,13 @@ pub(super) struct ResourceRead {
 }
 
 pub(super) struct Expressions<'a> {
-    component: &'a Node,
+    pub(super) component: &'a Node,
     pub(super) shelf: &'a mut Shelf,
     folder: &'a Path,
     files: BTreeMap<String, Arc<str>>,
     has_all_files: bool,
     pub(super) resource_reads: Vec<ResourceRead>,
+    pub(super) exports: Option<Exports>,
 }
 
 impl<'a> Expressions<'a> {
@@ -62,6 +63,7 @@ impl<'a> Expressions<'a> {
             files: BTreeMap::new(),
             has_all_files: false,
             resource_reads: Vec::new(),
+            exports: None,
         }
     }
 
@@ -155,6 +157,9 @@ impl<'a> Expressions<'a> {
                 (Err(cause), _) => reader.fail(node, cause),
                 (Ok(()), Some((variable, rest))) if variable == "resources" && !rest.is_empty() => {
                     self.resource_reads.push(ResourceRead { path: rest.to_vec(), field: field.clone() });
+                }
+                (Ok(()), Some((variable, [name, ..]))) if variable == "program" => {
+                    self.exports.iter().for_each(|exports| exports.check(reader, node, name));
                 }
                 _ => {}
             }

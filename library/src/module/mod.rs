@@ -1,5 +1,6 @@
 //! The library: every module's entities and components under one space of type names.
 
+mod agreement;
 mod component;
 mod composite;
 mod draft;

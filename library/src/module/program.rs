@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{
+    agreement,
     expressions::{Each, Expressions, Site},
-    folder::Shelf,
 };
 use crate::{
     Map, ProgramDef, Sources, Template, Tool, Value,
@@ -47,7 +47,7 @@ pub(super) fn read(
     let keys: Vec<_> = PLACES.into_iter().chain(settings_of(tool).iter().map(|(name, _)| *name)).collect();
     reader.keys(body, &keys);
     let settings = settings(reader, expressions, tool, body);
-    let sources = sources(reader, expressions.shelf, tool, body, module);
+    let sources = sources(reader, expressions, tool, body, module);
     Some(ProgramDef { tool, settings: settings?, sources: sources? })
 }
 
@@ -72,7 +72,14 @@ fn settings(reader: &mut Reader, expressions: &mut Expressions, tool: Tool, body
     Template::parse(settings.into()).map_err(|error| reader.fail(body.closest(&error.path), &error.message)).ok()
 }
 
-fn sources(reader: &mut Reader, shelf: &mut Shelf, tool: Tool, body: &Node, module: &Path) -> Option<Sources> {
+fn sources(
+    reader: &mut Reader,
+    expressions: &mut Expressions,
+    tool: Tool,
+    body: &Node,
+    module: &Path,
+) -> Option<Sources> {
+    let shelf = &mut *expressions.shelf;
     let at = reader.require(body, "dir")?;
     let dir = (reader.text(Some(at))?, at);
     let [include, exclude] = ["include", "exclude"].map(|key| reader.texts(body.get(key)));
@@ -103,6 +110,7 @@ fn sources(reader: &mut Reader, shelf: &mut Shelf, tool: Tool, body: &Node, modu
         reader.fail(node, cause);
         return None;
     }
+    expressions.exports = agreement::check(reader, expressions.component, tool, &snapshot);
     let sources = snapshot.finish(&shelf.workspace);
     shelf.revision.bytes(sources.id().as_str());
     Some(sources)

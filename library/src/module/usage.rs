@@ -63,6 +63,20 @@ impl Component {
         Ok(Port { entity: &output.entity, multiple: output.multiple })
     }
 
+    fn no_arg_to_wire(&self, name: &str) -> String {
+        match self.secrets.contains_key(name) {
+            true => format!("`{name}` is a secret, not an arg; wire it with `secretsFrom`"),
+            false => no_such(&self.name, "arg", name, self.args.keys()),
+        }
+    }
+
+    fn no_secret_to_wire(&self, name: &str) -> String {
+        match self.args.contains_key(name) {
+            true => format!("`{name}` is an arg, not a secret; wire it with `argsFrom`"),
+            false => no_such(&self.name, "secret", name, self.secrets.keys()),
+        }
+    }
+
     /// Every arg, read by its schema. What `instance` wires into, and what is missing, is null.
     pub(crate) fn read_args(&self, given: &Map, instance: &Instance, faults: &mut Vec<Fault>) -> Map {
         for name in given.keys().filter(|name| !self.args.contains_key(*name)) {
@@ -222,14 +236,14 @@ impl Library {
             let path: ValuePath = text.parse().unwrap_or_default();
             let name = if let Some(Segment::Field(name)) = path.segments().first() { name } else { text };
             if !component.args.contains_key(name) {
-                bad(Slot::Arg(text), no_such(&component.name, "arg", name, component.args.keys()));
+                bad(Slot::Arg(text), component.no_arg_to_wire(name));
             } else if composite.is_some() {
                 let cause = "a composite's args decide its children before anything runs, so they cannot take a wire";
                 bad(Slot::Arg(text), cause.to_owned());
             }
         }
         for name in instance.secrets_from.keys().filter(|name| !component.secrets.contains_key(*name)) {
-            bad(Slot::Secret(name), no_such(&component.name, "secret", name, component.secrets.keys()));
+            bad(Slot::Secret(name), component.no_secret_to_wire(name));
         }
         for (name, input) in component.inputs.iter().filter(|(_, input)| !input.optional) {
             if instance.inputs.get(name).is_none_or(|wires| wires.as_slice().is_empty()) {
@@ -249,5 +263,17 @@ impl Library {
                 faults.push(Fault::new(ProblemKind::Conflict, field(&["movedFrom", key]), cause));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wire_under_the_wrong_key_is_pointed_to_the_right_one() {
+        let library = crate::testing::library("components:\n  a: {args: {size: {}}, secrets: {db-url: {}}}");
+        let component = &library.components["a"];
+        assert!(component.no_arg_to_wire("db-url").ends_with("wire it with `secretsFrom`"));
+        assert!(component.no_secret_to_wire("size").ends_with("wire it with `argsFrom`"));
+        assert!(component.no_arg_to_wire("sise").contains("has no arg `sise`"));
     }
 }

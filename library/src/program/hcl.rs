@@ -7,11 +7,22 @@ use crate::decode;
 
 pub(crate) type Attributes = IndexMap<String, Expression>;
 
+/// A `resource` or a `data` block.
+#[derive(Default)]
+pub(crate) struct Resource {
+    /// The name of the last file that has a part of it.
+    pub(crate) file: String,
+    pub(crate) attributes: Attributes,
+}
+
 #[derive(Default)]
 pub(crate) struct Declarations {
     pub(crate) variables: IndexMap<String, Attributes>,
     pub(crate) outputs: IndexMap<String, Attributes>,
     pub(crate) modules: IndexMap<String, Attributes>,
+    /// By address, such as `local_file.a` or `data.archive_file.b`.
+    pub(crate) resources: IndexMap<String, Resource>,
+    pub(crate) locals: Attributes,
     /// The type of its `backend` block, or `cloud`.
     pub(crate) backend: Option<String>,
     /// Each file that cannot be parsed, and why.
@@ -21,6 +32,12 @@ pub(crate) struct Declarations {
 pub(crate) fn is_configuration(name: &str) -> bool {
     let plain = name.strip_suffix(".json").unwrap_or(name);
     !name.starts_with('.') && (plain.ends_with(".tf") || plain.ends_with(".tofu"))
+}
+
+/// Whether the tool takes variables from this file without being told to.
+pub(crate) fn is_auto_vars(name: &str) -> bool {
+    let plain = name.strip_suffix(".json").unwrap_or(name);
+    plain == "terraform.tfvars" || plain.ends_with(".auto.tfvars")
 }
 
 fn is_override(name: &str) -> bool {
@@ -94,8 +111,8 @@ impl Declarations {
         for (name, content) in &files {
             let read = match name.ends_with(".json") {
                 _ if rival(name).is_some_and(|rival| files.contains_key(rival.as_str())) => continue,
-                true => json(content).map(|json| all.add_json(&json)),
-                false => native(content).map(|body| all.add_native(&body)),
+                true => json(content).map(|json| all.add_json(name, &json)),
+                false => native(content).map(|body| all.add_native(name, &body)),
             };
             all.faults.extend(read.err().map(|cause| ((*name).to_owned(), cause)));
         }
@@ -112,11 +129,28 @@ impl Declarations {
         blocks.entry(name.to_owned()).or_default().extend(attributes);
     }
 
-    fn add_native(&mut self, body: &Body) {
+    fn add_resource(
+        &mut self,
+        file: &str,
+        [kind, of, name]: [&str; 3],
+        attributes: impl Iterator<Item = (String, Expression)>,
+    ) {
+        let prefix = if kind == "data" { "data." } else { "" };
+        let resource = self.resources.entry(format!("{prefix}{of}.{name}")).or_default();
+        resource.file = file.to_owned();
+        resource.attributes.extend(attributes);
+    }
+
+    fn add_native(&mut self, file: &str, body: &Body) {
         for block in body.blocks() {
-            if let [name] = block.labels() {
-                let attributes = block.body.attributes().map(|it| (it.key().to_owned(), it.expr.clone()));
-                self.add(block.identifier(), name.as_str(), attributes);
+            let attributes = block.body.attributes().map(|it| (it.key().to_owned(), it.expr.clone()));
+            match (block.identifier(), block.labels()) {
+                ("locals", []) => self.locals.extend(attributes),
+                (kind, [name]) => self.add(kind, name.as_str(), attributes),
+                (kind @ ("resource" | "data"), [of, name]) => {
+                    self.add_resource(file, [kind, of.as_str(), name.as_str()], attributes)
+                }
+                _ => {}
             }
             for inner in block.body.blocks().filter(|_| block.identifier() == "terraform") {
                 match (inner.identifier(), inner.labels()) {
@@ -128,17 +162,25 @@ impl Declarations {
         }
     }
 
-    fn add_json(&mut self, json: &serde_json::Value) {
+    fn add_json(&mut self, file: &str, json: &serde_json::Value) {
+        let attribute =
+            |(key, json): (&String, &serde_json::Value)| (key.clone(), expression(json).unwrap_or(Expression::Null));
         for (kind, blocks) in members(json) {
             for (name, block) in members(blocks) {
                 match (kind.as_str(), name.as_str()) {
                     ("terraform", "backend") => self.backend = members(block).first().map(|it| it.0.clone()),
                     ("terraform", "cloud") => self.backend = Some(name.clone()),
-                    _ => {
-                        let attribute =
-                            |(key, json): (&String, _)| (key.clone(), expression(json).unwrap_or(Expression::Null));
-                        self.add(kind, name, members(block).into_iter().map(attribute));
+                    ("locals", _) => self.locals.extend([attribute((name, block))]),
+                    (kind @ ("resource" | "data"), of) => {
+                        for (name, block) in members(block) {
+                            self.add_resource(
+                                file,
+                                [kind, of, name.as_str()],
+                                members(block).into_iter().map(attribute),
+                            );
+                        }
                     }
+                    _ => self.add(kind, name, members(block).into_iter().map(attribute)),
                 }
             }
         }

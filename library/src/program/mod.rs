@@ -6,7 +6,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::hcl::{Attributes, Declarations, assigned, is_configuration};
+pub(crate) use self::hcl::{Attributes, Declarations, Resource, assigned, is_auto_vars, is_configuration};
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use listing::Listing;
 pub(crate) use listing::{Rules, joined, relative, settled};

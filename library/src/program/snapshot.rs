@@ -75,6 +75,10 @@ impl Snapshot {
         self.take(&path, kind, &mut Vec::new())
     }
 
+    pub(crate) fn dir(&self) -> &Path {
+        &self.rules.dir
+    }
+
     pub(crate) fn file(&self, path: &Path) -> Option<&[u8]> {
         self.files.get(path).map(|(content, _)| content.as_slice())
     }

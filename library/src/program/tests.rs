@@ -45,7 +45,7 @@ fn paths(sources: &Sources) -> Vec<String> {
 fn settings_are_all_that_a_body_says_less_where_its_files_are() {
     let component = "{args: {a: {}}, show: {Id: '${{ program.id }}'},
         tofu: {dir: ../../code, exclude: x, vars: {a: '${{ self.workspace }}/${{ args.a }}'}, state: own, workspace: 7}}";
-    let definition = definition(&with(component, &[("main.tf", "")]));
+    let definition = definition(&with(component, &[("main.tf", "output \"id\" { value = 1 }")]));
     let ProgramDef { tool, settings, sources } = definition.program().unwrap();
     let wanted = json!({"vars": {"a": "${{ self.workspace }}/${{ args.a }}"}, "state": "own", "workspace": "7"});
     assert_eq!((*tool, json!(settings)), (Tool::Tofu, wanted));

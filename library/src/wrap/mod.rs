@@ -6,6 +6,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 mod tofu;
+mod writes;
 
 use std::{
     fs,
@@ -15,6 +16,10 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
+pub(crate) use self::{
+    pulumi::literal_exports,
+    tofu::{constant, is_sensitive, schema as type_schema},
+};
 use crate::{
     Map, Tool, Value, is_id,
     program::{PULUMI_PROJECTS, Rules, Snapshot, is_configuration, joined, relative, settled},
@@ -90,6 +95,14 @@ impl Wrap<'_> {
     pub fn draft(&self) -> Result<Wrapped, String> {
         let unreadable = |error| format!("cannot read the folder {}: {error}", self.dir.display());
         let dir = fs::canonicalize(self.dir).map_err(unreadable)?;
+        if dir.is_file() {
+            let folder = self.dir.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            return Err(format!(
+                "{} is a file; name its folder: `wirebay wrap {}`",
+                self.dir.display(),
+                folder.display()
+            ));
+        }
         let entries = fs::read_dir(&dir).map_err(unreadable)?;
         let names: Vec<_> = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
         let tool = self.tool(&names)?;

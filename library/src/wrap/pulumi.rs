@@ -1,6 +1,6 @@
 //! The interface of a Pulumi program: what its project file declares, its source reads and its stack files set.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use serde_json::{Value as Json, json};
 
@@ -54,6 +54,22 @@ pub(super) fn read(dir: &Path, snapshot: &mut Snapshot, stack: Option<&str>) -> 
     let stacks = project.learn_from_stacks(snapshot, &joined(dir, stacks))?;
     project.choose_stack(stack, &stacks);
     Ok(project.interface)
+}
+
+/// The exports that the source spells out, in whichever of the program's files.
+pub(crate) fn literal_exports(dir: &Path, snapshot: &Snapshot) -> Vec<String> {
+    let file = PULUMI_PROJECTS.iter().find_map(|name| document(snapshot, &dir.join(name))?.ok()).unwrap_or_default();
+    let language = match file["runtime"].as_str().or(file["runtime"]["name"].as_str()) {
+        Some("python") => Language::Python,
+        Some("nodejs" | "bun") => Language::Script,
+        Some("go") => Language::Go,
+        _ => return Vec::new(),
+    };
+    let sources =
+        snapshot.files_below(Path::new("/")).filter(|(path, _)| language.reads(&crate::program::relative(dir, path)));
+    let codes = sources.filter_map(|(_, content)| Some(language.code(&decode(content).ok()?.0)));
+    let names: BTreeSet<_> = codes.flat_map(|code| language.exports(&code)).collect();
+    names.into_iter().collect()
 }
 
 fn document(snapshot: &Snapshot, path: &Path) -> Option<Result<Json, String>> {

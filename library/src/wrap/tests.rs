@@ -229,3 +229,43 @@ fn what_cannot_be_wrapped_is_told_why() {
         assert!(cause.contains(words), "{cause}");
     }
 }
+
+#[test]
+fn a_file_that_is_written_beside_the_module_is_pointed_out() {
+    let main = r#"locals { out = "${abspath(path.root)}/gen" }
+        variable "root" {}
+        module "child" { source = "./child" }
+        resource "local_file" "a" { filename = "${path.module}/gen/inventory.ini" }
+        resource "local_sensitive_file" "b" { filename = "${local.out}/key" }
+        data "archive_file" "c" { output_path = "out.zip" }
+        resource "local_file" "fed" { filename = "${var.root}/a" }
+        resource "local_file" "absolute" {
+          filename = "/srv/a"
+          content = file("${path.module}/a")
+        }
+        data "local_file" "read" { filename = "a" }
+        resource "aws_lambda_function" "read" { filename = "out.zip" }"#;
+    let child = r#"{"resource": {"local_file": {"d": {"filename": "${path.cwd}/d"}}}}"#;
+    let files = [("main.tf", main), ("child/a.tf.json", child), ("terraform.tfstate", "")];
+    let warnings = wrap_with(&files, |wrap| wrap.keep_state = true).unwrap().warnings;
+    let subjects: Vec<_> = warnings.iter().map(|it| it.split(" writes").next().unwrap()).collect();
+    let wanted = [
+        "main.tf: `local_file.a`",
+        "main.tf: `local_sensitive_file.b`",
+        "main.tf: `data.archive_file.c`",
+        "child/a.tf.json: `local_file.d`",
+    ];
+    assert_eq!(subjects, wanted);
+    for words in [".wirebay/programs", "deletes the file", "${{ self.workspace }}"] {
+        assert!(warnings[0].contains(words), "{}", warnings[0]);
+    }
+}
+
+#[test]
+fn a_file_in_place_of_a_folder_is_answered_with_its_folder() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("Pulumi.yaml");
+    fs::write(&file, "name: a").unwrap();
+    let wrap = Wrap { dir: &file, library: folder.path(), ours: &[], name: None, keep_state: false, stack: None };
+    assert!(wrap.draft().unwrap_err().ends_with(&format!("`wirebay wrap {}`", folder.path().display())));
+}

@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::{Value as Json, json};
 
 use super::{Interface, Need, Parameter, document::fits};
-use crate::program::{Attributes, Declarations, Snapshot, assigned, is_configuration};
+use crate::program::{Attributes, Declarations, Snapshot, assigned, is_auto_vars, is_configuration};
 
 /// A file above the module, as in `file("${path.module}/../key.pub")`.
 static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,7 +26,7 @@ pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<
     let (mut interface, mut set) = (Interface::default(), Vec::new());
     for (name, content) in snapshot.files_in(dir) {
         let plain = name.strip_suffix(".json").unwrap_or(name);
-        if plain == "terraform.tfvars" || plain.ends_with(".auto.tfvars") {
+        if is_auto_vars(name) {
             set.extend(assigned(name, content).map_err(|cause| unreadable(name, &cause))?);
         } else if plain.ends_with(".tfvars") {
             interface.warnings.push(format!("{name} is read only with `-var-file`, so give its values as args"));
@@ -36,7 +36,6 @@ pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<
         }
     }
     for (name, attributes) in &declared.variables {
-        let flag = |key| attributes.get(key).and_then(constant).is_some_and(|it| it == true || it == "true");
         let need = match attributes.get("default") {
             // A default here would be passed, and so win over the file.
             _ if set.contains(name) => Need::Optional,
@@ -44,12 +43,13 @@ pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<
             None => Need::Required,
         };
         let schema = attributes.get("type").map_or(json!({}), schema);
-        let secret = flag("sensitive") || flag("ephemeral");
+        let secret = is_sensitive(attributes);
         let parameter = Parameter { schema, description: description(attributes), secret, need };
         interface.parameters.insert(name.clone(), parameter);
     }
     interface.outputs = declared.outputs.iter().map(|(name, it)| (name.clone(), description(it))).collect();
     note_state(&mut interface, dir, declared.backend.as_deref(), keep_state);
+    interface.warnings.extend(super::writes::warnings(dir, snapshot, keep_state));
     Ok(interface)
 }
 
@@ -78,7 +78,12 @@ fn description(attributes: &Attributes) -> Option<String> {
     Some(constant(attributes.get("description")?)?.as_str()?.trim().to_owned())
 }
 
-fn constant(expression: &Expression) -> Option<Json> {
+pub(crate) fn is_sensitive(variable: &Attributes) -> bool {
+    let flag = |key: &str| variable.get(key).and_then(constant).is_some_and(|it| it == true || it == "true");
+    flag("sensitive") || flag("ephemeral")
+}
+
+pub(crate) fn constant(expression: &Expression) -> Option<Json> {
     fn convert(value: hcl::Value) -> Option<Json> {
         Some(match value {
             hcl::Value::Null => Json::Null,
@@ -95,7 +100,7 @@ fn constant(expression: &Expression) -> Option<Json> {
 }
 
 /// What is not understood takes any value, and the tool judges it.
-fn schema(constraint: &Expression) -> Json {
+pub(crate) fn schema(constraint: &Expression) -> Json {
     match constraint {
         Expression::Parenthesis(inner) => schema(inner),
         // The JSON syntax spells a type as text.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{Node, Shape, boolean, too_deep};
-use crate::{Problem, ProblemKind, Value, ValuePath, is_id, nearest};
+use crate::{Problem, ProblemKind, Severity, Value, ValuePath, is_id, nearest};
 
 /// Past this many in one subject, more problems would tell nothing new.
 const MAX_PROBLEMS: usize = 100;
@@ -32,6 +32,14 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn fail_as(&mut self, kind: ProblemKind, node: &Node, cause: impl Display) {
         self.note(kind, node, node, cause);
+    }
+
+    pub(crate) fn warn(&mut self, node: &Node, cause: impl Display) {
+        // Warnings must leave room for an error, which decides whether the subject is used.
+        if self.problems.len() < MAX_PROBLEMS / 2 {
+            self.fail(node, cause);
+            self.problems.last_mut().into_iter().for_each(|problem| problem.severity = Severity::Warning);
+        }
     }
 
     /// Notes a problem at a line of a file that `node` names, from this file's folder.
