@@ -99,6 +99,9 @@ pub struct Report {
     pub steps: Vec<ResourceStep>,
     /// In a preview: why the whole operation must not start.
     pub objections: Vec<Objection>,
+    /// Sentences for the plan about the unit as a whole.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,8 @@ use crate::wire::{Action, InstanceState, Plan, ReasonKind, ResourceStep, Step};
 
 /// Of a text with several lines, on each side of a change.
 const LINES_SHOWN: usize = 12;
+/// With more, a resource's unknown attributes share one line.
+const UNKNOWNS_SHOWN: usize = 2;
 const VALUE_WIDTH: usize = 400;
 
 fn sign(action: Action) -> (&'static str, Style) {
@@ -48,6 +50,15 @@ pub(super) fn render(plan: &Plan) -> String {
     if failing > 0 {
         parts.push(style(format!("{failing} would fail")).red().to_string());
     }
+    let mut resources = BTreeMap::<Action, usize>::new();
+    let written = plan.steps.iter().flat_map(|step| &step.resources).map(|resource| resource.action);
+    for action in written.filter(|action| !matches!(action, Action::Deferred | Action::Refresh)) {
+        *resources.entry(action).or_default() += 1;
+    }
+    if !resources.is_empty() {
+        let parts: Vec<_> = resources.into_iter().map(|(action, many)| format!("{many} to {}", word(action))).collect();
+        _ = writeln!(text, "Resources: {}.", parts.join(", "));
+    }
     text + &format!("{} {}.\n", style("Plan:").bold(), parts.join(", "))
 }
 
@@ -66,7 +77,16 @@ fn write_step(text: &mut String, step: &Step) {
         for note in &resource.notes {
             _ = writeln!(text, "        {}", style(block(note, 8)).dim());
         }
-        resource.changes.iter().for_each(|change| write_change(text, change, resource.action));
+        // A plan that came as JSON holds the marker.
+        let is_unknown = |change: &&Change| change.after.shown() == Value::Unknown.shown();
+        let (unknown, known): (Vec<_>, Vec<_>) = resource.changes.iter().partition(is_unknown);
+        if unknown.len() <= UNKNOWNS_SHOWN {
+            resource.changes.iter().for_each(|change| write_change(text, change, resource.action));
+            continue;
+        }
+        known.iter().for_each(|change| write_change(text, change, resource.action));
+        let paths: Vec<_> = unknown.iter().map(|change| change.path.to_string()).collect();
+        _ = writeln!(text, "        {}", style(format!("known after apply: {}", line(&paths.join(", ")))).dim());
     }
     if let Some(error) = &step.error {
         _ = writeln!(text, "    {} {}", style("would fail:").red().bold(), block(error, 6));
@@ -191,8 +211,20 @@ These are deleted or replaced:
   site: file (fs.file): possibly replace
 
 Note: old is an orphan
+Resources: 1 to replace.
 Plan: 1 unit to update, 1 would fail.
 "#;
         assert_eq!(console::strip_ansi_codes(&render(&serde_json::from_value(plan).unwrap())), expected);
+    }
+
+    #[test]
+    fn many_unknown_attributes_share_a_line() {
+        let unknown = ["a", "b", "c"].map(|path| json!({"path": path, "before": "old", "after": {"$unknown": true}}));
+        let changes = [&unknown[..], &[json!({"path": "size", "before": 1, "after": 2})]].concat();
+        let resource = json!({"name": "r", "type": "t", "action": "update", "changes": changes});
+        let step = json!({"key": "k", "action": "update", "reasons": [], "resources": [resource]});
+        let mut text = String::new();
+        write_step(&mut text, &serde_json::from_value(step).unwrap());
+        assert!(console::strip_ansi_codes(&text).ends_with("size: 1 → 2\n        known after apply: a, b, c\n\n"));
     }
 }

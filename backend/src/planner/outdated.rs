@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use wirebay_library::{Definition, Digest, Map, Node, Source, Unit, Value};
+use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
 use wirebay_runner::{Basis, RunKind, UnitRecord};
 
 use super::{Declared, Given, received};
@@ -126,6 +126,27 @@ fn changed_program(applied: &Definition, desired: &Definition) -> Option<Reason>
     })
 }
 
+/// The paths of a program's drift start at the names of its resources.
+fn drifted_parts(drift: &[Change]) -> impl Iterator<Item = Reason> {
+    let part = |change: &Change| match change.path.segments().first() {
+        Some(Segment::Field(name)) => name.clone(),
+        _ => String::new(),
+    };
+    drift.chunk_by(move |one, other| part(one) == part(other)).map(move |changes| {
+        let name = part(&changes[0]);
+        let within = |it: &Change| ValuePath::default().then(it.path.segments().iter().skip(1).cloned());
+        let attributes = changes.iter().map(|it| Change { path: within(it), ..it.clone() });
+        let attributes: Vec<_> = attributes.filter(|it| !it.path.is_empty()).collect();
+        let paths: Vec<_> = attributes.iter().map(|it| it.path.to_string()).collect();
+        let message = match changes[0].after.as_str() {
+            _ if !paths.is_empty() => format!("{name} changed outside: {}", paths.join(", ")),
+            Some("gone") => format!("{name} is gone"),
+            _ => format!("{name} changed outside"),
+        };
+        Reason { changes: attributes, ..Reason::new(Kind::Drifted, message).about(&name) }
+    })
+}
+
 /// The reasons that a record gives by itself.
 pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
     let head = &record.head;
@@ -144,7 +165,9 @@ pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
     let now = Timestamp::now();
     for (slot, resource) in record.current() {
         let name = &slot.name;
-        if !resource.drift().is_empty() {
+        if resource.parts().is_some() {
+            reasons.extend(drifted_parts(resource.drift()));
+        } else if !resource.drift().is_empty() {
             let paths: Vec<_> = resource.drift().iter().map(|change| change.path.to_string()).collect();
             let reason = Reason::new(Kind::Drifted, format!("{name} changed outside: {}", paths.join(", ")));
             reasons.push(Reason { changes: resource.drift().to_vec(), ..reason.about(name) });

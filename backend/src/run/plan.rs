@@ -160,7 +160,9 @@ impl Run {
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
         let step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
-        self.tally.lock().steps.insert((phase, key.clone()), step);
+        let mut tally = self.tally.lock();
+        tally.steps.insert((phase, key.clone()), step);
+        tally.notes.extend(report.notes.iter().cloned());
     }
 
     /// A refresh would read every object, and planning one reads none.

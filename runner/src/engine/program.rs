@@ -159,11 +159,15 @@ fn is_same(one: Option<&Identity>, other: Option<&Identity>) -> bool {
     one.map(|it| it.text.exposed()) == other.map(|it| it.text.exposed())
 }
 
-fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
-    let [before, after] = [before, after].map(|home| match home {
+fn home_name(home: Option<&Identity>) -> &str {
+    match home {
         Some(home) => home.text.as_str().filter(|_| !home.text.is_secret()).unwrap_or("a backend of its own"),
         None => "Wirebay's state",
-    });
+    }
+}
+
+fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
+    let [before, after] = [before, after].map(home_name);
     format!(
         "it is deployed in {before}, and its settings now lead to {after}; change that back, or forget the instance"
     )
@@ -300,6 +304,11 @@ impl<'a> Program<'a> {
         let Planned { steps, outputs, .. } =
             self.plan(session, goal, if unsure { Ground::Reality } else { Ground::Usual }).await?;
         self.permit(&steps)?;
+        if let (None, Some(home)) = (&self.before, &self.spec.identity) {
+            let effect = if steps.is_empty() { "changes no resource in it" } else { "changes only what is listed" };
+            let note = format!("{} takes over {}, and {effect}.", run.key, home_name(Some(home)));
+            run.state.lock().report.notes.push(note);
+        }
         run.check_cancel()?;
         self.intend(goal)?;
         run.sync().await?;

@@ -130,9 +130,9 @@ fn a_secret_travels_through_pulumi_and_opentofu_in_every_operation_and_is_found_
     shop.0.remove("out/site.json");
     shop.json("refresh shop");
     let state = server.state("shop");
-    let drift = |key: &str| state["instances"][key]["outdated"][0]["changes"][0].clone();
-    assert_eq!(drift("account"), json!({"path": "account.grants[1]", "before": "write", "after": "admin"}));
-    assert_eq!(drift("site")["after"], "gone");
+    let drift = |key: &str| state["instances"][key]["outdated"][0].clone();
+    assert_eq!(drift("account")["changes"][0], json!({"path": "grants[1]", "before": "write", "after": "admin"}));
+    assert_eq!(drift("site")["message"], "local_file.settings is gone");
     assert_eq!(server.operate("shop", json!({"type": "update"}))["status"], "succeeded");
     assert_eq!([shop.file("shop"), shop.file("site")], [account, settings.clone()]);
 

@@ -69,7 +69,7 @@ fn a_destroy_refuses_a_stack_of_the_same_name_in_another_backend() {
     workspace.run("wrap code --stack prod").ok();
     workspace.blueprint("p", &["a: {type: code}"]);
     workspace.write(".env", format!("PULUMI_BACKEND_URL=file://{one}\n"));
-    workspace.run("update p --yes").ok();
+    assert_has(&workspace.run("update p --yes").ok().stdout, &["a takes over the stack prod", "changes no resource"]);
 
     workspace.write(".env", format!("PULUMI_BACKEND_URL=file://{other}\n"));
     let refused = workspace.run("destroy p a --yes");

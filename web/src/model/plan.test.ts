@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import type { Action, Step } from "../api/types"
-import { actionOf, fromDifference, inWords, sections } from "./plan"
+import { actionOf, folded, fromDifference, inWords, sections } from "./plan"
 
 const step = (key: string, action: Action, inner: Action = action): Step => ({
   key,
@@ -28,4 +28,11 @@ test("secrets and unknowns are put in words at any depth", () => {
 test("long values are cut to where they differ", () => {
   expect(fromDifference("/srv/www/site/old", "/srv/www/site/new")).toEqual(["…/site/old", "…/site/new"])
   expect(fromDifference("80", "81")).toEqual(["80", "81"])
+})
+
+test("many unknown attributes are folded, and a few are not", () => {
+  const unknown = ["a", "b", "c"].map((path) => ({ path, before: "old", after: { $unknown: true } }))
+  const size = { path: "size", before: 1, after: 2 }
+  expect(folded([...unknown, size])).toEqual({ shown: [size], unknown: ["a", "b", "c"] })
+  expect(folded(unknown.slice(1)).shown).toHaveLength(2)
 })

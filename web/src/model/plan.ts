@@ -1,7 +1,7 @@
 import type { Action, Change, ResourceStep, Step } from "../api/types"
 import { groupBy } from "./group"
 import type { Tone } from "./status"
-import { brief, isSecret, MASK } from "./values"
+import { brief, isSecret, isUnknown, MASK } from "./values"
 
 export const ACTION_TONES: Record<Action, Tone> = {
   create: "good",
@@ -60,9 +60,19 @@ export function fromDifference(before: string, after: string): [string, string] 
   return [`…${before.slice(shared - 6)}`, `…${after.slice(shared - 6)}`]
 }
 
+/** With more, a resource's unknown attributes share one line. */
+const UNKNOWNS_SHOWN = 2
+
+/** One resource's changes: those to show, and the paths of those that would only bury them. */
+export function folded(changes: Change[]): { shown: Change[]; unknown: string[] } {
+  const unknown = changes.filter(({ after }) => isUnknown(after)).map(({ path }) => path)
+  if (unknown.length <= UNKNOWNS_SHOWN) return { shown: changes, unknown: [] }
+  return { shown: changes.filter(({ after }) => !isUnknown(after)), unknown }
+}
+
 /** The changes of some steps, those that overwrite a value first. */
 export function changesOf(steps: Step[]): Change[] {
-  const changes = steps.flatMap((step) => step.resources).flatMap((resource) => resource.changes)
+  const changes = steps.flatMap((step) => step.resources).flatMap((resource) => folded(resource.changes).shown)
   return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
 }
 

@@ -3,7 +3,7 @@ import { isObject } from "./json"
 export const MASK = "••••••••"
 
 export const isSecret = (value: unknown) => isObject(value) && value.$secret === true
-const isUnknown = (value: unknown) => isObject(value) && value.$unknown === true
+export const isUnknown = (value: unknown) => isObject(value) && value.$unknown === true
 
 export function holdsSecret(value: unknown): boolean {
   return isSecret(value) || (typeof value === "object" && value !== null && Object.values(value).some(holdsSecret))

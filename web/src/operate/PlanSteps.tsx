@@ -1,7 +1,7 @@
 import { memo, useEffect, useRef, useState } from "react"
 import type { Action, ResourceStep, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import { ACTION_TONES, actionOf, cardOf, resourceVerb, type Section, sections, verbOf } from "../model/plan"
+import { ACTION_TONES, actionOf, cardOf, folded, resourceVerb, type Section, sections, verbOf } from "../model/plan"
 import { count } from "../model/values"
 import { useBoard } from "../store/board"
 import { useProject } from "../store/project"
@@ -27,19 +27,26 @@ const Badge = ({ action, children }: { action: Action; children?: string }) => (
 function Resource({ resource }: { resource: ResourceStep }) {
   const { name, type, action, changes, order, retained, notes = [] } = resource
   const remarks = [...notes, ORDERS[order ?? ""], retained && "The object is left standing."].filter(Boolean)
+  const { shown, unknown } = folded(changes)
   return (
     <li>
-      <div className="row">
+      <div className="row step-resource">
         <Badge action={action}>{resourceVerb(resource)}</Badge>
-        <strong className="clip">{name}</strong>
-        <code className="muted clip">{type}</code>
+        <strong>{name}</strong>
+        <code className="muted">{type}</code>
       </div>
       {remarks.length > 0 && (
         <p className="muted">
           <Prose text={remarks.join("\n")} />
         </p>
       )}
-      <Changes changes={changes} />
+      <Changes changes={shown} />
+      {unknown.length > 0 && (
+        <details className="muted">
+          <summary>{count(unknown.length, "attribute")} not known yet</summary>
+          {unknown.join(", ")}
+        </details>
+      )}
     </li>
   )
 }
