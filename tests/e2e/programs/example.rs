@@ -148,6 +148,9 @@ fn a_secret_travels_through_pulumi_and_opentofu_in_every_operation_and_is_found_
     let arguments: Vec<u8> = arguments.collect();
     assert_has(&String::from_utf8_lossy(&arguments), &["pulumi"]);
     assert_clean("process arguments", &arguments);
+    // The first has answered no ping for a long while.
+    assert_clean("frames", json!(watcher.frames).to_string().as_bytes());
+    let mut watcher = server.watch("shop");
     server.post(&format!("/projects/shop/operations/{cancelled}/cancel"), json!({}));
     shop.0.remove("out/hold");
     assert_eq!(watcher.until_ended(&cancelled)["status"], "cancelled");

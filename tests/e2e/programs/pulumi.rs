@@ -264,7 +264,10 @@ fn a_failure_names_its_resource_and_its_cause_and_keeps_what_was_made() {
     assert_has(&notes.failure("update p --yes"), &["`pulumi up` failed: bad: ", "the note was refused"]);
     notes.assert_no_file_has_the_token();
     notes.0.write("code/notes/__main__.py", "raise KeyError('no such shelf')\n");
-    assert_has(&notes.foreseen_failure(), &["`pulumi preview` failed", "KeyError: 'no such shelf'"]);
+    assert_has(
+        &notes.foreseen_failure(),
+        &["`pulumi preview` failed: code/notes/__main__.py:1: ", "KeyError: 'no such shelf'"],
+    );
     notes.run("destroy p --all --yes").ok();
     assert!(!notes.0.exists("out/good"));
 }

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{cli::Cli, events::say, failed, lock::lock_holders};
-use crate::{ProviderError, programs::call::Called};
+use crate::{
+    ProviderError,
+    programs::{Site, call::Called},
+};
 
 impl Cli<'_> {
     pub(super) fn failure(
@@ -29,7 +32,8 @@ impl Cli<'_> {
         }
         let is_summary = |message: &str| matches!(message, "update failed" | "preview failed");
         let cause = |(name, message): &(Option<String>, String)| {
-            format!("{}{}", name.as_ref().map(|it| format!("{it}: ")).unwrap_or_default(), gist(&log.mask(message)))
+            let lead = name.iter().cloned().chain(place(self.site, message)).map(|it| it + ": ");
+            lead.collect::<String>() + &gist(&log.mask(message))
         };
         let mut causes: Vec<_> = errors.iter().filter(|(_, message)| !is_summary(message)).map(cause).collect();
         causes.dedup();
@@ -46,6 +50,19 @@ impl Cli<'_> {
 
 pub(super) fn is_missing_stack(failure: &ProviderError) -> bool {
     matches!(failure, ProviderError::Failed(advice) if advice.starts_with("the backend has no stack "))
+}
+
+/// The last line of the program's own that a traceback names, in the folder that people edit.
+fn place(site: &Site<'_>, message: &str) -> Option<String> {
+    static FRAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"File "([^"]+)", line (\d+)"#).expect("a valid pattern"));
+    let origin = site.origin.strip_prefix(&site.environment.workspace).unwrap_or(site.origin);
+    let own = |frame: regex::Captures<'_>| {
+        let file = std::path::Path::new(&frame[1]).strip_prefix(site.dir).ok()?;
+        let is_own = !file.iter().any(|part| part == "site-packages");
+        is_own.then(|| format!("{}:{}", origin.join(file).display(), &frame[2]))
+    };
+    FRAME.captures_iter(message).filter_map(own).last()
 }
 
 /// A message on one line. Of a long one, such as a traceback, its two ends; the log has the rest.
@@ -84,6 +101,10 @@ fn advice(output: &str, stack: &str) -> Option<String> {
                 r"(?:No module named|Cannot find module) '([^'./][^']*)'",
                 "the program imports `$1`, which is not there; install its packages with `pulumi install` in its \
                  folder, or add a file from outside that folder with `include`",
+            ),
+            (
+                r"Missing required configuration variable '(?:[^':]*:)?([^']*)'",
+                "the program needs the config `$1`; give it under `config` in its module, or wrap the program again",
             ),
             (
                 r"passphrase must be set with PULUMI_CONFIG_PASSPHRASE",
