@@ -194,6 +194,11 @@ fn a_stack_deployed_by_hand_is_taken_over_and_only_our_own_lock_is_cleared() {
     wait_until("the tool's processes to be gone", || notes.0.processes().is_empty());
     notes.0.remove("out/hold");
 
+    // Pulumi writes this file in place, so a kill may leave it so.
+    notes.0.write("state/.pulumi/stacks/notes/prod.json.attrs", "");
+    assert_has(&notes.foreseen_failure(), &["`.attrs`", "delete it"]);
+    notes.0.remove("state/.pulumi/stacks/notes/prod.json.attrs");
+
     let (lock, content) =
         files(&notes.0.path("state/.pulumi/locks")).into_iter().find(|(path, _)| is_json(path)).unwrap();
     let mut theirs: Value = serde_json::from_slice(&content).unwrap();

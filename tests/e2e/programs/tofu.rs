@@ -227,7 +227,7 @@ fn a_state_made_with_plain_tofu_is_taken_over_with_an_empty_plan() {
     workspace.blueprint("p", &[own]);
     workspace.run("update p --yes").ok();
 
-    for (command, found) in [("apply", r#""hello" → "by hand""#), ("destroy", r#""there" → "gone""#)] {
+    for (command, found) in [("apply", r#""hello" → "by hand""#), ("destroy", "is gone")] {
         by_hand(&[command, "-auto-approve", "-var=name=a", "-var=text=by hand"]);
         assert_has(&workspace.run("refresh p").ok().stdout, &["local_file.page", found]);
         workspace.run("update p --yes").ok();

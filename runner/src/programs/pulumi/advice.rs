@@ -107,6 +107,11 @@ fn advice(output: &str, stack: &str) -> Option<String> {
                 "the program needs the config `$1`; give it under `config` in its module, or wrap the program again",
             ),
             (
+                r"failed to load checkpoint: EOF",
+                "a kill has emptied the `.attrs` file beside the stack's, under `.pulumi/stacks` in its backend; it holds \
+                 nothing of the stack, so delete it",
+            ),
+            (
                 r"passphrase must be set with PULUMI_CONFIG_PASSPHRASE",
                 "the stack's secrets need its passphrase; set PULUMI_CONFIG_PASSPHRASE in `env` or in the environment",
             ),
