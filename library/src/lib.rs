@@ -11,6 +11,7 @@ mod graph;
 mod key;
 mod module;
 mod order;
+mod plugin;
 mod problem;
 mod program;
 mod schema;
@@ -31,6 +32,7 @@ pub use module::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, ResourceType,
     SecretSpec,
 };
+pub use plugin::{Block, Field, Nesting, PluginAddress, PluginSchema, Shape, Type, TypeSchema, Types};
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
 pub use program::{Listing, ProgramDef, SourceFile, Sources, Tool};
 pub use schema::{Schema, SchemaError};

@@ -9,6 +9,7 @@ mod evaluate;
 mod job;
 mod journal;
 mod log;
+mod plugins;
 mod process;
 mod programs;
 mod prompt;
@@ -25,6 +26,7 @@ pub use job::{
 };
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
+pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Part, Prior, Provider, ProviderError,

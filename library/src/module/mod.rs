@@ -32,7 +32,8 @@ pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
 use crate::{
-    Digest, Instance, Listing, Problem, ProblemKind, Severity, blueprint::field, nearest, program::settled, yaml::Spot,
+    Digest, Instance, Listing, PluginAddress, Problem, ProblemKind, Severity, blueprint::field, nearest,
+    program::settled, yaml::Spot,
 };
 
 /// The standard modules, and a digest of their files.
@@ -52,6 +53,9 @@ pub struct Library {
     /// Changes whenever a module, or a file that one reads, does.
     #[serde(skip)]
     pub revision: Digest,
+    /// The version of each plugin that the workspace has pinned.
+    #[serde(skip)]
+    pub pins: BTreeMap<PluginAddress, String>,
     /// Every file on disk that went into it, or would have if it existed.
     #[serde(skip)]
     pub sources: Vec<PathBuf>,

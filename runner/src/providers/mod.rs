@@ -22,12 +22,13 @@ pub use random::random_text;
 use wirebay_library::{ResourceType, Value};
 
 use self::recorded::{Recipe, Recorded};
-use crate::{Object, Provider};
+use crate::{Object, Plugins, Provider};
 
 /// Providers by the name of their resource type.
 #[derive(Clone, Default)]
 pub struct Providers {
     types: BTreeMap<&'static str, (ResourceType, Arc<dyn Provider>)>,
+    pub(crate) plugins: Option<Arc<Plugins>>,
 }
 
 impl Providers {
@@ -54,6 +55,10 @@ impl Providers {
     pub fn with(mut self, resource_type: ResourceType, provider: impl Provider + 'static) -> Providers {
         self.types.insert(resource_type.name, (resource_type, Arc::new(provider)));
         self
+    }
+
+    pub fn with_plugins(self, plugins: Arc<Plugins>) -> Providers {
+        Providers { plugins: Some(plugins), ..self }
     }
 
     pub fn resource_types(&self) -> Vec<ResourceType> {

@@ -1,0 +1,7 @@
+//! OpenTofu and Terraform provider plugins, as far as they can be known without running one.
+
+mod address;
+mod schema;
+
+pub use address::PluginAddress;
+pub use schema::{Block, Field, Nesting, PluginSchema, Shape, Type, TypeSchema, Types};

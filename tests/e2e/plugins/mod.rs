@@ -1,0 +1,1 @@
+//! Provider plugins, on the real providers and real servers.
