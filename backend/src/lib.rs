@@ -11,6 +11,7 @@ mod files;
 mod ledger;
 mod operator;
 mod planner;
+mod plugins;
 mod run;
 mod services;
 mod settings;

@@ -15,6 +15,8 @@ export class Workspace {
   private readonly env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("WIREBAY_"))),
     XDG_CONFIG_HOME: join(this.home, "config"),
+    XDG_CACHE_HOME: join(this.home, "cache"),
+    WIREBAY_PLUGIN_DOWNLOADS: "off",
   }
   private server: ChildProcess | undefined
 

@@ -1,10 +1,8 @@
 //! The five backends, as one value.
 
-mod lock_file;
+use std::sync::Arc;
 
-use std::{path::PathBuf, sync::Arc};
-
-use wirebay_runner::{Environment, Providers};
+use wirebay_runner::{Environment, Plugins, Providers};
 
 use crate::{
     Error, Settings,
@@ -15,7 +13,7 @@ use crate::{
         secret::{AgeSecrets, SecretBackend},
         state::{SqliteState, StateBackend},
     },
-    files,
+    plugins::Store,
 };
 
 /// Build it from settings, then put a backend of your own in any field. For state, see [`Services::with_state`].
@@ -29,7 +27,8 @@ pub struct Services {
     pub runner: Arc<dyn RunnerBackend>,
     /// Where `secretsFrom: {env: NAME}` looks.
     pub(crate) environment: Environment,
-    lock_file: PathBuf,
+    pub(crate) store: Arc<Store>,
+    pub(crate) plugins: Arc<Plugins>,
 }
 
 impl Services {
@@ -42,7 +41,9 @@ impl Services {
     /// looks at the data keys in state before it makes or trusts an identity.
     pub async fn with_state(settings: &Settings, state: Arc<dyn StateBackend>) -> Result<Services, Error> {
         let (workspace, environment) = (&settings.workspace, &settings.environment);
-        let providers = Providers::built_in();
+        let store = Arc::new(Store::new(settings));
+        let plugins = Arc::new(Plugins::new(environment.clone(), store.clone()));
+        let providers = Providers::built_in().with_plugins(plugins.clone());
         let folders = settings.module_folders.clone();
         Ok(Services {
             library: Arc::new(LocalLibrary::new(workspace.clone(), folders, providers.resource_types())),
@@ -51,14 +52,14 @@ impl Services {
             state,
             runner: Arc::new(LocalRunner::new(environment.clone(), providers, settings.parallelism)),
             environment: environment.clone(),
-            lock_file: workspace.join("wirebay.lock"),
+            store,
+            plugins,
         })
     }
 
     /// The workspace's owner id, from `wirebay.lock`. Made on first use, once, however many processes ask.
     pub(crate) async fn owner(&self) -> Result<String, Error> {
-        let path = self.lock_file.clone();
-        files::blocking(move || lock_file::owner(&path)).await
+        self.store.owner().await
     }
 }
 

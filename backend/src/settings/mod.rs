@@ -41,6 +41,9 @@ pub struct Settings {
     pub(crate) identity_file: Option<PathBuf>,
     pub(crate) passphrase: Option<SecretString>,
     pub(crate) parallelism: usize,
+    /// `None` if there is no home to keep it in.
+    pub(crate) plugin_cache: Option<PathBuf>,
+    pub(crate) plugin_downloads: bool,
     pub(crate) environment: Environment,
 }
 
@@ -91,6 +94,7 @@ impl Settings {
         };
         let path_or = |text: Option<String>, default: &str| path(text.as_deref().unwrap_or(default));
         let config = folder("XDG_CONFIG_HOME").map(Path::to_owned).or_else(|| Some(home?.join(".config")));
+        let cache = folder("XDG_CACHE_HOME").map(Path::to_owned).or_else(|| Some(home?.join(".cache")));
         let modules = variables.library_local_modules.unwrap_or_else(|| "library".into());
         let paths = |list: &str| list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(path).collect();
         let command = |name: String| if name.contains('/') { path(&name).into() } else { name.into() };
@@ -108,6 +112,8 @@ impl Settings {
                 .or_else(|| Some(config?.join("wirebay/identity.txt"))),
             passphrase: variables.secret_passphrase.map(SecretString::from),
             parallelism: variables.runner_parallelism.and_then(|count| count.parse().ok()).unwrap_or(32),
+            plugin_cache: cache.map(|cache| cache.join("wirebay/plugins")),
+            plugin_downloads: variables.plugin_downloads.as_deref() != Some("off"),
             environment: Environment {
                 private: state_path,
                 plugin_dirs: paths(&variables.plugin_dirs.unwrap_or_default()),

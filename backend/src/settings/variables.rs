@@ -38,6 +38,8 @@ pub(super) struct Variables {
     #[garde(inner(custom(parallelism)))]
     pub(super) runner_parallelism: Option<String>,
     pub(super) plugin_dirs: Option<String>,
+    #[garde(inner(custom(on_or_off)))]
+    pub(super) plugin_downloads: Option<String>,
     pub(super) tofu_bin: Option<String>,
     pub(super) pulumi_bin: Option<String>,
     #[garde(inner(custom(postgres_url)))]
@@ -77,6 +79,7 @@ impl Variables {
             runner_type: get("RUNNER_TYPE"),
             runner_parallelism: get("RUNNER_PARALLELISM"),
             plugin_dirs: get("PLUGIN_DIRS"),
+            plugin_downloads: get("PLUGIN_DOWNLOADS"),
             tofu_bin: get("TOFU_BIN"),
             pulumi_bin: get("PULUMI_BIN"),
             database_url: get("DATABASE_URL"),
@@ -131,6 +134,10 @@ fn local_or(unsupported: &'static [&'static str]) -> impl Fn(&str, &()) -> garde
 fn parallelism(value: &str, (): &()) -> garde::Result {
     let valid = value.parse().is_ok_and(|count| (1..=MAX_PARALLELISM).contains(&count));
     require(valid, format!("{}; it must be a whole number from 1 to {MAX_PARALLELISM}", quoted(value)))
+}
+
+fn on_or_off(value: &str, (): &()) -> garde::Result {
+    require(matches!(value, "on" | "off"), format!("{}; it must be `on` or `off`", quoted(value)))
 }
 
 fn web_url(value: &str, (): &()) -> garde::Result {

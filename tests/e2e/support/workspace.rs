@@ -56,6 +56,11 @@ impl Workspace {
         self.home.path().join("config")
     }
 
+    /// `$XDG_CACHE_HOME`, which holds `wirebay/plugins`.
+    pub(crate) fn cache_home(&self) -> PathBuf {
+        self.home.path().join("cache")
+    }
+
     /// Atomically, so that a server never reads half of it.
     pub(crate) fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
         let (draft, path) = (self.home.path().join("draft"), self.path(relative));
@@ -106,6 +111,7 @@ impl Workspace {
             }
         }
         command.current_dir(self.home.path()).env("XDG_CONFIG_HOME", self.config_home());
+        command.env("WIREBAY_PLUGIN_DOWNLOADS", "off").env("XDG_CACHE_HOME", self.cache_home());
         command.envs(self.variables.iter().cloned()).args(["-C", "workspace"]).args(line.split_whitespace());
         command
     }

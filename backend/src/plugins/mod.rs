@@ -1,0 +1,179 @@
+//! How a workspace gets its provider plugins: pinned in `wirebay.lock`, and taken from a mirror or a registry.
+
+mod cache;
+mod constraint;
+mod flights;
+mod lock_file;
+mod mirror;
+mod registry;
+mod shop;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod web;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use constraint::Constraint;
+use flights::Flights;
+pub(crate) use lock_file::Pin;
+use lock_file::Pins;
+use parking_lot::Mutex;
+use semver::Version;
+use shop::{Edition, Shop};
+use wirebay_library::PluginAddress;
+use wirebay_runner::{Installed, OnDownload, PluginSource};
+
+use crate::{
+    Error, ErrorCode, Settings,
+    files::{self, Stamp},
+};
+
+pub(crate) struct Store {
+    lock_file: PathBuf,
+    /// As they were last read.
+    pins: Mutex<Option<(Stamp, Arc<Pins>)>>,
+    found: Mutex<HashMap<Edition, Found>>,
+    shop: Arc<Shop>,
+    pinning: Flights<(PluginAddress, Constraint), Result<Pin, Error>>,
+    fetching: Flights<(Edition, Vec<String>), Result<Found, Error>>,
+}
+
+/// A plugin's program on this machine.
+#[derive(Clone, Debug)]
+struct Found {
+    binary: PathBuf,
+    /// Of the package that it came from. A mirror's has none, and is taken on trust.
+    hash: Option<String>,
+}
+
+impl Found {
+    fn fits(&self, hashes: &[String]) -> bool {
+        hashes.is_empty() || self.hash.as_ref().is_none_or(|hash| hashes.contains(hash))
+    }
+}
+
+impl Store {
+    /// Touches no file.
+    pub(crate) fn new(settings: &Settings) -> Store {
+        Store {
+            lock_file: settings.workspace.join("wirebay.lock"),
+            pins: Mutex::default(),
+            found: Mutex::default(),
+            shop: Arc::new(Shop::new(settings)),
+            pinning: Flights::new(),
+            fetching: Flights::new(),
+        }
+    }
+
+    pub(crate) fn lock_file(&self) -> &Path {
+        &self.lock_file
+    }
+
+    /// The workspace's owner id. Made on first use, once, however many processes ask.
+    pub(crate) async fn owner(&self) -> Result<String, Error> {
+        let path = self.lock_file().to_owned();
+        files::blocking(move || lock_file::owner(&path)).await
+    }
+
+    /// As they are at this moment. It blocks, and makes no file.
+    pub(crate) fn pins(&self) -> Result<BTreeMap<PluginAddress, Pin>, Error> {
+        self.current().map(Arc::unwrap_or_clone)
+    }
+
+    /// While the file is as it was, this costs one `stat`.
+    fn current(&self) -> Result<Arc<Pins>, Error> {
+        let known = self.pins.lock().clone();
+        if let Some((_, pins)) = known.filter(|(stamp, _)| stamp.is_current(&self.lock_file)) {
+            return Ok(pins);
+        }
+        let stamp = Stamp::of(&self.lock_file);
+        let pins = Arc::new(lock_file::pins(&self.lock_file)?);
+        *self.pins.lock() = Some((stamp, pins.clone()));
+        Ok(pins)
+    }
+
+    async fn pin_fitting(&self, plugin: &PluginAddress, constraint: Constraint) -> Result<String, Error> {
+        if let Some(pin) = self.current()?.get(plugin) {
+            return require_fit(plugin, pin, &constraint).map(|()| pin.version.clone());
+        }
+        let key = (plugin.clone(), constraint.clone());
+        let (shop, path, (address, wanted)) = (self.shop.clone(), self.lock_file.clone(), key.clone());
+        let first_use = async move {
+            let chosen = shop.choose(&address, &wanted).await?;
+            // Whoever pinned it meanwhile has the say.
+            files::blocking(move || lock_file::edit(&path, |pins| Ok(pins.entry(address).or_insert(chosen).clone())))
+                .await
+        };
+        let pin = self.pinning.join(key, first_use).await?;
+        require_fit(plugin, &pin, &constraint).map(|()| pin.version)
+    }
+
+    /// Downloads it if need be. With `hashes`, its package must have one of them.
+    async fn obtain(&self, edition: &Edition, hashes: &[String], progress: &OnDownload<'_>) -> Result<PathBuf, Error> {
+        let known = self.found.lock().get(edition).cloned();
+        if let Some(found) = known.filter(|found| found.fits(hashes) && found.binary.exists()) {
+            return Ok(found.binary);
+        }
+        let found = match self.shop.find(edition, hashes) {
+            Some(found) => found,
+            None => self.download(edition, hashes, progress).await?,
+        };
+        self.found.lock().insert(edition.clone(), found.clone());
+        Ok(found.binary)
+    }
+
+    async fn download(&self, edition: &Edition, hashes: &[String], progress: &OnDownload<'_>) -> Result<Found, Error> {
+        let key = (edition.clone(), hashes.to_vec());
+        let (shop, wanted, mut downloads) = (self.shop.clone(), key.clone(), self.shop.downloads.subscribe());
+        let mut flight = self.fetching.join(key, async move { shop.download(&wanted.0, &wanted.1).await });
+        loop {
+            tokio::select! {
+                found = &mut flight => return found,
+                Ok(()) = downloads.changed() => {
+                    let now = downloads.borrow_and_update().get(edition).copied();
+                    if let Some((done, total)) = now {
+                        progress(done, total);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl PluginSource for Store {
+    async fn pin(&self, plugin: &PluginAddress, constraint: Option<&str>) -> Result<String, String> {
+        let constraint = constraint.unwrap_or_default().parse().map_err(|cause| format!("{plugin}: {cause}"))?;
+        self.pin_fitting(plugin, constraint).await.map_err(|error| error.message)
+    }
+
+    async fn fetch(&self, plugin: &PluginAddress, least: &str, progress: &OnDownload<'_>) -> Result<Installed, String> {
+        let pins = self.current().map_err(|error| error.message)?;
+        let least = least.parse::<Version>().map_err(|_| format!("`{least}` is not a version of {plugin}"));
+        let (version, hashes) = match pins.get(plugin) {
+            Some(pin) if !least.as_ref().is_ok_and(|least| *least > pin.number()) => (pin.number(), &pin.hashes[..]),
+            _ => (least?, &[][..]),
+        };
+        let edition = (plugin.clone(), version);
+        let binary = self.obtain(&edition, hashes, progress).await.map_err(|error| error.message)?;
+        Ok(Installed { version: edition.1.to_string(), plugin: edition.0, binary })
+    }
+}
+
+fn require_fit(plugin: &PluginAddress, pin: &Pin, constraint: &Constraint) -> Result<(), Error> {
+    if constraint.holds(&pin.number()) {
+        return Ok(());
+    }
+    let message = format!(
+        "wirebay.lock pins {plugin} at {}, which does not fit `{constraint}`; \
+         run `wirebay plugin upgrade {plugin} --version '{constraint}'`",
+        pin.version
+    );
+    Err(Error::new(ErrorCode::Invalid, message))
+}
