@@ -29,8 +29,8 @@ pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
 pub use key::{Key, is_id};
 pub use module::{
-    ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, ResourceType,
-    SecretSpec,
+    ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,
+    ResourceType, SecretSpec,
 };
 pub use plugin::{Block, Field, Nesting, PluginAddress, PluginSchema, Shape, Type, TypeSchema, Types};
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};

@@ -9,20 +9,21 @@ use axum::{
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
-use wirebay_library::{Library, Problem};
+use wirebay_library::{Component, Library, Problem};
 
 use super::{
     App,
     extract::{Name, Params, Payload, Project},
 };
 use crate::{
-    Error,
+    Error, ErrorCode, files,
     wire::{ProjectState, ProjectSummary},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(get_library))
+        .routes(routes!(get_component))
         .routes(routes!(list_problems))
         .routes(routes!(unlock))
         .routes(routes!(list_projects))
@@ -33,7 +34,22 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 /// Get the components and entities
 #[utoipa::path(get, path = "/library", responses((status = 200, description = "The library.", body = Library)))]
 async fn get_library(State(app): State<App>) -> Result<Response, Error> {
-    Ok(Json(app.manager.library().await?).into_response())
+    let library = app.manager.library().await?;
+    files::blocking(move || Ok(Json(library.listed()).into_response())).await
+}
+
+/// Get one component, whole
+#[utoipa::path(get, path = "/library/components/{type}", responses(
+    (status = 200, description = "The component, which is never a stub.", body = Component),
+    (status = 404, description = "The type is unknown or broken."),
+))]
+async fn get_component(State(app): State<App>, Name(name): Name<0>) -> Result<Response, Error> {
+    let library = app.manager.library().await?;
+    files::blocking(move || match library.require(&name) {
+        Ok(component) => Ok(Json(component).into_response()),
+        Err(cause) => Err(Error::new(ErrorCode::NotFound, cause)),
+    })
+    .await
 }
 
 #[derive(Deserialize, IntoParams, garde::Validate)]

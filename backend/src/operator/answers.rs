@@ -24,8 +24,7 @@ fn require_askable(declared: &Declared, request: &OperationRequest) -> Result<()
             let hint = nearest(key, declared.graph.nodes.keys().map(Key::as_str));
             return refused(format!("the answers name `{key}`, which the project does not have{hint}"));
         };
-        let Some(component) = declared.library.components.get(&node.component).filter(|_| node.key.as_str() == key)
-        else {
+        let Some(component) = declared.library.get(&node.component).filter(|_| node.key.as_str() == key) else {
             continue;
         };
         let resources = component.definition.iter().flat_map(|it| it.resources()).map(|(name, _)| name);

@@ -34,7 +34,7 @@ impl ProjectOperator {
         let situation = self.sync().await?;
         situation.require_secrets()?;
         self.live.lock().require_instance(&self.name, key)?;
-        Ok(situation.graph.nodes.get(key).and_then(|node| situation.library.components.get(&node.component)).cloned())
+        Ok(situation.graph.nodes.get(key).and_then(|node| situation.library.get(&node.component)).cloned())
     }
 
     /// The names of the secrets that people have set.

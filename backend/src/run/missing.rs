@@ -40,7 +40,7 @@ impl Run {
     }
 
     pub(super) async fn ask_for_missing(&self, node: &Node) -> Result<(), ProviderError> {
-        let component = self.declared.library.components.get(&node.component);
+        let component = self.declared.library.get(&node.component);
         let specs = missing_args(node).filter_map(|name| component?.args.get_key_value(name));
         let mut prompts: Vec<_> =
             specs.map(|(name, spec)| (&node.key, Ok(arg_prompt(&node.key, name, spec)))).collect();

@@ -46,7 +46,10 @@ impl Services {
         let providers = Providers::built_in().with_plugins(plugins.clone());
         let folders = settings.module_folders.clone();
         Ok(Services {
-            library: Arc::new(LocalLibrary::new(workspace.clone(), folders, providers.resource_types())),
+            library: Arc::new(
+                LocalLibrary::new(workspace.clone(), folders, providers.resource_types())
+                    .with_plugins(store.clone(), plugins.clone()),
+            ),
             projects: Arc::new(LocalProjects::new(settings.workspace.clone(), settings.blueprints_folder.clone())),
             secrets: Arc::new(AgeSecrets::new(settings, state.clone())),
             state,

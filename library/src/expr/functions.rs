@@ -11,6 +11,7 @@ use super::{
     eval::Evaluator,
     jinja, lists,
     operators::{self, is_integer, length},
+    overlay::overlay,
     standard::Call,
     val::{Outcome, Taint, Val, mismatch, sorted},
 };
@@ -36,7 +37,7 @@ const fn function(name: &'static str, usage: &'static str, arity: RangeInclusive
     Function { name, usage, arity, looks }
 }
 
-pub(super) static ALL: [Function; 32] = {
+pub(super) static ALL: [Function; 33] = {
     use Looks::*;
     [
         function(op::LOGICAL_NOT, "!x", 1..=1, AtShape),
@@ -57,6 +58,7 @@ pub(super) static ALL: [Function; 32] = {
         function("matches", "text.matches(pattern)", 2..=2, Throughout),
         function("optional.none", "optional.none()", 0..=0, AtShape),
         function("optional.of", "optional.of(x)", 1..=1, AtShape),
+        function("overlay", "overlay(value, parts)", 2..=2, AtShape),
         function("reverse", "list.reverse()", 1..=1, AtShape),
         function("secret", "secret(x)", 1..=1, AtShape),
         function("sha256", "sha256(text)", 1..=1, Throughout),
@@ -146,6 +148,7 @@ impl Function {
             }
             ("matches", [Text(text), Text(pattern)]) => evaluator.matches(text, pattern, taint)?.into(),
             ("merge", [Map(a), Map(b)]) => a.iter().chain(b.iter()).map(|(k, v)| (k.clone(), v.clone())).collect(),
+            ("overlay", [value, Map(parts)]) => overlay(value, parts, budget)?,
             ("reverse", [List(items)]) => items.iter().rev().cloned().collect(),
             ("reverse", [Text(text)]) => text.chars().rev().collect::<String>().into(),
             ("size", [Text(text)]) => Num(text.chars().count().into()),

@@ -12,6 +12,7 @@ mod lists;
 mod loops;
 mod lower;
 mod operators;
+mod overlay;
 mod scan;
 mod standard;
 #[cfg(test)]

@@ -36,7 +36,7 @@ impl Neighbours for TopLevel<'_> {
     fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String> {
         let source =
             self.blueprint.instances.get(wire.from).ok_or_else(|| self.missing(wire.from).unwrap_or_default())?;
-        self.library.components.get(&source.component).map(|component| component.output_port(wire)).transpose()
+        self.library.get(&source.component).map(|component| component.output_port(wire)).transpose()
     }
 
     fn has_copies(&self) -> bool {

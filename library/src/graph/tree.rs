@@ -234,8 +234,7 @@ impl<'a> Tree<'a> {
 }
 
 fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, birth: Option<Birth<'a>>) -> Item<'a> {
-    let (name, protect, component) =
-        (instance.name.clone(), instance.protect, library.components.get(&instance.component));
+    let (name, protect, component) = (instance.name.clone(), instance.protect, library.get(&instance.component));
     Item { key, instance, birth, component, name, protect, args: Map::new(), family: None, problems: Vec::new() }
 }
 

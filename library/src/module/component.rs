@@ -1,6 +1,6 @@
 //! Components and entities, in the shape that the API shows.
 
-use std::sync::Arc;
+use std::{ops::Not, sync::Arc};
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -46,6 +46,12 @@ pub struct Component {
     pub icon: Option<String>,
     /// Whether it is built in.
     pub standard: bool,
+    /// The plugin whose schema it is made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
+    /// It lacks its args, its secrets and most outputs, which `GET /library/components/{type}` has.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub stub: bool,
     pub args: IndexMap<String, ArgSpec>,
     pub secrets: IndexMap<String, SecretSpec>,
     pub inputs: IndexMap<String, InputSpec>,
@@ -98,6 +104,9 @@ pub struct OutputSpec {
     pub entity: String,
     /// Whether it carries several values, as a composite's output does when it comes from a `forEach` child.
     pub multiple: bool,
+    /// A card shows it only while it is wired.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub folded: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

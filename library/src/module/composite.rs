@@ -138,7 +138,7 @@ impl Neighbours for Siblings<'_> {
         }
         match (source, wire.from, wire.slot) {
             (Some(source), ..) => {
-                let Some(component) = library.components.get(&source.instance.component) else { return Ok(None) };
+                let Some(component) = library.get(&source.instance.component) else { return Ok(None) };
                 let port = component.output_port(wire)?;
                 Ok(Some(Port { multiple: port.multiple || (has_copies && !has_key), ..port }))
             }

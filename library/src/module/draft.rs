@@ -138,7 +138,7 @@ impl Module {
     }
 }
 
-fn component(
+pub(super) fn component(
     reader: &mut Reader,
     shelf: &mut Shelf,
     path: &Path,

@@ -44,6 +44,8 @@ pub(super) fn component(
         category: reader.text(node.get("category")),
         icon: reader.text(node.get("icon")),
         standard: origin == Origin::Standard,
+        plugin: None,
+        stub: false,
         args: args.into_iter().filter_map(|(name, node)| Some((name.clone(), arg(reader, node)?))).collect(),
         secrets: secrets.into_iter().map(|(name, node)| (name.clone(), secret(reader, node))).collect(),
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
@@ -117,6 +119,7 @@ fn output(reader: &mut Reader, node: &Node) -> OutputSpec {
     OutputSpec {
         entity: reader.required_text(node, "entity").unwrap_or_default(),
         multiple: false,
+        folded: false,
         title: reader.text(node.get("title")),
         description: reader.text(node.get("description")),
     }

@@ -13,7 +13,7 @@ use super::{
     resource_types,
 };
 use crate::{
-    Problem, ProblemKind, Severity,
+    Definition, Problem, ProblemKind, Severity,
     blueprint::field,
     nearest, order,
     yaml::{Node, Reader, Spot},
@@ -22,7 +22,10 @@ use crate::{
 const MAX_NESTING: usize = 16;
 
 pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) -> Library {
-    let mut library = Library::default();
+    link_into(Library::default(), standard, own, types)
+}
+
+pub(super) fn link_into(mut library: Library, standard: &[Module], own: &[Module], types: &[ResourceType]) -> Library {
     library.problems.extend(standard.iter().chain(own).flat_map(|module| module.problems.iter().cloned()));
     let (entities, broken) = choose(&mut library.problems, "entity", standard, own, |module| &module.entities);
     let mut linker = Linker { library, broken_entities: Causes::new(), depths: HashMap::new(), types };
@@ -35,6 +38,15 @@ pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) 
     let mut library = linker.library;
     library.problems.sort_by_key(|problem| problem.place.clone().map(|place| (place.file, place.line, place.column)));
     library
+}
+
+/// Gives each output the schema of its entity.
+pub(super) fn with_schemas(definition: &Definition, library: &Library) -> Arc<Definition> {
+    let mut definition = definition.clone();
+    for output in definition.outputs.values_mut() {
+        output.schema = library.entities.get(&output.entity).and_then(|entity| entity.schema.clone());
+    }
+    Arc::new(definition)
 }
 
 /// For each broken definition, the problem at the root of it.
@@ -176,11 +188,7 @@ impl Linker<'_> {
         match &draft.body {
             BodyDraft::Unit(unit) => {
                 resource_types::check(reader, unit, node, self.types);
-                let mut definition = unit.definition.clone();
-                for output in definition.outputs.values_mut() {
-                    output.schema = self.library.entities.get(&output.entity).and_then(|entity| entity.schema.clone());
-                }
-                component.definition = Some(Arc::new(definition));
+                component.definition = Some(with_schemas(&unit.definition, &self.library));
             }
             BodyDraft::Composite(composite) => {
                 composite.link(reader, node, &self.library, &mut component);

@@ -1,6 +1,7 @@
 //! The library: every module's entities and components under one space of type names.
 
 mod agreement;
+mod catalog;
 mod component;
 mod composite;
 mod draft;
@@ -21,6 +22,8 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use catalog::Catalog;
+pub use catalog::PinnedPlugin;
 pub use component::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, OutputSpec, ResourceType, SecretSpec,
 };
@@ -46,11 +49,12 @@ static STANDARD: LazyLock<(Vec<Module>, Digest)> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Library {
+    /// Those of modules. Those of plugins are here only in the answer of `GET /library`.
     pub components: BTreeMap<String, Arc<Component>>,
     pub entities: BTreeMap<String, Entity>,
     /// What is wrong with the modules. Whatever is broken is left out of the two maps.
     pub problems: Vec<Problem>,
-    /// Changes whenever a module, or a file that one reads, does.
+    /// Changes whenever a module, a file that one reads, or a pinned plugin does.
     #[serde(skip)]
     pub revision: Digest,
     /// The version of each plugin that the workspace has pinned.
@@ -67,6 +71,9 @@ pub struct Library {
     /// Why each component that was left out is broken.
     #[serde(skip)]
     broken: link::Causes,
+    /// Each added plugin's components by its name, or why it cannot be had.
+    #[serde(skip)]
+    catalogs: BTreeMap<String, Result<Arc<Catalog>, Problem>>,
 }
 
 impl Library {
@@ -75,6 +82,16 @@ impl Library {
 
     /// The standard modules, and every `module.yaml` below `folders`. Problems name files from `workspace`.
     pub fn load(workspace: &Path, folders: &[PathBuf], resource_types: &[ResourceType]) -> Library {
+        Library::load_with_plugins(workspace, folders, resource_types, Ok(&[]))
+    }
+
+    /// The same, with the plugins of `wirebay.lock`, or with the reason why that file cannot be read.
+    pub fn load_with_plugins(
+        workspace: &Path,
+        folders: &[PathBuf],
+        resource_types: &[ResourceType],
+        plugins: Result<&[PinnedPlugin], &str>,
+    ) -> Library {
         let (standard, standard_revision) = &*STANDARD;
         let mut shelf = Shelf::new(Origin::Workspace, workspace);
         let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
@@ -90,7 +107,15 @@ impl Library {
         };
         let own: Vec<_> =
             paths.iter().zip(own).filter(|(path, module)| !is_foreign(path, module)).map(|(_, it)| it).collect();
-        let mut library = link::link(standard, &own, resource_types);
+        let mut base = Library::of_plugins(plugins.unwrap_or_default(), "wirebay.lock");
+        base.problems.extend(plugins.err().map(|cause| Problem::error(ProblemKind::Unreadable, cause)));
+        for PinnedPlugin { plugin, version, added } in plugins.unwrap_or_default() {
+            shelf.revision.bytes(plugin.to_string()).bytes(version).bytes(added.as_ref().map_or("", |(name, _)| name));
+        }
+        for problem in &base.problems {
+            shelf.revision.bytes(&problem.message);
+        }
+        let mut library = link::link_into(base, standard, &own, resource_types);
         for (folder, error) in unlisted {
             let problem =
                 Problem::error(ProblemKind::Syntax, format!("cannot look for modules in this folder: {error}"));
@@ -130,7 +155,7 @@ impl Library {
     /// The instance with its args read by their schemas. No default is added, and what does not fit stays as it is.
     pub fn typed(&self, instance: &Instance) -> Instance {
         let mut typed = instance.clone();
-        let Some(component) = self.components.get(&instance.component) else { return typed };
+        let Some(component) = self.get(&instance.component) else { return typed };
         for (name, value) in &mut typed.args {
             if let Some(arg) = component.args.get(name) {
                 *value = arg.schema.convert(value);
@@ -146,16 +171,45 @@ impl Library {
         wanted == Library::ANY || carried == wanted || extends()
     }
 
-    pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {
-        self.components.get(name).ok_or_else(|| {
-            let cause = match self.broken.get(name) {
-                Some(root) => {
-                    format!("the type `{name}` cannot be used, because its definition is broken: {root}")
-                }
-                None => format!("unknown type `{name}`{}", nearest(name, self.components.keys().map(String::as_str))),
-            };
-            Fault::new(ProblemKind::UnknownType, field(&["type"]), cause)
+    /// A module's component, or else a plugin's.
+    pub fn get(&self, name: &str) -> Option<&Arc<Component>> {
+        self.find(name)?.ok()
+    }
+
+    /// The same, with the reason if there is none.
+    pub fn require(&self, name: &str) -> Result<&Arc<Component>, String> {
+        match self.find(name) {
+            Some(Ok(component)) => Ok(component),
+            Some(Err(root)) if root.kind == ProblemKind::Unreadable => {
+                Err(format!("the type `{name}` cannot be used, because {}", root.message))
+            }
+            Some(Err(root)) => {
+                Err(format!("the type `{name}` cannot be used, because its definition is broken: {root}"))
+            }
+            None => Err(format!("unknown type `{name}`{}", self.hint(name))),
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<Result<&Arc<Component>, &Problem>> {
+        let own = self.components.get(name).map(Ok).or_else(|| self.broken.get(name).map(Err));
+        own.or_else(|| match self.catalogs.get(name.split_once('.')?.0)? {
+            Ok(catalog) => catalog.get(name, self).map(Result::as_ref),
+            Err(problem) => Some(Err(problem)),
         })
+    }
+
+    fn hint(&self, name: &str) -> String {
+        let (first, last) = name.split_once('.').unwrap_or(("", name));
+        let seems_a_plugins = last == "provider" || last.starts_with(&format!("{first}_"));
+        if seems_a_plugins && !first.is_empty() && !self.catalogs.contains_key(first) {
+            return format!("; if it is a plugin's, add that with `wirebay plugin add NAMESPACE/{first}`");
+        }
+        let generated = self.catalogs.values().flatten().flat_map(|catalog| catalog.names());
+        nearest(name, self.components.keys().map(String::as_str).chain(generated))
+    }
+
+    pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {
+        self.require(name).map_err(|cause| Fault::new(ProblemKind::UnknownType, field(&["type"]), cause))
     }
 
     pub(crate) fn composite(&self, name: &str) -> Option<&Composite> {

@@ -1,6 +1,7 @@
 //! OpenTofu and Terraform provider plugins, as far as they can be known without running one.
 
 mod address;
+pub(crate) mod components;
 mod schema;
 
 pub use address::PluginAddress;

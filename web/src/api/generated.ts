@@ -124,6 +124,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/library/components/{type}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get one component, whole */
+        get: operations["get_component"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/lock": {
         parameters: {
             query?: never;
@@ -700,11 +717,15 @@ export interface components {
             outputs: {
                 [key: string]: components["schemas"]["OutputSpec"];
             };
+            /** @description The plugin whose schema it is made from. */
+            plugin?: string | null;
             secrets: {
                 [key: string]: components["schemas"]["SecretSpec"];
             };
             /** @description Whether it is built in. */
             standard: boolean;
+            /** @description It lacks its args, its secrets and most outputs, which `GET /library/components/{type}` has. */
+            stub?: boolean;
             title: string;
             type: string;
         };
@@ -894,6 +915,7 @@ export interface components {
         /** @description An instance's id, or `PARENT.CHILD` for the child of a composite. */
         Key: string;
         Library: {
+            /** @description Those of modules. Those of plugins are here only in the answer of `GET /library`. */
             components: {
                 [key: string]: components["schemas"]["Component"];
             };
@@ -1040,6 +1062,8 @@ export interface components {
         OutputSpec: {
             description?: string | null;
             entity: string;
+            /** @description A card shows it only while it is wired. */
+            folded?: boolean;
             /** @description Whether it carries several values, as a composite's output does when it comes from a `forEach` child. */
             multiple: boolean;
             title?: string | null;
@@ -1749,6 +1773,82 @@ export interface operations {
             };
             /** @description The Host or the Origin is not the server's own, or the secret backend refuses. */
             403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_component: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                type: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The component, which is never a stub. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Component"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The Host or the Origin is not the server's own, or the secret backend refuses. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The type is unknown or broken. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
                 headers: {
                     [name: string]: unknown;
                 };

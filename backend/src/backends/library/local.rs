@@ -3,18 +3,20 @@
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
-use wirebay_library::{Library, Listing, ResourceType};
+use futures::{StreamExt, stream::BoxStream};
+use wirebay_library::{Library, Listing, PinnedPlugin, ResourceType};
 
-use super::LibraryBackend;
+use super::{LibraryBackend, plugins::Pinned};
 use crate::{
     Error, ErrorCode,
     files::{self, Mode, Stamp},
+    plugins::Store,
     watching::{self, Target},
 };
 
 pub struct LocalLibrary {
     origin: Arc<Origin>,
+    pinned: Option<Pinned>,
     /// Held during a load, so that those who ask meanwhile share it.
     loaded: Arc<tokio::sync::Mutex<Option<Loaded>>>,
 }
@@ -32,6 +34,17 @@ struct Loaded {
     /// Of the sources, and of every folder, since a new module shows in nothing but its folder's stamp.
     stamps: Vec<(PathBuf, Stamp)>,
     listings: Vec<Listing>,
+    plugins: Plugins,
+}
+
+type Plugins = Result<Vec<PinnedPlugin>, String>;
+
+/// All that tells two lists of plugins apart. One version has one schema.
+fn outline(plugins: &Plugins) -> Result<Vec<impl PartialEq>, &String> {
+    let all = plugins.as_ref()?.iter();
+    let outlines =
+        all.map(|it| (&it.plugin, &it.version, it.added.as_ref().map(|(name, got)| (name, got.as_ref().err()))));
+    Ok(outlines.collect())
 }
 
 impl Loaded {
@@ -44,7 +57,13 @@ impl LocalLibrary {
     /// All paths are absolute. A folder that is missing has no modules.
     pub fn new(workspace: PathBuf, folders: Vec<PathBuf>, resource_types: Vec<ResourceType>) -> LocalLibrary {
         let origin = Origin { workspace, folders, resource_types, sources: Default::default() };
-        LocalLibrary { origin: Arc::new(origin), loaded: Arc::default() }
+        LocalLibrary { origin: Arc::new(origin), pinned: None, loaded: Arc::default() }
+    }
+
+    /// Gives it the pins of a workspace, and the components of the plugins that are added there.
+    pub(crate) fn with_plugins(self, store: Arc<Store>, plugins: Arc<wirebay_runner::Plugins>) -> LocalLibrary {
+        let pinned = Pinned::new(store.lock_file().to_owned(), Arc::new((store, plugins)));
+        LocalLibrary { pinned: Some(pinned), ..self }
     }
 }
 
@@ -55,13 +74,14 @@ impl Origin {
         Ok(folder.join(name).join("module.yaml"))
     }
 
-    fn load(&self, earlier: Option<Loaded>) -> Loaded {
+    fn load(&self, earlier: Option<Loaded>, plugins: Plugins) -> Loaded {
         let earlier = match earlier {
-            Some(loaded) if loaded.is_current() => return loaded,
+            Some(loaded) if outline(&loaded.plugins) == outline(&plugins) && loaded.is_current() => return loaded,
             stale => stale.map(|loaded| loaded.library),
         };
         let start = SystemTime::now();
-        let library = Library::load(&self.workspace, &self.folders, &self.resource_types);
+        let pinned = plugins.as_deref().map_err(String::as_str);
+        let library = Library::load_with_plugins(&self.workspace, &self.folders, &self.resource_types, pinned);
         let below = self.folders.iter().flat_map(|folder| watching::folders_of_tree(folder, &library.listings));
         let folders = self.folders.iter().cloned().chain(below);
         let mut stamps: Vec<_> = folders.map(|folder| (folder.clone(), Stamp::read_since(&folder, start))).collect();
@@ -72,7 +92,7 @@ impl Origin {
         *self.sources.lock() = files.chain(listings.iter().cloned().map(Target::Program)).collect();
         let same =
             earlier.filter(|earlier| earlier.revision == library.revision && earlier.problems == library.problems);
-        Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps, listings }
+        Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps, listings, plugins }
     }
 }
 
@@ -81,8 +101,12 @@ impl LibraryBackend for LocalLibrary {
     async fn load(&self) -> Result<Arc<Library>, Error> {
         let mut slot = self.loaded.clone().lock_owned().await;
         let origin = self.origin.clone();
+        let plugins = match &self.pinned {
+            Some(pinned) => pinned.now().await,
+            None => Ok(Vec::new()),
+        };
         files::blocking(move || {
-            let loaded = origin.load(slot.take());
+            let loaded = origin.load(slot.take(), plugins);
             Ok(slot.insert(loaded).library.clone())
         })
         .await
@@ -115,10 +139,12 @@ impl LibraryBackend for LocalLibrary {
 
     fn watch(&self) -> BoxStream<'static, ()> {
         let origin = self.origin.clone();
-        watching::watch_changing(move || {
+        let lock_file = self.pinned.as_ref().map(|pinned| Target::File(pinned.lock_file.clone()));
+        let files = watching::watch_changing(move || {
             let sources = origin.sources.lock().clone();
-            origin.folders.iter().cloned().map(Target::Tree).chain(sources).collect()
-        })
+            origin.folders.iter().cloned().map(Target::Tree).chain(sources).chain(lock_file.clone()).collect()
+        });
+        futures::stream::select_all(self.pinned.iter().map(Pinned::recoveries).chain([files])).boxed()
     }
 }
 
@@ -126,7 +152,6 @@ impl LibraryBackend for LocalLibrary {
 mod tests {
     use std::{fs, time::Duration};
 
-    use futures::StreamExt;
     use wirebay_runner::Providers;
 
     use super::*;

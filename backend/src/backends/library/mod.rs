@@ -1,6 +1,7 @@
 //! Where components come from.
 
 mod local;
+mod plugins;
 #[cfg(test)]
 mod suite;
 

@@ -86,7 +86,7 @@ impl<'a> Drafter<'a> {
     fn component(&self, id: &str) -> Result<&'a Component, String> {
         let instance =
             self.blueprint.instances.get(id).ok_or_else(|| format!("a wire comes from the unknown `{id}`"))?;
-        let component = self.library.components.get(&instance.component);
+        let component = self.library.get(&instance.component);
         component.map(|it| &**it).ok_or_else(|| format!("the type of {id} is unknown or broken"))
     }
 
@@ -222,7 +222,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         }
     }
     for instance in inside {
-        for output in drafter.component(&instance.id)?.outputs.keys() {
+        for (output, _) in drafter.component(&instance.id)?.outputs.iter().filter(|(_, spec)| !spec.folded) {
             if !consumed.contains(&(instance.id.clone(), output.clone())) {
                 drafter.port(&instance.id, output)?;
             }

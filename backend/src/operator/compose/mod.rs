@@ -28,7 +28,7 @@ impl ProjectOperator {
                 "`{component}` cannot name a type; use letters, digits, _ and -, as in my.site"
             )));
         }
-        if library.components.contains_key(component) {
+        if library.get(component).is_some() {
             return Err(invalid(format!("the library has a `{component}` already; choose another name")));
         }
         if !is_id(id) || self.live.lock().board.instance(id).is_some() {

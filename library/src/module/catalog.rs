@@ -1,0 +1,166 @@
+//! The components of the plugins that a workspace has added. Each is built when it is first wanted.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use indexmap::IndexMap;
+
+use super::{
+    Component, ComponentKind, Entity, InputSpec, Library, OutputSpec,
+    draft::{self, BodyDraft},
+    folder::{Origin, Shelf},
+    link,
+};
+use crate::{
+    PluginAddress, PluginSchema, Problem, ProblemKind,
+    plugin::components::{PROVIDER, RESOURCE_ICON, WHOLE, Writer},
+    yaml::{Node, Reader, Spot},
+};
+
+/// A plugin with more resource types than this is listed in stubs.
+const MAX_LISTED_WHOLE: usize = 200;
+
+/// A plugin that the workspace has pinned.
+#[derive(Clone, Debug)]
+pub struct PinnedPlugin {
+    pub plugin: PluginAddress,
+    pub version: String,
+    /// If it was added: the first word of its components' types, and its schema or why that cannot be had.
+    pub added: Option<(String, Result<Arc<PluginSchema>, String>)>,
+}
+
+type Built = Result<Arc<Component>, Problem>;
+
+#[derive(Debug)]
+pub(super) struct Catalog {
+    name: String,
+    plugin: PluginAddress,
+    schema: Arc<PluginSchema>,
+    /// By the whole name of their types.
+    components: BTreeMap<String, OnceLock<Built>>,
+}
+
+impl Catalog {
+    fn new(name: &str, plugin: &PluginAddress, schema: &Arc<PluginSchema>) -> Catalog {
+        let names = schema.resources.names().chain([PROVIDER]);
+        let components = names.map(|last| (format!("{name}.{last}"), OnceLock::new())).collect();
+        Catalog { name: name.to_owned(), plugin: plugin.clone(), schema: schema.clone(), components }
+    }
+
+    fn writer(&self) -> Writer<'_> {
+        Writer { name: &self.name, plugin: &self.plugin, schema: &self.schema }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.components.keys().map(String::as_str)
+    }
+
+    pub(super) fn get(&self, name: &str, library: &Library) -> Option<&Built> {
+        Some(self.components.get(name)?.get_or_init(|| self.build(name, library)))
+    }
+
+    fn last_word<'a>(&self, name: &'a str) -> &'a str {
+        &name[self.name.len() + 1..]
+    }
+
+    fn build(&self, name: &str, library: &Library) -> Built {
+        let unusable = || Problem::error(ProblemKind::Module, format!("{} has no usable schema of it", self.plugin));
+        let node = Node::from_json(&match self.last_word(name) {
+            PROVIDER => self.writer().provider(),
+            last => self.writer().resource(last, &self.schema.resources.get(last).ok_or_else(unusable)?.block),
+        });
+        let mut reader = Reader::new("", format!("component `{name}` of {}", self.plugin), &node, ProblemKind::Module);
+        let (mut shelf, path) = (Shelf::new(Origin::Workspace, Path::new("")), Path::new(""));
+        let draft = draft::component(&mut reader, &mut shelf, path, name, &"".into(), &node);
+        if let Some(problem) = reader.problems.into_iter().find(Problem::is_error) {
+            return Err(problem);
+        }
+        let Some(draft::ComponentDraft { mut component, body: BodyDraft::Unit(unit) }) = draft else {
+            return Err(unusable());
+        };
+        component.plugin = Some(self.plugin.to_string());
+        component.definition = Some(link::with_schemas(&unit.definition, library));
+        if self.last_word(name) != PROVIDER {
+            component.outputs.iter_mut().for_each(|(name, output)| output.folded = name != WHOLE && name != "id");
+        }
+        Ok(Arc::new(component))
+    }
+
+    /// What can be said of a resource type without parsing its schema.
+    fn stub(&self, name: &str) -> Component {
+        let (writer, title, description) = (self.writer(), None, None);
+        let optional = !writer.needs_provider();
+        let input = InputSpec { entity: writer.entity(), multiple: false, optional, title, description };
+        let entity = Library::ANY.to_owned();
+        let output = OutputSpec { entity, multiple: false, folded: false, title: None, description: None };
+        Component {
+            name: name.to_owned(),
+            kind: ComponentKind::Unit,
+            title: self.last_word(name).to_owned(),
+            description: None,
+            category: Some(writer.category()),
+            icon: Some(RESOURCE_ICON.to_owned()),
+            standard: false,
+            plugin: Some(self.plugin.to_string()),
+            stub: true,
+            args: IndexMap::new(),
+            secrets: IndexMap::new(),
+            inputs: [(PROVIDER.to_owned(), input)].into(),
+            outputs: [(WHOLE.to_owned(), output)].into(),
+            definition: None,
+        }
+    }
+}
+
+impl Library {
+    /// A library with nothing but plugins, for modules to be linked into. `file` is where they are pinned.
+    pub(super) fn of_plugins(plugins: &[PinnedPlugin], file: &str) -> Library {
+        let mut library = Library::default();
+        for PinnedPlugin { plugin, version, added } in plugins {
+            library.pins.insert(plugin.clone(), version.clone());
+            let Some((name, schema)) = added else { continue };
+            let entity = Entity {
+                name: format!("{name}.{PROVIDER}"),
+                title: format!("{name} provider"),
+                description: Some(format!("The settings of {plugin}.")),
+                color: Some("#8b7cf6".to_owned()),
+                extends: Vec::new(),
+                schema: None,
+            };
+            library.entities.insert(entity.name.clone(), entity);
+            let catalog = schema.as_ref().map(|schema| Arc::new(Catalog::new(name, plugin, schema))).map_err(|cause| {
+                let message = format!("the plugin {plugin} {version} cannot be had: {cause}");
+                Problem::error(ProblemKind::Unreadable, message).at(Spot::default().in_file(file))
+            });
+            library.problems.extend(catalog.as_ref().err().cloned());
+            library.catalogs.insert(name.clone(), catalog);
+        }
+        library
+    }
+
+    /// The library with its plugins' types among `components`. Those of a large plugin are stubs.
+    pub fn listed(&self) -> Library {
+        let mut listed = self.clone();
+        for catalog in self.catalogs.values().flatten() {
+            let is_large = catalog.schema.resources.names().len() > MAX_LISTED_WHOLE;
+            let is_free = |name: &&str| !self.components.contains_key(*name) && !self.broken.contains_key(*name);
+            for name in catalog.names().filter(is_free) {
+                let component = match is_large && catalog.last_word(name) != PROVIDER {
+                    true => Some(Arc::new(catalog.stub(name))),
+                    false => self.get(name).cloned(),
+                };
+                listed.components.extend(component.map(|component| (name.to_owned(), component)));
+            }
+        }
+        listed
+    }
+
+    #[cfg(test)]
+    pub(crate) fn built(&self) -> Vec<&str> {
+        let all = self.catalogs.values().flatten().flat_map(|catalog| &catalog.components);
+        all.filter(|(_, built)| built.get().is_some()).map(|(name, _)| name.as_str()).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! The components of a plugin, as a person would have written them in a module.
+
+mod form;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value as Json, json};
+
+use super::{Block, PluginAddress, PluginSchema};
+use crate::{Digest, Library, is_id};
+
+/// The last word of the provider's type and of its entity, and the name of the ports that carry it.
+pub(crate) const PROVIDER: &str = "provider";
+/// These two are in camel case, and attributes in snake case.
+pub(crate) const WHOLE: &str = "allAttributes";
+const IMPORT: &str = "importId";
+
+pub(crate) const RESOURCE_ICON: &str = "puzzle";
+
+/// Writes the components of the plugin that was added as `name`.
+pub(crate) struct Writer<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) plugin: &'a PluginAddress,
+    pub(crate) schema: &'a PluginSchema,
+}
+
+impl Writer<'_> {
+    pub(crate) fn entity(&self) -> String {
+        format!("{}.{PROVIDER}", self.name)
+    }
+
+    pub(crate) fn category(&self) -> String {
+        format!("Plugin {}", self.name)
+    }
+
+    pub(crate) fn needs_provider(&self) -> bool {
+        self.schema.provider.fields.values().any(|field| field.required)
+    }
+
+    pub(crate) fn provider(&self) -> Json {
+        let Settings { args, secrets, with } = Settings::of(&self.schema.provider, false);
+        json!({
+            "title": format!("{} provider", self.name),
+            "description": format!("The settings of {}. Wire it to the resources that should use them.", self.plugin),
+            "category": self.category(),
+            "icon": "plug",
+            "args": args,
+            "secrets": secrets,
+            "outputs": {PROVIDER: {"entity": self.entity(), "value": with}},
+        })
+    }
+
+    pub(crate) fn resource(&self, resource_type: &str, block: &Block) -> Json {
+        let Settings { mut args, secrets, with } = Settings::of(block, true);
+        let about = "The id of an object that exists already, to look for before one is created.";
+        args.insert(
+            IMPORT.into(),
+            json!({"type": "string", "title": "Import id", "description": about, "optional": true}),
+        );
+        let result = |name: &str| format!("${{{{ resources.this[?{}] }}}}", json!(name));
+        let mut outputs = Map::new();
+        outputs.insert(WHOLE.into(), json!({"entity": Library::ANY, "value": "${{ resources.this }}"}));
+        for (name, _) in block.fields.iter().filter(|(_, field)| !field.write_only) {
+            outputs.insert(id_for(name), json!({"entity": Library::ANY, "value": result(name)}));
+        }
+        json!({
+            "title": resource_type,
+            "description": form::description(&block.description, block.deprecated),
+            "category": self.category(),
+            "icon": RESOURCE_ICON,
+            "args": args,
+            "secrets": secrets,
+            "inputs": {PROVIDER: {"entity": self.entity(), "optional": !self.needs_provider()}},
+            "providers": {"plugin": {"plugin": self.plugin, "with": "${{ inputs.?provider.orValue({}) }}"}},
+            "resources": {
+                "this": {"provider": "plugin", "type": resource_type, "with": with, "import": "${{ args.importId }}"},
+            },
+            "outputs": outputs,
+            "show": block.fields.contains_key("id").then(|| json!({"Id": result("id")})),
+        })
+    }
+}
+
+/// A block's args and secrets, and the configuration that is made of them.
+struct Settings {
+    args: Map<String, Json>,
+    secrets: Map<String, Json>,
+    with: Map<String, Json>,
+}
+
+impl Settings {
+    fn of(block: &Block, is_resource: bool) -> Settings {
+        let mut settings = Settings { args: Map::new(), secrets: Map::new(), with: Map::new() };
+        for (name, field) in form::configurable(block) {
+            // The older SDK gives every resource such an `id`, and ignores a value for it.
+            if is_resource && name == "id" && field.computed {
+                continue;
+            }
+            if !field.is_secret() {
+                let mut schema = form::schema(field);
+                if !form::is_required(field) {
+                    schema["optional"] = true.into();
+                }
+                settings.args.insert(id_for(name), schema);
+            }
+            let value = secrets::value(name, field, &mut settings.secrets);
+            settings.with.insert(name.clone(), format!("${{{{ {value} }}}}").into());
+        }
+        settings
+    }
+}
+
+/// The name itself, or if that cannot be an id, its end and a digest of the whole.
+fn id_for(name: &str) -> String {
+    if is_id(name) && ![WHOLE, IMPORT].contains(&name) {
+        return name.to_owned();
+    }
+    let kept: String = name.chars().filter(|it| it.is_ascii_alphanumeric() || "_-".contains(*it)).collect();
+    let end = kept[kept.len().saturating_sub(55)..].trim_start_matches(['_', '-']);
+    format!("{end}_{}", &Digest::of(name).as_str()[..8])
+}
