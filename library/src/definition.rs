@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, ProgramDef, Schema, Template, ValuePath};
+use crate::{Digest, PluginAddress, ProgramDef, Schema, Template, ValuePath};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +47,7 @@ impl Definition {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProviderDef {
-    pub plugin: String,
+    pub plugin: PluginAddress,
     pub version: Option<String>,
     pub with: Template,
 }
@@ -77,6 +77,9 @@ pub struct ResourceDef {
     /// Gives a map.
     pub with: Template,
     pub import: Option<Template>,
+    pub find: Option<FindDef>,
+    /// `None` puts the mark among the object's tags, if it has those.
+    pub mark: Option<MarkDef>,
     pub moved_from: Option<String>,
     pub condition: Option<Template>,
     pub for_each: Option<Template>,
@@ -88,6 +91,26 @@ pub struct ResourceDef {
     pub ignore_changes: Vec<ValuePath>,
     pub replace_on: Option<Template>,
     pub replace: Option<ReplaceOrder>,
+}
+
+/// How to look for a plugin's object that has no record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindDef {
+    /// A data source. Without one, `import` gives the id.
+    pub data: Option<String>,
+    pub with: Template,
+    /// Gives the import id, and sees only `found`.
+    pub id: Template,
+    /// The errors that mean that there is no such object hold one of these.
+    pub absent: Vec<String>,
+}
+
+/// Which of a plugin's maps holds the ownership mark.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum MarkDef {
+    Nowhere,
+    At { write: ValuePath, read: ValuePath },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -23,7 +23,9 @@ mod yaml;
 
 pub use blueprint::{Blueprint, Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use data::read_data;
-pub use definition::{Body, Definition, Files, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb};
+pub use definition::{
+    Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
+};
 pub use digest::{Digest, Hasher};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};

@@ -186,6 +186,9 @@ pub enum ProviderError {
     /// Names the action, its subject and the cause. The engine adds the resource's name, and masks it.
     #[error("{0}")]
     Failed(String),
+    /// A create made nothing, because its object is already there.
+    #[error("{0}")]
+    Exists(String),
     #[error("cancelled")]
     Cancelled,
 }

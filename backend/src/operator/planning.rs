@@ -37,8 +37,15 @@ pub(super) struct Reviewed {
 impl ProjectOperator {
     /// What the request would do. It changes nothing.
     pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
-        let prepared = self.prepare(self.sync().await?, Arc::new(request)).await?;
-        let mut plan = self.review(&prepared, self.plan_id(&prepared).await?).await?.0;
+        let request = Arc::new(request);
+        let mut plan = loop {
+            let prepared = self.prepare(self.sync().await?, request.clone()).await?;
+            let plan = self.review(&prepared, self.plan_id(&prepared).await?).await?.0;
+            // A plugin is pinned when it is first used, and a plan's id holds the pins.
+            if self.services.library.load().await?.pins == prepared.assignment.declared.library.pins {
+                break plan;
+            }
+        };
         if self.live.lock().board.operation().is_some() {
             plan.notes.push("An operation is running, so this plan will not hold for long.".to_owned());
         }

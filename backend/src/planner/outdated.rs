@@ -1,6 +1,6 @@
 //! Why an update would run a unit.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
@@ -36,6 +36,7 @@ impl Declared {
             (Some(_), Err(cause)) => reasons.push(Reason::new(Kind::InputChanged, cause)),
             (Some((applied, record)), Ok(desired)) => {
                 self.compare(applied, desired, &mut reasons);
+                reasons.extend(self.changed_plugins(record));
                 reasons.extend(changed_files(record, &unit.definition));
                 reasons.extend(
                     ledger.definition(&applied.definition).and_then(|it| changed_program(it, &unit.definition)),
@@ -44,6 +45,14 @@ impl Declared {
         }
         reasons.extend(record.into_iter().flat_map(|record| record_reasons(record)));
         (reasons, desired)
+    }
+
+    fn changed_plugins(&self, record: &UnitRecord) -> impl Iterator<Item = Reason> {
+        let used: BTreeSet<_> = record.current().filter_map(|(_, resource)| resource.spec.plugin()).collect();
+        used.into_iter().filter_map(|(plugin, applied)| {
+            let pinned = self.library.pins.get(&plugin).filter(|pinned| *pinned != applied)?;
+            Some(Reason::new(Kind::DefinitionChanged, format!("the plugin {plugin} went from {applied} to {pinned}")))
+        })
     }
 
     fn differs(&self, applied: &Value, desired: &Value) -> bool {

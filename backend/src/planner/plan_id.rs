@@ -41,6 +41,8 @@ impl PlanId {
                 }
                 let Some(unit) = declared.graph.unit(key) else { continue };
                 hasher.bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring))).map(&unit.args);
+                let plugins = unit.definition.providers.values();
+                hasher.bytes(json(&plugins.map(|it| declared.library.pins.get(&it.plugin)).collect::<Vec<_>>()));
                 for origin in unit.secrets.values() {
                     let generated = match origin {
                         SecretOrigin::Instance { key, name, .. } => ledger.generated(key, name).cloned(),

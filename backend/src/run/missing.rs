@@ -32,7 +32,7 @@ impl Run {
             return Ok(());
         }
         self.ask_for_missing(node).await.map_err(|error| match error {
-            ProviderError::Failed(cause) => End::Failed(cause),
+            ProviderError::Failed(cause) | ProviderError::Exists(cause) => End::Failed(cause),
             ProviderError::Cancelled => End::Cancelled,
         })?;
         self.generate(unit);

@@ -19,6 +19,8 @@ pub(super) enum Site {
     Program,
     /// In an output or in `show`.
     Result,
+    /// In `find.id`.
+    Found,
     /// In `protect` or `retain`.
     Guard,
     Composite,
@@ -190,6 +192,12 @@ impl<'a> Expressions<'a> {
         let variables = ["args", "secrets", "inputs", if is_program { "program" } else { "resources" }, "each", "self"];
         let Some((variable, rest)) = path.split_first() else { return Ok(()) };
         let fixed: &[&str] = match (variable.as_str(), site) {
+            ("found", Site::Found) => return Ok(()),
+            (_, Site::Found) => {
+                return Err(format!(
+                    "cannot read `{variable}`: `find.id` sees only `found`, which has what `find.with` gave too"
+                ));
+            }
             ("each" | "secrets" | "inputs" | "resources", Site::Guard) => {
                 return Err(format!("cannot read `{variable}`: `protect` and `retain` see only `args` and `self`"));
             }

@@ -9,6 +9,7 @@ mod expressions;
 mod folder;
 mod interface;
 mod link;
+mod looking;
 mod program;
 mod resource_types;
 #[cfg(test)]

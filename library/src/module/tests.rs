@@ -142,7 +142,7 @@ fn resources_come_after_what_they_and_their_providers_refer_to() {
         "{providers: {p: {plugin: a/b, with: {x: '${{ resources.b.hex }}'}}},
           resources: {
             d: {provider: p, type: anything, with: {y: '${{ resources.c.whatever }}'}},
-            c: {data: lookup, dependsOn: a},
+            c: {data: lookup, provider: p, dependsOn: a},
             b: {type: random.id, if: '${{ resources.a.hex != \"\" }}'},
             a: {type: random.id}}}",
     );

@@ -7,6 +7,7 @@ use std::{
 
 use indexmap::IndexMap;
 
+use super::looking;
 use super::{
     expressions::{Each, Expressions, ResourceRead, Site},
     program,
@@ -19,12 +20,14 @@ use crate::{
     yaml::{Node, Reader},
 };
 
-const RESOURCE_KEYS: [&str; 14] = [
+const RESOURCE_KEYS: [&str; 16] = [
     "type",
     "with",
     "provider",
     "data",
     "import",
+    "find",
+    "mark",
     "movedFrom",
     "if",
     "forEach",
@@ -124,6 +127,8 @@ fn provider(
 ) -> Option<(ProviderDef, Vec<String>)> {
     reader.keys(node, &["plugin", "version", "with"]);
     let (plugin, version) = (reader.required_text(node, "plugin"), reader.text(node.get("version")));
+    let at = node.closest(&field(&["plugin"]));
+    let plugin = plugin.and_then(|text| text.parse().map_err(|cause: String| reader.fail(at, cause)).ok());
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &field(&["providers", name, "with"]), Site::Resource, Each::Unseen)?;
     Some((ProviderDef { plugin: plugin?, version, with }, names(&expressions.resource_reads[earlier..]).collect()))
@@ -169,6 +174,8 @@ fn resource(
         ["protect", "retain"].map(|key| expressions.parse_flag(reader, &at(key), Site::Guard, each));
     let condition = expressions.parse_flag(reader, &at("if"), Site::Resource, each);
     let for_each = expressions.parse_copies(reader, &at("forEach"), Site::Resource);
+    looking::check_options(reader, node);
+    let find = looking::find(reader, expressions, &at("find"), node);
     needs.extend(names(&expressions.resource_reads[earlier..]));
     let ignored = reader.texts(node.get("ignoreChanges"));
     Some(ResourceDef {
@@ -181,6 +188,8 @@ fn resource(
         verb,
         provider,
         import,
+        find,
+        mark: node.get("mark").and_then(|node| looking::mark(reader, node)),
         condition,
         for_each,
         protect,

@@ -1,15 +1,20 @@
 //! Bringing one declared resource in line: keep it, change it in place, replace it, or create it.
 
-use wirebay_library::{Change, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
+use wirebay_library::{Change, Definition, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
 
-use super::{Resource, Run, Stop, conceal_map};
+use super::{
+    Resource, Run, Stop, conceal_map,
+    plugin::{binding, recorded_type},
+};
 use crate::{
-    Action, Diff, Effect, Event, Failure, Guard, Identity, Mode, Nature, Object, Phase, Prior, Progress,
+    Action, Diff, Effect, Event, Failure, Guard, Identity, Mode, Nature, Object, Phase, Prior, Progress, ProviderError,
     ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::{Copy, eval},
+    plugins::settings::PROVIDER,
 };
 
 pub(super) struct Declared<'a> {
+    pub definition: &'a Definition,
     pub resource: &'a ResourceDef,
     pub copy: &'a Copy,
     pub guard: Guard,
@@ -25,6 +30,8 @@ pub(super) struct Course {
     pub step: ResourceStep,
     /// Whether its record is known to be fresh.
     pub looked: bool,
+    /// What a create said when it found its object there already.
+    pub collision: Option<String>,
     force: bool,
     order: Option<ReplaceOrder>,
 }
@@ -32,21 +39,22 @@ pub(super) struct Course {
 impl Run<'_> {
     /// Returns the resource's results.
     pub(super) async fn converge(&self, declared: Declared<'_>) -> Result<Value, Stop> {
-        let Declared { resource: definition, copy, guard, force, moved_from } = declared;
+        let Declared { definition: unit, resource: definition, copy, guard, force, moved_from } = declared;
         self.check_cancel()?;
-        if definition.provider.is_some() || definition.verb == Verb::Read || definition.import.is_some() {
-            return Err(Stop::Failed("this version cannot run provider plugins, `data` or `import`".to_owned()));
+        let (binding, resource_type) = (binding(unit, definition, &copy.scope)?, recorded_type(definition));
+        if binding.get(PROVIDER).is_some_and(Value::has_unknown) {
+            return self.defer(&copy.name, definition, "provider");
         }
-        let resource = self.resource(Slot::current(&copy.name), &definition.resource_type)?;
+        let resource = self.resource(Slot::current(&copy.name), &resource_type, &binding)?;
         let with = eval(&definition.with, &copy.scope, "with")?;
         if with.is_unknown() {
             return self.defer(&copy.name, definition, "with");
         }
         let mark = self.realm.mark(self.key, &copy.name);
-        let settings = resource.check(&with, &mark).await?;
+        let settings = resource.check(&with, binding, &mark).await?;
         let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
         let desired = Spec {
-            resource_type: definition.resource_type.clone(),
+            resource_type,
             settings,
             mark,
             identity: None,
@@ -61,7 +69,11 @@ impl Run<'_> {
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
         let action = moved_from.map(|_| Action::Move);
-        let mut course = Course { desired, action, step, looked: false, force, order: definition.replace };
+        let mut course =
+            Course { desired, action, step, looked: false, collision: None, force, order: definition.replace };
+        if definition.verb == Verb::Read {
+            return Box::pin(resource.consult(&course)).await;
+        }
         let results = resource.converge(&mut course).await;
         if let Some(action) = course.action {
             if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
@@ -74,16 +86,20 @@ impl Run<'_> {
 }
 
 impl Resource<'_> {
-    pub(super) async fn check(&self, with: &Value, mark: &str) -> Result<Map, Stop> {
-        let attributes = match with.exposed() {
+    pub(super) async fn check(&self, with: &Value, binding: Map, mark: &str) -> Result<Map, Stop> {
+        let mut attributes: Map = match with.exposed() {
             Value::Map(map) => {
                 map.iter().map(|(name, it)| (name.clone(), it.clone().secret_if(with.is_secret()))).collect()
             }
             Value::Null => Map::new(),
             other => return Err(Stop::Failed(format!("`with` must be a map, not {}", other.kind()))),
         };
+        if let Some(name) = attributes.keys().find(|name| name.starts_with('$')) {
+            return Err(Stop::Failed(format!("there is no attribute `{name}`")));
+        }
+        attributes.extend(binding);
         conceal_map(&self.log, &attributes);
-        let settings = self.provider.check(&self.context(mark), attributes).await?;
+        let settings = self.run.unless_cancelled(self.provider.check(&self.context(mark), attributes)).await?;
         conceal_map(&self.log, &settings);
         Ok(settings)
     }
@@ -94,9 +110,12 @@ impl Resource<'_> {
         if let Some(record) = self.record() {
             if record.spec.resource_type != course.desired.resource_type {
                 self.run.retire(&self.slot.name)?;
-            } else if record.is_in_doubt() {
-                self.settle_doubt(&record, course).await?;
+            } else {
+                Box::pin(self.follow_provider(&course.desired)).await?;
             }
+        }
+        if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
+            self.settle_doubt(&record, course).await?;
         }
         loop {
             let record = self.record();
@@ -181,7 +200,7 @@ impl Resource<'_> {
     /// What it would take to make a standing object into `desired`, `replaceOn` included.
     pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
         let drift = watched(&course.desired.ignored, record.drift());
-        let mut diff = self.diff(&course.desired, self.prior(record, &drift, course)).await?;
+        let mut diff = self.diff(&course.desired, self.prior(record, &drift, &course.desired.ignored, course)).await?;
         if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
             && (before != after || after.has_unknown())
             && !matches!(diff.effect, Effect::Replace { certain: true, .. })
@@ -212,11 +231,17 @@ impl Resource<'_> {
         Ok(unmoved)
     }
 
-    fn prior<'r>(&self, record: &'r ResourceRecord, drift: &'r [Change], course: &'r Course) -> Option<Prior<'r>> {
+    fn prior<'r>(
+        &self,
+        record: &'r ResourceRecord,
+        drift: &'r [Change],
+        ignored: &'r [ValuePath],
+        course: &Course,
+    ) -> Option<Prior<'r>> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
         let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
         let unverified = *unverified || course.force || remark;
-        Some(Prior { settings: &record.spec.settings, object, drift, ignored: &course.desired.ignored, unverified })
+        Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
     }
 
     async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
@@ -236,10 +261,7 @@ impl Resource<'_> {
         match diff.effect {
             Effect::Keep => {
                 let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
-                let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
-                if record.spec != course.desired || record.phase != phase {
-                    self.append(Event::Recorded(Box::new(course.desired.clone()), object))?;
-                }
+                self.record_as(&course.desired, object)?;
                 Ok(Some(diff.results))
             }
             Effect::Write => {
@@ -250,7 +272,9 @@ impl Resource<'_> {
                     weightier => weightier,
                 };
                 let drift = watched(&course.desired.ignored, record.drift());
-                self.write(course, self.prior(record, &drift, course), diff.results).await.map(Some)
+                let ignored = course.desired.ignored.clone();
+                let prior = self.prior(record, &drift, &ignored, course);
+                self.write(course, prior, diff.results).await
             }
             Effect::Replace { because, coexist, certain } => {
                 // A new object takes nothing over from the old one, not even what was left alone in it.
@@ -278,16 +302,27 @@ impl Resource<'_> {
                 }
                 if !outside {
                     let results = self.diff(&course.desired, None).await?.results;
-                    return self.write(course, None, results).await.map(Some);
+                    return self.write(course, None, results).await;
                 }
                 self.make_way(record, coexist, course).await.map(|()| None)
             }
         }
     }
 
+    /// Records what took no write, unless the record says so already.
+    pub(super) fn record_as(&self, spec: &Spec, object: Object) -> Result<(), Stop> {
+        let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
+        match self.record().is_some_and(|record| record.spec == *spec && record.phase == phase) {
+            true => Ok(()),
+            false => self.append(Event::Recorded(Box::new(spec.clone()), object)),
+        }
+    }
+
     /// Deletes or retires the old half of a replacement.
     async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
-        let one_place = old.identity().is_some() && old.spec.identity == course.desired.identity;
+        // The record may have taken new credentials since its identity was noted.
+        let one_place = old.identity().is_some()
+            && [&old.spec.identity, &self.identity(&old.spec)].contains(&&course.desired.identity);
         let order = match course.order {
             _ if one_place => ReplaceOrder::DeleteFirst,
             Some(order) => order,
@@ -310,7 +345,13 @@ impl Resource<'_> {
     }
 
     /// Has the provider create the object, or bring `prior` in line. A preview takes `planned` for the results.
-    pub(super) async fn write(&self, course: &Course, prior: Option<Prior<'_>>, planned: Map) -> Result<Map, Stop> {
+    /// `None` if a create found its object there already, which is then to be looked for again.
+    pub(super) async fn write(
+        &self,
+        course: &mut Course,
+        prior: Option<Prior<'_>>,
+        planned: Map,
+    ) -> Result<Option<Map>, Stop> {
         let desired = &course.desired;
         let spec = || Box::new(desired.clone());
         let outside = self.provider.nature() != Nature::Recorded;
@@ -331,7 +372,12 @@ impl Resource<'_> {
             Ok(object) => {
                 let results = object.results.clone();
                 self.append(if outside { Event::Written(object) } else { Event::Recorded(spec(), object) })?;
-                Ok(results)
+                Ok(Some(results))
+            }
+            Err(Failure { error: ProviderError::Exists(cause), .. }) if prior.is_none() => {
+                // With the intent left in doubt, the next run would take someone else's object for ours.
+                course.collision = Some(cause);
+                self.append(Event::Gone).map(|()| None)
             }
             Err(Failure { error, partial }) => {
                 if let Some(object) = partial.filter(|_| outside) {

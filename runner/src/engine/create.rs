@@ -70,7 +70,11 @@ impl Resource<'_> {
             self.take_over(object, owner, claim, course).await?;
             return Ok(None);
         }
-        self.write(course, None, diff.results).await.map(Some)
+        if let Some(cause) = &course.collision {
+            let remedy = "to take it over, the resource must be able to find it, by `import` or `find`";
+            return Err(Stop::Failed(format!("{cause}; it was left untouched, and {remedy}")));
+        }
+        self.write(course, None, diff.results).await
     }
 
     pub(super) async fn claim(&self, desired: &Spec) -> Result<Claim, Stop> {
@@ -108,7 +112,7 @@ impl Resource<'_> {
             alike.chain(namesakes).filter(|(_, old)| fits(&old.spec)).map(|(slot, _)| slot.clone()).collect()
         };
         for slot in candidates {
-            let old = self.run.resource(slot.clone(), &course.desired.resource_type)?;
+            let Some(old) = self.run.recorded_resource(&slot)? else { continue };
             if old.record().is_some_and(|record| record.is_in_doubt()) {
                 old.look().await?;
             }
@@ -138,6 +142,8 @@ impl Resource<'_> {
             (Claim::Held(other), _) => {
                 (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
             }
+            // A service that is slow to show a new object, or a plugin that tries twice.
+            (_, Owner::Us) if course.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
             (_, Owner::Us) => (
                 policy.recover || policy.adopt,
                 format!(

@@ -44,7 +44,7 @@ impl Run<'_> {
             if self.is_program(&slot) {
                 return Box::pin(self.refresh_program(&slot)).await;
             }
-            let resource = self.resource(slot.clone(), &resource_type)?;
+            let Some(resource) = self.recorded_resource(&slot)? else { return Ok(()) };
             let before = resource.record();
             resource.look().await?;
             let after = resource.record();

@@ -3,6 +3,7 @@
 mod converge;
 mod create;
 mod look;
+mod plugin;
 mod program;
 mod recall;
 mod remove;
@@ -21,6 +22,7 @@ use crate::{
     Basis, Cancel, Context, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Policy,
     Progress, Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot, Task,
     UnitRecord,
+    plugins::{PluginResource, settings::PLUGIN},
 };
 
 /// How many resources of one unit are worked on at once.
@@ -43,7 +45,7 @@ enum Stop {
 impl From<ProviderError> for Stop {
     fn from(error: ProviderError) -> Stop {
         match error {
-            ProviderError::Failed(message) => Stop::Failed(message),
+            ProviderError::Failed(message) | ProviderError::Exists(message) => Stop::Failed(message),
             ProviderError::Cancelled => Stop::Cancelled,
         }
     }
@@ -72,6 +74,8 @@ struct Run<'a> {
     swaps: Vec<(Value, Value)>,
     /// The units that it stood on when the job began.
     stood_on: BTreeSet<Key>,
+    /// It is being made from other units.
+    is_wired: bool,
     state: Mutex<State>,
 }
 
@@ -90,7 +94,7 @@ struct State {
 struct Resource<'a> {
     run: &'a Run<'a>,
     slot: Slot,
-    provider: &'a dyn Provider,
+    provider: Arc<dyn Provider>,
     log: Log,
     status: Box<dyn Fn(&str) + Send + Sync + 'a>,
     /// Its object was found with the recorded secrets, and not with today's.
@@ -132,6 +136,7 @@ impl Engine {
             recalled: HashMap::new(),
             swaps: recalled.iter().flat_map(|recalled| recalled.swaps.clone()).collect(),
             stood_on,
+            is_wired: recipe.is_some_and(|basis| !basis.wiring.upstream().is_empty()),
             state: Mutex::new(state),
         };
         run.recalled = run.recall(&recalled).await;
@@ -168,22 +173,27 @@ fn conceal_map(log: &Log, map: &Map) {
 }
 
 impl<'a> Run<'a> {
-    fn resource(&'a self, slot: Slot, resource_type: &str) -> Result<Resource<'a>, Stop> {
-        let provider = self.engine.providers.get(resource_type);
+    /// `settings` tell whether the type is a plugin's.
+    fn resource(&'a self, slot: Slot, resource_type: &str, settings: &Map) -> Result<Resource<'a>, Stop> {
+        let providers = &self.engine.providers;
+        let of_plugin = |plugins| Arc::new(PluginResource::new(plugins, &self.realm.project, resource_type)) as _;
+        let provider = match settings.contains_key(PLUGIN) {
+            true => providers.plugins.clone().map(of_plugin),
+            false => providers.get(resource_type).cloned(),
+        };
         let provider = provider.ok_or_else(|| format!("this runner has no provider for `{resource_type}`"))?;
         let name = slot.name.clone();
         let status = move |text: &str| {
             self.host.progress(Progress::Message(Some(self.log.mask(&format!("{name}: {text}")))));
         };
         let log = self.log.for_resource(&slot.name);
-        Ok(Resource {
-            run: self,
-            slot,
-            provider: &**provider,
-            log,
-            status: Box::new(status),
-            named_by_secret: false.into(),
-        })
+        Ok(Resource { run: self, slot, provider, log, status: Box::new(status), named_by_secret: false.into() })
+    }
+
+    /// `None` if the slot is empty.
+    fn recorded_resource(&'a self, slot: &Slot) -> Result<Option<Resource<'a>>, Stop> {
+        let resource = |ResourceRecord { spec, .. }| self.resource(slot.clone(), &spec.resource_type, &spec.settings);
+        self.recorded(slot).map(resource).transpose()
     }
 
     fn recorded(&self, slot: &Slot) -> Option<ResourceRecord> {

@@ -4,7 +4,10 @@ use std::{collections::HashMap, sync::atomic::Ordering};
 
 use wirebay_library::{Map, Value};
 
-use super::{PROGRAM, Resource, Run, Stop};
+use super::{
+    PROGRAM, Resource, Run, Stop,
+    plugin::{binding, recorded_type},
+};
 use crate::{
     Entry, Event, Recalled, Recipe, Retirement, Slot, Spec,
     evaluate::{Copies, Evaluator, eval},
@@ -41,9 +44,10 @@ impl Run<'_> {
             };
             for copy in copies {
                 let mark = self.realm.mark(&recipe.basis.key, &copy.name);
-                if let Ok(resource) = self.resource(Slot::current(&copy.name), &definition.resource_type)
+                if let Ok(binding) = binding(&recipe.definition, definition, &copy.scope)
+                    && let Ok(resource) = self.resource(Slot::current(&copy.name), &recorded_type(definition), &binding)
                     && let Ok(with) = eval(&definition.with, &copy.scope, "with")
-                    && let Ok(settings) = resource.check(&with, &mark).await
+                    && let Ok(settings) = resource.check(&with, binding, &mark).await
                 {
                     all.insert(copy.name, settings);
                 }

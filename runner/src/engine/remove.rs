@@ -115,10 +115,14 @@ impl Run<'_> {
             if self.is_program(&slot) {
                 return Box::pin(self.remove_program(&slot)).await;
             }
-            let resource = self.resource(slot.clone(), &resource_type)?;
-            let Some(record) = resource.record() else { return Ok(()) };
+            let Some((resource, record)) = self.recorded_resource(&slot)?.zip(self.recorded(&slot)) else {
+                return Ok(());
+            };
+            if record.spec.is_data() {
+                return resource.append(Event::Deleted);
+            }
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
-            step.changes = Change::between(&record.spec.settings, &Map::new());
+            step.changes = Change::between(&record.spec.attributes(), &Map::new());
             step.retained = resource.guard(&record).retain;
             resource.permit(Action::Destroy)?;
             if !step.retained && (self.mode == Mode::Apply || record.is_in_doubt()) {

@@ -98,7 +98,7 @@ impl Run<'_> {
                 running.push(async move {
                     let converged = async {
                         let guard = evaluator.guard(name, resource)?;
-                        self.converge(Declared { resource, copy: &copy, guard, force, moved_from }).await
+                        self.converge(Declared { definition, resource, copy: &copy, guard, force, moved_from }).await
                     };
                     (name, key, converged.await.map_err(|stop| self.note_stop(Some(&copy.name), stop)))
                 });

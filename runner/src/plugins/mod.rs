@@ -1,10 +1,12 @@
 //! OpenTofu and Terraform provider plugins, hosted directly.
 
 mod host;
+mod resource;
 
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
+pub(crate) use resource::{PluginResource, settings};
 use wirebay_library::{PluginAddress, PluginSchema};
 
 use crate::Environment;

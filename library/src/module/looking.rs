@@ -1,0 +1,65 @@
+//! Reads the options by which a plugin's object is looked for and known as ours.
+
+use super::expressions::{Each, Expressions, Site};
+use crate::{
+    FindDef, MarkDef, Template, ValuePath,
+    yaml::{Node, Reader, boolean},
+};
+
+/// What only a plugin can do needs one, and a data source is only read.
+pub(super) fn check_options(reader: &mut Reader, resource: &Node) {
+    let (keys, cause): (&[&str], _) = match (resource.get("provider"), resource.get("data")) {
+        (None, _) => (&["data", "import", "find", "mark"], "is for plugins, so it needs a `provider`"),
+        (_, Some(_)) => (
+            &["import", "find", "mark", "protect", "retain", "ignoreChanges", "replaceOn", "replace"],
+            "does not fit a data source, which is only read",
+        ),
+        _ => return,
+    };
+    for (key, node) in keys.iter().filter_map(|key| Some((key, resource.get(key)?))) {
+        reader.fail_key(resource, node, format_args!("`{key}` {cause}"));
+    }
+}
+
+/// `at` leads to the resource's `find` from its component.
+pub(super) fn find(
+    reader: &mut Reader,
+    expressions: &mut Expressions,
+    at: &ValuePath,
+    resource: &Node,
+) -> Option<FindDef> {
+    let node = resource.get("find")?;
+    reader.keys(node, &["data", "with", "id", "absent"]);
+    let data = reader.text(node.get("data"));
+    match (&data, resource.get("import")) {
+        (Some(_), Some(import)) => reader.fail(import, "a resource is found by `import` or by `find.data`, not both"),
+        (None, Some(_)) if node.get("with").or(node.get("id")).is_none() => {}
+        (None, _) => reader.fail(node, "needs `data`; beside `import` it takes only `absent`"),
+        (Some(_), None) => {}
+    }
+    let absent = reader.texts(node.get("absent"));
+    for (_, node) in absent.iter().filter(|(text, _)| text.trim().is_empty()) {
+        reader.fail(node, "cannot be empty, or every error would mean that there is no object");
+    }
+    let id = match node.get("id") {
+        Some(_) => expressions.parse(reader, &at.field("id"), Site::Found, Each::Unseen),
+        None => Template::parse("${{ found.id }}".into()).ok(),
+    };
+    let with = expressions.parse_map(reader, &at.field("with"), Site::Resource, Each::within(resource));
+    Some(FindDef { data, with: with?, id: id?, absent: absent.into_iter().map(|(text, _)| text).collect() })
+}
+
+pub(super) fn mark(reader: &mut Reader, node: &Node) -> Option<MarkDef> {
+    if node.is_map() {
+        reader.keys(node, &["write", "read"]);
+        let [write, read] =
+            ["write", "read"].map(|key| reader.required_text(node, key).map(|text| reader.path(&text, node)));
+        return Some(MarkDef::At { write: write?, read: read? });
+    }
+    let text = reader.text(Some(node))?;
+    match boolean(&text) {
+        Some(true) => None,
+        Some(false) => Some(MarkDef::Nowhere),
+        None => Some(reader.path(&text, node)).map(|path| MarkDef::At { write: path.clone(), read: path }),
+    }
+}

@@ -1,0 +1,117 @@
+//! What the engine does for a plugin's resource beyond the verbs: its provider's settings, and data sources.
+
+use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, Verb};
+
+use super::{Resource, Stop, converge::Course};
+use crate::{
+    Action, Event, Mode, Object, Observation, Owner, Phase, ResourceStep, Spec,
+    evaluate::eval,
+    plugins::settings::{DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, share_provider},
+};
+
+/// The type as a record has it.
+pub(super) fn recorded_type(resource: &ResourceDef) -> String {
+    format!("{}{}", if resource.verb == Verb::Read { DATA } else { "" }, resource.resource_type)
+}
+
+/// The settings that lead to a plugin's resource. A built-in one has none.
+pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &Scope) -> Result<Map, String> {
+    let Some((name, provider)) = resource.provider.as_ref().and_then(|name| definition.providers.get_key_value(name))
+    else {
+        return Ok(Map::new());
+    };
+    let config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
+    let find = match &resource.find {
+        Some(find) => map([
+            ("data", find.data.clone().map(Value::from).unwrap_or_default()),
+            ("with", eval(&find.with, scope, "find.with")?),
+            ("id", find.id.source().clone()),
+            ("absent", find.absent.iter().map(|text| Value::from(text.as_str())).collect()),
+        ])
+        .into(),
+        None => Value::Null,
+    };
+    let mark = match &resource.mark {
+        Some(MarkDef::At { write, read }) => {
+            map([("write", write.to_string().into()), ("read", read.to_string().into())]).into()
+        }
+        Some(MarkDef::Nowhere) => false.into(),
+        None => Value::Null,
+    };
+    Ok(map([
+        (PLUGIN, provider.plugin.to_string().into()),
+        (VERSION, provider.version.clone().map(Value::from).unwrap_or_default()),
+        (PROVIDER, if config.is_null() { Map::new().into() } else { config }),
+        (IMPORT, resource.import.iter().map(|id| eval(id, scope, "import")).next().transpose()?.unwrap_or_default()),
+        (FIND, find),
+        (MARK, mark),
+    ]))
+}
+
+fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
+    entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+impl Resource<'_> {
+    /// Where the provider's settings have changed and still lead to the object, the record takes them.
+    /// Otherwise it keeps those that it has, and the object is replaced.
+    pub(super) async fn follow_provider(&self, desired: &Spec) -> Result<(), Stop> {
+        let Some(record) = self.record() else { return Ok(()) };
+        let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
+        let Some(before) = record.object().filter(|_| !share_provider(&spec.settings, &desired.settings)) else {
+            return Ok(());
+        };
+        let mut settings = spec.settings.clone();
+        let taken = [PLUGIN, VERSION, PROVIDER].map(|name| desired.settings.get_key_value(name));
+        settings.extend(taken.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
+        if self.run.mode != Mode::Estimate {
+            let shown = |settings: &Map| [PLUGIN, PROVIDER].map(|name| settings.get(name).map(Value::shown));
+            let only_secrets = shown(&settings) == shown(&spec.settings);
+            let context = self.context(&record.spec.mark);
+            match self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await? {
+                Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
+                Observation::Found { owner: Owner::Us, .. } => {}
+                Observation::Found { object, drift, .. } => {
+                    let is_alike = drift.is_empty() || object.results == before.results;
+                    if !(is_alike || only_secrets || self.run.policy.adopt) {
+                        let cause = "its provider's new settings lead to an object that differs from the recorded one, \
+                                     and may be another; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
+                        return Err(Stop::Failed(cause.to_owned()));
+                    }
+                }
+                Observation::Gone | Observation::CannotLook => return Ok(()),
+            }
+        }
+        self.append(Event::Reworded(settings))
+    }
+
+    /// Reads a data source anew, and records what it gave. A plan waits where that may yet change.
+    pub(super) async fn consult(&self, course: &Course) -> Result<Value, Stop> {
+        let (run, desired) = (self.run, &course.desired);
+        if self.record().is_some_and(|record| record.spec.resource_type != desired.resource_type) {
+            run.retire(&self.slot.name)?;
+        }
+        let defer = |why: String| {
+            run.step(ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Deferred).noting(why));
+            Ok(Value::Unknown)
+        };
+        if run.mode != Mode::Apply {
+            let is_needed =
+                |step: &ResourceStep| desired.needs.iter().any(|need| step.name.split('[').next() == Some(need));
+            let waits = run.state.lock().report.steps.iter().any(is_needed);
+            if waits || run.mode == Mode::Estimate || desired.settings.values().any(Value::has_unknown) {
+                return defer("it is read once what it needs is done".to_owned());
+            }
+        }
+        let results = match self.diff(desired, None).await {
+            Ok(diff) => diff.results,
+            // What it looks for may be what a unit upstream is about to make.
+            Err(Stop::Failed(cause)) if run.mode != Mode::Apply && run.is_wired => {
+                return defer(format!("it cannot be read yet: {}", self.log.mask(&cause)));
+            }
+            Err(stop) => return Err(stop),
+        };
+        self.record_as(desired, Object { results: results.clone(), ..Object::default() })?;
+        Ok(results.into())
+    }
+}

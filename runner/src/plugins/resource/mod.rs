@@ -1,0 +1,209 @@
+//! A plugin's resource type or data source, behind the verbs of every provider.
+
+mod conform;
+mod form;
+mod look;
+mod mark;
+mod session;
+pub(crate) mod settings;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod wire;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use conform::conform;
+use form::member;
+use parking_lot::Mutex;
+use session::{Kind, Planned, Session};
+use settings::{DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider};
+use stored::Stored;
+use wirebay_library::{Change, Hasher, Map, Value, Verb};
+
+use super::{Plugins, host::State};
+use crate::{Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError};
+
+/// Serves one resource for one run.
+pub(crate) struct PluginResource {
+    plugins: Arc<Plugins>,
+    project: String,
+    verb: Verb,
+    name: String,
+    /// The last plan, which a write carries out if it is of the same things.
+    planned: Mutex<Option<Planned>>,
+    /// The last settings that the plugin found valid.
+    valid: Mutex<Option<Map>>,
+}
+
+impl From<String> for ProviderError {
+    fn from(message: String) -> ProviderError {
+        ProviderError::Failed(message)
+    }
+}
+
+impl PluginResource {
+    /// `resource_type` is as a record has it.
+    pub(crate) fn new(plugins: Arc<Plugins>, project: &str, resource_type: &str) -> PluginResource {
+        let (verb, name) =
+            resource_type.strip_prefix(DATA).map_or((Verb::Manage, resource_type), |name| (Verb::Read, name));
+        PluginResource {
+            plugins,
+            project: project.to_owned(),
+            verb,
+            name: name.to_owned(),
+            planned: Mutex::default(),
+            valid: Mutex::default(),
+        }
+    }
+
+    async fn session<'a>(&self, cx: &'a Context<'a>, settings: &'a Map) -> Result<Session<'a>, String> {
+        let kind = Kind::fetch(&self.plugins, cx, settings, self.verb, &self.name).await?;
+        Session::open(&self.plugins, &self.project, kind, cx, settings).await
+    }
+
+    async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Planned, String> {
+        if self.valid.lock().as_ref() != Some(session.settings) {
+            session.validate(self.verb).await?;
+            *self.valid.lock() = Some(session.settings.clone());
+        }
+        let state = match prior {
+            Some(prior) => {
+                session.restore(prior.object, &Stored::of(prior.object)?.ok_or("it has no recorded state")?).await?
+            }
+            None => State::default(),
+        };
+        let config = session.config(&state, prior.map_or(&[], |prior| prior.ignored));
+        let last = self.planned.lock().clone().filter(|last| last.config == config && last.prior == state);
+        let planned = match last {
+            Some(last) => last,
+            None => session.plan(state, config).await?,
+        };
+        *self.planned.lock() = Some(planned.clone());
+        Ok(planned)
+    }
+
+    async fn read_data(&self, cx: &Context<'_>, settings: &Map) -> Result<Map, String> {
+        let session = self.session(cx, settings).await?;
+        let found = session.read_data(&self.name, &session.config(&State::default(), &[])).await?;
+        Ok(session.results(&found, None))
+    }
+}
+
+#[async_trait]
+impl Provider for PluginResource {
+    fn nature(&self) -> Nature {
+        // The mark is part of what the plugin plans, so a new one is written like any change.
+        if self.verb == Verb::Read { Nature::Recorded } else { Nature::External }
+    }
+
+    /// It configures no process, since it is also asked about settings whose secrets are out of date.
+    async fn check(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
+        let plugin = settings::plugin(&with)?;
+        let version = self.plugins.source.pin(&plugin, setting(&with, VERSION).as_str()).await?;
+        with.insert(VERSION.to_owned(), version.as_str().into());
+        let kind = Kind::fetch(&self.plugins, cx, &with, self.verb, &self.name).await?;
+        let block = &kind.schema.block;
+        let provider = conform(&format!("the provider {plugin}"), &kind.plugin.provider, setting(&with, PROVIDER))?;
+        let mut checked = conform(&self.name, block, &attributes(&with).into())?;
+        let mark =
+            if self.verb == Verb::Manage { mark::check(&self.name, block, setting(&with, MARK))? } else { Value::Null };
+        let more = [
+            (PLUGIN, plugin.to_string().into()),
+            (VERSION, version.into()),
+            (PROVIDER, provider.into()),
+            (IMPORT, setting(&with, IMPORT).clone()),
+            (FIND, look::check_find(&kind, setting(&with, FIND))?),
+            (MARK, mark),
+        ];
+        checked.extend(
+            more.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)),
+        );
+        Ok(checked)
+    }
+
+    /// Credentials are part of it, since they may be all that tells two accounts apart.
+    fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
+        let [plugin, provider, import, find] =
+            [PLUGIN, PROVIDER, IMPORT, FIND].map(|name| setting(settings, name).revealed());
+        if !look::can_find(settings) || [&provider, &import, &find].iter().any(|it| it.has_unknown()) {
+            return None;
+        }
+        let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
+        let place = Hasher::default().value(&plugin).value(&provider).finish();
+        Some(format!("the {} {which} (provider {})", self.name, &place.as_str()[..12]))
+    }
+
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError> {
+        if let (Verb::Read, Some(object)) = (self.verb, recorded) {
+            let drift = Change::between(&object.results, &self.read_data(cx, settings).await?);
+            return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
+        }
+        Ok(match (recorded, recorded.map(Stored::of).transpose()?.flatten()) {
+            (Some(object), Some(stored)) => self.session(cx, settings).await?.reread(object, &stored).await?,
+            _ if look::can_find(settings) => self.session(cx, settings).await?.find().await?,
+            _ => Observation::CannotLook,
+        })
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        if self.verb == Verb::Read {
+            return Ok(Diff { effect: Effect::Keep, changes: Vec::new(), results: self.read_data(cx, desired).await? });
+        }
+        let unplanned = |effect, changes| Ok(Diff { effect, changes, results: Map::new() });
+        match prior {
+            // A create in doubt. It is of the same object if only the way to find it has been mended.
+            Some(prior) if prior.object.private.is_null() => {
+                let same = attributes(prior.settings) == attributes(desired) && share_provider(prior.settings, desired);
+                return unplanned(if same { Effect::Keep } else { Effect::Write }, Vec::new());
+            }
+            Some(prior) if !share_provider(prior.settings, desired) => {
+                let [before, after] = [prior.settings, desired]
+                    .map(|it| Map::from_iter([("provider".to_owned(), setting(it, PROVIDER).clone())]));
+                let because = "it is not there with its provider's new settings".to_owned();
+                return unplanned(
+                    Effect::Replace { because, coexist: true, certain: true },
+                    Change::between(&before, &after),
+                );
+            }
+            _ => {}
+        }
+        let session = self.session(cx, desired).await?;
+        let planned = self.plan(&session, prior).await?;
+        let replacing = session.replacing(&planned);
+        let effect = if session.is_idle(&planned) {
+            Effect::Keep
+        } else if replacing.is_empty() {
+            Effect::Write
+        } else {
+            let certain = replacing.iter().any(|(_, certain)| *certain);
+            let paths: Vec<_> =
+                replacing.iter().filter(|it| it.1 == certain).map(|(path, _)| format!("`{path}`")).collect();
+            Effect::Replace { because: format!("{} cannot change in place", paths.join(", ")), coexist: false, certain }
+        };
+        let changes = session.changes(&planned, prior.map(|prior| prior.settings));
+        Ok(Diff { effect, changes, results: session.results(&planned.plan.state.value, None) })
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let session = self.session(cx, desired).await.map_err(ProviderError::Failed)?;
+        let planned = self.plan(&session, prior).await.map_err(ProviderError::Failed)?;
+        self.planned.lock().take();
+        session.write(&planned, prior.map_or(&[], |prior| prior.ignored)).await
+    }
+
+    async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
+        let (Some(object), Some(stored)) = (recorded, recorded.map(Stored::of).transpose()?.flatten()) else {
+            return Ok(());
+        };
+        let session = self.session(cx, settings).await?;
+        session.delete(&session.restore(object, &stored).await?).await
+    }
+}

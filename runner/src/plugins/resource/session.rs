@@ -1,0 +1,242 @@
+//! The calls that one resource makes to its plugin, in Wirebay's terms.
+
+use std::{sync::Arc, time::Duration};
+
+use wirebay_library::{Change, Map, PluginSchema, Segment, TypeSchema, Value, ValuePath, Verb, nearest};
+
+use super::{
+    form::Form,
+    mark,
+    settings::{PROVIDER, VERSION, attributes, plugin, setting},
+    stored::Stored,
+    wire::{proposed, to_plain, to_wire, with_secrecy},
+};
+use crate::{
+    Context, Installed, Object, Plugins,
+    plugins::host::{Answer, Connection, Diagnostic, Plan, State},
+};
+
+/// A write that takes longer than this is named to watchers.
+const SLOW: Duration = Duration::from_secs(1);
+
+/// A plugin on this machine, and what it says of one type.
+pub(super) struct Kind {
+    pub installed: Installed,
+    pub plugin: Arc<PluginSchema>,
+    pub name: String,
+    pub schema: Arc<TypeSchema>,
+}
+
+pub(super) struct Session<'a> {
+    pub kind: Kind,
+    pub connection: Connection,
+    pub cx: &'a Context<'a>,
+    pub settings: &'a Map,
+}
+
+/// A plugin's plan, with what it was made from.
+#[derive(Clone)]
+pub(super) struct Planned {
+    pub config: Value,
+    pub prior: State,
+    pub plan: Plan,
+}
+
+impl Kind {
+    pub(super) async fn fetch(
+        plugins: &Plugins,
+        cx: &Context<'_>,
+        settings: &Map,
+        verb: Verb,
+        name: &str,
+    ) -> Result<Kind, String> {
+        let address = plugin(settings)?;
+        let progress = |done: u64, total: Option<u64>| {
+            let of = total.map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
+            (cx.status)(&format!("downloading {address}: {}{of} MiB", done >> 20));
+        };
+        let installed =
+            plugins.source.fetch(&address, setting(settings, VERSION).as_str().unwrap_or_default(), &progress).await?;
+        let plugin = plugins.pool.schema(&installed).await?;
+        let schema = schema_of(&installed, &plugin, verb, name)?;
+        Ok(Kind { installed, plugin, name: name.to_owned(), schema })
+    }
+
+    pub(super) fn data_source(&self, name: &str) -> Result<Arc<TypeSchema>, String> {
+        schema_of(&self.installed, &self.plugin, Verb::Read, name)
+    }
+
+    pub(super) fn form(&self) -> Form<'_> {
+        Form::Block(&self.schema.block)
+    }
+}
+
+fn schema_of(installed: &Installed, plugin: &PluginSchema, verb: Verb, name: &str) -> Result<Arc<TypeSchema>, String> {
+    let (types, others, what, hint) = match verb {
+        Verb::Manage => {
+            (&plugin.resources, &plugin.data_sources, "resource type", "; it is a data source, so write `data`")
+        }
+        Verb::Read => {
+            (&plugin.data_sources, &plugin.resources, "data source", "; it is a resource type, so write `type`")
+        }
+    };
+    types.get(name).cloned().ok_or_else(|| {
+        let hint = if others.get(name).is_some() { hint.to_owned() } else { nearest(name, types.names()) };
+        format!("{} {} has no {what} `{name}`{hint}", installed.plugin, installed.version)
+    })
+}
+
+fn describe(diagnostic: &Diagnostic) -> String {
+    let place = Some(&diagnostic.path).filter(|path| !path.is_empty()).map(|path| format!("`{path}`"));
+    let detail = diagnostic.detail.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    let parts = place.into_iter().chain([diagnostic.summary.trim().to_owned(), detail]);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+/// Logs the warnings, and returns the errors as one.
+pub(super) fn complaint(cx: &Context<'_>, diagnostics: &[Diagnostic]) -> Option<String> {
+    let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.iter().partition(|it| it.is_error);
+    warnings.into_iter().for_each(|warning| cx.log.line(&format!("warning: {}", describe(warning))));
+    (!errors.is_empty()).then(|| errors.into_iter().map(describe).collect::<Vec<_>>().join("; "))
+}
+
+impl<'a> Session<'a> {
+    pub(super) async fn open(
+        plugins: &Plugins,
+        project: &str,
+        kind: Kind,
+        cx: &'a Context<'a>,
+        settings: &'a Map,
+    ) -> Result<Session<'a>, String> {
+        let config = to_wire(Form::Block(&kind.plugin.provider), setting(settings, PROVIDER));
+        let answer = plugins.pool.connect(project, &kind.installed, &config).await?;
+        let cause = complaint(cx, &answer.diagnostics).unwrap_or_default();
+        let connection = answer.value.ok_or_else(|| format!("cannot configure {}: {cause}", kind.installed.plugin))?;
+        Ok(Session { kind, connection, cx, settings })
+    }
+
+    pub(super) fn take<T>(&self, answer: Answer<T>) -> Result<T, String> {
+        complaint(self.cx, &answer.diagnostics).map_or(Ok(answer.value), Err)
+    }
+
+    pub(super) fn plain(&self, wire: &Value) -> Value {
+        to_plain(self.kind.form(), wire)
+    }
+
+    /// What expressions and plans see of a state. `formerly` are settings whose secrets it may still hold.
+    pub(super) fn results(&self, wire: &Value, formerly: Option<&Map>) -> Map {
+        let given: Vec<Value> = formerly.into_iter().chain([self.settings]).map(|it| attributes(it).into()).collect();
+        let marked = with_secrecy(self.kind.form(), &self.plain(wire), &given.iter().collect::<Vec<_>>());
+        marked.as_map().map(|map| self.cx.log.guarded_map(map)).unwrap_or_default()
+    }
+
+    pub(super) fn stored(&self, state: &State) -> Stored {
+        let identity_version = self.kind.schema.identity.as_ref().map_or(0, |(version, _)| *version);
+        Stored::new(state, &self.kind.installed.version, identity_version)
+    }
+
+    pub(super) fn object(&self, state: &State) -> Object {
+        let (results, private) = (self.results(&state.value, None), self.stored(state).sealed());
+        Object { results, private, schema_version: self.kind.schema.version, ..Object::default() }
+    }
+
+    /// A recorded state, in today's schema.
+    pub(super) async fn restore(&self, object: &Object, stored: &Stored) -> Result<State, String> {
+        if stored.version == self.kind.installed.version && object.schema_version == self.kind.schema.version {
+            return Ok(stored.state());
+        }
+        let upgraded = self
+            .connection
+            .upgrade(&self.kind.name, &stored.state(), object.schema_version, stored.identity_version)
+            .await?;
+        self.take(upgraded)
+            .map_err(|cause| format!("cannot upgrade its state from version {}: {cause}", stored.version))
+    }
+
+    /// The attributes with the mark, and with the prior value at each ignored path.
+    pub(super) fn config(&self, prior: &State, ignored: &[ValuePath]) -> Value {
+        let mut config = Value::from(attributes(self.settings)).revealed();
+        let is_configurable = |path: &&ValuePath| match path.segments().first() {
+            Some(Segment::Field(name)) => {
+                self.kind.schema.block.fields.get(name).is_some_and(|it| it.is_configurable())
+            }
+            _ => false,
+        };
+        for path in ignored.iter().filter(is_configurable).filter(|_| !prior.value.is_null()) {
+            match path.get(&self.plain(&prior.value)) {
+                Some(value) => drop(path.set(&mut config, value)),
+                None => path.remove(&mut config),
+            }
+        }
+        mark::write(self.settings, self.cx.mark, &mut config);
+        to_wire(self.kind.form(), &config)
+    }
+
+    pub(super) async fn validate(&self, verb: Verb) -> Result<(), String> {
+        self.take(self.connection.validate(verb, &self.kind.name, &self.config(&State::default(), &[])).await?)
+    }
+
+    pub(super) async fn plan(&self, prior: State, config: Value) -> Result<Planned, String> {
+        let proposed = proposed(&self.kind.schema.block, &prior.value, &config);
+        let plan = self.take(self.connection.plan(&self.kind.name, &prior, &proposed, &config).await?)?;
+        if plan.state.value.is_null() {
+            return Err("the plugin planned no object; this is a fault in the plugin".to_owned());
+        }
+        Ok(Planned { config, prior, plan })
+    }
+
+    pub(super) fn is_idle(&self, planned: &Planned) -> bool {
+        !planned.plan.state.value.has_unknown()
+            && self.plain(&planned.plan.state.value) == self.plain(&planned.prior.value)
+    }
+
+    /// The paths that call for a new object, each with whether it surely changes.
+    pub(super) fn replacing(&self, planned: &Planned) -> Vec<(ValuePath, bool)> {
+        if planned.prior.value.is_null() || planned.plan.requires_replace.is_empty() {
+            return Vec::new();
+        }
+        let [before, after] = [&planned.prior, &planned.plan.state].map(|state| self.plain(&state.value));
+        let differs = |path: &ValuePath| {
+            let [before, after] = [&before, &after].map(|value| path.get(value).unwrap_or_default());
+            (before != after || after.has_unknown()).then(|| (path.clone(), !after.has_unknown()))
+        };
+        planned.plan.requires_replace.iter().filter_map(differs).collect()
+    }
+
+    pub(super) fn changes(&self, planned: &Planned, formerly: Option<&Map>) -> Vec<Change> {
+        let [before, after] = [&planned.prior, &planned.plan.state].map(|state| self.results(&state.value, formerly));
+        let creating = planned.prior.value.is_null();
+        let is_empty =
+            |value: &Value| value.as_list().is_some_and(<[_]>::is_empty) || value.as_map().is_some_and(Map::is_empty);
+        let is_given = |change: &Change| self.settings.keys().any(|name| change.touches(name));
+        let is_noise = |change: &Change| {
+            mark::is_routine(change, self.cx.mark, creating)
+                || (creating && !is_given(change) && (change.after.is_unknown() || is_empty(&change.after)))
+        };
+        Change::between(&before, &after).into_iter().filter(|change| !is_noise(change)).collect()
+    }
+
+    /// `None` if a second cancel has killed the plugin.
+    pub(super) async fn apply(
+        &self,
+        doing: &str,
+        prior: &State,
+        planned: &State,
+        config: &Value,
+    ) -> Option<Result<Answer<State>, String>> {
+        let slow = async {
+            tokio::time::sleep(SLOW).await;
+            (self.cx.status)(doing);
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            answer = self.connection.apply(&self.kind.name, prior, planned, config) => Some(answer),
+            () = self.cx.cancel.killed() => {
+                self.connection.kill();
+                None
+            }
+            never = slow => never,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A plugin resource's settings: its attributes and, under names that none of them can have, all that it takes to reach it.
+//!
+//! So a record is enough to read or delete it, and today's secrets reach a provider's settings as they do any other.
+
+use wirebay_library::{Map, PluginAddress, Value};
+
+use crate::Spec;
+
+/// The plugin's address.
+pub(crate) const PLUGIN: &str = "$plugin";
+/// A constraint before the settings are checked, and the pinned version after.
+pub(crate) const VERSION: &str = "$version";
+/// The provider's configuration.
+pub(crate) const PROVIDER: &str = "$provider";
+pub(crate) const IMPORT: &str = "$import";
+/// A map of `data`, `with`, `absent`, and the source of `id`.
+pub(crate) const FIND: &str = "$find";
+/// `false`, or a map of the paths `write` and `read`.
+pub(crate) const MARK: &str = "$mark";
+
+/// What starts the type of a record that holds what a data source gave.
+pub(crate) const DATA: &str = "data.";
+
+pub(super) fn setting<'a>(settings: &'a Map, name: &str) -> &'a Value {
+    settings.get(name).unwrap_or(&Value::Null)
+}
+
+pub(super) fn attributes(settings: &Map) -> Map {
+    let own = settings.iter().filter(|(name, _)| !name.starts_with('$'));
+    own.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+pub(super) fn plugin(settings: &Map) -> Result<PluginAddress, String> {
+    setting(settings, PLUGIN).as_str().unwrap_or_default().parse()
+}
+
+/// Whether both go through the same plugin, configured alike.
+pub(crate) fn share_provider(one: &Map, other: &Map) -> bool {
+    [PLUGIN, PROVIDER].iter().all(|name| one.get(*name) == other.get(*name))
+}
+
+impl Spec {
+    /// The settings that its module wrote under `with`.
+    pub fn attributes(&self) -> Map {
+        if self.settings.contains_key(PLUGIN) { attributes(&self.settings) } else { self.settings.clone() }
+    }
+
+    /// The plugin that it was last written through, and that one's version.
+    pub fn plugin(&self) -> Option<(PluginAddress, &str)> {
+        let version = self.settings.get(VERSION)?.as_str()?;
+        Some((plugin(&self.settings).ok()?, version))
+    }
+
+    /// It stands for no object, only for what a data source gave.
+    pub fn is_data(&self) -> bool {
+        self.settings.contains_key(PLUGIN) && self.resource_type.starts_with(DATA)
+    }
+}
