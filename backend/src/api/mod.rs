@@ -9,6 +9,7 @@ mod drawing;
 mod extract;
 mod instances;
 mod operations;
+mod plugins;
 mod problem;
 mod projects;
 mod watch;
@@ -129,6 +130,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(instances::routes())
         .merge(operations::routes())
         .merge(custody::routes())
+        .merge(plugins::routes())
         .routes(routes!(watch::watch))
 }
 

@@ -7,6 +7,7 @@ use wirebay_library::Key;
 
 use super::{
     identity::{IdentityCommand, RecipientsCommand},
+    plugins::PluginCommand,
     state::StateCommand,
     wrap::WrapArgs,
 };
@@ -87,6 +88,9 @@ pub(super) enum ClientCommand {
     /// Set, rotate, list and remove an instance's secrets
     #[command(subcommand)]
     Secret(SecretCommand),
+    /// Add, list, install, upgrade and remove provider plugins
+    #[command(subcommand)]
+    Plugin(PluginCommand),
     /// Export, import and check state
     #[command(subcommand)]
     State(StateCommand),

@@ -10,6 +10,7 @@ mod inspect;
 mod operate;
 mod output;
 mod plan;
+mod plugins;
 mod progress;
 mod prompt;
 mod question;
@@ -128,6 +129,7 @@ impl Session<'_> {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }
             Secret(command) => signals::interruptible(self.secret(command)).await,
+            Plugin(command) => signals::interruptible(self.plugin(command)).await,
             State(command) => signals::interruptible(self.state(command)).await,
             Identity(command) => signals::interruptible(self.identity(command)).await,
             Recipients(command) => signals::interruptible(self.recipients(command)).await,

@@ -15,6 +15,7 @@ mod live;
 mod manager;
 mod overlap;
 mod planning;
+mod plugin_uses;
 mod questions;
 mod records;
 mod secrets;

@@ -4,6 +4,7 @@ mod cache;
 mod constraint;
 mod flights;
 mod lock_file;
+mod manage;
 mod mirror;
 mod registry;
 mod shop;

@@ -4,6 +4,7 @@ mod custody;
 mod drawing;
 mod operation;
 mod plan;
+mod plugins;
 mod state;
 
 pub use custody::{
@@ -15,5 +16,6 @@ pub use operation::{
     OperationType, Outcome, PageQuery, Question, UnitRun,
 };
 pub use plan::{Plan, Reason, ReasonKind, Step};
+pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
 pub use state::{Event, Frame, InstanceState, ProjectState, ProjectSummary, ResourceState, Status};
 pub use wirebay_runner::{Action, ResourceStep};

@@ -1,4 +1,6 @@
 //! Provider plugins, on the real providers and real servers.
 
 mod layers;
+mod registry;
+mod registry_server;
 mod resources;

@@ -1,0 +1,66 @@
+//! Routes for the workspace's provider plugins.
+
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    App,
+    extract::{Name, Payload},
+};
+use crate::{
+    Error, files,
+    wire::{AddedPlugin, Plugin, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin},
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_plugins, add_plugin))
+        .routes(routes!(remove_plugin))
+        .routes(routes!(install_plugin))
+        .routes(routes!(upgrade_plugin))
+}
+
+/// List the pinned plugins, and the downloads that are under way
+#[utoipa::path(get, path = "/plugins", responses((status = 200, description = "The plugins.", body = PluginList)))]
+async fn list_plugins(State(app): State<App>) -> Result<Json<PluginList>, Error> {
+    files::blocking(move || app.manager.plugins()).await.map(Json)
+}
+
+/// Pin and install a plugin, and make its resource types components
+#[utoipa::path(post, path = "/plugins", request_body = PluginRequest, responses(
+    (status = 200, description = "It is added.", body = AddedPlugin),
+    (status = 409, description = "It has another name, which is in use."),
+    (status = 503, description = "It cannot be downloaded, verified or started. Nothing was pinned."),
+))]
+async fn add_plugin(State(app): State<App>, Payload(body): Payload<PluginRequest>) -> Result<Json<AddedPlugin>, Error> {
+    app.manager.add_plugin(body).await.map(Json)
+}
+
+/// Remove a plugin, by its name or its address
+#[utoipa::path(delete, path = "/plugins/{name}", responses(
+    (status = 204, description = "Its components are gone, and so is its pin unless modules use it."),
+    (status = 409, description = "A blueprint or a deployed unit uses it."),
+))]
+async fn remove_plugin(State(app): State<App>, Name(name): Name<0>) -> Result<StatusCode, Error> {
+    app.manager.remove_plugin(&name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Install a plugin's pinned version
+#[utoipa::path(post, path = "/plugins/{name}/install", responses(
+    (status = 200, description = "It is installed.", body = Plugin),
+))]
+async fn install_plugin(State(app): State<App>, Name(name): Name<0>) -> Result<Json<Plugin>, Error> {
+    app.manager.install_plugin(&name).await.map(Json)
+}
+
+/// Install and pin the newest version that fits
+#[utoipa::path(post, path = "/plugins/{name}/upgrade", request_body = PluginUpgrade, responses(
+    (status = 200, description = "The plugin as it is pinned now.", body = UpgradedPlugin),
+))]
+async fn upgrade_plugin(
+    State(app): State<App>,
+    Name(name): Name<0>,
+    Payload(body): Payload<PluginUpgrade>,
+) -> Result<Json<UpgradedPlugin>, Error> {
+    app.manager.upgrade_plugin(&name, body.version.as_deref()).await.map(Json)
+}
