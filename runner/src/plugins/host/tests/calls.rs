@@ -105,7 +105,23 @@ async fn protocol_6_gives_its_schemas_validates_and_upgrades_an_identity() {
     let (identity_version, _) = secret.identity.as_ref().unwrap();
     let identity = Value::from(json!({"api_version": "v1", "kind": "Secret", "name": "fine", "namespace": "default"}));
     let state = State { value: named("fine"), private: b"kept".to_vec(), identity: identity.clone() };
-    let upgraded = sound(plugin.upgrade(name, &state, secret.version, *identity_version).await);
-    assert_eq!((upgraded.identity, upgraded.private), (identity, state.private.clone()));
+    for written_with in [*identity_version, identity_version - 1] {
+        let upgraded = sound(plugin.upgrade(name, &state, secret.version, written_with).await);
+        assert_eq!((&upgraded.identity, &upgraded.private), (&identity, &state.private));
+    }
     assert!(plugin.upgrade(name, &state, secret.version, identity_version + 1).await.is_err());
+}
+
+#[tokio::test]
+async fn a_plugin_looks_inside_a_dynamic_value() {
+    let (workspace, kubernetes, name) = (Workspace::new(), real("kubernetes"), "kubernetes_manifest");
+    let pool = workspace.pool(Limits::default());
+    let (schema, plugin) = (pool.schema(&kubernetes).await.unwrap(), connect(&pool, "a", &kubernetes).await);
+    let manifest = json!({
+        "type": ["object", {"apiVersion": "string", "metadata": ["map", "string"]}],
+        "value": {"apiVersion": "v1", "metadata": {"name": "a"}},
+    });
+    let wanted = config(&schema.resources.get(name).unwrap().block, json!({"manifest": manifest}));
+    let refused = plugin.validate(Verb::Manage, name, &wanted).await.unwrap().diagnostics;
+    assert!(matches!(&refused[..], [only] if only.detail.contains("kind")), "{refused:?}");
 }
