@@ -32,6 +32,12 @@ export class Workspace {
   remove = (path: string) => rmSync(join(this.dir, path))
   copyLab = () => cpSync(join(ROOT, "tests/workspaces/lab"), this.dir, { recursive: true })
 
+  /** Gives it the provider plugins that `tests/with-tools` installs. */
+  usePlugins() {
+    if (!process.env.TEST_PLUGINS) throw new Error("run this test through tests/run or tests/with-tools")
+    Object.assign(this.env, { WIREBAY_PLUGIN_DIRS: process.env.TEST_PLUGINS })
+  }
+
   write(path: string, text = "") {
     mkdirSync(dirname(join(this.dir, path)), { recursive: true })
     writeFileSync(join(this.dir, path), text)

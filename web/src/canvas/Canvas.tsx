@@ -6,7 +6,7 @@ import { clearBoard, useBoard, type WireEdge } from "../store/board"
 import { hint } from "../store/notices"
 import { orphanSpot } from "../store/orphans"
 import { type Project, useOpenProject } from "../store/project"
-import { useWorkspace } from "../store/workspace"
+import { completeStubs, useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
 import { type Desk, FIT } from "./desk"
 import { drawEdges, drawNodes, portAt } from "./drawing"
@@ -32,6 +32,7 @@ function followProject({ store }: Project): () => void {
     const sources = [instances, children, orphans, library]
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
+    completeStubs([...instances.values()].map(({ type }) => type))
     for (const { id, position } of useBoard.getState().nodes) lastSeen.set(id, position)
     const scene = { instances, children, orphans, library, lastSeen, orphanSpot }
     useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))

@@ -10,7 +10,7 @@ import { PlanMark } from "../operate/PlanMark"
 import { openComposite } from "../store/inside"
 import { useOrphan } from "../store/orphans"
 import { useInstance, useInstanceState, useProject } from "../store/project"
-import { useLibrary } from "../store/workspace"
+import { useComponent } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Prose } from "../ui/Prose"
@@ -65,14 +65,21 @@ function Footer({ state }: { state: InstanceState | undefined }) {
   )
 }
 
+type BodyProps = {
+  id: string
+  /** The folded outputs that are wired, with commas between. */
+  unfolded: string
+  child?: Instance
+}
+
 /** `child` is given for a card inside a composite, which the blueprint does not hold. */
-export const CardBody = memo(function CardBody({ id, child }: { id: string; child?: Instance }) {
+export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProps) {
   const instance = useInstance(id) ?? child
   const state = useInstanceState(id)
   const described = useOrphan(id)?.instance
   const known = instance ?? described
   const type = known?.type ?? state?.type ?? ""
-  const component = useLibrary().components.get(type)
+  const component = useComponent(type)
   const name = known?.name ?? state?.name ?? id
   const opens = instance && component?.kind === "composite"
   const rows = facts(known, component, state, opens ? FACT_ROWS - 1 : FACT_ROWS)
@@ -106,7 +113,7 @@ export const CardBody = memo(function CardBody({ id, child }: { id: string; chil
           />
         )}
       </div>
-      {instance && <Ports instance={instance} component={component} />}
+      {instance && <Ports instance={instance} component={component} unfolded={unfolded} />}
       {rows.length > 0 && (
         <dl className="card-facts">
           {rows.map(({ key, label, text }) => (
@@ -129,9 +136,9 @@ export const CardBody = memo(function CardBody({ id, child }: { id: string; chil
 })
 
 /** The library renders this on each frame of a drag, which the body need not follow. */
-export const Card = ({ id }: NodeProps) => (
+export const Card = ({ id, data }: NodeProps) => (
   <>
     <PlanMark id={id} />
-    <CardBody id={id} />
+    <CardBody id={id} unfolded={data.unfolded as string} />
   </>
 )

@@ -19,7 +19,7 @@ const nodeTypes = {
   card: ({ id, data }: NodeProps) => (
     <>
       <PlanMark id={id} />
-      <CardBody id={id} child={data.child as Instance} />
+      <CardBody id={id} unfolded={data.unfolded as string} child={data.child as Instance} />
     </>
   ),
 }
@@ -45,7 +45,10 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
     last.current = instances
     const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
     setNodes((old) =>
-      drawNodes(reshaped ? [] : old, scene).map((node) => ({ ...node, data: { child: instances.get(node.id) } })),
+      drawNodes(reshaped ? [] : old, scene).map((node) => ({
+        ...node,
+        data: { ...node.data, child: instances.get(node.id) },
+      })),
     )
     setEdges((old) => drawEdges(old, scene))
     if (reshaped) flow.fitView(FIT)

@@ -1,3 +1,4 @@
+import { Plug } from "lucide-react"
 import type { Component, Position } from "../api/types"
 import { offeredPort, type Port } from "../model/wires"
 import { useLibrary } from "../store/workspace"
@@ -6,6 +7,16 @@ import { ALL_COMMANDS, mayEdit, spelled } from "./commands"
 import { type Desk, useDesk } from "./desk"
 import { add, instancesOf } from "./editing"
 import { type Choice, Picker } from "./Picker"
+import { showPicker } from "./pickers"
+
+const ADD_PLUGIN: Choice = {
+  key: "add a plugin",
+  group: "Commands",
+  icon: <Plug />,
+  title: "Add a plugin…",
+  about: "Any OpenTofu or Terraform provider, with a component for each resource type",
+  pick: () => showPicker({ kind: "plugin" }),
+}
 
 const commands = (desk: Desk): Choice[] =>
   ALL_COMMANDS.flatMap((command) => {
@@ -16,7 +27,7 @@ const commands = (desk: Desk): Choice[] =>
   })
 
 /** The components and the commands, or with `start` the components that can be wired to that port. */
-export function Palette({ start, at }: { start?: Port; at?: Position }) {
+export function Palette({ start, at, search }: { start?: Port; at?: Position; search?: string }) {
   const desk = useDesk()
   const library = useLibrary()
   const choice = (component: Component): Choice => ({
@@ -26,6 +37,7 @@ export function Palette({ start, at }: { start?: Port; at?: Position }) {
     title: component.title,
     about: component.description,
     code: component.type,
+    minor: Boolean(component.plugin) && "provider" in component.inputs,
     pick: () => add(desk, component, start, at),
   })
   const components = [...library.components.values()]
@@ -34,8 +46,13 @@ export function Palette({ start, at }: { start?: Port; at?: Position }) {
       <Picker
         title="Add a component"
         placeholder="Search components and commands…"
-        empty="No component matches. Your own go in library/NAME/module.yaml."
-        choices={[...components.map(choice).sort((a, b) => a.group.localeCompare(b.group)), ...commands(desk)]}
+        empty="No component matches. Add a plugin, or write your own in library/NAME/module.yaml."
+        start={search}
+        choices={[
+          ...components.map(choice).sort((a, b) => a.group.localeCompare(b.group)),
+          ADD_PLUGIN,
+          ...commands(desk),
+        ]}
       />
     )
   }

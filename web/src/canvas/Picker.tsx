@@ -1,35 +1,20 @@
 import { Command } from "cmdk"
 import { Search } from "lucide-react"
-import { type ReactNode, useState } from "react"
+import { type ReactNode, useMemo, useState } from "react"
 import { flushSync } from "react-dom"
 import { groupBy } from "../model/group"
+import { type Searchable, searcher } from "../model/search"
 import { selectedIds } from "../store/board"
 import { Modal } from "../ui/Modal"
 import { focusCard } from "./desk"
 import { closePicker } from "./pickers"
 import "./palette.css"
 
-export type Choice = {
-  key: string
-  group: string
-  icon: ReactNode
-  title: string
-  about?: string | null | undefined
-  /** A type or a key. It is searched like the title. */
-  code?: string
-  aside?: ReactNode
-  pick: () => void
-}
+export type Choice = Searchable & { key: string; icon: ReactNode; aside?: ReactNode; pick: () => void }
 
 const MOST_SHOWN = 100
-
-/** Every word must be there. A match in the title or the code comes before one in the rest. */
-function score({ title, code = "", group, about }: Choice, search: string): number {
-  const has = (text: string) => search.split(/\s+/).every((word) => text.toLowerCase().includes(word))
-  if ([title, code].some((name) => name && name.toLowerCase() === search)) return 3
-  if (has(`${title} ${code}`)) return 2
-  return has(`${title} ${code} ${group} ${about ?? ""}`) ? 1 : 0
-}
+/** Rows are most of what a key costs, and nobody reads far into a plugin's types. */
+const MOST_MINOR = 30
 
 /** Closes the dialog at once, so that the focus is free to go back to the selected card. */
 export function leavePicker() {
@@ -38,14 +23,14 @@ export function leavePicker() {
   if (id !== undefined) focusCard(id, 0)
 }
 
-type Props = { title: string; placeholder: string; empty: string; choices: Choice[] }
+type Props = { title: string; placeholder: string; empty: string; choices: Choice[]; start?: string }
 
 /** A list to search and pick from. */
-export function Picker({ title, placeholder, empty, choices }: Props) {
-  const [search, setSearch] = useState("")
-  const wanted = search.trim().toLowerCase()
-  const ranked = groupBy(choices, (choice) => score(choice, wanted))
-  const found = [3, 2, 1].flatMap((rank) => ranked.get(rank) ?? [])
+export function Picker({ title, placeholder, empty, choices, start = "" }: Props) {
+  const [search, setSearch] = useState(start)
+  const found = useMemo(() => searcher(choices), [choices])(search)
+  let minors = 0
+  const shown = found.filter(({ minor }) => !minor || ++minors <= MOST_MINOR).slice(0, MOST_SHOWN)
   return (
     <Modal title={title} look="palette" onClose={leavePicker}>
       <Command label={title} shouldFilter={false} loop>
@@ -56,7 +41,7 @@ export function Picker({ title, placeholder, empty, choices }: Props) {
         </div>
         <Command.List label="Matches">
           <Command.Empty>{empty}</Command.Empty>
-          {[...groupBy(found.slice(0, MOST_SHOWN), (choice) => choice.group)].map(([group, members]) => (
+          {[...groupBy(shown, (choice) => choice.group)].map(([group, members]) => (
             <Command.Group key={group} heading={group}>
               {members.map((choice) => (
                 <Command.Item
@@ -79,8 +64,8 @@ export function Picker({ title, placeholder, empty, choices }: Props) {
             </Command.Group>
           ))}
         </Command.List>
-        {found.length > MOST_SHOWN && (
-          <p className="palette-more">{found.length - MOST_SHOWN} more. Type to narrow the list.</p>
+        {found.length > shown.length && (
+          <p className="palette-more">{found.length - shown.length} more. Type to narrow the list.</p>
         )}
       </Command>
     </Modal>

@@ -2,7 +2,7 @@ import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react"
 import { KeyRound } from "lucide-react"
 import { useEffect, useRef } from "react"
 import type { Component, Instance } from "../api/types"
-import { entityColor, entityTitle } from "../model/library"
+import { entityColor, entityTitle, shownOutputs } from "../model/library"
 import { type Port, refsOf } from "../model/wires"
 import { useBoard } from "../store/board"
 import { useLibrary } from "../store/workspace"
@@ -44,9 +44,11 @@ function PortRow({ port, spec, empty }: RowProps) {
   )
 }
 
-export function Ports({ instance, component }: { instance: Instance; component: Component | undefined }) {
+type Props = { instance: Instance; component: Component | undefined; unfolded: string }
+
+export function Ports({ instance, component, unfolded }: Props) {
   const { id } = instance
-  const [inputs, outputs] = [Object.entries(component?.inputs ?? {}), Object.entries(component?.outputs ?? {})]
+  const [inputs, outputs] = [Object.entries(component?.inputs ?? {}), shownOutputs(component, unfolded.split(","))]
   const wired = wiredRows(instance)
   const remeasure = useUpdateNodeInternals()
   const shape = JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])])

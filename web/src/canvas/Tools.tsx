@@ -3,6 +3,7 @@ import { useState } from "react"
 import { selectedIds, useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
+import { AddPlugin } from "./AddPlugin"
 import { type Command, childSelected, ON_SELECTION, ON_VIEW, spelled } from "./commands"
 import { useDesk } from "./desk"
 import { Find } from "./Find"
@@ -42,7 +43,9 @@ function Pickers() {
   const picker = usePicker((state) => state.picker)
   switch (picker?.kind) {
     case "palette":
-      return <Palette start={picker.start} at={picker.at} />
+      return <Palette start={picker.start} at={picker.at} search={picker.search} />
+    case "plugin":
+      return <AddPlugin />
     case "wires":
       return <WirePicker id={picker.id} />
     case "component":

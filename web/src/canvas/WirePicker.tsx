@@ -1,4 +1,5 @@
 import { ArrowLeft, ArrowRight, Plus, Unplug } from "lucide-react"
+import { shownOutputs } from "../model/library"
 import { allWires, connect, type Port, refusals, remove, wireId } from "../model/wires"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
@@ -13,12 +14,11 @@ export function WirePicker({ id }: { id: string }) {
   const instances = useProject((project) => project.instances)
   if (!instances) return null
   const nameOf = (of: string) => instances.get(of)?.name ?? of
-  const portsOf = (of: string, side: Port["side"]): Port[] =>
-    Object.keys(library.components.get(instances.get(of)?.type ?? "")?.[side] ?? {}).map((name) => ({
-      id: of,
-      side,
-      name,
-    }))
+  function portsOf(of: string, side: Port["side"]): Port[] {
+    const component = library.components.get(instances?.get(of)?.type ?? "")
+    const ports = side === "outputs" ? shownOutputs(component) : Object.entries(component?.inputs ?? {})
+    return ports.map(([name]) => ({ id: of, side, name }))
+  }
 
   function offers(start: Port): Choice[] {
     if (!instances) return []

@@ -1,9 +1,10 @@
 import type { Node } from "@xyflow/react"
 import type { Component, Instance, Position } from "../api/types"
 import type { Instances } from "../model/blueprint"
+import { groupBy } from "../model/group"
 import { own, same } from "../model/json"
 import { layOut } from "../model/layout"
-import { entityColor, type Library } from "../model/library"
+import { entityColor, type Library, shownOutputs } from "../model/library"
 import type { Live } from "../model/live"
 import { allWires, type Port, wireId, wiresInto } from "../model/wires"
 import type { WireEdge } from "../store/board"
@@ -27,8 +28,8 @@ export function portAt(id: string, handle: string | null | undefined): Port | un
 }
 
 /** The room that a card needs once it is deployed. The sizes are those of card.css. */
-export function cardHeight(component: Component | undefined, children = 0): number {
-  const ports = Math.max(Object.keys(component?.inputs ?? {}).length, Object.keys(component?.outputs ?? {}).length)
+export function cardHeight(component: Component | undefined, children = 0, wired: string[] = []): number {
+  const ports = Math.max(Object.keys(component?.inputs ?? {}).length, shownOutputs(component, wired).length)
   return 140 + FACT_ROWS * 20 + ports * 32 + (children && 12 + Math.min(children, CHILD_ROWS) * 24)
 }
 
@@ -43,16 +44,21 @@ type Scene = Pick<Live, "children" | "orphans"> & {
 /** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
 export function drawNodes(old: Node[], { instances, library, children, orphans, lastSeen, orphanSpot }: Scene): Node[] {
   const before = new Map(old.map((node) => [node.id, node]))
+  const wires = allWires(instances)
+  const leaving = groupBy(wires, (wire) => wire.source)
   const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
     const [instance, node] = [instances.get(id), before.get(id)]
-    const height =
-      cardHeight(library.components.get(instance?.type ?? ""), children.get(id)?.length) +
-      wiredRows(instance).length * 24
+    const component = library.components.get(instance?.type ?? "")
+    const used = new Set(leaving.get(id)?.map(({ output }) => output ?? ""))
+    const unfolded = [...used].filter((name) => own(component?.outputs, name)?.folded)
+    const height = cardHeight(component, children.get(id)?.length, unfolded) + wiredRows(instance).length * 24
     // Undoing a first move takes the position away again.
     const fixed = instance && (instance.position ?? (node?.data.laidOutAt as Position | undefined))
     return {
       id,
       height,
+      // As text, so that a card does not render again for an equal list.
+      unfolded: unfolded.join(),
       position:
         (node?.dragging ? undefined : fixed) ??
         node?.position ??
@@ -60,15 +66,16 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
         (instance ? undefined : orphanSpot?.(id)),
     }
   })
-  const laidOut = layOut(boxes, allWires(instances))
-  return boxes.map(({ id, position }) => {
+  const laidOut = layOut(boxes, wires)
+  return boxes.map(({ id, position, unfolded }) => {
     const node = before.get(id)
     const wanted = {
       position: position ?? laidOut.get(id) ?? { x: 0, y: 0 },
       deletable: instances.has(id),
       ariaLabel: instances.get(id)?.name ?? id,
     }
-    if (!node) return { id, type: "card", data: { laidOutAt: laidOut.get(id) }, ...wanted }
+    if (!node) return { id, type: "card", data: { laidOutAt: laidOut.get(id), unfolded }, ...wanted }
+    if (node.data.unfolded !== unfolded) return { ...node, ...wanted, data: { ...node.data, unfolded } }
     const { deletable, ariaLabel } = node
     return same({ position: node.position, deletable, ariaLabel }, wanted) ? node : { ...node, ...wanted }
   })

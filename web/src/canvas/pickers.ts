@@ -4,10 +4,10 @@ import type { Port } from "../model/wires"
 
 /** The dialogs of drawing. With `start`, the palette offers what can be wired to that port. */
 type Picker =
-  | { kind: "palette"; start?: Port; at?: Position }
+  | { kind: "palette"; start?: Port; at?: Position; search?: string }
   | { kind: "wires"; id: string }
   | { kind: "component"; ids: string[] }
-  | { kind: "find" | "keys" }
+  | { kind: "find" | "keys" | "plugin" }
 
 export const usePicker = create<{ picker?: Picker | undefined }>(() => ({}))
 

@@ -8,6 +8,7 @@ import { problemKey } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { Prose } from "../ui/Prose"
 import { DraftInput } from "./DraftInput"
+import { More } from "./More"
 import { Scalar } from "./Scalar"
 import "./form.css"
 
@@ -38,6 +39,9 @@ export const Wiring = createContext<
     }
   | undefined
 >(undefined)
+
+/** Whether the form is made from a plugin's schema. */
+export const Generated = createContext(false)
 
 export const problemsAt = (problems: Problem[], path: string) =>
   problems.filter((problem) => isWithin(problem.field ?? "", path))
@@ -150,8 +154,13 @@ function objectParts({ label, path, schema, value, problems, onChange }: FieldPr
 
 /** The editor for one value, made from its JSON Schema. */
 export function Field(props: FieldProps) {
-  const { label, path, schema, value, required, onChange, onRemove, order } = props
+  const { label, path, value, required, onChange, onRemove, order } = props
+  const isGenerated = use(Generated)
+  // A plugin does not tell its defaults, so a switch that is off could stand for either value.
+  const isThreeWay = isGenerated && props.schema.type === "boolean"
+  const schema = isThreeWay ? { ...props.schema, enum: [true, false] } : props.schema
   const wiring = use(Wiring)
+  const [startsShut] = useState(isGenerated && value == null && !required)
   const [picking, setPicking] = useState(false)
   const wired = wiring?.paths.filter((wire) => isWithin(wire, path)) ?? []
   const id = useId()
@@ -168,6 +177,14 @@ export function Field(props: FieldProps) {
           label={`Take from a card: ${label}`}
           aria-pressed={picking}
           onClick={() => setPicking(!picking)}
+        />
+      )}
+      {/* To a plugin, an empty block is not the same as none. */}
+      {isGenerated && control === "object" && !onRemove && wired.length === 0 && (
+        <IconButton
+          icon={value == null ? Plus : X}
+          label={`${value == null ? "Use" : "Unset"} ${label}`}
+          onClick={() => onChange(value == null ? {} : undefined)}
         />
       )}
       {order && <Movers label={label} order={order} />}
@@ -198,14 +215,27 @@ export function Field(props: FieldProps) {
     wired.filter((wire) => !parts.some((part) => isWithin(wire, part.path))).map((wire) => wiring?.wire(wire, "within"))
   if (control === "list" || control === "object") {
     const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems }, wired)
+    // A plugin's blocks nest deeply, so even a small one starts shut if it is not in use.
+    const few = startsShut ? 0 : undefined
     return (
       <fieldset className="field" aria-labelledby={id}>
         {head(<span id={id}>{label}</span>)}
         {picker}
         <div className="field-parts" data-control={control}>
-          {parts.map((part) => (
-            <Field key={part.path} {...part} />
-          ))}
+          <More
+            label={label}
+            few={control === "list" ? Infinity : few}
+            entries={parts.map((part) => ({
+              name: part.path.slice(path.length),
+              about: textOf(part.schema, "description"),
+              matters:
+                part.value != null ||
+                (part.required && (required || value != null || wired.length > 0)) ||
+                wired.some((wire) => isWithin(wire, part.path)) ||
+                problemsAt(problems, part.path).length > 0,
+              node: <Field {...part} />,
+            }))}
+          />
           {wiresBeside(parts)}
           {adder}
         </div>

@@ -11,10 +11,11 @@ import { select } from "../store/board"
 import { openComposite } from "../store/inside"
 import { useOrphan } from "../store/orphans"
 import { useInstance, useInstanceState, useOpenProject } from "../store/project"
-import { useLibrary } from "../store/workspace"
+import { useComponent } from "../store/workspace"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
+import { Prose } from "../ui/Prose"
 import { Status } from "../ui/Status"
 import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
@@ -31,7 +32,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
   const instance = useInstance(id)
   const state = useInstanceState(id)
   const problems = state?.problems ?? []
-  const form = instance && component && { instance, component, problems }
+  const form = instance && component && !component.stub && { instance, component, problems }
   const paths = form ? formPaths(instance, component) : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
@@ -44,8 +45,13 @@ function Overview({ id, component }: { id: string; component: Component | undefi
         </Callout>
       ))}
       <Reasons state={state} />
-      {component?.description && <p className="muted">{component.description}</p>}
+      {component?.description && (
+        <p className="muted">
+          <Prose text={component.description} />
+        </p>
+      )}
       {instance && <Name instance={instance} />}
+      {component?.stub && <p className="muted">Loading its form…</p>}
       {form && <Args {...form} />}
       {form && <Secrets id={id} specs={component.secrets} sources={instance.secretsFrom} problems={problems} />}
       {component && state?.parentKey && !state.orphaned && (
@@ -95,7 +101,7 @@ export function Inspector({ id }: { id: string }) {
   const state = useInstanceState(id)
   const orphan = useOrphan(id)
   const type = instance?.type ?? state?.type ?? ""
-  const component = useLibrary().components.get(type)
+  const component = useComponent(type)
   const [tab, setTab] = useState("Settings")
   const panel = useRef<HTMLElement>(null)
   useReveal(id, panel)

@@ -1,9 +1,11 @@
 import { Copy, Download, Eye, EyeOff } from "lucide-react"
 import { useCallback, useState } from "react"
 import { api } from "../api/client"
+import { own } from "../model/json"
 import { brief, holdsSecret, leaves } from "../model/values"
 import { notify, report } from "../store/notices"
 import { useInstanceState, useOpenProject, useProject } from "../store/project"
+import { useComponent } from "../store/workspace"
 import { Failure } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
@@ -63,18 +65,21 @@ export function Outputs({ id }: { id: string }) {
   const [showSecrets, setShowSecrets] = useState(false)
   const fetch = useCallback(() => api.outputs(project, id, { showSecrets }), [project, id, showSecrets])
   const { data, error } = useFetched(fetch, useRecordsVersion(id))
+  const component = useComponent(state?.type ?? "")
   if (state?.status === "not_created") return <p className="blank">Outputs appear here after an update.</p>
   if (error !== undefined) return <Failure error={error} />
   if (!data) return null
   if (Object.keys(data).length === 0) return <p className="blank">It has no outputs.</p>
   return (
     <>
-      {Object.entries(data).map(([name, value]) => (
-        <section key={name}>
-          <h3>{name}</h3>
-          <Values value={value} output={name} />
-        </section>
-      ))}
+      {Object.entries(data)
+        .filter(([name]) => !own(component?.outputs, name)?.folded)
+        .map(([name, value]) => (
+          <section key={name}>
+            <h3>{name}</h3>
+            <Values value={value} output={name} />
+          </section>
+        ))}
       {(showSecrets || holdsSecret(data)) && (
         <button type="button" className="button" onClick={() => setShowSecrets(!showSecrets)}>
           {showSecrets ? <EyeOff /> : <Eye />} {showSecrets ? "Hide secrets" : "Reveal secrets"}

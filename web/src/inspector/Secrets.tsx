@@ -4,6 +4,7 @@ import { flushSync } from "react-dom"
 import { api } from "../api/client"
 import type { Instance, Problem, SecretSpec } from "../api/types"
 import { FieldProblems, problemsAt } from "../form/Field"
+import { More } from "../form/More"
 import { type JsonObject, own } from "../model/json"
 import { fieldPath, humanize } from "../model/values"
 import { report } from "../store/notices"
@@ -11,12 +12,15 @@ import { useInstance, useInstanceState, useOpenProject, useProject } from "../st
 import { AskForm } from "../ui/AskForm"
 import { Failure } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
+import { Prose } from "../ui/Prose"
 import { useFetched } from "../ui/useFetched"
 import { Confirm } from "./Confirm"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Sources = Instance["secretsFrom"]
 type Mode = "line" | "lines" | "card" | "variable"
+
+const FEW_SECRETS = 6
 
 type FieldProps = {
   id: string
@@ -138,7 +142,11 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
       <div className="field-notes">
         <FieldProblems problems={problems} />
         {note && <p role="status">{note}</p>}
-        {spec.description && <p>{spec.description}</p>}
+        {spec.description && (
+          <p>
+            <Prose text={spec.description} />
+          </p>
+        )}
       </div>
     </div>
   )
@@ -161,16 +169,27 @@ function SecretFields({ id, specs, sources, problems }: Props) {
     <section>
       <h3>Secrets</h3>
       {error !== undefined && <Failure error={error} />}
-      {Object.entries(specs).map(([name, spec]) => (
-        <SecretField
-          key={name}
-          {...{ id, name, spec }}
-          stored={stored?.includes(name) ? "set" : "unset"}
-          source={own(sources, name)}
-          problems={problemsAt(problems, fieldPath("secrets", name))}
-          onSaved={() => setWrites((n) => n + 1)}
-        />
-      ))}
+      <More
+        label="Secrets"
+        few={FEW_SECRETS}
+        entries={Object.entries(specs).map(([name, spec]) => ({
+          name,
+          about: spec.description,
+          matters:
+            !spec.optional ||
+            Boolean(stored?.includes(name) || own(sources, name)) ||
+            problemsAt(problems, fieldPath("secrets", name)).length > 0,
+          node: (
+            <SecretField
+              {...{ id, name, spec }}
+              stored={stored?.includes(name) ? "set" : "unset"}
+              source={own(sources, name)}
+              problems={problemsAt(problems, fieldPath("secrets", name))}
+              onSaved={() => setWrites((n) => n + 1)}
+            />
+          ),
+        }))}
+      />
     </section>
   )
 }

@@ -1,11 +1,12 @@
 import type { Component, Instance, Problem } from "../api/types"
 import { StillCurrent } from "../form/DraftInput"
-import { Field, FieldProblems, problemsAt, Wiring } from "../form/Field"
+import { Field, FieldProblems, Generated, problemsAt, Wiring } from "../form/Field"
+import { More } from "../form/More"
 import { own, patchBetween, same } from "../model/json"
 import { entityColor, entityTitle } from "../model/library"
 import { stepsOf, without } from "../model/rewire"
 import { asSchema, textOf } from "../model/schema"
-import { fieldPath, humanize } from "../model/values"
+import { fieldPath, humanize, isWithin } from "../model/values"
 import { remove, type Wire, wireId, wiresInto } from "../model/wires"
 import { useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
@@ -62,28 +63,37 @@ export function Args({ instance, component, problems }: Props) {
     <section>
       <h3>Args</h3>
       <Wiring value={{ paths, wire, picker: component.kind === "composite" ? undefined : picker }}>
-        {names.map((name) => {
-          const spec = own(component.args, name)
-          const schema = asSchema(spec?.schema)
-          const value = own(args, name)
-          const set = (next: unknown) => edit({ [id]: { args: { [name]: patchBetween(value, next) } } })
-          function stillCurrent() {
-            const now = store.getState().instances?.get(id)
-            return now !== undefined && same(own(now.args, name), value) && same(now.argsFrom ?? {}, argsFrom)
-          }
-          return (
-            <StillCurrent key={name} value={stillCurrent}>
-              <Field
-                {...{ schema, value, problems }}
-                label={textOf(schema, "title") ?? humanize(name)}
-                path={fieldPath("args", name)}
-                required={spec?.required}
-                onChange={set}
-                onRemove={spec ? undefined : () => set(undefined)}
-              />
-            </StillCurrent>
-          )
-        })}
+        <Generated value={Boolean(component.plugin)}>
+          <More
+            label="Args"
+            entries={names.map((name) => {
+              const spec = own(component.args, name)
+              const schema = asSchema(spec?.schema)
+              const value = own(args, name)
+              const set = (next: unknown) => edit({ [id]: { args: { [name]: patchBetween(value, next) } } })
+              function stillCurrent() {
+                const now = store.getState().instances?.get(id)
+                return now !== undefined && same(own(now.args, name), value) && same(now.argsFrom ?? {}, argsFrom)
+              }
+              const path = fieldPath("args", name)
+              const inUse = value != null || paths.some((wired) => isWithin(wired, path))
+              const matters = inUse || Boolean(spec?.required) || problemsAt(problems, path).length > 0
+              const node = (
+                <StillCurrent key={name} value={stillCurrent}>
+                  <Field
+                    {...{ schema, value, problems }}
+                    label={textOf(schema, "title") ?? humanize(name)}
+                    path={path}
+                    required={spec?.required}
+                    onChange={set}
+                    onRemove={spec ? undefined : () => set(undefined)}
+                  />
+                </StillCurrent>
+              )
+              return { name, about: textOf(schema, "description"), matters, node }
+            })}
+          />
+        </Generated>
       </Wiring>
     </section>
   )

@@ -20,7 +20,7 @@ export function SourcePicker({ id, label, onPick, onClose }: Props) {
   const cards = [...instances.values()].filter((card) => !barred.has(card.id) && outputsOf(card.type).length > 0)
   const card = cards.find((card) => card.id === picked.card) ?? cards[0]
   const outputs = outputsOf(card?.type)
-  const output = outputs.find((name) => name === picked.output) ?? outputs[0]
+  const output = outputs.find((name) => name === picked.output) ?? outputs.find((name) => name === "id") ?? outputs[0]
 
   function connect(event: FormEvent) {
     event.preventDefault()

@@ -5,7 +5,7 @@ import type { Port, Wire } from "../model/wires"
 
 export type WireEdge = Edge<{ wire: Wire; color: string }>
 
-/** What is drawn and what is picked. A node holds only an id and a place: its card reads the rest from the project. */
+/** What is drawn and what is picked. A node holds an id, a place and the folded outputs to show: its card reads the rest from the project. */
 type Board = {
   nodes: Node[]
   edges: WireEdge[]

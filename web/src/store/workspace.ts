@@ -1,7 +1,9 @@
+import { useEffect } from "react"
 import { create } from "zustand"
 import { api, messageOf, onSignedOut } from "../api/client"
 import { same } from "../model/json"
 import type { Library } from "../model/library"
+import { report } from "./notices"
 
 type Workspace = {
   session: { kind: "loading" | "signed-in" | "signed-out" } | { kind: "failed"; message: string }
@@ -41,13 +43,53 @@ export function goTo(project: string, how: "pushState" | "replaceState" = "pushS
 }
 
 let lastLibrary: unknown
+/** The types whose stubs a card or a form has needed whole. */
+const wanted = new Set<string>()
 
-export async function loadLibrary() {
-  const fresh = await api.library()
-  if (same(fresh, lastLibrary)) return
-  lastLibrary = fresh
-  const [components, entities] = [new Map(Object.entries(fresh.components)), new Map(Object.entries(fresh.entities))]
-  useWorkspace.setState({ library: { components, entities, problems: fresh.problems } })
+/** The whole components for those of `types` that are stubs. One that cannot be had stays a stub. */
+async function wholes(components: Library["components"], types: string[]) {
+  const stubs = types.filter((type) => components.get(type)?.stub)
+  const fetched = await Promise.all(stubs.map((type) => api.component(type).catch(report)))
+  return fetched.flatMap((component) => (component ? [[component.type, component] as const] : []))
+}
+
+/** Loads and completions take turns, so that a slow one cannot undo a later one. */
+let turn: Promise<unknown> = Promise.resolve()
+
+function inTurn(work: () => Promise<void>) {
+  const done = turn.then(work)
+  turn = done.catch(() => {})
+  return done
+}
+
+export const loadLibrary = () =>
+  inTurn(async () => {
+    const fresh = await api.library()
+    const listed = new Map(Object.entries(fresh.components))
+    const whole = await wholes(listed, [...wanted])
+    if (same([fresh, whole], lastLibrary)) return
+    lastLibrary = [fresh, whole]
+    const [components, entities] = [new Map([...listed, ...whole]), new Map(Object.entries(fresh.entities))]
+    useWorkspace.setState({ library: { components, entities, problems: fresh.problems } })
+  })
+
+/** Puts whole components in the place of these types' stubs. */
+export function completeStubs(types: string[]) {
+  const library = () => useWorkspace.getState().library
+  const missing = [...new Set(types)].filter((type) => library().components.get(type)?.stub && !wanted.has(type))
+  if (missing.length === 0) return
+  for (const type of missing) wanted.add(type)
+  inTurn(async () => {
+    const whole = await wholes(library().components, missing)
+    useWorkspace.setState({ library: { ...library(), components: new Map([...library().components, ...whole]) } })
+  })
+}
+
+/** A type's component. If that is a stub, the whole one follows. */
+export function useComponent(type: string) {
+  const component = useLibrary().components.get(type)
+  useEffect(() => completeStubs(component?.stub ? [type] : []), [component, type])
+  return component
 }
 
 export async function loadProjects() {

@@ -1,0 +1,37 @@
+export type Searchable = {
+  title: string
+  group: string
+  about?: string | null | undefined
+  /** A type or a key. It is searched like the title. */
+  code?: string
+  /** One of very many, such as a plugin's types. It comes after others that match as well. */
+  minor?: boolean
+}
+
+const wordsOf = (text: string) => text.split(/[\s._-]+/).filter(Boolean)
+
+/**
+ * Gives the choices that have every word of a search, best first: the name itself, then a match in the title or the
+ * code, then one in the rest. Among minor ones, whole words come before parts of words, and short names before long.
+ */
+export function searcher<T extends Searchable>(choices: T[]): (search: string) => T[] {
+  const index = choices.map((choice) => {
+    const [title, code] = [choice.title.toLowerCase(), choice.code?.toLowerCase() ?? ""]
+    const name = `${title} ${code}`
+    const all = `${name} ${choice.group} ${choice.about ?? ""}`.toLowerCase()
+    return { choice, title, code, name, all, spaced: ` ${wordsOf(name).join(" ")} ` }
+  })
+  return (search) => {
+    const wanted = search.trim().toLowerCase()
+    const [words, parts] = [wanted.split(/\s+/), wordsOf(wanted)]
+    const found = index.flatMap(({ choice, title, code, name, all, spaced }) => {
+      if (!words.every((word) => all.includes(word))) return []
+      const inName = words.every((word) => name.includes(word))
+      let rank = inName ? 1 : 4
+      if (wanted && (title === wanted || code === wanted)) rank = 0
+      else if (choice.minor) rank = !inName ? 5 : parts.every((part) => spaced.includes(` ${part} `)) ? 2 : 3
+      return { choice, rank, length: choice.minor && wanted ? title.length : 0 }
+    })
+    return found.sort((a, b) => a.rank - b.rank || a.length - b.length).map(({ choice }) => choice)
+  }
+}
