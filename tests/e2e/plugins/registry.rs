@@ -41,6 +41,13 @@ fn refused(workspace: &Workspace, line: &str, parts: &[&str]) -> Ran {
     ran
 }
 
+/// Gives it the type `own.pet`.
+fn write_module(workspace: &Workspace, registry: &Registry, constraint: &str) {
+    let provider = format!("{{plugin: '{}', version: '{constraint}'}}", registry.plugin);
+    let component = format!("{{providers: {{r: {provider}}}, resources: {{pet: {{provider: r, type: random_pet}}}}}}");
+    workspace.write("library/own/module.yaml", format!("version: 1\ncomponents:\n  own.pet: {component}\n"));
+}
+
 fn upgraded(workspace: &Workspace, rest: &str) -> Value {
     workspace.run(&format!("plugin upgrade {rest} --json")).ok().json()[0]["version"].clone()
 }
@@ -68,6 +75,25 @@ fn an_added_plugin_is_pinned_with_its_hashes_and_a_fresh_clone_gets_that_very_ve
     let clone = clone.with_env("WIREBAY_PLUGIN_DOWNLOADS", "off");
     assert_has(&clone.run("plugin list").ok().stdout, &[plugin, "3.9.0", "random", "yes"]);
     assert_eq!(clone.read("wirebay.lock"), lock);
+}
+
+#[test]
+fn the_first_update_pins_and_downloads_once_and_a_pin_that_no_longer_fits_names_its_remedy() {
+    let registry = Registry::start(["3.8.0", "3.9.0"].map(|version| (version, Package::real())));
+    let workspace = online();
+    write_module(&workspace, &registry, "~> 3.8.0");
+    workspace.blueprint("p", &["a: {type: own.pet}", "b: {type: own.pet}", "c: {type: own.pet}"]);
+    workspace.run("update p --yes").ok();
+    assert_has(&workspace.read("wirebay.lock"), &["version: 3.8.0", &Package::real().sum]);
+    assert_eq!(registry.downloads(), 1);
+
+    write_module(&workspace, &registry, ">= 3.9");
+    let ran = workspace.run("update p --yes");
+    assert_ne!(ran.code, Some(0));
+    assert_has(&(ran.stdout + &ran.stderr), &["at 3.8.0", "wirebay plugin upgrade"]);
+
+    workspace.blueprint("p", &[]);
+    refused(&workspace, "plugin remove random", &["used by p/a, p/b and p/c"]);
 }
 
 #[test]
@@ -152,9 +178,7 @@ fn a_package_that_was_signed_anew_after_it_was_pinned_is_refused_even_from_the_c
 fn an_upgrade_keeps_to_the_modules_in_use_and_those_keep_the_pin_from_being_removed() {
     let registry = small(&["1.0.0", "1.4.0", "2.0.0", "2.1.0-rc1"]);
     let workspace = pinned(&registry, "1.0.0");
-    let provider = format!("{{plugin: '{}', version: '~> 1.0'}}", registry.plugin);
-    let component = format!("{{providers: {{r: {provider}}}, resources: {{pet: {{provider: r, type: random_pet}}}}}}");
-    workspace.write("library/own/module.yaml", format!("version: 1\ncomponents:\n  own.pet: {component}\n"));
+    write_module(&workspace, &registry, "~> 1.0");
     workspace.blueprint("p", &["a: {type: own.pet}"]);
     assert_has(&workspace.run("plugin upgrade").ok().stdout, &["1.4.0 is pinned in place of 1.0.0"]);
     refused(&workspace, "plugin remove random", &["used by p/a"]);
