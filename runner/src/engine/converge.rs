@@ -32,6 +32,8 @@ pub(super) struct Course {
     pub looked: bool,
     /// What a create said when it found its object there already.
     pub collision: Option<String>,
+    /// Its old object has been deleted from the very place that is wanted.
+    pub vacates: bool,
     force: bool,
     order: Option<ReplaceOrder>,
 }
@@ -69,8 +71,16 @@ impl Run<'_> {
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
         let action = moved_from.map(|_| Action::Move);
-        let mut course =
-            Course { desired, action, step, looked: false, collision: None, force, order: definition.replace };
+        let mut course = Course {
+            desired,
+            action,
+            step,
+            looked: false,
+            collision: None,
+            vacates: false,
+            force,
+            order: definition.replace,
+        };
         if definition.verb == Verb::Read {
             return Box::pin(resource.consult(&course)).await;
         }
@@ -116,6 +126,8 @@ impl Resource<'_> {
         }
         if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
             self.settle_doubt(&record, course).await?;
+            // A create in doubt had no object to follow until now.
+            Box::pin(self.follow_provider(&course.desired)).await?;
         }
         loop {
             let record = self.record();
@@ -284,6 +296,7 @@ impl Resource<'_> {
                         .object()
                         .and_then(|object| object.renew_at)
                         .is_some_and(|at| at <= jiff::Timestamp::now());
+                let certain = certain || self.run.mode == Mode::Apply;
                 course.desired.settings = wanted.clone();
                 course.desired.identity = self.identity(&course.desired);
                 if renewal && !outside {
@@ -336,6 +349,9 @@ impl Resource<'_> {
             _ if course.step.possible => self.append(Event::Released),
             ReplaceOrder::CreateFirst => self.run.retire(&self.slot.name),
             ReplaceOrder::DeleteFirst => {
+                // Nothing is deleted for the sake of a create that cannot even be planned.
+                self.diff(&course.desired, None).await?;
+                course.vacates = one_place;
                 if !one_place {
                     self.require_room(&course.desired).await?;
                 }

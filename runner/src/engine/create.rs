@@ -51,7 +51,7 @@ impl Resource<'_> {
         let exclusive = course.desired.identity.as_ref().map(|identity| identity.exclusive);
         // A preview has not really deleted the old half, and without an identity cannot tell it from another object.
         let deleted = course.step.order == Some(ReplaceOrder::DeleteFirst) && exclusive != Some(true);
-        let may_find_old = deleted || claim == Claim::Vacated || course.step.possible;
+        let may_find_old = deleted || course.vacates || claim == Claim::Vacated || course.step.possible;
         let may_look = match self.run.mode {
             Mode::Apply => true,
             Mode::Preview => !may_find_old && (exclusive.is_some() || is_known),
@@ -89,7 +89,7 @@ impl Resource<'_> {
         if needs_leave
             && can_tell
             && !(policy.adopt || policy.recover || policy.ask)
-            && let Ok(Observation::Found { .. }) = self.read(desired, None).await
+            && let Observation::Found { .. } = self.read(desired, None).await?
         {
             let subject = subject(desired.identity.as_ref());
             return Err(Stop::Failed(format!(

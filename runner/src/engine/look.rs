@@ -98,7 +98,15 @@ impl Resource<'_> {
         if let Phase::Updating { to, .. } = &record.phase
             && !observation.as_ref().is_ok_and(ours)
         {
-            let as_updated = self.read(to, record.object()).await?;
+            let mut as_updated = self.read(to, record.object()).await?;
+            // A plugin reads by the recorded id, which a rename may have changed.
+            if as_updated == Observation::Gone
+                && to.plugin().is_some()
+                && to.identity.is_some()
+                && to.identity != record.spec.identity
+            {
+                as_updated = self.read(to, None).await?;
+            }
             if ours(&as_updated) {
                 (observation, updated) = (Ok(as_updated), true);
             }

@@ -6,7 +6,9 @@ use super::{Resource, Stop, converge::Course};
 use crate::{
     Action, Event, Mode, Object, Observation, Owner, Phase, ResourceStep, Spec,
     evaluate::eval,
-    plugins::settings::{DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, share_provider},
+    plugins::settings::{
+        DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, differ_only_in_credentials, is_named, share_provider,
+    },
 };
 
 /// The type as a record has it.
@@ -65,17 +67,18 @@ impl Resource<'_> {
         let taken = [PLUGIN, VERSION, PROVIDER].map(|name| desired.settings.get_key_value(name));
         settings.extend(taken.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
         if self.run.mode != Mode::Estimate {
-            let shown = |settings: &Map| [PLUGIN, PROVIDER].map(|name| settings.get(name).map(Value::shown));
-            let only_secrets = shown(&settings) == shown(&spec.settings);
             let context = self.context(&record.spec.mark);
             match self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await? {
                 Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
                 Observation::Found { owner: Owner::Us, .. } => {}
-                Observation::Found { object, drift, .. } => {
-                    let is_alike = drift.is_empty() || object.results == before.results;
-                    if !(is_alike || only_secrets || self.run.policy.adopt) {
-                        let cause = "its provider's new settings lead to an object that differs from the recorded one, \
-                                     and may be another; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
+                Observation::Found { object, drift, owner } => {
+                    let is_alike =
+                        (drift.is_empty() || object.results == before.results) && !is_named(&settings, &object.results);
+                    let is_same = (owner == Owner::Unmarked || record.spec.adopted)
+                        && (is_alike || differ_only_in_credentials(&settings, &spec.settings));
+                    if !(is_same || self.run.policy.adopt) {
+                        let cause = "its provider's new settings lead to an object that may be another than the recorded \
+                                     one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
                         return Err(Stop::Failed(cause.to_owned()));
                     }
                 }

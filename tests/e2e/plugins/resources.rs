@@ -221,3 +221,17 @@ fn one_process_serves_many_units_and_its_crash_a_second_cancel_or_our_death_leav
     assert_has(&workspace.run("update p --yes").ok().stdout, &["may exist"]);
     wait_until("the plugins to be gone", || workspace.processes().is_empty());
 }
+
+#[test]
+fn a_replacement_that_the_plugin_asks_for_by_an_unknown_is_guarded_like_any() {
+    let certificate = json!({
+        "private_key_pem": "${{ resources.key.private_key_pem }}",
+        "validity_period_hours": 1, "early_renewal_hours": 2, "allowed_uses": ["server_auth"],
+    });
+    let key = resource("tls_private_key", json!({"algorithm": "ED25519"}));
+    let workspace = workspace(
+        json!({"a": {"resources": {"key": key, "certificate": resource("tls_self_signed_cert", certificate)}}}),
+    );
+    workspace.run("update p --yes").ok();
+    assert_has(&failure(&workspace, "update p --yes --force --no-delete"), &["certificate of a would be replaced"]);
+}

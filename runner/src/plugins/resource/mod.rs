@@ -124,7 +124,6 @@ impl Provider for PluginResource {
         Ok(checked)
     }
 
-    /// Credentials are part of it, since they may be all that tells two accounts apart.
     fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
         let [plugin, provider, import, find] =
             [PLUGIN, PROVIDER, IMPORT, FIND].map(|name| setting(settings, name).revealed());
@@ -132,7 +131,7 @@ impl Provider for PluginResource {
             return None;
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&provider).finish();
+        let place = Hasher::default().value(&plugin).value(&settings::place(settings)).finish();
         Some(format!("the {} {which} (provider {})", self.name, &place.as_str()[..12]))
     }
 
@@ -183,9 +182,11 @@ impl Provider for PluginResource {
         } else if replacing.is_empty() {
             Effect::Write
         } else {
-            let certain = replacing.iter().any(|(_, certain)| *certain);
+            let surely = replacing.iter().any(|(_, certain)| *certain);
+            // What is unknown in a plan of known settings is the plugin's to choose, and it has asked for a new object.
+            let certain = surely || !planned.config.has_unknown();
             let paths: Vec<_> =
-                replacing.iter().filter(|it| it.1 == certain).map(|(path, _)| format!("`{path}`")).collect();
+                replacing.iter().filter(|it| it.1 == surely).map(|(path, _)| format!("`{path}`")).collect();
             Effect::Replace { because: format!("{} cannot change in place", paths.join(", ")), coexist: false, certain }
         };
         let changes = session.changes(&planned, prior.map(|prior| prior.settings));

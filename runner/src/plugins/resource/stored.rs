@@ -6,10 +6,13 @@ use wirebay_library::Value;
 
 use crate::{Object, plugins::host::State};
 
+const FORMAT: u32 = 1;
+
 /// An object's private part: one secret, which holds this as JSON.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Stored {
+    format: u32,
     /// Of the plugin that wrote it.
     pub version: String,
     state: serde_json::Value,
@@ -26,6 +29,7 @@ impl Stored {
     /// `state` holds no unknown.
     pub(super) fn new(state: &State, version: &str, identity_version: u64) -> Stored {
         Stored {
+            format: FORMAT,
             version: version.to_owned(),
             state: state.value.shown(),
             private: STANDARD.encode(&state.private),
@@ -40,8 +44,10 @@ impl Stored {
         if object.private.is_null() {
             return Ok(None);
         }
-        let stored = serde_json::from_str(object.private.as_str().unwrap_or_default());
-        stored.map(Some).map_err(|_| "its recorded state cannot be read; `wirebay state check` tells more".to_owned())
+        match serde_json::from_str::<Stored>(object.private.as_str().unwrap_or_default()) {
+            Ok(stored) if stored.format <= FORMAT => Ok(Some(stored)),
+            _ => Err("its recorded state cannot be read; a newer Wirebay may have written it".to_owned()),
+        }
     }
 
     pub(super) fn state(&self) -> State {
