@@ -1,8 +1,9 @@
-//! Values to and from text: JSON, YAML and network addresses.
+//! Values to and from text: JSON, YAML, URLs and network addresses.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer, ser::Error as _};
 
 use super::{
@@ -72,6 +73,24 @@ pub(super) fn from_yaml(text: &str, taint: Taint, budget: &mut Budget) -> Outcom
     let value = json.into();
     budget.inspect(&value)?;
     Ok(value)
+}
+
+/// Every document that is not empty. Such streams are Kubernetes manifests, where `defaultMode: 0644` is octal.
+pub(super) fn from_yaml_all(text: &str, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+    budget.spend(text.len())?;
+    let options = serde_saphyr::options! { strict_booleans: true, legacy_octal_numbers: true, with_snippet: false };
+    let documents: Vec<serde_json::Value> = serde_saphyr::from_str_multiple_with_options(text, options)
+        .map_err(|error| format!("the text is not YAML: {}", taint.detail(excerpt(&error.to_string()))))?;
+    let value = documents.into_iter().filter(|document| !document.is_null()).map(Value::from).collect();
+    budget.inspect(&value)?;
+    Ok(value)
+}
+
+/// Leaves only what RFC 3986 calls unreserved, so the result fits any part of a URL.
+pub(super) fn url_encode(text: &str, budget: &mut Budget) -> Outcome<Value> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    budget.spend_bytes(text.len().saturating_mul(3))?;
+    Ok(utf8_percent_encode(text, RESERVED).to_string().into())
 }
 
 /// The address of a network's host by its number. A negative number counts back from the end.

@@ -37,7 +37,7 @@ const fn function(name: &'static str, usage: &'static str, arity: RangeInclusive
     Function { name, usage, arity, looks }
 }
 
-pub(super) static ALL: [Function; 33] = {
+pub(super) static ALL: [Function; 35] = {
     use Looks::*;
     [
         function(op::LOGICAL_NOT, "!x", 1..=1, AtShape),
@@ -50,6 +50,7 @@ pub(super) static ALL: [Function; 33] = {
         function("flatten", "list.flatten(levels)", 1..=2, AtShape),
         function("fromJson", "fromJson(text)", 1..=1, Throughout),
         function("fromYaml", "fromYaml(text)", 1..=1, Throughout),
+        function("fromYamlAll", "fromYamlAll(text)", 1..=1, Throughout),
         function("hasValue", "optional.hasValue()", 1..=1, AtShape),
         function("int", "int(x)", 1..=1, Throughout),
         function("join", "list.join(separator)", 1..=2, Throughout),
@@ -70,6 +71,7 @@ pub(super) static ALL: [Function; 33] = {
         function("toJson", "toJson(x)", 1..=1, Throughout),
         function("toYaml", "toYaml(x)", 1..=1, Throughout),
         function("type", "type(x)", 1..=1, AtShape),
+        function("urlEncode", "urlEncode(text)", 1..=1, Throughout),
         function("value", "optional.value()", 1..=1, AtShape),
         function("values", "map.values()", 1..=1, AtShape),
         function("merge", "map.merge(other)", 2..=2, AtShape),
@@ -138,6 +140,7 @@ impl Function {
             ("flatten", [List(items), Num(levels)]) => lists::flatten(items, count(levels)?, budget)?,
             ("fromJson", [Text(text)]) => codec::from_json(text, taint, budget)?,
             ("fromYaml", [Text(text)]) => codec::from_yaml(text, taint, budget)?,
+            ("fromYamlAll", [Text(text)]) => codec::from_yaml_all(text, taint, budget)?,
             ("int", [whole]) => (*whole).clone(),
             ("join", [List(items)]) => lists::join(items, "", budget)?,
             ("join", [List(items), Text(separator)]) => lists::join(items, separator, budget)?,
@@ -163,6 +166,7 @@ impl Function {
             ("toJson", [value]) => codec::to_json(value, budget)?,
             ("toYaml", [value]) => codec::to_yaml(value, taint, budget)?,
             ("type", [value]) => type_name(value).into(),
+            ("urlEncode", [Text(text)]) => codec::url_encode(text, budget)?,
             ("value", [Null]) => return Err("the optional has no value".to_owned()),
             ("value", [value]) => (*value).clone(),
             ("values", [Map(map)]) => sorted(map).into_iter().map(|(_, value)| value.clone()).collect(),

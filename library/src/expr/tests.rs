@@ -127,6 +127,8 @@ fn operators_and_functions_compute() {
         [base64('hi'), base64(b'\xff'), string(base64.decode('aGk=')), sha256('').substring(0, 8)] => ["aGk=", "/w==", "hi", "e3b0c442"]
         [toJson({'b': args.version, 'a': null}), fromJson('[1.10]')] => ["{\"a\":null,\"b\":1.10}", [1.10]]
         [toYaml({'b': 1, 'a': 'no'}), fromYaml('a: [1, no, true, 0644, 1.5]')] => ["a: \"no\"\nb: 1\n", {"a": [1, "no", true, "0644", 1.5]}]
+        [fromYamlAll('\ufeff---\r\na: 0644\r\n---\r\n# none\r\n---\r\nb: |\r\n  ---\r\nc: "0644"\r\n'), fromYamlAll('')] => [[{"a": 420}, {"b": "---\n", "c": "0644"}], []]
+        urlEncode('a-._~ /:@%+?é') => "a-._~%20%2F%3A%40%25%2B%3F%C3%A9"
         [cidrHost('10.0.1.9/24', 5), cidrHost('10.0.0.0/16', -2), cidrHost('fd00::/64', 255)] => ["10.0.1.5", "10.0.255.254", "fd00::ff"]
         [file('./motd.txt'), template('t/peers.j2', {'peers': ['&', 1], 'on': true})] => ["hello\n", "<&><1> true\n"]
         "#,
@@ -223,6 +225,7 @@ fn errors_name_the_cause_and_never_a_secret() {
         timestamp(password) => hidden
         fromJson(password) => hidden
         fromYaml('[' + password) => hidden
+        fromYamlAll('[' + password) => hidden
         'a'.matches('(' + password) => hidden
         cidrHost(password, 1) => hidden
         file(password) => cannot be secret
