@@ -1,7 +1,12 @@
 //! Provider plugins, on the real providers and real servers.
 
 mod components;
+mod daemon;
+mod differential;
+mod discreet;
+mod kubernetes;
 mod layers;
+mod postgres;
 mod registry;
 mod registry_server;
 mod resources;

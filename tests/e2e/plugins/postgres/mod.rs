@@ -1,0 +1,140 @@
+//! The standard PostgreSQL module, on a real server.
+
+mod server;
+
+use serde_json::{Value, json};
+use server::{Postgres, psql};
+
+use super::discreet::Discreet;
+use crate::support::{Workspace, assert_has};
+
+const ADMIN_PASSWORD: &str = "Adm1n p@ss/w:rd?#%41+&";
+
+fn project(server: &Postgres, admin: &str, args: Value) -> Discreet {
+    let connection = json!({"host": "127.0.0.1", "port": server.port, "user": admin, "sslMode": "disable"});
+    let instances = json!({
+        "pg": {"type": "postgres.server", "args": connection},
+        "db": {"type": "postgres.database", "args": args, "inputs": {"server": "pg.server"}},
+    });
+    // The provider reads these, and must be left no gap for them to fill.
+    let workspace = Workspace::empty().with_env("PGUSER", "stranger").with_env("PGDATABASE", "elsewhere");
+    let mut project = Discreet::new(workspace, instances);
+    server.sql(&format!("alter role {admin} password '{ADMIN_PASSWORD}'"));
+    project.set_secret("pg", "password", ADMIN_PASSWORD);
+    project
+}
+
+#[track_caller]
+fn url(project: &mut Discreet) -> String {
+    let output = project.revealed("db")["database"].take();
+    project.guard(output["password"].as_str().unwrap());
+    output["url"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn query(url: &str, statement: &str) -> String {
+    psql(url, statement).ok().stdout.trim().to_owned()
+}
+
+/// The databases and then the roles, less those of a new server.
+fn inventory(server: &Postgres) -> String {
+    server.sql(
+        "select datname from pg_database where datname !~ '^(postgres|template.)$' \
+         union all select rolname from pg_roles where rolname !~ '^(postgres$|pg_)'",
+    )
+}
+
+#[test]
+fn a_database_lives_through_changes_drift_and_new_passwords() {
+    let server = Postgres::start();
+    // As on a managed server, the admin is no superuser.
+    server.sql("create role keeper login createrole createdb");
+    let mut project = project(&server, "keeper", json!({"name": "shop"}));
+    assert_eq!(project.planned(""), ["db database create", "db role create"]);
+    assert_eq!(inventory(&server), "keeper");
+    project.operate("update").ok();
+    let first = url(&mut project);
+    assert_eq!(query(&first, "select current_user, current_database()"), "shop|shop");
+    query(&first, "create table orders as select 42 as id");
+    project.ask("outputs db").ok();
+    project.assert_settled();
+
+    project.instances["db"]["args"] = json!({"name": "store", "user": "shop", "connectionLimit": 7});
+    assert_eq!(project.planned(""), ["db database update", "db role update"]);
+    project.operate("update").ok();
+    let renamed = url(&mut project);
+    assert_eq!(query(&renamed, "select id from orders"), "42");
+
+    server.sql("alter role shop nologin connection limit 1");
+    assert_eq!(project.planned("--refresh"), ["db role update"]);
+    project.operate("update --refresh").ok();
+    assert_eq!(query(&renamed, "select rolconnlimit from pg_roles where rolname = current_user"), "7");
+
+    project.run("secret rotate p db password").ok();
+    assert_eq!(project.planned(""), ["db role update"]);
+    project.operate("update").ok();
+    let rotated = url(&mut project);
+    assert_has(&psql(&renamed, "select 1").exits(2).stderr, &["password authentication failed"]);
+    assert_eq!(query(&rotated, "select id from orders"), "42");
+
+    server.sql("drop database store");
+    assert_eq!(project.planned("--refresh"), ["db database create"]);
+    project.operate("update --refresh").ok();
+    assert_eq!(query(&rotated, "select current_database()"), "store");
+
+    // A server that refuses us has not said that anything is gone.
+    server.sql("alter role keeper password 'the-admins-second'");
+    assert_has(&project.operate("refresh").exits(1).stdout, &["password authentication failed"]);
+    project.set_secret("pg", "password", "the-admins-second");
+    project.operate("refresh").ok();
+    project.operate("destroy --all").ok();
+    assert_eq!(inventory(&server), "keeper");
+    project.assert_nothing_leaked();
+}
+
+#[test]
+fn a_database_that_is_there_already_is_untouched_until_it_is_adopted_with_its_data() {
+    let server = Postgres::start();
+    let (name, user) = ("bücher/\"a b\"?", "o'neil@x:y");
+    server.sql(r#"create role "o'neil@x:y" login password 'theirs'"#);
+    server.sql(r#"create database "bücher/""a b""?" owner "o'neil@x:y""#);
+    let place = format!("127.0.0.1:{}/b%C3%BCcher%2F%22a%20b%22%3F?sslmode=disable", server.port);
+    let theirs = format!("postgresql://o%27neil%40x%3Ay:theirs@{place}");
+    query(&theirs, "create table books as select 7 as id");
+
+    let mut project = project(&server, "postgres", json!({"name": name, "user": user}));
+    project.set_secret("db", "password", "Our p@ss/:%41'é");
+    assert_has(&project.operate("update").exits(1).stdout, &["already exists", "adopt"]);
+    project.operate("destroy --all").ok();
+    assert_eq!(query(&theirs, "select id from books"), "7");
+
+    project.operate("update --adopt").ok();
+    let ours = url(&mut project);
+    assert_eq!(ours, format!("postgresql://o%27neil%40x%3Ay:Our%20p%40ss%2F%3A%2541%27%C3%A9@{place}"));
+    project.guard("Our%20p%40ss");
+    assert_eq!(query(&ours, "select id from books"), "7");
+
+    // Roles and databases bear no mark, so only an adoption takes them back.
+    project.lose_state();
+    assert_has(&project.operate("update --recover").exits(1).stdout, &["already exists", "adopt"]);
+    project.instances["db"]["args"]["retain"] = json!(true);
+    project.operate("update --adopt").ok();
+    project.assert_settled();
+    project.operate("destroy --all").ok();
+    assert_eq!(query(&ours, "select id from books"), "7");
+    assert_eq!(inventory(&server), format!("{name}\n{user}"));
+    project.assert_nothing_leaked();
+}
+
+#[test]
+fn a_server_must_be_named_and_a_name_must_fit() {
+    let workspace = Workspace::empty();
+    let long =
+        format!("db: {{type: postgres.database, args: {{name: {}}}, inputs: {{server: a.server}}}}", "é".repeat(32));
+    workspace.blueprint(
+        "p",
+        &["a: {type: postgres.server}", "b: {type: postgres.server, args: {host: 'db.test:5432'}}", &long],
+    );
+    let ran = workspace.run("validate").exits(2);
+    assert_has(&(ran.stdout + &ran.stderr), &["`host`", "with no port", "63 bytes"]);
+}
