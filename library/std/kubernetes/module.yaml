@@ -166,14 +166,22 @@ components:
       cluster: &provider
         plugin: hashicorp/kubernetes
         version: ~> 3.1
+        # What is null here, the provider would take from a KUBE_ variable, which could lead to another cluster.
         with: &settings
-          host: ${{ inputs.cluster.?host }}
-          cluster_ca_certificate: ${{ inputs.cluster.?ca }}
-          token: ${{ inputs.cluster.?token }}
-          client_certificate: ${{ inputs.cluster.?clientCertificate }}
-          client_key: ${{ inputs.cluster.?clientKey }}
-          config_path: ${{ inputs.cluster.?kubeconfig }}
-          config_context: ${{ inputs.cluster.?context }}
+          host: ${{ inputs.cluster.?host.orValue("") }}
+          cluster_ca_certificate: ${{ inputs.cluster.?ca.orValue("") }}
+          token: ${{ inputs.cluster.?token.orValue("") }}
+          client_certificate: ${{ inputs.cluster.?clientCertificate.orValue("") }}
+          client_key: ${{ inputs.cluster.?clientKey.orValue("") }}
+          config_path: ${{ inputs.cluster.?kubeconfig.orValue("") }}
+          config_context: ${{ inputs.cluster.?context.orValue("") }}
+          config_context_cluster: ""
+          config_context_auth_info: ""
+          username: ""
+          password: ""
+          proxy_url: ""
+          tls_server_name: ""
+          insecure: false
       # A plugin's process learns the cluster's kinds once. This setting means nothing to a manifest, but it defers custom
       # resources until their definitions stand, and then gives them a process that has not seen the old ones.
       extended:

@@ -124,7 +124,9 @@ fn secrets_are_fed_by_wires_and_what_is_not_ours_waits_for_an_adoption() {
     instances["app"]["inputs"]["from"] = json!(["pw.password", "ca.trust"]);
     instances["tls"]["inputs"]["certificate"] = json!("site.certificate");
     instances["more"]["argsFrom"] = json!({"objects[1].stringData.password": "pw.password"});
-    let mut project = Discreet::new(Workspace::empty(), instances);
+    // The provider reads these, and must be left no gap for them to fill.
+    let workspace = Workspace::empty().with_env("KUBE_HOST", &format!("{}/elsewhere", cluster.host));
+    let mut project = Discreet::new(workspace.with_env("KUBE_TOKEN", "a-strangers"), instances);
     project.set_secret("k8s", "clientKey", &cluster.pem("admin.key"));
     project.guard(cluster.pem("admin.key").lines().nth(2).unwrap());
     project.guard("Their-old-value");
