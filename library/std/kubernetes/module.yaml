@@ -212,7 +212,8 @@ components:
                 ]), v).merge(place)})}
             )
           ))) }}
-        if: ${{ each.key.startsWith("Namespace/") || each.key.startsWith("CustomResourceDefinition/") }}
+        # The provider cannot plan a manifest with an unknown in it. `toJson` is unknown then too, which defers it.
+        if: ${{ each.value.kind in ["Namespace", "CustomResourceDefinition"] && toJson(each.value) != "" }}
         import: >-
           ${{ "apiVersion=%s,kind=%s,namespace=%s,name=%s".format([
             each.value.apiVersion, each.value.kind, each.value.metadata.?namespace.orValue("default"), each.value.metadata.name
@@ -233,12 +234,12 @@ components:
         dependsOn: [base]
         if: >-
           ${{ !(each.value.kind in ["Namespace", "CustomResourceDefinition"])
-            && each.value.apiVersion.split("/")[0] in file("groups.txt").trim().split("\n") }}
+            && each.value.apiVersion.split("/")[0] in file("groups.txt").trim().split("\n") && toJson(each.value) != "" }}
       custom:
         <<: *object
         provider: extended
         dependsOn: [builtIn]
-        if: ${{ !(each.value.apiVersion.split("/")[0] in file("groups.txt").trim().split("\n")) }}
+        if: ${{ !(each.value.apiVersion.split("/")[0] in file("groups.txt").trim().split("\n")) && toJson(each.value) != "" }}
     outputs:
       objects:
         entity: kubernetes.objects
