@@ -192,7 +192,8 @@ components:
             - &definitions >-
               ${{ sha256(toJson([
                 inputs.after,
-                resources.base.values().filter(r, r.manifest.kind != "Namespace").map(r, r.object)
+                resources.defined.?major,
+                resources.base.values().filter(r, r.manifest.kind != "Namespace").map(r, r.manifest.spec)
               ])) }}
     resources:
       base: &object
@@ -229,6 +230,11 @@ components:
           field_manager: {name: wirebay, force_conflicts: true}
           wait: >-
             ${{ each.value.kind == "CustomResourceDefinition" ? [{"condition": [{"type": "Established", "status": "True"}]}] : [] }}
+      # Read only for when it is known: after the definitions have been written.
+      defined:
+        provider: cluster
+        data: kubernetes_server_version
+        if: ${{ resources.base.exists(key, key.startsWith("CustomResourceDefinition/")) }}
       builtIn:
         <<: *object
         dependsOn: [base]

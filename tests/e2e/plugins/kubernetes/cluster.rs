@@ -58,7 +58,7 @@ impl Cluster {
              --endpoint-reconciler-type none --service-cluster-ip-range 10.0.0.0/24 --authorization-mode RBAC \
              --tls-cert-file api.crt --tls-private-key-file api.key --client-ca-file ca.crt \
              --token-auth-file tokens.csv --service-account-issuer test \
-             --service-account-key-file api.key --service-account-signing-key-file api.key"
+             --service-account-key-file api.crt --service-account-signing-key-file api.key"
         );
         let (store, mut api) = (cluster.spawn("etcd", &store), cluster.spawn("kube-apiserver", &api));
         wait_to_serve(&mut api, || {

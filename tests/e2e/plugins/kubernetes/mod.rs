@@ -178,5 +178,8 @@ fn a_cluster_must_be_named() {
     let cluster = "b: {type: kubernetes.cluster, args: {host: 'cluster.test:6443', ca: ca.crt}}";
     workspace.blueprint("p", &["a: {type: kubernetes.cluster}", cluster, "c: {type: kubernetes.context}"]);
     let ran = workspace.run("validate").exits(2);
-    assert_has(&(ran.stdout + &ran.stderr), &["`host`", "https://", "a certificate in PEM", "`context`"]);
+    assert_has(
+        &(ran.stdout + &ran.stderr),
+        &["`args.host`: this arg is required", "https://", "a certificate in PEM", "`args.context`"],
+    );
 }

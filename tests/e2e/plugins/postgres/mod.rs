@@ -61,7 +61,10 @@ fn a_database_lives_through_changes_drift_and_new_passwords() {
 
     project.instances["db"]["args"] = json!({"name": "store", "user": "shop", "connectionLimit": 7});
     assert_eq!(project.planned(""), ["db database update", "db role update"]);
+    assert_has(&project.operate("update").exits(1).stdout, &["must be owner of database shop"]);
+    server.sql("grant shop to keeper");
     project.operate("update").ok();
+    server.sql("revoke shop from keeper");
     let renamed = url(&mut project);
     assert_eq!(query(&renamed, "select id from orders"), "42");
 
@@ -136,5 +139,5 @@ fn a_server_must_be_named_and_a_name_must_fit() {
         &["a: {type: postgres.server}", "b: {type: postgres.server, args: {host: 'db.test:5432'}}", &long],
     );
     let ran = workspace.run("validate").exits(2);
-    assert_has(&(ran.stdout + &ran.stderr), &["`host`", "with no port", "63 bytes"]);
+    assert_has(&(ran.stdout + &ran.stderr), &["`args.host`: this arg is required", "with no port", "63 bytes"]);
 }
