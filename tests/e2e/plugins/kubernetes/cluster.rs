@@ -117,7 +117,8 @@ impl Cluster {
 
     /// Makes the object or sets these fields of it, as someone else would.
     #[track_caller]
-    pub(super) fn apply(&self, path: &str, object: Value) {
+    pub(super) fn apply(&self, path: &str, mut object: Value) {
+        object["metadata"] = json!({"name": path.rsplit('/').next()});
         let path = format!("{path}?fieldManager=someone&force=true");
         let (status, body) = self.send(Method::PATCH, &path, Some(object)).unwrap();
         assert!(status < 300, "{body}");
