@@ -223,9 +223,12 @@ components:
           absent: ['" not found', no matches for kind]
         mark: {write: manifest.metadata.annotations, read: object.metadata.annotations}
         with:
-          manifest: ${{ each.value }}
-          # The server adds to the first two, and never gives the third back.
-          computed_fields: [metadata.annotations, metadata.labels, stringData]
+          # The server gives `stringData` back as `data`. Sent that way, it stays secret and its drift is seen.
+          manifest: >-
+            ${{ each.value.kind != "Secret" || each.value.apiVersion != "v1" ? each.value : cel.bind(data,
+              each.value.?data.orValue({}).merge(each.value.?stringData.orValue({}).transformMap(k, v, base64(string(v)))),
+              each.value.transformMap(k, v, !(k in ["data", "stringData"]), v).merge(size(data) == 0 ? {} : {"data": secret(data)})
+            ) }}
           # Without force, a field that someone has edited by hand could not be put right.
           field_manager: {name: wirebay, force_conflicts: true}
           wait: >-

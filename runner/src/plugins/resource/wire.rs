@@ -154,6 +154,10 @@ fn was_configured(form: Form<'_>, prior: &Value) -> bool {
     }
 }
 
+fn is_dynamic(field: &Field) -> bool {
+    matches!(Form::of(field), Form::Dynamic)
+}
+
 /// Makes secret what the schema calls sensitive, and whatever stands where one of `given` has a secret.
 pub(super) fn with_secrecy(form: Form<'_>, plain: &Value, given: &[&Value]) -> Value {
     if plain.is_null() || given.iter().any(|it| it.is_secret()) {
@@ -168,7 +172,14 @@ pub(super) fn with_secrecy(form: Form<'_>, plain: &Value, given: &[&Value]) -> V
             let entry = |(name, value): (&String, &Value)| {
                 let sensitive =
                     matches!(form, Form::Block(block) if block.fields.get(name).is_some_and(Field::is_secret));
-                let given = given.iter().map(|it| member(it, name)).collect();
+                // A dynamic result may echo a dynamic setting, as a Kubernetes object does its manifest.
+                let sources = match form {
+                    Form::Block(block) if block.fields.get(name).is_some_and(|it| it.computed && is_dynamic(it)) => {
+                        block.fields.iter().filter(|(_, field)| is_dynamic(field)).map(|(name, _)| name).collect()
+                    }
+                    _ => vec![name],
+                };
+                let given = given.iter().flat_map(|it| sources.iter().map(|name| member(it, name))).collect();
                 let value = below(Segment::Field(name.clone()), value, given);
                 (name.clone(), value.clone().secret_if(sensitive && !value.is_null()))
             };
