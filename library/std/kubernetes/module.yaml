@@ -199,16 +199,18 @@ components:
       base: &object
         provider: cluster
         type: kubernetes_manifest
+        # An error names the variable, as in "`document` has no field `kind`".
         forEach: >-
-          ${{ cel.bind(given,
-            (fromYamlAll(args.yaml) + args.objects).map(o, o.kind.endsWith("List") && has(o.items) ? o.items : [o]).flatten(),
-          cel.bind(clusterKinds,
-            file("cluster-kinds.txt").trim().split("\n") + args.clusterKinds + given
-              .filter(o, o.kind == "CustomResourceDefinition" && o.spec.scope == "Cluster").map(o, o.spec.names.kind),
-          given.transformMapEntry(i, o,
-            cel.bind(place, o.kind in clusterKinds ? {} : {"namespace": o.metadata.?namespace.orValue(args.namespace)},
-              {([o.kind] + place.values() + [o.metadata.name]).join("/"):
-                o.transformMap(k, v, k != "status", v).merge({"metadata": o.metadata.transformMap(k, v, !(k in [
+          ${{ cel.bind(documents, (fromYamlAll(args.yaml) + args.objects)
+            .map(document, document.kind.endsWith("List") && has(document.items) ? document.items : [document]).flatten(),
+          cel.bind(clusterKinds, file("cluster-kinds.txt").trim().split("\n") + args.clusterKinds + documents
+            .filter(document, document.kind == "CustomResourceDefinition" && document.spec.scope == "Cluster")
+            .map(document, document.spec.names.kind),
+          documents.transformMapEntry(i, document,
+            cel.bind(place,
+              document.kind in clusterKinds ? {} : {"namespace": document.metadata.?namespace.orValue(args.namespace)},
+              {([document.kind] + place.values() + [document.metadata.name]).join("/"):
+                document.transformMap(k, v, k != "status", v).merge({"metadata": document.metadata.transformMap(k, v, !(k in [
                   "namespace", "creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"
                 ]), v).merge(place)})}
             )
