@@ -50,6 +50,7 @@ fn manifests_live_through_changes_drift_a_lost_state_and_a_new_token() {
         "shop builtIn[ConfigMap/shop/settings] create",
         "shop builtIn[Deployment/shop/web] create",
         "shop custom[Shelf/shop/top] deferred",
+        "shop defined deferred",
     ];
     assert_eq!(project.planned(""), planned);
     project.operate("update").ok();

@@ -62,9 +62,9 @@ fn a_database_lives_through_changes_drift_and_new_passwords() {
     project.instances["db"]["args"] = json!({"name": "store", "user": "shop", "connectionLimit": 7});
     assert_eq!(project.planned(""), ["db database update", "db role update"]);
     assert_has(&project.operate("update").exits(1).stdout, &["must be owner of database shop"]);
-    server.sql("grant shop to keeper");
+    server.sql("grant shop to keeper with inherit true");
     project.operate("update").ok();
-    server.sql("revoke shop from keeper");
+    server.sql("revoke inherit option for shop from keeper");
     let renamed = url(&mut project);
     assert_eq!(query(&renamed, "select id from orders"), "42");
 
