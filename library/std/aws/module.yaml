@@ -509,6 +509,7 @@ components:
       group:
         provider: aws
         type: aws_lb_target_group
+        replace: create-first
         with:
           name: ${{ args.name }}
           vpc_id: ${{ inputs.network.id }}
