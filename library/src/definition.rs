@@ -110,7 +110,12 @@ pub struct FindDef {
 #[serde(rename_all = "camelCase")]
 pub enum MarkDef {
     Nowhere,
-    At { write: ValuePath, read: ValuePath },
+    /// It is a part of another of its unit's objects, and is ours if that is.
+    Parent,
+    At {
+        write: ValuePath,
+        read: ValuePath,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -153,6 +153,8 @@ pub enum Owner {
     Bare,
     /// Marks cannot settle it.
     Unmarked,
+    /// It can bear none, and is a part of an object that its unit holds.
+    Parent,
 }
 
 #[derive(Clone, Debug, PartialEq)]

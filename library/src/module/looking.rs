@@ -58,6 +58,7 @@ pub(super) fn mark(reader: &mut Reader, node: &Node) -> Option<MarkDef> {
     }
     let text = reader.text(Some(node))?;
     match boolean(&text) {
+        None if text == "parent" => Some(MarkDef::Parent),
         Some(true) => None,
         Some(false) => Some(MarkDef::Nowhere),
         None => Some(reader.path(&text, node)).map(|path| MarkDef::At { write: path.clone(), read: path }),

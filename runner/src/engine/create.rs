@@ -142,6 +142,9 @@ impl Resource<'_> {
             (Claim::Held(other), _) => {
                 (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
             }
+            (_, Owner::Parent) => {
+                (true, format!("{subject} is there already, as a part of what this instance holds"), "")
+            }
             // A service that is slow to show a new object, or a plugin that tries twice.
             (_, Owner::Us) if course.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
             (_, Owner::Us) => (
@@ -171,7 +174,8 @@ impl Resource<'_> {
             }
         }
         course.step.notes.push(found);
-        course.step.adopted = true;
+        // A part may come into being with its parent, where no plan can have seen it.
+        course.step.adopted = owner != Owner::Parent;
         if course.action != Some(Action::Replace) {
             course.action = Some(Action::Adopt);
         }

@@ -7,7 +7,8 @@ use crate::{
     Action, Event, Mode, Object, Observation, Owner, Phase, ResourceStep, Spec,
     evaluate::eval,
     plugins::settings::{
-        DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, differ_only_in_credentials, is_named, share_provider,
+        DATA, FIND, IMPORT, MARK, PARENT, PLUGIN, PROVIDER, VERSION, differ_only_in_credentials, is_named,
+        share_provider,
     },
 };
 
@@ -38,6 +39,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
             map([("write", write.to_string().into()), ("read", read.to_string().into())]).into()
         }
         Some(MarkDef::Nowhere) => false.into(),
+        Some(MarkDef::Parent) => PARENT.into(),
         None => Value::Null,
     };
     Ok(map([
@@ -70,7 +72,7 @@ impl Resource<'_> {
             let context = self.context(&record.spec.mark);
             match self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await? {
                 Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
-                Observation::Found { owner: Owner::Us, .. } => {}
+                Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
                 Observation::Found { object, drift, owner } => {
                     let is_alike =
                         (drift.is_empty() || object.results == before.results) && !is_named(&settings, &object.results);

@@ -7,7 +7,7 @@ mod command;
 mod compare;
 mod fs;
 mod home;
-mod http;
+pub(crate) mod http;
 mod keys;
 mod random;
 mod recorded;

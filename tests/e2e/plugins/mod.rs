@@ -1,5 +1,6 @@
 //! Provider plugins, on the real providers and real servers.
 
+mod aws;
 mod components;
 mod daemon;
 mod differential;
@@ -10,4 +11,3 @@ mod postgres;
 mod registry;
 mod registry_server;
 mod resources;
-mod aws;

@@ -5,9 +5,9 @@ use wirebay_library::{Change, Files, Map, Scope, Template, Value, ValuePath, Ver
 use super::{
     conform::conform,
     form::{Form, member},
-    mark,
+    mark, pod_identity,
     session::{Kind, Session},
-    settings::{FIND, IMPORT, setting},
+    settings::{FIND, IMPORT, PROVIDER, setting},
     stored::Stored,
     wire::{to_plain, to_wire},
 };
@@ -22,7 +22,7 @@ pub(super) fn check_find(kind: &Kind, find: &Value) -> Result<Value, String> {
     let (Some(mut checked), Some(name)) = (find.as_map().cloned(), member(find, "data").as_str()) else {
         return Ok(find.clone());
     };
-    if !member(find, "with").is_unknown() {
+    if !member(find, "with").is_unknown() && name != pod_identity::NAME {
         let source = kind.data_source(name).map_err(|cause| format!("find: {cause}"))?;
         let with = conform(name, &source.block, member(find, "with")).map_err(|cause| format!("find: {cause}"))?;
         checked.insert("with".to_owned(), with.into());
@@ -63,15 +63,22 @@ impl Session<'_> {
         self.take(self.connection.read_data(name, config).await?)
     }
 
+    async fn consult(&self, name: &str, with: &Value) -> Result<Value, String> {
+        if name == pod_identity::NAME {
+            return pod_identity::read(self.cx.environment, setting(self.settings, PROVIDER), with).await;
+        }
+        let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
+        let with = with.with_text(&|text| text.replace(mark, &mark::tag(mark)));
+        let form = Form::Block(&source.block);
+        Ok(to_plain(form, &self.read_data(name, &to_wire(form, &with)).await?))
+    }
+
     async fn import_id(&self) -> Result<Option<String>, String> {
         let find = setting(self.settings, FIND);
         let id = match member(find, "data").as_str() {
             None => setting(self.settings, IMPORT).clone(),
             Some(name) => {
-                let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
-                let with = member(find, "with").with_text(&|text| text.replace(mark, &mark::tag(mark)));
-                let form = Form::Block(&source.block);
-                let found = to_plain(form, &self.read_data(name, &to_wire(form, &with)).await?);
+                let found = self.consult(name, member(find, "with")).await?;
                 let id = Template::parse(member(find, "id").clone()).map_err(|error| error.message)?;
                 eval(&id, &Scope::new(Files::default()).with("found", found), "find.id")?
             }

@@ -4,7 +4,7 @@ use wirebay_library::{Block, Change, Digest, Map, Segment, Type, Value, ValuePat
 
 use super::{
     form::{Form, Item, member},
-    settings::{MARK, setting},
+    settings::{MARK, PARENT, setting},
 };
 use crate::Owner;
 
@@ -22,6 +22,9 @@ pub(super) fn tag(mark: &str) -> String {
 /// Checks the paths that a module gave, or finds the tags. Null if the object is to bear no mark.
 pub(super) fn check(subject: &str, block: &Block, given: &Value) -> Result<Value, String> {
     let is_text_map = |form| matches!(form, Form::Map(Item::Typed(Type::String)));
+    if given.as_str() == Some(PARENT) {
+        return Ok(given.clone());
+    }
     if given.is_null() {
         let has_tags = block.fields.get("tags").is_some_and(|it| it.is_configurable() && is_text_map(Form::of(it)));
         let paths = ["write", "read"].map(|name| (name.to_owned(), "tags".into()));
@@ -42,7 +45,7 @@ fn path(settings: &Map, which: &str) -> Option<ValuePath> {
 }
 
 pub(super) fn is_marked(settings: &Map) -> bool {
-    settings.contains_key(MARK)
+    setting(settings, MARK).as_map().is_some()
 }
 
 /// Tags that are unknown stay so.
@@ -53,6 +56,9 @@ pub(super) fn write(settings: &Map, mark: &str, config: &mut Value) {
 }
 
 pub(super) fn owner(settings: &Map, mark: &str, plain: &Value) -> Owner {
+    if setting(settings, MARK).as_str() == Some(PARENT) {
+        return Owner::Parent;
+    }
     let Some(path) = path(settings, "read") else { return Owner::Unmarked };
     match path.get(plain).as_ref().and_then(Value::as_str) {
         Some(found) if found == tag(mark) => Owner::Us,

@@ -4,6 +4,7 @@ mod conform;
 mod form;
 mod look;
 mod mark;
+mod pod_identity;
 mod session;
 pub(crate) mod settings;
 mod stored;

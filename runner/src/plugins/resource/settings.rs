@@ -15,8 +15,9 @@ pub(crate) const PROVIDER: &str = "$provider";
 pub(crate) const IMPORT: &str = "$import";
 /// A map of `data`, `with`, `absent`, and the source of `id`.
 pub(crate) const FIND: &str = "$find";
-/// `false`, or a map of the paths `write` and `read`.
+/// `false`, [`PARENT`], or a map of the paths `write` and `read`.
 pub(crate) const MARK: &str = "$mark";
+pub(crate) const PARENT: &str = "parent";
 
 /// What starts the type of a record that holds what a data source gave.
 pub(crate) const DATA: &str = "data.";

@@ -1,5 +1,6 @@
 //! `http.check`: waits until a URL answers as expected.
 
+mod client;
 mod probe;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ use tokio::time;
 use url::Url;
 use wirebay_library::{Change, Map, ResourceType, Value};
 
+pub(crate) use self::client::{client, root_cause};
 use self::probe::Probe;
 use super::{
     compare::{self, Comparison},

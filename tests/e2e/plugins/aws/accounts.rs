@@ -21,7 +21,8 @@ fn accounts_in_one_operation_never_see_each_others_settings() {
     cloud.workspace.write("credentials", profile);
     let path = cloud.workspace.path("credentials");
     cloud.set_env("AWS_SHARED_CREDENTIALS_FILE", path.to_str().unwrap());
-    let args = json!({"region": "ap-south-1", "endpoint": endpoint, "role": format!("arn:aws:iam::{THIRD}:role/deploy")});
+    let args =
+        json!({"region": "ap-south-1", "endpoint": endpoint, "role": format!("arn:aws:iam::{THIRD}:role/deploy")});
     cloud.set("third", json!({"type": "aws.account", "args": args}));
     cloud.give_keys("third", "AKIATHIRD", ACCOUNT);
 
@@ -39,7 +40,8 @@ fn accounts_in_one_operation_never_see_each_others_settings() {
     };
     for (name, account, region) in homes {
         assert_eq!(roles(&cloud, account), [name]);
-        let listed = cloud.call_in(account, region, "eks list_pod_identity_associations", json!({"clusterName": "prod"}));
+        let listed =
+            cloud.call_in(account, region, "eks list_pod_identity_associations", json!({"clusterName": "prod"}));
         let id = cloud.outputs(&format!("{name}-pods"))["association"]["id"].take();
         assert_eq!(column(&listed["associations"], "associationId"), [id.as_str().unwrap()]);
     }

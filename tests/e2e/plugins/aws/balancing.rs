@@ -17,7 +17,8 @@ fn listener(cloud: &Cloud, balancer: &Value, port: u16) -> Value {
 #[test]
 fn a_network_and_its_load_balancer_live_through_a_kill_drift_and_a_lost_state() {
     let mut cloud = Cloud::start();
-    let certificate = cloud.call("acm request_certificate", json!({"DomainName": "shop.test"}))["CertificateArn"].take();
+    let certificate =
+        cloud.call("acm request_certificate", json!({"DomainName": "shop.test"}))["CertificateArn"].take();
     let open = json!([{"port": 443, "from": ["0.0.0.0/0"]}, {"port": 8080}, {"port": 8080, "from": ["10.9.0.0/16"]}]);
     cloud.add("net", "network", json!({"name": "shop", "ingress": open}), json!({}));
     let in_net = json!({"network": "net.network"});
@@ -63,7 +64,10 @@ fn a_network_and_its_load_balancer_live_through_a_kill_drift_and_a_lost_state() 
     let facts = |cloud: &Cloud| {
         let attributes = cloud.call("elbv2 describe_load_balancer_attributes", json!({"LoadBalancerArn": arn}));
         let tags = cloud.call("elbv2 describe_tags", json!({"ResourceArns": [arn]}));
-        json!([pairs(&attributes["Attributes"])["idle_timeout.timeout_seconds"], marked(&tags["TagDescriptions"][0]["Tags"])])
+        json!([
+            pairs(&attributes["Attributes"])["idle_timeout.timeout_seconds"],
+            marked(&tags["TagDescriptions"][0]["Tags"])
+        ])
     };
     assert_eq!(facts(&cloud), json!(["90", {"team": "web"}]));
     let secure = listener(&cloud, &arn, 443);

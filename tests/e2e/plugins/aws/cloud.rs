@@ -169,7 +169,8 @@ fn reply(output: &mut impl BufRead) -> Result<Value, String> {
 #[track_caller]
 pub(super) fn column(items: &Value, field: &str) -> Vec<String> {
     let text = |item: &Value| item[field].as_str().map_or_else(|| item[field].to_string(), str::to_owned);
-    let mut column: Vec<_> = items.as_array().unwrap_or_else(|| panic!("{items} is no list")).iter().map(text).collect();
+    let mut column: Vec<_> =
+        items.as_array().unwrap_or_else(|| panic!("{items} is no list")).iter().map(text).collect();
     column.sort();
     column
 }

@@ -36,7 +36,12 @@ fn a_role_a_bucket_and_a_pod_identity_are_adopted_repaired_recovered_and_destroy
     }
 
     let refused = cloud.operate("update").exits(1);
-    assert_eq!(refused.outcomes(), ["api failed", "files changed", "jobs changed", "main changed", "role changed"], "{}", refused.stdout);
+    assert_eq!(
+        refused.outcomes(),
+        ["api failed", "files changed", "jobs changed", "main changed", "role changed"],
+        "{}",
+        refused.stdout
+    );
     assert_has(&refused.stdout, &["already exists and is not ours", "--adopt"]);
     let which = json!({"clusterName": "prod", "associationId": theirs["associationId"]});
     let api = |cloud: &Cloud| cloud.call("eks describe_pod_identity_association", which.clone())["association"].take();
