@@ -1,4 +1,3 @@
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, column, marked, pairs};
@@ -32,12 +31,11 @@ fn a_network_and_its_load_balancer_live_through_a_kill_drift_and_a_lost_state() 
 
     // AWS has made the VPC, and its answer never arrives.
     cloud.ask(json!(["hold", "CreateVpc"]));
-    let mut killed = cloud.workspace.start("update p --yes");
+    let mut killed = cloud.launch("update");
     wait_until("the VPC to be made", || cloud.ask(json!(["reached"])) == true || killed.has_ended());
     assert!(!killed.has_ended(), "{}", killed.stdout());
-    killed.signal(Signal::KILL);
-    killed.wait();
-    wait_until("the plugin to end", || cloud.workspace.processes().is_empty());
+    cloud.kill_wirebay();
+    drop(killed);
     cloud.ask(json!(["release"]));
     cloud.operate("update").ok();
 

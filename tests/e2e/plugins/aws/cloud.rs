@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Workspace};
+use crate::support::{Process, Ran, Server, Workspace, wait_until};
 
 pub(super) const ACCOUNT: &str = "111111111111";
 pub(super) const REGION: &str = "eu-west-1";
@@ -18,6 +18,8 @@ const LONG_DEADLINE: Duration = Duration::from_secs(240);
 
 /// Its one project is `p`.
 pub(super) struct Cloud {
+    /// Commands go through it, so that they share its plugins, each of which takes seconds to start.
+    server: RefCell<Option<Server>>,
     pub(super) workspace: Workspace,
     pub(super) ports: [u64; 2],
     instances: Value,
@@ -48,7 +50,13 @@ impl Cloud {
         let inherited: Vec<_> = std::env::vars().map(|(name, _)| name).filter(|it| it.starts_with("AWS_")).collect();
         let variables = inherited.iter().map(|name| (name.as_str(), "")).chain(closed).chain(led).chain(direct);
         let workspace = variables.fold(Workspace::empty().with_plugins(), |it, (name, value)| it.with_env(name, value));
-        let mut cloud = Cloud { workspace, ports, instances: json!({}), emulator: RefCell::new((child, output)) };
+        let mut cloud = Cloud {
+            server: RefCell::default(),
+            workspace,
+            ports,
+            instances: json!({}),
+            emulator: RefCell::new((child, output)),
+        };
         cloud.set("main", json!({"type": "aws.account", "args": {"region": REGION, "endpoint": url}}));
         cloud.give_keys("main", "AKIAFIRST", ACCOUNT);
         cloud
@@ -120,10 +128,21 @@ impl Cloud {
     }
 
     /// `line` is a command with the project left out, such as `destroy --all`.
+    pub(super) fn launch(&self, line: &str) -> Process {
+        self.server.borrow_mut().get_or_insert_with(|| self.workspace.serve());
+        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
+        self.workspace.start(&format!("{command} p {rest} --yes --json"))
+    }
+
+    /// With SIGKILL.
+    pub(super) fn kill_wirebay(&self) {
+        self.server.take();
+        wait_until("the plugins to end", || self.workspace.processes().is_empty());
+    }
+
     #[track_caller]
     pub(super) fn operate(&self, line: &str) -> Ran {
-        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let (mut process, start) = (self.workspace.start(&format!("{command} p {rest} --yes --json")), Instant::now());
+        let (mut process, start) = (self.launch(line), Instant::now());
         while !process.has_ended() {
             assert!(start.elapsed() < LONG_DEADLINE, "`{line}` never ended");
             std::thread::sleep(Duration::from_millis(50));
@@ -138,6 +157,7 @@ impl Cloud {
 
     /// The keys are lost with it, and are given again.
     pub(super) fn lose_state(&self) {
+        self.kill_wirebay();
         for entry in std::fs::read_dir(self.workspace.path(".wirebay")).unwrap().map(Result::unwrap) {
             if entry.file_name().to_string_lossy().starts_with("state") {
                 std::fs::remove_file(entry.path()).unwrap();
