@@ -103,6 +103,9 @@ pub struct FindDef {
     pub id: Template,
     /// The errors that mean that there is no such object hold one of these.
     pub absent: Vec<String>,
+    /// A read that says "gone" counts only if the data source can be asked too.
+    #[serde(default)]
+    pub confirm: bool,
 }
 
 /// Which of a plugin's maps holds the ownership mark.

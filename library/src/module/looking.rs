@@ -29,11 +29,11 @@ pub(super) fn find(
     resource: &Node,
 ) -> Option<FindDef> {
     let node = resource.get("find")?;
-    reader.keys(node, &["data", "with", "id", "absent"]);
+    reader.keys(node, &["data", "with", "id", "absent", "confirm"]);
     let data = reader.text(node.get("data"));
     match (&data, resource.get("import")) {
         (Some(_), Some(import)) => reader.fail(import, "a resource is found by `import` or by `find.data`, not both"),
-        (None, Some(_)) if node.get("with").or(node.get("id")).is_none() => {}
+        (None, Some(_)) if ["with", "id", "confirm"].iter().all(|key| node.get(key).is_none()) => {}
         (None, _) => reader.fail(node, "needs `data`; beside `import` it takes only `absent`"),
         (Some(_), None) => {}
     }
@@ -46,7 +46,8 @@ pub(super) fn find(
         None => Template::parse("${{ found.id }}".into()).ok(),
     };
     let with = expressions.parse_map(reader, &at.field("with"), Site::Resource, Each::within(resource));
-    Some(FindDef { data, with: with?, id: id?, absent: absent.into_iter().map(|(text, _)| text).collect() })
+    let confirm = reader.flag(node.get("confirm"));
+    Some(FindDef { data, confirm, with: with?, id: id?, absent: absent.into_iter().map(|(text, _)| text).collect() })
 }
 
 pub(super) fn mark(reader: &mut Reader, node: &Node) -> Option<MarkDef> {

@@ -771,7 +771,13 @@ components:
           bucket: ${{ args.name }}
           force_destroy: ${{ args.forceDestroy }}
           tags: ${{ args.tags }}
-        import: ${{ args.name }}
+        # The provider reads a bucket as gone when it is refused. A listing tells the two apart.
+        find:
+          data: aws_s3_objects
+          with: {bucket: "${{ args.name }}", max_keys: 1}
+          id: ${{ found.bucket }}
+          absent: NoSuchBucket
+          confirm: true
       closed:
         provider: aws
         type: aws_s3_bucket_public_access_block

@@ -6,8 +6,8 @@ use futures::StreamExt;
 
 use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::watched};
 use crate::{
-    Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceStep, Slot, Spec,
-    evaluate::Evaluator,
+    Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceRecord, ResourceStep, Slot,
+    Spec, evaluate::Evaluator,
 };
 
 impl Run<'_> {
@@ -48,7 +48,13 @@ impl Run<'_> {
             let before = resource.record();
             resource.look().await?;
             let after = resource.record();
-            if after != before {
+            // What a plugin's object gains from its neighbours, such as a role's list of its policies, is no drift.
+            let is_quiet = |record: &Option<ResourceRecord>| {
+                record
+                    .as_ref()
+                    .is_some_and(|it| it.spec.plugin().is_some() && !it.is_in_doubt() && it.drift().is_empty())
+            };
+            if after != before && !(is_quiet(&before) && is_quiet(&after)) {
                 let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Refresh);
                 step.changes = after.as_ref().map(|record| record.drift().to_vec()).unwrap_or_default();
                 self.step(step);

@@ -28,6 +28,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
         Some(find) => map([
             ("data", find.data.clone().map(Value::from).unwrap_or_default()),
             ("with", eval(&find.with, scope, "find.with")?),
+            ("confirm", find.confirm.into()),
             ("id", find.id.source().clone()),
             ("absent", find.absent.iter().map(|text| Value::from(text.as_str())).collect()),
         ])

@@ -35,21 +35,28 @@ impl Session<'_> {
         let before = self.restore(object, stored).await?;
         let state = self.read(&before).await?;
         if state.value.is_null() {
-            return Ok(Observation::Gone);
+            // Some plugins take a refusal for "not found".
+            let confirms = member(setting(self.settings, FIND), "confirm").as_bool() == Some(true);
+            let refusal = if confirms { self.import_id().await.err() } else { None };
+            return refusal.map_or(Ok(Observation::Gone), |cause| self.gone_if_absent(&cause));
         }
         let may_differ = stored.drifted || self.plain(&state.value) != self.plain(&before.value);
         self.observed(state, may_differ, Some(object)).await
     }
 
     pub(super) async fn find(&self) -> Result<Observation, String> {
-        let absent = member(setting(self.settings, FIND), "absent");
         match self.import().await {
             Ok(Some(state)) => self.observed(state, true, None).await,
             Ok(None) => Ok(Observation::Gone),
-            Err(cause) if absent.children().filter_map(Value::as_str).any(|text| cause.contains(text)) => {
-                Ok(Observation::Gone)
-            }
-            Err(cause) => Err(format!("cannot tell whether it exists: {cause}")),
+            Err(cause) => self.gone_if_absent(&cause),
+        }
+    }
+
+    fn gone_if_absent(&self, cause: &str) -> Result<Observation, String> {
+        let absent = member(setting(self.settings, FIND), "absent");
+        match absent.children().filter_map(Value::as_str).any(|text| cause.contains(text)) {
+            true => Ok(Observation::Gone),
+            false => Err(format!("cannot tell whether it exists: {cause}")),
         }
     }
 

@@ -97,12 +97,16 @@ fn a_role_a_bucket_and_a_pod_identity_are_adopted_repaired_recovered_and_destroy
     cloud.lose_state();
     cloud.writes();
     cloud.operate("update --recover").ok();
-    assert_eq!(cloud.writes(), [""; 0]);
+    // AWS does not keep `skip_destroy`, so the provider sets the block on public access once more.
+    assert_eq!(cloud.writes(), ["PUT s3"]);
     assert_eq!(cloud.outputs("api")["association"]["id"], theirs["associationId"]);
 
     // Keys that are refused say nothing of what exists.
     cloud.ask(json!(["key", "AKIAFIRST", null]));
-    assert_has(&cloud.operate("refresh").exits(1).stdout, &["security token is invalid"]);
+    assert_has(
+        &cloud.operate("refresh").exits(1).stdout,
+        &["security token is invalid", "cannot tell whether it exists"],
+    );
     cloud.give_keys("main", "AKIASECOND", ACCOUNT);
     cloud.operate("update").ok();
     assert_eq!(cloud.writes(), [""; 0]);
