@@ -61,6 +61,8 @@ fn accounts_in_one_operation_never_see_each_others_settings() {
     ];
     assert_eq!(seen, BTreeSet::from(expected));
 
+    // A plugin asks whose its keys are when it starts.
+    cloud.kill_wirebay();
     cloud.ask(json!(["key", "AKIASECOND", THIRD]));
     assert_has(&cloud.operate("destroy second-pods").exits(1).stdout, &["not allowed", THIRD]);
     cloud.ask(json!(["key", "AKIASECOND", SECOND]));
