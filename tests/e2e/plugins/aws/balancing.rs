@@ -82,7 +82,13 @@ fn a_network_and_its_load_balancer_live_through_a_kill_drift_and_a_lost_state() 
     cloud.call("elbv2 add_tags", json!({"ResourceArns": [arn], "Tags": [{"Key": "stray", "Value": "x"}]}));
     cloud.call("elbv2 remove_tags", json!({"ResourceArns": [arn], "TagKeys": ["team"]}));
     cloud.call("ec2 delete_route", json!({"RouteTableId": table["RouteTableId"], "DestinationCidrBlock": "0.0.0.0/0"}));
-    let ssh = json!({"GroupId": network["securityGroup"], "IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "CidrIp": "0.0.0.0/0"});
+    let ssh = json!({
+        "GroupId": network["securityGroup"],
+        "IpProtocol": "tcp",
+        "FromPort": 22,
+        "ToPort": 22,
+        "CidrIp": "0.0.0.0/0",
+    });
     cloud.call("ec2 authorize_security_group_ingress", ssh);
     cloud.edit("lb", json!({"idleTimeout": 120}));
     cloud.edit("net", json!({"zones": ["c", "a", "b"]}));

@@ -47,15 +47,18 @@ def pod_identity(request, account, region):
     body = request.get_json(force=True, silent=True) or {}
     found = mine.get(path[-1])
     if path[0] == "clusters" and len(path) == 3:
-        wanted = {"clusterName": path[1], **{name: {**request.args, **body}.get(name) for name in ("namespace", "serviceAccount")}}
+        given = body or request.args
+        wanted = {"clusterName": path[1], **{name: given.get(name) for name in ("namespace", "serviceAccount")}}
         same = [it for it in mine.values() if all(value in (None, it[name]) for name, value in wanted.items())]
         if request.method == "GET":
             return answer({"associations": same})
         if same:
-            return answer({"message": f"Association already exists: {same[0]['associationId']}"}, 409, "ResourceInUseException")
+            message = f"Association already exists: {same[0]['associationId']}"
+            return answer({"message": message}, 409, "ResourceInUseException")
         id = f"a-{uuid.uuid4().hex[:17]}"
         arn = f"arn:aws:eks:{region}:{account}:podidentityassociation/{path[1]}/{id}"
-        found = mine[id] = {"tags": {}, "disableSessionTags": False, **body, **wanted, "associationId": id, "associationArn": arn}
+        found = mine[id] = {"tags": {}, "disableSessionTags": False, **body, **wanted}
+        found.update(associationId=id, associationArn=arn)
     elif not found:
         return answer({"message": "No such association"}, 404, "ResourceNotFoundException")
     elif path[0] == "tags":
@@ -70,13 +73,23 @@ def pod_identity(request, account, region):
     return answer({"association": found})
 
 
+def refusal(service):
+    message = "The security token is invalid"
+    if service == "eks":
+        return answer({"message": message}, 403, "UnrecognizedClientException")
+    error = f"<Error><Code>InvalidClientTokenId</Code><Message>{message}</Message></Error>"
+    wrappers = {"s3": "{}", "ec2": "<Response><Errors>{}</Errors></Response>"}
+    return Response(wrappers.get(service, "<ErrorResponse>{}</ErrorResponse>").format(error), 403)
+
+
 def front(environ, start):
     request = Request(environ)
     # The tests name it as their proxy, so whatever was meant for another host ends here.
     if not request.host.startswith("127.0.0.1:") or request.method == "CONNECT":
         strays.append(request.host)
         return Response("not on loopback", 403)(environ, start)
-    key, region, service = re.search(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)", request.headers["Authorization"]).groups()
+    scope = re.search(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)", request.headers["Authorization"])
+    key, region, service = scope.groups()
     data = request.get_data()
     environ["wsgi.input"] = io.BytesIO(data)
     named = re.search(rb"(?:^|&)Action=(\w+)", data)
@@ -85,17 +98,15 @@ def front(environ, start):
         account = key[4:]
     else:
         account = get_account_id_from(key) if key.startswith("ASIA") else keys.get(key)
-        requests.append({"port": int(environ["SERVER_PORT"]), "key": key, "account": account, "region": region, "action": action})
-    if not account or (service == "eks" and request.args.get("namespace") and key in keys and not is_signed(request, key, region)):
-        error = "<Error><Code>InvalidClientTokenId</Code><Message>The security token is invalid</Message></Error>"
-        if service == "eks":
-            return answer({"message": "The security token is invalid"}, 403, "UnrecognizedClientException")(environ, start)
-        error = {"s3": error, "ec2": f"<Response><Errors>{error}</Errors></Response>"}.get(service, f"<ErrorResponse>{error}</ErrorResponse>")
-        return Response(error, 403)(environ, start)
+        port = int(environ["SERVER_PORT"])
+        requests.append({"port": port, "key": key, "account": account, "region": region, "action": action})
+    is_listing = service == "eks" and "namespace" in request.args
+    if not account or (is_listing and key in keys and not is_signed(request, key, region)):
+        return refusal(service)(environ, start)
     environ["HTTP_X_MOTO_ACCOUNT_ID"] = account
     with one_at_a_time:
         is_pod = service == "eks" and re.search("pod-?identity", request.path)
-        response = pod_identity(request, account, region) if is_pod else Response.from_app(moto, environ, buffered=True)
+        response = pod_identity(request, account, region) if is_pod else Response.from_app(moto, environ, True)
     if action == held["action"]:
         held["action"] = None
         held["reached"].set()
@@ -106,7 +117,8 @@ def front(environ, start):
 def call(account, region, service, operation, parameters):
     if (account, region, service) not in clients:
         signed = {"aws_access_key_id": f"TEST{account}", "aws_secret_access_key": "none"}
-        clients[account, region, service] = boto3.client(service, region, endpoint_url=f"http://127.0.0.1:{ports[0]}", **signed)
+        url = f"http://127.0.0.1:{ports[0]}"
+        clients[account, region, service] = boto3.client(service, region, endpoint_url=url, **signed)
     return getattr(clients[account, region, service], operation)(**parameters)
 
 

@@ -16,7 +16,13 @@ fn a_role_a_bucket_and_a_pod_identity_are_adopted_repaired_recovered_and_destroy
     let managed = &managed["Policy"]["Arn"];
     let by_hand = |account: &str| {
         let role = format!("arn:aws:iam::{ACCOUNT}:role/old");
-        let association = json!({"clusterName": "prod", "namespace": "shop", "serviceAccount": account, "roleArn": role, "tags": {"by": "hand"}});
+        let association = json!({
+            "clusterName": "prod",
+            "namespace": "shop",
+            "serviceAccount": account,
+            "roleArn": role,
+            "tags": {"by": "hand"},
+        });
         cloud.call("eks create_pod_identity_association", association)["association"].take()
     };
     let (theirs, neighbour) = (by_hand("api"), by_hand("other"));
@@ -56,13 +62,15 @@ fn a_role_a_bucket_and_a_pod_identity_are_adopted_repaired_recovered_and_destroy
     let access = cloud.call("iam get_role_policy", json!({"RoleName": "api", "PolicyName": "wirebay-buckets"}));
     assert_has(&access.to_string(), &["s3:PutObject", "arn:aws:s3:::shop-files/*"]);
     let facts = |cloud: &Cloud| {
+        let attached = cloud.call("iam list_attached_role_policies", named.clone());
+        let block = cloud.call("s3 get_public_access_block", bucket.clone());
         json!({
             "roleTags": marked(&cloud.call("iam list_role_tags", named.clone())["Tags"]),
             "bucketTags": marked(&cloud.call("s3 get_bucket_tagging", bucket.clone())["TagSet"]),
-            "attached": column(&cloud.call("iam list_attached_role_policies", named.clone())["AttachedPolicies"], "PolicyName"),
+            "attached": column(&attached["AttachedPolicies"], "PolicyName"),
             "inline": cloud.call("iam list_role_policies", named.clone())["PolicyNames"].as_array().unwrap().len(),
             "versioning": cloud.call("s3 get_bucket_versioning", bucket.clone())["Status"],
-            "closed": cloud.call("s3 get_public_access_block", bucket.clone())["PublicAccessBlockConfiguration"]["BlockPublicPolicy"],
+            "closed": block["PublicAccessBlockConfiguration"]["BlockPublicPolicy"],
             "accounts": column(&associations(cloud), "serviceAccount"),
         })
     };
