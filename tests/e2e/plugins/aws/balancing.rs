@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::cloud::{Cloud, column, marked, pairs};
-use crate::support::{assert_has, wait_until};
+use super::cloud::{Cloud, column, marked, pairs, wait_long};
+use crate::support::assert_has;
 
 fn own_vpcs(cloud: &Cloud) -> Value {
     cloud.call("ec2 describe_vpcs", json!({"Filters": [{"Name": "is-default", "Values": ["false"]}]}))["Vpcs"].take()
@@ -32,7 +32,7 @@ fn a_network_and_its_load_balancer_live_through_a_kill_drift_and_a_lost_state() 
     // AWS has made the VPC, and its answer never arrives.
     cloud.ask(json!(["hold", "CreateVpc"]));
     let mut killed = cloud.launch("update");
-    wait_until("the VPC to be made", || cloud.ask(json!(["reached"])) == true || killed.has_ended());
+    wait_long("the VPC to be made", || cloud.ask(json!(["reached"])) == true || killed.has_ended());
     assert!(!killed.has_ended(), "{}", killed.stdout());
     cloud.kill_wirebay();
     drop(killed);

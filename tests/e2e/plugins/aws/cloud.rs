@@ -142,11 +142,8 @@ impl Cloud {
 
     #[track_caller]
     pub(super) fn operate(&self, line: &str) -> Ran {
-        let (mut process, start) = (self.launch(line), Instant::now());
-        while !process.has_ended() {
-            assert!(start.elapsed() < LONG_DEADLINE, "`{line}` never ended");
-            std::thread::sleep(Duration::from_millis(50));
-        }
+        let mut process = self.launch(line);
+        wait_long(line, || process.has_ended());
         process.wait()
     }
 
@@ -172,6 +169,15 @@ impl Drop for Cloud {
         let (child, _) = self.emulator.get_mut();
         _ = child.kill();
         _ = child.wait();
+    }
+}
+
+#[track_caller]
+pub(super) fn wait_long(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < LONG_DEADLINE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
 
