@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Value};
 
-use crate::{Action, Ask, Basis, Entry, Guard, Identity, Line, ResourceStep, RunKind, UnitRecord};
+use crate::{Action, Ask, Basis, Entry, Guard, Identity, Line, ResourceStep, RunKind, Slot, UnitRecord};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,6 +88,8 @@ pub struct Policy {
     pub protect: bool,
     /// From today's files, by declared name. For any other resource the record says.
     pub guards: BTreeMap<String, Guard>,
+    /// The records whose objects a record that stays holds too, with that one as `RESOURCE of KEY`. They are only let go of.
+    pub shared: BTreeMap<Slot, String>,
     /// The resources that a reviewed plan showed as deleted or replaced.
     pub reviewed: Option<BTreeSet<(String, Action)>>,
 }

@@ -9,6 +9,9 @@ use wirebay_library::{Change, Map, Value, ValuePath};
 
 use crate::{Ask, Cancel, Environment, Log};
 
+/// What follows this in an identity tells objects apart, and is left out of messages.
+pub(crate) const UNSPOKEN: char = '\u{1f}';
+
 #[async_trait]
 pub trait Provider: Send + Sync {
     fn nature(&self) -> Nature;

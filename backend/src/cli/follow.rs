@@ -169,7 +169,8 @@ impl<'a, 'o> Follower<'a, 'o> {
                 self.cancels += 1;
                 match self.cancels {
                     1 => "Cancelling: writes in flight may finish. Press Ctrl-C again to kill them.".to_owned(),
-                    _ => "Killing what still runs. The next update or destroy looks for what it left.".to_owned(),
+                    _ => "Killing what still runs. The next update or destroy looks for what it left, where it can."
+                        .to_owned(),
                 }
             }
         };

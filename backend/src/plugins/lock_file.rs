@@ -152,7 +152,7 @@ pub(super) fn check_name(pins: &Pins, plugin: &PluginAddress, name: &str) -> Res
         return Err(format!("`{name}` cannot be the name of {plugin}: a name is 1 to 64 letters, digits, `_` and `-`"));
     }
     match pins.iter().find(|(other, pin)| *other != plugin && pin.name.as_deref() == Some(name)) {
-        Some((other, _)) => Err(format!("`{name}` is the name of {other}, so {plugin} needs another")),
+        Some((other, _)) => Err(format!("`{name}` is the name of {other}, so {plugin} needs another (`--name`)")),
         None => Ok(()),
     }
 }

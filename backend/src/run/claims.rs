@@ -1,9 +1,9 @@
 //! Who holds each object that has an identity, such as a path. No two records may hold one.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use wirebay_library::Key;
-use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
+use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, ResourceRecord, Slot, UnitRecord};
 
 use super::{Run, book::Pages};
 use crate::{
@@ -150,6 +150,21 @@ impl Run {
             pages.claims.declared.insert(text.to_owned(), me);
         }
         Some(claim)
+    }
+
+    /// Those of a unit's cast-off records whose objects are in use under another record.
+    pub(super) fn shared(&self, key: &Key, record: &UnitRecord) -> BTreeMap<Slot, String> {
+        let is_orphan = self.declared.graph.unit(key).is_none();
+        let cast_off =
+            record.resources.iter().filter(|(slot, it)| (is_orphan || slot.is_retired()) && it.spec.plugin().is_some());
+        let holder = |(slot, resource): (&Slot, &ResourceRecord)| {
+            let pages = self.book.pages();
+            let stays = |other: &Key| self.declared.graph.unit(other).is_some();
+            let mut others = pages.ledger.records().flat_map(|(other, it)| it.current().map(move |held| (other, held)));
+            let (other, (held, _)) = others.find(|(other, (_, it))| resource.shares_object_with(it) && stays(other))?;
+            Some((slot.clone(), format!("{} of {other}", held.name)))
+        };
+        cast_off.filter_map(holder).collect()
     }
 
     fn is_guarded(&self, ledger: &Ledger, key: &Key, slot: &Slot) -> bool {

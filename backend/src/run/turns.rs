@@ -213,6 +213,11 @@ impl Run {
             no_delete: options.no_delete,
             protect: self.declared.is_protected(key, Some(&record)),
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
+            shared: if matches!(task, Task::Sweep | Task::Destroy) {
+                self.shared(key, &record)
+            } else {
+                Default::default()
+            },
             reviewed: self.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
         let definitions = {

@@ -205,8 +205,11 @@ impl Library {
         if seems_a_plugins && !first.is_empty() && !self.catalogs.contains_key(first) {
             return format!("; if it is a plugin's, add that with `wirebay plugin add NAMESPACE/{first}`");
         }
-        let generated = self.catalogs.values().flatten().flat_map(|catalog| catalog.names());
-        nearest(name, self.components.keys().map(String::as_str).chain(generated))
+        let generated = || self.catalogs.values().flatten().flat_map(|catalog| catalog.names());
+        match generated().find(|whole| whole.split_once('.').is_some_and(|(_, own)| own == name)) {
+            Some(whole) => format!("; did you mean `{whole}`?"),
+            None => nearest(name, self.components.keys().map(String::as_str).chain(generated())),
+        }
     }
 
     pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {

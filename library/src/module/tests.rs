@@ -149,7 +149,7 @@ fn resources_come_after_what_they_and_their_providers_refer_to() {
     let definition = definition(&library);
     let order: Vec<_> =
         definition.resources().map(|(name, resource)| format!("{name}:{}", resource.needs.join(""))).collect();
-    assert_eq!(order, ["a:", "b:a", "c:a", "d:bc"]);
+    assert_eq!(order, ["a:", "b:a", "c:ab", "d:bc"]);
     let cycle = "{resources: {a: {type: random.id, dependsOn: b}, b: {type: random.id, replaceOn: ['${{ resources.a.hex }}']}}}";
     assert_broken(cycle, "cycle: a → b → a");
 }

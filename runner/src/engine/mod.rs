@@ -23,6 +23,7 @@ use crate::{
     Progress, Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot, Task,
     UnitRecord,
     plugins::{PluginResource, settings::PLUGIN},
+    provider::UNSPOKEN,
 };
 
 /// How many resources of one unit are worked on at once.
@@ -333,5 +334,5 @@ impl Resource<'_> {
 /// How to name an object in a message.
 fn subject(identity: Option<&Identity>) -> &str {
     let readable = identity.filter(|identity| identity.exclusive && !identity.text.is_secret());
-    readable.and_then(|identity| identity.text.as_str()).unwrap_or("the object")
+    readable.and_then(|identity| identity.text.as_str()?.split(UNSPOKEN).next()).unwrap_or("the object")
 }

@@ -122,6 +122,12 @@ impl Run<'_> {
                 return resource.append(Event::Deleted);
             }
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
+            if let Some(holder) = self.policy.shared.get(&slot) {
+                let note = format!("it is left standing, since it is the object of {holder} too");
+                resource.log.line(&note);
+                self.step(ResourceStep { retained: true, ..step.noting(note) });
+                return resource.append(Event::Released);
+            }
             step.changes = Change::between(&record.spec.attributes(), &Map::new());
             step.retained = resource.guard(&record).retain;
             resource.permit(Action::Destroy)?;

@@ -127,6 +127,8 @@ fn a_data_source_waits_for_what_it_needs_drifts_and_is_never_deleted() {
     assert_has(&workspace.run("refresh p").ok().stdout, &["given changed outside"]);
     workspace.run("update p --yes --no-delete").ok();
     assert_eq!(out(&workspace, "a"), "ours two");
+    workspace.remove("made");
+    workspace.run("update p --yes --refresh").ok();
     workspace.run("destroy p --all --yes").ok();
     assert_eq!([workspace.exists("made"), workspace.exists("given")], [false, true]);
 }
@@ -234,4 +236,17 @@ fn a_replacement_that_the_plugin_asks_for_by_an_unknown_is_guarded_like_any() {
     );
     workspace.run("update p --yes").ok();
     assert_has(&failure(&workspace, "update p --yes --force --no-delete"), &["certificate of a would be replaced"]);
+}
+
+#[test]
+fn an_orphan_does_not_take_along_the_object_that_its_successor_has_written() {
+    let file = json!({"resources": {"file": resource("local_file", json!({"filename": "kept", "content": "x"}))}});
+    let other = json!({"resources": {"file": resource("local_file", json!({"filename": "other", "content": "x"}))}});
+    let workspace = workspace(json!({"a": file, "alike": other}));
+    workspace.run("update p --yes").ok();
+    define(&workspace, json!({"b": file}));
+    workspace.run("update p --yes --prune").ok();
+    assert_eq!([workspace.exists("kept"), workspace.exists("other")], [true, false]);
+    workspace.run("destroy p --all --yes").ok();
+    assert!(!workspace.exists("kept"));
 }

@@ -105,7 +105,7 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
         )}
       </div>
       {source && <SourceRow source={source} onCut={editable ? () => takeFrom(null) : undefined} />}
-      {!source && mode === "card" && <SourcePicker id={id} label={label} onPick={takeFrom} onClose={reset} />}
+      {!source && mode === "card" && <SourcePicker id={id} label={label} secret onPick={takeFrom} onClose={reset} />}
       {!source && mode === "variable" && (
         <AskForm label="Environment variable" action="Use" onSubmit={async (env) => takeFrom({ env: env.trim() })} />
       )}

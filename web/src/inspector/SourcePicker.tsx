@@ -6,10 +6,10 @@ import { barredFrom } from "../model/wires"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 
-type Props = { id: string; label: string; onPick: (source: JsonObject) => void; onClose: () => void }
+type Props = { id: string; label: string; secret?: boolean; onPick: (source: JsonObject) => void; onClose: () => void }
 
 /** Picks the output, or the part of one, that an arg or a secret takes. */
-export function SourcePicker({ id, label, onPick, onClose }: Props) {
+export function SourcePicker({ id, label, secret, onPick, onClose }: Props) {
   const { components } = useLibrary()
   const instances = useProject((project) => project.instances)
   const [picked, setPicked] = useState<{ card?: string; output?: string }>({})
@@ -20,7 +20,9 @@ export function SourcePicker({ id, label, onPick, onClose }: Props) {
   const cards = [...instances.values()].filter((card) => !barred.has(card.id) && outputsOf(card.type).length > 0)
   const card = cards.find((card) => card.id === picked.card) ?? cards[0]
   const outputs = outputsOf(card?.type)
-  const output = outputs.find((name) => name === picked.output) ?? outputs.find((name) => name === "id") ?? outputs[0]
+  // An id is what an arg most often takes, and never what a secret does.
+  const likely = outputs.includes("id") ? (secret ? undefined : "id") : outputs[0]
+  const output = outputs.find((name) => name === picked.output) ?? likely
 
   function connect(event: FormEvent) {
     event.preventDefault()
@@ -46,9 +48,10 @@ export function SourcePicker({ id, label, onPick, onClose }: Props) {
             Output
             <select
               className="input"
-              value={output}
+              value={output ?? ""}
               onChange={(event) => setPicked({ card: card.id, output: event.target.value })}
             >
+              {!output && <option value="">Choose one</option>}
               {outputs.map((name) => (
                 <option key={name}>{name}</option>
               ))}
@@ -69,7 +72,7 @@ export function SourcePicker({ id, label, onPick, onClose }: Props) {
         <p className="muted">No card has an output that this one can take without closing a cycle.</p>
       )}
       <div className="row">
-        <button type="submit" className="button primary" disabled={!card}>
+        <button type="submit" className="button primary" disabled={!output}>
           Connect
         </button>
         <button type="button" className="button" onClick={onClose}>

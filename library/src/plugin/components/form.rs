@@ -1,5 +1,8 @@
 //! The JSON Schema of an attribute or a block.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value as Json, json};
 
 use crate::{Block, Field, Nesting, Shape, Type};
@@ -51,8 +54,13 @@ pub(super) fn is_required(field: &Field) -> bool {
         }
 }
 
+/// A provider writes Markdown for its registry's pages. A form shows plain text and `code`.
 pub(super) fn description(text: &str, deprecated: bool) -> Option<String> {
-    let text = text.trim();
+    static MARKUP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[([^\]]*)\]\([^)]*\)|\*\*|(?m:^[-~!]> )").expect("a valid pattern"));
+    let (asides, main): (Vec<_>, Vec<_>) =
+        text.trim().split("\n\n").partition(|it| ["->", "~>", "!>"].iter().any(|sign| it.starts_with(sign)));
+    let text = MARKUP.replace_all(&[main, asides].concat().join("\n\n"), "$1").into_owned();
     let lead = if deprecated && !text.to_lowercase().contains("deprecated") { "Deprecated. " } else { "" };
     Some(format!("{lead}{text}").trim_end().to_owned()).filter(|text| !text.is_empty())
 }

@@ -53,15 +53,20 @@ impl Writer<'_> {
 
     pub(crate) fn resource(&self, resource_type: &str, block: &Block) -> Json {
         let Settings { mut args, secrets, with } = Settings::of(block, true);
-        let about = "The id of an object that exists already, to look for before one is created.";
+        let about = "The id to look for before creating. An object that is found is taken over only with Adopt.";
         args.insert(
             IMPORT.into(),
             json!({"type": "string", "title": "Import id", "description": about, "optional": true}),
         );
-        let result = |name: &str| format!("${{{{ resources.this[?{}] }}}}", json!(name));
+        let own = id_for(resource_type);
+        let object = format!("resources[{}]", json!(own));
+        let result = |name: &str| format!("${{{{ {object}[?{}] }}}}", json!(name));
         let mut outputs = Map::new();
-        outputs.insert(WHOLE.into(), json!({"entity": Library::ANY, "value": "${{ resources.this }}"}));
-        for (name, _) in block.fields.iter().filter(|(_, field)| !field.write_only) {
+        outputs.insert(WHOLE.into(), json!({"entity": Library::ANY, "value": format!("${{{{ {object} }}}}")}));
+        let mut fields: Vec<_> = block.fields.iter().filter(|(_, field)| !field.write_only).collect();
+        // What only the plugin can tell is what other cards most often want.
+        fields.sort_by_key(|(_, field)| field.is_configurable());
+        for (name, _) in fields {
             outputs.insert(id_for(name), json!({"entity": Library::ANY, "value": result(name)}));
         }
         json!({
@@ -74,7 +79,7 @@ impl Writer<'_> {
             "inputs": {PROVIDER: {"entity": self.entity(), "optional": !self.needs_provider()}},
             "providers": {"plugin": {"plugin": self.plugin, "with": "${{ inputs.?provider.orValue({}) }}"}},
             "resources": {
-                "this": {"provider": "plugin", "type": resource_type, "with": with, "import": "${{ args.importId }}"},
+                own: {"provider": "plugin", "type": resource_type, "with": with, "import": "${{ args.importId }}"},
             },
             "outputs": outputs,
             "show": block.fields.contains_key("id").then(|| json!({"Id": result("id")})),

@@ -25,7 +25,10 @@ use stored::Stored;
 use wirebay_library::{Change, Hasher, Map, Value, Verb};
 
 use super::{Plugins, host::State};
-use crate::{Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError};
+use crate::{
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    provider::UNSPOKEN,
+};
 
 /// Serves one resource for one run.
 pub(crate) struct PluginResource {
@@ -133,7 +136,7 @@ impl Provider for PluginResource {
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
         let place = Hasher::default().value(&plugin).value(&settings::place(settings)).finish();
-        Some(format!("the {} {which} (provider {})", self.name, &place.as_str()[..12]))
+        Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
     }
 
     async fn read(
@@ -143,7 +146,11 @@ impl Provider for PluginResource {
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
         if let (Verb::Read, Some(object)) = (self.verb, recorded) {
-            let drift = Change::between(&object.results, &self.read_data(cx, settings).await?);
+            // What it reads may be among the drift. The update that this calls for reads it again, after the repairs.
+            let drift = match self.read_data(cx, settings).await {
+                Ok(results) => Change::between(&object.results, &results),
+                Err(cause) => vec![Change::of("error", Value::Null, cx.log.mask(&cause))],
+            };
             return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
         }
         Ok(match (recorded, recorded.map(Stored::of).transpose()?.flatten()) {

@@ -1,6 +1,6 @@
 //! The calls that one resource makes to its plugin, in Wirebay's terms.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use wirebay_library::{Change, Map, PluginSchema, Segment, TypeSchema, Value, ValuePath, Verb, nearest};
 
@@ -97,7 +97,8 @@ fn describe(diagnostic: &Diagnostic) -> String {
 pub(super) fn complaint(cx: &Context<'_>, diagnostics: &[Diagnostic]) -> Option<String> {
     let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.iter().partition(|it| it.is_error);
     warnings.into_iter().for_each(|warning| cx.log.line(&format!("warning: {}", describe(warning))));
-    (!errors.is_empty()).then(|| errors.into_iter().map(describe).collect::<Vec<_>>().join("; "))
+    let errors: BTreeSet<_> = errors.into_iter().map(describe).collect();
+    (!errors.is_empty()).then(|| Vec::from_iter(errors).join("\n"))
 }
 
 impl<'a> Session<'a> {

@@ -4,7 +4,7 @@
 
 use wirebay_library::{Map, PluginAddress, Value};
 
-use crate::Spec;
+use crate::{ResourceRecord, Spec};
 
 /// The plugin's address.
 pub(crate) const PLUGIN: &str = "$plugin";
@@ -88,5 +88,22 @@ impl Spec {
     /// It stands for no object, only for what a data source gave.
     pub fn is_data(&self) -> bool {
         self.settings.contains_key(PLUGIN) && self.resource_type.starts_with(DATA)
+    }
+}
+
+impl ResourceRecord {
+    /// Whether both stand for one object of a plugin, as when a create has overwritten what it could not look for.
+    /// An equal id alone does not tell: it may be a placeholder, or a digest of the content.
+    pub fn shares_object_with(&self, other: &ResourceRecord) -> bool {
+        let (ours, theirs) = (&self.spec, &other.spec);
+        let (Some(own), Some(other)) = (self.object(), other.object()) else { return false };
+        let agree = |name: &str| own.results.get(name) == other.results.get(name);
+        let Some(id) = own.results.get("id").and_then(Value::as_str).filter(|_| agree("id")) else { return false };
+        let is_named = setting(&own.results, "name").as_str().is_some_and(|name| id.contains(name)) && agree("name");
+        ours.resource_type == theirs.resource_type
+            && ours.settings.contains_key(PLUGIN)
+            && !ours.is_data()
+            && ((is_named && agree("region")) || ours.attributes() == theirs.attributes())
+            && place(&ours.settings) == place(&theirs.settings)
     }
 }
