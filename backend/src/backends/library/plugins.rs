@@ -16,6 +16,9 @@ use wirebay_runner::Plugins;
 
 use crate::{files, plugins::Store};
 
+/// By plugin and version.
+type Answers = HashMap<(PluginAddress, String), Arc<Mutex<Answer>>>;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 5000 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
@@ -46,7 +49,7 @@ impl Supplier for (Arc<Store>, Arc<Plugins>) {
 pub(super) struct Pinned {
     pub(super) lock_file: PathBuf,
     supplier: Arc<dyn Supplier>,
-    answers: Mutex<HashMap<(PluginAddress, String), Arc<Mutex<Answer>>>>,
+    answers: Mutex<Answers>,
     recovered: watch::Sender<()>,
 }
 

@@ -42,7 +42,8 @@ impl Cluster {
         let tokens = format!("{ROOT_TOKEN},root,0,system:masters\n{first},first,1\n{second},second,2\n");
         fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
 
-        _ = rustls::crypto::ring::default_provider().install_default();
+        #[expect(deprecated, reason = "ring is the provider that this build has")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let authority = Certificate::from_pem(&fs::read(folder.path().join("ca.crt")).unwrap()).unwrap();
         let http = Client::builder().no_proxy().tls_certs_only([authority]).timeout(DEADLINE).build().unwrap();
         let (port, etcd) = (free_port(), format!("http://127.0.0.1:{}", free_port()));

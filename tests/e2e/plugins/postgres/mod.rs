@@ -141,3 +141,39 @@ fn a_server_must_be_named_and_a_name_must_fit() {
     let ran = workspace.run("validate").exits(2);
     assert_has(&(ran.stdout + &ran.stderr), &["`args.host`: this arg is required", "with no port", "63 bytes"]);
 }
+
+#[test]
+fn a_database_of_the_same_name_on_another_server_is_not_taken_for_ours() {
+    let (staging, production) = (Postgres::start(), Postgres::start());
+    let mut project = project(&staging, "postgres", json!({"name": "shop"}));
+    project.operate("update").ok();
+    let admin = format!("alter role postgres password '{ADMIN_PASSWORD}'");
+    for statement in ["create role shop login", "create database shop owner shop", &admin] {
+        production.sql(statement);
+    }
+    project.instances["pg"]["args"]["port"] = production.port.into();
+    assert_has(&project.operate("update").exits(1).stdout, &["may be another", "--adopt"]);
+    project.operate("destroy --all").ok();
+    assert_eq!([inventory(&staging), inventory(&production)], ["", "shop\nshop"]);
+}
+
+#[test]
+fn a_write_only_value_reaches_the_server_and_is_no_result() {
+    let server = Postgres::start();
+    server.sql("alter role postgres password 'admin'");
+    let provider = json!({"host": "127.0.0.1", "port": server.port, "username": "postgres", "password": "admin", "sslmode": "disable"});
+    let with = json!({"name": "app", "login": true, "password_wo": "Wr1teOnly", "password_wo_version": "1"});
+    let component = json!({
+        "providers": {"pg": {"plugin": "cyrilgdn/postgresql", "with": provider}},
+        "resources": {"role": {"provider": "pg", "type": "postgresql_role", "with": with}},
+        "outputs": {"role": {"entity": "any", "value": "${{ resources.role }}"}},
+    });
+    let workspace = Workspace::empty().with_plugins();
+    workspace.write("library/m/module.yaml", json!({"version": 1, "components": {"m.role": component}}).to_string());
+    workspace.blueprint("p", &["a: {type: m.role}"]);
+    assert!(!workspace.run("update p --yes").ok().stdout.contains("Wr1teOnly"));
+    let url = format!("postgres://app:Wr1teOnly@127.0.0.1:{}/postgres", server.port);
+    assert_eq!(query(&url, "select current_user"), "app");
+    let role = workspace.run("outputs p a --json --show-secrets").ok().json()["role"].take();
+    assert_eq!([&role["name"], &role["password_wo"]], [&json!("app"), &Value::Null]);
+}
