@@ -91,7 +91,7 @@ fn what_can_be_set_is_an_arg_or_a_secret_and_what_is_kept_is_an_output() {
     assert_eq!(it["args"]["admin"]["schema"], login);
     assert_eq!(it["args"]["user"]["schema"], json!({"type": "array", "items": login}));
     let outputs = &it["outputs"];
-    assert_eq!(keys(outputs), ["allAttributes", "admin", "arn", "env", "extra", "id", "old", "size", "user"]);
+    assert_eq!(keys(outputs), ["allAttributes", "arn", "admin", "env", "extra", "id", "old", "size", "user"]);
     let ports: Vec<_> = keys(outputs).into_iter().filter(|name| outputs[*name]["folded"] != true).collect();
     assert_eq!(ports, ["allAttributes", "id"]);
 }
