@@ -10,6 +10,7 @@ use crate::{
         DATA, FIND, IMPORT, MARK, PARENT, PLUGIN, PROVIDER, VERSION, differ_only_in_credentials, is_named,
         share_provider,
     },
+    providers::map,
 };
 
 /// The type as a record has it.
@@ -51,10 +52,6 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
         (FIND, find),
         (MARK, mark),
     ]))
-}
-
-fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
-    entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 impl Resource<'_> {

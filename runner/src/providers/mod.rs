@@ -19,6 +19,7 @@ mod tls;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use random::random_text;
+pub(crate) use settings::map;
 use wirebay_library::{ResourceType, Value};
 
 use self::recorded::{Recipe, Recorded};

@@ -191,6 +191,6 @@ fn not_known(name: &str) -> ProviderError {
     failed(format!("`{name}` is not known"))
 }
 
-pub(super) fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
+pub(crate) fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
     entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
