@@ -58,7 +58,8 @@ impl Session<'_> {
             }
             None => return Ok(state),
         };
-        let known = State { value: known(&state.value), identity: known(&state.identity), ..state };
+        // A write that fails may leave the identity blank, and the plugin would refuse the true one as a change to that.
+        let known = State { value: known(&state.value), identity: planned.prior.identity.clone(), ..state };
         Err(Failure { error, partial: (!known.value.is_null()).then(|| Box::new(self.object(&known))) })
     }
 

@@ -7,7 +7,7 @@ use cluster::{Cluster, TOKENS};
 use serde_json::{Value, json};
 
 use super::discreet::Discreet;
-use crate::support::{Workspace, assert_has};
+use crate::support::{Workspace, assert_has, each};
 
 const SHOP: &str = include_str!("shop.yaml");
 const SETTINGS: &str = "/api/v1/namespaces/shop/configmaps/settings";
@@ -183,4 +183,55 @@ fn a_cluster_must_be_named() {
         &(ran.stdout + &ran.stderr),
         &["`args.host`: this arg is required", "https://", "a certificate in PEM", "`args.context`"],
     );
+}
+
+#[test]
+fn nested_attributes_are_written_a_half_made_object_is_recorded_and_one_that_was_there_is_not() {
+    let cluster = Cluster::start();
+    cluster.let_in("first");
+    let half = "/apis/apps/v1/namespaces/default/deployments/half";
+    let theirs = "/api/v1/namespaces/default/configmaps/theirs";
+    let policy = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/nested";
+    cluster.apply(theirs, json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"by": "hand"}}));
+
+    let provider = json!({"host": cluster.host, "cluster_ca_certificate": cluster.pem("ca.crt"), "token": TOKENS[0]});
+    let unit = |resource_type: &str, with: Value| {
+        json!({
+            "providers": {"k": {"plugin": "hashicorp/kubernetes", "with": provider}},
+            "resources": {"r": {"provider": "k", "type": resource_type, "with": with}},
+        })
+    };
+    let labels = json!({"app": "half"});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"container": {"name": "c", "image": "none"}}});
+    // No pod runs here, so the wait for the rollout fails once the object is made.
+    let deployment = json!({
+        "metadata": {"name": "half"}, "timeouts": {"create": "2s"},
+        "spec": {"selector": {"match_labels": labels}, "template": pod},
+    });
+    let rule =
+        json!({"api_groups": ["apps"], "api_versions": ["v1"], "operations": ["CREATE"], "resources": ["deployments"]});
+    let spec = json!({
+        "failure_policy": "Fail",
+        "match_constraints": {"resource_rules": [rule]},
+        "validations": [{"expression": "true", "message": "never"}],
+        "audit_annotations": [{"key": "seen", "value_expression": "'yes'"}],
+    });
+    let components = json!({
+        "half": unit("kubernetes_deployment_v1", deployment),
+        "blind": unit("kubernetes_config_map_v1", json!({"metadata": {"name": "theirs"}})),
+        "nested": unit("kubernetes_validating_admission_policy_v1", json!({"metadata": {"name": "nested"}, "spec": spec})),
+    });
+    let workspace = Workspace::empty().with_plugins();
+    workspace.write("library/m/module.yaml", json!({"version": 1, "components": components}).to_string());
+    workspace.blueprint("p", &["half: {type: half}", "blind: {type: blind}", "nested: {type: nested}"]);
+
+    let units = workspace.run("update p --yes --json").exits(1).json()["units"].take();
+    assert_eq!(each(&units, "outcome"), ["blind failed", "half failed", "nested changed"], "{units}");
+    assert_has(units["blind"]["error"].as_str().unwrap(), &["already exists", "left untouched"]);
+    assert_eq!(cluster.get(half)["metadata"]["name"], "half");
+    assert_eq!(cluster.get(policy)["spec"]["validations"], json!([{"expression": "true", "message": "never"}]));
+
+    workspace.run("destroy p --all --yes").ok();
+    assert_eq!([cluster.get(half), cluster.get(policy)], [Value::Null, Value::Null]);
+    assert_eq!(cluster.get(theirs)["data"], json!({"by": "hand"}));
 }
