@@ -24,6 +24,7 @@ moto = DomainDispatcherApplication(create_backend_app)
 one_at_a_time = threading.Lock()  # moto is not thread-safe
 keys = {}  # id -> account; the secret is "secret-of-" and the id
 requests, strays, associations, clients = [], [], {}, {}
+met = set()
 held = {"action": None, "reached": threading.Event(), "released": threading.Event()}
 
 
@@ -51,8 +52,11 @@ def pod_identity(request, account, region):
         wanted = {"clusterName": path[1], **{name: given.get(name) for name in ("namespace", "serviceAccount")}}
         same = [it for it in mine.values() if all(value in (None, it[name]) for name, value in wanted.items())]
         if request.method == "GET":
-            return answer({"associations": same})
+            # The service account `late` has one that shows only once a create has met it.
+            shown = [it for it in same if it["serviceAccount"] != "late" or it["associationId"] in met]
+            return answer({"associations": shown})
         if same:
+            met.add(same[0]["associationId"])
             message = f"Association already exists: {same[0]['associationId']}"
             return answer({"message": message}, 409, "ResourceInUseException")
         id = f"a-{uuid.uuid4().hex[:17]}"

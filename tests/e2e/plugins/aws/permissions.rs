@@ -128,3 +128,18 @@ fn a_role_a_bucket_and_a_pod_identity_are_adopted_repaired_recovered_and_destroy
     assert_eq!(cloud.call("s3 list_buckets", json!({}))["Buckets"], json!([]));
     cloud.requests();
 }
+
+#[test]
+fn a_create_that_meets_its_object_looks_again() {
+    let mut cloud = Cloud::start();
+    let role = format!("arn:aws:iam::{ACCOUNT}:role/old");
+    let theirs = json!({"clusterName": "prod", "namespace": "shop", "serviceAccount": "late", "roleArn": role});
+    let theirs = cloud.call("eks create_pod_identity_association", theirs)["association"].take();
+    assert_eq!(associations(&cloud), json!([]));
+    cloud.add("role", "role", json!({"name": "api", "trust": {"services": ["pods.eks.amazonaws.com"]}}), json!({}));
+    let args = json!({"cluster": "prod", "namespace": "shop", "serviceAccount": "late"});
+    cloud.add("late", "podIdentity", args, json!({"role": "role.role"}));
+    assert_has(&cloud.operate("update").exits(1).stdout, &["already exists and is not ours", "--adopt"]);
+    let which = json!({"clusterName": "prod", "associationId": theirs["associationId"]});
+    assert_eq!(cloud.call("eks describe_pod_identity_association", which)["association"], theirs);
+}
