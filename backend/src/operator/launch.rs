@@ -109,7 +109,7 @@ impl ProjectOperator {
         if situation.stored.revision != prepared.situation.stored.revision {
             prepared = self.prepare(situation, request.clone()).await?;
         }
-        let reviewed = self.preflight(&prepared).await?;
+        let clearance = self.preflight(&prepared).await?;
         self.services.record_kinds(false).await?;
         let Prepared { assignment, ledger, situation: Situation { mut stored, .. }, advance, moved_secrets } = prepared;
         let mut ledger = Ledger::clone(&ledger);
@@ -143,7 +143,7 @@ impl ProjectOperator {
         if self.closing.is_cancelled() {
             cancel.raise_to(1);
         }
-        let performance = Performance { book: book.clone(), cancel: cancel.clone(), reviewed, audience: self.clone() };
+        let performance = Performance { book: book.clone(), cancel: cancel.clone(), clearance, audience: self.clone() };
         let mut last = operation.clone();
         tokio::spawn(async move {
             tokio::spawn(self.clone().relay(ended.clone()));

@@ -1,10 +1,12 @@
 //! From a request to a plan, and the checks that come before an operation's first write.
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use wirebay_library::Key;
 use wirebay_runner::{Mode, Realm};
 
 use super::{
@@ -18,7 +20,7 @@ use crate::{
     files,
     ledger::Ledger,
     planner::{Given, PlanId, select},
-    run::{Assignment, Deletes, Detail},
+    run::{Assignment, Clearance, Detail},
     wire::{OperationRequest, OperationType, Plan, ReasonKind},
 };
 
@@ -40,7 +42,8 @@ pub(super) struct Reviewed {
     inputs: PlanId,
     sources: Sources,
     id: String,
-    deletes: Arc<Deletes>,
+    detail: Detail,
+    clearance: Clearance,
     made: Instant,
 }
 
@@ -110,33 +113,39 @@ impl ProjectOperator {
         let reasons = preview.steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
         let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
         let id = inputs.with_findings(&(&preview.deletes, drift));
-        let reviewed =
-            Reviewed { inputs, sources, id: id.clone(), deletes: Arc::new(preview.deletes), made: Instant::now() };
+        let clearance = Clearance { reviewed: Some(Arc::new(preview.deletes)), just_read: Arc::new(preview.just_read) };
+        let reviewed = Reviewed { inputs, sources, id: id.clone(), detail, clearance, made: Instant::now() };
         *self.last_plan.lock() = Some(reviewed.clone());
         Ok((Plan { id, kind: prepared.assignment.request.kind, steps: preview.steps, notes: preview.notes }, reviewed))
     }
 
-    /// Checks protection, `noDelete` and the plan's id over the whole operation. Returns what a reviewed plan deletes.
-    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<Option<Arc<Deletes>>, Error> {
-        let request = &prepared.assignment.request;
+    /// Checks protection, `noDelete` and the plan's id over the whole operation.
+    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<Clearance, Error> {
         let last = self.last_plan.lock().take();
-        let Some(id) = &request.plan_id else {
-            let is_planned = match last {
-                Some(last) if !request.options.refresh || last.made.elapsed() < FRESH => {
-                    last.sources.are_those_of(prepared) || last.inputs == self.plan_id(prepared).await?
-                }
-                _ => false,
-            };
-            if request.kind != OperationType::Refresh && !is_planned {
-                let mode = if request.options.refresh || request.kind == OperationType::Recreate {
-                    Mode::Preview
-                } else {
-                    Mode::Estimate
-                };
-                prepared.assignment.clone().preview(&prepared.ledger, mode, Detail::Brief).await?;
-            }
-            return Ok(None);
-        };
+        match &prepared.assignment.request.plan_id {
+            Some(id) => self.clear_reviewed(prepared, id, last).await,
+            None => Ok(Clearance { reviewed: None, just_read: self.clear_unreviewed(prepared, last).await? }),
+        }
+    }
+
+    /// Returns [`Clearance::just_read`].
+    async fn clear_unreviewed(&self, prepared: &Prepared, last: Option<Reviewed>) -> Result<Arc<BTreeSet<Key>>, Error> {
+        let request = &prepared.assignment.request;
+        if request.kind == OperationType::Refresh {
+            return Ok(Arc::default());
+        }
+        if let Some(last) = last.filter(|last| !request.options.refresh || last.made.elapsed() < FRESH)
+            && (last.sources.are_those_of(prepared) || last.inputs == self.plan_id(prepared).await?)
+        {
+            // Only a brief plan is part of the launch that follows it. After any other, someone may have acted on it.
+            return Ok(if last.detail == Detail::Brief { last.clearance.just_read } else { Arc::default() });
+        }
+        let reads = request.options.refresh || request.kind == OperationType::Recreate;
+        let mode = if reads { Mode::Preview } else { Mode::Estimate };
+        Ok(prepared.assignment.clone().preview(&prepared.ledger, mode, Detail::Brief).await?.just_read.into())
+    }
+
+    async fn clear_reviewed(&self, prepared: &Prepared, id: &str, last: Option<Reviewed>) -> Result<Clearance, Error> {
         let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
         let inputs = self.plan_id(prepared).await?;
         if !inputs.begins(id) {
@@ -144,12 +153,12 @@ impl ProjectOperator {
                 "its keys or options were others, or the blueprint, a module, a secret or state has changed since",
             ));
         }
-        let reviewed = match last.filter(|last| last.id == *id && !request.options.refresh) {
+        let reviewed = match last.filter(|last| last.id == id && !prepared.assignment.request.options.refresh) {
             Some(last) => last,
             None => self.review(prepared, async { Ok(inputs) }, Detail::Full).await?.1,
         };
-        if reviewed.id == *id {
-            Ok(Some(reviewed.deletes))
+        if reviewed.id == id {
+            Ok(reviewed.clearance)
         } else {
             Err(stale("what exists outside has changed since it was made"))
         }

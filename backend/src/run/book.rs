@@ -19,6 +19,12 @@ use crate::{
 /// How long logs, and other news that nothing waits for, may stay unwritten.
 const IDLE_COMMIT: Duration = Duration::from_millis(100);
 
+/// How long a unit's commit may wait for those of other units. Each commit costs processor time, however little it holds.
+const GATHER: Duration = Duration::from_millis(5);
+fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+}
+
 pub(crate) struct Book {
     pages: Mutex<Pages>,
     /// `None` in a preview, which keeps nothing.
@@ -32,6 +38,8 @@ pub(crate) struct Pages {
     next_line: u64,
     /// The number of the commit that will hold what is changed now.
     commit: u64,
+    /// How many wait for that commit.
+    waiting: usize,
 }
 
 struct Store {
@@ -47,8 +55,8 @@ struct Store {
 
 impl Book {
     pub(crate) fn scratch(ledger: Ledger) -> Book {
-        let pages =
-            Pages { claims: Claims::new(&ledger), ledger, history: History::default(), next_line: 0, commit: 1 };
+        let claims = Claims::new(&ledger);
+        let pages = Pages { claims, ledger, history: History::default(), next_line: 0, commit: 1, waiting: 0 };
         Book { pages: Mutex::new(pages), store: None }
     }
 
@@ -90,7 +98,11 @@ impl Book {
     pub(super) async fn sync(&self) -> Result<(), JournalError> {
         let Some(store) = &self.store else { return Ok(()) };
         let mut committed = store.committed.subscribe();
-        let commit = self.pages().commit;
+        let commit = {
+            let mut pages = self.pages();
+            pages.waiting += 1;
+            pages.commit
+        };
         store.wanted.notify_one();
         let last = committed.wait_for(|last| last.as_ref().map_or(true, |last| *last >= commit)).await;
         last.ok().and_then(|last| last.clone().err()).map_or(Ok(()), |error| Err(JournalError(error.message)))
@@ -107,13 +119,26 @@ impl Book {
         loop {
             tokio::select! {
                 () = &mut stop => return,
-                () = store.wanted.notified() => tokio::task::yield_now().await,
+                () = store.wanted.notified() => self.gather(store).await,
                 () = tokio::time::sleep(IDLE_COMMIT) => {}
             }
             if self.commit().await.is_err() {
                 cancel.raise_to(1);
             }
         }
+    }
+
+    /// Lets more units join the next commit, while those that do not wait for it keep the machine busy.
+    async fn gather(&self, store: &Store) {
+        let share = knob("K_SHARE", 50);
+        let is_crowded = |pages: &Pages| 100 * pages.waiting >= share * pages.claims.running.len();
+        let crowded = async {
+            while !is_crowded(&self.pages()) {
+                store.wanted.notified().await;
+            }
+        };
+        _ = tokio::time::timeout(GATHER * knob("K_GATHER", 5) as u32 / 5, crowded).await;
+        tokio::task::yield_now().await;
     }
 
     /// Writes all that has changed. Returns the project's new revision, if there was anything to write.
@@ -159,7 +184,7 @@ impl Pages {
             history.units.append(&mut news.units);
             history.logs.append(&mut news.logs);
         }
-        self.commit += 1;
+        (self.commit, self.waiting) = (self.commit + 1, 0);
         Ok(self.commit - 1)
     }
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wirebay_library::{Key, Node, NodeKind};
 use wirebay_runner::Mode;
 
-use super::{Assignment, Run, Tally, schedule::walk};
+use super::{Assignment, Clearance, Run, Tally, schedule::walk};
 use crate::{
     Error,
     planner::{Declared, Selection, select, with_args},
@@ -67,7 +67,7 @@ impl Run {
         tally.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));
         let run = Run {
             cancel: self.cancel.clone(),
-            reviewed: self.reviewed.clone(),
+            clearance: Clearance { just_read: Arc::default(), ..self.clearance.clone() },
             audience: self.audience.clone(),
             tally: Mutex::new(tally),
             given: Mutex::new(self.given.lock().clone()),

@@ -22,7 +22,8 @@ use async_trait::async_trait;
 pub(crate) use book::Book;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-pub(crate) use plan::{Deletes, Detail};
+use plan::Deletes;
+pub(crate) use plan::Detail;
 use schedule::{Turn, walk};
 use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Value};
@@ -75,8 +76,7 @@ pub(crate) struct Run {
     mode: Mode,
     cancel: Cancel,
     book: Arc<Book>,
-    /// What a reviewed plan showed as deleted or replaced.
-    reviewed: Option<Arc<Deletes>>,
+    clearance: Clearance,
     /// The units that a preview plans briefly.
     brief: BTreeSet<Key>,
     audience: Option<Arc<dyn Audience>>,
@@ -112,11 +112,20 @@ enum Phase {
     Sweep,
 }
 
+/// What the checks before an operation's first write leave to its run.
+#[derive(Clone, Default)]
+pub(crate) struct Clearance {
+    /// What a reviewed plan showed as deleted or replaced.
+    pub reviewed: Option<Arc<Deletes>>,
+    /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
+    pub just_read: Arc<BTreeSet<Key>>,
+}
+
 /// What sets a real run apart from a preview.
 pub(crate) struct Performance {
     pub book: Arc<Book>,
     pub cancel: Cancel,
-    pub reviewed: Option<Arc<Deletes>>,
+    pub clearance: Clearance,
     pub audience: Arc<dyn Audience>,
 }
 
@@ -136,7 +145,7 @@ impl Assignment {
             mode,
             cancel: Cancel::default(),
             book,
-            reviewed: None,
+            clearance: Clearance::default(),
             brief: BTreeSet::new(),
             audience: None,
             tally,
@@ -162,8 +171,8 @@ impl Assignment {
     }
 
     pub(crate) async fn perform(self, performance: Performance) -> Tally {
-        let Performance { book, cancel, reviewed, audience } = performance;
-        let run = Arc::new(Run { cancel, reviewed, audience: Some(audience), ..self.start(Mode::Apply, book) });
+        let Performance { book, cancel, clearance, audience } = performance;
+        let run = Arc::new(Run { cancel, clearance, audience: Some(audience), ..self.start(Mode::Apply, book) });
         let ended = Notify::new();
         let phases = async {
             let run =

@@ -6,9 +6,9 @@ use std::{
 };
 
 use wirebay_library::{Key, Problem, ProblemKind, ReplaceOrder, ResourceDef};
-use wirebay_runner::{End, Mode, Objection, Report};
+use wirebay_runner::{End, Mode, Objection, Report, UnitRecord};
 
-use super::{Assignment, Book, Phase, Run};
+use super::{Assignment, Book, Phase, Run, Tally};
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
@@ -24,6 +24,8 @@ pub(crate) struct Preview {
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
     pub deletes: Deletes,
+    /// See [`super::Clearance::just_read`].
+    pub just_read: BTreeSet<Key>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +61,7 @@ impl Assignment {
         let run = Arc::new(Run { brief, ..self.start(mode, Arc::new(Book::scratch(ledger.clone()))) });
         let swept = run.phases().await;
         let mut tally = std::mem::take(&mut *run.tally.lock());
+        let just_read = run.found_as_recorded(ledger, &tally);
         refuse_for(tally.objections)?;
         let mut deletes = Deletes::new();
         for step in tally.steps.values() {
@@ -99,7 +102,7 @@ impl Assignment {
             let note = "This plan is brief: plugins have not checked all new resources. `wirebay plan` has them do so.";
             tally.notes.push(note.to_owned());
         }
-        Ok(Preview { steps, notes: tally.notes, deletes })
+        Ok(Preview { steps, notes: tally.notes, deletes, just_read })
     }
 }
 
@@ -183,6 +186,28 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
 }
 
 impl Run {
+    /// After a preview with `refresh`: the units whose reading left nothing to record or to do, and that follow only such units.
+    fn found_as_recorded(&self, before: &Ledger, tally: &Tally) -> BTreeSet<Key> {
+        if !self.request.options.refresh {
+            return BTreeSet::new();
+        }
+        let (order, after) = (&self.selection.update, &self.book.pages().ledger);
+        let is_untouched = |key: &Key| {
+            let records = before.record(key).zip(after.record(key));
+            // A program's own tool records more in a real refresh than it reports in a preview.
+            let is_program = |record: &UnitRecord| record.resources.values().any(|it| it.spec.program.is_some());
+            records.is_some_and(|(before, after)| Arc::ptr_eq(before, after) && !is_program(before))
+                && !tally.steps.contains_key(&(Phase::Update, key.clone()))
+        };
+        let mut is_quiet = vec![true; order.keys.len()];
+        for (at, key) in order.keys.iter().enumerate() {
+            if !(is_quiet[at] && is_untouched(key)) {
+                order.followers[at].iter().chain([&at]).for_each(|it| is_quiet[*it] = false);
+            }
+        }
+        order.keys.iter().zip(is_quiet).filter(|(_, is_quiet)| *is_quiet).map(|(key, _)| key.clone()).collect()
+    }
+
     pub(super) fn plan_step(&self, phase: Phase, key: &Key, reasons: Vec<Reason>, report: &Report) {
         if self.mode == Mode::Apply {
             return;

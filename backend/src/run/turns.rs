@@ -103,7 +103,8 @@ impl Run {
     async fn update(self: &Arc<Self>, node: &Node, unit: &Unit) -> Result<(), Turn> {
         let key = &node.key;
         let moves = self.record(key).basis().is_some_and(|basis| basis.runner != node.runner);
-        if self.request.options.refresh || (moves && self.mode != Mode::Estimate) {
+        let refreshes = self.request.options.refresh && !self.clearance.just_read.contains(key);
+        if refreshes || (moves && self.mode != Mode::Estimate) {
             self.refresh(key, Some(node)).await?;
         }
         let unit = &*match self.supply(node, unit).await {
@@ -252,7 +253,7 @@ impl Run {
                 Default::default()
             },
             brief: self.brief.contains(key),
-            reviewed: self.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
+            reviewed: self.clearance.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
         let definitions = {
             let ledger = &self.book.pages().ledger;

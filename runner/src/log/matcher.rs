@@ -23,6 +23,10 @@ impl Secrets {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.seen.is_empty()
+    }
+
     pub(super) fn matcher(&mut self) -> Matcher {
         if !self.fresh.is_empty() {
             let forms = self.fresh.drain(..).flat_map(|secret| forms::of(&secret));

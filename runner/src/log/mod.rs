@@ -82,6 +82,9 @@ impl Log {
     }
 
     pub(crate) fn guarded_map(&self, map: &Map) -> Map {
+        if self.shared.secrets.lock().is_empty() {
+            return map.clone();
+        }
         map.iter().map(|(name, value)| (name.clone(), self.guarded(value))).collect()
     }
 

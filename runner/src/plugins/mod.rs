@@ -37,11 +37,12 @@ pub struct Installed {
 pub struct Plugins {
     source: Arc<dyn PluginSource>,
     pool: host::Pool,
+    kinds: resource::Kinds,
 }
 
 impl Plugins {
     pub fn new(environment: Environment, source: Arc<dyn PluginSource>) -> Plugins {
-        Plugins { source, pool: host::Pool::new(environment) }
+        Plugins { source, pool: host::Pool::new(environment), kinds: resource::Kinds::default() }
     }
 
     /// Of the version that [`PluginSource::fetch`] gives. It is cached in memory and on disk.
@@ -51,6 +52,6 @@ impl Plugins {
         least: &str,
         progress: &OnDownload<'_>,
     ) -> Result<Arc<PluginSchema>, String> {
-        self.pool.schema(&self.source.fetch(plugin, least, progress).await?).await
+        Ok(self.pool.load(&self.source.fetch(plugin, least, progress).await?).await?.schema)
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     fs,
+    hash::{Hash, Hasher},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
@@ -34,11 +35,18 @@ const FORMAT: u32 = 1;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A plugin's file as it is now. One that is rebuilt in place is another.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Binary {
     pub installed: Installed,
     /// Its size and the time of its last change.
     stamp: String,
+}
+
+/// The stamp tells files apart well enough, and a path is slow to hash.
+impl Hash for Binary {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.stamp.hash(state);
+    }
 }
 
 impl Binary {

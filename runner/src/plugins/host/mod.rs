@@ -21,7 +21,10 @@ mod tests;
 
 use wirebay_library::{Value, ValuePath};
 
-pub(super) use self::{connection::Connection, pool::Pool};
+pub(super) use self::{
+    connection::Connection,
+    pool::{Loaded, Pool},
+};
 
 /// The error says that the plugin could not be asked, or crashed. It is not masked.
 pub(super) type Reply<T> = Result<Answer<T>, String>;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::{runtime::Handle, time::Instant};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use wirebay_library::{PluginSchema, Value};
+use wirebay_library::{PluginSchema, Type, Value};
 
 use super::{
     Answer, Diagnostic, Reply,
@@ -49,7 +49,7 @@ impl Default for Limits {
             idle: Duration::from_secs(30),
             most_idle: 6,
             crowded: Duration::from_secs(5),
-            wear: 2000,
+            wear: std::env::var("K_WEAR").ok().and_then(|it| it.parse().ok()).unwrap_or(2000),
             drain: Duration::from_millis(250),
         }
     }
@@ -63,12 +63,26 @@ pub(in crate::plugins) struct Pool {
     slots: Arc<Slots>,
 }
 
+/// A plugin's program as it was at one moment, with its schema.
+pub(in crate::plugins) struct Loaded {
+    binary: Arc<Binary>,
+    pub schema: Arc<PluginSchema>,
+    /// Of its provider's settings.
+    implied: Type,
+}
+
+impl Loaded {
+    pub(in crate::plugins) fn installed(&self) -> &Installed {
+        &self.binary.installed
+    }
+}
+
 type Slots = Mutex<HashMap<Key, Slot>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     project: String,
-    binary: Binary,
+    binary: Arc<Binary>,
     /// A digest, since the configuration may hold secrets.
     config: [u8; 32],
 }
@@ -119,8 +133,10 @@ impl Pool {
         Pool { schemas: Cache::new(environment.clone(), limits.start), environment, limits, slots: Arc::default() }
     }
 
-    pub(in crate::plugins) async fn schema(&self, installed: &Installed) -> Result<Arc<PluginSchema>, String> {
-        self.schemas.get(&Binary::of(installed)?).await
+    pub(in crate::plugins) async fn load(&self, installed: &Installed) -> Result<Loaded, String> {
+        let binary = Arc::new(Binary::of(installed)?);
+        let schema = self.schemas.get(&binary).await?;
+        Ok(Loaded { binary, implied: schema.provider.implied(), schema })
     }
 
     /// The project's process with this configuration, which is started, validated and configured if there is none alive.
@@ -128,14 +144,13 @@ impl Pool {
     pub(in crate::plugins) async fn connect(
         &self,
         project: &str,
-        installed: &Installed,
+        plugin: &Loaded,
         config: &Value,
     ) -> Reply<Option<Connection>> {
-        let binary = Binary::of(installed)?;
-        let schema = self.schemas.get(&binary).await?;
-        let config = codec::encode(config, &schema.provider.implied())
+        let (Loaded { binary, schema, implied }, installed) = (plugin, plugin.installed());
+        let config = codec::encode(config, implied)
             .map_err(|misfit| format!("the settings do not fit {}: {misfit}", process::name(installed)))?;
-        let key = Key { project: project.to_owned(), binary, config: Sha256::digest(&config).into() };
+        let key = Key { project: project.to_owned(), binary: binary.clone(), config: Sha256::digest(&config).into() };
         let start = || {
             let (schema, config) = (schema.clone(), config.clone());
             let (environment, installed, patience) = (self.environment.clone(), installed.clone(), self.limits.start);

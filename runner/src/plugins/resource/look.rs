@@ -5,8 +5,9 @@ use wirebay_library::{Change, Files, Map, Scope, Template, Value, ValuePath, Ver
 use super::{
     conform::conform,
     form::{Form, member},
+    kind::Kind,
     mark, pod_identity,
-    session::{Kind, Session},
+    session::Session,
     settings::{FIND, IMPORT, PROVIDER, setting},
     stored::Stored,
     wire::{to_plain, to_wire},
@@ -40,7 +41,7 @@ impl Session<'_> {
             let refusal = if confirms { self.import_id().await.err() } else { None };
             return refusal.map_or(Ok(Observation::Gone), |cause| self.gone_if_absent(&cause));
         }
-        let may_differ = stored.drifted || self.plain(&state.value) != self.plain(&before.value);
+        let may_differ = stored.drifted || !self.is_same(&state.value, &before.value);
         self.observed(state, may_differ, Some(object)).await
     }
 

@@ -2,6 +2,7 @@
 
 mod conform;
 mod form;
+mod kind;
 mod look;
 mod mark;
 mod pod_identity;
@@ -18,15 +19,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use conform::conform;
 use form::member;
+use kind::Kind;
+pub(super) use kind::Kinds;
 use parking_lot::Mutex;
-use session::{Kind, Planned, Session};
+use session::{Planned, Session};
 use settings::{DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider};
 use stored::Stored;
 use wirebay_library::{Change, Hasher, Map, Value, Verb};
 
 use super::{Plugins, host::State};
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
     provider::UNSPOKEN,
 };
 
@@ -40,10 +43,8 @@ pub(crate) struct PluginResource {
     brief: bool,
     /// The last that was fetched, with the plugin and version that were asked for.
     kind: Mutex<Option<([Value; 2], Arc<Kind>)>>,
-    /// The last plan, which a write carries out if it is of the same things.
-    planned: Mutex<Option<Planned>>,
-    /// The last settings that the plugin found valid.
-    valid: Mutex<Option<Map>>,
+    /// The last plan and the valid settings that it is of. A write carries it out if it is of the same things.
+    planned: Mutex<Option<(Map, Arc<Planned>)>>,
 }
 
 impl From<String> for ProviderError {
@@ -65,7 +66,6 @@ impl PluginResource {
             brief,
             kind: Mutex::default(),
             planned: Mutex::default(),
-            valid: Mutex::default(),
         }
     }
 
@@ -74,7 +74,7 @@ impl PluginResource {
         if let Some((_, kind)) = self.kind.lock().as_ref().filter(|(last, _)| *last == wanted) {
             return Ok(kind.clone());
         }
-        let kind = Arc::new(Kind::fetch(&self.plugins, cx, settings, self.verb, &self.name).await?);
+        let kind = Kind::get(&self.plugins, cx, settings, self.verb, &self.name).await?;
         *self.kind.lock() = Some((wanted, kind.clone()));
         Ok(kind)
     }
@@ -83,24 +83,30 @@ impl PluginResource {
         Session::open(&self.plugins, &self.project, self.kind(cx, settings).await?, cx, settings).await
     }
 
-    async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Planned, String> {
-        if self.valid.lock().as_ref() != Some(session.settings) {
-            session.validate(self.verb).await?;
-            *self.valid.lock() = Some(session.settings.clone());
+    async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Arc<Planned>, String> {
+        let (is_valid, last) = match &*self.planned.lock() {
+            Some((settings, last)) => (settings == session.settings, Some(last.clone())),
+            None => (false, None),
+        };
+        if let Some(last) = last.as_ref().filter(|last| is_valid && prior.is_none() && last.prior.value.is_null()) {
+            return Ok(last.clone());
         }
-        let state = match prior {
-            Some(prior) => {
-                session.restore(prior.object, &Stored::of(prior.object)?.ok_or("it has no recorded state")?).await?
+        let fresh = session.config(&State::default(), &[]);
+        if !is_valid {
+            session.validate(&fresh).await?;
+        }
+        let (config, state) = match prior {
+            Some(Prior { object, ignored, .. }) => {
+                let state = session.restore(object, &Stored::of(object)?.ok_or("it has no recorded state")?).await?;
+                (session.config(&state, ignored), state)
             }
-            None => State::default(),
+            None => (fresh, State::default()),
         };
-        let config = session.config(&state, prior.map_or(&[], |prior| prior.ignored));
-        let last = self.planned.lock().clone().filter(|last| last.config == config && last.prior == state);
-        let planned = match last {
+        let planned = match last.filter(|last| last.config == config && last.prior == state) {
             Some(last) => last,
-            None => session.plan(state, config).await?,
+            None => Arc::new(session.plan(state, config).await?),
         };
-        *self.planned.lock() = Some(planned.clone());
+        *self.planned.lock() = Some((session.settings.clone(), planned.clone()));
         Ok(planned)
     }
 
@@ -125,7 +131,8 @@ impl Provider for PluginResource {
         with.insert(VERSION.to_owned(), version.as_str().into());
         let kind = self.kind(cx, &with).await?;
         let block = &kind.schema.block;
-        let provider = conform(&format!("the provider {plugin}"), &kind.plugin.provider, setting(&with, PROVIDER))?;
+        let provider =
+            conform(&format!("the provider {plugin}"), &kind.plugin.schema.provider, setting(&with, PROVIDER))?;
         let mut checked = conform(&self.name, block, &attributes(&with).into())?;
         let mark =
             if self.verb == Verb::Manage { mark::check(&self.name, block, setting(&with, MARK))? } else { Value::Null };
@@ -202,6 +209,10 @@ impl Provider for PluginResource {
             return Ok(session.sketch());
         }
         let planned = self.plan(&session, prior).await?;
+        if cx.occasion == Occasion::Apply && prior.is_none() {
+            // Only a plan shows a create's changes, or goes on with its planned results.
+            return unplanned(Effect::Write, Vec::new());
+        }
         let replacing = session.replacing(&planned);
         let effect = if session.is_idle(&planned) {
             Effect::Keep

@@ -2,30 +2,23 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use wirebay_library::{Change, Map, PluginSchema, Segment, TypeSchema, Value, ValuePath, Verb, nearest};
+use wirebay_library::{Change, Map, Segment, Value, ValuePath, Verb};
 
 use super::{
     form::Form,
+    kind::Kind,
     mark,
-    settings::{PROVIDER, VERSION, attributes, plugin, setting},
+    settings::{PROVIDER, attributes, setting},
     stored::Stored,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::{
-    Context, Diff, Effect, Installed, Object, Plugins,
+    Context, Diff, Effect, Object, Plugins,
     plugins::host::{Answer, Connection, Diagnostic, Plan, State},
 };
 
 /// A write that takes longer than this is named to watchers.
 const SLOW: Duration = Duration::from_secs(1);
-
-/// A plugin on this machine, and what it says of one type.
-pub(super) struct Kind {
-    pub installed: Installed,
-    pub plugin: Arc<PluginSchema>,
-    pub name: String,
-    pub schema: Arc<TypeSchema>,
-}
 
 pub(super) struct Session<'a> {
     pub kind: Arc<Kind>,
@@ -35,55 +28,10 @@ pub(super) struct Session<'a> {
 }
 
 /// A plugin's plan, with what it was made from.
-#[derive(Clone)]
 pub(super) struct Planned {
     pub config: Value,
     pub prior: State,
     pub plan: Plan,
-}
-
-impl Kind {
-    pub(super) async fn fetch(
-        plugins: &Plugins,
-        cx: &Context<'_>,
-        settings: &Map,
-        verb: Verb,
-        name: &str,
-    ) -> Result<Kind, String> {
-        let address = plugin(settings)?;
-        let progress = |done: u64, total: Option<u64>| {
-            let of = total.map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
-            (cx.status)(&format!("downloading {address}: {}{of} MiB", done >> 20));
-        };
-        let installed =
-            plugins.source.fetch(&address, setting(settings, VERSION).as_str().unwrap_or_default(), &progress).await?;
-        let plugin = plugins.pool.schema(&installed).await?;
-        let schema = schema_of(&installed, &plugin, verb, name)?;
-        Ok(Kind { installed, plugin, name: name.to_owned(), schema })
-    }
-
-    pub(super) fn data_source(&self, name: &str) -> Result<Arc<TypeSchema>, String> {
-        schema_of(&self.installed, &self.plugin, Verb::Read, name)
-    }
-
-    pub(super) fn form(&self) -> Form<'_> {
-        Form::Block(&self.schema.block)
-    }
-}
-
-fn schema_of(installed: &Installed, plugin: &PluginSchema, verb: Verb, name: &str) -> Result<Arc<TypeSchema>, String> {
-    let (types, others, what, hint) = match verb {
-        Verb::Manage => {
-            (&plugin.resources, &plugin.data_sources, "resource type", "; it is a data source, so write `data`")
-        }
-        Verb::Read => {
-            (&plugin.data_sources, &plugin.resources, "data source", "; it is a resource type, so write `type`")
-        }
-    };
-    types.get(name).cloned().ok_or_else(|| {
-        let hint = if others.get(name).is_some() { hint.to_owned() } else { nearest(name, types.names()) };
-        format!("{} {} has no {what} `{name}`{hint}", installed.plugin, installed.version)
-    })
 }
 
 fn describe(diagnostic: &Diagnostic) -> String {
@@ -109,10 +57,11 @@ impl<'a> Session<'a> {
         cx: &'a Context<'a>,
         settings: &'a Map,
     ) -> Result<Session<'a>, String> {
-        let config = to_wire(Form::Block(&kind.plugin.provider), setting(settings, PROVIDER));
-        let answer = plugins.pool.connect(project, &kind.installed, &config).await?;
+        let config = to_wire(Form::Block(&kind.plugin.schema.provider), setting(settings, PROVIDER));
+        let answer = plugins.pool.connect(project, &kind.plugin, &config).await?;
         let cause = complaint(cx, &answer.diagnostics).unwrap_or_default();
-        let connection = answer.value.ok_or_else(|| format!("cannot configure {}: {cause}", kind.installed.plugin))?;
+        let connection =
+            answer.value.ok_or_else(|| format!("cannot configure {}: {cause}", kind.installed().plugin))?;
         Ok(Session { kind, connection, cx, settings })
     }
 
@@ -126,14 +75,15 @@ impl<'a> Session<'a> {
 
     /// What expressions and plans see of a state. `formerly` are settings whose secrets it may still hold.
     pub(super) fn results(&self, wire: &Value, formerly: Option<&Map>) -> Map {
-        let given: Vec<Value> = formerly.into_iter().chain([self.settings]).map(|it| attributes(it).into()).collect();
+        let given = formerly.into_iter().chain([self.settings]).filter(|it| it.values().any(Value::has_secret));
+        let given: Vec<Value> = given.map(|it| attributes(it).into()).collect();
         let marked = with_secrecy(self.kind.form(), &self.plain(wire), &given.iter().collect::<Vec<_>>());
         marked.as_map().map(|map| self.cx.log.guarded_map(map)).unwrap_or_default()
     }
 
     pub(super) fn stored(&self, state: &State) -> Stored {
         let identity_version = self.kind.schema.identity.as_ref().map_or(0, |(version, _)| *version);
-        Stored::new(state, &self.kind.installed.version, identity_version)
+        Stored::new(state, &self.kind.installed().version, identity_version)
     }
 
     pub(super) fn object(&self, state: &State) -> Object {
@@ -143,7 +93,7 @@ impl<'a> Session<'a> {
 
     /// A recorded state, in today's schema.
     pub(super) async fn restore(&self, object: &Object, stored: &Stored) -> Result<State, String> {
-        if stored.version == self.kind.installed.version && object.schema_version == self.kind.schema.version {
+        if stored.version == self.kind.installed().version && object.schema_version == self.kind.schema.version {
             return Ok(stored.state());
         }
         let upgraded = self
@@ -173,8 +123,8 @@ impl<'a> Session<'a> {
         to_wire(self.kind.form(), &config)
     }
 
-    pub(super) async fn validate(&self, verb: Verb) -> Result<(), String> {
-        self.take(self.connection.validate(verb, &self.kind.name, &self.config(&State::default(), &[])).await?)
+    pub(super) async fn validate(&self, config: &Value) -> Result<(), String> {
+        self.take(self.connection.validate(Verb::Manage, &self.kind.name, config).await?)
     }
 
     pub(super) async fn plan(&self, prior: State, config: Value) -> Result<Planned, String> {
@@ -196,8 +146,12 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn is_idle(&self, planned: &Planned) -> bool {
-        !planned.plan.state.value.has_unknown()
-            && self.plain(&planned.plan.state.value) == self.plain(&planned.prior.value)
+        !planned.plan.state.value.has_unknown() && self.is_same(&planned.plan.state.value, &planned.prior.value)
+    }
+
+    /// Whether two wire values mean the same.
+    pub(super) fn is_same(&self, one: &Value, other: &Value) -> bool {
+        one == other || self.plain(one) == self.plain(other)
     }
 
     /// The paths that call for a new object, each with whether it surely changes.

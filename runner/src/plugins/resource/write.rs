@@ -65,7 +65,7 @@ impl Session<'_> {
 
     pub(super) async fn delete(&self, prior: &State) -> Result<(), ProviderError> {
         let mut planned = State { value: Value::Null, ..prior.clone() };
-        if self.kind.plugin.plans_destroy {
+        if self.kind.plugin.schema.plans_destroy {
             let answer = self.connection.plan(&self.kind.name, prior, &Value::Null, &Value::Null).await;
             planned.private = answer.and_then(|it| self.take(it)).map_err(ProviderError::Failed)?.state.private;
         }

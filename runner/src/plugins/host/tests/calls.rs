@@ -15,7 +15,7 @@ fn at(value: &Value, name: &str) -> Value {
 async fn an_object_is_planned_made_read_upgraded_and_deleted_over_protocol_5() {
     let (workspace, random, name) = (Workspace::new(), real("random"), "random_integer");
     let pool = workspace.pool(Limits::default());
-    let (schema, plugin) = (pool.schema(&random).await.unwrap(), connect(&pool, "a", &random).await);
+    let (schema, plugin) = (pool.load(&random).await.unwrap().schema, connect(&pool, "a", &random).await);
     let kind = schema.resources.get(name).unwrap();
     let big = 9_007_199_254_740_993_i64;
     let (none, wanted) = (State::default(), config(&kind.block, json!({"min": big, "max": big})));
@@ -43,7 +43,7 @@ async fn an_object_is_planned_made_read_upgraded_and_deleted_over_protocol_5() {
 async fn a_diagnostic_and_a_misfit_name_their_attribute() {
     let (workspace, random, name) = (Workspace::new(), real("random"), "random_password");
     let pool = workspace.pool(Limits::default());
-    let (schema, plugin) = (pool.schema(&random).await.unwrap(), connect(&pool, "a", &random).await);
+    let (schema, plugin) = (pool.load(&random).await.unwrap().schema, connect(&pool, "a", &random).await);
     let block = &schema.resources.get(name).unwrap().block;
     assert!(block.fields["result"].sensitive && block.fields["result"].computed && block.fields["length"].required);
 
@@ -60,7 +60,7 @@ async fn a_data_source_is_read_in_the_workspace() {
     let content = "x".repeat(3 << 20);
     fs::write(workspace.path("note"), &content).unwrap();
     let pool = workspace.pool(Limits::default());
-    let (schema, plugin) = (pool.schema(&local).await.unwrap(), connect(&pool, "a", &local).await);
+    let (schema, plugin) = (pool.load(&local).await.unwrap().schema, connect(&pool, "a", &local).await);
     let wanted = config(&schema.data_sources.get("local_file").unwrap().block, json!({"filename": "note"}));
     sound(plugin.validate(Verb::Read, "local_file", &wanted).await);
     assert!(at(&sound(plugin.read_data("local_file", &wanted).await), "content").as_str() == Some(&content));
@@ -69,7 +69,7 @@ async fn a_data_source_is_read_in_the_workspace() {
 #[tokio::test]
 async fn write_only_attributes_are_known_over_protocol_5() {
     let (workspace, postgresql, name) = (Workspace::new(), real("postgresql"), "postgresql_role");
-    let schema = workspace.pool(Limits::default()).schema(&postgresql).await.unwrap();
+    let schema = workspace.pool(Limits::default()).load(&postgresql).await.unwrap().schema;
     let fields = &schema.resources.get(name).unwrap().block.fields;
     assert_eq!((fields["password_wo"].write_only, fields["password"].write_only), (true, false));
 }
@@ -78,7 +78,7 @@ async fn write_only_attributes_are_known_over_protocol_5() {
 async fn protocol_6_gives_its_schemas_validates_and_upgrades_an_identity() {
     let (workspace, kubernetes, name) = (Workspace::new(), real("kubernetes"), "kubernetes_secret_v1");
     let pool = workspace.pool(Limits::default());
-    let (schema, plugin) = (pool.schema(&kubernetes).await.unwrap(), connect(&pool, "a", &kubernetes).await);
+    let (schema, plugin) = (pool.load(&kubernetes).await.unwrap().schema, connect(&pool, "a", &kubernetes).await);
     assert!(schema.resources.names().all(|name| schema.resources.get(name).is_some()));
     let manifest = &schema.resources.get("kubernetes_manifest").unwrap().block.fields;
     assert_eq!(manifest["manifest"].shape, Shape::Typed(Type::Dynamic));
@@ -116,7 +116,7 @@ async fn protocol_6_gives_its_schemas_validates_and_upgrades_an_identity() {
 async fn a_plugin_looks_inside_a_dynamic_value() {
     let (workspace, kubernetes, name) = (Workspace::new(), real("kubernetes"), "kubernetes_manifest");
     let pool = workspace.pool(Limits::default());
-    let (schema, plugin) = (pool.schema(&kubernetes).await.unwrap(), connect(&pool, "a", &kubernetes).await);
+    let (schema, plugin) = (pool.load(&kubernetes).await.unwrap().schema, connect(&pool, "a", &kubernetes).await);
     let manifest = json!({
         "type": ["object", {"apiVersion": "string", "metadata": ["map", "string"]}],
         "value": {"apiVersion": "v1", "metadata": {"name": "a"}},

@@ -85,8 +85,8 @@ fn sound<T>(reply: Reply<T>) -> T {
 }
 
 async fn connect(pool: &Pool, project: &str, installed: &Installed) -> Connection {
-    let settings = config(&pool.schema(installed).await.unwrap().provider, json!({}));
-    sound(pool.connect(project, installed, &settings).await).unwrap()
+    let plugin = pool.load(installed).await.unwrap();
+    sound(pool.connect(project, &plugin, &config(&plugin.schema.provider, json!({}))).await).unwrap()
 }
 
 async fn until(what: &str, holds: impl Fn() -> bool) {

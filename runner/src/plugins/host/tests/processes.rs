@@ -20,7 +20,7 @@ async fn works(plugin: &Connection) -> bool {
 /// With the schema loaded, and that start forgotten.
 async fn warm(workspace: &Workspace, installed: &Installed, limits: Limits) -> Pool {
     let pool = workspace.pool(limits);
-    pool.schema(installed).await.unwrap();
+    pool.load(installed).await.unwrap();
     fs::remove_file(workspace.path("starts")).unwrap();
     pool
 }
@@ -172,7 +172,7 @@ async fn settings_choose_the_process_and_refused_ones_are_tried_again() {
     let pool = warm(&workspace, &tls, Limits::default()).await;
     let proxy = |url: &str| Value::from(json!({"proxy": [{"url": url}]}));
     for attempt in 1..=2 {
-        let answer = pool.connect("a", &tls, &proxy("nonsense")).await.unwrap();
+        let answer = pool.connect("a", &pool.load(&tls).await.unwrap(), &proxy("nonsense")).await.unwrap();
         assert!(answer.value.is_none());
         assert_eq!(answer.diagnostics[0].path.to_string(), "proxy[0].url");
         assert_eq!(workspace.starts().len(), attempt);
@@ -180,7 +180,7 @@ async fn settings_choose_the_process_and_refused_ones_are_tried_again() {
     until("both end", || !workspace.starts().into_iter().any(is_running)).await;
     // Nothing is fetched, so no proxy is ever called.
     for url in ["http://127.0.0.1/a", "http://127.0.0.1/b", "http://127.0.0.1/a"] {
-        let plugin = sound(pool.connect("a", &tls, &proxy(url)).await).unwrap();
+        let plugin = sound(pool.connect("a", &pool.load(&tls).await.unwrap(), &proxy(url)).await).unwrap();
         sound(plugin.validate(Verb::Manage, "tls_private_key", &json!({"algorithm": "ED25519"}).into()).await);
     }
     assert_eq!(workspace.starts().len(), 4);
@@ -212,7 +212,7 @@ async fn a_failed_start_gives_its_cause() {
         let workspace = Workspace::new();
         let (pool, broken) =
             (workspace.pool(Limits { start, ..Limits::default() }), workspace.wrapped("random", script));
-        let error = pool.schema(&broken).await.unwrap_err();
+        let error = pool.load(&broken).await.err().unwrap();
         assert!(error.starts_with("cannot start the plugin hashicorp/random") && error.contains(cause), "{error}");
         until("it ends", || !workspace.starts().into_iter().any(is_running)).await;
     }
@@ -223,11 +223,11 @@ async fn a_schema_is_asked_for_again_only_after_a_failure_damage_or_a_new_binary
     let workspace = Workspace::new();
     let random = workspace.wrapped("random", "[ -e mended ] || exit 1");
     let pool = workspace.pool(Limits::default());
-    assert!(pool.schema(&random).await.is_err());
+    assert!(pool.load(&random).await.is_err());
     fs::write(workspace.path("mended"), "").unwrap();
-    let first = serde_json::to_string(&pool.schema(&random).await.unwrap()).unwrap();
+    let first = serde_json::to_string(&pool.load(&random).await.unwrap().schema).unwrap();
     let starts_after_load = async || {
-        let schema = workspace.pool(Limits::default()).schema(&random).await.unwrap();
+        let schema = workspace.pool(Limits::default()).load(&random).await.unwrap().schema;
         assert!(serde_json::to_string(&schema).unwrap() == first);
         workspace.starts().len()
     };
