@@ -129,7 +129,7 @@ impl<'a> Evaluator<'a> {
         let resources: Map = results.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         let program = resources.get(PROGRAM).cloned().unwrap_or_default();
         let scope = self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "");
-        let mut outputs = Map::new();
+        let mut outputs = Map::default();
         for (name, output) in &self.definition.outputs {
             let value = eval(&output.value, &scope, &format!("outputs.{name}"))?;
             if let Some(schema) = output.schema.as_ref().filter(|_| !(output.optional && value.is_null()))

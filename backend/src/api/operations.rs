@@ -33,6 +33,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[garde(allow_unvalidated)]
 struct PlanQuery {
     /// For a plan that nobody reviews: plugins are not asked about new objects on which no check depends.
+    /// With `refresh`, a launch of the same request within five seconds does not read again what this found as recorded.
     brief: Option<bool>,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use wirebay_library::{Key, Value};
+use wirebay_library::{Key, Map, Value};
 use wirebay_runner::{Cancel, Progress, Prompt, ProviderError};
 
 use super::{ProjectOperator, live::Live, view::Activity};
@@ -58,6 +58,6 @@ impl Audience for ProjectOperator {
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
-        self.save([(key.clone(), [(field.to_owned(), value.clone())].into())].into()).await
+        self.save([(key.clone(), Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
     }
 }

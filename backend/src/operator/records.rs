@@ -121,7 +121,7 @@ fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
         ResourceState {
             name: part.name.clone(),
             resource_type: part.part_type.clone(),
-            settings: Map::new(),
+            settings: Map::default(),
             results: part.results.clone(),
             drift: resource.drift().iter().filter_map(within).collect(),
             in_doubt: part.doubt.is_some(),

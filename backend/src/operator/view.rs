@@ -62,7 +62,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         orphaned: false,
         protected: false,
         problems: Vec::new(),
-        show: Map::new(),
+        show: Map::default(),
         placement: None,
     }
 }

@@ -89,13 +89,13 @@ impl Declared {
             let given = answer(&node.key, &format!("args.{name}"));
             args.entry(name.to_owned()).and_modify(|arg| *arg = given.unwrap_or(Value::Unknown));
         }
-        let mut wired = Map::new();
+        let mut wired = Map::default();
         for (path, source) in &unit.wiring.args {
             wired.insert(format!("args.{path}"), on_wire(source)?);
         }
         let args = if wired.is_empty() { args } else { with_wired_args(unit, args, &wired)? };
 
-        let mut secrets = Map::new();
+        let mut secrets = Map::default();
         for (name, source) in &unit.wiring.secrets {
             let value = on_wire(source)?;
             let optional = unit.component.secrets.get(name).is_some_and(|spec| spec.optional);

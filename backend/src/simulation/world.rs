@@ -223,7 +223,7 @@ impl Provider for Fake {
     }
 
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let changes = Change::between(prior.map_or(&Map::new(), |prior| prior.settings), desired);
+        let changes = Change::between(prior.map_or(&Map::default(), |prior| prior.settings), desired);
         let unknown = || Map::from_iter([("id".to_owned(), Value::Unknown)]);
         let (effect, results) = match prior {
             None => (Effect::Write, unknown()),

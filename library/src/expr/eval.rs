@@ -138,7 +138,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn map(&mut self, nodes: &[(Node, Node, Presence)]) -> Outcome {
-        let (mut map, mut taint) = (Map::with_capacity(nodes.len()), Taint::default());
+        let (mut map, mut taint) = (Map::with_capacity_and_hasher(nodes.len(), Default::default()), Taint::default());
         for (key, value, presence) in nodes {
             let key = self.value(key)?;
             taint.note(&key);

@@ -84,7 +84,7 @@ impl Evaluator<'_> {
     }
 
     fn gather(&mut self, fold: Fold, results: Vec<(Entry, Value)>) -> Outcome<Value> {
-        let (mut map, mut taint) = (Map::new(), Taint::default());
+        let (mut map, mut taint) = (Map::default(), Taint::default());
         match fold {
             Fold::All | Fold::Exists | Fold::ExistsOne => return Ok((results.len() == 1).into()),
             Fold::List => return Ok(results.into_iter().map(|(_, result)| result).collect()),

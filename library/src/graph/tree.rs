@@ -247,7 +247,7 @@ fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, birth: Optio
         name,
         protect,
         runner,
-        args: Map::new(),
+        args: Map::default(),
         family: None,
         problems: Vec::new(),
     }

@@ -89,7 +89,7 @@ impl<'a> Expressions<'a> {
         each: Each,
     ) -> Option<Template> {
         let Some(node) = self.component.at(field) else {
-            return parse_whole(reader, self.component, crate::Map::new().into());
+            return parse_whole(reader, self.component, crate::Map::default().into());
         };
         let template = self.parse(reader, field, site, each)?;
         if !node.is_map() && (template.is_literal() || template.source().as_str().is_none()) {

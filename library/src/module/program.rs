@@ -52,7 +52,7 @@ pub(super) fn read(
 }
 
 fn settings(reader: &mut Reader, expressions: &mut Expressions, tool: Tool, body: &Node) -> Option<Template> {
-    let mut settings = Map::new();
+    let mut settings = Map::default();
     for (name, setting) in settings_of(tool) {
         let (Some(node), at) = (body.get(name), field(&[tool.name(), name])) else { continue };
         let source = match setting {

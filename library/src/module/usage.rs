@@ -90,7 +90,7 @@ impl Component {
         let mut wired: Vec<(ValuePath, &String)> =
             instance.args_from.keys().filter_map(|text| Some((text.parse().ok()?, text))).collect();
         wired.sort();
-        let mut args = Map::with_capacity(self.args.len());
+        let mut args = Map::with_capacity_and_hasher(self.args.len(), Default::default());
         for (name, spec) in &self.args {
             let given = given.get(name).filter(|value| !value.is_null() || spec.schema.names_null());
             let start = given.or(spec.default.as_ref());

@@ -107,7 +107,7 @@ impl<'a> Converter<'a> {
     fn map(&mut self, map: &Map, part: &Part<'a>) -> Map {
         let (properties, others) = (part.get("properties"), part.get("additionalProperties"));
         let patterns = patterns(part);
-        let mut converted = Map::with_capacity(map.len());
+        let mut converted = Map::with_capacity_and_hasher(map.len(), Default::default());
         for (name, value) in map {
             let own = properties.as_ref().and_then(|properties| properties.get(name));
             let not_given = value.is_null() && own.as_ref().is_some_and(|own| refuses_null(own.json));

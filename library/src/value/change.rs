@@ -45,7 +45,7 @@ fn compare(path: &dyn Fn() -> ValuePath, before: &Value, after: &Value, changes:
     let found = changes.len();
     match (before, after) {
         (Value::Map(before), Value::Map(after)) => compare_maps(&path(), before, after, changes),
-        (Value::Null, Value::Map(after)) => compare_maps(&path(), &Map::new(), after, changes),
+        (Value::Null, Value::Map(after)) => compare_maps(&path(), &Map::default(), after, changes),
         (Value::List(before), Value::List(after)) if before.len() == after.len() => {
             let path = path();
             for (index, (before, after)) in before.iter().zip(after.iter()).enumerate() {

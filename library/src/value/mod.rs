@@ -14,7 +14,7 @@ pub use serde_json::Number;
 pub use serial::{Seal, sealed};
 
 /// Keeps the order written; equality ignores it.
-pub type Map = IndexMap<String, Value>;
+pub type Map = IndexMap<String, Value, foldhash::fast::RandomState>;
 
 /// JSON's values, plus secrets and values that are not known yet. Cloning one is cheap.
 ///

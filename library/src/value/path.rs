@@ -64,7 +64,7 @@ impl ValuePath {
                 here = Arc::make_mut(inner);
             }
             if here.is_null() {
-                *here = if matches!(segment, Segment::Field(_)) { Map::new().into() } else { Vec::new().into() };
+                *here = if matches!(segment, Segment::Field(_)) { Map::default().into() } else { Vec::new().into() };
             }
             here = match (here, segment) {
                 (Value::Map(map), Segment::Field(name)) => Arc::make_mut(map).entry(name.clone()).or_default(),

@@ -17,7 +17,7 @@ pub(super) fn write(
 ) -> Wrapped {
     let Interface { title, description, parameters, outputs, include, settings, warnings } = interface;
     let (mut args, mut secrets, mut values) = (Object::new(), Object::new(), Object::new());
-    let (mut required_args, mut required_secrets) = (crate::Map::new(), Vec::new());
+    let (mut required_args, mut required_secrets) = (crate::Map::default(), Vec::new());
     for (id, (own, parameter)) in ids(parameters.keys()).into_iter().zip(&parameters) {
         values.insert(own.clone(), format!("${{{{ {} }}}}", parameter.expression(&id)).into());
         match (parameter.secret, &parameter.need) {

@@ -101,7 +101,7 @@ impl Resource<'_> {
             Value::Map(map) => {
                 map.iter().map(|(name, it)| (name.clone(), it.clone().secret_if(with.is_secret()))).collect()
             }
-            Value::Null => Map::new(),
+            Value::Null => Map::default(),
             other => return Err(Stop::Failed(format!("`with` must be a map, not {}", other.kind()))),
         };
         if let Some(name) = attributes.keys().find(|name| name.starts_with('$')) {

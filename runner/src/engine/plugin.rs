@@ -22,7 +22,7 @@ pub(super) fn recorded_type(resource: &ResourceDef) -> String {
 pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &Scope) -> Result<Map, String> {
     let Some((name, provider)) = resource.provider.as_ref().and_then(|name| definition.providers.get_key_value(name))
     else {
-        return Ok(Map::new());
+        return Ok(Map::default());
     };
     let config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
     let find = match &resource.find {
@@ -47,7 +47,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
     Ok(map([
         (PLUGIN, provider.plugin.to_string().into()),
         (VERSION, provider.version.clone().map(Value::from).unwrap_or_default()),
-        (PROVIDER, if config.is_null() { Map::new().into() } else { config }),
+        (PROVIDER, if config.is_null() { Map::default().into() } else { config }),
         (IMPORT, resource.import.iter().map(|id| eval(id, scope, "import")).next().transpose()?.unwrap_or_default()),
         (FIND, find),
         (MARK, mark),

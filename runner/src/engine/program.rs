@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
             self.step(ResourceStep::new(PROGRAM, tool, Action::Deferred).noting(why));
             Ok(Value::Unknown)
         };
-        let unknown = Change::between(&Map::new(), &settings).into_iter().find(|it| it.after.has_unknown());
+        let unknown = Change::between(&Map::default(), &settings).into_iter().find(|it| it.after.has_unknown());
         match (unknown, self.mode) {
             (Some(Change { path, .. }), Mode::Apply) => return Err(Stop::Failed(format!("`{path}` is not known"))),
             (Some(Change { path, .. }), _) => {

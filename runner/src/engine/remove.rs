@@ -128,7 +128,7 @@ impl Run<'_> {
                 self.step(ResourceStep { retained: true, ..step.noting(note) });
                 return resource.append(Event::Released);
             }
-            step.changes = Change::between(&record.spec.attributes(), &Map::new());
+            step.changes = Change::between(&record.spec.attributes(), &Map::default());
             step.retained = resource.guard(&record).retain;
             step.notes.extend(record.object().filter(|_| !step.retained).and_then(|it| resource.provider.loss(it)));
             resource.permit(Action::Destroy)?;

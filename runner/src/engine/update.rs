@@ -140,11 +140,11 @@ impl Run<'_> {
             }
             Copies::One(copy) => vec![(None, copy)],
             Copies::Keyed(copies) if copies.is_empty() => {
-                agenda.resolve(name, Map::new().into());
+                agenda.resolve(name, Map::default().into());
                 Vec::new()
             }
             Copies::Keyed(copies) => {
-                agenda.gathering.insert(name, (copies.len(), Map::new()));
+                agenda.gathering.insert(name, (copies.len(), Map::default()));
                 copies.into_iter().map(|(key, copy)| (Some(key), copy)).collect()
             }
         };

@@ -18,7 +18,7 @@ pub(super) fn given<'a>(settings: &'a Map, name: &str) -> Option<&'a Value> {
 
 /// Without its nulls. Each entry of a secret map is a secret.
 pub(super) fn given_map(settings: &Map, name: &str) -> Result<Map, String> {
-    let Some(value) = given(settings, name) else { return Ok(Map::new()) };
+    let Some(value) = given(settings, name) else { return Ok(Map::default()) };
     let map = value.as_map().ok_or_else(|| format!("`{name}` must be a map, not {}", value.kind()))?;
     let entries = map.iter().filter(|(_, entry)| !entry.is_null());
     Ok(entries.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret()))).collect())

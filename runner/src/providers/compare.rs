@@ -49,7 +49,7 @@ pub(super) fn replacement_because(because: &str, coexist: Coexist) -> Effect {
 
 /// A diff whose changes lead from reality, as far as it was seen, to what is wanted.
 pub(super) fn diff(effect: Effect, desired: &Map, prior: Option<Prior<'_>>, results: Map) -> Diff {
-    let mut changes = Change::between(prior.map_or(&Map::new(), |prior| prior.settings), desired);
+    let mut changes = Change::between(prior.map_or(&Map::default(), |prior| prior.settings), desired);
     for drift in prior.map_or(&[][..], |prior| prior.drift) {
         let real: Value = drift.after.clone();
         match changes.iter_mut().find(|change| change.path == drift.path) {

@@ -34,7 +34,7 @@ pub(super) fn change(key: &str, name: &str, value: Option<&str>) -> SecretChange
 }
 
 pub(super) fn only(key: &str, name: &str, value: &str) -> ProjectSecrets {
-    [(key.into(), Map::from([(name.into(), Value::secret(value))]))].into()
+    [(key.into(), Map::from_iter([(name.into(), Value::secret(value))]))].into()
 }
 
 pub(super) async fn secrets_are_merged_removed_and_kept_within_their_project(open: Open<'_>) {

@@ -199,7 +199,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         ..Instance::default()
     };
     let mut drafter = Drafter { blueprint, library, chosen, border: Border { outer, ..Border::default() } };
-    let (mut redo, mut undo, mut children) = (InstancePatches::new(), InstancePatches::new(), Map::new());
+    let (mut redo, mut undo, mut children) = (InstancePatches::new(), InstancePatches::new(), Map::default());
     let mut consumed = HashSet::new();
     for instance in &inside {
         let mut child = drafter.child(instance)?;

@@ -175,7 +175,7 @@ fn unpack(packed: &Pack, of: &Type) -> Result<Value, Misfit> {
             Value::from(each_item(items.as_slice(), of, unpack).ok_or_else(unlike)??)
         }
         (Pack::Map(entries), Type::Map(of)) => {
-            let mut map = Map::new();
+            let mut map = Map::default();
             unpack_entries(entries, &mut map, |_| Some(&**of))?;
             // Go gives a map's keys in any order.
             map.sort_keys();

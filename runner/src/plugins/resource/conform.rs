@@ -74,7 +74,7 @@ impl Reading<'_> {
     }
 
     fn block(&mut self, block: &Block, given: &Map, path: &ValuePath) -> Map {
-        let mut read = Map::new();
+        let mut read = Map::default();
         for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
             let value = match block.fields.get(name) {
                 Some(field) => self.field(field, value, &path.field(name)),

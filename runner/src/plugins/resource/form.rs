@@ -75,7 +75,7 @@ impl<'a> Item<'a> {
 pub(super) fn absent(field: &Field) -> Value {
     match field.shape {
         Shape::Nested { is_block: true, nesting: Nesting::List | Nesting::Set, .. } => Vec::new().into(),
-        Shape::Nested { is_block: true, nesting: Nesting::Map | Nesting::Group, .. } => Map::new().into(),
+        Shape::Nested { is_block: true, nesting: Nesting::Map | Nesting::Group, .. } => Map::default().into(),
         _ => Value::Null,
     }
 }

@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -14,15 +15,18 @@ use super::{
 };
 use crate::{Context, Installed, Plugins, plugins::host::Loaded};
 
+/// For how long the resources of one run share a kind, so that not each of them looks at the lock file and the plugin's program.
+const SHARED_FOR: Duration = Duration::from_secs(1);
+
 pub(super) struct Kind {
     pub plugin: Loaded,
     pub name: String,
     pub schema: Arc<TypeSchema>,
 }
 
-/// The kinds in use. The resources of one run share them, so that not each of them looks at the lock file and the plugin's program.
+/// The kinds that were fetched lately, and when.
 #[derive(Default)]
-pub(in crate::plugins) struct Kinds(Mutex<HashMap<String, Weak<Kind>>>);
+pub(in crate::plugins) struct Kinds(Mutex<HashMap<String, (Instant, Arc<Kind>)>>);
 
 impl Kind {
     pub(super) async fn get(
@@ -34,13 +38,13 @@ impl Kind {
     ) -> Result<Arc<Kind>, String> {
         let [plugin, version] = [PLUGIN, VERSION].map(|name| setting(settings, name).as_str().unwrap_or_default());
         let key = [cx.run, plugin, version, if verb == Verb::Read { "data" } else { "resource" }, name].join("\n");
-        if let Some(kind) = plugins.kinds.0.lock().get(&key).and_then(Weak::upgrade) {
-            return Ok(kind);
+        if let Some((_, kind)) = plugins.kinds.0.lock().get(&key).filter(|(since, _)| since.elapsed() < SHARED_FOR) {
+            return Ok(kind.clone());
         }
         let kind = Arc::new(Box::pin(Kind::fetch(plugins, cx, settings, verb, name)).await?);
         let mut kinds = plugins.kinds.0.lock();
-        kinds.retain(|_, kind| kind.strong_count() > 0);
-        kinds.insert(key, Arc::downgrade(&kind));
+        kinds.retain(|_, (since, _)| since.elapsed() < SHARED_FOR);
+        kinds.insert(key, (Instant::now(), kind.clone()));
         Ok(kind)
     }
 

@@ -110,6 +110,14 @@ impl PluginResource {
         Ok(planned)
     }
 
+    /// A create, without starting the plugin: it shows what is given, and no result is known.
+    async fn sketch(&self, cx: &Context<'_>, settings: &Map) -> Result<Diff, String> {
+        let kind = self.kind(cx, settings).await?;
+        let changes = Change::between(&Map::default(), &cx.log.guarded_map(&attributes(settings)));
+        let results = kind.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
+        Ok(Diff { effect: Effect::Write, changes, results, ..Diff::default() })
+    }
+
     async fn read_data(&self, cx: &Context<'_>, settings: &Map) -> Result<Map, String> {
         let session = self.session(cx, settings).await?;
         let found = session.read_data(&self.name, &session.config(&State::default(), &[])).await?;
@@ -204,10 +212,10 @@ impl Provider for PluginResource {
             }
             _ => {}
         }
-        let session = self.session(cx, desired).await?;
         if self.brief && prior.is_none() {
-            return Ok(session.sketch());
+            return Ok(self.sketch(cx, desired).await?);
         }
+        let session = self.session(cx, desired).await?;
         let planned = self.plan(&session, prior).await?;
         if cx.occasion == Occasion::Apply && prior.is_none() {
             // Only a plan shows a create's changes, or goes on with its planned results.

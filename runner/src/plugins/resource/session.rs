@@ -13,7 +13,7 @@ use super::{
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::{
-    Context, Diff, Effect, Object, Plugins,
+    Context, Object, Plugins,
     plugins::host::{Answer, Connection, Diagnostic, Plan, State},
 };
 
@@ -134,15 +134,6 @@ impl<'a> Session<'a> {
             return Err("the plugin planned no object; this is a fault in the plugin".to_owned());
         }
         Ok(Planned { config, prior, plan })
-    }
-
-    /// A create, without asking the plugin: it shows what is given, and no result is known.
-    pub(super) fn sketch(&self) -> Diff {
-        let config = self.config(&State::default(), &[]);
-        let plan = Plan { state: State { value: config.clone(), ..State::default() }, requires_replace: Vec::new() };
-        let changes = self.changes(&Planned { config, prior: State::default(), plan }, None);
-        let results = self.kind.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
-        Diff { effect: Effect::Write, changes, results, ..Diff::default() }
     }
 
     pub(super) fn is_idle(&self, planned: &Planned) -> bool {

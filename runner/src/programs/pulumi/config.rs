@@ -23,7 +23,7 @@ pub(super) async fn write(
         let saved = fs::write(cli.config_file(), file.to_string());
         saved.map_err(|cause| failed(format!("cannot write the stack's configuration: {cause}")))
     };
-    let mut own = settings.stack.as_ref().map_or(Ok(Map::new()), |stack| own_file(cli, project, stack))?;
+    let mut own = settings.stack.as_ref().map_or(Ok(Map::default()), |stack| own_file(cli, project, stack))?;
     let qualified = |key: &String| if key.contains(':') { key.clone() } else { format!("{}:{key}", project.name) };
     let mut config = serde_json::Map::new();
     for (key, value) in own.shift_remove("config").iter().filter_map(Value::as_map).flatten() {
@@ -69,10 +69,10 @@ fn own_file(cli: &Cli<'_>, project: &Project, stack: &str) -> Result<Map, Provid
     match fs::read(cli.site.dir.join(&path)) {
         Ok(content) => {
             let data = read_data(&name, &content).map_err(|problem| failed(problem.to_string()))?;
-            let map = data.as_map().cloned().or(data.is_null().then(Map::new));
+            let map = data.as_map().cloned().or(data.is_null().then(Map::default));
             map.ok_or_else(|| failed(format!("{name} must hold a map, and holds {}", data.kind())))
         }
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Map::new()),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Map::default()),
         Err(cause) => Err(failed(format!("cannot read {name}: {cause}"))),
     }
 }

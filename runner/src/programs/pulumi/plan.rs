@@ -82,7 +82,7 @@ impl Preview {
     pub(super) fn outputs(&self) -> Value {
         let mut resources = self.update_plan["resourcePlans"].as_object().into_iter().flatten();
         let root = resources.find(|(urn, plan)| is_root(urn) && !plan["goal"].is_null());
-        root.map_or_else(Map::new, |(_, plan)| values::decode_map(&plan["state"])).into()
+        root.map_or_else(Map::default, |(_, plan)| values::decode_map(&plan["state"])).into()
     }
 
     /// The update plan with every new value unknown. It binds the steps and holds no secret, and a program that works

@@ -88,9 +88,9 @@ fn what_is_worked_out_from_a_secret_var_is_a_secret() {
         }
         output "x" { value = a_b.c[0].x }
         output "y" { value = a_b.c[0].y }"#;
-    let db = Map::from([("password".to_owned(), Value::secret("pw")), ("host".to_owned(), "h".into())]);
+    let db = Map::from_iter([("password".to_owned(), Value::secret("pw")), ("host".to_owned(), "h".into())]);
     let tainted =
-        Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&Map::from([("db".to_owned(), db.into())]));
+        Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&Map::from_iter([("db".to_owned(), db.into())]));
     let resource = json!({"address": "a_b.c[0]", "mode": "managed", "values": {"x": "1", "y": "h"}});
     let outputs = json!({"x": {"value": "1"}, "y": {"value": "h"}});
     let state = json!({"values": {"outputs": outputs, "root_module": {"resources": [resource]}}});
@@ -127,9 +127,9 @@ fn a_secret_is_followed_through_whole_values_child_modules_data_sources_and_for_
         output "block" { value = a_b.each["k"].rule }
         output "resource" { value = jsonencode(a_b.each) }
         output "clear" { value = [var.db.host, module.spared.url, data.a_b.spared.id, a_b.each["k"].y] }"#;
-    let login = Value::from(Map::from([("password".to_owned(), Value::secret("pw"))]));
-    let db = Map::from([("login".to_owned(), login.clone()), ("host".to_owned(), "h".into())]);
-    let vars = Map::from([("db".to_owned(), db.into()), ("users".to_owned(), [login].into_iter().collect())]);
+    let login = Value::from(Map::from_iter([("password".to_owned(), Value::secret("pw"))]));
+    let db = Map::from_iter([("login".to_owned(), login.clone()), ("host".to_owned(), "h".into())]);
+    let vars = Map::from_iter([("db".to_owned(), db.into()), ("users".to_owned(), [login].into_iter().collect())]);
     let tainted = Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&vars);
     let outputs: Vec<_> = tainted.iter().filter_map(|it| it.strip_prefix("output.")).collect();
     assert_eq!(outputs, ["block", "data", "each", "index", "module", "resource", "whole"]);

@@ -59,7 +59,7 @@ fn differs(before: &Value, after: &Value) -> bool {
 
 /// The plan of a create. How the cluster is reached, and how long to wait, say nothing about the object.
 fn creation(desired: &Map, results: Map) -> Diff {
-    let mut changes = Change::between(&Map::new(), desired);
+    let mut changes = Change::between(&Map::default(), desired);
     let unspoken = ["cluster", "timeout", "defaultName", "replace", "replaceOn", "snapshot"];
     changes.retain(|change| !unspoken.iter().any(|name| change.touches(name)));
     Diff { effect: Effect::Write, changes, results, ..Diff::default() }

@@ -26,7 +26,7 @@ impl Server {
     /// For `Check::read`: keeps what SSH and inventories need, in one spelling. Any part may be unknown.
     pub(in crate::providers) fn check(value: &Value) -> Reading {
         let given = value.as_map().ok_or("a server")?;
-        let mut server = Map::new();
+        let mut server = Map::default();
         let readers: [(&str, Reader<'_>); 8] = [
             ("name", &label),
             ("address", &address),

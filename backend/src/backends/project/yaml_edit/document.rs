@@ -1,5 +1,7 @@
 //! The value that a blueprint's file should have: as it is written, but for the fields that an edit changes.
 
+use std::hash::BuildHasher;
+
 use indexmap::IndexMap;
 use wirebay_library::{
     Instance, Instances, Map, MovedFrom, Number, OutputRef, Position, SecretRef, Value, ValueRef, Wires, is_id,
@@ -21,13 +23,14 @@ const ORDER: [&str; 11] = [
 ];
 
 pub(super) fn wanted(written: Option<&Value>, before: &Instances, after: &Instances) -> Value {
-    let mut root = written.and_then(Value::as_map).cloned().unwrap_or_else(|| [("version".into(), 1.into())].into());
+    let mut root =
+        written.and_then(Value::as_map).cloned().unwrap_or_else(|| Map::from_iter([("version".into(), 1.into())]));
     let old = root.get("instances").and_then(Value::as_map);
     let instances = after.iter().map(|(id, after)| {
         let value = match before.get(id).zip(old.and_then(|old| old.get(id))) {
             Some((before, written)) if before == after => written.clone(),
             Some((before, written)) => instance(written.as_map().cloned().unwrap_or_default(), before, after),
-            None => instance(Map::new(), &Instance { name: id.clone(), ..Instance::default() }, after),
+            None => instance(Map::default(), &Instance { name: id.clone(), ..Instance::default() }, after),
         };
         (id.clone(), value)
     });
@@ -84,11 +87,11 @@ impl Fields {
         }
     }
 
-    fn set_members<T: PartialEq>(
+    fn set_members<T: PartialEq, S: BuildHasher>(
         &mut self,
         name: &str,
-        before: &IndexMap<String, T>,
-        after: &IndexMap<String, T>,
+        before: &IndexMap<String, T, S>,
+        after: &IndexMap<String, T, S>,
         write: impl Fn(&Value, Option<&T>, &T) -> Value,
     ) {
         self.set(name, before, after, |written| {

@@ -59,7 +59,7 @@ impl Entry {
 /// The members that the values of `<<` keys give. An earlier one wins.
 pub(super) fn merged<'a>(sources: impl IntoIterator<Item = &'a Value>) -> Map {
     let maps = sources.into_iter().flat_map(|source| source.as_list().unwrap_or(std::slice::from_ref(source)));
-    let mut members = Map::new();
+    let mut members = Map::default();
     for (name, value) in maps.filter_map(Value::as_map).flatten() {
         members.entry(name.clone()).or_insert_with(|| value.clone());
     }

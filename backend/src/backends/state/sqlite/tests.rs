@@ -176,7 +176,7 @@ async fn deleting_a_row_looks_it_up_by_its_whole_key() {
     let (dir, open) = storage();
     drop(open().hold("p").await.unwrap());
     let explain = sqlx::query(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {}", write::DELETE_RECORDS)));
-    let plan = explain.bind("p").bind("[]").fetch_all(&mut connect(dir.path()).await).await.unwrap();
+    let plan = explain.bind("[]").bind("p").fetch_all(&mut connect(dir.path()).await).await.unwrap();
     let plan: Vec<String> = plan.iter().map(|step| step.get("detail")).collect();
     assert!(plan.iter().any(|step| step.contains("project=? AND kind=? AND key=? AND name=?")), "{plan:?}");
 }

@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
-use sqlx::{Connection, SqliteConnection, query, query_scalar};
+use sqlx::{Arguments, AssertSqlSafe, Connection, SqliteConnection, query, query_scalar_with, sqlite::SqliteArguments};
 use tokio::sync::{mpsc, oneshot};
 use wirebay_library::Key;
 
@@ -62,12 +62,19 @@ pub(super) async fn serve(mut db: SqliteConnection, mut queue: mpsc::UnboundedRe
 /// In plain statements, because SQLite rolls back by itself on a full disk, which sqlx's transactions lose track of.
 async fn transact(db: &mut SqliteConnection, jobs: &[Job]) -> sqlx::Result<Vec<u64>> {
     let result = async {
-        query("BEGIN IMMEDIATE").execute(&mut *db).await?;
         let mut revisions = Vec::with_capacity(jobs.len());
-        for job in jobs {
-            revisions.push(apply(db, &job.project, &job.change).await?);
+        for (at, job) in jobs.iter().enumerate() {
+            let mut script = Script::new(&job.project);
+            if at == 0 {
+                script.add("BEGIN IMMEDIATE", [])?;
+            }
+            script.apply(db, &job.change).await?;
+            if at + 1 == jobs.len() {
+                script.add("COMMIT", [])?;
+            }
+            revisions.push(script.run(db).await?);
         }
-        query("COMMIT").execute(&mut *db).await.map(|_| revisions)
+        Ok(revisions)
     }
     .await;
     if result.is_err() {
@@ -76,104 +83,132 @@ async fn transact(db: &mut SqliteConnection, jobs: &[Job]) -> sqlx::Result<Vec<u
     result
 }
 
-/// Returns the new revision, or 0 if the change is no commit.
-async fn apply(db: &mut SqliteConnection, project: &str, change: &Change) -> sqlx::Result<u64> {
-    match change {
-        Change::Commit(batch) => commit(db, project, batch).await,
-        Change::Erase => erase(db, project).await,
-        Change::Replace(contents) => {
-            erase(db, project).await?;
-            for news in &contents.history {
-                history(db, project, news).await?;
-            }
-            commit(db, project, &contents.records).await
-        }
-        Change::Interrupt => interrupt_others(db, project, None).await.map(|()| 0),
-        Change::Cancel { id } => {
-            let sql = "UPDATE operations SET cancels = cancels + 1 WHERE project = ? AND id = ? AND status = 'running'";
-            query(sql).bind(project).bind(id).execute(db).await.map(|_| 0)
-        }
-    }
-}
-
-async fn commit(db: &mut SqliteConnection, project: &str, batch: &Batch) -> sqlx::Result<u64> {
-    records(db, project, &batch.rows).await?;
-    if let Some(news) = &batch.history {
-        history(db, project, news).await?;
-    }
-    let sql = "INSERT INTO projects VALUES (?1, 1, ?2)
-               ON CONFLICT DO UPDATE SET revision = revision + 1, data_key = coalesce(?2, data_key)
-               RETURNING revision";
-    let revisions = query_scalar(sql).bind(project).bind(&batch.data_key).fetch_all(db).await?;
-    revisions.first().copied().ok_or(sqlx::Error::RowNotFound)
-}
-
-async fn erase(db: &mut SqliteConnection, project: &str) -> sqlx::Result<u64> {
-    let sql = "DELETE FROM records WHERE project = ?1;
-               DELETE FROM operations WHERE project = ?1;
-               DELETE FROM operation_units WHERE project = ?1;
-               DELETE FROM logs WHERE project = ?1;
-               UPDATE projects SET revision = revision + 1, data_key = NULL WHERE name = ?1";
-    query(sql).bind(project).execute(db).await.map(|_| 0)
-}
-
-async fn records(db: &mut SqliteConnection, project: &str, rows: &BTreeMap<RowId, Option<String>>) -> sqlx::Result<()> {
-    let rows = rows.iter().map(|(id, body)| (&id.kind, &id.key, &id.name, body));
-    let (written, deleted): (Vec<_>, Vec<_>) = rows.partition(|(.., body)| body.is_some());
-    if !written.is_empty() {
-        let sql = "INSERT INTO records SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM jsonb_each(?)
-                   WHERE true ON CONFLICT DO UPDATE SET body = excluded.body";
-        query(sql).bind(project).bind(json(&written)?).execute(&mut *db).await?;
-    }
-    if !deleted.is_empty() {
-        query(DELETE_RECORDS).bind(project).bind(json(&deleted)?).execute(db).await?;
-    }
-    Ok(())
-}
-
 /// The cross join makes SQLite look each row up, instead of scanning the project.
 pub(super) const DELETE_RECORDS: &str = "DELETE FROM records WHERE rowid IN (
-    SELECT r.rowid FROM jsonb_each(?2) AS j CROSS JOIN records AS r
-    ON r.project = ?1 AND r.kind = j.value ->> 0 AND r.key = j.value ->> 1 AND r.name = j.value ->> 2)";
+    SELECT r.rowid FROM jsonb_each(?) AS j CROSS JOIN records AS r
+    ON r.project = ? AND r.kind = j.value ->> 0 AND r.key = j.value ->> 1 AND r.name = j.value ->> 2)";
 
-async fn history(db: &mut SqliteConnection, project: &str, news: &History) -> sqlx::Result<()> {
-    let id = &news.id;
-    if let Some(operation) = &news.operation {
-        whole_operation(db, project, id, operation).await?;
-    }
-    units(db, project, id, &news.units).await?;
-    if !news.logs.is_empty() {
-        let lines: Vec<_> = news.logs.iter().map(|it| (it.offset, it.time, &it.key, &it.resource, &it.text)).collect();
-        let sql = "INSERT OR REPLACE INTO logs
-                   SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM jsonb_each(?)";
-        query(sql).bind(project).bind(id).bind(json(&lines)?).execute(db).await?;
-    }
-    Ok(())
+/// Statements about one project that go to the connection's thread together. On a busy machine, each trip there is slow.
+struct Script<'a> {
+    project: &'a str,
+    sql: String,
+    arguments: SqliteArguments,
 }
 
-async fn whole_operation(db: &mut SqliteConnection, project: &str, id: &str, whole: &Operation) -> sqlx::Result<()> {
-    if whole.status == OperationStatus::Running {
-        interrupt_others(db, project, Some(id)).await?;
+impl<'a> Script<'a> {
+    fn new(project: &'a str) -> Script<'a> {
+        Script { project, sql: String::new(), arguments: SqliteArguments::default() }
     }
-    let body = json(&Operation { units: BTreeMap::new(), ..whole.clone() })?;
-    let sql = "INSERT INTO operations (project, id, status, body) VALUES (?1, ?2, ?3 ->> 'status', ?3)
-               ON CONFLICT (project, id) DO UPDATE SET status = excluded.status, body = excluded.body;
-               DELETE FROM operation_units WHERE project = ?1 AND operation = ?2";
-    query(sql).bind(project).bind(id).bind(body).execute(&mut *db).await?;
-    units(db, project, id, &whole.units).await
-}
 
-async fn units(db: &mut SqliteConnection, project: &str, id: &str, units: &BTreeMap<Key, UnitRun>) -> sqlx::Result<()> {
-    if !units.is_empty() {
+    /// One argument for each `?`. Parameters cannot be numbered, since the numbers would count through the whole script.
+    fn add<const N: usize>(&mut self, sql: &'static str, arguments: [&str; N]) -> sqlx::Result<()> {
+        self.sql.extend([sql, ";"]);
+        arguments.into_iter().try_for_each(|it| self.arguments.add(it)).map_err(sqlx::Error::Encode)
+    }
+
+    /// Stops at the first error. Returns the new revision, or 0 if the change is no commit.
+    async fn run(&mut self, db: &mut SqliteConnection) -> sqlx::Result<u64> {
+        let Script { sql, arguments, .. } = std::mem::replace(self, Script::new(self.project));
+        let revisions = query_scalar_with(AssertSqlSafe(sql), arguments).fetch_all(db).await?;
+        Ok(revisions.first().copied().unwrap_or(0))
+    }
+
+    async fn apply(&mut self, db: &mut SqliteConnection, change: &Change) -> sqlx::Result<()> {
+        match change {
+            Change::Commit(batch) => self.commit(batch),
+            Change::Erase => self.erase(),
+            Change::Replace(contents) => {
+                self.erase()?;
+                for news in &contents.history {
+                    // One at a time, or each statement of a long history would be prepared anew.
+                    self.history(news)?;
+                    self.run(db).await?;
+                }
+                self.commit(&contents.records)
+            }
+            Change::Interrupt => self.interrupt_others(""),
+            Change::Cancel { id } => {
+                let sql =
+                    "UPDATE operations SET cancels = cancels + 1 WHERE project = ? AND id = ? AND status = 'running'";
+                self.add(sql, [self.project, id])
+            }
+        }
+    }
+
+    fn commit(&mut self, batch: &Batch) -> sqlx::Result<()> {
+        self.records(&batch.rows)?;
+        batch.history.iter().try_for_each(|news| self.history(news))?;
+        let sql = "INSERT INTO projects VALUES (?, 1, NULL) ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING revision";
+        self.add(sql, [self.project])?;
+        let sql = "UPDATE projects SET data_key = ? WHERE name = ?";
+        batch.data_key.iter().try_for_each(|key| self.add(sql, [key, self.project]))
+    }
+
+    fn erase(&mut self) -> sqlx::Result<()> {
+        let sql = "DELETE FROM records WHERE project = ?;
+                   DELETE FROM operations WHERE project = ?;
+                   DELETE FROM operation_units WHERE project = ?;
+                   DELETE FROM logs WHERE project = ?;
+                   UPDATE projects SET revision = revision + 1, data_key = NULL WHERE name = ?";
+        self.add(sql, [self.project; 5])
+    }
+
+    fn records(&mut self, rows: &BTreeMap<RowId, Option<String>>) -> sqlx::Result<()> {
+        let rows = rows.iter().map(|(id, body)| (&id.kind, &id.key, &id.name, body));
+        let (written, deleted): (Vec<_>, Vec<_>) = rows.partition(|(.., body)| body.is_some());
+        if !written.is_empty() {
+            let sql =
+                "INSERT INTO records SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM jsonb_each(?)
+                       WHERE true ON CONFLICT DO UPDATE SET body = excluded.body";
+            self.add(sql, [self.project, &json(&written)?])?;
+        }
+        if !deleted.is_empty() {
+            self.add(DELETE_RECORDS, [&json(&deleted)?, self.project])?;
+        }
+        Ok(())
+    }
+
+    fn history(&mut self, news: &History) -> sqlx::Result<()> {
+        let id = &news.id;
+        if let Some(operation) = &news.operation {
+            self.whole_operation(id, operation)?;
+        }
+        self.units(id, &news.units)?;
+        if !news.logs.is_empty() {
+            let lines: Vec<_> =
+                news.logs.iter().map(|it| (it.offset, it.time, &it.key, &it.resource, &it.text)).collect();
+            let sql = "INSERT OR REPLACE INTO logs
+                       SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM jsonb_each(?)";
+            self.add(sql, [self.project, id, &json(&lines)?])?;
+        }
+        Ok(())
+    }
+
+    fn whole_operation(&mut self, id: &str, whole: &Operation) -> sqlx::Result<()> {
+        if whole.status == OperationStatus::Running {
+            self.interrupt_others(id)?;
+        }
+        let body = json(&Operation { units: BTreeMap::new(), ..whole.clone() })?;
+        let sql = "INSERT INTO operations (project, id, status, body) VALUES (?, ?, ? ->> 'status', ?)
+                   ON CONFLICT (project, id) DO UPDATE SET status = excluded.status, body = excluded.body";
+        self.add(sql, [self.project, id, &body, &body])?;
+        self.add("DELETE FROM operation_units WHERE project = ? AND operation = ?", [self.project, id])?;
+        self.units(id, &whole.units)
+    }
+
+    fn units(&mut self, id: &str, units: &BTreeMap<Key, UnitRun>) -> sqlx::Result<()> {
+        if units.is_empty() {
+            return Ok(());
+        }
         let sql = "INSERT OR REPLACE INTO operation_units SELECT ?, ?, key, value FROM json_each(?)";
-        query(sql).bind(project).bind(id).bind(json(units)?).execute(db).await?;
+        self.add(sql, [self.project, id, &json(units)?])
     }
-    Ok(())
-}
 
-async fn interrupt_others(db: &mut SqliteConnection, project: &str, ours: Option<&str>) -> sqlx::Result<()> {
-    let sql = "UPDATE operations SET status = 'interrupted' WHERE project = ? AND status = 'running' AND id IS NOT ?";
-    query(sql).bind(project).bind(ours).execute(db).await.map(drop)
+    /// No operation has the empty id.
+    fn interrupt_others(&mut self, ours: &str) -> sqlx::Result<()> {
+        let sql = "UPDATE operations SET status = 'interrupted' WHERE project = ? AND status = 'running' AND id != ?";
+        self.add(sql, [self.project, ours])
+    }
 }
 
 fn json(value: &impl Serialize) -> sqlx::Result<String> {

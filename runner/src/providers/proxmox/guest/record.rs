@@ -126,7 +126,7 @@ impl Record {
     }
 
     pub(super) fn results(&self) -> Map {
-        let Some(Seen { node, next, .. }) = &self.seen else { return Map::new() };
+        let Some(Seen { node, next, .. }) = &self.seen else { return Map::default() };
         let results = json!({
             "vmid": self.handle.vmid,
             "node": node,
