@@ -21,9 +21,6 @@ const IDLE_COMMIT: Duration = Duration::from_millis(100);
 
 /// How long a unit's commit may wait for those of other units. Each commit costs processor time, however little it holds.
 const GATHER: Duration = Duration::from_millis(5);
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
 
 pub(crate) struct Book {
     pages: Mutex<Pages>,
@@ -130,14 +127,13 @@ impl Book {
 
     /// Lets more units join the next commit, while those that do not wait for it keep the machine busy.
     async fn gather(&self, store: &Store) {
-        let share = knob("K_SHARE", 50);
-        let is_crowded = |pages: &Pages| 100 * pages.waiting >= share * pages.claims.running.len();
+        let is_crowded = |pages: &Pages| 2 * pages.waiting >= pages.claims.running.len();
         let crowded = async {
             while !is_crowded(&self.pages()) {
                 store.wanted.notified().await;
             }
         };
-        _ = tokio::time::timeout(GATHER * knob("K_GATHER", 5) as u32 / 5, crowded).await;
+        _ = tokio::time::timeout(GATHER, crowded).await;
         tokio::task::yield_now().await;
     }
 

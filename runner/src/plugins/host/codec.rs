@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use rmpv::Value as Pack;
+use rmp::{
+    Marker,
+    encode::{ValueWriteError, write_array_len, write_bin, write_map_len, write_sint, write_str},
+};
+use rmpv::ValueRef as Pack;
 use wirebay_library::{Map, Number, Segment, Type, Value, ValuePath};
 
 /// Bounds what an exponent can make of a short text. The largest float has 309 digits.
@@ -45,6 +49,12 @@ impl Misfit {
     }
 }
 
+impl From<ValueWriteError> for Misfit {
+    fn from(cause: ValueWriteError) -> Misfit {
+        Misfit::new(format!("cannot be written as msgpack: {cause}"))
+    }
+}
+
 impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match ValuePath::default().then(self.path.iter().rev().cloned()) {
@@ -56,21 +66,20 @@ impl fmt::Display for Misfit {
 
 /// The bytes depend neither on the order of a map's keys nor on a number's spelling. An absent attribute is null.
 pub(super) fn encode(value: &Value, of: &Type) -> Result<Vec<u8>, Misfit> {
-    let mut bytes = Vec::new();
-    rmpv::encode::write_value(&mut bytes, &pack(value, of)?).expect("memory can be written to");
-    Ok(bytes)
+    let mut bytes = Vec::with_capacity(512);
+    pack(value, of, &mut bytes).map(|()| bytes)
 }
 
 pub(super) fn decode(mut bytes: &[u8], of: &Type) -> Result<Value, Misfit> {
     // The reader counts two for each level, and a few more for a leaf.
-    let packed = rmpv::decode::read_value_with_max_depth(&mut bytes, 2 * Value::MAX_DEPTH + 4);
+    let packed = rmpv::decode::read_value_ref_with_max_depth(&mut bytes, 2 * Value::MAX_DEPTH + 4);
     unpack(&packed.map_err(|cause| Misfit::new(format!("cannot be read as msgpack: {cause}")))?, of)
 }
 
 /// A plugin may answer in JSON too.
 pub(super) fn decode_json(bytes: &[u8], of: &Type) -> Result<Value, Misfit> {
     let json = serde_json::from_slice::<serde_json::Value>(bytes).map_err(|_| Misfit::new("cannot be read as JSON"))?;
-    unpack(&pack(&json.into(), of)?, of)
+    decode(&encode(&json.into(), of)?, of)
 }
 
 /// The value without the attributes that its type does not have.
@@ -85,66 +94,75 @@ pub(super) fn pruned(value: &Value, of: &Type) -> Value {
     }
 }
 
-/// Converts the items of a list, a set or a tuple. `None` if the type is none of these, or of another length.
+/// Converts the items of a list, a set or a tuple.
 fn each_item<A, B>(
     items: &[A],
     of: &Type,
-    convert: fn(&A, &Type) -> Result<B, Misfit>,
-) -> Option<Result<Vec<B>, Misfit>> {
+    mut convert: impl FnMut(&A, &Type) -> Result<B, Misfit>,
+) -> Result<Vec<B>, Misfit> {
     let one = |(index, (item, of))| convert(item, of).map_err(|misfit| misfit.in_item(index));
     match of {
-        Type::List(of) | Type::Set(of) => {
-            Some(items.iter().zip(std::iter::repeat(&**of)).enumerate().map(one).collect())
-        }
-        Type::Tuple(types) if types.len() == items.len() => {
-            Some(items.iter().zip(types).enumerate().map(one).collect())
-        }
-        _ => None,
+        Type::List(of) | Type::Set(of) => items.iter().zip(std::iter::repeat(&**of)).enumerate().map(one).collect(),
+        Type::Tuple(types) if types.len() == items.len() => items.iter().zip(types).enumerate().map(one).collect(),
+        _ => Err(Misfit::unlike(of, &format!("a list of {}", items.len()))),
     }
 }
 
-fn pack(value: &Value, of: &Type) -> Result<Pack, Misfit> {
-    let entry = |name: &str, value: &Value, of: &Type| match pack(value, of) {
-        Ok(packed) => Ok((Pack::from(name), packed)),
-        Err(misfit) => Err(misfit.in_field(name)),
+fn pack(value: &Value, of: &Type, out: &mut Vec<u8>) -> Result<(), Misfit> {
+    let entry = |name: &str, value: &Value, of: &Type, out: &mut Vec<u8>| {
+        write_str(out, name)?;
+        pack(value, of, out).map_err(|misfit| misfit.in_field(name))
     };
-    Ok(match (value.exposed(), of) {
-        (Value::Null, _) => Pack::Nil,
-        (Value::Unknown, _) => Pack::Ext(0, vec![0]),
-        (Value::Bool(flag), Type::Bool) => Pack::Boolean(*flag),
-        (Value::String(text), Type::String) => Pack::from(&**text),
+    let count = |len: usize| u32::try_from(len).map_err(|_| Misfit::new("is too long"));
+    match (value.exposed(), of) {
+        (Value::Null, _) => out.push(Marker::Null.to_u8()),
+        (Value::Unknown, _) => out.extend([Marker::FixExt1.to_u8(), 0, 0]),
+        (Value::Bool(flag), Type::Bool) => out.push(if *flag { Marker::True } else { Marker::False }.to_u8()),
+        (Value::String(text), Type::String) => write_str(out, text)?,
         (Value::Number(number), Type::Number) => {
             let plain = plain(number.as_str())?;
-            plain.parse::<i64>().map_or_else(|_| Pack::from(plain.as_str()), Pack::from)
+            match plain.parse() {
+                Ok(whole) => write_sint(out, whole).map(drop)?,
+                Err(_) => write_str(out, &plain)?,
+            }
         }
         (Value::List(items), _) => {
-            let unlike = || Misfit::unlike(of, &format!("a list of {}", items.len()));
-            Pack::Array(each_item(items.as_slice(), of, pack).ok_or_else(unlike)??)
+            write_array_len(out, count(items.len())?)?;
+            each_item(items, of, |item, of| pack(item, of, out))?;
         }
         (Value::Map(map), Type::Map(of)) => {
             let mut sorted = Vec::from_iter(map.iter());
             sorted.sort_by_key(|(key, _)| *key);
-            Pack::Map(sorted.into_iter().map(|(key, value)| entry(key, value, of)).collect::<Result<_, _>>()?)
+            write_map_len(out, count(sorted.len())?)?;
+            sorted.into_iter().try_for_each(|(key, value)| entry(key, value, of, out))?;
         }
         (Value::Map(map), Type::Object(fields)) => {
-            if let Some(name) = map.keys().find(|name| !fields.contains_key(*name)) {
+            write_map_len(out, count(fields.len())?)?;
+            let mut known = 0;
+            for (name, of) in fields {
+                entry(name, map.get(name).inspect(|_| known += 1).unwrap_or(&Value::Null), of, out)?;
+            }
+            if known < map.len()
+                && let Some(name) = map.keys().find(|name| !fields.contains_key(*name))
+            {
                 return Err(Misfit::new("is not in the schema").in_field(name));
             }
-            let entries = fields.iter().map(|(name, of)| entry(name, map.get(name).unwrap_or(&Value::Null), of));
-            Pack::Map(entries.collect::<Result<_, _>>()?)
         }
         (Value::Map(map), Type::Dynamic) => {
             let actual = map.get("type").and_then(|it| Type::from_json(&it.revealed().shown()));
             let (Some(actual), Some(value), 2) = (actual, map.get("value"), map.len()) else {
                 return Err(Misfit::unlike(of, "some other map"));
             };
-            Pack::Array(vec![Pack::Binary(actual.to_json().to_string().into_bytes()), pack(value, &actual)?])
+            write_array_len(out, 2)?;
+            write_bin(out, actual.to_json().to_string().as_bytes())?;
+            pack(value, &actual, out)?;
         }
         (other, _) => return Err(Misfit::unlike(of, other.kind())),
-    })
+    }
+    Ok(())
 }
 
-fn unpack(packed: &Pack, of: &Type) -> Result<Value, Misfit> {
+fn unpack(packed: &Pack<'_>, of: &Type) -> Result<Value, Misfit> {
     Ok(match (packed, of) {
         (Pack::Nil, _) => Value::Null,
         (Pack::Ext(..), _) => Value::Unknown,
@@ -157,7 +175,11 @@ fn unpack(packed: &Pack, of: &Type) -> Result<Value, Misfit> {
         (Pack::F64(float), Type::Number) => number(&spelled(*float))?,
         (Pack::String(text), Type::Number) => number(text.as_str().unwrap_or_default())?,
         (Pack::Array(pair), Type::Dynamic) if pair.len() == 2 => {
-            let json = pair[0].as_slice().and_then(|bytes| serde_json::from_slice(bytes).ok());
+            let json = match &pair[0] {
+                Pack::Binary(bytes) => serde_json::from_slice(bytes).ok(),
+                Pack::String(text) => serde_json::from_slice(text.as_bytes()).ok(),
+                _ => None,
+            };
             match json
                 .as_ref()
                 .and_then(Type::from_json)
@@ -170,20 +192,26 @@ fn unpack(packed: &Pack, of: &Type) -> Result<Value, Misfit> {
                 }
             }
         }
-        (Pack::Array(items), _) => {
-            let unlike = || Misfit::unlike(of, &format!("a list of {}", items.len()));
-            Value::from(each_item(items.as_slice(), of, unpack).ok_or_else(unlike)??)
-        }
+        (Pack::Array(items), _) => each_item(items, of, unpack)?.into(),
         (Pack::Map(entries), Type::Map(of)) => {
             let mut map = Map::default();
-            unpack_entries(entries, &mut map, |_| Some(&**of))?;
+            for (key, packed) in entries {
+                let key = text_key(key)?;
+                map.insert(key.to_owned(), unpack(packed, of).map_err(|misfit| misfit.in_field(key))?);
+            }
             // Go gives a map's keys in any order.
             map.sort_keys();
             map.into()
         }
         (Pack::Map(entries), Type::Object(fields)) => {
-            let mut map = fields.keys().map(|name| (name.clone(), Value::Null)).collect();
-            unpack_entries(entries, &mut map, |name| fields.get(name))?;
+            let mut map: Map = fields.keys().map(|name| (name.clone(), Value::Null)).collect();
+            let types = Vec::from_iter(fields.values());
+            for (key, packed) in entries {
+                let key = text_key(key)?;
+                let (at, _, value) =
+                    map.get_full_mut(key).ok_or_else(|| Misfit::new("is not in the schema").in_field(key))?;
+                *value = unpack(packed, types[at]).map_err(|misfit| misfit.in_field(key))?;
+            }
             map.into()
         }
         (Pack::Map(_), _) => return Err(Misfit::unlike(of, "a map")),
@@ -193,17 +221,9 @@ fn unpack(packed: &Pack, of: &Type) -> Result<Value, Misfit> {
     })
 }
 
-fn unpack_entries<'a>(
-    entries: &[(Pack, Pack)],
-    map: &mut Map,
-    type_of: impl Fn(&str) -> Option<&'a Type>,
-) -> Result<(), Misfit> {
-    for (key, packed) in entries {
-        let key = key.as_str().ok_or_else(|| Misfit::new("has a key that is not text"))?;
-        let value = type_of(key).ok_or_else(|| Misfit::new("is not in the schema")).and_then(|of| unpack(packed, of));
-        map.insert(key.to_owned(), value.map_err(|misfit| misfit.in_field(key))?);
-    }
-    Ok(())
+fn text_key<'a>(key: &'a Pack<'_>) -> Result<&'a str, Misfit> {
+    let text = if let Pack::String(text) = key { text.as_str() } else { None };
+    text.ok_or_else(|| Misfit::new("has a key that is not text"))
 }
 
 /// A whole float in all its digits, and any other in the fewest that mean it.

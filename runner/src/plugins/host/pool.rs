@@ -49,7 +49,7 @@ impl Default for Limits {
             idle: Duration::from_secs(30),
             most_idle: 6,
             crowded: Duration::from_secs(5),
-            wear: std::env::var("K_WEAR").ok().and_then(|it| it.parse().ok()).unwrap_or(2000),
+            wear: 2000,
             drain: Duration::from_millis(250),
         }
     }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Context, Installed, Plugins, plugins::host::Loaded};
 
-/// For how long the resources of one run share a kind, so that not each of them looks at the lock file and the plugin's program.
+/// For how long the resources of one run share a pin or a kind, so that not each of them looks at the lock file and the plugin's program.
 const SHARED_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Kind {
@@ -24,9 +24,49 @@ pub(super) struct Kind {
     pub schema: Arc<TypeSchema>,
 }
 
-/// The kinds that were fetched lately, and when.
+/// What runs have looked up lately.
 #[derive(Default)]
-pub(in crate::plugins) struct Kinds(Mutex<HashMap<String, (Instant, Arc<Kind>)>>);
+pub(in crate::plugins) struct Kinds {
+    pins: Lately<String>,
+    kinds: Lately<Arc<Kind>>,
+}
+
+struct Lately<T>(Mutex<HashMap<String, (Instant, T)>>);
+
+impl<T> Default for Lately<T> {
+    fn default() -> Lately<T> {
+        Lately(Mutex::default())
+    }
+}
+
+impl<T: Clone> Lately<T> {
+    /// A failure is not kept.
+    async fn get<F>(&self, key: &[&str], look_up: impl FnOnce() -> F) -> Result<T, String>
+    where
+        F: Future<Output = Result<T, String>>,
+    {
+        let key = key.join("\n");
+        if let Some((_, found)) = self.0.lock().get(&key).filter(|(since, _)| since.elapsed() < SHARED_FOR) {
+            return Ok(found.clone());
+        }
+        let found = Box::pin(look_up()).await?;
+        let mut all = self.0.lock();
+        all.retain(|_, (since, _)| since.elapsed() < SHARED_FOR);
+        all.insert(key, (Instant::now(), found.clone()));
+        Ok(found)
+    }
+}
+
+fn edition(settings: &Map) -> [&str; 2] {
+    [PLUGIN, VERSION].map(|name| setting(settings, name).as_str().unwrap_or_default())
+}
+
+/// The version that the workspace pins, where `settings` hold a constraint.
+pub(super) async fn pinned(plugins: &Plugins, cx: &Context<'_>, settings: &Map) -> Result<String, String> {
+    let [address, constraint] = edition(settings);
+    let pin = || async { plugins.source.pin(&plugin(settings)?, setting(settings, VERSION).as_str()).await };
+    plugins.kinds.pins.get(&[cx.run, address, constraint], pin).await
+}
 
 impl Kind {
     pub(super) async fn get(
@@ -36,16 +76,13 @@ impl Kind {
         verb: Verb,
         name: &str,
     ) -> Result<Arc<Kind>, String> {
-        let [plugin, version] = [PLUGIN, VERSION].map(|name| setting(settings, name).as_str().unwrap_or_default());
-        let key = [cx.run, plugin, version, if verb == Verb::Read { "data" } else { "resource" }, name].join("\n");
-        if let Some((_, kind)) = plugins.kinds.0.lock().get(&key).filter(|(since, _)| since.elapsed() < SHARED_FOR) {
-            return Ok(kind.clone());
-        }
-        let kind = Arc::new(Box::pin(Kind::fetch(plugins, cx, settings, verb, name)).await?);
-        let mut kinds = plugins.kinds.0.lock();
-        kinds.retain(|_, (since, _)| since.elapsed() < SHARED_FOR);
-        kinds.insert(key, (Instant::now(), kind.clone()));
-        Ok(kind)
+        let [address, version] = edition(settings);
+        let key = [cx.run, address, version, if verb == Verb::Read { "data" } else { "resource" }, name];
+        plugins
+            .kinds
+            .kinds
+            .get(&key, || async { Kind::fetch(plugins, cx, settings, verb, name).await.map(Arc::new) })
+            .await
     }
 
     async fn fetch(

@@ -135,7 +135,7 @@ impl Provider for PluginResource {
     /// It configures no process, since it is also asked about settings whose secrets are out of date.
     async fn check(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
         let plugin = settings::plugin(&with)?;
-        let version = self.plugins.source.pin(&plugin, setting(&with, VERSION).as_str()).await?;
+        let version = kind::pinned(&self.plugins, cx, &with).await?;
         with.insert(VERSION.to_owned(), version.as_str().into());
         let kind = self.kind(cx, &with).await?;
         let block = &kind.schema.block;
