@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Error,
     access::Caller,
+    operator::Origin,
     run::Detail,
     wire::{LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
 };
@@ -33,7 +34,6 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[garde(allow_unvalidated)]
 struct PlanQuery {
     /// For a plan that nobody reviews: plugins are not asked about new objects on which no check depends.
-    /// With `refresh`, a launch of the same request within five seconds does not read again what this found as recorded.
     brief: Option<bool>,
 }
 
@@ -51,8 +51,17 @@ async fn plan(
     project.plan_in(detail, validated(request)?).await.map(Json)
 }
 
+#[derive(Deserialize, IntoParams, garde::Validate)]
+#[into_params(parameter_in = Query)]
+#[garde(allow_unvalidated)]
+struct LaunchQuery {
+    /// The id of a plan of this request that you got within the last five seconds. `refresh` then need not read again what
+    /// that plan found as recorded. Unlike `planId`, it limits nothing, and one that does not fit is ignored.
+    after: Option<String>,
+}
+
 /// Launch an operation
-#[utoipa::path(post, path = "/projects/{project}/operations", request_body = OperationRequest, responses(
+#[utoipa::path(post, path = "/projects/{project}/operations", params(LaunchQuery), request_body = OperationRequest, responses(
     (status = 202, description = "It has started. Only a cancel stops it.", body = Operation),
     (status = 409, description = "Another operation runs, `planId` is stale, or the identity is wrong."),
     (status = 422, description = "The request is invalid, or the operation is refused. Nothing was changed."),
@@ -60,9 +69,11 @@ async fn plan(
 async fn launch_operation(
     Project(project): Project,
     Extension(caller): Extension<Caller>,
+    Params(query): Params<LaunchQuery>,
     Payload(request): Payload<OperationRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let operation = project.launch_as(validated(request)?, caller.name()).await?;
+    let origin = Origin { by: Some(caller.name().to_owned()), after: query.after, every: None };
+    let operation = project.launch_for(validated(request)?, origin).await?;
     Ok((StatusCode::ACCEPTED, Audit::subject(format!("{} {}", operation.kind, operation.id)), Json(operation)))
 }
 

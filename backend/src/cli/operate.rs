@@ -48,9 +48,10 @@ impl Session<'_> {
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
-        let frames = signals.guard(self.prepare(project, &mut request, consent)).await?;
+        let (frames, after) = signals.guard(self.prepare(project, &mut request, consent)).await?;
         // A signal does not drop the launch, which may have taken effect. It is kept, and becomes a cancel.
-        let launched: Operation = self.client.post(Route::of(project, &["operations"]), &request).await?;
+        let launched: Operation =
+            self.client.post(Route::of(project, &["operations"]).with("after", after), &request).await?;
         let operation = match Follower::new(self, project, &launched, terminal.as_ref()).run(frames, &mut signals).await
         {
             Ok(operation) => operation,
@@ -68,8 +69,14 @@ impl Session<'_> {
         Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
     }
 
-    /// All that comes before the launch: the plan, the asking, and the subscription.
-    async fn prepare(&self, project: &str, request: &mut OperationRequest, consent: Consent) -> Result<Frames, Error> {
+    /// All that comes before the launch: the plan, the asking, and the subscription. Gives the id of a plan that was only printed.
+    async fn prepare(
+        &self,
+        project: &str,
+        request: &mut OperationRequest,
+        consent: Consent,
+    ) -> Result<(Frames, Option<String>), Error> {
+        let mut printed = None;
         let unread = consent == Consent::Given && self.out.format == Format::Json;
         if request.kind != OperationType::Refresh && !unread {
             let brief = (consent == Consent::Given && request.plan_id.is_none()).then_some(true);
@@ -83,11 +90,13 @@ impl Session<'_> {
                     consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
                 }
                 request.plan_id.get_or_insert(plan.id);
+            } else {
+                printed = Some(plan.id);
             }
         }
         let mut frames = self.client.watch(project).await?;
         match frames.next().await {
-            Some(_snapshot) => Ok(frames),
+            Some(_snapshot) => Ok((frames, printed)),
             None => Err(Error::new(ErrorCode::Unavailable, "the project's stream closed before its first frame")),
         }
     }

@@ -23,26 +23,30 @@ use crate::{
     wire::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
 };
 
+/// How a launch came about.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// Who history says launched it.
+    pub by: Option<String>,
+    /// The id of a plan that the caller has just had made for it.
+    pub after: Option<String>,
+    /// It is a scheduled refresh, which starts only if it is still due.
+    pub every: Option<Duration>,
+}
+
 impl ProjectOperator {
     /// Returns once the operation is recorded. It goes on whatever becomes of the caller.
     pub async fn launch(self: &Arc<Self>, request: OperationRequest) -> Result<Operation, Error> {
-        self.launch_for(request, None, None).await
+        self.launch_for(request, Origin::default()).await
     }
 
-    /// The same, and history says that `name` launched it.
-    pub async fn launch_as(self: &Arc<Self>, request: OperationRequest, name: &str) -> Result<Operation, Error> {
-        self.launch_for(request, Some(name.to_owned()), None).await
-    }
-
-    /// With `every`, it is a scheduled refresh, which starts only if it is still due.
-    pub(super) async fn launch_for(
+    pub(crate) async fn launch_for(
         self: &Arc<Self>,
         request: OperationRequest,
-        by: Option<String>,
-        every: Option<Duration>,
+        origin: Origin,
     ) -> Result<Operation, Error> {
         let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
-        tokio::spawn(self.clone().start(Arc::new(request), by, every)).await.map_err(crashed)?
+        tokio::spawn(self.clone().start(Arc::new(request), origin)).await.map_err(crashed)?
     }
 
     fn require_idle(&self) -> Result<(), Error> {
@@ -91,12 +95,8 @@ impl ProjectOperator {
         Ok(Book::durable(ledger, hold, key, stored.wrapped_key.clone()))
     }
 
-    async fn start(
-        self: Arc<Self>,
-        request: Arc<OperationRequest>,
-        by: Option<String>,
-        every: Option<Duration>,
-    ) -> Result<Operation, Error> {
+    async fn start(self: Arc<Self>, request: Arc<OperationRequest>, origin: Origin) -> Result<Operation, Error> {
+        let Origin { by, after, every } = origin;
         let situation = self.sync().await?;
         self.require_idle()?;
         // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
@@ -109,7 +109,7 @@ impl ProjectOperator {
         if situation.stored.revision != prepared.situation.stored.revision {
             prepared = self.prepare(situation, request.clone()).await?;
         }
-        let clearance = self.preflight(&prepared).await?;
+        let clearance = self.preflight(&prepared, after.as_deref()).await?;
         self.services.record_kinds(false).await?;
         let Prepared { assignment, ledger, situation: Situation { mut stored, .. }, advance, moved_secrets } = prepared;
         let mut ledger = Ledger::clone(&ledger);

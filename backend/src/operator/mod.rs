@@ -34,6 +34,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::BoxStream};
+pub(crate) use launch::Origin;
 pub use manager::OperatorManager;
 use parking_lot::Mutex;
 pub(crate) use periodic::SCHEDULE;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{OperatorManager, ProjectOperator};
+use super::{OperatorManager, Origin, ProjectOperator};
 use crate::{
     Error, ErrorCode,
     wire::{OperationRequest, OperationType},
@@ -22,7 +22,9 @@ impl OperatorManager {
         }
         if operator.sync().await?.stored.ledger.deployed().next().is_some() {
             let request = OperationRequest::new(OperationType::Refresh);
-            operator.launch_for(request, Some(SCHEDULE.to_owned()), Some(every)).await?;
+            operator
+                .launch_for(request, Origin { by: Some(SCHEDULE.to_owned()), after: None, every: Some(every) })
+                .await?;
         }
         Ok(every)
     }

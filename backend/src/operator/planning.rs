@@ -42,7 +42,6 @@ pub(super) struct Reviewed {
     inputs: PlanId,
     sources: Sources,
     id: String,
-    detail: Detail,
     clearance: Clearance,
     made: Instant,
 }
@@ -114,22 +113,27 @@ impl ProjectOperator {
         let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
         let id = inputs.with_findings(&(&preview.deletes, drift));
         let clearance = Clearance { reviewed: Some(Arc::new(preview.deletes)), just_read: Arc::new(preview.just_read) };
-        let reviewed = Reviewed { inputs, sources, id: id.clone(), detail, clearance, made: Instant::now() };
+        let reviewed = Reviewed { inputs, sources, id: id.clone(), clearance, made: Instant::now() };
         *self.last_plan.lock() = Some(reviewed.clone());
         Ok((Plan { id, kind: prepared.assignment.request.kind, steps: preview.steps, notes: preview.notes }, reviewed))
     }
 
     /// Checks protection, `noDelete` and the plan's id over the whole operation.
-    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<Clearance, Error> {
+    pub(super) async fn preflight(&self, prepared: &Prepared, after: Option<&str>) -> Result<Clearance, Error> {
         let last = self.last_plan.lock().take();
         match &prepared.assignment.request.plan_id {
             Some(id) => self.clear_reviewed(prepared, id, last).await,
-            None => Ok(Clearance { reviewed: None, just_read: self.clear_unreviewed(prepared, last).await? }),
+            None => Ok(Clearance { reviewed: None, just_read: self.clear_unreviewed(prepared, after, last).await? }),
         }
     }
 
     /// Returns [`Clearance::just_read`].
-    async fn clear_unreviewed(&self, prepared: &Prepared, last: Option<Reviewed>) -> Result<Arc<BTreeSet<Key>>, Error> {
+    async fn clear_unreviewed(
+        &self,
+        prepared: &Prepared,
+        after: Option<&str>,
+        last: Option<Reviewed>,
+    ) -> Result<Arc<BTreeSet<Key>>, Error> {
         let request = &prepared.assignment.request;
         if request.kind == OperationType::Refresh {
             return Ok(Arc::default());
@@ -137,8 +141,8 @@ impl ProjectOperator {
         if let Some(last) = last.filter(|last| !request.options.refresh || last.made.elapsed() < FRESH)
             && (last.sources.are_those_of(prepared) || last.inputs == self.plan_id(prepared).await?)
         {
-            // Only a brief plan is part of the launch that follows it. After any other, someone may have acted on it.
-            return Ok(if last.detail == Detail::Brief { last.clearance.just_read } else { Arc::default() });
+            // Someone else's plan may have read an object before this request was made, and before it drifted.
+            return Ok(if after == Some(&last.id) { last.clearance.just_read } else { Arc::default() });
         }
         let reads = request.options.refresh || request.kind == OperationType::Recreate;
         let mode = if reads { Mode::Preview } else { Mode::Estimate };

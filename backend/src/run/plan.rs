@@ -188,7 +188,8 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
 impl Run {
     /// After a preview with `refresh`: the units whose reading left nothing to record or to do, and that follow only such units.
     fn found_as_recorded(&self, before: &Ledger, tally: &Tally) -> BTreeSet<Key> {
-        if !self.request.options.refresh {
+        // A recreate's deletes come before every unit's turn, and may harm what is upstream of them.
+        if !self.request.options.refresh || !self.selection.destroy.keys.is_empty() {
             return BTreeSet::new();
         }
         let (order, after) = (&self.selection.update, &self.book.pages().ledger);

@@ -48,14 +48,23 @@ fn a_refreshing_update_reads_once_what_is_as_recorded_and_again_what_follows_a_r
 }
 
 #[test]
-fn a_refreshing_update_repairs_what_drifted_since_a_plan() {
+fn a_refreshing_update_repairs_what_drifted_since_a_plan_that_it_does_not_name() {
     let mut lab = Lab::deployed("a");
     let server = lab.serve();
     let request = json!({"type": "update", "options": {"refresh": true}});
-    assert_eq!(server.post("/projects/p/plans", request.clone()).json(200)["steps"], json!([]));
+    assert_eq!(server.post("/projects/p/plans?brief=true", request.clone()).json(200)["steps"], json!([]));
     lab.write("world/a", "tampered\n");
     assert_eq!(server.operate("p", request)["status"], "succeeded");
     assert_eq!(lab.writes(), ["update a"]);
+}
+
+#[test]
+fn a_refreshing_recreate_repairs_what_its_own_deletes_harmed() {
+    let (mut lab, path) = (Lab::new("a -> b"), "library/lab/module.yaml");
+    lab.write(path, lab.read(path).replace(r#"rm -f "world/$KEY""#, "rm -r world"));
+    lab.deploy();
+    lab.operate("recreate b --refresh").ok();
+    assert_eq!(lab.writes(), ["delete b", "create a", "create b"]);
 }
 
 #[test]

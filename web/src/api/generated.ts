@@ -5275,7 +5275,13 @@ export interface operations {
     };
     launch_operation: {
         parameters: {
-            query?: never;
+            query?: {
+                /**
+                 * @description The id of a plan of this request that you got within the last five seconds. `refresh` then need not read again what
+                 *     that plan found as recorded. Unlike `planId`, it limits nothing, and one that does not fit is ignored.
+                 */
+                after?: string;
+            };
             header?: never;
             path: {
                 project: string;
