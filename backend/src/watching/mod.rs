@@ -9,8 +9,8 @@ mod survey;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::{Arc, Weak},
-    time::Duration,
+    sync::{Arc, OnceLock, Weak},
+    time::{Duration, Instant},
 };
 
 use futures::stream::BoxStream;
@@ -30,6 +30,14 @@ const QUIET: Duration = Duration::from_millis(25);
 const MAX_WAITS: usize = 10;
 const SLOW_POLL: Duration = Duration::from_secs(3);
 const QUICK_POLL: Duration = Duration::from_millis(250);
+
+/// Until then, subscriptions only poll.
+static EVENTS_FROM: OnceLock<Instant> = OnceLock::new();
+
+/// For a process that may end within a second. Linux holds up the exit of one that has used its watcher by 10 ms or more.
+pub(crate) fn poll_at_first() {
+    EVENTS_FROM.get_or_init(|| Instant::now() + Duration::from_secs(1));
+}
 
 /// What to watch, by its absolute path. It need not exist.
 #[derive(Clone, Debug)]
@@ -51,7 +59,7 @@ pub(crate) fn watch_changing(
     hints: Receiver<()>,
     targets: impl Fn() -> Vec<Target> + Send + 'static,
 ) -> BoxStream<'static, ()> {
-    let mut subscription = Subscription::changing(Box::new(targets));
+    let mut subscription = Subscription::changing(Box::new(targets), EVENTS_FROM.get().copied());
     subscription.hints = Some(hints);
     subscription.into_stream()
 }
@@ -90,25 +98,38 @@ struct Subscription {
     survey: Survey,
     watched: BTreeSet<PathBuf>,
     poll: Duration,
+    /// When to ask the system for events, if that is still to be done.
+    events_from: Option<Instant>,
 }
 
 impl Subscription {
     fn new(targets: Vec<Target>) -> Subscription {
-        Subscription::changing(Box::new(move || targets.clone()))
+        Subscription::changing(Box::new(move || targets.clone()), EVENTS_FROM.get().copied())
     }
 
-    fn changing(targets: Targets) -> Subscription {
+    fn changing(targets: Targets, events_from: Option<Instant>) -> Subscription {
         let listener = Arc::<Listener>::default();
         LISTENERS.lock().push(Arc::downgrade(&listener));
         let survey = Survey::of(&targets());
-        let mut subscription =
-            Subscription { targets, hints: None, listener, survey, watched: BTreeSet::new(), poll: QUICK_POLL };
+        let mut subscription = Subscription {
+            targets,
+            hints: None,
+            listener,
+            survey,
+            watched: BTreeSet::new(),
+            poll: QUICK_POLL,
+            events_from,
+        };
         subscription.arm();
         subscription
     }
 
     /// Asks again for folders that are watched already, since a folder may be a new one under an old name.
     fn arm(&mut self) {
+        self.events_from.take_if(|from| *from <= Instant::now());
+        if self.events_from.is_some() {
+            return;
+        }
         self.listener.interest.lock().clone_from(&self.survey.interest);
         self.poll = if self.watch_only(self.survey.interest.folders_to_watch()) { SLOW_POLL } else { QUICK_POLL };
         // A folder that came between the survey and the watch has sent no event.
@@ -161,7 +182,7 @@ impl Subscription {
             let look = tokio::task::spawn_blocking(move || {
                 let survey = Survey::of(&(self.targets)());
                 let changed = woken || survey != self.survey;
-                if changed {
+                if changed || self.events_from.is_some() {
                     self.survey = survey;
                     self.arm();
                 }
@@ -266,6 +287,29 @@ mod tests {
 
         let it = after(|| write("library/m/main.tf"), it).await;
         assert_eq!(after(|| write("library/m/new.tf"), it).await.survey.stale.len(), 1);
+    }
+
+    #[tokio::test]
+    async fn an_early_subscription_polls_and_turns_to_events_when_their_time_comes() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = dir.path().join("file");
+        let (target, later) = (Target::File(file.clone()), Instant::now() + Duration::from_secs(3600));
+        let it = Subscription::changing(Box::new(move || vec![target.clone()]), Some(later));
+        fs::write(&file, "text").unwrap();
+        let mut it = timeout(Duration::from_secs(60), it.changed()).await.unwrap().unwrap();
+        assert!(it.watched.is_empty());
+
+        it.events_from = Some(Instant::now());
+        let listener = it.listener.clone();
+        let changed = tokio::spawn(it.changed());
+        let armed = async {
+            while !listener.interest.lock().covers(&fs::canonicalize(&file).unwrap()) {
+                tokio::time::sleep(QUIET).await;
+            }
+        };
+        timeout(Duration::from_secs(60), armed).await.expect("events, though nothing has changed");
+        fs::write(&file, "longer text").unwrap();
+        assert_eq!(timeout(Duration::from_secs(60), changed).await.unwrap().unwrap().unwrap().poll, SLOW_POLL);
     }
 
     #[tokio::test]
