@@ -180,6 +180,9 @@ fn another_command_watches_follows_and_cancels(lab: &Workspace) {
     wait_until("the create to start", || lab.exists("world/top"));
     let mut logs = lab.start("logs diamond --follow");
     assert_eq!(lab.run("refresh diamond --json").exits(2).json()["code"], "busy");
+    let top = lab.run("status diamond --json").ok().json()["instances"]["top"].take();
+    assert_eq!(top["status"], "updating");
+    assert!(top["outdated"].as_array().unwrap().iter().all(|it| it["kind"] != "unfinished"), "{top}");
 
     lab.run("cancel diamond").ok();
     lab.run("cancel diamond").ok();

@@ -202,5 +202,9 @@ impl Activity {
         (state.resources, state.total_resources) = self.count.unwrap_or((0, state.total_resources));
         (state.error, state.queued) = (None, false);
         state.message.clone_from(&self.message);
+        // A run is recorded as unfinished from its start, in case of a crash.
+        if self.status != Status::Refreshing {
+            state.outdated.retain(|reason| reason.kind != ReasonKind::Unfinished);
+        }
     }
 }

@@ -182,7 +182,7 @@ impl Resource<'_> {
         match self.record().map(|record| record.phase) {
             None => {}
             Some(Phase::Standing { .. }) => {
-                course.step.notes.push("its last write failed or was cut off, and the object is there".to_owned());
+                course.step.notes.push("its last write has not finished, and the object is there".to_owned());
                 course.action = Some(Action::Update);
             }
             Some(Phase::Deleting { .. }) => {

@@ -10,6 +10,8 @@ use crate::{
     Spec, evaluate::Evaluator,
 };
 
+pub(super) const NO_MORE_DRIFT: &str = "it is as it was applied again";
+
 impl Run<'_> {
     pub(super) async fn refresh(&self, applied: Option<&Recipe>) -> Result<Option<Entry>, Stop> {
         let before = self.state.lock().record.clone();
@@ -62,6 +64,9 @@ impl Run<'_> {
             }
             match after {
                 None => resource.log.line("it is gone"),
+                Some(record) if record.drift().is_empty() && before.is_some_and(|it| !it.drift().is_empty()) => {
+                    resource.log.line(NO_MORE_DRIFT)
+                }
                 Some(record) => {
                     record.drift().iter().for_each(|it| resource.log.line(&format!("{} changed outside", it.path)))
                 }

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
-use super::{Run, Stop, conceal_map};
+use super::{Run, Stop, conceal_map, look::NO_MORE_DRIFT};
 use crate::{
     Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Part, Phase, ProgramRef, Progress, Recipe,
     ResourceRecord, ResourceStep, Slot, Spec,
@@ -362,6 +362,9 @@ impl<'a> Program<'a> {
             let planned = self.plan(session, Goal::Update, Ground::Reality).await?;
             if planned.drifted || known { planned.steps } else { Vec::new() }
         };
+        if known && steps.is_empty() && !before.is_in_doubt() {
+            run.log.line(NO_MORE_DRIFT);
+        }
         let (object, mut drift) = (self.object.lock().clone(), Vec::new());
         for step in steps {
             let changes = undone(&step);

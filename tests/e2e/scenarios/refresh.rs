@@ -23,6 +23,18 @@ fn an_update_with_refresh_reads_reality_first() {
     assert_eq!(lab.writes(), ["update a"]);
 }
 
+#[test]
+fn a_refresh_says_so_when_drift_has_been_undone_by_hand() {
+    let mut lab = Lab::deployed("a");
+    let applied = lab.read("world/a");
+    lab.write("world/a", "tampered\n");
+    lab.operate("refresh").ok();
+    lab.write("world/a", applied);
+    assert_eq!(lab.operate("update --refresh").ok().outcomes(), ["a changed"]);
+    assert_has(&lab.run("logs p").ok().stdout, &["it is as it was applied again"]);
+    assert_eq!((lab.writes(), lab.outdated("a")), (vec![], vec![]));
+}
+
 /// A deployed lab whose steps note each read in `reads.log`.
 fn counting_reads(graph: &str) -> Lab {
     let (mut lab, path) = (Lab::new(graph), "library/lab/module.yaml");
