@@ -251,6 +251,9 @@ pub enum ProviderError {
     /// A create made nothing, because its object is already there.
     #[error("{0}")]
     Exists(String),
+    /// A write was never begun, so its object is as it was and nothing is in doubt.
+    #[error("{0}")]
+    NotStarted(String),
     /// A failure whose kind status shows.
     #[error("{1}")]
     Obstructed(Obstacle, String),

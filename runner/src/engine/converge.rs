@@ -3,8 +3,9 @@
 use wirebay_library::{Change, Definition, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
 
 use super::{
-    Resource, Run, Stop, conceal_map,
-    plugin::{binding, recorded_type},
+    Resource, Run, Stop,
+    binding::{binding, recorded_type},
+    conceal_map,
 };
 use crate::{
     Action, Diff, Effect, Event, Failure, Guard, Identity, Mode, Nature, Object, Phase, Prior, Progress, ProviderError,

@@ -6,7 +6,7 @@ use wirebay_library::{Map, Value};
 
 use super::{
     PROGRAM, Resource, Run, Stop,
-    plugin::{binding, recorded_type},
+    binding::{binding, recorded_type},
 };
 use crate::{
     Entry, Event, Phase, Recalled, Recipe, Retirement, Slot, Spec,

@@ -6,7 +6,7 @@ mod resource;
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-pub(crate) use resource::{PluginResource, settings};
+pub(crate) use resource::{PluginResource, identity, settings};
 use wirebay_library::{PluginAddress, PluginSchema};
 
 use crate::Environment;

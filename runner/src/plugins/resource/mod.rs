@@ -1,7 +1,9 @@
 //! A plugin's resource type or data source, behind the verbs of every provider.
 
+mod check;
 mod conform;
 mod form;
+pub(crate) mod identity;
 mod kind;
 mod look;
 mod mark;
@@ -17,13 +19,12 @@ mod write;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use conform::conform;
 use form::member;
 use kind::Kind;
 pub(super) use kind::Kinds;
 use parking_lot::Mutex;
 use session::{Planned, Session};
-use settings::{DATA, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider};
+use settings::{DATA, FIND, IMPORT, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider};
 use stored::Stored;
 use wirebay_library::{Change, Hasher, Map, Value, Verb};
 
@@ -132,30 +133,8 @@ impl Provider for PluginResource {
         if self.verb == Verb::Read { Nature::Recorded } else { Nature::External }
     }
 
-    /// It configures no process, since it is also asked about settings whose secrets are out of date.
-    async fn check(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
-        let plugin = settings::plugin(&with)?;
-        let version = kind::pinned(&self.plugins, cx, &with).await?;
-        with.insert(VERSION.to_owned(), version.as_str().into());
-        let kind = self.kind(cx, &with).await?;
-        let block = &kind.schema.block;
-        let provider =
-            conform(&format!("the provider {plugin}"), &kind.plugin.schema.provider, setting(&with, PROVIDER))?;
-        let mut checked = conform(&self.name, block, &attributes(&with).into())?;
-        let mark =
-            if self.verb == Verb::Manage { mark::check(&self.name, block, setting(&with, MARK))? } else { Value::Null };
-        let more = [
-            (PLUGIN, plugin.to_string().into()),
-            (VERSION, version.into()),
-            (PROVIDER, provider.into()),
-            (IMPORT, setting(&with, IMPORT).clone()),
-            (FIND, look::check_find(&kind, setting(&with, FIND))?),
-            (MARK, mark),
-        ];
-        checked.extend(
-            more.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)),
-        );
-        Ok(checked)
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        self.checked(cx, with).await
     }
 
     fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
@@ -165,7 +144,7 @@ impl Provider for PluginResource {
             return None;
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&settings::place(settings)).finish();
+        let place = Hasher::default().value(&plugin).value(&identity::place(settings)).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
     }
 

@@ -4,8 +4,9 @@ use wirebay_library::{Block, Map, Value};
 use super::{
     conform::conform,
     form::Form,
+    identity::{differ_only_in_credentials, place},
     mark::tag,
-    settings::{PROVIDER, differ_only_in_credentials, place},
+    settings::PROVIDER,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 

@@ -1,0 +1,39 @@
+//! Checks a resource's settings against its plugin's schema, and brings them to one spelling.
+
+use wirebay_library::{Map, Value, Verb};
+
+use super::{
+    PluginResource,
+    conform::conform,
+    kind, look, mark,
+    settings::{self, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, attributes, setting},
+};
+use crate::{Context, ProviderError};
+
+impl PluginResource {
+    /// It configures no process, since it is also asked about settings whose secrets are out of date.
+    pub(super) async fn checked(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
+        let plugin = settings::plugin(&with)?;
+        let version = kind::pinned(&self.plugins, cx, &with).await?;
+        with.insert(VERSION.to_owned(), version.as_str().into());
+        let kind = self.kind(cx, &with).await?;
+        let block = &kind.schema.block;
+        let provider =
+            conform(&format!("the provider {plugin}"), &kind.plugin.schema.provider, setting(&with, PROVIDER))?;
+        let mut checked = conform(&self.name, block, &attributes(&with).into())?;
+        let mark =
+            if self.verb == Verb::Manage { mark::check(&self.name, block, setting(&with, MARK))? } else { Value::Null };
+        let more = [
+            (PLUGIN, plugin.to_string().into()),
+            (VERSION, version.into()),
+            (PROVIDER, provider.into()),
+            (IMPORT, setting(&with, IMPORT).clone()),
+            (FIND, look::check_find(&kind, setting(&with, FIND))?),
+            (MARK, mark),
+        ];
+        checked.extend(
+            more.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)),
+        );
+        Ok(checked)
+    }
+}
