@@ -10,7 +10,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Value};
 
-use crate::{Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, ResourceStep, RunKind, Slot, UnitRecord};
+use crate::{
+    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Reservation, ResourceStep, RunKind, Slot, Twin,
+    UnitRecord, Wait,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,8 +50,8 @@ pub enum Since {
     Gives(Value),
     /// Its source's Proxmox guest is known to be gone.
     Gone,
-    /// This update takes the input from another source.
-    Rewired,
+    /// This update takes its server from elsewhere. The value is the old one, as it is reached today.
+    Left(Value),
 }
 
 /// What a unit was last made from, and the same with today's secrets.
@@ -81,6 +84,8 @@ pub enum Task {
         recipe: Box<Recipe>,
         force: bool,
     },
+    /// Deletes these records ahead of the unit's update or sweep, since they are in the way of a replacement.
+    Delete(BTreeSet<Slot>),
     /// Deletes what is retired.
     Sweep,
     Destroy,
@@ -88,6 +93,8 @@ pub enum Task {
     Refresh {
         applied: Option<Box<Recipe>>,
     },
+    /// Reads every object only to learn whether it is still there.
+    Verify,
 }
 
 /// A preview takes the same path as the real thing and writes the same entries, but asks no provider to write.
@@ -96,8 +103,8 @@ pub enum Task {
 pub enum Mode {
     Apply,
     Preview,
-    /// A preview that goes by the record, and looks only for what is in doubt.
-    Estimate,
+    /// The preview that a launch checks itself by. It leaves out forecasts, which no check depends on.
+    Preflight,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -112,13 +119,22 @@ pub struct Policy {
     pub protect: bool,
     /// From today's files, by declared name. For any other resource the record says.
     pub guards: BTreeMap<String, Guard>,
-    /// The records whose objects a record that stays holds too, with that one as `RESOURCE of KEY`. They are only let go of.
-    pub shared: BTreeMap<Slot, String>,
     /// The resources that a reviewed plan showed as deleted or replaced, and with `Update` those that it showed as rebooted.
     pub reviewed: Option<BTreeSet<(String, Action)>>,
-    /// A preview need not have plugins plan its creates, since nobody reviews it and no record depends on them.
-    #[serde(default)]
-    pub brief: bool,
+    /// In a preflight: no check depends on the unit's creates, so plugins need not plan them.
+    pub skip_create_plans: bool,
+    /// In a preview: an object upstream has yet to be written, so a provider that cannot answer now may then.
+    pub upstream_pending: bool,
+    /// The operation deletes objects of plugins, so each write of one takes a [`Reservation`].
+    pub reserve_writes: bool,
+    /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].
+    pub has_dependents: BTreeSet<Slot>,
+    /// The resources that an earlier job of this update has written, and that are not forced again.
+    pub written: BTreeSet<String>,
+    /// The remote runner that has the job, if any.
+    pub runner: Option<String>,
+    /// Set if the unit's objects were made on another runner than this one.
+    pub former_runner: Option<crate::FormerPlace>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,6 +147,16 @@ pub struct Report {
     /// Sentences for the plan about the unit as a whole.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// What a job that ends as [`End::Waiting`] waits for.
+    pub waits: Vec<Wait>,
+    /// In a preview of an update: the recorded objects that would be deleted.
+    pub losses: Vec<Loss>,
+    /// In a preview: something outside would be written.
+    pub writes: bool,
+    /// In a preview: each resource that would take over an object that is not its own, with what was found.
+    pub adoptions: BTreeMap<String, String>,
+    /// In a preview: the resources that would get a new key or random value, which lives only in state.
+    pub generated: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +166,8 @@ pub enum End {
     Done,
     Failed(String),
     Cancelled,
+    /// An update has done what it can until other steps have run. It is then to be given again.
+    Waiting,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,6 +193,15 @@ pub trait Host: Ask {
     /// Declares that `resource` stands for the object with this identity, and says who else does.
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
+    /// Waits until no write of the other kind is under way on what may be the same object. For a delete, it returns the
+    /// records in use that have the object's type and id.
+    async fn reserve(&self, _reservation: Reservation) -> Vec<Twin> {
+        Vec::new()
+    }
+
+    /// Ends a reservation. `lost` names the units whose objects have turned out to be gone with the one that was deleted.
+    fn unreserve(&self, _slot: Slot, _lost: Vec<Key>) {}
+
     fn progress(&self, progress: Progress);
 
     fn log(&self, line: Line);
@@ -179,8 +216,10 @@ pub struct JournalError(pub String);
 #[serde(rename_all = "camelCase")]
 pub enum Claim {
     Free,
-    /// The preview has deleted the object, which is therefore still there to be found.
+    /// This run has deleted the object. In a preview it is therefore still there to be found.
     Vacated,
+    /// A record holds it that this run has yet to update or delete.
+    Pending(String),
     /// A record holds it that is about to be deleted, so it may simply be taken.
     Leaving(String),
     /// A record holds it that may be given up to an adoption.
@@ -209,9 +248,9 @@ impl Task {
     pub fn kind(&self) -> RunKind {
         match self {
             Task::Update { .. } => RunKind::Update,
-            Task::Sweep => RunKind::Sweep,
+            Task::Delete(_) | Task::Sweep => RunKind::Sweep,
             Task::Destroy => RunKind::Destroy,
-            Task::Refresh { .. } => RunKind::Refresh,
+            Task::Refresh { .. } | Task::Verify => RunKind::Refresh,
         }
     }
 }

@@ -18,7 +18,13 @@ pub enum Entry {
     Attempting(Box<Basis>),
     /// A sweep or a destroy is.
     Removing(RunKind),
+    /// An object that others may depend on is about to be deleted, or made anew. The operator has their objects read again.
+    Replacing,
     Resource(Slot, Event),
+    /// The record of an object that was found gone is dropped, since another record has taken its place.
+    Forgotten(Slot),
+    /// A read has found an object again that an earlier one found gone.
+    Returned(Slot),
     /// A record changes places: it is renamed, retired, or taken back into use.
     Moved {
         from: Slot,
@@ -30,6 +36,7 @@ pub enum Entry {
         show: Map,
         files: BTreeMap<String, Digest>,
     },
+    /// A job has deleted the records that it was given.
     Swept,
     Destroyed,
     /// Every object was read. `outputs` is there if what was read changes them.
@@ -54,6 +61,12 @@ pub enum Event {
     Written(Object),
     /// It failed or is under way, and this much is known to exist.
     Partial(Object),
+    /// The intended write never began. The record is as it was, in this phase or not there.
+    NotStarted(Option<Box<Phase>>),
+    /// The intended create failed, and whatever it left is to be replaced.
+    Tainted,
+    /// It gives its identity up to its successor, which stands beside it.
+    Superseded,
     /// The intended delete succeeded, or the object lived in the record alone.
     Deleted,
     /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
@@ -83,14 +96,20 @@ impl Entry {
     /// The resource records that it changes. Any entry may change the head.
     pub fn slots(&self) -> Vec<&Slot> {
         match self {
-            Entry::Resource(slot, _) => vec![slot],
+            Entry::Resource(slot, _) | Entry::Returned(slot) => vec![slot],
             Entry::Moved { from, to } => vec![from, to],
             _ => Vec::new(),
         }
     }
 
-    pub fn changes_head(&self) -> bool {
-        matches!(self, Entry::Resource(_, Event::Gone | Event::Released)) || self.slots().is_empty()
+    pub fn changes_head(&self, head: &Head) -> bool {
+        match self {
+            Entry::Resource(_, Event::Gone | Event::Released) | Entry::Returned(_) => true,
+            Entry::Resource(slot, Event::Deleted) => !slot.is_retired(),
+            Entry::Resource(slot, _) => head.gone.contains_key(slot),
+            Entry::Moved { .. } | Entry::Replacing => false,
+            _ => true,
+        }
     }
 }
 
@@ -110,18 +129,18 @@ impl UnitRecord {
                 self.head.unfinished = Some(Unfinished { run: RunKind::Update, error: None });
             }
             Entry::Removing(run) => self.head.unfinished = Some(Unfinished { run, error: None }),
-            Entry::Resource(slot, event) => {
-                let stood = self.resources.get(&slot).is_some_and(|it| !matches!(it.phase, Phase::Creating { .. }));
-                let lost = stood && matches!(event, Event::Gone | Event::Released) && !slot.is_retired();
-                let next = advance(self.resources.get(&slot), event)
-                    .ok_or_else(|| BadTransition(format!("{} is not ready for that event", slot.name)))?;
-                if lost && self.head.applied.is_some() {
-                    self.head.missing.insert(slot.name.clone());
+            Entry::Replacing => {}
+            Entry::Forgotten(slot) => drop(self.head.gone.remove(&slot)),
+            Entry::Resource(slot, event) => self.apply_event(slot, event)?,
+            Entry::Returned(slot) => {
+                if self.resources.get(&slot).is_some_and(|record| record.object().is_some()) {
+                    return refuse("a record returns onto another");
                 }
-                match next {
-                    Some(record) => self.resources.insert(slot, record),
-                    None => self.resources.remove(&slot),
-                };
+                let Some(record) = self.head.gone.remove(&slot) else { return refuse("no record is there to return") };
+                if !slot.is_retired() {
+                    self.head.missing.remove(&slot.name);
+                }
+                self.resources.insert(slot, record);
             }
             Entry::Moved { from, to } => {
                 if self.resources.contains_key(&to) {
@@ -143,15 +162,18 @@ impl UnitRecord {
                     let error = format!("an old {} is in doubt until it has been deleted", slot.name);
                     Unfinished { run: RunKind::Sweep, error: Some(error) }
                 });
-                self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..Head::default() };
+                let kept = Head { recheck: self.head.recheck.take(), ..Head::default() };
+                self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..kept };
             }
             Entry::Swept => {
-                if self.retired().next().is_some() {
-                    return refuse("a sweep ends with records left");
+                if self.retired().next().is_none() && self.head.attempted.is_none() {
+                    self.head.formerly.clear();
                 }
-                self.head.formerly.clear();
                 self.head.obstacles.clear();
-                self.head.unfinished.take_if(|unfinished| unfinished.run == RunKind::Sweep);
+                self.head.gone.retain(|slot, _| !slot.is_retired());
+                if self.head.attempted.is_none() && !self.resources.values().any(ResourceRecord::is_in_doubt) {
+                    self.head.unfinished.take_if(|unfinished| unfinished.run == RunKind::Sweep);
+                }
             }
             Entry::Destroyed if self.resources.is_empty() => self.head = Head::default(),
             Entry::Destroyed => return refuse("a destroy ends with records left"),
@@ -172,6 +194,36 @@ impl UnitRecord {
         }
         Ok(())
     }
+
+    fn apply_event(&mut self, slot: Slot, event: Event) -> Result<(), BadTransition> {
+        let before = self.resources.get(&slot);
+        let stood = before.is_some_and(|it| !matches!(it.phase, Phase::Creating { .. }));
+        let ends = matches!(event, Event::Gone | Event::Released | Event::Deleted);
+        // A delete that had begun explains why the object is gone.
+        let may_return = |it: &&ResourceRecord| it.object().is_some() && !matches!(it.phase, Phase::Deleting { .. });
+        let gone = before.filter(may_return).filter(|_| event == Event::Gone).cloned();
+        let next = advance(before, event)
+            .ok_or_else(|| BadTransition(format!("{} is not ready for that event", slot.name)))?;
+        if stood && ends && !slot.is_retired() && self.head.applied.is_some() {
+            self.head.missing.insert(slot.name.clone());
+        }
+        if let Some(record) = gone {
+            // Only a record that is at rest can come back whenever a read finds it.
+            let object = record.object().cloned().unwrap_or_default();
+            let phase = match record.phase {
+                standing @ Phase::Standing { .. } => standing,
+                _ => Phase::Standing { object, drift: Vec::new(), unverified: true },
+            };
+            self.head.gone.insert(slot.clone(), ResourceRecord { phase, ..record });
+        } else if next.as_ref().is_some_and(|record| record.object().is_some()) {
+            self.head.gone.remove(&slot);
+        }
+        match next {
+            Some(record) => self.resources.insert(slot, record),
+            None => self.resources.remove(&slot),
+        };
+        Ok(())
+    }
 }
 
 /// A resource's lifecycle. `None` if the event cannot follow, and `Some(None)` if the record goes.
@@ -184,6 +236,12 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         (Some(Standing { object, .. }), Event::IntendUpdate(to)) => (same()?, Updating { object: object.clone(), to }),
         (Some(_), Event::IntendDelete) => (same()?, Deleting { object: record?.object().cloned() }),
         (Some(Creating { .. }), Event::Written(object)) => (same()?, standing(object, false)),
+        (Some(Creating { .. }), Event::NotStarted(None)) => return Some(None),
+        (Some(Creating { .. } | Updating { .. } | Deleting { .. }), Event::NotStarted(Some(phase))) => {
+            (same()?, *phase)
+        }
+        (Some(phase), Event::Tainted) => (Spec { tainted: true, ..same()? }, phase.clone()),
+        (Some(phase), Event::Superseded) => (Spec { identity: None, ..same()? }, phase.clone()),
         (Some(Updating { to, .. }), Event::Written(object)) => ((**to).clone(), standing(object, false)),
         (Some(Creating { .. }), Event::Partial(object)) => (same()?, Creating { partial: Some(object) }),
         (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
@@ -194,7 +252,7 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         }
         (Some(phase), Event::Reworded(settings)) => (Spec { settings, ..same()? }, phase.clone()),
         (Some(phase), Event::Retired(retirement)) => (Spec { retirement: Some(retirement), ..same()? }, phase.clone()),
-        (None, Event::Taken(spec, object)) => (Spec { adopted: true, ..*spec }, standing(object, true)),
+        (None, Event::Taken(spec, object)) => (Spec { adopted: true, imported: true, ..*spec }, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {
             ((**to).clone(), Standing { object, drift, unverified: true })
         }

@@ -9,6 +9,7 @@ mod evaluate;
 mod job;
 mod journal;
 mod log;
+mod ordering;
 mod plugins;
 mod process;
 mod programs;
@@ -27,15 +28,16 @@ pub use job::{
 };
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
+pub use ordering::{Collision, Loss, LossKind, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
-    ProviderError, Records,
+    ProviderError, Records, ServerStatus,
 };
 pub use providers::{Providers, parse_duration, random_text};
 pub use record::{
-    Ancestor, Basis, Credential, Errand, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord, Retirement, RunKind,
-    SecretHome, Slot, Spec, Unfinished, UnitRecord,
+    Ancestor, Basis, Credential, Errand, FormerPlace, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord,
+    Retirement, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,
 };
 pub use step::{Action, Impact, ResourceStep};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Map, Sources, Value, ValuePath};
 
-use crate::{Ask, Cancel, Environment, Impact, Log, Wire};
+use crate::{Ask, Cancel, Environment, Impact, Log, ResourceRecord, Wire};
 
 /// What follows this in an identity tells objects apart, and is left out of messages.
 pub(crate) const UNSPOKEN: char = '\u{1f}';
@@ -20,6 +20,16 @@ pub trait Provider: Send + Sync {
 
     /// Whether a plan reads the object before it says what a change would take, as an update does.
     fn looks_to_plan(&self) -> bool {
+        false
+    }
+
+    /// Whether `read` and `diff` see all that a create does, so that what a failed one left can be finished in place.
+    fn can_verify(&self) -> bool {
+        true
+    }
+
+    /// Whether it writes to the runner's own machine, as far as anything tells.
+    fn is_local(&self) -> bool {
         false
     }
 
@@ -38,9 +48,25 @@ pub trait Provider: Send + Sync {
         None
     }
 
-    /// Whether what the object stood on has gone from behind the unit's wires, so that there is nothing to delete.
-    fn is_stranded(&self, _cx: &Context<'_>, _settings: &Map) -> bool {
+    /// Whether the server that holds the object is gone, or is not among those on the unit's wires any more.
+    fn server(&self, _cx: &Context<'_>, _settings: &Map) -> ServerStatus {
+        ServerStatus::InUse
+    }
+
+    /// Whether `found`, which the settings `new` lead to, is the object that was recorded with the settings of `recorded`.
+    async fn is_recorded_object(&self, _cx: &Context<'_>, _recorded: Prior<'_>, _new: &Map, _found: &Object) -> bool {
         false
+    }
+
+    /// Whether a record of the same type and id stands for this very object, which must then not be deleted.
+    async fn is_same_object(
+        &self,
+        _cx: &Context<'_>,
+        _settings: &Map,
+        _object: &Object,
+        _other: &ResourceRecord,
+    ) -> Result<bool, ProviderError> {
+        Ok(false)
     }
 
     /// Looks for the object, and changes nothing. `recorded` is `None` before a first create and after one that was cut
@@ -78,6 +104,17 @@ pub enum Nature {
     External,
     /// Outside, and `reconcile` puts the ownership mark on them.
     Marked,
+    /// Nowhere: it only looks at something outside. So it is never protected, and nothing is lost with it.
+    Check,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerStatus {
+    InUse,
+    /// The unit has been wired to another.
+    Left,
+    /// It is gone or replaced, and the object with it.
+    Lost,
 }
 
 pub struct Context<'a> {
@@ -106,8 +143,8 @@ pub enum Occasion {
     Apply,
     /// A plan that someone will read.
     Preview,
-    /// The check before an operation's first write.
-    Estimate,
+    /// The checks before an operation's first write.
+    Preflight,
     /// A refresh, alone or ahead of an update or its plan.
     Refresh,
 }
@@ -248,9 +285,12 @@ pub enum ProviderError {
     /// Names the action, its subject and the cause. The engine adds the resource's name, and masks it.
     #[error("{0}")]
     Failed(String),
-    /// A create made nothing, because its object is already there.
+    /// A write did nothing, because another object has the name.
     #[error("{0}")]
     Exists(String),
+    /// A service could not be asked for a plan, or refused one, though the settings are valid.
+    #[error("{0}")]
+    Unanswered(String),
     /// A write was never begun, so its object is as it was and nothing is in doubt.
     #[error("{0}")]
     NotStarted(String),

@@ -41,6 +41,13 @@ pub struct Head {
     /// Resources that were applied, and have since been found gone.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub missing: BTreeSet<String>,
+    /// The records of objects that a read found gone. A provider also says that to the wrong account, so a later read may
+    /// take them back.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gone: BTreeMap<Slot, ResourceRecord>,
+    /// A unit that it depends on has deleted an object or made one anew, and its own objects have not been read since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Key>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<Unfinished>,
     /// Why the last refresh could not tell.
@@ -164,6 +171,12 @@ pub struct Spec {
     /// It was taken over and has not been written since, so it may still bear another mark.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+    /// It was ever taken over, so another record may stand for it too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+    /// Its create failed, and its provider cannot verify what that left. It is to be replaced.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tainted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
     /// The resources of its unit that must outlive it.
@@ -199,6 +212,18 @@ pub struct Retirement {
     pub stood_on: BTreeSet<Key>,
     /// Its settings with the newest secrets that the unit has seen, if those differ.
     pub settings: Option<Map>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_on: Option<FormerPlace>,
+}
+
+/// Where a retired object stands, if its unit has moved away from there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FormerPlace {
+    /// The server that its own settings lead to.
+    Server,
+    /// A remote runner, or with no name Wirebay's own machine.
+    Runner { name: Option<String> },
 }
 
 /// What tells that two resources stand for one object.
@@ -242,7 +267,7 @@ pub enum Phase {
 impl UnitRecord {
     /// Whether it has any record, or any write in doubt.
     pub fn is_deployed(&self) -> bool {
-        self.head.applied.is_some() || !self.resources.is_empty()
+        self.head.applied.is_some() || !self.resources.is_empty() || !self.head.gone.is_empty()
     }
 
     /// The remote job that may still be writing to one of its objects.
@@ -350,6 +375,15 @@ impl ResourceRecord {
 
     pub fn drift(&self) -> &[Change] {
         if let Phase::Standing { drift, .. } = &self.phase { drift } else { &[] }
+    }
+
+    pub fn left_on(&self) -> Option<&FormerPlace> {
+        self.spec.retirement.as_ref()?.left_on.as_ref()
+    }
+
+    /// The `id` among its results.
+    pub fn id(&self) -> Option<&str> {
+        self.object()?.results.get("id")?.as_str()
     }
 
     pub fn identity(&self) -> Option<&str> {

@@ -2,7 +2,7 @@
 
 use axum::{Extension, Json, http::StatusCode, response::IntoResponse};
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use wirebay_library::Value;
 
@@ -15,7 +15,6 @@ use crate::{
     Error,
     access::Caller,
     operator::Origin,
-    run::Detail,
     wire::{LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
 };
 
@@ -29,39 +28,17 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(answer_question, dismiss_question))
 }
 
-#[derive(Deserialize, IntoParams, garde::Validate)]
-#[into_params(parameter_in = Query)]
-#[garde(allow_unvalidated)]
-struct PlanQuery {
-    /// For a plan that nobody reviews: plugins are not asked about new objects on which no check depends.
-    brief: Option<bool>,
-}
-
 /// Show what an operation would do
-#[utoipa::path(post, path = "/projects/{project}/plans", params(PlanQuery), request_body = OperationRequest, responses(
+#[utoipa::path(post, path = "/projects/{project}/plans", request_body = OperationRequest, responses(
     (status = 200, description = "The plan. Nothing was changed.", body = Plan),
     (status = 422, description = "The request is invalid, or the operation would be refused."),
 ))]
-async fn plan(
-    Project(project): Project,
-    Params(query): Params<PlanQuery>,
-    Payload(request): Payload<OperationRequest>,
-) -> Result<Json<Plan>, Error> {
-    let detail = if query.brief == Some(true) { Detail::Brief } else { Detail::Full };
-    project.plan_in(detail, validated(request)?).await.map(Json)
-}
-
-#[derive(Deserialize, IntoParams, garde::Validate)]
-#[into_params(parameter_in = Query)]
-#[garde(allow_unvalidated)]
-struct LaunchQuery {
-    /// The id of a plan of this request that you got within the last five seconds. `refresh` then need not read again what
-    /// that plan found as recorded. Unlike `planId`, it limits nothing, and one that does not fit is ignored.
-    after: Option<String>,
+async fn plan(Project(project): Project, Payload(request): Payload<OperationRequest>) -> Result<Json<Plan>, Error> {
+    project.plan(validated(request)?).await.map(Json)
 }
 
 /// Launch an operation
-#[utoipa::path(post, path = "/projects/{project}/operations", params(LaunchQuery), request_body = OperationRequest, responses(
+#[utoipa::path(post, path = "/projects/{project}/operations", request_body = OperationRequest, responses(
     (status = 202, description = "It has started. Only a cancel stops it.", body = Operation),
     (status = 409, description = "Another operation runs, `planId` is stale, or the identity is wrong."),
     (status = 422, description = "The request is invalid, or the operation is refused. Nothing was changed."),
@@ -69,10 +46,9 @@ struct LaunchQuery {
 async fn launch_operation(
     Project(project): Project,
     Extension(caller): Extension<Caller>,
-    Params(query): Params<LaunchQuery>,
     Payload(request): Payload<OperationRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let origin = Origin { by: Some(caller.name().to_owned()), after: query.after, every: None };
+    let origin = Origin { by: Some(caller.name().to_owned()), every: None };
     let operation = project.launch_for(validated(request)?, origin).await?;
     Ok((StatusCode::ACCEPTED, Audit::subject(format!("{} {}", operation.kind, operation.id)), Json(operation)))
 }

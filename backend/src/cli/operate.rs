@@ -1,5 +1,7 @@
 //! The commands that plan, run and cancel operations, and `forget`.
 
+use std::{pin::pin, time::Duration};
+
 use futures::StreamExt;
 
 use super::{
@@ -17,6 +19,9 @@ use crate::{
     Error, ErrorCode,
     wire::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
 };
+
+/// For how long the answer to a launch is waited for after a signal.
+const LAUNCH_GRACE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
     fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
@@ -37,7 +42,11 @@ impl Session<'_> {
             true => plan::render(&plan),
             false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
         });
-        Ok(if plan.steps.is_empty() { Exit::Done } else { if_any })
+        Ok(match () {
+            () if plan.steps.iter().any(|step| step.error.is_some()) => Exit::Failed,
+            () if plan.steps.is_empty() => Exit::Done,
+            () => if_any,
+        })
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
@@ -48,10 +57,16 @@ impl Session<'_> {
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
-        let (frames, after) = signals.guard(self.prepare(project, &mut request, consent)).await?;
-        // A signal does not drop the launch, which may have taken effect. It is kept, and becomes a cancel.
-        let launched: Operation =
-            self.client.post(Route::of(project, &["operations"]).with("after", after), &request).await?;
+        let frames = signals.guard(self.prepare(project, &mut request, consent)).await?;
+        let (mut launched, interrupted) = self.launch(project, &request, &mut signals).await?;
+        if let Some(plan) =
+            launched.plan.take().filter(|_| consent == Consent::Given && self.out.format != Format::Json)
+        {
+            self.out.say(&plan::render(&plan));
+        }
+        if interrupted {
+            self.client.post::<Operation>(Route::of(project, &["operations", &launched.id, "cancel"]), &()).await?;
+        }
         let operation = match Follower::new(self, project, &launched, terminal.as_ref()).run(frames, &mut signals).await
         {
             Ok(operation) => operation,
@@ -69,34 +84,38 @@ impl Session<'_> {
         Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
     }
 
-    /// All that comes before the launch: the plan, the asking, and the subscription. Gives the id of a plan that was only printed.
-    async fn prepare(
+    /// A signal drops a launch that is still in its checks. One that answers soon after may have begun, and is to be cancelled.
+    async fn launch(
         &self,
         project: &str,
-        request: &mut OperationRequest,
-        consent: Consent,
-    ) -> Result<(Frames, Option<String>), Error> {
-        let mut printed = None;
-        let unread = consent == Consent::Given && self.out.format == Format::Json;
-        if request.kind != OperationType::Refresh && !unread {
-            let brief = (consent == Consent::Given && request.plan_id.is_none()).then_some(true);
-            let plan: Plan = self.client.post(Route::of(project, &["plans"]).with("brief", brief), request).await?;
+        request: &OperationRequest,
+        signals: &mut Signals,
+    ) -> Result<(Operation, bool), Error> {
+        let mut launch = pin!(self.client.post(Route::of(project, &["operations"]), request));
+        tokio::select! {
+            launched = &mut launch => return Ok((launched?, false)),
+            () = signals.next() => {}
+        }
+        let launched = tokio::time::timeout(LAUNCH_GRACE, launch).await;
+        Ok((launched.map_err(|_| Error::new(ErrorCode::Refused, "interrupted"))??, true))
+    }
+
+    /// All that comes before the launch: the plan for a person to confirm, and the subscription.
+    async fn prepare(&self, project: &str, request: &mut OperationRequest, consent: Consent) -> Result<Frames, Error> {
+        if request.kind != OperationType::Refresh && consent == Consent::Ask {
+            let plan: Plan = self.client.post(Route::of(project, &["plans"]), request).await?;
             self.out.say(&plan::render(&plan));
-            if consent == Consent::Ask {
-                if !request.options.ask {
-                    return Err(no_terminal());
-                }
-                if !plan.steps.is_empty() {
-                    consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
-                }
-                request.plan_id.get_or_insert(plan.id);
-            } else {
-                printed = Some(plan.id);
+            if !request.options.ask {
+                return Err(no_terminal());
             }
+            if !plan.steps.is_empty() {
+                consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+            }
+            request.plan_id.get_or_insert(plan.id);
         }
         let mut frames = self.client.watch(project).await?;
         match frames.next().await {
-            Some(_snapshot) => Ok((frames, printed)),
+            Some(_snapshot) => Ok(frames),
             None => Err(Error::new(ErrorCode::Unavailable, "the project's stream closed before its first frame")),
         }
     }

@@ -40,7 +40,10 @@ impl Ledger {
         let bases = || head.applied.iter().chain(&head.attempted);
         let has_unknown = |map: &Map| map.values().any(Value::has_unknown);
         let rules = [
-            (!record.resources.is_empty() && record.basis().is_none(), "has resources, and no word of what made them"),
+            (
+                !(record.resources.is_empty() && head.gone.is_empty()) && record.basis().is_none(),
+                "has resources, and no word of what made them",
+            ),
             (head.attempted.is_some() && head.unfinished.is_none(), "has an attempt that reads as finished"),
             (head.applied.is_none() && !head.outputs.is_empty(), "has outputs, and was never applied"),
             (record.definitions().any(|id| self.definition(id).is_none()), "has lost its definition"),

@@ -88,7 +88,8 @@ impl Ledger {
 
     pub(crate) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
         let slots = entry.slots().into_iter().map(|slot| Row::Resource(key.clone(), slot.clone()));
-        self.dirty.extend(slots.chain(entry.changes_head().then(|| Row::Head(key.clone()))));
+        let changes_head = self.units.get(key).is_none_or(|record| entry.changes_head(&record.head));
+        self.dirty.extend(slots.chain(changes_head.then(|| Row::Head(key.clone()))));
         let destroyed = entry == Entry::Destroyed;
         let applied = matches!(entry, Entry::Applied { .. });
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
@@ -115,6 +116,14 @@ impl Ledger {
             self.units.remove(key);
         }
         self.dirty.insert(Row::Head(key.clone()));
+    }
+
+    /// Notes that a unit's objects are to be read because of what `cause` has done, or that they have been.
+    pub(crate) fn set_recheck(&mut self, key: &Key, cause: Option<&Key>) {
+        if let Some(record) = self.units.get_mut(key).filter(|it| it.head.recheck.is_some() != cause.is_some()) {
+            Arc::make_mut(record).head.recheck = cause.cloned();
+            self.dirty.insert(Row::Head(key.clone()));
+        }
     }
 
     /// Fails if a runner may still be writing to the unit's objects.

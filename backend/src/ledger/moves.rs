@@ -89,6 +89,7 @@ impl<'a> Moves<'a> {
         for retirement in record.resources.values_mut().filter_map(|it| it.spec.retirement.as_mut()) {
             retirement.stood_on = retirement.stood_on.iter().map(follow).collect();
         }
+        head.recheck = head.recheck.as_ref().map(follow);
         head.formerly = head.formerly.iter().map(follow).collect();
         head.handed_on = head.handed_on.iter().map(follow).collect();
         for Basis { wiring, credentials, secret_homes, ancestors: above, .. } in

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use wirebay_library::Key;
-use wirebay_runner::Entry;
+use wirebay_runner::{Entry, Event};
 
 use super::{OperatorManager, ProjectOperator};
 use crate::{Error, ErrorCode, backends::runner::Registrar, ledger::Ledger};
@@ -15,14 +15,33 @@ fn errands_of<'a>(ledger: &'a Ledger, runner: &'a str) -> impl Iterator<Item = (
     errands.filter(move |(_, it)| it.runner == runner).map(|(key, it)| (key, it.id.as_str(), it.entries))
 }
 
+fn give_up_old_halves(ledger: &mut Ledger, instance: &str) -> Result<(), Error> {
+    let records = ledger.records().filter(|(key, _)| key.is_within(instance));
+    let retired = records.flat_map(|(key, record)| record.retired().map(move |(slot, old)| (key, slot, old)));
+    let left: Vec<_> = retired.filter(|it| it.2.left_on().is_some()).map(|it| (it.0.clone(), it.1.clone())).collect();
+    if left.is_empty() {
+        let message =
+            format!("{instance} is not blocked by a runner, and has left nothing on another server or runner");
+        return Err(Error::new(ErrorCode::Refused, message));
+    }
+    let entries = left
+        .into_iter()
+        .flat_map(|(key, slot)| [(key.clone(), Entry::Resource(slot, Event::Released)), (key, Entry::Swept)]);
+    entries
+        .into_iter()
+        .try_for_each(|(key, entry)| ledger.apply(&key, entry))
+        .map_err(|error| Error::new(ErrorCode::Unavailable, error.to_string()))
+}
+
 impl ProjectOperator {
     /// Stops waiting for the runners of an instance and of all below it. Their open writes are then in doubt.
+    /// If none is blocked, it gives up the old halves that wait on former servers and runners, and leaves them standing.
     pub async fn release(&self, key: &str) -> Result<(), Error> {
         self.amend(key, |_, ledger| {
             let blocked = ledger.records().filter(|(it, record)| it.is_within(key) && record.blocked_by().is_some());
             let blocked: Vec<Key> = blocked.map(|(it, _)| it.clone()).collect();
             if blocked.is_empty() {
-                return Err(Error::new(ErrorCode::Refused, format!("{key} is not blocked by a runner")));
+                return give_up_old_halves(ledger, key);
             }
             blocked.iter().for_each(|key| ledger.set_errand(key, None));
             Ok(())

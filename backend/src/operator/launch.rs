@@ -19,7 +19,7 @@ use crate::{
     backends::state::{Batch, Hold},
     ledger::{DataKey, Ledger},
     monitor::Underway,
-    run::{Assignment, Book, Performance, Tally},
+    run::{Assignment, Book, Clearance, Performance, Tally},
     wire::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
 };
 
@@ -28,14 +28,13 @@ use crate::{
 pub(crate) struct Origin {
     /// Who history says launched it.
     pub by: Option<String>,
-    /// The id of a plan that the caller has just had made for it.
-    pub after: Option<String>,
     /// It is a scheduled refresh, which starts only if it is still due.
     pub every: Option<Duration>,
 }
 
 impl ProjectOperator {
-    /// Returns once the operation is recorded. It goes on whatever becomes of the caller.
+    /// Returns once the operation is recorded, with what its checks found as its `plan`. A caller that goes away during
+    /// the checks launches nothing. After them, it goes on whatever becomes of the caller.
     pub async fn launch(self: &Arc<Self>, request: OperationRequest) -> Result<Operation, Error> {
         self.launch_for(request, Origin::default()).await
     }
@@ -45,8 +44,24 @@ impl ProjectOperator {
         request: OperationRequest,
         origin: Origin,
     ) -> Result<Operation, Error> {
+        let request = Arc::new(request);
+        let situation = self.sync().await?;
+        self.require_idle()?;
+        // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
+        let mut prepared = self.prepare(situation, request.clone()).await?;
+        let hold = self.hold().await?;
+        if let Some(every) = origin.every {
+            self.require_refresh_due(every).await?;
+        }
+        let situation = self.sync().await?;
+        if situation.stored.revision != prepared.situation.stored.revision {
+            prepared = self.prepare(situation, request).await?;
+        }
+        let (plan, clearance) = self.preflight(&prepared).await?;
         let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
-        tokio::spawn(self.clone().start(Arc::new(request), origin)).await.map_err(crashed)?
+        let operation =
+            tokio::spawn(self.clone().start(prepared, hold, clearance, origin.by)).await.map_err(crashed)??;
+        Ok(Operation { plan: plan.map(Box::new), ..operation })
     }
 
     fn require_idle(&self) -> Result<(), Error> {
@@ -95,21 +110,13 @@ impl ProjectOperator {
         Ok(Book::durable(ledger, hold, key, stored.wrapped_key.clone()))
     }
 
-    async fn start(self: Arc<Self>, request: Arc<OperationRequest>, origin: Origin) -> Result<Operation, Error> {
-        let Origin { by, after, every } = origin;
-        let situation = self.sync().await?;
-        self.require_idle()?;
-        // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
-        let mut prepared = self.prepare(situation, request.clone()).await?;
-        let hold = self.hold().await?;
-        if let Some(every) = every {
-            self.require_refresh_due(every).await?;
-        }
-        let situation = self.sync().await?;
-        if situation.stored.revision != prepared.situation.stored.revision {
-            prepared = self.prepare(situation, request.clone()).await?;
-        }
-        let clearance = self.preflight(&prepared, after.as_deref()).await?;
+    async fn start(
+        self: Arc<Self>,
+        prepared: Prepared,
+        hold: Box<dyn Hold>,
+        clearance: Clearance,
+        by: Option<String>,
+    ) -> Result<Operation, Error> {
         self.services.record_kinds(false).await?;
         let Prepared { assignment, ledger, situation: Situation { mut stored, .. }, advance, moved_secrets } = prepared;
         let mut ledger = Ledger::clone(&ledger);
@@ -230,6 +237,7 @@ fn new_operation(Assignment { request, selection, .. }: &Assignment, launched_by
         units: selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect(),
         error: None,
         notes: selection.notes.clone(),
+        plan: None,
     }
 }
 

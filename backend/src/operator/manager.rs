@@ -21,7 +21,7 @@ use crate::{
 
 const IDLE: Duration = Duration::from_secs(15);
 
-/// Somebody may be reading a plan, which its launch would otherwise have to work out again. And scrapes recur.
+/// Scrapes recur.
 const IDLE_IF_EXPECTED: Duration = Duration::from_mins(10);
 
 /// Clones share their operators.
@@ -124,8 +124,7 @@ impl OperatorManager {
             if Arc::strong_count(operator) > 1 || operator.live.lock().unrecorded.is_some() {
                 operator.keep_until(now + IDLE);
             }
-            let more = if operator.last_plan.lock().is_some() { IDLE_IF_EXPECTED } else { Duration::ZERO };
-            now > *operator.kept_until.lock() + more
+            now > *operator.kept_until.lock()
         };
         // They are dropped outside the lock.
         let idle: Vec<_> = self.operators.lock().extract_if(is_idle).collect();

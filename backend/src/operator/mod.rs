@@ -25,7 +25,6 @@ mod records;
 mod scene;
 mod secrets;
 mod situation;
-mod sources;
 mod view;
 
 use std::{
@@ -55,8 +54,6 @@ pub struct ProjectOperator {
     syncing: tokio::sync::Mutex<()>,
     /// Edits to the blueprint take turns.
     editing: tokio::sync::Mutex<()>,
-    /// The last plan, which its launch need not work out again.
-    last_plan: Mutex<Option<planning::Reviewed>>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
     /// The manager does not drop it before this.
@@ -74,7 +71,6 @@ impl ProjectOperator {
             live: Mutex::default(),
             syncing: Default::default(),
             editing: Default::default(),
-            last_plan: Mutex::default(),
             follower: Mutex::default(),
             kept_until: Mutex::new(Instant::now()),
             closing,

@@ -22,9 +22,7 @@ impl OperatorManager {
         }
         if operator.sync().await?.stored.ledger.deployed().next().is_some() {
             let request = OperationRequest::new(OperationType::Refresh);
-            operator
-                .launch_for(request, Origin { by: Some(SCHEDULE.to_owned()), after: None, every: Some(every) })
-                .await?;
+            operator.launch_for(request, Origin { by: Some(SCHEDULE.to_owned()), every: Some(every) }).await?;
         }
         Ok(every)
     }

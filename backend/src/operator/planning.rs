@@ -1,18 +1,12 @@
 //! From a request to a plan, and the checks that come before an operation's first write.
 
-use std::{
-    collections::BTreeSet,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
-use wirebay_library::Key;
 use wirebay_runner::{Mode, Realm};
 
 use super::{
     ProjectOperator,
     situation::{Moved, Situation},
-    sources::Sources,
 };
 use crate::{
     Error, ErrorCode,
@@ -20,12 +14,9 @@ use crate::{
     files,
     ledger::Ledger,
     planner::{Given, PlanId, select},
-    run::{Assignment, Clearance, Detail},
+    run::{Assignment, Clearance, Preview},
     wire::{OperationRequest, OperationType, Plan, ReasonKind},
 };
-
-/// For how long what a plan has read outside may stand in for a launch's own checks.
-const FRESH: Duration = Duration::from_secs(5);
 
 /// A request that has been found sound, with all that it works on.
 pub(super) struct Prepared {
@@ -37,26 +28,13 @@ pub(super) struct Prepared {
     pub moved_secrets: SecretChanges,
 }
 
-#[derive(Clone)]
-pub(super) struct Reviewed {
-    inputs: PlanId,
-    sources: Sources,
-    id: String,
-    clearance: Clearance,
-    made: Instant,
-}
-
 impl ProjectOperator {
     /// What the request would do. It changes nothing.
     pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
-        self.plan_in(Detail::Full, request).await
-    }
-
-    pub(crate) async fn plan_in(self: &Arc<Self>, detail: Detail, request: OperationRequest) -> Result<Plan, Error> {
         let request = Arc::new(request);
         let mut plan = loop {
             let prepared = self.prepare(self.sync().await?, request.clone()).await?;
-            let plan = self.review(&prepared, self.plan_id(&prepared), detail).await?.0;
+            let plan = self.review(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
             // A plugin is pinned when it is first used, and a plan's id holds the pins.
             if self.services.library.load().await?.pins == prepared.assignment.declared.library.pins {
                 break plan;
@@ -100,56 +78,32 @@ impl ProjectOperator {
         .await
     }
 
+    /// Makes a plan, and what a run that is to do no more than that plan needs.
     async fn review(
         &self,
         prepared: &Prepared,
         inputs: impl Future<Output = Result<PlanId, Error>>,
-        detail: Detail,
-    ) -> Result<(Plan, Reviewed), Error> {
-        let preview = prepared.assignment.clone().preview(&prepared.ledger, Mode::Preview, detail);
-        let (inputs, preview) = tokio::join!(inputs, preview);
-        let (inputs, preview, sources) = (inputs?, preview?, Sources::of(prepared));
-        let reasons = preview.steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
+        mode: Mode,
+    ) -> Result<(Plan, Clearance), Error> {
+        let (inputs, preview) = tokio::join!(inputs, prepared.assignment.clone().preview(&prepared.ledger, mode));
+        let (inputs, Preview { steps, notes, deletes, adoptions, clearance }) = (inputs?, preview?);
+        let reasons = steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
         let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
-        let id = inputs.with_findings(&(&preview.deletes, drift));
-        let clearance = Clearance { reviewed: Some(Arc::new(preview.deletes)), just_read: Arc::new(preview.just_read) };
-        let reviewed = Reviewed { inputs, sources, id: id.clone(), clearance, made: Instant::now() };
-        *self.last_plan.lock() = Some(reviewed.clone());
-        Ok((Plan { id, kind: prepared.assignment.request.kind, steps: preview.steps, notes: preview.notes }, reviewed))
+        let id = inputs.with_findings(&(&deletes, adoptions, drift));
+        let clearance = Clearance { reviewed: Some(Arc::new(deletes)), ..clearance };
+        Ok((Plan { id, kind: prepared.assignment.request.kind, steps, notes }, clearance))
     }
 
-    /// Checks protection, `noDelete` and the plan's id over the whole operation.
-    pub(super) async fn preflight(&self, prepared: &Prepared, after: Option<&str>) -> Result<Clearance, Error> {
-        let last = self.last_plan.lock().take();
-        match &prepared.assignment.request.plan_id {
-            Some(id) => self.clear_reviewed(prepared, id, last).await,
-            None => Ok(Clearance { reviewed: None, just_read: self.clear_unreviewed(prepared, after, last).await? }),
-        }
-    }
-
-    /// Returns [`Clearance::just_read`].
-    async fn clear_unreviewed(
-        &self,
-        prepared: &Prepared,
-        after: Option<&str>,
-        last: Option<Reviewed>,
-    ) -> Result<Arc<BTreeSet<Key>>, Error> {
+    /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh needs none.
+    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<(Option<Plan>, Clearance), Error> {
         let request = &prepared.assignment.request;
-        if request.kind == OperationType::Refresh {
-            return Ok(Arc::default());
-        }
-        if let Some(last) = last.filter(|last| !request.options.refresh || last.made.elapsed() < FRESH)
-            && (last.sources.are_those_of(prepared) || last.inputs == self.plan_id(prepared).await?)
-        {
-            // Someone else's plan may have read an object before this request was made, and before it drifted.
-            return Ok(if after == Some(&last.id) { last.clearance.just_read } else { Arc::default() });
-        }
-        let reads = request.options.refresh || request.kind == OperationType::Recreate;
-        let mode = if reads { Mode::Preview } else { Mode::Estimate };
-        Ok(prepared.assignment.clone().preview(&prepared.ledger, mode, Detail::Brief).await?.just_read.into())
-    }
-
-    async fn clear_reviewed(&self, prepared: &Prepared, id: &str, last: Option<Reviewed>) -> Result<Clearance, Error> {
+        let Some(id) = &request.plan_id else {
+            if request.kind == OperationType::Refresh {
+                return Ok((None, Clearance::default()));
+            }
+            let (plan, clearance) = self.review(prepared, self.plan_id(prepared), Mode::Preflight).await?;
+            return Ok((Some(plan), Clearance { reviewed: None, ..clearance }));
+        };
         let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
         let inputs = self.plan_id(prepared).await?;
         if !inputs.begins(id) {
@@ -157,12 +111,9 @@ impl ProjectOperator {
                 "its keys or options were others, or the blueprint, a module, a secret or state has changed since",
             ));
         }
-        let reviewed = match last.filter(|last| last.id == id && !prepared.assignment.request.options.refresh) {
-            Some(last) => last,
-            None => self.review(prepared, async { Ok(inputs) }, Detail::Full).await?.1,
-        };
-        if reviewed.id == id {
-            Ok(reviewed.clearance)
+        let (plan, clearance) = self.review(prepared, async { Ok(inputs) }, Mode::Preflight).await?;
+        if plan.id == *id {
+            Ok((Some(plan), clearance))
         } else {
             Err(stale("what exists outside has changed since it was made"))
         }

@@ -1,11 +1,14 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
 mod basis;
+mod dependencies;
 mod order;
 mod outdated;
 mod plan_id;
+mod replacements;
 mod select;
 mod standing;
+mod steps;
 
 use std::sync::Arc;
 
@@ -13,8 +16,10 @@ pub(crate) use basis::{Given, ancestors, missing_args, received, resolve, with_a
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
+pub(crate) use replacements::{Cascade, RecordId, Replacements};
 pub(crate) use select::{Selection, select};
 pub(crate) use standing::Standing;
+pub(crate) use steps::{GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
 

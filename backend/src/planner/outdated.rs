@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
-use wirebay_runner::{Basis, RunKind, UnitRecord};
+use wirebay_runner::{Basis, RunKind, Slot, UnitRecord};
 
 use super::{Declared, Given, received};
 use crate::{
@@ -45,6 +45,11 @@ impl Declared {
             }
         }
         reasons.extend(record.into_iter().flat_map(|record| record_reasons(record)));
+        // An update for any other reason reads the objects too.
+        if let Some(cause) = record.and_then(|record| record.head.recheck.as_ref()).filter(|_| !is_runnable(&reasons)) {
+            let message = format!("{cause} has replaced or deleted an object, so its own have to be read again");
+            reasons.push(Reason::new(Kind::DependencyReplaced, message).involving(cause));
+        }
         (reasons, desired)
     }
 
@@ -185,7 +190,13 @@ pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
     let mut reasons = Vec::new();
     let unfinished = head.unfinished.as_ref().map(|it| it.run).or(head.unread.as_ref().map(|_| RunKind::Refresh));
     // A sweep that has yet to finish needs no update, only the next sweep.
-    if let Some(run) = unfinished.filter(|run| *run != RunKind::Sweep || record.retired().next().is_none()) {
+    let is_swept = || {
+        record.retired().next().is_some()
+            && head.attempted.is_none()
+            && !record.current().any(|(_, it)| it.is_in_doubt())
+    };
+    let unfinished = unfinished.filter(|run| *run != RunKind::Sweep || !is_swept());
+    if let Some(run) = unfinished {
         let run = match run {
             RunKind::Update | RunKind::Sweep => "update",
             RunKind::Destroy => "destroy",
@@ -193,7 +204,10 @@ pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
         };
         reasons.push(Reason::new(Kind::Unfinished, format!("its last {run} did not finish")));
     }
-    reasons.extend(head.missing.iter().map(|name| Reason::new(Kind::Drifted, format!("{name} is gone")).about(name)));
+    // A run that did not finish may have deleted them itself.
+    let missing =
+        head.missing.iter().filter(|name| unfinished.is_none() || head.gone.contains_key(&Slot::current(*name)));
+    reasons.extend(missing.map(|name| Reason::new(Kind::Drifted, format!("{name} is gone")).about(name)));
     let now = Timestamp::now();
     for (slot, resource) in record.current() {
         let name = &slot.name;

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, JournalError, Line};
 
-use super::claims::Claims;
+use super::{claims::Claims, recheck::Rechecks, twins::Writes, waits::Doomed};
 use crate::{
     Error, ErrorCode,
     backends::state::{Batch, History, Hold},
@@ -31,6 +31,9 @@ pub(crate) struct Book {
 pub(crate) struct Pages {
     pub ledger: Ledger,
     pub(super) claims: Claims,
+    pub(super) rechecks: Rechecks,
+    pub(super) doomed: Doomed,
+    pub(super) writes: Writes,
     history: History,
     next_line: u64,
     /// The number of the commit that will hold what is changed now.
@@ -53,7 +56,8 @@ struct Store {
 impl Book {
     pub(crate) fn scratch(ledger: Ledger) -> Book {
         let claims = Claims::new(&ledger);
-        let pages = Pages { claims, ledger, history: History::default(), next_line: 0, commit: 1, waiting: 0 };
+        let (rechecks, doomed, writes, history) = Default::default();
+        let pages = Pages { claims, ledger, rechecks, doomed, writes, history, next_line: 0, commit: 1, waiting: 0 };
         Book { pages: Mutex::new(pages), store: None }
     }
 

@@ -1,9 +1,9 @@
 //! Who holds each object that has an identity, such as a path. No two records may hold one.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use wirebay_library::Key;
-use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, ResourceRecord, Slot, UnitRecord};
+use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
 
 use super::{Run, book::Pages};
 use crate::{
@@ -15,8 +15,6 @@ use crate::{
 pub(super) struct Claims {
     /// Every resource that has held each identity. The ledger says which still do.
     holders: HashMap<String, BTreeSet<(Key, String)>>,
-    /// Every unit that has held an object with each `id` among its results. It is made when first needed.
-    ids: Option<Ids>,
     /// The resource that has declared each identity in this run.
     declared: HashMap<String, (Key, String)>,
     /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
@@ -29,21 +27,6 @@ pub(super) struct Claims {
     waiting: HashSet<(Key, String)>,
 }
 
-#[derive(Default)]
-struct Ids(HashMap<String, BTreeSet<Key>>);
-
-fn id_of(resource: &ResourceRecord) -> Option<&str> {
-    resource.object()?.results.get("id")?.as_str()
-}
-
-impl Ids {
-    fn note(&mut self, key: &Key, resource: &ResourceRecord) {
-        if let Some(id) = id_of(resource) {
-            self.0.entry(id.to_owned()).or_default().insert(key.clone());
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Yield {
     Always,
@@ -54,7 +37,8 @@ impl Claims {
     pub(super) fn new(ledger: &Ledger) -> Claims {
         let mut claims = Claims::default();
         for (key, record) in ledger.records() {
-            for (slot, identity) in record.resources.iter().filter_map(|(slot, it)| Some((slot, it.identity()?))) {
+            let resources = record.resources.iter().chain(&record.head.gone);
+            for (slot, identity) in resources.filter_map(|(slot, it)| Some((slot, it.identity()?))) {
                 claims.note(identity, key, slot);
             }
         }
@@ -89,15 +73,18 @@ impl Pages {
             let deleted = self.ledger.record(key).and_then(|record| record.resources.get(slot)?.identity());
             self.claims.vacated.extend(deleted.map(str::to_owned));
         }
+        self.note_rechecks(key, &entry);
+        self.follow_doomed(key, &entry);
+        self.follow_ids(key, &entry);
         self.ledger.apply(key, entry)?;
         let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
-        if let (Some(ids), Some(resource)) = (&mut self.claims.ids, resource) {
-            ids.note(key, resource);
-        }
         let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
             return Ok(());
         };
         self.claims.note(&identity, key, &slot);
+        if taking.is_some() {
+            self.forget_gone(&identity, key, &slot)?;
+        }
         if let Some(taking) = taking
             && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name))
             && (when == Yield::Always || when == taking)
@@ -107,6 +94,16 @@ impl Pages {
             }
         }
         Ok(())
+    }
+
+    /// A record that was found gone must not come back for the object that this one now stands for.
+    fn forget_gone(&mut self, identity: &str, key: &Key, slot: &Slot) -> Result<(), BadTransition> {
+        let units = self.claims.holders.get(identity).into_iter().flatten().map(|(other, _)| other);
+        let units = units.filter_map(|other| Some((other, &self.ledger.record(other)?.head.gone)));
+        let gone = units.flat_map(|(other, gone)| gone.iter().map(move |(slot, it)| (other, slot, it)));
+        let gone = gone.filter(|(other, old, it)| it.identity() == Some(identity) && (*other, *old) != (key, slot));
+        let gone: Vec<_> = gone.map(|(other, slot, _)| (other.clone(), slot.clone())).collect();
+        gone.into_iter().try_for_each(|(other, slot)| self.ledger.apply(&other, Entry::Forgotten(slot)))
     }
 }
 
@@ -144,7 +141,7 @@ impl Run {
         }
         let holder = holders.into_iter().find(|(other, slot)| other != key || (exclusive && !slot.is_retired()));
         let recreated = self.selection.recreation.as_ref().is_some_and(|(_, keys)| keys.contains(key));
-        let vacated = self.mode != Mode::Apply && (pages.claims.vacated.contains(text) || (recreated && !exclusive));
+        let vacated = pages.claims.vacated.contains(text) || (self.mode != Mode::Apply && recreated && !exclusive);
         let mut claim = if vacated { Claim::Vacated } else { Claim::Free };
         if let Some((other, slot)) = holder {
             let name = format!("{} of {other}", slot.name);
@@ -152,48 +149,30 @@ impl Run {
             let running = !leaving && other != *key && pages.claims.running.contains(&other);
             let declared = !leaving && self.declared.graph.unit(&other).is_some();
             let guarded = self.is_guarded(&pages.ledger, &other, &slot);
+            let is_current = declared && self.is_current(&pages.ledger, &other);
+            // With `adopt` the object is wanted as it is, so there is no waiting for its holder to delete it.
+            let may_move =
+                !leaving && !guarded && !is_current && !self.request.options.adopt && self.awaits_update(&other);
             claim = match () {
                 () if running && !is_waiting(&pages, &other) => {
                     pages.claims.waiting.insert(me);
                     return None;
                 }
+                () if may_move => Claim::Pending(name),
                 () if running || other == *key => Claim::InUse(name),
-                () if declared && exclusive && self.is_current(&pages.ledger, &other) => Claim::Declared(name),
+                () if is_current && exclusive => Claim::Declared(name),
                 () if guarded => Claim::InUse(format!("the protected {name}")),
                 () if leaving => Claim::Leaving(name),
                 () => Claim::Held(name),
             };
             let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
-            pages.claims.yielding.insert(me.clone(), (other, when));
+            pages.claims.yielding.extend((!may_move).then(|| (me.clone(), (other, when))));
         }
-        if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
+        let waits = matches!(claim, Claim::Pending(_)) && self.mode == Mode::Apply;
+        if !waits && !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
             pages.claims.declared.insert(text.to_owned(), me);
         }
         Some(claim)
-    }
-
-    /// Those of a unit's cast-off records whose objects are in use under another record.
-    pub(super) fn shared(&self, key: &Key, record: &UnitRecord) -> BTreeMap<Slot, String> {
-        let is_orphan = self.declared.graph.unit(key).is_none();
-        let cast_off =
-            record.resources.iter().filter(|(slot, it)| (is_orphan || slot.is_retired()) && it.spec.plugin().is_some());
-        let holder = |(slot, resource): (&Slot, &ResourceRecord)| {
-            let Pages { ledger, claims, .. } = &mut *self.book.pages();
-            let stays = |other: &Key| self.declared.graph.unit(other).is_some();
-            let ids = claims.ids.get_or_insert_with(|| {
-                let mut ids = Ids::default();
-                for (key, record) in ledger.records().filter(|(key, _)| stays(key)) {
-                    record.resources.values().for_each(|resource| ids.note(key, resource));
-                }
-                ids
-            });
-            let alike = ids.0.get(id_of(resource)?)?.iter().filter(|other| stays(other));
-            let alike = alike.filter_map(|other| Some((other, ledger.record(other)?)));
-            let mut others = alike.flat_map(|(other, it)| it.current().map(move |held| (other, held)));
-            let (other, (held, _)) = others.find(|(_, (_, it))| resource.shares_object_with(it))?;
-            Some((slot.clone(), format!("{} of {other}", held.name)))
-        };
-        cast_off.filter_map(holder).collect()
     }
 
     fn is_guarded(&self, ledger: &Ledger, key: &Key, slot: &Slot) -> bool {

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use wirebay_library::{Key, Node, NodeKind};
 use wirebay_runner::Mode;
 
-use super::{Assignment, Clearance, Run, Tally, schedule::walk};
+use super::{Assignment, Clearance, Run, Tally, waits::Doomed};
 use crate::{
     Error,
-    planner::{Declared, Selection, select, with_args},
+    planner::{Declared, GraphStep, Selection, StepGraph, select, with_args},
     wire::{Outcome, UnitRun},
 };
 
@@ -20,14 +20,18 @@ impl Run {
         let graph = &self.declared.graph;
         let composites = self.selection.unexpanded.iter().filter_map(|key| graph.nodes.get(key));
         let questions = futures::future::join_all(composites.map(|node| self.ask_for_missing(node)));
-        let updates = walk(&self.selection.update, |key, before| self.clone().update_turn(key, before));
+        let updates = self.walk(StepGraph::of(&self.selection.update, GraphStep::Update));
         let (answers, ()) = tokio::join!(questions, updates);
         let unanswered = answers.into_iter().find_map(Result::err).map(|error| error.to_string());
-        let (assignment, cause) = match self.assign_again().await {
-            Ok(assignment) => (assignment, unanswered),
-            Err(error) => (self.assignment(self.declared.clone(), self.selection.clone()), Some(error.message)),
+        let (assignment, clearance, cause) = match self.assign_again().await {
+            Ok((assignment, clearance)) => (assignment, clearance, unanswered),
+            Err(error) => (
+                self.assignment(self.declared.clone(), self.selection.clone()),
+                Clearance::default(),
+                Some(error.message),
+            ),
         };
-        let run = Arc::new(self.continued(assignment));
+        let run = Arc::new(self.continued(assignment, clearance));
         let outcome = if run.cancel.is_requested() { Outcome::Cancelled } else { Outcome::Blocked };
         run.selection.deferred.iter().for_each(|key| run.end(key, outcome, cause.clone()));
         run.tally.lock().error = cause.filter(|_| outcome == Outcome::Blocked);
@@ -40,7 +44,7 @@ impl Run {
     }
 
     /// Over the graph that the answers give, and checked as a launch is.
-    async fn assign_again(&self) -> Result<Assignment, Error> {
+    async fn assign_again(&self) -> Result<(Assignment, Clearance), Error> {
         let Declared { blueprint, library, .. } = &self.declared;
         let mut given = self.given.lock().clone();
         given.retain(|key, _| self.selection.unexpanded.contains(key));
@@ -56,23 +60,23 @@ impl Run {
         let (declared, ledger) = (Declared { graph, ..self.declared.clone() }, self.book.pages().ledger.clone());
         let selection = Arc::new(select(&declared, &ledger, &self.request)?);
         let assignment = self.assignment(declared, selection);
-        assignment.clone().preview(&ledger, Mode::Estimate, super::Detail::Brief).await?;
-        Ok(assignment)
+        let preview = assignment.clone().preview(&ledger, Mode::Preflight).await?;
+        Ok((assignment, preview.clearance))
     }
 
-    fn continued(&self, assignment: Assignment) -> Run {
+    fn continued(&self, assignment: Assignment, clearance: Clearance) -> Run {
+        self.book.pages().doomed = Doomed::of(&clearance.replacements);
         let mut tally: Tally = std::mem::take(&mut self.tally.lock());
         let new: Vec<Key> =
             assignment.selection.keys().into_iter().filter(|it| !tally.units.contains_key(*it)).cloned().collect();
         tally.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));
         let run = Run {
             cancel: self.cancel.clone(),
-            clearance: Clearance { just_read: Arc::default(), ..self.clearance.clone() },
+            clearance: Clearance { reviewed: self.clearance.reviewed.clone(), just_read: Arc::default(), ..clearance },
             audience: self.audience.clone(),
             tally: Mutex::new(tally),
             given: Mutex::new(self.given.lock().clone()),
             asked: Mutex::new(self.asked.lock().clone()),
-            updated: self.selection.update.keys.iter().cloned().collect(),
             ..assignment.start(self.mode, self.book.clone())
         };
         for key in &new {

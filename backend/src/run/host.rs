@@ -5,7 +5,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Key, Value};
-use wirebay_runner::{Ask, Claim, Entry, Errand, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError};
+use wirebay_runner::{
+    Ask, Claim, Entry, Errand, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
+    Twin,
+};
 
 use super::Run;
 use crate::backends::runner::Admission;
@@ -90,6 +93,15 @@ impl Host for UnitHost {
             Some(run) => run.claim(&self.key, resource, identity).await,
             None => Claim::InUse("an operation that has ended".to_owned()),
         }
+    }
+
+    async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {
+        let Some(run) = self.run.upgrade() else { return Vec::new() };
+        run.reserve(&self.key, self.runner.as_deref(), reservation).await
+    }
+
+    fn unreserve(&self, slot: Slot, lost: Vec<Key>) {
+        self.run.upgrade().inspect(|run| run.unreserve(&self.key, Some(&slot), &lost));
     }
 
     fn progress(&self, progress: Progress) {

@@ -4,16 +4,21 @@ mod book;
 mod claims;
 mod expand;
 mod host;
+mod jobs;
 mod missing;
+mod notes;
 mod plan;
 mod recall;
+mod recheck;
 mod schedule;
 mod sweep;
 mod turns;
+mod twins;
+mod waits;
 mod wires;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
@@ -23,19 +28,19 @@ pub(crate) use book::Book;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plan::Deletes;
-pub(crate) use plan::Detail;
-use schedule::{Turn, walk};
+pub(crate) use plan::Preview;
+use schedule::Turn;
 use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Value};
-use wirebay_runner::{Cancel, Mode, Objection, Progress, Prompt, ProviderError, Realm};
+use wirebay_runner::{Cancel, Entry, Line, Loss, Mode, Objection, Progress, Prompt, ProviderError, Realm, RunKind};
 pub(crate) use wires::GUESTS;
 
 use crate::{
     Error,
     backends::{library::LibraryBackend, runner::RunnerBackend},
     ledger::{Ledger, Recreation, Stage},
-    planner::{Declared, Given, Order, Selection},
-    wire::{OperationRequest, Outcome, Status, Step, UnitRun},
+    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph},
+    wire::{OperationRequest, OperationType, Outcome, Status, Step, UnitRun},
 };
 
 /// Whoever follows a real run, and can be asked things.
@@ -77,8 +82,8 @@ pub(crate) struct Run {
     cancel: Cancel,
     book: Arc<Book>,
     clearance: Clearance,
-    /// The units that a preview plans briefly.
-    brief: BTreeSet<Key>,
+    /// In a preflight: the new units on which no check depends.
+    unchecked: BTreeSet<Key>,
     audience: Option<Arc<dyn Audience>>,
     tally: Mutex<Tally>,
     given: Mutex<Given>,
@@ -86,9 +91,11 @@ pub(crate) struct Run {
     asked: Mutex<HashMap<(Key, String), missing::Asked>>,
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     recalled: Mutex<HashMap<Key, [Map; 2]>>,
-    /// Units that had their update before the graph was expanded again.
-    updated: BTreeSet<Key>,
+    tries: Mutex<HashMap<Key, waits::Tries>>,
+    /// The units that a destroy or a recreate takes, until the last of them has had its step.
+    to_destroy: Mutex<HashSet<Key>>,
     turn_ended: Notify,
+    reservation_ended: Notify,
 }
 
 /// What has come of a run so far.
@@ -100,12 +107,37 @@ pub(crate) struct Tally {
     pub error: Option<String>,
     /// Units that something was done to, in a turn that may not be their last.
     changed: BTreeSet<Key>,
-    steps: HashMap<(Phase, Key), Step>,
-    objections: Vec<Objection>,
+    /// Units whose update step has ended, well or not.
+    updated: HashSet<Key>,
+    /// Units that have deleted or written something, and wait for other steps to finish the job.
+    waiting: HashSet<Key>,
+    /// Units whose objects a later delete has taken along, and how often such units have been updated again.
+    lost: BTreeSet<Key>,
+    repairs: usize,
+    /// For each unit, those that stood on it when the sweeps began.
+    users: Arc<sweep::Users>,
+    findings: Findings,
 }
 
+/// What a preview has found so far.
+#[derive(Default)]
+struct Findings {
+    steps: HashMap<(Section, Key), Step>,
+    objections: Vec<Objection>,
+    /// By each unit that has had an update.
+    losses: HashMap<Key, Vec<Loss>>,
+    /// The units whose sweep would go through, and the order of all sweeps.
+    swept: HashSet<Key>,
+    sweep_order: Vec<Key>,
+    /// Units that would write, or that follow one that would.
+    pending: HashSet<Key>,
+    adoptions: BTreeMap<(Key, String), String>,
+    generated: BTreeSet<(Key, String)>,
+}
+
+/// The part of a plan that a step is listed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Phase {
+enum Section {
     Refresh,
     Destroy,
     Update,
@@ -119,6 +151,9 @@ pub(crate) struct Clearance {
     pub reviewed: Option<Arc<Deletes>>,
     /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
     pub just_read: Arc<BTreeSet<Key>>,
+    pub replacements: Arc<Replacements>,
+    /// See [`Replacements::with_dependents`].
+    pub with_dependents: Arc<BTreeSet<RecordId>>,
 }
 
 /// What sets a real run apart from a preview.
@@ -134,6 +169,7 @@ impl Assignment {
         let Assignment { runner, library, realm, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
         let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
+        let to_destroy = Mutex::new(selection.destroy.keys.iter().cloned().collect());
         Run {
             id: hex::encode(RandomState::new().hash_one(&realm.project).to_be_bytes()),
             runner,
@@ -146,14 +182,16 @@ impl Assignment {
             cancel: Cancel::default(),
             book,
             clearance: Clearance::default(),
-            brief: BTreeSet::new(),
+            unchecked: BTreeSet::new(),
             audience: None,
             tally,
             given: Mutex::default(),
             asked: Mutex::default(),
             recalled: Mutex::default(),
-            updated: BTreeSet::new(),
+            tries: Mutex::default(),
+            to_destroy,
             turn_ended: Notify::new(),
+            reservation_ended: Notify::new(),
         }
     }
 
@@ -172,16 +210,18 @@ impl Assignment {
 
     pub(crate) async fn perform(self, performance: Performance) -> Tally {
         let Performance { book, cancel, clearance, audience } = performance;
+        book.pages().doomed = waits::Doomed::of(&clearance.replacements);
         let run = Arc::new(Run { cancel, clearance, audience: Some(audience), ..self.start(Mode::Apply, book) });
         let ended = Notify::new();
-        let phases = async {
+        let steps = async {
             let run =
                 if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
-            run.phases().await;
+            run.walk(run.steps()).await;
+            run.note_outdated_users();
             ended.notify_one();
             run
         };
-        let (run, ()) = tokio::join!(phases, run.book.keep_writing(&run.cancel, ended.notified()));
+        let (run, ()) = tokio::join!(steps, run.book.keep_writing(&run.cancel, ended.notified()));
         let tally = std::mem::take(&mut *run.tally.lock());
         run.tidy(&tally);
         tally
@@ -189,13 +229,30 @@ impl Assignment {
 }
 
 impl Run {
-    /// Returns the order of the sweep.
-    async fn phases(self: &Arc<Self>) -> Order {
-        let selection = &self.selection;
-        walk(&self.refresh_order(), |key, _| self.clone().refresh_turn(key)).await;
-        walk(&selection.destroy, |key, before| self.clone().destroy_turn(key, before)).await;
-        walk(&selection.update, |key, before| self.clone().update_turn(key, before)).await;
-        self.sweep().await
+    /// The steps that are known at the launch.
+    fn steps(&self) -> StepGraph {
+        let Selection { destroy, update, .. } = &*self.selection;
+        let updates = StepGraph::of(update, GraphStep::Update).until(Milestone::Updated);
+        match self.request.kind {
+            OperationType::Refresh => StepGraph::of(&self.refresh_order(), GraphStep::Refresh),
+            OperationType::Destroy => StepGraph::of(destroy, GraphStep::Destroy),
+            OperationType::Update => updates,
+            OperationType::Recreate => {
+                StepGraph::of(destroy, GraphStep::Destroy).until(Milestone::Destroyed).then(updates)
+            }
+        }
+    }
+
+    fn steps_after(&self, milestone: Milestone) -> StepGraph {
+        match milestone {
+            Milestone::Destroyed => {
+                self.to_destroy.lock().clear();
+                StepGraph::default()
+            }
+            Milestone::Updated => self.sweep_steps().until(Milestone::Swept),
+            Milestone::Swept => self.verify_steps(),
+            Milestone::Verified => self.repair_steps(),
+        }
     }
 
     /// Drops from the ledger what the run has made needless.
@@ -249,17 +306,49 @@ impl Run {
         self.tally.lock().units.get(key).and_then(|run| run.outcome)
     }
 
+    /// Whether the operation has yet to finish the unit's update.
+    fn awaits_update(&self, key: &Key) -> bool {
+        let tally = self.tally.lock();
+        tally.units.get(key).is_some_and(|run| run.outcome.is_none())
+            && !tally.updated.contains(key)
+            && self.declared.graph.unit(key).is_some()
+    }
+
+    /// The unit goes on reading as busy, since its record says that it is unfinished.
+    fn show_waiting(&self, key: &Key, message: &str) {
+        self.tally.lock().waiting.insert(key.clone());
+        self.audience.iter().for_each(|audience| audience.progress(key, Progress::Message(Some(message.to_owned()))));
+    }
+
+    /// The unit fails whether or not this can be recorded, and a commit that fails is reported for the operation.
+    fn record_failure(&self, key: &Key, run: RunKind, error: &str) {
+        self.book.log(key, Line { resource: None, text: format!("error: {error}") });
+        _ = self.book.pages().apply(key, Entry::Failed { run, error: error.to_owned(), obstacles: Default::default() });
+    }
+
+    fn fail(&self, key: &Key, error: String) {
+        self.record_failure(key, RunKind::Update, &error);
+        self.end(key, Outcome::Failed, Some(error));
+    }
+
     /// Ends a unit that cannot have its turn, and says so to those that wait for it.
     fn held_back(&self, key: &Key, before: Turn) -> Option<Turn> {
-        match before {
-            _ if self.outcome(key).is_some() => {}
-            _ if self.cancel.is_requested() => self.end(key, Outcome::Cancelled, None),
-            Turn::Stopped(root) => {
-                self.end(key, Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")));
-                return Some(Turn::Stopped(root));
-            }
+        let (outcome, error, root) = match before {
+            _ if self.outcome(key).is_some() => return Some(Turn::Stopped(key.clone())),
+            _ if self.cancel.is_requested() => (Outcome::Cancelled, None, key.clone()),
+            Turn::Stopped(root) => (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root),
             Turn::Done => return None,
+        };
+        let was_waiting = self.tally.lock().waiting.contains(key);
+        let record = self.record(key);
+        if was_waiting && (record.head.attempted.is_some() || !record.head.missing.is_empty()) {
+            self.record_failure(
+                key,
+                RunKind::Update,
+                error.as_deref().unwrap_or("it was cancelled before it finished"),
+            );
         }
-        Some(Turn::Stopped(key.clone()))
+        self.end(key, outcome, error);
+        Some(Turn::Stopped(root))
     }
 }

@@ -1,43 +1,38 @@
 //! A preview's findings, put together as a plan.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use wirebay_library::{Key, Problem, ProblemKind, ReplaceOrder, ResourceDef};
-use wirebay_runner::{End, Mode, Objection, Report, UnitRecord};
+use wirebay_runner::{End, Loss, LossKind, Mode, Objection, Report, UnitRecord};
 
-use super::{Assignment, Book, Phase, Run, Tally};
+use super::{Assignment, Book, Clearance, Findings, Run, Section};
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
-    planner::Selection,
+    planner::{RecordId, Replacements, Selection},
     text::listed,
     wire::{Action, Reason, ReasonKind, ResourceStep, Step},
 };
 
-/// The resources that are deleted, replaced, taken over or (as `Update`) rebooted, by unit.
+/// The resources that are deleted, replaced or (as `Update`) rebooted, by unit.
 pub(crate) type Deletes = BTreeMap<Key, BTreeSet<(String, Action)>>;
 
 pub(crate) struct Preview {
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
     pub deletes: Deletes,
-    /// See [`super::Clearance::just_read`].
-    pub just_read: BTreeSet<Key>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Detail {
-    Full,
-    /// For a plan that nobody reviews. It finds the same deletes, replacements and duplicates.
-    Brief,
+    /// What each resource that takes an object over has found.
+    pub adoptions: Vec<((Key, String), String)>,
+    /// For a launch whose checks these are. It limits no delete.
+    pub clearance: Clearance,
 }
 
 impl Assignment {
     /// The new units whose values reach no object that is recorded, adopted or has an identity.
-    fn harmless(&self, ledger: &Ledger) -> BTreeSet<Key> {
+    fn unchecked(&self, ledger: &Ledger) -> BTreeSet<Key> {
         let (options, order) = (self.request.options, &self.selection.update);
         if options.adopt || options.recover || self.selection.recreation.is_some() {
             return BTreeSet::new();
@@ -56,53 +51,92 @@ impl Assignment {
     }
 
     /// Changes nothing. Fails if the operation would have to be refused.
-    pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode, detail: Detail) -> Result<Preview, Error> {
-        let brief = if detail == Detail::Brief { self.harmless(ledger) } else { BTreeSet::new() };
-        let run = Arc::new(Run { brief, ..self.start(mode, Arc::new(Book::scratch(ledger.clone()))) });
-        let swept = run.phases().await;
-        let mut tally = std::mem::take(&mut *run.tally.lock());
-        let just_read = run.found_as_recorded(ledger, &tally);
-        refuse_for(tally.objections)?;
-        let mut deletes = Deletes::new();
-        for step in tally.steps.values() {
-            for resource in &step.resources {
-                let lost = Some(resource.action).filter(|it| matches!(it, Action::Destroy | Action::Replace));
-                for action in lost
-                    .into_iter()
-                    .chain(resource.reboots().then_some(Action::Update))
-                    .chain(resource.adopted.then_some(Action::Adopt))
-                {
-                    deletes.entry(step.key.clone()).or_default().insert((resource.name.clone(), action));
-                }
-            }
+    pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode) -> Result<Preview, Error> {
+        let unchecked = if mode == Mode::Preflight { self.unchecked(ledger) } else { BTreeSet::new() };
+        let run = Arc::new(Run { unchecked, ..self.start(mode, Arc::new(Book::scratch(ledger.clone()))) });
+        run.walk(run.steps()).await;
+        run.note_outdated_users();
+        if run.request.options.recover {
+            run.note_generated();
         }
+        let super::Tally { mut findings, mut notes, .. } = std::mem::take(&mut *run.tally.lock());
         let selection = &run.selection;
-        let phases = [
-            (Phase::Refresh, &selection.refresh),
-            (Phase::Destroy, &selection.destroy),
-            (Phase::Update, &selection.update),
-            (Phase::Sweep, &swept),
-        ];
-        let mut steps = Vec::new();
-        for (phase, key) in phases.into_iter().flat_map(|(phase, order)| order.keys.iter().map(move |key| (phase, key)))
-        {
-            let Some(mut step) = tally.steps.remove(&(phase, key.clone())) else { continue };
-            if phase == Phase::Update {
-                step.take_in(tally.steps.remove(&(Phase::Sweep, key.clone())));
-            }
-            steps.push(step);
-        }
+        let just_read = run.found_as_recorded(ledger, &findings);
+        let replacements = Replacements::new(ledger, findings.losses(ledger, selection));
+        let deletes = findings.deletes();
+        let mut steps = findings.listed(selection);
+        findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
+        refuse_for(findings.objections)?;
         steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
             refuse_doomed_recreate(&steps)?;
         }
-        name_dependents(&mut steps, ledger);
-        tally.notes[selection.notes.len()..].sort_unstable();
-        if steps.iter().any(|step| run.brief.contains(&step.key) && !step.resources.is_empty()) {
-            let note = "This plan is brief: plugins have not checked all new resources. `wirebay plan` has them do so.";
-            tally.notes.push(note.to_owned());
+        notes[selection.notes.len()..].sort_unstable();
+        let clearance = Clearance {
+            reviewed: None,
+            just_read: Arc::new(just_read),
+            with_dependents: Arc::new(replacements.with_dependents()),
+            replacements: Arc::new(replacements),
+        };
+        Ok(Preview { steps, notes, deletes, adoptions: findings.adoptions.into_iter().collect(), clearance })
+    }
+}
+
+impl Findings {
+    fn deletes(&self) -> Deletes {
+        let mut deletes = Deletes::new();
+        for step in self.steps.values() {
+            for resource in &step.resources {
+                let lost = Some(resource.action).filter(|it| matches!(it, Action::Destroy | Action::Replace));
+                for action in lost.into_iter().chain(resource.reboots().then_some(Action::Update)) {
+                    deletes.entry(step.key.clone()).or_default().insert((resource.name.clone(), action));
+                }
+            }
         }
-        Ok(Preview { steps, notes: tally.notes, deletes, just_read })
+        deletes
+    }
+
+    /// What the updates would delete, and what the sweeps that nothing holds back would.
+    fn losses(&mut self, ledger: &Ledger, selection: &Selection) -> BTreeMap<RecordId, Loss> {
+        for key in &self.swept {
+            let records = ledger.record(key).into_iter().flat_map(|record| &record.resources);
+            let gone = records.filter(|(slot, it)| {
+                (slot.is_retired() || selection.remove.contains(key)) && it.left_on().is_none() && it.spec.is_outside()
+            });
+            let losses = gone.map(|(slot, _)| Loss {
+                slot: slot.clone(),
+                resource: slot.name.clone(),
+                kind: LossKind::Retired,
+                certain: true,
+                refusal: None,
+            });
+            self.losses.entry(key.clone()).or_insert_with(|| losses.collect());
+        }
+        let losses = self.losses.drain().flat_map(|(key, losses)| losses.into_iter().map(move |it| (key.clone(), it)));
+        let goes =
+            |(key, loss): &(Key, Loss)| loss.kind == LossKind::DeleteFirst || !loss.certain || self.swept.contains(key);
+        losses.filter(goes).map(|(key, loss)| ((key, loss.slot.clone()), loss)).collect()
+    }
+
+    /// The steps, in the order that a plan lists them.
+    fn listed(&mut self, selection: &Selection) -> Vec<Step> {
+        let sections = [
+            (Section::Refresh, &selection.refresh.keys),
+            (Section::Destroy, &selection.destroy.keys),
+            (Section::Update, &selection.update.keys),
+            (Section::Sweep, &self.sweep_order),
+        ];
+        let mut steps = Vec::new();
+        for (section, key) in
+            sections.into_iter().flat_map(|(section, keys)| keys.iter().map(move |key| (section, key)))
+        {
+            let Some(mut step) = self.steps.remove(&(section, key.clone())) else { continue };
+            if matches!(section, Section::Update | Section::Destroy) {
+                step.take_in(self.steps.remove(&(Section::Sweep, key.clone())));
+            }
+            steps.push(step);
+        }
+        steps
     }
 }
 
@@ -138,25 +172,39 @@ fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
     Err(Error::new(ErrorCode::Refused, format!("cannot recreate: {first}")).with_problems(problems))
 }
 
-/// A delete-first replacement cannot wait for its users, so the plan says who they are.
-fn name_dependents(steps: &mut [Step], ledger: &Ledger) {
-    let mut users = None;
+/// Says which dependents go before a delete-first replacement, and who is left using it. A replacement that was only possible
+/// is certain then, so this returns the objections to those.
+fn show_early_deletes(steps: &mut [Step], replacements: &Replacements, ledger: &Ledger) -> Vec<Objection> {
+    let early = replacements.early();
+    let roots: HashMap<_, _> = early.iter().map(|[(id, loss), root]| ((&id.0, &loss.resource), *root)).collect();
+    let (goes_early, mut users): (HashSet<_>, _) = (roots.keys().map(|(key, _)| *key).collect(), None);
     for Step { key, resources, .. } in steps {
-        for resource in resources.iter_mut().filter(|resource| resource.order == Some(ReplaceOrder::DeleteFirst)) {
-            if let Some(users) = users.get_or_insert_with(|| ledger.users()).get(key) {
-                resource.notes.push(format!("it is deleted first, while still used by {}", listed(users)));
+        for resource in resources.iter_mut().filter(|it| matches!(it.action, Action::Replace | Action::Destroy)) {
+            if let Some(((unit, _), root)) = roots.get(&(&*key, &resource.name)) {
+                if resource.action == Action::Replace {
+                    (resource.possible, resource.order) = (false, Some(ReplaceOrder::DeleteFirst));
+                    resource.notes.iter_mut().for_each(|note| *note = note.replacen("may be replaced", "replaced", 1));
+                }
+                resource.notes.push(format!("it is deleted before {} of {unit}, which it depends on", root.resource));
+            }
+            if resource.order == Some(ReplaceOrder::DeleteFirst) {
+                let users = users.get_or_insert_with(|| ledger.users()).get(key).into_iter().flatten();
+                let users: Vec<_> = users.filter(|user| !goes_early.contains(user)).collect();
+                if !users.is_empty() {
+                    resource.notes.push(format!("it is deleted first, while still used by {}", listed(&users)));
+                }
             }
         }
     }
+    early.into_iter().filter_map(|[(_, loss), _]| loss.refusal.clone()).map(Objection::Protected).collect()
 }
 
 impl Step {
     /// Adds what the unit's sweep deletes. The old half of a replacement is part of that replacement.
     fn take_in(&mut self, sweep: Option<Step>) {
         let Some(sweep) = sweep else { return };
-        let create_first = |resource: &&ResourceStep| resource.order == Some(ReplaceOrder::CreateFirst);
-        let mut replaced: BTreeMap<_, _> =
-            self.resources.iter().filter(create_first).map(|it| (&it.name, it)).collect();
+        let is_replaced = |resource: &&ResourceStep| resource.order.is_some() && !resource.possible;
+        let mut replaced: BTreeMap<_, _> = self.resources.iter().filter(is_replaced).map(|it| (&it.name, it)).collect();
         // Older halves of the same name may be waiting too.
         let is_old_half = |old: &ResourceStep, new: &ResourceStep| {
             new.changes.iter().all(|new| old.changes.iter().all(|old| old.path != new.path || old.before == new.before))
@@ -167,7 +215,9 @@ impl Step {
         });
         self.resources.append(&mut others);
         self.error = self.error.take().or(sweep.error);
-        self.action = update_action(&self.reasons, &self.resources);
+        if self.action != Action::Destroy {
+            self.action = update_action(&self.reasons, &self.resources);
+        }
     }
 }
 
@@ -181,13 +231,16 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
         () if because(ReasonKind::NotCreated) => Action::Create,
         () if because(ReasonKind::Moved) || only(Action::Move) => Action::Move,
         () if only(Action::Deferred) => Action::Deferred,
+        () if only(Action::Refresh) && reasons.iter().all(|it| it.kind == ReasonKind::DependencyReplaced) => {
+            Action::Refresh
+        }
         () => Action::Update,
     }
 }
 
 impl Run {
     /// After a preview with `refresh`: the units whose reading left nothing to record or to do, and that follow only such units.
-    fn found_as_recorded(&self, before: &Ledger, tally: &Tally) -> BTreeSet<Key> {
+    fn found_as_recorded(&self, before: &Ledger, findings: &Findings) -> BTreeSet<Key> {
         // A recreate's deletes come before every unit's turn, and may harm what is upstream of them.
         if !self.request.options.refresh || !self.selection.destroy.keys.is_empty() {
             return BTreeSet::new();
@@ -198,7 +251,7 @@ impl Run {
             // A program's own tool records more in a real refresh than it reports in a preview.
             let is_program = |record: &UnitRecord| record.resources.values().any(|it| it.spec.program.is_some());
             records.is_some_and(|(before, after)| Arc::ptr_eq(before, after) && !is_program(before))
-                && !tally.steps.contains_key(&(Phase::Update, key.clone()))
+                && !findings.steps.contains_key(&(Section::Update, key.clone()))
         };
         let mut is_quiet = vec![true; order.keys.len()];
         for (at, key) in order.keys.iter().enumerate() {
@@ -209,20 +262,32 @@ impl Run {
         order.keys.iter().zip(is_quiet).filter(|(_, is_quiet)| *is_quiet).map(|(key, _)| key.clone()).collect()
     }
 
-    pub(super) fn plan_step(&self, phase: Phase, key: &Key, reasons: Vec<Reason>, report: &Report) {
+    pub(super) fn plan_step(&self, section: Section, key: &Key, reasons: Vec<Reason>, report: &Report) {
         if self.mode == Mode::Apply {
             return;
         }
-        let action = match phase {
-            Phase::Refresh => Action::Refresh,
-            Phase::Destroy => Action::Destroy,
-            Phase::Sweep if self.selection.remove.contains(key) => Action::Destroy,
-            Phase::Update | Phase::Sweep => update_action(&reasons, &report.steps),
+        let action = match section {
+            Section::Refresh => Action::Refresh,
+            Section::Destroy => Action::Destroy,
+            Section::Sweep if self.selection.remove.contains(key) => Action::Destroy,
+            Section::Update | Section::Sweep => update_action(&reasons, &report.steps),
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
-        let step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
-        let mut tally = self.tally.lock();
-        tally.steps.insert((phase, key.clone()), step);
+        let mut step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
+        let tally = &mut *self.tally.lock();
+        let findings = &mut tally.findings;
+        if let Some(earlier) = findings.steps.remove(&(section, key.clone())) {
+            step.resources.splice(..0, earlier.resources);
+        }
+        findings.steps.insert((section, key.clone()), step);
+        if section == Section::Update {
+            findings.losses.insert(key.clone(), report.losses.clone());
+            findings.pending.extend(report.writes.then(|| key.clone()));
+            findings
+                .adoptions
+                .extend(report.adoptions.iter().map(|(name, it)| ((key.clone(), name.clone()), it.clone())));
+            findings.generated.extend(report.generated.iter().map(|name| (key.clone(), name.clone())));
+        }
         tally.notes.extend(report.notes.iter().cloned());
     }
 
@@ -234,7 +299,7 @@ impl Run {
             let steps =
                 resources.map(|(slot, it)| ResourceStep::new(&slot.name, &it.spec.resource_type, Action::Refresh));
             let reasons = vec![Reason::new(ReasonKind::Requested, "the refresh takes it")];
-            self.plan_step(Phase::Refresh, key, reasons, &Report { steps: steps.collect(), ..Report::default() });
+            self.plan_step(Section::Refresh, key, reasons, &Report { steps: steps.collect(), ..Report::default() });
         }
     }
 }

@@ -1,43 +1,146 @@
-//! Each unit starts the moment that those it waits for are done.
+//! Walks a step graph. Each step starts the moment that those it waits for are done, and its unit is free.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use tokio::task::JoinSet;
 use wirebay_library::Key;
 
-use crate::planner::Order;
+use super::Run;
+use crate::planner::{GraphStep, StepGraph};
 
-/// How a unit's turn ended, for those that wait for it.
+/// How a step ended, for those that wait for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Turn {
     Done,
-    /// This unit is at the root of it: the one whose turn it was, or one that it waited for.
+    /// This unit is at the root of it: the one whose step it was, or one that it waited for.
     Stopped(Key),
 }
 
-/// Gives every key a turn, and tells it whether all that it waited for got done.
-pub(super) async fn walk<F>(order: &Order, turn: impl Fn(Key, Turn) -> F)
-where
-    F: Future<Output = Turn> + Send + 'static,
-{
-    let mut waits = vec![0_usize; order.keys.len()];
-    order.followers.iter().flatten().for_each(|follower| waits[*follower] += 1);
-    let mut before = vec![Turn::Done; order.keys.len()];
-    let mut running = JoinSet::new();
-    let start = |running: &mut JoinSet<_>, at: usize, before: Turn| {
-        let turn = turn(order.keys[at].clone(), before);
-        running.spawn(async move { (at, turn.await) });
-    };
-    (0..waits.len()).filter(|at| waits[*at] == 0).for_each(|at| start(&mut running, at, Turn::Done));
-    while let Some(ended) = running.join_next().await {
-        // A turn that panicked has no outcome, and nor do those behind it. That fails the operation at its end.
-        let Ok((at, ended)) = ended else { continue };
-        for &follower in &order.followers[at] {
-            if before[follower] == Turn::Done {
-                before[follower] = ended.clone();
-            }
-            waits[follower] -= 1;
-            if waits[follower] == 0 {
-                start(&mut running, follower, before[follower].clone());
+/// What follows when a step returns.
+pub(super) enum Next {
+    Ended(Turn),
+    /// It is done, and these steps join the graph.
+    Adds(StepGraph),
+    /// It runs again once these steps have.
+    RetryAfter(StepGraph),
+    /// It rests until no other step can run. [`Run::unpark`] then says what becomes of it.
+    Parked,
+}
+
+struct Entry {
+    step: GraphStep,
+    followers: Vec<usize>,
+    /// How many steps it still waits for.
+    waits: usize,
+    /// How the first of those that did not get done ended.
+    before: Turn,
+}
+
+#[derive(Default)]
+struct Walk {
+    entries: Vec<Entry>,
+    ready: VecDeque<usize>,
+    /// For each unit that a step works on: the steps that wait for it to be free.
+    busy: HashMap<Key, Vec<usize>>,
+    parked: HashMap<Key, usize>,
+}
+
+impl Walk {
+    /// `then` is a step that waits for all of them.
+    fn add(&mut self, graph: StepGraph, then: Option<usize>) {
+        let start = self.entries.len();
+        for (step, followers) in graph.steps.into_iter().zip(graph.followers) {
+            let followers = followers.into_iter().map(|at| start + at).chain(then).collect();
+            self.entries.push(Entry { step, followers, waits: 0, before: Turn::Done });
+        }
+        for at in start..self.entries.len() {
+            self.entries[at].followers.clone().into_iter().for_each(|follower| self.entries[follower].waits += 1);
+        }
+        self.ready.extend((start..self.entries.len()).chain(then).filter(|at| self.entries[*at].waits == 0));
+    }
+
+    /// A step that may start now.
+    fn take(&mut self) -> Option<usize> {
+        loop {
+            let at = self.ready.pop_front()?;
+            let Some(key) = self.entries[at].step.key() else { return Some(at) };
+            match self.busy.get_mut(key) {
+                Some(waiting) => waiting.push(at),
+                None => {
+                    self.busy.insert(key.clone(), Vec::new());
+                    return Some(at);
+                }
             }
         }
+    }
+
+    fn returned(&mut self, at: usize, next: Next) {
+        let key = self.entries[at].step.key().cloned();
+        self.ready.extend(key.as_ref().and_then(|key| self.busy.remove(key)).unwrap_or_default());
+        match next {
+            Next::Ended(turn) => self.end(at, turn),
+            Next::Adds(graph) => {
+                self.end(at, Turn::Done);
+                self.add(graph, None);
+            }
+            Next::RetryAfter(graph) => self.add(graph, Some(at)),
+            Next::Parked => self.parked.extend(key.map(|key| (key, at))),
+        }
+    }
+
+    fn end(&mut self, at: usize, turn: Turn) {
+        for at in std::mem::take(&mut self.entries[at].followers) {
+            let follower = &mut self.entries[at];
+            if follower.before == Turn::Done {
+                follower.before = turn.clone();
+            }
+            follower.waits -= 1;
+            if follower.waits == 0 {
+                self.ready.push_back(at);
+            }
+        }
+    }
+}
+
+impl Run {
+    pub(super) async fn walk(self: &Arc<Self>, graph: StepGraph) {
+        let (mut walk, mut running) = (Walk::default(), JoinSet::new());
+        walk.add(graph, None);
+        loop {
+            while let Some(at) = walk.take() {
+                let Entry { step, before, .. } = &walk.entries[at];
+                let step = self.clone().step(step.clone(), before.clone());
+                running.spawn(async move { (at, step.await) });
+            }
+            match running.join_next().await {
+                Some(Ok((at, next))) => walk.returned(at, next),
+                // A step that panicked leaves its unit with no outcome, and those behind it. That fails the operation.
+                Some(Err(_)) => {}
+                None if walk.parked.is_empty() => return,
+                None => {
+                    let mut parked: Vec<_> = walk.parked.keys().cloned().collect();
+                    parked.sort_unstable();
+                    for (key, first) in self.unpark(parked) {
+                        let at = walk.parked.remove(&key);
+                        walk.add(first, at);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn step(self: Arc<Self>, step: GraphStep, before: Turn) -> Next {
+        Next::Ended(match step {
+            GraphStep::Refresh(key) => self.refresh_turn(key).await,
+            GraphStep::Destroy(key) => self.destroy_turn(key, before).await,
+            GraphStep::Update(key) => return self.update_turn(key, before).await,
+            GraphStep::Delete(key, slots) => Box::pin(self.delete_turn(key, slots, before)).await,
+            GraphStep::Sweep(key) => Box::pin(self.sweep_turn(key)).await,
+            GraphStep::Verify(key) => Box::pin(self.verify_turn(key)).await,
+            GraphStep::Milestone(milestone) => return Next::Adds(self.steps_after(milestone)),
+        })
     }
 }

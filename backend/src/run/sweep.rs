@@ -1,31 +1,28 @@
 //! The end of an update: what is no longer wanted goes, once all that stood on it has moved off.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use wirebay_library::Key;
-use wirebay_runner::{Task, UnitRecord};
+use wirebay_runner::{End, FormerPlace, Report, RunKind, Slot, Task, UnitRecord};
 
-use super::{
-    Phase, Run,
-    schedule::{Turn, walk},
-};
+use super::{Run, Section, schedule::Turn};
 use crate::{
     ledger::Ledger,
-    planner::{Order, received, record_reasons, resolve},
+    planner::{GraphStep, Order, StepGraph, received, record_reasons, resolve},
     text::listed,
     wire::Outcome,
 };
 
-type Users = HashMap<Key, Vec<Key>>;
+pub(super) type Users = HashMap<Key, Vec<Key>>;
 
 impl Run {
-    /// Gives a last turn to each unit that has no outcome yet, dependents first. Returns their order.
-    pub(super) async fn sweep(self: &Arc<Self>) -> Order {
+    /// A last step for each unit that has no outcome yet, dependents first.
+    pub(super) fn sweep_steps(&self) -> StepGraph {
         if self.tally.lock().units.values().all(|run| run.outcome.is_some()) {
-            return Order::default();
+            return StepGraph::default();
         }
         let (keys, users) = {
             let ledger = &self.book.pages().ledger;
@@ -50,11 +47,13 @@ impl Run {
         let mut edges: Vec<_> = edges.filter(goes_first).collect();
         edges.sort_unstable();
         let order = Order::new(&keys, edges);
-        walk(&order, |key, _| self.clone().sweep_turn(key, users.clone())).await;
-        order
+        let steps = StepGraph::of(&order, GraphStep::Sweep);
+        let tally = &mut *self.tally.lock();
+        (tally.users, tally.findings.sweep_order) = (users, order.keys);
+        steps
     }
 
-    async fn sweep_turn(self: Arc<Self>, key: Key, users: Arc<Users>) -> Turn {
+    pub(super) async fn sweep_turn(self: Arc<Self>, key: Key) -> Turn {
         let is_due = self.tally.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
         if !is_due || self.held_back(&key, Turn::Done).is_some() {
             return Turn::Done;
@@ -64,9 +63,10 @@ impl Run {
         if !going && (record.head.attempted.is_some() || record.head.applied.is_none()) {
             return Turn::Done;
         }
+        let users = self.tally.lock().users.clone();
         let holding = holding(&self.book.pages().ledger, &users, &key, going);
         let ended = match (holding.as_slice(), going) {
-            ([], true) => self.destroy(Phase::Sweep, &key).await,
+            ([], true) => self.destroy(Section::Sweep, &key).await,
             ([], false) => self.delete_retired(&key, &record).await,
             (holding, true) => {
                 let cause = format!("it is still used by {}", listed(holding));
@@ -85,16 +85,69 @@ impl Run {
             }
         };
         if ended.is_ok() {
+            self.tally.lock().findings.swept.extend(holding.is_empty().then(|| key.clone()));
             self.end(&key, Outcome::Unchanged, None);
         }
         Turn::Done
     }
 
     async fn delete_retired(self: &Arc<Self>, key: &Key, record: &UnitRecord) -> Result<(), Turn> {
+        self.delete_left(key, |_| true).await?;
+        if !record.retired().any(|(_, old)| old.left_on().is_none()) {
+            return Ok(());
+        }
         let report = self.dispatch(key, Task::Sweep).await;
         self.tally.lock().changed.insert(key.clone());
-        self.plan_step(Phase::Sweep, key, record_reasons(record), &report);
+        self.plan_step(Section::Sweep, key, record_reasons(record), &report);
         self.settle(key, report)
+    }
+
+    pub(super) fn way_out(&self, key: &Key) -> String {
+        format!("`wirebay release {} {key}` gives it up", self.realm.project)
+    }
+
+    /// Deletes the old halves that a unit has left on other servers and runners. One that is out of reach waits there.
+    pub(super) async fn delete_left(self: &Arc<Self>, key: &Key, picks: impl Fn(&Slot) -> bool) -> Result<(), Turn> {
+        let (record, mut by_runner) = (self.record(key), BTreeMap::<_, BTreeSet<_>>::new());
+        // The place has just failed to answer, and each try takes its time.
+        let is_tried = |slot: &Slot| self.tries.lock().get(key).is_some_and(|it| it.left_waiting.contains(slot));
+        for (slot, old) in record.retired().filter(|(slot, _)| picks(slot) && !is_tried(slot)) {
+            let runner = match old.left_on() {
+                None => continue,
+                Some(FormerPlace::Server) => self.runner_of(key, &Task::Sweep),
+                Some(FormerPlace::Runner { name }) => name.clone(),
+            };
+            by_runner.entry(runner).or_default().insert(slot.clone());
+        }
+        for (runner, slots) in by_runner {
+            let before = self.record(key);
+            let ran = self.dispatch_to(runner, key, Task::Delete(slots.clone()), BTreeSet::new()).await;
+            let mut report = match ran {
+                Ok(report) => report,
+                Err(error) if self.record(key).resources == before.resources => {
+                    let names = listed(&Vec::from_iter(slots.iter().map(|slot| &slot.name)));
+                    let note = format!("The old {names} of {key} waits to be deleted where it was left: {error}");
+                    Report { notes: vec![note], ..Report::default() }
+                }
+                Err(error) => {
+                    self.record_failure(key, RunKind::Sweep, &error.message);
+                    Report { end: End::Failed(error.message), ..Report::default() }
+                }
+            };
+            let notes = report
+                .notes
+                .drain(..)
+                .map(|note| format!("{note}. Each update tries again, and {}.", self.way_out(key)));
+            let notes: Vec<_> = notes.collect();
+            self.tries.lock().entry(key.clone()).or_default().left_waiting.extend(slots);
+            self.tally.lock().notes.extend(notes);
+            if !report.steps.is_empty() {
+                self.tally.lock().changed.insert(key.clone());
+                self.plan_step(Section::Sweep, key, record_reasons(&record), &report);
+            }
+            self.settle(key, report)?;
+        }
+        Ok(())
     }
 }
 

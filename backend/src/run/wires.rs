@@ -1,6 +1,8 @@
 //! What has become of the values that a unit's wires brought.
 
-use wirebay_library::{Key, Source, Value};
+use std::collections::BTreeSet;
+
+use wirebay_library::{Key, Node, Source, Unit, Value};
 use wirebay_runner::{Basis, Mode, ResourceRecord, Since, Task, UnitRecord, Wire};
 
 use super::Run;
@@ -30,41 +32,73 @@ fn has_lost_guest(ledger: &Ledger, source: &Key, server: &Value) -> Option<bool>
     Some(makes_guests && !held.any(|id| id.is_unknown() || id.as_str() == Some(machine)))
 }
 
-/// What an update's own inputs say.
-fn by_inputs(record: &UnitRecord, today: &Basis) -> Vec<Wire> {
-    let standing = |value: &Value| Wire { brought: value.clone(), since: Since::Gives(value.clone()) };
-    let mut wires: Vec<_> = received(today).into_iter().map(|(_, _, value)| standing(value)).collect();
-    for basis in bases(record) {
-        for (name, source) in &basis.wiring.inputs {
-            if today.wiring.inputs.get(name).is_some_and(|new| matches!(new, Source::Output { .. }) && new != source) {
-                wires.extend(basis.inputs.get(name).map(|it| Wire { brought: it.clone(), since: Since::Rewired }));
-            }
-        }
-    }
-    wires
+fn machine(server: &Value) -> Option<&str> {
+    field(server, "machine")?.as_str()
+}
+
+fn standing(value: &Value) -> Wire {
+    Wire { brought: value.clone(), since: Since::Gives(value.clone()) }
+}
+
+/// The servers among the outputs of these units, each with its unit.
+fn servers<'a>(
+    ledger: &'a Ledger,
+    keys: impl IntoIterator<Item = &'a Key>,
+) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+    let records = keys.into_iter().filter_map(|key| Some((key, ledger.record(key)?)));
+    let outputs = records.flat_map(|(key, record)| record.head.outputs.values().map(move |value| (key, value)));
+    outputs.filter(|(_, value)| machine(value).is_some())
 }
 
 impl Run {
     pub(super) fn wires(&self, record: &UnitRecord, task: &Task) -> Vec<Wire> {
-        if record.resources.is_empty() {
+        if record.resources.is_empty() && record.head.gone.is_empty() {
             return Vec::new();
         }
-        let mut wires = if let Task::Update { recipe, .. } = task { by_inputs(record, &recipe.basis) } else { vec![] };
+        let wanted = if let Task::Update { recipe, .. } = task { Some(received(&recipe.basis)) } else { None };
+        let mut wires: Vec<_> = wanted.iter().flatten().map(|(_, _, value)| standing(value)).collect();
         // These may date from before what the wires last brought.
         let has_older = record.retired().next().is_some() || record.head.attempted.is_some();
         let ledger = &self.book.pages().ledger;
         for (_, source, brought) in bases(record).flat_map(received) {
             let Source::Output { key, .. } = source else { continue };
             let Ok(today) = resolve(source, &|key, name| ledger.output(key, name)) else { continue };
-            let since = match has_lost_guest(ledger, key, &today) {
-                Some(true) => Since::Gone,
+            let is_unwired = wanted.as_ref().is_some_and(|wanted| wanted.iter().all(|(_, other, _)| *other != source));
+            // A unit with no objects hands on what it is wired to, and may itself have been wired to another server.
+            let handed_on = ledger.record(key).into_iter().flat_map(|it| &it.head.handed_on);
+            let former = servers(ledger, handed_on).find(|(_, it)| machine(it) == machine(brought));
+            let since = match (has_lost_guest(ledger, key, &today), former) {
+                (Some(true), _) => Since::Gone,
+                _ if is_unwired && machine(brought).is_some() && machine(&today) == machine(brought) => {
+                    Since::Left(self.with_todays_secrets(ledger, key, &today))
+                }
+                _ if is_unwired && machine(brought).is_some() && !ledger.is_deployed(key) => {
+                    Since::Left(brought.clone())
+                }
+                (_, Some((key, server))) if machine(&today) != machine(brought) => {
+                    Since::Left(self.with_todays_secrets(ledger, key, server))
+                }
                 _ if today == *brought && !has_older => continue,
                 _ if today.is_unknown() && self.mode == Mode::Apply => continue,
                 _ => Since::Gives(self.with_todays_secrets(ledger, key, &today)),
             };
             wires.push(Wire { brought: brought.clone(), since });
         }
+        let left = record.retired().filter(|(_, old)| old.left_on().is_some());
+        let stood_on: BTreeSet<_> =
+            left.flat_map(|(_, old)| &old.spec.retirement).flat_map(|it| &it.stood_on).collect();
+        wires.extend(servers(ledger, stood_on).map(|(key, it)| standing(&self.with_todays_secrets(ledger, key, it))));
         wires
+    }
+
+    /// Whether a unit's update takes it to another runner, or away from a server.
+    pub(super) fn changes_place(&self, node: &Node, unit: &Unit) -> bool {
+        let (record, wired) = (self.record(&node.key), unit.wiring.upstream());
+        let servers = bases(&record).flat_map(received).filter(|(_, _, value)| machine(value).is_some());
+        servers.flat_map(|(_, source, _)| source.keys()).any(|source| !wired.contains(source))
+            || record
+                .basis()
+                .is_some_and(|it| self.runner.place(it.runner.as_deref()) != self.runner.place(node.runner.as_deref()))
     }
 
     /// A machine is read before what is on it, which then knows where it is. All else is read at once.

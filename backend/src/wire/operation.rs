@@ -113,6 +113,10 @@ pub struct Operation {
     /// Things to know, such as the orphans that it leaves standing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Only in the answer to a launch: what its own checks found. It has no forecast of a playbook, and shows only the given
+    /// settings of a new plugin resource on which no check depends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Box<super::Plan>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -46,6 +46,8 @@ pub enum ReasonKind {
     OptionsChanged,
     WiringChanged,
     InputChanged,
+    /// An object that it depends on was replaced or deleted, and its own have not been read since.
+    DependencyReplaced,
     Moved,
     /// Something that it no longer uses waits to be deleted.
     PendingDelete,

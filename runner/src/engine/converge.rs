@@ -6,10 +6,11 @@ use super::{
     Resource, Run, Stop,
     binding::{binding, recorded_type},
     conceal_map,
+    replace::Replacement,
 };
 use crate::{
-    Action, Diff, Effect, Event, Failure, Guard, Identity, Mode, Nature, Object, Phase, Prior, Progress, ProviderError,
-    ResourceRecord, ResourceStep, Slot, Spec,
+    Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, ResourceRecord,
+    ResourceStep, ServerStatus, Slot, Spec,
     evaluate::{Copy, eval},
     plugins::settings::PROVIDER,
 };
@@ -36,8 +37,15 @@ pub(super) struct Course {
     /// Its old object has been deleted from the very place that is wanted.
     pub vacates: bool,
     force: bool,
-    order: Option<ReplaceOrder>,
+    pub order: Option<ReplaceOrder>,
+    /// An object has been replaced already. The one that follows it is not replaced in turn.
+    pub has_replaced: bool,
+    /// For a preview to report, if the whole replacement can be planned.
+    pub loss: Option<Loss>,
 }
+
+/// More turns than any resource needs. It bounds the work with a provider whose answers contradict one another.
+const MOST_TURNS: usize = 16;
 
 impl Run<'_> {
     /// Returns the resource's results.
@@ -67,6 +75,8 @@ impl Run<'_> {
             replace_on: replace_on.collect::<Result<_, _>>()?,
             retirement: None,
             adopted: false,
+            imported: false,
+            tainted: false,
             program: None,
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
@@ -81,22 +91,48 @@ impl Run<'_> {
             vacates: false,
             force,
             order: definition.replace,
+            has_replaced: false,
+            loss: None,
         };
         if definition.verb == Verb::Read {
             return Box::pin(resource.consult(&course)).await;
         }
-        let results = resource.converge(&mut course).await;
+        let is_pending = resource.is_pending();
+        let results = match resource.converge(&mut course).await {
+            Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
+            results => results,
+        };
         if let Some(action) = course.action {
             if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
                 resource.log.line(action.past());
             }
-            self.step(ResourceStep { action, ..course.step });
+            let state = &mut *self.state.lock();
+            if action != Action::Refresh && matches!(resource.provider.nature(), Nature::External | Nature::Marked) {
+                state.pending.insert(resource.slot.declared_name().to_owned());
+            }
+            state.report.losses.extend(course.loss.filter(|_| results.is_ok()));
+            state.report.steps.push(ResourceStep { action, ..course.step });
         }
         Ok(results?.into())
     }
 }
 
 impl Resource<'_> {
+    /// In a preview: whether something that it depends on has yet to be written.
+    pub(super) fn is_pending(&self) -> bool {
+        let run = self.run;
+        run.mode != Mode::Apply
+            && (run.policy.upstream_pending || run.state.lock().pending.contains(self.slot.declared_name()))
+    }
+
+    /// For a resource whose provider cannot answer until then.
+    pub(super) fn defer(&self, course: &Course, cause: &str) -> Value {
+        let step = ResourceStep::new(&self.slot.name, &course.step.resource_type, Action::Deferred);
+        self.run
+            .step(step.noting(format!("it is planned once what it needs is done; for now, {}", self.log.mask(cause))));
+        Value::Unknown
+    }
+
     pub(super) async fn check(&self, with: &Value, binding: Map, mark: &str) -> Result<Map, Stop> {
         let mut attributes: Map = match with.exposed() {
             Value::Map(map) => {
@@ -118,9 +154,10 @@ impl Resource<'_> {
     /// Each turn either ends the matter, or changes the record so that the next turn knows more.
     async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
         let (wanted, mark) = (course.desired.settings.clone(), course.desired.mark.clone());
+        self.follow_runner(course)?;
         if let Some(record) = self.record() {
             if record.spec.resource_type != course.desired.resource_type {
-                self.run.retire(&self.slot.name)?;
+                self.run.retire(&self.slot.name, None)?;
             } else {
                 Box::pin(self.follow_provider(&course.desired)).await?;
             }
@@ -130,10 +167,11 @@ impl Resource<'_> {
             // A create in doubt had no object to follow until now.
             Box::pin(self.follow_provider(&course.desired)).await?;
         }
-        loop {
+        for _ in 0..MOST_TURNS {
             let record = self.record();
             let standing = record.as_ref().filter(|record| !record.is_in_doubt());
             course.desired.mark.clone_from(&mark);
+            course.desired.imported = standing.is_some_and(|record| record.spec.imported);
             course.desired.settings = leaving_alone(&course.desired.ignored, &wanted, standing);
             course.desired.identity = self.identity(&course.desired);
             let results = match standing {
@@ -144,9 +182,10 @@ impl Resource<'_> {
                 return Ok(results);
             }
         }
+        Err(Stop::Failed("its provider's answers contradict one another, so it was given up".to_owned()))
     }
 
-    fn identity(&self, spec: &Spec) -> Option<Identity> {
+    pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
         let of = |settings: &Map| {
             let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
             exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
@@ -177,11 +216,18 @@ impl Resource<'_> {
     }
 
     async fn settle_doubt(&self, record: &ResourceRecord, course: &mut Course) -> Result<(), Stop> {
+        // The place that the unit has left may be out of reach, and the doubt is settled when the object is deleted there.
+        if self.server(&record.spec) == ServerStatus::Left {
+            self.permit(Action::Replace)?;
+            course.action = Some(Action::Replace);
+            return self.run.retire(&self.slot.name, None).map(drop);
+        }
         let same = self.reword(record, &course.desired).await?;
         self.look().await?;
         course.looked = true;
         match self.record().map(|record| record.phase) {
             None => {}
+            Some(Phase::Standing { .. }) if self.record().is_some_and(|record| record.spec.tainted) => {}
             Some(Phase::Standing { .. }) => {
                 course.step.notes.push("its last write has not finished, and the object is there".to_owned());
                 course.action = Some(Action::Update);
@@ -191,7 +237,7 @@ impl Resource<'_> {
                 course.step.order = Some(ReplaceOrder::DeleteFirst);
                 course.action = Some(Action::Replace);
                 self.permit(Action::Replace)?;
-                self.delete().await?;
+                self.delete_first(course).await?;
             }
             Some(_) => {
                 // Deleting what it may have made could hit what was there before, which may be just why it failed.
@@ -222,7 +268,14 @@ impl Resource<'_> {
             let [before, after] =
                 [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
             diff.changes.extend(Change::between(&before, &after));
-            diff.effect = Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain };
+            diff.effect = match self.provider.nature() {
+                Nature::Check => Effect::Write,
+                _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
+            };
+        }
+        if record.spec.tainted {
+            let because = "its create failed, and may have left it half made".to_owned();
+            diff.effect = Effect::Replace { because, coexist: false, certain: true };
         }
         Ok(diff)
     }
@@ -244,7 +297,7 @@ impl Resource<'_> {
         Ok(unmoved)
     }
 
-    fn prior<'r>(
+    pub(super) fn prior<'r>(
         &self,
         record: &'r ResourceRecord,
         drift: &'r [Change],
@@ -257,17 +310,36 @@ impl Resource<'_> {
         Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
     }
 
+    /// Whether an object that it depends on may have been made anew, and have taken this one along.
+    fn rechecks(&self) -> bool {
+        let is_anew = || self.run.state.lock().anew.contains(self.slot.declared_name());
+        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_anew())
+    }
+
+    /// Whether the object is read before `diff` is believed.
+    fn must_look(&self, record: &ResourceRecord, diff: &Diff, course: &Course) -> bool {
+        if self.provider.nature() == Nature::Recorded || self.has_left(record, &course.desired) {
+            return false;
+        }
+        match self.run.mode {
+            Mode::Apply => diff.effect != Effect::Keep || self.rechecks(),
+            // Reading it before the writes upstream would tell nothing of what they do to it.
+            _ => {
+                (diff.effect != Effect::Keep && self.provider.looks_to_plan())
+                    || (self.rechecks() && !self.is_pending())
+            }
+        }
+    }
+
     async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
         let diff = self.diff_keeping_mark(record, course).await?;
-        let outside = self.provider.nature() != Nature::Recorded;
-        let looks = self.run.mode == Mode::Apply || self.run.mode == Mode::Preview && self.provider.looks_to_plan();
-        if diff.effect != Effect::Keep && outside && looks && !course.looked {
+        if !course.looked && self.must_look(record, &diff, course) {
             course.looked = true;
             self.look().await?;
             return Ok(None);
         }
         if !matches!(diff.effect, Effect::Replace { .. }) {
-            self.claim(&course.desired).await?;
+            self.claim(course).await?;
         }
         if course.action != Some(Action::Replace) && !course.step.adopted {
             course.step.changes = diff.changes;
@@ -276,6 +348,13 @@ impl Resource<'_> {
         course.step.notes.extend(diff.notes);
         match diff.effect {
             Effect::Keep => {
+                if self.rechecks() && self.is_pending() && course.action.is_none() {
+                    course.action = Some(Action::Refresh);
+                    course
+                        .step
+                        .notes
+                        .push("it is read once what it needs is done, and made again if it is gone".to_owned());
+                }
                 let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
                 self.record_as(&course.desired, object)?;
                 Ok(Some(diff.results))
@@ -294,37 +373,8 @@ impl Resource<'_> {
                 self.write(course, prior, diff.results).await
             }
             Effect::Replace { because, coexist, certain } => {
-                // A new object takes nothing over from the old one, not even what was left alone in it.
-                let renewal = record.spec.settings == course.desired.settings
-                    && record.spec.replace_on == course.desired.replace_on
-                    && record
-                        .object()
-                        .and_then(|object| object.renew_at)
-                        .is_some_and(|at| at <= jiff::Timestamp::now());
-                let certain = certain || self.run.mode == Mode::Apply;
-                course.desired.settings = wanted.clone();
-                course.desired.identity = self.identity(&course.desired);
-                if renewal && !outside {
-                    course.action = Some(Action::Update);
-                    course.step.notes.push("it is due for renewal".to_owned());
-                } else {
-                    course.action = Some(Action::Replace);
-                    course.step.possible = !certain;
-                    course
-                        .step
-                        .notes
-                        .push(format!("{} because {because}", if certain { "replaced" } else { "may be replaced" }));
-                    if certain {
-                        self.permit(Action::Replace)?;
-                    } else if self.run.policy.protect || self.guard(record).protect {
-                        course.step.notes.push("it is protected, so the unit would then fail".to_owned());
-                    }
-                }
-                if !outside {
-                    let results = self.diff(&course.desired, None).await?.results;
-                    return self.write(course, None, results).await;
-                }
-                self.make_way(record, coexist, course).await.map(|()| None)
+                let replacement = Replacement { because, coexist, certain: certain || self.run.mode == Mode::Apply };
+                Box::pin(self.replace(record, wanted, replacement, course)).await
             }
         }
     }
@@ -335,79 +385,6 @@ impl Resource<'_> {
         match self.record().is_some_and(|record| record.spec == *spec && record.phase == phase) {
             true => Ok(()),
             false => self.append(Event::Recorded(Box::new(spec.clone()), object)),
-        }
-    }
-
-    /// Deletes or retires the old half of a replacement.
-    async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
-        // The record may have taken new credentials since its identity was noted.
-        let one_place = old.identity().is_some()
-            && [&old.spec.identity, &self.identity(&old.spec)].contains(&&course.desired.identity);
-        let order = match course.order {
-            _ if one_place => ReplaceOrder::DeleteFirst,
-            Some(order) => order,
-            None if coexist => ReplaceOrder::CreateFirst,
-            None => ReplaceOrder::DeleteFirst,
-        };
-        course.step.order = Some(order);
-        course.step.retained = self.guard(old).retain;
-        match order {
-            // Only a preview is unsure. Protection is checked at the unit's turn, so no sweep is to see this one.
-            _ if course.step.possible => self.append(Event::Released),
-            ReplaceOrder::CreateFirst => self.run.retire(&self.slot.name),
-            ReplaceOrder::DeleteFirst => {
-                // Nothing is deleted for the sake of a create that cannot even be planned.
-                self.diff(&course.desired, None).await?;
-                course.vacates = one_place;
-                if !one_place {
-                    self.require_room(&course.desired).await?;
-                }
-                self.delete().await
-            }
-        }
-    }
-
-    /// Has the provider create the object, or bring `prior` in line. A preview takes `planned` for the results.
-    /// `None` if a create found its object there already, which is then to be looked for again.
-    pub(super) async fn write(
-        &self,
-        course: &mut Course,
-        prior: Option<Prior<'_>>,
-        planned: Map,
-    ) -> Result<Option<Map>, Stop> {
-        let desired = &course.desired;
-        let spec = || Box::new(desired.clone());
-        let outside = self.provider.nature() != Nature::Recorded;
-        match prior {
-            _ if !outside => self.run.check_cancel()?,
-            Some(_) => self.intend(Event::IntendUpdate(spec())).await?,
-            None => self.intend(Event::IntendCreate(spec())).await?,
-        }
-        let written = match self.run.mode {
-            Mode::Apply if desired.settings.values().any(Value::has_unknown) => {
-                return Err(Stop::Failed("one of its settings is not known".to_owned()));
-            }
-            Mode::Apply => self.provider.reconcile(&self.context(&desired.mark), &desired.settings, prior).await,
-            Mode::Preview | Mode::Estimate => Ok(Object { results: planned, ..Object::default() }),
-        };
-        self.run.host.progress(Progress::Message(None));
-        match written {
-            Ok(object) => {
-                let results = object.results.clone();
-                self.append(if outside { Event::Written(object) } else { Event::Recorded(spec(), object) })?;
-                Ok(Some(results))
-            }
-            Err(Failure { error: ProviderError::Exists(cause), .. }) if prior.is_none() => {
-                // With the intent left in doubt, the next run would take someone else's object for ours.
-                course.collision = Some(cause);
-                self.append(Event::Gone).map(|()| None)
-            }
-            Err(Failure { error, partial }) => {
-                if let Some(object) = partial.filter(|_| outside) {
-                    self.append(Event::Partial(*object))?;
-                }
-                Err(self.stop_for(error))
-            }
         }
     }
 }

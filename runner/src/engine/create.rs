@@ -9,8 +9,8 @@ use super::{
     subject,
 };
 use crate::{
-    Action, Claim, Effect, Entry, Event, Identity, Mode, Nature, Object, Objection, Observation, Owner, Prompt,
-    PromptKind, Spec,
+    Action, Claim, Effect, Entry, Event, FormerPlace, Identity, Mode, Nature, Object, Objection, Observation, Owner,
+    Prompt, PromptKind, ResourceRecord, plugins::settings::IMPORT,
 };
 
 impl Run<'_> {
@@ -47,16 +47,22 @@ impl Resource<'_> {
             course.step.changes = diff.changes;
         }
         course.step.notes.extend(diff.notes);
-        let claim = self.claim(&course.desired).await?;
+        let claim = self.claim(course).await?;
         let is_known = !course.desired.settings.values().any(Value::has_unknown);
         let exclusive = course.desired.identity.as_ref().map(|identity| identity.exclusive);
         // A preview has not really deleted the old half, and without an identity cannot tell it from another object.
         let deleted = course.step.order == Some(ReplaceOrder::DeleteFirst) && exclusive != Some(true);
         let may_find_old = deleted || course.vacates || claim == Claim::Vacated || course.step.possible;
         let may_look = match self.run.mode {
-            Mode::Apply => true,
-            Mode::Preview => !may_find_old && (exclusive.is_some() || is_known),
-            Mode::Estimate => false,
+            _ if course.collision.is_some() => true,
+            _ if self.has_used_import(&claim, course) => false,
+            // A command with no `delete` leaves its old object to be found.
+            Mode::Apply => !course.vacates || exclusive == Some(true),
+            Mode::Preview | Mode::Preflight => !may_find_old && (exclusive.is_some() || is_known),
+        };
+        let is_anew = replacing || {
+            let record = &self.run.state.lock().record;
+            record.head.applied.is_none() || record.head.missing.contains(&self.slot.name)
         };
         if may_look
             && !in_doubt
@@ -69,24 +75,52 @@ impl Resource<'_> {
             course.step.changes.retain(|_| replacing);
             course.step.changes.extend(overwritten);
             self.take_over(object, owner, claim, course).await?;
-            return Ok(None);
+            return self.announce(is_anew).map(|()| None);
         }
         if let Some(cause) = &course.collision {
             let remedy = "to take it over, the resource must be able to find it, by `import` or `find`";
-            return Err(Stop::Failed(format!("{cause}; it was left untouched, and {remedy}")));
+            return Err(self.collide(course, cause, format!("{cause}; it was left untouched, and {remedy}")));
         }
+        self.run.check_cancel()?;
+        self.announce(is_anew)?;
         self.write(course, None, diff.results).await
     }
 
-    pub(super) async fn claim(&self, desired: &Spec) -> Result<Claim, Stop> {
-        self.run.claim(&self.slot.name, desired.identity.as_ref()).await
+    /// `is_anew` is false for a resource that is new to a deployed unit, since nothing can depend on that yet.
+    fn announce(&self, is_anew: bool) -> Result<(), Stop> {
+        match self.provider.nature() {
+            Nature::External | Nature::Marked if is_anew => self.run.note_anew(&self.slot),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether its import id names the object that is being replaced. Some plugins find an object for any id.
+    fn has_used_import(&self, claim: &Claim, course: &Course) -> bool {
+        let Some(id) = course.desired.settings.get(IMPORT) else { return false };
+        let is_old_half = |old: &ResourceRecord| {
+            old.identity().is_none() && old.left_on().is_none() && old.spec.settings.get(IMPORT) == Some(id)
+        };
+        *claim == Claim::Vacated || self.run.state.lock().record.named(&self.slot.name).any(|(_, it)| is_old_half(it))
+    }
+
+    pub(super) async fn claim(&self, course: &Course) -> Result<Claim, Stop> {
+        let identity = course.desired.identity.as_ref();
+        match self.run.claim(&self.slot.name, identity).await? {
+            // If the other still declares it at its own turn, that is a duplicate, and the operation is refused.
+            Claim::Pending(_) if self.run.mode != Mode::Apply => Ok(Claim::Vacated),
+            Claim::Pending(other) => {
+                let error = format!("{} still belongs to {other}; move that one away first", subject(identity));
+                Err(self.collide(course, "", error))
+            }
+            claim => Ok(claim),
+        }
     }
 
     /// Nothing is deleted for the sake of an object that could not take its place.
-    pub(super) async fn require_room(&self, desired: &Spec) -> Result<(), Stop> {
-        let policy = self.run.policy;
-        let needs_leave = matches!(self.claim(desired).await?, Claim::Free | Claim::Held(_));
-        let can_tell = self.run.mode != Mode::Estimate && desired.identity.as_ref().is_some_and(|it| it.exclusive);
+    pub(super) async fn require_room(&self, course: &Course) -> Result<(), Stop> {
+        let (policy, desired) = (self.run.policy, &course.desired);
+        let needs_leave = matches!(self.claim(course).await?, Claim::Free | Claim::Held(_));
+        let can_tell = desired.identity.as_ref().is_some_and(|it| it.exclusive);
         if needs_leave
             && can_tell
             && !(policy.adopt || policy.recover || policy.ask)
@@ -109,8 +143,14 @@ impl Resource<'_> {
                 desired.identity.iter().filter_map(|identity| state.retired.get(identity.text.as_str()?)).flatten();
             let alike = alike.filter_map(|slot| state.record.resources.get_key_value(slot));
             let namesakes = state.record.named(&self.slot.name).filter(|(slot, _)| slot.is_retired());
-            let fits = |old: &Spec| old.resource_type == desired.resource_type && old.identity == desired.identity;
-            alike.chain(namesakes).filter(|(_, old)| fits(&old.spec)).map(|(slot, _)| slot.clone()).collect()
+            let fits = |old: &ResourceRecord| {
+                let is_back = matches!(old.left_on(), Some(FormerPlace::Runner { .. }));
+                old.spec.resource_type == desired.resource_type
+                    && self.run.is_here(old)
+                    && (is_back || old.spec.identity == desired.identity)
+                    && !(old.left_on().is_some() && self.has_left(old, desired))
+            };
+            alike.chain(namesakes).filter(|(_, old)| fits(old)).map(|(slot, _)| slot.clone()).collect()
         };
         for slot in candidates {
             let Some(old) = self.run.recorded_resource(&slot)? else { continue };
@@ -137,7 +177,8 @@ impl Resource<'_> {
     async fn take_over(&self, object: Object, owner: Owner, claim: Claim, course: &mut Course) -> Result<(), Stop> {
         const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
         let policy = self.run.policy;
-        let subject = subject(course.desired.identity.as_ref());
+        let subject = named(subject(course.desired.identity.as_ref()), &object);
+        let needs_leave = !matches!(claim, Claim::Leaving(_)) && owner != Owner::Parent;
         let (allowed, found, remedy) = match (claim, owner) {
             (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
             (Claim::Held(other), _) => {
@@ -171,10 +212,18 @@ impl Resource<'_> {
                     course.step.possible = true;
                     course.step.notes.push("you will be asked first".to_owned());
                 }
+                None if course.desired.plugin().is_some() => {
+                    let id = object.results.get("id").and_then(Value::as_str).unwrap_or_default();
+                    let error = format!("{found}; it was left untouched, and an update with {remedy}");
+                    return Err(self.collide(course, id, error));
+                }
                 _ => return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {remedy}"))),
             }
         }
-        course.step.notes.push(found);
+        if needs_leave {
+            self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), self.log.mask(&subject));
+        }
+        course.step.notes.push(self.log.mask(&found));
         // A part may come into being with its parent, where no plan can have seen it.
         course.step.adopted = owner != Owner::Parent;
         if course.action != Some(Action::Replace) {
@@ -197,5 +246,16 @@ impl Resource<'_> {
             choices: Vec::new(),
         };
         Ok(self.run.host.ask(prompt).await?.and_then(|answer| answer.as_bool()))
+    }
+}
+
+/// The subject, with the id or the one result of the object that was found, unless that is secret or said already.
+fn named(subject: &str, object: &Object) -> String {
+    const LONGEST: usize = 200;
+    let only = object.results.values().next().filter(|_| object.results.len() == 1);
+    let name = object.results.get("id").or(only).filter(|it| !it.is_secret()).and_then(Value::as_str);
+    match name.and_then(|name| name.lines().next()).filter(|name| name.len() <= LONGEST && !subject.contains(name)) {
+        Some(name) => format!("{subject} ({name})"),
+        None => subject.to_owned(),
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 
 use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::watched};
 use crate::{
-    Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceRecord, ResourceStep, Slot,
-    Spec, evaluate::Evaluator,
+    Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceRecord, ResourceStep,
+    ServerStatus, Slot, Spec, evaluate::Evaluator,
 };
 
 pub(super) const NO_MORE_DRIFT: &str = "it is as it was applied again";
@@ -15,10 +15,12 @@ pub(super) const NO_MORE_DRIFT: &str = "it is as it was applied again";
 impl Run<'_> {
     pub(super) async fn refresh(&self, applied: Option<&Recipe>) -> Result<Option<Entry>, Stop> {
         let before = self.state.lock().record.clone();
+        self.take_back_gone().await?;
         let total = before.resources.len();
         self.host.progress(Progress::Count { done: 0, total });
-        let slots: Vec<_> =
-            before.resources.iter().map(|(slot, it)| (slot.clone(), it.spec.resource_type.clone())).collect();
+        // The place where an old half was left may be out of reach for long.
+        let here = before.resources.iter().filter(|(slot, it)| !slot.is_retired() || it.left_on().is_none());
+        let slots: Vec<_> = here.map(|(slot, it)| (slot.clone(), it.spec.resource_type.clone())).collect();
         let looks = slots.into_iter().map(|(slot, resource_type)| self.refresh_one(slot, resource_type));
         let mut looks = futures::stream::iter(looks).buffer_unordered(PARALLEL_RESOURCES).enumerate();
         while let Some((index, ())) = looks.next().await {
@@ -40,6 +42,35 @@ impl Run<'_> {
         });
         Ok((outputs.is_some() || head.unread.is_some() || !head.obstacles.is_empty())
             .then_some(Entry::Refreshed { outputs }))
+    }
+
+    /// Looks again for what an earlier read found gone. What still cannot be found stays gone.
+    pub(super) async fn take_back_gone(&self) -> Result<(), Stop> {
+        let gone = self.state.lock().record.head.gone.clone();
+        if gone.is_empty() {
+            return Ok(());
+        }
+        let looks = gone.into_iter().map(|(slot, record)| self.take_back(slot, record));
+        Box::pin(futures::stream::iter(looks).buffer_unordered(PARALLEL_RESOURCES).try_collect()).await
+    }
+
+    async fn take_back(&self, slot: Slot, gone: ResourceRecord) -> Result<(), Stop> {
+        let resource = self.resource(slot.clone(), &gone.spec.resource_type, &gone.spec.settings)?;
+        // A create in doubt may have made a new object, which this record must not hide.
+        if resource.record().is_some() || !self.is_here(&gone) {
+            return Ok(());
+        }
+        match resource.read(&gone.spec, gone.object()).await {
+            Ok(Observation::Found { owner: Owner::Us | Owner::Unmarked | Owner::Parent, .. }) => {
+                self.append(Entry::Returned(slot.clone()))?;
+                resource.log.line("it is there again");
+                let step = ResourceStep::new(&slot.name, &gone.spec.resource_type, Action::Refresh);
+                self.step(step.noting("it was found gone, and is there again".to_owned()));
+                resource.look().await
+            }
+            Ok(_) | Err(Stop::Unanswered(_)) => Ok(()),
+            Err(stop) => Err(stop),
+        }
     }
 
     async fn refresh_one(&self, slot: Slot, resource_type: String) {
@@ -82,7 +113,7 @@ impl Run<'_> {
 impl Resource<'_> {
     pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
         let (context, today) = (self.context(&spec.mark), self.with_todays_secrets(spec));
-        let observation = self.call(self.provider.read(&context, &today, recorded)).await?;
+        let observation = self.call(self.provider.read(&context, &today, recorded)).await.map_err(Stop::unanswered)?;
         // A secret may name the object rather than open the way to it. Then only the recorded one finds it.
         if observation == Observation::Gone && today != spec.settings {
             match self.run.unless_cancelled(self.provider.read(&context, &spec.settings, recorded)).await {
@@ -91,15 +122,27 @@ impl Resource<'_> {
                     return Ok(found);
                 }
                 Err(Stop::Cancelled) => return Err(Stop::Cancelled),
-                Ok(_) | Err(Stop::Failed(_)) => {}
+                Ok(_) | Err(_) => {}
             }
         }
         Ok(observation)
     }
 
+    /// After a create that failed: whatever it left is to be replaced, unless its provider can verify all of it.
+    pub(super) fn taint(&self) -> Result<(), Stop> {
+        match self.provider.can_verify() || self.record().is_none_or(|record| record.spec.tainted) {
+            true => Ok(()),
+            false => self.append(Event::Tainted),
+        }
+    }
+
     /// Looks for the recorded object and records what it finds. A write in doubt stays so only if it cannot be looked for.
     pub(super) async fn look(&self) -> Result<(), Stop> {
         let Some(record) = self.record() else { return Ok(()) };
+        // A provider that cannot verify its objects gives a partial one only when its create fails.
+        if matches!(record.phase, Phase::Creating { partial: Some(_) }) {
+            self.taint()?;
+        }
         let ours = |observation: &Observation| match observation {
             Observation::Found { owner, .. } => *owner != Owner::Another,
             Observation::Gone => false,
@@ -108,7 +151,7 @@ impl Resource<'_> {
         let mut observation = self.read(&record.spec, record.object()).await;
         let mut updated = false;
         if let Phase::Updating { to, .. } = &record.phase
-            && (!observation.as_ref().is_ok_and(ours) || self.is_stranded(&record.spec))
+            && (!observation.as_ref().is_ok_and(ours) || self.server(&record.spec) == ServerStatus::Lost)
         {
             let mut as_updated = self.read(to, record.object()).await?;
             // A plugin reads by the recorded id, which a rename may have changed.

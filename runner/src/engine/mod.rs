@@ -7,12 +7,15 @@ mod look;
 mod plugin;
 mod program;
 mod recall;
+mod relocate;
 mod remove;
+mod replace;
 mod resource;
 mod update;
+mod write;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::{Arc, atomic::AtomicBool},
 };
 
@@ -23,7 +26,7 @@ use wirebay_library::{Definition, Key, Map, Value};
 use crate::{
     Basis, Cancel, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Obstacle, Occasion,
     Policy, Progress, Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot,
-    Task, UnitRecord, Wire,
+    Task, UnitRecord, Wait, Wire,
     plugins::{PluginResource, settings::PLUGIN},
     provider::UNSPOKEN,
 };
@@ -41,16 +44,29 @@ pub struct Engine {
 enum Stop {
     #[error("{0}")]
     Failed(String),
+    /// A provider could not say how things stand or what a write would do.
+    #[error("{0}")]
+    Unanswered(String),
     #[error("cancelled")]
     Cancelled,
+    #[error("it waits for other steps")]
+    Waiting(Wait),
 }
 
 impl From<ProviderError> for Stop {
     fn from(error: ProviderError) -> Stop {
         match error {
             ProviderError::Cancelled => Stop::Cancelled,
+            ProviderError::Unanswered(cause) | ProviderError::Obstructed(_, cause) => Stop::Unanswered(cause),
             error => Stop::Failed(error.to_string()),
         }
+    }
+}
+
+impl Stop {
+    /// For the failure of a read.
+    fn unanswered(self) -> Stop {
+        if let Stop::Failed(cause) = self { Stop::Unanswered(cause) } else { self }
     }
 }
 
@@ -80,8 +96,10 @@ struct Run<'a> {
     swaps: Vec<(Value, Value)>,
     /// The units that it stood on when the job began.
     stood_on: BTreeSet<Key>,
-    /// It is being made from other units.
-    is_wired: bool,
+    /// An object that the unit depends on may have been made anew, so each of its own is read before it is kept.
+    rechecks: bool,
+    /// An old half that cannot be reached where it was left waits there, and fails nothing.
+    spares_unreachable: bool,
     state: Mutex<State>,
 }
 
@@ -89,6 +107,14 @@ struct State {
     record: UnitRecord,
     /// Each slot that has held a retired record, by its identity.
     retired: HashMap<String, Vec<Slot>>,
+    /// For each record that has moved in this job, or has been made in it: where it was at the start.
+    origins: HashMap<Slot, Option<Slot>>,
+    /// The declared resources whose objects this job has made anew, or that depend on such a one.
+    anew: HashSet<String>,
+    /// In a preview: the declared resources that would be written, or that depend on such a one.
+    pending: HashSet<String>,
+    /// The resources whose objects this job has left on the unit's former runner.
+    relocated: HashMap<String, relocate::Relocated>,
     /// Written ahead of the first entry that changes anything, so that a run which changes nothing leaves no trace.
     opening: Option<Entry>,
     has_journaled: bool,
@@ -124,7 +150,7 @@ impl Engine {
             (Task::Refresh { .. }, _) => Occasion::Refresh,
             (_, Mode::Apply) => Occasion::Apply,
             (_, Mode::Preview) => Occasion::Preview,
-            (_, Mode::Estimate) => Occasion::Estimate,
+            (_, Mode::Preflight) => Occasion::Preflight,
         };
         let sink = host.clone();
         let log = Log::new(move |line| sink.log(line));
@@ -133,14 +159,21 @@ impl Engine {
         let opening = match &task {
             Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.basis.clone()))),
             Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
-            Task::Refresh { .. } => None,
+            Task::Delete(_) => record.head.unfinished.is_none().then_some(Entry::Removing(RunKind::Sweep)),
+            Task::Refresh { .. } | Task::Verify => None,
         };
+        // An update that did not finish may have made some objects anew, and not reached those that depend on them.
+        let rechecks = record.head.recheck.is_some() || record.head.attempted.is_some();
         let stood_on = record.upstream().into_iter().cloned().collect();
         let slots: Vec<_> = record.retired().map(|(slot, _)| slot.clone()).collect();
         let (retired, report) = (HashMap::new(), Report::default());
         let mut state = State {
             record,
             retired,
+            origins: HashMap::new(),
+            anew: HashSet::new(),
+            pending: HashSet::new(),
+            relocated: HashMap::new(),
             opening,
             has_journaled: false,
             report,
@@ -165,20 +198,41 @@ impl Engine {
             recalled: HashMap::new(),
             swaps: recalled.iter().flat_map(|recalled| recalled.swaps.clone()).collect(),
             stood_on,
-            is_wired: recipe.is_some_and(|basis| !basis.wiring.upstream().is_empty()),
+            rechecks,
+            spares_unreachable: matches!(task, Task::Delete(_)),
             state: Mutex::new(state),
         };
         run.recalled = run.recall(&recalled).await;
         let last = match &task {
             Task::Update { recipe, force } => run.update(recipe, *force).await,
+            Task::Delete(slots) => run.delete(slots).await,
             Task::Sweep | Task::Destroy => run.remove(task.kind()).await,
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
+            Task::Verify => run.refresh(None).await,
         };
         run.finish(task.kind(), last).await
     }
 }
 
 impl State {
+    /// Where a record was when the job began. `None` if the job has made it.
+    fn origin(&self, slot: &Slot) -> Option<Slot> {
+        self.origins.get(slot).cloned().unwrap_or_else(|| Some(slot.clone()))
+    }
+
+    fn follow(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Moved { from, to } => {
+                let origin = self.origin(from);
+                self.origins.extend([(from.clone(), None), (to.clone(), origin)]);
+                self.index(to);
+            }
+            Entry::Returned(slot) => self.index(slot),
+            Entry::Resource(slot, Event::Taken(..)) => drop(self.origins.insert(slot.clone(), None)),
+            _ => {}
+        }
+    }
+
     fn index(&mut self, slot: &Slot) {
         if let Some(identity) =
             self.record.resources.get(slot).filter(|_| slot.is_retired()).and_then(|it| it.identity())
@@ -191,8 +245,9 @@ impl State {
 fn conceal<'a>(log: &Log, record: &'a UnitRecord, more: impl Iterator<Item = &'a Basis>) {
     let bases = more.chain(&record.head.applied).chain(&record.head.attempted);
     let given = bases.flat_map(|basis| [&basis.args, &basis.inputs, &basis.secrets]);
-    let settings = record.resources.values().map(|resource| &resource.spec.settings);
-    let objects = record.resources.values().filter_map(ResourceRecord::object);
+    let resources = || record.resources.values().chain(record.head.gone.values());
+    let settings = resources().map(|resource| &resource.spec.settings);
+    let objects = resources().filter_map(ResourceRecord::object);
     let results = objects.flat_map(|object| object.parts.iter().map(|part| &part.results).chain([&object.results]));
     given.chain(settings).chain(results).for_each(|map| conceal_map(log, map));
 }
@@ -205,9 +260,9 @@ impl<'a> Run<'a> {
     /// `settings` tell whether the type is a plugin's.
     fn resource(&'a self, slot: Slot, resource_type: &str, settings: &Map) -> Result<Resource<'a>, Stop> {
         let providers = &self.engine.providers;
-        let brief = self.policy.brief && self.mode != Mode::Apply;
+        let skips_plans = self.policy.skip_create_plans && self.mode == Mode::Preflight;
         let of_plugin =
-            |plugins| Arc::new(PluginResource::new(plugins, &self.realm.project, resource_type, brief)) as _;
+            |plugins| Arc::new(PluginResource::new(plugins, &self.realm.project, resource_type, skips_plans)) as _;
         let provider = match settings.contains_key(PLUGIN) {
             true => providers.plugins.clone().map(of_plugin),
             false => providers.get(resource_type).cloned(),
@@ -238,13 +293,16 @@ impl<'a> Run<'a> {
     fn append(&self, entry: Entry) -> Result<(), Stop> {
         let mut state = self.state.lock();
         // What a read found is true whether or not the run goes on to change anything.
-        let observed = matches!(entry, Entry::Resource(_, Event::Seen { .. } | Event::Gone) | Entry::Failed { .. });
+        let observed = matches!(
+            entry,
+            Entry::Resource(_, Event::Seen { .. } | Event::Gone | Event::Tainted)
+                | Entry::Returned(_)
+                | Entry::Failed { .. }
+        );
         let opening = if observed { None } else { state.opening.take() };
         for entry in opening.into_iter().chain([entry]) {
             state.record.apply(entry.clone()).map_err(|error| error.to_string())?;
-            if let Entry::Moved { to, .. } = &entry {
-                state.index(to);
-            }
+            state.follow(&entry);
             state.has_journaled = true;
             self.host.append(entry);
         }
@@ -285,8 +343,11 @@ impl<'a> Run<'a> {
 
     /// Notes why a resource stopped. The others go on.
     fn note_stop(&self, resource: Option<&str>, stop: Stop) {
-        let Stop::Failed(message) = stop else { return self.state.lock().cancelled = true };
-        let message = self.log.mask(&message);
+        let message = match stop {
+            Stop::Failed(message) | Stop::Unanswered(message) => self.log.mask(&message),
+            Stop::Cancelled => return self.state.lock().cancelled = true,
+            Stop::Waiting(wait) => return self.state.lock().report.waits.push(wait),
+        };
         match resource {
             Some(name) => self.log.for_resource(name).line(&format!("error: {message}")),
             None => self.log.line(&format!("error: {message}")),
@@ -296,7 +357,7 @@ impl<'a> Run<'a> {
 
     fn has_stopped(&self) -> bool {
         let state = self.state.lock();
-        state.cancelled || !state.errors.is_empty()
+        state.cancelled || !state.errors.is_empty() || !state.report.waits.is_empty()
     }
 
     /// Writes the entry that ends the run: `last` if nothing stopped it.
@@ -304,10 +365,20 @@ impl<'a> Run<'a> {
         if let Err(stop) = last.and_then(|last| last.map_or(Ok(()), |entry| self.append(entry))) {
             self.note_stop(None, stop);
         }
+        // A job that has failed is not given again, so no name will come free for it.
+        if !self.state.lock().errors.is_empty() {
+            let waits = std::mem::take(&mut self.state.lock().report.waits);
+            for wait in waits {
+                if let Wait::Name(collision) = wait {
+                    self.note_stop(Some(&collision.resource), Stop::Failed(collision.error));
+                }
+            }
+        }
         let (mut end, began) = {
             let state = self.state.lock();
             let end = match state.errors.as_slice() {
                 [] if state.cancelled => End::Cancelled,
+                [] if !state.report.waits.is_empty() => End::Waiting,
                 [] => End::Done,
                 errors if errors.len() <= 3 => End::Failed(errors.join("\n")),
                 errors => End::Failed(format!("{}\nand {} more, in the log", errors[..3].join("\n"), errors.len() - 3)),
@@ -317,14 +388,14 @@ impl<'a> Run<'a> {
         let error = match &end {
             End::Failed(error) => Some(error.clone()),
             End::Cancelled if began => Some("it was cancelled before it finished".to_owned()),
-            End::Cancelled | End::Done => None,
+            End::Cancelled | End::Done | End::Waiting => None,
         };
         let obstacles = std::mem::take(&mut self.state.lock().obstacles);
         let recorded = error.map_or(Ok(()), |error| self.append(Entry::Failed { run, error, obstacles }));
         self.log.close();
         let has_journaled = self.state.lock().has_journaled;
         let synced = if has_journaled { self.sync().await } else { Ok(()) };
-        if let (Err(Stop::Failed(error)), End::Done) = (recorded.and(synced), &end) {
+        if let (Err(Stop::Failed(error)), End::Done | End::Waiting) = (recorded.and(synced), &end) {
             end = End::Failed(error);
         }
         Report { end, ..self.state.into_inner().report }

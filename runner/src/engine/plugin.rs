@@ -4,11 +4,8 @@ use wirebay_library::Value;
 
 use super::{Resource, Stop, converge::Course};
 use crate::{
-    Action, Event, Mode, Object, Observation, Owner, Phase, ResourceStep, Spec,
-    plugins::{
-        identity::{differ_only_in_credentials, is_named},
-        settings::{PLUGIN, PROVIDER, VERSION, share_provider},
-    },
+    Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec,
+    plugins::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
 };
 
 impl Resource<'_> {
@@ -23,24 +20,24 @@ impl Resource<'_> {
         let mut settings = spec.settings.clone();
         let taken = [PLUGIN, VERSION, PROVIDER].map(|name| desired.settings.get_key_value(name));
         settings.extend(taken.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
-        if self.run.mode != Mode::Estimate {
-            let context = self.context(&record.spec.mark);
-            match self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await? {
-                Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
-                Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
-                Observation::Found { object, drift, owner } => {
-                    let is_alike =
-                        (drift.is_empty() || object.results == before.results) && !is_named(&settings, &object.results);
-                    let is_same = (owner == Owner::Unmarked || record.spec.adopted)
-                        && (is_alike || differ_only_in_credentials(&settings, &spec.settings));
-                    if !(is_same || self.run.policy.adopt) {
-                        let cause = "its provider's new settings lead to an object that may be another than the recorded \
-                                     one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
-                        return Err(Stop::Failed(cause.to_owned()));
-                    }
+        let context = self.context(&record.spec.mark);
+        let read = self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await;
+        match read.map_err(Stop::unanswered)? {
+            Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
+            Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
+            Observation::Found { .. } if self.run.policy.adopt => {}
+            Observation::Found { object, owner, .. } => {
+                let recorded =
+                    Prior { settings: &spec.settings, object: before, drift: &[], ignored: &[], unverified: false };
+                let is_same =
+                    async { Ok(self.provider.is_recorded_object(&context, recorded, &settings, &object).await) };
+                if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
+                    let cause = "its provider's new settings lead to an object that may be another than the recorded \
+                                 one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
+                    return Err(Stop::Failed(cause.to_owned()));
                 }
-                Observation::Gone | Observation::CannotLook => return Ok(()),
             }
+            Observation::Gone | Observation::CannotLook => return Ok(()),
         }
         self.append(Event::Reworded(settings))
     }
@@ -49,7 +46,7 @@ impl Resource<'_> {
     pub(super) async fn consult(&self, course: &Course) -> Result<Value, Stop> {
         let (run, desired) = (self.run, &course.desired);
         if self.record().is_some_and(|record| record.spec.resource_type != desired.resource_type) {
-            run.retire(&self.slot.name)?;
+            run.retire(&self.slot.name, None)?;
         }
         let defer = |why: String| {
             run.step(ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Deferred).noting(why));
@@ -58,15 +55,16 @@ impl Resource<'_> {
         if run.mode != Mode::Apply {
             let is_needed =
                 |step: &ResourceStep| desired.needs.iter().any(|need| step.name.split('[').next() == Some(need));
-            let waits = run.state.lock().report.steps.iter().any(is_needed);
-            if waits || run.mode == Mode::Estimate || desired.settings.values().any(Value::has_unknown) {
+            let waits =
+                run.state.lock().report.steps.iter().filter(|step| step.action != Action::Refresh).any(is_needed);
+            if waits || desired.settings.values().any(Value::has_unknown) {
                 return defer("it is read once what it needs is done".to_owned());
             }
         }
         let results = match self.diff(desired, None).await {
             Ok(diff) => diff.results,
             // What it looks for may be what a unit upstream is about to make.
-            Err(Stop::Failed(cause)) if run.mode != Mode::Apply && run.is_wired => {
+            Err(Stop::Failed(cause)) if self.is_pending() => {
                 return defer(format!("it cannot be read yet: {}", self.log.mask(&cause)));
             }
             Err(stop) => return Err(stop),

@@ -50,7 +50,7 @@ impl<'a> Run<'a> {
         self.check_cancel()?;
         let (slot, tool) = (Slot::current(PROGRAM), definition.tool.name());
         if self.recorded(&slot).is_some_and(|record| record.spec.resource_type != tool) {
-            self.retire(PROGRAM)?;
+            self.retire(PROGRAM, None)?;
         }
         let settings = evaluator.program_settings(definition, &self.engine.environment.workspace)?;
         let defer = |why: String| {
@@ -74,12 +74,8 @@ impl<'a> Run<'a> {
             return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
         }
         let claim = self.claim(PROGRAM, identity.as_ref()).await?;
-        if let (Claim::Held(other), false) = (&claim, self.policy.adopt) {
+        if let (Claim::Held(other) | Claim::Pending(other), false) = (&claim, self.policy.adopt) {
             return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
-        }
-        // Only a plan of the tool's own can tell what it would delete, and an estimate is for protection alone.
-        if self.mode == Mode::Estimate && !(self.policy.protect || self.policy.no_delete) {
-            return Ok(Value::Unknown);
         }
         let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
         let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
@@ -91,8 +87,13 @@ impl<'a> Run<'a> {
             ..Spec::default()
         };
         let program = Program::new(self, slot, definition, spec);
-        if claim != Claim::Vacated {
-            return program.attend(Errand::Reach(Goal::Update)).await;
+        if claim != Claim::Vacated || self.mode == Mode::Apply {
+            return match program.attend(Errand::Reach(Goal::Update)).await {
+                Err(Stop::Unanswered(cause)) if self.policy.upstream_pending => {
+                    defer(format!("it is planned once what it needs is done; for now, {}", self.log.mask(&cause)))
+                }
+                outputs => outputs,
+            };
         }
         program.attend(Errand::Rehearse).await?;
         defer(format!("{tool} can plan only once the destroy is done"))
@@ -122,7 +123,7 @@ impl<'a> Run<'a> {
 
     pub(super) async fn remove_program(&'a self, slot: &Slot) -> Result<(), Stop> {
         let program = self.recorded_program(slot)?;
-        if self.mode != Mode::Estimate && !self.policy.protect {
+        if !self.policy.protect {
             return program.attend(Errand::Reach(Goal::Destroy)).await.map(drop);
         }
         let parts = program.object.lock().parts.clone();
@@ -270,7 +271,7 @@ impl<'a> Program<'a> {
     /// The tool's plan, with no secret left unmarked in it, and with all that an earlier run left in doubt.
     async fn plan(&self, session: &mut dyn Session, goal: Goal, ground: Ground) -> Result<Planned, Stop> {
         let log = &self.run.log;
-        let mut planned = session.plan(goal, ground).await?;
+        let mut planned = session.plan(goal, ground).await.map_err(|error| Stop::from(error).unanswered())?;
         log.conceal(&planned.outputs);
         planned.outputs = log.guarded(&planned.outputs);
         for part in &self.object.lock().parts {
@@ -300,7 +301,8 @@ impl<'a> Program<'a> {
 
     async fn reach(&self, session: &mut dyn Session, goal: Goal, keeper: &Keeper) -> Result<Value, Stop> {
         let run = self.run;
-        let unsure = self.before.as_ref().is_some_and(|record| record.is_in_doubt() || !record.drift().is_empty());
+        let is_unsure = |record: &ResourceRecord| run.rechecks || record.is_in_doubt() || !record.drift().is_empty();
+        let unsure = self.before.as_ref().is_some_and(is_unsure);
         let Planned { steps, outputs, .. } =
             self.plan(session, goal, if unsure { Ground::Reality } else { Ground::Usual }).await?;
         self.permit(&steps)?;
@@ -310,6 +312,10 @@ impl<'a> Program<'a> {
             run.state.lock().report.notes.push(note);
         }
         run.check_cancel()?;
+        if steps.iter().any(|it| matches!(it.action, Action::Create | Action::Replace | Action::Destroy)) {
+            run.note_anew(&self.slot)?;
+        }
+        run.state.lock().report.writes |= !steps.is_empty();
         self.intend(goal)?;
         run.sync().await?;
         for step in steps {
@@ -326,7 +332,7 @@ impl<'a> Program<'a> {
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)
             }
-            Mode::Preview | Mode::Estimate => outputs,
+            Mode::Preview | Mode::Preflight => outputs,
         };
         let results = outputs.as_map().cloned().unwrap_or_default();
         let object = Object { results, ..self.object.lock().clone() };

@@ -9,7 +9,7 @@ use super::{
     binding::{binding, recorded_type},
 };
 use crate::{
-    Entry, Event, Phase, Recalled, Recipe, Retirement, Slot, Spec,
+    Entry, Event, FormerPlace, Phase, Recalled, Recipe, Retirement, ServerStatus, Slot, Spec,
     evaluate::{Copies, Evaluator, eval},
 };
 
@@ -70,21 +70,26 @@ impl Run<'_> {
     }
 
     /// Notes on a retired record what the unit's own will no longer tell, once this update has succeeded.
-    pub(super) fn note_retirement(&self, slot: Slot) -> Result<(), Stop> {
+    pub(super) fn note_retirement(&self, slot: Slot, left_on: Option<FormerPlace>) -> Result<(), Stop> {
         let Some(spec) = self.state.lock().record.resources.get(&slot).map(|record| record.spec.clone()) else {
             return Ok(());
         };
+        let mut left_on = left_on.or_else(|| spec.retirement.as_ref()?.left_on.clone());
         // The sweep will know only the wires of this update.
-        if let Ok(Some(old)) = self.recorded_resource(&slot)
-            && old.record().is_some_and(|record| !matches!(record.phase, Phase::Updating { .. }))
-            && old.is_stranded(&spec)
-        {
-            old.log.line("nothing is deleted on its former machine");
-            return old.append(Event::Gone);
+        if let Ok(Some(old)) = self.recorded_resource(&slot) {
+            match old.server(&spec) {
+                ServerStatus::Lost if old.record().is_some_and(|it| !matches!(it.phase, Phase::Updating { .. })) => {
+                    old.log.line("nothing is deleted on its former machine");
+                    return old.append(Event::Released);
+                }
+                ServerStatus::Left => drop(left_on.get_or_insert(FormerPlace::Server)),
+                ServerStatus::Lost | ServerStatus::InUse => {}
+            }
         }
         let retirement = Retirement {
             stood_on: spec.retirement.as_ref().map_or(&self.stood_on, |it| &it.stood_on).clone(),
             settings: Some(self.with_todays_secrets(&slot.name, &spec)).filter(|today| *today != spec.settings),
+            left_on,
         };
         match spec.retirement.as_ref() == Some(&retirement) {
             true => Ok(()),

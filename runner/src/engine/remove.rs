@@ -1,4 +1,4 @@
-//! Deleting: a whole unit in a destroy, or what it has retired in a sweep. It needs only the record.
+//! Deleting: a whole unit, what it has retired, or what is in the way of a replacement. It needs only the record.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -19,12 +19,49 @@ struct Group {
     left: usize,
 }
 
+/// Takes groups that nothing needs any more: queues their records, and goes on behind those that have none left.
+fn open(groups: &mut BTreeMap<String, Group>, mut names: Vec<String>, queue: &mut VecDeque<(Slot, String)>) {
+    while let Some(name) = names.pop() {
+        let Some(group) = groups.get_mut(&name) else { continue };
+        queue.extend(group.slots.drain(..));
+        for need in if group.left == 0 { std::mem::take(&mut group.needs) } else { Vec::new() } {
+            let Some(needed) = groups.get_mut(&need) else { continue };
+            needed.users -= 1;
+            if needed.users == 0 {
+                names.push(need);
+            }
+        }
+    }
+}
+
 impl Run<'_> {
     pub(super) async fn remove(&self, run: RunKind) -> Result<Option<Entry>, Stop> {
-        let mut groups = self.groups(run);
+        let is_destroy = run == RunKind::Destroy;
+        if is_destroy {
+            self.take_back_gone().await?;
+        }
+        // What was left in another place is deleted by a job of its own, whose failure is not the unit's.
+        let takes =
+            |slot: &Slot, record: &ResourceRecord| is_destroy || (slot.is_retired() && record.left_on().is_none());
+        if !self.remove_all(self.groups(takes, false)).await {
+            return Ok(None);
+        }
+        Ok(Some(if is_destroy { Entry::Destroyed } else { Entry::Swept }))
+    }
+
+    pub(super) async fn delete(&self, slots: &BTreeSet<Slot>) -> Result<Option<Entry>, Stop> {
+        let is_done = self.remove_all(self.groups(|slot, _| slots.contains(slot), true)).await;
+        let state = self.state.lock();
+        let has_begun = state.record.head.unfinished.as_ref().is_some_and(|it| it.run == RunKind::Sweep);
+        Ok((is_done && has_begun).then_some(Entry::Swept))
+    }
+
+    /// Returns whether all have gone.
+    async fn remove_all(&self, mut groups: BTreeMap<String, Group>) -> bool {
         let (mut done, total) = (0, groups.values().map(|group| group.left).sum());
-        let mut queue: VecDeque<_> =
-            groups.values_mut().filter(|group| group.users == 0).flat_map(|group| group.slots.drain(..)).collect();
+        let mut queue = VecDeque::new();
+        let unused = groups.iter().filter(|(_, group)| group.users == 0).map(|(name, _)| name.clone()).collect();
+        open(&mut groups, unused, &mut queue);
         let mut running = FuturesUnordered::new();
         loop {
             self.host.progress(Progress::Count { done, total });
@@ -38,16 +75,12 @@ impl Run<'_> {
                     done += 1;
                     let Some(group) = groups.get_mut(slot.declared_name()) else { continue };
                     group.left -= 1;
-                    for need in if group.left == 0 { std::mem::take(&mut group.needs) } else { Vec::new() } {
-                        let Some(needed) = groups.get_mut(&need) else { continue };
-                        needed.users -= 1;
-                        if needed.users == 0 {
-                            queue.extend(needed.slots.drain(..));
-                        }
+                    if group.left == 0 {
+                        open(&mut groups, vec![slot.declared_name().to_owned()], &mut queue);
                     }
                 }
                 Some(None) => {}
-                None if self.has_stopped() => return Ok(None),
+                None if self.has_stopped() => return false,
                 // Records from different definitions can need each other. One of them has to go first.
                 None => match groups.values_mut().find(|group| !group.slots.is_empty()) {
                     Some(group) => queue.extend(group.slots.drain(..)),
@@ -56,18 +89,22 @@ impl Run<'_> {
             }
         }
         self.order_removals();
-        Ok(Some(if run == RunKind::Destroy { Entry::Destroyed } else { Entry::Swept }))
+        true
     }
 
-    fn groups(&self, run: RunKind) -> BTreeMap<String, Group> {
+    /// `with_others` has the records that stay pass the order on, from those that need them to those that they need.
+    fn groups(&self, takes: impl Fn(&Slot, &ResourceRecord) -> bool, with_others: bool) -> BTreeMap<String, Group> {
         let mut groups = BTreeMap::<String, Group>::new();
         let state = self.state.lock();
-        for (slot, record) in
-            state.record.resources.iter().filter(|(slot, _)| run == RunKind::Destroy || slot.is_retired())
-        {
+        let (taken, others): (Vec<_>, Vec<_>) = state.record.resources.iter().partition(|(slot, it)| takes(slot, it));
+        for (slot, record) in &taken {
             let group = groups.entry(slot.declared_name().to_owned()).or_default();
-            group.slots.push((slot.clone(), record.spec.resource_type.clone()));
+            group.slots.push(((*slot).clone(), record.spec.resource_type.clone()));
             group.left += 1;
+        }
+        let between = others.into_iter().filter(|(slot, _)| with_others && !groups.contains_key(slot.declared_name()));
+        for (slot, record) in between.collect::<Vec<_>>().into_iter().chain(taken) {
+            let group = groups.entry(slot.declared_name().to_owned()).or_default();
             for need in record.spec.needs.iter().filter(|need| *need != slot.declared_name()) {
                 if !group.needs.contains(need) {
                     group.needs.push(need.clone());
@@ -83,6 +120,10 @@ impl Run<'_> {
 
     /// Checks that a recorded object may be destroyed, or replaced.
     pub(super) fn permit(&self, name: &str, guard: Guard, action: Action) -> Result<(), Stop> {
+        self.refusal(name, guard, action).map_or(Ok(()), |refusal| self.object(Objection::Protected(refusal)))
+    }
+
+    pub(super) fn refusal(&self, name: &str, guard: Guard, action: Action) -> Option<String> {
         let (policy, key) = (self.policy, self.key);
         let fate = action.past();
         // Deleting the old half is part of a replacement.
@@ -93,15 +134,15 @@ impl Run<'_> {
         } else if guard.protect {
             format!("{name} of {key} is protected, and would be {fate}; turn its protection off first")
         } else if guard.retain && action == Action::Destroy {
-            return Ok(());
+            return None;
         } else if policy.no_delete {
             format!("{name} of {key} would be {fate}, which `noDelete` forbids")
         } else if policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
             format!("it would be {fate}, which the reviewed plan did not show; plan again")
         } else {
-            return Ok(());
+            return None;
         };
-        self.object(Objection::Protected(objection))
+        Some(objection)
     }
 
     fn order_removals(&self) {
@@ -122,30 +163,22 @@ impl Run<'_> {
                 return resource.append(Event::Deleted);
             }
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
-            if let Some(holder) = self.policy.shared.get(&slot) {
-                let note = format!("it is left standing, since it is the object of {holder} too");
-                resource.log.line(&note);
-                self.step(ResourceStep { retained: true, ..step.noting(note) });
-                return resource.append(Event::Released);
-            }
             step.changes = Change::between(&record.spec.attributes(), &Map::default());
             step.retained = resource.guard(&record).retain;
             step.notes.extend(record.object().filter(|_| !step.retained).and_then(|it| resource.provider.loss(it)));
             resource.permit(Action::Destroy)?;
-            if !step.retained && (self.mode == Mode::Apply || record.is_in_doubt()) {
-                resource.look().await?;
-            }
-            match resource.record().map(|record| record.phase) {
-                None => step.notes.push("it is already gone".to_owned()),
-                Some(Phase::Creating { .. } | Phase::Deleting { .. }) => {
-                    step.notes
-                        .push("a write did not finish, and cannot be looked for: the object may exist".to_owned());
+            match resource.look_and_delete(&record, &mut step).await {
+                Err(Stop::Failed(cause) | Stop::Unanswered(cause))
+                    if self.spares_unreachable
+                        && record.left_on().is_some()
+                        && resource.record().as_ref() == Some(&record) =>
+                {
+                    let note = format!("The old {} of {} waits to be deleted", slot.name, self.key);
+                    let note = format!("{note} where it was left: {}", self.log.mask(&cause));
+                    self.state.lock().report.notes.push(note);
+                    return Ok(());
                 }
-                Some(_) => {}
-            }
-            resource.delete().await?;
-            if self.mode == Mode::Apply {
-                resource.log.line(if step.retained { "left standing" } else { Action::Destroy.past() });
+                deleted => deleted?,
             }
             self.step(step);
             Ok(())
@@ -160,7 +193,8 @@ impl Resource<'_> {
     }
 
     pub(super) fn permit(&self, action: Action) -> Result<(), Stop> {
-        self.record().map_or(Ok(()), |record| self.run.permit(&self.slot.name, self.guard(&record), action))
+        let record = self.record().filter(|_| self.provider.nature() != Nature::Check);
+        record.map_or(Ok(()), |record| self.run.permit(&self.slot.name, self.guard(&record), action))
     }
 
     pub(super) fn permit_reboot(&self, step: &ResourceStep) -> Result<(), Stop> {
@@ -175,23 +209,23 @@ impl Resource<'_> {
         Ok(())
     }
 
-    /// Deletes the recorded object, or lets go of it if it is retained.
-    pub(super) async fn delete(&self) -> Result<(), Stop> {
-        let Some(record) = self.record() else { return Ok(()) };
-        if self.guard(&record).retain {
-            return self.append(Event::Released);
+    async fn look_and_delete(&self, record: &ResourceRecord, step: &mut ResourceStep) -> Result<(), Stop> {
+        let applies = self.run.mode == Mode::Apply;
+        if !step.retained && (applies || record.is_in_doubt()) && self.provider.nature() != Nature::Check {
+            self.look().await?;
         }
-        match self.provider.nature() {
-            Nature::Recorded => return self.append(Event::Deleted),
-            Nature::External | Nature::Marked => self.intend(Event::IntendDelete).await?,
+        match self.record().map(|record| record.phase) {
+            None => step.notes.push("it is already gone".to_owned()),
+            Some(Phase::Creating { .. } | Phase::Deleting { .. }) => {
+                step.notes.push("a write did not finish, and cannot be looked for: the object may exist".to_owned());
+            }
+            Some(_) => {}
         }
-        if self.run.mode == Mode::Apply {
-            let settings = self.with_todays_secrets(&record.spec);
-            self.provider
-                .delete(&self.context(&record.spec.mark), &settings, record.object())
-                .await
-                .map_err(|error| self.stop_for(error))?;
+        if let Some(note) = self.delete().await? {
+            (step.retained, step.changes, step.notes) = (true, Vec::new(), vec![note]);
+        } else if applies {
+            self.log.line(if step.retained { "left standing" } else { Action::Destroy.past() });
         }
-        self.append(Event::Deleted)
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use wirebay_library::Sources;
 
 use super::{Resource, Stop, conceal_map};
-use crate::{Context, Entry, Event, Object, ProviderError, Records, ResourceRecord, Spec, Wire};
+use crate::{Context, Entry, Event, Nature, Object, ProviderError, Records, ResourceRecord, ServerStatus, Spec, Wire};
 
 impl Resource<'_> {
     pub(super) fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {
@@ -27,8 +27,8 @@ impl Resource<'_> {
         self.run.recorded(&self.slot)
     }
 
-    pub(super) fn is_stranded(&self, spec: &Spec) -> bool {
-        self.provider.is_stranded(&self.context(&spec.mark), &spec.settings)
+    pub(super) fn server(&self, spec: &Spec) -> ServerStatus {
+        self.provider.server(&self.context(&spec.mark), &spec.settings)
     }
 
     pub(super) fn append(&self, event: Event) -> Result<(), Stop> {
@@ -44,6 +44,7 @@ impl Resource<'_> {
     pub(super) async fn intend(&self, event: Event) -> Result<(), Stop> {
         self.run.check_cancel()?;
         self.append(event)?;
+        self.run.state.lock().report.writes |= self.provider.nature() != Nature::Check;
         self.run.sync().await
     }
 
@@ -56,7 +57,10 @@ impl Resource<'_> {
         if let ProviderError::Obstructed(obstacle, _) = &error {
             self.run.state.lock().obstacles.insert(self.slot.name.clone(), *obstacle);
         }
-        error.into()
+        match error {
+            ProviderError::NotStarted(_) if self.run.cancel.is_requested() => Stop::Cancelled,
+            error => error.into(),
+        }
     }
 }
 

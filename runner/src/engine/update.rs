@@ -7,7 +7,7 @@ use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 
 use super::{PARALLEL_RESOURCES, PROGRAM, Run, Stop, converge::Declared};
 use crate::{
-    Action, Entry, Progress, Recipe, ResourceStep, Slot,
+    Action, Entry, FormerPlace, Progress, Recipe, ResourceStep, Slot,
     evaluate::{Copies, Copy, Evaluator, Results},
 };
 
@@ -70,8 +70,10 @@ impl Run<'_> {
     pub(super) async fn update(&self, recipe: &Recipe, force: bool) -> Result<Option<Entry>, Stop> {
         let definition = &*recipe.definition;
         let evaluator = Evaluator::new(self.realm, recipe);
+        self.take_back_gone().await?;
+        Box::pin(self.leave_former_runner()).await?;
         let retired: Vec<_> = self.state.lock().record.retired().map(|(slot, _)| slot.clone()).collect();
-        retired.into_iter().try_for_each(|slot| self.note_retirement(slot))?;
+        retired.into_iter().try_for_each(|slot| self.note_retirement(slot, None))?;
         let moved = self.follow_renames(definition)?;
         let mut recorded = self.retire_undeclared(definition)?;
         let mut agenda = Agenda::new(definition);
@@ -82,6 +84,7 @@ impl Run<'_> {
         let (mut queue, mut running) = (VecDeque::new(), FuturesUnordered::new());
         loop {
             while let Some((name, resource)) = agenda.ready.pop_front() {
+                self.inherit(name, resource);
                 let recorded = recorded.remove(name).unwrap_or_default();
                 match self.expand(&evaluator, name, resource, recorded, &mut agenda) {
                     Ok(copies) => queue.extend(copies.into_iter().map(|(key, copy)| (name, resource, key, copy))),
@@ -98,6 +101,7 @@ impl Run<'_> {
                 running.push(async move {
                     let converged = async {
                         let guard = evaluator.guard(name, resource)?;
+                        let force = force && !self.policy.written.contains(&copy.name);
                         self.converge(Declared { definition, resource, copy: &copy, guard, force, moved_from }).await
                     };
                     (name, key, converged.await.map_err(|stop| self.note_stop(Some(&copy.name), stop)))
@@ -113,10 +117,21 @@ impl Run<'_> {
         if self.has_stopped() {
             return Ok(None);
         }
+        self.note_retired_losses();
         let (outputs, show) = evaluator.outputs(&agenda.results)?;
         let digest = |path: String| Some((Digest::of(definition.files.get(&path)?.as_bytes()), path));
         let files = evaluator.files_read().filter_map(digest).map(|(digest, path)| (path, digest)).collect();
         Ok(Some(Entry::Applied { outputs, show, files }))
+    }
+
+    /// What has happened to the resources that one needs also counts for those that need it.
+    fn inherit(&self, name: &str, resource: &ResourceDef) {
+        let state = &mut *self.state.lock();
+        for names in [&mut state.anew, &mut state.pending] {
+            if resource.needs.iter().any(|need| names.contains(need)) {
+                names.insert(name.to_owned());
+            }
+        }
     }
 
     /// Works out a resource's copies, and retires the recorded ones that are not among them.
@@ -150,7 +165,7 @@ impl Run<'_> {
         };
         agenda.total = agenda.total + copies.len() - 1;
         let wanted: HashSet<_> = copies.iter().map(|(_, copy)| &copy.name).collect();
-        recorded.iter().filter(|name| !wanted.contains(name)).try_for_each(|name| self.retire(name))?;
+        recorded.iter().filter(|name| !wanted.contains(name)).try_for_each(|name| self.retire(name, None).map(drop))?;
         Ok(copies)
     }
 
@@ -165,15 +180,16 @@ impl Run<'_> {
     }
 
     /// Takes a resource out of use. It stays recorded until a sweep.
-    pub(super) fn retire(&self, name: &str) -> Result<(), Stop> {
-        let to = {
-            let resources = &self.state.lock().record.resources;
-            let slots = (1..).map(|generation| Slot { generation, name: name.to_owned() });
-            slots.into_iter().find(|slot| !resources.contains_key(slot))
-        };
-        let Some(to) = to else { return Ok(()) };
+    pub(super) fn retire(&self, name: &str, left_on: Option<FormerPlace>) -> Result<Slot, Stop> {
+        let mut to = Slot { generation: 1, name: name.to_owned() };
+        {
+            let record = &self.state.lock().record;
+            while record.resources.contains_key(&to) || record.head.gone.contains_key(&to) {
+                to.generation += 1;
+            }
+        }
         self.append(Entry::Moved { from: Slot::current(name), to: to.clone() })?;
-        self.note_retirement(to)
+        self.note_retirement(to.clone(), left_on).map(|()| to)
     }
 
     /// Moves the records that `movedFrom` names. Returns each new name with its old one.
@@ -205,7 +221,7 @@ impl Run<'_> {
         for slot in slots {
             match recorded.get_mut(slot.declared_name()) {
                 Some(names) => names.push(slot.name),
-                None => self.retire(&slot.name)?,
+                None => drop(self.retire(&slot.name, None)?),
             }
         }
         Ok(recorded)

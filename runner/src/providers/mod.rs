@@ -19,7 +19,10 @@ mod ssh;
 mod standard_tests;
 mod tls;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 pub use random::random_text;
 pub(crate) use settings::map;
@@ -27,7 +30,7 @@ pub use settings::parse_duration;
 use wirebay_library::{ResourceType, Value};
 
 use self::recorded::{Recipe, Recorded};
-use crate::{Object, Plugins, Provider};
+use crate::{Nature, Object, Plugins, Provider, Spec};
 
 /// Providers by the name of their resource type.
 #[derive(Clone, Default)]
@@ -75,6 +78,23 @@ impl Providers {
 
     pub(crate) fn get(&self, resource_type: &str) -> Option<&Arc<dyn Provider>> {
         self.types.get(resource_type).map(|(_, provider)| provider)
+    }
+}
+
+impl Spec {
+    fn built_in_nature(&self) -> Option<Nature> {
+        static BUILT_IN: LazyLock<Providers> = LazyLock::new(Providers::built_in);
+        BUILT_IN.get(&self.resource_type).map(|provider| provider.nature())
+    }
+
+    /// False for a check or a data source.
+    pub fn stands_for_object(&self) -> bool {
+        !self.is_data() && self.built_in_nature() != Some(Nature::Check)
+    }
+
+    /// Whether a read can tell more of it than its record does.
+    pub fn is_outside(&self) -> bool {
+        self.built_in_nature() != Some(Nature::Recorded)
     }
 }
 

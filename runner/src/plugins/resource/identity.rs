@@ -1,56 +1,224 @@
-//! Whether two records of a plugin stand for one object.
+//! Whether two records of a plugin stand for one object. It goes by ids and by what the plugin's reads answer, and never by
+//! what a setting is called.
+
+use std::collections::BTreeSet;
 
 use wirebay_library::{Map, Value};
 
-use super::settings::{IMPORT, PLUGIN, PROVIDER, attributes, setting};
-use crate::ResourceRecord;
+use super::{
+    PluginResource,
+    form::member,
+    settings::{IMPORT, PLUGIN, PROVIDER, attributes, setting, share_provider},
+    stored::Stored,
+};
+use crate::{Context, Object, Observation, Prior, Provider, ProviderError, ResourceRecord, Spec, plugins::host::State};
 
-/// What tells where a provider's objects live: the server that it names, which a new credential does not change.
-/// With none, it is all its settings, since credentials may be all that tells two accounts apart.
-pub(super) fn place(settings: &Map) -> Value {
-    const SERVER: [&str; 6] = ["host", "endpoint", "address", "url", "uri", "server"];
-    const SIGN_IN: [&str; 2] = ["username", "user"];
-    let provider = setting(settings, PROVIDER);
-    let Some(map) = provider.as_map().filter(|map| SERVER.iter().any(|name| map.contains_key(*name))) else {
-        return provider.revealed();
-    };
-    let locates = |(name, value): &(&String, &Value)| {
-        SERVER.contains(&name.as_str()) || !(value.has_secret() || SIGN_IN.contains(&name.as_str()))
-    };
-    map.iter().filter(locates).map(|(name, value)| (name.clone(), value.revealed())).collect()
+/// A word of this length with a digit in it, such as the end of a UUID, does not come up twice by chance.
+const UNIQUE: usize = 12;
+
+/// Every text in a value, at any depth.
+pub(crate) fn texts(value: &Value) -> BTreeSet<String> {
+    match value.as_str() {
+        Some("") => BTreeSet::new(),
+        Some(text) => BTreeSet::from([text.to_owned()]),
+        None => value.exposed().children().flat_map(texts).collect(),
+    }
 }
 
-/// Whether an object goes by a name that was given to it, so that another may have the same one elsewhere.
-pub(crate) fn is_named(settings: &Map, results: &Map) -> bool {
-    let id = results.get("id").and_then(Value::as_str).filter(|id| !id.is_empty());
-    settings.contains_key(IMPORT) || (id.is_some() && attributes(settings).values().any(|value| value.as_str() == id))
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-/// Whether both lead to the same place, whoever signs in.
-pub(crate) fn differ_only_in_credentials(one: &Map, other: &Map) -> bool {
-    let shown = |settings: &Map| setting(settings, PROVIDER).shown();
-    let server =
-        |settings: &Map| Some(place(settings)).filter(|place| *place != setting(settings, PROVIDER).revealed());
-    one.get(PLUGIN) == other.get(PLUGIN)
-        && match (server(one), server(other)) {
-            (None, None) => shown(one) == shown(other),
-            _ => place(one) == place(other),
+/// Whether `text` holds `name` whole, and not as a part of a longer name.
+fn mentions(text: &str, name: &str) -> bool {
+    let joins = |sign: char| sign.is_alphanumeric() || "-_".contains(sign);
+    text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
+}
+
+/// The length of the longest word in `text` that the server must have chosen: it has a digit, and no setting has it.
+fn chosen(text: &str, settings: &Map) -> usize {
+    let given: Value = [attributes(settings).into(), setting(settings, PROVIDER).clone()].into_iter().collect();
+    let given = texts(&given);
+    let is_chosen = |word: &&str| {
+        word.contains(|sign: char| sign.is_ascii_digit()) && !given.iter().any(|text| words(text).any(|it| it == *word))
+    };
+    words(text).filter(is_chosen).map(str::len).max().unwrap_or(0)
+}
+
+fn id(object: &Object) -> &str {
+    setting(&object.results, "id").as_str().unwrap_or_default()
+}
+
+/// Whether its results hold something that the server chose, so that an equal object elsewhere is unlikely.
+fn is_distinctive(settings: &Map, object: &Object) -> bool {
+    chosen(id(object), settings) > 0
+        || texts(&object.results.clone().into()).iter().any(|text| chosen(text, settings) >= UNIQUE)
+}
+
+/// Its import id then names this one object, and not the place that its successor would take.
+pub(crate) fn is_imported_by_chosen_id(record: &ResourceRecord) -> bool {
+    record.spec.settings.contains_key(IMPORT) && record.id().is_some_and(|id| chosen(id, &record.spec.settings) > 0)
+}
+
+/// Whether a record may hold the name that `wanted` could not have. The provider's error, `cause`, tells which settings make
+/// up that name. If it quotes none, the record's id does.
+pub(crate) fn has_name_of(record: &ResourceRecord, wanted: &Spec, cause: &str) -> bool {
+    if wanted.plugin().is_none() || record.spec.resource_type != wanted.resource_type || record.object().is_none() {
+        return false;
+    }
+    let [own, wanted] = [&record.spec, wanted].map(|spec| texts(&spec.attributes().into()));
+    let quoted: Vec<_> = wanted.iter().filter(|text| mentions(cause, text)).collect();
+    match record.id().filter(|id| !id.is_empty()) {
+        Some(id) if id == cause => true,
+        _ if !quoted.is_empty() => quoted.iter().all(|text| own.contains(*text)),
+        Some(id) => words(id).all(|word| wanted.iter().any(|text| words(text).any(|it| it == word))),
+        None => false,
+    }
+}
+
+impl PluginResource {
+    async fn results_now(&self, cx: &Context<'_>, settings: &Map, object: &Object) -> Option<Map> {
+        match self.read(cx, settings, Some(object)).await {
+            Ok(Observation::Found { object, .. }) => Some(object.results),
+            _ => None,
         }
+    }
+
+    /// See [`Provider::is_recorded_object`].
+    pub(super) async fn leads_to_recorded(
+        &self,
+        cx: &Context<'_>,
+        recorded: Prior<'_>,
+        new: &Map,
+        found: &Object,
+    ) -> bool {
+        if recorded.settings.get(PLUGIN) != new.get(PLUGIN) {
+            return is_distinctive(new, found) && found.results == recorded.object.results;
+        }
+        if chosen(id(found), new) >= UNIQUE {
+            return true;
+        }
+        let [before, after] = [recorded.settings, new].map(|settings| setting(settings, PROVIDER));
+        let names = [before, after].into_iter().filter_map(Value::as_map).flat_map(Map::keys);
+        let changed: Vec<_> = names.filter(|name| member(before, name) != member(after, name)).collect();
+        match self.results_now(cx, recorded.settings, recorded.object).await {
+            // Both settings work, so a secret that has changed may as well be another server's address.
+            Some(results) => {
+                let Ok(kind) = self.kind(cx, new).await else { return false };
+                let fields = &kind.plugin.schema.provider.fields;
+                let is_credential = |name: &&String| fields.get(*name).is_some_and(|field| field.is_secret());
+                results == found.results && (is_distinctive(new, found) || changed.iter().all(is_credential))
+            }
+            None => {
+                before.shown() == after.shown()
+                    || (is_distinctive(new, found) && found.results == recorded.object.results)
+            }
+        }
+    }
+
+    /// See [`Provider::is_same_object`].
+    pub(super) async fn stands_for_one(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        object: &Object,
+        other: &ResourceRecord,
+    ) -> Result<bool, ProviderError> {
+        let Some(twin) = other.object().filter(|it| !it.private.is_null() && !object.private.is_null()) else {
+            return Ok(false);
+        };
+        if !share_provider(settings, &other.spec.settings) {
+            // Two servers may each have an object of this name. One that the other record has created is not this one.
+            let (own, theirs) =
+                (self.results_now(cx, settings, object), self.results_now(cx, &other.spec.settings, twin));
+            let (own, theirs) = (own.await, theirs.await.unwrap_or_else(|| twin.results.clone()));
+            return Ok(own == Some(theirs) && (other.spec.imported || is_distinctive(settings, object)));
+        }
+        let session = self.session(cx, settings).await?;
+        let mut states = Vec::new();
+        for object in [object, twin] {
+            let stored = Stored::of(object)?.ok_or("it has no recorded state".to_owned())?;
+            states.push(session.read(&session.restore(object, &stored).await?).await?);
+        }
+        let [own, theirs] = &states[..] else { return Ok(false) };
+        let Some(all) = own.value.as_map().filter(|_| !theirs.value.is_null()) else { return Ok(false) };
+        if !own.identity.is_null() && !theirs.identity.is_null() {
+            return Ok(own.identity == theirs.identity);
+        }
+        let (mine, other) = (session.plain(&own.value), session.plain(&theirs.value));
+        let differing: Vec<_> = all.keys().filter(|name| member(&mine, name) != member(&other, name)).collect();
+        if differing.is_empty() {
+            return Ok(true);
+        }
+        // They are one if the plugin finds the object by what both agree on, and does not read what they differ in.
+        let without = |drops: &dyn Fn(&String) -> bool| {
+            let kept = all.iter().map(|(name, it)| (name.clone(), if drops(name) { Value::Null } else { it.clone() }));
+            State { value: kept.collect(), ..own.clone() }
+        };
+        let agreed = without(&|name| differing.contains(&name));
+        let Ok(found) = session.read(&agreed).await else {
+            return session.read(own).await.map(|_| false).map_err(ProviderError::Failed);
+        };
+        let is_read = |name: &&String| {
+            let value = member(&session.plain(&found.value), name).clone();
+            !is_blank(&value) && [&mine, &other].iter().any(|it| *member(it, name) == value)
+        };
+        if found.value.is_null() || differing.iter().any(is_read) {
+            return Ok(false);
+        }
+        // A read that only hands its state back finds anything, and so has told nothing.
+        let bare = without(&|name| name != "id");
+        Ok(!session.read(&bare).await.is_ok_and(|read| session.is_same(&read.value, &bare.value)))
+    }
 }
 
-impl ResourceRecord {
-    /// Whether both stand for one object of a plugin, as when a create has overwritten what it could not look for.
-    /// An equal id alone does not tell: it may be a placeholder, or a digest of the content.
-    pub fn shares_object_with(&self, other: &ResourceRecord) -> bool {
-        let (ours, theirs) = (&self.spec, &other.spec);
-        let (Some(own), Some(other)) = (self.object(), other.object()) else { return false };
-        let agree = |name: &str| own.results.get(name) == other.results.get(name);
-        let Some(id) = own.results.get("id").and_then(Value::as_str).filter(|_| agree("id")) else { return false };
-        let is_named = setting(&own.results, "name").as_str().is_some_and(|name| id.contains(name)) && agree("name");
-        ours.resource_type == theirs.resource_type
-            && ours.settings.contains_key(PLUGIN)
-            && !ours.is_data()
-            && ((is_named && agree("region")) || ours.attributes() == theirs.attributes())
-            && place(&ours.settings) == place(&theirs.settings)
+/// The legacy SDK fills in what it does not read with such values.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::List(_) | Value::Map(_) => value.children().next().is_none(),
+        _ => {
+            value.is_null() || value.as_bool() == Some(false) || value.as_i64() == Some(0) || value.as_str() == Some("")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Phase;
+
+    fn spec(attributes: serde_json::Value) -> Spec {
+        let mut settings = Value::from(attributes).as_map().unwrap().clone();
+        settings.extend([(PLUGIN.to_owned(), "a/b".into()), ("$version".to_owned(), "1.0.0".into())]);
+        Spec { resource_type: "b_group".to_owned(), settings, ..Spec::default() }
+    }
+
+    fn record(id: &str, attributes: serde_json::Value) -> ResourceRecord {
+        let object = Object { results: Map::from_iter([("id".to_owned(), id.into())]), ..Object::default() };
+        ResourceRecord { spec: spec(attributes), phase: Phase::Standing { object, drift: vec![], unverified: false } }
+    }
+
+    #[test]
+    fn a_record_holds_a_name_only_if_it_has_all_that_the_error_quotes() {
+        let wanted = spec(json!({"label": "web", "network": "net-1", "size": "large"}));
+        let cause = "the group 'web' already exists in net-1.";
+        let holds =
+            |label, network| has_name_of(&record("g-7", json!({"label": label, "network": network})), &wanted, cause);
+        assert_eq!([holds("web", "net-1"), holds("web-2", "net-1"), holds("web", "net-2")], [true, false, false]);
+    }
+
+    #[test]
+    fn an_error_that_quotes_nothing_leaves_it_to_the_id() {
+        let wanted = spec(json!({"space": "shop", "label": "web"}));
+        let holds = |id| has_name_of(&record(id, json!({})), &wanted, "already exists");
+        assert_eq!([holds("shop/web"), holds("shop/db"), holds("g-7")], [true, false, false]);
+    }
+
+    #[test]
+    fn an_id_that_is_made_of_settings_is_not_the_servers_choice() {
+        let settings = spec(json!({"space": "shop2", "label": "web-01"})).settings;
+        assert_eq!(["shop2/web-01", "default/web-01", "vpc-0a1b2c3d"].map(|id| chosen(id, &settings)), [0, 0, 8]);
     }
 }

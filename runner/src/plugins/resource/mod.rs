@@ -31,7 +31,7 @@ use wirebay_library::{Change, Hasher, Map, Value, Verb};
 use super::{Plugins, host::State};
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
-    provider::UNSPOKEN,
+    ResourceRecord, provider::UNSPOKEN,
 };
 
 /// Serves one resource for one run.
@@ -40,8 +40,8 @@ pub(crate) struct PluginResource {
     project: String,
     verb: Verb,
     name: String,
-    /// See [`crate::Policy::brief`].
-    brief: bool,
+    /// See [`crate::Policy::skip_create_plans`].
+    skips_plans: bool,
     /// The last that was fetched, with the plugin and version that were asked for.
     kind: Mutex<Option<([Value; 2], Arc<Kind>)>>,
     /// The last plan and the valid settings that it is of. A write carries it out if it is of the same things.
@@ -56,7 +56,7 @@ impl From<String> for ProviderError {
 
 impl PluginResource {
     /// `resource_type` is as a record has it.
-    pub(crate) fn new(plugins: Arc<Plugins>, project: &str, resource_type: &str, brief: bool) -> PluginResource {
+    pub(crate) fn new(plugins: Arc<Plugins>, project: &str, resource_type: &str, skips_plans: bool) -> PluginResource {
         let (verb, name) =
             resource_type.strip_prefix(DATA).map_or((Verb::Manage, resource_type), |name| (Verb::Read, name));
         PluginResource {
@@ -64,7 +64,7 @@ impl PluginResource {
             project: project.to_owned(),
             verb,
             name: name.to_owned(),
-            brief,
+            skips_plans,
             kind: Mutex::default(),
             planned: Mutex::default(),
         }
@@ -112,7 +112,7 @@ impl PluginResource {
     }
 
     /// A create, without starting the plugin: it shows what is given, and no result is known.
-    async fn sketch(&self, cx: &Context<'_>, settings: &Map) -> Result<Diff, String> {
+    async fn unplanned_create(&self, cx: &Context<'_>, settings: &Map) -> Result<Diff, String> {
         let kind = self.kind(cx, settings).await?;
         let changes = Change::between(&Map::default(), &cx.log.guarded_map(&attributes(settings)));
         let results = kind.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
@@ -133,6 +133,11 @@ impl Provider for PluginResource {
         if self.verb == Verb::Read { Nature::Recorded } else { Nature::External }
     }
 
+    /// A plugin's read may show nothing wrong with what a failed create left, as with a job that never finished.
+    fn can_verify(&self) -> bool {
+        false
+    }
+
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         self.checked(cx, with).await
     }
@@ -144,8 +149,22 @@ impl Provider for PluginResource {
             return None;
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&identity::place(settings)).finish();
+        let place = Hasher::default().value(&plugin).value(&provider).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
+    }
+
+    async fn is_recorded_object(&self, cx: &Context<'_>, recorded: Prior<'_>, new: &Map, found: &Object) -> bool {
+        self.leads_to_recorded(cx, recorded, new, found).await
+    }
+
+    async fn is_same_object(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        object: &Object,
+        other: &ResourceRecord,
+    ) -> Result<bool, ProviderError> {
+        self.stands_for_one(cx, settings, object, other).await
     }
 
     async fn read(
@@ -191,11 +210,18 @@ impl Provider for PluginResource {
             }
             _ => {}
         }
-        if self.brief && prior.is_none() {
-            return Ok(self.sketch(cx, desired).await?);
+        if self.skips_plans && prior.is_none() {
+            return Ok(self.unplanned_create(cx, desired).await?);
         }
-        let session = self.session(cx, desired).await?;
-        let planned = self.plan(&session, prior).await?;
+        let session = self.session(cx, desired).await.map_err(ProviderError::Unanswered)?;
+        let planned = match self.plan(&session, prior).await {
+            Ok(planned) => planned,
+            Err(cause) => {
+                // Settings that are invalid stay so, whatever is done upstream.
+                session.validate(&session.config(&State::default(), &[])).await?;
+                return Err(ProviderError::Unanswered(cause));
+            }
+        };
         if cx.occasion == Occasion::Apply && prior.is_none() {
             // Only a plan shows a create's changes, or goes on with its planned results.
             return unplanned(Effect::Write, Vec::new());

@@ -1,12 +1,10 @@
 use serde_json::json;
-use wirebay_library::{Block, Map, Value};
+use wirebay_library::{Block, Value};
 
 use super::{
     conform::conform,
     form::Form,
-    identity::{differ_only_in_credentials, place},
     mark::tag,
-    settings::PROVIDER,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 
@@ -104,22 +102,4 @@ fn a_tag_holds_only_what_every_service_takes_and_still_tells_marks_apart() {
     let odd = ["wirebay/o/p/k/r[a*b]", "wirebay/o/p/k/r[a?b]", &"x".repeat(300)].map(tag);
     assert!(odd.iter().all(|tag| tag.len() == 40 && tag.starts_with("wirebay/")));
     assert_ne!(odd[0], odd[1]);
-}
-
-#[test]
-fn a_new_credential_changes_the_place_only_where_no_server_is_named() {
-    let settings = |plain: serde_json::Value, password: &str| {
-        let mut provider = Value::from(plain).as_map().unwrap().clone();
-        provider.insert("password".to_owned(), Value::secret(password));
-        Map::from_iter([(PROVIDER.to_owned(), provider.into())])
-    };
-    let server = settings(json!({"host": "a", "username": "ann"}), "1");
-    let signed_in_anew = settings(json!({"host": "a", "username": "bob"}), "2");
-    assert_eq!(place(&server), place(&signed_in_anew));
-    assert!(differ_only_in_credentials(&server, &signed_in_anew));
-    assert!(!differ_only_in_credentials(&server, &settings(json!({"host": "b", "username": "ann"}), "1")));
-
-    let [one, other] = ["1", "2"].map(|key| settings(json!({"region": "r"}), key));
-    assert_ne!(place(&one), place(&other));
-    assert!(differ_only_in_credentials(&one, &other));
 }

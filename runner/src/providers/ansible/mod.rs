@@ -132,7 +132,7 @@ impl Provider for Playbook {
             match Whereabouts::of(cx, recorded) {
                 Whereabouts::At(server) => servers.push(server),
                 Whereabouts::Unknown => servers.push(Value::Unknown),
-                Whereabouts::Lost | Whereabouts::Left => {
+                Whereabouts::Lost => {
                     let drift = vec![whereabouts::loss(recorded)];
                     return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
                 }

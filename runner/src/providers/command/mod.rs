@@ -73,6 +73,14 @@ impl Provider for Command {
         Nature::External
     }
 
+    fn can_verify(&self) -> bool {
+        false
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&Command::TYPE, with)?;
         verbs::check(with, |dir| Ok(home::expanded(cx, &dir.as_text().unwrap_or_default())?.into()))

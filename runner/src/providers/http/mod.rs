@@ -59,7 +59,7 @@ async fn unless_cancelled<T>(cx: &Context<'_>, work: impl Future<Output = T>) ->
 #[async_trait]
 impl Provider for HttpCheck {
     fn nature(&self) -> Nature {
-        Nature::External
+        Nature::Check
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

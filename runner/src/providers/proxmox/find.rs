@@ -16,7 +16,7 @@ use super::{
     notes::Stamp,
     session::Session,
 };
-use crate::{Object, Occasion, Owner};
+use crate::{Object, Owner};
 
 pub(super) const PARALLEL_READS: usize = 8;
 /// How often a change is worked out again because the configuration moved under it, or the reply was lost.
@@ -262,9 +262,6 @@ impl Session<'_> {
 
     /// Before a create: a warning if its guest may exist already, where nothing can see it. A `recover` fails with it.
     pub(super) async fn blind_spot(&self, kind: Kind) -> Outcome<Option<String>> {
-        if self.cx.occasion == Occasion::Estimate {
-            return Ok(None);
-        }
         let survey = self.survey().await?;
         let is_found = survey.guests.iter().any(|it| it.stamp().is_some_and(|it| it.mark == self.cx.mark));
         let nameless = survey.unread.iter().find(|it| it.kind == kind && it.name.is_none());

@@ -7,10 +7,10 @@ use super::{
     route::{self, Machine},
     server::Server,
     shell::{self, Remote, quote, quote_path},
-    whereabouts::Whereabouts,
+    whereabouts::{self, Whereabouts},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError, ServerStatus,
     process::Finished,
     providers::{
         command::{
@@ -66,6 +66,10 @@ impl Provider for Command {
         Nature::External
     }
 
+    fn can_verify(&self) -> bool {
+        false
+    }
+
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&Command::TYPE, with)?.read("server", Server::check)?.read("sudo", boolean)?;
         verbs::check(with.read("deleteEnv", verbs::variables)?, shell::path)
@@ -75,8 +79,8 @@ impl Provider for Command {
         verbs::likeness(settings, Some(Server::machine(settings.value("server")).revealed()))
     }
 
-    fn is_stranded(&self, cx: &Context<'_>, settings: &Map) -> bool {
-        route::whereabouts(cx, settings).is_out_of_reach()
+    fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {
+        whereabouts::status(cx, settings.value("server"))
     }
 
     async fn read(
@@ -86,7 +90,7 @@ impl Provider for Command {
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
         match route::whereabouts(cx, settings) {
-            Whereabouts::Lost | Whereabouts::Left => Ok(Observation::Gone),
+            Whereabouts::Lost => Ok(Observation::Gone),
             Whereabouts::At(server) if !settings.value("sudo").is_unknown() => {
                 verbs::read(self, cx, &route::through(server, settings), recorded).await
             }
@@ -95,14 +99,14 @@ impl Provider for Command {
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let machine = Machine::of(desired, prior);
+        let machine = Machine::of(cx, desired, prior);
         let effect = prior.map_or(Effect::Write, |prior| verbs::effect(desired, prior));
         let effect = machine.bearing_on(cx, desired, effect)?;
         Ok(Diff { notes: machine.note().into_iter().collect(), ..verbs::diff(effect, desired, prior) })
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        verbs::reconcile(self, cx, desired, prior.filter(|_| Machine::of(desired, prior) == Machine::Same)).await
+        verbs::reconcile(self, cx, desired, prior.filter(|_| Machine::of(cx, desired, prior) == Machine::Same)).await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {

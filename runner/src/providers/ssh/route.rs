@@ -12,7 +12,7 @@ use super::{
     whereabouts::{self, Whereabouts},
 };
 use crate::{
-    Context, Effect, Prior, ProviderError,
+    Context, Effect, Prior, ProviderError, ServerStatus,
     process::Finished,
     providers::settings::{Settings, failed},
 };
@@ -24,38 +24,48 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Machine {
     Same,
+    /// It is gone, or a new one has taken its place.
     New,
+    /// The object moves to another server. With the same host key, that may be this machine under another name.
+    Other {
+        same_key: bool,
+    },
     Unknown,
 }
 
 impl Machine {
-    fn between(before: &Value, after: &Value) -> Machine {
-        match [before, after].map(Server::machine) {
-            [before, after] if before.is_unknown() || after.is_unknown() => Machine::Unknown,
-            [before, after] if before.exposed() == after.exposed() => Machine::Same,
+    pub(super) fn of(cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Machine {
+        let Some(prior) = prior else { return Machine::Same };
+        let (before, after) = (prior.settings.value("server"), desired.value("server"));
+        let (old, new) = (Server::machine(before), Server::machine(after));
+        let key = |server: &Value| server.as_map().map(|it| it.value("hostKey").revealed());
+        match whereabouts::status(cx, before) {
+            _ if !new.is_unknown() && old.exposed() == new.exposed() => Machine::Same,
+            ServerStatus::Left => Machine::Other { same_key: key(before) == key(after) },
+            _ if old.is_unknown() || new.is_unknown() => Machine::Unknown,
             _ => Machine::New,
         }
     }
 
-    pub(super) fn of(desired: &Map, prior: Option<Prior<'_>>) -> Machine {
-        prior.map_or(Machine::Same, |prior| Machine::between(prior.settings.value("server"), desired.value("server")))
-    }
-
     /// A new machine is no replacement, since it lost nothing of ours. A write that cannot log in is refused beforehand.
     pub(super) fn bearing_on(self, cx: &Context<'_>, desired: &Map, effect: Effect) -> Result<Effect, ProviderError> {
+        let server = desired.value("server");
         let effect = match (self, effect) {
             (Machine::New, _) | (Machine::Unknown, Effect::Keep) => Effect::Write,
+            (Machine::Other { same_key }, _) => {
+                Effect::Replace { because: "its server changes".to_owned(), coexist: !same_key, certain: true }
+            }
             (_, effect) => effect,
         };
-        if effect != Effect::Keep && !desired.value("server").has_unknown() {
-            Server::of(desired.value("server"), cx.log)?;
+        if effect != Effect::Keep && !server.has_unknown() {
+            Server::of(server, cx.log)?;
         }
         Ok(effect)
     }
 
     pub(super) fn note(self) -> Option<String> {
         let when = match self {
-            Machine::Same => return None,
+            Machine::Same | Machine::Other { .. } => return None,
             Machine::New => "as its server is a new machine",
             Machine::Unknown => "if its server turns out to be a new machine",
         };
@@ -94,7 +104,9 @@ pub(super) async fn run(
     let target = Target { address, port: server.port, user, private_key, expected };
     let what = format!("cannot {action} on {} ({target})", server.name);
     let connection = tokio::select! {
-        connection = connect(cx, &target) => connection.map_err(|it| with_way_out(it.into_error(&what)))?,
+        connection = connect(cx, &target) => {
+            connection.map_err(|it| ProviderError::NotStarted(with_way_out(it.into_error(&what)).to_string()))?
+        }
         () = cx.cancel.requested() => return Err(ProviderError::Cancelled),
     };
     remote.run(connection, stop).await.map_err(|trouble| trouble.into_error(&what))

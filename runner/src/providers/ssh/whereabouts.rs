@@ -3,7 +3,7 @@
 use wirebay_library::{Change, Value};
 
 use super::server::Server;
-use crate::{Context, Since, Wire, providers::settings::Settings};
+use crate::{Context, ServerStatus, Since, Wire, providers::settings::Settings};
 
 const WAY_IN: [&str; 5] = ["address", "port", "user", "privateKey", "hostKey"];
 
@@ -13,8 +13,6 @@ pub(in crate::providers) enum Whereabouts {
     At(Value),
     /// The machine is gone, or another has taken its place.
     Lost,
-    /// The unit is being wired to another server.
-    Left,
     /// Only in a plan.
     Unknown,
 }
@@ -31,18 +29,24 @@ impl Whereabouts {
         let machine = Server::machine(recorded);
         let is_it = |server: &Value| Server::machine(server).exposed() == machine.exposed();
         let verdict = |Wire { brought, since }: &Wire| match since {
-            Since::Gives(today) if is_it(today) => Some(follow(recorded, today)),
+            Since::Gives(today) | Since::Left(today) if is_it(today) => Some(follow(recorded, today)),
             _ if !is_it(brought) => None,
+            Since::Left(_) => None,
             Since::Gone => Some(Whereabouts::Lost),
-            Since::Rewired => Some(Whereabouts::Left),
             Since::Gives(today) if Server::machine(today).as_str().is_some() => Some(Whereabouts::Lost),
             Since::Gives(today) => today.has_unknown().then_some(Whereabouts::Unknown),
         };
         wires.iter().find_map(verdict).unwrap_or_else(|| Whereabouts::At(recorded.clone()))
     }
+}
 
-    pub(in crate::providers) fn is_out_of_reach(&self) -> bool {
-        matches!(self, Whereabouts::Lost | Whereabouts::Left)
+pub(in crate::providers) fn status(cx: &Context<'_>, recorded: &Value) -> ServerStatus {
+    let machine = Server::machine(recorded);
+    let wire = cx.records.wires().iter().find(|wire| Server::machine(&wire.brought).exposed() == machine.exposed());
+    match Whereabouts::of(cx, recorded) {
+        Whereabouts::Lost => ServerStatus::Lost,
+        _ if wire.is_some_and(|wire| matches!(wire.since, Since::Left(_))) => ServerStatus::Left,
+        _ => ServerStatus::InUse,
     }
 }
 

@@ -214,6 +214,10 @@ impl Progression {
             Said::Claim(resource, identity) => {
                 self.call(number, |host| async move { Answer::Claimed(host.claim(&resource, &identity).await) });
             }
+            Said::Reserve(reservation) => {
+                self.call(number, |host| async move { Answer::Reserved(host.reserve(*reservation).await) });
+            }
+            Said::Unreserve(slot, lost) => self.host.unreserve(slot, lost),
             Said::Ask(prompt) => self.call(number, |host| async move {
                 match host.ask(*prompt).await {
                     Ok(value) => Answer::Given(value),

@@ -5,13 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use wirebay_library::{PluginAddress, Seal, Value, sealed};
-use wirebay_runner::{Claim, Entry, Identity, Job, JournalError, Line, Progress, Prompt, Report};
+use wirebay_library::{Key, PluginAddress, Seal, Value, sealed};
+use wirebay_runner::{
+    Claim, Entry, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Twin,
+};
 
 use crate::{backends::postgres::Roster, plugins::Pin};
 
 /// Raise it with any change to these messages, or to what a job or a journal holds.
-pub(super) const PROTOCOL: u32 = 1;
+pub(super) const PROTOCOL: u32 = 2;
 
 /// One end of a connection. Dropping it closes the connection.
 pub(crate) struct Pipe {
@@ -118,6 +120,8 @@ pub(super) enum Said {
     Log(Line),
     Sync,
     Claim(String, Identity),
+    Reserve(Box<Reservation>),
+    Unreserve(Slot, Vec<Key>),
     Ask(Box<Prompt>),
     End(Result<Report, String>),
 }
@@ -126,6 +130,7 @@ pub(super) enum Said {
 pub(super) enum Answer {
     Synced(Result<(), JournalError>),
     Claimed(Claim),
+    Reserved(Vec<Twin>),
     Given(Option<Value>),
     Failed(String),
     Cancelled,

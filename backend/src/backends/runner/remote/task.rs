@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 use tokio_util::sync::CancellationToken;
 use wirebay_library::{Key, Value};
-use wirebay_runner::{Ask, Cancel, Claim, Entry, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError};
+use wirebay_runner::{
+    Ask, Cancel, Claim, Entry, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
+    Twin,
+};
 
 use super::protocol::{Answer, Said, Ticket, Up, encode};
 
@@ -147,6 +150,18 @@ impl Host for Task {
             Some(Answer::Claimed(claim)) => claim,
             _ => Claim::InUse("an operation that has ended".to_owned()),
         }
+    }
+
+    /// With no answer the job is cancelled, and so starts no write.
+    async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {
+        match self.call(Said::Reserve(Box::new(reservation))).await {
+            Some(Answer::Reserved(twins)) => twins,
+            _ => Vec::new(),
+        }
+    }
+
+    fn unreserve(&self, slot: Slot, lost: Vec<Key>) {
+        self.say(Said::Unreserve(slot, lost), None);
     }
 
     fn progress(&self, progress: Progress) {

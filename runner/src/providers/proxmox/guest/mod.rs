@@ -25,7 +25,7 @@ use self::{
 };
 use super::{api::Outcome, cluster::Clusters, cluster_url, config::Kind, find::Handle, new_address, session::Session};
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
     providers::settings::{Settings, failed},
 };
 
@@ -52,7 +52,7 @@ impl Guests {
         let session = Session::open(&self.clusters, cx, desired).await?;
         session.run.spoken_for.lock().extend(vmid(desired));
         let deciding = ["template", "osTemplate", "full", "storage", "node", "vmid"];
-        if cx.occasion == Occasion::Estimate || deciding.iter().any(|name| desired.value(name).has_unknown()) {
+        if deciding.iter().any(|name| desired.value(name).has_unknown()) {
             return Ok(());
         }
         // With a vmid and nothing to make it from, it can only be meant to take over a guest that is there.
@@ -79,7 +79,7 @@ impl Guests {
         let Some(Record { handle, seen: Some(seen), .. }) = Record::of(prior.object) else { return Ok(None) };
         let is_known = ["cluster", "node"].iter().all(|name| !wish.desired.value(name).has_unknown());
         let node = steps::destination(&wish.steps(&seen)).map(str::to_owned);
-        let Some(node) = node.filter(|_| is_known && cx.occasion != Occasion::Estimate) else { return Ok(None) };
+        let Some(node) = node.filter(|_| is_known) else { return Ok(None) };
         let session = Session::open(&self.clusters, cx, wish.desired).await?;
         moving::require_destination(&session, self.kind, &seen, &node).await?;
         moving::warning(&session, self.kind, handle.vmid, &seen).await

@@ -13,7 +13,7 @@ use super::{
     whereabouts::{self, Whereabouts},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, ServerStatus,
     process::{Ending, Stdout},
     provider::UNSPOKEN,
     providers::{
@@ -192,8 +192,8 @@ impl Provider for File {
         Some(format!("the file {path} on its server{UNSPOKEN}{machine}{UNSPOKEN}{home}"))
     }
 
-    fn is_stranded(&self, cx: &Context<'_>, settings: &Map) -> bool {
-        route::whereabouts(cx, settings).is_out_of_reach()
+    fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {
+        whereabouts::status(cx, settings.value("server"))
     }
 
     async fn read(
@@ -210,7 +210,7 @@ impl Provider for File {
                 let drift = vec![whereabouts::loss(settings.value("server"))];
                 return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
             }
-            (Whereabouts::Lost | Whereabouts::Left, _) => return Ok(Observation::Gone),
+            (Whereabouts::Lost, _) => return Ok(Observation::Gone),
         };
         if ["path", "sudo"].iter().any(|name| settings.value(name).is_unknown()) {
             return Ok(Observation::CannotLook);
@@ -230,10 +230,12 @@ impl Provider for File {
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let prior = prior.map(route::without_loss);
-        let machine = Machine::of(desired, prior);
+        let machine = Machine::of(cx, desired, prior);
         let effect = match prior.map_or(Effect::Write, |prior| effect(desired, prior)) {
             // Another path is not ours yet, on whichever machine.
-            moved @ Effect::Replace { .. } => Machine::Same.bearing_on(cx, desired, moved)?,
+            moved @ Effect::Replace { .. } if !matches!(machine, Machine::Other { .. }) => {
+                Machine::Same.bearing_on(cx, desired, moved)?
+            }
             effect => machine.bearing_on(cx, desired, effect)?,
         };
         let hash = match prior.filter(|prior| prior.ignores("content") || prior.ignores("source")) {
@@ -247,7 +249,7 @@ impl Provider for File {
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         // Content whose changes are ignored must outlast a change of mode.
         if let Some(prior) = prior.filter(|prior| prior.ignores("content") || prior.ignores("source"))
-            && Machine::of(desired, Some(prior)) == Machine::Same
+            && Machine::of(cx, desired, Some(prior)) == Machine::Same
         {
             self.call(cx, desired, "stamp", b"").await?;
             return Ok(prior.object.clone());

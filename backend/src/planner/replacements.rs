@@ -1,0 +1,106 @@
+//! What has to go before an object that is deleted ahead of its replacement: the dependents that go anyway, last user first.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::OnceLock,
+};
+
+use wirebay_library::Key;
+use wirebay_runner::{Loss, LossKind, Slot};
+
+use super::{
+    GraphStep, Order, StepGraph,
+    dependencies::{Dependencies, Vertex},
+};
+use crate::ledger::Ledger;
+
+/// A record, by where it was at the launch.
+pub(crate) type RecordId = (Key, Slot);
+
+/// All that an update would delete, as its preview found.
+#[derive(Debug, Default)]
+pub(crate) struct Replacements {
+    losses: BTreeMap<RecordId, Loss>,
+    /// As it was at the launch. Empty if nothing is lost.
+    ledger: Ledger,
+    dependencies: OnceLock<Dependencies>,
+}
+
+/// The deletes that clear the way for one.
+pub(crate) struct Cascade {
+    pub steps: StepGraph,
+    /// Why one of them is not allowed.
+    pub refusal: Option<String>,
+}
+
+fn vertices<'a>(records: impl IntoIterator<Item = &'a RecordId>) -> Vec<Vertex> {
+    records.into_iter().map(|(key, slot)| Vertex::Record(key.clone(), slot.clone())).collect()
+}
+
+impl Replacements {
+    pub(crate) fn new(ledger: &Ledger, losses: BTreeMap<RecordId, Loss>) -> Replacements {
+        let ledger = if losses.is_empty() { Ledger::default() } else { ledger.clone() };
+        Replacements { losses, ledger, dependencies: OnceLock::new() }
+    }
+
+    pub(crate) fn losses(&self) -> &BTreeMap<RecordId, Loss> {
+        &self.losses
+    }
+
+    fn dependencies(&self) -> &Dependencies {
+        // Such a record goes before its own users have moved in any case, so it loses nothing by going early.
+        let goes_first = |key: &Key, slot: &Slot| {
+            self.losses
+                .get(&(key.clone(), slot.clone()))
+                .is_some_and(|it| it.certain && it.kind == LossKind::DeleteFirst)
+        };
+        self.dependencies.get_or_init(|| Dependencies::of(&self.ledger, goes_first))
+    }
+
+    fn loss_of(&self, vertex: &Vertex) -> Option<(&RecordId, &Loss)> {
+        let Vertex::Record(key, slot) = vertex else { return None };
+        self.losses.get_key_value(&(key.clone(), slot.clone()))
+    }
+
+    fn deleted_first(&self) -> impl Iterator<Item = (&RecordId, &Loss)> {
+        self.losses.iter().filter(|(_, loss)| loss.kind == LossKind::DeleteFirst)
+    }
+
+    /// Those of the records that are deleted first on which another loss depends.
+    pub(crate) fn with_dependents(&self) -> BTreeSet<RecordId> {
+        if self.losses.len() < 2 || self.deleted_first().next().is_none() {
+            return BTreeSet::new();
+        }
+        let used = self.dependencies().used_by(&vertices(self.losses.keys()));
+        let used = used.into_iter().filter_map(|(vertex, _)| self.loss_of(vertex));
+        used.filter(|(_, loss)| loss.kind == LossKind::DeleteFirst).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Each loss that is sure to be deleted early, with the one that it makes way for.
+    pub(crate) fn early(&self) -> Vec<[(&RecordId, &Loss); 2]> {
+        let roots: Vec<_> = self.deleted_first().filter(|(_, loss)| loss.certain).collect();
+        if self.losses.len() < 2 || roots.is_empty() {
+            return Vec::new();
+        }
+        let dependents = self.dependencies().dependents(&vertices(roots.iter().map(|(id, _)| *id)));
+        let pairs = dependents.into_iter().filter_map(|(vertex, root)| Some([self.loss_of(vertex)?, roots[root]]));
+        pairs.filter(|[dependent, root]| dependent.0 != root.0).collect()
+    }
+
+    /// Deletes the losses that depend on `roots`, and then those in `too`.
+    pub(crate) fn cascade(&self, roots: &[RecordId], too: &[RecordId]) -> Cascade {
+        let dependents = self.dependencies().dependents(&vertices(roots.iter().chain(too)));
+        // A unit with nothing to delete still passes the order on.
+        let mut slots: BTreeMap<_, BTreeSet<Slot>> =
+            dependents.iter().map(|(it, _)| (it.key(), BTreeSet::new())).collect();
+        let lost = dependents.iter().filter_map(|(vertex, _)| self.loss_of(vertex));
+        let lost: Vec<_> = lost.chain(too.iter().filter_map(|id| self.losses.get_key_value(id))).collect();
+        lost.iter().for_each(|((key, slot), _)| drop(slots.entry(key).or_default().insert(slot.clone())));
+        let keys: Vec<_> = slots.keys().map(|key| (*key).clone()).collect();
+        let records = keys.iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
+        let edges = records.flat_map(|(key, record)| record.upstream().into_iter().map(move |used| (key, used)));
+        let step = |key: Key| GraphStep::Delete(key.clone(), slots.remove(&key).unwrap_or_default());
+        let refusal = lost.iter().find_map(|(_, loss)| loss.refusal.clone());
+        Cascade { steps: StepGraph::of(&Order::new(&keys, edges), step), refusal }
+    }
+}

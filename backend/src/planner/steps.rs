@@ -1,0 +1,75 @@
+//! The step graph: all that an operation does, in any unit, and what each step waits for.
+
+use std::collections::BTreeSet;
+
+use wirebay_library::Key;
+use wirebay_runner::Slot;
+
+use super::Order;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum GraphStep {
+    Refresh(Key),
+    Destroy(Key),
+    Update(Key),
+    /// Deletes records that are in the way of a replacement. They are named by their slots at the launch.
+    Delete(Key, BTreeSet<Slot>),
+    /// Deletes what the unit has retired, or all of it if it is no longer declared.
+    Sweep(Key),
+    /// Reads the objects of a unit that has had its update, since a later delete may have taken them along.
+    Verify(Key),
+    Milestone(Milestone),
+}
+
+/// A step that waits for all before it. The steps that follow from what those have done are added to the graph there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Milestone {
+    Destroyed,
+    /// No update can take a retired object over any more, so the sweeps follow.
+    Updated,
+    Swept,
+    Verified,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StepGraph {
+    pub steps: Vec<GraphStep>,
+    /// For each step, the positions of those that wait for it.
+    pub followers: Vec<Vec<usize>>,
+}
+
+impl GraphStep {
+    /// The unit that it works on. No two steps work on one unit at once.
+    pub(crate) fn key(&self) -> Option<&Key> {
+        use GraphStep::*;
+        match self {
+            Refresh(key) | Destroy(key) | Update(key) | Delete(key, _) | Sweep(key) | Verify(key) => Some(key),
+            Milestone(_) => None,
+        }
+    }
+}
+
+impl StepGraph {
+    /// One step for each unit.
+    pub(crate) fn of(order: &Order, step: impl FnMut(Key) -> GraphStep) -> StepGraph {
+        StepGraph { steps: order.keys.iter().cloned().map(step).collect(), followers: order.followers.clone() }
+    }
+
+    /// Ends the graph with a milestone.
+    pub(crate) fn until(mut self, milestone: Milestone) -> StepGraph {
+        let at = self.steps.len();
+        self.followers.iter_mut().filter(|followers| followers.is_empty()).for_each(|followers| followers.push(at));
+        self.steps.push(GraphStep::Milestone(milestone));
+        self.followers.push(Vec::new());
+        self
+    }
+
+    /// Adds steps that wait for the last one.
+    pub(crate) fn then(mut self, next: StepGraph) -> StepGraph {
+        let start = self.steps.len();
+        self.followers.last_mut().into_iter().for_each(|followers| followers.extend(start..start + next.steps.len()));
+        self.steps.extend(next.steps);
+        self.followers.extend(next.followers.into_iter().map(|it| it.into_iter().map(|at| start + at).collect()));
+        self
+    }
+}

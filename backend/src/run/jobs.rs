@@ -1,0 +1,169 @@
+//! Making a unit's job, and handing it to the runner.
+
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use wirebay_library::{Key, Unit};
+use wirebay_runner::{End, Errand, FormerPlace, Job, Mode, Policy, Report, RunKind, Slot, Task, UnitRecord};
+
+use super::{Run, host::UnitHost};
+use crate::{Error, backends::runner::Admission, wire::Status};
+
+impl Run {
+    /// `None` if a cancel comes first.
+    pub(super) async fn admit(&self, key: &Key, runner: Option<&str>) -> Option<Admission> {
+        let admitted = match runner {
+            Some(runner) => self.runner.admit_errand(runner, key, self.mode),
+            None => self.runner.admit(key, self.mode),
+        };
+        tokio::select! {
+            biased;
+            () = self.cancel.requested() => None,
+            admission = admitted => Some(admission),
+        }
+    }
+
+    pub(super) async fn dispatch(self: &Arc<Self>, key: &Key, task: Task) -> Report {
+        self.dispatch_update(key, task, BTreeSet::new()).await
+    }
+
+    /// See [`Policy::has_dependents`].
+    pub(super) async fn dispatch_update(
+        self: &Arc<Self>,
+        key: &Key,
+        task: Task,
+        has_dependents: BTreeSet<Slot>,
+    ) -> Report {
+        let (kind, runner) = (task.kind(), self.runner_of(key, &task));
+        match self.dispatch_to(runner, key, task, has_dependents).await {
+            Ok(report) => report,
+            Err(error) => {
+                self.record_failure(key, kind, &error.message);
+                _ = self.book.sync().await;
+                Report { end: End::Failed(error.message), ..Report::default() }
+            }
+        }
+    }
+
+    /// Hands a unit to a runner, once there is a place for it. The error says that the runner did not see the job through.
+    pub(super) async fn dispatch_to(
+        self: &Arc<Self>,
+        runner: Option<String>,
+        key: &Key,
+        task: Task,
+        has_dependents: BTreeSet<Slot>,
+    ) -> Result<Report, Error> {
+        if let Err(blocked) = self.book.pages().ledger.require_unblocked(key) {
+            return Ok(Report { end: End::Failed(blocked.message), ..Report::default() });
+        }
+        let Some(admission) = self.admit(key, runner.as_deref()).await else {
+            return Ok(Report { end: End::Cancelled, ..Report::default() });
+        };
+        let kind = task.kind();
+        match task {
+            // The unit has had its outcome, which stands unless something is found gone.
+            Task::Verify => {}
+            Task::Update { .. } | Task::Delete(_) | Task::Sweep => self.begin(key, Status::Updating),
+            Task::Destroy => self.begin(key, Status::Destroying),
+            Task::Refresh { .. } => self.begin(key, Status::Refreshing),
+        }
+        let reads = kind == RunKind::Update || (kind == RunKind::Refresh && !self.is_upstream_pending(key));
+        {
+            let mut pages = self.book.pages();
+            pages.claims.running.insert(key.clone());
+            // An earlier remote job has left no write open, and what it may yet report would not fit the record any more.
+            pages.ledger.set_errand(key, None);
+            if reads {
+                pages.begin_recheck(key);
+            }
+        }
+        let mut job = self.job(key, task, runner.clone());
+        job.policy.has_dependents = has_dependents;
+        let errand = job.errand.clone().filter(|_| self.mode == Mode::Apply && kind != RunKind::Refresh);
+        let host = Arc::new(UnitHost::new(self, key, runner, admission, errand));
+        let ran = self.runner.run(job, host.clone(), self.cancel.clone()).await;
+        host.leave();
+        self.unreserve(key, None, &[]);
+        self.book.pages().claims.running.remove(key);
+        self.turn_ended.notify_waiters();
+        let report = ran?;
+        let mut pages = self.book.pages();
+        pages.ledger.set_errand(key, None);
+        if reads && report.end == End::Done {
+            pages.end_recheck(key);
+        }
+        Ok(report)
+    }
+
+    pub(super) fn runner_of(&self, key: &Key, task: &Task) -> Option<String> {
+        let record = self.record(key);
+        let basis = match task {
+            Task::Update { recipe, .. } | Task::Refresh { applied: Some(recipe) } => Some(&recipe.basis),
+            _ => record.basis(),
+        };
+        self.runner.place(basis.and_then(|basis| basis.runner.as_deref())).map(str::to_owned)
+    }
+
+    fn job(&self, key: &Key, task: Task, runner: Option<String>) -> Job {
+        let record = UnitRecord::clone(&self.record(key));
+        let options = self.request.options;
+        // Today's guards speak for the recorded resources only while the instance is of the recorded type.
+        let same_type = |unit: &&Unit| record.basis().is_none_or(|basis| basis.component == unit.component.name);
+        let unit = self.declared.graph.unit(key).filter(same_type).filter(|_| !record.resources.is_empty());
+        let args = |unit: &Unit| match &task {
+            Task::Update { recipe, .. } => recipe.basis.args.clone(),
+            _ => unit.args.clone(),
+        };
+        let former = self.runner_of(key, &Task::Sweep);
+        let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
+        let policy = Policy {
+            adopt: options.adopt,
+            recover: options.recover,
+            ask: options.ask,
+            no_delete: options.no_delete,
+            protect: self.declared.is_protected(key, Some(&record)),
+            guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
+            skip_create_plans: self.unchecked.contains(key),
+            upstream_pending: self.is_upstream_pending(key),
+            reserve_writes: !self.clearance.replacements.losses().is_empty(),
+            has_dependents: BTreeSet::new(),
+            written,
+            former_runner: (matches!(task, Task::Update { .. }) && !record.resources.is_empty() && former != runner)
+                .then_some(FormerPlace::Runner { name: former }),
+            runner: runner.clone(),
+            reviewed: self.clearance.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
+        };
+        let definitions = {
+            let ledger = &self.book.pages().ledger;
+            record
+                .definitions()
+                .filter_map(|id| ledger.definition(id))
+                .filter(|it| it.program().is_some() || !it.attached.is_empty())
+                .cloned()
+                .collect()
+        };
+        let (realm, mode, recalled) = (self.realm.clone(), self.mode, self.recall(&record));
+        let wires = self.wires(&record, &task);
+        let errand = runner.map(|runner| Errand {
+            runner,
+            id: format!("{}-{:x}", self.id, RandomState::new().hash_one(key)),
+            entries: 0,
+        });
+        Job {
+            realm,
+            run: self.id.clone(),
+            key: key.clone(),
+            task,
+            mode,
+            recalled,
+            definitions,
+            wires,
+            record,
+            policy,
+            errand,
+        }
+    }
+}

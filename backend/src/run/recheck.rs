@@ -1,0 +1,163 @@
+//! Whatever depends on an object that was deleted or made anew is read before it is kept, in any unit.
+//!
+//! The note that says so is in the same commit as the intent, so it outlasts a crash and an operation that does not take the unit.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use wirebay_library::Key;
+use wirebay_runner::{End, Entry, Mode, RunKind, Task};
+
+use super::{Run, book::Pages, schedule::Turn};
+use crate::{
+    ledger::Ledger,
+    planner::{GraphStep, Milestone, Order, StepGraph},
+    wire::Outcome,
+};
+
+/// How often an operation makes objects again that its own deletes have taken along.
+const MOST_REPAIRS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Rechecks {
+    /// Each wire between units since the launch, from both ends. It is made before the first change.
+    wires: Option<Wires>,
+    /// The units of which all users, direct or not, are noted already.
+    covered: HashSet<Key>,
+    /// The units that were noted since their last job began.
+    noted: HashSet<Key>,
+}
+
+#[derive(Default)]
+struct Wires {
+    users: HashMap<Key, BTreeSet<Key>>,
+    used: HashMap<Key, BTreeSet<Key>>,
+}
+
+impl Wires {
+    fn of(ledger: &Ledger) -> Wires {
+        let mut wires = Wires::default();
+        ledger.deployed().for_each(|(key, record)| wires.add(key, record.upstream()));
+        wires
+    }
+
+    fn add(&mut self, user: &Key, upstream: BTreeSet<&Key>) {
+        for used in upstream {
+            self.users.entry(used.clone()).or_default().insert(user.clone());
+            self.used.entry(user.clone()).or_default().insert(used.clone());
+        }
+    }
+}
+
+impl Pages {
+    /// Is told of each entry before it is folded in.
+    pub(super) fn note_rechecks(&mut self, key: &Key, entry: &Entry) {
+        if !matches!(entry, Entry::Attempting(_) | Entry::Replacing) {
+            return;
+        }
+        let Rechecks { wires, covered, .. } = &mut self.rechecks;
+        let wires = wires.get_or_insert_with(|| Wires::of(&self.ledger));
+        if let Entry::Attempting(basis) = entry {
+            // What is made from here on comes after all that its new wires lead to.
+            return if self.ledger.is_deployed(key) { wires.add(key, basis.wiring.upstream()) } else { () };
+        }
+        let (mut stack, mut users) = (vec![key], Vec::new());
+        while let Some(used) = stack.pop() {
+            if let Some(direct) = wires.users.get(used).filter(|_| covered.insert(used.clone())) {
+                stack.extend(direct);
+                users.extend(direct.iter().filter(|user| *user != key).cloned());
+            }
+        }
+        // An update reads the unit's own dependents itself.
+        let unfinished = self.ledger.record(key).and_then(|record| record.head.unfinished.as_ref());
+        users.extend(unfinished.is_some_and(|it| it.run == RunKind::Sweep).then(|| key.clone()));
+        users.iter().for_each(|user| self.require_recheck(user, key));
+    }
+
+    pub(super) fn require_recheck(&mut self, key: &Key, cause: &Key) {
+        if self.ledger.record(key).is_some_and(|record| record.current().any(|(_, it)| it.spec.is_outside())) {
+            self.ledger.set_recheck(key, Some(cause));
+            self.rechecks.noted.insert(key.clone());
+        }
+    }
+
+    /// A job begins that reads the unit's objects. From here on, a new note is a new reason to read them.
+    pub(super) fn begin_recheck(&mut self, key: &Key) {
+        let Rechecks { wires: Some(wires), covered, noted } = &mut self.rechecks else { return };
+        noted.remove(key);
+        let mut stack = vec![key];
+        while let Some(user) = stack.pop() {
+            stack.extend(wires.used.get(user).into_iter().flatten().filter(|used| covered.remove(*used)));
+        }
+    }
+
+    pub(super) fn end_recheck(&mut self, key: &Key) {
+        if !self.rechecks.noted.contains(key) {
+            self.ledger.set_recheck(key, None);
+        }
+    }
+}
+
+impl Run {
+    fn has_succeeded(&self, key: &Key) -> bool {
+        matches!(self.outcome(key), Some(Outcome::Changed | Outcome::Unchanged))
+    }
+
+    /// For the units that have had their update, and that a later delete may have reached.
+    pub(super) fn verify_steps(&self) -> StepGraph {
+        let is_due = |key: &&Key| self.record(key).head.recheck.is_some() && self.has_succeeded(key);
+        let keys: Vec<_> = self.selection.update.keys.iter().filter(is_due).cloned().collect();
+        match keys.is_empty() || self.mode != Mode::Apply || self.cancel.is_requested() {
+            true => StepGraph::default(),
+            false => StepGraph::of(&Order::new(&keys, []), GraphStep::Verify).until(Milestone::Verified),
+        }
+    }
+
+    pub(super) async fn verify_turn(self: Arc<Self>, key: Key) -> Turn {
+        let report = self.dispatch(&key, Task::Verify).await;
+        let record = self.record(&key);
+        let program_drifted = record.current().any(|(_, it)| it.parts().is_some() && !it.drift().is_empty());
+        match report.end {
+            End::Failed(_) => drop(self.settle(&key, report)),
+            End::Done if program_drifted || !record.head.missing.is_empty() => drop(self.tally.lock().lost.insert(key)),
+            _ => {}
+        }
+        Turn::Done
+    }
+
+    /// Updates the units whose objects were found gone once more, with all that follows them.
+    pub(super) fn repair_steps(&self) -> StepGraph {
+        let (mut again, repairs) = {
+            let tally = &mut *self.tally.lock();
+            tally.repairs += 1;
+            (std::mem::take(&mut tally.lost), tally.repairs)
+        };
+        if repairs > MOST_REPAIRS {
+            let error = "its objects go missing each time that they are made".to_owned();
+            again.iter().for_each(|key| self.fail(key, error.clone()));
+            return StepGraph::default();
+        }
+        let Order { keys, followers } = &self.selection.update;
+        let mut edges = Vec::new();
+        for (key, followers) in keys.iter().zip(followers) {
+            if again.contains(key) {
+                let later = followers.iter().map(|at| &keys[*at]).filter(|later| self.has_succeeded(later));
+                later.for_each(|later| {
+                    again.insert(later.clone());
+                    edges.push((key, later));
+                });
+            }
+        }
+        if again.is_empty() {
+            return StepGraph::default();
+        }
+        let tally = &mut *self.tally.lock();
+        for key in &again {
+            tally.units.entry(key.clone()).or_default().outcome = None;
+            tally.updated.remove(key);
+        }
+        StepGraph::of(&Order::new(&Vec::from_iter(again), edges), GraphStep::Update).until(Milestone::Updated)
+    }
+}

@@ -1,0 +1,130 @@
+//! No delete removes an object that a record in use stands for, however the two came to be one.
+//!
+//! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
+//! under way together with a write that may land on that object.
+
+use std::collections::{BTreeSet, HashMap};
+
+use wirebay_library::Key;
+use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Twin};
+
+use super::{Run, book::Pages};
+
+/// Some types give all their objects one id. Only the records that differ least are compared through the plugin.
+const MOST_TWINS: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Writes {
+    /// Every unit that has held an object with each id. It is made when first needed.
+    ids: Option<HashMap<String, BTreeSet<Key>>>,
+    reserved: HashMap<Key, HashMap<Slot, Reservation>>,
+}
+
+impl Pages {
+    /// The records in use that have the type and the id of `own`.
+    fn namesakes(
+        &mut self,
+        own: &ResourceRecord,
+        is_in_use: impl Fn(&Key) -> bool,
+    ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
+        let (Pages { ledger, writes, .. }, Some(id)) = (self, own.id()) else { return Vec::new() };
+        let ids = writes.ids.get_or_insert_with(|| {
+            let mut ids = HashMap::<_, BTreeSet<_>>::new();
+            for (key, record) in ledger.records() {
+                for id in record.resources.values().filter_map(ResourceRecord::id) {
+                    ids.entry(id.to_owned()).or_default().insert(key.clone());
+                }
+            }
+            ids
+        });
+        let units = ids.get(id).into_iter().flatten().filter(|key| is_in_use(key));
+        let units = units.filter_map(|key| Some((key, ledger.record(key)?)));
+        let records = units.flat_map(|(key, record)| record.current().map(move |(slot, it)| (key, slot, it)));
+        let is_deleted = |key: &Key, slot: &Slot, record: &ResourceRecord| {
+            let reserved = writes.reserved.get(key).and_then(|slots| slots.get(slot));
+            matches!(record.phase, Phase::Deleting { .. }) || reserved.is_some_and(|it| it.is_delete)
+        };
+        let is_alike = |it: &ResourceRecord| it.spec.resource_type == own.spec.resource_type && it.id() == Some(id);
+        records.filter(|(key, slot, it)| is_alike(it) && !is_deleted(key, slot, it)).collect()
+    }
+
+    /// Is told of each entry before it is folded in.
+    pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
+        let Entry::Resource(slot, event) = entry else { return };
+        let (Event::Written(object) | Event::Partial(object) | Event::Taken(_, object) | Event::Seen { object, .. }) =
+            event
+        else {
+            return;
+        };
+        let Some(id) = object.results.get("id").and_then(|id| id.as_str()) else { return };
+        self.writes.ids.iter_mut().for_each(|ids| drop(ids.entry(id.to_owned()).or_default().insert(key.clone())));
+        // A rename takes the object away from any other record that stands for it.
+        let before = self.ledger.record(key).and_then(|record| record.resources.get(slot));
+        if let Some(before) = before.filter(|it| it.id().is_some_and(|old| old != id)).cloned() {
+            let others = self.namesakes(&before, |_| true).into_iter().filter(|it| (it.0, it.1) != (key, slot));
+            let others: Vec<_> = others.map(|(other, ..)| other.clone()).collect();
+            others.iter().for_each(|other| self.require_recheck(other, key));
+        }
+    }
+}
+
+impl Run {
+    /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.
+    pub(super) async fn reserve(&self, key: &Key, runner: Option<&str>, reservation: Reservation) -> Vec<Twin> {
+        loop {
+            let one_ends = self.reservation_ended.notified();
+            {
+                let pages = &mut *self.book.pages();
+                let reserved = &mut pages.writes.reserved;
+                let mut others = reserved.values().flat_map(HashMap::values);
+                let is_free = self.mode != Mode::Apply || !others.any(|other| other.conflicts_with(&reservation));
+                if is_free || reservation.is_delete {
+                    reserved.entry(key.clone()).or_default().insert(reservation.slot.clone(), reservation.clone());
+                }
+                if is_free {
+                    return if reservation.is_delete {
+                        self.twins(pages, key, runner, &reservation.slot)
+                    } else {
+                        vec![]
+                    };
+                }
+            }
+            one_ends.await;
+        }
+    }
+
+    /// With no slot, it ends all of a unit's reservations.
+    pub(super) fn unreserve(&self, key: &Key, slot: Option<&Slot>, lost: &[Key]) {
+        let pages = &mut *self.book.pages();
+        let Some(slots) = pages.writes.reserved.get_mut(key) else { return };
+        match slot {
+            Some(slot) => drop(slots.remove(slot)),
+            None => drop(pages.writes.reserved.remove(key)),
+        }
+        lost.iter().for_each(|other| pages.require_recheck(other, key));
+        self.reservation_ended.notify_waiters();
+    }
+
+    fn twins(&self, pages: &mut Pages, key: &Key, runner: Option<&str>, slot: &Slot) -> Vec<Twin> {
+        let Some(own) = pages.ledger.record(key).and_then(|record| record.resources.get(slot)).cloned() else {
+            return Vec::new();
+        };
+        let to_destroy = self.to_destroy.lock();
+        let mut twins = pages.namesakes(&own, |key| !to_destroy.contains(key) && !self.selection.remove.contains(key));
+        let differences = |other: &ResourceRecord| {
+            let results = own.object().zip(other.object()).map(|(own, other)| (&own.results, &other.results));
+            results.map(|(own, other)| own.iter().filter(|(name, value)| other.get(*name) != Some(value)).count())
+        };
+        twins.sort_by_cached_key(|(_, _, other)| differences(other));
+        let twin = |(key, slot, record): (&Key, &Slot, &ResourceRecord)| Twin {
+            key: key.clone(),
+            name: slot.name.clone(),
+            record: record.clone(),
+        };
+        let mut twins: Vec<_> = twins.into_iter().take(MOST_TWINS).map(twin).collect();
+        // This runner's reads cannot tell what another's would find.
+        let runner_of = |key: &Key| self.runner.place(pages.ledger.record(key)?.basis()?.runner.as_deref());
+        twins.retain(|twin| runner_of(&twin.key) == runner);
+        twins
+    }
+}

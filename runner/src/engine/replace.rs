@@ -1,0 +1,153 @@
+//! Replacing an object: in which order, and what has to go before it.
+
+use wirebay_library::{Map, ReplaceOrder};
+
+use super::{Resource, Run, Stop, converge::Course};
+use crate::{
+    Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
+    plugins::{identity, settings::share_provider},
+};
+
+/// As in [`crate::Effect::Replace`].
+pub(super) struct Replacement {
+    pub because: String,
+    pub coexist: bool,
+    pub certain: bool,
+}
+
+impl Run<'_> {
+    /// Says that the objects which depend on this resource are to be read before they are kept.
+    pub(super) fn note_anew(&self, slot: &Slot) -> Result<(), Stop> {
+        self.state.lock().anew.insert(slot.declared_name().to_owned());
+        self.append(Entry::Replacing)
+    }
+
+    /// At the end of a preview: each record that is retired by now is a loss too.
+    pub(super) fn note_retired_losses(&self) {
+        let state = &mut *self.state.lock();
+        let retired = state.record.retired().filter(|(_, it)| self.mode != Mode::Apply && it.left_on().is_none());
+        let loss = |(slot, record): (&Slot, &ResourceRecord)| {
+            let guard = self.policy.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
+            let is_deleted = !guard.retain && record.spec.is_outside() && record.spec.stands_for_object();
+            let (resource, kind) = (slot.name.clone(), LossKind::Retired);
+            Some(Loss {
+                slot: state.origin(slot).filter(|_| is_deleted)?,
+                resource,
+                kind,
+                certain: true,
+                refusal: None,
+            })
+        };
+        let losses: Vec<_> = retired.filter_map(loss).collect();
+        state.report.losses.extend(losses);
+    }
+}
+
+impl Resource<'_> {
+    /// Whether the recorded object is on another server than the one that is wanted.
+    pub(super) fn has_left(&self, record: &ResourceRecord, desired: &Spec) -> bool {
+        !share_provider(&record.spec.settings, &desired.settings) || self.server(&record.spec) == ServerStatus::Left
+    }
+
+    /// Returns the results if that is all there is to do. Otherwise the old object is out of the way of a create.
+    pub(super) async fn replace(
+        &self,
+        record: &ResourceRecord,
+        wanted: &Map,
+        Replacement { because, coexist, certain }: Replacement,
+        course: &mut Course,
+    ) -> Result<Option<Map>, Stop> {
+        if std::mem::replace(&mut course.has_replaced, true) {
+            return Err(Stop::Failed(format!("the object that was to replace it does not fit either: {because}")));
+        }
+        let outside = self.provider.nature() != Nature::Recorded;
+        let renewal = record.spec.settings == course.desired.settings
+            && record.spec.replace_on == course.desired.replace_on
+            && record.object().and_then(|object| object.renew_at).is_some_and(|at| at <= jiff::Timestamp::now());
+        // A new object takes nothing over from the old one, not even what was left alone in it.
+        course.desired.settings = wanted.clone();
+        course.desired.identity = self.identity(&course.desired);
+        if renewal && !outside {
+            course.action = Some(Action::Update);
+            course.step.notes.push("it is due for renewal".to_owned());
+        } else {
+            (course.action, course.step.possible) = (Some(Action::Replace), !certain);
+            let verb = if certain { "replaced" } else { "may be replaced" };
+            course.step.notes.push(format!("{verb} because {because}"));
+            if certain {
+                self.permit(Action::Replace)?;
+            } else if self.run.policy.protect || self.guard(record).protect {
+                course.step.notes.push("it is protected, so the unit would then fail".to_owned());
+            }
+        }
+        if !outside {
+            let results = self.diff(&course.desired, None).await?.results;
+            return self.write(course, None, results).await;
+        }
+        self.make_way(record, coexist, course).await.map(|()| None)
+    }
+
+    /// Deletes or retires the old half of a replacement.
+    async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
+        // The record may have taken new credentials since its identity was noted.
+        let one_identity = old.identity().is_some()
+            && [&old.spec.identity, &self.identity(&old.spec)].contains(&&course.desired.identity);
+        let one_place = one_identity && !identity::is_imported_by_chosen_id(old);
+        let has_left = self.has_left(old, &course.desired);
+        let order = match course.order {
+            _ if one_place || (has_left && !coexist) => ReplaceOrder::DeleteFirst,
+            Some(order) => order,
+            None if coexist => ReplaceOrder::CreateFirst,
+            None => ReplaceOrder::DeleteFirst,
+        };
+        course.step.order = Some(order);
+        course.step.retained = self.guard(old).retain;
+        if course.step.possible {
+            // Only a preview is unsure. Protection is checked at the unit's turn, so no sweep is to see this one.
+            self.note_loss(order, course);
+            self.run.note_anew(&self.slot)?;
+            return self.append(Event::Released);
+        }
+        if order == ReplaceOrder::CreateFirst || has_left {
+            if one_identity {
+                self.append(Event::Superseded)?;
+            }
+            let old_half = self.run.retire(&self.slot.name, has_left.then_some(FormerPlace::Server))?;
+            course.vacates = order == ReplaceOrder::DeleteFirst;
+            return match course.vacates && self.run.mode == Mode::Apply {
+                true => Err(Stop::Waiting(Wait::OldHalf(old_half))),
+                false => Ok(()),
+            };
+        }
+        // Nothing is deleted for the sake of a create that cannot even be planned.
+        self.diff(&course.desired, None).await?;
+        course.vacates = one_identity && !course.step.retained;
+        if !one_identity {
+            self.require_room(course).await?;
+        }
+        self.delete_first(course).await
+    }
+
+    /// Deletes the recorded object to make way for a new one, after the dependents that are replaced with it.
+    pub(super) async fn delete_first(&self, course: &mut Course) -> Result<(), Stop> {
+        let origin = self.run.state.lock().origin(&self.slot);
+        if origin.is_some_and(|slot| self.run.policy.has_dependents.contains(&slot)) {
+            return Err(Stop::Waiting(Wait::Dependents(self.slot.clone())));
+        }
+        self.note_loss(ReplaceOrder::DeleteFirst, course);
+        course.step.notes.extend(self.delete().await?);
+        Ok(())
+    }
+
+    fn note_loss(&self, order: ReplaceOrder, course: &mut Course) {
+        let Some(guard) = self.record().map(|record| self.guard(&record)).filter(|guard| !guard.retain) else { return };
+        let origin = self.run.state.lock().origin(&self.slot);
+        course.loss = origin.filter(|_| self.run.mode != Mode::Apply).map(|slot| Loss {
+            slot,
+            resource: self.slot.name.clone(),
+            kind: if order == ReplaceOrder::DeleteFirst { LossKind::DeleteFirst } else { LossKind::Retired },
+            certain: !course.step.possible,
+            refusal: self.run.refusal(&self.slot.name, guard, Action::Replace),
+        });
+    }
+}

@@ -1,0 +1,153 @@
+//! The calls that change an object: each is reserved, intended, made and recorded.
+
+use wirebay_library::{Key, Map, ReplaceOrder, Value};
+
+use super::{Resource, Stop, converge::Course};
+use crate::{
+    Collision, Event, Failure, Mode, Nature, Object, Observation, Prior, Progress, ProviderError, Reservation,
+    ResourceRecord, Spec, Twin, Wait,
+};
+
+/// Ends a reservation when it is dropped.
+struct Reserved<'a> {
+    resource: &'a Resource<'a>,
+    twins: Vec<Twin>,
+    lost: Vec<Key>,
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        self.resource.run.host.unreserve(self.resource.slot.clone(), std::mem::take(&mut self.lost));
+    }
+}
+
+impl Resource<'_> {
+    /// Only a plugin's objects need it: any other has an identity, which a claim guards.
+    async fn reserve(&self, spec: &Spec, is_delete: bool) -> Result<Option<Reserved<'_>>, Stop> {
+        if !(is_delete || self.run.policy.reserve_writes) || spec.plugin().is_none() {
+            return Ok(None);
+        }
+        let mut reserved = Reserved { resource: self, twins: Vec::new(), lost: Vec::new() };
+        let reservation = Reservation { slot: self.slot.clone(), spec: spec.clone(), is_delete };
+        reserved.twins = self.run.unless_cancelled(async { Ok(self.run.host.reserve(reservation).await) }).await?;
+        Ok(Some(reserved))
+    }
+
+    /// In a run, the operator looks for what has the name, and fails the resource if that is not about to go.
+    pub(super) fn collide(&self, course: &Course, cause: &str, error: String) -> Stop {
+        if self.run.mode != Mode::Apply {
+            return Stop::Failed(error);
+        }
+        Stop::Waiting(Wait::Name(Box::new(Collision {
+            resource: self.slot.name.clone(),
+            wanted: course.desired.clone(),
+            cause: self.log.mask(cause),
+            error: self.log.mask(&error),
+            keeps_old_half: course.order == Some(ReplaceOrder::CreateFirst),
+        })))
+    }
+
+    /// Has the provider create the object, or bring `prior` in line. A preview takes `planned` for the results.
+    /// `None` if a create found its object there already, which is then to be looked for again.
+    pub(super) async fn write(
+        &self,
+        course: &mut Course,
+        prior: Option<Prior<'_>>,
+        planned: Map,
+    ) -> Result<Option<Map>, Stop> {
+        let desired = &course.desired;
+        let spec = || Box::new(desired.clone());
+        let outside = self.provider.nature() != Nature::Recorded;
+        let _reserved = self.reserve(desired, false).await?;
+        let before = self.record().map(|record| Box::new(record.phase));
+        match prior {
+            _ if !outside => self.run.check_cancel()?,
+            Some(_) => self.intend(Event::IntendUpdate(spec())).await?,
+            None => self.intend(Event::IntendCreate(spec())).await?,
+        }
+        let written = match self.run.mode {
+            Mode::Apply if desired.settings.values().any(Value::has_unknown) => {
+                Err(ProviderError::NotStarted("one of its settings is not known".to_owned()).into())
+            }
+            Mode::Apply => self.provider.reconcile(&self.context(&desired.mark), &desired.settings, prior).await,
+            Mode::Preview | Mode::Preflight => {
+                let is_generated = |it: &Value| it.has_unknown() && (!outside || it.is_secret());
+                if prior.is_none() && (!outside || desired.plugin().is_some()) && planned.values().any(is_generated) {
+                    self.run.state.lock().report.generated.insert(self.slot.name.clone());
+                }
+                Ok(Object { results: planned, ..Object::default() })
+            }
+        };
+        self.run.host.progress(Progress::Message(None));
+        let Failure { error, partial } = match written {
+            Ok(object) => {
+                let results = object.results.clone();
+                self.append(if outside { Event::Written(object) } else { Event::Recorded(spec(), object) })?;
+                return Ok(Some(results));
+            }
+            Err(failure) if !outside => return Err(self.stop_for(failure.error)),
+            Err(failure) => failure,
+        };
+        let is_cut_off = error == ProviderError::Cancelled && partial.is_none();
+        partial.map_or(Ok(()), |object| self.append(Event::Partial(*object)))?;
+        match error {
+            ProviderError::Exists(cause) if prior.is_none() => {
+                // With the intent left in doubt, the next run would take someone else's object for ours.
+                course.collision = Some(cause);
+                return self.append(Event::Gone).map(|()| None);
+            }
+            ProviderError::Exists(cause) => return Err(self.collide(course, &cause, cause.clone())),
+            ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
+            _ if prior.is_none() && !is_cut_off => self.taint()?,
+            _ => {}
+        }
+        Err(self.stop_for(error))
+    }
+
+    /// Deletes the recorded object, or lets go of it if it is retained. If it is left standing because a record in use
+    /// stands for it too, a note says so.
+    pub(super) async fn delete(&self) -> Result<Option<String>, Stop> {
+        let Some(record) = self.record() else { return Ok(None) };
+        if self.guard(&record).retain {
+            return self.append(Event::Released).map(|()| None);
+        }
+        if matches!(self.provider.nature(), Nature::Recorded) {
+            return self.append(Event::Deleted).map(|()| None);
+        }
+        let (context, settings) = (self.context(&record.spec.mark), self.with_todays_secrets(&record.spec));
+        let mut reserved = self.reserve(&record.spec, true).await?;
+        for twin in reserved.iter().flat_map(|it| &it.twins) {
+            if Box::pin(self.is_object_of(&record, &settings, twin)).await? {
+                let note = format!("it is left standing, since it is the object of {} of {} too", twin.name, twin.key);
+                self.log.line(&note);
+                return self.append(Event::Released).map(|()| Some(note));
+            }
+        }
+        self.run.check_cancel()?;
+        if self.provider.nature() != Nature::Check {
+            self.run.note_anew(&self.slot)?;
+        }
+        self.intend(Event::IntendDelete).await?;
+        if self.run.mode == Mode::Apply {
+            if let Err(error) = self.provider.delete(&context, &settings, record.object()).await {
+                if let ProviderError::NotStarted(_) = error {
+                    self.append(Event::NotStarted(Some(Box::new(record.phase))))?;
+                }
+                return Err(self.stop_for(error));
+            }
+            if let Some(Reserved { twins, lost, .. }) = &mut reserved {
+                for twin in twins {
+                    let (spec, object) = (&twin.record.spec, twin.record.object());
+                    let read = self.call(self.provider.read(&self.context(&spec.mark), &spec.settings, object)).await;
+                    lost.extend(matches!(read, Ok(Observation::Gone)).then(|| twin.key.clone()));
+                }
+            }
+        }
+        self.append(Event::Deleted).map(|()| None)
+    }
+
+    async fn is_object_of(&self, record: &ResourceRecord, settings: &Map, twin: &Twin) -> Result<bool, Stop> {
+        let Some(object) = record.object() else { return Ok(false) };
+        self.call(self.provider.is_same_object(&self.context(&record.spec.mark), settings, object, &twin.record)).await
+    }
+}

@@ -1,0 +1,101 @@
+//! What a job and the operator tell each other so that writes in different units happen in the right order.
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Key, Value};
+
+use crate::{ResourceRecord, Slot, Spec, plugins::identity};
+
+/// A recorded object that an update would delete.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Loss {
+    /// Where its record was when the job began.
+    pub slot: Slot,
+    /// The resource whose step shows it.
+    pub resource: String,
+    pub kind: LossKind,
+    /// False if it hangs on a value that is unknown.
+    pub certain: bool,
+    /// For one that is not certain: why the delete would be refused.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LossKind {
+    /// It goes before its replacement is made.
+    DeleteFirst,
+    /// It goes once its users have moved off.
+    Retired,
+}
+
+/// Why a resource's update cannot go on yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Wait {
+    /// This record's object is to be deleted for a replacement, after the dependents that are replaced with it.
+    Dependents(Slot),
+    /// This retired record's object is to be deleted first, where it was left, if that place can be reached.
+    OldHalf(Slot),
+    Name(Box<Collision>),
+}
+
+/// A write whose name is taken, perhaps by an object that the operation will delete or rename.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Collision {
+    pub resource: String,
+    pub wanted: Spec,
+    /// The provider's words about what is in the way, masked.
+    pub cause: String,
+    /// What the resource fails with if the name does not come free.
+    pub error: String,
+    /// It is replaced create-first, so its own old half does not give way to it.
+    pub keeps_old_half: bool,
+}
+
+/// A create, update or delete of a plugin's object that is about to begin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reservation {
+    pub slot: Slot,
+    pub spec: Spec,
+    pub is_delete: bool,
+}
+
+/// A record in use that may stand for the same object as one that is to be deleted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Twin {
+    pub key: Key,
+    pub name: String,
+    pub record: ResourceRecord,
+}
+
+impl Wait {
+    pub fn resource(&self) -> &str {
+        match self {
+            Wait::Dependents(slot) | Wait::OldHalf(slot) => &slot.name,
+            Wait::Name(collision) => &collision.resource,
+        }
+    }
+}
+
+impl Collision {
+    /// Whether this record's object may be what has the name.
+    pub fn is_with(&self, record: &ResourceRecord) -> bool {
+        let identity = self.wanted.identity.as_ref().and_then(|it| it.text.as_str());
+        (identity.is_some() && identity == record.identity())
+            || identity::has_name_of(record, &self.wanted, &self.cause)
+    }
+}
+
+impl Reservation {
+    /// Whether one of the two deletes what the other may be writing. Settings with no text in common lead to two objects.
+    pub fn conflicts_with(&self, other: &Reservation) -> bool {
+        let texts = |it: &Reservation| identity::texts(&Value::from(it.spec.attributes()));
+        self.is_delete != other.is_delete && self.spec.resource_type == other.spec.resource_type && {
+            let theirs = texts(other);
+            texts(self).iter().any(|text| theirs.contains(text))
+        }
+    }
+}
