@@ -6,6 +6,7 @@ mod process;
 mod server;
 mod watcher;
 mod workspace;
+pub(crate) mod world;
 
 use std::{
     thread,
