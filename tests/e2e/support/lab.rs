@@ -46,6 +46,22 @@ impl Lab {
         lab
     }
 
+    /// An empty lab with the cards of the plugin `test/world`, and its provider as the instance `provider`.
+    pub(crate) fn with_test_provider() -> Lab {
+        let mut lab = Lab::new("");
+        lab.workspace = lab.workspace.with_test_provider();
+        lab.run("plugin add test/world").ok();
+        lab.set("provider", json!({"type": "world.provider", "args": {"folder": "world"}}));
+        lab
+    }
+
+    /// Sets a card of the test provider, such as `world_named`, whose object has the instance's id for its name.
+    pub(crate) fn set_object(&mut self, id: &str, type_name: &str, mut args: Value) {
+        args["name"] = json!(id);
+        let inputs = json!({"provider": "provider.provider"});
+        self.set(id, json!({"type": format!("world.{type_name}"), "args": args, "inputs": inputs}));
+    }
+
     /// Updates everything, and leaves those writes out of `writes`.
     #[track_caller]
     pub(crate) fn deploy(&mut self) {
