@@ -1,10 +1,13 @@
 //! What operations do, each case as a graph, an action and its right result.
 
 mod cancel;
+mod containment;
 mod destroy;
 mod moves;
 mod ownership;
+mod preflight;
 mod protection;
+mod records;
 mod refresh;
 mod replace;
 mod secrets;

@@ -1,6 +1,7 @@
 //! The standard Kubernetes module, on a real API server.
 
 mod cluster;
+mod jobs;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cluster::{Cluster, TOKENS};

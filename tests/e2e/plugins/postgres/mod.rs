@@ -1,5 +1,7 @@
 //! The standard PostgreSQL module, on a real server.
 
+mod schemas;
+
 use crate::servers::{Postgres, installed};
 use serde_json::{Value, json};
 
