@@ -1,4 +1,4 @@
-//! What the oracle does not reach of the test provider, shown under the real `tofu`, so that other tests can rely on it.
+//! What the oracle does not reach of the test provider, shown under the real `tofu`.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -112,11 +112,14 @@ fn a_child_in_another_unit_is_deleted_before_its_parent_and_created_after_it() {
 
 #[test]
 fn a_protected_child_refuses_the_replacement_of_its_parent_before_the_first_write() {
-    let mut lab = parent_to_replace("id", false);
-    lab.set("b", json!({"protect": true, "args": {"name": "b", "edition": "2"}}));
-    let ran = lab.operate("update");
-    assert_eq!(lab.world().take_writes(), [""; 0]);
-    assert_eq!(ran.exits(2).json()["code"], "protected");
+    // The child is replaced for an edit of its own, and then only for its parent's sake.
+    for args in [json!({"name": "b", "edition": "2"}), json!({"name": "b"})] {
+        let mut lab = parent_to_replace("id", false);
+        lab.set("b", json!({"protect": true, "args": args}));
+        let ran = lab.operate("update");
+        assert_eq!(lab.world().take_writes(), [""; 0], "with {args}");
+        assert_eq!(ran.exits(2).json()["code"], "protected");
+    }
 }
 
 #[test]

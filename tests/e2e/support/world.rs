@@ -14,7 +14,7 @@ pub(crate) use store::{Object, Store};
 
 use super::{Process, Workspace};
 
-/// What `tofu` needs to run the plugin, beside `tofu_settings()` in the file `tofurc`. `GOGC` saves a sixth of its time.
+/// What `tofu` needs to run the plugin, beside `tofu_settings()` in the file `tofurc`. `GOGC` only saves time.
 pub(crate) const TOFU_VARIABLES: [(&str, &str); 4] =
     [("TF_CLI_CONFIG_FILE", "tofurc"), ("TF_DISABLE_PLUGIN_TLS", "1"), ("CHECKPOINT_DISABLE", "1"), ("GOGC", "off")];
 

@@ -108,7 +108,7 @@ impl Judge {
             self.pairs.clear();
             self.pair(&tofu.world, &wirebay.world, |_, _| true);
         } else {
-            // The tools stop at different points, so an object of one name may be the old one here and the new one there.
+            // The tools stop at different points, so one name may mean the old object here and the new one there.
             self.pair(&tofu.world, &wirebay.world, |store, object| {
                 let is_new = store.log.iter().any(|it| it.action == "create" && it.incarnation == object.incarnation);
                 is_new && !object.half_made

@@ -1,7 +1,7 @@
 //! OpenTofu as the oracle: random histories of the test provider's objects, under both `tofu` and Wirebay.
 //!
 //! Wherever tofu ends with the right world, Wirebay must too, with exit 0 and every unit settled, and it must have
-//! deleted nothing that tofu kept. Wirebay may never exit 0 with a wrong world. `docs/development.md` has the variables.
+//! deleted nothing that tofu kept. Wirebay may never exit 0 with a wrong world. See `docs/development.md`.
 
 mod config;
 mod edits;
