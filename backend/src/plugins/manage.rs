@@ -125,7 +125,7 @@ impl Store {
             version: pin.version.clone(),
             name: pin.name.clone(),
             installed: self.shop.find(&edition, &pin.hashes).is_some(),
-            warning: self.shop.warnings.lock().get(&edition).cloned(),
+            warning: self.shop.warning(&edition),
         }
     }
 

@@ -7,6 +7,7 @@ mod lock_file;
 mod manage;
 mod mirror;
 mod registry;
+mod retry;
 mod shared;
 mod shop;
 mod signature;

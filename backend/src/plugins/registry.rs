@@ -10,8 +10,9 @@ use wirebay_library::PluginAddress;
 
 use super::{
     mirror,
+    retry::RequestError,
     signature::{self, Signed},
-    web::{self, Web},
+    web::{self, Page, Web},
 };
 
 /// One plugin's place in its registry. Errors here are causes, which leave it to the caller to name the plugin.
@@ -21,6 +22,14 @@ pub(super) struct Registry<'a> {
     origin: Url,
     /// Of the plugin's own routes.
     base: Url,
+}
+
+/// What a registry says of a plugin as a whole.
+pub(super) struct Listing {
+    /// Those that can run here.
+    pub(super) versions: BTreeSet<Version>,
+    /// Such as that the plugin is archived, or has moved.
+    pub(super) warning: Option<String>,
 }
 
 /// A version whose checksums have been verified.
@@ -42,6 +51,7 @@ struct Services {
 #[derive(Deserialize)]
 struct Versions {
     versions: Option<Vec<Listed>>,
+    warnings: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -84,24 +94,17 @@ impl<'a> Registry<'a> {
             Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
                 .map_err(|cause| format!("`{host}` is not a host: {cause}"))
         };
-        let (mut origin, mut answer) = (at("https")?, None);
+        let mut origin = at("https")?;
         if web::is_loopback(&origin) {
             // A port that speaks TLS hangs up on a plain request, or calls it a bad one.
             let plain = at("http")?;
-            answer = web.get(&plain, &plain).await.ok().filter(|it| it.status() != StatusCode::BAD_REQUEST);
-            if answer.is_some() {
+            if web.get(&plain, &plain).await.is_ok_and(|it| it.status() != StatusCode::BAD_REQUEST) {
                 origin = plain;
             }
         }
-        let response = match answer {
-            Some(response) => response,
-            None => web.get(&origin, &origin).await?,
-        };
         let no_registry = || format!("{host} is not a provider registry");
-        if response.status() == StatusCode::NOT_FOUND {
-            return Err(no_registry());
-        }
-        let (Services { providers }, url) = document(web, &origin, response).await?;
+        let (Services { providers }, url) =
+            document(web.page_if_any(&origin, &origin).await?.ok_or_else(no_registry)?)?;
         let routes = format!(
             "{}/{}/{}/",
             providers.ok_or_else(no_registry)?.trim_end_matches('/'),
@@ -111,9 +114,9 @@ impl<'a> Registry<'a> {
         Ok(Registry { web, plugin, origin, base: link(&url, &routes)? })
     }
 
-    /// Those that can run here. `None` if the registry does not know the plugin.
-    pub(super) async fn versions(&self) -> Result<Option<BTreeSet<Version>>, String> {
-        let Some((Versions { versions }, _)) = self.ask("versions").await? else { return Ok(None) };
+    /// `None` if the registry does not know the plugin.
+    pub(super) async fn listing(&self) -> Result<Option<Listing>, String> {
+        let Some((Versions { versions, warnings }, _)) = self.ask("versions").await? else { return Ok(None) };
         let runs_here = |listed: &&Listed| {
             let (protocols, platforms) = (listed.protocols.as_deref(), listed.platforms.as_deref());
             let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
@@ -121,7 +124,11 @@ impl<'a> Registry<'a> {
             protocols.is_none_or(|all| all.is_empty() || all.iter().any(is_spoken))
                 && platforms.is_none_or(|all| all.is_empty() || all.iter().any(is_ours))
         };
-        Ok(Some(versions.iter().flatten().filter(runs_here).filter_map(|it| it.version.parse().ok()).collect()))
+        let versions = versions.iter().flatten().filter(runs_here).filter_map(|it| it.version.parse().ok()).collect();
+        // The text goes to a terminal.
+        let said = warnings.unwrap_or_default().join(" ").replace(char::is_control, " ");
+        let warning = (!said.trim().is_empty()).then(|| format!("{}: its registry says: {}", self.plugin, said.trim()));
+        Ok(Some(Listing { versions, warning }))
     }
 
     pub(super) async fn release(&self, version: &Version) -> Result<Release, String> {
@@ -163,20 +170,16 @@ impl<'a> Registry<'a> {
     }
 
     /// The start of its package.
-    pub(super) async fn download(&self, release: &Release) -> Result<Response, String> {
+    pub(super) async fn download(&self, release: &Release) -> Result<Response, RequestError> {
         self.web.require_success(&self.origin, self.web.get(&self.origin, &release.url).await?)
     }
 
     async fn ask<T: DeserializeOwned>(&self, route: &str) -> Result<Option<(T, Url)>, String> {
-        let response = self.web.get(&self.origin, &link(&self.base, route)?).await?;
-        if response.status() == StatusCode::NOT_FOUND {
-            return Ok(None);
-        }
-        document(self.web, &self.origin, response).await.map(Some)
+        self.web.page_if_any(&self.origin, &link(&self.base, route)?).await?.map(document).transpose()
     }
 
     async fn read(&self, url: &Url) -> Result<Vec<u8>, String> {
-        self.web.body(&self.origin, self.web.get(&self.origin, url).await?).await
+        Ok(self.web.page(&self.origin, url).await?.body)
     }
 }
 
@@ -186,9 +189,8 @@ fn may_be_unsigned(plugin: &PluginAddress, keys: &[&str], is_strict: bool) -> bo
 }
 
 /// With the address that its links start at.
-async fn document<T: DeserializeOwned>(web: &Web, origin: &Url, response: Response) -> Result<(T, Url), String> {
-    let url = response.url().clone();
-    match serde_json::from_slice(&web.body(origin, response).await?) {
+fn document<T: DeserializeOwned>(Page { url, body }: Page) -> Result<(T, Url), String> {
+    match serde_json::from_slice(&body) {
         Ok(document) => Ok((document, url)),
         Err(cause) => Err(format!("{} does not answer {} as a registry does: {cause}", web::host(&url), url.path())),
     }

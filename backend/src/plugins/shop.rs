@@ -18,7 +18,8 @@ use super::{
     constraint::Constraint,
     lock_file::Pin,
     mirror,
-    registry::{Registry, Release, zip_hash},
+    registry::{Listing, Registry, Release, zip_hash},
+    retry::{RequestError, retrying},
     web::Web,
 };
 use crate::{Error, ErrorCode, Settings, text::listed};
@@ -36,7 +37,10 @@ pub(super) struct Shop {
     /// `None` if downloads are off.
     web: Option<Web>,
     pub(super) downloads: watch::Sender<Downloads>,
-    pub(super) warnings: Mutex<HashMap<Edition, String>>,
+    /// About one version's signature.
+    warnings: Mutex<HashMap<Edition, String>>,
+    /// What the registry of each plugin that it was asked about warns of.
+    registry_warnings: Mutex<HashMap<PluginAddress, Option<String>>>,
 }
 
 impl Shop {
@@ -47,6 +51,7 @@ impl Shop {
             web: settings.plugin_downloads.then(|| Web::new(settings.environment.clone())),
             downloads: watch::Sender::default(),
             warnings: Mutex::default(),
+            registry_warnings: Mutex::default(),
         }
     }
 
@@ -68,11 +73,12 @@ impl Shop {
         let web = self.web().map_err(|cause| invalid(unavailable(cause).message))?;
         let registry = Registry::discover(web, plugin).await.map_err(unavailable)?;
         let host = plugin.host();
-        let versions = (registry.versions().await.map_err(unavailable)?)
+        let Listing { versions, warning } = (self.listing(&registry, plugin).await.map_err(unavailable)?)
             .ok_or_else(|| invalid(format!("{host} has no plugin {}/{}", plugin.namespace(), plugin.name())))?;
+        let warning = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
         let version = constraint.newest(&versions).ok_or_else(|| match Vec::from_iter(versions.iter().rev()) {
-            none if none.is_empty() => invalid(format!("there is {wanted}")),
-            some => invalid(format!("there is {wanted}; its registry has {}", listed(&some))),
+            none if none.is_empty() => invalid(format!("there is {wanted}{warning}")),
+            some => invalid(format!("there is {wanted}; its registry has {}{warning}", listed(&some))),
         })?;
         let edition = (plugin.clone(), version);
         let release = self.release(&registry, &edition).await.map_err(|cause| not_installed(&edition, &cause))?;
@@ -93,6 +99,10 @@ impl Shop {
             let cache = self.cache.as_ref().ok_or("there is no folder to keep it in; set XDG_CACHE_HOME or HOME")?;
             let meter = Meter::new(&self.downloads, edition);
             let registry = Registry::discover(web, plugin).await.map_err(unmirrored)?;
+            if !self.registry_warnings.lock().contains_key(plugin) {
+                // Only its warnings are wanted here, and a pinned version can be had without them.
+                self.listing(&registry, plugin).await.ok();
+            }
             let release = self.release(&registry, edition).await?;
             if !hashes.is_empty() && !hashes.contains(&release.hash) {
                 return Err(format!(
@@ -107,13 +117,31 @@ impl Shop {
             if let Some(found) = shelf.find().filter(|found| found.hash.as_ref() == Some(&release.hash)) {
                 return Ok(found);
             }
-            let hash = save(web, registry.download(&release).await?, &claim, &meter).await?;
+            let hash =
+                retrying(|| async { save(web, registry.download(&release).await?, &claim, &meter).await }).await?;
             if hash != release.hash {
                 return Err(format!("its package does not match its checksum: it is {hash}, and not {}", release.hash));
             }
             tokio::task::spawn_blocking(move || claim.install(hash)).await.map_err(|cause| cause.to_string())?
         };
         download.await.map_err(|cause: String| not_installed(edition, &cause))
+    }
+
+    /// All that is to be said beside a version that was chosen or downloaded.
+    pub(super) fn warning(&self, edition: &Edition) -> Option<String> {
+        let of_plugin = self.registry_warnings.lock().get(&edition.0).cloned().flatten();
+        let of_version = self.warnings.lock().get(edition).cloned();
+        of_plugin.into_iter().chain(of_version).reduce(|one, other| format!("{one}; {other}"))
+    }
+
+    async fn listing(&self, registry: &Registry<'_>, plugin: &PluginAddress) -> Result<Option<Listing>, String> {
+        let listing = registry.listing().await?;
+        let warning = listing.as_ref().and_then(|it| it.warning.clone());
+        let before = self.registry_warnings.lock().insert(plugin.clone(), warning.clone()).flatten();
+        if let Some(warning) = warning.filter(|warning| Some(warning) != before.as_ref()) {
+            tracing::warn!("{warning}");
+        }
+        Ok(listing)
     }
 
     fn web(&self) -> Result<&Web, String> {
@@ -136,7 +164,12 @@ fn not_installed((plugin, version): &Edition, cause: &str) -> Error {
 }
 
 /// Streams a package to disk, and returns its hash.
-async fn save(web: &Web, mut response: reqwest::Response, claim: &Claim, meter: &Meter<'_>) -> Result<String, String> {
+async fn save(
+    web: &Web,
+    mut response: reqwest::Response,
+    claim: &Claim,
+    meter: &Meter<'_>,
+) -> Result<String, RequestError> {
     let path = claim.archive();
     let failed = |cause| cannot_write(&path, &cause);
     let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::create(&path).await.map_err(failed)?);

@@ -8,9 +8,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use reqwest::{Client, NoProxy, Proxy, Response, header};
+use reqwest::{Client, NoProxy, Proxy, Response, StatusCode, header};
 use url::{Host, Position, Url};
 use wirebay_runner::Environment;
+
+use super::retry::{RequestError, retrying};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(15);
 const SILENCE: Duration = Duration::from_secs(60);
@@ -26,6 +28,12 @@ pub(super) struct Web {
     timed_out: Mutex<HashMap<String, Instant>>,
 }
 
+/// A whole answer, with the address that its links start at.
+pub(super) struct Page {
+    pub(super) url: Url,
+    pub(super) body: Vec<u8>,
+}
+
 impl Web {
     pub(super) fn new(environment: Environment) -> Web {
         Web { environment, clients: Default::default(), timed_out: Mutex::default() }
@@ -36,12 +44,12 @@ impl Web {
     }
 
     /// Follows redirects itself, so that the rules for the scheme, the token and the proxy hold at every hop.
-    pub(super) async fn get(&self, registry: &Url, url: &Url) -> Result<Response, String> {
+    pub(super) async fn get(&self, registry: &Url, url: &Url) -> Result<Response, RequestError> {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             check_scheme(registry, &url)?;
             if self.timed_out.lock().get(host(&url)).is_some_and(|at| at.elapsed() < REST) {
-                return Err(format!("{} did not answer in time", host(&url)));
+                return Err(format!("{} did not answer in time", host(&url)).into());
             }
             let mut request = self.client(&url)?.get(url.clone());
             if let Some(token) = self.token(registry).filter(|_| url.origin() == registry.origin()) {
@@ -54,11 +62,11 @@ impl Web {
                 None => return Ok(response),
             }
         }
-        Err(format!("{} redirects more than {MAX_REDIRECTS} times", host(&url)))
+        Err(format!("{} redirects more than {MAX_REDIRECTS} times", host(&url)).into())
     }
 
     /// Passes on a success, and words anything else.
-    pub(super) fn require_success(&self, registry: &Url, response: Response) -> Result<Response, String> {
+    pub(super) fn require_success(&self, registry: &Url, response: Response) -> Result<Response, RequestError> {
         let (status, url) = (response.status(), response.url());
         if status.is_success() {
             return Ok(response);
@@ -71,32 +79,50 @@ impl Web {
             String::new()
         };
         // The query is left out, since a signed link has its secret there.
-        Err(format!("{} answered {status} for {}{advice}", host(url), url.path()))
+        Err(RequestError::of_status(format!("{} answered {status} for {}{advice}", host(url), url.path()), &response))
     }
 
-    pub(super) async fn chunk(&self, response: &mut Response) -> Result<Option<axum::body::Bytes>, String> {
+    pub(super) async fn chunk(&self, response: &mut Response) -> Result<Option<axum::body::Bytes>, RequestError> {
         let chunk = response.chunk().await;
         chunk.map_err(|error| self.failure("the download was cut off by", response.url(), &error))
     }
 
-    pub(super) async fn body(&self, registry: &Url, response: Response) -> Result<Vec<u8>, String> {
+    /// `None` if there is no such page.
+    pub(super) async fn page_if_any(&self, registry: &Url, url: &Url) -> Result<Option<Page>, String> {
+        retrying(|| async {
+            match self.get(registry, url).await? {
+                response if response.status() == StatusCode::NOT_FOUND => Ok(None),
+                response => self.read(registry, response).await.map(Some),
+            }
+        })
+        .await
+    }
+
+    pub(super) async fn page(&self, registry: &Url, url: &Url) -> Result<Page, String> {
+        retrying(|| async { self.read(registry, self.get(registry, url).await?).await }).await
+    }
+
+    async fn read(&self, registry: &Url, response: Response) -> Result<Page, RequestError> {
         let (mut response, mut body) = (self.require_success(registry, response)?, Vec::new());
         while let Some(chunk) = self.chunk(&mut response).await? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_DOCUMENT {
                 let url = response.url();
-                return Err(format!("{} sent more than {} MiB for {}", host(url), MAX_DOCUMENT >> 20, url.path()));
+                return Err(
+                    format!("{} sent more than {} MiB for {}", host(url), MAX_DOCUMENT >> 20, url.path()).into()
+                );
             }
         }
-        Ok(body)
+        Ok(Page { url: response.url().clone(), body })
     }
 
-    fn failure(&self, what: &str, url: &Url, error: &reqwest::Error) -> String {
+    /// A timeout is not tried again, since it has taken long enough.
+    fn failure(&self, what: &str, url: &Url, error: &reqwest::Error) -> RequestError {
         if error.is_timeout() {
             self.timed_out.lock().insert(host(url).to_owned(), Instant::now());
-            return format!("{} did not answer in time", host(url));
+            return format!("{} did not answer in time", host(url)).into();
         }
-        format!("{what} {}: {}", host(url), root_cause(error))
+        RequestError::transient(format!("{what} {}: {}", host(url), root_cause(error)))
     }
 
     /// In `TF_TOKEN_host`, a dot is `_`, and a dash is itself or `__`. A shell cannot spell a port, so it may be left out.

@@ -10,3 +10,4 @@ mod postgres;
 mod registry;
 mod registry_server;
 mod resources;
+mod retries;

@@ -13,14 +13,14 @@ fn online() -> Workspace {
 }
 
 /// As in a fresh clone: it has a pin, and an empty cache.
-fn pinned(registry: &Registry, version: &str) -> Workspace {
+pub(super) fn pinned(registry: &Registry, version: &str) -> Workspace {
     let workspace = online();
     let pins = format!("plugins:\n  {}:\n    version: {version}\n", registry.plugin);
     workspace.write("wirebay.lock", format!("version: 1\nowner: a\n{pins}"));
     workspace
 }
 
-fn small(versions: &[&'static str]) -> Registry {
+pub(super) fn small(versions: &[&'static str]) -> Registry {
     Registry::start(versions.iter().map(|version| (*version, Package::small(version))))
 }
 

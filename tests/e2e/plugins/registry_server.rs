@@ -120,6 +120,9 @@ pub(super) struct Stock {
     /// Those that the registry gives.
     pub(super) keys: Vec<SignedSecretKey>,
     pub(super) delivery: Delivery,
+    /// For the next request whose path ends so: a status, or `None` to hang up. Each is used once.
+    pub(super) faults: Vec<(&'static str, Option<&'static str>)>,
+    pub(super) warnings: Vec<&'static str>,
     /// What the registry's own port asks for. Packages come from another.
     pub(super) token: Option<&'static str>,
     /// Each path that was asked for, with the port that was asked and whether a token came along.
@@ -137,7 +140,16 @@ impl Registry {
     pub(super) fn start(versions: impl IntoIterator<Item = (&'static str, Package)>) -> Registry {
         let (versions, signer) = (versions.into_iter().collect(), new_key());
         let keys = vec![new_key(), signer.clone()];
-        let stock = Stock { versions, signer, keys, delivery: Delivery::Whole, token: None, requests: Vec::new() };
+        let stock = Stock {
+            versions,
+            signer,
+            keys,
+            delivery: Delivery::Whole,
+            faults: Vec::new(),
+            warnings: Vec::new(),
+            token: None,
+            requests: Vec::new(),
+        };
         let stock = Arc::new(Mutex::new(stock));
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let ports = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
@@ -172,6 +184,10 @@ fn serve(mut stream: &TcpStream, stock: &Mutex<Stock>, ports: [u16; 2]) -> std::
     let (status, mut body, delivery) = {
         let mut stock = stock.lock();
         stock.requests.push((port, path.to_owned(), token.is_some()));
+        let fault = stock.faults.iter().position(|(end, _)| path.ends_with(end)).map(|at| stock.faults.remove(at).1);
+        if let Some(status) = fault {
+            return status.map_or(Ok(()), |it| write!(stream, "HTTP/1.1 {it}\r\nconnection: close\r\n\r\n"));
+        }
         let (status, body) = match stock.answer(path) {
             _ if port == ports[0] && stock.token.is_some_and(|wanted| token != Some(wanted)) => {
                 ("401 No".into(), vec![])
@@ -213,7 +229,8 @@ impl Stock {
             ["v1", "acme", "random", "versions"] => {
                 let listed = |version, protocol, os| json!({"version": version, "protocols": [protocol], "platforms": [{"os": os, "arch": arch}]});
                 let unfit = [listed("3.98.0", "5.0", "plan9"), listed("3.99.0", "4.0", os)];
-                json!({"versions": self.versions.keys().map(|it| listed(it, "5.0", os)).chain(unfit).collect::<Vec<_>>()})
+                let versions: Vec<_> = self.versions.keys().map(|it| listed(it, "5.0", os)).chain(unfit).collect();
+                json!({"versions": versions, "warnings": self.warnings})
             }
             ["v1", "acme", "random", version, "download", its_os, its_arch] if (its_os, its_arch) == (os, arch) => {
                 let armored = self.keys.iter().map(|key| key.to_public_key().to_armored_string(Default::default()));
