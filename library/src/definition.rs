@@ -4,15 +4,16 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::{Digest, PluginAddress, ProgramDef, Schema, Sources, Template, ValuePath};
+use crate::{Digest, Mark, PluginAddress, ProgramDef, Schema, Sources, Template, ValuePath};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     /// Of the providers, the body, the outputs and `show`. Not of titles, schemas or files.
     pub digest: Digest,
-    /// Of `digest`, the files and a program's sources: the name under which state keeps this definition.
+    /// Of `digest`, the files, a program's sources and a card's options: the name under which state keeps this definition.
     pub id: Digest,
     pub providers: IndexMap<String, ProviderDef>,
     pub body: Body,
@@ -22,6 +23,9 @@ pub struct Definition {
     /// The workspace's files that one instance's args name, by the path as the arg spells it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub attached: BTreeMap<String, Sources>,
+    /// The options of one plugin's card, by their keys. The rest of the definition has them applied.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +49,12 @@ impl Definition {
         let resources = if let Body::Resources(resources) = &self.body { Some(resources) } else { None };
         resources.into_iter().flatten()
     }
+
+    /// The keys of a card's options that differ from those of `before`.
+    pub fn changed_options<'a>(&'a self, before: &'a Definition) -> impl Iterator<Item = &'a String> {
+        let dropped = before.options.keys().filter(|key| !self.options.contains_key(*key));
+        self.options.keys().filter(|key| self.options.get(*key) != before.options.get(*key)).chain(dropped)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +63,14 @@ pub struct ProviderDef {
     pub plugin: PluginAddress,
     pub version: Option<String>,
     pub with: Template,
+    /// How many writes it gets at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallelism: Option<u32>,
+}
+
+impl ProviderDef {
+    /// The key under which a provider's card sends its `parallelism` along with its settings. No plugin has such a setting.
+    pub const PARALLELISM: &str = "$parallelism";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +82,7 @@ pub enum Verb {
     Read,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReplaceOrder {
     DeleteFirst,
@@ -81,7 +99,7 @@ pub struct ResourceDef {
     pub with: Template,
     pub import: Option<Template>,
     pub find: Option<FindDef>,
-    /// `None` puts the mark among the object's tags, if it has those.
+    /// `None` puts the mark among the object's tags, where that is known to be safe.
     pub mark: Option<MarkDef>,
     pub moved_from: Option<String>,
     pub condition: Option<Template>,
@@ -116,12 +134,26 @@ pub struct FindDef {
 #[serde(rename_all = "camelCase")]
 pub enum MarkDef {
     Nowhere,
+    /// Among its tags, if it has those.
+    Tags,
     /// It is a part of another of its unit's objects, and is ours if that is.
     Parent,
     At {
         write: ValuePath,
         read: ValuePath,
     },
+}
+
+impl From<Mark> for MarkDef {
+    fn from(mark: Mark) -> MarkDef {
+        match mark {
+            Mark::Flag(true) => MarkDef::Tags,
+            Mark::Flag(false) => MarkDef::Nowhere,
+            Mark::Path(path) if path == ValuePath::default().field("parent") => MarkDef::Parent,
+            Mark::Path(path) => MarkDef::At { write: path.clone(), read: path },
+            Mark::Paths { write, read } => MarkDef::At { write, read },
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ mod wrap;
 mod yaml;
 
 pub use attach::Consulted;
-pub use blueprint::{Blueprint, Instance, Instances, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub use blueprint::{Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use data::read_data;
 pub use definition::{
     Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,

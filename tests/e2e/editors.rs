@@ -15,6 +15,7 @@ const IN_BLUEPRINTS: &[(&str, &str)] = &[
     ("", "{KEY}"),
     ("instance", "instances: {a: {type: t, KEY}}"),
     ("position", "instances: {a: {type: t, position: {x: 0, y: 0, KEY}}}"),
+    ("mark", "instances: {a: {type: t, mark: {write: w, read: r, KEY}}}"),
     ("wire", "instances: {a: {type: t, inputs: {i: [{instanceId: b, output: o, KEY}]}}}"),
     ("valueWire", "instances: {a: {type: t, argsFrom: {i: {instanceId: b, output: o, KEY}}}}"),
     ("variable", "instances: {a: {type: t, secretsFrom: {i: {env: E, KEY}}}}"),

@@ -41,6 +41,9 @@ impl Declared {
                 if let Some(before) = ledger.definition(&applied.definition) {
                     reasons.extend(changed_program(before, &unit.definition));
                     reasons.extend(changed_attachments(before, &unit.definition));
+                    let options = unit.definition.changed_options(before);
+                    reasons
+                        .extend(options.map(|key| Reason::new(Kind::OptionsChanged, format!("its `{key}` changed"))));
                 }
             }
         }

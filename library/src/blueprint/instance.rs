@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Map, ValuePath};
+use crate::{Map, ReplaceOrder, ValuePath};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,23 @@ pub struct Instance {
     pub position: Option<Position>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protect: bool,
+    /// On the card of a plugin's resource: a delete forgets its object and leaves it standing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
+    /// On the card of a plugin's resource: the attribute paths to leave alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub ignore_changes: Vec<ValuePath>,
+    /// On the card of a plugin's resource: the order of a replacement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replace: Option<ReplaceOrder>,
+    /// On the card of a plugin's resource: where its ownership mark goes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Mark>,
+    /// On the card of a plugin's provider: how many writes it gets at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1)]
+    pub parallelism: Option<u32>,
     /// The remote runner that it runs on. A composite's covers the children that name none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
@@ -32,6 +49,23 @@ pub struct Instance {
     pub secrets_from: IndexMap<String, SecretRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<MovedFrom>,
+}
+
+/// A `mark`, as it is written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Mark {
+    /// Whether it goes into `tags`.
+    Flag(bool),
+    /// The path of a map, or `parent`.
+    #[schema(value_type = String)]
+    Path(ValuePath),
+    Paths {
+        #[schema(value_type = String)]
+        write: ValuePath,
+        #[schema(value_type = String)]
+        read: ValuePath,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

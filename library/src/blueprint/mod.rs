@@ -3,6 +3,7 @@
 mod excerpt;
 mod instance;
 mod instances;
+pub(crate) mod options;
 pub(crate) mod read;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ mod wire;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-pub use instance::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub use instance::{Instance, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use instances::Instances;
 pub(crate) use wire::{Slot, Wire};
 

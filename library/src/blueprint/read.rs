@@ -1,16 +1,21 @@
 //! Reads an instance, as blueprints, requests and composites write it.
 
-use super::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+use super::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires, options};
 use crate::{
     Map, ValuePath, is_id,
     yaml::{Node, Reader, Shape},
 };
 
-pub(crate) const KEYS: [&str; 11] = [
+pub(crate) const KEYS: [&str; 16] = [
     "type",
     "name",
     "position",
     "protect",
+    "retain",
+    "ignoreChanges",
+    "replace",
+    "mark",
+    "parallelism",
     "runner",
     "args",
     "inputs",
@@ -45,16 +50,21 @@ pub(super) fn instance(reader: &mut Reader, id: &str, node: &Node, keys: &[&str]
         args,
         name: reader.text(node.get("name")).unwrap_or_else(|| id.to_owned()),
         protect: reader.flag(node.get("protect")),
+        retain: reader.flag(node.get("retain")),
         ..skeleton(reader, id, node, Dialect::Blueprint)
     }
 }
 
-/// All of an instance but what may hold expressions in a module: its args, name and protection.
+/// All of an instance but what may hold expressions in a module: its args, name, `protect` and `retain`.
 pub(crate) fn skeleton(reader: &mut Reader, id: &str, node: &Node, dialect: Dialect) -> Instance {
     let mut instance = Instance {
         id: id.to_owned(),
         component: reader.required_text(node, "type").unwrap_or_default(),
         position: node.get("position").and_then(|node| position(reader, node)),
+        ignore_changes: options::ignore_changes(reader, node),
+        replace: options::replace(reader, node),
+        mark: options::mark(reader, node),
+        parallelism: options::parallelism(reader, node),
         runner: node.get("runner").and_then(|node| runner(reader, node)),
         moved_from: node.get("movedFrom").and_then(|node| moved_from(reader, node)),
         depends_on: reader.texts(node.get("dependsOn")).into_iter().map(|(id, _)| id).collect(),

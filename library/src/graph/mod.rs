@@ -21,7 +21,7 @@ pub use wiring::{Source, Wiring};
 
 use crate::{
     Blueprint, Component, Consulted, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec, attach::Attacher,
-    order,
+    order, plugin::card::CardDefinitions,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -125,7 +125,7 @@ impl Graph {
             }
         };
         let mut former = moves::former_keys(&mut tree, &live);
-        let mut attacher = Attacher::new(library);
+        let (mut attacher, mut cards) = (Attacher::new(library), CardDefinitions::default());
         graph.nodes.reserve(live.len());
         for group in order::groups(&connected.needs, live) {
             if group.is_cycle {
@@ -133,6 +133,10 @@ impl Graph {
             }
             for index in group.members {
                 if let NodeKind::Unit(unit) = &mut connected.kinds[index] {
+                    let item = &tree.items[index];
+                    if let Some(own) = cards.get(&unit.component, item.instance, item.retain) {
+                        unit.definition = own;
+                    }
                     attacher.attach(unit).into_iter().for_each(|fault| tree.report(index, fault));
                 }
                 let parent = tree.items[index].parent().map(|parent| tree.items[parent].key.clone());

@@ -33,6 +33,7 @@ pub(super) struct Item<'a> {
     pub(super) component: Option<&'a Arc<Component>>,
     pub(super) name: String,
     pub(super) protect: bool,
+    pub(super) retain: bool,
     pub(super) runner: Option<&'a str>,
     pub(super) args: Map,
     pub(super) family: Option<Box<Family<'a>>>,
@@ -136,14 +137,14 @@ impl<'a> Tree<'a> {
                 }
                 return false;
             }
-            Some((parent, Ok((args, name, protect)))) => Some((args, name, protect || self.items[parent].protect)),
+            Some((parent, Ok(own))) => Some(Evaluated { protect: own.protect || self.items[parent].protect, ..own }),
             None => None,
         };
         let (item, mut faults) = (&mut self.items[index], Vec::new());
-        let given = evaluated.as_ref().and_then(|(args, ..)| args.as_map()).unwrap_or(&item.instance.args);
+        let given = evaluated.as_ref().and_then(|own| own.args.as_map()).unwrap_or(&item.instance.args);
         item.args = component.read_args(given, item.instance, &mut faults);
-        if let Some((_, name, protect)) = evaluated {
-            item.protect = protect;
+        if let Some(Evaluated { name, protect, retain, .. }) = evaluated {
+            (item.protect, item.retain) = (protect, retain);
             item.name = name.unwrap_or(std::mem::take(&mut item.name));
         }
         let is_sound = faults.is_empty();
@@ -246,6 +247,7 @@ fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, birth: Optio
         component,
         name,
         protect,
+        retain: instance.retain,
         runner,
         args: Map::default(),
         family: None,
@@ -274,8 +276,15 @@ fn holds(child: &Child, scope: &Scope) -> Result<bool, Fault> {
     Ok(child.condition.is_none() || flag(child, "if", child.condition.as_ref(), scope)?)
 }
 
-/// A child's args, its name if it has one, and its own protection.
-fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<(Value, Option<String>, bool), Fault> {
+/// What a child's expressions give.
+struct Evaluated {
+    args: Value,
+    name: Option<String>,
+    protect: bool,
+    retain: bool,
+}
+
+fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<Evaluated, Fault> {
     let args = eval(child, "args", Some(&child.args), scope)?;
     let Some(map) = args.as_map() else {
         return Err(fault(child, "args", format!("must be a map, not {}", args.kind())));
@@ -283,7 +292,8 @@ fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<(Value, Option<String>
     let args = map.iter().map(|(name, value)| (name.clone(), value.clone().secret_if(args.is_secret()))).collect();
     let name = eval(child, "name", child.name.as_ref(), scope)?;
     let name = name.as_text().filter(|_| !name.is_secret()).map(String::from);
-    Ok((args, name, flag(child, "protect", child.protect.as_ref(), scope)?))
+    let protect = flag(child, "protect", child.protect.as_ref(), scope)?;
+    Ok(Evaluated { args, name, protect, retain: flag(child, "retain", child.retain.as_ref(), scope)? })
 }
 
 /// The key and the value of each copy that a child may have.

@@ -16,7 +16,10 @@ use super::{
 };
 use crate::{
     PluginAddress, PluginSchema, Problem, ProblemKind,
-    plugin::components::{PROVIDER, RESOURCE_ICON, WHOLE, Writer},
+    plugin::{
+        card::Card,
+        components::{PROVIDER, RESOURCE_ICON, WHOLE, Writer},
+    },
     yaml::{Node, Reader, Spot},
 };
 
@@ -68,10 +71,14 @@ impl Catalog {
 
     fn build(&self, name: &str, library: &Library) -> Built {
         let unusable = || Problem::error(ProblemKind::Module, format!("{} has no usable schema of it", self.plugin));
-        let node = Node::from_json(&match self.last_word(name) {
-            PROVIDER => self.writer().provider(),
-            last => self.writer().resource(last, &self.schema.resources.get(last).ok_or_else(unusable)?.block),
-        });
+        let (card, written) = match self.last_word(name) {
+            PROVIDER => (Card::Provider, self.writer().provider()),
+            last => {
+                let schema = self.schema.resources.get(last).ok_or_else(unusable)?;
+                (Card::Resource(schema.clone()), self.writer().resource(last, &schema.block))
+            }
+        };
+        let node = Node::from_json(&written);
         let mut reader = Reader::new("", format!("component `{name}` of {}", self.plugin), &node, ProblemKind::Module);
         let (mut shelf, path) = (Shelf::new(Origin::Workspace, Path::new("")), Path::new(""));
         let draft = draft::component(&mut reader, &mut shelf, path, name, &"".into(), &node);
@@ -82,6 +89,7 @@ impl Catalog {
             return Err(unusable());
         };
         component.plugin = Some(self.plugin.to_string());
+        component.card = Some(card);
         component.definition = Some(link::with_schemas(&unit.definition, library));
         if self.last_word(name) != PROVIDER {
             component.outputs.iter_mut().for_each(|(name, output)| output.folded = name != WHOLE && name != "id");
@@ -92,8 +100,7 @@ impl Catalog {
     /// What can be said of a resource type without parsing its schema.
     fn stub(&self, name: &str) -> Component {
         let (writer, title, description) = (self.writer(), None, None);
-        let optional = !writer.needs_provider();
-        let input = InputSpec { entity: writer.entity(), multiple: false, optional, title, description };
+        let input = InputSpec { entity: writer.entity(), multiple: false, optional: true, title, description };
         let entity = Library::ANY.to_owned();
         let output = OutputSpec { entity, multiple: false, folded: false, title: None, description: None };
         Component {
@@ -111,6 +118,7 @@ impl Catalog {
             inputs: [(PROVIDER.to_owned(), input)].into(),
             outputs: [(WHOLE.to_owned(), output)].into(),
             definition: None,
+            card: None,
         }
     }
 }

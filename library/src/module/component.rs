@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Definition, Schema, Value, attach::Reading};
+use crate::{Definition, Schema, Value, attach::Reading, plugin::card::Card};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,8 @@ pub struct Component {
     /// A unit's.
     #[serde(skip)]
     pub definition: Option<Arc<Definition>>,
+    #[serde(skip)]
+    pub(crate) card: Option<Card>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

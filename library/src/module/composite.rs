@@ -37,11 +37,12 @@ pub(crate) struct Composite {
 
 #[derive(Debug)]
 pub(crate) struct Child {
-    /// Its type and its wires.
+    /// Its type, its wires and its options. Its `retain` says only that it has one.
     pub(crate) instance: Instance,
     pub(crate) args: Template,
     pub(crate) name: Option<Template>,
     pub(crate) protect: Option<Template>,
+    pub(crate) retain: Option<Template>,
     pub(crate) condition: Option<Template>,
     /// Whether `condition` is asked of each copy, rather than once before `for_each`.
     pub(crate) condition_reads_each: bool,
@@ -79,11 +80,12 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
     if [INPUTS, SECRETS].contains(&id) {
         reader.fail(node, format_args!("in a wire, `{id}` stands for the composite's own; choose another id"));
     }
-    let instance = read::skeleton(reader, id, node, Dialect::Module);
+    let mut instance = read::skeleton(reader, id, node, Dialect::Module);
     let (base, each) = (field(&["instances", id]), Each::within(node));
     let args = expressions.parse_map(reader, &base.field("args"), Site::Composite, each);
-    let [condition, protect] =
-        ["if", "protect"].map(|key| expressions.parse_flag(reader, &base.field(key), Site::Composite, each));
+    let [condition, protect, retain] =
+        ["if", "protect", "retain"].map(|key| expressions.parse_flag(reader, &base.field(key), Site::Composite, each));
+    instance.retain = retain.is_some();
     let reads = condition.as_ref().map(Template::reads).unwrap_or_default();
     Some(Child {
         name: expressions.parse(reader, &base.field("name"), Site::Composite, each),
@@ -93,6 +95,7 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
         args: args?,
         instance,
         protect,
+        retain,
         condition,
     })
 }

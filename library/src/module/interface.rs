@@ -52,6 +52,7 @@ pub(super) fn component(
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
         outputs: outputs.into_iter().map(|(name, node)| (name.clone(), output(reader, node))).collect(),
         definition: None,
+        card: None,
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::expressions::{Each, Expressions, Site};
 use crate::{
-    FindDef, MarkDef, Template, ValuePath,
-    yaml::{Node, Reader, boolean},
+    FindDef, Template, ValuePath,
+    yaml::{Node, Reader},
 };
 
 /// What only a plugin can do needs one, and a data source is only read.
@@ -48,20 +48,4 @@ pub(super) fn find(
     let with = expressions.parse_map(reader, &at.field("with"), Site::Resource, Each::within(resource));
     let confirm = reader.flag(node.get("confirm"));
     Some(FindDef { data, confirm, with: with?, id: id?, absent: absent.into_iter().map(|(text, _)| text).collect() })
-}
-
-pub(super) fn mark(reader: &mut Reader, node: &Node) -> Option<MarkDef> {
-    if node.is_map() {
-        reader.keys(node, &["write", "read"]);
-        let [write, read] =
-            ["write", "read"].map(|key| reader.required_text(node, key).map(|text| reader.path(&text, node)));
-        return Some(MarkDef::At { write: write?, read: read? });
-    }
-    let text = reader.text(Some(node))?;
-    match boolean(&text) {
-        None if text == "parent" => Some(MarkDef::Parent),
-        Some(true) => None,
-        Some(false) => Some(MarkDef::Nowhere),
-        None => Some(reader.path(&text, node)).map(|path| MarkDef::At { write: path.clone(), read: path }),
-    }
 }

@@ -47,9 +47,10 @@ fn unknown(known: &ResourceType, what: &str, name: &str, valid: &[&str]) -> Stri
 fn check_attributes(reader: &mut Reader, resource: &ResourceDef, node: &Node, known: &ResourceType) {
     let valid: Vec<_> = known.attributes.iter().map(|attribute| attribute.name).collect();
     for (index, path) in resource.ignore_changes.iter().enumerate() {
-        if !matches!(path.segments().first(), Some(Segment::Field(name)) if valid.contains(&name.as_str())) {
+        let name = if let Some(Segment::Field(name)) = path.segments().first() { name } else { &path.to_string() };
+        if !valid.contains(&name.as_str()) {
             let at = node.closest(&field(&["ignoreChanges"]).then([Segment::Index(index)]));
-            reader.fail(at, unknown(known, "attribute", &path.to_string(), &valid));
+            reader.fail(at, unknown(known, "attribute", name, &valid));
         }
     }
     let with = node.closest(&field(&["with"]));

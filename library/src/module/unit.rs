@@ -13,9 +13,8 @@ use super::{
     program,
 };
 use crate::{
-    Body, Definition, Digest, Files, Hasher, OutputDef, ProgramDef, ProviderDef, ReplaceOrder, ResourceDef, Value,
-    Verb,
-    blueprint::field,
+    Body, Definition, Digest, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef, Value, Verb,
+    blueprint::{field, options},
     is_id, nearest, order,
     yaml::{Node, Reader},
 };
@@ -89,6 +88,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
         show,
         files,
         attached: Default::default(),
+        options: Default::default(),
     };
     UnitDraft { definition, resource_reads: expressions.resource_reads }
 }
@@ -126,13 +126,17 @@ fn provider(
     name: &str,
     node: &Node,
 ) -> Option<(ProviderDef, Vec<String>)> {
-    reader.keys(node, &["plugin", "version", "with"]);
+    reader.keys(node, &["plugin", "version", "with", "parallelism"]);
+    let parallelism = options::parallelism(reader, node);
     let (plugin, version) = (reader.required_text(node, "plugin"), reader.text(node.get("version")));
     let at = node.closest(&field(&["plugin"]));
     let plugin = plugin.and_then(|text| text.parse().map_err(|cause: String| reader.fail(at, cause)).ok());
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &field(&["providers", name, "with"]), Site::Resource, Each::Unseen)?;
-    Some((ProviderDef { plugin: plugin?, version, with }, names(&expressions.resource_reads[earlier..]).collect()))
+    Some((
+        ProviderDef { plugin: plugin?, version, with, parallelism },
+        names(&expressions.resource_reads[earlier..]).collect(),
+    ))
 }
 
 fn resource(
@@ -178,11 +182,10 @@ fn resource(
     looking::check_options(reader, node);
     let find = looking::find(reader, expressions, &at("find"), node);
     needs.extend(names(&expressions.resource_reads[earlier..]));
-    let ignored = reader.texts(node.get("ignoreChanges"));
     Some(ResourceDef {
-        ignore_changes: ignored.into_iter().map(|(path, at)| reader.path(&path, at)).collect(),
+        ignore_changes: options::ignore_changes(reader, node),
         moved_from: reader.text(node.get("movedFrom")),
-        replace: node.get("replace").and_then(|node| replace_order(reader, node)),
+        replace: options::replace(reader, node),
         needs: needs.into_iter().collect(),
         resource_type: resource_type?,
         with: with?,
@@ -190,24 +193,13 @@ fn resource(
         provider,
         import,
         find,
-        mark: node.get("mark").and_then(|node| looking::mark(reader, node)),
+        mark: options::mark(reader, node).map(MarkDef::from),
         condition,
         for_each,
         protect,
         retain,
         replace_on,
     })
-}
-
-fn replace_order(reader: &mut Reader, node: &Node) -> Option<ReplaceOrder> {
-    match reader.text(Some(node))?.as_str() {
-        "delete-first" => Some(ReplaceOrder::DeleteFirst),
-        "create-first" => Some(ReplaceOrder::CreateFirst),
-        other => {
-            reader.fail(node, format_args!("must be `delete-first` or `create-first`, not `{other}`"));
-            None
-        }
-    }
 }
 
 fn check_moves(reader: &mut Reader, resources: &IndexMap<String, ResourceDef>, component: &Node) {

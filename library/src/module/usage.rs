@@ -188,6 +188,7 @@ impl Library {
         self.check_paths(instance, neighbours, faults);
         if let Some(component) = component {
             self.check_slots(instance, component, faults);
+            component.check_options(instance, faults);
         }
     }
 

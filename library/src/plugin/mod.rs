@@ -1,7 +1,10 @@
 //! OpenTofu and Terraform provider plugins, as far as they can be known without running one.
 
 mod address;
+pub(crate) mod card;
 pub(crate) mod components;
+mod known;
+mod path;
 mod schema;
 
 pub use address::PluginAddress;

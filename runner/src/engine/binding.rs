@@ -1,10 +1,10 @@
 //! The settings that tie a declared resource to its plugin.
 
-use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, Verb};
+use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, ValuePath, Verb};
 
 use crate::{
     evaluate::eval,
-    plugins::settings::{DATA, FIND, IMPORT, MARK, PARENT, PLUGIN, PROVIDER, VERSION},
+    plugins::settings::{DATA, FIND, IGNORE, IMPORT, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
     providers::map,
 };
 
@@ -19,7 +19,12 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
     else {
         return Ok(Map::default());
     };
-    let config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
+    let mut config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
+    // A provider's card sends its limit among its settings. Left there, a new limit would read as another provider.
+    let sent = ValuePath::default().field(PARALLELISM);
+    let parallelism = provider.parallelism.map(|count| serde_json::json!(count).into()).or_else(|| sent.get(&config));
+    sent.remove(&mut config);
+    let ignored = resource.ignore_changes.iter().map(|path| Value::from(path.to_string()));
     let find = match &resource.find {
         Some(find) => map([
             ("data", find.data.clone().map(Value::from).unwrap_or_default()),
@@ -36,6 +41,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
             map([("write", write.to_string().into()), ("read", read.to_string().into())]).into()
         }
         Some(MarkDef::Nowhere) => false.into(),
+        Some(MarkDef::Tags) => true.into(),
         Some(MarkDef::Parent) => PARENT.into(),
         None => Value::Null,
     };
@@ -46,5 +52,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
         (IMPORT, resource.import.iter().map(|id| eval(id, scope, "import")).next().transpose()?.unwrap_or_default()),
         (FIND, find),
         (MARK, mark),
+        (PARALLELISM, parallelism.unwrap_or_default().revealed()),
+        (IGNORE, if resource.ignore_changes.is_empty() { Value::Null } else { ignored.collect() }),
     ]))
 }

@@ -1181,13 +1181,24 @@ export interface components {
             };
             dependsOn?: string[];
             id: string;
+            /** @description On the card of a plugin's resource: the attribute paths to leave alone. */
+            ignoreChanges?: string[];
             inputs: {
                 [key: string]: components["schemas"]["Wires"];
             };
+            mark?: components["schemas"]["Mark"] | null;
             movedFrom?: components["schemas"]["MovedFrom"] | null;
             name: string;
+            /**
+             * Format: int32
+             * @description On the card of a plugin's provider: how many writes it gets at once.
+             */
+            parallelism?: number | null;
             position?: components["schemas"]["Position"] | null;
             protect?: boolean;
+            replace?: components["schemas"]["ReplaceOrder"] | null;
+            /** @description On the card of a plugin's resource: a delete forgets its object and leaves it standing. */
+            retain?: boolean;
             /** @description The remote runner that it runs on. A composite's covers the children that name none. */
             runner?: string | null;
             secretsFrom?: {
@@ -1269,6 +1280,11 @@ export interface components {
              * @description The offset to ask for next.
              */
             next: number;
+        };
+        /** @description A `mark`, as it is written. */
+        Mark: boolean | string | {
+            read: string;
+            write: string;
         };
         MovedFrom: string | {
             [key: string]: string;
@@ -1550,6 +1566,8 @@ export interface components {
         };
         /** @enum {string} */
         ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "moved" | "pending_delete" | "child_outdated" | "forced" | "requested" | "dependent" | "removed";
+        /** @enum {string} */
+        ReplaceOrder: "delete-first" | "create-first";
         /** @description A recorded resource of a unit. */
         ResourceState: {
             drift: components["schemas"]["Change"][];

@@ -18,6 +18,18 @@ shorthands:
   - &shortWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$', patternErrorMessage: Write ID.OUTPUT.}
   - &shortValueWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+', patternErrorMessage: Write ID.OUTPUT.}
   - &nothing {type: "null"}
+  - &ignoreChanges {<<: *texts, description: Attribute paths to leave alone.}
+  - &replace
+    description: "The order of a replacement. Default: create-first only where the provider knows that both can exist at once."
+    enum: [delete-first, create-first, null]
+  - &mark
+    description: The path of the attribute that bears the ownership mark; or true for tags, false, parent, or {write, read}.
+    anyOf: [{$ref: "#/definitions/mark"}, *text]
+  - &parallelism
+    description: "How many writes a plugin's provider gets at once. Default: 10, and no limit for a local one."
+    type: [integer, string, "null"]
+    minimum: 1
+    pattern: "^[1-9][0-9]*$"
 
 blueprint:
   <<: *closed
@@ -39,6 +51,11 @@ instance:
     name: {<<: *text, description: "A label, free to change. Default: the id."}
     position: {$ref: "#/definitions/position"}
     protect: {<<: *flag, description: None of its resources is deleted or replaced. On a composite it covers all below.}
+    retain: {<<: *flag, description: &retainCard "On delete, forget its object and leave it standing. Only for a plugin's resource."}
+    ignoreChanges: {<<: *ignoreChanges, description: Attribute paths to leave alone. Only for a plugin's resource.}
+    replace: {<<: *replace, description: "The order of a replacement, delete-first by default. Only for a plugin's resource."}
+    mark: *mark
+    parallelism: *parallelism
     runner: {<<: *text, description: The name of the remote runner that runs it.}
     args: {<<: *map, description: "The component's args. They are plain data: an expression in them stays text."}
     inputs:
@@ -243,6 +260,7 @@ provider:
     plugin: {type: string, description: "Its address, such as hashicorp/random."}
     version: {<<: *text, description: "A constraint, such as ~> 3.9."}
     with: {<<: *values, description: The provider's configuration.}
+    parallelism: *parallelism
 
 resource:
   <<: *record
@@ -253,9 +271,7 @@ resource:
     data: {<<: *text, description: "A plugin's data source, in place of type."}
     import: {description: The id by which to look for an existing object.}
     find: {$ref: "#/definitions/find"}
-    mark:
-      description: The path of the attribute that bears the ownership mark; or parent, false, or {write, read}.
-      anyOf: [{$ref: "#/definitions/mark"}, *text]
+    mark: *mark
     movedFrom: {<<: *text, description: Its former name.}
     if: {<<: *condition, description: A condition. A resource whose condition is false reads as null.}
     forEach: &forEach
@@ -264,11 +280,9 @@ resource:
     dependsOn: {<<: *texts, description: "Resources that come first, with no reference."}
     protect: {<<: *condition, description: Never delete or replace it.}
     retain: {<<: *condition, description: "On delete, forget it and leave it standing."}
-    ignoreChanges: {<<: *texts, description: Attribute paths to leave alone.}
+    ignoreChanges: *ignoreChanges
     replaceOn: {description: Values whose change replaces it.}
-    replace:
-      description: "The order of a replacement. Default: create-first only where the provider knows that both can exist at once."
-      enum: [delete-first, create-first]
+    replace: *replace
 
 find:
   <<: *closed
@@ -321,6 +335,7 @@ child:
   properties:
     <<: *instance
     protect: {<<: *condition, description: None of its resources is deleted or replaced.}
+    retain: {<<: *condition, description: *retainCard}
     args: {<<: *values, description: The component's args. They may hold expressions.}
     inputs: {<<: *map, description: *inputs, additionalProperties: {$ref: "#/definitions/childWires"}}
     argsFrom:

@@ -111,6 +111,19 @@ fn of_block(block: &Block, levels: usize) -> Json {
     schema
 }
 
+/// Lets an arg's schema do without any of its fields, at every level.
+pub(super) fn require_nothing(schema: &mut Json) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.shift_remove("required");
+    for (keyword, inner) in keywords {
+        match (keyword.as_str(), inner) {
+            ("properties", Json::Object(fields)) => fields.values_mut().for_each(require_nothing),
+            ("items" | "additionalProperties", item) => require_nothing(item),
+            _ => {}
+        }
+    }
+}
+
 fn object(properties: Map<String, Json>) -> Json {
     json!({"type": "object", "properties": properties, "additionalProperties": false})
 }

@@ -34,12 +34,11 @@ impl Writer<'_> {
         format!("Plugin {}", self.name)
     }
 
-    pub(crate) fn needs_provider(&self) -> bool {
-        self.schema.provider.fields.values().any(|field| field.required)
-    }
-
+    /// No setting is required here: the plugin may take one from a variable, and says so itself if it lacks one.
     pub(crate) fn provider(&self) -> Json {
-        let Settings { args, secrets, with } = Settings::of(&self.schema.provider, false);
+        let Settings { mut args, mut secrets, with } = Settings::of(&self.schema.provider, false);
+        args.values_mut().for_each(form::require_nothing);
+        args.values_mut().chain(secrets.values_mut()).for_each(|setting| setting["optional"] = true.into());
         json!({
             "title": format!("{} provider", self.name),
             "description": format!("The settings of {}. Wire it to the resources that should use them.", self.plugin),
@@ -76,7 +75,7 @@ impl Writer<'_> {
             "icon": RESOURCE_ICON,
             "args": args,
             "secrets": secrets,
-            "inputs": {PROVIDER: {"entity": self.entity(), "optional": !self.needs_provider()}},
+            "inputs": {PROVIDER: {"entity": self.entity(), "optional": true}},
             "providers": {"plugin": {"plugin": self.plugin, "with": "${{ inputs.?provider.orValue({}) }}"}},
             "resources": {
                 own: {"provider": "plugin", "type": resource_type, "with": with, "import": "${{ args.importId }}"},

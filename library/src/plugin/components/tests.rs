@@ -156,16 +156,46 @@ fn text_from_a_schema_stays_text_and_makes_nothing_outdated() {
 }
 
 #[test]
-fn a_provider_with_a_required_setting_must_be_wired() {
-    let provider = block([("host", text("required")), ("password", text("optional sensitive"))]);
+fn what_a_provider_requires_is_left_to_its_plugin() {
+    let login = list(1, "required", block([("user", text("required"))]));
+    let provider = block([("host", text("required")), ("login", login), ("password", text("required sensitive"))]);
     let library = with_plugin("", Ok(PluginSchema { provider, ..schema([("x_it".to_owned(), server())]) }));
-    assert_eq!(
-        shown(&library)["inputs"]["provider"],
-        json!({"entity": "x.provider", "multiple": false, "optional": false})
-    );
-    assert_eq!(shown(&of(server()))["inputs"]["provider"]["optional"], true);
     let provider = json!(library.require("x.provider").unwrap());
-    assert_eq!([keys(&provider["args"]), keys(&provider["secrets"])], [["host"], ["password"]]);
+    assert_eq!((keys(&provider["args"]), keys(&provider["secrets"])), (vec!["host", "login"], vec!["password"]));
+    assert_eq!(provider["secrets"]["password"]["optional"], true);
+    let graph = expanded(&library, "{a: {type: x.provider}, b: {type: x.provider, args: {login: {}}}, c: {IT}}");
+    assert_eq!(graph.all_problems().count(), 0);
+}
+
+/// `IT` stands for the type and the args of a resource's card.
+fn expanded(library: &Library, instances: &str) -> Graph {
+    let text = format!("instances: {}", instances.replace("IT", "type: x.x_it, args: {size: 1}"));
+    Graph::expand("p", &Blueprint::parse("p.yaml", text.as_bytes()).unwrap(), library)
+}
+
+#[test]
+fn a_card_with_options_has_a_definition_of_its_own_and_one_without_keeps_its_components() {
+    let library = of(server());
+    let graph = expanded(&library, "{a: {IT}, b: {IT, retain: no}, c: {IT, retain: true}, d: {IT, mark: false}}");
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|key| &graph.unit(key).unwrap().definition);
+    let shared = library.get("x.x_it").unwrap().definition.as_ref().unwrap();
+    assert!(Arc::ptr_eq(a, shared) && Arc::ptr_eq(b, shared));
+    assert!(a.id != c.id && a.id != d.id && c.id != d.id);
+    assert_eq!(Vec::from_iter(d.changed_options(c)), ["mark", "retain"]);
+}
+
+#[test]
+fn a_composites_children_take_the_options_and_its_module_is_checked_for_them() {
+    let module = |options: &str| {
+        let child = format!("{{type: x.x_it, args: {{size: 1}}, forEach: [a, b], {options}}}");
+        let module = format!("components:\n  t.both: {{instances: {{it: {child}}}}}");
+        with_plugin(&module, Ok(schema([("x_it".to_owned(), server())])))
+    };
+    let graph = expanded(&module(r#"ignoreChanges: size, retain: "${{ each.key == 'a' }}""#), "{t: {type: t.both}}");
+    let options = ["t.it.a", "t.it.b"].map(|key| json!(graph.unit(key).unwrap().definition.options));
+    assert_eq!(options, [json!({"ignoreChanges": ["size"], "retain": true}), json!({"ignoreChanges": ["size"]})]);
+    only(&module("ignoreChanges: [sise]").problems, "has no attribute `sise`; did you mean `size`?");
+    only(&module("parallelism: 2").problems, "only the card of a plugin's provider takes this");
 }
 
 #[test]

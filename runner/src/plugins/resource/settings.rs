@@ -2,7 +2,7 @@
 //!
 //! So a record is enough to read or delete it, and today's secrets reach a provider's settings as they do any other.
 
-use wirebay_library::{Map, PluginAddress, Value};
+use wirebay_library::{Map, PluginAddress, ProviderDef, Value};
 
 use crate::Spec;
 
@@ -15,14 +15,18 @@ pub(crate) const PROVIDER: &str = "$provider";
 pub(crate) const IMPORT: &str = "$import";
 /// A map of `data`, `with`, `absent`, and the source of `id`.
 pub(crate) const FIND: &str = "$find";
-/// `false`, [`PARENT`], or a map of the paths `write` and `read`.
+/// A flag, [`PARENT`], or a map of the paths `write` and `read`. With only `read`, a mark is kept and never added.
 pub(crate) const MARK: &str = "$mark";
 pub(crate) const PARENT: &str = "parent";
+/// How many writes the provider gets at once, if it says so.
+pub(crate) const PARALLELISM: &str = ProviderDef::PARALLELISM;
+/// The paths under `ignoreChanges`, for a plan to check.
+pub(crate) const IGNORE: &str = "$ignore";
 
 /// What starts the type of a record that holds what a data source gave.
 pub(crate) const DATA: &str = "data.";
 
-pub(super) fn setting<'a>(settings: &'a Map, name: &str) -> &'a Value {
+pub(crate) fn setting<'a>(settings: &'a Map, name: &str) -> &'a Value {
     settings.get(name).unwrap_or(&Value::Null)
 }
 
@@ -33,6 +37,12 @@ pub(super) fn attributes(settings: &Map) -> Map {
 
 pub(super) fn plugin(settings: &Map) -> Result<PluginAddress, String> {
     setting(settings, PLUGIN).as_str().unwrap_or_default().parse()
+}
+
+/// `None` for no limit.
+pub(crate) fn parallelism(settings: &Map) -> Option<usize> {
+    let given = setting(settings, PARALLELISM).as_text().and_then(|text| text.parse().ok());
+    given.filter(|count| *count > 0).or_else(|| plugin(settings).ok()?.default_parallelism())
 }
 
 /// Whether both go through the same plugin, configured alike.

@@ -3,16 +3,22 @@
 use std::hash::BuildHasher;
 
 use indexmap::IndexMap;
+use serde_json::json;
 use wirebay_library::{
     Instance, Instances, Map, MovedFrom, Number, OutputRef, Position, SecretRef, Value, ValueRef, Wires, is_id,
 };
 
 /// Where a new key goes among an instance's others.
-const ORDER: [&str; 11] = [
+const ORDER: [&str; 16] = [
     "type",
     "name",
     "position",
     "protect",
+    "retain",
+    "ignoreChanges",
+    "replace",
+    "mark",
+    "parallelism",
     "runner",
     "args",
     "inputs",
@@ -46,6 +52,14 @@ fn instance(written: Map, before: &Instance, after: &Instance) -> Value {
         Some(position(written, before.position, after.position?))
     });
     fields.set("protect", &before.protect, &after.protect, |_| after.protect.then_some(true.into()));
+    fields.set("retain", &before.retain, &after.retain, |_| after.retain.then_some(true.into()));
+    fields.set("ignoreChanges", &before.ignore_changes, &after.ignore_changes, |_| {
+        (!after.ignore_changes.is_empty()).then(|| json!(after.ignore_changes).into())
+    });
+    fields.set("replace", &before.replace, &after.replace, |_| after.replace.map(|it| json!(it).into()));
+    fields.set("mark", &before.mark, &after.mark, |_| after.mark.as_ref().map(|it| json!(it).into()));
+    fields
+        .set("parallelism", &before.parallelism, &after.parallelism, |_| after.parallelism.map(|it| json!(it).into()));
     fields.set("runner", &before.runner, &after.runner, |_| after.runner.as_deref().map(Value::from));
     fields.set_members("args", &before.args, &after.args, |_, _, arg| arg.clone());
     fields.set_members("inputs", &before.inputs, &after.inputs, wires);

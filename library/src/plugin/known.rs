@@ -1,0 +1,45 @@
+//! What is known of particular plugins, and cannot be read from their schemas.
+
+use super::{Block, PluginAddress};
+
+/// OpenTofu publishes HashiCorp's plugins under its own namespace too.
+const NAMESPACES: [&str; 2] = ["hashicorp", "opentofu"];
+
+/// These write to no service, so no rate limit or lock applies to them.
+const LOCAL: [&str; 8] = ["archive", "cloudinit", "local", "null", "random", "template", "time", "tls"];
+
+/// Plugins whose `tags` are free text that changes in place, each with the attribute that its types with such tags have.
+/// Elsewhere a map of that name may take only registered keys, select other objects, or force a replacement.
+const FREE_TAGS: [(&str, &str); 1] = [("aws", "tags_all")];
+
+/// As many as OpenTofu makes.
+const WRITES_AT_ONCE: usize = 10;
+
+impl PluginAddress {
+    /// The host does not count, since a private registry may mirror the plugin.
+    fn is(&self, name: &str) -> bool {
+        self.name() == name && NAMESPACES.contains(&self.namespace())
+    }
+
+    /// How many writes one provider gets at once, unless it says otherwise. `None` for no limit.
+    pub fn default_parallelism(&self) -> Option<usize> {
+        (!LOCAL.iter().any(|name| self.is(name))).then_some(WRITES_AT_ONCE)
+    }
+
+    /// Whether the ownership mark is known to do no harm among the `tags` of this resource type.
+    pub fn has_free_tags(&self, resource: &Block) -> bool {
+        FREE_TAGS.iter().any(|(name, sign)| self.is(name) && resource.fields.contains_key(*sign))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plugin_that_is_known_to_be_local_has_no_limit_on_its_writes() {
+        let plugins = ["random", "mirror.test/opentofu/tls", "aws", "acme/random"];
+        let limits = plugins.map(|it| it.parse::<PluginAddress>().unwrap().default_parallelism());
+        assert_eq!(limits, [None, None, Some(10), Some(10)]);
+    }
+}
