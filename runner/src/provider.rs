@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Map, Sources, Value, ValuePath};
 
-use crate::{Ask, Cancel, Environment, Impact, Log, Wire};
+use crate::{Ask, Cancel, Environment, Impact, Log, Spec, Wire};
 
 /// What follows this in an identity tells objects apart, and is left out of messages.
 pub(crate) const UNSPOKEN: char = '\u{1f}';
@@ -115,6 +115,11 @@ pub enum Occasion {
 /// The unit's record, as far as one resource's provider may reach it.
 #[async_trait]
 pub trait Records: Sync {
+    /// The resource as it is recorded, with the secrets that it was written with.
+    fn spec(&self) -> Option<Spec> {
+        None
+    }
+
     /// The other objects that are recorded under the resource's name, and so bear its mark: the halves of a replacement.
     fn namesakes(&self) -> Vec<Object>;
 

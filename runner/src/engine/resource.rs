@@ -62,6 +62,10 @@ impl Resource<'_> {
 
 #[async_trait]
 impl Records for Resource<'_> {
+    fn spec(&self) -> Option<Spec> {
+        self.run.state.lock().record.resources.get(&self.slot).map(|record| record.spec.clone())
+    }
+
     fn namesakes(&self) -> Vec<Object> {
         let record = &self.run.state.lock().record;
         let others = record.named(&self.slot.name).filter(|(slot, _)| **slot != self.slot);

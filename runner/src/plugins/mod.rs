@@ -2,6 +2,7 @@
 
 mod host;
 mod resource;
+mod writes;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -38,11 +39,12 @@ pub struct Plugins {
     source: Arc<dyn PluginSource>,
     pool: host::Pool,
     kinds: resource::Kinds,
+    writes: writes::WriteLimits,
 }
 
 impl Plugins {
     pub fn new(environment: Environment, source: Arc<dyn PluginSource>) -> Plugins {
-        Plugins { source, pool: host::Pool::new(environment), kinds: resource::Kinds::default() }
+        Plugins { source, pool: host::Pool::new(environment), kinds: Default::default(), writes: Default::default() }
     }
 
     /// Of the version that [`PluginSource::fetch`] gives. It is cached in memory and on disk.

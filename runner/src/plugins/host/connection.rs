@@ -274,7 +274,7 @@ impl Connection {
             meta: meta(),
             identity: kind.pack_identity(&planned.identity)?,
         };
-        let applied: messages::Applied = self.process().call(Call::APPLY, request).await?;
+        let applied = self.process().apply(request).await?;
         answer(kind.state(applied.state, applied.private, applied.identity), applied.notes)
     }
 
@@ -295,8 +295,16 @@ impl Connection {
         answer(kind.unpack(read.value, &kind.implied), read.notes)
     }
 
-    /// Ends the process at once, and so every call in flight.
-    pub(in crate::plugins) fn kill(&self) {
-        self.process().kill();
+    /// Ends the process, once its writes in flight have had a moment to answer. Nothing is sent to it from now on.
+    pub(in crate::plugins) async fn stop(&self) {
+        self.process().stop().await;
+    }
+
+    pub(in crate::plugins) fn is_stopped(&self) -> bool {
+        self.process().is_stopped()
+    }
+
+    pub(in crate::plugins) fn require_usable(&self) -> Result<(), String> {
+        if self.process().is_usable() { Ok(()) } else { Err(format!("{} has ended", self.process().name)) }
     }
 }

@@ -29,6 +29,7 @@ impl Call {
     pub(super) const APPLY: Call = Call::same("ApplyResourceChange");
     pub(super) const IMPORT: Call = Call::same("ImportResourceState");
     pub(super) const READ_DATA: Call = Call::same("ReadDataSource");
+    pub(super) const STOP: Call = Call("Stop", "StopProvider");
 
     const fn same(name: &'static str) -> Call {
         Call(name, name)

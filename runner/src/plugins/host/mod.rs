@@ -16,6 +16,7 @@ mod renewal;
 mod schema;
 mod socket;
 mod stderr;
+mod stop;
 #[cfg(test)]
 mod tests;
 

@@ -91,7 +91,7 @@ struct Key {
 pub(super) type Start = Shared<BoxFuture<'static, Result<(Option<Arc<Configured>>, Vec<Diagnostic>), String>>>;
 
 pub(super) fn running(start: &Start) -> Option<&Arc<Configured>> {
-    start.peek()?.as_ref().ok()?.0.as_ref().filter(|it| it.process.is_alive())
+    start.peek()?.as_ref().ok()?.0.as_ref().filter(|it| it.process.is_usable())
 }
 
 struct Slot {

@@ -29,9 +29,10 @@ use tonic::{
 use tonic_prost::ProstCodec;
 
 use super::{
-    messages::{Call, Empty, Protocol},
+    messages::{Applied, Apply, Call, Empty, Protocol},
     socket,
     stderr::Tail,
+    stop::Stop,
 };
 use crate::{
     Environment, Installed,
@@ -62,6 +63,7 @@ pub(super) struct Process {
     calls: AtomicUsize,
     client: Grpc<Channel>,
     life: Life,
+    stop: Stop,
 }
 
 struct Life {
@@ -151,14 +153,28 @@ impl Process {
         };
         let client = Grpc::new(channel).max_decoding_message_size(usize::MAX).max_encoding_message_size(usize::MAX);
         tokio::spawn(discard_prints(client.clone()));
-        Ok(Process { name, protocol, is_small, calls: AtomicUsize::new(0), client, life })
+        Ok(Process { name, protocol, is_small, calls: AtomicUsize::new(0), client, life, stop: Stop::default() })
     }
 
     pub(super) fn calls(&self) -> usize {
         self.calls.load(Ordering::Relaxed)
     }
 
-    pub(super) fn is_alive(&self) -> bool {
+    pub(super) fn is_usable(&self) -> bool {
+        self.is_alive() && !self.is_stopped()
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stop.is_requested()
+    }
+
+    /// Tells it to stop, gives all its writes in flight a moment to answer, and kills it.
+    pub(super) async fn stop(&self) {
+        self.stop.request(self.send::<_, Empty>(Call::STOP.route(self.protocol), Empty {})).await;
+        self.kill();
+    }
+
+    fn is_alive(&self) -> bool {
         self.life.family.lock().is_some()
     }
 
@@ -180,8 +196,20 @@ impl Process {
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
-        let answer = self.call_if_known(call, request).await?;
-        answer.ok_or_else(|| format!("{} does not have the call {}", self.name, call.route(self.protocol)))
+        self.call_if_known(call, request).await?.ok_or_else(|| self.lacks(call))
+    }
+
+    /// The one call whose answer still counts after a stop.
+    pub(super) async fn apply(&self, request: Apply) -> Result<Applied, String> {
+        self.stop.track(self.exchange(Call::APPLY, request)).await?.ok_or_else(|| self.lacks(Call::APPLY))
+    }
+
+    fn lacks(&self, call: Call) -> String {
+        format!("{} does not have the call {}", self.name, call.route(self.protocol))
+    }
+
+    fn refuse_if_stopped(&self) -> Result<(), String> {
+        if self.is_stopped() { Err(format!("{} was stopped", self.name)) } else { Ok(()) }
     }
 
     /// `None` if the plugin does not have the call.
@@ -190,6 +218,17 @@ impl Process {
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
+        let answer = self.exchange(call, request).await?;
+        // A plugin may take a read that its stop cut short for "not found".
+        self.refuse_if_stopped().map(|()| answer)
+    }
+
+    async fn exchange<Q, A>(&self, call: Call, request: Q) -> Result<Option<A>, String>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        self.refuse_if_stopped()?;
         self.calls.fetch_add(1, Ordering::Relaxed);
         match self.send(call.route(self.protocol), request).await {
             Ok(answer) => Ok(Some(answer)),

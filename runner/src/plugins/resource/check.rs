@@ -4,9 +4,9 @@ use wirebay_library::{Map, Value, Verb};
 
 use super::{
     PluginResource,
-    conform::conform,
+    conform::{conform, conform_provider},
     kind, look, mark,
-    settings::{self, FIND, IMPORT, MARK, PLUGIN, PROVIDER, VERSION, attributes, setting},
+    settings::{self, FIND, IGNORE, IMPORT, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, setting},
 };
 use crate::{Context, ProviderError};
 
@@ -18,11 +18,14 @@ impl PluginResource {
         with.insert(VERSION.to_owned(), version.as_str().into());
         let kind = self.kind(cx, &with).await?;
         let block = &kind.schema.block;
-        let provider =
-            conform(&format!("the provider {plugin}"), &kind.plugin.schema.provider, setting(&with, PROVIDER))?;
+        let provider = conform_provider(
+            &format!("the provider {plugin}"),
+            &kind.plugin.schema.provider,
+            setting(&with, PROVIDER),
+        )?;
         let mut checked = conform(&self.name, block, &attributes(&with).into())?;
         let mark =
-            if self.verb == Verb::Manage { mark::check(&self.name, block, setting(&with, MARK))? } else { Value::Null };
+            if self.verb == Verb::Manage { mark::check(&self.name, block, &with, cx.mark)? } else { Value::Null };
         let more = [
             (PLUGIN, plugin.to_string().into()),
             (VERSION, version.into()),
@@ -30,6 +33,8 @@ impl PluginResource {
             (IMPORT, setting(&with, IMPORT).clone()),
             (FIND, look::check_find(&kind, setting(&with, FIND))?),
             (MARK, mark),
+            (PARALLELISM, setting(&with, PARALLELISM).clone()),
+            (IGNORE, setting(&with, IGNORE).clone()),
         ];
         checked.extend(
             more.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)),

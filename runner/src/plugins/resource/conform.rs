@@ -7,7 +7,16 @@ use super::form::{Form, Item};
 /// Gives the attributes in one spelling, with no nulls. Secrecy is kept, and added where the schema asks for it.
 /// `subject` names the type in messages, and every mistake is named.
 pub(super) fn conform(subject: &str, block: &Block, given: &Value) -> Result<Map, String> {
-    let mut reading = Reading { subject, faults: Vec::new() };
+    read(Reading { subject, checks_required: true, faults: Vec::new() }, block, given)
+}
+
+/// The same for a provider's settings, of which the plugin says itself what is missing. It may take any from a variable,
+/// and its cached schema tells only what it required under the variables of that day.
+pub(super) fn conform_provider(subject: &str, block: &Block, given: &Value) -> Result<Map, String> {
+    read(Reading { subject, checks_required: false, faults: Vec::new() }, block, given)
+}
+
+fn read(mut reading: Reading<'_>, block: &Block, given: &Value) -> Result<Map, String> {
     let value = reading.value(Form::Block(block), given, &ValuePath::default());
     match reading.faults.is_empty() {
         true => Ok(value
@@ -22,6 +31,7 @@ pub(super) fn conform(subject: &str, block: &Block, given: &Value) -> Result<Map
 
 struct Reading<'a> {
     subject: &'a str,
+    checks_required: bool,
     faults: Vec<String>,
 }
 
@@ -82,7 +92,9 @@ impl Reading<'_> {
             };
             read.insert(name.clone(), value);
         }
-        for (name, _) in block.fields.iter().filter(|(name, field)| field.required && !read.contains_key(*name)) {
+        let checks_required = self.checks_required;
+        let required = block.fields.iter().filter(|(_, field)| field.required && checks_required);
+        for (name, _) in required.filter(|(name, _)| !read.contains_key(*name)) {
             self.fail(path, &format!("needs `{name}`"));
         }
         read
@@ -97,7 +109,9 @@ impl Reading<'_> {
             (Shape::Nested { most: most @ 1.., .. }, Some(items)) if items.len() as u64 > *most => {
                 self.fail(path, &format!("takes at most {most}, not {}", items.len()))
             }
-            (Shape::Nested { is_block: true, .. }, Some([])) if field.required => self.fail(path, "cannot be empty"),
+            (Shape::Nested { is_block: true, .. }, Some([])) if field.required && self.checks_required => {
+                self.fail(path, "cannot be empty")
+            }
             _ => value.secret_if(field.is_secret()),
         }
     }

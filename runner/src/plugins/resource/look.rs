@@ -7,12 +7,15 @@ use super::{
     form::{Form, member},
     kind::Kind,
     mark, pod_identity,
-    session::Session,
-    settings::{FIND, IMPORT, PROVIDER, setting},
+    session::{Planned, Session},
+    settings::{FIND, IMPORT, PROVIDER, attributes, setting},
     stored::Stored,
     wire::{to_plain, to_wire},
 };
-use crate::{Object, Observation, evaluate::eval, plugins::host::State};
+use crate::{Object, Observation, Occasion, Spec, evaluate::eval, plugins::host::State};
+
+/// Stands in drift for a value that only the plugin's write can tell.
+const DUE: &str = "(due to change)";
 
 pub(super) fn can_find(settings: &Map) -> bool {
     !setting(settings, IMPORT).is_null() || !member(setting(settings, FIND), "data").is_null()
@@ -41,13 +44,25 @@ impl Session<'_> {
             let refusal = if confirms { self.import_id().await.err() } else { None };
             return refusal.map_or(Ok(Observation::Gone), |cause| self.gone_if_absent(&cause));
         }
-        let may_differ = stored.drifted || !self.is_same(&state.value, &before.value);
-        self.observed(state, may_differ, Some(object)).await
+        let spec = self.cx.records.spec();
+        let may_differ = stored.drifted
+            || spec.as_ref().is_some_and(|spec| self.may_be_due(spec))
+            || !self.is_same(&state.value, &before.value);
+        let ignored = spec.map(|spec| spec.ignored).unwrap_or_default();
+        self.observed(state, may_differ, Some(object), &ignored).await
+    }
+
+    /// Whether to ask for a plan though the read may have changed nothing, since only the plugin knows what is due.
+    /// A secret that has changed since is no drift, and the update that it calls for asks for the plan.
+    fn may_be_due(&self, recorded: &Spec) -> bool {
+        self.cx.occasion == Occasion::Refresh
+            && recorded.retirement.is_none()
+            && attributes(&recorded.settings) == attributes(self.settings)
     }
 
     pub(super) async fn find(&self) -> Result<Observation, String> {
         match self.import().await {
-            Ok(Some(state)) => self.observed(state, true, None).await,
+            Ok(Some(state)) => self.observed(state, true, None, &[]).await,
             Ok(None) => Ok(Observation::Gone),
             Err(cause) => self.gone_if_absent(&cause),
         }
@@ -133,26 +148,44 @@ impl Session<'_> {
     }
 
     /// Drift is what the plugin would put right, so what a server fills in or respells is none.
-    async fn observed(&self, state: State, may_differ: bool, recorded: Option<&Object>) -> Result<Observation, String> {
+    async fn observed(
+        &self,
+        state: State,
+        may_differ: bool,
+        recorded: Option<&Object>,
+        ignored: &[ValuePath],
+    ) -> Result<Observation, String> {
         let owner = mark::owner(self.settings, self.cx.mark, &self.plain(&state.value));
         let (mut object, mut drift) = (self.object(&state), Vec::new());
         if may_differ {
-            let planned = self.plan(state.clone(), self.config(&state, &[])).await?;
+            let planned = self.plan(state.clone(), self.config(&state, ignored)).await?;
             if !self.is_idle(&planned) {
-                let repairs = self.changes(&planned, None).into_iter().filter(|it| !it.after.has_unknown());
-                drift.extend(repairs.map(|Change { path, before, after }| Change {
-                    path,
-                    before: after,
-                    after: before,
-                }));
-                if let (true, Some(recorded)) = (drift.is_empty(), recorded) {
-                    drift = Change::between(&recorded.results, &object.results);
-                }
+                drift = self.drift(&planned, recorded.unwrap_or(&object), &object, ignored);
                 let mut stored = self.stored(&state);
                 stored.drifted = true;
                 object.private = stored.sealed();
             }
         }
         Ok(Observation::Found { object, owner, drift })
+    }
+
+    /// Of a plan that is not idle: the values that it would put back, or else what the read changed, or else all that it
+    /// would change.
+    fn drift(&self, planned: &Planned, recorded: &Object, read: &Object, ignored: &[ValuePath]) -> Vec<Change> {
+        let watched = |mut changes: Vec<Change>| {
+            changes.retain(|it| !ignored.iter().any(|path| it.path.segments().starts_with(path.segments())));
+            Some(changes).filter(|changes| !changes.is_empty())
+        };
+        let undone = |Change { path, before, after }| Change {
+            path,
+            before: if after.has_unknown() { DUE.into() } else { after },
+            after: before,
+        };
+        let known = self.changes(planned, None).into_iter().filter(|it| !it.after.has_unknown());
+        let planned_results = || self.results(&planned.plan.state.value, None);
+        watched(known.map(undone).collect())
+            .or_else(|| watched(Change::between(&recorded.results, &read.results)))
+            .or_else(|| watched(Change::between(&read.results, &planned_results()).into_iter().map(undone).collect()))
+            .unwrap_or_default()
     }
 }

@@ -218,17 +218,26 @@ impl Provider for PluginResource {
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let session = self.session(cx, desired).await.map_err(ProviderError::Failed)?;
-        let planned = self.plan(&session, prior).await.map_err(ProviderError::Failed)?;
+        let prepared = write::prepare(cx, async {
+            let permit = self.plugins.writes.acquire(&self.project, desired).await;
+            let session = self.session(cx, desired).await?;
+            Ok((permit, self.plan(&session, prior).await?, session))
+        });
+        let (_permit, planned, session) = prepared.await?;
         self.planned.lock().take();
         session.write(&planned, prior.map_or(&[], |prior| prior.ignored)).await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
-        let (Some(object), Some(stored)) = (recorded, recorded.map(Stored::of).transpose()?.flatten()) else {
-            return Ok(());
-        };
-        let session = self.session(cx, settings).await?;
-        session.delete(&session.restore(object, &stored).await?).await
+        let stored = recorded.map(Stored::of).transpose().map_err(ProviderError::NotStarted)?.flatten();
+        let (Some(object), Some(stored)) = (recorded, stored) else { return Ok(()) };
+        let prepared = write::prepare(cx, async {
+            let permit = self.plugins.writes.acquire(&self.project, settings).await;
+            let session = self.session(cx, settings).await?;
+            let prior = session.restore(object, &stored).await?;
+            Ok((permit, session.plan_delete(&prior).await?, prior, session))
+        });
+        let (_permit, planned, prior, session) = prepared.await?;
+        session.delete(&prior, &planned).await
     }
 }

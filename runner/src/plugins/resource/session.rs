@@ -1,6 +1,6 @@
 //! The calls that one resource makes to its plugin, in Wirebay's terms.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
 use wirebay_library::{Change, Map, Segment, Value, ValuePath, Verb};
 
@@ -8,13 +8,13 @@ use super::{
     form::Form,
     kind::Kind,
     mark,
-    settings::{PROVIDER, attributes, setting},
+    settings::{IGNORE, PROVIDER, attributes, setting},
     stored::Stored,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::{
     Context, Object, Plugins,
-    plugins::host::{Answer, Connection, Diagnostic, Plan, State},
+    plugins::host::{Answer, Connection, Diagnostic, Plan, Reply, State},
 };
 
 /// A write that takes longer than this is named to watchers.
@@ -104,7 +104,8 @@ impl<'a> Session<'a> {
             .map_err(|cause| format!("cannot upgrade its state from version {}: {cause}", stored.version))
     }
 
-    /// The attributes with the mark, and with the prior value at each ignored path.
+    /// The attributes with the mark, and with the prior value at each ignored path. No state holds a write-only value,
+    /// so there the settings count, which have the one that was last written.
     pub(super) fn config(&self, prior: &State, ignored: &[ValuePath]) -> Value {
         let mut config = Value::from(attributes(self.settings)).revealed();
         let is_configurable = |path: &&ValuePath| match path.segments().first() {
@@ -113,17 +114,27 @@ impl<'a> Session<'a> {
             }
             _ => false,
         };
-        for path in ignored.iter().filter(is_configurable).filter(|_| !prior.value.is_null()) {
+        let is_in_state = |path: &&ValuePath| !prior.value.is_null() && !self.kind.schema.block.is_write_only(path);
+        for path in ignored.iter().filter(is_configurable).filter(is_in_state) {
             match path.get(&self.plain(&prior.value)) {
                 Some(value) => drop(path.set(&mut config, value)),
                 None => path.remove(&mut config),
             }
         }
-        mark::write(self.settings, self.cx.mark, &mut config);
+        mark::write(self.settings, self.cx.mark, &mut config, || self.plain(&prior.value));
         to_wire(self.kind.form(), &config)
     }
 
+    fn ignored(&self) -> impl Iterator<Item = ValuePath> {
+        setting(self.settings, IGNORE).children().filter_map(|path| path.as_str()?.parse().ok())
+    }
+
+    /// Only a plan checks `ignoreChanges`, so that a mistake there keeps nothing from being read or deleted.
     pub(super) async fn validate(&self, config: &Value) -> Result<(), String> {
+        for path in self.ignored() {
+            let checked = self.kind.schema.block.check_path(&self.kind.name, &path);
+            checked.map_err(|cause| format!("ignoreChanges: {cause}"))?;
+        }
         self.take(self.connection.validate(Verb::Manage, &self.kind.name, config).await?)
     }
 
@@ -137,7 +148,19 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn is_idle(&self, planned: &Planned) -> bool {
-        !planned.plan.state.value.has_unknown() && self.is_same(&planned.plan.state.value, &planned.prior.value)
+        !planned.plan.state.value.has_unknown()
+            && self.is_same(&planned.plan.state.value, &planned.prior.value)
+            && self.replacing_write_only(planned).next().is_none()
+    }
+
+    /// The write-only attributes that call for a new object. No state shows their change, so the plugin's word counts.
+    fn replacing_write_only<'p>(&'p self, planned: &'p Planned) -> impl Iterator<Item = &'p ValuePath> {
+        let paths = planned.plan.requires_replace.iter();
+        paths.filter(|path| !planned.prior.value.is_null() && self.is_watched_write_only(path))
+    }
+
+    fn is_watched_write_only(&self, path: &ValuePath) -> bool {
+        self.kind.schema.block.is_write_only(path) && self.ignored().all(|ignored| ignored != *path)
     }
 
     /// Whether two wire values mean the same.
@@ -152,6 +175,9 @@ impl<'a> Session<'a> {
         }
         let [before, after] = [&planned.prior, &planned.plan.state].map(|state| self.plain(&state.value));
         let differs = |path: &ValuePath| {
+            if self.is_watched_write_only(path) {
+                return Some((path.clone(), !path.get(&planned.config).is_some_and(|given| given.has_unknown())));
+            }
             let [before, after] = [&before, &after].map(|value| path.get(value).unwrap_or_default());
             (before != after || after.has_unknown()).then(|| (path.clone(), !after.has_unknown()))
         };
@@ -168,29 +194,26 @@ impl<'a> Session<'a> {
             mark::is_routine(change, self.cx.mark, creating)
                 || (creating && !is_given(change) && (change.after.is_unknown() || is_empty(&change.after)))
         };
-        Change::between(&before, &after).into_iter().filter(|change| !is_noise(change)).collect()
+        let write_only = self.replacing_write_only(planned).map(|path| Change {
+            path: path.clone(),
+            before: Value::secret(""),
+            after: Value::secret(""),
+        });
+        Change::between(&before, &after).into_iter().filter(|change| !is_noise(change)).chain(write_only).collect()
     }
 
-    /// `None` if a second cancel has killed the plugin.
-    pub(super) async fn apply(
-        &self,
-        doing: &str,
-        prior: &State,
-        planned: &State,
-        config: &Value,
-    ) -> Option<Result<Answer<State>, String>> {
+    /// A second cancel stops the plugin, which may still answer with what it has made.
+    pub(super) async fn apply(&self, doing: &str, prior: &State, planned: &State, config: &Value) -> Reply<State> {
         let slow = async {
             tokio::time::sleep(SLOW).await;
             (self.cx.status)(doing);
             std::future::pending().await
         };
+        let mut answer = pin!(self.connection.apply(&self.kind.name, prior, planned, config));
         tokio::select! {
             biased;
-            answer = self.connection.apply(&self.kind.name, prior, planned, config) => Some(answer),
-            () = self.cx.cancel.killed() => {
-                self.connection.kill();
-                None
-            }
+            answer = &mut answer => answer,
+            () = self.cx.cancel.killed() => tokio::join!(answer, self.connection.stop()).0,
             never = slow => never,
         }
     }

@@ -2,13 +2,14 @@ use serde_json::json;
 use wirebay_library::{Block, Map, Value};
 
 use super::{
-    conform::conform,
+    conform::{conform, conform_provider},
     form::Form,
     identity::{differ_only_in_credentials, place},
-    mark::tag,
-    settings::PROVIDER,
+    mark::{self, tag},
+    settings::{FIND, MARK, PLUGIN, PROVIDER},
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
+use crate::Owner;
 
 fn block() -> Block {
     let text = json!({"typed": "string"});
@@ -63,6 +64,48 @@ fn every_mistake_is_named_at_its_attribute() {
 }
 
 #[test]
+fn what_a_provider_lacks_is_left_to_its_plugin_at_every_level() {
+    let read = conform_provider("it", &block(), &json!({"step": [{}]}).into()).unwrap();
+    assert_eq!(Value::from(read).shown(), json!({"step": [{}]}));
+    assert!(conform_provider("it", &block(), &json!({"nmae": "a"}).into()).unwrap_err().contains("did you mean"));
+}
+
+/// The checked settings of a type that has these maps of text.
+fn tagged(maps: &[&str], given: serde_json::Value) -> Map {
+    let map = json!({"shape": {"typed": {"map": "string"}}, "optional": true});
+    let fields = serde_json::Value::from_iter(maps.iter().map(|name| (*name, map.clone())));
+    let block = serde_json::from_value(json!({"fields": fields})).unwrap();
+    let checked = mark::check("it", &block, Value::from(given).as_map().unwrap(), "ours").unwrap();
+    Map::from_iter([(MARK.to_owned(), checked)])
+}
+
+#[test]
+fn tags_get_the_mark_only_where_that_is_known_to_be_safe_or_is_asked_for() {
+    let marks = |maps: &[&str], given| mark::is_marked(&tagged(maps, given));
+    assert!(marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/aws"})));
+    assert!(!marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/aws", MARK: false})));
+    assert!(!marks(&["tags"], json!({PLUGIN: "hashicorp/aws"})));
+    assert!(!marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/google"})));
+    assert!(marks(&["tags"], json!({PLUGIN: "acme/x", MARK: true})));
+    assert!(!marks(&["labels"], json!({PLUGIN: "acme/x", MARK: true})));
+    assert!(marks(&["tags"], json!({PLUGIN: "acme/x", FIND: {"with": {"tags": {"wirebay": "ours"}}}})));
+}
+
+#[test]
+fn where_no_mark_is_added_an_object_keeps_the_one_that_it_has_and_is_known_by_it() {
+    let settings = tagged(&["tags"], json!({PLUGIN: "hashicorp/google"}));
+    let outcome = |tags: serde_json::Value| {
+        let (prior, mut config) = (Value::from(json!({"tags": tags})), Value::from(json!({"tags": {"a": "b"}})));
+        mark::write(&settings, "ours", &mut config, || prior.clone());
+        (config.shown()["tags"].take(), mark::owner(&settings, "ours", &prior))
+    };
+    let marked = json!({"a": "b", "wirebay": "ours"});
+    assert_eq!(outcome(json!({"wirebay": "ours"})), (marked.clone(), Owner::Us));
+    assert_eq!(outcome(json!({"wirebay": "theirs"})), (marked, Owner::Another));
+    assert_eq!(outcome(json!(null)), (json!({"a": "b"}), Owner::Unmarked));
+}
+
+#[test]
 fn a_wire_value_has_every_attribute_and_types_what_is_dynamic() {
     let sent = wire(json!({"name": "a", "body": {"list": [1, "x"]}}));
     let typed = json!({"type": ["object", {"list": ["tuple", ["number", "string"]]}], "value": {"list": [1, "x"]}});
@@ -78,7 +121,7 @@ fn a_proposal_keeps_what_was_computed_matching_lists_by_place_and_sets_by_conten
     let wanted = json!([{"port": 2}, {"port": 3}]);
     let config = wire(json!({"name": "b", "token": "t", "rule": wanted, "step": wanted}));
     let expected = wire(json!({
-        "name": "b", "arn": "x", "zone": "z",
+        "name": "b", "arn": "x", "zone": "z", "token": "t",
         "rule": [{"port": 2, "id": "two"}, {"port": 3}],
         "step": [{"port": 2, "id": "one"}, {"port": 3, "id": "two"}],
     }));

@@ -102,6 +102,7 @@ fn field_to_plain(field: &Field, wire: &Value) -> Value {
 }
 
 /// The state that a configuration asks for: itself, with the prior value wherever it leaves a computed attribute null.
+/// Write-only values stay in it, since a plugin may tell from them that it needs a new object.
 pub(super) fn proposed(block: &Block, prior: &Value, config: &Value) -> Value {
     if config.as_map().is_none() {
         return config.clone();
@@ -114,7 +115,6 @@ pub(super) fn proposed(block: &Block, prior: &Value, config: &Value) -> Value {
 
 fn proposed_field(field: &Field, prior: &Value, config: &Value) -> Value {
     match (Form::of(field), config) {
-        _ if field.write_only => Value::Null,
         (_, Value::Null) if field.computed && !(field.optional && was_configured(Form::of(field), prior)) => {
             prior.clone()
         }

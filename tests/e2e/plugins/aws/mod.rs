@@ -4,4 +4,5 @@
 mod accounts;
 mod balancing;
 mod cloud;
+mod marks;
 mod permissions;

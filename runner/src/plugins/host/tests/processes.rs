@@ -83,7 +83,7 @@ async fn a_crash_fails_the_call_in_flight_and_the_next_connect_starts_anew() {
     drop(first);
     assert!(works(&second).await && works(&other).await);
 
-    second.kill();
+    second.stop().await;
     assert!(works(&connect(&pool, "a", &random).await).await);
     assert!(second.read("random_integer", &State::default()).await.unwrap_err().contains("was stopped"));
     assert_eq!(workspace.starts().len(), 4);
