@@ -42,3 +42,49 @@ test("a plugin is added from the palette, and its resources are drawn and made",
   await canvas.apply("Update succeeded")
   await expect(canvas.card("random_pet")).toContainText(/[A-Z]{9}-[a-z]+-[a-z]+/)
 })
+
+test("a plugin's cards have their options in the inspector, and other cards have none", async ({
+  page,
+  workspace,
+  canvas,
+}) => {
+  workspace.usePlugins()
+  workspace.write(
+    "wirebay.lock",
+    "version: 1\nowner: a\nplugins:\n  hashicorp/random: {version: 3.9.0, name: random}\n",
+  )
+  const instances = [
+    "main: {type: random.provider}",
+    "pet: {type: random.random_pet, inputs: {provider: main.provider}}",
+    "other: {type: random.password}",
+  ]
+  workspace.write("projects/p.yaml", `version: 1\ninstances:\n${instances.map((line) => `  ${line}\n`).join("")}`)
+  const written = expect.poll(() => workspace.read("projects/p.yaml"))
+  await page.goto((await workspace.serve()).href)
+
+  await canvas.pick("pet")
+  await expect(canvas.field("Parallelism")).toBeHidden()
+  await canvas.field("Retain").check()
+  await canvas.field("Replacement order").selectOption("create-first")
+  await canvas.enter("Ownership mark", "false")
+  await canvas.button("Add to Ignore changes").click()
+  await canvas.enter("Ignore changes 1", "prefx")
+  await expect(page.getByRole("complementary")).toContainText("did you mean `prefix`?")
+  await canvas.expectAccessible()
+  await canvas.enter("Ignore changes 1", "prefix")
+  await written.toMatch(/retain: true.*ignoreChanges: \["?prefix"?\].*replace: create-first.*mark: false/s)
+  await canvas.field("Retain").uncheck()
+  await written.not.toContain("retain")
+
+  await canvas.pick("main")
+  await expect(canvas.field("Retain")).toBeHidden()
+  await canvas.enter("Parallelism", "2")
+  await written.toContain("parallelism: 2")
+
+  await canvas.pick("other")
+  await expect(canvas.field("Protect")).toBeVisible()
+  await expect(canvas.field("Retain")).toBeHidden()
+
+  await canvas.plan("Update")
+  await canvas.apply("Update succeeded")
+})

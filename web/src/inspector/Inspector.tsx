@@ -21,6 +21,7 @@ import { Status } from "../ui/Status"
 import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
 import { DependsOn, Id, Name } from "./Identity"
+import { Options, optionPaths } from "./Options"
 import { Orphan } from "./Orphan"
 import { Reasons } from "./Reasons"
 import { Outputs, Resources } from "./Results"
@@ -37,7 +38,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
   const blockers = useBlockers(id)
   const problems = state?.problems ?? []
   const form = instance && component && !component.stub && { instance, component, problems }
-  const paths = form ? formPaths(instance, component) : []
+  const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component)] : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
     <StillCurrent value={() => store.getState().instances?.has(id) ?? false}>
@@ -100,6 +101,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
               />
               <p className="field-notes">Refuses any operation that would delete or replace it.</p>
             </div>
+            {form && <Options {...form} />}
             {!readOnly && (
               <button type="button" className="button danger" onClick={() => edit({ [id]: null })}>
                 <Trash2 /> Remove from the blueprint

@@ -26,3 +26,9 @@ test("copies get free ids, keep the wires that have a source, and lose movedFrom
     },
   })
 })
+
+test("a copy keeps the options of a plugin's card, also a mark that is turned off", () => {
+  const options = { retain: true, ignoreChanges: ["tags"], mark: false }
+  const pasted = applyEdit(new Map(), { a: { type: "t", protect: false, ...options } })
+  expect(copies([...pasted.values()], new Map(), new Map(), () => false)).toEqual({ a: { type: "t", ...options } })
+})

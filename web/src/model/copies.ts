@@ -7,7 +7,9 @@ const isEmpty = (value: unknown) => value == null || (typeof value === "object" 
 /** An instance as a blueprint holds it. A copy is a new thing, so it has no `movedFrom`. */
 export function written({ id, type, name, position, movedFrom: _, ...rest }: Instance): JsonObject {
   const fields = { type, name: name === id ? undefined : name, position, ...rest }
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => !isEmpty(value) && value !== false))
+  // Every other flag is false by default.
+  const isDefault = (key: string, value: unknown) => isEmpty(value) || (value === false && key !== "mark")
+  return Object.fromEntries(Object.entries(fields).filter(([key, value]) => !isDefault(key, value)))
 }
 
 /**
