@@ -1,14 +1,19 @@
 //! Provider plugins, on the real providers and real servers.
 
 mod aws;
+mod cards;
 mod components;
 mod differential;
 mod discreet;
+mod due;
 mod kubernetes;
 mod layers;
 mod oracle;
+mod options;
 mod postgres;
 mod registry;
 mod registry_server;
 mod resources;
 mod test_provider;
+mod retries;
+mod writes;
