@@ -9,6 +9,7 @@ mod evaluate;
 mod job;
 mod journal;
 mod log;
+mod open_files;
 mod plugins;
 mod process;
 mod programs;
@@ -27,6 +28,7 @@ pub use job::{
 };
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
+pub use open_files::{max_client_connections, raise_open_file_limit};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{

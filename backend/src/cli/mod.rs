@@ -65,6 +65,7 @@ pub fn main() -> ExitCode {
     };
     let out = Output::new(if cli.json { Format::Json } else { Format::Text });
     logging::start(&cli);
+    wirebay_runner::raise_open_file_limit();
     let result = match runtime::new() {
         Ok(runtime) => {
             let result = runtime.block_on(run(cli, &out));

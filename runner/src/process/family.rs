@@ -90,6 +90,7 @@ impl Family {
             use rustix::process::{Resource, Rlimit, prlimit};
             // Where the system refuses, the process group is all that there is.
             prlimit(Some(leader), Resource::Locks, Rlimit { current: Some(tag), maximum: None }).ok();
+            crate::open_files::restore_limit(leader);
         }
         let family = Family { leader: Some(leader), tag, name: format!("{id}:{tag}") };
         let told = {

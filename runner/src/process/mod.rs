@@ -109,10 +109,19 @@ impl Process<'_> {
     /// The program dies with all its descendants at the timeout, when `stop` ends, when this future is dropped, and when we die.
     /// What it leaves running when it ends by itself, such as a server, goes on.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> io::Result<Finished> {
+        let spawned = self.start().await?;
+        self.follow(spawned, stop).await
+    }
+
+    /// The first half of [`Process::run`]. After an error, the program has not run.
+    pub(crate) async fn start(&self) -> io::Result<Spawned> {
         let inherited = self.environment.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
         let variables = inherited.chain(self.env.iter().map(|(name, value)| (name.as_ref(), value.as_ref())));
-        let Spawned { mut child, family, stdin, stdout, stderr } =
-            Spawned::start(self.command, variables, self.dir).await?;
+        Spawned::start(self.command, variables, self.dir).await
+    }
+
+    pub(crate) async fn follow(self, spawned: Spawned, stop: impl Future<Output = ()>) -> io::Result<Finished> {
+        let Spawned { mut child, family, stdin, stdout, stderr } = spawned;
         drop(stdin);
 
         let mut stdout = Pipe::new(stdout, (self.stdout == Stdout::Logged).then(|| self.log.stream()), STDOUT_LIMIT);

@@ -11,7 +11,11 @@ use std::{
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::Site;
-use crate::{Environment, ProviderError, process::Spawned};
+use crate::{
+    Environment, ProviderError,
+    open_files::{self, Use},
+    process::Spawned,
+};
 
 /// The executable that `name` stands for: a path from the workspace, or a name on the `PATH` that children get.
 pub(crate) fn locate(environment: &Environment, name: &OsStr) -> Option<PathBuf> {
@@ -55,6 +59,7 @@ impl Call<'_> {
     /// Runs in the program's folder, and hands over each line of standard output. Fails with `Cancelled` if it was killed.
     pub(super) async fn run(self, mut on_line: impl FnMut(&str) + Send) -> Result<Called, ProviderError> {
         let Call { site, program, args, env, stdin: input, on_cancel } = self;
+        let _files = open_files::reserve(Use::Tool).await;
         if site.cancel.is_requested() && on_cancel != OnCancel::Finish {
             return Err(ProviderError::Cancelled);
         }

@@ -18,6 +18,7 @@ mod ssh;
 #[cfg(test)]
 mod standard_tests;
 mod tls;
+mod unstarted;
 
 use std::{collections::BTreeMap, sync::Arc};
 

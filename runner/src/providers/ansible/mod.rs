@@ -22,6 +22,7 @@ use super::{
         server::Server,
         whereabouts::{self, Whereabouts},
     },
+    unstarted::not_started,
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
@@ -165,7 +166,7 @@ impl Provider for Playbook {
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let _turn = turns::take(cx, desired).await?;
+        let _turn = turns::take(cx, desired).await.map_err(not_started)?;
         let report = run::playbook(cx, desired, Mode::Apply).await?;
         report.warnings().for_each(|warning| cx.log.line(&warning));
         let applied = object([

@@ -10,6 +10,7 @@ use std::{
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader},
+    sync::SemaphorePermit,
     time,
 };
 use wirebay_library::{Map, Value};
@@ -17,12 +18,14 @@ use wirebay_library::{Map, Value};
 use super::{copy::WorkingCopy, handover::Handover, report::Report};
 use crate::{
     Context, ProviderError,
+    open_files::Use,
     process::Spawned,
     programs::locate,
     providers::{
         random_text,
         settings::{Settings, failed},
         ssh::server::Server,
+        unstarted::{not_started, reserve},
     },
 };
 
@@ -64,8 +67,42 @@ pub(super) enum Mode {
     Check,
 }
 
+/// A process of Ansible, with what must last as long as it does.
+struct Started {
+    spawned: Spawned,
+    copy: WorkingCopy,
+    handover: Handover,
+    /// What its lines of events start with.
+    prefix: String,
+    files: SemaphorePermit<'static>,
+}
+
 /// Succeeds only if tasks ran, and no host failed.
 pub(super) async fn playbook(cx: &Context<'_>, settings: &Map, mode: Mode) -> Result<Report, ProviderError> {
+    let started = start(cx, settings, mode).await;
+    let Started { spawned, copy, handover, prefix, files: _files } =
+        started.map_err(|error| if mode == Mode::Apply { not_started(error) } else { error })?;
+    let name = settings.need_text("playbook")?;
+    let (mut report, limit) = (Report::default(), settings.duration("timeout").unwrap_or(Duration::MAX));
+    // A run that stopped between tasks would forget the handlers that it had notified, so a first cancel lets it finish.
+    let stop = async { if mode == Mode::Check { cx.cancel.requested().await } else { cx.cancel.killed().await } };
+    let ended = tokio::select! {
+        ended = time::timeout(limit, follow(cx, spawned, &handover, &prefix, &mut report)) => ended,
+        () = stop => return Err(ProviderError::Cancelled),
+    };
+    let Ok(ended) = ended else {
+        let task = report.task.map(|task| format!(", in the task `{task}`")).unwrap_or_default();
+        return Err(failed(format!("{name} timed out after {}{task}", settings.shown("timeout"))));
+    };
+    let (status, complaint) = ended.map_err(|cause| cannot_run(name, cause))?;
+    if !status.success() {
+        let complaint = copy.with_original_paths(&complaint);
+        return Err(report.failure().unwrap_or_else(|| failed(format!("{name} failed ({status}): {complaint}"))));
+    }
+    report.idleness().map_or(Ok(report), |why| Err(failed(format!("{name} applied nothing: {why}"))))
+}
+
+async fn start(cx: &Context<'_>, settings: &Map, mode: Mode) -> Result<Started, ProviderError> {
     if cx.cancel.is_requested() {
         return Err(ProviderError::Cancelled);
     }
@@ -76,7 +113,8 @@ pub(super) async fn playbook(cx: &Context<'_>, settings: &Map, mode: Mode) -> Re
     tool(cx, "ssh", "install OpenSSH's client, which Ansible connects with")?;
 
     let name = settings.need_text("playbook")?;
-    let cannot = |cause: io::Error| failed(format!("cannot run {name}: {cause}"));
+    let cannot = |cause| cannot_run(name, cause);
+    let files = reserve(cx, Use::Tool).await?;
     let copy = WorkingCopy::make(cx, settings).await.map_err(cannot)?;
     let handover = Handover::new(settings, &servers).map_err(cannot)?;
     let config = copy.config();
@@ -97,23 +135,11 @@ pub(super) async fn playbook(cx: &Context<'_>, settings: &Map, mode: Mode) -> Re
     let command: Vec<_> = command.iter().map(OsString::as_os_str).collect();
     let dir = config.as_deref().and_then(Path::parent).unwrap_or(copy.dir());
     let spawned = Spawned::start(&command, variables, dir).await.map_err(cannot)?;
-    let (mut report, limit) = (Report::default(), settings.duration("timeout").unwrap_or(Duration::MAX));
-    // A run that stopped between tasks would forget the handlers that it had notified, so a first cancel lets it finish.
-    let stop = async { if mode == Mode::Check { cx.cancel.requested().await } else { cx.cancel.killed().await } };
-    let ended = tokio::select! {
-        ended = time::timeout(limit, follow(cx, spawned, &handover, &prefix, &mut report)) => ended,
-        () = stop => return Err(ProviderError::Cancelled),
-    };
-    let Ok(ended) = ended else {
-        let task = report.task.map(|task| format!(", in the task `{task}`")).unwrap_or_default();
-        return Err(failed(format!("{name} timed out after {}{task}", settings.shown("timeout"))));
-    };
-    let (status, complaint) = ended.map_err(cannot)?;
-    if !status.success() {
-        let complaint = copy.with_original_paths(&complaint);
-        return Err(report.failure().unwrap_or_else(|| failed(format!("{name} failed ({status}): {complaint}"))));
-    }
-    report.idleness().map_or(Ok(report), |why| Err(failed(format!("{name} applied nothing: {why}"))))
+    Ok(Started { spawned, copy, handover, prefix, files })
+}
+
+fn cannot_run(playbook: &str, cause: io::Error) -> ProviderError {
+    failed(format!("cannot run {playbook}: {cause}"))
 }
 
 fn tool(cx: &Context<'_>, name: &str, remedy: &str) -> Result<PathBuf, ProviderError> {

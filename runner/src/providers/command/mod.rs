@@ -14,9 +14,11 @@ use self::script::{Call, Shell};
 use super::{
     home,
     settings::{Check, Settings, failed, optional, required, script},
+    unstarted::reserve,
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    open_files::Use,
     process::{Finished, Process, SHELL},
 };
 
@@ -52,7 +54,8 @@ impl Shell for Command {
             log: cx.log,
             stdout: call.stdout,
         };
-        process.run(call.stop(cx)).await.map_err(|error| {
+        let _files = reserve(cx, Use::Script).await.map_err(|error| call.not_started(error))?;
+        let spawned = process.start().await.map_err(|error| {
             let cause = match error.kind() {
                 io::ErrorKind::ArgumentListTooLong => {
                     "it, or a value in `env`, is longer than the system allows".into()
@@ -62,8 +65,10 @@ impl Shell for Command {
                 }
                 _ => error.to_string(),
             };
-            failed(format!("cannot start the {} script: {cause}", call.name))
-        })
+            call.not_started(failed(format!("cannot start the {} script: {cause}", call.name)))
+        })?;
+        let lost = |error| failed(format!("cannot wait for the {} script: {error}", call.name));
+        process.follow(spawned, call.stop(cx)).await.map_err(lost)
     }
 }
 

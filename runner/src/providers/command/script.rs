@@ -8,7 +8,10 @@ use wirebay_library::{Map, Value};
 use crate::{
     Context, ProviderError,
     process::{Ending, Finished, STDOUT_LIMIT, Stdout},
-    providers::settings::{Settings, failed},
+    providers::{
+        settings::{Settings, failed},
+        unstarted::not_started,
+    },
 };
 
 /// The exit status by which `read` says that the object is gone.
@@ -31,6 +34,11 @@ pub(in crate::providers) struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The error of a script that certainly did not run.
+    pub(in crate::providers) fn not_started(&self, error: ProviderError) -> ProviderError {
+        if self.writes { not_started(error) } else { error }
+    }
+
     /// Ends when the script must.
     pub(in crate::providers) async fn stop(&self, cx: &Context<'_>) {
         if self.writes { cx.cancel.killed().await } else { cx.cancel.requested().await }

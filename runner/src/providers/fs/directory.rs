@@ -96,7 +96,7 @@ impl Provider for Directory {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let (mode, keep_mode) = (super::need_mode(desired)?, prior.is_some_and(|prior| prior.ignores("mode")));
-        place::at(cx, desired, "make the directory", move |place| {
+        place::change(cx, desired, "make the directory", move |place| {
             let found = place.look(Kind::Directory)?.filter(|_| keep_mode);
             make(place, found.map_or(mode, |found| found.permissions().mode() & 0o7777))
         })
@@ -105,6 +105,6 @@ impl Provider for Directory {
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        place::at(cx, settings, "delete the directory", remove).await
+        place::change(cx, settings, "delete the directory", remove).await
     }
 }

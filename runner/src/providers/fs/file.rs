@@ -87,15 +87,10 @@ fn summarise(mut file: fs::File) -> io::Result<(String, String)> {
 }
 
 fn observe(place: &Place, settings: &Map, recorded: Option<Object>) -> io::Result<Observation> {
+    let has_leftover = temporary(&place.path).is_file();
     let Some(metadata) = place.look(Kind::File)? else {
-        // A first write that was killed has left something to finish or to delete.
-        let begun = recorded.is_none() && temporary(&place.path).is_file();
-        let object = described(settings, sha256("").into());
-        return Ok(if begun {
-            Observation::Found { object, owner: Owner::Us, drift: vec![] }
-        } else {
-            Observation::Gone
-        });
+        let empty = described(settings, sha256("").into());
+        return Ok(if has_leftover { super::only_leftover(recorded, empty) } else { Observation::Gone });
     };
     let (hash, shown) = summarise(fs::File::open(&place.path)?)?;
     let owner = place.owner();
@@ -114,7 +109,8 @@ fn observe(place: &Place, settings: &Map, recorded: Option<Object>) -> io::Resul
         let secret = applied.is_secret() || object.results.value("sha256").is_secret();
         Change::of("content", applied.clone().secret_if(secret), Value::from(shown).secret_if(secret))
     });
-    let drift = edited.into_iter().chain(super::mode_drift(settings, &metadata)).collect();
+    let leftover = has_leftover.then(super::leftover_drift);
+    let drift = edited.into_iter().chain(super::mode_drift(settings, &metadata)).chain(leftover).collect();
     Ok(Observation::Found { object, owner, drift })
 }
 
@@ -166,13 +162,14 @@ impl Provider for File {
             prior.ignores("content") || (!prior.unverified && !edited && !comparison.changes_any(&["content"]))
         });
         let keep_mode = prior.is_some_and(|prior| prior.ignores("mode"));
-        place::at(cx, desired, "write the file", move |place| {
+        place::change(cx, desired, "write the file", move |place| {
             let found = place.look(Kind::File)?;
             let mode = found.as_ref().filter(|_| keep_mode).map_or(mode, |found| found.permissions().mode() & 0o7777);
             if found.is_none() || !mode_alone {
                 return write(place, &content, mode);
             }
             place.put_mark(&place.path);
+            if_present(fs::remove_file(temporary(&place.path)))?;
             fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
             fs::File::open(&place.path).map_or(Ok(()), |file| file.sync_all())
         })
@@ -181,7 +178,7 @@ impl Provider for File {
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        place::at(cx, settings, "delete the file", |place| {
+        place::change(cx, settings, "delete the file", |place| {
             let mut removed = if_present(fs::remove_file(temporary(&place.path)))?;
             if place.holds_ours(Kind::File)? {
                 removed = if_present(fs::remove_file(&place.path))?;

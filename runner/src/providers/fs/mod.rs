@@ -16,7 +16,7 @@ use super::{
     compare::{Coexist, Comparison},
     settings::{Reading, Settings},
 };
-use crate::{Context, Effect, Prior, ProviderError};
+use crate::{Context, Effect, Object, Observation, Owner, Prior, ProviderError};
 
 fn parse_mode(text: &str) -> Option<u32> {
     let digits = text.strip_prefix("0o").unwrap_or(text);
@@ -39,6 +39,16 @@ fn need_mode(settings: &Map) -> Result<u32, ProviderError> {
 fn mode_drift(settings: &Map, metadata: &Metadata) -> Option<Change> {
     let (applied, real) = (settings.value("mode"), spell_mode(metadata.mode()));
     (*applied.exposed() != real).then(|| Change::of("mode", applied.clone(), real))
+}
+
+/// The temporary file of a killed write. It counts as drift, since only another write or a delete removes it.
+pub(super) fn leftover_drift() -> Change {
+    Change::of("temporaryFile", Value::Null, "left by a write that was killed")
+}
+
+/// What a read says where there is no file, but a temporary one. With "gone", the record would go and leave that behind.
+pub(super) fn only_leftover(recorded: Option<Object>, empty: Object) -> Observation {
+    Observation::Found { object: recorded.unwrap_or(empty), owner: Owner::Us, drift: vec![leftover_drift()] }
 }
 
 /// A new path is a new object. A change to one of `in_place`, or drift, is written over the old one.

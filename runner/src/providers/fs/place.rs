@@ -1,6 +1,7 @@
 //! A path on disk, and the blocking work that files and directories have in common.
 
 use std::{
+    cell::Cell,
     fs::{self, Metadata},
     io::{self, ErrorKind},
     path::{Component, Path, PathBuf},
@@ -11,9 +12,11 @@ use wirebay_library::{Map, Value};
 
 use crate::{
     Context, Log, Owner, ProviderError,
+    open_files::{self, Use},
     providers::{
         home,
         settings::{Reading, Settings, failed},
+        unstarted::not_started,
     },
 };
 
@@ -60,6 +63,8 @@ pub(super) struct Place {
     shown: String,
     mark: String,
     log: Log,
+    /// Whether the disk may have been changed. Each change comes with a new folder, a mark or a sync, which set this.
+    touched: Cell<bool>,
 }
 
 /// Runs `work` off the async threads. A failure reads "cannot {action} {path}: {cause}".
@@ -69,10 +74,29 @@ pub(super) async fn at<T: Send + 'static>(
     action: &str,
     work: impl FnOnce(&Place) -> io::Result<T> + Send + 'static,
 ) -> Result<T, ProviderError> {
-    let path = locate(cx, settings.need_text("path")?);
-    let place = Place { path, shown: settings.shown("path"), mark: cx.mark.to_owned(), log: cx.log.clone() };
+    let (path, shown) = (locate(cx, settings.need_text("path")?), settings.shown("path"));
+    let place = Place { path, shown, mark: cx.mark.to_owned(), log: cx.log.clone(), touched: Cell::new(false) };
+    let _files = open_files::reserve(Use::Single).await;
     let done = tokio::task::spawn_blocking(move || work(&place)).await.unwrap_or_else(|error| Err(error.into()));
-    done.map_err(|cause| failed(format!("cannot {action} {}: {cause}", settings.shown("path"))))
+    done.map_err(|cause| failure(settings, action, cause))
+}
+
+/// As [`at`], for a write. One that fails before it has changed anything has not started.
+pub(super) async fn change(
+    cx: &Context<'_>,
+    settings: &Map,
+    action: &str,
+    work: impl FnOnce(&Place) -> io::Result<()> + Send + 'static,
+) -> Result<(), ProviderError> {
+    let refusal = at(cx, settings, action, |place| match work(place) {
+        Err(cause) if !place.touched.get() => Ok(Some(cause)),
+        done => done.map(|()| None),
+    });
+    refusal.await?.map_or(Ok(()), |cause| Err(not_started(failure(settings, action, cause))))
+}
+
+fn failure(settings: &Map, action: &str, cause: io::Error) -> ProviderError {
+    failed(format!("cannot {action} {}: {cause}", settings.shown("path")))
 }
 
 /// `None` where the system says that nothing is at the path.
@@ -118,6 +142,7 @@ impl Place {
 
     /// Not every file system takes extended attributes, so this may do nothing.
     pub(super) fn put_mark(&self, path: &Path) {
+        self.touched.set(true);
         rustix::fs::lsetxattr(path, MARK, self.mark.as_bytes(), XattrFlags::empty()).ok();
     }
 
@@ -141,6 +166,7 @@ impl Place {
                 }
                 result => result?,
             }
+            self.touched.set(true);
             folder.parent().map_or(Ok(()), sync)?;
         }
         Ok(())
@@ -148,6 +174,7 @@ impl Place {
 
     /// Makes a change to the folder's entries durable.
     pub(super) fn sync_parent(&self) -> io::Result<()> {
+        self.touched.set(true);
         self.path.parent().map_or(Ok(()), sync)
     }
 }

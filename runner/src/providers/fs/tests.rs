@@ -96,6 +96,15 @@ async fn what_a_killed_write_left_goes_with_the_next_write_or_delete() {
     assert_eq!(bench.look(json!({"path": "f"})).await, Ok(Some(Owner::Us)));
     let made = bench.create(json!({"path": "f"})).await;
     assert_eq!(bench.sh("ls -A"), "f");
+    for meanwhile in ["true", "rm f"] {
+        let found = bench.create(json!({"path": "f"})).await;
+        leave();
+        bench.sh(meanwhile);
+        let found = bench.refresh(found).await;
+        assert_eq!(bench.diff(json!({"path": "f"}), found.prior()).await.effect, Effect::Write);
+        bench.write(json!({"path": "f"}), Some(found.prior())).await.unwrap();
+        assert_eq!(bench.sh("ls -A"), "f");
+    }
     leave();
     bench.delete(&made).await.unwrap();
     assert_eq!(bench.sh("ls -A"), "");

@@ -10,6 +10,7 @@ use wirebay_library::Map;
 use super::{client, root_cause};
 use crate::{
     Context, ProviderError,
+    open_files::{self, Use},
     providers::settings::{Settings, failed},
 };
 
@@ -40,6 +41,7 @@ impl<'a> Probe<'a> {
 
     /// Says what was wrong with the answer.
     pub(super) async fn run(&self) -> Result<(), String> {
+        let _files = open_files::reserve(Use::Single).await;
         let mut response = self.client.get(self.url.clone()).send().await.map_err(|error| self.describe(error))?;
         if usize::from(response.status().as_u16()) != self.status {
             return Err(format!("the status is {}, not {}", response.status().as_u16(), self.settings.value("status")));

@@ -11,6 +11,7 @@ use url::Url;
 use super::{access::Access, config::plain, tls};
 use crate::{
     Environment, Failure, Obstacle, ProviderError,
+    open_files::{self, Use},
     providers::http::{proxy, root_cause},
 };
 
@@ -148,6 +149,7 @@ impl Api {
                 false => Fault::new(Cause::Unanswered, format!("Proxmox at {url} did not answer {call}: {cause}")),
             }
         };
+        let _files = open_files::reserve(Use::Single).await;
         let response = request.send().await.map_err(broken)?;
         let status = response.status();
         let phrase =

@@ -6,7 +6,7 @@ use wirebay_library::{Map, ResourceType, Value};
 use super::{
     route::{self, Machine},
     server::Server,
-    shell::{self, Remote, quote, quote_path},
+    shell::{self, Remote, Sent, quote, quote_path},
     whereabouts::Whereabouts,
 };
 use crate::{
@@ -48,6 +48,7 @@ impl Shell for Command {
     async fn run(&self, cx: &Context<'_>, settings: &Map, call: Call<'_>) -> Result<Finished, ProviderError> {
         let exports: String =
             call.env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
+        let sent = &Sent::default();
         let remote = Remote {
             script: &format!("cd {} || exit 1\n{exports}eval {}", quote_path(call.dir), quote(call.script)),
             input: None,
@@ -55,8 +56,10 @@ impl Shell for Command {
             timeout: settings.duration("timeout"),
             log: cx.log,
             stdout: call.stdout,
+            sent,
         };
-        route::run(cx, settings, &format!("run the {} script", call.name), remote, call.stop(cx)).await
+        let finished = route::run(cx, settings, &format!("run the {} script", call.name), remote, call.stop(cx)).await;
+        finished.map_err(|error| if sent.is_set() { error } else { call.not_started(error) })
     }
 }
 

@@ -14,13 +14,20 @@ use russh::{
     client::{self, Config, Handle, Handler, Msg},
     keys::{Algorithm, PublicKey, PublicKeyOrCertificate},
 };
-use tokio::{net::TcpStream, sync::Semaphore, time::timeout};
+use tokio::{
+    net::TcpStream,
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
 use super::{
     host_key::{Expected, fingerprint},
     login::Login,
 };
-use crate::{Environment, Obstacle, ProviderError};
+use crate::{
+    Environment, Obstacle, ProviderError,
+    open_files::{self, Use},
+};
 
 /// By default, sshd starts to drop connections when ten have yet to log in. This leaves room for other clients.
 const LOGINS_AT_ONCE: usize = 4;
@@ -108,6 +115,8 @@ pub(super) struct Connection {
     pub(super) host_key: PublicKey,
     handle: Handle<Doorman>,
     _line: Line,
+    /// From when it has logged in.
+    _files: Option<SemaphorePermit<'static>>,
 }
 
 enum Greeting {
@@ -119,11 +128,12 @@ impl Connection {
     pub(super) async fn open(target: &Target<'_>, environment: &Environment) -> Result<Connection, Trouble> {
         let turnstile = turnstile(target);
         let _turn = turnstile.acquire().await;
+        let files = open_files::reserve(Use::SshConnection).await;
         let open = async {
             let login = Login::prepare(target.private_key, environment).await.map_err(Trouble::Unusable)?;
             let mut connection = recognise(target).await?;
             login.present(&mut connection.handle, target.user).await?;
-            Ok(connection)
+            Ok(Connection { _files: Some(files), ..connection })
         };
         let late = |_| Trouble::Unreachable(format!("no SSH login within {}s", LOGIN_TIMEOUT.as_secs()));
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
@@ -192,7 +202,9 @@ async fn greet(target: &Target<'_>, algorithms: Vec<Algorithm>) -> Result<Greeti
     let shown = shown.lock().take();
     match (handle, shown) {
         (_, Some(key)) if !target.expected.admits(&key) => Ok(Greeting::Stranger(key.into())),
-        (Ok(handle), Some(host_key)) => Ok(Greeting::Known(Connection { host_key, handle, _line: line }.into())),
+        (Ok(handle), Some(host_key)) => {
+            Ok(Greeting::Known(Connection { host_key, handle, _line: line, _files: None }.into()))
+        }
         (Ok(_), None) => Err(Trouble::Unusable("it showed no host key".to_owned())),
         (Err(error), _) => Err(error.into()),
     }

@@ -12,7 +12,7 @@ use super::{
     connection::{Connection, Target, Trouble},
     host_key::{self, Expected},
     login, server,
-    shell::{Remote, quote},
+    shell::{Remote, Sent, quote},
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
@@ -161,7 +161,8 @@ impl Wait<'_> {
                 opened => opened?,
             };
         let (script, log) = (&format!("key={}\n{INSTALL_KEY}", quote(&host_key::line(&key))), self.cx.log);
-        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret };
+        let sent = &Sent::default();
+        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
         let finished = remote.run(connection, pending()).await?;
         if !matches!(finished.ending, Ending::Exited(status) if status.success()) {
             let said = finished.last_stderr_lines.join("\n");
@@ -174,7 +175,8 @@ impl Wait<'_> {
 
     async fn await_cloud_init(&self, connection: Connection) -> Result<(), Setback> {
         let (script, log) = (&format!("{}\n{}", cloud_init::KEEP_HOST_KEYS, cloud_init::WAIT), self.cx.log);
-        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret };
+        let sent = &Sent::default();
+        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
         let finished = remote.run(connection, pending()).await?;
         let code = if let Ending::Exited(status) = finished.ending { status.code() } else { None };
         match Boot::from_status(code, &String::from_utf8_lossy(&finished.stdout)) {

@@ -1,6 +1,11 @@
 //! Runs a script in a server's `sh`. The script and its values travel on standard input.
 
-use std::{os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
+use std::{
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use russh::{ChannelMsg, ChannelReadHalf};
 use tokio::time::{Instant, sleep, timeout};
@@ -40,6 +45,17 @@ pub(super) struct Remote<'a> {
     pub(super) timeout: Option<Duration>,
     pub(super) log: &'a Log,
     pub(super) stdout: Stdout,
+    pub(super) sent: &'a Sent,
+}
+
+/// Whether the server may have got the script. If not, the script has certainly not run.
+#[derive(Default)]
+pub(super) struct Sent(AtomicBool);
+
+impl Sent {
+    pub(super) fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 pub(super) fn quote(text: &str) -> String {
@@ -87,6 +103,7 @@ impl Remote<'_> {
     async fn converse(&self, connection: &Connection, output: &mut Output) -> Result<ExitStatus, Trouble> {
         let (mut reader, writer) = connection.channel().await?.split();
         writer.exec(true, format!("{}{START}", if self.sudo { "sudo -n " } else { "" })).await?;
+        self.sent.0.store(true, Ordering::Relaxed);
         let send = async {
             let Some(input) = self.input else {
                 return writer.data_bytes(one_line(&format!("{WATCH}\n(\n{}\n) 3<&-\n{UNWATCH}", self.script))).await;

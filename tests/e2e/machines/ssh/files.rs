@@ -88,3 +88,27 @@ fn a_file_that_is_there_is_adopted_once_and_stays_ours_on_a_new_machine() {
     let ran = site.operate("update");
     assert_has(&(ran.stdout + &ran.stderr), &["declared twice"]);
 }
+
+#[test]
+fn the_draft_of_a_killed_write_goes_even_if_the_file_needs_no_other_change() {
+    let mut site = Site::new("ssh.server");
+    site.add("text", "ssh.file", json!({"path": "d/f", "content": "one"}));
+    let names = |site: &Site| files(&site.sshd.path("d")).into_keys().collect::<Vec<_>>();
+    // The write's shell is killed where it would rename its draft.
+    let kill_write = |site: &Site| {
+        site.sshd.stand_in("mv", "kill -s KILL $PPID");
+        site.operate("update").exits(1);
+        fs::remove_file(site.sshd.own("bin/mv")).unwrap();
+        assert!(names(site).iter().any(|name| name.extension().is_some_and(|it| it == "tmp")));
+    };
+    kill_write(&site);
+    site.operate("destroy text").ok();
+    assert_eq!(names(&site).len(), 0);
+
+    site.operate("update").ok();
+    site.set("text", "content", "two");
+    kill_write(&site);
+    site.set("text", "content", "one");
+    site.operate("update").ok();
+    assert_eq!(names(&site), [site.sshd.path("d/f")]);
+}

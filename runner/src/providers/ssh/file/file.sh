@@ -34,21 +34,26 @@ stamp() {
     if [ -n "$mode" ]; then chmod "$mode" "$1"; fi
 }
 
+# The word "draft" says that a write was killed before it could remove its draft.
 read_file() {
+    left=
+    if [ -f "$draft" ]; then left=draft; fi
     if ! exists; then
-        echo gone
+        echo "${left:-gone}"
         return
     fi
     [ -r "$path" ] || fail "this user may not read it; set sudo"
     sum=$(digest <"$path") || exit
     facts=$(stat -c '%a:%U:%u:%G:%g' "$path" 2>/dev/null || stat -f '%Mp%Lp:%Su:%u:%Sg:%g' "$path") || exit
-    printf '%s\n' "${sum%% *}:$facts"
+    printf '%s\n' "${sum%% *}:$facts${left:+:$left}"
 }
 
 write_file() {
     exists
     mkdir -p "$folder/" && rm -f "$draft" || exit
     trap 'rm -f "$draft"' EXIT
+    # A signal would end the shell without that trap, and a lost connection sends one.
+    trap 'exit 1' HUP INT PIPE TERM
     (umask 077 && set -C && cat >"$draft") || exit
     [ $(($(wc -c <"$draft"))) -eq "$length" ] || fail "its content was cut short"
     sync "$draft" 2>/dev/null
@@ -57,7 +62,7 @@ write_file() {
 
 stamp_file() {
     exists || fail "it has gone"
-    stamp "$path"
+    rm -f "$draft" && stamp "$path"
 }
 
 delete_file() {

@@ -9,7 +9,7 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 use super::{
     route::{self, Machine},
     server::{self, Server},
-    shell::{self, Remote, quote, quote_path},
+    shell::{self, Remote, Sent, quote, quote_path},
     whereabouts::{self, Whereabouts},
 };
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
         compare::{self, Coexist, Comparison},
         fs, object,
         settings::{Check, Reading, Settings, boolean, failed, optional, required, spell_duration, text},
+        unstarted::not_started,
     },
 };
 
@@ -80,8 +81,12 @@ fn through(server: Value, settings: &Map) -> Map {
 
 /// `seen` is a line of `read_file`.
 fn observe(settings: &Map, seen: &str, expected: Option<&str>, recorded: Option<&Object>) -> Option<Observation> {
-    let [hash, mode, user, uid, group, gid] = seen.split(':').collect::<Vec<_>>()[..] else { return None };
-    let mut drift = Vec::new();
+    if seen == "draft" {
+        return Some(fs::only_leftover(recorded.cloned(), described(settings, sha256("").into())));
+    }
+    let mut drift = Vec::from_iter(seen.ends_with(":draft").then(fs::leftover_drift));
+    let fields: Vec<_> = seen.strip_suffix(":draft").unwrap_or(seen).split(':').collect();
+    let [hash, mode, user, uid, group, gid] = fields[..] else { return None };
     if expected != Some(hash) {
         let name = if settings.contains_key("source") { "source" } else { "content" };
         let secret =
@@ -145,10 +150,11 @@ impl File {
             input.len(),
         );
         let sudo = settings.value("sudo").as_bool() == Some(true);
-        let remote =
-            Remote { script, input: Some(input), sudo, timeout: Some(TIMEOUT), log: cx.log, stdout: Stdout::Secret };
+        let (timeout, sent) = (Some(TIMEOUT), &Sent::default());
+        let remote = Remote { script, input: Some(input), sudo, timeout, log: cx.log, stdout: Stdout::Secret, sent };
         let action = format!("{verb} the file {}", settings.shown("path"));
-        let finished = route::run(cx, settings, &action, remote, cx.cancel.killed()).await?;
+        let finished = route::run(cx, settings, &action, remote, cx.cancel.killed()).await;
+        let finished = finished.map_err(|it| if sent.is_set() || verb == "read" { it } else { not_started(it) })?;
         let cause = match finished.ending {
             Ending::Exited(status) if status.success() => {
                 return Ok(String::from_utf8_lossy(&finished.stdout).lines().last().unwrap_or_default().to_owned());
