@@ -33,6 +33,10 @@ impl Access {
             None => Access { store: Arc::new(sqlite::SqliteAccess::new(settings.state_path.clone())) },
         }
     }
+
+    pub(crate) async fn close(&self) {
+        self.store.close().await;
+    }
 }
 
 /// Each `body` is JSON: a `Token` or an `AuditEntry`.
@@ -59,6 +63,9 @@ trait Store: Send + Sync {
 
     /// With their numbers, newest first.
     async fn entries(&self, selection: &Selection) -> Result<Vec<(i64, String)>, Error>;
+
+    /// The last call of a process that ends cleanly.
+    async fn close(&self) {}
 }
 
 /// A page of the audit log.

@@ -53,6 +53,10 @@ impl Store for SqliteAccess {
         self.0.is_unmade()
     }
 
+    async fn close(&self) {
+        self.0.close().await;
+    }
+
     async fn append(&self, project: Option<&str>, body: &str) -> Result<(), Error> {
         self.0
             .execute(query("INSERT INTO audit (project, body) VALUES (?, ?)").bind(project).bind(body))

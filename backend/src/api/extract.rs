@@ -12,7 +12,7 @@ use garde::Validate;
 use serde::de::DeserializeOwned;
 use wirebay_library::Value;
 
-use super::App;
+use super::{App, READ_TIMEOUT};
 use crate::{Error, ErrorCode, ProjectOperator};
 
 pub(crate) const MAX_BODY: usize = 8 << 20;
@@ -50,7 +50,10 @@ async fn read_body(body: axum::body::Body) -> Result<Vec<u8>, Error> {
         return Err(too_large(chunks));
     }
     let mut bytes = Vec::new();
-    while let Some(chunk) = chunks.next().await {
+    let stalled = |_| {
+        Error::new(ErrorCode::BadRequest, format!("no more of the body came for {} seconds", READ_TIMEOUT.as_secs()))
+    };
+    while let Some(chunk) = tokio::time::timeout(READ_TIMEOUT, chunks.next()).await.map_err(stalled)? {
         let chunk =
             chunk.map_err(|error| Error::new(ErrorCode::BadRequest, format!("cannot read the body: {error}")))?;
         if bytes.len() + chunk.len() > MAX_BODY {

@@ -3,6 +3,7 @@
 mod address;
 mod auth;
 mod canvas;
+mod connections;
 mod custody;
 mod document;
 mod drawing;
@@ -31,8 +32,8 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
-    serve::ListenerExt,
 };
+pub(crate) use connections::READ_TIMEOUT;
 pub(crate) use document::document;
 pub(crate) use extract::MAX_BODY;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -58,7 +59,7 @@ pub(crate) fn escaped(text: &str) -> impl std::fmt::Display {
 #[derive(Clone)]
 struct App {
     manager: OperatorManager,
-    /// Each open WebSocket holds a receiver, so the server can both tell them to close and wait until they have.
+    /// Each open connection holds a receiver, so the server can both tell them to close and wait until they have.
     closing: tokio::sync::watch::Sender<bool>,
     /// How often an idle WebSocket is pinged.
     ping_every: Duration,
@@ -125,19 +126,13 @@ impl Server {
     /// Serves until `stop` ends. Await [`OperatorManager::shutdown`] inside it, so that watchers see operations end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let closing = self.app.closing.clone();
-        let mut told = closing.subscribe();
         let relay = self.app.manager.services().relay.clone();
         let _relaying = JoinSet::from_iter(relay.map(|relay| relay.run(Arc::new(self.app.manager.clone()))));
-        // Frames are small and someone is waiting for each. Without the option they are only slower.
-        let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let serving = axum::serve(listener, router(self.app, self.gate))
-            .with_graceful_shutdown(async move { _ = told.wait_for(|closing| *closing).await });
-        let mut serving = tokio::spawn(serving.into_future());
+        tokio::spawn(connections::serve(self.listener, router(self.app, self.gate), closing.subscribe()));
         stop.await;
         drop(self.claim);
         closing.send_replace(true);
-        _ = tokio::time::timeout(LINGER, async { tokio::join!(&mut serving, closing.closed()) }).await;
-        serving.abort();
+        _ = tokio::time::timeout(LINGER, closing.closed()).await;
     }
 }
 

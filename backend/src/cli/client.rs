@@ -72,6 +72,7 @@ impl Client {
     pub(super) async fn close(&self) {
         if let Client::Local { manager, .. } = self {
             manager.shutdown().await;
+            manager.services().close().await;
             manager.abandon_memory();
         }
     }

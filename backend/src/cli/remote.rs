@@ -12,7 +12,10 @@ use tokio_tungstenite::tungstenite::{self, Message, client::IntoClientRequest, p
 use url::{Host, Url};
 
 use super::client::{Frames, refusal};
-use crate::{Error, ErrorCode, api::Address};
+use crate::{
+    Error, ErrorCode,
+    api::{Address, READ_TIMEOUT},
+};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
@@ -45,6 +48,8 @@ impl Remote {
             // Reading the system's certificates takes longer than most commands, and fails where there are none.
             http = http.tls_certs_only([]);
         }
+        // A request on a connection that the server is just closing would fail.
+        let http = http.pool_idle_timeout(READ_TIMEOUT / 2);
         let http = http.connect_timeout(CONNECT_WITHIN).build().map_err(|error| unreachable(&url, &error))?;
         Ok(Remote { url, authorization, http })
     }

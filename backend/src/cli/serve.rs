@@ -39,6 +39,7 @@ async fn run(settings: &Settings, listen: &str, out: &Output) -> Result<(), Erro
     };
     server.run(stop).await;
     _ = signals.guard(upkeep.finish().map(Ok)).await;
+    manager.services().close().await;
     Ok(())
 }
 

@@ -116,6 +116,12 @@ impl Services {
         })
     }
 
+    /// Call it last, once operations have ended. It leaves local state whole in `state.db`.
+    pub async fn close(&self) {
+        self.access.close().await;
+        self.state.close().await;
+    }
+
     /// The workspace's owner id, from `wirebay.lock` or from shared state. Made on first use, once, however many ask.
     pub(crate) async fn owner(&self) -> Result<String, Error> {
         match &self.shared {

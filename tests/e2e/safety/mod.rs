@@ -6,6 +6,7 @@ mod kills;
 mod leaks;
 mod plans;
 mod questions;
+mod strain;
 
 use crate::support::{Lab, files};
 

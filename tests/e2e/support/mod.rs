@@ -13,7 +13,7 @@ use std::{
 };
 
 pub(crate) use lab::Lab;
-pub(crate) use process::{Process, Ran};
+pub(crate) use process::{Process, Ran, with_environment_of};
 pub(crate) use server::{Reply, Server};
 pub(crate) use watcher::Watcher;
 pub(crate) use workspace::{Workspace, files};

@@ -12,6 +12,18 @@ use tempfile::TempDir;
 
 use super::poll;
 
+/// Gives a command that wraps `inner` its variables and its folder.
+pub(crate) fn with_environment_of(inner: &Command, mut outer: Command) -> Command {
+    for (name, value) in inner.get_envs() {
+        match value {
+            Some(value) => outer.env(name, value),
+            None => outer.env_remove(name),
+        };
+    }
+    outer.current_dir(inner.get_current_dir().unwrap());
+    outer
+}
+
 /// Killed when it is dropped. Its output goes to files, so it never waits for a reader.
 pub(crate) struct Process {
     child: Child,
@@ -32,13 +44,7 @@ impl Process {
         let words: Vec<_> = words.map(|word| format!("'{}'", word.to_str().unwrap().replace('\'', r"'\''"))).collect();
         let mut script = Command::new("script");
         script.args(["--quiet", "--return", "--command", &format!("exec {}", words.join(" ")), "/dev/null"]);
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => script.env(name, value),
-                None => script.env_remove(name),
-            };
-        }
-        script.current_dir(command.get_current_dir().unwrap());
+        let mut script = with_environment_of(command, script);
         script.envs([("SHELL", "/bin/sh"), ("TERM", "xterm"), ("NO_COLOR", "1")]);
         Process::spawn(script)
     }

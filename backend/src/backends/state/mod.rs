@@ -66,6 +66,9 @@ pub trait StateBackend: Send + Sync {
 
     /// Yields the pulse at once, and soon after each change to it, whichever process made the change.
     fn watch(&self, project: &str) -> BoxStream<'static, Pulse>;
+
+    /// The last call of a process that ends cleanly. No commit depends on it.
+    async fn close(&self) {}
 }
 
 #[async_trait]

@@ -15,6 +15,7 @@ use sqlx::{
     sqlite::{SqliteArguments, SqliteConnectOptions, SqliteLockingMode, SqlitePoolOptions, SqliteSynchronous},
 };
 use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     lock::ProjectLock,
@@ -28,6 +29,16 @@ use crate::{
 
 /// The schema's version is the number of these that have run. Add to the end, and never change one.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_start.sql"), include_str!("migrations/0002_access.sql")];
+
+/// How long a close waits for the queries that still run.
+const LAST_QUERIES: Duration = Duration::from_secs(5);
+
+/// SQLite's result codes `SQLITE_CORRUPT` and `SQLITE_NOTADB`.
+const DAMAGED: [u32; 2] = [11, 26];
+
+const HOW_TO_RESTORE: &str = "The file is damaged. Stop every Wirebay that uses it, and move it away with its -wal and -shm \
+    files. Then put a copy in its place, or run `wirebay state import BACKUP.json`, and run `wirebay refresh PROJECT`. With \
+    no backup, `wirebay update PROJECT --recover` takes back the objects that bear our mark";
 
 /// The place of a database that may not exist yet.
 pub(crate) struct Store {
@@ -79,6 +90,18 @@ impl Store {
         self.existing().await?.ok_or_else(|| files::unavailable("open", &self.path, "it was removed"))
     }
 
+    /// Leaves all commits in `state.db` itself. The last connection to close removes the write-ahead log.
+    pub(crate) async fn close(&self) {
+        let Some(database) = self.open.lock().await.clone() else { return };
+        let pools = async {
+            database.readers.close().await;
+            database.aside.close().await;
+        };
+        _ = tokio::time::timeout(LAST_QUERIES, pools).await;
+        database.stop.cancel();
+        database.writer.closed().await;
+    }
+
     pub(crate) fn is_unmade(&self) -> bool {
         matches!(inode(&self.path), Ok(None))
     }
@@ -127,6 +150,8 @@ pub(super) struct Database {
     /// For [`Store::execute`].
     aside: SqlitePool,
     writer: mpsc::UnboundedSender<Job>,
+    /// Ends the writer.
+    stop: CancellationToken,
 }
 
 impl Database {
@@ -154,8 +179,9 @@ impl Database {
         let readers = pool.clone().max_connections(4).connect_lazy_with(options(&path).pragma("query_only", "ON"));
         let aside = pool.max_connections(1).connect_lazy_with(options(&path));
         let (writer, jobs) = mpsc::unbounded_channel();
-        tokio::spawn(write::serve(connection, jobs));
-        Ok(Database { path, inode, readers, aside, writer })
+        let stop = CancellationToken::new();
+        tokio::spawn(write::serve(connection, jobs, stop.clone()));
+        Ok(Database { path, inode, readers, aside, writer, stop })
     }
 
     /// Returns the project's revision. `lock` is kept until the write has ended, even if this future is dropped.
@@ -207,7 +233,12 @@ fn inode(path: &Path) -> io::Result<Option<(u64, u64)>> {
 }
 
 fn failure(verb: &str, path: &Path, error: &sqlx::Error) -> Error {
+    // An extended result code has the plain one in its low byte.
+    let is_damage = |code: &str| code.parse().is_ok_and(|code: u32| DAMAGED.contains(&(code & 0xff)));
     match error.as_database_error() {
+        Some(error) if error.code().is_some_and(|code| is_damage(&code)) => {
+            files::unavailable(verb, path, format!("{}\n{HOW_TO_RESTORE}", error.message()))
+        }
         Some(error) => files::unavailable(verb, path, error.message()),
         None => files::unavailable(verb, path, error),
     }

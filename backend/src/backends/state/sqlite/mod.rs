@@ -1,6 +1,7 @@
 //! State in one SQLite file.
 
 mod database;
+mod folder_marks;
 mod lock;
 mod read;
 #[cfg(test)]
@@ -183,6 +184,10 @@ impl StateBackend for SqliteState {
         // The holder may have made its last commit since.
         let later = self.store.read(async |db| read::pulse(db, project).await).await?;
         Ok(if later.running == pulse.running { Pulse { revision: later.revision, ..Pulse::default() } } else { later })
+    }
+
+    async fn close(&self) {
+        self.store.close().await;
     }
 
     fn watch(&self, project: &str) -> BoxStream<'static, Pulse> {

@@ -153,7 +153,7 @@ async fn a_newer_schema_or_another_kind_of_file_is_refused_and_left_alone() {
     let (path, text) = (dir.path().join("state.db"), "not a database ".repeat(100));
     fs::write(&path, &text).unwrap();
     let error = SqliteState::new(dir.path()).hold("p").await.err().unwrap();
-    assert!(error.message.ends_with("state.db: file is not a database"), "{error}");
+    assert!(error.message.contains("state.db: file is not a database"), "{error}");
     assert_eq!(fs::read_to_string(&path).unwrap(), text);
 }
 

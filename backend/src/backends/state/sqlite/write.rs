@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Serialize;
 use sqlx::{Arguments, AssertSqlSafe, Connection, SqliteConnection, query, query_scalar_with, sqlite::SqliteArguments};
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 use wirebay_library::Key;
 
 use super::lock::ProjectLock;
@@ -41,9 +42,10 @@ impl Job {
     }
 }
 
-pub(super) async fn serve(mut db: SqliteConnection, mut queue: mpsc::UnboundedReceiver<Job>) {
+/// Drops `queue` only once the connection is closed.
+pub(super) async fn serve(mut db: SqliteConnection, mut queue: mpsc::UnboundedReceiver<Job>, stop: CancellationToken) {
     let mut jobs = Vec::new();
-    while queue.recv_many(&mut jobs, 256).await > 0 {
+    while stop.run_until_cancelled(queue.recv_many(&mut jobs, 256)).await.is_some_and(|count| count > 0) {
         match transact(&mut db, &jobs).await {
             Ok(revisions) => jobs.drain(..).zip(revisions).for_each(|(job, revision)| job.finish(Ok(revision))),
             Err(error) if jobs.len() == 1 => jobs.remove(0).finish(Err(error)),
@@ -55,6 +57,10 @@ pub(super) async fn serve(mut db: SqliteConnection, mut queue: mpsc::UnboundedRe
                 }
             }
         }
+    }
+    if stop.is_cancelled() {
+        // Closing empties the log into the database only if no other process has it open.
+        let _ = query("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut db).await;
     }
     let _ = db.close().await;
 }
