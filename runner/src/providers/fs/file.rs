@@ -13,7 +13,7 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::place::{self, Kind, Place, if_present};
 use crate::{
-    Context, Diff, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
     providers::{
         compare::{self, Comparison},
         object,
