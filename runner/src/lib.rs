@@ -35,7 +35,7 @@ pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
     ProviderError, Records,
 };
-pub use providers::{Providers, parse_duration, random_text};
+pub use providers::{Providers, is_same_answer, parse_duration, random_text};
 pub use record::{
     Ancestor, Basis, Credential, Errand, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord, Retirement, RunKind,
     SecretHome, Slot, Spec, Unfinished, UnitRecord,

@@ -1,46 +1,22 @@
-//! Args and secrets that a request gives in advance. They count only where a value is missing.
+//! Args and secrets that a request gives in advance. They fill in the values that are missing.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use indexmap::IndexMap;
 use serde_json::json;
-use wirebay_library::{Key, Map, SecretOrigin, Value, nearest};
+use wirebay_library::{Key, Map, SecretOrigin, Value};
 
-use super::{ProjectOperator, situation::Situation};
+use super::{
+    ProjectOperator,
+    situation::{Moved, Situation},
+    unused_answers::AnswerCheck,
+};
 use crate::{
     Error, ErrorCode,
     backends::secret::SecretChanges,
-    planner::{Declared, Given, missing_args, with_args},
+    planner::{Given, missing_args, with_args},
     wire::{OperationRequest, OperationType},
 };
-
-/// An answer to what could never be asked is a slip, and a default would silently take its place.
-fn require_askable(declared: &Declared, request: &OperationRequest) -> Result<(), Error> {
-    let refused = |message| Err(Error::new(ErrorCode::Refused, message));
-    for (key, answers) in &request.answers {
-        let Some(node) =
-            declared.nearest(&key.as_str().into()).filter(|it| it.key.as_str() == key || it.is_unexpanded())
-        else {
-            let hint = nearest(key, declared.graph.nodes.keys().map(Key::as_str));
-            return refused(format!("the answers name `{key}`, which the project does not have{hint}"));
-        };
-        let Some(component) = declared.library.get(&node.component).filter(|_| node.key.as_str() == key) else {
-            continue;
-        };
-        let resources = component.definition.iter().flat_map(|it| it.resources()).map(|(name, _)| name);
-        let args = component.args.keys().map(|name| format!("args.{name}"));
-        let secrets = component.secrets.keys().map(|name| format!("secrets.{name}"));
-        let known: Vec<_> =
-            args.chain(secrets).chain(resources.flat_map(|it| [it.clone(), format!("adopt.{it}")])).collect();
-        if let Some(name) = answers.keys().find(|name| !known.iter().any(|it| name.split('[').next() == Some(it))) {
-            return refused(format!(
-                "{key} asks nothing called `{name}`{}",
-                nearest(name, known.iter().map(String::as_str))
-            ));
-        }
-    }
-    Ok(())
-}
 
 impl ProjectOperator {
     /// The situation as it will be once the answers are saved.
@@ -50,13 +26,12 @@ impl ProjectOperator {
         request: &OperationRequest,
     ) -> Result<(Situation, Given), Error> {
         let (mut situation, mut advance) = (situation.clone(), Given::new());
-        let (Ok(blueprint), Ok(secrets)) = (situation.blueprint.clone(), situation.secrets.clone()) else {
-            return Ok((situation, advance));
-        };
-        if request.answers.is_empty() || matches!(request.kind, OperationType::Destroy | OperationType::Refresh) {
+        if request.answers.is_empty() {
             return Ok((situation, advance));
         }
-        let answer = |key: &Key, field: &str| request.answers.get(key.as_str())?.get(field);
+        let (blueprint, secrets) = (situation.blueprint.clone()?, situation.secrets.clone()?);
+        let asks = !matches!(request.kind, OperationType::Destroy | OperationType::Refresh);
+        let answer = |key: &Key, field: &str| request.answers.get(key.as_str())?.get(field).filter(|_| asks);
         for node in situation.graph.nodes.values().filter(|node| node.parent.is_none()) {
             for field in missing_args(node).map(|name| format!("args.{name}")) {
                 if let Some(value) = answer(&node.key, &field) {
@@ -70,7 +45,6 @@ impl ProjectOperator {
             situation.blueprint = Ok(blueprint);
         }
         let declared = situation.moved().declared;
-        require_askable(&declared, request)?;
         let mut secrets = BTreeMap::clone(&secrets);
         for (_, origin) in declared.graph.nodes.values().flat_map(|node| declared.missing_secrets(node)) {
             let SecretOrigin::Instance { key, name, .. } = origin else { continue };
@@ -83,6 +57,8 @@ impl ProjectOperator {
             advance.entry(key.clone()).or_default().insert(field, value.clone());
         }
         situation.secrets = Ok(Arc::new(secrets));
+        let Moved { declared, ledger, .. } = situation.moved();
+        AnswerCheck { declared: &declared, ledger: &ledger, request, taken: &advance }.run()?;
         Ok((situation, advance))
     }
 

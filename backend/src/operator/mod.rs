@@ -26,6 +26,7 @@ mod scene;
 mod secrets;
 mod situation;
 mod sources;
+mod unused_answers;
 mod view;
 
 use std::{

@@ -98,6 +98,13 @@ fn default(settings: &Map, schema: &Schema) -> Result<Option<Value>, ProviderErr
     settings.get("default").map(|default| read(schema, default, "`default`")).transpose()
 }
 
+/// Whether `answer` says what the question with these settings has on record. Null stands for its default.
+pub fn is_same_answer(settings: &Map, recorded: &Object, answer: &Value) -> bool {
+    let answer = if answer.is_null() { settings.value("default") } else { answer };
+    let read = schema(settings).and_then(|schema| read(&schema, answer, "the answer"));
+    read.is_ok_and(|answer| answer.revealed() == recorded.results.value("value").revealed())
+}
+
 #[async_trait]
 impl Recipe for Question {
     const TYPE: ResourceType = ResourceType {

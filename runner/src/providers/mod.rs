@@ -22,6 +22,7 @@ mod unstarted;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use ask::is_same_answer;
 pub use random::random_text;
 pub(crate) use settings::map;
 pub use settings::parse_duration;

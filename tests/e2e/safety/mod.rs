@@ -1,5 +1,6 @@
 //! The safety rules under stress: kills, full disks, careless scripts, stale plans and open questions.
 
+mod answers;
 mod disk;
 mod fragile;
 mod kills;
