@@ -2,6 +2,8 @@
 //!
 //! Only declared secrets are swapped. A secret on a wire may also hold an address or an id, and those must stay as they were.
 
+mod encoded;
+
 use std::collections::{HashMap, HashSet};
 
 use wirebay_library::{Key, Map, Source, Value};
@@ -28,7 +30,7 @@ pub(super) fn credentials(ledger: &Ledger, basis: &Basis) -> Vec<Credential> {
             let own =
                 own.map(|(name, value)| Credential { key: key.clone(), name: name.clone(), value: value.clone() });
             for credential in own.chain(upstream.credentials.iter().cloned()) {
-                if value.carries(&credential.value) && !credentials.contains(&credential) {
+                if encoded::carries(value, &credential.value) && !credentials.contains(&credential) {
                     credentials.push(credential);
                 }
             }
@@ -91,7 +93,7 @@ impl Run {
         let Some(basis) = applied(ledger, source).filter(|_| output.has_secret()) else { return output.clone() };
         let own = basis.secrets.iter().filter_map(|(name, old)| Some((old.clone(), self.secret_today(basis, name)?)));
         let swaps: Vec<_> = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, basis)).collect();
-        output.with_swapped_secrets(&swaps)
+        encoded::swapped(output, &Value::Null, &swaps)
     }
 
     /// Each credential from upstream that has changed, with today's.
@@ -106,9 +108,10 @@ impl Run {
         // While upstream still gives what the wire brought, its expressions say what today's secrets make of that.
         let on_wire = |source: &Source, brought: &Value| {
             let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
-            let today =
-                given(0).filter(|given| given == brought).and_then(|_| given(1)).filter(|today| today != brought);
-            today.unwrap_or_else(|| brought.with_swapped_secrets(&swaps))
+            match given(1) {
+                Some(today) if today != *brought && given(0).as_ref() == Some(brought) => today,
+                today => encoded::swapped(brought, &today.unwrap_or_default(), &swaps),
+            }
         };
         let wired = |field: String, source| on_wire(source, recorded.wired.get(&field).unwrap_or(&Value::Null));
         let mut basis = recorded.clone();

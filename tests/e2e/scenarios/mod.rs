@@ -2,6 +2,7 @@
 
 mod cancel;
 mod destroy;
+mod encoded_secrets;
 mod moves;
 mod ownership;
 mod protection;
