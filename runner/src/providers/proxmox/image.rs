@@ -296,10 +296,18 @@ impl Provider for Image {
         Ok(copies.object(desired))
     }
 
+    fn loss(&self, object: &Object) -> Option<String> {
+        (object.results.text("content") == Some("iso")).then(|| "it is ejected from each VM that has it as a CD".into())
+    }
+
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
         let Some(copies) = recorded.and_then(Copies::of) else { return Ok(()) };
         let session = Session::open(&self.0, cx, settings).await?;
-        for (node, _) in copies.look(&session).await?.iter().filter(|(_, has)| *has).collect::<Vec<_>>() {
+        let holders: Vec<_> = copies.look(&session).await?.into_iter().filter(|(_, has)| *has).collect();
+        if settings.text("content") == Some("iso") && !holders.is_empty() {
+            session.eject(&copies.volume, |node| copies.shared || holders.iter().any(|(it, _)| it == node)).await?;
+        }
+        for (node, _) in &holders {
             let path = format!("{}/content/{}", copies.storage_path(node), encoded(&copies.volume));
             let what = format!("the delete of {}", copies.volume);
             session.perform(&what, Method::DELETE, &path, &Json::Null).await.map_err(|fault| match fault.cause {

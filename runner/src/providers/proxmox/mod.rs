@@ -6,6 +6,7 @@ mod borrow;
 mod cluster;
 mod config;
 mod disk;
+mod eject;
 mod find;
 mod guest;
 mod image;

@@ -3,6 +3,7 @@
 mod changes;
 mod creating;
 mod identity;
+mod isos;
 mod kinds;
 mod logins;
 mod reaching;

@@ -1,0 +1,46 @@
+//! Takes an ISO out of the VMs that have it as a CD, since Proxmox starts no VM whose CD is missing.
+
+use serde_json::{Map as JsonMap, Value as Json};
+
+use super::{
+    api::{Cause, Fault, Outcome},
+    config::Kind,
+    find::Guest,
+    session::Session,
+};
+
+/// The part of a mark that names the workspace: `wirebay/OWNER`.
+fn workspace_of(mark: &str) -> Vec<&str> {
+    mark.split('/').take(2).collect()
+}
+
+/// The change that empties each drive that holds `volume`.
+fn ejections(guest: &Guest, volume: &str) -> JsonMap<String, Json> {
+    let drives = guest.config.drives().into_iter().filter(|drive| drive.is_cd && drive.volume == volume);
+    drives.map(|drive| (drive.slot, "none,media=cdrom".into())).collect()
+}
+
+impl Session<'_> {
+    /// Before `volume` is deleted from the nodes that `loses_it`. Changes nothing if a VM that is not ours has it.
+    pub(super) async fn eject(&self, volume: &str, loses_it: impl Fn(&str) -> bool) -> Outcome<()> {
+        let survey = self.take_survey().await?;
+        if let Some(vm) = survey.unread.iter().find(|it| it.kind == Kind::Qemu && loses_it(&it.node)) {
+            let (vmid, node) = (vm.vmid, &vm.node);
+            let text = format!("VM {vmid} may have {volume} as its CD, and its node {node} is offline");
+            return Err(Fault::new(Cause::Unreachable, text));
+        }
+        let users = || survey.guests.iter().filter(|it| loses_it(&it.node) && !ejections(it, volume).is_empty());
+        let is_ours =
+            |guest: &Guest| guest.stamp().is_some_and(|it| workspace_of(&it.mark) == workspace_of(self.cx.mark));
+        if let Some(stranger) = users().find(|guest| !is_ours(guest)) {
+            return Err(Fault::refused(format!(
+                "{stranger} is not ours, and has {volume} as its CD, without which it would not start; eject it there"
+            )));
+        }
+        for guest in users() {
+            self.edit(guest, |guest| Ok(ejections(guest, volume))).await?;
+            self.cx.log.line(&format!("ejected {volume} from {guest}"));
+        }
+        Ok(())
+    }
+}
