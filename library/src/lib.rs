@@ -8,6 +8,7 @@ mod data;
 mod definition;
 mod digest;
 mod expr;
+mod file_digests;
 mod graph;
 mod key;
 mod module;
@@ -22,7 +23,7 @@ mod value;
 mod wrap;
 mod yaml;
 
-pub use attach::Consulted;
+pub use attach::{Consulted, NamedPath, Reading};
 pub use blueprint::{Blueprint, Instance, Instances, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use data::read_data;
 pub use definition::{
@@ -30,6 +31,7 @@ pub use definition::{
 };
 pub use digest::{Digest, Hasher};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
+pub use file_digests::FileDigests;
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
 pub use key::{Key, is_id};
 pub use module::{

@@ -3,6 +3,7 @@
 mod address;
 mod auth;
 mod canvas;
+mod checkout;
 mod connections;
 mod custody;
 mod document;
@@ -148,6 +149,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
     projects::routes()
         .merge(instances::routes())
         .merge(operations::routes())
+        .merge(checkout::routes())
         .merge(custody::routes())
         .merge(library::routes())
         .merge(plugins::routes())

@@ -74,6 +74,8 @@ const RULES: &[Rule] = &[
     write("DELETE /projects/{project}", Project(Admin), "project.delete"),
     read("GET /projects/{project}/blueprint", Project(Viewer), "blueprint.read"),
     write("PUT /projects/{project}/blueprint", Project(Editor), "blueprint.push"),
+    read("GET /projects/{project}/files", Project(Viewer), "files.compare"),
+    read("POST /projects/{project}/files/compare", Project(Viewer), "files.compare"),
     read("GET /projects/{project}/state", Project(Viewer), "project.read"),
     read("GET /projects/{project}/watch", Project(Viewer), "project.watch"),
     read("GET /projects/{project}/orphans", Project(Viewer), "project.read"),

@@ -76,7 +76,7 @@ impl Session<'_> {
         }
     }
 
-    /// Stops a command whose meaning hangs on a blueprint, if that is not the one that its user is looking at.
+    /// Stops a command whose meaning hangs on a blueprint, if that or its files are not what its user is looking at.
     pub(super) async fn require_in_line(&self, command: &ClientCommand) -> Result<(), Error> {
         use ClientCommand::*;
         let projects = match command {
@@ -96,6 +96,10 @@ impl Session<'_> {
             match self.compare(&project).await {
                 Err(error) if error.code == ErrorCode::Refused => self.compare(&project).await?,
                 compared => compared?,
+            }
+            // Without a URL, the server is this workspace's own and reads these very files.
+            if self.settings.url.is_some() && self.checkout().text(&project).await.is_ok() {
+                self.require_same_files(&project).await?;
             }
         }
         Ok(())

@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod args;
 mod checkout;
+mod checkout_files;
 mod client;
 mod completions;
 mod follow;

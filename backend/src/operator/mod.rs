@@ -6,6 +6,7 @@ mod audience;
 mod backup;
 mod belongings;
 mod board;
+mod checkout;
 mod compose;
 mod drawing;
 mod edits;

@@ -1,6 +1,7 @@
 //! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
 
 mod access;
+mod checkout;
 mod custody;
 mod drawing;
 mod library;
@@ -11,6 +12,7 @@ mod runners;
 mod state;
 
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
+pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
 pub use custody::{
     Backup, BackupOperation, BackupProject, BackupRow, BlueprintEdit, BlueprintText, Identity, IdentityStatus,
     ImportRequest, Imported, Opened,

@@ -12,6 +12,9 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
@@ -24,8 +27,9 @@ use crate::{
 const PRIVATE: [&str; 2] = ["secrets", ".env"];
 
 /// What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Reading {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Reading {
     Text,
     File,
     Folder,
@@ -44,12 +48,20 @@ impl Reading {
     }
 }
 
+/// A path that an arg names, as it is written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub struct NamedPath {
+    pub path: String,
+    pub reads: Reading,
+}
+
 /// What was looked at on disk for a graph's args. While all of it stays the same, so does the graph.
 #[derive(Debug, Default)]
 pub struct Consulted {
     /// Each file that was read, or would have been if it existed.
     pub files: BTreeSet<PathBuf>,
     pub listings: Vec<Listing>,
+    pub named: BTreeSet<NamedPath>,
 }
 
 /// Serves one expansion, in which each path is read once.
@@ -125,6 +137,7 @@ impl<'a> Attacher<'a> {
         if !self.taken.contains_key(&key) {
             let taken = self.take(reading, path);
             self.taken.insert(key.clone(), taken);
+            self.consulted.named.insert(NamedPath { path: path.to_owned(), reads: reading });
         }
         Ok(Some((path.to_owned(), self.taken[&key].clone()?)))
     }
@@ -143,7 +156,7 @@ impl<'a> Attacher<'a> {
         }
     }
 
-    fn take(&mut self, reading: Reading, written: &str) -> Result<Sources, String> {
+    pub(crate) fn take(&mut self, reading: Reading, written: &str) -> Result<Sources, String> {
         let (workspace, path) = (&self.library.workspace, self.locate(written)?);
         let is_from_workspace = !written.starts_with(['/', '~']);
         self.consulted.files.insert(path.clone());

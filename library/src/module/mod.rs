@@ -69,6 +69,9 @@ pub struct Library {
     /// Where such an arg's path starts. It has no link in it.
     #[serde(skip)]
     pub(crate) workspace: PathBuf,
+    /// Where its own modules were looked for.
+    #[serde(skip)]
+    pub(crate) folders: Vec<PathBuf>,
     #[serde(skip)]
     waiting: Arc<standard::Waiting>,
     #[serde(skip)]
@@ -141,6 +144,7 @@ impl Library {
             sources: shelf.sources,
             listings: shelf.listings,
             workspace: shelf.workspace,
+            folders,
             ..library
         }
     }

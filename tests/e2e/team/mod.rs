@@ -2,6 +2,7 @@
 
 mod agreement;
 mod backends;
+mod checkout;
 mod git;
 mod roles;
 mod runners;

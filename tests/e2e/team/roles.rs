@@ -49,6 +49,8 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /problems?project={project}",
             "GET P/state",
             "GET P/blueprint",
+            "GET P/files",
+            "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
             "GET P/instances",
