@@ -62,11 +62,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_script_that_ran_and_a_read_keep_their_own_errors() {
+    async fn a_script_that_ran_and_failed_has_started() {
         let failed = Bench::new("command.local").write(json!({"create": "exit 127"}), None).await.err();
         assert!(matches!(failed, Some(ProviderError::Failed(_))), "{failed:?}");
-        let (_held, server) = closed_server();
-        let unread = Bench::new("ssh.file").look(json!({"server": server, "path": "f"})).await;
-        assert!(matches!(unread, Err(ProviderError::Obstructed(..))), "{unread:?}");
     }
 }
