@@ -9,6 +9,7 @@ mod evaluate;
 mod job;
 mod journal;
 mod log;
+mod open_files;
 mod ordering;
 mod plugins;
 mod process;
@@ -28,6 +29,7 @@ pub use job::{
 };
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
+pub use open_files::{max_client_connections, raise_open_file_limit};
 pub use ordering::{Collision, Loss, LossKind, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
@@ -35,7 +37,7 @@ pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
     ProviderError, Records, ServerStatus,
 };
-pub use providers::{Providers, parse_duration, random_text};
+pub use providers::{Providers, is_same_answer, parse_duration, random_text};
 pub use record::{
     Ancestor, Basis, Credential, Errand, FormerPlace, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord,
     Retirement, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,

@@ -6,6 +6,7 @@ mod audience;
 mod backup;
 mod belongings;
 mod board;
+mod checkout;
 mod compose;
 mod drawing;
 mod edits;
@@ -25,6 +26,7 @@ mod records;
 mod scene;
 mod secrets;
 mod situation;
+mod unused_answers;
 mod view;
 
 use std::{

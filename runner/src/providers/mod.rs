@@ -18,12 +18,14 @@ mod ssh;
 #[cfg(test)]
 mod standard_tests;
 mod tls;
+mod unstarted;
 
 use std::{
     collections::BTreeMap,
     sync::{Arc, LazyLock},
 };
 
+pub use ask::is_same_answer;
 pub use random::random_text;
 pub(crate) use settings::map;
 pub use settings::parse_duration;

@@ -1,11 +1,13 @@
 //! The safety rules under stress: kills, full disks, careless scripts, stale plans and open questions.
 
+mod answers;
 mod disk;
 mod fragile;
 mod kills;
 mod leaks;
 mod plans;
 mod questions;
+mod strain;
 
 use crate::support::{Lab, files};
 

@@ -3,6 +3,7 @@
 mod cancel;
 mod containment;
 mod destroy;
+mod encoded_secrets;
 mod moves;
 mod ownership;
 mod preflight;
