@@ -95,7 +95,7 @@ impl Replacements {
             dependents.iter().map(|(it, _)| (it.key(), BTreeSet::new())).collect();
         let lost = dependents.iter().filter_map(|(vertex, _)| self.loss_of(vertex));
         let lost: Vec<_> = lost.chain(too.iter().filter_map(|id| self.losses.get_key_value(id))).collect();
-        lost.iter().for_each(|((key, slot), _)| drop(slots.entry(key).or_default().insert(slot.clone())));
+        lost.iter().for_each(|((key, slot), _)| _ = slots.entry(key).or_default().insert(slot.clone()));
         let keys: Vec<_> = slots.keys().map(|key| (*key).clone()).collect();
         let records = keys.iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
         let edges = records.flat_map(|(key, record)| record.upstream().into_iter().map(move |used| (key, used)));

@@ -57,7 +57,7 @@ impl Pages {
             return;
         };
         let Some(id) = object.results.get("id").and_then(|id| id.as_str()) else { return };
-        self.writes.ids.iter_mut().for_each(|ids| drop(ids.entry(id.to_owned()).or_default().insert(key.clone())));
+        self.writes.ids.iter_mut().for_each(|ids| _ = ids.entry(id.to_owned()).or_default().insert(key.clone()));
         // A rename takes the object away from any other record that stands for it.
         let before = self.ledger.record(key).and_then(|record| record.resources.get(slot));
         if let Some(before) = before.filter(|it| it.id().is_some_and(|old| old != id)).cloned() {

@@ -88,15 +88,16 @@ impl Resource<'_> {
             Err(failure) if !outside => return Err(self.stop_for(failure.error)),
             Err(failure) => failure,
         };
-        let is_cut_off = error == ProviderError::Cancelled && partial.is_none();
+        let made_nothing = partial.is_none();
+        let is_cut_off = error == ProviderError::Cancelled && made_nothing;
         partial.map_or(Ok(()), |object| self.append(Event::Partial(*object)))?;
         match error {
-            ProviderError::Exists(cause) if prior.is_none() => {
+            ProviderError::Exists(cause) if prior.is_none() && made_nothing => {
                 // With the intent left in doubt, the next run would take someone else's object for ours.
                 course.collision = Some(cause);
                 return self.append(Event::Gone).map(|()| None);
             }
-            ProviderError::Exists(cause) => return Err(self.collide(course, &cause, cause.clone())),
+            ProviderError::Exists(cause) if prior.is_some() => return Err(self.collide(course, &cause, cause.clone())),
             ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
             _ if prior.is_none() && !is_cut_off => self.taint()?,
             _ => {}

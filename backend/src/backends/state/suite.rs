@@ -64,6 +64,7 @@ pub(super) fn operation(id: &str, status: OperationStatus) -> Operation {
         units: ["a", "b.1"].map(|key| (key.into(), UnitRun::default())).into(),
         error: None,
         notes: vec!["a \"note\"".into()],
+        plan: None,
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     conform::{conform, conform_provider},
     form::Form,
     mark::{self, tag},
-    settings::{FIND, MARK, PLUGIN, PROVIDER},
+    settings::{FIND, MARK, PLUGIN},
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::Owner;

@@ -104,9 +104,7 @@ pub(super) async fn run(
     let target = Target { address, port: server.port, user, private_key, expected };
     let what = format!("cannot {action} on {} ({target})", server.name);
     let connection = tokio::select! {
-        connection = connect(cx, &target) => {
-            connection.map_err(|it| ProviderError::NotStarted(with_way_out(it.into_error(&what)).to_string()))?
-        }
+        connection = connect(cx, &target) => connection.map_err(|it| with_way_out(it.into_error(&what)))?,
         () = cx.cancel.requested() => return Err(ProviderError::Cancelled),
     };
     remote.run(connection, stop).await.map_err(|trouble| trouble.into_error(&what))
