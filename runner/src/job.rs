@@ -131,6 +131,9 @@ pub struct Policy {
     pub has_dependents: BTreeSet<Slot>,
     /// The resources that an earlier job of this update has written, and that are not forced again.
     pub written: BTreeSet<String>,
+    /// By resource: a record that is about to be deleted, and whose object has the name that the resource wants. It takes
+    /// that object over if it can change it in place.
+    pub offered: BTreeMap<String, Twin>,
     /// The remote runner that has the job, if any.
     pub runner: Option<String>,
     /// Set if the unit's objects were made on another runner than this one.
@@ -192,6 +195,11 @@ pub trait Host: Ask {
 
     /// Declares that `resource` stands for the object with this identity, and says who else does.
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
+
+    /// In a preview: whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it.
+    async fn is_leaving(&self, _resource_type: &str, _id: &str) -> bool {
+        false
+    }
 
     /// Waits until no write of the other kind is under way on what may be the same object. For a delete, it returns the
     /// records in use that have the object's type and id.

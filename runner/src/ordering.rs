@@ -18,6 +18,8 @@ pub struct Loss {
     pub certain: bool,
     /// For one that is not certain: why the delete would be refused.
     pub refusal: Option<String>,
+    /// What is to replace it.
+    pub successor: Option<Box<Spec>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,11 +65,11 @@ pub struct Reservation {
     pub is_delete: bool,
 }
 
-/// A record in use that may stand for the same object as one that is to be deleted.
+/// Another record, which may stand for the object that a resource deletes or wants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Twin {
     pub key: Key,
-    pub name: String,
+    pub slot: Slot,
     pub record: ResourceRecord,
 }
 
@@ -80,12 +82,21 @@ impl Wait {
     }
 }
 
+impl Loss {
+    /// Of a record that a sweep deletes.
+    pub fn retired(slot: Slot, resource: String) -> Loss {
+        Loss { slot, resource, kind: LossKind::Retired, certain: true, refusal: None, successor: None }
+    }
+}
+
 impl Collision {
-    /// Whether this record's object may be what has the name.
-    pub fn is_with(&self, record: &ResourceRecord) -> bool {
-        let identity = self.wanted.identity.as_ref().and_then(|it| it.text.as_str());
-        (identity.is_some() && identity == record.identity())
-            || identity::has_name_of(record, &self.wanted, &self.cause)
+    /// Tells whether the object with these settings, and this id, may be what has the name.
+    pub fn matcher(&self) -> impl Fn(&Spec, Option<&str>) -> bool {
+        fn claimed(spec: &Spec) -> Option<&str> {
+            spec.identity.as_ref()?.text.as_str()
+        }
+        let (wanted, has_name) = (claimed(&self.wanted), identity::name_matcher(&self.wanted, &self.cause));
+        move |spec, id| (wanted.is_some() && wanted == claimed(spec)) || has_name(spec, id)
     }
 }
 

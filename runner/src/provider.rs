@@ -189,6 +189,13 @@ pub struct Object {
     pub parts: Vec<Part>,
 }
 
+impl Object {
+    /// The `id` among its results.
+    pub fn id(&self) -> Option<&str> {
+        self.results.get("id")?.as_str()
+    }
+}
+
 /// One of a program's resources.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

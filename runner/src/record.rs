@@ -381,9 +381,8 @@ impl ResourceRecord {
         self.spec.retirement.as_ref()?.left_on.as_ref()
     }
 
-    /// The `id` among its results.
     pub fn id(&self) -> Option<&str> {
-        self.object()?.results.get("id")?.as_str()
+        self.object()?.id()
     }
 
     pub fn identity(&self) -> Option<&str> {

@@ -74,6 +74,7 @@ impl Pages {
             self.claims.vacated.extend(deleted.map(str::to_owned));
         }
         self.note_rechecks(key, &entry);
+        self.hand_over(key, &entry)?;
         self.follow_doomed(key, &entry);
         self.follow_ids(key, &entry);
         self.ledger.apply(key, entry)?;
@@ -166,10 +167,9 @@ impl Run {
                 () => Claim::Held(name),
             };
             let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
-            pages.claims.yielding.extend((!may_move).then(|| (me.clone(), (other, when))));
+            pages.claims.yielding.extend((!may_move || self.mode == Mode::Apply).then(|| (me.clone(), (other, when))));
         }
-        let waits = matches!(claim, Claim::Pending(_)) && self.mode == Mode::Apply;
-        if !waits && !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
+        if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
             pages.claims.declared.insert(text.to_owned(), me);
         }
         Some(claim)
@@ -181,7 +181,7 @@ impl Run {
         protected || self.declared.is_protected(key, Some(record))
     }
 
-    fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {
+    pub(super) fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {
         let node = self.declared.graph.nodes.get(key);
         node.and_then(|node| Some((node, node.unit()?)))
             .is_some_and(|(node, unit)| !is_runnable(&self.declared.assess(ledger, node, unit, &Given::new()).0))

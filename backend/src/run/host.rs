@@ -95,6 +95,10 @@ impl Host for UnitHost {
         }
     }
 
+    async fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
+        self.run.upgrade().is_some_and(|run| run.is_leaving(resource_type, id))
+    }
+
     async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {
         let Some(run) = self.run.upgrade() else { return Vec::new() };
         run.reserve(&self.key, self.runner.as_deref(), reservation).await

@@ -88,6 +88,7 @@ impl Run {
         host.leave();
         self.unreserve(key, None, &[]);
         self.book.pages().claims.running.remove(key);
+        self.book.pages().doomed.offered.remove(key);
         self.turn_ended.notify_waiters();
         let report = ran?;
         let mut pages = self.book.pages();
@@ -119,7 +120,9 @@ impl Run {
         };
         let former = self.runner_of(key, &Task::Sweep);
         let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
+        let offered = self.book.pages().doomed.offered.get(key).cloned().unwrap_or_default();
         let policy = Policy {
+            offered,
             adopt: options.adopt,
             recover: options.recover,
             ask: options.ask,

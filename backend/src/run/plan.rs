@@ -103,13 +103,7 @@ impl Findings {
             let gone = records.filter(|(slot, it)| {
                 (slot.is_retired() || selection.remove.contains(key)) && it.left_on().is_none() && it.spec.is_outside()
             });
-            let losses = gone.map(|(slot, _)| Loss {
-                slot: slot.clone(),
-                resource: slot.name.clone(),
-                kind: LossKind::Retired,
-                certain: true,
-                refusal: None,
-            });
+            let losses = gone.map(|(slot, _)| Loss::retired(slot.clone(), slot.name.clone()));
             self.losses.entry(key.clone()).or_insert_with(|| losses.collect());
         }
         let losses = self.losses.drain().flat_map(|(key, losses)| losses.into_iter().map(move |it| (key.clone(), it)));

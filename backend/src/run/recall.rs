@@ -50,7 +50,7 @@ impl Run {
             [&basis.secrets, &basis.inputs, &basis.wired].into_iter().flat_map(Map::values).any(Value::has_secret)
         };
         let bases: Vec<_> = record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
-        if bases.is_empty() || record.resources.is_empty() {
+        if bases.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
             return Vec::new();
         }
         let ledger = &self.book.pages().ledger;

@@ -3,7 +3,7 @@
 //! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
 //! under way together with a write that may land on that object.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use wirebay_library::Key;
 use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Twin};
@@ -18,6 +18,8 @@ pub(super) struct Writes {
     /// Every unit that has held an object with each id. It is made when first needed.
     ids: Option<HashMap<String, BTreeSet<Key>>>,
     reserved: HashMap<Key, HashMap<Slot, Reservation>>,
+    /// The types and ids of the objects that this run has deleted, or changed and so perhaps renamed.
+    touched: HashSet<(String, String)>,
 }
 
 impl Pages {
@@ -51,12 +53,17 @@ impl Pages {
     /// Is told of each entry before it is folded in.
     pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
         let Entry::Resource(slot, event) = entry else { return };
+        if let Event::IntendDelete | Event::IntendUpdate(_) | Event::Released = event
+            && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
+        {
+            self.writes.touched.extend(record.id().map(|id| (record.spec.resource_type.clone(), id.to_owned())));
+        }
         let (Event::Written(object) | Event::Partial(object) | Event::Taken(_, object) | Event::Seen { object, .. }) =
             event
         else {
             return;
         };
-        let Some(id) = object.results.get("id").and_then(|id| id.as_str()) else { return };
+        let Some(id) = object.id() else { return };
         self.writes.ids.iter_mut().for_each(|ids| _ = ids.entry(id.to_owned()).or_default().insert(key.clone()));
         // A rename takes the object away from any other record that stands for it.
         let before = self.ledger.record(key).and_then(|record| record.resources.get(slot));
@@ -69,6 +76,16 @@ impl Pages {
 }
 
 impl Run {
+    /// See [`wirebay_runner::Host::is_leaving`].
+    pub(super) fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
+        let Pages { ledger, writes, .. } = &*self.book.pages();
+        let records = ledger.records().flat_map(|(key, record)| record.resources.iter().map(move |it| (key, it)));
+        let mut holders = records.filter(|(_, (_, it))| it.spec.resource_type == resource_type && it.id() == Some(id));
+        let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(ledger, key);
+        writes.touched.contains(&(resource_type.to_owned(), id.to_owned()))
+            || holders.any(|(key, (slot, _))| slot.is_retired() || self.selection.remove.contains(key) || may_go(key))
+    }
+
     /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.
     pub(super) async fn reserve(&self, key: &Key, runner: Option<&str>, reservation: Reservation) -> Vec<Twin> {
         loop {
@@ -118,7 +135,7 @@ impl Run {
         twins.sort_by_cached_key(|(_, _, other)| differences(other));
         let twin = |(key, slot, record): (&Key, &Slot, &ResourceRecord)| Twin {
             key: key.clone(),
-            name: slot.name.clone(),
+            slot: slot.clone(),
             record: record.clone(),
         };
         let mut twins: Vec<_> = twins.into_iter().take(MOST_TWINS).map(twin).collect();

@@ -6,7 +6,7 @@ use std::{
 };
 
 use wirebay_library::Key;
-use wirebay_runner::{Collision, Entry, Event, Report, Slot, Task, Wait};
+use wirebay_runner::{BadTransition, Collision, Entry, Event, LossKind, Report, Slot, Task, Twin, Wait};
 
 use super::{
     Run,
@@ -28,6 +28,8 @@ pub(super) struct Doomed {
     slots: HashMap<Key, BTreeMap<Slot, Slot>>,
     /// By resource type: how many writes may have freed a name.
     freed: HashMap<String, u64>,
+    /// For each unit's next try. See [`wirebay_runner::Policy::offered`].
+    pub offered: HashMap<Key, BTreeMap<String, Twin>>,
 }
 
 /// What the tries of one unit's update so far leave to the next.
@@ -42,6 +44,8 @@ pub(super) struct Tries {
     /// [`Doomed::freed`] when the last one began.
     freed: HashMap<String, u64>,
     collisions: Vec<Collision>,
+    /// The records whose objects it has been offered.
+    offered: BTreeSet<RecordId>,
     /// No name will come free, so the next try only fails the unit.
     is_given_up: bool,
 }
@@ -66,6 +70,17 @@ impl Doomed {
 }
 
 impl Pages {
+    /// Releases the record of another unit whose object this entry takes over.
+    pub(super) fn hand_over(&mut self, key: &Key, entry: &Entry) -> Result<(), BadTransition> {
+        let Entry::Resource(slot, Event::Taken(_, object)) = entry else { return Ok(()) };
+        let offered = self.doomed.offered.get_mut(key).and_then(|offered| offered.remove(&slot.name));
+        let Some(old) = offered.filter(|old| old.key != *key && old.record.id() == object.id()) else { return Ok(()) };
+        match self.ledger.record(&old.key).is_some_and(|record| record.resources.contains_key(&old.slot)) {
+            true => self.apply(&old.key, Entry::Resource(old.slot, Event::Released)),
+            false => Ok(()),
+        }
+    }
+
     /// Is told of each entry before it is folded in.
     pub(super) fn follow_doomed(&mut self, key: &Key, entry: &Entry) {
         if let Entry::Resource(slot, Event::Deleted | Event::Gone | Event::Written(_)) = entry
@@ -155,7 +170,8 @@ impl Run {
         let is_own = |other: &Key, slot: &Slot| {
             other == key && slot.name == collision.resource && (collision.keeps_old_half || !slot.is_retired())
         };
-        let holders = records.filter(|(other, (slot, it))| !is_own(other, slot) && collision.is_with(it));
+        let has_name = collision.matcher();
+        let holders = records.filter(|(other, (slot, it))| has_name(&it.spec, it.id()) && !is_own(other, slot));
         holders.map(|(other, (slot, _))| (other.clone(), slot.clone())).collect()
     }
 
@@ -179,14 +195,48 @@ impl Run {
         })
     }
 
-    /// The deletes that free one of the names that a unit waits for, if the operation would do them in any case.
-    fn early_deletes(&self, key: &Key) -> Option<StepGraph> {
-        let collisions = self.tries.lock().get(key)?.collisions.clone();
+    /// Those of a name's holders that the operation may delete in any case, with no successor under the same name.
+    fn doomed_holders(&self, key: &Key, collision: &Collision) -> Vec<(RecordId, Slot)> {
+        let (losses, has_name) = (self.clearance.replacements.losses(), collision.matcher());
+        let holders = self.holders_of(key, collision).into_iter();
+        let doomed = holders.filter_map(|(key, slot)| Some((self.book.pages().doomed.id(&key, &slot)?, slot)));
+        let mut doomed: Vec<_> = doomed.collect();
+        doomed.retain(|(id, _)| {
+            let is_own = id.0 == *key && losses[id].resource == collision.resource;
+            is_own || losses[id].successor.as_ref().is_none_or(|successor| !has_name(successor, None))
+        });
+        doomed
+    }
+
+    fn collisions(&self, key: &Key) -> Vec<Collision> {
+        self.tries.lock().get(key).map(|tries| tries.collisions.clone()).unwrap_or_default()
+    }
+
+    /// Offers a unit the objects that have its names and would only be deleted, each once. `is_free` picks their units.
+    fn offer(&self, key: &Key, is_free: impl Fn(&Key) -> bool) -> bool {
+        let mut offered = BTreeMap::new();
+        for collision in self.collisions(key) {
+            let Ok([(id, slot)]) = <[_; 1]>::try_from(self.doomed_holders(key, &collision)) else { continue };
+            let loss = &self.clearance.replacements.losses()[&id];
+            let is_left = loss.kind == LossKind::Retired && loss.certain && (id.0 == *key || is_free(&id.0));
+            if let Some(record) = self.record(&id.0).resources.get(&slot).filter(|_| is_left)
+                && self.runner_of(&id.0, &Task::Sweep) == self.runner_of(key, &Task::Sweep)
+                && self.tries.lock().entry(key.clone()).or_default().offered.insert(id.clone())
+            {
+                offered.insert(collision.resource, Twin { key: id.0, slot, record: record.clone() });
+            }
+        }
+        let is_offered = !offered.is_empty();
+        self.book.pages().doomed.offered.insert(key.clone(), offered);
+        is_offered
+    }
+
+    /// The deletes that free one of the names that a unit waits for. `certain` leaves out what is only possibly replaced.
+    fn early_deletes(&self, key: &Key, certain: bool) -> Option<StepGraph> {
         let replacements = &self.clearance.replacements;
-        collisions.iter().find_map(|collision| {
-            let holders = self.holders_of(key, collision);
-            let ids = holders.iter().filter_map(|(key, slot)| self.book.pages().doomed.id(key, slot));
-            let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain).collect();
+        self.collisions(key).iter().find_map(|collision| {
+            let ids = self.doomed_holders(key, collision).into_iter().map(|(id, _)| id);
+            let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain || !certain).collect();
             let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
             // A user that has failed has not moved off.
             let is_sound = !steps.steps.iter().filter_map(GraphStep::key).any(|key| self.has_stopped(key));
@@ -202,9 +252,21 @@ impl Run {
         if !free.is_empty() {
             return free;
         }
-        let freed: Vec<_> = parked.iter().filter_map(|key| Some((key.clone(), self.early_deletes(key)?))).collect();
-        if !freed.is_empty() {
-            return freed;
+        // A record changes hands only while its unit has no job.
+        let at_rest: Vec<_> =
+            parked.iter().filter(|key| self.offer(key, |it| !self.awaits_update(it))).map(at_once).collect();
+        if !at_rest.is_empty() {
+            return at_rest;
+        }
+        if let Some(key) = parked.iter().find(|key| self.offer(key, |_| true)) {
+            return vec![at_once(key)];
+        }
+        for certain in [true, false] {
+            let freed: Vec<_> =
+                parked.iter().filter_map(|key| Some((key.clone(), self.early_deletes(key, certain)?))).collect();
+            if !freed.is_empty() {
+                return freed;
+            }
         }
         parked.iter().for_each(|key| self.tries.lock().entry(key.clone()).or_default().is_given_up = true);
         parked.iter().map(at_once).collect()

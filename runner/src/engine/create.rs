@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Action, Claim, Effect, Entry, Event, FormerPlace, Identity, Mode, Nature, Object, Objection, Observation, Owner,
-    Prompt, PromptKind, ResourceRecord, plugins::settings::IMPORT,
+    Phase, Prompt, PromptKind, ResourceRecord, Spec, Twin, plugins::settings::IMPORT,
 };
 
 impl Run<'_> {
@@ -37,7 +37,7 @@ impl Resource<'_> {
     /// Creates the object and returns its results. `None` if it took over one that exists, which is then to be revised.
     pub(super) async fn create(&self, course: &mut Course) -> Result<Option<Map>, Stop> {
         let in_doubt = self.record().is_some();
-        if !in_doubt && self.take_back_retired(course).await? {
+        if !in_doubt && (self.take_back_retired(course).await? || Box::pin(self.take_offered(course)).await?) {
             return Ok(None);
         }
         let diff = self.diff(&course.desired, None).await?;
@@ -47,7 +47,7 @@ impl Resource<'_> {
             course.step.changes = diff.changes;
         }
         course.step.notes.extend(diff.notes);
-        let claim = self.claim(course).await?;
+        let claim = self.claim_if_there(course).await?;
         let is_known = !course.desired.settings.values().any(Value::has_unknown);
         let exclusive = course.desired.identity.as_ref().map(|identity| identity.exclusive);
         // A preview has not really deleted the old half, and without an identity cannot tell it from another object.
@@ -68,6 +68,7 @@ impl Resource<'_> {
             && !in_doubt
             && self.provider.nature() != Nature::Recorded
             && let Observation::Found { object, owner, drift } = self.read(&course.desired, None).await?
+            && !self.is_leaving(&claim, &object, course).await
         {
             let overwritten = watched(&course.desired.ignored, &drift).into_iter();
             let overwritten =
@@ -103,33 +104,83 @@ impl Resource<'_> {
         *claim == Claim::Vacated || self.run.state.lock().record.named(&self.slot.name).any(|(_, it)| is_old_half(it))
     }
 
+    /// Waits if a record has the identity that the operation has yet to update.
     pub(super) async fn claim(&self, course: &Course) -> Result<Claim, Stop> {
-        let identity = course.desired.identity.as_ref();
-        match self.run.claim(&self.slot.name, identity).await? {
-            // If the other still declares it at its own turn, that is a duplicate, and the operation is refused.
-            Claim::Pending(_) if self.run.mode != Mode::Apply => Ok(Claim::Vacated),
-            Claim::Pending(other) => {
-                let error = format!("{} still belongs to {other}; move that one away first", subject(identity));
-                Err(self.collide(course, "", error))
-            }
+        match self.claim_if_there(course).await? {
+            Claim::Pending(other) => Err(self.wait_for(&other, course)),
             claim => Ok(claim),
         }
+    }
+
+    /// For a create, which has to wait only if it finds that record's object.
+    async fn claim_if_there(&self, course: &Course) -> Result<Claim, Stop> {
+        match self.run.claim(&self.slot.name, course.desired.identity.as_ref()).await? {
+            // If the other still declares it at its own turn, that is a duplicate, and the operation is refused.
+            Claim::Pending(_) if self.run.mode != Mode::Apply => Ok(Claim::Vacated),
+            claim => Ok(claim),
+        }
+    }
+
+    fn wait_for(&self, holder: &str, course: &Course) -> Stop {
+        let subject = subject(course.desired.identity.as_ref());
+        self.collide(course, "", format!("{subject} still belongs to {holder}; move that one away first"))
+    }
+
+    /// In a preview: whether what was found is held by a record with no identity, and will be out of the way in time.
+    async fn is_leaving(&self, claim: &Claim, found: &Object, course: &Course) -> bool {
+        let is_open = self.run.mode != Mode::Apply && *claim == Claim::Free && course.desired.plugin().is_some();
+        match found.id().filter(|_| is_open && !self.run.policy.adopt) {
+            Some(id) => self.run.host.is_leaving(&course.desired.resource_type, id).await,
+            None => false,
+        }
+    }
+
+    /// Takes over the object that has the wanted name and is about to be deleted, if it can be changed in place.
+    async fn take_offered(&self, course: &mut Course) -> Result<bool, Stop> {
+        let offered = self.run.policy.offered.get(&self.slot.name);
+        let is_fit = |it: &&Twin| !it.record.is_in_doubt() && !self.has_left(&it.record, &course.desired);
+        let Some(Twin { key, slot, record }) = offered.filter(is_fit).filter(|_| !course.step.adopted) else {
+            return Ok(false);
+        };
+        let Observation::Found { object, drift, .. } = self.read(&record.spec, record.object()).await? else {
+            return Ok(false);
+        };
+        let phase = Phase::Standing { object: object.clone(), drift, unverified: true };
+        let diff = self.diff_from(&ResourceRecord { phase, spec: record.spec.clone() }, course).await?;
+        if matches!(diff.effect, Effect::Replace { .. }) {
+            return Ok(false);
+        }
+        self.log.line(&format!("it takes the object over from {} of {key}, which was to be deleted", slot.name));
+        (course.action, course.step.adopted, course.looked) = (Some(Action::Adopt), true, true);
+        let spec = Spec { needs: course.desired.needs.clone(), retirement: None, ..record.spec.clone() };
+        // The operator releases another unit's record in the same commit.
+        if key.as_str() == self.run.key && self.run.recorded(slot).is_some() {
+            self.run.append(Entry::Resource(slot.clone(), Event::Released))?;
+        }
+        self.append(Event::Taken(Box::new(spec), object))?;
+        self.announce(true).map(|()| true)
     }
 
     /// Nothing is deleted for the sake of an object that could not take its place.
     pub(super) async fn require_room(&self, course: &Course) -> Result<(), Stop> {
         let (policy, desired) = (self.run.policy, &course.desired);
-        let needs_leave = matches!(self.claim(course).await?, Claim::Free | Claim::Held(_));
-        let can_tell = desired.identity.as_ref().is_some_and(|it| it.exclusive);
-        if needs_leave
-            && can_tell
-            && !(policy.adopt || policy.recover || policy.ask)
-            && let Observation::Found { .. } = self.read(desired, None).await?
+        let claim = self.claim_if_there(course).await?;
+        let is_pending = matches!(claim, Claim::Pending(_));
+        let can_tell = is_pending || desired.identity.as_ref().is_some_and(|it| it.exclusive);
+        let may_take =
+            matches!(claim, Claim::Leaving(_) | Claim::Vacated) || policy.adopt || policy.recover || policy.ask;
+        if can_tell
+            && (is_pending || !may_take)
+            && let Observation::Found { object, .. } = self.read(desired, None).await?
+            && !self.is_leaving(&claim, &object, course).await
         {
             let subject = subject(desired.identity.as_ref());
-            return Err(Stop::Failed(format!(
-                "{subject} already exists, so nothing was replaced; `adopt` (`--adopt`) takes it over"
-            )));
+            let error = format!("{subject} already exists, so nothing was replaced; `adopt` (`--adopt`) takes it over");
+            return Err(match (claim, object.id()) {
+                (Claim::Pending(other), _) => self.wait_for(&other, course),
+                (_, Some(id)) => self.collide(course, id, error),
+                (_, None) => Stop::Failed(error),
+            });
         }
         Ok(())
     }
@@ -180,6 +231,7 @@ impl Resource<'_> {
         let subject = named(subject(course.desired.identity.as_ref()), &object);
         let needs_leave = !matches!(claim, Claim::Leaving(_)) && owner != Owner::Parent;
         let (allowed, found, remedy) = match (claim, owner) {
+            (Claim::Pending(other), _) => return Err(self.wait_for(&other, course)),
             (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
             (Claim::Held(other), _) => {
                 (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
@@ -213,7 +265,7 @@ impl Resource<'_> {
                     course.step.notes.push("you will be asked first".to_owned());
                 }
                 None if course.desired.plugin().is_some() => {
-                    let id = object.results.get("id").and_then(Value::as_str).unwrap_or_default();
+                    let id = object.id().unwrap_or_default();
                     let error = format!("{found}; it was left untouched, and an update with {remedy}");
                     return Err(self.collide(course, id, error));
                 }

@@ -29,14 +29,7 @@ impl Run<'_> {
         let loss = |(slot, record): (&Slot, &ResourceRecord)| {
             let guard = self.policy.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
             let is_deleted = !guard.retain && record.spec.is_outside() && record.spec.stands_for_object();
-            let (resource, kind) = (slot.name.clone(), LossKind::Retired);
-            Some(Loss {
-                slot: state.origin(slot).filter(|_| is_deleted)?,
-                resource,
-                kind,
-                certain: true,
-                refusal: None,
-            })
+            Some(Loss::retired(state.origin(slot).filter(|_| is_deleted)?, slot.name.clone()))
         };
         let losses: Vec<_> = retired.filter_map(loss).collect();
         state.report.losses.extend(losses);
@@ -148,6 +141,7 @@ impl Resource<'_> {
             kind: if order == ReplaceOrder::DeleteFirst { LossKind::DeleteFirst } else { LossKind::Retired },
             certain: !course.step.possible,
             refusal: self.run.refusal(&self.slot.name, guard, Action::Replace),
+            successor: Some(Box::new(course.desired.clone())),
         });
     }
 }

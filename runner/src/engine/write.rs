@@ -119,7 +119,8 @@ impl Resource<'_> {
         let mut reserved = self.reserve(&record.spec, true).await?;
         for twin in reserved.iter().flat_map(|it| &it.twins) {
             if Box::pin(self.is_object_of(&record, &settings, twin)).await? {
-                let note = format!("it is left standing, since it is the object of {} of {} too", twin.name, twin.key);
+                let note =
+                    format!("it is left standing, since it is the object of {} of {} too", twin.slot.name, twin.key);
                 self.log.line(&note);
                 return self.append(Event::Released).map(|()| Some(note));
             }

@@ -148,7 +148,7 @@ fn a_plan_sees_that_a_path_is_another_projects_even_while_its_content_is_unknown
     lab.set("a", json!({"type": "lab.note"}));
     lab.deploy();
     lab.write("projects/copy.yaml", lab.read("projects/p.yaml"));
-    let plan = lab.run("plan copy --json").ok().json();
+    let plan = lab.run("plan copy --json").exits(1).json();
     assert_has(plan["steps"][0]["error"].as_str().unwrap(), &["out/a.txt", "another project"]);
 }
 

@@ -104,7 +104,11 @@ impl Lab {
 
     #[track_caller]
     pub(crate) fn plan(&self, rest: &str) -> Value {
-        self.run(&format!("plan p {rest} --json")).ok().json()
+        let ran = self.run(&format!("plan p {rest} --json"));
+        let plan = ran.json();
+        let would_fail = plan["steps"].as_array().is_some_and(|steps| steps.iter().any(|it| it["error"].is_string()));
+        ran.exits(would_fail.into());
+        plan
     }
 
     #[track_caller]

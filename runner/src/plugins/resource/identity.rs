@@ -46,7 +46,7 @@ fn chosen(text: &str, settings: &Map) -> usize {
 }
 
 fn id(object: &Object) -> &str {
-    setting(&object.results, "id").as_str().unwrap_or_default()
+    object.id().unwrap_or_default()
 }
 
 /// Whether its results hold something that the server chose, so that an equal object elsewhere is unlikely.
@@ -60,19 +60,25 @@ pub(crate) fn is_imported_by_chosen_id(record: &ResourceRecord) -> bool {
     record.spec.settings.contains_key(IMPORT) && record.id().is_some_and(|id| chosen(id, &record.spec.settings) > 0)
 }
 
-/// Whether a record may hold the name that `wanted` could not have. The provider's error, `cause`, tells which settings make
-/// up that name. If it quotes none, the record's id does.
-pub(crate) fn has_name_of(record: &ResourceRecord, wanted: &Spec, cause: &str) -> bool {
-    if wanted.plugin().is_none() || record.spec.resource_type != wanted.resource_type || record.object().is_none() {
-        return false;
-    }
-    let [own, wanted] = [&record.spec, wanted].map(|spec| texts(&spec.attributes().into()));
-    let quoted: Vec<_> = wanted.iter().filter(|text| mentions(cause, text)).collect();
-    match record.id().filter(|id| !id.is_empty()) {
-        Some(id) if id == cause => true,
-        _ if !quoted.is_empty() => quoted.iter().all(|text| own.contains(*text)),
-        Some(id) => words(id).all(|word| wanted.iter().any(|text| words(text).any(|it| it == word))),
-        None => false,
+fn has_text(value: &Value, text: &str) -> bool {
+    value.as_str() == Some(text) || value.exposed().children().any(|it| has_text(it, text))
+}
+
+/// Tells whether an object may hold the name that `wanted` could not have. The provider's error, `cause`, tells which settings
+/// make up that name. If it quotes none, the object's id does.
+pub(crate) fn name_matcher(wanted: &Spec, cause: &str) -> impl Fn(&Spec, Option<&str>) -> bool {
+    let given = texts(&wanted.attributes().into());
+    let quoted: Vec<_> = given.iter().filter(|text| mentions(cause, text)).cloned().collect();
+    let is_plugins = wanted.plugin().is_some();
+    move |spec, id| {
+        let attributes = || spec.settings.iter().filter(|(name, _)| !name.starts_with('$'));
+        match id.filter(|id| !id.is_empty()) {
+            _ if !is_plugins || spec.resource_type != wanted.resource_type => false,
+            Some(id) if id == cause => true,
+            _ if !quoted.is_empty() => quoted.iter().all(|text| attributes().any(|(_, it)| has_text(it, text))),
+            Some(id) => words(id).all(|word| given.iter().any(|text| words(text).any(|it| it == word))),
+            None => false,
+        }
     }
 }
 
@@ -187,7 +193,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Phase;
 
     fn spec(attributes: serde_json::Value) -> Spec {
         let mut settings = Value::from(attributes).as_map().unwrap().clone();
@@ -195,24 +200,20 @@ mod tests {
         Spec { resource_type: "b_group".to_owned(), settings, ..Spec::default() }
     }
 
-    fn record(id: &str, attributes: serde_json::Value) -> ResourceRecord {
-        let object = Object { results: Map::from_iter([("id".to_owned(), id.into())]), ..Object::default() };
-        ResourceRecord { spec: spec(attributes), phase: Phase::Standing { object, drift: vec![], unverified: false } }
-    }
-
     #[test]
     fn a_record_holds_a_name_only_if_it_has_all_that_the_error_quotes() {
         let wanted = spec(json!({"label": "web", "network": "net-1", "size": "large"}));
         let cause = "the group 'web' already exists in net-1.";
-        let holds =
-            |label, network| has_name_of(&record("g-7", json!({"label": label, "network": network})), &wanted, cause);
+        let holds = |label, network| {
+            name_matcher(&wanted, cause)(&spec(json!({"label": label, "network": network})), Some("g-7"))
+        };
         assert_eq!([holds("web", "net-1"), holds("web-2", "net-1"), holds("web", "net-2")], [true, false, false]);
     }
 
     #[test]
     fn an_error_that_quotes_nothing_leaves_it_to_the_id() {
         let wanted = spec(json!({"space": "shop", "label": "web"}));
-        let holds = |id| has_name_of(&record(id, json!({})), &wanted, "already exists");
+        let holds = |id| name_matcher(&wanted, "already exists")(&spec(json!({})), Some(id));
         assert_eq!([holds("shop/web"), holds("shop/db"), holds("g-7")], [true, false, false]);
     }
 

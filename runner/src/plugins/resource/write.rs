@@ -86,7 +86,9 @@ impl Session<'_> {
         let answer = answer.map_err(|cause| self.failed(cause))?;
         let (state, cause) = (answer.value, complaint(self.cx, &answer.diagnostics));
         let error = match cause {
-            Some(cause) if (!creating || state.value.is_null()) && TAKEN.is_match(&cause) => ProviderError::Exists(cause),
+            Some(cause) if (!creating || state.value.is_null()) && TAKEN.is_match(&cause) => {
+                ProviderError::Exists(cause)
+            }
             Some(cause) => self.failed(cause),
             None if state.value.is_null() || state.value.has_unknown() => {
                 ProviderError::Failed("the plugin left the result unknown; this is a fault in the plugin".to_owned())

@@ -120,6 +120,7 @@ pub(super) enum Said {
     Log(Line),
     Sync,
     Claim(String, Identity),
+    IsLeaving(String, String),
     Reserve(Box<Reservation>),
     Unreserve(Slot, Vec<Key>),
     Ask(Box<Prompt>),
@@ -130,6 +131,7 @@ pub(super) enum Said {
 pub(super) enum Answer {
     Synced(Result<(), JournalError>),
     Claimed(Claim),
+    Leaving(bool),
     Reserved(Vec<Twin>),
     Given(Option<Value>),
     Failed(String),

@@ -152,6 +152,10 @@ impl Host for Task {
         }
     }
 
+    async fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
+        matches!(self.call(Said::IsLeaving(resource_type.to_owned(), id.to_owned())).await, Some(Answer::Leaving(true)))
+    }
+
     /// With no answer the job is cancelled, and so starts no write.
     async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {
         match self.call(Said::Reserve(Box::new(reservation))).await {
