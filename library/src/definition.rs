@@ -66,6 +66,9 @@ pub struct ProviderDef {
     /// How many writes it gets at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parallelism: Option<u32>,
+    /// The settings that say where its objects are. With none, any of them may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub located_by: Vec<String>,
 }
 
 impl ProviderDef {

@@ -40,10 +40,12 @@ async fn list_runners(State(app): State<App>) -> Json<Vec<Runner>> {
 }
 
 /// Stop waiting for the runner that blocks an instance
+///
+/// If none does, it gives up the old objects that wait to be deleted on its former servers and runners.
 #[utoipa::path(post, path = "/projects/{project}/instances/{key}/release", responses(
     (status = 204, description = "Its open writes are in doubt, and a later report of them is discarded."),
     (status = 409, description = "An operation is running."),
-    (status = 422, description = "No runner blocks it."),
+    (status = 422, description = "No runner blocks it, and it has left nothing elsewhere."),
 ))]
 async fn release_instance(Project(project): Project, Name(key): Name<1>) -> Result<StatusCode, Error> {
     project.release(&key).await.map(|()| StatusCode::NO_CONTENT)

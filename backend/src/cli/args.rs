@@ -146,7 +146,7 @@ pub(super) enum ClientCommand {
     },
     /// List the remote runners
     Runners,
-    /// Stop waiting for the runner that blocks an instance
+    /// Stop waiting for the runner that blocks an instance, or for a former server or runner of its
     Release {
         #[command(flatten)]
         instance: InstanceArgs,

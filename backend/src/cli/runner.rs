@@ -149,11 +149,13 @@ impl Session<'_> {
     }
 
     pub(super) async fn release(&self, project: &str, key: &str, consent: Consent) -> Result<Exit, Error> {
-        let question =
-            format!("Release {key}? Its runner may still be writing, and what it reports will be discarded.");
+        let question = format!(
+            "Release {key}? If its runner blocks it, that may still be writing, and what it reports will be discarded. \
+             Otherwise its old objects on former servers and runners are left standing."
+        );
         consent.require(&line(&question)).await?;
         let () = self.client.post(Route::of(project, &["instances", key, "release"]), &()).await?;
-        self.out.say(&format!("Released {}. Its next update or destroy looks for what was written.", line(key)));
+        self.out.say(&format!("Released {}.", line(key)));
         self.out.document(&serde_json::json!({"released": key}));
         Ok(Exit::Done)
     }

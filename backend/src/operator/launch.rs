@@ -145,6 +145,7 @@ impl ProjectOperator {
             live.view.ledger = shown.clone();
             live.begin_own(operation.clone());
         }
+        self.services.store.new_lock().clear();
         let underway = self.services.monitor.begin(&self.name, &operation, &shown);
         drop(shown);
         if self.closing.is_cancelled() {

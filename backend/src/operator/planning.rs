@@ -18,6 +18,10 @@ use crate::{
     wire::{OperationRequest, OperationType, Plan, ReasonKind},
 };
 
+const STATE_MAY_BE_MISSING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. If it was \
+    deployed from another folder or machine, bring that state here with `wirebay state import`, or take its objects back \
+    with `recover` (`--recover`).";
+
 /// A request that has been found sound, with all that it works on.
 pub(super) struct Prepared {
     pub assignment: Assignment,
@@ -56,11 +60,20 @@ impl ProjectOperator {
         let situation = situation.strict();
         let (answered, advance) = self.with_answers(&situation, &request).await?;
         let Moved { declared, ledger, secret_changes } = answered.moved();
-        let selection = Arc::new(select(&declared, &ledger, &request)?);
+        let mut selection = select(&declared, &ledger, &request)?;
         let realm = Realm { owner: self.services.owner().await?, project: self.name.clone() };
+        if !selection.update.keys.is_empty() && ledger.records().next().is_none() && self.may_lack_state().await? {
+            selection.notes.push(STATE_MAY_BE_MISSING.to_owned());
+        }
+        let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
         let assignment = Assignment { runner, library, realm, declared, request, selection };
         Ok(Prepared { assignment, ledger, situation, advance, moved_secrets: secret_changes })
+    }
+
+    /// Whether the workspace has been used elsewhere, and no project has any state here.
+    async fn may_lack_state(&self) -> Result<bool, Error> {
+        Ok(!self.services.store.new_lock().is_noted() && self.services.state.projects().await?.is_empty())
     }
 
     async fn plan_id(&self, prepared: &Prepared) -> Result<PlanId, Error> {

@@ -160,6 +160,7 @@ impl Store {
         change: impl FnOnce(&mut Pins, &PluginAddress) -> Result<Pin, Error> + Send + 'static,
     ) -> Result<Plugin, Error> {
         let (path, address) = (self.lock_file.clone(), plugin.clone());
+        self.note_new_lock();
         let pin = edit_pins(self.shared.clone(), path, move |pins| change(pins, &address)).await?;
         Ok(self.entry(&plugin, &pin))
     }

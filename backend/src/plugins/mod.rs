@@ -6,6 +6,7 @@ mod flights;
 mod lock_file;
 mod manage;
 mod mirror;
+mod new_lock;
 mod registry;
 mod retry;
 mod shared;
@@ -34,6 +35,7 @@ use shop::{Edition, Shop};
 use wirebay_library::PluginAddress;
 use wirebay_runner::{Installed, OnDownload, PluginSource};
 
+use self::new_lock::NewLock;
 pub(crate) use self::web::is_loopback;
 use crate::{
     Error, ErrorCode, Settings,
@@ -43,6 +45,7 @@ use crate::{
 
 pub(crate) struct Store {
     lock_file: PathBuf,
+    new_lock: NewLock,
     /// As they were last read.
     pins: Mutex<Option<(Stamp, Arc<Pins>)>>,
     /// On a remote runner, the server's pins, which stand in for the file.
@@ -74,6 +77,7 @@ impl Store {
     pub(crate) fn new(settings: &Settings) -> Store {
         Store {
             lock_file: settings.workspace.join("wirebay.lock"),
+            new_lock: NewLock::new(settings),
             pins: Mutex::default(),
             followed: Mutex::default(),
             shared: None,
@@ -111,8 +115,20 @@ impl Store {
         &self.lock_file
     }
 
+    pub(crate) fn new_lock(&self) -> &NewLock {
+        &self.new_lock
+    }
+
+    /// Comes before anything that may make the lock file.
+    fn note_new_lock(&self) {
+        if !self.lock_file.exists() {
+            self.new_lock.note();
+        }
+    }
+
     /// The workspace's owner id. Made on first use, once, however many processes ask.
     pub(crate) async fn owner(&self) -> Result<String, Error> {
+        self.note_new_lock();
         let path = self.lock_file().to_owned();
         files::blocking(move || lock_file::owner(&path)).await
     }
@@ -152,6 +168,7 @@ impl Store {
         let key = (plugin.clone(), constraint.clone());
         let (shop, path, (address, wanted)) = (self.shop.clone(), self.lock_file.clone(), key.clone());
         let shared = self.shared.clone();
+        self.note_new_lock();
         let first_use = async move {
             let chosen = shop.choose(&address, &wanted).await?;
             // Whoever pinned it meanwhile has the say.

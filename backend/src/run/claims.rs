@@ -21,6 +21,8 @@ pub(super) struct Claims {
     yielding: HashMap<(Key, String), (Key, Yield)>,
     /// The identities whose objects this run has deleted.
     vacated: HashSet<String>,
+    /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
+    pub handed_over: Vec<((Key, String), (Key, String))>,
     /// Units whose records are in a runner's hands.
     pub running: HashSet<Key>,
     /// Resources that wait for one of those.
@@ -87,11 +89,17 @@ impl Pages {
             self.forget_gone(&identity, key, &slot)?;
         }
         if let Some(taking) = taking
-            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name))
+            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name.clone()))
             && (when == Yield::Always || when == taking)
         {
-            for (_, slot) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
-                self.ledger.apply(&holder, Entry::Resource(slot, Event::Released))?;
+            for (_, old) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
+                if taking == Yield::ToAdoption {
+                    self.doomed.hand_over((&holder, &old), (key, &slot));
+                    self.claims
+                        .handed_over
+                        .push(((holder.clone(), identity.clone()), (key.clone(), slot.name.clone())));
+                }
+                self.ledger.apply(&holder, Entry::Resource(old, Event::Released))?;
             }
         }
         Ok(())

@@ -121,6 +121,9 @@ impl Run {
         let former = self.runner_of(key, &Task::Sweep);
         let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
         let offered = self.book.pages().doomed.offered.get(key).cloned().unwrap_or_default();
+        // Such a job deletes only what the preflight found, which was the reviewed plan.
+        let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.book.pages().doomed.id(key, it).is_some()));
+        let reviewed = self.clearance.reviewed.as_ref().filter(|_| !is_early);
         let policy = Policy {
             offered,
             adopt: options.adopt,
@@ -137,7 +140,7 @@ impl Run {
             former_runner: (matches!(task, Task::Update { .. }) && !record.resources.is_empty() && former != runner)
                 .then_some(FormerPlace::Runner { name: former }),
             runner: runner.clone(),
-            reviewed: self.clearance.reviewed.as_ref().map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
+            reviewed: reviewed.map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
         let definitions = {
             let ledger = &self.book.pages().ledger;

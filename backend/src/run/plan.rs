@@ -62,7 +62,10 @@ impl Assignment {
         let super::Tally { mut findings, mut notes, .. } = std::mem::take(&mut *run.tally.lock());
         let selection = &run.selection;
         let just_read = run.found_as_recorded(ledger, &findings);
-        let replacements = Replacements::new(ledger, findings.losses(ledger, selection));
+        let mut losses = findings.losses(ledger, selection);
+        let handed_over = std::mem::take(&mut run.book.pages().claims.handed_over);
+        handed_over.iter().for_each(|(from, to)| findings.follow_handover(&mut losses, ledger, from, to));
+        let replacements = Replacements::new(ledger, losses);
         let deletes = findings.deletes();
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
@@ -110,6 +113,26 @@ impl Findings {
         let goes =
             |(key, loss): &(Key, Loss)| loss.kind == LossKind::DeleteFirst || !loss.certain || self.swept.contains(key);
         losses.filter(goes).map(|(key, loss)| ((key, loss.slot.clone()), loss)).collect()
+    }
+
+    /// A record that another resource takes over is lost only if that one replaces it.
+    fn follow_handover(
+        &self,
+        losses: &mut BTreeMap<RecordId, Loss>,
+        ledger: &Ledger,
+        (holder, identity): &(Key, String),
+        (taker, name): &(Key, String),
+    ) {
+        let mut records = ledger.record(holder).into_iter().flat_map(|record| &record.resources);
+        let Some((slot, _)) = records.find(|(_, it)| it.identity() == Some(identity)) else { return };
+        let id = (holder.clone(), slot.clone());
+        losses.remove(&id);
+        let mut steps = self.steps.get(&(Section::Update, taker.clone())).into_iter().flat_map(|step| &step.resources);
+        if let Some(step) = steps.find(|it| it.name == *name && it.action == Action::Replace && !it.retained) {
+            let kind =
+                if step.order == Some(ReplaceOrder::DeleteFirst) { LossKind::DeleteFirst } else { LossKind::Retired };
+            losses.insert(id, Loss { kind, certain: !step.possible, ..Loss::retired(slot.clone(), slot.name.clone()) });
+        }
     }
 
     /// The steps, in the order that a plan lists them.

@@ -24,8 +24,8 @@ const MOST_TRIES: usize = 16;
 /// Follows the records that the preflight found to be lost, until they are deleted or have turned out to stay.
 #[derive(Default)]
 pub(super) struct Doomed {
-    /// By unit and by today's slot: the slot at the launch.
-    slots: HashMap<Key, BTreeMap<Slot, Slot>>,
+    /// By today's unit and slot: where each was at the launch.
+    slots: HashMap<Key, BTreeMap<Slot, RecordId>>,
     /// By resource type: how many writes may have freed a name.
     freed: HashMap<String, u64>,
     /// For each unit's next try. See [`wirebay_runner::Policy::offered`].
@@ -36,8 +36,8 @@ pub(super) struct Doomed {
 #[derive(Default)]
 pub(super) struct Tries {
     count: usize,
-    /// The records whose dependents have been dealt with, by their slots at the launch.
-    cleared: BTreeSet<Slot>,
+    /// The records whose dependents have been dealt with.
+    cleared: BTreeSet<RecordId>,
     pub written: BTreeSet<String>,
     /// The old halves in other places whose delete has been tried.
     pub left_waiting: BTreeSet<Slot>,
@@ -54,17 +54,23 @@ impl Doomed {
     pub(super) fn of(replacements: &Replacements) -> Doomed {
         let mut doomed = Doomed::default();
         for (key, slot) in replacements.losses().keys() {
-            doomed.slots.entry(key.clone()).or_default().insert(slot.clone(), slot.clone());
+            doomed.slots.entry(key.clone()).or_default().insert(slot.clone(), (key.clone(), slot.clone()));
         }
         doomed
     }
 
-    fn id(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
-        Some((key.clone(), self.slots.get(key)?.get(slot)?.clone()))
+    pub(super) fn id(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
+        self.slots.get(key)?.get(slot).cloned()
     }
 
-    /// Today's slots of those of a unit's records that `picks` takes by their slots at the launch.
-    fn among(&self, key: &Key, picks: impl Fn(&Slot) -> bool) -> BTreeSet<Slot> {
+    pub(super) fn hand_over(&mut self, from: (&Key, &Slot), to: (&Key, &Slot)) {
+        if let Some(id) = self.slots.get_mut(from.0).and_then(|slots| slots.remove(from.1)) {
+            self.slots.entry(to.0.clone()).or_default().insert(to.1.clone(), id);
+        }
+    }
+
+    /// Today's slots of those of a unit's records that `picks` takes by where they were at the launch.
+    fn among(&self, key: &Key, picks: impl Fn(&RecordId) -> bool) -> BTreeSet<Slot> {
         self.slots.get(key).into_iter().flatten().filter(|(_, was)| picks(was)).map(|(slot, _)| slot.clone()).collect()
     }
 }
@@ -121,10 +127,7 @@ impl Run {
         }
         tries.count += 1;
         tries.freed.clone_from(&pages.doomed.freed);
-        let waits = |was: &Slot| {
-            !tries.cleared.contains(was) && self.clearance.with_dependents.contains(&(key.clone(), was.clone()))
-        };
-        Ok(pages.doomed.among(key, waits))
+        Ok(pages.doomed.among(key, |id| !tries.cleared.contains(id) && self.clearance.with_dependents.contains(id)))
     }
 
     /// After a try that has to wait. The error fails the unit.
@@ -142,7 +145,7 @@ impl Run {
             let mut all = self.tries.lock();
             let tries = all.entry(key.clone()).or_default();
             tries.written.extend(report.steps.into_iter().map(|step| step.name).filter(|it| !waiting.contains(it)));
-            tries.cleared.extend(roots.iter().map(|(_, slot)| slot.clone()));
+            tries.cleared.extend(roots.iter().cloned());
             tries.collisions.clone_from(&collisions);
         }
         if !old_halves.is_empty() && self.delete_left(key, |slot| old_halves.contains(slot)).await.is_err() {
@@ -153,7 +156,7 @@ impl Run {
             let Cascade { steps, refusal } = self.clearance.replacements.cascade(&roots, &[]);
             return refusal.map_or(Ok(Next::RetryAfter(steps)), Err);
         }
-        if !old_halves.is_empty() || self.may_be_free(key) {
+        if waiting.len() > collisions.len() || self.may_be_free(key) {
             return Ok(Next::RetryAfter(StepGraph::default()));
         }
         if !collisions.iter().flat_map(|it| self.holders_of(key, it)).any(|holder| self.may_give_way(&holder)) {
@@ -277,7 +280,7 @@ impl Run {
     }
 
     pub(super) async fn delete_turn(self: Arc<Self>, key: Key, slots: BTreeSet<Slot>, before: Turn) -> Turn {
-        let slots = self.book.pages().doomed.among(&key, |was| slots.contains(was));
+        let slots = self.book.pages().doomed.among(&key, |(unit, was)| *unit == key && slots.contains(was));
         if slots.is_empty() || before != Turn::Done {
             return before;
         }

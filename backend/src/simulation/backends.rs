@@ -31,6 +31,10 @@ impl Store {
         Store { world, kept: Arc::default() }
     }
 
+    pub(super) fn lose(&self) {
+        *self.kept.lock() = Default::default();
+    }
+
     pub(super) fn revision(&self) -> u64 {
         self.kept.lock().0.revision
     }
@@ -58,7 +62,9 @@ impl Hold for Store {
             Some(serde_json::from_str::<serde_json::Value>(row).ok()?["spec"]["settings"]["name"].as_str()?.into())
         };
         world.durable = resources.filter_map(|(_, row)| name(row)).collect();
-        world.require_recorded(&world.durable.clone());
+        let durable = world.durable.clone();
+        world.strangers.retain(|name| !durable.contains(name));
+        world.require_recorded(&durable);
         snapshot.revision += 1;
         Ok(snapshot.revision)
     }

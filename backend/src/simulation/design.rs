@@ -6,7 +6,17 @@ use serde_json::json;
 
 use super::dice::Dice;
 
-const TYPES: [&str; 6] = ["sim.marked", "sim.marked", "sim.marked", "sim.unmarked", "sim.relay", "sim.group"];
+const TYPES: [&str; 9] = [
+    "sim.marked",
+    "sim.marked",
+    "sim.marked",
+    "sim.unmarked",
+    "sim.relay",
+    "sim.group",
+    "sim.box",
+    "sim.box",
+    "sim.box",
+];
 const COPIES: [&str; 3] = ["a", "b", "c"];
 
 #[derive(Clone, Debug)]
@@ -151,7 +161,10 @@ impl Design {
         let mut names = BTreeSet::new();
         for Card { component, place, edition, copies, extra, .. } in &self.cards {
             let (hub, main) = if *component == "sim.group" { ("-hub", 0) } else { ("", *edition) };
-            if *component != "sim.relay" {
+            if *component == "sim.box" {
+                names.insert(format!("{place}-box"));
+                names.extend(extra.then(|| format!("{place}-pin")));
+            } else if *component != "sim.relay" {
                 names.insert(format!("{place}{hub}-{main}"));
                 names.extend(extra.then(|| format!("{place}{hub}-extra")));
                 names.extend(copies.iter().map(|copy| match hub {

@@ -5,6 +5,7 @@
 mod backends;
 mod design;
 mod dice;
+mod provider;
 mod world;
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
@@ -55,7 +56,7 @@ impl History {
         let mut services = Services::with_state(settings, store.clone()).await.unwrap();
         (services.library, services.projects, services.secrets) = (shelf.clone(), shelf.clone(), shelf.clone());
         let places = [1, 2, 32][dice.below(3)];
-        services.runner = Arc::new(LocalRunner::new(Environment::default(), world::providers(&world), places));
+        services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), places));
         let design = Design::random(&mut dice);
         shelf.put(&design.yaml());
         let operator = OperatorManager::new(services.clone()).project("p").await.unwrap();
@@ -64,7 +65,12 @@ impl History {
 
     /// A new process: all that it knows is what state holds.
     async fn restart(&mut self) {
-        self.world.lock().dead = false;
+        {
+            let world = &mut *self.world.lock();
+            // The process may have died before it could record that a create had failed.
+            world.objects.values_mut().for_each(|thing| thing.is_half_made &= !world.dead);
+            world.dead = false;
+        }
         self.operator = OperatorManager::new(self.services.clone()).project("p").await.unwrap();
     }
 
@@ -92,6 +98,8 @@ impl History {
             force: dice.percent(10),
             prune: dice.percent(40),
             no_delete: dice.percent(8),
+            adopt: dice.percent(15),
+            recover: dice.percent(20),
             ..OperationOptions::default()
         };
         request
@@ -101,6 +109,7 @@ impl History {
     async fn operate(&mut self, request: OperationRequest) -> Option<Operation> {
         let no_delete = request.options.no_delete;
         self.world.lock().begin(format!("{} {:?} {:?}", request.kind, request.instance_ids, request.options));
+        self.world.lock().options = request.options;
         let launched = match self.operator.launch(request).await {
             Ok(launched) => launched,
             Err(error) => {
@@ -122,7 +131,29 @@ impl History {
         };
         self.require(!(no_delete && deleted), || "noDelete deleted".to_owned());
         self.require(dead || ended.error.is_none(), || "the operation itself failed".to_owned());
+        if !dead && ended.status == OperationStatus::Succeeded {
+            self.require_true_success(&ended).await;
+        }
         Some(ended)
+    }
+
+    /// Each unit that an update took and that reads `created` has its objects. Any other that lacks one reads outdated.
+    async fn require_true_success(&self, ended: &Operation) {
+        let updates = matches!(ended.kind, OperationType::Update | OperationType::Recreate);
+        let state = self.operator.state().await.unwrap();
+        for (key, instance) in state.instances.iter().filter(|(_, it)| it.status == Status::Created && !it.orphaned) {
+            if !(instance.outdated.is_empty() || (updates && ended.units.contains_key(key))) {
+                continue;
+            }
+            let resources = self.operator.resources(key).await.unwrap();
+            for name in resources.iter().filter(|it| !it.retired).filter_map(|it| it.settings.get("name")?.as_str()) {
+                let has_it = {
+                    let world = self.world.lock();
+                    world.objects.get(name).map_or(world.removed.contains(name), |thing| !thing.is_half_made)
+                };
+                self.require(has_it, || format!("{key} reads created, and {name} is missing or half made"));
+            }
+        }
     }
 
     /// With no faults, a plan changes nothing, and a run of it writes only where it said.
@@ -162,6 +193,14 @@ impl History {
         if self.dice.percent(15) {
             self.world.lock().tamper();
         }
+        if self.dice.percent(10) {
+            self.world.lock().intrude(self.design.names());
+        }
+        if self.dice.percent(3) {
+            self.store.lose();
+            self.world.lock().lose_state();
+            self.restart().await;
+        }
         let request = self.random_request();
         if self.dice.percent(35) {
             self.operate_as_planned(request).await;
@@ -194,7 +233,7 @@ impl History {
         if !instance_ids.is_empty() {
             self.must_succeed(OperationRequest { instance_ids, ..OperationRequest::new(OperationType::Destroy) }).await;
         }
-        let clean = OperationOptions { refresh: true, prune: true, ..OperationOptions::default() };
+        let clean = OperationOptions { refresh: true, prune: true, adopt: true, ..OperationOptions::default() };
         self.must_succeed(with(OperationType::Update, clean)).await;
 
         self.restart().await;
@@ -209,7 +248,7 @@ impl History {
                 recorded.insert(fields.map(|field| field.as_str().unwrap().to_owned()));
             }
         }
-        let objects = self.world.lock().objects.clone();
+        let objects = self.world.lock().ours();
         let real: BTreeSet<_> = objects.into_iter().map(|(name, thing)| [name, thing.value, thing.id]).collect();
         self.require(recorded == real, || format!("recorded {recorded:#?}, and real {real:#?}"));
         let names: BTreeSet<_> = real.into_iter().map(|[name, ..]| name).collect();
@@ -219,7 +258,7 @@ impl History {
 
         self.must_succeed(with(OperationType::Destroy, OperationOptions { all: true, ..OperationOptions::default() }))
             .await;
-        let left = self.world.lock().objects.clone();
+        let left = self.world.lock().ours();
         self.require(left.is_empty(), || format!("left behind: {left:?}"));
         let deleted = OperatorManager::new(self.services.clone()).delete_project("p").await;
         self.require(deleted.is_ok(), || format!("after a destroy: {deleted:?}"));
@@ -230,14 +269,14 @@ impl History {
 async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();
-    let types = world::providers(&World::shared(Dice::new(0))).resource_types();
+    let types = provider::providers(&World::shared(Dice::new(0))).resource_types();
     let library = Arc::new(Library::load(folder.path(), &[folder.path().to_owned()], &types));
     assert_eq!(library.problems, []);
     let settings = Settings::from_variables(folder.path(), []).unwrap();
 
     let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| USUAL_SEEDS.to_owned());
     let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
-    let mut troubles = BTreeSet::new();
+    let (mut troubles, mut seen) = (BTreeSet::new(), BTreeSet::new());
     for seed in first.parse().unwrap()..last.parse().unwrap() {
         let mut history = History::new(seed, &settings, library.clone()).await;
         history.world.lock().story.push(format!("seed {seed}\n{}", history.design.yaml()));
@@ -246,6 +285,8 @@ async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest()
         }
         history.end().await;
         troubles.append(&mut history.world.lock().troubles);
+        seen.append(&mut history.world.lock().seen);
     }
     assert!(troubles.len() == world::Trouble::ALL.len() || seeds != USUAL_SEEDS, "only {troubles:?} ever happened");
+    assert!(seen.iter().eq(&["adopted", "recovered", "tainted", "vanished"]) || seeds != USUAL_SEEDS, "only {seen:?}");
 }

@@ -53,6 +53,30 @@ components:
       extra: *extra
     outputs: *outputs
 
+  # `main` lives in the first box that it is wired to, and vanishes with that. A new `edition` replaces it under the same
+  # name, so its token stays the same. It cannot be deleted while `extra` is in it.
+  sim.box:
+    args: *args
+    inputs: *inputs
+    resources:
+      main:
+        type: sim.box
+        with:
+          name: ${{ args.place }}-box
+          shape: ${{ string(args.edition) }}
+          value: ${{ string(args.value) }}
+          inside: ${{ (inputs.after.filter(it, it.endsWith("-box")) + [""])[0] }}
+      extra:
+        type: sim.box
+        if: ${{ args.extra }}
+        with:
+          name: ${{ args.place }}-pin
+          shape: ${{ resources.main.id }}
+          value: pinned
+          inside: ${{ args.place }}-box
+    outputs:
+      token: {entity: sim.token, value: "${{ args.place }}-box"}
+
   sim.relay:
     args: *args
     inputs: *inputs

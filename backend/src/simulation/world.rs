@@ -5,25 +5,26 @@ use std::{
     sync::Arc,
 };
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
-use wirebay_library::{Attribute, Change, Map, ResourceType, Value};
-use wirebay_runner::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, Providers,
-};
+use wirebay_runner::ProviderError;
 
 use super::dice::Dice;
-use crate::ledger::Ledger;
+use crate::{ledger::Ledger, wire::OperationOptions};
 
 pub(super) type Shared = Arc<Mutex<World>>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Thing {
     pub id: String,
     pub value: String,
     /// The tokens that it was last given.
-    uses: String,
-    mark: Option<String>,
+    pub uses: String,
+    pub mark: Option<String>,
+    /// For a box: what cannot change in place, and the name of the box that it is in.
+    pub shape: String,
+    pub inside: String,
+    /// Its create failed, which no read shows.
+    pub is_half_made: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +45,16 @@ impl Trouble {
 pub(super) struct World {
     dice: Dice,
     pub objects: BTreeMap<String, Thing>,
-    ids: usize,
+    pub ids: usize,
+    /// The objects that no record stands for: someone else's, or ours from a state that was lost.
+    pub strangers: BTreeSet<String>,
+    /// The names that any object has had.
+    pub used: BTreeSet<String>,
+    /// What was deleted by hand and has not been made again, which no operation has to notice.
+    pub removed: BTreeSet<String>,
+    pub options: OperationOptions,
+    /// The rarer things that have happened.
+    pub seen: BTreeSet<&'static str>,
     /// The chance in a hundred that a call meets trouble.
     pub trouble: usize,
     pub troubles: BTreeSet<Trouble>,
@@ -66,6 +76,11 @@ impl World {
             dice,
             objects: BTreeMap::new(),
             ids: 0,
+            strangers: BTreeSet::new(),
+            used: BTreeSet::new(),
+            removed: BTreeSet::new(),
+            options: OperationOptions::default(),
+            seen: BTreeSet::new(),
             trouble: 0,
             troubles: BTreeSet::new(),
             dead: false,
@@ -94,14 +109,63 @@ impl World {
         if !self.dead {
             ledger.violations().into_iter().for_each(|problem| self.complain(problem.message));
             let resources = ledger.records().flat_map(|(_, record)| record.resources.values());
+            for spec in resources.clone().filter(|it| it.object().is_some()).map(|it| &it.spec) {
+                if let Some(name) = spec.settings.get("name").and_then(|name| name.as_str()) {
+                    self.note_recorded(name, &spec.mark);
+                }
+            }
             self.require_recorded(
                 &resources.filter_map(|it| Some(it.spec.settings.get("name")?.as_str()?.into())).collect(),
             );
         }
     }
 
+    /// A stranger's object is taken only with `adopt`, or with `recover` if it bears the very mark.
+    fn note_recorded(&mut self, name: &str, mark: &str) {
+        let Some(thing) = self.objects.get(name).filter(|_| self.strangers.contains(name)) else { return };
+        match (self.options.recover && thing.mark.as_deref() == Some(mark), self.options.adopt) {
+            (true, _) => _ = self.seen.insert("recovered"),
+            (_, true) => _ = self.seen.insert("adopted"),
+            _ => self.complain(format!("{name} is taken without leave")),
+        }
+    }
+
+    pub(super) fn ours(&self) -> BTreeMap<String, Thing> {
+        self.objects.clone().into_iter().filter(|(name, _)| !self.strangers.contains(name)).collect()
+    }
+
+    /// Removes an object with all that is in it, and returns their names.
+    pub(super) fn remove(&mut self, name: &str) -> Vec<String> {
+        let inside: Vec<_> =
+            self.objects.iter().filter(|(_, it)| it.inside == name).map(|(name, _)| name.clone()).collect();
+        self.strangers.remove(name);
+        let own = self.objects.remove(name).map(|_| name.to_owned());
+        own.into_iter().chain(inside.iter().flat_map(|name| self.remove(name))).collect()
+    }
+
+    /// Someone else makes an object under a name that is about to be wanted.
+    pub(super) fn intrude(&mut self, wanted: BTreeSet<String>) {
+        let free = wanted.into_iter().filter(|name| !self.used.contains(name) && !self.durable.contains(name));
+        let Some(name) = self.dice.pick(free) else { return };
+        self.story.push(format!("a stranger makes {name}"));
+        self.ids += 1;
+        let (id, shape) = (format!("#{}", self.ids), self.dice.below(3).to_string());
+        self.objects.insert(name.clone(), Thing { id, shape, value: "theirs".to_owned(), ..Thing::default() });
+        self.used.insert(name.clone());
+        self.strangers.insert(name);
+    }
+
+    /// Nothing is left that says which object uses which, or which create had failed.
+    pub(super) fn lose_state(&mut self) {
+        self.story.push("the state is lost".to_owned());
+        self.objects.retain(|name, _| !name.ends_with("-pin"));
+        self.objects.values_mut().for_each(|thing| (thing.uses, thing.is_half_made) = Default::default());
+        self.strangers = self.objects.keys().cloned().collect();
+        self.durable.clear();
+    }
+
     pub(super) fn require_recorded(&mut self, names: &BTreeSet<String>) {
-        if let Some(lost) = self.objects.keys().find(|name| !names.contains(*name)) {
+        if let Some(lost) = self.objects.keys().find(|name| !names.contains(*name) && !self.strangers.contains(*name)) {
             self.complain(format!("{lost} exists, with no record or intent"));
         }
     }
@@ -110,8 +174,11 @@ impl World {
     pub(super) fn tamper(&mut self) {
         let Some(name) = self.dice.pick(self.objects.keys().cloned()) else { return };
         self.story.push(format!("tamper with {name}"));
-        if let Some(thing) = self.objects.remove(&name).filter(|_| self.dice.percent(50)) {
-            self.objects.insert(name, Thing { value: "tampered".to_owned(), ..thing });
+        if self.dice.percent(50) {
+            self.objects.entry(name).and_modify(|thing| thing.value = "tampered".to_owned());
+        } else {
+            let removed = self.remove(&name);
+            self.removed.extend(removed);
         }
     }
 
@@ -122,7 +189,11 @@ impl World {
 }
 
 /// Does `effect` to the world after a while, unless trouble comes first.
-async fn call<T>(world: &Shared, what: String, effect: impl FnOnce(&mut World) -> T) -> Result<T, ProviderError> {
+pub(super) async fn call<T>(
+    world: &Shared,
+    what: String,
+    effect: impl FnOnce(&mut World, Option<Trouble>) -> T,
+) -> Result<T, ProviderError> {
     let delay = world.lock().dice.below(6);
     for _ in 0..delay {
         tokio::task::yield_now().await;
@@ -137,7 +208,7 @@ async fn call<T>(world: &Shared, what: String, effect: impl FnOnce(&mut World) -
     if trouble.is_some() || !what.starts_with("read") {
         world.story.push(format!("  {what} {}", trouble.map(|it| format!("{it:?}")).unwrap_or_default()));
     }
-    let done = (!matches!(trouble, Some(Trouble::FailsBefore | Trouble::DiesBefore))).then(|| effect(world));
+    let done = (!matches!(trouble, Some(Trouble::FailsBefore | Trouble::DiesBefore))).then(|| effect(world, trouble));
     world.dead = matches!(trouble, Some(Trouble::DiesBefore | Trouble::DiesAfter));
     if matches!(trouble, Some(Trouble::Cancelled | Trouble::Killed)) {
         world.cancel.iter().for_each(|cancel| cancel());
@@ -146,130 +217,5 @@ async fn call<T>(world: &Shared, what: String, effect: impl FnOnce(&mut World) -
         None | Some(Trouble::Cancelled) => done.ok_or_else(failed),
         Some(Trouble::Killed) if world.cancel.is_some() => Err(ProviderError::Cancelled),
         Some(_) => Err(failed()),
-    }
-}
-
-pub(super) fn providers(world: &Shared) -> Providers {
-    const fn attribute(name: &'static str) -> Attribute {
-        Attribute { name, required: false, literal: false }
-    }
-    const ATTRIBUTES: [Attribute; 3] = [attribute("name"), attribute("value"), attribute("uses")];
-    let types = [("sim.marked", Nature::Marked), ("sim.unmarked", Nature::External)];
-    types.into_iter().fold(Providers::built_in(), |providers, (name, nature)| {
-        providers.with(
-            ResourceType { name, attributes: &ATTRIBUTES, results: &["id"] },
-            Fake { world: world.clone(), nature },
-        )
-    })
-}
-
-/// The marked kind can stand beside its replacement. The other is deleted first.
-struct Fake {
-    world: Shared,
-    nature: Nature,
-}
-
-fn text(settings: &Map, name: &str) -> String {
-    settings.get(name).and_then(Value::as_text).unwrap_or_default().into_owned()
-}
-
-fn described(thing: &Thing) -> Object {
-    let results = Map::from_iter([("id".to_owned(), thing.id.as_str().into())]);
-    Object { results, private: Value::secret(thing.value.as_str()), ..Object::default() }
-}
-
-impl World {
-    fn note_write(&mut self, what: &str, name: &str) {
-        self.written.insert(what.to_owned());
-        if !self.durable.contains(name) {
-            self.complain(format!("{name} is written before its intent is durable"));
-        }
-    }
-}
-
-#[async_trait]
-impl Provider for Fake {
-    fn nature(&self) -> Nature {
-        self.nature
-    }
-
-    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        Ok(with)
-    }
-
-    fn identity(&self, _cx: &Context<'_>, settings: &Map) -> Option<String> {
-        settings["name"].as_str().map(str::to_owned)
-    }
-
-    async fn read(
-        &self,
-        cx: &Context<'_>,
-        settings: &Map,
-        recorded: Option<&Object>,
-    ) -> Result<Observation, ProviderError> {
-        let name = text(settings, "name");
-        let Some(thing) = call(&self.world, format!("read {name}"), |world| world.objects.get(&name).cloned()).await?
-        else {
-            return Ok(Observation::Gone);
-        };
-        let owner = thing
-            .mark
-            .as_ref()
-            .map_or(Owner::Unmarked, |mark| if mark == cx.mark { Owner::Us } else { Owner::Another });
-        let found = described(&thing);
-        let drifted = recorded.filter(|recorded| recorded.private != found.private);
-        let drift = drifted.map(|recorded| Change::of("value", recorded.private.clone(), found.private.clone()));
-        Ok(Observation::Found { object: recorded.cloned().unwrap_or(found), owner, drift: drift.into_iter().collect() })
-    }
-
-    async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let changes = Change::between(prior.map_or(&Map::default(), |prior| prior.settings), desired);
-        let unknown = || Map::from_iter([("id".to_owned(), Value::Unknown)]);
-        let (effect, results) = match prior {
-            None => (Effect::Write, unknown()),
-            Some(_) if changes.iter().any(|change| change.touches("name")) => {
-                let coexist = self.nature == Nature::Marked;
-                (Effect::Replace { because: "its name changes".to_owned(), coexist, certain: true }, unknown())
-            }
-            Some(prior) => {
-                let in_line = changes.is_empty() && prior.drift.is_empty() && !prior.unverified;
-                (if in_line { Effect::Keep } else { Effect::Write }, prior.object.results.clone())
-            }
-        };
-        Ok(Diff { effect, changes, results, ..Diff::default() })
-    }
-
-    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let name = text(desired, "name");
-        let write = |world: &mut World| {
-            world.note_write(cx.mark.splitn(4, '/').last().unwrap_or_default(), &name);
-            if prior.is_some() != world.objects.contains_key(&name) || desired.values().any(Value::has_unknown) {
-                world.complain(format!("{name} is made twice, or written without a look or from an unknown"));
-            }
-            world.ids += 1;
-            let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |thing| thing.id.clone());
-            let mark = (self.nature == Nature::Marked).then(|| cx.mark.to_owned());
-            // Those who were wired to an object's former holder are not the new one's to wait for.
-            if world.objects.get(&name).is_some_and(|before| before.mark != mark) {
-                world.objects.values_mut().for_each(|user| user.uses = user.uses.replace(&format!("{id}:"), ""));
-            }
-            let thing = Thing { id, value: text(desired, "value"), uses: text(desired, "uses"), mark };
-            world.objects.insert(name.clone(), thing.clone());
-            described(&thing)
-        };
-        Ok(call(&self.world, format!("write {name}"), write).await?)
-    }
-
-    async fn delete(&self, _cx: &Context<'_>, settings: &Map, _recorded: Option<&Object>) -> Result<(), ProviderError> {
-        let name = text(settings, "name");
-        let delete = |world: &mut World| {
-            world.note_write(&name, &name);
-            world.deleted = true;
-            let Some(gone) = world.objects.remove(&name).filter(|_| self.nature == Nature::Marked) else { return };
-            if let Some((user, _)) = world.objects.iter().find(|(_, it)| it.uses.contains(&format!("{}:", gone.id))) {
-                world.complain(format!("{name} is deleted while {user} uses it"));
-            }
-        };
-        call(&self.world, format!("delete {name}"), delete).await
     }
 }

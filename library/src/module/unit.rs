@@ -126,7 +126,8 @@ fn provider(
     name: &str,
     node: &Node,
 ) -> Option<(ProviderDef, Vec<String>)> {
-    reader.keys(node, &["plugin", "version", "with", "parallelism"]);
+    reader.keys(node, &["plugin", "version", "with", "parallelism", "locatedBy"]);
+    let located_by = reader.texts(node.get("locatedBy")).into_iter().map(|(name, _)| name).collect();
     let parallelism = options::parallelism(reader, node);
     let (plugin, version) = (reader.required_text(node, "plugin"), reader.text(node.get("version")));
     let at = node.closest(&field(&["plugin"]));
@@ -134,7 +135,7 @@ fn provider(
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &field(&["providers", name, "with"]), Site::Resource, Each::Unseen)?;
     Some((
-        ProviderDef { plugin: plugin?, version, with, parallelism },
+        ProviderDef { plugin: plugin?, version, with, parallelism, located_by },
         names(&expressions.resource_reads[earlier..]).collect(),
     ))
 }

@@ -129,6 +129,7 @@ components:
       postgres:
         plugin: cyrilgdn/postgresql
         version: ~> 1.26
+        locatedBy: [host, port]
         # What is left out here, the provider would take from a PG variable.
         with:
           host: '${{ inputs.server.host.contains(":") ? "[" + inputs.server.host + "]" : inputs.server.host }}'

@@ -4,7 +4,7 @@ use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, Value
 
 use crate::{
     evaluate::eval,
-    plugins::settings::{DATA, FIND, IGNORE, IMPORT, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
+    plugins::settings::{DATA, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
     providers::map,
 };
 
@@ -25,6 +25,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
     let parallelism = provider.parallelism.map(|count| serde_json::json!(count).into()).or_else(|| sent.get(&config));
     sent.remove(&mut config);
     let ignored = resource.ignore_changes.iter().map(|path| Value::from(path.to_string()));
+    let located_by = provider.located_by.iter().map(|name| Value::from(name.as_str()));
     let find = match &resource.find {
         Some(find) => map([
             ("data", find.data.clone().map(Value::from).unwrap_or_default()),
@@ -52,6 +53,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
         (IMPORT, resource.import.iter().map(|id| eval(id, scope, "import")).next().transpose()?.unwrap_or_default()),
         (FIND, find),
         (MARK, mark),
+        (LOCATED_BY, if provider.located_by.is_empty() { Value::Null } else { located_by.collect() }),
         (PARALLELISM, parallelism.unwrap_or_default().revealed()),
         (IGNORE, if resource.ignore_changes.is_empty() { Value::Null } else { ignored.collect() }),
     ]))

@@ -163,7 +163,9 @@ impl Engine {
             Task::Refresh { .. } | Task::Verify => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
-        let rechecks = record.head.recheck.is_some() || record.head.attempted.is_some();
+        // And a unit that it is newly wired to may have made one anew before.
+        let is_rewired = recipe.is_some_and(|basis| !basis.wiring.upstream().is_subset(&record.upstream()));
+        let rechecks = record.head.recheck.is_some() || record.head.attempted.is_some() || is_rewired;
         let stood_on = record.upstream().into_iter().cloned().collect();
         let slots: Vec<_> = record.retired().map(|(slot, _)| slot.clone()).collect();
         let (retired, report) = (HashMap::new(), Report::default());
@@ -310,6 +312,9 @@ impl<'a> Run<'a> {
     }
 
     async fn sync(&self) -> Result<(), Stop> {
+        if self.mode != Mode::Apply {
+            return Ok(());
+        }
         self.host.sync().await.map_err(|error| Stop::Failed(error.to_string()))
     }
 

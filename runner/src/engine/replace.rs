@@ -5,7 +5,10 @@ use wirebay_library::{Map, ReplaceOrder};
 use super::{Resource, Run, Stop, converge::Course};
 use crate::{
     Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
-    plugins::{identity, settings::share_provider},
+    plugins::{
+        identity,
+        settings::{LOCATED_BY, share_provider},
+    },
 };
 
 /// As in [`crate::Effect::Replace`].
@@ -83,8 +86,10 @@ impl Resource<'_> {
     /// Deletes or retires the old half of a replacement.
     async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
         // The record may have taken new credentials since its identity was noted.
+        let mut today = old.spec.clone();
+        today.settings.extend(course.desired.settings.get(LOCATED_BY).map(|it| (LOCATED_BY.to_owned(), it.clone())));
         let one_identity = old.identity().is_some()
-            && [&old.spec.identity, &self.identity(&old.spec)].contains(&&course.desired.identity);
+            && [&old.spec.identity, &self.identity(&today)].contains(&&course.desired.identity);
         let one_place = one_identity && !identity::is_imported_by_chosen_id(old);
         let has_left = self.has_left(old, &course.desired);
         let order = match course.order {
@@ -124,7 +129,8 @@ impl Resource<'_> {
     /// Deletes the recorded object to make way for a new one, after the dependents that are replaced with it.
     pub(super) async fn delete_first(&self, course: &mut Course) -> Result<(), Stop> {
         let origin = self.run.state.lock().origin(&self.slot);
-        if origin.is_some_and(|slot| self.run.policy.has_dependents.contains(&slot)) {
+        // The operator has yet to say what depends on an object that this job has taken over.
+        if origin.map_or(self.run.mode == Mode::Apply, |slot| self.run.policy.has_dependents.contains(&slot)) {
             return Err(Stop::Waiting(Wait::Dependents(self.slot.clone())));
         }
         self.note_loss(ReplaceOrder::DeleteFirst, course);

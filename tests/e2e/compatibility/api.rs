@@ -3,13 +3,27 @@
 use serde_json::{Value, json};
 
 use super::{Fixture, breaks::breaks};
-use crate::support::{Workspace, assert_has};
+use crate::support::{Lab, Workspace, assert_has};
+
+/// Each with its route. They mean nothing any more, and a request that has one still works.
+const IGNORED_PARAMETERS: [(&str, &str); 2] = [("plans", "brief"), ("operations", "after")];
+
+#[test]
+fn a_request_with_a_parameter_that_means_nothing_still_works() {
+    let lab = Lab::new("a");
+    let server = lab.serve();
+    for ((route, name), status) in IGNORED_PARAMETERS.into_iter().zip([200, 202]) {
+        let answer = server.post(&format!("/projects/p/{route}?{name}=true"), json!({"type": "update"})).json(status);
+        assert_eq!(answer.get("plan").unwrap_or(&answer)["steps"][0]["action"], "create");
+    }
+}
 
 #[test]
 fn the_api_is_compatible_with_each_version_s() {
     let today = Workspace::empty().run("openapi").ok().json();
     for fixture in Fixture::all() {
-        let found = breaks(&fixture.json("openapi.json"), &today);
+        let mut found = breaks(&fixture.json("openapi.json"), &today);
+        found.retain(|found| !IGNORED_PARAMETERS.iter().any(|(_, name)| found.ends_with(&format!("{name:?} is gone"))));
         assert!(found.is_empty(), "clients of {} would break:\n{}", fixture.version, found.join("\n"));
     }
 }

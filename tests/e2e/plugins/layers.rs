@@ -14,7 +14,7 @@ fn a_plan_that_nobody_reviews_asks_plugins_only_where_a_record_depends_on_it() {
     };
     // Only the plugin knows of this default.
     let shown = blueprint("", "");
-    assert_has(&shown, &["filename", "out/user.txt", "This plan is brief"]);
+    assert_has(&shown, &["filename", "out/user.txt"]);
     assert!(!shown.contains("file_permission"), "{shown}");
 
     let shown = blueprint("used.id", "  used: {type: layers.node}\n  alone: {type: layers.node}\n");

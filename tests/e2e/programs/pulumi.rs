@@ -62,7 +62,7 @@ impl Notes {
 
     #[track_caller]
     fn foreseen_failure(&self) -> String {
-        let plan = self.run("plan p").ok().stdout;
+        let plan = self.run("plan p").exits(1).stdout;
         plan.split_once("would fail: ").expect(&plan).1.to_owned()
     }
 

@@ -5,6 +5,8 @@ mod containment;
 mod destroy;
 mod encoded_secrets;
 mod moves;
+mod names;
+mod notes;
 mod ownership;
 mod preflight;
 mod protection;

@@ -96,10 +96,7 @@ fn two_units_can_swap_their_paths() {
     lab.deploy();
     lab.set("a", at("two", "a"));
     lab.set("b", at("one", "b"));
-    // Whichever comes first may find its place still taken. A second update then finishes the job.
-    if lab.operate("update").code != Some(0) {
-        lab.operate("update").ok();
-    }
+    lab.operate("update").ok();
     assert_eq!([lab.read("one"), lab.read("two")], ["b", "a"]);
 }
 

@@ -17,11 +17,11 @@ fn a_protected_unit_refuses_the_whole_operation() {
 }
 
 #[test]
-fn an_earlier_plan_stands_in_for_the_checks_only_of_the_same_request_and_files() {
+fn an_earlier_plan_does_not_stand_in_for_a_launchs_checks() {
     let mut lab = Lab::deployed("a -> b");
     let server = lab.serve();
     let destroy = |options| json!({"type": "destroy", "instanceIds": ["a"], "options": options});
-    let plan = || server.post("/projects/p/plans?brief=true", destroy(json!({}))).json(200);
+    let plan = || server.post("/projects/p/plans", destroy(json!({}))).json(200);
     plan();
     server.post("/projects/p/operations", destroy(json!({"noDelete": true}))).problem(422, "protected");
     plan();

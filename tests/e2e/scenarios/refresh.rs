@@ -64,7 +64,7 @@ fn a_refreshing_update_repairs_what_drifted_since_a_plan_that_it_does_not_name()
     let mut lab = Lab::deployed("a");
     let server = lab.serve();
     let request = json!({"type": "update", "options": {"refresh": true}});
-    assert_eq!(server.post("/projects/p/plans?brief=true", request.clone()).json(200)["steps"], json!([]));
+    assert_eq!(server.post("/projects/p/plans", request.clone()).json(200)["steps"], json!([]));
     lab.write("world/a", "tampered\n");
     assert_eq!(server.operate("p", request)["status"], "succeeded");
     assert_eq!(lab.writes(), ["update a"]);

@@ -531,7 +531,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Stop waiting for the runner that blocks an instance */
+        /**
+         * Stop waiting for the runner that blocks an instance
+         * @description If none does, it gives up the old objects that wait to be deleted on its former servers and runners.
+         */
         post: operations["release_instance"];
         delete?: never;
         options?: never;
@@ -1380,6 +1383,7 @@ export interface components {
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
             options: components["schemas"]["OperationOptions"];
+            plan?: components["schemas"]["Plan"] | null;
             /** Format: date-time */
             startedAt: string;
             status: components["schemas"]["OperationStatus"];
@@ -1633,7 +1637,7 @@ export interface components {
             name?: string | null;
         };
         /** @enum {string} */
-        ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "moved" | "pending_delete" | "child_outdated" | "forced" | "requested" | "dependent" | "removed";
+        ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "dependency_replaced" | "moved" | "pending_delete" | "child_outdated" | "forced" | "requested" | "dependent" | "removed";
         /** @enum {string} */
         ReplaceOrder: "delete-first" | "create-first";
         /** @description A recorded resource of a unit. */
@@ -5040,7 +5044,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
-            /** @description No runner blocks it. */
+            /** @description No runner blocks it, and it has left nothing elsewhere. */
             422: {
                 headers: {
                     [name: string]: unknown;
@@ -5571,13 +5575,7 @@ export interface operations {
     };
     launch_operation: {
         parameters: {
-            query?: {
-                /**
-                 * @description The id of a plan of this request that you got within the last five seconds. `refresh` then need not read again what
-                 *     that plan found as recorded. Unlike `planId`, it limits nothing, and one that does not fit is ignored.
-                 */
-                after?: string;
-            };
+            query?: never;
             header?: never;
             path: {
                 project: string;
@@ -6083,10 +6081,7 @@ export interface operations {
     };
     plan: {
         parameters: {
-            query?: {
-                /** @description For a plan that nobody reviews: plugins are not asked about new objects on which no check depends. */
-                brief?: boolean;
-            };
+            query?: never;
             header?: never;
             path: {
                 project: string;

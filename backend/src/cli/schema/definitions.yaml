@@ -260,6 +260,7 @@ provider:
     plugin: {type: string, description: "Its address, such as hashicorp/random."}
     version: {<<: *text, description: "A constraint, such as ~> 3.9."}
     with: {<<: *values, description: The provider's configuration.}
+    locatedBy: {<<: *texts, description: The settings that say where its objects are. A change to any other leads to the same objects.}
     parallelism: *parallelism
 
 resource:

@@ -1,12 +1,14 @@
 //! Checks a resource's settings against its plugin's schema, and brings them to one spelling.
 
-use wirebay_library::{Map, Value, Verb};
+use wirebay_library::{Map, Value, Verb, nearest};
 
 use super::{
     PluginResource,
     conform::{conform, conform_provider},
     kind, look, mark,
-    settings::{self, FIND, IGNORE, IMPORT, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, setting},
+    settings::{
+        self, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, setting,
+    },
 };
 use crate::{Context, ProviderError};
 
@@ -23,6 +25,12 @@ impl PluginResource {
             &kind.plugin.schema.provider,
             setting(&with, PROVIDER),
         )?;
+        let fields = &kind.plugin.schema.provider.fields;
+        let mut located_by = setting(&with, LOCATED_BY).children().filter_map(Value::as_str);
+        if let Some(name) = located_by.find(|name| !fields.contains_key(*name)) {
+            let hint = nearest(name, fields.keys().map(String::as_str));
+            return Err(format!("locatedBy: the provider {plugin} has no setting `{name}`{hint}").into());
+        }
         let mut checked = conform(&self.name, block, &attributes(&with).into())?;
         let mark =
             if self.verb == Verb::Manage { mark::check(&self.name, block, &with, cx.mark)? } else { Value::Null };
@@ -33,6 +41,7 @@ impl PluginResource {
             (IMPORT, setting(&with, IMPORT).clone()),
             (FIND, look::check_find(&kind, setting(&with, FIND))?),
             (MARK, mark),
+            (LOCATED_BY, setting(&with, LOCATED_BY).clone()),
             (PARALLELISM, setting(&with, PARALLELISM).clone()),
             (IGNORE, setting(&with, IGNORE).clone()),
         ];

@@ -8,13 +8,27 @@ use wirebay_library::{Map, Value};
 use super::{
     PluginResource,
     form::member,
-    settings::{IMPORT, PLUGIN, PROVIDER, attributes, setting, share_provider},
+    settings::{IMPORT, LOCATED_BY, PLUGIN, PROVIDER, attributes, setting},
     stored::Stored,
 };
 use crate::{Context, Object, Observation, Prior, Provider, ProviderError, ResourceRecord, Spec, plugins::host::State};
 
 /// A word of this length with a digit in it, such as the end of a UUID, does not come up twice by chance.
 const UNIQUE: usize = 12;
+
+/// The provider's settings that say where its objects are, by the `locatedBy` in `declared`. With none, it is all of them.
+pub(super) fn place(settings: &Map, declared: &Map) -> Value {
+    let provider = setting(settings, PROVIDER);
+    match setting(declared, LOCATED_BY).as_list() {
+        Some(names) => names.iter().filter_map(Value::as_str).map(|name| member(provider, name).revealed()).collect(),
+        None => provider.revealed(),
+    }
+}
+
+/// Whether both are sure to lead to the same place. `newer` says which settings count.
+fn share_place(older: &Map, newer: &Map) -> bool {
+    older.get(PLUGIN) == newer.get(PLUGIN) && place(older, newer) == place(newer, newer)
+}
 
 /// Every text in a value, at any depth.
 pub(crate) fn texts(value: &Value) -> BTreeSet<String> {
@@ -101,7 +115,7 @@ impl PluginResource {
         if recorded.settings.get(PLUGIN) != new.get(PLUGIN) {
             return is_distinctive(new, found) && found.results == recorded.object.results;
         }
-        if chosen(id(found), new) >= UNIQUE {
+        if share_place(recorded.settings, new) || chosen(id(found), new) >= UNIQUE {
             return true;
         }
         let [before, after] = [recorded.settings, new].map(|settings| setting(settings, PROVIDER));
@@ -116,7 +130,7 @@ impl PluginResource {
                 results == found.results && (is_distinctive(new, found) || changed.iter().all(is_credential))
             }
             None => {
-                before.shown() == after.shown()
+                (before.shown() == after.shown() && !new.contains_key(LOCATED_BY))
                     || (is_distinctive(new, found) && found.results == recorded.object.results)
             }
         }
@@ -133,7 +147,7 @@ impl PluginResource {
         let Some(twin) = other.object().filter(|it| !it.private.is_null() && !object.private.is_null()) else {
             return Ok(false);
         };
-        if !share_provider(settings, &other.spec.settings) {
+        if !share_place(settings, &other.spec.settings) {
             // Two servers may each have an object of this name. One that the other record has created is not this one.
             let (own, theirs) =
                 (self.results_now(cx, settings, object), self.results_now(cx, &other.spec.settings, twin));

@@ -149,7 +149,7 @@ impl Provider for PluginResource {
             return None;
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&provider).finish();
+        let place = Hasher::default().value(&plugin).value(&identity::place(settings, settings)).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
     }
 

@@ -20,6 +20,8 @@ pub(crate) const MARK: &str = "$mark";
 pub(crate) const PARENT: &str = "parent";
 /// How many writes the provider gets at once, if it says so.
 pub(crate) const PARALLELISM: &str = ProviderDef::PARALLELISM;
+/// The names of the provider's settings that say where its objects are, if its module gives them.
+pub(crate) const LOCATED_BY: &str = "$locatedBy";
 /// The paths under `ignoreChanges`, for a plan to check.
 pub(crate) const IGNORE: &str = "$ignore";
 

@@ -76,12 +76,13 @@ fn a_file_that_is_there_is_adopted_once_and_stays_ours_on_a_new_machine() {
     site.operate("update --refresh --no-delete").ok();
     assert_eq!(site.sshd.read("motd"), "newer");
 
-    // Another server is no replacement, and what lies there is not ours.
+    // Another instance for the same machine is a replacement, whose old half must not take the new file along.
     site.instances.insert("other".into(), site.instances["web"].clone());
     site.instances["motd"]["inputs"]["server"] = "other.server".into();
     site.save();
     site.run_with_input("secret set p other privateKey", &site.sshd.private_key()).ok();
-    site.fails("update", &["already exists"]);
+    site.operate("update").ok();
+    assert_eq!(site.sshd.read("motd"), "newer");
 
     site.add("motd", "ssh.file", json!({"path": "motd"}));
     site.add("twin", "ssh.file", json!({"path": "./motd"}));

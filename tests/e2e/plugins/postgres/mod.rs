@@ -158,6 +158,17 @@ fn a_database_of_the_same_name_on_another_server_is_not_taken_for_ours() {
 }
 
 #[test]
+fn another_admin_on_the_same_server_leads_to_the_same_database() {
+    let server = Postgres::start();
+    let mut project = project(&server, "postgres", json!({"name": "shop"}));
+    project.operate("update").ok();
+    server.sql(&format!("create role second login superuser password '{ADMIN_PASSWORD}'"));
+    project.instances["pg"]["args"]["user"] = "second".into();
+    project.operate("update --no-delete").ok();
+    project.assert_settled();
+}
+
+#[test]
 fn a_write_only_value_reaches_the_server_and_is_no_result() {
     let server = Postgres::start();
     server.sql("alter role postgres password 'admin'");

@@ -1,5 +1,6 @@
 //! Remote runners: a real `wirebay runner` in a folder of its own, behind a connection that the test cuts.
 
+mod moving;
 mod proxy;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
@@ -129,8 +130,6 @@ fn a_cut_loses_and_doubles_nothing_and_no_write_starts_unacknowledged() {
     assert_eq!(site.server.finished("p", &id)["units"]["a"]["outcome"], "changed");
 
     wait_until("the runner to be back", || site.server.get("/runners").json(200)[0]["connected"] == true);
-    // The launch would otherwise plan on the runner, and the cut would hit that.
-    site.server.post("/projects/p/plans", json!({"type": "update", "instanceIds": ["b"]})).json(200);
     site.proxy.cut_at("Synced");
     let id = site.update("b");
     site.wait_to_say("b", "message", "waiting for the runner");

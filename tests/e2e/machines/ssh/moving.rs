@@ -1,0 +1,68 @@
+//! Wiring an instance to another server.
+
+use serde_json::json;
+
+use super::{Site, Sshd};
+use crate::support::assert_has;
+
+/// A file and a command are deployed on `web`, and wired to `other`, which is the second sshd.
+fn moving() -> (Site, Sshd) {
+    let (mut site, other) = (Site::new("ssh.server"), Sshd::start());
+    site.add("motd", "ssh.file", json!({"path": "motd", "content": "ours"}));
+    site.add("setup", "ssh.run", json!({"script": "touch made", "undo": "rm made"}));
+    site.operate("update").ok();
+    site.instances.insert("other".into(), site.instances["web"].clone());
+    site.set("other", "port", other.port);
+    site.run_with_input("secret set p other privateKey", &other.private_key()).ok();
+    for id in ["motd", "setup"] {
+        site.instances[id]["inputs"]["server"] = "other.server".into();
+    }
+    site.save();
+    (site, other)
+}
+
+fn holds(sshd: &Sshd) -> [bool; 2] {
+    ["motd", "made"].map(|name| sshd.path(name).exists())
+}
+
+#[test]
+fn the_objects_are_made_on_the_new_server_and_deleted_on_the_old_one() {
+    let (site, other) = moving();
+    site.operate("update --no-delete").exits(2);
+    let id = site.run("plan p --json").ok().json()["id"].take();
+    site.operate(&format!("update --plan-id {}", id.as_str().unwrap())).ok();
+    assert_eq!([holds(&site.sshd), holds(&other)], [[false; 2], [true; 2]]);
+    site.run("plan p --refresh --exit-code").ok();
+}
+
+#[test]
+fn what_is_on_an_old_server_that_is_away_waits_there_until_it_is_back() {
+    let (mut site, other) = moving();
+    site.sshd.stop();
+    let ran = site.operate("update --refresh").ok();
+    assert_has(&ran.stdout, &["The old file of motd waits", "of setup waits", "wirebay release p motd"]);
+    assert_eq!([holds(&site.sshd), holds(&other)], [[true; 2]; 2]);
+    let motd = site.run("status p --json").ok().json()["instances"]["motd"].take();
+    assert_eq!([&motd["status"], &motd["outdated"][0]["kind"]], ["created", "pending_delete"]);
+    site.operate("refresh").ok();
+
+    site.run("release p setup --yes").ok();
+    site.sshd.restart(&["host"]);
+    site.instances.shift_remove("web");
+    site.save();
+    site.operate("update --prune").ok();
+    assert_eq!([holds(&site.sshd), holds(&other)], [[false, true], [true; 2]]);
+    site.run("plan p --exit-code").ok();
+}
+
+#[test]
+fn wiring_it_back_takes_the_objects_that_waited() {
+    let (mut site, other) = moving();
+    site.sshd.stop();
+    site.operate("update").ok();
+    site.sshd.restart(&["host"]);
+    site.instances["motd"]["inputs"]["server"] = "web.server".into();
+    site.save();
+    site.operate("update").ok();
+    assert_eq!([holds(&site.sshd), holds(&other)], [[true, false], [false, true]]);
+}

@@ -1,0 +1,73 @@
+//! A name that one resource gives up and another wants, and two records that come to stand for one object.
+
+use serde_json::json;
+
+use crate::support::{Lab, assert_has};
+
+fn name(lab: &mut Lab, id: &str, type_name: &str, name: &str) {
+    let inputs = json!({"provider": "provider.provider"});
+    lab.set(id, json!({"type": format!("world.{type_name}"), "args": {"name": name, "value": id}, "inputs": inputs}));
+}
+
+fn values(lab: &Lab) -> Vec<String> {
+    let mut names = lab.world().names();
+    names.sort();
+    names.iter().map(|name| format!("{name}={}", lab.world().object(name).value.unwrap())).collect()
+}
+
+#[test]
+fn two_units_trade_their_names_in_one_update() {
+    for type_name in ["world_named", "world_overwriting"] {
+        for depends_on in [json!([]), json!(["a"])] {
+            let mut lab = Lab::with_test_provider();
+            name(&mut lab, "a", type_name, "one");
+            name(&mut lab, "b", type_name, "two");
+            lab.set("b", json!({"dependsOn": depends_on}));
+            lab.deploy();
+            name(&mut lab, "a", type_name, "two");
+            name(&mut lab, "b", type_name, "one");
+            lab.operate("update").ok();
+            assert_eq!(values(&lab), ["one=b", "two=a"], "{type_name}");
+            lab.run("plan p --refresh --exit-code").ok();
+        }
+    }
+}
+
+#[test]
+fn a_rename_with_no_moved_from_keeps_the_object() {
+    for type_name in ["world_named", "world_unique", "world_overwriting"] {
+        let mut lab = Lab::with_test_provider();
+        name(&mut lab, "old", type_name, "kept");
+        lab.deploy();
+        lab.drop_instance("old");
+        name(&mut lab, "new", type_name, "kept");
+        lab.operate("update --prune").ok();
+        assert!(!lab.world().take_writes().contains(&"delete kept".to_owned()), "{type_name}");
+        assert_eq!(values(&lab), ["kept=new"]);
+        lab.operate("destroy --all").ok();
+        assert_eq!(values(&lab), [""; 0]);
+    }
+}
+
+#[test]
+fn a_name_that_its_holder_keeps_fails_the_other_and_deletes_nothing() {
+    let mut lab = Lab::with_test_provider();
+    name(&mut lab, "a", "world_named", "one");
+    lab.deploy();
+    name(&mut lab, "b", "world_named", "one");
+    lab.set("a", json!({"dependsOn": ["b"]}));
+    assert_has(&lab.operate("update").exits(1).stdout, &["already exists"]);
+    assert_eq!(values(&lab), ["one=a"]);
+}
+
+#[test]
+fn objects_of_one_name_in_two_accounts_are_two_objects() {
+    let mut lab = Lab::with_test_provider();
+    lab.set("second", json!({"type": "world.provider", "args": {"folder": "world", "account": "second"}}));
+    for (id, provider) in [("a", "provider.provider"), ("b", "second.provider")] {
+        lab.set(id, json!({"type": "world.world_named", "args": {"name": "same"}, "inputs": {"provider": provider}}));
+    }
+    lab.deploy();
+    lab.operate("destroy b").ok();
+    assert_eq!(lab.world().read().objects.iter().map(|it| &it.account).collect::<Vec<_>>(), ["main"]);
+}
