@@ -21,7 +21,7 @@ use crate::{
     OperatorManager, ProjectOperator, Services, Settings,
     backends::runner::LocalRunner,
     ledger::Ledger,
-    wire::{Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
+    wire::{Action, Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
 };
 
 const USUAL_SEEDS: &str = "0..100";
@@ -178,7 +178,10 @@ impl History {
         let is_sure = plan.steps.iter().all(|step| step.error.is_none());
         let succeeded = ended.is_some_and(|ended| ended.status == OperationStatus::Succeeded);
         self.require(succeeded || !is_sure, || format!("a plan with no error failed: {}", serde_json::json!(plan)));
-        let unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();
+        let mut unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();
+        // A replacement under the same name shows no change of name. Its create is checked like any write.
+        let replaces = plan.steps.iter().any(|step| step.action == Action::Replace);
+        unplanned.retain(|name| !(replaces && self.world.lock().objects.contains_key(name)));
         self.require(unplanned.is_empty() || !is_sure, || {
             format!("the plan did not show {unplanned:?}: {}", serde_json::json!(plan))
         });

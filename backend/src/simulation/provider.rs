@@ -92,18 +92,21 @@ impl Provider for Fake {
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let changes = Change::between(prior.map_or(&Map::default(), |prior| prior.settings), desired);
         let unknown = || Map::from_iter([("id".to_owned(), Value::Unknown)]);
+        // An object that was taken over is what its read says, whatever its settings are.
+        let differs = |name: &&str| {
+            prior.is_some_and(|prior| {
+                prior.object.results.get(*name).or(prior.settings.get(*name)) != desired.get(*name)
+            })
+        };
+        let fixed: Vec<_> = ["shape", "inside"].into_iter().filter(|name| self.is_box && differs(name)).collect();
         let (effect, results) = match prior {
             None => (Effect::Write, unknown()),
             Some(_) if changes.iter().any(|change| change.touches("name")) => {
                 let coexist = self.nature == Nature::Marked;
                 (Effect::Replace { because: "its name changes".to_owned(), coexist, certain: true }, unknown())
             }
-            Some(prior)
-                if self.is_box && ["shape", "inside"].iter().any(|it| desired[*it] != prior.object.results[*it]) =>
-            {
-                let certain = ["shape", "inside"]
-                    .iter()
-                    .any(|it| desired[*it] != prior.object.results[*it] && !desired[*it].is_unknown());
+            Some(_) if !fixed.is_empty() => {
+                let certain = fixed.iter().any(|name| !desired[*name].is_unknown());
                 (
                     Effect::Replace { because: "its shape or place changes".to_owned(), coexist: false, certain },
                     unknown(),

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Lab, assert_has};
+use crate::support::{Lab, Workspace, assert_has};
 
 #[test]
 fn an_update_names_the_users_that_it_leaves_with_an_old_value() {
@@ -50,10 +50,12 @@ fn a_read_that_needs_a_change_upstream_is_deferred_and_one_that_does_not_would_f
 
 #[test]
 fn settings_that_a_plugin_refuses_would_fail_whatever_comes_before() {
-    let mut lab = Lab::with_test_provider();
+    let lab = Workspace::lab().with_plugins();
     lab.run("plugin add hashicorp/tls").ok();
-    lab.set("a", json!({}));
-    lab.set("key", json!({"type": "tls.tls_private_key", "args": {"algorithm": "ROT13"}, "dependsOn": ["a"]}));
+    lab.blueprint(
+        "p",
+        &["a: {type: lab.step}", "key: {type: tls.tls_private_key, args: {algorithm: ROT13}, dependsOn: [a]}"],
+    );
     assert_has(&lab.run("plan p key").exits(1).stdout, &["would fail", "ROT13"]);
 }
 
