@@ -125,7 +125,7 @@ pub struct Policy {
     pub skip_create_plans: bool,
     /// In a preview: an object upstream has yet to be written, so a provider that cannot answer now may then.
     pub upstream_pending: bool,
-    /// The operation deletes objects of plugins, so each write of one takes a [`Reservation`].
+    /// The project had records at the launch, so each write of a plugin's object takes a [`Reservation`].
     pub reserve_writes: bool,
     /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].
     pub has_dependents: BTreeSet<Slot>,
@@ -201,8 +201,8 @@ pub trait Host: Ask {
         false
     }
 
-    /// Waits until no write of the other kind is under way on what may be the same object. For a delete, it returns the
-    /// records in use that have the object's type and id.
+    /// Waits until no write of the other kind is under way on what may be the same object. It returns the records
+    /// in use of the object's type that have its id or, for a write, one of its settings for their id.
     async fn reserve(&self, _reservation: Reservation) -> Vec<Twin> {
         Vec::new()
     }
@@ -229,9 +229,15 @@ pub enum Claim {
     /// A record holds it that this run has yet to update or delete.
     Pending(String),
     /// A record holds it that is about to be deleted, so it may simply be taken.
-    Leaving(String),
+    Leaving {
+        holder: String,
+        tainted: bool,
+    },
     /// A record holds it that may be given up to an adoption.
-    Held(String),
+    Held {
+        holder: String,
+        tainted: bool,
+    },
     /// A record holds it that cannot give it up just now.
     InUse(String),
     /// Another resource declares it too.

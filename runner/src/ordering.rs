@@ -1,9 +1,11 @@
 //! What a job and the operator tell each other so that writes in different units happen in the right order.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Key, Value};
 
-use crate::{ResourceRecord, Slot, Spec, plugins::identity};
+use crate::{Guard, ResourceRecord, Slot, Spec, UnitRecord, plugins::identity};
 
 /// A recorded object that an update would delete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,9 +85,23 @@ impl Wait {
 }
 
 impl Loss {
-    /// Of a record that a sweep deletes.
-    pub fn retired(slot: Slot, resource: String) -> Loss {
-        Loss { slot, resource, kind: LossKind::Retired, certain: true, refusal: None, successor: None }
+    /// What a sweep of one of a unit's records loses, if anything. `slot` is where that record was when the job began.
+    pub fn of_sweep(
+        unit: &UnitRecord,
+        (now, record): (&Slot, &ResourceRecord),
+        slot: Slot,
+        guard: Guard,
+    ) -> Option<Loss> {
+        let spec = &record.spec;
+        let successor = unit.resources.get(&Slot::current(&now.name)).filter(|_| now.is_retired());
+        (!guard.retain && record.left_on().is_none() && spec.is_outside() && spec.stands_for_object()).then(|| Loss {
+            slot,
+            resource: now.name.clone(),
+            kind: LossKind::Retired,
+            certain: true,
+            refusal: None,
+            successor: successor.map(|it| Box::new(it.spec.clone())),
+        })
     }
 }
 
@@ -101,12 +117,15 @@ impl Collision {
 }
 
 impl Reservation {
+    /// Every text among its settings.
+    pub fn texts(&self) -> BTreeSet<String> {
+        identity::texts(&Value::from(self.spec.attributes()))
+    }
+
     /// Whether one of the two deletes what the other may be writing. Settings with no text in common lead to two objects.
     pub fn conflicts_with(&self, other: &Reservation) -> bool {
-        let texts = |it: &Reservation| identity::texts(&Value::from(it.spec.attributes()));
-        self.is_delete != other.is_delete && self.spec.resource_type == other.spec.resource_type && {
-            let theirs = texts(other);
-            texts(self).iter().any(|text| theirs.contains(text))
-        }
+        self.is_delete != other.is_delete
+            && self.spec.resource_type == other.spec.resource_type
+            && !self.texts().is_disjoint(&other.texts())
     }
 }

@@ -171,7 +171,7 @@ pub struct Spec {
     /// It was taken over and has not been written since, so it may still bear another mark.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
-    /// It was ever taken over, so another record may stand for it too.
+    /// It was there before this record took it over or wrote over it, so another record may stand for it too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
     /// Its create failed, and its provider cannot verify what that left. It is to be replaced.

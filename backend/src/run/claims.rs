@@ -162,6 +162,8 @@ impl Run {
             // With `adopt` the object is wanted as it is, so there is no waiting for its holder to delete it.
             let may_move =
                 !leaving && !guarded && !is_current && !self.request.options.adopt && self.awaits_update(&other);
+            let tainted =
+                pages.ledger.record(&other).and_then(|it| it.resources.get(&slot)).is_some_and(|it| it.spec.tainted);
             claim = match () {
                 () if running && !is_waiting(&pages, &other) => {
                     pages.claims.waiting.insert(me);
@@ -171,8 +173,8 @@ impl Run {
                 () if running || other == *key => Claim::InUse(name),
                 () if is_current && exclusive => Claim::Declared(name),
                 () if guarded => Claim::InUse(format!("the protected {name}")),
-                () if leaving => Claim::Leaving(name),
-                () => Claim::Held(name),
+                () if leaving => Claim::Leaving { holder: name, tainted },
+                () => Claim::Held { holder: name, tainted },
             };
             let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
             pages.claims.yielding.extend((!may_move || self.mode == Mode::Apply).then(|| (me.clone(), (other, when))));

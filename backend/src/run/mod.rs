@@ -31,7 +31,7 @@ use plan::Deletes;
 pub(crate) use plan::Preview;
 use schedule::Turn;
 use tokio::sync::Notify;
-use wirebay_library::{Key, Map, Value};
+use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Loss, Mode, Objection, Progress, Prompt, ProviderError, Realm, RunKind};
 pub(crate) use wires::GUESTS;
 
@@ -91,6 +91,7 @@ pub(crate) struct Run {
     asked: Mutex<HashMap<(Key, String), missing::Asked>>,
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     recalled: Mutex<HashMap<Key, [Map; 2]>>,
+    had_records: bool,
     tries: Mutex<HashMap<Key, waits::Tries>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
@@ -107,6 +108,7 @@ pub(crate) struct Tally {
     pub error: Option<String>,
     /// Units that something was done to, in a turn that may not be their last.
     changed: BTreeSet<Key>,
+    has_failed: bool,
     /// Units whose update step has ended, well or not.
     updated: HashSet<Key>,
     /// Units that have deleted or written something, and wait for other steps to finish the job.
@@ -131,6 +133,9 @@ struct Findings {
     sweep_order: Vec<Key>,
     /// Units that would write, or that follow one that would.
     pending: HashSet<Key>,
+    /// Units that would fail, and those that follow such a one.
+    failing: HashSet<Key>,
+    blocked: HashSet<Key>,
     adoptions: BTreeMap<(Key, String), String>,
     generated: BTreeSet<(Key, String)>,
 }
@@ -169,6 +174,7 @@ impl Assignment {
         let Assignment { runner, library, realm, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
         let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
+        let had_records = book.pages().ledger.deployed().next().is_some();
         let to_destroy = Mutex::new(selection.destroy.keys.iter().cloned().collect());
         Run {
             id: hex::encode(RandomState::new().hash_one(&realm.project).to_be_bytes()),
@@ -188,6 +194,7 @@ impl Assignment {
             given: Mutex::default(),
             asked: Mutex::default(),
             recalled: Mutex::default(),
+            had_records,
             tries: Mutex::default(),
             to_destroy,
             turn_ended: Notify::new(),
@@ -263,7 +270,10 @@ impl Run {
             tally.units.keys().for_each(|key| ledger.set_recreation(key, None));
         }
         // All that is left of these is the error of a first update, and nothing shows them any more.
-        let gone = |key: &Key| self.declared.fault.is_none() && self.declared.nearest(key).is_none();
+        let gone = |key: &Key| {
+            let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
+            self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
+        };
         let stale = ledger.records().filter(|(key, record)| !record.is_deployed() && gone(key));
         for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             ledger.replace(&key, None);
@@ -292,6 +302,7 @@ impl Run {
         let run = {
             let tally = &mut *self.tally.lock();
             let changed = outcome == Outcome::Unchanged && tally.changed.contains(key);
+            tally.has_failed |= outcome == Outcome::Failed;
             let run = tally.units.entry(key.clone()).or_default();
             run.outcome = Some(if changed { Outcome::Changed } else { outcome });
             run.error = error;

@@ -102,17 +102,17 @@ impl Findings {
     /// What the updates would delete, and what the sweeps that nothing holds back would.
     fn losses(&mut self, ledger: &Ledger, selection: &Selection) -> BTreeMap<RecordId, Loss> {
         for key in &self.swept {
-            let records = ledger.record(key).into_iter().flat_map(|record| &record.resources);
-            let gone = records.filter(|(slot, it)| {
-                (slot.is_retired() || selection.remove.contains(key)) && it.left_on().is_none() && it.spec.is_outside()
-            });
-            let losses = gone.map(|(slot, _)| Loss::retired(slot.clone(), slot.name.clone()));
+            let Some(unit) = ledger.record(key) else { continue };
+            let gone = unit.resources.iter().filter(|(slot, _)| slot.is_retired() || selection.remove.contains(key));
+            let losses = gone.filter_map(|(slot, it)| Loss::of_sweep(unit, (slot, it), slot.clone(), it.spec.guard));
             self.losses.entry(key.clone()).or_insert_with(|| losses.collect());
         }
         let losses = self.losses.drain().flat_map(|(key, losses)| losses.into_iter().map(move |it| (key.clone(), it)));
         let goes =
             |(key, loss): &(Key, Loss)| loss.kind == LossKind::DeleteFirst || !loss.certain || self.swept.contains(key);
-        losses.filter(goes).map(|(key, loss)| ((key, loss.slot.clone()), loss)).collect()
+        // A unit that would not get its turn could not make again what is deleted early.
+        let can_follow = |(key, loss): &(Key, Loss)| !self.blocked.contains(key) || loss.refusal.is_some();
+        losses.filter(goes).filter(can_follow).map(|(key, loss)| ((key, loss.slot.clone()), loss)).collect()
     }
 
     /// A record that another resource takes over is lost only if that one replaces it.
@@ -131,7 +131,8 @@ impl Findings {
         if let Some(step) = steps.find(|it| it.name == *name && it.action == Action::Replace && !it.retained) {
             let kind =
                 if step.order == Some(ReplaceOrder::DeleteFirst) { LossKind::DeleteFirst } else { LossKind::Retired };
-            losses.insert(id, Loss { kind, certain: !step.possible, ..Loss::retired(slot.clone(), slot.name.clone()) });
+            let (slot, resource) = (slot.clone(), slot.name.clone());
+            losses.insert(id, Loss { slot, resource, kind, certain: !step.possible, refusal: None, successor: None });
         }
     }
 

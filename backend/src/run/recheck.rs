@@ -43,6 +43,14 @@ impl Wires {
         wires
     }
 
+    /// No unit upstream of `key` has all its users noted any more.
+    fn uncover(&self, covered: &mut HashSet<Key>, key: &Key) {
+        let mut stack = vec![key];
+        while let Some(user) = stack.pop() {
+            stack.extend(self.used.get(user).into_iter().flatten().filter(|used| covered.remove(*used)));
+        }
+    }
+
     fn add(&mut self, user: &Key, upstream: BTreeSet<&Key>) {
         for used in upstream {
             self.users.entry(used.clone()).or_default().insert(user.clone());
@@ -60,8 +68,8 @@ impl Pages {
         let Rechecks { wires, covered, .. } = &mut self.rechecks;
         let wires = wires.get_or_insert_with(|| Wires::of(&self.ledger));
         if let Entry::Attempting(basis) = entry {
-            // What is made from here on comes after all that its new wires lead to.
-            return if self.ledger.is_deployed(key) { wires.add(key, basis.wiring.upstream()) } else { () };
+            wires.add(key, basis.wiring.upstream());
+            return wires.uncover(covered, key);
         }
         let (mut stack, mut users) = (vec![key], Vec::new());
         while let Some(used) = stack.pop() {
@@ -87,10 +95,7 @@ impl Pages {
     pub(super) fn begin_recheck(&mut self, key: &Key) {
         let Rechecks { wires: Some(wires), covered, noted } = &mut self.rechecks else { return };
         noted.remove(key);
-        let mut stack = vec![key];
-        while let Some(user) = stack.pop() {
-            stack.extend(wires.used.get(user).into_iter().flatten().filter(|used| covered.remove(*used)));
-        }
+        wires.uncover(covered, key);
     }
 
     pub(super) fn end_recheck(&mut self, key: &Key) {

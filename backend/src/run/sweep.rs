@@ -67,6 +67,10 @@ impl Run {
         let holding = holding(&self.book.pages().ledger, &users, &key, going);
         let ended = match (holding.as_slice(), going) {
             ([], true) => self.destroy(Section::Sweep, &key).await,
+            // Its last object has made way for a replacement, so there is nothing left to wait with.
+            (_, true) if record.resources.is_empty() && !record.head.missing.is_empty() => {
+                self.destroy(Section::Sweep, &key).await
+            }
             ([], false) => self.delete_retired(&key, &record).await,
             (holding, true) => {
                 let cause = format!("it is still used by {}", listed(holding));

@@ -114,8 +114,8 @@ impl Run {
             return next;
         }
         self.tally.lock().updated.insert(key.clone());
-        if self.is_upstream_pending(&key) || (updated.is_err() && self.mode != Mode::Apply) {
-            self.tally.lock().findings.pending.insert(key.clone());
+        if self.mode != Mode::Apply {
+            self.pass_findings_on(&key, updated.is_err());
         }
         match updated {
             // A plan goes on behind a unit that would fail, so that it shows, and checks, the whole operation.
@@ -125,6 +125,20 @@ impl Run {
             Ok(_) => self.end(&key, Outcome::Unchanged, None),
         }
         Next::Ended(Turn::Done)
+    }
+
+    /// What a preview has found upstream of a unit counts downstream of it too.
+    fn pass_findings_on(&self, key: &Key, would_fail: bool) {
+        let is_pending = would_fail || self.is_upstream_pending(key);
+        let findings = &mut self.tally.lock().findings;
+        let mut upstream = self.declared.graph.unit(key).into_iter().flat_map(|unit| unit.wiring.upstream());
+        if !findings.failing.is_empty()
+            && upstream.any(|it| findings.failing.contains(it) || findings.blocked.contains(it))
+        {
+            findings.blocked.insert(key.clone());
+        }
+        findings.failing.extend(would_fail.then(|| key.clone()));
+        findings.pending.extend(is_pending.then(|| key.clone()));
     }
 
     /// In a preview: whether something upstream has yet to be written. A recreate's preview finds all of that standing.
@@ -165,7 +179,14 @@ impl Run {
         self.book.pages().ledger.keep_definition(&unit.definition);
         let recipe = Box::new(Recipe { definition: unit.definition.clone(), basis });
         let task = Task::Update { recipe, force: forced.is_some() };
+        let offered = self.book.pages().doomed.offered.get(key).cloned().unwrap_or_default();
         let report = self.dispatch_update(key, task, has_dependents).await;
+        for (step, old) in
+            report.steps.iter().filter(|it| it.adopted).filter_map(|it| Some((it, offered.get(&it.name)?)))
+        {
+            let note = format!("{} of {key} took over the object of {} of {}", step.name, old.slot.name, old.key);
+            self.tally.lock().notes.push(format!("{note}, which had its name and was to be deleted."));
+        }
         let is_only_read = |reason: &Reason| matches!(reason.kind, ReasonKind::Forced | ReasonKind::DependencyReplaced);
         if !report.steps.is_empty() || !reasons.iter().all(is_only_read) {
             self.tally.lock().changed.insert(key.clone());

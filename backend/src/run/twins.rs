@@ -23,31 +23,45 @@ pub(super) struct Writes {
 }
 
 impl Pages {
+    /// The records that have this type and any of these ids, and whose delete has not begun.
+    fn with_ids(
+        &mut self,
+        resource_type: &str,
+        ids: &BTreeSet<String>,
+        picks: impl Fn(&Key) -> bool,
+    ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
+        let Pages { ledger, writes, .. } = self;
+        let index = writes.ids.get_or_insert_with(|| {
+            let mut index = HashMap::<_, BTreeSet<_>>::new();
+            for (key, record) in ledger.records() {
+                for id in record.resources.values().filter_map(ResourceRecord::id) {
+                    index.entry(id.to_owned()).or_default().insert(key.clone());
+                }
+            }
+            index
+        });
+        let units: BTreeSet<_> = ids.iter().filter_map(|id| index.get(id)).flatten().filter(|key| picks(key)).collect();
+        let units = units.into_iter().filter_map(|key| Some((key, ledger.record(key)?)));
+        let records = units.flat_map(|(key, record)| record.resources.iter().map(move |(slot, it)| (key, slot, it)));
+        let is_deleted = |key: &Key, slot: &Slot, record: &ResourceRecord| {
+            let reserved = writes.reserved.get(key).and_then(|slots| slots.get(slot));
+            matches!(record.phase, Phase::Deleting { .. }) || reserved.is_some_and(|it| it.is_delete)
+        };
+        let fits =
+            |it: &ResourceRecord| it.spec.resource_type == resource_type && it.id().is_some_and(|id| ids.contains(id));
+        records.filter(|(key, slot, it)| fits(it) && !is_deleted(key, slot, it)).collect()
+    }
+
     /// The records in use that have the type and the id of `own`.
     fn namesakes(
         &mut self,
         own: &ResourceRecord,
         is_in_use: impl Fn(&Key) -> bool,
     ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
-        let (Pages { ledger, writes, .. }, Some(id)) = (self, own.id()) else { return Vec::new() };
-        let ids = writes.ids.get_or_insert_with(|| {
-            let mut ids = HashMap::<_, BTreeSet<_>>::new();
-            for (key, record) in ledger.records() {
-                for id in record.resources.values().filter_map(ResourceRecord::id) {
-                    ids.entry(id.to_owned()).or_default().insert(key.clone());
-                }
-            }
-            ids
-        });
-        let units = ids.get(id).into_iter().flatten().filter(|key| is_in_use(key));
-        let units = units.filter_map(|key| Some((key, ledger.record(key)?)));
-        let records = units.flat_map(|(key, record)| record.current().map(move |(slot, it)| (key, slot, it)));
-        let is_deleted = |key: &Key, slot: &Slot, record: &ResourceRecord| {
-            let reserved = writes.reserved.get(key).and_then(|slots| slots.get(slot));
-            matches!(record.phase, Phase::Deleting { .. }) || reserved.is_some_and(|it| it.is_delete)
-        };
-        let is_alike = |it: &ResourceRecord| it.spec.resource_type == own.spec.resource_type && it.id() == Some(id);
-        records.filter(|(key, slot, it)| is_alike(it) && !is_deleted(key, slot, it)).collect()
+        let ids = own.id().map(str::to_owned).into_iter().collect();
+        let mut namesakes = self.with_ids(&own.spec.resource_type, &ids, is_in_use);
+        namesakes.retain(|(_, slot, _)| !slot.is_retired());
+        namesakes
     }
 
     /// Is told of each entry before it is folded in.
@@ -78,12 +92,12 @@ impl Pages {
 impl Run {
     /// See [`wirebay_runner::Host::is_leaving`].
     pub(super) fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
-        let Pages { ledger, writes, .. } = &*self.book.pages();
-        let records = ledger.records().flat_map(|(key, record)| record.resources.iter().map(move |it| (key, it)));
-        let mut holders = records.filter(|(_, (_, it))| it.spec.resource_type == resource_type && it.id() == Some(id));
-        let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(ledger, key);
-        writes.touched.contains(&(resource_type.to_owned(), id.to_owned()))
-            || holders.any(|(key, (slot, _))| slot.is_retired() || self.selection.remove.contains(key) || may_go(key))
+        let pages = &mut *self.book.pages();
+        let holders = pages.with_ids(resource_type, &BTreeSet::from([id.to_owned()]), |_| true).into_iter();
+        let holders: Vec<_> = holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect();
+        let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(&pages.ledger, key);
+        pages.writes.touched.contains(&(resource_type.to_owned(), id.to_owned()))
+            || holders.iter().any(|(key, is_retired)| *is_retired || self.selection.remove.contains(key) || may_go(key))
     }
 
     /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.
@@ -99,11 +113,7 @@ impl Run {
                     reserved.entry(key.clone()).or_default().insert(reservation.slot.clone(), reservation.clone());
                 }
                 if is_free {
-                    return if reservation.is_delete {
-                        self.twins(pages, key, runner, &reservation.slot)
-                    } else {
-                        vec![]
-                    };
+                    return self.twins(pages, key, runner, &reservation);
                 }
             }
             one_ends.await;
@@ -122,17 +132,24 @@ impl Run {
         self.reservation_ended.notify_waiters();
     }
 
-    fn twins(&self, pages: &mut Pages, key: &Key, runner: Option<&str>, slot: &Slot) -> Vec<Twin> {
-        let Some(own) = pages.ledger.record(key).and_then(|record| record.resources.get(slot)).cloned() else {
-            return Vec::new();
-        };
+    fn twins(&self, pages: &mut Pages, key: &Key, runner: Option<&str>, reservation: &Reservation) -> Vec<Twin> {
+        let own = pages.ledger.record(key).and_then(|record| record.resources.get(&reservation.slot)).cloned();
         let to_destroy = self.to_destroy.lock();
-        let mut twins = pages.namesakes(&own, |key| !to_destroy.contains(key) && !self.selection.remove.contains(key));
-        let differences = |other: &ResourceRecord| {
-            let results = own.object().zip(other.object()).map(|(own, other)| (&own.results, &other.results));
-            results.map(|(own, other)| own.iter().filter(|(name, value)| other.get(*name) != Some(value)).count())
+        let twins = match own {
+            Some(own) if reservation.is_delete => {
+                let mut twins =
+                    pages.namesakes(&own, |key| !to_destroy.contains(key) && !self.selection.remove.contains(key));
+                let differences = |other: &ResourceRecord| {
+                    let results = own.object().zip(other.object()).map(|(own, other)| (&own.results, &other.results));
+                    results
+                        .map(|(own, other)| own.iter().filter(|(name, value)| other.get(*name) != Some(value)).count())
+                };
+                twins.sort_by_cached_key(|(_, _, other)| differences(other));
+                twins
+            }
+            Some(own) if own.object().is_some() => Vec::new(),
+            _ => pages.with_ids(&reservation.spec.resource_type, &reservation.texts(), |_| true),
         };
-        twins.sort_by_cached_key(|(_, _, other)| differences(other));
         let twin = |(key, slot, record): (&Key, &Slot, &ResourceRecord)| Twin {
             key: key.clone(),
             slot: slot.clone(),

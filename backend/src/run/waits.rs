@@ -1,7 +1,7 @@
 //! An update that cannot go on until something else is deleted or renamed: which steps run first, and when it is tried again.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -44,6 +44,8 @@ pub(super) struct Tries {
     /// [`Doomed::freed`] when the last one began.
     freed: HashMap<String, u64>,
     collisions: Vec<Collision>,
+    /// The units that had a record with one of those names when the last try ended.
+    holders: BTreeSet<Key>,
     /// The records whose objects it has been offered.
     offered: BTreeSet<RecordId>,
     /// No name will come free, so the next try only fails the unit.
@@ -148,6 +150,11 @@ impl Run {
             tries.cleared.extend(roots.iter().cloned());
             tries.collisions.clone_from(&collisions);
         }
+        let everyone: Vec<_> =
+            self.book.pages().ledger.records().filter(|_| !collisions.is_empty()).map(|it| it.0.clone()).collect();
+        let holders =
+            collisions.iter().flat_map(|it| self.holders_among(&everyone, key, it)).map(|(key, _)| key).collect();
+        self.tries.lock().entry(key.clone()).or_default().holders = holders;
         if !old_halves.is_empty() && self.delete_left(key, |slot| old_halves.contains(slot)).await.is_err() {
             return Ok(Next::Ended(Turn::Stopped(key.clone())));
         }
@@ -168,8 +175,21 @@ impl Run {
 
     /// The records whose objects may have the name, by today's slots.
     fn holders_of(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
+        let units = self.tries.lock().get(key).map(|tries| tries.holders.clone()).unwrap_or_default();
+        self.holders_among(&units, key, collision)
+    }
+
+    fn holders_among<'a>(
+        &self,
+        units: impl IntoIterator<Item = &'a Key>,
+        key: &Key,
+        collision: &Collision,
+    ) -> Vec<(Key, Slot)> {
         let ledger = &self.book.pages().ledger;
-        let records = ledger.records().flat_map(|(other, it)| it.resources.iter().map(move |it| (other, it)));
+        let records = units
+            .into_iter()
+            .filter_map(|unit| Some((unit, ledger.record(unit)?)))
+            .flat_map(|(other, it)| it.resources.iter().map(move |it| (other, it)));
         let is_own = |other: &Key, slot: &Slot| {
             other == key && slot.name == collision.resource && (collision.keeps_old_half || !slot.is_retired())
         };
@@ -221,7 +241,9 @@ impl Run {
         for collision in self.collisions(key) {
             let Ok([(id, slot)]) = <[_; 1]>::try_from(self.doomed_holders(key, &collision)) else { continue };
             let loss = &self.clearance.replacements.losses()[&id];
-            let is_left = loss.kind == LossKind::Retired && loss.certain && (id.0 == *key || is_free(&id.0));
+            // The old half of a replacement holds another resource's data.
+            let is_left =
+                loss.kind == LossKind::Retired && loss.successor.is_none() && (id.0 == *key || is_free(&id.0));
             if let Some(record) = self.record(&id.0).resources.get(&slot).filter(|_| is_left)
                 && self.runner_of(&id.0, &Task::Sweep) == self.runner_of(key, &Task::Sweep)
                 && self.tries.lock().entry(key.clone()).or_default().offered.insert(id.clone())
@@ -279,14 +301,27 @@ impl Run {
         matches!(self.outcome(key), Some(Outcome::Failed | Outcome::Blocked | Outcome::Cancelled))
     }
 
+    /// The unit itself if it has stopped, or else one that it depends on and that has.
+    fn stopped_upstream(&self, key: &Key) -> Option<Key> {
+        let (mut stack, mut seen) = (vec![key], HashSet::new());
+        while let Some(key) = stack.pop().filter(|_| self.tally.lock().has_failed) {
+            if self.has_stopped(key) {
+                return Some(key.clone());
+            }
+            let upstream = self.declared.graph.unit(key).into_iter().flat_map(|unit| unit.wiring.upstream());
+            stack.extend(upstream.filter(|used| seen.insert(*used)));
+        }
+        None
+    }
+
     pub(super) async fn delete_turn(self: Arc<Self>, key: Key, slots: BTreeSet<Slot>, before: Turn) -> Turn {
         let slots = self.book.pages().doomed.among(&key, |(unit, was)| *unit == key && slots.contains(was));
         if slots.is_empty() || before != Turn::Done {
             return before;
         }
-        // A unit that has failed could not make them again.
-        if self.cancel.is_requested() || self.has_stopped(&key) {
-            return Turn::Stopped(key);
+        // A unit that has failed, or follows one that has, could not make them again.
+        if let Some(root) = self.stopped_upstream(&key).or(self.cancel.is_requested().then(|| key.clone())) {
+            return Turn::Stopped(root);
         }
         let report = self.dispatch(&key, Task::Delete(slots)).await;
         self.tally.lock().changed.insert(key.clone());

@@ -129,6 +129,14 @@ impl History {
             world.story.extend(errors.chain([format!("  {:?} {:?}", ended.status, ended.error)]));
             (world.deleted, world.dead)
         };
+        // Only what makes way for a delete-first replacement goes before its users have moved off, and the plan says so.
+        let resources = || launched.plan.iter().flat_map(|plan| &plan.steps).flat_map(|step| &step.resources);
+        let early = || resources().filter(|it| it.notes.iter().any(|note| note.contains("is deleted before")));
+        let in_use = std::mem::take(&mut self.world.lock().deleted_in_use);
+        for name in in_use {
+            let is_shown = early().flat_map(|it| &it.changes).any(|change| change.before.as_str() == Some(&name));
+            self.require(is_shown, || format!("{name} is deleted while it is in use"));
+        }
         self.require(!(no_delete && deleted), || "noDelete deleted".to_owned());
         self.require(dead || ended.error.is_none(), || "the operation itself failed".to_owned());
         if !dead && ended.status == OperationStatus::Succeeded {
@@ -159,6 +167,7 @@ impl History {
     /// With no faults, a plan changes nothing, and a run of it writes only where it said.
     async fn operate_as_planned(&mut self, mut request: OperationRequest) {
         request.options.refresh = true;
+        let no_delete = request.options.no_delete;
         let before = (self.store.revision(), self.world.lock().objects.clone());
         let plan = self.operator.plan(request.clone()).await;
         let after = (self.store.revision(), self.world.lock().objects.clone());
@@ -175,7 +184,8 @@ impl History {
         let changes = plan.steps.iter().flat_map(|step| &step.resources).flat_map(|resource| &resource.changes);
         let lost = changes.filter(|change| change.touches("name")).filter_map(|change| change.before.as_str());
         let shown: BTreeSet<_> = shown.chain(lost.map(str::to_owned)).collect();
-        let is_sure = plan.steps.iter().all(|step| step.error.is_none());
+        let may_be_refused = no_delete && plan.steps.iter().flat_map(|step| &step.resources).any(|it| it.possible);
+        let is_sure = plan.steps.iter().all(|step| step.error.is_none()) && !may_be_refused;
         let succeeded = ended.is_some_and(|ended| ended.status == OperationStatus::Succeeded);
         self.require(succeeded || !is_sure, || format!("a plan with no error failed: {}", serde_json::json!(plan)));
         let mut unplanned: Vec<_> = self.world.lock().written.difference(&shown).cloned().collect();

@@ -165,9 +165,10 @@ impl Provider for Fake {
             world
                 .seen
                 .extend(taken_along.then_some("vanished").into_iter().chain(gone.is_half_made.then_some("tainted")));
-            let mut users = world.objects.iter().filter(|(_, it)| it.uses.contains(&format!("{}:", gone.id)));
-            if let Some((user, _)) = users.next().filter(|_| self.nature == Nature::Marked) {
-                world.complain(format!("{name} is deleted while {user} uses it"));
+            if self.nature == Nature::Marked
+                && world.objects.values().any(|it| it.uses.contains(&format!("{}:", gone.id)))
+            {
+                world.deleted_in_use.push(name.clone());
             }
             Ok(())
         };

@@ -66,6 +66,7 @@ pub(super) struct World {
     /// In this operation: each write as `KEY/RESOURCE`, and each delete by its object's name.
     pub written: BTreeSet<String>,
     pub deleted: bool,
+    pub deleted_in_use: Vec<String>,
     pub story: Vec<String>,
     pub complaints: Vec<String>,
 }
@@ -88,6 +89,7 @@ impl World {
             durable: BTreeSet::new(),
             written: BTreeSet::new(),
             deleted: false,
+            deleted_in_use: Vec::new(),
             story: Vec::new(),
             complaints: Vec::new(),
         }))

@@ -222,6 +222,10 @@ impl Resource<'_> {
             course.action = Some(Action::Replace);
             return self.run.retire(&self.slot.name, None).map(drop);
         }
+        // Nothing has shown that the failed create made anything, so `adopt` takes what is there as it is.
+        if self.run.policy.adopt && record.spec.tainted && record.object().is_none() {
+            return self.append(Event::Gone);
+        }
         let same = self.reword(record, &course.desired).await?;
         self.look().await?;
         course.looked = true;

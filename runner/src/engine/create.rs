@@ -168,7 +168,7 @@ impl Resource<'_> {
         let is_pending = matches!(claim, Claim::Pending(_));
         let can_tell = is_pending || desired.identity.as_ref().is_some_and(|it| it.exclusive);
         let may_take =
-            matches!(claim, Claim::Leaving(_) | Claim::Vacated) || policy.adopt || policy.recover || policy.ask;
+            matches!(claim, Claim::Leaving { .. } | Claim::Vacated) || policy.adopt || policy.recover || policy.ask;
         if can_tell
             && (is_pending || !may_take)
             && let Observation::Found { object, .. } = self.read(desired, None).await?
@@ -229,11 +229,14 @@ impl Resource<'_> {
         const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
         let policy = self.run.policy;
         let subject = named(subject(course.desired.identity.as_ref()), &object);
-        let needs_leave = !matches!(claim, Claim::Leaving(_)) && owner != Owner::Parent;
+        let is_tainted = matches!(claim, Claim::Leaving { tainted: true, .. } | Claim::Held { tainted: true, .. });
+        let needs_leave = !matches!(claim, Claim::Leaving { .. }) && owner != Owner::Parent;
         let (allowed, found, remedy) = match (claim, owner) {
             (Claim::Pending(other), _) => return Err(self.wait_for(&other, course)),
-            (Claim::Leaving(other), _) => (true, format!("{subject} belongs to {other}, which is going"), ""),
-            (Claim::Held(other), _) => {
+            (Claim::Leaving { holder: other, .. }, _) => {
+                (true, format!("{subject} belongs to {other}, which is going"), "")
+            }
+            (Claim::Held { holder: other, .. }, _) => {
                 (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
             }
             (_, Owner::Parent) => {
@@ -282,7 +285,8 @@ impl Resource<'_> {
             course.action = Some(Action::Adopt);
         }
         course.looked = true;
-        self.append(Event::Taken(Box::new(course.desired.clone()), object))
+        self.append(Event::Taken(Box::new(course.desired.clone()), object))?;
+        if is_tainted { self.taint() } else { Ok(()) }
     }
 
     async fn ask_to_adopt(&self, found: &str) -> Result<Option<bool>, Stop> {

@@ -56,8 +56,8 @@ impl Run<'_> {
 
     async fn take_back(&self, slot: Slot, gone: ResourceRecord) -> Result<(), Stop> {
         let resource = self.resource(slot.clone(), &gone.spec.resource_type, &gone.spec.settings)?;
-        // A create in doubt may have made a new object, which this record must not hide.
-        if resource.record().is_some() || !self.is_here(&gone) {
+        // What a create has made since must not be hidden by this record.
+        if resource.record().is_some_and(|it| it.object().is_some() || it.spec.tainted) || !self.is_here(&gone) {
             return Ok(());
         }
         match resource.read(&gone.spec, gone.object()).await {

@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
             return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
         }
         let claim = self.claim(PROGRAM, identity.as_ref()).await?;
-        if let (Claim::Held(other) | Claim::Pending(other), false) = (&claim, self.policy.adopt) {
+        if let (Claim::Held { holder: other, .. } | Claim::Pending(other), false) = (&claim, self.policy.adopt) {
             return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
         }
         let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());

@@ -28,11 +28,10 @@ impl Run<'_> {
     /// At the end of a preview: each record that is retired by now is a loss too.
     pub(super) fn note_retired_losses(&self) {
         let state = &mut *self.state.lock();
-        let retired = state.record.retired().filter(|(_, it)| self.mode != Mode::Apply && it.left_on().is_none());
+        let retired = state.record.retired().filter(|_| self.mode != Mode::Apply);
         let loss = |(slot, record): (&Slot, &ResourceRecord)| {
             let guard = self.policy.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
-            let is_deleted = !guard.retain && record.spec.is_outside() && record.spec.stands_for_object();
-            Some(Loss::retired(state.origin(slot).filter(|_| is_deleted)?, slot.name.clone()))
+            Loss::of_sweep(&state.record, (slot, record), state.origin(slot)?, *guard)
         };
         let losses: Vec<_> = retired.filter_map(loss).collect();
         state.report.losses.extend(losses);

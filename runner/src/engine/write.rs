@@ -4,8 +4,8 @@ use wirebay_library::{Key, Map, ReplaceOrder, Value};
 
 use super::{Resource, Stop, converge::Course};
 use crate::{
-    Collision, Event, Failure, Mode, Nature, Object, Observation, Prior, Progress, ProviderError, Reservation,
-    ResourceRecord, Spec, Twin, Wait,
+    Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
+    ResourceRecord, Spec, Twin, Wait, plugins::settings::share_provider,
 };
 
 /// Ends a reservation when it is dropped.
@@ -55,10 +55,13 @@ impl Resource<'_> {
         prior: Option<Prior<'_>>,
         planned: Map,
     ) -> Result<Option<Map>, Stop> {
+        let reserved = self.reserve(&course.desired, false).await?;
+        if let Some(reserved) = reserved.as_ref().filter(|it| prior.is_none() && !it.twins.is_empty()) {
+            course.desired.imported = Box::pin(self.lands_on_any(&course.desired, &reserved.twins)).await?;
+        }
         let desired = &course.desired;
         let spec = || Box::new(desired.clone());
         let outside = self.provider.nature() != Nature::Recorded;
-        let _reserved = self.reserve(desired, false).await?;
         let before = self.record().map(|record| Box::new(record.phase));
         match prior {
             _ if !outside => self.run.check_cancel()?,
@@ -99,10 +102,37 @@ impl Resource<'_> {
             }
             ProviderError::Exists(cause) if prior.is_some() => return Err(self.collide(course, &cause, cause.clone())),
             ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
-            _ if prior.is_none() && !is_cut_off => self.taint()?,
+            _ if prior.is_some() || is_cut_off || self.provider.can_verify() => {}
+            _ if made_nothing => Box::pin(self.look_after_failure(&course.desired)).await?,
+            _ => self.taint()?,
             _ => {}
         }
         Err(self.stop_for(error))
+    }
+
+    /// Only what is there straight after a failed create is its doing. What appears later may be someone's own.
+    async fn look_after_failure(&self, desired: &Spec) -> Result<(), Stop> {
+        match self.read(desired, None).await {
+            Ok(Observation::Gone | Observation::Found { owner: Owner::Another | Owner::Bare, .. }) => {
+                self.append(Event::Gone)
+            }
+            Ok(Observation::Found { object, .. }) => self.append(Event::Partial(object)).and_then(|()| self.taint()),
+            // The object that is found later may be the recorded one, which the wrong account had read as gone.
+            Err(_) if !self.run.state.lock().record.head.gone.contains_key(&self.slot) => self.taint(),
+            Ok(Observation::CannotLook) | Err(_) => Ok(()),
+        }
+    }
+
+    /// Another record's object, under other provider settings, may be in the very place where this one is about to be made.
+    async fn lands_on_any(&self, desired: &Spec, twins: &[Twin]) -> Result<bool, Stop> {
+        for twin in twins.iter().filter(|twin| !share_provider(&twin.record.spec.settings, &desired.settings)) {
+            match self.read(desired, twin.record.object()).await {
+                Ok(Observation::Found { .. }) => return Ok(true),
+                Ok(_) | Err(Stop::Unanswered(_)) => {}
+                Err(stop) => return Err(stop),
+            }
+        }
+        Ok(false)
     }
 
     /// Deletes the recorded object, or lets go of it if it is retained. If it is left standing because a record in use
@@ -141,7 +171,7 @@ impl Resource<'_> {
                 for twin in twins {
                     let (spec, object) = (&twin.record.spec, twin.record.object());
                     let read = self.call(self.provider.read(&self.context(&spec.mark), &spec.settings, object)).await;
-                    lost.extend(matches!(read, Ok(Observation::Gone)).then(|| twin.key.clone()));
+                    lost.extend((!matches!(read, Ok(Observation::Found { .. }))).then(|| twin.key.clone()));
                 }
             }
         }

@@ -138,3 +138,40 @@ fn a_create_first_replacement_that_lands_on_the_old_object_does_not_delete_it() 
     workspace.run("destroy p --all --yes").ok();
     assert!(!workspace.exists("note.txt"));
 }
+
+#[test]
+fn a_dependent_that_could_not_be_made_again_is_not_deleted_early() {
+    let mut lab = Lab::with_test_provider();
+    lab.set("c", json!({"type": "fs.file", "args": {"path": "one.txt", "content": "same"}}));
+    lab.set_object("a", "world_named", json!({"edition": "1"}));
+    lab.set_object("b", "world_named", json!({}));
+    let edition = json!({"instanceId": "c", "output": "file", "path": "sha256"});
+    lab.set("b", json!({"argsFrom": {"link": "a.name", "edition": edition}}));
+    lab.deploy();
+    lab.world().take_writes();
+    lab.set_object("a", "world_named", json!({"edition": "2"}));
+    lab.write("two.txt", "theirs");
+    lab.set("c", json!({"args": {"path": "two.txt", "content": "same"}}));
+    lab.operate("update").exits(1);
+    assert_eq!(lab.world().take_writes(), ["delete a", "create a"]);
+}
+
+#[test]
+fn a_new_child_that_the_delete_of_an_old_half_takes_along_is_made_again() {
+    let mut lab = nesting();
+    let looking = "create: mkdir -p box && echo box, read: test -d box && echo box || exit 3, delete: rm -r box}";
+    let module = NESTING.replace("create: mkdir box && echo box, delete: rm -r box}", looking);
+    let module = module
+        .replace("create: mkdir -p", "create: touch \"$SIZE\" && mkdir -p")
+        .replace("test -d box", "test -e \"$SIZE\" -a -d box");
+    lab.write(
+        "library/nesting/module.yaml",
+        module.replace("      box:\n", "      box:\n        replace: create-first\n"),
+    );
+    lab.set("box", json!({"type": "nesting.box", "args": {"size": "small"}}));
+    lab.deploy();
+    lab.set("box", json!({"args": {"size": "large"}}));
+    lab.set("item", json!({"type": "nesting.item", "inputs": {"dir": "box.dir"}}));
+    lab.operate("update").ok();
+    assert_eq!(lab.read("box/item"), "kept");
+}

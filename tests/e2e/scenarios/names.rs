@@ -71,3 +71,44 @@ fn objects_of_one_name_in_two_accounts_are_two_objects() {
     lab.operate("destroy b").ok();
     assert_eq!(lab.world().read().objects.iter().map(|it| &it.account).collect::<Vec<_>>(), ["main"]);
 }
+
+#[test]
+fn a_twin_is_known_though_a_harmless_provider_setting_has_changed() {
+    let mut lab = Lab::with_test_provider();
+    let card =
+        json!({"type": "world.world_overwriting", "args": {"name": "x"}, "inputs": {"provider": "provider.provider"}});
+    lab.set("old", card.clone());
+    lab.deploy();
+    lab.drop_instance("old");
+    lab.set("new", card);
+    lab.set("provider", json!({"args": {"folder": "world", "label": "renamed"}}));
+    lab.deploy();
+    lab.operate("destroy old").ok();
+    assert_eq!(lab.world().names(), ["x"]);
+}
+
+#[test]
+fn a_retained_object_is_not_taken_for_its_name() {
+    let mut lab = Lab::with_test_provider();
+    name(&mut lab, "old", "world_named", "kept");
+    lab.set("old", json!({"retain": true}));
+    lab.deploy();
+    lab.drop_instance("old");
+    name(&mut lab, "new", "world_named", "kept");
+    lab.operate("update --prune").exits(1);
+    assert_eq!(values(&lab), ["kept=old"]);
+}
+
+#[test]
+fn create_first_units_that_trade_names_do_not_get_each_others_objects() {
+    let mut lab = Lab::with_test_provider();
+    for names in [["one", "two"], ["two", "one"]] {
+        for (id, own) in ["a", "b"].into_iter().zip(names) {
+            name(&mut lab, id, "world_named", own);
+            lab.set(id, json!({"replace": "create-first"}));
+        }
+        lab.operate("update").ok();
+    }
+    assert!(lab.world().take_writes().iter().all(|write| !write.starts_with("update")));
+    assert_eq!(values(&lab), ["one=b", "two=a"]);
+}

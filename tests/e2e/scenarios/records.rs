@@ -85,3 +85,33 @@ fn an_object_that_another_account_read_as_gone_is_taken_back_and_not_created_aga
     lab.operate("destroy --all").ok();
     assert_eq!(world.take_writes(), ["delete a"]);
 }
+
+#[test]
+fn a_create_that_the_wrong_account_refused_does_not_cost_the_real_object() {
+    for args in [json!({}), json!({"importId": "a"})] {
+        let mut lab = Lab::with_test_provider();
+        lab.set_object("a", "world_named", args);
+        lab.deploy();
+        let (world, before) = (lab.world(), lab.world().object("a"));
+        let move_to = |account: &str| world.edit(|store| store.objects[0].account = account.to_owned());
+        move_to("elsewhere");
+        world.fault("create");
+        lab.operate("update --refresh").exits(1);
+        world.mend("create");
+        move_to("main");
+        lab.operate("update").ok();
+        assert_eq!((world.names().len(), world.object("a").incarnation), (1, before.incarnation));
+    }
+}
+
+#[test]
+fn what_someone_makes_after_a_create_that_made_nothing_is_not_replaced() {
+    let mut lab = Lab::new("a");
+    lab.fault("create-a");
+    lab.operate("update").exits(1);
+    lab.mend("create-a");
+    lab.write("world/a", "theirs\n");
+    lab.operate("update").exits(1);
+    lab.operate("update --adopt").ok();
+    assert_eq!(lab.writes(), ["create a", "update a"]);
+}

@@ -74,22 +74,42 @@ pub(crate) fn is_imported_by_chosen_id(record: &ResourceRecord) -> bool {
     record.spec.settings.contains_key(IMPORT) && record.id().is_some_and(|id| chosen(id, &record.spec.settings) > 0)
 }
 
-fn has_text(value: &Value, text: &str) -> bool {
-    value.as_str() == Some(text) || value.exposed().children().any(|it| has_text(it, text))
+/// Each text in a value, with the names of the fields that lead to it.
+fn placed_texts<'a>(value: &'a Value, path: &[&'a str]) -> Vec<(Vec<&'a str>, &'a str)> {
+    match (value.as_str(), value.as_map()) {
+        (Some(text), _) => Vec::from_iter((!text.is_empty()).then(|| (path.to_vec(), text))),
+        (_, Some(map)) => {
+            map.iter().flat_map(|(name, it)| placed_texts(it, &[path, &[name.as_str()]].concat())).collect()
+        }
+        _ => value.exposed().children().flat_map(|it| placed_texts(it, path)).collect(),
+    }
+}
+
+fn has_text_at(value: &Value, path: &[&str], text: &str) -> bool {
+    match (value.as_list(), path) {
+        (Some(items), _) => items.iter().any(|it| has_text_at(it, path, text)),
+        (None, [name, rest @ ..]) => has_text_at(member(value, name), rest, text),
+        (None, []) => value.as_str() == Some(text),
+    }
 }
 
 /// Tells whether an object may hold the name that `wanted` could not have. The provider's error, `cause`, tells which settings
 /// make up that name. If it quotes none, the object's id does.
-pub(crate) fn name_matcher(wanted: &Spec, cause: &str) -> impl Fn(&Spec, Option<&str>) -> bool {
+pub(crate) fn name_matcher<'a>(wanted: &'a Spec, cause: &'a str) -> impl Fn(&Spec, Option<&str>) -> bool {
     let given = texts(&wanted.attributes().into());
-    let quoted: Vec<_> = given.iter().filter(|text| mentions(cause, text)).cloned().collect();
+    let own = wanted.settings.iter().filter(|(name, _)| !name.starts_with('$'));
+    let quoted: Vec<_> =
+        own.flat_map(|(name, it)| placed_texts(it, &[name])).filter(|it| mentions(cause, it.1)).collect();
     let is_plugins = wanted.plugin().is_some();
     move |spec, id| {
-        let attributes = || spec.settings.iter().filter(|(name, _)| !name.starts_with('$'));
+        // A label may repeat the name, and need not be the same. The id then tells that the name is.
+        let has = |(path, text): &(Vec<&str>, &str)| {
+            has_text_at(setting(&spec.settings, path[0]), &path[1..], text) || id.is_some_and(|id| mentions(id, text))
+        };
         match id.filter(|id| !id.is_empty()) {
             _ if !is_plugins || spec.resource_type != wanted.resource_type => false,
             Some(id) if id == cause => true,
-            _ if !quoted.is_empty() => quoted.iter().all(|text| attributes().any(|(_, it)| has_text(it, text))),
+            _ if !quoted.is_empty() => quoted.iter().all(has),
             Some(id) => words(id).all(|word| given.iter().any(|text| words(text).any(|it| it == word))),
             None => false,
         }
@@ -222,6 +242,18 @@ mod tests {
             name_matcher(&wanted, cause)(&spec(json!({"label": label, "network": network})), Some("g-7"))
         };
         assert_eq!([holds("web", "net-1"), holds("web-2", "net-1"), holds("web", "net-2")], [true, false, false]);
+    }
+
+    #[test]
+    fn the_name_in_another_attribute_is_not_the_name() {
+        let wanted = spec(json!({"meta": [{"name": "web", "labels": {"app": "web"}}]}));
+        let holds = |id, name, app| {
+            name_matcher(&wanted, "web already exists")(
+                &spec(json!({"meta": [{"name": name, "labels": {"app": app}}]})),
+                Some(id),
+            )
+        };
+        assert_eq!([holds("a/old", "old", "web"), holds("a/web", "web", "shop")], [false, true]);
     }
 
     #[test]
