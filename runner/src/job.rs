@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Value};
 
 use crate::{
-    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Reservation, ResourceStep, RunKind, Slot, Twin,
-    UnitRecord, Wait,
+    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Reservation, ResourceStep, RunKind, Slot, Spec,
+    Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,6 +125,8 @@ pub struct Policy {
     pub skip_create_plans: bool,
     /// In a preview: an object upstream has yet to be written, so a provider that cannot answer now may then.
     pub upstream_pending: bool,
+    /// In a preview: no result of a delete-first replacement is known, which shows what could not stay in another such object.
+    pub hides_replaced: bool,
     /// The project had records at the launch, so each write of a plugin's object takes a [`Reservation`].
     pub reserve_writes: bool,
     /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].
@@ -197,12 +199,12 @@ pub trait Host: Ask {
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
     /// In a preview: whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it.
-    async fn is_leaving(&self, _resource_type: &str, _id: &str) -> bool {
+    async fn is_leaving(&self, _wanted: &Spec, _id: &str) -> bool {
         false
     }
 
     /// Waits until no write of the other kind is under way on what may be the same object. It returns the records
-    /// in use of the object's type that have its id or, for a write, one of its settings for their id.
+    /// in use that have the object's id or, for a write, one of its settings for their id.
     async fn reserve(&self, _reservation: Reservation) -> Vec<Twin> {
         Vec::new()
     }

@@ -116,16 +116,23 @@ impl Collision {
     }
 }
 
-impl Reservation {
-    /// Every text among its settings.
-    pub fn texts(&self) -> BTreeSet<String> {
-        identity::texts(&Value::from(self.spec.attributes()))
+impl Spec {
+    /// Whether both are sure to lead to the same server, account or cluster, as far as they go through a plugin.
+    pub fn shares_place_with(&self, newer: &Spec) -> bool {
+        identity::share_place(&self.settings, &newer.settings)
     }
 
+    /// Every text among its settings.
+    pub fn texts(&self) -> BTreeSet<String> {
+        identity::texts(&Value::from(self.attributes()))
+    }
+}
+
+impl Reservation {
     /// Whether one of the two deletes what the other may be writing. Settings with no text in common lead to two objects.
     pub fn conflicts_with(&self, other: &Reservation) -> bool {
         self.is_delete != other.is_delete
             && self.spec.resource_type == other.spec.resource_type
-            && !self.texts().is_disjoint(&other.texts())
+            && !self.spec.texts().is_disjoint(&other.spec.texts())
     }
 }

@@ -58,7 +58,7 @@ pub trait Provider: Send + Sync {
         false
     }
 
-    /// Whether a record of the same type and id stands for this very object, which must then not be deleted.
+    /// Whether a record with the same id stands for this very object, which must then not be deleted.
     async fn is_same_object(
         &self,
         _cx: &Context<'_>,

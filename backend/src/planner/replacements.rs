@@ -87,6 +87,13 @@ impl Replacements {
         pairs.filter(|[dependent, root]| dependent.0 != root.0).collect()
     }
 
+    /// Whether any record that `picks` takes depends on one that is sure to be deleted first.
+    pub(crate) fn reaches(&self, picks: impl Fn(&Key, &Slot) -> bool) -> bool {
+        let roots = vertices(self.deleted_first().filter(|(_, loss)| loss.certain).map(|(id, _)| id));
+        let is_picked = |(it, _): &(&Vertex, usize)| matches!(it, Vertex::Record(key, slot) if picks(key, slot));
+        !roots.is_empty() && self.dependencies().dependents(&roots).iter().any(is_picked)
+    }
+
     /// Deletes the losses that depend on `roots`, and then those in `too`.
     pub(crate) fn cascade(&self, roots: &[RecordId], too: &[RecordId]) -> Cascade {
         let dependents = self.dependencies().dependents(&vertices(roots.iter().chain(too)));

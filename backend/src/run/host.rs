@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
     Ask, Claim, Entry, Errand, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
-    Twin,
+    Spec, Twin,
 };
 
 use super::Run;
@@ -95,8 +95,8 @@ impl Host for UnitHost {
         }
     }
 
-    async fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
-        self.run.upgrade().is_some_and(|run| run.is_leaving(resource_type, id))
+    async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
+        self.run.upgrade().is_some_and(|run| run.is_leaving(wanted, id))
     }
 
     async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {

@@ -134,6 +134,7 @@ impl Run {
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
             skip_create_plans: self.unchecked.contains(key),
             upstream_pending: self.is_upstream_pending(key),
+            hides_replaced: self.hides_replaced,
             reserve_writes: self.had_records && self.mode == Mode::Apply,
             has_dependents: BTreeSet::new(),
             written,

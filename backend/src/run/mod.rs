@@ -92,6 +92,8 @@ pub(crate) struct Run {
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     recalled: Mutex<HashMap<Key, [Map; 2]>>,
     had_records: bool,
+    /// See [`wirebay_runner::Policy::hides_replaced`].
+    hides_replaced: bool,
     tries: Mutex<HashMap<Key, waits::Tries>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
@@ -157,6 +159,8 @@ pub(crate) struct Clearance {
     /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
     pub just_read: Arc<BTreeSet<Key>>,
     pub replacements: Arc<Replacements>,
+    /// For each unit, those that are to take over one of its objects.
+    pub takers: Arc<HashMap<Key, Vec<Key>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
 }
@@ -195,6 +199,7 @@ impl Assignment {
             asked: Mutex::default(),
             recalled: Mutex::default(),
             had_records,
+            hides_replaced: false,
             tries: Mutex::default(),
             to_destroy,
             turn_ended: Notify::new(),

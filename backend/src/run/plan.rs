@@ -6,7 +6,7 @@ use std::{
 };
 
 use wirebay_library::{Key, Problem, ProblemKind, ReplaceOrder, ResourceDef};
-use wirebay_runner::{End, Loss, LossKind, Mode, Objection, Report, UnitRecord};
+use wirebay_runner::{End, Loss, LossKind, Mode, Objection, Report, Slot, UnitRecord};
 
 use super::{Assignment, Book, Clearance, Findings, Run, Section};
 use crate::{
@@ -53,7 +53,7 @@ impl Assignment {
     /// Changes nothing. Fails if the operation would have to be refused.
     pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode) -> Result<Preview, Error> {
         let unchecked = if mode == Mode::Preflight { self.unchecked(ledger) } else { BTreeSet::new() };
-        let run = Arc::new(Run { unchecked, ..self.start(mode, Arc::new(Book::scratch(ledger.clone()))) });
+        let run = Arc::new(Run { unchecked, ..self.clone().start(mode, Arc::new(Book::scratch(ledger.clone()))) });
         run.walk(run.steps()).await;
         run.note_outdated_users();
         if run.request.options.recover {
@@ -65,11 +65,15 @@ impl Assignment {
         let mut losses = findings.losses(ledger, selection);
         let handed_over = std::mem::take(&mut run.book.pages().claims.handed_over);
         handed_over.iter().for_each(|(from, to)| findings.follow_handover(&mut losses, ledger, from, to));
+        let mut takers = HashMap::<_, Vec<_>>::new();
+        handed_over.into_iter().for_each(|((holder, _), (taker, _))| takers.entry(holder).or_default().push(taker));
         let replacements = Replacements::new(ledger, losses);
         let deletes = findings.deletes();
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
+        Box::pin(self.check_protected_children(ledger, &replacements)).await?;
+        show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
             refuse_doomed_recreate(&steps)?;
@@ -78,10 +82,57 @@ impl Assignment {
         let clearance = Clearance {
             reviewed: None,
             just_read: Arc::new(just_read),
+            takers: Arc::new(takers),
             with_dependents: Arc::new(replacements.with_dependents()),
             replacements: Arc::new(replacements),
         };
         Ok(Preview { steps, notes, deletes, adoptions: findings.adoptions.into_iter().collect(), clearance })
+    }
+
+    /// An object that could not move to another parent in place lives in its parent, and goes with it even under the same name.
+    /// Only a preview in which the new parent's name is unknown tells that.
+    async fn check_protected_children(&self, ledger: &Ledger, replacements: &Replacements) -> Result<(), Error> {
+        let is_protected = |key: &Key, slot: &Slot| {
+            let unit = ledger.record(key).map(|unit| &**unit);
+            let guards = self.declared.graph.unit(key).map(|it| self.realm.guards(key, &it.definition, &it.args));
+            self.declared.is_protected(key, unit)
+                || guards.is_some_and(|it| it.get(slot.declared_name()).is_some_and(|it| it.protect))
+        };
+        if !replacements.reaches(is_protected) {
+            return Ok(());
+        }
+        let run = self.clone().start(Mode::Preflight, Arc::new(Book::scratch(ledger.clone())));
+        let run = Arc::new(Run { hides_replaced: true, ..run });
+        run.walk(run.steps()).await;
+        let losses = run.tally.lock().findings.losses(ledger, &self.selection);
+        let replacements = Replacements::new(ledger, losses);
+        let children = replacements.early().into_iter().filter(|[(_, child), _]| child.refusal.is_some());
+        let objection = |[((key, _), child), ((unit, _), parent)]: [(&RecordId, &Loss); 2]| {
+            Objection::Protected(format!(
+                "{} of {key} is protected, and would be lost with {} of {unit}, which it is tied to and which would be \
+                 replaced; turn its protection off first",
+                child.resource, parent.resource
+            ))
+        };
+        refuse_for(children.map(objection).collect())
+    }
+}
+
+/// A new resource that has the id of a doomed object among its settings will find its name taken, and may take that object over.
+fn show_takeovers(steps: &mut [Step], replacements: &Replacements, ledger: &Ledger) {
+    let left =
+        replacements.losses().iter().filter(|(_, loss)| loss.kind == LossKind::Retired && loss.successor.is_none());
+    let records = left.filter_map(|((key, slot), _)| Some((key, slot, ledger.record(key)?.resources.get(slot)?)));
+    let holders: HashMap<_, _> =
+        records.filter_map(|(key, slot, it)| Some(((it.spec.resource_type.as_str(), it.id()?), (key, slot)))).collect();
+    for resource in steps.iter_mut().flat_map(|step| &mut step.resources).filter(|it| it.action == Action::Create) {
+        let mut given = resource.changes.iter().filter_map(|change| change.after.as_str());
+        if let Some((key, slot)) = given.find_map(|text| holders.get(&(resource.resource_type.as_str(), text))) {
+            resource.notes.push(format!(
+                "{} of {key} may have its name: if so, and that fits, it is taken over and not deleted",
+                slot.name
+            ));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use wirebay_library::Key;
-use wirebay_runner::{End, Entry, Mode, RunKind, Task};
+use wirebay_runner::{End, Entry, Event, Mode, ResourceRecord, RunKind, Slot, Task};
 
 use super::{Run, book::Pages, schedule::Turn};
 use crate::{
@@ -28,6 +28,11 @@ pub(super) struct Rechecks {
     covered: HashSet<Key>,
     /// The units that were noted since their last job began.
     noted: HashSet<Key>,
+    /// The resources whose objects this run has created or taken over, and the units among them that a sweep has yet to note.
+    made: HashSet<(Key, String)>,
+    unnoted: BTreeSet<Key>,
+    /// The records whose objects were taken over, each with what names its object. It is made when first needed.
+    imported: Option<Vec<(Key, String)>>,
 }
 
 #[derive(Default)]
@@ -62,6 +67,14 @@ impl Wires {
 impl Pages {
     /// Is told of each entry before it is folded in.
     pub(super) fn note_rechecks(&mut self, key: &Key, entry: &Entry) {
+        match entry {
+            Entry::Resource(slot, Event::IntendCreate(_) | Event::Taken(..)) => {
+                self.rechecks.made.insert((key.clone(), slot.name.clone()));
+                self.rechecks.unnoted.insert(key.clone());
+            }
+            Entry::Resource(slot, Event::IntendDelete) => self.note_lookalikes(key, slot),
+            _ => {}
+        }
         if !matches!(entry, Entry::Attempting(_) | Entry::Replacing) {
             return;
         }
@@ -84,6 +97,33 @@ impl Pages {
         users.iter().for_each(|user| self.require_recheck(user, key));
     }
 
+    /// Records of two types, or of two providers, can stand for one object with no id in common. That comes of a create that
+    /// writes over what a later sweep deletes, or of an adoption.
+    fn note_lookalikes(&mut self, key: &Key, slot: &Slot) {
+        let Some(unit) = self.ledger.record(key).cloned() else { return };
+        let Some(old) = unit.resources.get(slot).filter(|it| it.spec.stands_for_object()) else { return };
+        let is_update = unit.head.unfinished.as_ref().is_some_and(|it| it.run == RunKind::Update);
+        let mut others = if is_update { BTreeSet::new() } else { std::mem::take(&mut self.rechecks.unnoted) };
+        let imported = self.rechecks.imported.get_or_insert_with(|| {
+            let records = self.ledger.records().flat_map(|(key, unit)| unit.current().map(move |(_, it)| (key, it)));
+            let imported = records.filter(|(_, it)| it.spec.imported);
+            let names =
+                imported.flat_map(|(key, it)| [it.id(), it.identity()].into_iter().flatten().map(move |it| (key, it)));
+            names.map(|(key, name)| (key.clone(), name.to_owned())).collect()
+        });
+        if !imported.is_empty() {
+            let texts = old.spec.texts();
+            let is_named = |name: &str| {
+                texts.iter().any(|text| {
+                    name.strip_suffix(text.as_str()).is_some_and(|it| it.is_empty() || it.ends_with(['/', ' ']))
+                })
+            };
+            others
+                .extend(imported.iter().filter(|(other, name)| other != key && is_named(name)).map(|it| it.0.clone()));
+        }
+        others.iter().for_each(|other| self.require_recheck(other, key));
+    }
+
     pub(super) fn require_recheck(&mut self, key: &Key, cause: &Key) {
         if self.ledger.record(key).is_some_and(|record| record.current().any(|(_, it)| it.spec.is_outside())) {
             self.ledger.set_recheck(key, Some(cause));
@@ -93,7 +133,7 @@ impl Pages {
 
     /// A job begins that reads the unit's objects. From here on, a new note is a new reason to read them.
     pub(super) fn begin_recheck(&mut self, key: &Key) {
-        let Rechecks { wires: Some(wires), covered, noted } = &mut self.rechecks else { return };
+        let Rechecks { wires: Some(wires), covered, noted, .. } = &mut self.rechecks else { return };
         noted.remove(key);
         wires.uncover(covered, key);
     }
@@ -123,16 +163,21 @@ impl Run {
     pub(super) async fn verify_turn(self: Arc<Self>, key: Key) -> Turn {
         let report = self.dispatch(&key, Task::Verify).await;
         let record = self.record(&key);
-        let program_drifted = record.current().any(|(_, it)| it.parts().is_some() && !it.drift().is_empty());
+        // Drift in any other object was there before, and is for a refreshing update to repair.
+        let is_harmed = |(slot, it): (&Slot, &ResourceRecord)| {
+            let is_new = || self.book.pages().rechecks.made.contains(&(key.clone(), slot.name.clone()));
+            !it.drift().is_empty() && (it.parts().is_some() || is_new())
+        };
+        let is_harmed = record.current().any(is_harmed);
         match report.end {
             End::Failed(_) => drop(self.settle(&key, report)),
-            End::Done if program_drifted || !record.head.missing.is_empty() => drop(self.tally.lock().lost.insert(key)),
+            End::Done if is_harmed || !record.head.missing.is_empty() => drop(self.tally.lock().lost.insert(key)),
             _ => {}
         }
         Turn::Done
     }
 
-    /// Updates the units whose objects were found gone once more, with all that follows them.
+    /// Updates the units whose objects were found gone or changed once more, with all that follows them.
     pub(super) fn repair_steps(&self) -> StepGraph {
         let (mut again, repairs) = {
             let tally = &mut *self.tally.lock();
@@ -140,7 +185,7 @@ impl Run {
             (std::mem::take(&mut tally.lost), tally.repairs)
         };
         if repairs > MOST_REPAIRS {
-            let error = "its objects go missing each time that they are made".to_owned();
+            let error = "each delete of an old object harms its new one; try `replace: delete-first`".to_owned();
             again.iter().for_each(|key| self.fail(key, error.clone()));
             return StepGraph::default();
         }

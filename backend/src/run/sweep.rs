@@ -63,6 +63,12 @@ impl Run {
         if !going && (record.head.attempted.is_some() || record.head.applied.is_none()) {
             return Turn::Done;
         }
+        if let Some(taker) = self.wanted_by(&key).filter(|_| !record.resources.is_empty()) {
+            let cause = format!("{taker}, which did not finish, may want one of its objects");
+            self.tally.lock().notes.push(format!("Nothing of {key} is deleted yet: {cause}."));
+            self.end(&key, if going { Outcome::Blocked } else { Outcome::Unchanged }, going.then_some(cause));
+            return Turn::Done;
+        }
         let users = self.tally.lock().users.clone();
         let holding = holding(&self.book.pages().ledger, &users, &key, going);
         let ended = match (holding.as_slice(), going) {

@@ -217,6 +217,7 @@ impl Run {
 
     /// Ends the unit unless its job got done.
     pub(super) fn settle(&self, key: &Key, report: Report) -> Result<(), Turn> {
+        self.tally.lock().notes.extend(report.notes.into_iter().filter(|_| self.mode == Mode::Apply));
         self.tally.lock().findings.objections.extend(report.objections);
         match report.end {
             End::Done | End::Waiting => return Ok(()),

@@ -3,10 +3,10 @@
 //! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
 //! under way together with a write that may land on that object.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use wirebay_library::Key;
-use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Twin};
+use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Spec, Twin};
 
 use super::{Run, book::Pages};
 
@@ -18,15 +18,14 @@ pub(super) struct Writes {
     /// Every unit that has held an object with each id. It is made when first needed.
     ids: Option<HashMap<String, BTreeSet<Key>>>,
     reserved: HashMap<Key, HashMap<Slot, Reservation>>,
-    /// The types and ids of the objects that this run has deleted, or changed and so perhaps renamed.
-    touched: HashSet<(String, String)>,
+    /// By id: the objects that this run has deleted, or changed and so perhaps renamed.
+    touched: HashMap<String, Vec<Spec>>,
 }
 
 impl Pages {
-    /// The records that have this type and any of these ids, and whose delete has not begun.
+    /// The records that have any of these ids, and whose delete has not begun.
     fn with_ids(
         &mut self,
-        resource_type: &str,
         ids: &BTreeSet<String>,
         picks: impl Fn(&Key) -> bool,
     ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
@@ -47,20 +46,20 @@ impl Pages {
             let reserved = writes.reserved.get(key).and_then(|slots| slots.get(slot));
             matches!(record.phase, Phase::Deleting { .. }) || reserved.is_some_and(|it| it.is_delete)
         };
-        let fits =
-            |it: &ResourceRecord| it.spec.resource_type == resource_type && it.id().is_some_and(|id| ids.contains(id));
+        let fits = |it: &ResourceRecord| !it.spec.is_data() && it.id().is_some_and(|id| ids.contains(id));
         records.filter(|(key, slot, it)| fits(it) && !is_deleted(key, slot, it)).collect()
     }
 
-    /// The records in use that have the type and the id of `own`.
+    /// The records in use that have the id of `own`, through the same plugin.
     fn namesakes(
         &mut self,
         own: &ResourceRecord,
         is_in_use: impl Fn(&Key) -> bool,
     ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
         let ids = own.id().map(str::to_owned).into_iter().collect();
-        let mut namesakes = self.with_ids(&own.spec.resource_type, &ids, is_in_use);
-        namesakes.retain(|(_, slot, _)| !slot.is_retired());
+        let mut namesakes = self.with_ids(&ids, is_in_use);
+        let plugin = |record: &ResourceRecord| record.spec.plugin().map(|(address, _)| address);
+        namesakes.retain(|(_, slot, it)| !slot.is_retired() && plugin(it) == plugin(own));
         namesakes
     }
 
@@ -70,7 +69,9 @@ impl Pages {
         if let Event::IntendDelete | Event::IntendUpdate(_) | Event::Released = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
         {
-            self.writes.touched.extend(record.id().map(|id| (record.spec.resource_type.clone(), id.to_owned())));
+            record
+                .id()
+                .inspect(|id| self.writes.touched.entry((*id).to_owned()).or_default().push(record.spec.clone()));
         }
         let (Event::Written(object) | Event::Partial(object) | Event::Taken(_, object) | Event::Seen { object, .. }) =
             event
@@ -91,12 +92,14 @@ impl Pages {
 
 impl Run {
     /// See [`wirebay_runner::Host::is_leaving`].
-    pub(super) fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
+    pub(super) fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
         let pages = &mut *self.book.pages();
-        let holders = pages.with_ids(resource_type, &BTreeSet::from([id.to_owned()]), |_| true).into_iter();
+        let is_it = |spec: &Spec| spec.resource_type == wanted.resource_type && spec.shares_place_with(wanted);
+        let holders =
+            pages.with_ids(&BTreeSet::from([id.to_owned()]), |_| true).into_iter().filter(|it| is_it(&it.2.spec));
         let holders: Vec<_> = holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect();
         let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(&pages.ledger, key);
-        pages.writes.touched.contains(&(resource_type.to_owned(), id.to_owned()))
+        pages.writes.touched.get(id).is_some_and(|touched| touched.iter().any(is_it))
             || holders.iter().any(|(key, is_retired)| *is_retired || self.selection.remove.contains(key) || may_go(key))
     }
 
@@ -148,7 +151,11 @@ impl Run {
                 twins
             }
             Some(own) if own.object().is_some() => Vec::new(),
-            _ => pages.with_ids(&reservation.spec.resource_type, &reservation.texts(), |_| true),
+            _ => {
+                let mut named = pages.with_ids(&reservation.spec.texts(), |_| true);
+                named.retain(|(_, _, it)| it.spec.resource_type == reservation.spec.resource_type);
+                named
+            }
         };
         let twin = |(key, slot, record): (&Key, &Slot, &ResourceRecord)| Twin {
             key: key.clone(),

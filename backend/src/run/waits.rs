@@ -112,20 +112,34 @@ impl Pages {
     }
 }
 
-fn error_of(collisions: &[Collision]) -> String {
-    collisions.iter().map(|it| format!("{}: {}", it.resource, it.error)).collect::<Vec<_>>().join("\n")
-}
-
 impl Run {
+    /// Why a unit fails whose names do not come free.
+    fn error_of(&self, key: &Key) -> String {
+        let error = |collision: &Collision| {
+            let holders = self.holders_of(key, collision);
+            let hint = match holders.iter().find(|(other, _)| other != key).filter(|_| !collision.cause.is_empty()) {
+                Some((other, slot)) if self.declared.graph.unit(other).is_none() => {
+                    format!(". It may be {} of the orphan {other}, which `movedFrom: {other}` keeps", slot.name)
+                }
+                Some((other, slot)) => format!(". It may be {} of {other}", slot.name),
+                None => String::new(),
+            };
+            format!("{}: {}{hint}", collision.resource, collision.error)
+        };
+        self.collisions(key).iter().map(error).collect::<Vec<_>>().join("\n")
+    }
+
     /// Before a try: the records that must wait for their dependents. The error is why there is no further try.
     pub(super) fn begin_try(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
+        if self.tries.lock().get(key).is_some_and(|tries| tries.is_given_up) {
+            return Err(self.error_of(key));
+        }
         let pages = self.book.pages();
         let mut all = self.tries.lock();
         let tries = all.entry(key.clone()).or_default();
         let most = MOST_TRIES + 2 * pages.ledger.record(key).map_or(0, |record| record.resources.len());
-        if tries.is_given_up || tries.count > most {
-            let error = Some(error_of(&tries.collisions)).filter(|error| !error.is_empty());
-            return Err(error.unwrap_or_else(|| "it keeps waiting for other steps, so it was given up".to_owned()));
+        if tries.count > most {
+            return Err("it keeps waiting for other steps, so it was given up".to_owned());
         }
         tries.count += 1;
         tries.freed.clone_from(&pages.doomed.freed);
@@ -167,7 +181,7 @@ impl Run {
             return Ok(Next::RetryAfter(StepGraph::default()));
         }
         if !collisions.iter().flat_map(|it| self.holders_of(key, it)).any(|holder| self.may_give_way(&holder)) {
-            return Err(error_of(&collisions));
+            return Err(self.error_of(key));
         }
         self.show_waiting(key, "it waits for a name to come free");
         Ok(Next::Parked)
@@ -222,7 +236,12 @@ impl Run {
     fn doomed_holders(&self, key: &Key, collision: &Collision) -> Vec<(RecordId, Slot)> {
         let (losses, has_name) = (self.clearance.replacements.losses(), collision.matcher());
         let holders = self.holders_of(key, collision).into_iter();
-        let doomed = holders.filter_map(|(key, slot)| Some((self.book.pages().doomed.id(&key, &slot)?, slot)));
+        let is_in_the_way = |(key, slot): &(Key, Slot)| {
+            self.record(key).resources.get(slot).is_some_and(|it| it.spec.shares_place_with(&collision.wanted))
+        };
+        let doomed = holders
+            .filter(is_in_the_way)
+            .filter_map(|(key, slot)| Some((self.book.pages().doomed.id(&key, &slot)?, slot)));
         let mut doomed: Vec<_> = doomed.collect();
         doomed.retain(|(id, _)| {
             let is_own = id.0 == *key && losses[id].resource == collision.resource;
@@ -295,6 +314,21 @@ impl Run {
         }
         parked.iter().for_each(|key| self.tries.lock().entry(key.clone()).or_default().is_given_up = true);
         parked.iter().map(at_once).collect()
+    }
+
+    /// A unit that has not finished, and that was to take over one of this one's objects or has found its name taken by one.
+    pub(super) fn wanted_by(&self, key: &Key) -> Option<Key> {
+        let takers = self.clearance.takers.get(key).into_iter().flatten().cloned();
+        let has_failed = self.tally.lock().has_failed;
+        let tries = has_failed.then(|| self.tries.lock());
+        let colliding: Vec<_> = tries
+            .iter()
+            .flat_map(|all| all.iter())
+            .filter(|(_, it)| it.holders.contains(key))
+            .map(|it| it.0.clone())
+            .collect();
+        drop(tries);
+        takers.chain(colliding).filter(|taker| taker != key && self.has_stopped(taker)).min()
     }
 
     fn has_stopped(&self, key: &Key) -> bool {

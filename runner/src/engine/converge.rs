@@ -9,7 +9,7 @@ use super::{
     replace::Replacement,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, ResourceRecord,
+    Action, Diff, Effect, Event, Guard, Identity, Loss, LossKind, Mode, Nature, Object, Phase, Prior, ResourceRecord,
     ResourceStep, ServerStatus, Slot, Spec,
     evaluate::{Copy, eval},
     plugins::settings::PROVIDER,
@@ -98,10 +98,15 @@ impl Run<'_> {
             return Box::pin(resource.consult(&course)).await;
         }
         let is_pending = resource.is_pending();
-        let results = match resource.converge(&mut course).await {
+        let mut results = match resource.converge(&mut course).await {
             Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
             results => results,
         };
+        if self.policy.hides_replaced
+            && course.loss.as_ref().is_some_and(|it| it.certain && it.kind == LossKind::DeleteFirst)
+        {
+            results.iter_mut().flat_map(Map::values_mut).for_each(|it| *it = Value::Unknown.secret_if(it.is_secret()));
+        }
         if let Some(action) = course.action {
             if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
                 resource.log.line(action.past());
@@ -159,13 +164,13 @@ impl Resource<'_> {
             if record.spec.resource_type != course.desired.resource_type {
                 self.run.retire(&self.slot.name, None)?;
             } else {
-                Box::pin(self.follow_provider(&course.desired)).await?;
+                Box::pin(self.follow_provider(course)).await?;
             }
         }
         if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
             self.settle_doubt(&record, course).await?;
             // A create in doubt had no object to follow until now.
-            Box::pin(self.follow_provider(&course.desired)).await?;
+            Box::pin(self.follow_provider(course)).await?;
         }
         for _ in 0..MOST_TURNS {
             let record = self.record();

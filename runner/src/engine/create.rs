@@ -62,7 +62,7 @@ impl Resource<'_> {
         };
         let is_anew = replacing || {
             let record = &self.run.state.lock().record;
-            record.head.applied.is_none() || record.head.missing.contains(&self.slot.name)
+            self.run.rechecks || record.head.applied.is_none() || record.head.missing.contains(&self.slot.name)
         };
         if may_look
             && !in_doubt
@@ -79,7 +79,13 @@ impl Resource<'_> {
             return self.announce(is_anew).map(|()| None);
         }
         if let Some(cause) = &course.collision {
-            let remedy = "to take it over, the resource must be able to find it, by `import` or `find`";
+            let has_old_half = self.run.state.lock().record.named(&self.slot.name).next().is_some();
+            let remedy = match has_old_half && course.order == Some(ReplaceOrder::CreateFirst) {
+                true => "if its own old object has the name, it takes `replace: delete-first` or another name",
+                false => {
+                    "to take it over, it must be found: by `importId` on a card, or by `import` or `find` in a module"
+                }
+            };
             return Err(self.collide(course, cause, format!("{cause}; it was left untouched, and {remedy}")));
         }
         self.run.check_cancel()?;
@@ -130,7 +136,7 @@ impl Resource<'_> {
     async fn is_leaving(&self, claim: &Claim, found: &Object, course: &Course) -> bool {
         let is_open = self.run.mode != Mode::Apply && *claim == Claim::Free && course.desired.plugin().is_some();
         match found.id().filter(|_| is_open && !self.run.policy.adopt) {
-            Some(id) => self.run.host.is_leaving(&course.desired.resource_type, id).await,
+            Some(id) => self.run.host.is_leaving(&course.desired, id).await,
             None => false,
         }
     }
@@ -306,7 +312,7 @@ impl Resource<'_> {
 }
 
 /// The subject, with the id or the one result of the object that was found, unless that is secret or said already.
-fn named(subject: &str, object: &Object) -> String {
+pub(super) fn named(subject: &str, object: &Object) -> String {
     const LONGEST: usize = 200;
     let only = object.results.values().next().filter(|_| object.results.len() == 1);
     let name = object.results.get("id").or(only).filter(|it| !it.is_secret()).and_then(Value::as_str);

@@ -2,16 +2,17 @@
 
 use wirebay_library::Value;
 
-use super::{Resource, Stop, converge::Course};
+use super::{Resource, Stop, converge::Course, create::named};
 use crate::{
-    Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec,
+    Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
     plugins::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
 };
 
 impl Resource<'_> {
     /// Where the provider's settings have changed and still lead to the object, the record takes them.
     /// Otherwise it keeps those that it has, and the object is replaced.
-    pub(super) async fn follow_provider(&self, desired: &Spec) -> Result<(), Stop> {
+    pub(super) async fn follow_provider(&self, course: &mut Course) -> Result<(), Stop> {
+        let desired = &course.desired;
         let Some(record) = self.record() else { return Ok(()) };
         let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
         let Some(before) = record.object().filter(|_| !share_provider(&spec.settings, &desired.settings)) else {
@@ -25,7 +26,6 @@ impl Resource<'_> {
         match read.map_err(Stop::unanswered)? {
             Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
             Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
-            Observation::Found { .. } if self.run.policy.adopt => {}
             Observation::Found { object, owner, .. } => {
                 let recorded =
                     Prior { settings: &spec.settings, object: before, drift: &[], ignored: &[], unverified: false };
@@ -34,7 +34,15 @@ impl Resource<'_> {
                 if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
                     let cause = "its provider's new settings lead to an object that may be another than the recorded \
                                  one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
-                    return Err(Stop::Failed(cause.to_owned()));
+                    if !self.run.policy.adopt {
+                        return Err(Stop::Failed(cause.to_owned()));
+                    }
+                    let found = self.log.mask(&named("the object that its provider's new settings lead to", &object));
+                    let note =
+                        "is taken for the recorded one; if it is another, that one is left standing with no record";
+                    course.step.notes.push(format!("{found} {note}"));
+                    (course.action, course.step.adopted) = (Some(Action::Adopt), true);
+                    self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), found);
                 }
             }
             Observation::Gone | Observation::CannotLook => return Ok(()),

@@ -53,6 +53,12 @@ impl Run<'_> {
         if matches!(resource.provider.nature(), Nature::Recorded | Nature::Check) {
             return Ok(None);
         }
+        // What a read would find is the old half that the unit once left here.
+        let is_left_here =
+            |it: &ResourceRecord| matches!(it.left_on(), Some(FormerPlace::Runner { .. })) && self.is_here(it);
+        if self.state.lock().record.named(&slot.name).any(|(_, it)| is_left_here(it)) {
+            return Ok(Some((slot, ReplaceOrder::CreateFirst)));
+        }
         let order = match resource.read(&record.spec, record.object()).await {
             Ok(Observation::Gone | Observation::Found { owner: Owner::Another | Owner::Bare, .. }) => {
                 Some(ReplaceOrder::CreateFirst)

@@ -105,7 +105,6 @@ impl Resource<'_> {
             _ if prior.is_some() || is_cut_off || self.provider.can_verify() => {}
             _ if made_nothing => Box::pin(self.look_after_failure(&course.desired)).await?,
             _ => self.taint()?,
-            _ => {}
         }
         Err(self.stop_for(error))
     }
@@ -152,6 +151,13 @@ impl Resource<'_> {
                 let note =
                     format!("it is left standing, since it is the object of {} of {} too", twin.slot.name, twin.key);
                 self.log.line(&note);
+                if twin.key.as_str() == self.run.key && twin.slot.name == self.slot.name {
+                    let (name, key) = (&self.slot.name, self.run.key);
+                    self.run.state.lock().report.notes.push(format!(
+                        "The create of {name} of {key} wrote over its old object, which may keep what that does not set. \
+                         `replace: delete-first` makes a new one."
+                    ));
+                }
                 return self.append(Event::Released).map(|()| Some(note));
             }
         }
@@ -169,13 +175,18 @@ impl Resource<'_> {
             }
             if let Some(Reserved { twins, lost, .. }) = &mut reserved {
                 for twin in twins {
-                    let (spec, object) = (&twin.record.spec, twin.record.object());
-                    let read = self.call(self.provider.read(&self.context(&spec.mark), &spec.settings, object)).await;
-                    lost.extend((!matches!(read, Ok(Observation::Found { .. }))).then(|| twin.key.clone()));
+                    let is_there = matches!(self.read_twin(twin).await, Ok(Observation::Found { .. }));
+                    lost.extend((!is_there).then(|| twin.key.clone()));
                 }
             }
         }
         self.append(Event::Deleted).map(|()| None)
+    }
+
+    async fn read_twin(&self, Twin { record, .. }: &Twin) -> Result<Observation, Stop> {
+        let ResourceRecord { spec, .. } = record;
+        let twin = self.run.resource(self.slot.clone(), &spec.resource_type, &spec.settings)?;
+        twin.call(twin.provider.read(&twin.context(&spec.mark), &spec.settings, record.object())).await
     }
 
     async fn is_object_of(&self, record: &ResourceRecord, settings: &Map, twin: &Twin) -> Result<bool, Stop> {

@@ -123,6 +123,21 @@ fn a_protected_child_refuses_the_replacement_of_its_parent_before_the_first_writ
 }
 
 #[test]
+fn a_protected_child_refuses_it_too_if_only_a_name_ties_it_to_its_parent_and_a_mere_link_does_not() {
+    let mut lab = parent_to_replace("name", false);
+    lab.set("b", json!({"protect": true}));
+    lab.operate("update").exits(2);
+    assert_eq!(lab.world().take_writes(), [""; 0]);
+
+    lab.set("b", json!({"protect": false}));
+    lab.set_object("c", "world_named", json!({}));
+    lab.set("c", json!({"protect": true, "argsFrom": {"link": "a.name"}}));
+    lab.operate("update").ok();
+    lab.set_object("a", "world_named", json!({"edition": "3"}));
+    lab.operate("update").ok();
+}
+
+#[test]
 fn a_create_first_replacement_that_lands_on_the_old_object_does_not_delete_it() {
     let workspace = Workspace::empty().with_plugins();
     workspace.blueprint("p", &["a: {type: m.note}"]);

@@ -20,13 +20,14 @@ const UNIQUE: usize = 12;
 pub(super) fn place(settings: &Map, declared: &Map) -> Value {
     let provider = setting(settings, PROVIDER);
     match setting(declared, LOCATED_BY).as_list() {
+        Some(_) if provider.is_unknown() => Value::Unknown,
         Some(names) => names.iter().filter_map(Value::as_str).map(|name| member(provider, name).revealed()).collect(),
         None => provider.revealed(),
     }
 }
 
 /// Whether both are sure to lead to the same place. `newer` says which settings count.
-fn share_place(older: &Map, newer: &Map) -> bool {
+pub(crate) fn share_place(older: &Map, newer: &Map) -> bool {
     older.get(PLUGIN) == newer.get(PLUGIN) && place(older, newer) == place(newer, newer)
 }
 
@@ -167,12 +168,28 @@ impl PluginResource {
         let Some(twin) = other.object().filter(|it| !it.private.is_null() && !object.private.is_null()) else {
             return Ok(false);
         };
-        if !share_place(settings, &other.spec.settings) {
+        let (elsewhere, is_alike) = (&other.spec.settings, share_place(settings, &other.spec.settings));
+        if other.spec.resource_type != self.name {
+            // A plugin may have two names for one type. Such results have nearly all their names in common.
+            let theirs = PluginResource::new(self.plugins.clone(), &self.project, &other.spec.resource_type, false);
+            let common = object.results.keys().filter(|name| twin.results.contains_key(*name)).count();
+            if !is_alike || 5 * common < 4 * object.results.len().max(twin.results.len()) {
+                return Ok(false);
+            }
+            let Some(theirs) = theirs.results_now(cx, elsewhere, twin).await else { return Ok(false) };
+            let agree = |(name, own): (&String, &Value)| {
+                let [own, theirs] = [own, setting(&theirs, name)].map(Value::revealed);
+                own == theirs || is_blank(&own) || is_blank(&theirs)
+            };
+            return Ok(self.results_now(cx, settings, object).await.is_some_and(|own| own.iter().all(agree)));
+        }
+        if !is_alike {
             // Two servers may each have an object of this name. One that the other record has created is not this one.
-            let (own, theirs) =
-                (self.results_now(cx, settings, object), self.results_now(cx, &other.spec.settings, twin));
-            let (own, theirs) = (own.await, theirs.await.unwrap_or_else(|| twin.results.clone()));
-            return Ok(own == Some(theirs) && (other.spec.imported || is_distinctive(settings, object)));
+            // Both reads start from one state, so that what a plugin does not read makes no difference.
+            let here = self.results_now(cx, settings, twin).await.map(|it| Value::from(it).revealed());
+            let there = self.results_now(cx, elsewhere, twin).await.unwrap_or_else(|| twin.results.clone());
+            return Ok(here == Some(Value::from(there).revealed())
+                && (other.spec.imported || is_distinctive(settings, object)));
         }
         let session = self.session(cx, settings).await?;
         let mut states = Vec::new();

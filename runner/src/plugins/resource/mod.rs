@@ -143,13 +143,13 @@ impl Provider for PluginResource {
     }
 
     fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
-        let [plugin, provider, import, find] =
-            [PLUGIN, PROVIDER, IMPORT, FIND].map(|name| setting(settings, name).revealed());
+        let [plugin, import, find] = [PLUGIN, IMPORT, FIND].map(|name| setting(settings, name).revealed());
+        let provider = identity::place(settings, settings);
         if !look::can_find(settings) || [&provider, &import, &find].iter().any(|it| it.has_unknown()) {
             return None;
         }
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&identity::place(settings, settings)).finish();
+        let place = Hasher::default().value(&plugin).value(&provider).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
     }
 

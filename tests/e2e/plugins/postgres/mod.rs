@@ -169,6 +169,22 @@ fn another_admin_on_the_same_server_leads_to_the_same_database() {
 }
 
 #[test]
+fn a_renamed_card_with_another_spelling_of_the_host_keeps_its_data() {
+    let server = Postgres::start();
+    let mut project = project(&server, "postgres", json!({"name": "shop"}));
+    project.operate("update").ok();
+    query(&url(&mut project), "create table orders as select 42 as id");
+    let card = project.instances.as_object_mut().unwrap().remove("db").unwrap();
+    project.instances["renamed"] = card;
+    project.instances["pg"]["args"]["host"] = "localhost".into();
+    assert_has(&project.operate("update --prune").exits(1).stdout, &["movedFrom: db"]);
+    project.operate("update --prune --adopt").ok();
+    let admin =
+        format!("postgresql://postgres:Adm1n%20p%40ss%2Fw%3Ard%3F%23%2541%2B%26@127.0.0.1:{}/shop", server.port);
+    assert_eq!(query(&admin, "select id from orders"), "42");
+}
+
+#[test]
 fn a_write_only_value_reaches_the_server_and_is_no_result() {
     let server = Postgres::start();
     server.sql("alter role postgres password 'admin'");

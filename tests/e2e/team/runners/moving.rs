@@ -52,6 +52,18 @@ fn what_is_on_an_old_runner_that_is_away_waits_there_until_it_is_back() {
 }
 
 #[test]
+fn moving_back_keeps_what_waited_and_deletes_the_other_copy() {
+    let site = Site::lab(&[]);
+    update(&site, ", runner: edge");
+    site.proxy.cut();
+    update(&site, "");
+    site.proxy.mend();
+    wait_until("the runner to be back", || site.server.get("/runners").json(200)[0]["connected"] == true);
+    update(&site, ", runner: edge");
+    assert_eq!([holds(&site.here), holds(&site.there)], [[false; 3], [true; 3]]);
+}
+
+#[test]
 fn an_object_that_both_runners_reach_stays() {
     let site = Site::lab(&[]);
     let path = site.here.path("shared.txt");

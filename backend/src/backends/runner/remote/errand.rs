@@ -214,8 +214,8 @@ impl Progression {
             Said::Claim(resource, identity) => {
                 self.call(number, |host| async move { Answer::Claimed(host.claim(&resource, &identity).await) });
             }
-            Said::IsLeaving(resource_type, id) => {
-                self.call(number, |host| async move { Answer::Leaving(host.is_leaving(&resource_type, &id).await) });
+            Said::IsLeaving(wanted, id) => {
+                self.call(number, |host| async move { Answer::Leaving(host.is_leaving(&wanted, &id).await) });
             }
             Said::Reserve(reservation) => {
                 self.call(number, |host| async move { Answer::Reserved(host.reserve(*reservation).await) });

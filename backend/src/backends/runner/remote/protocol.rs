@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use wirebay_library::{Key, PluginAddress, Seal, Value, sealed};
 use wirebay_runner::{
-    Claim, Entry, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Twin,
+    Claim, Entry, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, Twin,
 };
 
 use crate::{backends::postgres::Roster, plugins::Pin};
@@ -120,7 +120,7 @@ pub(super) enum Said {
     Log(Line),
     Sync,
     Claim(String, Identity),
-    IsLeaving(String, String),
+    IsLeaving(Box<Spec>, String),
     Reserve(Box<Reservation>),
     Unreserve(Slot, Vec<Key>),
     Ask(Box<Prompt>),

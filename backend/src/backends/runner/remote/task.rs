@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
     Ask, Cancel, Claim, Entry, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
-    Twin,
+    Spec, Twin,
 };
 
 use super::protocol::{Answer, Said, Ticket, Up, encode};
@@ -152,8 +152,8 @@ impl Host for Task {
         }
     }
 
-    async fn is_leaving(&self, resource_type: &str, id: &str) -> bool {
-        matches!(self.call(Said::IsLeaving(resource_type.to_owned(), id.to_owned())).await, Some(Answer::Leaving(true)))
+    async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
+        matches!(self.call(Said::IsLeaving(Box::new(wanted.clone()), id.to_owned())).await, Some(Answer::Leaving(true)))
     }
 
     /// With no answer the job is cancelled, and so starts no write.
