@@ -127,6 +127,8 @@ pub struct Policy {
     pub upstream_pending: bool,
     /// In a preview: no result of a delete-first replacement is known, which shows what could not stay in another such object.
     pub hides_replaced: bool,
+    /// The job before this one has read every object, so the drift that it found is repaired with no second look.
+    pub just_read: bool,
     /// The project had records at the launch, so each write of a plugin's object takes a [`Reservation`].
     pub reserve_writes: bool,
     /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].

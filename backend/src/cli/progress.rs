@@ -94,7 +94,7 @@ impl<'a> Progress<'a> {
         self.ended += usize::from(before.is_none());
         let running = self.running.remove(key);
         // A unit that was skipped gets no line: in a large project they would bury the rest.
-        if before == Some(outcome) || (outcome == Outcome::Unchanged && running.is_none()) {
+        if running.is_none() && (before == Some(outcome) || outcome == Outcome::Unchanged) {
             return;
         }
         let took = running.map(|running| format!(" ({})", duration(running.since.elapsed().as_secs_f64())));

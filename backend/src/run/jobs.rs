@@ -82,6 +82,7 @@ impl Run {
         }
         let mut job = self.job(key, task, runner.clone());
         job.policy.has_dependents = has_dependents;
+        job.policy.just_read = self.tally.lock().just_read.remove(key);
         let errand = job.errand.clone().filter(|_| self.mode == Mode::Apply && kind != RunKind::Refresh);
         let host = Arc::new(UnitHost::new(self, key, runner, admission, errand));
         let ran = self.runner.run(job, host.clone(), self.cancel.clone()).await;
@@ -91,6 +92,9 @@ impl Run {
         self.book.pages().doomed.offered.remove(key);
         self.turn_ended.notify_waiters();
         let report = ran?;
+        if kind == RunKind::Refresh && report.end == End::Done {
+            self.tally.lock().just_read.insert(key.clone());
+        }
         let mut pages = self.book.pages();
         pages.ledger.set_errand(key, None);
         if reads && report.end == End::Done {
@@ -134,6 +138,7 @@ impl Run {
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
             skip_create_plans: self.unchecked.contains(key),
             upstream_pending: self.is_upstream_pending(key),
+            just_read: false,
             hides_replaced: self.hides_replaced,
             reserve_writes: self.had_records && self.mode == Mode::Apply,
             has_dependents: BTreeSet::new(),

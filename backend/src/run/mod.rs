@@ -111,6 +111,8 @@ pub(crate) struct Tally {
     /// Units that something was done to, in a turn that may not be their last.
     changed: BTreeSet<Key>,
     has_failed: bool,
+    /// Units whose last job has read all their objects.
+    just_read: HashSet<Key>,
     /// Units whose update step has ended, well or not.
     updated: HashSet<Key>,
     /// Units that have deleted or written something, and wait for other steps to finish the job.

@@ -331,6 +331,8 @@ impl Resource<'_> {
             return false;
         }
         match self.run.mode {
+            // Some plugins report a drift only at every other read.
+            Mode::Apply if self.run.policy.just_read && !record.drift().is_empty() => self.rechecks(),
             Mode::Apply => diff.effect != Effect::Keep || self.rechecks(),
             // Reading it before the writes upstream would tell nothing of what they do to it.
             _ => {

@@ -60,6 +60,12 @@ impl Run<'_> {
         if resource.record().is_some_and(|it| it.object().is_some() || it.spec.tainted) || !self.is_here(&gone) {
             return Ok(());
         }
+        // A create that was cut off finds its own object, if it can be looked for.
+        if let Some(intent) = resource.record()
+            && !matches!(resource.read(&intent.spec, None).await, Ok(Observation::CannotLook | Observation::Gone))
+        {
+            return Ok(());
+        }
         match resource.read(&gone.spec, gone.object()).await {
             Ok(Observation::Found { owner: Owner::Us | Owner::Unmarked | Owner::Parent, .. }) => {
                 self.append(Entry::Returned(slot.clone()))?;

@@ -185,6 +185,28 @@ fn a_renamed_card_with_another_spelling_of_the_host_keeps_its_data() {
 }
 
 #[test]
+fn a_grant_that_the_delete_of_its_old_half_revokes_is_given_again() {
+    let server = Postgres::start();
+    server.sql("alter role postgres password 'admin'; create role app; create table a(); create table b()");
+    let workspace = Workspace::empty().with_plugins();
+    workspace.blueprint("p", &["a: {type: m.grant}"]);
+    for objects in [json!(["a"]), json!(["a", "b"])] {
+        let provider = json!({"host": "127.0.0.1", "port": server.port, "username": "postgres", "password": "admin", "sslmode": "disable"});
+        let with = json!({"database": "postgres", "role": "app", "schema": "public", "object_type": "table", "objects": objects, "privileges": ["SELECT"]});
+        let component = json!({
+            "providers": {"pg": {"plugin": "cyrilgdn/postgresql", "with": provider}},
+            "resources": {"grant": {"provider": "pg", "type": "postgresql_grant", "replace": "create-first", "with": with}},
+        });
+        workspace.write("library/m/module.yaml", json!({"components": {"m.grant": component}}).to_string());
+        workspace.run("update p --yes").ok();
+    }
+    assert_eq!(
+        server.sql("select has_table_privilege('app', 'a', 'select'), has_table_privilege('app', 'b', 'select')"),
+        "t|t"
+    );
+}
+
+#[test]
 fn a_write_only_value_reaches_the_server_and_is_no_result() {
     let server = Postgres::start();
     server.sql("alter role postgres password 'admin'");
