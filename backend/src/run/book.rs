@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, JournalError, Line};
 
-use super::{claims::Claims, recheck::Rechecks, twins::Writes, waits::Doomed};
+use super::{claims::Claims, doomed::Doomed, recheck::Rechecks, twins::Writes};
 use crate::{
     Error, ErrorCode,
     backends::state::{Batch, History, Hold},

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wirebay_library::{Key, Node, NodeKind};
 use wirebay_runner::Mode;
 
-use super::{Assignment, Clearance, Run, Tally, waits::Doomed};
+use super::{Assignment, Clearance, Run, Tally, doomed::Doomed};
 use crate::{
     Error,
     planner::{Declared, GraphStep, Selection, StepGraph, select, with_args},

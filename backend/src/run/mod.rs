@@ -2,7 +2,10 @@
 
 mod book;
 mod claims;
+mod collisions;
+mod doomed;
 mod expand;
+mod findings;
 mod host;
 mod jobs;
 mod missing;
@@ -25,6 +28,7 @@ use std::{
 
 use async_trait::async_trait;
 pub(crate) use book::Book;
+use findings::Findings;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plan::Deletes;
@@ -32,7 +36,7 @@ pub(crate) use plan::Preview;
 use schedule::Turn;
 use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Node, Value};
-use wirebay_runner::{Cancel, Entry, Line, Loss, Mode, Objection, Progress, Prompt, ProviderError, Realm, RunKind};
+use wirebay_runner::{Cancel, Entry, Line, Mode, Progress, Prompt, ProviderError, Realm, RunKind};
 pub(crate) use wires::GUESTS;
 
 use crate::{
@@ -40,7 +44,7 @@ use crate::{
     backends::{library::LibraryBackend, runner::RunnerBackend},
     ledger::{Ledger, Recreation, Stage},
     planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph},
-    wire::{OperationRequest, OperationType, Outcome, Status, Step, UnitRun},
+    wire::{OperationRequest, OperationType, Outcome, Status, UnitRun},
 };
 
 /// Whoever follows a real run, and can be asked things.
@@ -122,26 +126,9 @@ pub(crate) struct Tally {
     repairs: usize,
     /// For each unit, those that stood on it when the sweeps began.
     users: Arc<sweep::Users>,
+    /// See [`Run::wanted`].
+    wanted: HashMap<Key, Key>,
     findings: Findings,
-}
-
-/// What a preview has found so far.
-#[derive(Default)]
-struct Findings {
-    steps: HashMap<(Section, Key), Step>,
-    objections: Vec<Objection>,
-    /// By each unit that has had an update.
-    losses: HashMap<Key, Vec<Loss>>,
-    /// The units whose sweep would go through, and the order of all sweeps.
-    swept: HashSet<Key>,
-    sweep_order: Vec<Key>,
-    /// Units that would write, or that follow one that would.
-    pending: HashSet<Key>,
-    /// Units that would fail, and those that follow such a one.
-    failing: HashSet<Key>,
-    blocked: HashSet<Key>,
-    adoptions: BTreeMap<(Key, String), String>,
-    generated: BTreeSet<(Key, String)>,
 }
 
 /// The part of a plan that a step is listed in.
@@ -161,8 +148,8 @@ pub(crate) struct Clearance {
     /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
     pub just_read: Arc<BTreeSet<Key>>,
     pub replacements: Arc<Replacements>,
-    /// For each unit, those that are to take over one of its objects.
-    pub takers: Arc<HashMap<Key, Vec<Key>>>,
+    /// Each unit with one that is to take over one of its objects.
+    pub takers: Arc<Vec<(Key, Key)>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
 }
@@ -224,7 +211,7 @@ impl Assignment {
 
     pub(crate) async fn perform(self, performance: Performance) -> Tally {
         let Performance { book, cancel, clearance, audience } = performance;
-        book.pages().doomed = waits::Doomed::of(&clearance.replacements);
+        book.pages().doomed = doomed::Doomed::of(&clearance.replacements);
         let run = Arc::new(Run { cancel, clearance, audience: Some(audience), ..self.start(Mode::Apply, book) });
         let ended = Notify::new();
         let steps = async {

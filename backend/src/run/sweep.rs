@@ -47,9 +47,9 @@ impl Run {
         let mut edges: Vec<_> = edges.filter(goes_first).collect();
         edges.sort_unstable();
         let order = Order::new(&keys, edges);
-        let steps = StepGraph::of(&order, GraphStep::Sweep);
+        let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep), self.wanted());
         let tally = &mut *self.tally.lock();
-        (tally.users, tally.findings.sweep_order) = (users, order.keys);
+        (tally.users, tally.wanted, tally.findings.sweep_order) = (users, wanted, order.keys);
         steps
     }
 
@@ -63,7 +63,8 @@ impl Run {
         if !going && (record.head.attempted.is_some() || record.head.applied.is_none()) {
             return Turn::Done;
         }
-        if let Some(taker) = self.wanted_by(&key).filter(|_| !record.resources.is_empty()) {
+        let taker = self.tally.lock().wanted.get(&key).cloned();
+        if let Some(taker) = taker.filter(|_| !record.resources.is_empty()) {
             let cause = format!("{taker}, which did not finish, may want one of its objects");
             self.tally.lock().notes.push(format!("Nothing of {key} is deleted yet: {cause}."));
             self.end(&key, if going { Outcome::Blocked } else { Outcome::Unchanged }, going.then_some(cause));

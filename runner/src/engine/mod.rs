@@ -1,5 +1,6 @@
 //! The resource engine: runs one job on one unit.
 
+mod adopt;
 mod binding;
 mod converge;
 mod create;

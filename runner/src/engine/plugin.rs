@@ -2,7 +2,7 @@
 
 use wirebay_library::Value;
 
-use super::{Resource, Stop, converge::Course, create::named};
+use super::{Resource, Stop, adopt::named, converge::Course};
 use crate::{
     Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
     plugins::settings::{PLUGIN, PROVIDER, VERSION, share_provider},

@@ -1,0 +1,174 @@
+//! Taking over an object that exists, in place of a create: what is not ours only if someone says so.
+
+use serde_json::json;
+use wirebay_library::{Schema, Value};
+
+use super::{Resource, Stop, converge::Course, subject};
+use crate::{
+    Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
+    ResourceRecord, Spec, Twin,
+};
+
+impl Resource<'_> {
+    /// Takes over the object that has the wanted name and is about to be deleted, if it can be changed in place.
+    pub(super) async fn take_offered(&self, course: &mut Course) -> Result<bool, Stop> {
+        let offered = self.run.policy.offered.get(&self.slot.name);
+        let is_fit = |it: &&Twin| !it.record.is_in_doubt() && !self.has_left(&it.record, &course.desired);
+        let Some(Twin { key, slot, record }) = offered.filter(is_fit).filter(|_| !course.step.adopted) else {
+            return Ok(false);
+        };
+        let Observation::Found { object, drift, .. } = self.read(&record.spec, record.object()).await? else {
+            return Ok(false);
+        };
+        let phase = Phase::Standing { object: object.clone(), drift, unverified: true };
+        let diff = self.diff_from(&ResourceRecord { phase, spec: record.spec.clone() }, course).await?;
+        if matches!(diff.effect, Effect::Replace { .. }) {
+            return Ok(false);
+        }
+        self.log.line(&format!("it takes the object over from {} of {key}, which was to be deleted", slot.name));
+        (course.action, course.step.adopted, course.looked) = (Some(Action::Adopt), true, true);
+        let spec = Spec { needs: course.desired.needs.clone(), retirement: None, ..record.spec.clone() };
+        // The operator releases another unit's record in the same commit.
+        if key.as_str() == self.run.key && self.run.recorded(slot).is_some() {
+            self.run.append(Entry::Resource(slot.clone(), Event::Released))?;
+        }
+        self.append(Event::Taken(Box::new(spec), object))?;
+        self.announce(true).map(|()| true)
+    }
+
+    /// Puts a retired object of this unit back into use, if it is the one that is wanted.
+    pub(super) async fn take_back_retired(&self, course: &mut Course) -> Result<bool, Stop> {
+        let desired = &course.desired;
+        let candidates: Vec<_> = {
+            let state = self.run.state.lock();
+            let alike =
+                desired.identity.iter().filter_map(|identity| state.retired.get(identity.text.as_str()?)).flatten();
+            let alike = alike.filter_map(|slot| state.record.resources.get_key_value(slot));
+            let namesakes = state.record.named(&self.slot.name).filter(|(slot, _)| slot.is_retired());
+            let fits = |old: &ResourceRecord| {
+                let is_back = matches!(old.left_on(), Some(FormerPlace::Runner { .. }));
+                old.spec.resource_type == desired.resource_type
+                    && self.run.is_here(old)
+                    && (is_back || old.spec.identity == desired.identity)
+                    && !(old.left_on().is_some() && self.has_left(old, desired))
+            };
+            alike.chain(namesakes).filter(|(_, old)| fits(old)).map(|(slot, _)| slot.clone()).collect()
+        };
+        for slot in candidates {
+            let Some(old) = self.run.recorded_resource(&slot)? else { continue };
+            if old.record().is_some_and(|record| record.is_in_doubt()) {
+                old.look().await?;
+            }
+            let Some(record) = old.record().filter(|record| !record.is_in_doubt()) else { continue };
+            // One that stands in the very place that is wanted comes back even if only to be replaced.
+            if record.identity().is_some()
+                || !matches!(old.diff_from(&record, course).await?.effect, Effect::Replace { .. })
+            {
+                if slot.name != self.slot.name {
+                    course.step.notes.push(format!("it takes the object over from {}", slot.name));
+                }
+                course.action.get_or_insert(Action::Move);
+                course.looked = false;
+                self.run.append(Entry::Moved { from: slot, to: self.slot.clone() })?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) async fn take_over(
+        &self,
+        object: Object,
+        owner: Owner,
+        claim: Claim,
+        course: &mut Course,
+    ) -> Result<(), Stop> {
+        const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
+        let policy = self.run.policy;
+        let subject = named(subject(course.desired.identity.as_ref()), &object);
+        let is_tainted = matches!(claim, Claim::Leaving { tainted: true, .. } | Claim::Held { tainted: true, .. });
+        let needs_leave = !matches!(claim, Claim::Leaving { .. }) && owner != Owner::Parent;
+        let (allowed, found, remedy) = match (claim, owner) {
+            (Claim::Pending(other), _) => return Err(self.wait_for(&other, course)),
+            (Claim::Leaving { holder: other, .. }, _) => {
+                (true, format!("{subject} belongs to {other}, which is going"), "")
+            }
+            (Claim::Held { holder: other, .. }, _) => {
+                (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
+            }
+            (_, Owner::Parent) => {
+                (true, format!("{subject} is there already, as a part of what this instance holds"), "")
+            }
+            // A service that is slow to show a new object, or a plugin that tries twice.
+            (_, Owner::Us) if course.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
+            (_, Owner::Us) => (
+                policy.recover || policy.adopt,
+                format!(
+                    "{subject} bears our mark and has no record, as after a lost state, in a fresh clone, or once retained"
+                ),
+                "`recover` (`--recover`) takes it back, with new keys and generated secrets; `state import` of a backup keeps those",
+            ),
+            (_, Owner::Another) => (
+                policy.adopt,
+                format!("{subject} already exists, and belongs to another project or instance"),
+                OVERWRITE,
+            ),
+            (_, Owner::Bare | Owner::Unmarked) => {
+                (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
+            }
+        };
+        if !allowed {
+            match self.ask_to_adopt(&found).await? {
+                Some(true) => {}
+                None if policy.ask && self.run.mode != Mode::Apply => {
+                    course.step.possible = true;
+                    course.step.notes.push("you will be asked first".to_owned());
+                }
+                None if course.desired.plugin().is_some() => {
+                    let id = object.id().unwrap_or_default();
+                    let error = format!("{found}; it was left untouched, and an update with {remedy}");
+                    return Err(self.collide(course, id, error));
+                }
+                _ => return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {remedy}"))),
+            }
+        }
+        if needs_leave {
+            self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), self.log.mask(&subject));
+        }
+        course.step.notes.push(self.log.mask(&found));
+        // A part may come into being with its parent, where no plan can have seen it.
+        course.step.adopted = owner != Owner::Parent;
+        if course.action != Some(Action::Replace) {
+            course.action = Some(Action::Adopt);
+        }
+        course.looked = true;
+        self.append(Event::Taken(Box::new(course.desired.clone()), object))?;
+        if is_tainted { self.taint() } else { Ok(()) }
+    }
+
+    async fn ask_to_adopt(&self, found: &str) -> Result<Option<bool>, Stop> {
+        let prompt = Prompt {
+            name: format!("adopt.{}", self.slot.name),
+            kind: PromptKind::Confirm,
+            message: format!("Take over {} of {}?", self.slot.name, self.run.key),
+            description: Some(format!(
+                "Found: {found}. It would be overwritten where it differs, and deleted by a destroy."
+            )),
+            schema: Schema::new(json!({"type": "boolean"}))?,
+            default: Some(false.into()),
+            choices: Vec::new(),
+        };
+        Ok(self.run.host.ask(prompt).await?.and_then(|answer| answer.as_bool()))
+    }
+}
+
+/// The subject, with the id or the one result of the object that was found, unless that is secret or said already.
+pub(super) fn named(subject: &str, object: &Object) -> String {
+    const LONGEST: usize = 200;
+    let only = object.results.values().next().filter(|_| object.results.len() == 1);
+    let name = object.results.get("id").or(only).filter(|it| !it.is_secret()).and_then(Value::as_str);
+    match name.and_then(|name| name.lines().next()).filter(|name| name.len() <= LONGEST && !subject.contains(name)) {
+        Some(name) => format!("{subject} ({name})"),
+        None => subject.to_owned(),
+    }
+}
