@@ -8,11 +8,11 @@ use std::{
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Definition, Key, Value};
+use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
-    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Reservation, ResourceStep, RunKind, Slot, Spec,
-    Twin, UnitRecord, Wait,
+    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Rename, Reservation, ResourceStep, RunKind, Slot,
+    Spec, Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +86,8 @@ pub enum Task {
     },
     /// Deletes these records ahead of the unit's update or sweep, since they are in the way of a replacement.
     Delete(BTreeSet<Slot>),
+    /// Gives these objects some of their new settings ahead of the unit's update, since their names are wanted.
+    Rename(BTreeMap<Slot, Map>),
     /// Deletes what is retired.
     Sweep,
     Destroy,
@@ -158,6 +160,8 @@ pub struct Report {
     pub waits: Vec<Wait>,
     /// In a preview of an update: the recorded objects that would be deleted.
     pub losses: Vec<Loss>,
+    /// In a preview of an update: the objects of plugins that would be changed in place, and may give up a name by that.
+    pub renames: Vec<Rename>,
     /// In a preview: something outside would be written.
     pub writes: bool,
     /// In a preview: each resource that would take over an object that is not its own, with what was found.
@@ -265,7 +269,7 @@ impl Realm {
 impl Task {
     pub fn kind(&self) -> RunKind {
         match self {
-            Task::Update { .. } => RunKind::Update,
+            Task::Update { .. } | Task::Rename(_) => RunKind::Update,
             Task::Delete(_) | Task::Sweep => RunKind::Sweep,
             Task::Destroy => RunKind::Destroy,
             Task::Refresh { .. } | Task::Verify => RunKind::Refresh,

@@ -30,7 +30,7 @@ pub use job::{
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
 pub use open_files::{max_client_connections, raise_open_file_limit};
-pub use ordering::{Collision, Loss, LossKind, Reservation, Twin, Wait};
+pub use ordering::{Collision, Loss, LossKind, Rename, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{

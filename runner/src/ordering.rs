@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Key, Value};
+use wirebay_library::{Key, Map, Value};
 
-use crate::{Guard, ResourceRecord, Slot, Spec, UnitRecord, plugins::identity};
+use crate::{
+    Guard, ResourceRecord, Slot, Spec, UnitRecord,
+    plugins::{identity, settings::PROVIDER},
+};
 
 /// A recorded object that an update would delete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +34,17 @@ pub enum LossKind {
     DeleteFirst,
     /// It goes once its users have moved off.
     Retired,
+}
+
+/// A change in place that may give up a name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rename {
+    pub resource_type: String,
+    /// The object's, before the change.
+    pub id: String,
+    /// The settings that change, as far as they are known.
+    pub changed: Map,
 }
 
 /// Why a resource's update cannot go on yet.
@@ -102,6 +116,27 @@ impl Loss {
             refusal: None,
             successor: successor.map(|it| Box::new(it.spec.clone())),
         })
+    }
+}
+
+impl Rename {
+    pub(crate) fn of(record: &ResourceRecord, desired: &Spec) -> Option<Rename> {
+        let id = record.id().filter(|_| desired.plugin().is_some())?.to_owned();
+        let changes = |(name, value): &(&String, &Value)| {
+            *name != PROVIDER && !value.has_unknown() && record.spec.settings.get(*name) != Some(value)
+        };
+        let changed: Map = desired.settings.iter().filter(changes).map(|(k, v)| (k.clone(), v.clone())).collect();
+        (!changed.is_empty()).then(|| Rename { resource_type: desired.resource_type.clone(), id, changed })
+    }
+
+    /// Those of the new settings that take the place of a text in the object's id, or in the provider's words about the collision.
+    pub fn freeing(&self, before: &Spec, collision: &Collision) -> Map {
+        let is_name = |text: &String| [&self.id, &collision.cause].iter().any(|it| identity::mentions(it, text));
+        let frees = |(name, value): &(&String, &Value)| {
+            let before = before.settings.get(*name).map(identity::texts).unwrap_or_default();
+            before.difference(&identity::texts(value)).any(is_name)
+        };
+        self.changed.iter().filter(frees).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 }
 

@@ -1,19 +1,21 @@
 //! The step graph: all that an operation does, in any unit, and what each step waits for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use wirebay_library::Key;
+use wirebay_library::{Key, Map};
 use wirebay_runner::Slot;
 
 use super::Order;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum GraphStep {
     Refresh(Key),
     Destroy(Key),
     Update(Key),
     /// Deletes records that are in the way of a replacement. They are named by their slots at the launch.
     Delete(Key, BTreeSet<Slot>),
+    /// Gives objects the settings that free their names, ahead of the unit's update.
+    Rename(Key, BTreeMap<Slot, Map>),
     /// Deletes what the unit has retired, or all of it if it is no longer declared.
     Sweep(Key),
     /// Reads the objects of a unit that has had its update, since a later delete may have taken them along.
@@ -43,7 +45,9 @@ impl GraphStep {
     pub(crate) fn key(&self) -> Option<&Key> {
         use GraphStep::*;
         match self {
-            Refresh(key) | Destroy(key) | Update(key) | Delete(key, _) | Sweep(key) | Verify(key) => Some(key),
+            Refresh(key) | Destroy(key) | Update(key) | Delete(key, _) | Rename(key, _) | Sweep(key) | Verify(key) => {
+                Some(key)
+            }
             Milestone(_) => None,
         }
     }

@@ -1,4 +1,4 @@
-//! A unit that wants a name which a recorded object has: it waits, takes that object over, has it deleted early, or fails.
+//! A unit that wants a name which a recorded object has: it waits, takes that object over, has it renamed or deleted early, or fails.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -141,6 +141,35 @@ impl Run {
         })
     }
 
+    /// The renames that free the names that a unit waits for, each once. Their units cannot get to them, since they wait too.
+    fn early_renames(&self, key: &Key) -> Option<StepGraph> {
+        let mut renames = BTreeMap::<Key, BTreeMap<_, _>>::new();
+        for collision in self.collisions(key) {
+            for (unit, slot) in self.holders_of(key, &collision) {
+                let has_tried = self.collisions(&unit).iter().any(|it| it.resource == slot.name);
+                if has_tried
+                    || slot.is_retired()
+                    || !self.awaits_update(&unit)
+                    || self.stopped_upstream(&unit).is_some()
+                {
+                    continue;
+                }
+                let record = self.record(&unit);
+                let mut planned = self.clearance.renames.get(&unit).into_iter().flatten();
+                if let Some(holder) = record.resources.get(&slot)
+                    && let Some(rename) =
+                        planned.find(|it| it.resource_type == holder.spec.resource_type && holder.id() == Some(&it.id))
+                    && let Some(changed) = Some(rename.freeing(&holder.spec, &collision)).filter(|it| !it.is_empty())
+                    && self.tries.lock().entry(key.clone()).or_default().renamed.insert(rename.id.clone())
+                {
+                    renames.entry(unit).or_default().insert(slot, changed);
+                }
+            }
+        }
+        let steps: Vec<_> = renames.into_iter().map(|(unit, renames)| GraphStep::Rename(unit, renames)).collect();
+        (!steps.is_empty()).then(|| StepGraph { followers: vec![Vec::new(); steps.len()], steps })
+    }
+
     /// No step can run. Returns at least one of the parked units, each with the steps that come before its next try.
     pub(super) fn unpark(&self, parked: Vec<Key>) -> Vec<(Key, StepGraph)> {
         let at_once = |key: &Key| (key.clone(), StepGraph::default());
@@ -157,6 +186,9 @@ impl Run {
         }
         if let Some(key) = parked.iter().find(|key| self.offer(key, |_| true)) {
             return vec![at_once(key)];
+        }
+        if let Some(renamed) = parked.iter().find_map(|key| Some((key.clone(), self.early_renames(key)?))) {
+            return vec![renamed];
         }
         for certain in [true, false] {
             let freed: Vec<_> =

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use wirebay_library::{Key, ReplaceOrder};
-use wirebay_runner::{Loss, LossKind, Objection};
+use wirebay_runner::{Loss, LossKind, Objection, Rename};
 
 use super::{Section, plan::Deletes};
 use crate::{
@@ -20,6 +20,7 @@ pub(super) struct Findings {
     pub objections: Vec<Objection>,
     /// By each unit that has had an update.
     pub losses: HashMap<Key, Vec<Loss>>,
+    pub renames: HashMap<Key, Vec<Rename>>,
     /// The units whose sweep would go through, and the order of all sweeps.
     pub swept: HashSet<Key>,
     pub sweep_order: Vec<Key>,

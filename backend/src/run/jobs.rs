@@ -66,11 +66,11 @@ impl Run {
         match task {
             // The unit has had its outcome, which stands unless something is found gone.
             Task::Verify => {}
-            Task::Update { .. } | Task::Delete(_) | Task::Sweep => self.begin(key, Status::Updating),
+            Task::Update { .. } | Task::Delete(_) | Task::Rename(_) | Task::Sweep => self.begin(key, Status::Updating),
             Task::Destroy => self.begin(key, Status::Destroying),
             Task::Refresh { .. } => self.begin(key, Status::Refreshing),
         }
-        let reads = kind == RunKind::Update || (kind == RunKind::Refresh && !self.is_upstream_pending(key));
+        let reads = matches!(task, Task::Update { .. }) || (kind == RunKind::Refresh && !self.is_upstream_pending(key));
         {
             let mut pages = self.book.pages();
             pages.claims.running.insert(key.clone());

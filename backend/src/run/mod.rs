@@ -150,6 +150,7 @@ pub(crate) struct Clearance {
     pub replacements: Arc<Replacements>,
     /// Each unit with one that is to take over one of its objects.
     pub takers: Arc<Vec<(Key, Key)>>,
+    pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
 }

@@ -85,6 +85,7 @@ impl Assignment {
             reviewed: None,
             just_read: Arc::new(just_read),
             takers: Arc::new(takers),
+            renames: Arc::new(findings.renames),
             with_dependents: Arc::new(replacements.with_dependents()),
             replacements: Arc::new(replacements),
         };
@@ -235,6 +236,7 @@ impl Run {
         findings.steps.insert((section, key.clone()), step);
         if section == Section::Update {
             findings.losses.insert(key.clone(), report.losses.clone());
+            findings.renames.insert(key.clone(), report.renames.clone());
             findings.pending.extend(report.writes.then(|| key.clone()));
             findings
                 .adoptions

@@ -138,6 +138,7 @@ impl Run {
             GraphStep::Destroy(key) => self.destroy_turn(key, before).await,
             GraphStep::Update(key) => return self.update_turn(key, before).await,
             GraphStep::Delete(key, slots) => Box::pin(self.delete_turn(key, slots, before)).await,
+            GraphStep::Rename(key, renames) => Box::pin(self.rename_turn(key, renames)).await,
             GraphStep::Sweep(key) => Box::pin(self.sweep_turn(key)).await,
             GraphStep::Verify(key) => Box::pin(self.verify_turn(key)).await,
             GraphStep::Milestone(milestone) => return Next::Adds(self.steps_after(milestone)),

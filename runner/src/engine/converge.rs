@@ -9,8 +9,8 @@ use super::{
     replace::Replacement,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Identity, Loss, LossKind, Mode, Nature, Object, Phase, Prior, ResourceRecord,
-    ResourceStep, ServerStatus, Slot, Spec,
+    Action, Diff, Effect, Event, Guard, Identity, Loss, LossKind, Mode, Nature, Object, Phase, Prior, Rename,
+    ResourceRecord, ResourceStep, ServerStatus, Slot, Spec,
     evaluate::{Copy, eval},
     plugins::settings::PROVIDER,
 };
@@ -42,6 +42,23 @@ pub(super) struct Course {
     pub has_replaced: bool,
     /// For a preview to report, if the whole replacement can be planned.
     pub loss: Option<Loss>,
+}
+
+impl Course {
+    pub(super) fn new(desired: Spec, step: ResourceStep) -> Course {
+        Course {
+            desired,
+            action: None,
+            step,
+            looked: false,
+            collision: None,
+            vacates: false,
+            force: false,
+            order: None,
+            has_replaced: false,
+            loss: None,
+        }
+    }
 }
 
 /// More turns than any resource needs. It bounds the work with a provider whose answers contradict one another.
@@ -82,18 +99,7 @@ impl Run<'_> {
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
         let action = moved_from.map(|_| Action::Move);
-        let mut course = Course {
-            desired,
-            action,
-            step,
-            looked: false,
-            collision: None,
-            vacates: false,
-            force,
-            order: definition.replace,
-            has_replaced: false,
-            loss: None,
-        };
+        let mut course = Course { action, force, order: definition.replace, ..Course::new(desired, step) };
         if definition.verb == Verb::Read {
             return Box::pin(resource.consult(&course)).await;
         }
@@ -378,6 +384,9 @@ impl Resource<'_> {
                     weightier => weightier,
                 };
                 self.permit_reboot(&course.step)?;
+                if self.run.mode != Mode::Apply {
+                    self.run.state.lock().report.renames.extend(Rename::of(record, &course.desired));
+                }
                 let drift = watched(&course.desired.ignored, record.drift());
                 let ignored = course.desired.ignored.clone();
                 let prior = self.prior(record, &drift, &ignored, course);

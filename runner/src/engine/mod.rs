@@ -10,6 +10,7 @@ mod program;
 mod recall;
 mod relocate;
 mod remove;
+mod rename;
 mod replace;
 mod resource;
 mod update;
@@ -161,6 +162,10 @@ impl Engine {
             Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.basis.clone()))),
             Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
             Task::Delete(_) => record.head.unfinished.is_none().then_some(Entry::Removing(RunKind::Sweep)),
+            Task::Rename(_) => {
+                let applied = record.head.applied.clone().filter(|_| record.head.attempted.is_none());
+                applied.map(|basis| Entry::Attempting(Box::new(basis)))
+            }
             Task::Refresh { .. } | Task::Verify => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
@@ -209,6 +214,7 @@ impl Engine {
         let last = match &task {
             Task::Update { recipe, force } => run.update(recipe, *force).await,
             Task::Delete(slots) => run.delete(slots).await,
+            Task::Rename(renames) => Box::pin(run.rename(renames)).await,
             Task::Sweep | Task::Destroy => run.remove(task.kind()).await,
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
             Task::Verify => run.refresh(None).await,

@@ -33,6 +33,58 @@ fn two_units_trade_their_names_in_one_update() {
     }
 }
 
+/// `a` wants the name that `b` gives up in place, and `b` waits for `a`.
+fn a_name_that_is_given_up_downstream() -> Lab {
+    let mut lab = Lab::with_test_provider();
+    name(&mut lab, "a", "world_renamable", "one");
+    name(&mut lab, "b", "world_renamable", "two");
+    lab.set("b", json!({"dependsOn": ["a"]}));
+    lab.deploy();
+    name(&mut lab, "a", "world_renamable", "two");
+    lab.set("b", json!({"args": {"name": "three", "value": "new"}}));
+    lab.world().take_writes();
+    lab
+}
+
+#[test]
+fn an_object_downstream_gets_its_new_name_early_and_its_other_changes_at_its_turn() {
+    let lab = a_name_that_is_given_up_downstream();
+    lab.operate("update").ok();
+    assert_eq!(values(&lab), ["three=new", "two=a"]);
+    assert_eq!(lab.world().take_writes(), ["refuse two", "update three", "update two", "update three"]);
+    lab.run("plan p --refresh --exit-code").ok();
+}
+
+#[test]
+fn an_early_rename_is_undone_when_its_edit_is_taken_back() {
+    let mut lab = a_name_that_is_given_up_downstream();
+    name(&mut lab, "failing", "world_named", "broken");
+    lab.world().fault("after-id-broken");
+    lab.set("failing", json!({"dependsOn": ["a"]}));
+    lab.set("b", json!({"dependsOn": ["a", "failing"]}));
+    lab.operate("update").exits(1);
+    assert_eq!(values(&lab), ["broken=failing", "three=b", "two=a"]);
+
+    lab.drop_instance("failing");
+    name(&mut lab, "a", "world_renamable", "one");
+    name(&mut lab, "b", "world_renamable", "two");
+    lab.set("b", json!({"dependsOn": ["a"]}));
+    lab.operate("update --prune").ok();
+    assert_eq!(values(&lab), ["one=a", "two=b"]);
+}
+
+#[test]
+fn two_objects_that_trade_names_in_place_fail_and_are_both_kept() {
+    let mut lab = a_name_that_is_given_up_downstream();
+    name(&mut lab, "b", "world_renamable", "one");
+    assert_has(&lab.operate("update").exits(1).stdout, &["already exists"]);
+    assert_eq!(values(&lab), ["one=a", "two=b"]);
+
+    name(&mut lab, "b", "world_renamable", "three");
+    lab.operate("update").ok();
+    assert_eq!(values(&lab), ["three=b", "two=a"]);
+}
+
 #[test]
 fn a_rename_with_no_moved_from_keeps_the_object() {
     for type_name in ["world_named", "world_unique", "world_overwriting"] {

@@ -45,7 +45,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether `text` holds `name` whole, and not as a part of a longer name.
-fn mentions(text: &str, name: &str) -> bool {
+pub(crate) fn mentions(text: &str, name: &str) -> bool {
     let joins = |sign: char| sign.is_alphanumeric() || "-_".contains(sign);
     text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
 }

@@ -1,0 +1,51 @@
+//! Renaming objects ahead of their unit's update, for a resource that wants a name and that the unit itself waits for.
+
+use std::collections::BTreeMap;
+
+use wirebay_library::Map;
+
+use super::{
+    Resource, Run, Stop, conceal_map,
+    converge::{Course, watched},
+};
+use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, plugins::settings::PROVIDER};
+
+impl Run<'_> {
+    /// The unit is left unfinished, so that its update runs even if the edit is taken back.
+    pub(super) async fn rename(&self, renames: &BTreeMap<Slot, Map>) -> Result<Option<Entry>, Stop> {
+        for (slot, changed) in renames {
+            if let Some(resource) = self.recorded_resource(slot)?
+                && let Err(stop) = resource.rename(changed).await
+            {
+                self.note_stop(Some(&slot.name), stop);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Resource<'_> {
+    /// Does nothing unless the plugin can change these settings alone, and in place.
+    async fn rename(&self, changed: &Map) -> Result<(), Stop> {
+        conceal_map(&self.log, changed);
+        self.look().await?;
+        let Some(record) = self.record().filter(|record| !record.is_in_doubt()) else { return Ok(()) };
+        let mut settings = record.spec.settings.clone();
+        settings.extend(self.with_todays_secrets(&record.spec).into_iter().filter(|(name, _)| name == PROVIDER));
+        settings.extend(changed.clone());
+        let mut desired = Spec { settings, ..record.spec.clone() };
+        desired.identity = self.identity(&desired);
+        let step = ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Update);
+        let mut course = Course::new(desired, step);
+        let diff = self.diff_from(&record, &course).await?;
+        if diff.effect != Effect::Write {
+            return Ok(());
+        }
+        self.claim(&course).await?;
+        let drift = watched(&record.spec.ignored, record.drift());
+        let prior = self.prior(&record, &drift, &record.spec.ignored, &course);
+        self.write(&mut course, prior, diff.results).await?;
+        self.log.line("renamed ahead of its update, since another resource waits for its name");
+        Ok(())
+    }
+}
