@@ -10,12 +10,7 @@ use crate::planner::{Cascade, GraphStep, RecordId, StepGraph};
 
 impl Run {
     pub(super) fn note_collisions(&self, key: &Key, collisions: Vec<Collision>) {
-        let everyone: Vec<_> = match collisions.is_empty() {
-            true => Vec::new(),
-            false => self.book.pages().ledger.records().map(|(key, _)| key.clone()).collect(),
-        };
-        let holders =
-            collisions.iter().flat_map(|it| self.holders_among(&everyone, key, it)).map(|(key, _)| key).collect();
+        let holders = collisions.iter().flat_map(|it| self.holders_anywhere(key, it)).map(|(key, _)| key).collect();
         let mut all = self.tries.lock();
         let tries = all.entry(key.clone()).or_default();
         (tries.collisions, tries.holders) = (collisions, holders);
@@ -38,9 +33,14 @@ impl Run {
     }
 
     /// The records whose objects may have the name, by today's slots.
-    fn holders_of(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
+    pub(super) fn holders_of(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
         let units = self.tries.lock().get(key).map(|tries| tries.holders.clone()).unwrap_or_default();
         self.holders_among(&units, key, collision)
+    }
+
+    pub(super) fn holders_anywhere(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
+        let everyone: Vec<_> = self.book.pages().ledger.records().map(|(key, _)| key.clone()).collect();
+        self.holders_among(&everyone, key, collision)
     }
 
     fn holders_among<'a>(
@@ -86,13 +86,13 @@ impl Run {
     }
 
     /// Those of a name's holders that the operation may delete in any case, with no successor under the same name.
-    fn doomed_holders(&self, key: &Key, collision: &Collision) -> Vec<(RecordId, Slot)> {
+    fn doomed_holders(&self, key: &Key, collision: &Collision, holders: Vec<(Key, Slot)>) -> Vec<(RecordId, Slot)> {
         let (losses, has_name) = (self.clearance.replacements.losses(), collision.matcher());
-        let holders = self.holders_of(key, collision).into_iter();
         let is_in_the_way = |(key, slot): &(Key, Slot)| {
             self.record(key).resources.get(slot).is_some_and(|it| it.spec.shares_place_with(&collision.wanted))
         };
         let doomed = holders
+            .into_iter()
             .filter(is_in_the_way)
             .filter_map(|(key, slot)| Some((self.book.pages().doomed.id(&key, &slot)?, slot)));
         let mut doomed: Vec<_> = doomed.collect();
@@ -103,7 +103,7 @@ impl Run {
         doomed
     }
 
-    fn collisions(&self, key: &Key) -> Vec<Collision> {
+    pub(super) fn collisions(&self, key: &Key) -> Vec<Collision> {
         self.tries.lock().get(key).map(|tries| tries.collisions.clone()).unwrap_or_default()
     }
 
@@ -111,7 +111,11 @@ impl Run {
     fn offer(&self, key: &Key, is_free: impl Fn(&Key) -> bool) -> bool {
         let mut offered = BTreeMap::new();
         for collision in self.collisions(key) {
-            let Ok([(id, slot)]) = <[_; 1]>::try_from(self.doomed_holders(key, &collision)) else { continue };
+            let Ok([(id, slot)]) =
+                <[_; 1]>::try_from(self.doomed_holders(key, &collision, self.holders_of(key, &collision)))
+            else {
+                continue;
+            };
             let loss = &self.clearance.replacements.losses()[&id];
             // The old half of a replacement holds another resource's data.
             let is_left =
@@ -130,44 +134,23 @@ impl Run {
 
     /// The deletes that free one of the names that a unit waits for. `certain` leaves out what is only possibly replaced.
     fn early_deletes(&self, key: &Key, certain: bool) -> Option<StepGraph> {
-        let replacements = &self.clearance.replacements;
-        self.collisions(key).iter().find_map(|collision| {
-            let ids = self.doomed_holders(key, collision).into_iter().map(|(id, _)| id);
-            let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain || !certain).collect();
-            let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
-            // A user that has failed has not moved off.
-            let is_sound = !steps.steps.iter().filter_map(GraphStep::key).any(|key| self.has_stopped(key));
-            (!ids.is_empty() && is_sound && refusal.is_none()).then_some(steps)
-        })
+        self.collisions(key).iter().find_map(|it| self.deletes_freeing(key, it, self.holders_of(key, it), certain))
     }
 
-    /// The renames that free the names that a unit waits for, each once. Their units cannot get to them, since they wait too.
-    fn early_renames(&self, key: &Key) -> Option<StepGraph> {
-        let mut renames = BTreeMap::<Key, BTreeMap<_, _>>::new();
-        for collision in self.collisions(key) {
-            for (unit, slot) in self.holders_of(key, &collision) {
-                let has_tried = self.collisions(&unit).iter().any(|it| it.resource == slot.name);
-                if has_tried
-                    || slot.is_retired()
-                    || !self.awaits_update(&unit)
-                    || self.stopped_upstream(&unit).is_some()
-                {
-                    continue;
-                }
-                let record = self.record(&unit);
-                let mut planned = self.clearance.renames.get(&unit).into_iter().flatten();
-                if let Some(holder) = record.resources.get(&slot)
-                    && let Some(rename) =
-                        planned.find(|it| it.resource_type == holder.spec.resource_type && holder.id() == Some(&it.id))
-                    && let Some(changed) = Some(rename.freeing(&holder.spec, &collision)).filter(|it| !it.is_empty())
-                    && self.tries.lock().entry(key.clone()).or_default().renamed.insert(rename.id.clone())
-                {
-                    renames.entry(unit).or_default().insert(slot, changed);
-                }
-            }
-        }
-        let steps: Vec<_> = renames.into_iter().map(|(unit, renames)| GraphStep::Rename(unit, renames)).collect();
-        (!steps.is_empty()).then(|| StepGraph { followers: vec![Vec::new(); steps.len()], steps })
+    pub(super) fn deletes_freeing(
+        &self,
+        key: &Key,
+        collision: &Collision,
+        holders: Vec<(Key, Slot)>,
+        certain: bool,
+    ) -> Option<StepGraph> {
+        let replacements = &self.clearance.replacements;
+        let ids = self.doomed_holders(key, collision, holders).into_iter().map(|(id, _)| id);
+        let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain || !certain).collect();
+        let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
+        // A user that has failed has not moved off.
+        let is_sound = !steps.steps.iter().filter_map(GraphStep::key).any(|key| self.has_stopped(key));
+        (!ids.is_empty() && is_sound && refusal.is_none()).then_some(steps)
     }
 
     /// No step can run. Returns at least one of the parked units, each with the steps that come before its next try.

@@ -13,6 +13,7 @@ mod notes;
 mod plan;
 mod recall;
 mod recheck;
+mod renames;
 mod schedule;
 mod sweep;
 mod turns;
@@ -99,6 +100,7 @@ pub(crate) struct Run {
     /// See [`wirebay_runner::Policy::hides_replaced`].
     hides_replaced: bool,
     tries: Mutex<HashMap<Key, waits::Tries>>,
+    renames: Mutex<HashMap<RecordId, renames::EarlyRename>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
     turn_ended: Notify,
@@ -191,6 +193,7 @@ impl Assignment {
             had_records,
             hides_replaced: false,
             tries: Mutex::default(),
+            renames: Mutex::default(),
             to_destroy,
             turn_ended: Notify::new(),
             reservation_ended: Notify::new(),

@@ -1,11 +1,11 @@
 //! An update that cannot go on until something else is deleted or renamed: which steps run first, and when it is tried again.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
-use wirebay_library::{Key, Map};
+use wirebay_library::Key;
 use wirebay_runner::{Collision, Report, Slot, Task, Wait};
 
 use super::{
@@ -36,8 +36,6 @@ pub(super) struct Tries {
     pub holders: BTreeSet<Key>,
     /// The records whose objects it has been offered.
     pub offered: BTreeSet<RecordId>,
-    /// The objects that have been told to give up their names for it, by id.
-    pub renamed: BTreeSet<String>,
     /// No name will come free, so the next try only fails the unit.
     pub is_given_up: bool,
 }
@@ -112,16 +110,6 @@ impl Run {
             stack.extend(upstream.filter(|used| seen.insert(*used)));
         }
         None
-    }
-
-    pub(super) async fn rename_turn(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Map>) -> Turn {
-        let report = self.dispatch(&key, Task::Rename(renames)).await;
-        self.tally.lock().changed.insert(key.clone());
-        if let Err(turn) = self.settle(&key, report) {
-            return turn;
-        }
-        self.show_waiting(&key, "it has given up a name, and waits for its own update");
-        Turn::Done
     }
 
     pub(super) async fn delete_turn(self: Arc<Self>, key: Key, slots: BTreeSet<Slot>, before: Turn) -> Turn {

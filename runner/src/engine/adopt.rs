@@ -45,10 +45,16 @@ impl Resource<'_> {
                 desired.identity.iter().filter_map(|identity| state.retired.get(identity.text.as_str()?)).flatten();
             let alike = alike.filter_map(|slot| state.record.resources.get_key_value(slot));
             let namesakes = state.record.named(&self.slot.name).filter(|(slot, _)| slot.is_retired());
+            // A create that failed may have written over the old object, which is then half made too.
+            let is_spoilt = |old: &ResourceRecord| {
+                let mut tainted = state.record.named(&self.slot.name).map(|(_, it)| it).filter(|it| it.spec.tainted);
+                !old.spec.tainted && old.id().is_some() && tainted.any(|it| it.id() == old.id())
+            };
             let fits = |old: &ResourceRecord| {
                 let is_back = matches!(old.left_on(), Some(FormerPlace::Runner { .. }));
                 old.spec.resource_type == desired.resource_type
                     && self.run.is_here(old)
+                    && (old.identity().is_some() || !is_spoilt(old))
                     && (is_back || old.spec.identity == desired.identity)
                     && !(old.left_on().is_some() && self.has_left(old, desired))
             };

@@ -56,6 +56,21 @@ fn an_object_downstream_gets_its_new_name_early_and_its_other_changes_at_its_tur
 }
 
 #[test]
+fn a_new_name_that_is_taken_in_turn_is_freed_first() {
+    for (last, end) in [(Some("four"), &["four=c", "three=new", "two=a"][..]), (None, &["three=new", "two=a"])] {
+        let mut lab = a_name_that_is_given_up_downstream();
+        name(&mut lab, "c", "world_renamable", "three");
+        lab.operate("update c").ok();
+        match last {
+            Some(last) => lab.set("c", json!({"args": {"name": last, "value": "c"}, "dependsOn": ["b"]})),
+            None => drop(lab.drop_instance("c")),
+        }
+        lab.operate("update --prune").ok();
+        assert_eq!(values(&lab), end);
+    }
+}
+
+#[test]
 fn an_early_rename_is_undone_when_its_edit_is_taken_back() {
     let mut lab = a_name_that_is_given_up_downstream();
     name(&mut lab, "failing", "world_named", "broken");
@@ -122,6 +137,23 @@ fn objects_of_one_name_in_two_accounts_are_two_objects() {
     lab.deploy();
     lab.operate("destroy b").ok();
     assert_eq!(lab.world().read().objects.iter().map(|it| &it.account).collect::<Vec<_>>(), ["main"]);
+}
+
+#[test]
+fn an_old_object_that_a_failed_create_wrote_over_is_not_taken_back() {
+    let mut lab = Lab::with_test_provider();
+    lab.set_object("a", "world_overwriting", json!({"edition": "1"}));
+    lab.set("a", json!({"replace": "create-first"}));
+    lab.deploy();
+    lab.set("a", json!({"args": {"name": "a", "edition": "2"}}));
+    lab.world().fault("after-id-a");
+    lab.operate("update").exits(1);
+    assert!(lab.world().object("a").half_made);
+
+    lab.world().mend("after-id-a");
+    lab.operate("update --refresh").ok();
+    assert!(!lab.world().object("a").half_made);
+    lab.run("plan p --refresh --exit-code").ok();
 }
 
 #[test]
