@@ -66,6 +66,8 @@ pub struct Collision {
     pub wanted: Spec,
     /// The provider's words about what is in the way, masked.
     pub cause: String,
+    /// Another record has the identity, so no provider was asked.
+    pub is_claimed: bool,
     /// What the resource fails with if the name does not come free.
     pub error: String,
     /// It is replaced create-first, so its own old half does not give way to it.

@@ -20,7 +20,7 @@ impl Run {
     pub(super) fn error_of(&self, key: &Key) -> String {
         let error = |collision: &Collision| {
             let holders = self.holders_of(key, collision);
-            let hint = match holders.iter().find(|(other, _)| other != key).filter(|_| !collision.cause.is_empty()) {
+            let hint = match holders.iter().find(|(other, _)| other != key).filter(|_| !collision.is_claimed) {
                 Some((other, slot)) if self.declared.graph.unit(other).is_none() => {
                     format!(". It may be {} of the orphan {other}, which `movedFrom: {other}` keeps", slot.name)
                 }
@@ -78,7 +78,7 @@ impl Run {
         collisions.iter().any(|collision| {
             let (holders, kind) = (self.holders_of(key, collision), &collision.wanted.resource_type);
             // A claim is refused before any provider is asked, and a retired record yields to it.
-            match collision.cause.is_empty() {
+            match collision.is_claimed {
                 true => holders.iter().all(|(other, slot)| slot.is_retired() || !self.awaits_update(other)),
                 false => holders.is_empty() && self.book.pages().doomed.freed.get(kind) != freed.get(kind),
             }

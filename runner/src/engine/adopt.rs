@@ -133,7 +133,7 @@ impl Resource<'_> {
                 None if course.desired.plugin().is_some() => {
                     let id = object.id().unwrap_or_default();
                     let error = format!("{found}; it was left untouched, and an update with {remedy}");
-                    return Err(self.collide(course, id, error));
+                    return Err(self.collide(course, Some(id), error));
                 }
                 _ => return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {remedy}"))),
             }

@@ -84,7 +84,7 @@ impl Resource<'_> {
                     "to take it over, it must be found: by `importId` on a card, or by `import` or `find` in a module"
                 }
             };
-            return Err(self.collide(course, cause, format!("{cause}; it was left untouched, and {remedy}")));
+            return Err(self.collide(course, Some(cause), format!("{cause}; it was left untouched, and {remedy}")));
         }
         self.run.check_cancel()?;
         self.announce(is_anew)?;
@@ -127,7 +127,7 @@ impl Resource<'_> {
 
     pub(super) fn wait_for(&self, holder: &str, course: &Course) -> Stop {
         let subject = subject(course.desired.identity.as_ref());
-        self.collide(course, "", format!("{subject} still belongs to {holder}; move that one away first"))
+        self.collide(course, None, format!("{subject} still belongs to {holder}; move that one away first"))
     }
 
     /// In a preview: whether what was found is held by a record with no identity, and will be out of the way in time.
@@ -156,7 +156,7 @@ impl Resource<'_> {
             let error = format!("{subject} already exists, so nothing was replaced; `adopt` (`--adopt`) takes it over");
             return Err(match (claim, object.id()) {
                 (Claim::Pending(other), _) => self.wait_for(&other, course),
-                (_, Some(id)) => self.collide(course, id, error),
+                (_, Some(id)) => self.collide(course, Some(id), error),
                 (_, None) => Stop::Failed(error),
             });
         }

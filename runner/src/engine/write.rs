@@ -34,14 +34,16 @@ impl Resource<'_> {
     }
 
     /// In a run, the operator looks for what has the name, and fails the resource if that is not about to go.
-    pub(super) fn collide(&self, course: &Course, cause: &str, error: String) -> Stop {
+    /// There is no `cause` where another record's claim is in the way.
+    pub(super) fn collide(&self, course: &Course, cause: Option<&str>, error: String) -> Stop {
         if self.run.mode != Mode::Apply {
             return Stop::Failed(error);
         }
         Stop::Waiting(Wait::Name(Box::new(Collision {
             resource: self.slot.name.clone(),
             wanted: course.desired.clone(),
-            cause: self.log.mask(cause),
+            cause: self.log.mask(cause.unwrap_or_default()),
+            is_claimed: cause.is_none(),
             error: self.log.mask(&error),
             keeps_old_half: course.order == Some(ReplaceOrder::CreateFirst),
         })))
@@ -100,7 +102,9 @@ impl Resource<'_> {
                 course.collision = Some(cause);
                 return self.append(Event::Gone).map(|()| None);
             }
-            ProviderError::Exists(cause) if prior.is_some() => return Err(self.collide(course, &cause, cause.clone())),
+            ProviderError::Exists(cause) if prior.is_some() => {
+                return Err(self.collide(course, Some(&cause), cause.clone()));
+            }
             ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
             _ if prior.is_some() || is_cut_off || self.provider.can_verify() => {}
             _ if made_nothing => Box::pin(self.look_after_failure(&course.desired)).await?,
