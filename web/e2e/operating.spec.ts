@@ -116,7 +116,11 @@ test.describe("in the lab", () => {
   })
 
   test("an orphan that failed says that it is both", async ({ page, workspace, canvas }) => {
-    workspace.write("faults/create-top")
+    await canvas.plan("Update")
+    await canvas.apply("Update succeeded")
+    workspace.write("faults/update-top")
+    workspace.write("projects/diamond.yaml", workspace.read("projects/diamond.yaml").replace("hello", "goodbye"))
+    await expect(canvas.card("top")).toContainText("goodbye")
     await canvas.plan("Update")
     await canvas.apply("Update failed")
     await canvas.pick("top")
