@@ -75,7 +75,11 @@ impl Run {
         let ended = match (holding.as_slice(), going) {
             ([], true) => self.destroy(Section::Sweep, &key).await,
             // Its last object has made way for a replacement, so there is nothing left to wait with.
-            (_, true) if record.resources.is_empty() && !record.head.missing.is_empty() => {
+            (holding, true)
+                if record.resources.is_empty()
+                    && !record.head.missing.is_empty()
+                    && !holding.iter().any(|user| self.has_stopped(user)) =>
+            {
                 self.destroy(Section::Sweep, &key).await
             }
             ([], false) => self.delete_retired(&key, &record).await,
