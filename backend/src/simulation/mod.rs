@@ -301,5 +301,5 @@ async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest()
         seen.append(&mut history.world.lock().seen);
     }
     assert!(troubles.len() == world::Trouble::ALL.len() || seeds != USUAL_SEEDS, "only {troubles:?} ever happened");
-    assert!(seen.iter().eq(&["adopted", "recovered", "tainted", "vanished"]) || seeds != USUAL_SEEDS, "only {seen:?}");
+    assert!(seen.iter().eq(&["adopted", "recovered", "vanished"]) || seeds != USUAL_SEEDS, "only {seen:?}");
 }

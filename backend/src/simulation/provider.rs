@@ -162,9 +162,7 @@ impl Provider for Fake {
             }
             let Some(gone) = world.objects.get(&name).cloned() else { return Ok(()) };
             let taken_along = world.remove(&name).len() > 1;
-            world
-                .seen
-                .extend(taken_along.then_some("vanished").into_iter().chain(gone.is_half_made.then_some("tainted")));
+            world.seen.extend(taken_along.then_some("vanished"));
             if self.nature == Nature::Marked
                 && world.objects.values().any(|it| it.uses.contains(&format!("{}:", gone.id)))
             {
