@@ -135,6 +135,8 @@ pub struct Policy {
     pub reserve_writes: bool,
     /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].
     pub has_dependents: BTreeSet<Slot>,
+    /// The records that are deleted early on a server which the unit is leaving. If that fails, its update tries again.
+    pub moving: BTreeSet<Slot>,
     /// The resources that an earlier job of this update has written, and that are not forced again.
     pub written: BTreeSet<String>,
     /// By resource: a record that is about to be deleted, and whose object has the name that the resource wants. It takes

@@ -23,6 +23,8 @@ pub struct Loss {
     pub certain: bool,
     /// For one that is not certain: why the delete would be refused.
     pub refusal: Option<String>,
+    /// Its unit is leaving the object's server, which may be out of reach.
+    pub is_move: bool,
     /// What is to replace it.
     pub successor: Option<Box<Spec>>,
 }
@@ -101,6 +103,10 @@ impl Wait {
 }
 
 impl Loss {
+    pub fn surely_goes_first(&self) -> bool {
+        self.certain && self.kind == LossKind::DeleteFirst
+    }
+
     /// What a sweep of one of a unit's records loses, if anything. `slot` is where that record was when the job began.
     pub fn of_sweep(
         unit: &UnitRecord,
@@ -116,6 +122,7 @@ impl Loss {
             kind: LossKind::Retired,
             certain: true,
             refusal: None,
+            is_move: false,
             successor: successor.map(|it| Box::new(it.spec.clone())),
         })
     }

@@ -48,6 +48,16 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// For a type whose `read` cannot find an object with no record: what a create with these settings would write over.
+    async fn overwrites(&self, _cx: &Context<'_>, _settings: &Map) -> Option<Overwritten> {
+        None
+    }
+
+    /// Whether nothing can show that its recorded object is still there.
+    fn is_unreadable(&self, _settings: &Map) -> bool {
+        false
+    }
+
     /// Whether the server that holds the object is gone, or is not among those on the unit's wires any more.
     fn server(&self, _cx: &Context<'_>, _settings: &Map) -> ServerStatus {
         ServerStatus::InUse
@@ -106,6 +116,14 @@ pub enum Nature {
     Marked,
     /// Nowhere: it only looks at something outside. So it is never protected, and nothing is lost with it.
     Check,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overwritten {
+    /// As in `the path out/a.txt`.
+    pub subject: String,
+    /// The id that a record of it would have.
+    pub id: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

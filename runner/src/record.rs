@@ -26,7 +26,7 @@ pub struct Head {
     /// What an update that has not succeeded began to make it from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempted: Option<Basis>,
-    /// Units that it was wired to before either, and that some of its objects may still use.
+    /// Units that some of its objects may use with no wire: it was wired to them before, or they took over one of its own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub formerly: BTreeSet<Key>,
     /// For a unit with no objects: those whose values it once handed on, and that its users may still have.

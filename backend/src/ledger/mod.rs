@@ -14,7 +14,7 @@ pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use moves::Moves;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
-use wirebay_runner::{BadTransition, Entry, Errand, Slot, UnitRecord};
+use wirebay_runner::{BadTransition, Entry, Errand, Event, Slot, UnitRecord};
 
 use crate::{Error, ErrorCode};
 
@@ -105,6 +105,20 @@ impl Ledger {
             _ => return Ok(()),
         };
         self.set_recreation(key, self.recreations.get(key).map(|it| Recreation { of: it.of.clone(), stage }));
+        Ok(())
+    }
+
+    /// Releases a record whose object `taker` has now. What its unit has left in that object stands on `taker` from here on.
+    pub(crate) fn hand_over(&mut self, (key, slot): (&Key, Slot), taker: &Key) -> Result<(), BadTransition> {
+        let name = slot.declared_name().to_owned();
+        self.apply(key, Entry::Resource(slot, Event::Released))?;
+        let Some(record) = self.units.get_mut(key).filter(|_| key != taker).map(Arc::make_mut) else { return Ok(()) };
+        if record.resources.values().any(|it| it.spec.needs.contains(&name)) {
+            record.head.formerly.insert(taker.clone());
+        } else if record.resources.is_empty() {
+            record.head.formerly.remove(taker);
+        }
+        self.dirty.insert(Row::Head(key.clone()));
         Ok(())
     }
 

@@ -1,16 +1,15 @@
 //! Refuses each answer that an operation would not use, unless it says what holds already.
 
-use wirebay_library::{Definition, Key, Node, Scope, SecretOrigin, Segment, Value, nearest};
-use wirebay_runner::{Basis, SecretHome, Slot, is_same_answer};
+use wirebay_library::{Key, Node, SecretOrigin, Segment, Value, nearest};
+use wirebay_runner::SecretHome;
 
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     planner::{Declared, Given, missing_args},
+    run::{ASK, unused_answer},
     wire::{OperationRequest, OperationType},
 };
-
-const ASK: &str = "ask";
 
 pub(super) struct AnswerCheck<'a> {
     pub declared: &'a Declared,
@@ -65,7 +64,11 @@ impl AnswerCheck<'_> {
             Some(("secrets", name)) => self.to_secret(node, name, answer),
             Some(("adopt", _)) => (self.request.options.adopt && answer.as_bool() == Some(false))
                 .then(|| "`adopt` (`--adopt`) takes over without asking; leave that option out".to_owned()),
-            _ => self.to_question(node, field, answer),
+            // A destroy leaves no record for its preview to compare with.
+            _ if self.request.kind == OperationType::Destroy => {
+                return unused_answer(self.ledger, key, field, answer);
+            }
+            _ => None,
         };
         objection
             .map(|why| format!("the answer for `{field}` of {key} would be ignored: {why}, or take the answer out"))
@@ -122,35 +125,5 @@ impl AnswerCheck<'_> {
             None => "the secret is optional or generated, so it is never asked for".to_owned(),
         };
         Some(format!("{why}; set it with `wirebay secret set PROJECT {key} {name}`"))
-    }
-
-    /// An `ask` resource keeps its answer until the question changes, or its unit is recreated.
-    fn to_question(&self, node: &Node, resource: &str, answer: &Value) -> Objection {
-        let (record, slot) = (self.ledger.record(&node.key)?, Slot::current(resource));
-        let asked = record.resources.get(&slot)?;
-        let is_kept = self.request.kind != OperationType::Recreate
-            && self.is_question_unchanged(node, record.basis()?, slot.declared_name())?;
-        (is_kept && !is_same_answer(&asked.spec.settings, asked.object()?, answer))
-            .then(|| format!("the question has another answer; to be asked again, recreate {}", node.key))
-    }
-
-    fn is_question_unchanged(&self, node: &Node, recorded: &Basis, name: &str) -> Option<bool> {
-        let unit = node.unit()?;
-        let today = self.declared.basis(self.ledger, node, unit, self.taken).ok()?;
-        let question = |definition: &Definition, basis: &Basis| {
-            let (_, resource) = definition.resources().find(|(it, _)| *it == name)?;
-            let scope = Scope::of(definition).with("args", basis.args.clone()).with("inputs", basis.inputs.clone());
-            let replace_on = resource.replace_on.as_ref().map(|it| it.eval(&scope)).transpose();
-            Some((resource.with.eval(&scope).ok()?, replace_on.ok()?))
-        };
-        let before = question(self.ledger.definition(&recorded.definition)?, recorded);
-        Some(match before.zip(question(&unit.definition, &today)) {
-            Some((before, after)) => before == after,
-            // It is made from other resources, which stay as they are while the unit does.
-            None => {
-                (&recorded.definition, &recorded.args, &recorded.inputs)
-                    == (&today.definition, &today.args, &today.inputs)
-            }
-        })
     }
 }

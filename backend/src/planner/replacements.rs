@@ -49,11 +49,8 @@ impl Replacements {
 
     fn dependencies(&self) -> &Dependencies {
         // Such a record goes before its own users have moved in any case, so it loses nothing by going early.
-        let goes_first = |key: &Key, slot: &Slot| {
-            self.losses
-                .get(&(key.clone(), slot.clone()))
-                .is_some_and(|it| it.certain && it.kind == LossKind::DeleteFirst)
-        };
+        let goes_first =
+            |key: &Key, slot: &Slot| self.losses.get(&(key.clone(), slot.clone())).is_some_and(Loss::surely_goes_first);
         self.dependencies.get_or_init(|| Dependencies::of(&self.ledger, goes_first))
     }
 
@@ -78,7 +75,7 @@ impl Replacements {
 
     /// Each loss that is sure to be deleted early, with the one that it makes way for.
     pub(crate) fn early(&self) -> Vec<[(&RecordId, &Loss); 2]> {
-        let roots: Vec<_> = self.deleted_first().filter(|(_, loss)| loss.certain).collect();
+        let roots: Vec<_> = self.losses.iter().filter(|(_, loss)| loss.surely_goes_first()).collect();
         if self.losses.len() < 2 || roots.is_empty() {
             return Vec::new();
         }
@@ -89,7 +86,7 @@ impl Replacements {
 
     /// Whether any record that `picks` takes depends on one that is sure to be deleted first.
     pub(crate) fn reaches(&self, picks: impl Fn(&Key, &Slot) -> bool) -> bool {
-        let roots = vertices(self.deleted_first().filter(|(_, loss)| loss.certain).map(|(id, _)| id));
+        let roots = vertices(self.losses.iter().filter(|(_, loss)| loss.surely_goes_first()).map(|(id, _)| id));
         let is_picked = |(it, _): &(&Vertex, usize)| matches!(it, Vertex::Record(key, slot) if picks(key, slot));
         !roots.is_empty() && self.dependencies().dependents(&roots).iter().any(is_picked)
     }

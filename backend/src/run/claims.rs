@@ -99,7 +99,7 @@ impl Pages {
                         .handed_over
                         .push(((holder.clone(), identity.clone()), (key.clone(), slot.name.clone())));
                 }
-                self.ledger.apply(&holder, Entry::Resource(old, Event::Released))?;
+                self.ledger.hand_over((&holder, old), key)?;
             }
         }
         Ok(())

@@ -1,9 +1,12 @@
 //! A unit that wants a name which a recorded object has: it waits, takes that object over, has it renamed or deleted early, or fails.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use wirebay_library::Key;
-use wirebay_runner::{Collision, LossKind, Slot, Task, Twin};
+use wirebay_runner::{Collision, LossKind, Slot, Task, Twin, UnitRecord};
 
 use super::Run;
 use crate::planner::{Cascade, GraphStep, RecordId, StepGraph};
@@ -35,31 +38,12 @@ impl Run {
     /// The records whose objects may have the name, by today's slots.
     pub(super) fn holders_of(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
         let units = self.tries.lock().get(key).map(|tries| tries.holders.clone()).unwrap_or_default();
-        self.holders_among(&units, key, collision)
+        let ledger = &self.book.pages().ledger;
+        holders_among(units.iter().filter_map(|unit| Some((unit, ledger.record(unit)?))), key, collision)
     }
 
     pub(super) fn holders_anywhere(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
-        let everyone: Vec<_> = self.book.pages().ledger.records().map(|(key, _)| key.clone()).collect();
-        self.holders_among(&everyone, key, collision)
-    }
-
-    fn holders_among<'a>(
-        &self,
-        units: impl IntoIterator<Item = &'a Key>,
-        key: &Key,
-        collision: &Collision,
-    ) -> Vec<(Key, Slot)> {
-        let ledger = &self.book.pages().ledger;
-        let records = units
-            .into_iter()
-            .filter_map(|unit| Some((unit, ledger.record(unit)?)))
-            .flat_map(|(other, it)| it.resources.iter().map(move |it| (other, it)));
-        let is_own = |other: &Key, slot: &Slot| {
-            other == key && slot.name == collision.resource && (collision.keeps_old_half || !slot.is_retired())
-        };
-        let has_name = collision.matcher();
-        let holders = records.filter(|(other, (slot, it))| has_name(&it.spec, it.id()) && !is_own(other, slot));
-        holders.map(|(other, (slot, _))| (other.clone(), slot.clone())).collect()
+        holders_among(self.book.pages().ledger.records(), key, collision)
     }
 
     /// Whether the operation may yet delete or rename what has one of the unit's names.
@@ -195,4 +179,18 @@ impl Run {
         };
         takers.chain(colliding).filter(|(holder, taker)| holder != taker && self.has_stopped(taker)).collect()
     }
+}
+
+fn holders_among<'a>(
+    units: impl Iterator<Item = (&'a Key, &'a Arc<UnitRecord>)>,
+    key: &Key,
+    collision: &Collision,
+) -> Vec<(Key, Slot)> {
+    let records = units.flat_map(|(other, it)| it.resources.iter().map(move |it| (other, it)));
+    let is_own = |other: &Key, slot: &Slot| {
+        other == key && slot.name == collision.resource && (collision.keeps_old_half || !slot.is_retired())
+    };
+    let has_name = collision.matcher();
+    let holders = records.filter(|(other, (slot, it))| has_name(&it.spec, it.id()) && !is_own(other, slot));
+    holders.map(|(other, (slot, _))| (other.clone(), slot.clone())).collect()
 }

@@ -50,10 +50,13 @@ impl Pages {
         let Entry::Resource(slot, Event::Taken(_, object)) = entry else { return Ok(()) };
         let offered = self.doomed.offered.get_mut(key).and_then(|offered| offered.remove(&slot.name));
         let Some(old) = offered.filter(|old| old.key != *key && old.record.id() == object.id()) else { return Ok(()) };
-        match self.ledger.record(&old.key).is_some_and(|record| record.resources.contains_key(&old.slot)) {
-            true => self.apply(&old.key, Entry::Resource(old.slot, Event::Released)),
-            false => Ok(()),
+        if !self.ledger.record(&old.key).is_some_and(|record| record.resources.contains_key(&old.slot)) {
+            return Ok(());
         }
+        let released = Entry::Resource(old.slot.clone(), Event::Released);
+        self.follow_doomed(&old.key, &released);
+        self.follow_ids(&old.key, &released);
+        self.ledger.hand_over((&old.key, old.slot), key)
     }
 
     /// Is told of each entry before it is folded in.

@@ -80,7 +80,10 @@ impl Findings {
             let kind =
                 if step.order == Some(ReplaceOrder::DeleteFirst) { LossKind::DeleteFirst } else { LossKind::Retired };
             let (slot, resource) = (slot.clone(), slot.name.clone());
-            losses.insert(id, Loss { slot, resource, kind, certain: !step.possible, refusal: None, successor: None });
+            losses.insert(
+                id,
+                Loss { slot, resource, kind, certain: !step.possible, refusal: None, is_move: false, successor: None },
+            );
         }
     }
 

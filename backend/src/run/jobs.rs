@@ -127,6 +127,7 @@ impl Run {
         let offered = self.book.pages().doomed.offered.get(key).cloned().unwrap_or_default();
         // Such a job deletes only what the preflight found, which was the reviewed plan.
         let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.book.pages().doomed.id(key, it).is_some()));
+        let moving = self.book.pages().doomed.among(key, |id| self.clearance.replacements.losses()[id].is_move);
         let reviewed = self.clearance.reviewed.as_ref().filter(|_| !is_early);
         let policy = Policy {
             offered,
@@ -142,6 +143,7 @@ impl Run {
             hides_replaced: self.hides_replaced,
             reserve_writes: self.had_records && self.mode == Mode::Apply,
             has_dependents: BTreeSet::new(),
+            moving,
             written,
             former_runner: (matches!(task, Task::Update { .. }) && !record.resources.is_empty() && former != runner)
                 .then_some(FormerPlace::Runner { name: former }),

@@ -1,5 +1,6 @@
 //! Carrying a selection out. A plan is the same run over a scratch copy of the records, with no provider asked to write.
 
+mod answers;
 mod book;
 mod claims;
 mod collisions;
@@ -27,6 +28,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use answers::{ASK, unused_answer};
 use async_trait::async_trait;
 pub(crate) use book::Book;
 use findings::Findings;
@@ -313,6 +315,14 @@ impl Run {
 
     fn outcome(&self, key: &Key) -> Option<Outcome> {
         self.tally.lock().units.get(key).and_then(|run| run.outcome)
+    }
+
+    fn has_succeeded(&self, key: &Key) -> bool {
+        matches!(self.outcome(key), Some(Outcome::Changed | Outcome::Unchanged))
+    }
+
+    fn has_stopped(&self, key: &Key) -> bool {
+        matches!(self.outcome(key), Some(Outcome::Failed | Outcome::Blocked | Outcome::Cancelled))
     }
 
     /// Whether the operation has yet to finish the unit's update.

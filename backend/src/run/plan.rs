@@ -58,6 +58,10 @@ impl Assignment {
         let unchecked = if mode == Mode::Preflight { self.unchecked(ledger) } else { BTreeSet::new() };
         let run = Arc::new(Run { unchecked, ..self.clone().start(mode, Arc::new(Book::scratch(ledger.clone()))) });
         run.walk(run.steps()).await;
+        let unused = run.unused_answers();
+        if !unused.is_empty() {
+            return Err(Error::new(ErrorCode::Refused, unused.join("\n")));
+        }
         run.note_outdated_users();
         if run.request.options.recover {
             run.note_generated();

@@ -14,7 +14,6 @@ use super::{Run, book::Pages, schedule::Turn};
 use crate::{
     ledger::Ledger,
     planner::{GraphStep, Milestone, Order, StepGraph},
-    wire::Outcome,
 };
 
 /// How often an operation makes objects again that its own deletes have taken along.
@@ -146,10 +145,6 @@ impl Pages {
 }
 
 impl Run {
-    fn has_succeeded(&self, key: &Key) -> bool {
-        matches!(self.outcome(key), Some(Outcome::Changed | Outcome::Unchanged))
-    }
-
     /// For the units that have had their update, and that a later delete may have reached.
     pub(super) fn verify_steps(&self) -> StepGraph {
         let is_due = |key: &&Key| self.record(key).head.recheck.is_some() && self.has_succeeded(key);

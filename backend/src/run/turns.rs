@@ -101,7 +101,7 @@ impl Run {
     pub(super) async fn update_turn(self: Arc<Self>, key: Key, before: Turn) -> Next {
         // It has had its update before the graph was expanded again.
         let has_run = self.tally.lock().updated.contains(&key);
-        if has_run && matches!(self.outcome(&key), None | Some(Outcome::Changed | Outcome::Unchanged)) {
+        if has_run && !self.has_stopped(&key) {
             return Next::Ended(Turn::Done);
         }
         let graph = &self.declared.graph;
@@ -121,6 +121,11 @@ impl Run {
             // A plan goes on behind a unit that would fail, so that it shows, and checks, the whole operation.
             Err(_) if self.mode != Mode::Apply => self.forget_outputs(&key),
             Err(turn) => return Next::Ended(turn),
+            // The plan could not tell whether the question would be put again.
+            Ok(_) if let Some(error) = self.unused_answer_of(&key).filter(|_| self.mode == Mode::Apply) => {
+                self.end(&key, Outcome::Failed, Some(error));
+                return Next::Ended(Turn::Stopped(key));
+            }
             Ok(_) if self.record(&key).retired().next().is_some() => self.pause(&key),
             Ok(_) => self.end(&key, Outcome::Unchanged, None),
         }
@@ -200,6 +205,8 @@ impl Run {
         let is_idle = report.steps.is_empty() && report.end == End::Done;
         if !(is_idle && reasons.iter().all(|reason| reason.kind == ReasonKind::DependencyReplaced)) {
             self.plan_step(Section::Update, key, reasons, &report);
+        } else if self.mode != Mode::Apply {
+            self.tally.lock().notes.extend(report.notes.iter().cloned());
         }
         self.settle(key, report).map(|()| None)
     }

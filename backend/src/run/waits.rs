@@ -12,10 +12,7 @@ use super::{
     Run,
     schedule::{Next, Turn},
 };
-use crate::{
-    planner::{Cascade, RecordId, StepGraph},
-    wire::Outcome,
-};
+use crate::planner::{Cascade, RecordId, StepGraph};
 
 /// How often an update is tried, beyond twice for each of its records.
 const MOST_TRIES: usize = 16;
@@ -93,10 +90,6 @@ impl Run {
         }
         self.show_waiting(key, "it waits for a name to come free");
         Ok(Next::Parked)
-    }
-
-    pub(super) fn has_stopped(&self, key: &Key) -> bool {
-        matches!(self.outcome(key), Some(Outcome::Failed | Outcome::Blocked | Outcome::Cancelled))
     }
 
     /// The unit itself if it has stopped, or else one that it depends on and that has.

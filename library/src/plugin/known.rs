@@ -12,6 +12,9 @@ const LOCAL: [&str; 8] = ["archive", "cloudinit", "local", "null", "random", "te
 /// Elsewhere a map of that name may take only registered keys, select other objects, or force a replacement.
 const FREE_TAGS: [(&str, &str); 1] = [("aws", "tags_all")];
 
+const FILES: [(&str, &str, &str); 2] =
+    [("local", "local_file", "filename"), ("local", "local_sensitive_file", "filename")];
+
 /// As many as OpenTofu makes.
 const WRITES_AT_ONCE: usize = 10;
 
@@ -24,6 +27,12 @@ impl PluginAddress {
     /// How many writes one provider gets at once, unless it says otherwise. `None` for no limit.
     pub fn default_parallelism(&self) -> Option<usize> {
         (!LOCAL.iter().any(|name| self.is(name))).then_some(WRITES_AT_ONCE)
+    }
+
+    /// For a type that cannot be imported, and whose create writes over a file: the attribute that names the file.
+    /// Its id is the SHA-1 of the content.
+    pub fn overwritten_path(&self, resource_type: &str) -> Option<&'static str> {
+        FILES.iter().find(|(name, kind, _)| *kind == resource_type && self.is(name)).map(|(.., attribute)| *attribute)
     }
 
     /// Whether the ownership mark is known to do no harm among the `tags` of this resource type.

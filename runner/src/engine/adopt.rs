@@ -5,9 +5,11 @@ use wirebay_library::{Schema, Value};
 
 use super::{Resource, Stop, converge::Course, subject};
 use crate::{
-    Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
-    ResourceRecord, Spec, Twin,
+    Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Overwritten, Owner, Phase, Prompt,
+    PromptKind, ResourceRecord, Spec, Twin,
 };
+
+const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
 
 impl Resource<'_> {
     /// Takes over the object that has the wanted name and is about to be deleted, if it can be changed in place.
@@ -89,7 +91,6 @@ impl Resource<'_> {
         claim: Claim,
         course: &mut Course,
     ) -> Result<(), Stop> {
-        const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
         let policy = self.run.policy;
         let subject = named(subject(course.desired.identity.as_ref()), &object);
         let is_tainted = matches!(claim, Claim::Leaving { tainted: true, .. } | Claim::Held { tainted: true, .. });
@@ -123,20 +124,12 @@ impl Resource<'_> {
                 (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
             }
         };
-        if !allowed {
-            match self.ask_to_adopt(&found).await? {
-                Some(true) => {}
-                None if policy.ask && self.run.mode != Mode::Apply => {
-                    course.step.possible = true;
-                    course.step.notes.push("you will be asked first".to_owned());
-                }
-                None if course.desired.plugin().is_some() => {
-                    let id = object.id().unwrap_or_default();
-                    let error = format!("{found}; it was left untouched, and an update with {remedy}");
-                    return Err(self.collide(course, Some(id), error));
-                }
-                _ => return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {remedy}"))),
-            }
+        if !allowed && !self.has_leave(&found, course).await? {
+            let error = format!("{found}; it was left untouched, and an update with {remedy}");
+            return Err(match course.desired.plugin() {
+                Some(_) => self.collide(course, Some(object.id().unwrap_or_default()), error),
+                None => Stop::Failed(error),
+            });
         }
         if needs_leave {
             self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), self.log.mask(&subject));
@@ -150,6 +143,43 @@ impl Resource<'_> {
         course.looked = true;
         self.append(Event::Taken(Box::new(course.desired.clone()), object))?;
         if is_tainted { self.taint() } else { Ok(()) }
+    }
+
+    /// A create may write over what the unit has made itself, and over what the operation deletes in any case.
+    pub(super) async fn permit_overwrite(&self, found: Overwritten, course: &mut Course) -> Result<(), Stop> {
+        let own: Vec<_> = {
+            let record = &self.run.state.lock().record;
+            let former = record.retired().chain(&record.head.gone).map(|(_, it)| it.spec.settings.clone());
+            former.chain(course.replaced.clone()).collect()
+        };
+        for settings in own {
+            if self.provider.overwrites(&self.context(""), &settings).await.as_ref() == Some(&found) {
+                return Ok(());
+            }
+        }
+        if self.run.host.is_leaving(&course.desired, &found.id).await {
+            return Ok(());
+        }
+        let subject = self.log.mask(&found.subject);
+        let found = format!("{subject} already exists and is not ours");
+        if !self.run.policy.adopt && !self.has_leave(&found, course).await? {
+            return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {OVERWRITE}")));
+        }
+        self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), subject);
+        course.step.notes.push(found);
+        course.action = course.action.filter(|it| *it == Action::Replace).or(Some(Action::Adopt));
+        Ok(())
+    }
+
+    /// Whether someone says yes, or may when the plan is carried out.
+    async fn has_leave(&self, found: &str, course: &mut Course) -> Result<bool, Stop> {
+        let answer = self.ask_to_adopt(found).await?;
+        if answer.is_none() && self.run.policy.ask && self.run.mode != Mode::Apply {
+            course.step.possible = true;
+            course.step.notes.push("you will be asked first".to_owned());
+            return Ok(true);
+        }
+        Ok(answer == Some(true))
     }
 
     async fn ask_to_adopt(&self, found: &str) -> Result<Option<bool>, Stop> {

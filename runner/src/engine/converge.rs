@@ -9,8 +9,8 @@ use super::{
     replace::Replacement,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Identity, Loss, LossKind, Mode, Nature, Object, Phase, Prior, Rename,
-    ResourceRecord, ResourceStep, ServerStatus, Slot, Spec,
+    Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, Rename, ResourceRecord,
+    ResourceStep, ServerStatus, Slot, Spec,
     evaluate::{Copy, eval},
     plugins::settings::PROVIDER,
 };
@@ -40,6 +40,8 @@ pub(super) struct Course {
     pub order: Option<ReplaceOrder>,
     /// An object has been replaced already. The one that follows it is not replaced in turn.
     pub has_replaced: bool,
+    /// The settings of the object that it replaces.
+    pub replaced: Option<Map>,
     /// For a preview to report, if the whole replacement can be planned.
     pub loss: Option<Loss>,
 }
@@ -56,6 +58,7 @@ impl Course {
             force: false,
             order: None,
             has_replaced: false,
+            replaced: None,
             loss: None,
         }
     }
@@ -108,9 +111,7 @@ impl Run<'_> {
             Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
             results => results,
         };
-        if self.policy.hides_replaced
-            && course.loss.as_ref().is_some_and(|it| it.certain && it.kind == LossKind::DeleteFirst)
-        {
+        if self.policy.hides_replaced && course.loss.as_ref().is_some_and(Loss::surely_goes_first) {
             results.iter_mut().flat_map(Map::values_mut).for_each(|it| *it = Value::Unknown.secret_if(it.is_secret()));
         }
         if let Some(action) = course.action {
@@ -365,13 +366,7 @@ impl Resource<'_> {
         course.step.notes.extend(diff.notes);
         match diff.effect {
             Effect::Keep => {
-                if self.rechecks() && self.is_pending() && course.action.is_none() {
-                    course.action = Some(Action::Refresh);
-                    course
-                        .step
-                        .notes
-                        .push("it is read once what it needs is done, and made again if it is gone".to_owned());
-                }
+                self.note_recheck(record, course);
                 let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
                 self.record_as(&course.desired, object)?;
                 Ok(Some(diff.results))
@@ -396,6 +391,23 @@ impl Resource<'_> {
                 let replacement = Replacement { because, coexist, certain: certain || self.run.mode == Mode::Apply };
                 Box::pin(self.replace(record, wanted, replacement, course)).await
             }
+        }
+    }
+
+    /// Says what becomes of a kept object whose parent may have taken it along.
+    fn note_recheck(&self, record: &ResourceRecord, course: &mut Course) {
+        let (name, key) = (&self.slot.name, self.run.key);
+        if self.provider.is_unreadable(&record.spec.settings) {
+            let state = &mut *self.run.state.lock();
+            if state.record.head.recheck.is_some() || state.anew.contains(self.slot.declared_name()) {
+                state.report.notes.push(format!(
+                    "{name} of {key} has no `read`, so it is kept though something that it depends on is replaced or \
+                     deleted. If its work is lost with that, recreate {key}."
+                ));
+            }
+        } else if self.rechecks() && self.is_pending() && course.action.is_none() {
+            course.action = Some(Action::Refresh);
+            course.step.notes.push("it is read once what it needs is done, and made again if it is gone".to_owned());
         }
     }
 

@@ -86,6 +86,12 @@ impl Resource<'_> {
             };
             return Err(self.collide(course, Some(cause), format!("{cause}; it was left untouched, and {remedy}")));
         }
+        if !in_doubt
+            && let Some(found) =
+                self.provider.overwrites(&self.context(&course.desired.mark), &course.desired.settings).await
+        {
+            Box::pin(self.permit_overwrite(found, course)).await?;
+        }
         self.run.check_cancel()?;
         self.announce(is_anew)?;
         self.write(course, None, diff.results).await

@@ -178,6 +178,13 @@ impl Run<'_> {
                     self.state.lock().report.notes.push(note);
                     return Ok(());
                 }
+                Err(Stop::Failed(_) | Stop::Unanswered(_))
+                    if self.spares_unreachable
+                        && self.policy.moving.contains(&slot)
+                        && resource.record().as_ref() == Some(&record) =>
+                {
+                    return Ok(());
+                }
                 deleted => deleted?,
             }
             self.step(step);

@@ -1,6 +1,6 @@
 //! Replacing an object: in which order, and what has to go before it.
 
-use wirebay_library::{Map, ReplaceOrder};
+use wirebay_library::{Map, ReplaceOrder, Value};
 
 use super::{Resource, Run, Stop, converge::Course};
 use crate::{
@@ -97,6 +97,7 @@ impl Resource<'_> {
             None if coexist => ReplaceOrder::CreateFirst,
             None => ReplaceOrder::DeleteFirst,
         };
+        course.replaced = Some(old.spec.settings.clone());
         course.step.order = Some(order);
         course.step.retained = self.guard(old).retain;
         if course.step.possible {
@@ -104,6 +105,16 @@ impl Resource<'_> {
             self.note_loss(order, course);
             self.run.note_anew(&self.slot)?;
             return self.append(Event::Released);
+        }
+        if has_left && order == ReplaceOrder::DeleteFirst {
+            self.await_dependents()?;
+            self.note_loss(order, course);
+        } else if self.server(&old.spec) == ServerStatus::Left
+            && course.desired.settings.values().any(Value::has_unknown)
+        {
+            // The new server may turn out to be the old one under another name.
+            self.note_loss(ReplaceOrder::DeleteFirst, course);
+            course.loss.iter_mut().for_each(|loss| loss.certain = false);
         }
         if order == ReplaceOrder::CreateFirst || has_left {
             if one_identity {
@@ -127,25 +138,31 @@ impl Resource<'_> {
 
     /// Deletes the recorded object to make way for a new one, after the dependents that are replaced with it.
     pub(super) async fn delete_first(&self, course: &mut Course) -> Result<(), Stop> {
-        let origin = self.run.state.lock().origin(&self.slot);
-        // The operator has yet to say what depends on an object that this job has taken over.
-        if origin.map_or(self.run.mode == Mode::Apply, |slot| self.run.policy.has_dependents.contains(&slot)) {
-            return Err(Stop::Waiting(Wait::Dependents(self.slot.clone())));
-        }
+        self.await_dependents()?;
         self.note_loss(ReplaceOrder::DeleteFirst, course);
         course.step.notes.extend(self.delete().await?);
         Ok(())
     }
 
+    fn await_dependents(&self) -> Result<(), Stop> {
+        let origin = self.run.state.lock().origin(&self.slot);
+        // The operator has yet to say what depends on an object that this job has taken over.
+        match origin.map_or(self.run.mode == Mode::Apply, |slot| self.run.policy.has_dependents.contains(&slot)) {
+            true => Err(Stop::Waiting(Wait::Dependents(self.slot.clone()))),
+            false => Ok(()),
+        }
+    }
+
     fn note_loss(&self, order: ReplaceOrder, course: &mut Course) {
-        let Some(guard) = self.record().map(|record| self.guard(&record)).filter(|guard| !guard.retain) else { return };
+        let Some(record) = self.record().filter(|record| !self.guard(record).retain) else { return };
         let origin = self.run.state.lock().origin(&self.slot);
         course.loss = origin.filter(|_| self.run.mode != Mode::Apply).map(|slot| Loss {
             slot,
             resource: self.slot.name.clone(),
             kind: if order == ReplaceOrder::DeleteFirst { LossKind::DeleteFirst } else { LossKind::Retired },
             certain: !course.step.possible,
-            refusal: self.run.refusal(&self.slot.name, guard, Action::Replace),
+            refusal: self.run.refusal(&self.slot.name, self.guard(&record), Action::Replace),
+            is_move: self.has_left(&record, &course.desired),
             successor: Some(Box::new(course.desired.clone())),
         });
     }

@@ -18,6 +18,11 @@ const MODULE: &str = r#"components:
       file:
         type: fs.file
         with: {path: "out/${{ self.key }}", content: "${{ args.port }} ${{ secrets.password }} ${{ resources.count.value }}"}
+  my.drawn:
+    args: {note: {type: string}, label: {type: string}}
+    resources:
+      label: {type: command.local, with: {env: {LABEL: "${{ args.label }}"}, create: echo same}}
+      count: {type: ask, with: {message: "How many for ${{ resources.label.stdout }}", type: integer}}
 "#;
 
 fn answering(lab: &Lab, line: &str, answers: Value) -> Ran {
@@ -70,4 +75,22 @@ fn the_same_answers_can_be_given_again_and_a_question_that_is_asked_again_takes_
     answering(&lab, "update", first()).ok();
     assert_eq!(lab.read("out/db"), "80 hunter-two 3");
     answering(&lab, "destroy --all", first()).ok();
+}
+
+#[test]
+fn an_answer_is_not_dropped_when_the_operation_runs_for_another_reason() {
+    let mut lab = answered();
+    lab.set("db", json!({"args": {"port": 80}}));
+    lab.set("other", json!({}));
+    lab.deploy();
+    assert_has(&answering(&lab, "recreate other", json!({"count": 4})).exits(2).stdout, &["recreate db"]);
+
+    lab.operate("destroy db").ok();
+    lab.set("db", json!({"type": "my.drawn", "args": {"note": "a", "label": "a"}}));
+    answering(&lab, "update", json!({"count": 3})).ok();
+    lab.set("db", json!({"args": {"note": "b", "label": "a"}}));
+    answering(&lab, "update", json!({"count": 4})).exits(2);
+    // Only the run finds that the question stays the same.
+    lab.set("db", json!({"args": {"note": "b", "label": "b"}}));
+    assert_has(&answering(&lab, "update", json!({"count": 4})).exits(1).stdout, &["would be ignored", "recreate db"]);
 }

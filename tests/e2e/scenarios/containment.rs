@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, Workspace};
+use crate::support::{Lab, Workspace, assert_has};
 
 const NESTING: &str = r#"
 components:
@@ -17,6 +17,14 @@ components:
     inputs: {dir: {entity: any}}
     resources:
       item: {type: fs.file, with: {path: "${{ inputs.dir }}/item", content: kept}}
+  nesting.seed:
+    resources:
+      rows: {type: command.local, with: {create: echo box >>runs}}
+  nesting.shelf:
+    args: {item: {type: boolean}}
+    resources:
+      shelf: {type: command.local, with: {create: mkdir shelf && echo shelf, read: ls -d shelf || exit 3, delete: rmdir shelf}}
+      item: {if: "${{ args.item }}", type: fs.file, with: {path: "${{ resources.shelf.stdout }}/item", content: kept}}
   nesting.nest:
     args: {name: {type: string}}
     resources:
@@ -189,4 +197,27 @@ fn a_new_child_that_the_delete_of_an_old_half_takes_along_is_made_again() {
     lab.set("item", json!({"type": "nesting.item", "inputs": {"dir": "box.dir"}}));
     lab.operate("update").ok();
     assert_eq!(lab.read("box/item"), "kept");
+}
+
+#[test]
+fn what_an_orphan_has_left_in_an_object_that_was_taken_over_is_deleted_before_that_object() {
+    let mut lab = nesting();
+    lab.set("old", json!({"type": "nesting.shelf", "args": {"item": true}}));
+    lab.deploy();
+    lab.drop_instance("old");
+    lab.set("new", json!({"type": "nesting.shelf", "args": {"item": false}}));
+    lab.operate("update --adopt").ok();
+    assert_eq!(lab.operate("destroy new").ok().outcomes(), ["new changed", "old changed"]);
+    assert!(!lab.exists("shelf"));
+}
+
+#[test]
+fn a_command_that_cannot_be_read_is_named_when_its_parent_is_replaced_and_is_not_run_again() {
+    let mut lab = nesting();
+    lab.set("box", json!({"type": "nesting.box", "args": {"size": "1"}}));
+    lab.set("seed", json!({"type": "nesting.seed", "dependsOn": ["box"]}));
+    lab.deploy();
+    lab.set("box", json!({"args": {"size": "2"}}));
+    assert_has(&lab.operate("update").ok().stdout, &["rows of seed has no `read`", "recreate seed"]);
+    assert_eq!(lab.read("runs"), "box\n");
 }

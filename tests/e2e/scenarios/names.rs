@@ -224,3 +224,27 @@ fn a_file_that_was_adopted_under_another_type_is_not_left_missing_by_the_prune()
         assert_eq!(workspace.read("x.txt"), "kept");
     }
 }
+
+#[test]
+fn a_plugins_file_is_not_written_over_one_that_is_not_ours() {
+    let workspace = Workspace::empty().with_plugins();
+    workspace.run("plugin add hashicorp/local").ok();
+    let card = |id, content| format!("{id}: {{type: local.local_file, args: {{filename: x.txt, content: {content}}}}}");
+    workspace.blueprint("p", &[&card("old", "ours")]);
+    workspace.write("x.txt", "theirs");
+    assert_has(&workspace.run("plan p").exits(1).stdout, &["the path x.txt already exists", "--adopt"]);
+    workspace.run("update p --yes").exits(1);
+    assert_eq!(workspace.read("x.txt"), "theirs");
+    workspace.run("update p --yes --adopt").ok();
+
+    workspace.write("x.txt", "edited by hand");
+    workspace.run("update p --yes --refresh").ok();
+    assert_eq!(workspace.read("x.txt"), "ours");
+    for (id, content, command) in
+        [("old", "two", "update p"), ("new", "three", "update p --prune"), ("new", "four", "recreate p new")]
+    {
+        workspace.blueprint("p", &[&card(id, content)]);
+        workspace.run(&format!("{command} --yes")).ok();
+        assert_eq!(workspace.read("x.txt"), content);
+    }
+}

@@ -91,6 +91,10 @@ impl Provider for Command {
         verbs::check(with, |dir| Ok(home::expanded(cx, &dir.as_text().unwrap_or_default())?.into()))
     }
 
+    fn is_unreadable(&self, settings: &Map) -> bool {
+        !settings.contains_key("read")
+    }
+
     fn likeness(&self, settings: &Map) -> Option<String> {
         verbs::likeness(settings, None)
     }

@@ -78,6 +78,10 @@ impl Provider for Command {
         verbs::check(with.read("deleteEnv", verbs::variables)?, shell::path)
     }
 
+    fn is_unreadable(&self, settings: &Map) -> bool {
+        !settings.contains_key("read")
+    }
+
     fn likeness(&self, settings: &Map) -> Option<String> {
         verbs::likeness(settings, Some(Server::machine(settings.value("server")).revealed()))
     }

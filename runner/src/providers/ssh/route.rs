@@ -28,7 +28,8 @@ pub(super) enum Machine {
     New,
     /// The object moves to another server. With the same host key, that may be this machine under another name.
     Other {
-        same_key: bool,
+        /// `None` in a plan that does not know the new key.
+        same_key: Option<bool>,
     },
     Unknown,
 }
@@ -41,7 +42,10 @@ impl Machine {
         let key = |server: &Value| server.as_map().map(|it| it.value("hostKey").revealed());
         match whereabouts::status(cx, before) {
             _ if !new.is_unknown() && old.exposed() == new.exposed() => Machine::Same,
-            ServerStatus::Left => Machine::Other { same_key: key(before) == key(after) },
+            ServerStatus::Left => {
+                let new_key = key(after).filter(|key| !key.is_unknown());
+                Machine::Other { same_key: new_key.map(|new| key(before) == Some(new)) }
+            }
             _ if old.is_unknown() || new.is_unknown() => Machine::Unknown,
             _ => Machine::New,
         }
@@ -52,9 +56,11 @@ impl Machine {
         let server = desired.value("server");
         let effect = match (self, effect) {
             (Machine::New, _) | (Machine::Unknown, Effect::Keep) => Effect::Write,
-            (Machine::Other { same_key }, _) => {
-                Effect::Replace { because: "its server changes".to_owned(), coexist: !same_key, certain: true }
-            }
+            (Machine::Other { same_key }, _) => Effect::Replace {
+                because: "its server changes".to_owned(),
+                coexist: same_key != Some(true),
+                certain: true,
+            },
             (_, effect) => effect,
         };
         if effect != Effect::Keep && !server.has_unknown() {
@@ -65,6 +71,10 @@ impl Machine {
 
     pub(super) fn note(self) -> Option<String> {
         let when = match self {
+            Machine::Other { same_key: None } => {
+                let note = "if the new server turns out to have the same host key, the old object is deleted first";
+                return Some(note.to_owned());
+            }
             Machine::Same | Machine::Other { .. } => return None,
             Machine::New => "as its server is a new machine",
             Machine::Unknown => "if its server turns out to be a new machine",

@@ -66,3 +66,43 @@ fn wiring_it_back_takes_the_objects_that_waited() {
     site.operate("update").ok();
     assert_eq!([holds(&site.sshd), holds(&other)], [[true, false], [false, true]]);
 }
+
+/// `item` lives in `folder`, and both move to a server that is new to the project and has the host key of `web`.
+fn moving_under_one_host_key() -> (Site, Sshd) {
+    let (mut site, mut other) = (Site::new("ssh.server"), Sshd::start());
+    std::fs::copy(site.sshd.own("host"), other.own("host")).unwrap();
+    std::fs::copy(site.sshd.own("host.pub"), other.own("host.pub")).unwrap();
+    other.stop();
+    other.restart(&["host"]);
+    site.add("folder", "ssh.run", json!({"script": "mkdir made", "undo": "rmdir made"}));
+    site.add("item", "ssh.run", json!({"script": "touch made/item", "undo": "rm made/item"}));
+    site.instances["item"]["dependsOn"] = json!(["folder"]);
+    site.save();
+    site.operate("update").ok();
+    site.instances.insert("other".into(), site.instances["web"].clone());
+    site.set("other", "port", other.port);
+    site.run_with_input("secret set p other privateKey", &other.private_key()).ok();
+    for id in ["folder", "item"] {
+        site.instances[id]["inputs"]["server"] = "other.server".into();
+    }
+    site.save();
+    (site, other)
+}
+
+#[test]
+fn under_one_host_key_the_old_objects_go_first_and_last_user_first() {
+    let (site, other) = moving_under_one_host_key();
+    assert_has(&site.run("plan p").ok().stdout, &["the same host key, the old object is deleted first"]);
+    let ran = site.operate("update").ok();
+    assert!(!ran.stdout.contains("waits to be deleted"), "{}", ran.stdout);
+    assert_eq!([site.sshd.path("made").exists(), other.path("made/item").exists()], [false, true]);
+    site.run("plan p --exit-code").ok();
+}
+
+#[test]
+fn under_one_host_key_an_old_server_that_is_away_fails_nothing() {
+    let (mut site, other) = moving_under_one_host_key();
+    site.sshd.stop();
+    assert_has(&site.operate("update").ok().stdout, &["of folder waits", "of item waits"]);
+    assert!(other.path("made/item").exists());
+}
