@@ -206,7 +206,8 @@ pub trait Host: Ask {
     /// Declares that `resource` stands for the object with this identity, and says who else does.
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
-    /// In a preview: whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it.
+    /// Whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it. One that is
+    /// a [file](Spec::overwritten_file) goes by its path.
     async fn is_leaving(&self, _wanted: &Spec, _id: &str) -> bool {
         false
     }

@@ -34,8 +34,8 @@ pub use ordering::{Collision, Loss, LossKind, Rename, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Overwritten, Owner, Part, Prior,
-    Provider, ProviderError, Records, ServerStatus,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
+    ProviderError, Records, ServerStatus,
 };
 pub use providers::{Providers, is_same_answer, parse_duration, random_text};
 pub use record::{

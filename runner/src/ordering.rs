@@ -42,7 +42,7 @@ pub enum LossKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rename {
-    pub resource_type: String,
+    pub resource: String,
     /// The object's, before the change.
     pub id: String,
     /// The settings that change, as far as they are known.
@@ -129,13 +129,13 @@ impl Loss {
 }
 
 impl Rename {
-    pub(crate) fn of(record: &ResourceRecord, desired: &Spec) -> Option<Rename> {
+    pub(crate) fn of(resource: &str, record: &ResourceRecord, desired: &Spec) -> Option<Rename> {
         let id = record.id().filter(|_| desired.plugin().is_some())?.to_owned();
         let changes = |(name, value): &(&String, &Value)| {
             *name != PROVIDER && !value.has_unknown() && record.spec.settings.get(*name) != Some(value)
         };
         let changed: Map = desired.settings.iter().filter(changes).map(|(k, v)| (k.clone(), v.clone())).collect();
-        (!changed.is_empty()).then(|| Rename { resource_type: desired.resource_type.clone(), id, changed })
+        (!changed.is_empty()).then(|| Rename { resource: resource.to_owned(), id, changed })
     }
 
     /// Those of the new settings that take the place of a text in the object's id, or in the provider's words about the collision.

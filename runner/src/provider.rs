@@ -48,11 +48,6 @@ pub trait Provider: Send + Sync {
         None
     }
 
-    /// For a type whose `read` cannot find an object with no record: what a create with these settings would write over.
-    async fn overwrites(&self, _cx: &Context<'_>, _settings: &Map) -> Option<Overwritten> {
-        None
-    }
-
     /// Whether nothing can show that its recorded object is still there.
     fn is_unreadable(&self, _settings: &Map) -> bool {
         false
@@ -116,14 +111,6 @@ pub enum Nature {
     Marked,
     /// Nowhere: it only looks at something outside. So it is never protected, and nothing is lost with it.
     Check,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Overwritten {
-    /// As in `the path out/a.txt`.
-    pub subject: String,
-    /// The id that a record of it would have.
-    pub id: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -110,10 +110,12 @@ impl Ledger {
 
     /// Releases a record whose object `taker` has now. What its unit has left in that object stands on `taker` from here on.
     pub(crate) fn hand_over(&mut self, (key, slot): (&Key, Slot), taker: &Key) -> Result<(), BadTransition> {
-        let name = slot.declared_name().to_owned();
+        let (name, was_in_use) = (slot.declared_name().to_owned(), !slot.is_retired());
         self.apply(key, Entry::Resource(slot, Event::Released))?;
         let Some(record) = self.units.get_mut(key).filter(|_| key != taker).map(Arc::make_mut) else { return Ok(()) };
-        if record.resources.values().any(|it| it.spec.needs.contains(&name)) {
+        // What an update has brought in line no longer uses what that update retired.
+        let may_use = |slot: &Slot| was_in_use || slot.is_retired() || record.head.attempted.is_some();
+        if record.resources.iter().any(|(slot, it)| may_use(slot) && it.spec.needs.contains(&name)) {
             record.head.formerly.insert(taker.clone());
         } else if record.resources.is_empty() {
             record.head.formerly.remove(taker);

@@ -56,8 +56,9 @@ impl Run {
         }
         let record = self.record(unit);
         let (holder, mut planned) = (record.resources.get(slot)?, self.clearance.renames.get(unit)?.iter());
-        let rename = planned.find(|it| it.resource_type == holder.spec.resource_type && holder.id() == Some(&it.id))?;
-        Some(rename.freeing(&holder.spec, collision)).filter(|changed| !changed.is_empty())
+        let rename = planned.find(|it| it.resource == slot.name && holder.id() == Some(&it.id))?;
+        let is_in_the_way = holder.spec.shares_place_with(&collision.wanted);
+        Some(rename.freeing(&holder.spec, collision)).filter(|changed| is_in_the_way && !changed.is_empty())
     }
 
     pub(super) async fn rename_turn(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Map>) -> Turn {

@@ -3,7 +3,10 @@
 //! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
 //! under way together with a write that may land on that object.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::PathBuf,
+};
 
 use wirebay_library::Key;
 use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Spec, Twin};
@@ -20,6 +23,8 @@ pub(super) struct Writes {
     reserved: HashMap<Key, HashMap<Slot, Reservation>>,
     /// By id: the objects that this run has deleted, or changed and so perhaps renamed.
     touched: HashMap<String, Vec<Spec>>,
+    /// The plugins' files whose records this run has ended. A plugin leaves one standing that was edited by hand.
+    given_up: HashSet<PathBuf>,
 }
 
 impl Pages {
@@ -66,6 +71,11 @@ impl Pages {
     /// Is told of each entry before it is folded in.
     pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
         let Entry::Resource(slot, event) = entry else { return };
+        if let Event::IntendDelete | Event::Gone = event
+            && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
+        {
+            self.writes.given_up.extend(record.spec.overwritten_file());
+        }
         if let Event::IntendDelete | Event::IntendUpdate(_) | Event::Released = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
         {
@@ -95,11 +105,24 @@ impl Run {
     pub(super) fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
         let pages = &mut *self.book.pages();
         let is_it = |spec: &Spec| spec.resource_type == wanted.resource_type && spec.shares_place_with(wanted);
-        let holders =
-            pages.with_ids(&BTreeSet::from([id.to_owned()]), |_| true).into_iter().filter(|it| is_it(&it.2.spec));
-        let holders: Vec<_> = holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect();
+        let (was_touched, holders): (_, Vec<_>) = match wanted.overwritten_file() {
+            Some(file) if pages.writes.given_up.contains(&file) => return true,
+            Some(file) => {
+                let records = pages.ledger.records().flat_map(|(key, unit)| {
+                    unit.resources.iter().chain(&unit.head.gone).map(move |(slot, it)| (key, slot, it))
+                });
+                let holders = records.filter(|(.., it)| it.spec.overwritten_file().as_ref() == Some(&file));
+                (false, holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect())
+            }
+            None => {
+                let was_touched = pages.writes.touched.get(id).is_some_and(|touched| touched.iter().any(is_it));
+                let holders = pages.with_ids(&BTreeSet::from([id.to_owned()]), |_| true).into_iter();
+                let holders = holders.filter(|(.., it)| is_it(&it.spec));
+                (was_touched, holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect())
+            }
+        };
         let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(&pages.ledger, key);
-        pages.writes.touched.get(id).is_some_and(|touched| touched.iter().any(is_it))
+        was_touched
             || holders.iter().any(|(key, is_retired)| *is_retired || self.selection.remove.contains(key) || may_go(key))
     }
 

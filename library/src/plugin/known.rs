@@ -30,9 +30,9 @@ impl PluginAddress {
     }
 
     /// For a type that cannot be imported, and whose create writes over a file: the attribute that names the file.
-    /// Its id is the SHA-1 of the content.
-    pub fn overwritten_path(&self, resource_type: &str) -> Option<&'static str> {
-        FILES.iter().find(|(name, kind, _)| *kind == resource_type && self.is(name)).map(|(.., attribute)| *attribute)
+    pub fn overwritten_path(resource_type: &str, plugin: impl FnOnce() -> Option<Self>) -> Option<&'static str> {
+        let (name, _, attribute) = FILES.iter().find(|(_, kind, _)| *kind == resource_type)?;
+        plugin()?.is(name).then_some(attribute)
     }
 
     /// Whether the ownership mark is known to do no harm among the `tags` of this resource type.

@@ -1,12 +1,14 @@
 //! Taking over an object that exists, in place of a create: what is not ours only if someone says so.
 
+use std::path::Path;
+
 use serde_json::json;
 use wirebay_library::{Schema, Value};
 
 use super::{Resource, Stop, converge::Course, subject};
 use crate::{
-    Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Overwritten, Owner, Phase, Prompt,
-    PromptKind, ResourceRecord, Spec, Twin,
+    Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
+    ResourceRecord, Spec, Twin,
 };
 
 const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
@@ -146,21 +148,17 @@ impl Resource<'_> {
     }
 
     /// A create may write over what the unit has made itself, and over what the operation deletes in any case.
-    pub(super) async fn permit_overwrite(&self, found: Overwritten, course: &mut Course) -> Result<(), Stop> {
-        let own: Vec<_> = {
+    pub(super) async fn permit_overwrite(&self, file: &Path, course: &mut Course) -> Result<(), Stop> {
+        let is_own = {
             let record = &self.run.state.lock().record;
-            let former = record.retired().chain(&record.head.gone).map(|(_, it)| it.spec.settings.clone());
-            former.chain(course.replaced.clone()).collect()
+            let own = record.resources.iter().filter(|(slot, _)| slot.is_retired() || **slot == self.slot);
+            let mut specs = own.chain(&record.head.gone).map(|(_, it)| &it.spec).chain(&course.replaced);
+            specs.any(|spec| spec.overwritten_file().as_deref() == Some(file))
         };
-        for settings in own {
-            if self.provider.overwrites(&self.context(""), &settings).await.as_ref() == Some(&found) {
-                return Ok(());
-            }
-        }
-        if self.run.host.is_leaving(&course.desired, &found.id).await {
+        if is_own || self.run.host.is_leaving(&course.desired, "").await {
             return Ok(());
         }
-        let subject = self.log.mask(&found.subject);
+        let subject = self.log.mask(&format!("the path {}", file.display()));
         let found = format!("{subject} already exists and is not ours");
         if !self.run.policy.adopt && !self.has_leave(&found, course).await? {
             return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {OVERWRITE}")));

@@ -40,8 +40,8 @@ pub(super) struct Course {
     pub order: Option<ReplaceOrder>,
     /// An object has been replaced already. The one that follows it is not replaced in turn.
     pub has_replaced: bool,
-    /// The settings of the object that it replaces.
-    pub replaced: Option<Map>,
+    /// The object that it replaces.
+    pub replaced: Option<Spec>,
     /// For a preview to report, if the whole replacement can be planned.
     pub loss: Option<Loss>,
 }
@@ -380,7 +380,7 @@ impl Resource<'_> {
                 };
                 self.permit_reboot(&course.step)?;
                 if self.run.mode != Mode::Apply {
-                    self.run.state.lock().report.renames.extend(Rename::of(record, &course.desired));
+                    self.run.state.lock().report.renames.extend(Rename::of(&self.slot.name, record, &course.desired));
                 }
                 let drift = watched(&course.desired.ignored, record.drift());
                 let ignored = course.desired.ignored.clone();

@@ -86,11 +86,10 @@ impl Resource<'_> {
             };
             return Err(self.collide(course, Some(cause), format!("{cause}; it was left untouched, and {remedy}")));
         }
-        if !in_doubt
-            && let Some(found) =
-                self.provider.overwrites(&self.context(&course.desired.mark), &course.desired.settings).await
+        if let Some(file) = course.desired.overwritten_file()
+            && self.run.engine.environment.workspace.join(&file).is_file()
         {
-            Box::pin(self.permit_overwrite(found, course)).await?;
+            Box::pin(self.permit_overwrite(&file, course)).await?;
         }
         self.run.check_cancel()?;
         self.announce(is_anew)?;

@@ -97,7 +97,7 @@ impl Resource<'_> {
             None if coexist => ReplaceOrder::CreateFirst,
             None => ReplaceOrder::DeleteFirst,
         };
-        course.replaced = Some(old.spec.settings.clone());
+        course.replaced = Some(old.spec.clone());
         course.step.order = Some(order);
         course.step.retained = self.guard(old).retain;
         if course.step.possible {

@@ -246,5 +246,10 @@ fn a_plugins_file_is_not_written_over_one_that_is_not_ours() {
         workspace.blueprint("p", &[&card(id, content)]);
         workspace.run(&format!("{command} --yes")).ok();
         assert_eq!(workspace.read("x.txt"), content);
+        workspace.write("x.txt", "edited by hand");
     }
+    workspace.write("copy.txt", "four");
+    workspace.blueprint("p", &[&card("new", "five").replace("x.txt", "copy.txt")]);
+    workspace.run("update p --yes").exits(1);
+    assert_eq!(workspace.read("copy.txt"), "four");
 }

@@ -25,14 +25,13 @@ pub(super) use kind::Kinds;
 use parking_lot::Mutex;
 use session::{Planned, Session};
 use settings::{DATA, FIND, IMPORT, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider};
-use sha1::{Digest, Sha1};
 use stored::Stored;
 use wirebay_library::{Change, Hasher, Map, Value, Verb};
 
 use super::{Plugins, host::State};
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Overwritten, Owner, Prior, Provider,
-    ProviderError, ResourceRecord, provider::UNSPOKEN,
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
+    ResourceRecord, provider::UNSPOKEN,
 };
 
 /// Serves one resource for one run.
@@ -152,17 +151,6 @@ impl Provider for PluginResource {
         let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
         let place = Hasher::default().value(&plugin).value(&provider).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
-    }
-
-    async fn overwrites(&self, cx: &Context<'_>, settings: &Map) -> Option<Overwritten> {
-        let attribute = settings::plugin(settings).ok()?.overwritten_path(&self.name)?;
-        let path = cx.environment.workspace.join(setting(settings, attribute).as_str()?);
-        if self.verb == Verb::Read || !path.is_file() {
-            return None;
-        }
-        let content = tokio::fs::read(&path).await.unwrap_or_default();
-        let shown = path.strip_prefix(&cx.environment.workspace).unwrap_or(&path).display();
-        Some(Overwritten { subject: format!("the path {shown}"), id: hex::encode(Sha1::digest(content)) })
     }
 
     async fn is_recorded_object(&self, cx: &Context<'_>, recorded: Prior<'_>, new: &Map, found: &Object) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! So a record is enough to read or delete it, and today's secrets reach a provider's settings as they do any other.
 
+use std::path::{Component, Path, PathBuf};
+
 use wirebay_library::{Map, PluginAddress, ProviderDef, Value};
 
 use crate::Spec;
@@ -68,6 +70,13 @@ impl Spec {
     pub fn is_written_through(&self, plugin: &PluginAddress, version: &str) -> bool {
         setting(&self.settings, VERSION).as_str() == Some(version)
             && setting(&self.settings, PLUGIN).as_str().is_some_and(|text| plugin.is_spelled(text))
+    }
+
+    /// The file that its plugin's create writes with no look at what is there, from the workspace.
+    pub fn overwritten_file(&self) -> Option<PathBuf> {
+        let attribute = PluginAddress::overwritten_path(&self.resource_type, || plugin(&self.settings).ok())?;
+        let path = Path::new(setting(&self.settings, attribute).as_str()?);
+        Some(path.components().filter(|part| *part != Component::CurDir).collect())
     }
 
     /// It stands for no object, only for what a data source gave.
