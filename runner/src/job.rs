@@ -206,6 +206,12 @@ pub trait Host: Ask {
     /// Declares that `resource` stands for the object with this identity, and says who else does.
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
+    /// Fails if an instance of another project holds this state of a program's own, or one of this project does under another
+    /// spelling. The error completes a sentence that begins with the state's name.
+    async fn require_unshared(&self, _state: &Identity) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it. One that is
     /// a [file](Spec::overwritten_file) goes by its path.
     async fn is_leaving(&self, _wanted: &Spec, _id: &str) -> bool {

@@ -21,7 +21,7 @@ mod record;
 mod step;
 
 pub use cancel::Cancel;
-pub use engine::Engine;
+pub use engine::{Engine, PROGRAM};
 pub use environment::Environment;
 pub use job::{
     Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recalled, Recipe, Report, Since,
@@ -32,6 +32,7 @@ pub use log::{Line, Log};
 pub use open_files::{max_client_connections, raise_open_file_limit};
 pub use ordering::{Collision, Loss, LossKind, Rename, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
+pub use programs::resolved_home;
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
 pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,

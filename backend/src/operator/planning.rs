@@ -14,7 +14,7 @@ use crate::{
     files,
     ledger::Ledger,
     planner::{Given, PlanId, select},
-    run::{Assignment, Clearance, Preview},
+    run::{Assignment, Clearance, OtherProjects, Preview},
     wire::{OperationRequest, OperationType, Plan, ReasonKind},
 };
 
@@ -67,7 +67,9 @@ impl ProjectOperator {
         }
         let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
-        let assignment = Assignment { runner, library, realm, declared, request, selection };
+        let other_projects =
+            OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
+        let assignment = Assignment { runner, library, other_projects, realm, declared, request, selection };
         Ok(Prepared { assignment, ledger, situation, advance, moved_secrets: secret_changes })
     }
 

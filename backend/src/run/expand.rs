@@ -40,7 +40,8 @@ impl Run {
 
     fn assignment(&self, declared: Declared, selection: Arc<Selection>) -> Assignment {
         let (runner, library, request) = (self.runner.clone(), self.library.clone(), self.request.clone());
-        Assignment { runner, library, realm: self.realm.clone(), declared, request, selection }
+        let other_projects = self.other_projects.clone();
+        Assignment { runner, library, other_projects, realm: self.realm.clone(), declared, request, selection }
     }
 
     /// Over the graph that the answers give, and checked as a launch is.

@@ -95,6 +95,11 @@ impl Host for UnitHost {
         }
     }
 
+    async fn require_unshared(&self, state: &Identity) -> Result<(), String> {
+        let run = self.run.upgrade().ok_or("cannot be checked: the operation has ended")?;
+        run.require_unshared(&self.key, state).await
+    }
+
     async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
         self.run.upgrade().is_some_and(|run| run.is_leaving(wanted, id))
     }

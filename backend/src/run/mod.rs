@@ -12,6 +12,7 @@ mod jobs;
 mod missing;
 mod notes;
 mod plan;
+mod program_states;
 mod recall;
 mod recheck;
 mod renames;
@@ -36,6 +37,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use plan::Deletes;
 pub(crate) use plan::Preview;
+pub(crate) use program_states::OtherProjects;
 use schedule::Turn;
 use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Node, Value};
@@ -71,6 +73,7 @@ pub(crate) trait Audience: Send + Sync {
 pub(crate) struct Assignment {
     pub runner: Arc<dyn RunnerBackend>,
     pub library: Arc<dyn LibraryBackend>,
+    pub other_projects: OtherProjects,
     pub realm: Realm,
     pub declared: Declared,
     pub request: Arc<OperationRequest>,
@@ -81,6 +84,7 @@ pub(crate) struct Run {
     id: String,
     runner: Arc<dyn RunnerBackend>,
     library: Arc<dyn LibraryBackend>,
+    other_projects: OtherProjects,
     realm: Realm,
     declared: Declared,
     request: Arc<OperationRequest>,
@@ -169,7 +173,7 @@ pub(crate) struct Performance {
 
 impl Assignment {
     fn start(self, mode: Mode, book: Arc<Book>) -> Run {
-        let Assignment { runner, library, realm, declared, request, selection } = self;
+        let Assignment { runner, library, other_projects, realm, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
         let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
         let had_records = book.pages().ledger.deployed().next().is_some();
@@ -178,6 +182,7 @@ impl Assignment {
             id: hex::encode(RandomState::new().hash_one(&realm.project).to_be_bytes()),
             runner,
             library,
+            other_projects,
             realm,
             declared,
             request,

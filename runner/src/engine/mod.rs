@@ -22,7 +22,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-pub(crate) use program::PROGRAM;
+pub use program::PROGRAM;
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{

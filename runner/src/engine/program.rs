@@ -5,7 +5,7 @@ use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
 use super::{Run, Stop, conceal_map, look::NO_MORE_DRIFT};
 use crate::{
-    Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Part, Phase, ProgramRef, Progress, Recipe,
+    Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Objection, Part, Phase, ProgramRef, Progress, Recipe,
     ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::Evaluator,
     programs::{self, Folder, Goal, Ground, Keeper, Kept, Planned, Session, Site},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The name of a program's record, and of its outputs in expressions.
-pub(crate) const PROGRAM: &str = "program";
+pub const PROGRAM: &str = "program";
 
 /// The format of what the tools keep in a record.
 const FORMAT: u64 = 1;
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
         self.take_back_program(tool, identity.as_ref())?;
         let before = self.recorded(&slot);
         if let Some(record) =
-            before.as_ref().filter(|record| !is_same(record.spec.identity.as_ref(), identity.as_ref()))
+            before.as_ref().filter(|record| !self.is_same(record.spec.identity.as_ref(), identity.as_ref()))
         {
             return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
         }
@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
         let to = Slot::current(PROGRAM);
         let from = {
             let record = &self.state.lock().record;
-            let fits = |spec: &Spec| spec.resource_type == tool && is_same(spec.identity.as_ref(), identity);
+            let fits = |spec: &Spec| spec.resource_type == tool && self.is_same(spec.identity.as_ref(), identity);
             let retired = record.named(PROGRAM).filter(|(slot, it)| slot.is_retired() && fits(&it.spec));
             retired.map(|(slot, _)| slot.clone()).last().filter(|_| !record.resources.contains_key(&to))
         };
@@ -148,16 +148,17 @@ impl<'a> Run<'a> {
         let settings = self.with_todays_secrets(&slot.name, &spec);
         // A login or an environment variable may by now lead to another stack of the same name.
         let home = self.home(definition, &settings)?;
-        if !is_same(home.as_ref(), spec.identity.as_ref()) {
+        if !self.is_same(home.as_ref(), spec.identity.as_ref()) {
             return Err(Stop::Failed(moved_home(spec.identity.as_ref(), home.as_ref())));
         }
         Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
     }
-}
 
-/// Whether secret or not.
-fn is_same(one: Option<&Identity>, other: Option<&Identity>) -> bool {
-    one.map(|it| it.text.exposed()) == other.map(|it| it.text.exposed())
+    /// Whether secret or not, and however it is spelt.
+    fn is_same(&self, one: Option<&Identity>, other: Option<&Identity>) -> bool {
+        let resolved = |it: &Identity| Some(programs::resolved_home(&self.engine.environment, it.text.as_str()?));
+        one.map(resolved) == other.map(resolved)
+    }
 }
 
 fn home_name(home: Option<&Identity>) -> &str {
@@ -185,6 +186,17 @@ impl<'a> Program<'a> {
         self.run.append(Entry::Resource(self.slot.clone(), event))
     }
 
+    /// Until its tool has reported, a record does not hold a state of the program's own against other projects.
+    async fn require_unshared(&self) -> Result<(), Stop> {
+        let is_new = self.before.as_ref().is_none_or(|record| record.object().is_none());
+        let (run, Some(home)) = (self.run, self.spec.identity.as_ref().filter(|_| is_new)) else { return Ok(()) };
+        let Err(cause) = run.unless_cancelled(async { Ok(run.host.require_unshared(home).await) }).await? else {
+            return Ok(());
+        };
+        let message = format!("{} {cause}", home_name(Some(home)));
+        run.object(Objection::Duplicate(message.clone())).and(Err(Stop::Failed(message)))
+    }
+
     /// Sees one session through, and records what the tool leaves with its keeper meanwhile.
     async fn attend(&self, errand: Errand) -> Result<Value, Stop> {
         let (run, sources) = (self.run, &self.definition.sources);
@@ -192,6 +204,7 @@ impl<'a> Program<'a> {
         if self.object.lock().schema_version > FORMAT {
             return Err(Stop::Failed("a newer Wirebay has recorded this program; upgrade Wirebay".to_owned()));
         }
+        self.require_unshared().await?;
         let lasting = run.mode == Mode::Apply || self.before.is_some();
         let name = self.spec.program.as_ref().filter(|_| lasting).map(|program| program.folder.as_str());
         let folder = tokio::select! {
@@ -318,6 +331,13 @@ impl<'a> Program<'a> {
         run.state.lock().report.writes |= !steps.is_empty();
         self.intend(goal)?;
         run.sync().await?;
+        // Of two projects that have got this far at once, at least one sees the other's intent now.
+        if self.before.is_none()
+            && run.mode == Mode::Apply
+            && let Err(stop) = self.require_unshared().await
+        {
+            return self.append(Event::NotStarted(None)).and(Err(stop));
+        }
         for step in steps {
             step.notes
                 .iter()

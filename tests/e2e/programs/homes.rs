@@ -16,7 +16,7 @@ fn twins() -> Workspace {
     workspace
 }
 
-fn deployed(workspace: &Workspace, folder: &str) -> Vec<Value> {
+pub(super) fn deployed(workspace: &Workspace, folder: &str) -> Vec<Value> {
     let state: Value = serde_json::from_str(&workspace.read(&format!("{folder}/terraform.tfstate"))).unwrap();
     state["resources"].as_array().unwrap().clone()
 }

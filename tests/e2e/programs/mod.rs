@@ -3,6 +3,7 @@
 mod example;
 mod homes;
 mod pulumi;
+mod shared_states;
 mod sources;
 mod tofu;
 mod tofu_stops;

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::LazyLock,
 };
 
@@ -16,6 +16,8 @@ use super::{
 use crate::{Environment, programs::shared::tidy};
 
 const STATE_FILE: &str = "terraform.tfstate";
+/// How the name of a local state begins.
+const FILE: &str = "the file ";
 const WORKSPACES: &str = "terraform.tfstate.d";
 
 /// The backends' settings that tell one state from another. Credentials are not among them: they change.
@@ -85,11 +87,11 @@ impl Home {
         let path = |name: &str, usual: &str| {
             let written = declared.and_then(|it| it.get(name)?.as_str());
             match settings.backend.get(name).and_then(|it| it.as_str()) {
-                Some(given) => Ok(tidy(&origin.join(given))),
+                Some(given) => Ok(located(origin, given)),
                 None if written.is_some_and(|it| it.contains("${")) => {
                     Err(format!("the local backend's `{name}` is an expression; give its value as `backend.{name}`"))
                 }
-                None => Ok(tidy(&origin.join(written.unwrap_or(usual)))),
+                None => Ok(located(origin, written.unwrap_or(usual))),
             }
         };
         Ok(Home::Files { state: path("path", STATE_FILE)?, workspaces: path("workspace_dir", WORKSPACES)? })
@@ -100,14 +102,14 @@ impl Home {
         let Home::Files { state, workspaces } = self else { return None };
         let usual = workspace == DEFAULT_WORKSPACE;
         let file = if usual { state.clone() } else { workspaces.join(workspace).join(STATE_FILE) };
-        Some(file.strip_prefix(tidy(&environment.workspace)).unwrap_or(&file).to_owned())
+        Some(real_path_in(environment, &file))
     }
 
     /// It stays the same when credentials change, and when Wirebay's workspace is moved.
     pub(super) fn name(&self, settings: &Settings, module: &Module, environment: &Environment) -> Option<String> {
         let workspace = &settings.workspace;
         let Home::Backend(kind) = self else {
-            return self.file(workspace, environment).map(|file| format!("the file {}", file.display()));
+            return self.file(workspace, environment).map(|file| format!("{FILE}{}", file.display()));
         };
         let mut place = Vec::new();
         for name in PLACING {
@@ -138,6 +140,46 @@ impl Home {
         };
         Some(json!({"terraform": {"backend": backend}}).to_string())
     }
+}
+
+/// `None` unless it names a local state.
+pub(in crate::programs) fn resolved_home(environment: &Environment, name: &str) -> Option<String> {
+    let file = environment.workspace.join(name.strip_prefix(FILE)?);
+    Some(format!("{FILE}{}", real_path_in(environment, &file).display()))
+}
+
+/// To the tool, `link/..` is the folder above the link's target. But a state that lies beside the link itself is kept: leaving
+/// it would create everything twice.
+fn located(origin: &Path, path: &str) -> PathBuf {
+    let (tidied, real) = (tidy(&origin.join(path)), real_path(&origin.join(path)));
+    if tidied.exists() || real_path(&tidied) == real { tidied } else { real }
+}
+
+/// From the workspace, if it lies there.
+fn real_path_in(environment: &Environment, file: &Path) -> PathBuf {
+    let file = real_path(file);
+    file.strip_prefix(real_path(&environment.workspace)).unwrap_or(&file).to_owned()
+}
+
+/// With no link and no `..` in it. Unlike `canonicalize`, it gives the same before and after the file is made.
+fn real_path(path: &Path) -> PathBuf {
+    fn follow(real: &mut PathBuf, path: &Path, links_left: &mut u32) {
+        for part in path.components() {
+            match part {
+                Component::ParentDir => _ = real.pop(),
+                Component::CurDir => {}
+                part => real.push(part),
+            }
+            if let Some(target) = fs::read_link(&*real).ok().filter(|_| *links_left > 0) {
+                *links_left -= 1;
+                real.pop();
+                follow(real, &target, links_left);
+            }
+        }
+    }
+    let mut real = PathBuf::new();
+    follow(&mut real, path, &mut 40);
+    real
 }
 
 /// Why the module may be deployed already, in a state that is not Wirebay's.

@@ -27,6 +27,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Map, Sources, nearest};
 
+pub(super) use self::home::resolved_home;
 use self::{
     book::Book,
     cli::Cli,

@@ -214,6 +214,9 @@ impl Progression {
             Said::Claim(resource, identity) => {
                 self.call(number, |host| async move { Answer::Claimed(host.claim(&resource, &identity).await) });
             }
+            Said::RequireUnshared(state) => {
+                self.call(number, |host| async move { Answer::Unshared(host.require_unshared(&state).await) });
+            }
             Said::IsLeaving(wanted, id) => {
                 self.call(number, |host| async move { Answer::Leaving(host.is_leaving(&wanted, &id).await) });
             }

@@ -120,6 +120,7 @@ pub(super) enum Said {
     Log(Line),
     Sync,
     Claim(String, Identity),
+    RequireUnshared(Identity),
     IsLeaving(Box<Spec>, String),
     Reserve(Box<Reservation>),
     Unreserve(Slot, Vec<Key>),
@@ -131,6 +132,7 @@ pub(super) enum Said {
 pub(super) enum Answer {
     Synced(Result<(), JournalError>),
     Claimed(Claim),
+    Unshared(Result<(), String>),
     Leaving(bool),
     Reserved(Vec<Twin>),
     Given(Option<Value>),

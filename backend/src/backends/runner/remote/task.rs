@@ -152,6 +152,13 @@ impl Host for Task {
         }
     }
 
+    async fn require_unshared(&self, state: &Identity) -> Result<(), String> {
+        match self.call(Said::RequireUnshared(state.clone())).await {
+            Some(Answer::Unshared(result)) => result,
+            _ => Err("cannot be checked: the operation has ended".to_owned()),
+        }
+    }
+
     async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
         matches!(self.call(Said::IsLeaving(Box::new(wanted.clone()), id.to_owned())).await, Some(Answer::Leaving(true)))
     }
