@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "each of the two test programs uses a part")]
 
+mod authority;
 mod postgres;
+mod standby;
 mod vault;
 
 use std::{
@@ -12,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use authority::Authority;
 pub(crate) use postgres::Postgres;
 pub(crate) use vault::Vault;
 

@@ -1,6 +1,8 @@
 //! A PostgreSQL server that lets nobody in over TCP without a password.
 
 use std::{
+    fs,
+    net::TcpStream,
     path::PathBuf,
     process::{Command, Output},
     sync::{
@@ -9,7 +11,7 @@ use std::{
     },
 };
 
-use super::{Tethered, free_port, installed, wait_to_answer};
+use super::{Authority, Tethered, free_port, installed, wait_to_answer};
 
 /// PostgreSQL refuses to be root. As nobody, it must still read its installation, which may be in root's home.
 const AS_NOBODY: &str = "--reuid 65534 --regid 65534 --clear-groups \
@@ -20,6 +22,16 @@ pg_ctl -D data -l log -o "-F -h 127.0.0.1 -p $1 -k $PWD/data -c max_connections=
 read -r _
 pg_ctl -D data -m immediate stop
 rm -rf "$PWD""#;
+
+const POOLER_LIFE: &str = r#"/usr/sbin/pgbouncer "$1" &
+read -r _
+kill -9 $!"#;
+
+/// A PgBouncer in front of one database.
+pub(crate) struct Pooler {
+    pub(crate) url: String,
+    _life: Tethered,
+}
 
 pub(crate) struct Postgres {
     pub(crate) port: u16,
@@ -49,6 +61,42 @@ impl Postgres {
         self.sql(&format!("set scram_iterations = 1; create role {name} login password 'db-password'"));
         self.sql(&format!("create database {name} owner {name}"));
         format!("postgres://{name}:db-password@127.0.0.1:{}/{name}", self.port)
+    }
+
+    /// With stock settings but for `settings`. `url` is from [`Postgres::database`].
+    pub(crate) fn pooler(&self, url: &str, settings: &str) -> Pooler {
+        let (name, port) = (url.rsplit('/').next().unwrap(), free_port());
+        let [users, config] = ["users", "ini"].map(|kind| self.folder.join(format!("pooler-{port}.{kind}")));
+        fs::write(&users, format!("\"{name}\" \"db-password\"\n")).unwrap();
+        let databases = format!("[databases]\n{name} = host=127.0.0.1 port={}", self.port);
+        let listening = format!("listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =");
+        let logins = format!("auth_type = scram-sha-256\nauth_file = {}", users.display());
+        fs::write(&config, format!("{databases}\n[pgbouncer]\n{listening}\n{logins}\n{settings}\n")).unwrap();
+        let _life = Tethered::start(self.command("sh").args(["-c", POOLER_LIFE, "sh"]).arg(config));
+        wait_to_answer("PgBouncer", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        Pooler { url: url.replace(&format!(":{}/", self.port), &format!(":{port}/")), _life }
+    }
+
+    /// From now on it offers TLS, as `name`.
+    pub(crate) fn offer_tls(&self, authority: &Authority, name: &str) {
+        let [certificate, key] = authority.issue(name);
+        self.sql(&format!("alter system set ssl_cert_file = '{}'", certificate.display()));
+        self.sql(&format!("alter system set ssl_key_file = '{}'", key.display()));
+        self.sql("alter system set ssl = on");
+        self.restart();
+    }
+
+    /// Every connection becomes read-only, as in the first half of a failover.
+    pub(crate) fn demote(&self) {
+        self.sql("alter system set default_transaction_read_only = on");
+        self.sql("select pg_reload_conf()");
+        wait_to_answer("the reload", || self.sql("show transaction_read_only") == "on");
+    }
+
+    /// New connections to this database may write again. Those that are open stay read-only.
+    pub(crate) fn promote(&self, url: &str) {
+        let name = url.rsplit('/').next().unwrap();
+        self.sql(&format!("begin read write; alter database {name} set default_transaction_read_only = off; commit"));
     }
 
     /// Cuts every connection without a checkpoint, and returns once it serves again.

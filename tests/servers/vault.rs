@@ -12,16 +12,19 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Tethered, free_port, installed, wait_to_answer};
+use super::{Authority, Tethered, free_port, installed, standby, wait_to_answer};
 
 const ROOT: &str = "root-token";
 
-const LIFE: &str = r#""$0" server -dev -dev-no-store-token -dev-root-token-id="$1" -dev-listen-address="127.0.0.1:$2" &
+const LIFE: &str = r#""$0" server -dev -dev-no-store-token -dev-root-token-id="$1" -dev-listen-address="127.0.0.1:$2" -config="$3" &
 read -r _
 kill -9 $!"#;
 
 pub(crate) struct Vault {
     port: u16,
+    /// It is the same Vault there, with a certificate for 127.0.0.1 from `authority`.
+    pub(crate) tls_port: u16,
+    pub(crate) authority: Authority,
     folders: AtomicUsize,
     _life: Tethered,
 }
@@ -36,8 +39,14 @@ impl Vault {
     pub(crate) fn start() -> Vault {
         let (port, mut command) = (free_port(), Command::new("/bin/sh"));
         command.env_clear().env("HOME", "/nonexistent").args(["-c", LIFE]).arg(installed("vault"));
-        let _life = Tethered::start(command.args([ROOT, &port.to_string()]));
-        let vault = Vault { port, folders: 0.into(), _life };
+        let (authority, tls_port) = (Authority::new(), free_port());
+        let [certificate, key] = authority.issue("127.0.0.1");
+        let config = key.with_extension("json");
+        let listener =
+            json!({"address": format!("127.0.0.1:{tls_port}"), "tls_cert_file": certificate, "tls_key_file": key});
+        std::fs::write(&config, json!({"listener": [{"tcp": listener}]}).to_string()).unwrap();
+        let _life = Tethered::start(command.args([ROOT, &port.to_string()]).arg(config));
+        let vault = Vault { port, tls_port, authority, folders: 0.into(), _life };
         let is_ready = |answer: String| answer.starts_with("HTTP/1.0 200");
         wait_to_answer("Vault", || vault.send("GET", "secret/config", &json!({})).is_ok_and(is_ready));
         vault
@@ -48,16 +57,31 @@ impl Vault {
         let name = format!("folder{}", self.folders.fetch_add(1, Ordering::Relaxed));
         let policy = format!(
             r#"path "secret/data/{name}/*" {{ capabilities = ["create", "read", "update"] }}
-               path "secret/metadata/{name}/projects/*" {{ capabilities = ["list", "delete"] }}"#
+               path "secret/metadata/{name}/projects/*" {{ capabilities = ["list", "delete"] }}
+               path "auth/token/renew-self" {{ capabilities = ["update"] }}"#
         );
         self.ask("PUT", &format!("sys/policies/acl/{name}"), json!({"policy": policy}));
-        let made = self.ask("POST", "auth/token/create", json!({"policies": [name], "no_default_policy": true}));
         [
             ("WIREBAY_SECRET_TYPE", "vault".to_owned()),
             ("WIREBAY_SECRET_VAULT_ADDR", format!("http://127.0.0.1:{}", self.port)),
-            ("WIREBAY_SECRET_VAULT_TOKEN", made["auth"]["client_token"].as_str().unwrap().to_owned()),
+            ("WIREBAY_SECRET_VAULT_TOKEN", self.token(&name, "1h")),
             ("WIREBAY_SECRET_VAULT_PATH", name),
         ]
+    }
+
+    /// With the policy of the folder `name` alone.
+    pub(crate) fn token(&self, name: &str, lease: &str) -> String {
+        let token = json!({"policies": [name], "no_default_policy": true, "ttl": lease});
+        self.ask("POST", "auth/token/create", token)["auth"]["client_token"].as_str().unwrap().to_owned()
+    }
+
+    pub(crate) fn knows(&self, token: &str) -> bool {
+        self.send("POST", "auth/token/lookup", &json!({"token": token})).unwrap().starts_with("HTTP/1.0 200")
+    }
+
+    /// The address of a new standby of this Vault.
+    pub(crate) fn standby(&self) -> String {
+        format!("http://127.0.0.1:{}", standby::start(self.port))
     }
 
     /// As root. The request must succeed.

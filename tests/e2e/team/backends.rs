@@ -17,7 +17,7 @@ pub(super) fn in_postgres(url: &str) -> String {
 }
 
 /// A later line of `.env` counts, so this may follow [`in_postgres`].
-fn in_vault() -> String {
+pub(super) fn in_vault() -> String {
     Vault::shared().folder().map(|(name, value)| format!("{name}={value}\n")).concat()
 }
 

@@ -3,6 +3,7 @@
 mod agreement;
 mod backends;
 mod checkout;
+mod connections;
 mod git;
 mod roles;
 mod runners;

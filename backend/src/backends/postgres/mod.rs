@@ -1,17 +1,17 @@
 //! The PostgreSQL database that the state, project and secret backends and the tokens may share.
 
+mod connection;
 mod news;
 mod post;
 mod roster;
 mod statements;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
 use age::secrecy::{ExposeSecret, SecretString};
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, postgres::PgConnectOptions};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::news::{News, notify};
@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0004_post.sql"),
     include_str!("migrations/0005_library.sql"),
     include_str!("migrations/0006_agreements.sql"),
+    include_str!("migrations/0007_vault_index.sql"),
 ];
 
 /// Spells `wirebay`.
@@ -48,12 +49,11 @@ pub(crate) struct Database {
 impl Database {
     /// Connects on first use.
     pub(crate) fn new(url: &SecretString) -> Result<Arc<Database>, Error> {
-        let wrong = |_| Error::new(ErrorCode::Settings, "WIREBAY_DATABASE_URL is not a valid PostgreSQL URL");
-        let options: PgConnectOptions = url.expose_secret().parse().map_err(wrong)?;
-        let options = options.application_name("wirebay").disable_statement_logging();
-        let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE);
-        let reserve = pool.clone().max_connections(RESERVE).connect_lazy_with(options.clone());
-        let (pool, news) = (pool.connect_lazy_with(options.clone()), news::Listener::new(options.clone()));
+        let wrong = || Error::new(ErrorCode::Settings, "WIREBAY_DATABASE_URL is not a valid PostgreSQL URL");
+        let options = connection::options(url.expose_secret()).ok_or_else(wrong)?;
+        let [pool, reserve] =
+            [CONNECTIONS, RESERVE].map(|size| connection::pool(size).connect_lazy_with(options.clone()));
+        let news = news::Listener::new(options.clone());
         Ok(Arc::new(Database {
             options,
             pool,
@@ -73,12 +73,7 @@ impl Database {
     /// `action` completes "cannot …", as in "read the state of prod".
     pub(crate) fn failure(&self, action: &str, error: &sqlx::Error) -> Error {
         let (host, port) = (self.options.get_host(), self.options.get_port());
-        let cause = match error {
-            sqlx::Error::Database(error) => error.message().to_owned(),
-            sqlx::Error::Io(error) => error.to_string(),
-            sqlx::Error::PoolTimedOut => "it does not answer".to_owned(),
-            error => error.to_string(),
-        };
+        let cause = connection::cause(&self.options, error);
         Error::new(ErrorCode::Unavailable, format!("cannot {action} in PostgreSQL at {host}:{port}: {cause}"))
     }
 
@@ -87,6 +82,13 @@ impl Database {
         // The pool would try again until its patience ends, and then not say why.
         let connected = tokio::time::timeout(PATIENCE, self.options.connect()).await;
         let mut connection = connected.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(failed)?;
+        let mut other = self.pool.acquire().await.map_err(failed)?;
+        if !connection::keep_sessions([&mut connection, &mut other]).await.map_err(failed)? {
+            let message = "WIREBAY_DATABASE_URL leads to a pooler in transaction or statement mode; Wirebay needs session \
+                           mode (`pool_mode = session` in PgBouncer), or a direct connection";
+            return Err(Error::new(ErrorCode::Settings, message));
+        }
+        drop(other);
         let version = migrate(&mut connection).await.map_err(failed)?;
         let _ = connection.close().await;
         if version > MIGRATIONS.len() {
@@ -112,35 +114,4 @@ async fn migrate(connection: &mut PgConnection) -> sqlx::Result<usize> {
         sqlx::query("INSERT INTO wirebay_schema VALUES ($1)").bind(version).execute(&mut *transaction).await?;
     }
     transaction.commit().await.map(|()| found as usize)
-}
-
-#[cfg(test)]
-mod tests {
-    use futures::StreamExt;
-
-    use super::*;
-    use crate::test_servers::Postgres;
-
-    #[tokio::test(flavor = "multi_thread")]
-    async fn servers_migrate_once_hear_each_other_across_a_restart_and_refuse_a_newer_schema() {
-        let server = Postgres::start();
-        let url = server.database();
-        let open = || Database::new(&url.as_str().into()).unwrap();
-        let (one, other) = (open(), open());
-        let mut news = other.subscribe("topic");
-        let (pool, _) = tokio::try_join!(one.pool(), other.pool()).unwrap();
-        assert_eq!(news.next().await, Some(News::Gap));
-        for _ in 0..2 {
-            assert_eq!(news.next().await, Some(News::Gap));
-            for topic in ["topical", "topic"] {
-                notify(&mut pool.acquire().await.unwrap(), topic, topic).await.unwrap();
-            }
-            assert_eq!(news.next().await, Some(News::Told("topic".into())));
-            server.restart();
-        }
-        server.sql_in(&url, "insert into wirebay_schema values (1000)");
-        assert!(open().pool().await.unwrap_err().message.contains("newer version"));
-        let refused = Database::new(&url.replace("db-password", "hunter2").into()).unwrap().pool().await.err().unwrap();
-        assert!(refused.message.contains("password authentication failed") && !refused.message.contains("hunter2"));
-    }
 }

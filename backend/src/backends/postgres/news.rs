@@ -12,13 +12,14 @@ use sqlx::{
 };
 use tokio::{sync::broadcast, task::JoinSet, time::timeout};
 
-use super::{Database, PATIENCE};
+use super::{Database, PATIENCE, connection::is_writable};
 
 const CHANNEL: &str = "wirebay";
 const BACKLOG: usize = 1024;
 const RETRY: Duration = Duration::from_millis(250);
-/// A connection that a firewall has dropped stays silent, so one that has been quiet for this long is tried.
-const QUIET: Duration = Duration::from_secs(15);
+/// A connection that a firewall has dropped stays silent, and so does one to a former primary. One that has been quiet for
+/// this long is tried.
+const QUIET: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 15 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum News {
@@ -87,8 +88,9 @@ async fn listen(options: PgConnectOptions, heard: &broadcast::Sender<Option<Arc<
                 None => return Ok(()),
             },
             Err(_) => {
-                let answer = timeout(PATIENCE, sqlx::query("SELECT 1").execute(&mut listener)).await;
-                answer.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
+                if !timeout(PATIENCE, is_writable(&mut listener)).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))? {
+                    return Ok(());
+                }
             }
         }
     }

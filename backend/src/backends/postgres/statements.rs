@@ -25,10 +25,10 @@ impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static> Row for T {}
 /// Whether the same statement may succeed on another connection, or a moment later.
 fn is_passing(error: &sqlx::Error) -> bool {
     match error {
-        // A broken connection, a shutdown or a start, too many connections, a deadlock.
-        sqlx::Error::Database(error) => {
-            error.code().is_some_and(|code| ["08", "57P0", "53300", "40"].iter().any(|class| code.starts_with(class)))
-        }
+        // A broken connection, a shutdown or a start, too many connections, a deadlock, a node that is read-only.
+        sqlx::Error::Database(error) => error
+            .code()
+            .is_some_and(|code| ["08", "57P0", "53300", "40", "25006"].iter().any(|class| code.starts_with(class))),
         error => matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut),
     }
 }

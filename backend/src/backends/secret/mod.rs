@@ -24,7 +24,10 @@ pub(crate) fn open(
     state: Arc<dyn StateBackend>,
 ) -> Arc<dyn SecretBackend> {
     match (&settings.team.vault, database.filter(|_| settings.team.secrets == Place::Postgres)) {
-        (Some(vault), _) => Arc::new(vault::VaultSecrets::new(settings, vault, state)),
+        (Some(vault), _) => {
+            let shared = database.filter(|_| settings.team.state == Place::Postgres).cloned();
+            Arc::new(vault::VaultSecrets::new(settings, vault, state, shared))
+        }
         (None, Some(database)) => Arc::new(AgeSecrets::in_postgres(settings, database.clone(), state)),
         (None, None) => Arc::new(AgeSecrets::new(settings, state)),
     }

@@ -2,7 +2,7 @@
 
 mod schemas;
 
-use crate::servers::{Postgres, installed};
+use crate::servers::{Authority, Postgres, installed};
 use serde_json::{Value, json};
 
 use super::discreet::Discreet;
@@ -42,6 +42,28 @@ fn inventory(server: &Postgres) -> String {
         "select datname from pg_database where datname !~ '^(postgres|template.)$' \
          union all select rolname from pg_roles where rolname !~ '^(postgres$|pg_)'",
     )
+}
+
+#[test]
+fn a_server_is_verified_by_tls_unless_its_args_say_otherwise() {
+    let (server, ours, other) = (Postgres::start(), Authority::new(), Authority::new());
+    server.offer_tls(&ours, "127.0.0.1");
+    server.sql(&format!("alter role postgres password '{ADMIN_PASSWORD}'"));
+    let update = |authority: &Authority| {
+        let connection = json!({"host": "127.0.0.1", "port": server.port, "rootCertificate": authority.file()});
+        let instances = json!({
+            "pg": {"type": "postgres.server", "args": connection},
+            "db": {"type": "postgres.database", "args": {"name": "shop"}, "inputs": {"server": "pg.server"}},
+        });
+        let mut project = Discreet::new(Workspace::empty(), instances);
+        project.set_secret("pg", "password", ADMIN_PASSWORD);
+        project.operate("update")
+    };
+    let refused = update(&other).exits(1);
+    assert_has(&(refused.stdout + &refused.stderr), &["unknown authority"]);
+    assert_eq!(inventory(&server), "");
+    update(&ours).ok();
+    assert_eq!(inventory(&server), "shop\nshop");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Secrets in Vault: one entry for each project, and one for the key that wraps the data keys of state.
 
+mod client;
 mod kv;
+mod last_write;
+mod renewal;
 #[cfg(test)]
 mod tests;
 
@@ -12,12 +15,18 @@ use parking_lot::Mutex;
 use serde_json::json;
 use wirebay_library::{Seal, is_id};
 
-use self::kv::Kv;
+use self::{kv::Kv, last_write::LastWrite};
 use super::{
     AccessChange, IdentityFile, ProjectSecrets, SecretBackend, SecretChanges, data_key_of, document, is_encrypted,
     key_from, moved_by_setting, no_identity, require_name,
 };
-use crate::{Error, ErrorCode, Settings, backends::state::StateBackend, files, ledger::DataKey, settings::Vault};
+use crate::{
+    Error, ErrorCode, Settings,
+    backends::{postgres::Database, state::StateBackend},
+    files,
+    ledger::DataKey,
+    settings::Vault,
+};
 
 const KEY: &str = "key";
 const PROJECTS: &str = "projects";
@@ -48,9 +57,17 @@ fn opened(key: &DataKey, wrapped: &str) -> Option<Vec<u8>> {
 }
 
 impl VaultSecrets {
-    /// `state` must be the one that keeps the keys that this wraps. While it has any, no new key is made.
-    pub(crate) fn new(settings: &Settings, vault: &Vault, state: Arc<dyn StateBackend>) -> VaultSecrets {
-        let (kv, identity) = (Arc::new(Kv::new(vault.clone())), Arc::new(IdentityFile::new(settings)));
+    /// `state` must be the one that keeps the keys that this wraps. While it has any, no new key is made. `shared` is the
+    /// database that holds it, if one does.
+    pub(crate) fn new(
+        settings: &Settings,
+        vault: &Vault,
+        state: Arc<dyn StateBackend>,
+        shared: Option<Arc<Database>>,
+    ) -> VaultSecrets {
+        let last_write =
+            shared.map_or_else(|| LastWrite::StateFolder(settings.state_path.clone()), LastWrite::Database);
+        let (kv, identity) = (Arc::new(Kv::new(vault.clone(), last_write)), Arc::new(IdentityFile::new(settings)));
         VaultSecrets { kv, state, cache: Mutex::default(), identity, poll: POLL }
     }
 

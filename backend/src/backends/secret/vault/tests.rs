@@ -26,7 +26,7 @@ impl Lab {
         let variables = variables.map(|(name, value)| (name.into(), value.into()));
         let settings = Settings::from_variables(self.workspace.path(), variables).unwrap();
         let state = Arc::new(SqliteState::new(&settings.state_path));
-        let secrets = VaultSecrets::new(&settings, settings.team.vault.as_ref().unwrap(), state);
+        let secrets = VaultSecrets::new(&settings, settings.team.vault.as_ref().unwrap(), state, None);
         VaultSecrets { poll: Duration::from_millis(50), ..secrets }
     }
 
