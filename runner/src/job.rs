@@ -144,6 +144,8 @@ pub struct Policy {
     pub offered: BTreeMap<String, Twin>,
     /// The remote runner that has the job, if any.
     pub runner: Option<String>,
+    /// For a remote runner: what the server has around the unit's files and does not send, from the workspace.
+    pub left_out: Vec<String>,
     /// Set if the unit's objects were made on another runner than this one.
     pub former_runner: Option<crate::FormerPlace>,
 }

@@ -168,6 +168,11 @@ pub trait Records: Sync {
     /// The workspace's files with this digest, if an arg of the unit names them, or did when it was last applied.
     fn sources(&self, digest: &str) -> Option<&Sources>;
 
+    /// See [`crate::Policy::left_out`].
+    fn left_out(&self) -> &[String] {
+        &[]
+    }
+
     /// What has become of the values on the unit's wires.
     fn wires(&self) -> &[Wire];
 

@@ -202,6 +202,9 @@ pub struct ProgramRef {
     pub definition: Digest,
     /// The name of its working copy.
     pub folder: String,
+    /// It runs in its own folder while that has the recorded code. Paths in its state hang on this, so it never changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
 }
 
 /// What a retired record keeps of the unit as it was.

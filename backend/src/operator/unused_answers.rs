@@ -47,6 +47,7 @@ impl AnswerCheck<'_> {
         }
         let mut known: Vec<_> = component.args.keys().map(|name| format!("args.{name}")).collect();
         known.extend(component.secrets.keys().map(|name| format!("secrets.{name}")));
+        known.extend(component.definition.as_ref().and_then(|it| it.program()).map(|_| "adopt.program".to_owned()));
         let mut is_known = known.iter().any(|name| name == field);
         for (name, resource) in component.definition.iter().flat_map(|it| it.resources()) {
             let question = (resource.resource_type == ASK).then(|| name.clone());

@@ -129,7 +129,23 @@ impl Run {
         let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.book.pages().doomed.id(key, it).is_some()));
         let moving = self.book.pages().doomed.among(key, |id| self.clearance.replacements.losses()[id].is_move);
         let reviewed = self.clearance.reviewed.as_ref().filter(|_| !is_early);
+        let definitions: Vec<_> = {
+            let ledger = &self.book.pages().ledger;
+            record
+                .definitions()
+                .filter_map(|id| ledger.definition(id))
+                .filter(|it| it.program().is_some() || !it.attached.is_empty())
+                .cloned()
+                .collect()
+        };
+        let used = if let Task::Update { recipe, .. } = &task {
+            std::slice::from_ref(&recipe.definition)
+        } else {
+            &definitions
+        };
+        let sources = used.iter().flat_map(|it| it.attached.values().chain(it.program().map(|it| &it.sources)));
         let policy = Policy {
+            left_out: runner.as_ref().map(|_| self.declared.library.left_out(sources)).unwrap_or_default(),
             offered,
             adopt: options.adopt,
             recover: options.recover,
@@ -149,15 +165,6 @@ impl Run {
                 .then_some(FormerPlace::Runner { name: former }),
             runner: runner.clone(),
             reviewed: reviewed.map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
-        };
-        let definitions = {
-            let ledger = &self.book.pages().ledger;
-            record
-                .definitions()
-                .filter_map(|id| ledger.definition(id))
-                .filter(|it| it.program().is_some() || !it.attached.is_empty())
-                .cloned()
-                .collect()
         };
         let (realm, mode, recalled) = (self.realm.clone(), self.mode, self.recall(&record));
         let wires = self.wires(&record, &task);

@@ -10,12 +10,13 @@ use std::{
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// They come before a module's own patterns, so a `!` can take one back.
-const LEFT_OUT: [&str; 18] = [
+const LEFT_OUT: [&str; 19] = [
     ".git",
     ".terraform",
     "*.tfstate*",
     ".pulumi",
     ".wirebay",
+    "zzz_wirebay_*",
     "__pycache__",
     ".mypy_cache",
     ".pytest_cache",
@@ -128,7 +129,7 @@ impl Listing {
     }
 }
 
-fn list(folder: &Path, rules: &Rules) -> io::Result<Vec<(PathBuf, Kind)>> {
+pub(super) fn list(folder: &Path, rules: &Rules) -> io::Result<Vec<(PathBuf, Kind)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -139,8 +140,8 @@ fn list(folder: &Path, rules: &Rules) -> io::Result<Vec<(PathBuf, Kind)>> {
     Ok(entries)
 }
 
-/// Joins by spelling alone, which is how paths work in a working copy, since that has no links.
-pub(crate) fn joined(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+/// Joins by spelling alone, so that the result has no `.` or `..` inside.
+pub fn joined(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
     let mut whole = PathBuf::new();
     for part in folder.join(path).components() {
         match part {
@@ -152,7 +153,7 @@ pub(crate) fn joined(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
 }
 
 /// The path with no link in it, as far as it exists.
-pub(crate) fn settled(path: &Path) -> PathBuf {
+pub fn settled(path: &Path) -> PathBuf {
     let real = |above: &Path| Some(joined(&fs::canonicalize(above).ok()?, path.strip_prefix(above).ok()?));
     path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }
@@ -170,7 +171,7 @@ pub(crate) fn refusal(name: &str) -> String {
 }
 
 /// The way from a folder to a path. Both are absolute.
-pub(crate) fn relative(folder: &Path, path: &Path) -> PathBuf {
+pub fn relative(folder: &Path, path: &Path) -> PathBuf {
     let shared = folder.components().zip(path.components()).take_while(|(one, other)| one == other).count();
     folder.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
 }

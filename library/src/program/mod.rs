@@ -1,15 +1,19 @@
 //! A unit whose body is someone's Pulumi program or OpenTofu module.
 
+mod disk;
 mod hcl;
 mod listing;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 pub(crate) use self::hcl::{Attributes, Declarations, Resource, assigned, is_auto_vars, is_configuration};
 use base64::{Engine, engine::general_purpose::STANDARD};
-pub use listing::Listing;
-pub(crate) use listing::{Kind, Rules, joined, lies_in, refusal, relative, settled};
+pub use disk::is_tofu_input;
+pub(crate) use listing::{Kind, Rules, lies_in, refusal};
+pub use listing::{Listing, joined, relative, settled};
 use serde::{Deserialize, Serialize};
 pub(crate) use snapshot::{PULUMI_PROJECTS, Snapshot};
 
@@ -41,6 +45,9 @@ pub struct Sources {
     pub dir: String,
     /// Folders of installed packages, from `root`. They are not copied, and are used where they lie.
     pub packages: Vec<String>,
+    /// The symbolic links that lead to child modules, with their targets. Both are from `root`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, String>,
     /// A secret, since such files often hold one: by path, a list of the content in base64 and whether it is executable.
     files: Value,
 }
@@ -75,7 +82,14 @@ impl Sources {
         };
         let files: Map = files.into_iter().map(entry).collect();
         let digest = Hasher::default().bytes(&dir).map(&files).finish();
-        Sources { digest, root, dir, packages, files: Value::secret(files) }
+        Sources { digest, root, dir, packages, links: BTreeMap::new(), files: Value::secret(files) }
+    }
+
+    fn with_links(mut self, links: BTreeMap<String, String>) -> Sources {
+        for (path, target) in &links {
+            self.digest = Hasher::default().bytes(self.digest.as_str()).bytes(path).bytes(target).finish();
+        }
+        Sources { links, ..self }
     }
 
     /// Of `digest`, and of where the files and packages lie: two folders that are alike may each hold a state.

@@ -12,7 +12,7 @@ use std::{
 use super::{
     Listing, SourceFile, Sources, Tool,
     hcl::{Declarations, is_configuration},
-    listing::{Kind, Rules, joined, lies_in, refusal, relative},
+    listing::{Kind, Rules, joined, lies_in, refusal, relative, settled},
 };
 
 const MAX_FILES: usize = 10_000;
@@ -27,6 +27,8 @@ pub(crate) struct Snapshot {
     files: BTreeMap<PathBuf, (Vec<u8>, bool)>,
     folders: BTreeSet<PathBuf>,
     packages: BTreeSet<PathBuf>,
+    /// See [`Sources::links`].
+    links: BTreeMap<PathBuf, PathBuf>,
     bytes: u64,
     /// Whether the files are those of an arg, which has no `exclude` to advise.
     is_of_arg: bool,
@@ -37,8 +39,8 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn new(rules: Rules) -> Snapshot {
-        let (files, folders, packages, read, listings) = Default::default();
-        Snapshot { rules: Arc::new(rules), files, folders, packages, bytes: 0, is_of_arg: false, read, listings }
+        let (files, folders, packages, links, read, listings) = Default::default();
+        Snapshot { rules: Arc::new(rules), files, folders, packages, links, bytes: 0, is_of_arg: false, read, listings }
     }
 
     pub(crate) fn of_arg(rules: Rules) -> Snapshot {
@@ -119,6 +121,7 @@ impl Snapshot {
                          put it there, or correct the source"
                     ));
                 }
+                let child = self.resolve(&child);
                 if seen.insert(child.clone()) {
                     self.walk(&child, &mut Vec::new())?;
                     pending.push(child);
@@ -126,6 +129,21 @@ impl Snapshot {
             }
         }
         Ok(())
+    }
+
+    /// A child module's own `..` starts where its folder really is. So the links on the way stay links.
+    fn resolve(&mut self, path: &Path) -> PathBuf {
+        let mut real = PathBuf::new();
+        for part in path.components() {
+            real.push(part);
+            if real.is_symlink() {
+                self.files.retain(|file, _| !file.starts_with(&real));
+                self.folders.retain(|folder| !folder.starts_with(&real));
+                let target = settled(&real);
+                self.links.insert(std::mem::replace(&mut real, target.clone()), target);
+            }
+        }
+        real
     }
 
     pub(crate) fn list(&mut self, folder: &Path) -> Result<Vec<(PathBuf, Kind)>, String> {
@@ -137,7 +155,7 @@ impl Snapshot {
     /// `above` has the real paths of the folders on the way here. A link back to one of them is left out.
     fn walk(&mut self, folder: &Path, above: &mut Vec<PathBuf>) -> Result<(), String> {
         let real = fs::canonicalize(folder).map_err(|error| self.unreadable(folder, &error))?;
-        if above.contains(&real) || !self.folders.insert(folder.to_owned()) {
+        if above.contains(&real) || self.links.contains_key(folder) || !self.folders.insert(folder.to_owned()) {
             return Ok(());
         }
         if self.folders.len() > MAX_FILES {
@@ -204,7 +222,7 @@ impl Snapshot {
     /// `workspace` has no link in its path.
     pub(crate) fn finish(self, workspace: &Path) -> Sources {
         let mut root = self.rules.dir.clone();
-        for path in self.files.keys().chain(&self.folders).chain(&self.packages) {
+        for path in self.files.keys().chain(&self.folders).chain(&self.packages).chain(self.links.keys()) {
             while !path.starts_with(&root) && root.pop() {}
         }
         let within = |path: &Path| relative(&root, path).to_string_lossy().into_owned();
@@ -216,6 +234,7 @@ impl Snapshot {
             self.packages.iter().map(|path| within(path)).collect(),
             files.map(|(path, (content, executable))| SourceFile { path: within(&path), content, executable }),
         )
+        .with_links(self.links.iter().map(|(path, target)| (within(path), within(target))).collect())
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde_json::json;
 use wirebay_library::{Schema, Value};
 
-use super::{Resource, Stop, converge::Course, subject};
+use super::{PROGRAM, Resource, Run, Stop, converge::Course, subject};
 use crate::{
     Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
-    ResourceRecord, Spec, Twin,
+    ResourceRecord, ResourceStep, Spec, Twin,
 };
 
 const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line";
@@ -169,30 +169,75 @@ impl Resource<'_> {
         Ok(())
     }
 
-    /// Whether someone says yes, or may when the plan is carried out.
     async fn has_leave(&self, found: &str, course: &mut Course) -> Result<bool, Stop> {
-        let answer = self.ask_to_adopt(found).await?;
-        if answer.is_none() && self.run.policy.ask && self.run.mode != Mode::Apply {
+        let consequence =
+            format!("Found: {found}. It would be overwritten where it differs, and deleted by a destroy.");
+        let leave = self.run.ask_to_adopt(&self.slot.name, consequence).await?;
+        if leave == Leave::ToBeAsked {
             course.step.possible = true;
             course.step.notes.push("you will be asked first".to_owned());
-            return Ok(true);
         }
-        Ok(answer == Some(true))
+        Ok(leave != Leave::Refused)
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Leave {
+    Given,
+    /// Only in a preview.
+    ToBeAsked,
+    Refused,
+}
+
+impl Run<'_> {
+    /// The first plan over a state that someone has deployed changes nothing, unless someone says yes.
+    pub(super) async fn take_over_state(
+        &self,
+        home: &str,
+        steps: &[ResourceStep],
+        is_deployed: bool,
+    ) -> Result<(), Stop> {
+        const NAMED: usize = 5;
+        // An update with no change only marks values as sensitive.
+        let is_idle = |it: &ResourceStep| it.action == Action::Update && it.changes.is_empty();
+        let changes: Vec<_> = steps.iter().filter(|it| !is_idle(it)).collect();
+        let mut effect = if changes.is_empty() { "changes no resource in it" } else { "changes only what is listed" };
+        if is_deployed && !changes.is_empty() && !self.policy.adopt {
+            let mut fates: Vec<_> =
+                changes.iter().take(NAMED).map(|it| format!("{} would be {}", it.name, it.action.past())).collect();
+            fates.extend((changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED)));
+            let found = format!("the first plan over {home} is not empty: {}", fates.join(", "));
+            match self.ask_to_adopt(PROGRAM, format!("Found: {found}.")).await? {
+                Leave::Given => {}
+                Leave::ToBeAsked => effect = "asks before it changes what is listed",
+                Leave::Refused => {
+                    steps.iter().filter(|_| self.mode != Mode::Apply).for_each(|step| self.step(step.clone()));
+                    return Err(Stop::Failed(format!(
+                        "{found}. Nothing was changed. Give it the values that it was deployed with, or update with \
+                         `adopt` (`--adopt`) to make these changes"
+                    )));
+                }
+            }
+        }
+        self.state.lock().report.notes.push(format!("{} takes over {home}, and {effect}.", self.key));
+        Ok(())
     }
 
-    async fn ask_to_adopt(&self, found: &str) -> Result<Option<bool>, Stop> {
+    async fn ask_to_adopt(&self, name: &str, consequence: String) -> Result<Leave, Stop> {
         let prompt = Prompt {
-            name: format!("adopt.{}", self.slot.name),
+            name: format!("adopt.{name}"),
             kind: PromptKind::Confirm,
-            message: format!("Take over {} of {}?", self.slot.name, self.run.key),
-            description: Some(format!(
-                "Found: {found}. It would be overwritten where it differs, and deleted by a destroy."
-            )),
+            message: format!("Take over {name} of {}?", self.key),
+            description: Some(consequence),
             schema: Schema::new(json!({"type": "boolean"}))?,
             default: Some(false.into()),
             choices: Vec::new(),
         };
-        Ok(self.run.host.ask(prompt).await?.and_then(|answer| answer.as_bool()))
+        Ok(match self.host.ask(prompt).await?.and_then(|answer| answer.as_bool()) {
+            Some(true) => Leave::Given,
+            None if self.policy.ask && self.mode != Mode::Apply => Leave::ToBeAsked,
+            _ => Leave::Refused,
+        })
     }
 }
 

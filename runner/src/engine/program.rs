@@ -8,7 +8,7 @@ use crate::{
     Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Objection, Part, Phase, ProgramRef, Progress, Recipe,
     ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::Evaluator,
-    programs::{self, Folder, Goal, Ground, Keeper, Kept, Planned, Session, Site},
+    programs::{self, Folder, Goal, Ground, Keeper, Kept, Placement, Planned, Session, Site},
     random_text,
 };
 
@@ -79,9 +79,10 @@ impl<'a> Run<'a> {
         }
         let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
         let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
+        let in_place = recorded.map_or(identity.is_some(), |program| program.in_place);
         let spec = Spec {
             resource_type: tool.to_owned(),
-            program: Some(ProgramRef { definition: recipe.definition.id.clone(), folder }),
+            program: Some(ProgramRef { definition: recipe.definition.id.clone(), folder, in_place }),
             settings,
             identity,
             ..Spec::default()
@@ -207,9 +208,13 @@ impl<'a> Program<'a> {
         self.require_unshared().await?;
         let lasting = run.mode == Mode::Apply || self.before.is_some();
         let name = self.spec.program.as_ref().filter(|_| lasting).map(|program| program.folder.as_str());
+        let tool = programs::tool(self.definition.tool);
+        let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place)
+            && tool.can_run_in_place(environment, sources, &self.spec.settings);
+        let placement = if in_place { Placement::InPlace } else { Placement::Copy(&run.policy.left_out) };
         let folder = tokio::select! {
             () = run.cancel.requested() => return Err(Stop::Cancelled),
-            folder = Folder::open(environment, name, sources) => folder,
+            folder = Folder::open(environment, name, sources, placement) => folder,
         };
         let folder = folder.map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
         let (keeper, mut deposits) = Keeper::new();
@@ -235,11 +240,11 @@ impl<'a> Program<'a> {
             Kept { state: object.private.revealed(), parts: object.parts.clone() }
         };
         let work = async {
-            let mut session = programs::tool(self.definition.tool).open(&site, kept).await?;
+            let mut session = tool.open(&site, kept).await?;
             match errand {
-                Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper).await,
+                Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper, &folder).await,
                 Errand::Rehearse => self.plan(&mut *session, Goal::Update, Ground::Usual).await.map(|it| it.outputs),
-                Errand::Refresh => self.refresh(&mut *session, &site.keeper).await.map(|()| Value::Null),
+                Errand::Refresh => self.refresh(&mut *session, &site.keeper, &folder).await.map(|()| Value::Null),
             }
         };
         let keep = async {
@@ -250,6 +255,12 @@ impl<'a> Program<'a> {
             std::future::pending().await
         };
         let ended = tokio::select! { biased; never = keep => never, ended = work => ended };
+        let ended = match (ended, folder.require_complete()) {
+            (Err(Stop::Failed(cause) | Stop::Unanswered(cause)), Err(missing)) if cause != missing => {
+                Err(Stop::Failed(format!("{missing}\n{cause}")))
+            }
+            (ended, _) => ended,
+        };
         let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
         let late = late.map_or(Ok(()), |kept| self.deposit(kept, errand));
         run.host.progress(Progress::Message(None));
@@ -312,17 +323,24 @@ impl<'a> Program<'a> {
         losses.try_for_each(|it| self.run.permit(&it.name, Guard { protect: false, retain: it.retained }, it.action))
     }
 
-    async fn reach(&self, session: &mut dyn Session, goal: Goal, keeper: &Keeper) -> Result<Value, Stop> {
+    async fn reach(
+        &self,
+        session: &mut dyn Session,
+        goal: Goal,
+        keeper: &Keeper,
+        folder: &Folder,
+    ) -> Result<Value, Stop> {
         let run = self.run;
         let is_unsure = |record: &ResourceRecord| run.rechecks || record.is_in_doubt() || !record.drift().is_empty();
         let unsure = self.before.as_ref().is_some_and(is_unsure);
-        let Planned { steps, outputs, .. } =
+        let Planned { steps, outputs, has_resources, .. } =
             self.plan(session, goal, if unsure { Ground::Reality } else { Ground::Usual }).await?;
+        // A destroy deletes what the state has, whatever the program reads.
+        let require_complete = || if goal == Goal::Update { folder.require_complete() } else { Ok(()) };
+        require_complete()?;
         self.permit(&steps)?;
         if let (None, Some(home)) = (&self.before, &self.spec.identity) {
-            let effect = if steps.is_empty() { "changes no resource in it" } else { "changes only what is listed" };
-            let note = format!("{} takes over {}, and {effect}.", run.key, home_name(Some(home)));
-            run.state.lock().report.notes.push(note);
+            Box::pin(run.take_over_state(home_name(Some(home)), &steps, has_resources)).await?;
         }
         run.check_cancel()?;
         if steps.iter().any(|it| matches!(it.action, Action::Create | Action::Replace | Action::Destroy)) {
@@ -349,6 +367,7 @@ impl<'a> Program<'a> {
             Mode::Apply => {
                 let outputs = Value::from(session.apply().await?);
                 keeper.settled().await?;
+                require_complete()?;
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)
             }
@@ -372,7 +391,7 @@ impl<'a> Program<'a> {
     }
 
     /// Drift is what the program would put right, once its objects have been found changed.
-    async fn refresh(&self, session: &mut dyn Session, keeper: &Keeper) -> Result<(), Stop> {
+    async fn refresh(&self, session: &mut dyn Session, keeper: &Keeper, folder: &Folder) -> Result<(), Stop> {
         let (run, Some(before)) = (self.run, &self.before) else { return Ok(()) };
         let known = !before.drift().is_empty();
         let steps = if run.mode == Mode::Apply {
@@ -388,6 +407,7 @@ impl<'a> Program<'a> {
             let planned = self.plan(session, Goal::Update, Ground::Reality).await?;
             if planned.drifted || known { planned.steps } else { Vec::new() }
         };
+        folder.require_complete()?;
         if known && steps.is_empty() && !before.is_in_doubt() {
             run.log.line(NO_MORE_DRIFT);
         }

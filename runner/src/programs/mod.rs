@@ -3,15 +3,17 @@
 mod call;
 mod endpoint;
 mod folder;
+mod placeholders;
 mod pulumi;
 mod shared;
 mod tofu;
+mod working_copy;
 
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 pub(crate) use call::locate;
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, Placement};
 use tokio::sync::{mpsc, oneshot};
 use wirebay_library::{Map, Sources, Value};
 
@@ -29,6 +31,11 @@ pub(crate) trait Tool: Send + Sync {
     /// Checks the settings, which hold no unknown, and starts no process. For a program that keeps a state of its own, it
     /// names that state, as in `the stack prod of shop at s3://states`: no two instances may share the name.
     fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String>;
+
+    /// For a program with a state of its own: whether its folder has the recorded code, and the tool can work there.
+    fn can_run_in_place(&self, environment: &Environment, sources: &Sources, _settings: &Map) -> bool {
+        sources.is_in_place(&environment.workspace)
+    }
 
     /// `kept` is what the last session left with its keeper.
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError>;
@@ -56,9 +63,9 @@ pub(crate) struct Site<'a> {
     /// The body's keys, worked out. They hold no unknown.
     pub settings: &'a Map,
     pub sources: &'a Sources,
-    /// The program's folder in the instance's working copy.
+    /// Where it runs: `origin`, or the same folder in the instance's working copy.
     pub dir: &'a Path,
-    /// The folder that it was copied from, which may be gone. Nothing is written there but a state of the program's own.
+    /// The program's own folder, which may be gone. Nothing of Wirebay's may stay there.
     pub origin: &'a Path,
     /// For the tool's own files. It is private, and usually outlasts the session. No secret may lie there in clear.
     pub scratch: &'a Path,
@@ -66,6 +73,12 @@ pub(crate) struct Site<'a> {
     pub cancel: &'a Cancel,
     pub progress: &'a (dyn Fn(Progress) + Send + Sync),
     pub keeper: Keeper,
+}
+
+impl Site<'_> {
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.dir == self.origin
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +104,8 @@ pub(crate) struct Planned {
     pub steps: Vec<ResourceStep>,
     /// A map with their secrecy, unknown wherever only applying can tell.
     pub outputs: Value,
+    /// Whether the tool's state has any resource.
+    pub has_resources: bool,
     /// Whether reading the objects found any changed or gone.
     pub drifted: bool,
 }

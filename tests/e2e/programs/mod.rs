@@ -4,6 +4,7 @@ mod example;
 mod homes;
 mod pulumi;
 mod shared_states;
+pub(crate) mod seeing;
 mod sources;
 mod tofu;
 mod tofu_stops;

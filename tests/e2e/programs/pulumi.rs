@@ -187,7 +187,7 @@ fn a_stack_deployed_by_hand_is_taken_over_and_only_our_own_lock_is_cleared() {
     assert_eq!(resources(&notes.run("plan p --json").ok().json()), [""; 0]);
     notes.set(instance(json!({"one": "x", "two": "x"})));
     notes.0.write("out/hold", "");
-    let mut update = notes.0.start("update p --yes");
+    let mut update = notes.0.start("update p --yes --adopt");
     wait_until("the create", || notes.0.exists("out/two"));
     update.signal(Signal::KILL);
     update.wait();

@@ -157,6 +157,7 @@ pub(crate) fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let (mut files, mut paths) = (BTreeMap::new(), vec![folder.to_owned()]);
     while let Some(path) = paths.pop() {
         match fs::read_dir(&path) {
+            Ok(_) if path.is_symlink() => {}
             Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
             Err(_) => files.extend(fs::read(&path).map(|content| (path, content))),
         }

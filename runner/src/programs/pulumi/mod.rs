@@ -189,7 +189,8 @@ impl Session for Stack<'_> {
                 None => steps.push(ResourceStep::new(&part.name, &part.part_type, Action::Refresh).noting(doubt)),
             }
         }
-        let planned = Planned { steps, outputs: preview.outputs(), drifted: events.drifted };
+        let has_resources = !self.record.parts().is_empty();
+        let planned = Planned { steps, has_resources, outputs: preview.outputs(), drifted: events.drifted };
         self.last = Some((goal, ground, preview));
         Ok(planned)
     }

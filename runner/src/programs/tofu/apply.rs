@@ -198,7 +198,7 @@ impl Deployment<'_> {
 
     /// Takes the state that the tool writes beside the module when its backend fails.
     async fn rescue(&self) -> Result<(), ProviderError> {
-        let state = self.errored.take().map_err(unprepared)?;
+        let state = self.added.errored.take().map_err(unprepared)?;
         match self.home {
             _ if state.is_empty() => return Ok(()),
             Home::Wirebay => self.book.lock().store(&state),

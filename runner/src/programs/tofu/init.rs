@@ -2,28 +2,27 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File, TryLockError},
-    io,
+    fs::{self, File},
     os::unix::fs::symlink,
-    path::Path,
     sync::LazyLock,
-    time::Duration,
 };
 
 use regex::Regex;
 use wirebay_library::Hasher;
 
 use super::{
-    Deployment,
+    Deployment, LOCK_FILE,
     cli::complaint,
     home::Home,
     mirror::{Mirror, shared},
     settings::{DEFAULT_WORKSPACE, assignments},
     unprepared, user_config,
 };
-use crate::{Progress, ProviderError, process::Memory, programs::call::OnCancel};
-
-const LOCK_FILE: &str = ".terraform.lock.hcl";
+use crate::{
+    Progress, ProviderError,
+    process::Memory,
+    programs::{call::OnCancel, folder::lock},
+};
 
 static UNAVAILABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:versions\s+for|resolve)\s+provider\s+(?:[\w.:-]+/)?([\w-]+/[\w-]+)").expect("it is a pattern")
@@ -48,7 +47,7 @@ impl Deployment<'_> {
         hasher
             .bytes(site.sources.digest.as_str())
             .bytes(&self.cli.version)
-            .bytes(format!("{mirror:?} {:?}", self.home));
+            .bytes(format!("{mirror:?} {:?} {:?}", self.home, site.dir));
         Ok(hasher.bytes(fs::read(site.dir.join(LOCK_FILE)).unwrap_or_default()).finish().as_str().to_owned())
     }
 
@@ -58,7 +57,9 @@ impl Deployment<'_> {
         fs::remove_file(&stamp).ok();
         let mut outcome = self.install().await?;
         // A lock file that an earlier `init` left in the working copy must not hold back the module's new constraints.
-        if outcome.as_ref().is_err_and(|text| text.contains("-upgrade")) && !site.origin.join(LOCK_FILE).exists() {
+        let is_users =
+            if site.is_in_place() { self.added.keeps_lock_file } else { site.origin.join(LOCK_FILE).exists() };
+        if outcome.as_ref().is_err_and(|text| text.contains("-upgrade")) && !is_users {
             fs::remove_file(site.dir.join(LOCK_FILE)).ok();
             outcome = self.install().await?;
         }
@@ -86,7 +87,8 @@ impl Deployment<'_> {
         let (mut env, mut config) = (Vec::new(), None);
         // Where the configuration names no method, this folder is a mirror, and no registry is asked about what it has.
         let (implied, mirror) = (self.cli.site.dir.join("terraform.d/plugins"), mirror.without(&missing));
-        if implied.is_symlink() {
+        let may_add = !self.cli.site.is_in_place() && !self.cli.site.dir.join("terraform.d").is_symlink();
+        if may_add && implied.is_symlink() {
             fs::remove_file(&implied).map_err(unprepared)?;
         }
         if !mirror.is_empty() {
@@ -94,7 +96,7 @@ impl Deployment<'_> {
             if let Some(text) = user_config::with_mirror(&self.cli, &place) {
                 let file = config.insert(Memory::new(&text).map_err(unprepared)?);
                 env.push(("TF_CLI_CONFIG_FILE".into(), file.path().into()));
-            } else if !implied.exists() {
+            } else if may_add && !implied.exists() {
                 fs::create_dir_all(self.cli.site.dir.join("terraform.d")).map_err(unprepared)?;
                 symlink(place, &implied).map_err(unprepared)?;
             }
@@ -104,7 +106,7 @@ impl Deployment<'_> {
         let shared = shared(environment).map_err(unprepared)?;
         let _turn = tokio::select! {
             () = self.cli.site.cancel.requested() => return Err(ProviderError::Cancelled),
-            turn = take_turn(&shared) => turn.map_err(unprepared)?,
+            turn = lock(File::create(shared.join("lock")).map_err(unprepared)?) => turn.map_err(unprepared)?,
         };
         let name = "TF_PLUGIN_CACHE_DIR";
         if self.cli.variable(name).is_none() {
@@ -122,6 +124,7 @@ impl Deployment<'_> {
         mut env: Vec<(OsString, OsString)>,
     ) -> Result<Result<(), String>, ProviderError> {
         let mut args = self.cli.with_vars(&["init", "-no-color", "-input=false"], flags);
+        args.extend(self.added.keeps_lock_file.then(|| "-lockfile=readonly".to_owned()));
         let backend = Memory::new(&assignments(&self.settings.backend)).map_err(unprepared)?;
         match &self.home {
             Home::Backend(kind) if kind == "cloud" => {}
@@ -167,13 +170,4 @@ impl Deployment<'_> {
 /// The providers, as `NAMESPACE/NAME`, that `init` found no version of.
 fn unavailable(complaint: &str) -> Vec<String> {
     UNAVAILABLE.captures_iter(complaint).map(|found| found[1].to_owned()).collect()
-}
-
-async fn take_turn(folder: &Path) -> io::Result<File> {
-    let lock = File::create(folder.join("lock"))?;
-    while let Err(error) = lock.try_lock() {
-        let TryLockError::WouldBlock = error else { return Err(error.into()) };
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    Ok(lock)
 }

@@ -1,5 +1,6 @@
 //! OpenTofu modules, run by `tofu` or by `terraform`.
 
+mod added_files;
 mod apply;
 mod book;
 mod cli;
@@ -29,6 +30,7 @@ use wirebay_library::{Map, Sources, nearest};
 
 pub(super) use self::home::resolved_home;
 use self::{
+    added_files::AddedFiles,
     book::Book,
     cli::Cli,
     documents::Tainted,
@@ -44,6 +46,7 @@ use crate::{Environment, ProviderError, process::Memory};
 
 /// Override files count in the order of their names.
 const OVERRIDE: &str = "zzz_wirebay_override.tf.json";
+const LOCK_FILE: &str = ".terraform.lock.hcl";
 const IMPORTS: &str = "zzz_wirebay_imports.tf";
 
 pub(super) struct Tofu;
@@ -59,8 +62,7 @@ struct Deployment<'a> {
     /// Whether `init` has run in this session.
     initialized: AtomicBool,
     saved: Option<Saved>,
-    /// `errored.tfstate`
-    errored: Memory,
+    added: AddedFiles,
     /// Where `init` writes down the settings of the module's own backend.
     _backend: Option<Memory>,
     _endpoint: Option<Endpoint>,
@@ -88,20 +90,32 @@ impl Tool for Tofu {
         Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, environment))
     }
 
+    fn can_run_in_place(&self, environment: &Environment, sources: &Sources, _: &Map) -> bool {
+        sources.is_module_in_place(&environment.workspace)
+    }
+
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
         let settings = Settings::read(site.settings).map_err(ProviderError::Failed)?;
         let module = Module::read(site.sources).map_err(ProviderError::Failed)?;
         let home = Home::of(&settings, &module, site.origin).map_err(ProviderError::Failed)?;
         let book = Arc::new(Mutex::new(Book::open(site, kept).map_err(ProviderError::Failed)?));
         let mut cli = Cli::find(site, &settings).await?;
-        let backend = arrange(&cli, &home).map_err(unprepared)?;
+        fs::create_dir_all(cli.data_dir()).map_err(unprepared)?;
+        let overriding = home.overriding().filter(|_| !site.is_in_place() || !settings.backend.is_empty());
+        let added = tokio::select! {
+            () = site.cancel.requested() => return Err(ProviderError::Cancelled),
+            added = AddedFiles::add(site, overriding) => added.map_err(unprepared)?,
+        };
+        let backend =
+            matches!(home, Home::Backend(_)).then(|| Memory::at(cli.data_dir().join("terraform.tfstate"), ""));
+        let backend = backend.transpose().map_err(unprepared)?;
         let endpoint = match home {
             Home::Wirebay => Some(server::serve(&book, &mut cli).await.map_err(unprepared)?),
             _ => None,
         };
         let mut deployment = Deployment {
             tainted: module.tainted(&settings.vars),
-            errored: Memory::at(site.dir.join("errored.tfstate"), "").map_err(unprepared)?,
+            added,
             initialized: AtomicBool::new(false),
             saved: None,
             _backend: backend,
@@ -115,20 +129,6 @@ impl Tool for Tofu {
         deployment.initialized = deployment.init_if_needed().await?.into();
         deployment.check_workspace().await?;
         Ok(Box::new(deployment))
-    }
-}
-
-/// Points the working copy at its state, and clears away what a killed session left.
-fn arrange(cli: &Cli, home: &Home) -> io::Result<Option<Memory>> {
-    let (dir, record) = (cli.site.dir, cli.data_dir().join("terraform.tfstate"));
-    fs::create_dir_all(cli.data_dir())?;
-    // The tool would offer to move a copied state into the backend.
-    for name in [OVERRIDE, IMPORTS, "terraform.tfstate"] {
-        fs::remove_file(dir.join(name)).ok();
-    }
-    match home.overriding() {
-        Some(text) => fs::write(dir.join(OVERRIDE), text).map(|()| None),
-        None => Memory::at(record, "").map(Some),
     }
 }
 

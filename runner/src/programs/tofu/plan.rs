@@ -65,8 +65,13 @@ impl Deployment<'_> {
             notes.into_iter().map(|(at, (kind, note))| ResourceStep::new(&at, &kind, Action::Refresh).noting(note)),
         );
         steps.iter_mut().for_each(|step| step.name = shown(log, &step.name));
-        let planned =
-            Planned { steps, outputs: saved.plan.outputs(&self.tainted).into(), drifted: saved.plan.drifted() };
+        let has_resources = !saved.plan.recorded().is_empty();
+        let planned = Planned {
+            steps,
+            has_resources,
+            outputs: saved.plan.outputs(&self.tainted).into(),
+            drifted: saved.plan.drifted(),
+        };
         self.saved = Some(saved);
         Ok(planned)
     }

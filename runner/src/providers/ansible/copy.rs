@@ -7,7 +7,11 @@ use std::{
 
 use wirebay_library::{Map, SourceFile, Sources};
 
-use crate::{Context, programs::Folder, providers::settings::Settings};
+use crate::{
+    Context,
+    programs::{Folder, Placement},
+    providers::settings::Settings,
+};
 
 const CONFIG: &str = "ansible.cfg";
 
@@ -39,7 +43,13 @@ impl WorkingCopy {
         }
         let dir = place(&parts[0].0, &parts[0].1.dir);
         let depth = Path::new(&dir).components().count();
-        let folder = Folder::open(cx.environment, None, &Sources::new(String::new(), dir, Vec::new(), files)).await?;
+        let folder = Folder::open(
+            cx.environment,
+            None,
+            &Sources::new(String::new(), dir, Vec::new(), files),
+            Placement::Copy(&[]),
+        )
+        .await?;
 
         // Beside the playbook, it is found without displacing the callbacks that `ansible.cfg` names.
         let plugins = folder.dir.join("callback_plugins");

@@ -2,6 +2,7 @@
 
 mod moving;
 mod proxy;
+mod snapshots;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use proxy::Proxy;

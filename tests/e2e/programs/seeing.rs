@@ -1,0 +1,104 @@
+//! A module sees the disk as it does under plain `tofu`, and a takeover changes nothing unasked.
+
+use std::{fs, os::unix::fs::symlink, process::Command};
+
+use serde_json::{Value, json};
+
+use super::tofu::{actions, update_fails, workspace};
+use crate::support::{Process, Workspace, assert_has, files};
+
+pub(crate) const PAGES: &str = r#"variable "folder" { default = "pages" }
+resource "terraform_data" "page" {
+  for_each = fileset("../${var.folder}", "*.html")
+  input    = file("../${var.folder}/${each.key}")
+}
+output "pages" { value = [for page in terraform_data.page : page.input] }
+"#;
+
+/// Deploys `code/site` with plain `tofu`.
+pub(super) fn deploy_by_hand(workspace: &Workspace, vars: &[&str]) {
+    let plugins = format!("-plugin-dir={}", std::env::var("TEST_PLUGINS").unwrap());
+    for args in [vec!["init", &plugins], [&["apply", "-auto-approve"], vars].concat()] {
+        let mut tofu = Command::new("tofu");
+        tofu.args(args).current_dir(workspace.path("code/site")).env("TF_CLI_CONFIG_FILE", workspace.path("tofurc"));
+        Process::start(tofu, "").wait().ok();
+    }
+}
+
+pub(super) fn outputs(workspace: &Workspace) -> Value {
+    workspace.run("outputs p a --json --show-secrets").ok().json()
+}
+
+#[test]
+fn a_computed_path_reads_a_folder_beside_the_module_and_an_excluded_file_is_still_there() {
+    let workspace = workspace(&["a: {type: site}"]);
+    workspace.write("code/site/main.tf", format!("{PAGES}output \"big\" {{ value = file(\"big\") }}"));
+    [("code/pages/a.html", "one"), ("code/site/big", "large")].iter().for_each(|it| workspace.write(it.0, it.1));
+    workspace.run("wrap code/site").ok();
+    let module = workspace.read("library/site/module.yaml");
+    workspace.write("library/site/module.yaml", module.replace("    tofu:\n", "    tofu:\n      exclude: big\n"));
+    workspace.run("update p --yes").ok();
+    assert_eq!(outputs(&workspace), json!({"pages": ["one"], "big": "large"}));
+}
+
+#[test]
+fn a_child_module_behind_a_link_finds_its_own_sibling_also_once_all_is_gone() {
+    let workspace = workspace(&["a: {type: site}"]);
+    workspace.write("modules/base/main.tf", "resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = 7 }");
+    for (folder, source) in [("modules/app", "../base"), ("code/site", "./app")] {
+        let text = format!("module \"m\" {{ source = \"{source}\" }}\noutput \"o\" {{ value = module.m.o }}");
+        workspace.write(&format!("{folder}/main.tf"), text);
+    }
+    symlink("../../modules/app", workspace.path("code/site/app")).unwrap();
+    workspace.run("wrap code/site").ok();
+    workspace.run("update p --yes").ok();
+    assert_eq!(outputs(&workspace), json!({"o": 7}));
+    ["code", "modules", "library/site"].iter().for_each(|it| fs::remove_dir_all(workspace.path(it)).unwrap());
+    workspace.blueprint("p", &[]);
+    workspace.run("destroy p a --yes").ok();
+}
+
+#[test]
+fn a_takeover_runs_in_the_modules_folder_and_leaves_nothing_of_its_own_there() {
+    let more = r#"resource "local_file" "out" {
+      filename = "${path.module}/out.txt"
+      content  = abspath(path.module)
+    }"#;
+    for has_lock_file in [true, false] {
+        let workspace = workspace(&["a: {type: site}"]);
+        workspace.write("code/site/main.tf", format!("{PAGES}{more}"));
+        workspace.write("code/pages/a.html", "one");
+        deploy_by_hand(&workspace, &[]);
+        fs::remove_dir_all(workspace.path("code/site/.terraform")).unwrap();
+        if !has_lock_file {
+            workspace.remove("code/site/.terraform.lock.hcl");
+        }
+        let before = files(&workspace.path("code"));
+        workspace.run("wrap code/site --keep-state").ok();
+        let plan = workspace.run("plan p --json").ok().json();
+        assert_eq!((&plan["steps"][0]["resources"], files(&workspace.path("code"))), (&json!([]), before));
+        workspace.run("update p --yes").ok();
+        workspace.run("plan p --refresh --exit-code").ok();
+        assert_eq!(outputs(&workspace), json!({"pages": ["one"]}));
+        workspace.run("destroy p a --yes").ok();
+        assert!(!workspace.exists("code/site/out.txt"));
+    }
+}
+
+#[test]
+fn a_takeover_whose_first_plan_changes_something_stops_until_someone_says_yes() {
+    let workspace = workspace(&["a: {type: site}"]);
+    let main =
+        "variable \"stage\" { default = \"dev\" }\nresource \"terraform_data\" \"db\" { triggers_replace = var.stage }";
+    workspace.write("code/site/main.tf", main);
+    deploy_by_hand(&workspace, &["-var=stage=prod"]);
+    let state = workspace.read("code/site/terraform.tfstate");
+    workspace.run("wrap code/site --keep-state").ok();
+    let plan = workspace.run("plan p --json").exits(1).json();
+    assert_eq!(actions(plan["steps"][0]["resources"].as_array().unwrap()), ["replace terraform_data.db"]);
+    update_fails(&workspace, &["terraform_data.db would be replaced", "--adopt"]);
+    assert_eq!(workspace.read("code/site/terraform.tfstate"), state);
+    workspace.write("yes.json", json!({"a": {"adopt.program": true}}).to_string());
+    workspace.run("update p --yes --answers yes.json").ok();
+    assert_has(&workspace.read("code/site/terraform.tfstate"), &["dev"]);
+}
