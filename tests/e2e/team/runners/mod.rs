@@ -252,3 +252,19 @@ fn a_runner_that_is_away_holds_up_no_other_unit() {
     assert_eq!(site.server.operate("q", json!({"type": "update"}))["units"]["b"]["outcome"], "changed");
     site.there.remove("faults/hold-a");
 }
+
+#[test]
+fn a_program_on_a_runner_is_refused_a_state_that_another_project_holds() {
+    let (here, there) = (Workspace::empty(), Workspace::empty());
+    let body = json!({"dir": "code", "state": "own", "backend": {"path": there.path("own.tfstate")}});
+    here.write("library/m/module.yaml", format!("version: 1\ncomponents:\n  m.own:\n    tofu: {body}\n"));
+    here.write(
+        "library/m/code/main.tf",
+        "terraform {\n  backend \"local\" {}\n}\nresource \"terraform_data\" \"it\" {}\n",
+    );
+    here.blueprint("q", &["b: {type: m.own, runner: edge}"]);
+    let site = Site::new(here, there, &["a: {type: m.own, runner: edge}"]);
+    assert_eq!(site.server.finished("p", &site.update("a"))["status"], "succeeded");
+    let refused = site.server.post("/projects/q/plans", json!({"type": "update"}));
+    assert_has(&refused.text, &["own.tfstate belongs to a of the project p"]);
+}
