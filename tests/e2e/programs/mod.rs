@@ -3,8 +3,8 @@
 mod example;
 mod homes;
 mod pulumi;
-mod shared_states;
 pub(crate) mod seeing;
+mod shared_states;
 mod sources;
 mod tofu;
 mod tofu_stops;

@@ -16,8 +16,10 @@ use crate::{
 const MODULE: &str = "version: 1
 components:
   own:
-    args: {path: {type: string, default: terraform.tfstate}, note: {type: string, default: first}}
-    tofu: {dir: ../../code, state: own, backend: {path: '${{ args.path }}'}, env: {NOTE: '${{ args.note }}'}}
+    args: {path: {type: string, default: terraform.tfstate}}
+    tofu: {dir: ../../code, state: own, backend: {path: '${{ args.path }}'}}
+  p: {tofu: {dir: ../../p, state: own, backend: {path: ../code/terraform.tfstate}, env: {NOTE: p}}}
+  q: {tofu: {dir: ../../q, state: own, backend: {path: ../code/terraform.tfstate}, env: {NOTE: q}}}
   hidden:
     secrets: {path: {}}
     tofu: {dir: ../../code, state: own, backend: {path: '${{ secrets.path }}'}}
@@ -26,8 +28,11 @@ components:
 fn workspace() -> Workspace {
     let workspace = Workspace::empty();
     workspace.write("library/m/module.yaml", MODULE);
-    workspace
-        .write("code/main.tf", "terraform {\n  backend \"local\" {}\n}\nresource \"terraform_data\" \"thing\" {}\n");
+    // Instances that run in one folder take turns, so those that are to race have one each.
+    for folder in ["code", "p", "q"] {
+        let code = "terraform {\n  backend \"local\" {}\n}\nresource \"terraform_data\" \"thing\" {}\n";
+        workspace.write(&format!("{folder}/main.tf"), code);
+    }
     workspace.blueprint("p", &["a: {type: own}"]);
     workspace.blueprint("q", &["b: {type: own}"]);
     workspace
@@ -91,7 +96,7 @@ fn of_two_projects_that_launch_at_once_one_gets_the_state_and_the_other_keeps_no
         let server = workspace.serve();
         let projects = ["p", "q"];
         let launched = projects.map(|project| {
-            workspace.blueprint(project, &[&format!("a: {{type: own, args: {{note: {project}}}}}")]);
+            workspace.blueprint(project, &[&format!("a: {{type: {project}}}")]);
             let id = server.launch(project, json!({"type": "update", "instanceIds": []}));
             wait_until("the plan at its turn", || workspace.exists(&format!("meet/planned-{project}")));
             id
