@@ -40,7 +40,9 @@ pub use module::{
 };
 pub use plugin::{Block, Field, Nesting, PluginAddress, PluginSchema, Shape, Type, TypeSchema, Types};
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};
-pub use program::{Listing, ProgramDef, SourceFile, Sources, Tool, is_tofu_input, joined, relative, settled};
+pub use program::{
+    Listing, ProgramDef, SourceFile, Sources, Tool, is_tofu_input, joined, parse_hcl, relative, settled,
+};
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
 pub use wrap::{Wrap, Wrapped};

@@ -7,7 +7,7 @@ use std::{
 
 use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
-use crate::{Guard, Realm, Recipe, UnitRecord, engine::PROGRAM};
+use crate::{Basis, Guard, Realm, Recipe, UnitRecord, engine::PROGRAM, programs::NULLS};
 
 /// Each declared resource as expressions see it: its results, a map of them by key, or null.
 pub(crate) type Results = HashMap<String, Value>;
@@ -117,11 +117,20 @@ impl<'a> Evaluator<'a> {
         Ok(Copies::Keyed(copies))
     }
 
-    pub(crate) fn program_settings(&self, program: &ProgramDef, workspace: &Path) -> Result<Map, String> {
+    pub(crate) fn program_settings(
+        &self,
+        program: &ProgramDef,
+        basis: &Basis,
+        workspace: &Path,
+    ) -> Result<Map, String> {
         let mut own = self.own(PROGRAM);
         own.insert("workspace".to_owned(), workspace.display().to_string().into());
         let settings = eval(&program.settings, &self.scope.clone().with("self", own), program.tool.name())?;
-        Ok(settings.as_map().cloned().unwrap_or_default())
+        let mut settings = settings.as_map().cloned().unwrap_or_default();
+        let values = settings.get(program.tool.values_key()).and_then(Value::as_map);
+        let nulls = values.map(|values| program.nulls(values, &basis.null_args)).unwrap_or_default();
+        settings.extend((!nulls.is_empty()).then(|| (NULLS.to_owned(), nulls.into_iter().map(Value::from).collect())));
+        Ok(settings)
     }
 
     /// The outputs, checked against their entities, and the facts to show.

@@ -103,6 +103,9 @@ pub struct Basis {
     /// The definition's digest, which leaves its files out.
     pub behaviour: Digest,
     pub args: Map,
+    /// See [`wirebay_library::Unit::null_args`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub null_args: BTreeSet<String>,
     pub inputs: Map,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub secrets: Map,

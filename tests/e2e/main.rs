@@ -13,6 +13,7 @@ mod manual;
 mod plugins;
 mod programs;
 mod requests;
+mod round_trip;
 mod routes;
 mod safety;
 mod scenarios;

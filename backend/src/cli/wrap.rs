@@ -49,7 +49,9 @@ pub(super) fn wrap(settings: &Settings, args: &WrapArgs, out: &Output) -> Result
     let mut ours = module_folders.clone();
     ours.extend([&settings.blueprints_folder, &settings.secret_path, &settings.state_path].map(PathBuf::clone));
     ours.extend(["wirebay.lock", ".env"].map(|name| workspace.join(name)));
+    let variables: Vec<_> = settings.environment.variables.keys().map(|it| it.to_string_lossy().into_owned()).collect();
     let request = Wrap {
+        variables: &variables,
         dir: dir.as_ref().unwrap_or(&args.dir),
         library,
         ours: &ours,

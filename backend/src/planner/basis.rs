@@ -120,6 +120,7 @@ impl Declared {
             definition: unit.definition.id.clone(),
             behaviour: unit.definition.digest.clone(),
             args,
+            null_args: unit.null_args.clone(),
             inputs,
             secrets,
             secret_homes: unit.secrets.iter().map(|(name, origin)| (name.clone(), home(origin))).collect(),

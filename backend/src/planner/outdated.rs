@@ -123,7 +123,10 @@ impl Declared {
         } else {
             reasons.push(Reason::new(Kind::WiringChanged, "its wiring changed"));
         }
-        for name in self.changed(&applied.args, &desired.args).filter(|name| !fed.contains(&format!("args.{name}"))) {
+        let nulls = applied.null_args.symmetric_difference(&desired.null_args);
+        let nulls = nulls.filter(|name| applied.args.get(*name) == desired.args.get(*name));
+        let args = self.changed(&applied.args, &desired.args).chain(nulls);
+        for name in args.filter(|name| !fed.contains(&format!("args.{name}"))) {
             reasons.push(Reason::new(Kind::ArgChanged, format!("the arg `{name}` changed")).about(name));
         }
         let secrets = self.changed(&applied.secrets, &desired.secrets);

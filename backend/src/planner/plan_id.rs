@@ -40,7 +40,9 @@ impl PlanId {
                     hasher.bytes(name).value(&answer.clone().secret_if(true));
                 }
                 let Some(unit) = declared.graph.unit(key) else { continue };
-                hasher.bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring))).map(&unit.args);
+                hasher
+                    .bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring, &unit.null_args)))
+                    .map(&unit.args);
                 let plugins = unit.definition.providers.values();
                 hasher.bytes(json(&plugins.map(|it| declared.library.pins.get(&it.plugin)).collect::<Vec<_>>()));
                 for origin in unit.secrets.values() {

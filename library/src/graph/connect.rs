@@ -87,7 +87,9 @@ impl<'a> Connector<'_, '_, 'a> {
             }
         }
         let args = std::mem::take(&mut self.tracer.tree.items[index].args);
-        Ok(NodeKind::Unit(Unit { component: component.clone(), definition, args, wiring, secrets }))
+        let instance = self.tracer.tree.items[index].instance;
+        let null_args = instance.args.keys().filter(|arg| definition.passes_null(instance, arg)).cloned().collect();
+        Ok(NodeKind::Unit(Unit { component: component.clone(), definition, args, null_args, wiring, secrets }))
     }
 
     fn source(&self, ends: &[End], multiple: bool, path: &ValuePath) -> Source {

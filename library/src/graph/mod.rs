@@ -71,6 +71,8 @@ pub struct Unit {
     /// Every arg of the component, read by its schema, with its default or null where none is given. One that
     /// `wiring.args` feeds is complete, and checked, only once the wire's value is put in.
     pub args: Map,
+    /// The args that are written as null, and that its program gets as null.
+    pub null_args: std::collections::BTreeSet<String>,
     pub wiring: Wiring,
     /// Every secret of the component that `wiring.secrets` does not feed.
     pub secrets: BTreeMap<String, SecretOrigin>,

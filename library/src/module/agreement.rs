@@ -1,19 +1,11 @@
 //! Checks that a module still agrees with the code of its program, which is edited apart from it.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::{
     Schema, Tool, Value, nearest,
-    program::{Attributes, Declarations, Snapshot, assigned, is_auto_vars},
+    program::{Attributes, Declarations, Snapshot, arg_path, assigned, is_auto_vars},
     wrap::{constant, is_sensitive, literal_exports, type_schema},
     yaml::{Node, Reader},
 };
-
-/// A value that is one arg and nothing more.
-static WHOLE_ARG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"^\$\{\{\s*args(?:\.(\w+)|\[['"]([\w-]+)['"]\])\s*\}\}$"#).expect("a valid pattern"));
 
 /// A longer default is not quoted.
 const MAX_QUOTED: usize = 80;
@@ -63,13 +55,12 @@ pub(super) fn check(reader: &mut Reader, component: &Node, tool: Tool, snapshot:
 
 fn arg_default<'a>(component: &'a Node, passed: &Node) -> Option<&'a Node> {
     let value = passed.value();
-    let name = WHOLE_ARG.captures(value.as_str()?)?.iter().skip(1).flatten().next()?.as_str();
+    let (Some(name), false) = arg_path(&value)? else { return None };
     component.get("args")?.get(name)?.get("default")
 }
 
 fn check_default(reader: &mut Reader, name: &str, variable: &Attributes, ours: &Node) {
     let Some(theirs) = variable.get("default").and_then(constant) else { return };
-    // Both get the defaults of optional attributes, as they do in the tool.
     let schema = variable.get("type").and_then(|it| Schema::new(type_schema(it)).ok());
     let typed = |value: Value| schema.as_ref().and_then(|schema| schema.read(&value).ok()).unwrap_or(value);
     if is_same(&typed(ours.value()), &typed(theirs.clone().into())) {

@@ -10,6 +10,7 @@ use crate::{
     Map, ProgramDef, Sources, Template, Tool, Value,
     blueprint::field,
     program::{Rules, Snapshot, settled},
+    value::Booleans,
     yaml::{Node, Reader},
 };
 
@@ -57,7 +58,9 @@ fn settings(reader: &mut Reader, expressions: &mut Expressions, tool: Tool, body
         let (Some(node), at) = (body.get(name), field(&[tool.name(), name])) else { continue };
         let source = match setting {
             Setting::Map => {
-                expressions.parse_map(reader, &at, Site::Program, Each::Unseen).map(|it| it.source().clone())
+                let source =
+                    expressions.parse_map(reader, &at, Site::Program, Each::Unseen).map(|it| it.source().clone());
+                source.map(|it| if *name == tool.values_key() { it.with_booleans(Booleans::Core) } else { it })
             }
             Setting::Text | Setting::State => reader.text(Some(node)).and_then(|text| {
                 let is_literal = expressions.parse(reader, &at, Site::Program, Each::Unseen)?.is_literal();

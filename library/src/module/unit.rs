@@ -16,6 +16,7 @@ use crate::{
     Body, Definition, Digest, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef, Value, Verb,
     blueprint::{field, options},
     is_id, nearest, order,
+    program::spelled_for_tool,
     yaml::{Node, Reader},
 };
 
@@ -174,6 +175,8 @@ fn resource(
     let (at, each) = (|key| field(&["resources", name, key]), Each::within(node));
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &at("with"), Site::Resource, each);
+    let kind = node.get("type").map(Node::value).unwrap_or_default();
+    let with = with.map(|with| spelled_for_tool(kind.as_str().unwrap_or_default(), with));
     let [import, replace_on] =
         ["import", "replaceOn"].map(|key| expressions.parse(reader, &at(key), Site::Resource, each));
     let [protect, retain] =

@@ -103,7 +103,7 @@ impl Component {
             });
             let holes = make_holes(&mut value, given, inside, faults);
             if holes.is_empty() && given.is_none() {
-                if spec.required {
+                if spec.required && !self.definition.as_ref().is_some_and(|it| it.passes_null(instance, name)) {
                     let cause = "this arg is required, and has no value";
                     faults.push(Fault::new(ProblemKind::MissingArg, field(&["args", name]), cause));
                 }
@@ -119,7 +119,9 @@ impl Component {
             for hole in holes {
                 hole.set(&mut value, Value::Null);
             }
-            args.insert(name.clone(), value);
+            let booleans =
+                self.definition.as_ref().filter(|_| value.has_bare_word()).and_then(|it| it.booleans_of(name));
+            args.insert(name.clone(), booleans.map(|it| value.with_booleans(it)).unwrap_or(value));
         }
         args
     }

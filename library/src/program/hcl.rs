@@ -3,6 +3,7 @@
 use hcl::{Body, Expression};
 use indexmap::IndexMap;
 
+use super::parse_hcl;
 use crate::decode;
 
 pub(crate) type Attributes = IndexMap<String, Expression>;
@@ -51,20 +52,9 @@ fn rival(name: &str) -> Option<String> {
     plain.or_else(|| name.strip_suffix(".tf.json").map(|stem| format!("{stem}.tofu.json")))
 }
 
-fn text(content: &[u8]) -> Result<String, String> {
-    let (text, _) = decode(content).map_err(|_| "it is not UTF-8 text")?;
-    Ok(text.replace("\r\n", "\n"))
-}
-
-fn native(content: &[u8]) -> Result<Body, String> {
-    hcl::parse(&text(content)?).map_err(|error| match error {
-        hcl::Error::Parse(error) => format!("line {}: {}", error.location().line(), error.message()),
-        other => other.to_string(),
-    })
-}
-
 fn json(content: &[u8]) -> Result<serde_json::Value, String> {
-    serde_json::from_str(&text(content)?).map_err(|error| error.to_string())
+    let (text, _) = decode(content).map_err(|_| "it is not UTF-8 text")?;
+    serde_json::from_str(&text).map_err(|error| error.to_string())
 }
 
 /// In the JSON syntax, a list of objects may stand wherever one object does.
@@ -98,7 +88,7 @@ fn expression(json: &serde_json::Value) -> Option<Expression> {
 pub(crate) fn assigned(name: &str, content: &[u8]) -> Result<Vec<String>, String> {
     Ok(match name.ends_with(".json") {
         true => members(&json(content)?).into_iter().map(|(name, _)| name.clone()).collect(),
-        false => native(content)?.attributes().map(|attribute| attribute.key().to_owned()).collect(),
+        false => parse_hcl(content)?.attributes().map(|attribute| attribute.key().to_owned()).collect(),
     })
 }
 
@@ -112,7 +102,7 @@ impl Declarations {
             let read = match name.ends_with(".json") {
                 _ if rival(name).is_some_and(|rival| files.contains_key(rival.as_str())) => continue,
                 true => json(content).map(|json| all.add_json(name, &json)),
-                false => native(content).map(|body| all.add_native(name, &body)),
+                false => parse_hcl(content).map(|body| all.add_native(name, &body)),
             };
             all.faults.extend(read.err().map(|cause| ((*name).to_owned(), cause)));
         }

@@ -2,7 +2,9 @@
 
 mod disk;
 mod hcl;
+mod hcl_syntax;
 mod listing;
+mod passing;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -12,8 +14,10 @@ use std::collections::BTreeMap;
 pub(crate) use self::hcl::{Attributes, Declarations, Resource, assigned, is_auto_vars, is_configuration};
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use disk::is_tofu_input;
+pub use hcl_syntax::parse_hcl;
 pub(crate) use listing::{Kind, Rules, lies_in, refusal};
 pub use listing::{Listing, joined, relative, settled};
+pub(crate) use passing::{arg_path, spelled_for_tool};
 use serde::{Deserialize, Serialize};
 pub(crate) use snapshot::{PULUMI_PROJECTS, Snapshot};
 
@@ -66,6 +70,14 @@ impl Tool {
         match self {
             Tool::Pulumi => "pulumi",
             Tool::Tofu => "tofu",
+        }
+    }
+
+    /// The key of its body that holds the program's values.
+    pub fn values_key(self) -> &'static str {
+        match self {
+            Tool::Pulumi => "config",
+            Tool::Tofu => "vars",
         }
     }
 }

@@ -160,6 +160,9 @@ fn refuses_null(schema: &Json) -> bool {
 fn scalar(value: &Value, schema: &Json) -> Value {
     let Some(text) = value.as_text() else { return value.clone() };
     let wants = |wanted| types(schema).any(|name| name == wanted);
+    // A word that the schema takes as text is text for every tool.
+    let is_decided = value.has_bare_word() && (wants("string") || schema.get("enum").is_some());
+    let value = &if is_decided { Value::from(&*text) } else { value.clone() };
     let fits = match value {
         Value::Bool(_) => wants("boolean"),
         Value::Number(_) => wants("number"),

@@ -3,6 +3,7 @@
 mod change;
 mod path;
 mod serial;
+mod words;
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
@@ -12,6 +13,7 @@ pub use path::{PathError, Segment, ValuePath};
 /// An exact number. It keeps its spelling, so `1.10` can still become the text "1.10".
 pub use serde_json::Number;
 pub use serial::{Seal, sealed};
+pub(crate) use words::Booleans;
 
 /// Keeps the order written; equality ignores it.
 pub type Map = IndexMap<String, Value, foldhash::fast::RandomState>;

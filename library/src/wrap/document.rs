@@ -7,15 +7,8 @@ use serde_json::{Map as Object, Value as Json, json};
 use super::{Interface, Need, Parameter, Wrapped};
 use crate::{Library, Schema, Tool, is_id};
 
-pub(super) fn write(
-    tool: Tool,
-    name: String,
-    path: PathBuf,
-    dir: &str,
-    exclude: &[String],
-    interface: Interface,
-) -> Wrapped {
-    let Interface { title, description, parameters, outputs, include, settings, warnings } = interface;
+pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interface: Interface) -> Wrapped {
+    let Interface { title, description, parameters, outputs, include, exclude, settings, warnings } = interface;
     let (mut args, mut secrets, mut values) = (Object::new(), Object::new(), Object::new());
     let (mut required_args, mut required_secrets) = (crate::Map::default(), Vec::new());
     for (id, (own, parameter)) in ids(parameters.keys()).into_iter().zip(&parameters) {
@@ -106,7 +99,7 @@ pub(super) fn fits(schema: &Json, default: &Json) -> bool {
 }
 
 fn stand_in(schema: &Json) -> Json {
-    match schema["type"].as_str() {
+    match schema["type"].get(0).unwrap_or(&schema["type"]).as_str() {
         Some("number" | "integer") => json!(0),
         Some("boolean") => json!(false),
         Some("array") => schema["prefixItems"].as_array().into_iter().flatten().map(stand_in).collect(),

@@ -35,6 +35,8 @@ pub struct Wrap<'a> {
     pub name: Option<&'a str>,
     pub keep_state: bool,
     pub stack: Option<&'a str>,
+    /// The names of the environment variables that the tool would get.
+    pub variables: &'a [String],
 }
 
 #[derive(Debug)]
@@ -63,6 +65,7 @@ struct Interface {
     outputs: IndexMap<String, Option<String>>,
     /// What it reads outside its folder.
     include: Vec<String>,
+    exclude: Vec<String>,
     /// Further keys of the body.
     settings: IndexMap<&'static str, String>,
     warnings: Vec<String>,
@@ -114,7 +117,7 @@ impl Wrap<'_> {
         snapshot.take_program(tool)?;
         let mut interface = match tool {
             Tool::Pulumi => pulumi::read(&dir, &mut snapshot, self.stack)?,
-            Tool::Tofu => tofu::read(&dir, &snapshot, self.keep_state)?,
+            Tool::Tofu => tofu::read(&dir, &snapshot, self)?,
         };
         if tool == Tool::Pulumi && self.stack.is_none() && names.iter().any(|name| is_configuration(name)) {
             interface.warnings.push("the folder has OpenTofu files too; only its Pulumi program is wrapped".to_owned());
@@ -130,7 +133,8 @@ impl Wrap<'_> {
         let folder = self.library.join(&name);
         let path = Some(folder.join("module.yml")).filter(|it| it.exists()).unwrap_or(folder.join("module.yaml"));
         let way = way(&settled(&folder), &dir).ok_or_else(|| format!("the path {} is not UTF-8", dir.display()))?;
-        Ok(document::write(tool, name, path, &way, &exclude, interface))
+        interface.exclude.splice(..0, exclude);
+        Ok(document::write(tool, name, path, &way, interface))
     }
 
     fn tool(&self, names: &[String]) -> Result<Tool, String> {

@@ -14,7 +14,8 @@ fn wrap_with(files: &[(&str, &str)], change: impl FnOnce(&mut Wrap)) -> Result<W
         fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
         fs::write(dir.join(name), text).unwrap();
     }
-    let mut wrap = Wrap { dir: &dir, library: &library, ours: &[], name: None, keep_state: false, stack: None };
+    let mut wrap =
+        Wrap { dir: &dir, library: &library, ours: &[], name: None, keep_state: false, stack: None, variables: &[] };
     change(&mut wrap);
     let wrapped = wrap.draft()?;
     let text = wrapped.module.shown().to_string();
@@ -50,13 +51,12 @@ fn type_constraints_become_schemas() {
            variable "e" { type = object({ host = string, port = optional(number, 80), tags = optional(map(string)) }) }
            variable "f" {}"#,
     )]);
-    let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
-    let properties = json!({
-        "host": text, "port": {"type": "number", "default": 80}, "tags": {"type": "object", "additionalProperties": text},
-    });
+    let (text, number) = (json!({"type": ["string", "null"]}), json!({"type": ["number", "null"]}));
+    let properties =
+        json!({"host": text, "port": number, "tags": {"type": ["object", "null"], "additionalProperties": text}});
     let wanted = json!({
-        "a": {"type": "array", "items": {"type": "boolean"}},
-        "b": {"type": "array", "items": text, "uniqueItems": true},
+        "a": {"type": "array", "items": {"type": ["boolean", "null"]}},
+        "b": {"type": "array", "items": text},
         "c": {"type": "object", "additionalProperties": {}},
         "d": {"type": "array", "prefixItems": [text, number], "minItems": 2, "maxItems": 2},
         "e": {"type": "object", "properties": properties, "required": ["host"]},
@@ -67,20 +67,14 @@ fn type_constraints_become_schemas() {
 }
 
 #[test]
-fn a_default_is_kept_as_text_unless_the_tool_has_a_better_value() {
-    let main = "variable \"text\" { default = \"$${{ a }} \\\"b\\\": %%{c}\" }
-        variable \"lines\" {\n default = <<-E\n   one $${x}\n   two\n   E\n }
-        variable \"sum\" { default = -1.5 * 2 }
-        variable \"none\" { default = null }
-        variable \"twice\" {\n type = set(string)\n default = [\"a\", \"a\"]\n }
-        variable \"filed\" { default = 1 }
-        variable \"auto\" {}";
+fn no_default_is_copied_and_what_a_file_sets_is_optional() {
+    let main = "variable \"size\" { default = 3 }\nvariable \"filed\" {}\nvariable \"auto\" {}\nvariable \"wanted\" {}";
     let it = wrap(&[("main.tf", main), ("terraform.tfvars", "filed = 2"), ("x.auto.tfvars.json", r#"{"auto": 1}"#)]);
-    let defaults = ["text", "lines", "sum"].map(|name| it["args"][name]["default"].clone());
-    assert_eq!(defaults, [json!("${{ a }} \"b\": %{c}"), json!("one ${x}\ntwo\n"), json!(-3)]);
-    for name in ["none", "twice", "filed", "auto"] {
-        assert_eq!((&it["args"][name]["optional"], it["args"][name].get("default")), (&json!(true), None), "{name}");
-    }
+    let size = json!({"description": "(Default in the code: 3)", "optional": true});
+    assert_eq!(
+        it["args"],
+        json!({"size": size, "filed": {"optional": true}, "auto": {"optional": true}, "wanted": {}})
+    );
 }
 
 #[test]
@@ -92,7 +86,8 @@ fn json_files_overrides_and_tofu_files_count_as_they_do_for_the_tool() {
         ("c.tofu", "output \"seen\" { value = file(\"${path.module}/../key.pub\") }"),
         ("../key.pub", ""),
     ]);
-    let wanted = json!({"description": "New", "type": "array", "items": {"type": "number"}, "default": [1.5, 2]});
+    let (description, items) = ("New (Default in the code: [1.5,2])", json!({"type": ["number", "null"]}));
+    let wanted = json!({"description": description, "type": "array", "items": items, "optional": true});
     assert_eq!(it["args"]["n"], wanted);
     assert_eq!((names(&it["outputs"]).as_str(), &it["tofu"]["include"]), ("seen", &json!(["../key.pub"])));
 }
@@ -246,8 +241,11 @@ fn a_file_that_is_written_beside_the_module_is_pointed_out() {
         data "local_file" "read" { filename = "a" }
         resource "aws_lambda_function" "read" { filename = "out.zip" }"#;
     let child = r#"{"resource": {"local_file": {"d": {"filename": "${path.cwd}/d"}}}}"#;
-    let files = [("main.tf", main), ("child/a.tf.json", child), ("terraform.tfstate", "")];
-    let warnings = wrap_with(&files, |wrap| wrap.keep_state = true).unwrap().warnings;
+    let files = [("main.tf", main), ("child/a.tf.json", child)];
+    let kept = wrap_with(&files, |wrap| wrap.keep_state = true).unwrap();
+    assert_eq!(component(&kept)["tofu"]["exclude"], json!(["/gen/inventory.ini", "/out.zip", "/d"]));
+    assert!(kept.warnings[1].contains("`local_sensitive_file.b`") && kept.warnings[1].contains("`exclude`"));
+    let warnings = wrap_with(&files, |_| ()).unwrap().warnings;
     let subjects: Vec<_> = warnings.iter().map(|it| it.split(" writes").next().unwrap()).collect();
     let wanted = [
         "main.tf: `local_file.a`",
@@ -256,7 +254,7 @@ fn a_file_that_is_written_beside_the_module_is_pointed_out() {
         "child/a.tf.json: `local_file.d`",
     ];
     assert_eq!(subjects, wanted);
-    for words in [".wirebay/programs", "deletes the file", "${{ self.workspace }}"] {
+    for words in [".wirebay/programs", "${{ self.workspace }}"] {
         assert!(warnings[0].contains(words), "{}", warnings[0]);
     }
 }
@@ -266,6 +264,14 @@ fn a_file_in_place_of_a_folder_is_answered_with_its_folder() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("Pulumi.yaml");
     fs::write(&file, "name: a").unwrap();
-    let wrap = Wrap { dir: &file, library: folder.path(), ours: &[], name: None, keep_state: false, stack: None };
+    let wrap = Wrap {
+        dir: &file,
+        library: folder.path(),
+        ours: &[],
+        name: None,
+        keep_state: false,
+        stack: None,
+        variables: &[],
+    };
     assert!(wrap.draft().unwrap_err().ends_with(&format!("`wirebay wrap {}`", folder.path().display())));
 }

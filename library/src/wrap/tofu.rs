@@ -9,7 +9,7 @@ use hcl::{
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use super::{Interface, Need, Parameter, document::fits};
+use super::{Interface, Need, Parameter, Wrap, writes};
 use crate::program::{Attributes, Declarations, Snapshot, assigned, is_auto_vars, is_configuration};
 
 /// A file above the module, as in `file("${path.module}/../key.pub")`.
@@ -17,7 +17,14 @@ static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
     super::scan::pattern(r#"(?:\$\{path\.(?:module|root|cwd)\}/|file\w*\(\s*")(\.\./[^"$]*[^"$./])""#)
 });
 
-pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<Interface, String> {
+/// A variable that a function reads files by, as in `fileset(var.pages, "*")`.
+static READ_BY: LazyLock<Regex> =
+    LazyLock::new(|| super::scan::pattern(r#"(?:\bfile\w*|templatefile)\(\s*(?:"\$\{)?var\.([\w-]+)"#));
+
+/// A longer default is not quoted.
+const MAX_QUOTED: usize = 60;
+
+pub(super) fn read(dir: &Path, snapshot: &Snapshot, wrap: &Wrap) -> Result<Interface, String> {
     let declared = Declarations::read(snapshot.files_in(dir));
     let unreadable = |name: &str, cause: &str| format!("cannot read {}: {cause}", dir.join(name).display());
     if let Some((name, cause)) = declared.faults.first() {
@@ -33,23 +40,30 @@ pub(super) fn read(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Result<
         } else if is_configuration(name) {
             let text = String::from_utf8_lossy(content);
             OUTSIDE.captures_iter(&text).for_each(|found| interface.reads(dir, &found[1]));
+            for found in READ_BY.captures_iter(&text) {
+                let default = declared.variables.get(&found[1]).and_then(|it| constant(it.get("default")?));
+                default.as_ref().and_then(Json::as_str).into_iter().for_each(|path| interface.reads(dir, path));
+            }
         }
     }
     for (name, attributes) in &declared.variables {
-        let need = match attributes.get("default") {
-            // A default here would be passed, and so win over the file.
-            _ if set.contains(name) => Need::Optional,
-            Some(default) => constant(default).map_or(Need::Optional, Need::Default),
-            None => Need::Required,
-        };
+        // A default here would be passed, and so win over the tool's files and environment.
+        let is_optional = attributes.contains_key("default")
+            || set.contains(name)
+            || wrap.variables.iter().any(|it| it.strip_prefix("TF_VAR_") == Some(name));
+        let need = if is_optional { Need::Optional } else { Need::Required };
         let schema = attributes.get("type").map_or(json!({}), schema);
         let secret = is_sensitive(attributes);
-        let parameter = Parameter { schema, description: description(attributes), secret, need };
+        let default = attributes.get("default").and_then(constant).filter(|it| !secret && !it.is_null());
+        let default = default.map(|it| it.to_string()).filter(|it| it.len() <= MAX_QUOTED);
+        let sentences = [description(attributes), default.map(|it| format!("(Default in the code: {it})"))];
+        let description = sentences.into_iter().flatten().reduce(|all, next| format!("{all} {next}"));
+        let parameter = Parameter { schema, description, secret, need };
         interface.parameters.insert(name.clone(), parameter);
     }
     interface.outputs = declared.outputs.iter().map(|(name, it)| (name.clone(), description(it))).collect();
-    note_state(&mut interface, dir, declared.backend.as_deref(), keep_state);
-    interface.warnings.extend(super::writes::warnings(dir, snapshot, keep_state));
+    note_state(&mut interface, dir, declared.backend.as_deref(), wrap.keep_state);
+    writes::note(&mut interface, dir, snapshot, wrap.keep_state);
     Ok(interface)
 }
 
@@ -113,12 +127,11 @@ pub(crate) fn schema(constraint: &Expression) -> Json {
             _ => json!({}),
         },
         Expression::FuncCall(call) => match (call.name.name.as_str(), &call.args[..]) {
-            ("list", [item]) => json!({"type": "array", "items": schema(item)}),
-            ("set", [item]) => json!({"type": "array", "items": schema(item), "uniqueItems": true}),
-            ("map", [item]) => json!({"type": "object", "additionalProperties": schema(item)}),
+            ("list" | "set", [item]) => json!({"type": "array", "items": part(item)}),
+            ("map", [item]) => json!({"type": "object", "additionalProperties": part(item)}),
             ("tuple", [Expression::Array(items)]) if items.is_empty() => json!({"type": "array", "maxItems": 0}),
             ("tuple", [Expression::Array(items)]) => {
-                let items: Vec<_> = items.iter().map(schema).collect();
+                let items: Vec<_> = items.iter().map(part).collect();
                 json!({"type": "array", "prefixItems": items, "minItems": items.len(), "maxItems": items.len()})
             }
             ("object", [Expression::Object(attributes)]) => object(attributes.iter()),
@@ -126,6 +139,15 @@ pub(crate) fn schema(constraint: &Expression) -> Json {
         },
         _ => json!({}),
     }
+}
+
+/// Any part of a value may be null.
+fn part(constraint: &Expression) -> Json {
+    let mut part = schema(constraint);
+    if let Some(kind) = part.get_mut("type") {
+        *kind = json!([kind, "null"]);
+    }
+    part
 }
 
 /// It allows further attributes, as the tool does, so that a wire may bring more than is asked for.
@@ -138,15 +160,11 @@ fn object<'a>(attributes: impl Iterator<Item = (&'a ObjectKey, &'a Expression)>)
         };
         let property = match constraint {
             Expression::FuncCall(call) if call.name.name.as_str() == "optional" => {
-                let mut property = call.args.first().map_or(json!({}), schema);
-                if let Some(default) = call.args.get(1).and_then(constant).filter(|it| fits(&property, it)) {
-                    property["default"] = default;
-                }
-                property
+                call.args.first().map_or(json!({}), part)
             }
             _ => {
                 required.push(name.clone());
-                schema(constraint)
+                part(constraint)
             }
         };
         properties.insert(name, property);

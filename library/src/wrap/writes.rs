@@ -1,21 +1,21 @@
-//! Finds the files that an OpenTofu module writes beside itself, which under Wirebay is in a working copy.
+//! Finds the files that an OpenTofu module writes beside itself.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use hcl::{Expression, Template, TraversalOperator, template::Element};
 
+use super::{Interface, pattern};
 use crate::program::{Declarations, Resource, Snapshot, joined, relative};
 
 /// Locals may refer to one another in a cycle.
 const MAX_STEPS: usize = 200;
 
-/// One for each such resource, of the module and of its local children.
-pub(super) fn warnings(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Vec<String> {
-    let takeover = match keep_state {
-        true => " If that changes its path, the first update replaces the resource and deletes the file you have now.",
-        false => "",
-    };
-    let (mut pending, mut seen, mut warnings) = (vec![dir.to_owned()], BTreeSet::new(), Vec::new());
+/// For the module and its local children. With its own state it writes into its folder, and such a file is no source of it.
+pub(super) fn note(interface: &mut Interface, dir: &Path, snapshot: &Snapshot, keep_state: bool) {
+    let (mut pending, mut seen) = (vec![dir.to_owned()], BTreeSet::new());
     while let Some(folder) = pending.pop() {
         if !seen.insert(folder.clone()) {
             continue;
@@ -27,15 +27,45 @@ pub(super) fn warnings(dir: &Path, snapshot: &Snapshot, keep_state: bool) -> Vec
             let Some(key) = target(address, resource).filter(|key| origin.is_local(&resource.attributes[*key])) else {
                 continue;
             };
-            warnings.push(format!(
-                "{}: `{address}` writes its `{key}` beside the module, so the file will land in a working copy under \
-                 .wirebay/programs, not in your folder.{takeover} To choose the place, start the path with a \
-                 variable, and feed that `${{{{ self.workspace }}}}` under `vars`",
-                relative(dir, &folder.join(&resource.file)).display(),
-            ));
+            let written = fixed_path(&resource.attributes[key], dir, &folder);
+            interface.include.retain(|path| Some(joined(dir, path)) != written);
+            let outcome = match written {
+                Some(file) if keep_state => {
+                    interface.exclude.extend(file.strip_prefix(dir).ok().map(pattern));
+                    continue;
+                }
+                None if keep_state => {
+                    "so list those files under `exclude`, or each change to them makes the unit outdated"
+                }
+                _ => {
+                    "so a new file will land in a working copy under .wirebay/programs, not in your folder. To choose \
+                     the place, start the path with a variable, and feed that `${{ self.workspace }}` under `vars`"
+                }
+            };
+            let file = relative(dir, &folder.join(&resource.file));
+            interface
+                .warnings
+                .push(format!("{}: `{address}` writes its `{key}` beside the module, {outcome}", file.display()));
         }
     }
-    warnings
+}
+
+/// The file that a path names, if it is plain text after at most one of `path.*`. `folder` is its module's.
+fn fixed_path(path: &Expression, dir: &Path, folder: &Path) -> Option<PathBuf> {
+    let template: Template = match path {
+        Expression::String(text) => text.parse().ok()?,
+        Expression::TemplateExpr(text) => Template::from_expr(text).ok()?,
+        _ => return None,
+    };
+    match template.elements() {
+        [Element::Literal(text)] => Some(joined(dir, text)),
+        [Element::Interpolation(start), Element::Literal(text)] => match start.expr.to_string().as_str() {
+            "path.module" => Some(joined(folder, text.strip_prefix('/')?)),
+            "path.root" | "path.cwd" => Some(joined(dir, text.strip_prefix('/')?)),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// The attribute that names the file it writes. Other types' `filename`, such as a function's archive, is read.

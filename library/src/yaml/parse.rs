@@ -303,7 +303,7 @@ fn plain(text: &str) -> Value {
             .ok()
             .filter(|number| number.as_str() == text)
             .map_or_else(|| text.into(), Value::from),
-        _ => text.into(),
+        _ => Value::bare(text),
     }
 }
 

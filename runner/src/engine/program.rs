@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
         if self.recorded(&slot).is_some_and(|record| record.spec.resource_type != tool) {
             self.retire(PROGRAM, None)?;
         }
-        let settings = evaluator.program_settings(definition, &self.engine.environment.workspace)?;
+        let settings = evaluator.program_settings(definition, &recipe.basis, &self.engine.environment.workspace)?;
         let defer = |why: String| {
             self.step(ResourceStep::new(PROGRAM, tool, Action::Deferred).noting(why));
             Ok(Value::Unknown)

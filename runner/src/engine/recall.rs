@@ -34,7 +34,7 @@ impl Run<'_> {
         let program = recipe
             .definition
             .program()
-            .and_then(|program| evaluator.program_settings(program, &self.engine.environment.workspace).ok());
+            .and_then(|program| evaluator.program_settings(program, &recipe.basis, &self.engine.environment.workspace).ok());
         let mut all = HashMap::from_iter(program.map(|settings| (PROGRAM.to_owned(), settings)));
         for (name, definition) in recipe.definition.resources() {
             let copies = match evaluator.copies(name, definition, &results) {

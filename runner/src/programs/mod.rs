@@ -19,6 +19,9 @@ use wirebay_library::{Map, Sources, Value};
 
 use crate::{Cancel, Environment, Log, Part, Progress, ProviderError, ResourceStep};
 
+/// Among a program's settings: the names of the values that it gets as null.
+pub(crate) const NULLS: &str = "nulls";
+
 pub(crate) fn tool(tool: wirebay_library::Tool) -> &'static dyn Tool {
     match tool {
         wirebay_library::Tool::Pulumi => &pulumi::Pulumi,

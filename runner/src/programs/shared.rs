@@ -7,8 +7,9 @@ use std::{
 };
 
 use serde_json::Value as Json;
-use wirebay_library::{Map, Value};
+use wirebay_library::{Map, Tool, Value};
 
+use super::NULLS;
 use crate::{Environment, Part, ProviderError};
 
 /// A null stands for an optional value that is absent, so the program's default counts.
@@ -16,12 +17,15 @@ pub(super) fn given<'a>(settings: &'a Map, name: &str) -> Option<&'a Value> {
     settings.get(name).filter(|value| !value.is_null())
 }
 
-/// Without its nulls. Each entry of a secret map is a secret.
+/// Without its nulls, but for those among the program's values that are set so. Each entry of a secret map is a secret.
 pub(super) fn given_map(settings: &Map, name: &str) -> Result<Map, String> {
     let Some(value) = given(settings, name) else { return Ok(Map::default()) };
     let map = value.as_map().ok_or_else(|| format!("`{name}` must be a map, not {}", value.kind()))?;
     let entries = map.iter().filter(|(_, entry)| !entry.is_null());
-    Ok(entries.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret()))).collect())
+    let entries = entries.map(|(key, it)| (key.clone(), it.clone().secret_if(value.is_secret())));
+    let nulls = settings.get(NULLS).filter(|_| [Tool::Pulumi, Tool::Tofu].map(Tool::values_key).contains(&name));
+    let nulls = nulls.into_iter().flat_map(Value::children).filter_map(Value::as_str);
+    Ok(entries.chain(nulls.map(|key| (key.to_owned(), Value::Null))).collect())
 }
 
 /// Text that a process can be given.

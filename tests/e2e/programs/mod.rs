@@ -8,4 +8,5 @@ mod shared_states;
 mod sources;
 mod tofu;
 mod tofu_stops;
+mod values;
 mod wrap;

@@ -30,7 +30,7 @@ fn the_module_is_plain_yaml_and_the_snippet_that_is_printed_is_a_valid_blueprint
     let lines = [
         "    tofu:\n      dir: \"../../code/site\"\n      vars:\n        title: \"${{ args.title }}\"\n",
         r#"description: "Says: \"${{ args.x }}\" # and more""#,
-        r#"default: "no: ${x} 'y'""#,
+        r#"(Default in the code: \"no: ${x} 'y'\")"#,
     ];
     assert_has(&workspace.read("library/site/module.yaml"), &lines);
     let snippet = ran.stdout.lines().skip_while(|line| *line != "  instances:").take_while(|line| !line.is_empty());

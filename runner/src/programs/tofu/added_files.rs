@@ -26,7 +26,7 @@ pub(super) struct AddedFiles {
 
 impl AddedFiles {
     /// Also clears away what a killed session left.
-    pub(super) async fn add(site: &Site<'_>, overriding: Option<String>) -> io::Result<AddedFiles> {
+    pub(super) async fn add(site: &Site<'_>) -> io::Result<AddedFiles> {
         let (dir, in_place) = (site.dir, site.is_in_place());
         let turn = if in_place { Some(lock(File::open(dir)?).await?) } else { None };
         // The tool would offer to move a copied state into the backend.
@@ -42,8 +42,12 @@ impl AddedFiles {
         if let Some([needed, kept]) = added.borrowed.as_ref().filter(|[_, kept]| kept.exists()) {
             fs::copy(kept, needed)?;
         }
-        overriding.map_or(Ok(()), |text| fs::write(&added.overriding, text))?;
         Ok(added)
+    }
+
+    pub(super) fn write_override(&self, blocks: serde_json::Map<String, serde_json::Value>) -> io::Result<()> {
+        fs::remove_file(&self.overriding).ok();
+        if blocks.is_empty() { Ok(()) } else { fs::write(&self.overriding, serde_json::to_vec(&blocks)?) }
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Subject {
     pub addr: String,
 }
 
-/// Its snippet is left out, since that quotes values.
+/// Most of its snippet is left out, since that quotes values.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Diagnostic {
@@ -40,6 +40,14 @@ pub(super) struct Diagnostic {
     pub detail: String,
     pub address: Option<String>,
     range: Option<Range>,
+    snippet: Option<Snippet>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Snippet {
+    /// The head of the block, as in `output "url"`.
+    context: Option<String>,
+    code: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,6 +62,13 @@ struct Position {
 }
 
 impl Diagnostic {
+    /// The output that it is about.
+    pub(super) fn output(&self) -> Option<String> {
+        let Snippet { context, code } = self.snippet.as_ref()?;
+        let head = context.as_ref().unwrap_or(code).trim_start().strip_prefix("output")?;
+        Some(head.split(['"', ' ', '{']).find(|word| !word.is_empty())?.to_owned())
+    }
+
     /// `folder` is the module's, as the user knows it.
     pub(super) fn describe(&self, folder: &Path) -> String {
         let place = self.range.as_ref().map(|Range { filename, start }| match filename.starts_with("/proc/") {

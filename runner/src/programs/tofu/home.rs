@@ -129,8 +129,8 @@ impl Home {
         Some(format!("the workspace {workspace} of the {kind} backend{place}"))
     }
 
-    /// An override file that takes the place of the module's `backend` block.
-    pub(super) fn overriding(&self) -> Option<String> {
+    /// For an override file: what takes the place of the module's `backend` block.
+    pub(super) fn overriding(&self) -> Option<Json> {
         let backend = match self {
             Home::Wirebay => json!({"http": {}}),
             Home::Files { state, workspaces } => {
@@ -138,7 +138,7 @@ impl Home {
             }
             Home::Backend(_) => return None,
         };
-        Some(json!({"terraform": {"backend": backend}}).to_string())
+        Some(json!({"backend": backend}))
     }
 }
 

@@ -12,6 +12,7 @@ mod lock;
 mod mirror;
 mod module;
 mod plan;
+mod sensitive;
 mod server;
 mod settings;
 mod state_file;
@@ -37,6 +38,7 @@ use self::{
     home::Home,
     module::Module,
     plan::{REFRESH_ONLY, Saved},
+    sensitive::{Sensitive, all_vars},
     settings::{Keeping, Settings},
 };
 use super::{
@@ -58,6 +60,7 @@ struct Deployment<'a> {
     module: Module,
     home: Home,
     tainted: Tainted,
+    sensitive: Mutex<Sensitive>,
     book: book::Shared,
     /// Whether `init` has run in this session.
     initialized: AtomicBool,
@@ -101,10 +104,9 @@ impl Tool for Tofu {
         let book = Arc::new(Mutex::new(Book::open(site, kept).map_err(ProviderError::Failed)?));
         let mut cli = Cli::find(site, &settings).await?;
         fs::create_dir_all(cli.data_dir()).map_err(unprepared)?;
-        let overriding = home.overriding().filter(|_| !site.is_in_place() || !settings.backend.is_empty());
         let added = tokio::select! {
             () = site.cancel.requested() => return Err(ProviderError::Cancelled),
-            added = AddedFiles::add(site, overriding) => added.map_err(unprepared)?,
+            added = AddedFiles::add(site) => added.map_err(unprepared)?,
         };
         let backend =
             matches!(home, Home::Backend(_)).then(|| Memory::at(cli.data_dir().join("terraform.tfstate"), ""));
@@ -113,8 +115,11 @@ impl Tool for Tofu {
             Home::Wirebay => Some(server::serve(&book, &mut cli).await.map_err(unprepared)?),
             _ => None,
         };
+        let vars = all_vars(site.settings)?;
+        let tainted = module.tainted(&vars);
         let mut deployment = Deployment {
-            tainted: module.tainted(&settings.vars),
+            sensitive: Sensitive::of(&module, &vars, &tainted).into(),
+            tainted,
             added,
             initialized: AtomicBool::new(false),
             saved: None,
@@ -126,9 +131,20 @@ impl Tool for Tofu {
             home,
             book,
         };
+        deployment.write_override()?;
         deployment.initialized = deployment.init_if_needed().await?.into();
         deployment.check_workspace().await?;
         Ok(Box::new(deployment))
+    }
+}
+
+impl Deployment<'_> {
+    fn write_override(&self) -> Result<(), ProviderError> {
+        let is_needed = !self.cli.site.is_in_place() || !self.settings.backend.is_empty();
+        let backend = self.home.overriding().filter(|_| is_needed);
+        let mut blocks = backend.map(|it| ("terraform".to_owned(), it)).into_iter().collect();
+        self.sensitive.lock().declare(&mut blocks);
+        self.added.write_override(blocks).map_err(unprepared)
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use regex::Regex;
 use serde_json::Value as Json;
-use wirebay_library::{Map, Sources};
+use wirebay_library::{Map, Sources, parse_hcl};
 
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"([A-Za-z_][\w-]*\.[\w-]+)(\[[^\]]*\])?(\.[\w-]+)?").expect("it is a pattern"));
@@ -24,6 +24,8 @@ pub(super) struct Module {
     pub backend: Option<(String, serde_json::Map<String, Json>)>,
     /// `None` if a file could not be parsed. The tool has the last word on such a file.
     pub variables: Option<BTreeSet<String>>,
+    /// Each `var.NAME` and `output.NAME` that the code declares sensitive.
+    pub sensitive: BTreeSet<String>,
     /// A saved plan holds no ephemeral variable, and an encrypted one needs its key's variables to be opened.
     pub applies_with_vars: bool,
     /// The names that each `local.NAME`, `output.NAME`, `module.NAME`, `data.TYPE.NAME` and `TYPE.NAME.ATTRIBUTE` is
@@ -52,10 +54,10 @@ impl Module {
         }
         let mut module = Module { variables: Some(BTreeSet::new()), ..Module::default() };
         for ((_, _, json), (name, content)) in own {
-            let text = String::from_utf8_lossy(content).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            let text = String::from_utf8_lossy(content);
             let parsed = match json {
-                true => serde_json::from_str(&text).map_err(|cause| cause.to_string()),
-                false => hcl::from_str(&text).map_err(|cause| cause.to_string()),
+                true => serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string()),
+                false => parse_hcl(content).and_then(|body| hcl::from_body(body).map_err(|cause| cause.to_string())),
             };
             match parsed {
                 Ok(body) => module.take(&body),
@@ -69,6 +71,10 @@ impl Module {
     fn take(&mut self, body: &Json) {
         for (kind, block) in members(body) {
             for (name, inner) in members(block) {
+                if matches!(kind, "variable" | "output") && settings(inner).get("sensitive") == Some(&Json::Bool(true))
+                {
+                    self.sensitive.insert(format!("{}.{name}", if kind == "output" { kind } else { "var" }));
+                }
                 match (kind, name) {
                     ("terraform", "cloud") => self.backend = Some((name.to_owned(), settings(inner))),
                     ("terraform", "encryption") => self.applies_with_vars |= inner.to_string().contains("var."),

@@ -8,6 +8,7 @@ use super::{
     cli::Streamed,
     documents::Plan,
     events::Event,
+    sensitive::check_addresses,
     settings::quoted,
     state_file::has_history,
     unprepared,
@@ -46,6 +47,7 @@ impl Deployment<'_> {
         flags.extend((ground == Ground::State).then_some("-refresh=false"));
         let mut saved = self.save(&flags).await?;
         self.check_state(&saved.plan).await?;
+        check_addresses(&saved.plan, &self.settings.vars, self.cli.site.sources)?;
         if goal == Goal::Destroy {
             self.check_none_importable().await?;
         }
@@ -87,7 +89,14 @@ impl Deployment<'_> {
             self.init().await?;
             outcome = self.try_plan(flags, &[]).await?;
         }
-        outcome.map_err(|failed| self.cli.failure("plan", &failed))
+        while outcome.as_ref().is_err_and(|it| self.sensitive.lock().mend(&it.errors, flags.contains(&"-destroy"))) {
+            self.write_override()?;
+            outcome = self.try_plan(flags, &[]).await?;
+        }
+        outcome.map_err(|failed| {
+            let (failure, advice) = (self.cli.failure("plan", &failed), self.sensitive.lock().advice(&failed.errors));
+            advice.map_or(failure.clone(), |advice| ProviderError::Failed(format!("{failure}\n{advice}")))
+        })
     }
 
     async fn try_plan(&self, flags: &[&str], imports: &[Import]) -> Result<Result<Saved, Streamed>, ProviderError> {
