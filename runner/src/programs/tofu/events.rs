@@ -43,7 +43,8 @@ pub(super) struct Diagnostic {
     snippet: Option<Snippet>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 struct Snippet {
     /// The head of the block, as in `output "url"`.
     context: Option<String>,
