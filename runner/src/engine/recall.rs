@@ -31,10 +31,9 @@ impl Run<'_> {
     async fn settings_by(&self, recipe: &Recipe) -> HashMap<String, Map> {
         let evaluator = Evaluator::new(self.realm, recipe);
         let results = evaluator.recorded_results(&self.state.lock().record);
-        let program = recipe
-            .definition
-            .program()
-            .and_then(|program| evaluator.program_settings(program, &recipe.basis, &self.engine.environment.workspace).ok());
+        let program = recipe.definition.program().and_then(|program| {
+            evaluator.program_settings(program, &recipe.basis, &self.engine.environment.workspace).ok()
+        });
         let mut all = HashMap::from_iter(program.map(|settings| (PROGRAM.to_owned(), settings)));
         for (name, definition) in recipe.definition.resources() {
             let copies = match evaluator.copies(name, definition, &results) {

@@ -102,3 +102,17 @@ fn a_takeover_whose_first_plan_changes_something_stops_until_someone_says_yes() 
     workspace.run("update p --yes --answers yes.json").ok();
     assert_has(&workspace.read("code/site/terraform.tfstate"), &["dev"]);
 }
+
+#[test]
+fn a_plan_leaves_a_state_in_the_modules_folder_whole_however_its_backend_names_it() {
+    for path in ["", "path = \"terraform.tfstate\"", "path = \"./terraform.tfstate\""] {
+        let workspace = workspace(&["a: {type: site}"]);
+        let main = format!("terraform {{\n backend \"local\" {{ {path} }}\n}}\nresource \"terraform_data\" \"a\" {{}}");
+        workspace.write("code/site/main.tf", main);
+        deploy_by_hand(&workspace, &[]);
+        let before = files(&workspace.path("code"));
+        workspace.run("wrap code/site --keep-state").ok();
+        assert_eq!(workspace.run("plan p --json").ok().json()["steps"][0]["resources"], json!([]), "{path}");
+        assert_eq!(files(&workspace.path("code")), before, "{path}");
+    }
+}

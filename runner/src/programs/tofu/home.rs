@@ -182,6 +182,20 @@ fn real_path(path: &Path) -> PathBuf {
     real
 }
 
+/// A first `init` moves a state that lies in its folder into the backend, and empties the file, even if the two are one.
+pub(super) fn is_safe_in_place(settings: &Settings, module: &Module, origin: &Path) -> bool {
+    let has_state = origin.join(STATE_FILE).metadata().is_ok_and(|it| it.len() > 0);
+    let has_workspaces = fs::read_dir(origin.join(WORKSPACES)).is_ok_and(|mut it| it.next().is_some());
+    match &module.backend {
+        None => settings.backend.is_empty(),
+        Some((kind, declared)) if kind == "local" => {
+            let is_usual = declared.get("path").is_none_or(|path| path == STATE_FILE);
+            settings.backend.is_empty() && !has_workspaces && (is_usual || !has_state)
+        }
+        Some(_) => !has_state && !has_workspaces,
+    }
+}
+
 /// Why the module may be deployed already, in a state that is not Wirebay's.
 pub(super) fn sign_of_own_state(module: &Module, origin: &Path) -> Option<String> {
     if let Some((kind, _)) = &module.backend {

@@ -93,8 +93,10 @@ impl Tool for Tofu {
         Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, environment))
     }
 
-    fn can_run_in_place(&self, environment: &Environment, sources: &Sources, _: &Map) -> bool {
-        sources.is_module_in_place(&environment.workspace)
+    fn can_run_in_place(&self, environment: &Environment, sources: &Sources, settings: &Map) -> bool {
+        let (Ok(settings), Ok(module)) = (Settings::read(settings), Module::read(sources)) else { return false };
+        home::is_safe_in_place(&settings, &module, &origin(environment, sources))
+            && sources.is_module_in_place(&environment.workspace)
     }
 
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Kept) -> Result<Box<dyn Session + 'a>, ProviderError> {
@@ -140,8 +142,7 @@ impl Tool for Tofu {
 
 impl Deployment<'_> {
     fn write_override(&self) -> Result<(), ProviderError> {
-        let is_needed = !self.cli.site.is_in_place() || !self.settings.backend.is_empty();
-        let backend = self.home.overriding().filter(|_| is_needed);
+        let backend = self.home.overriding().filter(|_| !self.cli.site.is_in_place());
         let mut blocks = backend.map(|it| ("terraform".to_owned(), it)).into_iter().collect();
         self.sensitive.lock().declare(&mut blocks);
         self.added.write_override(blocks).map_err(unprepared)
