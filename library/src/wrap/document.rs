@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::PathBuf};
 use serde_json::{Map as Object, Value as Json, json};
 
 use super::{Interface, Need, Parameter, Wrapped};
-use crate::{Library, Schema, Tool, is_id};
+use crate::{Library, Tool, is_id};
 
 pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interface: Interface) -> Wrapped {
     let Interface { title, description, parameters, outputs, include, exclude, settings, warnings } = interface;
@@ -84,18 +84,11 @@ impl Parameter {
         for (keyword, value) in self.schema.as_object().into_iter().flatten().filter(|_| !self.secret) {
             spec[keyword] = value.clone();
         }
-        match &self.need {
-            Need::Required => {}
-            Need::Default(default) if !self.secret && fits(&self.schema, default) => spec["default"] = default.clone(),
-            _ => spec["optional"] = true.into(),
+        if self.need == Need::Optional {
+            spec["optional"] = true.into();
         }
         spec
     }
-}
-
-/// A default that does not fit is left to the tool, whose rules are looser.
-pub(super) fn fits(schema: &Json, default: &Json) -> bool {
-    !default.is_null() && Schema::new(schema.clone()).is_ok_and(|schema| schema.read(&default.clone().into()).is_ok())
 }
 
 fn stand_in(schema: &Json) -> Json {

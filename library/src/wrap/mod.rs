@@ -84,7 +84,6 @@ enum Need {
     Required,
     /// When it is not given, the tool finds a value or does without.
     Optional,
-    Default(Json),
 }
 
 impl Default for Parameter {

@@ -17,6 +17,8 @@ use crate::{
 struct Project {
     name: String,
     interface: Interface,
+    /// The keys that the source reads with a getter that is not for secrets.
+    read_plainly: BTreeSet<String>,
 }
 
 pub(super) fn read(dir: &Path, snapshot: &mut Snapshot, stack: Option<&str>) -> Result<Interface, String> {
@@ -24,7 +26,7 @@ pub(super) fn read(dir: &Path, snapshot: &mut Snapshot, stack: Option<&str>) -> 
     let file = file.unwrap_or_default();
     let name = text(&file["name"]).ok_or_else(|| format!("the Pulumi.yaml in {} has no `name`", dir.display()))?;
     let interface = Interface { title: Some(name.clone()), description: text(&file["description"]), ..<_>::default() };
-    let mut project = Project { name, interface };
+    let mut project = Project { name, interface, read_plainly: BTreeSet::new() };
 
     let main = joined(dir, file["main"].as_str().unwrap_or_default());
     let code = main.parent().filter(|_| main.is_file()).unwrap_or(&main);
@@ -51,8 +53,9 @@ pub(super) fn read(dir: &Path, snapshot: &mut Snapshot, stack: Option<&str>) -> 
     }
     project.suggest(&file["template"]["config"]);
     project.declare(&file["config"]);
-    let stacks = project.learn_from_stacks(snapshot, &joined(dir, stacks))?;
+    let stacks = project.learn_from_stacks(snapshot, &joined(dir, stacks));
     project.choose_stack(stack, &stacks);
+    project.point_out_plain_reads();
     Ok(project.interface)
 }
 
@@ -99,6 +102,7 @@ impl Project {
         let sources: Vec<_> =
             sources.filter_map(|(path, it)| Some((path, language.code(&decode(it).ok()?.0)))).collect();
         for read in scan::config_reads(sources.iter().map(|(_, code)| code.as_str())) {
+            self.read_plainly.extend((!read.secret).then(|| read.key.clone()));
             let parameter = self.parameter(&read.key);
             parameter.secret |= read.secret;
             if read.required {
@@ -124,19 +128,18 @@ impl Project {
         self.interface.outputs.extend(names.map(|name| (name, None)));
     }
 
-    /// A template's config is what `pulumi new` asks for. The tool applies none of it.
+    /// A template's config is what `pulumi new` asks for. The tool applies none of it, so its defaults tell only types.
     fn suggest(&mut self, config: &Json) {
         for (key, entry) in members(config) {
             let parameter = self.parameter(key);
             parameter.annotate(entry);
-            if !entry["default"].is_null() && !parameter.secret {
-                parameter.need = Need::Default(entry["default"].clone());
-            }
+            parameter.learn(&entry["default"]);
         }
     }
 
     fn declare(&mut self, config: &Json) {
         for (key, entry) in members(config) {
+            let is_own = key.split_once(':').is_none_or(|(namespace, _)| namespace == self.name);
             let (parameter, short) = (self.parameter(key), json!({"default": entry}));
             let entry = if entry.is_object() { entry } else { &short };
             parameter.annotate(entry);
@@ -144,23 +147,31 @@ impl Project {
                 Some(name) => parameter.schema = schema(name, &entry["items"]),
                 None => [&entry["default"], &entry["value"]].into_iter().for_each(|it| parameter.learn(it)),
             }
-            parameter.need = match (&entry["default"], &entry["value"]) {
-                (Json::Null, Json::Null) => Need::Required,
-                (Json::Null, _) => Need::Optional,
-                (default, _) => Need::Default(default.clone()),
-            };
+            // A default is the tool's to apply: a copy would be passed, and win over a later edit of it.
+            if !entry["default"].is_null() || !entry["value"].is_null() {
+                parameter.need = Need::Optional;
+            } else if is_own {
+                parameter.need = Need::Required;
+            }
         }
     }
 
     /// Takes keys and the shapes of their values, and never a value. Returns the stacks' names.
-    fn learn_from_stacks(&mut self, snapshot: &Snapshot, folder: &Path) -> Result<Vec<String>, String> {
+    fn learn_from_stacks(&mut self, snapshot: &Snapshot, folder: &Path) -> Vec<String> {
         let mut stacks = Vec::new();
         for (name, _) in snapshot.files_in(folder) {
             let parts = name.strip_prefix("Pulumi.").and_then(|rest| rest.rsplit_once('.'));
             let Some((stack, "yaml" | "yml" | "json")) = parts.filter(|it| !it.0.ends_with(".deploy")) else {
                 continue;
             };
-            let file = document(snapshot, &folder.join(name)).transpose()?.unwrap_or_default();
+            // The tool reads more of YAML than we do, and only the tool has to.
+            let file = document(snapshot, &folder.join(name)).transpose().unwrap_or_else(|cause| {
+                self.interface
+                    .warnings
+                    .push(format!("add any args that only {name} has, since it was not read: {cause}"));
+                None
+            });
+            let file = file.unwrap_or_default();
             for (key, value) in members(&file["config"]) {
                 let parameter = self.parameter(key);
                 parameter.secret |= has_secure(value);
@@ -168,7 +179,18 @@ impl Project {
             }
             stacks.push(stack.to_owned());
         }
-        Ok(stacks)
+        stacks
+    }
+
+    fn point_out_plain_reads(&mut self) {
+        for key in std::mem::take(&mut self.read_plainly) {
+            if self.parameter(&key).secret {
+                self.interface.warnings.push(format!(
+                    "the program reads the secret `{key}` as plain text, so Pulumi does not follow what it makes of it; \
+                     use a getter for secrets, such as `require_secret`"
+                ));
+            }
+        }
     }
 
     fn choose_stack(&mut self, stack: Option<&str>, known: &[String]) {

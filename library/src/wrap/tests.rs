@@ -147,10 +147,10 @@ fn a_python_programs_config_comes_from_its_project_its_source_and_its_stacks() {
     let it = component(&wrapped);
     let args = json!({
         "user": {"type": "string"},
-        "size": {"description": "How many", "type": "integer", "default": 2},
+        "size": {"description": "How many", "type": "integer", "optional": true},
         "debug": {"type": "boolean", "optional": true},
         "gcp_zone": {"title": "gcp:zone", "type": "string", "optional": true},
-        "aws_region": {"title": "aws:region", "default": "eu-west-1"},
+        "aws_region": {"title": "aws:region", "type": "string", "optional": true},
         "zones": {"type": "array", "items": {"type": "string"}},
         "pulumi_tags": {"title": "pulumi:tags", "type": "object", "optional": true},
     });
@@ -160,14 +160,15 @@ fn a_python_programs_config_comes_from_its_project_its_source_and_its_stacks() {
         json!({"token": {}, "password": {}, "db": {"description": "As JSON.", "optional": true}})
     );
     assert_eq!(wrapped.outputs, ["url", "all"]);
-    assert!(matches!(&wrapped.warnings[..], [only] if only.contains("`--stack prod`")), "{:?}", wrapped.warnings);
+    let [deployed, plain] = &wrapped.warnings[..] else { panic!("{:?}", wrapped.warnings) };
+    assert!(deployed.contains("`--stack prod`") && plain.contains("the secret `password` as plain text"));
 }
 
 #[test]
 fn a_stack_that_is_taken_over_gets_only_the_args_that_are_given() {
     let wrapped = wrap_with(&SHOP, |wrap| wrap.stack = Some("acme/prod")).unwrap();
     let it = component(&wrapped);
-    assert_eq!((&it["pulumi"]["stack"], &wrapped.warnings[..]), (&json!("acme/prod"), &[][..]));
+    assert_eq!((&it["pulumi"]["stack"], wrapped.warnings.len()), (&json!("acme/prod"), 1));
     let mut specs = ["args", "secrets"].into_iter().flat_map(|side| it[side].as_object().unwrap().values());
     assert!(specs.all(|spec| spec["optional"] == true && spec.get("default").is_none()));
 }

@@ -160,7 +160,9 @@ impl Keeper {
 
 /// The one spelling of a state's name, from one that a record holds. Links may have been made since it was recorded.
 pub fn resolved_home(environment: &Environment, name: &str) -> String {
-    tofu::resolved_home(environment, name).unwrap_or_else(|| name.to_owned())
+    tofu::resolved_home(environment, name)
+        .or_else(|| pulumi::resolved_home(environment, name))
+        .unwrap_or_else(|| name.to_owned())
 }
 
 /// The folder that a program was read from.

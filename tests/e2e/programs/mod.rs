@@ -3,6 +3,7 @@
 mod example;
 mod homes;
 mod pulumi;
+mod pulumi_as_itself;
 pub(crate) mod seeing;
 mod shared_states;
 mod sources;

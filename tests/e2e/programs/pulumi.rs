@@ -15,24 +15,10 @@ struct Notes(Workspace);
 
 impl Notes {
     fn new(instances: Value) -> Notes {
-        let workspace = Workspace::copy_of("tests/workspaces/pulumi");
-        let variables = Notes::variables(&workspace);
-        let notes = Notes(variables.iter().fold(workspace, |workspace, (name, value)| workspace.with_env(name, value)));
-        notes.0.write("tmp/.keep", "");
+        let notes = Notes(workspace());
         notes.set(instances.clone());
         instances.as_object().unwrap().keys().for_each(|id| notes.set_token(id, TOKEN));
         notes
-    }
-
-    fn variables(workspace: &Workspace) -> [(&'static str, String); 5] {
-        let path = |name| workspace.path(name).display().to_string();
-        [
-            ("PULUMI_HOME", path("pulumi-home")),
-            ("TMPDIR", path("tmp")),
-            ("PULUMI_CONFIG_PASSPHRASE", "the stack's own".to_owned()),
-            ("PULUMI_SKIP_UPDATE_CHECK", "true".to_owned()),
-            ("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true".to_owned()),
-        ]
     }
 
     fn set(&self, mut instances: Value) {
@@ -76,18 +62,39 @@ impl Notes {
         }
     }
 
-    /// The tool itself, in the program's folder and on the backend `state`.
     fn by_hand(&self, args: &[&str], input: &str) -> Process {
-        let mut command = Command::new("pulumi");
-        command.args(args).arg("--non-interactive").current_dir(self.0.path("code/notes"));
-        command.env("PULUMI_BACKEND_URL", format!("file://{}", self.0.path("state").display()));
-        command.envs(Notes::variables(&self.0));
-        Process::start(command, input)
+        by_hand(&self.0, "code/notes", args, input)
     }
 }
 
+fn variables(workspace: &Workspace) -> [(&'static str, String); 5] {
+    let path = |name| workspace.path(name).display().to_string();
+    [
+        ("PULUMI_HOME", path("pulumi-home")),
+        ("TMPDIR", path("tmp")),
+        ("PULUMI_CONFIG_PASSPHRASE", "the stack's own".to_owned()),
+        ("PULUMI_SKIP_UPDATE_CHECK", "true".to_owned()),
+        ("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true".to_owned()),
+    ]
+}
+
+pub(super) fn workspace() -> Workspace {
+    let workspace = Workspace::copy_of("tests/workspaces/pulumi");
+    workspace.write("tmp/.keep", "");
+    variables(&workspace).iter().fold(workspace, |workspace, (name, value)| workspace.with_env(name, value))
+}
+
+/// The tool itself, in a program's folder and on the backend `state`.
+pub(super) fn by_hand(workspace: &Workspace, dir: &str, args: &[&str], input: &str) -> Process {
+    let mut command = Command::new("pulumi");
+    command.args(args).arg("--non-interactive").current_dir(workspace.path(dir));
+    command.env("PULUMI_BACKEND_URL", format!("file://{}", workspace.path("state").display()));
+    command.envs(variables(workspace));
+    Process::start(command, input)
+}
+
 /// The resources of a plan's one step.
-fn resources(plan: &Value) -> Vec<String> {
+pub(super) fn resources(plan: &Value) -> Vec<String> {
     let resources = plan["steps"][0]["resources"].as_array().unwrap().iter();
     let mut list: Vec<_> =
         resources.map(|it| format!("{} {}", it["action"].as_str().unwrap(), it["name"].as_str().unwrap())).collect();

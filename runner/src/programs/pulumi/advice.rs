@@ -100,7 +100,7 @@ fn advice(output: &str, stack: &str) -> Option<String> {
             (
                 r"(?:No module named|Cannot find module) '([^'./][^']*)'",
                 "the program imports `$1`, which is not there; install its packages with `pulumi install` in its \
-                 folder, or add a file from outside that folder with `include`",
+                 folder",
             ),
             (
                 r"Missing required configuration variable '(?:[^':]*:)?([^']*)'",

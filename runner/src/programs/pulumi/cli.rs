@@ -20,22 +20,24 @@ pub(super) struct Cli<'a> {
     pub stack: String,
     /// The stack has a backend of its own, and so a lock.
     own: bool,
+    /// For previews and writes. With none, the tool finds the stack's config by itself.
+    pub config_file: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
 }
 
 /// One call's manner.
 #[derive(Clone, Copy)]
-pub(super) struct Manner {
+pub(super) struct Manner<'a> {
     on_cancel: OnCancel,
     pub writes: bool,
-    configured: bool,
+    config_file: Option<&'a Path>,
 }
 
-pub(super) const READ: Manner = Manner { on_cancel: OnCancel::Kill, writes: false, configured: false };
+pub(super) const READ: Manner<'_> = Manner { on_cancel: OnCancel::Kill, writes: false, config_file: None };
 
 impl<'a> Cli<'a> {
     pub(super) fn new(site: &'a Site<'a>, settings: &Settings, stack: String) -> Cli<'a> {
-        let mut cli = Cli { site, stack, own: settings.stack.is_some(), env: Vec::new() };
+        let mut cli = Cli { site, stack, own: settings.stack.is_some(), config_file: None, env: Vec::new() };
         cli.set("PULUMI_SKIP_UPDATE_CHECK", "true");
         // Compiled files would hold what the sources hold, and land among the user's packages too.
         cli.set("PYTHONDONTWRITEBYTECODE", "1");
@@ -48,10 +50,6 @@ impl<'a> Cli<'a> {
         self.env.push((name.into(), value.into()));
     }
 
-    pub(super) fn config_file(&self) -> PathBuf {
-        self.site.scratch.join("config.json")
-    }
-
     /// A preview, or else a command that `writes`.
     pub(super) async fn operate(
         &self,
@@ -61,7 +59,7 @@ impl<'a> Cli<'a> {
         events: &mut Events<'_>,
     ) -> Result<(), ProviderError> {
         let on_cancel = if writes || self.own { OnCancel::Interrupt } else { OnCancel::Kill };
-        let manner = Manner { on_cancel, writes, configured: true };
+        let manner = Manner { on_cancel, writes, config_file: self.config_file.as_deref() };
         let called = self.unlocked(&[args, &["--json"]].concat(), input, manner, &mut |line| events.read(line)).await?;
         if called.status.success() {
             events.succeeded();
@@ -78,17 +76,17 @@ impl<'a> Cli<'a> {
     }
 
     pub(super) async fn import(&self, deployment: &Deployment) -> Result<(), ProviderError> {
-        let manner = Manner { on_cancel: OnCancel::Finish, writes: true, configured: false };
+        let manner = Manner { on_cancel: OnCancel::Finish, writes: true, ..READ };
         self.simple(&["stack", "import"], serde_json::json!(deployment).to_string().as_bytes(), manner).await.map(drop)
     }
 
-    pub(super) async fn set_secret(&self, key: &str, secret: &str) -> Result<(), ProviderError> {
+    pub(super) async fn set_secret(&self, file: &Path, key: &str, secret: &str) -> Result<(), ProviderError> {
         // The tool takes one line feed off the end.
-        let (input, manner) = (format!("{secret}\n"), Manner { configured: true, ..READ });
+        let (input, manner) = (format!("{secret}\n"), Manner { config_file: Some(file), ..READ });
         self.simple(&["config", "set", "--secret", key], input.as_bytes(), manner).await.map(drop)
     }
 
-    async fn simple(&self, args: &[&str], input: &[u8], manner: Manner) -> Result<String, ProviderError> {
+    async fn simple(&self, args: &[&str], input: &[u8], manner: Manner<'_>) -> Result<String, ProviderError> {
         let mut printed = String::new();
         let called = self.unlocked(args, input, manner, &mut |line| printed.extend([line, "\n"])).await?;
         if called.status.success() { Ok(printed) } else { Err(self.failure(&args[..2].join(" "), &called, &[], &[])) }
@@ -98,11 +96,11 @@ impl<'a> Cli<'a> {
         &self,
         args: &[&str],
         stdin: &[u8],
-        manner: Manner,
+        manner: Manner<'_>,
         on_line: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Called, ProviderError> {
         let (site, tool) = (self.site, self.locate()?);
-        let (stack, config, writers) = (format!("--stack={}", self.stack), self.config_file(), self.writers_file());
+        let (stack, writers) = (format!("--stack={}", self.stack), self.writers_file());
         let (mut program, mut words) = (tool.as_path(), Vec::<&OsStr>::new());
         if manner.writes && self.own {
             program = Path::new(SHELL);
@@ -110,7 +108,7 @@ impl<'a> Cli<'a> {
         }
         words.extend(args.iter().chain(&["--non-interactive", "--color=never"]).map(OsStr::new));
         words.push(stack.as_ref());
-        if manner.configured {
+        if let Some(config) = manner.config_file {
             words.extend([OsStr::new("--config-file"), config.as_ref()]);
         }
         Call { site, program, args: &words, env: &self.env, stdin, on_cancel: manner.on_cancel }.run(on_line).await

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::{
     state::{Names, is_listed},
     text,
+    update::Refusal,
 };
 use crate::{Log, Progress, programs::Site};
 
@@ -28,14 +29,17 @@ pub(super) struct Events<'a> {
     pub errors: Vec<(Option<String>, String)>,
     /// What the program and its host printed.
     pub printed: Vec<String>,
+    /// The errors that come from the update plan, with their URNs.
+    pub refusals: Vec<(String, Refusal)>,
+    pub step_failed: bool,
 }
 
 impl<'a> Events<'a> {
-    pub(super) fn of_preview(site: &'a Site<'a>) -> Events<'a> {
+    pub(super) fn of_preview(site: &'a Site<'a>, names: Names) -> Events<'a> {
         Events {
             site,
             total: None,
-            names: Names::default(),
+            names,
             done: HashSet::new(),
             refreshing: HashSet::new(),
             counts_refreshes: false,
@@ -44,12 +48,14 @@ impl<'a> Events<'a> {
             drifted: false,
             errors: Vec::new(),
             printed: Vec::new(),
+            refusals: Vec::new(),
+            step_failed: false,
         }
     }
 
     pub(super) fn of_write(site: &'a Site<'a>, names: Names, total: usize) -> Events<'a> {
         (site.progress)(Progress::Count { done: 0, total });
-        Events { total: Some(total), names, ..Events::of_preview(site) }
+        Events { total: Some(total), ..Events::of_preview(site, names) }
     }
 
     /// The JSON document that was printed after the events.
@@ -69,6 +75,8 @@ impl<'a> Events<'a> {
             self.begun(step.take());
         } else if let Some(step) = event.pointer("/resOutputsEvent/metadata") {
             self.ended(step);
+        } else {
+            self.step_failed |= event.get("resOpFailedEvent").is_some();
         }
     }
 
@@ -93,7 +101,12 @@ impl<'a> Events<'a> {
         let message = match diagnostic["severity"].as_str().or(diagnostic["enforcementLevel"].as_str()) {
             Some("error" | "mandatory") => {
                 self.errors.push((name.clone(), message.to_owned()));
-                message
+                match Refusal::of(message) {
+                    // The update may yet go on.
+                    Some(refusal) => return self.refusals.push((urn.to_owned(), refusal)),
+                    None if !self.refusals.is_empty() && message == "update failed" => return,
+                    None => message,
+                }
             }
             Some("warning") if message.starts_with("using pulumi-") && message.contains("from $PATH") => return,
             Some("warning" | "advisory") => &format!("warning: {message}"),

@@ -20,7 +20,7 @@ impl Cli<'_> {
         &self,
         args: &[&str],
         input: &[u8],
-        manner: Manner,
+        manner: Manner<'_>,
         on_line: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Called, ProviderError> {
         let writers = fs::read_to_string(self.writers_file()).unwrap_or_default();

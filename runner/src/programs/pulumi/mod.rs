@@ -1,14 +1,18 @@
 //! Runs a Pulumi program, with its stack in Wirebay's state or in a backend of its own.
 
 mod advice;
+mod ciphertexts;
 mod cli;
 mod config;
 mod events;
 mod lock;
 mod plan;
+mod secrets;
 mod service;
 mod settings;
+mod stack_file;
 mod state;
+mod update;
 mod values;
 
 use std::fs;
@@ -17,10 +21,12 @@ use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Sources};
 
+pub(super) use self::settings::resolved_home;
 use self::{
     cli::Cli,
     events::Events,
     plan::Preview,
+    secrets::Secrets,
     service::Service,
     settings::{Project, Settings},
     state::Record,
@@ -50,6 +56,8 @@ impl Tool for Pulumi {
         let settings = Settings::read(site.settings).map_err(ProviderError::Failed)?;
         let project = Project::find(|name| fs::read(site.dir.join(name)).ok()).map_err(ProviderError::Failed)?;
         let mut record = Record::read(&kept.state).map_err(ProviderError::Failed)?;
+        record.secrets.extend(secrets::given(&settings, site.settings));
+        let secrets = Secrets::conceal(site, &record.secrets);
         let (mut cli, service);
         if let Some(stack) = &settings.stack {
             (cli, service) = (Cli::new(site, &settings, stack.clone()), None);
@@ -58,13 +66,13 @@ impl Tool for Pulumi {
             }
         } else {
             record.stack.get_or_insert_with(|| settings::stack_name(site.project, site.key));
-            let started = Service::start(site, &project.name, record.clone()).await?;
+            let started = Service::start(site, &project.name, record.clone(), secrets.clone()).await?;
             cli = Cli::new(site, &settings, started.stack.clone());
             started.variables().into_iter().for_each(|(name, value)| cli.set(name, value));
             service = Some(started);
         }
         let known = kept.parts;
-        Ok(Box::new(Stack { site, settings, project, cli, service, record, known, ready: false, last: None }))
+        Ok(Box::new(Stack { site, settings, project, cli, service, secrets, record, known, ready: false, last: None }))
     }
 }
 
@@ -75,6 +83,7 @@ struct Stack<'a> {
     cli: Cli<'a>,
     /// `None` if the stack has a backend of its own.
     service: Option<Service>,
+    secrets: Secrets,
     /// As of the last call of the tool.
     record: Record,
     /// The parts that the engine had when the session began.
@@ -88,7 +97,8 @@ impl Stack<'_> {
         if !self.ready {
             let loaded = self.load(OnCancel::Kill).await;
             self.check_stack(loaded)?;
-            config::write(&self.cli, &self.project, &self.settings, self.service.as_ref()).await?;
+            self.cli.config_file =
+                config::write(&self.cli, &self.project, &self.settings, self.service.as_ref()).await?;
             self.ready = true;
         }
         Ok(())
@@ -120,18 +130,53 @@ impl Stack<'_> {
     }
 
     async fn keep(&self) -> Result<(), ProviderError> {
-        self.site.keeper.keep(self.record.kept()).await.map_err(ProviderError::Failed)
+        self.site.keeper.keep(self.record.kept(&self.secrets)).await.map_err(ProviderError::Failed)
     }
 
     /// Runs a command that writes, and tells the keeper how things stand after it.
     async fn write(&mut self, args: &[&str], input: &[u8], events: &mut Events<'_>) -> Result<(), ProviderError> {
         let ran = self.cli.operate(args, input, true, events).await;
-        let loaded = self.load(OnCancel::Finish).await;
-        let kept = self.keep().await;
+        let settled = self.settle().await;
         match self.service.as_ref().and_then(Service::refusal) {
             Some(refusal) => Err(ProviderError::Failed(refusal)),
-            None => ran.and(loaded).and(kept),
+            None => ran.and(settled),
         }
+    }
+
+    async fn settle(&mut self) -> Result<(), ProviderError> {
+        let loaded = self.load(OnCancel::Finish).await;
+        loaded.and(self.keep().await)
+    }
+
+    /// With its steps, and whether it found an object changed or gone.
+    async fn preview(
+        &mut self,
+        goal: Goal,
+        ground: Ground,
+    ) -> Result<(Preview, Vec<ResourceStep>, bool), ProviderError> {
+        let mut events = Events::of_preview(self.site, self.record.deployment.names([], &self.secrets));
+        if !self.is_void(goal) {
+            self.prepare().await?;
+            let mut args = match goal {
+                // Only the update plan holds the values of secret outputs. It follows the events down the pipe.
+                Goal::Update => vec!["preview", "--save-plan=/dev/stdout", "--show-secrets"],
+                Goal::Destroy => [self.destroy_args(), vec!["--preview-only"]].concat(),
+            };
+            args.extend(refresh_flag(ground));
+            self.cli.operate(&args, b"", false, &mut events).await?;
+        }
+        let update_plan = match goal {
+            Goal::Update => events.document().ok_or_else(|| failed("pulumi's preview ended with no plan"))?,
+            Goal::Destroy => json!({}),
+        };
+        let (preview, steps) = Preview::of(&events.steps, update_plan, &self.record.deployment, &self.secrets);
+        Ok((preview, steps, events.drifted))
+    }
+
+    /// The program runs only if it has to, so that one that fails by now can still be destroyed.
+    fn destroy_args(&self) -> Vec<&'static str> {
+        let run_program = self.record.deployment.has_delete_hooks().then_some("--run-program");
+        ["destroy"].into_iter().chain(run_program).collect()
     }
 
     /// Takes what a killed run left pending out of a stack's own backend, once the record holds it.
@@ -164,33 +209,21 @@ fn refresh_flag(ground: Ground) -> Option<&'static str> {
 #[async_trait]
 impl Session for Stack<'_> {
     async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError> {
-        let mut events = Events::of_preview(self.site);
-        if !self.is_void(goal) {
-            self.prepare().await?;
-            let mut args = match goal {
-                // Only the update plan holds the values of secret outputs. It follows the events down the pipe.
-                Goal::Update => vec!["preview", "--save-plan=/dev/stdout", "--show-secrets"],
-                Goal::Destroy => vec!["destroy", "--preview-only"],
-            };
-            args.extend(refresh_flag(ground));
-            self.cli.operate(&args, b"", false, &mut events).await?;
+        if goal == Goal::Update {
+            self.project.check_nulls(&self.settings.config).map_err(failed)?;
         }
-        let update_plan = match goal {
-            Goal::Update => events.document().ok_or_else(|| failed("pulumi's preview ended with no plan"))?,
-            Goal::Destroy => json!({}),
-        };
-        let (preview, mut steps) = Preview::of(&events.steps, update_plan, &self.record.deployment);
+        let (preview, mut steps, drifted) = self.preview(goal, ground).await?;
         // A backend of its own may hold doubts of which the engine has not heard.
         let is_news = |part: &Part| !self.known.iter().any(|it| it.name == part.name && it.doubt.is_some());
-        for part in self.record.parts().into_iter().filter(is_news) {
+        for part in self.record.parts(&self.secrets).into_iter().filter(is_news) {
             let Some(doubt) = part.doubt else { continue };
             match steps.iter_mut().find(|step| step.name == part.name) {
                 Some(step) => step.notes.insert(0, doubt),
                 None => steps.push(ResourceStep::new(&part.name, &part.part_type, Action::Refresh).noting(doubt)),
             }
         }
-        let has_resources = !self.record.parts().is_empty();
-        let planned = Planned { steps, has_resources, outputs: preview.outputs(), drifted: events.drifted };
+        let has_resources = !self.record.parts(&self.secrets).is_empty();
+        let planned = Planned { steps, has_resources, outputs: preview.outputs(&self.secrets), drifted };
         self.last = Some((goal, ground, preview));
         Ok(planned)
     }
@@ -200,42 +233,45 @@ impl Session for Stack<'_> {
         self.keep().await?;
         if !self.is_void(goal) {
             self.clear_pending().await?;
-            let mut args = vec![if goal == Goal::Update { "up" } else { "destroy" }, "--yes", "--skip-preview"];
-            args.extend(refresh_flag(ground));
-            let mut input = String::new();
-            if let Some(service) = &self.service {
-                service.allow(preview.allowed.clone());
-            } else if goal == Goal::Update && !self.record.deployment.resources().is_empty() {
-                args.push("--plan=/dev/stdin");
-                input = preview.loose_plan().to_string();
+            if goal == Goal::Update && self.service.is_none() {
+                self.update_own(preview, ground).await?;
+            } else {
+                let mut args = if goal == Goal::Update { vec!["up"] } else { self.destroy_args() };
+                args.extend(["--yes", "--skip-preview"].into_iter().chain(refresh_flag(ground)));
+                self.service.iter().for_each(|service| service.allow(preview.allowed.clone()));
+                self.write(&args, b"", &mut Events::of_write(self.site, preview.names, preview.total)).await?;
             }
-            let mut events = Events::of_write(self.site, preview.names, preview.total);
-            self.write(&args, input.as_bytes(), &mut events).await?;
         }
-        if !std::mem::take(&mut self.record.unsettled).is_empty() {
+        let given = secrets::given(&self.settings, self.site.settings);
+        if !self.record.unsettled.is_empty() || self.record.secrets != given {
+            (self.record.unsettled, self.record.secrets) = (Vec::new(), given);
             self.keep().await?;
         }
-        Ok(self.record.deployment.outputs())
+        Ok(self.record.deployment.outputs(&self.secrets))
     }
 
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
         self.prepare().await?;
-        let before = self.record.parts();
+        let before = self.record.parts(&self.secrets);
         if self.record.deployment.resources().is_empty() {
             let drifted = parts_differ(&before, &self.known);
             return self.keep().await.map(|()| Refreshed { drifted, ..Refreshed::default() });
         }
-        let mut events = Events::of_write(self.site, self.record.deployment.names([]), before.len());
+        let mut events = Events::of_write(self.site, self.record.deployment.names([], &self.secrets), before.len());
         events.counts_refreshes = true;
         self.write(&["refresh", "--yes", "--skip-preview", "--skip-pending-creates"], b"", &mut events).await?;
-        let after = self.record.parts();
+        let after = self.record.parts(&self.secrets);
         let drifted = parts_differ(&after, &before) || parts_differ(&after, &self.known);
-        Ok(Refreshed { drifted, outputs: self.record.deployment.outputs() })
+        Ok(Refreshed { drifted, outputs: self.record.deployment.outputs(&self.secrets) })
     }
 }
 
 fn failed(message: impl Into<String>) -> ProviderError {
     ProviderError::Failed(message.into())
+}
+
+fn unplanned_loss(name: &str) -> String {
+    format!("pulumi was about to delete or replace {name}, which its plan did not show, and was stopped; plan again")
 }
 
 fn text(json: &Json) -> &str {

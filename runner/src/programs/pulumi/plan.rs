@@ -7,6 +7,7 @@ use wirebay_library::{Change, Map, ReplaceOrder, Value};
 
 use super::{
     items,
+    secrets::Secrets,
     state::{Deployment, Names, is_listed, is_root, type_of},
     text,
     values::{self, MASK, UNKNOWN},
@@ -30,11 +31,16 @@ pub(super) struct Preview {
 }
 
 impl Preview {
-    pub(super) fn of(events: &[Json], update_plan: Json, deployment: &Deployment) -> (Preview, Vec<ResourceStep>) {
+    pub(super) fn of(
+        events: &[Json],
+        update_plan: Json,
+        deployment: &Deployment,
+        secrets: &Secrets,
+    ) -> (Preview, Vec<ResourceStep>) {
         let events: Vec<_> = events.iter().filter(|event| is_listed(text(&event["urn"]))).collect();
         let mut operations: HashMap<_, Vec<_>> = HashMap::new();
         events.iter().for_each(|it| operations.entry(text(&it["urn"])).or_default().push(text(&it["op"])));
-        let names = deployment.names(operations.keys().copied());
+        let names = deployment.names(operations.keys().copied(), secrets);
         let (mut steps, mut allowed) = (Vec::new(), Allowed::default());
         for event in events {
             let (urn, operation) = (text(&event["urn"]), text(&event["op"]));
@@ -52,7 +58,7 @@ impl Preview {
             let name = if action == Action::Destroy { names.of_state(&event["old"]) } else { names.of(urn) };
             let mut step = ResourceStep::new(&name, type_of(urn), action);
             if action != Action::Destroy {
-                step.changes = changes(event, &update_plan["resourcePlans"][urn]["goal"]["inputDiff"]);
+                step.changes = changes(event, &update_plan["resourcePlans"][urn]["goal"]["inputDiff"], secrets);
             }
             if matches!(action, Action::Create | Action::Replace) {
                 allowed.creates.insert(urn.to_owned());
@@ -79,10 +85,15 @@ impl Preview {
         (Preview { names, total: operations.len(), allowed, update_plan }, steps)
     }
 
-    pub(super) fn outputs(&self) -> Value {
+    /// Whether the program had the resource.
+    pub(super) fn declares(&self, urn: &str) -> bool {
+        !self.update_plan["resourcePlans"][urn]["goal"].is_null()
+    }
+
+    pub(super) fn outputs(&self, secrets: &Secrets) -> Value {
         let mut resources = self.update_plan["resourcePlans"].as_object().into_iter().flatten();
         let root = resources.find(|(urn, plan)| is_root(urn) && !plan["goal"].is_null());
-        root.map_or_else(Map::default, |(_, plan)| values::decode_map(&plan["state"])).into()
+        root.map_or_else(Map::default, |(_, plan)| secrets.guard_keys(values::decode_map(&plan["state"]))).into()
     }
 
     /// The update plan with every new value unknown. It binds the steps and holds no secret, and a program that works
@@ -101,12 +112,16 @@ impl Preview {
 }
 
 /// `planned` is the update plan's difference of inputs, which alone tells that a secret has changed.
-fn changes(event: &Json, planned: &Json) -> Vec<Change> {
-    let (mut before, after) =
-        (values::attributes(&event["old"]["inputs"]), values::attributes(&event["new"]["inputs"]));
+fn changes(event: &Json, planned: &Json, secrets: &Secrets) -> Vec<Change> {
+    let attributes = |json| {
+        let mut attributes = secrets.guard_keys(values::attributes(json));
+        attributes.values_mut().for_each(|value| *value = values::masks_as_secrets(value));
+        attributes
+    };
+    let (mut before, after) = (attributes(&event["old"]["inputs"]), attributes(&event["new"]["inputs"]));
     let differing = items(&event["diffs"]);
     // What a refresh has found is in the outputs, and not always in the inputs.
-    for (name, found) in values::attributes(&event["old"]["outputs"]) {
+    for (name, found) in attributes(&event["old"]["outputs"]) {
         let named = differing.is_empty() || differing.iter().any(|it| *it == name);
         if named && after.get(&name).is_some_and(|wanted| before.get(&name) == Some(wanted) && !wanted.has_secret()) {
             before.insert(name, found);
@@ -128,7 +143,7 @@ mod tests {
     const URN: &str = "urn:pulumi:dev::shop::a:b:C::x";
 
     fn plan(events: &[Json], update_plan: Json) -> (Preview, Json) {
-        let (preview, steps) = Preview::of(events, update_plan, &Deployment::default());
+        let (preview, steps) = Preview::of(events, update_plan, &Deployment::default(), &Secrets::of("hunter2"));
         (preview, json!(steps))
     }
 

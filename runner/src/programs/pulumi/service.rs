@@ -3,7 +3,7 @@
 //! The tool sends a checkpoint before and after each step, and waits for the answer. So every step is durable before it
 //! begins, and a step whose checkpoint is refused never begins.
 
-use std::{collections::HashMap, ffi::OsString, fs, io::Read, path::PathBuf, sync::Arc};
+use std::{ffi::OsString, fs, io::Read, path::PathBuf, sync::Arc};
 
 use axum::{
     Router,
@@ -17,10 +17,12 @@ use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::{
+    ciphertexts::Ciphertexts,
     failed, items,
     plan::Allowed,
+    secrets::Secrets,
     state::{Deployment, Pending, Record, is_provider},
-    text,
+    text, unplanned_loss,
 };
 use crate::{
     ProviderError,
@@ -45,6 +47,7 @@ struct Shared {
     stack: String,
     token: String,
     keeper: Keeper,
+    secrets: Secrets,
     held: Mutex<Held>,
 }
 
@@ -52,8 +55,7 @@ struct Shared {
 struct Held {
     url: String,
     record: Record,
-    /// The secrets of the configuration, in base64, by the random text that stands for each in its file.
-    handles: HashMap<String, String>,
+    ciphertexts: Ciphertexts,
     allowed: Allowed,
     refused: Vec<Pending>,
     refusal: Option<String>,
@@ -62,11 +64,17 @@ struct Held {
 type Failure = (StatusCode, String);
 
 impl Service {
-    pub(super) async fn start(site: &Site<'_>, project: &str, record: Record) -> Result<Service, ProviderError> {
+    pub(super) async fn start(
+        site: &Site<'_>,
+        project: &str,
+        record: Record,
+        secrets: Secrets,
+    ) -> Result<Service, ProviderError> {
         let (token, stack) = (random_text(32), record.stack.clone().unwrap_or_default());
         let authorizations = vec![format!("token {token}"), format!("update-token {token}")];
         let held = Mutex::new(Held { record, ..Held::default() });
-        let shared = Arc::new(Shared { project: project.to_owned(), stack, token, keeper: site.keeper.clone(), held });
+        let shared =
+            Arc::new(Shared { project: project.to_owned(), stack, token, keeper: site.keeper.clone(), secrets, held });
         let endpoint = Endpoint::serve(Router::new().fallback(answer).with_state(shared.clone()), authorizations).await;
         let endpoint =
             endpoint.map_err(|cause| failed(format!("cannot serve the stack's state on loopback: {cause}")))?;
@@ -84,11 +92,8 @@ impl Service {
         ]
     }
 
-    /// A ciphertext that means nothing once the session has ended.
-    pub(super) fn handle(&self, secret: &str) -> String {
-        let handle = STANDARD.encode(random_text(24));
-        self.shared.held.lock().handles.insert(handle.clone(), STANDARD.encode(secret));
-        handle
+    pub(super) fn encrypt(&self, secret: &str) -> String {
+        self.shared.held.lock().ciphertexts.encrypt(&STANDARD.encode(secret))
     }
 
     pub(super) fn allow(&self, allowed: Allowed) {
@@ -139,21 +144,24 @@ impl Shared {
             _ => return absent("a stack in Wirebay's state sees no other; wire that value into `config`"),
         };
         let request = || parse::<Json>(headers, body);
-        // A deployment lies only in memory and in Wirebay's state, which encrypts all of it.
+        let encrypt = |plain: &Json| self.held.lock().ciphertexts.encrypt(text(plain));
         let decrypt = |sealed: &Json| {
-            self.held.lock().handles.get(text(sealed)).map_or_else(|| sealed.clone(), |plain| plain.as_str().into())
+            let plain = self.held.lock().ciphertexts.decrypt(text(sealed)).cloned();
+            plain.ok_or((StatusCode::BAD_REQUEST, "a secret was not encrypted for this stack".to_owned()))
         };
         let lease = || json!({"version": 1, "token": self.token, "tokenExpiration": i32::MAX});
         Ok(match rest {
             [] => json!({"orgName": OWNER, "projectName": self.project, "stackName": self.stack}),
             ["export"] => self.export(),
-            ["encrypt"] => json!({"ciphertext": request()?["plaintext"]}),
-            ["batch-encrypt"] => json!({"ciphertexts": request()?["plaintexts"]}),
-            ["decrypt"] => json!({"plaintext": decrypt(&request()?["ciphertext"])}),
+            ["encrypt"] => json!({"ciphertext": encrypt(&request()?["plaintext"])}),
+            ["batch-encrypt"] => {
+                json!({"ciphertexts": items(&request()?["plaintexts"]).iter().map(encrypt).collect::<Json>()})
+            }
+            ["decrypt"] => json!({"plaintext": decrypt(&request()?["ciphertext"])?}),
             ["batch-decrypt"] => {
                 let request = request()?;
-                let pairs = items(&request["ciphertexts"]).iter().map(|it| (text(it), decrypt(it)));
-                json!({"plaintexts": pairs.collect::<Json>()})
+                let pairs = items(&request["ciphertexts"]).iter().map(|it| Ok((text(it), decrypt(it)?)));
+                json!({"plaintexts": pairs.collect::<Result<Json, Failure>>()?})
             }
             ["decrypt", _] | [_, _, "complete" | "events"] | [_, _, "events", "batch"] => json!({}),
             ["preview" | "update" | "refresh" | "destroy"] => json!({"updateID": "wirebay"}),
@@ -164,8 +172,9 @@ impl Shared {
     }
 
     fn export(&self) -> Json {
-        let held = self.held.lock();
+        let mut held = self.held.lock();
         let mut deployment = held.record.deployment.clone();
+        held.ciphertexts.encrypt_all(&mut deployment.body);
         deployment.version.get_or_insert(3);
         // It names the service that decrypts it, whose port is new in each session.
         if let Some(provider) = deployment.body.get_mut("secrets_providers").filter(|it| it["type"] == "service") {
@@ -185,15 +194,13 @@ impl Shared {
             // The tool goes on listing a refused step, while those that were under way still have to be saved.
             deployment.retain_pending(|it| !held.refused.contains(it));
             if let Some(step) = unplanned(&deployment, &held.allowed) {
-                let name = deployment.names([step.urn.as_str()]).of(&step.urn);
-                let refusal = format!(
-                    "pulumi was about to delete or replace {name}, which its plan did not show, and was stopped; plan again"
-                );
+                let name = deployment.names([step.urn.as_str()], &self.secrets).of(&step.urn);
                 held.refused.push(step);
-                return Err(conflict(held.refusal.insert(refusal).clone()));
+                return Err(conflict(held.refusal.insert(unplanned_loss(&name)).clone()));
             }
+            held.ciphertexts.decrypt_all(&mut deployment.body);
             held.record.deployment = deployment;
-            self.keeper.keep(held.record.kept())
+            self.keeper.keep(held.record.kept(&self.secrets))
         };
         durable.await.map(|()| json!({})).map_err(conflict)
     }
@@ -208,7 +215,8 @@ fn unplanned(deployment: &Deployment, allowed: &Allowed) -> Option<Pending> {
     let loses = |(step, state): &(Pending, &Json)| match step.kind.as_str() {
         _ if is_provider(&step.urn) => false,
         "deleting" => is_object(state) && !allowed.deletes.contains(&step.urn),
-        "creating" => !allowed.creates.contains(&step.urn) && exists(&step.urn),
+        // What is made inside `apply` may be shown as deleted, and then be replaced.
+        "creating" => !allowed.creates.contains(&step.urn) && !allowed.deletes.contains(&step.urn) && exists(&step.urn),
         _ => false,
     };
     deployment.pending().find(loses).map(|(step, _)| step)

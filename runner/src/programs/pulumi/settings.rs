@@ -5,11 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use wirebay_library::{Hasher, Map, Value, read_data};
+use wirebay_library::{Hasher, Map, Value, read_data, settled};
 
 use crate::{
     Environment,
-    programs::shared::{Env, given, given_map, process_text, tidy},
+    programs::{
+        Site,
+        shared::{Env, given, given_map, process_text, tidy},
+    },
 };
 
 pub(super) struct Settings {
@@ -25,6 +28,8 @@ pub(super) struct Project {
     extension: &'static str,
     backend: Option<String>,
     config_dir: String,
+    /// The keys that it gives a value.
+    preset: Vec<String>,
 }
 
 impl Project {
@@ -38,12 +43,38 @@ impl Project {
             let value = path.iter().try_fold(&data, |value, name| value.as_map()?.get(*name))?;
             value.as_text().map(String::from).filter(|text| !text.is_empty())
         };
+        let config = data.as_map().and_then(|it| it.get("config")?.as_map()).into_iter().flatten();
+        let has_value = |entry: &Value| {
+            let value = |map: &Map| ["default", "value"].iter().any(|it| map.get(*it).is_some_and(|it| !it.is_null()));
+            entry.as_map().map_or(!entry.is_null(), value)
+        };
         Ok(Project {
+            preset: config.filter(|(_, entry)| has_value(entry)).map(|(key, _)| key.clone()).collect(),
             name: text(&["name"]).ok_or(format!("{file} has no `name`"))?,
             extension,
             backend: text(&["backend", "url"]),
             config_dir: text(&["stackConfigDir"]).or(text(&["config"])).unwrap_or_default(),
         })
+    }
+
+    /// Each way to write a config key, the usual one first.
+    pub(super) fn spellings(&self, key: &str) -> Vec<String> {
+        let (namespace, name) = key.split_once(':').unwrap_or((&self.name, key));
+        let short = (namespace == self.name).then(|| name.to_owned());
+        [format!("{namespace}:{name}"), format!("{namespace}:config:{name}")].into_iter().chain(short).collect()
+    }
+
+    /// To a program a null is a key that is absent, which one with a default never is.
+    pub(super) fn check_nulls(&self, config: &Map) -> Result<(), String> {
+        let is_preset = |key: &str| self.spellings(key).iter().any(|it| self.preset.contains(it));
+        match config.iter().find(|(key, value)| value.is_null() && is_preset(key)) {
+            Some((key, _)) => Err(format!(
+                "the config `{key}` is null, but pulumi would put the default of Pulumi.{} in its place; leave it out, \
+                 or remove that default",
+                self.extension
+            )),
+            None => Ok(()),
+        }
     }
 
     /// From the program's folder.
@@ -111,15 +142,19 @@ impl Settings {
         Some(format!("file://{}{query}", tidy(&path).display()))
     }
 
+    pub(super) fn is_in_cloud(&self, site: &Site<'_>, project: &Project) -> bool {
+        self.stack.is_some()
+            && self.backend(site.environment, project, site.origin).is_none_or(|it| it.starts_with("http"))
+    }
+
     /// The same however the stack and its backend are spelt, and wherever the workspace lies. It holds no credentials.
     pub(super) fn home(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
         let stack = self.stack.as_deref()?;
         let url = self.backend(environment, project, origin).unwrap_or_else(|| "https://api.pulumi.com".to_owned());
         let (scheme, rest) = url.split_once("://").unwrap_or(("https", &url));
         let rest = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
-        let place = match (scheme, Path::new(rest).strip_prefix(tidy(&environment.workspace))) {
-            ("file", Ok(inside)) => format!("./{}", inside.display()),
-            ("file", Err(_)) => rest.to_owned(),
+        let place = match scheme {
+            "file" => folder_name(environment, rest),
             _ => rest.rsplit('@').next().unwrap_or(rest).replace("app.pulumi.com", "api.pulumi.com"),
         };
         // Only a service has organizations.
@@ -131,6 +166,21 @@ impl Settings {
             project.name
         ))
     }
+}
+
+/// With no link in it, and from the workspace if it lies there.
+fn folder_name(environment: &Environment, folder: &str) -> String {
+    let folder = settled(&environment.workspace.join(folder));
+    match folder.strip_prefix(settled(&environment.workspace)) {
+        Ok(inside) => format!("./{}", inside.display()),
+        Err(_) => folder.display().to_string(),
+    }
+}
+
+/// `None` unless it names a stack in a folder.
+pub(in crate::programs) fn resolved_home(environment: &Environment, name: &str) -> Option<String> {
+    let (stack, folder) = name.split_once(" at file://")?;
+    Some(format!("{stack} at file://{}", folder_name(environment, folder)))
 }
 
 #[cfg(test)]
@@ -155,6 +205,24 @@ mod tests {
         let named = home(json!({"stack": "prod", "backend": "postgres://me:hunter2@db/states"}));
         assert_eq!(named.unwrap().unwrap(), "the stack prod of shop at postgres://db/states");
         assert_eq!(home(json!({"stack": null})), Ok(None));
+    }
+
+    #[test]
+    fn a_folder_has_one_name_through_links_and_so_has_a_record_that_names_a_link() {
+        let top = tempfile::tempdir().unwrap();
+        fs::create_dir_all(top.path().join("real/state")).unwrap();
+        std::os::unix::fs::symlink("real", top.path().join("w")).unwrap();
+        std::os::unix::fs::symlink("state", top.path().join("real/link")).unwrap();
+        let environment = Environment { workspace: top.path().join("w"), ..Environment::default() };
+        let project = Project::find(|_| Some(b"name: shop".to_vec())).unwrap();
+        let expected = Some("the stack prod of shop at file://./state".to_owned());
+        let absolute = format!("{}/real/./link//", top.path().display());
+        for folder in ["../state", "../link/", "~/w/link", "~/real/state?no_tmp_dir=1", &absolute] {
+            let body = json!({"stack": "prod", "backend": format!("file://{folder}"), "env": {"HOME": top.path()}});
+            let settings = Settings::read(Value::from(body).as_map().unwrap()).unwrap();
+            assert_eq!(settings.home(&environment, &project, &environment.workspace.join("app")), expected, "{folder}");
+        }
+        assert_eq!(resolved_home(&environment, "the stack prod of shop at file://./link"), expected);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Value};
 
-use super::{items, text, values};
+use super::{items, secrets::Secrets, text, values};
 use crate::{Part, programs::Kept};
 
 /// The `deployment` of a checkpoint or an export.
@@ -35,11 +35,20 @@ pub(super) struct Record {
     pub deployment: Deployment,
     /// Taken out of the deployment, so that the tool can go on. They are named until an apply succeeds.
     pub unsettled: Vec<Pending>,
+    /// All that the program was given since an apply last succeeded. Parts of a former one may still name resources.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secrets: BTreeSet<String>,
+    /// The URNs of resources that a preview has missed twice in a row.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unforeseeable: BTreeSet<String>,
 }
 
-/// Each resource goes by its own name, with its type where two share one.
-#[derive(Default)]
-pub(super) struct Names(HashMap<String, usize>);
+/// Each resource goes by its own name, with its type where two share one, and with no secret in it.
+#[derive(Clone)]
+pub(super) struct Names {
+    by_urn: HashMap<String, String>,
+    secrets: Secrets,
+}
 
 /// `urn:pulumi:STACK::PROJECT::PARENT$TYPE::NAME` gives `PARENT$TYPE` and `NAME`.
 fn split(urn: &str) -> (&str, &str) {
@@ -68,20 +77,31 @@ pub(super) fn is_listed(urn: &str) -> bool {
 
 impl Names {
     pub(super) fn of(&self, urn: &str) -> String {
-        let (types, name) = split(urn);
-        if self.0.get(name).is_some_and(|count| *count > 1) { format!("{name} ({types})") } else { name.to_owned() }
+        self.by_urn.get(urn).cloned().unwrap_or_else(|| self.secrets.name(split(urn).1))
     }
 
     /// An object that has been replaced and is still to be deleted shares its URN with its successor.
     pub(super) fn of_state(&self, state: &Json) -> String {
         let name = self.of(text(&state["urn"]));
-        if state["delete"] == true { format!("{name} (replaced, {})", text(&state["id"])) } else { name }
+        let id = || self.secrets.name(text(&state["id"]));
+        if state["delete"] == true { format!("{name} (replaced, {})", id()) } else { name }
     }
 }
 
 impl Deployment {
     pub(super) fn resources(&self) -> &[Json] {
         items(&self.body["resources"])
+    }
+
+    pub(super) fn has(&self, urn: &str) -> bool {
+        self.resources().iter().any(|it| it["urn"] == urn)
+    }
+
+    /// Only the program can run them. A version of the tool that records any has `--run-program`.
+    pub(super) fn has_delete_hooks(&self) -> bool {
+        let has_one =
+            |state: &Json| ["BeforeDelete", "AfterDelete"].iter().any(|it| !state["resourceHooks"][it].is_null());
+        self.resources().iter().any(has_one)
     }
 
     /// Nothing has been run on it since `pulumi stack init`, which leaves the time at Go's zero.
@@ -104,18 +124,26 @@ impl Deployment {
         }
     }
 
-    pub(super) fn names<'a>(&'a self, more: impl IntoIterator<Item = &'a str>) -> Names {
-        let urns: BTreeSet<_> = self.resources().iter().map(|it| text(&it["urn"])).chain(more).collect();
-        let mut names = Names::default();
-        for urn in urns.into_iter().filter(|urn| is_listed(urn)) {
-            *names.0.entry(split(urn).1.to_owned()).or_default() += 1;
+    pub(super) fn names<'a>(&'a self, more: impl IntoIterator<Item = &'a str>, secrets: &Secrets) -> Names {
+        let own: BTreeSet<_> = self.resources().iter().map(|it| text(&it["urn"])).collect();
+        let more: BTreeSet<_> = more.into_iter().collect();
+        let urns: Vec<_> = own.iter().chain(more.difference(&own)).copied().filter(|urn| is_listed(urn)).collect();
+        let (mut sharers, mut namesakes, mut by_urn) = (HashMap::new(), HashMap::new(), HashMap::new());
+        urns.iter().for_each(|urn| *sharers.entry(split(urn).1).or_insert(0) += 1);
+        for urn in urns {
+            let (types, name) = split(urn);
+            let shown =
+                if sharers[name] > 1 { format!("{} ({types})", secrets.name(name)) } else { secrets.name(name) };
+            // Masks can make names alike.
+            let count = *namesakes.entry(shown.clone()).and_modify(|count| *count += 1).or_insert(1);
+            by_urn.insert(urn.to_owned(), if count > 1 { format!("{shown} ({count})") } else { shown });
         }
-        names
+        Names { by_urn, secrets: secrets.clone() }
     }
 
-    pub(super) fn outputs(&self) -> Map {
+    pub(super) fn outputs(&self, secrets: &Secrets) -> Map {
         let root = self.resources().iter().find(|it| is_root(text(&it["urn"])));
-        root.map(|root| values::decode_map(&root["outputs"])).unwrap_or_default()
+        root.map(|root| secrets.guard_keys(values::decode_map(&root["outputs"]))).unwrap_or_default()
     }
 }
 
@@ -155,11 +183,11 @@ impl Record {
         self.unsettled.iter().cloned().chain(pending).filter(|it| it.doubt().is_some() && is_listed(&it.urn)).collect()
     }
 
-    pub(super) fn parts(&self) -> Vec<Part> {
+    pub(super) fn parts(&self, secrets: &Secrets) -> Vec<Part> {
         let doubts = self.doubts();
-        let names = self.deployment.names(doubts.iter().map(|it| it.urn.as_str()));
+        let names = self.deployment.names(doubts.iter().map(|it| it.urn.as_str()), secrets);
         let part = |state: &Json| {
-            let mut results = values::attributes(&state["outputs"]);
+            let mut results = secrets.guard_keys(values::attributes(&state["outputs"]));
             if let Some(id) = state["id"].as_str() {
                 results.entry("id".to_owned()).or_insert(id.into());
             }
@@ -180,13 +208,13 @@ impl Record {
         parts
     }
 
-    pub(super) fn kept(&self) -> Kept {
+    pub(super) fn kept(&self, secrets: &Secrets) -> Kept {
         // As text, since a deployment may nest deeper than a value can.
         let state = match self.stack {
             Some(_) => json!(self),
-            None => json!(Record { unsettled: self.unsettled.clone(), ..Record::default() }),
+            None => json!(Record { deployment: Deployment::default(), ..self.clone() }),
         };
-        Kept { state: state.to_string().into(), parts: self.parts() }
+        Kept { state: state.to_string().into(), parts: self.parts(secrets) }
     }
 }
 
@@ -200,7 +228,7 @@ mod tests {
 
     fn record(stack: Option<&str>, body: Json) -> Record {
         let deployment = Deployment { body, ..Deployment::default() };
-        Record { stack: stack.map(str::to_owned), deployment, unsettled: Vec::new() }
+        Record { stack: stack.map(str::to_owned), deployment, ..Record::default() }
     }
 
     #[test]
@@ -209,18 +237,22 @@ mod tests {
             ["pulumi:pulumi:Stack::s", "pulumi:providers:a::default_1_0", "a:b:C::x", "a:b:D$a:b:C::x", "a:b:C::y::z"];
         let mut resources = urns.map(|it| json!({"urn": urn(it)})).to_vec();
         resources.push(json!({"urn": urn("a:b:C::y::z"), "id": "old", "delete": true}));
-        let names: Vec<_> =
-            record(None, json!({"resources": resources})).parts().into_iter().map(|it| it.name).collect();
+        let names: Vec<_> = record(None, json!({"resources": resources}))
+            .parts(&Secrets::of("hunter2"))
+            .into_iter()
+            .map(|it| it.name)
+            .collect();
         assert_eq!(names, ["x (a:b:C)", "x (a:b:D$a:b:C)", "y::z", "y::z (replaced, old)"]);
     }
 
     #[test]
     fn a_pending_create_leaves_the_deployment_and_stays_a_doubt() {
         let body = json!({"pending_operations": [{"type": "creating", "resource": {"urn": urn("a:b:C::x")}}]});
-        let kept = record(Some("dev"), body).kept();
+        let secrets = Secrets::of("hunter2");
+        let kept = record(Some("dev"), body).kept(&secrets);
         assert!(kept.parts[0].doubt.as_ref().unwrap().contains("may exist"));
         let next = Record::read(&kept.state).unwrap();
         assert!(!next.deployment.has_pending());
-        assert_eq!(Record::read(&next.kept().state).unwrap().parts(), kept.parts);
+        assert_eq!(Record::read(&next.kept(&secrets).state).unwrap().parts(&secrets), kept.parts);
     }
 }

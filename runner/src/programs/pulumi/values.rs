@@ -11,14 +11,15 @@ pub(super) const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// What events hold in place of a secret, even inside a longer text.
 pub(super) const MASK: &str = "[secret]";
 
+pub(super) fn is_secret(json: &Json) -> bool {
+    json[SIGNATURE] == SECRET
+}
+
 pub(super) fn decode(json: &Json) -> Value {
     match json {
         Json::String(text) if text == UNKNOWN => Value::Unknown,
-        Json::String(text) => Value::from(text.as_str()).secret_if(text.contains(MASK)),
         Json::Array(items) => items.iter().map(decode).collect(),
-        Json::Object(_) if json[SIGNATURE] == SECRET => {
-            Value::secret(open(json).map_or(MASK.into(), |inner| decode(&inner)))
-        }
+        Json::Object(_) if is_secret(json) => Value::secret(open(json).map_or(MASK.into(), |inner| decode(&inner))),
         Json::Object(_) => decode_map(json).into(),
         other => other.clone().into(),
     }
@@ -36,7 +37,16 @@ pub(super) fn attributes(json: &Json) -> Map {
     map
 }
 
-/// Our service's ciphertext is base64, and that of a secret inside another is plain.
+/// In an event, a text may have had a secret in it.
+pub(super) fn masks_as_secrets(value: &Value) -> Value {
+    match value {
+        Value::Map(map) => map.iter().map(|(name, item)| (name.clone(), masks_as_secrets(item))).collect(),
+        Value::List(items) => items.iter().map(masks_as_secrets).collect(),
+        _ => value.clone().secret_if(value.as_str().is_some_and(|text| text.contains(MASK))),
+    }
+}
+
+/// In Wirebay's state a ciphertext is base64, and that of a secret inside another is plain.
 fn open(secret: &Json) -> Option<Json> {
     let text = secret["plaintext"].as_str().or(secret["ciphertext"].as_str())?;
     serde_json::from_str(text).ok().or_else(|| serde_json::from_slice(&STANDARD.decode(text).ok()?).ok())
@@ -59,6 +69,8 @@ mod tests {
             "user:[secret]",
             {"id": UNKNOWN, "n": 1},
         ]));
+        assert_eq!(value.shown()[3], "user:[secret]");
+        let value = masks_as_secrets(&value);
         let hidden = json!({"$secret": true});
         assert_eq!(value.shown(), json!([hidden, hidden, hidden, hidden, {"id": {"$unknown": true}, "n": 1}]));
         assert_eq!([&value.revealed().shown()[0], &value.revealed().shown()[1]], [&json!("a"), &json!({"in": 7})]);

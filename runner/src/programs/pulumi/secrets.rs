@@ -1,0 +1,128 @@
+//! Keeps the parts of a program's secrets out of its plans, logs, names and outputs.
+//!
+//! Pulumi follows a secret only while it is an `Output`. A program that reads one with `require`, or prints or names a
+//! resource inside `apply`, has plain text, and only that text can tell where it came from.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::Value as Json;
+use wirebay_library::{Map, Value};
+
+use super::settings::Settings;
+use crate::{Log, programs::Site};
+
+/// How much of a token gives it away.
+const SLICE: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Secrets {
+    log: Log,
+    /// The program's files and its plain settings. A word that stands there tells nothing of a secret.
+    public: Arc<str>,
+}
+
+/// The text of each secret that the program is given. The variables that are for the tool are not the program's.
+pub(super) fn given(settings: &Settings, body: &Map) -> BTreeSet<String> {
+    let env = body.get("env");
+    let variables = env.and_then(Value::as_map).into_iter().flatten().filter(|(name, _)| !name.starts_with("PULUMI_"));
+    let variables = variables.map(|(_, value)| value.clone().secret_if(env.is_some_and(Value::is_secret)));
+    let mut texts = BTreeSet::new();
+    settings.config.values().cloned().chain(variables).for_each(|value| gather(&value, false, &mut texts));
+    texts
+}
+
+fn gather(value: &Value, secret: bool, texts: &mut BTreeSet<String>) {
+    let secret = secret || value.is_secret();
+    texts.extend(value.as_text().filter(|_| secret).map(String::from));
+    value.children().for_each(|child| gather(child, secret, texts));
+}
+
+impl Secrets {
+    /// Conceals `texts` and their parts in the unit's log.
+    pub(super) fn conceal(site: &Site<'_>, texts: &BTreeSet<String>) -> Secrets {
+        let mut public = format!("{} {} {}", site.project, site.key, Value::from(site.settings.clone()));
+        for file in site.sources.files().iter().flatten() {
+            public.push_str(&String::from_utf8_lossy(&file.content));
+        }
+        let mut found = texts.clone();
+        texts.iter().for_each(|text| parts(text, &mut found));
+        let hidden = found.iter().filter(|part| !public.contains(part.as_str()));
+        site.log.conceal(&Value::secret(hidden.map(|it| Value::from(it.as_str())).collect::<Value>()));
+        Secrets { log: site.log.clone(), public: public.into() }
+    }
+
+    #[cfg(test)]
+    pub(super) fn of(secret: &str) -> Secrets {
+        let log = Log::new(|_| ());
+        log.conceal(&Value::secret(secret));
+        Secrets { log, public: "".into() }
+    }
+
+    /// The name of a resource, an attribute or an export, which cannot be a secret itself.
+    pub(super) fn name(&self, name: &str) -> String {
+        let masked = self.log.mask(name);
+        if masked != name && self.public.contains(name) { name.to_owned() } else { masked }
+    }
+
+    /// With no secret in a key. The engine sees to the values.
+    pub(super) fn guard_keys(&self, map: Map) -> Map {
+        map.iter().map(|(name, value)| (self.name(name), self.guard(value))).collect()
+    }
+
+    fn guard(&self, value: &Value) -> Value {
+        match value {
+            Value::Map(map) if map.keys().any(|key| self.name(key) != *key) => Value::secret(value.clone()),
+            Value::Map(map) => map.iter().map(|(name, item)| (name.clone(), self.guard(item))).collect(),
+            Value::List(items) => items.iter().map(|item| self.guard(item)).collect(),
+            _ => value.clone(),
+        }
+    }
+}
+
+/// What a program gets by parsing, splitting or slicing a secret.
+fn parts(text: &str, found: &mut BTreeSet<String>) {
+    if let Ok(data @ (Json::Array(_) | Json::Object(_))) = serde_json::from_str(text) {
+        let mut leaves = BTreeSet::new();
+        gather(&data.into(), true, &mut leaves);
+        leaves.iter().for_each(|leaf| parts(leaf, found));
+        return found.extend(leaves);
+    }
+    // A private key has much in common with its public one, and the log knows each of its lines.
+    if text.contains("-----BEGIN") {
+        return;
+    }
+    // The words of a document, and a URL's scheme, are everyone's.
+    if !text.trim().contains('\n') {
+        let is_scheme = |it: &str| it.chars().all(|letter| letter.is_ascii_lowercase() || letter == '+');
+        let rest = text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).map_or(text, |(_, rest)| rest);
+        let words = rest.split(|letter: char| !letter.is_alphanumeric() && !"-_.".contains(letter));
+        found.extend(words.map(str::to_owned));
+    }
+    let is_token = |run: &&str| {
+        (6..=128).contains(&run.len()) && run.contains(char::is_numeric) && run.contains(char::is_alphabetic)
+    };
+    for token in text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(is_token) {
+        let length = SLICE.min(token.len());
+        found.extend((0..=token.len() - length).map(|start| token[start..start + length].to_owned()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parts_of_a_secret_are_its_words_its_leaves_and_slices_of_its_tokens() {
+        for (secret, expected) in [
+            ("https://ann:swordfish@db.example/", "ann db.example swordfish"),
+            ("key-a1b2c3d4e", "1b2c3d4e a1b2c3d4 key-a1b2c3d4e"),
+            (r#"{"login": ["ann,bob"]}"#, "ann ann,bob bob"),
+            ("user: admin\ntoken: hunter2\n", "hunter2"),
+            ("-----BEGIN KEY-----\nMIIE0123\n", ""),
+        ] {
+            let mut found = BTreeSet::new();
+            parts(secret, &mut found);
+            assert_eq!(Vec::from_iter(found).join(" ").trim(), expected);
+        }
+    }
+}
