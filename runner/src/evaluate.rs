@@ -149,6 +149,7 @@ impl<'a> Evaluator<'a> {
             }
             outputs.insert(name.clone(), value);
         }
+        crate::providers::drop_cluster_tokens(&mut outputs);
         let show = self.definition.show.iter().map(|(label, template)| {
             eval(template, &scope, &format!("show.{label}")).map(|value| (label.clone(), value))
         });

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
-    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Rename, Reservation, ResourceStep, RunKind, Slot,
-    Spec, Twin, UnitRecord, Wait,
+    Action, Ask, Basis, Entry, Errand, Guard, Identity, Line, Loss, Object, Rename, Reservation, ResourceStep, RunKind,
+    Slot, Spec, Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +97,22 @@ pub enum Task {
     },
     /// Reads every object only to learn whether it is still there.
     Verify,
+    /// Writes a line that a unit has for another unit's guest. The job has no record, and goes to that other unit's runner.
+    Annotate(Box<Annotation>),
+}
+
+/// A line for the notes of a Proxmox guest.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Annotation {
+    /// The guest's, as are `settings` and `object`.
+    pub resource_type: String,
+    pub settings: Map,
+    pub object: Object,
+    /// Whose line it is.
+    pub mark: String,
+    /// `None` takes the line out.
+    pub text: Option<String>,
 }
 
 /// A preview takes the same path as the real thing and writes the same entries, but asks no provider to write.
@@ -129,6 +145,8 @@ pub struct Policy {
     pub upstream_pending: bool,
     /// In a preview: no result of a delete-first replacement is known, which shows what could not stay in another such object.
     pub hides_replaced: bool,
+    /// In a preview: the unit has been destroyed for a recreate, so its old objects are still there to be found.
+    pub is_recreated: bool,
     /// The job before this one has read every object, so the drift that it found is repaired with no second look.
     pub just_read: bool,
     /// The project had records at the launch, so each write of a plugin's object takes a [`Reservation`].
@@ -280,7 +298,7 @@ impl Realm {
 impl Task {
     pub fn kind(&self) -> RunKind {
         match self {
-            Task::Update { .. } | Task::Rename(_) => RunKind::Update,
+            Task::Update { .. } | Task::Rename(_) | Task::Annotate(_) => RunKind::Update,
             Task::Delete(_) | Task::Sweep => RunKind::Sweep,
             Task::Destroy => RunKind::Destroy,
             Task::Refresh { .. } | Task::Verify => RunKind::Refresh,

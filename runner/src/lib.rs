@@ -24,8 +24,8 @@ pub use cancel::Cancel;
 pub use engine::{Engine, PROGRAM};
 pub use environment::Environment;
 pub use job::{
-    Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recalled, Recipe, Report, Since,
-    Task, Wire,
+    Annotation, Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recalled, Recipe,
+    Report, Since, Task, Wire,
 };
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};

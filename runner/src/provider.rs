@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Map, Sources, Value, ValuePath};
 
-use crate::{Ask, Cancel, Environment, Impact, Log, ResourceRecord, Spec, Wire};
+use crate::{Annotation, Ask, Cancel, Environment, Impact, Log, ResourceRecord, Spec, Wire};
 
 /// What follows this in an identity tells objects apart, and is left out of messages.
 pub(crate) const UNSPOKEN: char = '\u{1f}';
@@ -89,6 +89,11 @@ pub trait Provider: Send + Sync {
 
     /// Creates the object if there is no `prior`, else brings it in line in place. `desired` holds no unknown.
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure>;
+
+    /// Writes another unit's line into the notes of an object, if that is still there.
+    async fn annotate(&self, _cx: &Context<'_>, _annotation: &Annotation) -> Result<(), ProviderError> {
+        Err(ProviderError::Failed("it has no notes".to_owned()))
+    }
 
     /// For the plan of a delete: what is lost with the object, where its settings do not tell.
     fn loss(&self, _object: &Object) -> Option<String> {

@@ -151,12 +151,14 @@ class Faults(Case):
         pve.control("habits", vmid=self.vmid, agent=True)
         self.assertEqual([it["name"] for it in pve.data("GET", path)["result"]], ["lo", "docker0", "veth0", "eth0"])
 
-    def test_cores_stay_pending_until_a_reboot(self):
+    def test_cores_stay_pending_until_a_reboot_whose_start_is_a_second_task(self):
         self.clone(start=True)
         pve.data("PUT", self.vm + "/config", cores=4)
         self.assertEqual([pve.data("GET", self.vm + "/config", current=n)["cores"] for n in (0, 1)], [4, 1])
         self.assertIn({"key": "cores", "value": 1, "pending": 4}, pve.data("GET", self.vm + "/pending"))
         self.assertEqual(pve.task("POST", self.vm + "/status/reboot"), "OK")
+        start = pve.data("GET", "/nodes/pve1/tasks", source="all", limit=1)[0]
+        self.assertEqual((start["type"], start["user"], pve.wait(start["upid"])), ("qmstart", "root@pam", "OK"))
         self.assertEqual((pve.guest(self.vmid)["config"]["cores"], pve.guest(self.vmid)["boots"]), ("4", 2))
 
     def test_local_storage_takes_a_clone_and_a_migration(self):

@@ -66,6 +66,12 @@ impl Ledger {
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
+        for (key, record) in &mut ledger.units {
+            if Arc::make_mut(record).drop_cluster_tokens() {
+                ledger.dirty.insert(Row::Head(key.clone()));
+                ledger.dirty.extend(record.resources.keys().map(|slot| Row::Resource(key.clone(), slot.clone())));
+            }
+        }
         Ok(ledger)
     }
 

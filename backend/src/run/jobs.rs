@@ -65,7 +65,7 @@ impl Run {
         let kind = task.kind();
         match task {
             // The unit has had its outcome, which stands unless something is found gone.
-            Task::Verify => {}
+            Task::Verify | Task::Annotate(_) => {}
             Task::Update { .. } | Task::Delete(_) | Task::Rename(_) | Task::Sweep => self.begin(key, Status::Updating),
             Task::Destroy => self.begin(key, Status::Destroying),
             Task::Refresh { .. } => self.begin(key, Status::Refreshing),
@@ -80,6 +80,8 @@ impl Run {
                 pages.begin_recheck(key);
             }
         }
+        let has_notes = self.record(key).resources.values().any(|it| it.guest_note().is_some());
+        let before = if has_notes { self.record(key) } else { Arc::default() };
         let mut job = self.job(key, task, runner.clone());
         job.policy.has_dependents = has_dependents;
         job.policy.just_read = self.tally.lock().just_read.remove(key);
@@ -91,6 +93,9 @@ impl Run {
         self.book.pages().claims.running.remove(key);
         self.book.pages().doomed.offered.remove(key);
         self.turn_ended.notify_waiters();
+        if self.mode == Mode::Apply {
+            Box::pin(self.annotate_guests(key, &before)).await;
+        }
         let report = ran?;
         if kind == RunKind::Refresh && report.end == End::Done {
             self.tally.lock().just_read.insert(key.clone());
@@ -155,6 +160,9 @@ impl Run {
             guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
             skip_create_plans: self.unchecked.contains(key),
             upstream_pending: self.is_upstream_pending(key),
+            is_recreated: self.mode != Mode::Apply
+                && self.selection.recreation.is_some()
+                && self.tally.lock().destroyed.contains(key),
             just_read: false,
             hides_replaced: self.hides_replaced,
             reserve_writes: self.had_records && self.mode == Mode::Apply,

@@ -1,5 +1,6 @@
 //! Carrying a selection out. A plan is the same run over a scratch copy of the records, with no provider asked to write.
 
+mod annotate;
 mod answers;
 mod book;
 mod claims;
@@ -125,6 +126,8 @@ pub(crate) struct Tally {
     has_failed: bool,
     /// Units whose last job has read all their objects.
     just_read: HashSet<Key>,
+    /// Units that had records, and have been destroyed.
+    destroyed: HashSet<Key>,
     /// Units whose update step has ended, well or not.
     updated: HashSet<Key>,
     /// Units that have deleted or written something, and wait for other steps to finish the job.

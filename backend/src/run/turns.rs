@@ -94,6 +94,7 @@ impl Run {
             None => self.dispatch(key, Task::Destroy).await,
         };
         self.tally.lock().changed.insert(key.clone());
+        self.tally.lock().destroyed.insert(key.clone());
         self.plan_step(section, key, self.selection.reasons.get(key).into_iter().cloned().collect(), &report);
         self.settle(key, report)
     }

@@ -124,7 +124,8 @@ components:
         pattern: ^https?://
         patternMessage: an http or https address
         title: Address
-      checksum: {type: string, optional: true, title: Checksum, description: "In hexadecimal, such as sha256:9f86…"}
+        description: A file that ends in .xz, .gz, .zst or .bz2 is unpacked.
+      checksum: {type: string, optional: true, title: Checksum, description: "Of the file at the address, such as sha256:9f86…"}
       content:
         type: string
         enum: [import, vztmpl, iso]
@@ -187,6 +188,12 @@ components:
         optional: true
         title: Node
         description: On a local storage, this is its VM's node too.
+      format: &format
+        type: string
+        enum: [raw, qcow2, vmdk]
+        optional: true
+        title: Disk format
+        description: Without one, qcow2 on a storage of files, since raw has no snapshots there.
       retain: {type: boolean, default: false, title: Retain, description: A destroy leaves the disk standing.}
       timeout: *timeout
     inputs:
@@ -199,6 +206,7 @@ components:
           cluster: ${{ inputs.cluster }}
           size: ${{ args.size }}
           storage: ${{ args.storage }}
+          format: ${{ args.format }}
           node: ${{ args.node }}
           defaultName: ${{ self.key }}
           timeout: ${{ args.timeout }}
@@ -214,7 +222,7 @@ components:
           machine: ${{ resources.disk.machineId }}
     show:
       Volume: ${{ resources.disk.volume }}
-      Device: /dev/disk/by-id/*wirebay-${{ resources.disk.vmid }}
+      Device: ${{ resources.disk.device }}
 
   proxmox.vm:
     title: Proxmox VM
@@ -231,6 +239,11 @@ components:
         description: Also its host name. Without one, the card's id.
       template: &template {type: string, optional: true, title: Template, description: "What to clone, by name or vmid."}
       cores: &cores {type: integer, minimum: 1, optional: true, title: Cores}
+      cpu:
+        type: string
+        optional: true
+        title: CPU type
+        description: Such as host or x86-64-v3. Without one, the template's, or x86-64-v2-AES.
       memory: &memory {type: integer, minimum: 16, optional: true, title: Memory, description: In MiB.}
       diskSize: &diskSize
         type: integer
@@ -276,7 +289,12 @@ components:
         optional: true
         title: VM id
         description: Without one, the next that is free.
+      pool: &pool {type: string, optional: true, title: Pool, description: One that the cluster has.}
       storage: *storage
+      format: *format
+      discard: {type: boolean, optional: true, title: Discard, description: The boot disk gives freed space back.}
+      ssd: {type: boolean, optional: true, title: SSD emulation, description: Of the boot disk.}
+      iothread: {type: boolean, optional: true, title: IO thread, description: For the boot disk.}
       full: &full {type: boolean, default: true, title: Full clone, description: A linked clone shares its template's disk.}
       disks:
         type: object
@@ -288,14 +306,69 @@ components:
           properties:
             size: &size {type: integer, minimum: 1, title: Size, description: In GiB.}
             storage: &diskStorage {type: string, title: Storage, description: "Without one, the boot disk's."}
+            format: {type: string, enum: [raw, qcow2, vmdk], title: Format}
+            discard: {type: boolean, title: Discard}
+            ssd: {type: boolean, title: SSD emulation}
+            iothread: {type: boolean, title: IO thread}
         default: {}
         title: More disks
         description: By slot, such as scsi1. They are deleted with the VM.
       machine: {type: string, optional: true, title: Machine type, description: Such as q35 or pc.}
-      agent: {type: boolean, optional: true, title: Guest agent, description: "Without it, a DHCP address is found through DNS."}
+      uefi: {type: boolean, optional: true, title: UEFI, description: "With an EFI disk beside the boot disk, and no Secure Boot."}
+      agent:
+        type: boolean
+        optional: true
+        title: Guest agent
+        description: On if it runs qemu-guest-agent, which tells a DHCP address. Off to find that through DNS.
+      upgrade:
+        type: boolean
+        optional: true
+        title: Upgrade packages
+        description: At the first boot, and after each new name, key or address. Off in a new VM.
+      pci:
+        type: object
+        propertyNames: {pattern: "^hostpci[0-9]$", patternMessage: hostpci0 to hostpci9}
+        additionalProperties:
+          type: object
+          required: [mapping]
+          additionalProperties: false
+          properties:
+            mapping: &mapping {type: string, title: Mapping, description: "From Datacenter, Resource Mappings."}
+            pcie: {type: boolean, title: PCI Express, description: It takes the machine type q35.}
+        default: {}
+        title: PCI devices
+        description: By slot, such as hostpci0.
+      usb:
+        type: object
+        propertyNames: {pattern: "^usb[0-9]$", patternMessage: usb0 to usb9}
+        additionalProperties:
+          type: object
+          required: [mapping]
+          additionalProperties: false
+          properties:
+            mapping: *mapping
+        default: {}
+        title: USB devices
+        description: By slot, such as usb0.
       bridge: &bridge {type: string, optional: true, title: Bridge, description: "Without one, the cluster's."}
       vlan: &vlan {type: integer, minimum: 1, maximum: 4094, optional: true, title: VLAN}
       mac: &mac {type: string, optional: true, title: MAC address}
+      networks: &networks
+        type: object
+        propertyNames: {pattern: "^net[1-9]$", patternMessage: net1 to net9}
+        additionalProperties:
+          type: object
+          required: [bridge]
+          additionalProperties: false
+          properties:
+            bridge: {type: string, title: Bridge}
+            vlan: {type: integer, minimum: 1, maximum: 4094, title: VLAN}
+            mac: {type: string, title: MAC address}
+            address: {type: string, title: Address, description: "With its prefix, or dhcp. Without one, it gets none."}
+            gateway: {type: string, title: Gateway}
+        default: {}
+        title: More network cards
+        description: By slot, such as net1.
       nameserver: &nameserver {type: string, optional: true, title: Nameserver, description: "Without one, the cluster's."}
       searchDomain: &searchDomain {type: string, optional: true, title: Search domain}
       started: &started {type: boolean, default: true, title: Started}
@@ -352,6 +425,8 @@ components:
             bridge: ${{ args.bridge }}
             vlan: ${{ args.vlan }}
             mac: ${{ args.mac }}
+            networks: ${{ args.networks }}
+            pool: ${{ args.pool }}
             tags: ${{ args.tags }}
             nameserver: ${{ args.nameserver }}
             searchDomain: ${{ args.searchDomain }}
@@ -367,7 +442,16 @@ components:
             snapshot: ${{ args.snapshot }}
             timeout: ${{ args.timeout }}
           machine: ${{ args.machine }}
+          cpu: ${{ args.cpu }}
+          uefi: ${{ args.uefi }}
           agent: ${{ args.agent }}
+          upgrade: ${{ args.upgrade }}
+          format: ${{ args.format }}
+          discard: ${{ args.discard }}
+          ssd: ${{ args.ssd }}
+          iothread: ${{ args.iothread }}
+          pci: ${{ args.pci }}
+          usb: ${{ args.usb }}
           user: ${{ args.user }}
           dataDisks: ${{ inputs.dataDisks }}
       host:
@@ -398,7 +482,7 @@ components:
           hostKey: &pinned '${{ resources.host == null ? null : resources.host.hostKey }}'
           groups: ${{ args.?tags.orValue([]).map(tag, tag.lowerAscii()) }}
           guest:
-            cluster: ${{ inputs.cluster }}
+            cluster: &clusterAddress {url: "${{ inputs.cluster.url }}"}
             kind: qemu
             vmid: ${{ resources.guest.vmid }}
             machine: ${{ resources.guest.machineId }}
@@ -429,6 +513,7 @@ components:
       sshKeyFiles: *sshKeyFiles
       node: *node
       vmid: *vmid
+      pool: *pool
       storage: *storage
       full: *full
       disks:
@@ -450,10 +535,41 @@ components:
         optional: true
         title: Unprivileged
         description: A new container is, unless this is off. A change replaces it.
-      nesting: {type: boolean, optional: true, title: Nesting, description: Docker and a recent systemd need it.}
+      nesting:
+        type: boolean
+        optional: true
+        title: Nesting
+        description: Docker and a recent systemd need it. On in a new unprivileged container.
+      features:
+        type: object
+        additionalProperties: false
+        properties:
+          nesting: {type: boolean, title: Nesting}
+          keyctl: {type: boolean, title: keyctl}
+          fuse: {type: boolean, title: FUSE}
+          mknod: {type: boolean, title: Device nodes}
+          mount: {type: string, title: File systems, description: Such as nfs;cifs.}
+        default: {}
+        title: Features
+        description: Only root may set any but nesting. The plan gives the command for those that the container lacks.
+      bindMounts:
+        type: object
+        propertyNames: {pattern: "^mp[0-9]$", patternMessage: mp0 to mp9}
+        additionalProperties:
+          type: object
+          required: [source, path]
+          additionalProperties: false
+          properties:
+            source: {type: string, title: Source, description: A folder of the node.}
+            path: {type: string, title: Path, description: Where it is mounted.}
+            readOnly: {type: boolean, title: Read only}
+        default: {}
+        title: Bind mounts
+        description: By slot, such as mp1. Only root may set them. The plan gives the command for those that the container lacks.
       bridge: *bridge
       vlan: *vlan
       mac: *mac
+      networks: *networks
       nameserver: *nameserver
       searchDomain: *searchDomain
       started: *started
@@ -479,6 +595,8 @@ components:
           swap: ${{ args.swap }}
           unprivileged: ${{ args.unprivileged }}
           nesting: ${{ args.nesting }}
+          features: ${{ args.features }}
+          bindMounts: ${{ args.bindMounts }}
       host:
         type: ssh.host
         if: ${{ args.?ssh.orValue(inputs.key != null) }}
@@ -499,7 +617,7 @@ components:
           hostKey: *pinned
           groups: ${{ args.?tags.orValue([]).map(tag, tag.lowerAscii()) }}
           guest:
-            cluster: ${{ inputs.cluster }}
+            cluster: *clusterAddress
             kind: lxc
             vmid: ${{ resources.guest.vmid }}
             machine: ${{ resources.guest.machineId }}

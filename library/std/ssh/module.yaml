@@ -49,7 +49,7 @@ entities:
         hostKey: {type: [string, "null"], description: The pinned key. Null if SSH was never contacted.}
         machine: {type: string, description: Changes only when the machine is replaced.}
         groups: {type: array, items: {type: string}}
-        guest: {type: [object, "null"], description: "For a Proxmox guest: its cluster, kind, vmid and machine."}
+        guest: {type: [object, "null"], description: "For a Proxmox guest: its cluster's url, and its kind, vmid and machine."}
 
 components:
   ssh.key:

@@ -8,7 +8,8 @@ use super::{
     subject,
 };
 use crate::{
-    Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, ResourceRecord, plugins::settings::IMPORT,
+    Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, Owner, ResourceRecord,
+    plugins::settings::IMPORT,
 };
 
 impl Run<'_> {
@@ -62,10 +63,13 @@ impl Resource<'_> {
             let record = &self.run.state.lock().record;
             self.run.rechecks || record.head.applied.is_none() || record.head.missing.contains(&self.slot.name)
         };
+        // With no identity, only its mark tells the object that a recreate's preview has not really deleted.
+        let is_deleted = self.run.policy.is_recreated && exclusive.is_none() && !course.desired.guard.retain;
         if may_look
             && !in_doubt
             && self.provider.nature() != Nature::Recorded
             && let Observation::Found { object, owner, drift } = self.read(&course.desired, None).await?
+            && !(is_deleted && owner == Owner::Us)
             && !self.is_leaving(&claim, &object, course).await
         {
             let overwritten = watched(&course.desired.ignored, &drift).into_iter();

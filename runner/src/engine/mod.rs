@@ -1,6 +1,7 @@
 //! The resource engine: runs one job on one unit.
 
 mod adopt;
+mod annotate;
 mod binding;
 mod converge;
 mod create;
@@ -166,7 +167,7 @@ impl Engine {
                 let applied = record.head.applied.clone().filter(|_| record.head.attempted.is_none());
                 applied.map(|basis| Entry::Attempting(Box::new(basis)))
             }
-            Task::Refresh { .. } | Task::Verify => None,
+            Task::Refresh { .. } | Task::Verify | Task::Annotate(_) => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
         // And a unit that it is newly wired to may have made one anew before.
@@ -218,6 +219,7 @@ impl Engine {
             Task::Sweep | Task::Destroy => run.remove(task.kind()).await,
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
             Task::Verify => run.refresh(None).await,
+            Task::Annotate(annotation) => Box::pin(run.annotate(annotation)).await,
         };
         run.finish(task.kind(), last).await
     }

@@ -26,6 +26,7 @@ use std::{
 };
 
 pub use ask::is_same_answer;
+pub(crate) use proxmox::drop_cluster_tokens;
 pub use random::random_text;
 pub(crate) use settings::map;
 pub use settings::parse_duration;

@@ -6,6 +6,6 @@ mod checkout;
 mod connections;
 mod git;
 mod roles;
-mod runners;
+pub(crate) mod runners;
 mod running;
 mod together;

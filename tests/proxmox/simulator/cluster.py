@@ -32,6 +32,7 @@ class Settings:
     quorum: bool = True
     reachable: bool = True
     reason_only: bool = False
+    version: str = "9.1.3"
 
 
 @dataclass
@@ -52,6 +53,9 @@ class Cluster:
         self.nodes: dict[str, Node] = {}
         self.storages: dict[str, Storage] = {}
         self.guests: dict[int, Guest] = {}
+        self.pools: list[str] = []
+        # By bus and name: the nodes that have the device.
+        self.mappings: dict[tuple[str, str], list[str]] = {}
         self.tasks: dict[str, Task] = {}
         self.file_locks: set[int] = set()
         self.requests: list[Json] = []
@@ -64,6 +68,13 @@ class Cluster:
 
     def sleep(self, seconds: float) -> None:
         self.lock.wait_for(lambda: False, seconds)
+
+    def is_at_least(self, *version: int) -> bool:
+        return tuple(map(int, self.settings.version.split("."))) >= version
+
+    def check_pool(self, pool: str) -> None:
+        if pool and pool not in self.pools:
+            raise ApiError(f"pool '{pool}' does not exist")
 
     def check_quorum(self) -> None:
         if not self.settings.quorum:

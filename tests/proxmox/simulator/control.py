@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 
 from .api.create import copy, make_template
 from .api.move import relocate
-from .booting import boot, halt
+from .booting import boot, disk_names, halt
 from .cluster import Cluster, Node
 from .editing import edit
 from .errors import ApiError
@@ -20,9 +20,10 @@ from .tasks import Killed, Task
 from .wire import Hangup, LoopbackServer
 
 
-def described(guest: Guest) -> Json:
-    plain = ("vmid", "kind", "node", "name", "status", "boots", "config", "pending")
+def described(cluster: Cluster, guest: Guest) -> Json:
+    plain = ("vmid", "kind", "node", "name", "status", "boots", "config", "pending", "pool")
     return {name: getattr(guest, name) for name in plain} | {
+        "inside": asdict(guest.inside) | {"disks": disk_names(cluster, guest)},
         "template": guest.is_template,
         "snapshots": list(guest.snapshots),
         "address": guest.address and guest.address.partition("/")[0],
@@ -38,7 +39,7 @@ class Control:
     # Looking
 
     def guests(self) -> list[Json]:
-        return [described(guest) for _, guest in sorted(self._cluster.guests.items())]
+        return [described(self._cluster, guest) for _, guest in sorted(self._cluster.guests.items())]
 
     def volumes(self) -> list[Json]:
         return [asdict(volume) for storage in self._cluster.storages.values() for volume in storage.volumes]
@@ -86,11 +87,17 @@ class Control:
         storages = self._cluster.storages
         storages[name] = replace(storages.get(name, Storage(name, "lvmthin", ["images", "rootdir"])), **fields)
 
-    def token(self, without: list[str] | None = None, **fields: object) -> None:
+    def pool(self, name: str) -> None:
+        self._cluster.pools.append(name)
+
+    def mapping(self, bus: str, name: str, nodes: list[str]) -> None:
+        self._cluster.mappings[bus, name] = nodes
+
+    def token(self, without: list[str] | None = None, also: list[str] | None = None, **fields: object) -> None:
         """Privileges and hidden guests that are not given are as at the start."""
         old = self._cluster.token
         token = replace(type(old)(old.id, old.secret), **fields)
-        token.privileges = [name for name in token.privileges if name not in (without or [])]
+        token.privileges = [name for name in token.privileges if name not in (without or [])] + (also or [])
         self._cluster.token = token
 
     # By hand

@@ -36,11 +36,28 @@ def write(cluster: Cluster, guest: Guest, key: str, value: str | None) -> None:
         guest.pending[key] = value
         raise bad_parameters({key: f"hotplug problem - {problem}"})
     else:
+        if guest.running and (guest.kind, key) == ("lxc", "net0"):
+            rewire(guest, fields.parse(guest.config.get(key, "")), fields.parse(value or ""))
         apply(cluster, guest, key, value)
+
+
+def rewire(container: Guest, old: Config, new: Config) -> None:
+    """A static address is put on the card. No DHCP client is started, and a lease from another network stays."""
+    if "/" in new.get("ip", ""):
+        container.address = new["ip"]
+    elif any(old.get(name) != new.get(name) for name in ("ip", "hwaddr")):
+        container.address = None
 
 
 def is_live(guest: Guest, key: str, value: str | None) -> bool:
     hotplug = guest.config.get("hotplug", "1").replace("1", "network,disk,usb")
+    (old, before), (new, after) = parse_drive(guest.config.get(key, "")), parse_drive(value or "")
+    if (
+        DRIVE.fullmatch(key)
+        and old == new
+        and any(before.get(it) != after.get(it) for it in ("discard", "ssd", "iothread"))
+    ):
+        return False
     for feature, keys in [("memory", "memory"), ("disk", r"(scsi|virtio)\d+")]:
         if guest.kind == "qemu" and re.fullmatch(keys, key) and "media=cdrom" not in (value or ""):
             return feature in hotplug
@@ -113,11 +130,15 @@ def saved_drive(cluster: Cluster, guest: Guest, value: str) -> str:
     if source and name != "0":
         raise ApiError("'import-from' requires special syntax - use <storage ID>:0,import-from=<source>")
     if name == "cloudinit":
-        volume = storage.allocate(guest.node, guest.vmid, content, 4 << 20, f"vm-{guest.vmid}-cloudinit")
+        volume = storage.allocate(guest.node, guest.vmid, content, 4 << 20, f"vm-{guest.vmid}-cloudinit", "qcow2")
         return join(options | {"media": "cdrom"}, volume.volid)
     if re.fullmatch(r"\d+(\.\d+)?", name):
         size = importable_size(cluster, guest, source) if source else int(float(name) * GIB)
-        volume = storage.allocate(guest.node, guest.vmid, content, size, format=options.pop("format", "raw"))
+        # An import falls back to what the storage can hold, and an empty disk does not.
+        format = options.pop("format", cluster.volume(guest.node, source).format if source else "raw")
+        if format != "raw" and not storage.has_files and not source:
+            raise ApiError(f"unsupported format '{format}'")
+        volume = storage.allocate(guest.node, guest.vmid, content, size, format=format)
         volume.origin = source
     else:
         volume = cluster.volume(guest.node, volid)

@@ -2,11 +2,11 @@
 
 
 class ApiError(Exception):
-    """In a task, the message becomes the exit status."""
+    """In a task, the message becomes the exit status, and `log` a line of its log."""
 
-    def __init__(self, message: str, status: int = 500, errors: dict[str, str] | None = None) -> None:
+    def __init__(self, message: str, status: int = 500, errors: dict[str, str] | None = None, log: str = "") -> None:
         super().__init__(message)
-        self.message, self.status, self.errors = message, status, errors
+        self.message, self.status, self.errors, self.log = message, status, errors, log
 
 
 def bad_parameters(errors: dict[str, str]) -> ApiError:

@@ -16,6 +16,7 @@ NIC_MODELS = re.compile(r"virtio|e1000.*|i8255.*|ne2k_.*|pcnet|rtl8139|vmxnet3")
 DRIVE = re.compile(r"(ide|sata|scsi|virtio|efidisk|tpmstate|mp)\d+|rootfs")
 VOLUME_KEY = re.compile(rf"{DRIVE.pattern}|unused\d+")
 NIC = re.compile(r"net\d+")
+DEVICE = re.compile(r"(?:host)?(pci|usb)\d+")
 CLOUD_INIT = re.compile(r"ci(custom|password|type|user|upgrade)|nameserver|searchdomain|sshkeys|ipconfig\d+")
 
 

@@ -22,6 +22,22 @@ class Habits:
     ignores_shutdown: bool = False
     fails_to_start: bool = False
     cloud_init: str = "done"
+    # As Alma, Rocky and CentOS 10, which do not boot on an older CPU type.
+    needs_v3: bool = False
+    # False as in the cloud images that have no driver for IDE under q35 or UEFI.
+    sees_ide: bool = True
+
+
+@dataclass
+class Inside:
+    """What a person who logs in would find."""
+
+    booted: bool = False
+    keys: list[str] = field(default_factory=list)
+    # What cloud-init last set it up from, and how often that upgraded all packages.
+    instance: str = ""
+    upgrades: int = 0
+    logins_hang: bool = False
 
 
 @dataclass
@@ -40,6 +56,8 @@ class Guest:
     # A container's, which no call returns.
     root_keys: str = ""
     lease: str = ""
+    pool: str = ""
+    inside: Inside = field(default_factory=Inside)
     address: str | None = None
     machine: "Machine | None" = None
 

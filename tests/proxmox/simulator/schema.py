@@ -26,10 +26,23 @@ def snapshot_paths(kind: str) -> Json:
     }
 
 
+def resource_paths() -> Json:
+    """And these."""
+    node, optional = {"node": {"format": "pve-node"}}, {"optional": True}
+    pool = {"poolid": {}, "vms": optional | {"format": "pve-vmid-list"}, "allow-move": optional | {"type": "boolean"}}
+    upload = {"storage": {}, "content": {"enum": ["iso", "vztmpl", "import"]}, "filename": {}, "tmpfilename": optional}
+    return {
+        "/nodes/{node}/network": {"GET": {"parameters": node | {"type": optional}}},
+        "/nodes/{node}/storage/{storage}/upload": {"POST": {"parameters": node | upload}},
+        "/cluster/mapping/{bus}": {"GET": {"parameters": {"bus": {"enum": ["pci", "usb"]}}}},
+        "/pools": {"PUT": {"parameters": pool}},
+    }
+
+
 class Schema:
     def __init__(self, file: Path) -> None:
         dump = json.loads(file.read_text())
-        self.paths: Json = snapshot_paths("qemu") | snapshot_paths("lxc") | dump["paths"]
+        self.paths: Json = snapshot_paths("qemu") | snapshot_paths("lxc") | resource_paths() | dump["paths"]
         self.grammars: Json = dump["property_strings"]
 
     def check(self, method: str, template: str, values: Config) -> Config:
@@ -57,7 +70,7 @@ class Schema:
         type = rule.get("type", "string")
         if type in TYPES and not re.fullmatch(TYPES[type], value, re.ASCII):
             return f"type check ('{type}') failed - got '{value}'"
-        if "enum" in rule and value not in map(str, rule["enum"]):
+        if rule.get("enum") and value not in map(str, rule["enum"]):
             return f"value '{value}' does not have a value in the enumeration '{', '.join(map(str, rule['enum']))}'"
         if type in TYPES and float(value) < float(rule.get("minimum", "-inf")):
             return f"value must have a minimum value of {rule['minimum']}"

@@ -18,8 +18,9 @@ def seed(cluster: Cluster) -> None:
 
     control = Control(cluster)
     for vmid, name, storage in [(9000, "debian-12", "shared"), (9001, "debian-12-local", "local-lvm")]:
+        disk = f"{storage}:4,format={'qcow2' if storage == 'shared' else 'raw'}"
         config = {"name": name, "cores": 1, "memory": 1024, "agent": 1, "ostype": "l26", "boot": "order=scsi0"}
-        config |= {"scsihw": "virtio-scsi-single", "scsi0": f"{storage}:4,format=qcow2", "ide2": f"{storage}:cloudinit"}
+        config |= {"scsihw": "virtio-scsi-single", "scsi0": disk, "ide2": f"{storage}:cloudinit"}
         control.create(vmid, config=config | {"net0": "virtio,bridge=vmbr0"}, template=True)
     config = {"hostname": "debian-12-ct", "cores": 1, "memory": 512, "swap": 512, "unprivileged": 1, "ostype": "debian"}
     config |= {"arch": "amd64", "rootfs": "shared:4", "net0": "name=eth0,bridge=vmbr0,ip=dhcp"}

@@ -19,6 +19,8 @@ class Volume:
     owner: int | None = None
     checksum: str | None = None
     url: str | None = None
+    # Of a file that was uploaded.
+    sha256: str | None = None
     # What it was cloned or imported from.
     origin: str | None = None
 
@@ -60,7 +62,7 @@ class Storage:
             raise ApiError(f"unable to create image: no space left on storage '{self.name}'")
         if not self.has_files or content == "rootdir":
             format = "raw"
-        format = format or "qcow2"
+        format = format or "raw"
         taken = {re.sub(r".*[:/]|\.\w+$", "", volume.volid) for volume in self.seen_from(node)}
         name = name or next(it for n in itertools.count() if (it := f"vm-{owner}-disk-{n}") not in taken)
         if name in taken:

@@ -9,7 +9,7 @@ from .cluster import Cluster
 from .errors import ApiError
 from .fields import Json
 
-HEAVY = {"qmclone", "vzclone", "qmcreate", "vzcreate", "qmigrate", "vzmigrate", "download"}
+HEAVY = {"qmclone", "vzclone", "qmcreate", "vzcreate", "qmigrate", "vzmigrate", "download", "imgcopy"}
 
 
 class Killed(Exception):
@@ -17,10 +17,11 @@ class Killed(Exception):
 
 
 class Task:
-    def __init__(self, cluster: Cluster, node: str, type: str, id: object) -> None:
+    def __init__(self, cluster: Cluster, node: str, type: str, id: object, user: str = "") -> None:
         self.cluster, self.node, self.type, self.id = cluster, node, type, str(id)
+        self.user = user or cluster.token.id
         self.pid, self.started = 4096 + next(cluster.serials), int(time.time())
-        self.upid = f"UPID:{node}:{self.pid:08X}:{self.pid * 7:08X}:{self.started:08X}:{type}:{id}:{cluster.token.id}:"
+        self.upid = f"UPID:{node}:{self.pid:08X}:{self.pid * 7:08X}:{self.started:08X}:{type}:{id}:{self.user}:"
         self.log: list[str] = []
         self.exit: str | None = None
         self.ended = 0
@@ -64,7 +65,7 @@ class Task:
             except ApiError as error:
                 self.undo()
                 self.exit = error.message
-                self.log.append(f"TASK ERROR: {error.message}")
+                self.log += [*filter(None, [error.log]), f"TASK ERROR: {error.message}"]
             except Killed:
                 self.exit = "unexpected status"
             except Exception:
@@ -74,7 +75,7 @@ class Task:
             self.cluster.lock.notify_all()
 
     def row(self) -> Json:
-        user, _, token = self.cluster.token.id.partition("!")
+        user, _, token = self.user.partition("!")
         row = {"upid": self.upid, "node": self.node, "type": self.type, "id": self.id, "user": user, "tokenid": token}
         return row | {"pid": self.pid, "pstart": self.pid * 7, "starttime": self.started}
 

@@ -1,6 +1,8 @@
 """HTTPS as pveproxy speaks it."""
 
+import hashlib
 import json
+import re
 import socket
 import ssl
 import traceback
@@ -54,6 +56,17 @@ def parse_form(text: str) -> Json:
     return {unquote_plus(pair[0]): unquote_plus(pair[1]) for pair in pairs if len(pair) > 1}
 
 
+def parse_upload(body: bytes, boundary: str) -> Json:
+    """The server wants the parameters first, and the file last under the name `filename`."""
+    part = f"--{boundary}\r\nContent-Disposition: form-data; name="
+    file = f'{part}"filename"; filename="([^"]+)".*?\r\n\r\n(.*)\r\n--{boundary}--\r\n'
+    found = re.fullmatch(f'{part}"content"\r\n\r\n(\\w+)\r\n{file}'.encode(), body, re.DOTALL)
+    if not found:
+        raise TransportError("upload failed")
+    temporary = f"/var/tmp/pveupload-{hashlib.sha256(found[3]).hexdigest()}"
+    return {"content": found[1].decode(), "filename": found[2].decode(), "tmpfilename": temporary}
+
+
 class Exchange(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: ApiServer
@@ -98,6 +111,8 @@ class Exchange(BaseHTTPRequestHandler):
         if "Transfer-Encoding" in self.headers:
             raise TransportError("chunked transfer encoding not supported", 501)
         length = int(self.headers.get("Content-Length", 0))
+        if boundary := re.fullmatch(r"multipart/form-data; boundary=(\S+)", self.headers.get("Content-Type", "")):
+            return parse_upload(self.rfile.read(length), boundary[1])
         text = self.rfile.read(length).decode(errors="replace")
         if length > BODY_LIMIT:
             raise TransportError("for data too large", 501)

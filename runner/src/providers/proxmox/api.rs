@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hyper::ext::ReasonPhrase;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Client, Method, header::HeaderValue, redirect::Policy};
+use reqwest::{Client, Method, RequestBuilder, header::HeaderValue, redirect::Policy};
 use serde_json::Value as Json;
 use url::Url;
 
@@ -40,13 +40,15 @@ pub(super) enum Cause {
 pub(super) struct Fault {
     pub cause: Cause,
     pub text: String,
+    /// The end of a failed task's log. It is for people, and has no say in what the fault means.
+    pub log: String,
 }
 
 pub(super) type Outcome<T> = Result<T, Fault>;
 
 impl Fault {
     pub(super) fn new(cause: Cause, text: impl Into<String>) -> Fault {
-        Fault { cause, text: text.into() }
+        Fault { cause, text: text.into(), log: String::new() }
     }
 
     pub(super) fn refused(text: impl Into<String>) -> Fault {
@@ -60,7 +62,7 @@ impl Fault {
 
     /// Whether the same request may succeed in a moment.
     pub(super) fn is_busy(&self) -> bool {
-        self.says(&["can't lock file", "got no worker upid", "is locked ("])
+        self.says(&["can't lock file", "got no worker upid", "is locked (", "got lock request timeout"])
     }
 
     pub(super) fn is_missing(&self) -> bool {
@@ -73,7 +75,8 @@ impl Fault {
 }
 
 impl From<Fault> for ProviderError {
-    fn from(Fault { cause, text }: Fault) -> ProviderError {
+    fn from(Fault { cause, text, log }: Fault) -> ProviderError {
+        let text = if log.is_empty() { text } else { format!("{text}; its task's log ends: {log}") };
         match cause {
             Cause::Refused | Cause::Lost => ProviderError::Failed(text),
             Cause::Denied => ProviderError::Obstructed(Obstacle::NotPermitted, text),
@@ -138,10 +141,19 @@ impl Api {
 
     /// Returns the reply's `data`. Only POST and PUT may have a body.
     pub(super) async fn send(&self, method: Method, path: &str, body: &Json) -> Outcome<Json> {
+        self.exchange(method, path, |request| if body.is_null() { request } else { request.json(body) }).await
+    }
+
+    /// `fill` gives the request its body.
+    pub(super) async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Outcome<Json> {
         let (url, call) = (&self.url, format!("{method} {path}"));
         let request = self.client.request(method, format!("{url}/api2/json{path}"));
-        let request = request.header("authorization", self.authorization.clone());
-        let request = if body.is_null() { request } else { request.json(body) };
+        let request = fill(request.header("authorization", self.authorization.clone()));
         let broken = |error: reqwest::Error| {
             let cause = root_cause(&error).replace("unexpected error: ", "");
             match error.is_connect() {

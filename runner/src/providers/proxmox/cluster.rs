@@ -13,7 +13,7 @@ use tokio::sync::{OnceCell, watch};
 use super::{
     access::Access,
     api::{Api, Cause, Fault, Outcome},
-    config::{Kind, items, number, plain},
+    config::{Endpoint, Kind, items, number, plain},
     find::Survey,
     place::Promise,
 };
@@ -60,6 +60,10 @@ pub(super) struct Run {
     pub survey: OnceCell<Outcome<Arc<Survey>>>,
     /// The vmids that its instances ask for by number.
     pub spoken_for: Mutex<BTreeSet<u64>>,
+    /// The static addresses that its instances are to get, each with the mark of the first that asked.
+    pub addresses: Mutex<HashMap<Endpoint, String>>,
+    /// By mark: the vmid in the record of a guest that changes. A replacement may have that guest's addresses.
+    pub recorded: Mutex<HashMap<String, u64>>,
 }
 
 /// One of the places for a heavy task.
@@ -97,13 +101,16 @@ impl Cluster {
     pub(super) async fn list(&self) -> Outcome<Arc<Listing>> {
         let resources = self.api.get("/cluster/resources").await?;
         let nodes = items(&resources).iter().filter(|it| it["type"] == "node").filter_map(Node::of).collect();
-        Ok(Arc::new(Listing { nodes, guests: items(&resources).iter().filter_map(Listed::of).collect() }))
+        let pools = items(&resources).iter().filter(|it| it["type"] == "pool").filter_map(|it| plain(&it["pool"]));
+        let guests = items(&resources).iter().filter_map(Listed::of).collect();
+        Ok(Arc::new(Listing { nodes, guests, pools: pools.collect() }))
     }
 }
 
 pub(super) struct Listing {
     pub nodes: Vec<Node>,
     pub guests: Vec<Listed>,
+    pub pools: Vec<String>,
 }
 
 pub(super) struct Node {
@@ -125,6 +132,7 @@ pub(super) struct Listed {
     pub kind: Kind,
     pub vmid: u64,
     pub node: String,
+    pub pool: Option<String>,
     /// From statistics, which lag.
     pub name: Option<String>,
     /// Likewise: the bytes of memory that it uses.
@@ -137,6 +145,7 @@ impl Listed {
             kind: Kind::of(json["type"].as_str()?)?,
             vmid: number(&json["vmid"])?,
             node: plain(&json["node"])?,
+            pool: plain(&json["pool"]),
             name: plain(&json["name"]),
             memory: number(&json["mem"]).unwrap_or(0),
         })

@@ -1,6 +1,6 @@
 //! A guest's configuration, in the loose types that Proxmox gives it.
 
-use std::fmt;
+use std::{fmt, net::IpAddr};
 
 use serde_json::Value as Json;
 
@@ -105,6 +105,21 @@ pub(super) fn is_mac(text: &str) -> bool {
     text.len() == 17 && text.split(':').all(|pair| pair.len() == 2 && pair.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
+/// A static address, with the network on which no other guest may have it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Endpoint {
+    pub ip: IpAddr,
+    pub bridge: String,
+    pub vlan: Option<u64>,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.ip, self.bridge)?;
+        self.vlan.map_or(Ok(()), |vlan| write!(f, ", VLAN {vlan},"))
+    }
+}
+
 /// A disk, a mount point or a CD.
 pub(super) struct Drive {
     pub slot: String,
@@ -141,6 +156,21 @@ impl Config {
 
     pub(super) fn mac(&self) -> Option<String> {
         self.properties("net0").mac().map(|(_, mac)| mac.to_ascii_uppercase())
+    }
+
+    pub(super) fn endpoints(&self, kind: Kind) -> Vec<Endpoint> {
+        let (keys, mut all) = (self.0.as_object().into_iter().flat_map(|config| config.keys()), Vec::new());
+        for number in keys.filter_map(|key| key.strip_prefix("net")) {
+            let card = self.properties(&format!("net{number}"));
+            let addresses =
+                if kind == Kind::Qemu { self.properties(&format!("ipconfig{number}")) } else { card.clone() };
+            all.extend(["ip", "ip6"].into_iter().filter_map(|name| {
+                let ip = addresses.get(name)?.split_once('/')?.0.parse().ok()?;
+                let vlan = card.get("tag").and_then(|tag| tag.parse().ok());
+                Some(Endpoint { ip, bridge: card.get("bridge")?.to_owned(), vlan })
+            }));
+        }
+        all
     }
 
     pub(super) fn drives(&self) -> Vec<Drive> {

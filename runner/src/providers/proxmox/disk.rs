@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use reqwest::Method;
 use serde_json::json;
 use wirebay_library::{Change, Map, ResourceType, Value};
 
@@ -14,7 +13,7 @@ use super::{
     access,
     api::{Fault, Outcome},
     cluster::Clusters,
-    config::{GIB, Kind, gibibytes},
+    config::{GIB, Kind, Properties, gibibytes},
     creation, differs,
     find::{Guest, Handle},
     guest::host_name,
@@ -24,10 +23,11 @@ use super::{
     place::Needs,
     relocation,
     session::{DEFAULT_TIMEOUT, Session},
+    storage::{FORMATS, format_on},
 };
 use crate::{
     Context, Diff, Effect, Failure, Impact, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
-    providers::settings::{Check, Settings, duration, failed, integer, map, optional, required},
+    providers::settings::{Check, Settings, duration, failed, integer, map, one_of, optional, required},
 };
 
 const SLOT: &str = "scsi0";
@@ -42,11 +42,12 @@ impl Disk {
             required("cluster"),
             required("size"),
             optional("storage"),
+            optional("format"),
             optional("node"),
             optional("defaultName"),
             optional("timeout"),
         ],
-        results: &["volume", "size", "node", "shared", "vmid", "machineId"],
+        results: &["volume", "size", "node", "shared", "vmid", "machineId", "device"],
     };
 }
 
@@ -70,7 +71,7 @@ async fn describe(session: &Session<'_>, holder: &Guest, handle: &Handle) -> Out
     let shared = session.is_shared(&holder.node, &volume).await?;
     let results = json!({
         "volume": volume, "size": size, "node": holder.node, "shared": shared, "vmid": holder.vmid,
-        "machineId": handle.machine,
+        "machineId": handle.machine, "device": device(&handle.machine),
     });
     let handle = Handle { making: None, serial: holder.serial(), ..handle.clone() };
     let results = Value::from(results).as_map().cloned().unwrap_or_default();
@@ -83,15 +84,31 @@ fn missing(volume: &str) -> ProviderError {
     ))
 }
 
-async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, Handle), ProviderError> {
+/// What a guest knows the disk by. Its serial would not do: from machine version 10.0, Proxmox hides that.
+pub(super) fn wwn(machine: &str) -> String {
+    format!("0x5{:0>15.15}", machine)
+}
+
+fn device(machine: &str) -> String {
+    format!("/dev/disk/by-id/wwn-{}", wwn(machine))
+}
+
+/// With its storage.
+fn needs<'a>(session: &'a Session<'_>, desired: &'a Map) -> Outcome<(Needs, &'a str)> {
     let storage = desired.text("storage").or(session.access.storage.as_deref());
-    let storage = storage.ok_or_else(|| failed("it needs a `storage`, since its cluster names none"))?;
-    let named = desired.text("node").map(str::to_owned);
-    let placed =
-        session.place(&Needs { named, storages: vec![(storage.into(), "images")], ..Needs::default() }).await?;
+    let storage = storage.ok_or_else(|| Fault::refused("it needs a `storage`, since its cluster names none"))?;
+    let mut needs = Needs { named: desired.text("node").map(str::to_owned), ..Needs::default() };
+    needs.add_disk(storage, Kind::Qemu, desired.text("format"));
+    Ok((needs, storage))
+}
+
+async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, Handle), ProviderError> {
+    let (needs, storage) = needs(session, desired)?;
+    let placed = session.place(&needs).await?;
     // It is backed up with the VM that uses it, which alone can freeze its file system.
-    let drive = format!("{storage}:{},backup=0", desired.need_count("size")?);
-    let body = json!({"name": holder_name(desired), SLOT: drive, "protection": 1});
+    let mut drive = Properties::parse(&format!("{storage}:{},backup=0", desired.need_count("size")?));
+    drive.set("format", format_on(&session.storages(&placed.node).await?, storage, desired.text("format")));
+    let body = json!({"name": holder_name(desired), SLOT: drive.to_string(), "protection": 1});
     session.make(Order { kind: Kind::Qemu, source: None, body, notes: NOTES.to_owned(), vmid: None }, &placed).await
 }
 
@@ -107,7 +124,7 @@ impl Provider for Disk {
 
     async fn check(&self, _: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&Disk::TYPE, with)?.read("size", integer(1..=1 << 20))?;
-        let with = with.read("storage", identifier)?.read("node", identifier)?;
+        let with = with.read("storage", identifier)?.read("node", identifier)?.read("format", one_of(FORMATS))?;
         access::check(with.or("timeout", DEFAULT_TIMEOUT).read("timeout", duration)?.done())
     }
 
@@ -134,11 +151,16 @@ impl Provider for Disk {
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let size = desired.value("size");
         let Some(prior) = prior else {
-            let mut results = map(["volume", "node", "shared", "vmid", "machineId"].map(|name| (name, Value::Unknown)));
+            let mut results =
+                map(["volume", "node", "shared", "vmid", "machineId", "device"].map(|name| (name, Value::Unknown)));
             results.insert("size".to_owned(), size.clone());
             let mut diff = creation(desired, results);
             if !desired.value("cluster").has_unknown() {
-                diff.notes.extend(Session::open(&self.0, cx, desired).await?.blind_spot(Kind::Qemu).await?);
+                let session = Session::open(&self.0, cx, desired).await?;
+                diff.notes.extend(session.blind_spot(Kind::Qemu).await?);
+                if !["storage", "node"].iter().any(|name| desired.value(name).is_unknown()) {
+                    session.candidates(&*session.listing().await?, &needs(&session, desired)?.0).await?;
+                }
             }
             return Ok(diff);
         };
@@ -153,6 +175,7 @@ impl Provider for Disk {
             return Err(missing(prior.object.results.text("volume").unwrap_or_default()));
         }
         let mut diff = Diff { results: prior.object.results.clone(), ..Diff::default() };
+        diff.results.extend(prior.object.results.text("machineId").map(|id| ("device".to_owned(), device(id).into())));
         let real = prior.object.results.get("size").unwrap_or(prior.settings.value("size"));
         if differs(real, size) && !prior.ignores("size") {
             let gib = |size: &Value| size.as_text()?.parse::<f64>().ok();
@@ -163,10 +186,12 @@ impl Provider for Disk {
             diff.impacts.insert("size".to_owned(), Impact::Live);
             diff.results.insert("size".to_owned(), size.clone());
         }
-        for name in ["storage", "node"].into_iter().filter(|it| differs(prior.settings.value(it), desired.value(it))) {
+        for name in
+            ["storage", "node", "format"].into_iter().filter(|it| differs(prior.settings.value(it), desired.value(it)))
+        {
             diff.changes.push(Change::of(name, prior.settings.value(name).clone(), desired.value(name).clone()));
             diff.impacts.insert(name.to_owned(), Impact::Recorded);
-            diff.notes.push(format!("`{name}` counts when a disk is made: this one stays where it is"));
+            diff.notes.push(format!("`{name}` counts when a disk is made: this one stays as it is"));
         }
         if prior.unverified || !diff.changes.is_empty() || prior.drift.iter().any(|it| it.touches("mark")) {
             diff.effect = Effect::Write;
@@ -188,8 +213,7 @@ impl Provider for Disk {
             let user = session.borrowers(&holder, &volume).await?.known.pop();
             let user = user.filter(|(guest, slot)| guest.config.text(slot).is_some());
             let (through, slot) = user.unwrap_or_else(|| (holder.clone(), SLOT.to_owned()));
-            let body = json!({"disk": slot, "size": format!("{size}G"), "digest": through.config.0["digest"]});
-            session.perform(&format!("the resize of {volume}"), Method::PUT, &through.path("/resize"), &body).await?;
+            session.grow(&through, &slot, size).await?;
         }
         let (object, is_stored) = describe(&session, &session.reload(&holder).await?, &handle).await?;
         if is_stored { Ok(object) } else { Err(missing(&volume).into()) }

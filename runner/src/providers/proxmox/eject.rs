@@ -4,7 +4,7 @@ use serde_json::{Map as JsonMap, Value as Json};
 
 use super::{
     api::{Cause, Fault, Outcome},
-    config::Kind,
+    config::{Kind, storage_of},
     find::Guest,
     session::Session,
 };
@@ -21,6 +21,19 @@ fn ejections(guest: &Guest, volume: &str) -> JsonMap<String, Json> {
 }
 
 impl Session<'_> {
+    /// Before a start: empties each drive whose ISO someone has deleted.
+    pub(super) async fn eject_missing(&self, guest: &Guest) -> Outcome<()> {
+        let cds = guest.config.drives().into_iter().filter(|drive| drive.is_cd && !drive.volume.contains("cloudinit"));
+        for volume in cds.map(|drive| drive.volume).filter(|volume| storage_of(volume).is_some()) {
+            // If the storage cannot be read, the start tells what is wrong.
+            if let Ok(None) = self.volume(&guest.node, &volume).await {
+                self.edit(guest, |guest| Ok(ejections(guest, &volume))).await?;
+                self.cx.log.line(&format!("ejected {volume} from {guest}, since its storage no longer has it"));
+            }
+        }
+        Ok(())
+    }
+
     /// Before `volume` is deleted from the nodes that `loses_it`. Changes nothing if a VM that is not ours has it.
     pub(super) async fn eject(&self, volume: &str, loses_it: impl Fn(&str) -> bool) -> Outcome<()> {
         let survey = self.take_survey().await?;

@@ -14,11 +14,13 @@ use super::{
     api::{Cause, Fault, Outcome, encoded},
     cluster::Clusters,
     cluster_url,
+    compression::split_compression,
     config::storage_of,
     creation, identifier, new_address,
     place::Needs,
     relocation,
     session::{DEFAULT_TIMEOUT, Session},
+    unpack::Unpacked,
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
@@ -77,6 +79,16 @@ fn last_segment(url: &str) -> &str {
     url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
 }
 
+fn unpacked_name(name: &str) -> &str {
+    split_compression(name).map_or(name, |(name, _)| name)
+}
+
+/// The ending of a file that is to be unpacked. A container's template stays as it is.
+fn compression(settings: &Map) -> Option<&str> {
+    let (_, ending) = split_compression(last_segment(settings.text("url")?))?;
+    Some(ending).filter(|_| settings.text("content") != Some("vztmpl"))
+}
+
 fn endings(content: &str) -> &'static [&'static str] {
     CONTENTS.iter().find(|(known, _)| *known == content).map_or(&[], |(_, endings)| endings)
 }
@@ -88,8 +100,12 @@ fn file_name(settings: &Map, mark: &str) -> Result<String, ProviderError> {
     }
     let (url, endings) = (settings.need_text("url")?, endings(settings.need_text("content")?));
     // An address that is secret stays out of the name.
-    let name = if settings.value("url").is_secret() { "image" } else { last_segment(url) };
-    let ending = endings.iter().find(|it| last_segment(url).ends_with(**it)).or(endings.first()).unwrap_or(&"");
+    let is_packed = compression(settings).is_some();
+    let source = if is_packed { unpacked_name(last_segment(url)) } else { last_segment(url) };
+    let name = if settings.value("url").is_secret() { "image" } else { source };
+    // A `.img` is a qcow2 file as a rule, but one that had to be compressed is raw.
+    let usual = endings.iter().find(|it| is_packed && **it == ".raw").or(endings.first());
+    let ending = endings.iter().find(|it| source.ends_with(**it)).or(usual).unwrap_or(&"");
     let stem = name.trim_end_matches(ending).trim_end_matches(".img").chars().take(100);
     let stem: String = stem.map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect();
     let digest = Sha256::digest(format!("{mark} {url} {:?}", settings.text("checksum")));
@@ -171,15 +187,44 @@ impl Copies {
         format!("/nodes/{node}/storage/{}", storage_of(&self.volume).unwrap_or_default())
     }
 
-    async fn download(&self, session: &Session<'_>, settings: &Map, node: &str) -> Outcome<()> {
+    /// `None` if the cluster can do all of the download itself.
+    async fn unpack(&self, session: &Session<'_>, settings: &Map) -> Outcome<Option<Unpacked>> {
+        let (url, content) = (settings.need_text("url")?, settings.need_text("content")?);
+        let Some(compression) = compression(settings).filter(|it| content == "import" || *it == "xz") else {
+            return Ok(None);
+        };
+        session
+            .unpack((url, compression), settings.text("checksum"), (content, last_segment(&self.volume)))
+            .await
+            .map(Some)
+    }
+
+    async fn download(
+        &self,
+        session: &Session<'_>,
+        settings: &Map,
+        node: &str,
+        unpacked: Option<&Unpacked>,
+    ) -> Outcome<()> {
         let (content, name) = (settings.need_text("content")?, last_segment(&self.volume));
         let mut body = json!({"url": settings.need_text("url")?, "content": content, "filename": name});
         if let Some((algorithm, digits)) = settings.text("checksum").and_then(|it| it.split_once(':')) {
             (body["checksum-algorithm"], body["checksum"]) = (algorithm.into(), digits.into());
         }
+        if let Some(compression) = compression(settings) {
+            body["compression"] = compression.into();
+        }
         let _turn = session.heavy_turn().await?;
-        let (what, path) = (format!("the download of {name} to {node}"), self.storage_path(node) + "/download-url");
-        match session.perform(&what, Method::POST, &path, &body).await {
+        let (what, path) = (format!("the download of {name} to {node}"), self.storage_path(node));
+        let done = match unpacked {
+            Some(image) => session.upload(&format!("the upload of {name} to {node}"), &path, image).await,
+            None => session.perform(&what, Method::POST, &(path + "/download-url"), &body).await,
+        };
+        match done {
+            Err(fault) if content == "import" && fault.says(&["extension", "enumeration"]) => {
+                let text = format!("{}; a cloud image takes Proxmox 8.4, or libpve-storage-perl 8.3.6", fault.text);
+                Err(Fault { text, ..fault })
+            }
             Err(fault) if fault.is_in_doubt() || fault.says(&["refusing to override"]) => {
                 session.settle(node, None, None).await?;
                 session.volume(node, &self.volume).await?.map(drop).ok_or(fault)
@@ -199,12 +244,12 @@ impl Provider for Image {
         let with = Check::new(&Image::TYPE, with)?.read("url", url)?.read("checksum", checksum)?;
         let with = with.read("fileName", identifier)?.read("storage", identifier)?.read("node", identifier)?;
         let name = with.settings().text("fileName").or(with.settings().text("url").map(last_segment));
-        // A cloud image often ends in `.img`, and is a qcow2 file.
+        // A cloud image often ends in `.img`, which Proxmox would take for an ISO.
         let guess = name.map_or(Value::Unknown, |name| {
-            let known = CONTENTS.iter().find(|(_, endings)| endings.iter().any(|it| name.ends_with(it)));
-            known.filter(|_| !name.ends_with(".img")).map_or("import", |(content, _)| content).into()
+            let ends_in = |ending: &&str| name.ends_with(ending) || unpacked_name(name).ends_with(ending);
+            let known = CONTENTS.iter().find(|(_, endings)| endings.iter().any(ends_in));
+            known.filter(|_| !ends_in(&".img")).map_or("import", |(content, _)| content).into()
         });
-        let is_packed = name.is_some_and(|name| [".xz", ".gz", ".zst", ".bz2"].iter().any(|it| name.ends_with(it)));
         let with = with.or("content", guess).read("content", one_of(&["import", "vztmpl", "iso"]))?;
         let settings = with.or("timeout", DEFAULT_TIMEOUT).read("timeout", duration)?.done();
         if let Some(content) = settings.text("content") {
@@ -212,8 +257,11 @@ impl Provider for Image {
             if settings.text("fileName").is_some_and(|name| !endings.iter().any(|it| name.ends_with(it))) {
                 return Err(failed(format!("for `{content}`, `fileName` must end in {}", endings.join(" or "))));
             }
-            if is_packed && content != "vztmpl" {
-                return Err(failed("`url` names a compressed file; give the address of one that is not"));
+            let is_archive = settings.text("url").is_some_and(|url| unpacked_name(last_segment(url)).ends_with(".tar"));
+            if is_archive && content != "vztmpl" {
+                return Err(failed(
+                    "`url` names a tar archive; give the address of the image alone, compressed or not",
+                ));
             }
         }
         access::check(settings)
@@ -287,11 +335,12 @@ impl Provider for Image {
             None => Copies::choose(&session, desired).await?,
         };
         cx.records.checkpoint(copies.object(desired)).await?;
-        for (node, has) in copies.look(&session).await? {
-            // For a file that is there, Proxmox only compares the checksum.
-            if !has || desired.contains_key("checksum") {
-                copies.download(&session, desired, &node).await?;
-            }
+        // For a file that is there, Proxmox only compares the checksum, which an unpacked one no longer has.
+        let compares = desired.contains_key("checksum") && compression(desired).is_none();
+        let nodes: Vec<_> = copies.look(&session).await?.into_iter().filter(|(_, has)| !has || compares).collect();
+        let unpacked = if nodes.is_empty() { None } else { copies.unpack(&session, desired).await? };
+        for (node, _) in nodes {
+            copies.download(&session, desired, &node, unpacked.as_ref()).await?;
         }
         Ok(copies.object(desired))
     }

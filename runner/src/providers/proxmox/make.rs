@@ -1,6 +1,6 @@
 //! Making exactly one guest, whatever else goes on in the cluster, and deleting one.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use reqwest::Method;
 use serde_json::{Value as Json, json};
@@ -16,8 +16,6 @@ use crate::ProviderError;
 
 const LOST_VMIDS: usize = 25;
 const LOST_REPLIES: u32 = 3;
-/// The longest that a guest gets to shut down.
-const GRACE: Duration = Duration::from_mins(2);
 
 /// A create or a clone, but for its vmid and our mark.
 pub(super) struct Order {
@@ -89,35 +87,6 @@ impl Session<'_> {
         handle.making = Some(Making { task: Some(task.clone()), ..making });
         self.cx.records.checkpoint(handle.object()).await?;
         self.finish(&what, &task).await
-    }
-
-    pub(super) async fn is_running(&self, guest: &Guest) -> Outcome<bool> {
-        Ok(self.get(&guest.path("/status/current")).await?["status"] == "running")
-    }
-
-    pub(super) fn grace(&self) -> u64 {
-        self.timeout.min(GRACE).as_secs().max(1)
-    }
-
-    /// Starts, shuts down or reboots a guest. For one under HA the task only files a request, so its state is awaited too.
-    pub(super) async fn power(&self, guest: &Guest, verb: &str, body: Json) -> Outcome<()> {
-        let (what, runs) = (format!("the {verb} of {guest}"), verb != "shutdown");
-        self.cx.log.line(&format!("{verb} of {guest}"));
-        match self.perform(&what, Method::POST, &guest.path(&format!("/status/{verb}")), &body).await {
-            Err(fault) if verb != "reboot" && fault.says(&["already running", "not running"]) => {}
-            Err(fault) if verb != "reboot" && fault.is_in_doubt() => {
-                self.settle(&guest.node, Some(guest.vmid), None).await?;
-                if self.is_running(guest).await? != runs {
-                    return Err(fault);
-                }
-            }
-            done => done?,
-        }
-        let mut wait = self.wait();
-        while self.is_running(guest).await? != runs {
-            wait.pause(&what).await?;
-        }
-        Ok(())
     }
 
     pub(super) async fn unprotect(&self, guest: &Guest) -> Outcome<Guest> {

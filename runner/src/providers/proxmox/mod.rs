@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod borrow;
 mod cluster;
+mod compression;
 mod config;
 mod disk;
 mod eject;
@@ -14,13 +15,18 @@ mod make;
 mod note;
 mod notes;
 mod place;
+mod power;
 mod session;
+mod storage;
 mod tls;
+mod unpack;
+mod wire;
 
 use std::sync::Arc;
 
 use wirebay_library::{Change, Map, Value};
 
+pub(crate) use self::wire::drop_cluster_tokens;
 use self::{cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note::Note};
 use super::{
     Providers,
@@ -34,8 +40,8 @@ pub(super) fn add(providers: Providers) -> Providers {
         .with(guest::VM, Guests { kind: Kind::Qemu, clusters: clusters.clone() })
         .with(guest::CONTAINER, Guests { kind: Kind::Lxc, clusters: clusters.clone() })
         .with(Image::TYPE, Image(clusters.clone()))
-        .with(Disk::TYPE, Disk(clusters.clone()))
-        .with(Note::TYPE, Note(clusters))
+        .with(Disk::TYPE, Disk(clusters))
+        .with(Note::TYPE, Note)
 }
 
 /// The name of a node, a storage or a bridge. These go into paths and property strings.

@@ -34,11 +34,11 @@ pub(super) fn inherited(notes: &str) -> String {
     with_line(notes, |line| line.starts_with(MARK) || line.starts_with(APPLIED), None)
 }
 
-/// The notes with `text` as the line of the last of `marks`, and no line of the others.
-pub(super) fn with_applied(notes: &str, marks: &[&str], text: Option<&str>) -> String {
-    let line = text.zip(marks.last()).map(|(text, mark)| format!("{APPLIED}{text} ({mark})"));
-    let is_ours = |line: &str| line.starts_with(APPLIED) && marks.iter().any(|it| line.ends_with(&format!(" ({it})")));
-    with_line(notes, is_ours, line.as_deref())
+/// The notes with `text` as the line of `mark`. Both come from another unit, which must not get a second line in.
+pub(super) fn with_applied(notes: &str, mark: &str, text: Option<&str>) -> String {
+    let ending = format!(" ({mark})");
+    let line = text.map(|text| format!("{APPLIED}{text}{ending}").replace(char::is_control, " "));
+    with_line(notes, |line| line.starts_with(APPLIED) && line.ends_with(&ending), line.as_deref())
 }
 
 /// Puts `new` where the first old line was, or else in a paragraph of its own, since notes are shown as Markdown.
@@ -69,12 +69,12 @@ mod tests {
     fn our_lines_come_and_go_and_the_text_around_them_stays() {
         let stamp = |mark: &str| Stamp { mark: mark.to_owned(), vmid: 100, machine: "ab".to_owned() };
         let own = "# Küche\r\n  100% mine";
-        let notes = with_applied(&stamp("a b").onto(&format!("{own}\n")), &["m"], Some("site.yml")) + "\nbelow\n";
+        let notes = with_applied(&stamp("a b").onto(&format!("{own}\n")), "m", Some("site.yml")) + "\nbelow\n";
         assert_eq!(Stamp::of(&notes, 100), Some(stamp("a b")));
         assert_eq!(Stamp::of(&notes, 101), None);
         assert_eq!(stamp("c").onto(&notes), notes.replace("a b", "c").trim_end());
-        let moved = with_applied(&notes, &["m", "n"], Some("x"));
-        assert_eq!(moved, notes.replace("site.yml (m)", "x (n)").trim_end());
+        let reworded = with_applied(&notes, "m", Some("x\ny"));
+        assert_eq!(reworded, notes.replace("site.yml", "x y").trim_end());
         assert_eq!(inherited(&notes), format!("{own}\nbelow"));
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::BTreeSet,
+    fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -10,8 +11,9 @@ use std::{
 use super::{
     api::{Cause, Fault, Outcome},
     cluster::{Cluster, Listing},
-    config::{flag, items, number, plain},
+    config::{Kind, Properties, flag, items, number, plain},
     session::Session,
+    storage::lacking,
 };
 
 /// How long after its create a guest may still be missing from its node's statistics, or be filling its memory.
@@ -40,16 +42,24 @@ impl Drop for Placed {
     }
 }
 
-pub(super) struct Storage {
+/// A device that is passed through, by the name of its resource mapping.
+#[derive(PartialEq, Eq)]
+pub(super) struct Device {
+    /// `pci` or `usb`.
+    pub bus: &'static str,
     pub name: String,
-    pub shared: bool,
-    content: String,
 }
 
-impl Storage {
-    pub(super) fn takes(&self, content: &str) -> bool {
-        self.content.split(',').any(|it| it == content)
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} mapping {}", self.bus.to_ascii_uppercase(), self.name)
     }
+}
+
+pub(super) struct Mapping {
+    nodes: Vec<String>,
+    /// Whether a VM can migrate while it runs with the device.
+    pub moves_live: bool,
 }
 
 /// What a new guest asks of its node.
@@ -60,10 +70,21 @@ pub(super) struct Needs {
     pub ties: Vec<(String, String)>,
     /// Storages, each with what it must be able to hold.
     pub storages: Vec<(String, &'static str)>,
+    /// Storages, each with a format that a disk on it is to have.
+    pub formats: Vec<(String, String)>,
+    pub bridges: Vec<String>,
+    pub devices: Vec<Device>,
     /// A file that it is made from.
     pub file: Option<String>,
     /// In bytes.
     pub memory: u64,
+}
+
+impl Needs {
+    pub(super) fn add_disk(&mut self, storage: &str, kind: Kind, format: Option<&str>) {
+        self.storages.push((storage.to_owned(), kind.content()));
+        self.formats.extend(format.map(|format| (storage.to_owned(), format.to_owned())));
+    }
 }
 
 /// The node with the most memory that is neither used nor promised.
@@ -77,35 +98,45 @@ fn roomiest<'n>(nodes: &'n [String], listing: &Listing, promises: &[Promise]) ->
     nodes.iter().min_by_key(|name| (Reverse(room(name)), *name))
 }
 
-/// Completes "the node has …".
-pub(super) fn lacking(storages: &[Storage], name: &str, content: &str) -> String {
-    let others: Vec<_> = storages.iter().filter(|it| it.takes(content)).map(|it| it.name.as_str()).collect();
-    match others.join(", ") {
-        others if others.is_empty() => format!("no storage {name} for `{content}`, nor any that the token may use"),
-        others => format!("no storage {name} for `{content}`, only {others}"),
-    }
-}
-
 impl Session<'_> {
-    /// Those that are active on the node.
-    pub(super) async fn storages(&self, node: &str) -> Outcome<Vec<Storage>> {
-        let all = self.get(&format!("/nodes/{node}/storage")).await?;
-        let active = items(&all).iter().filter(|it| flag(&it["active"]));
-        let storage = |it: &serde_json::Value| {
-            Some(Storage { name: plain(&it["storage"])?, shared: flag(&it["shared"]), content: plain(&it["content"])? })
-        };
-        Ok(active.filter_map(storage).collect())
+    pub(super) async fn mapping(&self, device: &Device) -> Outcome<Option<Mapping>> {
+        let all = self.get(&format!("/cluster/mapping/{}", device.bus)).await?;
+        let node = |entry: &serde_json::Value| Some(Properties::parse(entry.as_str()?).get("node")?.to_owned());
+        Ok(items(&all).iter().find(|it| it["id"] == *device.name).map(|it| Mapping {
+            nodes: items(&it["map"]).iter().filter_map(node).collect(),
+            moves_live: flag(&it["live-migration-capable"]),
+        }))
     }
 
-    /// The size of a volume, if the node has it.
-    pub(super) async fn volume(&self, node: &str, volume: &str) -> Outcome<Option<u64>> {
-        let storage = super::api::encoded(super::config::storage_of(volume).unwrap_or_default());
-        let content = self.get(&format!("/nodes/{node}/storage/{storage}/content")).await?;
-        Ok(items(&content).iter().find(|it| it["volid"] == volume).map(|it| number(&it["size"]).unwrap_or(0)))
+    /// Why the node's bridges or devices will not do.
+    async fn lacking_hardware(&self, node: &str, needs: &Needs) -> Outcome<Option<String>> {
+        if !needs.bridges.is_empty() {
+            let all = self.get(&format!("/nodes/{node}/network?type=any_bridge")).await?;
+            let mut names: Vec<_> = items(&all).iter().filter_map(|it| plain(&it["iface"])).collect();
+            names.sort();
+            if let Some(bridge) = needs.bridges.iter().find(|bridge| !names.contains(bridge)) {
+                return Ok(Some(match names.join(", ") {
+                    others if others.is_empty() => format!("it has no bridge {bridge}, nor any that the token may use"),
+                    others => format!("it has no bridge {bridge}, only {others}"),
+                }));
+            }
+        }
+        for device in &needs.devices {
+            let Some(mapping) = self.mapping(device).await? else {
+                return Err(Fault::refused(format!(
+                    "the cluster has no {device} that the token may use (which takes Mapping.Use); \
+                     mappings are made under Datacenter, Resource Mappings"
+                )));
+            };
+            if !mapping.nodes.iter().any(|it| it == node) {
+                return Ok(Some(format!("the {device} has no device there")));
+            }
+        }
+        Ok(None)
     }
 
     /// Why the node will not do.
-    async fn objection(&self, node: &str, needs: &Needs) -> Outcome<Option<String>> {
+    pub(super) async fn objection(&self, node: &str, needs: &Needs) -> Outcome<Option<String>> {
         if let Some((other, why)) = needs.ties.iter().find(|(tied, _)| tied != node) {
             return Ok(Some(format!("{why} is on {other} alone")));
         }
@@ -113,6 +144,14 @@ impl Session<'_> {
         let has = |name: &str, content| storages.iter().any(|it| it.name == name && it.takes(content));
         if let Some((name, content)) = needs.storages.iter().find(|(name, content)| !has(name, content)) {
             return Ok(Some(format!("it has {}", lacking(&storages, name, content))));
+        }
+        for (name, format) in &needs.formats {
+            if storages.iter().any(|it| it.name == *name && !it.holds(format)) {
+                return Ok(Some(format!("its storage {name} holds no {format} disks; take `format` out")));
+            }
+        }
+        if let Some(objection) = self.lacking_hardware(node, needs).await? {
+            return Ok(Some(objection));
         }
         let Some(file) = &needs.file else { return Ok(None) };
         let is_there = storages.iter().any(|it| Some(it.name.as_str()) == super::config::storage_of(file))
@@ -205,11 +244,18 @@ mod tests {
     fn memory_that_is_promised_counts_until_the_statistics_show_it() {
         let node = |name: &str, free| Node { name: name.to_owned(), status: "online".to_owned(), free };
         let names = ["a".to_owned(), "b".to_owned()];
-        let mut listing = Listing { nodes: vec![node("a", 10), node("b", 8)], guests: Vec::new() };
+        let mut listing = Listing { nodes: vec![node("a", 10), node("b", 8)], guests: Vec::new(), pools: Vec::new() };
         let promise = [Promise { machine: String::new(), node: "a".to_owned(), memory: 4, vmid: Some(1), ended: None }];
         assert_eq!(roomiest(&names, &listing, &[]).unwrap(), "a");
         assert_eq!(roomiest(&names, &listing, &promise).unwrap(), "b");
-        listing.guests.push(Listed { kind: Kind::Qemu, vmid: 1, node: "a".to_owned(), name: None, memory: 4 });
+        listing.guests.push(Listed {
+            kind: Kind::Qemu,
+            vmid: 1,
+            node: "a".to_owned(),
+            name: None,
+            pool: None,
+            memory: 4,
+        });
         assert_eq!(roomiest(&names, &listing, &promise).unwrap(), "a");
     }
 }

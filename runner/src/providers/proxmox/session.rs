@@ -23,6 +23,8 @@ pub(super) const DEFAULT_TIMEOUT: &str = "15m";
 const TASK_MARGIN: Duration = Duration::from_secs(15);
 /// How many polls of a task in a row may go unanswered.
 const MISSED_POLLS: u32 = 5;
+/// Of a failed task's log. Its exit status often says no more than that it failed.
+const QUOTED_LINES: usize = 5;
 
 pub(super) struct Session<'a> {
     pub cx: &'a Context<'a>,
@@ -126,17 +128,22 @@ impl<'a> Session<'a> {
     /// Waits for a task to succeed. Its warnings go to the log.
     pub(super) async fn finish(&self, what: &str, task: &str) -> Outcome<()> {
         let status = self.ending(what, task).await?;
-        if status.starts_with("WARNINGS") {
-            let log = self.get(&format!("{}/log?limit=0", task_path(task))).await.unwrap_or_default();
-            let lines = items(&log).iter().filter_map(|line| line["t"].as_str());
-            lines.filter(|line| line.starts_with("WARN")).for_each(|line| self.cx.log.line(line));
+        if status == "OK" {
             return Ok(());
         }
-        match status.as_str() {
-            "OK" => Ok(()),
-            "unexpected status" => Err(Fault::new(Cause::Lost, format!("{what} ended with no result; see {task}"))),
-            error => Err(Fault::refused(format!("{what} failed: {}", error.trim()))),
-        }
+        let log = self.get(&format!("{}/log?limit=0", task_path(task))).await.unwrap_or_default();
+        let lines = items(&log).iter().filter_map(|line| line["t"].as_str()).map(str::trim);
+        let fault = match status.as_str() {
+            warned if warned.starts_with("WARNINGS") => {
+                lines.filter(|line| line.starts_with("WARN")).for_each(|line| self.cx.log.line(line));
+                return Ok(());
+            }
+            "unexpected status" => Fault::new(Cause::Lost, format!("{what} ended with no result; see {task}")),
+            error => Fault::refused(format!("{what} failed: {}", error.trim())),
+        };
+        let lines: Vec<_> =
+            lines.filter(|it| !["", "no content"].contains(it) && !it.starts_with("TASK ERROR")).collect();
+        Err(Fault { log: lines[lines.len().saturating_sub(QUOTED_LINES)..].join(" | "), ..fault })
     }
 
     /// Waits for a task to end, and returns its exit status.

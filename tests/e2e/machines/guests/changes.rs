@@ -61,8 +61,11 @@ fn no_reboot_happens_that_the_plan_did_not_show_and_none_that_is_owed_is_forgott
     assert_eq!(site.impacts("web"), json!({"address": "reboot"}));
     assert_eq!(site.update(""), ["reboot"]);
 
-    site.edit("web", json!({"bridge": "vmbr9"}));
-    assert_has(&site.run("update").exits(1).stdout, &["bridge 'vmbr9' does not exist"]);
+    site.edit("web", json!({"bridge": "vmbr1"}));
+    let lose = json!({"name": site.pve.guest("web")["node"], "bridges": ["vmbr0"]});
+    site.pve.control("when", json!({"moment": "before PUT .*/config", "action": "node", "arguments": lose}));
+    assert_has(&site.run("update").exits(1).stdout, &["bridge 'vmbr1' does not exist"]);
+    assert_eq!(site.pve.guest("web")["pending"], json!({}));
     site.edit("web", json!({"bridge": null}));
     assert_has(&site.plan("--type destroy --all").to_string(), &["VM 100 on pve", "with all the data"]);
 

@@ -1,7 +1,5 @@
 //! A guest is ours by its mark, whatever its name and its vmid.
 
-use std::fs;
-
 use serde_json::json;
 
 use super::{NOTHING, Site};
@@ -40,11 +38,7 @@ fn recover_finds_everything_after_a_lost_state_and_adopt_takes_a_named_vmid() {
     site.wire("web", "dataDisks", json!(["data.disk"]));
     site.update("");
     let before = site.server("web");
-    for file in fs::read_dir(site.workspace.path(".wirebay")).unwrap().map(Result::unwrap) {
-        if file.file_name().to_string_lossy().starts_with("state.db") {
-            fs::remove_file(file.path()).unwrap();
-        }
-    }
+    site.lose_state();
     assert_has(&site.run("update").exits(1).stdout, &["bears our mark"]);
     assert_eq!(site.update("--recover"), NOTHING);
     assert_eq!(site.server("web"), before);
@@ -66,14 +60,7 @@ fn the_text_in_a_guests_notes_is_kept_through_a_stale_digest_a_note_and_a_move()
     let mut site = Site::new();
     let inherited = "From the template: 100% & more\nManaged by Wirebay: other vmid=9000 machine=ab";
     site.pve.control("edit", json!({"vmid": 9000, "config": {"description": inherited, "protection": 1}}));
-    let with = json!({"guest": "${{ inputs.server.guest }}", "name": "site.yml", "text": "${{ args.text }}"});
-    let note = json!({
-        "args": {"text": {"type": "string"}},
-        "inputs": {"server": {"entity": "server"}},
-        "resources": {"note": {"type": "proxmox.note", "with": with}},
-    });
-    site.workspace.write("library/t/module.yaml", json!({"version": 1, "components": {"t.note": note}}).to_string());
-    site.instances.insert("note".into(), json!({"type": "t.note", "inputs": {"server": "web.server"}}));
+    site.add_note();
     site.add_clone("web", json!({}));
     site.edit("note", json!({"text": "first"}));
     site.update("");
@@ -99,4 +86,21 @@ fn the_text_in_a_guests_notes_is_kept_through_a_stale_digest_a_note_and_a_move()
     assert!(site.config("web", "description").starts_with("All new.\n\nManaged by Wirebay: "));
     site.run("destroy --all").ok();
     assert_eq!(site.names(), NOTHING);
+}
+
+#[test]
+fn a_recreate_gives_a_new_machine_disk_and_image_but_is_refused_for_a_disk_that_is_retained() {
+    let mut site = Site::new();
+    site.add_clone("web", json!({}));
+    site.add("data", "disk", json!({"size": 1}));
+    site.add("image", "image", json!({"url": "https://images.example.test/debian.qcow2"}));
+    site.update("");
+    let notes = |site: &Site| ["web", "disk-data"].map(|name| site.config(name, "description"));
+    let before = notes(&site);
+    site.run("recreate web data image").ok();
+    assert!(notes(&site).iter().all(|notes| !before.contains(notes)));
+
+    site.edit("data", json!({"retain": true}));
+    site.update("");
+    assert_has(&site.run("recreate data").exits(2).stderr, &["bears our mark"]);
 }

@@ -51,3 +51,17 @@ fn an_iso_stays_while_a_vm_that_is_not_ours_has_it() {
     site.run("destroy --all").ok();
     assert!(!has_iso(&site, "one"));
 }
+
+#[test]
+fn a_vm_still_starts_and_reboots_after_someone_has_deleted_its_iso() {
+    for edit in [json!({"started": true}), json!({"cores": 2})] {
+        let mut site = installing();
+        site.edit("setup", json!({"started": edit["started"].is_null()}));
+        site.update("");
+        site.pve.control("delete_volume", json!({"volid": site.config("setup", "ide2").split(',').next()}));
+        site.edit("setup", edit);
+        site.update("setup");
+        let vm = site.pve.guest("setup");
+        assert_eq!(json!([vm["config"]["ide2"], vm["status"], vm["boots"]]), json!(["none,media=cdrom", "running", 2]));
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{KEY, NOTHING, Simulator, Site};
+use super::{KEY, NOTHING, OS, Simulator, Site};
 use crate::support::assert_has;
 
 #[test]
@@ -13,6 +13,7 @@ fn vms_are_made_from_a_downloaded_image_from_an_iso_and_from_nothing() {
     site.add("iso", "image", json!({"url": "https://images.example.test/setup.iso"}));
     site.workspace.write("id.pub", format!("\u{feff}# mine\r\n{KEY}\r\n\r\n"));
     site.add("cloud", "vm", json!({"diskSize": 10, "sshKeyFiles": ["id.pub"], "machine": "q35", "node": "pve3"}));
+    site.edit("cloud", json!({"agent": true}));
     site.wire("cloud", "image", json!("image.image"));
     site.add("fixed", "vm", json!({"address": "127.9.9.9/8"}));
     site.wire("fixed", "image", json!("image.image"));
@@ -22,7 +23,7 @@ fn vms_are_made_from_a_downloaded_image_from_an_iso_and_from_nothing() {
     assert!(!site.plan("").to_string().contains("\"error\""));
     assert_eq!(site.update("").iter().filter(|write| *write == "download-url").count(), 4);
     assert_has(&site.config("cloud", "scsi0"), &["shared:", "size=10G"]);
-    assert_has(&site.config("cloud", "ide2"), &["cloudinit"]);
+    assert_has(&site.config("cloud", "scsi30"), &["cloudinit"]);
     assert_eq!([site.config("cloud", "agent"), site.config("fixed", "agent")], ["1", ""]);
     assert_has(&site.config("cloud", "sshkeys"), &["ssh-ed25519%20AAAA", "%20a%2Bb%40c"]);
     assert_has(&site.config("setup", "ide2"), &["shared:iso/setup-wirebay-"]);
@@ -42,9 +43,8 @@ fn vms_are_made_from_a_downloaded_image_from_an_iso_and_from_nothing() {
 #[test]
 fn containers_are_made_cloned_changed_and_moved() {
     let mut site = Site::new();
-    let os = "local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst";
     let disks = json!({"mp0": {"size": 2, "path": "/srv"}});
-    site.add("ct", "container", json!({"osTemplate": os, "sshKeys": [KEY], "disks": disks, "node": "pve2", "swap": 0}));
+    site.add("ct", "container", json!({"osTemplate": OS, "sshKeys": [KEY], "disks": disks, "node": "pve2", "swap": 0}));
     site.add("a", "container", json!({"template": "debian-12-ct", "address": "127.9.9.9/8", "diskSize": 6}));
     site.add("b", "container", json!({"template": "9100"}));
     site.update("");
@@ -58,11 +58,12 @@ fn containers_are_made_cloned_changed_and_moved() {
     assert_eq!(site.update(""), ["config"]);
     site.edit("ct", json!({"node": "pve33"}));
     assert_has(&site.step("ct")["error"].to_string(), &["has no node pve33"]);
-    site.edit("ct", json!({"nesting": true, "node": "pve3"}));
+    site.edit("ct", json!({"nesting": false, "node": "pve3"}));
     site.pve.control("end_task", json!({"type": "vzmigrate", "exit": "no space left"}));
     assert_has(&site.run("update").exits(1).stdout, &["no space left; it was started again on pve2"]);
     assert_eq!(site.impacts("ct"), json!({"nesting": "reboot", "node": "reboot"}));
     assert_eq!(site.update(""), ["shutdown", "migrate", "config", "start"]);
+    site.pve.control("token", json!({"also": ["Sys.Modify"]}));
     site.edit("ct", json!({"unprivileged": false}));
     assert_eq!(site.impacts("ct"), json!({"unprivileged": "replace"}));
     site.run("destroy --all").ok();

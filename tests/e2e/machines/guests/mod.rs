@@ -1,19 +1,26 @@
 //! VMs and containers on the simulated cluster.
 
 mod changes;
+mod checks;
+mod cloud_init;
+mod containers;
 mod creating;
+mod hardware;
 mod identity;
+mod images;
 mod isos;
 mod kinds;
 mod logins;
 mod reaching;
+mod tasks;
+mod wires;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs};
 
 use serde_json::{Value, json};
 
 use super::simulator::Simulator;
-use crate::support::{Ran, Workspace};
+use crate::support::{Ran, Workspace, assert_has};
 
 /// A cluster, and the project `p` whose instance `pve` leads to it.
 struct Site {
@@ -110,6 +117,47 @@ impl Site {
         step["resources"][0]["impacts"].clone()
     }
 
+    /// The plan says that the instance would fail, in these words, and so does an update, which writes nothing.
+    #[track_caller]
+    fn assert_refused(&self, id: &str, words: &[&str]) {
+        self.pve.requests();
+        assert_has(self.step(id)["error"].as_str().unwrap_or("no error"), words);
+        self.run(&format!("update {id}")).exits(1);
+        assert_eq!(self.pve.writes(), NOTHING);
+    }
+
+    /// The instance `note`, which writes its arg `text` into the notes of `web`.
+    fn add_note(&mut self) {
+        let with = json!({"guest": "${{ inputs.server.guest }}", "name": "site.yml", "text": "${{ args.text }}"});
+        let note = json!({
+            "args": {"text": {"type": "string"}},
+            "inputs": {"server": {"entity": "server"}},
+            "resources": {"note": {"type": "proxmox.note", "with": with}},
+        });
+        self.workspace
+            .write("library/t/module.yaml", json!({"version": 1, "components": {"t.note": note}}).to_string());
+        self.instances.insert("note".into(), json!({"type": "t.note", "inputs": {"server": "web.server"}}));
+    }
+
+    fn lose_state(&self) {
+        for file in fs::read_dir(self.workspace.path(".wirebay")).unwrap().map(Result::unwrap) {
+            if file.file_name().to_string_lossy().starts_with("state.db") {
+                fs::remove_file(file.path()).unwrap();
+            }
+        }
+    }
+
+    fn remove(&mut self, id: &str) {
+        self.instances.remove(id);
+        self.save();
+    }
+
+    /// What a login would find.
+    #[track_caller]
+    fn inside(&self, name: &str) -> Value {
+        self.pve.guest(name)["inside"].take()
+    }
+
     #[track_caller]
     fn placement(&self, id: &str) -> Value {
         self.workspace.run("status p --json").ok().json()["instances"][id]["placement"].take()
@@ -145,4 +193,5 @@ impl Site {
 }
 
 const NOTHING: [&str; 0] = [];
+const OS: &str = "local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst";
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl a+b@c";

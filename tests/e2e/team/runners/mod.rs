@@ -1,7 +1,7 @@
 //! Remote runners: a real `wirebay runner` in a folder of its own, behind a connection that the test cuts.
 
 mod moving;
-mod proxy;
+pub(crate) mod proxy;
 mod snapshots;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
@@ -23,7 +23,7 @@ struct Site {
     there: Workspace,
 }
 
-fn start_runner(there: &Workspace) -> Process {
+pub(crate) fn start_runner(there: &Workspace) -> Process {
     let mut runner = there.start("runner");
     runner.wait_to_print("as the runner edge");
     runner

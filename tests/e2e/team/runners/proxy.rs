@@ -25,13 +25,13 @@ impl State {
     }
 }
 
-pub(super) struct Proxy {
-    pub(super) url: String,
+pub(crate) struct Proxy {
+    pub(crate) url: String,
     state: Arc<Mutex<State>>,
 }
 
 impl Proxy {
-    pub(super) fn to(address: &str) -> Proxy {
+    pub(crate) fn to(address: &str) -> Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Proxy { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
         let (address, state) = (address.to_owned(), proxy.state.clone());
@@ -62,7 +62,7 @@ impl Proxy {
         self.state.lock().cut = false;
     }
 
-    pub(super) fn sent_by_server(&self) -> String {
+    pub(crate) fn sent_by_server(&self) -> String {
         String::from_utf8_lossy(&self.state.lock().from_server).into_owned()
     }
 }

@@ -47,8 +47,8 @@ def prepare(call: Call) -> tuple[Guest, Config, list[str]]:
     for key in deletes:
         if key in changes:
             raise bad_parameters({"delete": f"you can't use '-{key}' and '-delete {key}' at the same time"})
-    call.cluster.token.need_for_config(call.kind, int(call.path["vmid"]), dict.fromkeys(deletes, "") | changes)
     guest = call.guest
+    call.cluster.token.need_for_config(call.kind, guest.vmid, dict.fromkeys(deletes, "") | changes, guest.config)
     call.cluster.wait_for_file(guest.kind, guest.vmid)
     guest.check_digest(call.parameters.get("digest"))
     guest.check_unlocked()

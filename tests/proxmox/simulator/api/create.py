@@ -46,7 +46,10 @@ def create(call: Call) -> str:
     cluster.token.need(f"/vms/{vmid}", "VM.Allocate")
     if call.kind == "lxc":
         config.setdefault("rootfs", f"{call.get('storage', 'local')}:4")
-    cluster.token.need_for_config(call.kind, vmid, config)
+        if call.get("unprivileged") == "0" and cluster.is_at_least(9):
+            cluster.token.need("/", "Sys.Modify")
+    cluster.token.need_for_config(call.kind, vmid, config, {"unprivileged": call.get("unprivileged", "1")})
+    cluster.check_pool(call.get("pool"))
     cluster.check_quorum()
     for key, value in config.items():
         if VOLUME_KEY.fullmatch(key) and ":" in (volid := parse_drive(value)[0]):
@@ -61,7 +64,7 @@ def create(call: Call) -> str:
         disks = [key for key in sorted(config) if VOLUME_KEY.fullmatch(key) and "cloudinit" not in config[key]]
         filled = identifiers() | {"meta": "creation-qemu=10.1.2", "boot": "order=" + ";".join([*disks[:1], "net0"])}
     guest = claim(cluster, vmid, call.kind, call.node)
-    guest.root_keys = call.get("ssh-public-keys")
+    guest.root_keys, guest.pool = call.get("ssh-public-keys"), call.get("pool")
     prefix = f"unable to create {guest.noun} {vmid} - "
 
     def work(task: Task) -> None:
@@ -85,7 +88,11 @@ def check_clone(call: Call, source: Guest, target: str, full: bool) -> None:
     cluster = call.cluster
     cluster.check_quorum()
     cluster.check_online(target)
+    cluster.check_pool(call.get("pool"))
     source.check_unlocked()
+    for key, value in source.config.items():
+        if source.kind == "lxc" and VOLUME_KEY.fullmatch(key) and parse_drive(value)[0].startswith("/"):
+            raise ApiError(f"unable to clone mountpoint '{key}' (type bind)")
     for name in ("storage", "format"):
         if call.get(name) and not full:
             raise ApiError(f"parameter '{name}' not allowed for linked clones")
@@ -120,6 +127,7 @@ def copy(cluster: Cluster, source: Guest, clone: Guest, options: Config, full: b
         clone.config |= identifiers() | {"name": f"Copy-of-VM-{source.config.get('name', source.vmid)}"}
     clone.config |= {key: options[key].rstrip() for key in ("name", "hostname", "description") if options.get(key)}
     clone.habits, clone.root_keys = replace(source.habits), source.root_keys
+    clone.pool = options.get("pool", "")
 
 
 def copy_drive(cluster: Cluster, source: Guest, clone: Guest, drive: str, options: Config, full: bool) -> str:
@@ -129,7 +137,7 @@ def copy_drive(cluster: Cluster, source: Guest, clone: Guest, drive: str, option
         return drive
     storage = cluster.storage_of(source.node, options.get("storage", volid))
     name = f"vm-{clone.vmid}-cloudinit" if "cloudinit" in volid else ""
-    new = storage.allocate(source.node, clone.vmid, old.content, old.size, name, options.get("format", ""))
+    new = storage.allocate(source.node, clone.vmid, old.content, old.size, name, options.get("format", old.format))
     new.origin = volid
     if not full and not name and storage.has_files:
         new.volid = f"{volid}/{new.volid.partition(':')[2]}"

@@ -11,7 +11,8 @@ from .storage import storage_rows
 
 @route("GET", "/version")
 def version(call: Call) -> Json:
-    return {"version": "9.1.3", "release": "9.1", "repoid": "00000000"}
+    version = call.cluster.settings.version
+    return {"version": version, "release": version.rpartition(".")[0], "repoid": "00000000"}
 
 
 @route("GET", "/access/permissions")
@@ -70,8 +71,11 @@ def labels(guest: Guest) -> Json:
 def resources(call: Call) -> list[Json]:
     cluster = call.cluster
     rows = {"node": nodes(call), "vm": [], "storage": []}
+    sees_pools = cluster.token.has("/pool", "Pool.Audit")
+    rows["pool"] = [{"type": "pool", "id": f"/pool/{it}", "pool": it} for it in cluster.pools if sees_pools]
     for guest in visible(cluster):
         row = labels(guest) | {"id": f"{guest.kind}/{guest.vmid}", "type": guest.kind, "node": guest.node}
+        row |= {"pool": guest.pool} if guest.pool and sees_pools else {}
         rows["vm"].append(row | cluster.guest_stats.get(guest.vmid, {"status": "unknown"}))
     for node in cluster.nodes.values():
         for it in storage_rows(cluster, node.name):
@@ -112,6 +116,7 @@ def node_tasks(call: Call) -> Page:
         {"status": "RUNNING"} | task_row(task)
         for task in reversed(call.cluster.tasks.values())
         if task.node == call.node
+        and (task.user == call.cluster.token.id or call.cluster.token.has(f"/nodes/{call.node}", "Sys.Audit"))
         and source in ("all", "active" if task.exit is None else "archive")
         and call.get("typefilter", task.type) == task.type
         and call.get("vmid", task.id) == task.id

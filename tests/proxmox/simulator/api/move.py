@@ -3,7 +3,7 @@
 from ..booting import boot, halt
 from ..cluster import Cluster
 from ..errors import ApiError, bad_parameters
-from ..fields import Json, join, parse_drive
+from ..fields import DEVICE, Json, join, parse_drive
 from ..guest import Guest
 from ..routes import GUEST, Call, route
 from ..storages import Volume
@@ -56,6 +56,8 @@ def migrate(call: Call) -> str:
         cluster.storage_of(target, volid if storage in ("", "1") else storage)
 
     def work(task: Task) -> None:
+        if guest.running and any(map(DEVICE.fullmatch, guest.config)):
+            raise ApiError("migration aborted", log="can't live migrate running VM which uses mapped devices")
         for volume in local_volumes(cluster, guest).values():
             problem = ""
             if volume.owner != guest.vmid:

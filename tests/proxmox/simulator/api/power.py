@@ -57,7 +57,7 @@ def check_container_runs(guest: Guest) -> None:
 
 
 def power_down(call: Call, guest: Guest) -> None:
-    """A guest that ignores it times out at once, whatever `timeout` says."""
+    """A guest that ignores it times out at once, whatever `timeout` says. With no agent to ask, it is told by ACPI."""
     if guest.running and guest.habits.ignores_shutdown and not call.flag("forceStop"):
         raise ApiError("VM quit/powerdown failed - got timeout" if guest.kind == "qemu" else "container did not stop")
     halt(call.cluster, guest)
@@ -79,7 +79,15 @@ def shutdown(call: Call) -> str:
 def reboot(call: Call) -> str:
     def act(guest: Guest) -> None:
         power_down(call, guest)
-        boot(call.cluster, guest)
+        if guest.kind == "lxc":
+            boot(call.cluster, guest)
+        else:
+            Task(call.cluster, guest.node, "qmstart", guest.vmid, "root@pam").start(start_again)
+
+    def start_again(task: Task) -> None:
+        """`qm cleanup` does this, once the reboot's own task has ended well."""
+        with call.cluster.file_lock(call.guest):
+            boot(call.cluster, call.guest)
 
     if not call.guest.running:
         raise ApiError(f"VM {call.guest.vmid} not running")
@@ -97,7 +105,11 @@ def ping(call: Call) -> Json:
         raise ApiError("No QEMU guest agent configured")
     if not guest.running:
         raise ApiError(f"VM {guest.vmid} is not running")
-    if not guest.habits.agent or time.monotonic() < guest.booted_at + guest.habits.agent_delay:
+    if (
+        not guest.inside.booted
+        or not guest.habits.agent
+        or time.monotonic() < guest.booted_at + guest.habits.agent_delay
+    ):
         raise ApiError("QEMU guest agent is not running")
     return {"result": {}}
 

@@ -101,23 +101,47 @@ def delete(call: Call) -> str | None:
     return upid
 
 
-@route("POST", STORAGE + "/download-url", "Datastore.AllocateTemplate")
-def download(call: Call) -> str:
-    """Nothing is fetched. A URL's checksum is the first one that was claimed for it."""
-    cluster, storage, content = call.cluster, named_storage(call), call.get("content")
-    cluster.token.need(f"/nodes/{call.node}", "Sys.AccessNetwork")
+def new_file(call: Call) -> tuple[str, str]:
+    """The name and the format of a file that is downloaded or uploaded."""
+    storage, content = named_storage(call), call.get("content")
     if not storage.has_files:
         raise ApiError(f"can't upload to storage type '{storage.type}', not a file based storage!")
     if content not in storage.content:
         raise ApiError(f"storage '{storage.name}' is not configured for content-type '{content}'")
     filename = re.sub(r"[^-a-zA-Z0-9_.+=]", "_", call.get("filename").rpartition("/")[2])
-    extension = re.search(EXTENSIONS[content], filename)
+    takes_only_ova = content == "import" and not call.cluster.is_at_least(8, 4)
+    extension = re.search(r"\.(ova)$" if takes_only_ova else EXTENSIONS[content], filename)
     if not extension:
         raise bad_parameters({"filename": "wrong file extension"})
+    return filename, extension[1]
+
+
+@route("POST", STORAGE + "/upload", "Datastore.AllocateTemplate")
+def upload(call: Call) -> str:
+    """Of the file, only its digest is kept, which the transport gives as `tmpfilename`."""
+    storage, content, (filename, format) = named_storage(call), call.get("content"), new_file(call)
+
+    def work(task: Task) -> None:
+        if there := storage.find(call.node, f"{storage.name}:{content}/{filename}"):
+            storage.volumes.remove(there)
+        volume = storage.add(call.node, f"{content}/{filename}", content, 2 * GIB, format)
+        volume.sha256 = call.get("tmpfilename").rpartition("-")[2]
+
+    return fork(call.cluster, call.node, "imgcopy", "", work)
+
+
+@route("POST", STORAGE + "/download-url", "Datastore.AllocateTemplate")
+def download(call: Call) -> str:
+    """Nothing is fetched. A URL's checksum is the first one that was claimed for it."""
+    cluster, storage, content = call.cluster, named_storage(call), call.get("content")
+    cluster.token.need(f"/nodes/{call.node}", "Sys.AccessNetwork")
+    filename, format = new_file(call)
     name, url, checksum = f"{content}/{filename}", call.get("url"), call.get("checksum").lower()
 
     def work(task: Task) -> None:
         task.log.append(f"downloading {url} to {name}")
+        if call.get("compression") and content != "iso":
+            raise ApiError(f"decompression not supported for {content}")
         there = storage.find(call.node, f"{storage.name}:{name}")
         if there and not checksum:
             raise ApiError(f"refusing to override existing file '/mnt/pve/{storage.name}/{name}'")
@@ -126,7 +150,7 @@ def download(call: Call) -> str:
         if there and there.checksum != checksum:
             raise ApiError(f"checksum mismatch: got '{there.checksum}' != expect '{checksum}', aborting")
         if not there:
-            volume = storage.add(call.node, name, content, 2 * GIB if content == "import" else GIB // 8, extension[1])
+            volume = storage.add(call.node, name, content, 2 * GIB if content == "import" else GIB // 8, format)
             volume.url, volume.checksum = url, checksum
 
     return fork(cluster, call.node, "download", filename, work)

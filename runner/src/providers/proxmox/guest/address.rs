@@ -59,6 +59,9 @@ pub(super) struct Search<'a> {
 
 impl Search<'_> {
     fn fixed(&self) -> Option<String> {
+        if self.seen.next.snippets.contains_key("network") {
+            return None;
+        }
         let is_told = self.guest.kind == Kind::Lxc || self.seen.next.has_cloud_init;
         let address = if is_told { self.seen.now().field("address").as_str() } else { self.settings.text("address") };
         address.and_then(host_of).map(str::to_owned)
@@ -131,7 +134,9 @@ impl Search<'_> {
             let why = match &answer {
                 Ok(_) => "it has no lease yet",
                 Err(fault) if fault.says(&["agent configured"]) => "it has no guest agent",
-                Err(fault) if fault.says(&["agent is not running"]) => "its guest agent is not running",
+                Err(fault) if fault.says(&["agent is not running"]) => {
+                    "its guest agent is not running (if its image has none, give it a static `address`)"
+                }
                 Err(fault) => &fault.text,
             };
             let dns = match (is_late, self.namesakes_addresses().is_empty()) {

@@ -10,15 +10,16 @@ use wirebay_library::Value;
 use super::{
     super::{
         api::{Fault, Outcome},
-        config::{GIB, Kind, items, number},
+        config::{Kind, items, number},
+        disk::wwn,
         find::Guest,
         part,
         session::Session,
+        storage::Storage,
     },
     address::Search,
-    create::allocation,
     fields::Edit,
-    moving::require_destination,
+    fittings::allocation,
     plan::{calls_for_snapshot, unsettles_address},
     record::{Record, Seen},
     settings::is_blank,
@@ -28,7 +29,6 @@ use crate::{Impact, providers::settings::Settings};
 
 const SNAPSHOT_PREFIX: &str = "wirebay-";
 const SNAPSHOTS_KEPT: usize = 3;
-const RESIZE_TRIES: u32 = 5;
 
 pub(super) struct Update<'a> {
     pub session: &'a Session<'a>,
@@ -57,9 +57,6 @@ impl Update<'_> {
                 "{guest} has changed meanwhile, and {what} would reboot it; plan again"
             )));
         }
-        if let Some(node) = destination(&steps) {
-            require_destination(session, wish.kind, &seen, node).await?;
-        }
         let borrowed = self.borrow_disks(&steps).await?;
         self.carry_out(seen, &steps).await?;
         drop(borrowed);
@@ -73,7 +70,7 @@ impl Update<'_> {
         }
         self.record.handle.adopted = false;
         let search = Search { session, guest: &self.guest, seen: &seen, settings: wish.desired };
-        let is_open = self.record.address.is_none() || unsettles_address(wish.kind, &steps);
+        let is_open = self.record.address.is_none() || unsettles_address(&steps);
         if is_open && !is_blank(wish.kind, wish.desired) {
             session.cx.records.checkpoint(self.record.object()).await?;
             search.wait(&mut self.record).await?;
@@ -105,6 +102,7 @@ impl Update<'_> {
 
     /// The boot is counted first, so that a run that is cut off still leaves a wait for SSH owing.
     async fn boot(&mut self, verb: &str, body: Json) -> Outcome<()> {
+        self.session.eject_missing(&self.guest).await?;
         self.record.boots += 1;
         self.session.cx.records.checkpoint(self.record.object()).await?;
         self.session.power(&self.guest, verb, body).await
@@ -151,17 +149,23 @@ impl Update<'_> {
         if must_reboot {
             for step in steps {
                 if let (Act::Set(field, _), Impact::Reboot) = (&step.act, step.impact)
-                    && field.is_cloud_init(self.guest.kind)
+                    && (field.is_cloud_init() || field.kind == Kind::Lxc && field.is_network())
                 {
-                    self.record.booted.insert(field.name.to_owned(), seen.now().field(field.name).clone());
+                    self.record.booted.insert(field.name.clone(), seen.now().field(&field.name).clone());
                 }
             }
             session.cx.records.checkpoint(self.record.object()).await?;
         }
-        self.configure(&seen, must_reboot).await?;
+        // A pending change to a disk's options holds its size too, and would bring the old figure back.
+        if has(|act| matches!(act, Act::Set(field, _) if field.is_disk_option())) {
+            self.grow(steps).await?;
+        }
+        self.configure(&seen, steps, must_reboot).await?;
+        self.grow(steps).await?;
         for step in steps {
-            if let Act::Grow(slot, size) = &step.act {
-                self.grow(slot, *size).await?;
+            if let Act::Join(pool) = &step.act {
+                let body = json!({"poolid": pool, "vms": self.guest.vmid.to_string(), "allow-move": 1});
+                session.perform(&format!("the move of {} to {pool}", self.guest), Method::PUT, "/pools", &body).await?;
             }
         }
         if self.record.handle.making.take().is_some() {
@@ -177,18 +181,24 @@ impl Update<'_> {
         Ok(())
     }
 
-    async fn configure(&mut self, seen: &Seen, will_reboot: bool) -> Outcome<()> {
+    async fn configure(&mut self, seen: &Seen, steps: &[Step], will_reboot: bool) -> Outcome<()> {
+        let allocates = steps.iter().any(|step| matches!(step.act, Act::Allocate(_)));
+        let storages = if allocates { self.session.storages(&self.guest.node).await? } else { Vec::new() };
         let edited = self.session.edit(&self.guest, |guest| {
             let mut edit = Edit::new(guest.kind, &guest.config);
             for step in self.wish.steps(&seen.configured_as(guest)) {
-                self.write(&mut edit, guest, &step.act)?;
+                self.write(&mut edit, guest, &step.act, &storages)?;
             }
             Ok(edit.parameters())
         });
         match edited.await {
             // Left pending, a bridge that is not there would fail the guest's next start.
             Err(fault) if fault.says(&["hotplug problem"]) && fault.says(&["does not exist"]) => {
-                self.session.send(Method::PUT, &self.guest.path("/config"), &json!({"revert": "net0"})).await?;
+                let cards = (0..=9).map(|number| format!("net{number}")).filter(|it| fault.says(&[&format!("{it}: ")]));
+                let revert = json!({"revert": cards.collect::<Vec<_>>().join(",")});
+                if revert["revert"] != "" {
+                    self.session.send(Method::PUT, &self.guest.path("/config"), &revert).await?;
+                }
                 return Err(fault);
             }
             // The change is pending then, and the reboot applies it.
@@ -198,12 +208,10 @@ impl Update<'_> {
         Ok(())
     }
 
-    fn write(&self, edit: &mut Edit<'_>, guest: &Guest, act: &Act) -> Outcome<()> {
+    fn write(&self, edit: &mut Edit<'_>, guest: &Guest, act: &Act, storages: &[Storage]) -> Outcome<()> {
         match act {
             Act::Set(field, value) => field.write(edit, value),
-            Act::Allocate(slot) => {
-                edit.set(slot, allocation(guest, &part(self.wish.desired.value("disks"), slot))?.into())
-            }
+            Act::Allocate(slot) => edit.set(slot, allocation(guest, slot, self.wish.desired, storages)?.into()),
             Act::Mount(slot, path) => {
                 let mut mount = edit.properties(slot);
                 mount.set("mp", Some(path.clone()));
@@ -212,34 +220,39 @@ impl Update<'_> {
             Act::Attach(volume) => {
                 let slot = (10..=30).map(|number| format!("scsi{number}")).find(|slot| edit.is_free(slot));
                 let slot = slot.ok_or_else(|| Fault::refused(format!("{guest} has no free slot for {volume}")))?;
-                let holder = part(&self.data_disk(volume), "vmid").as_i64().unwrap_or_default();
-                edit.set(&slot, format!("{volume},serial=wirebay-{holder}").into());
+                let disk = self.data_disk(volume);
+                let (holder, wwn) =
+                    (part(&disk, "vmid").as_i64(), wwn(part(&disk, "machine").as_str().unwrap_or_default()));
+                edit.set(&slot, format!("{volume},serial=wirebay-{},wwn={wwn}", holder.unwrap_or_default()).into());
             }
             Act::Detach(slot) => edit.set(slot, Json::Null),
+            Act::Remove(slot) => {
+                let address = slot.strip_prefix("net").map(|number| format!("ipconfig{number}"));
+                address.iter().filter(|key| guest.config.text(key).is_some()).for_each(|key| edit.set(key, Json::Null));
+                edit.set(slot, Json::Null);
+            }
             Act::Mark => {
                 let notes = self.record.handle.stamp(self.wish.mark).onto(guest.config.notes());
                 edit.set("description", notes.into());
             }
-            Act::Grow(..) | Act::Migrate(_) | Act::Start | Act::Stop | Act::Nothing | Act::Impossible(_) => {}
+            Act::Grow(..)
+            | Act::Join(_)
+            | Act::Migrate(_)
+            | Act::Start
+            | Act::Stop
+            | Act::Nothing
+            | Act::Impossible(_) => {}
         }
         Ok(())
     }
 
-    async fn grow(&mut self, slot: &str, size: u64) -> Outcome<()> {
-        let (what, mut tries) = (format!("the resize of {slot} of {}", self.guest), 0);
-        loop {
-            let guest = self.session.reload(&self.guest).await?;
-            if guest.config.drives().iter().any(|drive| drive.slot == slot && drive.bytes >= size * GIB) {
-                return Ok(());
-            }
-            // An absolute size, so that a second try cannot add to the first.
-            let body = json!({"disk": slot, "size": format!("{size}G"), "digest": guest.config.0["digest"]});
-            tries += 1;
-            match self.session.perform(&what, Method::PUT, &guest.path("/resize"), &body).await {
-                Err(fault) if tries < RESIZE_TRIES && (fault.is_in_doubt() || fault.says(&["by other user"])) => {}
-                done => return done,
+    async fn grow(&self, steps: &[Step]) -> Outcome<()> {
+        for step in steps {
+            if let Act::Grow(slot, size) = &step.act {
+                self.session.grow(&self.guest, slot, *size).await?;
             }
         }
+        Ok(())
     }
 
     async fn migrate(&mut self, node: &str, running: bool) -> Outcome<()> {

@@ -1,26 +1,26 @@
 //! The request that makes a new guest, and what it asks of its node.
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use wirebay_library::{Map, Value};
 
 use super::{
     super::{
         api::{Cause, Fault, Outcome},
-        config::{GIB, Kind, Properties, gibibytes, storage_of},
+        config::{Config, Kind, flag, plain, storage_of},
         find::{Guest, Survey},
         make::Order,
         notes, part,
-        place::{Needs, lacking},
+        place::Needs,
         session::Session,
+        storage::{format_on, lacking},
     },
     address::host_of,
-    record::View,
+    fittings::{DISK_SIZE, with_defaults},
+    record::{Seen, View},
     settings::{is_blank, name_of},
+    steps::{Wish, obstacle, outcome},
 };
 use crate::providers::settings::Settings;
-
-/// In GiB, for a disk that is made from nothing.
-const DISK_SIZE: i64 = 8;
 
 /// A new guest, but for its node.
 pub(super) struct Draft {
@@ -38,14 +38,11 @@ impl Draft {
         let needs = Needs { named: desired.text("node").map(str::to_owned), ..Needs::default() };
         let mut draft = Draft { order, needs, can_aim: false };
         let storage = desired.text("storage").or(session.access.storage.as_deref());
-        let memory = match desired.text("template") {
+        match desired.text("template") {
             Some(name) => draft.clone_of(session, template(session, kind, name).await?, desired, storage).await?,
             None => draft.fresh(desired, storage)?,
-        };
-        draft.needs.memory = desired.value("memory").as_i64().map_or(memory, i64::unsigned_abs) << 20;
-        for disk in desired.value("disks").children() {
-            part(disk, "storage").as_str().into_iter().for_each(|storage| draft.need(storage));
         }
+        draft.rehearse(session, desired).await?;
         for disk in desired.value("dataDisks").children() {
             let (volume, node) = (part(disk, "volume"), part(disk, "node"));
             volume.as_str().and_then(storage_of).into_iter().for_each(|storage| draft.need(storage));
@@ -57,22 +54,58 @@ impl Draft {
     }
 
     fn need(&mut self, storage: &str) {
-        self.needs.storages.push((storage.to_owned(), self.order.kind.content()));
+        self.needs.add_disk(storage, self.order.kind, None);
     }
 
-    /// Returns the MiB of memory that it inherits.
+    /// Works out the steps that will follow its create, and fails if one of them would.
+    async fn rehearse(&mut self, session: &Session<'_>, desired: &Map) -> Outcome<()> {
+        let Order { kind, source, body, vmid, .. } = &self.order;
+        let (kind, config) = (*kind, source.as_ref().map_or_else(|| Config(body.clone()), |it| it.config.clone()));
+        let desired = &with_defaults(&session.access, kind, &config, desired);
+        let mut next = View::of(kind, &config);
+        next.has_cloud_init |= kind == Kind::Qemu && !is_blank(kind, desired);
+        let wish = Wish { kind, mark: session.cx.mark, vmid: None, desired, prior: None, target: None };
+        let seen = Seen { next, ..Seen::default() };
+        let steps = wish.configuration(&seen);
+        if let Some(why) = obstacle(&steps) {
+            return Err(Fault::refused(why));
+        }
+        let after = outcome(&seen.next, &steps);
+        if seen.next.has_cloud_init {
+            require_way_to_address(desired, source.as_ref(), &seen.next)?;
+        }
+        if kind == Kind::Lxc && source.is_none() && !config.flag("unprivileged") {
+            session.require_right_to_privileged().await?;
+        }
+        session.require_addresses(*vmid, &View::default(), &after).await?;
+        let boot_disk = config.boot_disk();
+        let beside = body["storage"].as_str().or(boot_disk.as_ref().and_then(|disk| storage_of(&disk.volume)));
+        if let Some(storage) = beside.filter(|_| desired.contains_key("format")) {
+            self.needs.add_disk(storage, kind, desired.text("format"));
+        }
+        self.needs.add_new_disks(wish, &steps, beside);
+        self.needs.add_hardware(&View::default(), &after);
+        self.needs.memory = after.field("memory").as_u64().unwrap_or(0) << 20;
+        if let Some(pool) = desired.text("pool") {
+            session.require_pool(pool).await?;
+            self.order.body["pool"] = pool.into();
+        }
+        Ok(())
+    }
+
     async fn clone_of(
         &mut self,
         session: &Session<'_>,
         source: Guest,
         desired: &Map,
         storage: Option<&str>,
-    ) -> Outcome<u64> {
-        let size = desired.value("diskSize").as_i64().map(i64::unsigned_abs);
-        if let Some((size, disk)) = size.zip(source.config.boot_disk()).filter(|(size, it)| size * GIB < it.bytes) {
-            let has = gibibytes(disk.bytes);
+    ) -> Outcome<()> {
+        if let Some(bound) =
+            source.config.drives().iter().find(|it| source.kind == Kind::Lxc && storage_of(&it.volume).is_none())
+        {
             return Err(Fault::refused(format!(
-                "`diskSize` is {size} GiB, but the template has {has} and cannot shrink"
+                "Proxmox clones no container with a bind mount, and {source} has {} as {}; take it out there",
+                bound.volume, bound.slot
             )));
         }
         let unprivileged = source.config.flag("unprivileged");
@@ -111,14 +144,17 @@ impl Draft {
             }
             None => stored().filter(|(drive, _)| !drive.is_cd).for_each(|(_, storage)| self.need(storage)),
         }
-        let memory = View::of(source.kind, &source.config).field("memory").as_u64().unwrap_or(0);
+        let given = desired.text("format");
+        let format = storage.map_or(given.map(str::to_owned), |storage| format_on(&storages, storage, given));
+        if let Some(format) = format.filter(|_| source.kind == Kind::Qemu) {
+            self.order.body["format"] = format.into();
+        }
         self.order.notes = notes::inherited(source.config.notes());
         self.order.source = Some(source);
-        Ok(memory)
+        Ok(())
     }
 
-    /// Returns the MiB of memory that it has unless it is told otherwise.
-    fn fresh(&mut self, desired: &Map, storage: Option<&str>) -> Outcome<u64> {
+    fn fresh(&mut self, desired: &Map, storage: Option<&str>) -> Outcome<()> {
         let storage = storage.ok_or_else(|| Fault::refused("it needs a `storage`, since its cluster names none"))?;
         self.need(storage);
         let image = part(desired.value("image"), "volume");
@@ -135,7 +171,11 @@ impl Draft {
             if !keys.is_empty() {
                 body["ssh-public-keys"] = keys.join("\n").into();
             }
-            return Ok(512);
+            // Now, or the create warns that it lacks it.
+            if flag(&body["unprivileged"]) && desired.value("nesting").as_bool() != Some(false) {
+                body["features"] = "nesting=1".into();
+            }
+            return Ok(());
         }
         // As in Proxmox's own wizard. The API's defaults are too old for today's systems.
         let hardware =
@@ -150,22 +190,40 @@ impl Draft {
                 body["scsi0"] = format!("{storage}:0,import-from={image}").into();
                 // Some cloud images do not boot without a serial port.
                 body["serial0"] = "socket".into();
-                // Proxmox sends a shutdown to an agent that is turned on, even if the image has none.
-                if !desired.contains_key("agent") && desired.text("address").and_then(host_of).is_none() {
-                    body["agent"] = "1".into();
-                }
             }
             None => {}
         }
-        Ok(2048)
+        Ok(())
     }
 
-    pub(super) fn on(mut self, node: &str) -> Order {
+    pub(super) async fn on(mut self, session: &Session<'_>, node: &str, desired: &Map) -> Outcome<Order> {
+        if let Some(disk) = plain(&self.order.body["scsi0"]) {
+            let storage = storage_of(&disk).unwrap_or_default();
+            if let Some(format) = format_on(&session.storages(node).await?, storage, desired.text("format")) {
+                self.order.body["scsi0"] = format!("{disk},format={format}").into();
+            }
+        }
         if self.can_aim && self.order.source.as_ref().is_some_and(|source| source.node != node) {
             self.order.body["target"] = node.into();
         }
-        self.order
+        Ok(self.order)
     }
+}
+
+/// Only a guest agent or DNS can tell a VM's lease, and the wait for one that does neither takes the whole timeout.
+fn require_way_to_address(desired: &Map, template: Option<&Guest>, view: &View) -> Outcome<()> {
+    let address = desired.value("address");
+    let is_told = desired.contains_key("agent") || address.is_unknown() || address.as_str().and_then(host_of).is_some();
+    let lacks_agent = match template {
+        _ if is_told => return Ok(()),
+        Some(_) if view.field("agent") != true => "its template has the guest agent turned off",
+        None if !part(desired.value("image"), "content").is_unknown() => "a stock cloud image has no guest agent",
+        _ => return Ok(()),
+    };
+    Err(Fault::refused(format!(
+        "{lacks_agent}, so nothing would tell its address from DHCP; give it a static `address` and `gateway`, or set \
+         `agent: true` if it does run qemu-guest-agent, or `agent: false` if your DNS learns the names of DHCP clients"
+    )))
 }
 
 /// The vmids of the guests that a name may stand for. Any container can be cloned, but templates come first.
@@ -206,60 +264,21 @@ async fn template(session: &Session<'_>, kind: Kind, name: &str) -> Outcome<Gues
 }
 
 impl Session<'_> {
+    async fn require_right_to_privileged(&self) -> Outcome<()> {
+        let is_before_nine = self.get("/version").await?["release"].as_str().is_some_and(|it| it.starts_with("8."));
+        if is_before_nine || self.get("/access/permissions?path=%2F").await?["/"].get("Sys.Modify").is_some() {
+            return Ok(());
+        }
+        let text = format!(
+            "a privileged container takes Sys.Modify on /, which the token {} lacks; grant that, or take \
+             `unprivileged: false` out",
+            self.access.token_id
+        );
+        Err(Fault::new(Cause::Denied, text))
+    }
+
     async fn sees_nothing(&self) -> Outcome<bool> {
         let rights = self.get("/access/permissions").await?;
         Ok(!rights.as_object().into_iter().flatten().any(|(_, held)| held.get("VM.Audit").is_some()))
     }
-}
-
-/// The settings of a guest that is being made, with what it gets once and is not held to afterwards.
-pub(super) fn with_defaults(session: &Session<'_>, guest: &Guest, desired: &Map) -> Map {
-    let (mut settings, cluster) = (desired.clone(), desired.value("cluster"));
-    let has_bridge = guest.config.properties("net0").get("bridge").is_some();
-    let bridge = session.access.bridge.as_deref().or((!has_bridge).then_some("vmbr0"));
-    // Without a user, cloud-init gives the keys to one whose name only the image knows.
-    let needs_user =
-        guest.kind == Kind::Qemu && desired.contains_key("sshKeys") && guest.config.text("ciuser").is_none();
-    let defaults = [
-        ("bridge", Json::from(bridge).into()),
-        ("nameserver", part(cluster, "nameserver")),
-        ("searchDomain", part(cluster, "searchDomain")),
-        ("address", "dhcp".into()),
-        ("user", if needs_user { "root".into() } else { Value::Null }),
-    ];
-    for (name, value) in defaults.into_iter().filter(|(_, value): &(_, Value)| !value.is_null()) {
-        settings.entry(name.to_owned()).or_insert(value);
-    }
-    settings
-}
-
-/// What a new guest needs before its settings are written: a cloud-init drive, and none of its template's protection.
-pub(super) fn fittings(guest: &Guest, desired: &Map) -> Outcome<serde_json::Map<String, Json>> {
-    let mut parameters = serde_json::Map::new();
-    if guest.config.flag("protection") {
-        parameters.insert("protection".to_owned(), 0.into());
-    }
-    if guest.kind == Kind::Qemu && !is_blank(guest.kind, desired) && !guest.config.has_cloud_init() {
-        let slot = ["ide2", "ide0", "ide3", "ide1"].into_iter().find(|slot| guest.config.text(slot).is_none());
-        let disk = guest.config.boot_disk();
-        let Some((slot, storage)) = slot.zip(disk.as_ref().and_then(|disk| storage_of(&disk.volume))) else {
-            return Err(Fault::refused(format!("{guest} has no disk, or no free IDE slot for a cloud-init drive")));
-        };
-        parameters.insert(slot.to_owned(), format!("{storage}:cloudinit").into());
-    }
-    Ok(parameters)
-}
-
-/// A new disk, on its own storage or else beside the boot disk.
-pub(super) fn allocation(guest: &Guest, disk: &Value) -> Outcome<String> {
-    let (named, boot) = (part(disk, "storage"), guest.config.boot_disk());
-    let storage = named.as_str().or(boot.as_ref().and_then(|boot| storage_of(&boot.volume)));
-    let storage =
-        storage.ok_or_else(|| Fault::refused(format!("{guest} has no disk yet, so a new one needs a `storage`")))?;
-    let mut drive = Properties::parse(&format!("{storage}:{}", part(disk, "size").as_i64().unwrap_or(DISK_SIZE)));
-    if let Some(path) = part(disk, "path").as_str() {
-        drive.set("mp", Some(path.to_owned()));
-        drive.set("backup", Some("1".to_owned()));
-    }
-    Ok(drive.to_string())
 }

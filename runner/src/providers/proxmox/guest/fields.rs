@@ -1,18 +1,21 @@
-//! The one table that drift, impacts and writes all go by.
+//! One setting of a guest: how it is read from a configuration, and written to one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map as JsonMap, Value as Json};
+use wirebay_library::{Map, Value, ValuePath};
 
-use self::{Form::*, Takes::*};
+use self::Form::*;
 use super::{
     super::{
         api::encoded,
         config::{Config, Kind, Properties, is_on, items, plain},
+        part,
     },
-    settings::key_lines,
+    keys::{fit_for_yaml, key_lines},
 };
+use crate::providers::settings::Settings;
 
 /// What a change needs on a running guest.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,14 +25,19 @@ pub(super) enum Takes {
     /// It is written now, and nothing depends on it soon enough to reboot for it.
     NextBoot,
     Replacement,
+    /// No token may write it.
+    Root,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Form {
+pub(super) enum Form {
     Text,
     /// With what Proxmox assumes if it is absent.
     Count(Option<u64>),
-    Flag,
+    /// Likewise.
+    Flag(bool),
+    /// A flag that is spelt as one of two words.
+    Switch(&'static str, &'static str),
     Tags,
     Keys,
     Mac,
@@ -38,87 +46,102 @@ enum Form {
     Machine,
 }
 
-/// A key of the configuration, or `key.property`, and what a change there takes.
-type Spot = Option<(&'static str, Takes)>;
-
 pub(super) struct Field {
-    pub name: &'static str,
-    form: Form,
-    vm: Spot,
-    container: Spot,
+    /// Its path in the settings: `cores`, or `networks.net1.bridge`.
+    pub name: String,
+    pub kind: Kind,
+    pub form: Form,
+    /// Empty for the boot disk, whichever that is.
+    pub key: String,
+    pub property: Option<&'static str>,
+    pub takes: Takes,
 }
-
-const fn field(name: &'static str, form: Form, vm: Spot, container: Spot) -> Field {
-    Field { name, form, vm, container }
-}
-
-pub(super) static FIELDS: [Field; 19] = [
-    field("name", Text, Some(("name", Nothing)), Some(("hostname", Nothing))),
-    field("tags", Tags, Some(("tags", Nothing)), Some(("tags", Nothing))),
-    field("onBoot", Flag, Some(("onboot", Nothing)), Some(("onboot", Nothing))),
-    field("cores", Count(None), Some(("cores", Reboot)), Some(("cores", Nothing))),
-    field("memory", Count(Some(512)), Some(("memory.current", Reboot)), Some(("memory", Nothing))),
-    field("swap", Count(Some(512)), None, Some(("swap", Nothing))),
-    field("machine", Machine, Some(("machine.type", Reboot)), None),
-    field("agent", Flag, Some(("agent.enabled", Reboot)), None),
-    field("nesting", Flag, None, Some(("features.nesting", Reboot))),
-    field("unprivileged", Flag, None, Some(("unprivileged", Replacement))),
-    field("bridge", Text, Some(("net0.bridge", Nothing)), Some(("net0.bridge", Nothing))),
-    field("vlan", Count(None), Some(("net0.tag", Nothing)), Some(("net0.tag", Nothing))),
-    // Cloud-init knows a network card by its MAC.
-    field("mac", Mac, Some(("net0.virtio", Reboot)), Some(("net0.hwaddr", Nothing))),
-    field("address", Address, Some(("ipconfig0.ip", Reboot)), Some(("net0.ip", Nothing))),
-    field("gateway", Gateway, Some(("ipconfig0.gw", Reboot)), Some(("net0.gw", Nothing))),
-    field("nameserver", Text, Some(("nameserver", NextBoot)), Some(("nameserver", Reboot))),
-    field("searchDomain", Text, Some(("searchdomain", NextBoot)), Some(("searchdomain", Reboot))),
-    field("user", Text, Some(("ciuser", Reboot)), None),
-    field("sshKeys", Keys, Some(("sshkeys", NextBoot)), None),
-];
 
 /// The properties that may be written with no name.
-const UNNAMED: [&str; 3] = ["current", "type", "enabled"];
+const UNNAMED: [&str; 5] = ["current", "type", "enabled", "cputype", "volume"];
 
 impl Field {
-    fn spot(&self, kind: Kind) -> Spot {
-        if kind == Kind::Qemu { self.vm } else { self.container }
+    pub(super) fn path(&self) -> ValuePath {
+        self.name.split('.').fold(ValuePath::default(), |path, name| path.field(name))
     }
 
-    /// `None` if this kind of guest has no such field.
-    pub(super) fn takes(&self, kind: Kind) -> Option<Takes> {
-        Some(self.spot(kind)?.1)
+    /// The first part of its name.
+    pub(super) fn setting(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
     }
 
-    fn place(&self, kind: Kind) -> (&'static str, Option<&'static str>) {
-        let place = self.spot(kind).map_or("", |(place, _)| place);
-        place.split_once('.').map_or((place, None), |(key, property)| (key, Some(property)))
+    /// The last part of its name.
+    pub(super) fn option(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
     }
 
-    pub(super) fn is_cloud_init(&self, kind: Kind) -> bool {
-        kind == Kind::Qemu
-            && ["ipconfig0", "nameserver", "searchdomain", "ciuser", "sshkeys"].contains(&self.place(kind).0)
+    /// `net1` for `networks.net1.bridge`.
+    pub(super) fn slot(&self) -> Option<&str> {
+        Some(self.name.split_once('.')?.1.split_once('.')?.0)
     }
 
-    pub(super) fn is_network(&self, kind: Kind) -> bool {
-        ["net0", "ipconfig0"].contains(&self.place(kind).0)
+    /// The name of another option of the same card, disk or device.
+    pub(super) fn beside(&self, option: &str) -> String {
+        format!("{}{option}", self.name.trim_end_matches(self.option()))
+    }
+
+    pub(super) fn given(&self, settings: &Map) -> Value {
+        setting_at(settings, &self.name)
+    }
+
+    pub(super) fn is_cloud_init(&self) -> bool {
+        self.snippet().is_some()
+    }
+
+    /// The snippet that takes its place, if the VM's `cicustom` names one.
+    pub(super) fn snippet(&self) -> Option<&'static str> {
+        match self.key.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            _ if self.kind == Kind::Lxc => None,
+            "ipconfig" | "nameserver" | "searchdomain" => Some("network"),
+            "ciuser" | "sshkeys" | "ciupgrade" => Some("user"),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_network(&self) -> bool {
+        self.key.starts_with("net") || self.key.starts_with("ipconfig")
+    }
+
+    pub(super) fn is_disk_option(&self) -> bool {
+        self.key.is_empty() || self.setting() == "disks"
     }
 
     /// What it goes back to when its setting is taken out. `None` if it stays as it is.
     pub(super) fn cleared(&self) -> Option<Json> {
         match self.form {
-            Address => Some("dhcp".into()),
+            Address if self.slot().is_none() => Some("dhcp".into()),
             Tags | Keys => Some(Json::Array(Vec::new())),
-            _ => ["vlan", "gateway", "nameserver", "searchDomain"].contains(&self.name).then_some(Json::Null),
+            _ => ["address", "vlan", "gateway", "nameserver", "searchDomain"]
+                .contains(&self.option())
+                .then_some(Json::Null),
+        }
+    }
+
+    fn key_in(&self, config: &Config) -> String {
+        if self.key.is_empty() {
+            config.boot_disk().map(|disk| disk.slot).unwrap_or_default()
+        } else {
+            self.key.clone()
         }
     }
 
     /// Proxmox pins a machine type to a version by itself.
     pub(super) fn agrees(&self, wanted: &Json, real: &Json) -> bool {
         let family = |name: &str, prefix| wanted == name && real.as_str().is_some_and(|it| it.starts_with(prefix));
-        wanted == real || self.form == Machine && (family("q35", "pc-q35-") || family("pc", "pc-i440fx-"))
+        match self.form {
+            Machine if family("q35", "pc-q35-") || family("pc", "pc-i440fx-") => true,
+            Keys => written_keys(wanted) == written_keys(real),
+            _ => wanted == real,
+        }
     }
 
-    pub(super) fn read(&self, kind: Kind, config: &Config) -> Json {
-        let (key, property) = self.place(kind);
+    pub(super) fn read(&self, config: &Config) -> Json {
+        let (key, property, kind) = (&*self.key_in(config), self.property, self.kind);
         let all = config.properties(key);
         let is_static = |name| all.get(name).is_some_and(|address: &str| address.contains('/'));
         let text = match property {
@@ -134,8 +157,9 @@ impl Field {
             Machine => text.unwrap_or_else(|| "pc".to_owned()).into(),
             Count(None) if key == "cores" && kind == Kind::Qemu && text.is_none() => 1.into(),
             Count(default) => text.and_then(|text| text.parse::<u64>().ok()).or(default).into(),
-            Flag => text.is_some_and(|text| is_on(&text)).into(),
-            Mac => config.mac().into(),
+            Flag(default) => text.map_or(default, |text| is_on(&text)).into(),
+            Switch(on, _) => (text.as_deref() == Some(on)).into(),
+            Mac => all.mac().map(|(_, mac)| mac.to_ascii_uppercase()).into(),
             Tags => {
                 let text = text.unwrap_or_default().to_ascii_lowercase();
                 set(text.split([';', ',', ' ']).filter(|tag| !tag.is_empty()).map(str::to_owned).collect())
@@ -145,16 +169,17 @@ impl Field {
     }
 
     pub(super) fn write(&self, edit: &mut Edit<'_>, value: &Json) {
-        let (key, property) = self.place(edit.kind);
-        let joined = |separator| items(value).iter().filter_map(Json::as_str).collect::<Vec<_>>().join(separator);
+        let (key, property) = (&*self.key_in(edit.config), self.property);
         let text = match self.form {
-            Tags => Some(joined(";")),
-            Keys => Some(encoded(&joined("\n"))),
+            Tags => Some(items(value).iter().filter_map(Json::as_str).collect::<Vec<_>>().join(";")),
+            Keys => Some(encoded(&Vec::from_iter(written_keys(value)).join("\n"))),
+            Switch(on, off) => Some(if *value == true { on } else { off }.to_owned()),
             _ => plain(value),
         };
         let text = text.filter(|text| !text.is_empty());
         let Some(name) = property else {
-            let number = text.as_ref().filter(|_| matches!(self.form, Count(_) | Flag)).and_then(|it| it.parse().ok());
+            let number =
+                text.as_ref().filter(|_| matches!(self.form, Count(_) | Flag(_))).and_then(|it| it.parse().ok());
             return edit.set(key, number.map_or_else(|| text.into(), |number: u64| number.into()));
         };
         let mut all = edit.properties(key);
@@ -166,10 +191,13 @@ impl Field {
                 all.set(&name, text);
             }
             Address => {
-                let was = self.read(edit.kind, edit.config);
+                let was = self.read(edit.config);
                 let was_six = was.as_str().is_some_and(|it| it.contains(':'));
                 let (old, old_gateway) = if was_six { ("ip6", "gw6") } else { ("ip", "gw") };
-                if was_six != is_six && was.as_str().is_some_and(|it| it.contains('/')) || value == "dhcp" {
+                if was_six != is_six && was.as_str().is_some_and(|it| it.contains('/'))
+                    || value == "dhcp"
+                    || value.is_null()
+                {
                     [old, old_gateway].into_iter().for_each(|name| all.set(name, None));
                 }
                 all.set(if is_six { "ip6" } else { "ip" }, text);
@@ -181,6 +209,17 @@ impl Field {
         }
         edit.set(key, Some(all.to_string()).filter(|text| !text.is_empty()).into());
     }
+}
+
+/// The value at a field's name.
+pub(super) fn setting_at(settings: &Map, name: &str) -> Value {
+    let mut names = name.split('.');
+    let first = settings.value(names.next().unwrap_or_default()).clone();
+    names.fold(first, |value, name| part(&value, name))
+}
+
+fn written_keys(keys: &Json) -> BTreeSet<String> {
+    items(keys).iter().filter_map(Json::as_str).map(fit_for_yaml).collect()
 }
 
 /// Changes to a configuration, which keep all that they do not name.
@@ -206,8 +245,8 @@ impl<'a> Edit<'a> {
 
     pub(super) fn properties(&self, key: &str) -> Properties {
         let text = self.changes.get(key).map_or_else(|| self.config.text(key), plain);
-        let card = if self.kind == Kind::Qemu { "virtio" } else { "name=eth0" };
-        Properties::parse(text.as_deref().unwrap_or(if key == "net0" { card } else { "" }))
+        let card = |number| if self.kind == Kind::Qemu { "virtio".to_owned() } else { format!("name=eth{number}") };
+        Properties::parse(&text.or_else(|| key.strip_prefix("net").map(card)).unwrap_or_default())
     }
 
     pub(super) fn parameters(self) -> JsonMap<String, Json> {
@@ -221,15 +260,15 @@ impl<'a> Edit<'a> {
 mod tests {
     use serde_json::json;
 
-    use super::*;
+    use super::{super::table::fields, *};
 
     fn written(kind: Kind, config: Json, values: Json) -> Json {
         let config = Config(config);
         let mut edit = Edit::new(kind, &config);
-        let given = || FIELDS.iter().filter_map(|field| Some((field, values.get(field.name)?)));
+        let given = || fields(kind).iter().filter_map(|field| Some((field, values.get(&field.name)?)));
         given().for_each(|(field, value)| field.write(&mut edit, value));
         let after = Config(edit.parameters().into());
-        given().for_each(|(field, value)| assert_eq!(field.read(kind, &after), *value, "{}", field.name));
+        given().for_each(|(field, value)| assert_eq!(field.read(&after), *value, "{}", field.name));
         after.0
     }
 

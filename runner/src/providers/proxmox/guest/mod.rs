@@ -3,12 +3,18 @@
 mod address;
 mod apply;
 mod create;
+mod disk_steps;
 mod fields;
-mod moving;
+mod fittings;
+mod keys;
+mod needs;
 mod plan;
 mod record;
+mod refusals;
 mod settings;
+mod slots;
 mod steps;
+mod table;
 
 use std::sync::Arc;
 
@@ -23,9 +29,18 @@ use self::{
     record::{Record, View},
     steps::{Act, Wish},
 };
-use super::{api::Outcome, cluster::Clusters, cluster_url, config::Kind, find::Handle, new_address, session::Session};
+use super::{
+    api::Outcome,
+    cluster::Clusters,
+    cluster_url,
+    config::Kind,
+    find::{Guest, Handle},
+    new_address,
+    notes::with_applied,
+    session::Session,
+};
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Annotation, Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
     providers::settings::{Settings, failed},
 };
 
@@ -41,7 +56,7 @@ fn vmid(settings: &Map) -> Option<u64> {
 impl Guests {
     fn wish<'a>(&self, cx: &Context<'a>, desired: &'a Map, prior: Option<Prior<'a>>, handle: &'a Handle) -> Wish<'a> {
         let target = handle.making.as_ref().map(|making| making.target.as_str());
-        Wish { kind: self.kind, mark: cx.mark, desired, prior, target }
+        Wish { kind: self.kind, mark: cx.mark, vmid: Some(handle.vmid), desired, prior, target }
     }
 
     /// Fails if the guest could not be made, so that a plan says so and no old machine is deleted for it.
@@ -55,15 +70,27 @@ impl Guests {
         if deciding.iter().any(|name| desired.value(name).has_unknown()) {
             return Ok(());
         }
-        // With a vmid and nothing to make it from, it can only be meant to take over a guest that is there.
-        let has_source = ["template", "osTemplate", "image"].iter().any(|name| desired.contains_key(*name));
-        if let Some(vmid) = vmid(desired).filter(|_| !has_source)
-            && !session.is_free(vmid).await?
-        {
+        if self.is_there_to_take(&session, desired).await? {
             return Ok(());
         }
         let draft = Draft::of(&session, self.kind, desired).await?;
         session.candidates(&*session.listing().await?, &draft.needs).await.map(drop)
+    }
+
+    /// Whether a guest stands in its place that it can only take over, so that nothing will be made.
+    async fn is_there_to_take(&self, session: &Session<'_>, desired: &Map) -> Outcome<bool> {
+        let Context { mark, recover, .. } = *session.cx;
+        let (is_ours, replaces) =
+            (|it: &Guest| it.stamp().is_some_and(|it| it.mark == mark), session.run.recorded.lock().contains_key(mark));
+        if recover && !replaces && session.survey().await?.guests.iter().any(is_ours) {
+            return Ok(true);
+        }
+        let Some(vmid) = vmid(desired) else { return Ok(false) };
+        let has_source = ["template", "osTemplate", "image"].iter().any(|name| desired.contains_key(*name));
+        Ok(match has_source {
+            true => !replaces && session.guest(vmid).await?.is_some_and(|it| it.stamp().is_none()),
+            false => !session.is_free(vmid).await?,
+        })
     }
 
     async fn change_of_cluster(&self, cx: &Context<'_>, desired: &Map, prior: Prior<'_>) -> Outcome<Option<Change>> {
@@ -74,15 +101,15 @@ impl Guests {
         Ok(session.find(self.kind, &Handle { making: None, ..handle }).await?.is_none().then_some(change))
     }
 
-    /// Fails if the guest could not go where it is to. Returns a note for the plan.
-    async fn rehearse_move(&self, cx: &Context<'_>, wish: Wish<'_>, prior: Prior<'_>) -> Outcome<Option<String>> {
-        let Some(Record { handle, seen: Some(seen), .. }) = Record::of(prior.object) else { return Ok(None) };
-        let is_known = ["cluster", "node"].iter().all(|name| !wish.desired.value(name).has_unknown());
-        let node = steps::destination(&wish.steps(&seen)).map(str::to_owned);
-        let Some(node) = node.filter(|_| is_known) else { return Ok(None) };
+    /// The guest as it is now, if its record shows something in the way. That may have been mended by hand since.
+    async fn second_look(&self, cx: &Context<'_>, wish: Wish<'_>, recorded: &Object) -> Outcome<Option<Object>> {
+        let is_stuck = |it: &Record| it.seen.as_ref().is_some_and(|seen| steps::obstacle(&wish.steps(seen)).is_some());
+        let record = Record::of(recorded).filter(|it| is_stuck(it) && !wish.desired.value("cluster").has_unknown());
+        let Some(mut record) = record else { return Ok(None) };
         let session = Session::open(&self.clusters, cx, wish.desired).await?;
-        moving::require_destination(&session, self.kind, &seen, &node).await?;
-        moving::warning(&session, self.kind, handle.vmid, &seen).await
+        let Some((guest, _)) = session.find(self.kind, &record.handle).await? else { return Ok(None) };
+        record.observe(&session, &guest, wish.desired).await?;
+        Ok(Some(record.object()))
     }
 }
 
@@ -144,9 +171,16 @@ impl Provider for Guests {
         let elsewhere = self.change_of_cluster(cx, desired, prior).await?;
         let handle = Handle::of(prior.object).unwrap_or_default();
         let wish = self.wish(cx, desired, Some(prior), &handle);
+        let fresh = self.second_look(cx, wish, prior.object).await?;
+        let prior = Prior { object: fresh.as_ref().unwrap_or(prior.object), ..prior };
         let mut diff = plan::of_update(wish, prior, elsewhere)?;
-        if diff.effect == Effect::Write {
-            diff.notes.extend(self.rehearse_move(cx, wish, prior).await?);
+        if diff.effect != Effect::Keep && !desired.value("cluster").has_unknown() {
+            let session = Session::open(&self.clusters, cx, desired).await?;
+            session.run.recorded.lock().insert(cx.mark.to_owned(), handle.vmid);
+            if let Some(seen) = Record::of(prior.object).and_then(|it| it.seen).filter(|_| diff.effect == Effect::Write)
+            {
+                diff.notes.extend(session.rehearse_steps(wish, &seen, &wish.steps(&seen)).await?);
+            }
         }
         Ok(diff)
     }
@@ -160,7 +194,7 @@ impl Provider for Guests {
             None => {
                 let draft = Draft::of(session, self.kind, desired).await?;
                 placed = session.place(&draft.needs).await?;
-                let (guest, handle) = session.make(draft.on(&placed.node), &placed).await?;
+                let (guest, handle) = session.make(draft.on(session, &placed.node, desired).await?, &placed).await?;
                 cx.log.line(&format!("made {guest} for the node {}", placed.node));
                 (guest, Record { handle, ..Record::default() })
             }
@@ -175,11 +209,23 @@ impl Provider for Guests {
         }
         let (handle, mut desired) = (record.handle.clone(), desired.clone());
         if handle.making.is_some() {
-            guest = session.edit(&guest, |guest| create::fittings(guest, &desired)).await?;
-            desired = create::with_defaults(session, &guest, &desired);
+            // In two writes, since the new drive's volume has the name of the old one's.
+            guest = session.edit(&guest, |guest| Ok(fittings::removals(guest, &desired))).await?;
+            guest = session.edit(&guest, |guest| fittings::cloud_init_drive(guest, &desired)).await?;
+            desired = fittings::with_defaults(&session.access, self.kind, &guest.config, &desired);
         }
         let wish = self.wish(cx, &desired, prior, &handle);
         Ok(Update { session, wish, record, guest }.run().await?.object())
+    }
+
+    async fn annotate(&self, cx: &Context<'_>, annotation: &Annotation) -> Result<(), ProviderError> {
+        let Annotation { settings, object, mark, text, .. } = annotation;
+        let Some(handle) = Handle::of(object) else { return Ok(()) };
+        let session = Session::open(&self.clusters, cx, settings).await?;
+        if let Some((guest, _)) = session.find(self.kind, &handle).await? {
+            session.edit_notes(&guest, |notes| with_applied(notes, mark, text.as_deref())).await?;
+        }
+        Ok(())
     }
 
     fn loss(&self, object: &Object) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{
     fields::Takes,
     record::{Record, Seen},
     settings::{is_blank, name_of},
-    steps::{Act, Step, Wish, comparable, destination, obstacle, reboots},
+    steps::{Act, Step, Wish, comparable, destination, obstacle, outcome, reboots},
 };
 use crate::{
     Diff, Effect, Impact, Prior, ProviderError,
@@ -58,6 +58,14 @@ fn fatal_changes(desired: &Map, prior: Prior<'_>, record: Option<&Record>) -> Ve
     changes
 }
 
+fn has_same_card(desired: &Map, applied: &Map) -> bool {
+    let fixed = |settings: &Map| -> Vec<_> {
+        let all = settings.value("networks").children().flat_map(|card| [part(card, "address"), part(card, "mac")]);
+        all.filter(|it| !it.is_null() && it.as_str() != Some("dhcp")).collect()
+    };
+    fixed(applied).iter().any(|old| desired.value("networks").has_unknown() || fixed(desired).contains(old))
+}
+
 /// What the old and the new machine cannot both have.
 fn contested(desired: &Map, prior: Prior<'_>) -> Option<&'static str> {
     let old = &prior.object.results;
@@ -67,6 +75,8 @@ fn contested(desired: &Map, prior: Prior<'_>) -> Option<&'static str> {
         ("vmid", same("vmid")),
         ("MAC", same("mac")),
         ("address", desired.value("address").is_unknown() || address.is_some() && address == old.text("address")),
+        ("devices", ["pci", "usb"].iter().any(|it| desired.contains_key(*it) && prior.settings.contains_key(*it))),
+        ("address or MAC on another card", has_same_card(desired, prior.settings)),
         ("data disks", desired.contains_key("dataDisks") && prior.settings.contains_key("dataDisks")),
     ];
     contests.into_iter().find(|(_, contested)| *contested).map(|(what, _)| what)
@@ -123,8 +133,8 @@ pub(super) fn of_update(wish: Wish<'_>, prior: Prior<'_>, elsewhere: Option<Chan
 }
 
 /// Whether the guest may come out of these steps with another lease.
-pub(super) fn unsettles_address(kind: Kind, steps: &[Step]) -> bool {
-    let rewires = |step: &Step| matches!(step.act, Act::Set(field, _) if field.is_network(kind));
+pub(super) fn unsettles_address(steps: &[Step]) -> bool {
+    let rewires = |step: &Step| matches!(step.act, Act::Set(field, _) if field.is_network() && field.slot().is_none());
     reboots(steps) || steps.iter().any(|step| matches!(step.act, Act::Start) || rewires(step))
 }
 
@@ -147,7 +157,7 @@ fn results(wish: Wish<'_>, prior: Prior<'_>, steps: &[Step]) -> Map {
         results.insert("boot".to_owned(), Value::Unknown);
     }
     let is_lacking = prior.unverified && results.value("address").is_null();
-    if is_lacking || unsettles_address(wish.kind, steps) || steps.iter().any(|step| step.change.touches("address")) {
+    if is_lacking || unsettles_address(steps) || steps.iter().any(|step| step.change.touches("address")) {
         let address = wish.desired.text("address").and_then(host_of);
         results.insert("address".to_owned(), address.map_or(Value::Unknown, Value::from));
     }
@@ -155,13 +165,13 @@ fn results(wish: Wish<'_>, prior: Prior<'_>, steps: &[Step]) -> Map {
 }
 
 fn notes(wish: Wish<'_>, seen: &Seen, steps: &[Step]) -> Vec<String> {
-    let (kind, mut notes) = (wish.kind, Vec::new());
+    let mut notes = Vec::new();
     for Step { change: Change { path, .. }, impact, act } in steps {
         notes.push(match act {
             _ if *impact == Impact::Recorded => {
                 format!("`{path}` counts when a machine is made: this one stays as it is")
             }
-            Act::Set(field, _) if seen.running && field.takes(kind) == Some(Takes::NextBoot) => {
+            Act::Set(field, _) if seen.running && field.takes == Takes::NextBoot => {
                 format!("`{path}` counts from the guest's next boot, when cloud-init applies it")
             }
             Act::Nothing if *impact == Impact::Reboot => format!("`{path}` is pending, and takes a reboot"),
@@ -169,10 +179,13 @@ fn notes(wish: Wish<'_>, seen: &Seen, steps: &[Step]) -> Vec<String> {
             _ => continue,
         });
     }
-    let renews = |it: &Step| matches!(it.act, Act::Set(field, _) if field.is_cloud_init(kind) || field.name == "name");
+    let renews = |it: &Step| matches!(it.act, Act::Set(field, _) if field.is_cloud_init() || field.name == "name");
     if seen.next.has_cloud_init && wish.target.is_none() && steps.iter().any(renews) {
         let keys = "its SSH host key stays if Wirebay has logged in to it, and may change otherwise";
         notes.push(format!("at its next boot cloud-init sets the guest up anew: {keys}"));
+        if outcome(&seen.next, steps).field("upgrade") == true {
+            notes.push("cloud-init then upgrades all its packages, unless you set `upgrade: false`".to_owned());
+        }
     }
     if calls_for_snapshot(wish, steps) {
         let when = if destination(steps).is_some() { "after the move" } else { "first" };

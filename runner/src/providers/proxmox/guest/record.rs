@@ -13,7 +13,8 @@ use super::{
         find::{Guest, Handle},
         session::Session,
     },
-    fields::FIELDS,
+    fields::Field,
+    table::fields,
 };
 use crate::Object;
 
@@ -23,7 +24,7 @@ pub(super) struct Record {
     pub handle: Handle,
     pub seen: Option<Seen>,
     /// What the guest booted with, for fields that we have written and not yet rebooted for. Proxmox shows no change
-    /// to cloud-init as pending.
+    /// to cloud-init, or to a container's network, as pending.
     pub booted: BTreeMap<String, Json>,
     /// How often we have started or rebooted it.
     pub boots: u64,
@@ -38,6 +39,8 @@ pub(super) struct Seen {
     pub running: bool,
     /// The ownership mark that it bears.
     pub mark: Option<String>,
+    /// Looked up only for a guest that is to be in one.
+    pub pool: Option<String>,
     /// As it is configured, pending changes included.
     pub next: View,
     /// As it runs, if that differs.
@@ -51,6 +54,10 @@ pub(super) struct View {
     pub disks: BTreeMap<String, Volume>,
     pub boot_disk: Option<String>,
     pub has_cloud_init: bool,
+    /// The kind of its SCSI controller.
+    pub controller: Option<String>,
+    /// The files that `cicustom` names, by what they take the place of.
+    pub snippets: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -62,18 +69,36 @@ pub(super) struct Volume {
 
 impl View {
     pub(super) fn of(kind: Kind, config: &Config) -> View {
-        let fields = FIELDS.iter().filter(|field| field.takes(kind).is_some());
+        let fields = fields(kind).iter().filter(|field| field.slot().is_none_or(|slot| config.text(slot).is_some()));
         let disks = config.drives().into_iter().filter(|drive| !drive.is_cd);
         View {
-            fields: fields.map(|field| (field.name.to_owned(), field.read(kind, config))).collect(),
+            fields: fields.map(|field| (field.name.clone(), field.read(config))).collect(),
             disks: disks.map(|it| (it.slot, Volume { id: it.volume, bytes: it.bytes, path: it.path })).collect(),
             boot_disk: config.boot_disk().map(|disk| disk.slot),
             has_cloud_init: config.has_cloud_init(),
+            controller: config.text("scsihw"),
+            snippets: config.properties("cicustom").0.into_iter().collect(),
         }
     }
 
     pub(super) fn field(&self, name: &str) -> &Json {
         self.fields.get(name).unwrap_or(&Json::Null)
+    }
+
+    pub(super) fn has_slot(&self, setting: &str, slot: &str) -> bool {
+        let prefix = format!("{setting}.{slot}.");
+        self.fields.keys().any(|name| name.starts_with(&prefix))
+    }
+
+    /// The file that cloud-init gets in place of this field.
+    pub(super) fn snippet_for(&self, field: &Field) -> Option<&String> {
+        self.snippets.get(field.snippet()?)
+    }
+
+    /// Each field that is called `option` and has text, such as every card's `bridge`.
+    pub(super) fn all(&self, option: &str) -> impl Iterator<Item = (&str, &str)> {
+        let named = self.fields.iter().filter(move |(name, _)| name.rsplit('.').next() == Some(option));
+        named.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
     }
 
     pub(super) fn slot_of(&self, volume: &str) -> Option<&String> {
@@ -92,6 +117,7 @@ impl Seen {
             node: guest.node.clone(),
             running: self.running,
             mark: guest.stamp().map(|stamp| stamp.mark),
+            pool: self.pool.clone(),
             next: View::of(guest.kind, &guest.config),
             running_as: self.running.then(|| self.now().clone()),
         }
@@ -106,6 +132,9 @@ impl Record {
     pub(super) async fn observe(&mut self, session: &Session<'_>, guest: &Guest, settings: &Map) -> Outcome<Seen> {
         let mut seen = Seen::default().configured_as(guest);
         seen.running = session.is_running(guest).await?;
+        if settings.contains_key("pool") {
+            seen.pool = session.listing().await?.guest(guest.vmid).and_then(|listed| listed.pool.clone());
+        }
         if seen.running {
             let mut now = View::of(guest.kind, &Config(session.get(&guest.path("/config?current=1")).await?));
             now.fields.extend(self.booted.clone());

@@ -4,11 +4,16 @@ use std::net::IpAddr;
 
 use wirebay_library::{Attribute, Map, ResourceType, Value};
 
-use super::super::{
-    access,
-    config::{Kind, is_mac, storage_of},
-    identifier, part,
-    session::DEFAULT_TIMEOUT,
+use super::{
+    super::{
+        access,
+        config::{Kind, is_mac, storage_of},
+        identifier, part,
+        session::DEFAULT_TIMEOUT,
+        storage::FORMATS,
+    },
+    keys::{has_options_unfit_for_yaml, key_lines, split_comment},
+    slots,
 };
 use crate::{
     ProviderError,
@@ -25,7 +30,8 @@ macro_rules! attributes {
             optional("diskSize"), optional("disks"), optional("storage"), optional("bridge"), optional("vlan"),
             optional("mac"), optional("tags"), optional("nameserver"), optional("searchDomain"), optional("sshKeys"),
             optional("address"), optional("gateway"), optional("started"), optional("onBoot"), optional("replaceOn"),
-            optional("replace"), optional("snapshot"), optional("timeout"), $(optional($own)),*
+            optional("replace"), optional("snapshot"), optional("timeout"), optional("networks"), optional("pool"),
+            $(optional($own)),*
         ];
         ALL
     }};
@@ -35,20 +41,28 @@ const RESULTS: &[&str] = &["vmid", "node", "name", "address", "mac", "user", "ma
 
 pub(in super::super) const VM: ResourceType = ResourceType {
     name: "proxmox.vm",
-    attributes: attributes!("machine", "agent", "user", "dataDisks"),
+    attributes: attributes!(
+        "machine",
+        "agent",
+        "user",
+        "dataDisks",
+        "cpu",
+        "uefi",
+        "upgrade",
+        "discard",
+        "ssd",
+        "iothread",
+        "format",
+        "pci",
+        "usb"
+    ),
     results: RESULTS,
 };
 
 pub(in super::super) const CONTAINER: ResourceType = ResourceType {
     name: "proxmox.container",
-    attributes: attributes!("osTemplate", "swap", "unprivileged", "nesting"),
+    attributes: attributes!("osTemplate", "swap", "unprivileged", "nesting", "features", "bindMounts"),
     results: RESULTS,
-};
-
-const DISK: ResourceType = ResourceType {
-    name: "a disk",
-    attributes: &[required("size"), optional("storage"), optional("path")],
-    results: &[],
 };
 
 pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
@@ -64,13 +78,11 @@ pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
         .read("memory", integer(16..=1 << 30))?
         .read("swap", integer(0..=1 << 30))?
         .read("diskSize", integer(1..=1 << 20))?
-        .read("vlan", integer(1..=4094))?
-        .read("mac", mac)?
+        .read("pool", pool)?
+        .read("cpu", cpu)?
         .read("tags", tags)?
         .read("nameserver", access::nameservers)?
         .read("sshKeys", keys)?
-        .read("address", address)?
-        .read("gateway", |value| ip(value.as_str().unwrap_or_default()).ok_or_else(|| "an IP address".into()))?
         .read("osTemplate", volume)?
         .read("replaceOn", list(one_of(&["template", "image", "sshKeys", "nameserver", "mac"])))?
         .read("replace", one_of(&["delete-first", "create-first"]))?
@@ -78,20 +90,34 @@ pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
     for name in ["template", "defaultName", "searchDomain", "user"] {
         with = with.read(name, label)?;
     }
-    for name in ["node", "storage", "bridge", "machine"] {
+    for name in ["node", "storage", "machine"] {
         with = with.read(name, if name == "machine" { machine } else { identifier })?;
     }
-    for name in ["full", "started", "onBoot", "snapshot", "agent", "unprivileged", "nesting"] {
+    for name in ["full", "started", "onBoot", "snapshot", "agent", "unprivileged", "nesting", "uefi", "upgrade"] {
         with = with.read(name, boolean)?;
     }
-    let mut settings = with.done();
-    if let Some(given) = settings.value("disks").as_map() {
-        let disks = given.iter().map(|(slot, it)| Ok((slot.clone(), disk(kind, slot, it)?)));
-        let disks = disks.collect::<Result<Value, ProviderError>>()?;
-        settings.insert("disks".to_owned(), disks);
-    }
+    let mut settings = disk_options(card(with)?)?.done();
+    slots::check(kind, &mut settings)?;
     agree(kind, &settings)?;
     access::check(settings)
+}
+
+/// Reads what the first network card and each further one have.
+pub(super) fn card(with: Check) -> Result<Check, ProviderError> {
+    let gateway = |value: &Value| ip(value.as_str().unwrap_or_default()).ok_or_else(|| "an IP address".into());
+    let with = with.read("bridge", identifier)?.read("vlan", integer(1..=4094))?.read("mac", mac)?;
+    let with = with.read("address", address)?.read("gateway", gateway)?;
+    let family = |name| Some(with.settings().text(name).filter(|it| *it != "dhcp")?.contains(':'));
+    let has_gateway = family("gateway").is_some() && !with.settings().value("address").is_unknown();
+    if has_gateway && family("gateway") != family("address") {
+        return Err(failed("`gateway` needs a static `address` of the same IP version"));
+    }
+    Ok(with)
+}
+
+/// Reads what a VM's boot disk and each further one have.
+pub(super) fn disk_options(with: Check) -> Result<Check, ProviderError> {
+    with.read("discard", boolean)?.read("ssd", boolean)?.read("iothread", boolean)?.read("format", one_of(FORMATS))
 }
 
 /// The rules that span settings.
@@ -99,20 +125,22 @@ fn agree(kind: Kind, settings: &Map) -> Result<(), ProviderError> {
     let given = |name: &str| settings.contains_key(name);
     let sources: Vec<_> = ["template", "osTemplate", "image"].into_iter().filter(|name| given(name)).collect();
     let (content, is_lxc) = (part(settings.value("image"), "content"), kind == Kind::Lxc);
-    let family = |name| Some(settings.text(name).filter(|it| *it != "dhcp")?.contains(':'));
-    let has_gateway = family("gateway").is_some() && !settings.value("address").is_unknown();
+    let is_linked = settings.value("full").as_bool() == Some(false);
+    let mut keys = settings.value("sshKeys").children().filter_map(Value::as_str);
+    let has_unfit_key = !is_lxc && keys.any(has_options_unfit_for_yaml);
     Err(failed(match (&sources[..], content.as_str()) {
         ([one, other, ..], _) => format!("it is made from `{one}` or from `{other}`, so give only one"),
         ([], _) if is_lxc && !given("vmid") => "a container needs a `template`, an `osTemplate` or an image".into(),
         (_, Some(content)) if (content == "vztmpl") != is_lxc => {
             format!("a {} cannot be made from an image whose content is `{content}`", kind.noun())
         }
-        _ if settings.value("full").as_bool() == Some(false) && given("storage") => {
+        _ if is_linked && given("storage") => {
             "a linked clone stays on its template's storage; take `storage` out, or set `full`".into()
         }
-        _ if has_gateway && family("gateway") != family("address") => {
-            "`gateway` needs a static `address` of the same IP version".into()
+        _ if is_linked && given("format") => {
+            "a linked clone keeps its template's format; take `format` out, or set `full`".into()
         }
+        _ if has_unfit_key => "Proxmox cannot give a VM a key in `sshKeys` that has `: ` or ` #` in its options".into(),
         _ => return Ok(()),
     }))
 }
@@ -144,6 +172,15 @@ fn machine(value: &Value) -> Reading {
     let fits = |text: &&str| identifier(&text.replace('+', "").into()).is_ok();
     let text = value.as_str().filter(fits).ok_or("a machine type, such as q35 or pc")?;
     Ok(if text == "i440fx" { "pc" } else { text }.into())
+}
+
+fn cpu(value: &Value) -> Reading {
+    identifier(value).map_err(|_| "a CPU type, such as host or x86-64-v3".into())
+}
+
+fn pool(value: &Value) -> Reading {
+    let fits = value.as_text().is_some_and(|text| text.split('/').all(|name| identifier(&name.into()).is_ok()));
+    if fits { label(value) } else { Err("the name of a pool, such as lab or lab/web".into()) }
 }
 
 fn volume(value: &Value) -> Reading {
@@ -191,44 +228,12 @@ fn tags(value: &Value) -> Reading {
     set_of(value, tag).ok_or_else(|| "a list of tags of letters, digits, `_`, `+`, `.` and `-`".into())
 }
 
-/// The lines of an `authorized_keys` file that hold something.
-pub(super) fn key_lines(text: &str) -> Vec<String> {
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect()
-}
-
 fn keys(value: &Value) -> Reading {
-    let is_key = |line: &String| line.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"));
+    let is_key = |line: &String| split_comment(line).is_some();
     let keys = set_of(value, |text| Some(key_lines(text)).filter(|lines| lines.iter().all(is_key)));
     let is_private = value.children().any(|it| it.as_str().is_some_and(|it| it.contains("PRIVATE KEY-----")));
     keys.ok_or_else(|| match is_private {
         true => "public keys (it, or a file in `sshKeyFiles`, holds a private key: give the .pub file)".into(),
         false => "public keys as in a .pub file, such as ssh-ed25519 AAAA…, and so must `sshKeyFiles`".into(),
     })
-}
-
-fn disk(kind: Kind, slot: &str, value: &Value) -> Result<Value, ProviderError> {
-    let (bus, digit) = slot.split_at_checked(slot.len().saturating_sub(1)).unwrap_or_default();
-    let (fits, slots) = match kind {
-        Kind::Qemu => (["scsi", "virtio"].contains(&bus) && digit != "0", "scsi1 to scsi9, or virtio1 to virtio9"),
-        Kind::Lxc => (bus == "mp", "mp0 to mp9"),
-    };
-    if !fits || digit.parse::<u8>().is_err() {
-        return Err(failed(format!("`disks` has `{slot}`, but its keys must be {slots}")));
-    }
-    if value.is_unknown() {
-        return Ok(Value::Unknown);
-    }
-    let path = |value: &Value| match value.as_str() {
-        Some(path) if path.starts_with('/') && !path.contains([',', '=']) => label(value),
-        _ => Err("an absolute path with no `,` or `=`".to_owned()),
-    };
-    let checked = Check::new(&DISK, value.as_map().cloned().unwrap_or_default())
-        .and_then(|it| it.read("size", integer(1..=1 << 20))?.read("storage", identifier)?.read("path", path))
-        .map_err(|error| failed(format!("disks.{slot}: {error}")))?
-        .done();
-    match checked.contains_key("path") == (kind == Kind::Lxc) {
-        true => Ok(checked.into()),
-        false => Err(failed(format!("disks.{slot}: a container's disk needs a `path`, and a VM's has none"))),
-    }
 }

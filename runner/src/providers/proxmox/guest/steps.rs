@@ -4,14 +4,14 @@ use serde_json::Value as Json;
 use wirebay_library::{Change, Map, Value, ValuePath};
 
 use super::{
-    super::{
-        config::{GIB, Kind, gibibytes},
-        differs, part,
-    },
-    fields::{FIELDS, Field, Takes},
-    record::Seen,
+    super::{config::Kind, differs, part},
+    fields::{Field, Form, Takes, setting_at},
+    record::{Seen, View},
+    table::{PLUGGED, fields},
 };
 use crate::{Impact, Prior, providers::settings::Settings};
+
+pub(super) const EFI_DISK: &str = "efidisk0";
 
 pub(super) struct Step {
     /// From reality to what is wanted.
@@ -22,11 +22,14 @@ pub(super) struct Step {
 
 pub(super) enum Act {
     Set(&'static Field, Json),
-    /// Makes the disk that `disks` has in this slot.
+    /// Makes the disk that `disks` has in this slot, or the EFI disk.
     Allocate(String),
     Mount(String, String),
     Attach(String),
     Detach(String),
+    /// Takes a network card or a device out.
+    Remove(String),
+    Join(String),
     /// To so many GiB.
     Grow(String, u64),
     Migrate(String),
@@ -52,11 +55,30 @@ pub(super) fn obstacle(steps: &[Step]) -> Option<&str> {
     steps.iter().find_map(|step| if let Act::Impossible(why) = &step.act { Some(why.as_str()) } else { None })
 }
 
+/// The fields as these steps leave them. What is not known yet is null.
+pub(super) fn outcome(before: &View, steps: &[Step]) -> View {
+    let mut after = before.clone();
+    for Step { change, act, .. } in steps {
+        match act {
+            Act::Set(field, value) => {
+                after
+                    .fields
+                    .insert(field.name.clone(), if change.after.has_unknown() { Json::Null } else { value.clone() });
+            }
+            Act::Remove(slot) => after.fields.retain(|name, _| name.split('.').nth(1) != Some(slot)),
+            _ => {}
+        }
+    }
+    after
+}
+
 /// What is asked of a guest.
 #[derive(Clone, Copy)]
 pub(super) struct Wish<'a> {
     pub kind: Kind,
     pub mark: &'a str,
+    /// `None` before it is made.
+    pub vmid: Option<u64>,
     pub desired: &'a Map,
     /// With none, every setting is compared with reality.
     pub prior: Option<Prior<'a>>,
@@ -65,15 +87,19 @@ pub(super) struct Wish<'a> {
 }
 
 impl Wish<'_> {
-    fn applied(&self, name: &str) -> &Value {
-        self.prior.map_or(self.desired, |prior| prior.settings).value(name)
+    fn last_applied(&self) -> &Map {
+        self.prior.map_or(self.desired, |prior| prior.settings)
+    }
+
+    pub(super) fn applied(&self, name: &str) -> &Value {
+        self.last_applied().value(name)
     }
 
     fn is_edited(&self, name: &str) -> bool {
         self.prior.is_some() && differs(self.applied(name), self.desired.value(name))
     }
 
-    fn concerns(&self, name: &str) -> bool {
+    pub(super) fn concerns(&self, name: &str) -> bool {
         self.prior.is_none_or(|prior| {
             let has_drifted = prior.drift.iter().any(|change| change.touches(name));
             !prior.ignores(name) && (prior.unverified || has_drifted || self.is_edited(name))
@@ -82,8 +108,7 @@ impl Wish<'_> {
 
     pub(super) fn steps(&self, seen: &Seen) -> Vec<Step> {
         let started = self.desired.value("started");
-        let mut steps: Vec<_> = FIELDS.iter().filter_map(|field| self.field(field, seen)).collect();
-        steps.extend(self.disks(seen));
+        let mut steps = self.configuration(seen);
         steps.extend(self.data_disks(seen));
         steps.extend(self.out_of_reach(seen));
         steps.extend(self.migration(seen));
@@ -94,11 +119,20 @@ impl Wish<'_> {
             let (impact, act) = if seen.running { (Impact::Reboot, Act::Stop) } else { (Impact::Live, Act::Start) };
             steps.push(Step { change: Change::of("started", seen.running, started.clone()), impact, act });
         }
+        let pool = self.desired.get("pool").filter(|it| it.as_str().is_none_or(|it| seen.pool.as_deref() != Some(it)));
+        if let Some(pool) = pool.filter(|_| self.concerns("pool")) {
+            let change = Change::of("pool", Json::from(seen.pool.clone()), pool.clone());
+            steps.push(Step {
+                change,
+                impact: Impact::Live,
+                act: Act::Join(pool.as_str().unwrap_or_default().to_owned()),
+            });
+        }
         if self.concerns("mark") && seen.mark.as_deref() != Some(self.mark) {
             let change = Change::of("mark", Json::from(seen.mark.clone()), self.mark);
             steps.push(Step { change, impact: Impact::Live, act: Act::Mark });
         }
-        let for_making = ["template", "osTemplate", "image", "full", "storage", "sshKeys"].into_iter();
+        let for_making = ["template", "osTemplate", "image", "full", "storage", "format", "sshKeys"].into_iter();
         for name in for_making.filter(|name| *name != "sshKeys" || self.kind == Kind::Lxc) {
             let [before, after] = [self.applied(name), self.desired.value(name)].map(|it| comparable(name, it));
             if self.prior.is_some() && differs(&before, &after) {
@@ -108,136 +142,108 @@ impl Wish<'_> {
         steps
     }
 
+    /// The steps that change its configuration, which are the same on any node.
+    pub(super) fn configuration(&self, seen: &Seen) -> Vec<Step> {
+        let mut steps: Vec<_> = fields(self.kind).iter().filter_map(|field| self.field(field, seen)).collect();
+        steps.extend(PLUGGED.iter().flat_map(|setting| self.removals(setting, seen)));
+        steps.extend(self.disks(seen));
+        let lacks_efi_disk =
+            self.desired.value("uefi").as_bool() == Some(true) && !seen.next.disks.contains_key(EFI_DISK);
+        if lacks_efi_disk && self.concerns("uefi") {
+            let path = ValuePath::default().field("uefi").field("disk");
+            let change = Change { path, before: Value::Null, after: EFI_DISK.into() };
+            steps.push(Step { change, impact: Impact::Reboot, act: Act::Allocate(EFI_DISK.to_owned()) });
+        }
+        steps
+    }
+
+    /// Whether its card, device or disk is wanted. A disk that is yet to be made gets its options then.
+    fn has_place(&self, field: &Field, seen: &Seen) -> bool {
+        let Some(slot) = field.slot() else { return !field.is_disk_option() || seen.next.boot_disk.is_some() };
+        self.desired.value(field.setting()).as_map().is_some_and(|slots| slots.contains_key(slot))
+            && (!field.is_disk_option() || seen.next.disks.contains_key(slot))
+    }
+
+    /// Proxmox rewires a running container, but starts no DHCP client in it and renews no lease.
+    fn takes(&self, field: &Field, seen: &Seen) -> Takes {
+        if self.kind == Kind::Qemu || !field.is_network() {
+            return field.takes;
+        }
+        let name = field.beside("address");
+        let (wanted, applied) = (setting_at(self.desired, &name), setting_at(self.last_applied(), &name));
+        let is_cleared = wanted.is_null() && !applied.is_null() && field.slot().is_none();
+        let gets_dhcp = wanted.is_unknown() || wanted.as_str() == Some("dhcp") || is_cleared;
+        if gets_dhcp || seen.now().field(&name) == "dhcp" { Takes::Reboot } else { field.takes }
+    }
+
     fn field(&self, field: &'static Field, seen: &Seen) -> Option<Step> {
-        let (name, takes) = (field.name, field.takes(self.kind).filter(|_| self.concerns(field.name))?);
-        let given = self.desired.value(name);
-        let noted =
-            || self.is_edited(name).then(|| recorded(Change::of(name, self.applied(name).clone(), given.clone())));
-        if field.is_cloud_init(self.kind) && !seen.next.has_cloud_init {
-            return noted();
+        if !self.concerns(field.setting()) || !self.has_place(field, seen) {
+            return None;
+        }
+        let (name, takes) = (&field.name, self.takes(field, seen));
+        let (given, applied) = (field.given(self.desired), field.given(self.last_applied()));
+        let is_edited = self.prior.is_some() && differs(&applied, &given);
+        if field.is_cloud_init() && !seen.next.has_cloud_init {
+            return is_edited.then(|| recorded(Change { path: field.path(), before: applied, after: given }));
         }
         let wanted = match given.is_null() {
-            true => field.cleared().filter(|_| self.is_edited(name))?,
+            true => field.cleared().filter(|_| is_edited)?,
             false => given.revealed().shown(),
         };
-        let (next, now) = (seen.next.field(name), seen.now().field(name));
+        // An absent flag of an absent device is off.
+        let [next, now] = [&seen.next, seen.now()].map(|view| match view.field(name) {
+            Json::Null if field.form == Form::Flag(false) => &Json::Bool(false),
+            value => value,
+        });
         let is_set = field.agrees(&wanted, next);
         let is_in_effect = field.agrees(&wanted, now) || takes == Takes::NextBoot;
-        let (impact, act) = match takes {
+        let (impact, act) = match (takes, if is_set { None } else { self.refusal(field, &given, seen) }) {
             _ if is_set && is_in_effect => return None,
             _ if is_set => (Impact::Reboot, Act::Nothing),
-            Takes::Replacement if self.is_edited(name) => (Impact::Replace, Act::Nothing),
-            Takes::Replacement => {
+            (_, Some(why)) => (Impact::Live, Act::Impossible(why)),
+            (Takes::Replacement, _) if is_edited => (Impact::Replace, Act::Nothing),
+            (Takes::Replacement, _) => {
                 let why = format!("`{name}` is {given}, but the guest's is {next}, and only a new one could differ");
                 (Impact::Live, Act::Impossible(why))
             }
-            Takes::Reboot if !is_in_effect => (Impact::Reboot, Act::Set(field, wanted.clone())),
+            (Takes::Reboot, _) if !is_in_effect => (Impact::Reboot, Act::Set(field, wanted.clone())),
             _ => (Impact::Live, Act::Set(field, wanted.clone())),
         };
         let before = Value::from(if is_set { now } else { next }.clone()).secret_if(given.has_secret());
         let after = if given.is_null() { wanted.into() } else { given.clone() };
-        Some(Step { change: Change::of(name, before, after), impact, act })
+        Some(Step { change: Change { path: field.path(), before, after }, impact, act })
     }
 
-    fn disks(&self, seen: &Seen) -> Vec<Step> {
-        let (mut steps, size) = (Vec::new(), self.desired.value("diskSize"));
-        if let Some(slot) = seen.next.boot_disk.as_ref().filter(|_| self.concerns("diskSize") && !size.is_null()) {
-            steps.extend(resize(ValuePath::default().field("diskSize"), slot, seen, size));
-        }
-        let (wanted, root) = (self.desired.value("disks"), ValuePath::default().field("disks"));
-        if !self.concerns("disks") {
-            return steps;
+    /// For the cards or devices that were taken out of a setting.
+    fn removals(&self, setting: &str, seen: &Seen) -> Vec<Step> {
+        let (applied, wanted) = (self.applied(setting), self.desired.value(setting));
+        if !self.concerns(setting) {
+            return Vec::new();
         }
         if wanted.is_unknown() {
-            let change = Change::of("disks", self.applied("disks").clone(), Value::Unknown);
-            steps.push(Step { change, impact: self.unplugging(), act: Act::Nothing });
-            return steps;
+            let change = Change::of(setting, applied.clone(), Value::Unknown);
+            return vec![Step { change, impact: Impact::Reboot, act: Act::Nothing }];
         }
-        for (slot, disk) in wanted.as_map().into_iter().flatten() {
-            let added = Change { path: root.field(slot), before: Value::Null, after: disk.clone() };
-            let (Some(real), Some(now)) = (seen.next.disks.get(slot), seen.now().disks.get(slot)) else {
-                steps.push(plug(added, seen.next.disks.contains_key(slot), Act::Allocate(slot.clone())));
-                continue;
+        let removal = |(slot, entry): (&String, &Value)| {
+            let (impact, act) = match [&seen.next, seen.now()].map(|view| view.has_slot(setting, slot)) {
+                [true, _] => (if setting == "pci" { Impact::Reboot } else { Impact::Live }, Act::Remove(slot.clone())),
+                [false, true] => (Impact::Reboot, Act::Nothing),
+                [false, false] => return None,
             };
-            steps.extend(resize(root.field(slot).field("size"), slot, seen, &part(disk, "size")));
-            let path = part(disk, "path");
-            if let Some(stale) =
-                [real, now].into_iter().find(|it| !path.is_null() && it.path.as_deref() != path.as_str())
-            {
-                let act = Act::Mount(slot.clone(), path.as_str().unwrap_or_default().to_owned());
-                let before = Json::from(stale.path.clone()).into();
-                let change = Change { path: root.field(slot).field("path"), before, after: path };
-                steps.push(Step { change, impact: Impact::Reboot, act });
-            }
-        }
-        for (slot, disk) in self.applied("disks").as_map().into_iter().flatten() {
-            if part(wanted, slot).is_null() {
-                let change = Change { path: root.field(slot), before: disk.clone(), after: Value::Null };
-                let [next, now] = [&seen.next, seen.now()].map(|view| view.disks.contains_key(slot).then_some(slot));
-                steps.extend(self.unplug(change, next, now));
-            }
-        }
-        steps
-    }
-
-    fn data_disks(&self, seen: &Seen) -> Vec<Step> {
-        let volumes = |disks: &Value| match disks.is_unknown() {
-            true => vec![Value::Unknown],
-            false => disks.children().map(|disk| part(disk, "volume")).collect(),
+            let path = ValuePath::default().field(setting).field(slot);
+            Some(Step { change: Change { path, before: entry.clone(), after: Value::Null }, impact, act })
         };
-        let (wanted, mut steps) = (volumes(self.desired.value("dataDisks")), Vec::new());
-        if !self.concerns("dataDisks") {
-            return steps;
-        }
-        let path = |volume: &str| ValuePath::default().field("dataDisks").field(volume);
-        for volume in &wanted {
-            let id = volume.as_str().unwrap_or("new");
-            let [next, now] = [&seen.next, seen.now()].map(|view| view.slot_of(id).is_some());
-            if !(next && now) {
-                let change = Change { path: path(id), before: Value::Null, after: "attached".into() };
-                steps.push(plug(change, next, Act::Attach(id.to_owned())));
-            }
-        }
-        for volume in volumes(self.applied("dataDisks")).iter().filter(|it| !wanted.contains(it)) {
-            let id = volume.as_str().unwrap_or_default();
-            let change = Change { path: path(id), before: "attached".into(), after: Value::Null };
-            steps.extend(self.unplug(change, seen.next.slot_of(id), seen.now().slot_of(id)));
-        }
-        steps
-    }
-
-    /// The data disks on another node's own storage.
-    fn out_of_reach(&self, seen: &Seen) -> Vec<Step> {
-        let mut steps = Vec::new();
-        if !self.concerns("dataDisks") && self.destination().is_none() {
-            return steps;
-        }
-        let node = self.destination().and_then(Value::as_str).or(self.target).unwrap_or(&seen.node);
-        for disk in self.desired.value("dataDisks").children() {
-            let (home, volume) = (part(disk, "node"), part(disk, "volume"));
-            if part(disk, "shared").as_bool() == Some(false) && home.as_str().is_some_and(|home| home != node) {
-                let why = format!("the data disk {volume} is on the node {home} alone, so the VM cannot be on {node}");
-                let change = Change::of("dataDisks", node, home);
-                steps.push(Step { change, impact: Impact::Live, act: Act::Impossible(why) });
-            }
-        }
-        steps
-    }
-
-    /// A container lets go of a mount point only when it stops.
-    fn unplugging(&self) -> Impact {
-        if self.kind == Kind::Lxc { Impact::Reboot } else { Impact::Live }
-    }
-
-    fn unplug(&self, change: Change, next: Option<&String>, now: Option<&String>) -> Option<Step> {
-        match next {
-            Some(slot) => Some(Step { change, impact: self.unplugging(), act: Act::Detach(slot.clone()) }),
-            None => now.map(|_| Step { change, impact: Impact::Reboot, act: Act::Nothing }),
-        }
+        applied
+            .as_map()
+            .into_iter()
+            .flatten()
+            .filter(|(slot, _)| part(wanted, slot).is_null())
+            .filter_map(removal)
+            .collect()
     }
 
     /// Only an edit to `node` moves a guest, so one that was moved by hand stays.
-    fn destination(&self) -> Option<&Value> {
+    pub(super) fn destination(&self) -> Option<&Value> {
         self.desired.get("node").filter(|_| self.is_edited("node"))
     }
 
@@ -254,29 +260,6 @@ pub(super) fn comparable(name: &str, value: &Value) -> Value {
     if name == "image" { part(value, "source") } else { value.clone() }
 }
 
-fn recorded(change: Change) -> Step {
+pub(super) fn recorded(change: Change) -> Step {
     Step { change, impact: Impact::Recorded, act: Act::Nothing }
-}
-
-fn plug(change: Change, is_pending: bool, act: Act) -> Step {
-    match is_pending {
-        true => Step { change, impact: Impact::Reboot, act: Act::Nothing },
-        false => Step { change, impact: Impact::Live, act },
-    }
-}
-
-fn resize(path: ValuePath, slot: &str, seen: &Seen, size: &Value) -> Option<Step> {
-    let (real, wanted) = (seen.next.disks.get(slot)?.bytes, size.as_i64().map(i64::unsigned_abs));
-    let act = match wanted {
-        Some(gib) if gib * GIB == real => return None,
-        Some(gib) if gib * GIB < real => {
-            Act::Impossible(format!("`{path}` is {size} GiB, but {slot} has {} and cannot shrink", gibibytes(real)))
-        }
-        _ => Act::Grow(slot.to_owned(), wanted.unwrap_or(0)),
-    };
-    Some(Step {
-        change: Change { path, before: gibibytes(real).into(), after: size.clone() },
-        impact: Impact::Live,
-        act,
-    })
 }
