@@ -2,12 +2,15 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     fs::{self, File},
     io::{self, Read},
-    os::unix::fs::PermissionsExt,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
+
+use regex::bytes::Regex;
 
 use super::{
     Listing, SourceFile, Sources, Tool,
@@ -17,6 +20,14 @@ use super::{
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
+
+const CODE: [&str; 7] = ["tf", "tofu", "sh", "py", "ts", "js", "go"];
+
+/// A command's first path, if that leads out of the program's folder.
+static WALKED: LazyLock<Regex> = LazyLock::new(|| {
+    let command = r"\b(?:find|tar|du|rsync|cp -\w*[rRa]\w*)\s+(?:-?[a-zA-Z]*\s+|--[\w=-]+\s+|\S+\.t[\w.]+\s+)*";
+    Regex::new(&format!(r#"{command}[\\"']*(?:\$\{{path\.\w+\}}/)?((?:\.\./)+[\w./-]+)"#)).expect("a valid pattern")
+});
 
 pub(crate) const PULUMI_PROJECTS: [&str; 3] = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
 
@@ -69,7 +80,20 @@ impl Snapshot {
             return Err(format!("{} has no {wanted}; {way_out}", dir.display()));
         }
         self.walk(&dir, &mut Vec::new())?;
-        if tool == Tool::Tofu { self.take_children() } else { Ok(()) }
+        if tool == Tool::Tofu {
+            self.take_children()?;
+        }
+        self.take_walked()
+    }
+
+    /// The folders outside its own that a command of the program goes through. Such commands do not follow a link.
+    fn take_walked(&mut self) -> Result<(), String> {
+        let is_code = |path: &Path| path.extension().is_some_and(|it| CODE.iter().any(|code| it == *code));
+        let texts = self.files.iter().filter(|(path, _)| is_code(path)).map(|(_, (content, _))| content);
+        let named =
+            texts.flat_map(|text| WALKED.captures_iter(text)).map(|it| joined(self.dir(), OsStr::from_bytes(&it[1])));
+        let folders: BTreeSet<_> = named.filter(|it| it.is_dir() && !self.dir().starts_with(it)).collect();
+        folders.iter().try_for_each(|folder| self.walk(folder, &mut Vec::new()))
     }
 
     /// A file or a folder that is asked for by name, and so is taken whatever the patterns say of it.

@@ -149,16 +149,18 @@ impl<'a> Run<'a> {
         let settings = self.with_todays_secrets(&slot.name, &spec);
         // A login or an environment variable may by now lead to another stack of the same name.
         let home = self.home(definition, &settings)?;
-        if !self.is_same(home.as_ref(), spec.identity.as_ref()) {
+        if !self.is_same(spec.identity.as_ref(), home.as_ref()) {
             return Err(Stop::Failed(moved_home(spec.identity.as_ref(), home.as_ref())));
         }
         Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
     }
 
-    /// Whether secret or not, and however it is spelt.
-    fn is_same(&self, one: Option<&Identity>, other: Option<&Identity>) -> bool {
-        let resolved = |it: &Identity| Some(programs::resolved_home(&self.engine.environment, it.text.as_str()?));
-        one.map(resolved) == other.map(resolved)
+    /// Whether secret or not.
+    fn is_same(&self, recorded: Option<&Identity>, today: Option<&Identity>) -> bool {
+        match [recorded, today].map(|home| home.map(|it| it.text.as_str().unwrap_or_default())) {
+            [Some(recorded), Some(today)] => programs::is_recorded_home(&self.engine.environment, recorded, today),
+            [recorded, today] => recorded == today,
+        }
     }
 }
 
@@ -261,6 +263,8 @@ impl<'a> Program<'a> {
             }
             (ended, _) => ended,
         };
+        let written = if run.mode == Mode::Apply { folder.write_back() } else { Ok(()) };
+        let ended = ended.and_then(|outputs| Ok(written.map(|()| outputs)?));
         let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
         let late = late.map_or(Ok(()), |kept| self.deposit(kept, errand));
         run.host.progress(Progress::Message(None));

@@ -51,6 +51,13 @@ impl Drop for Memory {
     }
 }
 
+/// A private folder, in memory where the machine has a place for that.
+pub(crate) fn folder_in_memory(prefix: &str) -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(prefix).permissions(fs::Permissions::from_mode(0o700));
+    builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir())
+}
+
 #[cfg(target_os = "linux")]
 fn create() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("wirebay", rustix::fs::MemfdFlags::CLOEXEC)?.into())

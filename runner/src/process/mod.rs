@@ -21,7 +21,11 @@ use tokio::{
 };
 
 use self::output::Pipe;
-pub(crate) use self::{family::Family, memory::Memory, output::STDOUT_LIMIT};
+pub(crate) use self::{
+    family::Family,
+    memory::{Memory, folder_in_memory},
+    output::STDOUT_LIMIT,
+};
 use crate::{Environment, Log};
 
 pub(crate) const SHELL: &str = "/bin/sh";

@@ -72,6 +72,11 @@ impl Folder {
         ))
     }
 
+    /// After a run that may write. See [`WorkingCopy::write_back`].
+    pub(crate) fn write_back(&self) -> Result<(), String> {
+        self.copy.as_ref().map_or(Ok(()), WorkingCopy::write_back)
+    }
+
     pub(crate) fn remove(self) {
         // It holds nothing that is recorded, so what cannot be removed does no harm.
         fs::remove_dir_all(&self.path).ok();

@@ -165,6 +165,12 @@ pub fn resolved_home(environment: &Environment, name: &str) -> String {
         .unwrap_or_else(|| name.to_owned())
 }
 
+/// Whether today's settings lead to the state that a record names, however either is spelt.
+pub(crate) fn is_recorded_home(environment: &Environment, recorded: &str, today: &str) -> bool {
+    let [recorded, today] = [recorded, today].map(|name| resolved_home(environment, name));
+    recorded == today || recorded == tofu::as_recorded(&today, &recorded)
+}
+
 /// The folder that a program was read from.
 pub(crate) fn origin(environment: &Environment, sources: &Sources) -> PathBuf {
     environment.workspace.join(&sources.root).join(&sources.dir).components().collect()

@@ -12,7 +12,9 @@ use std::{
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use tempfile::TempDir;
 
-const PREFIX: &str = "/dev/shm/wirebay-absent-";
+use crate::process::folder_in_memory;
+
+const PREFIX: &str = "wirebay-absent-";
 
 #[derive(Default)]
 pub(super) struct Placeholders {
@@ -23,13 +25,13 @@ pub(super) struct Placeholders {
 
 impl Placeholders {
     pub(super) fn owns(target: &Path) -> bool {
-        target.to_str().is_some_and(|it| it.starts_with(PREFIX))
+        target.parent().and_then(|it| it.file_name()?.to_str()).is_some_and(|it| it.starts_with(PREFIX))
     }
 
     pub(super) fn put(&mut self, place: &Path, name: &str) -> io::Result<()> {
         let folder = match &self.folder {
             Some(folder) => folder,
-            None => self.folder.insert(tempfile::Builder::new().prefix("wirebay-absent-").tempdir_in("/dev/shm")?),
+            None => self.folder.insert(folder_in_memory(PREFIX)?),
         };
         let (link, never) = (folder.path().join(self.links.len().to_string()), Timespec { tv_sec: 0, tv_nsec: 0 });
         symlink(&link, &link)?;

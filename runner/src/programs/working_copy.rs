@@ -44,6 +44,8 @@ pub(super) struct WorkingCopy {
     modules: BTreeSet<PathBuf>,
     /// What is there only while the copy is open: files that often hold secrets, and links out of the workspace.
     passing: Vec<PathBuf>,
+    /// The real files that it has a link to.
+    linked: Vec<PathBuf>,
     placeholders: Placeholders,
 }
 
@@ -68,6 +70,7 @@ impl WorkingCopy {
             workspace,
             modules: BTreeSet::new(),
             passing: Vec::new(),
+            linked: Vec::new(),
             placeholders: Placeholders::default(),
         };
         copy.dir = copy.place(&copy.origin);
@@ -88,6 +91,25 @@ impl WorkingCopy {
     /// What is not there, though it is on the server or far from the workspace, and which the program has tried to read.
     pub(super) fn missed(&self) -> Vec<String> {
         self.placeholders.followed()
+    }
+
+    /// A link stands for the real file, so what has removed or replaced the link was meant for that file.
+    pub(super) fn write_back(&self) -> Result<(), String> {
+        for real in &self.linked {
+            let place = self.place(real);
+            let done = match place.symlink_metadata() {
+                Ok(there) if there.is_file() => fs::read(&place)
+                    .and_then(|content| write(real, &content, there.permissions().mode() & 0o777))
+                    .and_then(|()| fs::remove_file(&place)),
+                // With its folder gone too, it is the copy that someone has cleared away.
+                Err(error) if error.kind() == ErrorKind::NotFound && place.parent().is_some_and(is_folder) => {
+                    absent_is_fine(fs::remove_file(real))
+                }
+                _ => Ok(()),
+            };
+            done.map_err(|cause| format!("cannot carry the program's change over to {}: {cause}", real.display()))?;
+        }
+        Ok(())
     }
 
     /// `real` is absolute, or starts at the workspace.
@@ -187,8 +209,10 @@ impl WorkingCopy {
 
     fn show(&mut self, real: &Path, place: PathBuf) -> io::Result<()> {
         let name = name_of(real);
-        if self.near.iter().any(|near| real.starts_with(near)) || name == "node_modules" || !real.is_dir() {
+        let is_near = self.near.iter().any(|near| real.starts_with(near));
+        if is_near || name == "node_modules" || !real.is_dir() {
             symlink(real, &place)?;
+            self.linked.extend((is_near && real.is_file()).then(|| real.to_owned()));
         } else if !name.starts_with('.') {
             self.placeholders.put(&place, &real.to_string_lossy())?;
         }

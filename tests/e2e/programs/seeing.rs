@@ -116,3 +116,43 @@ fn a_plan_leaves_a_state_in_the_modules_folder_whole_however_its_backend_names_i
         assert_eq!(files(&workspace.path("code")), before, "{path}");
     }
 }
+
+#[test]
+fn a_file_beside_the_module_follows_each_write_and_a_command_finds_the_files_of_a_folder() {
+    let workspace = workspace(&[]);
+    let main = r#"variable "text" {}
+    resource "local_file" "out" {
+      filename = "../${lower("OUT")}.ini"
+      content  = var.text
+      provisioner "local-exec" { command = "find ../pages -type f >${var.world}/found" }
+    }
+    variable "world" {}"#;
+    [("code/site/main.tf", main), ("code/out.ini", ""), ("code/pages/a", "")]
+        .iter()
+        .for_each(|it| workspace.write(it.0, it.1));
+    workspace.run("wrap code/site").ok();
+    for text in ["one", "two"] {
+        workspace.blueprint("p", &[&format!("a: {{type: site, args: {{text: {text}}}}}")]);
+        workspace.run("update p --yes").ok();
+        assert_eq!([workspace.read("code/out.ini"), workspace.read("world/found")], [text, "../pages/a\n"]);
+    }
+}
+
+#[test]
+fn a_module_that_was_taken_over_gets_a_new_provider_and_its_files_go_also_after_an_edit() {
+    let workspace = workspace(&["a: {type: site}"]);
+    let main = "resource \"local_file\" \"key\" {\n filename = \"${path.module}/key.pem\"\n content = \"k\"\n}\n";
+    workspace.write("code/site/main.tf", main);
+    deploy_by_hand(&workspace, &[]);
+    workspace.run("wrap code/site --keep-state").ok();
+    workspace.run("update p --yes").ok();
+    workspace.write("code/site/more.tf", "resource \"time_static\" \"now\" {}");
+    let pins = || workspace.read("code/site/.terraform.lock.hcl").contains("hashicorp/time");
+    assert_eq!(
+        [["plan p", ""], ["update p", "--yes"]].map(|line| (workspace.run(&line.join(" ")).ok(), pins()).1),
+        [false, true]
+    );
+    workspace.write("code/site/main.tf", format!("# edited\n{main}"));
+    workspace.run("destroy p a --yes").ok();
+    assert!(!workspace.exists("code/site/key.pem"));
+}

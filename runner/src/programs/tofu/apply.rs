@@ -34,7 +34,7 @@ struct Course {
 impl Deployment<'_> {
     /// Returns the outputs.
     pub(super) async fn carry_out(&self, saved: &Saved) -> Result<Map, ProviderError> {
-        let cancel = self.cli.site.cancel;
+        let (cancel, errored) = (self.cli.site.cancel, self.added.begin_apply().map_err(unprepared)?);
         let (earlier, mut course) = (self.book.lock().memo.pending.clone(), Course::default());
         for change in saved.plan.changes().filter(|change| change.writes() > 0) {
             *course.left.entry(change.address.clone()).or_default() += change.writes();
@@ -49,7 +49,7 @@ impl Deployment<'_> {
 
         // Any other code is a crash's.
         let ended = streamed.as_ref().ok().filter(|it| matches!(it.called.status.code(), Some(0 | 1)));
-        let stored = self.rescue().await;
+        let stored = self.rescue(&errored).await;
         let state = match ended {
             Some(_) => Some(self.cli.show::<State>(None, OnCancel::Finish).await),
             None => None,
@@ -197,8 +197,8 @@ impl Deployment<'_> {
     }
 
     /// Takes the state that the tool writes beside the module when its backend fails.
-    async fn rescue(&self) -> Result<(), ProviderError> {
-        let state = self.added.errored.take().map_err(unprepared)?;
+    async fn rescue(&self, errored: &Memory) -> Result<(), ProviderError> {
+        let state = errored.take().map_err(unprepared)?;
         match self.home {
             _ if state.is_empty() => return Ok(()),
             Home::Wirebay => self.book.lock().store(&state),

@@ -120,9 +120,9 @@ impl Home {
             let Some(value) = value else { continue };
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             place.push(format!("{name} {}", CREDENTIALS.replace_all(&text, "$1")));
-            for variable in module.variables_behind(&text) {
-                let Some(value) = settings.vars.get(&variable).map(|it| it.revealed().to_string()) else { continue };
-                place.push(format!("var.{variable} {}", CREDENTIALS.replace_all(&value, "$1")));
+            for name in module.names_behind(&text) {
+                let Some(value) = value_of(&name, settings, module, environment) else { continue };
+                place.push(format!("{name} {}", CREDENTIALS.replace_all(&value.to_string(), "$1")));
             }
         }
         let place = if place.is_empty() { String::new() } else { format!(" at {}", place.join(", ")) };
@@ -140,6 +140,26 @@ impl Home {
         };
         Some(json!({"backend": backend}))
     }
+}
+
+/// The value of `var.NAME`, in the tool's order of precedence, or of a `local.NAME` that is constant.
+fn value_of(name: &str, settings: &Settings, module: &Module, environment: &Environment) -> Option<Json> {
+    let variable = name.strip_prefix("var.");
+    if let Some(passed) = variable.and_then(|it| settings.vars.get(it)) {
+        return Some(passed.revealed().shown());
+    }
+    let inherited = || settings.env.variable(environment, &format!("TF_VAR_{}", variable?)).map(Json::from);
+    let value = module.filed.get(name).cloned().or_else(inherited).or_else(|| module.defaults.get(name).cloned());
+    value.filter(|it| !module.sensitive.contains(name) && !it.to_string().contains("${"))
+}
+
+/// Today's name of a state, less the values that the recorded name does not give. 0.1.0 recorded only those that it passed.
+pub(in crate::programs) fn as_recorded(today: &str, recorded: &str) -> String {
+    let is_new = |item: &&str| {
+        let name = item.split(' ').next().unwrap_or_default();
+        (name.starts_with("var.") || name.starts_with("local.")) && !recorded.contains(&format!(", {name} "))
+    };
+    today.split(", ").filter(|item| !is_new(item)).collect::<Vec<_>>().join(", ")
 }
 
 /// `None` unless it names a local state.

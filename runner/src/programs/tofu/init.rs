@@ -57,8 +57,7 @@ impl Deployment<'_> {
         fs::remove_file(&stamp).ok();
         let mut outcome = self.install().await?;
         // A lock file that an earlier `init` left in the working copy must not hold back the module's new constraints.
-        let is_users =
-            if site.is_in_place() { self.added.keeps_lock_file } else { site.origin.join(LOCK_FILE).exists() };
+        let is_users = self.added.has_users_lock_file(site);
         if outcome.as_ref().is_err_and(|text| text.contains("-upgrade")) && !is_users {
             fs::remove_file(site.dir.join(LOCK_FILE)).ok();
             outcome = self.install().await?;
@@ -124,7 +123,6 @@ impl Deployment<'_> {
         mut env: Vec<(OsString, OsString)>,
     ) -> Result<Result<(), String>, ProviderError> {
         let mut args = self.cli.with_vars(&["init", "-no-color", "-input=false"], flags);
-        args.extend(self.added.keeps_lock_file.then(|| "-lockfile=readonly".to_owned()));
         let backend = Memory::new(&assignments(&self.settings.backend)).map_err(unprepared)?;
         match &self.home {
             Home::Backend(kind) if kind == "cloud" => {}

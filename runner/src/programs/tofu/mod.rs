@@ -29,7 +29,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Map, Sources, nearest};
 
-pub(super) use self::home::resolved_home;
+pub(super) use self::home::{as_recorded, resolved_home};
 use self::{
     added_files::AddedFiles,
     book::Book,

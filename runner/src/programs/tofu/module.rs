@@ -7,7 +7,7 @@ use std::{
 
 use regex::Regex;
 use serde_json::Value as Json;
-use wirebay_library::{Map, Sources, parse_hcl};
+use wirebay_library::{Map, Sources, is_tofu_input, parse_hcl};
 
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"([A-Za-z_][\w-]*\.[\w-]+)(\[[^\]]*\])?(\.[\w-]+)?").expect("it is a pattern"));
@@ -26,6 +26,12 @@ pub(super) struct Module {
     pub variables: Option<BTreeSet<String>>,
     /// Each `var.NAME` and `output.NAME` that the code declares sensitive.
     pub sensitive: BTreeSet<String>,
+    /// By `var.NAME` and `local.NAME`: what the code writes for it.
+    pub defaults: BTreeMap<String, Json>,
+    /// By `var.NAME`: what the `.tfvars` files set that the tool reads unasked.
+    pub filed: BTreeMap<String, Json>,
+    /// The sources and versions of child modules. Like the backend, `init` works them out, and takes nothing sensitive.
+    child_sources: String,
     /// A saved plan holds no ephemeral variable, and an encrypted one needs its key's variables to be opened.
     pub applies_with_vars: bool,
     /// The names that each `local.NAME`, `output.NAME`, `module.NAME`, `data.TYPE.NAME` and `TYPE.NAME.ATTRIBUTE` is
@@ -37,7 +43,7 @@ impl Module {
     pub(super) fn read(sources: &Sources) -> Result<Module, String> {
         let files = sources.files().ok_or("the module's recorded files cannot be opened")?;
         let prefix = if sources.dir.is_empty() { String::new() } else { format!("{}/", sources.dir) };
-        let mut own = BTreeMap::new();
+        let (mut own, mut assigning) = (BTreeMap::new(), BTreeMap::new());
         for file in &files {
             let Some(name) = file.path.strip_prefix(&prefix).filter(|it| !it.contains('/') && !it.starts_with('.'))
             else {
@@ -50,20 +56,23 @@ impl Module {
                 if kind == "tofu" || !own.contains_key(&place) {
                     own.insert(place, (name, &file.content));
                 }
+            } else if is_tofu_input(name) {
+                assigning.insert((name.contains(".auto."), name), &file.content);
             }
         }
         let mut module = Module { variables: Some(BTreeSet::new()), ..Module::default() };
-        for ((_, _, json), (name, content)) in own {
-            let text = String::from_utf8_lossy(content);
-            let parsed = match json {
-                true => serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string()),
-                false => parse_hcl(content).and_then(|body| hcl::from_body(body).map_err(|cause| cause.to_string())),
-            };
-            match parsed {
+        for (name, content) in own.into_values() {
+            match parse(name, content) {
                 Ok(body) => module.take(&body),
-                Err(cause) if BACKEND.is_match(&text) => return Err(format!("cannot read {name}: {cause}")),
+                Err(cause) if BACKEND.is_match(&String::from_utf8_lossy(content)) => {
+                    return Err(format!("cannot read {name}: {cause}"));
+                }
                 Err(_) => module.variables = None,
             }
+        }
+        for ((_, name), content) in assigning {
+            let values = settings(&parse(name, content).unwrap_or_default());
+            module.filed.extend(values.into_iter().map(|(name, value)| (format!("var.{name}"), value)));
         }
         Ok(module)
     }
@@ -82,14 +91,22 @@ impl Module {
                         self.backend = members(inner).pop().map(|(kind, it)| (kind.to_owned(), settings(it)));
                     }
                     ("variable", _) => {
+                        self.defaults.extend(settings(inner).remove("default").map(|it| (format!("var.{name}"), it)));
                         self.variables.iter_mut().for_each(|names| _ = names.insert(name.to_owned()));
                         self.applies_with_vars |= settings(inner).get("ephemeral") == Some(&Json::Bool(true));
                     }
-                    ("locals", _) => self.note(format!("local.{name}"), inner),
+                    ("locals", _) => {
+                        self.defaults.insert(format!("local.{name}"), inner.clone());
+                        self.note(format!("local.{name}"), inner);
+                    }
                     ("output", _) => {
                         settings(inner).get("value").into_iter().for_each(|it| self.note(format!("output.{name}"), it));
                     }
-                    ("module", _) => self.note_block(inner, |_| vec![format!("module.{name}")]),
+                    ("module", _) => {
+                        let call = Json::from(settings(inner));
+                        self.child_sources += &format!("{} {} ", call["source"], call["version"]);
+                        self.note_block(inner, |_| vec![format!("module.{name}")]);
+                    }
                     ("data", _) => {
                         for (label, block) in members(inner) {
                             self.note_block(block, |_| vec![format!("data.{name}.{label}")]);
@@ -123,15 +140,21 @@ impl Module {
         }
     }
 
-    /// The variables that `text` is worked out from.
-    pub(super) fn variables_behind(&self, text: &str) -> BTreeSet<String> {
+    /// Whether `init` needs the variable's value.
+    pub(super) fn is_read_by_init(&self, variable: &str) -> bool {
+        let backend = self.backend.as_ref().map(|(_, settings)| Json::from(settings.clone())).unwrap_or_default();
+        self.names_behind(&format!("{backend} {}", self.child_sources)).contains(&format!("var.{variable}"))
+    }
+
+    /// All that `text` is worked out from, such as `var.NAME` and `local.NAME`.
+    pub(super) fn names_behind(&self, text: &str) -> BTreeSet<String> {
         let (mut waiting, mut seen) = (Vec::from_iter(references(text)), BTreeSet::new());
         while let Some(name) = waiting.pop() {
             if seen.insert(name.clone()) {
                 waiting.extend(self.reads.get(&name).into_iter().flatten().cloned());
             }
         }
-        seen.iter().filter_map(|name| Some(name.strip_prefix("var.")?.to_owned())).collect()
+        seen
     }
 
     /// All that is worked out from a secret var. The tool knows this only of variables that are declared sensitive.
@@ -154,6 +177,15 @@ impl Module {
             }
             tainted.extend(more);
         }
+    }
+}
+
+/// In HCL's JSON form.
+fn parse(name: &str, content: &[u8]) -> Result<Json, String> {
+    match name.ends_with(".json") {
+        true => serde_json::from_slice(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content))
+            .map_err(|it| it.to_string()),
+        false => hcl::from_body(parse_hcl(content)?).map_err(|cause| cause.to_string()),
     }
 }
 

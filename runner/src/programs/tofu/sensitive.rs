@@ -38,6 +38,7 @@ impl Sensitive {
         let is_plain = |name: &&String| {
             module.variables.as_ref().is_some_and(|declared| declared.contains(*name))
                 && !module.sensitive.contains(&format!("var.{name}"))
+                && !module.is_read_by_init(name)
         };
         let secrets = vars.iter().filter(|(_, value)| value.is_secret()).map(|(name, _)| name);
         let variables: BTreeSet<_> = secrets.filter(is_plain).cloned().collect();

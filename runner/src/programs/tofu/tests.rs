@@ -50,6 +50,16 @@ fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
         r#"the workspace default of the s3 backend at bucket b, key ${local.stage}/app, var.stage "EU""#
     );
 
+    let unset = s3.replace("\"stage\" {}", "\"stage\" { default = \"US\" }");
+    let by_default = named(&unset, own.clone());
+    assert_eq!(by_default, named(&unset, json!({"state": "own", "vars": {"stage": "US"}})));
+    let by_file = home(&[("main.tf", &unset), ("terraform.tfvars", "stage = \"EU\"")], own.clone()).unwrap().unwrap();
+    assert!(by_default.ends_with(r#", var.stage "US""#) && by_file.ends_with(r#", var.stage "EU""#), "{by_file}");
+    let is_recorded = |recorded: &str| crate::programs::is_recorded_home(&Environment::default(), recorded, &by_file);
+    assert_eq!([by_file.split(", var").next().unwrap(), &by_default].map(is_recorded), [true, false]);
+    let module = Module::read(&sources(&[("main.tf", s3)])).unwrap();
+    assert_eq!(["stage", "size"].map(|name| module.is_read_by_init(name)), [true, false]);
+
     let files =
         [("a_override.tf.json", r#"{"terraform": [{"backend": {"pg": {}}}]}"#), ("main.tf", s3), ("sub/x.tf", local)];
     let settings = json!({"backend": {"conn_str": "postgres://me:pw@db/states"}});
