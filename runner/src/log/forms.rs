@@ -5,6 +5,8 @@ use std::iter;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::escapes;
+
 /// Masking fewer characters would riddle a log, and give the secret away by where the holes fall.
 pub(super) const SHORTEST: usize = 4;
 
@@ -21,17 +23,52 @@ const URL_SETS: [&AsciiSet; 4] = [
     &UNRESERVED.remove(b'*').add(b'~'),
 ];
 
-pub(super) fn of(secret: &str) -> Vec<String> {
-    let whole = secret.trim();
-    let lines = whole.lines().map(str::trim).filter(|line| line.len() < whole.len());
-    let mut forms = Vec::new();
-    for part in iter::once(whole).chain(lines).filter(|part| part.len() >= SHORTEST) {
-        forms.push(part.to_owned());
-        if part.len() == whole.len() || whole.len() <= LINES_ENCODED_UP_TO {
-            forms.extend(json(part).into_iter().chain(url(part)).chain(base64(part)));
+/// What Python, shells and YAML put in place of a character to quote it.
+const REQUOTINGS: [&[(char, &str)]; 8] = [
+    &[('\\', r"\\")],
+    &[('\\', r"\\"), ('\'', r"\'")],
+    &[('\\', r"\\"), ('"', r#"\""#)],
+    &[('\\', r"\\"), ('"', r#"\""#), ('$', r"\$"), ('`', r"\`")],
+    &[('\\', r"\\"), ('\'', r"\'"), ('"', r#"\""#)],
+    &[('\'', r"'\''")],
+    &[('\'', r#"'"'"'"#)],
+    &[('\'', "''")],
+];
+
+#[derive(Default)]
+pub(super) struct Forms {
+    pub(super) exact: Vec<String>,
+    /// To be found whatever quotes and backslashes are put into them. That covers quoting to any depth.
+    pub(super) quoted: Vec<String>,
+}
+
+pub(super) fn is_quoting(byte: u8) -> bool {
+    matches!(byte, b'\\' | b'\'' | b'"')
+}
+
+impl Forms {
+    pub(super) fn add(&mut self, secret: &str) {
+        let whole = secret.trim();
+        let lines = whole.lines().map(str::trim).filter(|line| line.len() < whole.len());
+        for part in iter::once(whole).chain(lines).filter(|part| part.len() >= SHORTEST) {
+            self.exact.push(part.to_owned());
+            self.quoted.push(part.to_owned());
+            if part.len() == whole.len() || whole.len() <= LINES_ENCODED_UP_TO {
+                let json = json(part);
+                self.quoted.extend(escapes::of(part).into_iter().chain(json.iter().cloned()));
+                self.exact.extend(json.into_iter().chain(url(part)).chain(base64(part)));
+            }
+            // Without its quotes, too little of it is left to look for.
+            if part.bytes().filter(|byte| !is_quoting(*byte) && !byte.is_ascii_whitespace()).count() < SHORTEST {
+                self.exact
+                    .extend(requoted(part).flat_map(|once| requoted(&once).chain([once.clone()]).collect::<Vec<_>>()));
+            }
         }
     }
-    forms
+}
+
+fn requoted(text: &str) -> impl Iterator<Item = String> {
+    REQUOTINGS.iter().map(|pairs| pairs.iter().fold(text.to_owned(), |text, (from, to)| text.replace(*from, to)))
 }
 
 fn json(text: &str) -> Vec<String> {
@@ -48,7 +85,8 @@ fn json(text: &str) -> Vec<String> {
         })
     };
     let ascii = escaping(|character| !character.is_ascii());
-    vec![plain.to_owned(), escaping(|character| "<>&".contains(character)), ascii.replace('/', "\\/"), ascii]
+    let python = escaping(|character| character > '~');
+    vec![plain.to_owned(), escaping(|character| "<>&".contains(character)), ascii.replace('/', "\\/"), python, ascii]
 }
 
 fn url(text: &str) -> Vec<String> {

@@ -1,13 +1,15 @@
-//! Finds secrets in text, whatever white space and colours have been put into them.
+//! Finds secrets in text, whatever white space, colours and quotes have been put into them.
 
 use std::{collections::HashSet, sync::Arc};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::forms;
+use super::forms::{self, Forms};
 
 const MASK: &[u8] = b"***";
 const ESCAPE: u8 = 0x1b;
+/// Endless quotes after the start of a secret must not pile up.
+const MOST_QUOTING: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Secrets {
@@ -29,16 +31,25 @@ impl Secrets {
 
     pub(super) fn matcher(&mut self) -> Matcher {
         if !self.fresh.is_empty() {
-            let forms = self.fresh.drain(..).flat_map(|secret| forms::of(&secret));
-            let mut patterns: Vec<Vec<u8>> = forms.map(|form| significant(form.as_bytes()).1).collect();
-            patterns.retain(|pattern| pattern.len() >= forms::SHORTEST);
-            // Merging only with batches no larger keeps them few, without a full rebuild for each new secret.
-            while let Some(smaller) = self.matcher.0.pop_if(|last| last.patterns.len() <= patterns.len()) {
-                patterns.extend(smaller.patterns.iter().cloned());
-            }
-            self.matcher.0.push(Arc::new(Batch::new(patterns)));
+            let mut forms = Forms::default();
+            self.fresh.drain(..).for_each(|secret| forms.add(&secret));
+            self.matcher.add(Quoting::Counts, &forms.exact);
+            self.matcher.add(Quoting::Ignored, &forms.quoted);
         }
         self.matcher.clone()
+    }
+}
+
+/// Whether quotes and backslashes are compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Quoting {
+    Counts,
+    Ignored,
+}
+
+impl Quoting {
+    fn keeps(self, byte: u8) -> bool {
+        self == Quoting::Counts || !forms::is_quoting(byte)
     }
 }
 
@@ -68,8 +79,9 @@ impl Batch {
     }
 }
 
+/// The batches of each kind of [`Quoting`].
 #[derive(Clone, Default)]
-pub(super) struct Matcher(Vec<Arc<Batch>>);
+pub(super) struct Matcher([Vec<Arc<Batch>>; 2]);
 
 /// The end of a text, where it may be the start of a secret.
 #[derive(Default)]
@@ -81,24 +93,43 @@ pub(super) struct Open {
 }
 
 impl Matcher {
+    fn add(&mut self, quoting: Quoting, forms: &[String]) {
+        let pattern =
+            |form: &String| significant(form.as_bytes()).1.into_iter().filter(|it| quoting.keeps(*it)).collect();
+        let mut patterns: Vec<Vec<u8>> = forms.iter().map(pattern).collect();
+        patterns.retain(|pattern| pattern.len() >= forms::SHORTEST);
+        let batches = &mut self.0[quoting as usize];
+        // Merging only with batches no larger keeps them few, without a full rebuild for each new secret.
+        while let Some(smaller) = batches.pop_if(|last| last.patterns.len() <= patterns.len()) {
+            patterns.extend(smaller.patterns.iter().cloned());
+        }
+        batches.push(Arc::new(Batch::new(patterns)));
+    }
+
     /// Marks the bytes of `text` that belong to a secret. `context` is the significant bytes that came just before.
     pub(super) fn scan(&self, context: &[u8], text: &[u8], hidden: &mut [bool]) -> Open {
-        if self.0.is_empty() {
+        if self.0.iter().all(Vec::is_empty) {
             return Open::default();
         }
         let (places, bytes) = significant(text);
-        let haystack = [context, &bytes].concat();
-        for batch in &self.0 {
-            let Some(automaton) = &batch.automaton else {
-                hidden.fill(true);
-                continue;
-            };
-            for found in automaton.find_overlapping_iter(&haystack).filter(|found| found.end() > context.len()) {
-                let first = places[found.start().saturating_sub(context.len())];
-                hidden[first..=places[found.end() - context.len() - 1]].fill(true);
+        let all = [context, &bytes].concat();
+        let mut start = all.len();
+        for quoting in [Quoting::Counts, Quoting::Ignored] {
+            let (indices, haystack): (Vec<usize>, Vec<u8>) =
+                all.iter().copied().enumerate().filter(|(_, byte)| quoting.keeps(*byte)).unzip();
+            for batch in &self.0[quoting as usize] {
+                let Some(automaton) = &batch.automaton else {
+                    hidden.fill(true);
+                    continue;
+                };
+                for found in automaton.find_overlapping_iter(&haystack) {
+                    let Some(last) = indices[found.end() - 1].checked_sub(context.len()) else { continue };
+                    hidden[places[indices[found.start()].saturating_sub(context.len())]..=places[last]].fill(true);
+                }
+                let open = batch.open_from(&haystack).map(|open| indices[open]);
+                start = start.min(open.filter(|open| all.len() - open < batch.longest + MOST_QUOTING).unwrap_or(start));
             }
         }
-        let start = self.0.iter().filter_map(|batch| batch.open_from(&haystack)).min().unwrap_or(haystack.len());
         Open {
             earlier: context.get(start..).unwrap_or_default().to_vec(),
             places: places[start.saturating_sub(context.len())..].to_vec(),

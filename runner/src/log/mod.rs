@@ -1,6 +1,7 @@
 //! A unit's log: masked, cut into lines, and bounded.
 
 mod bound;
+mod escapes;
 mod forms;
 mod matcher;
 mod stream;

@@ -63,6 +63,47 @@ fn json_and_url_encodings_are_masked() {
     }
 }
 
+/// Each prints `$S` in the spellings of one family, with a NUL after each. Ansible's Python has PyYAML.
+const SPELLERS: [&str; 2] = [
+    r#"exec "$(dirname "$(realpath "$(command -v ansible-playbook)")")/python" -c '
+import json, os, shlex, yaml
+def dump(dumper, **options):
+    return lambda it: yaml.dump(it, Dumper=dumper, width=9, **options).removesuffix("...\n")
+ways = [repr, ascii, json.dumps, shlex.quote] + [
+    dump(dumper, default_style=style, allow_unicode=unicode)
+    for dumper in (yaml.Dumper, yaml.CDumper) for style in (None, chr(39), chr(34), ">") for unicode in (True, False)]
+for form in [way(os.environ["S"]) for way in ways] + [repr(os.environb[b"S"])[1:]]:
+    print(form, repr(shlex.quote(form)) if form.isascii() and chr(10) not in form else form, sep="\0", end="\0")
+print(json.dumps(repr(repr(os.environ["S"]))), end="\0")'"#,
+    r#"for LC_ALL in C C.UTF-8; do printf '%q\0%s\0' "$S" "${S@Q}"; declare -p S | cut -d= -f2-; printf '\0'; done"#,
+];
+
+#[test]
+fn a_secret_is_masked_as_python_shells_and_yaml_spell_it() {
+    for secret in [
+        r#"Zebra7\Quartz9'x"y"#,
+        "Zebra7 is $(a) `long` one: with #spaces  to fold at Quartz9",
+        "Zebra7\té\u{1b}\u{7}\u{1}\u{7f}'Quartz9",
+        "Zebra7\u{a0}é\u{200b}€😀e\u{301}\"Quartz9",
+    ] {
+        for script in SPELLERS {
+            let printed = Command::new("bash").args(["-c", script]).env("S", secret).output().unwrap();
+            assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
+            for form in printed.stdout.split(|byte| *byte == 0).filter(|form| !form.is_empty()) {
+                let shown = streamed(secret, form, 5).concat();
+                let is_masked = shown.contains("***") && !shown.contains(char::is_alphabetic);
+                assert!(is_masked, "{} shows as {shown}", String::from_utf8_lossy(form));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_is_mostly_quotes_is_masked_and_its_letters_alone_are_not() {
+    let (log, _) = log(r#"a'b"c"#);
+    assert_eq!(log.mask(r#"abc a\'b"c a''b"c a'"'"'b"c a\\'b\"c"#), "abc *** *** *** ***");
+}
+
 #[test]
 fn only_what_is_secret_and_long_enough_is_masked() {
     let (log, _) = log("abc");
@@ -113,7 +154,7 @@ fn a_flood_keeps_its_start_and_its_end_and_counts_the_rest() {
 
 proptest! {
     #[test]
-    fn the_size_of_reads_changes_nothing(text in "[abé \n\r]{0,60}", secret in "[ab]{4,6}", size in 1..9_usize) {
+    fn the_size_of_reads_changes_nothing(text in "[abé'\\\\ \n\r]{0,60}", secret in "[ab]{4,6}", size in 1..9_usize) {
         let lines = streamed(&secret, text.as_bytes(), size);
         prop_assert!(!lines.concat().contains(&secret));
         prop_assert_eq!(lines, streamed(&secret, text.as_bytes(), 1000));
