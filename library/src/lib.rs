@@ -23,7 +23,7 @@ mod value;
 mod wrap;
 mod yaml;
 
-pub use attach::{Consulted, NamedPath, Reading};
+pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, SCANNED_VARIABLES};
 pub use blueprint::{Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use data::read_data;
 pub use definition::{

@@ -173,6 +173,11 @@ pub trait Records: Sync {
     /// The workspace's files with this digest, if an arg of the unit names them, or did when it was last applied.
     fn sources(&self, digest: &str) -> Option<&Sources>;
 
+    /// Whether a remote runner has the job.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// See [`crate::Policy::left_out`].
     fn left_out(&self) -> &[String] {
         &[]

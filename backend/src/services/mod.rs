@@ -80,6 +80,7 @@ impl Services {
         let local = |folders| {
             LocalLibrary::new(workspace.clone(), folders, providers.resource_types())
                 .with_home(environment.variables.get(std::ffi::OsStr::new("HOME")).map(Into::into))
+                .with_variables(&environment.variables)
                 .with_private(settings.private_paths())
                 .with_plugins(store.clone(), plugins.clone())
         };

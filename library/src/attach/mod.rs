@@ -15,6 +15,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::playbook::PlaybookFolder;
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
@@ -26,6 +27,9 @@ use crate::{
 /// The workspace's own entries. No arg takes them, since whoever may edit an arg would read them in an output.
 const PRIVATE: [&str; 2] = ["secrets", ".env"];
 
+/// The variables of the environment that bear on which files an arg takes.
+pub const SCANNED_VARIABLES: [&str; 1] = [PlaybookFolder::INVENTORY_VARIABLE];
+
 /// What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +37,7 @@ pub enum Reading {
     Text,
     File,
     Folder,
+    Inventory,
     Playbook,
 }
 
@@ -42,9 +47,14 @@ impl Reading {
             "text" => Some(Reading::Text),
             "file" => Some(Reading::File),
             "folder" => Some(Reading::Folder),
+            "inventory" => Some(Reading::Inventory),
             "playbook" => Some(Reading::Playbook),
             _ => None,
         }
+    }
+
+    fn takes_folders(self) -> bool {
+        matches!(self, Reading::Folder | Reading::Inventory)
     }
 }
 
@@ -62,6 +72,22 @@ pub struct Consulted {
     pub files: BTreeSet<PathBuf>,
     pub listings: Vec<Listing>,
     pub named: BTreeSet<NamedPath>,
+}
+
+impl Sources {
+    /// What an arg would take from the disk now. `variable` gives those of the environment.
+    pub fn take<'a>(
+        workspace: &Path,
+        variable: impl Fn(&str) -> Option<&'a str>,
+        reading: Reading,
+        path: &str,
+    ) -> Result<Sources, String> {
+        let mut library = Library::default();
+        let value = |name: &str| Some((name.to_owned(), variable(name)?.to_owned()));
+        library.variables = SCANNED_VARIABLES.into_iter().filter_map(value).collect();
+        (library.workspace, library.home) = (settled(workspace), variable("HOME").map(PathBuf::from));
+        Attacher::new(&library).take(reading, path)
+    }
 }
 
 /// Serves one expansion, in which each path is read once.
@@ -167,7 +193,7 @@ impl<'a> Attacher<'a> {
         }
         let metadata = fs::metadata(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => {
-                let what = if reading == Reading::Folder { "file or folder" } else { "file" };
+                let what = if reading.takes_folders() { "file or folder" } else { "file" };
                 let hint = if is_from_workspace { "; a path starts at the workspace" } else { "" };
                 format!("there is no {what} `{written}`{hint}")
             }
@@ -176,16 +202,18 @@ impl<'a> Attacher<'a> {
         let (dir, name) = match path.parent().zip(path.file_name()) {
             Some((dir, name)) if metadata.is_file() => (dir, Path::new(name)),
             _ if !metadata.is_dir() => return Err(format!("`{written}` is not a regular file")),
-            _ if reading == Reading::Folder => (path.as_path(), Path::new("")),
+            _ if reading.takes_folders() => (path.as_path(), Path::new("")),
             _ => return Err(format!("`{written}` is a folder, and this arg names a file")),
         };
         let mut snapshot = Snapshot::of_arg(Rules::without(dir, private));
         let path = joined(&settled(dir), name);
-        let taken = snapshot.include(&path).and_then(|()| match reading {
+        let named = if reading == Reading::Inventory { Ok(()) } else { snapshot.include(&path) };
+        let taken = named.and_then(|()| match reading {
             Reading::Text if snapshot.file(&path).is_none_or(|bytes| decode(bytes).is_err()) => {
                 Err(format!("the file `{written}` is not UTF-8 text, nor UTF-16"))
             }
-            Reading::Playbook => playbook::take(&mut snapshot, workspace, &path),
+            Reading::Inventory => playbook::take_inventory(&mut snapshot, workspace, &path),
+            Reading::Playbook => playbook::take(&mut snapshot, self.library, &path),
             _ => Ok(()),
         });
         self.consulted.files.extend(snapshot.read.drain(..));

@@ -86,7 +86,7 @@ fn reading(reader: &mut Reader, node: &Node, schema: &Schema, kind: ComponentKin
     let (name, source) = (reader.text(Some(node))?, schema.source());
     let path = if source["type"] == "array" { &source["items"] } else { source };
     let cause = match Reading::named(&name) {
-        None => format!("must be `text`, `file`, `folder` or `playbook`, not `{name}`"),
+        None => format!("must be `text`, `file`, `folder`, `inventory` or `playbook`, not `{name}`"),
         Some(_) if kind == ComponentKind::Composite => {
             "a composite reads no files; hand the path on to a child whose arg has `reads`".to_owned()
         }

@@ -63,6 +63,9 @@ pub struct Library {
     /// What `~` stands for in an arg that names a file.
     #[serde(skip)]
     pub home: Option<PathBuf>,
+    /// Those of [`crate::SCANNED_VARIABLES`] that are set.
+    #[serde(skip)]
+    pub variables: BTreeMap<String, String>,
     /// The files and folders that no such arg may take, beside the workspace's `secrets` and `.env`.
     #[serde(skip)]
     pub private: Vec<PathBuf>,

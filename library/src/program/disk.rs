@@ -9,6 +9,9 @@ use std::{
 use super::{Rules, Sources, is_auto_vars, is_configuration, joined, listing::list, relative};
 use crate::Library;
 
+/// A playbook looks into these for any name, so what is in them is left out one by one too.
+const SEARCHED: [&str; 6] = ["files", "templates", "vars", "tasks", "handlers", "roles"];
+
 /// Whether OpenTofu reads a file of this name unasked, as a part of the module in its folder.
 pub fn is_tofu_input(name: &str) -> bool {
     is_configuration(name) || is_auto_vars(name)
@@ -62,8 +65,14 @@ impl Library {
             file.ancestors().skip(1).take_while(move |it| !top.starts_with(it) || *it == top || Some(*it) == own)
         });
         let folders: BTreeSet<_> = folders.collect();
-        let entries = folders.iter().flat_map(|it| list(it, &Rules::without(it, Vec::new())).unwrap_or_default());
-        let absent = entries.filter(|(path, _)| !files.contains(path) && !folders.contains(path.as_path()));
+        let entries = |folder: &Path| list(folder, &Rules::without(folder, Vec::new())).unwrap_or_default();
+        let around = folders.iter().flat_map(|it| entries(it));
+        let absent = around.filter(|(path, _)| !files.contains(path) && !folders.contains(path.as_path()));
+        let absent = absent.flat_map(|entry| {
+            let inside =
+                if SEARCHED.iter().any(|name| entry.0.ends_with(name)) { entries(&entry.0) } else { Vec::new() };
+            [entry].into_iter().chain(inside)
+        });
         absent.filter_map(|(path, _)| relative(workspace, &path).to_str().map(str::to_owned)).collect()
     }
 }

@@ -26,7 +26,14 @@ components:
         default: []
         reads: folder
         title: Further files
-        description: Files or folders that it needs, and that are not found by reading it.
+        description: Files or folders that are not found by reading it. A change in them runs it again, and a remote runner gets them.
+      inventory:
+        type: string
+        minLength: 1
+        optional: true
+        reads: inventory
+        title: Inventory
+        description: A file or a folder, for its groups and variables. Without one, the one that Ansible is set to use, or one with a usual name.
       vars:
         type: object
         default: {}
@@ -61,9 +68,9 @@ components:
         description: For one run of the whole playbook.
       check:
         type: boolean
-        default: true
+        optional: true
         title: Use check mode
-        description: A plan and a refresh run the playbook in check mode.
+        description: Unset, a plan and a refresh use check mode unless something would really run in it. If true, they use it even then.
     secrets:
       secretVars:
         optional: true
@@ -95,6 +102,8 @@ components:
           playbook: ${{ args.playbook }}
           files: ${{ filesDigest(args.playbook) }}
           include: ${{ args.include.map(path, filesDigest(path)) }}
+          inventory: ${{ args.inventory }}
+          inventoryFiles: '${{ args.inventory == null ? null : filesDigest(args.inventory) }}'
           servers: ${{ inputs.servers }}
           vars: ${{ args.vars }}
           secretVars: "${{ secrets.secretVars == null ? null : fromYaml(secrets.secretVars) }}"
@@ -106,6 +115,7 @@ components:
           skipTags: ${{ args.skipTags }}
           timeout: ${{ args.timeout }}
           check: ${{ args.check }}
+          unguardedCheck: ${{ args.check == true }}
       note:
         type: proxmox.note
         forEach: "${{ inputs.servers.filter(s, s.?guest.hasValue()).transformMapEntry(i, s, {s.name: s.guest}) }}"

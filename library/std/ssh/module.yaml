@@ -221,7 +221,7 @@ components:
         type: boolean
         default: false
         title: As root
-        description: Through sudo, which must ask for no password.
+        description: Through sudo, which must ask for no password. A login as root needs no sudo.
       env:
         type: object
         propertyNames:

@@ -80,6 +80,10 @@ impl Records for Resource<'_> {
         self.run.definitions.iter().flat_map(|it| it.attached.values()).find(|it| it.digest.as_str() == digest)
     }
 
+    fn is_remote(&self) -> bool {
+        self.run.policy.runner.is_some()
+    }
+
     fn left_out(&self) -> &[String] {
         &self.run.policy.left_out
     }

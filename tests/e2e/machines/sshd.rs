@@ -109,6 +109,13 @@ impl Sshd {
         fs::write(self.own("authorized_keys"), format!("{keys}{public_key}\n")).unwrap();
     }
 
+    /// Adds a line to its settings, and restarts it.
+    pub(super) fn set(&mut self, line: &str) {
+        let config = fs::read_to_string(self.own("config")).unwrap();
+        fs::write(self.own("config"), format!("{line}\n{config}")).unwrap();
+        self.restart(&["host"]);
+    }
+
     /// Puts a shell script first on the sessions' PATH.
     pub(super) fn stand_in(&self, command: &str, script: &str) {
         let path = self.own("bin").join(command);

@@ -1626,7 +1626,7 @@ export interface components {
          * @description What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
          * @enum {string}
          */
-        Reading: "text" | "file" | "folder" | "playbook";
+        Reading: "text" | "file" | "folder" | "inventory" | "playbook";
         Reason: {
             /** @description For drift: what was applied, and what is there now. */
             changes?: components["schemas"]["Change"][];

@@ -1,6 +1,12 @@
 //! The standard modules, and those in folders on this machine.
 
-use std::{path::PathBuf, sync::Arc, time::SystemTime};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+    sync::Arc,
+    time::SystemTime,
+};
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -22,6 +28,7 @@ pub struct LocalLibrary {
     origin: Arc<Origin>,
     pinned: Option<Pinned>,
     home: Option<PathBuf>,
+    variables: BTreeMap<String, String>,
     private: Vec<PathBuf>,
     attached: Arc<Attached>,
     /// Held during a load, so that those who ask meanwhile share it.
@@ -68,6 +75,7 @@ impl LocalLibrary {
             origin: Arc::new(origin),
             pinned: None,
             home: None,
+            variables: BTreeMap::new(),
             private: Vec::new(),
             attached: Arc::default(),
             loaded: Arc::default(),
@@ -77,6 +85,12 @@ impl LocalLibrary {
     /// Says what `~` stands for in an arg that names a file.
     pub fn with_home(self, home: Option<PathBuf>) -> LocalLibrary {
         LocalLibrary { home, ..self }
+    }
+
+    /// Gives it the environment, of which it keeps what bears on the files that such an arg takes.
+    pub fn with_variables(self, all: &BTreeMap<OsString, OsString>) -> LocalLibrary {
+        let value = |name: &str| Some((name.to_owned(), all.get(OsStr::new(name))?.to_str()?.to_owned()));
+        LocalLibrary { variables: wirebay_library::SCANNED_VARIABLES.into_iter().filter_map(value).collect(), ..self }
     }
 
     /// Says which files and folders no such arg may take.
@@ -98,7 +112,7 @@ impl Origin {
         Ok(folder.join(name).join("module.yaml"))
     }
 
-    fn load(&self, earlier: Option<Loaded>, plugins: Plugins, home: Option<PathBuf>, private: Vec<PathBuf>) -> Loaded {
+    fn load(&self, earlier: Option<Loaded>, plugins: Plugins, prepare: impl FnOnce(&mut Library)) -> Loaded {
         let earlier = match earlier {
             Some(loaded) if outline(&loaded.plugins) == outline(&plugins) && loaded.is_current() => return loaded,
             stale => stale.map(|loaded| loaded.library),
@@ -106,7 +120,7 @@ impl Origin {
         let start = SystemTime::now();
         let pinned = plugins.as_deref().map_err(String::as_str);
         let mut library = Library::load_with_plugins(&self.workspace, &self.folders, &self.resource_types, pinned);
-        (library.home, library.private) = (home, private);
+        prepare(&mut library);
         let below = self.folders.iter().flat_map(|folder| watching::folders_of_tree(folder, &library.listings));
         let folders = self.folders.iter().cloned().chain(below);
         let mut stamps: Vec<_> = folders.map(|folder| (folder.clone(), Stamp::read_since(&folder, start))).collect();
@@ -123,13 +137,13 @@ impl Origin {
 impl LibraryBackend for LocalLibrary {
     async fn load(&self) -> Result<Arc<Library>, Error> {
         let mut slot = self.loaded.clone().lock_owned().await;
-        let (origin, home, private) = (self.origin.clone(), self.home.clone(), self.private.clone());
+        let (origin, given) = (self.origin.clone(), (self.home.clone(), self.variables.clone(), self.private.clone()));
         let plugins = match &self.pinned {
             Some(pinned) => pinned.now().await,
             None => Ok(Vec::new()),
         };
         files::blocking(move || {
-            let loaded = origin.load(slot.take(), plugins, home, private);
+            let loaded = origin.load(slot.take(), plugins, |it| (it.home, it.variables, it.private) = given);
             Ok(slot.insert(loaded).library.clone())
         })
         .await

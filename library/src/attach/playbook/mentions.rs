@@ -68,6 +68,9 @@ pub(super) fn in_yaml(text: &str, file: Usage) -> Vec<Mention> {
         {
             (*action, text) = (short(module), rest);
         }
+        if is_written(&keys) {
+            continue;
+        }
         let own = usage(&keys, file);
         found.push(Mention { usage: own, name: text.to_owned() });
         for (index, word) in
@@ -75,6 +78,7 @@ pub(super) fn in_yaml(text: &str, file: Usage) -> Vec<Mention> {
         {
             let name = word[2].trim_matches(['"', '\'']);
             let usage = match word.get(1) {
+                Some(key) if is_written(&[&keys[..], &[key.as_str()]].concat()) => continue,
                 Some(key) => usage(&[&keys[..], &[key.as_str()]].concat(), file),
                 None if index == 0 && takes_arguments(&keys) => own,
                 None if name.starts_with([PLAYBOOK_DIR, ROLE_PATH]) => Usage::Word,
@@ -93,7 +97,8 @@ pub(super) fn in_template(text: &str) -> Vec<Mention> {
             let usage = match chain.name("lookup").map(|name| name.as_str()) {
                 Some("file" | "fileglob" | "unvault") => Usage::File,
                 Some("template") => Usage::Template,
-                Some("env" | "vars") => continue,
+                // A password's file is the playbook's to write.
+                Some("env" | "vars" | "password") => continue,
                 None if chain.name("statement").is_some() => Usage::Template,
                 _ => Usage::Word,
             };
@@ -142,6 +147,15 @@ fn takes_arguments(keys: &[&str]) -> bool {
     matches!(
         keys,
         [.., "script", "cmd"] | [.., "script" | "include" | "include_tasks" | "import_tasks" | "import_playbook"]
+    )
+}
+
+/// What a playbook writes beside itself must not make it outdated.
+fn is_written(keys: &[&str]) -> bool {
+    matches!(
+        keys,
+        [.., "copy" | "template" | "fetch" | "get_url" | "assemble" | "lineinfile" | "blockinfile", "dest"]
+            | [.., "lineinfile" | "blockinfile" | "replace" | "ini_file" | "file", "path"]
     )
 }
 

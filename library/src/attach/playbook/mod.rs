@@ -1,9 +1,10 @@
 //! Takes what one Ansible playbook needs, and no more: two playbooks in one folder must not rerun for each other.
 //!
-//! Ansible runs on a copy of these files, so it is the one to complain of what is missing or does not parse.
+//! These files say when it is outdated. Ansible sees all others too, and is the one to complain of what is missing.
 
 mod config;
 mod finder;
+mod inventory;
 mod mentions;
 mod scalars;
 #[cfg(test)]
@@ -15,13 +16,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use self::inventory::PlaybookFolder;
 use self::{
     config::Config,
     finder::Finder,
+    inventory::{USUAL_FOLDERS, VARIABLE_FOLDERS},
     mentions::{Mention, PLAYBOOK_DIR, ROLE_PATH, Usage, WILD},
 };
 use crate::{
-    decode,
+    Library, decode,
     program::{Kind, Snapshot},
 };
 
@@ -51,32 +54,74 @@ struct Closure<'a> {
 }
 
 /// The playbook itself is in the snapshot already.
-pub(super) fn take(snapshot: &mut Snapshot, workspace: &Path, playbook: &Path) -> Result<(), String> {
-    let base = snapshot.dir().to_owned();
-    let (role_folders, config_folder, pending, seen) = Default::default();
-    let mut closure = Closure { finder: Finder::new(snapshot, workspace), role_folders, config_folder, pending, seen };
-    closure.take_config(&base)?;
-    closure.pending.push(Referrer { path: playbook.to_owned(), usage: Usage::Playbook, base, role: None });
-    while let Some(referrer) = closure.pending.pop() {
-        if closure.seen.insert(referrer.clone()) {
-            closure.follow(&referrer)?;
+pub(super) fn take(snapshot: &mut Snapshot, library: &Library, playbook: &Path) -> Result<(), String> {
+    let (base, workspace) = (snapshot.dir().to_owned(), &library.workspace);
+    let folder = PlaybookFolder { dir: &base, workspace, home: None };
+    let mut closure = Closure::new(snapshot, workspace);
+    // They are listed, so that a configuration or an inventory which comes later is noticed.
+    for above in folder.folders() {
+        USUAL_FOLDERS.iter().for_each(|name| drop(closure.finder.entries(&above.join(name))));
+    }
+    let config = folder.config();
+    config.iter().try_for_each(|config| closure.take_config(config, &base))?;
+    // The variable may be unset on the runner, so it displaces nothing.
+    let named = library.variables.get(PlaybookFolder::INVENTORY_VARIABLE).map(|list| folder.listed(workspace, list));
+    for inventory in folder.inventories(config.as_deref()).into_iter().chain(named.into_iter().flatten()) {
+        if closure.finder.is_near(&inventory) {
+            closure.take_inventory(&inventory, &base)?;
         }
     }
-    Ok(())
+    closure.pending.push(Referrer { path: playbook.to_owned(), usage: Usage::Playbook, base, role: None });
+    closure.follow_all()
 }
 
-impl Closure<'_> {
+/// An inventory's file or folder, with the variables beside it.
+pub(super) fn take_inventory(snapshot: &mut Snapshot, workspace: &Path, inventory: &Path) -> Result<(), String> {
+    let base = snapshot.dir().to_owned();
+    let mut closure = Closure::new(snapshot, workspace);
+    closure.take_inventory(inventory, &base)?;
+    closure.follow_all()
+}
+
+impl<'a> Closure<'a> {
+    fn new(snapshot: &'a mut Snapshot, workspace: &Path) -> Closure<'a> {
+        let (role_folders, config_folder, pending, seen) = Default::default();
+        Closure { finder: Finder::new(snapshot, workspace), role_folders, config_folder, pending, seen }
+    }
+
+    fn follow_all(&mut self) -> Result<(), String> {
+        while let Some(referrer) = self.pending.pop() {
+            if self.seen.insert(referrer.clone()) {
+                self.follow(&referrer)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Other folders in it are left out, since playbooks keep what they write there.
+    fn take_inventory(&mut self, inventory: &Path, base: &Path) -> Result<(), String> {
+        let is_folder = self.finder.kind(inventory) == Some(Kind::Folder);
+        let folder = inventory.parent().filter(|_| !is_folder).unwrap_or(inventory);
+        for (path, kind) in self.finder.entries(folder).iter() {
+            match kind {
+                Kind::File if is_folder || path == inventory => self.finder.snapshot.include(path)?,
+                Kind::Folder if VARIABLE_FOLDERS.iter().any(|name| path.ends_with(name)) => {
+                    self.take(Referrer { path: path.clone(), usage: Usage::Vars, base: base.to_owned(), role: None })?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn text(&self, path: &Path) -> String {
         self.finder.snapshot.file(path).and_then(|bytes| decode(bytes).ok()).map(|(text, _)| text).unwrap_or_default()
     }
 
-    fn take_config(&mut self, base: &Path) -> Result<(), String> {
-        let near: Vec<_> = base.ancestors().take_while(|folder| self.finder.is_near(folder)).collect();
-        let Some(folder) = near.into_iter().find(|it| self.finder.kind(&it.join(CONFIG)) == Some(Kind::File)) else {
-            return Ok(());
-        };
-        self.finder.snapshot.include(folder.join(CONFIG))?;
-        let Config { roles, others } = Config::read(folder, &self.text(&folder.join(CONFIG)));
+    fn take_config(&mut self, config: &Path, base: &Path) -> Result<(), String> {
+        let folder = config.parent().unwrap_or(config);
+        self.finder.snapshot.include(config)?;
+        let Config { roles, others } = Config::read(folder, &self.text(config));
         (self.role_folders, self.config_folder) = (roles, Some(folder.to_owned()));
         others.iter().filter(|path| !base.starts_with(path)).try_for_each(|path| self.take_code(path))
     }
@@ -110,7 +155,7 @@ impl Closure<'_> {
     fn take_surroundings(&mut self, playbook: &Referrer) -> Result<(), String> {
         for (path, _) in self.finder.entries(&playbook.base).iter().filter(|(_, kind)| *kind == Kind::Folder) {
             match &*path.file_name().unwrap_or_default().to_string_lossy() {
-                "group_vars" | "host_vars" => {
+                name if VARIABLE_FOLDERS.contains(&name) => {
                     self.take(Referrer { path: path.clone(), usage: Usage::Vars, ..playbook.clone() })?
                 }
                 "library" | "module_utils" | "collections" => self.take_code(path)?,

@@ -45,6 +45,38 @@ fn a_playbook_in_the_workspace_takes_its_own_and_nothing_of_its_neighbour_or_of_
 }
 
 #[test]
+fn the_inventory_is_the_configured_one_or_the_nearest_with_a_usual_name() {
+    let site = ("ops/site.yml", "- {hosts: all}");
+    for files in [
+        &[
+            ("ansible.cfg", "[defaults]\ninventory = env/a.ini, /etc/elsewhere,more ; both\n"),
+            ("env/a.ini", ""),
+            ("env/group_vars/all.yml", "key: \"{{ lookup('file', 'key.pub') }}\""),
+            ("ops/key.pub", ""),
+            ("more/cloud.yml", ""),
+            ("more/host_vars/web/a.yml", ""),
+            ("-more/credentials/db", ""),
+            ("-env/b.ini", ""),
+            ("-ops/hosts", ""),
+        ][..],
+        &[("hosts", ""), ("group_vars/all", ""), ("-ops/hosts.yml", "- {hosts: all}")],
+        &[("inventory/group_vars/all", ""), ("-inventory/prod.ini", ""), ("-inventory/test.ini", "")],
+        &[("inventory/lab.ini", ""), ("-inventory/credentials/db", "")],
+        &[("inventories/prod/hosts", ""), ("-inventories/README.md", "")],
+        &[("-inventories/prod/hosts", ""), ("-inventories/test/hosts", "")],
+    ] {
+        takes(site.0, &[files, &[site]].concat());
+    }
+}
+
+#[test]
+fn what_a_playbook_writes_is_not_taken() {
+    let site = "- hosts: all\n  tasks:\n  - debug: {msg: \"{{ lookup('password', 'credentials/' + name) }}\"}\n  \
+                - copy: {content: x, dest: '{{ playbook_dir }}/out'}\n  - lineinfile: path=log line=x";
+    takes("site.yml", &[("site.yml", site), ("-credentials/db", ""), ("-out", ""), ("-log", "")]);
+}
+
+#[test]
 fn roles_are_found_in_every_spelling_and_place() {
     let site = "- hosts: all\n  vars: {user: {roles: [unused]}}\n  roles: [a, {role: b}, {name: c}, ../far/d, beside, installed]\n  \
                 tasks:\n  - ansible.builtin.include_role: {name: e}\n  - block: [{import_role: name=f tasks_from=x}]\n  \
@@ -154,7 +186,9 @@ fn tags_twin_keys_aliases_and_mistakes_hide_nothing_before_them() {
 #[test]
 fn a_file_that_comes_where_it_would_be_taken_shows_in_what_was_consulted() {
     let site = "- {hosts: all, roles: [a], tasks: [{template: {src: deep/a.j2}}]}";
-    for new in ["ops/roles/a/tasks/main.yml", "ops/templates/deep/a.j2", "ops/group_vars/all.yml", "ansible.cfg"] {
+    for new in
+        ["ops/roles/a/tasks/main.yml", "ops/templates/deep/a.j2", "ops/group_vars/all.yml", "ansible.cfg", "hosts"]
+    {
         let bench = takes("ops/site.yml", &[("ops/site.yml", site), ("-ops/templates/deep/b.j2", "")]);
         let consulted = bench.expand(&["a: {type: t.it, args: {playbook: ops/site.yml}}"]).consulted.unwrap();
         let is_current = || consulted.listings.iter().all(crate::Listing::is_current);

@@ -7,11 +7,18 @@ use super::{
     run::{self, Mode},
     turns,
 };
-use crate::{Context, Object, ProviderError};
+use crate::{Context, Object, Observation, Owner, ProviderError};
 
 async fn check(cx: &Context<'_>, settings: &Map) -> Result<Report, ProviderError> {
     let _turn = turns::take(cx, settings).await?;
     run::playbook(cx, settings, Mode::Check).await
+}
+
+fn skipped(report: &Report) -> Option<String> {
+    let cause = report.refusal.as_ref()?;
+    Some(format!(
+        "check mode is skipped, since {cause}; write `check: true` to let that happen in a plan and a refresh"
+    ))
 }
 
 /// Notes for a plan. A check may fail only because what it stands on is not applied yet, so that fails no plan.
@@ -24,6 +31,9 @@ pub(super) async fn forecast(cx: &Context<'_>, desired: &Map) -> Result<Vec<Stri
         Err(ProviderError::Cancelled) => return Err(ProviderError::Cancelled),
         Err(error) => return Ok(vec![cx.log.mask(&format!("check mode could not tell what would change: {error}"))]),
     };
+    if let Some(note) = skipped(&report) {
+        return Ok(vec![note]);
+    }
     let changes = report.changes_by_host(|_| true);
     let mut notes: Vec<_> =
         changes.iter().map(|(host, tasks)| format!("would change on {host}: {}", tasks.join("; "))).collect();
@@ -35,17 +45,17 @@ pub(super) async fn forecast(cx: &Context<'_>, desired: &Map) -> Result<Vec<Stri
 }
 
 /// The object, less the restless tasks that have come to rest, and for each host the other tasks that would change it.
-pub(super) async fn drift(
-    cx: &Context<'_>,
-    applied: &Map,
-    object: &Object,
-) -> Result<(Object, Vec<Change>), ProviderError> {
+pub(super) async fn drift(cx: &Context<'_>, applied: &Map, object: &Object) -> Result<Observation, ProviderError> {
     let report = check(cx, applied).await.map_err(|error| match error {
         ProviderError::Failed(cause) => {
             ProviderError::Failed(format!("check mode could not look for drift (`check: false` turns it off): {cause}"))
         }
         other => other,
     })?;
+    if let Some(note) = skipped(&report) {
+        cx.log.line(&note);
+        return Ok(Observation::CannotLook);
+    }
     let restless = |id: &str| object.private.children().any(|known| known.as_str() == Some(id));
     for (host, tasks) in report.changes_by_host(restless) {
         cx.log.line(&format!("not drift, since they always report a change on {host}: {}", tasks.join("; ")));
@@ -59,7 +69,7 @@ pub(super) async fn drift(
     let still: Vec<_> = object.private.children().filter(changes).cloned().collect();
     let private = if still.len() == object.private.children().count() { object.private.clone() } else { still.into() };
     let drift = report.changes_by_host(|id| !restless(id)).into_iter().map(change).collect();
-    Ok((Object { private, ..object.clone() }, drift))
+    Ok(Observation::Found { object: Object { private, ..object.clone() }, owner: Owner::Unmarked, drift })
 }
 
 /// Right after a run, and in its turn: the tasks that would change even now. They would be drift for ever.

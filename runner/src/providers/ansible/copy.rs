@@ -1,88 +1,84 @@
-//! The private copy of a playbook's files, laid out as they are in the workspace.
+//! The copy that a playbook runs in when the files on disk are not the ones to run.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
-    path::{Component, Path, PathBuf},
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
 };
 
-use wirebay_library::{Map, SourceFile, Sources};
+use wirebay_library::{SourceFile, Sources, joined, relative};
 
 use crate::{
-    Context,
+    Environment,
     programs::{Folder, Placement},
-    providers::settings::Settings,
 };
 
-const CONFIG: &str = "ansible.cfg";
-
-/// It goes when it is dropped.
 pub(super) struct WorkingCopy {
-    folder: Folder,
-    top: PathBuf,
-    /// What `top` stands for: empty for the workspace, or else absolute.
-    original: PathBuf,
+    pub(super) folder: Folder,
+    /// What stands for the workspace in it.
+    pub(super) workspace: PathBuf,
 }
 
 impl WorkingCopy {
-    pub(super) async fn make(cx: &Context<'_>, settings: &Map) -> io::Result<WorkingCopy> {
-        let lost = || io::Error::other("its files are not on record; update it");
-        let workspace = tidy(&cx.environment.workspace);
-        let mut parts = Vec::new();
-        for digest in [settings.value("files")].into_iter().chain(settings.value("include").children()) {
-            let sources = digest.as_str().and_then(|digest| cx.records.sources(digest)).ok_or_else(lost)?;
-            parts.push((tidy(&workspace.join(&sources.root)), sources));
+    /// The paths of `sources` start at the workspace. `left_out` is what only the server has.
+    pub(super) async fn open(
+        environment: &Environment,
+        name: Option<&str>,
+        sources: &Sources,
+        left_out: &[String],
+    ) -> io::Result<WorkingCopy> {
+        // Ansible looks into these for each name, so only a look at what is in them tells that something is missed.
+        let listed: BTreeSet<_> = left_out.iter().map(Path::new).collect();
+        let searched: BTreeSet<_> =
+            listed.iter().filter_map(|it| it.parent()).filter(|it| listed.contains(it)).collect();
+        let keep = |folder: &Path| SourceFile {
+            path: folder.join(".keep").to_string_lossy().into_owned(),
+            content: Vec::new(),
+            executable: false,
+        };
+        let files = sources.files().unwrap_or_default().into_iter().chain(searched.into_iter().map(keep));
+        let sources = Sources::new(String::new(), sources.dir.clone(), Vec::new(), files);
+        // Ansible walks all of a `library`. What is left out of one is Wirebay's modules.
+        let is_module = |path: &&String| Path::new(path).iter().any(|part| part == "library");
+        let left_out: Vec<_> = left_out.iter().filter(|path| !is_module(path)).cloned().collect();
+        let folder = Folder::open(environment, name, &sources, Placement::Copy(&left_out)).await?;
+        let real = super::place::workspace(environment);
+        let workspace = joined(&folder.dir, relative(&joined(&real, &sources.dir), &real));
+        Ok(WorkingCopy { folder, workspace })
+    }
+
+    /// Takes a file of the disk out of sight. Each linked folder on the way becomes a folder of links.
+    pub(super) fn hide(&self, path: &Path) -> io::Result<()> {
+        let place = joined(&self.workspace, path);
+        let folders: Vec<_> = place.ancestors().skip(1).collect();
+        for folder in folders.into_iter().rev() {
+            let Ok(real) = fs::read_link(folder) else { continue };
+            fs::remove_file(folder)?;
+            fs::create_dir(folder)?;
+            for entry in fs::read_dir(real).into_iter().flatten().flatten() {
+                symlink(entry.path(), folder.join(entry.file_name()))?;
+            }
         }
-        let holds_all = |top: &&Path| parts.iter().all(|(root, _)| root.starts_with(top));
-        let top = workspace.ancestors().find(holds_all).ok_or_else(lost)?;
-        let place =
-            |root: &Path, path: &str| root.strip_prefix(top).unwrap_or(root).join(path).to_string_lossy().into_owned();
-        let mut files = Vec::new();
-        for (root, sources) in &parts {
-            let moved = |file: SourceFile| SourceFile { path: place(root, &file.path), ..file };
-            files.extend(sources.files().ok_or_else(lost)?.into_iter().map(moved));
+        if place.is_symlink() { fs::remove_file(place) } else { Ok(()) }
+    }
+
+    /// Puts the files that the playbook has made in the copy where they would have been made. It overwrites nothing.
+    pub(super) fn hand_back(&self, workspace: &Path, sources: &Sources) -> io::Result<()> {
+        let recorded: BTreeSet<_> = sources.files().into_iter().flatten().map(|it| PathBuf::from(it.path)).collect();
+        let mut pending = vec![PathBuf::new()];
+        while let Some(folder) = pending.pop() {
+            for entry in fs::read_dir(self.workspace.join(&folder)).into_iter().flatten() {
+                let entry = entry?;
+                let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
+                if kind.is_dir() {
+                    pending.push(path);
+                } else if kind.is_file() && !recorded.contains(&path) && !workspace.join(&path).exists() {
+                    fs::create_dir_all(workspace.join(&folder))?;
+                    fs::copy(entry.path(), workspace.join(path))?;
+                }
+            }
         }
-        let dir = place(&parts[0].0, &parts[0].1.dir);
-        let depth = Path::new(&dir).components().count();
-        let folder = Folder::open(
-            cx.environment,
-            None,
-            &Sources::new(String::new(), dir, Vec::new(), files),
-            Placement::Copy(&[]),
-        )
-        .await?;
-
-        // Beside the playbook, it is found without displacing the callbacks that `ansible.cfg` names.
-        let plugins = folder.dir.join("callback_plugins");
-        fs::create_dir_all(&plugins)?;
-        fs::write(plugins.join("wirebay_events.py"), include_str!("wirebay_events.py"))?;
-        let original = if top == workspace { PathBuf::new() } else { top.to_owned() };
-        Ok(WorkingCopy { top: folder.dir.ancestors().nth(depth).unwrap_or(&folder.dir).to_owned(), folder, original })
+        Ok(())
     }
-
-    /// The playbook's folder.
-    pub(super) fn dir(&self) -> &Path {
-        &self.folder.dir
-    }
-
-    /// The nearest, from the playbook's folder up.
-    pub(super) fn config(&self) -> Option<PathBuf> {
-        let copied = self.dir().ancestors().take_while(|dir| dir.starts_with(&self.top));
-        copied.map(|dir| dir.join(CONFIG)).find(|config| config.is_file())
-    }
-
-    /// `text` with the user's own paths in place of the copy's.
-    pub(super) fn with_original_paths(&self, text: &str) -> String {
-        text.replace(&*self.top.join("").to_string_lossy(), &self.original.join("").to_string_lossy())
-    }
-}
-
-/// Without `.` and `..`.
-fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => drop(tidy.pop()),
-            part => tidy.push(part),
-        }
-        tidy
-    })
 }

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use wirebay_library::{Map, SourceFile};
+use wirebay_library::{Map, SourceFile, Sources};
 
 use super::inventory;
 use crate::{Context, providers::settings::Settings};
 
-/// Whether the files of `before` and `desired` differ in nothing else. `None` if that cannot be told.
-pub(super) fn is_all_that_changed(cx: &Context<'_>, before: &Map, desired: &Map) -> Option<bool> {
-    let [old, new] = [before, desired].map(|settings| cx.records.sources(settings.text("files")?));
-    let (old, new) = (old?, new?);
+/// Whether the files of one setting differ in nothing else. `None` if that cannot be told.
+pub(super) fn is_all_that_changed(cx: &Context<'_>, setting: &str, before: &Map, desired: &Map) -> Option<bool> {
+    let sources = |settings: &Map, setting| cx.records.sources(settings.text(setting)?);
+    let (old, new) = (sources(before, setting)?, sources(desired, setting)?);
     let (mut hosts, mut groups) = (BTreeSet::from(["localhost"]), BTreeSet::from(inventory::IMPLIED));
     for server in desired.value("servers").as_list()? {
         hosts.insert(inventory::name(server)?);
         groups.extend(inventory::groups(desired, server)?);
     }
-    let (changed, files) = (old.changes_in_place(new), new.files()?);
+    let mut files = sources(desired, "files")?.files()?;
+    files.extend(sources(desired, "inventoryFiles").and_then(Sources::files).into_iter().flatten());
+    let changed = old.changes_in_place(new);
     Some(!changed.is_empty() && changed.iter().all(|path| is_foreign(path, &hosts, &groups, &files)))
 }
 
@@ -29,11 +31,15 @@ fn is_foreign(path: &str, hosts: &BTreeSet<&str>, groups: &BTreeSet<&str>, files
     let own = if folder == "host_vars" { hosts } else { groups };
     // A play can read the file by its path, or add to the inventory as it runs.
     let signs = [&format!("{folder}/{name}"), &format!("{folder}/{{"), "add_host", "group_by"];
+    // The user's inventory may put a server in the group.
+    let headings = [format!("[{name}]"), format!("[{name}:"), format!("[{name}."), format!("{name}:")];
     let may_reach = |file: &SourceFile| {
         let text = String::from_utf8_lossy(&file.content);
         let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.any(|line| {
-            signs.iter().any(|sign| line.contains(sign)) || line.contains("delegate_to") && line.contains(name)
+            folder == "group_vars" && headings.iter().any(|heading| line.trim_start().starts_with(heading))
+                || signs.iter().any(|sign| line.contains(sign))
+                || line.contains("delegate_to") && line.contains(name)
         })
     };
     !own.contains(name) && !own.contains(entry) && !files.iter().any(may_reach)
@@ -58,6 +64,9 @@ mod tests {
         }
         for play in ["vars_files: [host_vars/db.yml]", "add_host: {name: x}", "delegate_to: db"] {
             assert!(!foreign("host_vars/db.yml", play), "{play}");
+        }
+        for inventory in ["[back]", "[back:children]", "all:\n  children:\n    back:"] {
+            assert!(!foreign("group_vars/back.yml", inventory), "{inventory}");
         }
     }
 }

@@ -14,18 +14,25 @@ use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::unix::pipe};
 use wirebay_library::{Map, Value};
 
-use super::inventory;
+use super::{inventory, place::Place};
 use crate::{
     process::Memory,
     providers::{settings::Settings, ssh::server::Server},
 };
 
-/// They come first on ssh's command line, where the first value of an option wins.
+/// They come first on ssh's command line, where the first value of an option wins. A server may be just coming up, so ssh
+/// tries to connect again. Ansible's own retries would also send a task again that had started.
 const SSH_OPTIONS: &str = "-F /dev/null -o StrictHostKeyChecking=yes -o GlobalKnownHostsFile=/dev/null \
     -o KnownHostsCommand=none -o VerifyHostKeyDNS=no -o NoHostAuthenticationForLocalhost=no -o UpdateHostKeys=no \
+    -o ConnectionAttempts=4 \
     -o BatchMode=yes -o ServerAliveInterval=15 -o ServerAliveCountMax=8 -o ControlMaster=auto -o ControlPersist=10m";
 /// A socket's path has 107 bytes, of which ssh takes 58 for the name.
 const LONGEST_SOCKET_FOLDER: usize = 48;
+const PLUGINS: [(&str, &str); 3] = [
+    ("inventory/wirebay_inventory.py", include_str!("plugins/wirebay_inventory.py")),
+    ("callback/wirebay_events.py", include_str!("plugins/wirebay_events.py")),
+    ("wirebay_guard.py", include_str!("plugins/wirebay_guard.py")),
+];
 
 pub(super) struct Handover {
     pub(super) args: Vec<OsString>,
@@ -36,15 +43,24 @@ pub(super) struct Handover {
 
 impl Handover {
     /// `servers` are those of `settings`, in their order.
-    pub(super) fn new(settings: &Map, servers: &[Server]) -> io::Result<Handover> {
+    pub(super) fn new(settings: &Map, servers: &[Server], place: &Place) -> io::Result<Handover> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("wirebay-ansible-").permissions(fs::Permissions::from_mode(0o700));
         let scratch = builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir())?;
         let mut handover = Handover { args: Vec::new(), variables: String::new(), files: Vec::new(), scratch };
 
-        let (inventory, path) = (handover.inventory(settings, servers)?, handover.scratch().join("inventory.json"));
+        for (name, code) in PLUGINS {
+            let path = handover.scratch().join(name);
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            fs::write(path, code)?;
+        }
+        let (inventory, path) =
+            (handover.inventory(settings, servers, place)?, handover.scratch().join("inventory.json"));
         handover.files.push(Memory::at(path.clone(), &inventory.to_string())?);
-        handover.args.extend(["--inventory".into(), path.into()]);
+        // Ours comes last, and takes out the hosts that the others have brought.
+        for path in place.inventories.iter().chain([&path]) {
+            handover.args.extend(["--inventory".into(), path.into()]);
+        }
 
         // Ansible resolves the links in this one path, so it cannot lead to a file in memory.
         make_pipe(&handover.pipe())?;
@@ -89,14 +105,22 @@ impl Handover {
         Ok(path)
     }
 
-    fn inventory(&mut self, settings: &Map, servers: &[Server]) -> io::Result<Json> {
+    fn inventory(&mut self, settings: &Map, servers: &[Server], place: &Place) -> io::Result<Json> {
         let mut all = json!({"hosts": {}, "children": {}});
+        let inventory_dir = match place.inventories.first() {
+            Some(inventory) => inventory.parent().filter(|_| !inventory.is_dir()).unwrap_or(inventory),
+            None => &place.dir,
+        };
         for (server, given) in servers.iter().zip(settings.value("servers").children()) {
             let mut host = json!({
                 "ansible_host": verbatim(&address(server)),
                 "ansible_port": server.port,
                 "ansible_user": verbatim(&server.user),
+                "inventory_dir": verbatim(&inventory_dir.to_string_lossy()),
             });
+            if let Some(file) = place.inventories.first().filter(|path| path.is_file()) {
+                host["inventory_file"] = verbatim(&file.to_string_lossy());
+            }
             if let Some(key) = &server.private_key {
                 host["ansible_ssh_private_key_file"] = self.keep(key)?.into();
                 host["wirebay_ssh_args"] = "-o IdentitiesOnly=yes".into();

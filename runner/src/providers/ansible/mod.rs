@@ -5,6 +5,7 @@ mod copy;
 mod foreign;
 mod handover;
 mod inventory;
+mod place;
 mod reasons;
 mod report;
 mod run;
@@ -42,6 +43,8 @@ impl Playbook {
             required("files"),
             required("servers"),
             optional("include"),
+            optional("inventory"),
+            optional("inventoryFiles"),
             optional("vars"),
             optional("secretVars"),
             optional("groups"),
@@ -52,6 +55,7 @@ impl Playbook {
             optional("skipTags"),
             optional("timeout"),
             optional("check"),
+            optional("unguardedCheck"),
         ],
         results: &["digest", "appliedAt", "summary"],
     };
@@ -78,11 +82,12 @@ fn groups(value: &Value) -> Reading {
 }
 
 fn is_checked(settings: &Map) -> bool {
-    settings.value("check").as_bool() == Some(true)
+    settings.get("check").is_none_or(|check| check.as_bool() == Some(true))
 }
 
 fn short_digest(settings: &Map) -> Value {
-    let files: Value = ["files", "include"].into_iter().map(|name| settings.value(name).clone()).collect();
+    let parts = ["files", "include"].into_iter().chain(Some("inventoryFiles").filter(|it| settings.contains_key(*it)));
+    let files: Value = parts.map(|name| settings.value(name).clone()).collect();
     if files.has_unknown() { Value::Unknown } else { Hasher::default().value(&files).finish().as_str()[..12].into() }
 }
 
@@ -98,6 +103,8 @@ impl Provider for Playbook {
             .read("files", label)?
             .read("servers", list(Server::check))?
             .read("include", names)?
+            .read("inventory", label)?
+            .read("inventoryFiles", label)?
             .read("vars", variables)?
             .read("secretVars", variables)?
             .read("groups", groups)?
@@ -108,7 +115,7 @@ impl Provider for Playbook {
             .read("skipTags", names)?
             .read("timeout", duration)?
             .read("check", boolean)?
-            .or("check", true)
+            .read("unguardedCheck", boolean)?
             .done();
         // What says no more than its absence is spelled as its absence.
         settings.retain(|name, value| match value.exposed() {
@@ -144,15 +151,17 @@ impl Provider for Playbook {
         }
         let mut settings = settings.clone();
         settings.insert("servers".to_owned(), servers.into());
-        let (object, drift) = check_mode::drift(cx, &settings, object).await?;
-        Ok(Observation::Found { object, owner: Owner::Unmarked, drift })
+        check_mode::drift(cx, &settings, object).await
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let mut notes = Vec::new();
         if let Some(prior) = prior {
-            let same_files = foreign::is_all_that_changed(cx, prior.settings, desired) == Some(true);
-            notes = reasons::to_run_again(desired, prior, same_files);
+            let same = |files: &str| {
+                foreign::is_all_that_changed(cx, files, prior.settings, desired) == Some(true)
+                    || files == "files" && place::differs_only_by_upgrade(cx, prior.settings, desired) == Some(true)
+            };
+            notes = reasons::to_run_again(desired, prior, same);
             if notes.is_empty() {
                 return Ok(compare::diff(Effect::Keep, desired, Some(prior), prior.object.results.clone()));
             }

@@ -8,15 +8,17 @@ use crate::{
     providers::{settings::Settings, ssh::whereabouts},
 };
 
-/// A note for each reason. How the servers are reached is never one. With `same_files`, a new digest is none either.
-pub(super) fn to_run_again(desired: &Map, prior: Prior<'_>, same_files: bool) -> Vec<String> {
+/// A note for each reason. How the servers are reached is never one. Nor is a new digest in a setting with `same_files`.
+pub(super) fn to_run_again(desired: &Map, prior: Prior<'_>, same_files: impl Fn(&str) -> bool) -> Vec<String> {
+    let digests = ["files", "inventoryFiles"].into_iter().filter(|name| !same_files(name));
+    let files: Vec<_> = digests.chain(["include", "playbook", "inventory"]).collect();
     let both = |part: &dyn Fn(&Map) -> Value| [prior.settings, desired].map(part);
     let settings =
         |names: &[&str]| both(&|settings| names.iter().map(|name| settings.value(name).revealed()).collect());
     let machines = both(&inventory::machines);
     let same_machines = machines[0] == machines[1];
     let mut parts = vec![
-        ("its files", settings(if same_files { &["include", "playbook"] } else { &["files", "include", "playbook"] })),
+        ("its files", settings(&files)),
         ("its variables", settings(&["vars", "secretVars"])),
         ("its tags", settings(&["tags", "skipTags"])),
         ("`become`", settings(&["become"])),
@@ -65,7 +67,7 @@ mod tests {
         to_run_again(
             &after,
             Prior { settings: &before, object: &object, drift: &[], ignored: &[], unverified: false },
-            false,
+            |_| false,
         )
     }
 

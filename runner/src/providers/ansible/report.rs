@@ -17,6 +17,7 @@ pub(super) enum Event {
     Started { task: String },
     Changed(Changed),
     Failed(Failed),
+    Refused { cause: String },
     Ended { hosts: usize, failed: Vec<String> },
 }
 
@@ -46,6 +47,8 @@ pub(super) struct Report {
     /// How many hosts had a task. `None` if Ansible did not get to its end.
     hosts: Option<usize>,
     pub(super) task: Option<String>,
+    /// The first thing that would really have run in check mode. The rest of such a run tells nothing.
+    pub(super) refusal: Option<String>,
 }
 
 impl Changed {
@@ -83,6 +86,7 @@ impl Report {
                     Failed { host: mask(host.clone()), task: mask(task), message: mask(message), unreachable };
                 self.failures.insert(host, failure);
             }
+            Event::Refused { cause } => _ = self.refusal.get_or_insert(mask(cause)),
             Event::Ended { hosts, failed } => {
                 self.hosts = Some(hosts);
                 self.failures.retain(|host, _| failed.contains(host));

@@ -1,4 +1,4 @@
-//! One run of `ansible-playbook`, on a private copy of the playbook's files.
+//! One run of `ansible-playbook`.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -15,7 +15,7 @@ use tokio::{
 };
 use wirebay_library::{Map, Value};
 
-use super::{copy::WorkingCopy, handover::Handover, report::Report};
+use super::{handover::Handover, place::Place, report::Report};
 use crate::{
     Context, ProviderError,
     open_files::Use,
@@ -24,15 +24,16 @@ use crate::{
     providers::{
         random_text,
         settings::{Settings, failed},
-        ssh::server::Server,
+        ssh::{pool, server::Server},
         unstarted::{not_started, reserve},
     },
 };
 
 /// The environment outranks `ansible.cfg`.
-const FIXED: [(&str, &str); 23] = [
+const FIXED: [(&str, &str); 26] = [
     // Only the wired servers, and only through OpenSSH with the pins.
-    ("ANSIBLE_INVENTORY_ENABLED", "yaml"),
+    ("ANSIBLE_INVENTORY_ENABLED", "wirebay_inventory"),
+    ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "false"),
     ("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true"),
     ("ANSIBLE_TRANSPORT", "ssh"),
     ("ANSIBLE_SSH_EXECUTABLE", "ssh"),
@@ -58,6 +59,16 @@ const FIXED: [(&str, &str); 23] = [
     ("ANSIBLE_NOCOLOR", "true"),
     ("ANSIBLE_NOCOWS", "true"),
     ("PYTHONUNBUFFERED", "1"),
+    // No caches in the user's folders, and integers of any length.
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONINTMAXSTRDIGITS", "0"),
+];
+/// So that a check writes nothing here: no facts, no list of failed hosts, and no callback's report.
+const GUARDED: [(&str, &str); 4] = [
+    ("ANSIBLE_WIREBAY_GUARD", "1"),
+    ("ANSIBLE_CACHE_PLUGIN", "memory"),
+    ("ANSIBLE_RETRY_FILES_ENABLED", "false"),
+    ("ANSIBLE_CALLBACKS_ENABLED", "default"),
 ];
 const LAST_OUTPUT: Duration = Duration::from_secs(5);
 
@@ -70,33 +81,43 @@ pub(super) enum Mode {
 /// A process of Ansible, with what must last as long as it does.
 struct Started {
     spawned: Spawned,
-    copy: WorkingCopy,
+    place: Place,
+    servers: Vec<Server>,
     handover: Handover,
     /// What its lines of events start with.
     prefix: String,
     files: SemaphorePermit<'static>,
 }
 
-/// Succeeds only if tasks ran, and no host failed.
+/// Succeeds only if tasks ran and no host failed, or with a refusal in the report.
 pub(super) async fn playbook(cx: &Context<'_>, settings: &Map, mode: Mode) -> Result<Report, ProviderError> {
     let started = start(cx, settings, mode).await;
-    let Started { spawned, copy, handover, prefix, files: _files } =
+    let Started { spawned, place, servers, handover, prefix, files: _files } =
         started.map_err(|error| if mode == Mode::Apply { not_started(error) } else { error })?;
     let name = settings.need_text("playbook")?;
     let (mut report, limit) = (Report::default(), settings.duration("timeout").unwrap_or(Duration::MAX));
     // A run that stopped between tasks would forget the handlers that it had notified, so a first cancel lets it finish.
     let stop = async { if mode == Mode::Check { cx.cancel.requested().await } else { cx.cancel.killed().await } };
     let ended = tokio::select! {
-        ended = time::timeout(limit, follow(cx, spawned, &handover, &prefix, &mut report)) => ended,
-        () = stop => return Err(ProviderError::Cancelled),
+        ended = time::timeout(limit, follow(cx, spawned, &handover, &prefix, &mut report)) => Some(ended),
+        () = stop => None,
     };
+    if mode == Mode::Apply {
+        servers.iter().for_each(pool::log_in_anew);
+        place.keep_written(cx).map_err(|cause| failed(format!("cannot keep what {name} has written: {cause}")))?;
+    }
+    let ended = ended.ok_or(ProviderError::Cancelled)?;
+    place.require_complete().map_err(|missing| failed(format!("{name} cannot run here: {missing}")))?;
+    if report.refusal.is_some() {
+        return Ok(report);
+    }
     let Ok(ended) = ended else {
         let task = report.task.map(|task| format!(", in the task `{task}`")).unwrap_or_default();
         return Err(failed(format!("{name} timed out after {}{task}", settings.shown("timeout"))));
     };
     let (status, complaint) = ended.map_err(|cause| cannot_run(name, cause))?;
     if !status.success() {
-        let complaint = copy.with_original_paths(&complaint);
+        let complaint = place.with_short_paths(&complaint);
         return Err(report.failure().unwrap_or_else(|| failed(format!("{name} failed ({status}): {complaint}"))));
     }
     report.idleness().map_or(Ok(report), |why| Err(failed(format!("{name} applied nothing: {why}"))))
@@ -115,27 +136,31 @@ async fn start(cx: &Context<'_>, settings: &Map, mode: Mode) -> Result<Started, 
     let name = settings.need_text("playbook")?;
     let cannot = |cause| cannot_run(name, cause);
     let files = reserve(cx, Use::Tool).await?;
-    let copy = WorkingCopy::make(cx, settings).await.map_err(cannot)?;
-    let handover = Handover::new(settings, &servers).map_err(cannot)?;
-    let config = copy.config();
+    let place = tokio::select! {
+        place = Place::find(cx, settings) => place.map_err(cannot)?,
+        () = cx.cancel.requested() => return Err(ProviderError::Cancelled),
+    };
+    let handover = Handover::new(settings, &servers, &place).map_err(cannot)?;
 
     let mut command = vec![program.into_os_string()];
     command.extend(handover.args.iter().cloned().chain(options(settings, mode)));
-    command.push(copy.dir().join(Path::new(name).file_name().unwrap_or_default()).into());
+    command.push(place.dir.join(Path::new(name).file_name().unwrap_or_default()).into());
     let prefix = random_text(24);
     let mut variables = cx.environment.variables.clone();
     variables.extend(FIXED.map(|(name, value)| (name.into(), value.into())));
-    // For a server that is just coming up. Ansible pauses for 0, 1 and 3 seconds.
-    variables.entry("ANSIBLE_SSH_RETRIES".into()).or_insert_with(|| "3".into());
-    variables.extend(config.iter().map(|path| ("ANSIBLE_CONFIG".into(), path.into())));
+    if mode == Mode::Check && settings.value("unguardedCheck").as_bool() != Some(true) {
+        variables.extend(GUARDED.map(|(name, value)| (name.into(), value.into())));
+    }
+    variables.insert("ANSIBLE_INVENTORY_PLUGINS".into(), handover.scratch().join("inventory").into());
+    variables.extend(place.config.iter().map(|path| ("ANSIBLE_CONFIG".into(), path.into())));
     variables.insert("ANSIBLE_LOCAL_TEMP".into(), handover.scratch().into());
     variables.insert("ANSIBLE_WIREBAY_PREFIX".into(), prefix.as_str().into());
 
     (cx.status)(if mode == Mode::Check { "starting Ansible in check mode" } else { "starting Ansible" });
     let command: Vec<_> = command.iter().map(OsString::as_os_str).collect();
-    let dir = config.as_deref().and_then(Path::parent).unwrap_or(copy.dir());
+    let dir = place.config.as_deref().and_then(Path::parent).unwrap_or(&place.dir);
     let spawned = Spawned::start(&command, variables, dir).await.map_err(cannot)?;
-    Ok(Started { spawned, copy, handover, prefix, files })
+    Ok(Started { spawned, place, servers, handover, prefix, files })
 }
 
 fn cannot_run(playbook: &str, cause: io::Error) -> ProviderError {

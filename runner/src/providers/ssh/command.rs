@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use wirebay_library::{Map, ResourceType, Value};
 
 use super::{
-    route::{self, Machine},
+    route::{self, Machine, Session},
     server::Server,
     shell::{self, Remote, Sent, quote, quote_path},
     whereabouts::{self, Whereabouts},
@@ -58,7 +58,8 @@ impl Shell for Command {
             stdout: call.stdout,
             sent,
         };
-        let finished = route::run(cx, settings, &format!("run the {} script", call.name), remote, call.stop(cx)).await;
+        let action = format!("run the {} script", call.name);
+        let finished = route::run(cx, settings, &action, Session::Fresh, remote, call.stop(cx)).await;
         finished.map_err(|error| if sent.is_set() { error } else { call.not_started(error) })
     }
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use russh::{
     Channel, Preferred,
     client::{self, Config, Handle, Handler, Msg},
+    kex,
     keys::{Algorithm, PublicKey, PublicKeyOrCertificate},
 };
 use tokio::{
@@ -34,6 +35,8 @@ const LOGINS_AT_ONCE: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const KEEPALIVE: Duration = Duration::from_secs(15);
+/// A server in FIPS mode takes no others, and russh leaves them out by default.
+const NIST_KEY_EXCHANGES: [kex::Name; 3] = [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521];
 
 pub(super) struct Target<'a> {
     pub(super) address: &'a str,
@@ -139,6 +142,11 @@ impl Connection {
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
     }
 
+    /// Whether the server is still there, and done with the last session: it may allow only one at a time.
+    pub(super) async fn answers(&self) -> bool {
+        matches!(timeout(CONNECT_TIMEOUT, self.handle.send_ping()).await, Ok(Ok(()))) && !self.handle.is_closed()
+    }
+
     pub(super) async fn channel(&self) -> Result<Channel<Msg>, Trouble> {
         Ok(self.handle.channel_open_session().await?)
     }
@@ -195,6 +203,7 @@ async fn greet(target: &Target<'_>, algorithms: Vec<Algorithm>) -> Result<Greeti
     let line = Line(stream.try_clone()?);
     let mut config = Config::default();
     config.preferred.key = algorithms.into();
+    config.preferred.kex.to_mut().extend(NIST_KEY_EXCHANGES);
     config.keepalive_interval = Some(KEEPALIVE);
     let shown = Arc::new(Mutex::new(None));
     let doorman = Doorman { expected: target.expected.clone(), shown: Arc::clone(&shown) };

@@ -163,7 +163,7 @@ impl Wait<'_> {
         let (script, log) = (&format!("key={}\n{INSTALL_KEY}", quote(&host_key::line(&key))), self.cx.log);
         let sent = &Sent::default();
         let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
-        let finished = remote.run(connection, pending()).await?;
+        let finished = remote.run(&connection, pending()).await?;
         if !matches!(finished.ending, Ending::Exited(status) if status.success()) {
             let said = finished.last_stderr_lines.join("\n");
             return Err(Setback::Final(failed(format!("cannot install the new key on {}: {said}", self.target))));
@@ -177,7 +177,7 @@ impl Wait<'_> {
         let (script, log) = (&format!("{}\n{}", cloud_init::KEEP_HOST_KEYS, cloud_init::WAIT), self.cx.log);
         let sent = &Sent::default();
         let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
-        let finished = remote.run(connection, pending()).await?;
+        let finished = remote.run(&connection, pending()).await?;
         let code = if let Ending::Exited(status) = finished.ending { status.code() } else { None };
         match Boot::from_status(code, &String::from_utf8_lossy(&finished.stdout)) {
             Boot::Done => {}

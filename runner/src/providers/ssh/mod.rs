@@ -7,6 +7,7 @@ mod file;
 mod host;
 mod host_key;
 mod login;
+pub(super) mod pool;
 mod route;
 pub(super) mod server;
 mod shell;

@@ -7,13 +7,14 @@ use wirebay_library::{Map, Value};
 use super::{
     connection::{Connection, Target, Trouble},
     host_key::Expected,
+    pool::{self, Slot},
     server::Server,
     shell::Remote,
     whereabouts::{self, Whereabouts},
 };
 use crate::{
     Context, Effect, Prior, ProviderError, ServerStatus,
-    process::Finished,
+    process::{Ending, Finished},
     providers::settings::{Settings, failed},
 };
 
@@ -99,11 +100,20 @@ pub(super) fn through(server: Value, settings: &Map) -> Map {
     settings
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Session {
+    /// For a user's script, which must see what earlier ones did to the account.
+    Fresh,
+    /// For a script of ours, which leaves nothing running.
+    Pooled,
+}
+
 /// `action` completes "cannot …", as in "write the file a.txt".
 pub(super) async fn run(
     cx: &Context<'_>,
     settings: &Map,
     action: &str,
+    session: Session,
     remote: Remote<'_>,
     stop: impl Future<Output = ()>,
 ) -> Result<Finished, ProviderError> {
@@ -113,11 +123,28 @@ pub(super) async fn run(
     let (address, user, private_key) = (&server.address, &server.user, server.private_key.as_deref());
     let target = Target { address, port: server.port, user, private_key, expected };
     let what = format!("cannot {action} on {} ({target})", server.name);
-    let connection = tokio::select! {
-        connection = connect(cx, &target) => connection.map_err(|it| with_way_out(it.into_error(&what)))?,
+    let open = async {
+        let slot = if session == Session::Pooled { Some(Slot::take(cx.run, &server).await) } else { None };
+        let connection = match slot.as_ref().and_then(Slot::idle) {
+            Some(idle) if idle.answers().await => idle,
+            stale => {
+                drop(stale);
+                connect(cx, &target).await?
+            }
+        };
+        Ok::<_, Trouble>((slot, connection))
+    };
+    let (slot, connection) = tokio::select! {
+        opened = open => opened.map_err(|it| with_way_out(it.into_error(&what)))?,
         () = cx.cancel.requested() => return Err(ProviderError::Cancelled),
     };
-    remote.run(connection, stop).await.map_err(|trouble| trouble.into_error(&what))
+    let finished = remote.run(&connection, stop).await;
+    match (slot, &finished) {
+        (Some(slot), Ok(Finished { ending: Ending::Exited(_), .. })) => slot.give_back(connection),
+        (Some(_), _) => {}
+        (None, _) => pool::log_in_anew(&server),
+    }
+    finished.map_err(|trouble| trouble.into_error(&what))
 }
 
 async fn connect(cx: &Context<'_>, target: &Target<'_>) -> Result<Connection, Trouble> {

@@ -23,6 +23,8 @@ use crate::{
 /// input. OpenSSH gives a session its own process group, and `setsid` sees to that under other servers.
 const START: &str =
     r#"sh -c '$(command -v setsid) sh -c "$0" sh; exit $?' 'read -r wirebay_line && eval "$wirebay_line"'"#;
+/// Goes before `START`. A server whose login is root often has no sudo.
+const AS_ROOT: &str = r#"sh -c '[ "$(id -u)" = 0 ] && exec "$@"; exec sudo -n "$@"' sh "#;
 
 /// The input stays open while the script may run. When it ends, for whatever reason, the process group is killed.
 const WATCH: &str = "exec 3<&0 </dev/null
@@ -81,8 +83,12 @@ fn one_line(script: &str) -> String {
 }
 
 impl Remote<'_> {
-    /// The connection ends with the script, which is what kills it at the timeout, when `stop` ends, or when we die.
-    pub(super) async fn run(self, connection: Connection, stop: impl Future<Output = ()>) -> Result<Finished, Trouble> {
+    /// Unless the script has exited, drop the connection: that kills it at the timeout, when `stop` ends, or when we die.
+    pub(super) async fn run(
+        &self,
+        connection: &Connection,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Finished, Trouble> {
         let mut output = Output {
             stdout: (self.stdout == Stdout::Logged).then(|| self.log.stream()),
             stderr: self.log.stream(),
@@ -91,7 +97,7 @@ impl Remote<'_> {
         };
         let ending = tokio::select! {
             biased;
-            status = self.converse(&connection, &mut output) => status.map(Ending::Exited),
+            status = self.converse(connection, &mut output) => status.map(Ending::Exited),
             () = stop => Ok(Ending::Stopped),
             () = sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(Ending::TimedOut),
         };
@@ -102,7 +108,7 @@ impl Remote<'_> {
 
     async fn converse(&self, connection: &Connection, output: &mut Output) -> Result<ExitStatus, Trouble> {
         let (mut reader, writer) = connection.channel().await?.split();
-        writer.exec(true, format!("{}{START}", if self.sudo { "sudo -n " } else { "" })).await?;
+        writer.exec(true, format!("{}{START}", if self.sudo { AS_ROOT } else { "" })).await?;
         self.sent.0.store(true, Ordering::Relaxed);
         let send = async {
             let Some(input) = self.input else {

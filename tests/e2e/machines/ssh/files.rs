@@ -113,3 +113,29 @@ fn the_draft_of_a_killed_write_goes_even_if_the_file_needs_no_other_change() {
     site.operate("update").ok();
     assert_eq!(names(&site), [site.sshd.path("d/f")]);
 }
+
+#[test]
+fn files_share_a_few_logins_even_where_each_allows_one_session() {
+    let mut site = Site::new("ssh.server");
+    site.operate("update").ok();
+    site.sshd.set("MaxSessions 1");
+    (0..50).for_each(|at| site.add(&format!("f{at}"), "ssh.file", json!({"path": format!("d/{at}"), "content": "x"})));
+    site.operate("update").ok();
+    assert_eq!(files(&site.sshd.path("d")).len(), 50);
+    // Four at a time. A busy machine may let some expire.
+    let logins = site.sshd.log().matches("Accepted publickey").count();
+    assert!((1..25).contains(&logins), "{logins}");
+}
+
+#[test]
+fn root_needs_no_sudo_and_a_server_may_take_only_nist_key_exchanges() {
+    let mut site = Site::new("ssh.server");
+    site.sshd.set("KexAlgorithms ecdh-sha2-nistp384\nCiphers aes256-gcm@openssh.com");
+    site.sshd.stand_in("sudo", "echo 'sudo: not found' >&2; exit 127");
+    site.add("motd", "ssh.file", json!({"path": "motd", "content": "hello", "sudo": true}));
+    site.add("run", "ssh.run", json!({"script": "touch ran", "sudo": true}));
+    site.fails("update", &["sudo: not found"]);
+    site.sshd.stand_in("id", "echo 0");
+    site.operate("update").ok();
+    assert_eq!([site.sshd.read("motd"), site.sshd.read("ran")], ["hello", ""]);
+}

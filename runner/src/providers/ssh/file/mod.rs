@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::{
-    route::{self, Machine},
+    route::{self, Machine, Session},
     server::{self, Server},
     shell::{self, Remote, Sent, quote, quote_path},
     whereabouts::{self, Whereabouts},
@@ -153,7 +153,7 @@ impl File {
         let (timeout, sent) = (Some(TIMEOUT), &Sent::default());
         let remote = Remote { script, input: Some(input), sudo, timeout, log: cx.log, stdout: Stdout::Secret, sent };
         let action = format!("{verb} the file {}", settings.shown("path"));
-        let finished = route::run(cx, settings, &action, remote, cx.cancel.killed()).await;
+        let finished = route::run(cx, settings, &action, Session::Pooled, remote, cx.cancel.killed()).await;
         let finished = finished.map_err(|it| if sent.is_set() || verb == "read" { it } else { not_started(it) })?;
         let cause = match finished.ending {
             Ending::Exited(status) if status.success() => {

@@ -1,6 +1,9 @@
 //! Playbooks, run by the real Ansible against a real sshd.
 
-use std::{fs, net::TcpListener, path::Path};
+mod guard;
+mod workspace;
+
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -24,7 +27,7 @@ impl Site {
             .with_env("ANSIBLE_HOME", temporary.with_file_name("ansible").to_str().unwrap())
             .with_env("ANSIBLE_PYTHON_INTERPRETER", "python3")
             .with_env("LOGIN_KEY", &sshd.private_key());
-        workspace.write("library/given/module.yaml", include_str!("ansible/servers.yaml"));
+        workspace.write("library/given/module.yaml", include_str!("servers.yaml"));
         Site { sshd, workspace }
     }
 
@@ -36,8 +39,10 @@ impl Site {
         format!("{id}: {{type: given.server, args: {all}, secretsFrom: {{privateKey: {{env: LOGIN_KEY}}}}}}")
     }
 
-    fn without_retries(self) -> Site {
-        Site { workspace: self.workspace.with_env("ANSIBLE_SSH_RETRIES", "0"), ..self }
+    /// The project `p`, with the server `web` and the playbook `site`.
+    fn draw(&self, args: Value) {
+        self.workspace
+            .blueprint("p", &[&self.server("web", json!({})), &playbook("site", args, "servers: web.server")]);
     }
 
     fn play(&self, path: &str, hosts: &str, body: &str) {
@@ -50,13 +55,15 @@ impl Site {
         stdout + &stderr
     }
 
-    /// The arguments and variables of the processes that work in its temporary folder.
+    /// The arguments and variables of the processes that work in its folders.
     fn processes(&self) -> Vec<String> {
-        let temporary = self.workspace.path("../tmp").canonicalize().unwrap();
+        let temporary = self.workspace.path("..").canonicalize().unwrap();
         let is_ours = |process: &Path| {
             let names_it = |text: Vec<u8>| String::from_utf8_lossy(&text).contains(temporary.to_str().unwrap());
-            fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&temporary))
-                || fs::read(process.join("cmdline")).is_ok_and(names_it)
+            let is_wirebay = fs::read_link(process.join("exe")).is_ok_and(|exe| exe.ends_with("wirebay"));
+            !is_wirebay
+                && (fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&temporary))
+                    || fs::read(process.join("cmdline")).is_ok_and(names_it))
         };
         let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
         let read = |process: &Path, name| fs::read_to_string(process.join(name)).unwrap_or_default();
@@ -97,7 +104,7 @@ fn servers_get_their_groups_and_variables_as_they_are_and_a_secret_is_left_nowhe
 "#,
     );
     workspace.write("far/away", "included");
-    workspace.write("site/group_vars/all.yml", include_str!("ansible/vaulted.yml"));
+    workspace.write("site/group_vars/all.yml", include_str!("vaulted.yml"));
     let nested = json!({"list": [1, 2.5, true, null, "{{ 2*2 }}"]});
     let vars = json!({"text": "{{ 7*7 }} é\n", "digits": "0123", "nested": nested});
     let args = json!({"playbook": "site/all.yml", "include": ["far"], "vars": vars, "groups": {"front": ["web"]}});
@@ -129,7 +136,7 @@ fn servers_get_their_groups_and_variables_as_they_are_and_a_secret_is_left_nowhe
     }
     assert_eq!(sshd.read("opened"), "from the vault, sudo-swordfish");
     let log = site.run("logs p all", 0);
-    assert_has(&log, &["TASK [Use ", "changed: [web]", "\"token\": ", "the play `nobody` matches no server"]);
+    assert_has(&log, &["TASK [Use ", "changed: [web]", "\"***\"", "the play `nobody` matches no server"]);
     assert!(!(log + &updated.stdout + &updated.stderr).contains("swordfish"));
     site.assert_no_file_holds("swordfish");
     assert_eq!(fs::read_dir(workspace.path("../tmp")).unwrap().count(), 0);
@@ -201,19 +208,15 @@ fn check_mode_is_the_plan_and_the_refresh() {
     assert_has(&site.run("plan p", 0), &["would change on web: Make it; Fidget"]);
     assert!(!site.sshd.path("made").exists());
 
-    // The server is just coming up, and drops the first connection.
+    // The server is just coming up, and does not listen yet.
     site.sshd.stop();
-    let door = TcpListener::bind(("127.0.0.1", site.sshd.port)).unwrap();
-    door.set_nonblocking(true).unwrap();
     site.workspace.blueprint("p", &[&site.server("web", json!({})), &card.replace("args: {", "args: {check: false, ")]);
     let mut update = site.workspace.start("update p --yes");
-    wait_until("the first connection", || door.accept().is_ok());
-    drop(door);
+    wait_until("ssh to start", || site.processes().iter().any(|it| it.starts_with("ssh\0")));
     site.sshd.restart(&["host"]);
     update.wait().ok();
     site.workspace.blueprint("p", &[&site.server("web", json!({})), &card]);
     site.run("update p --yes", 0);
-    let mut site = site.without_retries();
 
     // The edit is not applied, so the refresh must not go by it.
     fs::remove_dir(site.sshd.path("made")).unwrap();
@@ -241,7 +244,7 @@ fn check_mode_is_the_plan_and_the_refresh() {
 
 #[test]
 fn a_run_that_applied_nothing_says_why() {
-    let site = Site::new().without_retries();
+    let site = Site::new();
     let Site { sshd, workspace } = &site;
     let lenient = "[defaults]\nhost_key_checking = false\ninventory = other\n[ssh_connection]\n\
                    ssh_args = -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null\n";
@@ -268,4 +271,32 @@ fn a_run_that_applied_nothing_says_why() {
 
     let without = Site { workspace: site.workspace.with_env("PATH", "/nonexistent"), ..site };
     assert_has(&without.run("update p fails --yes", 1), &["pipx install ansible-core"]);
+}
+
+#[test]
+fn a_task_that_loses_its_connection_is_not_sent_again() {
+    let site = Site::new();
+    site.play("site.yml", "all", "tasks: [{raw: 'echo once >> ran; exit 255'}]");
+    site.draw(json!({"playbook": "site.yml", "check": false}));
+    assert_has(&site.run("update p --yes", 1), &["web could not be reached"]);
+    assert_eq!(site.sshd.read("ran"), "once\n");
+}
+
+#[test]
+fn values_arrive_exactly_and_a_loop_shows_no_secret() {
+    let site = Site::new();
+    let tasks = r#"tasks: [
+        {copy: {content: "{{ [nothing, deep, long, secret] | to_json }}", dest: ./got}},
+        {debug: {msg: "{{ item | to_yaml }} {{ item | string | quote }}"}, loop: "{{ secret.users }}"}]"#;
+    site.play("site.yml", "all", tasks);
+    let long: Value = serde_json::from_str(&format!("[-9007199254740993, {}]", "1234567890".repeat(500))).unwrap();
+    let deep = json!({"a": null, "b": [null, {"c": null, "d": false}], "e": {}, "f": [], "g": "", "h": "no", "i": 1.0});
+    site.draw(json!({"playbook": "site.yml", "check": false, "vars": {"nothing": null, "deep": deep, "long": long}}));
+    let passwords = ["Zebra7'Quartz9", r"Zebra7\Quartz9", r#"Zebra7'Quartz9"x"#, r#"Zebra7\Quartz9"é"#];
+    let secret = json!({"none": null, "long": long[0], "users": passwords.map(|it| json!({"password": it}))});
+    site.workspace.run_with_input("secret set p site secretVars", &json!({"secret": secret}).to_string()).ok();
+    let said = site.run("update p --yes", 0) + &site.run("logs p site", 0);
+    assert_eq!(serde_json::from_str::<Value>(&site.sshd.read("got")).unwrap(), json!([null, deep, long, secret]));
+    assert_has(&said, &["(item={'password': '***'})"]);
+    assert!(!said.contains("Quartz9") && !said.contains("Zebra7"), "{said}");
 }
