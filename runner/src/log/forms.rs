@@ -55,7 +55,13 @@ impl Forms {
             self.quoted.push(part.to_owned());
             if part.len() == whole.len() || whole.len() <= LINES_ENCODED_UP_TO {
                 let json = json(part);
-                self.quoted.extend(escapes::of(part).into_iter().chain(json.iter().cloned()));
+                for once in escapes::of(part).into_iter().chain(json.iter().cloned()) {
+                    // What one notation keeps, another around it may escape.
+                    if !once.is_ascii() {
+                        self.quoted.extend(escapes::of(&once).into_iter().chain(self::json(&once)));
+                    }
+                    self.quoted.push(once);
+                }
                 self.exact.extend(json.into_iter().chain(url(part)).chain(base64(part)));
             }
             // Without its quotes, too little of it is left to look for.

@@ -182,7 +182,7 @@ arg:
     optional: {<<: *flag, description: "It may be left out, and then reads as null."}
     reads:
       description: The arg names files of the workspace. They are read before anything runs, and a change to them makes the instance outdated.
-      enum: [text, file, folder, playbook]
+      enum: [text, file, folder, inventory, playbook]
 
 # Open, as JSON Schema is: these are only the keywords that an editor offers.
 schema:
