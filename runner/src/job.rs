@@ -238,6 +238,11 @@ pub trait Host: Ask {
         false
     }
 
+    /// What becomes of the object with this ownership mark.
+    async fn holder(&self, _mark: &str) -> crate::Holder {
+        crate::Holder::Stays
+    }
+
     /// Waits until no write of the other kind is under way on what may be the same object. It returns the records
     /// in use that have the object's id or, for a write, one of its settings for their id.
     async fn reserve(&self, _reservation: Reservation) -> Vec<Twin> {

@@ -30,7 +30,7 @@ pub use job::{
 pub use journal::{BadTransition, Entry, Event};
 pub use log::{Line, Log};
 pub use open_files::{max_client_connections, raise_open_file_limit};
-pub use ordering::{Collision, Loss, LossKind, Rename, Reservation, Twin, Wait};
+pub use ordering::{Collision, Holder, Loss, LossKind, Rename, Reservation, Twin, Wait};
 pub use plugins::{Installed, OnDownload, PluginSource, Plugins};
 pub use programs::resolved_home;
 pub use prompt::{Ask, Choice, Prompt, PromptKind};
@@ -38,7 +38,7 @@ pub use provider::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
     ProviderError, Records, ServerStatus,
 };
-pub use providers::{Providers, is_same_answer, parse_duration, random_text};
+pub use providers::{GUESTS, Providers, is_same_answer, may_need_upgrade, parse_duration, random_text};
 pub use record::{
     Ancestor, Basis, Credential, Errand, FormerPlace, Guard, Head, Identity, Phase, ProgramRef, ResourceRecord,
     Retirement, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,

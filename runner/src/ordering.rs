@@ -74,6 +74,19 @@ pub struct Collision {
     pub error: String,
     /// It is replaced create-first, so its own old half does not give way to it.
     pub keeps_old_half: bool,
+    /// The ownership mark of what is in the way, if the provider has read it. See [`crate::ProviderError::Held`].
+    pub held_by: Option<String>,
+}
+
+/// What the operation does with an object that has something, such as an address, which another resource wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Holder {
+    /// It is not known to give way.
+    Stays,
+    /// It is to be deleted. In a preview, a change that is still to be planned counts too.
+    Leaves,
+    /// The two wait for each other, so both go ahead.
+    Trades,
 }
 
 /// A create, update or delete of a plugin's object that is about to begin.
@@ -156,7 +169,10 @@ impl Collision {
             spec.identity.as_ref()?.text.as_str()
         }
         let (wanted, has_name) = (claimed(&self.wanted), identity::name_matcher(&self.wanted, &self.cause));
-        move |spec, id| (wanted.is_some() && wanted == claimed(spec)) || has_name(spec, id)
+        move |spec, id| match &self.held_by {
+            Some(mark) => spec.mark == *mark,
+            None => (wanted.is_some() && wanted == claimed(spec)) || has_name(spec, id),
+        }
     }
 }
 

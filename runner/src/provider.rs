@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Map, Sources, Value, ValuePath};
 
-use crate::{Annotation, Ask, Cancel, Environment, Impact, Log, ResourceRecord, Spec, Wire};
+use crate::{Annotation, Ask, Cancel, Environment, Holder, Impact, Log, ResourceRecord, Spec, Wire};
 
 /// What follows this in an identity tells objects apart, and is left out of messages.
 pub(crate) const UNSPOKEN: char = '\u{1f}';
@@ -183,6 +183,11 @@ pub trait Records: Sync {
         &[]
     }
 
+    /// See [`crate::Host::holder`].
+    async fn holder(&self, _mark: &str) -> Holder {
+        Holder::Stays
+    }
+
     /// What has become of the values on the unit's wires.
     fn wires(&self) -> &[Wire];
 
@@ -320,6 +325,13 @@ pub enum ProviderError {
     /// A write did nothing, because another object has the name.
     #[error("{0}")]
     Exists(String),
+    /// The object with this ownership mark has something that the settings ask for. The resource waits if that one may give
+    /// way. A write has changed nothing, or is a create that a later one can finish.
+    #[error("{cause}")]
+    Held { mark: String, cause: String },
+    /// Two resources of the operation ask for what only one can have, so it must not start.
+    #[error("{0}")]
+    Duplicate(String),
     /// A service could not be asked for a plan, or refused one, though the settings are valid.
     #[error("{0}")]
     Unanswered(String),

@@ -2,6 +2,7 @@
 
 mod check;
 mod data_key;
+mod lines;
 mod moves;
 mod rows;
 
@@ -11,6 +12,7 @@ use std::{
 };
 
 pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
+pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
@@ -27,6 +29,8 @@ pub(crate) struct Ledger {
     recreations: BTreeMap<Key, Recreation>,
     /// The blueprint's instances as they were at their last update, so that an orphan can be put back.
     instances: BTreeMap<Key, Arc<Instance>>,
+    /// The lines that have changed in a record and not yet in their guest's notes, each with the unit that it is about.
+    due_lines: BTreeMap<LineId, Key>,
     dirty: BTreeSet<Row>,
 }
 
@@ -39,6 +43,7 @@ enum Row {
     Definition(Digest),
     Recreation(Key),
     Instance(Key),
+    Line(LineId),
 }
 
 /// How far a unit has come in a recreate that has not finished.
@@ -92,12 +97,15 @@ impl Ledger {
         self.dirty.extend(slots.chain(changes_head.then(|| Row::Head(key.clone()))));
         let destroyed = entry == Entry::Destroyed;
         let applied = matches!(entry, Entry::Applied { .. });
+        let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
+        let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
         let outcome = record.apply(entry);
         if record.is_blank() {
             self.units.remove(key);
         }
         outcome?;
+        self.note_due_lines(key, &slots, &lines);
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,

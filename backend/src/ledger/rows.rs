@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZero, panic::resume_unwind, sync::Arc, 
 use serde::Serialize;
 use serde_json::from_str as parse;
 use wirebay_library::{Key, Seal, sealed};
-use wirebay_runner::Slot;
+use wirebay_runner::{Slot, may_need_upgrade};
 
 use super::{Ledger, Row};
 use crate::{Error, ErrorCode, backends::state::RowId};
@@ -25,6 +25,7 @@ impl Row {
             Row::Generated(key) => ("generated", key.as_str(), String::new()),
             Row::Definition(id) => ("definition", "", id.to_string()),
             Row::Instance(id) => ("instance", id.as_str(), String::new()),
+            Row::Line((machine, mark)) => ("line", machine.as_str(), mark.clone()),
             Row::Recreation(key) => ("recreation", key.as_str(), String::new()),
         };
         RowId { kind: kind.to_owned(), key: key.to_owned(), name }
@@ -66,8 +67,9 @@ impl Ledger {
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
-        for (key, record) in &mut ledger.units {
-            if Arc::make_mut(record).drop_cluster_tokens() {
+        let may_be_old = ledger.definitions.values().any(|it| may_need_upgrade(it));
+        for (key, record) in ledger.units.iter_mut().filter(|_| may_be_old) {
+            if Arc::make_mut(record).upgrade() {
                 ledger.dirty.insert(Row::Head(key.clone()));
                 ledger.dirty.extend(record.resources.keys().map(|slot| Row::Resource(key.clone(), slot.clone())));
             }
@@ -76,12 +78,14 @@ impl Ledger {
     }
 
     fn take_in(&mut self, part: Ledger) {
-        let Ledger { mut units, mut generated, definitions, mut recreations, mut instances, dirty: _ } = part;
+        let Ledger { mut units, mut generated, definitions, mut recreations, mut instances, mut due_lines, dirty: _ } =
+            part;
         self.units.append(&mut units);
         self.generated.append(&mut generated);
         self.definitions.extend(definitions);
         self.recreations.append(&mut recreations);
         self.instances.append(&mut instances);
+        self.due_lines.append(&mut due_lines);
     }
 
     fn read_row(&mut self, id: &RowId, json: &str) -> Result<(), Box<dyn std::error::Error>> {
@@ -96,6 +100,7 @@ impl Ledger {
             "generated" => drop(self.generated.insert(key, parse(json)?)),
             "instance" => drop(self.instances.insert(key, parse(json)?)),
             "recreation" => drop(self.recreations.insert(key, parse(json)?)),
+            "line" => drop(self.due_lines.insert((id.key.clone(), id.name.clone()), parse(json)?)),
             "definition" => {
                 let definition: Arc<wirebay_library::Definition> = parse(json)?;
                 self.definitions.insert(definition.id.clone(), definition);
@@ -124,6 +129,7 @@ impl Ledger {
             Row::Generated(key) => json(self.generated.get(key)),
             Row::Definition(id) => json(self.definitions.get(id)),
             Row::Instance(id) => json(self.instances.get(id)),
+            Row::Line(id) => json(self.due_lines.get(id)),
             Row::Recreation(key) => json(self.recreations.get(key)),
         }
     }

@@ -1,12 +1,9 @@
 //! Where a unit's Proxmox guest is, as far as its record tells. Nothing here asks a cluster.
 
 use wirebay_library::{Definition, Value};
-use wirebay_runner::{Obstacle, Slot, UnitRecord};
+use wirebay_runner::{GUESTS, Obstacle, Slot, UnitRecord};
 
-use crate::{
-    run::GUESTS,
-    wire::{Placement, PlacementKind as Kind},
-};
+use crate::wire::{Placement, PlacementKind as Kind};
 
 const SERVER: &str = "server";
 

@@ -1,7 +1,6 @@
 //! Writing a unit's lines into the notes of Proxmox guests. That takes the cluster's token, which only a guest's own unit has.
 
 use std::{
-    collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
@@ -9,34 +8,38 @@ use std::{
 use async_trait::async_trait;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
-    Annotation, Ask, Claim, End, Entry, Errand, Host, Identity, Job, JournalError, Line, Policy, Progress, Prompt,
-    ProviderError, ResourceRecord, Task, UnitRecord,
+    Annotation, Ask, Claim, End, Entry, Errand, GUESTS, Host, Identity, Job, JournalError, Line, Mode, Policy,
+    Progress, Prompt, ProviderError, Task, UnitRecord,
 };
 
-use super::{GUESTS, Run};
-
-/// The texts of a unit's lines, by their guest's machine and their mark.
-fn lines<'a>(records: impl DoubleEndedIterator<Item = &'a ResourceRecord>) -> BTreeMap<(String, String), String> {
-    // Backwards, so that a record in use wins over a retired one.
-    records.rev().filter_map(ResourceRecord::guest_note).collect()
-}
+use super::Run;
+use crate::wire::OperationType;
 
 impl Run {
-    /// Follows what a job has done to a unit's `proxmox.note` records. The lines are for people, so a failure is only told.
-    pub(super) async fn annotate_guests(&self, key: &Key, before: &UnitRecord) {
-        let (old, new) = (lines(before.resources.values()), lines(self.record(key).resources.values()));
-        let retained = lines(before.resources.values().filter(|record| record.spec.guard.retain));
-        let dropped = old.keys().filter(|id| !new.contains_key(id) && !retained.contains_key(id)).map(|id| (id, None));
-        let written = new.iter().filter(|(id, text)| old.get(id) != Some(text)).map(|(id, text)| (id, Some(text)));
-        let changes: Vec<_> = dropped.chain(written).collect();
-        for ((machine, mark), text) in changes {
-            let Some((guest, annotation)) = self.annotation(machine, mark, text) else { continue };
-            if let Some(cause) = self.annotate(key, &guest, annotation).await {
-                self.tally
-                    .lock()
-                    .notes
-                    .push(format!("The line of {key} in the notes of {guest} is not up to date: {cause}."));
+    /// Writes the lines that are due: one unit's, or all. They are for people, so a failure is told and left to the next run.
+    pub(super) async fn annotate_guests(&self, of: Option<&Key>) {
+        if self.mode != Mode::Apply || self.request.kind == OperationType::Refresh {
+            return;
+        }
+        let due: Vec<_> = {
+            let ledger = &self.book.pages().ledger;
+            let due = ledger.due_lines().filter(|(_, key)| of.is_none_or(|of| of == *key));
+            due.map(|(id, key)| (id.clone(), key.clone(), ledger.line(id))).collect()
+        };
+        for (id, key, text) in due {
+            if self.tally.lock().tried_lines.insert(id.clone(), text.clone()).is_some_and(|tried| tried == text) {
+                continue;
             }
+            if let Some((guest, annotation)) = self.annotation(&id.0, &id.1, text.as_ref())
+                && let Some(cause) = self.annotate(&key, &guest, annotation).await
+            {
+                self.tally.lock().notes.push(format!(
+                    "The line of {key} in the notes of {guest} is not up to date: {cause}. The next update tries again."
+                ));
+                continue;
+            }
+            self.tally.lock().tried_lines.remove(&id);
+            self.book.pages().ledger.settle_line(&id);
         }
     }
 

@@ -48,9 +48,13 @@ impl Run {
 
     /// Whether the operation may yet delete or rename what has one of the unit's names.
     pub(super) fn may_come_free(&self, key: &Key) -> bool {
-        let may_give_way =
+        self.collisions(key).iter().any(|collision| self.may_give_way(key, collision))
+    }
+
+    fn may_give_way(&self, key: &Key, collision: &Collision) -> bool {
+        let may_go =
             |(unit, slot): &(Key, Slot)| self.book.pages().doomed.id(unit, slot).is_some() || self.awaits_update(unit);
-        self.collisions(key).iter().any(|collision| self.holders_of(key, collision).iter().any(may_give_way))
+        self.holders_of(key, collision).iter().any(may_go)
     }
 
     /// Whether some write since the last try may have freed a name that no record has now, or has retired its holder.
@@ -60,6 +64,11 @@ impl Run {
             return false;
         };
         collisions.iter().any(|collision| {
+            // Only the provider can tell what the holder has now, so it is asked once more.
+            if let Some(mark) = &collision.held_by {
+                return !self.may_give_way(key, collision)
+                    && self.tries.lock().entry(key.clone()).or_default().settled.insert(mark.clone());
+            }
             let (holders, kind) = (self.holders_of(key, collision), &collision.wanted.resource_type);
             // A claim is refused before any provider is asked, and a retired record yields to it.
             match collision.is_claimed {
@@ -72,6 +81,9 @@ impl Run {
     /// Those of a name's holders that the operation may delete in any case, with no successor under the same name.
     fn doomed_holders(&self, key: &Key, collision: &Collision, holders: Vec<(Key, Slot)>) -> Vec<(RecordId, Slot)> {
         let (losses, has_name) = (self.clearance.replacements.losses(), collision.matcher());
+        if collision.held_by.is_some() {
+            return holders.into_iter().filter_map(|(key, slot)| Some((self.going(&key, &slot)?, slot))).collect();
+        }
         let is_in_the_way = |(key, slot): &(Key, Slot)| {
             self.record(key).resources.get(slot).is_some_and(|it| it.spec.shares_place_with(&collision.wanted))
         };
@@ -94,7 +106,7 @@ impl Run {
     /// Offers a unit the objects that have its names and would only be deleted, each once. `is_free` picks their units.
     fn offer(&self, key: &Key, is_free: impl Fn(&Key) -> bool) -> bool {
         let mut offered = BTreeMap::new();
-        for collision in self.collisions(key) {
+        for collision in self.collisions(key).into_iter().filter(|it| it.held_by.is_none()) {
             let Ok([(id, slot)]) =
                 <[_; 1]>::try_from(self.doomed_holders(key, &collision, self.holders_of(key, &collision)))
             else {
@@ -163,6 +175,10 @@ impl Run {
             if !freed.is_empty() {
                 return freed;
             }
+        }
+        let trading = self.begin_trades(&parked);
+        if !trading.is_empty() {
+            return trading.into_iter().map(at_once).collect();
         }
         parked.iter().for_each(|key| self.tries.lock().entry(key.clone()).or_default().is_given_up = true);
         parked.iter().map(at_once).collect()

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
-    Ask, Claim, Entry, Errand, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
-    Spec, Twin,
+    Ask, Claim, Entry, Errand, Holder, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError,
+    Reservation, Slot, Spec, Twin,
 };
 
 use super::Run;
@@ -102,6 +102,10 @@ impl Host for UnitHost {
 
     async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
         self.run.upgrade().is_some_and(|run| run.is_leaving(wanted, id))
+    }
+
+    async fn holder(&self, mark: &str) -> Holder {
+        self.run.upgrade().map_or(Holder::Stays, |run| run.holder(&self.key, mark))
     }
 
     async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {

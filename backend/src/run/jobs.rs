@@ -80,8 +80,6 @@ impl Run {
                 pages.begin_recheck(key);
             }
         }
-        let has_notes = self.record(key).resources.values().any(|it| it.guest_note().is_some());
-        let before = if has_notes { self.record(key) } else { Arc::default() };
         let mut job = self.job(key, task, runner.clone());
         job.policy.has_dependents = has_dependents;
         job.policy.just_read = self.tally.lock().just_read.remove(key);
@@ -93,9 +91,7 @@ impl Run {
         self.book.pages().claims.running.remove(key);
         self.book.pages().doomed.offered.remove(key);
         self.turn_ended.notify_waiters();
-        if self.mode == Mode::Apply {
-            Box::pin(self.annotate_guests(key, &before)).await;
-        }
+        Box::pin(self.annotate_guests(Some(key))).await;
         let report = ran?;
         if kind == RunKind::Refresh && report.end == End::Done {
             self.tally.lock().just_read.insert(key.clone());

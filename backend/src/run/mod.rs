@@ -8,6 +8,7 @@ mod collisions;
 mod doomed;
 mod expand;
 mod findings;
+mod holders;
 mod host;
 mod jobs;
 mod missing;
@@ -43,12 +44,11 @@ use schedule::Turn;
 use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, Progress, Prompt, ProviderError, Realm, RunKind};
-pub(crate) use wires::GUESTS;
 
 use crate::{
     Error,
     backends::{library::LibraryBackend, runner::RunnerBackend},
-    ledger::{Ledger, Recreation, Stage},
+    ledger::{Ledger, LineId, Recreation, Stage},
     planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph},
     wire::{OperationRequest, OperationType, Outcome, Status, UnitRun},
 };
@@ -139,6 +139,8 @@ pub(crate) struct Tally {
     users: Arc<sweep::Users>,
     /// See [`Run::wanted`].
     wanted: HashMap<Key, Key>,
+    /// The lines in guests' notes that could not be written, each with the text that was tried.
+    tried_lines: HashMap<LineId, Option<String>>,
     findings: Findings,
 }
 
@@ -232,6 +234,9 @@ impl Assignment {
             let run =
                 if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
             run.walk(run.steps()).await;
+            if !run.cancel.is_requested() {
+                Box::pin(run.annotate_guests(None)).await;
+            }
             run.note_outdated_users();
             ended.notify_one();
             run

@@ -23,6 +23,8 @@ pub(super) struct Writes {
     reserved: HashMap<Key, HashMap<Slot, Reservation>>,
     /// By id: the objects that this run has deleted, or changed and so perhaps renamed.
     touched: HashMap<String, Vec<Spec>>,
+    /// The marks of the objects that this run has deleted or changed.
+    pub touched_marks: HashSet<String>,
     /// The plugins' files whose records this run has ended. A plugin leaves one standing that was edited by hand.
     given_up: HashSet<PathBuf>,
 }
@@ -79,6 +81,9 @@ impl Pages {
         if let Event::IntendDelete | Event::IntendUpdate(_) | Event::Released = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
         {
+            if !matches!(event, Event::Released) {
+                self.writes.touched_marks.insert(record.spec.mark.clone());
+            }
             record
                 .id()
                 .inspect(|id| self.writes.touched.entry((*id).to_owned()).or_default().push(record.spec.clone()));

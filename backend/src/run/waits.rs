@@ -33,6 +33,10 @@ pub(super) struct Tries {
     pub holders: BTreeSet<Key>,
     /// The records whose objects it has been offered.
     pub offered: BTreeSet<RecordId>,
+    /// The marks of the holders that were out of the way, or never would be, by the time of a try.
+    pub settled: BTreeSet<String>,
+    /// The marks of the holders that it trades with.
+    pub trades: BTreeSet<String>,
     /// No name will come free, so the next try only fails the unit.
     pub is_given_up: bool,
 }

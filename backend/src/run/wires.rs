@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use wirebay_library::{Key, Node, Source, Unit, Value};
-use wirebay_runner::{Basis, Mode, ResourceRecord, Since, Task, UnitRecord, Wire};
+use wirebay_runner::{Basis, GUESTS, Mode, ResourceRecord, Since, Task, UnitRecord, Wire};
 
 use super::Run;
 use crate::{
     ledger::Ledger,
     planner::{Order, received, resolve},
 };
-
-pub(crate) const GUESTS: [&str; 2] = ["proxmox.vm", "proxmox.container"];
 
 fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
     value.as_map()?.get(name)

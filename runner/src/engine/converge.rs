@@ -269,7 +269,10 @@ impl Resource<'_> {
     }
 
     pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
-        self.call(self.provider.diff(&self.context(&desired.mark), &desired.settings, prior)).await
+        let context = self.context(&desired.mark);
+        let diff =
+            self.run.unless_cancelled(async { Ok(self.provider.diff(&context, &desired.settings, prior).await) });
+        diff.await?.map_err(|error| self.stop_or_wait(desired, error))
     }
 
     /// What it would take to make a standing object into `desired`, `replaceOn` included.

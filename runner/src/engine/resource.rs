@@ -4,7 +4,10 @@ use async_trait::async_trait;
 use wirebay_library::Sources;
 
 use super::{Resource, Stop, conceal_map};
-use crate::{Context, Entry, Event, Nature, Object, ProviderError, Records, ResourceRecord, ServerStatus, Spec, Wire};
+use crate::{
+    Context, Entry, Event, Holder, Nature, Object, Objection, ProviderError, Records, ResourceRecord, ServerStatus,
+    Spec, Wire,
+};
 
 impl Resource<'_> {
     pub(super) fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {
@@ -57,6 +60,9 @@ impl Resource<'_> {
         if let ProviderError::Obstructed(obstacle, _) = &error {
             self.run.state.lock().obstacles.insert(self.slot.name.clone(), *obstacle);
         }
+        if let ProviderError::Duplicate(message) = &error {
+            _ = self.run.object(Objection::Duplicate(self.log.mask(message)));
+        }
         match error {
             ProviderError::NotStarted(_) if self.run.cancel.is_requested() => Stop::Cancelled,
             error => error.into(),
@@ -86,6 +92,10 @@ impl Records for Resource<'_> {
 
     fn left_out(&self) -> &[String] {
         &self.run.policy.left_out
+    }
+
+    async fn holder(&self, mark: &str) -> Holder {
+        self.run.host.holder(mark).await
     }
 
     fn wires(&self) -> &[Wire] {

@@ -46,7 +46,26 @@ impl Resource<'_> {
             is_claimed: cause.is_none(),
             error: self.log.mask(&error),
             keeps_old_half: course.order == Some(ReplaceOrder::CreateFirst),
+            held_by: None,
         })))
+    }
+
+    /// In a run, a resource waits for what another object holds.
+    pub(super) fn stop_or_wait(&self, wanted: &Spec, error: ProviderError) -> Stop {
+        match error {
+            ProviderError::Held { mark, cause } if self.run.mode == Mode::Apply => {
+                Stop::Waiting(Wait::Name(Box::new(Collision {
+                    resource: self.slot.name.clone(),
+                    wanted: wanted.clone(),
+                    cause: self.log.mask(&cause),
+                    is_claimed: false,
+                    error: self.log.mask(&cause),
+                    keeps_old_half: true,
+                    held_by: Some(mark),
+                })))
+            }
+            error => self.stop_for(error),
+        }
     }
 
     /// Has the provider create the object, or bring `prior` in line. A preview takes `planned` for the results.
@@ -106,11 +125,12 @@ impl Resource<'_> {
                 return Err(self.collide(course, Some(&cause), cause.clone()));
             }
             ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
+            ProviderError::Held { .. } if prior.is_some() => self.append(Event::NotStarted(before))?,
             _ if prior.is_some() || is_cut_off || self.provider.can_verify() => {}
             _ if made_nothing => Box::pin(self.look_after_failure(&course.desired)).await?,
             _ => self.taint()?,
         }
-        Err(self.stop_for(error))
+        Err(self.stop_or_wait(&course.desired, error))
     }
 
     /// Only what is there straight after a failed create is its doing. What appears later may be someone's own.

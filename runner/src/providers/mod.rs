@@ -26,7 +26,8 @@ use std::{
 };
 
 pub use ask::is_same_answer;
-pub(crate) use proxmox::drop_cluster_tokens;
+pub(crate) use proxmox::upgrade_outputs;
+pub use proxmox::{GUESTS, may_need_upgrade};
 pub use random::random_text;
 pub(crate) use settings::map;
 pub use settings::parse_duration;

@@ -60,8 +60,8 @@ pub(super) struct Run {
     pub survey: OnceCell<Outcome<Arc<Survey>>>,
     /// The vmids that its instances ask for by number.
     pub spoken_for: Mutex<BTreeSet<u64>>,
-    /// The static addresses that its instances are to get, each with the mark of the first that asked.
-    pub addresses: Mutex<HashMap<Endpoint, String>>,
+    /// The static addresses that its instances are to have: the mark of the first that asked, and whether it is new to that.
+    pub addresses: Mutex<HashMap<Endpoint, (String, bool)>>,
     /// By mark: the vmid in the record of a guest that changes. A replacement may have that guest's addresses.
     pub recorded: Mutex<HashMap<String, u64>>,
 }

@@ -26,13 +26,17 @@ use std::sync::Arc;
 
 use wirebay_library::{Change, Map, Value};
 
-pub(crate) use self::wire::drop_cluster_tokens;
+pub use self::wire::may_need_upgrade;
+pub(crate) use self::wire::upgrade_outputs;
 use self::{cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note::Note};
 use super::{
     Providers,
     settings::{Reading, Settings},
 };
 use crate::{Diff, Effect};
+
+/// The resource types whose objects are machines.
+pub const GUESTS: [&str; 2] = [guest::VM.name, guest::CONTAINER.name];
 
 pub(super) fn add(providers: Providers) -> Providers {
     let clusters = Arc::new(Clusters::default());

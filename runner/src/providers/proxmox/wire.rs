@@ -3,18 +3,20 @@
 //! Version 0.1.0 put all of the cluster's access into a server's `guest`. Its records hold that, and its definitions, which
 //! a refresh evaluates again, still give it.
 
-use wirebay_library::{Map, Value};
+use wirebay_library::{Definition, Map, Value};
 
-use super::part;
-use crate::{Phase, UnitRecord, providers::settings::map};
+use super::{GUESTS, part};
+use crate::{Object, Phase, UnitRecord, providers::settings::map};
 
 /// `None` if there is nothing to take out.
 fn without_tokens(value: &Value, dropped: &mut Vec<Value>) -> Option<Value> {
     let changed = match value.exposed() {
         Value::Map(entries) => {
-            let is_guest = ["kind", "vmid", "machine", "cluster"].iter().all(|name| entries.contains_key(*name));
-            let cluster =
-                entries.get("cluster").filter(|it| is_guest && it.as_map().is_some_and(|it| it.contains_key("token")));
+            let has = |map: &Map, names: &[&str]| names.iter().all(|name| map.contains_key(*name));
+            let is_guest = matches!(entries.get("kind").and_then(Value::as_str), Some("qemu" | "lxc"))
+                && has(entries, &["vmid", "machine"]);
+            let is_access = |it: &Map| has(it, &["url", "tokenId", "token"]);
+            let cluster = entries.get("cluster").filter(|it| is_guest && it.as_map().is_some_and(is_access));
             match cluster {
                 Some(cluster) => {
                     dropped.push(part(cluster, "token"));
@@ -42,7 +44,7 @@ fn children_without_tokens(value: &Value, dropped: &mut Vec<Value>) -> Option<Ve
 }
 
 /// Leaves each guest among the values only its cluster's address. Returns the tokens that it took out.
-pub(crate) fn drop_cluster_tokens(values: &mut Map) -> Vec<Value> {
+fn drop_cluster_tokens(values: &mut Map) -> Vec<Value> {
     let mut dropped = Vec::new();
     for value in values.values_mut() {
         if let Some(changed) = without_tokens(value, &mut dropped) {
@@ -52,9 +54,26 @@ pub(crate) fn drop_cluster_tokens(values: &mut Map) -> Vec<Value> {
     dropped
 }
 
+/// Whether a project that has this definition may have records that [`UnitRecord::upgrade`] changes.
+pub fn may_need_upgrade(definition: &Definition) -> bool {
+    // A unit that was wired to a guest may outlive it.
+    makes_guests(definition) || definition.outputs.values().any(|it| it.entity == "proxmox.access")
+}
+
+fn makes_guests(definition: &Definition) -> bool {
+    definition.resources().any(|(_, it)| GUESTS.contains(&it.resource_type.as_str()))
+}
+
+/// For outputs that a definition has just given.
+pub(crate) fn upgrade_outputs(definition: &Definition, outputs: &mut Map) {
+    if makes_guests(definition) {
+        drop_cluster_tokens(outputs);
+    }
+}
+
 impl UnitRecord {
     /// Takes out each cluster token that came or goes on a server's wire. Returns whether there was one.
-    pub fn drop_cluster_tokens(&mut self) -> bool {
+    pub fn upgrade(&mut self) -> bool {
         let head = &mut self.head;
         let mut dropped = [&mut head.outputs, &mut head.show].map(drop_cluster_tokens).concat();
         for basis in head.applied.iter_mut().chain(&mut head.attempted) {
@@ -66,10 +85,16 @@ impl UnitRecord {
         }
         for record in self.resources.values_mut().chain(head.gone.values_mut()) {
             let retired = record.spec.retirement.as_mut().and_then(|it| it.settings.as_mut());
-            let next = if let Phase::Updating { to, .. } = &mut record.phase { Some(&mut to.settings) } else { None };
-            dropped.extend(
-                [Some(&mut record.spec.settings), retired, next].into_iter().flatten().flat_map(drop_cluster_tokens),
-            );
+            let (object, next) = match &mut record.phase {
+                Phase::Standing { object, .. } => (Some(object), None),
+                Phase::Updating { object, to } => (Some(object), Some(&mut to.settings)),
+                Phase::Creating { partial: object } | Phase::Deleting { object } => (object.as_mut(), None),
+            };
+            let results = object.into_iter().flat_map(|Object { results, parts, .. }| {
+                parts.iter_mut().map(|part| &mut part.results).chain([results])
+            });
+            let settings = [Some(&mut record.spec.settings), retired, next].into_iter().flatten();
+            dropped.extend(settings.chain(results).flat_map(drop_cluster_tokens));
         }
         !dropped.is_empty()
     }

@@ -78,6 +78,25 @@ fn a_line_is_written_from_the_guests_own_runner_and_a_failure_there_is_told() {
 }
 
 #[test]
+fn the_next_update_writes_or_removes_a_line_that_could_not_be() {
+    let mut site = Site::new();
+    site.add_clone("web", json!({}));
+    site.update("");
+    site.add_note();
+    site.edit("note", json!({"text": "first"}));
+    for (line, is_there) in [("update", true), ("update --prune", false)] {
+        site.pve.control("fail", json!({"request": "(PUT|POST) .*/config", "status": 403}));
+        assert_has(&site.run(line).ok().stdout, &["is not up to date", "The next update tries again"]);
+        assert_eq!(site.config("web", "description").contains("site.yml, first"), !is_there);
+        assert_eq!(site.update(""), ["config"]);
+        assert_eq!(site.config("web", "description").contains("site.yml, first"), is_there);
+        site.run("update").ok();
+        assert!(site.pve.requests().is_empty());
+        site.remove("note");
+    }
+}
+
+#[test]
 fn a_state_whose_server_wires_hold_the_token_hands_it_out_no_more() {
     let mut site = noting("note");
     let edge = Edge::of(&site);
@@ -102,6 +121,13 @@ fn a_state_whose_server_wires_hold_the_token_hands_it_out_no_more() {
         assert!(!holding.is_empty(), "{new}");
         holding.into_iter().for_each(|row| row["body"] = row["body"].as_str().unwrap().replace(&new, &old).into());
     }
+    // A resource or a program's part may have given the guest back as a result.
+    let row = rows.iter_mut().find(|row| row["kind"] == "resource" && row["key"] == "note").unwrap();
+    let mut record: Value = serde_json::from_str(row["body"].as_str().unwrap()).unwrap();
+    let results = json!({"guest": record["spec"]["settings"]["guest"]});
+    record["phase"]["standing"]["object"]["parts"] = json!([{"name": "it", "results": results}]);
+    record["phase"]["standing"]["object"]["results"] = results;
+    row["body"] = record.to_string().into();
     site.workspace.write("old.json", export.to_string());
     site.lose_state();
     site.workspace.run("state import old.json").ok();

@@ -217,6 +217,9 @@ impl Progression {
             Said::RequireUnshared(state) => {
                 self.call(number, |host| async move { Answer::Unshared(host.require_unshared(&state).await) });
             }
+            Said::Holder(mark) => {
+                self.call(number, |host| async move { Answer::Holder(host.holder(&mark).await) });
+            }
             Said::IsLeaving(wanted, id) => {
                 self.call(number, |host| async move { Answer::Leaving(host.is_leaving(&wanted, &id).await) });
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use wirebay_library::{Key, PluginAddress, Seal, Value, sealed};
 use wirebay_runner::{
-    Claim, Entry, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, Twin,
+    Claim, Entry, Holder, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, Twin,
 };
 
 use crate::{backends::postgres::Roster, plugins::Pin};
@@ -122,6 +122,7 @@ pub(super) enum Said {
     Claim(String, Identity),
     RequireUnshared(Identity),
     IsLeaving(Box<Spec>, String),
+    Holder(String),
     Reserve(Box<Reservation>),
     Unreserve(Slot, Vec<Key>),
     Ask(Box<Prompt>),
@@ -134,6 +135,7 @@ pub(super) enum Answer {
     Claimed(Claim),
     Unshared(Result<(), String>),
     Leaving(bool),
+    Holder(Holder),
     Reserved(Vec<Twin>),
     Given(Option<Value>),
     Failed(String),

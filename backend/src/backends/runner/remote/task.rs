@@ -13,8 +13,8 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot};
 use tokio_util::sync::CancellationToken;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
-    Ask, Cancel, Claim, Entry, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError, Reservation, Slot,
-    Spec, Twin,
+    Ask, Cancel, Claim, Entry, Holder, Host, Identity, JournalError, Line, Progress, Prompt, ProviderError,
+    Reservation, Slot, Spec, Twin,
 };
 
 use super::protocol::{Answer, Said, Ticket, Up, encode};
@@ -156,6 +156,13 @@ impl Host for Task {
         match self.call(Said::RequireUnshared(state.clone())).await {
             Some(Answer::Unshared(result)) => result,
             _ => Err("cannot be checked: the operation has ended".to_owned()),
+        }
+    }
+
+    async fn holder(&self, mark: &str) -> Holder {
+        match self.call(Said::Holder(mark.to_owned())).await {
+            Some(Answer::Holder(holder)) => holder,
+            _ => Holder::Stays,
         }
     }
 

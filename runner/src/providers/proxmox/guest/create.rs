@@ -6,7 +6,7 @@ use wirebay_library::{Map, Value};
 use super::{
     super::{
         api::{Cause, Fault, Outcome},
-        config::{Config, Kind, flag, plain, storage_of},
+        config::{Config, Endpoint, Kind, flag, plain, storage_of},
         find::{Guest, Survey},
         make::Order,
         notes, part,
@@ -15,10 +15,11 @@ use super::{
         storage::{format_on, lacking},
     },
     address::host_of,
+    contest::endpoints,
     fittings::{DISK_SIZE, with_defaults},
     record::{Seen, View},
     settings::{is_blank, name_of},
-    steps::{Wish, obstacle, outcome},
+    steps::{Step, Wish, obstacle, outcome},
 };
 use crate::providers::settings::Settings;
 
@@ -26,8 +27,32 @@ use crate::providers::settings::Settings;
 pub(super) struct Draft {
     order: Order,
     pub needs: Needs,
+    pub addresses: Vec<Endpoint>,
     /// Whether a clone can be made straight onto another node. If not, it migrates there.
     can_aim: bool,
+}
+
+/// The steps that follow the create of a guest which comes out with `config`.
+fn first_steps<'a>(
+    session: &Session<'a>,
+    kind: Kind,
+    config: &Config,
+    desired: &'a Map,
+) -> (Wish<'a>, Seen, Vec<Step>) {
+    let mut next = View::of(kind, config);
+    next.has_cloud_init |= kind == Kind::Qemu && !is_blank(kind, desired);
+    let wish = Wish { kind, mark: session.cx.mark, vmid: None, desired, prior: None, target: None };
+    let seen = Seen { next, ..Seen::default() };
+    let steps = wish.configuration(&seen);
+    (wish, seen, steps)
+}
+
+/// The addresses that a guest asks for, as far as they can be told without its template.
+pub(super) fn asked_addresses(session: &Session<'_>, kind: Kind, desired: &Map) -> Vec<Endpoint> {
+    let config = Config(json!({}));
+    let desired = with_defaults(&session.access, kind, &config, desired);
+    let (_, seen, steps) = first_steps(session, kind, &config, &desired);
+    endpoints(&outcome(&seen.next, &steps))
 }
 
 impl Draft {
@@ -36,7 +61,7 @@ impl Draft {
         let body = json!({kind.name_key(): name_of(desired)});
         let order = Order { kind, source: None, body, notes: String::new(), vmid };
         let needs = Needs { named: desired.text("node").map(str::to_owned), ..Needs::default() };
-        let mut draft = Draft { order, needs, can_aim: false };
+        let mut draft = Draft { order, needs, addresses: Vec::new(), can_aim: false };
         let storage = desired.text("storage").or(session.access.storage.as_deref());
         match desired.text("template") {
             Some(name) => draft.clone_of(session, template(session, kind, name).await?, desired, storage).await?,
@@ -59,14 +84,10 @@ impl Draft {
 
     /// Works out the steps that will follow its create, and fails if one of them would.
     async fn rehearse(&mut self, session: &Session<'_>, desired: &Map) -> Outcome<()> {
-        let Order { kind, source, body, vmid, .. } = &self.order;
+        let Order { kind, source, body, .. } = &self.order;
         let (kind, config) = (*kind, source.as_ref().map_or_else(|| Config(body.clone()), |it| it.config.clone()));
         let desired = &with_defaults(&session.access, kind, &config, desired);
-        let mut next = View::of(kind, &config);
-        next.has_cloud_init |= kind == Kind::Qemu && !is_blank(kind, desired);
-        let wish = Wish { kind, mark: session.cx.mark, vmid: None, desired, prior: None, target: None };
-        let seen = Seen { next, ..Seen::default() };
-        let steps = wish.configuration(&seen);
+        let (wish, seen, steps) = first_steps(session, kind, &config, desired);
         if let Some(why) = obstacle(&steps) {
             return Err(Fault::refused(why));
         }
@@ -77,7 +98,7 @@ impl Draft {
         if kind == Kind::Lxc && source.is_none() && !config.flag("unprivileged") {
             session.require_right_to_privileged().await?;
         }
-        session.require_addresses(*vmid, &View::default(), &after).await?;
+        self.addresses = endpoints(&after);
         let boot_disk = config.boot_disk();
         let beside = body["storage"].as_str().or(boot_disk.as_ref().and_then(|disk| storage_of(&disk.volume)));
         if let Some(storage) = beside.filter(|_| desired.contains_key("format")) {

@@ -2,6 +2,7 @@
 
 mod address;
 mod apply;
+mod contest;
 mod create;
 mod disk_steps;
 mod fields;
@@ -25,9 +26,10 @@ pub(super) use self::settings::{CONTAINER, VM, host_name};
 use self::{
     address::Search,
     apply::Update,
-    create::Draft,
-    record::{Record, View},
-    steps::{Act, Wish},
+    contest::{Addresses, endpoints},
+    create::{Draft, asked_addresses},
+    record::{Record, Seen, View},
+    steps::{Act, Wish, outcome},
 };
 use super::{
     api::Outcome,
@@ -53,28 +55,41 @@ fn vmid(settings: &Map) -> Option<u64> {
     settings.value("vmid").as_i64().map(i64::unsigned_abs)
 }
 
+/// What a clone has from its template is new to it, until it has been started.
+fn addresses(wish: Wish<'_>, seen: &Seen) -> Addresses {
+    let before = if wish.target.is_some() && !seen.running { Vec::new() } else { endpoints(&seen.next) };
+    Addresses { vmid: wish.vmid, before, after: endpoints(&outcome(&seen.next, &wish.steps(seen))) }
+}
+
 impl Guests {
     fn wish<'a>(&self, cx: &Context<'a>, desired: &'a Map, prior: Option<Prior<'a>>, handle: &'a Handle) -> Wish<'a> {
         let target = handle.making.as_ref().map(|making| making.target.as_str());
         Wish { kind: self.kind, mark: cx.mark, vmid: Some(handle.vmid), desired, prior, target }
     }
 
-    /// Fails if the guest could not be made, so that a plan says so and no old machine is deleted for it.
-    async fn rehearse(&self, cx: &Context<'_>, desired: &Map) -> Outcome<()> {
+    /// Fails if the guest could not be made, so that a plan says so and no old machine is deleted for it. Returns notes.
+    async fn rehearse(&self, cx: &Context<'_>, desired: &Map) -> Result<Vec<String>, ProviderError> {
         if desired.value("cluster").has_unknown() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let session = Session::open(&self.clusters, cx, desired).await?;
         session.run.spoken_for.lock().extend(vmid(desired));
         let deciding = ["template", "osTemplate", "full", "storage", "node", "vmid"];
         if deciding.iter().any(|name| desired.value(name).has_unknown()) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         if self.is_there_to_take(&session, desired).await? {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let draft = Draft::of(&session, self.kind, desired).await?;
-        session.candidates(&*session.listing().await?, &draft.needs).await.map(drop)
+        let draft = Draft::of(&session, self.kind, desired).await;
+        // Also for a guest that cannot be made, so that the one which was to give way to it is kept.
+        let after =
+            draft.as_ref().map_or_else(|_| asked_addresses(&session, self.kind, desired), |it| it.addresses.clone());
+        let notes =
+            session.require_addresses(&Addresses { vmid: vmid(desired), before: Vec::new(), after }, false).await;
+        let needs = draft?.needs;
+        session.candidates(&*session.listing().await?, &needs).await?;
+        notes
     }
 
     /// Whether a guest stands in its place that it can only take over, so that nothing will be made.
@@ -161,8 +176,8 @@ impl Provider for Guests {
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let Some(prior) = prior else {
-            self.rehearse(cx, desired).await?;
             let mut diff = plan::of_create(self.kind, desired);
+            diff.notes.extend(self.rehearse(cx, desired).await?);
             if !desired.value("cluster").has_unknown() && !desired.contains_key("vmid") {
                 diff.notes.extend(Session::open(&self.clusters, cx, desired).await?.blind_spot(self.kind).await?);
             }
@@ -174,13 +189,23 @@ impl Provider for Guests {
         let fresh = self.second_look(cx, wish, prior.object).await?;
         let prior = Prior { object: fresh.as_ref().unwrap_or(prior.object), ..prior };
         let mut diff = plan::of_update(wish, prior, elsewhere)?;
-        if diff.effect != Effect::Keep && !desired.value("cluster").has_unknown() {
-            let session = Session::open(&self.clusters, cx, desired).await?;
+        if desired.value("cluster").has_unknown() {
+            return Ok(diff);
+        }
+        let session = Session::open(&self.clusters, cx, desired).await?;
+        if diff.effect != Effect::Keep {
             session.run.recorded.lock().insert(cx.mark.to_owned(), handle.vmid);
-            if let Some(seen) = Record::of(prior.object).and_then(|it| it.seen).filter(|_| diff.effect == Effect::Write)
-            {
-                diff.notes.extend(session.rehearse_steps(wish, &seen, &wish.steps(&seen)).await?);
-            }
+        }
+        let stays = !matches!(diff.effect, Effect::Replace { .. });
+        let Some(seen) = Record::of(prior.object).and_then(|it| it.seen).filter(|_| stays) else { return Ok(diff) };
+        let addresses = addresses(wish, &seen);
+        if desired.value("started").as_bool().unwrap_or(seen.running) {
+            session.keep_addresses(&addresses)?;
+        }
+        if diff.effect == Effect::Write {
+            let notes = session.require_addresses(&addresses, false).await;
+            diff.notes.extend(session.rehearse_steps(wish, &seen, &wish.steps(&seen)).await?);
+            diff.notes.extend(notes?);
         }
         Ok(diff)
     }
@@ -215,6 +240,9 @@ impl Provider for Guests {
             desired = fittings::with_defaults(&session.access, self.kind, &guest.config, &desired);
         }
         let wish = self.wish(cx, &desired, prior, &handle);
+        // Only now, so that the guest which has its address is not deleted for one that could not be made.
+        let seen = record.seen.clone().unwrap_or_default().configured_as(&guest);
+        session.require_addresses(&addresses(wish, &seen), true).await?;
         Ok(Update { session, wish, record, guest }.run().await?.object())
     }
 

@@ -1,17 +1,14 @@
 //! What a guest's steps need of the cluster, checked before anything is written.
 
-use std::net::IpAddr;
-
 use super::{
     super::{
         api::{Fault, Outcome},
-        config::{Endpoint, Kind, items, storage_of},
+        config::{Kind, items, storage_of},
         find::Guest,
         part,
         place::{Device, Needs},
         session::Session,
     },
-    address::host_of,
     record::{Seen, View},
     steps::{Act, Step, Wish, destination, outcome},
 };
@@ -24,16 +21,6 @@ fn storages(view: &View) -> impl Iterator<Item = &str> {
 fn devices(view: &View) -> impl Iterator<Item = Device> {
     let bus = |field: &str| if field.starts_with("pci") { "pci" } else { "usb" };
     view.all("mapping").map(move |(field, name)| Device { bus: bus(field), name: name.to_owned() })
-}
-
-/// The static addresses of its cards.
-fn endpoints(view: &View) -> Vec<Endpoint> {
-    let endpoint = |(field, address): (&str, &str)| {
-        let beside = |option: &str| view.field(&field.replace("address", option));
-        let (ip, bridge) = (host_of(address)?.parse::<IpAddr>().ok()?, beside("bridge").as_str()?.to_owned());
-        Some(Endpoint { ip, bridge, vlan: beside("vlan").as_u64() })
-    };
-    view.all("address").filter_map(endpoint).collect()
 }
 
 impl Needs {
@@ -70,41 +57,9 @@ impl Session<'_> {
         )))
     }
 
-    /// Fails if an address that `after` has and `before` lacks is another guest's, or wanted by another of this run.
-    pub(super) async fn require_addresses(&self, own: Option<u64>, before: &View, after: &View) -> Outcome<()> {
-        let (mark, old, all) = (self.cx.mark, endpoints(before), endpoints(after));
-        for wanted in all.iter().filter(|it| !old.contains(it)) {
-            let taken = |by: String| Fault::refused(format!("the address {wanted} {by}"));
-            if all.iter().filter(|it| *it == wanted).count() > 1 {
-                return Err(taken("is on two of its cards".to_owned()));
-            }
-            let replaced = self.run.recorded.lock().get(mark).copied();
-            let has_it = |guest: &Guest| {
-                let is_own =
-                    [own, replaced].contains(&Some(guest.vmid)) || guest.stamp().is_some_and(|it| it.mark == mark);
-                !guest.config.flag("template") && guest.config.endpoints(guest.kind).contains(wanted) && !is_own
-            };
-            for seen in self.survey().await?.guests.iter().filter(|guest| has_it(guest)) {
-                // This very run may have moved it off.
-                if let Some(guest) = self.guest(seen.vmid).await?.filter(&has_it) {
-                    let name = guest.name().map(|name| format!(" ({name})")).unwrap_or_default();
-                    return Err(taken(format!("belongs to {guest}{name}; choose another, or change that one first")));
-                }
-            }
-            let first = self.run.addresses.lock().entry(wanted.clone()).or_insert_with(|| mark.to_owned()).clone();
-            if first != mark {
-                let key =
-                    first.splitn(4, '/').last().and_then(|it| it.rsplit_once('/')).map_or(&*first, |(key, _)| key);
-                return Err(taken(format!("is given to {key} too; change one of them")));
-            }
-        }
-        Ok(())
-    }
-
     /// Fails if the steps of a guest that exists could not be carried out. Returns a note for the plan.
     pub(super) async fn rehearse_steps(&self, wish: Wish<'_>, seen: &Seen, steps: &[Step]) -> Outcome<Option<String>> {
         let (before, after, mut needs) = (&seen.next, outcome(&seen.next, steps), Needs::default());
-        self.require_addresses(wish.vmid, before, &after).await?;
         if let Some(pool) = wish.desired.text("pool").filter(|_| steps.iter().any(|it| matches!(it.act, Act::Join(_))))
         {
             self.require_pool(pool).await?;
