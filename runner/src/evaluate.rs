@@ -7,7 +7,11 @@ use std::{
 
 use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
-use crate::{Basis, Guard, Realm, Recipe, UnitRecord, engine::PROGRAM, programs::NULLS};
+use crate::{
+    Basis, Guard, Realm, Recipe, UnitRecord,
+    engine::{PROGRAM, program_outputs},
+    programs::NULLS,
+};
 
 /// Each declared resource as expressions see it: its results, a map of them by key, or null.
 pub(crate) type Results = HashMap<String, Value>;
@@ -160,8 +164,10 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn recorded_results(&self, record: &UnitRecord) -> Results {
         let mut keyed: HashMap<&str, Map> = HashMap::new();
         let mut results = Results::new();
-        for (slot, object) in record.current().filter_map(|(slot, resource)| Some((slot, resource.object()?))) {
-            let value = Value::from(object.results.clone());
+        for (slot, resource) in record.current() {
+            let Some(object) = resource.object() else { continue };
+            let is_program = resource.spec.program.is_some();
+            let value = if is_program { program_outputs(&object.results) } else { object.results.clone().into() };
             match slot.name.strip_suffix(']').and_then(|name| name.split_once('[')) {
                 Some((name, key)) => drop(keyed.entry(name).or_default().insert(key.to_owned(), value)),
                 None => drop(results.insert(slot.name.clone(), value)),

@@ -24,6 +24,7 @@ use std::{
 
 use parking_lot::Mutex;
 pub use program::PROGRAM;
+pub(crate) use program::program_outputs;
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{

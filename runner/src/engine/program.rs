@@ -18,6 +18,22 @@ pub const PROGRAM: &str = "program";
 /// The format of what the tools keep in a record.
 const FORMAT: u64 = 1;
 
+/// The names of results are stored in clear, so outputs that are secret as a whole are one result of this name.
+const ALL_OUTPUTS: &str = "(all outputs)";
+
+fn as_results(outputs: &Value) -> Map {
+    match outputs.as_map() {
+        Some(map) if !outputs.is_secret() && !map.contains_key(ALL_OUTPUTS) => map.clone(),
+        Some(_) => Map::from_iter([(ALL_OUTPUTS.to_owned(), outputs.clone())]),
+        None => Map::default(),
+    }
+}
+
+/// The outputs that a program's record holds.
+pub(crate) fn program_outputs(results: &Map) -> Value {
+    results.get(ALL_OUTPUTS).cloned().unwrap_or_else(|| results.clone().into())
+}
+
 /// One recorded or wanted program.
 struct Program<'a> {
     run: &'a Run<'a>,
@@ -229,6 +245,7 @@ impl<'a> Program<'a> {
             dir: &folder.dir,
             origin: &programs::origin(environment, sources),
             scratch: &folder.scratch,
+            limits_losses: run.policy.protect || run.policy.no_delete || run.policy.reviewed.is_some(),
             log: &run.log,
             cancel: run.cancel,
             progress: &|progress| match progress {
@@ -369,7 +386,7 @@ impl<'a> Program<'a> {
         }
         let outputs = match run.mode {
             Mode::Apply => {
-                let outputs = Value::from(session.apply().await?);
+                let outputs = session.apply().await?;
                 keeper.settled().await?;
                 require_complete()?;
                 run.log.conceal(&outputs);
@@ -377,8 +394,7 @@ impl<'a> Program<'a> {
             }
             Mode::Preview | Mode::Preflight => outputs,
         };
-        let results = outputs.as_map().cloned().unwrap_or_default();
-        let object = Object { results, ..self.object.lock().clone() };
+        let object = Object { results: as_results(&outputs), ..self.object.lock().clone() };
         self.append(if goal == Goal::Update { Event::Written(object) } else { Event::Deleted })?;
         Ok(outputs)
     }
@@ -401,8 +417,8 @@ impl<'a> Program<'a> {
         let steps = if run.mode == Mode::Apply {
             let refreshed = session.refresh().await?;
             keeper.settled().await?;
-            conceal_map(&run.log, &refreshed.outputs);
-            self.object.lock().results = run.log.guarded_map(&refreshed.outputs);
+            run.log.conceal(&refreshed.outputs);
+            self.object.lock().results = as_results(&run.log.guarded(&refreshed.outputs));
             match (refreshed.drifted || known) && !before.is_in_doubt() {
                 true => self.plan(session, Goal::Update, Ground::State).await?.steps,
                 false => Vec::new(),

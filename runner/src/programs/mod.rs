@@ -51,7 +51,7 @@ pub(crate) trait Session: Send {
 
     /// Carries out the last plan, and deletes or replaces nothing that it did not show. Returns the outputs.
     /// However it ends, the keeper has been told how things stand, even if nothing changed.
-    async fn apply(&mut self) -> Result<Map, ProviderError>;
+    async fn apply(&mut self) -> Result<Value, ProviderError>;
 
     /// Reads every object into the tool's state, and tells the keeper.
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError>;
@@ -72,6 +72,8 @@ pub(crate) struct Site<'a> {
     pub origin: &'a Path,
     /// For the tool's own files. It is private, and usually outlasts the session. No secret may lie there in clear.
     pub scratch: &'a Path,
+    /// `protect`, `noDelete` or a reviewed plan is in force, so nothing may run that could delete more than was shown.
+    pub limits_losses: bool,
     pub log: &'a Log,
     pub cancel: &'a Cancel,
     pub progress: &'a (dyn Fn(Progress) + Send + Sync),
@@ -117,7 +119,7 @@ pub(crate) struct Planned {
 pub(crate) struct Refreshed {
     /// Whether any object was found changed or gone.
     pub drifted: bool,
-    pub outputs: Map,
+    pub outputs: Value,
 }
 
 /// All that Wirebay's state keeps for a tool.

@@ -62,6 +62,11 @@ impl App {
         self.workspace.run("update p --yes").ok();
     }
 
+    /// The flag that holds an update to a plan made now, as a confirmation does.
+    fn reviewed(&self) -> String {
+        format!("--plan-id={}", self.workspace.run("plan p --json").ok().json()["id"].as_str().unwrap())
+    }
+
     /// Of the last operation.
     fn log(&self) -> String {
         self.workspace.run("logs p").ok().stdout
@@ -229,7 +234,35 @@ fn no_part_of_a_secret_is_shown_or_stored_in_clear_however_the_program_reads_it(
         assert!(!["ebraQ1", "ebraE3", "ebraT5"].iter().any(|it| content.contains(it)), "{}", path.display());
     }
     assert_eq!(app.exports()["second"], "zebraT5y6z");
-    assert_eq!(app.workspace.run("outputs p a --json").ok().json()["all"]["plain"], "text");
+    assert_eq!(app.exports()["zebraQ1w2x"], json!({"zebraT5y6z": 1}));
+}
+
+#[test]
+fn exports_keep_their_names_when_those_hold_a_part_of_a_secret() {
+    let app = App::new(&[
+        "for name in ('post' + 'gres', 'prod' + 'uction'): pulumi.export(f'{name}_ip', name[:2])",
+        "Thing('one', **{'post' + 'gres_ip': 1, 'prod' + 'uction_ip': 2})",
+    ]);
+    app.set_token("postgres://postgres:Zk39fjq8Lm2x@db:5432/production");
+    app.configure(json!({"token": "${{ secrets.token }}"}));
+    let mut module = parsed(&app.workspace.read("library/app/module.yaml"));
+    module["components"]["app"]["outputs"]["ip"] = json!({"entity": "any", "value": "${{ program.postgres_ip }}"});
+    app.workspace.write("library/app/module.yaml", module.to_string());
+    assert_has(&app.workspace.run("plan p --json").ok().stdout, &["***_ip", "***_ip (2)"]);
+    let expected = json!({"all": {"postgres_ip": "po", "production_ip": "pr"}, "ip": "po"});
+    for line in ["update p --yes", "refresh p"] {
+        app.workspace.run(line).ok();
+        assert_eq!(app.workspace.run("outputs p a --json --show-secrets").ok().json(), expected);
+        assert_eq!(app.workspace.run("outputs p a --json").ok().json()["all"], json!({"$secret": true}));
+    }
+    for (path, content) in files(&app.workspace.path("..")) {
+        assert!(!String::from_utf8_lossy(&content).contains("production_ip"), "{}", path.display());
+    }
+
+    // With no secret in a name, plain exports are plain.
+    app.program(&["pulumi.export('postgres_ip', 'po')"]);
+    app.workspace.run("update p --yes").ok();
+    assert_eq!(app.workspace.run("outputs p a --json").ok().json()["ip"], "po");
 }
 
 #[test]
@@ -286,6 +319,70 @@ fn a_stack_of_its_own_gets_the_resources_that_are_made_inside_apply() {
     let log = app.log();
     assert!(log.contains("no preview can show inner") && !log.contains("previewing the rest"), "{log}");
     assert_has(&app.by_hand("stack export"), &["::inner", "third"]);
+}
+
+/// Changes in every update, so no whole preview sees into its `apply`.
+const RESTLESS: &str = "now = str(time.time()); outer = Thing('outer', value=now)";
+
+#[test]
+fn a_resource_that_no_preview_shows_lets_no_loss_past_a_guard() {
+    let app = App::with_own_stack(&[RESTLESS, "Thing('db')"]);
+    app.update(json!({}));
+    for (name, guard) in [("first", "noDelete"), ("second", "protect"), ("third", "review")] {
+        app.workspace.blueprint("p", &[&format!("a: {{type: app, protect: {}}}", guard == "protect")]);
+        app.program(&[
+            RESTLESS,
+            &format!("outer.made.apply(lambda _: Thing('{name}'))"),
+            "if pulumi.runtime.is_dry_run(): Thing('db')",
+        ]);
+        let flag = match guard {
+            "noDelete" => "--no-delete".to_owned(),
+            "review" => app.reviewed(),
+            _ => String::new(),
+        };
+        let failed = app.workspace.run(format!("update p --yes {flag}").trim_end()).exits(1);
+        assert_has(&(failed.stdout + &failed.stderr), &["its plan did not show", "delete is not allowed"]);
+        let state = parsed(&app.by_hand("stack export"));
+        let resources = state["deployment"]["resources"].as_array().unwrap();
+        let find = |name: &str| resources.iter().find(|it| it["urn"].as_str().unwrap().ends_with(name)).expect(name);
+        assert_eq!(find("::db")["id"], "id", "{guard}");
+        // The next plan would show it as deleted, which the next guard would refuse at once.
+        app.by_hand(&format!("state delete --yes {}", find(name)["urn"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn a_reviewed_update_makes_and_changes_resources_that_no_preview_shows() {
+    let app = App::with_own_stack(&[RESTLESS]);
+    app.update(json!({}));
+    for edit in ["# They are made.", "# One is updated, and one is replaced."] {
+        app.program(&[
+            RESTLESS,
+            "inner = outer.made.apply(lambda _: [Thing('inner', value=now).made, Thing('step', place=now).made])",
+            "Thing('user', value=inner[0]); pulumi.export('now', now)",
+            edit,
+        ]);
+        app.workspace.run(&format!("update p --yes {}", app.reviewed())).ok();
+        let log = app.log();
+        assert!(log.contains("previewing it on its own") && !log.contains("not held"), "{log}");
+        let (state, now) = (parsed(&app.by_hand("stack export")), app.exports()["now"].take());
+        let resources = state["deployment"]["resources"].as_array().unwrap().iter();
+        let of_this_run = resources.filter(|it| it["inputs"]["value"] == now || it["inputs"]["place"] == now);
+        assert_eq!(of_this_run.count(), 3, "{state}");
+    }
+}
+
+#[test]
+fn a_later_round_may_replace_what_an_earlier_one_has_made() {
+    let app = App::with_own_stack(&["Thing('outer', value=1)"]);
+    app.update(json!({}));
+    app.program(&[
+        "outer, step = Thing('outer', value=2), Thing('step', place=time.time())",
+        "pulumi.Output.all(outer.made, step.urn).apply(lambda _: Thing('inner'))",
+    ]);
+    app.workspace.run("update p --yes --no-delete").ok();
+    assert_has(&app.log(), &["previewing the rest", "created its replacement"]);
+    assert_has(&app.by_hand("stack export"), &["::inner", "::step"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod ciphertexts;
 mod cli;
 mod config;
 mod events;
+mod hidden;
 mod lock;
 mod plan;
 mod secrets;
@@ -19,7 +20,7 @@ use std::fs;
 
 use async_trait::async_trait;
 use serde_json::{Value as Json, json};
-use wirebay_library::{Map, Sources};
+use wirebay_library::{Map, Sources, Value};
 
 pub(super) use self::settings::resolved_home;
 use self::{
@@ -153,6 +154,7 @@ impl Stack<'_> {
         &mut self,
         goal: Goal,
         ground: Ground,
+        flags: &[String],
     ) -> Result<(Preview, Vec<ResourceStep>, bool), ProviderError> {
         let mut events = Events::of_preview(self.site, self.record.deployment.names([], &self.secrets));
         if !self.is_void(goal) {
@@ -163,6 +165,7 @@ impl Stack<'_> {
                 Goal::Destroy => [self.destroy_args(), vec!["--preview-only"]].concat(),
             };
             args.extend(refresh_flag(ground));
+            args.extend(flags.iter().map(String::as_str));
             self.cli.operate(&args, b"", false, &mut events).await?;
         }
         let update_plan = match goal {
@@ -212,7 +215,7 @@ impl Session for Stack<'_> {
         if goal == Goal::Update {
             self.project.check_nulls(&self.settings.config).map_err(failed)?;
         }
-        let (preview, mut steps, drifted) = self.preview(goal, ground).await?;
+        let (preview, mut steps, drifted) = self.preview(goal, ground, &[]).await?;
         // A backend of its own may hold doubts of which the engine has not heard.
         let is_news = |part: &Part| !self.known.iter().any(|it| it.name == part.name && it.doubt.is_some());
         for part in self.record.parts(&self.secrets).into_iter().filter(is_news) {
@@ -228,7 +231,7 @@ impl Session for Stack<'_> {
         Ok(planned)
     }
 
-    async fn apply(&mut self) -> Result<Map, ProviderError> {
+    async fn apply(&mut self) -> Result<Value, ProviderError> {
         let (goal, ground, preview) = self.last.take().ok_or_else(|| failed("there is no plan to apply"))?;
         self.keep().await?;
         if !self.is_void(goal) {

@@ -90,10 +90,18 @@ impl Preview {
         !self.update_plan["resourcePlans"][urn]["goal"].is_null()
     }
 
+    /// The update plan's entry for each resource that the program had.
+    pub(super) fn declared(&self) -> impl Iterator<Item = (&String, &Json)> {
+        self.update_plan["resourcePlans"].as_object().into_iter().flatten().filter(|(urn, _)| self.declares(urn))
+    }
+
+    pub(super) fn plan_of(&mut self, urn: &str) -> &mut Json {
+        &mut self.update_plan["resourcePlans"][urn]
+    }
+
     pub(super) fn outputs(&self, secrets: &Secrets) -> Value {
-        let mut resources = self.update_plan["resourcePlans"].as_object().into_iter().flatten();
-        let root = resources.find(|(urn, plan)| is_root(urn) && !plan["goal"].is_null());
-        root.map_or_else(Map::default, |(_, plan)| secrets.guard_keys(values::decode_map(&plan["state"]))).into()
+        let root = self.declared().find(|(urn, _)| is_root(urn));
+        secrets.guard(&root.map_or_else(Map::default, |(_, plan)| values::decode_map(&plan["state"])).into())
     }
 
     /// The update plan with every new value unknown. It binds the steps and holds no secret, and a program that works
@@ -114,7 +122,7 @@ impl Preview {
 /// `planned` is the update plan's difference of inputs, which alone tells that a secret has changed.
 fn changes(event: &Json, planned: &Json, secrets: &Secrets) -> Vec<Change> {
     let attributes = |json| {
-        let mut attributes = secrets.guard_keys(values::attributes(json));
+        let mut attributes = secrets.attributes(values::attributes(json));
         attributes.values_mut().for_each(|value| *value = values::masks_as_secrets(value));
         attributes
     };

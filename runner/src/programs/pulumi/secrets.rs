@@ -58,18 +58,30 @@ impl Secrets {
         Secrets { log, public: "".into() }
     }
 
-    /// The name of a resource, an attribute or an export, which cannot be a secret itself.
+    /// The name of a resource or an attribute, which cannot be a secret itself.
     pub(super) fn name(&self, name: &str) -> String {
         let masked = self.log.mask(name);
         if masked != name && self.public.contains(name) { name.to_owned() } else { masked }
     }
 
-    /// With no secret in a key. The engine sees to the values.
-    pub(super) fn guard_keys(&self, map: Map) -> Map {
-        map.iter().map(|(name, value)| (self.name(name), self.guard(value))).collect()
+    /// A resource's attributes, which are only shown, with no secret in a name.
+    pub(super) fn attributes(&self, map: Map) -> Map {
+        let mut shown = Map::default();
+        for (name, value) in &map {
+            let masked = self.name(name);
+            // Masks can make names alike.
+            let (mut name, mut count) = (masked.clone(), 1);
+            while shown.contains_key(&name) {
+                count += 1;
+                name = format!("{masked} ({count})");
+            }
+            shown.insert(name, self.guard(value));
+        }
+        shown
     }
 
-    fn guard(&self, value: &Value) -> Value {
+    /// The same data, where each map that has a secret in a key is secret. The engine sees to the values.
+    pub(super) fn guard(&self, value: &Value) -> Value {
         match value {
             Value::Map(map) if map.keys().any(|key| self.name(key) != *key) => Value::secret(value.clone()),
             Value::Map(map) => map.iter().map(|(name, item)| (name.clone(), self.guard(item))).collect(),

@@ -141,9 +141,9 @@ impl Deployment {
         Names { by_urn, secrets: secrets.clone() }
     }
 
-    pub(super) fn outputs(&self, secrets: &Secrets) -> Map {
+    pub(super) fn outputs(&self, secrets: &Secrets) -> Value {
         let root = self.resources().iter().find(|it| is_root(text(&it["urn"])));
-        root.map(|root| secrets.guard_keys(values::decode_map(&root["outputs"]))).unwrap_or_default()
+        secrets.guard(&root.map_or_else(Map::default, |root| values::decode_map(&root["outputs"])).into())
     }
 }
 
@@ -187,7 +187,7 @@ impl Record {
         let doubts = self.doubts();
         let names = self.deployment.names(doubts.iter().map(|it| it.urn.as_str()), secrets);
         let part = |state: &Json| {
-            let mut results = secrets.guard_keys(values::attributes(&state["outputs"]));
+            let mut results = secrets.attributes(values::attributes(&state["outputs"]));
             if let Some(id) = state["id"].as_str() {
                 results.entry("id".to_owned()).or_insert(id.into());
             }

@@ -2,7 +2,8 @@
 //!
 //! The tool's only means for that is its update plan, which refuses much else. A preview skips each `apply` of an unknown
 //! value, so it misses a resource that is made there, or shows it as deleted. After such a refusal the values are known,
-//! and the update goes on from a new preview.
+//! and the update goes on from a new preview. If that misses it too, the plan is amended where losses are limited, and
+//! is left out elsewhere, since the tool is surest to finish without one.
 
 use std::collections::HashSet;
 
@@ -42,7 +43,7 @@ impl Refusal {
 
 impl Stack<'_> {
     pub(super) async fn update_own(&mut self, mut preview: Preview, ground: Ground) -> Result<(), ProviderError> {
-        let (reviewed, mut seen) = (preview.allowed.deletes.clone(), HashSet::new());
+        let (mut reviewed, mut seen) = (preview.allowed.deletes.clone(), HashSet::new());
         // There is nothing to lose in an empty stack.
         let mut bound = !self.record.deployment.resources().is_empty();
         self.record.unforeseeable.retain(|urn| self.record.deployment.has(urn));
@@ -51,9 +52,16 @@ impl Stack<'_> {
             args.extend(refresh_flag(ground));
             if let Some(urn) = self.record.unforeseeable.iter().find(|urn| bound && !preview.declares(urn)) {
                 let name = preview.names.of(urn);
-                self.site.log.line(&format!("no preview can show {name}, so pulumi is not held to its plan"));
-                bound = false;
+                if self.site.limits_losses {
+                    self.site.log.line(&format!("no whole preview can show {name}; previewing it on its own"));
+                    self.admit_hidden(&mut preview, &reviewed, ground).await?;
+                } else {
+                    self.site.log.line(&format!("no preview can show {name}, so pulumi is not held to its plan"));
+                    bound = false;
+                }
             }
+            // What this update has made itself is no loss, if a later round replaces it.
+            reviewed.extend(preview.allowed.creates.iter().cloned());
             let input = if bound { preview.loose_plan().to_string() } else { String::new() };
             args.extend(bound.then_some("--plan=/dev/stdin"));
             let mut events = Events::of_write(self.site, preview.names.clone(), preview.total);
@@ -74,7 +82,7 @@ impl Stack<'_> {
                 return ended;
             }
             self.site.log.line("the program has come to more than its preview could show; previewing the rest");
-            preview = self.preview(Goal::Update, ground).await?.0;
+            preview = self.preview(Goal::Update, ground, &[]).await?.0;
             if let Some(urn) = preview.allowed.deletes.difference(&reviewed).next() {
                 return Err(failed(unplanned_loss(&preview.names.of(urn))));
             }

@@ -27,7 +27,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use wirebay_library::{Map, Sources, nearest};
+use wirebay_library::{Map, Sources, Value, nearest};
 
 pub(super) use self::home::{as_recorded, resolved_home};
 use self::{
@@ -155,9 +155,9 @@ impl Session for Deployment<'_> {
         self.make_plan(goal, ground).await
     }
 
-    async fn apply(&mut self) -> Result<Map, ProviderError> {
+    async fn apply(&mut self) -> Result<Value, ProviderError> {
         let saved = self.saved.take().ok_or_else(|| ProviderError::Failed("there is no plan to apply".to_owned()))?;
-        self.carry_out(&saved).await
+        self.carry_out(&saved).await.map(Value::from)
     }
 
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
@@ -167,7 +167,7 @@ impl Session for Deployment<'_> {
         let known = self.book.lock().shown_parts();
         let outputs = self.carry_out(&saved).await?;
         let drifted = saved.plan.drifted() || parts_differ(&known, &self.book.lock().shown_parts());
-        Ok(Refreshed { drifted, outputs })
+        Ok(Refreshed { drifted, outputs: outputs.into() })
     }
 }
 
