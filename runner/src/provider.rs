@@ -173,6 +173,9 @@ pub trait Records: Sync {
     /// The workspace's files with this digest, if an arg of the unit names them, or did when it was last applied.
     fn sources(&self, digest: &str) -> Option<&Sources>;
 
+    /// Has the operation say why a read that people count on could not look.
+    fn note_unread(&self, _cause: &str) {}
+
     /// Whether a remote runner has the job.
     fn is_remote(&self) -> bool {
         false

@@ -127,8 +127,9 @@ impl Session<'_> {
                 drift if !drift.is_empty() => {
                     self.out.say(&format!("\nChanged outside; an update repairs it:\n{drift}\n"))
                 }
-                _ if refresh.status == OperationStatus::Succeeded => self.out.say("Nothing has drifted."),
-                _ => {}
+                _ if refresh.status != OperationStatus::Succeeded => {}
+                _ if refresh.notes.is_empty() => self.out.say("Nothing has drifted."),
+                _ => self.out.say("Nothing that was checked has drifted."),
             },
         }
     }

@@ -53,6 +53,8 @@ impl Run {
         let section = if self.request.kind == OperationType::Refresh { Section::Refresh } else { Section::Update };
         if report.end != End::Done {
             self.plan_step(section, key, Vec::new(), &report);
+        } else if self.mode != Mode::Apply {
+            self.tally.lock().notes.append(&mut report.notes);
         }
         self.settle(key, report)
     }

@@ -38,7 +38,7 @@ pub(super) fn note(interface: &mut Interface, dir: &Path, snapshot: &Snapshot, k
                     "so list those files under `exclude`, or each change to them makes the unit outdated"
                 }
                 _ => {
-                    "so a new file will land in a working copy under .wirebay/programs, not in your folder. To choose \
+                    "so a file in its folder will land in a working copy under .wirebay/programs. To choose \
                      the place, start the path with a variable, and feed that `${{ self.workspace }}` under `vars`"
                 }
             };

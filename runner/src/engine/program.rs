@@ -1,5 +1,7 @@
 //! A unit whose body is a program. One record stands for all of it, and holds the tool's state and its list of resources.
 
+use std::path::PathBuf;
+
 use parking_lot::Mutex;
 use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
@@ -280,13 +282,13 @@ impl<'a> Program<'a> {
             }
             (ended, _) => ended,
         };
-        let written = if run.mode == Mode::Apply { folder.write_back() } else { Ok(()) };
-        let ended = ended.and_then(|outputs| Ok(written.map(|()| outputs)?));
         let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
         let late = late.map_or(Ok(()), |kept| self.deposit(kept, errand));
         run.host.progress(Progress::Message(None));
         if run.mode == Mode::Apply && run.recorded(&self.slot).is_none() {
-            folder.remove();
+            let note = |dir: PathBuf| format!("The files that {} has written stay in {}.", run.key, dir.display());
+            let left = folder.remove().map(note);
+            run.state.lock().report.notes.extend(left);
         }
         ended.and_then(|outputs| late.map(|()| outputs))
     }
@@ -386,7 +388,8 @@ impl<'a> Program<'a> {
         }
         let outputs = match run.mode {
             Mode::Apply => {
-                let outputs = session.apply().await?;
+                let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place);
+                let outputs = folder.writing(in_place, session.apply()).await?;
                 keeper.settled().await?;
                 require_complete()?;
                 run.log.conceal(&outputs);

@@ -86,6 +86,12 @@ impl Records for Resource<'_> {
         self.run.definitions.iter().flat_map(|it| it.attached.values()).find(|it| it.digest.as_str() == digest)
     }
 
+    fn note_unread(&self, cause: &str) {
+        let note =
+            format!("{} of {} is not checked for drift: {}.", self.slot.name, self.run.key, self.log.mask(cause));
+        self.run.state.lock().report.notes.push(note);
+    }
+
     fn is_remote(&self) -> bool {
         self.run.policy.runner.is_some()
     }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use wirebay_library::Sources;
 
 use super::{origin, working_copy::WorkingCopy};
-use crate::Environment;
+use crate::{Environment, ProviderError};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Placement<'a> {
@@ -72,14 +72,27 @@ impl Folder {
         ))
     }
 
-    /// After a run that may write. See [`WorkingCopy::write_back`].
-    pub(crate) fn write_back(&self) -> Result<(), String> {
-        self.copy.as_ref().map_or(Ok(()), WorkingCopy::write_back)
+    /// Runs an apply. `is_own_real` is for a program that otherwise runs in its own folder.
+    pub(crate) async fn writing<T>(
+        &self,
+        is_own_real: bool,
+        apply: impl Future<Output = Result<T, ProviderError>>,
+    ) -> Result<T, ProviderError> {
+        let writes = self.copy.as_ref().map(|copy| copy.begin_writes(is_own_real)).transpose();
+        let writes = writes.map_err(|cause| format!("cannot link the files around the program: {cause}"))?;
+        let applied = apply.await;
+        let finished = writes.map_or(Ok(()), |writes| writes.finish());
+        applied.and_then(|outputs| Ok(finished.map(|()| outputs)?))
     }
 
-    pub(crate) fn remove(self) {
+    /// Returns the program's folder in the copy if that stays, since the program has left files in it.
+    pub(crate) fn remove(self) -> Option<PathBuf> {
+        if self.copy.as_ref().is_some_and(WorkingCopy::has_written) {
+            return Some(self.dir);
+        }
         // It holds nothing that is recorded, so what cannot be removed does no harm.
         fs::remove_dir_all(&self.path).ok();
+        None
     }
 }
 

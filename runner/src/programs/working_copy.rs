@@ -1,10 +1,11 @@
 //! A program's recorded files, among links to all else that is on the disk. So any path reads what it would from the
-//! program's own folder, and a new file lands in the copy.
+//! program's own folder, and a new file in that folder lands in the copy.
 //!
 //! It stays from run to run, since a program may count the files that it writes among its objects.
 
 #[cfg(test)]
 mod tests;
+mod writes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -44,7 +45,8 @@ pub(super) struct WorkingCopy {
     modules: BTreeSet<PathBuf>,
     /// What is there only while the copy is open: files that often hold secrets, and links out of the workspace.
     passing: Vec<PathBuf>,
-    /// The real files that it has a link to.
+    /// The real paths of the recorded files, and of what it has a link to.
+    recorded: BTreeSet<PathBuf>,
     linked: Vec<PathBuf>,
     placeholders: Placeholders,
 }
@@ -70,10 +72,12 @@ impl WorkingCopy {
             workspace,
             modules: BTreeSet::new(),
             passing: Vec::new(),
+            recorded: BTreeSet::new(),
             linked: Vec::new(),
             placeholders: Placeholders::default(),
         };
         copy.dir = copy.place(&copy.origin);
+        copy.remove_hard_links()?;
         copy.unlink(Path::new("/"))?;
         copy.write_files(folder, sources)?;
         copy.link(Path::new("/"))?;
@@ -93,23 +97,8 @@ impl WorkingCopy {
         self.placeholders.followed()
     }
 
-    /// A link stands for the real file, so what has removed or replaced the link was meant for that file.
-    pub(super) fn write_back(&self) -> Result<(), String> {
-        for real in &self.linked {
-            let place = self.place(real);
-            let done = match place.symlink_metadata() {
-                Ok(there) if there.is_file() => fs::read(&place)
-                    .and_then(|content| write(real, &content, there.permissions().mode() & 0o777))
-                    .and_then(|()| fs::remove_file(&place)),
-                // With its folder gone too, it is the copy that someone has cleared away.
-                Err(error) if error.kind() == ErrorKind::NotFound && place.parent().is_some_and(is_folder) => {
-                    absent_is_fine(fs::remove_file(real))
-                }
-                _ => Ok(()),
-            };
-            done.map_err(|cause| format!("cannot carry the program's change over to {}: {cause}", real.display()))?;
-        }
-        Ok(())
+    fn is_near(&self, real: &Path) -> bool {
+        self.near.iter().any(|near| real.starts_with(near))
     }
 
     /// `real` is absolute, or starts at the workspace.
@@ -144,6 +133,7 @@ impl WorkingCopy {
             }
             self.modules.extend(is_tofu_input(name).then(|| joined(&self.workspace, path.with_file_name(""))));
             self.passing.extend(is_delicate(name).then_some(place));
+            self.recorded.insert(joined(&self.workspace, &path));
         }
         for (path, target) in &sources.links {
             let [link, target] = [path, target].map(|it| self.place(&from_workspace(it)));
@@ -200,6 +190,11 @@ impl WorkingCopy {
             let place = self.place(&real);
             match place.symlink_metadata() {
                 Ok(there) if there.is_dir() => self.link(&real)?,
+                // Like the rest of the program's folder, it takes new files for this instance alone.
+                Err(_) if real.starts_with(&self.origin) && self.shows(&real) && has_only_folders(&real) => {
+                    fs::create_dir(&place)?;
+                    self.link(&real)?;
+                }
                 Err(_) if self.shows(&real) => self.show(&real, place)?,
                 _ => {}
             }
@@ -209,10 +204,10 @@ impl WorkingCopy {
 
     fn show(&mut self, real: &Path, place: PathBuf) -> io::Result<()> {
         let name = name_of(real);
-        let is_near = self.near.iter().any(|near| real.starts_with(near));
+        let is_near = self.is_near(real);
         if is_near || name == "node_modules" || !real.is_dir() {
             symlink(real, &place)?;
-            self.linked.extend((is_near && real.is_file()).then(|| real.to_owned()));
+            self.linked.extend(is_near.then(|| real.to_owned()));
         } else if !name.starts_with('.') {
             self.placeholders.put(&place, &real.to_string_lossy())?;
         }
@@ -249,6 +244,10 @@ fn name_of(path: &Path) -> &str {
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|it| it.is_dir())
+}
+
+fn has_only_folders(path: &Path) -> bool {
+    is_folder(path) && fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(|it| has_only_folders(&it.path())))
 }
 
 fn is_delicate(name: &str) -> bool {

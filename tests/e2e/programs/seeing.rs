@@ -141,7 +141,8 @@ fn a_file_beside_the_module_follows_each_write_and_a_command_finds_the_files_of_
 #[test]
 fn a_module_that_was_taken_over_gets_a_new_provider_and_its_files_go_also_after_an_edit() {
     let workspace = workspace(&["a: {type: site}"]);
-    let main = "resource \"local_file\" \"key\" {\n filename = \"${path.module}/key.pem\"\n content = \"k\"\n}\n";
+    let main = "resource \"local_file\" \"key\" {\n filename = \"${path.module}/key.pem\"\n content = \"k\"\n \
+                provisioner \"local-exec\" {\n when = destroy\n command = \"echo dump >last.sql\"\n }\n}\n";
     workspace.write("code/site/main.tf", main);
     deploy_by_hand(&workspace, &[]);
     workspace.run("wrap code/site --keep-state").ok();
@@ -154,5 +155,29 @@ fn a_module_that_was_taken_over_gets_a_new_provider_and_its_files_go_also_after_
     );
     workspace.write("code/site/main.tf", format!("# edited\n{main}"));
     workspace.run("destroy p a --yes").ok();
-    assert!(!workspace.exists("code/site/key.pem"));
+    assert!(!workspace.exists("code/site/key.pem") && workspace.exists("code/site/last.sql"));
+}
+
+#[test]
+fn a_command_that_moves_or_copies_the_files_around_the_module_loses_none() {
+    let workspace = workspace(&["a: {type: site}"]);
+    ["one", "two", "backups/old"].iter().for_each(|name| workspace.write(name, name));
+    fs::create_dir_all(workspace.path("code/site/out")).unwrap();
+    let provisioning = |command: &str| {
+        let step = format!("provisioner \"local-exec\" {{ command = \"up=../..; {command}\" }}");
+        let main = format!("resource \"terraform_data\" \"t\" {{\n triggers_replace = {}\n {step}\n}}", command.len());
+        workspace.write("code/site/main.tf", main);
+    };
+    provisioning("mv $up/one $up/one.bak; cp -a $up/two $up/backups/two; echo new >$up/two; echo made >out/key");
+    workspace.run("wrap code/site").ok();
+    workspace.run("update p --yes").ok();
+    assert_eq!(["one.bak", "backups/two", "two"].map(|name| workspace.read(name)), ["one", "two", "new\n"]);
+    assert!(!workspace.exists("one") && !workspace.exists("code/site/out/key"));
+
+    provisioning("mv $up/backups $up/rotated");
+    update_fails(&workspace, &["backups`", "`self.workspace`"]);
+    assert_eq!(workspace.read("backups/old"), "backups/old");
+    let destroyed = workspace.run("destroy p a --yes --json").ok().json();
+    let kept = destroyed["notes"][0].as_str().unwrap().split(" stay in ").nth(1).unwrap().trim_end_matches('.');
+    assert_eq!(fs::read_to_string(format!("{kept}/out/key")).unwrap(), "made\n");
 }

@@ -54,6 +54,7 @@ pub(super) async fn drift(cx: &Context<'_>, applied: &Map, object: &Object) -> R
     })?;
     if let Some(note) = skipped(&report) {
         cx.log.line(&note);
+        cx.records.note_unread(&note);
         return Ok(Observation::CannotLook);
     }
     let restless = |id: &str| object.private.children().any(|known| known.as_str() == Some(id));

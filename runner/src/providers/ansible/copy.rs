@@ -62,23 +62,4 @@ impl WorkingCopy {
         }
         if place.is_symlink() { fs::remove_file(place) } else { Ok(()) }
     }
-
-    /// Puts the files that the playbook has made in the copy where they would have been made. It overwrites nothing.
-    pub(super) fn hand_back(&self, workspace: &Path, sources: &Sources) -> io::Result<()> {
-        let recorded: BTreeSet<_> = sources.files().into_iter().flatten().map(|it| PathBuf::from(it.path)).collect();
-        let mut pending = vec![PathBuf::new()];
-        while let Some(folder) = pending.pop() {
-            for entry in fs::read_dir(self.workspace.join(&folder)).into_iter().flatten() {
-                let entry = entry?;
-                let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
-                if kind.is_dir() {
-                    pending.push(path);
-                } else if kind.is_file() && !recorded.contains(&path) && !workspace.join(&path).exists() {
-                    fs::create_dir_all(workspace.join(&folder))?;
-                    fs::copy(entry.path(), workspace.join(path))?;
-                }
-            }
-        }
-        Ok(())
-    }
 }

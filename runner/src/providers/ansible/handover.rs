@@ -4,7 +4,6 @@ use std::{
     ffi::OsString,
     fs, io,
     net::IpAddr,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -16,7 +15,7 @@ use wirebay_library::{Map, Value};
 
 use super::{inventory, place::Place};
 use crate::{
-    process::Memory,
+    process::{Memory, folder_in_memory},
     providers::{settings::Settings, ssh::server::Server},
 };
 
@@ -44,9 +43,7 @@ pub(super) struct Handover {
 impl Handover {
     /// `servers` are those of `settings`, in their order.
     pub(super) fn new(settings: &Map, servers: &[Server], place: &Place) -> io::Result<Handover> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("wirebay-ansible-").permissions(fs::Permissions::from_mode(0o700));
-        let scratch = builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir())?;
+        let scratch = folder_in_memory("wirebay-ansible-")?;
         let mut handover = Handover { args: Vec::new(), variables: String::new(), files: Vec::new(), scratch };
 
         for (name, code) in PLUGINS {

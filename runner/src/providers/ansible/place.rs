@@ -1,4 +1,4 @@
-//! Where a playbook runs: in the user's own folder, or in a copy if the files there are not the recorded ones.
+//! Where a playbook runs: in the user's own folder, or in a copy on a remote runner and in a refresh after an edit.
 
 use std::{
     collections::BTreeSet,
@@ -19,8 +19,7 @@ pub(super) struct Place {
     /// The user's.
     pub(super) inventories: Vec<PathBuf>,
     workspace: PathBuf,
-    /// With the files that it was made from.
-    copy: Option<(WorkingCopy, Sources)>,
+    copy: Option<WorkingCopy>,
 }
 
 pub(super) fn workspace(environment: &Environment) -> PathBuf {
@@ -36,14 +35,21 @@ impl Place {
         let (environment, workspace) = (cx.environment, workspace(cx.environment));
         let sources =
             recorded(cx, settings).ok_or_else(|| io::Error::other("its files are not on record; update it"))?;
-        let scans = if cx.occasion == Occasion::Refresh { scans(cx, settings) } else { Vec::new() };
-        let (own, recorded) = (environment.clone(), sources.clone());
-        let compare = move || (recorded.is_in_place(&self::workspace(&own)), added(&own, &scans, &recorded));
-        let (is_in_place, added) = tokio::task::spawn_blocking(compare).await?;
+        let dir = joined(&workspace, &sources.dir);
         // A runner's folder may match today and not tomorrow, and what the playbook has written must not be left behind.
-        let is_remote = cx.records.is_remote();
-        if is_in_place && added.is_empty() && !is_remote {
-            return Ok(Place::at(environment, settings, &workspace, joined(&workspace, &sources.dir)));
+        let (is_remote, mut added) = (cx.records.is_remote(), Vec::new());
+        let mut is_in_place = !is_remote;
+        if cx.occasion == Occasion::Refresh {
+            let (own, recorded, scans) = (environment.clone(), sources.clone(), scans(cx, settings));
+            let compare = move || (recorded.is_in_place(&self::workspace(&own)), self::added(&own, &scans, &recorded));
+            let is_unedited;
+            (is_unedited, added) = tokio::task::spawn_blocking(compare).await?;
+            is_in_place &= is_unedited && added.is_empty();
+        } else if !is_remote {
+            require_unedited(settings, &sources, &workspace, &dir)?;
+        }
+        if is_in_place {
+            return Ok(Place::at(environment, settings, &workspace, dir));
         }
         // The playbooks of a folder share what they write, such as a password.
         let name = is_remote.then(|| format!("playbooks-{}", Digest::of(sources.dir.as_bytes())));
@@ -58,7 +64,7 @@ impl Place {
             drop(copy);
             copy = open(cx.records.left_out()).await?;
         }
-        Ok(Place { copy: Some((copy, sources)), ..place })
+        Ok(Place { copy: Some(copy), ..place })
     }
 
     /// As Ansible would choose, if it were started beside the nearest `ansible.cfg`.
@@ -81,18 +87,22 @@ impl Place {
 
     /// Fails if the playbook has reached for something that only the server has.
     pub(super) fn require_complete(&self) -> Result<(), String> {
-        self.copy.as_ref().map_or(Ok(()), |(copy, _)| copy.folder.require_complete())
-    }
-
-    /// After a run that an edit has driven into a temporary copy.
-    pub(super) fn keep_written(&self, cx: &Context<'_>) -> io::Result<()> {
-        let temporary = self.copy.as_ref().filter(|_| !cx.records.is_remote());
-        temporary.map_or(Ok(()), |(copy, sources)| copy.hand_back(&workspace(cx.environment), sources))
+        self.copy.as_ref().map_or(Ok(()), |copy| copy.folder.require_complete())
     }
 
     /// `text` with its paths from the workspace.
     pub(super) fn with_short_paths(&self, text: &str) -> String {
         text.replace(&*self.workspace.join("").to_string_lossy(), "")
+    }
+}
+
+/// A unit before it may write any file that it reads, but the playbook itself must be the one that the launch saw.
+fn require_unedited(settings: &Map, recorded: &Sources, workspace: &Path, dir: &Path) -> io::Result<()> {
+    let playbook = dir.join(Path::new(settings.text("playbook").unwrap_or_default()).file_name().unwrap_or_default());
+    let own = recorded.files().into_iter().flatten().find(|file| joined(workspace, &file.path) == playbook);
+    match own.is_none_or(|own| std::fs::read(&playbook).is_ok_and(|content| content == own.content)) {
+        true => Ok(()),
+        false => Err(io::Error::other("it has been edited since the operation began; update again")),
     }
 }
 
@@ -128,13 +138,19 @@ fn scans(cx: &Context<'_>, settings: &Map) -> Vec<(Reading, String)> {
     named.chain(folders.map(|sources| (Reading::Folder, sources.root.clone()))).collect()
 }
 
-/// The files that would be taken today, and were not. They are an edit that is not applied.
+/// The files that Ansible loads unasked, and that are not recorded. They are an edit that is not applied. Any other new
+/// file may be one that the playbook has made and needs.
 fn added(environment: &Environment, scans: &[(Reading, String)], recorded: &Sources) -> Vec<PathBuf> {
-    let today = scans.iter().filter_map(|(reading, path)| {
-        Sources::take(&environment.workspace, |name| variable(environment, name), *reading, path).ok()
+    const UNASKED: [&str; 5] = ["group_vars", "host_vars", "ansible.cfg", "main.yml", "main.yaml"];
+    let today = scans.iter().flat_map(|(reading, path)| {
+        let taken = Sources::take(&environment.workspace, |name| variable(environment, name), *reading, path);
+        let is_unasked = |path: &PathBuf| {
+            *reading != Reading::Playbook
+                || path.iter().filter_map(OsStr::to_str).any(|it| UNASKED.contains(&it) || it.starts_with("inventor"))
+        };
+        taken.iter().flat_map(paths).filter(is_unasked).collect::<Vec<_>>()
     });
-    let today: BTreeSet<_> = today.flat_map(|sources| paths(&sources)).collect();
-    today.difference(&paths(recorded)).cloned().collect()
+    today.collect::<BTreeSet<_>>().difference(&paths(recorded)).cloned().collect()
 }
 
 /// Version 0.1.0 took no inventory, and took what a playbook writes. That difference alone must run no playbook.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use wirebay_library::Hasher;
+use wirebay_library::{Hasher, Value};
 
 use crate::{Context, Obstacle, ProviderError};
 
@@ -18,6 +18,7 @@ pub(super) enum Event {
     Changed(Changed),
     Failed(Failed),
     Refused { cause: String },
+    Decrypted { values: serde_json::Value },
     Ended { hosts: usize, failed: Vec<String> },
 }
 
@@ -87,6 +88,7 @@ impl Report {
                 self.failures.insert(host, failure);
             }
             Event::Refused { cause } => _ = self.refusal.get_or_insert(mask(cause)),
+            Event::Decrypted { values } => cx.log.conceal(&Value::secret(values)),
             Event::Ended { hosts, failed } => {
                 self.hosts = Some(hosts);
                 self.failures.retain(|host, _| failed.contains(host));

@@ -104,7 +104,6 @@ pub(super) async fn playbook(cx: &Context<'_>, settings: &Map, mode: Mode) -> Re
     };
     if mode == Mode::Apply {
         servers.iter().for_each(pool::log_in_anew);
-        place.keep_written(cx).map_err(|cause| failed(format!("cannot keep what {name} has written: {cause}")))?;
     }
     let ended = ended.ok_or(ProviderError::Cancelled)?;
     place.require_complete().map_err(|missing| failed(format!("{name} cannot run here: {missing}")))?;

@@ -71,8 +71,9 @@ fn a_refresh_runs_such_a_task_only_with_check_true() {
     site.play("site.yml", "all", "tasks: [{raw: echo once >> ran, check_mode: false}]");
     site.draw(json!({"playbook": "site.yml"}));
     site.run("update p --yes", 0);
-    site.run("refresh p", 0);
-    assert_has(&site.run("logs p site", 0), &["check mode is skipped"]);
+    for line in ["refresh p", "plan p --refresh"] {
+        assert_has(&site.run(line, 0), &["of site is not checked for drift: check mode is skipped"]);
+    }
     site.draw(json!({"playbook": "site.yml", "check": true}));
     site.run("update p --yes", 0);
     assert_eq!(site.sshd.read("ran"), "once\n");
@@ -91,6 +92,9 @@ fn what_only_reads_is_still_checked() {
         "{{ lookup('password', 'credentials/db') }} {{ lookup('password', '/dev/null seed=a') }}",
     );
     workspace.write("files/parts/a", "a");
+    let callback = "from ansible.plugins.callback import CallbackBase\nclass CallbackModule(CallbackBase):\n    \
+                    def v2_playbook_on_stats(self, stats):\n        open('here', 'w')";
+    workspace.write("callback_plugins/audit.py", callback);
     let tasks = "tasks: [{raw: touch ran, check_mode: false, when: false}, {setup: {gather_subset: min}}, \
                  {name: Render, template: {src: a.j2, dest: ./a}}, {name: Text, copy: {content: x, dest: ./b}}, \
                  {name: Join, assemble: {src: parts, dest: ./c, remote_src: false}}, \

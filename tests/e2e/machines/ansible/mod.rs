@@ -98,6 +98,7 @@ fn servers_get_their_groups_and_variables_as_they_are_and_a_secret_is_left_nowhe
       args:
         stdin: "{{ [inventory_hostname, text, digits, nested, token, lookup('file', '../far/away')] | to_json }}"
     - debug: {var: token}
+    - debug: {var: vaulted}
     - copy: {content: "{{ vaulted }}, {{ ansible_become_password }}", dest: ./opened}
       run_once: true
 - {hosts: nobody, gather_facts: false, tasks: []}
@@ -137,6 +138,7 @@ fn servers_get_their_groups_and_variables_as_they_are_and_a_secret_is_left_nowhe
     assert_eq!(sshd.read("opened"), "from the vault, sudo-swordfish");
     let log = site.run("logs p all", 0);
     assert_has(&log, &["TASK [Use ", "changed: [web]", "\"***\"", "the play `nobody` matches no server"]);
+    assert!(!log.contains("from the vault"), "{log}");
     assert!(!(log + &updated.stdout + &updated.stderr).contains("swordfish"));
     site.assert_no_file_holds("swordfish");
     assert_eq!(fs::read_dir(workspace.path("../tmp")).unwrap().count(), 0);

@@ -54,7 +54,7 @@ fn the_inventory_gives_groups_and_variables_and_the_wires_give_the_hosts() {
         .unwrap();
     write("chosen/a.yml", "all: {vars: {inline: '{{ 2*2 }}'}}");
     write("chosen/group_vars/all.yml", "name_of: chosen");
-    let words = "{{ groups.all | join }} {{ name_of }} {{ inventory_dir | basename }} {{ own | default('-') }} \
+    let words = "{{ groups.all | sort | join }} {{ name_of }} {{ inventory_dir | basename }} {{ own | default('-') }} \
                  {{ inline | default('-') }} {{ ranked | default('-') }}";
     site.play("site.yml", "all", &format!("tasks: [{{raw: \"echo {words} > got\"}}]"));
     site.draw(json!({"playbook": "site.yml", "check": false}));
@@ -62,9 +62,9 @@ fn the_inventory_gives_groups_and_variables_and_the_wires_give_the_hosts() {
         site.run("update p --yes", 0);
         site.sshd.read("got")
     };
-    assert_eq!(got(&site), "web configured env 2 3 high\n");
+    assert_eq!(got(&site), "otherweb configured env 2 3 high\n");
     site.workspace.write("env/group_vars/site.yml", "name_of: edited");
-    assert_eq!(got(&site), "web edited env 2 3 high\n");
+    assert_eq!(got(&site), "otherweb edited env 2 3 high\n");
     site.workspace = site.workspace.with_env("ANSIBLE_INVENTORY", "named");
     assert_eq!(got(&site), "web named named - - -\n");
     site.draw(json!({"playbook": "site.yml", "check": false, "inventory": "chosen/a.yml"}));
@@ -96,16 +96,34 @@ fn a_refresh_takes_no_unapplied_edit_for_drift() {
 }
 
 #[test]
-fn an_edit_during_an_update_is_not_run_and_loses_no_password() {
+fn a_playbook_reads_what_an_earlier_unit_has_written_but_is_not_run_if_it_was_edited_itself() {
     let site = Site::new();
-    let tasks = "tasks: [{raw: \"echo {{ lookup('password', 'credentials/db') }} > got\"}]";
-    site.play("site.yml", "all", tasks);
-    let edit = "edit: {type: command.run, args: {script: echo broken > site.yml}}";
-    let card = playbook("site", json!({"playbook": "site.yml"}), "servers: web.server, after: edit.stdout");
-    site.workspace.blueprint("p", &[&site.server("web", json!({})), edit, &card]);
+    site.play("site.yml", "all", "vars_files: [made.yml], tasks: [{raw: 'echo {{ token }} > got'}]");
+    site.workspace.write("made.yml", "token: old");
+    let update = |script: &str, code| {
+        let edit = format!("edit: {}", json!({"type": "command.run", "args": {"script": script}}));
+        let card = playbook("site", json!({"playbook": "site.yml"}), "servers: web.server, after: edit.stdout");
+        site.workspace.blueprint("p", &[&site.server("web", json!({})), &edit, &card]);
+        site.run("update p --yes", code)
+    };
+    update("echo 'token: new' > made.yml", 0);
+    assert_eq!(site.sshd.read("got"), "new\n");
+    assert_has(&update("echo broken > site.yml", 1), &["edited since the operation began"]);
+}
+
+#[test]
+fn a_refresh_sees_a_file_that_the_playbook_made_and_a_broken_inventory_runs_nothing() {
+    let site = Site::new();
+    site.workspace.write("hosts.ini", "[local]\nlocalhost ansible_connection=local zone=home\n");
+    let tasks = r#"tasks: [{copy: {src: key.pub, dest: ./got}}]"#;
+    let first = r#"pre_tasks: [{shell: "echo {{ hostvars.localhost.zone }} > {{ playbook_dir }}/key.pub", delegate_to: localhost}]"#;
+    site.play("site.yml", "all", &format!("{first}, {tasks}"));
+    site.draw(json!({"playbook": "site.yml"}));
     site.run("update p --yes", 0);
-    assert_eq!(site.sshd.read("got"), site.workspace.read("credentials/db"));
-    assert_eq!(site.workspace.read("site.yml"), "broken\n");
+    assert_eq!(site.sshd.read("got"), "home\n");
+    site.run("refresh p", 0);
+    site.workspace.write("hosts.ini", "[app]\nweb typo\n");
+    assert_has(&site.run("update p --yes", 1), &["cannot read the inventory hosts.ini"]);
 }
 
 #[test]

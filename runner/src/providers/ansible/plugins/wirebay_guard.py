@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import callback_loader
 from ansible.utils.display import Display
 
 # They run here and not on a server, and nothing tells them of check mode.
@@ -92,5 +93,16 @@ def guard_actions() -> None:
     ActionBase.__init__, ActionBase._configure_module = start_in_check_mode, configure_for_check_mode
 
 
+def load_only_our_callback() -> None:
+    """One that needs no enabling loads by itself, and may report a deployment. The one for stdout is loaded by name."""
+    every = callback_loader.all
+
+    def ours(*args: Any, **options: Any) -> list[Any]:
+        return [it for it in every(*args, **options) if "wirebay_events" in it.__module__]
+
+    callback_loader.all = ours
+
+
 guard_actions()
+load_only_our_callback()
 sys.addaudithook(audit)
