@@ -38,9 +38,11 @@ impl Wish<'_> {
                 steps.push(plug(added, seen.next.disks.contains_key(slot), act));
                 continue;
             };
-            let [before, after] = [&part(self.applied("disks"), slot), disk].map(|it| part(it, "format"));
-            if self.prior.is_some() && differs(&before, &after) && !part(self.applied("disks"), slot).is_null() {
-                steps.push(recorded(Change { path: root.field(slot).field("format"), before, after }));
+            for name in ["storage", "format"] {
+                let [before, after] = [&part(self.applied("disks"), slot), disk].map(|it| part(it, name));
+                if self.prior.is_some() && differs(&before, &after) && !part(self.applied("disks"), slot).is_null() {
+                    steps.push(recorded(Change { path: root.field(slot).field(name), before, after }));
+                }
             }
             steps.extend(resize(root.field(slot).field("size"), slot, seen, &part(disk, "size")));
             let path = part(disk, "path");
