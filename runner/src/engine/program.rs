@@ -97,7 +97,10 @@ impl<'a> Run<'a> {
         }
         let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
         let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
-        let in_place = recorded.map_or(identity.is_some(), |program| program.in_place);
+        // Each fetch replaces the checkout of a git library, with all that a program has written there.
+        let environment = &self.engine.environment;
+        let is_fetched = programs::origin(environment, &definition.sources).starts_with(&environment.private);
+        let in_place = recorded.map_or(identity.is_some() && !is_fetched, |program| program.in_place);
         let spec = Spec {
             resource_type: tool.to_owned(),
             program: Some(ProgramRef { definition: recipe.definition.id.clone(), folder, in_place }),

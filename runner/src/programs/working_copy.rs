@@ -28,6 +28,8 @@ const TOOLS_OWN: [&str; 5] = [".terraform", "terraform.tfstate", "errored.tfstat
 struct Manifest {
     /// Where the workspace was.
     workspace: PathBuf,
+    /// Where the program's folder was, from the workspace.
+    dir: PathBuf,
     /// By the path from the workspace: the digest of each file or link, and whether it is executable.
     files: BTreeMap<PathBuf, (Digest, bool)>,
 }
@@ -112,8 +114,9 @@ impl WorkingCopy {
         let from_workspace = |path: &str| joined(sources.root.as_ref(), path);
         let entries = files.iter().map(|it| (from_workspace(&it.path), (Digest::of(&it.content), it.executable)));
         let links = sources.links.iter().map(|(path, to)| (from_workspace(path), (Digest::of(to.as_bytes()), false)));
-        let after = Manifest { workspace: self.workspace.clone(), files: entries.chain(links).collect() };
-        let before = self.bring_over(folder, sources)?;
+        let (workspace, dir) = (self.workspace.clone(), from_workspace(&sources.dir));
+        let after = Manifest { workspace, dir, files: entries.chain(links).collect() };
+        let before = self.follow_folder(self.bring_over(folder, sources)?, &after.dir)?;
         // An old file goes before the list says so, and a new one is listed before it comes. So a kill leaves none astray.
         for path in before.files.keys().filter(|path| after.files.get(*path) != before.files.get(*path)) {
             let place = self.place(path);
@@ -164,7 +167,7 @@ impl WorkingCopy {
                 let files: BTreeMap<String, _> = serde_json::from_slice(&read("manifest.json")).unwrap_or_default();
                 to = self.place(&root);
                 let files = files.into_iter().map(|(path, entry)| (root.join(path), entry)).collect();
-                Manifest { files, ..Manifest::default() }
+                Manifest { files, dir: joined(sources.root.as_ref(), &sources.dir), ..Manifest::default() }
             }
         };
         if transit.exists() {
@@ -172,6 +175,19 @@ impl WorkingCopy {
             fs::rename(&transit, &to)?;
         }
         Ok(manifest)
+    }
+
+    /// What the program has written beside itself goes along when its folder is moved.
+    fn follow_folder(&self, manifest: Manifest, dir: &Path) -> io::Result<Manifest> {
+        let old = self.place(&manifest.dir);
+        if self.dir.exists() || self.dir.starts_with(&old) || !old.exists() {
+            return Ok(manifest);
+        }
+        fs::create_dir_all(self.dir.parent().unwrap_or(&self.top))?;
+        fs::rename(old, &self.dir)?;
+        let moved = |path: &PathBuf| path.strip_prefix(&manifest.dir).map_or(path.clone(), |rest| dir.join(rest));
+        let files = manifest.files.iter().map(|(path, entry)| (moved(path), entry.clone())).collect();
+        Ok(Manifest { files, ..manifest })
     }
 
     fn shows(&self, real: &Path) -> bool {

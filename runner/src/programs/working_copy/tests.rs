@@ -28,7 +28,7 @@ fn read<const N: usize>(copy: &WorkingCopy, names: [&str; N]) -> [String; N] {
 }
 
 #[test]
-fn a_copy_follows_its_sources_and_keeps_what_the_program_wrote_when_the_workspace_moves() {
+fn a_copy_follows_its_sources_and_keeps_what_the_program_wrote_when_the_workspace_or_its_folder_moves() {
     let folder = tempfile::tempdir().unwrap();
     let [old, new] = ["old", "new"].map(|name| folder.path().join(name));
     let copy = open(&old, &sources(&[("app/a", "1"), ("app/b", "1"), ("app/made", "1"), ("lib/run.sh", "1")]), &[]);
@@ -39,6 +39,11 @@ fn a_copy_follows_its_sources_and_keeps_what_the_program_wrote_when_the_workspac
     let copy = open(&new, &sources(&[("app/a", "2"), ("app/made", "1"), ("lib/run.sh", "1")]), &[]);
     assert_eq!(read(&copy, ["a", "b", "made", "extra"]), ["2", "", "by the program", "by the program"]);
     assert_ne!(copy.dir.join("../lib/run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
+    drop(copy);
+
+    let mut elsewhere = sources(&[("app/made", "1")]);
+    elsewhere.root = "other".to_owned();
+    assert_eq!(read(&open(&new, &elsewhere, &[]), ["a", "made", "extra"]), ["", "by the program", "by the program"]);
 }
 
 #[test]

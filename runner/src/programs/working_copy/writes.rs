@@ -27,8 +27,10 @@ impl WorkingCopy {
     /// `is_own_real` is for a program that otherwise runs in its own folder.
     pub(in crate::programs) fn begin_writes(&self, is_own_real: bool) -> io::Result<Writes<'_>> {
         let around = self.origin.parent().unwrap_or(&self.origin);
+        // Each fetch replaces the checkout of a git library.
+        let is_lasting = |real: &Path| !real.starts_with(&self.private);
         let inode = |real: &Path| {
-            let is_ours = real.starts_with(&self.workspace) || real.starts_with(around);
+            let is_ours = (real.starts_with(&self.workspace) || real.starts_with(around)) && is_lasting(real);
             real.symlink_metadata().ok().filter(|it| it.is_file() && is_ours).map(|it| it.ino())
         };
         let mut links: Vec<_> = self.linked.iter().map(|real| (real, inode(real))).collect();
@@ -45,7 +47,9 @@ impl WorkingCopy {
         let above = self.origin.ancestors().skip(1).filter(|it| self.is_near(it) && !self.modules.contains(*it));
         let own = self.recorded.iter().flat_map(|file| file.ancestors().skip(1));
         let own = own.filter(|folder| is_own_real && folder.starts_with(&self.origin));
-        let folders = BTreeSet::from_iter(above.chain(own)).into_iter().map(|it| (it.to_owned(), self.entries(it)));
+        let folders = BTreeSet::from_iter(above.chain(own).filter(|it| is_lasting(it)))
+            .into_iter()
+            .map(|it| (it.to_owned(), self.entries(it)));
         Ok(Writes { copy: self, links, folders: folders.collect() })
     }
 
