@@ -153,7 +153,7 @@ impl<'a> Evaluator<'a> {
             }
             outputs.insert(name.clone(), value);
         }
-        crate::providers::upgrade_outputs(&self.definition, &mut outputs);
+        crate::providers::upgrade_outputs(self.definition, &mut outputs);
         let show = self.definition.show.iter().map(|(label, template)| {
             eval(template, &scope, &format!("show.{label}")).map(|value| (label.clone(), value))
         });
