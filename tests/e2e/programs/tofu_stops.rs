@@ -173,3 +173,18 @@ fn a_state_that_the_modules_backend_refuses_is_held_until_a_refresh_can_write_it
     assert_has(&remote.lock().state, &["held"]);
     assert_eq!(planned(&workspace, ""), [Value::Null; 0]);
 }
+
+#[test]
+fn a_backend_can_read_a_variable_that_is_given_a_secret() {
+    let (workspace, remote, _runtime) = with_remote();
+    let blueprint = workspace.read("projects/p.yaml");
+    let url = blueprint.split('"').find(|text| text.starts_with("http://")).unwrap();
+    let backend = format!("backend \"http\" {{\n address = \"{url}\"\n username = \"u\"\n password = var.key\n}}");
+    let main = format!("terraform {{\n{backend}\n}}\nvariable \"key\" {{}}\nresource \"terraform_data\" \"made\" {{}}");
+    workspace.write("code/main.tf", main);
+    let body = "tofu: {dir: ../../code, state: own, vars: {key: '${{ secrets.password }}'}}";
+    workspace.write("library/own/module.yaml", format!("components: {{own: {{secrets: {{password: {{}}}}, {body}}}}}"));
+    workspace.blueprint("p", &["a: {type: own}"]);
+    workspace.run("update p --yes").ok();
+    assert_has(&remote.lock().state, &["made"]);
+}

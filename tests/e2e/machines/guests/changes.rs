@@ -146,3 +146,12 @@ fn a_replacement_can_bring_the_new_machine_up_first_unless_both_cannot_exist() {
         assert_eq!((site.pve.writes(), site.names()), (vec![], vec!["web".to_owned()]));
     }
 }
+
+#[test]
+fn the_plan_says_that_another_storage_moves_no_disk() {
+    let mut site = Site::new();
+    site.add_clone("web", json!({"disks": {"scsi1": {"size": 1, "storage": "local-lvm"}}}));
+    site.update("");
+    site.edit("web", json!({"disks": {"scsi1": {"size": 1, "storage": "shared"}}}));
+    assert_eq!(site.impacts("web"), json!({"disks.scsi1.storage": "recorded"}));
+}
