@@ -8,6 +8,7 @@ mod create;
 mod look;
 mod plugin;
 mod program;
+mod program_home;
 mod recall;
 mod relocate;
 mod remove;

@@ -5,9 +5,13 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
-use super::{Run, Stop, conceal_map, look::NO_MORE_DRIFT};
+use super::{
+    Run, Stop, conceal_map,
+    look::NO_MORE_DRIFT,
+    program_home::{home_name, moved_home},
+};
 use crate::{
-    Action, Claim, Entry, Event, Guard, Identity, Mode, Object, Objection, Part, Phase, ProgramRef, Progress, Recipe,
+    Action, Claim, Entry, Event, Guard, Mode, Object, Objection, Part, Phase, ProgramRef, Progress, Recipe,
     ResourceRecord, ResourceStep, Slot, Spec,
     evaluate::Evaluator,
     programs::{self, Folder, Goal, Ground, Keeper, Kept, Placement, Planned, Session, Site},
@@ -121,24 +125,6 @@ impl<'a> Run<'a> {
         defer(format!("{tool} can plan only once the destroy is done"))
     }
 
-    /// The state that a program keeps of its own.
-    fn home(&self, definition: &ProgramDef, settings: &Map) -> Result<Option<Identity>, Stop> {
-        let home = programs::tool(definition.tool).home(&self.engine.environment, &definition.sources, settings)?;
-        Ok(home.map(|home| Identity { text: self.log.guarded(&home.into()), exclusive: true }))
-    }
-
-    /// A program that was retired and is wanted again still has its objects, which a sweep would delete.
-    fn take_back_program(&self, tool: &str, identity: Option<&Identity>) -> Result<(), Stop> {
-        let to = Slot::current(PROGRAM);
-        let from = {
-            let record = &self.state.lock().record;
-            let fits = |spec: &Spec| spec.resource_type == tool && self.is_same(spec.identity.as_ref(), identity);
-            let retired = record.named(PROGRAM).filter(|(slot, it)| slot.is_retired() && fits(&it.spec));
-            retired.map(|(slot, _)| slot.clone()).last().filter(|_| !record.resources.contains_key(&to))
-        };
-        from.map_or(Ok(()), |from| self.append(Entry::Moved { from, to }))
-    }
-
     pub(super) async fn refresh_program(&'a self, slot: &Slot) -> Result<(), Stop> {
         self.recorded_program(slot)?.attend(Errand::Refresh).await.map(drop)
     }
@@ -175,28 +161,6 @@ impl<'a> Run<'a> {
         }
         Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
     }
-
-    /// Whether secret or not.
-    fn is_same(&self, recorded: Option<&Identity>, today: Option<&Identity>) -> bool {
-        match [recorded, today].map(|home| home.map(|it| it.text.as_str().unwrap_or_default())) {
-            [Some(recorded), Some(today)] => programs::is_recorded_home(&self.engine.environment, recorded, today),
-            [recorded, today] => recorded == today,
-        }
-    }
-}
-
-fn home_name(home: Option<&Identity>) -> &str {
-    match home {
-        Some(home) => home.text.as_str().filter(|_| !home.text.is_secret()).unwrap_or("a backend of its own"),
-        None => "Wirebay's state",
-    }
-}
-
-fn moved_home(before: Option<&Identity>, after: Option<&Identity>) -> String {
-    let [before, after] = [before, after].map(home_name);
-    format!(
-        "it is deployed in {before}, and its settings now lead to {after}; change that back, or forget the instance"
-    )
 }
 
 impl<'a> Program<'a> {
