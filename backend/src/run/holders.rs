@@ -38,10 +38,10 @@ impl Run {
 
     /// In a preview. A holder that turns out to keep what is wanted says so at its own turn.
     fn may_leave(&self, mark: &str) -> bool {
-        let may_change = |key: &Key| self.awaits_update(key) && !self.is_current(&self.book.pages().ledger, key);
-        let may_go =
-            |(key, slot): &(Key, Slot)| slot.is_retired() || self.selection.remove.contains(key) || may_change(key);
-        self.bearers(mark).iter().any(may_go) || self.book.pages().writes.touched_marks.contains(mark)
+        let bearers = self.bearers(mark);
+        let pages = self.book.pages();
+        bearers.iter().any(|(key, slot)| self.may_give_up(&pages.ledger, key, slot.is_retired()))
+            || pages.writes.touched_marks.contains(mark)
     }
 
     /// A record that is to be deleted, and whose successor, if it has one, is made already.

@@ -12,6 +12,7 @@ use wirebay_library::Key;
 use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Spec, Twin};
 
 use super::{Run, book::Pages};
+use crate::ledger::Ledger;
 
 /// Some types give all their objects one id. Only the records that differ least are compared through the plugin.
 const MOST_TWINS: usize = 4;
@@ -126,9 +127,12 @@ impl Run {
                 (was_touched, holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect())
             }
         };
-        let may_go = |key: &Key| self.awaits_update(key) && !self.is_current(&pages.ledger, key);
-        was_touched
-            || holders.iter().any(|(key, is_retired)| *is_retired || self.selection.remove.contains(key) || may_go(key))
+        was_touched || holders.iter().any(|(key, is_retired)| self.may_give_up(&pages.ledger, key, *is_retired))
+    }
+
+    /// Whether the operation may yet delete or change the object of one of a unit's records.
+    pub(super) fn may_give_up(&self, ledger: &Ledger, key: &Key, is_retired: bool) -> bool {
+        is_retired || self.selection.remove.contains(key) || (self.awaits_update(key) && !self.is_current(ledger, key))
     }
 
     /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.

@@ -1,10 +1,6 @@
 //! What both tools read and judge in the same way.
 
-use std::{
-    collections::BTreeMap,
-    ffi::OsStr,
-    path::{Component, Path, PathBuf},
-};
+use std::{collections::BTreeMap, ffi::OsStr};
 
 use serde_json::Value as Json;
 use wirebay_library::{Map, Tool, Value};
@@ -54,18 +50,6 @@ impl Env {
         let inherited = || environment.variables.get(OsStr::new(name))?.to_str();
         self.0.get(name).map(String::as_str).or_else(inherited).filter(|value| !value.is_empty())
     }
-}
-
-/// With no `.` or `..` inside, so that one file has one name.
-pub(super) fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir if tidy.file_name().is_some() || tidy.has_root() => _ = tidy.pop(),
-            part => tidy.push(part),
-        }
-    }
-    tidy
 }
 
 pub(super) fn items(json: &Json) -> &[Json] {

@@ -5,13 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use wirebay_library::{Hasher, Map, Value, read_data, settled};
+use wirebay_library::{Hasher, Map, Value, joined, read_data, settled};
 
 use crate::{
     Environment,
     programs::{
         Site,
-        shared::{Env, given, given_map, process_text, tidy},
+        shared::{Env, given, given_map, process_text},
     },
 };
 
@@ -139,7 +139,7 @@ impl Settings {
             (Ok(below), Some(home)) => Path::new(&home).join(below),
             _ => origin.join(path),
         };
-        Some(format!("file://{}{query}", tidy(&path).display()))
+        Some(format!("file://{}{query}", joined(Path::new(""), &path).display()))
     }
 
     pub(super) fn is_in_cloud(&self, site: &Site<'_>, project: &Project) -> bool {

@@ -9,6 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use wirebay_library::joined;
 
 use super::{
     events::{Diagnostic, Event},
@@ -21,7 +22,6 @@ use crate::{
     programs::{
         Site,
         call::{Call, Called, OnCancel, locate},
-        shared::tidy,
     },
 };
 
@@ -193,7 +193,8 @@ impl<'a> Cli<'a> {
     /// With its place in the user's own folder.
     pub(super) fn describe(&self, diagnostic: &Diagnostic) -> String {
         let Site { origin, environment, .. } = self.site;
-        diagnostic.describe(&tidy(origin.strip_prefix(&environment.workspace).unwrap_or(Path::new(origin))))
+        diagnostic
+            .describe(&joined(Path::new(""), origin.strip_prefix(&environment.workspace).unwrap_or(Path::new(origin))))
     }
 }
 

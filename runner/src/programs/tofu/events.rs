@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-
-use crate::programs::shared::tidy;
+use wirebay_library::joined;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -74,7 +73,7 @@ impl Diagnostic {
     pub(super) fn describe(&self, folder: &Path) -> String {
         let place = self.range.as_ref().map(|Range { filename, start }| match filename.starts_with("/proc/") {
             true => "`vars`".to_owned(),
-            false => format!("{}:{}", tidy(&folder.join(filename)).display(), start.line),
+            false => format!("{}:{}", joined(folder, filename).display(), start.line),
         });
         let detail: Vec<_> = self.detail.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let parts = [place, self.address.clone(), Some(self.summary.clone()), Some(detail.join("\n"))];

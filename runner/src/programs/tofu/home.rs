@@ -8,12 +8,13 @@ use std::{
 
 use regex::Regex;
 use serde_json::{Value as Json, json};
+use wirebay_library::joined;
 
 use super::{
     module::Module,
     settings::{DEFAULT_WORKSPACE, Keeping, Settings},
 };
-use crate::{Environment, programs::shared::tidy};
+use crate::Environment;
 
 const STATE_FILE: &str = "terraform.tfstate";
 /// How the name of a local state begins.
@@ -171,7 +172,7 @@ pub(in crate::programs) fn resolved_home(environment: &Environment, name: &str) 
 /// To the tool, `link/..` is the folder above the link's target. But a state that lies beside the link itself is kept: leaving
 /// it would create everything twice.
 fn located(origin: &Path, path: &str) -> PathBuf {
-    let (tidied, real) = (tidy(&origin.join(path)), real_path(&origin.join(path)));
+    let (tidied, real) = (joined(origin, path), real_path(&origin.join(path)));
     if tidied.exists() || real_path(&tidied) == real { tidied } else { real }
 }
 

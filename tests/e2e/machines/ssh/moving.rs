@@ -5,19 +5,23 @@ use serde_json::json;
 use super::{Site, Sshd};
 use crate::support::assert_has;
 
+fn deploy_and_rewire(site: &mut Site, other: &Sshd, ids: [&str; 2]) {
+    site.operate("update").ok();
+    site.instances.insert("other".into(), site.instances["web"].clone());
+    site.set("other", "port", other.port);
+    site.run_with_input("secret set p other privateKey", &other.private_key()).ok();
+    for id in ids {
+        site.instances[id]["inputs"]["server"] = "other.server".into();
+    }
+    site.save();
+}
+
 /// A file and a command are deployed on `web`, and wired to `other`, which is the second sshd.
 fn moving() -> (Site, Sshd) {
     let (mut site, other) = (Site::new("ssh.server"), Sshd::start());
     site.add("motd", "ssh.file", json!({"path": "motd", "content": "ours"}));
     site.add("setup", "ssh.run", json!({"script": "touch made", "undo": "rm made"}));
-    site.operate("update").ok();
-    site.instances.insert("other".into(), site.instances["web"].clone());
-    site.set("other", "port", other.port);
-    site.run_with_input("secret set p other privateKey", &other.private_key()).ok();
-    for id in ["motd", "setup"] {
-        site.instances[id]["inputs"]["server"] = "other.server".into();
-    }
-    site.save();
+    deploy_and_rewire(&mut site, &other, ["motd", "setup"]);
     (site, other)
 }
 
@@ -78,14 +82,7 @@ fn moving_under_one_host_key() -> (Site, Sshd) {
     site.add("item", "ssh.run", json!({"script": "touch made/item", "undo": "rm made/item"}));
     site.instances["item"]["dependsOn"] = json!(["folder"]);
     site.save();
-    site.operate("update").ok();
-    site.instances.insert("other".into(), site.instances["web"].clone());
-    site.set("other", "port", other.port);
-    site.run_with_input("secret set p other privateKey", &other.private_key()).ok();
-    for id in ["folder", "item"] {
-        site.instances[id]["inputs"]["server"] = "other.server".into();
-    }
-    site.save();
+    deploy_and_rewire(&mut site, &other, ["folder", "item"]);
     (site, other)
 }
 
