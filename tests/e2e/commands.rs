@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     support::{Workspace, assert_has, each, wait_until},
+    team::runners::proxy::Proxy,
     vault::{self, PASSWORD},
 };
 
@@ -193,6 +194,27 @@ fn another_command_watches_follows_and_cancels(lab: &Workspace) {
     for line in watch.wait().ok().stdout.lines() {
         assert!(serde_json::from_str::<Value>(line).unwrap()["seq"].is_u64(), "{line}");
     }
+}
+
+#[test]
+fn a_signal_before_the_answer_to_a_launch_cancels_it_and_a_second_kills() {
+    let lab = vault::workspace();
+    let server = lab.serve();
+    let (proxy, token) =
+        (Proxy::to(server.address()), server.post("/tokens", json!({"name": "ci", "roles": {"diamond": "operator"}})));
+    let lab =
+        lab.with_env("WIREBAY_URL", &proxy.url).with_env("WIREBAY_TOKEN", token.json(201)["secret"].as_str().unwrap());
+    proxy.hold(Some("202 Accepted"));
+    lab.write("faults/hold-top", "");
+    let mut update = lab.start("update diamond --yes --json");
+    wait_until("the create to start", || lab.exists("world/top"));
+    update.signal(Signal::INT);
+    wait_until("the command to look for its operation", || proxy.sent_by_server().contains("\"operations\":["));
+    proxy.hold(None);
+    update.wait_to_print("Cancelling");
+    update.signal(Signal::INT);
+    update.wait_to_print("Killing");
+    assert_eq!(update.wait().exits(1).json()["status"], "cancelled");
 }
 
 #[test]

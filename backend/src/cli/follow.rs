@@ -159,7 +159,7 @@ impl<'a, 'o> Follower<'a, 'o> {
         }
     }
 
-    async fn cancel(&mut self) {
+    pub(super) async fn cancel(&mut self) {
         self.prompt = None;
         self.terminal = None;
         let route = Route::of(self.project, &["operations", &self.id, "cancel"]);

@@ -64,11 +64,11 @@ impl Session<'_> {
         {
             self.out.say(&plan::render(&plan));
         }
+        let mut follower = Follower::new(self, project, &launched, terminal.as_ref());
         if interrupted {
-            self.client.post::<Operation>(Route::of(project, &["operations", &launched.id, "cancel"]), &()).await?;
+            follower.cancel().await;
         }
-        let operation = match Follower::new(self, project, &launched, terminal.as_ref()).run(frames, &mut signals).await
-        {
+        let operation = match follower.run(frames, &mut signals).await {
             Ok(operation) => operation,
             Err(error) => {
                 let message = format!("lost sight of operation {}, which may still be running: {error}", launched.id);
@@ -96,8 +96,14 @@ impl Session<'_> {
             launched = &mut launch => return Ok((launched?, false)),
             () = signals.next() => {}
         }
-        let launched = tokio::time::timeout(LAUNCH_GRACE, launch).await;
-        Ok((launched.map_err(|_| Error::new(ErrorCode::Refused, "interrupted"))??, true))
+        if let Ok(launched) = tokio::time::timeout(LAUNCH_GRACE, &mut launch).await {
+            return Ok((launched?, true));
+        }
+        // Only the answer tells whether the operation that runs is this one, which would go on with nobody to cancel it.
+        match signals.guard(self.latest_operation(project)).await? {
+            Some(latest) if latest.status == OperationStatus::Running => Ok((signals.guard(launch).await?, true)),
+            _ => Err(Error::new(ErrorCode::Refused, "interrupted")),
+        }
     }
 
     /// All that comes before the launch: the plan for a person to confirm, and the subscription.

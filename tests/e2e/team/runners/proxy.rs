@@ -9,11 +9,15 @@ use std::{
 
 use parking_lot::Mutex;
 
+use crate::support::wait_until;
+
 #[derive(Default)]
 struct State {
     cut: bool,
     /// The cut comes in place of the server's first message with this in it.
     cut_at: Option<&'static str>,
+    /// The server's messages with this in them wait.
+    held: Option<&'static str>,
     streams: Vec<TcpStream>,
     from_server: Vec<u8>,
 }
@@ -58,6 +62,10 @@ impl Proxy {
         self.state.lock().cut_at = Some(text);
     }
 
+    pub(crate) fn hold(&self, text: Option<&'static str>) {
+        self.state.lock().held = text;
+    }
+
     pub(super) fn mend(&self) {
         self.state.lock().cut = false;
     }
@@ -77,6 +85,9 @@ fn pass(mut from: TcpStream, mut to: TcpStream, watched: Option<&Mutex<State>>) 
             }
             state.from_server.extend(bytes);
         }
+        let is_held =
+            |state: &Mutex<State>| state.lock().held.is_some_and(|it| String::from_utf8_lossy(bytes).contains(it));
+        wait_until("the proxy to let go", || !watched.is_some_and(is_held));
         if to.write_all(bytes).is_err() {
             break;
         }
