@@ -227,8 +227,8 @@ pub trait Host: Ask {
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
 
     /// Fails if an instance of another project holds this state of a program's own, or one of this project does under another
-    /// spelling. The error completes a sentence that begins with the state's name.
-    async fn require_unshared(&self, _state: &Identity) -> Result<(), String> {
+    /// spelling. It takes [`Spec::state_names`]. The error completes a sentence that begins with the state's name.
+    async fn require_unshared(&self, _names: &[Value]) -> Result<(), String> {
         Ok(())
     }
 

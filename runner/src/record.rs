@@ -198,6 +198,14 @@ pub struct Spec {
     pub program: Option<ProgramRef>,
 }
 
+impl Spec {
+    /// Each name of the state that a program keeps of its own, with its identity first.
+    pub fn state_names(&self) -> Vec<Value> {
+        let (Some(identity), Some(program)) = (&self.identity, &self.program) else { return Vec::new() };
+        [identity.text.clone()].into_iter().chain(program.resolved_home.clone()).collect()
+    }
+}
+
 /// Where the files are of a record that stands for a program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProgramRef {
@@ -208,6 +216,9 @@ pub struct ProgramRef {
     /// It runs in its own folder while that has the recorded code. Paths in its state hang on this, so it never changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_place: bool,
+    /// The name of its own state as its tool has worked it out, if that differs from its identity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved_home: Option<Value>,
 }
 
 /// What a retired record keeps of the unit as it was.

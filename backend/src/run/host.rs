@@ -95,9 +95,9 @@ impl Host for UnitHost {
         }
     }
 
-    async fn require_unshared(&self, state: &Identity) -> Result<(), String> {
+    async fn require_unshared(&self, names: &[Value]) -> Result<(), String> {
         let run = self.run.upgrade().ok_or("cannot be checked: the operation has ended")?;
-        run.require_unshared(&self.key, state).await
+        run.require_unshared(&self.key, names).await
     }
 
     async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {

@@ -1,10 +1,10 @@
 //! The states that programs keep of their own. No two instances may hold one, in any two projects.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
-use wirebay_library::Key;
-use wirebay_runner::{Identity, PROGRAM, ResourceRecord, Slot, resolved_home};
+use wirebay_library::{Key, Value};
+use wirebay_runner::{PROGRAM, ResourceRecord, Slot, resolved_home};
 
 use super::Run;
 use crate::{
@@ -37,7 +37,8 @@ impl OtherProjects {
         let mut snapshot = self.state.load(project).await?;
         snapshot.rows.retain(|id, _| Slot::try_from(id.name.clone()).is_ok_and(|slot| slot.name == PROGRAM));
         let ledger = Ledger::from_rows(project, &snapshot.rows, Arc::new(Keyless))?;
-        let is_sealed = own_states(&ledger).any(|(_, record)| record.identity().is_none());
+        let is_sealed =
+            own_states(&ledger).flat_map(|(_, it)| it.spec.state_names()).any(|name| name.as_str().is_none());
         let Some(wrapped) = snapshot.data_key.filter(|_| is_sealed) else { return Ok(ledger) };
         let key = DataKey::new(self.secrets.unwrap(project, &wrapped).await?);
         Ledger::from_rows(project, &snapshot.rows, Arc::new(key))
@@ -52,12 +53,11 @@ fn own_states(ledger: &Ledger) -> impl Iterator<Item = (&Key, &ResourceRecord)> 
 
 impl Run {
     /// See [`wirebay_runner::Host::require_unshared`].
-    pub(super) async fn require_unshared(&self, key: &Key, identity: &Identity) -> Result<(), String> {
-        let Some(name) = identity.text.as_str() else { return Ok(()) };
+    pub(super) async fn require_unshared(&self, key: &Key, names: &[Value]) -> Result<(), String> {
         let has_intent = self.audience.is_some() && self.record(key).resources.contains_key(&Slot::current(PROGRAM));
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let holder = self.holder_of_state(key, name).await;
+            let holder = self.holder_of_state(key, names).await;
             let holder = holder.map_err(|error| format!("may belong to another project, but {}", error.message))?;
             let Some(Holder { project, key: other, is_intent }) = holder else { return Ok(()) };
             // Of two that see each other's intent, the one whose name sorts first stays, so that not both fail.
@@ -71,15 +71,17 @@ impl Run {
         }
     }
 
-    async fn holder_of_state(&self, key: &Key, name: &str) -> Result<Option<Holder>, Error> {
-        let environment = &self.declared.environment;
-        let resolved = resolved_home(environment, name);
+    async fn holder_of_state(&self, key: &Key, names: &[Value]) -> Result<Option<Holder>, Error> {
+        let resolved = |names: &[Value]| -> BTreeSet<_> {
+            names.iter().filter_map(Value::as_str).map(|it| resolved_home(&self.declared.environment, it)).collect()
+        };
+        let (identity, wanted) = (names.first().and_then(Value::as_str), resolved(names));
         let holder_in = |project: &str, ledger: &Ledger| {
             let is_own = project == self.realm.project;
-            let (other, record) = own_states(ledger).find(|(other, record)| match record.identity() {
-                // Within a project, a claim has settled who gets a name, which may move to another instance.
-                Some(held) if is_own && (*other == key || held == name) => false,
-                held => held.is_some_and(|held| resolved_home(environment, held) == resolved),
+            let (other, record) = own_states(ledger).find(|(other, record)| {
+                // Within a project, a claim has settled who gets an identity, which may move to another instance.
+                let is_settled = is_own && (*other == key || record.identity() == identity);
+                !is_settled && !resolved(&record.spec.state_names()).is_disjoint(&wanted)
             })?;
             Some(Holder { project: project.to_owned(), key: other.clone(), is_intent: record.object().is_none() })
         };

@@ -1,9 +1,15 @@
 //! Finds the config that a Pulumi program's source reads, and what it exports, as far as they are spelled out.
 
-use std::{collections::HashMap, path::Path, sync::LazyLock};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    sync::LazyLock,
+};
 
 use regex::{Captures, Regex};
 use serde_json::{Value as Json, json};
+
+use crate::{Sources, decode};
 
 #[derive(Clone, Copy)]
 pub(super) enum Language {
@@ -157,6 +163,21 @@ pub(super) fn config_reads<'a>(files: impl Iterator<Item = &'a str> + Clone) -> 
         }));
     }
     reads
+}
+
+impl Sources {
+    /// The config keys that a Pulumi program reads with a getter that is not for secrets.
+    pub fn plain_config_reads(&self) -> BTreeSet<String> {
+        let (files, mut keys) = (self.files().unwrap_or_default(), BTreeSet::new());
+        for language in [Language::Python, Language::Script, Language::Go] {
+            let own = files.iter().filter(|file| language.reads(file.path.as_ref()));
+            let code: Vec<_> = own.filter_map(|file| Some(language.code(&decode(&file.content).ok()?.0))).collect();
+            keys.extend(
+                config_reads(code.iter().map(String::as_str)).into_iter().filter(|it| !it.secret).map(|it| it.key),
+            );
+        }
+        keys
+    }
 }
 
 fn schema(read: &Captures) -> Json {

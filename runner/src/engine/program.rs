@@ -1,6 +1,6 @@
 //! A unit whose body is a program. One record stands for all of it, and holds the tool's state and its list of resources.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use parking_lot::Mutex;
 use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
@@ -50,6 +50,8 @@ struct Program<'a> {
     before: Option<ResourceRecord>,
     /// What the tool has left with its keeper, or else the recorded object.
     object: Mutex<Object>,
+    /// See [`ProgramRef::resolved_home`].
+    resolved_home: OnceLock<Value>,
 }
 
 /// What is asked of a session.
@@ -107,7 +109,12 @@ impl<'a> Run<'a> {
         let in_place = recorded.map_or(identity.is_some() && !is_fetched, |program| program.in_place);
         let spec = Spec {
             resource_type: tool.to_owned(),
-            program: Some(ProgramRef { definition: recipe.definition.id.clone(), folder, in_place }),
+            program: Some(ProgramRef {
+                definition: recipe.definition.id.clone(),
+                folder,
+                in_place,
+                resolved_home: None,
+            }),
             settings,
             identity,
             ..Spec::default()
@@ -167,18 +174,35 @@ impl<'a> Program<'a> {
     fn new(run: &'a Run<'a>, slot: Slot, definition: &'a ProgramDef, spec: Spec) -> Program<'a> {
         let before = run.recorded(&slot);
         let object = before.as_ref().and_then(ResourceRecord::object).cloned().unwrap_or_default();
-        Program { run, slot, definition, spec, before, object: Mutex::new(object) }
+        Program { run, slot, definition, spec, before, object: Mutex::new(object), resolved_home: OnceLock::new() }
     }
 
     fn append(&self, event: Event) -> Result<(), Stop> {
         self.run.append(Entry::Resource(self.slot.clone(), event))
     }
 
+    /// With what the tool has told of it.
+    fn spec(&self) -> Spec {
+        let mut spec = self.spec.clone();
+        spec.program.iter_mut().for_each(|program| program.resolved_home = self.resolved_home.get().cloned());
+        spec
+    }
+
+    /// One state may be spelt in many ways, such as with an expression, which only the tool can work out.
+    async fn resolve_home(&self, session: &mut dyn Session) -> Result<(), Stop> {
+        let resolved = session.resolved_home().await?;
+        let identity = self.spec.identity.as_ref().and_then(|it| it.text.as_str());
+        let Some(name) = resolved.filter(|name| Some(name.as_str()) != identity) else { return Ok(()) };
+        self.resolved_home.get_or_init(|| self.run.log.guarded(&name.into()));
+        self.require_unshared().await
+    }
+
     /// Until its tool has reported, a record does not hold a state of the program's own against other projects.
     async fn require_unshared(&self) -> Result<(), Stop> {
         let is_new = self.before.as_ref().is_none_or(|record| record.object().is_none());
         let (run, Some(home)) = (self.run, self.spec.identity.as_ref().filter(|_| is_new)) else { return Ok(()) };
-        let Err(cause) = run.unless_cancelled(async { Ok(run.host.require_unshared(home).await) }).await? else {
+        let names = self.spec().state_names();
+        let Err(cause) = run.unless_cancelled(async { Ok(run.host.require_unshared(&names).await) }).await? else {
             return Ok(());
         };
         let message = format!("{} {cause}", home_name(Some(home)));
@@ -214,6 +238,7 @@ impl<'a> Program<'a> {
             dir: &folder.dir,
             origin: &programs::origin(environment, sources),
             scratch: &folder.scratch,
+            wrappers: folder.wrappers(),
             limits_losses: run.policy.protect || run.policy.no_delete || run.policy.reviewed.is_some(),
             log: &run.log,
             cancel: run.cancel,
@@ -229,6 +254,9 @@ impl<'a> Program<'a> {
         };
         let work = async {
             let mut session = tool.open(&site, kept).await?;
+            if errand == Errand::Reach(Goal::Update) {
+                self.resolve_home(&mut *session).await?;
+            }
             match errand {
                 Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper, &folder).await,
                 Errand::Rehearse => self.plan(&mut *session, Goal::Update, Ground::Usual).await.map(|it| it.outputs),
@@ -370,7 +398,7 @@ impl<'a> Program<'a> {
     }
 
     fn intend(&self, goal: Goal) -> Result<(), Stop> {
-        let spec = Box::new(self.spec.clone());
+        let spec = Box::new(self.spec());
         let Some(record) = &self.before else { return self.append(Event::IntendCreate(spec)) };
         if record.is_in_doubt() {
             // The tool's state says what came of the last write.

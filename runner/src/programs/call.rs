@@ -1,6 +1,7 @@
 //! One run of a tool.
 
 use std::{
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     io,
     os::unix::fs::PermissionsExt,
@@ -66,6 +67,10 @@ impl Call<'_> {
         let failed = |cause: io::Error| ProviderError::Failed(format!("cannot run {}: {cause}", program.display()));
         let command: Vec<_> = [program.as_os_str()].into_iter().chain(args.iter().copied()).collect();
         let variables = site.environment.variables.iter().chain(env.iter().map(|(name, value)| (name, value)));
+        let mut variables: BTreeMap<_, _> = variables.map(|(name, value)| (name.as_os_str(), value.clone())).collect();
+        if let (Some(wrappers), Some(path)) = (&site.wrappers, variables.get_mut(OsStr::new("PATH"))) {
+            *path = [wrappers.as_os_str(), path].join(OsStr::new(":"));
+        }
         let Spawned { mut child, family, mut stdin, stdout, mut stderr } =
             Spawned::start(&command, variables, site.dir).await.map_err(failed)?;
         let mut errors = Vec::new();

@@ -60,6 +60,11 @@ impl Folder {
         tokio::task::spawn_blocking(fill).await?
     }
 
+    /// What goes first on the program's `PATH`.
+    pub(crate) fn wrappers(&self) -> Option<PathBuf> {
+        self.copy.as_ref().map(WorkingCopy::wrappers)
+    }
+
     /// Fails if the program has reached for something that exists, and that its copy lacks.
     pub(crate) fn require_complete(&self) -> Result<(), String> {
         let missed = self.copy.as_ref().map(WorkingCopy::missed).unwrap_or_default();

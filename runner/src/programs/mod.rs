@@ -46,6 +46,9 @@ pub(crate) trait Tool: Send + Sync {
 
 #[async_trait]
 pub(crate) trait Session: Send {
+    /// The name of the program's own state as the tool has worked it out, where only the tool can.
+    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError>;
+
     /// Changes no object and no state, and never calls the keeper.
     async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError>;
 
@@ -72,6 +75,8 @@ pub(crate) struct Site<'a> {
     pub origin: &'a Path,
     /// For the tool's own files. It is private, and usually outlasts the session. No secret may lie there in clear.
     pub scratch: &'a Path,
+    /// In a working copy, the folder that goes first on the `PATH`.
+    pub wrappers: Option<PathBuf>,
     /// `protect`, `noDelete` or a reviewed plan is in force, so nothing may run that could delete more than was shown.
     pub limits_losses: bool,
     pub log: &'a Log,

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod tests;
+mod wrappers;
 mod writes;
 
 use std::{
@@ -83,6 +84,7 @@ impl WorkingCopy {
         copy.unlink(Path::new("/"))?;
         copy.write_files(folder, sources)?;
         copy.link(Path::new("/"))?;
+        copy.write_wrappers(environment)?;
         for path in left_out {
             let real = joined(&copy.workspace, path);
             let place = copy.place(&real);

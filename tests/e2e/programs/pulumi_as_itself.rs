@@ -12,7 +12,7 @@ use crate::support::{Workspace, assert_has, files};
 
 const STACK_FILE: &str = "code/app/Pulumi.prod.yaml";
 /// Exports the text of every config key, as the language host hands it over.
-const ECHO: &str = "pulumi.export('config', os.environ['PULUMI_CONFIG'])";
+const ECHO: &str = "pulumi.export('config', pulumi.Output.secret(os.environ['PULUMI_CONFIG']))";
 
 /// The program `code/app`, as the instance `a` of the project `p`.
 struct App {
@@ -114,7 +114,7 @@ fn a_stack_that_is_taken_over_has_the_config_and_the_surroundings_that_it_had() 
     let salt = app.workspace.read(STACK_FILE).replace("\n  ", "\n    ").replace("\n      ", "\n        ");
     app.workspace.write(STACK_FILE, salt + entries);
     app.by_hand("up --yes --skip-preview");
-    let mut expected = parsed(&app.by_hand("stack output config"));
+    let mut expected = parsed(&app.by_hand("stack output config --show-secrets"));
     assert_eq!(parsed(expected["app:db"].as_str().unwrap())["public"], false);
     let sources = files(&app.workspace.path("code"));
 
@@ -235,6 +235,65 @@ fn no_part_of_a_secret_is_shown_or_stored_in_clear_however_the_program_reads_it(
     }
     assert_eq!(app.exports()["second"], "zebraT5y6z");
     assert_eq!(app.exports()["zebraQ1w2x"], json!({"zebraT5y6z": 1}));
+}
+
+#[test]
+fn a_secret_that_would_stand_in_clear_in_a_stack_of_its_own_stops_the_update() {
+    let app = App::with_own_stack(&[]);
+    app.set_token("zebraQ1w2x,zebraE3r4y");
+    app.configure(json!({"token": "${{ secrets.token }}"}));
+    for (line, cause) in [
+        ("Thing('db', value={'a': [config.require('to' + 'ken').split(',')[1]]})", "db would put a secret in clear"),
+        ("pulumi.export('url', 'db://' + config.require('token'))", "an export would put a secret"),
+        (
+            "pulumi.export('url', pulumi.Output.concat(config.require('token'), Thing('db').made))",
+            "reads the secret `token` as plain text",
+        ),
+        (
+            "pulumi.Output.all(Thing('db').made, config.require_secret('token')).apply(lambda it: Thing(it[1][:9]))",
+            "*** would put a secret",
+        ),
+    ] {
+        app.program(&[line]);
+        let failed = app.workspace.run("update p --yes").exits(1);
+        assert_has(&(failed.stdout + &failed.stderr), &[cause, "`require_secret`"]);
+    }
+    app.program(&["pulumi.export('url', pulumi.Output.concat(config.require_secret('token'), Thing('db').made))"]);
+    app.workspace.run("update p --yes").ok();
+    for (path, content) in files(&app.workspace.path("..")) {
+        assert!(!String::from_utf8_lossy(&content).contains("zebra"), "{}", path.display());
+    }
+}
+
+#[test]
+fn a_stack_that_has_had_a_secret_in_clear_is_taken_over_and_gets_no_new_one() {
+    let app = App::with_own_stack(&["Thing('db', value=config.require('token'))"]);
+    app.by_hand("config set --secret token zebraQ1w2x");
+    app.by_hand("up --yes --skip-preview");
+    app.set_token("zebraQ1w2x");
+    app.update(json!({"token": "${{ secrets.token }}"}));
+    app.set_token("otterE3r4y");
+    assert_has(&app.workspace.run("plan p").exits(1).stdout, &["db would put a secret in clear"]);
+}
+
+#[test]
+fn a_stack_in_pulumi_cloud_is_one_with_and_without_its_organization() {
+    // A stand-in keeps the stack in a folder, and names it as the tool does for a user whose organization is `acme`.
+    let mut app = App::with_own_stack(&[]).with_tool(
+        r#"[ "$1 $2" != "stack --show-name" ] || exec echo acme/app/prod
+        export PULUMI_BACKEND_URL=file://$HERE/state
+        set -- "${@/#--stack=*/--stack=prod}""#,
+    );
+    app.body["backend"] = "https://api.pulumi.com".into();
+    app.update(json!({}));
+    app.workspace.blueprint("q", &["b: {type: other}"]);
+    for (stack, code) in [("acme/prod", 2), ("acme/app/prod", 2), ("other/prod", 0)] {
+        let body = json!({"dir": "../../code/app", "stack": stack, "backend": "https://app.pulumi.com"});
+        app.workspace
+            .write("library/other/module.yaml", json!({"components": {"other": {"pulumi": body}}}).to_string());
+        let planned = app.workspace.run("plan q").exits(code);
+        assert_eq!(planned.stderr.contains("belongs to a of the project p"), code == 2, "{}", planned.stderr);
+    }
 }
 
 #[test]

@@ -139,6 +139,60 @@ fn a_file_beside_the_module_follows_each_write_and_a_command_finds_the_files_of_
 }
 
 #[test]
+fn commands_that_walk_a_computed_folder_find_what_they_find_under_plain_tofu() {
+    let script = r#"set -e
+        mkdir -p "$OUT"
+        walk() { "$@" | sort >>"$OUT/found"; }
+        walk find "$DIR"; walk find "$DIR/" -type f; walk find "$DIR" -type l; walk find "$UP" -name '*.html'
+        walk du --apparent-size -b "$DIR/deep/b.html"; walk du --inodes "$DIR"
+        packed() { tar -czf - "$@" 2>/dev/null | tar -tzvf - 2>/dev/null | awk '{print substr($1, 1, 1), $6}'; }
+        walk packed "$DIR" main.tf; walk packed "$DIR/"; walk packed -C "$UP" "${DIR#*/}" -C site main.tf
+        walk packed --directory="$UP" "${DIR#*/}"; walk packed -C "$DIR" .
+        cp -r "$DIR" "$OUT/copied"; cp -a "$DIR" "$OUT"
+        walk find "$OUT" -printf '%y %P\n'
+        "#;
+    let main = r#"variable "folder" { default = "my pages" }
+    variable "out" {}
+    resource "terraform_data" "t" {
+      provisioner "local-exec" {
+        command     = "sh walk"
+        environment = { DIR = "../${var.folder}", UP = dirname("../x"), OUT = var.out }
+      }
+    }"#;
+    let workspace = workspace(&[]);
+    for (path, text) in
+        [("site/main.tf", main), ("site/walk", script), ("my pages/a.html", "a"), ("my pages/deep/b.html", "b")]
+    {
+        workspace.write(&format!("code/{path}"), text);
+    }
+    symlink("a.html", workspace.path("code/my pages/index")).unwrap();
+    workspace.run("wrap code/site").ok();
+    let [ours, theirs] = ["ours", "theirs"].map(|name| workspace.path("world").join(name).display().to_string());
+    workspace.blueprint("p", &[&format!("a: {{type: site, args: {{out: '{ours}'}}}}")]);
+    workspace.run("update p --yes").ok();
+    deploy_by_hand(&workspace, &[&format!("-var=out={theirs}")]);
+    assert_has(&workspace.read("world/theirs/found"), &["../my pages/deep/b.html", "l copied/index"]);
+    assert_eq!(workspace.read("world/ours/found"), workspace.read("world/theirs/found"));
+}
+
+#[test]
+fn an_orphan_whose_folder_is_gone_fails_by_name_on_a_file_that_it_lacks_and_deletes_nothing() {
+    let workspace = workspace(&["a: {type: site}"]);
+    workspace
+        .write("code/site/main.tf", format!("{PAGES}output \"key\" {{ value = file(\"../${{var.folder}}/key\") }}"));
+    ["code/pages/a.html", "code/pages/key"].iter().for_each(|path| workspace.write(path, "one"));
+    workspace.run("wrap code/site").ok();
+    workspace.run("update p --yes").ok();
+    ["code", "library/site"].iter().for_each(|it| fs::remove_dir_all(workspace.path(it)).unwrap());
+    workspace.blueprint("p", &[]);
+    for line in ["refresh p", "destroy p a --yes"] {
+        assert_has(&workspace.run(line).exits(1).stdout, &["../pages/key"]);
+    }
+    workspace.write("code/pages/key", "one");
+    assert_has(&workspace.run("destroy p a --yes").ok().stdout, &["terraform_data.page[\"a.html\"]"]);
+}
+
+#[test]
 fn a_module_that_was_taken_over_gets_a_new_provider_and_its_files_go_also_after_an_edit() {
     let workspace = workspace(&["a: {type: site}"]);
     let main = "resource \"local_file\" \"key\" {\n filename = \"${path.module}/key.pem\"\n content = \"k\"\n \

@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::json;
 
-use super::homes::deployed;
+use super::{
+    homes::deployed,
+    tofu_stops::{url_of_remote, with_remote},
+};
 use crate::{
     servers::{Postgres, installed},
     support::{Workspace, assert_has, wait_until},
@@ -69,6 +72,39 @@ fn a_state_whose_name_is_secret_is_refused_too_and_not_named() {
     let refused = workspace.run("plan q").exits(2).stderr;
     assert_has(&refused, &["belongs to a of the project p"]);
     assert!(!refused.contains("hidden-place"));
+}
+
+#[test]
+fn a_backend_is_one_state_whether_it_is_written_out_or_worked_out() {
+    let (workspace, _remote, _runtime) = with_remote();
+    let url = url_of_remote(&workspace);
+    let addresses = [
+        ("literal", r#""URL/eu""#),
+        ("joined", r#""URL/${var.stage}""#),
+        ("called", r#"format("URL/%s", lower(upper(var.stage)))"#),
+        ("other", r#"format("URL/web-%s", var.stage)"#),
+    ];
+    for (name, address) in addresses {
+        let backend = format!("terraform {{\n backend \"http\" {{ address = {address} }}\n}}\n").replace("URL", &url);
+        workspace.write(&format!("{name}/main.tf"), backend + "variable \"stage\" { default = \"eu\" }");
+        let module = format!("components: {{{name}: {{tofu: {{dir: ../../{name}, state: own}}}}}}");
+        workspace.write(&format!("library/{name}/module.yaml"), module);
+    }
+    for (holder, rivals) in [("called", ["literal", "joined"]), ("literal", ["called", "joined"])] {
+        let held = format!("a: {{type: {holder}}}");
+        workspace.blueprint("p", &[&held]);
+        workspace.run("update p --yes").ok();
+        for (rival, project) in rivals.into_iter().zip(["p", "q"]) {
+            let rival = format!("b: {{type: {rival}}}");
+            workspace.blueprint("p", &[&held, &rival]);
+            workspace.blueprint("q", &[&rival]);
+            let refused = workspace.run(&format!("update {project} b --yes")).exits(2);
+            assert_has(&refused.stderr, &["belongs to a of the project p"]);
+        }
+        workspace.blueprint("q", &["b: {type: other}"]);
+        workspace.run("plan q").ok();
+        workspace.run("forget p a --yes").ok();
+    }
 }
 
 /// Each launch plans twice, in its checks and at its turn. After the second plan, this `tofu` waits for the other project's.

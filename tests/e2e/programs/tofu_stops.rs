@@ -105,14 +105,14 @@ fn a_lost_object_that_cannot_be_imported_does_not_hold_up_a_destroy() {
 
 /// What a team's `http` backend holds.
 #[derive(Default)]
-struct Remote {
+pub(super) struct Remote {
     state: String,
     lock: Option<String>,
     full: bool,
 }
 
 /// The module is one resource that can be held, and its backend is served until the runtime is dropped.
-fn with_remote() -> (Workspace, Arc<Mutex<Remote>>, Runtime) {
+pub(super) fn with_remote() -> (Workspace, Arc<Mutex<Remote>>, Runtime) {
     async fn answer(State(remote): State<Arc<Mutex<Remote>>>, method: Method, body: String) -> (StatusCode, String) {
         let mut remote = remote.lock();
         match (method.as_str(), remote.lock.clone()) {
@@ -138,6 +138,10 @@ fn with_remote() -> (Workspace, Arc<Mutex<Remote>>, Runtime) {
     workspace.write("library/m/bare/main.tf", format!("{head}{provisioner}"));
     workspace.run_with_input("secret set p a password", "Pw9backend").ok();
     (workspace, remote, runtime)
+}
+
+pub(super) fn url_of_remote(workspace: &Workspace) -> String {
+    workspace.read("projects/p.yaml").split('"').find(|text| text.starts_with("http://")).unwrap().to_owned()
 }
 
 #[test]
@@ -177,8 +181,7 @@ fn a_state_that_the_modules_backend_refuses_is_held_until_a_refresh_can_write_it
 #[test]
 fn a_backend_can_read_a_variable_that_is_given_a_secret() {
     let (workspace, remote, _runtime) = with_remote();
-    let blueprint = workspace.read("projects/p.yaml");
-    let url = blueprint.split('"').find(|text| text.starts_with("http://")).unwrap();
+    let url = url_of_remote(&workspace);
     let backend = format!("backend \"http\" {{\n address = \"{url}\"\n username = \"u\"\n password = var.key\n}}");
     let main = format!("terraform {{\n{backend}\n}}\nvariable \"key\" {{}}\nresource \"terraform_data\" \"made\" {{}}");
     workspace.write("code/main.tf", main);

@@ -75,6 +75,12 @@ impl<'a> Cli<'a> {
         serde_json::from_str(&printed).map_err(|_| failed("`pulumi stack export` printed no state"))
     }
 
+    /// With its organization and its project.
+    pub(super) async fn full_name(&self) -> Result<String, ProviderError> {
+        let printed = self.simple(&["stack", "--show-name", "--fully-qualify-stack-names"], b"", READ).await?;
+        Ok(printed.trim().to_owned())
+    }
+
     pub(super) async fn import(&self, deployment: &Deployment) -> Result<(), ProviderError> {
         let manner = Manner { on_cancel: OnCancel::Finish, writes: true, ..READ };
         self.simple(&["stack", "import"], serde_json::json!(deployment).to_string().as_bytes(), manner).await.map(drop)

@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod events;
 mod hidden;
+mod leaks;
 mod lock;
 mod plan;
 mod secrets;
@@ -173,6 +174,7 @@ impl Stack<'_> {
             Goal::Destroy => json!({}),
         };
         let (preview, steps) = Preview::of(&events.steps, update_plan, &self.record.deployment, &self.secrets);
+        self.require_no_leak(&preview)?;
         Ok((preview, steps, events.drifted))
     }
 
@@ -211,6 +213,18 @@ fn refresh_flag(ground: Ground) -> Option<&'static str> {
 
 #[async_trait]
 impl Session for Stack<'_> {
+    /// In Pulumi Cloud, the user's login and settings decide which organization a bare name is in.
+    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError> {
+        let Site { environment, origin, .. } = self.site;
+        if self.cli.stack.contains('/') || !self.settings.is_in_cloud(self.site, &self.project) {
+            return Ok(None);
+        }
+        match self.cli.full_name().await {
+            Ok(stack) => Ok(Some(self.settings.home_of(&stack, environment, &self.project, origin))),
+            Err(cause) => self.check_stack(Err(cause)).map(|()| None),
+        }
+    }
+
     async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError> {
         if goal == Goal::Update {
             self.project.check_nulls(&self.settings.config).map_err(failed)?;

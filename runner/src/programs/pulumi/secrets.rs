@@ -44,11 +44,24 @@ impl Secrets {
         for file in site.sources.files().iter().flatten() {
             public.push_str(&String::from_utf8_lossy(&file.content));
         }
-        let mut found = texts.clone();
+        let secrets = Secrets { log: site.log.clone(), public: public.into() };
+        site.log.conceal(&secrets.with_parts(texts, 0));
+        secrets
+    }
+
+    /// Tells whether a text holds one of `texts`, or a part that is too long to be there by chance.
+    pub(super) fn detector(&self, texts: &BTreeSet<String>) -> impl Fn(&str) -> bool + use<> {
+        let log = Log::new(|_| ());
+        log.conceal(&self.with_parts(texts, SLICE));
+        move |text| log.mask(text) != text
+    }
+
+    fn with_parts(&self, texts: &BTreeSet<String>, shortest: usize) -> Value {
+        let mut found = BTreeSet::new();
         texts.iter().for_each(|text| parts(text, &mut found));
-        let hidden = found.iter().filter(|part| !public.contains(part.as_str()));
-        site.log.conceal(&Value::secret(hidden.map(|it| Value::from(it.as_str())).collect::<Value>()));
-        Secrets { log: site.log.clone(), public: public.into() }
+        let all = found.iter().filter(|part| part.len() >= shortest).chain(texts);
+        let hidden = all.filter(|part| !self.public.contains(part.as_str()));
+        Value::secret(hidden.map(|it| Value::from(it.as_str())).collect::<Value>())
     }
 
     #[cfg(test)]

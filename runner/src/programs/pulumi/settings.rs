@@ -149,7 +149,10 @@ impl Settings {
 
     /// The same however the stack and its backend are spelt, and wherever the workspace lies. It holds no credentials.
     pub(super) fn home(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
-        let stack = self.stack.as_deref()?;
+        Some(self.home_of(self.stack.as_deref()?, environment, project, origin))
+    }
+
+    pub(super) fn home_of(&self, stack: &str, environment: &Environment, project: &Project, origin: &Path) -> String {
         let url = self.backend(environment, project, origin).unwrap_or_else(|| "https://api.pulumi.com".to_owned());
         let (scheme, rest) = url.split_once("://").unwrap_or(("https", &url));
         let rest = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
@@ -159,12 +162,7 @@ impl Settings {
         };
         // Only a service has organizations.
         let owner = stack.split_once('/').filter(|_| scheme.starts_with("http")).map(|(owner, _)| format!("{owner}/"));
-        Some(format!(
-            "the stack {}{} of {} at {scheme}://{place}",
-            owner.unwrap_or_default(),
-            bare(stack),
-            project.name
-        ))
+        format!("the stack {}{} of {} at {scheme}://{place}", owner.unwrap_or_default(), bare(stack), project.name)
     }
 }
 

@@ -44,8 +44,8 @@ impl Refusal {
 impl Stack<'_> {
     pub(super) async fn update_own(&mut self, mut preview: Preview, ground: Ground) -> Result<(), ProviderError> {
         let (mut reviewed, mut seen) = (preview.allowed.deletes.clone(), HashSet::new());
-        // There is nothing to lose in an empty stack.
-        let mut bound = !self.record.deployment.resources().is_empty();
+        // There is nothing to lose in an empty stack, but a resource that no preview has shown could give a secret away.
+        let mut bound = !self.record.deployment.resources().is_empty() || !self.record.secrets.is_empty();
         self.record.unforeseeable.retain(|urn| self.record.deployment.has(urn));
         for _ in 0..MOST_ROUNDS {
             let mut args = vec!["up", "--yes", "--skip-preview"];

@@ -108,26 +108,34 @@ impl Home {
 
     /// It stays the same when credentials change, and when Wirebay's workspace is moved.
     pub(super) fn name(&self, settings: &Settings, module: &Module, environment: &Environment) -> Option<String> {
-        let workspace = &settings.workspace;
         let Home::Backend(kind) = self else {
-            return self.file(workspace, environment).map(|file| format!("{FILE}{}", file.display()));
+            return self.file(&settings.workspace, environment).map(|file| format!("{FILE}{}", file.display()));
         };
-        let mut place = Vec::new();
-        for name in PLACING {
-            let stand_in = STAND_INS.iter().find(|it| (it.0, it.1) == (kind, name));
-            let value = (settings.backend.get(name).map(|it| it.revealed().shown()))
-                .or_else(|| module.backend.as_ref()?.1.get(name).cloned())
-                .or_else(|| settings.env.variable(environment, stand_in?.2).map(Json::from));
-            let Some(value) = value else { continue };
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            place.push(format!("{name} {}", CREDENTIALS.replace_all(&text, "$1")));
-            for name in module.names_behind(&text) {
-                let Some(value) = value_of(&name, settings, module, environment) else { continue };
-                place.push(format!("{name} {}", CREDENTIALS.replace_all(&value.to_string(), "$1")));
-            }
-        }
-        let place = if place.is_empty() { String::new() } else { format!(" at {}", place.join(", ")) };
-        Some(format!("the workspace {workspace} of the {kind} backend{place}"))
+        let written = |name: &str| {
+            let given = settings.backend.get(name).map(|it| it.revealed().shown());
+            given.or_else(|| module.backend.as_ref()?.1.get(name).cloned())
+        };
+        let values_behind = |text: &str| {
+            let names = module.names_behind(text).into_iter();
+            names.filter_map(|name| Some((value_of(&name, settings, module, environment)?, name))).collect()
+        };
+        Some(backend_name(kind, settings, environment, written, values_behind))
+    }
+
+    /// The name that a backend would have with each setting written out. `initialized` is what `init` has noted of it.
+    pub(super) fn resolved_name(
+        &self,
+        initialized: &Json,
+        settings: &Settings,
+        environment: &Environment,
+    ) -> Option<String> {
+        let (Home::Backend(kind), config) = (self, &initialized["backend"]["config"]) else { return None };
+        let resolved = |name: &str| {
+            let mut value = config.get(name).filter(|it| !it.is_null())?.clone();
+            value.as_object_mut().into_iter().for_each(|block| block.retain(|_, it| !it.is_null()));
+            Some(value).filter(|_| name != "workspace_key_prefix" || settings.workspace != DEFAULT_WORKSPACE)
+        };
+        config.is_object().then(|| backend_name(kind, settings, environment, resolved, |_| Vec::new()))
     }
 
     /// For an override file: what takes the place of the module's `backend` block.
@@ -141,6 +149,29 @@ impl Home {
         };
         Some(json!({"backend": backend}))
     }
+}
+
+/// `values_behind` gives the values that a setting's text is worked out from, with their names.
+fn backend_name(
+    kind: &str,
+    settings: &Settings,
+    environment: &Environment,
+    setting: impl Fn(&str) -> Option<Json>,
+    values_behind: impl Fn(&str) -> Vec<(Json, String)>,
+) -> String {
+    let mut place = Vec::new();
+    for name in PLACING {
+        let stand_in = STAND_INS.iter().find(|it| (it.0, it.1) == (kind, name));
+        let value = setting(name).or_else(|| settings.env.variable(environment, stand_in?.2).map(Json::from));
+        let Some(value) = value else { continue };
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        place.push(format!("{name} {}", CREDENTIALS.replace_all(&text, "$1")));
+        for (value, name) in values_behind(&text) {
+            place.push(format!("{name} {}", CREDENTIALS.replace_all(&value.to_string(), "$1")));
+        }
+    }
+    let place = if place.is_empty() { String::new() } else { format!(" at {}", place.join(", ")) };
+    format!("the workspace {} of the {kind} backend{place}", settings.workspace)
 }
 
 /// The value of `var.NAME`, in the tool's order of precedence, or of a `local.NAME` that is constant.

@@ -67,7 +67,7 @@ struct Deployment<'a> {
     saved: Option<Saved>,
     added: AddedFiles,
     /// Where `init` writes down the settings of the module's own backend.
-    _backend: Option<Memory>,
+    backend: Option<Memory>,
     _endpoint: Option<Endpoint>,
 }
 
@@ -125,7 +125,7 @@ impl Tool for Tofu {
             added,
             initialized: AtomicBool::new(false),
             saved: None,
-            _backend: backend,
+            backend,
             _endpoint: endpoint,
             cli,
             settings,
@@ -151,6 +151,12 @@ impl Deployment<'_> {
 
 #[async_trait]
 impl Session for Deployment<'_> {
+    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError> {
+        let Some(backend) = &self.backend else { return Ok(None) };
+        let initialized = serde_json::from_slice(&fs::read(backend.path()).map_err(unprepared)?).unwrap_or_default();
+        Ok(self.home.resolved_name(&initialized, &self.settings, self.cli.site.environment))
+    }
+
     async fn plan(&mut self, goal: Goal, ground: Ground) -> Result<Planned, ProviderError> {
         self.make_plan(goal, ground).await
     }

@@ -214,8 +214,8 @@ impl Progression {
             Said::Claim(resource, identity) => {
                 self.call(number, |host| async move { Answer::Claimed(host.claim(&resource, &identity).await) });
             }
-            Said::RequireUnshared(state) => {
-                self.call(number, |host| async move { Answer::Unshared(host.require_unshared(&state).await) });
+            Said::RequireUnshared(names) => {
+                self.call(number, |host| async move { Answer::Unshared(host.require_unshared(&names).await) });
             }
             Said::Holder(mark) => {
                 self.call(number, |host| async move { Answer::Holder(host.holder(&mark).await) });

@@ -120,7 +120,7 @@ pub(super) enum Said {
     Log(Line),
     Sync,
     Claim(String, Identity),
-    RequireUnshared(Identity),
+    RequireUnshared(Vec<Value>),
     IsLeaving(Box<Spec>, String),
     Holder(String),
     Reserve(Box<Reservation>),

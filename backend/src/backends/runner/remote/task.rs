@@ -152,8 +152,8 @@ impl Host for Task {
         }
     }
 
-    async fn require_unshared(&self, state: &Identity) -> Result<(), String> {
-        match self.call(Said::RequireUnshared(state.clone())).await {
+    async fn require_unshared(&self, names: &[Value]) -> Result<(), String> {
+        match self.call(Said::RequireUnshared(names.to_vec())).await {
             Some(Answer::Unshared(result)) => result,
             _ => Err("cannot be checked: the operation has ended".to_owned()),
         }
