@@ -22,6 +22,7 @@ mod servers;
 mod serving;
 mod sign_in;
 mod starter;
+mod statuses;
 mod support;
 mod team;
 mod terminal;

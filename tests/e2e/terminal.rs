@@ -61,6 +61,20 @@ fn what_is_missing_is_asked_for_until_the_answer_fits() {
 }
 
 #[test]
+fn pasted_lines_are_neither_cut_short_nor_taken_for_the_next_answer() {
+    let lab = vault::workspace();
+    lab.blueprint("vault", &["db: {type: vault.account}"]);
+    let mut update = lab.start_on_terminal("update vault");
+    update.reply(CONFIRM, "y\nstray\n");
+    update.reply("Answer:", "1\n2");
+    update.reply("takes one line", "80\n");
+    update.reply("Answer (hidden):", &format!("{PASSWORD}\n"));
+    assert!(!update.wait().ok().stdout.contains("refused"));
+    let login = lab.run("outputs vault db --show-secrets --json").ok().json()["login"].take();
+    assert_eq!((&login["port"], &login["password"]), (&json!(80), &json!(PASSWORD)));
+}
+
+#[test]
 fn a_prompt_ends_when_its_question_is_answered_elsewhere() {
     let lab = vault::workspace();
     let server = lab.serve();

@@ -15,7 +15,7 @@ use futures::{
     stream::{BoxStream, SplitSink, SplitStream},
 };
 use tokio::{
-    sync::watch::Receiver,
+    sync::{Notify, watch::Receiver},
     time::{Instant, interval_at, timeout},
 };
 
@@ -28,13 +28,17 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Events wait a moment to share a frame, so the last of them follow the server's stop.
 const LAST_FRAMES: Duration = Duration::from_millis(300);
 
-/// Peers have nothing to say but pongs and a close.
+/// Peers have nothing to say but pings, pongs and a close.
 const MAX_INCOMING: usize = 4096;
+
+/// A browser can neither send nor see the protocol's own pings, so a page asks in text whether the server still answers.
+const PING: &str = "ping";
+const PONG: &str = "pong";
 
 /// Watch a project
 ///
 /// A WebSocket. Each text message is a Frame: first a snapshot, then frames whose `seq` rises by one. It closes with
-/// the code 1008 when the token is revoked.
+/// the code 1008 when the token is revoked. A peer that sends the text `ping` gets the text `pong`.
 #[utoipa::path(get, path = "/projects/{project}/watch", responses(
     (status = 101, description = "The socket is open."),
     (status = 400, description = "The request is not a WebSocket handshake."),
@@ -55,9 +59,10 @@ pub(super) async fn watch(
     Ok(upgrade.on_upgrade(move |socket| async move {
         let _counted = counted;
         let (mut sink, source) = socket.split();
+        let pinged = Notify::new();
         let farewell = tokio::select! {
-            () = send_frames(&mut sink, frames, &mut closing, &app) => None,
-            () = until_gone(source, app.ping_every + PATIENCE) => None,
+            () = send_frames(&mut sink, frames, &pinged, &mut closing, &app) => None,
+            () = until_gone(source, &pinged, app.ping_every + PATIENCE) => None,
             () = caller.revoked() => Some(close(close_code::POLICY, "the token was revoked")),
         };
         let leave = async {
@@ -77,6 +82,7 @@ fn close(code: u16, reason: &str) -> Message {
 async fn send_frames(
     sink: &mut SplitSink<WebSocket, Message>,
     mut frames: BoxStream<'static, Arc<Frame>>,
+    pinged: &Notify,
     closing: &mut Receiver<bool>,
     App { ping_every, frame_texts, .. }: &App,
 ) {
@@ -96,6 +102,7 @@ async fn send_frames(
                 None => close(close_code::NORMAL, "the project was deleted"),
             },
             () = &mut stopping => close(close_code::AWAY, "the server is stopping"),
+            () = pinged.notified() => Message::text(PONG),
         };
         let last = matches!(message, Message::Close(_));
         if !matches!(timeout(PATIENCE, sink.send(message)).await, Ok(Ok(()))) || last {
@@ -104,10 +111,12 @@ async fn send_frames(
     }
 }
 
-async fn until_gone(mut source: SplitStream<WebSocket>, silence: Duration) {
+async fn until_gone(mut source: SplitStream<WebSocket>, pinged: &Notify, silence: Duration) {
     while let Ok(Some(Ok(message))) = timeout(silence, source.next()).await {
-        if matches!(message, Message::Close(_)) {
-            return;
+        match message {
+            Message::Close(_) => return,
+            Message::Text(text) if text.as_str() == PING => pinged.notify_one(),
+            _ => {}
         }
     }
 }

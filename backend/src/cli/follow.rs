@@ -118,7 +118,7 @@ impl<'a, 'o> Follower<'a, 'o> {
                     _ => return Ok(Some(operation.clone())),
                 },
                 Event::Instance { state } if self.started => self.progress.instance(state),
-                Event::Unit { key, outcome } if self.started => self.progress.unit(key, *outcome),
+                Event::Unit { key, outcome, effect } if self.started => self.progress.unit(key, *outcome, *effect),
                 Event::Question { question } => self.questions.push_back(question.clone()),
                 Event::QuestionClosed { id } => {
                     if self.questions.front().is_some_and(|open| open.id == *id) && self.prompt.take().is_some() {

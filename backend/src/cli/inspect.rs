@@ -139,7 +139,9 @@ pub(super) fn remarks(state: &InstanceState) -> String {
         state.orphaned.then(|| "orphan".to_owned()),
         state.protected.then(|| "protected".to_owned()),
         state.queued.then(|| "queued".to_owned()),
+        state.blocked_by.as_ref().map(|runner| format!("blocked by the runner {runner}")),
         state.message.clone(),
+        state.may_be_outdated.then(|| "may be outdated: its secrets cannot be opened".to_owned()),
         (!reasons.is_empty()).then(|| format!("outdated: {}", reasons.join("; "))),
         (!state.problems.is_empty()).then(|| count(state.problems.len(), "problem")),
     ];
@@ -168,7 +170,7 @@ pub(super) fn render_state(state: &ProjectState) -> String {
         below += "An orphan is deployed and no longer in the blueprint. `update --prune` destroys it.\n";
     }
     if let Some(operation) = &state.current_operation {
-        _ = writeln!(below, "The {} {} is running.", operation.kind, line(&operation.id));
+        _ = writeln!(below, "The {} {} is {}.", operation.kind, line(&operation.id), operation_status(operation));
     }
     for question in &state.questions {
         _ = writeln!(below, "{} asks: {}", line(&question.key), block(&question.prompt.message, 2));

@@ -14,7 +14,7 @@ use super::{
     output::{Output, block, count, duration, line, word},
     prompt::Muted,
 };
-use crate::wire::{InstanceState, Operation, OperationStatus, OperationType, Outcome, Status};
+use crate::wire::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status};
 
 const LIVE_ROWS: usize = 10;
 
@@ -26,7 +26,6 @@ struct Running {
 
 pub(super) struct Progress<'a> {
     out: &'a Output,
-    kind: OperationType,
     outcomes: HashMap<Key, Option<Outcome>>,
     ended: usize,
     running: BTreeMap<Key, Running>,
@@ -49,17 +48,7 @@ impl<'a> Progress<'a> {
             ProgressBar::with_draw_target(Some(operation.units.len() as u64), target).with_style(look)
         });
         let since = Instant::now();
-        Progress {
-            out,
-            kind: operation.kind,
-            outcomes,
-            ended: 0,
-            running: BTreeMap::new(),
-            lines: String::new(),
-            since,
-            live,
-            muted: None,
-        }
+        Progress { out, outcomes, ended: 0, running: BTreeMap::new(), lines: String::new(), since, live, muted: None }
     }
 
     pub(super) fn note(&mut self, text: &str) {
@@ -88,17 +77,17 @@ impl<'a> Progress<'a> {
         running.detail = format!("{}/{} {message}", state.resources, state.total_resources);
     }
 
-    pub(super) fn unit(&mut self, key: &Key, outcome: Outcome) {
+    pub(super) fn unit(&mut self, key: &Key, outcome: Outcome, effect: Option<Effect>) {
         let Some(known) = self.outcomes.get_mut(key) else { return };
         let before = known.replace(outcome);
         self.ended += usize::from(before.is_none());
         let running = self.running.remove(key);
         // A unit that was skipped gets no line: in a large project they would bury the rest.
-        if running.is_none() && (before == Some(outcome) || outcome == Outcome::Unchanged) {
+        if running.is_none() && (before == Some(outcome) || (outcome, effect) == (Outcome::Unchanged, None)) {
             return;
         }
         let took = running.map(|running| format!(" ({})", duration(running.since.elapsed().as_secs_f64())));
-        let outcome = outcome_colour(outcome).apply_to(outcome_word(self.kind, outcome));
+        let outcome = outcome_colour(outcome, effect).apply_to(outcome_word(outcome, effect));
         _ = writeln!(self.lines, "{}: {outcome}{}", line(key), style(took.unwrap_or_default()).dim());
     }
 
@@ -107,7 +96,7 @@ impl<'a> Progress<'a> {
         for (key, run) in &operation.units {
             self.outcomes.entry(key.clone()).or_default();
             if let Some(outcome) = run.outcome {
-                self.unit(key, outcome);
+                self.unit(key, outcome, run.effect);
             }
         }
     }
@@ -154,16 +143,14 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn outcome_word(kind: OperationType, outcome: Outcome) -> String {
-    match (kind, outcome) {
-        (OperationType::Destroy, Outcome::Changed) => "destroyed".to_owned(),
-        (OperationType::Refresh, Outcome::Changed) => "drifted".to_owned(),
-        _ => word(outcome),
-    }
+fn outcome_word(outcome: Outcome, effect: Option<Effect>) -> String {
+    effect.map_or_else(|| word(outcome), word)
 }
 
-fn outcome_colour(outcome: Outcome) -> Style {
+fn outcome_colour(outcome: Outcome, effect: Option<Effect>) -> Style {
     match outcome {
+        _ if effect == Some(Effect::Drifted) => Style::new().yellow(),
+        _ if effect.is_some() => Style::new(),
         Outcome::Changed => Style::new().green(),
         Outcome::Unchanged => Style::new().dim(),
         Outcome::Failed => Style::new().red().bold(),
@@ -173,6 +160,7 @@ fn outcome_colour(outcome: Outcome) -> Style {
 
 pub(super) fn operation_status(operation: &Operation) -> String {
     let colour = match operation.status {
+        OperationStatus::Running if operation.cancelling => return style("being cancelled").yellow().to_string(),
         OperationStatus::Succeeded => Style::new().green(),
         OperationStatus::Running => Style::new().cyan(),
         OperationStatus::Failed => Style::new().red(),
@@ -183,13 +171,10 @@ pub(super) fn operation_status(operation: &Operation) -> String {
 
 /// `2 changed, 1 failed`.
 pub(super) fn tally(operation: &Operation) -> String {
-    use Outcome::*;
-    let parts: Vec<_> = [Changed, Unchanged, Failed, Blocked, Cancelled]
-        .into_iter()
-        .map(|outcome| (operation.units.values().filter(|run| run.outcome == Some(outcome)).count(), outcome))
-        .filter(|(units, _)| *units > 0)
-        .map(|(units, outcome)| format!("{units} {}", outcome_word(operation.kind, outcome)))
-        .collect();
+    let mut endings: Vec<_> = operation.units.values().filter_map(|run| Some((run.outcome?, run.effect))).collect();
+    endings.sort_by_key(|(outcome, effect)| (effect.is_none(), *effect, *outcome));
+    let words: Vec<_> = endings.into_iter().map(|(outcome, effect)| outcome_word(outcome, effect)).collect();
+    let parts: Vec<_> = words.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0])).collect();
     if parts.is_empty() { count(operation.units.len(), "unit") } else { parts.join(", ") }
 }
 

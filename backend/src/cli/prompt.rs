@@ -80,10 +80,17 @@ impl Terminal {
         self.read(prompt, LocalModes::ECHO).await.map_err(cannot_read)
     }
 
-    /// Throws away what was typed and not read, so that the shell does not run it. True if that held a whole line.
+    /// Throws away what was typed and not read, so that neither the shell nor the next prompt takes it. True if there
+    /// was any.
     pub(super) fn discard_input(&self) -> bool {
+        let Ok(before) = termios::tcgetattr(&self.0) else { return false };
+        // With line editing on, the last line of a paste would not count until it is ended.
+        let mut modes = before.clone();
+        modes.local_modes -= LocalModes::ICANON;
+        _ = termios::tcsetattr(&self.0, OptionalActions::Now, &modes);
         let pending = rustix::io::ioctl_fionread(&self.0).is_ok_and(|bytes| bytes > 0);
         _ = termios::tcflush(&self.0, QueueSelector::IFlush);
+        _ = termios::tcsetattr(&self.0, OptionalActions::Now, &before);
         pending
     }
 

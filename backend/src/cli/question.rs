@@ -22,6 +22,8 @@ pub(super) async fn ask(terminal: &Terminal, question: Question) -> Option<Value
     for (index, choice) in prompt.choices.iter().enumerate() {
         _ = writeln!(text, "  {}) {}", index + 1, line(&choice.label));
     }
+    // What was typed before the question showed is no answer to it.
+    terminal.discard_input();
     to_stderr(&text);
     loop {
         let label = format!("  {}{}:", hint(&prompt), default_of(&prompt).map_or_else(String::new, shown_default));
@@ -30,6 +32,10 @@ pub(super) async fn ask(terminal: &Terminal, question: Question) -> Option<Value
             _ => terminal.visible(&label).await,
         };
         let typed = typed.inspect_err(|error| warn(&error.message)).ok()??;
+        if terminal.discard_input() {
+            warn("the prompt takes one line: give an answer that has several with `--answers`, or on the canvas");
+            continue;
+        }
         match read(&prompt, &typed) {
             Ok(value) => {
                 to_stderr(&echo(&prompt, &value));

@@ -109,6 +109,7 @@ impl Told {
                     format!("{text}\n  {}", problem_line(problem))
                 })
             }
+            Event::Cancelling => "The operation is being cancelled.".to_owned(),
             Event::Library => "The library changed.".to_owned(),
             Event::Question { question } => {
                 format!("{} asks: {}", line(&question.key), block(&question.prompt.message, 2))

@@ -33,7 +33,20 @@ struct Sum {
     total_resources: usize,
     queued: usize,
     errors: BTreeMap<Key, String>,
+    /// The runner that blocks each of those in `errors` that are blocked.
+    blockers: HashMap<Key, String>,
     outdated: BTreeSet<Key>,
+    drifted: BTreeSet<Key>,
+    may_be_outdated: usize,
+}
+
+/// Names the first few `units`, with the verb for one of them or for several.
+fn reason_about(units: &BTreeSet<Key>, kind: ReasonKind, [one, several]: [&str; 2]) -> Option<Reason> {
+    let first = units.first()?;
+    let mut names: Vec<_> = units.iter().take(3).map(ToString::to_string).collect();
+    names.extend((units.len() > 3).then(|| format!("{} more", units.len() - 3)));
+    let verb = if names.len() == 1 { one } else { several };
+    Some(Reason::new(kind, format!("{} {verb}", listed(&names))).involving(first))
 }
 
 impl Sum {
@@ -44,6 +57,10 @@ impl Sum {
         self.queued += usize::from(unit.queued);
         self.errors.extend(unit.error.clone().map(|error| (unit.key.clone(), error)));
         self.outdated.extend((!unit.outdated.is_empty()).then(|| unit.key.clone()));
+        self.blockers.extend(unit.blocked_by.clone().map(|runner| (unit.key.clone(), runner)));
+        let has_drifted = unit.outdated.iter().any(|reason| reason.kind == ReasonKind::Drifted);
+        self.drifted.extend(has_drifted.then(|| unit.key.clone()));
+        self.may_be_outdated += usize::from(unit.may_be_outdated);
     }
 
     fn remove(&mut self, unit: &InstanceState) {
@@ -53,6 +70,9 @@ impl Sum {
         self.queued -= usize::from(unit.queued);
         self.errors.remove(&unit.key);
         self.outdated.remove(&unit.key);
+        self.blockers.remove(&unit.key);
+        self.drifted.remove(&unit.key);
+        self.may_be_outdated -= usize::from(unit.may_be_outdated);
     }
 
     fn onto(&self, composite: &InstanceState, before: Option<Status>) -> InstanceState {
@@ -61,26 +81,24 @@ impl Sum {
         // Between one child's turn and the next, it is still busy.
         let busy = BUSY.into_iter().find(has).or(before.filter(|before| self.queued > 0 && BUSY.contains(before)));
         let status = busy.or([Status::Error, Status::Created].into_iter().find(has)).unwrap_or(Status::NotCreated);
-        let outdated = match self.outdated.first() {
-            None => None,
-            Some(_) if status == Status::NotCreated => Some(Reason::new(ReasonKind::NotCreated, "it is not created")),
-            Some(first) => {
-                let mut names: Vec<_> = self.outdated.iter().take(3).map(ToString::to_string).collect();
-                names.extend((self.outdated.len() > 3).then(|| format!("{} more", self.outdated.len() - 3)));
-                let message = format!("{} {} outdated", listed(&names), if names.len() == 1 { "is" } else { "are" });
-                Some(Reason::new(ReasonKind::ChildOutdated, message).involving(first))
-            }
+        let outdated = if status == Status::NotCreated && !self.outdated.is_empty() {
+            vec![Reason::new(ReasonKind::NotCreated, "it is not created")]
+        } else {
+            let outdated = reason_about(&self.outdated, ReasonKind::ChildOutdated, ["is outdated", "are outdated"]);
+            let drifted = reason_about(&self.drifted, ReasonKind::ChildDrifted, ["has drifted", "have drifted"]);
+            outdated.into_iter().chain(drifted).collect()
         };
+        // A failure needs someone to act, and a blocked child may only need its runner to come back.
+        let failure = self.errors.iter().find(|(key, _)| !self.blockers.contains_key(*key));
+        let error = failure.or(self.errors.first_key_value()).filter(|_| busy.is_none());
         InstanceState {
             status,
             resources: self.resources,
             total_resources: self.total_resources,
-            error: self
-                .errors
-                .first_key_value()
-                .filter(|_| busy.is_none())
-                .map(|(key, error)| format!("{key}: {error}")),
-            outdated: outdated.into_iter().collect(),
+            error: error.map(|(key, error)| format!("{key}: {error}")),
+            blocked_by: error.and_then(|(key, _)| self.blockers.get(key)).cloned(),
+            may_be_outdated: outdated.is_empty() && self.may_be_outdated > 0,
+            outdated,
             queued: busy.is_none() && self.queued > 0,
             ..composite.clone()
         }
@@ -154,7 +172,7 @@ impl Board {
         let Some(operation) = &mut self.operation else { return };
         let before = operation.units.insert(key.clone(), run.clone()).and_then(|before| before.outcome);
         if let Some(outcome) = run.outcome.filter(|outcome| before != Some(*outcome)) {
-            self.tell(Event::Unit { key: key.clone(), outcome });
+            self.tell(Event::Unit { key: key.clone(), outcome, effect: run.effect });
         }
     }
 

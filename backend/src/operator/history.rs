@@ -23,6 +23,7 @@ impl ProjectOperator {
         {
             *newest = known;
         }
+        page.operations.iter_mut().for_each(Operation::fill_in_effects);
         Ok(page)
     }
 
@@ -31,7 +32,9 @@ impl ProjectOperator {
             return Ok(known);
         }
         let unknown = || Error::new(ErrorCode::NotFound, format!("{} has no operation `{id}`", self.name));
-        self.services.state.operation(&self.name, id).await?.ok_or_else(unknown)
+        let mut operation = self.services.state.operation(&self.name, id).await?.ok_or_else(unknown)?;
+        operation.fill_in_effects();
+        Ok(operation)
     }
 
     /// The operation that this process is running, or whose end it may have failed to record.

@@ -56,8 +56,10 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         resources: 0,
         total_resources: 0,
         error: None,
+        blocked_by: None,
         message: None,
         outdated: Vec::new(),
+        may_be_outdated: false,
         queued: false,
         orphaned: false,
         protected: false,
@@ -114,7 +116,10 @@ impl View {
             _ => return None,
         };
         if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
-            state.outdated = self.declared.assess(&self.ledger, node, unit, &Given::new()).0;
+            let (reasons, desired) = self.declared.assess(&self.ledger, node, unit, &Given::new());
+            let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
+            state.may_be_outdated = reasons.is_empty() && compared.any(|basis| self.declared.cannot_compare(basis));
+            state.outdated = reasons;
             state.total_resources = unit.definition.resources().count();
         }
         if let Some(record) = record {
@@ -140,6 +145,7 @@ impl View {
     fn add_record(&self, state: &mut InstanceState, record: &UnitRecord) {
         let blocked = self.ledger.require_unblocked(&state.key).err();
         state.error = blocked.map(|error| error.message).or_else(|| error_of(record));
+        state.blocked_by = record.blocked_by().map(|errand| errand.runner.clone());
         state.status = match (&state.error, &record.head.applied) {
             (Some(_), _) => Status::Error,
             (None, Some(_)) => Status::Created,
@@ -200,7 +206,7 @@ impl Activity {
     pub(super) fn show_in(&self, state: &mut InstanceState) {
         state.status = self.status;
         (state.resources, state.total_resources) = self.count.unwrap_or((0, state.total_resources));
-        (state.error, state.queued) = (None, false);
+        (state.error, state.blocked_by, state.queued) = (None, None, false);
         state.message.clone_from(&self.message);
         // A run is recorded as unfinished from its start, in case of a crash.
         if self.status != Status::Refreshing {

@@ -56,6 +56,12 @@ impl Declared {
         (reasons, desired)
     }
 
+    /// Whether a change to what a unit is made from could be hidden in secrets that cannot be opened.
+    pub(crate) fn cannot_compare(&self, basis: &Basis) -> bool {
+        let taken = [&basis.args, &basis.secrets, &basis.inputs, &basis.wired];
+        self.secrets.is_none() && taken.into_iter().flat_map(Map::values).any(Value::has_secret)
+    }
+
     fn changed_plugins(&self, record: &UnitRecord) -> impl Iterator<Item = Reason> {
         let specs = record.current().map(|(_, resource)| &resource.spec);
         let pins = &self.library.pins;

@@ -49,8 +49,8 @@ use crate::{
     Error,
     backends::{library::LibraryBackend, runner::RunnerBackend},
     ledger::{Ledger, LineId, Recreation, Stage},
-    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph},
-    wire::{OperationRequest, OperationType, Outcome, Status, UnitRun},
+    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
+    wire::{Effect, OperationRequest, OperationType, Outcome, ReasonKind, Status, UnitRun},
 };
 
 /// Whoever follows a real run, and can be asked things.
@@ -312,18 +312,32 @@ impl Run {
     }
 
     fn end(&self, key: &Key, outcome: Outcome, error: Option<String>) {
+        let effect = if outcome == Outcome::Unchanged { self.effect(key) } else { None };
         let run = {
             let tally = &mut *self.tally.lock();
             let changed = outcome == Outcome::Unchanged && tally.changed.contains(key);
             tally.has_failed |= outcome == Outcome::Failed;
             let run = tally.units.entry(key.clone()).or_default();
             run.outcome = Some(if changed { Outcome::Changed } else { outcome });
-            run.error = error;
+            (run.effect, run.error) = (effect, error);
             run.finished_at = run.started_at.map(|_| Timestamp::now());
             run.clone()
         };
         self.book.note_unit(key, &run);
         self.pause(key);
+    }
+
+    /// Of a unit that has come to its end without a failure.
+    fn effect(&self, key: &Key) -> Option<Effect> {
+        let record = self.record(key);
+        let tally = self.tally.lock();
+        if self.request.kind != OperationType::Refresh {
+            (tally.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
+        } else if record_reasons(&record).iter().any(|reason| reason.kind == ReasonKind::Drifted) {
+            Some(Effect::Drifted)
+        } else {
+            tally.changed.contains(key).then_some(Effect::Refreshed)
+        }
     }
 
     fn outcome(&self, key: &Key) -> Option<Outcome> {

@@ -20,7 +20,7 @@ pub use custody::{
 pub use drawing::{Composed, Composition, InstancePatches, Orphan};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{
-    LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
+    Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRun,
 };
 pub use plan::{Plan, Reason, ReasonKind, Step};

@@ -119,7 +119,7 @@ pub struct Operation {
     pub plan: Option<Box<super::Plan>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Changed,
@@ -129,11 +129,39 @@ pub enum Outcome {
     Cancelled,
 }
 
+/// What became of a unit that did not fail, where its outcome alone would mislead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// By a destroy, or by an update that pruned it.
+    Destroyed,
+    /// A refresh found it drifted, for the first time or still.
+    Drifted,
+    /// A refresh found something new that is not drift, such as drift that was undone.
+    Refreshed,
+}
+
+impl Operation {
+    /// History that 0.1.0 wrote has no effects. Its type is all that tells them.
+    pub(crate) fn fill_in_effects(&mut self) {
+        let usual = match self.kind {
+            OperationType::Destroy => Effect::Destroyed,
+            OperationType::Refresh => Effect::Drifted,
+            OperationType::Update | OperationType::Recreate => return,
+        };
+        for run in self.units.values_mut().filter(|run| run.outcome == Some(Outcome::Changed)) {
+            run.effect.get_or_insert(usual);
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnitRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
     /// Why it failed, or what blocked it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

@@ -53,6 +53,8 @@ pub enum ReasonKind {
     PendingDelete,
     /// A composite's: one of its children is outdated.
     ChildOutdated,
+    /// A composite's, beside `child_outdated`: one of its children has drifted.
+    ChildDrifted,
     Forced,
     Requested,
     /// It is deployed on top of what is being destroyed.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use wirebay_library::{Change, Key, Map, Problem};
 
-use super::{Operation, Outcome, Question, Reason};
+use super::{Effect, Operation, Outcome, Question, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -34,11 +34,17 @@ pub struct InstanceState {
     pub total_resources: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The runner that is out of touch with a write open, if `error` is about that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<String>,
     /// What it is doing or waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// Why an update would run it.
     pub outdated: Vec<Reason>,
+    /// `outdated` is empty, but it takes secrets that cannot be opened, so one of them may have changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_outdated: bool,
     pub queued: bool,
     pub orphaned: bool,
     pub protected: bool,
@@ -139,6 +145,8 @@ pub enum Event {
     Unit {
         key: Key,
         outcome: Outcome,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        effect: Option<Effect>,
     },
     /// The blueprint changed. `problems` takes the place of the project's.
     Blueprint {

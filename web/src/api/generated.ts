@@ -745,7 +745,7 @@ export interface paths {
         /**
          * Watch a project
          * @description A WebSocket. Each text message is a Frame: first a snapshot, then frames whose `seq` rises by one. It closes with
-         *     the code 1008 when the token is revoked.
+         *     the code 1008 when the token is revoked. A peer that sends the text `ping` gets the text `pong`.
          */
         get: operations["watch"];
         put?: never;
@@ -1097,6 +1097,11 @@ export interface components {
             /** @description What to send as the bearer token. It is not stored, and never shown again. */
             secret: string;
         };
+        /**
+         * @description What became of a unit that did not fail, where its outcome alone would mislead.
+         * @enum {string}
+         */
+        Effect: "destroyed" | "drifted" | "refreshed";
         Entity: {
             color?: string | null;
             description?: string | null;
@@ -1124,6 +1129,7 @@ export interface components {
             kind: "operation";
             operation: components["schemas"]["Operation"];
         } | {
+            effect?: components["schemas"]["Effect"] | null;
             key: components["schemas"]["Key"];
             /** @enum {string} */
             kind: "unit";
@@ -1270,8 +1276,12 @@ export interface components {
         };
         InstancePatch: components["schemas"]["InstanceFields"] | null;
         InstanceState: {
+            /** @description The runner that is out of touch with a write open, if `error` is about that. */
+            blockedBy?: string | null;
             error?: string | null;
             key: components["schemas"]["Key"];
+            /** @description `outdated` is empty, but it takes secrets that cannot be opened, so one of them may have changed. */
+            mayBeOutdated?: boolean;
             /** @description What it is doing or waiting for. */
             message?: string | null;
             name: string;
@@ -1637,7 +1647,7 @@ export interface components {
             name?: string | null;
         };
         /** @enum {string} */
-        ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "dependency_replaced" | "moved" | "pending_delete" | "child_outdated" | "forced" | "requested" | "dependent" | "removed";
+        ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "dependency_replaced" | "moved" | "pending_delete" | "child_outdated" | "child_drifted" | "forced" | "requested" | "dependent" | "removed";
         /** @enum {string} */
         ReplaceOrder: "delete-first" | "create-first";
         /** @description A recorded resource of a unit. */
@@ -1756,6 +1766,7 @@ export interface components {
             runner?: string | null;
         };
         UnitRun: {
+            effect?: components["schemas"]["Effect"] | null;
             /** @description Why it failed, or what blocked it. */
             error?: string | null;
             /** Format: date-time */

@@ -186,6 +186,16 @@ fn an_open_write_blocks_its_unit_until_the_runner_reports_or_restarts_or_is_rele
 }
 
 #[test]
+fn a_composite_is_blocked_where_its_child_is() {
+    let site = Site::lab(&["fan: {type: lab.fan, runner: edge, args: {names: []}}"]);
+    site.block("fan.hub");
+    assert_eq!(["fan", "fan.hub"].map(|key| site.state(key)["blockedBy"].take()), ["edge", "edge"]);
+    site.here.run("release p fan.hub --yes").ok();
+    assert!(site.state("fan")["blockedBy"].is_null());
+    site.there.remove("faults/hold-fan.hub");
+}
+
+#[test]
 fn a_programs_and_a_plugins_unit_run_there_with_the_servers_pins() {
     let here = Workspace::empty().with_plugins();
     here.write(
