@@ -70,3 +70,27 @@ test("a project is drawn, deployed, edited, updated and destroyed by keyboard al
   await operate("Shift+D", "Destroy succeeded")
   expect(workspace.has("out/note.txt")).toBe(false)
 })
+
+test("arrow keys add no dependency, and Backspace after one is removed leaves the card", async ({
+  page,
+  workspace,
+  canvas,
+}) => {
+  const blueprint = `version: 1\ninstances:\n${["a", "b", "c"].map((id) => `  ${id}:\n    type: lab.step\n`).join("")}`
+  const file = () => workspace.read("projects/diamond.yaml")
+  workspace.copyLab()
+  workspace.write("projects/diamond.yaml", blueprint)
+  await page.goto((await workspace.serve()).href)
+  await canvas.pick("a")
+  await canvas.button("Add a card that must come first").press("ArrowDown")
+  await expect(page.getByRole("menuitem", { name: "b" })).toBeFocused()
+  await page.keyboard.press("ArrowDown")
+  await expect(page.getByRole("menuitem", { name: "c" })).toBeFocused()
+  await page.keyboard.press("Enter")
+  await expect.poll(file).toContain("dependsOn")
+  await expect(page.getByRole("button", { name: /^Stop depending on/ })).toHaveCount(1)
+  await canvas.button("Stop depending on c").press("Enter")
+  await page.keyboard.press("Backspace")
+  await expect.poll(file).toBe(blueprint)
+  await expect(canvas.card("a")).toBeVisible()
+})

@@ -65,6 +65,10 @@ export class Workspace {
     return new URL(link.exec(printed)?.[1] ?? "")
   }
 
+  /** A frozen server keeps its sockets open, and answers on none. */
+  freeze = () => this.server?.kill("SIGSTOP")
+  thaw = () => this.server?.kill("SIGCONT")
+
   async stop() {
     const { server } = this
     this.server = undefined

@@ -71,7 +71,12 @@ export const api = {
   addPlugin: (body: { plugin: string; version?: string; name?: string }) => call(POST("/api/v1/plugins", { body })),
   projects: () => call(GET("/api/v1/projects")),
   deleteProject: (project: string) => call(DELETE("/api/v1/projects/{project}", at({ project }))),
-  createProject: (project: string) => call(PUT("/api/v1/projects/{project}", at({ project }))),
+  /** Resolves to false if it was there already. */
+  async createProject(project: string) {
+    const request = PUT("/api/v1/projects/{project}", at({ project }))
+    await call(request)
+    return (await request).response.status === 201
+  },
 
   instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", at({ project }))),
   editInstances: (project: string, body: Schemas["InstanceChanges"]) =>

@@ -6,6 +6,10 @@ type Watcher = { onFrame: (frame: Frame) => void; onLost: () => void; onRevoked:
 const REST_MS = 100
 const FIRST_RETRY_MS = 250
 const LONGEST_RETRY_MS = 4000
+/** After this long without a message, the server is asked for one. A frozen server or a dead link closes no socket. */
+const QUIET_MS = 4000
+/** How long it then has, and how long a new socket has for its snapshot. */
+const PATIENCE_MS = 8000
 /** The close code with which the server says that the token is revoked. */
 const REVOKED = 1008
 
@@ -16,6 +20,8 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: Watcher):
   let retry: ReturnType<typeof setTimeout> | undefined
   let delay = FIRST_RETRY_MS
   let resting: ReturnType<typeof setTimeout> | undefined
+  let silence: ReturnType<typeof setTimeout> | undefined
+  let patience = PATIENCE_MS
   const waiting: Frame[] = []
 
   function flush() {
@@ -34,18 +40,48 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: Watcher):
     if (resting === undefined) flush()
   }
 
+  function hangUp() {
+    clearTimeout(silence)
+    socket.onmessage = null
+    socket.onclose = null
+    socket.close()
+  }
+
+  function reconnect() {
+    hangUp()
+    flush()
+    onLost()
+    retry = setTimeout(connect, delay)
+    delay = Math.min(delay * 2, LONGEST_RETRY_MS)
+  }
+
+  function expectMessage() {
+    silence = setTimeout(() => {
+      // A large snapshot on a slow link must get through in the end.
+      patience *= 2
+      reconnect()
+    }, patience)
+  }
+
+  function ping() {
+    socket.send("ping")
+    expectMessage()
+  }
+
   function connect() {
     socket = new WebSocket(url)
-    socket.onmessage = (message: MessageEvent<string>) => {
+    expectMessage()
+    socket.onmessage = ({ data }: MessageEvent<string>) => {
       delay = FIRST_RETRY_MS
-      receive(JSON.parse(message.data))
+      patience = PATIENCE_MS
+      clearTimeout(silence)
+      silence = setTimeout(ping, QUIET_MS)
+      if (data !== "pong") receive(JSON.parse(data))
     }
     socket.onclose = ({ code }) => {
-      if (code === REVOKED) return onRevoked()
-      flush()
-      onLost()
-      retry = setTimeout(connect, delay)
-      delay = Math.min(delay * 2, LONGEST_RETRY_MS)
+      if (code !== REVOKED) return reconnect()
+      hangUp()
+      onRevoked()
     }
   }
 
@@ -53,8 +89,6 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: Watcher):
   return () => {
     clearTimeout(retry)
     clearTimeout(resting)
-    socket.onmessage = null
-    socket.onclose = null
-    socket.close()
+    hangUp()
   }
 }

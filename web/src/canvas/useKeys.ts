@@ -4,6 +4,7 @@ import { useInside } from "../store/inside"
 import { hint, offerUndo } from "../store/notices"
 import { ALL_COMMANDS, barred, type Command, INSIDE_A_COMPOSITE, mayEdit, type Reach } from "./commands"
 import type { Desk } from "./desk"
+import { followFocus } from "./focus"
 import { closePicker } from "./pickers"
 
 const DIRECTIONS: Record<string, Position> = {
@@ -29,8 +30,6 @@ function reaches(reach: Reach, focus: Element): boolean {
   return reach === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
 }
 
-const focused = () => document.activeElement ?? document.body
-
 /** Says why, if the role does not allow it. */
 function allowed(command: Command): boolean {
   const why = barred(command)
@@ -40,6 +39,9 @@ function allowed(command: Command): boolean {
 
 export function useKeys(desk: Desk) {
   useEffect(() => {
+    const listening = new AbortController()
+    const { signal } = listening
+    const focused = followFocus(signal)
     const applies = (command: Command) =>
       (useInside.getState().key === undefined || INSIDE_A_COMPOSITE.includes(command)) &&
       reaches(command.reach ?? "canvas", focused()) &&
@@ -66,8 +68,6 @@ export function useKeys(desk: Desk) {
       command.run(desk, { clipboard: event.clipboardData })
     }
 
-    const listening = new AbortController()
-    const { signal } = listening
     for (const capture of [true, false]) addEventListener("keydown", onKeyDown, { capture, signal })
     for (const type of CLIPBOARD_EVENTS) document.addEventListener(type, onClipboard, { signal })
     return () => {

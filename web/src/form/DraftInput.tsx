@@ -1,6 +1,7 @@
-import { createContext, type KeyboardEvent, use, useEffect, useEffectEvent, useRef, useState } from "react"
+import { createContext, use, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
 import { notify } from "../store/notices"
+import { TextInput } from "../ui/TextInput"
 import { Clash } from "./Clash"
 
 type Props = {
@@ -22,7 +23,7 @@ export const StillCurrent = createContext<() => boolean>(() => true)
 export const ReadOnly = createContext(false)
 
 /** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
-export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
+export function DraftInput({ value, onCommit, ...rest }: Props) {
   const [draft, setDraft] = useState<{ text: string; base: string }>()
   const [refusal, setRefusal] = useState<string>()
   const stillCurrent = use(StillCurrent)
@@ -64,34 +65,22 @@ export function DraftInput({ value, onCommit, multiline, ...rest }: Props) {
   })
   useEffect(() => () => onGone(), [])
 
-  const text = draft?.text ?? value
-  const shared = {
-    ...rest,
-    ...(refusal && { "aria-invalid": true }),
-    className: "input",
-    value: text,
-    readOnly,
-    spellCheck: false,
-    autoComplete: "off",
-    onChange: (event: { target: { value: string } }) =>
-      setDraft({ text: event.target.value, base: draft && draft.text !== value ? draft.base : value }),
-    onBlur: commit,
-    onKeyDown(event: KeyboardEvent) {
-      if (event.nativeEvent.isComposing) return
-      if (event.key === "Escape" && draft) {
-        event.stopPropagation()
-        drop()
-      }
-      if (event.key === "Enter" && (!multiline || event.ctrlKey || event.metaKey)) commit()
-    },
-  }
   return (
     <>
-      {multiline ? (
-        <textarea {...shared} rows={Math.min(Math.max(text.split("\n").length, 3), 14)} />
-      ) : (
-        <input {...shared} />
-      )}
+      <TextInput
+        {...rest}
+        {...(refusal && { "aria-invalid": true })}
+        value={draft?.text ?? value}
+        readOnly={readOnly}
+        onChange={(text) => setDraft({ text, base: draft && draft.text !== value ? draft.base : value })}
+        onBlur={commit}
+        onEnter={commit}
+        onKeyDown={(event) => {
+          if (event.key !== "Escape" || !draft) return
+          event.stopPropagation()
+          drop()
+        }}
+      />
       {clashes && <Clash mine={draft.text} theirs={value} onMine={save} onTheirs={drop} />}
       {refusal && (
         <p className="field-problem" role="alert">

@@ -1,4 +1,4 @@
-import { X } from "lucide-react"
+import { Plus, X } from "lucide-react"
 import { use } from "react"
 import type { Instance } from "../api/types"
 import { DraftInput, ReadOnly } from "../form/DraftInput"
@@ -10,6 +10,7 @@ import { barredFrom } from "../model/wires"
 import { select, useBoard } from "../store/board"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
+import { Menu, MenuItem } from "../ui/Menu"
 
 type Props = { instance: Instance }
 
@@ -53,10 +54,16 @@ export function DependsOn({ instance: { id, dependsOn = [] } }: Props) {
   const barred = barredFrom(instances, { id, side: "inputs", name: "" })
   const others = [...instances.values()].filter((other) => !barred.has(other.id) && !dependsOn.includes(other.id))
   const set = (ids: string[]) => edit({ [id]: { dependsOn: ids.length ? ids : null } })
+  // Not a `select`, whose arrow keys pick each entry that they pass.
+  const adder = (
+    <button type="button" className="button">
+      <Plus /> Add a card that must come first
+    </button>
+  )
   return (
     <div className="field">
       <div className="field-head">
-        {readOnly ? <span>Depends on</span> : <label htmlFor="instance-after">Depends on</label>}
+        <span>Depends on</span>
       </div>
       {dependsOn.map((other) => (
         <div key={other} className="wire-row">
@@ -71,19 +78,14 @@ export function DependsOn({ instance: { id, dependsOn = [] } }: Props) {
         </div>
       ))}
       {!readOnly && (
-        <select
-          id="instance-after"
-          className="input"
-          value=""
-          onChange={({ target }) => set([...dependsOn, target.value])}
-        >
-          <option value="">Add a card that must come first…</option>
+        <Menu trigger={adder} align="start">
           {others.map((other) => (
-            <option key={other.id} value={other.id}>
+            <MenuItem key={other.id} onSelect={() => set([...dependsOn, other.id])}>
               {other.name === other.id ? other.id : `${other.name} (${other.id})`}
-            </option>
+            </MenuItem>
           ))}
-        </select>
+          {others.length === 0 && <MenuItem disabled>No other card can come first</MenuItem>}
+        </Menu>
       )}
     </div>
   )

@@ -4,7 +4,7 @@ import { useRef, useState } from "react"
 import type { Component } from "../api/types"
 import { useReveal } from "../canvas/useReveal"
 import { ReadOnly, StillCurrent } from "../form/DraftInput"
-import { blockerOf, standing } from "../model/status"
+import { standing } from "../model/status"
 import { isWithin } from "../model/values"
 import { Logs } from "../operate/Logs"
 import { useMay } from "../store/access"
@@ -44,7 +44,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
     <StillCurrent value={() => store.getState().instances?.has(id) ?? false}>
       <ReadOnly value={readOnly}>
         {blockers && <Blocked id={id} runners={blockers} />}
-        {state?.error && !blockerOf(state) && <Callout tone="bad">{state.error}</Callout>}
+        {state?.error && !state.blockedBy && <Callout tone="bad">{state.error}</Callout>}
         {state?.orphaned && <Orphan id={id} />}
         {elsewhere.map((problem) => (
           <Callout key={problemKey(problem)} tone={problem.severity === "error" ? "bad" : "warn"}>

@@ -3,7 +3,6 @@ import { use, useEffect, useState } from "react"
 import { api } from "../api/client"
 import type { Instance } from "../api/types"
 import { DraftInput, ReadOnly } from "../form/DraftInput"
-import { blockerOf } from "../model/status"
 import { useLack } from "../store/access"
 import { report } from "../store/notices"
 import { useOpenProject, useProject, useRunning } from "../store/project"
@@ -67,7 +66,7 @@ export function RunnerField({ instance: { id, runner } }: { instance: Instance }
 export const useBlockers = (id: string) =>
   useProject(({ states, children }) => {
     const below = (key: string): string[] => [key, ...(children.get(key) ?? []).flatMap(below)]
-    return [...new Set(below(id).flatMap((key) => blockerOf(states.get(key)) ?? []))].join(", ")
+    return [...new Set(below(id).flatMap((key) => states.get(key)?.blockedBy ?? []))].join(", ")
   })
 
 export function Blocked({ id, runners }: { id: string; runners: string }) {

@@ -1,6 +1,5 @@
 import { Cable, DollarSign, RefreshCw, Trash2, WrapText } from "lucide-react"
-import { type ClipboardEvent, use, useCallback, useId, useRef, useState } from "react"
-import { flushSync } from "react-dom"
+import { use, useCallback, useId, useState } from "react"
 import { api } from "../api/client"
 import type { Instance, Problem, SecretSpec } from "../api/types"
 import { ReadOnly } from "../form/DraftInput"
@@ -16,6 +15,7 @@ import { IconButton } from "../ui/IconButton"
 import { Prose } from "../ui/Prose"
 import { useFetched } from "../ui/useFetched"
 import { Confirm } from "./Confirm"
+import { SecretInput } from "./SecretInput"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Sources = Instance["secretsFrom"]
@@ -27,7 +27,8 @@ type FieldProps = {
   id: string
   name: string
   spec: SecretSpec
-  stored: "set" | "unset"
+  /** `unreadable` while the secrets are locked, say. */
+  stored: "set" | "unset" | "loading" | "unreadable"
   /** Where the blueprint takes it from, in place of the secrets file. */
   source: NonNullable<Sources>[string] | undefined
   problems: Problem[]
@@ -35,64 +36,35 @@ type FieldProps = {
 }
 
 function SecretField({ id, name, spec, stored, source, problems, onSaved }: FieldProps) {
-  const { name: project, edit } = useOpenProject()
+  const { name: project, edit, inTurn } = useOpenProject()
   const editable = useInstance(id) !== undefined
   const deployed = useInstanceState(id)?.status === "created"
   const control = useId()
   const readOnly = use(ReadOnly)
-  const [draft, setDraft] = useState("")
   const [mode, setMode] = useState<Mode>("line")
   const [note, setNote] = useState<string>()
   const [asking, setAsking] = useState<"remove" | "rotate">()
-  const area = useRef<HTMLTextAreaElement>(null)
   const label = spec.title ?? humanize(name)
   const generated = deployed ? "Generated" : "Generated on first use"
   const unset = spec.generate ? generated : spec.optional ? "Not set" : "Required"
+  const status = { set: "Set", unset, loading: "", unreadable: "Not known: the secrets cannot be opened" }[stored]
 
-  function reset() {
-    setDraft("")
-    setMode("line")
-  }
-  const save = (value: string | null) =>
-    api
-      .setSecrets(project, id, { [name]: value })
-      .then(reset)
-      .then(onSaved, report)
+  const reset = () => setMode("line")
+  // In turn with the edits, so that it follows the card's id, and a plan waits for it.
+  const save = (value: string | null) => inTurn(() => api.setSecrets(project, id, { [name]: value })).then(onSaved)
   const rotate = () =>
     api.rotate(project, id, name).then(() => setNote("Rotated. The new value counts from the next update."), report)
   function takeFrom(from: JsonObject | null) {
     edit({ [id]: { secretsFrom: { [name]: from } } })
     reset()
   }
-  // A password field drops line breaks, which would spoil a pasted key.
-  function pasteLines(event: ClipboardEvent<HTMLInputElement>) {
-    const text = event.clipboardData.getData("text")
-    if (!text.trim().includes("\n")) return
-    event.preventDefault()
-    const { selectionStart, selectionEnd } = event.currentTarget
-    const head = draft.slice(0, selectionStart ?? 0) + text
-    flushSync(() => {
-      setDraft(head + draft.slice(selectionEnd ?? draft.length))
-      setMode("lines")
-    })
-    area.current?.focus()
-    area.current?.setSelectionRange(head.length, head.length)
-  }
   const toggle = (to: Mode) => ({ "aria-pressed": mode === to, onClick: () => setMode(mode === to ? "line" : to) })
-  const shared = {
-    id: control,
-    className: "input",
-    spellCheck: false,
-    placeholder: stored === "set" ? "Set. Type to replace it" : unset,
-    value: draft,
-    onChange: (event: { target: { value: string } }) => setDraft(event.target.value),
-  }
   if (readOnly) {
     return (
       <div className="field">
         <div className="field-head">
           <span>{label}</span>
-          {!source && <span className="field-required">{stored === "set" ? "Set" : unset}</span>}
+          {!source && <span className="field-required">{status}</span>}
         </div>
         {source && <SourceRow source={source} onCut={undefined} />}
         <div className="field-notes">
@@ -112,7 +84,15 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
         {!source && stored === "set" && (
           <IconButton icon={Trash2} label={`Remove ${label}`} onClick={() => setAsking("remove")} />
         )}
-        {!source && <IconButton icon={WrapText} label={`Several lines: ${label}`} {...toggle("lines")} />}
+        {!source && (
+          <IconButton
+            icon={WrapText}
+            label={`Several lines: ${label}`}
+            // Leaving the field would save its first line alone.
+            onMouseDown={(event) => event.preventDefault()}
+            {...toggle("lines")}
+          />
+        )}
         {!source && editable && (
           <>
             <IconButton icon={DollarSign} label={`Take from a variable: ${label}`} {...toggle("variable")} />
@@ -126,27 +106,21 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
         <AskForm label="Environment variable" action="Use" onSubmit={async (env) => takeFrom({ env: env.trim() })} />
       )}
       {typed && (
-        <form
-          className="row"
-          onSubmit={(event) => {
-            event.preventDefault()
-            if (draft) save(draft)
-          }}
-        >
-          {mode === "lines" || draft.includes("\n") ? (
-            <textarea {...shared} ref={area} rows={4} autoComplete="off" data-secret />
-          ) : (
-            <input {...shared} type="password" autoComplete="new-password" onPaste={pasteLines} />
-          )}
-          {draft && (
-            <button type="submit" className="button primary">
-              Save
-            </button>
-          )}
-        </form>
+        <SecretInput
+          id={control}
+          subject={`The secret “${label}” of ${id}`}
+          placeholder={stored === "set" ? "Set. Type to replace it" : status}
+          multiline={mode === "lines"}
+          onSave={save}
+        />
       )}
       {asking === "remove" && (
-        <Confirm action="Remove" subject={label} onConfirm={() => save(null)} onClose={() => setAsking(undefined)}>
+        <Confirm
+          action="Remove"
+          subject={label}
+          onConfirm={() => save(null).catch(report)}
+          onClose={() => setAsking(undefined)}
+        >
           Its value is deleted from the secrets file.
         </Confirm>
       )}
@@ -172,15 +146,10 @@ type Props = { id: string; specs: Record<string, SecretSpec>; sources: Sources; 
 
 function SecretFields({ id, specs, sources, problems }: Props) {
   const { name: project, settled } = useOpenProject()
-  const locked = useProject((live) => live.locked)
-  const state = useInstanceState(id)
+  const changes = useProject((live) => `${live.snapshots} ${live.secretChanges}`)
   const [writes, setWrites] = useState(0)
   const fetch = useCallback(() => settled().then(() => api.secrets(project, id)), [project, id, settled])
-  // A secret that is set elsewhere shows as a reason gained or a problem gone.
-  const { data: stored, error } = useFetched(
-    fetch,
-    [writes, locked, state?.outdated.length, state?.problems.length].join(),
-  )
+  const { data: stored, error } = useFetched(fetch, `${writes} ${changes}`)
   return (
     <section>
       <h3>Secrets</h3>
@@ -198,7 +167,7 @@ function SecretFields({ id, specs, sources, problems }: Props) {
           node: (
             <SecretField
               {...{ id, name, spec }}
-              stored={stored?.includes(name) ? "set" : "unset"}
+              stored={stored ? (stored.includes(name) ? "set" : "unset") : error ? "unreadable" : "loading"}
               source={own(sources, name)}
               problems={problemsAt(problems, fieldPath("secrets", name))}
               onSaved={() => setWrites((n) => n + 1)}

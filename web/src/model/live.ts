@@ -16,6 +16,8 @@ export type Live = {
   locked: boolean
   /** How many snapshots have come. Anything may have changed unseen before each. */
   snapshots: number
+  /** How often secrets were set, locked or unlocked. */
+  secretChanges: number
 }
 
 export const nothingLive: Live = {
@@ -27,6 +29,7 @@ export const nothingLive: Live = {
   questions: [],
   locked: false,
   snapshots: 0,
+  secretChanges: 0,
 }
 
 function tree(states: Live["states"], old: Live["children"]): Pick<Live, "children" | "orphans"> {
@@ -48,10 +51,11 @@ export function applyFrame(live: Live, frame: Frame): Live {
     for (const [key, old] of live.states) if (same(old, states.get(key))) states.set(key, old)
     const ended = live.operation?.status === "running" ? undefined : live.operation
     const [operation, snapshots] = [currentOperation ?? ended, live.snapshots + 1]
-    return { states, ...tree(states, live.children), operation, problems, questions, locked, snapshots }
+    const { secretChanges } = live
+    return { states, ...tree(states, live.children), operation, problems, questions, locked, snapshots, secretChanges }
   }
   const states = new Map(live.states)
-  let { operation, problems, questions, locked } = live
+  let { operation, problems, questions, locked, secretChanges } = live
   let units: Operation["units"] | undefined
   let reshaped = false
   for (const event of frame.events) {
@@ -74,7 +78,7 @@ export function applyFrame(live: Live, frame: Frame): Live {
         break
       case "unit":
         units ??= { ...operation?.units }
-        units[event.key] = { outcome: event.outcome }
+        units[event.key] = { outcome: event.outcome, effect: event.effect }
         break
       case "blueprint":
         problems = event.problems
@@ -87,10 +91,11 @@ export function applyFrame(live: Live, frame: Frame): Live {
         break
       case "secrets":
         locked = event.locked
+        secretChanges++
         break
     }
   }
   if (operation && units) operation = { ...operation, units }
   const { children, orphans } = reshaped ? tree(states, live.children) : live
-  return { states, children, orphans, operation, problems, questions, locked, snapshots: live.snapshots }
+  return { states, children, orphans, operation, problems, questions, locked, secretChanges, snapshots: live.snapshots }
 }

@@ -1,16 +1,11 @@
-import type { InstanceState } from "../api/types"
+import type { InstanceState, UnitRun } from "../api/types"
+import { humanize } from "./values"
 
 export type Tone = "idle" | "busy" | "good" | "warn" | "bad"
 
 export type Standing = { tone: Tone; label: string; detail?: string | undefined }
 
 const BUSY = { updating: "Updating", destroying: "Destroying", refreshing: "Refreshing" }
-
-/** The runner that blocks a unit, which only the unit's error names. */
-export function blockerOf(state: InstanceState | undefined): string | undefined {
-  if (!state?.error?.startsWith(`${state.key} is blocked: `)) return undefined
-  return /the runner `([\w-]+)`/.exec(state.error)?.[1]
-}
 
 /** The one thing most worth saying about an instance. */
 export function standing(state: InstanceState | undefined): Standing {
@@ -20,15 +15,35 @@ export function standing(state: InstanceState | undefined): Standing {
     return { tone: "busy", label: BUSY[status], detail: state.message ?? undefined }
   }
   if (state.queued) return { tone: "idle", label: "Queued" }
-  const runner = blockerOf(state)
+  const runner = state.blockedBy
   if (runner) return { tone: "warn", label: "Blocked", detail: `The runner \`${runner}\` is out of touch` }
   if (status === "error") {
     return { tone: "bad", label: state.orphaned ? "Orphaned, failed" : "Failed", detail: state.error ?? undefined }
   }
   if (state.orphaned) return { tone: "warn", label: "Orphaned", detail: "Deployed, but no longer in the blueprint" }
   if (status === "not_created") return { tone: "idle", label: "Not created" }
-  const drift = outdated.find((reason) => reason.kind === "drifted")
+  const drift = outdated.find((reason) => reason.kind === "drifted" || reason.kind === "child_drifted")
   if (drift) return { tone: "warn", label: "Drifted", detail: drift.message }
   if (outdated[0]) return { tone: "warn", label: "Outdated", detail: outdated[0].message }
+  if (state.mayBeOutdated) {
+    return { tone: "warn", label: "May be outdated", detail: "Its secrets cannot be opened, and one may have changed" }
+  }
   return { tone: "good", label: "Created" }
+}
+
+const ENDINGS = {
+  changed: "good",
+  unchanged: "idle",
+  failed: "bad",
+  blocked: "warn",
+  cancelled: "warn",
+  destroyed: "idle",
+  drifted: "warn",
+  refreshed: "idle",
+} as const
+
+/** How a unit's part in an operation ended, if it has. */
+export function ending({ outcome, effect }: UnitRun): Standing | undefined {
+  const word = effect ?? outcome
+  return word ? { tone: ENDINGS[word], label: humanize(word) } : undefined
 }

@@ -9,7 +9,7 @@ import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
 import { LogView } from "./LogView"
-import { headline, STATUS_TONES, showHistory } from "./operations"
+import { headline, showHistory } from "./operations"
 import { duration, Timeline } from "./Timeline"
 import { useHistory } from "./useHistory"
 import "./history.css"
@@ -63,12 +63,12 @@ function Detail({ listed, tab, setTab }: { listed: Operation; tab: string; setTa
 }
 
 function Entry({ operation }: { operation: Operation }) {
-  const { status, startedAt, finishedAt, instanceIds, units, launchedBy } = operation
+  const { startedAt, finishedAt, instanceIds, units, launchedBy } = operation
   const took = finishedAt && duration(Date.parse(finishedAt) - Date.parse(startedAt))
   const when = new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
   return (
     <>
-      <Status tone={STATUS_TONES[status]} label={headline(operation)} />
+      <Status {...headline(operation)} />
       <span className="muted">{took}</span>
       <span className="muted clip">{`${when} · ${instanceIds.join(", ") || count(Object.keys(units).length, "unit")}`}</span>
       {launchedBy && <span className="muted clip">by {launchedBy}</span>}

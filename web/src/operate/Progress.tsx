@@ -1,14 +1,14 @@
 import { X } from "lucide-react"
 import { useState } from "react"
-import { api } from "../api/client"
 import type { Operation } from "../api/types"
 import { groupBy } from "../model/group"
+import { ending } from "../model/status"
 import { useMay } from "../store/access"
-import { report } from "../store/notices"
-import { useOpenProject, useProject } from "../store/project"
+import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
-import { headline, review, STATUS_TONES, showHistory, useOperating } from "./operations"
+import { headline, review, showHistory, useOperating } from "./operations"
+import { useCancel } from "./useCancel"
 import { useSteady } from "./useSteady"
 
 const REMEDIES = [
@@ -41,19 +41,10 @@ function Retry({ operation: { type, instanceIds, options, units } }: { operation
   )
 }
 
-/** The server takes a second cancel, from anyone, as the order to kill. */
 function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
-  const { name: project } = useOpenProject()
-  const [sent, setSent] = useState(false)
+  const { sent, cancel } = useCancel(id)
   const live = useProject(({ connection }) => connection === "live")
   const ready = useSteady(cancelling) && (cancelling || (live && !sent))
-  function cancel() {
-    setSent(true)
-    api.cancel(project, id).catch((error: unknown) => {
-      setSent(false)
-      report(error)
-    })
-  }
   return (
     <button
       type="button"
@@ -70,13 +61,9 @@ function Cancel({ operation: { id, cancelling = false } }: { operation: Operatio
 
 function Bar({ operation }: { operation: Operation }) {
   const [dismissed, setDismissed] = useState(false)
-  const { type, status } = operation
-  const units = Object.entries(operation.units)
-  const states = useProject((project) => (type === "refresh" ? project.states : undefined))
-  const drifted = (key: string) => states?.get(key)?.outdated.some((reason) => reason.kind === "drifted")
-  const outcomes = units.flatMap(([key, { outcome }]) =>
-    (outcome === "changed" || outcome === "unchanged") && drifted(key) ? "drifted" : (outcome ?? []),
-  )
+  const { status } = operation
+  const units = Object.values(operation.units)
+  const outcomes = units.flatMap((run) => ending(run)?.label.toLowerCase() ?? [])
   const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
   const reviewing = useOperating(({ request }) => request !== undefined)
@@ -86,17 +73,13 @@ function Bar({ operation }: { operation: Operation }) {
   return (
     <section className="progress floating" aria-label="Operation">
       <span role="status">
-        {status === "succeeded" && outcomes.includes("drifted") ? (
-          <Status tone="warn" label="Refresh found drift" />
-        ) : (
-          <Status tone={STATUS_TONES[status]} label={headline(operation)} />
-        )}
+        <Status {...headline(operation)} />
       </span>
-      {running && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
+      {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
       <span className="muted">
         {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
       </span>
-      {running && asks && !mayOperate && <Status tone="warn" label="Waits for an operator's answer" />}
+      {running && asks && <Status tone="warn" label={`Waits for ${mayOperate ? "an" : "an operator's"} answer`} />}
       <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
         Show logs
       </button>

@@ -1,115 +1,105 @@
-import { useState } from "react"
+import * as Dialog from "@radix-ui/react-dialog"
+import { useRef, useState } from "react"
 import { api } from "../api/client"
-import type { Question } from "../api/types"
+import type { Operation, Question } from "../api/types"
 import { InBlueprint } from "../form/Clash"
-import { Field } from "../form/Field"
-import { same } from "../model/json"
-import { asSchema } from "../model/schema"
+import { Confirm } from "../inspector/Confirm"
 import { useMay } from "../store/access"
 import { report } from "../store/notices"
 import { useOpenProject, useProject } from "../store/project"
 import { AskForm } from "../ui/AskForm"
-import { Failure } from "../ui/Callout"
-import { Modal } from "../ui/Modal"
+import { AnswerForm } from "./AnswerForm"
+import { useCancel } from "./useCancel"
+import { useSteady } from "./useSteady"
 
-type Props = { question: Question; answer: (value: unknown) => Promise<void> }
-
-function Choices({
-  question,
-  value,
-  onChange,
-}: {
-  question: Question
-  value: unknown
-  onChange: (value: unknown) => void
-}) {
-  const many = question.kind === "multiselect"
-  const picked: unknown[] = many && Array.isArray(value) ? value : many ? [] : [value]
-  return question.choices?.map((choice) => {
-    const others = picked.filter((other) => !same(other, choice.value))
-    const checked = others.length < picked.length
-    return (
-      <label key={JSON.stringify(choice.value)} className="row">
-        <input
-          type={many ? "checkbox" : "radio"}
-          name={question.id}
-          checked={checked}
-          onChange={() => onChange(many ? (checked ? others : [...others, choice.value]) : choice.value)}
-        />
-        {choice.label}
-      </label>
-    )
-  })
-}
-
-function AnswerForm({ question, answer }: Props) {
-  const [value, setValue] = useState<unknown>(question.default ?? (question.kind === "multiselect" ? [] : undefined))
-  const [error, setError] = useState<unknown>()
-  const send = (given: unknown) => answer(given ?? null).catch(setError)
-  const confirm = question.kind === "confirm"
+/** Tab stays within a dialog, so the bar's Cancel is offered here too. */
+function CancelOperation({ operation: { id, type, cancelling }, seen }: { operation: Operation; seen: boolean }) {
+  const { sent, cancel } = useCancel(id)
+  const live = useProject(({ connection }) => connection === "live")
+  const ready = seen && live && !sent && !cancelling
   return (
-    <form
-      className="answer"
-      onSubmit={(event) => {
-        event.preventDefault()
-        // A field that refuses its text still holds the value before it, which is not the answer.
-        if (!event.currentTarget.querySelector('[aria-invalid="true"]')) send(confirm || value)
-      }}
-    >
-      {question.kind === "text" ? (
-        <Field
-          label="Answer"
-          path=""
-          schema={asSchema(question.schema)}
-          value={value}
-          problems={[]}
-          onChange={setValue}
-        />
-      ) : (
-        <Choices question={question} value={value} onChange={setValue} />
-      )}
-      {error !== undefined && <Failure error={error} />}
-      <div className="row">
-        {confirm && (
-          <button type="button" className="button" onClick={() => send(false)}>
-            No
-          </button>
-        )}
-        <button type="submit" className="button primary">
-          {confirm ? "Yes" : "Continue"}
-        </button>
-      </div>
-    </form>
+    <button type="button" className="button quiet" aria-disabled={!ready} onClick={() => ready && cancel()}>
+      Cancel the {type}
+    </button>
   )
 }
 
-/** The first question that the running operation waits on. Closing it leaves the unit without an answer. */
-export function QuestionDialog() {
+/** The ways to leave a question unanswered. */
+function Foot({ question: { id, key }, seen }: { question: Question; seen: boolean }) {
   const { name: project } = useOpenProject()
-  const question = useProject(({ questions }) => questions[0])
-  const mayAnswer = useMay("operator")
-  if (!question || !mayAnswer) return null
-  const { id, key, kind, message, description } = question
-  const answer = (value: unknown) => api.answer(project, id, value)
+  const operation = useProject((live) => live.operation)
+  const others = useProject(({ questions }) => questions.length - 1)
+  const [dismissing, setDismissing] = useState(false)
   return (
-    <Modal
-      key={id}
-      title={`${key} has a question`}
-      insistent
-      uninvited
-      onClose={() => api.dismiss(project, id).catch(report)}
-    >
-      <div className="modal-body">
-        <p>{message}</p>
-        {description && <p className="muted">{description}</p>}
-        {kind === "secret" ? (
-          <AskForm label="Secret" action="Continue" type="password" onSubmit={answer} />
-        ) : (
-          <InBlueprint value={false}>
-            <AnswerForm question={question} answer={answer} />
-          </InBlueprint>
-        )}
-      </div>
-    </Modal>
+    <div className="modal-foot">
+      {others > 0 && <span className="muted">{others} more after this</span>}
+      <button type="button" className="button quiet" onClick={() => setDismissing(true)}>
+        Dismiss…
+      </button>
+      {operation && <CancelOperation {...{ operation, seen }} />}
+      {dismissing && (
+        <Confirm
+          action="Dismiss"
+          subject="the question"
+          onConfirm={() => api.dismiss(project, id).catch(report)}
+          onClose={() => setDismissing(false)}
+        >
+          {`With no answer, ${key} fails, and what needs it does not run.`}
+        </Confirm>
+      )}
+    </div>
   )
+}
+
+/** It is not modal, so the canvas, the logs and Cancel stay in reach. No key and no click beside it closes it. */
+function Asking({ question, seen }: { question: Question; seen: boolean }) {
+  const { name: project } = useOpenProject()
+  const { id, key, kind, message, description } = question
+  const content = useRef<HTMLDivElement>(null)
+  const answer = (value: unknown) => api.answer(project, id, value)
+
+  /** It opens by itself, so keys that were meant for something else must not answer it. */
+  function placeFocus(event: Event) {
+    const typingElsewhere = document.activeElement?.matches("input, textarea, select")
+    if (typingElsewhere || kind === "confirm") event.preventDefault()
+    if (!typingElsewhere && kind === "confirm") content.current?.focus()
+  }
+
+  return (
+    <Dialog.Root open modal={false}>
+      <Dialog.Portal>
+        <Dialog.Content
+          ref={content}
+          className="modal question nokey"
+          onOpenAutoFocus={placeFocus}
+          onKeyDownCapture={(event) => {
+            const held = event.repeat && event.key === "Enter" && !(event.target instanceof HTMLTextAreaElement)
+            if (held) event.preventDefault()
+          }}
+        >
+          <Dialog.Title className="modal-title">{key} has a question</Dialog.Title>
+          <div className="modal-body">
+            <Dialog.Description>{message}</Dialog.Description>
+            {description && <p className="muted">{description}</p>}
+            {kind === "secret" ? (
+              <AskForm label="Secret" action="Continue" type="password" onSubmit={answer} />
+            ) : (
+              <InBlueprint value={false}>
+                <AnswerForm {...{ question, seen, answer }} />
+              </InBlueprint>
+            )}
+          </div>
+          <Foot {...{ question, seen }} />
+        </Dialog.Content>
+      </Dialog.Portal>
+    </Dialog.Root>
+  )
+}
+
+/** The first question that the running operation waits on. */
+export function QuestionDialog() {
+  const question = useProject(({ questions }) => questions[0])
+  const seen = useSteady(question?.id)
+  const mayAnswer = useMay("operator")
+  return question && mayAnswer && <Asking key={question.id} {...{ question, seen }} />
 }

@@ -1,10 +1,7 @@
 import type { Operation, UnitRun } from "../api/types"
-import type { Standing } from "../model/status"
-import { humanize } from "../model/values"
+import { ending, type Standing } from "../model/status"
 import { Callout } from "../ui/Callout"
 import { Status } from "../ui/Status"
-
-const TONES = { changed: "good", unchanged: "idle", failed: "bad", blocked: "warn", cancelled: "warn" } as const
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`
@@ -12,8 +9,7 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`
 }
 
-function standing({ outcome, startedAt }: UnitRun, { status }: Operation): Standing {
-  if (outcome) return { tone: TONES[outcome], label: humanize(outcome) }
+function unended({ startedAt }: UnitRun, { status }: Operation): Standing {
   if (status !== "running") return { tone: "warn", label: "Not finished" }
   return startedAt ? { tone: "busy", label: "Running" } : { tone: "idle", label: "Waiting" }
 }
@@ -40,7 +36,7 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
       {units.length === 0 && <p className="blank">It took no unit.</p>}
       <ul className="timeline" aria-label="Units">
         {units.map(({ key, run, from, to }) => {
-          const { tone, label } = standing(run, operation)
+          const { tone, label } = ending(run) ?? unended(run, operation)
           return (
             <li key={key}>
               <button type="button" title={`Show the log of ${key}`} onClick={() => onLog(key)}>

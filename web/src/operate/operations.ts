@@ -1,7 +1,7 @@
 import { Flame, Play, RefreshCw, RotateCcw } from "lucide-react"
 import { create } from "zustand"
 import type { Operation, OperationOptions, OperationType, Step } from "../api/types"
-import type { Tone } from "../model/status"
+import type { Standing, Tone } from "../model/status"
 
 export const OPERATIONS = {
   update: { icon: Play, title: "Update", doing: "Updating", about: "Make reality match the blueprint" },
@@ -10,7 +10,7 @@ export const OPERATIONS = {
   destroy: { icon: Flame, title: "Destroy", doing: "Destroying", about: "Delete what is deployed" },
 } satisfies Record<OperationType, unknown>
 
-export const STATUS_TONES: Record<Operation["status"], Tone> = {
+const STATUS_TONES: Record<Operation["status"], Tone> = {
   running: "busy",
   succeeded: "good",
   failed: "bad",
@@ -18,8 +18,13 @@ export const STATUS_TONES: Record<Operation["status"], Tone> = {
   interrupted: "warn",
 }
 
-export const headline = ({ type, status }: Operation) =>
-  status === "running" ? OPERATIONS[type].doing : `${OPERATIONS[type].title} ${status}`
+export function headline({ type, status, cancelling, units }: Operation): Standing {
+  const { title, doing } = OPERATIONS[type]
+  if (status === "running") return { tone: "busy", label: cancelling ? `Cancelling the ${type}` : doing }
+  const foundDrift = status === "succeeded" && Object.values(units).some(({ effect }) => effect === "drifted")
+  if (foundDrift) return { tone: "warn", label: `${title} found drift` }
+  return { tone: STATUS_TONES[status], label: `${title} ${status}` }
+}
 
 export type Request = { type: OperationType; instanceIds: string[]; options: OperationOptions }
 

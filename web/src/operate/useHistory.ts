@@ -10,7 +10,9 @@ type Page = Awaited<ReturnType<typeof api.operations>>
 /** The project's operations, newest first, and a function that adds a page if there are older ones. */
 export function useHistory() {
   const { name: project } = useOpenProject()
-  const latest = useProject(({ operation, connection }) => `${operation?.id} ${operation?.status} ${connection}`)
+  const latest = useProject(({ operation, connection }) =>
+    [operation?.id, operation?.status, operation?.cancelling, connection].join(),
+  )
   const { data, error } = useFetched(
     useCallback(() => api.operations(project), [project]),
     latest,

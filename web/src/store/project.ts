@@ -164,6 +164,12 @@ export function createProject(name: string) {
       queue = queue.then(() => void reversal.expected.push(leftBy(inverse, saved)))
     },
     redo: () => travel(redos, undos),
+    /** Sends a request after the edits made so far, and ahead of later ones. `settled` waits for it too. */
+    inTurn(request: () => Promise<unknown>) {
+      const answered = queue.then(async () => void (await untilAnswered(request)))
+      queue = answered.catch(() => undefined)
+      return answered
+    },
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,
     /** Follows the project until the returned function is called. */

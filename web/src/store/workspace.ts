@@ -167,7 +167,10 @@ export async function deleteProject(name: string) {
 }
 
 export async function createProject(name: string) {
-  await api.createProject(name)
+  await loadProjects()
+  // One that has lost its blueprint is listed, and would get an empty one.
+  const created = !useWorkspace.getState().projects.includes(name) && (await api.createProject(name))
+  if (!created) throw new Error(`There already is a project named “${name}”.`)
   await loadProjects()
   goTo(name)
 }

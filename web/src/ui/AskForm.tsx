@@ -1,5 +1,6 @@
 import { useId, useState } from "react"
 import { Failure } from "./Callout"
+import { TextInput } from "./TextInput"
 
 type Props = {
   label: string
@@ -24,14 +25,16 @@ export function AskForm({ label, action, type = "text", placeholder, onSubmit }:
     >
       <label htmlFor={id}>{label}</label>
       <div className="row">
-        <input
+        <TextInput
           id={id}
-          className="input"
-          type={type}
+          secret={type === "password"}
           placeholder={placeholder}
-          autoComplete="off"
           value={answer}
-          onChange={(event) => setAnswer(event.target.value)}
+          onChange={setAnswer}
+          onEnter={(event) => {
+            event.preventDefault()
+            if (answer) event.currentTarget.form?.requestSubmit()
+          }}
         />
         <button type="submit" className="button primary" disabled={!answer}>
           {action}

@@ -1,6 +1,6 @@
 import * as Dialog from "@radix-ui/react-dialog"
 import { X } from "lucide-react"
-import { type ReactNode, useRef, useState } from "react"
+import type { ReactNode } from "react"
 import { IconButton } from "./IconButton"
 
 type Props = {
@@ -8,19 +8,11 @@ type Props = {
   look?: "narrow" | "wide" | "palette"
   /** A stray click beside it does not close it. */
   insistent?: boolean
-  /** It opens by itself, so keys that were meant for a field elsewhere must not answer or close it. */
-  uninvited?: boolean
   onClose: () => void
   children: ReactNode
 }
 
-const STRAY_KEYS_MS = 1500
-
-const typingElsewhere = () => document.activeElement?.matches(":is(input, textarea, select):not([data-uninvited] *)")
-
-export function Modal({ title, look = "narrow", insistent, uninvited, onClose, children }: Props) {
-  const content = useRef<HTMLDivElement>(null)
-  const [interruptedAt] = useState(() => (uninvited && typingElsewhere() ? performance.now() : undefined))
+export function Modal({ title, look = "narrow", insistent, onClose, children }: Props) {
   return (
     <Dialog.Root open onOpenChange={onClose}>
       <Dialog.Portal>
@@ -28,17 +20,7 @@ export function Modal({ title, look = "narrow", insistent, uninvited, onClose, c
         {/* `nokey` keeps Delete from reaching the cards behind. */}
         <Dialog.Content
           className="modal nokey"
-          ref={content}
           data-look={look}
-          data-uninvited={uninvited}
-          onOpenAutoFocus={(event) => {
-            if (interruptedAt === undefined) return
-            event.preventDefault()
-            content.current?.focus()
-          }}
-          onEscapeKeyDown={(event) => {
-            if (interruptedAt !== undefined && performance.now() - interruptedAt < STRAY_KEYS_MS) event.preventDefault()
-          }}
           aria-describedby={undefined}
           onInteractOutside={(event) => insistent && event.preventDefault()}
         >

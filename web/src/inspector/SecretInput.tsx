@@ -1,0 +1,75 @@
+import { type FocusEvent, useEffect, useEffectEvent, useRef, useState } from "react"
+import { messageOf } from "../api/client"
+import { notify } from "../store/notices"
+import { TextInput } from "../ui/TextInput"
+
+type Props = {
+  id: string
+  /** Names it in a notice, which cannot quote the text as that of another field does. */
+  subject: string
+  placeholder: string
+  multiline: boolean
+  onSave: (value: string) => Promise<void>
+}
+
+/** A secret is saved on Enter or when its field is left, as other text is, and the field is then emptied. */
+export function SecretInput({ id, subject, placeholder, multiline, onSave }: Props) {
+  const [draft, setDraft] = useState("")
+  const [refused, setRefused] = useState(false)
+  // Leaving the field, a click on Save and the inspector's closing can all come of one gesture.
+  const sending = useRef<string>(undefined)
+
+  function change(text: string) {
+    sending.current = undefined
+    setDraft(text)
+    setRefused(false)
+  }
+
+  function save() {
+    if (!draft || sending.current === draft) return
+    sending.current = draft
+    onSave(draft).then(
+      () => setDraft((now) => (now === draft ? "" : now)),
+      (error: unknown) => {
+        sending.current = undefined
+        setRefused(true)
+        // The inspector may be closed by now.
+        notify(`${subject} was not saved. ${messageOf(error)}`)
+      },
+    )
+  }
+
+  function onBlur({ target, currentTarget, relatedTarget }: FocusEvent) {
+    // Someone who goes to another window may be fetching the rest, and what is saved cannot be read back.
+    const leftWindow = document.activeElement === target
+    if (!leftWindow && !currentTarget.contains(relatedTarget)) save()
+  }
+
+  const onGone = useEffectEvent(save)
+  useEffect(() => () => onGone(), [])
+
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only hears that the focus has left its controls
+    <div className="row" onBlur={onBlur}>
+      <TextInput
+        {...{ id, placeholder, multiline }}
+        secret
+        autoComplete="new-password"
+        aria-invalid={refused}
+        value={draft}
+        onChange={change}
+        onEnter={save}
+        onKeyDown={(event) => {
+          if (event.key !== "Escape" || !draft) return
+          event.stopPropagation()
+          change("")
+        }}
+      />
+      {draft && (
+        <button type="button" className="button primary" onClick={save}>
+          Save
+        </button>
+      )}
+    </div>
+  )
+}

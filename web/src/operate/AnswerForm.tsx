@@ -1,0 +1,88 @@
+import { useState } from "react"
+import type { Question } from "../api/types"
+import { Field } from "../form/Field"
+import { same } from "../model/json"
+import { asSchema } from "../model/schema"
+import { Failure } from "../ui/Callout"
+
+function Choices({
+  question,
+  value,
+  onChange,
+}: {
+  question: Question
+  value: unknown
+  onChange: (value: unknown) => void
+}) {
+  const many = question.kind === "multiselect"
+  const picked: unknown[] = many && Array.isArray(value) ? value : many ? [] : [value]
+  return question.choices?.map((choice) => {
+    const others = picked.filter((other) => !same(other, choice.value))
+    const checked = others.length < picked.length
+    return (
+      <label key={JSON.stringify(choice.value)} className="row">
+        <input
+          type={many ? "checkbox" : "radio"}
+          name={question.id}
+          checked={checked}
+          onChange={() => onChange(many ? (checked ? others : [...others, choice.value]) : choice.value)}
+        />
+        {choice.label}
+      </label>
+    )
+  })
+}
+
+type Props = {
+  question: Question
+  /** It has been shown long enough that a press cannot have been meant for what was there before. */
+  seen: boolean
+  answer: (value: unknown) => Promise<void>
+}
+
+export function AnswerForm({ question, seen, answer }: Props) {
+  const [given, setGiven] = useState<{ value: unknown }>()
+  const [error, setError] = useState<unknown>()
+  const value = given ? given.value : (question.default ?? (question.kind === "multiselect" ? [] : undefined))
+  const onChange = (next: unknown) => setGiven({ value: next })
+  const ready = seen || given !== undefined
+  const send = (sent: unknown) => ready && answer(sent ?? null).catch(setError)
+  const confirm = question.kind === "confirm"
+  return (
+    <form
+      className="answer"
+      onSubmit={(event) => {
+        event.preventDefault()
+        // A field that refuses its text still holds the value before it, which is not the answer.
+        if (!event.currentTarget.querySelector('[aria-invalid="true"]')) send(confirm || value)
+      }}
+    >
+      {question.kind === "text" ? (
+        <Field label="Answer" path="" schema={asSchema(question.schema)} problems={[]} {...{ value, onChange }} />
+      ) : (
+        <Choices {...{ question, value, onChange }} />
+      )}
+      {error !== undefined && <Failure error={error} />}
+      <div className="row">
+        {confirm && (
+          <button
+            type="button"
+            className="button"
+            aria-disabled={!ready}
+            onClick={(event) => event.detail < 2 && send(false)}
+          >
+            No
+          </button>
+        )}
+        <button
+          type="submit"
+          className="button primary"
+          aria-disabled={!ready}
+          onClick={(event) => event.detail > 1 && event.preventDefault()}
+        >
+          {confirm ? "Yes" : "Continue"}
+        </button>
+      </div>
+    </form>
+  )
+}
