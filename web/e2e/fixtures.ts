@@ -69,10 +69,21 @@ class Canvas {
   expectOperation = (outcome: string) =>
     expect(this.page.getByRole("region", { name: "Operation" })).toContainText(outcome)
 
+  /** With every fade at its end. Firefox's media cannot be emulated, so there the page's own switch is set. */
+  async showTheme(colorScheme: "dark" | "light") {
+    await this.page.emulateMedia({ colorScheme, reducedMotion: "reduce" })
+    await this.page.evaluate((theme) => {
+      const { dataset } = document.documentElement
+      if (dataset.theme || !matchMedia(`(prefers-color-scheme: ${theme})`).matches) dataset.theme = theme
+      for (const fade of document.getAnimations()) if (fade.effect?.getTiming().iterations === 1) fade.finish()
+    }, colorScheme)
+  }
+
   async expectAccessible() {
     for (const colorScheme of ["dark", "light"] as const) {
-      await this.page.emulateMedia({ colorScheme, reducedMotion: "reduce" })
-      const { violations } = await new AxeBuilder({ page: this.page }).analyze()
+      await this.showTheme(colorScheme)
+      // The default mode opens a second tab, which is slow and takes the focus from a field. It only adds other origins' frames.
+      const { violations } = await new AxeBuilder({ page: this.page }).setLegacyMode().analyze()
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical")
       expect(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme}, ${id}: ${node.html}`))).toEqual([])
     }

@@ -9,6 +9,8 @@ import { StrictMode } from "react"
 import { createRoot } from "react-dom/client"
 import { App } from "./shell/App"
 import { enter } from "./store/workspace"
+// Last, since it overrides the style sheets that the parts import.
+import "./styles/narrow.css"
 
 enter()
 

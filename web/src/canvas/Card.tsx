@@ -128,7 +128,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
       <ChildLights parent={id} />
       {state?.queued && instance ? <Waiting instance={instance} /> : <Note text={detail} />}
       <Footer state={state} />
-      <div className="card-far" data-label={label} aria-hidden>
+      <div className="card-far" data-name={name} data-label={label} aria-hidden>
         <ComponentIcon component={component} />
         <ToneIcon tone={tone} />
       </div>

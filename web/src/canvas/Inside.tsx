@@ -11,6 +11,7 @@ import { useInstanceState, useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { Failure } from "../ui/Callout"
 import { CardBody } from "./Card"
+import { covered } from "./covered"
 import { drawEdges, drawNodes } from "./drawing"
 import { WireLine } from "./Wire"
 import "./inside.css"
@@ -24,8 +25,9 @@ const nodeTypes = {
   ),
 }
 const edgeTypes = { wire: WireLine }
-/** The right side is left to the inspector. */
-const FIT = { maxZoom: 1, padding: { left: "40px", right: "450px", y: "80px" } } as const
+
+/** The right side is left to the inspector. Above one that lies below, the cards would be too small to read. */
+const fit = () => ({ maxZoom: 1, padding: { left: "40px", right: `${covered().right + 40}px`, y: "80px" } }) as const
 
 function Units({ parent, units }: { parent: string; units: Record<string, Instance> }) {
   const library = useLibrary()
@@ -33,6 +35,7 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
   const picked = useBoard((board) => board.child)
   const [nodes, setNodes] = useState<Node[]>([])
   const [edges, setEdges] = useState<WireEdge[]>([])
+  const [firstFit] = useState(fit)
   const last = useRef<ReadonlyMap<string, Instance>>(new Map())
 
   useEffect(() => {
@@ -51,7 +54,7 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
       })),
     )
     setEdges((old) => drawEdges(old, scene))
-    if (reshaped) flow.fitView(FIT)
+    if (reshaped) flow.fitView(fit())
   }, [parent, units, library, flow])
 
   if (nodes.length === 0) return null
@@ -77,7 +80,7 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
       minZoom={0.05}
       maxZoom={1.75}
       fitView
-      fitViewOptions={FIT}
+      fitViewOptions={firstFit}
     >
       <Background id="inside" gap={24} size={1.5} />
     </ReactFlow>
@@ -103,11 +106,11 @@ function View({ id }: { id: string }) {
 
   useEffect(() => {
     // What it covers is out of reach of the keyboard too.
-    const covered: HTMLElement[] = []
+    const beneath: HTMLElement[] = []
     for (let at = view.current?.previousElementSibling; at; at = at.previousElementSibling) {
-      if (at instanceof HTMLElement) covered.push(at)
+      if (at instanceof HTMLElement) beneath.push(at)
     }
-    for (const element of covered) element.inert = true
+    for (const element of beneath) element.inert = true
     view.current?.focus()
     function onKeyDown(event: KeyboardEvent) {
       const { key, target } = event
@@ -121,7 +124,7 @@ function View({ id }: { id: string }) {
     addEventListener("keydown", onKeyDown, true)
     return () => {
       removeEventListener("keydown", onKeyDown, true)
-      for (const element of covered) element.inert = false
+      for (const element of beneath) element.inert = false
     }
   }, [id])
 

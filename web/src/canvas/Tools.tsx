@@ -19,11 +19,19 @@ import "./tools.css"
 
 export const openPalette = () => showPicker({ kind: "palette" })
 
-function CommandButton({ command }: { command: Command & { icon: LucideIcon } }) {
+function CommandButton({ command, ...rest }: { command: Command & { icon: LucideIcon }; "data-spare"?: true }) {
   const desk = useDesk()
   const { icon, title, keys, run } = command
   if (barred(command)) return null
-  return <IconButton icon={icon} label={title} title={`${title} (${spelled(keys[0])})`} onClick={() => run(desk, {})} />
+  return (
+    <IconButton
+      icon={icon}
+      label={title}
+      title={`${title} (${spelled(keys[0])})`}
+      onClick={() => run(desk, {})}
+      {...rest}
+    />
+  )
 }
 
 function SelectionTools() {
@@ -83,13 +91,13 @@ export function Tools() {
       <SelectionTools />
       {map && <Minimap />}
       <div className="tools-zoom floating" data-canvas-tools>
-        <IconButton icon={Minus} label="Zoom out" onClick={() => desk.flow.zoomOut()} />
-        <IconButton icon={Plus} label="Zoom in" onClick={() => desk.flow.zoomIn()} />
+        <IconButton icon={Minus} label="Zoom out" data-spare onClick={() => desk.flow.zoomOut()} />
+        <IconButton icon={Plus} label="Zoom in" data-spare onClick={() => desk.flow.zoomIn()} />
         <CommandButton command={ON_VIEW.fit} />
         <IconButton icon={MapIcon} label="Show the minimap" aria-pressed={map} onClick={() => setMapShown(!map)} />
         <CommandButton command={ON_SELECTION.tidy} />
         <CommandButton command={ON_VIEW.find} />
-        <CommandButton command={ON_VIEW.keys} />
+        <CommandButton command={ON_VIEW.keys} data-spare />
       </div>
       <Pickers />
     </>

@@ -1,6 +1,6 @@
 import * as Tabs from "@radix-ui/react-tabs"
 import { ArrowLeft, Eye, Maximize2, Trash2, X } from "lucide-react"
-import { useRef, useState } from "react"
+import { useState } from "react"
 import type { Component } from "../api/types"
 import { useReveal } from "../canvas/useReveal"
 import { ReadOnly, StillCurrent } from "../form/DraftInput"
@@ -121,8 +121,7 @@ export function Inspector({ id }: { id: string }) {
   const type = instance?.type ?? state?.type ?? ""
   const component = useComponent(type)
   const [tab, setTab] = useState("Settings")
-  const panel = useRef<HTMLElement>(null)
-  useReveal(id, panel)
+  useReveal(id)
   const parent = state?.parentKey
   const panes = {
     Settings: <Overview id={id} component={component} />,
@@ -132,7 +131,7 @@ export function Inspector({ id }: { id: string }) {
   }
   return (
     // `nokey` keeps Delete from removing the card while the focus is in here.
-    <aside ref={panel} className="inspector floating nokey" aria-label="Inspector">
+    <aside className="inspector floating nokey" aria-label="Inspector">
       <header>
         {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => select(parent)} />}
         <ComponentIcon component={component} />

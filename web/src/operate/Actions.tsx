@@ -21,7 +21,7 @@ export function Actions() {
   )
   return (
     <>
-      <IconButton icon={ScrollText} label="Logs" onClick={() => showHistory("Log")} />
+      <IconButton icon={ScrollText} label="Logs" data-spare onClick={() => showHistory("Log")} />
       <IconButton icon={History} label="History" onClick={() => showHistory("Timeline")} />
       <div className="split" title={lacking}>
         <button type="button" className="button primary" disabled={disabled} onClick={() => review("update", keys)}>

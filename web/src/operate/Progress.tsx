@@ -72,23 +72,27 @@ function Bar({ operation }: { operation: Operation }) {
   if (dismissed || (reviewing && !running)) return null
   return (
     <section className="progress floating" aria-label="Operation">
-      <span role="status">
-        <Status {...headline(operation)} />
-      </span>
-      {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
-      <span className="muted">
-        {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
-      </span>
-      {running && asks && <Status tone="warn" label={`Waits for ${mayOperate ? "an" : "an operator's"} answer`} />}
-      <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
-        Show logs
-      </button>
-      {mayOperate && !running && status !== "succeeded" && <Retry operation={operation} />}
-      {running ? (
-        mayOperate && <Cancel operation={operation} />
-      ) : (
-        <IconButton icon={X} label="Dismiss" onClick={() => setDismissed(true)} />
-      )}
+      <div className="progress-state">
+        <span role="status">
+          <Status {...headline(operation)} />
+        </span>
+        {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
+        <span className="muted">
+          {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
+        </span>
+        {running && asks && <Status tone="warn" label={`Waits for ${mayOperate ? "an" : "an operator's"} answer`} />}
+      </div>
+      <div className="progress-actions">
+        <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
+          Show logs
+        </button>
+        {mayOperate && !running && status !== "succeeded" && <Retry operation={operation} />}
+        {running ? (
+          mayOperate && <Cancel operation={operation} />
+        ) : (
+          <IconButton icon={X} label="Dismiss" onClick={() => setDismissed(true)} />
+        )}
+      </div>
     </section>
   )
 }

@@ -1,8 +1,6 @@
 import { useReactFlow } from "@xyflow/react"
 import { useCallback } from "react"
-
-/** The right side clears the panel. */
-const PADDING = { top: "88px", bottom: "96px", left: "32px", right: "448px" } as const
+import { covered } from "../canvas/covered"
 
 /** A function that brings cards into view beside the plan panel. It zooms in no further than `closest`. */
 export function useFrame() {
@@ -12,7 +10,9 @@ export function useFrame() {
       const nodes = ids.filter((id) => flow.getNode(id)).map((id) => ({ id }))
       const duration = matchMedia("(prefers-reduced-motion: reduce)").matches || nodes.length > 100 ? 0 : 220
       const maxZoom = Math.max(flow.getViewport().zoom, closest)
-      if (nodes.length > 0) flow.fitView({ nodes, padding: PADDING, maxZoom, duration, interpolate: "linear" })
+      // On a phone the plan covers all, and the cards are framed for when it closes.
+      const padding = { top: "88px", bottom: "96px", left: "32px", right: `${covered().right + 32}px` } as const
+      if (nodes.length > 0) flow.fitView({ nodes, padding, maxZoom, duration, interpolate: "linear" })
     },
     [flow],
   )

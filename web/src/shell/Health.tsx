@@ -23,10 +23,12 @@ function tally(states: ProjectData["states"]): Record<string, number> {
   return counts
 }
 
+const urgency = (entry: string) => ["bad", "warn", "busy", "idle", "good"].findIndex((tone) => entry.startsWith(tone))
+
 function Tally() {
   const states = useProject((project) => project.states)
   return Object.entries(useMemo(() => tally(states), [states]))
-    .sort(([a], [b]) => a.localeCompare(b))
+    .sort(([a], [b]) => urgency(a) - urgency(b) || a.localeCompare(b))
     .map(([entry, cards]) => {
       const [tone, label] = entry.split(":") as [Tone, string]
       return <Status key={entry} tone={tone} label={`${cards} ${label.toLowerCase()}`} />
@@ -83,15 +85,12 @@ function Unlock() {
   )
 }
 
-/** The project at a glance, for the top bar. */
+/** The project at a glance, for the top bar. What is wrong comes first. */
 export function Health() {
   const lost = useProject((project) => project.connection === "lost")
   const locked = useProject((project) => project.locked)
   return (
     <>
-      <Tally />
-      <Problems />
-      {locked && <Unlock />}
       <span role="status">
         {lost && (
           <span className="badge" data-tone="warn">
@@ -99,6 +98,9 @@ export function Health() {
           </span>
         )}
       </span>
+      {locked && <Unlock />}
+      <Problems />
+      <Tally />
     </>
   )
 }

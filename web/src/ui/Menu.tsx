@@ -8,7 +8,7 @@ export function Menu({ trigger, align, onOpen, children }: Props) {
     <Dropdown.Root modal={false} onOpenChange={(open) => open && onOpen?.()}>
       <Dropdown.Trigger asChild>{trigger}</Dropdown.Trigger>
       <Dropdown.Portal>
-        <Dropdown.Content className="menu floating nokey" align={align} sideOffset={6}>
+        <Dropdown.Content className="menu floating nokey" align={align} sideOffset={6} collisionPadding={8}>
           {children}
         </Dropdown.Content>
       </Dropdown.Portal>
