@@ -24,7 +24,10 @@ mod wrap;
 mod yaml;
 
 pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, SCANNED_VARIABLES};
-pub use blueprint::{Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
+pub use blueprint::{
+    Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,
+    ValueRef, Wires,
+};
 pub use data::read_data;
 pub use definition::{
     Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,

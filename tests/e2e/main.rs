@@ -6,6 +6,7 @@ mod commands;
 mod compatibility;
 mod drawing;
 mod editors;
+mod edits;
 mod frames;
 mod identity;
 mod machines;

@@ -7,6 +7,9 @@ import { Workspace } from "./workspace"
 class Canvas {
   constructor(private readonly page: Page) {}
 
+  /** The same in another tab. */
+  in = (page: Page) => new Canvas(page)
+
   card = (key: string) => this.page.locator(`.react-flow [data-key="${key}"]`)
   port = (key: string, handle: string) => this.card(key).locator(`[data-handleid="${handle}"]`)
   button = (name: string) => this.page.getByRole("button", { name, exact: true })

@@ -30,6 +30,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_resources))
         .routes(routes!(forget_instance))
         .merge(super::drawing::routes())
+        .merge(super::edits::routes())
 }
 
 /// The fields of an Instance, written as in a blueprint. In a patch, null removes a field.

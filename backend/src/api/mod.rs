@@ -8,6 +8,7 @@ mod connections;
 mod custody;
 mod document;
 mod drawing;
+mod edits;
 mod extract;
 mod frame_texts;
 mod guard;

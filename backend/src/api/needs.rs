@@ -82,6 +82,8 @@ const RULES: &[Rule] = &[
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),
+    write("POST /projects/{project}/edits", Project(Editor), "instance.edit"),
+    read("GET /projects/{project}/annotations", Project(Viewer), "blueprint.read"),
     read("GET /projects/{project}/instances/{id}", Project(Viewer), "instance.read"),
     write("PUT /projects/{project}/instances/{id}", Project(Editor), "instance.edit"),
     write("PATCH /projects/{project}/instances/{id}", Project(Editor), "instance.edit"),

@@ -4,6 +4,7 @@ mod check;
 mod data_key;
 mod lines;
 mod moves;
+mod removals;
 mod rows;
 
 use std::{
@@ -14,6 +15,7 @@ use std::{
 pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
+pub(crate) use removals::Removal;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Errand, Event, Slot, UnitRecord};
@@ -29,6 +31,8 @@ pub(crate) struct Ledger {
     recreations: BTreeMap<Key, Recreation>,
     /// The blueprint's instances as they were at their last update, so that an orphan can be put back.
     instances: BTreeMap<Key, Arc<Instance>>,
+    /// Those that an edit has taken out since, by the id under which they are deployed.
+    removals: BTreeMap<Key, Arc<Removal>>,
     /// The lines that have changed in a record and not yet in their guest's notes, each with the unit that it is about.
     due_lines: BTreeMap<LineId, Key>,
     dirty: BTreeSet<Row>,
@@ -43,6 +47,7 @@ enum Row {
     Definition(Digest),
     Recreation(Key),
     Instance(Key),
+    Removal(Key),
     Line(LineId),
 }
 
@@ -194,6 +199,17 @@ impl Ledger {
         self.dirty.insert(Row::Generated(key.clone()));
     }
 
+    /// The instances that have generated secrets.
+    pub(crate) fn generated_keys(&self) -> impl Iterator<Item = &Key> {
+        self.generated.keys()
+    }
+
+    pub(crate) fn move_generated(&mut self, old: Key, new: Key) {
+        let secrets = self.generated.remove(&old).unwrap_or_default();
+        self.generated.insert(new.clone(), secrets);
+        self.dirty.extend([Row::Generated(old), Row::Generated(new)]);
+    }
+
     pub(crate) fn definition(&self, id: &Digest) -> Option<&Arc<Definition>> {
         self.definitions.get(id)
     }
@@ -209,6 +225,7 @@ impl Ledger {
     }
 
     pub(crate) fn keep_instance(&mut self, instance: &Instance) {
+        self.dirty.extend(self.removals.remove_entry(instance.id.as_str()).map(|(id, _)| Row::Removal(id)));
         if self.instances.get(instance.id.as_str()).is_none_or(|kept| **kept != *instance) {
             let id = Key::from(instance.id.as_str());
             self.instances.insert(id.clone(), Arc::new(instance.clone()));
@@ -221,6 +238,8 @@ impl Ledger {
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty
             .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));
+        self.dirty
+            .extend(self.removals.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Removal(id)));
         let used: HashSet<_> = self.units.values().flat_map(|record| record.definitions()).collect();
         self.dirty.extend(self.definitions.extract_if(|id, _| !used.contains(id)).map(|(id, _)| Row::Definition(id)));
     }

@@ -8,7 +8,7 @@ use std::{
 use wirebay_library::{Graph, Key, Node};
 use wirebay_runner::{Basis, SecretHome, UnitRecord};
 
-use super::{Ledger, Row};
+use super::Ledger;
 use crate::{
     backends::secret::{ProjectSecrets, SecretChanges},
     planner::ancestors,
@@ -33,7 +33,7 @@ impl<'a> Moves<'a> {
     }
 
     /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
-    fn target(&self, old: &Key) -> Option<Key> {
+    pub(crate) fn target(&self, old: &Key) -> Option<Key> {
         if self.by_old_key.is_empty() || self.graph.unit(old).is_some() {
             return None;
         }
@@ -58,11 +58,7 @@ impl<'a> Moves<'a> {
             return None;
         }
         let mut moved = ledger.clone();
-        for (old, new) in generated {
-            let secrets = moved.generated.remove(&old).unwrap_or_default();
-            moved.generated.insert(new.clone(), secrets);
-            moved.dirty.extend([Row::Generated(old), Row::Generated(new)]);
-        }
+        generated.into_iter().for_each(|(old, new)| moved.move_generated(old, new));
         for (key, record) in ledger.records() {
             let new = records.get(key);
             let credentials = record.head.applied.iter().flat_map(|basis| &basis.credentials).map(|it| &it.key);

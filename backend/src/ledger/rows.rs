@@ -25,6 +25,7 @@ impl Row {
             Row::Generated(key) => ("generated", key.as_str(), String::new()),
             Row::Definition(id) => ("definition", "", id.to_string()),
             Row::Instance(id) => ("instance", id.as_str(), String::new()),
+            Row::Removal(id) => ("removal", id.as_str(), String::new()),
             Row::Line((machine, mark)) => ("line", machine.as_str(), mark.clone()),
             Row::Recreation(key) => ("recreation", key.as_str(), String::new()),
         };
@@ -78,13 +79,22 @@ impl Ledger {
     }
 
     fn take_in(&mut self, part: Ledger) {
-        let Ledger { mut units, mut generated, definitions, mut recreations, mut instances, mut due_lines, dirty: _ } =
-            part;
+        let Ledger {
+            mut units,
+            mut generated,
+            definitions,
+            mut recreations,
+            mut instances,
+            mut removals,
+            mut due_lines,
+            dirty: _,
+        } = part;
         self.units.append(&mut units);
         self.generated.append(&mut generated);
         self.definitions.extend(definitions);
         self.recreations.append(&mut recreations);
         self.instances.append(&mut instances);
+        self.removals.append(&mut removals);
         self.due_lines.append(&mut due_lines);
     }
 
@@ -99,6 +109,7 @@ impl Ledger {
             }
             "generated" => drop(self.generated.insert(key, parse(json)?)),
             "instance" => drop(self.instances.insert(key, parse(json)?)),
+            "removal" => drop(self.removals.insert(key, parse(json)?)),
             "recreation" => drop(self.recreations.insert(key, parse(json)?)),
             "line" => drop(self.due_lines.insert((id.key.clone(), id.name.clone()), parse(json)?)),
             "definition" => {
@@ -129,6 +140,7 @@ impl Ledger {
             Row::Generated(key) => json(self.generated.get(key)),
             Row::Definition(id) => json(self.definitions.get(id)),
             Row::Instance(id) => json(self.instances.get(id)),
+            Row::Removal(id) => json(self.removals.get(id)),
             Row::Line(id) => json(self.due_lines.get(id)),
             Row::Recreation(key) => json(self.recreations.get(key)),
         }

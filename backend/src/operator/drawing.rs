@@ -48,23 +48,29 @@ impl ProjectOperator {
         Ok(below.filter_map(|node| Some((node.key.clone(), as_instance(node, node.unit()?)))).collect())
     }
 
-    /// The instances that have left the blueprint and are still deployed, each as it was at its last update.
+    /// The instances that have left the blueprint and are still deployed, each as it was removed or last updated.
     pub async fn orphans(&self) -> Result<BTreeMap<Key, Orphan>, Error> {
         self.sync().await?;
         let live = self.live.lock();
         let (declared, ledger) = (&live.view.declared.blueprint.instances, &live.view.ledger);
-        let orphans = ledger.instances().filter(|(id, _)| live.board.instance(id).is_some_and(|state| state.orphaned));
-        let orphan = |(id, instance): (&Key, &Instance)| {
-            let mut restore = IndexMap::new();
-            let mut alone = Instance { moved_from: None, ..instance.clone() };
+        let mut known: BTreeMap<_, (_, Option<&[Instance]>)> =
+            ledger.instances().map(|(id, it)| (id, (Instance { moved_from: None, ..it.clone() }, None))).collect();
+        let removals = self.edit_history.lock().removals(ledger);
+        for (id, removal) in removals.iter().rev().filter(|(_, it)| !declared.contains_key(&it.instance.id)) {
+            known.insert(id, (removal.instance.clone(), Some(&removal.users)));
+        }
+        known.retain(|id, _| live.board.instance(id).is_some_and(|state| state.orphaned));
+        let orphan = |(id, (instance, users)): (&Key, (Instance, Option<&[Instance]>))| {
+            let mut alone = instance.clone();
             keep_wires(&mut alone, |from| declared.contains_key(from));
-            restore.insert(id.to_string(), json!(alone));
-            for (user, was) in ledger.instances().filter_map(|(user, was)| Some((declared.get(user.as_str())?, was))) {
-                restore.extend(rewired(user, was, id).map(|patch| (user.id.clone(), patch)));
+            let mut restore = IndexMap::from([(instance.id.clone(), json!(alone))]);
+            let users: Vec<_> = users.map_or_else(|| ledger.instances().map(|(_, it)| it).collect(), Vec::from_iter);
+            for (user, was) in users.into_iter().filter_map(|was| Some((declared.get(&was.id)?, was))) {
+                restore.extend(rewired(user, was, &instance.id).map(|patch| (user.id.clone(), patch)));
             }
-            (id.clone(), Orphan { instance: instance.clone(), restore })
+            (id.clone(), Orphan { instance, restore })
         };
-        Ok(orphans.map(orphan).collect())
+        Ok(known.into_iter().map(orphan).collect())
     }
 }
 
@@ -117,7 +123,7 @@ fn keep_wires(instance: &mut Instance, wanted: impl Fn(&str) -> bool) {
 }
 
 /// The patch that gives `user` back the wires that it had from `orphan`, wherever nothing else has taken their place.
-fn rewired(user: &Instance, was: &Instance, orphan: &str) -> Option<Json> {
+pub(super) fn rewired(user: &Instance, was: &Instance, orphan: &str) -> Option<Json> {
     let mut lost = was.clone();
     keep_wires(&mut lost, |from| from == orphan);
     let mut without = was.clone();

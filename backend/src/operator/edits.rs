@@ -1,23 +1,36 @@
 //! Reading and editing a project's instances.
 
+mod apply;
+mod draft;
+mod history;
+mod holdings;
+mod merge;
 #[cfg(test)]
 mod move_tests;
+mod rebase;
+mod resolve;
 mod rules;
+mod step;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use wirebay_library::{Blueprint, Instance, Library};
+use wirebay_library::{Annotations, Blueprint, Instance, Library};
 
 use self::rules::{Change, Request};
+pub(super) use self::{
+    history::EditHistory,
+    holdings::without_moves,
+    step::{Step, delta},
+};
 use super::ProjectOperator;
 use crate::{
     Error, ErrorCode,
     backends::{
         library::LibraryBackend,
-        project::{ProjectBackend, broken},
+        project::{ChangedBlueprint, InstanceEdit, ProjectBackend, broken},
     },
     files::blocking,
     wire::{BlueprintEdit, BlueprintText},
@@ -70,23 +83,14 @@ impl ProjectOperator {
         &self,
         changes: IndexMap<String, Option<serde_json::Value>>,
     ) -> Result<IndexMap<String, Instance>, Error> {
-        self.edit_instances_since(None, changes).await
-    }
-
-    /// The same, but refused if one of those instances is no longer as it was in `seen`.
-    pub(super) async fn edit_instances_since(
-        &self,
-        seen: Option<(&Blueprint, &Library)>,
-        changes: IndexMap<String, Option<serde_json::Value>>,
-    ) -> Result<IndexMap<String, Instance>, Error> {
-        let version = |id: &str| {
-            let (blueprint, library) = seen?;
-            Some(rules::version(&library.typed(blueprint.instances.get(id)?)))
-        };
         let requests =
-            changes.into_iter().map(|(id, patch)| Request { if_match: version(&id), id, change: Change::Merge(patch) });
+            changes.into_iter().map(|(id, patch)| Request { if_match: None, id, change: Change::Merge(patch) });
         let edited = self.change_all(requests.collect()).await?;
         blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect()).await
+    }
+
+    pub async fn annotations(&self) -> Result<Annotations, Error> {
+        Ok(Annotations::clone(&self.services.projects.blueprint(&self.name).await?.annotations))
     }
 
     /// The blueprint as it is written.
@@ -104,7 +108,8 @@ impl ProjectOperator {
     }
 
     /// The edit is in the file, and must not be reported as failed.
-    async fn catch_up(&self) {
+    pub(super) async fn catch_up(&self) {
+        self.write_removals().await;
         if let Err(error) = self.sync().await {
             tracing::warn!(project = self.name, "it was edited, but its state cannot be brought up to date: {error}");
         }
@@ -120,7 +125,12 @@ impl ProjectOperator {
 
     async fn change_all(&self, requests: Vec<Request>) -> Result<Edited, Error> {
         let turn = self.editing.lock().await;
+        let removes = requests.iter().any(|it| matches!(it.change, Change::Delete | Change::Merge(None)));
+        let standing = if removes { Some(self.standing(true).await?) } else { None };
         let edited = self.editor().apply(requests).await?;
+        if let Some((standing, (old, edits, changed))) = standing.zip(edited.written.as_ref()) {
+            self.edit_history.lock().note_removals((old, edits, changed), &standing.holdings(), |_| false);
+        }
         drop(turn);
         self.catch_up().await;
         Ok(edited)
@@ -143,6 +153,8 @@ struct Edited {
     library: Arc<Library>,
     /// The ids of the instances that were added or changed.
     changed: Vec<String>,
+    /// The blueprint before, the edits, and what came of them.
+    written: Option<(Arc<Blueprint>, Vec<InstanceEdit>, ChangedBlueprint)>,
 }
 
 impl Edited {
@@ -175,14 +187,26 @@ impl Editor<'_> {
             .await?;
             let changed = edits.iter().filter_map(rules::outcome).map(|instance| instance.id.clone()).collect();
             if edits.is_empty() {
-                return Ok(Edited { blueprint: old, library, changed });
+                return Ok(Edited { blueprint: old, library, changed, written: None });
             }
-            match self.projects.edit(self.project, &old.revision, &edits).await {
+            match self.projects.change(self.project, &old.revision, edits[..].into()).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => {}
-                result => return Ok(Edited { blueprint: result?, library, changed }),
+                Err(error) => return Err(error),
+                Ok(new) => {
+                    return Ok(Edited {
+                        blueprint: new.blueprint.clone(),
+                        library,
+                        changed,
+                        written: Some((old, edits, new)),
+                    });
+                }
             }
         }
-        let message = format!("the blueprint of {} keeps changing, and the edit was not made; try again", self.project);
-        Err(Error::new(ErrorCode::Unavailable, message))
+        Err(keeps_changing(self.project))
     }
+}
+
+fn keeps_changing(project: &str) -> Error {
+    let message = format!("the blueprint of {project} keeps changing, and the edit was not made; try again");
+    Error::new(ErrorCode::Unavailable, message)
 }

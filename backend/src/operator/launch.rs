@@ -161,7 +161,10 @@ impl ProjectOperator {
             let tally = tokio::spawn(assignment.perform(performance)).await;
             conclude(&mut last, tally.ok(), &cancel, book.failure());
             self.finish(last, book, stored, &lost, underway).await;
-            if lost.is_cancelled() {
+            if !lost.is_cancelled() {
+                let operator = self.clone();
+                tokio::spawn(async move { operator.write_removals().await });
+            } else {
                 // What the next holder has done meanwhile went unheard. Whoever next needs it reports a failure.
                 tokio::spawn(async move { self.sync().await.map(drop) });
             }

@@ -56,6 +56,7 @@ pub struct ProjectOperator {
     syncing: tokio::sync::Mutex<()>,
     /// Edits to the blueprint take turns.
     editing: tokio::sync::Mutex<()>,
+    edit_history: Mutex<edits::EditHistory>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
     /// The manager does not drop it before this.
@@ -73,6 +74,7 @@ impl ProjectOperator {
             live: Mutex::default(),
             syncing: Default::default(),
             editing: Default::default(),
+            edit_history: Mutex::default(),
             follower: Mutex::default(),
             kept_until: Mutex::new(Instant::now()),
             closing,

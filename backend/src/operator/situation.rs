@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wirebay_library::{Blueprint, Graph, Library, Problem, ProblemKind, Seal};
 use wirebay_runner::Environment;
 
-use super::ProjectOperator;
+use super::{ProjectOperator, edits::without_moves};
 use crate::{
     Error, ErrorCode,
     backends::secret::{ProjectSecrets, SecretChanges},
@@ -20,6 +20,8 @@ pub(super) struct Situation {
     pub blueprint: Result<Arc<Blueprint>, Error>,
     /// Of the last blueprint that parsed, so that a slip in an editor does not blank the canvas.
     pub graph: Arc<Graph>,
+    /// The same, with each `movedFrom` that has been applied still in it.
+    expanded: Arc<Graph>,
     pub secrets: Result<Arc<ProjectSecrets>, Error>,
     pub stored: Stored,
     pub environment: Arc<Environment>,
@@ -63,7 +65,7 @@ impl Situation {
     /// Whether `blueprint` is its own, or one in which only cards have moved.
     fn has_graph_of(&self, blueprint: &Result<Arc<Blueprint>, Error>) -> bool {
         same(blueprint, &self.blueprint)
-            || matches!((blueprint, &self.blueprint), (Ok(new), Ok(old)) if new.keeps_graph(old, &self.graph))
+            || matches!((blueprint, &self.blueprint), (Ok(new), Ok(old)) if new.keeps_graph(old, &self.expanded))
     }
 
     pub(super) fn has_secrets_of(&self, other: &Situation) -> bool {
@@ -114,6 +116,21 @@ impl Situation {
     }
 }
 
+/// A `movedFrom` whose instance is deployed under its new key has done its work, and leaves the old key free.
+/// `None` unless one of those is in conflict with another instance.
+fn without_applied_moves(blueprint: &Blueprint, graph: &Graph, ledger: &Ledger) -> Option<Blueprint> {
+    let conflicts =
+        graph.all_problems().filter(|it| it.kind == ProblemKind::Conflict && it.field.as_deref() == Some("movedFrom"));
+    let is_applied = |key: &str, _: &str| ledger.deployed().any(|(it, _)| it.is_within(key));
+    let mut rest = None;
+    for instance in conflicts.filter_map(|it| blueprint.instances.get(it.key.as_ref()?.lineage().last()?)) {
+        if let Some(cleared) = without_moves(instance, is_applied) {
+            *rest.get_or_insert_with(|| blueprint.clone()).instances.get_mut(&instance.id)? = cleared;
+        }
+    }
+    rest
+}
+
 impl ProjectOperator {
     /// Reads the backends, and keeps whatever of `before` has not changed. State is read only if `revision` is new.
     pub(super) async fn read(&self, before: Option<&Situation>, revision: Option<u64>) -> Result<Situation, Error> {
@@ -122,10 +139,19 @@ impl ProjectOperator {
             self.services.secrets.get(&self.name),
             self.read_stored(before.map(|before| &before.stored), revision)
         );
-        let (library, blueprint, graph) = declared?;
+        let ((library, blueprint, expanded), stored) = (declared?, stored?);
+        let is_same =
+            |it: &&Situation| Arc::ptr_eq(&it.expanded, &expanded) && Arc::ptr_eq(&it.stored.ledger, &stored.ledger);
+        let graph = match (before.filter(is_same), blueprint.as_ref().ok()) {
+            (Some(before), _) => before.graph.clone(),
+            (None, Some(blueprint)) if let Some(rest) = without_applied_moves(blueprint, &expanded, &stored.ledger) => {
+                self.evaluate(Arc::new(rest), library.clone()).await?
+            }
+            (None, _) => expanded.clone(),
+        };
         let environment =
             before.map_or_else(|| Arc::new(self.services.environment.clone()), |it| it.environment.clone());
-        Ok(Situation { library, blueprint, graph, secrets, stored: stored?, environment })
+        Ok(Situation { library, blueprint, graph, expanded, secrets, stored, environment })
     }
 
     async fn read_declared(&self, before: Option<&Situation>) -> Result<Expanded, Error> {
@@ -136,12 +162,12 @@ impl ProjectOperator {
             (_, Some(before))
                 if before.has_graph_of(&blueprint)
                     && Arc::ptr_eq(&library, &before.library)
-                    && self.is_current(&before.graph).await? =>
+                    && self.is_current(&before.expanded).await? =>
             {
-                before.graph.clone()
+                before.expanded.clone()
             }
             (Ok(blueprint), _) => self.evaluate(blueprint.clone(), library.clone()).await?,
-            (Err(error), Some(before)) if error.code != ErrorCode::NotFound => before.graph.clone(),
+            (Err(error), Some(before)) if error.code != ErrorCode::NotFound => before.expanded.clone(),
             (Err(_), _) => Arc::default(),
         };
         Ok((library, blueprint, graph))

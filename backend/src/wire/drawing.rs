@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use wirebay_library::Instance;
 
+use super::EditResult;
+
 /// A merge patch for each instance, by id. `None` deletes the instance.
 pub type InstancePatches = IndexMap<String, Option<serde_json::Value>>;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Orphan {
-    /// As it was at its last update.
+    /// As it was when an edit removed it, or else at its last update.
     pub instance: Instance,
     /// The merge patch over the instances that puts it back, with the wires to and from it that still fit.
     #[schema(value_type = IndexMap<String, Value>)]
@@ -36,7 +38,9 @@ pub struct Composition {
 pub struct Composed {
     /// The new module.
     pub file: String,
-    /// The merge patch over the instances that was applied.
+    /// What was done. Its `undo` takes that back to the byte.
+    pub edit: EditResult,
+    /// A merge patch over the instances that does it again.
     #[schema(value_type = IndexMap<String, Value>)]
     pub redo: InstancePatches,
     /// The one that takes it back. The module stays.

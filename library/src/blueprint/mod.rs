@@ -1,5 +1,6 @@
 //! Blueprints: the files that hold a project's instances.
 
+mod annotations;
 mod excerpt;
 mod instance;
 mod instances;
@@ -9,8 +10,9 @@ pub(crate) mod read;
 mod tests;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+pub use annotations::{Annotation, Annotations, Size};
 use indexmap::IndexMap;
 pub use instance::{Instance, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use instances::Instances;
@@ -29,6 +31,7 @@ pub struct Blueprint {
     pub revision: Digest,
     /// In the order written. Args are as spelled: [`crate::Library::typed`] reads them by their schemas.
     pub instances: Instances,
+    pub annotations: Arc<Annotations>,
     written: Option<Node>,
     /// By index, the instances that an excerpt has replaced since `written` was parsed.
     rewritten: BTreeMap<usize, Node>,
@@ -44,12 +47,13 @@ impl Blueprint {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Blueprint, Vec<Problem>> {
         let yaml::Document { root, borrows } = yaml::parse_document(file, bytes).map_err(|problem| vec![*problem])?;
         let mut reader = Reader::new(file, "the blueprint", &root, ProblemKind::Syntax);
-        reader.keys(&root, &["version", "instances"]);
+        reader.keys(&root, &["version", "instances", "frames", "notes"]);
         let written = root.get("instances");
         let members = reader.members(written);
         if let Some((_, excess)) = members.get(Graph::MAX_INSTANCES) {
             return Err(vec![Graph::too_many_instances().at(excess.spot.in_file(file))]);
         }
+        let annotations = Arc::new(Annotations::read(&mut reader, &root));
         let mut problems = reader.problems;
         let mut instances = IndexMap::with_capacity(members.len());
         for (id, node) in members {
@@ -65,6 +69,7 @@ impl Blueprint {
             file: file.to_owned(),
             revision: Digest::of(bytes),
             instances: instances.into(),
+            annotations,
             written: written.cloned(),
             rewritten: BTreeMap::new(),
             pieces: written.filter(|_| !borrows).and_then(|it| excerpt::pieces(bytes, it)).unwrap_or_default(),

@@ -152,9 +152,14 @@ fn runner(reader: &mut Reader, node: &Node) -> Option<String> {
     Some(name)
 }
 
-fn position(reader: &mut Reader, node: &Node) -> Option<Position> {
-    reader.keys(node, &["x", "y"]);
-    let [x, y] = ["x", "y"].map(|axis| {
+pub(super) fn position(reader: &mut Reader, node: &Node) -> Option<Position> {
+    pair(reader, node, ["x", "y"]).map(|[x, y]| Position { x, y })
+}
+
+/// A map of two numbers.
+pub(super) fn pair(reader: &mut Reader, node: &Node, axes: [&str; 2]) -> Option<[f64; 2]> {
+    reader.keys(node, &axes);
+    let [x, y] = axes.map(|axis| {
         let node = reader.require(node, axis)?;
         let number =
             node.value().as_text().and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_finite());
@@ -163,7 +168,7 @@ fn position(reader: &mut Reader, node: &Node) -> Option<Position> {
         }
         number
     });
-    Some(Position { x: x?, y: y? })
+    Some([x?, y?])
 }
 
 fn moved_from(reader: &mut Reader, node: &Node) -> Option<MovedFrom> {

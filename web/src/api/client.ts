@@ -51,7 +51,7 @@ async function fetchExactly(request: Request): Promise<Response> {
   return new Response(exact, { status: response.status })
 }
 
-const { GET, PUT, POST, PATCH, DELETE } = createClient<paths>({ fetch: fetchExactly })
+const { GET, PUT, POST, DELETE } = createClient<paths>({ fetch: fetchExactly })
 
 const at = <Path>(path: Path) => ({ params: { path } })
 
@@ -79,8 +79,9 @@ export const api = {
   },
 
   instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", at({ project }))),
-  editInstances: (project: string, body: Schemas["InstanceChanges"]) =>
-    call(PATCH("/api/v1/projects/{project}/instances", { ...at({ project }), body })),
+  annotations: (project: string) => call(GET("/api/v1/projects/{project}/annotations", at({ project }))),
+  edit: (project: string, body: Schemas["EditRequest"]) =>
+    call(POST("/api/v1/projects/{project}/edits", { ...at({ project }), body })),
   parse: (text: string) => call(POST("/api/v1/blueprints/parse", { body: { text } })),
   saveComponent: (project: string, body: { instanceIds: string[]; type: string; title: string; id: string }) =>
     call(POST("/api/v1/projects/{project}/components", { ...at({ project }), body })),

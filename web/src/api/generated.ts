@@ -933,15 +933,72 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/annotations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a blueprint's frames and notes */
+        get: operations["get_annotations"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/edits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Change, rename or undo, and keep what others have changed meanwhile */
+        post: operations["make_edit"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
         Action: "create" | "update" | "replace" | "destroy" | "refresh" | "move" | "adopt" | "deferred";
+        /**
+         * @description What the added instances are.
+         * @enum {string}
+         */
+        Added: "new" | "pasted" | "restored";
         AddedPlugin: components["schemas"]["Plugin"] & {
             /** @description How many resource types it has. */
             types: number;
+        };
+        /** @description A frame or a note. */
+        Annotation: {
+            /** @description `gray`, `blue`, `green`, `yellow`, `red` or `purple`. */
+            color?: string | null;
+            position?: components["schemas"]["Position"] | null;
+            size?: components["schemas"]["Size"] | null;
+            /** @description A frame's title, or what a note says. */
+            text: string;
+        };
+        /** @description Each by its id, in the order written. */
+        Annotations: {
+            frames: {
+                [key: string]: components["schemas"]["Annotation"];
+            };
+            notes: {
+                [key: string]: components["schemas"]["Annotation"];
+            };
         };
         Answer: {
             value: unknown;
@@ -1033,6 +1090,25 @@ export interface components {
             before: unknown;
             path: string;
         };
+        /** @description By id. */
+        Changes: {
+            /** @default new */
+            added?: components["schemas"]["Added"];
+            /** @default {} */
+            frames?: {
+                [key: string]: components["schemas"]["Delta"];
+            };
+            /** @default {} */
+            instances?: {
+                [key: string]: components["schemas"]["Delta"];
+            };
+            /** @default {} */
+            notes?: {
+                [key: string]: components["schemas"]["Delta"];
+            };
+            /** @default refuse */
+            onClash?: components["schemas"]["OnClash"];
+        };
         CheckoutFiles: {
             /** @description Each digest by its file's path from the library folder. Without it, modules are not compared. */
             modules?: {
@@ -1073,9 +1149,11 @@ export interface components {
         /** @enum {string} */
         ComponentKind: "unit" | "composite";
         Composed: {
+            /** @description What was done. Its `undo` takes that back to the byte. */
+            edit: components["schemas"]["EditResult"];
             /** @description The new module. */
             file: string;
-            /** @description The merge patch over the instances that was applied. */
+            /** @description A merge patch over the instances that does it again. */
             redo: {
                 [key: string]: unknown;
             };
@@ -1096,6 +1174,51 @@ export interface components {
         CreatedToken: components["schemas"]["Token"] & {
             /** @description What to send as the bearer token. It is not stored, and never shown again. */
             secret: string;
+        };
+        /** @description Fields as the sender saw them, and as it wants them. A field that neither has is left alone. */
+        Delta: {
+            /**
+             * @description Null to remove it.
+             * @default null
+             */
+            after?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * @description Null to add it.
+             * @default null
+             */
+            before?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        Edit: {
+            change: components["schemas"]["Changes"];
+        } | {
+            /** @description Gives an instance another id. Its wires, its secrets and what is deployed follow. */
+            rename: components["schemas"]["Rename"];
+        } | {
+            /** @description The `undo` of an earlier answer. */
+            undo: string;
+        };
+        EditRequest: {
+            edit: components["schemas"]["Edit"];
+            /** @description New for each edit, and spelled like an id. A request that is sent again gets the answer that it got. */
+            id: string;
+        };
+        EditResult: {
+            annotations?: components["schemas"]["Annotations"] | null;
+            /** @description The instances of the request that go by another id in the blueprint, with that id. */
+            ids: {
+                [key: string]: string;
+            };
+            /** @description Those that are new or changed. */
+            instances: {
+                [key: string]: components["schemas"]["Instance"];
+            };
+            removed: string[];
+            /** @description Takes the edit back, on any server. Null if nothing has changed. */
+            undo?: string | null;
         };
         /**
          * @description What became of a unit that did not fail, where its outcome alone would mislead.
@@ -1368,6 +1491,11 @@ export interface components {
         NewPassphrase: {
             passphrase: string;
         };
+        /**
+         * @description What counts where someone else has changed the same thing.
+         * @enum {string}
+         */
+        OnClash: "refuse" | "mine" | "theirs";
         /** @description What a client has decrypted of an export, for a server whose identity does not open it. */
         Opened: {
             /** @description In hexadecimal, by project. */
@@ -1475,7 +1603,7 @@ export interface components {
         /** @enum {string} */
         OperationType: "update" | "destroy" | "recreate" | "refresh";
         Orphan: {
-            /** @description As it was at its last update. */
+            /** @description As it was when an edit removed it, or else at its last update. */
             instance: components["schemas"]["Instance"];
             /** @description The merge patch over the instances that puts it back, with the wires to and from it that still fit. */
             restore: {
@@ -1648,6 +1776,10 @@ export interface components {
         };
         /** @enum {string} */
         ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "dependency_replaced" | "moved" | "pending_delete" | "child_outdated" | "child_drifted" | "forced" | "requested" | "dependent" | "removed";
+        Rename: {
+            from: string;
+            to: string;
+        };
         /** @enum {string} */
         ReplaceOrder: "delete-first" | "create-first";
         /** @description A recorded resource of a unit. */
@@ -1733,6 +1865,12 @@ export interface components {
         Severity: "error" | "warning";
         SignIn: {
             token: string;
+        };
+        Size: {
+            /** Format: double */
+            height: number;
+            /** Format: double */
+            width: number;
         };
         /** @enum {string} */
         Status: "not_created" | "updating" | "destroying" | "refreshing" | "created" | "error";
@@ -7667,6 +7805,225 @@ export interface operations {
                 };
             };
             /** @description The passphrase is wrong, and the secrets stay locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_annotations: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By id, in the order written. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Annotations"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    make_edit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EditRequest"];
+            };
+        };
+        responses: {
+            /** @description What was written. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EditResult"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description Someone else has changed the same thing. Nothing was written, and the problems name each clash. */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
             423: {
                 headers: {
                     [name: string]: unknown;

@@ -3,6 +3,9 @@ import type { components } from "./generated"
 type Schemas = components["schemas"]
 
 export type Action = Schemas["Action"]
+export type Annotation = Schemas["Annotation"]
+export type Changes = Schemas["Changes"]
+export type EditResult = Schemas["EditResult"]
 export type Component = Schemas["Component"]
 export type Entity = Schemas["Entity"]
 export type Frame = Schemas["Frame"]

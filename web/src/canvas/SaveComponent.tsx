@@ -1,6 +1,6 @@
 import { useState } from "react"
 import { api } from "../api/client"
-import { type Edit, freeName } from "../model/blueprint"
+import { freeName } from "../model/blueprint"
 import { count } from "../model/values"
 import { select } from "../store/board"
 import { loadLibrary } from "../store/workspace"
@@ -28,8 +28,8 @@ export function SaveComponent({ ids }: { ids: string[] }) {
 
   async function save() {
     await project.settled()
-    const { undo } = await api.saveComponent(project.name, { instanceIds: ids, ...values })
-    project.madeElsewhere(undo as Edit)
+    const { edit } = await api.saveComponent(project.name, { instanceIds: ids, ...values })
+    project.madeElsewhere(edit)
     await Promise.all([project.settled(), loadLibrary()])
     leavePicker()
     select(values.id)

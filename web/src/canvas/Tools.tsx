@@ -5,6 +5,7 @@ import { selectedIds, useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { AddPlugin } from "./AddPlugin"
+import { Clashes } from "./Clashes"
 import { barred, type Command, childSelected, ON_SELECTION, ON_VIEW, spelled } from "./commands"
 import { useDesk } from "./desk"
 import { Find } from "./Find"
@@ -12,6 +13,7 @@ import { KeyList } from "./KeyList"
 import { Minimap } from "./Minimap"
 import { Palette } from "./Palette"
 import { showPicker, usePicker } from "./pickers"
+import { RemoveProtected } from "./RemoveProtected"
 import { SaveComponent } from "./SaveComponent"
 import { useKeys } from "./useKeys"
 import { WirePicker } from "./WirePicker"
@@ -61,6 +63,8 @@ function Pickers() {
       return <WirePicker id={picker.id} />
     case "component":
       return <SaveComponent ids={picker.ids} />
+    case "protected":
+      return <RemoveProtected names={picker.names} remove={picker.remove} />
     case "find":
       return <Find />
     case "keys":
@@ -99,6 +103,7 @@ export function Tools() {
         <CommandButton command={ON_VIEW.find} />
         <CommandButton command={ON_VIEW.keys} data-spare />
       </div>
+      <Clashes />
       <Pickers />
     </>
   )

@@ -4,11 +4,13 @@ import type { Component, Instance, Position } from "../api/types"
 import { applyEdit, type Edit, freeId, type Instances } from "../model/blueprint"
 import { copies, written } from "../model/copies"
 import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, type Placed, rounded, settle } from "../model/layout"
-import { allWires, connect, offeredPort, type Port, remove, wiresInto } from "../model/wires"
+import { allWires, connect, offeredPort, type Port, remove, type Wire, wiresInto } from "../model/wires"
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { hint } from "../store/notices"
+import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
+import { showPicker } from "./pickers"
 
 const NUDGE = 24
 /** How far below a card's top its first port is. */
@@ -66,16 +68,16 @@ export function add(desk: Desk, component: Component, start?: Port, at?: Positio
   focusCard(id)
 }
 
-function addCopies(desk: Desk, originals: Instance[], corner: Position) {
+function addCopies(desk: Desk, originals: Instance[], corner: Position, added: "pasted" | "restored") {
   const group = originals.map(({ id, type, position }) => ({
     id,
     height: heightOf(type),
     position: position ?? undefined,
   }))
   const places = settle(group, originals.flatMap(wiresInto), corner, boxes(desk))
-  const change = copies(originals, places, instancesOf(desk), takenIn(desk))
+  const change = copies(originals, places, instancesOf(desk), added === "pasted" ? takenIn(desk) : () => false)
   const ids = Object.keys(change)
-  desk.project.edit(change)
+  desk.project.edit(change, { added })
   selectCards(ids)
   bringIntoView(desk, ids)
   if (ids[0]) focusCard(ids[0])
@@ -83,7 +85,7 @@ function addCopies(desk: Desk, originals: Instance[], corner: Position) {
 
 export function duplicate(desk: Desk) {
   const originals = chosen(desk)
-  addCopies(desk, originals, bounds(originals.map((instance) => ({ ...instance, height: 0 }))))
+  addCopies(desk, originals, bounds(originals.map((instance) => ({ ...instance, height: 0 }))), "pasted")
 }
 
 function asBlueprint(instances: Instance[]): string {
@@ -98,8 +100,8 @@ function asBlueprint(instances: Instance[]): string {
 }
 
 /** A key press brings its clipboard along. A button has to ask for it, which a page may do only on HTTPS or localhost. */
-export async function copy(desk: Desk, clipboard?: DataTransfer | null): Promise<boolean> {
-  const text = asBlueprint(chosen(desk))
+export async function copy(desk: Desk, clipboard?: DataTransfer | null, heading = ""): Promise<boolean> {
+  const text = heading + asBlueprint(chosen(desk))
   try {
     if (clipboard) clipboard.setData("text/plain", text)
     else await navigator.clipboard.writeText(text)
@@ -110,8 +112,11 @@ export async function copy(desk: Desk, clipboard?: DataTransfer | null): Promise
   }
 }
 
+/** Tells a paste that the cards are this project's own, in another tab or after a reload too. */
+const cutMark = ({ project }: Desk) => `# Cut from the project ${project.name}.`
+
 export async function cut(desk: Desk, clipboard?: DataTransfer | null) {
-  if (await copy(desk, clipboard)) removeSelected(desk)
+  if (await copy(desk, clipboard, `${cutMark(desk)}\n`)) removeSelected(desk)
 }
 
 export async function paste(desk: Desk, clipboard?: DataTransfer | null) {
@@ -120,16 +125,30 @@ export async function paste(desk: Desk, clipboard?: DataTransfer | null) {
     const originals = Object.values(await api.parse(text))
     if (originals.length === 0) return hint("Nothing was pasted: the clipboard holds no instances.")
     const { x, y } = middle(desk)
-    addCopies(desk, originals, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 })
+    const comesBack = text.startsWith(cutMark(desk)) && !originals.some(({ id }) => instancesOf(desk).has(id))
+    addCopies(desk, originals, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, comesBack ? "restored" : "pasted")
   } catch (error) {
     hint(`Nothing was pasted: ${messageOf(error)}`)
   }
 }
 
+/** Asks first if a card is protected. */
+export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = []) {
+  const { instances, states } = store.getState()
+  const guarded = new Set([...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]))
+  const names = ids.flatMap((id) => {
+    const instance = instances?.get(id)
+    return instance && (instance.protect || guarded.has(id)) ? instance.name : []
+  })
+  const removeNow = () => edit(remove(store.getState().instances ?? new Map(), ids, wires))
+  if (names.length > 0) showPicker({ kind: "protected", names, remove: removeNow })
+  else removeNow()
+}
+
 export function removeSelected(desk: Desk) {
   const wires = useBoard.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
   const ids = chosen(desk).map(({ id }) => id)
-  desk.project.edit(remove(instancesOf(desk), ids, wires))
+  removeCards(desk.project, ids, wires)
 }
 
 const moveTo = (desk: Desk, places: Iterable<readonly [string, Position]>) =>

@@ -7,6 +7,7 @@ type Picker =
   | { kind: "palette"; start?: Port; at?: Position; search?: string }
   | { kind: "wires"; id: string }
   | { kind: "component"; ids: string[] }
+  | { kind: "protected"; names: string[]; remove: () => void }
   | { kind: "find" | "keys" | "plugin" }
 
 export const usePicker = create<{ picker?: Picker | undefined }>(() => ({}))

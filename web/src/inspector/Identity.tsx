@@ -3,11 +3,7 @@ import { use } from "react"
 import type { Instance } from "../api/types"
 import { DraftInput, ReadOnly } from "../form/DraftInput"
 import { Field } from "../form/Field"
-import { rounded } from "../model/layout"
-import { changeId } from "../model/rewire"
-import { originOf } from "../model/undo"
 import { barredFrom } from "../model/wires"
-import { select, useBoard } from "../store/board"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
@@ -23,17 +19,14 @@ export function Name({ instance: { id, name } }: Props) {
 }
 
 export function Id({ instance }: Props) {
-  const { store, edit } = useOpenProject()
+  const { store, rename } = useOpenProject()
   const { id } = instance
   function change(to: string) {
     const { instances, states } = store.getState()
     if (!instances?.has(id)) return
     if (!/^[\w-]{1,64}$/.test(to)) throw new Error("An id is 1 to 64 of A-Z a-z 0-9 _ -.")
-    if (instances.has(to) || states.has(to)) throw new Error(`The id “${to}” is taken.`)
-    const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
-    const position = instance.position ?? (at && rounded(at))
-    edit(changeId(instances, { ...instance, position }, to, originOf(instance, states)), { from: id, to })
-    select(to)
+    if (instances.has(to) || states.get(to)?.orphaned) throw new Error(`The id “${to}” is taken.`)
+    rename(id, to)
   }
   return (
     <div className="field">
@@ -41,7 +34,9 @@ export function Id({ instance }: Props) {
         <label htmlFor="instance-id">Id</label>
       </div>
       <DraftInput id="instance-id" value={id} onCommit={change} />
-      <p className="field-notes">Its wires follow a new id at once, and what is deployed at the next update.</p>
+      <p className="field-notes">
+        Its wires and secrets follow a new id at once, and what is deployed at the next update.
+      </p>
     </div>
   )
 }

@@ -2,6 +2,7 @@ import * as Tabs from "@radix-ui/react-tabs"
 import { ArrowLeft, Eye, Maximize2, Trash2, X } from "lucide-react"
 import { useState } from "react"
 import type { Component } from "../api/types"
+import { removeCards } from "../canvas/editing"
 import { useReveal } from "../canvas/useReveal"
 import { ReadOnly, StillCurrent } from "../form/DraftInput"
 import { standing } from "../model/status"
@@ -21,6 +22,7 @@ import { Status } from "../ui/Status"
 import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
 import { DependsOn, Id, Name } from "./Identity"
+import { MovedFrom } from "./MovedFrom"
 import { Options, optionPaths } from "./Options"
 import { Orphan } from "./Orphan"
 import { Reasons } from "./Reasons"
@@ -31,7 +33,8 @@ import { Args, formPaths, Inputs } from "./Settings"
 import "./inspector.css"
 
 function Overview({ id, component }: { id: string; component: Component | undefined }) {
-  const { store, edit } = useOpenProject()
+  const project = useOpenProject()
+  const { store, edit } = project
   const instance = useInstance(id)
   const state = useInstanceState(id)
   const readOnly = !useMay("editor")
@@ -85,6 +88,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
           <section>
             <h3>Instance</h3>
             <Id instance={instance} />
+            <MovedFrom instance={instance} />
             <DependsOn instance={instance} />
             <RunnerField instance={instance} />
             <div className="field" data-control="boolean">
@@ -103,7 +107,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
             </div>
             {form && <Options {...form} />}
             {!readOnly && (
-              <button type="button" className="button danger" onClick={() => edit({ [id]: null })}>
+              <button type="button" className="button danger" onClick={() => removeCards(project, [id])}>
                 <Trash2 /> Remove from the blueprint
               </button>
             )}

@@ -23,11 +23,13 @@ export function Orphan({ id }: { id: string }) {
   async function restore() {
     // Which of its wires still fit depends on the blueprint as it is now.
     await settled()
-    const patch = own(await api.orphans(project), id)?.restore as Edit | undefined
-    if (!patch) throw new Error(`${id} is no longer an orphan.`)
+    const orphan = own(await api.orphans(project), id)
+    if (!orphan) throw new Error(`${id} is no longer an orphan.`)
+    // A card that was renamed and then removed is deployed under its old id.
+    const [patch, { id: card, position }] = [orphan.restore as Edit, orphan.instance]
     const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
-    edit({ ...patch, [id]: { ...patch[id], position: at && rounded(at) } })
-    select(id)
+    edit({ ...patch, [card]: { ...patch[card], position: position && at && rounded(at) } }, { added: "restored" })
+    select(card)
   }
 
   return (

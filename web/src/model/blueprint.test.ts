@@ -1,8 +1,8 @@
 import { expect, test } from "vitest"
-import { applyEdit, editBetween } from "./blueprint"
+import { applyEdit } from "./blueprint"
 import { allWires } from "./wires"
 
-test("the inverse of a delete brings back the instance and every kind of wire from it", () => {
+test("a delete takes every kind of wire from the instance along", () => {
   const [a, b] = ["a", "b"].map((instanceId) => ({ instanceId, output: "out" }))
   const before = applyEdit(new Map(), {
     a: { type: "t", args: { text: "hello" } },
@@ -17,5 +17,4 @@ test("the inverse of a delete brings back the instance and every kind of wire fr
   })
   const after = applyEdit(before, { a: null })
   expect(allWires(after).map((wire) => wire.source)).toEqual(["b"])
-  expect(Object.fromEntries(applyEdit(after, editBetween(after, before)))).toMatchObject(Object.fromEntries(before))
 })

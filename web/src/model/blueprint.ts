@@ -1,5 +1,5 @@
 import type { Instance } from "../api/types"
-import { type JsonObject, mergePatch, patchBetween, same, withField } from "./json"
+import { type JsonObject, mergePatch, same } from "./json"
 import { allWires, remove } from "./wires"
 
 export type Instances = ReadonlyMap<string, Instance>
@@ -7,11 +7,13 @@ export type Instances = ReadonlyMap<string, Instance>
 /** A merge patch over a project's instances: an absent id is created, and null deletes. */
 export type Edit = Record<string, JsonObject | null>
 
-/** What the server will make of an edit, near enough to show until it answers. */
+/** A deleted instance takes the wires from it along. */
 export function applyEdit(instances: Instances, edit: Edit): Instances {
   const next = new Map(instances)
   for (const [id, patch] of Object.entries(edit)) {
+    // The args of a new instance are no patch, and keep their nulls.
     const merged = mergePatch(next.get(id), patch) as Partial<Instance> | null
+    if (merged && patch?.args && !next.has(id)) merged.args = patch.args as Instance["args"]
     if (merged?.type) next.set(id, { id, name: id, args: {}, inputs: {}, ...merged, type: merged.type })
     else next.delete(id)
   }
@@ -21,19 +23,8 @@ export function applyEdit(instances: Instances, edit: Edit): Instances {
   return applyEdit(next, remove(next, [], loose))
 }
 
-/** With every map there, so that a patch names the wires that it takes out, and spares those added since. */
-const spelledOut = (instance: Instance | undefined) =>
-  instance && withField({ argsFrom: {}, secretsFrom: {}, ...instance }, "id", undefined)
-
-/** The edit that turns `from` into `to`. */
-export function editBetween(from: Instances, to: Instances): Edit {
-  const ids = [...new Set([...from.keys(), ...to.keys()])].filter((id) => !same(from.get(id), to.get(id)))
-  const patches = ids.map((id) => [id, patchBetween(spelledOut(from.get(id)), spelledOut(to.get(id)))] as const)
-  return Object.fromEntries(patches.filter(([, patch]) => !same(patch, {}))) as Edit
-}
-
 /** `fresh`, with the old objects for the instances that did not change, so that their cards do not render. */
-export function keepUnchanged(old: Instances, fresh: Instances): Instances {
+export function keepUnchanged<T>(old: ReadonlyMap<string, T>, fresh: ReadonlyMap<string, T>): ReadonlyMap<string, T> {
   return new Map(
     [...fresh].map(([id, instance]) => {
       const before = old.get(id)

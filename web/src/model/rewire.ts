@@ -1,6 +1,6 @@
 import type { Instance } from "../api/types"
-import type { Edit, Instances } from "./blueprint"
-import { isObject, type JsonObject, own, patchBetween, same, withField } from "./json"
+import type { Instances } from "./blueprint"
+import { isObject, own, withField } from "./json"
 
 /** The names and indexes in a path that `fieldPath` spelled. */
 export const stepsOf = (path: string): (string | number)[] =>
@@ -26,19 +26,13 @@ function following(instance: Instance, from: string, to: string): Instance {
   return { ...instance, ...Object.fromEntries(maps), ...(dependsOn && { dependsOn }) }
 }
 
-/** Gives an instance a new id, with the wires from it. `origin` is where its records lie now. */
-export function changeId(instances: Instances, instance: Instance, to: string, origin: Instance["movedFrom"]): Edit {
-  const { id, name, args, inputs, movedFrom: _, ...rest } = instance
-  const moved = {
-    ...rest,
-    ...(name !== id && { name }),
-    ...(Object.keys(args).length > 0 && { args }),
-    ...(Object.keys(inputs).length > 0 && { inputs }),
-    ...(origin !== to && { movedFrom: origin }),
-  }
-  const users = [...instances.values()].flatMap((user) => {
-    const next = following(user, id, to)
-    return user.id === id || same(user, next) ? [] : [[user.id, patchBetween(user, next) as JsonObject] as const]
-  })
-  return { [to]: moved, ...Object.fromEntries(users), [id]: null }
+/** With one id changed, in the wires from it too. A name that is only the id follows it. */
+export function renamed(instances: Instances, from: string, to: string): Instances {
+  return new Map(
+    [...instances.values()].map((instance) => {
+      const next = following(instance, from, to)
+      if (instance.id !== from) return [instance.id, next]
+      return [to, { ...next, id: to, name: next.name === from ? to : next.name }]
+    }),
+  )
 }

@@ -53,6 +53,15 @@ export function selectCards(ids: string[], child?: string) {
   }))
 }
 
+/** A card keeps its place and its selection under a new id. */
+export function renameCard(from: string, to: string) {
+  useBoard.setState(({ nodes }) =>
+    nodes.some(({ id }) => id === to)
+      ? {}
+      : { nodes: nodes.map((node) => (node.id === from ? { ...node, id: to } : node)) },
+  )
+}
+
 /** Selects one instance, or none. A child's key selects the card that holds it. */
 export function select(key: string | undefined) {
   // An orphan whose composite is gone is a card of its own, with dots in its id.

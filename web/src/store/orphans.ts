@@ -14,7 +14,7 @@ const REST_MS = 100
 
 const useRecords = create<{ records: Records }>(() => ({ records: {} }))
 
-/** What an orphan was at its last update. */
+/** What an orphan was when it was removed, or else at its last update. */
 export const useOrphan = (id: string) => useRecords(({ records }) => own(records, id))
 
 // The server knows a position only as of the last update, and none for a card that was laid out.

@@ -13,7 +13,7 @@ use futures::stream::BoxStream;
 use parking_lot::Mutex;
 use wirebay_library::{Blueprint, Digest, Place, Problem, ProblemKind, decode, is_id};
 
-use super::{EMPTY, InstanceEdit, ProjectBackend, bad_name, broken, yaml_edit};
+use super::{BlueprintChange, ChangedBlueprint, EMPTY, InstanceEdit, ProjectBackend, bad_name, broken, yaml_edit};
 use crate::{
     Error, ErrorCode,
     files::{self, FolderLock, Mode, Stamp, blocking, unavailable},
@@ -78,8 +78,17 @@ impl ProjectBackend for LocalProjects {
     }
 
     async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
-        let (revision, edits) = (revision.clone(), edits.to_vec());
-        self.work(project, move |folder, project| folder.edit(project, &revision, &edits)).await
+        Ok(self.change(project, revision, edits.into()).await?.blueprint)
+    }
+
+    async fn change(
+        &self,
+        project: &str,
+        revision: &Digest,
+        change: BlueprintChange,
+    ) -> Result<ChangedBlueprint, Error> {
+        let revision = revision.clone();
+        self.work(project, move |folder, project| folder.change(project, &revision, &change)).await
     }
 
     async fn text(&self, project: &str) -> Result<BlueprintText, Error> {
@@ -238,7 +247,7 @@ impl Folder {
         Ok(slot.insert(parsed).clone())
     }
 
-    fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
+    fn change(&self, project: &str, revision: &Digest, change: &BlueprintChange) -> Result<ChangedBlueprint, Error> {
         let (path, slot) = (self.find(project)?, self.slot(project));
         let _lock = self.lock()?;
         let Parsed { bytes, blueprint, .. } = self.reread(project, &path, &mut slot.lock())?;
@@ -246,7 +255,7 @@ impl Folder {
         if old.revision != *revision {
             return Err(self.stale(&path));
         }
-        let Some((new, edited)) = yaml_edit::apply(&bytes, &old, edits)? else { return Ok(old) };
+        let Some((new, edited)) = yaml_edit::apply(&bytes, &old, change)? else { return Ok(old.into()) };
         let (mut slot, stamp) = (slot.lock(), Stamp::of(&path));
         // An editor takes no lock, and rewriting and syncing a large file take a while.
         let written = files::write_atomic_if(&path, &edited, Mode::Keep, || holds(&path, &bytes));
@@ -254,9 +263,9 @@ impl Folder {
             return Err(self.stale(&path));
         }
         // The stamp is the old file's, so the next reader compares the content, and then finds it parsed.
-        let new = Arc::new(new);
-        *slot = Some(Parsed { path, stamp, bytes: Arc::new(edited), blueprint: Ok(new.clone()) });
-        Ok(new)
+        let (blueprint, edited) = (Arc::new(new), Arc::new(edited));
+        *slot = Some(Parsed { path, stamp, bytes: edited.clone(), blueprint: Ok(blueprint.clone()) });
+        Ok(ChangedBlueprint { blueprint, files: Some([bytes, edited]) })
     }
 }
 

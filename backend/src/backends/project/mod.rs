@@ -1,5 +1,6 @@
 //! Where blueprints are kept.
 
+mod change;
 mod local;
 mod postgres;
 #[cfg(test)]
@@ -10,12 +11,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use indexmap::IndexMap;
 pub use local::LocalProjects;
-use wirebay_library::{Blueprint, Digest, Instance, Problem};
+use wirebay_library::{Blueprint, Digest, Problem};
 
 use self::postgres::PostgresProjects;
-pub(crate) use self::yaml_edit::to_yaml;
+pub use self::{
+    change::{BlueprintChange, ChangedBlueprint, InstanceEdit},
+    yaml_edit::Hunk,
+};
+pub(crate) use self::{
+    change::{rename_source, sources},
+    yaml_edit::to_yaml,
+};
 use super::postgres::Database;
 use crate::{Error, ErrorCode, Settings, settings::Place, wire::BlueprintText};
 
@@ -48,6 +55,19 @@ pub trait ProjectBackend: Send + Sync {
     /// Makes all the edits in one write, or none. Fails with `StaleEdit` unless the blueprint is still at `revision`.
     async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error>;
 
+    /// The same for a backend that keeps text. Without it there are no frames and notes, and an undo restores only values.
+    async fn change(
+        &self,
+        project: &str,
+        revision: &Digest,
+        change: BlueprintChange,
+    ) -> Result<ChangedBlueprint, Error> {
+        if change.annotations.is_some() {
+            return Err(no_text());
+        }
+        self.edit(project, revision, &change.edits).await.map(ChangedBlueprint::from)
+    }
+
     /// The blueprint as it is written, whether or not it parses. Without it, blueprints cannot be pulled or exported.
     async fn text(&self, _project: &str) -> Result<BlueprintText, Error> {
         Err(no_text())
@@ -64,41 +84,6 @@ pub trait ProjectBackend: Send + Sync {
 
     /// Yields soon after the project's blueprint may have changed, appeared or gone.
     fn watch(&self, project: &str) -> BoxStream<'static, ()>;
-}
-
-#[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "edits are few and short-lived")]
-pub enum InstanceEdit {
-    Add(Instance),
-    /// Only the fields in which the two differ are written.
-    Change {
-        before: Box<Instance>,
-        after: Box<Instance>,
-    },
-    Remove {
-        id: String,
-    },
-}
-
-impl InstanceEdit {
-    /// What the edits make of a blueprint's instances. Fails with `StaleEdit` if they were meant for others.
-    pub fn apply_all(edits: &[InstanceEdit], blueprint: &Blueprint) -> Result<IndexMap<String, Instance>, Error> {
-        let mut instances: IndexMap<&String, Option<&Instance>> =
-            blueprint.instances.iter().map(|(id, instance)| (id, Some(instance))).collect();
-        for edit in edits {
-            let (id, fits) = match edit {
-                InstanceEdit::Add(new) => (&new.id, instances.insert(&new.id, Some(new)).flatten().is_none()),
-                InstanceEdit::Change { before, after } => {
-                    (&after.id, instances.insert(&after.id, Some(after)).flatten() == Some(before))
-                }
-                InstanceEdit::Remove { id } => (id, instances.insert(id, None).flatten().is_some()),
-            };
-            if !fits {
-                return Err(Error::new(ErrorCode::StaleEdit, format!("instance `{id}` is not as the edit expects it")));
-            }
-        }
-        Ok(instances.into_iter().filter_map(|(id, instance)| Some((id.clone(), instance?.clone()))).collect())
-    }
 }
 
 fn no_text() -> Error {

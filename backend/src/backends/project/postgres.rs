@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use sqlx::{Postgres, postgres::PgArguments, query::Query};
 use wirebay_library::{Blueprint, Digest, is_id, nearest};
 
-use super::{EMPTY, InstanceEdit, ProjectBackend, bad_name, broken, yaml_edit};
+use super::{BlueprintChange, ChangedBlueprint, EMPTY, InstanceEdit, ProjectBackend, bad_name, broken, yaml_edit};
 use crate::{
     Error, ErrorCode,
     backends::postgres::{Database, notify},
@@ -149,18 +149,27 @@ impl ProjectBackend for PostgresProjects {
     }
 
     async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
+        Ok(self.change(project, revision, edits.into()).await?.blueprint)
+    }
+
+    async fn change(
+        &self,
+        project: &str,
+        revision: &Digest,
+        change: BlueprintChange,
+    ) -> Result<ChangedBlueprint, Error> {
         let parsed = self.read(project).await?;
         let old = parsed.blueprint.clone()?;
         if old.revision != *revision {
             return Err(stale(project));
         }
-        let (text, before, edits) = (parsed.text.clone(), old.clone(), edits.to_vec());
-        let written = blocking(move || yaml_edit::apply(text.as_bytes(), &before, &edits)).await?;
-        let Some((new, edited)) = written else { return Ok(old) };
+        let (text, before) = (parsed.text.clone(), old.clone());
+        let written = blocking(move || yaml_edit::apply(text.as_bytes(), &before, &change)).await?;
+        let Some((new, edited)) = written else { return Ok(old.into()) };
         let (new, text) = (Arc::new(new), Arc::from(String::from_utf8_lossy(&edited)));
         self.swap(project, &parsed, &text).await?;
         *self.slot(project).lock().await = Some(Parsed { version: None, text, blueprint: Ok(new.clone()) });
-        Ok(new)
+        Ok(ChangedBlueprint { blueprint: new, files: Some([parsed.text.as_bytes().to_vec(), edited].map(Arc::new)) })
     }
 
     async fn text(&self, project: &str) -> Result<BlueprintText, Error> {

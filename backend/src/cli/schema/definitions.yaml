@@ -41,6 +41,28 @@ blueprint:
       <<: *named
       description: The instances, by id. An id is 1 to 64 of A-Z a-z 0-9 _ -, and state hangs on it.
       additionalProperties: {$ref: "#/definitions/instance"}
+    frames:
+      <<: *named
+      description: Rectangles that group cards on the canvas, by id.
+      additionalProperties: {$ref: "#/definitions/annotation"}
+    notes:
+      <<: *named
+      description: Texts on the canvas, by id.
+      additionalProperties: {$ref: "#/definitions/annotation"}
+
+annotation:
+  <<: *closed
+  properties:
+    text: {<<: *text, description: "A frame's title, or what a note says."}
+    position: {$ref: "#/definitions/position"}
+    size:
+      <<: *closed
+      description: In pixels.
+      required: [width, height]
+      properties:
+        width: {type: [number, string], description: Pixels to the right.}
+        height: {type: [number, string], description: Pixels down.}
+    color: {description: Its colour on the canvas., enum: [gray, blue, green, yellow, red, purple, null]}
 
 instance:
   <<: *record

@@ -4,14 +4,17 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
-use wirebay_library::{
-    Blueprint, Component, Instance, Library, Map, MovedFrom, OutputRef, Position, SecretRef, Value, Wires,
-};
+use wirebay_library::{Blueprint, Component, Instance, Library, Map, MovedFrom, OutputRef, Position, Value, Wires};
 
-use crate::wire::{Composition, InstancePatches};
+use crate::{
+    backends::project::sources,
+    operator::edits::{Step, delta},
+    wire::{Composition, InstancePatches},
+};
 
 pub(super) struct Draft {
     pub module: Json,
+    pub step: Step,
     pub redo: InstancePatches,
     pub undo: InstancePatches,
 }
@@ -43,20 +46,6 @@ fn escaped(value: &Value) -> Value {
         Value::Map(map) => map.iter().map(|(name, value)| (name.clone(), escaped(value))).collect(),
         other => other.clone(),
     }
-}
-
-/// Each wire into an instance, as the id and the output that it comes from.
-fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)> {
-    let inputs = instance.inputs.values_mut().flat_map(|wires| match wires {
-        Wires::One(wire) => std::slice::from_mut(wire),
-        Wires::Many(wires) => wires,
-    });
-    let secrets = instance
-        .secrets_from
-        .values_mut()
-        .filter_map(|it| if let SecretRef::Output(from) = it { Some(from) } else { None });
-    let values = instance.args_from.values_mut().chain(secrets).map(|from| (&mut from.instance_id, &mut from.output));
-    inputs.map(|wire| (&mut wire.instance_id, &mut wire.output)).chain(values).collect()
 }
 
 /// As a blueprint has it, with nothing that goes without saying.
@@ -200,7 +189,11 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
     };
     let mut drafter = Drafter { blueprint, library, chosen, border: Border { outer, ..Border::default() } };
     let (mut redo, mut undo, mut children) = (InstancePatches::new(), InstancePatches::new(), Map::default());
-    let mut consumed = HashSet::new();
+    let (mut consumed, mut step) = (HashSet::new(), Step::default());
+    let mut change = |id: &str, before: Option<&Instance>, after: Option<&Instance>| {
+        let [before, after] = [before, after].map(|it| it.map(|it| library.typed(it)));
+        step.changes.instances.extend(delta(before.as_ref(), after.as_ref()).map(|it| (id.to_owned(), it)));
+    };
     for instance in &inside {
         let mut child = drafter.child(instance)?;
         consumed.extend(sources(&mut child).into_iter().map(|(id, output)| (id.clone(), output.clone())));
@@ -209,6 +202,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         let moved_from = Some(MovedFrom::Key(format!("{id}.{}", instance.id)));
         undo.insert(instance.id.clone(), Some(json!(Instance { moved_from, ..(*instance).clone() })));
         redo.insert(instance.id.clone(), None);
+        change(&instance.id, Some(instance), None);
     }
     for instance in outside {
         let wires = |it: &Instance| {
@@ -218,6 +212,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         };
         if let Some(user) = drafter.user(instance)? {
             redo.insert(user.id.clone(), wires(&user));
+            change(&user.id, Some(instance), Some(&user));
             undo.insert(user.id, wires(instance));
         }
     }
@@ -233,8 +228,10 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
     outer.depends_on.dedup();
     redo.insert(id.clone(), Some(json!(outer)));
     undo.insert(id.clone(), None);
+    change(id, None, Some(&Instance { moved_from: None, ..outer }));
+    step.moves = instance_ids.iter().map(|child| (child.as_str().into(), format!("{id}.{child}").into())).collect();
     let mut definition =
         json!({"title": title, "args": args, "inputs": inputs, "instances": children, "outputs": outputs});
     definition.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != json!({})));
-    Ok(Draft { module: json!({"version": 1, "components": {component: definition}}), redo, undo })
+    Ok(Draft { module: json!({"version": 1, "components": {component: definition}}), step, redo, undo })
 }

@@ -2,8 +2,6 @@
 
 mod draft;
 
-use std::sync::Arc;
-
 use wirebay_library::{Problem, is_id, nearest};
 
 use super::ProjectOperator;
@@ -38,9 +36,6 @@ impl ProjectOperator {
             let hint = nearest(unknown, blueprint.instances.keys().map(String::as_str));
             return Err(invalid(format!("{} has no instance `{unknown}`{hint}", self.name)));
         }
-        if !Arc::ptr_eq(&situation.moved().ledger, &situation.stored.ledger) {
-            return Err(invalid("a `movedFrom` has yet to take effect; update the project first".to_owned()));
-        }
         let draft = draft::draft(&request, &blueprint, library).map_err(invalid)?;
         let file = self.services.library.add_module(component, &to_yaml(&draft.module.into())).await?;
         let placed = async {
@@ -50,10 +45,14 @@ impl ProjectOperator {
             if let Some(problem) = problems.into_iter().find(is_ours) {
                 return Err(invalid(format!("these instances do not make a sound component: {}", problem.message)));
             }
-            self.edit_instances_since(Some((&blueprint, library)), draft.redo.clone()).await
+            let _turn = self.editing.lock().await;
+            self.take_step(draft.step).await
         };
         match placed.await {
-            Ok(_) => Ok(Composed { file, redo: draft.redo, undo: draft.undo }),
+            Ok((edit, _)) => {
+                self.catch_up().await;
+                Ok(Composed { file, edit, redo: draft.redo, undo: draft.undo })
+            }
             Err(error) => self.services.library.remove_module(component).await.and(Err(error)),
         }
     }

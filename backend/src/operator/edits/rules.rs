@@ -69,16 +69,28 @@ pub(super) fn edits(
         }
         outcomes.values_mut().flatten().for_each(|instance| unwire(instance, &deleted));
     }
+    Ok(least_edits(blueprint, outcomes))
+}
+
+/// `None` is an instance that is to be gone.
+pub(super) fn least_edits<'a>(
+    blueprint: &Blueprint,
+    outcomes: impl IntoIterator<Item = (&'a str, Option<Instance>)>,
+) -> Vec<InstanceEdit> {
     let edits = outcomes.into_iter().filter_map(|(id, after)| match (blueprint.instances.get(id), after) {
         (None, after) => after.map(InstanceEdit::Add),
         (Some(_), None) => Some(InstanceEdit::Remove { id: id.to_owned() }),
         (Some(before), Some(after)) => (*before != after)
             .then(|| InstanceEdit::Change { before: Box::new(before.clone()), after: Box::new(after) }),
     });
-    Ok(edits.collect())
+    edits.collect()
 }
 
-fn requested(blueprint: &Blueprint, library: &Library, request: &Request) -> Result<Option<Instance>, Error> {
+pub(super) fn requested(
+    blueprint: &Blueprint,
+    library: &Library,
+    request: &Request,
+) -> Result<Option<Instance>, Error> {
     let Request { id, change, if_match } = request;
     let written = match change {
         Change::Patch(_) | Change::Delete => Some(find(blueprint, id)?),
@@ -114,7 +126,7 @@ fn requested(blueprint: &Blueprint, library: &Library, request: &Request) -> Res
 }
 
 /// RFC 7396.
-fn merge_patch(target: &mut Json, patch: &Json) {
+pub(super) fn merge_patch(target: &mut Json, patch: &Json) {
     let Json::Object(patch) = patch else { return target.clone_from(patch) };
     let mut members = if let Json::Object(members) = target.take() { members } else { serde_json::Map::new() };
     for (name, patch) in patch {
@@ -158,15 +170,15 @@ fn respell(written: &Value, shown: &Value, new: &Value) -> Value {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Wire<'a> {
-    from: &'a str,
+pub(super) struct Wire<'a> {
+    pub(super) from: &'a str,
     output: &'a str,
     /// The instance's key, and the member under it.
     into: (&'static str, &'a str),
 }
 
 /// Everything that ties an instance to another.
-fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
+pub(super) fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     let inputs = instance.inputs.iter().flat_map(|(name, wires)| {
         wires.as_slice().iter().map(move |wire| (&wire.instance_id, &*wire.output, ("inputs", &**name)))
     });
@@ -179,7 +191,7 @@ fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     inputs.chain(args).chain(secrets).chain(order).map(|(from, output, into)| Wire { from, output, into })
 }
 
-fn unwire(instance: &mut Instance, deleted: &HashSet<&str>) {
+pub(super) fn unwire(instance: &mut Instance, deleted: &HashSet<&str>) {
     let stands = |id: &String| !deleted.contains(id.as_str());
     instance.inputs.retain(|_, wires| match wires {
         Wires::One(wire) => stands(&wire.instance_id),
@@ -220,8 +232,7 @@ pub(super) fn check(
         let is_fault = |it: &&Problem| it.is_error() && matches!(it.kind, BadWire | Cycle | Limit | UnknownType);
         expand(blueprint).all_problems().filter(is_fault).cloned().collect()
     };
-    let mut new = Blueprint::default();
-    (new.file, new.instances) = (old.file.clone(), InstanceEdit::apply_all(edits, old)?.into());
+    let new = after(old, edits)?;
     let mut added = faults(&new);
     if added.is_empty() {
         return Ok(());
@@ -243,6 +254,13 @@ pub(super) fn check(
     // What was not written has no place in the file.
     added.iter_mut().for_each(|problem| problem.place = None);
     if added.is_empty() { Ok(()) } else { Err(invalid(added)) }
+}
+
+/// With no text, so only fit to be expanded.
+pub(super) fn after(old: &Blueprint, edits: &[InstanceEdit]) -> Result<Blueprint, Error> {
+    let mut new = Blueprint::default();
+    (new.file, new.instances) = (old.file.clone(), InstanceEdit::apply_all(edits, old)?.into());
+    Ok(new)
 }
 
 /// The instance of the blueprint in which, or below which, a problem lies.
@@ -278,7 +296,7 @@ fn closes_cycle(before: Option<&Instance>, after: &Instance, blueprint: &Bluepri
     seen.contains(&*after.id)
 }
 
-fn invalid(problems: Vec<Problem>) -> Error {
+pub(super) fn invalid(problems: Vec<Problem>) -> Error {
     let cause = problems.first().map_or("", |problem| &problem.message);
     Error::new(ErrorCode::Invalid, format!("the edit was not made: {cause}")).with_problems(problems)
 }

@@ -5,14 +5,24 @@ use std::hash::BuildHasher;
 use indexmap::IndexMap;
 use serde_json::json;
 use wirebay_library::{
-    Instance, Instances, Map, MovedFrom, Number, OutputRef, Position, SecretRef, Value, ValueRef, Wires, is_id,
+    Annotation, Annotations, Blueprint, Instance, Instances, Map, MovedFrom, Number, OutputRef, Position, SecretRef,
+    Value, ValueRef, Wires, is_id,
 };
 
-/// Where a new key goes among an instance's others.
-const ORDER: [&str; 16] = [
+use crate::backends::project::rename_source;
+
+/// Where a new key goes among the others of the file, of an instance, or of a frame or a note.
+const ORDER: [&str; 23] = [
+    "version",
+    "instances",
+    "frames",
+    "notes",
     "type",
     "name",
+    "text",
     "position",
+    "size",
+    "color",
     "protect",
     "retain",
     "ignoreChanges",
@@ -28,29 +38,84 @@ const ORDER: [&str; 16] = [
     "movedFrom",
 ];
 
-pub(super) fn wanted(written: Option<&Value>, before: &Instances, after: &Instances) -> Value {
+/// `renamed` is an id of `old`, and the one that it has among `after`.
+pub(super) fn wanted(
+    written: Option<&Value>,
+    old: &Blueprint,
+    after: &Instances,
+    annotations: &Annotations,
+    renamed: Option<&(String, String)>,
+) -> Value {
     let mut root =
         written.and_then(Value::as_map).cloned().unwrap_or_else(|| Map::from_iter([("version".into(), 1.into())]));
-    let old = root.get("instances").and_then(Value::as_map);
+    let members = root.get("instances").and_then(Value::as_map);
     let instances = after.iter().map(|(id, after)| {
-        let value = match before.get(id).zip(old.and_then(|old| old.get(id))) {
+        let was = renamed.filter(|(_, to)| to == id).map_or(id, |(from, _)| from);
+        let value = match old.instances.get(was).zip(members.and_then(|members| members.get(was))) {
             Some((before, written)) if before == after => written.clone(),
-            Some((before, written)) => instance(written.as_map().cloned().unwrap_or_default(), before, after),
+            Some((before, written)) => {
+                let (mut written, mut before) = (written.as_map().cloned().unwrap_or_default(), before.clone());
+                if let Some((from, to)) = renamed {
+                    follow(&mut written, from, to);
+                    rename_source(&mut before, from, to);
+                }
+                instance(written, &before, after)
+            }
             None => instance(Map::default(), &Instance { name: id.clone(), ..Instance::default() }, after),
         };
         (id.clone(), value)
     });
-    root.insert("instances".to_owned(), instances.collect());
-    root.into()
+    if *after != old.instances {
+        root.insert("instances".to_owned(), instances.collect());
+    }
+    let mut root = Fields(root);
+    for ((section, before), (_, after)) in old.annotations.sections().into_iter().zip(annotations.sections()) {
+        root.set_members(section, before, after, annotation);
+    }
+    root.0.into()
+}
+
+/// Gives the wires of a written instance another source, and leaves each in the form that it has.
+fn follow(instance: &mut Map, from: &str, to: &str) {
+    fn followed(wire: &Value, from: &str, to: &str) -> Value {
+        let member = |(name, it): (&String, &Value)| {
+            (name.clone(), if name == "instanceId" { followed(it, from, to) } else { it.clone() })
+        };
+        let text = wire.as_text().unwrap_or_default();
+        match (wire, text.strip_prefix(from)) {
+            (Value::List(wires), _) => wires.iter().map(|wire| followed(wire, from, to)).collect(),
+            (Value::Map(long), _) => long.iter().map(member).collect(),
+            (_, Some(rest)) if rest.is_empty() || rest.starts_with('.') => format!("{to}{rest}").into(),
+            _ => wire.clone(),
+        }
+    }
+    for (name, value) in instance {
+        match (name.as_str(), value.as_map()) {
+            ("dependsOn", _) => *value = followed(value, from, to),
+            ("inputs" | "argsFrom" | "secretsFrom", Some(wires)) => {
+                *value = wires.iter().map(|(name, wire)| (name.clone(), followed(wire, from, to))).collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+fn annotation(written: &Value, before: Option<&Annotation>, after: &Annotation) -> Value {
+    let (mut fields, before) =
+        (Fields(written.as_map().cloned().unwrap_or_default()), before.cloned().unwrap_or_default());
+    fields.set("text", &before.text, &after.text, |_| Some(after.text.as_str().into()));
+    fields.set_position(before.position, after.position);
+    let [old, new] = [before.size, after.size].map(|size| size.map(|it| [it.width, it.height]));
+    fields.set("size", &old, &new, |written| Some(pair(written, ["width", "height"], old, new?)));
+    fields.set("color", &before.color, &after.color, |_| after.color.as_deref().map(Value::from));
+    fields.0.into()
 }
 
 fn instance(written: Map, before: &Instance, after: &Instance) -> Value {
     let mut fields = Fields(written);
     fields.set("type", &before.component, &after.component, |_| Some(after.component.as_str().into()));
     fields.set("name", &before.name, &after.name, |_| (after.name != after.id).then(|| after.name.as_str().into()));
-    fields.set("position", &before.position, &after.position, |written| {
-        Some(position(written, before.position, after.position?))
-    });
+    fields.set_position(before.position, after.position);
     fields.set("protect", &before.protect, &after.protect, |_| after.protect.then_some(true.into()));
     fields.set("retain", &before.retain, &after.retain, |_| after.retain.then_some(true.into()));
     fields.set("ignoreChanges", &before.ignore_changes, &after.ignore_changes, |_| {
@@ -101,6 +166,11 @@ impl Fields {
         }
     }
 
+    fn set_position(&mut self, before: Option<Position>, after: Option<Position>) {
+        let [old, new] = [before, after].map(|position| position.map(|it| [it.x, it.y]));
+        self.set("position", &old, &new, |written| Some(pair(written, ["x", "y"], old, new?)));
+    }
+
     fn set_members<T: PartialEq, S: BuildHasher>(
         &mut self,
         name: &str,
@@ -120,8 +190,8 @@ impl Fields {
     }
 }
 
-fn position(written: &Value, before: Option<Position>, after: Position) -> Value {
-    let axes = [("x", before.map(|old| old.x), after.x), ("y", before.map(|old| old.y), after.y)];
+fn pair(written: &Value, axes: [&str; 2], before: Option<[f64; 2]>, after: [f64; 2]) -> Value {
+    let axes = [0, 1].map(|at| (axes[at], before.map(|old| old[at]), after[at]));
     let mut members = written.as_map().cloned().unwrap_or_default();
     for (axis, _, new) in axes.into_iter().filter(|(_, old, new)| *old != Some(*new)) {
         let whole = (new.fract() == 0.0 && new.abs() < 1e15).then(|| Number::from(new as i64));

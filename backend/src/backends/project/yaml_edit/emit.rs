@@ -60,7 +60,9 @@ pub(super) fn members(value: &Value) -> impl Iterator<Item = Member<'_>> {
 fn reads_best_inline(name: Option<&str>, value: &Value) -> bool {
     let is_word = |child: &Value| child.depth() == 0 && child.as_str().is_none_or(|text| !text.contains('\n'));
     let is_small = || match value.as_map() {
-        Some(map) => name == Some("position") || map.contains_key("instanceId") || map.keys().eq(["env"]),
+        Some(map) => {
+            matches!(name, Some("position" | "size")) || map.contains_key("instanceId") || map.keys().eq(["env"])
+        }
         None => flow(value).len() <= SHORT_LIST,
     };
     value.children().all(is_word) && is_small()

@@ -74,7 +74,7 @@ proptest! {
             let (old, bytes) = &file;
             let round = round.into_iter().filter(|(index, _)| *index < bodies.len());
             let edits: Vec<_> = round.map(|(index, way)| change(old, &format!("i{index}"), way)).collect();
-            let whole = apply_to_whole(bytes, &parse(bytes), &edits).unwrap();
+            let whole = apply_to_whole(bytes, &parse(bytes), &edits[..].into()).unwrap();
             let quick = apply_to_excerpt(bytes, old, &edits);
             prop_assert_eq!(quick.is_some(), whole.is_some());
             if let Some((quick, whole)) = quick.zip(whole) {
@@ -99,7 +99,7 @@ fn a_file_whose_instances_do_not_stand_alone_is_edited_as_a_whole() {
         let old = parse(&bytes);
         let edits = [change(&old, "a", 2)];
         assert!(apply_to_excerpt(&bytes, &old, &edits).is_none());
-        let (new, _) = apply(&bytes, &old, &edits).unwrap().unwrap();
+        let (new, _) = apply(&bytes, &old, &edits[..].into()).unwrap().unwrap();
         assert_eq!(new.instances["a"].position, Some(Position { x: 15.0, y: 2.0 }));
         assert_eq!(new.instances["b"], old.instances["b"]);
     }
@@ -111,5 +111,5 @@ fn an_edit_that_was_meant_for_another_instance_is_stale() {
     let old = parse(bytes);
     let after = Box::new(Instance { name: "A".into(), ..old.instances["a"].clone() });
     let edits = [InstanceEdit::Change { before: Box::new(Instance { protect: true, ..(*after).clone() }), after }];
-    assert_eq!(apply(bytes, &old, &edits).unwrap_err().code, ErrorCode::StaleEdit);
+    assert_eq!(apply(bytes, &old, &edits[..].into()).unwrap_err().code, ErrorCode::StaleEdit);
 }

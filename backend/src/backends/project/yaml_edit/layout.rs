@@ -35,6 +35,13 @@ impl Slot<'_> {
     }
 }
 
+/// What becomes of the anchor of a value that is replaced.
+#[derive(PartialEq, Eq)]
+pub(super) enum Anchor {
+    Kept,
+    Lost,
+}
+
 /// What becomes of a collection's entries.
 pub(super) struct Plan<'a> {
     pub(super) kept: Vec<bool>,
@@ -127,9 +134,13 @@ impl<'a> Layout<'a> {
         line.find('#').map_or("", |hash| &line[line[..hash].trim_end().len()..])
     }
 
-    pub(super) fn replace(&mut self, node: &Node, value: &Value, slot: Slot) {
+    pub(super) fn replace(&mut self, node: &Node, value: &Value, slot: Slot) -> Anchor {
         let style = if let Shape::Scalar(style) = node.shape { style } else { ScalarKind::Plain };
-        let is_tight = self.text.between(0, node.start).ends_with([':', '-']);
+        // A tag would give the new value another meaning.
+        let is_anchored = node.anchor != 0 && !self.text.between(node.start, node.content).contains('!');
+        let keeps_anchor = is_anchored && node.content < node.end && !matches!(slot, Slot::Bare);
+        let start = if keeps_anchor { node.content } else { node.start };
+        let is_tight = self.text.between(0, start).ends_with([':', '-']);
         let inline = |context| format!("{}{}", if is_tight { " " } else { "" }, emit::scalar(value, style, context));
         let new = match slot {
             Slot::Key => emit::key(&value.as_text().unwrap_or_default()),
@@ -143,12 +154,14 @@ impl<'a> Layout<'a> {
                     _ => is_word && !is_block(style),
                 };
                 if !stays_inline {
-                    return self.replace_lines(entry, lead, value);
+                    self.replace_lines(entry, lead, value);
+                    return Anchor::Lost;
                 }
                 inline(Context::Block)
             }
         };
-        self.put(node.start..node.end, new);
+        self.put(start..node.end, new);
+        if keeps_anchor { Anchor::Kept } else { Anchor::Lost }
     }
 
     fn replace_lines(&mut self, entry: &Entry, lead: usize, value: &Value) {

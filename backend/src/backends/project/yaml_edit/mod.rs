@@ -7,6 +7,7 @@ mod document;
 mod emit;
 #[cfg(test)]
 mod excerpt_tests;
+mod hunks;
 mod layout;
 mod splice;
 #[cfg(test)]
@@ -14,10 +15,11 @@ mod tests;
 mod text;
 mod tree;
 
-use wirebay_library::{Blueprint, Instances, ProblemKind, Value, decode};
+use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, Value, decode};
 
 use self::emit::{Blocks, Emitter};
-use super::InstanceEdit;
+pub use self::hunks::Hunk;
+use super::{BlueprintChange, InstanceEdit};
 use crate::{Error, ErrorCode};
 
 /// A new file that holds the map `value`.
@@ -29,12 +31,19 @@ pub(crate) fn to_yaml(value: &Value) -> String {
 /// What a file parses as, and its bytes.
 type Written = (Blueprint, Vec<u8>);
 
-/// Takes a file and what it parses as. Gives the same after the edits, or `None` if they change nothing.
-pub(super) fn apply(bytes: &[u8], old: &Blueprint, edits: &[InstanceEdit]) -> Result<Option<Written>, Error> {
-    match apply_to_excerpt(bytes, old, edits) {
-        None => apply_to_whole(bytes, old, edits),
+/// Takes a file and what it parses as. Gives the same after the change, or `None` if it changes nothing.
+pub(super) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
+    let is_plain = change.annotations.is_none() && change.hunks.is_empty();
+    match is_plain.then(|| apply_to_excerpt(bytes, old, &change.edits)).flatten() {
+        None => apply_to_whole(bytes, old, change),
         written => Ok(written),
     }
+}
+
+/// What turns the file `new` back into `old`.
+pub(super) fn way_back(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+    let [old, new] = [old, new].map(|bytes| decode(bytes).map(|(text, _)| text).unwrap_or_default());
+    hunks::between(&new, &old)
 }
 
 /// Parses only the instances that change. `None` leaves all else, and every refusal, to [`apply_to_whole`].
@@ -44,25 +53,54 @@ fn apply_to_excerpt(bytes: &[u8], old: &Blueprint, edits: &[InstanceEdit]) -> Op
         InstanceEdit::Add(_) | InstanceEdit::Remove { .. } => None,
     });
     let (part, text) = old.excerpt(bytes, ids.collect::<Option<Vec<_>>>()?.into_iter())?;
-    let (part, text) = apply_to_whole(&text, &part, edits).ok()??;
+    let (part, text) = apply_to_whole(&text, &part, &edits.into()).ok()??;
     old.with_excerpt(bytes, &part, &text)
 }
 
-fn apply_to_whole(bytes: &[u8], old: &Blueprint, edits: &[InstanceEdit]) -> Result<Option<Written>, Error> {
-    let instances = Instances::from(InstanceEdit::apply_all(edits, old)?);
-    (instances != old.instances).then(|| rewrite(bytes, old, &instances)).transpose()
+fn apply_to_whole(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
+    let instances = Instances::from(InstanceEdit::apply_all(&change.edits, old)?);
+    let annotations = change.annotations.as_ref().unwrap_or(&old.annotations);
+    let is_wanted = |blueprint: &Blueprint| blueprint.instances == instances && *blueprint.annotations == *annotations;
+    if is_wanted(old) {
+        return Ok(None);
+    }
+    let rewritten = |bytes, old| rewrite(bytes, old, &instances, annotations, change.renamed.as_ref());
+    // The hunks decide only how it is written. What they leave undone, or do too much, is put right after them.
+    let restored = with_hunks(bytes, old, &change.hunks);
+    match restored {
+        Some((blueprint, bytes)) if is_wanted(&blueprint) => Ok((blueprint, bytes)),
+        Some((ref blueprint, ref patched)) => rewritten(patched, blueprint).or_else(|_| rewritten(bytes, old)),
+        None => rewritten(bytes, old),
+    }
+    .map(Some)
 }
 
-/// The file that holds exactly `instances`.
-fn rewrite(bytes: &[u8], old: &Blueprint, instances: &Instances) -> Result<Written, Error> {
+fn with_hunks(bytes: &[u8], old: &Blueprint, hunks: &[Hunk]) -> Option<Written> {
+    let (text, encoding) = (!hunks.is_empty()).then(|| decode(bytes).ok())??;
+    let edited = encoding.encode(&hunks::apply(&text, hunks));
+    Some((Blueprint::parse(&old.file, &edited).ok()?, edited))
+}
+
+/// The file that holds exactly `instances` and `annotations`.
+fn rewrite(
+    bytes: &[u8],
+    old: &Blueprint,
+    instances: &Instances,
+    annotations: &Annotations,
+    renamed: Option<&(String, String)>,
+) -> Result<Written, Error> {
     let refuse = |cause: &str| Error::new(ErrorCode::Invalid, format!("{} was left as it is: {cause}", old.file));
     let (text, encoding) = decode(bytes).map_err(|problem| refuse(&problem.message))?;
-    let root = tree::parse(&text).map_err(|cause| refuse(&cause))?;
-    let wanted = document::wanted(root.as_ref().map(|root| &root.value), &old.instances, instances);
+    let mut root = tree::parse(&text).map_err(|cause| refuse(&cause))?;
+    let renamed = renamed.filter(|(from, to)| old.instances.contains_key(from) && !old.instances.contains_key(to));
+    if let Some((root, (from, to))) = root.as_mut().zip(renamed) {
+        root.rename("instances", from, to);
+    }
+    let wanted = document::wanted(root.as_ref().map(|root| &root.value), old, instances, annotations, renamed);
     for blocks in [Blocks::Literal, Blocks::Quoted] {
         let edited = encoding.encode(&splice::apply(&text, root.as_ref(), &wanted, blocks));
         match Blueprint::parse(&old.file, &edited) {
-            Ok(new) if new.instances == *instances => return Ok((new, edited)),
+            Ok(new) if new.instances == *instances && *new.annotations == *annotations => return Ok((new, edited)),
             Err(ref problems)
                 if let Some(limit) = problems.iter().find(|problem| problem.kind == ProblemKind::Limit) =>
             {

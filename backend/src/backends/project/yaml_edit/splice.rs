@@ -9,7 +9,7 @@ use wirebay_library::{Map, Value};
 
 use super::{
     emit::{Blocks, Emitter, Member},
-    layout::{Layout, Plan, Slot},
+    layout::{Anchor, Layout, Plan, Slot},
     text::Text,
     tree::{self, Entry, Node, Shape, Style},
 };
@@ -63,11 +63,10 @@ impl<'a> Walk<'a> {
             Shape::Collection(style, entries) if !entries.is_empty() => self.collection(node, *style, entries, wanted),
             _ => node.value == *wanted,
         };
-        if !stays {
-            return self.layout.replace(node, wanted, slot);
+        if stays {
+            self.layout.keep(node);
         }
-        self.layout.keep(node);
-        if node.anchor != 0 {
+        if (stays || self.layout.replace(node, wanted, slot) == Anchor::Kept) && node.anchor != 0 {
             self.anchors.insert(node.anchor, wanted.clone());
         }
     }
@@ -91,7 +90,7 @@ impl<'a> Walk<'a> {
         for (index, (entry, value)) in entries.iter().zip(&values).enumerate() {
             if let Some(value) = value {
                 if let Some(key) = &entry.key {
-                    self.node(key, &key.value, Slot::Key);
+                    self.node(key, entry.renamed.as_ref().unwrap_or(&key.value), Slot::Key);
                 }
                 self.node(&entry.node, value, Slot::of(style, entry));
             }

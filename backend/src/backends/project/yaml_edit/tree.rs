@@ -40,15 +40,31 @@ pub(super) enum Style {
 pub(super) struct Entry {
     pub(super) start: usize,
     pub(super) key: Option<Node>,
+    /// The key that it is to have in place of its own.
+    pub(super) renamed: Option<Value>,
     /// Past the `:` or the `-`, if it has one.
     pub(super) lead: Option<usize>,
     pub(super) node: Node,
     pub(super) comma: Option<usize>,
 }
 
+impl Node {
+    fn member(&mut self, name: &str) -> Option<&mut Entry> {
+        let Shape::Collection(_, entries) = &mut self.shape else { return None };
+        entries.iter_mut().find(|entry| entry.name().as_deref() == Some(name))
+    }
+
+    /// Makes a member of the map `section` stand for the one called `to`, so that it keeps its place and its comments.
+    pub(super) fn rename(&mut self, section: &str, from: &str, to: &str) {
+        if let Some(entry) = self.member(section).and_then(|section| section.node.member(from)) {
+            entry.renamed = Some(to.into());
+        }
+    }
+}
+
 impl Entry {
     pub(super) fn name(&self) -> Option<std::borrow::Cow<'_, str>> {
-        self.key.as_ref()?.value.as_text()
+        self.renamed.as_ref().unwrap_or(&self.key.as_ref()?.value).as_text()
     }
 
     pub(super) fn is_merge(&self) -> bool {
@@ -222,7 +238,7 @@ impl<'a> Builder<'a> {
             let start = self.text.skip_trivia(self.at);
             let (key, lead, node) = entry(self, event)?;
             let comma = if style == Style::Flow { self.eat(',').map(|past| past - 1) } else { None };
-            entries.push(Entry { start, key, lead, node, comma });
+            entries.push(Entry { start, key, renamed: None, lead, node, comma });
         }
     }
 }

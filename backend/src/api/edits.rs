@@ -1,0 +1,41 @@
+//! Routes for edits that say what they were based on, and for frames and notes.
+
+use axum::{Extension, Json, response::IntoResponse};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use wirebay_library::Annotations;
+
+use super::{
+    App,
+    extract::{Payload, Project},
+    guard::Audit,
+};
+use crate::{
+    Error,
+    wire::{EditRequest, EditResult},
+};
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(make_edit)).routes(routes!(get_annotations))
+}
+
+/// Change, rename or undo, and keep what others have changed meanwhile
+#[utoipa::path(post, path = "/projects/{project}/edits", request_body = EditRequest, responses(
+    (status = 200, description = "What was written.", body = EditResult),
+    (status = 412, description = "Someone else has changed the same thing. Nothing was written, and the problems name each clash."),
+))]
+async fn make_edit(
+    Project(project): Project,
+    Payload(request): Payload<EditRequest>,
+) -> Result<impl IntoResponse, Error> {
+    let (result, edited) = project.make_edit(request).await?;
+    let audit = if edited.is_empty() { Audit::Skip } else { Audit::Subject(edited.join(", ")) };
+    Ok((Extension(audit), Json(result)))
+}
+
+/// List a blueprint's frames and notes
+#[utoipa::path(get, path = "/projects/{project}/annotations", responses(
+    (status = 200, description = "By id, in the order written.", body = Annotations),
+))]
+async fn get_annotations(Project(project): Project) -> Result<Json<Annotations>, Error> {
+    project.annotations().await.map(Json)
+}

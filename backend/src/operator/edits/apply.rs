@@ -1,0 +1,247 @@
+//! Writes a step: the blueprint, and the secrets that follow its instances.
+
+use std::sync::Arc;
+
+use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
+use wirebay_runner::random_text;
+
+use super::{
+    TRIES,
+    holdings::{Holdings, Move, moved},
+    keeps_changing,
+    rebase::Rebase,
+    resolve::{Resolved, Resolver, Writes},
+    rules,
+    step::{Step, Undone},
+};
+use crate::{
+    Error, ErrorCode,
+    backends::{
+        project::{BlueprintChange, ChangedBlueprint, InstanceEdit},
+        secret::{ProjectSecrets, SecretChanges},
+    },
+    files::blocking,
+    ledger::Ledger,
+    operator::ProjectOperator,
+    wire::{EditRequest, EditResult, Rename},
+};
+
+/// What a step is worked out against.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub blueprint: Arc<Blueprint>,
+    library: Arc<Library>,
+    graph: Arc<Graph>,
+    ledger: Arc<Ledger>,
+    running: Vec<Key>,
+    secrets: Result<Arc<ProjectSecrets>, Error>,
+}
+
+impl Standing {
+    pub(super) fn holdings(&self) -> Holdings<'_> {
+        Holdings::new(&self.graph, &self.ledger, &self.running, self.secrets.as_deref().ok())
+    }
+}
+
+impl ProjectOperator {
+    /// Also gives what it has changed, for the audit log. A move on the canvas is not among that.
+    pub async fn make_edit(&self, request: EditRequest) -> Result<(EditResult, Vec<String>), Error> {
+        if !is_id(&request.id) {
+            return Err(Error::new(ErrorCode::Invalid, "an edit's `id` must be 1 to 64 of A-Z a-z 0-9 _ -"));
+        }
+        let (step, turn) = (Step::try_from(request.edit)?, self.editing.lock().await);
+        if let Some(result) = self.edit_history.lock().answer_to(&request.id) {
+            return Ok((result, Vec::new()));
+        }
+        let made = self.take_step(step).await?;
+        self.edit_history.lock().note_answer(&request.id, &made.0);
+        drop(turn);
+        self.catch_up().await;
+        Ok(made)
+    }
+
+    /// The caller holds `editing`.
+    pub(in crate::operator) async fn take_step(&self, step: Step) -> Result<(EditResult, Vec<String>), Error> {
+        let (step, mut set_aside) = (Arc::new(step), Vec::new());
+        let made = self.write_step(&step, &mut set_aside).await;
+        let undone = step.undoes.iter().flat_map(|it| &it.set_aside);
+        for back in if made.is_ok() { undone.cloned().collect() } else { set_aside } {
+            if let Err(error) = self.bring_back(&back).await {
+                tracing::warn!(
+                    project = self.name,
+                    "the secrets of the removed {} stay under {}: {error}",
+                    back.1,
+                    back.0
+                );
+            }
+        }
+        made
+    }
+
+    /// Without `has_holdings`, records and secrets are not read.
+    pub(super) async fn standing(&self, has_holdings: bool) -> Result<Standing, Error> {
+        if !has_holdings {
+            let (blueprint, library) = self.editor().load().await?;
+            let (graph, ledger, running, secrets) = Default::default();
+            return Ok(Standing { blueprint, library, graph, ledger, running, secrets: Ok(secrets) });
+        }
+        let situation = self.sync().await?;
+        let live = self.live.lock();
+        Ok(Standing {
+            running: live.board.operation().into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
+            // While an operation of our own runs, state is behind.
+            ledger: if live.own.is_some() { live.view.ledger.clone() } else { situation.stored.ledger.clone() },
+            secrets: situation.require_secrets().and(situation.secrets),
+            blueprint: situation.blueprint?,
+            library: situation.library,
+            graph: situation.graph,
+        })
+    }
+
+    /// Starts again if another process or an editor writes first.
+    async fn write_step(
+        &self,
+        step: &Arc<Step>,
+        set_aside: &mut Vec<Move>,
+    ) -> Result<(EditResult, Vec<String>), Error> {
+        for _ in 0..TRIES {
+            let standing = self.standing(step.adds_or_moves()).await?;
+            let Writes { change, secrets, ids } = match self.resolve(step, &standing).await? {
+                Resolved::Write(writes) => *writes,
+                Resolved::InTheWay(id) => {
+                    let aside = Key::from(format!("{id}~{}", random_text(6)));
+                    self.move_secrets(&standing, &(id.clone(), aside.clone())).await?;
+                    set_aside.push((aside, id));
+                    continue;
+                }
+            };
+            let changed = match self.write_with_secrets(&standing, change.clone(), secrets).await {
+                Err(error) if error.code == ErrorCode::StaleEdit => continue,
+                changed => changed?,
+            };
+            if step.adds_or_moves() {
+                let (mut history, edits) = (self.edit_history.lock(), &change.edits[..]);
+                change.renamed.clone().into_iter().for_each(|(from, to)| history.note_rename(Rename { from, to }));
+                let is_moved = |id: &str| step.moves.iter().any(|(from, _)| from.is_within(id));
+                history.note_removals((&standing.blueprint, edits, &changed), &standing.holdings(), is_moved);
+            }
+            let (step, set_aside) = (step.clone(), set_aside.clone());
+            return blocking(move || {
+                let (old, new) = (&standing.blueprint, &changed.blueprint);
+                let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), set_aside };
+                let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step.moves, undone));
+                let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
+                let removed =
+                    |edit: &InstanceEdit| if let InstanceEdit::Remove { id } = edit { Some(id.clone()) } else { None };
+                let result = EditResult {
+                    instances: change.edits.iter().filter_map(rules::outcome).map(typed).collect(),
+                    removed: change.edits.iter().filter_map(removed).collect(),
+                    annotations: change.annotations.clone(),
+                    ids,
+                    undo: back.and_then(|it| serde_json::to_string(&it).ok()),
+                };
+                Ok((result, summary(old, &change)))
+            })
+            .await;
+        }
+        Err(keeps_changing(&self.name))
+    }
+
+    async fn resolve(&self, step: &Arc<Step>, standing: &Standing) -> Result<Resolved, Error> {
+        let (renames, removals) = {
+            let history = self.edit_history.lock();
+            (history.renames.clone(), history.removals(&standing.ledger))
+        };
+        let (step, standing, backend, name) =
+            (step.clone(), standing.clone(), self.services.library.clone(), self.name.clone());
+        blocking(move || {
+            let (old, library, holdings) = (&*standing.blueprint, &*standing.library, &standing.holdings());
+            Resolver {
+                rebase: Rebase { old, library, holdings, renames: &renames, step: &step },
+                removals: &removals,
+                secrets_fault: standing.secrets.as_ref().err(),
+                expand: &|blueprint| backend.evaluate(&name, blueprint, library),
+            }
+            .run()
+        })
+        .await
+    }
+
+    /// A secret is under both keys while the blueprint is written, so that a crash loses none.
+    async fn write_with_secrets(
+        &self,
+        standing: &Standing,
+        change: BlueprintChange,
+        secrets: SecretChanges,
+    ) -> Result<ChangedBlueprint, Error> {
+        let write = self.services.projects.change(&self.name, &standing.blueprint.revision, change);
+        if secrets.is_empty() {
+            return write.await;
+        }
+        let before = standing.secrets.clone()?;
+        let (mut copies, mut restoring) = (secrets.clone(), secrets.clone());
+        copies.values_mut().for_each(|named| named.retain(|_, value| value.is_some()));
+        for (key, named) in &mut restoring {
+            let was = |name: &String| Some(before.get(key)?.get(name)?.as_str()?.to_owned());
+            named.iter_mut().for_each(|(name, value)| *value = was(name));
+        }
+        self.services.secrets.set(&self.name, copies).await?;
+        let written = write.await;
+        if let Err(error) =
+            self.services.secrets.set(&self.name, if written.is_ok() { secrets } else { restoring }).await
+        {
+            tracing::warn!(project = self.name, "a copy of a secret stays under an id that is not in use: {error}");
+        }
+        written
+    }
+
+    /// Moves those that are set and those that are generated.
+    async fn move_secrets(&self, standing: &Standing, step: &Move) -> Result<(), Error> {
+        let generated: Vec<_> =
+            standing.ledger.generated_keys().filter_map(|key| Some((key.clone(), moved(key, step)?))).collect();
+        if !generated.is_empty() {
+            self.write_stored(|ledger| generated.into_iter().for_each(|(old, new)| ledger.move_generated(old, new)))
+                .await?;
+        }
+        let mut changes = SecretChanges::new();
+        for (key, named) in standing.secrets.iter().flat_map(|it| it.iter()) {
+            let Some(new) = moved(key, step) else { continue };
+            changes.insert(key.clone(), named.keys().map(|name| (name.clone(), None)).collect());
+            changes
+                .insert(new, named.iter().map(|(name, it)| (name.clone(), it.as_str().map(str::to_owned))).collect());
+        }
+        if changes.is_empty() { Ok(()) } else { self.services.secrets.set(&self.name, changes).await }
+    }
+
+    /// Puts secrets that were set aside under their id again, unless that is in use.
+    async fn bring_back(&self, step: &Move) -> Result<(), Error> {
+        let (standing, id) = (self.standing(true).await?, step.1.as_str());
+        let is_claimed =
+            standing.graph.nodes.values().any(|node| node.moved_from.as_ref().is_some_and(|it| it.is_within(id)));
+        if is_claimed || standing.blueprint.instances.contains_key(id) || standing.holdings().has(id) {
+            return Ok(());
+        }
+        self.move_secrets(&standing, step).await
+    }
+}
+
+fn summary(old: &Blueprint, change: &BlueprintChange) -> Vec<String> {
+    let instances = change.edits.iter().filter_map(|edit| match (edit, &change.renamed) {
+        (InstanceEdit::Add(new), Some((from, to))) if new.id == *to => Some(format!("{to} (was {from})")),
+        (InstanceEdit::Remove { id }, Some((from, _))) if id == from => None,
+        (InstanceEdit::Add(new), _) => Some(new.id.clone()),
+        (InstanceEdit::Remove { id }, _) => Some(format!("{id} (deleted)")),
+        (InstanceEdit::Change { before, after }, _) => {
+            (**before != Instance { position: before.position, ..(**after).clone() }).then(|| after.id.clone())
+        }
+    });
+    let mut edited: Vec<_> = instances.collect();
+    for ((section, was), (_, now)) in
+        old.annotations.sections().into_iter().zip(change.annotations.iter().flat_map(|it| it.sections()))
+    {
+        let is_reworded = |id: &&String| was.get(*id).map(|it| &it.text) != now.get(*id).map(|it| &it.text);
+        let ids = now.keys().chain(was.keys().filter(|id| !now.contains_key(*id)));
+        edited.extend(ids.filter(is_reworded).map(|id| format!("{section}.{id}")));
+    }
+    edited
+}

@@ -1,0 +1,121 @@
+import type { Annotation, Changes } from "../api/types"
+import { type Edit, freeName, type Instances } from "./blueprint"
+import { type JsonObject, mergePatch, own, patchBetween, same } from "./json"
+import { renamed } from "./rewire"
+
+export type Annotations = ReadonlyMap<string, Annotation>
+
+/** All that a blueprint holds. */
+export type Drawing = { instances: Instances; frames: Annotations; notes: Annotations }
+
+export const NOTHING: Drawing = { instances: new Map(), frames: new Map(), notes: new Map() }
+
+/** An edit with what it was based on: the entries that it touches, before and after. */
+export type Step = {
+  before: Drawing
+  after: Drawing
+  rename?: { from: string; to: string } | undefined
+  added?: Changes["added"]
+  onClash?: Changes["onClash"]
+}
+
+type Entries<T> = ReadonlyMap<string, T>
+
+/** Builds a drawing from the same section of each of `sources`. */
+function bySection(build: <T extends object>(...sections: Entries<T>[]) => Entries<T>, ...sources: Drawing[]): Drawing {
+  return {
+    instances: build(...sources.map(({ instances }) => instances)),
+    frames: build(...sources.map(({ frames }) => frames)),
+    notes: build(...sources.map(({ notes }) => notes)),
+  }
+}
+
+/** A merge patch over frames or notes. */
+export function applyToAnnotations(annotations: Annotations, edit: Edit | undefined): Annotations {
+  if (!edit) return annotations
+  const next = new Map(annotations)
+  for (const [id, patch] of Object.entries(edit)) {
+    if (patch) next.set(id, { text: "", ...(mergePatch(next.get(id), patch) as Partial<Annotation>) })
+    else next.delete(id)
+  }
+  return next
+}
+
+export function stepBetween(before: Drawing, after: Drawing): Step {
+  const differing = <T>(one: Entries<T> = new Map(), other: Entries<T> = new Map()) =>
+    new Map([...one].filter(([id, entry]) => !same(entry, other.get(id))))
+  return { before: bySection(differing, before, after), after: bySection(differing, after, before) }
+}
+
+export const isEmpty = ({ before, after, rename }: Step) =>
+  !rename && [before, after].flatMap(Object.values).every(({ size }) => size === 0)
+
+export const inverse = ({ before, after, rename }: Step): Step => ({
+  before: after,
+  after: before,
+  rename: rename && { from: rename.to, to: rename.from },
+})
+
+/** What the server will make of a step, near enough to show until it answers. */
+export function preview(drawing: Drawing, { before, after, rename }: Step): Drawing {
+  if (rename) return { ...drawing, instances: renamed(drawing.instances, rename.from, rename.to) }
+  function changed<T>(now: Entries<T> = new Map(), was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) {
+    if (was.size + wanted.size === 0) return now
+    const next = new Map(now)
+    for (const id of was.keys()) if (!wanted.has(id)) next.delete(id)
+    for (const [id, entry] of wanted) {
+      if (!was.has(id)) next.set(id, entry)
+      else if (now.has(id)) next.set(id, mergePatch(now.get(id), patchBetween(was.get(id), entry)) as T)
+    }
+    return next
+  }
+  return bySection(changed, drawing, before, after)
+}
+
+/** Of an entry that stays, only the fields that differ are sent. */
+export function changesOf({ before, after, added = "new", onClash = "refuse" }: Step): Changes {
+  const fields = (entry: JsonObject | undefined, other: JsonObject | undefined) =>
+    entry
+      ? Object.fromEntries(Object.entries(entry).filter(([name, it]) => name !== "id" && !same(it, own(other, name))))
+      : null
+  function deltas(section: keyof Drawing) {
+    const [was, wanted]: Entries<JsonObject>[] = [before[section], after[section]]
+    const ids = new Set([...before[section].keys(), ...after[section].keys()])
+    return Object.fromEntries(
+      [...ids].map((id) => {
+        const [old, next] = [was?.get(id), wanted?.get(id)]
+        return [id, { before: fields(old, next), after: fields(next, old) }]
+      }),
+    )
+  }
+  return { instances: deltas("instances"), frames: deltas("frames"), notes: deltas("notes"), added, onClash }
+}
+
+/** The step that brings back what `step` changes and someone else has removed. */
+export function restoring({ before, after }: Step, now: Drawing): Step {
+  const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map(), there: Entries<T> = new Map()) =>
+    new Map([...was].filter(([id]) => wanted.has(id) && !there.has(id)))
+  return { before: NOTHING, after: bySection(gone, before, after, now), added: "restored" }
+}
+
+/** Changes an id in steps that have yet to be sent, and returns each change that this took. */
+export function followId(steps: Step[], from: string, to: string): { from: string; to: string }[] {
+  const adds = (id: string) => steps.some(({ before, after }) => after.instances.has(id) && !before.instances.has(id))
+  // A card that was added later under the same id has to make way.
+  const aside = (id: string) => id === from || id === to || adds(id)
+  const changes = adds(to)
+    ? [
+        { from: to, to: freeName(from, aside) },
+        { from, to },
+      ]
+    : [{ from, to }]
+  for (const change of changes) {
+    for (const step of steps) {
+      for (const side of ["before", "after"] as const) {
+        step[side] = { ...step[side], instances: renamed(step[side].instances, change.from, change.to) }
+      }
+      if (step.rename?.from === change.from) step.rename = { ...step.rename, from: change.to }
+    }
+  }
+  return changes
+}
