@@ -52,6 +52,8 @@ patterns! {
     READ = r"(?x)(?:MAKING|(?<name>\w+)) \s*\.\s* (?i:(?<verb>require|get|try) (?<secret>_?secret)?
         _?(?<kind>boolean|bool|int|float64|float|number|object)?) (?:<(?<generic>[^()]*)>)?
         \(\s* (?<context>\w+\s*,\s*)? (?:key\s*=\s*)? (?<key>LITERAL) \s*[,)]";
+    VARIABLE_READ = r#"\b(?:(?:os\.)?(?:environ(?:\.get)?|[gG]etenv)|process\.env)[.\[(]\s*["'`]?(?<name>\w+)"#;
+    MADE_SECRET = r"(?i:secret)\(\s*[\w.]*$";
     CALLED_EXPORT = r"(?:\bpulumi\.export|(?:^|[^.\w])export|\bctx\w*\.Export)\(\s*(?:name\s*=\s*)?(?<name>LITERAL)\s*,";
     NAMED_EXPORT = r"\bexport\s+(?:const|let|var)\s+(?<declared>[\w$]+)|\bexports(?:\.(?<member>[\w$]+)|\[(?<key>LITERAL)\])\s*=[^=]";
     LISTED_EXPORTS = r"\bexport\s*(?:(?:const|let|var)\s*)?\{(?<names>[^}]*)\}";
@@ -157,7 +159,7 @@ pub(super) fn config_reads<'a>(files: impl Iterator<Item = &'a str> + Clone) -> 
             Some(ConfigRead {
                 key: format!("{prefix}{}", unquoted(&found["key"])),
                 schema: schema(&found),
-                secret: found.name("secret").is_some(),
+                secret: found.name("secret").is_some() || is_made_secret(code, &found),
                 required: found["verb"].eq_ignore_ascii_case("require"),
             })
         }));
@@ -165,9 +167,15 @@ pub(super) fn config_reads<'a>(files: impl Iterator<Item = &'a str> + Clone) -> 
     reads
 }
 
+/// Whether what was found stands right inside `Output.secret(…)` or the like.
+fn is_made_secret(code: &str, found: &Captures) -> bool {
+    let before = &code[..found.get(0).map_or(0, |it| it.start())];
+    MADE_SECRET.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(80))..])
+}
+
 impl Sources {
-    /// The config keys that a Pulumi program reads with a getter that is not for secrets.
-    pub fn plain_config_reads(&self) -> BTreeSet<String> {
+    /// The config keys that a Pulumi program reads as plain text, and as `$NAME` the variables.
+    pub fn plain_reads(&self) -> BTreeSet<String> {
         let (files, mut keys) = (self.files().unwrap_or_default(), BTreeSet::new());
         for language in [Language::Python, Language::Script, Language::Go] {
             let own = files.iter().filter(|file| language.reads(file.path.as_ref()));
@@ -175,6 +183,10 @@ impl Sources {
             keys.extend(
                 config_reads(code.iter().map(String::as_str)).into_iter().filter(|it| !it.secret).map(|it| it.key),
             );
+            for code in &code {
+                let plain = VARIABLE_READ.captures_iter(code).filter(|found| !is_made_secret(code, found));
+                keys.extend(plain.map(|found| format!("${}", &found["name"])));
+            }
         }
         keys
     }

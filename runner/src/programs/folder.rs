@@ -69,7 +69,7 @@ impl Folder {
     pub(crate) fn require_complete(&self) -> Result<(), String> {
         let missed = self.copy.as_ref().map(WorkingCopy::missed).unwrap_or_default();
         if missed.is_empty() {
-            return Ok(());
+            return self.copy.as_ref().map_or(Ok(()), WorkingCopy::require_no_refusal);
         }
         Err(format!(
             "it reads `{}`, which is not among the files that it has here; list that under `include`",

@@ -239,10 +239,12 @@ fn no_part_of_a_secret_is_shown_or_stored_in_clear_however_the_program_reads_it(
 
 #[test]
 fn a_secret_that_would_stand_in_clear_in_a_stack_of_its_own_stops_the_update() {
-    let app = App::with_own_stack(&[]);
-    app.set_token("zebraQ1w2x,zebraE3r4y");
+    let mut app = App::with_own_stack(&[]);
+    app.set_token("db://zebraQ1w2x,zebraE3r4y@host/app-prod");
+    app.body["env"] = json!({"KEY": "${{ secrets.token }}"});
     app.configure(json!({"token": "${{ secrets.token }}"}));
     for (line, cause) in [
+        ("pulumi.export('url', pulumi.Output.concat(os.environ['KEY'], Thing('db').made))", "reads the secret `KEY`"),
         ("Thing('db', value={'a': [config.require('to' + 'ken').split(',')[1]]})", "db would put a secret in clear"),
         ("pulumi.export('url', 'db://' + config.require('token'))", "an export would put a secret"),
         (
@@ -250,7 +252,7 @@ fn a_secret_that_would_stand_in_clear_in_a_stack_of_its_own_stops_the_update() {
             "reads the secret `token` as plain text",
         ),
         (
-            "pulumi.Output.all(Thing('db').made, config.require_secret('token')).apply(lambda it: Thing(it[1][:9]))",
+            "pulumi.Output.all(Thing('db').made, config.require_secret('token')).apply(lambda it: Thing(it[1][5:14]))",
             "*** would put a secret",
         ),
     ] {
@@ -258,7 +260,10 @@ fn a_secret_that_would_stand_in_clear_in_a_stack_of_its_own_stops_the_update() {
         let failed = app.workspace.run("update p --yes").exits(1);
         assert_has(&(failed.stdout + &failed.stderr), &[cause, "`require_secret`"]);
     }
-    app.program(&["pulumi.export('url', pulumi.Output.concat(config.require_secret('token'), Thing('db').made))"]);
+    app.program(&[
+        "pulumi.export('url', pulumi.Output.concat(config.require_secret('token'), Thing('db').made))",
+        "Thing('user', value=pulumi.Output.secret(config.require('token')), place=f'app-{pulumi.get_stack()}')",
+    ]);
     app.workspace.run("update p --yes").ok();
     for (path, content) in files(&app.workspace.path("..")) {
         assert!(!String::from_utf8_lossy(&content).contains("zebra"), "{}", path.display());

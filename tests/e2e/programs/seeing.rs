@@ -142,13 +142,14 @@ fn a_file_beside_the_module_follows_each_write_and_a_command_finds_the_files_of_
 fn commands_that_walk_a_computed_folder_find_what_they_find_under_plain_tofu() {
     let script = r#"set -e
         mkdir -p "$OUT"
-        walk() { "$@" | sort >>"$OUT/found"; }
-        walk find "$DIR"; walk find "$DIR/" -type f; walk find "$DIR" -type l; walk find "$UP" -name '*.html'
+        walk() { "$@" >"$OUT.part"; sort "$OUT.part" >>"$OUT/found"; }
+        walk find "$DIR"; walk find "$DIR/" -type f; walk find "$DIR" -type l; walk find -L "$UP" -name '*.html'
         walk du --apparent-size -b "$DIR/deep/b.html"; walk du --inodes "$DIR"
-        packed() { tar -czf - "$@" 2>/dev/null | tar -tzvf - 2>/dev/null | awk '{print substr($1, 1, 1), $6}'; }
+        packed() { tar czf "$OUT.tgz" "$@"; tar -tzvf "$OUT.tgz" | awk '{print substr($1, 1, 1), $6}'; }
         walk packed "$DIR" main.tf; walk packed "$DIR/"; walk packed -C "$UP" "${DIR#*/}" -C site main.tf
         walk packed --directory="$UP" "${DIR#*/}"; walk packed -C "$DIR" .
-        cp -r "$DIR" "$OUT/copied"; cp -a "$DIR" "$OUT"
+        cp -r "$DIR" "$OUT/copied"; cp -a "$DIR" "$OUT"; cp -rL "$UP/current" "$OUT"; cp -a "$UP/current" "$OUT/link"
+        walk env odd-name=kept find "$DIR/a.html" -exec printenv odd-name ';'
         walk find "$OUT" -printf '%y %P\n'
         "#;
     let main = r#"variable "folder" { default = "my pages" }
@@ -166,6 +167,7 @@ fn commands_that_walk_a_computed_folder_find_what_they_find_under_plain_tofu() {
         workspace.write(&format!("code/{path}"), text);
     }
     symlink("a.html", workspace.path("code/my pages/index")).unwrap();
+    symlink("my pages/deep", workspace.path("code/current")).unwrap();
     workspace.run("wrap code/site").ok();
     let [ours, theirs] = ["ours", "theirs"].map(|name| workspace.path("world").join(name).display().to_string());
     workspace.blueprint("p", &[&format!("a: {{type: site, args: {{out: '{ours}'}}}}")]);
@@ -173,6 +175,12 @@ fn commands_that_walk_a_computed_folder_find_what_they_find_under_plain_tofu() {
     deploy_by_hand(&workspace, &[&format!("-var=out={theirs}")]);
     assert_has(&workspace.read("world/theirs/found"), &["../my pages/deep/b.html", "l copied/index"]);
     assert_eq!(workspace.read("world/ours/found"), workspace.read("world/theirs/found"));
+
+    // Only the copy has what the program makes, and only the real folder has all the rest.
+    workspace.write("code/site/walk", "find \"$UP\" | sort");
+    workspace.write("code/site/main.tf", main.replace("\"t\"", "\"u\""));
+    workspace.remove("code/site/terraform.tfstate");
+    update_fails(&workspace, &["it runs `find ..`", "`self.workspace`"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{
     state::is_root,
     values::{UNKNOWN, is_secret},
 };
-use crate::ProviderError;
+use crate::{ProviderError, programs::shared::given_map};
 
 impl Stack<'_> {
     pub(super) fn require_no_leak(&self, preview: &Preview) -> Result<(), ProviderError> {
@@ -51,9 +51,11 @@ impl Stack<'_> {
         if !has_unknown || stored.iter().any(|text| holds_secret(text)) {
             return Ok(());
         }
-        let reads = self.site.sources.plain_config_reads();
+        let (reads, env) = (self.site.sources.plain_reads(), given_map(self.site.settings, "env")?);
         let is_read = |key: &str| self.project.spellings(key).iter().any(|it| reads.contains(it));
-        match self.settings.config.iter().find(|(key, value)| value.has_secret() && is_read(key)) {
+        let config = self.settings.config.iter().filter(|(key, _)| is_read(key));
+        let variables = env.iter().filter(|(name, _)| reads.contains(&format!("${name}")));
+        match config.chain(variables).find(|(_, value)| value.has_secret()) {
             Some((key, _)) => {
                 Err(refusal(format!("the program reads the secret `{key}` as plain text, which may end")))
             }

@@ -45,21 +45,25 @@ impl Secrets {
             public.push_str(&String::from_utf8_lossy(&file.content));
         }
         let secrets = Secrets { log: site.log.clone(), public: public.into() };
-        site.log.conceal(&secrets.with_parts(texts, 0));
+        site.log.conceal(&secrets.with_parts(texts, |_| true));
         secrets
     }
 
     /// Tells whether a text holds one of `texts`, or a part that is too long to be there by chance.
     pub(super) fn detector(&self, texts: &BTreeSet<String>) -> impl Fn(&str) -> bool + use<> {
         let log = Log::new(|_| ());
-        log.conceal(&self.with_parts(texts, SLICE));
+        // The words of a URL's host and path are often the project's or the stack's name.
+        let places = texts.iter().filter_map(|it| it.split_once("://")?.1.split('?').next()?.rsplit('@').next());
+        let places: Vec<_> = places.collect();
+        let is_place = |part: &str| !part.contains(char::is_numeric) && places.iter().any(|it| it.contains(part));
+        log.conceal(&self.with_parts(texts, |part| part.len() >= SLICE && !is_place(part)));
         move |text| log.mask(text) != text
     }
 
-    fn with_parts(&self, texts: &BTreeSet<String>, shortest: usize) -> Value {
+    fn with_parts(&self, texts: &BTreeSet<String>, counts: impl Fn(&str) -> bool) -> Value {
         let mut found = BTreeSet::new();
         texts.iter().for_each(|text| parts(text, &mut found));
-        let all = found.iter().filter(|part| part.len() >= shortest).chain(texts);
+        let all = found.iter().filter(|part| counts(part)).chain(texts);
         let hidden = all.filter(|part| !self.public.contains(part.as_str()));
         Value::secret(hidden.map(|it| Value::from(it.as_str())).collect::<Value>())
     }

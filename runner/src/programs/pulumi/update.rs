@@ -44,8 +44,9 @@ impl Refusal {
 impl Stack<'_> {
     pub(super) async fn update_own(&mut self, mut preview: Preview, ground: Ground) -> Result<(), ProviderError> {
         let (mut reviewed, mut seen) = (preview.allowed.deletes.clone(), HashSet::new());
-        // There is nothing to lose in an empty stack, but a resource that no preview has shown could give a secret away.
-        let mut bound = !self.record.deployment.resources().is_empty() || !self.record.secrets.is_empty();
+        // There is nothing to lose in an empty stack. But what its first preview has missed could give a secret away.
+        let was_empty = self.record.deployment.resources().is_empty();
+        let mut bound = !was_empty || !self.record.secrets.is_empty();
         self.record.unforeseeable.retain(|urn| self.record.deployment.has(urn));
         for _ in 0..MOST_ROUNDS {
             let mut args = vec!["up", "--yes", "--skip-preview"];
@@ -86,6 +87,7 @@ impl Stack<'_> {
             if let Some(urn) = preview.allowed.deletes.difference(&reviewed).next() {
                 return Err(failed(unplanned_loss(&preview.names.of(urn))));
             }
+            bound &= !was_empty;
             // It hangs on a value that is new in each update. Later updates are spared the round that finds that out.
             let unseen = refusals.into_iter().filter(|(urn, it)| *it == Refusal::Undeclared && !preview.declares(urn));
             self.record.unforeseeable.extend(unseen.map(|(urn, _)| urn));

@@ -8,70 +8,105 @@ _command=$(PATH=${PATH#*"$_wrappers":} && command -v "$_name") || { echo "$_name
 
 physical() { CDPATH= cd -P -- "$1" 2>/dev/null && pwd; }
 
+# Sets `_real` to its target.
 is_link() {
-    [ -L "$1" ] && [ "$(physical "$(dirname -- "$1")")/${1##*/}" = "$_top$(readlink -- "$1")" ]
+    [ -L "$1" ] && [ -d "$1" ] && _real=$(readlink -- "$1") &&
+        [ "$(physical "$(dirname -- "$1")")/${1##*/}" = "$_top$_real" ]
 }
 
-# Sets `_real` and `_kind` if $1 is a link to a folder, or a folder outside the program's own that has such links.
-stands_in() {
-    [ -d "$1" ] || return 1
-    _real=$(physical "$1") _kind=link
-    is_link "${1%"${1##*[!/]}"}" && return
-    case $_real/ in "$(physical "$_wrappers/own")"/*) return 1 ;; "$_top"/*) ;; *) return 1 ;; esac
-    _kind=folder
-    for _entry in "$_real"/*; do
-        if [ "${_entry##*/}" != node_modules ] && is_link "$_entry"; then
-            _real=${_real#"$_top"}
-            return
-        fi
+# Neither the copy nor the real folder has all that the program would find there.
+refuse() {
+    echo "$_name $1" >>"$_wrappers/refused"
+    echo "$_name: $1 cannot be walked in a working copy" >&2
+    exit 2
+}
+
+# Refuses a folder around the program's own that has links to others.
+require_whole() {
+    [ -z "$_is_shallow" ] && _here=$(physical "$1") || return 0
+    case $_here/ in "$(physical "$_wrappers/own")"/*) return ;; "$_top"/*) ;; *) return ;; esac
+    for _entry in "$_here"/*; do
+        [ "${_entry##*/}" = node_modules ] || ! is_link "$_entry" || refuse "$2"
     done
-    return 1
 }
 
-_left=$# _before= _base=. _follow= _moves= _operands_end=
+# A command needs no help if it follows links by itself, or walks no folder.
+_follows= _is_shallow= _keeps_path= _before=
+case $_name in find | du) _walks=yes ;; *) _walks= ;; esac
+for _arg; do
+    case $_name:$_before:$_arg in
+    find:*:-L | *:*:--dereference | *:*:--copy-links) _follows=yes ;;
+    find:-maxdepth:[01]) _is_shallow=yes ;;
+    tar:*:--create | tar:*:--append | *:*:--recursive | *:*:--archive) _walks=yes ;;
+    cp:*:--parents | rsync:*:--relative) _keeps_path=yes ;;
+    find:* | *:*:--*) ;;
+    tar:*:-* | tar::*)
+        case $_arg in -C*) ;; *[cru]*) _walks=yes ;; esac
+        case $_arg in -C*) ;; *h*) _follows=yes ;; esac
+        ;;
+    *:*:-*)
+        case $_arg in *[rRa]*) _walks=yes ;; esac
+        case $_arg in *L*) _follows=yes ;; esac
+        case $_name:$_arg in rsync:*R*) _keeps_path=yes ;; esac
+        ;;
+    esac
+    _before=${_arg:-.}
+done
+[ -n "$_walks" ] && [ -z "$_follows" ] || exec "$_command" "$@"
+
+_left=$# _before= _base=. _back= _follow= _operands=0 _has_expression=
 for _arg; do
     shift
     _left=$((_left - 1))
     case $_arg in /*) _path=$_arg ;; *) _path=$_base/$_arg ;; esac
+    _bare=${_path%"${_path##*[!/]}"}
+    case $_name:$_arg in find:-[a-z]* | "find:(" | "find:!") _has_expression=yes ;; esac
+    if [ -n "$_back" ]; then
+        case $_arg in -C* | --directory* | [!-]*) set -- "$@" -C "$_back" && _back= ;; esac
+    fi
     case $_name:$_before:$_arg in
-    tar:-C:* | tar:-[!-]*C:* | tar:--directory:*) _base=$_path ;;
+    tar:-C:* | tar:--directory:*) _base=$_path ;;
     tar:*:-C/* | tar:*:--directory=/*) _base=/${_arg#*/} ;;
     tar:*:-C?*) _base=$_base/${_arg#-C} ;;
     tar:*:--directory=*) _base=$_base/${_arg#*=} ;;
-    *:--exclude:* | *:-t:* | *:--target-directory:*) ;;
+    *:*:-* | *:--exclude:* | *:-t:* | *:--target-directory:*) ;;
     tar:*)
         # Members keep the names that they are given.
-        if stands_in "$_path"; then
-            case $_arg in
-            /*) _arg=${_arg#"$_top"} ;;
-            *)
-                _here=$(physical "$_base")
-                set -- "$@" -C "${_here#"$_top"}" "$_arg" -C "$_here"
-                _before=$_arg
-                continue
-                ;;
-            esac
+        if ! is_link "$_bare"; then
+            require_whole "$_path" "$_arg"
+        elif [ "$_path" = "$_arg" ]; then
+            _arg=$_real
+        else
+            _back=$(physical "$_base")
+            set -- "$@" -C "${_back#"$_top"}"
         fi
         ;;
     find:* | du:*)
         # What they print starts with the path as it is given.
-        if [ -z "$_operands_end" ] && stands_in "$_path"; then
-            case $_kind:$_arg in link:*) _follow=-H ;; *:/*) _arg=${_arg#"$_top"} ;; *) _moves=yes ;; esac
+        if [ -n "$_has_expression" ]; then
+            :
+        elif is_link "$_bare"; then
+            [ -L "$_real" ] || _follow=-H
+        else
+            require_whole "$_path" "$_arg"
         fi
         ;;
     *)
-        # A last operand is written to, and through a link that reaches the real folder already.
-        if { [ $_left -gt 0 ] || [ "${_name#ch}" != "$_name" ]; } && stands_in "$_path"; then
-            case $_arg in */. | . | */.. | ..) _arg=$_real/. ;; */) _arg=$_real/ ;; *) _arg=$_real ;; esac
-        fi
+        # The first operand of `chown` is the owner. The last of `cp` is written to, which works through a link.
+        _operands=$((_operands + 1))
+        case $_name:$_operands:$_left in ch*:1:* | cp:*:0 | rsync:*:0) ;; *)
+            if ! is_link "$_bare"; then
+                require_whole "$_path" "$_arg"
+            elif [ -n "$_keeps_path" ]; then
+                refuse "$_arg"
+            else
+                _arg=$_real${_path#"$_bare"}
+            fi
+            ;;
+        esac
         ;;
     esac
-    case $_name:$_arg in find:-[a-z]* | "find:(" | "find:!") _operands_end=yes ;; esac
     set -- "$@" "$_arg"
     _before=$_arg
 done
-if [ -n "$_moves" ]; then
-    _here=$(physical .)
-    cd "${_here#"$_top"}" || exit
-fi
 exec "$_command" $_follow "$@"
