@@ -1,4 +1,4 @@
-import type { Annotation, Changes } from "../api/types"
+import type { Annotation, Changes, Instance } from "../api/types"
 import { type Edit, freeName, type Instances } from "./blueprint"
 import { type JsonObject, mergePatch, own, patchBetween, same } from "./json"
 import { renamed } from "./rewire"
@@ -96,6 +96,21 @@ export function restoring({ before, after }: Step, now: Drawing): Step {
   const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map(), there: Entries<T> = new Map()) =>
     new Map([...was].filter(([id]) => wanted.has(id) && !there.has(id)))
   return { before: NOTHING, after: bySection(gone, before, after, now), added: "restored" }
+}
+
+/** The server may give a new card another name or place. Steps that have yet to be sent are then based on that. */
+export function followAdded(steps: Step[], sent: Instance, saved: Instance) {
+  const patch = patchBetween(sent, saved)
+  const adjusted = (entry: JsonObject) => {
+    const untouched = Object.entries(patch ?? {}).filter(([name]) => same(own(entry, name), own<unknown>(sent, name)))
+    return mergePatch(entry, Object.fromEntries(untouched)) as Instance
+  }
+  for (const step of steps) {
+    for (const side of ["before", "after"] as const) {
+      const entry = step[side].instances.get(saved.id)
+      if (entry) step[side] = { ...step[side], instances: new Map(step[side].instances).set(saved.id, adjusted(entry)) }
+    }
+  }
 }
 
 /** Changes an id in steps that have yet to be sent, and returns each change that this took. */

@@ -2,10 +2,12 @@ import type { StoreApi } from "zustand"
 import { ApiError, api, messageOf } from "../api/client"
 import type { EditResult } from "../api/types"
 import { applyEdit, type Edit, keepUnchanged } from "../model/blueprint"
+import { own } from "../model/json"
 import {
   applyToAnnotations,
   changesOf,
   type Drawing,
+  followAdded,
   followId,
   inverse,
   isEmpty,
@@ -153,6 +155,10 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       reversal.undo = result?.undo
       const at = history.indexOf(reversal)
       for (const [from, to] of Object.entries(result?.ids ?? {})) follow(from, to, at < 0 ? [] : history.slice(at))
+      for (const [said, sent] of step.after.instances) {
+        const added = !step.before.instances.has(said) && own(result?.instances, own(result?.ids, said) ?? said)
+        if (added) followAdded(pending, { ...sent, id: added.id }, added)
+      }
       if (!reversal.undo && at >= 0) history.splice(at, 1)
       if (result) saved = withResult(saved, result)
       publish()
