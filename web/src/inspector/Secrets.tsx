@@ -51,7 +51,8 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
 
   const reset = () => setMode("line")
   // In turn with the edits, so that it follows the card's id, and a plan waits for it.
-  const save = (value: string | null) => inTurn(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
+  const save = (value: string | null) =>
+    inTurn(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
   const rotate = () =>
     api.rotate(project, id, name).then(() => setNote("Rotated. The new value counts from the next update."), report)
   function takeFrom(from: JsonObject | null) {

@@ -38,6 +38,9 @@ const UNDO_DEPTH = 200
 // `randomUUID` is missing on plain HTTP.
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 
+const withId = (key: string, rename: Step["rename"]) =>
+  key.replace(/^[^.]+/, (id) => (id === rename?.from ? rename.to : id))
+
 /** What a step removes, in words. */
 function loss({ before, after }: Step): string | undefined {
   const [card, ...others] = [...before.instances.values()].filter(({ id }) => !after.instances.has(id))
@@ -65,8 +68,9 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   const pending: Step[] = []
   const undos: Reversal[] = []
   const redos: Reversal[] = []
-  /** The ids that requests other than edits are waiting to use. */
-  const awaited = new Set<{ id: string }>()
+  /** The keys that requests other than edits are waiting to use. */
+  const awaited = new Set<{ key: string }>()
+  let lastRenamed: Step["rename"]
   // Reads and writes of the blueprint take turns, so an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
@@ -108,7 +112,8 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     const changes = followId(pending, from, to)
     for (const change of changes) {
       for (const { step } of since) followId([step], change.from, change.to)
-      for (const key of awaited) key.id = key.id.replace(/^[^.]+/, (id) => (id === change.from ? change.to : id))
+      for (const held of awaited) held.key = withId(held.key, change)
+      lastRenamed = change
       renameCard(change.from, change.to)
     }
   }
@@ -209,15 +214,14 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,
     /** Sends a request about an instance between the edits before it and those after, with the key that it has then. */
-    inTurn<T>(key: string, request: (key: string) => Promise<T>): Promise<T> {
-      const held = { id: key }
+    inTurn(key: string, request: (key: string) => Promise<unknown>) {
+      // A field that closes because its card has got another id still saves under the old one.
+      const isStale = lastRenamed && !shown().instances.has(lastRenamed.from)
+      const held = { key: isStale ? withId(key, lastRenamed) : key }
       awaited.add(held)
-      const answer = queue.then(() => request(held.id)).finally(() => awaited.delete(held))
-      queue = answer.then(
-        () => undefined,
-        () => undefined,
-      )
-      return answer
+      const answered = queue.then(async () => void (await untilAnswered(() => request(held.key))))
+      queue = answered.catch(() => undefined).then(() => void awaited.delete(held))
+      return answered
     },
   }
 }
