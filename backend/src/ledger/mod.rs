@@ -15,7 +15,7 @@ use std::{
 pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
-pub(crate) use removals::Removal;
+pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Errand, Event, Slot, UnitRecord};

@@ -16,6 +16,7 @@ use crate::{
 
 pub(crate) struct Moves<'a> {
     graph: &'a Graph,
+    ledger: &'a Ledger,
     by_old_key: HashMap<&'a str, &'a Node>,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Moves<'a> {
         let undone = undone.filter(|(key, was)| key != was).flat_map(|(key, was)| key.lineage().zip(was.lineage()));
         let undone = undone.filter(|(key, _)| !graph.nodes.contains_key(*key));
         let undone = undone.filter_map(|(key, was)| Some((key, graph.nodes.get(was).or(moved.get(was).copied())?)));
-        Moves { graph, by_old_key: undone.chain(moved.clone()).collect() }
+        Moves { graph, ledger, by_old_key: undone.chain(moved.clone()).collect() }
     }
 
     /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
@@ -105,6 +106,13 @@ impl<'a> Moves<'a> {
         record
     }
 
+    /// Whether a unit has been updated under its new key with that secret not set. One under the old key is then another's.
+    fn has_moved_without(&self, key: &Key, name: &str) -> bool {
+        let applied = self.ledger.record(key).and_then(|it| it.head.applied.as_ref()).filter(|it| it.key == *key);
+        let used = applied.and_then(|it| it.secrets.get(name));
+        used.is_some_and(|used| used.is_null() || Some(used) == self.ledger.generated(key, name))
+    }
+
     /// The secrets once they have moved, and the changes that make it so. `None` if none has to.
     pub(crate) fn secrets(&self, secrets: &ProjectSecrets) -> Option<(ProjectSecrets, SecretChanges)> {
         let targets: Vec<_> = secrets.iter().filter_map(|(old, set)| Some((old, self.target(old)?, set))).collect();
@@ -114,9 +122,8 @@ impl<'a> Moves<'a> {
         let (mut moved, mut changes) = (secrets.clone(), SecretChanges::new());
         for (old, new, set) in targets {
             // One that is set under the new key too stays where it is, so that neither is lost.
-            for (name, value) in
-                set.iter().filter(|(name, _)| secrets.get(&new).is_none_or(|it| !it.contains_key(*name)))
-            {
+            let is_free = |name: &str| secrets.get(&new).is_none_or(|it| !it.contains_key(name));
+            for (name, value) in set.iter().filter(|(name, _)| is_free(name) && !self.has_moved_without(&new, name)) {
                 moved.entry(new.clone()).or_default().insert(name.clone(), value.clone());
                 moved.entry(old.clone()).or_default().shift_remove(name);
                 changes.entry(new.clone()).or_default().insert(name.clone(), value.as_str().map(str::to_owned));

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 use wirebay_library::{
-    Blueprint, Instance, Key, Node, OutputRef, ProblemKind, SecretRef, Source, Unit, Value, ValuePath, ValueRef, Wires,
+    Blueprint, Instance, Key, Node, OutputRef, ProblemKind, SecretRef, Source, Unit, ValueRef, Wires,
 };
 
-use super::{OperatorManager, ProjectOperator};
-use crate::{Error, ErrorCode, files::blocking, wire::Orphan};
+use super::{
+    OperatorManager, ProjectOperator,
+    edits::{unwire, with_id},
+};
+use crate::{Error, ErrorCode, files::blocking, ledger::LostWire, wire::Orphan};
 
 impl OperatorManager {
     /// Reads a blueprint, or a piece of one: with no `version`, or only what stands under `instances`.
@@ -53,25 +56,38 @@ impl ProjectOperator {
         self.sync().await?;
         let live = self.live.lock();
         let (declared, ledger) = (&live.view.declared.blueprint.instances, &live.view.ledger);
-        let mut known: BTreeMap<_, (_, Option<&[Instance]>)> =
-            ledger.instances().map(|(id, it)| (id, (Instance { moved_from: None, ..it.clone() }, None))).collect();
-        let removals = self.edit_history.lock().removals(ledger);
-        for (id, removal) in removals.iter().rev().filter(|(_, it)| !declared.contains_key(&it.instance.id)) {
-            known.insert(id, (removal.instance.clone(), Some(&removal.users)));
+        let is_orphan = |id: &Key| live.board.instance(id).is_some_and(|state| state.orphaned);
+        let updated: Vec<_> = ledger.instances().filter(|(id, _)| is_orphan(id)).collect();
+        let mut wires =
+            LostWire::between(updated.iter().map(|(id, _)| id.as_str()), ledger.instances().map(|(_, it)| it));
+        let mut known = BTreeMap::new();
+        for (id, instance) in updated {
+            let wires = wires.remove(id.as_str()).unwrap_or_default();
+            known.insert(id.clone(), (Instance { moved_from: None, ..instance.clone() }, wires));
         }
-        known.retain(|id, _| live.board.instance(id).is_some_and(|state| state.orphaned));
-        let orphan = |(id, (instance, users)): (&Key, (Instance, Option<&[Instance]>))| {
+        for (id, removal) in self.edit_history.lock().removals(ledger).into_iter().rev().filter(|(id, _)| is_orphan(id))
+        {
+            // It may have been renamed before it went, to an id that another has taken since.
+            let restorable = match declared.contains_key(&removal.instance.id) {
+                true => (with_id(Instance { moved_from: None, ..removal.instance.clone() }, &id), Vec::new()),
+                false => (removal.instance.clone(), removal.wires.clone()),
+            };
+            known.insert(id, restorable);
+        }
+        let orphan = |(id, (instance, wires)): (Key, (Instance, Vec<LostWire>))| {
             let mut alone = instance.clone();
-            keep_wires(&mut alone, |from| declared.contains_key(from));
-            let mut restore = IndexMap::from([(instance.id.clone(), json!(alone))]);
-            let users: Vec<_> = users.map_or_else(|| ledger.instances().map(|(_, it)| it).collect(), Vec::from_iter);
-            for (user, was) in users.into_iter().filter_map(|was| Some((declared.get(&was.id)?, was))) {
-                restore.extend(rewired(user, was, &instance.id).map(|patch| (user.id.clone(), patch)));
-            }
-            (id.clone(), Orphan { instance, restore })
+            unwire(&mut alone, |from| !declared.contains_key(from));
+            let users = LostWire::put_back(&wires, |id| declared.get(id).cloned());
+            let users = users.iter().map(|user| (user.id.clone(), wiring_patch(user)));
+            (id, Orphan { restore: [(instance.id.clone(), json!(alone))].into_iter().chain(users).collect(), instance })
         };
         Ok(known.into_iter().map(orphan).collect())
     }
+}
+
+/// A merge patch that gives an instance all these wires.
+pub(super) fn wiring_patch(it: &Instance) -> Json {
+    json!({"inputs": it.inputs, "argsFrom": it.args_from, "secretsFrom": it.secrets_from, "dependsOn": it.depends_on})
 }
 
 fn as_instance(node: &Node, unit: &Unit) -> Instance {
@@ -108,40 +124,4 @@ fn as_instance(node: &Node, unit: &Unit) -> Instance {
         secrets_from: secrets.collect(),
         ..Instance::default()
     }
-}
-
-/// Drops each wire whose source is not `wanted`.
-fn keep_wires(instance: &mut Instance, wanted: impl Fn(&str) -> bool) {
-    for wires in instance.inputs.values_mut().filter(|wires| !wires.as_slice().iter().all(|it| wanted(&it.instance_id)))
-    {
-        *wires = Wires::Many(wires.as_slice().iter().filter(|wire| wanted(&wire.instance_id)).cloned().collect());
-    }
-    instance.inputs.retain(|_, wires| !wires.as_slice().is_empty());
-    instance.depends_on.retain(|id| wanted(id));
-    instance.args_from.retain(|_, from| wanted(&from.instance_id));
-    instance.secrets_from.retain(|_, from| !matches!(from, SecretRef::Output(from) if !wanted(&from.instance_id)));
-}
-
-/// The patch that gives `user` back the wires that it had from `orphan`, wherever nothing else has taken their place.
-pub(super) fn rewired(user: &Instance, was: &Instance, orphan: &str) -> Option<Json> {
-    let mut lost = was.clone();
-    keep_wires(&mut lost, |from| from == orphan);
-    let mut without = was.clone();
-    keep_wires(&mut without, |from| from != orphan);
-    let wires = |instance: &Instance, name: &str| {
-        instance.inputs.get(name).map(|it| it.as_slice().to_vec()).unwrap_or_default()
-    };
-    let inputs = lost.inputs.keys().filter(|name| wires(user, name) == wires(&without, name));
-    let inputs: IndexMap<_, _> = inputs.map(|name| (name, &was.inputs[name])).collect();
-    let args = Value::from(user.args.clone());
-    let has_value = |path: &str| path.parse::<ValuePath>().is_ok_and(|path| path.get(&args).is_some());
-    lost.args_from.retain(|path, _| !user.args_from.contains_key(path) && !has_value(path));
-    lost.depends_on.retain(|id| !user.depends_on.contains(id));
-    lost.secrets_from
-        .retain(|name, from| matches!(from, SecretRef::Output(_)) && !user.secrets_from.contains_key(name));
-    let is_same =
-        inputs.is_empty() && lost.args_from.is_empty() && lost.secrets_from.is_empty() && lost.depends_on.is_empty();
-    let depends_on: Vec<_> = user.depends_on.iter().chain(&lost.depends_on).collect();
-    let patch = json!({"inputs": inputs, "argsFrom": lost.args_from, "secretsFrom": lost.secrets_from, "dependsOn": depends_on});
-    (!is_same && user.component == was.component).then_some(patch)
 }

@@ -21,8 +21,10 @@ use wirebay_library::{Annotations, Blueprint, Instance, Library};
 
 use self::rules::{Change, Request};
 pub(super) use self::{
+    draft::with_id,
     history::EditHistory,
     holdings::without_moves,
+    rules::unwire,
     step::{Step, delta},
 };
 use super::ProjectOperator;
@@ -109,10 +111,10 @@ impl ProjectOperator {
 
     /// The edit is in the file, and must not be reported as failed.
     pub(super) async fn catch_up(&self) {
-        self.write_removals().await;
         if let Err(error) = self.sync().await {
             tracing::warn!(project = self.name, "it was edited, but its state cannot be brought up to date: {error}");
         }
+        self.write_removals().await;
     }
 
     fn editor(&self) -> Editor<'_> {
@@ -129,7 +131,7 @@ impl ProjectOperator {
         let standing = if removes { Some(self.standing(true).await?) } else { None };
         let edited = self.editor().apply(requests).await?;
         if let Some((standing, (old, edits, changed))) = standing.zip(edited.written.as_ref()) {
-            self.edit_history.lock().note_removals((old, edits, changed), &standing.holdings(), |_| false);
+            self.edit_history.lock().note_removals((old, edits, changed), &standing.holdings(), &[]);
         }
         drop(turn);
         self.catch_up().await;

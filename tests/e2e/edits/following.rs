@@ -127,6 +127,76 @@ fn a_restored_card_is_as_it_was_removed_also_after_a_restart() {
     assert_eq!((project.text(), project.deployed_token("b")), (text, token));
 }
 
+fn paste(project: &Project, id: &str) -> Value {
+    project.send(json!({"change": {"instances": {id: {"after": {"type": "t.part"}}}, "added": "restored"}})).json(200)
+}
+
+#[test]
+fn a_card_that_once_had_an_id_gets_nothing_of_the_next_one_under_it() {
+    let (project, token) = deployed();
+    project.rename("a", "b");
+    project.deployed_token("b");
+    let (text, added) = (project.text(), project.add("a"));
+    project.set_token("a", "another's");
+    project.undo(&added);
+    assert_eq!(project.deployed_token("b"), token);
+    project.workspace.write(FILE, text);
+    assert_eq!(project.deployed_token("b"), token);
+}
+
+#[test]
+fn a_card_that_comes_back_takes_nothing_of_another() {
+    let (project, token) = deployed();
+    project.remove("a");
+    paste(&project, "a");
+    project.rename("a", "b");
+    assert_eq!(paste(&project, "a")["ids"], json!({"a": "a-2"}));
+    project.workspace.run("refresh p").ok();
+    assert_has(&project.send(json!({"rename": {"from": "a-2", "to": "a"}})).problem(422, "invalid"), &["is taken"]);
+    assert_eq!(project.deployed_token("b"), token);
+
+    project.add("c");
+    let (removed, added) = (project.remove("c"), project.add("c"));
+    project.set_token("c", "the second's");
+    let redo = project.undo(&added);
+    let back = project.undo(&removed);
+    assert_eq!(project.server.get("/projects/p/instances/c/secrets").json(200), json!([]));
+    project.undo(&back);
+    let added = project.undo(&redo);
+    assert_eq!(project.deployed_token("c"), "the second's");
+    project.undo(&added);
+    assert_has(&project.send(json!({"undo": removed["undo"]})).problem(422, "invalid"), &["an orphan"]);
+}
+
+#[test]
+fn a_cut_card_keeps_its_secret_and_its_comments_whatever_has_had_its_id_and_however_many_are_cut() {
+    let project = Project::new(ONE);
+    project.set_token("a", "by hand");
+    project.remove("a");
+    project.rename("user", "a");
+    project.rename("a", "user");
+    paste(&project, "a");
+    assert_eq!((project.text().as_str(), project.deployed_token("a").as_str()), (ONE, "by hand"));
+
+    let text = format!("{ONE}{}", String::from_iter((0..30).map(|at| format!("  n{at}: {{type: t.part}} # {at}\n"))));
+    project.workspace.write(FILE, &text);
+    let all = |side: &str| Value::from_iter((0..30).map(|at| (format!("n{at}"), json!({side: {"type": "t.part"}}))));
+    project.send(json!({"change": {"instances": all("before")}})).json(200);
+    project.send(json!({"change": {"instances": all("after"), "added": "restored"}})).json(200);
+    assert_eq!(project.text(), text);
+}
+
+#[test]
+fn an_orphan_stays_protected_when_another_card_takes_its_last_id() {
+    let (project, _) = deployed();
+    project.rename("a", "b");
+    project.change("b", json!({}), json!({"protect": true})).json(200);
+    project.remove("b");
+    project.rename("user", "b");
+    let orphan = project.server.get("/projects/p/orphans").json(200)["a"]["instance"].take();
+    assert_eq!((&orphan["id"], &orphan["protect"]), (&json!("a"), &json!(true)));
+}
+
 #[test]
 fn while_secrets_are_locked_a_card_with_secrets_keeps_its_id_and_a_new_one_gets_an_unused_id() {
     let project = Project::within(Workspace::empty().with_env("WIREBAY_SECRET_PASSPHRASE", "open sesame"), ONE);

@@ -91,11 +91,11 @@ export function changesOf({ before, after, added = "new", onClash = "refuse" }: 
   return { instances: deltas("instances"), frames: deltas("frames"), notes: deltas("notes"), added, onClash }
 }
 
-/** The step that brings back what `step` changes and someone else has removed. */
-export function restoring({ before, after }: Step, now: Drawing): Step {
-  const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map(), there: Entries<T> = new Map()) =>
-    new Map([...was].filter(([id]) => wanted.has(id) && !there.has(id)))
-  return { before: NOTHING, after: bySection(gone, before, after, now), added: "restored" }
+/** The step that brings back those of `removed` that `step` changes. */
+export function restoring({ before, after }: Step, removed: ReadonlySet<string>): Step {
+  const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) =>
+    new Map([...was].filter(([id]) => wanted.has(id) && removed.has(id)))
+  return { before: NOTHING, after: bySection(gone, before, after), added: "restored" }
 }
 
 /** The server may give a new card another name or place. Steps that have yet to be sent are then based on that. */

@@ -1,6 +1,6 @@
 import type { StoreApi } from "zustand"
 import { ApiError, api, messageOf } from "../api/client"
-import type { EditResult } from "../api/types"
+import type { EditResult, Problem } from "../api/types"
 import { applyEdit, type Edit, keepUnchanged } from "../model/blueprint"
 import { own } from "../model/json"
 import {
@@ -118,10 +118,11 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     }
   }
 
-  function showClash(step: Step, id: string, causes: string[]) {
+  function showClash(step: Step, id: string, problems: Problem[]) {
+    const causes = problems.map(({ message }) => message)
     function settle(onClash: "mine" | "theirs") {
       store.setState(({ clashes }) => ({ clashes: clashes.filter((other) => other.id !== id) }))
-      if (onClash === "mine") make(restoring(step, shown()))
+      if (onClash === "mine") make(restoring(step, new Set(problems.flatMap(({ key, field }) => (key && !field ? key : [])))))
       make({ ...step, onClash })
     }
     store.setState(({ clashes }) => ({ clashes: [...clashes, { id, causes, settle }] }))
@@ -147,14 +148,10 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
         offerUndo(undefined)
         if (reversed) notify(`That edit was not ${history === redos ? "undone" : "redone"}: ${messageOf(error)}.`)
         else if (clashes.length > 0)
-          showClash(
-            step,
-            id,
-            clashes.map(({ message }) => message),
-          )
+          showClash(step, id, clashes)
         else if (step.rename) notify(`The id was not changed: ${messageOf(error)}.`)
         else report(error)
-        if (step.rename) renameCard(step.rename.to, step.rename.from)
+        if (step.rename) follow(step.rename.to, step.rename.from, history.slice(history.indexOf(reversal) + 1))
       }
       pending.shift()
       reversal.undo = result?.undo

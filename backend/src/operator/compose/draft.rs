@@ -8,7 +8,10 @@ use wirebay_library::{Blueprint, Component, Instance, Library, Map, MovedFrom, O
 
 use crate::{
     backends::project::sources,
-    operator::edits::{Step, delta},
+    operator::{
+        drawing::wiring_patch,
+        edits::{Step, delta},
+    },
     wire::{Composition, InstancePatches},
 };
 
@@ -205,15 +208,10 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         change(&instance.id, Some(instance), None);
     }
     for instance in outside {
-        let wires = |it: &Instance| {
-            Some(
-                json!({"inputs": it.inputs, "argsFrom": it.args_from, "secretsFrom": it.secrets_from, "dependsOn": it.depends_on}),
-            )
-        };
         if let Some(user) = drafter.user(instance)? {
-            redo.insert(user.id.clone(), wires(&user));
+            redo.insert(user.id.clone(), Some(wiring_patch(&user)));
             change(&user.id, Some(instance), Some(&user));
-            undo.insert(user.id, wires(instance));
+            undo.insert(user.id, Some(wiring_patch(instance)));
         }
     }
     for instance in inside {

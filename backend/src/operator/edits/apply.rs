@@ -1,9 +1,8 @@
 //! Writes a step: the blueprint, and the secrets that follow its instances.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
-use wirebay_runner::random_text;
 
 use super::{
     TRIES,
@@ -62,18 +61,12 @@ impl ProjectOperator {
 
     /// The caller holds `editing`.
     pub(in crate::operator) async fn take_step(&self, step: Step) -> Result<(EditResult, Vec<String>), Error> {
-        let (step, mut set_aside) = (Arc::new(step), Vec::new());
-        let made = self.write_step(&step, &mut set_aside).await;
-        let undone = step.undoes.iter().flat_map(|it| &it.set_aside);
-        for back in if made.is_ok() { undone.cloned().collect() } else { set_aside } {
-            if let Err(error) = self.bring_back(&back).await {
-                tracing::warn!(
-                    project = self.name,
-                    "the secrets of the removed {} stay under {}: {error}",
-                    back.1,
-                    back.0
-                );
-            }
+        let mut coming_back = Vec::new();
+        let made = self.write_step(&Arc::new(step), &mut coming_back).await;
+        if !coming_back.is_empty()
+            && let Err(error) = self.bring_back(&coming_back).await
+        {
+            tracing::warn!(project = self.name, "the secrets of {} stay set aside: {error}", coming_back.join(", "));
         }
         made
     }
@@ -98,20 +91,19 @@ impl ProjectOperator {
         })
     }
 
-    /// Starts again if another process or an editor writes first.
+    /// Starts again if another process or an editor writes first. `coming_back` is left with the ids whose secrets are to be brought back.
     async fn write_step(
         &self,
         step: &Arc<Step>,
-        set_aside: &mut Vec<Move>,
+        coming_back: &mut Vec<String>,
     ) -> Result<(EditResult, Vec<String>), Error> {
         for _ in 0..TRIES {
             let standing = self.standing(step.adds_or_moves()).await?;
-            let Writes { change, secrets, ids } = match self.resolve(step, &standing).await? {
+            let Writes { change, secrets, ids, restored } = match self.resolve(step, &standing).await? {
                 Resolved::Write(writes) => *writes,
                 Resolved::InTheWay(id) => {
-                    let aside = Key::from(format!("{id}~{}", random_text(6)));
-                    self.move_secrets(&standing, &(id.clone(), aside.clone())).await?;
-                    set_aside.push((aside, id));
+                    self.move_secrets(&standing, &Holdings::set_aside(&id)).await?;
+                    coming_back.push(id.to_string());
                     continue;
                 }
             };
@@ -119,23 +111,23 @@ impl ProjectOperator {
                 Err(error) if error.code == ErrorCode::StaleEdit => continue,
                 changed => changed?,
             };
+            let mut bare = BTreeSet::new();
             if step.adds_or_moves() {
-                let (mut history, edits) = (self.edit_history.lock(), &change.edits[..]);
+                let (mut history, holdings) = (self.edit_history.lock(), standing.holdings());
                 change.renamed.clone().into_iter().for_each(|(from, to)| history.note_rename(Rename { from, to }));
-                let is_moved = |id: &str| step.moves.iter().any(|(from, _)| from.is_within(id));
-                history.note_removals((&standing.blueprint, edits, &changed), &standing.holdings(), is_moved);
+                history.note_removals((&standing.blueprint, &change.edits, &changed), &holdings, &step.moves);
+                bare.extend(removed(&change).filter(|id| holdings.secrets.is_some() && !holdings.belong_to(id)));
+                *coming_back = restored.into_iter().filter(|id| holdings.bring_back(id).is_some()).collect();
             }
-            let (step, set_aside) = (step.clone(), set_aside.clone());
+            let step = step.clone();
             return blocking(move || {
                 let (old, new) = (&standing.blueprint, &changed.blueprint);
-                let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), set_aside };
+                let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), bare };
                 let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step.moves, undone));
                 let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
-                let removed =
-                    |edit: &InstanceEdit| if let InstanceEdit::Remove { id } = edit { Some(id.clone()) } else { None };
                 let result = EditResult {
                     instances: change.edits.iter().filter_map(rules::outcome).map(typed).collect(),
-                    removed: change.edits.iter().filter_map(removed).collect(),
+                    removed: removed(&change).collect(),
                     annotations: change.annotations.clone(),
                     ids,
                     undo: back.and_then(|it| serde_json::to_string(&it).ok()),
@@ -150,15 +142,16 @@ impl ProjectOperator {
     async fn resolve(&self, step: &Arc<Step>, standing: &Standing) -> Result<Resolved, Error> {
         let (renames, removals) = {
             let history = self.edit_history.lock();
-            (history.renames.clone(), history.removals(&standing.ledger))
+            let removals =
+                history.removals(&standing.ledger).into_iter().rev().map(|(_, it)| (it.instance.id.clone(), it));
+            (history.renames.clone(), removals.collect())
         };
         let (step, standing, backend, name) =
             (step.clone(), standing.clone(), self.services.library.clone(), self.name.clone());
         blocking(move || {
             let (old, library, holdings) = (&*standing.blueprint, &*standing.library, &standing.holdings());
             Resolver {
-                rebase: Rebase { old, library, holdings, renames: &renames, step: &step },
-                removals: &removals,
+                rebase: Rebase { old, library, holdings, renames: &renames, removals: &removals, step: &step },
                 secrets_fault: standing.secrets.as_ref().err(),
                 expand: &|blueprint| backend.evaluate(&name, blueprint, library),
             }
@@ -213,16 +206,21 @@ impl ProjectOperator {
         if changes.is_empty() { Ok(()) } else { self.services.secrets.set(&self.name, changes).await }
     }
 
-    /// Puts secrets that were set aside under their id again, unless that is in use.
-    async fn bring_back(&self, step: &Move) -> Result<(), Error> {
-        let (standing, id) = (self.standing(true).await?, step.1.as_str());
-        let is_claimed =
-            standing.graph.nodes.values().any(|node| node.moved_from.as_ref().is_some_and(|it| it.is_within(id)));
-        if is_claimed || standing.blueprint.instances.contains_key(id) || standing.holdings().has(id) {
-            return Ok(());
+    async fn bring_back(&self, ids: &[String]) -> Result<(), Error> {
+        let standing = self.standing(true).await?;
+        let moves: Vec<_> = {
+            let holdings = standing.holdings();
+            ids.iter().filter_map(|id| holdings.bring_back(id)).collect()
+        };
+        for step in moves {
+            self.move_secrets(&standing, &step).await?;
         }
-        self.move_secrets(&standing, step).await
+        Ok(())
     }
+}
+
+fn removed(change: &BlueprintChange) -> impl Iterator<Item = String> {
+    change.edits.iter().filter_map(|edit| if let InstanceEdit::Remove { id } = edit { Some(id.clone()) } else { None })
 }
 
 fn summary(old: &Blueprint, change: &BlueprintChange) -> Vec<String> {

@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
 }
 
 /// A name that is only the id follows it.
-pub(super) fn with_id(instance: Instance, id: &str) -> Instance {
+pub(in crate::operator) fn with_id(instance: Instance, id: &str) -> Instance {
     let name = if instance.name == instance.id { id.to_owned() } else { instance.name };
     Instance { id: id.to_owned(), name, ..instance }
 }

@@ -1,24 +1,24 @@
 //! What the operator remembers of the latest edits.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     sync::Arc,
 };
 
 use wirebay_library::{Blueprint, Key};
 
-use super::{holdings::Holdings, rules::wires};
+use super::holdings::{Holdings, Move, top};
 use crate::{
     Error,
     backends::project::{ChangedBlueprint, InstanceEdit},
-    ledger::{Ledger, Removal},
+    ledger::{Ledger, LostWire, Removal},
     operator::{ProjectOperator, situation::Situation},
     wire::{EditResult, Rename},
 };
 
 /// How many answers and changes of id are remembered.
 const REMEMBERED: usize = 64;
-/// Each instance of one removal would keep the lines of all, so those of a larger one keep none.
+/// Each instance of one removal would keep the lines of all, so of a larger one only the first keeps them.
 const REMOVED_WITH_LINES: usize = 20;
 
 #[derive(Default)]
@@ -50,57 +50,68 @@ impl EditHistory {
         unwritten.chain(ledger.removals()).map(|(id, removal)| (id.clone(), removal.clone())).collect()
     }
 
-    /// `moved` tells the instances that have only gone to another key.
+    /// An instance that one of `moves` takes to another key is neither removed nor added.
     pub(super) fn note_removals(
         &mut self,
         (old, edits, changed): (&Blueprint, &[InstanceEdit], &ChangedBlueprint),
         holdings: &Holdings,
-        moved: impl Fn(&str) -> bool,
+        moves: &[Move],
     ) {
-        self.removals.retain(|_, (removal, _)| !changed.blueprint.instances.contains_key(&removal.instance.id));
-        self.renames.retain(|it| !changed.blueprint.instances.contains_key(&it.from));
-        let mut removed = BTreeMap::new();
+        let moved: HashSet<_> = moves.iter().flat_map(|(from, to)| [top(from), top(to)]).collect();
+        let mut removed = Vec::new();
         for edit in edits {
-            if let InstanceEdit::Remove { id } = edit
-                && !moved(id)
-            {
-                removed.insert(id.as_str(), Vec::new());
+            match edit {
+                InstanceEdit::Remove { id } if !moved.contains(id.as_str()) => removed.push(id.as_str()),
+                InstanceEdit::Add(new) if !moved.contains(new.id.as_str()) => _ = self.removals.remove(new.id.as_str()),
+                _ => {}
             }
         }
-        for user in old.instances.values().filter(|_| !removed.is_empty()).collect::<Vec<_>>() {
-            for wire in wires(user) {
-                removed
-                    .get_mut(wire.from)
-                    .filter(|users| users.last() != Some(user))
-                    .into_iter()
-                    .for_each(|it| it.push(user.clone()));
-            }
+        self.renames.retain(|it| !changed.blueprint.instances.contains_key(&it.from));
+        if removed.is_empty() {
+            return;
         }
-        let hunks = if (1..=REMOVED_WITH_LINES).contains(&removed.len()) { changed.way_back() } else { Vec::new() };
-        for (id, users) in removed {
-            let (removal, deployed) = (
-                Removal { instance: old.instances[id].clone(), users, hunks: hunks.clone() },
-                holdings.deployed_as(id),
-            );
+        let (mut hunks, is_large) = (changed.way_back(), removed.len() > REMOVED_WITH_LINES);
+        for (id, wires) in LostWire::between(removed, old.instances.values()) {
+            let hunks = if is_large { std::mem::take(&mut hunks) } else { hunks.clone() };
+            let removal = Removal {
+                instance: old.instances[id].clone(),
+                wires,
+                hunks,
+                was_bare: holdings.secrets.is_some() && !holdings.belong_to(id),
+            };
+            let deployed = holdings.deployed_as(id);
             self.removals.insert(deployed.unwrap_or(id).into(), (Arc::new(removal), deployed.is_some()));
         }
     }
 }
 
 impl ProjectOperator {
-    /// Lets the removals of deployed instances outlast the process. While state cannot be written, they wait for a later call.
+    /// Keeps in state the removals of today's orphans, and no others. While state cannot be written, they wait for a later call.
     pub(in crate::operator) async fn write_removals(&self) {
-        let due = |history: &EditHistory| -> Vec<_> {
-            history.removals.iter().filter(|(_, it)| it.1).map(|(id, it)| (id.clone(), it.0.clone())).collect()
+        let due: Vec<_> = {
+            let (live, mut history) = (self.live.lock(), self.edit_history.lock());
+            if live.board.operation().is_some() || live.view.declared.fault.is_some() {
+                return;
+            }
+            let is_orphan = |id: &Key| live.board.instance(id).is_some_and(|state| state.orphaned);
+            history.removals.retain(|id, (_, is_deployed)| !*is_deployed || is_orphan(id));
+            let new = history.removals.iter().filter(|(_, it)| it.1).map(|(id, it)| (id.clone(), Some(it.0.clone())));
+            live.view
+                .ledger
+                .removals()
+                .filter(|(id, _)| !is_orphan(id))
+                .map(|(id, _)| (id.clone(), None))
+                .chain(new)
+                .collect()
         };
-        let due = due(&self.edit_history.lock());
-        if due.is_empty() || self.live.lock().board.operation().is_some() {
-            return;
-        }
-        let keep = |ledger: &mut Ledger| due.iter().for_each(|(id, it)| ledger.keep_removal(id.clone(), it.clone()));
-        if self.write_stored(keep).await.is_ok() {
+        let write = |ledger: &mut Ledger| due.iter().for_each(|(id, it)| ledger.set_removal(id.clone(), it.clone()));
+        if !due.is_empty() && self.write_stored(write).await.is_ok() {
             let removals = &mut self.edit_history.lock().removals;
-            removals.retain(|_, (removal, _)| !due.iter().any(|(_, it)| Arc::ptr_eq(it, removal)));
+            for (id, written) in due {
+                if removals.get(&id).zip(written).is_some_and(|(now, written)| Arc::ptr_eq(&now.0, &written)) {
+                    removals.remove(&id);
+                }
+            }
         }
     }
 

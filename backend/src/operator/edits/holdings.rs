@@ -1,7 +1,11 @@
 //! What is kept under an instance's key: its records and its secrets. They follow it to a new key, and no other gets them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    ops::Bound::{Included, Unbounded},
+};
 
+use jiff::Timestamp;
 use wirebay_library::{Graph, Instance, Key, MovedFrom};
 
 use super::draft::Draft;
@@ -37,9 +41,14 @@ pub(super) struct Holdings<'a> {
     /// `None` if they cannot be opened.
     pub secrets: Option<&'a ProjectSecrets>,
     all: Vec<Holding>,
-    /// The ids that something lies under, or that a record would go back to.
-    ids: HashSet<&'a str>,
+    /// By id, the indexes of what lies under it, and of the records that would go back to it.
+    by_place: BTreeMap<&'a str, Vec<usize>>,
+    /// By id, the indexes of what is that instance's.
+    by_owner: HashMap<String, Vec<usize>>,
 }
+
+/// Stands between an id and a time in the key of secrets that have been set aside. No id has it.
+const ASIDE: char = '~';
 
 /// The id of the blueprint's instance that a key lies in.
 pub(super) fn top(key: &str) -> &str {
@@ -61,30 +70,61 @@ impl<'a> Holdings<'a> {
         let generated = ledger.generated_keys().map(|key| (Kind::Generated, key));
         let set = secrets.into_iter().flat_map(|it| it.keys()).map(|key| (Kind::Set, key));
         let (keys, moves): (Vec<_>, _) = (deployed.chain(generated).chain(set).collect(), Moves::of(graph, ledger));
-        let applied = ledger.deployed().filter_map(|(_, record)| Some(&record.head.applied.as_ref()?.key));
-        let ids = keys.iter().map(|(_, key)| *key).chain(applied).map(|key| top(key)).collect();
-        let holding =
-            |(kind, key): (Kind, &Key)| Holding { kind, key: key.clone(), owner: owner(&moves, ledger, kind, key) };
-        Holdings { graph, ledger, secrets, all: keys.into_iter().map(holding).collect(), ids }
+        let (mut all, mut by_place, mut by_owner) =
+            (Vec::new(), BTreeMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (at, (kind, key)) in keys.into_iter().enumerate() {
+            let applied = ledger.record(key).and_then(|it| it.head.applied.as_ref()).filter(|_| kind == Kind::Deployed);
+            let owner = owner(&moves, ledger, kind, key);
+            applied
+                .map(|it| &it.key)
+                .into_iter()
+                .chain([key])
+                .for_each(|key| by_place.entry(top(key)).or_default().push(at));
+            by_owner.entry(top(&owner).to_owned()).or_default().push(at);
+            all.push(Holding { kind, key: key.clone(), owner });
+        }
+        Holdings { graph, ledger, secrets, all, by_place, by_owner }
     }
 
-    pub(super) fn has(&self, id: &str) -> bool {
-        self.ids.contains(id)
+    fn under(&self, id: &str) -> impl Iterator<Item = &Holding> {
+        self.by_place.get(id).into_iter().flatten().map(|at| &self.all[*at])
+    }
+
+    fn of(&self, key: &str) -> impl Iterator<Item = &Holding> {
+        self.by_owner
+            .get(top(key))
+            .into_iter()
+            .flatten()
+            .map(|at| &self.all[*at])
+            .filter(move |it| it.owner.is_within(key))
+    }
+
+    pub(super) fn lie_under(&self, id: &str) -> bool {
+        self.by_place.contains_key(id)
+    }
+
+    pub(super) fn belong_to(&self, id: &str) -> bool {
+        self.by_owner.contains_key(id)
     }
 
     /// The id under which an instance's records lie, if it has any.
-    pub(super) fn deployed_as(&self, id: &str) -> Option<&str> {
-        self.all.iter().find(|it| it.kind == Kind::Deployed && it.owner.is_within(id)).map(|it| top(&it.key))
+    pub(super) fn deployed_as<'s>(&'s self, id: &'s str) -> Option<&'s str> {
+        self.of(id).find(|it| it.kind == Kind::Deployed).map(|it| top(&it.key))
     }
 
-    /// Whether `id` has secrets of a removed instance's, which must be set aside before `moves` lead to it.
+    /// The instance of the blueprint that has yet to move out of `id`.
+    pub(super) fn holder(&self, id: &str) -> Option<&str> {
+        self.under(id).map(|it| top(&it.owner)).find(|owner| self.graph.nodes.contains_key(*owner))
+    }
+
+    /// Whether `id` has secrets of a removed instance's, which must be set aside before another takes it, by `moves` or with none.
     pub(super) fn has_leftovers(&self, id: &str, moves: &[Move]) -> Result<bool, Error> {
         let is_moved = |it: &&Holding| moves.iter().any(|(from, _)| it.owner.is_within(from));
-        let (own, others): (Vec<_>, Vec<_>) = self.all.iter().filter(|it| it.key.is_within(id)).partition(is_moved);
-        let is_live = |it: &Holding| it.kind == Kind::Deployed || self.graph.nodes.contains_key(top(&it.owner));
-        match others.iter().find(|it| is_live(it)) {
-            Some(Holding { owner, .. }) => {
-                let holder = if owner.is_within(id) { "an orphan" } else { top(owner) };
+        let (own, others): (Vec<_>, Vec<_>) = self.under(id).partition(is_moved);
+        let is_declared = |it: &Holding| self.graph.nodes.contains_key(top(&it.owner));
+        match others.iter().find(|it| it.kind == Kind::Deployed || is_declared(it)) {
+            Some(holding) => {
+                let holder = if is_declared(holding) { top(&holding.owner) } else { "an orphan" };
                 let message = format!("the id `{id}` is taken: {holder} is deployed under it, or has secrets there");
                 Err(Error::new(ErrorCode::Invalid, message))
             }
@@ -92,10 +132,23 @@ impl<'a> Holdings<'a> {
         }
     }
 
+    /// The move that sets aside the secrets under `id`.
+    pub(super) fn set_aside(id: &Key) -> Move {
+        (id.clone(), format!("{id}{ASIDE}{}", Timestamp::now().as_microsecond()).into())
+    }
+
+    /// The move that brings back those that were last set aside from `id`, if nothing else lies there.
+    pub(super) fn bring_back(&self, id: &str) -> Option<Move> {
+        let start = format!("{id}{ASIDE}");
+        let aside = self.by_place.range::<str, _>((Included(&*start), Unbounded)).map(|(key, _)| *key);
+        let last = aside.take_while(|key| key.starts_with(&start)).last().filter(|_| !self.lie_under(id))?;
+        Some((last.into(), id.into()))
+    }
+
     /// Writes the `movedFrom` that records and generated secrets need to follow a move, and none where there are none.
     pub(super) fn write_moved_from(&self, draft: &mut Draft, (from, to): &Move) -> Option<Key> {
         let mut instance = draft.get(top(to))?.clone();
-        let held = self.all.iter().filter(|it| it.kind != Kind::Set && it.owner.is_within(from));
+        let held = self.of(from).filter(|it| it.kind != Kind::Set);
         let roots: BTreeSet<_> = held.map(|it| it.key.strip_suffix(&it.owner[from.len()..])).collect();
         let root = roots.first().copied().flatten().filter(|root| roots.len() == 1 && *root != to.as_str());
         let child = to.split_once('.').map(|(_, child)| child);
@@ -115,13 +168,15 @@ impl<'a> Holdings<'a> {
         root.map(Key::from)
     }
 
-    /// Takes `key` out of each `movedFrom` that has nothing left to bring from there, but that of `claimant`.
-    pub(super) fn drop_spent_moves(&self, draft: &mut Draft, key: &Key, claimant: &str) {
+    /// Takes each key of `claims` out of the `movedFrom` that has nothing left to bring from there, but for that of its claimant.
+    pub(super) fn drop_spent_moves(&self, draft: &mut Draft, claims: &HashMap<Key, &str>) {
         let is_spent = |instance: &Instance, old: &str| {
-            let is_pending = |it: &Holding| it.key.is_within(old) && it.owner.is_within(&instance.id);
-            Key::from(old).is_within(key) && !self.all.iter().any(is_pending)
+            let is_claimed = Key::from(old).lineage().any(|key| claims.contains_key(key));
+            is_claimed && !self.of(&instance.id).any(|it| it.key.is_within(old))
         };
-        let rivals = draft.all().filter(|it| it.id != claimant && it.moved_from.is_some());
+        // One that has just come back is not known to own anything yet.
+        let claimants: HashSet<_> = claims.values().copied().collect();
+        let rivals = draft.all().filter(|it| it.moved_from.is_some() && !claimants.contains(it.id.as_str()));
         let rivals: Vec<_> = rivals.filter_map(|it| without_moves(it, |_, old| is_spent(it, old))).collect();
         rivals.into_iter().for_each(|instance| draft.put(instance));
     }

@@ -1,6 +1,9 @@
 //! Works out what a step makes of the blueprint as it is now.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
@@ -17,6 +20,7 @@ use super::{
 use crate::{
     Error, ErrorCode,
     backends::project::rename_source,
+    ledger::Removal,
     wire::{Added, Delta, Rename},
 };
 
@@ -29,6 +33,8 @@ pub(super) struct Rebase<'a> {
     pub holdings: &'a Holdings<'a>,
     /// The latest changes of id, oldest first.
     pub renames: &'a [Rename],
+    /// By the id that each instance had.
+    pub removals: &'a HashMap<String, Arc<Removal>>,
     pub step: &'a Step,
 }
 
@@ -128,8 +134,8 @@ impl<'a> Rebase<'a> {
             .filter(|(id, _)| is_added(id))
             .filter_map(|(id, it)| Some((id, it.after.as_ref()?)))
         {
-            let is_new = changes.added != Added::Restored;
-            let is_taken = |id: &str| self.old.instances.contains_key(id) || is_new && self.holdings.has(id);
+            let is_new = changes.added != Added::Restored || !self.may_come_back(id);
+            let is_taken = |id: &str| self.old.instances.contains_key(id) || is_new && self.holdings.lie_under(id);
             let stem =
                 id.rsplit_once('-').filter(|(_, end)| end.parse::<u16>().is_ok()).map_or(&**id, |(stem, _)| stem);
             let stem: String = stem.chars().take(56).collect();
@@ -145,6 +151,17 @@ impl<'a> Rebase<'a> {
             ids.extend(free.map(|free| (id.clone(), free)));
         }
         ids
+    }
+
+    /// Whether a removed instance is what lies under its id.
+    pub(super) fn may_come_back(&self, id: &str) -> bool {
+        let was_bare = match &self.step.undoes {
+            Some(undone) => undone.bare.contains(id),
+            None => self.removals.get(id).is_some_and(|it| it.was_bare),
+        };
+        !self.old.instances.contains_key(id)
+            && self.holdings.holder(id).is_none()
+            && !(was_bare && self.holdings.lie_under(id))
     }
 
     /// Two cards that were added under one id were most likely put in one place too, with one name.
@@ -217,7 +234,7 @@ impl<'a> Rebase<'a> {
             }
         }
         for mut user in users {
-            unwire(&mut user, &removed);
+            unwire(&mut user, |id| removed.contains(id));
             draft.put(user);
         }
         removed.into_iter().for_each(|id| draft.remove(id));

@@ -1,6 +1,6 @@
 //! From a step to all that has to be written for it, with its checks.
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use serde_json::json;
@@ -9,8 +9,9 @@ use wirebay_library::{Blueprint, Graph, Instance, Key, Problem, ProblemKind, Val
 use super::{
     draft::Draft,
     holdings::top,
+    merge::alike,
     rebase::{Rebase, Rebased, may_have_secrets},
-    rules::{self, invalid, merge_patch},
+    rules,
 };
 use crate::{
     Error,
@@ -18,8 +19,7 @@ use crate::{
         project::{BlueprintChange, Hunk},
         secret::SecretChanges,
     },
-    ledger::Removal,
-    operator::drawing::rewired,
+    ledger::LostWire,
     wire::Added,
 };
 
@@ -33,11 +33,12 @@ pub(super) struct Writes {
     pub change: BlueprintChange,
     pub secrets: SecretChanges,
     pub ids: IndexMap<String, String>,
+    /// The instances that come back, and had secrets that may have been set aside.
+    pub restored: Vec<String>,
 }
 
 pub(super) struct Resolver<'a> {
     pub rebase: Rebase<'a>,
-    pub removals: &'a [(Key, Arc<Removal>)],
     /// Why secrets cannot be opened.
     pub secrets_fault: Option<&'a Error>,
     pub expand: &'a dyn Fn(&Blueprint) -> Graph,
@@ -47,13 +48,21 @@ impl Resolver<'_> {
     pub(super) fn run(&self) -> Result<Resolved, Error> {
         let Rebase { old, holdings, step, library, .. } = self.rebase;
         let Rebased { mut draft, annotations, rename, mut ids, added } = self.rebase.run()?;
-        let hunks = match &step.undoes {
-            Some(undone) => undone.hunks.clone(),
-            None if step.changes.added == Added::Restored => self.restore(&mut draft, &added)?,
-            None => Vec::new(),
+        let targets: BTreeSet<_> = step.moves.iter().map(|(_, to)| top(to)).collect();
+        let is_restored = |id: &&String| {
+            step.changes.added == Added::Restored
+                && step.changes.instances.contains_key(*id)
+                && !targets.contains(id.as_str())
         };
-        for (_, to) in &step.moves {
-            let (id, component) = (top(to), draft.get(top(to)).map_or("", |it| &it.component));
+        let (mut restored, displaced): (Vec<_>, Vec<_>) =
+            added.iter().filter(is_restored).cloned().partition(|id| self.rebase.may_come_back(id));
+        let hunks = step.undoes.as_ref().map_or_else(|| self.restore(&mut draft, &restored), |it| it.hunks.clone());
+        restored.retain(|id| match &step.undoes {
+            Some(undone) => !undone.bare.contains(id),
+            None => self.rebase.removals.get(id).is_none_or(|it| !it.was_bare),
+        });
+        for id in targets.iter().copied().chain(displaced.iter().map(String::as_str)) {
+            let component = draft.get(id).map_or("", |it| &it.component);
             if let Some(fault) = self.secrets_fault.filter(|_| may_have_secrets(library, component)) {
                 return Err(Error::new(fault.code, format!("the secrets of {id} cannot follow it: {}", fault.message)));
             }
@@ -61,11 +70,15 @@ impl Resolver<'_> {
                 return Ok(Resolved::InTheWay(id.into()));
             }
         }
+        let taken = added.iter().map(String::as_str).chain(targets);
+        let mut claims: HashMap<Key, &str> = taken.map(|id| (id.into(), id)).collect();
         for step_move in &step.moves {
-            let (id, root) = (top(&step_move.1), holdings.write_moved_from(&mut draft, step_move));
-            root.into_iter().chain([id.into()]).for_each(|key| holdings.drop_spent_moves(&mut draft, &key, id));
+            claims.extend(holdings.write_moved_from(&mut draft, step_move).map(|root| (root, top(&step_move.1))));
         }
-        added.iter().for_each(|id| holdings.drop_spent_moves(&mut draft, &id.as_str().into(), id));
+        // What a removed instance leaves behind must not fall to one that once had its id.
+        let left = step.changes.instances.iter().filter(|(id, it)| it.after.is_none() && holdings.belong_to(id));
+        left.for_each(|(id, _)| _ = claims.entry(id.as_str().into()).or_insert(id));
+        holdings.drop_spent_moves(&mut draft, &claims);
 
         // These lead to a blueprint that is no worse than one that there was.
         if rename.is_none() && step.undoes.as_ref().is_none_or(|undone| undone.revision != old.revision) {
@@ -81,29 +94,31 @@ impl Resolver<'_> {
             false => holdings.secrets_to_move(&step.moves, &(self.expand)(&rules::after(old, &edits)?))?,
         };
         let change = BlueprintChange { edits, annotations, renamed: rename.map(|it| (it.from, it.to)), hunks };
-        Ok(Resolved::Write(Box::new(Writes { change, secrets, ids })))
+        Ok(Resolved::Write(Box::new(Writes { change, secrets, ids, restored })))
     }
 
-    /// Makes each added instance the one that was removed, and gives its users their wires back. Returns its lines.
-    fn restore(&self, draft: &mut Draft, added: &[String]) -> Result<Vec<Hunk>, Error> {
-        let removal = |id: &String| {
-            let asked = draft.get(id)?;
-            let is_it = |it: &Instance| it.id == *id && it.component == asked.component;
-            Some((self.removals.iter().find(|(_, it)| is_it(&it.instance))?.1.clone(), asked.position))
-        };
-        let restored: Vec<_> = added.iter().filter_map(removal).collect();
-        for (removal, position) in &restored {
-            draft.put(Instance { position: position.or(removal.instance.position), ..removal.instance.clone() });
-        }
-        for (removal, was) in restored.iter().flat_map(|(it, _)| it.users.iter().map(move |user| (it, user))) {
-            let Some(user) = draft.get(&was.id) else { continue };
-            if let Some(patch) = rewired(user, was, &removal.instance.id) {
-                let mut json = json!(user);
-                merge_patch(&mut json, &patch);
-                draft.put(Instance::from_json(&was.id, &json).map_err(invalid)?);
+    /// Gives instances back what their request cannot have: their `movedFrom`, their spelling and their users. Returns their lines.
+    fn restore(&self, draft: &mut Draft, ids: &[String]) -> Vec<Hunk> {
+        let Rebase { removals, library, .. } = self.rebase;
+        let mut found = Vec::new();
+        for id in ids {
+            let Some((removal, asked)) = removals.get(id).zip(draft.get(id).cloned()) else { continue };
+            let was = &removal.instance;
+            if was.component == asked.component {
+                let is_same = alike(Some(&json!(library.typed(was).args)), Some(&json!(asked.args)));
+                let args = if is_same { was.args.clone() } else { asked.args };
+                draft.put(Instance {
+                    args,
+                    moved_from: was.moved_from.clone(),
+                    position: asked.position.or(was.position),
+                    ..asked
+                });
+                found.push(removal);
             }
         }
-        Ok(restored.first().map(|(removal, _)| removal.hunks.clone()).unwrap_or_default())
+        let users = LostWire::put_back(found.iter().flat_map(|it| &it.wires), |id| draft.get(id).cloned());
+        users.into_iter().for_each(|user| draft.put(user));
+        found.iter().map(|it| &it.hunks).find(|hunks| !hunks.is_empty()).cloned().unwrap_or_default()
     }
 
     /// The instances that are `lenient` lose each wire that does not fit.

@@ -67,7 +67,7 @@ pub(super) fn edits(
                 outcomes.entry(id).or_insert_with(|| Some(instance.clone()));
             }
         }
-        outcomes.values_mut().flatten().for_each(|instance| unwire(instance, &deleted));
+        outcomes.values_mut().flatten().for_each(|instance| unwire(instance, |id| deleted.contains(id)));
     }
     Ok(least_edits(blueprint, outcomes))
 }
@@ -126,7 +126,7 @@ pub(super) fn requested(
 }
 
 /// RFC 7396.
-pub(super) fn merge_patch(target: &mut Json, patch: &Json) {
+fn merge_patch(target: &mut Json, patch: &Json) {
     let Json::Object(patch) = patch else { return target.clone_from(patch) };
     let mut members = if let Json::Object(members) = target.take() { members } else { serde_json::Map::new() };
     for (name, patch) in patch {
@@ -191,8 +191,8 @@ pub(super) fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     inputs.chain(args).chain(secrets).chain(order).map(|(from, output, into)| Wire { from, output, into })
 }
 
-pub(super) fn unwire(instance: &mut Instance, deleted: &HashSet<&str>) {
-    let stands = |id: &String| !deleted.contains(id.as_str());
+pub(in crate::operator) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
+    let stands = |id: &String| !is_gone(id);
     instance.inputs.retain(|_, wires| match wires {
         Wires::One(wire) => stands(&wire.instance_id),
         Wires::Many(wires) if wires.is_empty() => true,

@@ -1,5 +1,7 @@
 //! One edit that says what it was based on, and the one that takes it back.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
@@ -29,8 +31,8 @@ pub(in crate::operator) struct Undone {
     /// Of the blueprint that the edit has left.
     pub revision: Digest,
     pub hunks: Vec<Hunk>,
-    /// What brings back the secrets that the edit has set aside.
-    pub set_aside: Vec<Move>,
+    /// The instances that it has removed, and that had no records and no secrets.
+    pub bare: BTreeSet<String>,
 }
 
 impl TryFrom<Edit> for Step {
