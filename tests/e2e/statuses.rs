@@ -82,3 +82,17 @@ fn an_operation_that_was_asked_to_cancel_no_longer_reads_as_running() {
     lab.remove("faults/hold-a");
     assert_eq!(server.finished("p", &id)["status"], "cancelled");
 }
+
+#[test]
+fn history_from_before_there_were_effects_still_tells_drift_and_destroys() {
+    let lab = Lab::deployed("a");
+    lab.write("world/a", "tampered\n");
+    lab.operate("refresh").ok();
+    lab.operate("destroy --all").ok();
+    lab.run("state export -o all.json").ok();
+    let export = lab.read("all.json");
+    assert_eq!(export.matches("\"effect\"").count(), 2);
+    lab.write("all.json", export.replace("\"effect\"", "\"unread\""));
+    lab.run("state import all.json --replace").ok();
+    assert_has(&lab.run("history p").ok().stdout, &["1 drifted", "1 destroyed"]);
+}
