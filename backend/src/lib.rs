@@ -27,7 +27,7 @@ mod watching;
 pub mod wire;
 
 pub use error::{Error, ErrorCode};
-pub use operator::{OperatorManager, ProjectOperator};
+pub use operator::{OperatorManager, ProjectOperator, Written};
 pub use services::Services;
 pub use settings::Settings;
 pub use wirebay_library as library;

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, on real workspaces, over loopback. One binary, with a module for each topic.
 
+mod audit;
 mod backup;
 mod bad_input;
 mod commands;
@@ -8,6 +9,7 @@ mod drawing;
 mod editors;
 mod frames;
 mod identity;
+mod logs;
 mod machines;
 mod manual;
 mod plugins;
@@ -21,6 +23,7 @@ mod scenarios;
 mod servers;
 mod serving;
 mod sign_in;
+mod sign_out;
 mod starter;
 mod statuses;
 mod support;

@@ -47,7 +47,7 @@ fn the_printed_link_and_the_session_route_sign_in_only_with_the_right_token() {
     projects(&format!("{cookie}0")).problem(401, "unauthorized");
 
     let session = |token: &str| server.send(server.anonymous("POST", "/api/v1/session").json(&json!({"token": token})));
-    assert!(session(&server.token).header("set-cookie").starts_with(&cookie));
+    projects(session(&server.token).header("set-cookie").split(';').next().unwrap()).json(200);
     for refused in [session("guess"), server.send(server.anonymous("GET", "/?token=guess"))] {
         refused.problem(401, "unauthorized");
         assert_eq!(refused.header("set-cookie"), "");

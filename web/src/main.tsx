@@ -8,11 +8,11 @@ import "./styles/surfaces.css"
 import { StrictMode } from "react"
 import { createRoot } from "react-dom/client"
 import { App } from "./shell/App"
-import { enter } from "./store/workspace"
+import { start } from "./store/workspace"
 // Last, since it overrides the style sheets that the parts import.
 import "./styles/narrow.css"
 
-enter()
+start()
 
 const root = document.getElementById("root")
 if (root) {

@@ -1,13 +1,13 @@
 //! Who is asking, and what they may do.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt, future::BoxFuture};
 use tokio::task::JoinSet;
 
-use super::Access;
+use super::{Access, Cookie};
 use crate::{
-    Settings,
+    Error, Settings,
     wire::{Role, Session, Token},
 };
 
@@ -16,8 +16,28 @@ pub(crate) const EVERY_PROJECT: &str = "*";
 
 pub(super) const OWNER: &str = "owner";
 
+const RETRY: Duration = Duration::from_millis(500);
+
 #[derive(Clone)]
-pub(crate) struct Caller(Arc<Who>);
+pub(crate) struct Caller {
+    who: Arc<Who>,
+    /// If they came with a cookie.
+    session: Option<Credential>,
+}
+
+/// A token or a session, as the database knows it.
+#[derive(Clone)]
+struct Credential {
+    kind: CredentialKind,
+    hash: String,
+    access: Access,
+}
+
+#[derive(Clone, Copy)]
+enum CredentialKind {
+    Token,
+    Session,
+}
 
 enum Who {
     /// Holds the server's own token.
@@ -26,29 +46,36 @@ enum Who {
     LocalUser(String),
     Named {
         token: Token,
-        hash: String,
-        access: Access,
+        credential: Credential,
     },
 }
 
 impl Caller {
+    fn new(who: Who) -> Caller {
+        Caller { who: Arc::new(who), session: None }
+    }
+
     pub(crate) fn owner() -> Caller {
-        Caller(Arc::new(Who::Owner))
+        Caller::new(Who::Owner)
     }
 
     pub(crate) fn local_user(settings: &Settings) -> Caller {
         let variable = |name: &str| settings.environment.variables.get(std::ffi::OsStr::new(name))?.to_str();
         let name = ["USER", "LOGNAME"].into_iter().filter_map(variable).find(|name| !name.is_empty());
         let name = name.map_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()), str::to_owned);
-        Caller(Arc::new(Who::LocalUser(name)))
+        Caller::new(Who::LocalUser(name))
     }
 
     pub(super) fn named(token: Token, hash: String, access: Access) -> Caller {
-        Caller(Arc::new(Who::Named { token, hash, access }))
+        Caller::new(Who::Named { token, credential: Credential { kind: CredentialKind::Token, hash, access } })
+    }
+
+    pub(crate) fn in_session(self, cookie: &Cookie, access: Access) -> Caller {
+        Caller { session: Some(Credential { kind: CredentialKind::Session, hash: cookie.hash(), access }), ..self }
     }
 
     pub(crate) fn name(&self) -> &str {
-        match &*self.0 {
+        match &*self.who {
             Who::Owner => OWNER,
             Who::LocalUser(name) => name,
             Who::Named { token, .. } => &token.name,
@@ -56,7 +83,7 @@ impl Caller {
     }
 
     fn token(&self) -> Option<&Token> {
-        match &*self.0 {
+        match &*self.who {
             Who::Named { token, .. } => Some(token),
             Who::Owner | Who::LocalUser(_) => None,
         }
@@ -72,7 +99,7 @@ impl Caller {
     }
 
     pub(crate) fn is_local_user(&self) -> bool {
-        matches!(*self.0, Who::LocalUser(_))
+        matches!(*self.who, Who::LocalUser(_))
     }
 
     /// `project` may be [`EVERY_PROJECT`].
@@ -93,9 +120,40 @@ impl Caller {
 
     /// Ends once the token is revoked, through any server or command. The owner's never is.
     pub(crate) fn revoked(&self) -> BoxFuture<'static, ()> {
-        let Who::Named { hash, access, .. } = &*self.0 else { return std::future::pending().boxed() };
-        let gone = access.clone().until_revoked(hash.clone());
+        let Who::Named { credential, .. } = &*self.who else { return std::future::pending().boxed() };
+        credential.clone().removed()
+    }
+
+    /// Ends once the browser has signed out, through any server. A bearer of a token never does.
+    pub(crate) fn signed_out(&self) -> BoxFuture<'static, ()> {
+        self.session.clone().map_or_else(|| std::future::pending().boxed(), Credential::removed)
+    }
+}
+
+impl Credential {
+    async fn counts(&self) -> Result<bool, Error> {
+        match self.kind {
+            CredentialKind::Token => Ok(self.access.store.token(&self.hash).await?.is_some()),
+            CredentialKind::Session => self.access.is_session_live(&self.hash).await,
+        }
+    }
+
+    fn removed(self) -> BoxFuture<'static, ()> {
         // In a task of its own: a future that is left unpolled halfway through a query would keep its connection.
-        async move { drop(JoinSet::from_iter([gone]).join_next().await) }.boxed()
+        async move { drop(JoinSet::from_iter([self.until_removed()]).join_next().await) }.boxed()
+    }
+
+    async fn until_removed(self) {
+        let mut removals = self.access.store.removals();
+        while removals.next().await.is_some() {
+            loop {
+                match self.counts().await {
+                    Ok(false) => return,
+                    Ok(true) => break,
+                    // An outage removes nothing, and must not hide a removal either.
+                    Err(_) => tokio::time::sleep(RETRY).await,
+                }
+            }
+        }
     }
 }

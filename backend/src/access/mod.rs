@@ -1,8 +1,9 @@
-//! Named tokens, what their holders may do, and the log of what they did.
+//! Named tokens, browsers' sessions, what their holders may do, and the log of what they did.
 
 mod audit;
 mod caller;
 mod postgres;
+mod sessions;
 mod sqlite;
 #[cfg(test)]
 mod suite;
@@ -16,11 +17,12 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::{
     caller::{Caller, EVERY_PROJECT},
+    sessions::{Cookie, SESSION_SECONDS},
     tokens::{Proof, TOKEN_PREFIX},
 };
 use crate::{Error, ErrorCode, Settings, backends::postgres::Database, settings::Place};
 
-/// Kept where state is. Nothing is cached, so a revocation counts from the next request, on every server.
+/// Kept where state is. Nothing is cached, so a revocation or a sign-out counts from the next request, on every server.
 #[derive(Clone)]
 pub(crate) struct Access {
     store: Arc<dyn Store>,
@@ -52,7 +54,17 @@ trait Store: Send + Sync {
     /// False if there is none of that name.
     async fn remove_token(&self, name: &str) -> Result<bool, Error>;
 
-    /// Yields at once, and whenever any process may have removed a token. Never ends.
+    /// Adds it, or moves its end. Times are in seconds since 1970.
+    async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error>;
+
+    async fn session_expiry(&self, hash: &str) -> Result<Option<i64>, Error>;
+
+    /// False if there is none.
+    async fn remove_session(&self, hash: &str) -> Result<bool, Error>;
+
+    async fn remove_expired_sessions(&self, now: i64) -> Result<(), Error>;
+
+    /// Yields at once, and whenever any process may have removed a token or a session. Never ends.
     fn removals(&self) -> BoxStream<'static, ()>;
 
     /// Whether a write would make the first file.

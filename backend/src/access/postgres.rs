@@ -1,4 +1,4 @@
-//! Tokens and the audit log in PostgreSQL, where every server finds them.
+//! Tokens, sessions and the audit log in PostgreSQL, where every server finds them.
 
 use std::sync::Arc;
 
@@ -15,6 +15,17 @@ use crate::{
 const REVOKED: &str = "revoked";
 
 pub(super) struct PostgresAccess(pub(super) Arc<Database>);
+
+impl PostgresAccess {
+    /// Deletes one row, and has every server look at its sockets again.
+    async fn remove(&self, action: &str, delete: &'static str, which: &str) -> Result<bool, Error> {
+        let failed = |error| self.0.failure(action, &error);
+        let mut transaction = self.0.pool().await?.begin().await.map_err(failed)?;
+        let removed = query(delete).bind(which).execute(&mut *transaction).await.map_err(failed)?.rows_affected() == 1;
+        notify(&mut transaction, REVOKED, "").await.map_err(failed)?;
+        transaction.commit().await.map(|()| removed).map_err(failed)
+    }
+}
 
 #[async_trait]
 impl Store for PostgresAccess {
@@ -35,12 +46,32 @@ impl Store for PostgresAccess {
     }
 
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
-        let failed = |error| self.0.failure("revoke the token", &error);
-        let mut transaction = self.0.pool().await?.begin().await.map_err(failed)?;
-        let delete = query("DELETE FROM wirebay_tokens WHERE name = $1").bind(name);
-        let removed = delete.execute(&mut *transaction).await.map_err(failed)?.rows_affected() == 1;
-        notify(&mut transaction, REVOKED, name).await.map_err(failed)?;
-        transaction.commit().await.map(|()| removed).map_err(failed)
+        self.remove("revoke the token", "DELETE FROM wirebay_tokens WHERE name = $1", name).await
+    }
+
+    async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error> {
+        let insert =
+            query("INSERT INTO wirebay_sessions VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET expires = $2");
+        let done = insert.bind(hash).bind(expires).execute(self.0.pool().await?).await;
+        done.map(drop).map_err(|error| self.0.failure("store the session", &error))
+    }
+
+    async fn session_expiry(&self, hash: &str) -> Result<Option<i64>, Error> {
+        let select = query_scalar("SELECT expires FROM wirebay_sessions WHERE hash = $1").bind(hash);
+        select.fetch_optional(self.0.pool().await?).await.map_err(|error| self.0.failure("check the session", &error))
+    }
+
+    async fn remove_session(&self, hash: &str) -> Result<bool, Error> {
+        self.remove("end the session", "DELETE FROM wirebay_sessions WHERE hash = $1", hash).await
+    }
+
+    async fn remove_expired_sessions(&self, now: i64) -> Result<(), Error> {
+        let delete = query("DELETE FROM wirebay_sessions WHERE expires <= $1").bind(now);
+        delete
+            .execute(self.0.pool().await?)
+            .await
+            .map(drop)
+            .map_err(|error| self.0.failure("drop old sessions", &error))
     }
 
     fn removals(&self) -> BoxStream<'static, ()> {

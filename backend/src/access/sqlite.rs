@@ -1,4 +1,4 @@
-//! Tokens and the audit log in `state.db`.
+//! Tokens, sessions and the audit log in `state.db`.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -9,7 +9,7 @@ use sqlx::{query, query_as, query_scalar};
 use super::{Selection, Store, encode};
 use crate::{Error, backends::state::SqliteFile};
 
-/// How often an open socket's token is looked up.
+/// How often an open socket's token or session is looked up.
 const POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct SqliteAccess(SqliteFile);
@@ -38,6 +38,23 @@ impl Store for SqliteAccess {
 
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
         Ok(!self.is_unmade() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
+    }
+
+    async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error> {
+        self.0.execute(query("INSERT OR REPLACE INTO sessions VALUES (?, ?)").bind(hash).bind(expires)).await.map(drop)
+    }
+
+    async fn session_expiry(&self, hash: &str) -> Result<Option<i64>, Error> {
+        let select = query_scalar("SELECT expires FROM sessions WHERE hash = ?").bind(hash);
+        self.0.read(async |db| select.fetch_optional(db).await).await
+    }
+
+    async fn remove_session(&self, hash: &str) -> Result<bool, Error> {
+        Ok(self.0.execute(query("DELETE FROM sessions WHERE hash = ?").bind(hash)).await? == 1)
+    }
+
+    async fn remove_expired_sessions(&self, now: i64) -> Result<(), Error> {
+        self.0.execute(query("DELETE FROM sessions WHERE expires <= ?").bind(now)).await.map(drop)
     }
 
     fn removals(&self) -> BoxStream<'static, ()> {

@@ -1,8 +1,5 @@
 //! Making, finding and revoking tokens.
 
-use std::time::Duration;
-
-use futures::StreamExt;
 use jiff::Timestamp;
 use subtle::ConstantTimeEq;
 use wirebay_library::{is_id, nearest};
@@ -23,8 +20,6 @@ const TOKEN_LENGTH: usize = 40;
 /// History and the audit log use these for what no named token did.
 const RESERVED: [&str; 2] = [OWNER, crate::operator::SCHEDULE];
 
-const RETRY: Duration = Duration::from_millis(500);
-
 /// What shows that someone has a token. A cookie holds it, and the database only its hash, so neither gives the token
 /// away, and the database gives no cookie.
 pub(crate) struct Proof([u8; 32]);
@@ -34,12 +29,12 @@ impl Proof {
         Proof(blake3::derive_key("wirebay sign-in cookie", token.as_bytes()))
     }
 
-    pub(crate) fn of_cookie(value: &str) -> Option<Proof> {
+    pub(super) fn from_hex(value: &str) -> Option<Proof> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(value, &mut bytes).ok().map(|()| Proof(bytes))
     }
 
-    pub(crate) fn cookie(&self) -> String {
+    pub(super) fn to_hex(&self) -> String {
         hex::encode(self.0)
     }
 
@@ -96,20 +91,6 @@ impl Access {
             format!("there is no token `{name}`{hint}")
         };
         Err(Error::new(ErrorCode::NotFound, message))
-    }
-
-    pub(super) async fn until_revoked(self, hash: String) {
-        let mut removals = self.store.removals();
-        while removals.next().await.is_some() {
-            loop {
-                match self.store.token(&hash).await {
-                    Ok(None) => return,
-                    Ok(Some(_)) => break,
-                    // An outage revokes nothing, and must not hide a revocation either.
-                    Err(_) => tokio::time::sleep(RETRY).await,
-                }
-            }
-        }
     }
 }
 

@@ -16,12 +16,10 @@ use utoipa::ToSchema;
 use super::{extract::Payload, guard::permit, needs::Need};
 use crate::{
     Error, ErrorCode, Settings,
-    access::{Access, Caller, Proof, TOKEN_PREFIX},
+    access::{Access, Caller, Cookie, Proof, SESSION_SECONDS, TOKEN_PREFIX},
     settings::Place,
     wire::AuditOutcome,
 };
-
-const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 pub(super) struct Gate {
     owner: Proof,
@@ -45,10 +43,37 @@ impl Gate {
     /// The `Set-Cookie` that signs a browser in, if `token` is right.
     pub(super) async fn cookie_for(&self, token: &str, headers: &HeaderMap) -> Result<String, Error> {
         let caller = self.holder_of(token).await?;
-        let permitted = permit(&caller, Need::AnyRole, None);
-        let outcome = if permitted.is_ok() { AuditOutcome::Done } else { AuditOutcome::Denied };
-        self.access.record_or_warn(&caller.did("session.start", outcome)).await;
-        permitted.map(|()| self.set_cookie(&Proof::of_token(token).cookie(), COOKIE_SECONDS, headers))
+        if let Err(denial) = permit(&caller, Need::AnyRole, None) {
+            self.access.record_or_warn(&caller.did("session.start", AuditOutcome::Denied)).await;
+            return Err(denial);
+        }
+        // A browser has one session, or signing out would miss the sockets that its other tabs opened earlier.
+        let (proof, mut kept) = (Proof::of_token(token), None);
+        for cookie in self.cookies(headers) {
+            if cookie.proof.matches(&proof) && self.access.has_session(&cookie).await? {
+                kept = Some(cookie);
+            } else {
+                self.end_session(&cookie).await?;
+            }
+        }
+        let cookie = kept.unwrap_or_else(|| Cookie::generate(proof));
+        self.access.start_session(&cookie).await?;
+        self.access.record_or_warn(&caller.did("session.start", AuditOutcome::Done)).await;
+        Ok(self.set_cookie(&cookie.to_string(), SESSION_SECONDS, headers))
+    }
+
+    async fn end_session(&self, cookie: &Cookie) -> Result<(), Error> {
+        if let Some(caller) = self.identify(&cookie.proof).await?
+            && self.access.has_session(cookie).await?
+            && self.access.end_session(cookie).await?
+        {
+            self.access.record_or_warn(&caller.did("session.end", AuditOutcome::Done)).await;
+        }
+        Ok(())
+    }
+
+    async fn identify(&self, proof: &Proof) -> Result<Option<Caller>, Error> {
+        if proof.matches(&self.owner) { Ok(Some(Caller::owner())) } else { self.access.identify(proof).await }
     }
 
     fn set_cookie(&self, value: &str, seconds: u32, headers: &HeaderMap) -> String {
@@ -80,25 +105,24 @@ impl Gate {
             return self.holder_of(token.trim()).await;
         }
         let mut message = "no token: send `Authorization: Bearer TOKEN`, or open the link that `wirebay serve` printed";
-        for proof in self.cookies(headers) {
-            let caller = match proof.matches(&self.owner) {
-                true => Some(Caller::owner()),
-                false => self.access.identify(&proof).await?,
+        for cookie in self.cookies(headers) {
+            message = match self.identify(&cookie.proof).await? {
+                Some(caller) if self.access.has_session(&cookie).await? => {
+                    return self.check_origin(headers).map(|()| caller.in_session(&cookie, self.access.clone()));
+                }
+                Some(_) => "the session has ended; sign in again",
+                None => "the token that signed in has been revoked or replaced; sign in again",
             };
-            if let Some(caller) = caller {
-                return self.check_origin(headers).map(|()| caller);
-            }
-            message = "the token that signed in has been revoked or replaced; sign in again";
         }
         Err(Error::new(ErrorCode::Unauthorized, message))
     }
 
     /// A parent domain can set one of the same name. Each costs a query, so only the first few count.
-    fn cookies(&self, headers: &HeaderMap) -> Vec<Proof> {
+    fn cookies(&self, headers: &HeaderMap) -> Vec<Cookie> {
         let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
         let all = lines.collect::<Vec<_>>().join(";");
         let ours = all.split(';').filter_map(|it| it.trim().split_once('=')).filter(|it| it.0 == self.cookie_name);
-        ours.filter_map(|(_, value)| Proof::of_cookie(value)).take(3).collect()
+        ours.filter_map(|(_, value)| Cookie::parse(value)).take(3).collect()
     }
 
     /// A browser sends the cookie along for any page on the same site, and that includes other ports of this host.
@@ -181,7 +205,7 @@ pub(super) struct SignIn {
 #[utoipa::path(post, path = "/session", request_body = SignIn, responses(
     (status = 204, description = "The sign-in cookie is set."),
     (status = 401, description = "The token is wrong."),
-    (status = 503, description = "The database that holds the tokens cannot be reached."),
+    (status = 503, description = "The database that holds the tokens and sessions cannot be reached."),
 ))]
 pub(super) async fn sign_in(
     Extension(gate): Extension<Arc<Gate>>,
@@ -193,12 +217,18 @@ pub(super) async fn sign_in(
 }
 
 /// Sign a browser out
-#[utoipa::path(delete, path = "/session", responses((status = 204, description = "The sign-in cookie is removed.")))]
+#[utoipa::path(delete, path = "/session", responses(
+    (status = 204, description = "The session has ended: its cookie opens nothing any more, and its sockets close."),
+    (status = 503, description = "The database that holds the sessions cannot be reached, and the session goes on."),
+))]
 pub(super) async fn sign_out(
     Extension(gate): Extension<Arc<Gate>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Error> {
     gate.check_origin(&headers)?;
+    for cookie in gate.cookies(&headers) {
+        gate.end_session(&cookie).await?;
+    }
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, gate.set_cookie("", 0, &headers))]))
 }
 

@@ -57,7 +57,7 @@ pub(super) async fn serve(
             let target = if rest.is_empty() { format!("/{path}") } else { format!("/{path}?{rest}") };
             Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&target)).into_response())
         }
-        // The page asks a person for the right token.
+        // The page sees the token in its address, takes it out, and says that the link is bad.
         Err(error) if wants_page && error.code != ErrorCode::Unavailable => {
             Ok((StatusCode::UNAUTHORIZED, file("")?).into_response())
         }

@@ -1,6 +1,6 @@
 //! Routes for exports of state, and for the identity.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode, response::IntoResponse};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -9,12 +9,13 @@ use wirebay_library::Problem;
 use super::{
     App,
     extract::{Name, Params, Payload},
+    guard::Audit,
     projects::ProblemQuery,
 };
 use crate::{
     Error,
     backends::secret::AccessChange,
-    wire::{Backup, Identity, ImportRequest, Imported},
+    wire::{Backup, Identity, IdentityStatus, ImportRequest, Imported},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -28,6 +29,11 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(rotate_identity))
         .routes(routes!(reencrypt))
         .routes(routes!(add_recipient, remove_recipient))
+}
+
+/// False if it cannot be told.
+pub(super) async fn is_identity(app: &App, fits: impl Fn(IdentityStatus) -> bool) -> bool {
+    app.manager.identity().await.is_ok_and(|identity| fits(identity.status))
 }
 
 #[derive(Deserialize, IntoParams, garde::Validate)]
@@ -74,8 +80,9 @@ async fn check_state(State(app): State<App>, Params(query): Params<ProblemQuery>
     (status = 204, description = "The secrets are locked."),
     (status = 422, description = "The identity has no passphrase."),
 ))]
-async fn lock(State(app): State<App>) -> Result<StatusCode, Error> {
-    app.manager.lock().await.map(|()| StatusCode::NO_CONTENT)
+async fn lock(State(app): State<App>) -> Result<impl IntoResponse, Error> {
+    let was_locked = is_identity(&app, |status| status == IdentityStatus::Locked).await;
+    app.manager.lock().await.map(|()| (Audit::only_if(!was_locked), StatusCode::NO_CONTENT))
 }
 
 /// Get the identity's public keys, and the recipients
@@ -109,8 +116,9 @@ async fn set_passphrase(State(app): State<App>, Payload(body): Payload<NewPassph
     (status = 409, description = "The identity is missing or cannot be read."),
     (status = 423, description = "The secrets are locked."),
 ))]
-async fn remove_passphrase(State(app): State<App>) -> Result<StatusCode, Error> {
-    app.manager.set_passphrase(None).await.map(|()| StatusCode::NO_CONTENT)
+async fn remove_passphrase(State(app): State<App>) -> Result<impl IntoResponse, Error> {
+    let had_none = is_identity(&app, |status| status == IdentityStatus::Plain).await;
+    app.manager.set_passphrase(None).await.map(|()| (Audit::only_if(!had_none), StatusCode::NO_CONTENT))
 }
 
 /// Give the identity a new key, and encrypt everything anew
@@ -139,8 +147,10 @@ async fn reencrypt(State(app): State<App>) -> Result<Json<Identity>, Error> {
     (status = 409, description = "An operation runs, or the identity is missing or wrong."),
     (status = 423, description = "The secrets are locked."),
 ))]
-async fn add_recipient(State(app): State<App>, Name(key): Name<0>) -> Result<Json<Identity>, Error> {
-    app.manager.change_access(AccessChange::Add(key)).await.map(Json)
+async fn add_recipient(State(app): State<App>, Name(key): Name<0>) -> Result<impl IntoResponse, Error> {
+    let was_listed = app.manager.identity().await.is_ok_and(|identity| identity.recipients.contains(&key));
+    let audit = was_listed.then(|| Extension(Audit::Actions(vec![("identity.reencrypt", None)])));
+    app.manager.change_access(AccessChange::Add(key)).await.map(|identity| (audit, Json(identity)))
 }
 
 /// Remove a recipient, and encrypt everything anew

@@ -24,13 +24,19 @@ use crate::{
 pub(super) enum Audit {
     /// In place of the names in the path.
     Subject(String),
-    /// Cards were moved, and nothing else.
+    /// An entry for each action and its subject, in place of the route's own.
+    Actions(Vec<(&'static str, Option<String>)>),
+    /// Nothing was changed or revealed, or cards were only moved.
     Skip,
 }
 
 impl Audit {
     pub(super) fn subject(subject: impl Into<String>) -> Extension<Audit> {
         Extension(Audit::Subject(subject.into()))
+    }
+
+    pub(super) fn only_if(has_happened: bool) -> Option<Extension<Audit>> {
+        (!has_happened).then_some(Extension(Audit::Skip))
     }
 }
 
@@ -70,22 +76,27 @@ pub(super) async fn authorize(
     }
 
     let is_done = !response.status().is_client_error() && !response.status().is_server_error();
-    let mut entry = entry(if is_done { AuditOutcome::Done } else { AuditOutcome::Failed });
-    match response.extensions_mut().remove() {
-        Some(Audit::Skip) => return Ok(response),
-        Some(Audit::Subject(subject)) => entry.subject = Some(subject),
-        None => {}
-    }
-    match rule.effect {
-        Effect::Read => {}
-        Effect::Write if is_done => access.record_or_warn(&entry).await,
-        // A command that changed nothing leaves no file in a folder that may not even be a workspace.
-        _ if caller.is_local_user() && access.is_unmade() => {}
-        // A local user can read the files anyway, and may be rescuing them from a full disk.
-        Effect::Reveal if is_done && !caller.is_local_user() => access.record(&entry).await.map_err(|error| {
-            Error::new(ErrorCode::Unavailable, format!("nothing is shown that the audit log cannot record: {error}"))
-        })?,
-        _ => access.record_or_warn(&entry).await,
+    let entry = entry(if is_done { AuditOutcome::Done } else { AuditOutcome::Failed });
+    let actions = match response.extensions_mut().remove() {
+        Some(Audit::Skip) => Vec::new(),
+        Some(Audit::Actions(actions)) => actions,
+        Some(Audit::Subject(subject)) => vec![(rule.action, Some(subject))],
+        None => vec![(rule.action, entry.subject.clone())],
+    };
+    for (action, subject) in actions {
+        let entry = AuditEntry { action: action.to_owned(), subject, ..entry.clone() };
+        match rule.effect {
+            Effect::Read => {}
+            Effect::Write if is_done => access.record_or_warn(&entry).await,
+            // A command that changed nothing leaves no file in a folder that may not even be a workspace.
+            _ if caller.is_local_user() && access.is_unmade() => {}
+            // A local user can read the files anyway, and may be rescuing them from a full disk.
+            Effect::Reveal if is_done && !caller.is_local_user() => access.record(&entry).await.map_err(|error| {
+                let message = format!("nothing is shown that the audit log cannot record: {error}");
+                Error::new(ErrorCode::Unavailable, message)
+            })?,
+            _ => access.record_or_warn(&entry).await,
+        }
     }
     Ok(response)
 }

@@ -11,14 +11,17 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
-use wirebay_library::{Instance, Map};
+use wirebay_library::{Instance, Map, Value};
 
 use super::{
     App,
     extract::{IfMatch, Name, Params, Payload, Project},
     guard::Audit,
 };
-use crate::{Error, wire::ResourceState};
+use crate::{Error, ProjectOperator, operator::Written, wire::ResourceState};
+
+const SET_SECRET: &str = "secret.set";
+const REMOVE_SECRET: &str = "secret.remove";
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -58,6 +61,14 @@ fn tagged((instance, version): (Instance, String)) -> Response {
     ([(header::ETAG, format!("\"{version}\""))], Json(instance)).into_response()
 }
 
+fn audited(ids: &[String]) -> Extension<Audit> {
+    Extension(if ids.is_empty() { Audit::Skip } else { Audit::Subject(ids.join(", ")) })
+}
+
+fn written(Written { saved, touched }: Written<(Instance, String)>) -> Response {
+    (audited(&touched), tagged(saved)).into_response()
+}
+
 fn only_moves(patch: &serde_json::Value) -> bool {
     patch.as_object().is_some_and(|fields| fields.keys().all(|field| field == "position"))
 }
@@ -78,12 +89,13 @@ async fn list_instances(Project(project): Project) -> Result<Json<IndexMap<Strin
 async fn patch_instances(
     Project(project): Project,
     Payload(InstanceChanges(changes)): Payload<InstanceChanges>,
-) -> impl IntoResponse {
-    let edited = changes.iter().filter(|(_, patch)| !patch.as_ref().is_some_and(only_moves));
-    let edited: Vec<_> =
-        edited.map(|(id, patch)| if patch.is_some() { id.clone() } else { format!("{id} (deleted)") }).collect();
-    let audit = if edited.is_empty() { Audit::Skip } else { Audit::Subject(edited.join(", ")) };
-    (Extension(audit), project.edit_instances(changes).await.map(Json))
+) -> Response {
+    let asked = changes.iter().filter(|(_, patch)| !patch.as_ref().is_some_and(only_moves));
+    let asked: Vec<_> = asked.map(|(id, _)| id.clone()).collect();
+    match project.edit_instances(changes).await {
+        Ok(Written { saved, touched }) => (audited(&touched), Json(saved)).into_response(),
+        Err(error) => (audited(&asked), error).into_response(),
+    }
 }
 
 /// Get an instance
@@ -108,7 +120,7 @@ async fn put_instance(
     IfMatch(version): IfMatch,
     Payload(InstanceFields(instance)): Payload<InstanceFields, 2>,
 ) -> Result<Response, Error> {
-    project.put_instance(&id, instance, version.as_deref()).await.map(tagged)
+    project.put_instance(&id, instance, version.as_deref()).await.map(written)
 }
 
 /// Change an instance with a JSON merge patch
@@ -126,8 +138,8 @@ async fn patch_instance(
     IfMatch(version): IfMatch,
     Payload(InstanceFields(patch)): Payload<InstanceFields, 2>,
 ) -> impl IntoResponse {
-    let audit = only_moves(&patch).then_some(Extension(Audit::Skip));
-    (audit, project.patch_instance(&id, patch, version.as_deref()).await.map(tagged))
+    let if_failed = Audit::only_if(!only_moves(&patch));
+    project.patch_instance(&id, patch, version.as_deref()).await.map(written).map_err(|error| (if_failed, error))
 }
 
 /// Remove an instance, and the wires from it
@@ -162,10 +174,31 @@ async fn set_secrets(
     Project(project): Project,
     Name(key): Name<1>,
     Payload(SecretChanges(changes)): Payload<SecretChanges>,
-) -> Result<impl IntoResponse, Error> {
-    let names = changes.keys().cloned().collect::<Vec<_>>().join(", ");
-    project.set_secrets(&key, changes).await?;
-    Ok((Audit::subject(format!("{key} {names}")), Json(project.secret_names(&key).await?)))
+) -> Response {
+    let only_removes = !changes.is_empty() && changes.values().all(Option::is_none);
+    let if_failed = Audit::Actions(vec![(if only_removes { REMOVE_SECRET } else { SET_SECRET }, Some(key.clone()))]);
+    match change_secrets(&project, &key, changes).await {
+        Ok(done) => (Extension(done), project.secret_names(&key).await.map(Json)).into_response(),
+        Err(error) => (Extension(if_failed), error).into_response(),
+    }
+}
+
+/// A secret that is given the value that it had counts as set, or the log would tell whether a guess was right.
+async fn change_secrets(
+    project: &ProjectOperator,
+    key: &str,
+    changes: BTreeMap<String, Option<String>>,
+) -> Result<Audit, Error> {
+    let had = project.secret_names(key).await?;
+    let effective = changes.iter().filter(|(name, value)| value.is_some() || had.contains(name));
+    let (set, removed): (Vec<_>, Vec<_>) = effective.partition(|(_, value)| value.is_some());
+    let actions = [(SET_SECRET, set), (REMOVE_SECRET, removed)].into_iter().filter(|(_, secrets)| !secrets.is_empty());
+    let actions = actions.map(|(action, secrets)| {
+        let names: Vec<_> = secrets.iter().map(|(name, _)| name.as_str()).collect();
+        (action, Some(format!("{key} {}", names.join(", "))))
+    });
+    let audit = Audit::Actions(actions.collect());
+    project.set_secrets(key, changes).await.map(|()| audit)
 }
 
 /// Give a generated secret a new value
@@ -197,11 +230,13 @@ async fn get_outputs(
     Project(project): Project,
     Name(key): Name<1>,
     Params(query): Params<OutputQuery>,
-) -> Result<Json<Map>, Error> {
-    match query.show_secrets {
-        Some(true) => project.revealed_outputs(&key).await.map(Json),
-        _ => project.outputs(&key).await.map(Json),
+) -> Result<impl IntoResponse, Error> {
+    if query.show_secrets != Some(true) {
+        return Ok((None, Json(project.outputs(&key).await?)));
     }
+    let outputs = project.outputs_to_reveal(&key).await?;
+    let revealed: Map = outputs.iter().map(|(name, value)| (name.clone(), Value::revealed(value))).collect();
+    Ok((Audit::only_if(outputs.values().any(Value::has_secret)), Json(revealed)))
 }
 
 /// List a unit's recorded resources
@@ -216,6 +251,6 @@ async fn list_resources(Project(project): Project, Name(key): Name<1>) -> Result
 #[utoipa::path(post, path = "/projects/{project}/instances/{key}/forget", responses(
     (status = 204, description = "Nothing is recorded of it, or of what is below it."),
 ))]
-async fn forget_instance(Project(project): Project, Name(key): Name<1>) -> Result<StatusCode, Error> {
-    project.forget(&key).await.map(|()| StatusCode::NO_CONTENT)
+async fn forget_instance(Project(project): Project, Name(key): Name<1>) -> Result<impl IntoResponse, Error> {
+    project.forget(&key).await.map(|had_state| (Audit::only_if(had_state), StatusCode::NO_CONTENT))
 }

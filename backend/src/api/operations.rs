@@ -90,8 +90,9 @@ async fn get_logs(
 #[utoipa::path(post, path = "/projects/{project}/operations/{id}/cancel", responses(
     (status = 200, description = "The operation, which may not have ended yet.", body = Operation),
 ))]
-async fn cancel_operation(Project(project): Project, Name(id): Name<1>) -> Result<Json<Operation>, Error> {
-    project.cancel(&id).await.map(Json)
+async fn cancel_operation(Project(project): Project, Name(id): Name<1>) -> Result<impl IntoResponse, Error> {
+    let was_running = project.request_cancel(&id).await?;
+    Ok((Audit::only_if(was_running), Json(project.operation(&id).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]

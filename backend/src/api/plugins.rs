@@ -1,11 +1,13 @@
 //! Routes for the workspace's provider plugins.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode, response::IntoResponse};
+use serde::Serialize;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App,
     extract::{Name, Payload},
+    guard::Audit,
 };
 use crate::{
     Error, files,
@@ -20,11 +22,34 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(upgrade_plugin))
 }
 
+async fn listed(app: &App) -> Result<PluginList, Error> {
+    let manager = app.manager.clone();
+    manager.services().store.refresh().await?;
+    files::blocking(move || manager.plugins()).await
+}
+
+/// Makes the change. The audit log hears of it unless the plugin was pinned and installed like that already.
+async fn audited<T: Serialize>(
+    app: &App,
+    subject: String,
+    change: impl Future<Output = Result<T, Error>>,
+    entry_of: fn(&T) -> &Plugin,
+) -> Result<(Extension<Audit>, Json<T>), Error> {
+    let store = &app.manager.services().store;
+    let (before, pins) = (listed(app).await?.plugins, store.pins()?);
+    let answer = change.await?;
+    let entry = entry_of(&answer);
+    let is_same = |old: &Plugin| {
+        old.plugin == entry.plugin && old.installed && old.version == entry.version && old.name == entry.name
+    };
+    let is_unchanged = before.iter().any(is_same) && store.pins().is_ok_and(|now| now == pins);
+    Ok((Extension(if is_unchanged { Audit::Skip } else { Audit::Subject(subject) }), Json(answer)))
+}
+
 /// List the pinned plugins, and the downloads that are under way
 #[utoipa::path(get, path = "/plugins", responses((status = 200, description = "The plugins.", body = PluginList)))]
 async fn list_plugins(State(app): State<App>) -> Result<Json<PluginList>, Error> {
-    app.manager.services().store.refresh().await?;
-    files::blocking(move || app.manager.plugins()).await.map(Json)
+    listed(&app).await.map(Json)
 }
 
 /// Pin and install a plugin, and make its resource types components
@@ -33,8 +58,8 @@ async fn list_plugins(State(app): State<App>) -> Result<Json<PluginList>, Error>
     (status = 409, description = "It has another name, which is in use."),
     (status = 503, description = "It cannot be downloaded, verified or started. Nothing was pinned."),
 ))]
-async fn add_plugin(State(app): State<App>, Payload(body): Payload<PluginRequest>) -> Result<Json<AddedPlugin>, Error> {
-    app.manager.add_plugin(body).await.map(Json)
+async fn add_plugin(State(app): State<App>, Payload(body): Payload<PluginRequest>) -> Result<impl IntoResponse, Error> {
+    audited(&app, body.plugin.clone(), app.manager.add_plugin(body), |added| &added.entry).await
 }
 
 /// Remove a plugin, by its name or its address
@@ -50,8 +75,8 @@ async fn remove_plugin(State(app): State<App>, Name(name): Name<0>) -> Result<St
 #[utoipa::path(post, path = "/plugins/{name}/install", responses(
     (status = 200, description = "It is installed.", body = Plugin),
 ))]
-async fn install_plugin(State(app): State<App>, Name(name): Name<0>) -> Result<Json<Plugin>, Error> {
-    app.manager.install_plugin(&name).await.map(Json)
+async fn install_plugin(State(app): State<App>, Name(name): Name<0>) -> Result<impl IntoResponse, Error> {
+    audited(&app, name.clone(), app.manager.install_plugin(&name), |entry| entry).await
 }
 
 /// Install and pin the newest version that fits
@@ -62,6 +87,7 @@ async fn upgrade_plugin(
     State(app): State<App>,
     Name(name): Name<0>,
     Payload(body): Payload<PluginUpgrade>,
-) -> Result<Json<UpgradedPlugin>, Error> {
-    app.manager.upgrade_plugin(&name, body.version.as_deref()).await.map(Json)
+) -> Result<impl IntoResponse, Error> {
+    let upgrade = app.manager.upgrade_plugin(&name, body.version.as_deref());
+    audited(&app, name.clone(), upgrade, |upgraded| &upgraded.entry).await
 }

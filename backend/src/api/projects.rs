@@ -13,13 +13,15 @@ use wirebay_library::{Component, Library, Problem};
 
 use super::{
     App,
+    custody::is_identity,
     extract::{Name, Params, Payload, Project},
+    guard::Audit,
 };
 use crate::{
     Error, ErrorCode,
     access::Caller,
     files,
-    wire::{BlueprintEdit, BlueprintText, ProjectState, ProjectSummary},
+    wire::{BlueprintEdit, BlueprintText, IdentityStatus, ProjectState, ProjectSummary},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -87,8 +89,9 @@ struct Unlock {
     (status = 409, description = "The identity is missing or cannot be read."),
     (status = 423, description = "The passphrase is wrong, and the secrets stay locked."),
 ))]
-async fn unlock(State(app): State<App>, Payload(body): Payload<Unlock>) -> Result<StatusCode, Error> {
-    app.manager.unlock(&body.passphrase).await.map(|()| StatusCode::NO_CONTENT)
+async fn unlock(State(app): State<App>, Payload(body): Payload<Unlock>) -> Result<impl IntoResponse, Error> {
+    let was_open = is_identity(&app, |status| status != IdentityStatus::Locked).await;
+    app.manager.unlock(&body.passphrase).await.map(|()| (Audit::only_if(!was_open), StatusCode::NO_CONTENT))
 }
 
 /// List the projects
@@ -109,7 +112,7 @@ async fn list_projects(
 ))]
 async fn create_project(State(app): State<App>, Name(name): Name<0>) -> Result<Response, Error> {
     let status = if app.manager.create_project(&name).await? { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(ProjectSummary { name })).into_response())
+    Ok((status, Audit::only_if(status == StatusCode::CREATED), Json(ProjectSummary { name })).into_response())
 }
 
 /// Delete a project
@@ -137,8 +140,10 @@ async fn get_blueprint(Project(project): Project) -> Result<Json<BlueprintText>,
 async fn put_blueprint(
     Project(project): Project,
     Payload(edit): Payload<BlueprintEdit>,
-) -> Result<Json<BlueprintText>, Error> {
-    project.replace_text(edit).await.map(Json)
+) -> Result<impl IntoResponse, Error> {
+    let former = edit.revision.clone();
+    let saved = project.replace_text(edit).await?;
+    Ok((Audit::only_if(former.as_ref() != Some(&saved.revision)), Json(saved)))
 }
 
 /// Get the state of every instance

@@ -38,7 +38,7 @@ const PONG: &str = "pong";
 /// Watch a project
 ///
 /// A WebSocket. Each text message is a Frame: first a snapshot, then frames whose `seq` rises by one. It closes with
-/// the code 1008 when the token is revoked. A peer that sends the text `ping` gets the text `pong`.
+/// the code 1008 when the token is revoked or the browser signs out. A peer that sends the text `ping` gets the text `pong`.
 #[utoipa::path(get, path = "/projects/{project}/watch", responses(
     (status = 101, description = "The socket is open."),
     (status = 400, description = "The request is not a WebSocket handshake."),
@@ -64,6 +64,7 @@ pub(super) async fn watch(
             () = send_frames(&mut sink, frames, &pinged, &mut closing, &app) => None,
             () = until_gone(source, &pinged, app.ping_every + PATIENCE) => None,
             () = caller.revoked() => Some(close(close_code::POLICY, "the token was revoked")),
+            () = caller.signed_out() => Some(close(close_code::POLICY, "the session has ended")),
         };
         let leave = async {
             if let Some(farewell) = farewell {

@@ -210,7 +210,7 @@ pub(super) struct LogArgs {
     pub(super) project: ProjectArg,
     /// Only this instance and those below it
     pub(super) key: Option<String>,
-    /// The latest by default
+    /// By default the latest, or with KEY the last that ran it
     #[arg(long, value_name = "ID", value_parser = name())]
     pub(super) operation: Option<String>,
     /// Keep reading until the operation ends

@@ -12,12 +12,12 @@ use super::{
     args::LogArgs,
     client::Route,
     inspect::{local_time, remarks, render_state, status_word},
-    output::{Colours, Format, block, line, log_line, problem_line},
+    output::{Colours, Format, block, line, log_line, problem_line, to_stderr},
     progress::summary,
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Event, Frame, InstanceState, LogLine, LogPage, OperationStatus},
+    wire::{Event, Frame, InstanceState, LogLine, LogPage, OperationPage, OperationStatus},
 };
 
 impl Session<'_> {
@@ -36,10 +36,9 @@ impl Session<'_> {
 
     pub(super) async fn logs(&self, args: LogArgs) -> Result<Exit, Error> {
         let project = &args.project.project;
-        let never_run = || Error::new(ErrorCode::NotFound, format!("no operation has run on {project}"));
         let id = match args.operation {
             Some(id) => id,
-            None => self.latest_operation(project).await?.ok_or_else(never_run)?.id,
+            None => self.last_run(project, args.key.as_deref()).await?,
         };
         let mut whole = LogPage { lines: Vec::new(), next: 0, done: false };
         while !whole.done && !self.out.is_closed() {
@@ -61,6 +60,22 @@ impl Session<'_> {
             self.out.document(&whole);
         }
         Ok(Exit::Done)
+    }
+
+    /// The id of the operation that last ran the instance `key`, or else of the latest.
+    async fn last_run(&self, project: &str, key: Option<&str>) -> Result<String, Error> {
+        let never_run = || Error::new(ErrorCode::NotFound, format!("no operation has run on {project}"));
+        let latest = self.latest_operation(project).await?.ok_or_else(never_run)?;
+        let Some(key) = key else { return Ok(latest.id) };
+        let route = Route::of(project, &["operations"]).with("key", Some(key)).with("limit", Some(1));
+        let runs: OperationPage = self.client.get(route).await?;
+        let run = runs.operations.first().unwrap_or(&latest);
+        if run.id != latest.id && matches!(self.out.format, Format::Text) {
+            // The lines carry no date.
+            let started = local_time(run.started_at, "%F %T");
+            to_stderr(&format!("{} last ran on {started}, in the {} {}.\n", line(key), run.kind, line(&run.id)));
+        }
+        Ok(run.id.clone())
     }
 }
 

@@ -26,6 +26,13 @@ use crate::{
 /// Each try that is lost is an edit that someone else has made, so only a file that never rests uses them all.
 const TRIES: usize = 100;
 
+#[derive(Debug)]
+pub struct Written<T> {
+    pub saved: T,
+    /// For the audit log: the instances that came out different in more than their position.
+    pub touched: Vec<String>,
+}
+
 impl ProjectOperator {
     /// With args read by their schemas.
     pub async fn instances(&self) -> Result<IndexMap<String, Instance>, Error> {
@@ -45,8 +52,9 @@ impl ProjectOperator {
         id: &str,
         instance: serde_json::Value,
         if_match: Option<&str>,
-    ) -> Result<(Instance, String), Error> {
-        self.change_one(id, Change::Put(instance), if_match).await?.instance(id)
+    ) -> Result<Written<(Instance, String)>, Error> {
+        let edited = self.change_one(id, Change::Put(instance), if_match).await?;
+        Ok(Written { saved: edited.instance(id)?, touched: edited.touched })
     }
 
     /// Applies a JSON merge patch.
@@ -55,8 +63,9 @@ impl ProjectOperator {
         id: &str,
         patch: serde_json::Value,
         if_match: Option<&str>,
-    ) -> Result<(Instance, String), Error> {
-        self.change_one(id, Change::Patch(patch), if_match).await?.instance(id)
+    ) -> Result<Written<(Instance, String)>, Error> {
+        let edited = self.change_one(id, Change::Patch(patch), if_match).await?;
+        Ok(Written { saved: edited.instance(id)?, touched: edited.touched })
     }
 
     /// Removes an instance, and the wires from it, in one write.
@@ -69,7 +78,7 @@ impl ProjectOperator {
     pub async fn edit_instances(
         &self,
         changes: IndexMap<String, Option<serde_json::Value>>,
-    ) -> Result<IndexMap<String, Instance>, Error> {
+    ) -> Result<Written<IndexMap<String, Instance>>, Error> {
         self.edit_instances_since(None, changes).await
     }
 
@@ -78,7 +87,7 @@ impl ProjectOperator {
         &self,
         seen: Option<(&Blueprint, &Library)>,
         changes: IndexMap<String, Option<serde_json::Value>>,
-    ) -> Result<IndexMap<String, Instance>, Error> {
+    ) -> Result<Written<IndexMap<String, Instance>>, Error> {
         let version = |id: &str| {
             let (blueprint, library) = seen?;
             Some(rules::version(&library.typed(blueprint.instances.get(id)?)))
@@ -86,7 +95,9 @@ impl ProjectOperator {
         let requests =
             changes.into_iter().map(|(id, patch)| Request { if_match: version(&id), id, change: Change::Merge(patch) });
         let edited = self.change_all(requests.collect()).await?;
-        blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect()).await
+        let touched = edited.touched.clone();
+        let saved = blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect());
+        Ok(Written { saved: saved.await?, touched })
     }
 
     /// The blueprint as it is written.
@@ -143,6 +154,7 @@ struct Edited {
     library: Arc<Library>,
     /// The ids of the instances that were added or changed.
     changed: Vec<String>,
+    touched: Vec<String>,
 }
 
 impl Edited {
@@ -174,12 +186,13 @@ impl Editor<'_> {
             })
             .await?;
             let changed = edits.iter().filter_map(rules::outcome).map(|instance| instance.id.clone()).collect();
+            let touched = edits.iter().filter_map(rules::touched).collect();
             if edits.is_empty() {
-                return Ok(Edited { blueprint: old, library, changed });
+                return Ok(Edited { blueprint: old, library, changed, touched });
             }
             match self.projects.edit(self.project, &old.revision, &edits).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => {}
-                result => return Ok(Edited { blueprint: result?, library, changed }),
+                result => return Ok(Edited { blueprint: result?, library, changed, touched }),
             }
         }
         let message = format!("the blueprint of {} keeps changing, and the edit was not made; try again", self.project);

@@ -16,8 +16,11 @@ const FOLLOW: Duration = Duration::from_secs(20);
 
 impl ProjectOperator {
     pub async fn operations(&self, query: &PageQuery) -> Result<OperationPage, Error> {
-        let limit = query.limit.unwrap_or(20);
-        let mut page = self.services.state.operations(&self.name, limit, query.before.as_deref()).await?;
+        let (state, limit, before) = (&self.services.state, query.limit.unwrap_or(20), query.before.as_deref());
+        let mut page = match &query.key {
+            Some(key) => state.runs(&self.name, key, limit, before).await?,
+            None => state.operations(&self.name, limit, before).await?,
+        };
         if let Some(newest) = page.operations.first_mut()
             && let Some(known) = self.known_better(&newest.id)
         {
@@ -60,10 +63,20 @@ impl ProjectOperator {
 
     /// Starts nothing new, and lets the writes in flight finish. A second call kills them. Does nothing once it has ended.
     pub async fn cancel(&self, id: &str) -> Result<Operation, Error> {
-        if self.cancel_own(Some(id)).is_none() && self.operation(id).await?.status == OperationStatus::Running {
+        self.request_cancel(id).await?;
+        self.operation(id).await
+    }
+
+    /// False if it has ended.
+    pub(crate) async fn request_cancel(&self, id: &str) -> Result<bool, Error> {
+        if self.cancel_own(Some(id)).is_some() {
+            return Ok(true);
+        }
+        let is_running = self.operation(id).await?.status == OperationStatus::Running;
+        if is_running {
             self.services.state.request_cancel(&self.name, id).await?;
         }
-        self.operation(id).await
+        Ok(is_running)
     }
 
     pub async fn logs(&self, id: &str, query: &LogQuery) -> Result<LogPage, Error> {

@@ -34,6 +34,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
 pub(crate) use launch::Origin;
 pub use manager::OperatorManager;

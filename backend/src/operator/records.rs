@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use wirebay_library::{Change, Key, Map, NodeKind, Problem, Value, ValuePath, nearest};
+use wirebay_library::{Change, Key, Map, NodeKind, Problem, ValuePath, nearest};
 use wirebay_runner::{Part, ResourceRecord, Slot};
 
 use super::{ProjectOperator, live::Live, situation::Moved};
@@ -54,10 +54,10 @@ impl ProjectOperator {
         Ok(created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect())
     }
 
-    /// The same, with no secrecy left in them. Fails if the secrets cannot be opened.
-    pub async fn revealed_outputs(&self, key: &str) -> Result<Map, Error> {
+    /// The same, for `Value::revealed` to show. Fails if the secrets cannot be opened.
+    pub async fn outputs_to_reveal(&self, key: &str) -> Result<Map, Error> {
         self.sync().await?.stored.key?;
-        Ok(self.outputs(key).await?.into_iter().map(|(name, value)| (name, Value::revealed(&value))).collect())
+        self.outputs(key).await
     }
 
     /// A unit's recorded resources.
@@ -69,10 +69,12 @@ impl ProjectOperator {
         Ok(resources.flat_map(|(slot, resource)| states_of(slot, resource)).collect())
     }
 
-    /// Drops the state of an instance and of all below it, and leaves their objects standing.
-    pub async fn forget(&self, key: &str) -> Result<(), Error> {
+    /// Drops the state of an instance and of all below it, and leaves their objects standing. False if it had none.
+    pub async fn forget(&self, key: &str) -> Result<bool, Error> {
+        let mut had_state = false;
         self.amend(key, |_, ledger| {
             let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
+            had_state = !keys.is_empty();
             for key in keys {
                 ledger.require_unblocked(&key)?;
                 ledger.replace(&key, None);
@@ -81,7 +83,8 @@ impl ProjectOperator {
             ledger.drop_unused();
             Ok(())
         })
-        .await
+        .await?;
+        Ok(had_state)
     }
 
     /// Changes the ledger of an instance outside any operation, in one commit.

@@ -183,6 +183,9 @@ pub struct PageQuery {
     /// The `next` of the page before.
     #[garde(skip)]
     pub before: Option<String>,
+    /// Only the runs of this instance and those below it: not what left them unchanged, nor a refresh that read them.
+    #[garde(skip)]
+    pub key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

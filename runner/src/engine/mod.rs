@@ -360,7 +360,7 @@ impl<'a> Run<'a> {
     /// Notes why a resource stopped. The others go on.
     fn note_stop(&self, resource: Option<&str>, stop: Stop) {
         let message = match stop {
-            Stop::Failed(message) | Stop::Unanswered(message) => self.log.mask(&message),
+            Stop::Failed(message) | Stop::Unanswered(message) => self.log.mask_error(&message),
             Stop::Cancelled => return self.state.lock().cancelled = true,
             Stop::Waiting(wait) => return self.state.lock().report.waits.push(wait),
         };

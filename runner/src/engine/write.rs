@@ -44,7 +44,7 @@ impl Resource<'_> {
             wanted: course.desired.clone(),
             cause: self.log.mask(cause.unwrap_or_default()),
             is_claimed: cause.is_none(),
-            error: self.log.mask(&error),
+            error: self.log.mask_error(&error),
             keeps_old_half: course.order == Some(ReplaceOrder::CreateFirst),
             held_by: None,
         })))
@@ -59,7 +59,7 @@ impl Resource<'_> {
                     wanted: wanted.clone(),
                     cause: self.log.mask(&cause),
                     is_claimed: false,
-                    error: self.log.mask(&cause),
+                    error: self.log.mask_error(&cause),
                     keeps_old_half: true,
                     held_by: Some(mark),
                 })))

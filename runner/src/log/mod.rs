@@ -70,6 +70,12 @@ impl Log {
         matcher::masked(text.as_bytes(), &hidden)
     }
 
+    /// The same with no terminal codes, since an error is also shown where there is no terminal.
+    pub(crate) fn mask_error(&self, text: &str) -> String {
+        // A secret may hold codes, or have been split by them.
+        self.mask(&without_codes(&self.mask(text)))
+    }
+
     /// `value`, with each text that holds a concealed secret made secret: a tool may not know that it is one.
     pub(crate) fn guarded(&self, value: &Value) -> Value {
         match value {
@@ -115,4 +121,9 @@ impl Log {
         let admitted = self.shared.bound.lock().admit(line);
         admitted.into_iter().for_each(&self.shared.sink);
     }
+}
+
+/// A line at a time, so that a code which never ends takes no more than its own line.
+fn without_codes(text: &str) -> String {
+    text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string()).collect::<Vec<_>>().join("\n")
 }

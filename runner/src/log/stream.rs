@@ -6,6 +6,7 @@ use super::{
     Log,
     forms::SHORTEST,
     matcher::{Open, masked},
+    without_codes,
 };
 
 /// A longer line is cut into several.
@@ -64,7 +65,7 @@ impl Stream {
         self.release(end.max(lines));
     }
 
-    /// Logs the rest, and gives the last lines that were not blank.
+    /// Logs the rest, and gives the last lines that were not blank, with no terminal codes.
     pub(crate) fn finish(mut self) -> Vec<String> {
         self.release(self.held.len());
         self.last.into()
@@ -116,11 +117,12 @@ impl Stream {
     }
 
     fn write(&mut self, text: String) {
-        if !text.trim().is_empty() {
+        let plain = without_codes(&text);
+        if !plain.trim().is_empty() {
             if self.last.len() == LAST_LINES {
                 self.last.pop_front();
             }
-            self.last.push_back(text[..text.floor_char_boundary(400)].to_owned());
+            self.last.push_back(plain[..plain.floor_char_boundary(400)].to_owned());
         }
         self.log.write_masked(text);
     }

@@ -39,6 +39,7 @@ fn assert_whole_and_finish(fixture: &Fixture, workspace: &Workspace) {
     assert_eq!(history["operations"][0]["status"], "interrupted");
     let earlier = history["operations"][1]["id"].as_str().unwrap();
     assert_has(&workspace.run(&format!("logs site --operation {earlier}")).ok().stdout, &["making pair.half.left"]);
+    assert_has(&workspace.run("logs site pair").ok().stdout, &["making pair.half.left"]);
     assert_eq!(
         each(&json("status site")["instances"], "status"),
         [

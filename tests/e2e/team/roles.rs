@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use self::Opens::*;
 use crate::{
+    audit::told,
     servers::Postgres,
     support::{Reply, Server, Watcher, Workspace, assert_has, files},
 };
@@ -192,15 +193,6 @@ fn ask(server: &Server, token: &str, route: &str, body: Value) -> Reply {
 
 fn watch(server: &Server, token: &str) -> Result<Watcher, u16> {
     Watcher::connect(server, "p", &[("authorization", &format!("Bearer {token}"))])
-}
-
-/// Oldest first, as in `ci done instance.edit p a`.
-fn told(page: &Value) -> Vec<String> {
-    let words = |entry: &Value| {
-        let fields = ["name", "outcome", "action", "project", "subject"];
-        fields.iter().filter_map(|field| entry[field].as_str()).collect::<Vec<_>>().join(" ")
-    };
-    page["entries"].as_array().unwrap().iter().rev().map(words).collect()
 }
 
 #[test]

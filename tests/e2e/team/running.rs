@@ -189,6 +189,8 @@ fn a_server_drops_old_logs_and_keeps_their_operations() {
     let [old, new] = ["old", "new"].map(|project| {
         lab.blueprint(project, &[STEP]);
         let id = lab.run(&format!("update {project} --yes --json")).exits(1).json()["id"].take();
+        // A unit's last run is kept whatever its age.
+        lab.run(&format!("update {project} --yes")).exits(1);
         format!("/projects/{project}/operations/{}", id.as_str().unwrap())
     });
     backdate(&lab, "old");

@@ -106,7 +106,7 @@ export const api = {
     call(POST("/api/v1/projects/{project}/plans", { ...at({ project }), body })),
   launch: (project: string, body: OperationRequest) =>
     call(POST("/api/v1/projects/{project}/operations", { ...at({ project }), body })),
-  operations: (project: string, query: { before?: string; limit?: number } = {}) =>
+  operations: (project: string, query: { key?: string; before?: string; limit?: number } = {}) =>
     call(GET("/api/v1/projects/{project}/operations", { params: { path: { project }, query } })),
   operation: (project: string, id: string) =>
     call(GET("/api/v1/projects/{project}/operations/{id}", at({ project, id }))),

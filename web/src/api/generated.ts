@@ -745,7 +745,7 @@ export interface paths {
         /**
          * Watch a project
          * @description A WebSocket. Each text message is a Frame: first a snapshot, then frames whose `seq` rises by one. It closes with
-         *     the code 1008 when the token is revoked. A peer that sends the text `ping` gets the text `pong`.
+         *     the code 1008 when the token is revoked or the browser signs out. A peer that sends the text `ping` gets the text `pong`.
          */
         get: operations["watch"];
         put?: never;
@@ -5492,6 +5492,8 @@ export interface operations {
                 limit?: number;
                 /** @description The `next` of the page before. */
                 before?: string;
+                /** @description Only the runs of this instance and those below it: not what left them unchanged, nor a refresh that read them. */
+                key?: string;
             };
             header?: never;
             path: {
@@ -7031,7 +7033,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
-            /** @description The database that holds the tokens cannot be reached. */
+            /** @description The database that holds the tokens and sessions cannot be reached. */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -7051,7 +7053,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The sign-in cookie is removed. */
+            /** @description The session has ended: its cookie opens nothing any more, and its sockets close. */
             204: {
                 headers: {
                     [name: string]: unknown;
@@ -7060,6 +7062,15 @@ export interface operations {
             };
             /** @description The Host or the Origin is not the server's own. */
             403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The database that holds the sessions cannot be reached, and the session goes on. */
+            503: {
                 headers: {
                     [name: string]: unknown;
                 };

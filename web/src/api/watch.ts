@@ -1,6 +1,6 @@
 import type { Frame } from "./types"
 
-type Watcher = { onFrame: (frame: Frame) => void; onLost: () => void; onRevoked: () => void }
+type Watcher = { onFrame: (frame: Frame) => void; onLost: () => void; onRevoked: (reason: string) => void }
 
 /** The page is left to the user for this long after each frame. What arrives meanwhile becomes one frame. */
 const REST_MS = 100
@@ -10,7 +10,7 @@ const LONGEST_RETRY_MS = 4000
 const QUIET_MS = 4000
 /** How long it then has, and how long a new socket has for its snapshot. */
 const PATIENCE_MS = 8000
-/** The close code with which the server says that the token is revoked. */
+/** The close code with which the server says that the token is revoked, or the session has ended. */
 const REVOKED = 1008
 
 /** Follows a project's frames, connecting again as needed, until the token is revoked or the returned function is called. */
@@ -78,10 +78,10 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: Watcher):
       silence = setTimeout(ping, QUIET_MS)
       if (data !== "pong") receive(JSON.parse(data))
     }
-    socket.onclose = ({ code }) => {
+    socket.onclose = ({ code, reason }) => {
       if (code !== REVOKED) return reconnect()
       hangUp()
-      onRevoked()
+      onRevoked(reason)
     }
   }
 

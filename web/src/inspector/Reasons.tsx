@@ -1,32 +1,53 @@
 import type { InstanceState } from "../api/types"
+import { longTexts } from "../model/diff"
 import { brief } from "../model/values"
 import { Callout } from "../ui/Callout"
 import { Prose } from "../ui/Prose"
+import { TextDiff } from "../ui/TextDiff"
 
 type Changes = NonNullable<InstanceState["outdated"][number]["changes"]>
 
-/** What was applied beside what a refresh found, field by field. */
-export const Drift = ({ changes }: { changes: Changes }) =>
-  changes.length > 0 && (
-    <table className="drift" aria-label="Drift">
-      <thead>
-        <tr>
-          <th>Field</th>
-          <th>Applied</th>
-          <th>Found</th>
-        </tr>
-      </thead>
-      <tbody>
-        {changes.map(({ path, before, after }) => (
-          <tr key={path}>
-            <th scope="row">{path}</th>
-            <td>{brief(before)}</td>
-            <td>{brief(after)}</td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+/** What was applied beside what a refresh found, field by field. A long text is a diff from the one to the other. */
+export function Drift({ changes }: { changes: Changes }) {
+  const short = changes.filter((change) => !longTexts(change))
+  return (
+    <>
+      {short.length > 0 && (
+        <table className="drift" aria-label="Drift">
+          <thead>
+            <tr>
+              <th>Field</th>
+              <th>Applied</th>
+              <th>Found</th>
+            </tr>
+          </thead>
+          <tbody>
+            {short.map(({ path, before, after }) => (
+              <tr key={path}>
+                <th scope="row">{path}</th>
+                <td>{brief(before)}</td>
+                <td>{brief(after)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+      {changes.map((change) => {
+        const texts = longTexts(change)
+        return (
+          texts && (
+            <figure key={change.path} className="drift-text" aria-label={`Drift in ${change.path}`}>
+              <figcaption>
+                {change.path} <span className="muted">− applied, + found</span>
+              </figcaption>
+              <TextDiff {...texts} />
+            </figure>
+          )
+        )
+      })}
+    </>
   )
+}
 
 export function Reasons({ state }: { state: InstanceState | undefined }) {
   if (state?.status !== "created" || state.orphaned || state.outdated.length === 0) return null

@@ -4,10 +4,12 @@ import { api } from "../api/client"
 import { own } from "../model/json"
 import { brief, holdsSecret, leaves } from "../model/values"
 import { useMay } from "../store/access"
+import { report } from "../store/notices"
 import { useInstanceState, useOpenProject, useProject } from "../store/project"
 import { useComponent } from "../store/workspace"
 import { Failure } from "../ui/Callout"
 import { copy } from "../ui/copy"
+import { download } from "../ui/download"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
@@ -15,12 +17,6 @@ import { Drift } from "./Reasons"
 
 /** Text as it is, and anything else as JSON. */
 const exact = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value))
-
-function download(name: string, text: string) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }))
-  Object.assign(document.createElement("a"), { href, download: name }).click()
-  setTimeout(() => URL.revokeObjectURL(href), 60_000)
-}
 
 /** Each field of a value. With `output`, its name, each can be downloaded too. */
 export function Values({ value, output }: { value: unknown; output?: string }) {
@@ -55,13 +51,28 @@ const useRecordsVersion = (id: string) =>
       `${snapshots} ${states.get(id)?.status} ${operation?.id} ${operation?.status}`,
   )
 
+/**
+ * Secrets are asked for on a click alone, since each answer is in the audit log. They go when they may be stale, when the
+ * secrets are locked, and when the connection that would tell of a lock is lost.
+ */
+function useRevealed(id: string) {
+  const { name: project } = useOpenProject()
+  const version = useRecordsVersion(id) + useProject(({ locked, connection }) => ` ${locked} ${connection}`)
+  const [shown, setShown] = useState<{ version: string; outputs: Record<string, unknown> }>()
+  if (shown && shown.version !== version) setShown(undefined)
+  const reveal = () =>
+    api.outputs(project, id, { showSecrets: true }).then((outputs) => setShown({ version, outputs }), report)
+  return { revealed: shown?.outputs, toggle: shown ? () => setShown(undefined) : reveal }
+}
+
 export function Outputs({ id }: { id: string }) {
   const { name: project } = useOpenProject()
   const state = useInstanceState(id)
   const mayReveal = useMay("admin")
-  const [showSecrets, setShowSecrets] = useState(false)
-  const fetch = useCallback(() => api.outputs(project, id, { showSecrets }), [project, id, showSecrets])
-  const { data, error } = useFetched(fetch, useRecordsVersion(id))
+  const locked = useProject((live) => live.locked)
+  const { revealed, toggle } = useRevealed(id)
+  const fetch = useCallback(() => api.outputs(project, id, { showSecrets: false }), [project, id])
+  const { data, error } = useFetched(fetch, `${useRecordsVersion(id)} ${locked}`)
   const component = useComponent(state?.type ?? "")
   if (state?.status === "not_created") return <p className="blank">Outputs appear here after an update.</p>
   if (error !== undefined) return <Failure error={error} />
@@ -69,7 +80,7 @@ export function Outputs({ id }: { id: string }) {
   if (Object.keys(data).length === 0) return <p className="blank">It has no outputs.</p>
   return (
     <>
-      {Object.entries(data)
+      {Object.entries(revealed ?? data)
         .filter(([name]) => !own(component?.outputs, name)?.folded)
         .map(([name, value]) => (
           <section key={name}>
@@ -77,16 +88,16 @@ export function Outputs({ id }: { id: string }) {
             <Values value={value} output={name} />
           </section>
         ))}
-      {!mayReveal && holdsSecret(data) && (
-        <p className="row read-only-note">
-          <EyeOff /> Revealing secrets needs the role admin.
-        </p>
-      )}
-      {mayReveal && (showSecrets || holdsSecret(data)) && (
-        <button type="button" className="button" onClick={() => setShowSecrets(!showSecrets)}>
-          {showSecrets ? <EyeOff /> : <Eye />} {showSecrets ? "Hide secrets" : "Reveal secrets"}
-        </button>
-      )}
+      {holdsSecret(data) &&
+        (mayReveal && !locked ? (
+          <button type="button" className="button" onClick={toggle}>
+            {revealed ? <EyeOff /> : <Eye />} {revealed ? "Hide secrets" : "Reveal secrets"}
+          </button>
+        ) : (
+          <p className="row read-only-note">
+            <EyeOff /> {mayReveal ? "Unlock the secrets to reveal them." : "Revealing secrets needs the role admin."}
+          </p>
+        ))}
     </>
   )
 }

@@ -3,6 +3,7 @@ import { memo, useDeferredValue, useEffect, useLayoutEffect, useMemo, useState }
 import { pieces, searchFor } from "../model/log"
 import { Failure } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
+import { LogExport } from "./LogExport"
 import { type Line, useLog } from "./useLog"
 import { useRows } from "./useRows"
 import "./log.css"
@@ -90,6 +91,7 @@ export function LogView({ operation, of }: Props) {
           onClick={() => setTurn(nth - 1)}
         />
         <IconButton icon={ChevronDown} label="Next match" disabled={!matches.length} onClick={() => setTurn(nth + 1)} />
+        <LogExport lines={lines} dropped={dropped} operation={operation} of={of} />
       </div>
       {dropped > 0 && (
         <p className="muted">
@@ -114,7 +116,9 @@ export function LogView({ operation, of }: Props) {
             <Row key={line.offset} line={line} of={of} search={search} current={first + row === current} />
           ))}
         </div>
-        {lines.length === 0 && <p className="muted">{done ? "Nothing was logged." : "Waiting for output…"}</p>}
+        {lines.length === 0 && (
+          <p className="muted">{done ? "The log is empty, or no longer kept." : "Waiting for output…"}</p>
+        )}
       </div>
       {!following && (
         <button type="button" className="button log-end" onClick={toEnd}>

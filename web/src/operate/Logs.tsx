@@ -1,41 +1,41 @@
+import { History } from "lucide-react"
 import { useState } from "react"
-import type { Operation } from "../api/types"
 import { isWithin } from "../model/values"
 import { Callout, Failure } from "../ui/Callout"
+import { IconButton } from "../ui/IconButton"
 import { LogView } from "./LogView"
 import { OPERATIONS } from "./operations"
 import { useHistory } from "./useHistory"
 
-const runsOf = (operation: Operation, of: string) =>
-  Object.entries(operation.units).filter(([key]) => isWithin(key, of))
-
-/** The logs of the recent operations that ran the instance `of`. */
+/** The logs of the operations that ran the instance `of`, opened on the last. Key it by `of`. */
 export function Logs({ of }: { of: string }) {
-  const history = useHistory()
+  const { operations, error, older } = useHistory(of)
   const [picked, setPicked] = useState<string>()
-  if (history.error !== undefined) return <Failure error={history.error} />
-  if (!history.operations) return null
-  const operations = history.operations.filter((it) => runsOf(it, of).some(([, run]) => run.outcome !== "unchanged"))
+  if (error !== undefined) return <Failure error={error} />
+  if (!operations) return null
   const shown = operations.find(({ id }) => id === picked) ?? operations[0]
-  if (!shown) return <p className="blank">No recent operation has run it.</p>
-  const failures = runsOf(shown, of).filter(([, run]) => run.outcome === "failed")
+  if (!shown) return <p className="blank">No operation has run it yet.</p>
+  const failures = Object.entries(shown.units).filter(([key, run]) => isWithin(key, of) && run.outcome === "failed")
   return (
     <>
-      <select
-        className="input"
-        aria-label="Operation"
-        value={shown.id}
-        onChange={(event) => setPicked(event.target.value)}
-      >
-        {operations.map(({ id, type, status, startedAt }) => (
-          <option key={id} value={id}>
-            {`${OPERATIONS[type].title} · ${status} · ${new Date(startedAt).toLocaleString()}`}
-          </option>
-        ))}
-      </select>
-      {failures.length > 0 && (
-        <Callout tone="bad">{failures.map(([key, run]) => `${key}: ${run.error ?? "failed"}`).join("\n")}</Callout>
-      )}
+      <div className="row">
+        <select
+          className="input"
+          aria-label="Operation"
+          value={shown.id}
+          onChange={(event) => setPicked(event.target.value)}
+        >
+          {operations.map(({ id, type, status, startedAt }) => (
+            <option key={id} value={id}>
+              {`${OPERATIONS[type].title} · ${status} · ${new Date(startedAt).toLocaleString()}`}
+            </option>
+          ))}
+        </select>
+        {older && <IconButton icon={History} label="List older runs" onClick={older} />}
+      </div>
+      {failures.map(([key, run]) => (
+        <Callout key={key} tone="bad">{`${key === of ? "" : `${key}: `}${run.error ?? "failed"}`}</Callout>
+      ))}
       <LogView key={`${shown.id} ${of}`} operation={shown.id} of={of} />
     </>
   )

@@ -1,6 +1,7 @@
 import type { Operation, UnitRun } from "../api/types"
 import { ending, type Standing } from "../model/status"
 import { Callout } from "../ui/Callout"
+import { Prose } from "../ui/Prose"
 import { Status } from "../ui/Status"
 
 export function duration(ms: number): string {
@@ -47,7 +48,11 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
                 </span>
                 <span className="muted">{from && to && duration(to - from)}</span>
               </button>
-              {run.error && <p data-tone={tone}>{run.error}</p>}
+              {run.error && (
+                <p data-tone={tone}>
+                  <Prose text={run.error} />
+                </p>
+              )}
             </li>
           )
         })}

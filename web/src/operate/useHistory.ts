@@ -7,14 +7,14 @@ import { useFetched } from "../ui/useFetched"
 
 type Page = Awaited<ReturnType<typeof api.operations>>
 
-/** The project's operations, newest first, and a function that adds a page if there are older ones. */
-export function useHistory() {
+/** The project's operations, or those that ran `key`, newest first, and a function that adds a page of older ones. */
+export function useHistory(key?: string) {
   const { name: project } = useOpenProject()
   const latest = useProject(({ operation, connection }) =>
     [operation?.id, operation?.status, operation?.cancelling, connection].join(),
   )
   const { data, error } = useFetched(
-    useCallback(() => api.operations(project), [project]),
+    useCallback(() => api.operations(project, { key }), [project, key]),
     latest,
   )
   // All that was listed when the last page came, so that what a new operation pushes off the first page stays.
@@ -23,6 +23,6 @@ export function useHistory() {
   const operations = data && [...data.operations, ...(kept?.operations.filter(isNew) ?? [])]
   const before = (kept ?? data)?.next
   const keep = (page: Page) => setKept({ ...page, operations: [...(operations ?? []), ...page.operations] })
-  const older = before ? () => api.operations(project, { before }).then(keep, report) : undefined
+  const older = before ? () => api.operations(project, { key, before }).then(keep, report) : undefined
   return { operations, error, older }
 }

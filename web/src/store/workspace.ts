@@ -4,7 +4,7 @@ import { api, messageOf, onSignedOut } from "../api/client"
 import type { Session } from "../api/types"
 import { same } from "../model/json"
 import type { Library } from "../model/library"
-import { report } from "./notices"
+import { notify, report } from "./notices"
 
 type Workspace = {
   session:
@@ -54,7 +54,18 @@ function expel(why: (name: string) => string) {
   leave(me && why(me.name))
 }
 
-export const onRevoked = () => expel((name) => `The token \`${name}\` was revoked. Ask an admin for a new one.`)
+/** `reason` is the one that the server closed the socket with. */
+export const onRevoked = (reason: string) =>
+  expel((name) =>
+    reason.includes("revoked") ? `The token \`${name}\` was revoked. Ask an admin for a new one.` : sessionEnded(name),
+  )
+
+const sessionEnded = (name: string) =>
+  `The session of \`${name}\` has ended: it has run out, or another tab signed out or in.`
+
+// A tab that shows no project has no socket for the server to close.
+const otherTabs = new BroadcastChannel("signed-out")
+otherTabs.onmessage = () => expel(sessionEnded)
 
 onSignedOut(() =>
   expel(
@@ -146,6 +157,19 @@ export async function enter() {
   }
 }
 
+/** The server takes a good token out of the address, so one that is still there has been refused. */
+export async function start() {
+  const address = new URL(location.href)
+  if (!address.searchParams.has("token")) return enter()
+  address.searchParams.delete("token")
+  history.replaceState(null, "", address)
+  await enter()
+  const why = "That sign-in link does not work: its token is wrong, revoked or replaced, or is a runner's."
+  const { session, me } = useWorkspace.getState()
+  if (session.kind === "signed-out") useWorkspace.setState({ session: { kind: "signed-out", why } })
+  else notify(me ? `${why} You are still signed in as ${me.name}.` : why)
+}
+
 export async function signIn(token: string) {
   await api.signIn(token)
   await enter()
@@ -153,9 +177,11 @@ export async function signIn(token: string) {
 
 export async function signOut() {
   await api.signOut()
+  otherTabs.postMessage(null)
   leave()
   history.replaceState(null, "", "/")
-  useWorkspace.setState({ route: undefined })
+  // This tab's socket may have closed first, and blamed another tab.
+  useWorkspace.setState({ session: { kind: "signed-out" }, route: undefined })
 }
 
 export async function deleteProject(name: string) {

@@ -4,7 +4,7 @@ import { signIn } from "../store/workspace"
 import { AskForm } from "../ui/AskForm"
 import { Callout } from "../ui/Callout"
 
-/** `why` is given if a session has ended against its holder's will. */
+/** `why` is given if a session has ended against its holder's will, or a link was bad. */
 export const SignIn = ({ why }: { why: string | undefined }) => (
   <main className="stage">
     <Welcome icon={KeyRound} title="Sign in to Wirebay">

@@ -1,6 +1,13 @@
+import { plain } from "../model/log"
+
 /** A message of the server's or a module's, with what it puts between backticks set as code. All of it stays text. */
 export const Prose = ({ text }: { text: string }) =>
-  [...text.split(/`([^`\n]+)`/).entries()].map(([at, part]) =>
+  // History may hold errors with terminal codes.
+  [
+    ...plain(text)
+      .split(/`([^`\n]+)`/)
+      .entries(),
+  ].map(([at, part]) =>
     at % 2 ? (
       <code key={at} className="term">
         {part}

@@ -28,6 +28,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0005_library.sql"),
     include_str!("migrations/0006_agreements.sql"),
     include_str!("migrations/0007_vault_index.sql"),
+    include_str!("migrations/0008_sessions_and_runs.sql"),
 ];
 
 /// Spells `wirebay`.

@@ -40,6 +40,13 @@ pub trait StateBackend: Send + Sync {
     /// Newest first. Here and in `operation`, one recorded as running whose holder has gone reads `interrupted`.
     async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error>;
 
+    /// The same, of those that ran the instance `key` or a unit below it, or that are running and have yet to. To run a
+    /// unit is to change it, to fail on it, or to be stopped halfway through it; of refreshes, only a failure counts.
+    /// Without this, every operation does.
+    async fn runs(&self, project: &str, _key: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
+        self.operations(project, limit, before).await
+    }
+
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error>;
 
     /// Up to `limit` lines from `offset` on, of the instance `key` and those below it, or of all.
@@ -53,7 +60,8 @@ pub trait StateBackend: Send + Sync {
     ) -> Result<Vec<LogLine>, Error>;
 
     /// Drops the logs of every operation that ended before `before`, and counts their lines. One that was interrupted
-    /// counts from its start. The operations stay in history. Needs no hold. Without it, logs are kept.
+    /// counts from its start. The operations stay in history, and each unit keeps the lines of its last
+    /// [run](Self::runs). Needs no hold. Without it, logs are kept.
     async fn drop_logs(&self, _before: Timestamp) -> Result<u64, Error> {
         Ok(0)
     }

@@ -49,6 +49,17 @@ pub(super) fn outcome(edit: &InstanceEdit) -> Option<&Instance> {
     }
 }
 
+/// How the audit log names an edit. `None` if it only moves a card.
+pub(super) fn touched(edit: &InstanceEdit) -> Option<String> {
+    match edit {
+        InstanceEdit::Add(instance) => Some(instance.id.clone()),
+        InstanceEdit::Change { before, after } => {
+            (Instance { position: after.position, ..Instance::clone(before) } != **after).then(|| after.id.clone())
+        }
+        InstanceEdit::Remove { id } => Some(format!("{id} (deleted)")),
+    }
+}
+
 /// The least that has to be written.
 pub(super) fn edits(
     blueprint: &Blueprint,

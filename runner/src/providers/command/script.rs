@@ -114,6 +114,8 @@ impl Script {
             cx.log.conceal(&stdout);
         }
         let said = cx.log.mask(&finished.last_stderr_lines.join("\n"));
-        Err(failed(format!("the {name} script {how}{}{said}", if said.is_empty() { "" } else { ": " })))
+        // A script's last line most often names the cause, and a card has room for little more.
+        let lead = said.rsplit_once('\n').map(|(_, last)| format!("{}\n", last.trim())).unwrap_or_default();
+        Err(failed(format!("{lead}the {name} script {how}{}{said}", if said.is_empty() { "" } else { ": " })))
     }
 }

@@ -99,11 +99,11 @@ impl StateBackend for PostgresState {
     }
 
     async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
-        let mut operations = self.read_operations(project, i64::from(limit) + 1, before).await?;
-        let more = operations.len() > limit as usize;
-        operations.truncate(limit as usize);
-        let next = operations.last().filter(|_| more).map(|last| last.id.clone());
-        Ok(OperationPage { operations, next })
+        self.read_page(project, None, limit, before).await
+    }
+
+    async fn runs(&self, project: &str, key: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
+        self.read_page(project, Some(key), limit, before).await
     }
 
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {
@@ -124,16 +124,28 @@ impl StateBackend for PostgresState {
     async fn drop_logs(&self, before: jiff::Timestamp) -> Result<u64, Error> {
         // A part at a time, and past the lines that another server is dropping. The times are found by pattern,
         // because PostgreSQL's JSON operators refuse a body that holds \u0000.
-        let sql = r#"WITH ended AS MATERIALIZED (
-                SELECT project, id FROM wirebay_operations AS o WHERE status <> 'running'
+        let sql = concat!(
+            r#"WITH ended AS MATERIALIZED (
+                SELECT project, id, seq FROM wirebay_operations AS o WHERE status <> 'running'
                 AND EXISTS (SELECT FROM wirebay_logs WHERE project = o.project AND operation = o.id)
                 AND coalesce(substring(body FROM '"finishedAt":"([^"]+)'), substring(body FROM '"startedAt":"([^"]+)'))
                     ::timestamptz < to_timestamp($1)
-            ), dropped AS (
+            ), old AS MATERIALIZED (
+                SELECT DISTINCT l.project, id, seq, key
+                FROM ended JOIN wirebay_logs AS l ON l.project = ended.project AND l.operation = id
+            ), expired AS MATERIALIZED (
+                SELECT project, id, key FROM old WHERE seq IS DISTINCT FROM (
+                    SELECT max(o.seq) FROM wirebay_operation_units AS u
+                    JOIN wirebay_operations AS o ON o.project = u.project AND o.id = u.operation
+                    WHERE u.project = old.project AND u.key = old.key AND "#,
+            read::is_run!(),
+            ")), dropped AS (
                 DELETE FROM wirebay_logs WHERE ctid = ANY (ARRAY(
-                    SELECT l.ctid FROM ended JOIN wirebay_logs AS l ON l.project = ended.project AND l.operation = id
+                    SELECT l.ctid FROM expired AS e
+                    JOIN wirebay_logs AS l ON l.project = e.project AND l.operation = e.id AND l.key = e.key
                     LIMIT 10000 FOR UPDATE OF l SKIP LOCKED)) RETURNING 1
-            ) SELECT count(*) FROM dropped"#;
+            ) SELECT count(*) FROM dropped"
+        );
         let mut dropped = 0;
         loop {
             let part = || query_as::<_, (i64,)>(sql).bind(before.as_duration().as_secs_f64());

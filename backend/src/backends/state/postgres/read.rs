@@ -9,14 +9,14 @@ use super::{PostgresState, text};
 use crate::{
     Error, ErrorCode,
     backends::state::{Pulse, RowId, Snapshot},
-    wire::{LogLine, Operation},
+    wire::{LogLine, Operation, OperationPage},
 };
 
 /// An operation's body, its status as a JSON string, and its units as a JSON object.
 type OperationRow = (String, String, String);
 
 macro_rules! select_operations {
-    ($filter:literal) => {
+    ($($filter:expr),+) => {
         concat!(
             "SELECT body,
                 to_json(CASE WHEN status <> 'running' OR EXISTS (
@@ -25,10 +25,18 @@ macro_rules! select_operations {
                 (SELECT concat('{', string_agg(to_json(key)::text || ':' || body, ','), '}')
                  FROM wirebay_operation_units WHERE project = o.project AND operation = o.id)
              FROM wirebay_operations AS o ",
-            $filter
+            $($filter),+
         )
     };
 }
+
+/// Whether the operation `o` is a run of the unit `u`.
+macro_rules! is_run {
+    () => {
+        r#"(u.ran AND (o.body !~ '"type":"refresh"' OR u.body ~ '"outcome":"failed"'))"#
+    };
+}
+pub(super) use is_run;
 
 fn reading(project: &str) -> String {
     format!("read the state of {project}")
@@ -87,13 +95,14 @@ impl PostgresState {
         self.database.fetch(&reading(project), select).await?.pop().map(|row| operation_of(project, row)).transpose()
     }
 
-    /// Newest first.
-    pub(super) async fn read_operations(
+    /// With `key`, only its runs.
+    pub(super) async fn read_page(
         &self,
         project: &str,
-        limit: i64,
+        key: Option<&str>,
+        limit: u32,
         before: Option<&str>,
-    ) -> Result<Vec<Operation>, Error> {
+    ) -> Result<OperationPage, Error> {
         let mut end = i64::MAX;
         if let Some(id) = before {
             let sql = "SELECT seq FROM wirebay_operations WHERE project = $1 AND id = $2";
@@ -101,14 +110,23 @@ impl PostgresState {
             let unknown = || Error::new(ErrorCode::NotFound, format!("project {project} has no operation {id:?}"));
             end = self.database.fetch(&reading(project), select).await?.pop().ok_or_else(unknown)?.0;
         }
-        let sql = select_operations!("WHERE project = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3");
-        let select = || query_as(sql).bind(text(project)).bind(end).bind(limit);
-        self.database
-            .fetch(&reading(project), select)
-            .await?
-            .into_iter()
-            .map(|row| operation_of(project, row))
-            .collect()
+        let sql = select_operations!(
+            "WHERE project = $1 AND seq < $2 AND ($4::text IS NULL OR id IN (
+                SELECT operation FROM wirebay_operation_units AS u
+                JOIN wirebay_operations AS o ON o.project = u.project AND o.id = u.operation
+                WHERE u.project = $1 AND (key = $4 OR starts_with(key, $4 || '.')) AND ",
+            is_run!(),
+            r#") OR status = 'running' AND EXISTS (
+                SELECT FROM wirebay_operation_units WHERE project = $1 AND operation = o.id
+                AND body !~ '"outcome":"' AND (key = $4 OR starts_with(key, $4 || '.'))
+            )) ORDER BY seq DESC LIMIT $3 + 1"#
+        );
+        let select = || query_as(sql).bind(text(project)).bind(end).bind(i64::from(limit)).bind(key.map(text));
+        let rows: Vec<OperationRow> = self.database.fetch(&reading(project), select).await?;
+        let more = rows.len() > limit as usize;
+        let operations = rows.into_iter().take(limit as usize).map(|row| operation_of(project, row));
+        let operations = operations.collect::<Result<Vec<_>, _>>()?;
+        Ok(OperationPage { next: operations.last().filter(|_| more).map(|last| last.id.clone()), operations })
     }
 
     pub(super) async fn read_logs(

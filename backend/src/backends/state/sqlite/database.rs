@@ -28,7 +28,14 @@ use crate::{
 };
 
 /// The schema's version is the number of these that have run. Add to the end, and never change one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_start.sql"), include_str!("migrations/0002_access.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_start.sql"),
+    include_str!("migrations/0002_access.sql"),
+    include_str!("migrations/0003_sessions_and_runs.sql"),
+];
+
+/// From this version on, records and history can be read on a disk that allows no migration.
+const OLDEST_READABLE: usize = 2;
 
 /// How long a close waits for the queries that still run.
 const LAST_QUERIES: Duration = Duration::from_secs(5);
@@ -139,7 +146,7 @@ impl Store {
             _ => options.read_only(true).immutable(true),
         };
         let mut connection = options.connect().await.ok()?;
-        (version(&mut connection).await.ok()? == MIGRATIONS.len()).then_some(connection)
+        (OLDEST_READABLE..=MIGRATIONS.len()).contains(&version(&mut connection).await.ok()?).then_some(connection)
     }
 }
 

@@ -55,6 +55,26 @@ impl SqliteState {
         }
     }
 
+    async fn page(
+        &self,
+        project: &str,
+        key: Option<&str>,
+        limit: u32,
+        before: Option<&str>,
+    ) -> Result<OperationPage, Error> {
+        let abandoned = self.abandoned(project).await?;
+        let page = self.store.read(async |db| read::operations(db, project, key, limit, before).await).await?;
+        let mut page = match (page, before) {
+            (Some(page), _) => page,
+            (None, None) => OperationPage { operations: Vec::new(), next: None },
+            (None, Some(id)) => {
+                return Err(Error::new(ErrorCode::NotFound, format!("project {project} has no operation {id:?}")));
+            }
+        };
+        page.operations.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
+        Ok(page)
+    }
+
     /// The number of commits in all projects. Watchers share the answer, so a hundred idle ones cost one query.
     async fn commits(&self) -> Option<i64> {
         let mut last = self.commits.lock().await;
@@ -122,17 +142,11 @@ impl StateBackend for SqliteState {
     }
 
     async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
-        let abandoned = self.abandoned(project).await?;
-        let page = self.store.read(async |db| read::operations(db, project, limit, before).await).await?;
-        let mut page = match (page, before) {
-            (Some(page), _) => page,
-            (None, None) => OperationPage { operations: Vec::new(), next: None },
-            (None, Some(id)) => {
-                return Err(Error::new(ErrorCode::NotFound, format!("project {project} has no operation {id:?}")));
-            }
-        };
-        page.operations.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
-        Ok(page)
+        self.page(project, None, limit, before).await
+    }
+
+    async fn runs(&self, project: &str, key: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
+        self.page(project, Some(key), limit, before).await
     }
 
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {
@@ -155,15 +169,12 @@ impl StateBackend for SqliteState {
 
     async fn drop_logs(&self, before: jiff::Timestamp) -> Result<u64, Error> {
         // A part at a time, so that no commit waits long.
-        let sql = "DELETE FROM logs WHERE rowid IN (
-            SELECT l.rowid FROM operations AS o CROSS JOIN logs AS l ON l.project = o.project AND l.operation = o.id
-            WHERE o.status != 'running'
-            AND julianday(coalesce(o.body ->> 'finishedAt', o.body ->> 'startedAt')) < julianday(?) LIMIT 10000)";
+        let sql = "DELETE FROM logs WHERE rowid IN (SELECT rowid FROM logs
+            WHERE project = ? AND operation = ? AND key IN (SELECT value FROM json_each(?)) LIMIT 10000)";
         let mut dropped = 0;
-        while !self.store.is_unmade() {
-            match self.store.execute(sqlx::query(sql).bind(before.to_string())).await? {
-                0 => break,
-                lines => dropped += lines,
+        for (project, id, keys) in &self.store.read(async |db| read::expired_logs(db, before).await).await? {
+            while let lines @ 1.. = self.store.execute(sqlx::query(sql).bind(project).bind(id).bind(keys)).await? {
+                dropped += lines;
             }
         }
         Ok(dropped)

@@ -44,14 +44,21 @@ pub(super) async fn pulse(db: &mut SqliteConnection, project: &str) -> sqlx::Res
 }
 
 macro_rules! select_operations {
-    ($filter:literal) => {
+    ($($filter:expr),+) => {
         concat!(
             "SELECT json_set(body, '$.status', status, '$.units', json((
                 SELECT json_group_object(u.key, json(u.body)) FROM operation_units AS u
                 WHERE u.project = o.project AND u.operation = o.id
              ))) FROM operations AS o ",
-            $filter
+            $($filter),+
         )
+    };
+}
+
+/// Whether the operation `o` is a run of the unit `u`.
+macro_rules! is_run {
+    () => {
+        "(u.ran AND (o.body ->> 'type' != 'refresh' OR u.body ->> 'outcome' = 'failed'))"
     };
 }
 
@@ -60,10 +67,11 @@ pub(super) async fn operation(db: &mut SqliteConnection, project: &str, id: &str
     query_scalar(sql).bind(project).bind(id).fetch_optional(db).await?.map(parse).transpose()
 }
 
-/// `None` if `before` names no operation.
+/// With `key`, only its runs. `None` if `before` names no operation.
 pub(super) async fn operations(
     db: &mut SqliteConnection,
     project: &str,
+    key: Option<&str>,
     limit: u32,
     before: Option<&str>,
 ) -> sqlx::Result<Option<OperationPage>> {
@@ -75,8 +83,18 @@ pub(super) async fn operations(
         None => Some(i64::MAX),
     };
     let Some(end) = end else { return Ok(None) };
-    let sql = select_operations!("WHERE project = ? AND seq < ? ORDER BY seq DESC LIMIT ? + 1");
-    let found: Vec<String> = query_scalar(sql).bind(project).bind(end).bind(limit).fetch_all(db).await?;
+    let all = select_operations!("WHERE project = ?1 AND seq < ?2 ORDER BY seq DESC LIMIT ?3 + 1");
+    // The range of keys lets the index find them. `/` is the character after `.`.
+    let runs = select_operations!(
+        "WHERE project = ?1 AND seq < ?2 AND EXISTS (
+            SELECT 1 FROM operation_units AS u WHERE u.project = ?1 AND u.operation = o.id
+            AND u.key >= ?4 AND u.key < ?4 || '/' AND (u.key = ?4 OR u.key > ?4 || '.')
+            AND (o.status = 'running' AND u.body ->> 'outcome' IS NULL OR ",
+        is_run!(),
+        ")) ORDER BY seq DESC LIMIT ?3 + 1"
+    );
+    let select = |sql: &'static str| query_scalar(sql).bind(project).bind(end).bind(limit);
+    let found: Vec<String> = key.map_or_else(|| select(all), |key| select(runs).bind(key)).fetch_all(db).await?;
     let more = found.len() > limit as usize;
     let operations = found.into_iter().take(limit as usize).map(parse).collect::<sqlx::Result<Vec<_>>>()?;
     let next = operations.last().filter(|_| more).map(|last| last.id.clone());
@@ -106,4 +124,25 @@ pub(super) async fn logs(
             Ok(LogLine { offset, time: time.parse().map_err(sqlx::Error::decode)?, key: key.into(), resource, text })
         })
         .collect()
+}
+
+/// Each project and operation that has logs to drop, with the keys of their units as a JSON list.
+pub(super) async fn expired_logs(
+    db: &mut SqliteConnection,
+    before: jiff::Timestamp,
+) -> sqlx::Result<Vec<(String, String, String)>> {
+    let sql = concat!(
+        "WITH old AS MATERIALIZED (
+            SELECT DISTINCT o.project, o.id, o.seq, l.key
+            FROM operations AS o CROSS JOIN logs AS l ON l.project = o.project AND l.operation = o.id
+            WHERE o.status != 'running'
+            AND julianday(coalesce(o.body ->> 'finishedAt', o.body ->> 'startedAt')) < julianday(?)
+        ) SELECT project, id, json_group_array(key) FROM old WHERE seq IS NOT (
+            SELECT max(o.seq) FROM operation_units AS u INDEXED BY operation_units_runs
+            CROSS JOIN operations AS o ON o.project = u.project AND o.id = u.operation
+            WHERE u.project = old.project AND u.key = old.key AND ",
+        is_run!(),
+        ") GROUP BY project, id"
+    );
+    query_as(sql).bind(before.to_string()).fetch_all(db).await
 }
