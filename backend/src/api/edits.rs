@@ -1,16 +1,17 @@
 //! Routes for edits that say what they were based on, and for frames and notes.
 
-use axum::{Extension, Json, response::IntoResponse};
+use axum::{Json, response::IntoResponse};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use wirebay_library::Annotations;
 
 use super::{
     App,
     extract::{Payload, Project},
-    guard::Audit,
+    instances::audited,
 };
 use crate::{
     Error,
+    operator::Written,
     wire::{EditRequest, EditResult},
 };
 
@@ -27,9 +28,8 @@ async fn make_edit(
     Project(project): Project,
     Payload(request): Payload<EditRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let (result, edited) = project.make_edit(request).await?;
-    let audit = if edited.is_empty() { Audit::Skip } else { Audit::Subject(edited.join(", ")) };
-    Ok((Extension(audit), Json(result)))
+    let Written { saved, touched } = project.make_edit(request).await?;
+    Ok((audited(&touched), Json(saved)))
 }
 
 /// List a blueprint's frames and notes

@@ -41,6 +41,13 @@ use crate::{
 /// Each try that is lost is an edit that someone else has made, so only a file that never rests uses them all.
 const TRIES: usize = 100;
 
+#[derive(Debug)]
+pub struct Written<T> {
+    pub saved: T,
+    /// For the audit log: the instances that came out different in more than their position.
+    pub touched: Vec<String>,
+}
+
 impl ProjectOperator {
     /// With args read by their schemas.
     pub async fn instances(&self) -> Result<IndexMap<String, Instance>, Error> {
@@ -60,8 +67,9 @@ impl ProjectOperator {
         id: &str,
         instance: serde_json::Value,
         if_match: Option<&str>,
-    ) -> Result<(Instance, String), Error> {
-        self.change_one(id, Change::Put(instance), if_match).await?.instance(id)
+    ) -> Result<Written<(Instance, String)>, Error> {
+        let edited = self.change_one(id, Change::Put(instance), if_match).await?;
+        Ok(Written { saved: edited.instance(id)?, touched: edited.touched })
     }
 
     /// Applies a JSON merge patch.
@@ -70,8 +78,9 @@ impl ProjectOperator {
         id: &str,
         patch: serde_json::Value,
         if_match: Option<&str>,
-    ) -> Result<(Instance, String), Error> {
-        self.change_one(id, Change::Patch(patch), if_match).await?.instance(id)
+    ) -> Result<Written<(Instance, String)>, Error> {
+        let edited = self.change_one(id, Change::Patch(patch), if_match).await?;
+        Ok(Written { saved: edited.instance(id)?, touched: edited.touched })
     }
 
     /// Removes an instance, and the wires from it, in one write.
@@ -84,11 +93,13 @@ impl ProjectOperator {
     pub async fn edit_instances(
         &self,
         changes: IndexMap<String, Option<serde_json::Value>>,
-    ) -> Result<IndexMap<String, Instance>, Error> {
+    ) -> Result<Written<IndexMap<String, Instance>>, Error> {
         let requests =
             changes.into_iter().map(|(id, patch)| Request { if_match: None, id, change: Change::Merge(patch) });
         let edited = self.change_all(requests.collect()).await?;
-        blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect()).await
+        let touched = edited.touched.clone();
+        let saved = blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect());
+        Ok(Written { saved: saved.await?, touched })
     }
 
     pub async fn annotations(&self) -> Result<Annotations, Error> {
@@ -155,6 +166,7 @@ struct Edited {
     library: Arc<Library>,
     /// The ids of the instances that were added or changed.
     changed: Vec<String>,
+    touched: Vec<String>,
     /// The blueprint before, the edits, and what came of them.
     written: Option<(Arc<Blueprint>, Vec<InstanceEdit>, ChangedBlueprint)>,
 }
@@ -188,8 +200,9 @@ impl Editor<'_> {
             })
             .await?;
             let changed = edits.iter().filter_map(rules::outcome).map(|instance| instance.id.clone()).collect();
+            let touched = edits.iter().filter_map(rules::touched).collect();
             if edits.is_empty() {
-                return Ok(Edited { blueprint: old, library, changed, written: None });
+                return Ok(Edited { blueprint: old, library, changed, touched, written: None });
             }
             match self.projects.change(self.project, &old.revision, edits[..].into()).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => {}
@@ -199,6 +212,7 @@ impl Editor<'_> {
                         blueprint: new.blueprint.clone(),
                         library,
                         changed,
+                        touched,
                         written: Some((old, edits, new)),
                     });
                 }

@@ -122,7 +122,8 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     const causes = problems.map(({ message }) => message)
     function settle(onClash: "mine" | "theirs") {
       store.setState(({ clashes }) => ({ clashes: clashes.filter((other) => other.id !== id) }))
-      if (onClash === "mine") make(restoring(step, new Set(problems.flatMap(({ key, field }) => (key && !field ? key : [])))))
+      if (onClash === "mine")
+        make(restoring(step, new Set(problems.flatMap(({ key, field }) => (key && !field ? key : [])))))
       make({ ...step, onClash })
     }
     store.setState(({ clashes }) => ({ clashes: [...clashes, { id, causes, settle }] }))
@@ -147,8 +148,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
         const clashes = error instanceof ApiError && error.code === "stale_edit" ? error.problems : []
         offerUndo(undefined)
         if (reversed) notify(`That edit was not ${history === redos ? "undone" : "redone"}: ${messageOf(error)}.`)
-        else if (clashes.length > 0)
-          showClash(step, id, clashes)
+        else if (clashes.length > 0) showClash(step, id, clashes)
         else if (step.rename) notify(`The id was not changed: ${messageOf(error)}.`)
         else report(error)
         if (step.rename) follow(step.rename.to, step.rename.from, history.slice(history.indexOf(reversal) + 1))

@@ -4,7 +4,7 @@ mod draft;
 
 use wirebay_library::{Problem, is_id, nearest};
 
-use super::ProjectOperator;
+use super::{ProjectOperator, Written};
 use crate::{
     Error, ErrorCode,
     backends::project::to_yaml,
@@ -49,7 +49,7 @@ impl ProjectOperator {
             self.take_step(draft.step).await
         };
         match placed.await {
-            Ok((edit, _)) => {
+            Ok(Written { saved: edit, .. }) => {
                 self.catch_up().await;
                 Ok(Composed { file, edit, redo: draft.redo, undo: draft.undo })
             }

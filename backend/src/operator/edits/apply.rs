@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
 
 use super::{
-    TRIES,
+    TRIES, Written,
     holdings::{Holdings, Move, moved},
     keeps_changing,
     rebase::Rebase,
@@ -43,24 +43,23 @@ impl Standing {
 }
 
 impl ProjectOperator {
-    /// Also gives what it has changed, for the audit log. A move on the canvas is not among that.
-    pub async fn make_edit(&self, request: EditRequest) -> Result<(EditResult, Vec<String>), Error> {
+    pub async fn make_edit(&self, request: EditRequest) -> Result<Written<EditResult>, Error> {
         if !is_id(&request.id) {
             return Err(Error::new(ErrorCode::Invalid, "an edit's `id` must be 1 to 64 of A-Z a-z 0-9 _ -"));
         }
         let (step, turn) = (Step::try_from(request.edit)?, self.editing.lock().await);
         if let Some(result) = self.edit_history.lock().answer_to(&request.id) {
-            return Ok((result, Vec::new()));
+            return Ok(Written { saved: result, touched: Vec::new() });
         }
         let made = self.take_step(step).await?;
-        self.edit_history.lock().note_answer(&request.id, &made.0);
+        self.edit_history.lock().note_answer(&request.id, &made.saved);
         drop(turn);
         self.catch_up().await;
         Ok(made)
     }
 
     /// The caller holds `editing`.
-    pub(in crate::operator) async fn take_step(&self, step: Step) -> Result<(EditResult, Vec<String>), Error> {
+    pub(in crate::operator) async fn take_step(&self, step: Step) -> Result<Written<EditResult>, Error> {
         let mut coming_back = Vec::new();
         let made = self.write_step(&Arc::new(step), &mut coming_back).await;
         if !coming_back.is_empty()
@@ -92,11 +91,7 @@ impl ProjectOperator {
     }
 
     /// Starts again if another process or an editor writes first. `coming_back` is left with the ids whose secrets are to be brought back.
-    async fn write_step(
-        &self,
-        step: &Arc<Step>,
-        coming_back: &mut Vec<String>,
-    ) -> Result<(EditResult, Vec<String>), Error> {
+    async fn write_step(&self, step: &Arc<Step>, coming_back: &mut Vec<String>) -> Result<Written<EditResult>, Error> {
         for _ in 0..TRIES {
             let standing = self.standing(step.adds_or_moves()).await?;
             let Writes { change, secrets, ids, restored } = match self.resolve(step, &standing).await? {
@@ -132,7 +127,7 @@ impl ProjectOperator {
                     ids,
                     undo: back.and_then(|it| serde_json::to_string(&it).ok()),
                 };
-                Ok((result, summary(old, &change)))
+                Ok(Written { saved: result, touched: summary(old, &change) })
             })
             .await;
         }
@@ -227,11 +222,7 @@ fn summary(old: &Blueprint, change: &BlueprintChange) -> Vec<String> {
     let instances = change.edits.iter().filter_map(|edit| match (edit, &change.renamed) {
         (InstanceEdit::Add(new), Some((from, to))) if new.id == *to => Some(format!("{to} (was {from})")),
         (InstanceEdit::Remove { id }, Some((from, _))) if id == from => None,
-        (InstanceEdit::Add(new), _) => Some(new.id.clone()),
-        (InstanceEdit::Remove { id }, _) => Some(format!("{id} (deleted)")),
-        (InstanceEdit::Change { before, after }, _) => {
-            (**before != Instance { position: before.position, ..(**after).clone() }).then(|| after.id.clone())
-        }
+        _ => rules::touched(edit),
     });
     let mut edited: Vec<_> = instances.collect();
     for ((section, was), (_, now)) in
