@@ -3,6 +3,7 @@
 //! The runner knows no project, route or database. It is handed a unit, its record, and a journal to write to.
 
 mod cancel;
+mod data_holders;
 mod engine;
 mod environment;
 mod evaluate;
@@ -21,7 +22,7 @@ mod record;
 mod step;
 
 pub use cancel::Cancel;
-pub use engine::{Engine, PROGRAM};
+pub use engine::{Engine, OfflineEngine, PROGRAM};
 pub use environment::Environment;
 pub use job::{
     Annotation, Claim, End, Host, Job, JournalError, Mode, Objection, Policy, Progress, Realm, Recalled, Recipe,

@@ -87,6 +87,27 @@ pub trait Provider: Send + Sync {
     /// What it would take to bring `prior` to `desired`, which may hold unknowns. Changes nothing.
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError>;
 
+    /// Whether `diff` works from its arguments alone, but for the forecasts that a preflight leaves out.
+    fn has_pure_diff(&self) -> bool {
+        false
+    }
+
+    /// What `diff` would say, as far as that can be told with nothing outside asked. It may take a replacement for possible
+    /// that turns out to be none, and never the other way round. Results that it leaves out altogether are unknown.
+    async fn diff_offline(
+        &self,
+        cx: &Context<'_>,
+        desired: &Map,
+        prior: Option<Prior<'_>>,
+    ) -> Result<Diff, ProviderError> {
+        if self.has_pure_diff() { self.diff(cx, desired, prior).await } else { Ok(Diff::at_worst(desired, prior)) }
+    }
+
+    /// Whether its objects hold data that no update can put back.
+    fn holds_data(&self) -> bool {
+        false
+    }
+
     /// Creates the object if there is no `prior`, else brings it in line in place. `desired` holds no unknown.
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure>;
 
@@ -300,6 +321,21 @@ pub struct Diff {
     pub impacts: BTreeMap<String, Impact>,
     /// Whatever else a reviewer should know.
     pub notes: Vec<String>,
+}
+
+impl Diff {
+    /// For when nobody can be asked what a change takes: any may replace the object.
+    pub(crate) fn at_worst(desired: &Map, prior: Option<Prior<'_>>) -> Diff {
+        let Some(prior) = prior else { return Diff { effect: Effect::Write, ..Diff::default() } };
+        let changes = Change::between(prior.settings, desired);
+        let Some(Change { path, after, .. }) = changes.first().or(prior.drift.first()) else {
+            return Diff { results: prior.object.results.clone(), ..Diff::default() };
+        };
+        let verb = if after.has_unknown() { "may change" } else { "changes" };
+        let because =
+            format!("`{}` {verb}, and only its provider can tell what that takes", path.to_string().replace('$', ""));
+        Diff { effect: Effect::Replace { because, coexist: false, certain: false }, changes, ..Diff::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,6 +9,7 @@ mod drawing;
 mod editors;
 mod frames;
 mod identity;
+mod impact;
 mod logs;
 mod machines;
 mod manual;

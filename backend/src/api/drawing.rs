@@ -1,4 +1,4 @@
-//! Routes for an editor: pasted text, a composite's insides, orphans, and new composites.
+//! Routes for an editor: pasted text, a composite's insides, orphans, the impact of edits, and new composites.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,11 @@ use wirebay_library::{Instance, Key};
 
 use super::{
     App,
-    extract::{Name, Payload, Project},
+    extract::{Name, Params, Payload, Project},
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Composed, Composition, Orphan},
+    wire::{Composed, Composition, ImpactQuery, Orphan, UnitImpact},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -24,6 +24,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(parse))
         .routes(routes!(list_children))
         .routes(routes!(list_orphans))
+        .routes(routes!(get_impact))
         .routes(routes!(compose))
 }
 
@@ -59,6 +60,17 @@ async fn list_children(Project(project): Project, Name(key): Name<1>) -> Result<
 ))]
 async fn list_orphans(Project(project): Project) -> Result<Json<BTreeMap<Key, Orphan>>, Error> {
     project.orphans().await.map(Json)
+}
+
+/// Tell what an update would do to what is deployed, with no provider asked
+#[utoipa::path(get, path = "/projects/{project}/impact", params(ImpactQuery), responses(
+    (status = 200, description = "By key, the deployed units that it would touch.", body = BTreeMap<String, UnitImpact>),
+))]
+async fn get_impact(
+    Project(project): Project,
+    Params(query): Params<ImpactQuery>,
+) -> Result<Json<BTreeMap<Key, UnitImpact>>, Error> {
+    project.impact(query).await.map(Json)
 }
 
 /// Save instances as a composite in the library, and put one of those in their place

@@ -79,6 +79,7 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/state", Project(Viewer), "project.read"),
     read("GET /projects/{project}/watch", Project(Viewer), "project.watch"),
     read("GET /projects/{project}/orphans", Project(Viewer), "project.read"),
+    read("GET /projects/{project}/impact", Project(Viewer), "project.read"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),

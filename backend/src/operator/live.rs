@@ -10,6 +10,7 @@ use wirebay_runner::Cancel;
 use super::{
     ProjectOperator,
     board::Board,
+    impact::SharedImpact,
     questions::Waiting,
     situation::{Moved, Situation},
     view::{Activity, View},
@@ -24,6 +25,8 @@ pub(super) struct Live {
     pub situation: Option<Situation>,
     pub view: View,
     pub board: Board,
+    /// Worked out when it is first asked for, and dropped with the states that it follows from.
+    pub impact: SharedImpact,
     pub own: Option<Own>,
     /// The last operation, if it ended on a fault that may have kept its end out of history.
     pub unrecorded: Option<Operation>,
@@ -58,6 +61,7 @@ impl Live {
         let Some(situation) = &self.situation else { return };
         let Moved { declared, ledger, .. } = situation.moved();
         self.view.declared = declared;
+        self.impact = SharedImpact::default();
         // While an operation of our own runs, it keeps the view's records up to date, and state is behind.
         if self.own.is_none() {
             self.view.ledger = ledger;
@@ -91,6 +95,7 @@ impl Live {
     /// The states are current, and a launch changes no record, so all that is new is which units are queued.
     pub(super) fn begin_own(&mut self, operation: Operation) {
         self.latest = Some(operation.id.clone());
+        self.impact = SharedImpact::default();
         let taken = self.board.units().filter(|state| operation.units.contains_key(&state.key));
         let queued: Vec<_> = taken.map(|state| InstanceState { queued: true, ..state.clone() }).collect();
         self.board.begin(operation);

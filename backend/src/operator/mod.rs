@@ -13,6 +13,7 @@ mod edits;
 mod errands;
 mod feed;
 mod history;
+mod impact;
 mod launch;
 mod live;
 mod manager;

@@ -62,7 +62,7 @@ impl Declared {
         self.secrets.is_none() && taken.into_iter().flat_map(Map::values).any(Value::has_secret)
     }
 
-    fn changed_plugins(&self, record: &UnitRecord) -> impl Iterator<Item = Reason> {
+    pub(crate) fn changed_plugins(&self, record: &UnitRecord) -> impl Iterator<Item = Reason> {
         let specs = record.current().map(|(_, resource)| &resource.spec);
         let pins = &self.library.pins;
         let unsure = specs.filter(|spec| !pins.iter().any(|(plugin, pinned)| spec.is_written_through(plugin, pinned)));

@@ -1,16 +1,34 @@
 //! Making a unit's job, and handing it to the runner.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
 
 use wirebay_library::{Key, Unit};
-use wirebay_runner::{End, Errand, FormerPlace, Job, Mode, Policy, Report, RunKind, Slot, Task, UnitRecord};
+use wirebay_runner::{
+    End, Errand, FormerPlace, Guard, Job, Mode, Policy, Realm, Report, RunKind, Slot, Task, UnitRecord,
+};
 
 use super::{Run, host::UnitHost};
-use crate::{Error, backends::runner::Admission, wire::Status};
+use crate::{Error, backends::runner::Admission, planner::Declared, wire::Status};
+
+/// Today's guards speak for the recorded resources only while the instance is of the recorded type.
+pub(super) fn guards(
+    realm: &Realm,
+    declared: &Declared,
+    key: &Key,
+    record: &UnitRecord,
+    task: &Task,
+) -> BTreeMap<String, Guard> {
+    let same_type = |unit: &&Unit| record.basis().is_none_or(|basis| basis.component == unit.component.name);
+    let Some(unit) = declared.graph.unit(key).filter(same_type).filter(|_| !record.resources.is_empty()) else {
+        return BTreeMap::new();
+    };
+    let args = if let Task::Update { recipe, .. } = task { &recipe.basis.args } else { &unit.args };
+    realm.guards(key, &unit.definition, args)
+}
 
 impl Run {
     /// `None` if a cancel comes first.
@@ -116,13 +134,6 @@ impl Run {
     fn job(&self, key: &Key, task: Task, runner: Option<String>) -> Job {
         let record = UnitRecord::clone(&self.record(key));
         let options = self.request.options;
-        // Today's guards speak for the recorded resources only while the instance is of the recorded type.
-        let same_type = |unit: &&Unit| record.basis().is_none_or(|basis| basis.component == unit.component.name);
-        let unit = self.declared.graph.unit(key).filter(same_type).filter(|_| !record.resources.is_empty());
-        let args = |unit: &Unit| match &task {
-            Task::Update { recipe, .. } => recipe.basis.args.clone(),
-            _ => unit.args.clone(),
-        };
         let former = self.runner_of(key, &Task::Sweep);
         let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
         let offered = self.book.pages().doomed.offered.get(key).cloned().unwrap_or_default();
@@ -153,7 +164,7 @@ impl Run {
             ask: options.ask,
             no_delete: options.no_delete,
             protect: self.declared.is_protected(key, Some(&record)),
-            guards: unit.map(|unit| self.realm.guards(key, &unit.definition, &args(unit))).unwrap_or_default(),
+            guards: guards(&self.realm, &self.declared, key, &record, &task),
             skip_create_plans: self.unchecked.contains(key),
             upstream_pending: self.is_upstream_pending(key),
             is_recreated: self.mode != Mode::Apply

@@ -48,45 +48,53 @@ fn servers<'a>(
     outputs.filter(|(_, value)| machine(value).is_some())
 }
 
+/// `with_todays_secrets` takes a unit and one of its outputs.
+pub(super) fn wires(
+    ledger: &Ledger,
+    record: &UnitRecord,
+    task: &Task,
+    mode: Mode,
+    with_todays_secrets: impl Fn(&Key, &Value) -> Value,
+) -> Vec<Wire> {
+    if record.resources.is_empty() && record.head.gone.is_empty() {
+        return Vec::new();
+    }
+    let wanted = if let Task::Update { recipe, .. } = task { Some(received(&recipe.basis)) } else { None };
+    let mut wires: Vec<_> = wanted.iter().flatten().map(|(_, _, value)| standing(value)).collect();
+    // These may date from before what the wires last brought.
+    let has_older = record.retired().next().is_some() || record.head.attempted.is_some();
+    for (_, source, brought) in bases(record).flat_map(received) {
+        let Source::Output { key, .. } = source else { continue };
+        let Ok(today) = resolve(source, &|key, name| ledger.output(key, name)) else { continue };
+        let is_unwired = wanted.as_ref().is_some_and(|wanted| wanted.iter().all(|(_, other, _)| *other != source));
+        // A unit with no objects hands on what it is wired to, and may itself have been wired to another server.
+        let handed_on = ledger.record(key).into_iter().flat_map(|it| &it.head.handed_on);
+        let former = servers(ledger, handed_on).find(|(_, it)| machine(it) == machine(brought));
+        let since = match (has_lost_guest(ledger, key, &today), former) {
+            (Some(true), _) => Since::Gone,
+            _ if is_unwired && machine(brought).is_some() && machine(&today) == machine(brought) => {
+                Since::Left(with_todays_secrets(key, &today))
+            }
+            _ if is_unwired && machine(brought).is_some() && !ledger.is_deployed(key) => Since::Left(brought.clone()),
+            (_, Some((key, server))) if machine(&today) != machine(brought) => {
+                Since::Left(with_todays_secrets(key, server))
+            }
+            _ if today == *brought && !has_older => continue,
+            _ if today.is_unknown() && mode == Mode::Apply => continue,
+            _ => Since::Gives(with_todays_secrets(key, &today)),
+        };
+        wires.push(Wire { brought: brought.clone(), since });
+    }
+    let left = record.retired().filter(|(_, old)| old.left_on().is_some());
+    let stood_on: BTreeSet<_> = left.flat_map(|(_, old)| &old.spec.retirement).flat_map(|it| &it.stood_on).collect();
+    wires.extend(servers(ledger, stood_on).map(|(key, it)| standing(&with_todays_secrets(key, it))));
+    wires
+}
+
 impl Run {
     pub(super) fn wires(&self, record: &UnitRecord, task: &Task) -> Vec<Wire> {
-        if record.resources.is_empty() && record.head.gone.is_empty() {
-            return Vec::new();
-        }
-        let wanted = if let Task::Update { recipe, .. } = task { Some(received(&recipe.basis)) } else { None };
-        let mut wires: Vec<_> = wanted.iter().flatten().map(|(_, _, value)| standing(value)).collect();
-        // These may date from before what the wires last brought.
-        let has_older = record.retired().next().is_some() || record.head.attempted.is_some();
         let ledger = &self.book.pages().ledger;
-        for (_, source, brought) in bases(record).flat_map(received) {
-            let Source::Output { key, .. } = source else { continue };
-            let Ok(today) = resolve(source, &|key, name| ledger.output(key, name)) else { continue };
-            let is_unwired = wanted.as_ref().is_some_and(|wanted| wanted.iter().all(|(_, other, _)| *other != source));
-            // A unit with no objects hands on what it is wired to, and may itself have been wired to another server.
-            let handed_on = ledger.record(key).into_iter().flat_map(|it| &it.head.handed_on);
-            let former = servers(ledger, handed_on).find(|(_, it)| machine(it) == machine(brought));
-            let since = match (has_lost_guest(ledger, key, &today), former) {
-                (Some(true), _) => Since::Gone,
-                _ if is_unwired && machine(brought).is_some() && machine(&today) == machine(brought) => {
-                    Since::Left(self.with_todays_secrets(ledger, key, &today))
-                }
-                _ if is_unwired && machine(brought).is_some() && !ledger.is_deployed(key) => {
-                    Since::Left(brought.clone())
-                }
-                (_, Some((key, server))) if machine(&today) != machine(brought) => {
-                    Since::Left(self.with_todays_secrets(ledger, key, server))
-                }
-                _ if today == *brought && !has_older => continue,
-                _ if today.is_unknown() && self.mode == Mode::Apply => continue,
-                _ => Since::Gives(self.with_todays_secrets(ledger, key, &today)),
-            };
-            wires.push(Wire { brought: brought.clone(), since });
-        }
-        let left = record.retired().filter(|(_, old)| old.left_on().is_some());
-        let stood_on: BTreeSet<_> =
-            left.flat_map(|(_, old)| &old.spec.retirement).flat_map(|it| &it.stood_on).collect();
-        wires.extend(servers(ledger, stood_on).map(|(key, it)| standing(&self.with_todays_secrets(ledger, key, it))));
-        wires
+        wires(ledger, record, task, self.mode, |key, output| self.with_todays_secrets(ledger, key, output))
     }
 
     /// Whether a unit's update takes it to another runner, or away from a server.

@@ -4,6 +4,7 @@ mod access;
 mod checkout;
 mod custody;
 mod drawing;
+mod impact;
 mod library;
 mod operation;
 mod plan;
@@ -18,6 +19,7 @@ pub use custody::{
     ImportRequest, Imported, Opened,
 };
 pub use drawing::{Composed, Composition, InstancePatches, Orphan};
+pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,

@@ -125,7 +125,8 @@ impl Run<'_> {
             state.report.losses.extend(course.loss.filter(|_| results.is_ok()));
             state.report.steps.push(ResourceStep { action, ..course.step });
         }
-        Ok(results?.into())
+        let results = results?;
+        Ok(if self.engine.is_offline && results.is_empty() { Value::Unknown } else { results.into() })
     }
 }
 

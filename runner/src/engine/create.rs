@@ -91,6 +91,7 @@ impl Resource<'_> {
             return Err(self.collide(course, Some(cause), format!("{cause}; it was left untouched, and {remedy}")));
         }
         if let Some(file) = course.desired.overwritten_file()
+            && !self.run.engine.is_offline
             && self.run.engine.environment.workspace.join(&file).is_file()
         {
             Box::pin(self.permit_overwrite(&file, course)).await?;

@@ -6,6 +6,7 @@ mod binding;
 mod converge;
 mod create;
 mod look;
+mod offline;
 mod plugin;
 mod program;
 mod program_home;
@@ -23,6 +24,7 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
+pub use offline::OfflineEngine;
 use parking_lot::Mutex;
 pub use program::PROGRAM;
 pub(crate) use program::program_outputs;
@@ -42,6 +44,8 @@ const PARALLEL_RESOURCES: usize = 32;
 pub struct Engine {
     environment: Environment,
     providers: Providers,
+    /// See [`OfflineEngine`].
+    is_offline: bool,
 }
 
 /// Why a resource, or a run, went no further.
@@ -142,7 +146,7 @@ struct Resource<'a> {
 
 impl Engine {
     pub fn new(environment: Environment, providers: Providers) -> Engine {
-        Engine { environment, providers }
+        Engine { environment, providers, is_offline: false }
     }
 
     /// Runs a job to its end. Whatever happens is in the journal, and durable, by the time that this returns.
@@ -214,6 +218,9 @@ impl Engine {
             state: Mutex::new(state),
         };
         run.recalled = run.recall(&recalled).await;
+        if self.is_offline {
+            Box::pin(run.respell_plugin_records()).await;
+        }
         let last = match &task {
             Task::Update { recipe, force } => run.update(recipe, *force).await,
             Task::Delete(slots) => run.delete(slots).await,
@@ -277,6 +284,7 @@ impl<'a> Run<'a> {
         let of_plugin =
             |plugins| Arc::new(PluginResource::new(plugins, &self.realm.project, resource_type, skips_plans)) as _;
         let provider = match settings.contains_key(PLUGIN) {
+            _ if self.engine.is_offline => Some(offline::provider(providers, resource_type, settings)),
             true => providers.plugins.clone().map(of_plugin),
             false => providers.get(resource_type).cloned(),
         };

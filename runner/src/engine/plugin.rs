@@ -69,6 +69,10 @@ impl Resource<'_> {
                 return defer("it is read once what it needs is done".to_owned());
             }
         }
+        if run.engine.is_offline {
+            let same = self.record().filter(|record| record.spec.settings == desired.settings);
+            return Ok(same.and_then(|it| Some(it.object()?.results.clone().into())).unwrap_or(Value::Unknown));
+        }
         let results = match self.diff(desired, None).await {
             Ok(diff) => diff.results,
             // What it looks for may be what a unit upstream is about to make.

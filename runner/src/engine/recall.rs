@@ -28,7 +28,7 @@ impl Run<'_> {
     }
 
     /// Each resource's settings as a recipe gives them over the record. What cannot be worked out is left out.
-    async fn settings_by(&self, recipe: &Recipe) -> HashMap<String, Map> {
+    pub(super) async fn settings_by(&self, recipe: &Recipe) -> HashMap<String, Map> {
         let evaluator = Evaluator::new(self.realm, recipe);
         let results = evaluator.recorded_results(&self.state.lock().record);
         let program = recipe.definition.program().and_then(|program| {

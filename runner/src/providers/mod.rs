@@ -86,9 +86,13 @@ impl Providers {
 }
 
 impl Spec {
-    fn built_in_nature(&self) -> Option<Nature> {
+    pub(crate) fn built_in(&self) -> Option<&'static Arc<dyn Provider>> {
         static BUILT_IN: LazyLock<Providers> = LazyLock::new(Providers::built_in);
-        BUILT_IN.get(&self.resource_type).map(|provider| provider.nature())
+        BUILT_IN.get(&self.resource_type)
+    }
+
+    fn built_in_nature(&self) -> Option<Nature> {
+        self.built_in().map(|provider| provider.nature())
     }
 
     /// False for a check or a data source.

@@ -60,6 +60,10 @@ impl<R: Recipe> Provider for Recorded<R> {
         Ok(recorded.map_or(Observation::Gone, found))
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let effect = prior.map_or(Effect::Write, |prior| Self::effect(Comparison { desired, prior }));
         let results = Self::results(desired, |name| {

@@ -307,3 +307,15 @@ fn a_module_that_fails_says_where_and_keeps_what_it_made() {
     assert!(!json!(steps).to_string().contains("may exist"));
     workspace.run("update p --yes").ok();
 }
+
+#[test]
+fn an_edit_to_a_program_may_replace_its_resources_and_its_tool_is_not_asked() {
+    let workspace = workspace(&["a: {type: m.site}", "b: {type: m.site}"]);
+    workspace.run("update p --yes").ok();
+    workspace.blueprint("p", &["a: {type: m.site, args: {text: new}}", "b: {type: m.site, protect: true}"]);
+    let server = workspace.serve();
+    calls(&workspace);
+    crate::impact::impact(&server);
+    assert_eq!(calls(&workspace), [""; 0]);
+    assert_eq!(crate::impact::marks(&server), ["a may_be_replaced", "b runs"]);
+}

@@ -54,6 +54,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
+            "GET P/impact",
             "GET P/instances",
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",

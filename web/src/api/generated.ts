@@ -433,6 +433,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/impact": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Tell what an update would do to what is deployed, with no provider asked */
+        get: operations["get_impact"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances": {
         parameters: {
             query?: never;
@@ -1093,6 +1110,12 @@ export interface components {
             /** @description The new component's type, such as `my.site`. */
             type: string;
         };
+        /**
+         * @description From the mildest to the gravest. "May" hangs on a value that is not known yet, or on what only a plugin, a program or a
+         *     service can tell.
+         * @enum {string}
+         */
+        Consequence: "may_run" | "runs" | "may_be_replaced" | "replaced" | "deleted" | "may_lose_data" | "loses_data";
         CreatedToken: components["schemas"]["Token"] & {
             /** @description What to send as the bearer token. It is not stored, and never shown again. */
             secret: string;
@@ -1764,6 +1787,16 @@ export interface components {
             };
             /** @description The runner that connects with it. */
             runner?: string | null;
+        };
+        UnitImpact: {
+            /** @description The gravest among its resources. */
+            consequence: components["schemas"]["Consequence"];
+            /** @description Why the update would fail or be refused, as for a protected unit. */
+            error?: string | null;
+            /** @description It is an orphan, which only an update with `prune` touches. */
+            ifPruned: boolean;
+            /** @description What happens to which resource, and why. */
+            notes: string[];
         };
         UnitRun: {
             effect?: components["schemas"]["Effect"] | null;
@@ -3988,6 +4021,107 @@ export interface operations {
             };
             /** @description The body is not sent as JSON. */
             415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_impact: {
+        parameters: {
+            query?: {
+                /** @description A unit, for `arg`. */
+                key?: string;
+                /** @description Takes this arg of the unit to change too, to a value that is not known. */
+                arg?: string;
+            };
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By key, the deployed units that it would touch. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["UnitImpact"];
+                    };
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -154,6 +154,10 @@ impl Provider for Playbook {
         check_mode::drift(cx, &settings, object).await
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let mut notes = Vec::new();
         if let Some(prior) = prior {

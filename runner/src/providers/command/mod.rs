@@ -108,6 +108,10 @@ impl Provider for Command {
         verbs::read(self, cx, settings, recorded).await
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         Ok(verbs::diff(prior.map_or(Effect::Write, |prior| verbs::effect(desired, prior)), desired, prior))
     }

@@ -90,6 +90,10 @@ impl Provider for Directory {
         Ok(Observation::Found { object: described(settings), owner, drift })
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         Ok(compare::diff(super::effect(cx, desired, prior, &["mode"]), desired, prior, described(desired).results))
     }

@@ -148,6 +148,10 @@ impl Provider for File {
         place::at(cx, settings, "read the file", move |place| observe(place, &applied, recorded)).await
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let effect = super::effect(cx, desired, prior, &["content", "mode"]);
         Ok(compare::diff(effect, desired, prior, written(desired).results))

@@ -82,6 +82,10 @@ impl Provider for HttpCheck {
         Ok(Observation::Found { object, owner: Owner::Us, drift: drift.into_iter().collect() })
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let current = prior.is_some_and(|prior| {
             let changed = Comparison { desired, prior }.changes_any(&["url", "status", "contains", "ca"]);

@@ -219,6 +219,19 @@ impl Provider for Disk {
         if is_stored { Ok(object) } else { Err(missing(&volume).into()) }
     }
 
+    async fn diff_offline(
+        &self,
+        cx: &Context<'_>,
+        desired: &Map,
+        prior: Option<Prior<'_>>,
+    ) -> Result<Diff, ProviderError> {
+        super::diff_offline(self, cx, desired, prior).await
+    }
+
+    fn holds_data(&self) -> bool {
+        true
+    }
+
     fn loss(&self, object: &Object) -> Option<String> {
         Some(format!("all the data on {} goes", object.results.text("volume")?))
     }

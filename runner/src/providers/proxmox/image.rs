@@ -345,6 +345,15 @@ impl Provider for Image {
         Ok(copies.object(desired))
     }
 
+    async fn diff_offline(
+        &self,
+        cx: &Context<'_>,
+        desired: &Map,
+        prior: Option<Prior<'_>>,
+    ) -> Result<Diff, ProviderError> {
+        super::diff_offline(self, cx, desired, prior).await
+    }
+
     fn loss(&self, object: &Object) -> Option<String> {
         (object.results.text("content") == Some("iso")).then(|| "it is ejected from each VM that has it as a CD".into())
     }

@@ -33,7 +33,7 @@ use super::{
     Providers,
     settings::{Reading, Settings},
 };
-use crate::{Diff, Effect};
+use crate::{Context, Diff, Effect, Prior, Provider, ProviderError};
 
 /// The resource types whose objects are machines.
 pub const GUESTS: [&str; 2] = [guest::VM.name, guest::CONTAINER.name];
@@ -80,6 +80,19 @@ fn creation(desired: &Map, results: Map) -> Diff {
 fn new_address(before: &Map, after: &Map) -> Option<Change> {
     let (old, new) = cluster_url(before).zip(cluster_url(after))?;
     (old != new && !after.value("cluster").has_unknown()).then(|| Change::of("cluster", old, new))
+}
+
+/// For a type whose `diff` asks the cluster only about a create or a new address.
+async fn diff_offline(
+    provider: &dyn Provider,
+    cx: &Context<'_>,
+    desired: &Map,
+    prior: Option<Prior<'_>>,
+) -> Result<Diff, ProviderError> {
+    match prior.is_some_and(|prior| new_address(prior.settings, desired).is_none()) {
+        true => provider.diff(cx, desired, prior).await,
+        false => Ok(Diff::at_worst(desired, prior)),
+    }
 }
 
 /// For an object that the cluster at the new address does not have.

@@ -54,6 +54,10 @@ impl Provider for Note {
         Ok(Observation::CannotLook)
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, _: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let shown = |it: &Map| {
             let machine = part(it.value("guest"), "machine");

@@ -106,6 +106,10 @@ impl Provider for Command {
         }
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let machine = Machine::of(cx, desired, prior);
         let effect = prior.map_or(Effect::Write, |prior| verbs::effect(desired, prior));

@@ -238,6 +238,10 @@ impl Provider for Host {
         Ok(Observation::CannotLook)
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let key = pinned(desired, prior);
         let changes = |names: &[&str]| prior.is_some_and(|prior| Comparison { desired, prior }.changes_any(names));

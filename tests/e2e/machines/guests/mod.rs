@@ -9,6 +9,7 @@ mod creating;
 mod hardware;
 mod identity;
 mod images;
+mod impact;
 mod isos;
 mod kinds;
 mod logins;

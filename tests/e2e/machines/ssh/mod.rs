@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod hosts;
+mod impact;
 mod moving;
 
 use std::ops::Deref;

@@ -254,3 +254,19 @@ fn psql(url: &str, statement: &str) -> crate::support::Ran {
     command.env_clear().env("PGCLIENTENCODING", "UTF8").args(["-XAtqw", "-c", statement, url]);
     crate::support::Process::start(command, "").wait()
 }
+
+#[test]
+fn an_edit_that_reaches_a_database_may_lose_data_and_pruning_it_does_unless_it_is_retained() {
+    let server = Postgres::start();
+    let mut project = project(&server, "postgres", json!({"name": "shop"}));
+    project.instances["kept"] = project.instances["db"].clone();
+    project.instances["kept"]["args"] = json!({"name": "kept", "retain": true});
+    project.operate("update").ok();
+    let wirebay = project.serve();
+    project.instances["db"]["args"]["name"] = "store".into();
+    project.ask("status").ok();
+    assert_eq!(crate::impact::marks(&wirebay), ["db may_lose_data"]);
+    project.instances.as_object_mut().unwrap().retain(|id, _| id == "pg");
+    project.ask("status").ok();
+    assert_eq!(crate::impact::marks(&wirebay), ["db loses_data", "kept runs"]);
+}

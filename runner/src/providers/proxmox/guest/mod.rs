@@ -20,7 +20,7 @@ mod table;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use wirebay_library::{Change, Map};
+use wirebay_library::{Change, Map, Value};
 
 pub(super) use self::settings::{CONTAINER, VM, host_name};
 use self::{
@@ -254,6 +254,23 @@ impl Provider for Guests {
             session.edit_notes(&guest, |notes| with_applied(notes, mark, text.as_deref())).await?;
         }
         Ok(())
+    }
+
+    async fn diff_offline(
+        &self,
+        cx: &Context<'_>,
+        desired: &Map,
+        prior: Option<Prior<'_>>,
+    ) -> Result<Diff, ProviderError> {
+        let Some(prior) = prior else { return Ok(plan::of_create(self.kind, desired)) };
+        // Only the cluster at the new address can say whether it has the guest.
+        let elsewhere = new_address(prior.settings, desired).map(|it| Change { after: Value::Unknown, ..it });
+        let handle = Handle::of(prior.object).unwrap_or_default();
+        plan::of_update(self.wish(cx, desired, Some(prior), &handle), prior, elsewhere)
+    }
+
+    fn holds_data(&self) -> bool {
+        true
     }
 
     fn loss(&self, object: &Object) -> Option<String> {

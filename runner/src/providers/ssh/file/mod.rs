@@ -234,6 +234,10 @@ impl Provider for File {
         }
     }
 
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let prior = prior.map(route::without_loss);
         let machine = Machine::of(cx, desired, prior);

@@ -1,0 +1,59 @@
+//! Which recorded objects hold data that no update can put back.
+
+use crate::ResourceRecord;
+
+/// Neither a plugin's schema nor a program says so, which leaves the end of a type's name to go by.
+const HOLDERS: [&str; 22] = [
+    "bucket",
+    "cluster",
+    "database",
+    "dataset",
+    "db",
+    "disk",
+    "droplet",
+    "filesystem",
+    "instance",
+    "namespace",
+    "queue",
+    "repository",
+    "schema",
+    "server",
+    "snapshot",
+    "statefulset",
+    "storageaccount",
+    "table",
+    "virtualmachine",
+    "vm",
+    "volume",
+    "volumeclaim",
+];
+
+fn is_named_as_holder(resource_type: &str) -> bool {
+    let name = resource_type.to_ascii_lowercase().replace('_', "");
+    let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit());
+    let name = unversioned.strip_suffix('v').filter(|_| unversioned != name).unwrap_or(&name);
+    HOLDERS.iter().any(|end| name.ends_with(end)) && !name.ends_with("routetable")
+}
+
+impl ResourceRecord {
+    /// A built-in type says so itself. A plugin's type, or one of a program's, goes by its name.
+    pub fn holds_data(&self) -> bool {
+        match (self.parts(), self.spec.built_in()) {
+            (Some(parts), _) => parts.iter().any(|part| is_named_as_holder(&part.part_type)),
+            (None, Some(provider)) => provider.holds_data(),
+            (None, None) => self.spec.stands_for_object() && is_named_as_holder(&self.spec.resource_type),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_holds_data_by_the_end_of_its_name() {
+        let holders = ["postgresql_database", "aws:s3/bucketV2:BucketV2", "kubernetes_persistent_volume_claim_v1"];
+        assert_eq!(holders.map(is_named_as_holder), [true; 3]);
+        assert_eq!(["aws_s3_bucket_policy", "aws_route_table", "random_id"].map(is_named_as_holder), [false; 3]);
+    }
+}

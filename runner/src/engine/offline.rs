@@ -1,0 +1,144 @@
+//! Previews that ask nothing outside: no read, no plugin and no program. They take the records for the truth.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use wirebay_library::{Map, Value};
+
+use super::{Engine, Run};
+use crate::{
+    Ask, Cancel, Claim, Context, Diff, Entry, Environment, Failure, Host, Identity, Job, JournalError, Line, Mode,
+    Nature, Object, Observation, Prior, Progress, Prompt, Provider, ProviderError, Providers, Recipe, Report,
+    ServerStatus, Slot, Task,
+    plugins::settings::{PLUGIN, PROVIDER},
+};
+
+/// The engine itself, so that what it says of an edit cannot differ from a plan but where a provider would have to be asked.
+pub struct OfflineEngine(Engine);
+
+impl OfflineEngine {
+    pub fn new(environment: Environment) -> OfflineEngine {
+        OfflineEngine(Engine { environment, providers: Providers::built_in(), is_offline: true })
+    }
+
+    /// The job's report and its journal, whatever its mode. Its `definitions` must hold the applied one.
+    /// `None` for a program, of which only its tool can tell.
+    pub async fn preview(&self, job: Job) -> Option<(Report, Vec<Entry>)> {
+        let makes_program = matches!(&job.task, Task::Update { recipe, .. } if recipe.definition.program().is_some());
+        let mut records = job.record.resources.values().chain(job.record.head.gone.values());
+        if makes_program || records.any(|record| record.spec.program.is_some()) {
+            return None;
+        }
+        let journal = Arc::new(Journal::default());
+        let report = self.0.run(Job { mode: Mode::Preflight, ..job }, journal.clone(), &Cancel::default()).await;
+        Some((report, std::mem::take(&mut *journal.0.lock())))
+    }
+}
+
+impl Run<'_> {
+    /// A record has a plugin's settings as the plugin's schema spells them. To compare them with what is wanted, and without
+    /// that schema, it gets them as its module wrote them.
+    pub(super) async fn respell_plugin_records(&self) {
+        let basis = {
+            let record = &self.state.lock().record;
+            let has_plugin = record.current().any(|(_, it)| it.spec.settings.contains_key(PLUGIN));
+            record.head.applied.as_ref().filter(|_| has_plugin && record.head.attempted.is_none()).cloned()
+        };
+        let Some(basis) = basis else { return };
+        let Some(definition) = self.definitions.iter().find(|it| it.id == basis.definition).cloned() else { return };
+        for (name, settings) in self.settings_by(&Recipe { definition, basis }).await {
+            let mut state = self.state.lock();
+            if let Some(record) = state.record.resources.get_mut(&Slot::current(name))
+                && settings.contains_key(PLUGIN)
+            {
+                record.spec.settings = settings;
+            }
+        }
+    }
+}
+
+pub(super) fn provider(providers: &Providers, resource_type: &str, settings: &Map) -> Arc<dyn Provider> {
+    Arc::new(Offline(providers.get(resource_type).filter(|_| !settings.contains_key(PLUGIN)).cloned()))
+}
+
+/// Passes on only the verbs that ask nothing. It holds no provider for a plugin's type, or one that is not built in.
+struct Offline(Option<Arc<dyn Provider>>);
+
+fn no_write() -> ProviderError {
+    ProviderError::NotStarted("a preview writes nothing".to_owned())
+}
+
+#[async_trait]
+impl Provider for Offline {
+    fn nature(&self) -> Nature {
+        self.0.as_ref().map_or(Nature::External, |provider| provider.nature())
+    }
+
+    async fn check(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
+        if let Some(provider) = &self.0 {
+            return provider.check(cx, with).await;
+        }
+        // The rest of a plugin's binding says how to find and mark the object, and changes nothing about it.
+        let counts = |name: &str| !name.starts_with('$') || [PLUGIN, PROVIDER].contains(&name);
+        with.retain(|name, value| counts(name) && !value.is_null());
+        Ok(with)
+    }
+
+    fn identity(&self, cx: &Context<'_>, settings: &Map) -> Option<String> {
+        self.0.as_ref()?.identity(cx, settings)
+    }
+
+    fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {
+        self.0.as_ref().map_or(ServerStatus::InUse, |provider| provider.server(cx, settings))
+    }
+
+    async fn read(&self, _: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<Observation, ProviderError> {
+        Ok(Observation::CannotLook)
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        match &self.0 {
+            Some(provider) => provider.diff_offline(cx, desired, prior).await,
+            None => Ok(Diff::at_worst(desired, prior)),
+        }
+    }
+
+    async fn reconcile(&self, _: &Context<'_>, _: &Map, _: Option<Prior<'_>>) -> Result<Object, Failure> {
+        Err(no_write().into())
+    }
+
+    async fn delete(&self, _: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
+        Err(no_write())
+    }
+}
+
+/// A host that only gathers the entries.
+#[derive(Default)]
+struct Journal(Mutex<Vec<Entry>>);
+
+#[async_trait]
+impl Ask for Journal {
+    async fn ask(&self, _: Prompt) -> Result<Option<Value>, ProviderError> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Host for Journal {
+    fn append(&self, entry: Entry) {
+        self.0.lock().push(entry);
+    }
+
+    async fn sync(&self) -> Result<(), JournalError> {
+        Ok(())
+    }
+
+    async fn claim(&self, _: &str, _: &Identity) -> Claim {
+        Claim::Free
+    }
+
+    fn progress(&self, _: Progress) {}
+
+    fn log(&self, _: Line) {}
+}
