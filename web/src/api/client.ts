@@ -94,6 +94,8 @@ export const api = {
     call(GET("/api/v1/projects/{project}/instances/{key}/resources", at({ project, key }))),
   children: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/children", at({ project, key }))),
+  impact: (project: string, query: { key?: string; arg?: string } = {}) =>
+    call(GET("/api/v1/projects/{project}/impact", { params: { path: { project }, query } })),
   orphans: (project: string) => call(GET("/api/v1/projects/{project}/orphans", at({ project }))),
   rotate: (project: string, key: string, name: string) =>
     call(POST("/api/v1/projects/{project}/instances/{key}/secrets/{name}/rotate", at({ project, key, name }))),

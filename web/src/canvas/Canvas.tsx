@@ -1,15 +1,18 @@
 import { Background, type Node, ReactFlow, type ReactFlowProps, useReactFlow, useViewportStore } from "@xyflow/react"
 import { useEffect, useMemo } from "react"
+import { useShallow } from "zustand/react/shallow"
 import { rounded } from "../model/layout"
 import { connect, refusals } from "../model/wires"
 import { useMay } from "../store/access"
-import { clearBoard, useBoard, type WireEdge } from "../store/board"
+import { clearBoard, selectedIds, useBoard, type WireEdge } from "../store/board"
+import { followImpact } from "../store/impact"
+import { useLighting } from "../store/lineage"
 import { hint } from "../store/notices"
 import { orphanSpot } from "../store/orphans"
 import { type Project, useOpenProject } from "../store/project"
 import { completeStubs, useWorkspace } from "../store/workspace"
 import { Card } from "./Card"
-import { type Desk, FIT } from "./desk"
+import { type Desk, FIT, stageAspect } from "./desk"
 import { drawEdges, drawNodes, portAt } from "./drawing"
 import { showPicker } from "./pickers"
 import { DrawnWire, WireLine } from "./Wire"
@@ -35,7 +38,7 @@ function followProject({ store }: Project): () => void {
     drawn = sources
     completeStubs([...instances.values()].map(({ type }) => type))
     for (const { id, position } of useBoard.getState().nodes) lastSeen.set(id, position)
-    const scene = { instances, children, orphans, library, lastSeen, orphanSpot }
+    const scene = { instances, children, orphans, library, lastSeen, orphanSpot, aspect: stageAspect }
     useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))
   }
   redraw()
@@ -107,6 +110,8 @@ export function Canvas() {
   const mayEdit = useMay("editor")
   const handlers = useMemo(() => gestures({ project, flow }), [project, flow])
   useEffect(() => followProject(project), [project])
+  useEffect(() => followImpact(project), [project])
+  useLighting("project", useBoard(useShallow(selectedIds)), edges)
   return (
     <ReactFlow
       {...handlers}

@@ -17,6 +17,7 @@ import { Prose } from "../ui/Prose"
 import { Status, ToneIcon } from "../ui/Status"
 import { ChildLights } from "./ChildLights"
 import { FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
+import { Marks } from "./Marks"
 import { Ports } from "./Ports"
 import "./card.css"
 
@@ -140,6 +141,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
 export const Card = ({ id, data }: NodeProps) => (
   <>
     <PlanMark id={id} />
+    <Marks id={id} />
     <CardBody id={id} unfolded={data.unfolded as string} />
   </>
 )

@@ -1,18 +1,21 @@
 import { Background, type Node, type NodeProps, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react"
 import { ArrowLeft, ChevronRight } from "lucide-react"
-import { useEffect, useRef, useState } from "react"
+import { useEffect, useMemo, useRef, useState } from "react"
 import type { Instance } from "../api/types"
 import { keepUnchanged } from "../model/blueprint"
 import { useOperating } from "../operate/operations"
 import { PlanMark } from "../operate/PlanMark"
 import { select, useBoard, type WireEdge } from "../store/board"
 import { openComposite, useInside, useUnitsBelow } from "../store/inside"
+import { useLighting } from "../store/lineage"
 import { useInstanceState, useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { Failure } from "../ui/Callout"
 import { CardBody } from "./Card"
 import { covered } from "./covered"
+import { stageAspect } from "./desk"
 import { drawEdges, drawNodes } from "./drawing"
+import { Marks } from "./Marks"
 import { WireLine } from "./Wire"
 import "./inside.css"
 
@@ -20,6 +23,7 @@ const nodeTypes = {
   card: ({ id, data }: NodeProps) => (
     <>
       <PlanMark id={id} />
+      <Marks id={id} />
       <CardBody id={id} unfolded={data.unfolded as string} child={data.child as Instance} />
     </>
   ),
@@ -37,6 +41,8 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
   const [edges, setEdges] = useState<WireEdge[]>([])
   const [firstFit] = useState(fit)
   const last = useRef<ReadonlyMap<string, Instance>>(new Map())
+  const selected = useMemo(() => (picked ? [picked] : []), [picked])
+  useLighting("inside", selected, edges)
 
   useEffect(() => {
     const named = Object.values(units).map((unit) => {
@@ -46,7 +52,7 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
     const instances = keepUnchanged(last.current, new Map(named))
     const reshaped = last.current.size > 0 && [...instances.keys()].join() !== [...last.current.keys()].join()
     last.current = instances
-    const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
+    const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map(), aspect: stageAspect }
     setNodes((old) =>
       drawNodes(reshaped ? [] : old, scene).map((node) => ({
         ...node,

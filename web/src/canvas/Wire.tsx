@@ -1,6 +1,7 @@
 import { BaseEdge, type ConnectionLineComponentProps, type EdgeProps, getBezierPath } from "@xyflow/react"
 import { memo } from "react"
 import { useBoard, type WireEdge } from "../store/board"
+import { useWireSide } from "../store/lineage"
 import { useProject } from "../store/project"
 import { tint } from "../ui/tint"
 import { portAt } from "./drawing"
@@ -12,9 +13,11 @@ export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {
     if (states.get(target)?.status === "updating") return "flowing"
     return states.get(source)?.status === "created" ? "live" : "dead"
   })
+  const side = useWireSide(source, target)
   const [path] = getBezierPath(props)
   return (
     <g className="wire" data-current={current} data-via={data?.wire.via} style={tint(data?.color)}>
+      {side && <path className="wire-lineage" data-side={side} d={path} />}
       <BaseEdge path={path} />
     </g>
   )

@@ -30,13 +30,21 @@ export function boxes({ project }: Desk): Placed[] {
   })
 }
 
+const stageRect = () => document.querySelector(".react-flow")?.getBoundingClientRect()
+
+/** The width of the room for cards, by its height. */
+export function stageAspect(): number | undefined {
+  const stage = stageRect()
+  return stage?.width && stage.height ? stage.width / stage.height : undefined
+}
+
 export const middle = ({ flow }: Desk) => flow.screenToFlowPosition({ x: innerWidth / 2, y: innerHeight / 2 })
 
 /** Pans to these cards if any is out of view, and zooms out if they need more room. */
 export function bringIntoView(desk: Desk, ids: string[]) {
   const wanted = new Set(ids)
   const { x, y, width, height } = bounds(boxes(desk).filter(({ id }) => wanted.has(id)))
-  const stage = document.querySelector(".react-flow")?.getBoundingClientRect()
+  const stage = stageRect()
   if (!stage || !Number.isFinite(x)) return
   const near = desk.flow.flowToScreenPosition({ x, y })
   const far = desk.flow.flowToScreenPosition({ x: x + width, y: y + height })

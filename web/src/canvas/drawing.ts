@@ -39,10 +39,15 @@ type Scene = Pick<Live, "children" | "orphans"> & {
   /** Where cards were last seen. A deleted one leaves the board at once, and comes back there as an orphan. */
   lastSeen: ReadonlyMap<string, Position>
   orphanSpot?: (id: string) => Position | undefined
+  /** The shape to lay cards out in. It is asked for only if one has no place. */
+  aspect?: () => number | undefined
 }
 
 /** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
-export function drawNodes(old: Node[], { instances, library, children, orphans, lastSeen, orphanSpot }: Scene): Node[] {
+export function drawNodes(
+  old: Node[],
+  { instances, library, children, orphans, lastSeen, orphanSpot, aspect }: Scene,
+): Node[] {
   const before = new Map(old.map((node) => [node.id, node]))
   const wires = allWires(instances)
   const leaving = groupBy(wires, (wire) => wire.source)
@@ -66,7 +71,7 @@ export function drawNodes(old: Node[], { instances, library, children, orphans, 
         (instance ? undefined : orphanSpot?.(id)),
     }
   })
-  const laidOut = layOut(boxes, wires)
+  const laidOut = layOut(boxes, wires, boxes.some((box) => !box.position) ? aspect?.() : undefined)
   return boxes.map(({ id, position, unfolded }) => {
     const node = before.get(id)
     const wanted = {

@@ -8,7 +8,7 @@ import { allWires, connect, offeredPort, type Port, remove, wiresInto } from "..
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { hint } from "../store/notices"
 import { useWorkspace } from "../store/workspace"
-import { boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
+import { boxes, bringIntoView, type Desk, FIT, focusCard, heightOf, middle, stageAspect } from "./desk"
 
 const NUDGE = 24
 /** How far below a card's top its first port is. */
@@ -151,6 +151,7 @@ export function tidy(desk: Desk) {
   if (group.length === 0) return
   const loose = group.map(({ id, height }) => ({ id, height }))
   const others = all.filter(({ id }) => !ids.has(id))
-  moveTo(desk, settle(loose, allWires(instances), bounds(group), others))
-  bringIntoView(desk, [...ids])
+  moveTo(desk, settle(loose, allWires(instances), bounds(group), others, stageAspect()))
+  if (ids.size === instances.size) desk.flow.fitView(FIT)
+  else bringIntoView(desk, [...ids])
 }

@@ -21,6 +21,7 @@ import { Status } from "../ui/Status"
 import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
 import { DependsOn, Id, Name } from "./Identity"
+import { Impact } from "./Impact"
 import { Options, optionPaths } from "./Options"
 import { Orphan } from "./Orphan"
 import { Reasons } from "./Reasons"
@@ -51,6 +52,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
             <ProblemText problem={problem} />
           </Callout>
         ))}
+        <Impact id={id} />
         <Reasons state={state} />
         {component?.description && (
           <p className="muted">

@@ -9,6 +9,7 @@ import { stepsOf, without } from "../model/rewire"
 import { asSchema, textOf } from "../model/schema"
 import { fieldPath, humanize, isWithin } from "../model/values"
 import { remove, type Wire, wireId, wiresInto } from "../model/wires"
+import { focusArg } from "../store/impact"
 import { useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { tint } from "../ui/tint"
@@ -81,14 +82,20 @@ export function Args({ instance, component, problems }: Props) {
               const matters = inUse || Boolean(spec?.required) || problemsAt(problems, path).length > 0
               const node = (
                 <StillCurrent key={name} value={stillCurrent}>
-                  <Field
-                    {...{ schema, value, problems }}
-                    label={textOf(schema, "title") ?? humanize(name)}
-                    path={path}
-                    required={spec?.required}
-                    onChange={set}
-                    onRemove={spec ? undefined : () => set(undefined)}
-                  />
+                  <div
+                    className="arg"
+                    onFocusCapture={() => focusArg(component.kind === "composite" ? undefined : { key: id, arg: name })}
+                    onBlurCapture={() => focusArg(undefined)}
+                  >
+                    <Field
+                      {...{ schema, value, problems }}
+                      label={textOf(schema, "title") ?? humanize(name)}
+                      path={path}
+                      required={spec?.required}
+                      onChange={set}
+                      onRemove={spec ? undefined : () => set(undefined)}
+                    />
+                  </div>
                 </StillCurrent>
               )
               return { name, about: textOf(schema, "description"), matters, node }

@@ -1,8 +1,8 @@
 import type { Component, Instance, OutputRef } from "../api/types"
 import type { Edit, Instances } from "./blueprint"
-import { groupBy } from "./group"
 import { type JsonObject, own } from "./json"
 import { entityTitle, fits, type Library } from "./library"
+import { reacher } from "./reach"
 
 /** One reason why `target` comes after `source`. `via` is the key of the instance that holds it. */
 export type Wire = { source: string; target: string } & (
@@ -34,11 +34,7 @@ export const allWires = (instances: Instances) => [...instances.values()].flatMa
 
 /** The instances that a wire from `start` may not reach without closing a cycle, its own included. */
 export function barredFrom(instances: Instances, start: Port): Set<string> {
-  const [near, far] = start.side === "outputs" ? (["target", "source"] as const) : (["source", "target"] as const)
-  const next = groupBy(allWires(instances), (wire) => wire[near])
-  const barred = new Set([start.id])
-  for (const id of barred) for (const wire of next.get(id) ?? []) barred.add(wire[far])
-  return barred
+  return reacher(allWires(instances), start.side === "outputs" ? "upstream" : "downstream")([start.id])
 }
 
 /** For a wire that is drawn from `start`: why a port refuses it, or undefined if it fits. The server has the last word. */

@@ -1,0 +1,74 @@
+import type { Page } from "@playwright/test"
+import { expect, test } from "../e2e/fixtures"
+import { grid } from "../e2e/grid"
+
+const EDITS = 9
+
+/** The milliseconds from the next key to the end of the frame that shows a card's mark. */
+const timeToPaint = (page: Page, id: string) =>
+  page.evaluateHandle((id) => {
+    const took = new Promise<number>((resolve) => {
+      let start = 0
+      addEventListener("keydown", (event) => (start = event.timeStamp), { capture: true, once: true })
+      const observer = new MutationObserver(() => {
+        if (!document.querySelector(`[data-impact="${id}"][data-consequence]`)) return
+        observer.disconnect()
+        requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)))
+      })
+      observer.observe(document.body, { subtree: true, childList: true, attributes: true })
+    })
+    return { took }
+  }, id)
+
+/** Gives a function that waits until no request has been under way for half a second. */
+function watchRequests(page: Page) {
+  let [open, last] = [0, 0]
+  const count = (step: number) => () => ([open, last] = [open + step, performance.now()])
+  page.on("request", count(1)).on("requestfinished", count(-1)).on("requestfailed", count(-1))
+  return () => expect.poll(() => open <= 0 && performance.now() - last > 500, { intervals: [100] }).toBe(true)
+}
+
+function spread(times: number[]) {
+  const sorted = times.map(Math.round).sort((a, b) => a - b)
+  return { Least: sorted[0], Median: sorted[times.length >> 1], Most: sorted.at(-1) }
+}
+
+for (const downstream of [38, 999]) {
+  test(`an edit among 1,000 cards reaches ${downstream}`, async ({ page, workspace, canvas }) => {
+    const reached = Array.from({ length: downstream }, (_, n) => {
+      const position = `{x: ${320 * (1 + (n % 38))}, y: ${-220 * (1 + Math.floor(n / 38))}}`
+      return `  d${n}: {type: lab.step, position: ${position}, inputs: {after: [${n % 38 ? `d${n - 1}` : "edited"}.token]}}\n`
+    })
+    const edited = "  edited: {type: lab.step, position: {x: 0, y: -220}}\n"
+    workspace.copyLab()
+    workspace.write("projects/diamond.yaml", grid(999 - downstream) + edited + reached.join(""))
+    workspace.run("update", "diamond", "--yes")
+    await page.goto((await workspace.serve()).href)
+    await canvas.button("Find an instance").click()
+    await page.getByRole("combobox").fill("edited")
+    await page.keyboard.press("Enter")
+    await expect(canvas.card("d0")).toBeVisible()
+    const quiet = watchRequests(page)
+    async function time(key: string) {
+      await quiet()
+      const timer = await timeToPaint(page, "d0")
+      await page.keyboard.press(key)
+      return timer.evaluate(({ took }) => took)
+    }
+    async function undo() {
+      await quiet()
+      await canvas.field("Text").blur()
+      await page.keyboard.press("Control+z")
+      await expect(page.locator("[data-impact]")).toHaveCount(0)
+    }
+    const [typed, redone]: [number[], number[]] = [[], []]
+    for (let edit = 0; edit < EDITS; edit++) {
+      await canvas.field("Text").fill(`edit ${edit}`)
+      typed.push(await time("Enter"))
+      await undo()
+      redone.push(await time("Control+y"))
+      await undo()
+    }
+    console.table({ "An arg, asked ahead": spread(typed), "A redo, by the server": spread(redone) })
+  })
+}

@@ -1,0 +1,27 @@
+import { summary } from "../model/impact"
+import { useImpact, useUnchecked } from "../store/impact"
+import { Prose } from "../ui/Prose"
+
+/** Of a composite with many children, the plan has the rest. */
+const MOST_LINES = 8
+
+/** What is behind the mark on a card. */
+export function Impact({ id }: { id: string }) {
+  const units = useImpact(id)
+  const unchecked = useUnchecked(id)
+  const lines = units.flatMap(({ key, notes, error }) =>
+    [...(error ? [error] : []), ...notes].map((line) => (key === id ? line : `${key}: ${line}`)),
+  )
+  const impact = summary(units)
+  if (unchecked || !impact || lines.length === 0) return null
+  return (
+    <div role="note" className="callout" data-tone={impact.fails ? "bad" : impact.tone} aria-label="Impact">
+      <strong>{impact.label}</strong>
+      {[...new Set(lines)].slice(0, MOST_LINES).map((line) => (
+        <div key={line}>
+          <Prose text={line} />
+        </div>
+      ))}
+    </div>
+  )
+}

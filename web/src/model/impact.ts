@@ -1,0 +1,53 @@
+import type { Instance, UnitImpact } from "../api/types"
+import type { Instances } from "./blueprint"
+import { same, withField } from "./json"
+import { reacher } from "./reach"
+import type { Tone } from "./status"
+import { allWires } from "./wires"
+
+/** From the mildest to the gravest. */
+const CONSEQUENCES: Record<UnitImpact["consequence"], { label: string; tone: Tone }> = {
+  may_run: { label: "May run again", tone: "idle" },
+  runs: { label: "Runs again", tone: "busy" },
+  may_be_replaced: { label: "May be replaced", tone: "warn" },
+  replaced: { label: "Will be replaced", tone: "warn" },
+  deleted: { label: "Will be deleted", tone: "bad" },
+  may_lose_data: { label: "May lose data", tone: "bad" },
+  loses_data: { label: "Loses data", tone: "bad" },
+}
+const ORDER = Object.keys(CONSEQUENCES)
+
+/** The gravest of what a card's units have coming, in words. */
+export function summary(impacts: UnitImpact[]) {
+  const [gravest] = impacts.toSorted((a, b) => ORDER.indexOf(b.consequence) - ORDER.indexOf(a.consequence))
+  if (!gravest) return undefined
+  const { consequence, ifPruned } = gravest
+  const { label, tone } = CONSEQUENCES[consequence]
+  const pruned = `${consequence === "runs" ? "Left standing" : label} if pruned`
+  return { consequence, tone, label: ifPruned ? pruned : label, fails: impacts.some(({ error }) => error) }
+}
+
+/** Sorted, since an edit that is on its way has its fields in another order than the server's answer. */
+const substance = (instance: Instance | undefined) =>
+  instance &&
+  Object.entries(instance)
+    .filter(([field]) => field !== "name" && field !== "position")
+    .sort(([a], [b]) => a.localeCompare(b))
+
+/** The cards that differ in more than their name and place. */
+export const editedCards = (before: Instances, after: Instances) =>
+  [...new Set([...before.keys(), ...after.keys()])].filter(
+    (id) => before.get(id) !== after.get(id) && !same(substance(before.get(id)), substance(after.get(id))),
+  )
+
+/** The cards of which what was known for `before` may not hold for `after`. */
+export const reachOfEdits = (before: Instances, after: Instances) =>
+  reacher(allWires(after), "downstream")(editedCards(before, after))
+
+export type ArgField = { key: string; arg: string }
+
+export function differsOnlyIn({ key, arg }: ArgField, before: Instances, after: Instances): boolean {
+  const rest = (instance: Instance | undefined) =>
+    instance && substance({ ...instance, args: withField(instance.args, arg, undefined) })
+  return same(editedCards(before, after), [key]) && same(rest(before.get(key)), rest(after.get(key)))
+}

@@ -1,0 +1,123 @@
+import dagre from "@dagrejs/dagre"
+import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, ROW_GAP, rounded } from "./geometry"
+import { groupBy } from "./group"
+import { type Link, reacher } from "./reach"
+
+const PITCH = CARD_WIDTH + COLUMN_GAP
+/** Dagre's time grows faster than the graph, and it recurses. Past this many cards and wires, plain columns do. */
+const DAGRE_LIMIT = { group: 600, all: 3000 }
+/** A group within this size can be read as a whole, so none of its columns or rows is wrapped. */
+const UNWRAPPED = { width: 4000, height: 2400 }
+/** Cards that fit a window one below the other stay so. */
+const LEAST_HEIGHT = 900
+/** The heights that are tried, as multiples of the one that the cards would fill with no gap. */
+const STRETCHES = [1, 1.15, 1.3, 1.5, 1.8, 2.2, 2.8]
+
+type Size = { width: number; height: number }
+/** Cards that wires join, by their distance from the first ones. `drawn` is dagre's layout, with the fewest crossings. */
+type Group = { ranks: Box[][]; drawn: Placed[] | undefined }
+
+function layered(boxes: Box[], links: Link[]): Placed[] {
+  const graph = new dagre.graphlib.Graph()
+  graph.setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP, edgesep: 8 })
+  // The graph keeps its nodes in a plain object, where an id such as `constructor` is already taken.
+  const node = (id: string) => `#${id}`
+  for (const { id, height } of boxes) graph.setNode(node(id), { width: CARD_WIDTH, height })
+  for (const { source, target } of links) graph.setEdge(node(source), node(target), {})
+  dagre.layout(graph)
+  return boxes.map(({ id, height }) => {
+    const { x, y } = graph.node(node(id))
+    return { id, height, position: { x: x - CARD_WIDTH / 2, y: y - height / 2 } }
+  })
+}
+
+/** Each card comes one rank after all that it depends on, and near the others that depend on the same. */
+function ranked(boxes: Box[], links: Link[]): Box[][] {
+  const from = groupBy(links, (link) => link.source)
+  const waiting = new Map([...groupBy(links, (link) => link.target)].map(([id, into]) => [id, into.length]))
+  const rank = new Map(boxes.filter(({ id }) => !waiting.has(id)).map(({ id }) => [id, 0]))
+  for (const [id, own] of rank) {
+    for (const { target } of from.get(id) ?? []) {
+      waiting.set(target, (waiting.get(target) ?? 0) - 1)
+      if (waiting.get(target) === 0) rank.set(target, own + 1)
+    }
+  }
+  const order = new Map([...rank.keys()].map((id, index) => [id, index]))
+  const sorted = boxes.toSorted((a, b) => (order.get(a.id) ?? 0) - (order.get(b.id) ?? 0))
+  return [...groupBy(sorted, ({ id }) => rank.get(id) ?? 0).values()]
+}
+
+/** A rank that is too tall goes on in the next column. A flat graph that is too wide goes on below. */
+function wrapped(ranks: Box[][], room: Size): Placed[] {
+  const placed: Placed[] = []
+  let [x, top, bottom] = [0, 0, 0]
+  for (const rank of ranks) {
+    if (x + CARD_WIDTH > room.width && bottom - top <= room.height / 2) [x, top] = [0, bottom + COLUMN_GAP]
+    let y = top
+    for (const { id, height } of rank) {
+      if (y > top && y - top + height > room.height) [x, y] = [x + PITCH, top]
+      placed.push({ id, height, position: { x, y } })
+      bottom = Math.max(bottom, y + height)
+      y += height + ROW_GAP
+    }
+    x += PITCH
+  }
+  return placed
+}
+
+function groupsOf(boxes: Box[], links: Link[]): Group[] {
+  const backwards = links.map(({ source, target }) => ({ source: target, target: source }))
+  const joinedTo = reacher([...links, ...backwards], "downstream")
+  const first = new Map<string, string>()
+  for (const { id } of boxes) if (!first.has(id)) for (const member of joinedTo([id])) first.set(member, id)
+  const linksOf = groupBy(links, ({ source }) => first.get(source))
+  return [...groupBy(boxes, ({ id }) => first.get(id))].map(([id, members]) => {
+    const own = linksOf.get(id) ?? []
+    const isSmall = members.length + own.length <= DAGRE_LIMIT.group && boxes.length + links.length <= DAGRE_LIMIT.all
+    return { ranks: ranked(members, own), drawn: isSmall && own.length > 0 ? layered(members, own) : undefined }
+  })
+}
+
+/** The widest group first, each as far left as there is room for it below the others. */
+function stacked(groups: Group[], height: number, aspect: number): Placed[] {
+  const room = { width: Math.max(height * aspect, UNWRAPPED.width), height: Math.max(height, UNWRAPPED.height) }
+  const fits = (size: Size) => size.width <= room.width && size.height <= room.height
+  const shapes = groups.map(({ ranks, drawn }) => {
+    const cards = drawn && fits(bounds(drawn)) ? drawn : wrapped(ranks, { ...room, height })
+    return { cards, ...bounds(cards) }
+  })
+  const limit = shapes.reduce((tallest, shape) => Math.max(tallest, shape.height), height)
+  const filled: number[] = []
+  return shapes
+    .sort((a, b) => b.width - a.width)
+    .flatMap((shape) => {
+      const span = Math.ceil((shape.width + COLUMN_GAP) / PITCH)
+      const topAt = (column: number) => Math.max(0, ...filled.slice(column, column + span))
+      let column = 0
+      while (topAt(column) + shape.height > limit) column++
+      const [left, top] = [column * PITCH - shape.x, topAt(column)]
+      for (let at = column; at < column + span; at++) filled[at] = top + shape.height + ROW_GAP
+      return shape.cards.map(({ position: { x, y }, ...box }) => ({
+        ...box,
+        position: rounded({ x: left + x, y: top + y - shape.y }),
+      }))
+    })
+}
+
+/**
+ * Lays out any set of cards from the origin, to fit a window whose width is `aspect` times its height. Wires run from left to
+ * right, but where a long chain goes on in the next row. Those to other cards do not count.
+ */
+export function pack(boxes: Box[], wires: Link[], aspect: number): Placed[] {
+  const ids = new Set(boxes.map((box) => box.id))
+  const links = wires.filter(({ source, target }) => source !== target && ids.has(source) && ids.has(target))
+  const groups = groupsOf(boxes, links)
+  const area = boxes.reduce((sum, { height }) => sum + PITCH * (height + ROW_GAP), 0)
+  const heights = new Set(STRETCHES.map((stretch) => Math.max(stretch * Math.sqrt(area / aspect), LEAST_HEIGHT)))
+  const tries = [...heights].map((height) => {
+    const cards = stacked(groups, height, aspect)
+    const size = bounds(cards)
+    return { cards, extent: Math.max(size.width / aspect, size.height) }
+  })
+  return tries.reduce((best, next) => (next.extent < best.extent ? next : best)).cards
+}
