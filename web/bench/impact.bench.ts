@@ -28,9 +28,13 @@ function watchRequests(page: Page) {
   return () => expect.poll(() => open <= 0 && performance.now() - last > 500, { intervals: [100] }).toBe(true)
 }
 
-function spread(times: number[]) {
-  const sorted = times.map(Math.round).sort((a, b) => a - b)
-  return { Least: sorted[0], Median: sorted[times.length >> 1], Most: sorted.at(-1) }
+/** The main thread's processor time hangs less on what else the machine does. */
+type Timing = { wall: number; thread: number }
+
+function spread(times: Timing[]) {
+  const sorted = (part: keyof Timing) => times.map((time) => Math.round(time[part])).sort((a, b) => a - b)
+  const [wall, middle] = [sorted("wall"), times.length >> 1]
+  return { Least: wall[0], Median: wall[middle], Most: wall.at(-1), "Main thread": sorted("thread")[middle] }
 }
 
 for (const downstream of [38, 999]) {
@@ -49,11 +53,18 @@ for (const downstream of [38, 999]) {
     await page.keyboard.press("Enter")
     await expect(canvas.card("d0")).toBeVisible()
     const quiet = watchRequests(page)
+    const devtools = await page.context().newCDPSession(page)
+    await devtools.send("Performance.enable", { timeDomain: "threadTicks" })
+    async function threadTime() {
+      const { metrics } = await devtools.send("Performance.getMetrics")
+      return 1000 * (metrics.find(({ name }) => name === "ThreadTime")?.value ?? 0)
+    }
     async function time(key: string) {
       await quiet()
-      const timer = await timeToPaint(page, "d0")
+      const [timer, before] = [await timeToPaint(page, "d0"), await threadTime()]
       await page.keyboard.press(key)
-      return timer.evaluate(({ took }) => took)
+      const wall = await timer.evaluate(({ took }) => took)
+      return { wall, thread: (await threadTime()) - before }
     }
     async function undo() {
       await quiet()
@@ -61,7 +72,7 @@ for (const downstream of [38, 999]) {
       await page.keyboard.press("Control+z")
       await expect(page.locator("[data-impact]")).toHaveCount(0)
     }
-    const [typed, redone]: [number[], number[]] = [[], []]
+    const [typed, redone]: [Timing[], Timing[]] = [[], []]
     for (let edit = 0; edit < EDITS; edit++) {
       await canvas.field("Text").fill(`edit ${edit}`)
       typed.push(await time("Enter"))
