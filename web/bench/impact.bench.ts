@@ -1,4 +1,4 @@
-import type { Page } from "@playwright/test"
+import type { Page, Request } from "@playwright/test"
 import { expect, test } from "../e2e/fixtures"
 import { grid } from "../e2e/grid"
 
@@ -22,10 +22,18 @@ const timeToPaint = (page: Page, id: string) =>
 
 /** Gives a function that waits until no request has been under way for half a second. */
 function watchRequests(page: Page) {
-  let [open, last] = [0, 0]
-  const count = (step: number) => () => ([open, last] = [open + step, performance.now()])
-  page.on("request", count(1)).on("requestfinished", count(-1)).on("requestfailed", count(-1))
-  return () => expect.poll(() => open <= 0 && performance.now() - last > 500, { intervals: [100] }).toBe(true)
+  const open = new Set<Request>()
+  let last = 0
+  function end(request: Request) {
+    open.delete(request)
+    last = performance.now()
+  }
+  page.on("request", (request) => open.add(request))
+  page.on("requestfinished", end).on("requestfailed", end)
+  return () => {
+    last = performance.now()
+    return expect.poll(() => open.size === 0 && performance.now() - last > 500, { intervals: [100] }).toBe(true)
+  }
 }
 
 /** The main thread's processor time hangs less on what else the machine does. */
