@@ -10,6 +10,7 @@ mod editors;
 mod edits;
 mod frames;
 mod identity;
+mod impact;
 mod logs;
 mod machines;
 mod manual;

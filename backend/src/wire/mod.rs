@@ -5,6 +5,7 @@ mod checkout;
 mod custody;
 mod drawing;
 mod edits;
+mod impact;
 mod library;
 mod operation;
 mod plan;
@@ -20,6 +21,7 @@ pub use custody::{
 };
 pub use drawing::{Composed, Composition, InstancePatches, Orphan};
 pub use edits::{Added, Changes, Delta, Edit, EditRequest, EditResult, OnClash, Rename};
+pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,

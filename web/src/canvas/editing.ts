@@ -9,8 +9,8 @@ import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { hint } from "../store/notices"
 import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
-import { boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
 import { showPicker } from "./pickers"
+import { boxes, bringIntoView, type Desk, FIT, focusCard, heightOf, middle, stageAspect } from "./desk"
 
 const NUDGE = 24
 /** How far below a card's top its first port is. */
@@ -170,6 +170,7 @@ export function tidy(desk: Desk) {
   if (group.length === 0) return
   const loose = group.map(({ id, height }) => ({ id, height }))
   const others = all.filter(({ id }) => !ids.has(id))
-  moveTo(desk, settle(loose, allWires(instances), bounds(group), others))
-  bringIntoView(desk, [...ids])
+  moveTo(desk, settle(loose, allWires(instances), bounds(group), others, stageAspect()))
+  if (ids.size === instances.size) desk.flow.fitView(FIT)
+  else bringIntoView(desk, [...ids])
 }

@@ -23,6 +23,7 @@ import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
 import { DependsOn, Id, Name } from "./Identity"
 import { MovedFrom } from "./MovedFrom"
+import { Impact } from "./Impact"
 import { Options, optionPaths } from "./Options"
 import { Orphan } from "./Orphan"
 import { Reasons } from "./Reasons"
@@ -54,6 +55,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
             <ProblemText problem={problem} />
           </Callout>
         ))}
+        <Impact id={id} />
         <Reasons state={state} />
         {component?.description && (
           <p className="muted">
