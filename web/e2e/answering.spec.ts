@@ -23,8 +23,7 @@ test.describe("a missing arg and secret", () => {
     await expect(page.getByLabel("Answer")).toBeFocused()
   })
 
-  test("are kept as pasted, with their line breaks", async ({ page, context, workspace, canvas }) => {
-    await context.grantPermissions(["clipboard-read", "clipboard-write"])
+  test("are kept as pasted, with their line breaks", { tag: "@main" }, async ({ page, workspace, canvas }) => {
     await page.evaluate((text) => navigator.clipboard.writeText(text), KEY)
     await page.keyboard.press("Control+v")
     await canvas.button("Continue").click()

@@ -62,7 +62,7 @@ components:
           content: \${{ toJson([resources.a.value, resources.b.value, resources.c.value, resources.d.value, resources.e.value]) }}
 `
 
-test("each kind of question is a dialog, which closes when another tab answers", async ({
+test("each kind of question is a dialog, which closes when another tab answers", { tag: "@main" }, async ({
   page,
   workspace,
   canvas,

@@ -1,9 +1,11 @@
 import { expect, test } from "./fixtures"
 import { cardsRenderedBy, grid } from "./grid"
 
-test.use({ permissions: ["clipboard-read", "clipboard-write"] })
-
-test("a wire dropped on nothing offers what fits, and adds it wired", async ({ page, workspace, canvas }) => {
+test("a wire dropped on nothing offers what fits, and adds it wired", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.write(
     "projects/p.yaml",
     "version: 1\ninstances:\n  site: {type: tls.certificate, position: {x: 0, y: 0}}\n",
@@ -39,7 +41,11 @@ test("a wire dropped on nothing offers what fits, and adds it wired", async ({ p
   await expect.poll(file).toBe(before)
 })
 
-test("cards are copied as YAML, to another project and from a text editor", async ({ page, workspace, canvas }) => {
+test("cards are copied as YAML, to another project and from a text editor", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.copyLab()
   workspace.write("projects/other.yaml", "version: 1\ninstances:\n  left: {type: lab.note}\n")
   const file = () => workspace.read("projects/other.yaml")
@@ -129,7 +135,11 @@ test("deployed cards that are saved as a component only move", async ({ page, wo
   expect(workspace.read("out/tls/site.key")).toBe(key)
 })
 
-test("a blueprint with comments differs only in the lines that were edited", async ({ page, workspace, canvas }) => {
+test("a blueprint with comments differs only in the lines that were edited", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.run("init")
   const file = () => workspace.read("projects/starter.yaml")
   const edited = file()

@@ -20,7 +20,7 @@ components:
       password: {entity: forms.thing, value: "\${{ secrets.password }}"}
 `
 
-test("a project drawn from nothing is in its file, and runs", async ({ page, workspace, canvas }) => {
+test("a project drawn from nothing is in its file, and runs", { tag: "@main" }, async ({ page, workspace, canvas }) => {
   workspace.copyLab()
   const file = () => workspace.read("projects/drawn.yaml")
   await page.goto((await workspace.serve()).href)
@@ -61,7 +61,11 @@ test("a project drawn from nothing is in its file, and runs", async ({ page, wor
   await expect(canvas.card("note")).toContainText("Outdated")
 })
 
-test("the form edits every kind of arg, and never shows a secret", async ({ page, workspace, canvas }) => {
+test("the form edits every kind of arg, and never shows a secret", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.copyLab()
   workspace.write("library/forms/module.yaml", FORMS)
   workspace.write(
@@ -131,7 +135,7 @@ test("edits in a text editor reach the canvas, broken ones as problems", async (
   await expect(page.getByRole("menu")).toContainText("library/bad/module.yaml:2")
 })
 
-test("without the link the page asks for the token; an empty workspace says what to do", async ({
+test("without the link the page asks for the token; an empty workspace says what to do", { tag: "@main" }, async ({
   page,
   workspace,
   canvas,

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs"
 import AxeBuilder from "@axe-core/playwright"
 import { test as base, expect, type Locator, type Page } from "@playwright/test"
+import { letReactSeeFills } from "./browsers"
 import { Workspace } from "./workspace"
 
 /** What a person does on the canvas. */
@@ -110,13 +111,15 @@ async function temporary({}, provide: (workspace: Workspace) => Promise<void>) {
 export const test = base.extend<{ workspace: Workspace; another: Workspace; canvas: Canvas }>({
   workspace: temporary,
   another: temporary,
-  async context({ context }, provide) {
+  async context({ context, browserName }, provide) {
+    if (browserName === "firefox") await context.addInitScript(letReactSeeFills)
     // A build of the canvas can stand in for the one in the binary, which saves compiling Rust for each change.
     const dist = process.env.CANVAS_DIST
     if (dist) {
       await context.route(/\/assets\/|\/logo\.svg/, (route) => {
         const path = dist + new URL(route.request().url()).pathname
-        return route.fulfill(existsSync(path) ? { path } : { contentType: "text/javascript", body: "" })
+        const contentType = path.endsWith(".css") ? "text/css" : "text/javascript"
+        return route.fulfill(existsSync(path) ? { path } : { contentType, body: "" })
       })
       await context.addInitScript(swapPage, readFileSync(`${dist}/index.html`, "utf8"))
     }
@@ -125,7 +128,7 @@ export const test = base.extend<{ workspace: Workspace; another: Workspace; canv
   async canvas({ page }, provide) {
     const faults: string[] = []
     page.on("pageerror", (error) => faults.push(error.message))
-    page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()))
+    page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()))
     await provide(new Canvas(page))
     expect(faults).toEqual([])
   },

@@ -29,13 +29,11 @@ test.beforeEach(async ({ page, workspace, canvas }) => {
   await expect(canvas.card("pair.inner")).toBeVisible()
 })
 
-test("a child's secret keeps its pasted lines, and is removed only when confirmed", async ({
+test("a child's secret keeps its pasted lines, and is removed only when confirmed", { tag: "@main" }, async ({
   page,
-  context,
   workspace,
   canvas,
 }) => {
-  await context.grantPermissions(["clipboard-read", "clipboard-write"])
   await canvas.card("pair.inner").click()
   await page.evaluate(() => navigator.clipboard.writeText("one\ntwo"))
   await canvas.field("Key").press("Control+v")
@@ -102,7 +100,11 @@ test("a protected card bears a mark, and from far out a card is its icon and sta
   await expect(far).toHaveAttribute("data-label", "Not created")
 })
 
-test("Shift and a drag select cards, and Alt and an arrow move them", async ({ page, workspace, canvas }) => {
+test("Shift and a drag select cards, and Alt and an arrow move them", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   const [first, last] = [await canvas.card("box").boundingBox(), await canvas.card("pair").boundingBox()]
   if (!first || !last) throw new Error("the cards are not drawn")
   await page.keyboard.down("Shift")

@@ -16,7 +16,11 @@ components:
             echo 'the end' >&2
 `
 
-test("a long log streams in colour, is searched, and keeps markup as text", async ({ page, workspace, canvas }) => {
+test("a long log streams in colour, is searched, and keeps markup as text", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.write("library/loud/module.yaml", MODULE)
   workspace.write("projects/p.yaml", "version: 1\ninstances:\n  talk: {type: loud.talk}\n")
   await page.goto((await workspace.serve()).href)

@@ -33,13 +33,11 @@ test.beforeEach(async ({ page, workspace }) => {
 
 test("outputs are copied, revealed and downloaded exactly, and markup stays text", async ({
   page,
-  context,
   workspace,
   canvas,
 }) => {
   const key = "-----BEGIN-----\n  ünï\n-----END-----\n"
   const token = () => JSON.parse(workspace.run("outputs", "forms", "source", "--json", "--show-secrets")).thing.token
-  await context.grantPermissions(["clipboard-read", "clipboard-write"])
   await canvas.pick("source")
   await canvas.button("Several lines: Key").click()
   await canvas.field("Key").fill(key)
@@ -67,7 +65,11 @@ test("outputs are copied, revealed and downloaded exactly, and markup stays text
   await canvas.expectAccessible()
 })
 
-test("a list is reordered, and a field, an item and a secret take wires", async ({ page, workspace, canvas }) => {
+test("a list is reordered, and a field, an item and a secret take wires", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   const file = () => workspace.read("projects/forms.yaml")
   await canvas.pick("user")
   await canvas.enter("Port", "10")

@@ -1,6 +1,6 @@
 import { expect, test } from "./fixtures"
 
-test("a project is drawn, deployed, edited, updated and destroyed by keyboard alone", async ({
+test("a project is drawn, deployed, edited, updated and destroyed by keyboard alone", { tag: "@main" }, async ({
   page,
   workspace,
   canvas,

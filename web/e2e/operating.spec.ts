@@ -1,6 +1,10 @@
 import { expect, test } from "./fixtures"
 
-test("a newcomer opens the link, presses Update, and every card turns live", async ({ page, workspace, canvas }) => {
+test("a newcomer opens the link, presses Update, and every card turns live", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.run("init")
   await page.goto((await workspace.serve()).href)
   await expect.poll(canvas.statuses).toEqual(["not_created"])
@@ -101,7 +105,11 @@ test.describe("in the lab", () => {
     await expect(page.getByRole("tabpanel")).toContainText("right.hub:")
   })
 
-  test("a deleted card stays as an orphan until it is destroyed", async ({ page, workspace, canvas }) => {
+  test("a deleted card stays as an orphan until it is destroyed", { tag: "@main" }, async ({
+    page,
+    workspace,
+    canvas,
+  }) => {
     await canvas.plan("Update")
     await canvas.apply("Update succeeded")
     await canvas.pick("note")
@@ -140,7 +148,11 @@ test.describe("in the lab", () => {
     expect((await refusal.innerText()).match(/lab\.nothing/g)).toHaveLength(1)
   })
 
-  test("a lost connection shows, and heals with what happened meanwhile", async ({ page, workspace, canvas }) => {
+  test("a lost connection shows, and heals with what happened meanwhile", { tag: "@main" }, async ({
+    page,
+    workspace,
+    canvas,
+  }) => {
     await workspace.stop()
     await expect(page.getByText("Connection lost")).toBeVisible()
     workspace.run("update", "diamond", "--yes")

@@ -26,7 +26,11 @@ test("a server killed in mid-operation leaves it interrupted, and Retry ends it"
   expect(workspace.read("trace.log").match(/create top/g)).toHaveLength(1)
 })
 
-test("a failure is in the history, and can be retried after a reload", async ({ page, workspace, canvas }) => {
+test("a failure is in the history, and can be retried after a reload", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.copyLab()
   workspace.write("faults/create-left")
   await page.goto((await workspace.serve()).href)

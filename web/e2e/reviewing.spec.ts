@@ -44,7 +44,11 @@ test("a project is drawn, deployed, edited, planned, updated and destroyed", asy
   expect([workspace.has("world/step"), workspace.has("out/note.txt")]).toEqual([false, false])
 })
 
-test("a plan sets apart what it deletes, replaces and adopts", async ({ page, workspace, canvas }) => {
+test("a plan sets apart what it deletes, replaces and adopts", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   workspace.write("projects/files.yaml", FILES)
   workspace.run("update", "files", "--yes")
   workspace.write("theirs.txt", "theirs")

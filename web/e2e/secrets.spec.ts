@@ -20,7 +20,11 @@ test.beforeEach(async ({ page, workspace, canvas }) => {
   await expect(canvas.field("Password")).toHaveAttribute("placeholder", SET)
 })
 
-test("a typed secret is saved when its field is left, and a plan waits for it", async ({ page, workspace, canvas }) => {
+test("a typed secret is saved when its field is left, and a plan waits for it", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   const requests: string[] = []
   let letThrough = () => {}
   const panelOpened = new Promise<void>((resolve) => (letThrough = resolve))

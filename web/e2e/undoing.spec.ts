@@ -6,7 +6,11 @@ test.beforeEach(async ({ page, workspace, canvas }) => {
   await expect(canvas.card("top")).toBeVisible()
 })
 
-test("a delete and a move are undone and redone, but not from a field", async ({ page, workspace, canvas }) => {
+test("a delete and a move are undone and redone, but not from a field", { tag: "@main" }, async ({
+  page,
+  workspace,
+  canvas,
+}) => {
   const file = () => workspace.read("projects/diamond.yaml")
   workspace.run("update", "diamond", "--yes")
   await canvas.pick("top")
