@@ -25,18 +25,18 @@ function keepOperating(page: Page, project: string) {
 }
 
 /** Drags the card in a circle, one move a frame, and gives the milliseconds for each move. */
-async function drag(page: Page, id: string) {
+async function drag(page: Page, id: string, part = "") {
   const devtools = await page.context().newCDPSession(page)
   await devtools.send("Performance.enable", { timeDomain: "threadTicks" })
   const read = async () =>
     new Map((await devtools.send("Performance.getMetrics")).metrics.map(({ name, value }) => [name, value]))
-  const box = await page.locator(`[data-id="${id}"]`).boundingBox()
+  const box = await page.locator(`[data-id="${id}"] ${part}`).boundingBox()
   if (!box) throw new Error(`${id} is not in view`)
   const [x, y] = [box.x + box.width / 2, box.y + 12]
   await page.mouse.move(x, y)
   await page.mouse.down()
   await page.mouse.move(x + 40, y, { steps: 10 })
-  await expect(page.locator(".dragging.react-flow__node")).toHaveCount(1)
+  await expect(page.locator(`.dragging[data-id="${id}"]`)).toHaveCount(1)
   const [before, start] = [await read(), performance.now()]
   for (let frame = 0; frame < FRAMES; frame++)
     await page.mouse.move(x + 40 * Math.cos(frame / 8), y + 40 * Math.sin(frame / 8))
@@ -85,4 +85,32 @@ for (const count of [50, 1000]) {
 
 test("a frame among 1,000 cards costs at most twice one among 50", () => {
   expect(results[1000].ThreadTime).toBeLessThanOrEqual(2 * results[50].ThreadTime)
+})
+
+test("100 frames and 100 notes do not double the cost of a drag among 1,000 cards", async ({
+  page,
+  workspace,
+  canvas,
+}) => {
+  const hundred = (fields: string, top: number) =>
+    Array.from({ length: 100 }, (_, n) => {
+      const position = `{x: ${(n % 10) * 1280 - 20}, y: ${Math.floor(n / 10) * 660 + top}}`
+      return `  a${n}: {${fields}, position: ${position}}\n`
+    }).join("")
+  const frames = hundred("text: Frame, size: {width: 1240, height: 620}", -20)
+  const notes = hundred("text: Note, size: {width: 240, height: 48}", 150)
+  workspace.copyLab()
+  workspace.write("projects/diamond.yaml", grid(1000))
+  await page.goto((await workspace.serve()).href)
+  await canvas.button("Find an instance").click()
+  await page.getByRole("combobox").fill("n122")
+  await page.keyboard.press("Enter")
+  await canvas.button("Close the inspector").click()
+  await drag(page, "n122")
+  const plain = await drag(page, "n122")
+  workspace.write("projects/diamond.yaml", `${grid(1000)}frames:\n${frames}notes:\n${notes}`)
+  await expect(page.locator('[data-id="frames:a11"]')).toBeVisible()
+  const framed = await drag(page, "n122")
+  console.table({ plain, framed, "a frame of 12 cards": await drag(page, "frames:a11", ".frame-title") })
+  expect(framed.ThreadTime).toBeLessThanOrEqual(2 * plain.ThreadTime)
 })

@@ -4,6 +4,7 @@ type Schemas = components["schemas"]
 
 export type Action = Schemas["Action"]
 export type Annotation = Schemas["Annotation"]
+export type Size = Schemas["Size"]
 export type Changes = Schemas["Changes"]
 export type EditResult = Schemas["EditResult"]
 export type Component = Schemas["Component"]

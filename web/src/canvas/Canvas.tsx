@@ -1,7 +1,6 @@
 import { Background, type Node, ReactFlow, type ReactFlowProps, useReactFlow, useViewportStore } from "@xyflow/react"
 import { useEffect, useMemo } from "react"
 import { useShallow } from "zustand/react/shallow"
-import { rounded } from "../model/layout"
 import { connect, refusals } from "../model/wires"
 import { useMay } from "../store/access"
 import { clearBoard, selectedIds, useBoard, type WireEdge } from "../store/board"
@@ -11,35 +10,43 @@ import { hint } from "../store/notices"
 import { orphanSpot } from "../store/orphans"
 import { type Project, useOpenProject } from "../store/project"
 import { completeStubs, useWorkspace } from "../store/workspace"
+import { Annotation } from "./Annotation"
+import { drawAnnotations, placedNotes } from "./annotations"
 import { Card } from "./Card"
 import { type Desk, FIT, stageAspect } from "./desk"
 import { drawEdges, drawNodes, portAt } from "./drawing"
+import { followNodes } from "./moving"
 import { showPicker } from "./pickers"
 import { DrawnWire, WireLine } from "./Wire"
 import "./canvas.css"
 
-const nodeTypes = { card: Card }
+const nodeTypes = { card: Card, annotation: Annotation }
 const edgeTypes = { wire: WireLine }
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
 const FAR_ZOOM = 0.3
 /** Up to this many cards, all are in the page, where Tab reaches them. */
 const ALWAYS_DRAWN = 40
-const KEY_HELP = { "node.a11yDescription.default": "Press Enter to inspect this card, and ? for all keys." }
+const KEY_HELP = { "node.a11yDescription.default": "Press Enter to inspect a card or edit a text, and ? for all keys." }
 
 /** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
 function followProject({ store }: Project): () => void {
   const lastSeen = new Map<string, Node["position"]>()
   let drawn: unknown[] = []
   function redraw() {
-    const { instances, children, orphans } = store.getState()
+    const { instances, children, orphans, frames, notes } = store.getState()
     const { library } = useWorkspace.getState()
-    const sources = [instances, children, orphans, library]
+    const sources = [instances, children, orphans, library, frames, notes]
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
     completeStubs([...instances.values()].map(({ type }) => type))
     for (const { id, position } of useBoard.getState().nodes) lastSeen.set(id, position)
     const scene = { instances, children, orphans, library, lastSeen, orphanSpot, aspect: stageAspect }
-    useBoard.setState(({ nodes, edges }) => ({ nodes: drawNodes(nodes, scene), edges: drawEdges(edges, scene) }))
+    useBoard.setState((board) => {
+      const nodes = drawNodes(board.nodes, { ...scene, obstacles: placedNotes(notes) })
+      const annotations = drawAnnotations(board.annotations, { frames, notes }, nodes)
+      const writing = annotations.find(({ id }) => id === board.writing)?.id
+      return { nodes, edges: drawEdges(board.edges, scene), annotations, writing }
+    })
   }
   redraw()
   const stops = [store.subscribe(redraw), useWorkspace.subscribe(redraw), clearBoard]
@@ -56,19 +63,12 @@ function swallowClick() {
 }
 
 /** Turns gestures into edits. */
-function gestures({ project: { store, edit }, flow }: Desk): ReactFlowProps<Node, WireEdge> {
+function gestures(desk: Desk): ReactFlowProps<Node, WireEdge> {
+  const [{ store, edit }, flow] = [desk.project, desk.flow]
   const instances = () => store.getState().instances ?? new Map()
   const library = () => useWorkspace.getState().library
   return {
-    onNodesChange(changes) {
-      useBoard.setState(({ nodes }) => ({ nodes: changes.applyTo(nodes) }))
-      // The end of a drag.
-      const moves = changes.getByType("position").flatMap(({ id, position, dragging }) => {
-        if (dragging || !position || !instances().has(id)) return []
-        return [[id, { position: rounded(position) }] as const]
-      })
-      edit(Object.fromEntries(moves))
-    },
+    onNodesChange: followNodes(desk),
     onEdgesChange: (changes) => useBoard.setState(({ edges }) => ({ edges: changes.applyTo(edges) })),
     onNodeClick: () => useBoard.setState({ child: undefined }),
     onConnectStart(_, { nodeId, handleId }) {
@@ -104,6 +104,9 @@ export function Canvas() {
   const project = useOpenProject()
   const nodes = useBoard((board) => board.nodes)
   const edges = useBoard((board) => board.edges)
+  const annotations = useBoard((board) => board.annotations)
+  const drawn = useMemo(() => [...nodes, ...annotations], [nodes, annotations])
+  const { instances, frames, notes } = project.store.getState()
   const far = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM)
   const crowded = nodes.length > ALWAYS_DRAWN
   const flow = useReactFlow()
@@ -116,7 +119,7 @@ export function Canvas() {
     <ReactFlow
       {...handlers}
       className={far ? "far" : crowded ? "crowded" : undefined}
-      nodes={nodes}
+      nodes={drawn}
       edges={edges}
       nodeTypes={nodeTypes}
       edgeTypes={edgeTypes}
@@ -133,7 +136,7 @@ export function Canvas() {
       zoomOnDoubleClick={false}
       minZoom={0.05}
       maxZoom={1.75}
-      fitView={project.store.getState().instances?.size !== 0}
+      fitView={instances?.size !== 0 || frames.size + notes.size > 0}
       fitViewOptions={FIT}
     >
       <Background gap={24} size={1.5} />

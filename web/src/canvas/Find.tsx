@@ -1,9 +1,12 @@
+import { Frame, StickyNote } from "lucide-react"
+import { KINDS } from "../model/frames"
 import { standing } from "../model/status"
+import { useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { Status } from "../ui/Status"
-import { goToInstance, useDesk } from "./desk"
+import { goToAnnotation, goToInstance, useDesk } from "./desk"
 import { type Choice, Picker } from "./Picker"
 
 export function Find() {
@@ -25,12 +28,23 @@ export function Find() {
       pick: () => goToInstance(desk, key),
     }
   })
+  const annotations = useBoard((board) => board.annotations).map(({ id, data: { section, text } }): Choice => {
+    const [first, ...rest] = text.trim().split("\n")
+    return {
+      key: id,
+      group: `${KINDS[section].name}s`,
+      icon: section === "frames" ? <Frame /> : <StickyNote />,
+      title: first || KINDS[section].blank,
+      about: rest.join(" "),
+      pick: () => goToAnnotation(desk, id),
+    }
+  })
   return (
     <Picker
       title="Find an instance"
-      placeholder="Find by name, id or type…"
+      placeholder="Find by name, id, type or text…"
       empty="No instance matches."
-      choices={choices}
+      choices={[...choices, ...annotations]}
     />
   )
 }

@@ -1,9 +1,10 @@
 import { useViewportStore } from "@xyflow/react"
 import { type PointerEvent, useEffect, useState } from "react"
+import { bounds, type Placed, widthOf } from "../model/geometry"
 import { groupBy } from "../model/group"
-import { bounds, CARD_WIDTH, type Placed } from "../model/layout"
 import { standing, type Tone } from "../model/status"
 import { useBoard } from "../store/board"
+import { annotationBox } from "./annotations"
 import { type Desk, useDesk } from "./desk"
 
 const [WIDTH, HEIGHT] = [176, 112]
@@ -11,7 +12,13 @@ const MARGIN = 8
 const REDRAW_MS = 400
 const UNMEASURED_HEIGHT = 160
 
-type Picture = { scale: number; left: number; top: number; shapes: [Tone, string][] }
+type Picture = {
+  scale: number
+  left: number
+  top: number
+  shapes: [Tone, string][]
+  annotations: { id: string; section: string; color: string; path: string }[]
+}
 
 /** One path for each status, whatever the number of cards. */
 function picture({ project }: Desk): Picture | undefined {
@@ -19,16 +26,18 @@ function picture({ project }: Desk): Picture | undefined {
   const cards = useBoard
     .getState()
     .nodes.map(({ id, position, measured }) => ({ id, position, height: measured?.height ?? UNMEASURED_HEIGHT }))
-  if (cards.length < 2) return undefined
-  const { x, y, width, height } = bounds(cards)
+  const { annotations } = useBoard.getState()
+  if (cards.length + annotations.length < 2) return undefined
+  const { x, y, width, height } = bounds([...cards, ...annotations.map(annotationBox)])
   const scale = Math.min((WIDTH - 2 * MARGIN) / width, (HEIGHT - 2 * MARGIN) / height, 0.12)
-  const block = ({ position, height }: Placed) => `M${position.x} ${position.y}h${CARD_WIDTH}v${height}h-${CARD_WIDTH}z`
+  const block = (box: Placed) => `M${box.position.x} ${box.position.y}h${widthOf(box)}v${box.height}h-${widthOf(box)}z`
   const byTone = groupBy(cards, ({ id }) => standing(states.get(id)).tone)
   return {
     scale,
     left: x + (width - WIDTH / scale) / 2,
     top: y + (height - HEIGHT / scale) / 2,
     shapes: [...byTone].map(([tone, members]) => [tone, members.map(block).join("")]),
+    annotations: annotations.map((node) => ({ ...node.data, id: node.id, path: block(annotationBox(node)) })),
   }
 }
 
@@ -55,7 +64,8 @@ export function Minimap() {
     let timer: ReturnType<typeof setTimeout> | undefined
     function redraw() {
       timer = undefined
-      if (!useBoard.getState().nodes.some((node) => node.dragging)) setDrawn(picture(desk))
+      const { nodes, annotations } = useBoard.getState()
+      if (![...nodes, ...annotations].some((node) => node.dragging)) setDrawn(picture(desk))
     }
     const later = () => (timer ??= setTimeout(redraw, REDRAW_MS))
     later()
@@ -65,7 +75,7 @@ export function Minimap() {
     }
   }, [desk])
   if (!drawn) return null
-  const { scale, left, top, shapes } = drawn
+  const { scale, left, top, shapes, annotations } = drawn
 
   function pan(event: PointerEvent<HTMLElement>) {
     if (event.buttons !== 1) return
@@ -85,6 +95,9 @@ export function Minimap() {
         height={HEIGHT}
         viewBox={`${left} ${top} ${WIDTH / scale} ${HEIGHT / scale}`}
       >
+        {annotations.map(({ id, section, color, path }) => (
+          <path key={id} data-section={section} data-color={color} d={path} />
+        ))}
         {shapes.map(([tone, path]) => (
           <path key={tone} data-tone={tone} d={path} />
         ))}

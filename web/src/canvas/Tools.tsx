@@ -1,12 +1,15 @@
 import { Eye, type LucideIcon, Map as MapIcon, Minus, Plus } from "lucide-react"
 import { useState } from "react"
+import { isFrame } from "../model/frames"
 import { useMay } from "../store/access"
 import { selectedIds, useBoard } from "../store/board"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { AddPlugin } from "./AddPlugin"
+import { selectedAnnotations } from "./annotations"
 import { Clashes } from "./Clashes"
-import { barred, type Command, childSelected, ON_SELECTION, ON_VIEW, spelled } from "./commands"
+import { ColorMenu } from "./ColorMenu"
+import { barred, type Command, childSelected, ON_SELECTION, ON_VIEW, spelled, WRITE } from "./commands"
 import { useDesk } from "./desk"
 import { Find } from "./Find"
 import { KeyList } from "./KeyList"
@@ -38,13 +41,21 @@ function CommandButton({ command, ...rest }: { command: Command & { icon: Lucide
 
 function SelectionTools() {
   const instances = useProject((project) => project.instances)
-  const selected = useBoard((board) => selectedIds(board).filter((id) => instances?.has(id)).length)
+  const cards = useBoard((board) => selectedIds(board).filter((id) => instances?.has(id)).length)
+  const annotations = useBoard((board) => selectedAnnotations(board).length)
+  const frame = useBoard((board) => selectedAnnotations(board).some(isFrame))
   const child = useBoard(childSelected)
+  const mayEdit = useMay("editor")
+  const selected = cards + annotations
   if (selected === 0 || child) return null
-  const commands = Object.values(ON_SELECTION).filter((command) => selected > 1 || command !== ON_SELECTION.tidy)
+  const commands = Object.values(ON_SELECTION)
+    .filter((command) => selected > 1 || frame || command !== ON_SELECTION.tidy)
+    .filter((command) => cards > 0 || command !== ON_SELECTION.save)
   return (
     <div className="tools-selection floating" role="toolbar" aria-label="Selection" data-canvas-tools>
       <span>{selected} selected</span>
+      {annotations === 1 && cards === 0 && <CommandButton command={WRITE} />}
+      {annotations > 0 && mayEdit && <ColorMenu />}
       {commands.map((command) => (
         <CommandButton key={command.title} command={command} />
       ))}

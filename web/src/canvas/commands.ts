@@ -3,6 +3,8 @@ import {
   ClipboardPaste,
   Copy,
   CopyPlus,
+  Frame,
+  Group,
   History,
   Keyboard,
   type LucideIcon,
@@ -10,10 +12,12 @@ import {
   Maximize2,
   Network,
   PackagePlus,
+  Pencil,
   Redo2,
   Scissors,
   Search,
   SquareDashed,
+  StickyNote,
   Trash2,
   Undo2,
 } from "lucide-react"
@@ -22,8 +26,11 @@ import { OPERATIONS, review, showHistory } from "../operate/operations"
 import { lack, type Need } from "../store/access"
 import { selectCards, selectedIds, selection, useBoard } from "../store/board"
 import { openComposite } from "../store/inside"
-import { back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
-import { chosen, copy, cut, duplicate, instancesOf, nudge, paste, removeSelected, tidy } from "./editing"
+import { addAnnotation, frameSelection, startWriting } from "./annotating"
+import { currentAnnotation, selectedAnnotations } from "./annotations"
+import { allBoxes, back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
+import { chosen, copy, cut, duplicate, instancesOf, paste, removeSelected } from "./editing"
+import { nudge, stretch, tidy } from "./moving"
 import { showPicker } from "./pickers"
 
 /** Where the focus may be: on the canvas; there or in the inspector; anywhere but in a field; in a field too. */
@@ -50,7 +57,10 @@ export type Command = {
 }
 
 const NOWHERE = { x: 0, y: 0 }
-const anyChosen = (desk: Desk) => chosen(desk).length > 0
+const anyCard = (desk: Desk) => chosen(desk).length > 0
+const anyAnnotation = () => selectedAnnotations().length > 0
+const anyChosen = (desk: Desk) => anyCard(desk) || anyAnnotation()
+const onControl = () => Boolean(document.activeElement?.closest("button, a, .react-flow__edge"))
 
 /** A child is selected. Its composite's card is marked too, but is not what the user means. */
 export const childSelected = (board = useBoard.getState()) => selection(board)[0] !== selectedIds(board)[0]
@@ -94,6 +104,15 @@ export const ON_SELECTION = {
     when: anyChosen,
     run: (desk, { clipboard }) => copy(desk, clipboard),
   },
+  frame: {
+    title: "Frame the selection",
+    keys: ["G"],
+    edits: "selection",
+    reach: "page",
+    icon: Group,
+    when: anyChosen,
+    run: frameSelection,
+  },
   tidy: { title: "Lay out", keys: ["L"], edits: "board", reach: "page", icon: Network, run: tidy },
   save: {
     title: "Save as component",
@@ -102,7 +121,7 @@ export const ON_SELECTION = {
     reach: "page",
     icon: PackagePlus,
     needs: "admin*",
-    when: anyChosen,
+    when: anyCard,
     run: (desk) => showPicker({ kind: "component", ids: chosen(desk).map(({ id }) => id) }),
   },
   remove: {
@@ -111,10 +130,19 @@ export const ON_SELECTION = {
     edits: "selection",
     reach: "page",
     icon: Trash2,
-    when: () => selection().length > 0 || useBoard.getState().edges.some((edge) => edge.selected),
+    when: () => selection().length > 0 || anyAnnotation() || useBoard.getState().edges.some((edge) => edge.selected),
     run: removeSelected,
   },
 } satisfies Record<string, Command>
+
+export const WRITE = {
+  title: "Edit the text",
+  keys: ["Enter"],
+  edits: "selection",
+  icon: Pencil,
+  when: () => currentAnnotation() !== undefined && !onControl(),
+  run: startWriting,
+} satisfies Command
 
 export const ON_VIEW = {
   fit: { title: "Fit to the window", keys: ["F"], reach: "page", icon: Maximize, run: ({ flow }) => flow.fitView(FIT) },
@@ -145,12 +173,12 @@ export const COMMANDS: Record<string, Command[]> = {
       title: "Select all",
       keys: ["Mod+A"],
       icon: SquareDashed,
-      run: () => selectCards(useBoard.getState().nodes.map(({ id }) => id)),
+      run: (desk) => selectCards(allBoxes(desk).map(({ id }) => id)),
     },
     {
       title: "Go into the inspector",
       keys: ["Enter"],
-      when: () => !document.activeElement?.closest("button, a, .react-flow__edge"),
+      when: () => !currentAnnotation() && !onControl(),
       run: enterInspector,
     },
     {
@@ -193,6 +221,33 @@ export const COMMANDS: Record<string, Command[]> = {
     },
     ON_SELECTION.tidy,
     ON_SELECTION.save,
+  ],
+  "Frames and notes": [
+    {
+      title: "Add a note",
+      keys: ["N"],
+      edits: "board",
+      reach: "page",
+      icon: StickyNote,
+      run: (desk) => addAnnotation(desk, "notes"),
+    },
+    {
+      title: "Add a frame",
+      keys: ["Shift+F"],
+      edits: "board",
+      reach: "page",
+      icon: Frame,
+      run: (desk) => addAnnotation(desk, "frames"),
+    },
+    ON_SELECTION.frame,
+    WRITE,
+    {
+      title: "Resize",
+      keys: ["Alt+Shift+Arrows"],
+      edits: "selection",
+      when: anyAnnotation,
+      run: (desk, { direction = NOWHERE }) => stretch(desk, direction),
+    },
   ],
   Edit: [
     ON_SELECTION.duplicate,

@@ -5,12 +5,14 @@ import { bounds, CARD_WIDTH, neighbour, type Placed } from "../model/layout"
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { type Project, useOpenProject } from "../store/project"
 import { useWorkspace } from "../store/workspace"
+import { annotationBox, annotationBoxes, currentAnnotation, selectedAnnotations } from "./annotations"
 import { cardHeight } from "./drawing"
 
 /** What a command works on: the project, and the view of it. */
 export type Desk = { project: Project; flow: ReactFlowInstance }
 
-export const FIT = { maxZoom: 1, padding: { x: "40px", y: "72px" } } as const
+/** The top has room for a frame's title below the tools. */
+export const FIT = { maxZoom: 1, padding: { x: "40px", top: "88px", bottom: "56px" } } as const
 const READABLE_ZOOM = 0.75
 
 export function useDesk(): Desk {
@@ -30,6 +32,9 @@ export function boxes({ project }: Desk): Placed[] {
   })
 }
 
+/** Every card, frame and note. */
+export const allBoxes = (desk: Desk) => [...boxes(desk), ...annotationBoxes()]
+
 const stageRect = () => document.querySelector(".react-flow")?.getBoundingClientRect()
 
 /** The width of the room for cards, by its height. */
@@ -40,10 +45,10 @@ export function stageAspect(): number | undefined {
 
 export const middle = ({ flow }: Desk) => flow.screenToFlowPosition({ x: innerWidth / 2, y: innerHeight / 2 })
 
-/** Pans to these cards if any is out of view, and zooms out if they need more room. */
+/** Pans to these nodes if any is out of view, and zooms out if they need more room. */
 export function bringIntoView(desk: Desk, ids: string[]) {
   const wanted = new Set(ids)
-  const { x, y, width, height } = bounds(boxes(desk).filter(({ id }) => wanted.has(id)))
+  const { x, y, width, height } = bounds(allBoxes(desk).filter(({ id }) => wanted.has(id)))
   const stage = stageRect()
   if (!stage || !Number.isFinite(x)) return
   const near = desk.flow.flowToScreenPosition({ x, y })
@@ -56,18 +61,21 @@ export function bringIntoView(desk: Desk, ids: string[]) {
 const cardElement = (id: string) =>
   document.querySelector<HTMLElement>(`.react-flow__node[data-id="${CSS.escape(id)}"]`)
 
+const isSelected = (id: string) => selectedIds().includes(id) || selectedAnnotations().some((node) => node.id === id)
+
 /** A card that is new or was out of view takes a few frames to appear. The focus is not taken from a field or a dialog. */
 export function focusCard(id: string, frames = 10) {
   const held = document.activeElement
   if (held === document.body || held?.closest(".react-flow")) cardElement(id)?.focus({ preventScroll: true })
   if (frames > 0 && document.activeElement !== cardElement(id)) {
-    requestAnimationFrame(() => selectedIds().includes(id) && focusCard(id, frames - 1))
+    requestAnimationFrame(() => isSelected(id) && focusCard(id, frames - 1))
   }
 }
 
 /** The card that has the focus, or else the first that is selected. */
 export const currentCard = () =>
-  document.activeElement?.closest<HTMLElement>(".react-flow__node")?.dataset.id ?? selectedIds()[0]
+  document.activeElement?.closest<HTMLElement>(".react-flow__node:not(.react-flow__node-annotation)")?.dataset.id ??
+  selectedIds()[0]
 
 /** Selects an instance, and shows it large enough to read. */
 export function goToInstance(desk: Desk, key: string) {
@@ -79,10 +87,18 @@ export function goToInstance(desk: Desk, key: string) {
   focusCard(box.id)
 }
 
+/** Selects a frame or a note, and shows all of it. */
+export function goToAnnotation(desk: Desk, id: string) {
+  selectCards([id])
+  desk.flow.fitView({ ...FIT, nodes: [{ id }] })
+  focusCard(id)
+}
+
 /** Goes to the next card in a direction, or from no card to the one nearest to the top left corner. */
 export function step(desk: Desk, direction: Position, how: "alone" | "as well") {
   const [all, id] = [boxes(desk), currentCard()]
-  const from = all.find((box) => box.id === id)
+  const annotation = currentAnnotation()
+  const from = annotation ? annotationBox(annotation) : all.find((box) => box.id === id)
   const next = from
     ? neighbour(from.position, direction, all)
     : all.toSorted((a, b) => a.position.x + a.position.y - b.position.x - b.position.y)[0]

@@ -3,7 +3,7 @@ import type { Component, Instance, Position } from "../api/types"
 import type { Instances } from "../model/blueprint"
 import { groupBy } from "../model/group"
 import { own, same } from "../model/json"
-import { layOut } from "../model/layout"
+import { layOut, type Placed } from "../model/layout"
 import { entityColor, type Library, shownOutputs } from "../model/library"
 import type { Live } from "../model/live"
 import { allWires, type Port, wireId, wiresInto } from "../model/wires"
@@ -41,12 +41,14 @@ type Scene = Pick<Live, "children" | "orphans"> & {
   orphanSpot?: (id: string) => Position | undefined
   /** The shape to lay cards out in. It is asked for only if one has no place. */
   aspect?: () => number | undefined
+  /** What cards with no place must not cover. */
+  obstacles?: Placed[]
 }
 
 /** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
 export function drawNodes(
   old: Node[],
-  { instances, library, children, orphans, lastSeen, orphanSpot, aspect }: Scene,
+  { instances, library, children, orphans, lastSeen, orphanSpot, aspect, obstacles }: Scene,
 ): Node[] {
   const before = new Map(old.map((node) => [node.id, node]))
   const wires = allWires(instances)
@@ -71,7 +73,7 @@ export function drawNodes(
         (instance ? undefined : orphanSpot?.(id)),
     }
   })
-  const laidOut = layOut(boxes, wires, boxes.some((box) => !box.position) ? aspect?.() : undefined)
+  const laidOut = layOut(boxes, wires, boxes.some((box) => !box.position) ? aspect?.() : undefined, obstacles)
   return boxes.map(({ id, position, unfolded }) => {
     const node = before.get(id)
     const wanted = {

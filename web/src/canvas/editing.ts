@@ -3,16 +3,20 @@ import { api, messageOf } from "../api/client"
 import type { Component, Instance, Position } from "../api/types"
 import { applyEdit, type Edit, freeId, type Instances } from "../model/blueprint"
 import { copies, written } from "../model/copies"
+import { isFrame, nodeId, type Section } from "../model/frames"
+import { groupBy } from "../model/group"
 import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, type Placed, rounded, settle } from "../model/layout"
-import { allWires, connect, offeredPort, type Port, remove, type Wire, wiresInto } from "../model/wires"
+import { connect, offeredPort, type Port, remove, type Wire, wiresInto } from "../model/wires"
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
 import { hint } from "../store/notices"
 import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
+import { annotationsIn, chosenAnnotations, type Loose, newId } from "./annotating"
+import { annotationBox, annotationBoxes, drawAnnotation, selectedAnnotations } from "./annotations"
+import { allBoxes, boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
+import { bySection } from "./moving"
 import { showPicker } from "./pickers"
-import { boxes, bringIntoView, type Desk, FIT, focusCard, heightOf, middle, stageAspect } from "./desk"
 
-const NUDGE = 24
 /** How far below a card's top its first port is. */
 const FIRST_PORT = 68
 
@@ -54,7 +58,8 @@ export function add(desk: Desk, component: Component, start?: Port, at?: Positio
   else if (beside) wanted = { x: beside.x + (leftwards ? -1 : 1) * (CARD_WIDTH + COLUMN_GAP), y: beside.y }
   // The second of a kind has the number of its id in its name too.
   const name = component.title + id.slice(freeId(component.type, () => false).length).replace("-", " ")
-  const fields = { type: component.type, name, position: rounded(freeSpot(wanted, height, all)) }
+  const notes = annotationBoxes().filter((box) => !isFrame(box))
+  const fields = { type: component.type, name, position: rounded(freeSpot(wanted, height, [...all, ...notes])) }
   const port = start && offeredPort(library, instances, start, component)
   let wiring: Edit = {}
   if (start && port) {
@@ -68,28 +73,44 @@ export function add(desk: Desk, component: Component, start?: Port, at?: Positio
   focusCard(id)
 }
 
-function addCopies(desk: Desk, originals: Instance[], corner: Position, added: "pasted" | "restored") {
-  const group = originals.map(({ id, type, position }) => ({
-    id,
-    height: heightOf(type),
-    position: position ?? undefined,
-  }))
-  const places = settle(group, originals.flatMap(wiresInto), corner, boxes(desk))
+const looseBox = ({ section, id, written }: Loose) => annotationBox(drawAnnotation(section, id, written))
+
+function addCopies(desk: Desk, originals: Instance[], loose: Loose[], corner: Position, added: "pasted" | "restored") {
+  const fresh = loose.map((one) => ({ ...one, id: newId(one.section) }))
+  const group = [
+    ...originals.map(({ id, type, position }) => ({ id, height: heightOf(type), position: position ?? undefined })),
+    ...fresh.map((one) => ({ ...looseBox(one), position: one.written.position ?? undefined })),
+  ]
+  // A copy may land in a frame, but a copied frame must not take in what it did not hold.
+  const others = allBoxes(desk).filter((box) => !isFrame(box) || group.some(isFrame))
+  const places = settle(group, originals.flatMap(wiresInto), corner, others)
   const change = copies(originals, places, instancesOf(desk), added === "pasted" ? takenIn(desk) : () => false)
-  const ids = Object.keys(change)
-  desk.project.edit(change, { added })
+  const annotations: Record<Section, Edit> = { frames: {}, notes: {} }
+  for (const { section, id, written } of fresh) {
+    annotations[section][id] = { ...written, position: places.get(nodeId(section, id)) }
+  }
+  const ids = [...Object.keys(change), ...fresh.map(({ section, id }) => nodeId(section, id))]
+  desk.project.edit(change, { ...annotations, added })
   selectCards(ids)
   bringIntoView(desk, ids)
   if (ids[0]) focusCard(ids[0])
 }
 
 export function duplicate(desk: Desk) {
-  const originals = chosen(desk)
-  addCopies(desk, originals, bounds(originals.map((instance) => ({ ...instance, height: 0 }))), "pasted")
+  const [originals, loose] = [chosen(desk), chosenAnnotations(desk)]
+  const corner = bounds([...originals.map((instance) => ({ ...instance, height: 0 })), ...loose.map(looseBox)])
+  addCopies(desk, originals, loose, corner, "pasted")
 }
 
-function asBlueprint(instances: Instance[]): string {
-  const blueprint = { version: 1, instances: new Map(instances.map((instance) => [instance.id, written(instance)])) }
+function asBlueprint(instances: Instance[], loose: Loose[]): string {
+  const sections = [...groupBy(loose, ({ section }) => section)].map(
+    ([section, members]) => [section, new Map(members.map((one) => [one.id, one.written]))] as const,
+  )
+  const blueprint = {
+    version: 1,
+    instances: new Map(instances.map((instance) => [instance.id, written(instance)])),
+    ...Object.fromEntries(sections),
+  }
   const document = new Document(blueprint, { aliasDuplicateObjects: false })
   visit(document, {
     Map(_, map) {
@@ -101,7 +122,7 @@ function asBlueprint(instances: Instance[]): string {
 
 /** A key press brings its clipboard along. A button has to ask for it, which a page may do only on HTTPS or localhost. */
 export async function copy(desk: Desk, clipboard?: DataTransfer | null, heading = ""): Promise<boolean> {
-  const text = heading + asBlueprint(chosen(desk))
+  const text = heading + asBlueprint(chosen(desk), chosenAnnotations(desk))
   try {
     if (clipboard) clipboard.setData("text/plain", text)
     else await navigator.clipboard.writeText(text)
@@ -123,24 +144,30 @@ export async function paste(desk: Desk, clipboard?: DataTransfer | null) {
   try {
     const text = clipboard?.getData("text/plain") ?? (await navigator.clipboard.readText())
     const originals = Object.values(await api.parse(text))
-    if (originals.length === 0) return hint("Nothing was pasted: the clipboard holds no instances.")
+    const loose = annotationsIn(text)
+    if (originals.length + loose.length === 0) return hint("Nothing was pasted: the clipboard holds no instances.")
     const { x, y } = middle(desk)
     const comesBack = text.startsWith(cutMark(desk)) && !originals.some(({ id }) => instancesOf(desk).has(id))
-    addCopies(desk, originals, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, comesBack ? "restored" : "pasted")
+    addCopies(desk, originals, loose, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, comesBack ? "restored" : "pasted")
   } catch (error) {
     hint(`Nothing was pasted: ${messageOf(error)}`)
   }
 }
 
 /** Asks first if a card is protected. */
-export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = []) {
+export function removeCards(
+  { store, edit }: Project,
+  ids: string[],
+  wires: Wire[] = [],
+  annotations: Partial<Record<Section, Edit>> = {},
+) {
   const { instances, states } = store.getState()
   const guarded = new Set([...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]))
   const names = ids.flatMap((id) => {
     const instance = instances?.get(id)
     return instance && (instance.protect || guarded.has(id)) ? instance.name : []
   })
-  const removeNow = () => edit(remove(store.getState().instances ?? new Map(), ids, wires))
+  const removeNow = () => edit(remove(store.getState().instances ?? new Map(), ids, wires), annotations)
   if (names.length > 0) showPicker({ kind: "protected", names, remove: removeNow })
   else removeNow()
 }
@@ -148,29 +175,9 @@ export function removeCards({ store, edit }: Project, ids: string[], wires: Wire
 export function removeSelected(desk: Desk) {
   const wires = useBoard.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
   const ids = chosen(desk).map(({ id }) => id)
-  removeCards(desk.project, ids, wires)
-}
-
-const moveTo = (desk: Desk, places: Iterable<readonly [string, Position]>) =>
-  desk.project.edit(Object.fromEntries([...places].map(([id, position]) => [id, { position }])))
-
-export function nudge(desk: Desk, { x, y }: Position) {
-  const moved = chosen(desk).map(
-    ({ id, position }) => [id, { x: position.x + x * NUDGE, y: position.y + y * NUDGE }] as const,
+  const { frames, notes } = bySection(
+    desk,
+    selectedAnnotations().map(({ id }) => [id, null]),
   )
-  moveTo(desk, moved)
-}
-
-/** Lays out the selection, or everything if fewer than two cards are selected. */
-export function tidy(desk: Desk) {
-  const instances = instancesOf(desk)
-  const ids = new Set(selectedIds().length > 1 ? selectedIds().filter((id) => instances.has(id)) : instances.keys())
-  const all = boxes(desk)
-  const group = all.filter(({ id }) => ids.has(id))
-  if (group.length === 0) return
-  const loose = group.map(({ id, height }) => ({ id, height }))
-  const others = all.filter(({ id }) => !ids.has(id))
-  moveTo(desk, settle(loose, allWires(instances), bounds(group), others, stageAspect()))
-  if (ids.size === instances.size) desk.flow.fitView(FIT)
-  else bringIntoView(desk, [...ids])
+  removeCards(desk.project, ids, wires, { frames, notes })
 }

@@ -24,6 +24,7 @@ function chord({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent):
 
 function reaches(reach: Reach, focus: Element): boolean {
   if (focus.closest("dialog, [role=dialog], [role=menu]")) return false
+  if (focus.closest(".annotation-editor")) return reach === "fields"
   const onCanvas = focus === document.body || focus.closest(".react-flow, [data-canvas-tools]") !== null
   if (reach === "canvas") return onCanvas
   if (reach === "inspector") return onCanvas || focus.closest(".inspector") !== null
@@ -52,8 +53,8 @@ export function useKeys(desk: Desk) {
       const onCard = event.target instanceof Element && event.target.closest(".react-flow") !== null
       if (event.defaultPrevented || event.isComposing || onCard !== (event.eventPhase === Event.CAPTURING_PHASE)) return
       const pressed = chord(event)
-      const command = ALL_COMMANDS.find(({ keys, event }) => !event && keys.includes(pressed))
-      if (!command || !applies(command)) return
+      const command = ALL_COMMANDS.find((one) => !one.event && one.keys.includes(pressed) && applies(one))
+      if (!command) return
       event.preventDefault()
       if (onCard) event.stopPropagation()
       // A guarded key is still taken, or React Flow would move the card itself.

@@ -1,4 +1,4 @@
-import { createContext, use, useEffect, useEffectEvent, useRef, useState } from "react"
+import { createContext, type FocusEventHandler, use, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
 import { notify } from "../store/notices"
 import { TextInput } from "../ui/TextInput"
@@ -10,6 +10,8 @@ type Props = {
   onCommit: (text: string) => void
   multiline?: boolean
   id?: string
+  autoFocus?: boolean
+  onFocus?: FocusEventHandler<HTMLInputElement | HTMLTextAreaElement>
   placeholder?: string | undefined
   "aria-label"?: string
   "aria-invalid"?: boolean

@@ -4,18 +4,21 @@ export const CARD_WIDTH = 240
 export const COLUMN_GAP = 72
 export const ROW_GAP = 24
 
-export type Box = { id: string; height: number; position?: Position | undefined }
+/** As wide as a card, unless it says otherwise. */
+export type Box = { id: string; height: number; width?: number; position?: Position | undefined }
 export type Placed = Box & { position: Position }
+
+export const widthOf = ({ width = CARD_WIDTH }: { width?: number }) => width
 
 /** A blueprint holds whole numbers. */
 export const rounded = ({ x, y }: Position): Position => ({ x: Math.round(x), y: Math.round(y) })
 
 export function bounds(boxes: Placed[]) {
   let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity]
-  for (const { position, height } of boxes) {
+  for (const { position, height, width = CARD_WIDTH } of boxes) {
     left = Math.min(left, position.x)
     top = Math.min(top, position.y)
-    right = Math.max(right, position.x + CARD_WIDTH)
+    right = Math.max(right, position.x + width)
     bottom = Math.max(bottom, position.y + height)
   }
   return { x: left, y: top, width: right - left, height: bottom - top }

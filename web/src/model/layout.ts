@@ -1,5 +1,5 @@
 import type { Position } from "../api/types"
-import { type Box, bounds, CARD_WIDTH, type Placed, ROW_GAP, rounded } from "./geometry"
+import { type Box, bounds, CARD_WIDTH, type Placed, ROW_GAP, rounded, widthOf } from "./geometry"
 import { pack } from "./packing"
 import type { Link } from "./reach"
 
@@ -8,13 +8,13 @@ export { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, rounded } from "
 /** How many of the cards around a taken spot are tried for room beside them. */
 const NEARBY = 16
 /** The width of a usual window, by its height. */
-const USUAL_ASPECT = 1.6
+export const USUAL_ASPECT = 1.6
 
 /** The nearest spot at or below `wanted` where a card of this height covers no other. */
 function spotBelow(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
   const inTheWay = boxes
     .flatMap((box) =>
-      box.position && wanted.x - box.position.x < CARD_WIDTH + ROW_GAP && box.position.x - wanted.x < width + ROW_GAP
+      box.position && wanted.x - box.position.x < widthOf(box) + ROW_GAP && box.position.x - wanted.x < width + ROW_GAP
         ? [{ top: box.position.y, height: box.height }]
         : [],
     )
@@ -27,16 +27,21 @@ function spotBelow(wanted: Position, height: number, boxes: Box[], width = CARD_
 }
 
 /** Positions for the boxes that have none. The whole graph is laid out, so moving one card leaves the rest alone. */
-export function layOut(boxes: Box[], wires: Link[], aspect = USUAL_ASPECT): Map<string, Position> {
+export function layOut(
+  boxes: Box[],
+  wires: Link[],
+  aspect = USUAL_ASPECT,
+  obstacles: Placed[] = [],
+): Map<string, Position> {
   const placed = new Map<string, Position>()
   if (boxes.every((box) => box.position)) return placed
   const wanted = new Map(pack(boxes, wires, aspect).map(({ id, position }) => [id, position]))
-  const standing = boxes.filter((box) => box.position)
+  const standing = [...obstacles, ...boxes].filter((box) => box.position)
   const mayCollide = standing.length > 0
   for (const box of boxes) {
     if (box.position) continue
     const spot = wanted.get(box.id) ?? { x: 0, y: 0 }
-    const position = mayCollide ? spotBelow(spot, box.height, standing) : spot
+    const position = mayCollide ? spotBelow(spot, box.height, standing, box.width) : spot
     placed.set(box.id, position)
     standing.push({ ...box, position })
   }
@@ -44,21 +49,24 @@ export function layOut(boxes: Box[], wires: Link[], aspect = USUAL_ASPECT): Map<
 }
 
 /** The nearest spot to `wanted`, in any direction, where a card of this height covers no other. */
-export function freeSpot(wanted: Position, height: number, boxes: Placed[]): Position {
+export function freeSpot(wanted: Position, height: number, boxes: Placed[], width = CARD_WIDTH): Position {
   const away = ({ x, y }: Position) => Math.hypot(x - wanted.x, y - wanted.y)
   const others = boxes.toSorted((a, b) => away(a.position) - away(b.position))
   const isFree = ({ x, y }: Position) =>
     others.every(
-      ({ position: at, height: tall }) => Math.abs(x - at.x) >= CARD_WIDTH || y >= at.y + tall || y + height <= at.y,
+      ({ position: at, height: tall, width: wide = CARD_WIDTH }) =>
+        x >= at.x + wide || x + width <= at.x || y >= at.y + tall || y + height <= at.y,
     )
   const near = others.slice(0, NEARBY)
-  const across = CARD_WIDTH + ROW_GAP
-  const xs = [wanted.x, ...near.flatMap(({ position: { x } }) => [x + across, x - across])]
+  const xs = [
+    wanted.x,
+    ...near.flatMap((box) => [box.position.x + widthOf(box) + ROW_GAP, box.position.x - width - ROW_GAP]),
+  ]
   const ys = [
     wanted.y,
     ...near.flatMap((box) => [box.position.y + box.height + ROW_GAP, box.position.y - height - ROW_GAP]),
   ]
-  const spots = [...xs.flatMap((x) => ys.map((y) => ({ x, y }))), spotBelow(wanted, height, boxes)]
+  const spots = [...xs.flatMap((x) => ys.map((y) => ({ x, y }))), spotBelow(wanted, height, boxes, width)]
   return spots.sort((a, b) => away(a) - away(b)).find(isFree) ?? wanted
 }
 

@@ -1,5 +1,5 @@
 import dagre from "@dagrejs/dagre"
-import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, ROW_GAP, rounded } from "./geometry"
+import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, ROW_GAP, rounded, widthOf } from "./geometry"
 import { groupBy } from "./group"
 import { type Link, reacher } from "./reach"
 
@@ -22,12 +22,12 @@ function layered(boxes: Box[], links: Link[]): Placed[] {
   graph.setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP, edgesep: 8 })
   // The graph keeps its nodes in a plain object, where an id such as `constructor` is already taken.
   const node = (id: string) => `#${id}`
-  for (const { id, height } of boxes) graph.setNode(node(id), { width: CARD_WIDTH, height })
+  for (const box of boxes) graph.setNode(node(box.id), { width: widthOf(box), height: box.height })
   for (const { source, target } of links) graph.setEdge(node(source), node(target), {})
   dagre.layout(graph)
-  return boxes.map(({ id, height }) => {
-    const { x, y } = graph.node(node(id))
-    return { id, height, position: { x: x - CARD_WIDTH / 2, y: y - height / 2 } }
+  return boxes.map((box) => {
+    const { x, y } = graph.node(node(box.id))
+    return { ...box, position: { x: x - widthOf(box) / 2, y: y - box.height / 2 } }
   })
 }
 
@@ -53,14 +53,16 @@ function wrapped(ranks: Box[][], room: Size): Placed[] {
   let [x, top, bottom] = [0, 0, 0]
   for (const rank of ranks) {
     if (x + CARD_WIDTH > room.width && bottom - top <= room.height / 2) [x, top] = [0, bottom + COLUMN_GAP]
-    let y = top
-    for (const { id, height } of rank) {
-      if (y > top && y - top + height > room.height) [x, y] = [x + PITCH, top]
-      placed.push({ id, height, position: { x, y } })
+    let [y, widest] = [top, 0]
+    for (const box of rank) {
+      const { height } = box
+      if (y > top && y - top + height > room.height) [x, y, widest] = [x + widest + COLUMN_GAP, top, 0]
+      placed.push({ ...box, position: { x, y } })
+      widest = Math.max(widest, widthOf(box))
       bottom = Math.max(bottom, y + height)
       y += height + ROW_GAP
     }
-    x += PITCH
+    x += widest + COLUMN_GAP
   }
   return placed
 }
@@ -112,7 +114,7 @@ export function pack(boxes: Box[], wires: Link[], aspect: number): Placed[] {
   const ids = new Set(boxes.map((box) => box.id))
   const links = wires.filter(({ source, target }) => source !== target && ids.has(source) && ids.has(target))
   const groups = groupsOf(boxes, links)
-  const area = boxes.reduce((sum, { height }) => sum + PITCH * (height + ROW_GAP), 0)
+  const area = boxes.reduce((sum, box) => sum + (widthOf(box) + COLUMN_GAP) * (box.height + ROW_GAP), 0)
   const heights = new Set(STRETCHES.map((stretch) => Math.max(stretch * Math.sqrt(area / aspect), LEAST_HEIGHT)))
   const tries = [...heights].map((height) => {
     const cards = stacked(groups, height, aspect)

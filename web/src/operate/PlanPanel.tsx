@@ -68,8 +68,8 @@ export function PlanPanel({ request }: { request: Request }) {
   }
 
   const onKey = useEffectEvent((event: KeyboardEvent) => {
-    // A dialog or a menu above the panel has the keys to itself.
-    if (document.querySelector(".modal, .menu")) return
+    // A dialog, a menu or a note that is being written has the keys to itself.
+    if (document.querySelector(".modal, .menu, .annotation-editor:focus-within")) return
     if (event.key === "Escape") close()
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       // The keys that opened the panel may still be held.

@@ -31,7 +31,9 @@ function Selection() {
 function Hint() {
   const unreadable = useProject(({ unreadable, connection }) => (connection === "live" ? unreadable : undefined))
   const problems = useProject((project) => project.problems)
-  const empty = useProject(({ instances, orphans }) => instances?.size === 0 && orphans.length === 0)
+  const empty = useProject(
+    ({ instances, orphans, frames, notes }) => instances?.size === 0 && orphans.length + frames.size + notes.size === 0,
+  )
   const mayEdit = useMay("editor")
   if (unreadable) {
     return (

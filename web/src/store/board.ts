@@ -1,14 +1,30 @@
 import type { Edge, Node } from "@xyflow/react"
 import { create } from "zustand"
 import { useShallow } from "zustand/react/shallow"
+import type { Position, Size } from "../api/types"
+import type { Section } from "../model/frames"
 import type { Port, Wire } from "../model/wires"
 
 export type WireEdge = Edge<{ wire: Wire; color: string }>
+
+/** A frame or a note. `data.id` is its id in the blueprint. */
+export type AnnotationNode = Node<{
+  section: Section
+  id: string
+  text: string
+  color: string
+  size: Size
+  laidOutAt: Position | undefined
+}>
 
 /** What is drawn and what is picked. A node holds an id, a place and the folded outputs to show: its card reads the rest from the project. */
 type Board = {
   nodes: Node[]
   edges: WireEdge[]
+  /** Apart from `nodes`, so that nothing takes one for a card. */
+  annotations: AnnotationNode[]
+  /** The node of the frame or note whose text is being edited. */
+  writing: string | undefined
   /** The child of the selected composite that the inspector shows. */
   child: string | undefined
   /** Set while a wire is being drawn. */
@@ -18,6 +34,8 @@ type Board = {
 export const useBoard = create<Board>(() => ({
   nodes: [],
   edges: [],
+  annotations: [],
+  writing: undefined,
   child: undefined,
   wiring: undefined,
 }))
@@ -40,16 +58,18 @@ export function selection(board = useBoard.getState()): string[] {
 
 export const useSelection = () => useBoard(useShallow(selection))
 
-/** Selects these cards and nothing else. */
+/** Selects these cards, frames and notes, by the ids of their nodes, and nothing else. */
 export function selectCards(ids: string[], child?: string) {
   const chosen = new Set(ids)
-  useBoard.setState(({ nodes, edges }) => ({
+  function marked<T extends Node>(node: T): T {
+    const selected = chosen.has(node.id)
+    return selected === (node.selected ?? false) ? node : { ...node, selected }
+  }
+  useBoard.setState(({ nodes, edges, annotations }) => ({
     child,
     edges: edges.map((edge) => (edge.selected ? { ...edge, selected: false } : edge)),
-    nodes: nodes.map((node) => {
-      const selected = chosen.has(node.id)
-      return selected === (node.selected ?? false) ? node : { ...node, selected }
-    }),
+    nodes: nodes.map(marked),
+    annotations: annotations.map(marked),
   }))
 }
 

@@ -1,0 +1,97 @@
+import { type NodeProps, NodeResizer, useViewportStore, ViewportPortal } from "@xyflow/react"
+import { type FocusEvent, type KeyboardEvent, memo, type ReactNode } from "react"
+import { DraftInput, StillCurrent } from "../form/DraftInput"
+import { KINDS, LEAST_SIZE, nodeId } from "../model/frames"
+import { useMay } from "../store/access"
+import { type AnnotationNode, selectedIds, useBoard } from "../store/board"
+import { useOpenProject } from "../store/project"
+import { selectedAnnotations } from "./annotations"
+import "./annotations.css"
+
+type Props = { data: AnnotationNode["data"] }
+
+function Editor({ data: { section, id, text } }: Props) {
+  const { store, edit } = useOpenProject()
+  const multiline = section === "notes"
+
+  // Leaving the field saves it. Escape does too, as on other whiteboards, where nobody expects it to drop a long note.
+  function onKeyDown(event: KeyboardEvent) {
+    const { key, ctrlKey, metaKey, target, currentTarget } = event
+    const submits = key === "Enter" && (!multiline || ctrlKey || metaKey) && !(target instanceof HTMLButtonElement)
+    if (event.nativeEvent.isComposing || !(submits || key === "Escape")) return
+    event.preventDefault()
+    event.stopPropagation()
+    currentTarget.closest<HTMLElement>(".react-flow__node")?.focus({ preventScroll: true })
+  }
+
+  // It stays open while another window has the focus, and until a clash is settled.
+  function onBlur({ currentTarget: editor }: FocusEvent) {
+    if (editor.contains(document.activeElement) || editor.querySelector(".clash")) return
+    useBoard.setState(({ writing }) => (writing === nodeId(section, id) ? { writing: undefined } : {}))
+  }
+
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: these are the events of the field in it
+    <div className="field annotation-editor nodrag nopan nokey" onKeyDownCapture={onKeyDown} onBlur={onBlur}>
+      <StillCurrent value={() => store.getState()[section].has(id)}>
+        <DraftInput
+          autoFocus
+          onFocus={({ currentTarget: field }) =>
+            field.setSelectionRange(multiline ? field.value.length : 0, field.value.length)
+          }
+          aria-label={multiline ? "Text of the note" : "Title of the frame"}
+          placeholder={multiline ? "Write a note…" : "Name the frame…"}
+          multiline={multiline}
+          value={text}
+          onCommit={(text) => edit({}, { [section]: { [id]: { text } } })}
+        />
+      </StillCurrent>
+    </div>
+  )
+}
+
+/** It keeps its size on the screen from far out. */
+function Title({ children }: { children: ReactNode }) {
+  const scale = useViewportStore(({ transform: [, , zoom] }) => Math.max(1, 1 / zoom))
+  return (
+    <div className="frame-title" style={{ fontSize: `calc(var(--text-md) * ${scale})` }}>
+      {children}
+    </div>
+  )
+}
+
+const Body = memo(function Body({ data, selected }: Props & { selected: boolean }) {
+  const { section, id, text, color } = data
+  const node = nodeId(section, id)
+  const mayEdit = useMay("editor")
+  const writing = useBoard((board) => board.writing === node) && mayEdit
+  const alone = useBoard((board) => selected && selectedIds(board).length + selectedAnnotations(board).length === 1)
+  const content = writing ? <Editor data={data} /> : <p data-blank={!text}>{text || KINDS[section].blank}</p>
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: Enter does the same */}
+      <div
+        className={section === "frames" ? "frame" : "note"}
+        data-color={color}
+        onDoubleClick={mayEdit ? () => useBoard.setState({ writing: node }) : undefined}
+      >
+        {section === "frames" ? <Title>{content}</Title> : content}
+      </div>
+      <NodeResizer isVisible={alone && mayEdit} minWidth={LEAST_SIZE.width} minHeight={LEAST_SIZE.height} />
+    </>
+  )
+})
+
+/** A frame or a note. The library renders this on each frame of a drag, which the body need not follow. */
+export function Annotation({ data, selected, positionAbsoluteX: x, positionAbsoluteY: y }: NodeProps<AnnotationNode>) {
+  return (
+    <>
+      <Body data={data} selected={selected} />
+      {data.section === "frames" && (
+        <ViewportPortal>
+          <div className="frame-fill" data-color={data.color} style={{ ...data.size, translate: `${x}px ${y}px` }} />
+        </ViewportPortal>
+      )}
+    </>
+  )
+}
