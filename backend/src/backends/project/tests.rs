@@ -5,6 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 use futures::StreamExt;
 use serde_json::json;
 use tempfile::TempDir;
+use wirebay_library::Instance;
 
 use super::*;
 use crate::test_servers::Postgres;

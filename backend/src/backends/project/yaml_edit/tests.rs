@@ -17,7 +17,8 @@ fn edit(text: &str, changes: &Json) -> Result<String, Error> {
         whole.as_object_mut().unwrap().extend(keys.clone());
         instances.insert(id.clone(), Instance::from_json(id, &whole).unwrap());
     }
-    rewrite(text.as_bytes(), &old, &instances.into()).map(|(_, bytes)| String::from_utf8(bytes).unwrap())
+    rewrite(text.as_bytes(), &old, &instances.into(), &old.annotations, None)
+        .map(|(_, bytes)| String::from_utf8(bytes).unwrap())
 }
 
 /// Takes the text before and after as a diff: each line starts with `=`, `-` or `+`.
