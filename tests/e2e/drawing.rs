@@ -102,4 +102,9 @@ fn pasted_text_may_be_a_blueprint_or_a_piece_of_one() {
         assert_eq!(parse(&text).json(200)["a"]["args"], json!({"text": "1.10"}));
     }
     assert_has(&parse("a:\n  tpye: lab.step").problem(422, "invalid"), &["pasted text:", "type"]);
+
+    let notes = |text: &str| server.post("/blueprints/annotations", json!({"text": text})).json(200)["notes"].take();
+    let (card, note) = ("notes: {type: lab.step, args: {text: x}}", "notes:\n  n: {text: 1.10}");
+    assert_eq!((&parse(card).json(200)["notes"]["type"], notes(card)), (&json!("lab.step"), json!({})));
+    assert_eq!((parse(note).json(200), notes(note)), (json!({}), json!({"n": {"text": "1.10"}})));
 }

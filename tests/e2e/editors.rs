@@ -13,6 +13,7 @@ const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 /// Each map whose keys are fixed: its name in the schema, and a file in which it has a `KEY` and all that it needs.
 const IN_BLUEPRINTS: &[(&str, &str)] = &[
     ("", "{KEY}"),
+    ("annotation", "notes: {a: {KEY}}"),
     ("instance", "instances: {a: {type: t, KEY}}"),
     ("position", "instances: {a: {type: t, position: {x: 0, y: 0, KEY}}}"),
     ("mark", "instances: {a: {type: t, mark: {write: w, read: r, KEY}}}"),

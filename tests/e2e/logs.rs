@@ -70,6 +70,16 @@ fn assert_last_runs_are_found_and_kept(lab: Workspace) {
     wait_until("the old logs to go", || is_empty(&newest, "") && is_empty(&second, "") && is_empty(&first, "?key=a"));
     assert_has(&lab.run("logs p a").ok().stdout, &["a/object: told to fail"]);
     assert_has(&lab.run("logs p fan").ok().stdout, &["fan.hub/object"]);
+
+    lab.blueprint("p", &["b: {type: lab.step, movedFrom: a}", fan]);
+    assert_has(&lab.run("logs p b").ok().stdout, &["a/object: told to fail"]);
+
+    assert!(!is_empty(&first, "?key=fan"));
+    run(&server, "destroy", &["fan"]);
+    drop(server);
+    let server = lab.serve();
+    let lines = || server.get(&format!("/projects/p/operations/{first}/logs")).json(200)["lines"].take();
+    wait_until("the logs of a destroyed unit to go", || lines() == json!([]));
 }
 
 #[test]

@@ -73,7 +73,10 @@ fn signing_out_counts_on_every_server_and_a_session_ends_with_its_time() {
 
     let sql = |statement| Postgres::shared().sql_in(&database, statement);
     let cookie = sign_in(&one, &one.token, "");
-    sql("update wirebay_sessions set expires = expires - 31 * 86400");
+    sql("update wirebay_sessions set expires = extract(epoch from now())::bigint + 5");
+    // On a slow machine the time may be up before the socket opens.
+    let ending = watch(&other, &cookie).map(|mut tab| tab.until_closed());
+    assert!(matches!(ending.as_deref(), Ok("the session has ended") | Err(401)), "{ending:?}");
     session(&other, "GET", &cookie).problem(401, "unauthorized");
     assert_ne!(sign_in(&one, &one.token, &cookie), cookie);
     assert_eq!(sql("select count(*) from wirebay_sessions").trim(), "1");

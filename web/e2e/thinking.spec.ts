@@ -90,6 +90,30 @@ test.describe("on a deployed project", () => {
     await impacts().toEqual({ dir: "Will be replaced", file: "Will be replaced" })
   })
 
+  test("an edit during an update waits for its end", async ({ page, workspace, canvas }) => {
+    const impacts = () => expect.poll(() => marks(page, "impact"))
+    workspace.write("faults/hold-aside", "")
+    const edited = CARDS.replace("aside: {", "aside: {args: {text: new}, ")
+    workspace.write(FILE, edited)
+    await impacts().toEqual({ aside: "Runs again" })
+    await canvas.plan("Update")
+    await canvas.button("Apply").click()
+    await expect(canvas.card("aside")).toHaveAttribute("data-status", "updating")
+    workspace.write(FILE, edited.replace("new", "newer"))
+    await impacts().toEqual({ aside: "Not checked yet" })
+    workspace.remove("faults/hold-aside")
+    await impacts().toEqual({ aside: "Runs again" })
+  })
+
+  test("marks that cannot be had are said to be missing, and are asked for again", async ({ page, workspace }) => {
+    await page.route(/\/impact$/, (route) => route.fulfill({ status: 503 }))
+    workspace.write(FILE, CARDS.replace("one", "two"))
+    await page.reload()
+    await expect.poll(() => marks(page, "impact")).toEqual({ dir: "Not checked yet", file: "Not checked yet" })
+    await page.unroute(/\/impact$/)
+    await expect.poll(() => marks(page, "impact")).toEqual({ dir: "Will be replaced", file: "Will be replaced" })
+  })
+
   test("selecting a card lights up what it stands on and what stands on it", async ({ page, canvas }) => {
     const lit = () => expect.poll(() => marks(page, "lineage"))
     const wires = (side: string) =>

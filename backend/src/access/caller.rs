@@ -131,10 +131,11 @@ impl Caller {
 }
 
 impl Credential {
-    async fn counts(&self) -> Result<bool, Error> {
+    /// How much longer it counts, unless it is removed. `None` if it counts no more.
+    async fn time_left(&self) -> Result<Option<Duration>, Error> {
         match self.kind {
-            CredentialKind::Token => Ok(self.access.store.token(&self.hash).await?.is_some()),
-            CredentialKind::Session => self.access.is_session_live(&self.hash).await,
+            CredentialKind::Token => Ok(self.access.store.token(&self.hash).await?.map(|_| Duration::MAX)),
+            CredentialKind::Session => self.access.session_time_left(&self.hash).await,
         }
     }
 
@@ -144,16 +145,14 @@ impl Credential {
     }
 
     async fn until_removed(self) {
-        let mut removals = self.access.store.removals();
-        while removals.next().await.is_some() {
-            loop {
-                match self.counts().await {
-                    Ok(false) => return,
-                    Ok(true) => break,
-                    // An outage removes nothing, and must not hide a removal either.
-                    Err(_) => tokio::time::sleep(RETRY).await,
-                }
-            }
+        let (mut removals, mut left) = (self.access.store.removals(), Duration::MAX);
+        while tokio::time::timeout(left, removals.next()).await != Ok(None) {
+            left = match self.time_left().await {
+                Ok(None) => return,
+                Ok(Some(left)) => left,
+                // An outage removes nothing, and must not hide a removal either.
+                Err(_) => RETRY,
+            };
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A browser's session, from signing in to signing out.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
 use wirebay_runner::random_text;
@@ -48,7 +48,7 @@ impl Access {
     }
 
     pub(crate) async fn has_session(&self, cookie: &Cookie) -> Result<bool, Error> {
-        self.is_session_live(&cookie.hash()).await
+        Ok(self.session_time_left(&cookie.hash()).await?.is_some())
     }
 
     /// False if it had ended already.
@@ -56,7 +56,8 @@ impl Access {
         self.store.remove_session(&cookie.hash()).await
     }
 
-    pub(super) async fn is_session_live(&self, hash: &str) -> Result<bool, Error> {
-        Ok(self.store.session_expiry(hash).await?.is_some_and(|expires| Timestamp::now().as_second() < expires))
+    pub(super) async fn session_time_left(&self, hash: &str) -> Result<Option<Duration>, Error> {
+        let seconds = self.store.session_expiry(hash).await?.map(|expires| expires - Timestamp::now().as_second());
+        Ok(seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.unsigned_abs())))
     }
 }

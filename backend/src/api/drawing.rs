@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
-use wirebay_library::{Instance, Key};
+use wirebay_library::{Annotations, Instance, Key};
 
 use super::{
     App,
@@ -22,6 +22,7 @@ use crate::{
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(parse))
+        .routes(routes!(parse_annotations))
         .routes(routes!(list_children))
         .routes(routes!(list_orphans))
         .routes(routes!(get_impact))
@@ -44,6 +45,17 @@ async fn parse(
     Payload(pasted): Payload<PastedText>,
 ) -> Result<Json<IndexMap<String, Instance>>, Error> {
     app.manager.parse_instances(pasted.text).await.map(Json)
+}
+
+/// Read frames and notes from blueprint YAML, and save nothing
+#[utoipa::path(post, path = "/blueprints/annotations", request_body = PastedText, responses(
+    (status = 200, description = "Each by its id.", body = Annotations),
+))]
+async fn parse_annotations(
+    State(app): State<App>,
+    Payload(pasted): Payload<PastedText>,
+) -> Result<Json<Annotations>, Error> {
+    app.manager.parse_annotations(pasted.text).await.map(Json)
 }
 
 /// List the units below a composite

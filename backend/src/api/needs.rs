@@ -66,6 +66,7 @@ const RULES: &[Rule] = &[
     read("GET /library/pin", AnyRole, "library.read"),
     write("POST /library/fetch", Workspace(Admin), "library.fetch"),
     read("POST /blueprints/parse", AnyRole, "blueprint.parse"),
+    read("POST /blueprints/annotations", AnyRole, "blueprint.parse"),
     write("POST /projects/{project}/components", Workspace(Admin), "module.write"),
     // Projects
     read("GET /projects", Listing, "project.list"),

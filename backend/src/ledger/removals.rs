@@ -17,6 +17,8 @@ pub(crate) struct Removal {
     pub hunks: Vec<Hunk>,
     /// It had no records and no secrets, so any that lie under its id now are another's.
     pub was_bare: bool,
+    /// The name that its edit gave it.
+    pub cut: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -142,7 +142,7 @@ impl ProjectOperator {
         let standing = if removes { Some(self.standing(true).await?) } else { None };
         let edited = self.editor().apply(requests).await?;
         if let Some((standing, (old, edits, changed))) = standing.zip(edited.written.as_ref()) {
-            self.edit_history.lock().note_removals((old, edits, changed), &standing.holdings(), &[]);
+            self.edit_history.lock().note_removals((old, edits, changed), &standing.holdings(), &Step::default());
         }
         drop(turn);
         self.catch_up().await;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use wirebay_library::Key;
 
 use super::ProjectOperator;
 use crate::{
@@ -18,7 +19,7 @@ impl ProjectOperator {
     pub async fn operations(&self, query: &PageQuery) -> Result<OperationPage, Error> {
         let (state, limit, before) = (&self.services.state, query.limit.unwrap_or(20), query.before.as_deref());
         let mut page = match &query.key {
-            Some(key) => state.runs(&self.name, key, limit, before).await?,
+            Some(key) => state.runs(&self.name, &self.key_in_history(key).await?, limit, before).await?,
             None => state.operations(&self.name, limit, before).await?,
         };
         if let Some(newest) = page.operations.first_mut()
@@ -28,6 +29,21 @@ impl ProjectOperator {
         }
         page.operations.iter_mut().for_each(Operation::fill_in_effects);
         Ok(page)
+    }
+
+    /// An instance that has not run since it was renamed has its runs under its former key.
+    async fn key_in_history(&self, key: &str) -> Result<String, Error> {
+        let has_run = !self.services.state.runs(&self.name, key, 1, None).await?.operations.is_empty();
+        let former = if has_run { None } else { self.former_key(key).await? };
+        Ok(former.unwrap_or_else(|| key.to_owned()))
+    }
+
+    /// By the `movedFrom` of the instance or of a composite above it.
+    async fn former_key(&self, key: &str) -> Result<Option<String>, Error> {
+        let graph = self.sync().await?.graph;
+        let moved =
+            |above: &str| Some(format!("{}{}", graph.nodes.get(above)?.moved_from.as_ref()?, &key[above.len()..]));
+        Ok(Key::from(key).lineage().find_map(moved))
     }
 
     pub async fn operation(&self, id: &str) -> Result<Operation, Error> {
@@ -81,18 +97,19 @@ impl ProjectOperator {
 
     pub async fn logs(&self, id: &str, query: &LogQuery) -> Result<LogPage, Error> {
         let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(1000));
-        if let Some(key) = query.key.as_deref().filter(|_| offset == 0)
-            && !self.operation(id).await?.units.keys().any(|unit| unit.is_within(key))
+        let mut key = query.key.clone();
+        if let Some(asked) = &query.key
+            && !self.operation(id).await?.units.keys().any(|unit| unit.is_within(asked))
         {
-            self.sync().await?;
-            self.live.lock().require_instance(&self.name, key)?;
+            key = self.former_key(asked).await?.or(key);
+            self.live.lock().require_instance(&self.name, asked)?;
         }
         let deadline = Instant::now() + if query.follow == Some(true) { FOLLOW } else { Duration::ZERO };
         loop {
             // Asked first: an operation that has ended by now has all its lines written.
             let is_own = self.live.lock().own.as_ref().is_some_and(|own| own.id == id);
             let ended = !is_own && self.operation(id).await?.status != OperationStatus::Running;
-            let lines = self.services.state.logs(&self.name, id, query.key.as_deref(), offset, limit).await?;
+            let lines = self.services.state.logs(&self.name, id, key.as_deref(), offset, limit).await?;
             if ended || !lines.is_empty() || Instant::now() >= deadline || self.closing.is_cancelled() {
                 let next = lines.last().map_or(offset, |line| line.offset + 1);
                 return Ok(LogPage { done: ended && lines.len() < limit as usize, next, lines });

@@ -11,14 +11,14 @@ use crate::{
     Error, ErrorCode,
     files::blocking,
     run::ImpactInput,
-    wire::{ImpactQuery, UnitImpact},
+    wire::{ImpactQuery, OperationType, UnitImpact},
 };
 
 pub(super) type SharedImpact = Arc<OnceCell<BTreeMap<Key, UnitImpact>>>;
 
 impl ProjectOperator {
     /// What an update of the whole project would do to each deployed unit. No provider is asked, so it takes the records for
-    /// the truth. The units of a running operation are left out.
+    /// the truth. The units of a running operation are left out, unless it is a refresh.
     pub async fn impact(&self, query: ImpactQuery) -> Result<BTreeMap<Key, UnitImpact>, Error> {
         self.sync().await?;
         let realm = Realm { owner: self.services.owner().await?, project: self.name.clone() };
@@ -30,12 +30,13 @@ impl ProjectOperator {
                 return Ok(known.clone());
             }
             let outdated = live.board.units().filter(|state| !state.outdated.is_empty()).map(|state| &state.key);
+            let writing = live.board.operation().filter(|it| it.kind != OperationType::Refresh);
             let input = ImpactInput {
                 realm,
                 declared: live.view.declared.clone(),
                 ledger: live.view.ledger.clone(),
                 outdated: outdated.chain(changing.as_ref().map(|(key, _)| key)).cloned().collect(),
-                busy: live.board.operation().iter().flat_map(|it| it.units.keys().cloned()).collect(),
+                busy: writing.into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
                 changing,
             };
             (shared, input)

@@ -39,6 +39,9 @@ pub struct Changes {
     pub frames: IndexMap<String, Delta>,
     pub notes: IndexMap<String, Delta>,
     pub added: Added,
+    /// A name for a removal. With `added: restored`, only instances whose last removal had this name come back, and others are new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut: Option<String>,
     pub on_clash: OnClash,
 }
 

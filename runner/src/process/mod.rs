@@ -71,6 +71,12 @@ pub(crate) struct Finished {
     pub(crate) last_stderr_lines: Vec<String>,
 }
 
+/// An error that quotes a script. The script's last line most often names the cause, and a card has room for little more.
+pub(crate) fn quoting_stderr(failure: &str, stderr: &str) -> String {
+    let lead = stderr.rsplit_once('\n').map(|(_, last)| format!("{}\n", last.trim())).unwrap_or_default();
+    format!("{lead}{failure}{}{stderr}", if stderr.is_empty() { "" } else { ": " })
+}
+
 /// A program in a process group of its own, so a terminal's Ctrl-C does not reach it.
 pub(crate) struct Spawned {
     pub(crate) child: Child,

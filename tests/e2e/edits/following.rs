@@ -145,6 +145,30 @@ fn a_card_that_once_had_an_id_gets_nothing_of_the_next_one_under_it() {
 }
 
 #[test]
+fn a_cut_card_comes_back_with_its_own_secret_and_with_no_other() {
+    let (project, token) = deployed();
+    let cut = |id: &str, name: &str| {
+        let deltas = json!({id: {"before": project.instances()[id]}});
+        project.send(json!({"change": {"instances": deltas, "cut": name, "onClash": "mine"}})).json(200)
+    };
+    let paste = |id: &str, name: &str| {
+        let deltas = json!({id: {"after": {"type": "t.part"}}});
+        project.send(json!({"change": {"instances": deltas, "added": "restored", "cut": name}})).json(200)
+    };
+    project.undo(&project.undo(&cut("a", "first")));
+    assert_eq!(paste("a", "first")["ids"], json!({}));
+    assert_eq!(project.deployed_token("a"), token);
+
+    project.add("c");
+    cut("c", "second");
+    project.add("c");
+    project.set_token("c", "another's");
+    project.remove("c");
+    assert_eq!(paste("c", "second")["ids"], json!({"c": "c-2"}));
+    assert_eq!(project.server.get("/projects/p/instances/c-2/secrets").json(200), json!([]));
+}
+
+#[test]
 fn a_card_that_comes_back_takes_nothing_of_another() {
     let (project, token) = deployed();
     project.remove("a");

@@ -99,7 +99,7 @@ fn every_kind_of_question_can_be_answered_in_a_terminal() {
     let lab = wanting();
     let form = [
         ("Answer [3]:", "\n"),
-        ("Which word", "ABC\n"),
+        ("Answer:", "ABC\n"),
         ("[a-z]", "abc\n"),
         ("Answer (hidden):", "9876-5432\n"),
         ("Number:", "1\n"),

@@ -28,6 +28,8 @@ pub(crate) fn with_environment_of(inner: &Command, mut outer: Command) -> Comman
 pub(crate) struct Process {
     child: Child,
     files: TempDir,
+    /// How much it had printed at the last reply.
+    answered: usize,
 }
 
 impl Process {
@@ -49,10 +51,11 @@ impl Process {
         Process::spawn(script)
     }
 
-    /// Waits for `prompt`, then types `keys` on the terminal.
+    /// Waits for `prompt` to show after the last reply, then types `keys` on the terminal.
     #[track_caller]
     pub(crate) fn reply(&mut self, prompt: &str, keys: &str) {
-        self.wait_to_print(prompt);
+        self.wait_to_print_from(self.answered, prompt);
+        self.answered = self.stdout().len();
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
@@ -61,7 +64,7 @@ impl Process {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| files.path().join(name));
         command.stdin(Stdio::piped());
         command.stdout(fs::File::create(stdout).unwrap()).stderr(fs::File::create(stderr).unwrap());
-        Process { child: command.spawn().unwrap(), files }
+        Process { child: command.spawn().unwrap(), files, answered: 0 }
     }
 
     pub(crate) fn stdout(&self) -> String {
@@ -91,9 +94,15 @@ impl Process {
     /// Waits until `text` has been printed, on either stream.
     #[track_caller]
     pub(crate) fn wait_to_print(&mut self, text: &str) {
+        self.wait_to_print_from(0, text);
+    }
+
+    #[track_caller]
+    fn wait_to_print_from(&mut self, start: usize, text: &str) {
         let printed = poll(|| {
             let ended = self.child.try_wait().unwrap().is_some();
-            let printed = self.stdout().contains(text) || self.stderr().contains(text);
+            let printed =
+                self.stdout().get(start..).is_some_and(|it| it.contains(text)) || self.stderr().contains(text);
             (printed || ended).then_some(printed)
         });
         assert_eq!(printed, Some(true), "{text:?} was never printed:\n{}{}", self.stdout(), self.stderr());

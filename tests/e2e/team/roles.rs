@@ -39,6 +39,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /library/pin",
             "GET /library/components/{type}",
             "POST /blueprints/parse",
+            "POST /blueprints/annotations",
             "GET /plugins",
             "GET /runners",
         ],
@@ -55,6 +56,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/watch",
             "GET P/orphans",
             "GET P/impact",
+            "GET P/annotations",
             "GET P/instances",
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",
@@ -71,6 +73,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
         Project("editor"),
         &[
             "PUT P/blueprint",
+            "POST P/edits",
             "PATCH P/instances",
             "PUT P/instances/{id}",
             "PATCH P/instances/{id}",

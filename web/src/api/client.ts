@@ -83,6 +83,7 @@ export const api = {
   edit: (project: string, body: Schemas["EditRequest"]) =>
     call(POST("/api/v1/projects/{project}/edits", { ...at({ project }), body })),
   parse: (text: string) => call(POST("/api/v1/blueprints/parse", { body: { text } })),
+  parseAnnotations: (text: string) => call(POST("/api/v1/blueprints/annotations", { body: { text } })),
   saveComponent: (project: string, body: { instanceIds: string[]; type: string; title: string; id: string }) =>
     call(POST("/api/v1/projects/{project}/components", { ...at({ project }), body })),
   secrets: (project: string, key: string) =>

@@ -1,7 +1,6 @@
-import { parse } from "yaml"
 import type { Annotation, Position } from "../api/types"
 import type { Edit } from "../model/blueprint"
-import { around, isFrame, KINDS, nodeId, SECTIONS, type Section, withContents } from "../model/frames"
+import { around, isFrame, KINDS, nodeId, type Section, withContents } from "../model/frames"
 import { rounded } from "../model/geometry"
 import { freeSpot } from "../model/layout"
 import { selectCards, selectedIds, useBoard } from "../store/board"
@@ -62,19 +61,3 @@ export const chosenAnnotations = ({ project }: Desk): Loose[] =>
     const written = project.store.getState()[section].get(id)
     return written ? { section, id, written: { ...written, position } } : []
   })
-
-/** The frames and notes of a blueprint that the server has found sound. */
-export function annotationsIn(blueprint: string): Loose[] {
-  const sections: Partial<Record<Section, Record<string, Partial<Annotation> | null>>> | null = parse(blueprint, {
-    merge: true,
-    // The server has checked what the aliases come to.
-    maxAliasCount: -1,
-  })
-  return SECTIONS.flatMap((section) =>
-    Object.entries(sections?.[section] ?? {}).map(([id, fields]) => ({
-      section,
-      id,
-      written: { ...fields, text: String(fields?.text ?? "") },
-    })),
-  )
-}

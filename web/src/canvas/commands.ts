@@ -131,7 +131,7 @@ export const ON_SELECTION = {
     reach: "page",
     icon: Trash2,
     when: () => selection().length > 0 || anyAnnotation() || useBoard.getState().edges.some((edge) => edge.selected),
-    run: removeSelected,
+    run: (desk) => removeSelected(desk),
   },
 } satisfies Record<string, Command>
 

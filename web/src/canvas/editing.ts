@@ -3,15 +3,16 @@ import { api, messageOf } from "../api/client"
 import type { Component, Instance, Position } from "../api/types"
 import { applyEdit, type Edit, freeId, type Instances } from "../model/blueprint"
 import { copies, written } from "../model/copies"
-import { isFrame, nodeId, type Section } from "../model/frames"
+import { isFrame, nodeId, SECTIONS, type Section } from "../model/frames"
 import { groupBy } from "../model/group"
 import { bounds, CARD_WIDTH, COLUMN_GAP, freeSpot, type Placed, rounded, settle } from "../model/layout"
 import { connect, offeredPort, type Port, remove, type Wire, wiresInto } from "../model/wires"
 import { select, selectCards, selectedIds, useBoard } from "../store/board"
+import { type More, randomId } from "../store/edits"
 import { hint } from "../store/notices"
 import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
-import { annotationsIn, chosenAnnotations, type Loose, newId } from "./annotating"
+import { chosenAnnotations, type Loose, newId } from "./annotating"
 import { annotationBox, annotationBoxes, drawAnnotation, selectedAnnotations } from "./annotations"
 import { allBoxes, boxes, bringIntoView, type Desk, focusCard, heightOf, middle } from "./desk"
 import { bySection } from "./moving"
@@ -75,7 +76,7 @@ export function add(desk: Desk, component: Component, start?: Port, at?: Positio
 
 const looseBox = ({ section, id, written }: Loose) => annotationBox(drawAnnotation(section, id, written))
 
-function addCopies(desk: Desk, originals: Instance[], loose: Loose[], corner: Position, added: "pasted" | "restored") {
+function addCopies(desk: Desk, originals: Instance[], loose: Loose[], corner: Position, cut?: string) {
   const fresh = loose.map((one) => ({ ...one, id: newId(one.section) }))
   const group = [
     ...originals.map(({ id, type, position }) => ({ id, height: heightOf(type), position: position ?? undefined })),
@@ -84,13 +85,13 @@ function addCopies(desk: Desk, originals: Instance[], loose: Loose[], corner: Po
   // A copy may land in a frame, but a copied frame must not take in what it did not hold.
   const others = allBoxes(desk).filter((box) => !isFrame(box) || group.some(isFrame))
   const places = settle(group, originals.flatMap(wiresInto), corner, others)
-  const change = copies(originals, places, instancesOf(desk), added === "pasted" ? takenIn(desk) : () => false)
+  const change = copies(originals, places, instancesOf(desk), cut ? () => false : takenIn(desk))
   const annotations: Record<Section, Edit> = { frames: {}, notes: {} }
   for (const { section, id, written } of fresh) {
     annotations[section][id] = { ...written, position: places.get(nodeId(section, id)) }
   }
   const ids = [...Object.keys(change), ...fresh.map(({ section, id }) => nodeId(section, id))]
-  desk.project.edit(change, { ...annotations, added })
+  desk.project.edit(change, { ...annotations, added: cut ? "restored" : "pasted", cut })
   selectCards(ids)
   bringIntoView(desk, ids)
   if (ids[0]) focusCard(ids[0])
@@ -99,7 +100,7 @@ function addCopies(desk: Desk, originals: Instance[], loose: Loose[], corner: Po
 export function duplicate(desk: Desk) {
   const [originals, loose] = [chosen(desk), chosenAnnotations(desk)]
   const corner = bounds([...originals.map((instance) => ({ ...instance, height: 0 })), ...loose.map(looseBox)])
-  addCopies(desk, originals, loose, corner, "pasted")
+  addCopies(desk, originals, loose, corner)
 }
 
 function asBlueprint(instances: Instance[], loose: Loose[]): string {
@@ -133,51 +134,51 @@ export async function copy(desk: Desk, clipboard?: DataTransfer | null, heading 
   }
 }
 
-/** Tells a paste that the cards are this project's own, in another tab or after a reload too. */
-const cutMark = ({ project }: Desk) => `# Cut from the project ${project.name}.`
+/** With the cut's name after it, it tells a paste that the cards are this project's own, in another tab or after a reload too. */
+const cutMark = ({ project }: Desk) => `# Cut from the project ${project.name}: `
 
 export async function cut(desk: Desk, clipboard?: DataTransfer | null) {
-  if (await copy(desk, clipboard, `${cutMark(desk)}\n`)) removeSelected(desk)
+  const name = randomId()
+  if (await copy(desk, clipboard, `${cutMark(desk)}${name}\n`)) removeSelected(desk, name)
 }
 
 export async function paste(desk: Desk, clipboard?: DataTransfer | null) {
   try {
     const text = clipboard?.getData("text/plain") ?? (await navigator.clipboard.readText())
-    const originals = Object.values(await api.parse(text))
-    const loose = annotationsIn(text)
+    const [instances, annotations] = await Promise.all([api.parse(text), api.parseAnnotations(text)])
+    const originals = Object.values(instances)
+    const loose = SECTIONS.flatMap((section) =>
+      Object.entries(annotations[section]).map(([id, written]) => ({ section, id, written })),
+    )
     if (originals.length + loose.length === 0) return hint("Nothing was pasted: the clipboard holds no instances.")
     const { x, y } = middle(desk)
     const comesBack = text.startsWith(cutMark(desk)) && !originals.some(({ id }) => instancesOf(desk).has(id))
-    addCopies(desk, originals, loose, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, comesBack ? "restored" : "pasted")
+    const cut = comesBack ? text.slice(cutMark(desk).length).split(/\s/, 1)[0] : undefined
+    addCopies(desk, originals, loose, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, cut)
   } catch (error) {
     hint(`Nothing was pasted: ${messageOf(error)}`)
   }
 }
 
 /** Asks first if a card is protected. */
-export function removeCards(
-  { store, edit }: Project,
-  ids: string[],
-  wires: Wire[] = [],
-  annotations: Partial<Record<Section, Edit>> = {},
-) {
+export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = [], more: More = {}) {
   const { instances, states } = store.getState()
   const guarded = new Set([...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]))
   const names = ids.flatMap((id) => {
     const instance = instances?.get(id)
     return instance && (instance.protect || guarded.has(id)) ? instance.name : []
   })
-  const removeNow = () => edit(remove(store.getState().instances ?? new Map(), ids, wires), annotations)
+  const removeNow = () => edit(remove(store.getState().instances ?? new Map(), ids, wires), more)
   if (names.length > 0) showPicker({ kind: "protected", names, remove: removeNow })
   else removeNow()
 }
 
-export function removeSelected(desk: Desk) {
+export function removeSelected(desk: Desk, cut?: string) {
   const wires = useBoard.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
   const ids = chosen(desk).map(({ id }) => id)
   const { frames, notes } = bySection(
     desk,
     selectedAnnotations().map(({ id }) => [id, null]),
   )
-  removeCards(desk.project, ids, wires, { frames, notes })
+  removeCards(desk.project, ids, wires, { frames, notes, cut })
 }

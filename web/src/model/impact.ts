@@ -41,8 +41,8 @@ export const editedCards = (before: Instances, after: Instances) =>
   )
 
 /** The cards of which what was known for `before` may not hold for `after`. */
-export const reachOfEdits = (before: Instances, after: Instances) =>
-  reacher(allWires(after), "downstream")(editedCards(before, after))
+export const reachOfEdits = (before: Instances, after: Instances, alsoFrom: string[] = []) =>
+  reacher(allWires(after), "downstream")([...editedCards(before, after), ...alsoFrom])
 
 export type ArgField = { key: string; arg: string }
 

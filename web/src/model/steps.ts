@@ -16,6 +16,7 @@ export type Step = {
   after: Drawing
   rename?: { from: string; to: string } | undefined
   added?: Changes["added"]
+  cut?: Changes["cut"]
   onClash?: Changes["onClash"]
 }
 
@@ -73,7 +74,7 @@ export function preview(drawing: Drawing, { before, after, rename }: Step): Draw
 }
 
 /** Of an entry that stays, only the fields that differ are sent. */
-export function changesOf({ before, after, added = "new", onClash = "refuse" }: Step): Changes {
+export function changesOf({ before, after, added = "new", cut = null, onClash = "refuse" }: Step): Changes {
   const fields = (entry: JsonObject | undefined, other: JsonObject | undefined) =>
     entry
       ? Object.fromEntries(Object.entries(entry).filter(([name, it]) => name !== "id" && !same(it, own(other, name))))
@@ -88,7 +89,7 @@ export function changesOf({ before, after, added = "new", onClash = "refuse" }: 
       }),
     )
   }
-  return { instances: deltas("instances"), frames: deltas("frames"), notes: deltas("notes"), added, onClash }
+  return { instances: deltas("instances"), frames: deltas("frames"), notes: deltas("notes"), added, cut, onClash }
 }
 
 /** The step that brings back those of `removed` that `step` changes. */

@@ -31,12 +31,13 @@ export type EditClash = { id: string; causes: string[]; settle: (side: "mine" | 
 /** `step` shows it at once. `undo` is what the server needs, and comes with its answer to the edit. */
 type Reversal = { step: Step; undo?: string | null | undefined }
 
-type More = { frames?: Edit; notes?: Edit; added?: Step["added"] }
+/** What an edit holds beside its changes to the instances. */
+export type More = { frames?: Edit; notes?: Edit } & Pick<Step, "added" | "cut">
 
 const UNDO_DEPTH = 200
 
 // `randomUUID` is missing on plain HTTP.
-const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
+export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 
 const withId = (key: string, rename: Step["rename"]) =>
   key.replace(/^[^.]+/, (id) => (id === rename?.from ? rename.to : id))
@@ -131,7 +132,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
 
   /** Shows a step at once, and puts its inverse on `history`. Both are taken back if the server refuses. */
   function send(step: Step, history: Reversal[], reversed?: Reversal) {
-    const [reversal, id]: [Reversal, string] = [{ step: inverse(step) }, newId()]
+    const [reversal, id]: [Reversal, string] = [{ step: inverse(step) }, randomId()]
     history.push(reversal)
     if (history.length > UNDO_DEPTH) history.shift()
     offerUndo(undefined)
@@ -196,6 +197,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       make({
         ...stepBetween(before, { instances: applyEdit(before.instances, change), frames, notes }),
         added: more.added,
+        cut: more.cut,
       })
     },
     rename: (from: string, to: string) => make({ before: NOTHING, after: NOTHING, rename: { from, to } }),

@@ -22,6 +22,8 @@ type Impacts = {
 /** An answer nearly always comes sooner than this, and a mark that says "not yet" would only flicker. */
 const PATIENCE_MS = 150
 
+const RETRY_MS = 2000
+
 const useImpacts = create<Impacts>(() => ({ units: new Map(), unchecked: new Set() }))
 
 const useFocusedArg = create<{ field?: ArgField | undefined }>(() => ({}))
@@ -67,18 +69,35 @@ export function followImpact({ name, store, settled }: Project): () => void {
   let ahead: { field: ArgField; before: Instances; answer: Answer } | undefined
   let [stopped, isProvisional] = [false, false]
   let patience: ReturnType<typeof setTimeout> | undefined
-  // A lost connection is shown already, and its end brings a new revision.
+  let retry: ReturnType<typeof setTimeout> | undefined
   const request = (field?: ArgField) => (stopped ? undefined : api.impact(name, field).catch(() => undefined))
 
   function showUnchecked() {
     patience = undefined
-    useImpacts.setState({ unchecked: reachOfEdits(checked, shown()) })
+    const outdated = [...store.getState().states.values()].filter(({ outdated }) => outdated.length > 0)
+    // A lost connection is shown already, and the marks then stay as they were.
+    const unanswered =
+      retry === undefined || store.getState().connection !== "live" ? [] : outdated.map(({ key }) => cardOf(key))
+    useImpacts.setState({ unchecked: reachOfEdits(checked, shown(), unanswered) })
+  }
+
+  /** The server leaves out the units that an operation is changing. */
+  function reachesBusyCard(instances: Instances): boolean {
+    const { operation } = store.getState()
+    if (operation?.status !== "running" || operation.type === "refresh") return false
+    const reach = reachOfEdits(checked, instances)
+    return Object.keys(operation.units).some((key) => reach.has(cardOf(key)))
   }
 
   function show(answer: Answer, instances: Instances) {
-    checked = instances
+    if (!reachesBusyCard(instances)) checked = instances
     useImpacts.setState(({ units }) => ({ units: byCard(answer, units) }))
-    if (useImpacts.getState().unchecked.size > 0) showUnchecked()
+    if (useImpacts.getState().unchecked.size > 0 || checked !== instances) showUnchecked()
+  }
+
+  function askLater() {
+    retry = setTimeout(ask, RETRY_MS)
+    showUnchecked()
   }
 
   const askAhead = oneAtATime(async () => {
@@ -92,8 +111,12 @@ export function followImpact({ name, store, settled }: Project): () => void {
   const ask = oneAtATime(async () => {
     const asked = saved
     const answer = await request()
+    clearTimeout(retry)
+    retry = undefined
+    if (stopped) return
+    if (!answer) return askLater()
     // What is shown is newer than an answer from before its edit.
-    if (!answer || stopped || (isProvisional && editedCards(asked, shown()).length > 0)) return
+    if (isProvisional && editedCards(asked, shown()).length > 0) return
     isProvisional = false
     show(answer, asked)
     askAhead()
@@ -127,6 +150,7 @@ export function followImpact({ name, store, settled }: Project): () => void {
   return () => {
     stopped = true
     clearTimeout(patience)
+    clearTimeout(retry)
     for (const stop of stops) stop()
     focusArg(undefined)
     useImpacts.setState(useImpacts.getInitialState())

@@ -60,7 +60,7 @@ pub trait StateBackend: Send + Sync {
     ) -> Result<Vec<LogLine>, Error>;
 
     /// Drops the logs of every operation that ended before `before`, and counts their lines. One that was interrupted
-    /// counts from its start. The operations stay in history, and each unit keeps the lines of its last
+    /// counts from its start. The operations stay in history, and each unit that has a record keeps the lines of its last
     /// [run](Self::runs). Needs no hold. Without it, logs are kept.
     async fn drop_logs(&self, _before: Timestamp) -> Result<u64, Error> {
         Ok(0)

@@ -110,7 +110,7 @@ impl ProjectOperator {
             if step.adds_or_moves() {
                 let (mut history, holdings) = (self.edit_history.lock(), standing.holdings());
                 change.renamed.clone().into_iter().for_each(|(from, to)| history.note_rename(Rename { from, to }));
-                history.note_removals((&standing.blueprint, &change.edits, &changed), &holdings, &step.moves);
+                history.note_removals((&standing.blueprint, &change.edits, &changed), &holdings, step);
                 bare.extend(removed(&change).filter(|id| holdings.secrets.is_some() && !holdings.belong_to(id)));
                 *coming_back = restored.into_iter().filter(|id| holdings.bring_back(id).is_some()).collect();
             }
@@ -118,7 +118,7 @@ impl ProjectOperator {
             return blocking(move || {
                 let (old, new) = (&standing.blueprint, &changed.blueprint);
                 let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), bare };
-                let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step.moves, undone));
+                let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step, undone));
                 let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
                 let result = EditResult {
                     instances: change.edits.iter().filter_map(rules::outcome).map(typed).collect(),

@@ -7,7 +7,10 @@ use std::{
 
 use wirebay_library::{Blueprint, Key};
 
-use super::holdings::{Holdings, Move, top};
+use super::{
+    holdings::{Holdings, top},
+    step::Step,
+};
 use crate::{
     Error,
     backends::project::{ChangedBlueprint, InstanceEdit},
@@ -50,14 +53,14 @@ impl EditHistory {
         unwritten.chain(ledger.removals()).map(|(id, removal)| (id.clone(), removal.clone())).collect()
     }
 
-    /// An instance that one of `moves` takes to another key is neither removed nor added.
+    /// An instance that `step` moves to another key is neither removed nor added.
     pub(super) fn note_removals(
         &mut self,
         (old, edits, changed): (&Blueprint, &[InstanceEdit], &ChangedBlueprint),
         holdings: &Holdings,
-        moves: &[Move],
+        step: &Step,
     ) {
-        let moved: HashSet<_> = moves.iter().flat_map(|(from, to)| [top(from), top(to)]).collect();
+        let moved: HashSet<_> = step.moves.iter().flat_map(|(from, to)| [top(from), top(to)]).collect();
         let mut removed = Vec::new();
         for edit in edits {
             match edit {
@@ -78,6 +81,7 @@ impl EditHistory {
                 wires,
                 hunks,
                 was_bare: holdings.secrets.is_some() && !holdings.belong_to(id),
+                cut: step.changes.cut.clone(),
             };
             let deployed = holdings.deployed_as(id);
             self.removals.insert(deployed.unwrap_or(id).into(), (Arc::new(removal), deployed.is_some()));

@@ -155,9 +155,11 @@ impl<'a> Rebase<'a> {
 
     /// Whether a removed instance is what lies under its id.
     pub(super) fn may_come_back(&self, id: &str) -> bool {
+        let (removal, cut) = (self.removals.get(id), &self.step.changes.cut);
         let was_bare = match &self.step.undoes {
             Some(undone) => undone.bare.contains(id),
-            None => self.removals.get(id).is_some_and(|it| it.was_bare),
+            None if cut.is_some() && removal.is_none_or(|it| it.cut != *cut) => return false,
+            None => removal.is_some_and(|it| it.was_bare),
         };
         !self.old.instances.contains_key(id)
             && self.holdings.holder(id).is_none()

@@ -58,12 +58,12 @@ impl Step {
         !self.moves.is_empty() || self.changes.instances.values().any(|it| it.before.is_none() || it.after.is_none())
     }
 
-    /// The step that leads from `new` back to `old`, after `change` has been written with `moves`.
+    /// The step that leads from `new` back to `old`, after `change` has been written for `step`.
     pub(super) fn back(
         old: &Blueprint,
         new: &Blueprint,
         change: &BlueprintChange,
-        moves: &[Move],
+        step: &Step,
         undone: Undone,
     ) -> Step {
         let rename = change.renamed.clone().map(|(to, from)| Rename { from, to });
@@ -82,9 +82,15 @@ impl Step {
             let ids = now.keys().chain(was.keys()).filter(|_| change.annotations.is_some());
             ids.filter_map(|id| Some((id.clone(), delta(now.get(id), was.get(id))?))).collect::<IndexMap<_, _>>()
         });
-        let changes =
-            Changes { instances: instances.collect(), frames, notes, added: Added::Restored, ..Changes::default() };
-        let moves = moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
+        let changes = Changes {
+            instances: instances.collect(),
+            frames,
+            notes,
+            added: Added::Restored,
+            cut: step.changes.cut.clone(),
+            ..Changes::default()
+        };
+        let moves = step.moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
         Step { rename, changes, moves, undoes: Some(undone) }
     }
 }

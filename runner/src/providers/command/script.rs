@@ -7,7 +7,7 @@ use wirebay_library::{Map, Value};
 
 use crate::{
     Context, ProviderError,
-    process::{Ending, Finished, STDOUT_LIMIT, Stdout},
+    process::{Ending, Finished, STDOUT_LIMIT, Stdout, quoting_stderr},
     providers::{
         settings::{Settings, failed},
         unstarted::not_started,
@@ -114,8 +114,6 @@ impl Script {
             cx.log.conceal(&stdout);
         }
         let said = cx.log.mask(&finished.last_stderr_lines.join("\n"));
-        // A script's last line most often names the cause, and a card has room for little more.
-        let lead = said.rsplit_once('\n').map(|(_, last)| format!("{}\n", last.trim())).unwrap_or_default();
-        Err(failed(format!("{lead}the {name} script {how}{}{said}", if said.is_empty() { "" } else { ": " })))
+        Err(failed(quoting_stderr(&format!("the {name} script {how}"), &said)))
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
-    process::{Ending, Stdout},
+    process::{Ending, Stdout, quoting_stderr},
     providers::{
         compare::{self, Comparison},
         object,
@@ -166,7 +166,10 @@ impl Wait<'_> {
         let finished = remote.run(&connection, pending()).await?;
         if !matches!(finished.ending, Ending::Exited(status) if status.success()) {
             let said = finished.last_stderr_lines.join("\n");
-            return Err(Setback::Final(failed(format!("cannot install the new key on {}: {said}", self.target))));
+            return Err(Setback::Final(failed(quoting_stderr(
+                &format!("cannot install the new key on {}", self.target),
+                &said,
+            ))));
         }
         log.line(&format!("installed the key {} with the one before it", host_key::fingerprint(&key)));
         self.former = None;
@@ -184,8 +187,11 @@ impl Wait<'_> {
             Boot::Degraded(detail) => log.line(&format!("warning: cloud-init is done, but degraded: {detail}")),
             Boot::Running => return Err(Trouble::Unreachable("it is still running".to_owned()).into()),
             Boot::Failed(detail) => {
-                let detail = if detail.is_empty() { finished.last_stderr_lines.join("\n") } else { detail };
-                return Err(Setback::Final(failed(format!("cloud-init failed on {}: {detail}", self.target))));
+                let failure = format!("cloud-init failed on {}", self.target);
+                return Err(Setback::Final(failed(match detail.is_empty() {
+                    true => quoting_stderr(&failure, &finished.last_stderr_lines.join("\n")),
+                    false => format!("{failure}: {detail}"),
+                })));
             }
         }
         Ok(())

@@ -122,9 +122,8 @@ impl StateBackend for PostgresState {
     }
 
     async fn drop_logs(&self, before: jiff::Timestamp) -> Result<u64, Error> {
-        // A part at a time, and past the lines that another server is dropping. The times are found by pattern,
-        // because PostgreSQL's JSON operators refuse a body that holds \u0000.
-        let sql = concat!(
+        // The times are found by pattern, because PostgreSQL's JSON operators refuse a body that holds \u0000.
+        let expired = concat!(
             r#"WITH ended AS MATERIALIZED (
                 SELECT project, id, seq FROM wirebay_operations AS o WHERE status <> 'running'
                 AND EXISTS (SELECT FROM wirebay_logs WHERE project = o.project AND operation = o.id)
@@ -133,27 +132,30 @@ impl StateBackend for PostgresState {
             ), old AS MATERIALIZED (
                 SELECT DISTINCT l.project, id, seq, key
                 FROM ended JOIN wirebay_logs AS l ON l.project = ended.project AND l.operation = id
-            ), expired AS MATERIALIZED (
-                SELECT project, id, key FROM old WHERE seq IS DISTINCT FROM (
-                    SELECT max(o.seq) FROM wirebay_operation_units AS u
-                    JOIN wirebay_operations AS o ON o.project = u.project AND o.id = u.operation
-                    WHERE u.project = old.project AND u.key = old.key AND "#,
+            ) SELECT old.project, id, array_agg(key) FROM old
+            LEFT JOIN wirebay_records AS r ON r.project = old.project AND r.place = '["unit",' || to_json(key) || ',""]'
+            WHERE r.place IS NULL OR seq IS DISTINCT FROM (
+                SELECT max(o.seq) FROM wirebay_operation_units AS u
+                JOIN wirebay_operations AS o ON o.project = u.project AND o.id = u.operation
+                WHERE u.project = old.project AND u.key = old.key AND "#,
             read::is_run!(),
-            ")), dropped AS (
-                DELETE FROM wirebay_logs WHERE ctid = ANY (ARRAY(
-                    SELECT l.ctid FROM expired AS e
-                    JOIN wirebay_logs AS l ON l.project = e.project AND l.operation = e.id AND l.key = e.key
-                    LIMIT 10000 FOR UPDATE OF l SKIP LOCKED)) RETURNING 1
-            ) SELECT count(*) FROM dropped"
+            ") GROUP BY old.project, id"
         );
+        // A part at a time, and past the lines that another server is dropping.
+        let delete = "WITH dropped AS (
+            DELETE FROM wirebay_logs WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM wirebay_logs WHERE project = $1 AND operation = $2 AND key = ANY ($3)
+                LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1
+        ) SELECT count(*) FROM dropped";
+        let find = || query_as::<_, (String, String, Vec<String>)>(expired).bind(before.as_duration().as_secs_f64());
         let mut dropped = 0;
-        loop {
-            let part = || query_as::<_, (i64,)>(sql).bind(before.as_duration().as_secs_f64());
-            match self.database.fetch("drop old logs", part).await?.pop() {
-                Some((lines @ 1..,)) => dropped += lines.unsigned_abs(),
-                _ => return Ok(dropped),
+        for (project, id, keys) in &self.database.fetch("find old logs", find).await? {
+            let part = || query_as::<_, (i64,)>(delete).bind(project).bind(id).bind(keys);
+            while let Some((lines @ 1..,)) = self.database.fetch("drop old logs", part).await?.pop() {
+                dropped += lines.unsigned_abs();
             }
         }
+        Ok(dropped)
     }
 
     /// Not tried again: a cancel that counted twice would kill.

@@ -36,6 +36,7 @@ const MIGRATIONS: &[&str] = &[
 
 /// From this version on, records and history can be read on a disk that allows no migration.
 const OLDEST_READABLE: usize = 2;
+pub(super) const FIRST_WITH_RUNS: usize = 3;
 
 /// How long a close waits for the queries that still run.
 const LAST_QUERIES: Duration = Duration::from_secs(5);
@@ -221,7 +222,7 @@ fn options(path: &Path) -> SqliteConnectOptions {
         .disable_statement_logging()
 }
 
-async fn version(connection: &mut SqliteConnection) -> sqlx::Result<usize> {
+pub(super) async fn version(connection: &mut SqliteConnection) -> sqlx::Result<usize> {
     let version: u32 = sqlx::query_scalar("PRAGMA user_version").fetch_one(connection).await?;
     Ok(version as usize)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sqlx::{Connection, SqliteConnection, query_as, query_scalar};
 
+use super::database::{FIRST_WITH_RUNS, version};
 use crate::{
     backends::state::{Pulse, RowId, Snapshot},
     wire::{LogLine, Operation, OperationPage},
@@ -83,6 +84,8 @@ pub(super) async fn operations(
         None => Some(i64::MAX),
     };
     let Some(end) = end else { return Ok(None) };
+    // An older file that cannot be migrated, as on a full disk, does not say which units ran.
+    let key = if key.is_some() && version(db).await? < FIRST_WITH_RUNS { None } else { key };
     let all = select_operations!("WHERE project = ?1 AND seq < ?2 ORDER BY seq DESC LIMIT ?3 + 1");
     // The range of keys lets the index find them. `/` is the character after `.`.
     let runs = select_operations!(
@@ -137,7 +140,9 @@ pub(super) async fn expired_logs(
             FROM operations AS o CROSS JOIN logs AS l ON l.project = o.project AND l.operation = o.id
             WHERE o.status != 'running'
             AND julianday(coalesce(o.body ->> 'finishedAt', o.body ->> 'startedAt')) < julianday(?)
-        ) SELECT project, id, json_group_array(key) FROM old WHERE seq IS NOT (
+        ) SELECT project, id, json_group_array(key) FROM old WHERE NOT EXISTS (
+            SELECT 1 FROM records AS r WHERE r.project = old.project AND r.kind = 'unit' AND r.key = old.key
+        ) OR seq IS NOT (
             SELECT max(o.seq) FROM operation_units AS u INDEXED BY operation_units_runs
             CROSS JOIN operations AS o ON o.project = u.project AND o.id = u.operation
             WHERE u.project = old.project AND u.key = old.key AND ",

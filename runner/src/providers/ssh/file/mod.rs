@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, ServerStatus,
-    process::{Ending, Stdout},
+    process::{Ending, Stdout, quoting_stderr},
     provider::UNSPOKEN,
     providers::{
         compare::{self, Coexist, Comparison},
@@ -164,7 +164,7 @@ impl File {
             Ending::TimedOut => format!("it took more than {}", spell_duration(TIMEOUT)),
             Ending::Stopped => return Err(ProviderError::Cancelled),
         };
-        Err(failed(format!("cannot {action}: {cause}")))
+        Err(failed(quoting_stderr(&format!("cannot {action}"), &cause)))
     }
 }
 
