@@ -89,7 +89,7 @@ test("a frame comes from the palette, or goes around the selection", async ({ pa
   await page.keyboard.press("g")
   await expect(page.getByLabel("Title of the frame")).toBeFocused()
   await page.keyboard.type("Around\n")
-  expect(await holds(frame(page, "Around"), canvas.card("out"))).toBe(true)
+  await expect.poll(() => holds(frame(page, "Around"), canvas.card("out"))).toBe(true)
   await canvas.add("Add a frame")
   await expect(page.getByLabel("Title of the frame")).toBeFocused()
   await page.keyboard.type("Spare")

@@ -92,16 +92,16 @@ test.describe("on a deployed project", () => {
 
   test("an edit during an update waits for its end", async ({ page, workspace, canvas }) => {
     const impacts = () => expect.poll(() => marks(page, "impact"))
-    workspace.write("faults/hold-aside", "")
-    const edited = CARDS.replace("aside: {", "aside: {args: {text: new}, ")
+    workspace.write("faults/hold-gate", "")
+    const edited = CARDS.replace("aside: {", "gate: {type: lab.step}\n  aside: {args: {text: new}, dependsOn: [gate], ")
     workspace.write(FILE, edited)
     await impacts().toEqual({ aside: "Runs again" })
     await canvas.plan("Update")
     await canvas.button("Apply").click()
-    await expect(canvas.card("aside")).toHaveAttribute("data-status", "updating")
+    await expect(canvas.card("gate")).toHaveAttribute("data-status", "updating")
     workspace.write(FILE, edited.replace("new", "newer"))
     await impacts().toEqual({ aside: "Not checked yet" })
-    workspace.remove("faults/hold-aside")
+    workspace.remove("faults/hold-gate")
     await impacts().toEqual({ aside: "Runs again" })
   })
 
