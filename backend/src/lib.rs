@@ -3,32 +3,37 @@
 //! [`Services`] holds the five backends. An [`OperatorManager`] over them gives one [`ProjectOperator`] for each project,
 //! which plans, launches, cancels and streams. The HTTP API and the command line are clients of those two.
 
-mod access;
+mod adapters;
 pub mod api;
+mod app;
 pub mod backends;
 pub mod cli;
-mod error;
-mod files;
+mod executor;
 mod ledger;
-mod monitor;
-mod operator;
+mod model;
 mod planner;
-mod plugins;
-mod run;
-mod services;
+mod ports;
+mod project;
 mod settings;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 #[path = "../../tests/servers/mod.rs"]
 mod test_servers;
-mod text;
-mod watching;
-pub mod wire;
+mod util;
+mod workspace;
 
-pub use error::{Error, ErrorCode};
-pub use operator::{OperatorManager, ProjectOperator, Written};
-pub use services::Services;
-pub use settings::Settings;
+pub use self::{
+    ports::Services,
+    project::{ProjectOperator, Written},
+    settings::Settings,
+    util::error::{Error, ErrorCode},
+    workspace::OperatorManager,
+};
 pub use wirebay_library as library;
 pub use wirebay_runner as runner;
+
+/// The shapes that the API, the WebSocket and `--json` speak.
+pub mod wire {
+    pub use crate::model::*;
+}

@@ -104,7 +104,7 @@ fn the_runs_that_postgres_held_before_its_migration_are_found() {
         )
     };
     let earlier = [
-        include_str!("../../backend/src/backends/postgres/migrations/0001_state.sql"),
+        include_str!("../../backend/src/adapters/postgres/migrations/0001_state.sql"),
         "CREATE TABLE wirebay_schema (version bigint PRIMARY KEY); INSERT INTO wirebay_schema VALUES (1);",
         &operation("failed", r#"{"outcome":"failed","error":"\u0000"}"#),
         &operation("cut", r#"{"startedAt":"2026-01-01T00:00:00Z"}"#),

@@ -11,6 +11,7 @@ mod edits;
 mod frames;
 mod identity;
 mod impact;
+mod layout;
 mod logs;
 mod machines;
 mod manual;

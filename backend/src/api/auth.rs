@@ -16,9 +16,9 @@ use utoipa::ToSchema;
 use super::{extract::Payload, guard::permit, needs::Need};
 use crate::{
     Error, ErrorCode, Settings,
-    access::{Access, Caller, Cookie, Proof, SESSION_SECONDS, TOKEN_PREFIX},
+    model::{AuditOutcome, TOKEN_PREFIX},
     settings::Place,
-    wire::AuditOutcome,
+    workspace::access::{Access, Caller, Cookie, Proof, SESSION_SECONDS},
 };
 
 pub(super) struct Gate {
@@ -240,7 +240,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let variables = [("WIREBAY_PUBLIC_URL".into(), public_url.into())];
         let settings = Settings::from_variables(folder.path(), variables).unwrap();
-        Gate::new("token", port, &settings, Access::new(&settings, None))
+        Gate::new(
+            "token",
+            port,
+            &settings,
+            Access::new(Arc::new(crate::adapters::sqlite::SqliteAccess::new(settings.state_path.clone()))),
+        )
     }
 
     #[test]

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     Error,
-    access::Caller,
-    wire::{CheckoutFiles, FileDifferences, Role},
+    model::{CheckoutFiles, FileDifferences, Role},
+    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

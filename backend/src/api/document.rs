@@ -8,7 +8,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::{PREFIX, ProblemDocument, guarded_routes, open_routes, problem};
-use crate::wire::{Event, Frame};
+use crate::model::{Event, Frame};
 
 #[derive(OpenApi)]
 #[openapi(components(schemas(Frame, Event, ProblemDocument)))]

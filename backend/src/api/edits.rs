@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Error,
-    operator::Written,
-    wire::{EditRequest, EditResult},
+    model::{EditRequest, EditResult},
+    project::Written,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

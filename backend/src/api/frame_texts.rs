@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use axum::extract::ws::Utf8Bytes;
 use parking_lot::Mutex;
 
-use crate::wire::Frame;
+use crate::model::Frame;
 
 /// Oldest first. A text is kept while some watcher has yet to take its frame.
 #[derive(Default)]

@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    access::{Caller, EVERY_PROJECT},
-    wire::{AuditEntry, AuditOutcome, Role},
+    model::{AuditEntry, AuditOutcome, Role},
+    workspace::access::{Caller, EVERY_PROJECT},
 };
 
 /// What a handler tells the audit log, as an extension of its response.
@@ -61,7 +61,7 @@ pub(super) async fn authorize(
         let subject = (is_safe && !names.is_empty()).then(|| names.join(" "));
         AuditEntry { project: project.clone(), subject, ..caller.did(rule.action, outcome) }
     };
-    let access = &app.manager.services().access;
+    let access = &app.manager.access();
     if let Err(denial) = permit(&caller, rule.need, project.as_deref()) {
         access.record_or_warn(&entry(AuditOutcome::Denied)).await;
         return Err(denial);

@@ -18,7 +18,7 @@ use super::{
     extract::{IfMatch, Name, Params, Payload, Project},
     guard::Audit,
 };
-use crate::{Error, ProjectOperator, operator::Written, wire::ResourceState};
+use crate::{Error, ProjectOperator, model::ResourceState, project::Written};
 
 const SET_SECRET: &str = "secret.set";
 const REMOVE_SECRET: &str = "secret.remove";
@@ -32,7 +32,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_outputs))
         .routes(routes!(list_resources))
         .routes(routes!(forget_instance))
-        .merge(super::drawing::routes())
+        .merge(super::editor::routes())
         .merge(super::edits::routes())
 }
 

@@ -6,7 +6,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, guard::Audit};
 use crate::{
     Error,
-    wire::{FetchedLibrary, LibraryPin},
+    model::{FetchedLibrary, LibraryPin},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

@@ -2,12 +2,12 @@
 
 mod address;
 mod auth;
+mod backup;
 mod canvas;
 mod checkout;
 mod connections;
-mod custody;
-mod document;
-mod drawing;
+pub(crate) mod document;
+mod editor;
 mod edits;
 mod extract;
 mod frame_texts;
@@ -24,6 +24,7 @@ mod runners;
 mod tokens;
 mod watch;
 
+use crate::util::urls::escaped;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 pub(crate) use address::Address;
@@ -38,24 +39,16 @@ use axum::{
 pub(crate) use connections::READ_TIMEOUT;
 pub(crate) use document::document;
 pub(crate) use extract::MAX_BODY;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(crate) use problem::ProblemDocument;
 use tokio::{net::TcpListener, task::JoinSet};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{Error, ErrorCode, OperatorManager, Settings, access::Caller};
+use crate::{Error, ErrorCode, OperatorManager, Settings, workspace::access::Caller};
 
 pub(crate) const PREFIX: &str = "/api/v1";
 
 /// How long open connections get to finish once the server has been told to stop.
 const LINGER: Duration = Duration::from_secs(3);
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
-/// `text` as one segment of a path, or one value in a query.
-pub(crate) fn escaped(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, RESERVED)
-}
 
 /// What every route works with.
 #[derive(Clone)]
@@ -111,7 +104,7 @@ impl Server {
         let url = address::local_url(socket);
         let base = settings.public_url.as_ref().map_or(url.as_str(), url::Url::as_str).trim_end_matches('/');
         let link = format!("{base}/?token={}", escaped(&token));
-        let gate = Arc::new(auth::Gate::new(&token, socket.port(), settings, manager.services().access.clone()));
+        let gate = Arc::new(auth::Gate::new(&token, socket.port(), settings, manager.access()));
         claim.publish(&Address { url, token })?;
         Ok(Server { listener, socket, app: App::new(manager, settings), gate, link, claim })
     }
@@ -128,8 +121,9 @@ impl Server {
     /// Serves until `stop` ends. Await [`OperatorManager::shutdown`] inside it, so that watchers see operations end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let closing = self.app.closing.clone();
-        let relay = self.app.manager.services().relay.clone();
-        let _relaying = JoinSet::from_iter(relay.map(|relay| relay.run(Arc::new(self.app.manager.clone()))));
+        let (gateway, job_ledger) =
+            (self.app.manager.services().runner_gateway.clone(), Arc::new(self.app.manager.clone()));
+        let _forwarded = JoinSet::from_iter([async move { gateway.serve_forwarded(job_ledger).await }]);
         tokio::spawn(connections::serve(self.listener, router(self.app, self.gate), closing.subscribe()));
         stop.await;
         drop(self.claim);
@@ -151,7 +145,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(instances::routes())
         .merge(operations::routes())
         .merge(checkout::routes())
-        .merge(custody::routes())
+        .merge(backup::routes())
         .merge(library::routes())
         .merge(plugins::routes())
         .merge(tokens::routes())

@@ -1,7 +1,7 @@
 //! What each route needs of its caller, and what the audit log calls it. A route with no line here is the owner's alone.
 
 use self::Need::*;
-use crate::wire::Role::{self, *};
+use crate::model::Role::{self, *};
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {

@@ -13,7 +13,10 @@ use tokio::time::timeout;
 use wirebay_library::is_id;
 
 use super::App;
-use crate::{Error, ErrorCode, OperatorManager, access::Caller, monitor::Census};
+use crate::{
+    Error, ErrorCode, OperatorManager,
+    workspace::{access::Caller, monitor::Census},
+};
 
 /// A probe or a scrape gets its answer even if the database hangs.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -34,7 +37,7 @@ pub(super) async fn health(State(app): State<App>) -> Result<Json<Health>, Error
         return Err(Error::new(ErrorCode::Unavailable, "the server is stopping"));
     }
     // Any name will do, and a pulse is the cheapest thing to read.
-    let cause = match timeout(PATIENCE, app.manager.services().state.pulse("healthz")).await {
+    let cause = match timeout(PATIENCE, app.manager.services().state.version("healthz")).await {
         Ok(Ok(_)) => return Ok(Json(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })),
         Ok(Err(error)) => error.message,
         Err(_) => "state does not answer".to_owned(),
@@ -53,8 +56,8 @@ pub(super) async fn metrics(State(app): State<App>) -> Result<impl IntoResponse,
     // In a task of its own, so that a slow first reading is finished for the next scrape.
     let counted = timeout(PATIENCE, tokio::spawn(count_units(app.manager.clone()))).await;
     let (projects, whole) = counted.ok().and_then(Result::ok).unwrap_or_default();
-    let runners = services.hub.list().iter().filter(|runner| runner.connected).count();
-    let text = services.monitor.metrics.encode(&projects, whole, runners);
+    let runners = services.runner_gateway.list().iter().filter(|runner| runner.connected).count();
+    let text = app.manager.monitor().metrics.encode(&projects, whole, runners);
     let text = text.map_err(|_| Error::new(ErrorCode::Unavailable, "the metrics cannot be written"))?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
@@ -76,7 +79,7 @@ pub(super) async fn count(State(app): State<App>, request: Request, next: Next) 
     let (route, start) = (request.extensions().get::<MatchedPath>().cloned(), Instant::now());
     let response = next.run(request).await;
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
-    app.manager.services().monitor.metrics.note_request(method, route, response.status().as_u16(), start.elapsed());
+    app.manager.monitor().metrics.note_request(method, route, response.status().as_u16(), start.elapsed());
     response
 }
 

@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     Error,
-    access::Caller,
-    operator::Origin,
-    wire::{LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
+    model::{LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
+    project::LaunchOrigin,
+    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -48,7 +48,7 @@ async fn launch_operation(
     Extension(caller): Extension<Caller>,
     Payload(request): Payload<OperationRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let origin = Origin { by: Some(caller.name().to_owned()), every: None };
+    let origin = LaunchOrigin { by: Some(caller.name().to_owned()), every: None };
     let operation = project.launch_for(validated(request)?, origin).await?;
     Ok((StatusCode::ACCEPTED, Audit::subject(format!("{} {}", operation.kind, operation.id)), Json(operation)))
 }

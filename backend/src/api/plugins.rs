@@ -10,8 +10,9 @@ use super::{
     guard::Audit,
 };
 use crate::{
-    Error, files,
-    wire::{AddedPlugin, Plugin, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin},
+    Error,
+    model::{AddedPlugin, Plugin, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin},
+    util::files,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -24,7 +25,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 
 async fn listed(app: &App) -> Result<PluginList, Error> {
     let manager = app.manager.clone();
-    manager.services().store.refresh().await?;
+    manager.services().plugins.refresh().await?;
     files::blocking(move || manager.plugins()).await
 }
 
@@ -35,7 +36,7 @@ async fn audited<T: Serialize>(
     change: impl Future<Output = Result<T, Error>>,
     entry_of: fn(&T) -> &Plugin,
 ) -> Result<(Extension<Audit>, Json<T>), Error> {
-    let store = &app.manager.services().store;
+    let store = &app.manager.services().plugins;
     let (before, pins) = (listed(app).await?.plugins, store.pins()?);
     let answer = change.await?;
     let entry = entry_of(&answer);

@@ -13,15 +13,15 @@ use wirebay_library::{Component, Library, Problem};
 
 use super::{
     App,
-    custody::is_identity,
+    backup::is_identity,
     extract::{Name, Params, Payload, Project},
     guard::Audit,
 };
 use crate::{
     Error, ErrorCode,
-    access::Caller,
-    files,
-    wire::{BlueprintEdit, BlueprintText, IdentityStatus, ProjectState, ProjectSummary},
+    model::{BlueprintEdit, BlueprintText, IdentityStatus, ProjectState, ProjectSummary},
+    util::files,
+    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

@@ -21,7 +21,7 @@ use super::{
     App,
     extract::{Name, Params, Project},
 };
-use crate::{Error, ErrorCode, access::Caller, backends::runner::Pipe, wire::Runner};
+use crate::{Error, ErrorCode, model::Runner, ports::remote::Pipe, workspace::access::Caller};
 
 /// A runner that does not answer a ping within this is out of touch.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 /// List the runners that have connected to this server since it started
 #[utoipa::path(get, path = "/runners", responses((status = 200, description = "By name.", body = Vec<Runner>)))]
 async fn list_runners(State(app): State<App>) -> Json<Vec<Runner>> {
-    Json(app.manager.services().hub.list())
+    Json(app.manager.services().runner_gateway.list())
 }
 
 /// Stop waiting for the runner that blocks an instance
@@ -78,14 +78,8 @@ async fn connect_runner(
     let mut closing = app.closing.subscribe();
     Ok(upgrade.max_frame_size(MAX_MESSAGE).max_message_size(MAX_MESSAGE).on_upgrade(move |socket| async move {
         let (near, far) = Pipe::pair();
-        let (services, registrar) = (app.manager.services(), Arc::new(app.manager.clone()));
-        let served = async {
-            match (&services.relay, &query.server) {
-                (Some(relay), server) => relay.serve(&name, server.as_deref(), near, registrar).await,
-                (None, None) => services.hub.serve(&name, near, registrar).await,
-                (None, Some(_)) => drop(near),
-            }
-        };
+        let (services, job_ledger) = (app.manager.services(), Arc::new(app.manager.clone()));
+        let served = services.runner_gateway.serve(&name, query.server.as_deref(), near, job_ledger);
         tokio::select! {
             _ = futures::future::join(served, carry(socket, far, app.ping_every)) => {}
             () = caller.revoked() => {}

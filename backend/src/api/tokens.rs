@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     Error,
-    access::Caller,
-    wire::{AuditPage, AuditQuery, CreatedToken, Session, Token, TokenRequest},
+    model::{AuditPage, AuditQuery, CreatedToken, Session, Token, TokenRequest},
+    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -33,7 +33,7 @@ async fn get_session(Extension(caller): Extension<Caller>) -> Json<Session> {
     (status = 200, description = "By name, without their secrets.", body = Vec<Token>),
 ))]
 async fn list_tokens(State(app): State<App>) -> Result<Json<Vec<Token>>, Error> {
-    app.manager.services().access.tokens().await.map(Json)
+    app.manager.access().tokens().await.map(Json)
 }
 
 /// Create a token
@@ -46,7 +46,7 @@ async fn create_token(
     Extension(caller): Extension<Caller>,
     Payload(request): Payload<TokenRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let created = app.manager.services().access.create_token(request, &caller).await?;
+    let created = app.manager.access().create_token(request, &caller).await?;
     let subject = format!("{} ({})", created.token.name, created.token.grants());
     Ok((StatusCode::CREATED, Audit::subject(subject), Json(created)))
 }
@@ -56,7 +56,7 @@ async fn create_token(
     (status = 204, description = "It and its cookies open nothing any more, and its sockets close."),
 ))]
 async fn revoke_token(State(app): State<App>, Name(name): Name<0>) -> Result<StatusCode, Error> {
-    app.manager.services().access.revoke_token(&name).await.map(|()| StatusCode::NO_CONTENT)
+    app.manager.access().revoke_token(&name).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Read the audit log, newest first
@@ -68,5 +68,5 @@ async fn list_audit(
     Extension(caller): Extension<Caller>,
     Params(query): Params<AuditQuery>,
 ) -> Result<Json<AuditPage>, Error> {
-    app.manager.services().access.audit(&query, &caller).await.map(Json)
+    app.manager.access().audit(&query, &caller).await.map(Json)
 }

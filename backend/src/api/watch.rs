@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{App, extract::Project};
-use crate::{Error, ErrorCode, access::Caller, wire::Frame};
+use crate::{Error, ErrorCode, model::Frame, workspace::access::Caller};
 
 /// A peer that takes this long to answer a ping, or to take a frame, is dropped.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -54,7 +54,7 @@ pub(super) async fn watch(
     })?;
     let frames = project.watch().await?;
     let mut closing = app.closing.subscribe();
-    let counted = app.manager.services().monitor.metrics.watcher();
+    let counted = app.manager.monitor().metrics.watcher();
     let upgrade = upgrade.read_buffer_size(MAX_INCOMING).max_frame_size(MAX_INCOMING).max_message_size(MAX_INCOMING);
     Ok(upgrade.on_upgrade(move |socket| async move {
         let _counted = counted;

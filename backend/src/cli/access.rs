@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    access::EVERY_PROJECT,
-    wire::{AuditPage, CreatedToken, ProjectSummary, Role, Token, TokenRequest},
+    model::{AuditPage, CreatedToken, ProjectSummary, Role, Token, TokenRequest},
+    workspace::access::EVERY_PROJECT,
 };
 
 #[derive(Subcommand)]

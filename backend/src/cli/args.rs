@@ -15,7 +15,7 @@ use super::{
     transfer::TransferArgs,
     wrap::WrapArgs,
 };
-use crate::wire::{OperationOptions, OperationType};
+use crate::model::{OperationOptions, OperationType};
 
 /// A visual infrastructure operator
 #[derive(Parser)]

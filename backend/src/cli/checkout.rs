@@ -11,11 +11,14 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    backends::project::{LocalProjects, ProjectBackend, broken},
-    files::{self, Mode},
+    adapters::yaml::LocalProjects,
+    model::BlueprintText,
+    ports::project::{ProjectBackend, broken},
     settings::Place,
-    text::listed,
-    wire::BlueprintText,
+    util::{
+        files::{self, Mode},
+        text::listed,
+    },
 };
 
 pub(super) fn found(text: Result<BlueprintText, Error>) -> Result<Option<BlueprintText>, Error> {

@@ -7,9 +7,9 @@ use wirebay_runner::Providers;
 
 use super::{Session, client::Route, output::warn};
 use crate::{
-    Error, ErrorCode, files,
-    text::listed,
-    wire::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles},
+    Error, ErrorCode,
+    model::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles},
+    util::{files, text::listed},
 };
 
 impl Session<'_> {

@@ -15,8 +15,9 @@ use tower_service::Service;
 use super::{output::warn, prompt::Terminal, remote::Remote, signals::interruptible};
 use crate::{
     Error, ErrorCode, OperatorManager, Services, Settings,
-    api::{self, Address, ProblemDocument, escaped},
-    wire::Frame,
+    api::{self, Address, ProblemDocument},
+    model::Frame,
+    util::urls::escaped,
 };
 
 const PASSPHRASE_TRIES: usize = 3;
@@ -73,7 +74,6 @@ impl Client {
         if let Client::Local { manager, .. } = self {
             manager.shutdown().await;
             manager.services().close().await;
-            manager.abandon_memory();
         }
     }
 

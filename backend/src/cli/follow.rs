@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Event, Frame, Operation, OperationStatus, Question},
+    model::{Event, Frame, Operation, OperationStatus, Question},
 };
 
 const DRAW_EVERY: Duration = Duration::from_millis(100);

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Identity, IdentityStatus},
+    model::{Identity, IdentityStatus},
 };
 
 #[derive(Subcommand)]

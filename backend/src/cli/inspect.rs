@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error,
-    wire::{InstanceState, OperationPage, Placement, PlacementKind, ProjectState, ProjectSummary, ReasonKind, Status},
+    model::{InstanceState, OperationPage, Placement, PlacementKind, ProjectState, ProjectSummary, ReasonKind, Status},
 };
 
 impl Session<'_> {

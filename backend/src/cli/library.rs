@@ -5,7 +5,7 @@ use clap::Subcommand;
 use super::{Exit, Session, client::Route, output::line};
 use crate::{
     Error,
-    wire::{FetchedLibrary, LibraryPin},
+    model::{FetchedLibrary, LibraryPin},
 };
 
 #[derive(Subcommand)]

@@ -34,12 +34,13 @@ mod wrap;
 
 use std::process::ExitCode;
 
-use args::{Cli, ClientCommand, Command};
+use self::{
+    args::{Cli, ClientCommand, Command},
+    client::Client,
+    output::{Format, Output},
+};
+use crate::{Error, ErrorCode, Settings, model::OperationType};
 use clap::Parser;
-use client::Client;
-use output::{Format, Output};
-
-use crate::{Error, ErrorCode, Settings, wire::OperationType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -111,7 +112,7 @@ async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
         Command::Runner => runner::runner(&Settings::load(&cli.workspace)?, out).await,
         Command::Client(command) => {
             if !matches!(command, ClientCommand::Watch(_)) {
-                crate::watching::poll_at_first();
+                crate::util::watching::poll_at_first();
             }
             let settings = Settings::load(&cli.workspace)?;
             let mut session = Session { client: Client::open(&settings).await?, settings, out };

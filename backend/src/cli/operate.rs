@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    model::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
 };
 
 /// For how long the answer to a launch is waited for after a signal.

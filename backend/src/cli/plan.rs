@@ -6,7 +6,7 @@ use console::{Style, style, truncate_str};
 use wirebay_library::{Change, Value};
 
 use super::output::{block, count, inline, line, word};
-use crate::wire::{Action, Impact, InstanceState, Plan, ReasonKind, ResourceStep, Step};
+use crate::model::{Action, Impact, InstanceState, Plan, ReasonKind, ResourceStep, Step};
 
 /// Of a text with several lines, on each side of a change.
 const LINES_SHOWN: usize = 12;

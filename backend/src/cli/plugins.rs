@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error,
-    wire::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin},
+    model::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin},
 };
 
 const POLL_EVERY: Duration = Duration::from_millis(200);

@@ -14,7 +14,7 @@ use super::{
     output::{Output, block, count, duration, line, word},
     prompt::Muted,
 };
-use crate::wire::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status};
+use crate::model::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status};
 
 const LIVE_ROWS: usize = 10;
 

@@ -10,7 +10,7 @@ use super::{
     output::{block, inline, line, marker, to_stderr, warn},
     prompt::{Terminal, yes_or_no},
 };
-use crate::wire::Question;
+use crate::model::Question;
 
 /// The answer, or `None` if the person declines with Ctrl-D.
 pub(super) async fn ask(terminal: &Terminal, question: Question) -> Option<Value> {

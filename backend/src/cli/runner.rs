@@ -17,10 +17,10 @@ use super::{
 };
 use crate::{
     Error, ErrorCode, Settings,
+    adapters::{local_runner::LocalRunner, registry::Store, remote::Agent},
     api::{Address, PREFIX},
-    backends::runner::{Agent, LocalRunner, Pipe},
-    plugins::Store,
-    wire::Runner,
+    model::Runner,
+    ports::remote::Pipe,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

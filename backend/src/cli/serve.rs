@@ -9,7 +9,7 @@ use super::{
     output::{Output, line, warn},
     signals::Signals,
 };
-use crate::{Error, OperatorManager, Services, Settings, api::Server, monitor::Upkeep, settings::Place};
+use crate::{Error, OperatorManager, Services, Settings, api::Server, settings::Place, workspace::Scheduler};
 
 pub(super) async fn serve(settings: &Settings, listen: &str, out: &Output) -> Result<Exit, Error> {
     match run(settings, listen, out).await {
@@ -26,7 +26,7 @@ async fn run(settings: &Settings, listen: &str, out: &Output) -> Result<(), Erro
     let mut signals = Signals::listen();
     let manager = OperatorManager::new(Services::new(settings).await?);
     let server = Server::bind(manager.clone(), settings, listen).await?;
-    let upkeep = Upkeep::start(&manager, settings)?;
+    let scheduler = Scheduler::start(&manager, settings)?;
     announce(&server, settings, out);
     let stop = async {
         signals.next().await;
@@ -38,7 +38,7 @@ async fn run(settings: &Settings, listen: &str, out: &Output) -> Result<(), Erro
         while signals.guard(manager.shutdown().map(Ok)).await.is_err() {}
     };
     server.run(stop).await;
-    _ = signals.guard(upkeep.finish().map(Ok)).await;
+    _ = signals.guard(scheduler.finish().map(Ok)).await;
     manager.services().close().await;
     Ok(())
 }

@@ -16,13 +16,14 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
+    adapters::{age::AgeSecrets, sqlite::SqliteState},
     api::MAX_BODY,
-    backends::{
-        secret::{AgeSecrets, SecretBackend, seal_to},
-        state::SqliteState,
+    model::{Backup, Identity, ImportRequest, Imported, Opened},
+    ports::secret::SecretBackend,
+    util::{
+        encryption::seal_to,
+        files::{self, Mode},
     },
-    files::{self, Mode},
-    wire::{Backup, Identity, ImportRequest, Imported, Opened},
 };
 
 #[derive(Subcommand)]

@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    backends::project::{EMPTY, ProjectBackend},
-    wire::{BlueprintEdit, BlueprintText, ProjectSummary},
+    model::{BlueprintEdit, BlueprintText, ProjectSummary},
+    ports::project::{EMPTY, ProjectBackend},
 };
 
 #[derive(Args)]
@@ -172,7 +172,7 @@ impl Session<'_> {
             (Outcome::Unchanged, _) => format!("{project} is in line already."),
             (Outcome::Merged, _) => format!("Merged {project}. `wirebay push {project}` sends your changes."),
             (Outcome::Overwritten, Some(old)) => {
-                let path = crate::settings::keep_replaced(&self.settings.state_path, project, &old.text)?;
+                let path = crate::util::state_folder::keep_replaced(&self.settings.state_path, project, &old.text)?;
                 format!("{done} {project}. What it replaced is in {}.", path.display())
             }
             _ => format!("{done} {project}."),

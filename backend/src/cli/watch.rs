@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    wire::{Event, Frame, InstanceState, LogLine, LogPage, OperationPage, OperationStatus},
+    model::{Event, Frame, InstanceState, LogLine, LogPage, OperationPage, OperationStatus},
 };
 
 impl Session<'_> {

@@ -12,8 +12,10 @@ use super::{
 };
 use crate::{
     Error, ErrorCode, Settings,
-    backends::project::to_yaml,
-    files::{self, Mode},
+    util::{
+        files::{self, Mode},
+        yaml::to_yaml,
+    },
 };
 
 #[derive(Args)]

@@ -41,7 +41,7 @@ impl Ledger {
         let has_unknown = |map: &Map| map.values().any(Value::has_unknown);
         let rules = [
             (
-                !(record.resources.is_empty() && head.gone.is_empty()) && record.basis().is_none(),
+                !(record.resources.is_empty() && head.gone.is_empty()) && record.resolved().is_none(),
                 "has resources, and no word of what made them",
             ),
             (head.attempted.is_some() && head.unfinished.is_none(), "has an attempt that reads as finished"),
@@ -49,7 +49,8 @@ impl Ledger {
             (record.definitions().any(|id| self.definition(id).is_none()), "has lost its definition"),
             (has_unknown(&head.outputs), "has an output that is not known"),
             (
-                bases().any(|basis| [&basis.args, &basis.inputs, &basis.secrets].into_iter().any(has_unknown)),
+                bases()
+                    .any(|resolved| [&resolved.args, &resolved.inputs, &resolved.secrets].into_iter().any(has_unknown)),
                 "was made from a value that is not known",
             ),
         ];

@@ -7,6 +7,7 @@ mod moves;
 mod removals;
 mod rows;
 
+pub(crate) use self::moves::ancestors;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
@@ -18,7 +19,7 @@ pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
-use wirebay_runner::{BadTransition, Entry, Errand, Event, Slot, UnitRecord};
+use wirebay_runner::{BadTransition, Entry, Event, RemoteJob, Slot, UnitRecord};
 
 use crate::{Error, ErrorCode};
 
@@ -138,9 +139,11 @@ impl Ledger {
     }
 
     /// Notes the remote job that a unit's record waits for, or that there is none.
-    pub(crate) fn set_errand(&mut self, key: &Key, errand: Option<Errand>) {
-        let Some(record) = self.units.get_mut(key).filter(|record| record.head.errand != errand) else { return };
-        Arc::make_mut(record).head.errand = errand;
+    pub(crate) fn set_remote_job(&mut self, key: &Key, remote_job: Option<RemoteJob>) {
+        let Some(record) = self.units.get_mut(key).filter(|record| record.head.remote_job != remote_job) else {
+            return;
+        };
+        Arc::make_mut(record).head.remote_job = remote_job;
         if record.is_blank() {
             self.units.remove(key);
         }
@@ -157,7 +160,7 @@ impl Ledger {
 
     /// Fails if a runner may still be writing to the unit's objects.
     pub(crate) fn require_unblocked(&self, key: &Key) -> Result<(), Error> {
-        let Some(Errand { runner, .. }) = self.record(key).and_then(|record| record.blocked_by()) else {
+        let Some(RemoteJob { runner, .. }) = self.record(key).and_then(|record| record.blocked_by()) else {
             return Ok(());
         };
         let message = format!(

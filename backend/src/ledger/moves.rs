@@ -6,13 +6,10 @@ use std::{
 };
 
 use wirebay_library::{Graph, Key, Node};
-use wirebay_runner::{Basis, SecretHome, UnitRecord};
+use wirebay_runner::{Ancestor, ResolvedInputs, SecretHome, UnitRecord};
 
 use super::Ledger;
-use crate::{
-    backends::secret::{ProjectSecrets, SecretChanges},
-    planner::ancestors,
-};
+use crate::ports::secret::{ProjectSecrets, SecretChanges};
 
 pub(crate) struct Moves<'a> {
     graph: &'a Graph,
@@ -62,7 +59,7 @@ impl<'a> Moves<'a> {
         generated.into_iter().for_each(|(old, new)| moved.move_generated(old, new));
         for (key, record) in ledger.records() {
             let new = records.get(key);
-            let credentials = record.head.applied.iter().flat_map(|basis| &basis.credentials).map(|it| &it.key);
+            let credentials = record.head.applied.iter().flat_map(|resolved| &resolved.credentials).map(|it| &it.key);
             let mut mentioned = record.upstream().into_iter().chain(&record.head.handed_on).chain(credentials);
             if new.is_some() || mentioned.any(|key| records.contains_key(key)) {
                 let record = self.rewritten(record, new, &records);
@@ -89,7 +86,7 @@ impl<'a> Moves<'a> {
         head.recheck = head.recheck.as_ref().map(follow);
         head.formerly = head.formerly.iter().map(follow).collect();
         head.handed_on = head.handed_on.iter().map(follow).collect();
-        for Basis { wiring, credentials, secret_homes, ancestors: above, .. } in
+        for ResolvedInputs { wiring, credentials, secret_homes, ancestors: above, .. } in
             head.applied.iter_mut().chain(&mut head.attempted)
         {
             wiring.rename(moves);
@@ -132,4 +129,10 @@ impl<'a> Moves<'a> {
         }
         Some((moved, changes))
     }
+}
+
+/// The composites above `key` today, nearest first.
+pub(crate) fn ancestors(graph: &Graph, key: &Key) -> Vec<Ancestor> {
+    let above = key.lineage().skip(1).filter_map(|key| graph.nodes.get(key));
+    above.map(|node| Ancestor { key: node.key.clone(), component: node.component.clone() }).collect()
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Instance, Key, OutputRef, SecretRef, ValuePath, ValueRef, Wires};
 
 use super::{Ledger, Row};
-use crate::backends::project::Hunk;
+use crate::ports::project::Hunk;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Removal {

@@ -8,7 +8,7 @@ use wirebay_library::{Key, Seal, sealed};
 use wirebay_runner::{Slot, may_need_upgrade};
 
 use super::{Ledger, Row};
-use crate::{Error, ErrorCode, backends::state::RowId};
+use crate::{Error, ErrorCode, ports::state::RowId};
 
 /// The version of the JSON in the rows.
 const FORMAT: u32 = 1;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use wirebay_library::{Definition, Digest, Key, ResourceDef, Segment, Source, Template, Wiring};
-use wirebay_runner::{Basis, Slot, UnitRecord};
+use wirebay_runner::{ResolvedInputs, Slot, UnitRecord};
 
 use crate::ledger::Ledger;
 
@@ -107,17 +107,17 @@ impl Dependencies {
                 let stood_on = resource.spec.retirement.iter().flat_map(|it| &it.stood_on).cloned().map(Vertex::Unit);
                 needs.chain(wired).chain(stood_on).for_each(|used| graph.link(used, own.clone()));
             }
-            for basis in record.head.applied.iter().chain(&record.head.attempted) {
-                let Some(definition) = ledger.definition(&basis.definition) else { continue };
-                let usage = usages.entry(&basis.definition).or_insert_with(|| Usage::of(definition));
-                graph.link_wires(key, record, basis, usage);
+            for resolved in record.head.applied.iter().chain(&record.head.attempted) {
+                let Some(definition) = ledger.definition(&resolved.definition) else { continue };
+                let usage = usages.entry(&resolved.definition).or_insert_with(|| Usage::of(definition));
+                graph.link_wires(key, record, resolved, usage);
             }
         }
         graph
     }
 
-    fn link_wires(&mut self, key: &Key, record: &UnitRecord, basis: &Basis, usage: &Usage) {
-        let inlets = Inlet::all(&basis.wiring);
+    fn link_wires(&mut self, key: &Key, record: &UnitRecord, resolved: &ResolvedInputs, usage: &Usage) {
+        let inlets = Inlet::all(&resolved.wiring);
         let brought = |reads: Option<&Reads>| {
             let read = inlets.iter().filter(|inlet| reads.is_none_or(|reads| inlet.is_among(reads)));
             read.flat_map(|inlet| inlet.2.clone()).collect::<Vec<_>>()
@@ -126,7 +126,7 @@ impl Dependencies {
         let is_read =
             |inlet: &&Inlet<'_>| usage.resources.values().chain(usage.outputs.values()).any(|it| inlet.is_among(it));
         let unread = inlets.iter().filter(|inlet| !is_read(inlet)).flat_map(|inlet| inlet.2.clone());
-        let after: Vec<_> = basis.wiring.after.iter().cloned().map(Vertex::Unit).chain(unread).collect();
+        let after: Vec<_> = resolved.wiring.after.iter().cloned().map(Vertex::Unit).chain(unread).collect();
         for (slot, _) in record.current() {
             for used in brought(usage.resources.get(slot.declared_name())).iter().chain(&after) {
                 self.link(used.clone(), Vertex::Record(key.clone(), slot.clone()));

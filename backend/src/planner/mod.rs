@@ -1,18 +1,18 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
-mod basis;
 mod dependencies;
+mod inputs;
 mod order;
 mod outdated;
 mod plan_id;
 mod replacements;
-mod select;
+pub(crate) mod select;
 mod standing;
 mod steps;
 
 use std::sync::Arc;
 
-pub(crate) use basis::{Given, ancestors, missing_args, received, resolve, with_args};
+pub(crate) use self::inputs::{Given, missing_args, received, resolve, with_args};
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
@@ -23,7 +23,7 @@ pub(crate) use steps::{GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
 
-use crate::{Error, backends::secret::ProjectSecrets};
+use crate::{Error, ports::secret::ProjectSecrets};
 
 /// What a project declares at one moment.
 #[derive(Clone, Default)]

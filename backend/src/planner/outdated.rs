@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
-use wirebay_runner::{Basis, RunKind, Slot, UnitRecord};
+use wirebay_runner::{ResolvedInputs, RunKind, Slot, UnitRecord};
 
 use super::{Declared, Given, received};
 use crate::{
     ledger::Ledger,
-    text::listed,
-    wire::{Reason, ReasonKind as Kind},
+    model::{Reason, ReasonKind as Kind},
+    util::text::listed,
 };
 
 /// Whether the reasons call for the unit's providers. What waits to be deleted needs only a sweep.
@@ -26,8 +26,8 @@ impl Declared {
         node: &Node,
         unit: &Unit,
         given: &Given,
-    ) -> (Vec<Reason>, Result<Basis, String>) {
-        let desired = self.basis(ledger, node, unit, given);
+    ) -> (Vec<Reason>, Result<ResolvedInputs, String>) {
+        let desired = self.resolved(ledger, node, unit, given);
         let record = ledger.record(&node.key);
         let applied = record.and_then(|record| record.head.applied.as_ref());
         let mut reasons = Vec::new();
@@ -57,8 +57,8 @@ impl Declared {
     }
 
     /// Whether a change to what a unit is made from could be hidden in secrets that cannot be opened.
-    pub(crate) fn cannot_compare(&self, basis: &Basis) -> bool {
-        let taken = [&basis.args, &basis.secrets, &basis.inputs, &basis.wired];
+    pub(crate) fn cannot_compare(&self, resolved: &ResolvedInputs) -> bool {
+        let taken = [&resolved.args, &resolved.secrets, &resolved.inputs, &resolved.wired];
         self.secrets.is_none() && taken.into_iter().flat_map(Map::values).any(Value::has_secret)
     }
 
@@ -94,7 +94,7 @@ impl Declared {
         })
     }
 
-    fn compare(&self, applied: &Basis, desired: &Basis, reasons: &mut Vec<Reason>) {
+    fn compare(&self, applied: &ResolvedInputs, desired: &ResolvedInputs, reasons: &mut Vec<Reason>) {
         if applied.component != desired.component {
             let message = format!("its type changed from {} to {}", applied.component, desired.component);
             return reasons.push(Reason::new(Kind::TypeChanged, message));
@@ -111,7 +111,7 @@ impl Declared {
             reasons.push(Reason::new(Kind::OptionsChanged, message));
         }
         if applied.runner != desired.runner {
-            let [from, to] = [applied, desired].map(|basis| basis.runner.as_deref().unwrap_or("none"));
+            let [from, to] = [applied, desired].map(|resolved| resolved.runner.as_deref().unwrap_or("none"));
             reasons.push(Reason::new(Kind::OptionsChanged, format!("its runner changed from {from} to {to}")));
         }
         let mut fed = HashSet::new();

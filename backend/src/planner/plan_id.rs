@@ -8,7 +8,7 @@ use wirebay_library::{Hasher, SecretOrigin, sealed};
 use super::{Declared, Selection, standing::home};
 use crate::{
     ledger::{Fingerprints, Ledger},
-    wire::{OperationOptions, OperationRequest},
+    model::{OperationOptions, OperationRequest},
 };
 
 /// The first half of an id, which can be had without running the plan.
@@ -18,7 +18,7 @@ pub(crate) struct PlanId(String);
 impl PlanId {
     /// Names and positions are not in it, and neither is `ask`, so a plan made in a pipeline can be confirmed by hand.
     pub(crate) fn new(
-        realm: &wirebay_runner::Realm,
+        owner_scope: &wirebay_runner::OwnerScope,
         secret_key: [u8; 32],
         declared: &Declared,
         ledger: &Ledger,
@@ -29,7 +29,7 @@ impl PlanId {
         let named: BTreeSet<_> = request.instance_ids.iter().collect();
         let options = OperationOptions { ask: false, ..request.options };
         sealed(Arc::new(Fingerprints(secret_key)), || {
-            hasher.bytes(json(&(realm, request.kind, named, options)));
+            hasher.bytes(json(&(owner_scope, request.kind, named, options)));
             for key in selection.keys() {
                 let protected = declared.is_protected(key, None);
                 hasher.bytes(json(&(key, protected, ledger.record(key), ledger.recreations().get(key))));

@@ -9,8 +9,8 @@ use super::{Declared, Order, Standing};
 use crate::{
     Error, ErrorCode,
     ledger::{Ledger, Stage},
-    text::listed,
-    wire::{OperationRequest, OperationType, Reason, ReasonKind},
+    model::{OperationRequest, OperationType, Reason, ReasonKind},
+    util::text::listed,
 };
 
 #[derive(Clone, Debug, Default)]

@@ -38,9 +38,9 @@ impl Declared {
             return Standing::Unaccounted;
         }
         let is_it = node.key == *key;
-        if let Some(basis) = record.basis().filter(|_| record.is_deployed()) {
+        if let Some(resolved) = record.resolved().filter(|_| record.is_deployed()) {
             let recorded =
-                basis.ancestors.iter().rev().map(|it| (&it.key, &it.component)).chain([(key, &basis.component)]);
+                resolved.ancestors.iter().rev().map(|it| (&it.key, &it.component)).chain([(key, &resolved.component)]);
             for (key, was) in recorded {
                 if self.graph.nodes.get(key).is_some_and(|node| node.component != *was) {
                     return Standing::Retyped { key: key.clone(), was: was.clone() };
@@ -69,7 +69,7 @@ impl Declared {
 
     /// From today's files, and from the record for what is no longer declared.
     pub(crate) fn is_protected(&self, key: &Key, record: Option<&UnitRecord>) -> bool {
-        let recorded = || record.and_then(UnitRecord::basis).is_some_and(|basis| basis.protect);
+        let recorded = || record.and_then(UnitRecord::resolved).is_some_and(|resolved| resolved.protect);
         match self.nearest(key) {
             Some(node) if node.key == *key => node.protect,
             Some(node) => node.protect || recorded(),

@@ -12,7 +12,7 @@ use std::{
 };
 
 use super::Fault;
-use crate::files;
+use crate::util::files;
 
 pub(super) struct Entry {
     pub(super) name: String,

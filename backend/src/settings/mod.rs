@@ -6,25 +6,19 @@ mod team;
 mod tests;
 mod variables;
 
+use crate::util::state_folder::{STATE_FOLDER, make_private};
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
     fmt, fs, io,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
+use self::variables::{Given, PREFIX, Variables};
+use crate::{Error, ErrorCode};
 use age::secrecy::SecretString;
 pub(crate) use team::{Git, Place, Schedule, Team, Vault};
-use variables::{Given, PREFIX, Variables};
 use wirebay_runner::Environment;
-
-use crate::{
-    Error, ErrorCode,
-    files::{self, Mode},
-};
-
-const STATE_FOLDER: &str = ".wirebay";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -131,7 +125,7 @@ impl Settings {
 
     /// `token`, if `wirebay token create` made it.
     pub(crate) fn named_token(&self) -> Option<String> {
-        self.token.clone().filter(|token| token.starts_with(crate::access::TOKEN_PREFIX))
+        self.token.clone().filter(|token| token.starts_with(crate::model::TOKEN_PREFIX))
     }
 
     /// Where tokens, keys and secrets are kept. `/proc` shows the process's environment as a file.
@@ -146,35 +140,6 @@ impl Settings {
     pub(crate) fn private_dir(&self) -> Result<PathBuf, Error> {
         make_private(&self.state_path).map(|()| self.state_path.clone())
     }
-}
-
-/// See [`Settings::private_dir`].
-pub(crate) fn make_private(folder: &Path) -> Result<(), Error> {
-    let make = || -> io::Result<()> {
-        let ignore = folder.join(".gitignore");
-        if ignore.exists() {
-            return Ok(());
-        }
-        fs::create_dir_all(files::parent(folder))?;
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        // A folder that holds other things is the user's, who would not want all of it hidden from git.
-        if folder.ends_with(STATE_FOLDER) || fs::read_dir(folder)?.next().is_none() {
-            // A mounted volume may belong to someone else. The files in it are private all the same.
-            let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-            files::create_atomic(&ignore, b"*\n", Mode::Exactly(0o600))?;
-        }
-        Ok(())
-    };
-    make().map_err(|cause| files::unavailable("make the state folder", folder, cause))
-}
-
-/// Keeps a blueprint's text that is about to be overwritten, and returns where.
-pub(crate) fn keep_replaced(state_folder: &Path, project: &str, text: &str) -> Result<PathBuf, Error> {
-    make_private(state_folder)?;
-    let path = state_folder.join(format!("replaced/{project}.{}.yaml", jiff::Timestamp::now().as_millisecond()));
-    files::write_atomic(&path, text.as_bytes(), Mode::Keep)
-        .map_err(|cause| files::unavailable("write", &path, cause))?;
-    Ok(path)
 }
 
 fn find_workspace(path: &Path) -> Result<PathBuf, Error> {

@@ -1,4 +1,5 @@
 use age::secrecy::ExposeSecret;
+use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 

@@ -10,13 +10,13 @@ use wirebay_library::{Blueprint, Digest, Library};
 use super::world::Shared;
 use crate::{
     Error, ErrorCode,
-    backends::{
+    model::{LogLine, Operation, OperationPage},
+    ports::{
         library::LibraryBackend,
         project::{InstanceEdit, ProjectBackend},
         secret::{ProjectSecrets, SecretBackend, SecretChanges},
-        state::{Batch, Hold, Pulse, Snapshot, StateBackend},
+        state::{Batch, ProjectLease, Snapshot, StateBackend, StateVersion},
     },
-    wire::{LogLine, Operation, OperationPage},
 };
 
 /// Of one project, and with only its last operation for history.
@@ -41,7 +41,7 @@ impl Store {
 }
 
 #[async_trait]
-impl Hold for Store {
+impl ProjectLease for Store {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
         tokio::task::yield_now().await;
         let (world, (snapshot, operation)) = (&mut *self.world.lock(), &mut *self.kept.lock());
@@ -89,7 +89,7 @@ impl StateBackend for Store {
         Ok(self.kept.lock().0.clone())
     }
 
-    async fn hold(&self, _: &str) -> Result<Box<dyn Hold>, Error> {
+    async fn lease(&self, _: &str) -> Result<Box<dyn ProjectLease>, Error> {
         Ok(Box::new(self.clone()))
     }
 
@@ -109,11 +109,11 @@ impl StateBackend for Store {
         Ok(())
     }
 
-    async fn pulse(&self, _: &str) -> Result<Pulse, Error> {
-        Ok(Pulse { revision: self.revision(), ..Pulse::default() })
+    async fn version(&self, _: &str) -> Result<StateVersion, Error> {
+        Ok(StateVersion { revision: self.revision(), ..StateVersion::default() })
     }
 
-    fn watch(&self, _: &str) -> BoxStream<'static, Pulse> {
+    fn watch(&self, _: &str) -> BoxStream<'static, StateVersion> {
         futures::stream::pending().boxed()
     }
 }

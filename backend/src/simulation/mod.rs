@@ -10,19 +10,20 @@ mod world;
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
-use backends::{Shelf, Store};
-use design::Design;
-use dice::Dice;
-use wirebay_library::{Key, Library, ProblemKind};
-use wirebay_runner::Environment;
-use world::{Shared, World};
-
+use self::{
+    backends::{Shelf, Store},
+    design::Design,
+    dice::Dice,
+    world::{Shared, World},
+};
 use crate::{
     OperatorManager, ProjectOperator, Services, Settings,
-    backends::runner::LocalRunner,
+    adapters::local_runner::LocalRunner,
     ledger::Ledger,
-    wire::{Action, Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
+    model::{Action, Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
 };
+use wirebay_library::{Key, Library, ProblemKind};
+use wirebay_runner::Environment;
 
 const USUAL_SEEDS: &str = "0..100";
 const STEPS: usize = 14;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use wirebay_runner::ProviderError;
 
 use super::dice::Dice;
-use crate::{ledger::Ledger, wire::OperationOptions};
+use crate::{ledger::Ledger, model::OperationOptions};
 
 pub(super) type Shared = Arc<Mutex<World>>;
 

@@ -16,7 +16,7 @@ const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line
 impl Resource<'_> {
     /// Takes over the object that has the wanted name and is about to be deleted, if it can be changed in place.
     pub(super) async fn take_offered(&self, course: &mut Course) -> Result<bool, Stop> {
-        let offered = self.run.policy.offered.get(&self.slot.name);
+        let offered = self.run.options.offered.get(&self.slot.name);
         let is_fit = |it: &&Twin| !it.record.is_in_doubt() && !self.has_left(&it.record, &course.desired);
         let Some(Twin { key, slot, record }) = offered.filter(is_fit).filter(|_| !course.step.adopted) else {
             return Ok(false);
@@ -93,7 +93,7 @@ impl Resource<'_> {
         claim: Claim,
         course: &mut Course,
     ) -> Result<(), Stop> {
-        let policy = self.run.policy;
+        let options = self.run.options;
         let subject = named(subject(course.desired.identity.as_ref()), &object);
         let is_tainted = matches!(claim, Claim::Leaving { tainted: true, .. } | Claim::Held { tainted: true, .. });
         let needs_leave = !matches!(claim, Claim::Leaving { .. }) && owner != Owner::Parent;
@@ -103,7 +103,7 @@ impl Resource<'_> {
                 (true, format!("{subject} belongs to {other}, which is going"), "")
             }
             (Claim::Held { holder: other, .. }, _) => {
-                (policy.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
+                (options.adopt, format!("{subject} belongs to {other}"), "`adopt` (`--adopt`) moves it here")
             }
             (_, Owner::Parent) => {
                 (true, format!("{subject} is there already, as a part of what this instance holds"), "")
@@ -111,19 +111,19 @@ impl Resource<'_> {
             // A service that is slow to show a new object, or a plugin that tries twice.
             (_, Owner::Us) if course.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
             (_, Owner::Us) => (
-                policy.recover || policy.adopt,
+                options.recover || options.adopt,
                 format!(
                     "{subject} bears our mark and has no record, as after a lost state, in a fresh clone, or once retained"
                 ),
                 "`recover` (`--recover`) takes it back, with new keys and generated secrets; `state import` of a backup keeps those",
             ),
             (_, Owner::Another) => (
-                policy.adopt,
+                options.adopt,
                 format!("{subject} already exists, and belongs to another project or instance"),
                 OVERWRITE,
             ),
             (_, Owner::Bare | Owner::Unmarked) => {
-                (policy.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
+                (options.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
             }
         };
         if !allowed && !self.has_leave(&found, course).await? {
@@ -160,7 +160,7 @@ impl Resource<'_> {
         }
         let subject = self.log.mask(&format!("the path {}", file.display()));
         let found = format!("{subject} already exists and is not ours");
-        if !self.run.policy.adopt && !self.has_leave(&found, course).await? {
+        if !self.run.options.adopt && !self.has_leave(&found, course).await? {
             return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {OVERWRITE}")));
         }
         self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), subject);
@@ -202,7 +202,7 @@ impl Run<'_> {
         let is_idle = |it: &ResourceStep| it.action == Action::Update && it.changes.is_empty();
         let changes: Vec<_> = steps.iter().filter(|it| !is_idle(it)).collect();
         let mut effect = if changes.is_empty() { "changes no resource in it" } else { "changes only what is listed" };
-        if is_deployed && !changes.is_empty() && !self.policy.adopt {
+        if is_deployed && !changes.is_empty() && !self.options.adopt {
             let mut fates: Vec<_> =
                 changes.iter().take(NAMED).map(|it| format!("{} would be {}", it.name, it.action.past())).collect();
             fates.extend((changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED)));
@@ -235,7 +235,7 @@ impl Run<'_> {
         };
         Ok(match self.host.ask(prompt).await?.and_then(|answer| answer.as_bool()) {
             Some(true) => Leave::Given,
-            None if self.policy.ask && self.mode != Mode::Apply => Leave::ToBeAsked,
+            None if self.options.ask && self.mode != Mode::Apply => Leave::ToBeAsked,
             _ => Leave::Refused,
         })
     }

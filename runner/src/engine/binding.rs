@@ -2,10 +2,10 @@
 
 use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, ValuePath, Verb};
 
-use crate::{
-    evaluate::eval,
-    plugins::settings::{DATA, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
-    providers::map,
+use super::evaluate::eval;
+use crate::drivers::{
+    map,
+    plugin::settings::{DATA, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
 };
 
 /// The type as a record has it.

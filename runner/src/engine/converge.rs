@@ -6,13 +6,12 @@ use super::{
     Resource, Run, Stop,
     binding::{binding, recorded_type},
     conceal_map,
+    evaluate::{Copy, eval},
     replace::Replacement,
 };
 use crate::{
     Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, Rename, ResourceRecord,
-    ResourceStep, ServerStatus, Slot, Spec,
-    evaluate::{Copy, eval},
-    plugins::settings::PROVIDER,
+    ResourceStep, ServerStatus, Slot, Spec, drivers::plugin::settings::PROVIDER,
 };
 
 pub(super) struct Declared<'a> {
@@ -81,7 +80,7 @@ impl Run<'_> {
         if with.is_unknown() {
             return self.defer(&copy.name, definition, "with");
         }
-        let mark = self.realm.mark(self.key, &copy.name);
+        let mark = self.owner_scope.mark(self.key, &copy.name);
         let settings = resource.check(&with, binding, &mark).await?;
         let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
         let desired = Spec {
@@ -111,7 +110,7 @@ impl Run<'_> {
             Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
             results => results,
         };
-        if self.policy.hides_replaced && course.loss.as_ref().is_some_and(Loss::surely_goes_first) {
+        if self.options.hides_replaced && course.loss.as_ref().is_some_and(Loss::surely_goes_first) {
             results.iter_mut().flat_map(Map::values_mut).for_each(|it| *it = Value::Unknown.secret_if(it.is_secret()));
         }
         if let Some(action) = course.action {
@@ -135,7 +134,7 @@ impl Resource<'_> {
     pub(super) fn is_pending(&self) -> bool {
         let run = self.run;
         run.mode != Mode::Apply
-            && (run.policy.upstream_pending || run.state.lock().pending.contains(self.slot.declared_name()))
+            && (run.options.upstream_pending || run.state.lock().pending.contains(self.slot.declared_name()))
     }
 
     /// For a resource whose provider cannot answer until then.
@@ -236,7 +235,7 @@ impl Resource<'_> {
             return self.run.retire(&self.slot.name, None).map(drop);
         }
         // Nothing has shown that the failed create made anything, so `adopt` takes what is there as it is.
-        if self.run.policy.adopt && record.spec.tainted && record.object().is_none() {
+        if self.run.options.adopt && record.spec.tainted && record.object().is_none() {
             return self.append(Event::Gone);
         }
         let same = self.reword(record, &course.desired).await?;
@@ -343,7 +342,7 @@ impl Resource<'_> {
         }
         match self.run.mode {
             // Some plugins report a drift only at every other read.
-            Mode::Apply if self.run.policy.just_read && !record.drift().is_empty() => self.rechecks(),
+            Mode::Apply if self.run.options.just_read && !record.drift().is_empty() => self.rechecks(),
             Mode::Apply => diff.effect != Effect::Keep || self.rechecks(),
             // Reading it before the writes upstream would tell nothing of what they do to it.
             _ => {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, Owner, ResourceRecord,
-    plugins::settings::IMPORT,
+    drivers::plugin::settings::IMPORT,
 };
 
 impl Run<'_> {
@@ -64,7 +64,7 @@ impl Resource<'_> {
             self.run.rechecks || record.head.applied.is_none() || record.head.missing.contains(&self.slot.name)
         };
         // With no identity, only its mark tells the object that a recreate's preview has not really deleted.
-        let is_deleted = self.run.policy.is_recreated && exclusive.is_none() && !course.desired.guard.retain;
+        let is_deleted = self.run.options.is_recreated && exclusive.is_none() && !course.desired.guard.retain;
         if may_look
             && !in_doubt
             && self.provider.nature() != Nature::Recorded
@@ -143,7 +143,7 @@ impl Resource<'_> {
     /// In a preview: whether what was found is held by a record with no identity, and will be out of the way in time.
     async fn is_leaving(&self, claim: &Claim, found: &Object, course: &Course) -> bool {
         let is_open = self.run.mode != Mode::Apply && *claim == Claim::Free && course.desired.plugin().is_some();
-        match found.id().filter(|_| is_open && !self.run.policy.adopt) {
+        match found.id().filter(|_| is_open && !self.run.options.adopt) {
             Some(id) => self.run.host.is_leaving(&course.desired, id).await,
             None => false,
         }
@@ -151,12 +151,12 @@ impl Resource<'_> {
 
     /// Nothing is deleted for the sake of an object that could not take its place.
     pub(super) async fn require_room(&self, course: &Course) -> Result<(), Stop> {
-        let (policy, desired) = (self.run.policy, &course.desired);
+        let (options, desired) = (self.run.options, &course.desired);
         let claim = self.claim_if_there(course).await?;
         let is_pending = matches!(claim, Claim::Pending(_));
         let can_tell = is_pending || desired.identity.as_ref().is_some_and(|it| it.exclusive);
         let may_take =
-            matches!(claim, Claim::Leaving { .. } | Claim::Vacated) || policy.adopt || policy.recover || policy.ask;
+            matches!(claim, Claim::Leaving { .. } | Claim::Vacated) || options.adopt || options.recover || options.ask;
         if can_tell
             && (is_pending || !may_take)
             && let Observation::Found { object, .. } = self.read(desired, None).await?

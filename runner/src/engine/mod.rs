@@ -5,17 +5,18 @@ mod annotate;
 mod binding;
 mod converge;
 mod create;
-mod look;
+pub(crate) mod evaluate;
 mod offline;
 mod plugin;
 mod program;
 mod program_home;
-mod recall;
+mod refresh;
 mod relocate;
 mod remove;
 mod rename;
 mod replace;
 mod resource;
+mod secret_rotation;
 mod update;
 mod write;
 
@@ -31,11 +32,11 @@ pub(crate) use program::program_outputs;
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
-    Basis, Cancel, End, Entry, Environment, Event, Host, Identity, Job, Log, Mode, Objection, Obstacle, Occasion,
-    Policy, Progress, Provider, ProviderError, Providers, Realm, Report, ResourceRecord, ResourceStep, RunKind, Slot,
-    Task, UnitRecord, Wait, Wire,
-    plugins::{PluginResource, settings::PLUGIN},
-    provider::UNSPOKEN,
+    Cancel, End, Entry, Environment, Event, Host, Identity, Job, JobOptions, Log, Mode, Objection, Obstacle, Occasion,
+    OwnerScope, Progress, Provider, ProviderError, Providers, Report, ResolvedInputs, ResourceRecord, ResourceStep,
+    RunKind, Slot, Task, UnitRecord, Wait, Wire,
+    contract::provider::UNSPOKEN,
+    drivers::plugin::{PluginResource, settings::PLUGIN},
 };
 
 /// How many resources of one unit are worked on at once.
@@ -90,17 +91,17 @@ struct Run<'a> {
     engine: &'a Engine,
     host: &'a dyn Host,
     cancel: &'a Cancel,
-    realm: &'a Realm,
+    owner_scope: &'a OwnerScope,
     id: &'a str,
     key: &'a str,
     mode: Mode,
     occasion: Occasion,
-    policy: &'a Policy,
+    options: &'a JobOptions,
     definitions: &'a [Arc<Definition>],
     wires: &'a [Wire],
     log: Log,
     /// By resource name: its settings with the recorded secrets, and with today's.
-    recalled: HashMap<String, Vec<(Map, Map)>>,
+    rotated: HashMap<String, Vec<(Map, Map)>>,
     /// Each recorded secret that has changed, with today's.
     swaps: Vec<(Value, Value)>,
     /// The units that it stood on when the job began.
@@ -151,7 +152,8 @@ impl Engine {
 
     /// Runs a job to its end. Whatever happens is in the journal, and durable, by the time that this returns.
     pub async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> Report {
-        let Job { realm, run, key, task, mode, record, policy, recalled, mut definitions, wires, errand: _ } = job;
+        let Job { owner_scope, run, key, task, mode, record, options, rotated, mut definitions, wires, remote_job: _ } =
+            job;
         if let Task::Update { recipe, .. } = &task {
             definitions.push(recipe.definition.clone());
         }
@@ -163,21 +165,21 @@ impl Engine {
         };
         let sink = host.clone();
         let log = Log::new(move |line| sink.log(line));
-        let recipe = if let Task::Update { recipe, .. } = &task { Some(&recipe.basis) } else { None };
-        conceal(&log, &record, recalled.iter().map(|recalled| &recalled.today.basis).chain(recipe));
+        let recipe = if let Task::Update { recipe, .. } = &task { Some(&recipe.resolved) } else { None };
+        conceal(&log, &record, rotated.iter().map(|rotated| &rotated.today.resolved).chain(recipe));
         let opening = match &task {
-            Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.basis.clone()))),
+            Task::Update { recipe, .. } => Some(Entry::Attempting(Box::new(recipe.resolved.clone()))),
             Task::Sweep | Task::Destroy => Some(Entry::Removing(task.kind())),
             Task::Delete(_) => record.head.unfinished.is_none().then_some(Entry::Removing(RunKind::Sweep)),
             Task::Rename(_) => {
                 let applied = record.head.applied.clone().filter(|_| record.head.attempted.is_none());
-                applied.map(|basis| Entry::Attempting(Box::new(basis)))
+                applied.map(|resolved| Entry::Attempting(Box::new(resolved)))
             }
             Task::Refresh { .. } | Task::Verify | Task::Annotate(_) => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
         // And a unit that it is newly wired to may have made one anew before.
-        let is_rewired = recipe.is_some_and(|basis| !basis.wiring.upstream().is_subset(&record.upstream()));
+        let is_rewired = recipe.is_some_and(|resolved| !resolved.wiring.upstream().is_subset(&record.upstream()));
         let rechecks = record.head.recheck.is_some() || record.head.attempted.is_some() || is_rewired;
         let stood_on = record.upstream().into_iter().cloned().collect();
         let slots: Vec<_> = record.retired().map(|(slot, _)| slot.clone()).collect();
@@ -201,23 +203,23 @@ impl Engine {
             engine: self,
             host: &*host,
             cancel,
-            realm: &realm,
+            owner_scope: &owner_scope,
             id: &run,
             key: &key,
             mode,
             occasion,
-            policy: &policy,
+            options: &options,
             definitions: &definitions,
             wires: &wires,
             log,
-            recalled: HashMap::new(),
-            swaps: recalled.iter().flat_map(|recalled| recalled.swaps.clone()).collect(),
+            rotated: HashMap::new(),
+            swaps: rotated.iter().flat_map(|rotated| rotated.swaps.clone()).collect(),
             stood_on,
             rechecks,
             spares_unreachable: matches!(task, Task::Delete(_)),
             state: Mutex::new(state),
         };
-        run.recalled = run.recall(&recalled).await;
+        run.rotated = run.recall(&rotated).await;
         if self.is_offline {
             Box::pin(run.respell_plugin_records()).await;
         }
@@ -262,9 +264,9 @@ impl State {
     }
 }
 
-fn conceal<'a>(log: &Log, record: &'a UnitRecord, more: impl Iterator<Item = &'a Basis>) {
+fn conceal<'a>(log: &Log, record: &'a UnitRecord, more: impl Iterator<Item = &'a ResolvedInputs>) {
     let bases = more.chain(&record.head.applied).chain(&record.head.attempted);
-    let given = bases.flat_map(|basis| [&basis.args, &basis.inputs, &basis.secrets]);
+    let given = bases.flat_map(|resolved| [&resolved.args, &resolved.inputs, &resolved.secrets]);
     let resources = || record.resources.values().chain(record.head.gone.values());
     let settings = resources().map(|resource| &resource.spec.settings);
     let objects = resources().filter_map(ResourceRecord::object);
@@ -280,9 +282,10 @@ impl<'a> Run<'a> {
     /// `settings` tell whether the type is a plugin's.
     fn resource(&'a self, slot: Slot, resource_type: &str, settings: &Map) -> Result<Resource<'a>, Stop> {
         let providers = &self.engine.providers;
-        let skips_plans = self.policy.skip_create_plans && self.mode == Mode::Preflight;
-        let of_plugin =
-            |plugins| Arc::new(PluginResource::new(plugins, &self.realm.project, resource_type, skips_plans)) as _;
+        let skips_plans = self.options.skip_create_plans && self.mode == Mode::Preflight;
+        let of_plugin = |plugins| {
+            Arc::new(PluginResource::new(plugins, &self.owner_scope.project, resource_type, skips_plans)) as _
+        };
         let provider = match settings.contains_key(PLUGIN) {
             _ if self.engine.is_offline => Some(offline::provider(providers, resource_type, settings)),
             true => providers.plugins.clone().map(of_plugin),

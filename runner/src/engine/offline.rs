@@ -11,7 +11,7 @@ use crate::{
     Ask, Cancel, Claim, Context, Diff, Entry, Environment, Failure, Host, Identity, Job, JournalError, Line, Mode,
     Nature, Object, Observation, Prior, Progress, Prompt, Provider, ProviderError, Providers, Recipe, Report,
     ServerStatus, Slot, Task,
-    plugins::settings::{PLUGIN, PROVIDER},
+    drivers::plugin::settings::{PLUGIN, PROVIDER},
 };
 
 /// The engine itself, so that what it says of an edit cannot differ from a plan but where a provider would have to be asked.
@@ -40,14 +40,14 @@ impl Run<'_> {
     /// A record has a plugin's settings as the plugin's schema spells them. To compare them with what is wanted, and without
     /// that schema, it gets them as its module wrote them.
     pub(super) async fn respell_plugin_records(&self) {
-        let basis = {
+        let resolved = {
             let record = &self.state.lock().record;
             let has_plugin = record.current().any(|(_, it)| it.spec.settings.contains_key(PLUGIN));
             record.head.applied.as_ref().filter(|_| has_plugin && record.head.attempted.is_none()).cloned()
         };
-        let Some(basis) = basis else { return };
-        let Some(definition) = self.definitions.iter().find(|it| it.id == basis.definition).cloned() else { return };
-        for (name, settings) in self.settings_by(&Recipe { definition, basis }).await {
+        let Some(resolved) = resolved else { return };
+        let Some(definition) = self.definitions.iter().find(|it| it.id == resolved.definition).cloned() else { return };
+        for (name, settings) in self.settings_by(&Recipe { definition, resolved }).await {
             let mut state = self.state.lock();
             if let Some(record) = state.record.resources.get_mut(&Slot::current(name))
                 && settings.contains_key(PLUGIN)

@@ -5,7 +5,7 @@ use wirebay_library::Value;
 use super::{Resource, Stop, adopt::named, converge::Course};
 use crate::{
     Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
-    plugins::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
+    drivers::plugin::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
 };
 
 impl Resource<'_> {
@@ -34,7 +34,7 @@ impl Resource<'_> {
                 if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
                     let cause = "its provider's new settings lead to an object that may be another than the recorded \
                                  one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
-                    if !self.run.policy.adopt {
+                    if !self.run.options.adopt {
                         return Err(Stop::Failed(cause.to_owned()));
                     }
                     let found = self.log.mask(&named("the object that its provider's new settings lead to", &object));

@@ -7,15 +7,17 @@ use wirebay_library::{Change, Map, ProgramDef, Value, ValuePath};
 
 use super::{
     Run, Stop, conceal_map,
-    look::NO_MORE_DRIFT,
+    evaluate::Evaluator,
     program_home::{home_name, moved_home},
+    refresh::NO_MORE_DRIFT,
 };
 use crate::{
     Action, Claim, Entry, Event, Guard, Mode, Object, Objection, Part, Phase, ProgramRef, Progress, Recipe,
     ResourceRecord, ResourceStep, Slot, Spec,
-    evaluate::Evaluator,
-    programs::{self, Folder, Goal, Ground, Keeper, Kept, Placement, Planned, Session, Site},
+    contract::tool::{Checkpoint, CheckpointSink, Goal, Planned, RefreshMode, Session, Site},
+    drivers::programs,
     random_text,
+    support::program_folder::{self, Folder, Placement},
 };
 
 /// The name of a program's record, and of its outputs in expressions.
@@ -56,7 +58,7 @@ struct Program<'a> {
 
 /// What is asked of a session.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Errand {
+enum ProgramTask {
     Reach(Goal),
     /// Plans only to learn whether that fails.
     Rehearse,
@@ -76,7 +78,7 @@ impl<'a> Run<'a> {
         if self.recorded(&slot).is_some_and(|record| record.spec.resource_type != tool) {
             self.retire(PROGRAM, None)?;
         }
-        let settings = evaluator.program_settings(definition, &recipe.basis, &self.engine.environment.workspace)?;
+        let settings = evaluator.program_settings(definition, &recipe.resolved, &self.engine.environment.workspace)?;
         let defer = |why: String| {
             self.step(ResourceStep::new(PROGRAM, tool, Action::Deferred).noting(why));
             Ok(Value::Unknown)
@@ -98,14 +100,14 @@ impl<'a> Run<'a> {
             return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
         }
         let claim = self.claim(PROGRAM, identity.as_ref()).await?;
-        if let (Claim::Held { holder: other, .. } | Claim::Pending(other), false) = (&claim, self.policy.adopt) {
+        if let (Claim::Held { holder: other, .. } | Claim::Pending(other), false) = (&claim, self.options.adopt) {
             return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
         }
         let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
         let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
         // Each fetch replaces the checkout of a git library, with all that a program has written there.
         let environment = &self.engine.environment;
-        let is_fetched = programs::origin(environment, &definition.sources).starts_with(&environment.private);
+        let is_fetched = program_folder::origin(environment, &definition.sources).starts_with(&environment.private);
         let in_place = recorded.map_or(identity.is_some() && !is_fetched, |program| program.in_place);
         let spec = Spec {
             resource_type: tool.to_owned(),
@@ -121,28 +123,28 @@ impl<'a> Run<'a> {
         };
         let program = Program::new(self, slot, definition, spec);
         if claim != Claim::Vacated || self.mode == Mode::Apply {
-            return match program.attend(Errand::Reach(Goal::Update)).await {
-                Err(Stop::Unanswered(cause)) if self.policy.upstream_pending => {
+            return match program.attend(ProgramTask::Reach(Goal::Update)).await {
+                Err(Stop::Unanswered(cause)) if self.options.upstream_pending => {
                     defer(format!("it is planned once what it needs is done; for now, {}", self.log.mask(&cause)))
                 }
                 outputs => outputs,
             };
         }
-        program.attend(Errand::Rehearse).await?;
+        program.attend(ProgramTask::Rehearse).await?;
         defer(format!("{tool} can plan only once the destroy is done"))
     }
 
     pub(super) async fn refresh_program(&'a self, slot: &Slot) -> Result<(), Stop> {
-        self.recorded_program(slot)?.attend(Errand::Refresh).await.map(drop)
+        self.recorded_program(slot)?.attend(ProgramTask::Refresh).await.map(drop)
     }
 
     pub(super) async fn remove_program(&'a self, slot: &Slot) -> Result<(), Stop> {
         let program = self.recorded_program(slot)?;
-        if !self.policy.protect {
-            return program.attend(Errand::Reach(Goal::Destroy)).await.map(drop);
+        if !self.options.protect {
+            return program.attend(ProgramTask::Reach(Goal::Destroy)).await.map(drop);
         }
         let parts = program.object.lock().parts.clone();
-        if parts.is_empty() && self.policy.protect {
+        if parts.is_empty() && self.options.protect {
             self.permit(PROGRAM, Default::default(), Action::Destroy)?;
         }
         program.permit(
@@ -210,7 +212,7 @@ impl<'a> Program<'a> {
     }
 
     /// Sees one session through, and records what the tool leaves with its keeper meanwhile.
-    async fn attend(&self, errand: Errand) -> Result<Value, Stop> {
+    async fn attend(&self, task: ProgramTask) -> Result<Value, Stop> {
         let (run, sources) = (self.run, &self.definition.sources);
         let environment = &run.engine.environment;
         if self.object.lock().schema_version > FORMAT {
@@ -222,50 +224,54 @@ impl<'a> Program<'a> {
         let tool = programs::tool(self.definition.tool);
         let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place)
             && tool.can_run_in_place(environment, sources, &self.spec.settings);
-        let placement = if in_place { Placement::InPlace } else { Placement::Copy(&run.policy.left_out) };
+        let placement = if in_place { Placement::InPlace } else { Placement::Copy(&run.options.left_out) };
         let folder = tokio::select! {
             () = run.cancel.requested() => return Err(Stop::Cancelled),
             folder = Folder::open(environment, name, sources, placement) => folder,
         };
         let folder = folder.map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
-        let (keeper, mut deposits) = Keeper::new();
+        let (checkpoints, mut deposits) = CheckpointSink::new();
         let site = Site {
             environment,
-            project: &run.realm.project,
+            project: &run.owner_scope.project,
             key: run.key,
             settings: &self.spec.settings,
             sources,
             dir: &folder.dir,
-            origin: &programs::origin(environment, sources),
+            origin: &program_folder::origin(environment, sources),
             scratch: &folder.scratch,
             wrappers: folder.wrappers(),
-            limits_losses: run.policy.protect || run.policy.no_delete || run.policy.reviewed.is_some(),
+            limits_losses: run.options.protect || run.options.no_delete || run.options.reviewed.is_some(),
             log: &run.log,
             cancel: run.cancel,
             progress: &|progress| match progress {
                 Progress::Message(text) => run.host.progress(Progress::Message(text.map(|it| run.log.mask(&it)))),
                 count => run.host.progress(count),
             },
-            keeper,
+            checkpoints,
         };
         let kept = {
             let object = self.object.lock();
-            Kept { state: object.private.revealed(), parts: object.parts.clone() }
+            Checkpoint { state: object.private.revealed(), parts: object.parts.clone() }
         };
         let work = async {
             let mut session = tool.open(&site, kept).await?;
-            if errand == Errand::Reach(Goal::Update) {
+            if task == ProgramTask::Reach(Goal::Update) {
                 self.resolve_home(&mut *session).await?;
             }
-            match errand {
-                Errand::Reach(goal) => self.reach(&mut *session, goal, &site.keeper, &folder).await,
-                Errand::Rehearse => self.plan(&mut *session, Goal::Update, Ground::Usual).await.map(|it| it.outputs),
-                Errand::Refresh => self.refresh(&mut *session, &site.keeper, &folder).await.map(|()| Value::Null),
+            match task {
+                ProgramTask::Reach(goal) => self.reach(&mut *session, goal, &site.checkpoints, &folder).await,
+                ProgramTask::Rehearse => {
+                    self.plan(&mut *session, Goal::Update, RefreshMode::Usual).await.map(|it| it.outputs)
+                }
+                ProgramTask::Refresh => {
+                    self.refresh(&mut *session, &site.checkpoints, &folder).await.map(|()| Value::Null)
+                }
             }
         };
         let keep = async {
             while let Some((kept, reply)) = deposits.recv().await {
-                let durable = kept.map_or(Ok(()), |kept| self.deposit(kept, errand)).and(run.sync().await);
+                let durable = kept.map_or(Ok(()), |kept| self.deposit(kept, task)).and(run.sync().await);
                 reply.send(durable.map_err(|stop| stop.to_string())).ok();
             }
             std::future::pending().await
@@ -278,7 +284,7 @@ impl<'a> Program<'a> {
             (ended, _) => ended,
         };
         let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
-        let late = late.map_or(Ok(()), |kept| self.deposit(kept, errand));
+        let late = late.map_or(Ok(()), |kept| self.deposit(kept, task));
         run.host.progress(Progress::Message(None));
         if run.mode == Mode::Apply && run.recorded(&self.slot).is_none() {
             let note = |dir: PathBuf| format!("The files that {} has written stay in {}.", run.key, dir.display());
@@ -288,7 +294,7 @@ impl<'a> Program<'a> {
         ended.and_then(|outputs| late.map(|()| outputs))
     }
 
-    fn deposit(&self, Kept { state, parts }: Kept, errand: Errand) -> Result<(), Stop> {
+    fn deposit(&self, Checkpoint { state, parts }: Checkpoint, task: ProgramTask) -> Result<(), Stop> {
         let log = &self.run.log;
         parts.iter().for_each(|part| conceal_map(log, &part.results));
         let guard = |part: Part| Part {
@@ -305,15 +311,15 @@ impl<'a> Program<'a> {
         match self.run.recorded(&self.slot) {
             Some(record) if record.is_in_doubt() => self.append(Event::Partial(object)),
             // A refresh is recorded together with what it found.
-            _ if errand == Errand::Refresh => Ok(()),
+            _ if task == ProgramTask::Refresh => Ok(()),
             _ => Err(Stop::Failed("the tool wrote its state when no write was intended".to_owned())),
         }
     }
 
     /// The tool's plan, with no secret left unmarked in it, and with all that an earlier run left in doubt.
-    async fn plan(&self, session: &mut dyn Session, goal: Goal, ground: Ground) -> Result<Planned, Stop> {
+    async fn plan(&self, session: &mut dyn Session, goal: Goal, refresh_mode: RefreshMode) -> Result<Planned, Stop> {
         let log = &self.run.log;
-        let mut planned = session.plan(goal, ground).await.map_err(|error| Stop::from(error).unanswered())?;
+        let mut planned = session.plan(goal, refresh_mode).await.map_err(|error| Stop::from(error).unanswered())?;
         log.conceal(&planned.outputs);
         planned.outputs = log.guarded(&planned.outputs);
         for part in &self.object.lock().parts {
@@ -345,14 +351,14 @@ impl<'a> Program<'a> {
         &self,
         session: &mut dyn Session,
         goal: Goal,
-        keeper: &Keeper,
+        checkpoints: &CheckpointSink,
         folder: &Folder,
     ) -> Result<Value, Stop> {
         let run = self.run;
         let is_unsure = |record: &ResourceRecord| run.rechecks || record.is_in_doubt() || !record.drift().is_empty();
         let unsure = self.before.as_ref().is_some_and(is_unsure);
         let Planned { steps, outputs, has_resources, .. } =
-            self.plan(session, goal, if unsure { Ground::Reality } else { Ground::Usual }).await?;
+            self.plan(session, goal, if unsure { RefreshMode::Reality } else { RefreshMode::Usual }).await?;
         // A destroy deletes what the state has, whatever the program reads.
         let require_complete = || if goal == Goal::Update { folder.require_complete() } else { Ok(()) };
         require_complete()?;
@@ -385,7 +391,7 @@ impl<'a> Program<'a> {
             Mode::Apply => {
                 let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place);
                 let outputs = folder.writing(in_place, session.apply()).await?;
-                keeper.settled().await?;
+                checkpoints.settled().await?;
                 require_complete()?;
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)
@@ -409,20 +415,25 @@ impl<'a> Program<'a> {
     }
 
     /// Drift is what the program would put right, once its objects have been found changed.
-    async fn refresh(&self, session: &mut dyn Session, keeper: &Keeper, folder: &Folder) -> Result<(), Stop> {
+    async fn refresh(
+        &self,
+        session: &mut dyn Session,
+        checkpoints: &CheckpointSink,
+        folder: &Folder,
+    ) -> Result<(), Stop> {
         let (run, Some(before)) = (self.run, &self.before) else { return Ok(()) };
         let known = !before.drift().is_empty();
         let steps = if run.mode == Mode::Apply {
             let refreshed = session.refresh().await?;
-            keeper.settled().await?;
+            checkpoints.settled().await?;
             run.log.conceal(&refreshed.outputs);
             self.object.lock().results = as_results(&run.log.guarded(&refreshed.outputs));
             match (refreshed.drifted || known) && !before.is_in_doubt() {
-                true => self.plan(session, Goal::Update, Ground::State).await?.steps,
+                true => self.plan(session, Goal::Update, RefreshMode::State).await?.steps,
                 false => Vec::new(),
             }
         } else {
-            let planned = self.plan(session, Goal::Update, Ground::Reality).await?;
+            let planned = self.plan(session, Goal::Update, RefreshMode::Reality).await?;
             if planned.drifted || known { planned.steps } else { Vec::new() }
         };
         folder.require_complete()?;

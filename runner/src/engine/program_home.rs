@@ -3,7 +3,7 @@
 use wirebay_library::{Map, ProgramDef};
 
 use super::{PROGRAM, Run, Stop};
-use crate::{Entry, Identity, Slot, Spec, programs};
+use crate::{Entry, Identity, Slot, Spec, drivers::programs};
 
 impl Run<'_> {
     /// The state that a program keeps of its own.

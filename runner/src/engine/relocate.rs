@@ -17,12 +17,12 @@ pub(super) struct Relocated {
 impl Run<'_> {
     /// Whether this job's runner is the one to read and delete a record's object.
     pub(super) fn is_here(&self, record: &ResourceRecord) -> bool {
-        !matches!(record.left_on(), Some(FormerPlace::Runner { name }) if *name != self.policy.runner)
+        !matches!(record.left_on(), Some(FormerPlace::Runner { name }) if *name != self.options.runner)
     }
 
     /// Every object is looked for before any record changes, so that a failure leaves the unit on its former runner.
     pub(super) async fn leave_former_runner(&self) -> Result<(), Stop> {
-        let Some(former) = &self.policy.former_runner else { return Ok(()) };
+        let Some(former) = &self.options.former_runner else { return Ok(()) };
         let slots: Vec<_> = {
             let resources = self.state.lock().record.resources.clone().into_iter();
             let on_former = |it: &ResourceRecord| !matches!(it.left_on(), Some(FormerPlace::Runner { .. }));

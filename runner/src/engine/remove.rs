@@ -124,20 +124,20 @@ impl Run<'_> {
     }
 
     pub(super) fn refusal(&self, name: &str, guard: Guard, action: Action) -> Option<String> {
-        let (policy, key) = (self.policy, self.key);
+        let (options, key) = (self.options, self.key);
         let fate = action.past();
         // Deleting the old half is part of a replacement.
         let covers =
             |shown: &BTreeSet<_>| [action, Action::Replace].iter().any(|it| shown.contains(&(name.to_owned(), *it)));
-        let objection = if policy.protect {
+        let objection = if options.protect {
             format!("{key} is protected, and its {name} would be {fate}; turn its protection off first")
         } else if guard.protect {
             format!("{name} of {key} is protected, and would be {fate}; turn its protection off first")
         } else if guard.retain && action == Action::Destroy {
             return None;
-        } else if policy.no_delete {
+        } else if options.no_delete {
             format!("{name} of {key} would be {fate}, which `noDelete` forbids")
-        } else if policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
+        } else if options.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
             format!("it would be {fate}, which the reviewed plan did not show; plan again")
         } else {
             return None;
@@ -180,7 +180,7 @@ impl Run<'_> {
                 }
                 Err(Stop::Failed(_) | Stop::Unanswered(_))
                     if self.spares_unreachable
-                        && self.policy.moving.contains(&slot)
+                        && self.options.moving.contains(&slot)
                         && resource.record().as_ref() == Some(&record) =>
                 {
                     return Ok(());
@@ -196,7 +196,7 @@ impl Run<'_> {
 
 impl Resource<'_> {
     pub(super) fn guard(&self, record: &ResourceRecord) -> Guard {
-        self.run.policy.guards.get(self.slot.declared_name()).copied().unwrap_or(record.spec.guard)
+        self.run.options.guards.get(self.slot.declared_name()).copied().unwrap_or(record.spec.guard)
     }
 
     pub(super) fn permit(&self, action: Action) -> Result<(), Stop> {
@@ -208,7 +208,7 @@ impl Resource<'_> {
         let covers = |shown: &BTreeSet<_>| {
             [Action::Update, Action::Replace].iter().any(|it| shown.contains(&(self.slot.name.clone(), *it)))
         };
-        if step.reboots() && self.run.policy.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
+        if step.reboots() && self.run.options.reviewed.as_ref().is_some_and(|shown| !covers(shown)) {
             return Err(Stop::Failed(
                 "it would be rebooted, which the reviewed plan did not show; plan again".to_owned(),
             ));

@@ -8,7 +8,7 @@ use super::{
     Resource, Run, Stop, conceal_map,
     converge::{Course, watched},
 };
-use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, plugins::settings::PROVIDER};
+use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, drivers::plugin::settings::PROVIDER};
 
 impl Run<'_> {
     /// The unit is left unfinished, so that its update runs even if the edit is taken back.

@@ -5,7 +5,7 @@ use wirebay_library::{Map, ReplaceOrder, Value};
 use super::{Resource, Run, Stop, converge::Course};
 use crate::{
     Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
-    plugins::{
+    drivers::plugin::{
         identity,
         settings::{LOCATED_BY, share_provider},
     },
@@ -30,7 +30,7 @@ impl Run<'_> {
         let state = &mut *self.state.lock();
         let retired = state.record.retired().filter(|_| self.mode != Mode::Apply);
         let loss = |(slot, record): (&Slot, &ResourceRecord)| {
-            let guard = self.policy.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
+            let guard = self.options.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
             Loss::of_sweep(&state.record, (slot, record), state.origin(slot)?, *guard)
         };
         let losses: Vec<_> = retired.filter_map(loss).collect();
@@ -71,7 +71,7 @@ impl Resource<'_> {
             course.step.notes.push(format!("{verb} because {because}"));
             if certain {
                 self.permit(Action::Replace)?;
-            } else if self.run.policy.protect || self.guard(record).protect {
+            } else if self.run.options.protect || self.guard(record).protect {
                 course.step.notes.push("it is protected, so the unit would then fail".to_owned());
             }
         }
@@ -147,7 +147,7 @@ impl Resource<'_> {
     fn await_dependents(&self) -> Result<(), Stop> {
         let origin = self.run.state.lock().origin(&self.slot);
         // The operator has yet to say what depends on an object that this job has taken over.
-        match origin.map_or(self.run.mode == Mode::Apply, |slot| self.run.policy.has_dependents.contains(&slot)) {
+        match origin.map_or(self.run.mode == Mode::Apply, |slot| self.run.options.has_dependents.contains(&slot)) {
             true => Err(Stop::Waiting(Wait::Dependents(self.slot.clone()))),
             false => Ok(()),
         }

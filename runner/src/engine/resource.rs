@@ -20,7 +20,7 @@ impl Resource<'_> {
             ask: self.run.host,
             status: &*self.status,
             occasion: self.run.occasion,
-            recover: self.run.policy.recover,
+            recover: self.run.options.recover,
             run: self.run.id,
             records: self,
         }
@@ -93,11 +93,11 @@ impl Records for Resource<'_> {
     }
 
     fn is_remote(&self) -> bool {
-        self.run.policy.runner.is_some()
+        self.run.options.runner.is_some()
     }
 
     fn left_out(&self) -> &[String] {
-        &self.run.policy.left_out
+        &self.run.options.left_out
     }
 
     async fn holder(&self, mark: &str) -> Holder {

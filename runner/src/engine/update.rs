@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use futures::{StreamExt, stream::FuturesUnordered};
 use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 
-use super::{PARALLEL_RESOURCES, PROGRAM, Run, Stop, converge::Declared};
-use crate::{
-    Action, Entry, FormerPlace, Progress, Recipe, ResourceStep, Slot,
+use super::{
+    PARALLEL_RESOURCES, PROGRAM, Run, Stop,
+    converge::Declared,
     evaluate::{Copies, Copy, Evaluator, Results},
 };
+use crate::{Action, Entry, FormerPlace, Progress, Recipe, ResourceStep, Slot};
 
 /// The declared resources, on their way from waiting to done.
 struct Agenda<'a> {
@@ -69,7 +70,7 @@ impl<'a> Agenda<'a> {
 impl Run<'_> {
     pub(super) async fn update(&self, recipe: &Recipe, force: bool) -> Result<Option<Entry>, Stop> {
         let definition = &*recipe.definition;
-        let evaluator = Evaluator::new(self.realm, recipe);
+        let evaluator = Evaluator::new(self.owner_scope, recipe);
         self.take_back_gone().await?;
         Box::pin(self.leave_former_runner()).await?;
         let retired: Vec<_> = self.state.lock().record.retired().map(|(slot, _)| slot.clone()).collect();
@@ -101,7 +102,7 @@ impl Run<'_> {
                 running.push(async move {
                     let converged = async {
                         let guard = evaluator.guard(name, resource)?;
-                        let force = force && !self.policy.written.contains(&copy.name);
+                        let force = force && !self.options.written.contains(&copy.name);
                         self.converge(Declared { definition, resource, copy: &copy, guard, force, moved_from }).await
                     };
                     (name, key, converged.await.map_err(|stop| self.note_stop(Some(&copy.name), stop)))

@@ -5,7 +5,7 @@ use wirebay_library::{Key, Map, ReplaceOrder, Value};
 use super::{Resource, Stop, converge::Course};
 use crate::{
     Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
-    ResourceRecord, Spec, Twin, Wait, plugins::settings::share_provider,
+    ResourceRecord, Spec, Twin, Wait, drivers::plugin::settings::share_provider,
 };
 
 /// Ends a reservation when it is dropped.
@@ -24,7 +24,7 @@ impl Drop for Reserved<'_> {
 impl Resource<'_> {
     /// Only a plugin's objects need it: any other has an identity, which a claim guards.
     async fn reserve(&self, spec: &Spec, is_delete: bool) -> Result<Option<Reserved<'_>>, Stop> {
-        if !(is_delete || self.run.policy.reserve_writes) || spec.plugin().is_none() {
+        if !(is_delete || self.run.options.reserve_writes) || spec.plugin().is_none() {
             return Ok(None);
         }
         let mut reserved = Reserved { resource: self, twins: Vec::new(), lost: Vec::new() };

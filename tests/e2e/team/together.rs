@@ -198,7 +198,7 @@ fn a_server_that_was_frozen_kills_what_it_ran_and_writes_nothing_more() {
     one.process.signal(Signal::CONT);
     let operation = watcher.until_ended(&id);
     assert_eq!(operation["status"], "interrupted");
-    assert_has(operation["error"].as_str().unwrap(), &["the hold on p is lost"]);
+    assert_has(operation["error"].as_str().unwrap(), &["the lease on p is lost"]);
     wait_until("the script to be killed", || team.lab.processes().is_empty());
     watcher.until("the other's work", |watcher| watcher.state["instances"]["c"]["status"] == "created");
     assert_eq!(revision(), before);

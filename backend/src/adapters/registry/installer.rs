@@ -1,0 +1,213 @@
+//! Choosing a version and getting its program: from a mirror, from the cache, or from its registry.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use semver::Version;
+use sha2::{Digest, Sha256};
+use tokio::{io::AsyncWriteExt, sync::watch};
+use wirebay_library::PluginAddress;
+
+use super::{
+    Found,
+    cache::{Claim, Shelf, cannot_write},
+    constraint::Constraint,
+    mirror,
+    protocol::{Listing, Registry, Release, zip_hash},
+    retry::{RequestError, retrying},
+    web::Web,
+};
+use crate::{Error, ErrorCode, Settings, ports::plugins::Pin, util::text::listed};
+
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+
+pub(super) type Edition = (PluginAddress, Version);
+
+/// The bytes that have come of each package that is on its way, and its size if that is known.
+pub(super) type Downloads = BTreeMap<Edition, (u64, Option<u64>)>;
+
+pub(super) struct Installer {
+    mirrors: Vec<PathBuf>,
+    cache: Option<PathBuf>,
+    /// `None` if downloads are off.
+    web: Option<Web>,
+    pub(super) downloads: watch::Sender<Downloads>,
+    /// About one version's signature.
+    warnings: Mutex<HashMap<Edition, String>>,
+    /// What the registry of each plugin that it was asked about warns of.
+    registry_warnings: Mutex<HashMap<PluginAddress, Option<String>>>,
+}
+
+impl Installer {
+    pub(super) fn new(settings: &Settings) -> Installer {
+        Installer {
+            mirrors: settings.environment.plugin_dirs.clone(),
+            cache: settings.plugin_cache.clone(),
+            web: settings.plugin_downloads.then(|| Web::new(settings.environment.clone())),
+            downloads: watch::Sender::default(),
+            warnings: Mutex::default(),
+            registry_warnings: Mutex::default(),
+        }
+    }
+
+    /// The newest version that fits in any mirror, or else in the registry.
+    pub(super) async fn choose(&self, plugin: &PluginAddress, constraint: &Constraint) -> Result<Pin, Error> {
+        let mirrored = mirror::versions(&self.mirrors, plugin);
+        if let Some(version) = constraint.newest(&mirrored) {
+            return Ok(Pin::new(&version, Vec::new()));
+        }
+        let wanted = format!("no version of {plugin}{} for {}", constraint.clause(), mirror::platform_name());
+        let only = match Vec::from_iter(mirrored.iter().rev()) {
+            none if none.is_empty() => String::new(),
+            some => format!(" (only {})", listed(&some)),
+        };
+        let unavailable = |cause: String| {
+            Error::new(ErrorCode::Unavailable, format!("WIREBAY_PLUGIN_DIRS has {wanted}{only}, and {cause}"))
+        };
+        let invalid = |message: String| Error::new(ErrorCode::Invalid, message);
+        let web = self.web().map_err(|cause| invalid(unavailable(cause).message))?;
+        let registry = Registry::discover(web, plugin).await.map_err(unavailable)?;
+        let host = plugin.host();
+        let Listing { versions, warning } = (self.listing(&registry, plugin).await.map_err(unavailable)?)
+            .ok_or_else(|| invalid(format!("{host} has no plugin {}/{}", plugin.namespace(), plugin.name())))?;
+        let warning = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
+        let version = constraint.newest(&versions).ok_or_else(|| match Vec::from_iter(versions.iter().rev()) {
+            none if none.is_empty() => invalid(format!("there is {wanted}{warning}")),
+            some => invalid(format!("there is {wanted}; its registry has {}{warning}", listed(&some))),
+        })?;
+        let edition = (plugin.clone(), version);
+        let release = self.release(&registry, &edition).await.map_err(|cause| not_installed(&edition, &cause))?;
+        Ok(Pin::new(&edition.1, release.hashes))
+    }
+
+    /// What is on this machine already. It blocks, briefly.
+    pub(super) fn find(&self, (plugin, version): &Edition, hashes: &[String]) -> Option<Found> {
+        let mirrored = mirror::find(&self.mirrors, plugin, version).map(|binary| Found { binary, hash: None });
+        mirrored.or_else(|| Shelf::new(self.cache.as_ref()?, plugin, version).find().filter(|it| it.fits(hashes)))
+    }
+
+    pub(super) async fn download(&self, edition: &Edition, hashes: &[String]) -> Result<Found, Error> {
+        let (plugin, version) = edition;
+        let download = async {
+            let unmirrored = |cause| format!("WIREBAY_PLUGIN_DIRS does not have it, and {cause}");
+            let web = self.web().map_err(unmirrored)?;
+            let cache = self.cache.as_ref().ok_or("there is no folder to keep it in; set XDG_CACHE_HOME or HOME")?;
+            let meter = Meter::new(&self.downloads, edition);
+            let registry = Registry::discover(web, plugin).await.map_err(unmirrored)?;
+            if !self.registry_warnings.lock().contains_key(plugin) {
+                // Only its warnings are wanted here, and a pinned version can be had without them.
+                self.listing(&registry, plugin).await.ok();
+            }
+            let release = self.release(&registry, edition).await?;
+            if !hashes.is_empty() && !hashes.contains(&release.hash) {
+                return Err(format!(
+                    "its package has the hash {}, which is not among its `hashes` in wirebay.lock. Either the package or \
+                     that file was changed after it was pinned; if you trust the package, delete those `hashes`",
+                    release.hash
+                ));
+            }
+            let shelf = Shelf::new(cache, plugin, version);
+            let claim = shelf.claim().await?;
+            // Another process may have had the claim.
+            if let Some(found) = shelf.find().filter(|found| found.hash.as_ref() == Some(&release.hash)) {
+                return Ok(found);
+            }
+            let hash =
+                retrying(|| async { save(web, registry.download(&release).await?, &claim, &meter).await }).await?;
+            if hash != release.hash {
+                return Err(format!("its package does not match its checksum: it is {hash}, and not {}", release.hash));
+            }
+            tokio::task::spawn_blocking(move || claim.install(hash)).await.map_err(|cause| cause.to_string())?
+        };
+        download.await.map_err(|cause: String| not_installed(edition, &cause))
+    }
+
+    /// All that is to be said beside a version that was chosen or downloaded.
+    pub(super) fn warning(&self, edition: &Edition) -> Option<String> {
+        let of_plugin = self.registry_warnings.lock().get(&edition.0).cloned().flatten();
+        let of_version = self.warnings.lock().get(edition).cloned();
+        of_plugin.into_iter().chain(of_version).reduce(|one, other| format!("{one}; {other}"))
+    }
+
+    async fn listing(&self, registry: &Registry<'_>, plugin: &PluginAddress) -> Result<Option<Listing>, String> {
+        let listing = registry.listing().await?;
+        let warning = listing.as_ref().and_then(|it| it.warning.clone());
+        let before = self.registry_warnings.lock().insert(plugin.clone(), warning.clone()).flatten();
+        if let Some(warning) = warning.filter(|warning| Some(warning) != before.as_ref()) {
+            tracing::warn!("{warning}");
+        }
+        Ok(listing)
+    }
+
+    fn web(&self) -> Result<&Web, String> {
+        self.web.as_ref().ok_or_else(|| "WIREBAY_PLUGIN_DOWNLOADS is off".to_owned())
+    }
+
+    async fn release(&self, registry: &Registry<'_>, edition: &Edition) -> Result<Release, String> {
+        let release = registry.release(&edition.1).await?;
+        if let Some(warning) = &release.warning
+            && self.warnings.lock().insert(edition.clone(), warning.clone()).is_none()
+        {
+            tracing::warn!("{warning}");
+        }
+        Ok(release)
+    }
+}
+
+fn not_installed((plugin, version): &Edition, cause: &str) -> Error {
+    Error::new(ErrorCode::Unavailable, format!("cannot install {plugin} {version}: {cause}"))
+}
+
+/// Streams a package to disk, and returns its hash.
+async fn save(
+    web: &Web,
+    mut response: reqwest::Response,
+    claim: &Claim,
+    meter: &Meter<'_>,
+) -> Result<String, RequestError> {
+    let path = claim.archive();
+    let failed = |cause| cannot_write(&path, &cause);
+    let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::create(&path).await.map_err(failed)?);
+    let (total, mut done, mut digest) = (response.content_length(), 0, Sha256::new());
+    let mut due = Instant::now();
+    while let Some(chunk) = web.chunk(&mut response).await? {
+        digest.update(&chunk);
+        file.write_all(&chunk).await.map_err(failed)?;
+        done += chunk.len() as u64;
+        if Instant::now() >= due {
+            meter.report(done, total);
+            due = Instant::now() + REPORT_EVERY;
+        }
+    }
+    file.flush().await.map_err(failed)?;
+    meter.report(done, total);
+    Ok(zip_hash(&hex::encode(digest.finalize())))
+}
+
+/// A download's line among [`Downloads`], for as long as it lasts.
+struct Meter<'a> {
+    downloads: &'a watch::Sender<Downloads>,
+    edition: &'a Edition,
+}
+
+impl<'a> Meter<'a> {
+    fn new(downloads: &'a watch::Sender<Downloads>, edition: &'a Edition) -> Meter<'a> {
+        let meter = Meter { downloads, edition };
+        meter.report(0, None);
+        meter
+    }
+
+    fn report(&self, done: u64, total: Option<u64>) {
+        self.downloads.send_modify(|all| _ = all.insert(self.edition.clone(), (done, total)));
+    }
+}
+
+impl Drop for Meter<'_> {
+    fn drop(&mut self) {
+        self.downloads.send_modify(|all| _ = all.remove(self.edition));
+    }
+}

@@ -1,0 +1,33 @@
+//! The five backend traits, with the types that they take and their local implementations.
+
+pub mod library {
+    pub use crate::{adapters::local_library::LocalLibrary, ports::library::LibraryBackend};
+}
+
+pub mod project {
+    pub use crate::{
+        adapters::yaml::LocalProjects,
+        ports::project::{BlueprintChange, ChangedBlueprint, Hunk, InstanceEdit, ProjectBackend},
+    };
+}
+
+pub mod runner {
+    pub use crate::{
+        adapters::local_runner::LocalRunner,
+        ports::runner::{Admission, RunnerBackend},
+    };
+}
+
+pub mod secret {
+    pub use crate::{
+        adapters::age::AgeSecrets,
+        ports::secret::{AccessChange, ProjectSecrets, SealedSecrets, SecretBackend, SecretChanges},
+    };
+}
+
+pub mod state {
+    pub use crate::{
+        adapters::sqlite::SqliteState,
+        ports::state::{Batch, Contents, History, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
+    };
+}

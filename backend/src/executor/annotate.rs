@@ -1,0 +1,116 @@
+//! Writing a unit's lines into the notes of Proxmox guests. That takes the cluster's token, which only a guest's own unit has.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use wirebay_library::{Key, Value};
+use wirebay_runner::{
+    Annotation, Ask, Claim, End, Entry, GUESTS, Host, Identity, Job, JobOptions, JournalError, Line, Mode, Progress,
+    Prompt, ProviderError, RemoteJob, Task, UnitRecord,
+};
+
+use super::Run;
+use crate::model::OperationType;
+
+impl Run {
+    /// Writes the lines that are due: one unit's, or all. They are for people, so a failure is told and left to the next run.
+    pub(super) async fn annotate_guests(&self, of: Option<&Key>) {
+        if self.mode != Mode::Apply || self.request.kind == OperationType::Refresh {
+            return;
+        }
+        let due: Vec<_> = {
+            let ledger = &self.writer.pending().ledger;
+            let due = ledger.due_lines().filter(|(_, key)| of.is_none_or(|of| of == *key));
+            due.map(|(id, key)| (id.clone(), key.clone(), ledger.line(id))).collect()
+        };
+        for (id, key, text) in due {
+            if self.tally.lock().tried_lines.insert(id.clone(), text.clone()).is_some_and(|tried| tried == text) {
+                continue;
+            }
+            if let Some((guest, annotation)) = self.annotation(&id.0, &id.1, text.as_ref())
+                && let Some(cause) = self.annotate(&key, &guest, annotation).await
+            {
+                self.tally.lock().notes.push(format!(
+                    "The line of {key} in the notes of {guest} is not up to date: {cause}. The next update tries again."
+                ));
+                continue;
+            }
+            self.tally.lock().tried_lines.remove(&id);
+            self.writer.pending().ledger.settle_line(&id);
+        }
+    }
+
+    /// With the unit that has the guest, if one still does.
+    fn annotation(&self, machine: &str, mark: &str, text: Option<&String>) -> Option<(Key, Annotation)> {
+        let ledger = &self.writer.pending().ledger;
+        let mut records = ledger.deployed().flat_map(|(key, unit)| unit.resources.values().map(move |it| (key, it)));
+        records.find_map(|(key, record)| {
+            let object = record.object().filter(|_| GUESTS.contains(&record.spec.resource_type.as_str()))?;
+            object.results.get("machineId").filter(|id| id.as_str() == Some(machine))?;
+            let annotation = Annotation {
+                resource_type: record.spec.resource_type.clone(),
+                settings: self.with_todays_secrets(ledger, key, &record.spec.settings.clone().into()).as_map()?.clone(),
+                object: object.clone(),
+                mark: mark.to_owned(),
+                text: text.cloned(),
+            };
+            Some((key.clone(), annotation))
+        })
+    }
+
+    /// Returns why it failed. The job goes by the writer's key, which is at rest, while the guest's unit may be busy.
+    async fn annotate(&self, key: &Key, guest: &Key, annotation: Annotation) -> Option<String> {
+        let id = format!("{}-{:x}", self.id, RandomState::new().hash_one(guest));
+        let job = Job {
+            owner_scope: self.owner_scope.clone(),
+            run: self.id.clone(),
+            key: key.clone(),
+            task: Task::Annotate(Box::new(annotation)),
+            mode: self.mode,
+            record: UnitRecord::default(),
+            options: JobOptions::default(),
+            rotated: Vec::new(),
+            definitions: Vec::new(),
+            wires: Vec::new(),
+            remote_job: self.runner_of(guest, &Task::Sweep).map(|runner| RemoteJob { runner, id, entries: 0 }),
+        };
+        match self.runner.run(job, Arc::new(Unrecorded), self.cancel.clone()).await {
+            Err(error) => Some(error.message),
+            Ok(mut report) => match report.end {
+                End::Failed(error) => Some(error),
+                End::Cancelled => Some("it was cancelled".to_owned()),
+                End::Done | End::Waiting => report.notes.pop(),
+            },
+        }
+    }
+}
+
+/// The host of a job that changes no record.
+struct Unrecorded;
+
+#[async_trait]
+impl Ask for Unrecorded {
+    async fn ask(&self, _: Prompt) -> Result<Option<Value>, ProviderError> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Host for Unrecorded {
+    fn append(&self, _: Entry) {}
+
+    async fn sync(&self) -> Result<(), JournalError> {
+        Ok(())
+    }
+
+    async fn claim(&self, _: &str, _: &Identity) -> Claim {
+        Claim::Free
+    }
+
+    fn progress(&self, _: Progress) {}
+
+    fn log(&self, _: Line) {}
+}

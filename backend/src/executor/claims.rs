@@ -1,0 +1,205 @@
+//! Who holds each object that has an identity, such as a path. No two records may hold one.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use wirebay_library::Key;
+use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
+
+use super::{Run, ledger_writer::PendingState};
+use crate::{
+    ledger::Ledger,
+    planner::{Given, is_runnable},
+};
+
+#[derive(Default)]
+pub(super) struct Claims {
+    /// Every resource that has held each identity. The ledger says which still do.
+    holders: HashMap<String, BTreeSet<(Key, String)>>,
+    /// The resource that has declared each identity in this run.
+    declared: HashMap<String, (Key, String)>,
+    /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
+    yielding: HashMap<(Key, String), (Key, Yield)>,
+    /// The identities whose objects this run has deleted.
+    vacated: HashSet<String>,
+    /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
+    pub handed_over: Vec<((Key, String), (Key, String))>,
+    /// Units whose records are in a runner's hands.
+    pub running: HashSet<Key>,
+    /// Resources that wait for one of those.
+    waiting: HashSet<(Key, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Yield {
+    Always,
+    ToAdoption,
+}
+
+impl Claims {
+    pub(super) fn new(ledger: &Ledger) -> Claims {
+        let mut claims = Claims::default();
+        for (key, record) in ledger.records() {
+            let resources = record.resources.iter().chain(&record.head.gone);
+            for (slot, identity) in resources.filter_map(|(slot, it)| Some((slot, it.identity()?))) {
+                claims.note(identity, key, slot);
+            }
+        }
+        claims
+    }
+
+    fn note(&mut self, identity: &str, key: &Key, slot: &Slot) {
+        self.holders.entry(identity.to_owned()).or_default().insert((key.clone(), slot.name.clone()));
+    }
+}
+
+impl PendingState {
+    fn holders(&self, identity: &str) -> Vec<(Key, Slot)> {
+        let mut holders = Vec::new();
+        for (key, name) in self.claims.holders.get(identity).into_iter().flatten() {
+            let slots = self.ledger.record(key).into_iter().flat_map(|record| record.named(name));
+            let holding = slots.filter(|(_, resource)| resource.identity() == Some(identity));
+            holders.extend(holding.map(|(slot, _)| (key.clone(), slot.clone())));
+        }
+        holders
+    }
+
+    /// Folds an entry in. One that records a claimed object releases it, in the same commit, from the unit that held it.
+    pub(super) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
+        let slot = entry.slots().last().map(|slot| (*slot).clone());
+        let taking = match &entry {
+            Entry::Resource(_, Event::Taken(..)) => Some(Yield::ToAdoption),
+            Entry::Resource(_, Event::IntendCreate(_)) => Some(Yield::Always),
+            _ => None,
+        };
+        if let Entry::Resource(slot, Event::Deleted) = &entry {
+            let deleted = self.ledger.record(key).and_then(|record| record.resources.get(slot)?.identity());
+            self.claims.vacated.extend(deleted.map(str::to_owned));
+        }
+        self.note_rechecks(key, &entry);
+        self.hand_over(key, &entry)?;
+        self.follow_doomed(key, &entry);
+        self.follow_ids(key, &entry);
+        self.ledger.apply(key, entry)?;
+        let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
+        let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
+            return Ok(());
+        };
+        self.claims.note(&identity, key, &slot);
+        if taking.is_some() {
+            self.forget_gone(&identity, key, &slot)?;
+        }
+        if let Some(taking) = taking
+            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name.clone()))
+            && (when == Yield::Always || when == taking)
+        {
+            for (_, old) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
+                if taking == Yield::ToAdoption {
+                    self.doomed.hand_over((&holder, &old), (key, &slot));
+                    self.claims
+                        .handed_over
+                        .push(((holder.clone(), identity.clone()), (key.clone(), slot.name.clone())));
+                }
+                self.ledger.hand_over((&holder, old), key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A record that was found gone must not come back for the object that this one now stands for.
+    fn forget_gone(&mut self, identity: &str, key: &Key, slot: &Slot) -> Result<(), BadTransition> {
+        let units = self.claims.holders.get(identity).into_iter().flatten().map(|(other, _)| other);
+        let units = units.filter_map(|other| Some((other, &self.ledger.record(other)?.head.gone)));
+        let gone = units.flat_map(|(other, gone)| gone.iter().map(move |(slot, it)| (other, slot, it)));
+        let gone = gone.filter(|(other, old, it)| it.identity() == Some(identity) && (*other, *old) != (key, slot));
+        let gone: Vec<_> = gone.map(|(other, slot, _)| (other.clone(), slot.clone())).collect();
+        gone.into_iter().try_for_each(|(other, slot)| self.ledger.apply(&other, Entry::Forgotten(slot)))
+    }
+}
+
+impl Run {
+    pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &Identity) -> Claim {
+        loop {
+            let a_turn_ends = self.turn_ended.notified();
+            if let Some(claim) = self.try_claim(key, resource, identity) {
+                return claim;
+            }
+            a_turn_ends.await;
+        }
+    }
+
+    /// `None` while the holder is running: it may be about to let go. Nobody waits for one who waits, so no cycle can form.
+    fn try_claim(&self, key: &Key, resource: &str, identity: &Identity) -> Option<Claim> {
+        let (Some(text), exclusive) = (identity.text.as_str(), identity.exclusive) else { return Some(Claim::Free) };
+        let me = (key.clone(), resource.to_owned());
+        let mut pending = self.writer.pending();
+        pending.claims.waiting.remove(&me);
+        let is_waiting =
+            |pending: &PendingState, unit: &Key| pending.claims.waiting.iter().any(|(waiting, _)| waiting == unit);
+        match pending.claims.declared.get(text).filter(|other| **other != me) {
+            Some((other, name)) if exclusive => return Some(Claim::Declared(format!("{name} of {other}"))),
+            // Two that look in the same way take turns, so that the second finds what the first has made.
+            Some((other, _))
+                if other != key && pending.claims.running.contains(other) && !is_waiting(&pending, other) =>
+            {
+                pending.claims.waiting.insert(me);
+                return None;
+            }
+            _ => {}
+        }
+        let mut holders = pending.holders(text);
+        // A record that holds it already needs nobody's leave, and a unit takes back what it has retired by itself.
+        if holders.contains(&(key.clone(), Slot::current(resource))) {
+            holders.clear();
+        }
+        let holder = holders.into_iter().find(|(other, slot)| other != key || (exclusive && !slot.is_retired()));
+        let recreated = self.selection.recreation.as_ref().is_some_and(|(_, keys)| keys.contains(key));
+        let vacated = pending.claims.vacated.contains(text) || (self.mode != Mode::Apply && recreated && !exclusive);
+        let mut claim = if vacated { Claim::Vacated } else { Claim::Free };
+        if let Some((other, slot)) = holder {
+            let name = format!("{} of {other}", slot.name);
+            let leaving = slot.is_retired() || self.selection.remove.contains(&other);
+            let running = !leaving && other != *key && pending.claims.running.contains(&other);
+            let declared = !leaving && self.declared.graph.unit(&other).is_some();
+            let guarded = self.is_guarded(&pending.ledger, &other, &slot);
+            let is_current = declared && self.is_current(&pending.ledger, &other);
+            // With `adopt` the object is wanted as it is, so there is no waiting for its holder to delete it.
+            let may_move =
+                !leaving && !guarded && !is_current && !self.request.options.adopt && self.awaits_update(&other);
+            let tainted =
+                pending.ledger.record(&other).and_then(|it| it.resources.get(&slot)).is_some_and(|it| it.spec.tainted);
+            claim = match () {
+                () if running && !is_waiting(&pending, &other) => {
+                    pending.claims.waiting.insert(me);
+                    return None;
+                }
+                () if may_move => Claim::Pending(name),
+                () if running || other == *key => Claim::InUse(name),
+                () if is_current && exclusive => Claim::Declared(name),
+                () if guarded => Claim::InUse(format!("the protected {name}")),
+                () if leaving => Claim::Leaving { holder: name, tainted },
+                () => Claim::Held { holder: name, tainted },
+            };
+            let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
+            pending
+                .claims
+                .yielding
+                .extend((!may_move || self.mode == Mode::Apply).then(|| (me.clone(), (other, when))));
+        }
+        if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
+            pending.claims.declared.insert(text.to_owned(), me);
+        }
+        Some(claim)
+    }
+
+    fn is_guarded(&self, ledger: &Ledger, key: &Key, slot: &Slot) -> bool {
+        let Some(record) = ledger.record(key) else { return false };
+        let protected = record.resources.get(slot).is_some_and(|resource| resource.spec.guard.protect);
+        protected || self.declared.is_protected(key, Some(record))
+    }
+
+    pub(super) fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {
+        let node = self.declared.graph.nodes.get(key);
+        node.and_then(|node| Some((node, node.unit()?)))
+            .is_some_and(|(node, unit)| !is_runnable(&self.declared.assess(ledger, node, unit, &Given::new()).0))
+    }
+}

@@ -1,0 +1,83 @@
+//! Where the records are that an operation is to delete, as they move between slots and units.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use wirebay_library::Key;
+use wirebay_runner::{BadTransition, Entry, Event, Slot, Twin};
+
+use super::ledger_writer::PendingState;
+use crate::planner::{RecordId, Replacements};
+
+/// Follows the records that the preflight found to be lost, until they are deleted or have turned out to stay.
+#[derive(Default)]
+pub(super) struct Doomed {
+    /// By today's unit and slot: where each was at the launch.
+    slots: HashMap<Key, BTreeMap<Slot, RecordId>>,
+    /// By resource type: how many writes may have freed a name.
+    pub freed: HashMap<String, u64>,
+    /// For each unit's next try. See [`wirebay_runner::JobOptions::offered`].
+    pub offered: HashMap<Key, BTreeMap<String, Twin>>,
+}
+
+impl Doomed {
+    pub(super) fn of(replacements: &Replacements) -> Doomed {
+        let mut doomed = Doomed::default();
+        for (key, slot) in replacements.losses().keys() {
+            doomed.slots.entry(key.clone()).or_default().insert(slot.clone(), (key.clone(), slot.clone()));
+        }
+        doomed
+    }
+
+    pub(super) fn id(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
+        self.slots.get(key)?.get(slot).cloned()
+    }
+
+    pub(super) fn hand_over(&mut self, from: (&Key, &Slot), to: (&Key, &Slot)) {
+        if let Some(id) = self.slots.get_mut(from.0).and_then(|slots| slots.remove(from.1)) {
+            self.slots.entry(to.0.clone()).or_default().insert(to.1.clone(), id);
+        }
+    }
+
+    /// Today's slots of those of a unit's records that `picks` takes by where they were at the launch.
+    pub(super) fn among(&self, key: &Key, picks: impl Fn(&RecordId) -> bool) -> BTreeSet<Slot> {
+        self.slots.get(key).into_iter().flatten().filter(|(_, was)| picks(was)).map(|(slot, _)| slot.clone()).collect()
+    }
+}
+
+impl PendingState {
+    /// Releases the record of another unit whose object this entry takes over.
+    pub(super) fn hand_over(&mut self, key: &Key, entry: &Entry) -> Result<(), BadTransition> {
+        let Entry::Resource(slot, Event::Taken(_, object)) = entry else { return Ok(()) };
+        let offered = self.doomed.offered.get_mut(key).and_then(|offered| offered.remove(&slot.name));
+        let Some(old) = offered.filter(|old| old.key != *key && old.record.id() == object.id()) else { return Ok(()) };
+        if !self.ledger.record(&old.key).is_some_and(|record| record.resources.contains_key(&old.slot)) {
+            return Ok(());
+        }
+        let released = Entry::Resource(old.slot.clone(), Event::Released);
+        self.follow_doomed(&old.key, &released);
+        self.follow_ids(&old.key, &released);
+        self.ledger.hand_over((&old.key, old.slot), key)
+    }
+
+    /// Is told of each entry before it is folded in.
+    pub(super) fn follow_doomed(&mut self, key: &Key, entry: &Entry) {
+        if let Entry::Resource(slot, Event::Deleted | Event::Gone | Event::Written(_)) = entry
+            && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
+            && record.object().is_some()
+        {
+            *self.doomed.freed.entry(record.spec.resource_type.clone()).or_default() += 1;
+        }
+        let Some(slots) = self.doomed.slots.get_mut(key) else { return };
+        match entry {
+            Entry::Moved { from, to } => drop(slots.remove(from).map(|was| slots.insert(to.clone(), was))),
+            Entry::Resource(
+                slot,
+                Event::Deleted | Event::Gone | Event::Released | Event::Written(_) | Event::Recorded(..),
+            ) => {
+                slots.remove(slot);
+            }
+            Entry::Applied { .. } => slots.retain(|slot, _| slot.is_retired()),
+            _ => {}
+        }
+    }
+}

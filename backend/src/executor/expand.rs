@@ -1,0 +1,101 @@
+//! A composite that lacks args has no children yet. They are asked for while other branches run, and then the run goes on
+//! over the graph that the answers give.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use wirebay_library::{Key, Node, NodeKind};
+use wirebay_runner::Mode;
+
+use super::{PreflightResult, Run, RunInput, Tally, doomed::Doomed};
+use crate::{
+    Error,
+    model::{Outcome, UnitRun},
+    planner::{Declared, GraphStep, Selection, StepGraph, select, with_args},
+};
+
+impl Run {
+    /// Updates what does not wait for such a composite. Returns the run that is to do the rest.
+    pub(super) async fn expand_meanwhile(self: Arc<Self>) -> Arc<Run> {
+        let graph = &self.declared.graph;
+        let composites = self.selection.unexpanded.iter().filter_map(|key| graph.nodes.get(key));
+        let questions = futures::future::join_all(composites.map(|node| self.ask_for_missing(node)));
+        let updates = self.walk(StepGraph::of(&self.selection.update, GraphStep::Update));
+        let (answers, ()) = tokio::join!(questions, updates);
+        let unanswered = answers.into_iter().find_map(Result::err).map(|error| error.to_string());
+        let (run_input, preflight, cause) = match self.assign_again().await {
+            Ok((run_input, preflight)) => (run_input, preflight, unanswered),
+            Err(error) => (
+                self.run_input(self.declared.clone(), self.selection.clone()),
+                PreflightResult::default(),
+                Some(error.message),
+            ),
+        };
+        let run = Arc::new(self.continued(run_input, preflight));
+        let outcome = if run.cancel.is_requested() { Outcome::Cancelled } else { Outcome::Blocked };
+        run.selection.deferred.iter().for_each(|key| run.end(key, outcome, cause.clone()));
+        run.tally.lock().error = cause.filter(|_| outcome == Outcome::Blocked);
+        run
+    }
+
+    fn run_input(&self, declared: Declared, selection: Arc<Selection>) -> RunInput {
+        let (runner, library, request) = (self.runner.clone(), self.library.clone(), self.request.clone());
+        let other_projects = self.other_projects.clone();
+        RunInput {
+            runner,
+            library,
+            other_projects,
+            owner_scope: self.owner_scope.clone(),
+            declared,
+            request,
+            selection,
+        }
+    }
+
+    /// Over the graph that the answers give, and checked as a launch is.
+    async fn assign_again(&self) -> Result<(RunInput, PreflightResult), Error> {
+        let Declared { blueprint, library, .. } = &self.declared;
+        let mut given = self.given.lock().clone();
+        given.retain(|key, _| self.selection.unexpanded.contains(key));
+        let mut graph = self.library.evaluate(&self.owner_scope.project, &with_args(blueprint, &given), library);
+        // The files that args name stay as they were at the launch, which is what a plan has shown.
+        let has_files = |node: &&Node| node.unit().is_some_and(|unit| !unit.definition.attached.is_empty());
+        for before in self.declared.graph.nodes.values().filter(has_files) {
+            if let Some(Node { kind: NodeKind::Unit(unit), .. }) = graph.nodes.get_mut(&before.key) {
+                unit.definition = before.unit().unwrap_or(unit).definition.clone();
+            }
+        }
+        let graph = Arc::new(graph);
+        let (declared, ledger) = (Declared { graph, ..self.declared.clone() }, self.writer.pending().ledger.clone());
+        let selection = Arc::new(select(&declared, &ledger, &self.request)?);
+        let run_input = self.run_input(declared, selection);
+        let preview = run_input.clone().preview(&ledger, Mode::Preflight).await?;
+        Ok((run_input, preview.preflight))
+    }
+
+    fn continued(&self, run_input: RunInput, preflight: PreflightResult) -> Run {
+        self.writer.pending().doomed = Doomed::of(&preflight.replacements);
+        let mut tally: Tally = std::mem::take(&mut self.tally.lock());
+        let new: Vec<Key> =
+            run_input.selection.keys().into_iter().filter(|it| !tally.units.contains_key(*it)).cloned().collect();
+        tally.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));
+        let run = Run {
+            cancel: self.cancel.clone(),
+            preflight: PreflightResult {
+                reviewed: self.preflight.reviewed.clone(),
+                just_read: Arc::default(),
+                ..preflight
+            },
+            observer: self.observer.clone(),
+            tally: Mutex::new(tally),
+            given: Mutex::new(self.given.lock().clone()),
+            asked: Mutex::new(self.asked.lock().clone()),
+            ..run_input.start(self.mode, self.writer.clone())
+        };
+        for key in &new {
+            run.writer.note_unit(key, &UnitRun::default());
+            run.pause(key);
+        }
+        run
+    }
+}

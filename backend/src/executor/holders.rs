@@ -1,0 +1,71 @@
+//! A unit that wants something, such as an address, which its provider has found on an object with an ownership mark.
+
+use std::collections::BTreeSet;
+
+use wirebay_library::Key;
+use wirebay_runner::{Collision, Holder, Mode, Slot};
+
+use super::Run;
+use crate::planner::RecordId;
+
+impl Run {
+    /// See [`wirebay_runner::Host::holder`].
+    pub(super) fn holder(&self, taker: &Key, mark: &str) -> Holder {
+        if self.mode != Mode::Apply {
+            return if self.may_leave(mark) { Holder::Leaves } else { Holder::Stays };
+        }
+        let going: Vec<_> = self.bearers(mark).into_iter().filter(|it| self.going(&it.0, &it.1).is_some()).collect();
+        let mut all = self.tries.lock();
+        let tries = all.entry(taker.clone()).or_default();
+        if going.is_empty() {
+            return if tries.trades.contains(mark) { Holder::Trades } else { Holder::Stays };
+        }
+        // So that it is kept if the taker fails.
+        tries.holders.extend(going.into_iter().map(|(key, _)| key));
+        Holder::Leaves
+    }
+
+    /// The records with this mark, but for those whose objects would be retained.
+    fn bearers(&self, mark: &str) -> Vec<(Key, Slot)> {
+        let ledger = &self.writer.pending().ledger;
+        let records = ledger.records().flat_map(|(key, unit)| unit.resources.iter().map(move |it| (key, it)));
+        let bearers = records.filter(|(key, (slot, it))| {
+            it.spec.mark == mark
+                && !(it.spec.guard.retain && (slot.is_retired() || self.selection.remove.contains(*key)))
+        });
+        bearers.map(|(key, (slot, _))| (key.clone(), slot.clone())).collect()
+    }
+
+    /// In a preview. A holder that turns out to keep what is wanted says so at its own turn.
+    fn may_leave(&self, mark: &str) -> bool {
+        let bearers = self.bearers(mark);
+        let pending = self.writer.pending();
+        bearers.iter().any(|(key, slot)| self.may_give_up(&pending.ledger, key, slot.is_retired()))
+            || pending.writes.touched_marks.contains(mark)
+    }
+
+    /// A record that is to be deleted, and whose successor, if it has one, is made already.
+    pub(super) fn going(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
+        let id = self.writer.pending().doomed.id(key, slot)?;
+        (slot.is_retired() || self.preflight.replacements.losses()[&id].successor.is_none()).then_some(id)
+    }
+
+    /// Lets those of the parked units go ahead together that wait only for one another.
+    pub(super) fn begin_trades<'a>(&self, parked: &'a [Key]) -> BTreeSet<&'a Key> {
+        let mut trading: BTreeSet<_> = parked.iter().collect();
+        loop {
+            let is_among = |key: &Key, collision: &Collision| {
+                let holders = self.holders_of(key, collision);
+                collision.held_by.is_some() && holders.iter().any(|(unit, _)| trading.contains(unit))
+            };
+            let is_outside = |key: &&Key| !self.collisions(key).iter().all(|it| is_among(key, it));
+            let Some(outsider) = trading.iter().copied().find(is_outside) else { break };
+            trading.remove(outsider);
+        }
+        for key in &trading {
+            let marks = self.collisions(key).into_iter().filter_map(|it| it.held_by);
+            self.tries.lock().entry((*key).clone()).or_default().trades.extend(marks);
+        }
+        trading
+    }
+}

@@ -1,0 +1,402 @@
+//! Carrying a selection out. A plan is the same run over a scratch copy of the records, with no provider asked to write.
+
+mod annotate;
+mod answers;
+mod claims;
+mod collisions;
+mod doomed;
+mod expand;
+mod findings;
+mod holders;
+mod host;
+mod impact;
+mod jobs;
+mod ledger_writer;
+mod missing;
+mod notes;
+mod plan;
+mod program_states;
+mod recheck;
+mod renames;
+mod schedule;
+mod secret_rotation;
+mod sweep;
+mod turns;
+mod twins;
+mod waits;
+mod wires;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+pub(crate) use self::ledger_writer::LedgerWriter;
+use self::{findings::Findings, plan::Deletes, schedule::Turn};
+use crate::{
+    Error,
+    ledger::{Ledger, LineId, Recreation, Stage},
+    model::{Effect, OperationRequest, OperationType, Outcome, ReasonKind, Status, UnitRun},
+    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
+    ports::{library::LibraryBackend, runner::RunnerBackend},
+};
+pub(crate) use answers::{ASK, unused_answer};
+use async_trait::async_trait;
+pub(crate) use impact::ImpactInput;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+pub(crate) use plan::Preview;
+pub(crate) use program_states::OtherProjects;
+use tokio::sync::Notify;
+use wirebay_library::{Key, Map, Node, Value};
+use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};
+
+/// Whoever follows a real run, and can be asked things.
+#[async_trait]
+pub(crate) trait RunObserver: Send + Sync {
+    fn started(&self, key: &Key, status: Status, run: &UnitRun);
+
+    fn progress(&self, key: &Key, progress: Progress);
+
+    /// The unit is at rest, and its record in `ledger` is durable. With no outcome yet, it has another turn coming.
+    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
+
+    async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
+
+    /// Keeps an answer to `args.NAME` or `secrets.NAME`.
+    async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error>;
+}
+
+/// What an operation works on, as it was at launch.
+#[derive(Clone)]
+pub(crate) struct RunInput {
+    pub runner: Arc<dyn RunnerBackend>,
+    pub library: Arc<dyn LibraryBackend>,
+    pub other_projects: OtherProjects,
+    pub owner_scope: OwnerScope,
+    pub declared: Declared,
+    pub request: Arc<OperationRequest>,
+    pub selection: Arc<Selection>,
+}
+
+pub(crate) struct Run {
+    id: String,
+    runner: Arc<dyn RunnerBackend>,
+    library: Arc<dyn LibraryBackend>,
+    other_projects: OtherProjects,
+    owner_scope: OwnerScope,
+    declared: Declared,
+    request: Arc<OperationRequest>,
+    selection: Arc<Selection>,
+    mode: Mode,
+    cancel: Cancel,
+    writer: Arc<LedgerWriter>,
+    preflight: PreflightResult,
+    /// In a preflight: the new units on which no check depends.
+    unchecked: BTreeSet<Key>,
+    observer: Option<Arc<dyn RunObserver>>,
+    tally: Mutex<Tally>,
+    given: Mutex<Given>,
+    /// One question for each missing value, however many units share it.
+    asked: Mutex<HashMap<(Key, String), missing::Asked>>,
+    /// Units' outputs as they are recorded, and as they would be with today's secrets.
+    rotated: Mutex<HashMap<Key, [Map; 2]>>,
+    had_records: bool,
+    /// See [`wirebay_runner::JobOptions::hides_replaced`].
+    hides_replaced: bool,
+    tries: Mutex<HashMap<Key, waits::Tries>>,
+    renames: Mutex<HashMap<RecordId, renames::EarlyRename>>,
+    /// The units that a destroy or a recreate takes, until the last of them has had its step.
+    to_destroy: Mutex<HashSet<Key>>,
+    turn_ended: Notify,
+    reservation_ended: Notify,
+}
+
+/// What has come of a run so far.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub units: BTreeMap<Key, UnitRun>,
+    pub notes: Vec<String>,
+    /// What went wrong, if no unit is to blame.
+    pub error: Option<String>,
+    /// Units that something was done to, in a turn that may not be their last.
+    changed: BTreeSet<Key>,
+    has_failed: bool,
+    /// Units whose last job has read all their objects.
+    just_read: HashSet<Key>,
+    /// Units that had records, and have been destroyed.
+    destroyed: HashSet<Key>,
+    /// Units whose update step has ended, well or not.
+    updated: HashSet<Key>,
+    /// Units that have deleted or written something, and wait for other steps to finish the job.
+    waiting: HashSet<Key>,
+    /// Units whose objects a later delete has taken along, and how often such units have been updated again.
+    lost: BTreeSet<Key>,
+    repairs: usize,
+    /// For each unit, those that stood on it when the sweeps began.
+    users: Arc<sweep::Users>,
+    /// See [`Run::wanted`].
+    wanted: HashMap<Key, Key>,
+    /// The lines in guests' notes that could not be written, each with the text that was tried.
+    tried_lines: HashMap<LineId, Option<String>>,
+    findings: Findings,
+}
+
+/// The part of a plan that a step is listed in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Section {
+    Refresh,
+    Destroy,
+    Update,
+    Sweep,
+}
+
+/// What the checks before an operation's first write leave to its run.
+#[derive(Clone, Default)]
+pub(crate) struct PreflightResult {
+    /// What a reviewed plan showed as deleted or replaced.
+    pub reviewed: Option<Arc<Deletes>>,
+    /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
+    pub just_read: Arc<BTreeSet<Key>>,
+    pub replacements: Arc<Replacements>,
+    /// Each unit with one that is to take over one of its objects.
+    pub takers: Arc<Vec<(Key, Key)>>,
+    pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
+    /// See [`Replacements::with_dependents`].
+    pub with_dependents: Arc<BTreeSet<RecordId>>,
+}
+
+/// What sets a real run apart from a preview.
+pub(crate) struct ApplyContext {
+    pub writer: Arc<LedgerWriter>,
+    pub cancel: Cancel,
+    pub preflight: PreflightResult,
+    pub observer: Arc<dyn RunObserver>,
+}
+
+impl RunInput {
+    fn start(self, mode: Mode, writer: Arc<LedgerWriter>) -> Run {
+        let RunInput { runner, library, other_projects, owner_scope, declared, request, selection } = self;
+        let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
+        let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
+        let had_records = writer.pending().ledger.deployed().next().is_some();
+        let to_destroy = Mutex::new(selection.destroy.keys.iter().cloned().collect());
+        Run {
+            id: hex::encode(RandomState::new().hash_one(&owner_scope.project).to_be_bytes()),
+            runner,
+            library,
+            other_projects,
+            owner_scope,
+            declared,
+            request,
+            selection,
+            mode,
+            cancel: Cancel::default(),
+            writer,
+            preflight: PreflightResult::default(),
+            unchecked: BTreeSet::new(),
+            observer: None,
+            tally,
+            given: Mutex::default(),
+            asked: Mutex::default(),
+            rotated: Mutex::default(),
+            had_records,
+            hides_replaced: false,
+            tries: Mutex::default(),
+            renames: Mutex::default(),
+            to_destroy,
+            turn_ended: Notify::new(),
+            reservation_ended: Notify::new(),
+        }
+    }
+
+    /// Notes in the ledger what has to be durable before the first write.
+    pub(crate) fn prepare(&self, ledger: &mut Ledger) {
+        let ids: BTreeSet<_> = self.selection.update.keys.iter().filter_map(|key| key.lineage().last()).collect();
+        ids.into_iter()
+            .filter_map(|id| self.declared.blueprint.instances.get(id))
+            .for_each(|it| ledger.keep_instance(it));
+        let Some((of, keys)) = &self.selection.recreation else { return };
+        for key in keys {
+            let stage = if ledger.is_deployed(key) { Stage::ToDestroy } else { Stage::ToCreate };
+            ledger.set_recreation(key, Some(Recreation { of: of.clone(), stage }));
+        }
+    }
+
+    pub(crate) async fn perform(self, apply_context: ApplyContext) -> Tally {
+        let ApplyContext { writer, cancel, preflight, observer } = apply_context;
+        writer.pending().doomed = doomed::Doomed::of(&preflight.replacements);
+        let run = Arc::new(Run { cancel, preflight, observer: Some(observer), ..self.start(Mode::Apply, writer) });
+        let ended = Notify::new();
+        let steps = async {
+            let run =
+                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
+            run.walk(run.steps()).await;
+            if !run.cancel.is_requested() {
+                Box::pin(run.annotate_guests(None)).await;
+            }
+            run.note_outdated_users();
+            ended.notify_one();
+            run
+        };
+        let (run, ()) = tokio::join!(steps, run.writer.keep_writing(&run.cancel, ended.notified()));
+        let tally = std::mem::take(&mut *run.tally.lock());
+        run.tidy(&tally);
+        tally
+    }
+}
+
+impl Run {
+    /// The steps that are known at the launch.
+    fn steps(&self) -> StepGraph {
+        let Selection { destroy, update, .. } = &*self.selection;
+        let updates = StepGraph::of(update, GraphStep::Update).until(Milestone::Updated);
+        match self.request.kind {
+            OperationType::Refresh => StepGraph::of(&self.refresh_order(), GraphStep::Refresh),
+            OperationType::Destroy => StepGraph::of(destroy, GraphStep::Destroy),
+            OperationType::Update => updates,
+            OperationType::Recreate => {
+                StepGraph::of(destroy, GraphStep::Destroy).until(Milestone::Destroyed).then(updates)
+            }
+        }
+    }
+
+    fn steps_after(&self, milestone: Milestone) -> StepGraph {
+        match milestone {
+            Milestone::Destroyed => {
+                self.to_destroy.lock().clear();
+                StepGraph::default()
+            }
+            Milestone::Updated => self.sweep_steps().until(Milestone::Swept),
+            Milestone::Swept => self.verify_steps(),
+            Milestone::Verified => self.repair_steps(),
+        }
+    }
+
+    /// Drops from the ledger what the run has made needless.
+    fn tidy(&self, tally: &Tally) {
+        let ledger = &mut self.writer.pending().ledger;
+        let settled = |run: &UnitRun| matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged));
+        if self.selection.refresh.keys.is_empty() && tally.units.values().all(settled) {
+            tally.units.keys().for_each(|key| ledger.set_recreation(key, None));
+        }
+        // All that is left of these is the error of a first update, and nothing shows them any more.
+        let gone = |key: &Key| {
+            let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
+            self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
+        };
+        let stale = ledger.records().filter(|(key, record)| !record.is_deployed() && gone(key));
+        for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            ledger.replace(&key, None);
+        }
+        ledger.drop_unused();
+    }
+
+    fn begin(&self, key: &Key, status: Status) {
+        let run = {
+            let mut tally = self.tally.lock();
+            let run = tally.units.entry(key.clone()).or_default();
+            run.started_at.get_or_insert_with(Timestamp::now);
+            run.clone()
+        };
+        self.writer.note_unit(key, &run);
+        self.observer.iter().for_each(|observer| observer.started(key, status, &run));
+    }
+
+    /// Ends a turn that is not the unit's last.
+    fn pause(&self, key: &Key) {
+        let run = self.tally.lock().units.get(key).cloned().unwrap_or_default();
+        self.observer.iter().for_each(|observer| observer.rested(key, &self.writer.pending().ledger, &run));
+    }
+
+    fn end(&self, key: &Key, outcome: Outcome, error: Option<String>) {
+        let effect = if outcome == Outcome::Unchanged { self.effect(key) } else { None };
+        let run = {
+            let tally = &mut *self.tally.lock();
+            let changed = outcome == Outcome::Unchanged && tally.changed.contains(key);
+            tally.has_failed |= outcome == Outcome::Failed;
+            let run = tally.units.entry(key.clone()).or_default();
+            run.outcome = Some(if changed { Outcome::Changed } else { outcome });
+            (run.effect, run.error) = (effect, error);
+            run.finished_at = run.started_at.map(|_| Timestamp::now());
+            run.clone()
+        };
+        self.writer.note_unit(key, &run);
+        self.pause(key);
+    }
+
+    /// Of a unit that has come to its end without a failure.
+    fn effect(&self, key: &Key) -> Option<Effect> {
+        let record = self.record(key);
+        let tally = self.tally.lock();
+        if self.request.kind != OperationType::Refresh {
+            (tally.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
+        } else if record_reasons(&record).iter().any(|reason| reason.kind == ReasonKind::Drifted) {
+            Some(Effect::Drifted)
+        } else {
+            tally.changed.contains(key).then_some(Effect::Refreshed)
+        }
+    }
+
+    fn outcome(&self, key: &Key) -> Option<Outcome> {
+        self.tally.lock().units.get(key).and_then(|run| run.outcome)
+    }
+
+    fn has_succeeded(&self, key: &Key) -> bool {
+        matches!(self.outcome(key), Some(Outcome::Changed | Outcome::Unchanged))
+    }
+
+    fn has_stopped(&self, key: &Key) -> bool {
+        matches!(self.outcome(key), Some(Outcome::Failed | Outcome::Blocked | Outcome::Cancelled))
+    }
+
+    /// Whether the operation has yet to finish the unit's update.
+    fn awaits_update(&self, key: &Key) -> bool {
+        let tally = self.tally.lock();
+        tally.units.get(key).is_some_and(|run| run.outcome.is_none())
+            && !tally.updated.contains(key)
+            && self.declared.graph.unit(key).is_some()
+    }
+
+    /// The unit goes on reading as busy, since its record says that it is unfinished.
+    fn show_waiting(&self, key: &Key, message: &str) {
+        self.tally.lock().waiting.insert(key.clone());
+        self.observer.iter().for_each(|observer| observer.progress(key, Progress::Message(Some(message.to_owned()))));
+    }
+
+    /// The unit fails whether or not this can be recorded, and a commit that fails is reported for the operation.
+    fn record_failure(&self, key: &Key, run: RunKind, error: &str) {
+        self.writer.log(key, Line { resource: None, text: format!("error: {error}") });
+        _ = self
+            .writer
+            .pending()
+            .apply(key, Entry::Failed { run, error: error.to_owned(), obstacles: Default::default() });
+    }
+
+    fn fail(&self, key: &Key, error: String) {
+        self.record_failure(key, RunKind::Update, &error);
+        self.end(key, Outcome::Failed, Some(error));
+    }
+
+    /// Ends a unit that cannot have its turn, and says so to those that wait for it.
+    fn held_back(&self, key: &Key, before: Turn) -> Option<Turn> {
+        let (outcome, error, root) = match before {
+            _ if self.outcome(key).is_some() => return Some(Turn::Stopped(key.clone())),
+            _ if self.cancel.is_requested() => (Outcome::Cancelled, None, key.clone()),
+            Turn::Stopped(root) => (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root),
+            Turn::Done => return None,
+        };
+        let was_waiting = self.tally.lock().waiting.contains(key);
+        let record = self.record(key);
+        if was_waiting && (record.head.attempted.is_some() || !record.head.missing.is_empty()) {
+            self.record_failure(
+                key,
+                RunKind::Update,
+                error.as_deref().unwrap_or("it was cancelled before it finished"),
+            );
+        }
+        self.end(key, outcome, error);
+        Some(Turn::Stopped(root))
+    }
+}

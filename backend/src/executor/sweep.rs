@@ -1,0 +1,202 @@
+//! The end of an update: what is no longer wanted goes, once all that stood on it has moved off.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use wirebay_library::Key;
+use wirebay_runner::{End, FormerPlace, Report, RunKind, Slot, Task, UnitRecord};
+
+use super::{Run, Section, schedule::Turn};
+use crate::{
+    ledger::Ledger,
+    model::Outcome,
+    planner::{GraphStep, Order, StepGraph, received, record_reasons, resolve},
+    util::text::listed,
+};
+
+pub(super) type Users = HashMap<Key, Vec<Key>>;
+
+impl Run {
+    /// A last step for each unit that has no outcome yet, dependents first.
+    pub(super) fn sweep_steps(&self) -> StepGraph {
+        if self.tally.lock().units.values().all(|run| run.outcome.is_some()) {
+            return StepGraph::default();
+        }
+        let (keys, users) = {
+            let ledger = &self.writer.pending().ledger;
+            let keys: BTreeSet<_> =
+                ledger.deployed().map(|(key, _)| key).chain(&self.selection.remove).cloned().collect();
+            let mut users = ledger.users();
+            for (key, record) in ledger.deployed() {
+                record
+                    .head
+                    .handed_on
+                    .iter()
+                    .for_each(|former| users.entry(former.clone()).or_default().push(key.clone()));
+            }
+            (Vec::from_iter(keys), Arc::new(users))
+        };
+        let edges = users.iter().flat_map(|(key, users)| users.iter().map(move |user| (user, key)));
+        // Only a user that has something to delete, or that hands values on, need go first.
+        let goes_first = |(user, key): &(&Key, &Key)| {
+            let record = self.record(user);
+            self.selection.remove.contains(*user) || record.resources.is_empty() || has_retired_on(&record, key)
+        };
+        let mut edges: Vec<_> = edges.filter(goes_first).collect();
+        edges.sort_unstable();
+        let order = Order::new(&keys, edges);
+        let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep), self.wanted());
+        let tally = &mut *self.tally.lock();
+        (tally.users, tally.wanted, tally.findings.sweep_order) = (users, wanted, order.keys);
+        steps
+    }
+
+    pub(super) async fn sweep_turn(self: Arc<Self>, key: Key) -> Turn {
+        let is_due = self.tally.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
+        if !is_due || self.held_back(&key, Turn::Done).is_some() {
+            return Turn::Done;
+        }
+        let going = self.selection.remove.contains(&key);
+        let record = self.record(&key);
+        if !going && (record.head.attempted.is_some() || record.head.applied.is_none()) {
+            return Turn::Done;
+        }
+        let taker = self.tally.lock().wanted.get(&key).cloned();
+        if let Some(taker) = taker.filter(|_| !record.resources.is_empty()) {
+            let cause = format!("{taker}, which did not finish, may want one of its objects");
+            self.tally.lock().notes.push(format!("Nothing of {key} is deleted yet: {cause}."));
+            self.end(&key, if going { Outcome::Blocked } else { Outcome::Unchanged }, going.then_some(cause));
+            return Turn::Done;
+        }
+        let users = self.tally.lock().users.clone();
+        let holding = holding(&self.writer.pending().ledger, &users, &key, going);
+        let ended = match (holding.as_slice(), going) {
+            ([], true) => self.destroy(Section::Sweep, &key).await,
+            // Its last object has made way for a replacement, so there is nothing left to wait with.
+            (holding, true)
+                if record.resources.is_empty()
+                    && !record.head.missing.is_empty()
+                    && !holding.iter().any(|user| self.has_stopped(user)) =>
+            {
+                self.destroy(Section::Sweep, &key).await
+            }
+            ([], false) => self.delete_retired(&key, &record).await,
+            (holding, true) => {
+                let cause = format!("it is still used by {}", listed(holding));
+                self.tally.lock().notes.push(format!("{key} is not deleted yet: {cause}."));
+                self.end(&key, Outcome::Blocked, Some(cause));
+                return Turn::Done;
+            }
+            (holding, false) => {
+                let names: BTreeSet<_> = record.retired().map(|(slot, _)| &slot.name).collect();
+                let (names, holding) = (listed(&Vec::from_iter(names)), listed(holding));
+                self.tally
+                    .lock()
+                    .notes
+                    .push(format!("The old {names} of {key} is not deleted until {holding} has moved off."));
+                Ok(())
+            }
+        };
+        if ended.is_ok() {
+            self.tally.lock().findings.swept.extend(holding.is_empty().then(|| key.clone()));
+            self.end(&key, Outcome::Unchanged, None);
+        }
+        Turn::Done
+    }
+
+    async fn delete_retired(self: &Arc<Self>, key: &Key, record: &UnitRecord) -> Result<(), Turn> {
+        self.delete_left(key, |_| true).await?;
+        if !record.retired().any(|(_, old)| old.left_on().is_none()) {
+            return Ok(());
+        }
+        let report = self.dispatch(key, Task::Sweep).await;
+        self.tally.lock().changed.insert(key.clone());
+        self.plan_step(Section::Sweep, key, record_reasons(record), &report);
+        self.settle(key, report)
+    }
+
+    pub(super) fn way_out(&self, key: &Key) -> String {
+        format!("`wirebay release {} {key}` gives it up", self.owner_scope.project)
+    }
+
+    /// Deletes the old halves that a unit has left on other servers and runners. One that is out of reach waits there.
+    pub(super) async fn delete_left(self: &Arc<Self>, key: &Key, picks: impl Fn(&Slot) -> bool) -> Result<(), Turn> {
+        let (record, mut by_runner) = (self.record(key), BTreeMap::<_, BTreeSet<_>>::new());
+        // The place has just failed to answer, and each try takes its time.
+        let is_tried = |slot: &Slot| self.tries.lock().get(key).is_some_and(|it| it.left_waiting.contains(slot));
+        for (slot, old) in record.retired().filter(|(slot, _)| picks(slot) && !is_tried(slot)) {
+            let runner = match old.left_on() {
+                None => continue,
+                Some(FormerPlace::Server) => self.runner_of(key, &Task::Sweep),
+                Some(FormerPlace::Runner { name }) => name.clone(),
+            };
+            by_runner.entry(runner).or_default().insert(slot.clone());
+        }
+        for (runner, slots) in by_runner {
+            let before = self.record(key);
+            let ran = self.dispatch_to(runner, key, Task::Delete(slots.clone()), BTreeSet::new()).await;
+            let mut report = match ran {
+                Ok(report) => report,
+                Err(error) if self.record(key).resources == before.resources => {
+                    let names = listed(&Vec::from_iter(slots.iter().map(|slot| &slot.name)));
+                    let note = format!("The old {names} of {key} waits to be deleted where it was left: {error}");
+                    Report { notes: vec![note], ..Report::default() }
+                }
+                Err(error) => {
+                    self.record_failure(key, RunKind::Sweep, &error.message);
+                    Report { end: End::Failed(error.message), ..Report::default() }
+                }
+            };
+            let notes = report
+                .notes
+                .drain(..)
+                .map(|note| format!("{note}. Each update tries again, and {}.", self.way_out(key)));
+            let notes: Vec<_> = notes.collect();
+            self.tries.lock().entry(key.clone()).or_default().left_waiting.extend(slots);
+            self.tally.lock().notes.extend(notes);
+            if !report.steps.is_empty() {
+                self.tally.lock().changed.insert(key.clone());
+                self.plan_step(Section::Sweep, key, record_reasons(&record), &report);
+            }
+            self.settle(key, report)?;
+        }
+        Ok(())
+    }
+}
+
+/// The deployed units that may still use what `key` wants to delete: all of it if it is `going`, else what it has retired.
+fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
+    let (mut holding, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
+    while let Some(used) = stack.pop() {
+        for user in users.get(used).into_iter().flatten() {
+            let Some(record) = ledger.record(user).filter(|record| record.is_deployed()) else { continue };
+            let wired = record.upstream().contains(used);
+            if wired && ((going && used == key) || lags(ledger, record, used)) {
+                holding.push(user.clone());
+            } else if (wired || record.head.handed_on.contains(used))
+                && record.resources.is_empty()
+                && seen.insert(user)
+            {
+                // A unit with no objects only hands values on, so its users count as well.
+                stack.push(user);
+            }
+        }
+    }
+    holding
+}
+
+fn has_retired_on(record: &UnitRecord, used: &Key) -> bool {
+    record.retired().any(|(_, old)| old.spec.retirement.as_ref().is_none_or(|it| it.stood_on.contains(used)))
+}
+
+/// Whether some object of `record` may have been made from other outputs than `used` has now.
+fn lags(ledger: &Ledger, record: &UnitRecord, used: &Key) -> bool {
+    record.head.attempted.is_some()
+        || has_retired_on(record, used)
+        || record.head.applied.iter().flat_map(received).any(|(_, source, value)| {
+            source.keys().contains(&used)
+                && resolve(source, &|key, name| ledger.output(key, name)).as_ref() != Ok(value)
+        })
+}

@@ -1,0 +1,132 @@
+//! An update that cannot go on until something else is deleted or renamed: which steps run first, and when it is tried again.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use wirebay_library::Key;
+use wirebay_runner::{Collision, Report, Slot, Task, Wait};
+
+use super::{
+    Run,
+    schedule::{Next, Turn},
+};
+use crate::planner::{Cascade, RecordId, StepGraph};
+
+/// How often an update is tried, beyond twice for each of its records.
+const MOST_TRIES: usize = 16;
+
+/// What the tries of one unit's update so far leave to the next.
+#[derive(Default)]
+pub(super) struct Tries {
+    count: usize,
+    /// The records whose dependents have been dealt with.
+    cleared: BTreeSet<RecordId>,
+    pub written: BTreeSet<String>,
+    /// The old halves in other places whose delete has been tried.
+    pub left_waiting: BTreeSet<Slot>,
+    /// [`super::doomed::Doomed::freed`] when the last one began.
+    pub freed: HashMap<String, u64>,
+    pub collisions: Vec<Collision>,
+    /// The units that had a record with one of those names when the last try ended.
+    pub holders: BTreeSet<Key>,
+    /// The records whose objects it has been offered.
+    pub offered: BTreeSet<RecordId>,
+    /// The marks of the holders that were out of the way, or never would be, by the time of a try.
+    pub settled: BTreeSet<String>,
+    /// The marks of the holders that it trades with.
+    pub trades: BTreeSet<String>,
+    /// No name will come free, so the next try only fails the unit.
+    pub is_given_up: bool,
+}
+
+impl Run {
+    /// Before a try: the records that must wait for their dependents. The error is why there is no further try.
+    pub(super) fn begin_try(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
+        if self.tries.lock().get(key).is_some_and(|tries| tries.is_given_up) {
+            return Err(self.error_of(key));
+        }
+        let pending = self.writer.pending();
+        let mut all = self.tries.lock();
+        let tries = all.entry(key.clone()).or_default();
+        let most = MOST_TRIES + 2 * pending.ledger.record(key).map_or(0, |record| record.resources.len());
+        if tries.count > most {
+            return Err("it keeps waiting for other steps, so it was given up".to_owned());
+        }
+        tries.count += 1;
+        tries.freed.clone_from(&pending.doomed.freed);
+        Ok(pending.doomed.among(key, |id| !tries.cleared.contains(id) && self.preflight.with_dependents.contains(id)))
+    }
+
+    /// After a try that has to wait. The error fails the unit.
+    pub(super) async fn wait(self: &Arc<Self>, key: &Key, report: Report) -> Result<Next, String> {
+        let (mut roots, mut old_halves, mut collisions) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let waiting: BTreeSet<_> = report.waits.iter().map(|wait| wait.resource().to_owned()).collect();
+        for wait in report.waits {
+            match wait {
+                Wait::Dependents(slot) => roots.extend(self.writer.pending().doomed.id(key, &slot)),
+                Wait::OldHalf(slot) => drop(old_halves.insert(slot)),
+                Wait::Name(collision) => collisions.push(*collision),
+            }
+        }
+        {
+            let mut all = self.tries.lock();
+            let tries = all.entry(key.clone()).or_default();
+            tries.written.extend(report.steps.into_iter().map(|step| step.name).filter(|it| !waiting.contains(it)));
+            tries.cleared.extend(roots.iter().cloned());
+        }
+        let waits_for_more = waiting.len() > collisions.len();
+        self.note_collisions(key, collisions);
+        if !old_halves.is_empty() && self.delete_left(key, |slot| old_halves.contains(slot)).await.is_err() {
+            return Ok(Next::Ended(Turn::Stopped(key.clone())));
+        }
+        if !roots.is_empty() {
+            self.show_waiting(key, "it waits for what depends on it to be deleted");
+            let Cascade { steps, refusal } = self.preflight.replacements.cascade(&roots, &[]);
+            return refusal.map_or(Ok(Next::RetryAfter(steps)), Err);
+        }
+        if waits_for_more || self.may_be_free(key) {
+            return Ok(Next::RetryAfter(StepGraph::default()));
+        }
+        if !self.may_come_free(key) {
+            return Err(self.error_of(key));
+        }
+        self.show_waiting(key, "it waits for a name to come free");
+        Ok(Next::Parked)
+    }
+
+    /// The unit itself if it has stopped, or else one that it depends on and that has.
+    pub(super) fn stopped_upstream(&self, key: &Key) -> Option<Key> {
+        let (mut stack, mut seen) = (vec![key], HashSet::new());
+        while let Some(key) = stack.pop().filter(|_| self.tally.lock().has_failed) {
+            if self.has_stopped(key) {
+                return Some(key.clone());
+            }
+            let upstream = self.declared.graph.unit(key).into_iter().flat_map(|unit| unit.wiring.upstream());
+            stack.extend(upstream.filter(|used| seen.insert(*used)));
+        }
+        None
+    }
+
+    pub(super) async fn delete_turn(self: Arc<Self>, key: Key, slots: BTreeSet<Slot>, before: Turn) -> Turn {
+        let slots = self.writer.pending().doomed.among(&key, |(unit, was)| *unit == key && slots.contains(was));
+        if slots.is_empty() || before != Turn::Done {
+            return before;
+        }
+        // A unit that has failed, or follows one that has, could not make them again.
+        if let Some(root) = self.stopped_upstream(&key).or(self.cancel.is_requested().then(|| key.clone())) {
+            return Turn::Stopped(root);
+        }
+        let report = self.dispatch(&key, Task::Delete(slots)).await;
+        self.tally.lock().changed.insert(key.clone());
+        if let Err(turn) = self.settle(&key, report) {
+            return turn;
+        }
+        match self.awaits_update(&key) {
+            true => self.show_waiting(&key, "it has made way for a replacement, and waits for its own update"),
+            false => self.pause(&key),
+        }
+        Turn::Done
+    }
+}

@@ -1,0 +1,40 @@
+//! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
+
+mod access;
+mod backup;
+mod blueprint;
+mod canvas;
+mod checkout;
+mod edits;
+mod identity;
+mod impact;
+mod library;
+mod operation;
+mod plan;
+mod plugins;
+mod runners;
+mod state;
+
+pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
+pub use self::backup::{Backup, BackupOperation, BackupProject, BackupRow, ImportRequest, Imported, Opened};
+pub use self::canvas::{Composed, Composition, InstancePatches, Orphan};
+pub use self::{
+    blueprint::{BlueprintEdit, BlueprintText},
+    identity::{Identity, IdentityStatus},
+};
+pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
+pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
+pub use edits::{Added, Changes, Delta, Edit, EditRequest, EditResult, OnClash, Rename};
+pub use impact::{Consequence, ImpactQuery, UnitImpact};
+pub use library::{FetchedLibrary, LibraryPin};
+pub use operation::{
+    Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
+    OperationType, Outcome, PageQuery, Question, UnitRun,
+};
+pub use plan::{Plan, Reason, ReasonKind, Step};
+pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
+pub use runners::Runner;
+pub use state::{
+    Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
+};
+pub use wirebay_runner::{Action, Impact, ResourceStep};

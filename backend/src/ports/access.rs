@@ -1,0 +1,55 @@
+//! Where tokens, sessions and the audit log are kept.
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+
+use crate::Error;
+
+/// Each `body` is JSON: a `Token` or an `AuditEntry`.
+#[async_trait]
+pub(crate) trait AccessStore: Send + Sync {
+    /// False if the name is taken.
+    async fn add_token(&self, name: &str, hash: &str, body: &str) -> Result<bool, Error>;
+
+    async fn token(&self, hash: &str) -> Result<Option<String>, Error>;
+
+    async fn tokens(&self) -> Result<Vec<String>, Error>;
+
+    /// False if there is none of that name.
+    async fn remove_token(&self, name: &str) -> Result<bool, Error>;
+
+    /// Adds it, or moves its end. Times are in seconds since 1970.
+    async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error>;
+
+    async fn session_expiry(&self, hash: &str) -> Result<Option<i64>, Error>;
+
+    /// False if there is none.
+    async fn remove_session(&self, hash: &str) -> Result<bool, Error>;
+
+    async fn remove_expired_sessions(&self, now: i64) -> Result<(), Error>;
+
+    /// Yields at once, and whenever any process may have removed a token or a session. Never ends.
+    fn removals(&self) -> BoxStream<'static, ()>;
+
+    /// Whether a write would make the first file.
+    fn is_unmade(&self) -> bool;
+
+    /// Durable once it returns.
+    async fn append(&self, project: Option<&str>, body: &str) -> Result<(), Error>;
+
+    /// With their numbers, newest first.
+    async fn entries(&self, selection: &AuditSelection) -> Result<Vec<(i64, String)>, Error>;
+
+    /// The last call of a process that ends cleanly.
+    async fn close(&self) {}
+}
+
+/// A page of the audit log.
+pub(crate) struct AuditSelection {
+    /// `None` is every project.
+    pub projects: Option<Vec<String>>,
+    /// Also the entries that belong to no project.
+    pub workspace: bool,
+    pub before: i64,
+    pub limit: i64,
+}

@@ -1,0 +1,108 @@
+//! What a backend is asked to write, and what it has written.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use wirebay_library::{Annotations, Blueprint, Instance, SecretRef, Wires, decode};
+
+use super::{Hunk, hunks};
+use crate::{Error, ErrorCode};
+
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "edits are few and short-lived")]
+pub enum InstanceEdit {
+    Add(Instance),
+    /// Only the fields in which the two differ are written.
+    Change {
+        before: Box<Instance>,
+        after: Box<Instance>,
+    },
+    Remove {
+        id: String,
+    },
+}
+
+impl InstanceEdit {
+    /// What the edits make of a blueprint's instances. Fails with `StaleEdit` if they were meant for others.
+    pub fn apply_all(edits: &[InstanceEdit], blueprint: &Blueprint) -> Result<IndexMap<String, Instance>, Error> {
+        let mut instances: IndexMap<&String, Option<&Instance>> =
+            blueprint.instances.iter().map(|(id, instance)| (id, Some(instance))).collect();
+        for edit in edits {
+            let (id, fits) = match edit {
+                InstanceEdit::Add(new) => (&new.id, instances.insert(&new.id, Some(new)).flatten().is_none()),
+                InstanceEdit::Change { before, after } => {
+                    (&after.id, instances.insert(&after.id, Some(after)).flatten() == Some(before))
+                }
+                InstanceEdit::Remove { id } => (id, instances.insert(id, None).flatten().is_some()),
+            };
+            if !fits {
+                return Err(Error::new(ErrorCode::StaleEdit, format!("instance `{id}` is not as the edit expects it")));
+            }
+        }
+        Ok(instances.into_iter().filter_map(|(id, instance)| Some((id.clone(), instance?.clone()))).collect())
+    }
+}
+
+/// Edits, with how they are best written.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BlueprintChange {
+    pub edits: Vec<InstanceEdit>,
+    /// All frames and notes, if any has changed.
+    pub annotations: Option<Annotations>,
+    /// The ids of a removed instance and of an added one that is the same, and keeps its lines.
+    pub renamed: Option<(String, String)>,
+    /// Lines that the text once had, to be put back where they still fit.
+    pub hunks: Vec<Hunk>,
+}
+
+impl From<&[InstanceEdit]> for BlueprintChange {
+    fn from(edits: &[InstanceEdit]) -> BlueprintChange {
+        BlueprintChange { edits: edits.to_vec(), ..BlueprintChange::default() }
+    }
+}
+
+pub struct ChangedBlueprint {
+    pub blueprint: Arc<Blueprint>,
+    /// The file before and after.
+    pub(crate) files: Option<[Arc<Vec<u8>>; 2]>,
+}
+
+impl From<Arc<Blueprint>> for ChangedBlueprint {
+    fn from(blueprint: Arc<Blueprint>) -> ChangedBlueprint {
+        ChangedBlueprint { blueprint, files: None }
+    }
+}
+
+impl ChangedBlueprint {
+    /// The hunks that bring the text back.
+    pub(crate) fn way_back(&self) -> Vec<Hunk> {
+        let text = |bytes| decode(bytes).map(|(text, _)| text).unwrap_or_default();
+        self.files.as_ref().map(|[old, new]| hunks::between(&text(new), &text(old))).unwrap_or_default()
+    }
+}
+
+/// Each wire into an instance, as the id and the output that it comes from.
+pub(crate) fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)> {
+    let inputs = instance.inputs.values_mut().flat_map(|wires| match wires {
+        Wires::One(wire) => std::slice::from_mut(wire),
+        Wires::Many(wires) => wires,
+    });
+    let secrets = instance
+        .secrets_from
+        .values_mut()
+        .filter_map(|it| if let SecretRef::Output(from) = it { Some(from) } else { None });
+    let values = instance.args_from.values_mut().chain(secrets).map(|from| (&mut from.instance_id, &mut from.output));
+    inputs.map(|wire| (&mut wire.instance_id, &mut wire.output)).chain(values).collect()
+}
+
+/// Makes all that ties the instance to `from` tie it to `to`.
+pub(crate) fn rename_source(instance: &mut Instance, from: &str, to: &str) {
+    let rename = |id: &mut String| {
+        if id == from {
+            to.clone_into(id);
+        }
+    };
+    sources(instance).into_iter().for_each(|(id, _)| rename(id));
+    instance.depends_on.iter_mut().for_each(rename);
+}

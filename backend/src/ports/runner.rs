@@ -1,0 +1,35 @@
+//! Where units run.
+
+use std::{any::Any, sync::Arc};
+
+use async_trait::async_trait;
+use wirebay_library::Key;
+use wirebay_runner::{Cancel, Host, Job, Mode, Report};
+
+use crate::Error;
+
+/// A place among the units that may run at once. Dropping it frees the place.
+pub type Admission = Box<dyn Any + Send + Sync>;
+
+#[async_trait]
+pub trait RunnerBackend: Send + Sync {
+    /// The remote runner for a unit whose instance names this one, or none. Its jobs are then errands.
+    fn place<'a>(&self, _named: Option<&'a str>) -> Option<&'a str> {
+        None
+    }
+
+    /// Waits until one more unit may run. The operator makes the job only then, from the newest record.
+    /// Previews have places of their own, so that no plan waits for another project's writes.
+    async fn admit(&self, key: &Key, mode: Mode) -> Admission;
+
+    /// The same for an errand. A runner that is away must not use up the places of units that do not need it.
+    async fn admit_remote(&self, _runner: &str, key: &Key, mode: Mode) -> Admission {
+        self.admit(key, mode).await
+    }
+
+    /// Previews, updates, sweeps, destroys or refreshes a unit, and tells `host` how it goes until the end.
+    ///
+    /// The job goes on if the caller goes away. The same task on a busy unit joins it, and another fails with `Busy`;
+    /// previews are never busy. A destroy or a refresh of what is not deployed returns at once.
+    async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error>;
+}

@@ -1,0 +1,144 @@
+//! Where records, operations and logs are kept. A backend stores rows, and knows nothing of what is in them.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+use wirebay_library::Key;
+
+use crate::{
+    Error, ErrorCode,
+    model::{LogLine, Operation, OperationPage, UnitRun},
+};
+
+/// Reading makes nothing: state that does not exist is empty.
+#[async_trait]
+pub trait StateBackend: Send + Sync {
+    /// The projects that have any row, sorted.
+    async fn projects(&self) -> Result<Vec<String>, Error>;
+
+    /// Each project's wrapped data key.
+    async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error>;
+
+    /// All of a project's rows, as of one moment.
+    async fn load(&self, project: &str) -> Result<Snapshot, Error>;
+
+    /// Takes the sole right to write to a project, across processes too; fails with `Busy` if someone has it. It ends
+    /// when the value is dropped or the process dies. An operation still recorded as running becomes `interrupted`.
+    async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error>;
+
+    /// Newest first. Here and in `operation`, one recorded as running whose holder has gone reads `interrupted`.
+    async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error>;
+
+    /// The same, of those that ran the instance `key` or a unit below it, or that are running and have yet to. To run a
+    /// unit is to change it, to fail on it, or to be stopped halfway through it; of refreshes, only a failure counts.
+    /// Without this, every operation does.
+    async fn runs(&self, project: &str, _key: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
+        self.operations(project, limit, before).await
+    }
+
+    async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error>;
+
+    /// Up to `limit` lines from `offset` on, of the instance `key` and those below it, or of all.
+    async fn logs(
+        &self,
+        project: &str,
+        id: &str,
+        key: Option<&str>,
+        offset: u64,
+        limit: u32,
+    ) -> Result<Vec<LogLine>, Error>;
+
+    /// Drops the logs of every operation that ended before `before`, and counts their lines. One that was interrupted
+    /// counts from its start. The operations stay in history, and each unit that has a record keeps the lines of its last
+    /// [run](Self::runs). Needs no hold. Without it, logs are kept.
+    async fn drop_logs(&self, _before: Timestamp) -> Result<u64, Error> {
+        Ok(0)
+    }
+
+    /// Counts one more request to cancel a running operation, for its holder to see in the pulse. Needs no hold.
+    async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error>;
+
+    /// The pulse at this moment.
+    async fn version(&self, project: &str) -> Result<StateVersion, Error>;
+
+    /// Yields the pulse at once, and soon after each change to it, whichever process made the change.
+    fn watch(&self, project: &str) -> BoxStream<'static, StateVersion>;
+
+    /// The last call of a process that ends cleanly. No commit depends on it.
+    async fn close(&self) {}
+}
+
+#[async_trait]
+pub trait ProjectLease: Send + Sync {
+    /// Makes the whole batch durable, or none of it. Returns the project's new revision.
+    async fn commit(&self, batch: Batch) -> Result<u64, Error>;
+
+    /// Drops the project's rows, data key, operations and logs.
+    async fn erase(&self) -> Result<(), Error>;
+
+    /// Erases the project and writes `contents`, all of it or none. Without it, state cannot be imported.
+    async fn replace(&self, _contents: Contents) -> Result<(), Error> {
+        Err(Error::new(ErrorCode::Refused, "this state backend cannot import"))
+    }
+
+    /// Cancelled once the hold is lost, if it can be. From then on every write fails, and another may hold the project.
+    fn lost(&self) -> CancellationToken {
+        CancellationToken::new()
+    }
+}
+
+/// All that is kept of a project.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    pub records: Batch,
+    /// Oldest first.
+    pub history: Vec<History>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StateVersion {
+    /// Rises with every commit. 0 before the first.
+    pub revision: u64,
+    /// The id of the operation that a live holder is running.
+    pub running: Option<String>,
+    /// How often that operation has been asked to cancel.
+    pub cancels: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    pub revision: u64,
+    /// Wrapped by the secret backend.
+    pub data_key: Option<String>,
+    pub rows: BTreeMap<RowId, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowId {
+    /// Such as `unit` or `resource`.
+    pub kind: String,
+    pub key: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub data_key: Option<String>,
+    /// Each row's new JSON, or `None` to delete it.
+    pub rows: BTreeMap<RowId, Option<String>>,
+    pub history: Option<History>,
+}
+
+/// News of one operation.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub id: String,
+    /// At its start and its end: the whole operation, units included.
+    pub operation: Option<Operation>,
+    /// In between: the units that changed. Written after `operation`.
+    pub units: BTreeMap<Key, UnitRun>,
+    pub logs: Vec<LogLine>,
+}

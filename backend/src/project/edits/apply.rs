@@ -1,0 +1,236 @@
+//! Writes a step: the blueprint, and the secrets that follow its instances.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
+
+use super::{
+    TRIES, Written,
+    holdings::{Holdings, Move, moved},
+    keeps_changing,
+    rebase::Rebase,
+    resolve::{Resolved, Resolver, Writes},
+    rules,
+    step::{Step, Undone},
+};
+use crate::{
+    Error, ErrorCode,
+    ledger::Ledger,
+    model::{EditRequest, EditResult, Rename},
+    ports::{
+        project::{BlueprintChange, ChangedBlueprint, InstanceEdit},
+        secret::{ProjectSecrets, SecretChanges},
+    },
+    project::ProjectOperator,
+    util::files::blocking,
+};
+
+/// What a step is worked out against.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub blueprint: Arc<Blueprint>,
+    library: Arc<Library>,
+    graph: Arc<Graph>,
+    ledger: Arc<Ledger>,
+    running: Vec<Key>,
+    secrets: Result<Arc<ProjectSecrets>, Error>,
+}
+
+impl Standing {
+    pub(super) fn holdings(&self) -> Holdings<'_> {
+        Holdings::new(&self.graph, &self.ledger, &self.running, self.secrets.as_deref().ok())
+    }
+}
+
+impl ProjectOperator {
+    pub async fn make_edit(&self, request: EditRequest) -> Result<Written<EditResult>, Error> {
+        if !is_id(&request.id) {
+            return Err(Error::new(ErrorCode::Invalid, "an edit's `id` must be 1 to 64 of A-Z a-z 0-9 _ -"));
+        }
+        let (step, turn) = (Step::try_from(request.edit)?, self.editing.lock().await);
+        if let Some(result) = self.edit_history.lock().answer_to(&request.id) {
+            return Ok(Written { saved: result, touched: Vec::new() });
+        }
+        let made = self.take_step(step).await?;
+        self.edit_history.lock().note_answer(&request.id, &made.saved);
+        drop(turn);
+        self.catch_up().await;
+        Ok(made)
+    }
+
+    /// The caller holds `editing`.
+    pub(in crate::project) async fn take_step(&self, step: Step) -> Result<Written<EditResult>, Error> {
+        let mut coming_back = Vec::new();
+        let made = self.write_step(&Arc::new(step), &mut coming_back).await;
+        if !coming_back.is_empty()
+            && let Err(error) = self.bring_back(&coming_back).await
+        {
+            tracing::warn!(project = self.name, "the secrets of {} stay set aside: {error}", coming_back.join(", "));
+        }
+        made
+    }
+
+    /// Without `has_holdings`, records and secrets are not read.
+    pub(super) async fn standing(&self, has_holdings: bool) -> Result<Standing, Error> {
+        if !has_holdings {
+            let (blueprint, library) = self.editor().load().await?;
+            let (graph, ledger, running, secrets) = Default::default();
+            return Ok(Standing { blueprint, library, graph, ledger, running, secrets: Ok(secrets) });
+        }
+        let snapshot = self.sync().await?;
+        let live = self.live.lock();
+        Ok(Standing {
+            running: live.projection.operation().into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
+            // While an operation of our own runs, state is behind.
+            ledger: if live.own.is_some() { live.view.ledger.clone() } else { snapshot.stored.ledger.clone() },
+            secrets: snapshot.require_secrets().and(snapshot.secrets),
+            blueprint: snapshot.blueprint?,
+            library: snapshot.library,
+            graph: snapshot.graph,
+        })
+    }
+
+    /// Starts again if another process or an editor writes first. `coming_back` is left with the ids whose secrets are to be brought back.
+    async fn write_step(&self, step: &Arc<Step>, coming_back: &mut Vec<String>) -> Result<Written<EditResult>, Error> {
+        for _ in 0..TRIES {
+            let standing = self.standing(step.adds_or_moves()).await?;
+            let Writes { change, secrets, ids, restored } = match self.resolve(step, &standing).await? {
+                Resolved::Write(writes) => *writes,
+                Resolved::InTheWay(id) => {
+                    self.move_secrets(&standing, &Holdings::set_aside(&id)).await?;
+                    coming_back.push(id.to_string());
+                    continue;
+                }
+            };
+            let changed = match self.write_with_secrets(&standing, change.clone(), secrets).await {
+                Err(error) if error.code == ErrorCode::StaleEdit => continue,
+                changed => changed?,
+            };
+            let mut bare = BTreeSet::new();
+            if step.adds_or_moves() {
+                let (mut history, holdings) = (self.edit_history.lock(), standing.holdings());
+                change.renamed.clone().into_iter().for_each(|(from, to)| history.note_rename(Rename { from, to }));
+                history.note_removals((&standing.blueprint, &change.edits, &changed), &holdings, step);
+                bare.extend(removed(&change).filter(|id| holdings.secrets.is_some() && !holdings.belong_to(id)));
+                *coming_back = restored.into_iter().filter(|id| holdings.bring_back(id).is_some()).collect();
+            }
+            let step = step.clone();
+            return blocking(move || {
+                let (old, new) = (&standing.blueprint, &changed.blueprint);
+                let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), bare };
+                let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step, undone));
+                let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
+                let result = EditResult {
+                    instances: change.edits.iter().filter_map(rules::outcome).map(typed).collect(),
+                    removed: removed(&change).collect(),
+                    annotations: change.annotations.clone(),
+                    ids,
+                    undo: back.and_then(|it| serde_json::to_string(&it).ok()),
+                };
+                Ok(Written { saved: result, touched: summary(old, &change) })
+            })
+            .await;
+        }
+        Err(keeps_changing(&self.name))
+    }
+
+    async fn resolve(&self, step: &Arc<Step>, standing: &Standing) -> Result<Resolved, Error> {
+        let (renames, removals) = {
+            let history = self.edit_history.lock();
+            let removals =
+                history.removals(&standing.ledger).into_iter().rev().map(|(_, it)| (it.instance.id.clone(), it));
+            (history.renames.clone(), removals.collect())
+        };
+        let (step, standing, backend, name) =
+            (step.clone(), standing.clone(), self.services.library.clone(), self.name.clone());
+        blocking(move || {
+            let (old, library, holdings) = (&*standing.blueprint, &*standing.library, &standing.holdings());
+            Resolver {
+                rebase: Rebase { old, library, holdings, renames: &renames, removals: &removals, step: &step },
+                secrets_fault: standing.secrets.as_ref().err(),
+                expand: &|blueprint| backend.evaluate(&name, blueprint, library),
+            }
+            .run()
+        })
+        .await
+    }
+
+    /// A secret is under both keys while the blueprint is written, so that a crash loses none.
+    async fn write_with_secrets(
+        &self,
+        standing: &Standing,
+        change: BlueprintChange,
+        secrets: SecretChanges,
+    ) -> Result<ChangedBlueprint, Error> {
+        let write = self.services.projects.change(&self.name, &standing.blueprint.revision, change);
+        if secrets.is_empty() {
+            return write.await;
+        }
+        let before = standing.secrets.clone()?;
+        let (mut copies, mut restoring) = (secrets.clone(), secrets.clone());
+        copies.values_mut().for_each(|named| named.retain(|_, value| value.is_some()));
+        for (key, named) in &mut restoring {
+            let was = |name: &String| Some(before.get(key)?.get(name)?.as_str()?.to_owned());
+            named.iter_mut().for_each(|(name, value)| *value = was(name));
+        }
+        self.services.secrets.set(&self.name, copies).await?;
+        let written = write.await;
+        if let Err(error) =
+            self.services.secrets.set(&self.name, if written.is_ok() { secrets } else { restoring }).await
+        {
+            tracing::warn!(project = self.name, "a copy of a secret stays under an id that is not in use: {error}");
+        }
+        written
+    }
+
+    /// Moves those that are set and those that are generated.
+    async fn move_secrets(&self, standing: &Standing, step: &Move) -> Result<(), Error> {
+        let generated: Vec<_> =
+            standing.ledger.generated_keys().filter_map(|key| Some((key.clone(), moved(key, step)?))).collect();
+        if !generated.is_empty() {
+            self.write_stored(|ledger| generated.into_iter().for_each(|(old, new)| ledger.move_generated(old, new)))
+                .await?;
+        }
+        let mut changes = SecretChanges::new();
+        for (key, named) in standing.secrets.iter().flat_map(|it| it.iter()) {
+            let Some(new) = moved(key, step) else { continue };
+            changes.insert(key.clone(), named.keys().map(|name| (name.clone(), None)).collect());
+            changes
+                .insert(new, named.iter().map(|(name, it)| (name.clone(), it.as_str().map(str::to_owned))).collect());
+        }
+        if changes.is_empty() { Ok(()) } else { self.services.secrets.set(&self.name, changes).await }
+    }
+
+    async fn bring_back(&self, ids: &[String]) -> Result<(), Error> {
+        let standing = self.standing(true).await?;
+        let moves: Vec<_> = {
+            let holdings = standing.holdings();
+            ids.iter().filter_map(|id| holdings.bring_back(id)).collect()
+        };
+        for step in moves {
+            self.move_secrets(&standing, &step).await?;
+        }
+        Ok(())
+    }
+}
+
+fn removed(change: &BlueprintChange) -> impl Iterator<Item = String> {
+    change.edits.iter().filter_map(|edit| if let InstanceEdit::Remove { id } = edit { Some(id.clone()) } else { None })
+}
+
+fn summary(old: &Blueprint, change: &BlueprintChange) -> Vec<String> {
+    let instances = change.edits.iter().filter_map(|edit| match (edit, &change.renamed) {
+        (InstanceEdit::Add(new), Some((from, to))) if new.id == *to => Some(format!("{to} (was {from})")),
+        (InstanceEdit::Remove { id }, Some((from, _))) if id == from => None,
+        _ => rules::touched(edit),
+    });
+    let mut edited: Vec<_> = instances.collect();
+    for ((section, was), (_, now)) in
+        old.annotations.sections().into_iter().zip(change.annotations.iter().flat_map(|it| it.sections()))
+    {
+        let is_reworded = |id: &&String| was.get(*id).map(|it| &it.text) != now.get(*id).map(|it| &it.text);
+        let ids = now.keys().chain(was.keys().filter(|id| !now.contains_key(*id)));
+        edited.extend(ids.filter(is_reworded).map(|id| format!("{section}.{id}")));
+    }
+    edited
+}

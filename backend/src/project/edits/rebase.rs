@@ -1,0 +1,266 @@
+//! Works out what a step makes of the blueprint as it is now.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+use wirebay_library::{Annotation, Annotations, Blueprint, ComponentKind, Instance, Library, Position, is_id};
+use wirebay_runner::random_text;
+
+use super::{
+    draft::{Draft, with_id},
+    holdings::Holdings,
+    merge::{Merger, alike},
+    rules::{self, Change, Request, invalid, unwire},
+    step::{Step, fields},
+};
+use crate::{
+    Error, ErrorCode,
+    ledger::Removal,
+    model::{Added, Delta, Rename},
+    ports::project::rename_source,
+};
+
+/// How far a card is put from another that was added in its place meanwhile.
+const ASIDE: f64 = 48.0;
+
+pub(super) struct Rebase<'a> {
+    pub old: &'a Blueprint,
+    pub library: &'a Library,
+    pub holdings: &'a Holdings<'a>,
+    /// The latest changes of id, oldest first.
+    pub renames: &'a [Rename],
+    /// By the id that each instance had.
+    pub removals: &'a HashMap<String, Arc<Removal>>,
+    pub step: &'a Step,
+}
+
+pub(super) struct Rebased<'a> {
+    pub draft: Draft<'a>,
+    pub annotations: Option<Annotations>,
+    pub rename: Option<Rename>,
+    /// The step's ids that stand for others.
+    pub ids: IndexMap<String, String>,
+    /// The instances that it adds.
+    pub added: Vec<String>,
+}
+
+impl<'a> Rebase<'a> {
+    pub(super) fn run(&self) -> Result<Rebased<'a>, Error> {
+        let changes = &self.step.changes;
+        let (mut draft, mut merger) = (Draft::of(self.old), Merger::new(changes.on_clash));
+        let rename = self.step.rename.as_ref().map(|it| self.rename(it, &mut draft)).transpose()?;
+        let (ids, mut added, mut removed) = (self.ids(), Vec::new(), HashSet::new());
+        for (said, delta) in &changes.instances {
+            let id = ids.get(said).unwrap_or(said);
+            let read = |json: &Json| {
+                let mut instance = with_id(Instance::from_json(said, json).map_err(invalid)?, id);
+                ids.iter().for_each(|(from, to)| rename_source(&mut instance, from, to));
+                Ok::<_, Error>(self.shown(&instance))
+            };
+            let current = draft.get(id).map(|it| self.shown(it));
+            match (self.merged(&mut merger, id, delta, current.as_ref(), read)?, &current) {
+                (None, Some(_)) => _ = removed.insert(id.as_str()),
+                (Some(json), None) => {
+                    draft.put(self.placed(self.written(id, json)?, said));
+                    added.push(id.clone());
+                }
+                (Some(json), Some(_)) => draft.put(self.written(id, json)?),
+                (None, None) => {}
+            }
+        }
+        self.remove(&mut draft, &mut merger, removed);
+        let annotations = self.annotations(&mut merger)?;
+        match merger.clashes.first() {
+            Some(first) => Err(Error::new(ErrorCode::StaleEdit, &first.message).with_problems(merger.clashes)),
+            None => Ok(Rebased { draft, annotations, rename, ids, added }),
+        }
+    }
+
+    /// In the form that the step's values have.
+    fn shown(&self, instance: &Instance) -> Instance {
+        if self.step.undoes.is_some() { instance.clone() } else { self.library.typed(instance) }
+    }
+
+    fn written(&self, id: &str, json: Json) -> Result<Instance, Error> {
+        if self.step.undoes.is_some() {
+            return Instance::from_json(id, &json).map_err(invalid);
+        }
+        let request = Request { id: id.to_owned(), change: Change::Put(json), if_match: None };
+        Ok(rules::requested(self.old, self.library, &request)?.unwrap_or_default())
+    }
+
+    /// The id that an instance has now, if someone has just changed it.
+    fn current_id(&self, id: &str) -> Option<&'a str> {
+        let next = |at: Option<&'a str>, it: &'a Rename| if at.unwrap_or(id) == it.from { Some(&*it.to) } else { at };
+        let current = self.renames.iter().fold(None, next);
+        current.filter(|current| self.old.instances.contains_key(current) && !self.old.instances.contains_key(id))
+    }
+
+    fn rename(&self, Rename { from, to }: &Rename, draft: &mut Draft) -> Result<Rename, Error> {
+        if !is_id(to) {
+            return Err(Error::new(ErrorCode::Invalid, format!("`{to}` is no id; use 1 to 64 of A-Z a-z 0-9 _ -")));
+        }
+        let cause = match (draft.get(from), self.current_id(from)) {
+            _ if draft.get(to).is_some() => format!("the id `{to}` is taken"),
+            (None, Some(current)) => format!("{from} has since been renamed to {current}"),
+            (None, None) => format!("{from} has since been removed"),
+            (Some(_), _) => {
+                draft.rename(from, to);
+                return Ok(Rename { from: from.clone(), to: to.clone() });
+            }
+        };
+        Err(Error::new(ErrorCode::StaleEdit, cause))
+    }
+
+    /// Those that others have renamed, and those of added instances that are not free.
+    fn ids(&self) -> IndexMap<String, String> {
+        let (changes, mut ids) = (&self.step.changes, IndexMap::new());
+        // An id that records move to is one that a person has chosen.
+        if self.step.undoes.is_some() || !self.step.moves.is_empty() {
+            return ids;
+        }
+        let is_added = |id: &str| changes.instances.get(id).is_some_and(|it| it.before.is_none());
+        for Rename { from, .. } in self.renames.iter().filter(|it| !is_added(&it.from)) {
+            ids.extend(self.current_id(from).map(|current| (from.clone(), current.to_owned())));
+        }
+        let mut given = HashSet::new();
+        for (id, after) in changes
+            .instances
+            .iter()
+            .filter(|(id, _)| is_added(id))
+            .filter_map(|(id, it)| Some((id, it.after.as_ref()?)))
+        {
+            let is_new = changes.added != Added::Restored || !self.may_come_back(id);
+            let is_taken = |id: &str| self.old.instances.contains_key(id) || is_new && self.holdings.lie_under(id);
+            let stem =
+                id.rsplit_once('-').filter(|(_, end)| end.parse::<u16>().is_ok()).map_or(&**id, |(stem, _)| stem);
+            let stem: String = stem.chars().take(56).collect();
+            let component = after.get("type").and_then(Json::as_str).unwrap_or_default();
+            // Locked secrets cannot tell which ids they have.
+            let free = if is_new && self.holdings.secrets.is_none() && may_have_secrets(self.library, component) {
+                Some(format!("{stem}-{}", random_text(4).to_lowercase()))
+            } else {
+                let is_free = |id: &String| !is_taken(id) && !given.contains(id) && !changes.instances.contains_key(id);
+                is_taken(id).then(|| (2..).map(|number| format!("{stem}-{number}")).find(is_free)).flatten()
+            };
+            given.extend(free.clone());
+            ids.extend(free.map(|free| (id.clone(), free)));
+        }
+        ids
+    }
+
+    /// Whether a removed instance is what lies under its id.
+    pub(super) fn may_come_back(&self, id: &str) -> bool {
+        let (removal, cut) = (self.removals.get(id), &self.step.changes.cut);
+        let was_bare = match &self.step.undoes {
+            Some(undone) => undone.bare.contains(id),
+            None if cut.is_some() && removal.is_none_or(|it| it.cut != *cut) => return false,
+            None => removal.is_some_and(|it| it.was_bare),
+        };
+        !self.old.instances.contains_key(id)
+            && self.holdings.holder(id).is_none()
+            && !(was_bare && self.holdings.lie_under(id))
+    }
+
+    /// Two cards that were added under one id were most likely put in one place too, with one name.
+    fn placed(&self, mut instance: Instance, said: &str) -> Instance {
+        let Some(rival) = self.old.instances.get(said) else { return instance };
+        if instance.position == rival.position {
+            instance.position = instance.position.map(|Position { x, y }| Position { x: x + ASIDE, y: y + ASIDE });
+        }
+        if let Some((_, number)) = instance.id.rsplit_once('-').filter(|_| instance.name == rival.name) {
+            instance.name =
+                format!("{} {number}", instance.name.trim_end_matches(|it: char| it.is_ascii_digit()).trim_end());
+        }
+        instance
+    }
+
+    /// What becomes of an instance, a frame or a note. `read` checks it, and gives it the form that `current` has.
+    fn merged<T: serde::Serialize>(
+        &self,
+        merger: &mut Merger,
+        id: &str,
+        delta: &Delta,
+        current: Option<&T>,
+        read: impl Fn(&Json) -> Result<T, Error>,
+    ) -> Result<Option<Json>, Error> {
+        let whole = |json: &Json| read(json).map(|it| Json::from(fields(&it)));
+        let Some(current) = current else {
+            if delta.before.is_some() && delta.after.is_some() {
+                merger.clash(id, None, format!("{id} has since been removed"));
+            }
+            return delta.after.as_ref().filter(|_| delta.before.is_none()).map(|it| whole(&json!(it))).transpose();
+        };
+        let ([mut base, mine], theirs) = (delta.sides(current), Json::from(fields(current)));
+        // The `movedFrom` that a move needs is worked out afterwards, so whatever it has become is no clash.
+        if let Some(base) = base.as_object_mut().filter(|_| self.step.moves.iter().any(|(_, to)| to.is_within(id))) {
+            base.shift_remove("movedFrom");
+            base.extend(theirs.get("movedFrom").map(|now| ("movedFrom".to_owned(), now.clone())));
+        }
+        Ok(match (&delta.before, &delta.after) {
+            (Some(_), Some(_)) => Some(merger.entry(id, [&whole(&base)?, &whole(&mine)?, &theirs])),
+            (Some(_), None) => {
+                // Where a card stands or came from is no reason to keep it.
+                let [base, now] = [whole(&base)?, theirs.clone()].map(|mut it| {
+                    (it["position"], it["movedFrom"]) = (Json::Null, Json::Null);
+                    it
+                });
+                let message = || format!("{id} has since been changed, and this edit removes it");
+                (!alike(Some(&base), Some(&now)) && !merger.clash(id, None, message())).then_some(theirs)
+            }
+            (None, Some(after)) if merger.clash(id, None, format!("the id `{id}` has since been taken")) => {
+                Some(whole(&json!(after))?)
+            }
+            (None, _) => Some(theirs),
+        })
+    }
+
+    /// The step has cut the wires from them that its sender saw, so any that is left has been drawn since.
+    fn remove(&self, draft: &mut Draft, merger: &mut Merger, mut removed: HashSet<&str>) {
+        if removed.is_empty() {
+            return;
+        }
+        let users = draft.users(|id| removed.contains(id));
+        let users: Vec<_> = users.into_iter().filter(|user| !removed.contains(user.id.as_str())).collect();
+        for user in &users {
+            for wire in rules::wires(user) {
+                let message =
+                    || format!("{} has since been wired to {}, and this edit removes that", user.id, wire.from);
+                if removed.contains(wire.from) && !merger.clash(wire.from, None, message()) {
+                    removed.remove(wire.from);
+                }
+            }
+        }
+        for mut user in users {
+            unwire(&mut user, |id| removed.contains(id));
+            draft.put(user);
+        }
+        removed.into_iter().for_each(|id| draft.remove(id));
+    }
+
+    fn annotations(&self, merger: &mut Merger) -> Result<Option<Annotations>, Error> {
+        let changes = &self.step.changes;
+        if changes.frames.is_empty() && changes.notes.is_empty() {
+            return Ok(None);
+        }
+        let mut all = Annotations::clone(&self.old.annotations);
+        for (section, deltas) in [(&mut all.frames, &changes.frames), (&mut all.notes, &changes.notes)] {
+            for (id, delta) in deltas {
+                let read = |json: &Json| Annotation::from_json(id, json).map_err(invalid);
+                match self.merged(merger, id, delta, section.get(id), read)? {
+                    Some(json) => _ = section.insert(id.clone(), read(&json)?),
+                    None => _ = section.shift_remove(id),
+                }
+            }
+        }
+        Ok(Some(all).filter(|all| *all != *self.old.annotations))
+    }
+}
+
+pub(super) fn may_have_secrets(library: &Library, component: &str) -> bool {
+    library.get(component).is_none_or(|it| !it.secrets.is_empty() || it.kind == ComponentKind::Composite)
+}

@@ -1,0 +1,136 @@
+//! From a request to a plan, and the checks that come before an operation's first write.
+
+use std::sync::Arc;
+
+use wirebay_runner::{Mode, OwnerScope};
+
+use super::{
+    ProjectOperator,
+    snapshot::{Moved, ProjectSnapshot},
+};
+use crate::{
+    Error, ErrorCode,
+    executor::{OtherProjects, PreflightResult, Preview, RunInput},
+    ledger::Ledger,
+    model::{OperationRequest, OperationType, Plan, ReasonKind},
+    planner::{Given, PlanId, select},
+    ports::secret::SecretChanges,
+    util::files,
+};
+
+const STATE_MAY_BE_MISSING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. If it was \
+    deployed from another folder or machine, bring that state here with `wirebay state import`, or take its objects back \
+    with `recover` (`--recover`).";
+
+/// A request that has been found sound, with all that it works on.
+pub(super) struct Prepared {
+    pub run_input: RunInput,
+    pub ledger: Arc<Ledger>,
+    pub snapshot: ProjectSnapshot,
+    /// Answers given in advance, which are saved at launch.
+    pub advance: Given,
+    pub moved_secrets: SecretChanges,
+}
+
+impl ProjectOperator {
+    /// What the request would do. It changes nothing.
+    pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
+        let request = Arc::new(request);
+        let mut plan = loop {
+            let prepared = self.prepare(self.sync().await?, request.clone()).await?;
+            let plan = self.review(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
+            // A plugin is pinned when it is first used, and a plan's id holds the pins.
+            if self.services.library.load().await?.pins == prepared.run_input.declared.library.pins {
+                break plan;
+            }
+        };
+        if self.live.lock().projection.operation().is_some() {
+            plan.notes.push("An operation is running, so this plan will not hold for long.".to_owned());
+        }
+        Ok(plan)
+    }
+
+    pub(super) async fn prepare(
+        &self,
+        snapshot: ProjectSnapshot,
+        request: Arc<OperationRequest>,
+    ) -> Result<Prepared, Error> {
+        self.services.require_backend_types().await?;
+        snapshot.require_secrets()?;
+        let snapshot = snapshot.strict();
+        let (answered, advance) = self.with_answers(&snapshot, &request).await?;
+        let Moved { declared, ledger, secret_changes } = answered.moved();
+        let mut selection = select(&declared, &ledger, &request)?;
+        let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
+        if !selection.update.keys.is_empty() && ledger.records().next().is_none() && self.may_lack_state().await? {
+            selection.notes.push(STATE_MAY_BE_MISSING.to_owned());
+        }
+        let selection = Arc::new(selection);
+        let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
+        let other_projects =
+            OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
+        let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
+        Ok(Prepared { run_input, ledger, snapshot, advance, moved_secrets: secret_changes })
+    }
+
+    /// Whether the workspace has been used elsewhere, and no project has any state here.
+    async fn may_lack_state(&self) -> Result<bool, Error> {
+        Ok(!self.services.lock_file.is_new() && self.services.state.projects().await?.is_empty())
+    }
+
+    async fn plan_id(&self, prepared: &Prepared) -> Result<PlanId, Error> {
+        let owner = &prepared.run_input.owner_scope.owner;
+        let key = match &prepared.snapshot.stored.key {
+            Ok(Some(key)) => Some(key.fingerprint_key()),
+            _ => self.services.secrets.fingerprint_key().await?,
+        };
+        let key = key.unwrap_or_else(|| blake3::derive_key("wirebay plan without an identity", owner.as_bytes()));
+        let (run_input, ledger) = (prepared.run_input.clone(), prepared.ledger.clone());
+        files::blocking(move || {
+            let RunInput { owner_scope, declared, request, selection, .. } = &run_input;
+            Ok(PlanId::new(owner_scope, key, declared, &ledger, request, selection))
+        })
+        .await
+    }
+
+    /// Makes a plan, and what a run that is to do no more than that plan needs.
+    async fn review(
+        &self,
+        prepared: &Prepared,
+        inputs: impl Future<Output = Result<PlanId, Error>>,
+        mode: Mode,
+    ) -> Result<(Plan, PreflightResult), Error> {
+        let (inputs, preview) = tokio::join!(inputs, prepared.run_input.clone().preview(&prepared.ledger, mode));
+        let (inputs, Preview { steps, notes, deletes, adoptions, preflight }) = (inputs?, preview?);
+        let reasons = steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
+        let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
+        let id = inputs.with_findings(&(&deletes, adoptions, drift));
+        let preflight = PreflightResult { reviewed: Some(Arc::new(deletes)), ..preflight };
+        Ok((Plan { id, kind: prepared.run_input.request.kind, steps, notes }, preflight))
+    }
+
+    /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh needs none.
+    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<(Option<Plan>, PreflightResult), Error> {
+        let request = &prepared.run_input.request;
+        let Some(id) = &request.plan_id else {
+            if request.kind == OperationType::Refresh {
+                return Ok((None, PreflightResult::default()));
+            }
+            let (plan, preflight) = self.review(prepared, self.plan_id(prepared), Mode::Preflight).await?;
+            return Ok((Some(plan), PreflightResult { reviewed: None, ..preflight }));
+        };
+        let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
+        let inputs = self.plan_id(prepared).await?;
+        if !inputs.begins(id) {
+            return Err(stale(
+                "its keys or options were others, or the blueprint, a module, a secret or state has changed since",
+            ));
+        }
+        let (plan, preflight) = self.review(prepared, async { Ok(inputs) }, Mode::Preflight).await?;
+        if plan.id == *id {
+            Ok((Some(plan), preflight))
+        } else {
+            Err(stale("what exists outside has changed since it was made"))
+        }
+    }
+}

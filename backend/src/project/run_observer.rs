@@ -1,0 +1,63 @@
+//! How a run's news reaches the live state.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use wirebay_library::{Key, Map, Value};
+use wirebay_runner::{Cancel, Progress, Prompt, ProviderError};
+
+use super::{ProjectOperator, live::LiveState, view::Activity};
+use crate::{
+    Error,
+    executor::RunObserver,
+    ledger::Ledger,
+    model::{Status, UnitRun},
+};
+
+impl LiveState {
+    /// Shows what a unit is doing, without working the rest of its state out again.
+    pub(super) fn show_activity(&mut self, key: &Key) {
+        if let (Some(activity), Some(state)) = (self.view.activities.get(key), self.projection.instance(key)) {
+            let mut state = state.clone();
+            activity.show_in(&mut state);
+            self.projection.set(state);
+        }
+    }
+}
+
+#[async_trait]
+impl RunObserver for ProjectOperator {
+    fn started(&self, key: &Key, status: Status, run: &UnitRun) {
+        let mut live = self.live.lock();
+        live.view.activities.insert(key.clone(), Activity::new(status));
+        live.show_activity(key);
+        live.projection.note_unit(key, run);
+    }
+
+    fn progress(&self, key: &Key, progress: Progress) {
+        let mut live = self.live.lock();
+        let Some(activity) = live.view.activities.get_mut(key) else { return };
+        match progress {
+            Progress::Count { done, total } => activity.count = Some((done, total)),
+            Progress::Message(message) if message == activity.message => return,
+            Progress::Message(message) => activity.message = message,
+        }
+        live.show_activity(key);
+    }
+
+    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
+        let mut live = self.live.lock();
+        Arc::make_mut(&mut live.view.ledger).mirror(ledger, key);
+        live.view.activities.remove(key);
+        live.restate(key, run);
+        live.projection.note_unit(key, run);
+    }
+
+    async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError> {
+        self.put_question(key, prompt, cancel).await
+    }
+
+    async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
+        self.save([(key.clone(), Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
+    }
+}

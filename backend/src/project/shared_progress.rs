@@ -1,0 +1,165 @@
+//! What an operation shows beyond its history, and how that crosses to the other servers on a database.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use wirebay_library::{Key, Value};
+
+use super::{ProjectOperator, live::LiveState, questions::closed, view::Activity};
+use crate::{
+    Error, ErrorCode,
+    model::{Event, Question},
+    ports::cluster::Cluster,
+};
+
+const SHOW_EVERY: Duration = Duration::from_millis(100);
+/// How often a server with watchers says so, while another's question is open.
+const ATTEND_EVERY: Duration = Duration::from_secs(1);
+/// While a forwarded answer has no result, how often and how many times the question is checked to be still open.
+const REPLY_CHECK_EVERY: Duration = Duration::from_secs(1);
+const REPLY_CHECKS: u32 = 10;
+
+/// It holds only what a watcher may see.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SharedProgress {
+    operation: String,
+    cancelling: bool,
+    activities: BTreeMap<Key, Activity>,
+    questions: Vec<Question>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reply {
+    question: String,
+    /// In a list, so that null is an answer too. `None` dismisses the question.
+    answer: Option<[Value; 1]>,
+}
+
+impl LiveState {
+    fn own_progress(&self) -> Option<SharedProgress> {
+        let own = self.own.as_ref()?;
+        Some(SharedProgress {
+            operation: own.id.clone(),
+            cancelling: own.cancel.is_requested(),
+            activities: self.view.activities.clone().into_iter().collect(),
+            questions: self.projection.questions.clone(),
+        })
+    }
+
+    /// History says which units run, and the scene only how far they are.
+    pub(super) fn merge_progress(&mut self, progress: SharedProgress) {
+        if self.projection.operation().is_none_or(|shown| shown.id != progress.operation) {
+            return;
+        }
+        if progress.cancelling {
+            self.projection.note_cancel();
+        }
+        for (key, activity) in progress.activities {
+            if let Some(shown) = self.view.activities.get_mut(&key) {
+                *shown = activity;
+                self.show_activity(&key);
+            }
+        }
+        self.show_questions(progress.questions);
+    }
+
+    pub(super) fn show_questions(&mut self, open: Vec<Question>) {
+        let before = std::mem::replace(&mut self.projection.questions, open);
+        let lacks = |all: &[Question], one: &Question| all.iter().all(|other| other.id != one.id);
+        for question in before.iter().filter(|it| lacks(&self.projection.questions, it)) {
+            self.projection.tell(Event::QuestionClosed { id: question.id.clone() });
+        }
+        for question in self.projection.questions.iter().filter(|it| lacks(&before, it)) {
+            self.projection.tell(Event::Question { question: question.clone() });
+        }
+    }
+}
+
+impl ProjectOperator {
+    /// The holder's address, and its scene.
+    pub(super) async fn others_progress(&self) -> Result<Option<(String, SharedProgress)>, Error> {
+        let Some(cluster) = &self.services.cluster else { return Ok(None) };
+        let shown = cluster.progress(&self.name).await?;
+        Ok(shown.and_then(|(holder, progress)| Some((holder, serde_json::from_str(&progress).ok()?))))
+    }
+
+    /// Shows this process's operation to the other servers, and takes the answers that come through them.
+    pub(super) async fn relay(self: Arc<Self>, ended: CancellationToken) {
+        let Some(cluster) = &self.services.cluster else { return };
+        let (mut replies, mut shown) = (cluster.requests(&self.name), String::new());
+        while !ended.is_cancelled() {
+            let reply = tokio::time::timeout(SHOW_EVERY, replies.next()).await.ok().flatten();
+            let reply = reply.and_then(|(sender, reply)| Some((sender, serde_json::from_value(reply).ok()?)));
+            let result = reply.map(|(sender, Reply { question, answer })| {
+                (sender, self.reply_here(&question, answer.map(|[value]| value)))
+            });
+            // Ahead of the result, so that whoever has answered finds the question closed on every server.
+            self.publish_progress(&**cluster, &mut shown, &ended).await;
+            if let Some((sender, result)) = result
+                && let Err(error) = cluster.reply(&sender, result).await
+            {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    async fn publish_progress(&self, cluster: &dyn Cluster, shown: &mut String, ended: &CancellationToken) {
+        let progress = self.live.lock().own_progress().and_then(|progress| serde_json::to_string(&progress).ok());
+        if let Some(progress) = progress.filter(|progress| progress != shown && !ended.is_cancelled())
+            && cluster.publish_progress(&self.name, &progress).await.is_ok()
+        {
+            *shown = progress;
+        }
+    }
+
+    /// Hands an answer, or a dismissal, to the server that asks.
+    pub(super) async fn reply_there(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
+        let cluster = self.services.cluster.as_ref().ok_or_else(|| closed(question))?;
+        let reply = Reply { question: question.to_owned(), answer: answer.map(|value| [value.revealed()]) };
+        let holder = self.asker(question).await?;
+        let silence = async {
+            for _ in 0..REPLY_CHECKS {
+                sleep(REPLY_CHECK_EVERY).await;
+                self.asker(question).await?;
+            }
+            let message = format!("the server that runs the operation on {} does not answer; try again", self.name);
+            Err(Error::new(ErrorCode::Unavailable, message))
+        };
+        let reply = serde_json::json!(reply);
+        tokio::select! {
+            biased;
+            result = cluster.request(&holder, &self.name, &reply) => result,
+            result = silence => result,
+        }
+    }
+
+    async fn asker(&self, question: &str) -> Result<String, Error> {
+        let asking =
+            self.others_progress().await?.filter(|(_, it)| it.questions.iter().any(|open| open.id == question));
+        asking.map(|(holder, _)| holder).ok_or_else(|| closed(question))
+    }
+
+    /// Runs while this server has watchers, so that another's questions stay open for them.
+    pub(super) async fn attend(self: Arc<Self>) {
+        let Some(cluster) = &self.services.cluster else { return };
+        loop {
+            let is_asked = {
+                let live = self.live.lock();
+                live.own.is_none() && !live.projection.questions.is_empty()
+            };
+            if is_asked && let Err(error) = cluster.note_watcher(&self.name).await {
+                tracing::warn!("{error}");
+            }
+            sleep(ATTEND_EVERY).await;
+        }
+    }
+
+    /// True if it cannot be told: a question is not given up on a doubt.
+    pub(super) async fn was_watched_elsewhere(&self, within: Duration) -> bool {
+        let Some(cluster) = &self.services.cluster else { return false };
+        cluster.was_watched(&self.name, within).await.unwrap_or(true)
+    }
+}

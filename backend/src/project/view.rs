@@ -1,0 +1,218 @@
+//! An instance's state, as it follows from what is declared, recorded and going on.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Key, Map, Node, NodeKind};
+use wirebay_runner::{ResolvedInputs, RunKind, UnitRecord};
+
+use super::placement::placement;
+use crate::{
+    ledger::Ledger,
+    model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
+    planner::{Declared, Given, Standing, record_reasons},
+};
+
+#[derive(Default)]
+pub(super) struct View {
+    pub declared: Declared,
+    pub ledger: Arc<Ledger>,
+    pub activities: HashMap<Key, Activity>,
+}
+
+/// What a unit is doing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Activity {
+    pub status: Status,
+    pub count: Option<(usize, usize)>,
+    pub message: Option<String>,
+}
+
+impl Activity {
+    pub(super) fn new(status: Status) -> Activity {
+        Activity { status, count: None, message: None }
+    }
+
+    /// As far as the operation's type tells.
+    pub(super) fn of(operation: &Operation) -> Activity {
+        Activity::new(match operation.kind {
+            OperationType::Update | OperationType::Recreate => Status::Updating,
+            OperationType::Destroy => Status::Destroying,
+            OperationType::Refresh => Status::Refreshing,
+        })
+    }
+}
+
+fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
+    InstanceState {
+        key: key.clone(),
+        parent_key: parent.cloned(),
+        name: parent.and_then(|parent| key.get(parent.len() + 1..)).unwrap_or(key).to_owned(),
+        component: component.to_owned(),
+        status: Status::NotCreated,
+        resources: 0,
+        total_resources: 0,
+        error: None,
+        blocked_by: None,
+        message: None,
+        outdated: Vec::new(),
+        may_be_outdated: false,
+        queued: false,
+        orphaned: false,
+        protected: false,
+        problems: Vec::new(),
+        show: Map::default(),
+        placement: None,
+    }
+}
+
+/// The plan and the list of resources name them all.
+const DOUBTS_SHOWN: usize = 10;
+
+/// Why a unit at rest reads `error`.
+fn error_of(record: &UnitRecord) -> Option<String> {
+    let unfinished = record.head.unfinished.as_ref().map(|unfinished| {
+        let run = if unfinished.run == RunKind::Destroy { "destroy" } else { "update" };
+        let error =
+            unfinished.error.clone().unwrap_or_else(|| format!("its {run} was interrupted; run it again to finish"));
+        let parts = record.resources.values().filter_map(|resource| resource.parts()).flatten();
+        let doubts = parts.filter_map(|part| Some(format!("\n{}: {}", part.name, part.doubt.as_ref()?)));
+        error + &doubts.take(DOUBTS_SHOWN).collect::<String>()
+    });
+    unfinished.or_else(|| record.head.unread.clone())
+}
+
+impl View {
+    /// Takes in what the units of another process's operation are doing, as far as its history tells.
+    pub(super) fn follow(&mut self, operation: &Operation) {
+        let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
+        let mut known = std::mem::take(&mut self.activities);
+        self.activities
+            .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));
+    }
+
+    pub(super) fn destroyed(state: &InstanceState) -> InstanceState {
+        InstanceState { orphaned: state.orphaned, ..blank(&state.key, state.parent_key.as_ref(), &state.component) }
+    }
+
+    fn declared_state(&self, node: &Node) -> InstanceState {
+        InstanceState {
+            name: node.name.clone(),
+            protected: node.protect,
+            problems: self.declared.problems(node),
+            ..blank(&node.key, node.parent.as_ref(), &node.component)
+        }
+    }
+
+    /// The state of a key that is a unit today or in the records. `None` if it is neither, or is not worth showing.
+    pub(super) fn unit(&self, key: &Key, run: Option<&UnitRun>) -> Option<InstanceState> {
+        let (node, record) = (self.declared.graph.nodes.get(key), self.ledger.record(key));
+        let mut state = match (node, record.and_then(|record| record.resolved())) {
+            (Some(node), _) if node.unit().is_some() || record.is_some() => self.declared_state(node),
+            (None, Some(resolved)) if self.ledger.is_deployed(key) => self.recorded_state(key, resolved),
+            _ => return None,
+        };
+        if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
+            let (reasons, desired) = self.declared.assess(&self.ledger, node, unit, &Given::new());
+            let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
+            state.may_be_outdated =
+                reasons.is_empty() && compared.any(|resolved| self.declared.cannot_compare(resolved));
+            state.outdated = reasons;
+            state.total_resources = unit.definition.resources().count();
+        }
+        if let Some(record) = record {
+            self.add_record(&mut state, record);
+        }
+        let applied = record.and_then(|record| self.ledger.definition(&record.resolved()?.definition));
+        let definition = applied.or_else(|| Some(&node?.unit()?.definition));
+        state.placement = definition.and_then(|definition| placement(definition, record.map(|record| &**record)));
+        match self.activities.get(key) {
+            Some(activity) => activity.show_in(&mut state),
+            None => state.queued = run.is_some_and(|run| run.outcome.is_none()),
+        }
+        Some(state)
+    }
+
+    fn recorded_state(&self, key: &Key, resolved: &ResolvedInputs) -> InstanceState {
+        InstanceState {
+            protected: self.declared.is_protected(key, self.ledger.record(key).map(|record| &**record)),
+            ..blank(key, resolved.ancestors.first().map(|parent| &parent.key), &resolved.component)
+        }
+    }
+
+    fn add_record(&self, state: &mut InstanceState, record: &UnitRecord) {
+        let blocked = self.ledger.require_unblocked(&state.key).err();
+        state.error = blocked.map(|error| error.message).or_else(|| error_of(record));
+        state.blocked_by = record.blocked_by().map(|remote_job| remote_job.runner.clone());
+        state.status = match (&state.error, &record.head.applied) {
+            (Some(_), _) => Status::Error,
+            (None, Some(_)) => Status::Created,
+            (None, None) => Status::NotCreated,
+        };
+        let mut recorded = record.head.missing.len();
+        for (_, resource) in record.current() {
+            let (settled, all) = match resource.parts() {
+                Some(parts) => (parts.iter().filter(|part| part.doubt.is_none()).count(), parts.len()),
+                None => (usize::from(!resource.is_in_doubt()), 1),
+            };
+            state.resources += settled;
+            recorded += all;
+        }
+        let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
+        state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
+        state.show.clone_from(&record.head.show);
+        match self.declared.standing(&state.key, record) {
+            Standing::Declared => {}
+            Standing::Retyped { key, .. } if key == state.key => {}
+            Standing::Retyped { .. } | Standing::Unaccounted => state.outdated = record_reasons(record),
+            Standing::Dropped => {
+                state.orphaned = true;
+                state.outdated = vec![Reason::new(ReasonKind::Removed, "its composite no longer has it")];
+            }
+            Standing::Orphan => state.orphaned = true,
+        }
+    }
+
+    /// The composites, with nothing of their children summed up in them yet, and the units.
+    pub(super) fn all(&self, operation: Option<&Operation>) -> (BTreeMap<Key, InstanceState>, Vec<InstanceState>) {
+        let nodes = &self.declared.graph.nodes;
+        let recorded = self.ledger.records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
+        let run = |key| operation.and_then(|operation| operation.units.get(key));
+        let mut units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
+        let is_composite =
+            |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.ledger.record(&node.key).is_none();
+        let mut composites: BTreeMap<_, _> =
+            nodes.values().filter(is_composite).map(|node| (node.key.clone(), self.declared_state(node))).collect();
+        // A type that has changed shows in the records below the instance as well as in its own.
+        let retyped: HashMap<_, _> = self.declared.retyped(self.ledger.deployed()).collect();
+        for state in units.iter_mut().chain(composites.values_mut()) {
+            state.problems.extend(retyped.get(&state.key).cloned());
+        }
+        // What stood above an orphan is known only from the orphan's record.
+        for unit in units.iter().filter(|unit| !nodes.contains_key(&unit.key)) {
+            let ancestors =
+                self.ledger.record(&unit.key).and_then(|it| it.resolved()).map_or(&[][..], |it| &it.ancestors);
+            for (at, ancestor) in ancestors.iter().enumerate().filter(|(_, it)| !nodes.contains_key(&it.key)) {
+                let state = || blank(&ancestor.key, ancestors.get(at + 1).map(|it| &it.key), &ancestor.component);
+                composites.entry(ancestor.key.clone()).or_insert_with(state).orphaned = unit.orphaned;
+            }
+        }
+        (composites, units)
+    }
+}
+
+impl Activity {
+    pub(super) fn show_in(&self, state: &mut InstanceState) {
+        state.status = self.status;
+        (state.resources, state.total_resources) = self.count.unwrap_or((0, state.total_resources));
+        (state.error, state.blocked_by, state.queued) = (None, None, false);
+        state.message.clone_from(&self.message);
+        // A run is recorded as unfinished from its start, in case of a crash.
+        if self.status != Status::Refreshing {
+            state.outdated.retain(|reason| reason.kind != ReasonKind::Unfinished);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Named tokens, browsers' sessions, what their holders may do, and the log of what they did.
+
+mod audit;
+mod caller;
+mod sessions;
+#[cfg(test)]
+mod suite;
+mod tokens;
+
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+pub(crate) use self::{
+    caller::{Caller, EVERY_PROJECT},
+    sessions::{Cookie, SESSION_SECONDS},
+    tokens::Proof,
+};
+use crate::{Error, ErrorCode, ports::access::AccessStore};
+
+/// Kept where state is. Nothing is cached, so a revocation or a sign-out counts from the next request, on every server.
+#[derive(Clone)]
+pub(crate) struct Access {
+    store: Arc<dyn AccessStore>,
+}
+
+impl Access {
+    pub(crate) fn new(store: Arc<dyn AccessStore>) -> Access {
+        Access { store }
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> String {
+    serde_json::json!(value).to_string()
+}
+
+fn decode<T: DeserializeOwned>(what: &str, body: &str) -> Result<T, Error> {
+    serde_json::from_str(body)
+        .map_err(|cause| Error::new(ErrorCode::Unavailable, format!("{what} in the database is damaged: {cause}")))
+}

@@ -1,0 +1,115 @@
+//! Making, finding and revoking tokens.
+
+use crate::model::TOKEN_PREFIX;
+use jiff::Timestamp;
+use subtle::ConstantTimeEq;
+use wirebay_library::{is_id, nearest};
+use wirebay_runner::random_text;
+
+use super::{Access, Caller, EVERY_PROJECT, caller::OWNER, decode, encode};
+use crate::{
+    Error, ErrorCode,
+    model::{CreatedToken, Token, TokenRequest},
+};
+
+/// Letters and digits, which hold 238 bits: too many to guess, so a fast hash protects them.
+const TOKEN_LENGTH: usize = 40;
+
+/// History and the audit log use these for what no named token did.
+const RESERVED: [&str; 2] = [OWNER, crate::model::SCHEDULE];
+
+/// What shows that someone has a token. A cookie holds it, and the database only its hash, so neither gives the token
+/// away, and the database gives no cookie.
+pub(crate) struct Proof([u8; 32]);
+
+impl Proof {
+    pub(crate) fn of_token(token: &str) -> Proof {
+        Proof(blake3::derive_key("wirebay sign-in cookie", token.as_bytes()))
+    }
+
+    pub(super) fn from_hex(value: &str) -> Option<Proof> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(value, &mut bytes).ok().map(|()| Proof(bytes))
+    }
+
+    pub(super) fn to_hex(&self) -> String {
+        hex::encode(self.0)
+    }
+
+    /// Takes the same time wherever the two differ.
+    pub(crate) fn matches(&self, other: &Proof) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+
+    fn hash(&self) -> String {
+        hex::encode(blake3::derive_key("wirebay stored token", &self.0))
+    }
+}
+
+impl Access {
+    pub(crate) async fn create_token(&self, request: TokenRequest, by: &Caller) -> Result<CreatedToken, Error> {
+        let invalid = |message| Error::new(ErrorCode::Invalid, message);
+        check(&request).map_err(invalid)?;
+        let TokenRequest { name, roles, runner } = request;
+        let token = Token { name, roles, runner, created_at: Timestamp::now(), created_by: by.name().to_owned() };
+        let secret = format!("{TOKEN_PREFIX}{}", random_text(TOKEN_LENGTH));
+        match self.store.add_token(&token.name, &Proof::of_token(&secret).hash(), &encode(&token)).await? {
+            true => Ok(CreatedToken { token, secret }),
+            false => {
+                Err(invalid(format!("there is already a token `{}`; revoke it, or take another name", token.name)))
+            }
+        }
+    }
+
+    /// By name.
+    pub(crate) async fn tokens(&self) -> Result<Vec<Token>, Error> {
+        let bodies = self.store.tokens().await?;
+        let mut tokens = bodies.iter().map(|body| decode("a token", body)).collect::<Result<Vec<Token>, _>>()?;
+        tokens.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(tokens)
+    }
+
+    /// `None` if no token fits. A database that cannot tell is an error.
+    pub(crate) async fn identify(&self, proof: &Proof) -> Result<Option<Caller>, Error> {
+        let hash = proof.hash();
+        let Some(body) = self.store.token(&hash).await? else { return Ok(None) };
+        Ok(Some(Caller::named(decode("a token", &body)?, hash, self.clone())))
+    }
+
+    pub(crate) async fn revoke_token(&self, name: &str) -> Result<(), Error> {
+        if is_id(name) && self.store.remove_token(name).await? {
+            return Ok(());
+        }
+        let message = if name == OWNER {
+            "`owner` is the server's own token; to replace it, change WIREBAY_TOKEN or delete .wirebay/token".to_owned()
+        } else if name.starts_with(TOKEN_PREFIX) {
+            "a token is revoked by its name, not by its secret; `wirebay token list` shows the names".to_owned()
+        } else {
+            let hint = nearest(name, self.tokens().await?.iter().map(|token| token.name.as_str()));
+            format!("there is no token `{name}`{hint}")
+        };
+        Err(Error::new(ErrorCode::NotFound, message))
+    }
+}
+
+fn check(TokenRequest { name, roles, runner }: &TokenRequest) -> Result<(), String> {
+    const SPELLING: &str = "use 1 to 64 letters, digits, `_` and `-`";
+    if name.starts_with(TOKEN_PREFIX) {
+        return Err(format!("a token's name cannot start with `{TOKEN_PREFIX}`, as its secret does"));
+    }
+    if !is_id(name) {
+        return Err(format!("{name:?} is not a valid name for a token; {SPELLING}"));
+    }
+    if RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)) {
+        return Err(format!("the name `{name}` is reserved; take another"));
+    }
+    if let Some(project) = roles.keys().find(|project| *project != EVERY_PROJECT && !is_id(project)) {
+        return Err(format!("{project:?} in the roles is neither a project's name nor `*`"));
+    }
+    match runner {
+        None if roles.is_empty() => Err("a token needs at least one role, or a runner".to_owned()),
+        Some(_) if !roles.is_empty() => Err("a runner's token has no roles; give one or the other".to_owned()),
+        Some(runner) if !is_id(runner) => Err(format!("{runner:?} is not a valid name for a runner; {SPELLING}")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,14 @@
+//! All that spans projects: the manager of their operators, access, backups, the identity, schedules and notices.
+
+pub(crate) mod access;
+mod backup;
+mod identity;
+mod manager;
+pub(crate) mod monitor;
+mod pasted;
+mod plugins;
+mod remote_jobs;
+mod scheduler;
+
+pub use self::manager::OperatorManager;
+pub(crate) use self::scheduler::Scheduler;

@@ -1,0 +1,88 @@
+//! What a server tells those who run it: its log, its metrics, and a webhook.
+
+mod metrics;
+pub(crate) mod notice;
+pub(crate) mod webhook;
+
+use crate::project::{MonitoredOperation, OperationMonitor};
+use std::sync::{Arc, OnceLock};
+
+use self::{
+    notice::{Drift, Notice},
+    webhook::Webhook,
+};
+use crate::{
+    ledger::Ledger,
+    model::{Operation, OperationStatus},
+};
+pub(crate) use metrics::{Census, Metrics};
+use tokio::sync::watch;
+
+#[derive(Default)]
+pub(crate) struct Monitor {
+    pub(crate) metrics: Metrics,
+    /// Only a server has one.
+    pub(super) webhook: OnceLock<Arc<Webhook>>,
+    /// Work that a stopping server waits for holds a receiver.
+    pub(super) unfinished: watch::Sender<()>,
+}
+
+/// An operation that this process runs.
+struct RunningOperation {
+    monitor: Arc<Monitor>,
+    project: String,
+    /// At its start, if there is a webhook to tell of more.
+    drift: Option<Drift>,
+    _running: metrics::Counted,
+    _unfinished: watch::Receiver<()>,
+}
+
+impl OperationMonitor for Monitor {
+    fn begin(self: Arc<Self>, project: &str, operation: &Operation, ledger: &Ledger) -> Box<dyn MonitoredOperation> {
+        let (id, kind, caller) = (operation.id.as_str(), operation.kind, operation.launched_by.as_deref());
+        tracing::info!(project, operation = id, caller, "type" = %kind, "operation started");
+        Box::new(RunningOperation {
+            monitor: self.clone(),
+            project: project.to_owned(),
+            drift: self.webhook.get().map(|_| Drift::of(ledger)),
+            _running: self.metrics.operation(),
+            _unfinished: self.unfinished.subscribe(),
+        })
+    }
+}
+
+impl Monitor {
+    pub(super) fn notify(&self, notice: Notice) {
+        let Some(webhook) = self.webhook.get().cloned() else { return };
+        let (unfinished, metrics) = (self.unfinished.subscribe(), self.metrics.clone());
+        tokio::spawn(async move {
+            metrics.note_delivery(webhook.deliver(&notice).await);
+            drop(unfinished);
+        });
+    }
+}
+
+impl MonitoredOperation for RunningOperation {
+    fn end(self: Box<Self>, operation: &Operation, ledger: Option<&Ledger>) {
+        let RunningOperation { monitor, project, .. } = &*self;
+        let (id, kind, caller) = (operation.id.as_str(), operation.kind, operation.launched_by.as_deref());
+        let took = operation.finished_at.map(|end| end.duration_since(operation.started_at));
+        let (seconds, outcome) = (took.unwrap_or_default().as_secs_f64().max(0.0), word(operation.status));
+        monitor.metrics.note_operation(kind, &outcome, seconds);
+        if matches!(operation.status, OperationStatus::Failed | OperationStatus::Interrupted) {
+            tracing::warn!(project, operation = id, caller, "type" = %kind, outcome, seconds, "operation ended");
+            monitor.notify(Notice::failure(project, operation));
+        } else {
+            tracing::info!(project, operation = id, caller, "type" = %kind, outcome, seconds, "operation ended");
+        }
+        let drifted = self.drift.as_ref().zip(ledger).map(|(before, ledger)| Drift::of(ledger).units_beyond(before));
+        if let Some(units) = drifted.filter(|units| !units.is_empty()) {
+            monitor.notify(Notice::drift(project, operation, units));
+        }
+    }
+}
+
+/// A variant, as the API spells it.
+fn word(variant: impl serde::Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}

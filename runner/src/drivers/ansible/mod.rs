@@ -1,0 +1,206 @@
+//! `ansible.playbook`: one playbook over the servers that are wired to it.
+
+mod check_mode;
+mod copy;
+mod foreign;
+mod handover;
+mod inventory;
+mod place;
+mod reasons;
+mod report;
+mod run;
+mod turns;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use wirebay_library::{Hasher, Map, ResourceType, Value};
+
+use self::run::Mode;
+use super::{
+    common::{
+        compare,
+        settings::{Check, Reading, Settings, boolean, duration, keeping_marks, label, list, optional, required, text},
+        unstarted::not_started,
+    },
+    object,
+    ssh::{
+        server::Server,
+        whereabouts::{self, Whereabouts},
+    },
+};
+use crate::{
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
+    contract::registry::Providers,
+};
+
+pub(super) fn add(providers: Providers) -> Providers {
+    providers.with(Playbook::TYPE, Playbook)
+}
+
+struct Playbook;
+
+impl Playbook {
+    const TYPE: ResourceType = ResourceType {
+        name: "ansible.playbook",
+        attributes: &[
+            required("playbook"),
+            required("files"),
+            required("servers"),
+            optional("include"),
+            optional("inventory"),
+            optional("inventoryFiles"),
+            optional("vars"),
+            optional("secretVars"),
+            optional("groups"),
+            optional("become"),
+            optional("becomePassword"),
+            optional("vaultPassword"),
+            optional("tags"),
+            optional("skipTags"),
+            optional("timeout"),
+            optional("check"),
+            optional("unguardedCheck"),
+        ],
+        results: &["digest", "appliedAt", "summary"],
+    };
+}
+
+fn variables(value: &Value) -> Reading {
+    value.as_map().map(|_| value.clone()).ok_or_else(|| "a map of names to values".into())
+}
+
+/// Their order means nothing.
+fn names(value: &Value) -> Reading {
+    if value.as_list().is_some_and(<[Value]>::is_empty) {
+        return Ok(value.clone());
+    }
+    let mut names: Vec<_> = list(label)(value)?.children().cloned().collect();
+    names.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
+    Ok(names.into())
+}
+
+fn groups(value: &Value) -> Reading {
+    let must = "a map of groups to lists of servers' names";
+    let group = |(name, members): (&String, &Value)| Ok((name.clone(), keeping_marks(members, names).or(Err(must))?));
+    value.as_map().ok_or(must)?.iter().map(group).collect()
+}
+
+fn is_checked(settings: &Map) -> bool {
+    settings.get("check").is_none_or(|check| check.as_bool() == Some(true))
+}
+
+fn short_digest(settings: &Map) -> Value {
+    let parts = ["files", "include"].into_iter().chain(Some("inventoryFiles").filter(|it| settings.contains_key(*it)));
+    let files: Value = parts.map(|name| settings.value(name).clone()).collect();
+    if files.has_unknown() { Value::Unknown } else { Hasher::default().value(&files).finish().as_str()[..12].into() }
+}
+
+#[async_trait]
+impl Provider for Playbook {
+    fn nature(&self) -> Nature {
+        Nature::External
+    }
+
+    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let mut settings = Check::new(&Playbook::TYPE, with)?
+            .read("playbook", label)?
+            .read("files", label)?
+            .read("servers", list(Server::check))?
+            .read("include", names)?
+            .read("inventory", label)?
+            .read("inventoryFiles", label)?
+            .read("vars", variables)?
+            .read("secretVars", variables)?
+            .read("groups", groups)?
+            .read("become", boolean)?
+            .read("becomePassword", text)?
+            .read("vaultPassword", text)?
+            .read("tags", names)?
+            .read("skipTags", names)?
+            .read("timeout", duration)?
+            .read("check", boolean)?
+            .read("unguardedCheck", boolean)?
+            .done();
+        // What says no more than its absence is spelled as its absence.
+        settings.retain(|name, value| match value.exposed() {
+            Value::Map(_) | Value::List(_) => value.children().next().is_some(),
+            _ => name != "become" || value.as_bool() != Some(false),
+        });
+        inventory::validate(&settings)?;
+        Ok(settings)
+    }
+
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError> {
+        let Some(object) = recorded.filter(|_| cx.occasion == Occasion::Refresh) else {
+            return Ok(Observation::CannotLook);
+        };
+        let mut servers = Vec::new();
+        for recorded in settings.value("servers").children() {
+            match Whereabouts::of(cx, recorded) {
+                Whereabouts::At(server) => servers.push(server),
+                Whereabouts::Unknown => servers.push(Value::Unknown),
+                Whereabouts::Lost => {
+                    let drift = vec![whereabouts::loss(recorded)];
+                    return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
+                }
+            }
+        }
+        if !is_checked(settings) || servers.iter().any(Value::is_unknown) {
+            return Ok(Observation::CannotLook);
+        }
+        let mut settings = settings.clone();
+        settings.insert("servers".to_owned(), servers.into());
+        check_mode::drift(cx, &settings, object).await
+    }
+
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        let mut notes = Vec::new();
+        if let Some(prior) = prior {
+            let same = |files: &str| {
+                foreign::is_all_that_changed(cx, files, prior.settings, desired) == Some(true)
+                    || files == "files" && place::differs_only_by_upgrade(cx, prior.settings, desired) == Some(true)
+            };
+            notes = reasons::to_run_again(desired, prior, same);
+            if notes.is_empty() {
+                return Ok(compare::diff(Effect::Keep, desired, Some(prior), prior.object.results.clone()));
+            }
+        }
+        if cx.occasion == Occasion::Preview && is_checked(desired) {
+            notes.extend(check_mode::forecast(cx, desired).await?);
+        }
+        let after =
+            object([("digest", short_digest(desired)), ("appliedAt", Value::Unknown), ("summary", Value::Unknown)]);
+        Ok(Diff { notes, ..compare::diff(Effect::Write, desired, prior, after.results) })
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let _turn = turns::take(cx, desired).await.map_err(not_started)?;
+        let report = run::playbook(cx, desired, Mode::Apply).await?;
+        report.warnings().for_each(|warning| cx.log.line(&warning));
+        let applied = object([
+            ("digest", short_digest(desired)),
+            ("appliedAt", Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into()),
+            ("summary", report.summary().into()),
+        ]);
+        let private = match prior {
+            Some(prior) if reasons::has_drifted(prior) && !prior.unverified && is_checked(desired) => {
+                check_mode::restless(cx, desired).await
+            }
+            _ => Value::Null,
+        };
+        Ok(Object { private, ..applied })
+    }
+
+    async fn delete(&self, _: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
+        Ok(())
+    }
+}

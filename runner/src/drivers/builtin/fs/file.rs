@@ -1,0 +1,196 @@
+//! `fs.file`.
+
+use std::{
+    fs::{self, OpenOptions, Permissions},
+    io::{self, Read, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::PathBuf,
+};
+
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+use wirebay_library::{Change, Map, ResourceType, Value};
+
+use super::place::{self, Kind, Place, if_present};
+use crate::{
+    Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    drivers::{
+        common::{
+            compare::{self, Comparison},
+            settings::{Check, Settings, optional, required, text},
+        },
+        object,
+    },
+};
+
+/// Drift shows a file's text up to this size.
+const LARGEST_SHOWN: u64 = 64 << 10;
+
+pub(in crate::drivers) struct File;
+
+impl File {
+    pub(in crate::drivers) const TYPE: ResourceType = ResourceType {
+        name: "fs.file",
+        attributes: &[required("path"), optional("content"), optional("mode")],
+        results: &["path", "sha256"],
+    };
+}
+
+fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// A hash lets a guess at a secret be tested, so it is as secret as the content.
+fn described(settings: &Map, sha256: Value) -> Object {
+    let sha256 = sha256.secret_if(settings.value("content").is_secret());
+    object([("path", settings.value("path").clone()), ("sha256", sha256)])
+}
+
+fn written(settings: &Map) -> Object {
+    described(settings, settings.text("content").map_or(Value::Unknown, |content| sha256(content).into()))
+}
+
+/// Always the same for a path, so that the next write or delete finds what a killed one left.
+pub(super) fn temporary(path: &std::path::Path) -> PathBuf {
+    let name = sha256(path.file_name().unwrap_or_default().as_encoded_bytes());
+    path.with_file_name(format!(".wirebay-{}.tmp", &name[..16]))
+}
+
+fn write(place: &Place, content: &str, mode: u32) -> io::Result<()> {
+    let temporary = temporary(&place.path);
+    place.make_parents()?;
+    if_present(fs::remove_file(&temporary))?;
+    // It is the owner's alone until it is whole. Marking it takes write permission.
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o200 | (mode & 0o400)).open(&temporary)?;
+    place.put_mark(&temporary);
+    file.write_all(content.as_bytes())
+        .and_then(|()| file.set_permissions(Permissions::from_mode(mode)))
+        .and_then(|()| file.sync_all())
+        .and_then(|()| fs::rename(&temporary, &place.path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+    place.sync_parent()
+}
+
+/// The file's hash, and what to show as its content.
+fn summarise(mut file: fs::File) -> io::Result<(String, String)> {
+    let (mut hasher, mut length, mut chunk) = (Sha256::new(), 0, Vec::new());
+    loop {
+        chunk.clear();
+        let read = (&mut file).take(LARGEST_SHOWN).read_to_end(&mut chunk)? as u64;
+        hasher.update(&chunk);
+        length += read;
+        if read < LARGEST_SHOWN {
+            let hash = hex::encode(hasher.finalize());
+            let text = String::from_utf8(chunk).ok().filter(|_| length == read);
+            let shown = text.unwrap_or_else(|| format!("({length} bytes with the SHA-256 {hash})"));
+            return Ok((hash, shown));
+        }
+    }
+}
+
+fn observe(place: &Place, settings: &Map, recorded: Option<Object>) -> io::Result<Observation> {
+    let has_leftover = temporary(&place.path).is_file();
+    let Some(metadata) = place.look(Kind::File)? else {
+        let empty = described(settings, sha256("").into());
+        return Ok(if has_leftover { super::only_leftover(recorded, empty) } else { Observation::Gone });
+    };
+    let (hash, shown) = summarise(fs::File::open(&place.path)?)?;
+    let owner = place.owner();
+    let Some(object) = recorded else {
+        // What only its owner may read is taken for a secret.
+        let (wanted, private) = (settings.value("content"), metadata.permissions().mode() & 0o004 == 0);
+        let other = (settings.text("content").map(sha256).as_ref() != Some(&hash)).then(|| {
+            Change::of("content", wanted.clone(), Value::from(shown).secret_if(private || wanted.is_secret()))
+        });
+        let drift = other.into_iter().chain(super::mode_drift(settings, &metadata)).collect();
+        return Ok(Observation::Found { object: described(settings, hash.into()), owner, drift });
+    };
+    // The record, not the settings, says what was written: those may hold today's secrets.
+    let edited = (object.results.text("sha256") != Some(&hash)).then(|| {
+        let applied = settings.value("content");
+        let secret = applied.is_secret() || object.results.value("sha256").is_secret();
+        Change::of("content", applied.clone().secret_if(secret), Value::from(shown).secret_if(secret))
+    });
+    let leftover = has_leftover.then(super::leftover_drift);
+    let drift = edited.into_iter().chain(super::mode_drift(settings, &metadata)).chain(leftover).collect();
+    Ok(Observation::Found { object, owner, drift })
+}
+
+#[async_trait]
+impl Provider for File {
+    fn nature(&self) -> Nature {
+        Nature::Marked
+    }
+
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let with = Check::new(&File::TYPE, with)?
+            .read("path", |path| place::path(cx, path))?
+            .or("content", "")
+            .read("content", text)?;
+        let default = match with.settings().value("content") {
+            Value::Secret(_) => "0600".into(),
+            // It may yet turn out to be secret.
+            Value::Unknown => Value::Unknown,
+            _ => "0644".into(),
+        };
+        Ok(with.or("mode", default).read("mode", super::mode)?.done())
+    }
+
+    fn identity(&self, cx: &Context<'_>, settings: &Map) -> Option<String> {
+        place::identity(cx, settings)
+    }
+
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError> {
+        let (applied, recorded) = (settings.clone(), recorded.cloned());
+        place::at(cx, settings, "read the file", move |place| observe(place, &applied, recorded)).await
+    }
+
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        let effect = super::effect(cx, desired, prior, &["content", "mode"]);
+        Ok(compare::diff(effect, desired, prior, written(desired).results))
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let (content, mode) = (desired.need_text("content")?.to_owned(), super::need_mode(desired)?);
+        // Content whose changes are ignored must outlast a change of mode.
+        let mode_alone = prior.is_some_and(|prior| {
+            let comparison = Comparison { desired, prior };
+            let edited = prior.drift.iter().any(|change| change.touches("content"));
+            prior.ignores("content") || (!prior.unverified && !edited && !comparison.changes_any(&["content"]))
+        });
+        let keep_mode = prior.is_some_and(|prior| prior.ignores("mode"));
+        place::change(cx, desired, "write the file", move |place| {
+            let found = place.look(Kind::File)?;
+            let mode = found.as_ref().filter(|_| keep_mode).map_or(mode, |found| found.permissions().mode() & 0o7777);
+            if found.is_none() || !mode_alone {
+                return write(place, &content, mode);
+            }
+            place.put_mark(&place.path);
+            if_present(fs::remove_file(temporary(&place.path)))?;
+            fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
+            fs::File::open(&place.path).map_or(Ok(()), |file| file.sync_all())
+        })
+        .await?;
+        Ok(written(desired))
+    }
+
+    async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
+        place::change(cx, settings, "delete the file", |place| {
+            let mut removed = if_present(fs::remove_file(temporary(&place.path)))?;
+            if place.holds_ours(Kind::File)? {
+                removed = if_present(fs::remove_file(&place.path))?;
+            }
+            removed.map_or(Ok(()), |()| place.sync_parent())
+        })
+        .await
+    }
+}

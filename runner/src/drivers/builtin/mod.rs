@@ -1,0 +1,36 @@
+//! The resource types that need no other program and no remote system.
+
+mod ask;
+pub(crate) mod command;
+pub(crate) mod fs;
+mod http;
+mod keys;
+mod random;
+mod recorded;
+mod tls;
+
+use self::recorded::{Recipe, Recorded};
+pub use self::{ask::is_same_answer, random::random_text};
+use crate::Providers;
+
+pub(super) fn add(providers: Providers) -> Providers {
+    providers
+        .with(command::Command::TYPE, command::Command)
+        .with(fs::Directory::TYPE, fs::Directory)
+        .with(fs::File::TYPE, fs::File)
+        .with(http::HttpCheck::TYPE, http::HttpCheck)
+        .recorded(ask::Question)
+        .recorded(keys::SshKey)
+        .recorded(keys::WireGuardKey)
+        .recorded(random::Id)
+        .recorded(random::Password)
+        .recorded(tls::Authority)
+        .recorded(tls::Certificate)
+        .recorded(tls::Key)
+}
+
+impl Providers {
+    fn recorded<R: Recipe + 'static>(self, recipe: R) -> Providers {
+        self.with(R::TYPE, Recorded(recipe))
+    }
+}

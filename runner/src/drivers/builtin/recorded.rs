@@ -1,0 +1,89 @@
+//! The verbs of every type whose objects live in the record alone.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use wirebay_library::{Map, ResourceType, Value};
+
+use crate::{
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    drivers::common::{
+        compare::{self, Coexist, Comparison},
+        settings::Check,
+    },
+};
+
+/// What is made once, and kept until its settings change or its time for renewal comes.
+#[async_trait]
+pub(super) trait Recipe: Send + Sync {
+    const TYPE: ResourceType;
+
+    /// The settings that can change without a new object, and the results that change with them.
+    const IN_PLACE: (&[&str], &[&str]) = (&[], &[]);
+
+    fn check(with: Check) -> Result<Check, ProviderError>;
+
+    fn is_secret(settings: &Map, result: &str) -> bool;
+
+    /// Makes the object, or changes `kept` in place. The results are made secret afterwards.
+    async fn make(cx: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError>;
+}
+
+pub(super) struct Recorded<R>(pub(super) R);
+
+impl<R: Recipe> Recorded<R> {
+    fn results(settings: &Map, known: impl Fn(&str) -> Option<Value>) -> Map {
+        let result = |name| known(name).unwrap_or(Value::Unknown).secret_if(R::is_secret(settings, name));
+        R::TYPE.results.iter().map(|name| ((*name).to_owned(), result(name))).collect()
+    }
+
+    fn effect(comparison: Comparison<'_>) -> Effect {
+        if comparison.prior.object.renew_at.is_some_and(|time| time <= Timestamp::now()) {
+            return compare::replacement_because("its time for renewal has come", Coexist::Can);
+        }
+        let names = R::TYPE.attributes.iter().map(|attribute| attribute.name);
+        let fixed: Vec<_> = names.filter(|name| !R::IN_PLACE.0.contains(name)).collect();
+        let in_place = if comparison.changes_any(R::IN_PLACE.0) { Effect::Write } else { Effect::Keep };
+        comparison.replacement(&fixed, Coexist::Can).unwrap_or(in_place)
+    }
+}
+
+#[async_trait]
+impl<R: Recipe> Provider for Recorded<R> {
+    fn nature(&self) -> Nature {
+        Nature::Recorded
+    }
+
+    async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        Ok(R::check(Check::new(&R::TYPE, with)?)?.done())
+    }
+
+    async fn read(&self, _: &Context<'_>, _: &Map, recorded: Option<&Object>) -> Result<Observation, ProviderError> {
+        let found = |object: &Object| Observation::Found { object: object.clone(), owner: Owner::Us, drift: vec![] };
+        Ok(recorded.map_or(Observation::Gone, found))
+    }
+
+    fn has_pure_diff(&self) -> bool {
+        true
+    }
+
+    async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        let effect = prior.map_or(Effect::Write, |prior| Self::effect(Comparison { desired, prior }));
+        let results = Self::results(desired, |name| {
+            let stays = effect == Effect::Keep || (effect == Effect::Write && !R::IN_PLACE.1.contains(&name));
+            prior.filter(|_| stays)?.object.results.get(name).cloned()
+        });
+        Ok(compare::diff(effect, desired, prior, results))
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let object = match prior {
+            Some(prior) if !(Comparison { desired, prior }).changes_any(R::IN_PLACE.0) => prior.object.clone(),
+            _ => R::make(cx, desired, prior.map(|prior| prior.object)).await?,
+        };
+        Ok(Object { results: Self::results(desired, |name| object.results.get(name).cloned()), ..object })
+    }
+
+    async fn delete(&self, _: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Finding an object that has no record, and reading one that has.
+
+use wirebay_library::{Change, Files, Map, Scope, Template, Value, ValuePath, Verb};
+
+use super::{
+    conform::conform,
+    form::{Form, member},
+    kind::Kind,
+    mark, pod_identity,
+    session::{Planned, Session},
+    settings::{FIND, IMPORT, PROVIDER, attributes, setting},
+    stored::Stored,
+    wire::{to_plain, to_wire},
+};
+use crate::{Object, Observation, Occasion, Spec, drivers::plugin::host::State, engine::evaluate::eval};
+
+/// Stands in drift for a value that only the plugin's write can tell.
+const DUE: &str = "(due to change)";
+
+pub(super) fn can_find(settings: &Map) -> bool {
+    !setting(settings, IMPORT).is_null() || !member(setting(settings, FIND), "data").is_null()
+}
+
+/// Brings `find.with` to one spelling.
+pub(super) fn check_find(kind: &Kind, find: &Value) -> Result<Value, String> {
+    let (Some(mut checked), Some(name)) = (find.as_map().cloned(), member(find, "data").as_str()) else {
+        return Ok(find.clone());
+    };
+    if !member(find, "with").is_unknown() && name != pod_identity::NAME {
+        let source = kind.data_source(name).map_err(|cause| format!("find: {cause}"))?;
+        let with = conform(name, &source.block, member(find, "with")).map_err(|cause| format!("find: {cause}"))?;
+        checked.insert("with".to_owned(), with.into());
+    }
+    Ok(checked.into())
+}
+
+impl Session<'_> {
+    pub(super) async fn reread(&self, object: &Object, stored: &Stored) -> Result<Observation, String> {
+        let before = self.restore(object, stored).await?;
+        let state = self.read(&before).await?;
+        if state.value.is_null() {
+            // Some plugins take a refusal for "not found".
+            let confirms = member(setting(self.settings, FIND), "confirm").as_bool() == Some(true);
+            let refusal = if confirms { self.import_id().await.err() } else { None };
+            return refusal.map_or(Ok(Observation::Gone), |cause| self.gone_if_absent(&cause));
+        }
+        let spec = self.cx.records.spec();
+        let may_differ = stored.drifted
+            || spec.as_ref().is_some_and(|spec| self.may_be_due(spec))
+            || !self.is_same(&state.value, &before.value);
+        let ignored = spec.map(|spec| spec.ignored).unwrap_or_default();
+        self.observed(state, may_differ, Some(object), &ignored).await
+    }
+
+    /// Whether to ask for a plan though the read may have changed nothing, since only the plugin knows what is due.
+    /// A secret that has changed since is no drift, and the update that it calls for asks for the plan.
+    fn may_be_due(&self, recorded: &Spec) -> bool {
+        self.cx.occasion == Occasion::Refresh
+            && recorded.retirement.is_none()
+            && attributes(&recorded.settings) == attributes(self.settings)
+    }
+
+    pub(super) async fn find(&self) -> Result<Observation, String> {
+        match self.import().await {
+            Ok(Some(state)) => self.observed(state, true, None, &[]).await,
+            Ok(None) => Ok(Observation::Gone),
+            Err(cause) => self.gone_if_absent(&cause),
+        }
+    }
+
+    fn gone_if_absent(&self, cause: &str) -> Result<Observation, String> {
+        let absent = member(setting(self.settings, FIND), "absent");
+        match absent.children().filter_map(Value::as_str).any(|text| cause.contains(text)) {
+            true => Ok(Observation::Gone),
+            false => Err(format!("cannot tell whether it exists: {cause}")),
+        }
+    }
+
+    pub(super) async fn read(&self, state: &State) -> Result<State, String> {
+        self.take(self.connection.read(&self.kind.name, state).await?)
+    }
+
+    /// Gives a wire value.
+    pub(super) async fn read_data(&self, name: &str, config: &Value) -> Result<Value, String> {
+        self.take(self.connection.validate(Verb::Read, name, config).await?)?;
+        self.take(self.connection.read_data(name, config).await?)
+    }
+
+    async fn consult(&self, name: &str, with: &Value) -> Result<Value, String> {
+        if name == pod_identity::NAME {
+            return pod_identity::read(self.cx.environment, setting(self.settings, PROVIDER), with).await;
+        }
+        let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
+        let with = with.with_text(&|text| text.replace(mark, &mark::tag(mark)));
+        let form = Form::Block(&source.block);
+        Ok(to_plain(form, &self.read_data(name, &to_wire(form, &with)).await?))
+    }
+
+    async fn import_id(&self) -> Result<Option<String>, String> {
+        let find = setting(self.settings, FIND);
+        let id = match member(find, "data").as_str() {
+            None => setting(self.settings, IMPORT).clone(),
+            Some(name) => {
+                let found = self.consult(name, member(find, "with")).await?;
+                let id = Template::parse(member(find, "id").clone()).map_err(|error| error.message)?;
+                eval(&id, &Scope::new(Files::default()).with("found", found), "find.id")?
+            }
+        };
+        match id.as_list().unwrap_or(std::slice::from_ref(&id)) {
+            [] => Ok(None),
+            [id] if id.is_null() => Ok(None),
+            [id] => match id.as_text() {
+                Some(id) => Ok(Some(id.into_owned()).filter(|id| !id.is_empty())),
+                None => Err(format!("an id must be a string, not {}", id.kind())),
+            },
+            several => Err(format!("{} objects fit: {id}", several.len())),
+        }
+    }
+
+    async fn import(&self) -> Result<Option<State>, String> {
+        let Some(id) = self.import_id().await? else { return Ok(None) };
+        let stubs = self.take(self.connection.import(&self.kind.name, &id).await?)?;
+        let Some(stub) = stubs.first().filter(|stub| !stub.value.is_null()) else { return Ok(None) };
+        let state = self.read(stub).await?;
+        if state.value.is_null() {
+            return Ok(None);
+        }
+        self.completed(state).await.map(Some)
+    }
+
+    /// An import leaves null what a plugin cannot read back. That alone must not replace the object.
+    async fn completed(&self, state: State) -> Result<State, String> {
+        let planned = self.plan(state.clone(), self.config(&state, &[])).await?;
+        let Some(mut filled) = state.value.as_map().cloned() else { return Ok(state) };
+        let replacing = self.replacing(&planned);
+        for (name, value) in filled.iter_mut().filter(|(_, value)| value.is_null()) {
+            let wanted = member(&planned.plan.state.value, name);
+            if !wanted.has_unknown() && replacing.iter().any(|(path, _)| *path == ValuePath::default().field(name)) {
+                value.clone_from(wanted);
+            }
+        }
+        if state.value.as_map() == Some(&filled) {
+            return Ok(state);
+        }
+        // Where it is null in truth, a read says so again.
+        let again = self.read(&State { value: filled.into(), ..state.clone() }).await?;
+        Ok(if again.value.is_null() { state } else { again })
+    }
+
+    /// Drift is what the plugin would put right, so what a server fills in or respells is none.
+    async fn observed(
+        &self,
+        state: State,
+        may_differ: bool,
+        recorded: Option<&Object>,
+        ignored: &[ValuePath],
+    ) -> Result<Observation, String> {
+        let owner = mark::owner(self.settings, self.cx.mark, &self.plain(&state.value));
+        let (mut object, mut drift) = (self.object(&state), Vec::new());
+        if may_differ {
+            let planned = self.plan(state.clone(), self.config(&state, ignored)).await?;
+            if !self.is_idle(&planned) {
+                drift = self.drift(&planned, recorded.unwrap_or(&object), &object, ignored);
+                let mut stored = self.stored(&state);
+                stored.drifted = true;
+                object.private = stored.sealed();
+            }
+        }
+        Ok(Observation::Found { object, owner, drift })
+    }
+
+    /// Of a plan that is not idle: the values that it would put back, or else what the read changed, or else all that it
+    /// would change.
+    fn drift(&self, planned: &Planned, recorded: &Object, read: &Object, ignored: &[ValuePath]) -> Vec<Change> {
+        let watched = |mut changes: Vec<Change>| {
+            changes.retain(|it| !ignored.iter().any(|path| it.path.segments().starts_with(path.segments())));
+            Some(changes).filter(|changes| !changes.is_empty())
+        };
+        let undone = |Change { path, before, after }| Change {
+            path,
+            before: if after.has_unknown() { DUE.into() } else { after },
+            after: before,
+        };
+        let known = self.changes(planned, None).into_iter().filter(|it| !it.after.has_unknown());
+        let planned_results = || self.results(&planned.plan.state.value, None);
+        watched(known.map(undone).collect())
+            .or_else(|| watched(Change::between(&recorded.results, &read.results)))
+            .or_else(|| watched(Change::between(&read.results, &planned_results()).into_iter().map(undone).collect()))
+            .unwrap_or_default()
+    }
+}

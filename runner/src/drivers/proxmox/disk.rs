@@ -1,0 +1,251 @@
+//! `proxmox.disk`: a data disk.
+//!
+//! Proxmox deletes a volume with the guest whose vmid it bears. So the disk belongs to a VM of its own, which is never
+//! started, and others only borrow it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::json;
+use wirebay_library::{Change, Map, ResourceType, Value};
+
+use super::{
+    access,
+    api::{Fault, Outcome},
+    cluster::Clusters,
+    config::{GIB, Kind, Properties, gibibytes},
+    creation, differs,
+    find::{Guest, Handle},
+    guest::host_name,
+    identifier,
+    make::Order,
+    new_address,
+    place::Needs,
+    relocation,
+    session::{DEFAULT_TIMEOUT, Session},
+    storage::{FORMATS, format_on},
+};
+use crate::{
+    Context, Diff, Effect, Failure, Impact, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    drivers::common::settings::{Check, Settings, duration, failed, integer, map, one_of, optional, required},
+};
+
+const SLOT: &str = "scsi0";
+const NOTES: &str = "This VM holds a data disk that another VM uses. Do not start it. Deleting it deletes the disk.";
+
+pub(super) struct Disk(pub Arc<Clusters>);
+
+impl Disk {
+    pub(super) const TYPE: ResourceType = ResourceType {
+        name: "proxmox.disk",
+        attributes: &[
+            required("cluster"),
+            required("size"),
+            optional("storage"),
+            optional("format"),
+            optional("node"),
+            optional("defaultName"),
+            optional("timeout"),
+        ],
+        results: &["volume", "size", "node", "shared", "vmid", "machineId", "device"],
+    };
+}
+
+fn holder_name(settings: &Map) -> String {
+    host_name(&format!("disk-{}", settings.text("defaultName").unwrap_or("data")))
+}
+
+fn volume_of(holder: &Guest) -> Outcome<(String, u64)> {
+    let drive = holder.config.drives().into_iter().find(|drive| drive.slot == SLOT);
+    let lost =
+        || Fault::refused(format!("{holder} no longer holds the disk as {SLOT}; put it back, or delete {holder}"));
+    drive.map(|drive| (drive.volume, drive.bytes)).ok_or_else(lost)
+}
+
+/// With whether its storage still has the volume.
+async fn describe(session: &Session<'_>, holder: &Guest, handle: &Handle) -> Outcome<(Object, bool)> {
+    let (volume, noted) = volume_of(holder)?;
+    let stored = session.volume(&holder.node, &volume).await?;
+    // A resize through the VM that uses it leaves the holder's figure behind.
+    let size = gibibytes(stored.unwrap_or(0).max(noted));
+    let shared = session.is_shared(&holder.node, &volume).await?;
+    let results = json!({
+        "volume": volume, "size": size, "node": holder.node, "shared": shared, "vmid": holder.vmid,
+        "machineId": handle.machine, "device": device(&handle.machine),
+    });
+    let handle = Handle { making: None, serial: holder.serial(), ..handle.clone() };
+    let results = Value::from(results).as_map().cloned().unwrap_or_default();
+    Ok((Object { results, ..handle.object() }, stored.is_some()))
+}
+
+fn missing(volume: &str) -> ProviderError {
+    failed(format!(
+        "the volume {volume} is missing from its storage; restore it and refresh, or destroy this disk to get an empty one"
+    ))
+}
+
+/// What a guest knows the disk by. Its serial would not do: from machine version 10.0, Proxmox hides that.
+pub(super) fn wwn(machine: &str) -> String {
+    format!("0x5{:0>15.15}", machine)
+}
+
+fn device(machine: &str) -> String {
+    format!("/dev/disk/by-id/wwn-{}", wwn(machine))
+}
+
+/// With its storage.
+fn needs<'a>(session: &'a Session<'_>, desired: &'a Map) -> Outcome<(Needs, &'a str)> {
+    let storage = desired.text("storage").or(session.access.storage.as_deref());
+    let storage = storage.ok_or_else(|| Fault::refused("it needs a `storage`, since its cluster names none"))?;
+    let mut needs = Needs { named: desired.text("node").map(str::to_owned), ..Needs::default() };
+    needs.add_disk(storage, Kind::Qemu, desired.text("format"));
+    Ok((needs, storage))
+}
+
+async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, Handle), ProviderError> {
+    let (needs, storage) = needs(session, desired)?;
+    let placed = session.place(&needs).await?;
+    // It is backed up with the VM that uses it, which alone can freeze its file system.
+    let mut drive = Properties::parse(&format!("{storage}:{},backup=0", desired.need_count("size")?));
+    drive.set("format", format_on(&session.storages(&placed.node).await?, storage, desired.text("format")));
+    let body = json!({"name": holder_name(desired), SLOT: drive.to_string(), "protection": 1});
+    session.make(Order { kind: Kind::Qemu, source: None, body, notes: NOTES.to_owned(), vmid: None }, &placed).await
+}
+
+#[async_trait]
+impl Provider for Disk {
+    fn nature(&self) -> Nature {
+        Nature::Marked
+    }
+
+    fn looks_to_plan(&self) -> bool {
+        true
+    }
+
+    async fn check(&self, _: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let with = Check::new(&Disk::TYPE, with)?.read("size", integer(1..=1 << 20))?;
+        let with = with.read("storage", identifier)?.read("node", identifier)?.read("format", one_of(FORMATS))?;
+        access::check(with.or("timeout", DEFAULT_TIMEOUT).read("timeout", duration)?.done())
+    }
+
+    async fn read(
+        &self,
+        cx: &Context<'_>,
+        settings: &Map,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, ProviderError> {
+        let session = Session::open(&self.0, cx, settings).await?;
+        let found = match recorded.and_then(Handle::of) {
+            Some(handle) => session.find(Kind::Qemu, &handle).await?.map(|(holder, owner)| (holder, handle, owner)),
+            None => session.discover(Kind::Qemu, None, &holder_name(settings)).await?,
+        };
+        let Some((holder, handle, owner)) = found else { return Ok(Observation::Gone) };
+        let (object, is_stored) = describe(&session, &holder, &handle).await?;
+        let (size, real) = (settings.value("size"), object.results.value("size"));
+        let mut drift = Vec::from_iter(differs(real, size).then(|| Change::of("size", size.clone(), real.clone())));
+        drift.extend((owner == Owner::Bare).then(|| Change::of("mark", cx.mark, Value::Null)));
+        drift.extend((!is_stored).then(|| Change::of("volume", object.results.value("volume").clone(), Value::Null)));
+        Ok(Observation::Found { object, owner, drift })
+    }
+
+    async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        let size = desired.value("size");
+        let Some(prior) = prior else {
+            let mut results =
+                map(["volume", "node", "shared", "vmid", "machineId", "device"].map(|name| (name, Value::Unknown)));
+            results.insert("size".to_owned(), size.clone());
+            let mut diff = creation(desired, results);
+            if !desired.value("cluster").has_unknown() {
+                let session = Session::open(&self.0, cx, desired).await?;
+                diff.notes.extend(session.blind_spot(Kind::Qemu).await?);
+                if !["storage", "node"].iter().any(|name| desired.value(name).is_unknown()) {
+                    session.candidates(&*session.listing().await?, &needs(&session, desired)?.0).await?;
+                }
+            }
+            return Ok(diff);
+        };
+        if let Some((change, handle)) = new_address(prior.settings, desired).zip(Handle::of(prior.object)) {
+            let session = Session::open(&self.0, cx, desired).await?;
+            if session.find(Kind::Qemu, &Handle { making: None, ..handle }).await?.is_none() {
+                let notes = vec!["the new disk is empty: no data is copied between clusters".to_owned()];
+                return Ok(Diff { notes, ..relocation(change) });
+            }
+        }
+        if prior.drift.iter().any(|change| change.touches("volume")) {
+            return Err(missing(prior.object.results.text("volume").unwrap_or_default()));
+        }
+        let mut diff = Diff { results: prior.object.results.clone(), ..Diff::default() };
+        diff.results.extend(prior.object.results.text("machineId").map(|id| ("device".to_owned(), device(id).into())));
+        let real = prior.object.results.get("size").unwrap_or(prior.settings.value("size"));
+        if differs(real, size) && !prior.ignores("size") {
+            let gib = |size: &Value| size.as_text()?.parse::<f64>().ok();
+            if gib(size).zip(gib(real)).is_some_and(|(size, real)| size < real) {
+                return Err(failed(format!("the disk has {real} GiB, and cannot shrink to {size}")));
+            }
+            diff.changes.push(Change::of("size", real.clone(), size.clone()));
+            diff.impacts.insert("size".to_owned(), Impact::Live);
+            diff.results.insert("size".to_owned(), size.clone());
+        }
+        for name in
+            ["storage", "node", "format"].into_iter().filter(|it| differs(prior.settings.value(it), desired.value(it)))
+        {
+            diff.changes.push(Change::of(name, prior.settings.value(name).clone(), desired.value(name).clone()));
+            diff.impacts.insert(name.to_owned(), Impact::Recorded);
+            diff.notes.push(format!("`{name}` counts when a disk is made: this one stays as it is"));
+        }
+        if prior.unverified || !diff.changes.is_empty() || prior.drift.iter().any(|it| it.touches("mark")) {
+            diff.effect = Effect::Write;
+        }
+        Ok(diff)
+    }
+
+    async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
+        let session = Session::open(&self.0, cx, desired).await?;
+        let (holder, handle) = match prior.and_then(|prior| Handle::of(prior.object)) {
+            Some(handle) => (session.require(Kind::Qemu, &handle).await?, handle),
+            None => create(&session, desired).await?,
+        };
+        let holder = session.edit_notes(&holder, |notes| handle.stamp(cx.mark).onto(notes)).await?;
+        let (size, (volume, noted)) = (desired.need_count("size")? as u64, volume_of(&holder)?);
+        let grows = noted < size * GIB && !prior.is_some_and(|prior| prior.ignores("size"));
+        if grows && session.volume(&holder.node, &volume).await?.is_none_or(|bytes| bytes < size * GIB) {
+            // A running VM sees the new size only if the resize goes through it.
+            let user = session.borrowers(&holder, &volume).await?.known.pop();
+            let user = user.filter(|(guest, slot)| guest.config.text(slot).is_some());
+            let (through, slot) = user.unwrap_or_else(|| (holder.clone(), SLOT.to_owned()));
+            session.grow(&through, &slot, size).await?;
+        }
+        let (object, is_stored) = describe(&session, &session.reload(&holder).await?, &handle).await?;
+        if is_stored { Ok(object) } else { Err(missing(&volume).into()) }
+    }
+
+    async fn diff_offline(
+        &self,
+        cx: &Context<'_>,
+        desired: &Map,
+        prior: Option<Prior<'_>>,
+    ) -> Result<Diff, ProviderError> {
+        super::diff_offline(self, cx, desired, prior).await
+    }
+
+    fn holds_data(&self) -> bool {
+        true
+    }
+
+    fn loss(&self, object: &Object) -> Option<String> {
+        Some(format!("all the data on {} goes", object.results.text("volume")?))
+    }
+
+    async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
+        let session = Session::open(&self.0, cx, settings).await?;
+        let Some(holder) = session.find_own(Kind::Qemu, recorded).await? else { return Ok(()) };
+        // A volume that was detached from its holder by hand still goes with it.
+        let noted = recorded.and_then(|it| it.results.text("volume")).map(str::to_owned);
+        let _held;
+        if let Some(volume) = volume_of(&holder).ok().map(|(volume, _)| volume).or(noted) {
+            _held = session.lock_volume(&volume).await?;
+            session.require_unused(&holder, &volume, None).await?;
+        }
+        Ok(session.destroy(&session.unprotect(&holder).await?).await?)
+    }
+}

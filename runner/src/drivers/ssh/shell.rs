@@ -1,0 +1,181 @@
+//! Runs a script in a server's `sh`. The script and its values travel on standard input.
+
+use std::{
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use russh::{ChannelMsg, ChannelReadHalf};
+use tokio::time::{Instant, sleep, timeout};
+use wirebay_library::Value;
+
+use super::connection::{Connection, Trouble};
+use crate::{
+    Log,
+    drivers::common::settings::Reading,
+    support::{
+        log::Stream,
+        process::{Ending, Finished, STDOUT_LIMIT, Stdout},
+    },
+};
+
+/// All that the login shell sees, in words that fish and csh read alike. `read` takes one line and leaves the rest of the
+/// input. OpenSSH gives a session its own process group, and `setsid` sees to that under other servers.
+const START: &str =
+    r#"sh -c '$(command -v setsid) sh -c "$0" sh; exit $?' 'read -r wirebay_line && eval "$wirebay_line"'"#;
+/// Goes before `START`. A server whose login is root often has no sudo.
+const AS_ROOT: &str = r#"sh -c '[ "$(id -u)" = 0 ] && exec "$@"; exec sudo -n "$@"' sh "#;
+
+/// The input stays open while the script may run. When it ends, for whatever reason, the process group is killed.
+const WATCH: &str = "exec 3<&0 </dev/null
+{ read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
+wirebay_watch=$!";
+const UNWATCH: &str = r#"wirebay_status=$?
+{ kill -s KILL "$wirebay_watch"; wait "$wirebay_watch"; } 2>/dev/null
+exit "$wirebay_status""#;
+
+/// How long an unfinished line waits for its end, and an ended script for more output.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// How long something that an ended script left running may go on printing.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(super) struct Remote<'a> {
+    pub(super) script: &'a str,
+    /// A script with input is not killed when the connection ends. It must notice that its input is cut short.
+    pub(super) input: Option<&'a [u8]>,
+    pub(super) sudo: bool,
+    pub(super) timeout: Option<Duration>,
+    pub(super) log: &'a Log,
+    pub(super) stdout: Stdout,
+    pub(super) sent: &'a Sent,
+}
+
+/// Whether the server may have got the script. If not, the script has certainly not run.
+#[derive(Default)]
+pub(super) struct Sent(AtomicBool);
+
+impl Sent {
+    pub(super) fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// A quoted path that no command takes for an option, and that `cd` does not search for.
+pub(super) fn quote_path(path: &str) -> String {
+    quote(&if path.starts_with('/') { path.to_owned() } else { format!("./{path}") })
+}
+
+/// A path on a server, in one spelling. A relative one starts at the login's home, which alone is the empty path.
+pub(super) fn path(value: &Value) -> Reading {
+    let text = value.as_text().filter(|text| !text.contains(char::is_control)).ok_or("a path on one line")?;
+    let steps = text.split('/').enumerate().filter(|&(at, step)| !matches!((at, step), (_, "" | ".") | (0, "~")));
+    let steps: Vec<_> = steps.map(|(_, step)| step).collect();
+    Ok(format!("{}{}", if text.starts_with('/') { "/" } else { "" }, steps.join("/")).into())
+}
+
+fn one_line(script: &str) -> String {
+    let script = quote(script).replace('\n', r#"'"$wirebay_nl"'"#);
+    format!("wirebay_nl=$(printf '\\n.'); wirebay_nl=${{wirebay_nl%.}}; eval {script}\n")
+}
+
+impl Remote<'_> {
+    /// Unless the script has exited, drop the connection: that kills it at the timeout, when `stop` ends, or when we die.
+    pub(super) async fn run(
+        &self,
+        connection: &Connection,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Finished, Trouble> {
+        let mut output = Output {
+            stdout: (self.stdout == Stdout::Logged).then(|| self.log.stream()),
+            stderr: self.log.stream(),
+            kept: Vec::new(),
+            length: 0,
+        };
+        let ending = tokio::select! {
+            biased;
+            status = self.converse(connection, &mut output) => status.map(Ending::Exited),
+            () = stop => Ok(Ending::Stopped),
+            () = sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(Ending::TimedOut),
+        };
+        output.stdout.map(Stream::finish);
+        let last_stderr_lines = output.stderr.finish();
+        Ok(Finished { ending: ending?, stdout: output.kept, stdout_length: output.length, last_stderr_lines })
+    }
+
+    async fn converse(&self, connection: &Connection, output: &mut Output) -> Result<ExitStatus, Trouble> {
+        let (mut reader, writer) = connection.channel().await?.split();
+        writer.exec(true, format!("{}{START}", if self.sudo { AS_ROOT } else { "" })).await?;
+        self.sent.0.store(true, Ordering::Relaxed);
+        let send = async {
+            let Some(input) = self.input else {
+                return writer.data_bytes(one_line(&format!("{WATCH}\n(\n{}\n) 3<&-\n{UNWATCH}", self.script))).await;
+            };
+            writer.data_bytes(one_line(self.script)).await?;
+            writer.data(input).await?;
+            writer.eof().await
+        };
+        // A script that ends without reading its input has its own story to tell.
+        let send = async {
+            _ = send.await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            status = output.receive(&mut reader) => status,
+            never = send => never,
+        }
+    }
+}
+
+struct Output {
+    stdout: Option<Stream>,
+    stderr: Stream,
+    kept: Vec<u8>,
+    length: usize,
+}
+
+impl Output {
+    async fn receive(&mut self, reader: &mut ChannelReadHalf) -> Result<ExitStatus, Trouble> {
+        let mut ended: Option<(ExitStatus, Instant)> = None;
+        while ended.is_none_or(|(_, at)| at.elapsed() < GRACE) {
+            match timeout(PATIENCE, reader.wait()).await {
+                Ok(Some(ChannelMsg::Data { data })) => {
+                    self.kept.extend_from_slice(&data[..data.len().min(STDOUT_LIMIT - self.kept.len())]);
+                    self.length = self.length.saturating_add(data.len());
+                    self.stdout.iter_mut().for_each(|stream| stream.push(&data));
+                }
+                Ok(Some(ChannelMsg::ExtendedData { data, .. })) => self.stderr.push(&data),
+                Ok(Some(ChannelMsg::ExitStatus { exit_status })) => {
+                    ended = Some((ExitStatus::from_raw((exit_status.min(255) as i32) << 8), Instant::now()));
+                }
+                Ok(Some(ChannelMsg::ExitSignal { signal_name, .. })) => {
+                    return Err(Trouble::Unreachable(format!("the session was ended by the signal {signal_name:?}")));
+                }
+                Ok(Some(ChannelMsg::Failure)) => return Err(Trouble::Refused("it runs no commands".to_owned())),
+                Ok(Some(ChannelMsg::Close) | None) => break,
+                Ok(Some(_)) => {}
+                Err(_) if ended.is_some() => break,
+                Err(_) => self.stdout.iter_mut().chain([&mut self.stderr]).for_each(Stream::flush),
+            }
+        }
+        ended.map(|(status, _)| status).ok_or_else(|| Trouble::Unreachable("the connection was lost".to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::path;
+
+    #[test]
+    fn a_path_has_one_spelling() {
+        for (given, spelled) in [("~/a//b/", "a/b"), ("./a/./~", "a/~"), ("//etc/../x", "/etc/../x"), ("~", "")] {
+            assert_eq!(path(&given.into()), Ok(spelled.into()));
+        }
+        assert!(path(&"a\nb".into()).is_err());
+    }
+}

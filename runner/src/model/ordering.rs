@@ -1,0 +1,198 @@
+//! What a job and the operator tell each other so that writes in different units happen in the right order.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Key, Map, Value};
+
+use crate::{
+    Guard, ResourceRecord, Slot, Spec, UnitRecord,
+    drivers::plugin::{identity, settings::PROVIDER},
+};
+
+/// A recorded object that an update would delete.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Loss {
+    /// Where its record was when the job began.
+    pub slot: Slot,
+    /// The resource whose step shows it.
+    pub resource: String,
+    pub kind: LossKind,
+    /// False if it hangs on a value that is unknown.
+    pub certain: bool,
+    /// For one that is not certain: why the delete would be refused.
+    pub refusal: Option<String>,
+    /// Its unit is leaving the object's server, which may be out of reach.
+    pub is_move: bool,
+    /// What is to replace it.
+    pub successor: Option<Box<Spec>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LossKind {
+    /// It goes before its replacement is made.
+    DeleteFirst,
+    /// It goes once its users have moved off.
+    Retired,
+}
+
+/// A change in place that may give up a name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rename {
+    pub resource: String,
+    /// The object's, before the change.
+    pub id: String,
+    /// The settings that change, as far as they are known.
+    pub changed: Map,
+}
+
+/// Why a resource's update cannot go on yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Wait {
+    /// This record's object is to be deleted for a replacement, after the dependents that are replaced with it.
+    Dependents(Slot),
+    /// This retired record's object is to be deleted first, where it was left, if that place can be reached.
+    OldHalf(Slot),
+    Name(Box<Collision>),
+}
+
+/// A write whose name is taken, perhaps by an object that the operation will delete or rename.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Collision {
+    pub resource: String,
+    pub wanted: Spec,
+    /// The provider's words about what is in the way, masked.
+    pub cause: String,
+    /// Another record has the identity, so no provider was asked.
+    pub is_claimed: bool,
+    /// What the resource fails with if the name does not come free.
+    pub error: String,
+    /// It is replaced create-first, so its own old half does not give way to it.
+    pub keeps_old_half: bool,
+    /// The ownership mark of what is in the way, if the provider has read it. See [`crate::ProviderError::Held`].
+    pub held_by: Option<String>,
+}
+
+/// What the operation does with an object that has something, such as an address, which another resource wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Holder {
+    /// It is not known to give way.
+    Stays,
+    /// It is to be deleted. In a preview, a change that is still to be planned counts too.
+    Leaves,
+    /// The two wait for each other, so both go ahead.
+    Trades,
+}
+
+/// A create, update or delete of a plugin's object that is about to begin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reservation {
+    pub slot: Slot,
+    pub spec: Spec,
+    pub is_delete: bool,
+}
+
+/// Another record, which may stand for the object that a resource deletes or wants.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Twin {
+    pub key: Key,
+    pub slot: Slot,
+    pub record: ResourceRecord,
+}
+
+impl Wait {
+    pub fn resource(&self) -> &str {
+        match self {
+            Wait::Dependents(slot) | Wait::OldHalf(slot) => &slot.name,
+            Wait::Name(collision) => &collision.resource,
+        }
+    }
+}
+
+impl Loss {
+    pub fn surely_goes_first(&self) -> bool {
+        self.certain && self.kind == LossKind::DeleteFirst
+    }
+
+    /// What a sweep of one of a unit's records loses, if anything. `slot` is where that record was when the job began.
+    pub fn of_sweep(
+        unit: &UnitRecord,
+        (now, record): (&Slot, &ResourceRecord),
+        slot: Slot,
+        guard: Guard,
+    ) -> Option<Loss> {
+        let spec = &record.spec;
+        let successor = unit.resources.get(&Slot::current(&now.name)).filter(|_| now.is_retired());
+        (!guard.retain && record.left_on().is_none() && spec.is_outside() && spec.stands_for_object()).then(|| Loss {
+            slot,
+            resource: now.name.clone(),
+            kind: LossKind::Retired,
+            certain: true,
+            refusal: None,
+            is_move: false,
+            successor: successor.map(|it| Box::new(it.spec.clone())),
+        })
+    }
+}
+
+impl Rename {
+    pub(crate) fn of(resource: &str, record: &ResourceRecord, desired: &Spec) -> Option<Rename> {
+        let id = record.id().filter(|_| desired.plugin().is_some())?.to_owned();
+        let changes = |(name, value): &(&String, &Value)| {
+            *name != PROVIDER && !value.has_unknown() && record.spec.settings.get(*name) != Some(value)
+        };
+        let changed: Map = desired.settings.iter().filter(changes).map(|(k, v)| (k.clone(), v.clone())).collect();
+        (!changed.is_empty()).then(|| Rename { resource: resource.to_owned(), id, changed })
+    }
+
+    /// Those of the new settings that take the place of a text in the object's id, or in the provider's words about the collision.
+    pub fn freeing(&self, before: &Spec, collision: &Collision) -> Map {
+        let is_name = |text: &String| [&self.id, &collision.cause].iter().any(|it| identity::mentions(it, text));
+        let frees = |(name, value): &(&String, &Value)| {
+            let before = before.settings.get(*name).map(identity::texts).unwrap_or_default();
+            before.difference(&identity::texts(value)).any(is_name)
+        };
+        self.changed.iter().filter(frees).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+}
+
+impl Collision {
+    /// Tells whether the object with these settings, and this id, may be what has the name.
+    pub fn matcher(&self) -> impl Fn(&Spec, Option<&str>) -> bool {
+        fn claimed(spec: &Spec) -> Option<&str> {
+            spec.identity.as_ref()?.text.as_str()
+        }
+        let (wanted, has_name) = (claimed(&self.wanted), identity::name_matcher(&self.wanted, &self.cause));
+        move |spec, id| match &self.held_by {
+            Some(mark) => spec.mark == *mark,
+            None => (wanted.is_some() && wanted == claimed(spec)) || has_name(spec, id),
+        }
+    }
+}
+
+impl Spec {
+    /// Whether both are sure to lead to the same server, account or cluster, as far as they go through a plugin.
+    pub fn shares_place_with(&self, newer: &Spec) -> bool {
+        identity::share_place(&self.settings, &newer.settings)
+    }
+
+    /// Every text among its settings.
+    pub fn texts(&self) -> BTreeSet<String> {
+        identity::texts(&Value::from(self.attributes()))
+    }
+}
+
+impl Reservation {
+    /// Whether one of the two deletes what the other may be writing. Settings with no text in common lead to two objects.
+    pub fn conflicts_with(&self, other: &Reservation) -> bool {
+        self.is_delete != other.is_delete
+            && self.spec.resource_type == other.spec.resource_type
+            && !self.spec.texts().is_disjoint(&other.spec.texts())
+    }
+}

@@ -1,0 +1,414 @@
+//! What is recorded of a unit. A record is enough to read or delete what it describes, without the library or the blueprint.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Change, Digest, Key, Map, Value, ValuePath, Wiring};
+
+use crate::{Object, Obstacle, Part};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UnitRecord {
+    pub head: Head,
+    pub resources: BTreeMap<Slot, ResourceRecord>,
+}
+
+/// All of a unit's record but its resources.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Head {
+    /// What the last update that succeeded made it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<ResolvedInputs>,
+    /// What an update that has not succeeded began to make it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempted: Option<ResolvedInputs>,
+    /// Units that some of its objects may use with no wire: it was wired to them before, or they took over one of its own.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub formerly: BTreeSet<Key>,
+    /// For a unit with no objects: those whose values it once handed on, and that its users may still have.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub handed_on: BTreeSet<Key>,
+    pub outputs: Map,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub show: Map,
+    /// The files that the applied definition read.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Digest>,
+    /// Resources that were applied, and have since been found gone.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<String>,
+    /// The records of objects that a read found gone. A provider also says that to the wrong account, so a later read may
+    /// take them back.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gone: BTreeMap<Slot, ResourceRecord>,
+    /// A unit that it depends on has deleted an object or made one anew, and its own objects have not been read since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
+    /// Why the last refresh could not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread: Option<String>,
+    /// What kept the last run from a resource, by its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub obstacles: BTreeMap<String, Obstacle>,
+    /// The job of a remote runner that has not reported its end.
+    #[serde(rename = "errand", skip_serializing_if = "Option::is_none")]
+    pub remote_job: Option<RemoteJob>,
+}
+
+/// A job that is given to a remote runner.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemoteJob {
+    pub runner: String,
+    pub id: String,
+    /// How many entries of its journal the record holds.
+    pub entries: usize,
+}
+
+/// A run that began to write and has not succeeded. With no error, it is still going on or was cut off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unfinished {
+    pub run: RunKind,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunKind {
+    Update,
+    /// Deleting what an update left behind.
+    Sweep,
+    Destroy,
+    Refresh,
+}
+
+/// What a unit is made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResolvedInputs {
+    /// Its key at the time, which its marks bear.
+    pub key: Key,
+    pub component: String,
+    /// The composites above it, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<Ancestor>,
+    /// The definition's id, under which state keeps it.
+    pub definition: Digest,
+    /// The definition's digest, which leaves its files out.
+    pub behaviour: Digest,
+    pub args: Map,
+    /// See [`wirebay_library::Unit::null_args`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub null_args: BTreeSet<String>,
+    pub inputs: Map,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub secrets: Map,
+    /// Where to look for today's value of each secret that people set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_homes: BTreeMap<String, SecretHome>,
+    /// The secrets of units upstream that its wires brought, whole or inside other text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<Credential>,
+    pub wiring: Wiring,
+    /// What `argsFrom` and `secretsFrom` brought, before it was read by any schema: by `args.PATH` or `secrets.NAME`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub wired: Map,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protect: bool,
+    /// The runner that its instance named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+}
+
+/// One of a unit's declared secrets, as it once was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    pub key: Key,
+    pub name: String,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ancestor {
+    pub key: Key,
+    pub component: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SecretHome {
+    Instance { key: Key, name: String },
+    Env(String),
+}
+
+/// Where a resource's record is kept in its unit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Slot {
+    /// 0 for the object in use. Any other is retired: dropped, or the old half of a replacement.
+    pub generation: u32,
+    /// `file`, or `file[red]` for a `forEach` copy.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourceRecord {
+    pub spec: Spec,
+    pub phase: Phase,
+}
+
+/// A resource as it was declared, with every expression worked out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub settings: Map,
+    pub mark: String,
+    /// It was taken over and has not been written since, so it may still bear another mark.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
+    /// It was there before this record took it over or wrote over it, so another record may stand for it too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+    /// Its create failed, and its provider cannot verify what that left. It is to be replaced.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tainted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// The resources of its unit that must outlive it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    #[serde(skip_serializing_if = "Guard::is_none")]
+    pub guard: Guard,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<ValuePath>,
+    /// One value, in a list so that null differs from none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replace_on: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retirement: Option<Retirement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramRef>,
+}
+
+impl Spec {
+    /// Each name of the state that a program keeps of its own, with its identity first.
+    pub fn state_names(&self) -> Vec<Value> {
+        let (Some(identity), Some(program)) = (&self.identity, &self.program) else { return Vec::new() };
+        [identity.text.clone()].into_iter().chain(program.resolved_home.clone()).collect()
+    }
+}
+
+/// Where the files are of a record that stands for a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProgramRef {
+    /// The id of the definition that holds its sources.
+    pub definition: Digest,
+    /// The name of its working copy.
+    pub folder: String,
+    /// It runs in its own folder while that has the recorded code. Paths in its state hang on this, so it never changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
+    /// The name of its own state as its tool has worked it out, if that differs from its identity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved_home: Option<Value>,
+}
+
+/// What a retired record keeps of the unit as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retirement {
+    /// The units that its object may use.
+    pub stood_on: BTreeSet<Key>,
+    /// Its settings with the newest secrets that the unit has seen, if those differ.
+    pub settings: Option<Map>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_on: Option<FormerPlace>,
+}
+
+/// Where a retired object stands, if its unit has moved away from there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FormerPlace {
+    /// The server that its own settings lead to.
+    Server,
+    /// A remote runner, or with no name Wirebay's own machine.
+    Runner { name: Option<String> },
+}
+
+/// What tells that two resources stand for one object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Secret if it is made from a secret.
+    pub text: Value,
+    /// Whether no two resources may share it. If not, it is only a [likeness](crate::Provider::likeness).
+    pub exclusive: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guard {
+    pub protect: bool,
+    pub retain: bool,
+}
+
+/// Every phase but `Standing` is an intent. One that outlasts its run is in doubt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Creating {
+        partial: Option<Object>,
+    },
+    Standing {
+        object: Object,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        drift: Vec<Change>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unverified: bool,
+    },
+    Updating {
+        object: Object,
+        to: Box<Spec>,
+    },
+    Deleting {
+        object: Option<Object>,
+    },
+}
+
+impl UnitRecord {
+    /// Whether it has any record, or any write in doubt.
+    pub fn is_deployed(&self) -> bool {
+        self.head.applied.is_some() || !self.resources.is_empty() || !self.head.gone.is_empty()
+    }
+
+    /// The remote job that may still be writing to one of its objects.
+    pub fn blocked_by(&self) -> Option<&RemoteJob> {
+        self.head.remote_job.as_ref().filter(|_| self.resources.values().any(ResourceRecord::is_in_doubt))
+    }
+
+    /// Whether there is nothing in it to keep.
+    pub fn is_blank(&self) -> bool {
+        self.resources.is_empty() && self.head == Head::default()
+    }
+
+    /// What it was last made from, or was being made from.
+    pub fn resolved(&self) -> Option<&ResolvedInputs> {
+        self.head.attempted.as_ref().or(self.head.applied.as_ref())
+    }
+
+    /// The units that it stands on, by every wiring that one of its objects may still use.
+    pub fn upstream(&self) -> BTreeSet<&Key> {
+        let bases = self.head.applied.iter().chain(&self.head.attempted);
+        bases.flat_map(|resolved| resolved.wiring.upstream()).chain(&self.head.formerly).collect()
+    }
+
+    /// The ids of the definitions that state must keep for it.
+    pub fn definitions(&self) -> impl Iterator<Item = &Digest> {
+        let specs = self.resources.values().flat_map(|record| match &record.phase {
+            Phase::Updating { to, .. } => [Some(&record.spec), Some(&**to)],
+            _ => [Some(&record.spec), None],
+        });
+        let programs = specs.filter_map(|spec| Some(&spec?.program.as_ref()?.definition));
+        self.head.applied.iter().chain(&self.head.attempted).map(|resolved| &resolved.definition).chain(programs)
+    }
+
+    /// The records under one name: the one in use, then those that are retired.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
+        let last = self.resources.last_key_value().map_or(0, |(slot, _)| slot.generation);
+        (0..=last)
+            .filter_map(move |generation| self.resources.get_key_value(&Slot { generation, name: name.to_owned() }))
+    }
+
+    pub fn current(&self) -> impl Iterator<Item = (&Slot, &ResourceRecord)> {
+        self.resources.range(..Slot::FIRST_RETIRED)
+    }
+
+    pub fn retired(&self) -> impl DoubleEndedIterator<Item = (&Slot, &ResourceRecord)> {
+        self.resources.range(Slot::FIRST_RETIRED..)
+    }
+}
+
+impl Slot {
+    const FIRST_RETIRED: Slot = Slot { generation: 1, name: String::new() };
+
+    pub fn current(name: impl Into<String>) -> Slot {
+        Slot { generation: 0, name: name.into() }
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.generation > 0
+    }
+
+    /// Its name in the module: `file` for `file[red]`.
+    pub fn declared_name(&self) -> &str {
+        self.name.split_once('[').map_or(&self.name, |(name, _)| name)
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.generation, self.name)
+    }
+}
+
+impl From<Slot> for String {
+    fn from(slot: Slot) -> String {
+        slot.to_string()
+    }
+}
+
+impl TryFrom<String> for Slot {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Slot, String> {
+        text.split_once(':')
+            .and_then(|(generation, name)| Some(Slot { generation: generation.parse().ok()?, name: name.to_owned() }))
+            .ok_or_else(|| format!("`{text}` does not name a resource's record"))
+    }
+}
+
+impl ResourceRecord {
+    pub fn object(&self) -> Option<&Object> {
+        match &self.phase {
+            Phase::Standing { object, .. } | Phase::Updating { object, .. } => Some(object),
+            Phase::Creating { partial: object } | Phase::Deleting { object } => object.as_ref(),
+        }
+    }
+
+    /// The resources of the program that it stands for, if it stands for one.
+    pub fn parts(&self) -> Option<&[Part]> {
+        self.spec.program.as_ref().map(|_| self.object().map_or(&[][..], |object| &object.parts))
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        !matches!(self.phase, Phase::Standing { .. })
+    }
+
+    pub fn drift(&self) -> &[Change] {
+        if let Phase::Standing { drift, .. } = &self.phase { drift } else { &[] }
+    }
+
+    pub fn left_on(&self) -> Option<&FormerPlace> {
+        self.spec.retirement.as_ref()?.left_on.as_ref()
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        self.object()?.id()
+    }
+
+    pub fn identity(&self) -> Option<&str> {
+        self.spec.identity.as_ref()?.text.as_str()
+    }
+}
+
+impl Guard {
+    fn is_none(&self) -> bool {
+        *self == Guard::default()
+    }
+}
