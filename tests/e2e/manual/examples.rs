@@ -13,7 +13,7 @@ use wirebay::Settings;
 use super::page::{Block, Page};
 use crate::support::{Process, Ran, Workspace};
 
-const GETTING_STARTED: &str = "docs/getting-started.md";
+const GETTING_STARTED: &str = "docs/guides/first-deploy.md";
 
 /// Their commands build in release, which takes too long. `docs/development.md` says so.
 const NOT_FOLLOWED: [&str; 2] = ["docs/installing.md", "docs/performance.md"];

@@ -1,4 +1,4 @@
-//! Generates `docs/standard-library.md` from the library that the binary serves.
+//! Generates `docs/reference/standard-library.md` from the library that the binary serves.
 
 use std::{collections::BTreeMap, fs};
 
@@ -14,7 +14,7 @@ const HEAD: &str = "\
 
 These components are built in. Names in **bold** are required, and a *list* is a port that carries several values.
 [Using the library](using-the-library.md) has examples and caveats, as do the pages on [Proxmox](proxmox.md),
-[servers](servers.md), [Ansible](ansible.md) and [AWS](aws.md). The sources are in [`library/std`](../library/std).
+[servers](servers.md), [Ansible](ansible.md) and [AWS](aws.md). The sources are in [`library/std`](../../library/std).
 ";
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -129,10 +129,10 @@ fn page(library: &Value) -> String {
 fn the_page_of_the_standard_library_is_current() {
     let workspace = Workspace::empty();
     let page = page(&workspace.serve().get("/library").json(200));
-    let path = repository().join("docs/standard-library.md");
+    let path = repository().join("docs/reference/standard-library.md");
     if std::env::var_os("UPDATE_MANUAL").is_some() {
         fs::write(&path, &page).unwrap();
     }
     let committed = fs::read_to_string(path).unwrap();
-    assert!(committed == page, "docs/standard-library.md is behind; run this test with UPDATE_MANUAL=1");
+    assert!(committed == page, "docs/reference/standard-library.md is behind; run this test with UPDATE_MANUAL=1");
 }

@@ -48,7 +48,7 @@ fn the_settings_in_the_manual_are_those_that_are_read() {
     // The build reads this one.
     real.insert("WIREBAY_WEB_DIST".to_owned());
 
-    let settings = Page::named("docs/settings.md");
+    let settings = Page::named("docs/reference/settings.md");
     let cells = settings.first_cells();
     let names = cells.iter().flat_map(|cell| mention.find_iter(cell));
     assert_eq!(names.map(|name| name.as_str().to_owned()).collect::<BTreeSet<_>>(), real);

@@ -7,11 +7,13 @@ use std::{
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use crate::support::files;
+
 pub(super) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// Links and code spans come with their place, as in `docs/api.md:12`.
+/// Links and code spans come with their place, as in `docs/reference/api.md:12`.
 #[derive(Default)]
 pub(super) struct Page {
     pub(super) path: PathBuf,
@@ -34,9 +36,8 @@ pub(super) struct Block {
 
 impl Page {
     pub(super) fn all() -> Vec<Page> {
-        let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let docs = files(&repository().join("docs")).into_keys();
         let mut paths: Vec<_> = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).collect();
-        paths.sort();
         paths.push(repository().join("README.md"));
         paths.iter().map(|path| Page::read(path)).collect()
     }
