@@ -4,6 +4,6 @@ mod ansible;
 mod attached;
 mod guests;
 mod homelab;
-mod simulator;
+pub(crate) mod simulator;
 mod ssh;
 mod sshd;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::support::{DEADLINE, Process, Workspace, wait_for, wait_until};
 
 /// When it is dropped, it fails the test if a request was refused and `refusals` did not take that.
-pub(super) struct Simulator {
+pub(crate) struct Simulator {
     child: Child,
     facts: Value,
 }
@@ -24,7 +24,7 @@ impl Simulator {
     }
 
     /// Its guests are real SSH servers.
-    pub(super) fn with_ssh() -> Simulator {
+    pub(crate) fn with_ssh() -> Simulator {
         Simulator::with(&["--ssh"])
     }
 
@@ -39,7 +39,7 @@ impl Simulator {
 
     /// One of `url`, `tokenId`, `token`, `caFile`, `fingerprint`, `user` and `sshPort`.
     #[track_caller]
-    pub(super) fn fact(&self, name: &str) -> String {
+    pub(crate) fn fact(&self, name: &str) -> String {
         match &self.facts[name] {
             Value::Null => panic!("the simulator has no {name}"),
             Value::String(text) => text.clone(),
@@ -48,7 +48,7 @@ impl Simulator {
     }
 
     /// Writes the cluster's CA certificate to a file of the workspace.
-    pub(super) fn write_ca(&self, workspace: &Workspace, relative: &str) {
+    pub(crate) fn write_ca(&self, workspace: &Workspace, relative: &str) {
         workspace.write(relative, fs::read(self.fact("caFile")).unwrap());
     }
 

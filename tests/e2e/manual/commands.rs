@@ -81,7 +81,8 @@ fn the_manual_names_real_commands_and_flags_and_lists_them_all() {
     assert!(calls > 50, "only {calls} commands were found");
 
     let page = Page::named("docs/reference/commands.md");
-    let table = Page { text: page.text.split("\n## ").next().unwrap().to_owned(), ..Page::default() };
+    let section = page.text.split("\n## ").find(|section| section.starts_with("All commands")).unwrap();
+    let table = Page { text: section.to_owned(), ..Page::default() };
     let mut listed = BTreeSet::new();
     for synopsis in table.first_cells().iter().flat_map(|cell| cell.split('`').skip(1).step_by(2)) {
         let words = words(synopsis);

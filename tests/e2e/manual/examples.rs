@@ -11,15 +11,24 @@ use serde_json::Value;
 use wirebay::Settings;
 
 use super::page::{Block, Page};
-use crate::support::{Process, Ran, Workspace};
+use crate::{
+    machines::simulator::Simulator,
+    servers::Postgres,
+    support::{Process, Ran, Workspace},
+};
 
-const GETTING_STARTED: &str = "docs/guides/first-deploy.md";
+/// How the blocks start that a guide may mark `not run`. Every other block of a guide must run.
+const GUIDES_MAY_SKIP: [&str; 4] =
+    ["cargo install ", "pveum ", "tests/with-tools tests/proxmox/serve ", "# .github/workflows/"];
 
 /// Their commands build in release, which takes too long. `docs/development.md` says so.
 const NOT_FOLLOWED: [&str; 2] = ["docs/installing.md", "docs/performance.md"];
 
 struct Reader {
     server: Option<Process>,
+    cluster: Option<Simulator>,
+    /// What the `given` marks have put into the environment.
+    variables: Vec<(&'static str, String)>,
     workspace: Workspace,
     /// Where the last command left the shell.
     folder: PathBuf,
@@ -28,7 +37,7 @@ struct Reader {
 impl Reader {
     fn new() -> Reader {
         let workspace = Workspace::empty().with_plugins();
-        Reader { server: None, folder: workspace.path(""), workspace }
+        Reader { server: None, cluster: None, variables: Vec::new(), folder: workspace.path(""), workspace }
     }
 
     fn follow(&mut self, page: &Page) {
@@ -42,13 +51,16 @@ impl Reader {
     fn block(&mut self, block: &Block) {
         let Block { place, language, mark, text } = block;
         let file = text.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|it| !it.contains(' '));
+        let mark = match mark.strip_prefix("given: ") {
+            Some(what) => {
+                self.prepare(what);
+                ""
+            }
+            None => mark,
+        };
         match (language.as_str(), mark.split_once(": ").unwrap_or((mark, ""))) {
             ("yaml", ("not run", _)) => _ = yaml(text),
             (_, ("not run", _)) => {}
-            ("yaml", ("given", path)) => {
-                self.write(path, "");
-                self.validate(file, text);
-            }
             ("yaml", ("", _)) => self.validate(file, text),
             ("hcl", ("", _)) if file.is_some() => self.write(file.unwrap(), text),
             ("json", ("", _)) => _ = serde_json::from_str::<Value>(text).unwrap(),
@@ -67,7 +79,26 @@ impl Reader {
         }
     }
 
+    fn prepare(&mut self, what: &str) {
+        match what {
+            "a Proxmox cluster" => {
+                let cluster = Simulator::with_ssh();
+                cluster.write_ca(&self.workspace, self.folder.join("pve-root-ca.pem").to_str().unwrap());
+                self.variables.push(("PVE_TOKEN", cluster.fact("token")));
+                self.cluster = Some(cluster);
+            }
+            "a PostgreSQL database" => self.variables.push(("DATABASE_URL", Postgres::shared().database())),
+            path => self.write(path, ""),
+        }
+    }
+
     fn write(&self, relative: &str, text: &str) {
+        let text = match &self.cluster {
+            Some(cluster) => text
+                .replace("https://pve1.example.com:8006", &cluster.fact("url"))
+                .replace("sshPort: 22\n", &format!("sshPort: {}\n", cluster.fact("sshPort"))),
+            None => text.to_owned(),
+        };
         self.workspace.write(self.folder.join(relative).to_str().unwrap(), text);
     }
 
@@ -108,9 +139,10 @@ impl Reader {
         self.server.insert(process).stdout()
     }
 
+    /// Its folder and its exported variables carry over to the next script, as in one terminal.
     fn shell(&mut self, script: &str) -> Ran {
         let note = self.home().join("folder");
-        let mut bash = self.bash(&format!("trap 'pwd > \"$FOLDER_NOTE\"' EXIT\n{script}"));
+        let mut bash = self.bash(&format!("trap 'pwd > \"$FOLDER_NOTE\"; export -p > ~/exports' EXIT\n{script}"));
         bash.env("FOLDER_NOTE", &note);
         let ran = Process::start(bash, "").wait();
         self.folder = fs::read_to_string(note).unwrap().trim_end().into();
@@ -129,7 +161,10 @@ impl Reader {
         let binaries = Path::new(env!("CARGO_BIN_EXE_wirebay")).parent().unwrap();
         bash.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
         bash.env("HOME", self.home()).env("no_proxy", "127.0.0.1").current_dir(&self.folder);
-        bash.args(["-euo", "pipefail", "-c", &format!("exec 2>&1\n{script}")]);
+        bash.envs(self.variables.iter().cloned());
+        // The new home has no git configuration, and a commit needs a name and an address.
+        bash.envs([("GIT_AUTHOR_NAME", "test"), ("GIT_COMMITTER_NAME", "test"), ("EMAIL", "test@example.test")]);
+        bash.args(["-euo", "pipefail", "-c", &format!("exec 2>&1\n[ ! -e ~/exports ] || . ~/exports\n{script}")]);
         bash
     }
 
@@ -143,19 +178,27 @@ fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
 }
 
+fn is_guide(page: &Page) -> bool {
+    page.name.starts_with("docs/guides/")
+}
+
 #[test]
-fn getting_started_goes_as_it_is_written() {
-    let page = Page::named(GETTING_STARTED);
-    let skipped = page.blocks.iter().filter(|block| !block.mark.is_empty());
-    assert!(skipped.clone().all(|block| block.text.starts_with("cargo install ")), "only installing is left out");
-    assert!(page.blocks.len() > skipped.count());
-    Reader::new().follow(&page);
+fn every_guide_goes_as_it_is_written() {
+    let guides: Vec<_> = Page::all().into_iter().filter(is_guide).collect();
+    assert!(!guides.is_empty());
+    for page in guides {
+        for block in page.blocks.iter().filter(|block| block.mark.starts_with("not run")) {
+            let may_skip = GUIDES_MAY_SKIP.iter().any(|start| block.text.starts_with(start));
+            assert!(may_skip, "{}: a guide's blocks must run", block.place);
+        }
+        Reader::new().follow(&page);
+    }
 }
 
 #[test]
 fn every_other_example_works_or_is_marked() {
     for page in Page::all() {
-        if page.name == GETTING_STARTED || NOT_FOLLOWED.contains(&page.name.as_str()) {
+        if is_guide(&page) || NOT_FOLLOWED.contains(&page.name.as_str()) {
             continue;
         }
         let mut reader = Reader::new();
