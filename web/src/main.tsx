@@ -8,11 +8,11 @@ import "./styles/surfaces.css"
 import { StrictMode } from "react"
 import { createRoot } from "react-dom/client"
 import { App } from "./shell/App"
-import { start } from "./store/workspace"
+import { bootstrap } from "./store/workspace"
 // Last, since it overrides the style sheets that the parts import.
 import "./styles/narrow.css"
 
-start()
+bootstrap()
 
 const root = document.getElementById("root")
 if (root) {

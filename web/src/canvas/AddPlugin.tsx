@@ -2,11 +2,11 @@ import { useEffect, useState } from "react"
 import { api } from "../api/client"
 import { notify } from "../store/notices"
 import { loadLibrary } from "../store/workspace"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
 import { useFetched } from "../ui/useFetched"
-import { leavePicker } from "./Picker"
-import { showPicker, usePicker } from "./pickers"
+import { closeDialogAndRefocus } from "./Picker"
+import { openDialog, useDialogStore } from "./pickers"
 
 const FIELDS = [
   ["plugin", "Plugin", "Such as hashicorp/aws"],
@@ -17,7 +17,7 @@ const FIELDS = [
 const POLL_MS = 400
 const megabytes = (bytes: number) => (bytes / 1e6).toFixed(1)
 
-export function AddPlugin() {
+export function AddPluginDialog() {
   const [typed, setTyped] = useState({ plugin: "", version: "", name: "" })
   const [error, setError] = useState<unknown>()
   const [adding, setAdding] = useState(false)
@@ -36,13 +36,13 @@ export function AddPlugin() {
     if (added.warning) notify(added.warning)
     await loadLibrary()
     const search = `${added.name}.`
-    if (usePicker.getState().picker?.kind === "plugin") showPicker({ kind: "palette", search })
+    if (useDialogStore.getState().dialog?.kind === "plugin") openDialog({ kind: "palette", search })
   }
 
   const added = data?.plugins.filter(({ name }) => name) ?? []
   const download = data?.downloads[0]
   return (
-    <Modal title="Add a plugin" onClose={leavePicker}>
+    <Modal title="Add a plugin" onClose={closeDialogAndRefocus}>
       <form
         onSubmit={(event) => {
           event.preventDefault()
@@ -83,10 +83,10 @@ export function AddPlugin() {
               <progress value={download?.total ? download.done / download.total : undefined} />
             </label>
           )}
-          {error !== undefined && <Failure error={error} />}
+          {error !== undefined && <ErrorCallout error={error} />}
         </div>
         <div className="modal-foot">
-          <button type="button" className="button" onClick={leavePicker}>
+          <button type="button" className="button" onClick={closeDialogAndRefocus}>
             {adding ? "Close" : "Cancel"}
           </button>
           <button type="submit" className="button primary" disabled={adding}>

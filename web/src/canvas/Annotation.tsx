@@ -1,16 +1,16 @@
 import { type NodeProps, NodeResizer, useViewportStore, ViewportPortal } from "@xyflow/react"
 import { type FocusEvent, type KeyboardEvent, memo, type ReactNode } from "react"
-import { DraftInput, StillCurrent } from "../form/DraftInput"
-import { KINDS, LEAST_SIZE, nodeId } from "../model/frames"
-import { useMay } from "../store/access"
-import { type AnnotationNode, selectedIds, useBoard } from "../store/board"
+import { DraftInput, IsCurrentContext } from "../form/DraftInput"
+import { ANNOTATION_KINDS, annotationNodeId, MIN_ANNOTATION_SIZE } from "../model/frames"
+import { useHasRole } from "../store/access"
+import { type AnnotationNode, selectedCardIds, useCanvasStore } from "../store/board"
 import { useOpenProject } from "../store/project"
 import { selectedAnnotations } from "./annotations"
 import "./annotations.css"
 
 type Props = { data: AnnotationNode["data"] }
 
-function Editor({ data: { section, id, text } }: Props) {
+function TextEditor({ data: { section, id, text } }: Props) {
   const { store, edit } = useOpenProject()
   const multiline = section === "notes"
 
@@ -27,13 +27,15 @@ function Editor({ data: { section, id, text } }: Props) {
   // It stays open while another window has the focus, and until a clash is settled.
   function onBlur({ currentTarget: editor }: FocusEvent) {
     if (editor.contains(document.activeElement) || editor.querySelector(".clash")) return
-    useBoard.setState(({ writing }) => (writing === nodeId(section, id) ? { writing: undefined } : {}))
+    useCanvasStore.setState(({ editingText }) =>
+      editingText === annotationNodeId(section, id) ? { editingText: undefined } : {},
+    )
   }
 
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: these are the events of the field in it
     <div className="field annotation-editor nodrag nopan nokey" onKeyDownCapture={onKeyDown} onBlur={onBlur}>
-      <StillCurrent value={() => store.getState()[section].has(id)}>
+      <IsCurrentContext value={() => store.getState()[section].has(id)}>
         <DraftInput
           autoFocus
           onFocus={({ currentTarget: field }) =>
@@ -45,13 +47,13 @@ function Editor({ data: { section, id, text } }: Props) {
           value={text}
           onCommit={(text) => edit({}, { [section]: { [id]: { text } } })}
         />
-      </StillCurrent>
+      </IsCurrentContext>
     </div>
   )
 }
 
 /** It keeps its size on the screen from far out. */
-function Title({ children }: { children: ReactNode }) {
+function FrameTitle({ children }: { children: ReactNode }) {
   const scale = useViewportStore(({ transform: [, , zoom] }) => Math.max(1, 1 / zoom))
   return (
     <div className="frame-title" style={{ fontSize: `calc(var(--text-md) * ${scale})` }}>
@@ -62,22 +64,32 @@ function Title({ children }: { children: ReactNode }) {
 
 const Body = memo(function Body({ data, selected }: Props & { selected: boolean }) {
   const { section, id, text, color } = data
-  const node = nodeId(section, id)
-  const mayEdit = useMay("editor")
-  const writing = useBoard((board) => board.writing === node) && mayEdit
-  const alone = useBoard((board) => selected && selectedIds(board).length + selectedAnnotations(board).length === 1)
-  const content = writing ? <Editor data={data} /> : <p data-blank={!text}>{text || KINDS[section].blank}</p>
+  const node = annotationNodeId(section, id)
+  const mayEdit = useHasRole("editor")
+  const editingText = useCanvasStore((canvas) => canvas.editingText === node) && mayEdit
+  const alone = useCanvasStore(
+    (canvas) => selected && selectedCardIds(canvas).length + selectedAnnotations(canvas).length === 1,
+  )
+  const content = editingText ? (
+    <TextEditor data={data} />
+  ) : (
+    <p data-blank={!text}>{text || ANNOTATION_KINDS[section].placeholder}</p>
+  )
   return (
     <>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: Enter does the same */}
       <div
         className={section === "frames" ? "frame" : "note"}
         data-color={color}
-        onDoubleClick={mayEdit ? () => useBoard.setState({ writing: node }) : undefined}
+        onDoubleClick={mayEdit ? () => useCanvasStore.setState({ editingText: node }) : undefined}
       >
-        {section === "frames" ? <Title>{content}</Title> : content}
+        {section === "frames" ? <FrameTitle>{content}</FrameTitle> : content}
       </div>
-      <NodeResizer isVisible={alone && mayEdit} minWidth={LEAST_SIZE.width} minHeight={LEAST_SIZE.height} />
+      <NodeResizer
+        isVisible={alone && mayEdit}
+        minWidth={MIN_ANNOTATION_SIZE.width}
+        minHeight={MIN_ANNOTATION_SIZE.height}
+      />
     </>
   )
 })

@@ -2,30 +2,30 @@ import { Handle, type NodeProps, Position } from "@xyflow/react"
 import { Lock, Maximize2, TriangleAlert } from "lucide-react"
 import { memo } from "react"
 import type { Instance, InstanceState } from "../api/types"
-import { facts, whereabouts } from "../model/facts"
-import { standing } from "../model/status"
-import { count } from "../model/values"
+import { cardRows, placementLabel } from "../model/facts"
+import { instanceStatus } from "../model/status"
+import { pluralize } from "../model/values"
 import { wiresInto } from "../model/wires"
-import { PlanMark } from "../operate/PlanMark"
+import { PlanOverlay } from "../operate/PlanMark"
 import { openComposite } from "../store/inside"
 import { useOrphan } from "../store/orphans"
 import { useInstance, useInstanceState, useProject } from "../store/project"
 import { useComponent } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { Status, ToneIcon } from "../ui/Status"
-import { ChildLights } from "./ChildLights"
-import { FACT_ROWS, HEADER_IN, HEADER_OUT } from "./drawing"
-import { Marks } from "./Marks"
+import { ChildStatuses } from "./ChildLights"
+import { HEADER_IN, HEADER_OUT, MAX_CARD_ROWS } from "./drawing"
+import { CardOverlays } from "./Marks"
 import { Ports } from "./Ports"
 import "./card.css"
 
-const Note = ({ text }: { text: string | undefined }) =>
+const StatusDetail = ({ text }: { text: string | undefined }) =>
   text && (
     <p className="card-note" title={text}>
       <span>
-        <Prose
+        <InlineCodeText
           text={text.slice(0, 300).replace(/^(its?|the|an?) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}
         />
       </span>
@@ -33,28 +33,28 @@ const Note = ({ text }: { text: string | undefined }) =>
   )
 
 /** Apart from its card, so that the card does not render when those before it finish. */
-function Waiting({ instance }: { instance: Instance }) {
+function QueuedDetail({ instance }: { instance: Instance }) {
   const names = useProject(({ states, operation }) => {
     if (operation?.type === "destroy") return ""
     const sources = [...new Set(wiresInto(instance).map(({ source }) => states.get(source)))]
     return sources.flatMap((state) => (state?.queued || state?.status === "updating" ? state.name : [])).join(", ")
   })
-  return <Note text={`Waits for ${names || "its turn"}`} />
+  return <StatusDetail text={`Waits for ${names || "its turn"}`} />
 }
 
 function Footer({ state }: { state: InstanceState | undefined }) {
-  const { tone, label } = standing(state)
+  const { tone, label } = instanceStatus(state)
   const { resources = 0, totalResources = 0, problems = [] } = state ?? {}
   const progress = tone === "busy" && totalResources > 0
-  const atRest = whereabouts(state?.placement) ?? (resources > 0 && count(resources, "resource"))
-  const tally = progress ? `${resources} of ${totalResources}` : atRest
+  const idleText = placementLabel(state?.placement) ?? (resources > 0 && pluralize(resources, "resource"))
+  const summary = progress ? `${resources} of ${totalResources}` : idleText
   return (
     <div className="card-foot">
       {progress && <div className="card-progress" style={{ scale: `${resources / totalResources} 1` }} />}
       <Status tone={tone} label={label} />
       {problems.length > 0 && (
         <span className="card-mark card-problems" title={problems.map((problem) => problem.message).join("\n")}>
-          <TriangleAlert /> {count(problems.length, "problem")}
+          <TriangleAlert /> {pluralize(problems.length, "problem")}
         </span>
       )}
       {state?.protected && (
@@ -62,7 +62,7 @@ function Footer({ state }: { state: InstanceState | undefined }) {
           <Lock /> <span className="clip">Protected</span>
         </span>
       )}
-      {problems.length === 0 && (progress || !state?.protected) && <span className="card-detail clip">{tally}</span>}
+      {problems.length === 0 && (progress || !state?.protected) && <span className="card-detail clip">{summary}</span>}
     </div>
   )
 }
@@ -78,14 +78,14 @@ type BodyProps = {
 export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProps) {
   const instance = useInstance(id) ?? child
   const state = useInstanceState(id)
-  const described = useOrphan(id)?.instance
-  const known = instance ?? described
+  const orphanInstance = useOrphan(id)?.instance
+  const known = instance ?? orphanInstance
   const type = known?.type ?? state?.type ?? ""
   const component = useComponent(type)
   const name = known?.name ?? state?.name ?? id
   const opens = instance && component?.kind === "composite"
-  const rows = facts(known, component, state, opens ? FACT_ROWS - 1 : FACT_ROWS)
-  const { tone, label, detail } = standing(state)
+  const rows = cardRows(known, component, state, opens ? MAX_CARD_ROWS - 1 : MAX_CARD_ROWS)
+  const { tone, label, detail } = instanceStatus(state)
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the button in its head does the same
     <div
@@ -126,8 +126,8 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           ))}
         </dl>
       )}
-      <ChildLights parent={id} />
-      {state?.queued && instance ? <Waiting instance={instance} /> : <Note text={detail} />}
+      <ChildStatuses parent={id} />
+      {state?.queued && instance ? <QueuedDetail instance={instance} /> : <StatusDetail text={detail} />}
       <Footer state={state} />
       <div className="card-far" data-name={name} data-label={label} aria-hidden>
         <ComponentIcon component={component} />
@@ -140,8 +140,8 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
 /** The library renders this on each frame of a drag, which the body need not follow. */
 export const Card = ({ id, data }: NodeProps) => (
   <>
-    <PlanMark id={id} />
-    <Marks id={id} />
+    <PlanOverlay id={id} />
+    <CardOverlays id={id} />
     <CardBody id={id} unfolded={data.unfolded as string} />
   </>
 )

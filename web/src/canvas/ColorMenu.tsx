@@ -1,17 +1,17 @@
 import { Palette } from "lucide-react"
-import { COLORS } from "../model/frames"
+import { ANNOTATION_COLORS } from "../model/frames"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { paint } from "./annotating"
-import { useDesk } from "./desk"
+import { setAnnotationColor } from "./annotating"
+import { useCanvasContext } from "./desk"
 
 /** Colours the selected frames and notes. */
 export function ColorMenu() {
-  const desk = useDesk()
+  const context = useCanvasContext()
   return (
     <Menu trigger={<IconButton icon={Palette} label="Colour" />} align="start">
-      {COLORS.map((color) => (
-        <MenuItem key={color} onSelect={() => paint(desk, color)}>
+      {ANNOTATION_COLORS.map((color) => (
+        <MenuItem key={color} onSelect={() => setAnnotationColor(context, color)}>
           <span className="swatch" data-color={color} /> {color.charAt(0).toUpperCase() + color.slice(1)}
         </MenuItem>
       ))}

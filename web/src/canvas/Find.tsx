@@ -1,16 +1,16 @@
 import { Frame, StickyNote } from "lucide-react"
-import { KINDS } from "../model/frames"
-import { standing } from "../model/status"
-import { useBoard } from "../store/board"
+import { ANNOTATION_KINDS } from "../model/frames"
+import { instanceStatus } from "../model/status"
+import { useCanvasStore } from "../store/board"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { Status } from "../ui/Status"
-import { goToAnnotation, goToInstance, useDesk } from "./desk"
+import { goToAnnotation, goToInstance, useCanvasContext } from "./desk"
 import { type Choice, Picker } from "./Picker"
 
-export function Find() {
-  const desk = useDesk()
+export function FindDialog() {
+  const context = useCanvasContext()
   const { components } = useLibrary()
   const instances = useProject((project) => project.instances)
   const states = useProject((project) => project.states)
@@ -24,19 +24,19 @@ export function Find() {
       title: name ?? key,
       about: type,
       code: key,
-      aside: <Status {...standing(state)} />,
-      pick: () => goToInstance(desk, key),
+      aside: <Status {...instanceStatus(state)} />,
+      pick: () => goToInstance(context, key),
     }
   })
-  const annotations = useBoard((board) => board.annotations).map(({ id, data: { section, text } }): Choice => {
+  const annotations = useCanvasStore((canvas) => canvas.annotations).map(({ id, data: { section, text } }): Choice => {
     const [first, ...rest] = text.trim().split("\n")
     return {
       key: id,
-      group: `${KINDS[section].name}s`,
+      group: `${ANNOTATION_KINDS[section].name}s`,
       icon: section === "frames" ? <Frame /> : <StickyNote />,
-      title: first || KINDS[section].blank,
+      title: first || ANNOTATION_KINDS[section].placeholder,
       about: rest.join(" "),
-      pick: () => goToAnnotation(desk, id),
+      pick: () => goToAnnotation(context, id),
     }
   })
   return (

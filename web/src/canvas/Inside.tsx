@@ -3,27 +3,27 @@ import { ArrowLeft, ChevronRight } from "lucide-react"
 import { useEffect, useMemo, useRef, useState } from "react"
 import type { Instance } from "../api/types"
 import { keepUnchanged } from "../model/blueprint"
-import { useOperating } from "../operate/operations"
-import { PlanMark } from "../operate/PlanMark"
-import { select, useBoard, type WireEdge } from "../store/board"
-import { openComposite, useInside, useUnitsBelow } from "../store/inside"
-import { useLighting } from "../store/lineage"
+import { usePanelStore } from "../operate/operations"
+import { PlanOverlay } from "../operate/PlanMark"
+import { selectInstance, useCanvasStore, type WireEdge } from "../store/board"
+import { openComposite, useChildUnits, useCompositeStore } from "../store/inside"
+import { useHighlightDependencies } from "../store/lineage"
 import { useInstanceState, useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { CardBody } from "./Card"
-import { covered } from "./covered"
+import { inspectorInsets } from "./covered"
 import { stageAspect } from "./desk"
-import { drawEdges, drawNodes } from "./drawing"
-import { Marks } from "./Marks"
+import { buildEdges, buildNodes } from "./drawing"
+import { CardOverlays } from "./Marks"
 import { WireLine } from "./Wire"
 import "./inside.css"
 
 const nodeTypes = {
   card: ({ id, data }: NodeProps) => (
     <>
-      <PlanMark id={id} />
-      <Marks id={id} />
+      <PlanOverlay id={id} />
+      <CardOverlays id={id} />
       <CardBody id={id} unfolded={data.unfolded as string} child={data.child as Instance} />
     </>
   ),
@@ -31,18 +31,19 @@ const nodeTypes = {
 const edgeTypes = { wire: WireLine }
 
 /** The right side is left to the inspector. Above one that lies below, the cards would be too small to read. */
-const fit = () => ({ maxZoom: 1, padding: { left: "40px", right: `${covered().right + 40}px`, y: "80px" } }) as const
+const fitOptions = () =>
+  ({ maxZoom: 1, padding: { left: "40px", right: `${inspectorInsets().right + 40}px`, y: "80px" } }) as const
 
-function Units({ parent, units }: { parent: string; units: Record<string, Instance> }) {
+function ChildFlow({ parent, units }: { parent: string; units: Record<string, Instance> }) {
   const library = useLibrary()
   const flow = useReactFlow()
-  const picked = useBoard((board) => board.child)
+  const selectedChild = useCanvasStore((canvas) => canvas.selectedChild)
   const [nodes, setNodes] = useState<Node[]>([])
   const [edges, setEdges] = useState<WireEdge[]>([])
-  const [firstFit] = useState(fit)
+  const [firstFit] = useState(fitOptions)
   const last = useRef<ReadonlyMap<string, Instance>>(new Map())
-  const selected = useMemo(() => (picked ? [picked] : []), [picked])
-  useLighting("inside", selected, edges)
+  const selected = useMemo(() => (selectedChild ? [selectedChild] : []), [selectedChild])
+  useHighlightDependencies("inside", selected, edges)
 
   useEffect(() => {
     const named = Object.values(units).map((unit) => {
@@ -52,30 +53,30 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
     const instances = keepUnchanged(last.current, new Map(named))
     const reshaped = last.current.size > 0 && [...instances.keys()].join() !== [...last.current.keys()].join()
     last.current = instances
-    const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map(), aspect: stageAspect }
+    const input = { instances, library, children: new Map(), orphans: [], lastSeen: new Map(), aspect: stageAspect }
     setNodes((old) =>
-      drawNodes(reshaped ? [] : old, scene).map((node) => ({
+      buildNodes(reshaped ? [] : old, input).map((node) => ({
         ...node,
         data: { ...node.data, child: instances.get(node.id) },
       })),
     )
-    setEdges((old) => drawEdges(old, scene))
-    if (reshaped) flow.fitView(fit())
+    setEdges((old) => buildEdges(old, input))
+    if (reshaped) flow.fitView(fitOptions())
   }, [parent, units, library, flow])
 
   if (nodes.length === 0) return null
   return (
     <ReactFlow
       id="inside"
-      nodes={nodes.map((node) => (node.id === picked ? { ...node, selected: true } : node))}
+      nodes={nodes.map((node) => (node.id === selectedChild ? { ...node, selected: true } : node))}
       edges={edges}
       nodeTypes={nodeTypes}
       edgeTypes={edgeTypes}
       onNodesChange={(changes) => {
         setNodes((old) => changes.applyTo(old).map((node) => (node.selected ? { ...node, selected: false } : node)))
-        for (const { id, selected } of changes.getByType("select")) if (selected) select(id)
+        for (const { id, selected } of changes.getByType("select")) if (selected) selectInstance(id)
       }}
-      onPaneClick={() => select(parent)}
+      onPaneClick={() => selectInstance(parent)}
       nodesDraggable={false}
       nodesConnectable={false}
       edgesFocusable={false}
@@ -93,17 +94,17 @@ function Units({ parent, units }: { parent: string; units: Record<string, Instan
   )
 }
 
-function leave(key: string) {
+function closeComposite(key: string) {
   openComposite(undefined)
-  select(key)
+  selectInstance(key)
   const card = `.react-flow__node[data-id="${CSS.escape(key.split(".")[0] ?? key)}"]`
   requestAnimationFrame(() => document.querySelector<HTMLElement>(card)?.focus())
 }
 
-function View({ id }: { id: string }) {
+function CompositeOverlay({ id }: { id: string }) {
   const { name: project } = useOpenProject()
   const state = useInstanceState(id)
-  const { data, error } = useUnitsBelow(id)
+  const { data, error } = useChildUnits(id)
   const view = useRef<HTMLElement>(null)
   const gone = !state || state.orphaned
   useEffect(() => {
@@ -122,10 +123,10 @@ function View({ id }: { id: string }) {
       const { key, target } = event
       if (key !== "Escape" || !(target instanceof Element) || target.matches("input, textarea, select")) return
       // An open plan takes the key, whether its listener comes before this one or after.
-      if (event.defaultPrevented || useOperating.getState().request) return
+      if (event.defaultPrevented || usePanelStore.getState().request) return
       if (target !== document.body && !target.closest(".inside, .inspector")) return
       event.stopImmediatePropagation()
-      leave(id)
+      closeComposite(id)
     }
     addEventListener("keydown", onKeyDown, true)
     return () => {
@@ -137,7 +138,12 @@ function View({ id }: { id: string }) {
   return (
     <section ref={view} className="inside" tabIndex={-1} aria-label={`Inside ${state?.name ?? id}`}>
       <nav className="crumbs floating" aria-label="Breadcrumb">
-        <button type="button" className="button quiet" aria-label={`Back to ${project}`} onClick={() => leave(id)}>
+        <button
+          type="button"
+          className="button quiet"
+          aria-label={`Back to ${project}`}
+          onClick={() => closeComposite(id)}
+        >
           <ArrowLeft /> {project}
         </button>
         <ChevronRight />
@@ -147,11 +153,11 @@ function View({ id }: { id: string }) {
         <span className="muted">Read-only</span>
         <kbd>Esc</kbd>
       </nav>
-      {error !== undefined && <Failure error={error} />}
+      {error !== undefined && <ErrorCallout error={error} />}
       {data && Object.keys(data).length === 0 && <p className="blank">With these args, it has no children.</p>}
       {data && (
         <ReactFlowProvider>
-          <Units parent={id} units={data} />
+          <ChildFlow parent={id} units={data} />
         </ReactFlowProvider>
       )}
     </section>
@@ -159,8 +165,8 @@ function View({ id }: { id: string }) {
 }
 
 /** An open composite: its children as live cards, over the project's canvas. */
-export function Inside() {
-  const key = useInside((inside) => inside.key)
+export function CompositeView() {
+  const key = useCompositeStore((inside) => inside.key)
   useEffect(() => () => openComposite(undefined), [])
-  return key !== undefined && <View key={key} id={key} />
+  return key !== undefined && <CompositeOverlay key={key} id={key} />
 }

@@ -1,13 +1,13 @@
 import { Modal } from "../ui/Modal"
-import { COMMANDS, spelled } from "./commands"
-import { leavePicker } from "./Picker"
+import { COMMANDS, formatShortcut } from "./commands"
+import { closeDialogAndRefocus } from "./Picker"
 
 /** The plan's panel binds this key itself. */
 const APPLY = { title: "Apply the plan", keys: ["Mod+Enter"] }
 const LISTED = { ...COMMANDS, Operate: [...(COMMANDS.Operate ?? []), APPLY] }
 
-export const KeyList = () => (
-  <Modal title="Keys" look="wide" onClose={leavePicker}>
+export const ShortcutsDialog = () => (
+  <Modal title="Keys" variant="wide" onClose={closeDialogAndRefocus}>
     <div className="key-list">
       {Object.entries(LISTED).map(([group, commands]) => (
         <section key={group}>
@@ -18,7 +18,7 @@ export const KeyList = () => (
                 <dt>{title}</dt>
                 <dd>
                   {keys.map((chord) => (
-                    <kbd key={chord}>{spelled(chord)}</kbd>
+                    <kbd key={chord}>{formatShortcut(chord)}</kbd>
                   ))}
                 </dd>
               </div>

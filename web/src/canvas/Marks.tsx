@@ -1,13 +1,13 @@
 import { ArrowLeft, ArrowRight } from "lucide-react"
 import { memo } from "react"
-import { summary } from "../model/impact"
+import { summarizeImpact } from "../model/impact"
 import { useImpact, useUnchecked } from "../store/impact"
-import { useCardSide } from "../store/lineage"
+import { useCardHighlight } from "../store/lineage"
 import { useProject } from "../store/project"
 import "./marks.css"
 
-function ImpactMark({ id }: { id: string }) {
-  const impact = summary(useImpact(id))
+function ImpactOverlay({ id }: { id: string }) {
+  const impact = summarizeImpact(useImpact(id))
   const unchecked = useUnchecked(id)
   const isDeployed = useProject(({ states }) => (states.get(id)?.status ?? "not_created") !== "not_created")
   if (!isDeployed || !(impact || unchecked)) return null
@@ -20,25 +20,25 @@ function ImpactMark({ id }: { id: string }) {
   )
 }
 
-function LineageMark({ id }: { id: string }) {
-  const side = useCardSide(id)
-  if (!side) return null
+function DependencyOverlay({ id }: { id: string }) {
+  const direction = useCardHighlight(id)
+  if (!direction) return null
   return (
-    <div className="lineage-mark" data-lineage={id} data-side={side}>
+    <div className="lineage-mark" data-lineage={id} data-side={direction}>
       <span>
-        {side === "upstream" ? <ArrowLeft /> : <ArrowRight />}
-        {side === "upstream" ? "Upstream" : "Downstream"}
+        {direction === "upstream" ? <ArrowLeft /> : <ArrowRight />}
+        {direction === "upstream" ? "Upstream" : "Downstream"}
       </span>
     </div>
   )
 }
 
 /** What the edits would do to a card, and how it stands to the selection. They lie around it, so that it need not render. */
-export const Marks = memo(function Marks({ id }: { id: string }) {
+export const CardOverlays = memo(function CardOverlays({ id }: { id: string }) {
   return (
     <>
-      <LineageMark id={id} />
-      <ImpactMark id={id} />
+      <DependencyOverlay id={id} />
+      <ImpactOverlay id={id} />
     </>
   )
 })

@@ -1,18 +1,18 @@
 import { useViewportStore } from "@xyflow/react"
 import { type PointerEvent, useEffect, useState } from "react"
-import { bounds, type Placed, widthOf } from "../model/geometry"
+import { bounds, type PlacedBox, widthOf } from "../model/geometry"
 import { groupBy } from "../model/group"
-import { standing, type Tone } from "../model/status"
-import { useBoard } from "../store/board"
+import { instanceStatus, type Tone } from "../model/status"
+import { useCanvasStore } from "../store/board"
 import { annotationBox } from "./annotations"
-import { type Desk, useDesk } from "./desk"
+import { type CanvasContext, useCanvasContext } from "./desk"
 
 const [WIDTH, HEIGHT] = [176, 112]
 const MARGIN = 8
 const REDRAW_MS = 400
 const UNMEASURED_HEIGHT = 160
 
-type Picture = {
+type MinimapShapes = {
   scale: number
   left: number
   top: number
@@ -21,17 +21,18 @@ type Picture = {
 }
 
 /** One path for each status, whatever the number of cards. */
-function picture({ project }: Desk): Picture | undefined {
+function buildShapes({ project }: CanvasContext): MinimapShapes | undefined {
   const { states } = project.store.getState()
-  const cards = useBoard
+  const cards = useCanvasStore
     .getState()
     .nodes.map(({ id, position, measured }) => ({ id, position, height: measured?.height ?? UNMEASURED_HEIGHT }))
-  const { annotations } = useBoard.getState()
+  const { annotations } = useCanvasStore.getState()
   if (cards.length + annotations.length < 2) return undefined
   const { x, y, width, height } = bounds([...cards, ...annotations.map(annotationBox)])
   const scale = Math.min((WIDTH - 2 * MARGIN) / width, (HEIGHT - 2 * MARGIN) / height, 0.12)
-  const block = (box: Placed) => `M${box.position.x} ${box.position.y}h${widthOf(box)}v${box.height}h-${widthOf(box)}z`
-  const byTone = groupBy(cards, ({ id }) => standing(states.get(id)).tone)
+  const block = (box: PlacedBox) =>
+    `M${box.position.x} ${box.position.y}h${widthOf(box)}v${box.height}h-${widthOf(box)}z`
+  const byTone = groupBy(cards, ({ id }) => instanceStatus(states.get(id)).tone)
   return {
     scale,
     left: x + (width - WIDTH / scale) / 2,
@@ -41,7 +42,7 @@ function picture({ project }: Desk): Picture | undefined {
   }
 }
 
-function Window({ scale, left, top }: Picture) {
+function ViewportRect({ scale, left, top }: MinimapShapes) {
   const {
     transform: [x, y, zoom],
     width,
@@ -58,22 +59,26 @@ function Window({ scale, left, top }: Picture) {
 
 /** The whole project, coloured by status. It follows changes a few times a second, and not during a drag. */
 export function Minimap() {
-  const desk = useDesk()
-  const [drawn, setDrawn] = useState<Picture>()
+  const context = useCanvasContext()
+  const [drawn, setDrawn] = useState<MinimapShapes>()
   useEffect(() => {
     let timer: ReturnType<typeof setTimeout> | undefined
     function redraw() {
       timer = undefined
-      const { nodes, annotations } = useBoard.getState()
-      if (![...nodes, ...annotations].some((node) => node.dragging)) setDrawn(picture(desk))
+      const { nodes, annotations } = useCanvasStore.getState()
+      if (![...nodes, ...annotations].some((node) => node.dragging)) setDrawn(buildShapes(context))
     }
-    const later = () => (timer ??= setTimeout(redraw, REDRAW_MS))
-    later()
-    const stops = [useBoard.subscribe(later), desk.project.store.subscribe(later), () => clearTimeout(timer)]
+    const scheduleRedraw = () => (timer ??= setTimeout(redraw, REDRAW_MS))
+    scheduleRedraw()
+    const cleanups = [
+      useCanvasStore.subscribe(scheduleRedraw),
+      context.project.store.subscribe(scheduleRedraw),
+      () => clearTimeout(timer),
+    ]
     return () => {
-      for (const stop of stops) stop()
+      for (const stop of cleanups) stop()
     }
-  }, [desk])
+  }, [context])
   if (!drawn) return null
   const { scale, left, top, shapes, annotations } = drawn
 
@@ -81,8 +86,8 @@ export function Minimap() {
     if (event.buttons !== 1) return
     event.currentTarget.setPointerCapture(event.pointerId)
     const { x, y } = event.currentTarget.getBoundingClientRect()
-    desk.flow.setCenter(left + (event.clientX - x) / scale, top + (event.clientY - y) / scale, {
-      zoom: desk.flow.getZoom(),
+    context.flow.setCenter(left + (event.clientX - x) / scale, top + (event.clientY - y) / scale, {
+      zoom: context.flow.getZoom(),
     })
   }
 
@@ -102,7 +107,7 @@ export function Minimap() {
           <path key={tone} data-tone={tone} d={path} />
         ))}
       </svg>
-      <Window {...drawn} />
+      <ViewportRect {...drawn} />
     </div>
   )
 }

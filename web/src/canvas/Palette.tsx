@@ -1,14 +1,14 @@
 import { Plug } from "lucide-react"
 import type { Component, Position } from "../api/types"
-import { offeredPort, type Port } from "../model/wires"
-import { lack } from "../store/access"
+import { bestMatchingPort, type Port } from "../model/wires"
+import { permissionDenial } from "../store/access"
 import { useLibrary } from "../store/workspace"
 import { ComponentIcon } from "../ui/ComponentIcon"
-import { ALL_COMMANDS, barred, mayEdit, spelled } from "./commands"
-import { type Desk, useDesk } from "./desk"
-import { add, instancesOf } from "./editing"
+import { ALL_COMMANDS, commandDenial, formatShortcut, passesEditGuard } from "./commands"
+import { type CanvasContext, useCanvasContext } from "./desk"
+import { addCard, instancesOf } from "./editing"
 import { type Choice, Picker } from "./Picker"
-import { showPicker } from "./pickers"
+import { openDialog } from "./pickers"
 
 const ADD_PLUGIN: Choice = {
   key: "add a plugin",
@@ -16,20 +16,20 @@ const ADD_PLUGIN: Choice = {
   icon: <Plug />,
   title: "Add a plugin…",
   about: "Any OpenTofu or Terraform provider, with a component for each resource type",
-  pick: () => showPicker({ kind: "plugin" }),
+  pick: () => openDialog({ kind: "plugin" }),
 }
 
-const commands = (desk: Desk): Choice[] =>
+const commandChoices = (context: CanvasContext): Choice[] =>
   ALL_COMMANDS.flatMap((command) => {
     const { title, keys, icon: Icon, when, run } = command
-    if (!Icon || !mayEdit(command) || barred(command) || when?.(desk) === false) return []
-    const aside = <kbd key={title}>{spelled(keys[0])}</kbd>
-    return { key: title, group: "Commands", icon: <Icon />, title, aside, pick: () => run(desk, {}) }
+    if (!Icon || !passesEditGuard(command) || commandDenial(command) || when?.(context) === false) return []
+    const aside = <kbd key={title}>{formatShortcut(keys[0])}</kbd>
+    return { key: title, group: "Commands", icon: <Icon />, title, aside, pick: () => run(context, {}) }
   })
 
 /** The components and the commands, or with `start` the components that can be wired to that port. */
-export function Palette({ start, at, search }: { start?: Port; at?: Position; search?: string }) {
-  const desk = useDesk()
+export function CommandPalette({ start, at, search }: { start?: Port; at?: Position; search?: string }) {
+  const context = useCanvasContext()
   const library = useLibrary()
   const choice = (component: Component): Choice => ({
     key: component.type,
@@ -38,17 +38,17 @@ export function Palette({ start, at, search }: { start?: Port; at?: Position; se
     title: component.title,
     about: component.description,
     code: component.type,
-    minor: Boolean(component.plugin) && "provider" in component.inputs,
-    pick: () => add(desk, component, start, at),
+    lowPriority: Boolean(component.plugin) && "provider" in component.inputs,
+    pick: () => addCard(context, component, start, at),
   })
   const components = [...library.components.values()]
-  if (lack("editor")) {
+  if (permissionDenial("editor")) {
     return (
       <Picker
         title="Run a command"
         placeholder="Search commands…"
         empty="No command matches."
-        choices={commands(desk)}
+        choices={commandChoices(context)}
       />
     )
   }
@@ -61,15 +61,15 @@ export function Palette({ start, at, search }: { start?: Port; at?: Position; se
         start={search}
         choices={[
           ...components.map(choice).sort((a, b) => a.group.localeCompare(b.group)),
-          ...(lack("admin*") ? [] : [ADD_PLUGIN]),
-          ...commands(desk),
+          ...(permissionDenial("admin*") ? [] : [ADD_PLUGIN]),
+          ...commandChoices(context),
         ]}
       />
     )
   }
   const verb = start.side === "outputs" ? "take" : "give"
   const offers = components.flatMap((component) => {
-    const port = offeredPort(library, instancesOf(desk), start, component)
+    const port = bestMatchingPort(library, instancesOf(context), start, component)
     return port ? { ...choice(component), group: port.exact ? "Made for it" : "Also fit" } : []
   })
   return (

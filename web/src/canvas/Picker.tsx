@@ -3,23 +3,23 @@ import { Search } from "lucide-react"
 import { type ReactNode, useMemo, useState } from "react"
 import { flushSync } from "react-dom"
 import { groupBy } from "../model/group"
-import { type Searchable, searcher } from "../model/search"
-import { selectedIds } from "../store/board"
+import { createSearch, type Searchable } from "../model/search"
+import { selectedCardIds } from "../store/board"
 import { Modal } from "../ui/Modal"
 import { focusCard } from "./desk"
-import { closePicker } from "./pickers"
+import { closeDialog } from "./pickers"
 import "./palette.css"
 
 export type Choice = Searchable & { key: string; icon: ReactNode; aside?: ReactNode; pick: () => void }
 
-const MOST_SHOWN = 100
+const MAX_RESULTS = 100
 /** Rows are most of what a key costs, and nobody reads far into a plugin's types. */
-const MOST_MINOR = 30
+const MAX_LOW_PRIORITY = 30
 
 /** Closes the dialog at once, so that the focus is free to go back to the selected card. */
-export function leavePicker() {
-  flushSync(closePicker)
-  const [id] = selectedIds()
+export function closeDialogAndRefocus() {
+  flushSync(closeDialog)
+  const [id] = selectedCardIds()
   if (id !== undefined) focusCard(id, 0)
 }
 
@@ -28,11 +28,13 @@ type Props = { title: string; placeholder: string; empty: string; choices: Choic
 /** A list to search and pick from. */
 export function Picker({ title, placeholder, empty, choices, start = "" }: Props) {
   const [search, setSearch] = useState(start)
-  const found = useMemo(() => searcher(choices), [choices])(search)
-  let minors = 0
-  const shown = found.filter(({ minor }) => !minor || ++minors <= MOST_MINOR).slice(0, MOST_SHOWN)
+  const found = useMemo(() => createSearch(choices), [choices])(search)
+  let lowPriorityCount = 0
+  const shown = found
+    .filter(({ lowPriority }) => !lowPriority || ++lowPriorityCount <= MAX_LOW_PRIORITY)
+    .slice(0, MAX_RESULTS)
   return (
-    <Modal title={title} look="palette" onClose={leavePicker}>
+    <Modal title={title} variant="palette" onClose={closeDialogAndRefocus}>
       <Command label={title} shouldFilter={false} loop>
         <div className="palette-search">
           <Search />
@@ -48,7 +50,7 @@ export function Picker({ title, placeholder, empty, choices, start = "" }: Props
                   key={choice.key}
                   value={choice.key}
                   onSelect={() => {
-                    leavePicker()
+                    closeDialogAndRefocus()
                     choice.pick()
                   }}
                 >

@@ -4,33 +4,35 @@ import { useEffect, useRef } from "react"
 import type { Component, Instance } from "../api/types"
 import { entityColor, entityTitle, shownOutputs } from "../model/library"
 import { type Port, refsOf } from "../model/wires"
-import { useMay } from "../store/access"
-import { useBoard } from "../store/board"
+import { useHasRole } from "../store/access"
+import { useCanvasStore } from "../store/board"
 import { useLibrary } from "../store/workspace"
-import { tint } from "../ui/tint"
+import { tintStyle } from "../ui/tint"
 import { handleId, wiredRows } from "./drawing"
 
 type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
 
 function PortRow({ port, spec, empty }: RowProps) {
   const library = useLibrary()
-  const fit = useBoard(({ wiring }) => {
-    if (!wiring) return undefined
-    const { id, side, name } = wiring.start
-    return (id === port.id && side === port.side && name === port.name) || !wiring.refusal(port) ? "yes" : "no"
+  const fit = useCanvasStore(({ pendingConnection }) => {
+    if (!pendingConnection) return undefined
+    const { id, side, name } = pendingConnection.start
+    return (id === port.id && side === port.side && name === port.name) || !pendingConnection.refusal(port)
+      ? "yes"
+      : "no"
   })
-  const mayEdit = useMay("editor")
+  const mayEdit = useHasRole("editor")
   const input = port.side === "inputs"
-  const lacking = empty && !spec.optional
+  const missing = empty && !spec.optional
   const entity = entityTitle(library, spec.entity)
   return (
     <li
       className="port"
       data-fit={fit}
       data-empty={empty}
-      data-lacking={lacking}
+      data-lacking={missing}
       data-multiple={spec.multiple}
-      style={tint(entityColor(library, spec.entity))}
+      style={tintStyle(entityColor(library, spec.entity))}
       title={`${port.name}: ${entity}${spec.multiple ? ", several" : ""}`}
     >
       <Handle
@@ -42,7 +44,7 @@ function PortRow({ port, spec, empty }: RowProps) {
       />
       <span className="titles">
         <span className="clip">{port.name}</span>
-        <small className="clip">{lacking ? `Needs ${entity}` : entity}</small>
+        <small className="clip">{missing ? `Needs ${entity}` : entity}</small>
       </span>
     </li>
   )

@@ -1,25 +1,25 @@
 import { Modal } from "../ui/Modal"
-import { leavePicker } from "./Picker"
+import { closeDialogAndRefocus } from "./Picker"
 
-export function RemoveProtected({ names, remove }: { names: string[]; remove: () => void }) {
+export function RemoveProtectedDialog({ names, remove }: { names: string[]; remove: () => void }) {
   const [one] = names.length === 1 ? names : []
   return (
     <Modal
       title={one ? `Remove the protected card “${one}”?` : `Remove ${names.length} protected cards?`}
-      onClose={leavePicker}
+      onClose={closeDialogAndRefocus}
     >
       <p className="modal-body">
         Nothing is destroyed: what is deployed stays, as an orphan. Undo and Restore bring a card back as it is now.
       </p>
       <div className="modal-foot">
-        <button type="button" className="button" onClick={leavePicker}>
+        <button type="button" className="button" onClick={closeDialogAndRefocus}>
           Keep it
         </button>
         <button
           type="button"
           className="button primary danger"
           onClick={() => {
-            leavePicker()
+            closeDialogAndRefocus()
             remove()
           }}
         >

@@ -1,20 +1,20 @@
 import { useState } from "react"
 import { api } from "../api/client"
-import { freeName } from "../model/blueprint"
-import { count } from "../model/values"
-import { select } from "../store/board"
+import { uniqueId } from "../model/blueprint"
+import { pluralize } from "../model/values"
+import { selectInstance } from "../store/board"
 import { loadLibrary } from "../store/workspace"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
-import { focusCard, useDesk } from "./desk"
-import { takenIn } from "./editing"
-import { leavePicker } from "./Picker"
+import { focusCard, useCanvasContext } from "./desk"
+import { isIdTakenIn } from "./editing"
+import { closeDialogAndRefocus } from "./Picker"
 
 const LABELS = { title: "Title", type: "Type", id: "Id of the new card" }
 
-export function SaveComponent({ ids }: { ids: string[] }) {
-  const desk = useDesk()
-  const { project } = desk
+export function SaveComponentDialog({ ids }: { ids: string[] }) {
+  const context = useCanvasContext()
+  const { project } = context
   const [typed, setTyped] = useState<Partial<typeof LABELS>>({})
   const [error, setError] = useState<unknown>()
   const [saving, setSaving] = useState(false)
@@ -24,20 +24,20 @@ export function SaveComponent({ ids }: { ids: string[] }) {
       ?.toLowerCase()
       .match(/[a-z][a-z\d]*/g)
       ?.join("-") ?? "component"
-  const values = { title: "", type: `my.${stem}`, id: freeName(stem, takenIn(desk)), ...typed }
+  const values = { title: "", type: `my.${stem}`, id: uniqueId(stem, isIdTakenIn(context)), ...typed }
 
   async function save() {
     await project.settled()
     const { edit } = await api.saveComponent(project.name, { instanceIds: ids, ...values })
-    project.madeElsewhere(edit)
+    project.recordServerEdit(edit)
     await Promise.all([project.settled(), loadLibrary()])
-    leavePicker()
-    select(values.id)
+    closeDialogAndRefocus()
+    selectInstance(values.id)
     focusCard(values.id)
   }
 
   return (
-    <Modal title="Save as component" onClose={leavePicker}>
+    <Modal title="Save as component" onClose={closeDialogAndRefocus}>
       <form
         onSubmit={(event) => {
           event.preventDefault()
@@ -49,8 +49,8 @@ export function SaveComponent({ ids }: { ids: string[] }) {
       >
         <div className="modal-body">
           <p className="muted">
-            A new component in your library takes the place of {count(ids.length, "card")}. What is deployed moves into
-            it at the next update.
+            A new component in your library takes the place of {pluralize(ids.length, "card")}. What is deployed moves
+            into it at the next update.
           </p>
           {(["title", "type", "id"] as const).map((name) => (
             <label key={name} className="labelled">
@@ -65,10 +65,10 @@ export function SaveComponent({ ids }: { ids: string[] }) {
               />
             </label>
           ))}
-          {error !== undefined && <Failure error={error} />}
+          {error !== undefined && <ErrorCallout error={error} />}
         </div>
         <div className="modal-foot">
-          <button type="button" className="button" onClick={leavePicker}>
+          <button type="button" className="button" onClick={closeDialogAndRefocus}>
             Cancel
           </button>
           <button type="submit" className="button primary" disabled={saving}>

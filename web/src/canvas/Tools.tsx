@@ -1,60 +1,68 @@
 import { Eye, type LucideIcon, Map as MapIcon, Minus, Plus } from "lucide-react"
 import { useState } from "react"
 import { isFrame } from "../model/frames"
-import { useMay } from "../store/access"
-import { selectedIds, useBoard } from "../store/board"
+import { useHasRole } from "../store/access"
+import { selectedCardIds, useCanvasStore } from "../store/board"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
-import { AddPlugin } from "./AddPlugin"
+import { AddPluginDialog } from "./AddPlugin"
 import { selectedAnnotations } from "./annotations"
-import { Clashes } from "./Clashes"
+import { EditConflicts } from "./Clashes"
 import { ColorMenu } from "./ColorMenu"
-import { barred, type Command, childSelected, ON_SELECTION, ON_VIEW, spelled, WRITE } from "./commands"
-import { useDesk } from "./desk"
-import { Find } from "./Find"
-import { KeyList } from "./KeyList"
+import {
+  type Command,
+  commandDenial,
+  EDIT_TEXT_COMMAND,
+  formatShortcut,
+  isChildSelected,
+  SELECTION_COMMANDS,
+  VIEW_COMMANDS,
+} from "./commands"
+import { useCanvasContext } from "./desk"
+import { FindDialog } from "./Find"
+import { ShortcutsDialog } from "./KeyList"
 import { Minimap } from "./Minimap"
-import { Palette } from "./Palette"
-import { showPicker, usePicker } from "./pickers"
-import { RemoveProtected } from "./RemoveProtected"
-import { SaveComponent } from "./SaveComponent"
-import { useKeys } from "./useKeys"
+import { CommandPalette } from "./Palette"
+import { openDialog, useDialogStore } from "./pickers"
+import { RemoveProtectedDialog } from "./RemoveProtected"
+import { SaveComponentDialog } from "./SaveComponent"
+import { useShortcuts } from "./useKeys"
 import { WirePicker } from "./WirePicker"
 import "./tools.css"
 
-export const openPalette = () => showPicker({ kind: "palette" })
+export const openPalette = () => openDialog({ kind: "palette" })
 
 function CommandButton({ command, ...rest }: { command: Command & { icon: LucideIcon }; "data-spare"?: true }) {
-  const desk = useDesk()
+  const context = useCanvasContext()
   const { icon, title, keys, run } = command
-  if (barred(command)) return null
+  if (commandDenial(command)) return null
   return (
     <IconButton
       icon={icon}
       label={title}
-      title={`${title} (${spelled(keys[0])})`}
-      onClick={() => run(desk, {})}
+      title={`${title} (${formatShortcut(keys[0])})`}
+      onClick={() => run(context, {})}
       {...rest}
     />
   )
 }
 
-function SelectionTools() {
+function SelectionToolbar() {
   const instances = useProject((project) => project.instances)
-  const cards = useBoard((board) => selectedIds(board).filter((id) => instances?.has(id)).length)
-  const annotations = useBoard((board) => selectedAnnotations(board).length)
-  const frame = useBoard((board) => selectedAnnotations(board).some(isFrame))
-  const child = useBoard(childSelected)
-  const mayEdit = useMay("editor")
+  const cards = useCanvasStore((canvas) => selectedCardIds(canvas).filter((id) => instances?.has(id)).length)
+  const annotations = useCanvasStore((canvas) => selectedAnnotations(canvas).length)
+  const frame = useCanvasStore((canvas) => selectedAnnotations(canvas).some(isFrame))
+  const child = useCanvasStore(isChildSelected)
+  const mayEdit = useHasRole("editor")
   const selected = cards + annotations
   if (selected === 0 || child) return null
-  const commands = Object.values(ON_SELECTION)
-    .filter((command) => selected > 1 || frame || command !== ON_SELECTION.tidy)
-    .filter((command) => cards > 0 || command !== ON_SELECTION.save)
+  const commands = Object.values(SELECTION_COMMANDS)
+    .filter((command) => selected > 1 || frame || command !== SELECTION_COMMANDS.autoLayout)
+    .filter((command) => cards > 0 || command !== SELECTION_COMMANDS.save)
   return (
     <div className="tools-selection floating" role="toolbar" aria-label="Selection" data-canvas-tools>
       <span>{selected} selected</span>
-      {annotations === 1 && cards === 0 && <CommandButton command={WRITE} />}
+      {annotations === 1 && cards === 0 && <CommandButton command={EDIT_TEXT_COMMAND} />}
       {annotations > 0 && mayEdit && <ColorMenu />}
       {commands.map((command) => (
         <CommandButton key={command.title} command={command} />
@@ -63,34 +71,34 @@ function SelectionTools() {
   )
 }
 
-function Pickers() {
-  const picker = usePicker((state) => state.picker)
-  switch (picker?.kind) {
+function ActiveDialog() {
+  const dialog = useDialogStore((state) => state.dialog)
+  switch (dialog?.kind) {
     case "palette":
-      return <Palette start={picker.start} at={picker.at} search={picker.search} />
+      return <CommandPalette start={dialog.start} at={dialog.at} search={dialog.search} />
     case "plugin":
-      return <AddPlugin />
+      return <AddPluginDialog />
     case "wires":
-      return <WirePicker id={picker.id} />
+      return <WirePicker id={dialog.id} />
     case "component":
-      return <SaveComponent ids={picker.ids} />
+      return <SaveComponentDialog ids={dialog.ids} />
     case "protected":
-      return <RemoveProtected names={picker.names} remove={picker.remove} />
+      return <RemoveProtectedDialog names={dialog.names} remove={dialog.remove} />
     case "find":
-      return <Find />
+      return <FindDialog />
     case "keys":
-      return <KeyList />
+      return <ShortcutsDialog />
     default:
       return null
   }
 }
 
-export function Tools() {
-  const desk = useDesk()
-  useKeys(desk)
+export function Toolbars() {
+  const context = useCanvasContext()
+  useShortcuts(context)
   const [mapShown, setMapShown] = useState<boolean>()
-  const large = useBoard((board) => board.nodes.length > 12)
-  const mayEdit = useMay("editor")
+  const large = useCanvasStore((canvas) => canvas.nodes.length > 12)
+  const mayEdit = useHasRole("editor")
   const map = mapShown ?? large
   return (
     <>
@@ -100,22 +108,22 @@ export function Tools() {
         </span>
       ) : (
         <button type="button" className="button tools-add" onClick={openPalette} data-canvas-tools>
-          <Plus /> Add component <kbd>{spelled("Mod+K")}</kbd>
+          <Plus /> Add component <kbd>{formatShortcut("Mod+K")}</kbd>
         </button>
       )}
-      <SelectionTools />
+      <SelectionToolbar />
       {map && <Minimap />}
       <div className="tools-zoom floating" data-canvas-tools>
-        <IconButton icon={Minus} label="Zoom out" data-spare onClick={() => desk.flow.zoomOut()} />
-        <IconButton icon={Plus} label="Zoom in" data-spare onClick={() => desk.flow.zoomIn()} />
-        <CommandButton command={ON_VIEW.fit} />
+        <IconButton icon={Minus} label="Zoom out" data-spare onClick={() => context.flow.zoomOut()} />
+        <IconButton icon={Plus} label="Zoom in" data-spare onClick={() => context.flow.zoomIn()} />
+        <CommandButton command={VIEW_COMMANDS.fit} />
         <IconButton icon={MapIcon} label="Show the minimap" aria-pressed={map} onClick={() => setMapShown(!map)} />
-        <CommandButton command={ON_SELECTION.tidy} />
-        <CommandButton command={ON_VIEW.find} />
-        <CommandButton command={ON_VIEW.keys} data-spare />
+        <CommandButton command={SELECTION_COMMANDS.autoLayout} />
+        <CommandButton command={VIEW_COMMANDS.find} />
+        <CommandButton command={VIEW_COMMANDS.keys} data-spare />
       </div>
-      <Clashes />
-      <Pickers />
+      <EditConflicts />
+      <ActiveDialog />
     </>
   )
 }

@@ -1,15 +1,15 @@
 import { ArrowLeft, ArrowRight, Plus, Unplug } from "lucide-react"
 import { shownOutputs } from "../model/library"
-import { allWires, connect, type Port, refusals, remove, wireId } from "../model/wires"
+import { allWires, connectEdit, connectionValidator, type Port, removeEdit, wireId } from "../model/wires"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
-import { useDesk } from "./desk"
+import { useCanvasContext } from "./desk"
 import { type Choice, Picker } from "./Picker"
-import { showPicker } from "./pickers"
+import { openDialog } from "./pickers"
 
 /** Every wire that a card could gain, and every one that it could lose. */
 export function WirePicker({ id }: { id: string }) {
-  const { edit } = useDesk().project
+  const { edit } = useCanvasContext().project
   const library = useLibrary()
   const instances = useProject((project) => project.instances)
   if (!instances) return null
@@ -23,7 +23,7 @@ export function WirePicker({ id }: { id: string }) {
   function offers(start: Port): Choice[] {
     if (!instances) return []
     const out = start.side === "outputs"
-    const refusal = refusals(library, instances, start)
+    const refusal = connectionValidator(library, instances, start)
     const group = `${out ? "Output" : "Input"} “${start.name}”`
     const ends = [...instances.keys()].flatMap((other) => portsOf(other, out ? "inputs" : "outputs"))
     const fitting = ends
@@ -34,12 +34,13 @@ export function WirePicker({ id }: { id: string }) {
         icon: out ? <ArrowRight /> : <ArrowLeft />,
         title: `${out ? "To" : "From"} ${nameOf(end.id)}`,
         code: `${end.id}.${end.name}`,
-        pick: () => edit(out ? connect(library, instances, start, end) : connect(library, instances, end, start)),
+        pick: () =>
+          edit(out ? connectEdit(library, instances, start, end) : connectEdit(library, instances, end, start)),
       }))
     const title = `${out ? "To" : "From"} a new component…`
     return [
       ...fitting,
-      { key: group, group, icon: <Plus />, title, pick: () => showPicker({ kind: "palette", start }) },
+      { key: group, group, icon: <Plus />, title, pick: () => openDialog({ kind: "palette", start }) },
     ]
   }
 
@@ -51,7 +52,7 @@ export function WirePicker({ id }: { id: string }) {
       icon: <Unplug />,
       title: `Unwire ${nameOf(wire.source === id ? wire.target : wire.source)}`,
       code: wire.via === "dependsOn" ? wire.via : `${wire.output} → ${wire.name}`,
-      pick: () => edit(remove(instances, [], [wire])),
+      pick: () => edit(removeEdit(instances, [], [wire])),
     }))
   return (
     <Picker

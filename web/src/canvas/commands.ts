@@ -22,28 +22,44 @@ import {
   Undo2,
 } from "lucide-react"
 import type { OperationType, Position } from "../api/types"
-import { OPERATIONS, review, showHistory } from "../operate/operations"
-import { lack, type Need } from "../store/access"
-import { selectCards, selectedIds, selection, useBoard } from "../store/board"
+import { OPERATIONS, openPlan, showHistory } from "../operate/operations"
+import { permissionDenial, type RequiredRole } from "../store/access"
+import { selectedCardIds, selectedKeys, selectNodes, useCanvasStore } from "../store/board"
 import { openComposite } from "../store/inside"
-import { addAnnotation, frameSelection, startWriting } from "./annotating"
+import { addAnnotation, frameSelection, startEditingText } from "./annotating"
 import { currentAnnotation, selectedAnnotations } from "./annotations"
-import { allBoxes, back, currentCard, type Desk, enterInspector, FIT, step } from "./desk"
-import { chosen, copy, cut, duplicate, instancesOf, paste, removeSelected } from "./editing"
-import { nudge, stretch, tidy } from "./moving"
-import { showPicker } from "./pickers"
+import {
+  allBoxes,
+  type CanvasContext,
+  currentCard,
+  FIT_VIEW_OPTIONS,
+  focusCardOrDeselect,
+  focusInspector,
+  selectNeighbor,
+} from "./desk"
+import {
+  copySelection,
+  cutSelection,
+  duplicateSelection,
+  instancesOf,
+  pasteClipboard,
+  removeSelected,
+  selectedInstances,
+} from "./editing"
+import { autoLayout, moveSelection, resizeSelection } from "./moving"
+import { openDialog } from "./pickers"
 
 /** Where the focus may be: on the canvas; there or in the inspector; anywhere but in a field; in a field too. */
-export type Reach = "canvas" | "inspector" | "page" | "fields"
+export type FocusScope = "canvas" | "inspector" | "page" | "fields"
 
-type Trigger = { direction?: Position | undefined; clipboard?: DataTransfer | null }
+type CommandInput = { direction?: Position | undefined; clipboard?: DataTransfer | null }
 
 export type Command = {
   title: string
   /** `Mod` is Ctrl, or ⌘ on a Mac. `Arrows` is any of the four. */
   keys: string[]
   /** The canvas, if it is not given. */
-  reach?: Reach
+  scope?: FocusScope
   /** The browser turns the keys into this event, which brings the clipboard. */
   event?: "copy" | "cut" | "paste"
   /** A command with an icon is in the palette too. */
@@ -51,109 +67,119 @@ export type Command = {
   /** What it changes, which `mayEdit` guards. Undo and redo take back the inspector's edits too, so they have none. */
   edits?: "selection" | "board"
   /** The role that it takes. One with `edits` takes an editor, if this is not given. */
-  needs?: Need
-  when?: (desk: Desk) => boolean
-  run: (desk: Desk, trigger: Trigger) => unknown
+  needs?: RequiredRole
+  when?: (context: CanvasContext) => boolean
+  run: (context: CanvasContext, trigger: CommandInput) => unknown
 }
 
-const NOWHERE = { x: 0, y: 0 }
-const anyCard = (desk: Desk) => chosen(desk).length > 0
-const anyAnnotation = () => selectedAnnotations().length > 0
-const anyChosen = (desk: Desk) => anyCard(desk) || anyAnnotation()
-const onControl = () => Boolean(document.activeElement?.closest("button, a, .react-flow__edge"))
+const NO_DIRECTION = { x: 0, y: 0 }
+const hasSelectedCard = (context: CanvasContext) => selectedInstances(context).length > 0
+const hasSelectedAnnotation = () => selectedAnnotations().length > 0
+const hasSelection = (context: CanvasContext) => hasSelectedCard(context) || hasSelectedAnnotation()
+const isControlFocused = () => Boolean(document.activeElement?.closest("button, a, .react-flow__edge"))
 
 /** A child is selected. Its composite's card is marked too, but is not what the user means. */
-export const childSelected = (board = useBoard.getState()) => selection(board)[0] !== selectedIds(board)[0]
+export const isChildSelected = (canvas = useCanvasStore.getState()) =>
+  selectedKeys(canvas)[0] !== selectedCardIds(canvas)[0]
 
 /** The one guard of the commands that edit. `focus` is where their key was pressed; `nokey` marks the panels. */
-export function mayEdit({ edits }: Command, focus?: Element): boolean {
+export function passesEditGuard({ edits }: Command, focus?: Element): boolean {
   if (!edits) return true
   if (focus?.closest(".inspector")) return false
-  return edits === "board" || !(childSelected() || focus?.closest(".nokey"))
+  return edits === "board" || !(isChildSelected() || focus?.closest(".nokey"))
 }
 
 /** Why the role of whoever is signed in does not allow it. */
-export const barred = ({ edits, needs = edits && "editor" }: Command) => needs && lack(needs)
+export const commandDenial = ({ edits, needs = edits && "editor" }: Command) => needs && permissionDenial(needs)
 
-const operation = (type: OperationType, key: string): Command => ({
+const planCommand = (type: OperationType, key: string): Command => ({
   title: `Plan to ${type}`,
   keys: [key],
-  reach: "page",
+  scope: "page",
   icon: OPERATIONS[type].icon,
   needs: "operator",
   when: ({ project }) => project.store.getState().operation?.status !== "running",
-  run: () => review(type, selection()),
+  run: () => openPlan(type, selectedKeys()),
 })
 
-export const ON_SELECTION = {
+export const SELECTION_COMMANDS = {
   duplicate: {
     title: "Duplicate",
     keys: ["Mod+D"],
     edits: "selection",
-    reach: "page",
+    scope: "page",
     icon: CopyPlus,
-    when: anyChosen,
-    run: duplicate,
+    when: hasSelection,
+    run: duplicateSelection,
   },
   copy: {
     title: "Copy as YAML",
     keys: ["Mod+C"],
-    reach: "page",
+    scope: "page",
     event: "copy",
     icon: Copy,
-    when: anyChosen,
-    run: (desk, { clipboard }) => copy(desk, clipboard),
+    when: hasSelection,
+    run: (context, { clipboard }) => copySelection(context, clipboard),
   },
   frame: {
     title: "Frame the selection",
     keys: ["G"],
     edits: "selection",
-    reach: "page",
+    scope: "page",
     icon: Group,
-    when: anyChosen,
+    when: hasSelection,
     run: frameSelection,
   },
-  tidy: { title: "Lay out", keys: ["L"], edits: "board", reach: "page", icon: Network, run: tidy },
+  autoLayout: { title: "Lay out", keys: ["L"], edits: "board", scope: "page", icon: Network, run: autoLayout },
   save: {
     title: "Save as component",
     keys: ["Mod+G"],
     edits: "selection",
-    reach: "page",
+    scope: "page",
     icon: PackagePlus,
     needs: "admin*",
-    when: anyCard,
-    run: (desk) => showPicker({ kind: "component", ids: chosen(desk).map(({ id }) => id) }),
+    when: hasSelectedCard,
+    run: (context) => openDialog({ kind: "component", ids: selectedInstances(context).map(({ id }) => id) }),
   },
   remove: {
     title: "Remove",
     keys: ["Delete", "Backspace"],
     edits: "selection",
-    reach: "page",
+    scope: "page",
     icon: Trash2,
-    when: () => selection().length > 0 || anyAnnotation() || useBoard.getState().edges.some((edge) => edge.selected),
-    run: (desk) => removeSelected(desk),
+    when: () =>
+      selectedKeys().length > 0 ||
+      hasSelectedAnnotation() ||
+      useCanvasStore.getState().edges.some((edge) => edge.selected),
+    run: (context) => removeSelected(context),
   },
 } satisfies Record<string, Command>
 
-export const WRITE = {
+export const EDIT_TEXT_COMMAND = {
   title: "Edit the text",
   keys: ["Enter"],
   edits: "selection",
   icon: Pencil,
-  when: () => currentAnnotation() !== undefined && !onControl(),
-  run: startWriting,
+  when: () => currentAnnotation() !== undefined && !isControlFocused(),
+  run: startEditingText,
 } satisfies Command
 
-export const ON_VIEW = {
-  fit: { title: "Fit to the window", keys: ["F"], reach: "page", icon: Maximize, run: ({ flow }) => flow.fitView(FIT) },
+export const VIEW_COMMANDS = {
+  fit: {
+    title: "Fit to the window",
+    keys: ["F"],
+    scope: "page",
+    icon: Maximize,
+    run: ({ flow }) => flow.fitView(FIT_VIEW_OPTIONS),
+  },
   find: {
     title: "Find an instance",
     keys: ["/", "Mod+F"],
-    reach: "page",
+    scope: "page",
     icon: Search,
-    run: () => showPicker({ kind: "find" }),
+    run: () => openDialog({ kind: "find" }),
   },
-  keys: { title: "List the keys", keys: ["?"], reach: "page", icon: Keyboard, run: () => showPicker({ kind: "keys" }) },
+  keys: { title: "List the keys", keys: ["?"], scope: "page", icon: Keyboard, run: () => openDialog({ kind: "keys" }) },
 } satisfies Record<string, Command>
 
 /** Every key of the canvas. This one table binds them, lists them and fills the palette. */
@@ -162,120 +188,120 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Go to the next card",
       keys: ["Arrows"],
-      run: (desk, { direction = NOWHERE }) => step(desk, direction, "alone"),
+      run: (context, { direction = NO_DIRECTION }) => selectNeighbor(context, direction, "alone"),
     },
     {
       title: "Select the next card too",
       keys: ["Shift+Arrows"],
-      run: (desk, { direction = NOWHERE }) => step(desk, direction, "as well"),
+      run: (context, { direction = NO_DIRECTION }) => selectNeighbor(context, direction, "as well"),
     },
     {
       title: "Select all",
       keys: ["Mod+A"],
       icon: SquareDashed,
-      run: (desk) => selectCards(allBoxes(desk).map(({ id }) => id)),
+      run: (context) => selectNodes(allBoxes(context).map(({ id }) => id)),
     },
     {
       title: "Go into the inspector",
       keys: ["Enter"],
-      when: () => !currentAnnotation() && !onControl(),
-      run: enterInspector,
+      when: () => !currentAnnotation() && !isControlFocused(),
+      run: focusInspector,
     },
     {
       title: "Open the composite",
       keys: ["O"],
-      reach: "inspector",
+      scope: "inspector",
       icon: Maximize2,
       when: ({ project }) => project.store.getState().children.has(currentCard() ?? ""),
       run: () => openComposite(currentCard()),
     },
-    { title: "Back to the card, then deselect", keys: ["Escape"], reach: "inspector", run: back },
-    ON_VIEW.find,
-    { title: "Zoom in", keys: ["+", "="], reach: "page", run: ({ flow }) => flow.zoomIn() },
-    { title: "Zoom out", keys: ["-"], reach: "page", run: ({ flow }) => flow.zoomOut() },
-    ON_VIEW.fit,
-    ON_VIEW.keys,
+    { title: "Back to the card, then deselect", keys: ["Escape"], scope: "inspector", run: focusCardOrDeselect },
+    VIEW_COMMANDS.find,
+    { title: "Zoom in", keys: ["+", "="], scope: "page", run: ({ flow }) => flow.zoomIn() },
+    { title: "Zoom out", keys: ["-"], scope: "page", run: ({ flow }) => flow.zoomOut() },
+    VIEW_COMMANDS.fit,
+    VIEW_COMMANDS.keys,
   ],
   Draw: [
     {
       title: "Add a component, or run a command",
       keys: ["Mod+K"],
-      reach: "fields",
-      run: () => showPicker({ kind: "palette" }),
+      scope: "fields",
+      run: () => openDialog({ kind: "palette" }),
     },
     {
       title: "Wire or unwire the card",
       keys: ["W"],
       edits: "selection",
-      reach: "page",
+      scope: "page",
       icon: Cable,
-      when: (desk) => instancesOf(desk).has(currentCard() ?? ""),
-      run: () => showPicker({ kind: "wires", id: currentCard() ?? "" }),
+      when: (context) => instancesOf(context).has(currentCard() ?? ""),
+      run: () => openDialog({ kind: "wires", id: currentCard() ?? "" }),
     },
     {
       title: "Move the selection",
       keys: ["Alt+Arrows"],
       edits: "selection",
-      when: anyChosen,
-      run: (desk, { direction = NOWHERE }) => nudge(desk, direction),
+      when: hasSelection,
+      run: (context, { direction = NO_DIRECTION }) => moveSelection(context, direction),
     },
-    ON_SELECTION.tidy,
-    ON_SELECTION.save,
+    SELECTION_COMMANDS.autoLayout,
+    SELECTION_COMMANDS.save,
   ],
   "Frames and notes": [
     {
       title: "Add a note",
       keys: ["N"],
       edits: "board",
-      reach: "page",
+      scope: "page",
       icon: StickyNote,
-      run: (desk) => addAnnotation(desk, "notes"),
+      run: (context) => addAnnotation(context, "notes"),
     },
     {
       title: "Add a frame",
       keys: ["Shift+F"],
       edits: "board",
-      reach: "page",
+      scope: "page",
       icon: Frame,
-      run: (desk) => addAnnotation(desk, "frames"),
+      run: (context) => addAnnotation(context, "frames"),
     },
-    ON_SELECTION.frame,
-    WRITE,
+    SELECTION_COMMANDS.frame,
+    EDIT_TEXT_COMMAND,
     {
       title: "Resize",
       keys: ["Alt+Shift+Arrows"],
       edits: "selection",
-      when: anyAnnotation,
-      run: (desk, { direction = NOWHERE }) => stretch(desk, direction),
+      when: hasSelectedAnnotation,
+      run: (context, { direction = NO_DIRECTION }) => resizeSelection(context, direction),
     },
   ],
   Edit: [
-    ON_SELECTION.duplicate,
-    ON_SELECTION.copy,
+    SELECTION_COMMANDS.duplicate,
+    SELECTION_COMMANDS.copy,
     {
       title: "Cut",
       keys: ["Mod+X"],
       edits: "selection",
-      reach: "page",
+      scope: "page",
       event: "cut",
       icon: Scissors,
-      when: anyChosen,
-      run: (desk, { clipboard }) => cut(desk, clipboard),
+      when: hasSelection,
+      run: (context, { clipboard }) => cutSelection(context, clipboard),
     },
     {
       title: "Paste",
       keys: ["Mod+V"],
       edits: "board",
-      reach: "page",
+      scope: "page",
       event: "paste",
       icon: ClipboardPaste,
-      run: (desk, { clipboard }) => paste(desk, clipboard),
+      run: (context, { clipboard }) => pasteClipboard(context, clipboard),
     },
-    ON_SELECTION.remove,
+    SELECTION_COMMANDS.remove,
     {
       title: "Undo",
       keys: ["Mod+Z"],
-      reach: "page",
+      scope: "page",
       icon: Undo2,
       needs: "editor",
       run: ({ project }) => project.undo(),
@@ -283,30 +309,30 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Redo",
       keys: ["Mod+Shift+Z", "Mod+Y"],
-      reach: "page",
+      scope: "page",
       icon: Redo2,
       needs: "editor",
       run: ({ project }) => project.redo(),
     },
   ],
   Operate: [
-    operation("update", "U"),
-    operation("refresh", "R"),
-    operation("recreate", "Shift+R"),
-    operation("destroy", "Shift+D"),
-    { title: "History and logs", keys: ["H"], reach: "page", icon: History, run: () => showHistory("Timeline") },
+    planCommand("update", "U"),
+    planCommand("refresh", "R"),
+    planCommand("recreate", "Shift+R"),
+    planCommand("destroy", "Shift+D"),
+    { title: "History and logs", keys: ["H"], scope: "page", icon: History, run: () => showHistory("Timeline") },
   ],
 }
 
 export const ALL_COMMANDS = Object.values(COMMANDS).flat()
 
 /** An open composite hides the project's cards, which must not be edited unseen. */
-export const INSIDE_A_COMPOSITE: Command[] = [ON_VIEW.keys, ...(COMMANDS.Operate ?? [])]
+export const COMPOSITE_VIEW_COMMANDS: Command[] = [VIEW_COMMANDS.keys, ...(COMMANDS.Operate ?? [])]
 
 const MAC = navigator.userAgent.includes("Mac")
 
 /** Keys as they are printed on this machine's keyboard. */
-export const spelled = (keys = "") =>
+export const formatShortcut = (keys = "") =>
   keys
     .replace("Mod", MAC ? "⌘" : "Ctrl")
     .replace("Alt", MAC ? "⌥" : "Alt")

@@ -1,11 +1,18 @@
 import { useEffect } from "react"
 import type { Position } from "../api/types"
-import { useInside } from "../store/inside"
-import { hint, offerUndo } from "../store/notices"
-import { ALL_COMMANDS, barred, type Command, INSIDE_A_COMPOSITE, mayEdit, type Reach } from "./commands"
-import type { Desk } from "./desk"
-import { followFocus } from "./focus"
-import { closePicker } from "./pickers"
+import { useCompositeStore } from "../store/inside"
+import { notifyBriefly, offerUndo } from "../store/notices"
+import {
+  ALL_COMMANDS,
+  COMPOSITE_VIEW_COMMANDS,
+  type Command,
+  commandDenial,
+  type FocusScope,
+  passesEditGuard,
+} from "./commands"
+import type { CanvasContext } from "./desk"
+import { trackFocus } from "./focus"
+import { closeDialog } from "./pickers"
 
 const DIRECTIONS: Record<string, Position> = {
   ArrowLeft: { x: -1, y: 0 },
@@ -16,57 +23,65 @@ const DIRECTIONS: Record<string, Position> = {
 const CLIPBOARD_EVENTS = ["copy", "cut", "paste"] as const
 
 /** A key press as the table writes it. Shift is left out of a sign such as `?`, which some keyboards need it for. */
-function chord({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
+function shortcutOf({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
   const name = key in DIRECTIONS ? "Arrows" : key.length === 1 ? key.toUpperCase() : key
-  const held = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && /^[A-Z]/.test(name) && "Shift"]
-  return [...held.filter(Boolean), name].join("+")
+  const modifiers = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && /^[A-Z]/.test(name) && "Shift"]
+  return [...modifiers.filter(Boolean), name].join("+")
 }
 
-function reaches(reach: Reach, focus: Element): boolean {
+function isInScope(scope: FocusScope, focus: Element): boolean {
   if (focus.closest("dialog, [role=dialog], [role=menu]")) return false
-  if (focus.closest(".annotation-editor")) return reach === "fields"
+  if (focus.closest(".annotation-editor")) return scope === "fields"
   const onCanvas = focus === document.body || focus.closest(".react-flow, [data-canvas-tools]") !== null
-  if (reach === "canvas") return onCanvas
-  if (reach === "inspector") return onCanvas || focus.closest(".inspector") !== null
-  return reach === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
+  if (scope === "canvas") return onCanvas
+  if (scope === "inspector") return onCanvas || focus.closest(".inspector") !== null
+  return scope === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
 }
 
 /** Says why, if the role does not allow it. */
-function allowed(command: Command): boolean {
-  const why = barred(command)
-  if (why) hint(why)
+function checkPermission(command: Command): boolean {
+  const why = commandDenial(command)
+  if (why) notifyBriefly(why)
   return !why
 }
 
-export function useKeys(desk: Desk) {
+export function useShortcuts(context: CanvasContext) {
   useEffect(() => {
     const listening = new AbortController()
     const { signal } = listening
-    const focused = followFocus(signal)
+    const focused = trackFocus(signal)
     const applies = (command: Command) =>
-      (useInside.getState().key === undefined || INSIDE_A_COMPOSITE.includes(command)) &&
-      reaches(command.reach ?? "canvas", focused()) &&
-      (command.when?.(desk) ?? true)
+      (useCompositeStore.getState().key === undefined || COMPOSITE_VIEW_COMMANDS.includes(command)) &&
+      isInScope(command.scope ?? "canvas", focused()) &&
+      (command.when?.(context) ?? true)
 
     function onKeyDown(event: KeyboardEvent) {
       // On a card, a key is taken before React Flow acts on it. Elsewhere the focused control comes first.
       const onCard = event.target instanceof Element && event.target.closest(".react-flow") !== null
       if (event.defaultPrevented || event.isComposing || onCard !== (event.eventPhase === Event.CAPTURING_PHASE)) return
-      const pressed = chord(event)
+      const pressed = shortcutOf(event)
       const command = ALL_COMMANDS.find((one) => !one.event && one.keys.includes(pressed) && applies(one))
       if (!command) return
       event.preventDefault()
       if (onCard) event.stopPropagation()
       // A guarded key is still taken, or React Flow would move the card itself.
-      if (mayEdit(command, focused()) && allowed(command)) command.run(desk, { direction: DIRECTIONS[event.key] })
+      if (passesEditGuard(command, focused()) && checkPermission(command))
+        command.run(context, { direction: DIRECTIONS[event.key] })
     }
 
     function onClipboard(event: ClipboardEvent) {
       const command = ALL_COMMANDS.find((candidate) => candidate.event === event.type)
-      const marked = event.type !== "paste" && getSelection()?.toString()
-      if (!command || marked || !applies(command) || !mayEdit(command, focused()) || !allowed(command)) return
+      const selectedText = event.type !== "paste" && getSelection()?.toString()
+      if (
+        !command ||
+        selectedText ||
+        !applies(command) ||
+        !passesEditGuard(command, focused()) ||
+        !checkPermission(command)
+      )
+        return
       event.preventDefault()
-      command.run(desk, { clipboard: event.clipboardData })
+      command.run(context, { clipboard: event.clipboardData })
     }
 
     for (const capture of [true, false]) addEventListener("keydown", onKeyDown, { capture, signal })
@@ -74,7 +89,7 @@ export function useKeys(desk: Desk) {
     return () => {
       listening.abort()
       offerUndo(undefined)
-      closePicker()
+      closeDialog()
     }
-  }, [desk])
+  }, [context])
 }

@@ -1,8 +1,8 @@
 import { useReactFlow } from "@xyflow/react"
 import { useEffect } from "react"
 import { CARD_WIDTH } from "../model/layout"
-import { useBoard } from "../store/board"
-import { covered } from "./covered"
+import { useCanvasStore } from "../store/board"
+import { inspectorInsets } from "./covered"
 
 const MARGIN = 32
 /** Stands in for the height of a new card, which is not measured yet. */
@@ -13,14 +13,14 @@ const shift = (start: number, end: number, room: number) =>
   start < 0 ? MARGIN - start : end > room ? Math.max(room - MARGIN - end, MARGIN - start) : 0
 
 /** Pans, if it must, so that the card of `key` is in view beside or above the inspector. */
-export function useReveal(key: string) {
+export function usePanToCard(key: string) {
   const flow = useReactFlow()
   const [id = key] = key.split(".")
   useEffect(() => {
-    const node = useBoard.getState().nodes.find((node) => node.id === id)
+    const node = useCanvasStore.getState().nodes.find((node) => node.id === id)
     const stage = document.querySelector(".stage")
     if (!node || !stage) return
-    const { right, bottom } = covered()
+    const { right, bottom } = inspectorInsets()
     const { x, y, zoom } = flow.getViewport()
     const [left, top] = [node.position.x * zoom + x, node.position.y * zoom + y]
     const { width = CARD_WIDTH, height = NEW_HEIGHT } = node.measured ?? {}

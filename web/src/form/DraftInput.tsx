@@ -2,7 +2,7 @@ import { createContext, type FocusEventHandler, use, useEffect, useEffectEvent, 
 import { messageOf } from "../api/client"
 import { notify } from "../store/notices"
 import { TextInput } from "../ui/TextInput"
-import { Clash } from "./Clash"
+import { FieldConflict } from "./Clash"
 
 type Props = {
   value: string
@@ -19,28 +19,28 @@ type Props = {
 }
 
 /** Tells if the store still holds what the fields below were rendered from. One that unmounts gets no newer props. */
-export const StillCurrent = createContext<() => boolean>(() => true)
+export const IsCurrentContext = createContext<() => boolean>(() => true)
 
 /** The fields below show their values, and offer no way to change them. */
-export const ReadOnly = createContext(false)
+export const ReadOnlyContext = createContext(false)
 
 /** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
 export function DraftInput({ value, onCommit, ...rest }: Props) {
   const [draft, setDraft] = useState<{ text: string; base: string }>()
-  const [refusal, setRefusal] = useState<string>()
-  const stillCurrent = use(StillCurrent)
-  const readOnly = use(ReadOnly)
+  const [validationError, setValidationError] = useState<string>()
+  const isCurrent = use(IsCurrentContext)
+  const readOnly = use(ReadOnlyContext)
   // Saving can unmount the field before it has rendered without its draft.
   const dropped = useRef(draft)
 
   const unsaved = draft !== undefined && draft.text !== value && draft.text !== draft.base
   // The value changed under the typing. Nothing is saved until one of the two is chosen.
-  const clashes = unsaved && value !== draft.base
+  const hasConflict = unsaved && value !== draft.base
 
   function drop() {
     dropped.current = draft
     setDraft(undefined)
-    setRefusal(undefined)
+    setValidationError(undefined)
   }
 
   function save() {
@@ -48,30 +48,30 @@ export function DraftInput({ value, onCommit, ...rest }: Props) {
       if (unsaved) onCommit(draft.text)
       drop()
     } catch (error) {
-      setRefusal(messageOf(error))
+      setValidationError(messageOf(error))
     }
   }
 
-  const commit = () => clashes || save()
+  const commit = () => hasConflict || save()
 
   // A click on the canvas can close the inspector before the field loses its focus.
-  const onGone = useEffectEvent(() => {
+  const onUnmount = useEffectEvent(() => {
     if (!unsaved || dropped.current === draft) return
     const lost = `“${draft.text}” was not saved`
-    if (clashes || !stillCurrent()) return notify(`${lost}, because the field was changed elsewhere.`)
+    if (hasConflict || !isCurrent()) return notify(`${lost}, because the field was changed elsewhere.`)
     try {
       onCommit(draft.text)
     } catch (error) {
       notify(`${lost}. ${messageOf(error)}`)
     }
   })
-  useEffect(() => () => onGone(), [])
+  useEffect(() => () => onUnmount(), [])
 
   return (
     <>
       <TextInput
         {...rest}
-        {...(refusal && { "aria-invalid": true })}
+        {...(validationError && { "aria-invalid": true })}
         value={draft?.text ?? value}
         readOnly={readOnly}
         onChange={(text) => setDraft({ text, base: draft && draft.text !== value ? draft.base : value })}
@@ -83,10 +83,10 @@ export function DraftInput({ value, onCommit, ...rest }: Props) {
           drop()
         }}
       />
-      {clashes && <Clash mine={draft.text} theirs={value} onMine={save} onTheirs={drop} />}
-      {refusal && (
+      {hasConflict && <FieldConflict mine={draft.text} theirs={value} onMine={save} onTheirs={drop} />}
+      {validationError && (
         <p className="field-problem" role="alert">
-          {refusal}
+          {validationError}
         </p>
       )}
     </>

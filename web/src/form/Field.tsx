@@ -1,15 +1,15 @@
 import { ArrowDown, ArrowUp, Cable, Plus, X } from "lucide-react"
 import { createContext, type ReactNode, use, useId, useState } from "react"
 import type { Problem } from "../api/types"
-import { isObject, type JsonObject, own, withField } from "../model/json"
-import { asSchema, blankFor, controlFor, entrySchema, listOf, textOf } from "../model/schema"
+import { getOwn, isObject, type JsonObject, withField } from "../model/json"
+import { asSchema, controlFor, entrySchema, initialValueFor, listKeyword, stringKeyword } from "../model/schema"
 import { fieldPath, humanize, isWithin } from "../model/values"
 import { problemKey } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
-import { Prose } from "../ui/Prose"
-import { DraftInput, ReadOnly } from "./DraftInput"
-import { More } from "./More"
-import { Scalar } from "./Scalar"
+import { InlineCodeText } from "../ui/Prose"
+import { DraftInput, ReadOnlyContext } from "./DraftInput"
+import { CollapsibleFields } from "./More"
+import { ScalarInput } from "./Scalar"
 import "./form.css"
 
 export type FieldProps = {
@@ -30,7 +30,7 @@ export type FieldProps = {
 }
 
 /** Lets the fields below take wires in place of values. */
-export const Wiring = createContext<
+export const WiringContext = createContext<
   | {
       /** The paths that have a wire. */
       paths: string[]
@@ -41,13 +41,13 @@ export const Wiring = createContext<
 >(undefined)
 
 /** Whether the form is made from a plugin's schema. */
-export const Generated = createContext(false)
+export const PluginFormContext = createContext(false)
 
 export const problemsAt = (problems: Problem[], path: string) =>
   problems.filter((problem) => isWithin(problem.field ?? "", path))
 
 /** Beside its field, a problem need not name the instance and the field again. */
-function cause({ message, key, field }: Problem): string {
+function shortMessage({ message, key, field }: Problem): string {
   const text = message.replace(`instance \`${key}\`, \`${field}\`: `, "")
   return text.charAt(0).toUpperCase() + text.slice(1)
 }
@@ -55,11 +55,11 @@ function cause({ message, key, field }: Problem): string {
 export const FieldProblems = ({ problems }: { problems: Problem[] }) =>
   problems.map((problem) => (
     <p key={problemKey(problem)} className="field-problem">
-      {cause(problem)}
+      {shortMessage(problem)}
     </p>
   ))
 
-function Movers({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
+function ReorderButtons({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
   const { index, length, move } = order
   return [-1, 1].map((step) => (
     <IconButton
@@ -79,10 +79,10 @@ function Movers({ label, order }: { label: string; order: NonNullable<FieldProps
   ))
 }
 
-type Parts = { parts: FieldProps[]; adder: ReactNode }
+type Subfields = { parts: FieldProps[]; addControl: ReactNode }
 
-function listParts({ label, path, schema, value, problems, onChange }: FieldProps, wired: string[]): Parts {
-  const items: unknown[] = Array.isArray(value) ? value : listOf(schema, "default")
+function listSubfields({ label, path, schema, value, problems, onChange }: FieldProps, wired: string[]): Subfields {
+  const items: unknown[] = Array.isArray(value) ? value : listKeyword(schema, "default")
   const itemSchema = asSchema(schema.items)
   // A wire names its item by position, so nothing may shift an item that has one.
   const pinned = (from: number) =>
@@ -95,18 +95,18 @@ function listParts({ label, path, schema, value, problems, onChange }: FieldProp
       schema: itemSchema,
       value: item,
       problems,
-      onChange: (next) => onChange(items.with(index, next ?? blankFor(itemSchema))),
+      onChange: (next) => onChange(items.with(index, next ?? initialValueFor(itemSchema))),
       onRemove: wired.length > 0 && pinned(index) ? undefined : () => onChange(items.toSpliced(index, 1)),
       order: movable
         ? { index, length: items.length, move: (to) => onChange(items.with(index, items[to]).with(to, item)) }
         : undefined,
     })),
-    adder: (
+    addControl: (
       <button
         type="button"
         className="button quiet"
         aria-label={`Add to ${label}`}
-        onClick={() => onChange([...items, blankFor(itemSchema)])}
+        onClick={() => onChange([...items, initialValueFor(itemSchema)])}
       >
         <Plus /> Add
       </button>
@@ -114,18 +114,18 @@ function listParts({ label, path, schema, value, problems, onChange }: FieldProp
   }
 }
 
-function objectParts({ label, path, schema, value, problems, onChange }: FieldProps): Parts {
+function objectSubfields({ label, path, schema, value, problems, onChange }: FieldProps): Subfields {
   const object = isObject(value) ? value : asSchema(schema.default)
   const properties = asSchema(schema.properties)
   const entries = entrySchema(schema)
   const set = (name: string, next: unknown) => onChange(withField(object, name, next))
-  const part = (name: string) => ({ path: fieldPath(path, name), value: own(object, name), problems })
+  const part = (name: string) => ({ path: fieldPath(path, name), value: getOwn(object, name), problems })
   const declared = Object.entries(properties).map(
     ([name, property]): FieldProps => ({
       ...part(name),
-      label: textOf(asSchema(property), "title") ?? humanize(name),
+      label: stringKeyword(asSchema(property), "title") ?? humanize(name),
       schema: asSchema(property),
-      required: listOf(schema, "required").includes(name),
+      required: listKeyword(schema, "required").includes(name),
       onChange: (next) => set(name, next),
     }),
   )
@@ -136,17 +136,17 @@ function objectParts({ label, path, schema, value, problems, onChange }: FieldPr
         ...part(name),
         label: name,
         schema: entries ?? {},
-        onChange: (next) => set(name, next ?? blankFor(entries ?? {})),
+        onChange: (next) => set(name, next ?? initialValueFor(entries ?? {})),
         onRemove: () => set(name, undefined),
       }),
     )
   function add(name: string) {
     if (Object.hasOwn(object, name)) throw new Error(`There already is an entry named “${name}”.`)
-    set(name, blankFor(entries ?? {}))
+    set(name, initialValueFor(entries ?? {}))
   }
   return {
     parts: [...declared, ...others],
-    adder: entries && (
+    addControl: entries && (
       <DraftInput value="" aria-label={`Add to ${label}`} placeholder="Name of a new entry" onCommit={add} />
     ),
   }
@@ -155,19 +155,19 @@ function objectParts({ label, path, schema, value, problems, onChange }: FieldPr
 /** The editor for one value, made from its JSON Schema. */
 export function Field(props: FieldProps) {
   const { label, path, value, required, onChange, onRemove, order } = props
-  const isGenerated = use(Generated)
+  const isPluginForm = use(PluginFormContext)
   // A plugin does not tell its defaults, so a switch that is off could stand for either value.
-  const isThreeWay = isGenerated && props.schema.type === "boolean"
+  const isThreeWay = isPluginForm && props.schema.type === "boolean"
   const schema = isThreeWay ? { ...props.schema, enum: [true, false] } : props.schema
-  const wiring = use(Wiring)
-  const editable = !use(ReadOnly)
-  const [startsShut] = useState(isGenerated && value == null && !required)
+  const wiring = use(WiringContext)
+  const editable = !use(ReadOnlyContext)
+  const [startsCollapsed] = useState(isPluginForm && value == null && !required)
   const [picking, setPicking] = useState(false)
   const wired = wiring?.paths.filter((wire) => isWithin(wire, path)) ?? []
   const id = useId()
   const control = controlFor(schema, value)
   const problems = problemsAt(props.problems, path)
-  const description = textOf(schema, "description")
+  const description = stringKeyword(schema, "description")
   const head = (title: ReactNode) => (
     <div className="field-head">
       {title}
@@ -181,14 +181,14 @@ export function Field(props: FieldProps) {
         />
       )}
       {/* To a plugin, an empty block is not the same as none. */}
-      {editable && isGenerated && control === "object" && !onRemove && wired.length === 0 && (
+      {editable && isPluginForm && control === "object" && !onRemove && wired.length === 0 && (
         <IconButton
           icon={value == null ? Plus : X}
           label={`${value == null ? "Use" : "Unset"} ${label}`}
           onClick={() => onChange(value == null ? {} : undefined)}
         />
       )}
-      {editable && order && <Movers label={label} order={order} />}
+      {editable && order && <ReorderButtons label={label} order={order} />}
       {editable && onRemove && <IconButton icon={X} label={`Remove ${label}`} onClick={onRemove} />}
     </div>
   )
@@ -197,7 +197,7 @@ export function Field(props: FieldProps) {
       <FieldProblems problems={shown} />
       {description && !onRemove && (
         <p>
-          <Prose text={description} />
+          <InlineCodeText text={description} />
         </p>
       )}
     </div>
@@ -215,21 +215,21 @@ export function Field(props: FieldProps) {
   const wiresBeside = (parts: FieldProps[]) =>
     wired.filter((wire) => !parts.some((part) => isWithin(wire, part.path))).map((wire) => wiring?.wire(wire, "within"))
   if (control === "list" || control === "object") {
-    const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems }, wired)
+    const { parts, addControl } = (control === "list" ? listSubfields : objectSubfields)({ ...props, problems }, wired)
     // A plugin's blocks nest deeply, so even a small one starts shut if it is not in use.
-    const few = startsShut ? 0 : undefined
+    const collapseAbove = startsCollapsed ? 0 : undefined
     return (
       <fieldset className="field" aria-labelledby={id}>
         {head(<span id={id}>{label}</span>)}
         {picker}
         <div className="field-parts" data-control={control}>
-          <More
+          <CollapsibleFields
             label={label}
-            few={control === "list" ? Infinity : few}
+            collapseAbove={control === "list" ? Infinity : collapseAbove}
             entries={parts.map((part) => ({
               name: part.path.slice(path.length),
-              about: textOf(part.schema, "description"),
-              matters:
+              about: stringKeyword(part.schema, "description"),
+              important:
                 part.value != null ||
                 (part.required && (required || value != null || wired.length > 0)) ||
                 wired.some((wire) => isWithin(wire, part.path)) ||
@@ -238,7 +238,7 @@ export function Field(props: FieldProps) {
             }))}
           />
           {wiresBeside(parts)}
-          {editable && adder}
+          {editable && addControl}
         </div>
         {notes(problems.filter(({ field }) => !parts.some((part) => isWithin(field ?? "", part.path))))}
       </fieldset>
@@ -248,7 +248,7 @@ export function Field(props: FieldProps) {
   return (
     <div className="field" data-control={control}>
       {head(<label htmlFor={id}>{label}</label>)}
-      <Scalar control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
+      <ScalarInput control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
       {picker}
       {wiresBeside([])}
       {notes(problems)}

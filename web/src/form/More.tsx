@@ -1,32 +1,40 @@
 import { ChevronDown, ChevronUp } from "lucide-react"
 import { Fragment, type ReactNode, useState } from "react"
-import { count } from "../model/values"
+import { pluralize } from "../model/values"
 
-export type Entry = {
+export type FieldEntry = {
   name: string
   /** What a search looks through, beside the name. */
   about?: string | null | undefined
   /** It is required, set, wired or at fault. */
-  matters: boolean
+  important: boolean
   node: ReactNode
 }
 
 /** A form of up to this many fields shows them all, in their own order. */
-const FEW_FIELDS = 12
+const COLLAPSE_ABOVE = 12
 
 const wordsOf = (text: string) => text.toLowerCase().replace(/[_-]/g, " ")
 
 /** The fields that matter, and the rest behind a button if there are more than `few` in all. */
-export function More({ entries, few = FEW_FIELDS, label }: { entries: Entry[]; few?: number; label: string }) {
-  const mattering = () => new Set(entries.filter(({ matters }) => matters).map(({ name }) => name))
+export function CollapsibleFields({
+  entries,
+  collapseAbove = COLLAPSE_ABOVE,
+  label,
+}: {
+  entries: FieldEntry[]
+  collapseAbove?: number
+  label: string
+}) {
+  const importantNames = () => new Set(entries.filter(({ important }) => important).map(({ name }) => name))
   // A field stays where it is while it is worked on: one that is emptied stays up, and one that is filled stays down.
-  const [above, setAbove] = useState(mattering)
+  const [pinned, setPinned] = useState(importantNames)
   const [search, setSearch] = useState<string>()
   const open = search !== undefined
-  if (!open && entries.some(({ name, matters }) => matters && !above.has(name)))
-    setAbove(new Set([...above, ...mattering()]))
-  const show = (shown: Entry[]) => shown.map(({ name, node }) => <Fragment key={name}>{node}</Fragment>)
-  const rest = entries.length > few ? entries.filter(({ name }) => !above.has(name)) : []
+  if (!open && entries.some(({ name, important }) => important && !pinned.has(name)))
+    setPinned(new Set([...pinned, ...importantNames()]))
+  const show = (shown: FieldEntry[]) => shown.map(({ name, node }) => <Fragment key={name}>{node}</Fragment>)
+  const rest = entries.length > collapseAbove ? entries.filter(({ name }) => !pinned.has(name)) : []
   const words = wordsOf(search ?? "").split(/\s+/)
   const has = (text: string) => words.every((word) => wordsOf(text).includes(word))
   const named = rest.filter(({ name }) => has(name))
@@ -41,7 +49,7 @@ export function More({ entries, few = FEW_FIELDS, label }: { entries: Entry[]; f
           aria-expanded={open}
           onClick={() => setSearch(open ? undefined : "")}
         >
-          {open ? <ChevronUp /> : <ChevronDown />} {count(rest.length, "more field")}
+          {open ? <ChevronUp /> : <ChevronDown />} {pluralize(rest.length, "more field")}
           <span className="unseen"> of {label}</span>
         </button>
       )}

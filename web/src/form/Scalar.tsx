@@ -1,9 +1,9 @@
 import { use } from "react"
-import { same } from "../model/json"
-import { type Control, listOf, parseNumber } from "../model/schema"
-import { brief } from "../model/values"
-import { Clash, useOverwritten } from "./Clash"
-import { DraftInput, ReadOnly } from "./DraftInput"
+import { jsonEqual } from "../model/json"
+import { type Control, listKeyword, parseNumber } from "../model/schema"
+import { formatValue } from "../model/values"
+import { FieldConflict, useOverwritten } from "./Clash"
+import { DraftInput, ReadOnlyContext } from "./DraftInput"
 import type { FieldProps } from "./Field"
 
 type Props = Pick<FieldProps, "schema" | "value" | "onChange"> & {
@@ -21,10 +21,10 @@ function parseJson(text: string): unknown {
 
 /** An emptied field is an unset value, so that its default counts again. */
 function Input({ control, schema, value, onChange, attributes }: Props) {
-  const disabled = use(ReadOnly)
-  const fallback = schema.default ?? listOf(schema, "examples")[0]
+  const disabled = use(ReadOnlyContext)
+  const fallback = schema.default ?? listKeyword(schema, "examples")[0]
   const kind = fallback === schema.default ? "Default" : "Example"
-  const placeholder = fallback === undefined || fallback === "" ? undefined : `${kind}: ${brief(fallback)}`
+  const placeholder = fallback === undefined || fallback === "" ? undefined : `${kind}: ${formatValue(fallback)}`
   if (control === "boolean") {
     const checked = (value ?? schema.default) === true
     return (
@@ -39,20 +39,20 @@ function Input({ control, schema, value, onChange, attributes }: Props) {
     )
   }
   if (control === "choice") {
-    const listed = listOf(schema, "enum")
-    const choices = value == null || listed.some((choice) => same(choice, value)) ? listed : [...listed, value]
+    const listed = listKeyword(schema, "enum")
+    const choices = value == null || listed.some((choice) => jsonEqual(choice, value)) ? listed : [...listed, value]
     return (
       <select
         {...attributes}
         className="input"
         disabled={disabled}
-        value={choices.findIndex((choice) => same(choice, value))}
+        value={choices.findIndex((choice) => jsonEqual(choice, value))}
         onChange={(event) => onChange(choices[Number(event.target.value)])}
       >
         <option value={-1}>{schema.default === undefined ? "Not set" : placeholder}</option>
         {choices.map((choice, index) => (
           <option key={JSON.stringify(choice)} value={index}>
-            {brief(choice)}
+            {formatValue(choice)}
           </option>
         ))}
       </select>
@@ -71,9 +71,9 @@ function Input({ control, schema, value, onChange, attributes }: Props) {
   )
 }
 
-export function Scalar(props: Props) {
+export function ScalarInput(props: Props) {
   const { lost, wrote, accept } = useOverwritten(props.value)
-  const words = (value: unknown) => (value == null ? "" : brief(value))
+  const words = (value: unknown) => (value == null ? "" : formatValue(value))
   function write(value: unknown) {
     wrote()
     props.onChange(value)
@@ -82,7 +82,7 @@ export function Scalar(props: Props) {
     <>
       <Input {...props} onChange={write} />
       {lost && (
-        <Clash
+        <FieldConflict
           mine={words(lost.value)}
           theirs={words(props.value)}
           onMine={() => write(lost.value)}

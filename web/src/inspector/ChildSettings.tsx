@@ -1,14 +1,14 @@
 import type { Component } from "../api/types"
-import { own } from "../model/json"
-import { useUnitsBelow } from "../store/inside"
-import { Failure } from "../ui/Callout"
-import { Values } from "./Results"
+import { getOwn } from "../model/json"
+import { useChildUnits } from "../store/inside"
+import { ErrorCallout } from "../ui/Callout"
+import { ValueList } from "./Results"
 import { Secrets } from "./Secrets"
 
 /** A child's args come from its composite, so they are text. Its secrets are its own. */
 export function ChildSettings({ id, parent, component }: { id: string; parent: string; component: Component }) {
-  const { data, error } = useUnitsBelow(parent)
-  const child = own(data, id)
+  const { data, error } = useChildUnits(parent)
+  const child = getOwn(data, id)
   const wired = Object.entries(child?.argsFrom ?? {}).map(([name, { instanceId, output, path }]) => [
     name,
     `From ${[instanceId, output, path].filter(Boolean).join(".")}`,
@@ -16,11 +16,11 @@ export function ChildSettings({ id, parent, component }: { id: string; parent: s
   const args = { ...child?.args, ...Object.fromEntries(wired) }
   return (
     <>
-      {error !== undefined && <Failure error={error} />}
+      {error !== undefined && <ErrorCallout error={error} />}
       {Object.keys(args).length > 0 && (
         <section>
           <h3>Args</h3>
-          <Values value={args} />
+          <ValueList value={args} />
           <p className="field-notes">These are set by {parent}.</p>
         </section>
       )}

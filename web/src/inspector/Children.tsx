@@ -1,15 +1,15 @@
 import { memo } from "react"
-import { standing } from "../model/status"
-import { select } from "../store/board"
+import { instanceStatus } from "../model/status"
+import { selectInstance } from "../store/board"
 import { useInstanceState, useProject } from "../store/project"
 import { Status } from "../ui/Status"
 
 const Child = memo(function Child({ parent, id }: { parent: string; id: string }) {
   return (
     <li>
-      <button type="button" className="child" onClick={() => select(id)}>
+      <button type="button" className="child" onClick={() => selectInstance(id)}>
         <span className="clip">{id.slice(parent.length + 1)}</span>
-        <Status {...standing(useInstanceState(id))} />
+        <Status {...instanceStatus(useInstanceState(id))} />
       </button>
     </li>
   )

@@ -10,7 +10,7 @@ type Props = {
 }
 
 /** Asks before something that Undo does not cover. */
-export function Confirm({ action, subject, keep = "Keep it", onConfirm, onClose, children }: Props) {
+export function ConfirmDialog({ action, subject, keep = "Keep it", onConfirm, onClose, children }: Props) {
   function confirm() {
     onClose()
     onConfirm()

@@ -1,9 +1,9 @@
 import { Plus, X } from "lucide-react"
 import { use } from "react"
 import type { Instance } from "../api/types"
-import { DraftInput, ReadOnly } from "../form/DraftInput"
+import { DraftInput, ReadOnlyContext } from "../form/DraftInput"
 import { Field } from "../form/Field"
-import { barredFrom } from "../model/wires"
+import { cyclicEnds } from "../model/wires"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
@@ -12,13 +12,13 @@ type Props = { instance: Instance }
 
 const TEXT = { type: "string" }
 
-export function Name({ instance: { id, name } }: Props) {
+export function NameField({ instance: { id, name } }: Props) {
   const { edit } = useOpenProject()
   const rename = (next: unknown) => edit({ [id]: { name: next ?? null } })
   return <Field label="Name" path="name" schema={TEXT} value={name} problems={[]} onChange={rename} />
 }
 
-export function Id({ instance }: Props) {
+export function IdField({ instance }: Props) {
   const { store, rename } = useOpenProject()
   const { id } = instance
   function change(to: string) {
@@ -41,16 +41,16 @@ export function Id({ instance }: Props) {
   )
 }
 
-export function DependsOn({ instance: { id, dependsOn = [] } }: Props) {
+export function DependsOnField({ instance: { id, dependsOn = [] } }: Props) {
   const { edit } = useOpenProject()
   const instances = useProject((project) => project.instances)
-  const readOnly = use(ReadOnly)
+  const readOnly = use(ReadOnlyContext)
   if (!instances || (readOnly && dependsOn.length === 0)) return null
-  const barred = barredFrom(instances, { id, side: "inputs", name: "" })
-  const others = [...instances.values()].filter((other) => !barred.has(other.id) && !dependsOn.includes(other.id))
+  const cyclic = cyclicEnds(instances, { id, side: "inputs", name: "" })
+  const others = [...instances.values()].filter((other) => !cyclic.has(other.id) && !dependsOn.includes(other.id))
   const set = (ids: string[]) => edit({ [id]: { dependsOn: ids.length ? ids : null } })
   // Not a `select`, whose arrow keys pick each entry that they pass.
-  const adder = (
+  const addButton = (
     <button type="button" className="button">
       <Plus /> Add a card that must come first
     </button>
@@ -73,7 +73,7 @@ export function DependsOn({ instance: { id, dependsOn = [] } }: Props) {
         </div>
       ))}
       {!readOnly && (
-        <Menu trigger={adder} align="start">
+        <Menu trigger={addButton} align="start">
           {others.map((other) => (
             <MenuItem key={other.id} onSelect={() => set([...dependsOn, other.id])}>
               {other.name === other.id ? other.id : `${other.name} (${other.id})`}

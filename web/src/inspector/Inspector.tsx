@@ -3,13 +3,13 @@ import { ArrowLeft, Eye, Maximize2, Trash2, X } from "lucide-react"
 import { useState } from "react"
 import type { Component } from "../api/types"
 import { removeCards } from "../canvas/editing"
-import { useReveal } from "../canvas/useReveal"
-import { ReadOnly, StillCurrent } from "../form/DraftInput"
-import { standing } from "../model/status"
+import { usePanToCard } from "../canvas/useReveal"
+import { IsCurrentContext, ReadOnlyContext } from "../form/DraftInput"
+import { instanceStatus } from "../model/status"
 import { isWithin } from "../model/values"
-import { Logs } from "../operate/Logs"
-import { useMay } from "../store/access"
-import { select } from "../store/board"
+import { LogsTab } from "../operate/Logs"
+import { useHasRole } from "../store/access"
+import { selectInstance } from "../store/board"
 import { openComposite } from "../store/inside"
 import { useOrphan } from "../store/orphans"
 import { useInstance, useInstanceState, useOpenProject } from "../store/project"
@@ -17,49 +17,49 @@ import { useComponent } from "../store/workspace"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { Status } from "../ui/Status"
 import { Children } from "./Children"
 import { ChildSettings } from "./ChildSettings"
-import { DependsOn, Id, Name } from "./Identity"
-import { Impact } from "./Impact"
-import { MovedFrom } from "./MovedFrom"
-import { Options, optionPaths } from "./Options"
-import { Orphan } from "./Orphan"
-import { Reasons } from "./Reasons"
-import { Outputs, Resources } from "./Results"
-import { Blocked, RunnerField, useBlockers } from "./Runner"
+import { DependsOnField, IdField, NameField } from "./Identity"
+import { ImpactCallout } from "./Impact"
+import { MovedFromField } from "./MovedFrom"
+import { optionPaths, PluginOptions } from "./Options"
+import { OrphanCallout } from "./Orphan"
+import { OutdatedReasons } from "./Reasons"
+import { OutputsTab, ResourcesTab } from "./Results"
+import { BlockedCallout, RunnerField, useBlockingRunners } from "./Runner"
 import { Secrets } from "./Secrets"
 import { Args, formPaths, Inputs } from "./Settings"
 import "./inspector.css"
 
-function Overview({ id, component }: { id: string; component: Component | undefined }) {
+function SettingsTab({ id, component }: { id: string; component: Component | undefined }) {
   const project = useOpenProject()
   const { store, edit } = project
   const instance = useInstance(id)
   const state = useInstanceState(id)
-  const readOnly = !useMay("editor")
-  const blockers = useBlockers(id)
+  const readOnly = !useHasRole("editor")
+  const blockers = useBlockingRunners(id)
   const problems = state?.problems ?? []
   const form = instance && component && !component.stub && { instance, component, problems }
   const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component)] : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
-    <StillCurrent value={() => store.getState().instances?.has(id) ?? false}>
-      <ReadOnly value={readOnly}>
-        {blockers && <Blocked id={id} runners={blockers} />}
+    <IsCurrentContext value={() => store.getState().instances?.has(id) ?? false}>
+      <ReadOnlyContext value={readOnly}>
+        {blockers && <BlockedCallout id={id} runners={blockers} />}
         {state?.error && !state.blockedBy && <Callout tone="bad">{state.error}</Callout>}
-        {state?.orphaned && <Orphan id={id} />}
+        {state?.orphaned && <OrphanCallout id={id} />}
         {elsewhere.map((problem) => (
           <Callout key={problemKey(problem)} tone={problem.severity === "error" ? "bad" : "warn"}>
             <ProblemText problem={problem} />
           </Callout>
         ))}
-        <Impact id={id} />
-        <Reasons state={state} />
+        <ImpactCallout id={id} />
+        <OutdatedReasons state={state} />
         {component?.description && (
           <p className="muted">
-            <Prose text={component.description} />
+            <InlineCodeText text={component.description} />
           </p>
         )}
         {readOnly && (
@@ -67,7 +67,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
             <Eye /> View only. Editing needs the role editor.
           </p>
         )}
-        {instance && <Name instance={instance} />}
+        {instance && <NameField instance={instance} />}
         {component?.stub && <p className="muted">Loading its form…</p>}
         {form && <Args {...form} />}
         {form && <Secrets id={id} specs={component.secrets} sources={instance.secretsFrom} problems={problems} />}
@@ -89,9 +89,9 @@ function Overview({ id, component }: { id: string; component: Component | undefi
         {instance && (
           <section>
             <h3>Instance</h3>
-            <Id instance={instance} />
-            <MovedFrom instance={instance} />
-            <DependsOn instance={instance} />
+            <IdField instance={instance} />
+            <MovedFromField instance={instance} />
+            <DependsOnField instance={instance} />
             <RunnerField instance={instance} />
             <div className="field" data-control="boolean">
               <div className="field-head">
@@ -107,7 +107,7 @@ function Overview({ id, component }: { id: string; component: Component | undefi
               />
               <p className="field-notes">Refuses any operation that would delete or replace it.</p>
             </div>
-            {form && <Options {...form} />}
+            {form && <PluginOptions {...form} />}
             {!readOnly && (
               <button type="button" className="button danger" onClick={() => removeCards(project, [id])}>
                 <Trash2 /> Remove from the blueprint
@@ -115,8 +115,8 @@ function Overview({ id, component }: { id: string; component: Component | undefi
             )}
           </section>
         )}
-      </ReadOnly>
-    </StillCurrent>
+      </ReadOnlyContext>
+    </IsCurrentContext>
   )
 }
 
@@ -127,26 +127,26 @@ export function Inspector({ id }: { id: string }) {
   const type = instance?.type ?? state?.type ?? ""
   const component = useComponent(type)
   const [tab, setTab] = useState("Settings")
-  useReveal(id)
+  usePanToCard(id)
   const parent = state?.parentKey
   const panes = {
-    Settings: <Overview id={id} component={component} />,
-    Outputs: <Outputs id={id} />,
-    Resources: component?.kind === "composite" ? <Children parent={id} /> : <Resources id={id} />,
-    Logs: <Logs of={id} />,
+    Settings: <SettingsTab id={id} component={component} />,
+    Outputs: <OutputsTab id={id} />,
+    Resources: component?.kind === "composite" ? <Children parent={id} /> : <ResourcesTab id={id} />,
+    Logs: <LogsTab of={id} />,
   }
   return (
     // `nokey` keeps Delete from removing the card while the focus is in here.
     <aside className="inspector floating nokey" aria-label="Inspector">
       <header>
-        {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => select(parent)} />}
+        {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => selectInstance(parent)} />}
         <ComponentIcon component={component} />
         <div className="titles">
           <h2 className="clip">{instance?.name ?? orphan?.instance.name ?? state?.name ?? id}</h2>
           <code className="clip">{`${id} · ${type}`}</code>
         </div>
-        <Status {...standing(state)} />
-        <IconButton icon={X} label="Close the inspector" onClick={() => select(undefined)} />
+        <Status {...instanceStatus(state)} />
+        <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />
       </header>
       <Tabs.Root className="tabs" value={tab} onValueChange={setTab}>
         <Tabs.List aria-label="Parts of the instance">

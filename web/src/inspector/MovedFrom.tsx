@@ -1,15 +1,15 @@
 import { X } from "lucide-react"
 import { use } from "react"
 import type { Instance } from "../api/types"
-import { ReadOnly } from "../form/DraftInput"
+import { ReadOnlyContext } from "../form/DraftInput"
 import { isWithin } from "../model/values"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 
 /** It can be cleared unless an update still needs it, which would then make everything anew. */
-export function MovedFrom({ instance: { id, movedFrom } }: { instance: Instance }) {
+export function MovedFromField({ instance: { id, movedFrom } }: { instance: Instance }) {
   const { edit } = useOpenProject()
-  const readOnly = use(ReadOnly)
+  const readOnly = use(ReadOnlyContext)
   const waiting = useProject(
     ({ states }) =>
       Boolean(movedFrom) &&

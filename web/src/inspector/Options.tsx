@@ -10,7 +10,7 @@ type Option = {
   card: "resource" | "provider"
   schema: JsonObject
   /** What the blueprint gets for the field's value. Undefined takes the key out. */
-  written?: (value: unknown) => unknown
+  serialize?: (value: unknown) => unknown
 }
 
 const OPTIONS: Option[] = [
@@ -19,7 +19,7 @@ const OPTIONS: Option[] = [
     label: "Retain",
     card: "resource",
     schema: { type: "boolean", description: "A delete forgets the object and leaves it standing." },
-    written: (value) => value || undefined,
+    serialize: (value) => value || undefined,
   },
   {
     key: "ignoreChanges",
@@ -49,7 +49,7 @@ const OPTIONS: Option[] = [
       type: "string",
       description: "The path of the map that gets it, `true` for `tags`, or `false` for none.",
     },
-    written: (value) => (value === "true" || value === "false" ? value === "true" : value),
+    serialize: (value) => (value === "true" || value === "false" ? value === "true" : value),
   },
   {
     key: "parallelism",
@@ -74,9 +74,9 @@ export const optionPaths = (instance: Instance, component: Component) =>
 
 type Props = { instance: Instance; component: Component; problems: Problem[] }
 
-export function Options({ instance, component, problems }: Props) {
+export function PluginOptions({ instance, component, problems }: Props) {
   const { edit } = useOpenProject()
-  return optionsOf(instance, component).map(({ key, label, schema, written }) => (
+  return optionsOf(instance, component).map(({ key, label, schema, serialize }) => (
     <Field
       key={key}
       label={label}
@@ -84,7 +84,7 @@ export function Options({ instance, component, problems }: Props) {
       schema={schema}
       value={instance[key]}
       problems={problemsAt(problems, key)}
-      onChange={(value) => edit({ [instance.id]: { [key]: (written ? written(value) : value) ?? null } })}
+      onChange={(value) => edit({ [instance.id]: { [key]: (serialize ? serialize(value) : value) ?? null } })}
     />
   ))
 }

@@ -1,35 +1,39 @@
 import { useState } from "react"
 import { api } from "../api/client"
 import type { Edit } from "../model/blueprint"
-import { own } from "../model/json"
+import { getOwn } from "../model/json"
 import { rounded } from "../model/layout"
-import { review } from "../operate/operations"
-import { useLack } from "../store/access"
-import { select, useBoard } from "../store/board"
-import { report } from "../store/notices"
+import { openPlan } from "../operate/operations"
+import { usePermissionDenial } from "../store/access"
+import { selectInstance, useCanvasStore } from "../store/board"
+import { notifyError } from "../store/notices"
 import { useOrphan } from "../store/orphans"
 import { useOpenProject, useRunning } from "../store/project"
 import { Callout } from "../ui/Callout"
-import { Confirm } from "./Confirm"
+import { ConfirmDialog } from "./Confirm"
 
-export function Orphan({ id }: { id: string }) {
+export function OrphanCallout({ id }: { id: string }) {
   const { name: project, edit, settled } = useOpenProject()
   const running = useRunning()
-  const [asking, setAsking] = useState(false)
-  const close = () => setAsking(false)
-  const [noEditor, noOperator, noAdmin] = [useLack("editor"), useLack("operator"), useLack("admin")]
+  const [confirming, setConfirming] = useState(false)
+  const close = () => setConfirming(false)
+  const [noEditor, noOperator, noAdmin] = [
+    usePermissionDenial("editor"),
+    usePermissionDenial("operator"),
+    usePermissionDenial("admin"),
+  ]
   const restorable = useOrphan(id) !== undefined
 
   async function restore() {
     // Which of its wires still fit depends on the blueprint as it is now.
     await settled()
-    const orphan = own(await api.orphans(project), id)
+    const orphan = getOwn(await api.orphans(project), id)
     if (!orphan) throw new Error(`${id} is no longer an orphan.`)
     // A card that was renamed and then removed is deployed under its old id.
     const [patch, { id: card, position }] = [orphan.restore as Edit, orphan.instance]
-    const at = useBoard.getState().nodes.find((node) => node.id === id)?.position
+    const at = useCanvasStore.getState().nodes.find((node) => node.id === id)?.position
     edit({ ...patch, [card]: { ...patch[card], position: position && at && rounded(at) } }, { added: "restored" })
-    select(card)
+    selectInstance(card)
   }
 
   return (
@@ -42,7 +46,7 @@ export function Orphan({ id }: { id: string }) {
             className="button"
             disabled={!!noEditor}
             title={noEditor}
-            onClick={() => restore().catch(report)}
+            onClick={() => restore().catch(notifyError)}
           >
             Restore
           </button>
@@ -52,7 +56,7 @@ export function Orphan({ id }: { id: string }) {
           className="button danger"
           disabled={running || !!noOperator}
           title={noOperator}
-          onClick={() => review("destroy", [id])}
+          onClick={() => openPlan("destroy", [id])}
         >
           Destroy…
         </button>
@@ -61,15 +65,20 @@ export function Orphan({ id }: { id: string }) {
           className="button"
           disabled={running || !!noAdmin}
           title={noAdmin}
-          onClick={() => setAsking(true)}
+          onClick={() => setConfirming(true)}
         >
           Forget…
         </button>
       </div>
-      {asking && (
-        <Confirm action="Forget" subject={id} onConfirm={() => api.forget(project, id).catch(report)} onClose={close}>
+      {confirming && (
+        <ConfirmDialog
+          action="Forget"
+          subject={id}
+          onConfirm={() => api.forget(project, id).catch(notifyError)}
+          onClose={close}
+        >
           Wirebay drops its records and leaves its objects standing.
-        </Confirm>
+        </ConfirmDialog>
       )}
     </Callout>
   )

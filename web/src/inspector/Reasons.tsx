@@ -1,8 +1,8 @@
 import type { InstanceState } from "../api/types"
 import { longTexts } from "../model/diff"
-import { brief } from "../model/values"
+import { formatValue } from "../model/values"
 import { Callout } from "../ui/Callout"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { TextDiff } from "../ui/TextDiff"
 
 type Changes = NonNullable<InstanceState["outdated"][number]["changes"]>
@@ -25,8 +25,8 @@ export function Drift({ changes }: { changes: Changes }) {
             {short.map(({ path, before, after }) => (
               <tr key={path}>
                 <th scope="row">{path}</th>
-                <td>{brief(before)}</td>
-                <td>{brief(after)}</td>
+                <td>{formatValue(before)}</td>
+                <td>{formatValue(after)}</td>
               </tr>
             ))}
           </tbody>
@@ -49,14 +49,14 @@ export function Drift({ changes }: { changes: Changes }) {
   )
 }
 
-export function Reasons({ state }: { state: InstanceState | undefined }) {
+export function OutdatedReasons({ state }: { state: InstanceState | undefined }) {
   if (state?.status !== "created" || state.orphaned || state.outdated.length === 0) return null
   return (
     <Callout tone="warn">
       <strong>Why an update would run it</strong>
       {state.outdated.map(({ message, changes = [] }) => (
         <div key={message}>
-          <Prose text={message.charAt(0).toUpperCase() + message.slice(1)} />
+          <InlineCodeText text={message.charAt(0).toUpperCase() + message.slice(1)} />
           <Drift changes={changes} />
         </div>
       ))}

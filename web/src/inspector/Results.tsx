@@ -1,14 +1,14 @@
 import { Copy, Download, Eye, EyeOff } from "lucide-react"
 import { useCallback, useState } from "react"
 import { api } from "../api/client"
-import { own } from "../model/json"
-import { brief, holdsSecret, leaves } from "../model/values"
-import { useMay } from "../store/access"
-import { report } from "../store/notices"
+import { getOwn } from "../model/json"
+import { containsSecret, formatValue, leaves } from "../model/values"
+import { useHasRole } from "../store/access"
+import { notifyError } from "../store/notices"
 import { useInstanceState, useOpenProject, useProject } from "../store/project"
 import { useComponent } from "../store/workspace"
-import { Failure } from "../ui/Callout"
-import { copy } from "../ui/copy"
+import { ErrorCallout } from "../ui/Callout"
+import { copyToClipboard } from "../ui/copy"
 import { download } from "../ui/download"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
@@ -16,10 +16,10 @@ import { useFetched } from "../ui/useFetched"
 import { Drift } from "./Reasons"
 
 /** Text as it is, and anything else as JSON. */
-const exact = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value))
+const rawText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value))
 
 /** Each field of a value. With `output`, its name, each can be downloaded too. */
-export function Values({ value, output }: { value: unknown; output?: string }) {
+export function ValueList({ value, output }: { value: unknown; output?: string }) {
   return (
     <dl className="values">
       {leaves(value).map(([path, leaf]) => {
@@ -29,12 +29,12 @@ export function Values({ value, output }: { value: unknown; output?: string }) {
             <dt>{path || "value"}</dt>
             <dd>
               {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-              <pre tabIndex={0}>{brief(leaf)}</pre>
-              {!holdsSecret(leaf) && (
-                <IconButton icon={Copy} label={`Copy ${name}`} onClick={() => copy(exact(leaf))} />
+              <pre tabIndex={0}>{formatValue(leaf)}</pre>
+              {!containsSecret(leaf) && (
+                <IconButton icon={Copy} label={`Copy ${name}`} onClick={() => copyToClipboard(rawText(leaf))} />
               )}
-              {!holdsSecret(leaf) && output && (
-                <IconButton icon={Download} label={`Download ${name}`} onClick={() => download(name, exact(leaf))} />
+              {!containsSecret(leaf) && output && (
+                <IconButton icon={Download} label={`Download ${name}`} onClick={() => download(name, rawText(leaf))} />
               )}
             </dd>
           </div>
@@ -55,40 +55,40 @@ const useRecordsVersion = (id: string) =>
  * Secrets are asked for on a click alone, since each answer is in the audit log. They go when they may be stale, when the
  * secrets are locked, and when the connection that would tell of a lock is lost.
  */
-function useRevealed(id: string) {
+function useRevealedSecrets(id: string) {
   const { name: project } = useOpenProject()
   const version = useRecordsVersion(id) + useProject(({ locked, connection }) => ` ${locked} ${connection}`)
   const [shown, setShown] = useState<{ version: string; outputs: Record<string, unknown> }>()
   if (shown && shown.version !== version) setShown(undefined)
   const reveal = () =>
-    api.outputs(project, id, { showSecrets: true }).then((outputs) => setShown({ version, outputs }), report)
+    api.outputs(project, id, { showSecrets: true }).then((outputs) => setShown({ version, outputs }), notifyError)
   return { revealed: shown?.outputs, toggle: shown ? () => setShown(undefined) : reveal }
 }
 
-export function Outputs({ id }: { id: string }) {
+export function OutputsTab({ id }: { id: string }) {
   const { name: project } = useOpenProject()
   const state = useInstanceState(id)
-  const mayReveal = useMay("admin")
-  const locked = useProject((live) => live.locked)
-  const { revealed, toggle } = useRevealed(id)
+  const mayReveal = useHasRole("admin")
+  const locked = useProject((state) => state.locked)
+  const { revealed, toggle } = useRevealedSecrets(id)
   const fetch = useCallback(() => api.outputs(project, id, { showSecrets: false }), [project, id])
   const { data, error } = useFetched(fetch, `${useRecordsVersion(id)} ${locked}`)
   const component = useComponent(state?.type ?? "")
   if (state?.status === "not_created") return <p className="blank">Outputs appear here after an update.</p>
-  if (error !== undefined) return <Failure error={error} />
+  if (error !== undefined) return <ErrorCallout error={error} />
   if (!data) return null
   if (Object.keys(data).length === 0) return <p className="blank">It has no outputs.</p>
   return (
     <>
       {Object.entries(revealed ?? data)
-        .filter(([name]) => !own(component?.outputs, name)?.folded)
+        .filter(([name]) => !getOwn(component?.outputs, name)?.folded)
         .map(([name, value]) => (
           <section key={name}>
             <h3>{name}</h3>
-            <Values value={value} output={name} />
+            <ValueList value={value} output={name} />
           </section>
         ))}
-      {holdsSecret(data) &&
+      {containsSecret(data) &&
         (mayReveal && !locked ? (
           <button type="button" className="button" onClick={toggle}>
             {revealed ? <EyeOff /> : <Eye />} {revealed ? "Hide secrets" : "Reveal secrets"}
@@ -102,11 +102,11 @@ export function Outputs({ id }: { id: string }) {
   )
 }
 
-export function Resources({ id }: { id: string }) {
+export function ResourcesTab({ id }: { id: string }) {
   const { name: project } = useOpenProject()
   const fetch = useCallback(() => api.resources(project, id), [project, id])
   const { data, error } = useFetched(fetch, useRecordsVersion(id))
-  if (error !== undefined) return <Failure error={error} />
+  if (error !== undefined) return <ErrorCallout error={error} />
   if (data?.length === 0) return <p className="blank">No resource is recorded for it.</p>
   return data?.map((resource) => (
     <details key={`${resource.name} ${resource.retired}`} className="disclosure" open={resource.drift.length > 0}>
@@ -118,7 +118,7 @@ export function Resources({ id }: { id: string }) {
         <code>{resource.type}</code>
       </summary>
       <Drift changes={resource.drift} />
-      <Values value={{ ...resource.settings, ...resource.results }} />
+      <ValueList value={{ ...resource.settings, ...resource.results }} />
     </details>
   ))
 }

@@ -2,19 +2,19 @@ import { Unplug } from "lucide-react"
 import { use, useEffect, useState } from "react"
 import { api } from "../api/client"
 import type { Instance } from "../api/types"
-import { DraftInput, ReadOnly } from "../form/DraftInput"
-import { useLack } from "../store/access"
-import { report } from "../store/notices"
+import { DraftInput, ReadOnlyContext } from "../form/DraftInput"
+import { usePermissionDenial } from "../store/access"
+import { notifyError } from "../store/notices"
 import { useOpenProject, useProject, useRunning } from "../store/project"
 import { Callout } from "../ui/Callout"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
-import { Confirm } from "./Confirm"
+import { ConfirmDialog } from "./Confirm"
 
 const POLL_MS = 5000
 
 /** No frame tells that a runner came or went. */
-function useConnected(): string[] | undefined {
+function useConnectedRunners(): string[] | undefined {
   const [tick, setTick] = useState(0)
   useEffect(() => {
     const timer = setInterval(() => setTick((last) => last + 1), POLL_MS)
@@ -25,9 +25,9 @@ function useConnected(): string[] | undefined {
 
 export function RunnerField({ instance: { id, runner } }: { instance: Instance }) {
   const { edit } = useOpenProject()
-  const readOnly = use(ReadOnly)
-  const connected = useConnected()
-  const offers = readOnly ? [] : (connected?.filter((name) => name !== runner) ?? [])
+  const readOnly = use(ReadOnlyContext)
+  const connected = useConnectedRunners()
+  const suggestions = readOnly ? [] : (connected?.filter((name) => name !== runner) ?? [])
   function set(name: string) {
     if (!/^[\w-]{0,64}$/.test(name)) throw new Error("A runner's name is 1 to 64 of A-Z a-z 0-9 _ -.")
     edit({ [id]: { runner: name || null } })
@@ -45,10 +45,10 @@ export function RunnerField({ instance: { id, runner } }: { instance: Instance }
           ))}
       </div>
       <DraftInput id="instance-runner" value={runner ?? ""} placeholder="The server's default" onCommit={set} />
-      {offers.length > 0 && (
+      {suggestions.length > 0 && (
         <div className="offers">
           <span className="muted">Run on</span>
-          {offers.map((name) => (
+          {suggestions.map((name) => (
             <button key={name} type="button" className="button" aria-label={`Run on ${name}`} onClick={() => set(name)}>
               {name}
             </button>
@@ -63,17 +63,17 @@ export function RunnerField({ instance: { id, runner } }: { instance: Instance }
 }
 
 /** The runners that block a unit, or any unit of a composite, with commas between. */
-export const useBlockers = (id: string) =>
+export const useBlockingRunners = (id: string) =>
   useProject(({ states, children }) => {
     const below = (key: string): string[] => [key, ...(children.get(key) ?? []).flatMap(below)]
     return [...new Set(below(id).flatMap((key) => states.get(key)?.blockedBy ?? []))].join(", ")
   })
 
-export function Blocked({ id, runners }: { id: string; runners: string }) {
+export function BlockedCallout({ id, runners }: { id: string; runners: string }) {
   const { name: project } = useOpenProject()
-  const lacking = useLack("admin")
+  const denial = usePermissionDenial("admin")
   const running = useRunning()
-  const [asking, setAsking] = useState(false)
+  const [confirming, setConfirming] = useState(false)
   return (
     <Callout tone="warn">
       <strong className="row">
@@ -81,29 +81,29 @@ export function Blocked({ id, runners }: { id: string; runners: string }) {
       </strong>
       It began a write and has not reported how it ended. Nothing can run here until it is back, or an admin releases
       this instance.
-      {!lacking && (
+      {!denial && (
         <div className="row">
           <button
             type="button"
             className="button danger"
             disabled={running}
             title={running ? "An operation is running." : undefined}
-            onClick={() => setAsking(true)}
+            onClick={() => setConfirming(true)}
           >
             Release…
           </button>
         </div>
       )}
-      {asking && (
-        <Confirm
+      {confirming && (
+        <ConfirmDialog
           action="Release"
           subject={id}
           keep="Keep waiting"
-          onConfirm={() => api.release(project, id).catch(report)}
-          onClose={() => setAsking(false)}
+          onConfirm={() => api.release(project, id).catch(notifyError)}
+          onClose={() => setConfirming(false)}
         >
           {`Make sure first that ${runners} has stopped: if it is still writing, the next update could make the same object twice. Its open writes are then in doubt, and what it reports later is discarded.`}
-        </Confirm>
+        </ConfirmDialog>
       )}
     </Callout>
   )

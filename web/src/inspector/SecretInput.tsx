@@ -45,8 +45,8 @@ export function SecretInput({ id, subject, placeholder, multiline, onSave }: Pro
     if (!leftWindow && !currentTarget.contains(relatedTarget)) save()
   }
 
-  const onGone = useEffectEvent(save)
-  useEffect(() => () => onGone(), [])
+  const onUnmount = useEffectEvent(save)
+  useEffect(() => () => onUnmount(), [])
 
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only hears that the focus has left its controls

@@ -2,26 +2,26 @@ import { Cable, DollarSign, RefreshCw, Trash2, WrapText } from "lucide-react"
 import { use, useCallback, useId, useState } from "react"
 import { api } from "../api/client"
 import type { Instance, Problem, SecretSpec } from "../api/types"
-import { ReadOnly } from "../form/DraftInput"
+import { ReadOnlyContext } from "../form/DraftInput"
 import { FieldProblems, problemsAt } from "../form/Field"
-import { More } from "../form/More"
-import { type JsonObject, own } from "../model/json"
+import { CollapsibleFields } from "../form/More"
+import { getOwn, type JsonObject } from "../model/json"
 import { fieldPath, humanize } from "../model/values"
-import { report } from "../store/notices"
+import { notifyError } from "../store/notices"
 import { useInstance, useInstanceState, useOpenProject, useProject } from "../store/project"
-import { AskForm } from "../ui/AskForm"
-import { Failure } from "../ui/Callout"
+import { PromptForm } from "../ui/AskForm"
+import { ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { useFetched } from "../ui/useFetched"
-import { Confirm } from "./Confirm"
+import { ConfirmDialog } from "./Confirm"
 import { SecretInput } from "./SecretInput"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Sources = Instance["secretsFrom"]
 type Mode = "line" | "lines" | "card" | "variable"
 
-const FEW_SECRETS = 6
+const COLLAPSE_ABOVE = 6
 
 type FieldProps = {
   id: string
@@ -36,14 +36,14 @@ type FieldProps = {
 }
 
 function SecretField({ id, name, spec, stored, source, problems, onSaved }: FieldProps) {
-  const { name: project, edit, inTurn } = useOpenProject()
+  const { name: project, edit, enqueue } = useOpenProject()
   const editable = useInstance(id) !== undefined
   const deployed = useInstanceState(id)?.status === "created"
   const control = useId()
-  const readOnly = use(ReadOnly)
+  const readOnly = use(ReadOnlyContext)
   const [mode, setMode] = useState<Mode>("line")
   const [note, setNote] = useState<string>()
-  const [asking, setAsking] = useState<"remove" | "rotate">()
+  const [confirming, setConfirming] = useState<"remove" | "rotate">()
   const label = spec.title ?? humanize(name)
   const generated = deployed ? "Generated" : "Generated on first use"
   const unset = spec.generate ? generated : spec.optional ? "Not set" : "Required"
@@ -52,9 +52,11 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
   const reset = () => setMode("line")
   // In turn with the edits, so that it follows the card's id, and a plan waits for it.
   const save = (value: string | null) =>
-    inTurn(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
+    enqueue(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
   const rotate = () =>
-    api.rotate(project, id, name).then(() => setNote("Rotated. The new value counts from the next update."), report)
+    api
+      .rotate(project, id, name)
+      .then(() => setNote("Rotated. The new value counts from the next update."), notifyError)
   function takeFrom(from: JsonObject | null) {
     edit({ [id]: { secretsFrom: { [name]: from } } })
     reset()
@@ -67,7 +69,7 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
           <span>{label}</span>
           {!source && <span className="field-required">{status}</span>}
         </div>
-        {source && <SourceRow source={source} onCut={undefined} />}
+        {source && <SourceRow source={source} onDisconnect={undefined} />}
         <div className="field-notes">
           <FieldProblems problems={problems} />
         </div>
@@ -80,10 +82,10 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
       <div className="field-head">
         {typed ? <label htmlFor={control}>{label}</label> : <span>{label}</span>}
         {!source && spec.generate && stored === "unset" && deployed && (
-          <IconButton icon={RefreshCw} label={`Rotate ${label}`} onClick={() => setAsking("rotate")} />
+          <IconButton icon={RefreshCw} label={`Rotate ${label}`} onClick={() => setConfirming("rotate")} />
         )}
         {!source && stored === "set" && (
-          <IconButton icon={Trash2} label={`Remove ${label}`} onClick={() => setAsking("remove")} />
+          <IconButton icon={Trash2} label={`Remove ${label}`} onClick={() => setConfirming("remove")} />
         )}
         {!source && (
           <IconButton
@@ -101,10 +103,10 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
           </>
         )}
       </div>
-      {source && <SourceRow source={source} onCut={editable ? () => takeFrom(null) : undefined} />}
+      {source && <SourceRow source={source} onDisconnect={editable ? () => takeFrom(null) : undefined} />}
       {!source && mode === "card" && <SourcePicker id={id} label={label} secret onPick={takeFrom} onClose={reset} />}
       {!source && mode === "variable" && (
-        <AskForm label="Environment variable" action="Use" onSubmit={async (env) => takeFrom({ env: env.trim() })} />
+        <PromptForm label="Environment variable" action="Use" onSubmit={async (env) => takeFrom({ env: env.trim() })} />
       )}
       {typed && (
         <SecretInput
@@ -115,27 +117,27 @@ function SecretField({ id, name, spec, stored, source, problems, onSaved }: Fiel
           onSave={save}
         />
       )}
-      {asking === "remove" && (
-        <Confirm
+      {confirming === "remove" && (
+        <ConfirmDialog
           action="Remove"
           subject={label}
-          onConfirm={() => save(null).catch(report)}
-          onClose={() => setAsking(undefined)}
+          onConfirm={() => save(null).catch(notifyError)}
+          onClose={() => setConfirming(undefined)}
         >
           Its value is deleted from the secrets file.
-        </Confirm>
+        </ConfirmDialog>
       )}
-      {asking === "rotate" && (
-        <Confirm action="Rotate" subject={label} onConfirm={rotate} onClose={() => setAsking(undefined)}>
+      {confirming === "rotate" && (
+        <ConfirmDialog action="Rotate" subject={label} onConfirm={rotate} onClose={() => setConfirming(undefined)}>
           The next update puts a new value in its place.
-        </Confirm>
+        </ConfirmDialog>
       )}
       <div className="field-notes">
         <FieldProblems problems={problems} />
         {note && <p role="status">{note}</p>}
         {spec.description && (
           <p>
-            <Prose text={spec.description} />
+            <InlineCodeText text={spec.description} />
           </p>
         )}
       </div>
@@ -147,29 +149,29 @@ type Props = { id: string; specs: Record<string, SecretSpec>; sources: Sources; 
 
 function SecretFields({ id, specs, sources, problems }: Props) {
   const { name: project, settled } = useOpenProject()
-  const changes = useProject((live) => `${live.snapshots} ${live.secretChanges}`)
+  const changes = useProject((state) => `${state.snapshots} ${state.secretChanges}`)
   const [writes, setWrites] = useState(0)
   const fetch = useCallback(() => settled().then(() => api.secrets(project, id)), [project, id, settled])
   const { data: stored, error } = useFetched(fetch, `${writes} ${changes}`)
   return (
     <section>
       <h3>Secrets</h3>
-      {error !== undefined && <Failure error={error} />}
-      <More
+      {error !== undefined && <ErrorCallout error={error} />}
+      <CollapsibleFields
         label="Secrets"
-        few={FEW_SECRETS}
+        collapseAbove={COLLAPSE_ABOVE}
         entries={Object.entries(specs).map(([name, spec]) => ({
           name,
           about: spec.description,
-          matters:
+          important:
             !spec.optional ||
-            Boolean(stored?.includes(name) || own(sources, name)) ||
+            Boolean(stored?.includes(name) || getOwn(sources, name)) ||
             problemsAt(problems, fieldPath("secrets", name)).length > 0,
           node: (
             <SecretField
               {...{ id, name, spec }}
               stored={stored ? (stored.includes(name) ? "set" : "unset") : error ? "unreadable" : "loading"}
-              source={own(sources, name)}
+              source={getOwn(sources, name)}
               problems={problemsAt(problems, fieldPath("secrets", name))}
               onSaved={() => setWrites((n) => n + 1)}
             />

@@ -1,18 +1,18 @@
 import { use } from "react"
 import type { Component, Instance, Problem } from "../api/types"
-import { ReadOnly, StillCurrent } from "../form/DraftInput"
-import { Field, FieldProblems, Generated, problemsAt, Wiring } from "../form/Field"
-import { More } from "../form/More"
-import { own, patchBetween, same } from "../model/json"
+import { IsCurrentContext, ReadOnlyContext } from "../form/DraftInput"
+import { Field, FieldProblems, PluginFormContext, problemsAt, WiringContext } from "../form/Field"
+import { CollapsibleFields } from "../form/More"
+import { getOwn, jsonEqual, patchBetween } from "../model/json"
 import { entityColor, entityTitle } from "../model/library"
-import { stepsOf, without } from "../model/rewire"
-import { asSchema, textOf } from "../model/schema"
+import { parsePath, withoutPath } from "../model/rewire"
+import { asSchema, stringKeyword } from "../model/schema"
 import { fieldPath, humanize, isWithin } from "../model/values"
-import { remove, type Wire, wireId, wiresInto } from "../model/wires"
+import { removeEdit, type Wire, wireId, wiresInto } from "../model/wires"
 import { focusArg } from "../store/impact"
 import { useOpenProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
-import { tint } from "../ui/tint"
+import { tintStyle } from "../ui/tint"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
 type Props = { instance: Instance; component: Component; problems: Problem[] }
@@ -35,7 +35,7 @@ function WireRows({ wires }: { wires: Wire[] }) {
     <SourceRow
       key={wireId(wire)}
       source={{ instanceId: wire.source, output: wire.output ?? "" }}
-      onCut={() => edit(remove(store.getState().instances ?? new Map(), [], [wire]))}
+      onDisconnect={() => edit(removeEdit(store.getState().instances ?? new Map(), [], [wire]))}
     />
   ))
 }
@@ -49,13 +49,13 @@ export function Args({ instance, component, problems }: Props) {
 
   function wire(path: string, place: "own" | "within") {
     const key = keyOf(path)
-    const source = own(argsFrom, key)
+    const source = getOwn(argsFrom, key)
     const cut = () => edit({ [id]: { argsFrom: { [key]: null } } })
-    return source && <SourceRow key={key} source={source} into={place === "own" ? undefined : key} onCut={cut} />
+    return source && <SourceRow key={key} source={source} into={place === "own" ? undefined : key} onDisconnect={cut} />
   }
   function picker(path: string, label: string, close: () => void) {
     // One place cannot have both a value and a wire.
-    const freed = patchBetween(args, without(args, stepsOf(keyOf(path))))
+    const freed = patchBetween(args, withoutPath(args, parsePath(keyOf(path))))
     const connect = (source: unknown) => edit({ [id]: { args: freed, argsFrom: { [keyOf(path)]: source } } })
     return <SourcePicker id={id} label={label} onPick={connect} onClose={close} />
   }
@@ -64,24 +64,28 @@ export function Args({ instance, component, problems }: Props) {
   return (
     <section>
       <h3>Args</h3>
-      <Wiring value={{ paths, wire, picker: component.kind === "composite" ? undefined : picker }}>
-        <Generated value={Boolean(component.plugin)}>
-          <More
+      <WiringContext value={{ paths, wire, picker: component.kind === "composite" ? undefined : picker }}>
+        <PluginFormContext value={Boolean(component.plugin)}>
+          <CollapsibleFields
             label="Args"
             entries={names.map((name) => {
-              const spec = own(component.args, name)
+              const spec = getOwn(component.args, name)
               const schema = asSchema(spec?.schema)
-              const value = own(args, name)
+              const value = getOwn(args, name)
               const set = (next: unknown) => edit({ [id]: { args: { [name]: patchBetween(value, next) } } })
-              function stillCurrent() {
+              function isCurrent() {
                 const now = store.getState().instances?.get(id)
-                return now !== undefined && same(own(now.args, name), value) && same(now.argsFrom ?? {}, argsFrom)
+                return (
+                  now !== undefined &&
+                  jsonEqual(getOwn(now.args, name), value) &&
+                  jsonEqual(now.argsFrom ?? {}, argsFrom)
+                )
               }
               const path = fieldPath("args", name)
               const inUse = value != null || paths.some((wired) => isWithin(wired, path))
-              const matters = inUse || Boolean(spec?.required) || problemsAt(problems, path).length > 0
+              const important = inUse || Boolean(spec?.required) || problemsAt(problems, path).length > 0
               const node = (
-                <StillCurrent key={name} value={stillCurrent}>
+                <IsCurrentContext key={name} value={isCurrent}>
                   <div
                     className="arg"
                     onFocusCapture={() => focusArg(component.kind === "composite" ? undefined : { key: id, arg: name })}
@@ -89,27 +93,27 @@ export function Args({ instance, component, problems }: Props) {
                   >
                     <Field
                       {...{ schema, value, problems }}
-                      label={textOf(schema, "title") ?? humanize(name)}
+                      label={stringKeyword(schema, "title") ?? humanize(name)}
                       path={path}
                       required={spec?.required}
                       onChange={set}
                       onRemove={spec ? undefined : () => set(undefined)}
                     />
                   </div>
-                </StillCurrent>
+                </IsCurrentContext>
               )
-              return { name, about: textOf(schema, "description"), matters, node }
+              return { name, about: stringKeyword(schema, "description"), important, node }
             })}
           />
-        </Generated>
-      </Wiring>
+        </PluginFormContext>
+      </WiringContext>
     </section>
   )
 }
 
 export function Inputs({ instance, component, problems }: Props) {
   const library = useLibrary()
-  const readOnly = use(ReadOnly)
+  const readOnly = use(ReadOnlyContext)
   const inputs = Object.entries(component.inputs)
   const wires = wiresInto(instance)
   if (inputs.length === 0) return null
@@ -119,7 +123,7 @@ export function Inputs({ instance, component, problems }: Props) {
       {inputs.map(([name, spec]) => {
         const into = wires.filter((wire) => wire.via === "inputs" && wire.name === name)
         return (
-          <div key={name} className="field" style={tint(entityColor(library, spec.entity))}>
+          <div key={name} className="field" style={tintStyle(entityColor(library, spec.entity))}>
             <div className="field-head">
               <span>{spec.title ?? humanize(name)}</span>
               <span className="entity">{entityTitle(library, spec.entity)}</span>

@@ -1,9 +1,9 @@
 import { Cable } from "lucide-react"
 import { type FormEvent, use, useState } from "react"
 import type { Instance } from "../api/types"
-import { ReadOnly } from "../form/DraftInput"
+import { ReadOnlyContext } from "../form/DraftInput"
 import type { JsonObject } from "../model/json"
-import { barredFrom } from "../model/wires"
+import { cyclicEnds } from "../model/wires"
 import { useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
 
@@ -17,8 +17,8 @@ export function SourcePicker({ id, label, secret, onPick, onClose }: Props) {
   const [path, setPath] = useState("")
   if (!instances) return null
   const outputsOf = (type = "") => Object.keys(components.get(type)?.outputs ?? {})
-  const barred = barredFrom(instances, { id, side: "inputs", name: "" })
-  const cards = [...instances.values()].filter((card) => !barred.has(card.id) && outputsOf(card.type).length > 0)
+  const cyclic = cyclicEnds(instances, { id, side: "inputs", name: "" })
+  const cards = [...instances.values()].filter((card) => !cyclic.has(card.id) && outputsOf(card.type).length > 0)
   const card = cards.find((card) => card.id === picked.card) ?? cards[0]
   const outputs = outputsOf(card?.type)
   // An id is what an arg most often takes, and never what a secret does.
@@ -84,19 +84,23 @@ export function SourcePicker({ id, label, secret, onPick, onClose }: Props) {
   )
 }
 
-type RowProps = { source: NonNullable<Instance["secretsFrom"]>[string]; into?: string; onCut: (() => void) | undefined }
+type RowProps = {
+  source: NonNullable<Instance["secretsFrom"]>[string]
+  into?: string
+  onDisconnect: (() => void) | undefined
+}
 
 /** Where a value comes from. */
-export function SourceRow({ source, into, onCut }: RowProps) {
-  const readOnly = use(ReadOnly)
+export function SourceRow({ source, into, onDisconnect }: RowProps) {
+  const readOnly = use(ReadOnlyContext)
   const from =
     "env" in source ? `$${source.env}` : [source.instanceId, source.output, source.path].filter(Boolean).join(".")
   return (
     <div className="wire-row">
       <Cable />
       <code className="clip">{into ? `${into} ← ${from}` : from}</code>
-      {onCut && !readOnly && (
-        <button type="button" className="button quiet" onClick={onCut}>
+      {onDisconnect && !readOnly && (
+        <button type="button" className="button quiet" onClick={onDisconnect}>
           Disconnect
         </button>
       )}

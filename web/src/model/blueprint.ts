@@ -1,6 +1,6 @@
 import type { Instance } from "../api/types"
-import { type JsonObject, mergePatch, same } from "./json"
-import { allWires, remove } from "./wires"
+import { type JsonObject, jsonEqual, mergePatch } from "./json"
+import { allWires, removeEdit } from "./wires"
 
 export type Instances = ReadonlyMap<string, Instance>
 
@@ -19,8 +19,8 @@ export function applyEdit(instances: Instances, edit: Edit): Instances {
   }
   const gone = new Set(Object.keys(edit).filter((id) => instances.has(id) && !next.has(id)))
   if (gone.size === 0) return next
-  const loose = allWires(next).filter((wire) => gone.has(wire.source))
-  return applyEdit(next, remove(next, [], loose))
+  const dangling = allWires(next).filter((wire) => gone.has(wire.source))
+  return applyEdit(next, removeEdit(next, [], dangling))
 }
 
 /** `fresh`, with the old objects for the instances that did not change, so that their cards do not render. */
@@ -28,13 +28,13 @@ export function keepUnchanged<T>(old: ReadonlyMap<string, T>, fresh: ReadonlyMap
   return new Map(
     [...fresh].map(([id, instance]) => {
       const before = old.get(id)
-      return [id, before && same(before, instance) ? before : instance]
+      return [id, before && jsonEqual(before, instance) ? before : instance]
     }),
   )
 }
 
 /** `wanted`, made fit for an id, with a number after it if it is taken. */
-export function freeName(wanted: string, isTaken: (id: string) => boolean): string {
+export function uniqueId(wanted: string, isTaken: (id: string) => boolean): string {
   const stem = wanted.replace(/[^\w-]/g, "-").slice(0, 56) || "instance"
   let id = stem
   for (let n = 2; isTaken(id); n++) id = `${stem}-${n}`
@@ -42,5 +42,5 @@ export function freeName(wanted: string, isTaken: (id: string) => boolean): stri
 }
 
 /** An id such as `certificate` or `certificate-2` for a new `tls.certificate`. */
-export const freeId = (type: string, isTaken: (id: string) => boolean) =>
-  freeName(type.split(".").at(-1) ?? "", isTaken)
+export const uniqueIdForType = (type: string, isTaken: (id: string) => boolean) =>
+  uniqueId(type.split(".").at(-1) ?? "", isTaken)

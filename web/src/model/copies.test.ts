@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import { applyEdit } from "./blueprint"
-import { copies } from "./copies"
+import { cloneInstances } from "./copies"
 
 const from = (instanceId: string) => ({ instanceId, output: "out" })
 
@@ -16,7 +16,7 @@ test("copies get free ids, keep the wires that have a source, and lose movedFrom
     },
   })
   const places = new Map([["a", { x: 1, y: 2 }]])
-  expect(copies([...pasted.values()], places, project, (id) => project.has(id))).toEqual({
+  expect(cloneInstances([...pasted.values()], places, project, (id) => project.has(id))).toEqual({
     "a-3": { type: "t", name: "First copy", position: { x: 1, y: 2 } },
     "a-2": {
       type: "t",
@@ -30,5 +30,7 @@ test("copies get free ids, keep the wires that have a source, and lose movedFrom
 test("a copy keeps the options of a plugin's card, also a mark that is turned off", () => {
   const options = { retain: true, ignoreChanges: ["tags"], mark: false }
   const pasted = applyEdit(new Map(), { a: { type: "t", protect: false, ...options } })
-  expect(copies([...pasted.values()], new Map(), new Map(), () => false)).toEqual({ a: { type: "t", ...options } })
+  expect(cloneInstances([...pasted.values()], new Map(), new Map(), () => false)).toEqual({
+    a: { type: "t", ...options },
+  })
 })

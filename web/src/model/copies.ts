@@ -1,11 +1,11 @@
 import type { Instance, Position } from "../api/types"
-import { type Edit, freeName, type Instances } from "./blueprint"
+import { type Edit, type Instances, uniqueId } from "./blueprint"
 import { isObject, type JsonObject } from "./json"
 
 const isEmpty = (value: unknown) => value == null || (typeof value === "object" && Object.keys(value).length === 0)
 
 /** An instance as a blueprint holds it. A copy is a new thing, so it has no `movedFrom`. */
-export function written({ id, type, name, position, movedFrom: _, ...rest }: Instance): JsonObject {
+export function serializeInstance({ id, type, name, position, movedFrom: _, ...rest }: Instance): JsonObject {
   const fields = { type, name: name === id ? undefined : name, position, ...rest }
   // Every other flag is false by default.
   const isDefault = (key: string, value: unknown) => isEmpty(value) || (value === false && key !== "mark")
@@ -16,7 +16,7 @@ export function written({ id, type, name, position, movedFrom: _, ...rest }: Ins
  * The edit that adds copies of `originals` at `places`. A wire between two of them runs between their copies,
  * one from an instance of the project is kept, and one from anything else is dropped.
  */
-export function copies(
+export function cloneInstances(
   originals: Instance[],
   places: ReadonlyMap<string, Position>,
   project: Instances,
@@ -25,7 +25,7 @@ export function copies(
   const ids = new Map(originals.filter(({ id }) => !isTaken(id)).map(({ id }) => [id, id]))
   const given = new Set(ids.values())
   for (const { id } of originals.filter((original) => !ids.has(original.id))) {
-    const fresh = freeName(id.replace(/-\d{1,3}$/, ""), (other) => isTaken(other) || given.has(other))
+    const fresh = uniqueId(id.replace(/-\d{1,3}$/, ""), (other) => isTaken(other) || given.has(other))
     ids.set(id, fresh)
     given.add(fresh)
   }
@@ -55,7 +55,7 @@ export function copies(
         secretsFrom: rewired(original.secretsFrom),
         dependsOn: original.dependsOn?.flatMap((other) => source(other) ?? []),
       }
-      return [id, written(copy)]
+      return [id, serializeInstance(copy)]
     }),
   )
 }

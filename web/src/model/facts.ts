@@ -1,27 +1,27 @@
 import type { Component, Instance, InstanceState } from "../api/types"
-import { isObject, own } from "./json"
-import { asSchema, textOf } from "./schema"
-import { brief, humanize } from "./values"
+import { getOwn, isObject } from "./json"
+import { asSchema, stringKeyword } from "./schema"
+import { formatValue, humanize } from "./values"
 
-const filled = ([, value]: readonly [string, unknown]) => value !== null && value !== ""
+const hasValue = ([, value]: readonly [string, unknown]) => value !== null && value !== ""
 
 /** A card's rows: the args that were given, required ones first, then the `show` facts. Each kind gets a row. */
-export function facts(
+export function cardRows(
   instance: Instance | undefined,
   component: Component | undefined,
   state: InstanceState | undefined,
   limit: number,
 ) {
-  const row = (key: string, label: string, value: unknown) => ({ key, label, text: brief(value).slice(0, 200) })
-  const spec = (name: string) => own(component?.args, name)
+  const row = (key: string, label: string, value: unknown) => ({ key, label, text: formatValue(value).slice(0, 200) })
+  const spec = (name: string) => getOwn(component?.args, name)
   const shown = Object.entries(state?.show ?? {})
-    .filter(filled)
+    .filter(hasValue)
     .map(([label, value]) => row(`show.${label}`, label, value))
   const args = Object.entries(instance?.args ?? {})
-    .filter(filled)
+    .filter(hasValue)
     .sort(([a], [b]) => Number(spec(b)?.required ?? false) - Number(spec(a)?.required ?? false))
     .map(([name, value]) => {
-      const label = textOf(asSchema(spec(name)?.schema), "title") ?? humanize(name)
+      const label = stringKeyword(asSchema(spec(name)?.schema), "title") ?? humanize(name)
       return row(`args.${name}`, label, isObject(value) ? Object.keys(value) : value)
     })
     .filter(({ text }) => !shown.slice(0, limit - 1).some((fact) => fact.text === text))
@@ -31,14 +31,16 @@ export function facts(
   return [...args.slice(0, limit - kept.length), ...kept]
 }
 
-const HINDRANCES: Record<string, string> = {
+const UNKNOWN_PLACEMENT_LABELS: Record<string, string> = {
   absent: "absent",
   unreachable: "cluster unreachable",
   not_permitted: "not permitted",
 }
 
 /** Where a Proxmox guest is, or why that is not known. */
-export function whereabouts(placement: InstanceState["placement"]): string | undefined {
+export function placementLabel(placement: InstanceState["placement"]): string | undefined {
   if (!placement) return undefined
-  return placement.kind === "on_node" ? `${placement.vmid} on ${placement.node}` : own(HINDRANCES, placement.kind)
+  return placement.kind === "on_node"
+    ? `${placement.vmid} on ${placement.node}`
+    : getOwn(UNKNOWN_PLACEMENT_LABELS, placement.kind)
 }

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest"
-import { isFrame, liesIn, packFramed } from "./frames"
-import { type Placed, widthOf } from "./geometry"
+import { isFrame, isInFrame, packWithFrames } from "./frames"
+import { type PlacedBox, widthOf } from "./geometry"
 
-const apart = (a: Placed, b: Placed) =>
+const apart = (a: PlacedBox, b: PlacedBox) =>
   a.position.x + widthOf(a) <= b.position.x || a.position.y + a.height <= b.position.y
 
-const contents = (boxes: Placed[]) =>
-  boxes.filter(isFrame).flatMap((frame) => boxes.flatMap((box) => (liesIn(box, frame) ? `${frame.id} ${box.id}` : [])))
+const contents = (boxes: PlacedBox[]) =>
+  boxes
+    .filter(isFrame)
+    .flatMap((frame) => boxes.flatMap((box) => (isInFrame(box, frame) ? `${frame.id} ${box.id}` : [])))
 
 test.each([12, 120, 900])("each frame holds the same of %i cards after a layout, and nothing overlaps", (count) => {
   const cards = Array.from({ length: count }, (_, n) => ({
@@ -21,11 +23,11 @@ test.each([12, 120, 900])("each frame holds the same of %i cards after a layout,
   // Wires run both ways between the frames.
   const wires = cards.slice(1).map(({ id }, n) => ({ source: `c${((n * 7) % (n + 1)) >> 1}`, target: id }))
   const before = [...cards, ...frames]
-  const after = packFramed(before, wires, 1.6)
+  const after = packWithFrames(before, wires, 1.6)
   expect(after).toHaveLength(before.length)
   expect(contents(after).sort()).toEqual(contents(before).sort())
-  const nested = (a: Placed, b: Placed) => isFrame(b) && liesIn(a, b)
-  const clear = (a: Placed, b: Placed) => a === b || apart(a, b) || apart(b, a) || nested(a, b) || nested(b, a)
+  const nested = (a: PlacedBox, b: PlacedBox) => isFrame(b) && isInFrame(a, b)
+  const clear = (a: PlacedBox, b: PlacedBox) => a === b || apart(a, b) || apart(b, a) || nested(a, b) || nested(b, a)
   expect(after.filter((a) => !after.every((b) => clear(a, b)))).toEqual([])
 })
 
@@ -36,5 +38,9 @@ test("two frames that cover each other are both laid out", () => {
     { id: "frames:b", ...frame },
     { id: "card", height: 100, position: { x: 20, y: 20 } },
   ]
-  expect(contents(packFramed(boxes, [], 1.6)).sort()).toEqual(["frames:a card", "frames:b card", "frames:b frames:a"])
+  expect(contents(packWithFrames(boxes, [], 1.6)).sort()).toEqual([
+    "frames:a card",
+    "frames:b card",
+    "frames:b frames:a",
+  ])
 })

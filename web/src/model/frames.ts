@@ -1,21 +1,21 @@
 import type { Position } from "../api/types"
-import { type Box, bounds, CARD_WIDTH, type Placed, rounded, widthOf } from "./geometry"
+import { type Box, bounds, CARD_WIDTH, type PlacedBox, roundPosition, widthOf } from "./geometry"
 import { groupBy } from "./group"
 import { pack } from "./packing"
 import type { Link } from "./reach"
 
-export const COLORS = ["gray", "blue", "green", "yellow", "red", "purple"] as const
+export const ANNOTATION_COLORS = ["gray", "blue", "green", "yellow", "red", "purple"] as const
 
 /** What the two kinds differ in, by the blueprint's section. */
-export const KINDS = {
-  frames: { name: "Frame", blank: "Untitled frame", color: "gray", size: { width: 640, height: 400 } },
-  notes: { name: "Note", blank: "Empty note", color: "yellow", size: { width: CARD_WIDTH, height: 120 } },
+export const ANNOTATION_KINDS = {
+  frames: { name: "Frame", placeholder: "Untitled frame", color: "gray", size: { width: 640, height: 400 } },
+  notes: { name: "Note", placeholder: "Empty note", color: "yellow", size: { width: CARD_WIDTH, height: 120 } },
 } as const
 
-export type Section = keyof typeof KINDS
+export type AnnotationSection = keyof typeof ANNOTATION_KINDS
 
-export const SECTIONS: Section[] = ["frames", "notes"]
-export const LEAST_SIZE = { width: 96, height: 48 }
+export const ANNOTATION_SECTIONS: AnnotationSection[] = ["frames", "notes"]
+export const MIN_ANNOTATION_SIZE = { width: 96, height: 48 }
 
 const PADDING = 32
 /** A frame's title is drawn above it. */
@@ -24,12 +24,12 @@ const TITLE_HEIGHT = 40
 const ANCHOR_DEPTH = 28
 
 /** A frame, a note and a card may have the same id. No id has a colon. */
-export const nodeId = (section: Section, id: string) => `${section}:${id}`
+export const annotationNodeId = (section: AnnotationSection, id: string) => `${section}:${id}`
 
-export const isFrame = ({ id }: { id: string }) => id.startsWith(nodeId("frames", ""))
+export const isFrame = ({ id }: { id: string }) => id.startsWith(annotationNodeId("frames", ""))
 
 /** A card or a note lies in a frame if the middle of its top does, and a frame if all of it does. */
-export function liesIn(box: Placed, frame: Placed): boolean {
+export function isInFrame(box: PlacedBox, frame: PlacedBox): boolean {
   const [x, y] = [box.position.x - frame.position.x, box.position.y - frame.position.y]
   const holds = (x: number, y: number) => x >= 0 && y >= 0 && x <= widthOf(frame) && y <= frame.height
   if (!isFrame(box)) return holds(x + widthOf(box) / 2, y + ANCHOR_DEPTH)
@@ -37,9 +37,9 @@ export function liesIn(box: Placed, frame: Placed): boolean {
 }
 
 /** The boxes with these ids, and all that lies in the frames among them. */
-export function withContents(ids: ReadonlySet<string>, all: Placed[]): Placed[] {
+export function withContents(ids: ReadonlySet<string>, all: PlacedBox[]): PlacedBox[] {
   const frames = all.filter((box) => ids.has(box.id) && isFrame(box))
-  return all.filter((box) => ids.has(box.id) || frames.some((frame) => liesIn(box, frame)))
+  return all.filter((box) => ids.has(box.id) || frames.some((frame) => isInFrame(box, frame)))
 }
 
 const withTitle = <T extends Box>(box: T): T =>
@@ -52,32 +52,32 @@ const withTitle = <T extends Box>(box: T): T =>
     : box
 
 /** The place and size of a frame that holds these boxes. */
-export function around(boxes: Placed[]) {
+export function frameAround(boxes: PlacedBox[]) {
   const { x, y, width, height } = bounds(boxes.map(withTitle))
   return {
-    position: rounded({ x: x - PADDING, y: y - PADDING }),
+    position: roundPosition({ x: x - PADDING, y: y - PADDING }),
     width: Math.round(width + 2 * PADDING),
     height: Math.round(height + 2 * PADDING),
   }
 }
 
 /** The smallest frame that each box lies in. Of two frames that cover each other, only one holds the other. */
-function holders(boxes: Placed[]): Map<string, string | undefined> {
+function parentFrames(boxes: PlacedBox[]): Map<string, string | undefined> {
   const frames = boxes.filter(isFrame).sort((a, b) => widthOf(a) * a.height - widthOf(b) * b.height)
-  const holder = (box: Placed) => frames.slice(frames.indexOf(box) + 1).find((frame) => liesIn(box, frame))
-  return new Map(boxes.map((box) => [box.id, holder(box)?.id]))
+  const parentFrame = (box: PlacedBox) => frames.slice(frames.indexOf(box) + 1).find((frame) => isInFrame(box, frame))
+  return new Map(boxes.map((box) => [box.id, parentFrame(box)?.id]))
 }
 
 /** Lays out what each frame holds, fits the frame around that, and lays the frames out among the rest as if they were cards. */
-export function packFramed(boxes: Placed[], wires: Link[], aspect: number): Placed[] {
-  const holderOf = holders(boxes)
-  const held = groupBy(boxes, ({ id }) => holderOf.get(id))
+export function packWithFrames(boxes: PlacedBox[], wires: Link[], aspect: number): PlacedBox[] {
+  const parentOf = parentFrames(boxes)
+  const childrenOf = groupBy(boxes, ({ id }) => parentOf.get(id))
 
   /** From the origin, with all that lies deeper. */
-  function packIn(frame: string | undefined): Placed[] {
-    const blocks = (held.get(frame) ?? []).map((box) => {
-      const contents = held.has(box.id) ? packIn(box.id) : []
-      const fitted = contents.length > 0 ? { id: box.id, ...around(contents) } : box
+  function packIn(frame: string | undefined): PlacedBox[] {
+    const blocks = (childrenOf.get(frame) ?? []).map((box) => {
+      const contents = childrenOf.has(box.id) ? packIn(box.id) : []
+      const fitted = contents.length > 0 ? { id: box.id, ...frameAround(contents) } : box
       return { outline: withTitle(fitted), members: [fitted, ...contents] }
     })
     const blockOf = new Map(blocks.flatMap(({ outline, members }) => members.map(({ id }) => [id, outline.id])))
@@ -89,13 +89,13 @@ export function packFramed(boxes: Placed[], wires: Link[], aspect: number): Plac
     const places = new Map(pack(outlines, links, aspect).map(({ id, position }) => [id, position]))
     return blocks.flatMap(({ outline: { id, position: from }, members }) => {
       const to = places.get(id) ?? from
-      return members.map((member) => shifted(member, { x: to.x - from.x, y: to.y - from.y }))
+      return members.map((member) => translateBox(member, { x: to.x - from.x, y: to.y - from.y }))
     })
   }
   return packIn(undefined)
 }
 
-export const shifted = (box: Placed, by: Position): Placed => ({
+export const translateBox = (box: PlacedBox, by: Position): PlacedBox => ({
   ...box,
-  position: rounded({ x: box.position.x + by.x, y: box.position.y + by.y }),
+  position: roundPosition({ x: box.position.x + by.x, y: box.position.y + by.y }),
 })

@@ -6,14 +6,14 @@ export const ROW_GAP = 24
 
 /** As wide as a card, unless it says otherwise. */
 export type Box = { id: string; height: number; width?: number; position?: Position | undefined }
-export type Placed = Box & { position: Position }
+export type PlacedBox = Box & { position: Position }
 
 export const widthOf = ({ width = CARD_WIDTH }: { width?: number }) => width
 
 /** A blueprint holds whole numbers. */
-export const rounded = ({ x, y }: Position): Position => ({ x: Math.round(x), y: Math.round(y) })
+export const roundPosition = ({ x, y }: Position): Position => ({ x: Math.round(x), y: Math.round(y) })
 
-export function bounds(boxes: Placed[]) {
+export function bounds(boxes: PlacedBox[]) {
   let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity]
   for (const { position, height, width = CARD_WIDTH } of boxes) {
     left = Math.min(left, position.x)

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import { applyEdit, type Edit } from "./blueprint"
-import { differsOnlyIn, reachOfEdits } from "./impact"
+import { affectedCards, differsOnlyIn } from "./impact"
 
 const before = new Map([
   ["a", { type: "t", id: "a", args: { x: 1, y: 1 }, name: "a", inputs: {} }],
@@ -8,10 +8,10 @@ const before = new Map([
 ])
 
 test("an edit reaches its card and those downstream, unless it changes only a name or a place", () => {
-  const reach = (edit: Edit) => [...reachOfEdits(before, applyEdit(before, edit))]
-  expect(reach({ a: { args: { x: 2 } } })).toEqual(["a", "b"])
-  expect(reach({ b: { protect: true } })).toEqual(["b"])
-  expect(reach({ a: { name: "A", position: { x: 1, y: 1 } } })).toEqual([])
+  const affected = (edit: Edit) => [...affectedCards(before, applyEdit(before, edit))]
+  expect(affected({ a: { args: { x: 2 } } })).toEqual(["a", "b"])
+  expect(affected({ b: { protect: true } })).toEqual(["b"])
+  expect(affected({ a: { name: "A", position: { x: 1, y: 1 } } })).toEqual([])
 })
 
 test("what was asked ahead for an arg holds for no other edit", () => {

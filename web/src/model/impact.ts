@@ -1,7 +1,7 @@
 import type { Instance, UnitImpact } from "../api/types"
 import type { Instances } from "./blueprint"
-import { same, withField } from "./json"
-import { reacher } from "./reach"
+import { jsonEqual, withField } from "./json"
+import { transitiveClosure } from "./reach"
 import type { Tone } from "./status"
 import { allWires } from "./wires"
 
@@ -18,17 +18,17 @@ const CONSEQUENCES: Record<UnitImpact["consequence"], { label: string; tone: Ton
 const ORDER = Object.keys(CONSEQUENCES)
 
 /** The gravest of what a card's units have coming, in words. */
-export function summary(impacts: UnitImpact[]) {
-  const [gravest] = impacts.toSorted((a, b) => ORDER.indexOf(b.consequence) - ORDER.indexOf(a.consequence))
-  if (!gravest) return undefined
-  const { consequence, ifPruned } = gravest
+export function summarizeImpact(impacts: UnitImpact[]) {
+  const [worst] = impacts.toSorted((a, b) => ORDER.indexOf(b.consequence) - ORDER.indexOf(a.consequence))
+  if (!worst) return undefined
+  const { consequence, ifPruned } = worst
   const { label, tone } = CONSEQUENCES[consequence]
   const pruned = `${consequence === "runs" ? "Left standing" : label} if pruned`
   return { consequence, tone, label: ifPruned ? pruned : label, fails: impacts.some(({ error }) => error) }
 }
 
 /** Sorted, since an edit that is on its way has its fields in another order than the server's answer. */
-const substance = (instance: Instance | undefined) =>
+const deployableFields = (instance: Instance | undefined) =>
   instance &&
   Object.entries(instance)
     .filter(([field]) => field !== "name" && field !== "position")
@@ -37,17 +37,18 @@ const substance = (instance: Instance | undefined) =>
 /** The cards that differ in more than their name and place. */
 export const editedCards = (before: Instances, after: Instances) =>
   [...new Set([...before.keys(), ...after.keys()])].filter(
-    (id) => before.get(id) !== after.get(id) && !same(substance(before.get(id)), substance(after.get(id))),
+    (id) =>
+      before.get(id) !== after.get(id) && !jsonEqual(deployableFields(before.get(id)), deployableFields(after.get(id))),
   )
 
 /** The cards of which what was known for `before` may not hold for `after`. */
-export const reachOfEdits = (before: Instances, after: Instances, alsoFrom: string[] = []) =>
-  reacher(allWires(after), "downstream")([...editedCards(before, after), ...alsoFrom])
+export const affectedCards = (before: Instances, after: Instances, alsoFrom: string[] = []) =>
+  transitiveClosure(allWires(after), "downstream")([...editedCards(before, after), ...alsoFrom])
 
 export type ArgField = { key: string; arg: string }
 
 export function differsOnlyIn({ key, arg }: ArgField, before: Instances, after: Instances): boolean {
   const rest = (instance: Instance | undefined) =>
-    instance && substance({ ...instance, args: withField(instance.args, arg, undefined) })
-  return same(editedCards(before, after), [key]) && same(rest(before.get(key)), rest(after.get(key)))
+    instance && deployableFields({ ...instance, args: withField(instance.args, arg, undefined) })
+  return jsonEqual(editedCards(before, after), [key]) && jsonEqual(rest(before.get(key)), rest(after.get(key)))
 }

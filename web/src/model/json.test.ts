@@ -1,8 +1,8 @@
 import { expect, test } from "vitest"
-import { applyEdit, freeId } from "./blueprint"
+import { applyEdit, uniqueIdForType } from "./blueprint"
 import { mergePatch, patchBetween } from "./json"
 import { controlFor, parseNumber } from "./schema"
-import { brief, fieldPath, leaves, MASK } from "./values"
+import { fieldPath, formatValue, leaves, SECRET_MASK } from "./values"
 
 test("the patch between two values names only what differs, and turns one into the other", () => {
   const before = { keep: 1, drop: 2, nested: { keep: [1], change: "a" } }
@@ -24,7 +24,7 @@ test("an edit creates and deletes, and does not bring back what someone else del
 })
 
 test("a new id is the first that is free", () => {
-  expect(freeId("tls.key", (id) => ["key", "key-2"].includes(id))).toBe("key-3")
+  expect(uniqueIdForType("tls.key", (id) => ["key", "key-2"].includes(id))).toBe("key-3")
 })
 
 test("a number is never rounded", () => {
@@ -42,8 +42,8 @@ test("a value that its schema's control cannot hold gets one that can", () => {
 test("values are listed by the server's paths, with secrets masked", () => {
   expect(fieldPath("args.tags", "a.b")).toBe('args.tags["a.b"]')
   const value = { peers: [{ key: { $secret: true }, ips: ["a", "b"] }] }
-  expect(leaves(value).map(([path, leaf]) => `${path} ${brief(leaf)}`)).toEqual([
-    `peers[0].key ${MASK}`,
+  expect(leaves(value).map(([path, leaf]) => `${path} ${formatValue(leaf)}`)).toEqual([
+    `peers[0].key ${SECRET_MASK}`,
     "peers[0].ips a, b",
   ])
 })

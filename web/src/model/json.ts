@@ -4,10 +4,10 @@ export const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
 /** Users choose the names, and `constructor` is a fine one. */
-export const own = <T>(record: Record<string, T> | undefined, name: string): T | undefined =>
+export const getOwn = <T>(record: Record<string, T> | undefined, name: string): T | undefined =>
   record && Object.hasOwn(record, name) ? record[name] : undefined
 
-export const same = (a: unknown, b: unknown) => a === b || JSON.stringify(a) === JSON.stringify(b)
+export const jsonEqual = (a: unknown, b: unknown) => a === b || JSON.stringify(a) === JSON.stringify(b)
 
 /** Applies a JSON merge patch (RFC 7386). What it does not touch keeps its identity. */
 export function mergePatch(target: unknown, patch: unknown): unknown {
@@ -26,8 +26,8 @@ export function patchBetween(before: unknown, after: unknown): unknown {
   const names = new Set([...Object.keys(before), ...Object.keys(after)])
   return Object.fromEntries(
     [...names]
-      .filter((name) => !same(own(before, name), own(after, name)))
-      .map((name) => [name, patchBetween(own(before, name), own(after, name))]),
+      .filter((name) => !jsonEqual(getOwn(before, name), getOwn(after, name)))
+      .map((name) => [name, patchBetween(getOwn(before, name), getOwn(after, name))]),
   )
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { type Box, CARD_WIDTH, freeSpot, layOut } from "./layout"
+import { type Box, CARD_WIDTH, layOut, nearestFreePosition } from "./layout"
 
 test.each([10, 1000])("%i cards run left to right, and cover no other", (size) => {
   const id = (n: number) => (n === 1 ? "constructor" : `n${n}`)
@@ -29,8 +29,8 @@ test.each([3, 1000])("a cycle of %i cards, and a wire from nowhere, are still la
 
 test("a card takes the spot that it wants, or the nearest free one on any side", () => {
   const column = [0, 1, 2].map((n) => ({ id: `${n}`, height: 200, position: { x: 0, y: n * 224 } }))
-  expect(freeSpot({ x: 300, y: 50 }, 100, column)).toEqual({ x: 300, y: 50 })
-  expect(freeSpot({ x: 200, y: 250 }, 100, column)).toEqual({ x: 264, y: 250 })
-  expect(freeSpot({ x: -200, y: 250 }, 100, column)).toEqual({ x: -264, y: 250 })
-  expect(freeSpot({ x: 0, y: -60 }, 100, column)).toEqual({ x: 0, y: -124 })
+  expect(nearestFreePosition({ x: 300, y: 50 }, 100, column)).toEqual({ x: 300, y: 50 })
+  expect(nearestFreePosition({ x: 200, y: 250 }, 100, column)).toEqual({ x: 264, y: 250 })
+  expect(nearestFreePosition({ x: -200, y: 250 }, 100, column)).toEqual({ x: -264, y: 250 })
+  expect(nearestFreePosition({ x: 0, y: -60 }, 100, column)).toEqual({ x: 0, y: -124 })
 })

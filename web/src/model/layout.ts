@@ -1,17 +1,24 @@
 import type { Position } from "../api/types"
-import { type Box, bounds, CARD_WIDTH, type Placed, ROW_GAP, rounded, widthOf } from "./geometry"
+import { type Box, bounds, CARD_WIDTH, type PlacedBox, ROW_GAP, roundPosition, widthOf } from "./geometry"
 import { pack } from "./packing"
 import type { Link } from "./reach"
 
-export { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, rounded } from "./geometry"
+export {
+  type Box,
+  bounds,
+  CARD_WIDTH,
+  COLUMN_GAP,
+  type PlacedBox as Placed,
+  roundPosition as rounded,
+} from "./geometry"
 
 /** How many of the cards around a taken spot are tried for room beside them. */
 const NEARBY = 16
 /** The width of a usual window, by its height. */
-export const USUAL_ASPECT = 1.6
+export const DEFAULT_ASPECT = 1.6
 
 /** The nearest spot at or below `wanted` where a card of this height covers no other. */
-function spotBelow(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
+function freePositionBelow(wanted: Position, height: number, boxes: Box[], width = CARD_WIDTH): Position {
   const inTheWay = boxes
     .flatMap((box) =>
       box.position && wanted.x - box.position.x < widthOf(box) + ROW_GAP && box.position.x - wanted.x < width + ROW_GAP
@@ -30,26 +37,31 @@ function spotBelow(wanted: Position, height: number, boxes: Box[], width = CARD_
 export function layOut(
   boxes: Box[],
   wires: Link[],
-  aspect = USUAL_ASPECT,
-  obstacles: Placed[] = [],
+  aspect = DEFAULT_ASPECT,
+  obstacles: PlacedBox[] = [],
 ): Map<string, Position> {
   const placed = new Map<string, Position>()
   if (boxes.every((box) => box.position)) return placed
   const wanted = new Map(pack(boxes, wires, aspect).map(({ id, position }) => [id, position]))
-  const standing = [...obstacles, ...boxes].filter((box) => box.position)
-  const mayCollide = standing.length > 0
+  const occupied = [...obstacles, ...boxes].filter((box) => box.position)
+  const mayCollide = occupied.length > 0
   for (const box of boxes) {
     if (box.position) continue
     const spot = wanted.get(box.id) ?? { x: 0, y: 0 }
-    const position = mayCollide ? spotBelow(spot, box.height, standing, box.width) : spot
+    const position = mayCollide ? freePositionBelow(spot, box.height, occupied, box.width) : spot
     placed.set(box.id, position)
-    standing.push({ ...box, position })
+    occupied.push({ ...box, position })
   }
   return placed
 }
 
 /** The nearest spot to `wanted`, in any direction, where a card of this height covers no other. */
-export function freeSpot(wanted: Position, height: number, boxes: Placed[], width = CARD_WIDTH): Position {
+export function nearestFreePosition(
+  wanted: Position,
+  height: number,
+  boxes: PlacedBox[],
+  width = CARD_WIDTH,
+): Position {
   const away = ({ x, y }: Position) => Math.hypot(x - wanted.x, y - wanted.y)
   const others = boxes.toSorted((a, b) => away(a.position) - away(b.position))
   const isFree = ({ x, y }: Position) =>
@@ -66,12 +78,12 @@ export function freeSpot(wanted: Position, height: number, boxes: Placed[], widt
     wanted.y,
     ...near.flatMap((box) => [box.position.y + box.height + ROW_GAP, box.position.y - height - ROW_GAP]),
   ]
-  const spots = [...xs.flatMap((x) => ys.map((y) => ({ x, y }))), spotBelow(wanted, height, boxes, width)]
+  const spots = [...xs.flatMap((x) => ys.map((y) => ({ x, y }))), freePositionBelow(wanted, height, boxes, width)]
   return spots.sort((a, b) => away(a) - away(b)).find(isFree) ?? wanted
 }
 
 /** Positions for a group that keeps its shape, with its corner at `corner` or as far below as it takes to cover no other. */
-export function settle(
+export function placeGroup(
   group: Box[],
   wires: Link[],
   corner: Position,
@@ -81,15 +93,15 @@ export function settle(
   const laidOut = layOut(group, wires, aspect)
   const placed = group.map((box) => ({ ...box, position: box.position ?? laidOut.get(box.id) ?? corner }))
   const { x, y, width, height } = bounds(placed)
-  const spot = spotBelow(corner, height, others, width)
+  const spot = freePositionBelow(corner, height, others, width)
   return new Map(
-    placed.map(({ id, position }) => [id, rounded({ x: position.x - x + spot.x, y: position.y - y + spot.y })]),
+    placed.map(({ id, position }) => [id, roundPosition({ x: position.x - x + spot.x, y: position.y - y + spot.y })]),
   )
 }
 
 /** The nearest box in a direction. One that lies off to the side counts as farther away. */
-export function neighbour(from: Position, direction: Position, boxes: Placed[]): Placed | undefined {
-  let [nearest, least]: [Placed | undefined, number] = [undefined, Infinity]
+export function nearestInDirection(from: Position, direction: Position, boxes: PlacedBox[]): PlacedBox | undefined {
+  let [nearest, least]: [PlacedBox | undefined, number] = [undefined, Infinity]
   for (const box of boxes) {
     const [dx, dy] = [box.position.x - from.x, box.position.y - from.y]
     const ahead = dx * direction.x + dy * direction.y

@@ -22,5 +22,5 @@ export const componentColor = (library: Library, component: Component | undefine
 export const shownOutputs = (component: Component | undefined, wired: string[] = []) =>
   Object.entries(component?.outputs ?? {}).filter(([name, { folded }]) => !folded || wired.includes(name))
 
-export const fits = (library: Library, given: string, wanted: string) =>
+export const isAssignable = (library: Library, given: string, wanted: string) =>
   wanted === "any" || given === wanted || (library.entities.get(given)?.extends.includes(wanted) ?? false)

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import type { Frame, InstanceState, Operation } from "../api/types"
-import { applyFrame, nothingLive } from "./live"
+import { applyFrame, EMPTY_WATCHED_STATE } from "./live"
 
 const state = (key: string, more: Partial<InstanceState> = {}) => ({ key, status: "created", ...more }) as InstanceState
 const snapshot = (currentOperation?: Operation): Frame => ({
@@ -15,7 +15,7 @@ const snapshot = (currentOperation?: Operation): Frame => ({
   },
 })
 const events = (...events: Extract<Frame, { type: "events" }>["events"]): Frame => ({ type: "events", seq: 1, events })
-const live = applyFrame(nothingLive, snapshot())
+const live = applyFrame(EMPTY_WATCHED_STATE, snapshot())
 
 test("a change of state replaces that state and nothing else", () => {
   const next = applyFrame(live, events({ kind: "instance", state: state("b", { status: "updating" }) }))

@@ -1,9 +1,9 @@
 import type { Frame, InstanceState, Operation, Problem, Question } from "../api/types"
 import { groupBy } from "./group"
-import { same } from "./json"
+import { jsonEqual } from "./json"
 
 /** What the WebSocket has told of a project. */
-export type Live = {
+export type WatchedState = {
   states: ReadonlyMap<string, InstanceState>
   /** The keys under each composite. It is a new map only when the tree changes. */
   children: ReadonlyMap<string, string[]>
@@ -20,7 +20,7 @@ export type Live = {
   secretChanges: number
 }
 
-export const nothingLive: Live = {
+export const EMPTY_WATCHED_STATE: WatchedState = {
   states: new Map(),
   children: new Map(),
   orphans: [],
@@ -32,30 +32,42 @@ export const nothingLive: Live = {
   secretChanges: 0,
 }
 
-function tree(states: Live["states"], old: Live["children"]): Pick<Live, "children" | "orphans"> {
+function buildTree(
+  states: WatchedState["states"],
+  old: WatchedState["children"],
+): Pick<WatchedState, "children" | "orphans"> {
   const groups = groupBy(states.values(), ({ parentKey }) => (parentKey && states.has(parentKey) ? parentKey : ""))
   const orphans = (groups.get("") ?? []).filter((state) => state.orphaned).map((state) => state.key)
   groups.delete("")
   const children = [...groups].map(([parent, below]) => {
     const [before, keys] = [old.get(parent), below.map((state) => state.key).sort()]
-    return [parent, before && same(before, keys) ? before : keys] as const
+    return [parent, before && jsonEqual(before, keys) ? before : keys] as const
   })
   return { orphans, children: new Map(children) }
 }
 
 /** A state that did not change keeps its identity, so a frame renders only the cards that it is about. */
-export function applyFrame(live: Live, frame: Frame): Live {
+export function applyFrame(watched: WatchedState, frame: Frame): WatchedState {
   if (frame.type === "snapshot") {
     const { instances, currentOperation, problems, questions, locked } = frame.state
     const states = new Map(Object.entries(instances))
-    for (const [key, old] of live.states) if (same(old, states.get(key))) states.set(key, old)
-    const ended = live.operation?.status === "running" ? undefined : live.operation
-    const [operation, snapshots] = [currentOperation ?? ended, live.snapshots + 1]
-    const { secretChanges } = live
-    return { states, ...tree(states, live.children), operation, problems, questions, locked, snapshots, secretChanges }
+    for (const [key, old] of watched.states) if (jsonEqual(old, states.get(key))) states.set(key, old)
+    const ended = watched.operation?.status === "running" ? undefined : watched.operation
+    const [operation, snapshots] = [currentOperation ?? ended, watched.snapshots + 1]
+    const { secretChanges } = watched
+    return {
+      states,
+      ...buildTree(states, watched.children),
+      operation,
+      problems,
+      questions,
+      locked,
+      snapshots,
+      secretChanges,
+    }
   }
-  const states = new Map(live.states)
-  let { operation, problems, questions, locked, secretChanges } = live
+  const states = new Map(watched.states)
+  let { operation, problems, questions, locked, secretChanges } = watched
   let units: Operation["units"] | undefined
   let reshaped = false
   for (const event of frame.events) {
@@ -96,6 +108,16 @@ export function applyFrame(live: Live, frame: Frame): Live {
     }
   }
   if (operation && units) operation = { ...operation, units }
-  const { children, orphans } = reshaped ? tree(states, live.children) : live
-  return { states, children, orphans, operation, problems, questions, locked, secretChanges, snapshots: live.snapshots }
+  const { children, orphans } = reshaped ? buildTree(states, watched.children) : watched
+  return {
+    states,
+    children,
+    orphans,
+    operation,
+    problems,
+    questions,
+    locked,
+    secretChanges,
+    snapshots: watched.snapshots,
+  }
 }

@@ -3,17 +3,17 @@ import Anser from "anser"
 const HUES = ["red", "yellow", "green", "cyan", "blue", "magenta"] as const
 
 /** A run of a log line in one style. */
-export type Piece = { start: number; text: string; hue: string | undefined; styles: string; found: boolean }
+export type LogSegment = { start: number; text: string; hue: string | undefined; styles: string; found: boolean }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's titles and links are framed by them
-const TITLES_AND_LINKS = /\u001b\][^\u0007\u001b]*(\u0007|\u001b\\)/g
+const OSC_SEQUENCES = /\u001b\][^\u0007\u001b]*(\u0007|\u001b\\)/g
 
-const runs = (text: string) => Anser.ansiToJson(text.replace(TITLES_AND_LINKS, ""), { remove_empty: true })
+const ansiRuns = (text: string) => Anser.ansiToJson(text.replace(OSC_SEQUENCES, ""), { remove_empty: true })
 
 /** A line without its terminal codes. */
-export function plain(text: string): string {
+export function stripAnsi(text: string): string {
   if (!text.includes("\u001b")) return text
-  return runs(text)
+  return ansiRuns(text)
     .map((run) => run.content)
     .join("")
 }
@@ -27,24 +27,24 @@ function nearestHue(rgb: string | null): string | undefined {
 }
 
 /** Finds the typed text as it is, in any case. */
-export const searchFor = (typed: string) =>
+export const literalRegExp = (typed: string) =>
   typed ? new RegExp(typed.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi") : undefined
 
 /** A line cut wherever its style changes, or a match starts or ends. */
-export function pieces(text: string, search: RegExp | undefined): Piece[] {
-  const line = plain(text)
+export function logSegments(text: string, search: RegExp | undefined): LogSegment[] {
+  const line = stripAnsi(text)
   const found = new Uint8Array(line.length)
   for (const { index, 0: match } of search ? line.matchAll(search) : []) found.fill(1, index, index + match.length)
-  const cut: Piece[] = []
+  const segments: LogSegment[] = []
   let start = 0
-  for (const { content, fg, bg, decorations } of runs(text)) {
+  for (const { content, fg, bg, decorations } of ansiRuns(text)) {
     const style = { hue: nearestHue(fg) ?? nearestHue(bg), styles: decorations.join(" ") }
     for (const last = start + content.length; start < last; ) {
       let end = start + 1
       while (end < last && found[end] === found[start]) end++
-      cut.push({ ...style, start, text: line.slice(start, end), found: found[start] === 1 })
+      segments.push({ ...style, start, text: line.slice(start, end), found: found[start] === 1 })
       start = end
     }
   }
-  return cut
+  return segments
 }

@@ -1,23 +1,23 @@
 import dagre from "@dagrejs/dagre"
-import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type Placed, ROW_GAP, rounded, widthOf } from "./geometry"
+import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type PlacedBox, ROW_GAP, roundPosition, widthOf } from "./geometry"
 import { groupBy } from "./group"
-import { type Link, reacher } from "./reach"
+import { type Link, transitiveClosure } from "./reach"
 
-const PITCH = CARD_WIDTH + COLUMN_GAP
+const COLUMN_PITCH = CARD_WIDTH + COLUMN_GAP
 /** Dagre's time grows faster than the graph, and it recurses. Past this many cards and wires, plain columns do. */
 const DAGRE_LIMIT = { group: 600, all: 3000 }
 /** A group within this size can be read as a whole, so none of its columns or rows is wrapped. */
-const UNWRAPPED = { width: 4000, height: 2400 }
+const NO_WRAP_SIZE = { width: 4000, height: 2400 }
 /** Cards that fit a window one below the other stay so. */
-const LEAST_HEIGHT = 900
+const MIN_HEIGHT = 900
 /** The heights that are tried, as multiples of the one that the cards would fill with no gap. */
-const STRETCHES = [1, 1.15, 1.3, 1.5, 1.8, 2.2, 2.8]
+const HEIGHT_FACTORS = [1, 1.15, 1.3, 1.5, 1.8, 2.2, 2.8]
 
 type Size = { width: number; height: number }
 /** Cards that wires join, by their distance from the first ones. `drawn` is dagre's layout, with the fewest crossings. */
-type Group = { ranks: Box[][]; drawn: Placed[] | undefined }
+type Group = { ranks: Box[][]; drawn: PlacedBox[] | undefined }
 
-function layered(boxes: Box[], links: Link[]): Placed[] {
+function dagreLayout(boxes: Box[], links: Link[]): PlacedBox[] {
   const graph = new dagre.graphlib.Graph()
   graph.setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP, edgesep: 8 })
   // The graph keeps its nodes in a plain object, where an id such as `constructor` is already taken.
@@ -32,7 +32,7 @@ function layered(boxes: Box[], links: Link[]): Placed[] {
 }
 
 /** Each card comes one rank after all that it depends on, and near the others that depend on the same. */
-function ranked(boxes: Box[], links: Link[]): Box[][] {
+function topologicalRanks(boxes: Box[], links: Link[]): Box[][] {
   const from = groupBy(links, (link) => link.source)
   const waiting = new Map([...groupBy(links, (link) => link.target)].map(([id, into]) => [id, into.length]))
   const rank = new Map(boxes.filter(({ id }) => !waiting.has(id)).map(({ id }) => [id, 0]))
@@ -48,8 +48,8 @@ function ranked(boxes: Box[], links: Link[]): Box[][] {
 }
 
 /** A rank that is too tall goes on in the next column. A flat graph that is too wide goes on below. */
-function wrapped(ranks: Box[][], room: Size): Placed[] {
-  const placed: Placed[] = []
+function wrapRanks(ranks: Box[][], room: Size): PlacedBox[] {
+  const placed: PlacedBox[] = []
   let [x, top, bottom] = [0, 0, 0]
   for (const rank of ranks) {
     if (x + CARD_WIDTH > room.width && bottom - top <= room.height / 2) [x, top] = [0, bottom + COLUMN_GAP]
@@ -67,25 +67,28 @@ function wrapped(ranks: Box[][], room: Size): Placed[] {
   return placed
 }
 
-function groupsOf(boxes: Box[], links: Link[]): Group[] {
+function connectedGroups(boxes: Box[], links: Link[]): Group[] {
   const backwards = links.map(({ source, target }) => ({ source: target, target: source }))
-  const joinedTo = reacher([...links, ...backwards], "downstream")
+  const joinedTo = transitiveClosure([...links, ...backwards], "downstream")
   const first = new Map<string, string>()
   for (const { id } of boxes) if (!first.has(id)) for (const member of joinedTo([id])) first.set(member, id)
   const linksOf = groupBy(links, ({ source }) => first.get(source))
   return [...groupBy(boxes, ({ id }) => first.get(id))].map(([id, members]) => {
     const own = linksOf.get(id) ?? []
     const isSmall = members.length + own.length <= DAGRE_LIMIT.group && boxes.length + links.length <= DAGRE_LIMIT.all
-    return { ranks: ranked(members, own), drawn: isSmall && own.length > 0 ? layered(members, own) : undefined }
+    return {
+      ranks: topologicalRanks(members, own),
+      drawn: isSmall && own.length > 0 ? dagreLayout(members, own) : undefined,
+    }
   })
 }
 
 /** The widest group first, each as far left as there is room for it below the others. */
-function stacked(groups: Group[], height: number, aspect: number): Placed[] {
-  const room = { width: Math.max(height * aspect, UNWRAPPED.width), height: Math.max(height, UNWRAPPED.height) }
+function stackGroups(groups: Group[], height: number, aspect: number): PlacedBox[] {
+  const room = { width: Math.max(height * aspect, NO_WRAP_SIZE.width), height: Math.max(height, NO_WRAP_SIZE.height) }
   const fits = (size: Size) => size.width <= room.width && size.height <= room.height
   const shapes = groups.map(({ ranks, drawn }) => {
-    const cards = drawn && fits(bounds(drawn)) ? drawn : wrapped(ranks, { ...room, height })
+    const cards = drawn && fits(bounds(drawn)) ? drawn : wrapRanks(ranks, { ...room, height })
     return { cards, ...bounds(cards) }
   })
   const limit = shapes.reduce((tallest, shape) => Math.max(tallest, shape.height), height)
@@ -93,15 +96,15 @@ function stacked(groups: Group[], height: number, aspect: number): Placed[] {
   return shapes
     .sort((a, b) => b.width - a.width)
     .flatMap((shape) => {
-      const span = Math.ceil((shape.width + COLUMN_GAP) / PITCH)
+      const span = Math.ceil((shape.width + COLUMN_GAP) / COLUMN_PITCH)
       const topAt = (column: number) => Math.max(0, ...filled.slice(column, column + span))
       let column = 0
       while (topAt(column) + shape.height > limit) column++
-      const [left, top] = [column * PITCH - shape.x, topAt(column)]
+      const [left, top] = [column * COLUMN_PITCH - shape.x, topAt(column)]
       for (let at = column; at < column + span; at++) filled[at] = top + shape.height + ROW_GAP
       return shape.cards.map(({ position: { x, y }, ...box }) => ({
         ...box,
-        position: rounded({ x: left + x, y: top + y - shape.y }),
+        position: roundPosition({ x: left + x, y: top + y - shape.y }),
       }))
     })
 }
@@ -110,14 +113,14 @@ function stacked(groups: Group[], height: number, aspect: number): Placed[] {
  * Lays out any set of cards from the origin, to fit a window whose width is `aspect` times its height. Wires run from left to
  * right, but where a long chain goes on in the next row. Those to other cards do not count.
  */
-export function pack(boxes: Box[], wires: Link[], aspect: number): Placed[] {
+export function pack(boxes: Box[], wires: Link[], aspect: number): PlacedBox[] {
   const ids = new Set(boxes.map((box) => box.id))
   const links = wires.filter(({ source, target }) => source !== target && ids.has(source) && ids.has(target))
-  const groups = groupsOf(boxes, links)
+  const groups = connectedGroups(boxes, links)
   const area = boxes.reduce((sum, box) => sum + (widthOf(box) + COLUMN_GAP) * (box.height + ROW_GAP), 0)
-  const heights = new Set(STRETCHES.map((stretch) => Math.max(stretch * Math.sqrt(area / aspect), LEAST_HEIGHT)))
+  const heights = new Set(HEIGHT_FACTORS.map((factor) => Math.max(factor * Math.sqrt(area / aspect), MIN_HEIGHT)))
   const tries = [...heights].map((height) => {
-    const cards = stacked(groups, height, aspect)
+    const cards = stackGroups(groups, height, aspect)
     const size = bounds(cards)
     return { cards, extent: Math.max(size.width / aspect, size.height) }
   })

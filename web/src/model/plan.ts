@@ -1,8 +1,8 @@
 import type { Action, Change, Impact, ResourceStep, Step } from "../api/types"
 import { groupBy } from "./group"
-import { own } from "./json"
+import { getOwn } from "./json"
 import type { Tone } from "./status"
-import { brief, isSecret, isUnknown, MASK } from "./values"
+import { formatValue, isSecret, isUnknown, SECRET_MASK } from "./values"
 
 export const ACTION_TONES: Record<Action, Tone> = {
   create: "good",
@@ -23,34 +23,35 @@ export const IMPACTS: Record<Impact, { tone: Tone; words: string }> = {
 }
 
 /** The id of the card that stands for a key. */
-export const cardOf = (key: string) => key.replace(/\..*/, "")
+export const cardIdOf = (key: string) => key.replace(/\..*/, "")
 
 /** The parts of a plan's list, what needs the closest reading first. */
 const SECTIONS = ["Would fail", "Deletes", "Replacements", "Reboots", "Adoptions", "Changes"] as const
-export type Section = (typeof SECTIONS)[number]
+export type PlanSection = (typeof SECTIONS)[number]
 
-const does = (step: Step, action: Action) => step.action === action || step.resources.some((it) => it.action === action)
+const hasAction = (step: Step, action: Action) =>
+  step.action === action || step.resources.some((it) => it.action === action)
 
-export const isHarmful = (step: Step) => does(step, "destroy") || does(step, "replace")
+export const isDestructive = (step: Step) => hasAction(step, "destroy") || hasAction(step, "replace")
 
 export const reboots = (step: Step) =>
   step.resources.some(({ action, impacts = {} }) => action !== "replace" && Object.values(impacts).includes("reboot"))
 
-function sectionOf(step: Step): Section {
+function sectionOf(step: Step): PlanSection {
   if (step.error) return "Would fail"
-  if (does(step, "destroy")) return "Deletes"
-  if (does(step, "replace")) return "Replacements"
+  if (hasAction(step, "destroy")) return "Deletes"
+  if (hasAction(step, "replace")) return "Replacements"
   if (reboots(step)) return "Reboots"
-  return does(step, "adopt") || step.resources.some((resource) => resource.adopted) ? "Adoptions" : "Changes"
+  return hasAction(step, "adopt") || step.resources.some((resource) => resource.adopted) ? "Adoptions" : "Changes"
 }
 
-export const sections = (steps: Step[]) =>
+export const planSections = (steps: Step[]) =>
   [...groupBy(steps, sectionOf)].sort(([a], [b]) => SECTIONS.indexOf(a) - SECTIONS.indexOf(b))
 
 /** What a step does at its worst: an update that replaces one of its resources is a replacement. */
 export function actionOf(step: Step): Action {
-  if (step.action === "update" && does(step, "replace")) return "replace"
-  return step.action === "create" && does(step, "adopt") ? "adopt" : step.action
+  if (step.action === "update" && hasAction(step, "replace")) return "replace"
+  return step.action === "create" && hasAction(step, "adopt") ? "adopt" : step.action
 }
 
 export function resourceVerb({ action, possible, retained }: ResourceStep): string {
@@ -59,13 +60,13 @@ export function resourceVerb({ action, possible, retained }: ResourceStep): stri
 }
 
 /** A value on one line, with secrets and unknowns in words. */
-export function inWords(value: unknown): string {
+export function formatPlanValue(value: unknown): string {
   if (value === "") return "(empty)"
-  return isSecret(value) ? "(secret)" : brief(value).replaceAll(MASK, "(secret)")
+  return isSecret(value) ? "(secret)" : formatValue(value).replaceAll(SECRET_MASK, "(secret)")
 }
 
 /** Two texts without the long start that they share, so that a short line shows where they part. */
-export function fromDifference(before: string, after: string): [string, string] {
+export function trimCommonPrefix(before: string, after: string): [string, string] {
   let shared = 0
   while (shared < before.length && before[shared] === after[shared]) shared++
   if (shared <= 10 || before === after) return [before, after]
@@ -73,19 +74,24 @@ export function fromDifference(before: string, after: string): [string, string] 
 }
 
 /** With more, a resource's unknown attributes share one line. */
-const UNKNOWNS_SHOWN = 2
+const MAX_UNKNOWNS_SHOWN = 2
 
 /** One resource's changes: those to show, and the paths of those that would only bury them. */
-export function folded(changes: Change[], impacts?: ResourceStep["impacts"]): { shown: Change[]; unknown: string[] } {
-  const buries = ({ path, after }: Change) => isUnknown(after) && !own(impacts, path)
-  const unknown = changes.filter(buries).map(({ path }) => path)
-  if (unknown.length <= UNKNOWNS_SHOWN) return { shown: changes, unknown: [] }
-  return { shown: changes.filter((change) => !buries(change)), unknown }
+export function collapseUnknowns(
+  changes: Change[],
+  impacts?: ResourceStep["impacts"],
+): { shown: Change[]; unknown: string[] } {
+  const isCollapsible = ({ path, after }: Change) => isUnknown(after) && !getOwn(impacts, path)
+  const unknown = changes.filter(isCollapsible).map(({ path }) => path)
+  if (unknown.length <= MAX_UNKNOWNS_SHOWN) return { shown: changes, unknown: [] }
+  return { shown: changes.filter((change) => !isCollapsible(change)), unknown }
 }
 
 /** The changes of some steps, those that overwrite a value first. */
 export function changesOf(steps: Step[]): Change[] {
-  const changes = steps.flatMap((step) => step.resources).flatMap((resource) => folded(resource.changes).shown)
+  const changes = steps
+    .flatMap((step) => step.resources)
+    .flatMap((resource) => collapseUnknowns(resource.changes).shown)
   return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
 }
 

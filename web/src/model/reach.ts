@@ -3,7 +3,7 @@ import { groupBy } from "./group"
 export type Link = { source: string; target: string }
 
 /** Gives a function from some cards to those and all that links lead to from them, by any number of steps. */
-export function reacher(
+export function transitiveClosure(
   links: Link[],
   direction: "upstream" | "downstream",
 ): (starts: Iterable<string>) => Set<string> {

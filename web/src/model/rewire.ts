@@ -1,19 +1,20 @@
 import type { Instance } from "../api/types"
 import type { Instances } from "./blueprint"
-import { isObject, own, withField } from "./json"
+import { getOwn, isObject, withField } from "./json"
 
 /** The names and indexes in a path that `fieldPath` spelled. */
-export const stepsOf = (path: string): (string | number)[] =>
+export const parsePath = (path: string): (string | number)[] =>
   [...path.matchAll(/\[(\d+|"(?:[^"\\]|\\.)*")\]|[^.[]+/g)].map(([name, inner]) => (inner ? JSON.parse(inner) : name))
 
 /** `value` with nothing at a path, to make room for a wire. A list keeps the place. */
-export function without(value: unknown, [step, ...rest]: (string | number)[]): unknown {
+export function withoutPath(value: unknown, [step, ...rest]: (string | number)[]): unknown {
   if (step === undefined) return undefined
-  if (Array.isArray(value)) return value.map((item, index) => (index === step ? (without(item, rest) ?? null) : item))
-  return isObject(value) ? withField(value, String(step), without(own(value, String(step)), rest)) : value
+  if (Array.isArray(value))
+    return value.map((item, index) => (index === step ? (withoutPath(item, rest) ?? null) : item))
+  return isObject(value) ? withField(value, String(step), withoutPath(getOwn(value, String(step)), rest)) : value
 }
 
-function following(instance: Instance, from: string, to: string): Instance {
+function withRenamedSource(instance: Instance, from: string, to: string): Instance {
   const ref = (wire: unknown): unknown => {
     if (Array.isArray(wire)) return wire.map(ref)
     return isObject(wire) && wire.instanceId === from ? { ...wire, instanceId: to } : wire
@@ -27,10 +28,10 @@ function following(instance: Instance, from: string, to: string): Instance {
 }
 
 /** With one id changed, in the wires from it too. A name that is only the id follows it. */
-export function renamed(instances: Instances, from: string, to: string): Instances {
+export function renameInstance(instances: Instances, from: string, to: string): Instances {
   return new Map(
     [...instances.values()].map((instance) => {
-      const next = following(instance, from, to)
+      const next = withRenamedSource(instance, from, to)
       if (instance.id !== from) return [instance.id, next]
       return [to, { ...next, id: to, name: next.name === from ? to : next.name }]
     }),

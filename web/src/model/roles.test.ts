@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import type { Session } from "../api/types"
-import { lackOf, roleOn } from "./roles"
+import { roleDenial, roleOn } from "./roles"
 
 const holding = (roles: Session["roles"]): Session => ({ name: "ci", owner: false, roles })
 
@@ -17,11 +17,13 @@ test("the higher of a project's role and the workspace's counts", () => {
 test("a role on one project gives none elsewhere", () => {
   const session = holding({ lab: "admin" })
   expect(roleOn(session, "constructor")).toBeUndefined()
-  expect(lackOf(session, "viewer", "*")).toBe("This needs the role viewer on the whole workspace. You have none there.")
+  expect(roleDenial(session, "viewer", "*")).toBe(
+    "This needs the role viewer on the whole workspace. You have none there.",
+  )
 })
 
 test("a refusal names both roles", () => {
   const session = holding({ lab: "editor" })
-  expect(lackOf(session, "editor", "lab")).toBeUndefined()
-  expect(lackOf(session, "operator", "lab")).toBe("This needs the role operator on lab. Yours is editor.")
+  expect(roleDenial(session, "editor", "lab")).toBeUndefined()
+  expect(roleDenial(session, "operator", "lab")).toBe("This needs the role operator on lab. Yours is editor.")
 })

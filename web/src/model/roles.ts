@@ -1,13 +1,13 @@
 import type { Role, Session } from "../api/types"
-import { own } from "./json"
+import { getOwn } from "./json"
 
 /** Each can do all that those before it can. */
 export const ROLES = ["viewer", "editor", "operator", "admin"] as const satisfies Role[]
 
 /** In a token's roles, every project and the workspace itself. */
-export const EVERYWHERE = "*"
+export const ALL_PROJECTS = "*"
 
-export const ROLE_ABOUT: Record<Role, string> = {
+export const ROLE_DESCRIPTIONS: Record<Role, string> = {
   viewer: "Sees cards, history and logs",
   editor: "Edits blueprints and sets secrets",
   operator: "Edits, plans and launches operations",
@@ -18,13 +18,13 @@ const rank = (role: Role | undefined) => (role ? ROLES.indexOf(role) : -1)
 
 export function roleOn(session: Session | undefined, project: string): Role | undefined {
   if (session?.owner) return "admin"
-  return ROLES[Math.max(rank(own(session?.roles, project)), rank(own(session?.roles, EVERYWHERE)))]
+  return ROLES[Math.max(rank(getOwn(session?.roles, project)), rank(getOwn(session?.roles, ALL_PROJECTS)))]
 }
 
 /** Why the session may not do what takes `needed`, or undefined if it may. */
-export function lackOf(session: Session | undefined, needed: Role, project: string): string | undefined {
+export function roleDenial(session: Session | undefined, needed: Role, project: string): string | undefined {
   const role = roleOn(session, project)
   if (rank(role) >= rank(needed)) return undefined
-  const place = project === EVERYWHERE ? "the whole workspace" : project
+  const place = project === ALL_PROJECTS ? "the whole workspace" : project
   return `This needs the role ${needed} on ${place}. ${role ? `Yours is ${role}.` : "You have none there."}`
 }

@@ -5,14 +5,14 @@ export type Control = "choice" | "boolean" | "number" | "line" | "text" | "list"
 
 export const asSchema = (schema: unknown): JsonObject => (isObject(schema) ? schema : {})
 
-export const textOf = (schema: JsonObject, keyword: string) =>
+export const stringKeyword = (schema: JsonObject, keyword: string) =>
   typeof schema[keyword] === "string" ? schema[keyword] : undefined
 
-export const listOf = (schema: JsonObject, keyword: string): unknown[] =>
+export const listKeyword = (schema: JsonObject, keyword: string): unknown[] =>
   Array.isArray(schema[keyword]) ? schema[keyword] : []
 
 export function controlFor(schema: JsonObject, value: unknown): Control {
-  if (listOf(schema, "enum").length) return "choice"
+  if (listKeyword(schema, "enum").length) return "choice"
   const types = [schema.type].flat().filter((type) => type !== "null")
   const unless = (misfit: boolean, control: Control) => (value != null && misfit ? "json" : control)
   switch (types.length === 1 && types[0]) {
@@ -35,9 +35,9 @@ export function controlFor(schema: JsonObject, value: unknown): Control {
 }
 
 /** What a new item of a list, or entry of a map, starts as. */
-export function blankFor(schema: JsonObject): unknown {
+export function initialValueFor(schema: JsonObject): unknown {
   const blanks: Partial<Record<Control, unknown>> = { boolean: false, number: 0, list: [], object: {} }
-  return schema.default ?? listOf(schema, "enum")[0] ?? blanks[controlFor(schema, undefined)] ?? ""
+  return schema.default ?? listKeyword(schema, "enum")[0] ?? blanks[controlFor(schema, undefined)] ?? ""
 }
 
 /** The schema of the entries that an object may have beside its `properties`, if the form should offer any. */

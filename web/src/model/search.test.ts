@@ -1,9 +1,9 @@
 import { expect, test } from "vitest"
-import { searcher } from "./search"
+import { createSearch } from "./search"
 
-const minor = (title: string) => ({ title, code: `aws.${title}`, group: "Plugin aws", minor: true })
-const search = searcher([
-  ...["aws_default_vpc", "aws_vpc_endpoint", "aws_vpclattice", "aws_vpc", "aws_s3_bucket"].map(minor),
+const lowPriority = (title: string) => ({ title, code: `aws.${title}`, group: "Plugin aws", lowPriority: true })
+const search = createSearch([
+  ...["aws_default_vpc", "aws_vpc_endpoint", "aws_vpclattice", "aws_vpc", "aws_s3_bucket"].map(lowPriority),
   { title: "Network", code: "aws.network", group: "AWS", about: "A VPC with subnets." },
   { title: "Bucket", code: "aws.bucket", group: "AWS" },
 ])

@@ -5,7 +5,7 @@ export type Searchable = {
   /** A type or a key. It is searched like the title. */
   code?: string
   /** One of very many, such as a plugin's types. It comes after others that match as well. */
-  minor?: boolean
+  lowPriority?: boolean
 }
 
 const wordsOf = (text: string) => text.split(/[\s._-]+/).filter(Boolean)
@@ -14,7 +14,7 @@ const wordsOf = (text: string) => text.split(/[\s._-]+/).filter(Boolean)
  * Gives the choices that have every word of a search, best first: the name itself, then a match in the title or the
  * code, then one in the rest. Among minor ones, whole words come before parts of words, and short names before long.
  */
-export function searcher<T extends Searchable>(choices: T[]): (search: string) => T[] {
+export function createSearch<T extends Searchable>(choices: T[]): (search: string) => T[] {
   const index = choices.map((choice) => {
     const [title, code] = [choice.title.toLowerCase(), choice.code?.toLowerCase() ?? ""]
     const name = `${title} ${code}`
@@ -29,8 +29,8 @@ export function searcher<T extends Searchable>(choices: T[]): (search: string) =
       const inName = words.every((word) => name.includes(word))
       let rank = inName ? 1 : 4
       if (wanted && (title === wanted || code === wanted)) rank = 0
-      else if (choice.minor) rank = !inName ? 5 : parts.every((part) => spaced.includes(` ${part} `)) ? 2 : 3
-      return { choice, rank, length: choice.minor && wanted ? title.length : 0 }
+      else if (choice.lowPriority) rank = !inName ? 5 : parts.every((part) => spaced.includes(` ${part} `)) ? 2 : 3
+      return { choice, rank, length: choice.lowPriority && wanted ? title.length : 0 }
     })
     return found.sort((a, b) => a.rank - b.rank || a.length - b.length).map(({ choice }) => choice)
   }

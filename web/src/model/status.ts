@@ -3,16 +3,16 @@ import { humanize } from "./values"
 
 export type Tone = "idle" | "busy" | "good" | "warn" | "bad"
 
-export type Standing = { tone: Tone; label: string; detail?: string | undefined }
+export type DisplayStatus = { tone: Tone; label: string; detail?: string | undefined }
 
-const BUSY = { updating: "Updating", destroying: "Destroying", refreshing: "Refreshing" }
+const BUSY_LABELS = { updating: "Updating", destroying: "Destroying", refreshing: "Refreshing" }
 
 /** The one thing most worth saying about an instance. */
-export function standing(state: InstanceState | undefined): Standing {
+export function instanceStatus(state: InstanceState | undefined): DisplayStatus {
   if (!state) return { tone: "idle", label: "Not created" }
   const { status, outdated } = state
   if (status === "updating" || status === "destroying" || status === "refreshing") {
-    return { tone: "busy", label: BUSY[status], detail: state.message ?? undefined }
+    return { tone: "busy", label: BUSY_LABELS[status], detail: state.message ?? undefined }
   }
   if (state.queued) return { tone: "idle", label: "Queued" }
   const runner = state.blockedBy
@@ -31,7 +31,7 @@ export function standing(state: InstanceState | undefined): Standing {
   return { tone: "good", label: "Created" }
 }
 
-const ENDINGS = {
+const OUTCOME_TONES = {
   changed: "good",
   unchanged: "idle",
   failed: "bad",
@@ -43,7 +43,7 @@ const ENDINGS = {
 } as const
 
 /** How a unit's part in an operation ended, if it has. */
-export function ending({ outcome, effect }: UnitRun): Standing | undefined {
+export function unitOutcome({ outcome, effect }: UnitRun): DisplayStatus | undefined {
   const word = effect ?? outcome
-  return word ? { tone: ENDINGS[word], label: humanize(word) } : undefined
+  return word ? { tone: OUTCOME_TONES[word], label: humanize(word) } : undefined
 }

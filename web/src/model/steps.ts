@@ -1,19 +1,19 @@
 import type { Annotation, Changes, Instance } from "../api/types"
-import { type Edit, freeName, type Instances } from "./blueprint"
-import { type JsonObject, mergePatch, own, patchBetween, same } from "./json"
-import { renamed } from "./rewire"
+import { type Edit, type Instances, uniqueId } from "./blueprint"
+import { getOwn, type JsonObject, jsonEqual, mergePatch, patchBetween } from "./json"
+import { renameInstance } from "./rewire"
 
 export type Annotations = ReadonlyMap<string, Annotation>
 
 /** All that a blueprint holds. */
-export type Drawing = { instances: Instances; frames: Annotations; notes: Annotations }
+export type Blueprint = { instances: Instances; frames: Annotations; notes: Annotations }
 
-export const NOTHING: Drawing = { instances: new Map(), frames: new Map(), notes: new Map() }
+export const EMPTY_BLUEPRINT: Blueprint = { instances: new Map(), frames: new Map(), notes: new Map() }
 
 /** An edit with what it was based on: the entries that it touches, before and after. */
-export type Step = {
-  before: Drawing
-  after: Drawing
+export type EditStep = {
+  before: Blueprint
+  after: Blueprint
   rename?: { from: string; to: string } | undefined
   added?: Changes["added"]
   cut?: Changes["cut"]
@@ -23,7 +23,10 @@ export type Step = {
 type Entries<T> = ReadonlyMap<string, T>
 
 /** Builds a drawing from the same section of each of `sources`. */
-function bySection(build: <T extends object>(...sections: Entries<T>[]) => Entries<T>, ...sources: Drawing[]): Drawing {
+function mapSections(
+  build: <T extends object>(...sections: Entries<T>[]) => Entries<T>,
+  ...sources: Blueprint[]
+): Blueprint {
   return {
     instances: build(...sources.map(({ instances }) => instances)),
     frames: build(...sources.map(({ frames }) => frames)),
@@ -42,24 +45,24 @@ export function applyToAnnotations(annotations: Annotations, edit: Edit | undefi
   return next
 }
 
-export function stepBetween(before: Drawing, after: Drawing): Step {
+export function stepBetween(before: Blueprint, after: Blueprint): EditStep {
   const differing = <T>(one: Entries<T> = new Map(), other: Entries<T> = new Map()) =>
-    new Map([...one].filter(([id, entry]) => !same(entry, other.get(id))))
-  return { before: bySection(differing, before, after), after: bySection(differing, after, before) }
+    new Map([...one].filter(([id, entry]) => !jsonEqual(entry, other.get(id))))
+  return { before: mapSections(differing, before, after), after: mapSections(differing, after, before) }
 }
 
-export const isEmpty = ({ before, after, rename }: Step) =>
+export const isEmptyStep = ({ before, after, rename }: EditStep) =>
   !rename && [before, after].flatMap(Object.values).every(({ size }) => size === 0)
 
-export const inverse = ({ before, after, rename }: Step): Step => ({
+export const invertStep = ({ before, after, rename }: EditStep): EditStep => ({
   before: after,
   after: before,
   rename: rename && { from: rename.to, to: rename.from },
 })
 
 /** What the server will make of a step, near enough to show until it answers. */
-export function preview(drawing: Drawing, { before, after, rename }: Step): Drawing {
-  if (rename) return { ...drawing, instances: renamed(drawing.instances, rename.from, rename.to) }
+export function applyOptimistically(blueprint: Blueprint, { before, after, rename }: EditStep): Blueprint {
+  if (rename) return { ...blueprint, instances: renameInstance(blueprint.instances, rename.from, rename.to) }
   function changed<T>(now: Entries<T> = new Map(), was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) {
     if (was.size + wanted.size === 0) return now
     const next = new Map(now)
@@ -70,16 +73,18 @@ export function preview(drawing: Drawing, { before, after, rename }: Step): Draw
     }
     return next
   }
-  return bySection(changed, drawing, before, after)
+  return mapSections(changed, blueprint, before, after)
 }
 
 /** Of an entry that stays, only the fields that differ are sent. */
-export function changesOf({ before, after, added = "new", cut = null, onClash = "refuse" }: Step): Changes {
+export function toApiChanges({ before, after, added = "new", cut = null, onClash = "refuse" }: EditStep): Changes {
   const fields = (entry: JsonObject | undefined, other: JsonObject | undefined) =>
     entry
-      ? Object.fromEntries(Object.entries(entry).filter(([name, it]) => name !== "id" && !same(it, own(other, name))))
+      ? Object.fromEntries(
+          Object.entries(entry).filter(([name, it]) => name !== "id" && !jsonEqual(it, getOwn(other, name))),
+        )
       : null
-  function deltas(section: keyof Drawing) {
+  function deltas(section: keyof Blueprint) {
     const [was, wanted]: Entries<JsonObject>[] = [before[section], after[section]]
     const ids = new Set([...before[section].keys(), ...after[section].keys()])
     return Object.fromEntries(
@@ -93,17 +98,19 @@ export function changesOf({ before, after, added = "new", cut = null, onClash = 
 }
 
 /** The step that brings back those of `removed` that `step` changes. */
-export function restoring({ before, after }: Step, removed: ReadonlySet<string>): Step {
+export function restoreStep({ before, after }: EditStep, removed: ReadonlySet<string>): EditStep {
   const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) =>
     new Map([...was].filter(([id]) => wanted.has(id) && removed.has(id)))
-  return { before: NOTHING, after: bySection(gone, before, after), added: "restored" }
+  return { before: EMPTY_BLUEPRINT, after: mapSections(gone, before, after), added: "restored" }
 }
 
 /** The server may give a new card another name or place. Steps that have yet to be sent are then based on that. */
-export function followAdded(steps: Step[], sent: Instance, saved: Instance) {
+export function rebaseOnAdded(steps: EditStep[], sent: Instance, saved: Instance) {
   const patch = patchBetween(sent, saved)
   const adjusted = (entry: JsonObject) => {
-    const untouched = Object.entries(patch ?? {}).filter(([name]) => same(own(entry, name), own<unknown>(sent, name)))
+    const untouched = Object.entries(patch ?? {}).filter(([name]) =>
+      jsonEqual(getOwn(entry, name), getOwn<unknown>(sent, name)),
+    )
     return mergePatch(entry, Object.fromEntries(untouched)) as Instance
   }
   for (const step of steps) {
@@ -115,20 +122,20 @@ export function followAdded(steps: Step[], sent: Instance, saved: Instance) {
 }
 
 /** Changes an id in steps that have yet to be sent, and returns each change that this took. */
-export function followId(steps: Step[], from: string, to: string): { from: string; to: string }[] {
+export function rebaseOnRename(steps: EditStep[], from: string, to: string): { from: string; to: string }[] {
   const adds = (id: string) => steps.some(({ before, after }) => after.instances.has(id) && !before.instances.has(id))
   // A card that was added later under the same id has to make way.
   const aside = (id: string) => id === from || id === to || adds(id)
   const changes = adds(to)
     ? [
-        { from: to, to: freeName(from, aside) },
+        { from: to, to: uniqueId(from, aside) },
         { from, to },
       ]
     : [{ from, to }]
   for (const change of changes) {
     for (const step of steps) {
       for (const side of ["before", "after"] as const) {
-        step[side] = { ...step[side], instances: renamed(step[side].instances, change.from, change.to) }
+        step[side] = { ...step[side], instances: renameInstance(step[side].instances, change.from, change.to) }
       }
       if (step.rename?.from === change.from) step.rename = { ...step.rename, from: change.to }
     }

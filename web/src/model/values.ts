@@ -1,21 +1,21 @@
 import { isObject } from "./json"
 
-export const MASK = "••••••••"
+export const SECRET_MASK = "••••••••"
 
 export const isSecret = (value: unknown) => isObject(value) && value.$secret === true
 export const isUnknown = (value: unknown) => isObject(value) && value.$unknown === true
 
-export function holdsSecret(value: unknown): boolean {
-  return isSecret(value) || (typeof value === "object" && value !== null && Object.values(value).some(holdsSecret))
+export function containsSecret(value: unknown): boolean {
+  return isSecret(value) || (typeof value === "object" && value !== null && Object.values(value).some(containsSecret))
 }
 
 /** A value on one line, for people. */
-export function brief(value: unknown): string {
-  if (isSecret(value)) return MASK
+export function formatValue(value: unknown): string {
+  if (isSecret(value)) return SECRET_MASK
   if (isUnknown(value)) return "(not known yet)"
-  if (Array.isArray(value)) return value.length ? value.map(brief).join(", ") : "[]"
+  if (Array.isArray(value)) return value.length ? value.map(formatValue).join(", ") : "[]"
   if (!isObject(value)) return String(value ?? "null")
-  const fields = Object.entries(value).map(([name, field]) => `${name}: ${brief(field)}`)
+  const fields = Object.entries(value).map(([name, field]) => `${name}: ${formatValue(field)}`)
   return `{${fields.join(", ")}}`
 }
 
@@ -45,4 +45,4 @@ export function humanize(name: string): string {
   return words.charAt(0).toUpperCase() + words.slice(1).replaceAll("_", " ")
 }
 
-export const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`
+export const pluralize = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`

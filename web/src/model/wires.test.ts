@@ -1,8 +1,8 @@
 import { expect, test } from "vitest"
-import { drawEdges, drawNodes } from "../canvas/drawing"
+import { buildEdges, buildNodes } from "../canvas/drawing"
 import { applyEdit } from "./blueprint"
 import type { Library } from "./library"
-import { allWires, connect, type Port, refusals, remove } from "./wires"
+import { allWires, connectEdit, connectionValidator, type Port, removeEdit } from "./wires"
 
 const component = {
   inputs: { one: { entity: "base" }, many: { entity: "any", multiple: true }, other: { entity: "other" } },
@@ -32,29 +32,29 @@ test.each([
   [output("a"), input("b", "many"), "These ports are already wired."],
   [output("a"), output("d"), "A wire runs from an output to an input."],
 ])("a wire between %j and %j gets the same answer from either end", (one, other, answer) => {
-  expect(refusals(library, instances, one)(other)).toBe(answer)
-  expect(refusals(library, instances, other)(one)).toBe(answer)
+  expect(connectionValidator(library, instances, one)(other)).toBe(answer)
+  expect(connectionValidator(library, instances, other)(one)).toBe(answer)
 })
 
 test("a single input trades its wire, and a multiple one gains it at the end", () => {
-  expect(connect(library, instances, output("d"), input("b", "one"))).toEqual({ b: { inputs: { one: ref("d") } } })
-  expect(connect(library, instances, output("d"), input("b", "many"))).toEqual({
+  expect(connectEdit(library, instances, output("d"), input("b", "one"))).toEqual({ b: { inputs: { one: ref("d") } } })
+  expect(connectEdit(library, instances, output("d"), input("b", "many"))).toEqual({
     b: { inputs: { many: [ref("a"), ref("d")] } },
   })
 })
 
 test("wires of every kind are removed in one edit", () => {
-  expect(remove(instances, [], allWires(instances))).toEqual({
+  expect(removeEdit(instances, [], allWires(instances))).toEqual({
     b: { inputs: { one: null, many: null } },
     c: { dependsOn: null, argsFrom: { host: null } },
   })
-  expect(remove(instances, ["b", "d"], allWires(instances))).toEqual({ b: null, d: null })
+  expect(removeEdit(instances, ["b", "d"], allWires(instances))).toEqual({ b: null, d: null })
 })
 
 test("moving one card redraws that card alone", () => {
-  const scene = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
-  const moved = { ...scene, instances: applyEdit(instances, { b: { position: { x: -9, y: -9 } } }) }
-  const [nodes, edges] = [drawNodes([], scene), drawEdges([], scene)]
-  expect(drawNodes(nodes, moved).filter((node) => !nodes.includes(node))).toMatchObject([{ id: "b" }])
-  expect(drawEdges(edges, moved).filter((edge) => edges.includes(edge))).toHaveLength(4)
+  const graph = { instances, library, children: new Map(), orphans: [], lastSeen: new Map() }
+  const moved = { ...graph, instances: applyEdit(instances, { b: { position: { x: -9, y: -9 } } }) }
+  const [nodes, edges] = [buildNodes([], graph), buildEdges([], graph)]
+  expect(buildNodes(nodes, moved).filter((node) => !nodes.includes(node))).toMatchObject([{ id: "b" }])
+  expect(buildEdges(edges, moved).filter((edge) => edges.includes(edge))).toHaveLength(4)
 })

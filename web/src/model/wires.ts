@@ -1,8 +1,8 @@
 import type { Component, Instance, OutputRef } from "../api/types"
 import type { Edit, Instances } from "./blueprint"
-import { type JsonObject, own } from "./json"
-import { entityTitle, fits, type Library } from "./library"
-import { reacher } from "./reach"
+import { getOwn, type JsonObject } from "./json"
+import { entityTitle, isAssignable, type Library } from "./library"
+import { transitiveClosure } from "./reach"
 
 /** One reason why `target` comes after `source`. `via` is the key of the instance that holds it. */
 export type Wire = { source: string; target: string } & (
@@ -13,7 +13,7 @@ export type Wire = { source: string; target: string } & (
 export type Port = { id: string; side: "inputs" | "outputs"; name: string }
 
 export const refsOf = (instance: Instance | undefined, input: string): OutputRef[] =>
-  [own(instance?.inputs, input) ?? []].flat()
+  [getOwn(instance?.inputs, input) ?? []].flat()
 
 export const wireId = (wire: Wire) => JSON.stringify([wire.source, wire.output, wire.target, wire.via, wire.name])
 
@@ -33,26 +33,30 @@ export function wiresInto(instance: Instance): Wire[] {
 export const allWires = (instances: Instances) => [...instances.values()].flatMap(wiresInto)
 
 /** The instances that a wire from `start` may not reach without closing a cycle, its own included. */
-export function barredFrom(instances: Instances, start: Port): Set<string> {
-  return reacher(allWires(instances), start.side === "outputs" ? "upstream" : "downstream")([start.id])
+export function cyclicEnds(instances: Instances, start: Port): Set<string> {
+  return transitiveClosure(allWires(instances), start.side === "outputs" ? "upstream" : "downstream")([start.id])
 }
 
 /** For a wire that is drawn from `start`: why a port refuses it, or undefined if it fits. The server has the last word. */
-export function refusals(library: Library, instances: Instances, start: Port): (end: Port) => string | undefined {
-  const barred = barredFrom(instances, start)
+export function connectionValidator(
+  library: Library,
+  instances: Instances,
+  start: Port,
+): (end: Port) => string | undefined {
+  const cyclic = cyclicEnds(instances, start)
   const componentOf = (port: Port) => library.components.get(instances.get(port.id)?.type ?? "")
   return (end) => {
     if (end.side === start.side) return "A wire runs from an output to an input."
     const [from, to] = start.side === "outputs" ? [start, end] : [end, start]
-    const output = own(componentOf(from)?.outputs, from.name)
-    const input = own(componentOf(to)?.inputs, to.name)
+    const output = getOwn(componentOf(from)?.outputs, from.name)
+    const input = getOwn(componentOf(to)?.inputs, to.name)
     if (!output || !input) return "That port is not in the library."
-    if (!fits(library, output.entity, input.entity)) {
+    if (!isAssignable(library, output.entity, input.entity)) {
       const [wanted, given] = [input.entity, output.entity].map((entity) => entityTitle(library, entity))
       return `“${to.name}” takes ${wanted}, and this wire carries ${given}.`
     }
     if (output.multiple && !input.multiple) return `“${to.name}” takes one value, and this wire carries several.`
-    if (barred.has(end.id)) return "This wire would close a cycle."
+    if (cyclic.has(end.id)) return "This wire would close a cycle."
     const refs = refsOf(instances.get(to.id), to.name)
     return refs.some((ref) => ref.instanceId === from.id && ref.output === from.name)
       ? "These ports are already wired."
@@ -61,31 +65,31 @@ export function refusals(library: Library, instances: Instances, start: Port): (
 }
 
 /** The port of `component` that best fits a wire from `start`: one of the same entity comes before one that takes more. */
-export function offeredPort(library: Library, instances: Instances, start: Port, component: Component) {
+export function bestMatchingPort(library: Library, instances: Instances, start: Port, component: Component) {
   const ports: Component["inputs" | "outputs"] | undefined = library.components.get(
     instances.get(start.id)?.type ?? "",
   )?.[start.side]
-  const near = own<{ entity: string; multiple: boolean }>(ports, start.name)
+  const near = getOwn<{ entity: string; multiple: boolean }>(ports, start.name)
   if (!near) return undefined
   const side: Port["side"] = start.side === "outputs" ? "inputs" : "outputs"
   const fitting = Object.entries(component[side]).flatMap(([name, far]) => {
     const [output, input] = side === "inputs" ? [near, far] : [far, near]
-    if (!fits(library, output.entity, input.entity) || (output.multiple && !input.multiple)) return []
+    if (!isAssignable(library, output.entity, input.entity) || (output.multiple && !input.multiple)) return []
     return { side, name, exact: far.entity === near.entity }
   })
   return fitting.find((port) => port.exact) ?? fitting[0]
 }
 
 /** A multiple input gains the wire; a single one gives up the wire that it had. */
-export function connect(library: Library, instances: Instances, from: Port, to: Port): Edit {
+export function connectEdit(library: Library, instances: Instances, from: Port, to: Port): Edit {
   const target = instances.get(to.id)
   const ref = { instanceId: from.id, output: from.name }
-  const multiple = own(library.components.get(target?.type ?? "")?.inputs, to.name)?.multiple
+  const multiple = getOwn(library.components.get(target?.type ?? "")?.inputs, to.name)?.multiple
   return { [to.id]: { inputs: { [to.name]: multiple ? [...refsOf(target, to.name), ref] : ref } } }
 }
 
 /** Removes instances and wires in one edit. The server removes the wires from a deleted instance. */
-export function remove(instances: Instances, ids: string[], wires: Wire[]): Edit {
+export function removeEdit(instances: Instances, ids: string[], wires: Wire[]): Edit {
   const edit = new Map<string, JsonObject | null>(ids.map((id) => [id, null]))
   const gone = new Set(ids)
   const cut = new Set(wires.map(wireId))

@@ -1,18 +1,18 @@
 import { ChevronDown, History, Play, ScrollText } from "lucide-react"
-import { useLack } from "../store/access"
-import { useSelection } from "../store/board"
+import { usePermissionDenial } from "../store/access"
+import { useSelectedKeys } from "../store/board"
 import { useRunning } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { OPERATIONS, review, showHistory } from "./operations"
+import { OPERATIONS, openPlan, showHistory } from "./operations"
 import "./operate.css"
 
 /** The four operations, on the selection if there is one. */
-export function Actions() {
-  const keys = useSelection()
+export function OperationButtons() {
+  const keys = useSelectedKeys()
   const running = useRunning()
-  const lacking = useLack("operator")
-  const disabled = running || lacking !== undefined
+  const denial = usePermissionDenial("operator")
+  const disabled = running || denial !== undefined
   const scope = keys.length === 0 ? "" : ` ${keys.length} selected`
   const more = (
     <button type="button" className="button primary" aria-label="More operations" disabled={disabled}>
@@ -23,15 +23,15 @@ export function Actions() {
     <>
       <IconButton icon={ScrollText} label="Logs" data-spare onClick={() => showHistory("Log")} />
       <IconButton icon={History} label="History" onClick={() => showHistory("Timeline")} />
-      <div className="split" title={lacking}>
-        <button type="button" className="button primary" disabled={disabled} onClick={() => review("update", keys)}>
+      <div className="split" title={denial}>
+        <button type="button" className="button primary" disabled={disabled} onClick={() => openPlan("update", keys)}>
           <Play /> Update{scope}
         </button>
         <Menu trigger={more} align="end">
           {(["refresh", "recreate", "destroy"] as const).map((type) => {
             const { icon: Icon, title, about } = OPERATIONS[type]
             return (
-              <MenuItem key={type} data-danger={type === "destroy"} onSelect={() => review(type, keys)}>
+              <MenuItem key={type} data-danger={type === "destroy"} onSelect={() => openPlan(type, keys)}>
                 <Icon />
                 <div className="titles">
                   <strong>{`${title}${scope || " all"}…`}</strong>

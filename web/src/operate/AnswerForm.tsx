@@ -1,9 +1,9 @@
 import { useState } from "react"
 import type { Question } from "../api/types"
 import { Field } from "../form/Field"
-import { same } from "../model/json"
+import { jsonEqual } from "../model/json"
 import { asSchema } from "../model/schema"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 
 function Choices({
   question,
@@ -17,7 +17,7 @@ function Choices({
   const many = question.kind === "multiselect"
   const picked: unknown[] = many && Array.isArray(value) ? value : many ? [] : [value]
   return question.choices?.map((choice) => {
-    const others = picked.filter((other) => !same(other, choice.value))
+    const others = picked.filter((other) => !jsonEqual(other, choice.value))
     const checked = others.length < picked.length
     return (
       <label key={JSON.stringify(choice.value)} className="row">
@@ -36,16 +36,16 @@ function Choices({
 type Props = {
   question: Question
   /** It has been shown long enough that a press cannot have been meant for what was there before. */
-  seen: boolean
+  armed: boolean
   answer: (value: unknown) => Promise<void>
 }
 
-export function AnswerForm({ question, seen, answer }: Props) {
+export function AnswerForm({ question, armed, answer }: Props) {
   const [given, setGiven] = useState<{ value: unknown }>()
   const [error, setError] = useState<unknown>()
   const value = given ? given.value : (question.default ?? (question.kind === "multiselect" ? [] : undefined))
   const onChange = (next: unknown) => setGiven({ value: next })
-  const ready = seen || given !== undefined
+  const ready = armed || given !== undefined
   const send = (sent: unknown) => ready && answer(sent ?? null).catch(setError)
   const confirm = question.kind === "confirm"
   return (
@@ -62,7 +62,7 @@ export function AnswerForm({ question, seen, answer }: Props) {
       ) : (
         <Choices {...{ question, value, onChange }} />
       )}
-      {error !== undefined && <Failure error={error} />}
+      {error !== undefined && <ErrorCallout error={error} />}
       <div className="row">
         {confirm && (
           <button

@@ -1,7 +1,7 @@
 import type { Change, Impact, ResourceStep } from "../api/types"
 import { longTexts } from "../model/diff"
-import { own } from "../model/json"
-import { IMPACTS, inWords } from "../model/plan"
+import { getOwn } from "../model/json"
+import { formatPlanValue, IMPACTS } from "../model/plan"
 import { TextDiff } from "../ui/TextDiff"
 
 /** Two values in words. Null stands for one that is not there. */
@@ -16,7 +16,7 @@ export const BeforeAfter = ({ before, after }: { before: string | null; after: s
 function Values(change: Change) {
   const texts = longTexts(change)
   if (texts) return <TextDiff {...texts} />
-  const words = (value: unknown) => (value === null ? null : inWords(value))
+  const words = (value: unknown) => (value === null ? null : formatPlanValue(value))
   return <BeforeAfter before={words(change.before)} after={words(change.after)} />
 }
 
@@ -34,7 +34,7 @@ export const Changes = ({ changes, impacts }: Pick<ResourceStep, "changes" | "im
         <dt>{change.path}</dt>
         <dd>
           <Values {...change} />
-          <ImpactBadge impact={own(impacts, change.path)} />
+          <ImpactBadge impact={getOwn(impacts, change.path)} />
         </dd>
       </div>
     ))}

@@ -2,22 +2,22 @@ import * as Tabs from "@radix-ui/react-tabs"
 import { useCallback, useEffect, useState } from "react"
 import { api } from "../api/client"
 import type { Operation } from "../api/types"
-import { count } from "../model/values"
+import { pluralize } from "../model/values"
 import { useOpenProject } from "../store/project"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
 import { LogView } from "./LogView"
-import { headline, showHistory } from "./operations"
-import { duration, Timeline } from "./Timeline"
+import { operationStatus, showHistory } from "./operations"
+import { formatDuration, Timeline } from "./Timeline"
 import { useHistory } from "./useHistory"
 import "./history.css"
 
 const POLL_MS = 1000
 
 /** The stream tells a unit's outcome but not its times, so those of a running operation are asked for. */
-function useFresh(listed: Operation): Operation {
+function usePolledOperation(listed: Operation): Operation {
   const { name: project } = useOpenProject()
   const { id, status } = listed
   const [tick, setTick] = useState(0)
@@ -34,7 +34,7 @@ function useFresh(listed: Operation): Operation {
 }
 
 function Detail({ listed, tab, setTab }: { listed: Operation; tab: string; setTab: (tab: string) => void }) {
-  const operation = useFresh(listed)
+  const operation = usePolledOperation(listed)
   const [unit, setUnit] = useState("")
   function showLog(key: string) {
     setUnit(key)
@@ -64,27 +64,27 @@ function Detail({ listed, tab, setTab }: { listed: Operation; tab: string; setTa
 
 function Entry({ operation }: { operation: Operation }) {
   const { startedAt, finishedAt, instanceIds, units, launchedBy } = operation
-  const took = finishedAt && duration(Date.parse(finishedAt) - Date.parse(startedAt))
+  const took = finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt))
   const when = new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
   return (
     <>
-      <Status {...headline(operation)} />
+      <Status {...operationStatus(operation)} />
       <span className="muted">{took}</span>
-      <span className="muted clip">{`${when} · ${instanceIds.join(", ") || count(Object.keys(units).length, "unit")}`}</span>
+      <span className="muted clip">{`${when} · ${instanceIds.join(", ") || pluralize(Object.keys(units).length, "unit")}`}</span>
       {launchedBy && <span className="muted clip">by {launchedBy}</span>}
     </>
   )
 }
 
-export function History({ opensOn }: { opensOn: string }) {
+export function HistoryDialog({ opensOn }: { opensOn: string }) {
   const { operations, error, older } = useHistory()
   const [picked, setPicked] = useState<string>()
   const [tab, setTab] = useState(opensOn)
   const shown = operations?.find(({ id }) => id === picked) ?? operations?.[0]
   return (
-    <Modal title="History" look="wide" onClose={() => showHistory(undefined)}>
+    <Modal title="History" variant="wide" onClose={() => showHistory(undefined)}>
       <div className="history">
-        {error !== undefined && <Failure error={error} />}
+        {error !== undefined && <ErrorCallout error={error} />}
         {operations?.length === 0 && <p className="blank">No operation has run here yet.</p>}
         {shown && (
           <>

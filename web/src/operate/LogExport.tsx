@@ -1,6 +1,6 @@
 import { Copy, Download } from "lucide-react"
 import { useOpenProject } from "../store/project"
-import { copy } from "../ui/copy"
+import { copyToClipboard } from "../ui/copy"
 import { download } from "../ui/download"
 import { IconButton } from "../ui/IconButton"
 import type { Line } from "./useLog"
@@ -17,7 +17,7 @@ export function LogExport({ lines, dropped, operation, of }: Props) {
   const disabled = lines.length === 0
   return (
     <>
-      <IconButton icon={Copy} label="Copy the log" disabled={disabled} onClick={() => copy(text())} />
+      <IconButton icon={Copy} label="Copy the log" disabled={disabled} onClick={() => copyToClipboard(text())} />
       <IconButton icon={Download} label="Download the log" disabled={disabled} onClick={() => download(file, text())} />
     </>
   )

@@ -1,15 +1,15 @@
 import { ArrowDownToLine, ChevronDown, ChevronUp } from "lucide-react"
 import { memo, useDeferredValue, useEffect, useLayoutEffect, useMemo, useState } from "react"
-import { pieces, searchFor } from "../model/log"
-import { Failure } from "../ui/Callout"
+import { literalRegExp, logSegments } from "../model/log"
+import { ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { LogExport } from "./LogExport"
 import { type Line, useLog } from "./useLog"
-import { useRows } from "./useRows"
+import { useVirtualRows } from "./useRows"
 import "./log.css"
 
 /** The height of `.log p`. */
-const ROW = 19
+const ROW_HEIGHT = 19
 
 type RowProps = { line: Line; of: string | undefined; search: RegExp | undefined; current: boolean }
 
@@ -18,12 +18,12 @@ const Row = memo(function Row({ line: { time, key, resource, text }, of, search,
     <p aria-current={current || undefined}>
       <time dateTime={time}>{new Date(time).toTimeString().slice(0, 8)} </time>
       <b>{[key === of ? undefined : key, resource].filter(Boolean).join("/")} </b>
-      {pieces(text, search).map(({ start, text, hue, styles, found }) => {
-        const Piece = found ? "mark" : "span"
+      {logSegments(text, search).map(({ start, text, hue, styles, found }) => {
+        const Tag = found ? "mark" : "span"
         return (
-          <Piece key={start} data-hue={hue} data-styles={styles || undefined}>
+          <Tag key={start} data-hue={hue} data-styles={styles || undefined}>
             {text}
-          </Piece>
+          </Tag>
         )
       })}
     </p>
@@ -35,24 +35,24 @@ type Props = { operation: string; of: string | undefined }
 /** One operation's log, or the part of it that the instance `of` wrote. */
 export function LogView({ operation, of }: Props) {
   const { lines, dropped, done, error } = useLog(operation, of)
-  const { box, first, end, style } = useRows(lines.length, ROW)
+  const { box, first, end, style } = useVirtualRows(lines.length, ROW_HEIGHT)
   const [following, setFollowing] = useState(true)
   const [typed, setTyped] = useState("")
-  const [turn, setTurn] = useState(0)
+  const [matchIndex, setMatchIndex] = useState(0)
   const wanted = useDeferredValue(typed)
-  const search = useMemo(() => searchFor(wanted), [wanted])
+  const search = useMemo(() => literalRegExp(wanted), [wanted])
   const matches = useMemo(
     () => (search ? lines.flatMap((line, row) => (line.plain.search(search) < 0 ? [] : row)) : []),
     [lines, search],
   )
-  const nth = ((turn % matches.length) + matches.length) % matches.length
+  const nth = ((matchIndex % matches.length) + matches.length) % matches.length
   const current = matches[nth]
 
   useLayoutEffect(() => {
-    if (following && current === undefined) box.current?.scrollTo({ top: lines.length * ROW })
+    if (following && current === undefined) box.current?.scrollTo({ top: lines.length * ROW_HEIGHT })
   }, [box, following, current, lines])
   useLayoutEffect(() => {
-    if (current !== undefined) box.current?.scrollTo({ top: current * ROW - box.current.clientHeight / 2 })
+    if (current !== undefined) box.current?.scrollTo({ top: current * ROW_HEIGHT - box.current.clientHeight / 2 })
   }, [box, current])
   const currentIsDrawn = current !== undefined && current >= first && current < end
   // biome-ignore lint/correctness/useExhaustiveDependencies: each new match may lie off to the side
@@ -77,9 +77,9 @@ export function LogView({ operation, of }: Props) {
           value={typed}
           onChange={(event) => {
             setTyped(event.target.value)
-            setTurn(0)
+            setMatchIndex(0)
           }}
-          onKeyDown={(event) => event.key === "Enter" && setTurn(nth + (event.shiftKey ? -1 : 1) || 0)}
+          onKeyDown={(event) => event.key === "Enter" && setMatchIndex(nth + (event.shiftKey ? -1 : 1) || 0)}
         />
         <span className="muted" role="status">
           {search && (matches.length ? `${nth + 1} of ${matches.length}` : "No match")}
@@ -88,9 +88,14 @@ export function LogView({ operation, of }: Props) {
           icon={ChevronUp}
           label="Previous match"
           disabled={!matches.length}
-          onClick={() => setTurn(nth - 1)}
+          onClick={() => setMatchIndex(nth - 1)}
         />
-        <IconButton icon={ChevronDown} label="Next match" disabled={!matches.length} onClick={() => setTurn(nth + 1)} />
+        <IconButton
+          icon={ChevronDown}
+          label="Next match"
+          disabled={!matches.length}
+          onClick={() => setMatchIndex(nth + 1)}
+        />
         <LogExport lines={lines} dropped={dropped} operation={operation} of={of} />
       </div>
       {dropped > 0 && (
@@ -108,7 +113,7 @@ export function LogView({ operation, of }: Props) {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
         tabIndex={0}
         onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
-          setFollowing(scrollHeight - scrollTop - clientHeight < 2 * ROW)
+          setFollowing(scrollHeight - scrollTop - clientHeight < 2 * ROW_HEIGHT)
         }
       >
         <div style={style}>
@@ -125,7 +130,7 @@ export function LogView({ operation, of }: Props) {
           <ArrowDownToLine /> {done ? "Go to the end" : "Follow"}
         </button>
       )}
-      {error !== undefined && <Failure error={error} />}
+      {error !== undefined && <ErrorCallout error={error} />}
     </div>
   )
 }

@@ -1,17 +1,17 @@
 import { History } from "lucide-react"
 import { useState } from "react"
 import { isWithin } from "../model/values"
-import { Callout, Failure } from "../ui/Callout"
+import { Callout, ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { LogView } from "./LogView"
 import { OPERATIONS } from "./operations"
 import { useHistory } from "./useHistory"
 
 /** The logs of the operations that ran the instance `of`, opened on the last. Key it by `of`. */
-export function Logs({ of }: { of: string }) {
+export function LogsTab({ of }: { of: string }) {
   const { operations, error, older } = useHistory(of)
   const [picked, setPicked] = useState<string>()
-  if (error !== undefined) return <Failure error={error} />
+  if (error !== undefined) return <ErrorCallout error={error} />
   if (!operations) return null
   const shown = operations.find(({ id }) => id === picked) ?? operations[0]
   if (!shown) return <p className="blank">No operation has run it yet.</p>

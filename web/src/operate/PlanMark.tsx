@@ -4,23 +4,23 @@ import { groupBy } from "../model/group"
 import {
   ACTION_TONES,
   actionOf,
-  cardOf,
+  cardIdOf,
   changesOf,
-  fromDifference,
-  inWords,
-  isHarmful,
+  formatPlanValue,
+  isDestructive,
   reboots,
+  trimCommonPrefix,
   verbOf,
 } from "../model/plan"
 import { humanize, isWithin } from "../model/values"
 import { BeforeAfter } from "./Changes"
-import { useOperating } from "./operations"
+import { usePanelStore } from "./operations"
 
-const ROWS = 3
+const MAX_ROWS = 3
 const UNTOUCHED: Step[] = []
 
 function ChangeRow({ path, before, after }: Change) {
-  const [old, fresh] = fromDifference(inWords(before), inWords(after))
+  const [old, fresh] = trimCommonPrefix(formatPlanValue(before), formatPlanValue(after))
   return (
     <div>
       <span className="muted">{path}</span>
@@ -33,9 +33,9 @@ function ChangeRow({ path, before, after }: Change) {
 }
 
 /** What the plan under review does to one card. It stands before the card, which its style sheet reaches as a sibling. */
-export const PlanMark = memo(function PlanMark({ id }: { id: string }) {
-  const family = useOperating(({ marks }) => marks && (marks.get(cardOf(id)) ?? UNTOUCHED))
-  const steps = family?.filter(({ key }) => isWithin(key, id))
+export const PlanOverlay = memo(function PlanOverlay({ id }: { id: string }) {
+  const cardSteps = usePanelStore(({ stepsByCard }) => stepsByCard && (stepsByCard.get(cardIdOf(id)) ?? UNTOUCHED))
+  const steps = cardSteps?.filter(({ key }) => isWithin(key, id))
   if (!steps) return null
   const [first] = steps
   if (!first) return <span className="plan-untouched" hidden />
@@ -46,7 +46,7 @@ export const PlanMark = memo(function PlanMark({ id }: { id: string }) {
     <div
       className="plan-mark"
       data-plan={id}
-      data-tone={fails || steps.some(isHarmful) ? "bad" : ACTION_TONES[actionOf(first)]}
+      data-tone={fails || steps.some(isDestructive) ? "bad" : ACTION_TONES[actionOf(first)]}
     >
       <div className="plan-actions">
         {[...groupBy(steps, actionOf)].map(([action, alike]) => (
@@ -59,10 +59,10 @@ export const PlanMark = memo(function PlanMark({ id }: { id: string }) {
       </div>
       {changes.length > 0 && (
         <div className="plan-changes" data-shown={overwrites ? "always" : "on-hover"}>
-          {[...changes.slice(0, ROWS).entries()].map(([row, change]) => (
+          {[...changes.slice(0, MAX_ROWS).entries()].map(([row, change]) => (
             <ChangeRow key={row} {...change} />
           ))}
-          {changes.length > ROWS && <div className="muted">and {changes.length - ROWS} more</div>}
+          {changes.length > MAX_ROWS && <div className="muted">and {changes.length - MAX_ROWS} more</div>}
         </div>
       )}
     </div>

@@ -1,5 +1,5 @@
 import type { OperationOptions } from "../api/types"
-import { type Request, review } from "./operations"
+import { openPlan, type PlanRequest } from "./operations"
 
 const OPTIONS = {
   refresh: ["Read reality first", "Refreshes before it plans, so that drift is mended too"],
@@ -11,14 +11,14 @@ const OPTIONS = {
   noDelete: ["No deletes", "Refuses to delete or replace anything"],
 } satisfies Partial<Record<keyof OperationOptions, [string, string]>>
 
-function offered({ type, instanceIds }: Request): (keyof typeof OPTIONS)[] {
+function offered({ type, instanceIds }: PlanRequest): (keyof typeof OPTIONS)[] {
   if (type === "recreate") return ["adopt", "recover"]
   if (type !== "update") return []
   const onSelection = instanceIds.length > 0 ? (["dependents", "force"] as const) : []
   return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete"]
 }
 
-export function PlanOptions({ request }: { request: Request }) {
+export function PlanOptions({ request }: { request: PlanRequest }) {
   const { type, instanceIds, options } = request
   const names = offered(request)
   if (names.length === 0) return null
@@ -29,7 +29,7 @@ export function PlanOptions({ request }: { request: Request }) {
           <input
             type="checkbox"
             checked={options[name] ?? false}
-            onChange={(event) => review(type, instanceIds, { ...options, [name]: event.target.checked })}
+            onChange={(event) => openPlan(type, instanceIds, { ...options, [name]: event.target.checked })}
           />
           {OPTIONS[name][0]}
         </label>

@@ -2,24 +2,24 @@ import { X } from "lucide-react"
 import { useEffect, useEffectEvent, useRef, useState } from "react"
 import { ApiError, api } from "../api/client"
 import { groupBy } from "../model/group"
-import { cardOf, isHarmful } from "../model/plan"
-import { count } from "../model/values"
+import { cardIdOf, isDestructive } from "../model/plan"
+import { pluralize } from "../model/values"
 import { useOpenProject, useRunning } from "../store/project"
-import { Callout, Failure } from "../ui/Callout"
+import { Callout, ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
-import { OPERATIONS, type Request, useOperating } from "./operations"
+import { OPERATIONS, type PlanRequest, usePanelStore } from "./operations"
 import { PlanOptions } from "./PlanOptions"
 import { PlanSteps, PlanSummary } from "./PlanSteps"
-import { useFrame } from "./useFrame"
+import { useFitCards } from "./useFrame"
 import { usePlan } from "./usePlan"
-import { useSteady } from "./useSteady"
+import { useArmedAfterChange } from "./useSteady"
 import "./plan.css"
 
-const close = () => useOperating.setState({ request: undefined })
+const close = () => usePanelStore.setState({ request: undefined })
 
 /** Takes the focus, and hands it back when the panel closes. */
-function useFocus() {
+function useRestoredFocus() {
   const panel = useRef<HTMLDialogElement>(null)
   useEffect(() => {
     const opener = document.activeElement
@@ -33,28 +33,28 @@ function useFocus() {
   return panel
 }
 
-export function PlanPanel({ request }: { request: Request }) {
+export function PlanPanel({ request }: { request: PlanRequest }) {
   const { name: project } = useOpenProject()
   const { plan, error, replaced, planning, planAgain } = usePlan(request)
-  const [launch, setLaunch] = useState<"waiting" | { request: Request; error: unknown }>()
+  const [launch, setLaunch] = useState<"waiting" | { request: PlanRequest; error: unknown }>()
   const running = useRunning()
-  const panel = useFocus()
-  const frame = useFrame()
-  const framed = useRef<Request>(undefined)
+  const panel = useRestoredFocus()
+  const fitCards = useFitCards()
+  const fittedFor = useRef<PlanRequest>(undefined)
   const steps = plan?.steps ?? []
-  const seen = useSteady(replaced ? plan?.id : undefined)
-  const ready = steps.length > 0 && seen && !planning && !running && launch !== "waiting"
+  const armed = useArmedAfterChange(replaced ? plan?.id : undefined)
+  const ready = steps.length > 0 && armed && !planning && !running && launch !== "waiting"
 
-  const frameOnce = useEffectEvent((ids: string[]) => {
-    if (framed.current !== request) frame(ids)
-    framed.current = request
+  const fitOnce = useEffectEvent((ids: string[]) => {
+    if (fittedFor.current !== request) fitCards(ids)
+    fittedFor.current = request
   })
   useEffect(() => {
     if (!plan?.steps.length) return
-    const marks = groupBy(plan.steps, (step) => cardOf(step.key))
-    useOperating.setState({ marks })
-    frameOnce([...marks.keys()])
-    return () => useOperating.setState({ marks: undefined })
+    const stepsByCard = groupBy(plan.steps, (step) => cardIdOf(step.key))
+    usePanelStore.setState({ stepsByCard })
+    fitOnce([...stepsByCard.keys()])
+    return () => usePanelStore.setState({ stepsByCard: undefined })
   }, [plan])
 
   function apply() {
@@ -85,7 +85,7 @@ export function PlanPanel({ request }: { request: Request }) {
   }, [])
 
   const { type, instanceIds: keys } = request
-  const subject = keys.length > 3 ? count(keys.length, "instance") : keys.join(", ") || project
+  const subject = keys.length > 3 ? pluralize(keys.length, "instance") : keys.join(", ") || project
   const nothing = type === "update" ? "Everything is up to date" : "Nothing here is deployed"
   return (
     <dialog open ref={panel} tabIndex={-1} className="inspector plan floating nokey" aria-labelledby="plan-title">
@@ -104,8 +104,8 @@ export function PlanPanel({ request }: { request: Request }) {
           {replaced && <Callout tone="warn">The project changed while you were reading. This is the new plan.</Callout>}
         </div>
         {running && launch !== "waiting" && <Callout tone="warn">Another operation is running.</Callout>}
-        {error !== undefined && <Failure error={error} />}
-        {typeof launch === "object" && launch.request === request && <Failure error={launch.error} />}
+        {error !== undefined && <ErrorCallout error={error} />}
+        {typeof launch === "object" && launch.request === request && <ErrorCallout error={launch.error} />}
         {plan?.notes?.map((note) => (
           <Callout key={note} tone="idle">
             {note}
@@ -120,7 +120,7 @@ export function PlanPanel({ request }: { request: Request }) {
         </button>
         <button
           type="button"
-          className={steps.some(isHarmful) ? "button primary danger" : "button primary"}
+          className={steps.some(isDestructive) ? "button primary danger" : "button primary"}
           aria-keyshortcuts="Control+Enter"
           disabled={!ready}
           onClick={apply}

@@ -1,17 +1,26 @@
 import { memo, useEffect, useRef, useState } from "react"
 import type { Action, ResourceStep, Step } from "../api/types"
 import { groupBy } from "../model/group"
-import { ACTION_TONES, actionOf, cardOf, folded, resourceVerb, type Section, sections, verbOf } from "../model/plan"
-import { count } from "../model/values"
-import { useBoard } from "../store/board"
+import {
+  ACTION_TONES,
+  actionOf,
+  cardIdOf,
+  collapseUnknowns,
+  type PlanSection,
+  planSections,
+  resourceVerb,
+  verbOf,
+} from "../model/plan"
+import { pluralize } from "../model/values"
+import { useCanvasStore } from "../store/board"
 import { useProject } from "../store/project"
 import { Callout } from "../ui/Callout"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { Changes } from "./Changes"
-import { useFrame } from "./useFrame"
+import { useFitCards } from "./useFrame"
 
 /** In a longer plan every step starts closed. */
-const MOST_OPEN = 40
+const MAX_EXPANDED = 40
 const READABLE_ZOOM = 0.9
 const ORDERS: Record<string, string> = {
   "delete-first": "The old one is deleted first.",
@@ -27,7 +36,7 @@ const Badge = ({ action, children }: { action: Action; children?: string }) => (
 function Resource({ resource }: { resource: ResourceStep }) {
   const { name, type, action, changes, impacts, order, retained, notes = [] } = resource
   const remarks = [...notes, ORDERS[order ?? ""], retained && "The object is left standing."].filter(Boolean)
-  const { shown, unknown } = folded(changes, impacts)
+  const { shown, unknown } = collapseUnknowns(changes, impacts)
   return (
     <li>
       <div className="row step-resource">
@@ -37,13 +46,13 @@ function Resource({ resource }: { resource: ResourceStep }) {
       </div>
       {remarks.length > 0 && (
         <p className="muted">
-          <Prose text={remarks.join("\n")} />
+          <InlineCodeText text={remarks.join("\n")} />
         </p>
       )}
       <Changes changes={shown} impacts={impacts} />
       {unknown.length > 0 && (
         <details className="muted">
-          <summary>{count(unknown.length, "attribute")} not known yet</summary>
+          <summary>{pluralize(unknown.length, "attribute")} not known yet</summary>
           {unknown.join(", ")}
         </details>
       )}
@@ -54,7 +63,7 @@ function Resource({ resource }: { resource: ResourceStep }) {
 type RowProps = { step: Step; startsOpen: boolean; onPick: (card: string) => void }
 
 function StepRow({ step, startsOpen, onPick }: RowProps) {
-  const card = cardOf(step.key)
+  const card = cardIdOf(step.key)
   const name = useProject(({ states }) => states.get(step.key)?.name) ?? step.key
   const [open, setOpen] = useState(startsOpen)
   return (
@@ -65,14 +74,14 @@ function StepRow({ step, startsOpen, onPick }: RowProps) {
         <strong className="clip">{name}</strong>
         {name !== step.key && <code className="clip">{step.key}</code>}
         <span className="muted">
-          {step.resources.length > 0 ? count(step.resources.length, "resource") : "no object changes"}
+          {step.resources.length > 0 ? pluralize(step.resources.length, "resource") : "no object changes"}
         </span>
       </summary>
       {open && (
         <div className="step">
           {step.error && <Callout tone="bad">{step.error}</Callout>}
           <p className="muted">
-            <Prose text={step.reasons.map((reason) => reason.message).join("\n")} />
+            <InlineCodeText text={step.reasons.map((reason) => reason.message).join("\n")} />
           </p>
           <ul>
             {step.resources.map((resource) => (
@@ -86,13 +95,13 @@ function StepRow({ step, startsOpen, onPick }: RowProps) {
 }
 
 /** A create or a destroy says it all in its line. What changes in place is what needs reading. */
-const needsReading = (step: Step, section: Section) =>
+const startsExpanded = (step: Step, section: PlanSection) =>
   section === "Would fail" || !["create", "destroy", "refresh"].includes(actionOf(step))
 
 export const PlanSteps = memo(function PlanSteps({ steps }: { steps: Step[] }) {
-  const frame = useFrame()
+  const fitCards = useFitCards()
   const list = useRef<HTMLDivElement>(null)
-  const picked = useBoard(({ nodes }) => nodes.find((node) => node.selected)?.id)
+  const picked = useCanvasStore(({ nodes }) => nodes.find((node) => node.selected)?.id)
   const seen = useRef(picked)
   // A click on a card goes to its step, as a click on a step goes to its card.
   useEffect(() => {
@@ -104,15 +113,15 @@ export const PlanSteps = memo(function PlanSteps({ steps }: { steps: Step[] }) {
   }, [picked])
   return (
     <div ref={list} className="plan-steps">
-      {sections(steps).map(([section, listed]) => (
+      {planSections(steps).map(([section, listed]) => (
         <section key={section} aria-label={section} data-section={section}>
           <h3>{`${section} · ${listed.length}`}</h3>
           {listed.map((step) => (
             <StepRow
               key={`${step.key} ${step.action}`}
               step={step}
-              startsOpen={listed.length <= MOST_OPEN && needsReading(step, section)}
-              onPick={(card) => frame([card], READABLE_ZOOM)}
+              startsOpen={listed.length <= MAX_EXPANDED && startsExpanded(step, section)}
+              onPick={(card) => fitCards([card], READABLE_ZOOM)}
             />
           ))}
         </section>

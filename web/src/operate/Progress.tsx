@@ -2,16 +2,16 @@ import { X } from "lucide-react"
 import { useState } from "react"
 import type { Operation } from "../api/types"
 import { groupBy } from "../model/group"
-import { ending } from "../model/status"
-import { useMay } from "../store/access"
+import { unitOutcome } from "../model/status"
+import { useHasRole } from "../store/access"
 import { useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
-import { headline, review, showHistory, useOperating } from "./operations"
+import { openPlan, operationStatus, showHistory, usePanelStore } from "./operations"
 import { useCancel } from "./useCancel"
-import { useSteady } from "./useSteady"
+import { useArmedAfterChange } from "./useSteady"
 
-const REMEDIES = [
+const RETRY_OPTIONS = [
   ["adopt", "Adopt…", "Plans again, taking over the objects that are already there"],
   ["recover", "Recover…", "Plans again, taking back the objects that bear this workspace's mark"],
 ] as const
@@ -21,20 +21,20 @@ function Retry({ operation: { type, instanceIds, options, units } }: { operation
   const errors = Object.values(units).map((unit) => unit.error ?? "")
   return (
     <>
-      {REMEDIES.filter(([option]) => errors.some((error) => error.includes(`\`--${option}\``))).map(
+      {RETRY_OPTIONS.filter(([option]) => errors.some((error) => error.includes(`\`--${option}\``))).map(
         ([option, label, about]) => (
           <button
             key={option}
             type="button"
             className="button"
             title={about}
-            onClick={() => review(type, instanceIds, { ...options, [option]: true })}
+            onClick={() => openPlan(type, instanceIds, { ...options, [option]: true })}
           >
             {label}
           </button>
         ),
       )}
-      <button type="button" className="button primary" onClick={() => review(type, instanceIds, options)}>
+      <button type="button" className="button primary" onClick={() => openPlan(type, instanceIds, options)}>
         Retry
       </button>
     </>
@@ -44,7 +44,7 @@ function Retry({ operation: { type, instanceIds, options, units } }: { operation
 function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
   const { sent, cancel } = useCancel(id)
   const live = useProject(({ connection }) => connection === "live")
-  const ready = useSteady(cancelling) && (cancelling || (live && !sent))
+  const ready = useArmedAfterChange(cancelling) && (cancelling || (live && !sent))
   return (
     <button
       type="button"
@@ -59,22 +59,22 @@ function Cancel({ operation: { id, cancelling = false } }: { operation: Operatio
   )
 }
 
-function Bar({ operation }: { operation: Operation }) {
+function ProgressBar({ operation }: { operation: Operation }) {
   const [dismissed, setDismissed] = useState(false)
   const { status } = operation
   const units = Object.values(operation.units)
-  const outcomes = units.flatMap((run) => ending(run)?.label.toLowerCase() ?? [])
+  const outcomes = units.flatMap((run) => unitOutcome(run)?.label.toLowerCase() ?? [])
   const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
-  const reviewing = useOperating(({ request }) => request !== undefined)
-  const mayOperate = useMay("operator")
+  const reviewing = usePanelStore(({ request }) => request !== undefined)
+  const mayOperate = useHasRole("operator")
   const asks = useProject(({ questions }) => questions.length > 0)
   if (dismissed || (reviewing && !running)) return null
   return (
     <section className="progress floating" aria-label="Operation">
       <div className="progress-state">
         <span role="status">
-          <Status {...headline(operation)} />
+          <Status {...operationStatus(operation)} />
         </span>
         {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
         <span className="muted">
@@ -97,7 +97,7 @@ function Bar({ operation }: { operation: Operation }) {
   )
 }
 
-export function Progress() {
+export function OperationProgress() {
   const operation = useProject((project) => project.operation)
-  return operation && <Bar key={operation.id} operation={operation} />
+  return operation && <ProgressBar key={operation.id} operation={operation} />
 }

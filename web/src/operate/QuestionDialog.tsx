@@ -2,21 +2,21 @@ import * as Dialog from "@radix-ui/react-dialog"
 import { useRef, useState } from "react"
 import { api } from "../api/client"
 import type { Operation, Question } from "../api/types"
-import { InBlueprint } from "../form/Clash"
-import { Confirm } from "../inspector/Confirm"
-import { useMay } from "../store/access"
-import { report } from "../store/notices"
+import { InBlueprintContext } from "../form/Clash"
+import { ConfirmDialog } from "../inspector/Confirm"
+import { useHasRole } from "../store/access"
+import { notifyError } from "../store/notices"
 import { useOpenProject, useProject } from "../store/project"
-import { AskForm } from "../ui/AskForm"
+import { PromptForm } from "../ui/AskForm"
 import { AnswerForm } from "./AnswerForm"
 import { useCancel } from "./useCancel"
-import { useSteady } from "./useSteady"
+import { useArmedAfterChange } from "./useSteady"
 
 /** Tab stays within a dialog, so the bar's Cancel is offered here too. */
-function CancelOperation({ operation: { id, type, cancelling }, seen }: { operation: Operation; seen: boolean }) {
+function CancelOperation({ operation: { id, type, cancelling }, armed }: { operation: Operation; armed: boolean }) {
   const { sent, cancel } = useCancel(id)
   const live = useProject(({ connection }) => connection === "live")
-  const ready = seen && live && !sent && !cancelling
+  const ready = armed && live && !sent && !cancelling
   return (
     <button type="button" className="button quiet" aria-disabled={!ready} onClick={() => ready && cancel()}>
       Cancel the {type}
@@ -25,9 +25,9 @@ function CancelOperation({ operation: { id, type, cancelling }, seen }: { operat
 }
 
 /** The ways to leave a question unanswered. */
-function Foot({ question: { id, key }, seen }: { question: Question; seen: boolean }) {
+function Footer({ question: { id, key }, armed }: { question: Question; armed: boolean }) {
   const { name: project } = useOpenProject()
-  const operation = useProject((live) => live.operation)
+  const operation = useProject((state) => state.operation)
   const others = useProject(({ questions }) => questions.length - 1)
   const [dismissing, setDismissing] = useState(false)
   return (
@@ -36,23 +36,23 @@ function Foot({ question: { id, key }, seen }: { question: Question; seen: boole
       <button type="button" className="button quiet" onClick={() => setDismissing(true)}>
         Dismiss…
       </button>
-      {operation && <CancelOperation {...{ operation, seen }} />}
+      {operation && <CancelOperation {...{ operation, armed }} />}
       {dismissing && (
-        <Confirm
+        <ConfirmDialog
           action="Dismiss"
           subject="the question"
-          onConfirm={() => api.dismiss(project, id).catch(report)}
+          onConfirm={() => api.dismiss(project, id).catch(notifyError)}
           onClose={() => setDismissing(false)}
         >
           {`With no answer, ${key} fails, and what needs it does not run.`}
-        </Confirm>
+        </ConfirmDialog>
       )}
     </div>
   )
 }
 
 /** It is not modal, so the canvas, the logs and Cancel stay in reach. No key and no click beside it closes it. */
-function Asking({ question, seen }: { question: Question; seen: boolean }) {
+function OpenQuestion({ question, armed }: { question: Question; armed: boolean }) {
   const { name: project } = useOpenProject()
   const { id, key, kind, message, description } = question
   const content = useRef<HTMLDivElement>(null)
@@ -82,14 +82,14 @@ function Asking({ question, seen }: { question: Question; seen: boolean }) {
             <Dialog.Description>{message}</Dialog.Description>
             {description && <p className="muted">{description}</p>}
             {kind === "secret" ? (
-              <AskForm label="Secret" action="Continue" type="password" onSubmit={answer} />
+              <PromptForm label="Secret" action="Continue" type="password" onSubmit={answer} />
             ) : (
-              <InBlueprint value={false}>
-                <AnswerForm {...{ question, seen, answer }} />
-              </InBlueprint>
+              <InBlueprintContext value={false}>
+                <AnswerForm {...{ question, armed, answer }} />
+              </InBlueprintContext>
             )}
           </div>
-          <Foot {...{ question, seen }} />
+          <Footer {...{ question, armed }} />
         </Dialog.Content>
       </Dialog.Portal>
     </Dialog.Root>
@@ -99,7 +99,7 @@ function Asking({ question, seen }: { question: Question; seen: boolean }) {
 /** The first question that the running operation waits on. */
 export function QuestionDialog() {
   const question = useProject(({ questions }) => questions[0])
-  const seen = useSteady(question?.id)
-  const mayAnswer = useMay("operator")
-  return question && mayAnswer && <Asking key={question.id} {...{ question, seen }} />
+  const armed = useArmedAfterChange(question?.id)
+  const mayAnswer = useHasRole("operator")
+  return question && mayAnswer && <OpenQuestion key={question.id} {...{ question, armed }} />
 }

@@ -1,16 +1,16 @@
 import type { Operation, UnitRun } from "../api/types"
-import { ending, type Standing } from "../model/status"
+import { type DisplayStatus, unitOutcome } from "../model/status"
 import { Callout } from "../ui/Callout"
-import { Prose } from "../ui/Prose"
+import { InlineCodeText } from "../ui/Prose"
 import { Status } from "../ui/Status"
 
-export function duration(ms: number): string {
+export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`
 }
 
-function unended({ startedAt }: UnitRun, { status }: Operation): Standing {
+function unfinishedStatus({ startedAt }: UnitRun, { status }: Operation): DisplayStatus {
   if (status !== "running") return { tone: "warn", label: "Not finished" }
   return startedAt ? { tone: "busy", label: "Running" } : { tone: "idle", label: "Waiting" }
 }
@@ -37,7 +37,7 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
       {units.length === 0 && <p className="blank">It took no unit.</p>}
       <ul className="timeline" aria-label="Units">
         {units.map(({ key, run, from, to }) => {
-          const { tone, label } = ending(run) ?? unended(run, operation)
+          const { tone, label } = unitOutcome(run) ?? unfinishedStatus(run, operation)
           return (
             <li key={key}>
               <button type="button" title={`Show the log of ${key}`} onClick={() => onLog(key)}>
@@ -46,11 +46,11 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
                 <span className="timeline-track" data-tone={tone}>
                   {from && <span style={{ marginLeft: share(from - start), width: share((to ?? end) - from) }} />}
                 </span>
-                <span className="muted">{from && to && duration(to - from)}</span>
+                <span className="muted">{from && to && formatDuration(to - from)}</span>
               </button>
               {run.error && (
                 <p data-tone={tone}>
-                  <Prose text={run.error} />
+                  <InlineCodeText text={run.error} />
                 </p>
               )}
             </li>

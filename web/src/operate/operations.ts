@@ -1,7 +1,7 @@
 import { Flame, Play, RefreshCw, RotateCcw } from "lucide-react"
 import { create } from "zustand"
 import type { Operation, OperationOptions, OperationType, Step } from "../api/types"
-import type { Standing, Tone } from "../model/status"
+import type { DisplayStatus, Tone } from "../model/status"
 
 export const OPERATIONS = {
   update: { icon: Play, title: "Update", doing: "Updating", about: "Make reality match the blueprint" },
@@ -18,7 +18,7 @@ const STATUS_TONES: Record<Operation["status"], Tone> = {
   interrupted: "warn",
 }
 
-export function headline({ type, status, cancelling, units }: Operation): Standing {
+export function operationStatus({ type, status, cancelling, units }: Operation): DisplayStatus {
   const { title, doing } = OPERATIONS[type]
   if (status === "running") return { tone: "busy", label: cancelling ? `Cancelling the ${type}` : doing }
   const foundDrift = status === "succeeded" && Object.values(units).some(({ effect }) => effect === "drifted")
@@ -26,25 +26,29 @@ export function headline({ type, status, cancelling, units }: Operation): Standi
   return { tone: STATUS_TONES[status], label: `${title} ${status}` }
 }
 
-export type Request = { type: OperationType; instanceIds: string[]; options: OperationOptions }
+export type PlanRequest = { type: OperationType; instanceIds: string[]; options: OperationOptions }
 
-type Operating = {
+type PanelState = {
   /** What the plan panel plans. */
-  request: Request | undefined
+  request: PlanRequest | undefined
   /** The steps of the plan that is shown, by card. */
-  marks: ReadonlyMap<string, Step[]> | undefined
+  stepsByCard: ReadonlyMap<string, Step[]> | undefined
   /** The tab that the history opens on. */
   history: "Timeline" | "Log" | undefined
 }
 
-export const useOperating = create<Operating>(() => ({ request: undefined, marks: undefined, history: undefined }))
+export const usePanelStore = create<PanelState>(() => ({
+  request: undefined,
+  stepsByCard: undefined,
+  history: undefined,
+}))
 
-export const clearOperating = () => useOperating.setState(useOperating.getInitialState())
+export const resetPanels = () => usePanelStore.setState(usePanelStore.getInitialState())
 
-export const showHistory = (history: Operating["history"]) => useOperating.setState({ history })
+export const showHistory = (history: PanelState["history"]) => usePanelStore.setState({ history })
 
 /** Opens the plan of an operation on these keys, or with none on the whole project. */
-export function review(type: OperationType, instanceIds: string[], chosen: OperationOptions = {}) {
+export function openPlan(type: OperationType, instanceIds: string[], chosen: OperationOptions = {}) {
   const all = (type === "destroy" || type === "recreate") && instanceIds.length === 0
-  useOperating.setState({ request: { type, instanceIds, options: { ...chosen, ask: true, all } }, history: undefined })
+  usePanelStore.setState({ request: { type, instanceIds, options: { ...chosen, ask: true, all } }, history: undefined })
 }

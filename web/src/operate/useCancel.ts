@@ -1,6 +1,6 @@
 import { useState } from "react"
 import { api } from "../api/client"
-import { report } from "../store/notices"
+import { notifyError } from "../store/notices"
 import { useOpenProject } from "../store/project"
 
 /** `sent` is true from the request on, unless it fails. The server takes a second cancel, from anyone, as the order to kill. */
@@ -11,7 +11,7 @@ export function useCancel(operationId: string) {
     setSent(true)
     api.cancel(project, operationId).catch((error: unknown) => {
       setSent(false)
-      report(error)
+      notifyError(error)
     })
   }
   return { sent, cancel }

@@ -1,7 +1,7 @@
 import { useCallback, useState } from "react"
 import { api } from "../api/client"
 import type { Operation } from "../api/types"
-import { report } from "../store/notices"
+import { notifyError } from "../store/notices"
 import { useOpenProject, useProject } from "../store/project"
 import { useFetched } from "../ui/useFetched"
 
@@ -23,6 +23,6 @@ export function useHistory(key?: string) {
   const operations = data && [...data.operations, ...(kept?.operations.filter(isNew) ?? [])]
   const before = (kept ?? data)?.next
   const keep = (page: Page) => setKept({ ...page, operations: [...(operations ?? []), ...page.operations] })
-  const older = before ? () => api.operations(project, { key, before }).then(keep, report) : undefined
+  const older = before ? () => api.operations(project, { key, before }).then(keep, notifyError) : undefined
   return { operations, error, older }
 }

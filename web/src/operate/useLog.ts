@@ -1,11 +1,11 @@
 import { useEffect, useRef, useState } from "react"
-import { api, Unreachable } from "../api/client"
+import { api, UnreachableError } from "../api/client"
 import type { LogLine } from "../api/types"
-import { plain } from "../model/log"
+import { stripAnsi } from "../model/log"
 import { useOpenProject, useProject } from "../store/project"
 
 /** More rows than this would pass the greatest height that browsers give an element. */
-const KEPT_LINES = 500_000
+const MAX_LINES = 500_000
 const RETRY_MS = 1000
 
 export type Line = LogLine & { plain: string }
@@ -13,15 +13,15 @@ export type Line = LogLine & { plain: string }
 type Log = { lines: Line[]; dropped: number; done: boolean; error?: unknown }
 
 /** A request waits for the next line, and a proxy may give up on it first. */
-async function pause(error: unknown): Promise<undefined> {
-  if (!(error instanceof Unreachable)) throw error
+async function waitToRetry(error: unknown): Promise<undefined> {
+  if (!(error instanceof UnreachableError)) throw error
   await new Promise((resume) => setTimeout(resume, RETRY_MS))
 }
 
 /** Follows one log, and goes on where it stopped after a lost connection. Key its component by the arguments. */
 export function useLog(operation: string, key: string | undefined): Log {
   const { name: project } = useOpenProject()
-  const connection = useProject((live) => live.connection)
+  const connection = useProject((state) => state.connection)
   const [log, setLog] = useState<Log>({ lines: [], dropped: 0, done: false })
   const offset = useRef(0)
   useEffect(() => {
@@ -29,14 +29,16 @@ export function useLog(operation: string, key: string | undefined): Log {
     const reader = new AbortController()
     async function follow() {
       for (;;) {
-        const page = await api.logs(project, operation, { offset: offset.current, key }, reader.signal).catch(pause)
+        const page = await api
+          .logs(project, operation, { offset: offset.current, key }, reader.signal)
+          .catch(waitToRetry)
         if (reader.signal.aborted) return
         if (!page) continue
         offset.current = page.next
-        const fresh = page.lines.map((line) => ({ ...line, plain: plain(line.text) }))
+        const fresh = page.lines.map((line) => ({ ...line, plain: stripAnsi(line.text) }))
         setLog((last) => {
           const lines = last.lines.concat(fresh)
-          const over = Math.max(0, lines.length - KEPT_LINES)
+          const over = Math.max(0, lines.length - MAX_LINES)
           return { lines: lines.slice(over), dropped: last.dropped + over, done: page.done }
         })
         if (page.done) return

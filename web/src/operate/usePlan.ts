@@ -2,36 +2,36 @@ import { useEffect, useRef, useState } from "react"
 import { api } from "../api/client"
 import type { Plan } from "../api/types"
 import { useOpenProject, useProject } from "../store/project"
-import type { Request } from "./operations"
+import type { PlanRequest } from "./operations"
 
 /** Lets a burst of edits end before the plan is made again. */
-const QUIET_MS = 400
+const DEBOUNCE_MS = 400
 
-type Answer = { request: Request; version: string; plan?: Plan; error?: unknown; replaced?: boolean }
+type PlanResult = { request: PlanRequest; version: string; plan?: Plan; error?: unknown; replaced?: boolean }
 
 /** The plan of a request, made again whenever the project changes. The last one stays until the next is in. */
-export function usePlan(request: Request) {
+export function usePlan(request: PlanRequest) {
   const { name: project, settled } = useOpenProject()
   const [attempt, setAttempt] = useState(0)
-  const version = `${useProject((live) => live.revision)} ${attempt}`
-  const [answer, setAnswer] = useState<Answer>()
-  const asked = useRef<Request>(undefined)
+  const version = `${useProject((state) => state.revision)} ${attempt}`
+  const [result, setResult] = useState<PlanResult>()
+  const asked = useRef<PlanRequest>(undefined)
   useEffect(() => {
     let wanted = true
-    async function ask() {
+    async function fetchPlan() {
       asked.current = request
       // The plan must include the edit that the click on Update has just ended.
       await settled()
       const plan = await api.plan(project, request)
       if (!wanted) return
-      setAnswer((last) => {
+      setResult((last) => {
         const replaced = last?.request === request && (last.replaced || last.plan?.id !== plan.id)
         return { request, version, plan, replaced }
       })
     }
     const timer = setTimeout(
-      () => ask().catch((error: unknown) => wanted && setAnswer({ request, version, error })),
-      asked.current === request ? QUIET_MS : 0,
+      () => fetchPlan().catch((error: unknown) => wanted && setResult({ request, version, error })),
+      asked.current === request ? DEBOUNCE_MS : 0,
     )
     return () => {
       wanted = false
@@ -39,8 +39,8 @@ export function usePlan(request: Request) {
     }
   }, [project, settled, request, version])
   return {
-    ...answer,
-    planning: answer?.request !== request || answer.version !== version,
+    ...result,
+    planning: result?.request !== request || result.version !== version,
     planAgain: () => setAttempt((last) => last + 1),
   }
 }

@@ -1,9 +1,9 @@
 import { useLayoutEffect, useRef, useState } from "react"
 
-const SPARE_ROWS = 20
+const OVERSCAN_ROWS = 20
 
 /** Which of a scrolling box's rows, all of one height, are worth drawing, and the padding that stands for the rest. */
-export function useRows(total: number, rowHeight: number) {
+export function useVirtualRows(total: number, rowHeight: number) {
   const box = useRef<HTMLDivElement>(null)
   const [top, setTop] = useState(0)
   useLayoutEffect(() => {
@@ -12,7 +12,7 @@ export function useRows(total: number, rowHeight: number) {
     element?.addEventListener("scroll", onScroll)
     return () => element?.removeEventListener("scroll", onScroll)
   }, [rowHeight])
-  const first = Math.max(0, Math.min(top, total) - SPARE_ROWS)
-  const end = Math.min(total, top + Math.ceil(innerHeight / rowHeight) + SPARE_ROWS)
+  const first = Math.max(0, Math.min(top, total) - OVERSCAN_ROWS)
+  const end = Math.min(total, top + Math.ceil(innerHeight / rowHeight) + OVERSCAN_ROWS)
   return { box, first, end, style: { height: total * rowHeight, paddingTop: first * rowHeight } }
 }

@@ -1,19 +1,19 @@
 import { ReactFlowProvider } from "@xyflow/react"
 import { FolderLock, FolderPlus, Unplug, X } from "lucide-react"
 import { useEffect } from "react"
-import { useMay } from "../store/access"
-import { dismiss, offerUndo, report, useNotices } from "../store/notices"
-import { createProject, enter, useWorkspace } from "../store/workspace"
+import { useHasRole } from "../store/access"
+import { dismiss, notifyError, offerUndo, useToastStore } from "../store/notices"
+import { createProject, loadWorkspace, useWorkspace } from "../store/workspace"
 import { SignIn } from "../team/SignIn"
 import { IconButton } from "../ui/IconButton"
 import { NewProjectForm } from "./ProjectMenu"
 import { ProjectPage } from "./ProjectPage"
 import { TopBar } from "./TopBar"
-import { Welcome } from "./Welcome"
+import { EmptyState } from "./Welcome"
 import "./shell.css"
 
-function Notices() {
-  const { messages, undoable } = useNotices()
+function Toasts() {
+  const { messages, undoable } = useToastStore()
   return (
     <div className="notices">
       {undoable && (
@@ -36,36 +36,36 @@ function Notices() {
 }
 
 function NoProject({ name }: { name: string | undefined }) {
-  const deleted = useWorkspace(({ vanished }) => vanished.includes(name ?? ""))
-  const mayCreate = useMay("editor*")
+  const deleted = useWorkspace(({ deletedProjects }) => deletedProjects.includes(name ?? ""))
+  const mayCreate = useHasRole("editor*")
   if (!mayCreate) {
     const missing = name === undefined ? "There is no project that you can see" : `You can see no project named ${name}`
     return (
-      <Welcome icon={FolderLock} title={deleted ? `The project ${name} was deleted` : missing}>
+      <EmptyState icon={FolderLock} title={deleted ? `The project ${name} was deleted` : missing}>
         <p>The menu above lists the projects that your token opens. An admin can give you one that opens more.</p>
-      </Welcome>
+      </EmptyState>
     )
   }
   if (name === undefined) {
     return (
-      <Welcome icon={FolderPlus} title="This workspace has no project yet">
+      <EmptyState icon={FolderPlus} title="This workspace has no project yet">
         <p>
           Name one and start drawing, or run <code>wirebay init</code> in the workspace and reload for a wired example.
         </p>
         <NewProjectForm />
-      </Welcome>
+      </EmptyState>
     )
   }
   return (
-    <Welcome
+    <EmptyState
       icon={FolderPlus}
       title={deleted ? `The project ${name} was deleted` : `There is no project named ${name}`}
     >
       <p>Create it, or pick another from the menu above.</p>
-      <button type="button" className="button primary" onClick={() => createProject(name).catch(report)}>
+      <button type="button" className="button primary" onClick={() => createProject(name).catch(notifyError)}>
         Create it
       </button>
-    </Welcome>
+    </EmptyState>
   )
 }
 
@@ -82,12 +82,12 @@ function Page() {
     case "failed":
       return (
         <main className="stage">
-          <Welcome icon={Unplug} title="The workspace cannot be opened">
+          <EmptyState icon={Unplug} title="The workspace cannot be opened">
             <p>{session.message}</p>
-            <button type="button" className="button primary" onClick={enter}>
+            <button type="button" className="button primary" onClick={loadWorkspace}>
               Try again
             </button>
-          </Welcome>
+          </EmptyState>
         </main>
       )
     case "signed-in":
@@ -109,6 +109,6 @@ function Page() {
 export const App = () => (
   <>
     <Page />
-    <Notices />
+    <Toasts />
   </>
 )

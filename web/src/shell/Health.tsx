@@ -1,23 +1,23 @@
 import { useMemo, useState } from "react"
 import { api } from "../api/client"
-import { standing, type Tone } from "../model/status"
-import { count } from "../model/values"
-import { useMay } from "../store/access"
-import { select } from "../store/board"
+import { instanceStatus, type Tone } from "../model/status"
+import { pluralize } from "../model/values"
+import { useHasRole } from "../store/access"
+import { selectInstance } from "../store/board"
 import { type ProjectData, useProject } from "../store/project"
 import { useLibrary } from "../store/workspace"
-import { AskForm } from "../ui/AskForm"
+import { PromptForm } from "../ui/AskForm"
 import { ProblemText, problemKey } from "../ui/Callout"
 import { Menu, MenuItem } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 
 /** How many cards have each standing, as `{"good:Created": 9}`. */
-function tally(states: ProjectData["states"]): Record<string, number> {
+function countByStatus(states: ProjectData["states"]): Record<string, number> {
   const counts: Record<string, number> = {}
   for (const state of states.values()) {
     if (state.parentKey) continue
-    const { tone, label } = standing(state)
+    const { tone, label } = instanceStatus(state)
     counts[`${tone}:${label}`] = (counts[`${tone}:${label}`] ?? 0) + 1
   }
   return counts
@@ -25,9 +25,9 @@ function tally(states: ProjectData["states"]): Record<string, number> {
 
 const urgency = (entry: string) => ["bad", "warn", "busy", "idle", "good"].findIndex((tone) => entry.startsWith(tone))
 
-function Tally() {
+function StatusCounts() {
   const states = useProject((project) => project.states)
-  return Object.entries(useMemo(() => tally(states), [states]))
+  return Object.entries(useMemo(() => countByStatus(states), [states]))
     .sort(([a], [b]) => urgency(a) - urgency(b) || a.localeCompare(b))
     .map(([entry, cards]) => {
       const [tone, label] = entry.split(":") as [Tone, string]
@@ -46,13 +46,13 @@ function Problems() {
   const tone = problems.some(([, problem]) => problem.severity === "error") ? "bad" : "warn"
   const trigger = (
     <button type="button" className="badge" data-tone={tone}>
-      {count(problems.length, "problem")}
+      {pluralize(problems.length, "problem")}
     </button>
   )
   return (
     <Menu trigger={trigger} align="start">
       {problems.map(([key, problem]) => (
-        <MenuItem key={key} onSelect={() => problem.key && select(problem.key)}>
+        <MenuItem key={key} onSelect={() => problem.key && selectInstance(problem.key)}>
           <ProblemText problem={problem} />
         </MenuItem>
       ))}
@@ -62,7 +62,7 @@ function Problems() {
 
 function Unlock() {
   const [asking, setAsking] = useState(false)
-  if (!useMay("admin*")) {
+  if (!useHasRole("admin*")) {
     return (
       <span className="badge" data-tone="warn" title="An admin of the whole workspace can unlock them.">
         Secrets are locked
@@ -77,7 +77,7 @@ function Unlock() {
       {asking && (
         <Modal title="Unlock secrets" onClose={() => setAsking(false)}>
           <div className="modal-body">
-            <AskForm label="Passphrase" action="Unlock" type="password" onSubmit={api.unlock} />
+            <PromptForm label="Passphrase" action="Unlock" type="password" onSubmit={api.unlock} />
           </div>
         </Modal>
       )}
@@ -86,7 +86,7 @@ function Unlock() {
 }
 
 /** The project at a glance, for the top bar. What is wrong comes first. */
-export function Health() {
+export function ProjectStatus() {
   const lost = useProject((project) => project.connection === "lost")
   const locked = useProject((project) => project.locked)
   return (
@@ -100,7 +100,7 @@ export function Health() {
       </span>
       {locked && <Unlock />}
       <Problems />
-      <Tally />
+      <StatusCounts />
     </>
   )
 }

@@ -1,15 +1,15 @@
 import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
-import { useMay } from "../store/access"
-import { report } from "../store/notices"
-import { createProject, deleteProject, goTo, loadProjects, useWorkspace } from "../store/workspace"
-import { AskForm } from "../ui/AskForm"
-import { Failure } from "../ui/Callout"
-import { Menu, MenuItem, MenuRule } from "../ui/Menu"
+import { useHasRole } from "../store/access"
+import { notifyError } from "../store/notices"
+import { createProject, deleteProject, loadProjects, navigateToProject, useWorkspace } from "../store/workspace"
+import { PromptForm } from "../ui/AskForm"
+import { ErrorCallout } from "../ui/Callout"
+import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 
 export const NewProjectForm = ({ onDone }: { onDone?: () => void }) => (
-  <AskForm
+  <PromptForm
     label="Project name"
     action="Create"
     placeholder="homelab"
@@ -23,7 +23,7 @@ function DeleteProject({ name, onClose }: { name: string; onClose: () => void })
     <Modal title={`Delete ${name}?`} onClose={onClose}>
       <div className="modal-body">
         <p>This deletes its blueprint, its secrets and its history. It cannot be undone.</p>
-        {error !== undefined && <Failure error={error} />}
+        {error !== undefined && <ErrorCallout error={error} />}
       </div>
       <div className="modal-foot">
         <button type="button" className="button" onClick={onClose}>
@@ -45,8 +45,8 @@ export function ProjectMenu() {
   const { projects, route } = useWorkspace()
   const [dialog, setDialog] = useState<"new" | "delete">()
   const close = () => setDialog(undefined)
-  const mayCreate = useMay("editor*")
-  const mayDelete = useMay("admin") && route !== undefined && projects.includes(route)
+  const mayCreate = useHasRole("editor*")
+  const mayDelete = useHasRole("admin") && route !== undefined && projects.includes(route)
   const trigger = (
     <button type="button" className="button quiet project-name">
       <span className="unseen">Project: </span>
@@ -55,13 +55,13 @@ export function ProjectMenu() {
   )
   return (
     <>
-      <Menu trigger={trigger} align="start" onOpen={() => loadProjects().catch(report)}>
+      <Menu trigger={trigger} align="start" onOpen={() => loadProjects().catch(notifyError)}>
         {projects.map((name) => (
-          <MenuItem key={name} onSelect={() => goTo(name)}>
+          <MenuItem key={name} onSelect={() => navigateToProject(name)}>
             <Check opacity={name === route ? 1 : 0} /> {name}
           </MenuItem>
         ))}
-        {projects.length > 0 && (mayCreate || mayDelete) && <MenuRule />}
+        {projects.length > 0 && (mayCreate || mayDelete) && <MenuSeparator />}
         {projects.length === 0 && !mayCreate && <MenuItem disabled>No project</MenuItem>}
         {mayCreate && (
           <MenuItem onSelect={() => setDialog("new")}>

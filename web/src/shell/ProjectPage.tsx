@@ -1,40 +1,40 @@
 import { Plus, Workflow } from "lucide-react"
 import { useEffect, useState } from "react"
 import { Canvas } from "../canvas/Canvas"
-import { Inside } from "../canvas/Inside"
-import { openPalette, Tools } from "../canvas/Tools"
+import { CompositeView } from "../canvas/Inside"
+import { openPalette, Toolbars } from "../canvas/Tools"
 import { Inspector } from "../inspector/Inspector"
-import { Actions } from "../operate/Actions"
-import { History } from "../operate/History"
-import { clearOperating, useOperating } from "../operate/operations"
+import { OperationButtons } from "../operate/Actions"
+import { HistoryDialog } from "../operate/History"
+import { resetPanels, usePanelStore } from "../operate/operations"
 import { PlanPanel } from "../operate/PlanPanel"
-import { Progress } from "../operate/Progress"
+import { OperationProgress } from "../operate/Progress"
 import { QuestionDialog } from "../operate/QuestionDialog"
-import { useMay } from "../store/access"
-import { useSelection } from "../store/board"
-import { useOrphans } from "../store/orphans"
-import { createProject, ProjectContext, useProject } from "../store/project"
+import { useHasRole } from "../store/access"
+import { useSelectedKeys } from "../store/board"
+import { useSyncOrphans } from "../store/orphans"
+import { createProjectStore, ProjectContext, useProject } from "../store/project"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
-import { Health } from "./Health"
+import { ProjectStatus } from "./Health"
 import { TopBar } from "./TopBar"
-import { Welcome } from "./Welcome"
+import { EmptyState } from "./Welcome"
 
 /** The side of the stage holds the plan under review, or else the one card that is selected. */
-function Selection() {
-  const [id, ...others] = useSelection()
-  const request = useOperating((operating) => operating.request)
+function SidePanel() {
+  const [id, ...others] = useSelectedKeys()
+  const request = usePanelStore((operating) => operating.request)
   if (request) return <PlanPanel request={request} />
   return id !== undefined && others.length === 0 && <Inspector id={id} />
 }
 
 /** Says why nothing is drawn, or why what is drawn cannot be trusted. */
-function Hint() {
+function CanvasMessage() {
   const unreadable = useProject(({ unreadable, connection }) => (connection === "live" ? unreadable : undefined))
   const problems = useProject((project) => project.problems)
   const empty = useProject(
     ({ instances, orphans, frames, notes }) => instances?.size === 0 && orphans.length + frames.size + notes.size === 0,
   )
-  const mayEdit = useMay("editor")
+  const mayEdit = useHasRole("editor")
   if (unreadable) {
     return (
       <div className="banner floating">
@@ -50,7 +50,7 @@ function Hint() {
   }
   if (!empty) return null
   return (
-    <Welcome icon={Workflow} title="This project is empty">
+    <EmptyState icon={Workflow} title="This project is empty">
       {mayEdit ? (
         <>
           <p>Add components, wire outputs to inputs, then press Update to make it real.</p>
@@ -61,23 +61,23 @@ function Hint() {
       ) : (
         <p>Cards appear here as soon as an editor adds them.</p>
       )}
-    </Welcome>
+    </EmptyState>
   )
 }
 
 function Stage() {
-  useOrphans()
+  useSyncOrphans()
   const loaded = useProject((project) => project.instances !== undefined)
   return (
     <main className="stage">
       {loaded && (
         <>
           <Canvas />
-          <Hint />
-          <Tools />
-          <Inside />
-          <Progress />
-          <Selection />
+          <CanvasMessage />
+          <Toolbars />
+          <CompositeView />
+          <OperationProgress />
+          <SidePanel />
         </>
       )}
     </main>
@@ -85,15 +85,15 @@ function Stage() {
 }
 
 export function ProjectPage({ name }: { name: string }) {
-  const [project] = useState(() => createProject(name))
-  const history = useOperating((operating) => operating.history)
+  const [project] = useState(() => createProjectStore(name))
+  const history = usePanelStore((operating) => operating.history)
   useEffect(project.open, [])
-  useEffect(() => clearOperating, [])
+  useEffect(() => resetPanels, [])
   return (
     <ProjectContext value={project}>
-      <TopBar status={<Health />} actions={<Actions />} />
+      <TopBar status={<ProjectStatus />} actions={<OperationButtons />} />
       <Stage />
-      {history && <History opensOn={history} />}
+      {history && <HistoryDialog opensOn={history} />}
       <QuestionDialog />
     </ProjectContext>
   )

@@ -1,6 +1,6 @@
 import { SunMoon } from "lucide-react"
 import type { ReactNode } from "react"
-import { Account } from "../team/Account"
+import { AccountMenu } from "../team/Account"
 import { IconButton } from "../ui/IconButton"
 import { ProjectMenu } from "./ProjectMenu"
 import { switchTheme } from "./theme"
@@ -14,7 +14,7 @@ export function TopBar({ status, actions }: { status?: ReactNode; actions?: Reac
       <div className="top-bar-status">{status}</div>
       <IconButton icon={SunMoon} label="Switch between light and dark" data-spare onClick={switchTheme} />
       {actions}
-      <Account />
+      <AccountMenu />
     </header>
   )
 }

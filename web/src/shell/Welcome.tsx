@@ -4,7 +4,7 @@ import type { ReactNode } from "react"
 type Props = { icon: LucideIcon; title: string; children: ReactNode }
 
 /** What stands in the middle when there is nothing to draw, and says what to do next. */
-export const Welcome = ({ icon: Icon, title, children }: Props) => (
+export const EmptyState = ({ icon: Icon, title, children }: Props) => (
   <div className="welcome">
     <span className="welcome-icon">
       <Icon />

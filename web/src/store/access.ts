@@ -1,16 +1,17 @@
 import type { Role } from "../api/types"
-import { EVERYWHERE, lackOf } from "../model/roles"
+import { ALL_PROJECTS, roleDenial } from "../model/roles"
 import { useWorkspace } from "./workspace"
 
 /** A role on the open project, or with `*` on the whole workspace. The server decides; this only spares a refusal. */
-export type Need = Role | `${Role}*`
+export type RequiredRole = Role | `${Role}*`
 
 /** Why the person who is signed in may not, or undefined if they may. */
-export function lack(need: Need, { me, route } = useWorkspace.getState()): string | undefined {
-  const role = need.replace(EVERYWHERE, "") as Role
-  return lackOf(me, role, role === need ? (route ?? EVERYWHERE) : EVERYWHERE)
+export function permissionDenial(required: RequiredRole, { me, route } = useWorkspace.getState()): string | undefined {
+  const role = required.replace(ALL_PROJECTS, "") as Role
+  return roleDenial(me, role, role === required ? (route ?? ALL_PROJECTS) : ALL_PROJECTS)
 }
 
-export const useLack = (need: Need) => useWorkspace((workspace) => lack(need, workspace))
+export const usePermissionDenial = (required: RequiredRole) =>
+  useWorkspace((workspace) => permissionDenial(required, workspace))
 
-export const useMay = (need: Need) => useLack(need) === undefined
+export const useHasRole = (required: RequiredRole) => usePermissionDenial(required) === undefined

@@ -6,12 +6,12 @@ import { useInstance, useOpenProject, useProject } from "./project"
 import { useLibrary } from "./workspace"
 
 /** The composite whose children are drawn in place of the project. */
-export const useInside = create<{ key: string | undefined }>(() => ({ key: undefined }))
+export const useCompositeStore = create<{ key: string | undefined }>(() => ({ key: undefined }))
 
-export const openComposite = (key: string | undefined) => useInside.setState({ key })
+export const openComposite = (key: string | undefined) => useCompositeStore.setState({ key })
 
 /** The units below a composite, read again whenever what they are made from changes. */
-export function useUnitsBelow(key: string) {
+export function useChildUnits(key: string) {
   const { name, settled } = useOpenProject()
   const root = useInstance(key.split(".")[0] ?? key)
   const tree = useProject((project) => project.children)

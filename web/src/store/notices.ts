@@ -3,41 +3,41 @@ import { ApiError, messageOf } from "../api/client"
 
 type Undoable = { message: string; undo: () => void }
 
-export const useNotices = create<{ messages: string[]; undoable?: Undoable | undefined }>(() => ({ messages: [] }))
+export const useToastStore = create<{ messages: string[]; undoable?: Undoable | undefined }>(() => ({ messages: [] }))
 
-const HINT_MS = 6000
-let hinted: { message: string; timer: ReturnType<typeof setTimeout> } | undefined
+const BRIEF_TOAST_MS = 6000
+let briefToast: { message: string; timer: ReturnType<typeof setTimeout> } | undefined
 
-function endHint() {
-  if (!hinted) return
-  clearTimeout(hinted.timer)
-  dismiss(hinted.message)
-  hinted = undefined
+function dismissBriefToast() {
+  if (!briefToast) return
+  clearTimeout(briefToast.timer)
+  dismiss(briefToast.message)
+  briefToast = undefined
 }
 
 /** Says what the last edit removed, if anything, beside a button that brings it back. A hint from before that edit goes. */
 export function offerUndo(undoable: Undoable | undefined) {
-  endHint()
-  useNotices.setState({ undoable })
+  dismissBriefToast()
+  useToastStore.setState({ undoable })
 }
 
 export const dismiss = (message: string) =>
-  useNotices.setState(({ messages }) => ({ messages: messages.filter((other) => other !== message) }))
+  useToastStore.setState(({ messages }) => ({ messages: messages.filter((other) => other !== message) }))
 
 /** Shows a refusal or a failure until it is dismissed or pushed out by newer ones. */
 export const notify = (message: string) =>
-  useNotices.setState(({ messages }) => ({
+  useToastStore.setState(({ messages }) => ({
     messages: [...messages.filter((other) => other !== message), message].slice(-3),
   }))
 
 /** A notice that goes by itself or at the next edit, for a refusal that lost nothing. */
-export function hint(message: string) {
-  endHint()
+export function notifyBriefly(message: string) {
+  dismissBriefToast()
   notify(message)
-  hinted = { message, timer: setTimeout(endHint, HINT_MS) }
+  briefToast = { message, timer: setTimeout(dismissBriefToast, BRIEF_TOAST_MS) }
 }
 
-export function report(error: unknown) {
+export function notifyError(error: unknown) {
   // The sign-in page says that.
   if (!(error instanceof ApiError && error.code === "unauthorized")) notify(messageOf(error))
 }

@@ -2,38 +2,38 @@ import { useEffect } from "react"
 import { create } from "zustand"
 import { api } from "../api/client"
 import type { Position } from "../api/types"
-import { own, same } from "../model/json"
-import { useBoard } from "./board"
-import { report } from "./notices"
+import { getOwn, jsonEqual } from "../model/json"
+import { useCanvasStore } from "./board"
+import { notifyError } from "./notices"
 import { useOpenProject, useProject } from "./project"
 import { useWorkspace } from "./workspace"
 
-type Records = Awaited<ReturnType<typeof api.orphans>>
+type OrphanRecords = Awaited<ReturnType<typeof api.orphans>>
 
-const REST_MS = 100
+const SAVE_DEBOUNCE_MS = 100
 
-const useRecords = create<{ records: Records }>(() => ({ records: {} }))
+const useOrphanStore = create<{ records: OrphanRecords }>(() => ({ records: {} }))
 
 /** What an orphan was when it was removed, or else at its last update. */
-export const useOrphan = (id: string) => useRecords(({ records }) => own(records, id))
+export const useOrphan = (id: string) => useOrphanStore(({ records }) => getOwn(records, id))
 
 // The server knows a position only as of the last update, and none for a card that was laid out.
-const slot = (id: string) => `wirebay.orphan/${useWorkspace.getState().route}/${id}`
+const storageKey = (id: string) => `wirebay.orphan/${useWorkspace.getState().route}/${id}`
 
 /** Where this browser last saw an orphan. */
-export function orphanSpot(id: string): Position | undefined {
+export function savedOrphanPosition(id: string): Position | undefined {
   try {
-    const { x, y } = JSON.parse(localStorage.getItem(slot(id)) ?? "{}")
+    const { x, y } = JSON.parse(localStorage.getItem(storageKey(id)) ?? "{}")
     return Number.isFinite(x) && Number.isFinite(y) ? { x, y } : undefined
   } catch {
     return undefined
   }
 }
 
-function keepSpot(id: string, position: Position | undefined) {
+function savePosition(id: string, position: Position | undefined) {
   try {
-    if (position) localStorage.setItem(slot(id), JSON.stringify(position))
-    else localStorage.removeItem(slot(id))
+    if (position) localStorage.setItem(storageKey(id), JSON.stringify(position))
+    else localStorage.removeItem(storageKey(id))
   } catch {
     // Without storage, the server's position has to do.
   }
@@ -42,61 +42,61 @@ function keepSpot(id: string, position: Position | undefined) {
 /** The cards that this page has seen in the blueprint: their orphans already stand where they stood. */
 const seen = new Set<string>()
 
-function place(records: Records) {
-  useBoard.setState(({ nodes }) => ({
+function applyRecords(records: OrphanRecords) {
+  useCanvasStore.setState(({ nodes }) => ({
     nodes: nodes.map((node) => {
-      const position = own(records, node.id)?.instance.position
-      return position && !seen.has(node.id) && !orphanSpot(node.id) ? { ...node, position } : node
+      const position = getOwn(records, node.id)?.instance.position
+      return position && !seen.has(node.id) && !savedOrphanPosition(node.id) ? { ...node, position } : node
     }),
   }))
-  useRecords.setState({ records })
+  useOrphanStore.setState({ records })
 }
 
 /** Keeps the orphans' names and places, for as long as the project is open. */
-export function useOrphans() {
+export function useSyncOrphans() {
   const { name, store } = useOpenProject()
   const ids = useProject(({ orphans }) => orphans.join(" "))
 
   useEffect(() => {
-    function note({ instances, orphans }: ReturnType<typeof store.getState>, before?: { orphans: string[] }) {
+    function track({ instances, orphans }: ReturnType<typeof store.getState>, before?: { orphans: string[] }) {
       for (const id of instances?.keys() ?? []) seen.add(id)
-      for (const id of before?.orphans ?? []) if (!orphans.includes(id)) keepSpot(id, undefined)
+      for (const id of before?.orphans ?? []) if (!orphans.includes(id)) savePosition(id, undefined)
     }
     seen.clear()
-    note(store.getState())
+    track(store.getState())
     return store.subscribe((now, before) => {
-      if (now.instances !== before.instances || now.orphans !== before.orphans) note(now, before)
+      if (now.instances !== before.instances || now.orphans !== before.orphans) track(now, before)
     })
   }, [store])
 
   useEffect(() => {
-    if (!ids) return useRecords.setState({ records: {} })
+    if (!ids) return useOrphanStore.setState({ records: {} })
     const orphans = new Set(ids.split(" "))
     const kept = new Map<string, Position>()
-    function keepSpots() {
-      const { records } = useRecords.getState()
-      for (const { id, position, dragging } of useBoard.getState().nodes) {
-        if (!orphans.has(id) || dragging || !(seen.has(id) || own(records, id)) || same(kept.get(id), position))
+    function savePositions() {
+      const { records } = useOrphanStore.getState()
+      for (const { id, position, dragging } of useCanvasStore.getState().nodes) {
+        if (!orphans.has(id) || dragging || !(seen.has(id) || getOwn(records, id)) || jsonEqual(kept.get(id), position))
           continue
         kept.set(id, position)
-        keepSpot(id, position)
+        savePosition(id, position)
       }
     }
     let wanted = true
-    api.orphans(name).then((records) => wanted && place(records), report)
-    keepSpots()
+    api.orphans(name).then((records) => wanted && applyRecords(records), notifyError)
+    savePositions()
     // A drag changes the board on every frame, and only where it ends matters.
     let timer: ReturnType<typeof setTimeout> | undefined
-    const stop = useBoard.subscribe(() => {
+    const stop = useCanvasStore.subscribe(() => {
       clearTimeout(timer)
-      timer = setTimeout(keepSpots, REST_MS)
+      timer = setTimeout(savePositions, SAVE_DEBOUNCE_MS)
     })
-    addEventListener("pagehide", keepSpots)
+    addEventListener("pagehide", savePositions)
     return () => {
       wanted = false
       stop()
       clearTimeout(timer)
-      removeEventListener("pagehide", keepSpots)
+      removeEventListener("pagehide", savePositions)
     }
   }, [name, ids])
 }

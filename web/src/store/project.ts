@@ -4,19 +4,19 @@ import { api } from "../api/client"
 import type { Frame } from "../api/types"
 import { watch } from "../api/watch"
 import type { Instances } from "../model/blueprint"
-import { applyFrame, type Live, nothingLive } from "../model/live"
-import { type Annotations, NOTHING } from "../model/steps"
-import { createEditor, type EditClash } from "./edits"
-import { report } from "./notices"
+import { applyFrame, EMPTY_WATCHED_STATE, type WatchedState } from "../model/live"
+import { type Annotations, EMPTY_BLUEPRINT } from "../model/steps"
+import { createEditor, type EditConflict } from "./edits"
+import { notifyError } from "./notices"
 import { loadLibrary, loadProjects, onRevoked } from "./workspace"
 
-export type ProjectData = Live & {
+export type ProjectData = WatchedState & {
   connection: "connecting" | "live" | "lost"
   /** The blueprint, with the edits that are still on their way. Undefined until it has been asked for. */
   instances: Instances | undefined
   frames: Annotations
   notes: Annotations
-  clashes: EditClash[]
+  conflicts: EditConflict[]
   /** Why the blueprint cannot be read. `instances` is then the last that could. */
   unreadable: string | undefined
   /** Rises whenever something changes that a plan is made from. */
@@ -25,26 +25,26 @@ export type ProjectData = Live & {
   changedFrom?: "here" | "elsewhere"
 }
 
-export type Project = ReturnType<typeof createProject>
+export type Project = ReturnType<typeof createProjectStore>
 
 /** Finds out if the session or the project is gone, which a socket does not say. Any other failure is already shown. */
 const checkProjects = () => loadProjects().catch(() => undefined)
 
-export function createProject(name: string) {
+export function createProjectStore(name: string) {
   const store = createStore<ProjectData>(() => ({
-    ...nothingLive,
+    ...EMPTY_WATCHED_STATE,
     connection: "connecting",
     instances: undefined,
-    frames: NOTHING.frames,
-    notes: NOTHING.notes,
-    clashes: [],
+    frames: EMPTY_BLUEPRINT.frames,
+    notes: EMPTY_BLUEPRINT.notes,
+    conflicts: [],
     unreadable: undefined,
     revision: 0,
   }))
   const { reload, ...editor } = createEditor(name, store)
 
   /** Catches up with operations that ended unseen. A success is news only where another operation was shown. */
-  async function recallLatest(shownBefore: boolean) {
+  async function loadLastOperation(shownBefore: boolean) {
     const known = store.getState().operation
     const [last] = (await api.operations(name, { limit: 1 })).operations
     if (!last || last.status === "running" || (last.status === "succeeded" && !shownBefore)) return
@@ -54,11 +54,13 @@ export function createProject(name: string) {
   function onFrame(frame: Frame) {
     const before = store.getState()
     store.setState({ ...applyFrame(before, frame), connection: "live" })
-    const tells = (kind: string) => frame.type === "snapshot" || frame.events.some((event) => event.kind === kind)
-    if (tells("blueprint") || tells("library")) reload()
-    if (["blueprint", "library", "secrets", "operation"].some(tells)) store.setState({ revision: before.revision + 1 })
-    if (tells("library")) loadLibrary().catch(report)
-    if (frame.type === "snapshot" && !frame.state.currentOperation) recallLatest(!!before.operation).catch(report)
+    const hasEvent = (kind: string) => frame.type === "snapshot" || frame.events.some((event) => event.kind === kind)
+    if (hasEvent("blueprint") || hasEvent("library")) reload()
+    if (["blueprint", "library", "secrets", "operation"].some(hasEvent))
+      store.setState({ revision: before.revision + 1 })
+    if (hasEvent("library")) loadLibrary().catch(notifyError)
+    if (frame.type === "snapshot" && !frame.state.currentOperation)
+      loadLastOperation(!!before.operation).catch(notifyError)
   }
 
   function onLost() {

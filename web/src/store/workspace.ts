@@ -2,9 +2,9 @@ import { useEffect } from "react"
 import { create } from "zustand"
 import { api, messageOf, onSignedOut } from "../api/client"
 import type { Session } from "../api/types"
-import { same } from "../model/json"
+import { jsonEqual } from "../model/json"
 import type { Library } from "../model/library"
-import { notify, report } from "./notices"
+import { notify, notifyError } from "./notices"
 
 type Workspace = {
   session:
@@ -16,12 +16,12 @@ type Workspace = {
   library: Library
   projects: string[]
   /** The projects that were listed once, and are no longer. */
-  vanished: string[]
+  deletedProjects: string[]
   /** The project that the address names. */
   route: string | undefined
 }
 
-function routed(): string | undefined {
+function projectFromUrl(): string | undefined {
   const name = /^\/projects\/([^/]+)/.exec(location.pathname)?.[1]
   try {
     return name && decodeURIComponent(name)
@@ -35,28 +35,28 @@ export const useWorkspace = create<Workspace>(() => ({
   me: undefined,
   library: { components: new Map(), entities: new Map(), problems: [] },
   projects: [],
-  vanished: [],
-  route: routed(),
+  deletedProjects: [],
+  route: projectFromUrl(),
 }))
 
 export const useLibrary = () => useWorkspace((workspace) => workspace.library)
 
-addEventListener("popstate", () => useWorkspace.setState({ route: routed() }))
+addEventListener("popstate", () => useWorkspace.setState({ route: projectFromUrl() }))
 
 /** Shows the sign-in page. Whoever comes next may see other projects, so these are forgotten. */
-function leave(why?: string) {
+function showSignIn(why?: string) {
   if (useWorkspace.getState().session.kind === "signed-out") return
-  useWorkspace.setState({ session: { kind: "signed-out", why }, me: undefined, projects: [], vanished: [] })
+  useWorkspace.setState({ session: { kind: "signed-out", why }, me: undefined, projects: [], deletedProjects: [] })
 }
 
-function expel(why: (name: string) => string) {
+function forceSignOut(why: (name: string) => string) {
   const { me } = useWorkspace.getState()
-  leave(me && why(me.name))
+  showSignIn(me && why(me.name))
 }
 
 /** `reason` is the one that the server closed the socket with. */
 export const onRevoked = (reason: string) =>
-  expel((name) =>
+  forceSignOut((name) =>
     reason.includes("revoked") ? `The token \`${name}\` was revoked. Ask an admin for a new one.` : sessionEnded(name),
   )
 
@@ -65,10 +65,10 @@ const sessionEnded = (name: string) =>
 
 // A tab that shows no project has no socket for the server to close.
 const otherTabs = new BroadcastChannel("signed-out")
-otherTabs.onmessage = () => expel(sessionEnded)
+otherTabs.onmessage = () => forceSignOut(sessionEnded)
 
 onSignedOut(() =>
-  expel(
+  forceSignOut(
     (name) =>
       `You are no longer signed in as \`${name}\`: the token was revoked or replaced, or another tab signed out.`,
   ),
@@ -79,10 +79,10 @@ addEventListener("focus", async () => {
   if (useWorkspace.getState().session.kind !== "signed-in") return
   const now = await api.session().catch(() => undefined)
   const { me } = useWorkspace.getState()
-  if (now && me && !same(now, me)) location.reload()
+  if (now && me && !jsonEqual(now, me)) location.reload()
 })
 
-export function goTo(project: string, how: "pushState" | "replaceState" = "pushState") {
+export function navigateToProject(project: string, how: "pushState" | "replaceState" = "pushState") {
   history[how](null, "", `/projects/${encodeURIComponent(project)}`)
   useWorkspace.setState({ route: project })
 }
@@ -92,48 +92,48 @@ let lastLibrary: unknown
 const wanted = new Set<string>()
 
 /** The whole components for those of `types` that are stubs. One that cannot be had stays a stub. */
-async function wholes(components: Library["components"], types: string[]) {
+async function fetchFullComponents(components: Library["components"], types: string[]) {
   const stubs = types.filter((type) => components.get(type)?.stub)
-  const fetched = await Promise.all(stubs.map((type) => api.component(type).catch(report)))
+  const fetched = await Promise.all(stubs.map((type) => api.component(type).catch(notifyError)))
   return fetched.flatMap((component) => (component ? [[component.type, component] as const] : []))
 }
 
 /** Loads and completions take turns, so that a slow one cannot undo a later one. */
-let turn: Promise<unknown> = Promise.resolve()
+let queue: Promise<unknown> = Promise.resolve()
 
-function inTurn(work: () => Promise<void>) {
-  const done = turn.then(work)
-  turn = done.catch(() => {})
+function enqueue(work: () => Promise<void>) {
+  const done = queue.then(work)
+  queue = done.catch(() => {})
   return done
 }
 
 export const loadLibrary = () =>
-  inTurn(async () => {
+  enqueue(async () => {
     const fresh = await api.library()
     const listed = new Map(Object.entries(fresh.components))
-    const whole = await wholes(listed, [...wanted])
-    if (same([fresh, whole], lastLibrary)) return
-    lastLibrary = [fresh, whole]
-    const [components, entities] = [new Map([...listed, ...whole]), new Map(Object.entries(fresh.entities))]
+    const full = await fetchFullComponents(listed, [...wanted])
+    if (jsonEqual([fresh, full], lastLibrary)) return
+    lastLibrary = [fresh, full]
+    const [components, entities] = [new Map([...listed, ...full]), new Map(Object.entries(fresh.entities))]
     useWorkspace.setState({ library: { components, entities, problems: fresh.problems } })
   })
 
 /** Puts whole components in the place of these types' stubs. */
-export function completeStubs(types: string[]) {
+export function loadFullComponents(types: string[]) {
   const library = () => useWorkspace.getState().library
   const missing = [...new Set(types)].filter((type) => library().components.get(type)?.stub && !wanted.has(type))
   if (missing.length === 0) return
   for (const type of missing) wanted.add(type)
-  inTurn(async () => {
-    const whole = await wholes(library().components, missing)
-    useWorkspace.setState({ library: { ...library(), components: new Map([...library().components, ...whole]) } })
+  enqueue(async () => {
+    const full = await fetchFullComponents(library().components, missing)
+    useWorkspace.setState({ library: { ...library(), components: new Map([...library().components, ...full]) } })
   })
 }
 
 /** A type's component. If that is a stub, the whole one follows. */
 export function useComponent(type: string) {
   const component = useLibrary().components.get(type)
-  useEffect(() => completeStubs(component?.stub ? [type] : []), [component, type])
+  useEffect(() => loadFullComponents(component?.stub ? [type] : []), [component, type])
   return component
 }
 
@@ -141,15 +141,15 @@ export async function loadProjects() {
   const projects = (await api.projects()).map((project) => project.name)
   useWorkspace.setState((last) => ({
     projects,
-    vanished: [...last.vanished, ...last.projects].filter((name) => !projects.includes(name)),
+    deletedProjects: [...last.deletedProjects, ...last.projects].filter((name) => !projects.includes(name)),
   }))
 }
 
-export async function enter() {
+export async function loadWorkspace() {
   try {
     const [me] = await Promise.all([api.session(), loadLibrary(), loadProjects()])
     const { route, projects } = useWorkspace.getState()
-    if (!route && projects[0]) goTo(projects[0], "replaceState")
+    if (!route && projects[0]) navigateToProject(projects[0], "replaceState")
     useWorkspace.setState({ session: { kind: "signed-in" }, me })
   } catch (error) {
     if (useWorkspace.getState().session.kind === "signed-out") return
@@ -158,12 +158,12 @@ export async function enter() {
 }
 
 /** The server takes a good token out of the address, so one that is still there has been refused. */
-export async function start() {
+export async function bootstrap() {
   const address = new URL(location.href)
-  if (!address.searchParams.has("token")) return enter()
+  if (!address.searchParams.has("token")) return loadWorkspace()
   address.searchParams.delete("token")
   history.replaceState(null, "", address)
-  await enter()
+  await loadWorkspace()
   const why = "That sign-in link does not work: its token is wrong, revoked or replaced, or is a runner's."
   const { session, me } = useWorkspace.getState()
   if (session.kind === "signed-out") useWorkspace.setState({ session: { kind: "signed-out", why } })
@@ -172,13 +172,13 @@ export async function start() {
 
 export async function signIn(token: string) {
   await api.signIn(token)
-  await enter()
+  await loadWorkspace()
 }
 
 export async function signOut() {
   await api.signOut()
   otherTabs.postMessage(null)
-  leave()
+  showSignIn()
   history.replaceState(null, "", "/")
   // This tab's socket may have closed first, and blamed another tab.
   useWorkspace.setState({ session: { kind: "signed-out" }, route: undefined })
@@ -189,7 +189,7 @@ export async function deleteProject(name: string) {
   const projects = useWorkspace.getState().projects.filter((other) => other !== name)
   history.replaceState(null, "", "/")
   useWorkspace.setState({ projects, route: undefined })
-  if (projects[0]) goTo(projects[0], "replaceState")
+  if (projects[0]) navigateToProject(projects[0], "replaceState")
 }
 
 export async function createProject(name: string) {
@@ -198,5 +198,5 @@ export async function createProject(name: string) {
   const created = !useWorkspace.getState().projects.includes(name) && (await api.createProject(name))
   if (!created) throw new Error(`There already is a project named “${name}”.`)
   await loadProjects()
-  goTo(name)
+  navigateToProject(name)
 }

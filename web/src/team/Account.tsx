@@ -1,23 +1,23 @@
 import { ClipboardList, KeyRound, LogOut } from "lucide-react"
 import { useState } from "react"
-import { EVERYWHERE, ROLE_ABOUT, roleOn } from "../model/roles"
-import { useMay } from "../store/access"
-import { report } from "../store/notices"
+import { ALL_PROJECTS, ROLE_DESCRIPTIONS, roleOn } from "../model/roles"
+import { useHasRole } from "../store/access"
+import { notifyError } from "../store/notices"
 import { signOut, useWorkspace } from "../store/workspace"
-import { Menu, MenuItem, MenuRule } from "../ui/Menu"
-import { Audit } from "./Audit"
+import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
+import { AuditDialog } from "./Audit"
 import { Grants } from "./Grants"
-import { Tokens } from "./Tokens"
+import { TokensDialog } from "./Tokens"
 import "./team.css"
 
 /** Who is signed in and with what role here, and the way to what an admin looks after. */
-export function Account() {
+export function AccountMenu() {
   const { me, route } = useWorkspace()
   const [dialog, setDialog] = useState<"tokens" | "audit">()
-  const ofWorkspace = useMay("admin*")
+  const ofWorkspace = useHasRole("admin*")
   if (!me) return null
   const close = () => setDialog(undefined)
-  const role = roleOn(me, route ?? EVERYWHERE)
+  const role = roleOn(me, route ?? ALL_PROJECTS)
   const trigger = (
     <button type="button" className="button quiet account">
       <span className="avatar" data-initial={me.name.charAt(0)} aria-hidden />
@@ -31,11 +31,11 @@ export function Account() {
         <div className="account-card">
           <div className="titles">
             <strong className="clip">{me.name}</strong>
-            <span>{me.owner ? "The server's own token" : role && ROLE_ABOUT[role]}</span>
+            <span>{me.owner ? "The server's own token" : role && ROLE_DESCRIPTIONS[role]}</span>
           </div>
           <Grants roles={me.roles} />
         </div>
-        <MenuRule />
+        <MenuSeparator />
         {ofWorkspace && (
           <MenuItem onSelect={() => setDialog("tokens")}>
             <KeyRound /> Tokens…
@@ -46,12 +46,12 @@ export function Account() {
             <ClipboardList /> Audit log…
           </MenuItem>
         )}
-        <MenuItem onSelect={() => signOut().catch(report)}>
+        <MenuItem onSelect={() => signOut().catch(notifyError)}>
           <LogOut /> Sign out
         </MenuItem>
       </Menu>
-      {dialog === "tokens" && <Tokens onClose={close} />}
-      {dialog === "audit" && <Audit onClose={close} />}
+      {dialog === "tokens" && <TokensDialog onClose={close} />}
+      {dialog === "audit" && <AuditDialog onClose={close} />}
     </>
   )
 }

@@ -1,17 +1,17 @@
 import { useCallback, useState } from "react"
 import { api } from "../api/client"
 import type { AuditEntry } from "../api/types"
-import type { Standing } from "../model/status"
-import { report } from "../store/notices"
+import type { DisplayStatus } from "../model/status"
+import { notifyError } from "../store/notices"
 import { useWorkspace } from "../store/workspace"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
 
 type Page = Awaited<ReturnType<typeof api.audit>>
 
-const OUTCOMES: Record<AuditEntry["outcome"], Standing> = {
+const OUTCOMES: Record<AuditEntry["outcome"], DisplayStatus> = {
   done: { tone: "good", label: "Done" },
   failed: { tone: "warn", label: "Failed" },
   denied: { tone: "bad", label: "Denied" },
@@ -39,7 +39,7 @@ const Row = ({ entry: { time, name, action, project, subject, outcome } }: { ent
 function Entries({ project }: { project: string | undefined }) {
   const { data: first, error } = useFetched(useCallback(() => api.audit({ project }), [project]))
   const [longer, setLonger] = useState<Page>()
-  if (error !== undefined) return <Failure error={error} />
+  if (error !== undefined) return <ErrorCallout error={error} />
   const shown = longer ?? first
   if (!shown) return null
   const { entries, next } = shown
@@ -66,7 +66,7 @@ function Entries({ project }: { project: string | undefined }) {
         <button
           type="button"
           className="button"
-          onClick={() => api.audit({ project, before: next }).then(append, report)}
+          onClick={() => api.audit({ project, before: next }).then(append, notifyError)}
         >
           Show older
         </button>
@@ -75,11 +75,11 @@ function Entries({ project }: { project: string | undefined }) {
   )
 }
 
-export function Audit({ onClose }: { onClose: () => void }) {
+export function AuditDialog({ onClose }: { onClose: () => void }) {
   const projects = useWorkspace((workspace) => workspace.projects)
   const [project, setProject] = useState("")
   return (
-    <Modal title="Audit log" look="wide" onClose={onClose}>
+    <Modal title="Audit log" variant="wide" onClose={onClose}>
       <div className="modal-body audit">
         <select
           className="input"

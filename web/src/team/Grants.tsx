@@ -1,12 +1,12 @@
 import type { Token } from "../api/types"
-import { EVERYWHERE } from "../model/roles"
+import { ALL_PROJECTS } from "../model/roles"
 
 /** What a token opens. */
 export const Grants = ({ roles, runner }: Pick<Token, "roles" | "runner">) => (
   <ul className="grants">
     {Object.entries(roles).map(([project, role]) => (
       <li key={project}>
-        <strong>{role}</strong> on {project === EVERYWHERE ? "every project" : project}
+        <strong>{role}</strong> on {project === ALL_PROJECTS ? "every project" : project}
       </li>
     ))}
     {runner && (

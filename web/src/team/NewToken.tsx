@@ -2,16 +2,16 @@ import { Plus, X } from "lucide-react"
 import { type FormEvent, useId, useState } from "react"
 import { api } from "../api/client"
 import type { CreatedToken, Role } from "../api/types"
-import { EVERYWHERE, ROLE_ABOUT, ROLES } from "../model/roles"
+import { ALL_PROJECTS, ROLE_DESCRIPTIONS, ROLES } from "../model/roles"
 import { useWorkspace } from "../store/workspace"
-import { Failure } from "../ui/Callout"
+import { ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 
 type Grant = { key: number; project: string; role: Role }
 
 function Roles({ grants, onChange }: { grants: Grant[]; onChange: (grants: Grant[]) => void }) {
   const projects = useWorkspace((workspace) => workspace.projects)
-  const places = [...projects, EVERYWHERE]
+  const places = [...projects, ALL_PROJECTS]
   const free = places.filter((place) => !grants.some(({ project }) => project === place))
   const [next] = free
   const add = (project: string) =>
@@ -42,7 +42,7 @@ function Roles({ grants, onChange }: { grants: Grant[]; onChange: (grants: Grant
               .filter((place) => place === grant.project || free.includes(place))
               .map((place) => (
                 <option key={place} value={place}>
-                  {place === EVERYWHERE ? "every project" : place}
+                  {place === ALL_PROJECTS ? "every project" : place}
                 </option>
               ))}
           </select>
@@ -54,8 +54,8 @@ function Roles({ grants, onChange }: { grants: Grant[]; onChange: (grants: Grant
             />
           )}
           <p className="field-notes">
-            {ROLE_ABOUT[grant.role]}
-            {grant.role === "admin" && grant.project === EVERYWHERE && "; manages tokens, plugins and the identity"}.
+            {ROLE_DESCRIPTIONS[grant.role]}
+            {grant.role === "admin" && grant.project === ALL_PROJECTS && "; manages tokens, plugins and the identity"}.
           </p>
         </div>
       ))}
@@ -68,14 +68,20 @@ function Roles({ grants, onChange }: { grants: Grant[]; onChange: (grants: Grant
   )
 }
 
-export function NewToken({ onCreated, onCancel }: { onCreated: (token: CreatedToken) => void; onCancel: () => void }) {
+export function NewTokenForm({
+  onCreated,
+  onCancel,
+}: {
+  onCreated: (token: CreatedToken) => void
+  onCancel: () => void
+}) {
   const id = useId()
   const [name, setName] = useState("")
   const [forRunner, setForRunner] = useState(false)
   const [runner, setRunner] = useState("")
   const [grants, setGrants] = useState<Grant[]>(() => {
     const { route = "", projects } = useWorkspace.getState()
-    return [{ key: 0, project: projects.includes(route) ? route : EVERYWHERE, role: "viewer" }]
+    return [{ key: 0, project: projects.includes(route) ? route : ALL_PROJECTS, role: "viewer" }]
   })
   const [sent, setSent] = useState(false)
   const [error, setError] = useState<unknown>()
@@ -131,7 +137,7 @@ export function NewToken({ onCreated, onCancel }: { onCreated: (token: CreatedTo
         ) : (
           <Roles grants={grants} onChange={setGrants} />
         )}
-        {error !== undefined && <Failure error={error} />}
+        {error !== undefined && <ErrorCallout error={error} />}
       </div>
       <div className="modal-foot">
         <button type="button" className="button" onClick={onCancel}>

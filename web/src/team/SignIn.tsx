@@ -1,13 +1,13 @@
 import { KeyRound } from "lucide-react"
-import { Welcome } from "../shell/Welcome"
+import { EmptyState } from "../shell/Welcome"
 import { signIn } from "../store/workspace"
-import { AskForm } from "../ui/AskForm"
+import { PromptForm } from "../ui/AskForm"
 import { Callout } from "../ui/Callout"
 
 /** `why` is given if a session has ended against its holder's will, or a link was bad. */
 export const SignIn = ({ why }: { why: string | undefined }) => (
   <main className="stage">
-    <Welcome icon={KeyRound} title="Sign in to Wirebay">
+    <EmptyState icon={KeyRound} title="Sign in to Wirebay">
       {why ? (
         <div role="status">
           <Callout tone="warn">{why}</Callout>
@@ -18,7 +18,7 @@ export const SignIn = ({ why }: { why: string | undefined }) => (
           printed, or take the token from <code>.wirebay/server.json</code>.
         </p>
       )}
-      <AskForm label="Token" action="Sign in" type="password" onSubmit={(token) => signIn(token.trim())} />
-    </Welcome>
+      <PromptForm label="Token" action="Sign in" type="password" onSubmit={(token) => signIn(token.trim())} />
+    </EmptyState>
   </main>
 )

@@ -2,15 +2,15 @@ import { Check, Copy, Plus } from "lucide-react"
 import { useState } from "react"
 import { api } from "../api/client"
 import type { CreatedToken, Token } from "../api/types"
-import { Confirm } from "../inspector/Confirm"
-import { report } from "../store/notices"
+import { ConfirmDialog } from "../inspector/Confirm"
+import { notifyError } from "../store/notices"
 import { useWorkspace } from "../store/workspace"
-import { Callout, Failure } from "../ui/Callout"
-import { copy } from "../ui/copy"
+import { Callout, ErrorCallout } from "../ui/Callout"
+import { copyToClipboard } from "../ui/copy"
 import { Modal } from "../ui/Modal"
 import { useFetched } from "../ui/useFetched"
 import { Grants } from "./Grants"
-import { NewToken } from "./NewToken"
+import { NewTokenForm } from "./NewToken"
 
 function Secret({ token, onDone }: { token: CreatedToken; onDone: () => void }) {
   const [copied, setCopied] = useState(false)
@@ -28,7 +28,7 @@ function Secret({ token, onDone }: { token: CreatedToken; onDone: () => void }) 
             value={token.secret}
             onFocus={({ target }) => target.select()}
           />
-          <button type="button" className="button" onClick={() => copy(token.secret).then(setCopied)}>
+          <button type="button" className="button" onClick={() => copyToClipboard(token.secret).then(setCopied)}>
             {copied ? <Check /> : <Copy />} {copied ? "Copied" : "Copy"}
           </button>
         </div>
@@ -74,14 +74,14 @@ function Row({ token, onRevoked }: { token: Token; onRevoked: () => void }) {
           Revoke…
         </button>
         {asking && (
-          <Confirm
+          <ConfirmDialog
             action="Revoke"
             subject={name}
-            onConfirm={() => api.revokeToken(name).catch(report).then(onRevoked)}
+            onConfirm={() => api.revokeToken(name).catch(notifyError).then(onRevoked)}
             onClose={() => setAsking(false)}
           >
             {mine ? "You are signed in with this token, and will be signed out at once." : loss}
-          </Confirm>
+          </ConfirmDialog>
         )}
       </td>
     </tr>
@@ -94,7 +94,7 @@ function List({ onNew }: { onNew: () => void }) {
   return (
     <>
       <div className="modal-body">
-        {error !== undefined && <Failure error={error} />}
+        {error !== undefined && <ErrorCallout error={error} />}
         {tokens?.length === 0 && (
           <p className="blank">No token has a name yet. Give each person, script and runner one of its own.</p>
         )}
@@ -125,20 +125,20 @@ function List({ onNew }: { onNew: () => void }) {
   )
 }
 
-export function Tokens({ onClose }: { onClose: () => void }) {
+export function TokensDialog({ onClose }: { onClose: () => void }) {
   const [view, setView] = useState<"list" | "new" | CreatedToken>("list")
   const back = () => setView("list")
   if (view === "list") {
     return (
-      <Modal title="Tokens" look="wide" onClose={onClose}>
+      <Modal title="Tokens" variant="wide" onClose={onClose}>
         <List onNew={() => setView("new")} />
       </Modal>
     )
   }
   // A stray click must not take away a secret that is shown once.
   return (
-    <Modal title={view === "new" ? "New token" : `The token of ${view.name}`} insistent onClose={back}>
-      {view === "new" ? <NewToken onCreated={setView} onCancel={back} /> : <Secret token={view} onDone={back} />}
+    <Modal title={view === "new" ? "New token" : `The token of ${view.name}`} ignoreOutsideClick onClose={back}>
+      {view === "new" ? <NewTokenForm onCreated={setView} onCancel={back} /> : <Secret token={view} onDone={back} />}
     </Modal>
   )
 }

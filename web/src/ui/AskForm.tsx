@@ -1,5 +1,5 @@
 import { useId, useState } from "react"
-import { Failure } from "./Callout"
+import { ErrorCallout } from "./Callout"
 import { TextInput } from "./TextInput"
 
 type Props = {
@@ -11,7 +11,7 @@ type Props = {
 }
 
 /** One field and one button, with the server's refusal beneath. */
-export function AskForm({ label, action, type = "text", placeholder, onSubmit }: Props) {
+export function PromptForm({ label, action, type = "text", placeholder, onSubmit }: Props) {
   const id = useId()
   const [answer, setAnswer] = useState("")
   const [error, setError] = useState<unknown>()
@@ -40,7 +40,7 @@ export function AskForm({ label, action, type = "text", placeholder, onSubmit }:
           {action}
         </button>
       </div>
-      {error !== undefined && <Failure error={error} />}
+      {error !== undefined && <ErrorCallout error={error} />}
     </form>
   )
 }

@@ -2,13 +2,13 @@ import type { ReactNode } from "react"
 import { ApiError, messageOf } from "../api/client"
 import type { Problem } from "../api/types"
 import type { Tone } from "../model/status"
-import { Prose } from "./Prose"
+import { InlineCodeText } from "./Prose"
 
 export const Callout = ({ tone, children }: { tone: Tone; children: ReactNode }) => (
   <div className="callout" data-tone={tone} role={tone === "bad" ? "alert" : undefined}>
     {typeof children === "string" ? (
       <span>
-        <Prose text={children} />
+        <InlineCodeText text={children} />
       </span>
     ) : (
       children
@@ -20,7 +20,7 @@ export function ProblemText({ problem: { message, place } }: { problem: Problem 
   return (
     <span className="problem">
       <span>
-        <Prose text={message} />
+        <InlineCodeText text={message} />
       </span>
       {place && <code>{place.line ? `${place.file}:${place.line}:${place.column}` : place.file}</code>}
     </span>
@@ -30,7 +30,7 @@ export function ProblemText({ problem: { message, place } }: { problem: Problem 
 export const problemKey = (problem: Problem) => JSON.stringify(problem)
 
 /** A request that failed, with every place that the server found at fault. */
-export function Failure({ error }: { error: unknown }) {
+export function ErrorCallout({ error }: { error: unknown }) {
   const problems = error instanceof ApiError ? error.problems : []
   // The server's message may quote the problems, which are listed below with their places.
   const quotes = (line: string) => problems.some(({ message }) => line.includes(message.split("\n")[0] || message))
@@ -42,7 +42,7 @@ export function Failure({ error }: { error: unknown }) {
     <Callout tone="bad">
       {lead && (
         <span>
-          <Prose text={lead} />
+          <InlineCodeText text={lead} />
         </span>
       )}
       {problems.map((problem) => (

@@ -2,16 +2,16 @@ import { Box, Boxes, type LucideIcon } from "lucide-react"
 import { create } from "zustand"
 import type { Component } from "../api/types"
 import { componentColor } from "../model/library"
-import { report } from "../store/notices"
+import { notifyError } from "../store/notices"
 import { useLibrary } from "../store/workspace"
-import { tint } from "./tint"
+import { tintStyle } from "./tint"
 
 const useIcons = create<{ icons?: ReadonlyMap<string, unknown> }>(() => ({}))
 
 import("./every-icon").then((exported) => {
   const icons = new Map(Object.entries(exported).map(([name, icon]) => [name.toLowerCase(), icon]))
   useIcons.setState({ icons })
-}, report)
+}, notifyError)
 
 /** Lucide exports `key-round` as `KeyRoundIcon`. */
 const exportName = (icon: string) => `${icon.replaceAll("-", "").toLowerCase()}icon`
@@ -22,7 +22,7 @@ export function ComponentIcon({ component }: { component: Component | undefined 
   // Icons are objects; the package's functions, such as `createLucideIcon`, are not.
   const Icon = typeof named === "object" ? (named as LucideIcon) : component?.kind === "composite" ? Boxes : Box
   return (
-    <span className="component-icon" style={tint(componentColor(useLibrary(), component))}>
+    <span className="component-icon" style={tintStyle(componentColor(useLibrary(), component))}>
       <Icon />
     </span>
   )

@@ -5,14 +5,14 @@ import { IconButton } from "./IconButton"
 
 type Props = {
   title: string
-  look?: "narrow" | "wide" | "palette"
+  variant?: "narrow" | "wide" | "palette"
   /** A stray click beside it does not close it. */
-  insistent?: boolean
+  ignoreOutsideClick?: boolean
   onClose: () => void
   children: ReactNode
 }
 
-export function Modal({ title, look = "narrow", insistent, onClose, children }: Props) {
+export function Modal({ title, variant = "narrow", ignoreOutsideClick, onClose, children }: Props) {
   return (
     <Dialog.Root open onOpenChange={onClose}>
       <Dialog.Portal>
@@ -20,13 +20,13 @@ export function Modal({ title, look = "narrow", insistent, onClose, children }: 
         {/* `nokey` keeps Delete from reaching the cards behind. */}
         <Dialog.Content
           className="modal nokey"
-          data-look={look}
+          data-look={variant}
           aria-describedby={undefined}
-          onInteractOutside={(event) => insistent && event.preventDefault()}
+          onInteractOutside={(event) => ignoreOutsideClick && event.preventDefault()}
         >
-          <Dialog.Title className={look === "palette" ? "unseen" : "modal-title"}>{title}</Dialog.Title>
+          <Dialog.Title className={variant === "palette" ? "unseen" : "modal-title"}>{title}</Dialog.Title>
           {children}
-          {look !== "palette" && <IconButton icon={X} label="Close" onClick={onClose} />}
+          {variant !== "palette" && <IconButton icon={X} label="Close" onClick={onClose} />}
         </Dialog.Content>
       </Dialog.Portal>
     </Dialog.Root>

@@ -1,10 +1,10 @@
-import { plain } from "../model/log"
+import { stripAnsi } from "../model/log"
 
 /** A message of the server's or a module's, with what it puts between backticks set as code. All of it stays text. */
-export const Prose = ({ text }: { text: string }) =>
+export const InlineCodeText = ({ text }: { text: string }) =>
   // History may hold errors with terminal codes.
   [
-    ...plain(text)
+    ...stripAnsi(text)
       .split(/`([^`\n]+)`/)
       .entries(),
   ].map(([at, part]) =>

@@ -1,5 +1,5 @@
 import { CircleAlert, CircleCheck, CircleDashed, CircleX, LoaderCircle } from "lucide-react"
-import type { Standing, Tone } from "../model/status"
+import type { DisplayStatus, Tone } from "../model/status"
 
 const ICONS = { idle: CircleDashed, busy: LoaderCircle, good: CircleCheck, warn: CircleAlert, bad: CircleX }
 
@@ -9,7 +9,7 @@ export function ToneIcon({ tone }: { tone: Tone }) {
 }
 
 /** A status in shape, colour and words. */
-export const Status = ({ tone, label }: Standing) => (
+export const Status = ({ tone, label }: DisplayStatus) => (
   <span className="status" data-tone={tone}>
     <ToneIcon tone={tone} />
     {label}
