@@ -1,11 +1,11 @@
 import { useViewportStore } from "@xyflow/react"
 import { type PointerEvent, useEffect, useState } from "react"
 import { bounds, type PlacedBox, widthOf } from "../model/geometry"
-import { groupBy } from "../model/group"
+import { groupBy } from "../model/groupBy"
 import { instanceStatus, type Tone } from "../model/status"
-import { useCanvasStore } from "../store/board"
-import { annotationBox } from "./annotations"
-import { type CanvasContext, useCanvasContext } from "./desk"
+import { useCanvasStore } from "../store/canvas"
+import { annotationBox } from "./annotations/nodes"
+import { type CanvasContext, useCanvasContext } from "./commands/navigate"
 
 const [WIDTH, HEIGHT] = [176, 112]
 const MARGIN = 8

@@ -1,10 +1,10 @@
 import { BaseEdge, type ConnectionLineComponentProps, type EdgeProps, getBezierPath } from "@xyflow/react"
 import { memo } from "react"
-import { useCanvasStore, type WireEdge } from "../store/board"
-import { useWireHighlight } from "../store/lineage"
+import { useCanvasStore, type WireEdge } from "../store/canvas"
+import { useWireHighlight } from "../store/highlight"
 import { useProject } from "../store/project"
 import { tintStyle } from "../ui/tint"
-import { portOfHandle } from "./drawing"
+import { portOfHandle } from "./buildGraph"
 
 /** A wire is faint until its source has a value to give, and flows while its target is taking it. */
 export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {

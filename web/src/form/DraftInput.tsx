@@ -1,8 +1,8 @@
 import { createContext, type FocusEventHandler, use, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
-import { notify } from "../store/notices"
+import { notify } from "../store/toasts"
 import { TextInput } from "../ui/TextInput"
-import { FieldConflict } from "./Clash"
+import { FieldConflict } from "./FieldConflict"
 
 type Props = {
   value: string

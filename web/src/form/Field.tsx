@@ -6,10 +6,10 @@ import { asSchema, controlFor, entrySchema, initialValueFor, listKeyword, string
 import { fieldPath, humanize, isWithin } from "../model/values"
 import { problemKey } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
-import { InlineCodeText } from "../ui/Prose"
+import { InlineCodeText } from "../ui/InlineCodeText"
+import { CollapsibleFields } from "./CollapsibleFields"
 import { DraftInput, ReadOnlyContext } from "./DraftInput"
-import { CollapsibleFields } from "./More"
-import { ScalarInput } from "./Scalar"
+import { ScalarInput } from "./ScalarInput"
 import "./form.css"
 
 export type FieldProps = {

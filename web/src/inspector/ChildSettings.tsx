@@ -1,8 +1,8 @@
 import type { Component } from "../api/types"
 import { getOwn } from "../model/json"
-import { useChildUnits } from "../store/inside"
+import { useChildUnits } from "../store/composite"
 import { ErrorCallout } from "../ui/Callout"
-import { ValueList } from "./Results"
+import { ValueList } from "./OutputsTab"
 import { Secrets } from "./Secrets"
 
 /** A child's args come from its composite, so they are text. Its secrets are its own. */

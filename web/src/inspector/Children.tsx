@@ -1,6 +1,6 @@
 import { memo } from "react"
 import { instanceStatus } from "../model/status"
-import { selectInstance } from "../store/board"
+import { selectInstance } from "../store/canvas"
 import { useInstanceState, useProject } from "../store/project"
 import { Status } from "../ui/Status"
 

@@ -1,6 +1,6 @@
 import { type FocusEvent, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
-import { notify } from "../store/notices"
+import { notify } from "../store/toasts"
 import { TextInput } from "../ui/TextInput"
 
 type Props = {

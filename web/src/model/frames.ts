@@ -1,8 +1,8 @@
 import type { Position } from "../api/types"
 import { type Box, bounds, CARD_WIDTH, type PlacedBox, roundPosition, widthOf } from "./geometry"
-import { groupBy } from "./group"
+import type { Link } from "./graph"
+import { groupBy } from "./groupBy"
 import { pack } from "./packing"
-import type { Link } from "./reach"
 
 export const ANNOTATION_COLORS = ["gray", "blue", "green", "yellow", "red", "purple"] as const
 

@@ -1,7 +1,7 @@
 import type { Instance, UnitImpact } from "../api/types"
 import type { Instances } from "./blueprint"
+import { transitiveClosure } from "./graph"
 import { jsonEqual, withField } from "./json"
-import { transitiveClosure } from "./reach"
 import type { Tone } from "./status"
 import { allWires } from "./wires"
 

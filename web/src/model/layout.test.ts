@@ -1,5 +1,6 @@
 import { expect, test } from "vitest"
-import { type Box, CARD_WIDTH, layOut, nearestFreePosition } from "./layout"
+import { type Box, CARD_WIDTH } from "./geometry"
+import { layOut, nearestFreePosition } from "./layout"
 
 test.each([10, 1000])("%i cards run left to right, and cover no other", (size) => {
   const id = (n: number) => (n === 1 ? "constructor" : `n${n}`)

@@ -1,16 +1,7 @@
 import type { Position } from "../api/types"
 import { type Box, bounds, CARD_WIDTH, type PlacedBox, ROW_GAP, roundPosition, widthOf } from "./geometry"
+import type { Link } from "./graph"
 import { pack } from "./packing"
-import type { Link } from "./reach"
-
-export {
-  type Box,
-  bounds,
-  CARD_WIDTH,
-  COLUMN_GAP,
-  type PlacedBox as Placed,
-  roundPosition as rounded,
-} from "./geometry"
 
 /** How many of the cards around a taken spot are tried for room beside them. */
 const NEARBY = 16

@@ -1,7 +1,7 @@
 import dagre from "@dagrejs/dagre"
 import { type Box, bounds, CARD_WIDTH, COLUMN_GAP, type PlacedBox, ROW_GAP, roundPosition, widthOf } from "./geometry"
-import { groupBy } from "./group"
-import { type Link, transitiveClosure } from "./reach"
+import { type Link, transitiveClosure } from "./graph"
+import { groupBy } from "./groupBy"
 
 const COLUMN_PITCH = CARD_WIDTH + COLUMN_GAP
 /** Dagre's time grows faster than the graph, and it recurses. Past this many cards and wires, plain columns do. */

@@ -1,5 +1,5 @@
 import type { Action, Change, Impact, ResourceStep, Step } from "../api/types"
-import { groupBy } from "./group"
+import { groupBy } from "./groupBy"
 import { getOwn } from "./json"
 import type { Tone } from "./status"
 import { formatValue, isSecret, isUnknown, SECRET_MASK } from "./values"

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { buildEdges, buildNodes } from "../canvas/drawing"
+import { buildEdges, buildNodes } from "../canvas/buildGraph"
 import { applyEdit } from "./blueprint"
 import type { Library } from "./library"
 import { allWires, connectEdit, connectionValidator, type Port, removeEdit } from "./wires"

@@ -1,8 +1,8 @@
 import type { Component, Instance, OutputRef } from "../api/types"
 import type { Edit, Instances } from "./blueprint"
+import { transitiveClosure } from "./graph"
 import { getOwn, type JsonObject } from "./json"
 import { entityTitle, isAssignable, type Library } from "./library"
-import { transitiveClosure } from "./reach"
 
 /** One reason why `target` comes after `source`. `via` is the key of the instance that holds it. */
 export type Wire = { source: string; target: string } & (

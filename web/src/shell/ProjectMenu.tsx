@@ -1,12 +1,12 @@
 import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
-import { useHasRole } from "../store/access"
-import { notifyError } from "../store/notices"
+import { useHasRole } from "../store/permissions"
+import { notifyError } from "../store/toasts"
 import { createProject, deleteProject, loadProjects, navigateToProject, useWorkspace } from "../store/workspace"
-import { PromptForm } from "../ui/AskForm"
 import { ErrorCallout } from "../ui/Callout"
 import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
+import { PromptForm } from "../ui/PromptForm"
 
 export const NewProjectForm = ({ onDone }: { onDone?: () => void }) => (
   <PromptForm

@@ -1,6 +1,6 @@
 import { SunMoon } from "lucide-react"
 import type { ReactNode } from "react"
-import { AccountMenu } from "../team/Account"
+import { AccountMenu } from "../access/AccountMenu"
 import { IconButton } from "../ui/IconButton"
 import { ProjectMenu } from "./ProjectMenu"
 import { switchTheme } from "./theme"

@@ -3,9 +3,9 @@ import { create } from "zustand"
 import { api } from "../api/client"
 import type { Position } from "../api/types"
 import { getOwn, jsonEqual } from "../model/json"
-import { useCanvasStore } from "./board"
-import { notifyError } from "./notices"
+import { useCanvasStore } from "./canvas"
 import { useOpenProject, useProject } from "./project"
+import { notifyError } from "./toasts"
 import { useWorkspace } from "./workspace"
 
 type OrphanRecords = Awaited<ReturnType<typeof api.orphans>>

@@ -4,7 +4,7 @@ import { api, messageOf, onSignedOut } from "../api/client"
 import type { Session } from "../api/types"
 import { jsonEqual } from "../model/json"
 import type { Library } from "../model/library"
-import { notify, notifyError } from "./notices"
+import { notify, notifyError } from "./toasts"
 
 type Workspace = {
   session:

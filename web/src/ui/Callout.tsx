@@ -2,7 +2,7 @@ import type { ReactNode } from "react"
 import { ApiError, messageOf } from "../api/client"
 import type { Problem } from "../api/types"
 import type { Tone } from "../model/status"
-import { InlineCodeText } from "./Prose"
+import { InlineCodeText } from "./InlineCodeText"
 
 export const Callout = ({ tone, children }: { tone: Tone; children: ReactNode }) => (
   <div className="callout" data-tone={tone} role={tone === "bad" ? "alert" : undefined}>

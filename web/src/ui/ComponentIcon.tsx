@@ -2,13 +2,13 @@ import { Box, Boxes, type LucideIcon } from "lucide-react"
 import { create } from "zustand"
 import type { Component } from "../api/types"
 import { componentColor } from "../model/library"
-import { notifyError } from "../store/notices"
+import { notifyError } from "../store/toasts"
 import { useLibrary } from "../store/workspace"
 import { tintStyle } from "./tint"
 
 const useIcons = create<{ icons?: ReadonlyMap<string, unknown> }>(() => ({}))
 
-import("./every-icon").then((exported) => {
+import("./allIcons").then((exported) => {
   const icons = new Map(Object.entries(exported).map(([name, icon]) => [name.toLowerCase(), icon]))
   useIcons.setState({ icons })
 }, notifyError)

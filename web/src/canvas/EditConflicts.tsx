@@ -1,0 +1,31 @@
+import { useProject } from "../store/project"
+import "./edit-conflicts.css"
+
+const CAUSES_SHOWN = 4
+
+/** The edits that were not written, oldest first. Each waits until someone chooses a side. */
+export function EditConflicts() {
+  const [conflict, ...later] = useProject((project) => project.conflicts)
+  if (!conflict) return null
+  const more = conflict.causes.length - CAUSES_SHOWN
+  return (
+    <div key={conflict.id} className="clashes callout floating nokey" data-tone="warn" role="alert">
+      <strong>Your edit is not saved yet: this was also changed elsewhere.</strong>
+      <ul>
+        {conflict.causes.slice(0, CAUSES_SHOWN).map((cause) => (
+          <li key={cause}>{cause.replaceAll("`", "")}</li>
+        ))}
+        {more > 0 && <li>and {more} more</li>}
+      </ul>
+      <div className="row">
+        <button type="button" className="button" onClick={() => conflict.resolve("mine")}>
+          Keep mine
+        </button>
+        <button type="button" className="button" onClick={() => conflict.resolve("theirs")}>
+          Take theirs
+        </button>
+        {later.length > 0 && <span className="muted">{later.length} more after this one</span>}
+      </div>
+    </div>
+  )
+}

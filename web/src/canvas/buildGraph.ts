@@ -1,0 +1,121 @@
+import type { Node } from "@xyflow/react"
+import type { Component, Instance, Position } from "../api/types"
+import type { Instances } from "../model/blueprint"
+import type { PlacedBox } from "../model/geometry"
+import { groupBy } from "../model/groupBy"
+import { getOwn, jsonEqual } from "../model/json"
+import { layOut } from "../model/layout"
+import { entityColor, type Library, shownOutputs } from "../model/library"
+import type { WatchedState } from "../model/watchedState"
+import { allWires, type Port, wireId, wiresInto } from "../model/wires"
+import type { WireEdge } from "../store/canvas"
+
+export const MAX_CARD_ROWS = 3
+export const MAX_CHILD_ROWS = 6
+
+/** The handles in a card's header, for the wires that have no port, such as `dependsOn`. */
+export const HEADER_IN = "header-in"
+export const HEADER_OUT = "header-out"
+
+export const handleId = (side: Port["side"], name: string) => `${side}:${name}`
+
+/** The wires into args and secrets, each of which has a row on the card. */
+export const wiredRows = (instance: Instance | undefined) =>
+  (instance ? wiresInto(instance) : []).filter(({ via }) => via === "argsFrom" || via === "secretsFrom")
+
+export function portOfHandle(id: string, handle: string | null | undefined): Port | undefined {
+  const [, side, name] = /^(inputs|outputs):(.*)$/s.exec(handle ?? "") ?? []
+  return name === undefined ? undefined : { id, side: side === "inputs" ? side : "outputs", name }
+}
+
+/** The room that a card needs once it is deployed. The sizes are those of card.css. */
+export function cardHeight(component: Component | undefined, children = 0, wired: string[] = []): number {
+  const ports = Math.max(Object.keys(component?.inputs ?? {}).length, shownOutputs(component, wired).length)
+  return 140 + MAX_CARD_ROWS * 20 + ports * 32 + (children && 12 + Math.min(children, MAX_CHILD_ROWS) * 24)
+}
+
+type GraphInput = Pick<WatchedState, "children" | "orphans"> & {
+  instances: Instances
+  library: Library
+  /** Where cards were last seen. A deleted one leaves the board at once, and comes back there as an orphan. */
+  lastSeen: ReadonlyMap<string, Position>
+  savedOrphanPosition?: (id: string) => Position | undefined
+  /** The shape to lay cards out in. It is asked for only if one has no place. */
+  aspect?: () => number | undefined
+  /** What cards with no place must not cover. */
+  obstacles?: PlacedBox[]
+}
+
+/** A node for each instance and orphan. One with no position in the blueprint stays where it was first laid out. */
+export function buildNodes(
+  old: Node[],
+  { instances, library, children, orphans, lastSeen, savedOrphanPosition, aspect, obstacles }: GraphInput,
+): Node[] {
+  const before = new Map(old.map((node) => [node.id, node]))
+  const wires = allWires(instances)
+  const outgoing = groupBy(wires, (wire) => wire.source)
+  const boxes = [...new Set([...instances.keys(), ...orphans])].map((id) => {
+    const [instance, node] = [instances.get(id), before.get(id)]
+    const component = library.components.get(instance?.type ?? "")
+    const used = new Set(outgoing.get(id)?.map(({ output }) => output ?? ""))
+    const unfolded = [...used].filter((name) => getOwn(component?.outputs, name)?.folded)
+    const height = cardHeight(component, children.get(id)?.length, unfolded) + wiredRows(instance).length * 24
+    // Undoing a first move takes the position away again.
+    const fixed = instance && (instance.position ?? (node?.data.laidOutAt as Position | undefined))
+    return {
+      id,
+      height,
+      // As text, so that a card does not render again for an equal list.
+      unfolded: unfolded.join(),
+      position:
+        (node?.dragging ? undefined : fixed) ??
+        node?.position ??
+        lastSeen.get(id) ??
+        (instance ? undefined : savedOrphanPosition?.(id)),
+    }
+  })
+  const laidOut = layOut(boxes, wires, boxes.some((box) => !box.position) ? aspect?.() : undefined, obstacles)
+  return boxes.map(({ id, position, unfolded }) => {
+    const node = before.get(id)
+    const wanted = {
+      position: position ?? laidOut.get(id) ?? { x: 0, y: 0 },
+      deletable: instances.has(id),
+      ariaLabel: instances.get(id)?.name ?? id,
+    }
+    if (!node) return { id, type: "card", data: { laidOutAt: laidOut.get(id), unfolded }, ...wanted }
+    if (node.data.unfolded !== unfolded) return { ...node, ...wanted, data: { ...node.data, unfolded } }
+    const { deletable, ariaLabel } = node
+    return jsonEqual({ position: node.position, deletable, ariaLabel }, wanted) ? node : { ...node, ...wanted }
+  })
+}
+
+export function buildEdges(old: WireEdge[], { instances, library }: GraphInput): WireEdge[] {
+  const before = new Map(old.map((edge) => [edge.id, edge]))
+  const componentOf = (id: string) => library.components.get(instances.get(id)?.type ?? "")
+  const edges = new Map<string, WireEdge>()
+  for (const wire of allWires(instances)) {
+    const { source, target } = wire
+    if (!instances.has(source)) continue
+    const output = getOwn(componentOf(source)?.outputs, wire.output ?? "")
+    const input = wire.via === "inputs" && getOwn(componentOf(target)?.inputs, wire.name)
+    const id = wireId(wire)
+    const edge: WireEdge = {
+      ...before.get(id),
+      id,
+      type: "wire",
+      source,
+      target,
+      sourceHandle: output && wire.output ? handleId("outputs", wire.output) : HEADER_OUT,
+      targetHandle: input
+        ? handleId("inputs", wire.name)
+        : wire.via === "argsFrom" || wire.via === "secretsFrom"
+          ? `${wire.via}:${wire.name}`
+          : HEADER_IN,
+      ariaLabel: `Wire from ${source} to ${target}`,
+      data: { wire, color: entityColor(library, output?.entity) },
+    }
+    const last = before.get(id)
+    edges.set(id, last && jsonEqual(last, edge) ? last : edge)
+  }
+  return [...edges.values()]
+}

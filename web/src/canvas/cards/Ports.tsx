@@ -1,0 +1,102 @@
+import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react"
+import { KeyRound } from "lucide-react"
+import { useEffect, useRef } from "react"
+import type { Component, Instance } from "../../api/types"
+import { entityColor, entityTitle, shownOutputs } from "../../model/library"
+import { type Port, refsOf } from "../../model/wires"
+import { useCanvasStore } from "../../store/canvas"
+import { useHasRole } from "../../store/permissions"
+import { useLibrary } from "../../store/workspace"
+import { tintStyle } from "../../ui/tint"
+import { handleId, wiredRows } from "../buildGraph"
+
+type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
+
+function PortRow({ port, spec, empty }: RowProps) {
+  const library = useLibrary()
+  const fit = useCanvasStore(({ pendingConnection }) => {
+    if (!pendingConnection) return undefined
+    const { id, side, name } = pendingConnection.start
+    return (id === port.id && side === port.side && name === port.name) || !pendingConnection.refusal(port)
+      ? "yes"
+      : "no"
+  })
+  const mayEdit = useHasRole("editor")
+  const input = port.side === "inputs"
+  const missing = empty && !spec.optional
+  const entity = entityTitle(library, spec.entity)
+  return (
+    <li
+      className="port"
+      data-fit={fit}
+      data-empty={empty}
+      data-lacking={missing}
+      data-multiple={spec.multiple}
+      style={tintStyle(entityColor(library, spec.entity))}
+      title={`${port.name}: ${entity}${spec.multiple ? ", several" : ""}`}
+    >
+      <Handle
+        id={handleId(port.side, port.name)}
+        type={input ? "target" : "source"}
+        position={input ? Position.Left : Position.Right}
+        isConnectable={mayEdit}
+        isConnectableStart={mayEdit}
+      />
+      <span className="titles">
+        <span className="clip">{port.name}</span>
+        <small className="clip">{missing ? `Needs ${entity}` : entity}</small>
+      </span>
+    </li>
+  )
+}
+
+type Props = { instance: Instance; component: Component | undefined; unfolded: string }
+
+export function Ports({ instance, component, unfolded }: Props) {
+  const { id } = instance
+  const [inputs, outputs] = [Object.entries(component?.inputs ?? {}), shownOutputs(component, unfolded.split(","))]
+  const wired = wiredRows(instance)
+  const remeasure = useUpdateNodeInternals()
+  const shape = JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])])
+  const measured = useRef(shape)
+  useEffect(() => {
+    // An edit can move ports without changing the card's size, which is all that the library watches.
+    if (measured.current !== shape) remeasure(id)
+    measured.current = shape
+  }, [shape, id, remeasure])
+  return (
+    <>
+      {inputs.length + outputs.length > 0 && (
+        <div className="ports">
+          <ul className="ports-in" aria-label="Inputs">
+            {inputs.map(([name, spec]) => (
+              <PortRow
+                key={name}
+                port={{ id, side: "inputs", name }}
+                spec={spec}
+                empty={!refsOf(instance, name).length}
+              />
+            ))}
+          </ul>
+          <ul className="ports-out" aria-label="Outputs">
+            {outputs.map(([name, spec]) => (
+              <PortRow key={name} port={{ id, side: "outputs", name }} spec={spec} />
+            ))}
+          </ul>
+        </div>
+      )}
+      {wired.length > 0 && (
+        <ul className="ports-wired" aria-label="Wired args and secrets">
+          {wired.map(({ via, name, source, output }) => (
+            <li key={`${via}:${name}`} className="port" title={`${name}: from ${source}.${output}`}>
+              <Handle id={`${via}:${name}`} type="target" position={Position.Left} isConnectable={false} />
+              {via === "secretsFrom" && <KeyRound />}
+              <span className="clip">{name}</span>
+              <small>{via === "secretsFrom" ? "secret" : "arg"}</small>
+            </li>
+          ))}
+        </ul>
+      )}
+    </>
+  )
+}

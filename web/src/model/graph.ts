@@ -1,0 +1,17 @@
+import { groupBy } from "./groupBy"
+
+export type Link = { source: string; target: string }
+
+/** Gives a function from some cards to those and all that links lead to from them, by any number of steps. */
+export function transitiveClosure(
+  links: Link[],
+  direction: "upstream" | "downstream",
+): (starts: Iterable<string>) => Set<string> {
+  const [near, far] = direction === "upstream" ? (["target", "source"] as const) : (["source", "target"] as const)
+  const next = groupBy(links, (link) => link[near])
+  return (starts) => {
+    const reached = new Set(starts)
+    for (const id of reached) for (const link of next.get(id) ?? []) reached.add(link[far])
+    return reached
+  }
+}

@@ -1,0 +1,47 @@
+import { ChevronDown, History, Play, ScrollText } from "lucide-react"
+import { useSelectedKeys } from "../store/canvas"
+import { usePermissionDenial } from "../store/permissions"
+import { useRunning } from "../store/project"
+import { IconButton } from "../ui/IconButton"
+import { Menu, MenuItem } from "../ui/Menu"
+import { OPERATIONS, openPlan, showHistory } from "./labels"
+import "./operations.css"
+
+/** The four operations, on the selection if there is one. */
+export function OperationButtons() {
+  const keys = useSelectedKeys()
+  const running = useRunning()
+  const denial = usePermissionDenial("operator")
+  const disabled = running || denial !== undefined
+  const scope = keys.length === 0 ? "" : ` ${keys.length} selected`
+  const more = (
+    <button type="button" className="button primary" aria-label="More operations" disabled={disabled}>
+      <ChevronDown />
+    </button>
+  )
+  return (
+    <>
+      <IconButton icon={ScrollText} label="Logs" data-spare onClick={() => showHistory("Log")} />
+      <IconButton icon={History} label="History" onClick={() => showHistory("Timeline")} />
+      <div className="split" title={denial}>
+        <button type="button" className="button primary" disabled={disabled} onClick={() => openPlan("update", keys)}>
+          <Play /> Update{scope}
+        </button>
+        <Menu trigger={more} align="end">
+          {(["refresh", "recreate", "destroy"] as const).map((type) => {
+            const { icon: Icon, title, about } = OPERATIONS[type]
+            return (
+              <MenuItem key={type} data-danger={type === "destroy"} onSelect={() => openPlan(type, keys)}>
+                <Icon />
+                <div className="titles">
+                  <strong>{`${title}${scope || " all"}…`}</strong>
+                  <span>{about}</span>
+                </div>
+              </MenuItem>
+            )
+          })}
+        </Menu>
+      </div>
+    </>
+  )
+}

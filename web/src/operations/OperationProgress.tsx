@@ -1,0 +1,103 @@
+import { X } from "lucide-react"
+import { useState } from "react"
+import type { Operation } from "../api/types"
+import { groupBy } from "../model/groupBy"
+import { unitOutcome } from "../model/status"
+import { useHasRole } from "../store/permissions"
+import { useProject } from "../store/project"
+import { IconButton } from "../ui/IconButton"
+import { Status } from "../ui/Status"
+import { useArmedAfterChange } from "../ui/useArmedAfterChange"
+import { openPlan, operationStatus, showHistory, usePanelStore } from "./labels"
+import { useCancel } from "./useCancel"
+
+const RETRY_OPTIONS = [
+  ["adopt", "Adopt…", "Plans again, taking over the objects that are already there"],
+  ["recover", "Recover…", "Plans again, taking back the objects that bear this workspace's mark"],
+] as const
+
+/** Plans the same operation again: as it was, or with the option that a unit's error names. */
+function Retry({ operation: { type, instanceIds, options, units } }: { operation: Operation }) {
+  const errors = Object.values(units).map((unit) => unit.error ?? "")
+  return (
+    <>
+      {RETRY_OPTIONS.filter(([option]) => errors.some((error) => error.includes(`\`--${option}\``))).map(
+        ([option, label, about]) => (
+          <button
+            key={option}
+            type="button"
+            className="button"
+            title={about}
+            onClick={() => openPlan(type, instanceIds, { ...options, [option]: true })}
+          >
+            {label}
+          </button>
+        ),
+      )}
+      <button type="button" className="button primary" onClick={() => openPlan(type, instanceIds, options)}>
+        Retry
+      </button>
+    </>
+  )
+}
+
+function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
+  const { sent, cancel } = useCancel(id)
+  const live = useProject(({ connection }) => connection === "live")
+  const ready = useArmedAfterChange(cancelling) && (cancelling || (live && !sent))
+  return (
+    <button
+      type="button"
+      className={cancelling ? "button danger" : "button"}
+      title={cancelling ? "Kills what still runs, and leaves it in doubt" : "Lets what has started finish"}
+      aria-disabled={!ready}
+      onKeyDown={(event) => event.repeat && event.key === "Enter" && event.preventDefault()}
+      onClick={(event) => ready && event.detail < 2 && cancel()}
+    >
+      {cancelling ? "Stop now" : "Cancel"}
+    </button>
+  )
+}
+
+function ProgressBar({ operation }: { operation: Operation }) {
+  const [dismissed, setDismissed] = useState(false)
+  const { status } = operation
+  const units = Object.values(operation.units)
+  const outcomes = units.flatMap((run) => unitOutcome(run)?.label.toLowerCase() ?? [])
+  const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
+  const running = status === "running"
+  const reviewing = usePanelStore(({ request }) => request !== undefined)
+  const mayOperate = useHasRole("operator")
+  const asks = useProject(({ questions }) => questions.length > 0)
+  if (dismissed || (reviewing && !running)) return null
+  return (
+    <section className="progress floating" aria-label="Operation">
+      <div className="progress-state">
+        <span role="status">
+          <Status {...operationStatus(operation)} />
+        </span>
+        {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
+        <span className="muted">
+          {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
+        </span>
+        {running && asks && <Status tone="warn" label={`Waits for ${mayOperate ? "an" : "an operator's"} answer`} />}
+      </div>
+      <div className="progress-actions">
+        <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
+          Show logs
+        </button>
+        {mayOperate && !running && status !== "succeeded" && <Retry operation={operation} />}
+        {running ? (
+          mayOperate && <Cancel operation={operation} />
+        ) : (
+          <IconButton icon={X} label="Dismiss" onClick={() => setDismissed(true)} />
+        )}
+      </div>
+    </section>
+  )
+}
+
+export function OperationProgress() {
+  const operation = useProject((project) => project.operation)
+  return operation && <ProgressBar key={operation.id} operation={operation} />
+}
