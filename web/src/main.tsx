@@ -8,7 +8,7 @@ import "./styles/surfaces.css"
 import { StrictMode } from "react"
 import { createRoot } from "react-dom/client"
 import { App } from "./shell/App"
-import { bootstrap } from "./store/workspace"
+import { bootstrap } from "./store/session"
 // Last, since it overrides the style sheets that the parts import.
 import "./styles/narrow.css"
 

@@ -1,6 +1,6 @@
 import { KeyRound } from "lucide-react"
 import { EmptyState } from "../shell/EmptyState"
-import { signIn } from "../store/workspace"
+import { signIn } from "../store/session"
 import { Callout } from "../ui/Callout"
 import { PromptForm } from "../ui/PromptForm"
 

@@ -5,7 +5,7 @@ import { groupBy } from "../model/groupBy"
 import { instanceStatus, type Tone } from "../model/status"
 import { useCanvasStore } from "../store/canvas"
 import { annotationBox } from "./annotations/nodes"
-import { type CanvasContext, useCanvasContext } from "./commands/navigate"
+import { type CanvasContext, useCanvasContext } from "./context"
 
 const [WIDTH, HEIGHT] = [176, 112]
 const MARGIN = 8

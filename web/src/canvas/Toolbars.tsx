@@ -1,36 +1,23 @@
 import { Eye, type LucideIcon, Map as MapIcon, Minus, Plus } from "lucide-react"
 import { useState } from "react"
-import { isFrame } from "../model/frames"
-import { selectedCardIds, useCanvasStore } from "../store/canvas"
+import { isFrame } from "../model/annotations"
+import { useCanvasStore } from "../store/canvas"
 import { useHasRole } from "../store/permissions"
 import { useProject } from "../store/project"
+import { selectedCardIds } from "../store/selection"
 import { IconButton } from "../ui/IconButton"
 import { ColorMenu } from "./annotations/ColorMenu"
 import { selectedAnnotations } from "./annotations/nodes"
-import { useCanvasContext } from "./commands/navigate"
-import {
-  type Command,
-  commandDenial,
-  EDIT_TEXT_COMMAND,
-  formatShortcut,
-  isChildSelected,
-  SELECTION_COMMANDS,
-  VIEW_COMMANDS,
-} from "./commands/table"
+import { type Command, commandDenial, isChildSelected } from "./commands/command"
+import { formatShortcut } from "./commands/keys"
+import { EDIT_TEXT_COMMAND, SELECTION_COMMANDS, VIEW_COMMANDS } from "./commands/toolbarCommands"
 import { useShortcuts } from "./commands/useShortcuts"
-import { AddPluginDialog } from "./dialogs/AddPluginDialog"
-import { CommandPalette } from "./dialogs/CommandPalette"
-import { FindDialog } from "./dialogs/FindDialog"
-import { RemoveProtectedDialog } from "./dialogs/RemoveProtectedDialog"
-import { SaveComponentDialog } from "./dialogs/SaveComponentDialog"
-import { ShortcutsDialog } from "./dialogs/ShortcutsDialog"
-import { openDialog, useDialogStore } from "./dialogs/store"
-import { WirePicker } from "./dialogs/WirePicker"
+import { useCanvasContext } from "./context"
+import { ActiveDialog } from "./dialogs/ActiveDialog"
+import { openPalette } from "./dialogs/store"
 import { EditConflicts } from "./EditConflicts"
 import { Minimap } from "./Minimap"
 import "./toolbars.css"
-
-export const openPalette = () => openDialog({ kind: "palette" })
 
 function CommandButton({ command, ...rest }: { command: Command & { icon: LucideIcon }; "data-spare"?: true }) {
   const context = useCanvasContext()
@@ -69,28 +56,6 @@ function SelectionToolbar() {
       ))}
     </div>
   )
-}
-
-function ActiveDialog() {
-  const dialog = useDialogStore((state) => state.dialog)
-  switch (dialog?.kind) {
-    case "palette":
-      return <CommandPalette start={dialog.start} at={dialog.at} search={dialog.search} />
-    case "plugin":
-      return <AddPluginDialog />
-    case "wires":
-      return <WirePicker id={dialog.id} />
-    case "component":
-      return <SaveComponentDialog ids={dialog.ids} />
-    case "protected":
-      return <RemoveProtectedDialog names={dialog.names} remove={dialog.remove} />
-    case "find":
-      return <FindDialog />
-    case "keys":
-      return <ShortcutsDialog />
-    default:
-      return null
-  }
 }
 
 export function Toolbars() {

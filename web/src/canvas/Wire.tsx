@@ -4,7 +4,7 @@ import { useCanvasStore, type WireEdge } from "../store/canvas"
 import { useWireHighlight } from "../store/highlight"
 import { useProject } from "../store/project"
 import { tintStyle } from "../ui/tint"
-import { portOfHandle } from "./buildGraph"
+import { portOfHandle } from "./cards/handles"
 
 /** A wire is faint until its source has a value to give, and flows while its target is taking it. */
 export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {

@@ -1,38 +1,16 @@
 import type { Node } from "@xyflow/react"
-import type { Component, Instance, Position } from "../api/types"
+import type { Position } from "../api/types"
 import type { Instances } from "../model/blueprint"
 import type { PlacedBox } from "../model/geometry"
 import { groupBy } from "../model/groupBy"
 import { getOwn, jsonEqual } from "../model/json"
 import { layOut } from "../model/layout"
-import { entityColor, type Library, shownOutputs } from "../model/library"
+import { entityColor, type Library } from "../model/library"
 import type { WatchedState } from "../model/watchedState"
-import { allWires, type Port, wireId, wiresInto } from "../model/wires"
+import { allWires, wireId } from "../model/wires"
 import type { WireEdge } from "../store/canvas"
-
-export const MAX_CARD_ROWS = 3
-export const MAX_CHILD_ROWS = 6
-
-/** The handles in a card's header, for the wires that have no port, such as `dependsOn`. */
-export const HEADER_IN = "header-in"
-export const HEADER_OUT = "header-out"
-
-export const handleId = (side: Port["side"], name: string) => `${side}:${name}`
-
-/** The wires into args and secrets, each of which has a row on the card. */
-export const wiredRows = (instance: Instance | undefined) =>
-  (instance ? wiresInto(instance) : []).filter(({ via }) => via === "argsFrom" || via === "secretsFrom")
-
-export function portOfHandle(id: string, handle: string | null | undefined): Port | undefined {
-  const [, side, name] = /^(inputs|outputs):(.*)$/s.exec(handle ?? "") ?? []
-  return name === undefined ? undefined : { id, side: side === "inputs" ? side : "outputs", name }
-}
-
-/** The room that a card needs once it is deployed. The sizes are those of card.css. */
-export function cardHeight(component: Component | undefined, children = 0, wired: string[] = []): number {
-  const ports = Math.max(Object.keys(component?.inputs ?? {}).length, shownOutputs(component, wired).length)
-  return 140 + MAX_CARD_ROWS * 20 + ports * 32 + (children && 12 + Math.min(children, MAX_CHILD_ROWS) * 24)
-}
+import { HEADER_IN, HEADER_OUT, handleId } from "./cards/handles"
+import { cardHeight, wiredRows } from "./cards/size"
 
 type GraphInput = Pick<WatchedState, "children" | "orphans"> & {
   instances: Instances

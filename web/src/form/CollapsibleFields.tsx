@@ -1,8 +1,8 @@
 import { ChevronDown, ChevronUp } from "lucide-react"
 import { Fragment, type ReactNode, useState } from "react"
-import { pluralize } from "../model/values"
+import { pluralize } from "../model/text"
 
-export type FieldEntry = {
+type FieldEntry = {
   name: string
   /** What a search looks through, beside the name. */
   about?: string | null | undefined

@@ -1,7 +1,8 @@
-import { createContext, type FocusEventHandler, use, useEffect, useEffectEvent, useRef, useState } from "react"
+import { type FocusEventHandler, use, useEffect, useEffectEvent, useRef, useState } from "react"
 import { messageOf } from "../api/client"
 import { notify } from "../store/toasts"
 import { TextInput } from "../ui/TextInput"
+import { IsCurrentContext, ReadOnlyContext } from "./contexts"
 import { FieldConflict } from "./FieldConflict"
 
 type Props = {
@@ -17,12 +18,6 @@ type Props = {
   "aria-invalid"?: boolean
   "aria-describedby"?: string
 }
-
-/** Tells if the store still holds what the fields below were rendered from. One that unmounts gets no newer props. */
-export const IsCurrentContext = createContext<() => boolean>(() => true)
-
-/** The fields below show their values, and offer no way to change them. */
-export const ReadOnlyContext = createContext(false)
 
 /** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
 export function DraftInput({ value, onCommit, ...rest }: Props) {

@@ -1,15 +1,16 @@
 import { ArrowDown, ArrowUp, Cable, Plus, X } from "lucide-react"
-import { createContext, type ReactNode, use, useId, useState } from "react"
+import { type ReactNode, use, useId, useState } from "react"
 import type { Problem } from "../api/types"
-import { getOwn, isObject, type JsonObject, withField } from "../model/json"
-import { asSchema, controlFor, entrySchema, initialValueFor, listKeyword, stringKeyword } from "../model/schema"
-import { fieldPath, humanize, isWithin } from "../model/values"
-import { problemKey } from "../ui/Callout"
+import type { JsonObject } from "../model/json"
+import { isWithin } from "../model/paths"
+import { controlFor, stringKeyword } from "../model/schema"
 import { IconButton } from "../ui/IconButton"
 import { InlineCodeText } from "../ui/InlineCodeText"
 import { CollapsibleFields } from "./CollapsibleFields"
-import { DraftInput, ReadOnlyContext } from "./DraftInput"
+import { PluginFormContext, ReadOnlyContext, WiringContext } from "./contexts"
+import { FieldProblems, problemsAt } from "./FieldProblems"
 import { ScalarInput } from "./ScalarInput"
+import { listSubfields, objectSubfields } from "./subfields"
 import "./form.css"
 
 export type FieldProps = {
@@ -29,36 +30,6 @@ export type FieldProps = {
   order?: { index: number; length: number; move: (to: number) => void }
 }
 
-/** Lets the fields below take wires in place of values. */
-export const WiringContext = createContext<
-  | {
-      /** The paths that have a wire. */
-      paths: string[]
-      wire: (path: string, place: "own" | "within") => ReactNode
-      picker: ((path: string, label: string, close: () => void) => ReactNode) | undefined
-    }
-  | undefined
->(undefined)
-
-/** Whether the form is made from a plugin's schema. */
-export const PluginFormContext = createContext(false)
-
-export const problemsAt = (problems: Problem[], path: string) =>
-  problems.filter((problem) => isWithin(problem.field ?? "", path))
-
-/** Beside its field, a problem need not name the instance and the field again. */
-function shortMessage({ message, key, field }: Problem): string {
-  const text = message.replace(`instance \`${key}\`, \`${field}\`: `, "")
-  return text.charAt(0).toUpperCase() + text.slice(1)
-}
-
-export const FieldProblems = ({ problems }: { problems: Problem[] }) =>
-  problems.map((problem) => (
-    <p key={problemKey(problem)} className="field-problem">
-      {shortMessage(problem)}
-    </p>
-  ))
-
 function ReorderButtons({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
   const { index, length, move } = order
   return [-1, 1].map((step) => (
@@ -77,79 +48,6 @@ function ReorderButtons({ label, order }: { label: string; order: NonNullable<Fi
       }}
     />
   ))
-}
-
-type Subfields = { parts: FieldProps[]; addControl: ReactNode }
-
-function listSubfields({ label, path, schema, value, problems, onChange }: FieldProps, wired: string[]): Subfields {
-  const items: unknown[] = Array.isArray(value) ? value : listKeyword(schema, "default")
-  const itemSchema = asSchema(schema.items)
-  // A wire names its item by position, so nothing may shift an item that has one.
-  const pinned = (from: number) =>
-    items.some((_, at) => at >= from && wired.some((wire) => isWithin(wire, fieldPath(path, at))))
-  const movable = items.length > 1 && !pinned(0)
-  return {
-    parts: items.map((item, index) => ({
-      label: `${label} ${index + 1}`,
-      path: fieldPath(path, index),
-      schema: itemSchema,
-      value: item,
-      problems,
-      onChange: (next) => onChange(items.with(index, next ?? initialValueFor(itemSchema))),
-      onRemove: wired.length > 0 && pinned(index) ? undefined : () => onChange(items.toSpliced(index, 1)),
-      order: movable
-        ? { index, length: items.length, move: (to) => onChange(items.with(index, items[to]).with(to, item)) }
-        : undefined,
-    })),
-    addControl: (
-      <button
-        type="button"
-        className="button quiet"
-        aria-label={`Add to ${label}`}
-        onClick={() => onChange([...items, initialValueFor(itemSchema)])}
-      >
-        <Plus /> Add
-      </button>
-    ),
-  }
-}
-
-function objectSubfields({ label, path, schema, value, problems, onChange }: FieldProps): Subfields {
-  const object = isObject(value) ? value : asSchema(schema.default)
-  const properties = asSchema(schema.properties)
-  const entries = entrySchema(schema)
-  const set = (name: string, next: unknown) => onChange(withField(object, name, next))
-  const part = (name: string) => ({ path: fieldPath(path, name), value: getOwn(object, name), problems })
-  const declared = Object.entries(properties).map(
-    ([name, property]): FieldProps => ({
-      ...part(name),
-      label: stringKeyword(asSchema(property), "title") ?? humanize(name),
-      schema: asSchema(property),
-      required: listKeyword(schema, "required").includes(name),
-      onChange: (next) => set(name, next),
-    }),
-  )
-  const others = Object.keys(object)
-    .filter((name) => !Object.hasOwn(properties, name))
-    .map(
-      (name): FieldProps => ({
-        ...part(name),
-        label: name,
-        schema: entries ?? {},
-        onChange: (next) => set(name, next ?? initialValueFor(entries ?? {})),
-        onRemove: () => set(name, undefined),
-      }),
-    )
-  function add(name: string) {
-    if (Object.hasOwn(object, name)) throw new Error(`There already is an entry named “${name}”.`)
-    set(name, initialValueFor(entries ?? {}))
-  }
-  return {
-    parts: [...declared, ...others],
-    addControl: entries && (
-      <DraftInput value="" aria-label={`Add to ${label}`} placeholder="Name of a new entry" onCommit={add} />
-    ),
-  }
 }
 
 /** The editor for one value, made from its JSON Schema. */

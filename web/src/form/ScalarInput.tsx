@@ -2,9 +2,11 @@ import { use } from "react"
 import { jsonEqual } from "../model/json"
 import { type Control, listKeyword, parseNumber } from "../model/schema"
 import { formatValue } from "../model/values"
-import { DraftInput, ReadOnlyContext } from "./DraftInput"
+import { ReadOnlyContext } from "./contexts"
+import { DraftInput } from "./DraftInput"
 import type { FieldProps } from "./Field"
-import { FieldConflict, useOverwritten } from "./FieldConflict"
+import { FieldConflict } from "./FieldConflict"
+import { useOverwritten } from "./useOverwritten"
 
 type Props = Pick<FieldProps, "schema" | "value" | "onChange"> & {
   control: Exclude<Control, "list" | "object">

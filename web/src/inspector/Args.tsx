@@ -1,21 +1,17 @@
-import { use } from "react"
 import type { Component, Instance, Problem } from "../api/types"
 import { CollapsibleFields } from "../form/CollapsibleFields"
-import { IsCurrentContext, ReadOnlyContext } from "../form/DraftInput"
-import { Field, FieldProblems, PluginFormContext, problemsAt, WiringContext } from "../form/Field"
+import { IsCurrentContext, PluginFormContext, WiringContext } from "../form/contexts"
+import { Field } from "../form/Field"
+import { problemsAt } from "../form/FieldProblems"
 import { getOwn, jsonEqual, patchBetween } from "../model/json"
-import { entityColor, entityTitle } from "../model/library"
-import { parsePath, withoutPath } from "../model/renameInstance"
+import { fieldPath, isWithin, parsePath, withoutPath } from "../model/paths"
 import { asSchema, stringKeyword } from "../model/schema"
-import { fieldPath, humanize, isWithin } from "../model/values"
-import { removeEdit, type Wire, wireId, wiresInto } from "../model/wires"
+import { humanize } from "../model/text"
 import { focusArg } from "../store/impact"
 import { useOpenProject } from "../store/project"
-import { useLibrary } from "../store/workspace"
-import { tintStyle } from "../ui/tint"
 import { SourcePicker, SourceRow } from "./SourcePicker"
 
-type Props = { instance: Instance; component: Component; problems: Problem[] }
+export type ComponentFormProps = { instance: Instance; component: Component; problems: Problem[] }
 
 /** The args that the form has a field for: the component's, and any stray one, so that it can be removed. */
 const argNames = (instance: Instance, component: Component) => [
@@ -29,18 +25,7 @@ export const formPaths = (instance: Instance, component: Component) => [
   ...Object.keys(component.secrets).map((name) => fieldPath("secrets", name)),
 ]
 
-function WireRows({ wires }: { wires: Wire[] }) {
-  const { store, edit } = useOpenProject()
-  return wires.map((wire) => (
-    <SourceRow
-      key={wireId(wire)}
-      source={{ instanceId: wire.source, output: wire.output ?? "" }}
-      onDisconnect={() => edit(removeEdit(store.getState().instances ?? new Map(), [], [wire]))}
-    />
-  ))
-}
-
-export function Args({ instance, component, problems }: Props) {
+export function Args({ instance, component, problems }: ComponentFormProps) {
   const { store, edit } = useOpenProject()
   const { id, args, argsFrom = {} } = instance
   const names = argNames(instance, component)
@@ -107,35 +92,6 @@ export function Args({ instance, component, problems }: Props) {
           />
         </PluginFormContext>
       </WiringContext>
-    </section>
-  )
-}
-
-export function Inputs({ instance, component, problems }: Props) {
-  const library = useLibrary()
-  const readOnly = use(ReadOnlyContext)
-  const inputs = Object.entries(component.inputs)
-  const wires = wiresInto(instance)
-  if (inputs.length === 0) return null
-  return (
-    <section>
-      <h3>Inputs</h3>
-      {inputs.map(([name, spec]) => {
-        const into = wires.filter((wire) => wire.via === "inputs" && wire.name === name)
-        return (
-          <div key={name} className="field" style={tintStyle(entityColor(library, spec.entity))}>
-            <div className="field-head">
-              <span>{spec.title ?? humanize(name)}</span>
-              <span className="entity">{entityTitle(library, spec.entity)}</span>
-            </div>
-            <WireRows wires={into} />
-            <div className="field-notes">
-              <FieldProblems problems={problemsAt(problems, fieldPath("inputs", name))} />
-              {into.length === 0 && <p>Not wired.{!readOnly && " Drag from an output to this port on the card."}</p>}
-            </div>
-          </div>
-        )
-      })}
     </section>
   )
 }

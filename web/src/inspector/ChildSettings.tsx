@@ -2,8 +2,8 @@ import type { Component } from "../api/types"
 import { getOwn } from "../model/json"
 import { useChildUnits } from "../store/composite"
 import { ErrorCallout } from "../ui/Callout"
-import { ValueList } from "./OutputsTab"
 import { Secrets } from "./Secrets"
+import { ValueList } from "./ValueList"
 
 /** A child's args come from its composite, so they are text. Its secrets are its own. */
 export function ChildSettings({ id, parent, component }: { id: string; parent: string; component: Component }) {

@@ -1,7 +1,7 @@
 import { memo } from "react"
 import { instanceStatus } from "../model/status"
-import { selectInstance } from "../store/canvas"
 import { useInstanceState, useProject } from "../store/project"
+import { selectInstance } from "../store/selection"
 import { Status } from "../ui/Status"
 
 const Child = memo(function Child({ parent, id }: { parent: string; id: string }) {

@@ -1,8 +1,8 @@
 import { X } from "lucide-react"
 import { use } from "react"
 import type { Instance } from "../api/types"
-import { ReadOnlyContext } from "../form/DraftInput"
-import { isWithin } from "../model/values"
+import { ReadOnlyContext } from "../form/contexts"
+import { isWithin } from "../model/paths"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 

@@ -1,5 +1,6 @@
 import type { Component, Instance, Problem } from "../api/types"
-import { Field, problemsAt } from "../form/Field"
+import { Field } from "../form/Field"
+import { problemsAt } from "../form/FieldProblems"
 import type { JsonObject } from "../model/json"
 import { useOpenProject } from "../store/project"
 

@@ -1,11 +1,11 @@
 import { Cable } from "lucide-react"
 import { type FormEvent, use, useState } from "react"
 import type { Instance } from "../api/types"
-import { ReadOnlyContext } from "../form/DraftInput"
+import { ReadOnlyContext } from "../form/contexts"
 import type { JsonObject } from "../model/json"
 import { cyclicEnds } from "../model/wires"
+import { useLibrary } from "../store/library"
 import { useProject } from "../store/project"
-import { useLibrary } from "../store/workspace"
 
 type Props = { id: string; label: string; secret?: boolean; onPick: (source: JsonObject) => void; onClose: () => void }
 

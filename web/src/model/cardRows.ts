@@ -1,7 +1,8 @@
 import type { Component, Instance, InstanceState } from "../api/types"
 import { getOwn, isObject } from "./json"
 import { asSchema, stringKeyword } from "./schema"
-import { formatValue, humanize } from "./values"
+import { humanize } from "./text"
+import { formatValue } from "./values"
 
 const hasValue = ([, value]: readonly [string, unknown]) => value !== null && value !== ""
 

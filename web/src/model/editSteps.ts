@@ -1,7 +1,9 @@
-import type { Annotation, Changes, Instance } from "../api/types"
+import type { Annotation, Changes, EditResult, Instance } from "../api/types"
 import { type Edit, type Instances, uniqueId } from "./blueprint"
 import { getOwn, type JsonObject, jsonEqual, mergePatch, patchBetween } from "./json"
 import { renameInstance } from "./renameInstance"
+import { pluralize } from "./text"
+import { allWires } from "./wires"
 
 export type Annotations = ReadonlyMap<string, Annotation>
 
@@ -142,3 +144,24 @@ export function rebaseOnRename(steps: EditStep[], from: string, to: string): { f
   }
   return changes
 }
+
+/** What a step removes, in words. */
+export function describeRemoval({ before, after }: EditStep): string | undefined {
+  const [card, ...others] = [...before.instances.values()].filter(({ id }) => !after.instances.has(id))
+  if (card) return others.length ? pluralize(others.length + 1, "card") : `“${card.name}”`
+  const [frames, notes] = [before.frames.size - after.frames.size, before.notes.size - after.notes.size]
+  const wires = allWires(before.instances).length - allWires(after.instances).length
+  const lost = Object.entries({ frame: frames, note: notes, wire: wires }).find(([, number]) => number > 0)
+  return lost && pluralize(lost[1], lost[0])
+}
+
+export function withResult({ instances, frames, notes }: Blueprint, result: EditResult): Blueprint {
+  const next = new Map([...instances, ...Object.entries(result.instances)])
+  for (const id of result.removed) next.delete(id)
+  return { instances: next, ...(result.annotations ? asMaps(result.annotations) : { frames, notes }) }
+}
+
+export const asMaps = ({ frames, notes }: NonNullable<EditResult["annotations"]>) => ({
+  frames: new Map(Object.entries(frames)),
+  notes: new Map(Object.entries(notes)),
+})

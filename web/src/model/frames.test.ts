@@ -1,5 +1,6 @@
 import { expect, test } from "vitest"
-import { isFrame, isInFrame, packWithFrames } from "./frames"
+import { isFrame } from "./annotations"
+import { isInFrame, packWithFrames } from "./frames"
 import { type PlacedBox, widthOf } from "./geometry"
 
 const apart = (a: PlacedBox, b: PlacedBox) =>

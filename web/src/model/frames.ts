@@ -1,32 +1,14 @@
-import type { Position } from "../api/types"
-import { type Box, bounds, CARD_WIDTH, type PlacedBox, roundPosition, widthOf } from "./geometry"
+import { isFrame } from "./annotations"
+import { type Box, bounds, type PlacedBox, roundPosition, translateBox, widthOf } from "./geometry"
 import type { Link } from "./graph"
 import { groupBy } from "./groupBy"
 import { pack } from "./packing"
-
-export const ANNOTATION_COLORS = ["gray", "blue", "green", "yellow", "red", "purple"] as const
-
-/** What the two kinds differ in, by the blueprint's section. */
-export const ANNOTATION_KINDS = {
-  frames: { name: "Frame", placeholder: "Untitled frame", color: "gray", size: { width: 640, height: 400 } },
-  notes: { name: "Note", placeholder: "Empty note", color: "yellow", size: { width: CARD_WIDTH, height: 120 } },
-} as const
-
-export type AnnotationSection = keyof typeof ANNOTATION_KINDS
-
-export const ANNOTATION_SECTIONS: AnnotationSection[] = ["frames", "notes"]
-export const MIN_ANNOTATION_SIZE = { width: 96, height: 48 }
 
 const PADDING = 32
 /** A frame's title is drawn above it. */
 const TITLE_HEIGHT = 40
 /** The middle of a card's head. Its own middle moves when it is deployed, and could leave the frame. */
 const ANCHOR_DEPTH = 28
-
-/** A frame, a note and a card may have the same id. No id has a colon. */
-export const annotationNodeId = (section: AnnotationSection, id: string) => `${section}:${id}`
-
-export const isFrame = ({ id }: { id: string }) => id.startsWith(annotationNodeId("frames", ""))
 
 /** A card or a note lies in a frame if the middle of its top does, and a frame if all of it does. */
 export function isInFrame(box: PlacedBox, frame: PlacedBox): boolean {
@@ -94,8 +76,3 @@ export function packWithFrames(boxes: PlacedBox[], wires: Link[], aspect: number
   }
   return packIn(undefined)
 }
-
-export const translateBox = (box: PlacedBox, by: Position): PlacedBox => ({
-  ...box,
-  position: roundPosition({ x: box.position.x + by.x, y: box.position.y + by.y }),
-})

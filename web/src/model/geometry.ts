@@ -23,3 +23,8 @@ export function bounds(boxes: PlacedBox[]) {
   }
   return { x: left, y: top, width: right - left, height: bottom - top }
 }
+
+export const translateBox = (box: PlacedBox, by: Position): PlacedBox => ({
+  ...box,
+  position: roundPosition({ x: box.position.x + by.x, y: box.position.y + by.y }),
+})

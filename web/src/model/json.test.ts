@@ -1,8 +1,9 @@
 import { expect, test } from "vitest"
 import { applyEdit, uniqueIdForType } from "./blueprint"
 import { mergePatch, patchBetween } from "./json"
+import { fieldPath } from "./paths"
 import { controlFor, parseNumber } from "./schema"
-import { fieldPath, formatValue, leaves, SECRET_MASK } from "./values"
+import { formatValue, leaves, SECRET_MASK } from "./values"
 
 test("the patch between two values names only what differs, and turns one into the other", () => {
   const before = { keep: 1, drop: 2, nested: { keep: [1], change: "a" } }

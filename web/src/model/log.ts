@@ -3,7 +3,7 @@ import Anser from "anser"
 const HUES = ["red", "yellow", "green", "cyan", "blue", "magenta"] as const
 
 /** A run of a log line in one style. */
-export type LogSegment = { start: number; text: string; hue: string | undefined; styles: string; found: boolean }
+type LogSegment = { start: number; text: string; hue: string | undefined; styles: string; found: boolean }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's titles and links are framed by them
 const OSC_SEQUENCES = /\u001b\][^\u0007\u001b]*(\u0007|\u001b\\)/g

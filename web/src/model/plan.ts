@@ -22,9 +22,6 @@ export const IMPACTS: Record<Impact, { tone: Tone; words: string }> = {
   replace: { tone: "bad", words: "replaces it" },
 }
 
-/** The id of the card that stands for a key. */
-export const cardIdOf = (key: string) => key.replace(/\..*/, "")
-
 /** The parts of a plan's list, what needs the closest reading first. */
 const SECTIONS = ["Would fail", "Deletes", "Replacements", "Reboots", "Adoptions", "Changes"] as const
 export type PlanSection = (typeof SECTIONS)[number]

@@ -1,18 +1,6 @@
 import type { Instance } from "../api/types"
 import type { Instances } from "./blueprint"
-import { getOwn, isObject, withField } from "./json"
-
-/** The names and indexes in a path that `fieldPath` spelled. */
-export const parsePath = (path: string): (string | number)[] =>
-  [...path.matchAll(/\[(\d+|"(?:[^"\\]|\\.)*")\]|[^.[]+/g)].map(([name, inner]) => (inner ? JSON.parse(inner) : name))
-
-/** `value` with nothing at a path, to make room for a wire. A list keeps the place. */
-export function withoutPath(value: unknown, [step, ...rest]: (string | number)[]): unknown {
-  if (step === undefined) return undefined
-  if (Array.isArray(value))
-    return value.map((item, index) => (index === step ? (withoutPath(item, rest) ?? null) : item))
-  return isObject(value) ? withField(value, String(step), withoutPath(getOwn(value, String(step)), rest)) : value
-}
+import { isObject } from "./json"
 
 function withRenamedSource(instance: Instance, from: string, to: string): Instance {
   const ref = (wire: unknown): unknown => {

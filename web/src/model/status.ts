@@ -1,5 +1,5 @@
 import type { InstanceState, UnitRun } from "../api/types"
-import { humanize } from "./values"
+import { humanize } from "./text"
 
 export type Tone = "idle" | "busy" | "good" | "warn" | "bad"
 

@@ -1,4 +1,5 @@
 import { isObject } from "./json"
+import { fieldPath } from "./paths"
 
 export const SECRET_MASK = "••••••••"
 
@@ -19,16 +20,6 @@ export function formatValue(value: unknown): string {
   return `{${fields.join(", ")}}`
 }
 
-/** The path of a field, spelled as the server spells it in a problem. */
-export function fieldPath(parent: string, name: string | number): string {
-  if (typeof name === "number") return `${parent}[${name}]`
-  if (!/^[\p{L}\p{N}_-]+$/u.test(name)) return `${parent}[${JSON.stringify(name)}]`
-  return parent ? `${parent}.${name}` : name
-}
-
-export const isWithin = (path: string, parent: string) =>
-  path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`)
-
 /** Each scalar and list of scalars in a value, by its path. */
 export function leaves(value: unknown, path = ""): [string, unknown][] {
   const fields = isObject(value) && !isSecret(value) && !isUnknown(value) ? Object.entries(value) : []
@@ -38,11 +29,3 @@ export function leaves(value: unknown, path = ""): [string, unknown][] {
   }
   return [[path, value]]
 }
-
-/** `commonName` as "Common name". */
-export function humanize(name: string): string {
-  const words = name.replace(/([a-z\d])([A-Z])/g, (_, a: string, b: string) => `${a} ${b.toLowerCase()}`)
-  return words.charAt(0).toUpperCase() + words.slice(1).replaceAll("_", " ")
-}
-
-export const pluralize = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`

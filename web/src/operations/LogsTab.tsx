@@ -1,6 +1,6 @@
 import { History } from "lucide-react"
 import { useState } from "react"
-import { isWithin } from "../model/values"
+import { isWithin } from "../model/paths"
 import { Callout, ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { LogView } from "./LogView"

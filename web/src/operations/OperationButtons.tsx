@@ -1,10 +1,11 @@
 import { ChevronDown, History, Play, ScrollText } from "lucide-react"
-import { useSelectedKeys } from "../store/canvas"
+import { openPlan, showHistory } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
 import { useRunning } from "../store/project"
+import { useSelectedKeys } from "../store/selection"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { OPERATIONS, openPlan, showHistory } from "./labels"
+import { OPERATIONS } from "./labels"
 import "./operations.css"
 
 /** The four operations, on the selection if there is one. */

@@ -1,5 +1,5 @@
 import type { OperationOptions } from "../api/types"
-import { openPlan, type PlanRequest } from "./labels"
+import { openPlan, type PlanRequest } from "../store/panels"
 
 const OPTIONS = {
   refresh: ["Read reality first", "Refreshes before it plans, so that drift is mended too"],

@@ -1,10 +1,10 @@
 import { memo } from "react"
 import type { Change, Step } from "../api/types"
 import { groupBy } from "../model/groupBy"
+import { cardIdOf, isWithin } from "../model/paths"
 import {
   ACTION_TONES,
   actionOf,
-  cardIdOf,
   changesOf,
   formatPlanValue,
   isDestructive,
@@ -12,9 +12,9 @@ import {
   trimCommonPrefix,
   verbOf,
 } from "../model/plan"
-import { humanize, isWithin } from "../model/values"
+import { humanize } from "../model/text"
+import { usePanelStore } from "../store/panels"
 import { BeforeAfter } from "./Changes"
-import { usePanelStore } from "./labels"
 
 const MAX_ROWS = 3
 const UNTOUCHED: Step[] = []

@@ -2,17 +2,17 @@ import { memo, useEffect, useRef, useState } from "react"
 import type { Action, ResourceStep, Step } from "../api/types"
 import { useFitCards } from "../canvas/useFitCards"
 import { groupBy } from "../model/groupBy"
+import { cardIdOf } from "../model/paths"
 import {
   ACTION_TONES,
   actionOf,
-  cardIdOf,
   collapseUnknowns,
   type PlanSection,
   planSections,
   resourceVerb,
   verbOf,
 } from "../model/plan"
-import { pluralize } from "../model/values"
+import { pluralize } from "../model/text"
 import { useCanvasStore } from "../store/canvas"
 import { useProject } from "../store/project"
 import { Callout } from "../ui/Callout"

@@ -1,8 +1,8 @@
 import { useEffect, useRef, useState } from "react"
 import { api } from "../api/client"
 import type { Plan } from "../api/types"
+import type { PlanRequest } from "../store/panels"
 import { useOpenProject, useProject } from "../store/project"
-import type { PlanRequest } from "./labels"
 
 /** Lets a burst of edits end before the plan is made again. */
 const DEBOUNCE_MS = 400

@@ -1,39 +1,17 @@
 import { ReactFlowProvider } from "@xyflow/react"
-import { FolderLock, FolderPlus, Unplug, X } from "lucide-react"
+import { FolderLock, FolderPlus, Unplug } from "lucide-react"
 import { useEffect } from "react"
 import { SignIn } from "../access/SignIn"
 import { useHasRole } from "../store/permissions"
-import { dismiss, notifyError, offerUndo, useToastStore } from "../store/toasts"
-import { createProject, loadWorkspace, useWorkspace } from "../store/workspace"
-import { IconButton } from "../ui/IconButton"
+import { loadWorkspace } from "../store/session"
+import { notifyError } from "../store/toasts"
+import { createProject, useWorkspace } from "../store/workspace"
 import { EmptyState } from "./EmptyState"
 import { NewProjectForm } from "./ProjectMenu"
 import { ProjectPage } from "./ProjectPage"
+import { Toasts } from "./Toasts"
 import { TopBar } from "./TopBar"
 import "./shell.css"
-
-function Toasts() {
-  const { messages, undoable } = useToastStore()
-  return (
-    <div className="notices">
-      {undoable && (
-        <div className="notice notice-plain floating" role="status">
-          <span>{undoable.message}</span>
-          <button type="button" className="button" onClick={undoable.undo}>
-            Undo
-          </button>
-          <IconButton icon={X} label="Dismiss" onClick={() => offerUndo(undefined)} />
-        </div>
-      )}
-      {messages.map((message) => (
-        <div key={message} className="notice floating" role="alert">
-          <span>{message}</span>
-          <IconButton icon={X} label="Dismiss" onClick={() => dismiss(message)} />
-        </div>
-      ))}
-    </div>
-  )
-}
 
 function NoProject({ name }: { name: string | undefined }) {
   const deleted = useWorkspace(({ deletedProjects }) => deletedProjects.includes(name ?? ""))

@@ -2,8 +2,8 @@ import { useCallback, useMemo } from "react"
 import { create } from "zustand"
 import { api } from "../api/client"
 import { useFetched } from "../ui/useFetched"
+import { useLibrary } from "./library"
 import { useInstance, useOpenProject, useProject } from "./project"
-import { useLibrary } from "./workspace"
 
 /** The composite whose children are drawn in place of the project. */
 export const useCompositeStore = create<{ key: string | undefined }>(() => ({ key: undefined }))

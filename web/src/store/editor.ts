@@ -6,7 +6,9 @@ import { applyEdit, type Edit, keepUnchanged } from "../model/blueprint"
 import {
   applyOptimistically,
   applyToAnnotations,
+  asMaps,
   type Blueprint,
+  describeRemoval,
   type EditStep,
   EMPTY_BLUEPRINT,
   invertStep,
@@ -16,10 +18,9 @@ import {
   restoreStep,
   stepBetween,
   toApiChanges,
+  withResult,
 } from "../model/editSteps"
 import { getOwn } from "../model/json"
-import { pluralize } from "../model/values"
-import { allWires } from "../model/wires"
 import { renameCard } from "./canvas"
 import type { ProjectData } from "./project"
 import { notify, notifyError, offerUndo } from "./toasts"
@@ -41,27 +42,6 @@ export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-
 
 const renameKey = (key: string, rename: EditStep["rename"]) =>
   key.replace(/^[^.]+/, (id) => (id === rename?.from ? rename.to : id))
-
-/** What a step removes, in words. */
-function describeRemoval({ before, after }: EditStep): string | undefined {
-  const [card, ...others] = [...before.instances.values()].filter(({ id }) => !after.instances.has(id))
-  if (card) return others.length ? pluralize(others.length + 1, "card") : `“${card.name}”`
-  const [frames, notes] = [before.frames.size - after.frames.size, before.notes.size - after.notes.size]
-  const wires = allWires(before.instances).length - allWires(after.instances).length
-  const lost = Object.entries({ frame: frames, note: notes, wire: wires }).find(([, number]) => number > 0)
-  return lost && pluralize(lost[1], lost[0])
-}
-
-function withResult({ instances, frames, notes }: Blueprint, result: EditResult): Blueprint {
-  const next = new Map([...instances, ...Object.entries(result.instances)])
-  for (const id of result.removed) next.delete(id)
-  return { instances: next, ...(result.annotations ? asMaps(result.annotations) : { frames, notes }) }
-}
-
-const asMaps = ({ frames, notes }: NonNullable<EditResult["annotations"]>) => ({
-  frames: new Map(Object.entries(frames)),
-  notes: new Map(Object.entries(notes)),
-})
 
 /** Keeps the blueprint in a project's store: as the server has it, with the edits that are on their way. */
 export function createEditor(name: string, store: StoreApi<ProjectData>) {

@@ -2,7 +2,7 @@ import { useEffect } from "react"
 import { create } from "zustand"
 import { type Link, transitiveClosure } from "../model/graph"
 
-export type DependencyDirection = "upstream" | "downstream"
+type DependencyDirection = "upstream" | "downstream"
 
 /** The selected cards, and for each side those with all that is on that side of them. */
 type Highlight = Record<DependencyDirection | "selected", ReadonlySet<string>>

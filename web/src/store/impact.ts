@@ -5,8 +5,7 @@ import type { Instances } from "../model/blueprint"
 import { groupBy } from "../model/groupBy"
 import { type ArgField, affectedCards, differsOnlyIn, editedCards } from "../model/impact"
 import { getOwn, jsonEqual } from "../model/json"
-import { cardIdOf } from "../model/plan"
-import { isWithin } from "../model/values"
+import { cardIdOf, isWithin } from "../model/paths"
 import type { Project } from "./project"
 
 type ImpactResponse = Record<string, UnitImpact>

@@ -7,8 +7,10 @@ import type { Instances } from "../model/blueprint"
 import { type Annotations, EMPTY_BLUEPRINT } from "../model/editSteps"
 import { applyFrame, EMPTY_WATCHED_STATE, type WatchedState } from "../model/watchedState"
 import { createEditor, type EditConflict } from "./editor"
+import { loadLibrary } from "./library"
+import { onRevoked } from "./session"
 import { notifyError } from "./toasts"
-import { loadLibrary, loadProjects, onRevoked } from "./workspace"
+import { loadProjects } from "./workspace"
 
 export type ProjectData = WatchedState & {
   connection: "connecting" | "live" | "lost"

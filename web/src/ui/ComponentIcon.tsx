@@ -2,8 +2,8 @@ import { Box, Boxes, type LucideIcon } from "lucide-react"
 import { create } from "zustand"
 import type { Component } from "../api/types"
 import { componentColor } from "../model/library"
+import { useLibrary } from "../store/library"
 import { notifyError } from "../store/toasts"
-import { useLibrary } from "../store/workspace"
 import { tintStyle } from "./tint"
 
 const useIcons = create<{ icons?: ReadonlyMap<string, unknown> }>(() => ({}))

@@ -1,9 +1,9 @@
 import { Palette } from "lucide-react"
-import { ANNOTATION_COLORS } from "../../model/frames"
+import { ANNOTATION_COLORS } from "../../model/annotations"
 import { IconButton } from "../../ui/IconButton"
 import { Menu, MenuItem } from "../../ui/Menu"
 import { setAnnotationColor } from "../commands/annotate"
-import { useCanvasContext } from "../commands/navigate"
+import { useCanvasContext } from "../context"
 
 /** Colours the selected frames and notes. */
 export function ColorMenu() {

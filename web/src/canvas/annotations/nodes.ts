@@ -1,13 +1,13 @@
 import type { Node } from "@xyflow/react"
 import type { Annotation, Size } from "../../api/types"
-import type { Annotations, Blueprint } from "../../model/editSteps"
 import {
   ANNOTATION_KINDS,
   ANNOTATION_SECTIONS,
   type AnnotationSection,
   annotationNodeId,
   isFrame,
-} from "../../model/frames"
+} from "../../model/annotations"
+import type { Annotations, Blueprint } from "../../model/editSteps"
 import { bounds, CARD_WIDTH, COLUMN_GAP, type PlacedBox } from "../../model/geometry"
 import { jsonEqual } from "../../model/json"
 import { type AnnotationNode, useCanvasStore } from "../../store/canvas"

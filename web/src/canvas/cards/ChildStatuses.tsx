@@ -1,10 +1,10 @@
 import { memo } from "react"
 import { groupBy } from "../../model/groupBy"
 import { instanceStatus } from "../../model/status"
-import { selectInstance } from "../../store/canvas"
 import { useInstanceState, useProject } from "../../store/project"
+import { selectInstance } from "../../store/selection"
 import { ToneIcon } from "../../ui/Status"
-import { MAX_CHILD_ROWS } from "../buildGraph"
+import { MAX_CHILD_ROWS } from "./size"
 
 const COPIES_IN_A_ROW = 6
 

@@ -5,10 +5,11 @@ import type { Component, Instance } from "../../api/types"
 import { entityColor, entityTitle, shownOutputs } from "../../model/library"
 import { type Port, refsOf } from "../../model/wires"
 import { useCanvasStore } from "../../store/canvas"
+import { useLibrary } from "../../store/library"
 import { useHasRole } from "../../store/permissions"
-import { useLibrary } from "../../store/workspace"
 import { tintStyle } from "../../ui/tint"
-import { handleId, wiredRows } from "../buildGraph"
+import { handleId } from "./handles"
+import { wiredRows } from "./size"
 
 type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
 

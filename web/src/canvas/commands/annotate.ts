@@ -1,19 +1,16 @@
 import type { Annotation, Position } from "../../api/types"
+import { ANNOTATION_KINDS, type AnnotationSection, annotationNodeId, isFrame } from "../../model/annotations"
 import type { Edit } from "../../model/blueprint"
-import {
-  ANNOTATION_KINDS,
-  type AnnotationSection,
-  annotationNodeId,
-  frameAround,
-  isFrame,
-  withContents,
-} from "../../model/frames"
+import { frameAround, withContents } from "../../model/frames"
 import { roundPosition } from "../../model/geometry"
 import { nearestFreePosition } from "../../model/layout"
-import { selectedCardIds, selectNodes, useCanvasStore } from "../../store/canvas"
+import { useCanvasStore } from "../../store/canvas"
+import { selectedCardIds, selectNodes } from "../../store/selection"
 import { currentAnnotation, selectedAnnotations } from "../annotations/nodes"
-import { editNodes, patchesBySection } from "./arrange"
-import { allBoxes, bringIntoView, type CanvasContext, viewportCenter } from "./navigate"
+import { allBoxes } from "../boxes"
+import type { CanvasContext } from "../context"
+import { editNodes, patchesBySection } from "../editNodes"
+import { bringIntoView, viewportCenter } from "../viewport"
 
 /** A frame or a note apart from any blueprint, as it is copied. */
 export type AnnotationEntry = { section: AnnotationSection; id: string; annotation: Annotation }

@@ -1,91 +1,23 @@
 import { Document, visit } from "yaml"
 import { api, messageOf } from "../../api/client"
-import type { Component, Instance, Position } from "../../api/types"
-import { applyEdit, type Edit, type Instances, uniqueIdForType } from "../../model/blueprint"
+import type { Instance, Position } from "../../api/types"
+import { ANNOTATION_SECTIONS, type AnnotationSection, annotationNodeId, isFrame } from "../../model/annotations"
+import type { Edit } from "../../model/blueprint"
 import { cloneInstances, serializeInstance } from "../../model/clone"
-import { ANNOTATION_SECTIONS, type AnnotationSection, annotationNodeId, isFrame } from "../../model/frames"
-import { bounds, CARD_WIDTH, COLUMN_GAP, type PlacedBox, roundPosition } from "../../model/geometry"
+import { bounds, CARD_WIDTH } from "../../model/geometry"
 import { groupBy } from "../../model/groupBy"
-import { nearestFreePosition, placeGroup } from "../../model/layout"
-import { bestMatchingPort, connectEdit, type Port, removeEdit, type Wire, wiresInto } from "../../model/wires"
-import { selectedCardIds, selectInstance, selectNodes, useCanvasStore } from "../../store/canvas"
-import { type EditExtras, randomId } from "../../store/editor"
-import type { Project } from "../../store/project"
+import { placeGroup } from "../../model/layout"
+import { wiresInto } from "../../model/wires"
+import { randomId } from "../../store/editor"
+import { selectNodes } from "../../store/selection"
 import { notifyBriefly } from "../../store/toasts"
-import { useWorkspace } from "../../store/workspace"
-import { annotationBox, annotationBoxes, buildAnnotationNode, selectedAnnotations } from "../annotations/nodes"
-import { openDialog } from "../dialogs/store"
+import { annotationBox, buildAnnotationNode } from "../annotations/nodes"
+import { allBoxes, cardHeightOfType } from "../boxes"
+import { type CanvasContext, instancesOf, isIdTakenIn, selectedInstances } from "../context"
+import { bringIntoView, viewportCenter } from "../viewport"
 import { type AnnotationEntry, newAnnotationId, selectedAnnotationEntries } from "./annotate"
-import { patchesBySection } from "./arrange"
-import {
-  allBoxes,
-  bringIntoView,
-  type CanvasContext,
-  cardBoxes,
-  cardHeightOfType,
-  focusCard,
-  viewportCenter,
-} from "./navigate"
-
-/** How far below a card's top its first port is. */
-const FIRST_PORT_OFFSET = 68
-
-export const instancesOf = ({ project }: CanvasContext): Instances => project.store.getState().instances ?? new Map()
-
-/** An orphan's id is taken too: a new card under it would take over what is deployed. */
-export const isIdTakenIn = (context: CanvasContext) => (id: string) =>
-  instancesOf(context).has(id) || context.project.store.getState().states.has(id)
-
-/** The selected instances, each at the place where it is drawn. Orphans are left out. */
-export function selectedInstances(context: CanvasContext): (Instance & { position: Position })[] {
-  return useCanvasStore.getState().nodes.flatMap(({ id, selected, position }) => {
-    const instance = selected && instancesOf(context).get(id)
-    return instance ? { ...instance, position } : []
-  })
-}
-
-/** The selected card, or else the last, among those in view. */
-function anchorCard({ flow }: CanvasContext, all: PlacedBox[]): PlacedBox | undefined {
-  const inView = all.filter(({ position }) => {
-    const { x, y } = flow.flowToScreenPosition(position)
-    return x >= 0 && y >= 0 && x < innerWidth && y < innerHeight
-  })
-  const selected = new Set(selectedCardIds())
-  return inView.findLast(({ id }) => selected.has(id)) ?? inView.at(-1)
-}
-
-/** Adds a card, wired to `start` if there is one. It goes to `at`, or beside that port's card, or beside the latest. */
-export function addCard(context: CanvasContext, component: Component, start?: Port, at?: Position) {
-  const { library } = useWorkspace.getState()
-  const [instances, all] = [instancesOf(context), cardBoxes(context)]
-  const id = uniqueIdForType(component.type, isIdTakenIn(context))
-  const height = cardHeightOfType(component.type)
-  const leftwards = start?.side === "inputs"
-  const beside = (start ? all.find((box) => box.id === start.id) : anchorCard(context, all))?.position
-  const centre = viewportCenter(context)
-  let wanted = { x: centre.x - CARD_WIDTH / 2, y: centre.y - height / 2 }
-  if (at) wanted = { x: at.x - (leftwards ? CARD_WIDTH : 0), y: at.y - FIRST_PORT_OFFSET }
-  else if (beside) wanted = { x: beside.x + (leftwards ? -1 : 1) * (CARD_WIDTH + COLUMN_GAP), y: beside.y }
-  // The second of a kind has the number of its id in its name too.
-  const name = component.title + id.slice(uniqueIdForType(component.type, () => false).length).replace("-", " ")
-  const notes = annotationBoxes().filter((box) => !isFrame(box))
-  const fields = {
-    type: component.type,
-    name,
-    position: roundPosition(nearestFreePosition(wanted, height, [...all, ...notes])),
-  }
-  const port = start && bestMatchingPort(library, instances, start, component)
-  let wiring: Edit = {}
-  if (start && port) {
-    const [from, to] = leftwards ? [{ ...port, id }, start] : [start, { ...port, id }]
-    wiring = connectEdit(library, applyEdit(instances, { [id]: fields }), from, to)
-  }
-  context.project.edit({ ...wiring, [id]: { ...fields, ...wiring[id] } })
-  selectInstance(id)
-  // A drop is in view already. The inspector pans just enough if it covers the card.
-  if (!at) bringIntoView(context, [id])
-  focusCard(id)
-}
+import { focusCard } from "./navigate"
+import { removeSelected } from "./remove"
 
 const entryBox = ({ section, id, annotation }: AnnotationEntry) =>
   annotationBox(buildAnnotationNode(section, id, annotation))
@@ -187,29 +119,4 @@ export async function pasteClipboard(context: CanvasContext, clipboard?: DataTra
   } catch (error) {
     notifyBriefly(`Nothing was pasted: ${messageOf(error)}`)
   }
-}
-
-/** Asks first if a card is protected. */
-export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = [], extras: EditExtras = {}) {
-  const { instances, states } = store.getState()
-  const protectedIds = new Set(
-    [...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]),
-  )
-  const names = ids.flatMap((id) => {
-    const instance = instances?.get(id)
-    return instance && (instance.protect || protectedIds.has(id)) ? instance.name : []
-  })
-  const removeNow = () => edit(removeEdit(store.getState().instances ?? new Map(), ids, wires), extras)
-  if (names.length > 0) openDialog({ kind: "protected", names, remove: removeNow })
-  else removeNow()
-}
-
-export function removeSelected(context: CanvasContext, cut?: string) {
-  const wires = useCanvasStore.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
-  const ids = selectedInstances(context).map(({ id }) => id)
-  const { frames, notes } = patchesBySection(
-    context,
-    selectedAnnotations().map(({ id }) => [id, null]),
-  )
-  removeCards(context.project, ids, wires, { frames, notes, cut })
 }

@@ -1,70 +1,13 @@
-import { type ReactFlowInstance, useReactFlow } from "@xyflow/react"
-import { useMemo } from "react"
 import type { Position } from "../../api/types"
-import { bounds, CARD_WIDTH, type PlacedBox } from "../../model/geometry"
+import { CARD_WIDTH } from "../../model/geometry"
 import { nearestInDirection } from "../../model/layout"
-import { selectedCardIds, selectInstance, selectNodes, useCanvasStore } from "../../store/canvas"
-import { type Project, useOpenProject } from "../../store/project"
-import { useWorkspace } from "../../store/workspace"
-import { annotationBox, annotationBoxes, currentAnnotation, selectedAnnotations } from "../annotations/nodes"
-import { cardHeight } from "../buildGraph"
+import { selectedCardIds, selectInstance, selectNodes } from "../../store/selection"
+import { annotationBox, currentAnnotation, selectedAnnotations } from "../annotations/nodes"
+import { cardBoxes } from "../boxes"
+import type { CanvasContext } from "../context"
+import { bringIntoView, FIT_VIEW_OPTIONS } from "../viewport"
 
-/** What a command works on: the project, and the view of it. */
-export type CanvasContext = { project: Project; flow: ReactFlowInstance }
-
-/** The top has room for a frame's title below the tools. */
-export const FIT_VIEW_OPTIONS = { maxZoom: 1, padding: { x: "40px", top: "88px", bottom: "56px" } } as const
 const READABLE_ZOOM = 0.75
-
-export function useCanvasContext(): CanvasContext {
-  const [project, flow] = [useOpenProject(), useReactFlow()]
-  return useMemo(() => ({ project, flow }), [project, flow])
-}
-
-export const cardHeightOfType = (type: string | undefined, children?: number) =>
-  cardHeight(useWorkspace.getState().library.components.get(type ?? ""), children)
-
-/** Every card, with the room that it takes now or will take once it is deployed. */
-export function cardBoxes({ project }: CanvasContext): PlacedBox[] {
-  const { instances, children } = project.store.getState()
-  return useCanvasStore.getState().nodes.map(({ id, position, measured }) => {
-    const deployed = cardHeightOfType(instances?.get(id)?.type, children.get(id)?.length)
-    return { id, position, height: Math.max(measured?.height ?? 0, deployed) }
-  })
-}
-
-/** Every card, frame and note. */
-export const allBoxes = (context: CanvasContext) => [...cardBoxes(context), ...annotationBoxes()]
-
-const stageRect = () => document.querySelector(".react-flow")?.getBoundingClientRect()
-
-/** The width of the room for cards, by its height. */
-export function stageAspect(): number | undefined {
-  const stage = stageRect()
-  return stage?.width && stage.height ? stage.width / stage.height : undefined
-}
-
-export const viewportCenter = ({ flow }: CanvasContext) =>
-  flow.screenToFlowPosition({ x: innerWidth / 2, y: innerHeight / 2 })
-
-/** Pans to these nodes if any is out of view, and zooms out if they need more room. */
-export function bringIntoView(context: CanvasContext, ids: string[]) {
-  const wanted = new Set(ids)
-  const { x, y, width, height } = bounds(allBoxes(context).filter(({ id }) => wanted.has(id)))
-  const stage = stageRect()
-  if (!stage || !Number.isFinite(x)) return
-  const topLeft = context.flow.flowToScreenPosition({ x, y })
-  const bottomRight = context.flow.flowToScreenPosition({ x: x + width, y: y + height })
-  if (
-    topLeft.x >= stage.left &&
-    topLeft.y >= stage.top &&
-    bottomRight.x <= stage.right &&
-    bottomRight.y <= stage.bottom
-  )
-    return
-  const zoom = Math.min(context.flow.getZoom(), (0.85 * stage.width) / width, (0.85 * stage.height) / height)
-  context.flow.setCenter(x + width / 2, y + height / 2, { zoom })
-}
 
 const cardElement = (id: string) =>
   document.querySelector<HTMLElement>(`.react-flow__node[data-id="${CSS.escape(id)}"]`)

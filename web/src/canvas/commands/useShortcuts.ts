@@ -1,33 +1,14 @@
 import { useEffect } from "react"
-import type { Position } from "../../api/types"
 import { useCompositeStore } from "../../store/composite"
 import { notifyBriefly, offerUndo } from "../../store/toasts"
+import type { CanvasContext } from "../context"
 import { closeDialog } from "../dialogs/store"
-import type { CanvasContext } from "./navigate"
-import {
-  ALL_COMMANDS,
-  COMPOSITE_VIEW_COMMANDS,
-  type Command,
-  commandDenial,
-  type FocusScope,
-  passesEditGuard,
-} from "./table"
+import { type Command, commandDenial, type FocusScope, passesEditGuard } from "./command"
+import { DIRECTIONS, shortcutOf } from "./keys"
+import { ALL_COMMANDS, COMPOSITE_VIEW_COMMANDS } from "./table"
 import { trackFocus } from "./trackFocus"
 
-const DIRECTIONS: Record<string, Position> = {
-  ArrowLeft: { x: -1, y: 0 },
-  ArrowRight: { x: 1, y: 0 },
-  ArrowUp: { x: 0, y: -1 },
-  ArrowDown: { x: 0, y: 1 },
-}
 const CLIPBOARD_EVENTS = ["copy", "cut", "paste"] as const
-
-/** A key press as the table writes it. Shift is left out of a sign such as `?`, which some keyboards need it for. */
-function shortcutOf({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
-  const name = key in DIRECTIONS ? "Arrows" : key.length === 1 ? key.toUpperCase() : key
-  const modifiers = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && /^[A-Z]/.test(name) && "Shift"]
-  return [...modifiers.filter(Boolean), name].join("+")
-}
 
 function isInScope(scope: FocusScope, focus: Element): boolean {
   if (focus.closest("dialog, [role=dialog], [role=menu]")) return false

@@ -1,12 +1,11 @@
 import { useEffect, useState } from "react"
 import { api } from "../../api/client"
+import { loadLibrary } from "../../store/library"
 import { notify } from "../../store/toasts"
-import { loadLibrary } from "../../store/workspace"
 import { ErrorCallout } from "../../ui/Callout"
 import { Modal } from "../../ui/Modal"
 import { useFetched } from "../../ui/useFetched"
-import { closeDialogAndRefocus } from "./Picker"
-import { openDialog, useDialogStore } from "./store"
+import { closeDialogAndRefocus, openDialog, useDialogStore } from "./store"
 
 const FIELDS = [
   ["plugin", "Plugin", "Such as hashicorp/aws"],

@@ -1,12 +1,13 @@
 import { Frame, StickyNote } from "lucide-react"
-import { ANNOTATION_KINDS } from "../../model/frames"
+import { ANNOTATION_KINDS } from "../../model/annotations"
 import { instanceStatus } from "../../model/status"
 import { useCanvasStore } from "../../store/canvas"
+import { useLibrary } from "../../store/library"
 import { useProject } from "../../store/project"
-import { useLibrary } from "../../store/workspace"
 import { ComponentIcon } from "../../ui/ComponentIcon"
 import { Status } from "../../ui/Status"
-import { goToAnnotation, goToInstance, useCanvasContext } from "../commands/navigate"
+import { goToAnnotation, goToInstance } from "../commands/navigate"
+import { useCanvasContext } from "../context"
 import { type Choice, Picker } from "./Picker"
 
 export function FindDialog() {

@@ -1,13 +1,10 @@
 import { Command } from "cmdk"
 import { Search } from "lucide-react"
 import { type ReactNode, useMemo, useState } from "react"
-import { flushSync } from "react-dom"
 import { groupBy } from "../../model/groupBy"
 import { createSearch, type Searchable } from "../../model/search"
-import { selectedCardIds } from "../../store/canvas"
 import { Modal } from "../../ui/Modal"
-import { focusCard } from "../commands/navigate"
-import { closeDialog } from "./store"
+import { closeDialogAndRefocus } from "./store"
 import "./palette.css"
 
 export type Choice = Searchable & { key: string; icon: ReactNode; aside?: ReactNode; pick: () => void }
@@ -15,13 +12,6 @@ export type Choice = Searchable & { key: string; icon: ReactNode; aside?: ReactN
 const MAX_RESULTS = 100
 /** Rows are most of what a key costs, and nobody reads far into a plugin's types. */
 const MAX_LOW_PRIORITY = 30
-
-/** Closes the dialog at once, so that the focus is free to go back to the selected card. */
-export function closeDialogAndRefocus() {
-  flushSync(closeDialog)
-  const [id] = selectedCardIds()
-  if (id !== undefined) focusCard(id, 0)
-}
 
 type Props = { title: string; placeholder: string; empty: string; choices: Choice[]; start?: string }
 

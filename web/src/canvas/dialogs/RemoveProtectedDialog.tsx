@@ -1,5 +1,5 @@
 import { Modal } from "../../ui/Modal"
-import { closeDialogAndRefocus } from "./Picker"
+import { closeDialogAndRefocus } from "./store"
 
 export function RemoveProtectedDialog({ names, remove }: { names: string[]; remove: () => void }) {
   const [one] = names.length === 1 ? names : []

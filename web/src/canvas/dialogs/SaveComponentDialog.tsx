@@ -1,14 +1,14 @@
 import { useState } from "react"
 import { api } from "../../api/client"
 import { uniqueId } from "../../model/blueprint"
-import { pluralize } from "../../model/values"
-import { selectInstance } from "../../store/canvas"
-import { loadLibrary } from "../../store/workspace"
+import { pluralize } from "../../model/text"
+import { loadLibrary } from "../../store/library"
+import { selectInstance } from "../../store/selection"
 import { ErrorCallout } from "../../ui/Callout"
 import { Modal } from "../../ui/Modal"
-import { isIdTakenIn } from "../commands/clipboard"
-import { focusCard, useCanvasContext } from "../commands/navigate"
-import { closeDialogAndRefocus } from "./Picker"
+import { focusCard } from "../commands/navigate"
+import { isIdTakenIn, useCanvasContext } from "../context"
+import { closeDialogAndRefocus } from "./store"
 
 const LABELS = { title: "Title", type: "Type", id: "Id of the new card" }
 

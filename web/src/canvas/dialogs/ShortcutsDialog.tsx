@@ -1,6 +1,7 @@
 import { Modal } from "../../ui/Modal"
-import { COMMANDS, formatShortcut } from "../commands/table"
-import { closeDialogAndRefocus } from "./Picker"
+import { formatShortcut } from "../commands/keys"
+import { COMMANDS } from "../commands/table"
+import { closeDialogAndRefocus } from "./store"
 
 /** The plan's panel binds this key itself. */
 const APPLY = { title: "Apply the plan", keys: ["Mod+Enter"] }

@@ -1,9 +1,9 @@
 import { ArrowLeft, ArrowRight, Plus, Unplug } from "lucide-react"
 import { shownOutputs } from "../../model/library"
 import { allWires, connectEdit, connectionValidator, type Port, removeEdit, wireId } from "../../model/wires"
+import { useLibrary } from "../../store/library"
 import { useProject } from "../../store/project"
-import { useLibrary } from "../../store/workspace"
-import { useCanvasContext } from "../commands/navigate"
+import { useCanvasContext } from "../context"
 import { type Choice, Picker } from "./Picker"
 import { openDialog } from "./store"
 

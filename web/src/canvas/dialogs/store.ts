@@ -1,6 +1,9 @@
+import { flushSync } from "react-dom"
 import { create } from "zustand"
 import type { Position } from "../../api/types"
 import type { Port } from "../../model/wires"
+import { selectedCardIds } from "../../store/selection"
+import { focusCard } from "../commands/navigate"
 
 /** The dialogs of drawing. With `start`, the palette offers what can be wired to that port. */
 type CanvasDialog =
@@ -15,3 +18,12 @@ export const useDialogStore = create<{ dialog?: CanvasDialog | undefined }>(() =
 export const openDialog = (dialog: CanvasDialog) => useDialogStore.setState({ dialog })
 
 export const closeDialog = () => useDialogStore.setState({ dialog: undefined })
+
+export const openPalette = () => openDialog({ kind: "palette" })
+
+/** Closes the dialog at once, so that the focus is free to go back to the selected card. */
+export function closeDialogAndRefocus() {
+  flushSync(closeDialog)
+  const [id] = selectedCardIds()
+  if (id !== undefined) focusCard(id, 0)
+}

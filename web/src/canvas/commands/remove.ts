@@ -1,0 +1,33 @@
+import { removeEdit, type Wire } from "../../model/wires"
+import { useCanvasStore } from "../../store/canvas"
+import type { EditExtras } from "../../store/editor"
+import type { Project } from "../../store/project"
+import { selectedAnnotations } from "../annotations/nodes"
+import { type CanvasContext, selectedInstances } from "../context"
+import { openDialog } from "../dialogs/store"
+import { patchesBySection } from "../editNodes"
+
+/** Asks first if a card is protected. */
+export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = [], extras: EditExtras = {}) {
+  const { instances, states } = store.getState()
+  const protectedIds = new Set(
+    [...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]),
+  )
+  const names = ids.flatMap((id) => {
+    const instance = instances?.get(id)
+    return instance && (instance.protect || protectedIds.has(id)) ? instance.name : []
+  })
+  const removeNow = () => edit(removeEdit(store.getState().instances ?? new Map(), ids, wires), extras)
+  if (names.length > 0) openDialog({ kind: "protected", names, remove: removeNow })
+  else removeNow()
+}
+
+export function removeSelected(context: CanvasContext, cut?: string) {
+  const wires = useCanvasStore.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
+  const ids = selectedInstances(context).map(({ id }) => id)
+  const { frames, notes } = patchesBySection(
+    context,
+    selectedAnnotations().map(({ id }) => [id, null]),
+  )
+  removeCards(context.project, ids, wires, { frames, notes, cut })
+}

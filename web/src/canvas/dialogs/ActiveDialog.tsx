@@ -1,0 +1,30 @@
+import { AddPluginDialog } from "./AddPluginDialog"
+import { CommandPalette } from "./CommandPalette"
+import { FindDialog } from "./FindDialog"
+import { RemoveProtectedDialog } from "./RemoveProtectedDialog"
+import { SaveComponentDialog } from "./SaveComponentDialog"
+import { ShortcutsDialog } from "./ShortcutsDialog"
+import { useDialogStore } from "./store"
+import { WirePicker } from "./WirePicker"
+
+export function ActiveDialog() {
+  const dialog = useDialogStore((state) => state.dialog)
+  switch (dialog?.kind) {
+    case "palette":
+      return <CommandPalette start={dialog.start} at={dialog.at} search={dialog.search} />
+    case "plugin":
+      return <AddPluginDialog />
+    case "wires":
+      return <WirePicker id={dialog.id} />
+    case "component":
+      return <SaveComponentDialog ids={dialog.ids} />
+    case "protected":
+      return <RemoveProtectedDialog names={dialog.names} remove={dialog.remove} />
+    case "find":
+      return <FindDialog />
+    case "keys":
+      return <ShortcutsDialog />
+    default:
+      return null
+  }
+}

@@ -1,0 +1,44 @@
+import type { Node } from "@xyflow/react"
+import { resetCanvasStore, useCanvasStore } from "../store/canvas"
+import { loadFullComponents } from "../store/library"
+import { savedOrphanPosition } from "../store/orphans"
+import type { Project } from "../store/project"
+import { useWorkspace } from "../store/workspace"
+import { buildAnnotationNodes, noteBoxes } from "./annotations/nodes"
+import { buildEdges, buildNodes } from "./buildGraph"
+import { stageAspect } from "./viewport"
+
+/** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
+export function syncWithProject({ store }: Project): () => void {
+  const lastSeen = new Map<string, Node["position"]>()
+  let drawn: unknown[] = []
+  function redraw() {
+    const { instances, children, orphans, frames, notes } = store.getState()
+    const { library } = useWorkspace.getState()
+    const sources = [instances, children, orphans, library, frames, notes]
+    if (!instances || sources.every((source, index) => source === drawn[index])) return
+    drawn = sources
+    loadFullComponents([...instances.values()].map(({ type }) => type))
+    for (const { id, position } of useCanvasStore.getState().nodes) lastSeen.set(id, position)
+    const input = {
+      instances,
+      children,
+      orphans,
+      library,
+      lastSeen,
+      savedOrphanPosition,
+      aspect: stageAspect,
+    }
+    useCanvasStore.setState((canvas) => {
+      const nodes = buildNodes(canvas.nodes, { ...input, obstacles: noteBoxes(notes) })
+      const annotations = buildAnnotationNodes(canvas.annotations, { frames, notes }, nodes)
+      const editingText = annotations.find(({ id }) => id === canvas.editingText)?.id
+      return { nodes, edges: buildEdges(canvas.edges, input), annotations, editingText }
+    })
+  }
+  redraw()
+  const cleanups = [store.subscribe(redraw), useWorkspace.subscribe(redraw), resetCanvasStore]
+  return () => {
+    for (const stop of cleanups) stop()
+  }
+}

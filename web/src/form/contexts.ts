@@ -1,0 +1,24 @@
+import { createContext, type ReactNode } from "react"
+
+/** Tells if the store still holds what the fields below were rendered from. One that unmounts gets no newer props. */
+export const IsCurrentContext = createContext<() => boolean>(() => true)
+
+/** The fields below show their values, and offer no way to change them. */
+export const ReadOnlyContext = createContext(false)
+
+/** Lets the fields below take wires in place of values. */
+export const WiringContext = createContext<
+  | {
+      /** The paths that have a wire. */
+      paths: string[]
+      wire: (path: string, place: "own" | "within") => ReactNode
+      picker: ((path: string, label: string, close: () => void) => ReactNode) | undefined
+    }
+  | undefined
+>(undefined)
+
+/** Whether the form is made from a plugin's schema. */
+export const PluginFormContext = createContext(false)
+
+/** False around fields whose values are not in the blueprint, which nobody else can overwrite. */
+export const InBlueprintContext = createContext(true)
