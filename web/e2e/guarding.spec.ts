@@ -90,7 +90,7 @@ test("a plan marks the cards inside a composite, and Escape closes the plan firs
 })
 
 test("a protected card bears a mark, and from far out a card is its icon and status", async ({ page, canvas }) => {
-  const far = canvas.card("box").locator(".card-far")
+  const far = canvas.card("box").locator(".card-zoomed-out")
   await canvas.pick("box")
   await canvas.field("Protect").check()
   await expect(canvas.card("box").getByTitle("Protected")).toBeVisible()

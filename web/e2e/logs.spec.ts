@@ -35,7 +35,7 @@ test("a failed card shows its own last run after many others, to copy and downlo
   for (let run = 0; run < 21; run++) workspace.run("refresh", "p", "note")
   await context.grantPermissions(["clipboard-read", "clipboard-write"])
   await page.goto(link.href)
-  await expect(canvas.card("build").locator(".card-note")).toHaveText(/^build: no space left/)
+  await expect(canvas.card("build").locator(".card-status-detail")).toHaveText(/^build: no space left/)
   await canvas.pick("build")
   await page.getByRole("tab", { name: "Logs" }).click()
   const error = page.getByRole("complementary").getByRole("alert")

@@ -79,7 +79,7 @@ for (const window of WINDOWS) {
       await canvas.card("vpn").click({ trial: true })
       await expectUsable("inspector")
       await canvas.button("Open on the canvas").click()
-      await expect(page.locator(".inside .card").first()).toBeInViewport({ ratio: 0.99 })
+      await expect(page.locator(".composite-view .card").first()).toBeInViewport({ ratio: 0.99 })
       await expectUsable("inside")
       await canvas.button("Back to starter").click()
       await canvas.button("Close the inspector").click()

@@ -22,8 +22,8 @@ export function AccountMenu() {
   const trigger = (
     <button type="button" className="button quiet account">
       <span className="avatar" data-initial={me.name.charAt(0)} aria-hidden />
-      <span className="unseen">Signed in as </span>
-      <span className="clip">{me.name}</span> <span className="muted">{role}</span>
+      <span className="sr-only">Signed in as </span>
+      <span className="truncate">{me.name}</span> <span className="muted">{role}</span>
     </button>
   )
   return (
@@ -31,7 +31,7 @@ export function AccountMenu() {
       <Menu trigger={trigger} align="end">
         <div className="account-card">
           <div className="titles">
-            <strong className="clip">{me.name}</strong>
+            <strong className="truncate">{me.name}</strong>
             <span>{me.owner ? "The server's own token" : role && ROLE_DESCRIPTIONS[role]}</span>
           </div>
           <Grants roles={me.roles} />

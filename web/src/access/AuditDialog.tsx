@@ -43,12 +43,12 @@ function Entries({ project }: { project: string | undefined }) {
   const shown = longer ?? first
   if (!shown) return null
   const { entries, next } = shown
-  if (entries.length === 0) return <p className="blank">Nothing is recorded yet.</p>
+  if (entries.length === 0) return <p className="empty-message">Nothing is recorded yet.</p>
   const append = (page: Page) => setLonger({ ...page, entries: [...entries, ...page.entries] })
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <div className="audit-entries" tabIndex={0}>
-      <table className="ledger" aria-label="Audit log">
+      <table className="data-table" aria-label="Audit log">
         <thead>
           <tr>
             {["When", "Who", "Action", "Project", "Subject", "Outcome"].map((title) => (

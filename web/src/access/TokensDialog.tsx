@@ -96,10 +96,10 @@ function List({ onNew }: { onNew: () => void }) {
       <div className="modal-body">
         {error !== undefined && <ErrorCallout error={error} />}
         {tokens?.length === 0 && (
-          <p className="blank">No token has a name yet. Give each person, script and runner one of its own.</p>
+          <p className="empty-message">No token has a name yet. Give each person, script and runner one of its own.</p>
         )}
         {tokens && tokens.length > 0 && (
-          <table className="ledger tokens" aria-label="Tokens">
+          <table className="data-table tokens" aria-label="Tokens">
             <thead>
               <tr>
                 <th>Name</th>

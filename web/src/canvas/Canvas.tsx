@@ -41,7 +41,7 @@ export function Canvas() {
   return (
     <ReactFlow
       {...handlers}
-      className={zoomedOut ? "far" : virtualized ? "crowded" : undefined}
+      className={zoomedOut ? "zoomed-out" : virtualized ? "virtualized" : undefined}
       nodes={drawn}
       edges={edges}
       nodeTypes={nodeTypes}

@@ -125,7 +125,7 @@ function CompositeOverlay({ id }: { id: string }) {
       if (key !== "Escape" || !(target instanceof Element) || target.matches("input, textarea, select")) return
       // An open plan takes the key, whether its listener comes before this one or after.
       if (event.defaultPrevented || usePanelStore.getState().request) return
-      if (target !== document.body && !target.closest(".inside, .inspector")) return
+      if (target !== document.body && !target.closest(".composite-view, .inspector")) return
       event.stopImmediatePropagation()
       closeComposite(id)
     }
@@ -137,8 +137,8 @@ function CompositeOverlay({ id }: { id: string }) {
   }, [id])
 
   return (
-    <section ref={view} className="inside" tabIndex={-1} aria-label={`Inside ${state?.name ?? id}`}>
-      <nav className="crumbs floating" aria-label="Breadcrumb">
+    <section ref={view} className="composite-view" tabIndex={-1} aria-label={`Inside ${state?.name ?? id}`}>
+      <nav className="breadcrumb floating" aria-label="Breadcrumb">
         <button
           type="button"
           className="button quiet"
@@ -148,14 +148,14 @@ function CompositeOverlay({ id }: { id: string }) {
           <ArrowLeft /> {project}
         </button>
         <ChevronRight />
-        <strong className="clip" aria-current="location">
+        <strong className="truncate" aria-current="location">
           {state?.name ?? id}
         </strong>
         <span className="muted">Read-only</span>
         <kbd>Esc</kbd>
       </nav>
       {error !== undefined && <ErrorCallout error={error} />}
-      {data && Object.keys(data).length === 0 && <p className="blank">With these args, it has no children.</p>}
+      {data && Object.keys(data).length === 0 && <p className="empty-message">With these args, it has no children.</p>}
       {data && (
         <ReactFlowProvider>
           <ChildFlow parent={id} units={data} />

@@ -9,7 +9,7 @@ export function EditConflicts() {
   if (!conflict) return null
   const more = conflict.causes.length - CAUSES_SHOWN
   return (
-    <div key={conflict.id} className="clashes callout floating nokey" data-tone="warn" role="alert">
+    <div key={conflict.id} className="edit-conflicts callout floating nokey" data-tone="warn" role="alert">
       <strong>Your edit is not saved yet: this was also changed elsewhere.</strong>
       <ul>
         {conflict.causes.slice(0, CAUSES_SHOWN).map((cause) => (

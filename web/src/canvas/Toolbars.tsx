@@ -19,7 +19,7 @@ import { EditConflicts } from "./EditConflicts"
 import { Minimap } from "./Minimap"
 import "./toolbars.css"
 
-function CommandButton({ command, ...rest }: { command: Command & { icon: LucideIcon }; "data-spare"?: true }) {
+function CommandButton({ command, ...rest }: { command: Command & { icon: LucideIcon }; "data-hide-on-phone"?: true }) {
   const context = useCanvasContext()
   const { icon, title, keys, run } = command
   if (commandDenial(command)) return null
@@ -79,13 +79,13 @@ export function Toolbars() {
       <SelectionToolbar />
       {map && <Minimap />}
       <div className="tools-zoom floating" data-canvas-tools>
-        <IconButton icon={Minus} label="Zoom out" data-spare onClick={() => context.flow.zoomOut()} />
-        <IconButton icon={Plus} label="Zoom in" data-spare onClick={() => context.flow.zoomIn()} />
+        <IconButton icon={Minus} label="Zoom out" data-hide-on-phone onClick={() => context.flow.zoomOut()} />
+        <IconButton icon={Plus} label="Zoom in" data-hide-on-phone onClick={() => context.flow.zoomIn()} />
         <CommandButton command={VIEW_COMMANDS.fit} />
         <IconButton icon={MapIcon} label="Show the minimap" aria-pressed={map} onClick={() => setMapShown(!map)} />
         <CommandButton command={SELECTION_COMMANDS.autoLayout} />
         <CommandButton command={VIEW_COMMANDS.find} />
-        <CommandButton command={VIEW_COMMANDS.keys} data-spare />
+        <CommandButton command={VIEW_COMMANDS.keys} data-hide-on-phone />
       </div>
       <EditConflicts />
       <ActiveDialog />

@@ -16,8 +16,8 @@ export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {
   const direction = useWireHighlight(source, target)
   const [path] = getBezierPath(props)
   return (
-    <g className="wire" data-current={activity} data-via={data?.wire.via} style={tintStyle(data?.color)}>
-      {direction && <path className="wire-lineage" data-side={direction} d={path} />}
+    <g className="wire" data-activity={activity} data-via={data?.wire.via} style={tintStyle(data?.color)}>
+      {direction && <path className="wire-highlight" data-side={direction} d={path} />}
       <BaseEdge path={path} />
     </g>
   )
@@ -37,11 +37,11 @@ export function ConnectionLine(props: ConnectionLineComponentProps) {
     targetPosition: toPosition,
   })
   return (
-    <g className="drawn-wire" data-refused={refusal !== undefined}>
+    <g className="connection-line" data-refused={refusal !== undefined}>
       <path d={path} />
       {refusal && (
         <foreignObject x={toX - 140} y={toY + 14} width={280} height={96}>
-          <p className="drawn-wire-refusal">{refusal}</p>
+          <p className="connection-line-refusal">{refusal}</p>
         </foreignObject>
       )}
     </g>

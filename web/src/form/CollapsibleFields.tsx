@@ -50,7 +50,7 @@ export function CollapsibleFields({
           onClick={() => setSearch(open ? undefined : "")}
         >
           {open ? <ChevronUp /> : <ChevronDown />} {pluralize(rest.length, "more field")}
-          <span className="unseen"> of {label}</span>
+          <span className="sr-only"> of {label}</span>
         </button>
       )}
       {open && rest.length > 5 && (

@@ -7,7 +7,7 @@ export function FieldConflict({ mine, theirs, onMine, onTheirs }: Props) {
     { label: "Theirs", text: theirs, action: "Take theirs", choose: onTheirs },
   ]
   return (
-    <div className="callout clash" data-tone="warn" role="alert">
+    <div className="callout field-conflict" data-tone="warn" role="alert">
       <strong>This was also changed elsewhere.</strong>
       {sides.map(({ label, text, action, choose }) => (
         <div key={label}>

@@ -8,7 +8,7 @@ const Child = memo(function Child({ parent, id }: { parent: string; id: string }
   return (
     <li>
       <button type="button" className="child" onClick={() => selectInstance(id)}>
-        <span className="clip">{id.slice(parent.length + 1)}</span>
+        <span className="truncate">{id.slice(parent.length + 1)}</span>
         <Status {...instanceStatus(useInstanceState(id))} />
       </button>
     </li>

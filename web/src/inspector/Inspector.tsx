@@ -39,8 +39,8 @@ export function Inspector({ id }: { id: string }) {
         {parent && <IconButton icon={ArrowLeft} label={`Back to ${parent}`} onClick={() => selectInstance(parent)} />}
         <ComponentIcon component={component} />
         <div className="titles">
-          <h2 className="clip">{instance?.name ?? orphan?.instance.name ?? state?.name ?? id}</h2>
-          <code className="clip">{`${id} · ${type}`}</code>
+          <h2 className="truncate">{instance?.name ?? orphan?.instance.name ?? state?.name ?? id}</h2>
+          <code className="truncate">{`${id} · ${type}`}</code>
         </div>
         <Status {...instanceStatus(state)} />
         <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />

@@ -63,7 +63,7 @@ export function DependsOnField({ instance: { id, dependsOn = [] } }: Props) {
       </div>
       {dependsOn.map((other) => (
         <div key={other} className="wire-row">
-          <code className="clip">{other}</code>
+          <code className="truncate">{other}</code>
           {!readOnly && (
             <IconButton
               icon={X}

@@ -25,7 +25,7 @@ export function MovedFromField({ instance: { id, movedFrom } }: { instance: Inst
         <span>Moved from</span>
       </div>
       <div className="wire-row">
-        <code className="clip" title={keys}>
+        <code className="truncate" title={keys}>
           {keys}
         </code>
         {!readOnly && !waiting && (

@@ -35,10 +35,10 @@ export function OutputsTab({ id }: { id: string }) {
   const fetch = useCallback(() => api.outputs(project, id, { showSecrets: false }), [project, id])
   const { data, error } = useFetched(fetch, `${useRecordsVersion(id)} ${locked}`)
   const component = useComponent(state?.type ?? "")
-  if (state?.status === "not_created") return <p className="blank">Outputs appear here after an update.</p>
+  if (state?.status === "not_created") return <p className="empty-message">Outputs appear here after an update.</p>
   if (error !== undefined) return <ErrorCallout error={error} />
   if (!data) return null
-  if (Object.keys(data).length === 0) return <p className="blank">It has no outputs.</p>
+  if (Object.keys(data).length === 0) return <p className="empty-message">It has no outputs.</p>
   return (
     <>
       {Object.entries(revealed ?? data)

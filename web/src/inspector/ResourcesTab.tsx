@@ -13,11 +13,11 @@ export function ResourcesTab({ id }: { id: string }) {
   const fetch = useCallback(() => api.resources(project, id), [project, id])
   const { data, error } = useFetched(fetch, useRecordsVersion(id))
   if (error !== undefined) return <ErrorCallout error={error} />
-  if (data?.length === 0) return <p className="blank">No resource is recorded for it.</p>
+  if (data?.length === 0) return <p className="empty-message">No resource is recorded for it.</p>
   return data?.map((resource) => (
     <details key={`${resource.name} ${resource.retired}`} className="disclosure" open={resource.drift.length > 0}>
       <summary>
-        <strong className="clip">{resource.name}</strong>
+        <strong className="truncate">{resource.name}</strong>
         {resource.inDoubt && <Status tone="bad" label="In doubt" />}
         {resource.retired && <Status tone="idle" label="To be deleted" />}
         {resource.drift.length > 0 && <Status tone="warn" label="Drifted" />}

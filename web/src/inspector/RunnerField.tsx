@@ -42,7 +42,7 @@ export function RunnerField({ instance: { id, runner } }: { instance: Instance }
       </div>
       <DraftInput id="instance-runner" value={runner ?? ""} placeholder="The server's default" onCommit={set} />
       {suggestions.length > 0 && (
-        <div className="offers">
+        <div className="suggestions">
           <span className="muted">Run on</span>
           {suggestions.map((name) => (
             <button key={name} type="button" className="button" aria-label={`Run on ${name}`} onClick={() => set(name)}>

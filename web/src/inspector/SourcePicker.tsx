@@ -98,7 +98,7 @@ export function SourceRow({ source, into, onDisconnect }: RowProps) {
   return (
     <div className="wire-row">
       <Cable />
-      <code className="clip">{into ? `${into} ← ${from}` : from}</code>
+      <code className="truncate">{into ? `${into} ← ${from}` : from}</code>
       {onDisconnect && !readOnly && (
         <button type="button" className="button quiet" onClick={onDisconnect}>
           Disconnect

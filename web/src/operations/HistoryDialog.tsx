@@ -71,8 +71,8 @@ function Entry({ operation }: { operation: Operation }) {
     <>
       <Status {...operationStatus(operation)} />
       <span className="muted">{took}</span>
-      <span className="muted clip">{`${when} · ${instanceIds.join(", ") || pluralize(Object.keys(units).length, "unit")}`}</span>
-      {launchedBy && <span className="muted clip">by {launchedBy}</span>}
+      <span className="muted truncate">{`${when} · ${instanceIds.join(", ") || pluralize(Object.keys(units).length, "unit")}`}</span>
+      {launchedBy && <span className="muted truncate">by {launchedBy}</span>}
     </>
   )
 }
@@ -86,7 +86,7 @@ export function HistoryDialog({ opensOn }: { opensOn: string }) {
     <Modal title="History" variant="wide" onClose={() => showHistory(undefined)}>
       <div className="history">
         {error !== undefined && <ErrorCallout error={error} />}
-        {operations?.length === 0 && <p className="blank">No operation has run here yet.</p>}
+        {operations?.length === 0 && <p className="empty-message">No operation has run here yet.</p>}
         {shown && (
           <>
             <nav aria-label="Operations">

@@ -14,7 +14,7 @@ export function LogsTab({ of }: { of: string }) {
   if (error !== undefined) return <ErrorCallout error={error} />
   if (!operations) return null
   const shown = operations.find(({ id }) => id === picked) ?? operations[0]
-  if (!shown) return <p className="blank">No operation has run it yet.</p>
+  if (!shown) return <p className="empty-message">No operation has run it yet.</p>
   const failures = Object.entries(shown.units).filter(([key, run]) => isWithin(key, of) && run.outcome === "failed")
   return (
     <>

@@ -22,9 +22,9 @@ export function OperationButtons() {
   )
   return (
     <>
-      <IconButton icon={ScrollText} label="Logs" data-spare onClick={() => showHistory("Log")} />
+      <IconButton icon={ScrollText} label="Logs" data-hide-on-phone onClick={() => showHistory("Log")} />
       <IconButton icon={History} label="History" onClick={() => showHistory("Timeline")} />
-      <div className="split" title={denial}>
+      <div className="split-button" title={denial}>
         <button type="button" className="button primary" disabled={disabled} onClick={() => openPlan("update", keys)}>
           <Play /> Update{scope}
         </button>

@@ -44,7 +44,7 @@ export const PlanOverlay = memo(function PlanOverlay({ id }: { id: string }) {
   const overwrites = changes.some(({ before, after }) => before !== null && after !== null)
   return (
     <div
-      className="plan-mark"
+      className="plan-overlay"
       data-plan={id}
       data-tone={fails || steps.some(isDestructive) ? "bad" : ACTION_TONES[actionOf(first)]}
     >

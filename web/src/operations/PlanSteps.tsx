@@ -71,8 +71,8 @@ function StepRow({ step, startsOpen, onPick }: RowProps) {
       {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button, and Enter clicks it */}
       <summary onClick={() => onPick(card)}>
         <Badge action={actionOf(step)}>{verbOf([step])}</Badge>
-        <strong className="clip">{name}</strong>
-        {name !== step.key && <code className="clip">{step.key}</code>}
+        <strong className="truncate">{name}</strong>
+        {name !== step.key && <code className="truncate">{step.key}</code>}
         <span className="muted">
           {step.resources.length > 0 ? pluralize(step.resources.length, "resource") : "no object changes"}
         </span>

@@ -34,14 +34,14 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
           {note}
         </Callout>
       ))}
-      {units.length === 0 && <p className="blank">It took no unit.</p>}
+      {units.length === 0 && <p className="empty-message">It took no unit.</p>}
       <ul className="timeline" aria-label="Units">
         {units.map(({ key, run, from, to }) => {
           const { tone, label } = unitOutcome(run) ?? unfinishedStatus(run, operation)
           return (
             <li key={key}>
               <button type="button" title={`Show the log of ${key}`} onClick={() => onLog(key)}>
-                <strong className="clip">{key}</strong>
+                <strong className="truncate">{key}</strong>
                 <Status tone={tone} label={label} />
                 <span className="timeline-track" data-tone={tone}>
                   {from && <span style={{ marginLeft: share(from - start), width: share((to ?? end) - from) }} />}

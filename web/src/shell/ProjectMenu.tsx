@@ -49,8 +49,8 @@ export function ProjectMenu() {
   const mayDelete = useHasRole("admin") && route !== undefined && projects.includes(route)
   const trigger = (
     <button type="button" className="button quiet project-name">
-      <span className="unseen">Project: </span>
-      <span className="clip">{route ?? "No project"}</span> <ChevronsUpDown />
+      <span className="sr-only">Project: </span>
+      <span className="truncate">{route ?? "No project"}</span> <ChevronsUpDown />
     </button>
   )
   return (

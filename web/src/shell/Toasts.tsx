@@ -5,9 +5,9 @@ import { IconButton } from "../ui/IconButton"
 export function Toasts() {
   const { messages, undoable } = useToastStore()
   return (
-    <div className="notices">
+    <div className="toasts">
       {undoable && (
-        <div className="notice notice-plain floating" role="status">
+        <div className="toast toast-plain floating" role="status">
           <span>{undoable.message}</span>
           <button type="button" className="button" onClick={undoable.undo}>
             Undo
@@ -16,7 +16,7 @@ export function Toasts() {
         </div>
       )}
       {messages.map((message) => (
-        <div key={message} className="notice floating" role="alert">
+        <div key={message} className="toast floating" role="alert">
           <span>{message}</span>
           <IconButton icon={X} label="Dismiss" onClick={() => dismiss(message)} />
         </div>

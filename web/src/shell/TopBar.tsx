@@ -12,7 +12,7 @@ export function TopBar({ status, actions }: { status?: ReactNode; actions?: Reac
       <strong className="brand">Wirebay</strong>
       <ProjectMenu />
       <div className="top-bar-status">{status}</div>
-      <IconButton icon={SunMoon} label="Switch between light and dark" data-spare onClick={switchTheme} />
+      <IconButton icon={SunMoon} label="Switch between light and dark" data-hide-on-phone onClick={switchTheme} />
       {actions}
       <AccountMenu />
     </header>

@@ -9,7 +9,7 @@ export const InlineCodeText = ({ text }: { text: string }) =>
       .entries(),
   ].map(([at, part]) =>
     at % 2 ? (
-      <code key={at} className="term">
+      <code key={at} className="inline-code">
         {part}
       </code>
     ) : (

@@ -18,4 +18,4 @@ export function Menu({ trigger, align, onOpen, children }: Props) {
 
 export const MenuItem = (props: Dropdown.DropdownMenuItemProps) => <Dropdown.Item className="menu-item" {...props} />
 
-export const MenuSeparator = () => <Dropdown.Separator className="menu-rule" />
+export const MenuSeparator = () => <Dropdown.Separator className="menu-separator" />

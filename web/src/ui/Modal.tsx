@@ -20,11 +20,11 @@ export function Modal({ title, variant = "narrow", ignoreOutsideClick, onClose, 
         {/* `nokey` keeps Delete from reaching the cards behind. */}
         <Dialog.Content
           className="modal nokey"
-          data-look={variant}
+          data-variant={variant}
           aria-describedby={undefined}
           onInteractOutside={(event) => ignoreOutsideClick && event.preventDefault()}
         >
-          <Dialog.Title className={variant === "palette" ? "unseen" : "modal-title"}>{title}</Dialog.Title>
+          <Dialog.Title className={variant === "palette" ? "sr-only" : "modal-title"}>{title}</Dialog.Title>
           {children}
           {variant !== "palette" && <IconButton icon={X} label="Close" onClick={onClose} />}
         </Dialog.Content>

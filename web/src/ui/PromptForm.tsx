@@ -17,7 +17,7 @@ export function PromptForm({ label, action, type = "text", placeholder, onSubmit
   const [error, setError] = useState<unknown>()
   return (
     <form
-      className="ask"
+      className="prompt-form"
       onSubmit={(event) => {
         event.preventDefault()
         onSubmit(answer).catch(setError)

@@ -28,7 +28,7 @@ function TextEditor({ data: { section, id, text } }: Props) {
 
   // It stays open while another window has the focus, and until a clash is settled.
   function onBlur({ currentTarget: editor }: FocusEvent) {
-    if (editor.contains(document.activeElement) || editor.querySelector(".clash")) return
+    if (editor.contains(document.activeElement) || editor.querySelector(".field-conflict")) return
     useCanvasStore.setState(({ editingText }) =>
       editingText === annotationNodeId(section, id) ? { editingText: undefined } : {},
     )

@@ -24,7 +24,7 @@ import "./card.css"
 
 const StatusDetail = ({ text }: { text: string | undefined }) =>
   text && (
-    <p className="card-note" title={text}>
+    <p className="card-status-detail" title={text}>
       <span>
         <InlineCodeText
           text={text.slice(0, 300).replace(/^(its?|the|an?) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}
@@ -60,10 +60,12 @@ function Footer({ state }: { state: InstanceState | undefined }) {
       )}
       {state?.protected && (
         <span className="card-mark" title="Protected">
-          <Lock /> <span className="clip">Protected</span>
+          <Lock /> <span className="truncate">Protected</span>
         </span>
       )}
-      {problems.length === 0 && (progress || !state?.protected) && <span className="card-detail clip">{summary}</span>}
+      {problems.length === 0 && (progress || !state?.protected) && (
+        <span className="card-detail truncate">{summary}</span>
+      )}
     </div>
   )
 }
@@ -102,10 +104,10 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
         <Handle id={HEADER_OUT} type="source" position={Position.Right} isConnectable={false} />
         <ComponentIcon component={component} />
         <div className="titles">
-          <strong className="clip" title={name}>
+          <strong className="truncate" title={name}>
             {name}
           </strong>
-          <code className="clip">{type}</code>
+          <code className="truncate">{type}</code>
         </div>
         {opens && (
           <IconButton
@@ -118,11 +120,11 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
       </div>
       {instance && <Ports instance={instance} component={component} unfolded={unfolded} />}
       {rows.length > 0 && (
-        <dl className="card-facts">
+        <dl className="card-rows">
           {rows.map(({ key, label, text }) => (
             <div key={key}>
-              <dt className="clip">{label}</dt>
-              <dd className="clip">{text}</dd>
+              <dt className="truncate">{label}</dt>
+              <dd className="truncate">{text}</dd>
             </div>
           ))}
         </dl>
@@ -130,7 +132,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
       <ChildStatuses parent={id} />
       {state?.queued && instance ? <QueuedDetail instance={instance} /> : <StatusDetail text={detail} />}
       <Footer state={state} />
-      <div className="card-far" data-name={name} data-label={label} aria-hidden>
+      <div className="card-zoomed-out" data-name={name} data-label={label} aria-hidden>
         <ComponentIcon component={component} />
         <ToneIcon tone={tone} />
       </div>

@@ -13,7 +13,7 @@ function ImpactOverlay({ id }: { id: string }) {
   if (!isDeployed || !(impact || unchecked)) return null
   const shown = unchecked ? undefined : impact
   return (
-    <div className="impact-mark" data-impact={id} data-consequence={shown?.consequence}>
+    <div className="impact-overlay" data-impact={id} data-consequence={shown?.consequence}>
       <span data-tone={shown?.tone ?? "idle"}>{shown?.label ?? "Not checked yet"}</span>
       {shown?.fails && <span data-tone="bad">Would fail</span>}
     </div>
@@ -24,7 +24,7 @@ function DependencyOverlay({ id }: { id: string }) {
   const direction = useCardHighlight(id)
   if (!direction) return null
   return (
-    <div className="lineage-mark" data-lineage={id} data-side={direction}>
+    <div className="dependency-overlay" data-lineage={id} data-side={direction}>
       <span>
         {direction === "upstream" ? <ArrowLeft /> : <ArrowRight />}
         {direction === "upstream" ? "Upstream" : "Downstream"}

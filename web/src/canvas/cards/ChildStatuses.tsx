@@ -14,7 +14,7 @@ const ChildStatusButton = memo(function ChildStatusButton({ id }: { id: string }
   return (
     <button
       type="button"
-      className="light-button"
+      className="child-status-button"
       title={`${id}: ${label}`}
       data-key={id}
       data-status={state?.status}
@@ -39,12 +39,12 @@ export function ChildStatuses({ parent }: { parent: string }) {
   const rows = [...groupBy(keys, (key) => key.slice(parent.length + 1).split(".")[0])]
   const shown = truncate(rows, MAX_CHILD_ROWS)
   return (
-    <ul className="lights" aria-label="Children">
+    <ul className="child-statuses" aria-label="Children">
       {shown.map(([name, copies]) => {
         const shownCopies = truncate(copies, COPIES_IN_A_ROW)
         return (
           <li key={name}>
-            <span className="clip">{name}</span>
+            <span className="truncate">{name}</span>
             {shownCopies.map((key) => (
               <ChildStatusButton key={key} id={key} />
             ))}

@@ -31,7 +31,7 @@ function PortRow({ port, spec, empty }: RowProps) {
       className="port"
       data-fit={fit}
       data-empty={empty}
-      data-lacking={missing}
+      data-missing={missing}
       data-multiple={spec.multiple}
       style={tintStyle(entityColor(library, spec.entity))}
       title={`${port.name}: ${entity}${spec.multiple ? ", several" : ""}`}
@@ -44,8 +44,8 @@ function PortRow({ port, spec, empty }: RowProps) {
         isConnectableStart={mayEdit}
       />
       <span className="titles">
-        <span className="clip">{port.name}</span>
-        <small className="clip">{missing ? `Needs ${entity}` : entity}</small>
+        <span className="truncate">{port.name}</span>
+        <small className="truncate">{missing ? `Needs ${entity}` : entity}</small>
       </span>
     </li>
   )
@@ -92,7 +92,7 @@ export function Ports({ instance, component, unfolded }: Props) {
             <li key={`${via}:${name}`} className="port" title={`${name}: from ${source}.${output}`}>
               <Handle id={`${via}:${name}`} type="target" position={Position.Left} isConnectable={false} />
               {via === "secretsFrom" && <KeyRound />}
-              <span className="clip">{name}</span>
+              <span className="truncate">{name}</span>
               <small>{via === "secretsFrom" ? "secret" : "arg"}</small>
             </li>
           ))}

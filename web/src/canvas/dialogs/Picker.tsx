@@ -46,8 +46,8 @@ export function Picker({ title, placeholder, empty, choices, start = "" }: Props
                 >
                   {choice.icon}
                   <div className="titles">
-                    <strong className="clip">{choice.title}</strong>
-                    {choice.about && <span className="clip">{choice.about}</span>}
+                    <strong className="truncate">{choice.title}</strong>
+                    {choice.about && <span className="truncate">{choice.about}</span>}
                   </div>
                   {choice.code && <code>{choice.code}</code>}
                   {choice.aside}
