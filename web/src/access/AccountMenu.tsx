@@ -11,7 +11,7 @@ import { Grants } from "./Grants"
 import { TokensDialog } from "./TokensDialog"
 import "./access.css"
 
-/** Who is signed in and with what role here, and the way to what an admin looks after. */
+/** The signed-in user and their role, with the tokens and the audit log for admins. */
 export function AccountMenu() {
   const { me, route } = useWorkspace()
   const [dialog, setDialog] = useState<"tokens" | "audit">()

@@ -1,7 +1,7 @@
 import type { Token } from "../api/types"
 import { ALL_PROJECTS } from "../model/roles"
 
-/** What a token opens. */
+/** Lists a token's roles, or its runner. */
 export const Grants = ({ roles, runner }: Pick<Token, "roles" | "runner">) => (
   <ul className="grants">
     {Object.entries(roles).map(([project, role]) => (

@@ -4,7 +4,7 @@ import { signIn } from "../store/session"
 import { Callout } from "../ui/Callout"
 import { PromptForm } from "../ui/PromptForm"
 
-/** `why` is given if a session has ended against its holder's will, or a link was bad. */
+/** `why` is set if the session was revoked or expired, or the sign-in link was bad. */
 export const SignIn = ({ why }: { why: string | undefined }) => (
   <main className="stage">
     <EmptyState icon={KeyRound} title="Sign in to Wirebay">

@@ -15,7 +15,7 @@ export class ApiError extends Error {
   }
 }
 
-/** The request got no answer from the server itself. */
+/** A network error or a gateway's 502, 503 or 504: the request did not get the server's own answer. */
 export class UnreachableError extends ApiError {}
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
@@ -33,12 +33,12 @@ async function call<T>(request: Promise<{ data?: T; error?: Schemas["ProblemDocu
   if (response.ok) return data as T
   if (response.status === 401) signedOutHandler()
   if (error?.code) throw new ApiError(error)
-  // A proxy's error page is no problem document.
+  // A proxy's error page is not a problem document, so only its status is known.
   const ErrorClass = [502, 503, 504].includes(response.status) ? UnreachableError : ApiError
   throw new ErrorClass({ code: "unavailable", detail: `The server answered ${response.status}.` })
 }
 
-/** An integer that a double would round becomes its digits, so that it is shown, and sent back, as it is. */
+/** A `JSON.parse` reviver. An integer that a double would round becomes a string, so that it keeps every digit. */
 function reviveBigInteger(_: string, value: unknown, { source = "" }: { source?: string } = {}) {
   return typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? source : value
 }
@@ -71,7 +71,7 @@ export const api = {
   addPlugin: (body: { plugin: string; version?: string; name?: string }) => call(POST("/api/v1/plugins", { body })),
   projects: () => call(GET("/api/v1/projects")),
   deleteProject: (project: string) => call(DELETE("/api/v1/projects/{project}", pathParams({ project }))),
-  /** Resolves to false if it was there already. */
+  /** Resolves to false if the project already existed. */
   async createProject(project: string) {
     const request = PUT("/api/v1/projects/{project}", pathParams({ project }))
     await call(request)

@@ -2,7 +2,9 @@ import { UnreachableError } from "./client"
 
 const RETRY_MS = 1000
 
-/** Sends a request until the server answers. Meanwhile the browser asks before it leaves the page. */
+/**
+ * Retries a request until the server answers. Meanwhile the browser asks for confirmation before it leaves the page.
+ */
 export async function retryWhileUnreachable<T>(request: () => Promise<T>): Promise<T> {
   const guard = (event: Event) => event.preventDefault()
   try {

@@ -2,13 +2,13 @@ import type { Frame } from "./types"
 
 type WatchHandlers = { onFrame: (frame: Frame) => void; onLost: () => void; onRevoked: (reason: string) => void }
 
-/** The page is left to the user for this long after each frame. What arrives meanwhile becomes one frame. */
+/** Frames that arrive this soon after a render are merged into one, so that a busy project cannot starve user input. */
 const THROTTLE_MS = 100
 const FIRST_RETRY_MS = 250
 const MAX_RETRY_MS = 4000
-/** After this long without a message, the server is asked for one. A frozen server or a dead link closes no socket. */
+/** The heartbeat's idle time. A frozen server or a dead link closes no socket, so only a ping detects it. */
 const PING_AFTER_MS = 4000
-/** How long it then has, and how long a new socket has for its snapshot. */
+/** How long to wait for the answer to a ping, or for a new socket's snapshot. */
 const RESPONSE_TIMEOUT_MS = 8000
 /** The close code with which the server says that the token is revoked, or the session has ended. */
 const CLOSE_CODE_REVOKED = 1008
@@ -29,7 +29,7 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: WatchHand
     throttleTimer = undefined
     if (buffered.length === 0) return
     for (const frame of buffered.splice(0)) onFrame(frame)
-    // React renders in a microtask, and the rest begins after that.
+    // React renders in a microtask, so the outer timeout starts the throttle only after the render.
     throttleTimer = setTimeout(() => (throttleTimer = setTimeout(flush, THROTTLE_MS)))
   }
 
@@ -57,7 +57,7 @@ export function watch(project: string, { onFrame, onLost, onRevoked }: WatchHand
 
   function expectMessage() {
     heartbeatTimer = setTimeout(() => {
-      // A large snapshot on a slow link must get through in the end.
+      // Back off, or a large snapshot on a slow link would time out on every attempt.
       responseTimeout *= 2
       reconnect()
     }, responseTimeout)

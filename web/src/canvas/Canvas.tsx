@@ -19,7 +19,9 @@ const nodeTypes = { card: Card, annotation: Annotation }
 const edgeTypes = { wire: WireLine }
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
 const ZOOMED_OUT_BELOW = 0.3
-/** Up to this many cards, all are in the page, where Tab reaches them. */
+/**
+ * Above this many cards, only the visible ones are rendered. Below it, all stay in the DOM so that Tab reaches them.
+ */
 const VIRTUALIZE_ABOVE = 40
 const KEY_HELP = { "node.a11yDescription.default": "Press Enter to inspect a card or edit a text, and ? for all keys." }
 

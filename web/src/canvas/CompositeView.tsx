@@ -31,7 +31,9 @@ const nodeTypes = {
 }
 const edgeTypes = { wire: WireLine }
 
-/** The right side is left to the inspector. Above one that lies below, the cards would be too small to read. */
+/**
+ * Leaves room for an inspector at the right, but not for a bottom sheet: above that, cards would be too small to read.
+ */
 const fitOptions = () =>
   ({ maxZoom: 1, padding: { left: "40px", right: `${inspectorInsets().right + 40}px`, y: "80px" } }) as const
 
@@ -113,7 +115,7 @@ function CompositeOverlay({ id }: { id: string }) {
   }, [gone])
 
   useEffect(() => {
-    // What it covers is out of reach of the keyboard too.
+    // Make the covered canvas inert, so that Tab cannot reach it.
     const beneath: HTMLElement[] = []
     for (let at = view.current?.previousElementSibling; at; at = at.previousElementSibling) {
       if (at instanceof HTMLElement) beneath.push(at)
@@ -123,7 +125,7 @@ function CompositeOverlay({ id }: { id: string }) {
     function onKeyDown(event: KeyboardEvent) {
       const { key, target } = event
       if (key !== "Escape" || !(target instanceof Element) || target.matches("input, textarea, select")) return
-      // An open plan takes the key, whether its listener comes before this one or after.
+      // Escape closes an open plan first, whichever of the two listeners runs first.
       if (event.defaultPrevented || usePanelStore.getState().request) return
       if (target !== document.body && !target.closest(".composite-view, .inspector")) return
       event.stopImmediatePropagation()

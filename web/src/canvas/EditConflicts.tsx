@@ -3,7 +3,9 @@ import "./edit-conflicts.css"
 
 const CAUSES_SHOWN = 4
 
-/** The edits that were not written, oldest first. Each waits until someone chooses a side. */
+/**
+ * Shows the oldest edit that the server refused as a conflict, until the user keeps their version or takes the other.
+ */
 export function EditConflicts() {
   const [conflict, ...later] = useProject((project) => project.conflicts)
   if (!conflict) return null

@@ -20,7 +20,7 @@ type MinimapShapes = {
   annotations: { id: string; section: string; color: string; path: string }[]
 }
 
-/** One path for each status, whatever the number of cards. */
+/** Builds one SVG path for each tone, so that the DOM stays small with thousands of cards. */
 function buildShapes({ project }: CanvasContext): MinimapShapes | undefined {
   const { states } = project.store.getState()
   const cards = useCanvasStore
@@ -57,7 +57,7 @@ function ViewportRect({ scale, left, top }: MinimapShapes) {
   )
 }
 
-/** The whole project, coloured by status. It follows changes a few times a second, and not during a drag. */
+/** The whole project, coloured by status. Redraws are throttled, and skipped during a drag. */
 export function Minimap() {
   const context = useCanvasContext()
   const [drawn, setDrawn] = useState<MinimapShapes>()

@@ -6,7 +6,7 @@ import { useProject } from "../store/project"
 import { tintStyle } from "../ui/tint"
 import { portOfHandle } from "./cards/handles"
 
-/** A wire is faint until its source has a value to give, and flows while its target is taking it. */
+/** A wire is faint until its source is created, and animated while its target updates. */
 export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {
   const { source, target, data } = props
   const activity = useProject(({ states }) => {
@@ -23,7 +23,7 @@ export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {
   )
 })
 
-/** The wire under the pointer, with the reason if the port that it is over refuses it. */
+/** The wire that is being dragged. Over a port that refuses it, it shows why. */
 export function ConnectionLine(props: ConnectionLineComponentProps) {
   const { fromX, fromY, toX, toY, fromPosition, toPosition, toHandle, fromNode } = props
   const end = toHandle && toHandle.nodeId !== fromNode.id ? portOfHandle(toHandle.nodeId, toHandle.id) : undefined

@@ -15,12 +15,15 @@ import { cardHeight, wiredRows } from "./cards/size"
 type GraphInput = Pick<WatchedState, "children" | "orphans"> & {
   instances: Instances
   library: Library
-  /** Where cards were last seen. A deleted one leaves the board at once, and comes back there as an orphan. */
+  /** Each card's last position. A deleted card leaves the canvas at once, and comes back there as an orphan. */
   lastSeen: ReadonlyMap<string, Position>
   savedOrphanPosition?: (id: string) => Position | undefined
-  /** The shape to lay cards out in. It is asked for only if one has no place. */
+  /**
+   * The aspect ratio for automatic layout. A function, since it reads the DOM and is needed only if a card has no
+   * position.
+   */
   aspect?: () => number | undefined
-  /** What cards with no place must not cover. */
+  /** Boxes that automatic layout must not cover. */
   obstacles?: PlacedBox[]
 }
 
@@ -43,7 +46,6 @@ export function buildNodes(
     return {
       id,
       height,
-      // As text, so that a card does not render again for an equal list.
       unfolded: unfolded.join(),
       position:
         (node?.dragging ? undefined : fixed) ??

@@ -5,7 +5,7 @@ import type { Instances } from "../model/blueprint"
 import { useCanvasStore } from "../store/canvas"
 import { type Project, useOpenProject } from "../store/project"
 
-/** What a command works on: the project, and the view of it. */
+/** What a command works on: the open project and its React Flow instance. */
 export type CanvasContext = { project: Project; flow: ReactFlowInstance }
 
 export function useCanvasContext(): CanvasContext {
@@ -15,7 +15,7 @@ export function useCanvasContext(): CanvasContext {
 
 export const instancesOf = ({ project }: CanvasContext): Instances => project.store.getState().instances ?? new Map()
 
-/** An orphan's id is taken too: a new card under it would take over what is deployed. */
+/** An orphan's id counts as taken: a new card with that id would take over what is deployed. */
 export const isIdTakenIn = (context: CanvasContext) => (id: string) =>
   instancesOf(context).has(id) || context.project.store.getState().states.has(id)
 

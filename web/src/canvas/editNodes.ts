@@ -8,7 +8,7 @@ import type { CanvasContext } from "./context"
 
 type Patches = Iterable<readonly [string, JsonObject | null]>
 
-/** Sorts merge patches, by the ids of their nodes, into the blueprint's sections. Orphans are left out. */
+/** Groups merge patches, keyed by node id, into the blueprint's sections. Orphans are left out. */
 export function patchesBySection(
   { project }: CanvasContext,
   patches: Patches,

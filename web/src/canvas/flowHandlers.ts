@@ -15,7 +15,7 @@ function swallowClick() {
   setTimeout(() => removeEventListener("click", swallow, true))
 }
 
-/** Turns gestures into edits. */
+/** React Flow's event handlers, which turn drags and connections into edits. */
 export function flowHandlers(context: CanvasContext): ReactFlowProps<Node, WireEdge> {
   const [{ store, edit }, flow] = [context.project, context.flow]
   const instances = () => store.getState().instances ?? new Map()

@@ -8,7 +8,7 @@ import { allBoxes } from "./boxes"
 import type { CanvasContext } from "./context"
 import { boundsPatch, editNodes, positionPatch } from "./editNodes"
 
-/** What the dragged frames take along, as seen from one of them. It is settled when the drag starts. */
+/** The nodes that move with the dragged frames, as offsets from one frame. Computed once, when the drag starts. */
 type FrameContents = { frame: string; offsets: Map<string, Position> }
 
 function frameContents(context: CanvasContext, dragged: Set<string>, frame: string): FrameContents {
@@ -18,7 +18,7 @@ function frameContents(context: CanvasContext, dragged: Set<string>, frame: stri
   return { frame, offsets: new Map(carried.map(({ id, position: at }) => [id, { x: at.x - x, y: at.y - y }])) }
 }
 
-/** Follows drags and resizes on the board, and makes one edit of each when it ends. */
+/** Applies drags and resizes to the canvas store, and makes one edit when each ends. */
 export function createOnNodesChange(context: CanvasContext): NonNullable<ReactFlowProps["onNodesChange"]> {
   let contents: FrameContents | undefined
   return (changes) => {

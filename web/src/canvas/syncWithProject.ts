@@ -8,7 +8,10 @@ import { buildAnnotationNodes, noteBoxes } from "./annotations/nodes"
 import { buildEdges, buildNodes } from "./buildGraph"
 import { stageAspect } from "./viewport"
 
-/** Redraws the board when the graph changes. A change of state is not one: it reaches only its card. */
+/**
+ * Rebuilds the nodes and edges when the graph changes. A status change rebuilds nothing: each card subscribes to its
+ * own.
+ */
 export function syncWithProject({ store }: Project): () => void {
   const lastSeen = new Map<string, Node["position"]>()
   let drawn: unknown[] = []

@@ -2,7 +2,7 @@ import { useReactFlow } from "@xyflow/react"
 import { useCallback } from "react"
 import { inspectorInsets } from "./inspectorInsets"
 
-/** A function that brings cards into view beside the plan panel. It zooms in no further than `closest`. */
+/** Returns a function that fits cards into view beside the plan panel. It zooms in no further than `closest`. */
 export function useFitCards() {
   const flow = useReactFlow()
   return useCallback(
@@ -10,7 +10,7 @@ export function useFitCards() {
       const nodes = ids.filter((id) => flow.getNode(id)).map((id) => ({ id }))
       const duration = matchMedia("(prefers-reduced-motion: reduce)").matches || nodes.length > 100 ? 0 : 220
       const maxZoom = Math.max(flow.getViewport().zoom, closest)
-      // On a phone the plan covers all, and the cards are framed for when it closes.
+      // On a phone the plan covers the whole canvas, and the cards are fitted for when it closes.
       const padding = { top: "88px", bottom: "96px", left: "32px", right: `${inspectorInsets().right + 32}px` } as const
       if (nodes.length > 0) flow.fitView({ nodes, padding, maxZoom, duration, interpolate: "linear" })
     },

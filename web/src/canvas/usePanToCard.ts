@@ -8,7 +8,9 @@ const MARGIN = 32
 /** Stands in for the height of a new card, which is not measured yet. */
 const NEW_HEIGHT = 160
 
-/** How far the span from `start` to `end` must move to lie between 0 and `room`. Of a longer one, the start shows. */
+/**
+ * How far the span from `start` to `end` must move to lie between 0 and `room`. If it cannot fit, its start is shown.
+ */
 const shift = (start: number, end: number, room: number) =>
   start < 0 ? MARGIN - start : end > room ? Math.max(room - MARGIN - end, MARGIN - start) : 0
 

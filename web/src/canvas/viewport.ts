@@ -7,7 +7,7 @@ export const FIT_VIEW_OPTIONS = { maxZoom: 1, padding: { x: "40px", top: "88px",
 
 const stageRect = () => document.querySelector(".react-flow")?.getBoundingClientRect()
 
-/** The width of the room for cards, by its height. */
+/** The canvas's aspect ratio, width over height. */
 export function stageAspect(): number | undefined {
   const stage = stageRect()
   return stage?.width && stage.height ? stage.width / stage.height : undefined

@@ -4,9 +4,9 @@ import { pluralize } from "../model/text"
 
 type FieldEntry = {
   name: string
-  /** What a search looks through, beside the name. */
+  /** Searched together with the name. */
   about?: string | null | undefined
-  /** It is required, set, wired or at fault. */
+  /** Keeps the field visible: it is required, set or wired, or has a problem. */
   important: boolean
   node: ReactNode
 }
@@ -16,7 +16,7 @@ const COLLAPSE_ABOVE = 12
 
 const wordsOf = (text: string) => text.toLowerCase().replace(/[_-]/g, " ")
 
-/** The fields that matter, and the rest behind a button if there are more than `few` in all. */
+/** Shows the important fields. With more than `collapseAbove` in all, the rest are behind a button. */
 export function CollapsibleFields({
   entries,
   collapseAbove = COLLAPSE_ABOVE,
@@ -27,7 +27,7 @@ export function CollapsibleFields({
   label: string
 }) {
   const importantNames = () => new Set(entries.filter(({ important }) => important).map(({ name }) => name))
-  // A field stays where it is while it is worked on: one that is emptied stays up, and one that is filled stays down.
+  // Fields must not jump while they are edited: an emptied one stays pinned, and a filled one stays in the open list.
   const [pinned, setPinned] = useState(importantNames)
   const [search, setSearch] = useState<string>()
   const open = search !== undefined

@@ -19,7 +19,7 @@ type Props = {
   "aria-describedby"?: string
 }
 
-/** Text that is saved on Enter or when the field is left, not at each key. Escape takes it back. */
+/** Text that is saved on Enter or on blur, not at each key. Escape discards the draft. */
 export function DraftInput({ value, onCommit, ...rest }: Props) {
   const [draft, setDraft] = useState<{ text: string; base: string }>()
   const [validationError, setValidationError] = useState<string>()
@@ -29,7 +29,7 @@ export function DraftInput({ value, onCommit, ...rest }: Props) {
   const dropped = useRef(draft)
 
   const unsaved = draft !== undefined && draft.text !== value && draft.text !== draft.base
-  // The value changed under the typing. Nothing is saved until one of the two is chosen.
+  // The value changed elsewhere while the user typed. Nothing is saved until they choose one of the two.
   const hasConflict = unsaved && value !== draft.base
 
   function drop() {

@@ -20,13 +20,13 @@ export type FieldProps = {
   schema: JsonObject
   value: unknown
   required?: boolean
-  /** The field shows those at or below its path, each at the deepest field that there is for it. */
+  /** Those at or below `path` are shown, each at the deepest field that matches it. */
   problems: Problem[]
   /** Undefined unsets the value. */
   onChange: (value: unknown) => void
-  /** Makes it a row of a list or a map. */
+  /** Set for a row of a list or a map, which then has a remove button. */
   onRemove?: () => void
-  /** Makes it a row of a list, which can go up or down. */
+  /** Set for a row of a list, which then has buttons to move it up and down. */
   order?: { index: number; length: number; move: (to: number) => void }
 }
 
@@ -54,7 +54,7 @@ function ReorderButtons({ label, order }: { label: string; order: NonNullable<Fi
 export function Field(props: FieldProps) {
   const { label, path, value, required, onChange, onRemove, order } = props
   const isPluginForm = use(PluginFormContext)
-  // A plugin does not tell its defaults, so a switch that is off could stand for either value.
+  // A plugin's schema has no defaults, so a boolean needs a third state for unset, which a switch lacks.
   const isThreeWay = isPluginForm && props.schema.type === "boolean"
   const schema = isThreeWay ? { ...props.schema, enum: [true, false] } : props.schema
   const wiring = use(WiringContext)
@@ -114,7 +114,7 @@ export function Field(props: FieldProps) {
     wired.filter((wire) => !parts.some((part) => isWithin(wire, part.path))).map((wire) => wiring?.wire(wire, "within"))
   if (control === "list" || control === "object") {
     const { parts, addControl } = (control === "list" ? listSubfields : objectSubfields)({ ...props, problems }, wired)
-    // A plugin's blocks nest deeply, so even a small one starts shut if it is not in use.
+    // A plugin's blocks nest deeply, so even a small one starts collapsed if it is unset.
     const collapseAbove = startsCollapsed ? 0 : undefined
     return (
       <fieldset className="field" aria-labelledby={id}>

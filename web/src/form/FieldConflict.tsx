@@ -1,6 +1,6 @@
 type Props = { mine: string; theirs: string; onMine: () => void; onTheirs: () => void }
 
-/** Two values for one field, and the choice between them. */
+/** Offers the choice between the user's value for a field and one that was written elsewhere. */
 export function FieldConflict({ mine, theirs, onMine, onTheirs }: Props) {
   const sides = [
     { label: "Yours", text: mine, action: "Keep mine", choose: onMine },

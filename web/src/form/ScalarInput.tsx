@@ -21,7 +21,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-/** An emptied field is an unset value, so that its default counts again. */
+/** Emptying the field unsets the value, so that its default applies again. */
 function Input({ control, schema, value, onChange, attributes }: Props) {
   const disabled = use(ReadOnlyContext)
   const fallback = schema.default ?? listKeyword(schema, "examples")[0]

@@ -1,6 +1,9 @@
 import { createContext, type ReactNode } from "react"
 
-/** Tells if the store still holds what the fields below were rendered from. One that unmounts gets no newer props. */
+/**
+ * Whether the store still holds the values that the fields below were rendered from. A field asks before it saves on
+ * unmount, when its props may be stale.
+ */
 export const IsCurrentContext = createContext<() => boolean>(() => true)
 
 /** The fields below show their values, and offer no way to change them. */

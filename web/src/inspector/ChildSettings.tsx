@@ -5,7 +5,7 @@ import { ErrorCallout } from "../ui/Callout"
 import { Secrets } from "./Secrets"
 import { ValueList } from "./ValueList"
 
-/** A child's args come from its composite, so they are text. Its secrets are its own. */
+/** A child's args are set by its composite, so they are read-only. Its secrets can be edited. */
 export function ChildSettings({ id, parent, component }: { id: string; parent: string; component: Component }) {
   const { data, error } = useChildUnits(parent)
   const child = getOwn(data, id)

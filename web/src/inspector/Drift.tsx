@@ -5,7 +5,7 @@ import { TextDiff } from "../ui/TextDiff"
 
 type Changes = NonNullable<InstanceState["outdated"][number]["changes"]>
 
-/** What was applied beside what a refresh found, field by field. A long text is a diff from the one to the other. */
+/** Applied values beside those that a refresh found, field by field. Long text is shown as a diff. */
 export function Drift({ changes }: { changes: Changes }) {
   const short = changes.filter((change) => !longTexts(change))
   return (

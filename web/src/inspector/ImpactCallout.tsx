@@ -2,10 +2,10 @@ import { summarizeImpact } from "../model/impact"
 import { useImpact, useUnchecked } from "../store/impact"
 import { InlineCodeText } from "../ui/InlineCodeText"
 
-/** Of a composite with many children, the plan has the rest. */
+/** A composite can have many more lines than this. The plan shows them all. */
 const MAX_LINES = 8
 
-/** What is behind the mark on a card. */
+/** Explains a card's impact mark. */
 export function ImpactCallout({ id }: { id: string }) {
   const units = useImpact(id)
   const unchecked = useUnchecked(id)

@@ -6,7 +6,7 @@ import { isWithin } from "../model/paths"
 import { useOpenProject, useProject } from "../store/project"
 import { IconButton } from "../ui/IconButton"
 
-/** It can be cleared unless an update still needs it, which would then make everything anew. */
+/** `movedFrom` cannot be cleared while a move is pending: the next update would create everything again. */
 export function MovedFromField({ instance: { id, movedFrom } }: { instance: Instance }) {
   const { edit } = useOpenProject()
   const readOnly = use(ReadOnlyContext)

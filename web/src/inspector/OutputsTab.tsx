@@ -13,8 +13,8 @@ import { useRecordsVersion } from "./useRecordsVersion"
 import { ValueList } from "./ValueList"
 
 /**
- * Secrets are asked for on a click alone, since each answer is in the audit log. They go when they may be stale, when the
- * secrets are locked, and when the connection that would tell of a lock is lost.
+ * Fetches secrets only on a click, since each fetch is in the audit log. Hides them again when they may be stale, when
+ * the secrets are locked, and when the connection that would report a lock is lost.
  */
 function useRevealedSecrets(id: string) {
   const { name: project } = useOpenProject()

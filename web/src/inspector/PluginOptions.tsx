@@ -63,7 +63,7 @@ const OPTIONS: Option[] = [
   },
 ]
 
-/** Those that its component takes, and any stray one, so that it can be removed. */
+/** The options that the component takes, and any other that is set, so that it can be removed. */
 function optionsOf(instance: Instance, component: Component): Option[] {
   const card = component.plugin && (component.type.endsWith(".provider") ? "provider" : "resource")
   return OPTIONS.filter((option) => option.card === card || instance[option.key] != null)

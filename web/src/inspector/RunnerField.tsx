@@ -9,7 +9,7 @@ import { useFetched } from "../ui/useFetched"
 
 const POLL_MS = 5000
 
-/** No frame tells that a runner came or went. */
+/** Polls, because the WebSocket does not report runners that connect or disconnect. */
 function useConnectedRunners(): string[] | undefined {
   const [tick, setTick] = useState(0)
   useEffect(() => {

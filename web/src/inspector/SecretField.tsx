@@ -24,7 +24,7 @@ type FieldProps = {
   spec: SecretSpec
   /** `unreadable` while the secrets are locked, say. */
   stored: "set" | "unset" | "loading" | "unreadable"
-  /** Where the blueprint takes it from, in place of the secrets file. */
+  /** The wire or environment variable that supplies the secret, in place of the secrets file. */
   source: NonNullable<Sources>[string] | undefined
   problems: Problem[]
   onSaved: () => void
@@ -45,7 +45,7 @@ export function SecretField({ id, name, spec, stored, source, problems, onSaved 
   const status = { set: "Set", unset, loading: "", unreadable: "Not known: the secrets cannot be opened" }[stored]
 
   const reset = () => setMode("line")
-  // In turn with the edits, so that it follows the card's id, and a plan waits for it.
+  // Queued behind the edits, so that it uses the card's id after a pending rename, and a plan waits for it.
   const save = (value: string | null) =>
     enqueue(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
   const rotate = () =>

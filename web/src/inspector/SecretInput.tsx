@@ -5,7 +5,7 @@ import { TextInput } from "../ui/TextInput"
 
 type Props = {
   id: string
-  /** Names it in a notice, which cannot quote the text as that of another field does. */
+  /** Names the secret in an error toast, which must not quote its value. */
   subject: string
   placeholder: string
   multiline: boolean
@@ -16,7 +16,7 @@ type Props = {
 export function SecretInput({ id, subject, placeholder, multiline, onSave }: Props) {
   const [draft, setDraft] = useState("")
   const [refused, setRefused] = useState(false)
-  // Leaving the field, a click on Save and the inspector's closing can all come of one gesture.
+  // One gesture can cause a blur, a click on Save and an unmount. This keeps them to one request.
   const sending = useRef<string>(undefined)
 
   function change(text: string) {
@@ -40,7 +40,8 @@ export function SecretInput({ id, subject, placeholder, multiline, onSave }: Pro
   }
 
   function onBlur({ target, currentTarget, relatedTarget }: FocusEvent) {
-    // Someone who goes to another window may be fetching the rest, and what is saved cannot be read back.
+    // Do not save when the window loses focus: the user may be fetching the rest, and a saved secret cannot be read
+    // back.
     const leftWindow = document.activeElement === target
     if (!leftWindow && !currentTarget.contains(relatedTarget)) save()
   }

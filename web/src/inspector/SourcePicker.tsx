@@ -90,7 +90,7 @@ type RowProps = {
   onDisconnect: (() => void) | undefined
 }
 
-/** Where a value comes from. */
+/** Shows the output or environment variable that a value is wired from. */
 export function SourceRow({ source, into, onDisconnect }: RowProps) {
   const readOnly = use(ReadOnlyContext)
   const from =

@@ -4,10 +4,9 @@ import { copyToClipboard } from "../ui/clipboard"
 import { download } from "../ui/download"
 import { IconButton } from "../ui/IconButton"
 
-/** Text as it is, and anything else as JSON. */
 const rawText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value))
 
-/** Each field of a value. With `output`, its name, each can be downloaded too. */
+/** Lists each leaf of a value. With `output`, the output's name, each also has a download button. */
 export function ValueList({ value, output }: { value: unknown; output?: string }) {
   return (
     <dl className="values">

@@ -1,6 +1,9 @@
 import { useProject } from "../store/project"
 
-/** Changes whenever an instance's records may have. A short run can begin and end within one frame. */
+/**
+ * A key to refetch an instance's records by. It includes the operation, since a short run can start and end within one
+ * WebSocket frame, with no visible change of status.
+ */
 export const useRecordsVersion = (id: string) =>
   useProject(
     ({ states, operation, snapshots }) =>

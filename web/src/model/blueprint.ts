@@ -33,7 +33,7 @@ export function keepUnchanged<T>(old: ReadonlyMap<string, T>, fresh: ReadonlyMap
   )
 }
 
-/** `wanted`, made fit for an id, with a number after it if it is taken. */
+/** Turns `wanted` into a valid id, with a numeric suffix if it is taken. */
 export function uniqueId(wanted: string, isTaken: (id: string) => boolean): string {
   const stem = wanted.replace(/[^\w-]/g, "-").slice(0, 56) || "instance"
   let id = stem

@@ -6,7 +6,9 @@ import { formatValue } from "./values"
 
 const hasValue = ([, value]: readonly [string, unknown]) => value !== null && value !== ""
 
-/** A card's rows: the args that were given, required ones first, then the `show` facts. Each kind gets a row. */
+/**
+ * A card's rows: the args that are set, required ones first, then the `show` values. Each kind gets at least one row.
+ */
 export function cardRows(
   instance: Instance | undefined,
   component: Component | undefined,
@@ -26,7 +28,7 @@ export function cardRows(
       return row(`args.${name}`, label, isObject(value) ? Object.keys(value) : value)
     })
     .filter(({ text }) => !shown.slice(0, limit - 1).some((fact) => fact.text === text))
-  // An arg that has been edited takes the place of the fact that still shows its applied value.
+  // An edited arg replaces the `show` row that still has its applied value.
   const fresh = shown.filter(({ label }) => !args.some((arg) => arg.label === label))
   const kept = fresh.slice(0, args.length ? limit - 1 : limit)
   return [...args.slice(0, limit - kept.length), ...kept]

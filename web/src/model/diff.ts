@@ -3,7 +3,7 @@ import { diffWordsWithSpace, structuredPatch } from "diff"
 /** Past this many changed lines or words, finding the shortest diff would stall the page. */
 const MAX_EDITS = 1000
 
-/** In characters: a longer text is not compared at a glance. */
+/** Single lines longer than this are diffed, since they cannot be compared at a glance. */
 const LONG_TEXT_CHARS = 120
 /** How many characters stay on each side of a change within a line. */
 const CONTEXT_CHARS = 30
@@ -18,7 +18,7 @@ export function longTexts(values: { before: unknown; after: unknown }) {
 
 const prefixLines = (sign: string, text: string) => (text ? text.split("\n").map((line) => sign + line) : [])
 
-/** Each line starts with its sign. */
+/** A unified diff: each line starts with `+`, `-` or a space, and `⋯` stands for skipped lines. */
 export function diffLines(before: string, after: string): string[] {
   const patch = structuredPatch("", "", before, after, "", "", { context: 2, maxEditLength: MAX_EDITS })
   if (!patch) return [...prefixLines("-", before), ...prefixLines("+", after)]
@@ -28,7 +28,7 @@ export function diffLines(before: string, after: string): string[] {
     : lines
 }
 
-/** The same for a text of one line, in runs of words. */
+/** Like `diffLines`, but by runs of words, for a single line. */
 export function diffWords(before: string, after: string): string[] {
   const runs = diffWordsWithSpace(before, after, { maxEditLength: MAX_EDITS })
   if (!runs) return [`-${before}`, `+${after}`]

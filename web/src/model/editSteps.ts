@@ -12,7 +12,7 @@ export type Blueprint = { instances: Instances; frames: Annotations; notes: Anno
 
 export const EMPTY_BLUEPRINT: Blueprint = { instances: new Map(), frames: new Map(), notes: new Map() }
 
-/** An edit with what it was based on: the entries that it touches, before and after. */
+/** One undoable edit: the entries that it touches, before and after. The server merges it against `before`. */
 export type EditStep = {
   before: Blueprint
   after: Blueprint
@@ -24,7 +24,7 @@ export type EditStep = {
 
 type Entries<T> = ReadonlyMap<string, T>
 
-/** Builds a drawing from the same section of each of `sources`. */
+/** Builds a blueprint by calling `build` on the same section of each of `sources`. */
 function mapSections(
   build: <T extends object>(...sections: Entries<T>[]) => Entries<T>,
   ...sources: Blueprint[]
@@ -62,7 +62,7 @@ export const invertStep = ({ before, after, rename }: EditStep): EditStep => ({
   rename: rename && { from: rename.to, to: rename.from },
 })
 
-/** What the server will make of a step, near enough to show until it answers. */
+/** Approximates the server's merge of a step, to show until it answers. */
 export function applyOptimistically(blueprint: Blueprint, { before, after, rename }: EditStep): Blueprint {
   if (rename) return { ...blueprint, instances: renameInstance(blueprint.instances, rename.from, rename.to) }
   function changed<T>(now: Entries<T> = new Map(), was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) {
@@ -78,7 +78,7 @@ export function applyOptimistically(blueprint: Blueprint, { before, after, renam
   return mapSections(changed, blueprint, before, after)
 }
 
-/** Of an entry that stays, only the fields that differ are sent. */
+/** For an entry that exists before and after, only the fields that differ are sent. */
 export function toApiChanges({ before, after, added = "new", cut = null, onClash = "refuse" }: EditStep): Changes {
   const fields = (entry: JsonObject | undefined, other: JsonObject | undefined) =>
     entry
@@ -106,7 +106,7 @@ export function restoreStep({ before, after }: EditStep, removed: ReadonlySet<st
   return { before: EMPTY_BLUEPRINT, after: mapSections(gone, before, after), added: "restored" }
 }
 
-/** The server may give a new card another name or place. Steps that have yet to be sent are then based on that. */
+/** The server may give a new card another name or position. This rebases the unsent steps on what it saved. */
 export function rebaseOnAdded(steps: EditStep[], sent: Instance, saved: Instance) {
   const patch = patchBetween(sent, saved)
   const adjusted = (entry: JsonObject) => {
@@ -123,7 +123,7 @@ export function rebaseOnAdded(steps: EditStep[], sent: Instance, saved: Instance
   }
 }
 
-/** Changes an id in steps that have yet to be sent, and returns each change that this took. */
+/** Changes an id in unsent steps, and returns every rename that this needed. */
 export function rebaseOnRename(steps: EditStep[], from: string, to: string): { from: string; to: string }[] {
   const adds = (id: string) => steps.some(({ before, after }) => after.instances.has(id) && !before.instances.has(id))
   // A card that was added later under the same id has to make way.
@@ -145,7 +145,7 @@ export function rebaseOnRename(steps: EditStep[], from: string, to: string): { f
   return changes
 }
 
-/** What a step removes, in words. */
+/** Names what a step removes, for the toast that offers Undo. */
 export function describeRemoval({ before, after }: EditStep): string | undefined {
   const [card, ...others] = [...before.instances.values()].filter(({ id }) => !after.instances.has(id))
   if (card) return others.length ? pluralize(others.length + 1, "card") : `“${card.name}”`

@@ -7,7 +7,10 @@ import { pack } from "./packing"
 const PADDING = 32
 /** A frame's title is drawn above it. */
 const TITLE_HEIGHT = 40
-/** The middle of a card's head. Its own middle moves when it is deployed, and could leave the frame. */
+/**
+ * How far below a card's top its containment is tested. Its centre moves as it grows on deploy, and could leave the
+ * frame.
+ */
 const ANCHOR_DEPTH = 28
 
 /** A card or a note lies in a frame if the middle of its top does, and a frame if all of it does. */
@@ -55,7 +58,7 @@ export function packWithFrames(boxes: PlacedBox[], wires: Link[], aspect: number
   const parentOf = parentFrames(boxes)
   const childrenOf = groupBy(boxes, ({ id }) => parentOf.get(id))
 
-  /** From the origin, with all that lies deeper. */
+  /** Lays out a frame's contents from the origin, nested frames first. */
   function packIn(frame: string | undefined): PlacedBox[] {
     const blocks = (childrenOf.get(frame) ?? []).map((box) => {
       const contents = childrenOf.has(box.id) ? packIn(box.id) : []

@@ -4,13 +4,13 @@ export const CARD_WIDTH = 240
 export const COLUMN_GAP = 72
 export const ROW_GAP = 24
 
-/** As wide as a card, unless it says otherwise. */
+/** `width` defaults to `CARD_WIDTH`. */
 export type Box = { id: string; height: number; width?: number; position?: Position | undefined }
 export type PlacedBox = Box & { position: Position }
 
 export const widthOf = ({ width = CARD_WIDTH }: { width?: number }) => width
 
-/** A blueprint holds whole numbers. */
+/** Positions in a blueprint are integers. */
 export const roundPosition = ({ x, y }: Position): Position => ({ x: Math.round(x), y: Math.round(y) })
 
 export function bounds(boxes: PlacedBox[]) {

@@ -2,7 +2,7 @@ import { groupBy } from "./groupBy"
 
 export type Link = { source: string; target: string }
 
-/** Gives a function from some cards to those and all that links lead to from them, by any number of steps. */
+/** Returns a function that gives its start cards and all that are reachable from them in `direction`. */
 export function transitiveClosure(
   links: Link[],
   direction: "upstream" | "downstream",

@@ -5,7 +5,7 @@ import { jsonEqual, withField } from "./json"
 import type { Tone } from "./status"
 import { allWires } from "./wires"
 
-/** From the mildest to the gravest. */
+/** Ordered by severity, mildest first. */
 const CONSEQUENCES: Record<UnitImpact["consequence"], { label: string; tone: Tone }> = {
   may_run: { label: "May run again", tone: "idle" },
   runs: { label: "Runs again", tone: "busy" },
@@ -17,7 +17,7 @@ const CONSEQUENCES: Record<UnitImpact["consequence"], { label: string; tone: Ton
 }
 const ORDER = Object.keys(CONSEQUENCES)
 
-/** The gravest of what a card's units have coming, in words. */
+/** The label and tone of the worst impact among a card's units. */
 export function summarizeImpact(impacts: UnitImpact[]) {
   const [worst] = impacts.toSorted((a, b) => ORDER.indexOf(b.consequence) - ORDER.indexOf(a.consequence))
   if (!worst) return undefined
@@ -27,7 +27,10 @@ export function summarizeImpact(impacts: UnitImpact[]) {
   return { consequence, tone, label: ifPruned ? pruned : label, fails: impacts.some(({ error }) => error) }
 }
 
-/** Sorted, since an edit that is on its way has its fields in another order than the server's answer. */
+/**
+ * The fields that affect a deployment. Sorted, since an optimistic edit orders them differently from the server's
+ * answer.
+ */
 const deployableFields = (instance: Instance | undefined) =>
   instance &&
   Object.entries(instance)
@@ -41,7 +44,7 @@ export const editedCards = (before: Instances, after: Instances) =>
       before.get(id) !== after.get(id) && !jsonEqual(deployableFields(before.get(id)), deployableFields(after.get(id))),
   )
 
-/** The cards of which what was known for `before` may not hold for `after`. */
+/** The edited cards and all downstream of them, whose impacts for `before` may not hold for `after`. */
 export const affectedCards = (before: Instances, after: Instances, alsoFrom: string[] = []) =>
   transitiveClosure(allWires(after), "downstream")([...editedCards(before, after), ...alsoFrom])
 

@@ -3,7 +3,7 @@ export type JsonObject = Record<string, unknown>
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
-/** Users choose the names, and `constructor` is a fine one. */
+/** Reads only own properties: users choose the keys, and may well choose `constructor`. */
 export const getOwn = <T>(record: Record<string, T> | undefined, name: string): T | undefined =>
   record && Object.hasOwn(record, name) ? record[name] : undefined
 
@@ -20,7 +20,7 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   return Object.fromEntries(merged)
 }
 
-/** The smallest merge patch from `before` to `after`, so that edits to different fields do not clash. */
+/** The smallest merge patch from `before` to `after`, so that edits to different fields do not conflict. */
 export function patchBetween(before: unknown, after: unknown): unknown {
   if (!isObject(before) || !isObject(after)) return after ?? null
   const names = new Set([...Object.keys(before), ...Object.keys(after)])

@@ -3,9 +3,9 @@ import { type Box, bounds, CARD_WIDTH, type PlacedBox, ROW_GAP, roundPosition, w
 import type { Link } from "./graph"
 import { pack } from "./packing"
 
-/** How many of the cards around a taken spot are tried for room beside them. */
+/** When a position is taken, how many of the nearest cards are tried for a free one beside them. */
 const NEARBY = 16
-/** The width of a usual window, by its height. */
+/** A typical window's aspect ratio, width over height. */
 export const DEFAULT_ASPECT = 1.6
 
 /** The nearest spot at or below `wanted` where a card of this height covers no other. */
@@ -73,7 +73,7 @@ export function nearestFreePosition(
   return spots.sort((a, b) => away(a) - away(b)).find(isFree) ?? wanted
 }
 
-/** Positions for a group that keeps its shape, with its corner at `corner` or as far below as it takes to cover no other. */
+/** Moves a group as a whole to `corner`, or as far below it as is needed to overlap none of `others`. */
 export function placeGroup(
   group: Box[],
   wires: Link[],

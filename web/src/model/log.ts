@@ -2,7 +2,6 @@ import Anser from "anser"
 
 const HUES = ["red", "yellow", "green", "cyan", "blue", "magenta"] as const
 
-/** A run of a log line in one style. */
 type LogSegment = { start: number; text: string; hue: string | undefined; styles: string; found: boolean }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's titles and links are framed by them
@@ -26,11 +25,11 @@ function nearestHue(rgb: string | null): string | undefined {
   return HUES.at(Math.round(sixths))
 }
 
-/** Finds the typed text as it is, in any case. */
+/** Matches the typed text literally, ignoring case. */
 export const literalRegExp = (typed: string) =>
   typed ? new RegExp(typed.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi") : undefined
 
-/** A line cut wherever its style changes, or a match starts or ends. */
+/** Splits a log line wherever its ANSI style changes, or a search match starts or ends. */
 export function logSegments(text: string, search: RegExp | undefined): LogSegment[] {
   const line = stripAnsi(text)
   const found = new Uint8Array(line.length)

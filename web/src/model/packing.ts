@@ -8,13 +8,15 @@ const COLUMN_PITCH = CARD_WIDTH + COLUMN_GAP
 const DAGRE_LIMIT = { group: 600, all: 3000 }
 /** A group within this size can be read as a whole, so none of its columns or rows is wrapped. */
 const NO_WRAP_SIZE = { width: 4000, height: 2400 }
-/** Cards that fit a window one below the other stay so. */
+/** The smallest height that is tried, so that a few cards stay in one column. */
 const MIN_HEIGHT = 900
 /** The heights that are tried, as multiples of the one that the cards would fill with no gap. */
 const HEIGHT_FACTORS = [1, 1.15, 1.3, 1.5, 1.8, 2.2, 2.8]
 
 type Size = { width: number; height: number }
-/** Cards that wires join, by their distance from the first ones. `drawn` is dagre's layout, with the fewest crossings. */
+/**
+ * A connected component. `ranks` holds its cards by depth, and `drawn` is dagre's layout, which minimizes crossings.
+ */
 type Group = { ranks: Box[][]; drawn: PlacedBox[] | undefined }
 
 function dagreLayout(boxes: Box[], links: Link[]): PlacedBox[] {
@@ -47,7 +49,7 @@ function topologicalRanks(boxes: Box[], links: Link[]): Box[][] {
   return [...groupBy(sorted, ({ id }) => rank.get(id) ?? 0).values()]
 }
 
-/** A rank that is too tall goes on in the next column. A flat graph that is too wide goes on below. */
+/** Wraps a rank that is too tall into the next column, and a flat graph that is too wide into the next row. */
 function wrapRanks(ranks: Box[][], room: Size): PlacedBox[] {
   const placed: PlacedBox[] = []
   let [x, top, bottom] = [0, 0, 0]
@@ -110,8 +112,8 @@ function stackGroups(groups: Group[], height: number, aspect: number): PlacedBox
 }
 
 /**
- * Lays out any set of cards from the origin, to fit a window whose width is `aspect` times its height. Wires run from left to
- * right, but where a long chain goes on in the next row. Those to other cards do not count.
+ * Lays out cards from the origin, to fit a window of this aspect ratio. Wires run from left to right, except where a
+ * long chain wraps into the next row. Wires to cards outside `boxes` are ignored.
  */
 export function pack(boxes: Box[], wires: Link[], aspect: number): PlacedBox[] {
   const ids = new Set(boxes.map((box) => box.id))

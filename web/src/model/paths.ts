@@ -10,7 +10,7 @@ export function fieldPath(parent: string, name: string | number): string {
 export const isWithin = (path: string, parent: string) =>
   path === parent || path.startsWith(`${parent}.`) || path.startsWith(`${parent}[`)
 
-/** The id of the card that stands for a key. */
+/** The card that a unit's key belongs to: `site` for `site.web.0`. */
 export const cardIdOf = (key: string) => key.replace(/\..*/, "")
 
 /** The names and indexes in a path that `fieldPath` spelled. */

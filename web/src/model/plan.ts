@@ -22,7 +22,7 @@ export const IMPACTS: Record<Impact, { tone: Tone; words: string }> = {
   replace: { tone: "bad", words: "replaces it" },
 }
 
-/** The parts of a plan's list, what needs the closest reading first. */
+/** The sections of a plan, riskiest first. */
 const SECTIONS = ["Would fail", "Deletes", "Replacements", "Reboots", "Adoptions", "Changes"] as const
 export type PlanSection = (typeof SECTIONS)[number]
 
@@ -70,10 +70,10 @@ export function trimCommonPrefix(before: string, after: string): [string, string
   return [`…${before.slice(shared - 6)}`, `…${after.slice(shared - 6)}`]
 }
 
-/** With more, a resource's unknown attributes share one line. */
+/** With more unknown attributes than this, a resource shows them collapsed into one line. */
 const MAX_UNKNOWNS_SHOWN = 2
 
-/** One resource's changes: those to show, and the paths of those that would only bury them. */
+/** Splits a resource's changes into those to show, and the paths of unknown values that would crowd them out. */
 export function collapseUnknowns(
   changes: Change[],
   impacts?: ResourceStep["impacts"],
@@ -92,7 +92,7 @@ export function changesOf(steps: Step[]): Change[] {
   return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
 }
 
-/** For steps of one action. A replacement that hangs on an unknown is not announced as certain. */
+/** The verb for steps that share an action. It is "may replace" if every replacement depends on an unknown value. */
 export function verbOf(steps: Step[]): string {
   const [action = "update"] = steps.map(actionOf)
   const replaced = steps.flatMap((step) => step.resources).filter((resource) => resource.action === "replace")

@@ -15,7 +15,7 @@ function withRenamedSource(instance: Instance, from: string, to: string): Instan
   return { ...instance, ...Object.fromEntries(maps), ...(dependsOn && { dependsOn }) }
 }
 
-/** With one id changed, in the wires from it too. A name that is only the id follows it. */
+/** Changes an instance's id, in the wires from it too. A name that equals the id changes with it. */
 export function renameInstance(instances: Instances, from: string, to: string): Instances {
   return new Map(
     [...instances.values()].map((instance) => {

@@ -1,7 +1,7 @@
 import type { Role, Session } from "../api/types"
 import { getOwn } from "./json"
 
-/** Each can do all that those before it can. */
+/** Each role includes the ones before it. */
 export const ROLES = ["viewer", "editor", "operator", "admin"] as const satisfies Role[]
 
 /** In a token's roles, every project and the workspace itself. */
@@ -21,7 +21,7 @@ export function roleOn(session: Session | undefined, project: string): Role | un
   return ROLES[Math.max(rank(getOwn(session?.roles, project)), rank(getOwn(session?.roles, ALL_PROJECTS)))]
 }
 
-/** Why the session may not do what takes `needed`, or undefined if it may. */
+/** Why the session lacks the role `needed` on the project, or undefined if it has it. */
 export function roleDenial(session: Session | undefined, needed: Role, project: string): string | undefined {
   const role = roleOn(session, project)
   if (rank(role) >= rank(needed)) return undefined

@@ -4,15 +4,16 @@ export type Searchable = {
   about?: string | null | undefined
   /** A type or a key. It is searched like the title. */
   code?: string
-  /** One of very many, such as a plugin's types. It comes after others that match as well. */
+  /** For one of very many, such as a plugin's types: it ranks below other matches. */
   lowPriority?: boolean
 }
 
 const wordsOf = (text: string) => text.split(/[\s._-]+/).filter(Boolean)
 
 /**
- * Gives the choices that have every word of a search, best first: the name itself, then a match in the title or the
- * code, then one in the rest. Among minor ones, whole words come before parts of words, and short names before long.
+ * Returns a search that gives the choices with every word of a query, best first: an exact name, then a match in the
+ * title or code, then one elsewhere. Among low-priority ones, whole words come before partial ones, and short names
+ * before long.
  */
 export function createSearch<T extends Searchable>(choices: T[]): (search: string) => T[] {
   const index = choices.map((choice) => {

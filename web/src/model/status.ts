@@ -7,7 +7,7 @@ export type DisplayStatus = { tone: Tone; label: string; detail?: string | undef
 
 const BUSY_LABELS = { updating: "Updating", destroying: "Destroying", refreshing: "Refreshing" }
 
-/** The one thing most worth saying about an instance. */
+/** The status to show for an instance. Where several apply, the first below wins. */
 export function instanceStatus(state: InstanceState | undefined): DisplayStatus {
   if (!state) return { tone: "idle", label: "Not created" }
   const { status, outdated } = state

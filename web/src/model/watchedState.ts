@@ -2,19 +2,19 @@ import type { Frame, InstanceState, Operation, Problem, Question } from "../api/
 import { groupBy } from "./groupBy"
 import { jsonEqual } from "./json"
 
-/** What the WebSocket has told of a project. */
+/** The part of a project's state that is built from WebSocket frames. */
 export type WatchedState = {
   states: ReadonlyMap<string, InstanceState>
   /** The keys under each composite. It is a new map only when the tree changes. */
   children: ReadonlyMap<string, string[]>
-  /** The orphans that are no other's child. */
+  /** The top-level orphans, which get a card each. */
   orphans: string[]
-  /** The one that runs, or else the last that was seen to end. */
+  /** The running operation, or else the last that was seen to end. */
   operation: Operation | undefined
   problems: Problem[]
   questions: Question[]
   locked: boolean
-  /** How many snapshots have come. Anything may have changed unseen before each. */
+  /** Counts snapshots. Events may have been missed before each, so fetched data is refreshed when this changes. */
   snapshots: number
   /** How often secrets were set, locked or unlocked. */
   secretChanges: number

@@ -4,7 +4,7 @@ import { transitiveClosure } from "./graph"
 import { getOwn, type JsonObject } from "./json"
 import { entityTitle, isAssignable, type Library } from "./library"
 
-/** One reason why `target` comes after `source`. `via` is the key of the instance that holds it. */
+/** A dependency of `target` on `source`. `via` is the field of the target instance that declares it. */
 export type Wire = { source: string; target: string } & (
   | { via: "inputs" | "argsFrom" | "secretsFrom"; name: string; output: string }
   | { via: "dependsOn"; name?: undefined; output?: undefined }
@@ -37,7 +37,10 @@ export function cyclicEnds(instances: Instances, start: Port): Set<string> {
   return transitiveClosure(allWires(instances), start.side === "outputs" ? "upstream" : "downstream")([start.id])
 }
 
-/** For a wire that is drawn from `start`: why a port refuses it, or undefined if it fits. The server has the last word. */
+/**
+ * For a wire dragged from `start`, returns a function that says why a port refuses it, or undefined if it fits. The
+ * server validates again.
+ */
 export function connectionValidator(
   library: Library,
   instances: Instances,
@@ -64,7 +67,9 @@ export function connectionValidator(
   }
 }
 
-/** The port of `component` that best fits a wire from `start`: one of the same entity comes before one that takes more. */
+/**
+ * The port of `component` that best fits a wire from `start`. An exact entity match is preferred to a compatible one.
+ */
 export function bestMatchingPort(library: Library, instances: Instances, start: Port, component: Component) {
   const ports: Component["inputs" | "outputs"] | undefined = library.components.get(
     instances.get(start.id)?.type ?? "",
@@ -80,7 +85,7 @@ export function bestMatchingPort(library: Library, instances: Instances, start: 
   return fitting.find((port) => port.exact) ?? fitting[0]
 }
 
-/** A multiple input gains the wire; a single one gives up the wire that it had. */
+/** The edit that adds a wire. It is appended to a `multiple` input, and replaces the wire of any other. */
 export function connectEdit(library: Library, instances: Instances, from: Port, to: Port): Edit {
   const target = instances.get(to.id)
   const ref = { instanceId: from.id, output: from.name }

@@ -35,7 +35,7 @@ function Choices({
 
 type Props = {
   question: Question
-  /** It has been shown long enough that a press cannot have been meant for what was there before. */
+  /** False just after the question appears, when a press may have been meant for what was there before. */
   armed: boolean
   answer: (value: unknown) => Promise<void>
 }

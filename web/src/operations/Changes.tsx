@@ -4,7 +4,7 @@ import { getOwn } from "../model/json"
 import { formatPlanValue, IMPACTS } from "../model/plan"
 import { TextDiff } from "../ui/TextDiff"
 
-/** Two values in words. Null stands for one that is not there. */
+/** An old and a new value, already formatted. Null means absent. */
 export const BeforeAfter = ({ before, after }: { before: string | null; after: string | null }) => (
   <>
     {before !== null && <del>{before}</del>}

@@ -17,7 +17,7 @@ import "./history.css"
 
 const POLL_MS = 1000
 
-/** The stream tells a unit's outcome but not its times, so those of a running operation are asked for. */
+/** Polls a running operation, because the WebSocket reports a unit's outcome but not its times. */
 function usePolledOperation(listed: Operation): Operation {
   const { name: project } = useOpenProject()
   const { id, status } = listed

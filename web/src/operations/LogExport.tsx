@@ -9,7 +9,7 @@ type Props = { lines: Line[]; dropped: number; operation: string; of: string | u
 
 const asText = ({ time, key, resource, plain }: Line) => `${time} ${resource ? `${key}/${resource}` : key}: ${plain}\n`
 
-/** Only the rows in view are on the page, so selecting them is no way to take a log along. */
+/** Copy and download buttons. The log is virtualized, so selecting its text would take only the visible rows. */
 export function LogExport({ lines, dropped, operation, of }: Props) {
   const { name: project } = useOpenProject()
   const text = () => (dropped > 0 ? `(${dropped} earlier lines are left out)\n` : "") + lines.map(asText).join("")

@@ -108,7 +108,7 @@ export function LogView({ operation, of }: Props) {
         className="log"
         role="log"
         aria-label="Log"
-        // Rows come and go as it scrolls, which is no news.
+        // Virtualized rows mount as the user scrolls, and a screen reader should not announce those.
         aria-live={following ? "polite" : "off"}
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
         tabIndex={0}

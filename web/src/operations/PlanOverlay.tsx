@@ -32,7 +32,10 @@ function ChangeRow({ path, before, after }: Change) {
   )
 }
 
-/** What the plan under review does to one card. It stands before the card, which its style sheet reaches as a sibling. */
+/**
+ * What the open plan does to one card. It must precede the card in the DOM, since plan.css styles the card as its
+ * sibling.
+ */
 export const PlanOverlay = memo(function PlanOverlay({ id }: { id: string }) {
   const cardSteps = usePanelStore(({ stepsByCard }) => stepsByCard && (stepsByCard.get(cardIdOf(id)) ?? UNTOUCHED))
   const steps = cardSteps?.filter(({ key }) => isWithin(key, id))

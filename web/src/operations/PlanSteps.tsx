@@ -94,7 +94,9 @@ function StepRow({ step, startsOpen, onPick }: RowProps) {
   )
 }
 
-/** A create or a destroy says it all in its line. What changes in place is what needs reading. */
+/**
+ * A create or a destroy is clear from its summary line. Failures and changes to existing objects need their details.
+ */
 const startsExpanded = (step: Step, section: PlanSection) =>
   section === "Would fail" || !["create", "destroy", "refresh"].includes(actionOf(step))
 

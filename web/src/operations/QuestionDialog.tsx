@@ -51,14 +51,17 @@ function Footer({ question: { id, key }, armed }: { question: Question; armed: b
   )
 }
 
-/** It is not modal, so the canvas, the logs and Cancel stay in reach. No key and no click beside it closes it. */
+/**
+ * The dialog is not modal, so that the canvas, the logs and Cancel stay usable. Escape and outside clicks do not close
+ * it.
+ */
 function OpenQuestion({ question, armed }: { question: Question; armed: boolean }) {
   const { name: project } = useOpenProject()
   const { id, key, kind, message, description } = question
   const content = useRef<HTMLDivElement>(null)
   const answer = (value: unknown) => api.answer(project, id, value)
 
-  /** It opens by itself, so keys that were meant for something else must not answer it. */
+  /** The dialog opens unprompted, so keys that were meant for something else must not answer it. */
   function placeFocus(event: Event) {
     const typingElsewhere = document.activeElement?.matches("input, textarea, select")
     if (typingElsewhere || kind === "confirm") event.preventDefault()

@@ -17,7 +17,7 @@ export function useHistory(key?: string) {
     useCallback(() => api.operations(project, { key }), [project, key]),
     latest,
   )
-  // All that was listed when the last page came, so that what a new operation pushes off the first page stays.
+  // The list as of the last older page, so that an operation that a new one pushes off the first page is not lost.
   const [kept, setKept] = useState<Page>()
   const isNew = ({ id }: Operation) => !data?.operations.some((other) => other.id === id)
   const operations = data && [...data.operations, ...(kept?.operations.filter(isNew) ?? [])]

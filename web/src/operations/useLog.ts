@@ -12,7 +12,7 @@ export type Line = LogLine & { plain: string }
 
 type Log = { lines: Line[]; dropped: number; done: boolean; error?: unknown }
 
-/** A request waits for the next line, and a proxy may give up on it first. */
+/** Log requests are long polls, which a proxy may time out. */
 async function waitToRetry(error: unknown): Promise<undefined> {
   if (!(error instanceof UnreachableError)) throw error
   await new Promise((resume) => setTimeout(resume, RETRY_MS))

@@ -20,7 +20,7 @@ import { EmptyState } from "./EmptyState"
 import { ProjectStatus } from "./ProjectStatus"
 import { TopBar } from "./TopBar"
 
-/** The side of the stage holds the plan under review, or else the one card that is selected. */
+/** Shows the open plan, or else the inspector if exactly one card is selected. */
 function SidePanel() {
   const [id, ...others] = useSelectedKeys()
   const request = usePanelStore((operating) => operating.request)

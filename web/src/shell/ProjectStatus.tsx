@@ -12,7 +12,7 @@ import { Modal } from "../ui/Modal"
 import { PromptForm } from "../ui/PromptForm"
 import { Status } from "../ui/Status"
 
-/** How many cards have each standing, as `{"good:Created": 9}`. */
+/** Counts the cards by tone and label, as `{"good:Created": 9}`. */
 function countByStatus(states: ProjectData["states"]): Record<string, number> {
   const counts: Record<string, number> = {}
   for (const state of states.values()) {

@@ -16,11 +16,14 @@ export type AnnotationNode = Node<{
   laidOutAt: Position | undefined
 }>
 
-/** What is drawn and what is picked. A node holds an id, a place and the folded outputs to show: its card reads the rest from the project. */
+/**
+ * React Flow's nodes and edges, with the selection. A card's node holds only its id, its position and the folded
+ * outputs to show: the card reads the rest from the project store.
+ */
 type CanvasState = {
   nodes: Node[]
   edges: WireEdge[]
-  /** Apart from `nodes`, so that nothing takes one for a card. */
+  /** Kept out of `nodes`, so that code for cards never meets a frame or a note. */
   annotations: AnnotationNode[]
   /** The node of the frame or note whose text is being edited. */
   editingText: string | undefined

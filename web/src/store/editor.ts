@@ -26,10 +26,13 @@ import type { ProjectData } from "./project"
 import { notify, notifyError, offerUndo } from "./toasts"
 import { loadProjects } from "./workspace"
 
-/** An edit that was not written, because someone else has changed the same thing. */
+/** An edit that was not written, because someone else changed the same thing. The API calls this a clash. */
 export type EditConflict = { id: string; causes: string[]; resolve: (side: "mine" | "theirs") => void }
 
-/** `step` shows it at once. `undo` is what the server needs, and comes with its answer to the edit. */
+/**
+ * `step` is the optimistic inverse. `undo` is the text that the server needs to revert the edit, and arrives with its
+ * answer.
+ */
 type UndoEntry = { step: EditStep; undo?: string | null | undefined }
 
 /** What an edit holds beside its changes to the instances. */
@@ -43,16 +46,16 @@ export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-
 const renameKey = (key: string, rename: EditStep["rename"]) =>
   key.replace(/^[^.]+/, (id) => (id === rename?.from ? rename.to : id))
 
-/** Keeps the blueprint in a project's store: as the server has it, with the edits that are on their way. */
+/** Keeps the blueprint in a project's store: the server's version, with the pending edits applied optimistically. */
 export function createEditor(name: string, store: StoreApi<ProjectData>) {
   let saved = EMPTY_BLUEPRINT
   const pending: EditStep[] = []
   const undos: UndoEntry[] = []
   const redos: UndoEntry[] = []
-  /** The keys that requests other than edits are waiting to use. */
+  /** The instance keys of requests that wait in `enqueue`. A rename updates them. */
   const awaited = new Set<{ key: string }>()
   let lastRenamed: EditStep["rename"]
-  // Reads and writes of the blueprint take turns, so an old answer never hides a newer edit.
+  // Reads and writes of the blueprint run one at a time, so that an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
 
@@ -158,7 +161,9 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     if (lost) offerUndo({ message: `Removed ${lost}.`, undo })
   }
 
-  /** A reversal that cannot be made is dropped, so that the ones before it can still be reached. */
+  /**
+   * Undoes or redoes one edit. An entry that the server refuses is dropped, so that earlier ones can still be reached.
+   */
   function stepHistory(from: UndoEntry[], to: UndoEntry[]) {
     const entry = from.pop()
     if (entry) send(entry.step, to, entry)
@@ -186,7 +191,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       commit({ before: EMPTY_BLUEPRINT, after: EMPTY_BLUEPRINT, rename: { from, to } }),
     undo,
     redo: () => stepHistory(redos, undos),
-    /** Takes in an edit that the server has made itself. */
+    /** Puts an edit that the server made itself, such as Save as component, on the undo stack. */
     recordServerEdit(result: EditResult) {
       redos.length = 0
       offerUndo(undefined)
@@ -195,7 +200,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     },
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,
-    /** Sends a request about an instance between the edits before it and those after, with the key that it has then. */
+    /** Queues a request about an instance in order with the edits. It gets the instance's key after any renames. */
     enqueue(key: string, request: (key: string) => Promise<unknown>) {
       // A field that closes because its card has got another id still saves under the old one.
       const isStale = lastRenamed && !shown().instances.has(lastRenamed.from)

@@ -4,13 +4,13 @@ import { type Link, transitiveClosure } from "../model/graph"
 
 type DependencyDirection = "upstream" | "downstream"
 
-/** The selected cards, and for each side those with all that is on that side of them. */
+/** The selected cards, and their transitive closure in each direction, which includes them. */
 type Highlight = Record<DependencyDirection | "selected", ReadonlySet<string>>
 
 /** The project's cards and those of an open composite have no key in common. */
 const useHighlightStore = create<{ project?: Highlight | undefined; inside?: Highlight | undefined }>(() => ({}))
 
-/** Lights up what the selected cards of one canvas stand on, and what stands on them. */
+/** Highlights the dependencies and the dependents of the selected cards of one canvas. */
 export function useHighlightDependencies(canvas: "project" | "inside", selected: string[], links: Link[]) {
   useEffect(() => {
     if (selected.length === 0) return

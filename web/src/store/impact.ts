@@ -14,11 +14,11 @@ type KeyedImpact = UnitImpact & { key: string }
 type Impacts = {
   /** By card. A list that did not change keeps its identity, so an answer renders only the marks that it is about. */
   units: ReadonlyMap<string, KeyedImpact[]>
-  /** The cards that an edit may reach which the server has yet to answer for. */
+  /** The cards that an edit may affect, and whose impact the server has not yet reported. */
   unchecked: ReadonlySet<string>
 }
 
-/** An answer nearly always comes sooner than this, and a mark that says "not yet" would only flicker. */
+/** The server nearly always answers sooner than this, and "Not checked yet" would only flicker. */
 const UNCHECKED_DELAY_MS = 150
 
 const RETRY_MS = 2000
@@ -58,12 +58,13 @@ function oneAtATime(work: () => Promise<void>): () => Promise<void> {
 }
 
 /**
- * Keeps the impacts up to date with the project, until the returned function is called. The impact of the arg that has the focus
- * is asked for ahead, so that it shows in the frame of its edit, however far away the server is and however far the edit reaches.
+ * Keeps the impacts in sync with the project, until the returned function is called. The impact of changing the focused
+ * arg is prefetched, so that it renders together with the edit, whatever the server's latency.
  */
 export function syncImpact({ name, store, settled }: Project): () => void {
   const shown = (): Instances => store.getState().instances ?? new Map()
-  // The newest blueprint that the server is known to have, and the one that the marks are for.
+  // `saved` is the newest blueprint that the server is known to have, and `checked` the one that the shown impacts are
+  // for.
   let [saved, checked] = [shown(), shown()]
   let prefetched: { field: ArgField; before: Instances; answer: ImpactResponse } | undefined
   let [stopped, isProvisional] = [false, false]
@@ -74,7 +75,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
   function showUnchecked() {
     uncheckedTimer = undefined
     const outdated = [...store.getState().states.values()].filter(({ outdated }) => outdated.length > 0)
-    // A lost connection is shown already, and the marks then stay as they were.
+    // A lost connection has its own warning, and the impacts then stay as they were.
     const unanswered =
       retry === undefined || store.getState().connection !== "live" ? [] : outdated.map(({ key }) => cardIdOf(key))
     useImpactStore.setState({ unchecked: affectedCards(checked, shown(), unanswered) })
@@ -103,7 +104,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
     const [{ field }, before, { revision }] = [useFocusedArgStore.getState(), saved, store.getState()]
     const answer = field && (await request(field))
     if (!field || !answer || revision !== store.getState().revision) return
-    // A failure over the unknown value hides what the real one would do.
+    // The prefetch treats the arg as unknown. An error caused by that says nothing about the real value.
     prefetched = getOwn(answer, field.key)?.error ? undefined : { field, before, answer }
   })
 
@@ -114,7 +115,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
     retry = undefined
     if (stopped) return
     if (!answer) return retryLater()
-    // What is shown is newer than an answer from before its edit.
+    // The prefetched impacts on screen are newer than this answer, which predates their edit.
     if (isProvisional && editedCards(asked, shown()).length > 0) return
     isProvisional = false
     show(answer, asked)
@@ -127,7 +128,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
       show(prefetched.answer, instances)
     }
     uncheckedTimer ??= setTimeout(showUnchecked, UNCHECKED_DELAY_MS)
-    // An edit is shown first, and queued after that.
+    // The editor publishes an edit before it queues it, so yield before waiting on the queue.
     await Promise.resolve()
     await settled()
     saved = instances

@@ -8,17 +8,17 @@ import { useWorkspace } from "./workspace"
 export const useLibrary = () => useWorkspace((workspace) => workspace.library)
 
 let lastLibrary: unknown
-/** The types whose stubs a card or a form has needed whole. */
+/** The types whose full components a card or a form has needed. A library reload fetches them again. */
 const wanted = new Set<string>()
 
-/** The whole components for those of `types` that are stubs. One that cannot be had stays a stub. */
+/** Fetches the full components for those of `types` that are stubs. One whose request fails stays a stub. */
 async function fetchFullComponents(components: Library["components"], types: string[]) {
   const stubs = types.filter((type) => components.get(type)?.stub)
   const fetched = await Promise.all(stubs.map((type) => api.component(type).catch(notifyError)))
   return fetched.flatMap((component) => (component ? [[component.type, component] as const] : []))
 }
 
-/** Loads and completions take turns, so that a slow one cannot undo a later one. */
+/** Library requests run one at a time, so that a slow one cannot overwrite a later one. */
 let queue: Promise<unknown> = Promise.resolve()
 
 function enqueue(work: () => Promise<void>) {
@@ -38,7 +38,7 @@ export const loadLibrary = () =>
     useWorkspace.setState({ library: { components, entities, problems: fresh.problems } })
   })
 
-/** Puts whole components in the place of these types' stubs. */
+/** The library lists some components only as stubs. This replaces these types' stubs with the full components. */
 export function loadFullComponents(types: string[]) {
   const library = () => useWorkspace.getState().library
   const missing = [...new Set(types)].filter((type) => library().components.get(type)?.stub && !wanted.has(type))
@@ -50,7 +50,7 @@ export function loadFullComponents(types: string[]) {
   })
 }
 
-/** A type's component. If that is a stub, the whole one follows. */
+/** A type's component. If it is a stub, this fetches the full one and renders again. */
 export function useComponent(type: string) {
   const component = useLibrary().components.get(type)
   useEffect(() => loadFullComponents(component?.stub ? [type] : []), [component, type])

@@ -17,7 +17,8 @@ const useOrphanStore = create<{ records: OrphanRecords }>(() => ({ records: {} }
 /** What an orphan was when it was removed, or else at its last update. */
 export const useOrphan = (id: string) => useOrphanStore(({ records }) => getOwn(records, id))
 
-// The server knows a position only as of the last update, and none for a card that was laid out.
+// Orphans' positions go in localStorage: the server has them only as of the last update, and none for an auto-placed
+// card.
 const storageKey = (id: string) => `wirebay.orphan/${useWorkspace.getState().route}/${id}`
 
 /** Where this browser last saw an orphan. */
@@ -39,7 +40,7 @@ function savePosition(id: string, position: Position | undefined) {
   }
 }
 
-/** The cards that this page has seen in the blueprint: their orphans already stand where they stood. */
+/** The cards that this page has seen in the blueprint. As orphans, they keep their position on the canvas. */
 const seen = new Set<string>()
 
 function applyRecords(records: OrphanRecords) {
@@ -85,7 +86,7 @@ export function useSyncOrphans() {
     let wanted = true
     api.orphans(name).then((records) => wanted && applyRecords(records), notifyError)
     savePositions()
-    // A drag changes the board on every frame, and only where it ends matters.
+    // Debounced: a drag changes the canvas store on every frame, and only its end matters.
     let timer: ReturnType<typeof setTimeout> | undefined
     const stop = useCanvasStore.subscribe(() => {
       clearTimeout(timer)

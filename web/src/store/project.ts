@@ -21,7 +21,7 @@ export type ProjectData = WatchedState & {
   conflicts: EditConflict[]
   /** Why the blueprint cannot be read. `instances` is then the last that could. */
   unreadable: string | undefined
-  /** Rises whenever something changes that a plan is made from. */
+  /** Incremented whenever an input of planning changes. */
   revision: number
   /** Where the last change to `instances` came from. */
   changedFrom?: "here" | "elsewhere"
@@ -45,7 +45,9 @@ export function createProjectStore(name: string) {
   }))
   const { reload, ...editor } = createEditor(name, store)
 
-  /** Catches up with operations that ended unseen. A success is news only where another operation was shown. */
+  /**
+   * Loads an operation that ended while the socket was closed. A success is shown only if it replaces one on screen.
+   */
   async function loadLastOperation(shownBefore: boolean) {
     const known = store.getState().operation
     const [last] = (await api.operations(name, { limit: 1 })).operations

@@ -4,14 +4,14 @@ import { useCanvasStore } from "./canvas"
 
 let selectionCache = { of: [] as Node[], ids: [] as string[] }
 
-/** The selected cards. Many ask on each frame of a drag, and the nodes are gone through once. */
+/** Cached by the `nodes` array, since many selectors call this at every step of a drag. */
 export function selectedCardIds({ nodes } = useCanvasStore.getState()): string[] {
   if (selectionCache.of !== nodes)
     selectionCache = { of: nodes, ids: nodes.filter((node) => node.selected).map((node) => node.id) }
   return selectionCache.ids
 }
 
-/** The keys that the inspector and the operations are about. */
+/** The keys that the inspector and operations act on: the selected child, or else the selected cards. */
 export function selectedKeys(canvas = useCanvasStore.getState()): string[] {
   const ids = selectedCardIds(canvas)
   return ids.length === 1 && canvas.selectedChild?.startsWith(`${ids[0]}.`) ? [canvas.selectedChild] : ids

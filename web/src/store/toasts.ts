@@ -15,7 +15,7 @@ function dismissBriefToast() {
   briefToast = undefined
 }
 
-/** Says what the last edit removed, if anything, beside a button that brings it back. A hint from before that edit goes. */
+/** Shows a toast with Undo for what the last edit removed, or hides it. Also dismisses any brief toast. */
 export function offerUndo(undoable: Undoable | undefined) {
   dismissBriefToast()
   useToastStore.setState({ undoable })
@@ -30,7 +30,7 @@ export const notify = (message: string) =>
     messages: [...messages.filter((other) => other !== message), message].slice(-3),
   }))
 
-/** A notice that goes by itself or at the next edit, for a refusal that lost nothing. */
+/** A toast that closes after a timeout or at the next edit, for a refusal that lost nothing. */
 export function notifyBriefly(message: string) {
   dismissBriefToast()
   notify(message)
@@ -38,6 +38,6 @@ export function notifyBriefly(message: string) {
 }
 
 export function notifyError(error: unknown) {
-  // The sign-in page says that.
+  // The sign-in page already explains an unauthorized request.
   if (!(error instanceof ApiError && error.code === "unauthorized")) notify(messageOf(error))
 }

@@ -61,7 +61,7 @@ export async function deleteProject(name: string) {
 
 export async function createProject(name: string) {
   await loadProjects()
-  // One that has lost its blueprint is listed, and would get an empty one.
+  // Check the list first: the request would give an empty blueprint to a project that has lost its own.
   const created = !useWorkspace.getState().projects.includes(name) && (await api.createProject(name))
   if (!created) throw new Error(`There already is a project named “${name}”.`)
   await loadProjects()

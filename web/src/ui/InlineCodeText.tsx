@@ -1,6 +1,6 @@
 import { stripAnsi } from "../model/log"
 
-/** A message of the server's or a module's, with what it puts between backticks set as code. All of it stays text. */
+/** Renders a message with its `backticked` parts as code. It is never parsed as HTML. */
 export const InlineCodeText = ({ text }: { text: string }) =>
   // History may hold errors with terminal codes.
   [

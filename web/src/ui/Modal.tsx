@@ -6,7 +6,6 @@ import { IconButton } from "./IconButton"
 type Props = {
   title: string
   variant?: "narrow" | "wide" | "palette"
-  /** A stray click beside it does not close it. */
   ignoreOutsideClick?: boolean
   onClose: () => void
   children: ReactNode

@@ -8,7 +8,7 @@ export function ToneIcon({ tone }: { tone: Tone }) {
   return <Icon className={tone === "busy" ? "spin" : undefined} />
 }
 
-/** A status in shape, colour and words. */
+/** Shows a status by icon, colour and label, so that colour is never the only signal. */
 export const Status = ({ tone, label }: DisplayStatus) => (
   <span className="status" data-tone={tone}>
     <ToneIcon tone={tone} />

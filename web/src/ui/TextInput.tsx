@@ -20,7 +20,7 @@ export function TextInput({ value, onChange, onEnter, onKeyDown, multiline, secr
 
   function takeLines(event: SyntheticEvent<HTMLInputElement>, text: string) {
     if (rest.readOnly) return
-    // One line is often copied with its end, which the browser drops.
+    // A single line with a trailing newline stays in the `input`, where the browser drops the newline.
     if (!/[\r\n][^\r\n]/.test(text)) return
     event.preventDefault()
     const { selectionStart, selectionEnd } = event.currentTarget

@@ -1,6 +1,6 @@
 import { notify, notifyError } from "../store/toasts"
 
-/** Resolves to whether the text is on the clipboard. If it is not, a notice says why. */
+/** Resolves to whether the text is on the clipboard. If it is not, a toast says why. */
 export async function copyToClipboard(text: string): Promise<boolean> {
   try {
     if (navigator.clipboard) await navigator.clipboard.writeText(text)

@@ -1,4 +1,3 @@
-/** Has the browser save the text as a file. */
 export function download(name: string, text: string) {
   const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }))
   Object.assign(document.createElement("a"), { href, download: name }).click()

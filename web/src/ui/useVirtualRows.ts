@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from "react"
 
 const OVERSCAN_ROWS = 20
 
-/** Which of a scrolling box's rows, all of one height, are worth drawing, and the padding that stands for the rest. */
+/** Virtualizes rows of equal height: gives the range to render, and the style that reserves room for the rest. */
 export function useVirtualRows(total: number, rowHeight: number) {
   const box = useRef<HTMLDivElement>(null)
   const [top, setTop] = useState(0)

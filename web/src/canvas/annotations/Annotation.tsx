@@ -26,7 +26,7 @@ function TextEditor({ data: { section, id, text } }: Props) {
     currentTarget.closest<HTMLElement>(".react-flow__node")?.focus({ preventScroll: true })
   }
 
-  // It stays open while another window has the focus, and until a clash is settled.
+  // The editor stays open while another window has the focus, and while a conflict is unresolved.
   function onBlur({ currentTarget: editor }: FocusEvent) {
     if (editor.contains(document.activeElement) || editor.querySelector(".field-conflict")) return
     useCanvasStore.setState(({ editingText }) =>
@@ -54,7 +54,7 @@ function TextEditor({ data: { section, id, text } }: Props) {
   )
 }
 
-/** It keeps its size on the screen from far out. */
+/** Scales against the zoom, so that the title stays readable when zoomed out. */
 function FrameTitle({ children }: { children: ReactNode }) {
   const scale = useViewportStore(({ transform: [, , zoom] }) => Math.max(1, 1 / zoom))
   return (
@@ -96,7 +96,7 @@ const Body = memo(function Body({ data, selected }: Props & { selected: boolean 
   )
 })
 
-/** A frame or a note. The library renders this on each frame of a drag, which the body need not follow. */
+/** The node of a frame or a note. React Flow renders it at every step of a drag, so its body is memoized. */
 export function Annotation({ data, selected, positionAbsoluteX: x, positionAbsoluteY: y }: NodeProps<AnnotationNode>) {
   return (
     <>

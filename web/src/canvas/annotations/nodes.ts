@@ -14,7 +14,7 @@ import { type AnnotationNode, useCanvasStore } from "../../store/canvas"
 
 /** These estimate a note's height until it is measured. They follow annotations.css. */
 const NOTE_TEXT = { letter: 8, line: 21, padding: 28 }
-/** A frame's node is its title and its handles. They lie above the cards, and the rest lets the pointer through. */
+/** A frame's node lies above the cards for its title and resize handles. The rest of it lets pointer events through. */
 const FRAME_STYLE = { pointerEvents: "none", zIndex: 1 } as const
 
 function noteHeight(text: string, width = CARD_WIDTH): number {
@@ -23,11 +23,11 @@ function noteHeight(text: string, width = CARD_WIDTH): number {
   return NOTE_TEXT.padding + lines * NOTE_TEXT.line
 }
 
-/** A note grows with its text, so its size gives only its least height. */
+/** A note grows with its text, so `size.height` is only its minimum height. */
 export function withSize(node: AnnotationNode, size: Size): AnnotationNode {
   const { width, height } = size
   const data = { ...node.data, size }
-  // One that is out of view is not measured again, and Fit goes by what was measured.
+  // React Flow does not measure an off-screen node again, and `fitView` uses `measured`, so set that too.
   if (isFrame(node)) return { ...node, data, width, height, measured: node.measured && size, style: FRAME_STYLE }
   const initialHeight = Math.max(height, noteHeight(data.text, width))
   return { ...node, data, width, height: undefined, initialHeight, style: { minHeight: height } }

@@ -33,7 +33,7 @@ const StatusDetail = ({ text }: { text: string | undefined }) =>
     </p>
   )
 
-/** Apart from its card, so that the card does not render when those before it finish. */
+/** A separate component, so that the whole card does not render each time an upstream card finishes. */
 function QueuedDetail({ instance }: { instance: Instance }) {
   const names = useProject(({ states, operation }) => {
     if (operation?.type === "destroy") return ""
@@ -72,7 +72,7 @@ function Footer({ state }: { state: InstanceState | undefined }) {
 
 type BodyProps = {
   id: string
-  /** The folded outputs that are wired, with commas between. */
+  /** The folded outputs that are wired, comma-separated: unlike an array, a string compares equal for `memo`. */
   unfolded: string
   child?: Instance
 }
@@ -140,7 +140,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
   )
 })
 
-/** The library renders this on each frame of a drag, which the body need not follow. */
+/** React Flow renders this at every step of a drag, so its parts are memoized. */
 export const Card = ({ id, data }: NodeProps) => (
   <>
     <PlanOverlay id={id} />

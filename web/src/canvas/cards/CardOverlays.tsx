@@ -33,7 +33,10 @@ function DependencyOverlay({ id }: { id: string }) {
   )
 }
 
-/** What the edits would do to a card, and how it stands to the selection. They lie around it, so that it need not render. */
+/**
+ * A card's impact mark and upstream or downstream outline. They are siblings of the card, so it does not render with
+ * them.
+ */
 export const CardOverlays = memo(function CardOverlays({ id }: { id: string }) {
   return (
     <>

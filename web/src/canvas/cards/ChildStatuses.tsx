@@ -20,7 +20,7 @@ const ChildStatusButton = memo(function ChildStatusButton({ id }: { id: string }
       data-status={state?.status}
       data-tone={tone}
       onClick={(event) => {
-        // A click that reached the card would pick the composite itself.
+        // If the click bubbled to the card, it would select the composite instead of the child.
         event.stopPropagation()
         selectInstance(id)
       }}
@@ -32,7 +32,7 @@ const ChildStatusButton = memo(function ChildStatusButton({ id }: { id: string }
 
 const truncate = <T,>(items: T[], limit: number) => (items.length > limit ? items.slice(0, limit - 1) : items)
 
-/** A composite's children on its card: a row for each name, with a light for each `forEach` copy. */
+/** A composite's children on its card: a row for each name, with a status icon for each `forEach` copy. */
 export function ChildStatuses({ parent }: { parent: string }) {
   const keys = useProject((project) => project.children.get(parent))
   if (!keys) return null

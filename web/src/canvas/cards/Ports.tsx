@@ -61,7 +61,7 @@ export function Ports({ instance, component, unfolded }: Props) {
   const shape = JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])])
   const measured = useRef(shape)
   useEffect(() => {
-    // An edit can move ports without changing the card's size, which is all that the library watches.
+    // React Flow measures handles again only when a node's size changes, and an edit can move ports without that.
     if (measured.current !== shape) remeasure(id)
     measured.current = shape
   }, [shape, id, remeasure])

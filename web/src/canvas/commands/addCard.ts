@@ -15,7 +15,7 @@ import { focusCard } from "./navigate"
 /** How far below a card's top its first port is. */
 const FIRST_PORT_OFFSET = 68
 
-/** The selected card, or else the last, among those in view. */
+/** The visible card that a new one is placed beside: the selected one, or else the last. */
 function anchorCard({ flow }: CanvasContext, all: PlacedBox[]): PlacedBox | undefined {
   const inView = all.filter(({ position }) => {
     const { x, y } = flow.flowToScreenPosition(position)
@@ -37,7 +37,7 @@ export function addCard(context: CanvasContext, component: Component, start?: Po
   let wanted = { x: centre.x - CARD_WIDTH / 2, y: centre.y - height / 2 }
   if (at) wanted = { x: at.x - (leftwards ? CARD_WIDTH : 0), y: at.y - FIRST_PORT_OFFSET }
   else if (beside) wanted = { x: beside.x + (leftwards ? -1 : 1) * (CARD_WIDTH + COLUMN_GAP), y: beside.y }
-  // The second of a kind has the number of its id in its name too.
+  // The id `key-2` gets the name "Key 2".
   const name = component.title + id.slice(uniqueIdForType(component.type, () => false).length).replace("-", " ")
   const notes = annotationBoxes().filter((box) => !isFrame(box))
   const fields = {

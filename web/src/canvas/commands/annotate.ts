@@ -12,10 +12,10 @@ import type { CanvasContext } from "../context"
 import { editNodes, patchesBySection } from "../editNodes"
 import { bringIntoView, viewportCenter } from "../viewport"
 
-/** A frame or a note apart from any blueprint, as it is copied. */
+/** A frame or a note with its id and section, as copy and paste carry it. */
 export type AnnotationEntry = { section: AnnotationSection; id: string; annotation: Annotation }
 
-/** The ending is random, so that two tabs never pick the same. */
+/** The suffix is random, so that two tabs never pick the same id. */
 export function newAnnotationId(section: AnnotationSection): string {
   const [random = 0] = crypto.getRandomValues(new Uint32Array(1))
   return `${ANNOTATION_KINDS[section].name.toLowerCase()}-${random.toString(36)}`
@@ -51,7 +51,7 @@ export function frameSelection(context: CanvasContext) {
   const ids = new Set([...selectedCardIds(), ...selectedAnnotations().map(({ id }) => id)])
   const held = withContents(ids, allBoxes(context))
   const { position, ...size } = frameAround(held)
-  // What has no position yet could be laid out elsewhere next time, and leave the frame.
+  // Save the auto-placed positions too, or the next layout could move those nodes out of the frame.
   const pinned = held.map((box) => [box.id, { position: roundPosition(box.position) }] as const)
   addAndEditText(context, "frames", { position, size }, patchesBySection(context, pinned))
 }

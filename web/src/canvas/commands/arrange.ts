@@ -15,7 +15,7 @@ import { bringIntoView, FIT_VIEW_OPTIONS, stageAspect } from "../viewport"
 
 const KEYBOARD_STEP = 24
 
-/** An orphan has a place only on the board, so the board is moved too. */
+/** Orphans are not in the blueprint, so their positions are written to the canvas store. */
 function moveTo(context: CanvasContext, boxes: PlacedBox[], patch: (box: PlacedBox) => JsonObject = positionPatch) {
   const { instances } = context.project.store.getState()
   const places = new Map(boxes.filter(({ id }) => !instances?.has(id)).map((box) => [box.id, positionPatch(box)]))

@@ -77,7 +77,10 @@ function toBlueprintYaml(instances: Instance[], entries: AnnotationEntry[]): str
   return document.toString({ lineWidth: 0, flowCollectionPadding: false })
 }
 
-/** A key press brings its clipboard along. A button has to ask for it, which a page may do only on HTTPS or localhost. */
+/**
+ * A keyboard copy passes its event's `clipboard`. A button needs `navigator.clipboard`, which exists only on HTTPS or
+ * localhost.
+ */
 export async function copySelection(
   context: CanvasContext,
   clipboard?: DataTransfer | null,
@@ -94,7 +97,10 @@ export async function copySelection(
   }
 }
 
-/** With the cut's name after it, it tells a paste that the cards are this project's own, in another tab or after a reload too. */
+/**
+ * The first line of cut YAML, followed by the cut's id. It tells a paste, also in another tab or after a reload, to
+ * restore the cards rather than copy them.
+ */
 const cutHeader = ({ project }: CanvasContext) => `# Cut from the project ${project.name}: `
 
 export async function cutSelection(context: CanvasContext, clipboard?: DataTransfer | null) {

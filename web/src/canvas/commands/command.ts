@@ -5,7 +5,10 @@ import { permissionDenial, type RequiredRole } from "../../store/permissions"
 import { selectedCardIds, selectedKeys } from "../../store/selection"
 import type { CanvasContext } from "../context"
 
-/** Where the focus may be: on the canvas; there or in the inspector; anywhere but in a field; in a field too. */
+/**
+ * Where the focus may be for a shortcut to work. `canvas`: only there. `inspector`: there or on the canvas. `page`:
+ * anywhere but in a form field. `fields`: in those too.
+ */
 export type FocusScope = "canvas" | "inspector" | "page" | "fields"
 
 type CommandInput = { direction?: Position | undefined; clipboard?: DataTransfer | null }
@@ -14,30 +17,38 @@ export type Command = {
   title: string
   /** `Mod` is Ctrl, or ⌘ on a Mac. `Arrows` is any of the four. */
   keys: string[]
-  /** The canvas, if it is not given. */
+  /** Defaults to `canvas`. */
   scope?: FocusScope
-  /** The browser turns the keys into this event, which brings the clipboard. */
+  /** Binds the command to this clipboard event instead of `keydown`, since the event carries the clipboard's data. */
   event?: "copy" | "cut" | "paste"
   /** A command with an icon is in the palette too. */
   icon?: LucideIcon
-  /** What it changes, which `mayEdit` guards. Undo and redo take back the inspector's edits too, so they have none. */
+  /**
+   * What the command changes, for `passesEditGuard`. Undo and redo leave it out, since they must work in the inspector
+   * too.
+   */
   edits?: "selection" | "board"
-  /** The role that it takes. One with `edits` takes an editor, if this is not given. */
+  /** The required role. Defaults to editor for a command with `edits`. */
   needs?: RequiredRole
   when?: (context: CanvasContext) => boolean
   run: (context: CanvasContext, trigger: CommandInput) => unknown
 }
 
-/** A child is selected. Its composite's card is marked too, but is not what the user means. */
+/**
+ * Whether a composite's child is selected. The composite's node is then selected too, but commands must not edit it.
+ */
 export const isChildSelected = (canvas = useCanvasStore.getState()) =>
   selectedKeys(canvas)[0] !== selectedCardIds(canvas)[0]
 
-/** The one guard of the commands that edit. `focus` is where their key was pressed; `nokey` marks the panels. */
+/**
+ * Keeps keys pressed in a panel from editing the canvas. `focus` is where the key was pressed; panels have the class
+ * `nokey`.
+ */
 export function passesEditGuard({ edits }: Command, focus?: Element): boolean {
   if (!edits) return true
   if (focus?.closest(".inspector")) return false
   return edits === "board" || !(isChildSelected() || focus?.closest(".nokey"))
 }
 
-/** Why the role of whoever is signed in does not allow it. */
+/** Why the user's role does not allow the command, or undefined if it does. */
 export const commandDenial = ({ edits, needs = edits && "editor" }: Command) => needs && permissionDenial(needs)

@@ -18,7 +18,10 @@ export const DIRECTIONS: Record<string, Position> = {
   ArrowDown: { x: 0, y: 1 },
 }
 
-/** A key press as the table writes it. Shift is left out of a sign such as `?`, which some keyboards need it for. */
+/**
+ * A key press in the notation of `Command.keys`. Shift is dropped from symbols such as `?`, which need it on some
+ * keyboards.
+ */
 export function shortcutOf({ key = "", ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
   const name = key in DIRECTIONS ? "Arrows" : key.length === 1 ? key.toUpperCase() : key
   const modifiers = [(ctrlKey || metaKey) && "Mod", altKey && "Alt", shiftKey && /^[A-Z]/.test(name) && "Shift"]

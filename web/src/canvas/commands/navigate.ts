@@ -15,7 +15,10 @@ const cardElement = (id: string) =>
 const isSelected = (id: string) =>
   selectedCardIds().includes(id) || selectedAnnotations().some((node) => node.id === id)
 
-/** A card that is new or was out of view takes a few frames to appear. The focus is not taken from a field or a dialog. */
+/**
+ * Retries for a few animation frames, since a new or off-screen card mounts late. Never takes the focus from a field or
+ * a dialog.
+ */
 export function focusCard(id: string, frames = 10) {
   const focused = document.activeElement
   if (focused === document.body || focused?.closest(".react-flow")) cardElement(id)?.focus({ preventScroll: true })

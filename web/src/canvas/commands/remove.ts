@@ -7,7 +7,7 @@ import { type CanvasContext, selectedInstances } from "../context"
 import { openDialog } from "../dialogs/store"
 import { patchesBySection } from "../editNodes"
 
-/** Asks first if a card is protected. */
+/** Removes cards and wires, after a confirmation if any of the cards is protected. */
 export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = [], extras: EditExtras = {}) {
   const { instances, states } = store.getState()
   const protectedIds = new Set(

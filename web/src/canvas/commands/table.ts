@@ -45,7 +45,7 @@ const planCommand = (type: OperationType, key: string): Command => ({
   run: () => openPlan(type, selectedKeys()),
 })
 
-/** Every key of the canvas. This one table binds them, lists them and fills the palette. */
+/** Every shortcut, by its group in the shortcuts dialog. This table also binds the keys and fills the palette. */
 export const COMMANDS: Record<string, Command[]> = {
   "Get around": [
     {
@@ -189,5 +189,5 @@ export const COMMANDS: Record<string, Command[]> = {
 
 export const ALL_COMMANDS = Object.values(COMMANDS).flat()
 
-/** An open composite hides the project's cards, which must not be edited unseen. */
+/** The commands that work while a composite is open. It hides the project's cards, which must not be edited unseen. */
 export const COMPOSITE_VIEW_COMMANDS: Command[] = [VIEW_COMMANDS.keys, ...(COMMANDS.Operate ?? [])]

@@ -1,6 +1,7 @@
 /**
- * Gives the element that a key counts as pressed on. A control that goes away, such as the button that removes its own
- * row, leaves the focus on the body. If that was in the inspector, or in a dialog opened from it, keys still count there.
+ * Returns a getter for the element that shortcuts treat as focused. When a focused control unmounts, such as a button
+ * that removes its own row, the focus falls to the body. If it was in the inspector or a dialog opened from it, the
+ * getter returns the inspector, so that Backspace does not then remove the card.
  */
 export function trackFocus(signal: AbortSignal): () => Element {
   let last: Element | undefined

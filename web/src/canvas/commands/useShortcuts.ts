@@ -19,7 +19,7 @@ function isInScope(scope: FocusScope, focus: Element): boolean {
   return scope === "fields" || !focus.closest("textarea, select, input:not([type=checkbox])")
 }
 
-/** Says why, if the role does not allow it. */
+/** Shows a toast with the reason if the user's role does not allow the command. */
 function checkPermission(command: Command): boolean {
   const why = commandDenial(command)
   if (why) notifyBriefly(why)
@@ -37,7 +37,8 @@ export function useShortcuts(context: CanvasContext) {
       (command.when?.(context) ?? true)
 
     function onKeyDown(event: KeyboardEvent) {
-      // On a card, a key is taken before React Flow acts on it. Elsewhere the focused control comes first.
+      // On a card, handle the key in the capture phase, before React Flow does. Elsewhere the focused control comes
+      // first.
       const onCard = event.target instanceof Element && event.target.closest(".react-flow") !== null
       if (event.defaultPrevented || event.isComposing || onCard !== (event.eventPhase === Event.CAPTURING_PHASE)) return
       const pressed = shortcutOf(event)
@@ -45,7 +46,7 @@ export function useShortcuts(context: CanvasContext) {
       if (!command) return
       event.preventDefault()
       if (onCard) event.stopPropagation()
-      // A guarded key is still taken, or React Flow would move the card itself.
+      // A refused shortcut is still consumed above, or React Flow would move the card itself.
       if (passesEditGuard(command, focused()) && checkPermission(command))
         command.run(context, { direction: DIRECTIONS[event.key] })
     }

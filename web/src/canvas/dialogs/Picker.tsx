@@ -10,12 +10,12 @@ import "./palette.css"
 export type Choice = Searchable & { key: string; icon: ReactNode; aside?: ReactNode; pick: () => void }
 
 const MAX_RESULTS = 100
-/** Rows are most of what a key costs, and nobody reads far into a plugin's types. */
+/** Rendering rows is most of a keystroke's cost, and nobody reads far into a plugin's types. */
 const MAX_LOW_PRIORITY = 30
 
 type Props = { title: string; placeholder: string; empty: string; choices: Choice[]; start?: string }
 
-/** A list to search and pick from. */
+/** A modal list with a search field. */
 export function Picker({ title, placeholder, empty, choices, start = "" }: Props) {
   const [search, setSearch] = useState(start)
   const found = useMemo(() => createSearch(choices), [choices])(search)

@@ -7,7 +7,7 @@ import { useCanvasContext } from "../context"
 import { type Choice, Picker } from "./Picker"
 import { openDialog } from "./store"
 
-/** Every wire that a card could gain, and every one that it could lose. */
+/** Lists the wires that can be added to a card or removed from it, for wiring by keyboard. */
 export function WirePicker({ id }: { id: string }) {
   const { edit } = useCanvasContext().project
   const library = useLibrary()

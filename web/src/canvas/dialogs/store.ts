@@ -5,7 +5,7 @@ import type { Port } from "../../model/wires"
 import { selectedCardIds } from "../../store/selection"
 import { focusCard } from "../commands/navigate"
 
-/** The dialogs of drawing. With `start`, the palette offers what can be wired to that port. */
+/** With `start`, the palette offers only the components that can be wired to that port. */
 type CanvasDialog =
   | { kind: "palette"; start?: Port; at?: Position; search?: string }
   | { kind: "wires"; id: string }
@@ -21,7 +21,7 @@ export const closeDialog = () => useDialogStore.setState({ dialog: undefined })
 
 export const openPalette = () => openDialog({ kind: "palette" })
 
-/** Closes the dialog at once, so that the focus is free to go back to the selected card. */
+/** Closes the dialog synchronously, so that its focus trap is gone before the selected card is focused. */
 export function closeDialogAndRefocus() {
   flushSync(closeDialog)
   const [id] = selectedCardIds()
