@@ -15,7 +15,7 @@ const CARDS = blueprint([
 ])
 
 /** The words on each card that has a mark of this kind. */
-const marks = (page: Page, kind: "impact" | "lineage") =>
+const marks = (page: Page, kind: "impact" | "highlight") =>
   page
     .locator(`[data-${kind}]`)
     .evaluateAll(
@@ -115,7 +115,7 @@ test.describe("on a deployed project", () => {
   })
 
   test("selecting a card lights up what it stands on and what stands on it", async ({ page, canvas }) => {
-    const lit = () => expect.poll(() => marks(page, "lineage"))
+    const lit = () => expect.poll(() => marks(page, "highlight"))
     const wires = (side: string) =>
       page
         .locator(`.react-flow__edge:has([data-side=${side}])`)

@@ -24,7 +24,7 @@ function DependencyOverlay({ id }: { id: string }) {
   const direction = useCardHighlight(id)
   if (!direction) return null
   return (
-    <div className="dependency-overlay" data-lineage={id} data-side={direction}>
+    <div className="dependency-overlay" data-highlight={id} data-side={direction}>
       <span>
         {direction === "upstream" ? <ArrowLeft /> : <ArrowRight />}
         {direction === "upstream" ? "Upstream" : "Downstream"}
