@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import { test as base, expect } from "./fixtures"
-import { outOfReach } from "./reach"
+import { obscuredElements } from "./obscured"
 
 const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true }
 const WINDOWS = [PHONE, { viewport: { width: 1024, height: 768 } }, { viewport: { width: 1440, height: 900 } }]
@@ -22,7 +22,7 @@ const test = base.extend<{ expectUsable: (view: string) => Promise<void> }>({
         await canvas.showTheme(theme)
         await page.screenshot({ path: join(folder ?? "", `${viewport?.width}-${view}-${theme}.png`) })
       }
-      await expect.poll(() => page.evaluate(outOfReach), { message: `in the view ${view}` }).toEqual([])
+      await expect.poll(() => page.evaluate(obscuredElements), { message: `in the view ${view}` }).toEqual([])
       await canvas.expectAccessible()
     }),
 })

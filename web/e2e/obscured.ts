@@ -2,7 +2,7 @@
  * For the page. Names each control, status and heading that is off the screen, cut off or under something else, and
  * each box that scrolls sideways. An open menu or dialog is all that counts. Cards are panned, and logs and values scroll.
  */
-export function outOfReach(): string[] {
+export function obscuredElements(): string[] {
   const layer = [...document.querySelectorAll(".modal, .menu")].at(-1) ?? document.body
   const shown = (selector: string) =>
     [layer, ...layer.querySelectorAll(selector)].filter(
