@@ -173,7 +173,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
 
   return {
     reload,
-    /** Makes one edit from merge patches over the instances, and in `more` over the frames and the notes. */
+    /** Makes one edit from merge patches over the instances, and in `extras` over the frames and the notes. */
     edit(change: Edit, extras: EditExtras = {}) {
       if (Object.keys({ ...change, ...extras }).length === 0) return
       const before = shown()

@@ -27,11 +27,11 @@ export type Command = {
    * What the command changes, for `passesEditGuard`. Undo and redo leave it out, since they must work in the inspector
    * too.
    */
-  edits?: "selection" | "board"
+  edits?: "selection" | "canvas"
   /** The required role. Defaults to editor for a command with `edits`. */
   needs?: RequiredRole
   when?: (context: CanvasContext) => boolean
-  run: (context: CanvasContext, trigger: CommandInput) => unknown
+  run: (context: CanvasContext, input: CommandInput) => unknown
 }
 
 /**
@@ -47,7 +47,7 @@ export const isChildSelected = (canvas = useCanvasStore.getState()) =>
 export function passesEditGuard({ edits }: Command, focus?: Element): boolean {
   if (!edits) return true
   if (focus?.closest(".inspector")) return false
-  return edits === "board" || !(isChildSelected() || focus?.closest(".nokey"))
+  return edits === "canvas" || !(isChildSelected() || focus?.closest(".nokey"))
 }
 
 /** Why the user's role does not allow the command, or undefined if it does. */

@@ -115,7 +115,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Add a note",
       keys: ["N"],
-      edits: "board",
+      edits: "canvas",
       scope: "page",
       icon: StickyNote,
       run: (context) => addAnnotation(context, "notes"),
@@ -123,7 +123,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Add a frame",
       keys: ["Shift+F"],
-      edits: "board",
+      edits: "canvas",
       scope: "page",
       icon: Frame,
       run: (context) => addAnnotation(context, "frames"),
@@ -154,7 +154,7 @@ export const COMMANDS: Record<string, Command[]> = {
     {
       title: "Paste",
       keys: ["Mod+V"],
-      edits: "board",
+      edits: "canvas",
       scope: "page",
       event: "paste",
       icon: ClipboardPaste,

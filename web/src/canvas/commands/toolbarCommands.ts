@@ -44,7 +44,7 @@ export const SELECTION_COMMANDS = {
     when: hasSelection,
     run: frameSelection,
   },
-  autoLayout: { title: "Lay out", keys: ["L"], edits: "board", scope: "page", icon: Network, run: autoLayout },
+  autoLayout: { title: "Lay out", keys: ["L"], edits: "canvas", scope: "page", icon: Network, run: autoLayout },
   save: {
     title: "Save as component",
     keys: ["Mod+G"],
