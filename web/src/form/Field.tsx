@@ -1,15 +1,16 @@
 import { ArrowDown, ArrowUp, Cable, Plus, X } from "lucide-react"
-import { createContext, type ReactNode, use, useId, useState } from "react"
+import { type ReactNode, use, useId, useState } from "react"
 import type { Problem } from "../api/types"
-import { isObject, type JsonObject, own, withField } from "../model/json"
-import { asSchema, blankFor, controlFor, entrySchema, listOf, textOf } from "../model/schema"
-import { fieldPath, humanize, isWithin } from "../model/values"
-import { problemKey } from "../ui/Callout"
+import type { JsonObject } from "../model/json"
+import { isWithin } from "../model/paths"
+import { controlFor, stringKeyword } from "../model/schema"
 import { IconButton } from "../ui/IconButton"
-import { Prose } from "../ui/Prose"
-import { DraftInput, ReadOnly } from "./DraftInput"
-import { More } from "./More"
-import { Scalar } from "./Scalar"
+import { InlineCodeText } from "../ui/InlineCodeText"
+import { CollapsibleFields } from "./CollapsibleFields"
+import { PluginFormContext, ReadOnlyContext, WiringContext } from "./contexts"
+import { FieldProblems, problemsAt } from "./FieldProblems"
+import { ScalarInput } from "./ScalarInput"
+import { listSubfields, objectSubfields } from "./subfields"
 import "./form.css"
 
 export type FieldProps = {
@@ -19,47 +20,17 @@ export type FieldProps = {
   schema: JsonObject
   value: unknown
   required?: boolean
-  /** The field shows those at or below its path, each at the deepest field that there is for it. */
+  /** Those at or below `path` are shown, each at the deepest field that matches it. */
   problems: Problem[]
   /** Undefined unsets the value. */
   onChange: (value: unknown) => void
-  /** Makes it a row of a list or a map. */
+  /** Set for a row of a list or a map, which then has a remove button. */
   onRemove?: () => void
-  /** Makes it a row of a list, which can go up or down. */
+  /** Set for a row of a list, which then has buttons to move it up and down. */
   order?: { index: number; length: number; move: (to: number) => void }
 }
 
-/** Lets the fields below take wires in place of values. */
-export const Wiring = createContext<
-  | {
-      /** The paths that have a wire. */
-      paths: string[]
-      wire: (path: string, place: "own" | "within") => ReactNode
-      picker: ((path: string, label: string, close: () => void) => ReactNode) | undefined
-    }
-  | undefined
->(undefined)
-
-/** Whether the form is made from a plugin's schema. */
-export const Generated = createContext(false)
-
-export const problemsAt = (problems: Problem[], path: string) =>
-  problems.filter((problem) => isWithin(problem.field ?? "", path))
-
-/** Beside its field, a problem need not name the instance and the field again. */
-function cause({ message, key, field }: Problem): string {
-  const text = message.replace(`instance \`${key}\`, \`${field}\`: `, "")
-  return text.charAt(0).toUpperCase() + text.slice(1)
-}
-
-export const FieldProblems = ({ problems }: { problems: Problem[] }) =>
-  problems.map((problem) => (
-    <p key={problemKey(problem)} className="field-problem">
-      {cause(problem)}
-    </p>
-  ))
-
-function Movers({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
+function ReorderButtons({ label, order }: { label: string; order: NonNullable<FieldProps["order"]> }) {
   const { index, length, move } = order
   return [-1, 1].map((step) => (
     <IconButton
@@ -79,95 +50,22 @@ function Movers({ label, order }: { label: string; order: NonNullable<FieldProps
   ))
 }
 
-type Parts = { parts: FieldProps[]; adder: ReactNode }
-
-function listParts({ label, path, schema, value, problems, onChange }: FieldProps, wired: string[]): Parts {
-  const items: unknown[] = Array.isArray(value) ? value : listOf(schema, "default")
-  const itemSchema = asSchema(schema.items)
-  // A wire names its item by position, so nothing may shift an item that has one.
-  const pinned = (from: number) =>
-    items.some((_, at) => at >= from && wired.some((wire) => isWithin(wire, fieldPath(path, at))))
-  const movable = items.length > 1 && !pinned(0)
-  return {
-    parts: items.map((item, index) => ({
-      label: `${label} ${index + 1}`,
-      path: fieldPath(path, index),
-      schema: itemSchema,
-      value: item,
-      problems,
-      onChange: (next) => onChange(items.with(index, next ?? blankFor(itemSchema))),
-      onRemove: wired.length > 0 && pinned(index) ? undefined : () => onChange(items.toSpliced(index, 1)),
-      order: movable
-        ? { index, length: items.length, move: (to) => onChange(items.with(index, items[to]).with(to, item)) }
-        : undefined,
-    })),
-    adder: (
-      <button
-        type="button"
-        className="button quiet"
-        aria-label={`Add to ${label}`}
-        onClick={() => onChange([...items, blankFor(itemSchema)])}
-      >
-        <Plus /> Add
-      </button>
-    ),
-  }
-}
-
-function objectParts({ label, path, schema, value, problems, onChange }: FieldProps): Parts {
-  const object = isObject(value) ? value : asSchema(schema.default)
-  const properties = asSchema(schema.properties)
-  const entries = entrySchema(schema)
-  const set = (name: string, next: unknown) => onChange(withField(object, name, next))
-  const part = (name: string) => ({ path: fieldPath(path, name), value: own(object, name), problems })
-  const declared = Object.entries(properties).map(
-    ([name, property]): FieldProps => ({
-      ...part(name),
-      label: textOf(asSchema(property), "title") ?? humanize(name),
-      schema: asSchema(property),
-      required: listOf(schema, "required").includes(name),
-      onChange: (next) => set(name, next),
-    }),
-  )
-  const others = Object.keys(object)
-    .filter((name) => !Object.hasOwn(properties, name))
-    .map(
-      (name): FieldProps => ({
-        ...part(name),
-        label: name,
-        schema: entries ?? {},
-        onChange: (next) => set(name, next ?? blankFor(entries ?? {})),
-        onRemove: () => set(name, undefined),
-      }),
-    )
-  function add(name: string) {
-    if (Object.hasOwn(object, name)) throw new Error(`There already is an entry named “${name}”.`)
-    set(name, blankFor(entries ?? {}))
-  }
-  return {
-    parts: [...declared, ...others],
-    adder: entries && (
-      <DraftInput value="" aria-label={`Add to ${label}`} placeholder="Name of a new entry" onCommit={add} />
-    ),
-  }
-}
-
 /** The editor for one value, made from its JSON Schema. */
 export function Field(props: FieldProps) {
   const { label, path, value, required, onChange, onRemove, order } = props
-  const isGenerated = use(Generated)
-  // A plugin does not tell its defaults, so a switch that is off could stand for either value.
-  const isThreeWay = isGenerated && props.schema.type === "boolean"
+  const isPluginForm = use(PluginFormContext)
+  // A plugin's schema has no defaults, so a boolean needs a third state for unset, which a switch lacks.
+  const isThreeWay = isPluginForm && props.schema.type === "boolean"
   const schema = isThreeWay ? { ...props.schema, enum: [true, false] } : props.schema
-  const wiring = use(Wiring)
-  const editable = !use(ReadOnly)
-  const [startsShut] = useState(isGenerated && value == null && !required)
+  const wiring = use(WiringContext)
+  const editable = !use(ReadOnlyContext)
+  const [startsCollapsed] = useState(isPluginForm && value == null && !required)
   const [picking, setPicking] = useState(false)
   const wired = wiring?.paths.filter((wire) => isWithin(wire, path)) ?? []
   const id = useId()
   const control = controlFor(schema, value)
   const problems = problemsAt(props.problems, path)
-  const description = textOf(schema, "description")
+  const description = stringKeyword(schema, "description")
   const head = (title: ReactNode) => (
     <div className="field-head">
       {title}
@@ -181,14 +79,14 @@ export function Field(props: FieldProps) {
         />
       )}
       {/* To a plugin, an empty block is not the same as none. */}
-      {editable && isGenerated && control === "object" && !onRemove && wired.length === 0 && (
+      {editable && isPluginForm && control === "object" && !onRemove && wired.length === 0 && (
         <IconButton
           icon={value == null ? Plus : X}
           label={`${value == null ? "Use" : "Unset"} ${label}`}
           onClick={() => onChange(value == null ? {} : undefined)}
         />
       )}
-      {editable && order && <Movers label={label} order={order} />}
+      {editable && order && <ReorderButtons label={label} order={order} />}
       {editable && onRemove && <IconButton icon={X} label={`Remove ${label}`} onClick={onRemove} />}
     </div>
   )
@@ -197,7 +95,7 @@ export function Field(props: FieldProps) {
       <FieldProblems problems={shown} />
       {description && !onRemove && (
         <p>
-          <Prose text={description} />
+          <InlineCodeText text={description} />
         </p>
       )}
     </div>
@@ -215,21 +113,21 @@ export function Field(props: FieldProps) {
   const wiresBeside = (parts: FieldProps[]) =>
     wired.filter((wire) => !parts.some((part) => isWithin(wire, part.path))).map((wire) => wiring?.wire(wire, "within"))
   if (control === "list" || control === "object") {
-    const { parts, adder } = (control === "list" ? listParts : objectParts)({ ...props, problems }, wired)
-    // A plugin's blocks nest deeply, so even a small one starts shut if it is not in use.
-    const few = startsShut ? 0 : undefined
+    const { parts, addControl } = (control === "list" ? listSubfields : objectSubfields)({ ...props, problems }, wired)
+    // A plugin's blocks nest deeply, so even a small one starts collapsed if it is unset.
+    const collapseAbove = startsCollapsed ? 0 : undefined
     return (
       <fieldset className="field" aria-labelledby={id}>
         {head(<span id={id}>{label}</span>)}
         {picker}
         <div className="field-parts" data-control={control}>
-          <More
+          <CollapsibleFields
             label={label}
-            few={control === "list" ? Infinity : few}
+            collapseAbove={control === "list" ? Infinity : collapseAbove}
             entries={parts.map((part) => ({
               name: part.path.slice(path.length),
-              about: textOf(part.schema, "description"),
-              matters:
+              about: stringKeyword(part.schema, "description"),
+              important:
                 part.value != null ||
                 (part.required && (required || value != null || wired.length > 0)) ||
                 wired.some((wire) => isWithin(wire, part.path)) ||
@@ -238,7 +136,7 @@ export function Field(props: FieldProps) {
             }))}
           />
           {wiresBeside(parts)}
-          {editable && adder}
+          {editable && addControl}
         </div>
         {notes(problems.filter(({ field }) => !parts.some((part) => isWithin(field ?? "", part.path))))}
       </fieldset>
@@ -248,7 +146,7 @@ export function Field(props: FieldProps) {
   return (
     <div className="field" data-control={control}>
       {head(<label htmlFor={id}>{label}</label>)}
-      <Scalar control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
+      <ScalarInput control={control} schema={schema} value={value} onChange={onChange} attributes={attributes} />
       {picker}
       {wiresBeside([])}
       {notes(problems)}

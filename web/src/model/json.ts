@@ -3,11 +3,11 @@ export type JsonObject = Record<string, unknown>
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
-/** Users choose the names, and `constructor` is a fine one. */
-export const own = <T>(record: Record<string, T> | undefined, name: string): T | undefined =>
+/** Reads only own properties: users choose the keys, and may well choose `constructor`. */
+export const getOwn = <T>(record: Record<string, T> | undefined, name: string): T | undefined =>
   record && Object.hasOwn(record, name) ? record[name] : undefined
 
-export const same = (a: unknown, b: unknown) => a === b || JSON.stringify(a) === JSON.stringify(b)
+export const jsonEqual = (a: unknown, b: unknown) => a === b || JSON.stringify(a) === JSON.stringify(b)
 
 /** Applies a JSON merge patch (RFC 7386). What it does not touch keeps its identity. */
 export function mergePatch(target: unknown, patch: unknown): unknown {
@@ -20,14 +20,14 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   return Object.fromEntries(merged)
 }
 
-/** The smallest merge patch from `before` to `after`, so that edits to different fields do not clash. */
+/** The smallest merge patch from `before` to `after`, so that edits to different fields do not conflict. */
 export function patchBetween(before: unknown, after: unknown): unknown {
   if (!isObject(before) || !isObject(after)) return after ?? null
   const names = new Set([...Object.keys(before), ...Object.keys(after)])
   return Object.fromEntries(
     [...names]
-      .filter((name) => !same(own(before, name), own(after, name)))
-      .map((name) => [name, patchBetween(own(before, name), own(after, name))]),
+      .filter((name) => !jsonEqual(getOwn(before, name), getOwn(after, name)))
+      .map((name) => [name, patchBetween(getOwn(before, name), getOwn(after, name))]),
   )
 }
 

@@ -1,40 +1,41 @@
 import { Plus, Workflow } from "lucide-react"
 import { useEffect, useState } from "react"
 import { Canvas } from "../canvas/Canvas"
-import { Inside } from "../canvas/Inside"
-import { openPalette, Tools } from "../canvas/Tools"
+import { CompositeView } from "../canvas/CompositeView"
+import { openPalette } from "../canvas/dialogs/store"
+import { Toolbars } from "../canvas/Toolbars"
 import { Inspector } from "../inspector/Inspector"
-import { Actions } from "../operate/Actions"
-import { History } from "../operate/History"
-import { clearOperating, useOperating } from "../operate/operations"
-import { PlanPanel } from "../operate/PlanPanel"
-import { Progress } from "../operate/Progress"
-import { QuestionDialog } from "../operate/QuestionDialog"
-import { useMay } from "../store/access"
-import { useSelection } from "../store/board"
-import { useOrphans } from "../store/orphans"
-import { createProject, ProjectContext, useProject } from "../store/project"
+import { HistoryDialog } from "../operations/HistoryDialog"
+import { OperationButtons } from "../operations/OperationButtons"
+import { OperationProgress } from "../operations/OperationProgress"
+import { PlanPanel } from "../operations/PlanPanel"
+import { QuestionDialog } from "../operations/QuestionDialog"
+import { useSyncOrphans } from "../store/orphans"
+import { resetPanels, usePanelStore } from "../store/panels"
+import { useHasRole } from "../store/permissions"
+import { createProjectStore, ProjectContext, useProject } from "../store/project"
+import { useSelectedKeys } from "../store/selection"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
-import { Health } from "./Health"
+import { EmptyState } from "./EmptyState"
+import { ProjectStatus } from "./ProjectStatus"
 import { TopBar } from "./TopBar"
-import { Welcome } from "./Welcome"
 
-/** The side of the stage holds the plan under review, or else the one card that is selected. */
-function Selection() {
-  const [id, ...others] = useSelection()
-  const request = useOperating((operating) => operating.request)
+/** Shows the open plan, or else the inspector if exactly one card is selected. */
+function SidePanel() {
+  const [id, ...others] = useSelectedKeys()
+  const request = usePanelStore((operating) => operating.request)
   if (request) return <PlanPanel request={request} />
   return id !== undefined && others.length === 0 && <Inspector id={id} />
 }
 
 /** Says why nothing is drawn, or why what is drawn cannot be trusted. */
-function Hint() {
+function CanvasMessage() {
   const unreadable = useProject(({ unreadable, connection }) => (connection === "live" ? unreadable : undefined))
   const problems = useProject((project) => project.problems)
   const empty = useProject(
     ({ instances, orphans, frames, notes }) => instances?.size === 0 && orphans.length + frames.size + notes.size === 0,
   )
-  const mayEdit = useMay("editor")
+  const mayEdit = useHasRole("editor")
   if (unreadable) {
     return (
       <div className="banner floating">
@@ -50,7 +51,7 @@ function Hint() {
   }
   if (!empty) return null
   return (
-    <Welcome icon={Workflow} title="This project is empty">
+    <EmptyState icon={Workflow} title="This project is empty">
       {mayEdit ? (
         <>
           <p>Add components, wire outputs to inputs, then press Update to make it real.</p>
@@ -61,23 +62,23 @@ function Hint() {
       ) : (
         <p>Cards appear here as soon as an editor adds them.</p>
       )}
-    </Welcome>
+    </EmptyState>
   )
 }
 
 function Stage() {
-  useOrphans()
+  useSyncOrphans()
   const loaded = useProject((project) => project.instances !== undefined)
   return (
     <main className="stage">
       {loaded && (
         <>
           <Canvas />
-          <Hint />
-          <Tools />
-          <Inside />
-          <Progress />
-          <Selection />
+          <CanvasMessage />
+          <Toolbars />
+          <CompositeView />
+          <OperationProgress />
+          <SidePanel />
         </>
       )}
     </main>
@@ -85,15 +86,15 @@ function Stage() {
 }
 
 export function ProjectPage({ name }: { name: string }) {
-  const [project] = useState(() => createProject(name))
-  const history = useOperating((operating) => operating.history)
+  const [project] = useState(() => createProjectStore(name))
+  const history = usePanelStore((operating) => operating.history)
   useEffect(project.open, [])
-  useEffect(() => clearOperating, [])
+  useEffect(() => resetPanels, [])
   return (
     <ProjectContext value={project}>
-      <TopBar status={<Health />} actions={<Actions />} />
+      <TopBar status={<ProjectStatus />} actions={<OperationButtons />} />
       <Stage />
-      {history && <History opensOn={history} />}
+      {history && <HistoryDialog opensOn={history} />}
       <QuestionDialog />
     </ProjectContext>
   )

@@ -1,6 +1,6 @@
 import { SunMoon } from "lucide-react"
 import type { ReactNode } from "react"
-import { Account } from "../team/Account"
+import { AccountMenu } from "../access/AccountMenu"
 import { IconButton } from "../ui/IconButton"
 import { ProjectMenu } from "./ProjectMenu"
 import { switchTheme } from "./theme"
@@ -12,9 +12,9 @@ export function TopBar({ status, actions }: { status?: ReactNode; actions?: Reac
       <strong className="brand">Wirebay</strong>
       <ProjectMenu />
       <div className="top-bar-status">{status}</div>
-      <IconButton icon={SunMoon} label="Switch between light and dark" data-spare onClick={switchTheme} />
+      <IconButton icon={SunMoon} label="Switch between light and dark" data-hide-on-phone onClick={switchTheme} />
       {actions}
-      <Account />
+      <AccountMenu />
     </header>
   )
 }

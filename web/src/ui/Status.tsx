@@ -1,5 +1,5 @@
 import { CircleAlert, CircleCheck, CircleDashed, CircleX, LoaderCircle } from "lucide-react"
-import type { Standing, Tone } from "../model/status"
+import type { DisplayStatus, Tone } from "../model/status"
 
 const ICONS = { idle: CircleDashed, busy: LoaderCircle, good: CircleCheck, warn: CircleAlert, bad: CircleX }
 
@@ -8,8 +8,8 @@ export function ToneIcon({ tone }: { tone: Tone }) {
   return <Icon className={tone === "busy" ? "spin" : undefined} />
 }
 
-/** A status in shape, colour and words. */
-export const Status = ({ tone, label }: Standing) => (
+/** Shows a status by icon, colour and label, so that colour is never the only signal. */
+export const Status = ({ tone, label }: DisplayStatus) => (
   <span className="status" data-tone={tone}>
     <ToneIcon tone={tone} />
     {label}

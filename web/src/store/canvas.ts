@@ -1,0 +1,54 @@
+import type { Edge, Node } from "@xyflow/react"
+import { create } from "zustand"
+import type { Position, Size } from "../api/types"
+import type { AnnotationSection } from "../model/annotations"
+import type { Port, Wire } from "../model/wires"
+
+export type WireEdge = Edge<{ wire: Wire; color: string }>
+
+/** A frame or a note. `data.id` is its id in the blueprint. */
+export type AnnotationNode = Node<{
+  section: AnnotationSection
+  id: string
+  text: string
+  color: string
+  size: Size
+  laidOutAt: Position | undefined
+}>
+
+/**
+ * React Flow's nodes and edges, with the selection. A card's node holds only its id, its position and the folded
+ * outputs to show: the card reads the rest from the project store.
+ */
+type CanvasState = {
+  nodes: Node[]
+  edges: WireEdge[]
+  /** Kept out of `nodes`, so that code for cards never meets a frame or a note. */
+  annotations: AnnotationNode[]
+  /** The node of the frame or note whose text is being edited. */
+  editingText: string | undefined
+  /** The child of the selected composite that the inspector shows. */
+  selectedChild: string | undefined
+  /** Set while a wire is being drawn. */
+  pendingConnection: { start: Port; refusal: (end: Port) => string | undefined } | undefined
+}
+
+export const useCanvasStore = create<CanvasState>(() => ({
+  nodes: [],
+  edges: [],
+  annotations: [],
+  editingText: undefined,
+  selectedChild: undefined,
+  pendingConnection: undefined,
+}))
+
+export const resetCanvasStore = () => useCanvasStore.setState(useCanvasStore.getInitialState())
+
+/** A card keeps its place and its selection under a new id. */
+export function renameCard(from: string, to: string) {
+  useCanvasStore.setState(({ nodes }) =>
+    nodes.some(({ id }) => id === to)
+      ? {}
+      : { nodes: nodes.map((node) => (node.id === from ? { ...node, id: to } : node)) },
+  )
+}
