@@ -14,6 +14,8 @@ mod model;
 mod planner;
 mod ports;
 mod project;
+#[cfg(test)]
+mod scenarios;
 mod settings;
 #[cfg(test)]
 mod simulation;

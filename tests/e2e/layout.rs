@@ -82,7 +82,7 @@ fn sources(root: &Path, folder: &Path) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let stem = path.file_stem().unwrap().to_str().unwrap();
-        if stem.ends_with("tests") || ["suite", "suites", "harness", "simulation"].contains(&stem) {
+        if stem.ends_with("tests") || ["suite", "suites", "harness", "scenarios", "simulation"].contains(&stem) {
             continue;
         }
         if path.is_dir() {

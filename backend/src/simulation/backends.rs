@@ -1,13 +1,12 @@
-//! Backends in memory, so that a history takes milliseconds. State dies with the process, at any commit.
+//! Backends that keep one project in memory, for the simulation and the scenarios.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
-use wirebay_library::{Blueprint, Digest, Library};
+use wirebay_library::{Blueprint, Digest, Library, Value};
 
-use super::world::Shared;
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage},
@@ -15,40 +14,69 @@ use crate::{
         library::LibraryBackend,
         project::{InstanceEdit, ProjectBackend},
         secret::{ProjectSecrets, SecretBackend, SecretChanges},
-        state::{Batch, ProjectLease, Snapshot, StateBackend, StateVersion},
+        state::{Batch, History, ProjectLease, Snapshot, StateBackend, StateVersion},
     },
 };
 
-/// Of one project, and with only its last operation for history.
-#[derive(Clone)]
-pub(super) struct Store {
-    world: Shared,
-    kept: Arc<Mutex<(Snapshot, Option<Operation>)>>,
+/// The name of the one project.
+pub(crate) const PROJECT: &str = "p";
+
+/// Lets a test fail commits, and check what each has made durable.
+pub(super) trait CommitHook: Send + Sync {
+    fn before_commit(&self) -> Result<(), Error>;
+
+    fn after_commit(&self, snapshot: &Snapshot);
 }
 
-impl Store {
-    pub(super) fn new(world: Shared) -> Store {
-        Store { world, kept: Arc::default() }
+/// Its history holds only the last operation, and only once that has ended.
+#[derive(Clone, Default)]
+pub(crate) struct MemoryState {
+    hook: Option<Arc<dyn CommitHook>>,
+    contents: Arc<Mutex<Contents>>,
+}
+
+#[derive(Default)]
+struct Contents {
+    snapshot: Snapshot,
+    operation: Option<Operation>,
+    logs: Vec<LogLine>,
+}
+
+impl MemoryState {
+    pub(super) fn with_hook(hook: Arc<dyn CommitHook>) -> MemoryState {
+        MemoryState { hook: Some(hook), contents: Arc::default() }
     }
 
-    pub(super) fn lose(&self) {
-        *self.kept.lock() = Default::default();
+    pub(crate) fn clear(&self) {
+        *self.contents.lock() = Contents::default();
     }
 
-    pub(super) fn revision(&self) -> u64 {
-        self.kept.lock().0.revision
+    pub(crate) fn revision(&self) -> u64 {
+        self.contents.lock().snapshot.revision
+    }
+}
+
+impl Contents {
+    fn add_history(&mut self, history: History) {
+        match history.operation {
+            Some(ended) if ended.finished_at.is_some() => self.operation = Some(ended),
+            Some(_started) => (self.operation, self.logs) = (None, Vec::new()),
+            None => {}
+        }
+        self.logs.extend(history.logs);
     }
 }
 
 #[async_trait]
-impl ProjectLease for Store {
+impl ProjectLease for MemoryState {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
         tokio::task::yield_now().await;
-        let (world, (snapshot, operation)) = (&mut *self.world.lock(), &mut *self.kept.lock());
-        if world.dies_now() {
-            world.story.push("  a commit is lost".to_owned());
-            return Err(Error::new(ErrorCode::Unavailable, "the process has died"));
+        self.hook.iter().try_for_each(|hook| hook.before_commit())?;
+        let contents = &mut *self.contents.lock();
+        if let Some(history) = batch.history {
+            contents.add_history(history);
         }
+        let snapshot = &mut contents.snapshot;
         snapshot.data_key = batch.data_key.or(snapshot.data_key.take());
         for (id, row) in batch.rows {
             match row {
@@ -56,29 +84,22 @@ impl ProjectLease for Store {
                 None => snapshot.rows.remove(&id),
             };
         }
-        *operation = batch.history.and_then(|history| history.operation).filter(|it| it.finished_at.is_some());
-        let resources = snapshot.rows.iter().filter(|(id, _)| id.kind == "resource");
-        let name = |row: &str| {
-            Some(serde_json::from_str::<serde_json::Value>(row).ok()?["spec"]["settings"]["name"].as_str()?.into())
-        };
-        world.durable = resources.filter_map(|(_, row)| name(row)).collect();
-        let durable = world.durable.clone();
-        world.strangers.retain(|name| !durable.contains(name));
-        world.require_recorded(&durable);
         snapshot.revision += 1;
+        self.hook.iter().for_each(|hook| hook.after_commit(snapshot));
         Ok(snapshot.revision)
     }
 
     async fn erase(&self) -> Result<(), Error> {
-        *self.kept.lock() = Default::default();
+        self.clear();
         Ok(())
     }
 }
 
 #[async_trait]
-impl StateBackend for Store {
+impl StateBackend for MemoryState {
     async fn projects(&self) -> Result<Vec<String>, Error> {
-        Ok(Vec::new())
+        let has_rows = !self.contents.lock().snapshot.rows.is_empty();
+        Ok(Vec::from_iter(has_rows.then(|| PROJECT.to_owned())))
     }
 
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error> {
@@ -86,7 +107,7 @@ impl StateBackend for Store {
     }
 
     async fn load(&self, _: &str) -> Result<Snapshot, Error> {
-        Ok(self.kept.lock().0.clone())
+        Ok(self.contents.lock().snapshot.clone())
     }
 
     async fn lease(&self, _: &str) -> Result<Box<dyn ProjectLease>, Error> {
@@ -94,15 +115,16 @@ impl StateBackend for Store {
     }
 
     async fn operations(&self, _: &str, _: u32, _: Option<&str>) -> Result<OperationPage, Error> {
-        Ok(OperationPage { operations: self.kept.lock().1.iter().cloned().collect(), next: None })
+        Ok(OperationPage { operations: self.contents.lock().operation.iter().cloned().collect(), next: None })
     }
 
     async fn operation(&self, _: &str, _: &str) -> Result<Option<Operation>, Error> {
-        Ok(self.kept.lock().1.clone())
+        Ok(self.contents.lock().operation.clone())
     }
 
-    async fn logs(&self, _: &str, _: &str, _: Option<&str>, _: u64, _: u32) -> Result<Vec<LogLine>, Error> {
-        Ok(Vec::new())
+    async fn logs(&self, _: &str, _: &str, key: Option<&str>, offset: u64, limit: u32) -> Result<Vec<LogLine>, Error> {
+        let is_wanted = |line: &&LogLine| line.offset >= offset && key.is_none_or(|key| line.key.is_within(key));
+        Ok(self.contents.lock().logs.iter().filter(is_wanted).take(limit as usize).cloned().collect())
     }
 
     async fn request_cancel(&self, _: &str, _: &str) -> Result<(), Error> {
@@ -118,30 +140,44 @@ impl StateBackend for Store {
     }
 }
 
-/// A library, one blueprint, and no secrets.
-pub(super) struct Shelf {
-    library: Arc<Library>,
-    blueprint: Mutex<Arc<Blueprint>>,
+/// A library, and the project's blueprint and secrets.
+pub(crate) struct MemoryWorkspace {
+    library: Mutex<Arc<Library>>,
+    blueprint: Mutex<Result<Arc<Blueprint>, Error>>,
+    secrets: Mutex<Arc<ProjectSecrets>>,
 }
 
-impl Shelf {
-    pub(super) fn new(library: Arc<Library>) -> Shelf {
-        Shelf { library, blueprint: Mutex::default() }
+impl MemoryWorkspace {
+    pub(crate) fn new(library: Arc<Library>) -> MemoryWorkspace {
+        MemoryWorkspace {
+            library: Mutex::new(library),
+            blueprint: Mutex::new(Ok(Arc::default())),
+            secrets: Mutex::default(),
+        }
     }
 
-    pub(super) fn put(&self, yaml: &str) {
-        *self.blueprint.lock() = Arc::new(Blueprint::parse("p.yaml", yaml.as_bytes()).unwrap());
+    pub(crate) fn set_library(&self, library: Arc<Library>) {
+        *self.library.lock() = library;
+    }
+
+    pub(crate) fn set_blueprint(&self, yaml: &str) {
+        let broken = |problems| Error::new(ErrorCode::BrokenBlueprint, "p.yaml does not parse").with_problems(problems);
+        *self.blueprint.lock() = Blueprint::parse("p.yaml", yaml.as_bytes()).map(Arc::new).map_err(broken);
+    }
+
+    pub(crate) fn remove_blueprint(&self) {
+        *self.blueprint.lock() = Err(Error::new(ErrorCode::NotFound, "there is no p.yaml"));
     }
 }
 
 fn unsupported<T>() -> Result<T, Error> {
-    Err(Error::new(ErrorCode::Invalid, "no history does this"))
+    Err(Error::new(ErrorCode::Invalid, "a blueprint in memory is changed only through `set_blueprint`"))
 }
 
 #[async_trait]
-impl LibraryBackend for Shelf {
+impl LibraryBackend for MemoryWorkspace {
     async fn load(&self) -> Result<Arc<Library>, Error> {
-        Ok(self.library.clone())
+        Ok(self.library.lock().clone())
     }
 
     fn watch(&self) -> BoxStream<'static, ()> {
@@ -150,9 +186,9 @@ impl LibraryBackend for Shelf {
 }
 
 #[async_trait]
-impl ProjectBackend for Shelf {
+impl ProjectBackend for MemoryWorkspace {
     async fn list(&self) -> Result<Vec<String>, Error> {
-        Ok(vec!["p".to_owned()])
+        Ok(vec![PROJECT.to_owned()])
     }
 
     async fn create(&self, _: &str) -> Result<bool, Error> {
@@ -164,7 +200,7 @@ impl ProjectBackend for Shelf {
     }
 
     async fn blueprint(&self, _: &str) -> Result<Arc<Blueprint>, Error> {
-        Ok(self.blueprint.lock().clone())
+        self.blueprint.lock().clone()
     }
 
     async fn edit(&self, _: &str, _: &Digest, _: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
@@ -177,13 +213,26 @@ impl ProjectBackend for Shelf {
 }
 
 #[async_trait]
-impl SecretBackend for Shelf {
+impl SecretBackend for MemoryWorkspace {
     async fn get(&self, _: &str) -> Result<Arc<ProjectSecrets>, Error> {
-        Ok(Arc::default())
+        Ok(self.secrets.lock().clone())
     }
 
-    async fn set(&self, _: &str, _: SecretChanges) -> Result<(), Error> {
-        unsupported()
+    async fn set(&self, _: &str, changes: SecretChanges) -> Result<(), Error> {
+        let mut stored = self.secrets.lock();
+        let mut secrets = ProjectSecrets::clone(&stored);
+        for (key, changes) in changes {
+            let named = secrets.entry(key).or_default();
+            for (name, value) in changes {
+                match value {
+                    Some(value) => named.insert(name, Value::secret(value)),
+                    None => named.shift_remove(&name),
+                };
+            }
+        }
+        secrets.retain(|_, named| !named.is_empty());
+        *stored = Arc::new(secrets);
+        Ok(())
     }
 
     async fn remove(&self, _: &str) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 //!
 //! Each seed is one history. `SIMULATION_SEEDS=FIRST..LAST` runs others than the usual ones.
 
-mod backends;
+pub(crate) mod backends;
 mod design;
 mod dice;
 mod provider;
@@ -11,7 +11,7 @@ mod world;
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
 use self::{
-    backends::{Shelf, Store},
+    backends::{MemoryState, MemoryWorkspace},
     design::Design,
     dice::Dice,
     world::{Shared, World},
@@ -42,8 +42,8 @@ struct History {
     dice: Dice,
     design: Design,
     world: Shared,
-    store: Arc<Store>,
-    shelf: Arc<Shelf>,
+    store: Arc<MemoryState>,
+    workspace: Arc<MemoryWorkspace>,
     services: Services,
     operator: Arc<ProjectOperator>,
 }
@@ -53,15 +53,17 @@ impl History {
         let mut dice = Dice::new(seed);
         let world = World::shared(Dice::new(!seed));
         WORLD.set(Some(world.clone()));
-        let (store, shelf) = (Arc::new(Store::new(world.clone())), Arc::new(Shelf::new(library)));
+        let (store, workspace) =
+            (Arc::new(MemoryState::with_hook(world.clone())), Arc::new(MemoryWorkspace::new(library)));
         let mut services = Services::with_state(settings, store.clone()).await.unwrap();
-        (services.library, services.projects, services.secrets) = (shelf.clone(), shelf.clone(), shelf.clone());
+        (services.library, services.projects, services.secrets) =
+            (workspace.clone(), workspace.clone(), workspace.clone());
         let places = [1, 2, 32][dice.below(3)];
         services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), places));
         let design = Design::random(&mut dice);
-        shelf.put(&design.yaml());
+        workspace.set_blueprint(&design.yaml());
         let operator = OperatorManager::new(services.clone()).project("p").await.unwrap();
-        History { dice, design, world, store, shelf, services, operator }
+        History { dice, design, world, store, workspace, services, operator }
     }
 
     /// A new process: all that it knows is what state holds.
@@ -203,7 +205,7 @@ impl History {
             let edit = self.design.edit(&mut self.dice);
             self.world.lock().story.push(edit);
         }
-        self.shelf.put(&self.design.yaml());
+        self.workspace.set_blueprint(&self.design.yaml());
         if self.dice.percent(15) {
             self.world.lock().tamper();
         }
@@ -211,7 +213,7 @@ impl History {
             self.world.lock().intrude(self.design.names());
         }
         if self.dice.percent(3) {
-            self.store.lose();
+            self.store.clear();
             self.world.lock().lose_state();
             self.restart().await;
         }

@@ -8,8 +8,8 @@ use std::{
 use parking_lot::Mutex;
 use wirebay_runner::ProviderError;
 
-use super::dice::Dice;
-use crate::{ledger::Ledger, model::OperationOptions};
+use super::{backends::CommitHook, dice::Dice};
+use crate::{Error, ErrorCode, ledger::Ledger, model::OperationOptions, ports::state::Snapshot};
 
 pub(super) type Shared = Arc<Mutex<World>>;
 
@@ -187,6 +187,30 @@ impl World {
     pub(super) fn dies_now(&mut self) -> bool {
         self.dead |= self.dice.percent(self.trouble) && self.dice.percent(15);
         self.dead
+    }
+}
+
+/// The process may die at any commit, and each commit that succeeds must hold a record of every object.
+impl CommitHook for Mutex<World> {
+    fn before_commit(&self) -> Result<(), Error> {
+        let world = &mut *self.lock();
+        if !world.dies_now() {
+            return Ok(());
+        }
+        world.story.push("  a commit is lost".to_owned());
+        Err(Error::new(ErrorCode::Unavailable, "the process has died"))
+    }
+
+    fn after_commit(&self, snapshot: &Snapshot) {
+        let resources = snapshot.rows.iter().filter(|(id, _)| id.kind == "resource");
+        let name = |row: &str| {
+            Some(serde_json::from_str::<serde_json::Value>(row).ok()?["spec"]["settings"]["name"].as_str()?.into())
+        };
+        let durable: BTreeSet<String> = resources.filter_map(|(_, row)| name(row)).collect();
+        let world = &mut *self.lock();
+        world.strangers.retain(|name| !durable.contains(name));
+        world.require_recorded(&durable);
+        world.durable = durable;
     }
 }
 

@@ -157,3 +157,17 @@ fn a_new_secret_and_a_new_id_are_edits_too() {
     assert_eq!(marks(&server), ["new replaced", "password runs", "run replaced"]);
     assert!(!impact(&server).to_string().contains("hunter2"));
 }
+
+#[test]
+fn a_command_whose_first_create_failed_and_that_cannot_be_read_only_runs_again() {
+    let mut lab = Lab::new("");
+    lab.set("motd", json!({"type": "fs.file", "args": {"path": "motd", "content": "hello"}}));
+    lab.set("reload", json!({"type": "command.run", "args": {"script": "exit 1"}, "inputs": {"after": ["motd.file"]}}));
+    lab.operate("update").exits(1);
+    let server = lab.serve();
+    assert_eq!(plan(&server)["steps"][0]["resources"][0]["action"], "create");
+    assert_eq!(marks(&server), ["reload runs"]);
+
+    lab.set("motd", json!({"args": {"path": "moved", "content": "hello"}}));
+    assert_eq!(marks(&server), ["motd replaced", "reload runs"]);
+}

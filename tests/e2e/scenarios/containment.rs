@@ -2,45 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, Workspace, assert_has};
-
-const NESTING: &str = r#"
-components:
-  nesting.box:
-    args: {size: {type: string}}
-    resources:
-      box:
-        type: command.local
-        with: {env: {SIZE: "${{ args.size }}"}, create: mkdir box && echo box, delete: rm -r box}
-    outputs: {dir: {entity: any, value: "${{ resources.box.stdout }}"}}
-  nesting.item:
-    inputs: {dir: {entity: any}}
-    resources:
-      item: {type: fs.file, with: {path: "${{ inputs.dir }}/item", content: kept}}
-  nesting.seed:
-    resources:
-      rows: {type: command.local, with: {create: echo box >>runs}}
-  nesting.shelf:
-    args: {item: {type: boolean}}
-    resources:
-      shelf: {type: command.local, with: {create: mkdir shelf && echo shelf, read: ls -d shelf || exit 3, delete: rmdir shelf}}
-      item: {if: "${{ args.item }}", type: fs.file, with: {path: "${{ resources.shelf.stdout }}/item", content: kept}}
-  nesting.nest:
-    args: {name: {type: string}}
-    resources:
-      outer:
-        type: command.local
-        with: {env: {N: "${{ args.name }}"}, create: mkdir "$N" && echo "$N", delete: rmdir "$N"}
-      inner:
-        type: command.local
-        with: {env: {N: "${{ resources.outer.stdout }}"}, create: touch "$N/f", delete: rm "$N/f"}
-"#;
-
-fn nesting() -> Lab {
-    let lab = Lab::new("");
-    lab.write("library/nesting/module.yaml", NESTING);
-    lab
-}
+use crate::support::{Lab, Workspace};
 
 /// `b` lives in `a`, whose next update replaces it under the same id. `b` takes the `output` of `a` for its parent.
 fn parent_to_replace(output: &str, must_be_empty: bool) -> Lab {
@@ -52,28 +14,6 @@ fn parent_to_replace(output: &str, must_be_empty: bool) -> Lab {
     assert_eq!(lab.world().take_writes(), ["create a", "create b"]);
     lab.set_object("a", "world_named", json!({"edition": "2", "must_be_empty": must_be_empty}));
     lab
-}
-
-#[test]
-fn a_file_in_a_folder_that_was_replaced_under_the_same_path_is_made_again() {
-    let mut lab = nesting();
-    lab.set("box", json!({"type": "nesting.box", "args": {"size": "small"}}));
-    lab.set("item", json!({"type": "nesting.item", "inputs": {"dir": "box.dir"}}));
-    lab.deploy();
-    lab.set("box", json!({"args": {"size": "large"}}));
-    lab.operate("update").ok();
-    assert_eq!(lab.read("box/item"), "kept");
-    assert_eq!(lab.statuses(), ["box created", "item created"]);
-}
-
-#[test]
-fn a_child_in_the_same_unit_goes_before_a_parent_that_must_be_empty() {
-    let mut lab = nesting();
-    lab.set("a", json!({"type": "nesting.nest", "args": {"name": "one"}}));
-    lab.deploy();
-    lab.set("a", json!({"args": {"name": "two"}}));
-    lab.operate("update").ok();
-    assert_eq!([lab.exists("one"), lab.exists("two/f")], [false, true]);
 }
 
 #[test]
@@ -177,47 +117,4 @@ fn a_dependent_that_could_not_be_made_again_is_not_deleted_early() {
     lab.set("c", json!({"args": {"path": "two.txt", "content": "same"}}));
     lab.operate("update").exits(1);
     assert_eq!(lab.world().take_writes(), ["delete a", "create a"]);
-}
-
-#[test]
-fn a_new_child_that_the_delete_of_an_old_half_takes_along_is_made_again() {
-    let mut lab = nesting();
-    let looking = "create: mkdir -p box && echo box, read: test -d box && echo box || exit 3, delete: rm -r box}";
-    let module = NESTING.replace("create: mkdir box && echo box, delete: rm -r box}", looking);
-    let module = module
-        .replace("create: mkdir -p", "create: touch \"$SIZE\" && mkdir -p")
-        .replace("test -d box", "test -e \"$SIZE\" -a -d box");
-    lab.write(
-        "library/nesting/module.yaml",
-        module.replace("      box:\n", "      box:\n        replace: create-first\n"),
-    );
-    lab.set("box", json!({"type": "nesting.box", "args": {"size": "small"}}));
-    lab.deploy();
-    lab.set("box", json!({"args": {"size": "large"}}));
-    lab.set("item", json!({"type": "nesting.item", "inputs": {"dir": "box.dir"}}));
-    lab.operate("update").ok();
-    assert_eq!(lab.read("box/item"), "kept");
-}
-
-#[test]
-fn what_an_orphan_has_left_in_an_object_that_was_taken_over_is_deleted_before_that_object() {
-    let mut lab = nesting();
-    lab.set("old", json!({"type": "nesting.shelf", "args": {"item": true}}));
-    lab.deploy();
-    lab.drop_instance("old");
-    lab.set("new", json!({"type": "nesting.shelf", "args": {"item": false}}));
-    lab.operate("update --adopt").ok();
-    assert_eq!(lab.operate("destroy new").ok().outcomes(), ["new changed", "old changed"]);
-    assert!(!lab.exists("shelf"));
-}
-
-#[test]
-fn a_command_that_cannot_be_read_is_named_when_its_parent_is_replaced_and_is_not_run_again() {
-    let mut lab = nesting();
-    lab.set("box", json!({"type": "nesting.box", "args": {"size": "1"}}));
-    lab.set("seed", json!({"type": "nesting.seed", "dependsOn": ["box"]}));
-    lab.deploy();
-    lab.set("box", json!({"args": {"size": "2"}}));
-    assert_has(&lab.operate("update").ok().stdout, &["rows of seed has no `read`", "recreate seed"]);
-    assert_eq!(lab.read("runs"), "box\n");
 }

@@ -198,21 +198,6 @@ fn create_first_units_that_trade_names_do_not_get_each_others_objects() {
 }
 
 #[test]
-fn an_orphan_is_not_pruned_while_the_unit_that_was_to_take_its_object_is_blocked() {
-    let mut lab = Lab::new("");
-    let file = json!({"type": "rig.file", "args": {"path": "x"}});
-    lab.set("old", file.clone());
-    lab.deploy();
-    lab.drop_instance("old");
-    lab.set("first", json!({}));
-    lab.set("new", file);
-    lab.set("new", json!({"dependsOn": ["first"]}));
-    lab.fault("create-first");
-    assert_eq!(lab.operate("update --prune").exits(1).outcomes(), ["first failed", "new blocked", "old blocked"]);
-    assert!(lab.exists("x"));
-}
-
-#[test]
 fn a_file_that_was_adopted_under_another_type_is_not_left_missing_by_the_prune() {
     for runs in [&["--adopt --prune"][..], &["--adopt", "--prune"]] {
         let workspace = Workspace::empty().with_plugins();

@@ -7,20 +7,6 @@ use serde_json::json;
 use crate::support::{Lab, Workspace, assert_has};
 
 #[test]
-fn an_update_names_the_users_that_it_leaves_with_an_old_value() {
-    let mut lab = Lab::new("other");
-    lab.set("source", json!({"type": "rig.generated"}));
-    lab.set("user", json!({"inputs": {"after": "source.password"}}));
-    lab.deploy();
-    lab.run("secret rotate p source password").ok();
-    for notes in [lab.plan("source")["notes"].take(), lab.operate("update source").ok().json()["notes"].take()] {
-        assert_has(&notes.to_string(), &["source leaves user outdated", "--dependents"]);
-    }
-    lab.run("secret rotate p source password").ok();
-    assert!(lab.operate("update source --dependents").ok().json()["notes"].is_null());
-}
-
-#[test]
 fn only_a_lock_file_from_elsewhere_says_that_state_may_be_missing_and_recover_lists_what_is_new() {
     let mut lab = Lab::new("");
     lab.set("note", json!({"type": "lab.note"}));
@@ -32,20 +18,8 @@ fn only_a_lock_file_from_elsewhere_says_that_state_may_be_missing_and_recover_li
     assert_has(&lab.plan("")["notes"].to_string(), &["state may be missing"]);
     let said = lab.run("update p --recover --yes").ok().stdout;
     assert_has(&said, &["state may be missing", "made anew: id of note, the secret `password` of login."]);
-}
-
-#[test]
-fn a_read_that_needs_a_change_upstream_is_deferred_and_one_that_does_not_would_fail() {
-    let mut lab = Lab::new("a -> b");
-    lab.fault("read-b");
-    let b = lab.plan("")["steps"][1].take();
-    assert_eq!([&b["error"], &b["resources"][0]["action"]], [&json!(null), &json!("create")]);
-
-    lab.set("b", json!({"inputs": {"after": []}, "dependsOn": ["a"]}));
-    let b = lab.plan("")["steps"][1].take();
-    assert_eq!([&b["error"], &b["resources"][0]["action"]], [&json!(null), &json!("deferred")]);
-    lab.operate("update a").ok();
-    assert_has(lab.plan("")["steps"][0]["error"].as_str().unwrap(), &["told to fail"]);
+    // The plan says it, and the closing notes do not.
+    assert!(said.matches("state may be missing").count() == 1 && !said.contains("`--recover`"), "{said}");
 }
 
 #[test]

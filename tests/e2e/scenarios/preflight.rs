@@ -49,33 +49,3 @@ fn a_check_runs_again_though_it_is_protected_and_deletes_are_forbidden() {
         assert_ne!(requests.try_iter().count(), 0);
     }
 }
-
-/// Plans a recreate on a server, lets a stranger take the new path, and launches it.
-fn launch_after_a_stranger_came(with_plan_id: bool) {
-    let mut lab = Lab::new("");
-    lab.set("a", json!({"type": "fs.file", "args": {"path": "old.txt", "content": "ours"}}));
-    lab.deploy();
-    lab.set("a", json!({"args": {"path": "new.txt", "content": "ours"}}));
-    let server = lab.serve();
-    let mut request = json!({"type": "recreate", "instanceIds": ["a"]});
-    let plan = server.post("/projects/p/plans", request.clone()).json(200);
-    if with_plan_id {
-        request["planId"] = plan["id"].clone();
-    }
-
-    lab.write("new.txt", "theirs");
-    let reply = server.post("/projects/p/operations", request);
-    assert!([409, 422].contains(&reply.status), "the launch was answered with {}", reply.status);
-    assert_eq!([lab.read("old.txt"), lab.read("new.txt")], ["ours", "theirs"]);
-    assert_eq!(lab.statuses(), ["a created"]);
-}
-
-#[test]
-fn a_planned_recreate_is_refused_once_a_stranger_has_the_new_place() {
-    launch_after_a_stranger_came(false);
-}
-
-#[test]
-fn a_plans_id_does_not_launch_a_recreate_once_a_stranger_has_the_new_place() {
-    launch_after_a_stranger_came(true);
-}

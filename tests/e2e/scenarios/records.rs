@@ -103,15 +103,3 @@ fn a_create_that_the_wrong_account_refused_does_not_cost_the_real_object() {
         assert_eq!((world.names().len(), world.object("a").incarnation), (1, before.incarnation));
     }
 }
-
-#[test]
-fn what_someone_makes_after_a_create_that_made_nothing_is_not_replaced() {
-    let mut lab = Lab::new("a");
-    lab.fault("create-a");
-    lab.operate("update").exits(1);
-    lab.mend("create-a");
-    lab.write("world/a", "theirs\n");
-    lab.operate("update").exits(1);
-    lab.operate("update --adopt").ok();
-    assert_eq!(lab.writes(), ["create a", "update a"]);
-}
