@@ -9,6 +9,8 @@ mod replacements;
 pub(crate) mod select;
 mod standing;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

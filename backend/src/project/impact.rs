@@ -31,12 +31,13 @@ impl ProjectOperator {
             }
             let outdated = live.projection.units().filter(|state| !state.outdated.is_empty()).map(|state| &state.key);
             let writing = live.projection.operation().filter(|it| it.kind != OperationType::Refresh);
+            let busy = writing.into_iter().flat_map(|it| it.units.keys());
             let input = ImpactInput {
                 owner_scope,
                 declared: live.view.declared.clone(),
-                ledger: live.view.ledger.clone(),
+                ledger: live.view.records().clone(),
                 outdated: outdated.chain(changing.as_ref().map(|(key, _)| key)).cloned().collect(),
-                busy: writing.into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
+                busy: busy.map(|key| live.view.renamed.current_key(key).clone()).collect(),
                 changing,
             };
             (shared, input)

@@ -118,8 +118,9 @@ impl ProjectOperator {
         by: Option<String>,
     ) -> Result<Operation, Error> {
         self.services.record_backend_types(false).await?;
-        let Prepared { run_input, ledger, snapshot: ProjectSnapshot { mut stored, .. }, advance, moved_secrets } =
-            prepared;
+        let Prepared {
+            run_input, ledger, snapshot: ProjectSnapshot { mut stored, .. }, advance, moved_secrets, ..
+        } = prepared;
         let mut ledger = Ledger::clone(&ledger);
         run_input.prepare(&mut ledger);
         let shown = Arc::new(ledger.clone());

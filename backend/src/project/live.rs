@@ -51,6 +51,10 @@ pub(super) struct Own {
 impl LiveState {
     /// Works out the state of a unit that has come to rest. One that has gone stays in sight until the operation's end.
     pub(super) fn restate(&mut self, key: &Key, run: &UnitRun) {
+        if !self.view.renamed.is_empty() {
+            self.view.follow_renames(self.projection.operation());
+        }
+        let key = self.view.renamed.current_key(key);
         if let Some(state) =
             self.view.unit(key, Some(run)).or_else(|| self.projection.instance(key).map(View::destroyed))
         {
@@ -68,6 +72,7 @@ impl LiveState {
         if self.own.is_none() {
             self.view.ledger = ledger;
         }
+        self.view.follow_renames(self.projection.operation());
         let now = Timestamp::now();
         let resources = self.view.ledger.records().flat_map(|(_, record)| record.current());
         self.expires = resources.filter_map(|(_, it)| it.object()?.renew_at).filter(|at| *at > now).min();
@@ -100,8 +105,13 @@ impl LiveState {
         self.impact = SharedImpact::default();
         let taken = self.projection.units().filter(|state| operation.units.contains_key(&state.key));
         let queued: Vec<_> = taken.map(|state| InstanceState { queued: true, ..state.clone() }).collect();
+        self.view.follow_renames(Some(&operation));
         self.projection.begin(operation);
         queued.into_iter().for_each(|state| self.projection.set(state));
+        // An instance was renamed during the preflight.
+        if !self.view.renamed.is_empty() {
+            self.restate_all();
+        }
     }
 
     fn begin(&mut self, operation: Operation) {

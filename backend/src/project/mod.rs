@@ -16,6 +16,7 @@ mod planning;
 mod questions;
 mod records;
 mod remote_jobs;
+mod renamed;
 mod run_observer;
 mod scheduled_refresh;
 mod secrets;

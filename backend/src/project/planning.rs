@@ -21,6 +21,8 @@ use crate::{
 const STATE_MAY_BE_MISSING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. If it was \
     deployed from another folder or machine, bring that state here with `wirebay state import`, or take its objects back \
     with `recover` (`--recover`).";
+const RECOVERING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. The objects that bear \
+    its mark are taken back.";
 
 /// A request that has been found sound, with all that it works on.
 pub(super) struct Prepared {
@@ -30,6 +32,8 @@ pub(super) struct Prepared {
     /// Answers given in advance, which are saved at launch.
     pub advance: Given,
     pub moved_secrets: SecretChanges,
+    /// Notes for the plan that would be stale once the operation has ended.
+    plan_notes: Vec<String>,
 }
 
 impl ProjectOperator {
@@ -62,15 +66,19 @@ impl ProjectOperator {
         let Moved { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
+        let mut plan_notes = Vec::new();
         if !selection.update.keys.is_empty() && ledger.records().next().is_none() && self.may_lack_state().await? {
-            selection.notes.push(STATE_MAY_BE_MISSING.to_owned());
+            match request.options.recover {
+                true => plan_notes.push(RECOVERING.to_owned()),
+                false => selection.notes.push(STATE_MAY_BE_MISSING.to_owned()),
+            }
         }
         let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
         let other_projects =
             OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
-        Ok(Prepared { run_input, ledger, snapshot, advance, moved_secrets: secret_changes })
+        Ok(Prepared { run_input, ledger, snapshot, advance, moved_secrets: secret_changes, plan_notes })
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.
@@ -106,6 +114,7 @@ impl ProjectOperator {
         let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
         let id = inputs.with_findings(&(&deletes, adoptions, drift));
         let preflight = PreflightResult { reviewed: Some(Arc::new(deletes)), ..preflight };
+        let notes = prepared.plan_notes.iter().cloned().chain(notes).collect();
         Ok((Plan { id, kind: prepared.run_input.request.kind, steps, notes }, preflight))
     }
 

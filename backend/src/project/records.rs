@@ -51,7 +51,7 @@ impl ProjectOperator {
         self.sync().await?;
         let live = self.live.lock();
         live.require_instance(&self.name, key)?;
-        let ledger = &live.view.ledger;
+        let ledger = live.view.records();
         let Some(NodeKind::Composite { outputs }) = live.view.declared.graph.nodes.get(key).map(|node| &node.kind)
         else {
             return Ok(ledger.record(key).map(|record| record.head.outputs.clone()).unwrap_or_default());
@@ -72,7 +72,7 @@ impl ProjectOperator {
         self.sync().await?;
         let live = self.live.lock();
         live.require_instance(&self.name, key)?;
-        let resources = live.view.ledger.record(key).into_iter().flat_map(|record| &record.resources);
+        let resources = live.view.records().record(key).into_iter().flat_map(|record| &record.resources);
         Ok(resources.flat_map(|(slot, resource)| states_of(slot, resource)).collect())
     }
 

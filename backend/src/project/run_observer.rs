@@ -10,14 +10,15 @@ use super::{ProjectOperator, live::LiveState, view::Activity};
 use crate::{
     Error,
     executor::RunObserver,
-    ledger::Ledger,
+    ledger::{Ledger, Moves},
     model::{Status, UnitRun},
 };
 
 impl LiveState {
     /// Shows what a unit is doing, without working the rest of its state out again.
     pub(super) fn show_activity(&mut self, key: &Key) {
-        if let (Some(activity), Some(state)) = (self.view.activities.get(key), self.projection.instance(key)) {
+        let state = self.projection.instance(self.view.renamed.current_key(key));
+        if let (Some(activity), Some(state)) = (self.view.activities.get(key), state) {
             let mut state = state.clone();
             activity.show_in(&mut state);
             self.projection.set(state);
@@ -58,6 +59,10 @@ impl RunObserver for ProjectOperator {
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
-        self.save([(key.clone(), Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
+        // The instance may have been renamed while its question was open.
+        let graph = self.sync().await?.graph;
+        let moved_to = Moves::of(&graph, &self.live.lock().view.ledger).target(key);
+        let key = moved_to.filter(|_| !graph.nodes.contains_key(key)).unwrap_or_else(|| key.clone());
+        self.save([(key, Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Key, Map, Node, NodeKind};
 use wirebay_runner::{ResolvedInputs, RunKind, UnitRecord};
 
-use super::placement::placement;
+use super::{placement::placement, renamed::RenamedUnits};
 use crate::{
     ledger::Ledger,
     model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
@@ -19,8 +19,11 @@ use crate::{
 #[derive(Default)]
 pub(super) struct View {
     pub declared: Declared,
+    /// While this process runs an operation, its keys are those of the launch. [`View::records`] has today's.
     pub ledger: Arc<Ledger>,
+    /// By the keys of the launch.
     pub activities: HashMap<Key, Activity>,
+    pub renamed: RenamedUnits,
 }
 
 /// What a unit is doing.
@@ -86,6 +89,16 @@ fn error_of(record: &UnitRecord) -> Option<String> {
 }
 
 impl View {
+    /// The records under the keys that the blueprint has today.
+    pub(super) fn records(&self) -> &Arc<Ledger> {
+        self.renamed.ledger.as_ref().unwrap_or(&self.ledger)
+    }
+
+    pub(super) fn follow_renames(&mut self, operation: Option<&Operation>) {
+        let renamed = operation.map(|operation| RenamedUnits::new(&self.declared.graph, &self.ledger, operation));
+        self.renamed = renamed.unwrap_or_default();
+    }
+
     /// Takes in what the units of another process's operation are doing, as far as its history tells.
     pub(super) fn follow(&mut self, operation: &Operation) {
         let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
@@ -109,14 +122,14 @@ impl View {
 
     /// The state of a key that is a unit today or in the records. `None` if it is neither, or is not worth showing.
     pub(super) fn unit(&self, key: &Key, run: Option<&UnitRun>) -> Option<InstanceState> {
-        let (node, record) = (self.declared.graph.nodes.get(key), self.ledger.record(key));
+        let (node, record) = (self.declared.graph.nodes.get(key), self.records().record(key));
         let mut state = match (node, record.and_then(|record| record.resolved())) {
             (Some(node), _) if node.unit().is_some() || record.is_some() => self.declared_state(node),
-            (None, Some(resolved)) if self.ledger.is_deployed(key) => self.recorded_state(key, resolved),
+            (None, Some(resolved)) if self.records().is_deployed(key) => self.recorded_state(key, resolved),
             _ => return None,
         };
         if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
-            let (reasons, desired) = self.declared.assess(&self.ledger, node, unit, &Given::new());
+            let (reasons, desired) = self.declared.assess(self.records(), node, unit, &Given::new());
             let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
             state.may_be_outdated =
                 reasons.is_empty() && compared.any(|resolved| self.declared.cannot_compare(resolved));
@@ -126,10 +139,10 @@ impl View {
         if let Some(record) = record {
             self.add_record(&mut state, record);
         }
-        let applied = record.and_then(|record| self.ledger.definition(&record.resolved()?.definition));
+        let applied = record.and_then(|record| self.records().definition(&record.resolved()?.definition));
         let definition = applied.or_else(|| Some(&node?.unit()?.definition));
         state.placement = definition.and_then(|definition| placement(definition, record.map(|record| &**record)));
-        match self.activities.get(key) {
+        match self.activities.get(self.renamed.launch_key(key)) {
             Some(activity) => activity.show_in(&mut state),
             None => state.queued = run.is_some_and(|run| run.outcome.is_none()),
         }
@@ -138,13 +151,13 @@ impl View {
 
     fn recorded_state(&self, key: &Key, resolved: &ResolvedInputs) -> InstanceState {
         InstanceState {
-            protected: self.declared.is_protected(key, self.ledger.record(key).map(|record| &**record)),
+            protected: self.declared.is_protected(key, self.records().record(key).map(|record| &**record)),
             ..blank(key, resolved.ancestors.first().map(|parent| &parent.key), &resolved.component)
         }
     }
 
     fn add_record(&self, state: &mut InstanceState, record: &UnitRecord) {
-        let blocked = self.ledger.require_unblocked(&state.key).err();
+        let blocked = self.records().require_unblocked(&state.key).err();
         state.error = blocked.map(|error| error.message).or_else(|| error_of(record));
         state.blocked_by = record.blocked_by().map(|remote_job| remote_job.runner.clone());
         state.status = match (&state.error, &record.head.applied) {
@@ -179,22 +192,22 @@ impl View {
     /// The composites, with nothing of their children summed up in them yet, and the units.
     pub(super) fn all(&self, operation: Option<&Operation>) -> (BTreeMap<Key, InstanceState>, Vec<InstanceState>) {
         let nodes = &self.declared.graph.nodes;
-        let recorded = self.ledger.records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
-        let run = |key| operation.and_then(|operation| operation.units.get(key));
+        let recorded = self.records().records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
+        let run = |key| operation.and_then(|operation| operation.units.get(self.renamed.launch_key(key)));
         let mut units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
         let is_composite =
-            |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.ledger.record(&node.key).is_none();
+            |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.records().record(&node.key).is_none();
         let mut composites: BTreeMap<_, _> =
             nodes.values().filter(is_composite).map(|node| (node.key.clone(), self.declared_state(node))).collect();
         // A type that has changed shows in the records below the instance as well as in its own.
-        let retyped: HashMap<_, _> = self.declared.retyped(self.ledger.deployed()).collect();
+        let retyped: HashMap<_, _> = self.declared.retyped(self.records().deployed()).collect();
         for state in units.iter_mut().chain(composites.values_mut()) {
             state.problems.extend(retyped.get(&state.key).cloned());
         }
         // What stood above an orphan is known only from the orphan's record.
         for unit in units.iter().filter(|unit| !nodes.contains_key(&unit.key)) {
             let ancestors =
-                self.ledger.record(&unit.key).and_then(|it| it.resolved()).map_or(&[][..], |it| &it.ancestors);
+                self.records().record(&unit.key).and_then(|it| it.resolved()).map_or(&[][..], |it| &it.ancestors);
             for (at, ancestor) in ancestors.iter().enumerate().filter(|(_, it)| !nodes.contains_key(&it.key)) {
                 let state = || blank(&ancestor.key, ancestors.get(at + 1).map(|it| &it.key), &ancestor.component);
                 composites.entry(ancestor.key.clone()).or_insert_with(state).orphaned = unit.orphaned;

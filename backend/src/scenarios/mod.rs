@@ -6,6 +6,7 @@
 mod cancel;
 mod containment;
 mod destroy;
+mod impact;
 mod lab;
 mod moves;
 mod notes;
@@ -16,3 +17,5 @@ mod renaming;
 mod replace;
 mod secrets;
 mod update;
+
+pub(crate) use self::lab::{instances, request};

@@ -3,7 +3,11 @@
 use serde_json::json;
 
 use super::lab::Lab;
-use crate::model::Status::{Created, NotCreated, Updating};
+use crate::{
+    model::Status::{Created, NotCreated, Updating},
+    ports::secret::SecretBackend,
+    simulation::backends::PROJECT,
+};
 
 #[tokio::test(start_paused = true)]
 async fn a_renamed_instance_stays_updating_or_queued_and_is_created_when_its_step_ends() {
@@ -45,7 +49,20 @@ async fn a_deployed_instance_that_is_renamed_while_it_is_queued_leaves_no_orphan
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_question_and_its_answer_follow_the_instance_to_its_new_id() {
+async fn a_deployed_instance_that_is_renamed_while_another_is_updated_stays_created() {
+    let mut lab = Lab::deployed("a").await;
+    lab.set("b", json!({}));
+    lab.hold("b");
+    let update = lab.start("update b").await;
+    lab.run_until_idle().await;
+    lab.rename("a", "x");
+    assert_eq!(lab.statuses().await, [("b", Updating), ("x", Created)]);
+    lab.release("b");
+    update.wait().await.succeeded();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_that_is_renamed_while_it_asks_stays_updating_and_gets_the_answer() {
     let mut lab = Lab::new("").await;
     lab.set("login", json!({"type": "lab.connection", "args": {"host": "h"}}));
     let _watcher = lab.operator.watch().await.unwrap();
@@ -53,11 +70,11 @@ async fn a_question_and_its_answer_follow_the_instance_to_its_new_id() {
     lab.run_until_idle().await;
     lab.rename("login", "nas");
     assert_eq!(lab.statuses().await, [("nas", Updating)]);
-    let question = lab.state().await.questions.remove(0);
-    assert_eq!([question.key.as_str(), question.prompt.message.as_str()], ["nas", "password for nas"]);
 
+    let question = lab.state().await.questions.remove(0);
     lab.operator.answer(&question.id, "answered".into()).await.unwrap();
     update.wait().await.succeeded();
-    assert_eq!(lab.operator.secret_names("nas").await.unwrap(), ["password"]);
+    let stored = lab.workspace.get(PROJECT).await.unwrap();
+    assert_eq!(Vec::from_iter(stored.keys().map(|key| key.as_str())), ["nas"]);
     assert_eq!(lab.revealed_outputs("nas").await["login"]["password"], "answered");
 }

@@ -1,5 +1,6 @@
 //! The impact of edits: a preview by the offline engine, of only the outdated units and what their changes reach.
 
+mod failed_creates;
 mod verdict;
 
 use std::{
@@ -13,6 +14,7 @@ use wirebay_runner::{
     UnitRecord,
 };
 
+use self::failed_creates::without_failed_creates;
 use super::wires::wires;
 use crate::{
     ledger::Ledger,
@@ -112,7 +114,7 @@ impl Walk<'_> {
         if let Some(losing) = &inherited
             && record.current().any(|(_, it)| it.spec.is_outside())
         {
-            impact.get_or_insert_default().add_recheck(&record, losing.as_ref());
+            impact.get_or_insert_default().add_recheck(&without_failed_creates(&record), losing.as_ref());
         }
         let losing = impact.as_ref().filter(|it| it.loses_data()).map(|_| key.clone());
         if inherited.is_some() || losing.is_some() {
@@ -178,20 +180,26 @@ impl Walk<'_> {
 
     /// Returns whether the scratch record now holds the unit's new outputs.
     async fn apply(&mut self, key: &Key, record: &UnitRecord, recipe: Recipe, impact: &mut UnitImpact) -> bool {
-        let doubt = self.doubt(record, &recipe.resolved);
+        let existing = without_failed_creates(record);
+        for slot in record.resources.keys().filter(|slot| !existing.resources.contains_key(slot)) {
+            let note =
+                format!("`{}` is created; only a plan can tell whether its failed create left anything", slot.name);
+            impact.add(Consequence::Runs, note);
+        }
+        let doubt = self.doubt(&existing, &recipe.resolved);
         let task = Task::Update { recipe: Box::new(recipe), force: false };
         let previewed = self.engine.preview(self.job(key, record, task)).await;
         let doubt = doubt.or(previewed.is_none().then_some("only its tool can tell"));
         let mut is_done = false;
         if let Some((report, entries)) = previewed {
-            impact.add_report(record, &report);
+            impact.add_report(&existing, &report);
             if entries.contains(&Entry::Replacing) {
                 self.anew.entry(key.clone()).or_default();
             }
             is_done = report.end == End::Done && entries.into_iter().all(|entry| self.ledger.apply(key, entry).is_ok());
         }
         if let Some(doubt) = doubt {
-            impact.add_all(record, Consequence::MayBeReplaced, &format!("may be replaced: {doubt}"));
+            impact.add_all(&existing, Consequence::MayBeReplaced, &format!("may be replaced: {doubt}"));
             self.anew.entry(key.clone()).or_default();
         }
         is_done && doubt.is_none()

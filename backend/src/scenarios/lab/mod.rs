@@ -10,8 +10,9 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 use wirebay_library::{Library, Value};
 
+pub(crate) use self::operations::request;
+pub(super) use self::provider::PASSWORD_FILE;
 use self::provider::{FakeCloud, FakeObject, providers};
-pub(super) use self::{operations::request, provider::PASSWORD_FILE};
 use crate::{
     OperatorManager, ProjectOperator, Services, Settings,
     adapters::local_runner::LocalRunner,
@@ -40,6 +41,21 @@ fn leaked(key: &str) -> &'static str {
     key.to_owned().leak()
 }
 
+/// The instances of `graph`, which is chains such as `a -> b -> c, d`. There `b` has the `token` of `a` in its input `after`.
+pub(crate) fn instances(graph: &str, component: &str) -> BTreeMap<String, Json> {
+    let mut instances = BTreeMap::new();
+    for chain in graph.split(',').filter(|chain| !chain.is_empty()) {
+        let mut before = None;
+        for id in chain.split("->").map(str::trim) {
+            let instance = instances.entry(id.to_owned());
+            let instance = instance.or_insert_with(|| json!({"type": component, "inputs": {"after": []}}));
+            let wires = instance["inputs"]["after"].as_array_mut().unwrap();
+            wires.extend(before.replace(id).map(|before| json!(format!("{before}.token"))));
+        }
+    }
+    instances
+}
+
 async fn new_operator(
     folder: &TempDir,
     workspace: &Arc<MemoryWorkspace>,
@@ -55,23 +71,14 @@ async fn new_operator(
 
 /// The project.
 impl Lab {
-    /// `graph` is chains of `lab.step` instances, such as `a -> b -> c, d`, where `b` takes the output of `a`.
+    /// Its [`instances`] are of the type `lab.step`.
     pub(super) async fn new(graph: &str) -> Lab {
         let (folder, workspace) = (tempfile::tempdir().unwrap(), Arc::new(MemoryWorkspace::new(Arc::default())));
         let (state, cloud) = (Arc::default(), Arc::default());
         fs::create_dir(folder.path().join("projects")).unwrap();
         let operator = new_operator(&folder, &workspace, &state, &cloud).await;
-        let mut lab = Lab { operator, workspace, state, cloud, folder, instances: BTreeMap::new() };
+        let lab = Lab { operator, workspace, state, cloud, folder, instances: instances(graph, "lab.step") };
         lab.write("library/lab/module.yaml", include_str!("module.yaml"));
-        for chain in graph.split(',').filter(|chain| !chain.is_empty()) {
-            let mut before = None;
-            for id in chain.split("->").map(str::trim) {
-                let instance = lab.instances.entry(id.to_owned());
-                let instance = instance.or_insert_with(|| json!({"type": "lab.step", "inputs": {"after": []}}));
-                let wires = instance["inputs"]["after"].as_array_mut().unwrap();
-                wires.extend(before.replace(id).map(|before| json!(format!("{before}.token"))));
-            }
-        }
         lab.save_blueprint();
         lab
     }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// `line` is spelled as a command with no project, as in `update a b --prune`.
-pub(in crate::scenarios) fn request(line: &str) -> OperationRequest {
+pub(crate) fn request(line: &str) -> OperationRequest {
     let mut words = line.split_whitespace();
     let (mut request, mut keys) = (json!({"type": words.next(), "options": {}}), Vec::new());
     while let Some(word) = words.next() {
