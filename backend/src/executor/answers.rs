@@ -1,4 +1,4 @@
-//! An answer for an `ask` resource counts only if the question is put. A run shows whether it is.
+//! Refuses an answer that was given in advance for an `ask` resource which would not ask. Only a run can tell that.
 
 use wirebay_library::{Key, Value};
 use wirebay_runner::{Slot, is_same_answer};
@@ -21,7 +21,7 @@ pub(crate) fn unused_answer(ledger: &Ledger, key: &Key, field: &str, answer: &Va
 }
 
 impl Run {
-    /// Once the unit has had its update, or is to have none.
+    /// Why one of a unit's answers went unused. Call it after the unit's update step.
     pub(super) fn unused_answer_of(&self, key: &Key) -> Option<String> {
         let answers = self.request.answers.get(key.as_str())?;
         let is_deferred = |field: &str| {
@@ -34,7 +34,7 @@ impl Run {
         decided.find_map(|(field, answer)| unused_answer(&self.writer.pending().ledger, key, field, answer))
     }
 
-    /// At the end of a preview.
+    /// Why answers went unused, in all units. Call it at the end of a preview.
     pub(super) fn unused_answers(&self) -> Vec<String> {
         let keys = self.request.answers.keys().map(|key| Key::from(key.as_str()));
         let is_open = |key: &Key| self.has_stopped(key) || self.selection.deferred.contains(key);

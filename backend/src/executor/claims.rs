@@ -1,4 +1,4 @@
-//! Who holds each object that has an identity, such as a path. No two records may hold one.
+//! Claims on identities, such as a file's path. No two records may hold the same identity.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -23,9 +23,9 @@ pub(super) struct Claims {
     vacated: HashSet<String>,
     /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
     pub handed_over: Vec<((Key, String), (Key, String))>,
-    /// Units whose records are in a runner's hands.
+    /// Units that have a job running.
     pub running: HashSet<Key>,
-    /// Resources that wait for one of those.
+    /// Resources whose claim waits for a running unit.
     waiting: HashSet<(Key, String)>,
 }
 
@@ -63,7 +63,7 @@ impl PendingState {
         holders
     }
 
-    /// Folds an entry in. One that records a claimed object releases it, in the same commit, from the unit that held it.
+    /// Applies a journal entry. If it records a claimed object, the former holder's record is released in the same commit.
     pub(super) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
         let slot = entry.slots().last().map(|slot| (*slot).clone());
         let taking = match &entry {
@@ -105,7 +105,7 @@ impl PendingState {
         Ok(())
     }
 
-    /// A record that was found gone must not come back for the object that this one now stands for.
+    /// Drops the `gone` records with this identity, so that a later read cannot revive them for an object that has a new owner.
     fn forget_gone(&mut self, identity: &str, key: &Key, slot: &Slot) -> Result<(), BadTransition> {
         let units = self.claims.holders.get(identity).into_iter().flatten().map(|(other, _)| other);
         let units = units.filter_map(|other| Some((other, &self.ledger.record(other)?.head.gone)));
@@ -127,7 +127,8 @@ impl Run {
         }
     }
 
-    /// `None` while the holder is running: it may be about to let go. Nobody waits for one who waits, so no cycle can form.
+    /// `None` if the claim has to wait for the holder's job, which may release the identity. No claim waits for a unit that
+    /// itself waits, so there is no deadlock.
     fn try_claim(&self, key: &Key, resource: &str, identity: &Identity) -> Option<Claim> {
         let (Some(text), exclusive) = (identity.text.as_str(), identity.exclusive) else { return Some(Claim::Free) };
         let me = (key.clone(), resource.to_owned());
@@ -137,7 +138,7 @@ impl Run {
             |pending: &PendingState, unit: &Key| pending.claims.waiting.iter().any(|(waiting, _)| waiting == unit);
         match pending.claims.declared.get(text).filter(|other| **other != me) {
             Some((other, name)) if exclusive => return Some(Claim::Declared(format!("{name} of {other}"))),
-            // Two that look in the same way take turns, so that the second finds what the first has made.
+            // Resources with the same likeness run one after the other, so that the second finds what the first has made.
             Some((other, _))
                 if other != key && pending.claims.running.contains(other) && !is_waiting(&pending, other) =>
             {
@@ -147,7 +148,8 @@ impl Run {
             _ => {}
         }
         let mut holders = pending.holders(text);
-        // A record that holds it already needs nobody's leave, and a unit takes back what it has retired by itself.
+        // There is no conflict if the resource already holds the identity, or if the holder is a retired record of its own
+        // unit.
         if holders.contains(&(key.clone(), Slot::current(resource))) {
             holders.clear();
         }

@@ -1,4 +1,4 @@
-//! A unit that wants a name which a recorded object has: it waits, takes that object over, has it renamed or deleted early, or fails.
+//! Name collisions with recorded objects. The unit waits, adopts the object, has it renamed or deleted early, or fails.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -19,7 +19,7 @@ impl Run {
         (tries.collisions, tries.holders) = (collisions, holders);
     }
 
-    /// Why a unit fails whose names do not come free.
+    /// The error of a unit whose collisions cannot be resolved.
     pub(super) fn error_of(&self, key: &Key) -> String {
         let error = |collision: &Collision| {
             let holders = self.holders_of(key, collision);
@@ -65,7 +65,7 @@ impl Run {
             return false;
         };
         collisions.iter().any(|collision| {
-            // Only the provider can tell what the holder has now, so it is asked once more.
+            // Only the provider can tell whether the holder has released the name, so the unit gets one more attempt.
             if let Some(mark) = &collision.held_by {
                 return !self.may_give_way(key, collision)
                     && self.tries.lock().entry(key.clone()).or_default().settled.insert(mark.clone());
@@ -79,7 +79,7 @@ impl Run {
         })
     }
 
-    /// Those of a name's holders that the operation may delete in any case, with no successor under the same name.
+    /// The holders of a name that the operation plans to delete, and whose replacement does not take the same name.
     fn doomed_holders(&self, key: &Key, collision: &Collision, holders: Vec<(Key, Slot)>) -> Vec<(RecordId, Slot)> {
         let (losses, has_name) = (self.preflight.replacements.losses(), collision.matcher());
         if collision.held_by.is_some() {
@@ -104,7 +104,8 @@ impl Run {
         self.tries.lock().get(key).map(|tries| tries.collisions.clone()).unwrap_or_default()
     }
 
-    /// Offers a unit the objects that have its names and would only be deleted, each once. `is_free` picks their units.
+    /// Offers a unit, for adoption, the objects that have its names and would only be deleted. Each is offered once, and only
+    /// from a unit that `is_free` accepts.
     fn offer(&self, key: &Key, is_free: impl Fn(&Key) -> bool) -> bool {
         let mut offered = BTreeMap::new();
         for collision in self.collisions(key).into_iter().filter(|it| it.held_by.is_none()) {
@@ -145,12 +146,13 @@ impl Run {
         let ids = self.doomed_holders(key, collision, holders).into_iter().map(|(id, _)| id);
         let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain || !certain).collect();
         let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
-        // A user that has failed has not moved off.
+        // A dependent that has failed may still use the object.
         let is_sound = !steps.steps.iter().filter_map(GraphStep::key).any(|key| self.has_stopped(key));
         (!ids.is_empty() && is_sound && refusal.is_none()).then_some(steps)
     }
 
-    /// No step can run. Returns at least one of the parked units, each with the steps that come before its next try.
+    /// Breaks a standstill in which every remaining step is parked. Returns at least one unit, each with the steps to run
+    /// before its next attempt.
     pub(super) fn unpark(&self, parked: Vec<Key>) -> Vec<(Key, StepGraph)> {
         let at_once = |key: &Key| (key.clone(), StepGraph::default());
         let free: Vec<_> =
@@ -158,7 +160,7 @@ impl Run {
         if !free.is_empty() {
             return free;
         }
-        // A record changes hands only while its unit has no job.
+        // A record moves to another unit only while its own unit has no job.
         let at_rest: Vec<_> =
             parked.iter().filter(|key| self.offer(key, |it| !self.awaits_update(it))).map(at_once).collect();
         if !at_rest.is_empty() {
@@ -185,7 +187,7 @@ impl Run {
         parked.iter().map(at_once).collect()
     }
 
-    /// For each unit: one that did not finish, and that was to take over one of its objects or found its name taken by one.
+    /// Maps a unit to an unfinished one that was to adopt one of its objects or collided with it. Its deletes are put off.
     pub(super) fn wanted(&self) -> HashMap<Key, Key> {
         let takers = self.preflight.takers.iter().cloned();
         let colliding: Vec<_> = {

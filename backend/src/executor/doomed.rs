@@ -1,4 +1,4 @@
-//! Where the records are that an operation is to delete, as they move between slots and units.
+//! Tracks the records that an operation plans to delete, as they move between slots and units.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,10 +8,10 @@ use wirebay_runner::{BadTransition, Entry, Event, Slot, Twin};
 use super::ledger_writer::PendingState;
 use crate::planner::{RecordId, Replacements};
 
-/// Follows the records that the preflight found to be lost, until they are deleted or have turned out to stay.
+/// A record is tracked from the preflight until it is deleted or turns out to be kept.
 #[derive(Default)]
 pub(super) struct Doomed {
-    /// By today's unit and slot: where each was at the launch.
+    /// By current unit and slot: the record's unit and slot at the launch.
     slots: HashMap<Key, BTreeMap<Slot, RecordId>>,
     /// By resource type: how many writes may have freed a name.
     pub freed: HashMap<String, u64>,
@@ -38,7 +38,7 @@ impl Doomed {
         }
     }
 
-    /// Today's slots of those of a unit's records that `picks` takes by where they were at the launch.
+    /// The current slots of the unit's records whose launch id `picks` accepts.
     pub(super) fn among(&self, key: &Key, picks: impl Fn(&RecordId) -> bool) -> BTreeSet<Slot> {
         self.slots.get(key).into_iter().flatten().filter(|(_, was)| picks(was)).map(|(slot, _)| slot.clone()).collect()
     }
@@ -59,7 +59,7 @@ impl PendingState {
         self.ledger.hand_over((&old.key, old.slot), key)
     }
 
-    /// Is told of each entry before it is folded in.
+    /// Call it with each journal entry before the entry is applied.
     pub(super) fn follow_doomed(&mut self, key: &Key, entry: &Entry) {
         if let Entry::Resource(slot, Event::Deleted | Event::Gone | Event::Written(_)) = entry
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))

@@ -15,7 +15,7 @@ use crate::{
 };
 
 impl Run {
-    /// Updates what does not wait for such a composite. Returns the run that is to do the rest.
+    /// Asks for the missing args while it updates the units that do not need them. Returns the run that does the rest.
     pub(super) async fn expand_meanwhile(self: Arc<Self>) -> Arc<Run> {
         let graph = &self.declared.graph;
         let composites = self.selection.unexpanded.iter().filter_map(|key| graph.nodes.get(key));
@@ -52,7 +52,7 @@ impl Run {
         }
     }
 
-    /// Over the graph that the answers give, and checked as a launch is.
+    /// Selects and preflights again, over the graph that the answers give.
     async fn assign_again(&self) -> Result<(RunInput, PreflightResult), Error> {
         let Declared { blueprint, library, .. } = &self.declared;
         let mut given = self.given.lock().clone();

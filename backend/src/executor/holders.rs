@@ -1,4 +1,4 @@
-//! A unit that wants something, such as an address, which its provider has found on an object with an ownership mark.
+//! Collisions over something other than a name, such as an address, which a provider has found on a marked object.
 
 use std::collections::BTreeSet;
 
@@ -20,12 +20,12 @@ impl Run {
         if going.is_empty() {
             return if tries.trades.contains(mark) { Holder::Trades } else { Holder::Stays };
         }
-        // So that it is kept if the taker fails.
+        // With the holder noted, its delete is put off if the taker fails.
         tries.holders.extend(going.into_iter().map(|(key, _)| key));
         Holder::Leaves
     }
 
-    /// The records with this mark, but for those whose objects would be retained.
+    /// The records with this mark, except those whose objects would be retained.
     fn bearers(&self, mark: &str) -> Vec<(Key, Slot)> {
         let ledger = &self.writer.pending().ledger;
         let records = ledger.records().flat_map(|(key, unit)| unit.resources.iter().map(move |it| (key, it)));
@@ -36,7 +36,7 @@ impl Run {
         bearers.map(|(key, (slot, _))| (key.clone(), slot.clone())).collect()
     }
 
-    /// In a preview. A holder that turns out to keep what is wanted says so at its own turn.
+    /// In a preview: whether the holder may release what is wanted. If it does not, its own step reports the conflict.
     fn may_leave(&self, mark: &str) -> bool {
         let bearers = self.bearers(mark);
         let pending = self.writer.pending();
@@ -44,13 +44,13 @@ impl Run {
             || pending.writes.touched_marks.contains(mark)
     }
 
-    /// A record that is to be deleted, and whose successor, if it has one, is made already.
+    /// The launch id of a record that can be deleted now: its delete is planned, and any replacement already exists.
     pub(super) fn going(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
         let id = self.writer.pending().doomed.id(key, slot)?;
         (slot.is_retired() || self.preflight.replacements.losses()[&id].successor.is_none()).then_some(id)
     }
 
-    /// Lets those of the parked units go ahead together that wait only for one another.
+    /// Finds the parked units that wait only for one another, and lets them swap what they hold.
     pub(super) fn begin_trades<'a>(&self, parked: &'a [Key]) -> BTreeSet<&'a Key> {
         let mut trading: BTreeSet<_> = parked.iter().collect();
         loop {

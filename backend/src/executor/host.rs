@@ -1,4 +1,4 @@
-//! The operator, as one unit's job sees it.
+//! The `Host` through which one unit's job journals, claims, asks and logs.
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -14,14 +14,14 @@ use super::Run;
 use crate::ports::runner::Admission;
 
 pub(super) struct UnitHost {
-    /// A job that outlives its run can write nothing more, and does not keep the project held.
+    /// Weak, so that a job that outlives its run can write nothing more and does not keep the lease.
     run: Weak<Run>,
     key: Key,
     runner: Option<String>,
-    /// The first entry that did not fit the record. Nothing after it counts.
+    /// Why an entry was rejected. All later entries are dropped.
     refused: OnceLock<String>,
     admission: Mutex<Option<Admission>>,
-    /// Of a remote job that writes. It goes into the same commit as each entry.
+    /// Set for a remote job that writes. Its count of entries is committed with each entry.
     remote_job: Mutex<Option<RemoteJob>>,
 }
 
@@ -44,7 +44,7 @@ impl UnitHost {
         }
     }
 
-    /// Gives up its place among the units that run. True if it had one.
+    /// Releases the job's concurrency slot. True if it held one.
     pub(super) fn leave(&self) -> bool {
         self.admission.lock().take().is_some()
     }

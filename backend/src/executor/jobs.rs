@@ -14,7 +14,7 @@ use wirebay_runner::{
 use super::{Run, host::UnitHost};
 use crate::{Error, model::Status, planner::Declared, ports::runner::Admission};
 
-/// Today's guards speak for the recorded resources only while the instance is of the recorded type.
+/// The `protect` and `retain` of each resource, from today's definition. Empty if the instance's type has changed.
 pub(super) fn guards(
     owner_scope: &OwnerScope,
     declared: &Declared,
@@ -31,7 +31,7 @@ pub(super) fn guards(
 }
 
 impl Run {
-    /// `None` if a cancel comes first.
+    /// Waits for a concurrency slot. `None` if the run is cancelled first.
     pub(super) async fn admit(&self, key: &Key, runner: Option<&str>) -> Option<Admission> {
         let admitted = match runner {
             Some(runner) => self.runner.admit_remote(runner, key, self.mode),
@@ -66,7 +66,7 @@ impl Run {
         }
     }
 
-    /// Hands a unit to a runner, once there is a place for it. The error says that the runner did not see the job through.
+    /// Runs a job once a concurrency slot is free. An error means that the runner did not finish the job.
     pub(super) async fn dispatch_to(
         self: &Arc<Self>,
         runner: Option<String>,
@@ -137,7 +137,7 @@ impl Run {
         let former = self.runner_of(key, &Task::Sweep);
         let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
         let offered = self.writer.pending().doomed.offered.get(key).cloned().unwrap_or_default();
-        // Such a job deletes only what the preflight found, which was the reviewed plan.
+        // An early delete takes only records from the preflight, which has already been compared with the reviewed plan.
         let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.writer.pending().doomed.id(key, it).is_some()));
         let moving = self.writer.pending().doomed.among(key, |id| self.preflight.replacements.losses()[id].is_move);
         let reviewed = self.preflight.reviewed.as_ref().filter(|_| !is_early);

@@ -16,7 +16,7 @@ use crate::{
     ports::state::{Batch, History, ProjectLease},
 };
 
-/// How long logs, and other news that nothing waits for, may stay unwritten.
+/// How long logs, and other changes that nothing waits for, may stay unwritten.
 const IDLE_COMMIT: Duration = Duration::from_millis(100);
 
 /// How long a unit's commit may wait for those of other units. Each commit costs processor time, however little it holds.
@@ -43,13 +43,13 @@ pub(crate) struct PendingState {
 }
 
 struct Store {
-    /// `None` once the book is closed.
+    /// `None` once the writer is closed.
     lease: Mutex<Option<Arc<dyn ProjectLease>>>,
     key: Arc<DataKey>,
     wanted: Notify,
     /// The number of the last commit, or why one failed.
     committed: watch::Sender<Result<u64, Error>>,
-    /// What a commit that failed was to hold. The next one tries again, so that results in flight are not lost.
+    /// The batch of a failed commit. The next commit retries it, so that results in flight are not lost.
     unwritten: tokio::sync::Mutex<Batch>,
 }
 
@@ -135,7 +135,7 @@ impl LedgerWriter {
         }
     }
 
-    /// Lets more units join the next commit, while those that do not wait for it keep the machine busy.
+    /// Delays the next commit until half of the running units wait for it, or `GATHER` has passed.
     async fn gather(&self, store: &Store) {
         let is_crowded = |pending: &PendingState| 2 * pending.waiting >= pending.claims.running.len();
         let crowded = async {
@@ -169,7 +169,7 @@ impl LedgerWriter {
         written.map(|(_, revision)| revision)
     }
 
-    /// Gives up the hold on the project, and the ledger.
+    /// Releases the lease, and returns the ledger.
     pub(crate) fn close(&self) -> Ledger {
         self.store.iter().for_each(|store| *store.lease.lock() = None);
         std::mem::take(&mut self.pending().ledger)

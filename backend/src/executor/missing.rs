@@ -29,7 +29,7 @@ impl Run {
         }
     }
 
-    /// In a preview it does nothing, and those values stay unknown.
+    /// Asks for a unit's missing args and secrets, and generates secrets. In a preview those values stay unknown.
     pub(super) async fn supply<'a>(&self, node: &Node, unit: &'a Unit) -> Result<Cow<'a, Unit>, End> {
         if self.mode != Mode::Apply {
             return Ok(Cow::Borrowed(unit));
@@ -42,7 +42,7 @@ impl Run {
         self.with_answered_files(node, unit)
     }
 
-    /// A path that has only now been given names files that the unit's definition lacks.
+    /// An answered arg may name files, which the definition from the launch lacks, so the unit is expanded again.
     fn with_answered_files<'a>(&self, node: &Node, unit: &'a Unit) -> Result<Cow<'a, Unit>, End> {
         if !missing_args(node).filter_map(|name| unit.component.args.get(name)).any(ArgSpec::names_files) {
             return Ok(Cow::Borrowed(unit));
@@ -94,7 +94,7 @@ impl Run {
         asked.get_or_init(ask).await.clone()
     }
 
-    /// Each is durable with the unit's first entry, before anything can have used it.
+    /// Generates the unit's secrets. They are committed with its first journal entry, before any provider uses them.
     fn generate(&self, unit: &Unit) {
         for origin in unit.secrets.values() {
             let SecretOrigin::Instance { key, name, spec: SecretSpec { generate: Some(generate), .. } } = origin else {

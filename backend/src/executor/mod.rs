@@ -1,4 +1,4 @@
-//! Carrying a selection out. A plan is the same run over a scratch copy of the records, with no provider asked to write.
+//! Executes the step graph. A plan is the same run over a scratch copy of the records, with no provider asked to write.
 
 mod annotate;
 mod answers;
@@ -52,14 +52,14 @@ use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};
 
-/// Whoever follows a real run, and can be asked things.
+/// Receives the progress of a real run, and answers its questions.
 #[async_trait]
 pub(crate) trait RunObserver: Send + Sync {
     fn started(&self, key: &Key, status: Status, run: &UnitRun);
 
     fn progress(&self, key: &Key, progress: Progress);
 
-    /// The unit is at rest, and its record in `ledger` is durable. With no outcome yet, it has another turn coming.
+    /// The unit has no job running, and its record in `ledger` is durable. If `run` has no outcome, another step follows.
     fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
@@ -93,7 +93,7 @@ pub(crate) struct Run {
     cancel: Cancel,
     writer: Arc<LedgerWriter>,
     preflight: PreflightResult,
-    /// In a preflight: the new units on which no check depends.
+    /// In a preflight: the new units whose creates need no planning, since no check depends on their values.
     unchecked: BTreeSet<Key>,
     observer: Option<Arc<dyn RunObserver>>,
     tally: Mutex<Tally>,
@@ -113,28 +113,28 @@ pub(crate) struct Run {
     reservation_ended: Notify,
 }
 
-/// What has come of a run so far.
+/// The mutable state of a run: its results so far, and what later steps need to know of earlier ones.
 #[derive(Default)]
 pub(crate) struct Tally {
     pub units: BTreeMap<Key, UnitRun>,
     pub notes: Vec<String>,
     /// What went wrong, if no unit is to blame.
     pub error: Option<String>,
-    /// Units that something was done to, in a turn that may not be their last.
+    /// Units that a step has changed so far.
     changed: BTreeSet<Key>,
     has_failed: bool,
     /// Units whose last job has read all their objects.
     just_read: HashSet<Key>,
     /// Units that had records, and have been destroyed.
     destroyed: HashSet<Key>,
-    /// Units whose update step has ended, well or not.
+    /// Units whose update step has ended, with any outcome.
     updated: HashSet<Key>,
     /// Units that have deleted or written something, and wait for other steps to finish the job.
     waiting: HashSet<Key>,
-    /// Units whose objects a later delete has taken along, and how often such units have been updated again.
+    /// Units whose objects were destroyed by a later delete. `repairs` counts the rounds of updating such units again.
     lost: BTreeSet<Key>,
     repairs: usize,
-    /// For each unit, those that stood on it when the sweeps began.
+    /// Each unit's dependents when the sweeps began.
     users: Arc<sweep::Users>,
     /// See [`Run::wanted`].
     wanted: HashMap<Key, Key>,
@@ -152,7 +152,7 @@ enum Section {
     Sweep,
 }
 
-/// What the checks before an operation's first write leave to its run.
+/// What the preflight hands to the real run.
 #[derive(Clone, Default)]
 pub(crate) struct PreflightResult {
     /// What a reviewed plan showed as deleted or replaced.
@@ -160,14 +160,14 @@ pub(crate) struct PreflightResult {
     /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
     pub just_read: Arc<BTreeSet<Key>>,
     pub replacements: Arc<Replacements>,
-    /// Each unit with one that is to take over one of its objects.
+    /// Pairs of a unit and another that is to adopt one of its objects.
     pub takers: Arc<Vec<(Key, Key)>>,
     pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
 }
 
-/// What sets a real run apart from a preview.
+/// What a real run needs beyond the input of a preview.
 pub(crate) struct ApplyContext {
     pub writer: Arc<LedgerWriter>,
     pub cancel: Cancel,
@@ -274,14 +274,14 @@ impl Run {
         }
     }
 
-    /// Drops from the ledger what the run has made needless.
+    /// Drops finished recreates, stale errors and unused definitions from the ledger.
     fn tidy(&self, tally: &Tally) {
         let ledger = &mut self.writer.pending().ledger;
         let settled = |run: &UnitRun| matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged));
         if self.selection.refresh.keys.is_empty() && tally.units.values().all(settled) {
             tally.units.keys().for_each(|key| ledger.set_recreation(key, None));
         }
-        // All that is left of these is the error of a first update, and nothing shows them any more.
+        // A record that holds only the error of a first update is dropped once its unit is no longer declared.
         let gone = |key: &Key| {
             let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
             self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
@@ -304,7 +304,7 @@ impl Run {
         self.observer.iter().for_each(|observer| observer.started(key, status, &run));
     }
 
-    /// Ends a turn that is not the unit's last.
+    /// Tells the observer that the unit has no job running.
     fn pause(&self, key: &Key) {
         let run = self.tally.lock().units.get(key).cloned().unwrap_or_default();
         self.observer.iter().for_each(|observer| observer.rested(key, &self.writer.pending().ledger, &run));
@@ -326,7 +326,7 @@ impl Run {
         self.pause(key);
     }
 
-    /// Of a unit that has come to its end without a failure.
+    /// The effect on a unit that has ended without a failure.
     fn effect(&self, key: &Key) -> Option<Effect> {
         let record = self.record(key);
         let tally = self.tally.lock();
@@ -359,7 +359,7 @@ impl Run {
             && self.declared.graph.unit(key).is_some()
     }
 
-    /// The unit goes on reading as busy, since its record says that it is unfinished.
+    /// Shows why a unit waits. Its status stays busy, since at rest its unfinished record would read as an error.
     fn show_waiting(&self, key: &Key, message: &str) {
         self.tally.lock().waiting.insert(key.clone());
         self.observer.iter().for_each(|observer| observer.progress(key, Progress::Message(Some(message.to_owned()))));
@@ -379,7 +379,7 @@ impl Run {
         self.end(key, Outcome::Failed, Some(error));
     }
 
-    /// Ends a unit that cannot have its turn, and says so to those that wait for it.
+    /// Ends a unit that is cancelled or blocked, and returns the result for its dependents. `None` if its step may run.
     fn held_back(&self, key: &Key, before: Turn) -> Option<Turn> {
         let (outcome, error, root) = match before {
             _ if self.outcome(key).is_some() => return Some(Turn::Stopped(key.clone())),

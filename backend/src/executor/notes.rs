@@ -43,7 +43,7 @@ impl Run {
         }
     }
 
-    /// After the preview of a `recover`: what lived only in the lost state.
+    /// After the preview of a `recover`: lists the generated values that were lost with the state.
     pub(super) fn note_generated(&self) {
         let generated = std::mem::take(&mut self.tally.lock().findings.generated);
         let mut names: BTreeSet<_> = generated.into_iter().map(|(key, name)| format!("{name} of {key}")).collect();

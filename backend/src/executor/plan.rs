@@ -29,7 +29,7 @@ pub(crate) struct Preview {
     pub deletes: Deletes,
     /// What each resource that takes an object over has found.
     pub adoptions: Vec<((Key, String), String)>,
-    /// For a launch whose checks these are. It limits no delete.
+    /// For the launch that this preview checks. Its `reviewed` is unset.
     pub preflight: PreflightResult,
 }
 
@@ -97,8 +97,8 @@ impl RunInput {
         Ok(Preview { steps, notes, deletes, adoptions: findings.adoptions.into_iter().collect(), preflight })
     }
 
-    /// An object that could not move to another parent in place lives in its parent, and goes with it even under the same name.
-    /// Only a preview in which the new parent's name is unknown tells that.
+    /// Refuses a replacement that would destroy a protected object inside it. Containment shows only in a preview where the new
+    /// parent's values are unknown, so this runs a second one.
     async fn check_protected_children(&self, ledger: &Ledger, replacements: &Replacements) -> Result<(), Error> {
         let is_protected = |key: &Key, slot: &Slot| {
             let unit = ledger.record(key).map(|unit| &**unit);
@@ -198,9 +198,9 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
 }
 
 impl Run {
-    /// After a preview with `refresh`: the units whose reading left nothing to record or to do, and that follow only such units.
+    /// After a preview with `refresh`: the units that were found unchanged and current, as was everything upstream of them.
     fn found_as_recorded(&self, before: &Ledger, findings: &Findings) -> BTreeSet<Key> {
-        // A recreate's deletes come before every unit's turn, and may harm what is upstream of them.
+        // A recreate's deletes run before any update, and may change objects upstream, so no earlier read can be reused.
         if !self.request.options.refresh || !self.selection.destroy.keys.is_empty() {
             return BTreeSet::new();
         }

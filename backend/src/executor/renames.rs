@@ -1,4 +1,4 @@
-//! An object that is to be renamed in place, in a unit that cannot get to it before its old name is wanted.
+//! Renames an object ahead of its unit's update, when another unit needs its old name first.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,12 +18,12 @@ const MOST_TRIES: usize = 2;
 #[derive(Clone, Default)]
 pub(super) struct EarlyRename {
     count: usize,
-    /// What the last one met.
+    /// The collision that the last attempt ran into.
     collision: Option<Collision>,
 }
 
 impl Run {
-    /// The steps that bring a parked unit nearer to one of its names. Where a new name is taken in turn, that is freed first.
+    /// The next steps toward freeing a parked unit's names. If a holder's new name is taken too, that one is freed first.
     pub(super) fn early_renames(&self, key: &Key) -> Option<StepGraph> {
         let mut wanted: Vec<_> = self.collisions(key).into_iter().map(|it| (self.holders_of(key, &it), it)).collect();
         let (mut seen, mut renames) = (BTreeSet::new(), BTreeMap::<Key, BTreeMap<_, _>>::new());
@@ -48,7 +48,7 @@ impl Run {
         (!steps.is_empty()).then(|| StepGraph { followers: vec![Vec::new(); steps.len()], steps })
     }
 
-    /// The planned settings by which a holder gives up the name, if its own update is still to get to it.
+    /// The planned settings that make a holder release the name. `None` unless its own update is still to come.
     fn freeing(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Map> {
         let has_tried = self.collisions(unit).iter().any(|it| it.resource == slot.name);
         if has_tried || slot.is_retired() || !self.awaits_update(unit) || self.stopped_upstream(unit).is_some() {

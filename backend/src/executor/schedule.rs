@@ -15,7 +15,7 @@ use crate::planner::{GraphStep, StepGraph};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Turn {
     Done,
-    /// This unit is at the root of it: the one whose step it was, or one that it waited for.
+    /// The key is the root cause: the step's own unit, or one that it waited for.
     Stopped(Key),
 }
 
@@ -26,7 +26,7 @@ pub(super) enum Next {
     Adds(StepGraph),
     /// It runs again once these steps have.
     RetryAfter(StepGraph),
-    /// It rests until no other step can run. [`Run::unpark`] then says what becomes of it.
+    /// It waits until no other step can run. [`Run::unpark`] then decides how it goes on.
     Parked,
 }
 
@@ -35,7 +35,7 @@ struct Entry {
     followers: Vec<usize>,
     /// How many steps it still waits for.
     waits: usize,
-    /// How the first of those that did not get done ended.
+    /// The result of the first predecessor that stopped, or `Done`.
     before: Turn,
 }
 

@@ -1,4 +1,4 @@
-//! The end of an update: what is no longer wanted goes, once all that stood on it has moved off.
+//! The last phase of an update: deletes retired objects and removed units, once nothing uses them.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -39,7 +39,7 @@ impl Run {
             (Vec::from_iter(keys), Arc::new(users))
         };
         let edges = users.iter().flat_map(|(key, users)| users.iter().map(move |user| (user, key)));
-        // Only a user that has something to delete, or that hands values on, need go first.
+        // A dependent's sweep has to come first only if it deletes something or passes values on.
         let goes_first = |(user, key): &(&Key, &Key)| {
             let record = self.record(user);
             self.selection.remove.contains(*user) || record.resources.is_empty() || has_retired_on(&record, key)
@@ -74,7 +74,7 @@ impl Run {
         let holding = holding(&self.writer.pending().ledger, &users, &key, going);
         let ended = match (holding.as_slice(), going) {
             ([], true) => self.destroy(Section::Sweep, &key).await,
-            // Its last object has made way for a replacement, so there is nothing left to wait with.
+            // Its objects were all deleted early for a replacement, so its dependents have nothing of it left to use.
             (holding, true)
                 if record.resources.is_empty()
                     && !record.head.missing.is_empty()
@@ -124,7 +124,7 @@ impl Run {
     /// Deletes the old halves that a unit has left on other servers and runners. One that is out of reach waits there.
     pub(super) async fn delete_left(self: &Arc<Self>, key: &Key, picks: impl Fn(&Slot) -> bool) -> Result<(), Turn> {
         let (record, mut by_runner) = (self.record(key), BTreeMap::<_, BTreeSet<_>>::new());
-        // The place has just failed to answer, and each try takes its time.
+        // A server or runner that has just failed to answer is not tried again, since each timeout is slow.
         let is_tried = |slot: &Slot| self.tries.lock().get(key).is_some_and(|it| it.left_waiting.contains(slot));
         for (slot, old) in record.retired().filter(|(slot, _)| picks(slot) && !is_tried(slot)) {
             let runner = match old.left_on() {
@@ -166,7 +166,7 @@ impl Run {
     }
 }
 
-/// The deployed units that may still use what `key` wants to delete: all of it if it is `going`, else what it has retired.
+/// The deployed units that may still use what `key` is to delete: all its objects if it is `going`, else its retired ones.
 fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
     let (mut holding, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
     while let Some(used) = stack.pop() {

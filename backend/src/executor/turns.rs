@@ -1,4 +1,4 @@
-//! What happens in one unit's turn of a refresh, a destroy or an update.
+//! The refresh, destroy and update steps of one unit.
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ impl Run {
         Turn::Done
     }
 
-    /// `ahead_of` is the node that is about to be updated, whose runner then does the looking.
+    /// `ahead_of` is the node that is about to be updated. The read then runs on that node's runner.
     async fn refresh(self: &Arc<Self>, key: &Key, ahead_of: Option<&Node>) -> Result<(), Turn> {
         let applied = {
             let ledger = &self.writer.pending().ledger;
@@ -137,7 +137,7 @@ impl Run {
         Next::Ended(Turn::Done)
     }
 
-    /// What a preview has found upstream of a unit counts downstream of it too.
+    /// In a preview: marks a unit as pending or blocked if a unit upstream is pending or would fail.
     fn pass_findings_on(&self, key: &Key, would_fail: bool) {
         let is_pending = would_fail || self.is_upstream_pending(key);
         let findings = &mut self.tally.lock().findings;
@@ -151,7 +151,8 @@ impl Run {
         findings.pending.extend(is_pending.then(|| key.clone()));
     }
 
-    /// In a preview: whether something upstream has yet to be written. A recreate's preview finds all of that standing.
+    /// In an update's preview: whether something upstream has yet to be written. In a recreate's, the old objects are still
+    /// there to read.
     pub(super) fn is_upstream_pending(&self, key: &Key) -> bool {
         let unit = self.declared.graph.unit(key).filter(|_| self.mode != Mode::Apply);
         let Some(unit) = unit.filter(|_| self.request.kind == OperationType::Update) else { return false };
@@ -159,7 +160,7 @@ impl Run {
         !pending.is_empty() && unit.wiring.upstream().into_iter().any(|used| pending.contains(used))
     }
 
-    /// Returns what is to happen first, if the update has to wait.
+    /// Returns `Some` if the update has to wait, with what to do before its next attempt.
     async fn update(self: &Arc<Self>, node: &Node, unit: &Unit) -> Result<Option<Next>, Turn> {
         let key = &node.key;
         let is_first_try = !self.tries.lock().contains_key(key);
@@ -218,7 +219,7 @@ impl Run {
         self.settle(key, report).map(|()| None)
     }
 
-    /// Ends an update that no runner has failed.
+    /// Ends an update that failed or was cancelled outside a job, and records the failure as a job would.
     async fn stop(&self, key: &Key, reasons: Vec<Reason>, end: End) -> Result<Option<Next>, Turn> {
         if let End::Failed(error) = &end {
             self.record_failure(key, RunKind::Update, error);
@@ -229,7 +230,7 @@ impl Run {
         self.settle(key, report).map(|()| None)
     }
 
-    /// Ends the unit unless its job got done.
+    /// Collects a job's notes, and ends the unit if the job failed or was cancelled.
     pub(super) fn settle(&self, key: &Key, report: Report) -> Result<(), Turn> {
         self.tally.lock().notes.extend(report.notes.into_iter().filter(|_| self.mode == Mode::Apply));
         self.tally.lock().findings.objections.extend(report.objections);

@@ -1,7 +1,7 @@
-//! No delete removes an object that a record in use stands for, however the two came to be one.
+//! Keeps a delete from removing an object that another live record also stands for.
 //!
-//! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
-//! under way together with a write that may land on that object.
+//! A plugin's objects have no identity to claim. So a delete is given the records that have its object's id, and never runs at
+//! the same time as a write that may land on that object.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -71,7 +71,7 @@ impl PendingState {
         namesakes
     }
 
-    /// Is told of each entry before it is folded in.
+    /// Call it with each journal entry before the entry is applied.
     pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
         let Entry::Resource(slot, event) = entry else { return };
         if let Event::IntendDelete | Event::Gone = event
@@ -135,7 +135,7 @@ impl Run {
         is_retired || self.selection.remove.contains(key) || (self.awaits_update(key) && !self.is_current(ledger, key))
     }
 
-    /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.
+    /// Waits until no conflicting write runs. A delete is registered at once, so that new writes cannot starve it.
     pub(super) async fn reserve(&self, key: &Key, runner: Option<&str>, reservation: Reservation) -> Vec<Twin> {
         loop {
             let one_ends = self.reservation_ended.notified();
@@ -155,7 +155,7 @@ impl Run {
         }
     }
 
-    /// With no slot, it ends all of a unit's reservations.
+    /// Ends one reservation, or with no slot all of the unit's. The units in `lost` are marked to be read again.
     pub(super) fn unreserve(&self, key: &Key, slot: Option<&Slot>, lost: &[Key]) {
         let pending = &mut *self.writer.pending();
         let Some(slots) = pending.writes.reserved.get_mut(key) else { return };
@@ -201,7 +201,7 @@ impl Run {
             record: record.clone(),
         };
         let mut twins: Vec<_> = twins.into_iter().take(MOST_TWINS).map(twin).collect();
-        // This runner's reads cannot tell what another's would find.
+        // A record on another runner cannot be compared by a read from this one.
         let runner_of = |key: &Key| self.runner.place(pending.ledger.record(key)?.resolved()?.runner.as_deref());
         twins.retain(|twin| runner_of(&twin.key) == runner);
         twins

@@ -1,4 +1,4 @@
-//! An update that cannot go on until something else is deleted or renamed: which steps run first, and when it is tried again.
+//! Retries of an update that has to wait for a delete or a rename: which steps run first, and when it is tried again.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -14,26 +14,26 @@ use super::{
 };
 use crate::planner::{Cascade, RecordId, StepGraph};
 
-/// How often an update is tried, beyond twice for each of its records.
+/// An update gets this many attempts, plus two for each of its records.
 const MOST_TRIES: usize = 16;
 
-/// What the tries of one unit's update so far leave to the next.
+/// The state that one unit's update carries from attempt to attempt.
 #[derive(Default)]
 pub(super) struct Tries {
     count: usize,
-    /// The records whose dependents have been dealt with.
+    /// The delete-first records whose dependents have been deleted.
     cleared: BTreeSet<RecordId>,
     pub written: BTreeSet<String>,
     /// The old halves in other places whose delete has been tried.
     pub left_waiting: BTreeSet<Slot>,
-    /// [`super::doomed::Doomed::freed`] when the last one began.
+    /// [`super::planned_deletes::PlannedDeletes::freed`] when the last attempt began.
     pub freed: HashMap<String, u64>,
     pub collisions: Vec<Collision>,
-    /// The units that had a record with one of those names when the last try ended.
+    /// The units that held a colliding name when the last attempt ended.
     pub holders: BTreeSet<Key>,
     /// The records whose objects it has been offered.
     pub offered: BTreeSet<RecordId>,
-    /// The marks of the holders that were out of the way, or never would be, by the time of a try.
+    /// The marks of the holders for which the unit has had its one further attempt.
     pub settled: BTreeSet<String>,
     /// The marks of the holders that it trades with.
     pub trades: BTreeSet<String>,
@@ -42,7 +42,7 @@ pub(super) struct Tries {
 }
 
 impl Run {
-    /// Before a try: the records that must wait for their dependents. The error is why there is no further try.
+    /// Counts an attempt, and returns the records that must wait for their dependents. An error means that no attempt is left.
     pub(super) fn begin_try(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
         if self.tries.lock().get(key).is_some_and(|tries| tries.is_given_up) {
             return Err(self.error_of(key));
@@ -59,7 +59,7 @@ impl Run {
         Ok(pending.doomed.among(key, |id| !tries.cleared.contains(id) && self.preflight.with_dependents.contains(id)))
     }
 
-    /// After a try that has to wait. The error fails the unit.
+    /// Decides what runs before the next attempt of an update that reported waits. An error fails the unit.
     pub(super) async fn wait(self: &Arc<Self>, key: &Key, report: Report) -> Result<Next, String> {
         let (mut roots, mut old_halves, mut collisions) = (Vec::new(), BTreeSet::new(), Vec::new());
         let waiting: BTreeSet<_> = report.waits.iter().map(|wait| wait.resource().to_owned()).collect();

@@ -1,4 +1,4 @@
-//! What must hold of a project's records after every entry, so at every point where a crash could fall.
+//! The invariants of a project's records. They hold after every journal entry, since a crash can fall after any.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use wirebay_runner::UnitRecord;
 use super::Ledger;
 
 impl Ledger {
-    /// Needs the secrets to be open: one that is not reads as an unknown.
+    /// Needs the secrets unlocked, since a locked secret reads as an unknown value.
     pub(crate) fn violations(&self) -> Vec<Problem> {
         let problem =
             |key: &Key, what: String| Problem::error(ProblemKind::Record, format!("{key} {what}")).of(key.clone());
@@ -26,7 +26,7 @@ impl Ledger {
                     ));
                 }
             }
-            // No operation leaves it so, but `forget` may.
+            // Only `forget` can leave a unit whose dependency has no record, so this is a warning.
             for upstream in record.upstream().into_iter().filter(|it| record.is_deployed() && !self.is_deployed(it)) {
                 let stranded = problem(key, format!("stands on {upstream}, which has no record"));
                 problems.push(Problem { severity: Severity::Warning, ..stranded });

@@ -55,7 +55,7 @@ impl Seal for DataKey {
     }
 }
 
-/// For reading state while its key is out of reach. What is read this way is for showing, and is never written back.
+/// Reads state without its data key. Secrets come out unknown, so the result must never be written back.
 pub(crate) struct Keyless;
 
 impl Seal for Keyless {

@@ -26,15 +26,15 @@ use crate::{Error, ErrorCode};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     units: BTreeMap<Key, Arc<UnitRecord>>,
-    /// By instance, then by name. They outlive a destroy.
+    /// Generated secrets, by instance and then by name. They outlive a destroy.
     generated: BTreeMap<Key, Map>,
     definitions: HashMap<Digest, Arc<Definition>>,
     recreations: BTreeMap<Key, Recreation>,
     /// The blueprint's instances as they were at their last update, so that an orphan can be put back.
     instances: BTreeMap<Key, Arc<Instance>>,
-    /// Those that an edit has taken out since, by the id under which they are deployed.
+    /// The instances that an edit has removed since, by the id under which they are deployed.
     removals: BTreeMap<Key, Arc<Removal>>,
-    /// The lines that have changed in a record and not yet in their guest's notes, each with the unit that it is about.
+    /// The lines of guests' notes that are still to be written, each with the unit that it describes.
     due_lines: BTreeMap<LineId, Key>,
     dirty: BTreeSet<Row>,
 }
@@ -122,12 +122,12 @@ impl Ledger {
         Ok(())
     }
 
-    /// Releases a record whose object `taker` has now. What its unit has left in that object stands on `taker` from here on.
+    /// Releases a record whose object `taker` has adopted. The unit's resources that need that object now depend on `taker`.
     pub(crate) fn hand_over(&mut self, (key, slot): (&Key, Slot), taker: &Key) -> Result<(), BadTransition> {
         let (name, was_in_use) = (slot.declared_name().to_owned(), !slot.is_retired());
         self.apply(key, Entry::Resource(slot, Event::Released))?;
         let Some(record) = self.units.get_mut(key).filter(|_| key != taker).map(Arc::make_mut) else { return Ok(()) };
-        // What an update has brought in line no longer uses what that update retired.
+        // After a successful update, only retired resources can still use a retired object.
         let may_use = |slot: &Slot| was_in_use || slot.is_retired() || record.head.attempted.is_some();
         if record.resources.iter().any(|(slot, it)| may_use(slot) && it.spec.needs.contains(&name)) {
             record.head.formerly.insert(taker.clone());
@@ -150,7 +150,7 @@ impl Ledger {
         self.dirty.insert(Row::Head(key.clone()));
     }
 
-    /// Notes that a unit's objects are to be read because of what `cause` has done, or that they have been.
+    /// Marks a unit's objects to be read again because `cause` replaced something. `None` clears the mark.
     pub(crate) fn set_recheck(&mut self, key: &Key, cause: Option<&Key>) {
         if let Some(record) = self.units.get_mut(key).filter(|it| it.head.recheck.is_some() != cause.is_some()) {
             Arc::make_mut(record).head.recheck = cause.cloned();
@@ -183,7 +183,7 @@ impl Ledger {
         old
     }
 
-    /// Takes over what `other` knows of a unit, for showing. Nothing is marked to be written.
+    /// Copies a unit's record and generated secrets from `other`, for display. No row is marked dirty.
     pub(crate) fn mirror(&mut self, other: &Ledger, key: &Key) {
         match other.units.get(key) {
             Some(record) => self.units.insert(key.clone(), record.clone()),

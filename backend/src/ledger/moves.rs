@@ -30,7 +30,7 @@ impl<'a> Moves<'a> {
         Moves { graph, ledger, by_old_key: undone.chain(moved.clone()).collect() }
     }
 
-    /// Where what is kept under `old` belongs now. All that lies below a composite moves with it.
+    /// The new key for the records and secrets under `old`. A composite's children move with it.
     pub(crate) fn target(&self, old: &Key) -> Option<Key> {
         if self.by_old_key.is_empty() || self.graph.unit(old).is_some() {
             return None;
@@ -43,7 +43,7 @@ impl<'a> Moves<'a> {
         })
     }
 
-    /// The ledger once its records have moved. `None` if none has to.
+    /// The ledger with its records moved. `None` if no record moves.
     pub(crate) fn ledger(&self, ledger: &Ledger) -> Option<Ledger> {
         let targets = |old: &Key| Some((old.clone(), self.target(old)?));
         let records = ledger.deployed().filter_map(|(old, _)| targets(old)).filter(|(_, new)| !ledger.is_deployed(new));
@@ -75,7 +75,7 @@ impl<'a> Moves<'a> {
         Some(moved)
     }
 
-    /// Its bases keep the old key: that is how an update knows that the marks have yet to follow.
+    /// The record with every key that it mentions moved. `applied.key` stays, which tells the next update to rewrite the marks.
     fn rewritten(&self, record: &UnitRecord, new: Option<&Key>, moves: &BTreeMap<Key, Key>) -> UnitRecord {
         let mut record = record.clone();
         let head = &mut record.head;
@@ -103,14 +103,15 @@ impl<'a> Moves<'a> {
         record
     }
 
-    /// Whether a unit has been updated under its new key with that secret not set. One under the old key is then another's.
+    /// Whether a unit was updated under its new key with this secret unset. A secret under the old key then belongs to another
+    /// instance.
     fn has_moved_without(&self, key: &Key, name: &str) -> bool {
         let applied = self.ledger.record(key).and_then(|it| it.head.applied.as_ref()).filter(|it| it.key == *key);
         let used = applied.and_then(|it| it.secrets.get(name));
         used.is_some_and(|used| used.is_null() || Some(used) == self.ledger.generated(key, name))
     }
 
-    /// The secrets once they have moved, and the changes that make it so. `None` if none has to.
+    /// The secrets under their new keys, and the changes that store them so. `None` if no secret moves.
     pub(crate) fn secrets(&self, secrets: &ProjectSecrets) -> Option<(ProjectSecrets, SecretChanges)> {
         let targets: Vec<_> = secrets.iter().filter_map(|(old, set)| Some((old, self.target(old)?, set))).collect();
         if targets.is_empty() {

@@ -40,7 +40,7 @@ pub struct TokenRequest {
     /// By project, or `*` for every project.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub roles: BTreeMap<String, Role>,
-    /// The runner that connects with it.
+    /// The name of the runner that is to connect with the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
 }
@@ -59,7 +59,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// What it opens, for a person: `*=viewer, lab=admin`, or `runner edge`.
+    /// The token's roles as text: `*=viewer, lab=admin`, or `runner edge`.
     pub(crate) fn grants(&self) -> String {
         let roles = self.roles.iter().map(|(project, role)| format!("{project}={role}"));
         roles.chain(self.runner.iter().map(|runner| format!("runner {runner}"))).collect::<Vec<_>>().join(", ")
@@ -123,8 +123,8 @@ pub struct AuditPage {
     pub next: Option<String>,
 }
 
-/// By which people and secret scanners know a token.
+/// The prefix by which people and secret scanners recognise a token.
 pub(crate) const TOKEN_PREFIX: &str = "wbt_";
 
-/// Who history says launched a scheduled refresh. No token may have this name.
+/// The `launchedBy` of a scheduled refresh. No token may have this name.
 pub(crate) const SCHEDULE: &str = "schedule";

@@ -11,19 +11,19 @@ use crate::{Error, ErrorCode};
 /// The state, blueprints and secrets of some projects. Secrets in it are encrypted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Backup {
-    /// Of this format: 1.
+    /// The version of the export format, which is 1.
     pub version: u32,
     /// The owner id of the workspace that it comes from.
     pub owner: String,
-    /// The state of those that have any.
+    /// The state of each project that has any.
     pub projects: BTreeMap<String, BackupProject>,
-    /// As they are written, by project.
+    /// The text of each project's blueprint.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub blueprints: BTreeMap<String, String>,
     /// The secrets that people set, as an armored age file for each project.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, String>,
-    /// The workspace's list. An import gives none of them access.
+    /// The workspace's age recipients. An import gives none of them access.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
     /// What was left out, and why.
@@ -34,7 +34,7 @@ pub struct Backup {
 impl Backup {
     pub(crate) const VERSION: u32 = 1;
 
-    /// Every project that it holds anything of.
+    /// The projects that have state, a blueprint or secrets in the export.
     pub(crate) fn names(&self) -> BTreeSet<String> {
         self.projects.keys().chain(self.blueprints.keys()).chain(self.secrets.keys()).cloned().collect()
     }
@@ -77,7 +77,7 @@ pub struct ImportRequest {
     /// A new name for the export's one project.
     #[serde(default, rename = "as")]
     pub name: Option<String>,
-    /// Also where something is deployed.
+    /// Imports even into a project that has something deployed.
     #[serde(default)]
     pub replace: bool,
     /// Also put the export's blueprints and secrets in the place of those that differ.

@@ -13,7 +13,7 @@ pub struct BlueprintText {
 }
 
 impl BlueprintText {
-    /// Of a text that is kept as UTF-8.
+    /// The revision is the digest of the text's UTF-8 bytes.
     pub fn new(text: &str) -> BlueprintText {
         BlueprintText { text: text.to_owned(), revision: wirebay_library::Digest::of(text).to_string() }
     }
@@ -24,6 +24,6 @@ impl BlueprintText {
 #[serde(deny_unknown_fields)]
 pub struct BlueprintEdit {
     pub text: String,
-    /// Of the text that it replaces. Absent only if the project has state and no blueprint.
+    /// The revision of the text that it replaces. Absent only if the project has state and no blueprint.
     pub revision: Option<String>,
 }

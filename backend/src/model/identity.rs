@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 pub struct Identity {
     pub path: Option<String>,
     pub status: IdentityStatus,
-    /// The first is encrypted to, and the others only open. Empty while it is missing or locked.
+    /// New secrets are encrypted to the first key, and the others only decrypt. Empty while the identity is missing or locked.
     pub public_keys: Vec<String>,
     /// The keys in the workspace's list of recipients.
     pub recipients: Vec<String>,

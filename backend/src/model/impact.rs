@@ -7,14 +7,14 @@ use utoipa::{IntoParams, ToSchema};
 #[into_params(parameter_in = Query)]
 #[garde(allow_unvalidated)]
 pub struct ImpactQuery {
-    /// A unit, for `arg`.
+    /// The unit that `arg` belongs to.
     pub key: Option<String>,
     /// Takes this arg of the unit to change too, to a value that is not known.
     pub arg: Option<String>,
 }
 
-/// From the mildest to the gravest. "May" hangs on a value that is not known yet, or on what only a plugin, a program or a
-/// service can tell.
+/// Ordered by severity. "May" depends on a value that is not known yet, or on what only a plugin, a program or a service can
+/// tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Consequence {
@@ -31,7 +31,7 @@ pub enum Consequence {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnitImpact {
-    /// The gravest among its resources.
+    /// The most severe consequence among the unit's resources.
     pub consequence: Consequence,
     /// What happens to which resource, and why.
     pub notes: Vec<String>,

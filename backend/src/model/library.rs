@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct LibraryPin {
-    /// Without its credentials.
+    /// The repository's URL, without its credentials.
     pub url: String,
     /// `HEAD` is the repository's default branch.
     #[serde(rename = "ref")]

@@ -29,7 +29,7 @@ impl fmt::Display for OperationType {
 pub struct OperationRequest {
     #[serde(rename = "type")]
     pub kind: OperationType,
-    /// Keys. With none, the whole project.
+    /// The keys of the instances to take. Empty for the whole project.
     #[serde(default)]
     #[garde(length(max = 100_000))]
     pub instance_ids: Vec<Key>,
@@ -113,8 +113,8 @@ pub struct Operation {
     /// Things to know, such as the orphans that it leaves standing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// Only in the answer to a launch: what its own checks found. It has no forecast of a playbook, and shows only the given
-    /// settings of a new plugin resource on which no check depends.
+    /// Only in the response to a launch: the plan that its preflight made. It has no forecast of a playbook, and shows only the
+    /// given settings of a new plugin resource on which no check depends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Box<super::Plan>>,
 }
@@ -142,7 +142,7 @@ pub enum Effect {
 }
 
 impl Operation {
-    /// History that 0.1.0 wrote has no effects. Its type is all that tells them.
+    /// History from 0.1.0 has no effects, so they are inferred from the operation's type.
     pub(crate) fn fill_in_effects(&mut self) {
         let usual = match self.kind {
             OperationType::Destroy => Effect::Destroyed,

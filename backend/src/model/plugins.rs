@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 pub struct PluginList {
     /// All that `wirebay.lock` pins.
     pub plugins: Vec<Plugin>,
-    /// Those that are on their way at this moment.
+    /// The downloads in progress.
     pub downloads: Vec<PluginDownload>,
 }
 
@@ -16,12 +16,12 @@ pub struct Plugin {
     /// `[HOST/]NAMESPACE/NAME`.
     pub plugin: String,
     pub version: String,
-    /// What its components start with. One that only modules use has none.
+    /// The prefix of its components' types. A plugin that only modules use has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// Whether a mirror or the cache has it.
     pub installed: bool,
-    /// What was amiss with its signature, if this process verified that.
+    /// A warning about its signature, if this process verified the signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }

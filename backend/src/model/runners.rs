@@ -11,7 +11,7 @@ pub struct Runner {
     /// When it last connected or went away.
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
-    /// Of its Wirebay.
+    /// The version of Wirebay that it runs.
     pub version: String,
     /// How many of its jobs an operation or a plan is waiting for.
     pub jobs: usize,

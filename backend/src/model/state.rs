@@ -29,12 +29,12 @@ pub struct InstanceState {
     #[serde(rename = "type")]
     pub component: String,
     pub status: Status,
-    /// Done so far. A composite sums its children.
+    /// How many resources are done. A composite sums its children.
     pub resources: usize,
     pub total_resources: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The runner that is out of touch with a write open, if `error` is about that.
+    /// The disconnected runner with an unfinished write, if `error` is about that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<String>,
     /// What it is doing or waiting for.
@@ -61,7 +61,7 @@ pub struct InstanceState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Placement {
     pub kind: PlacementKind,
-    /// While it cannot be seen: where it was last.
+    /// The guest's last known place, while it cannot be seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -13,9 +13,9 @@ pub(super) enum Vertex {
     /// All copies of a declared resource.
     Resource(Key, String),
     Output(Key, String),
-    /// All of a unit and of those upstream of it, for what depends on it without saying on which part.
+    /// A unit and everything upstream of it, as the target of `dependsOn` or of an output that names no resource.
     Unit(Key),
-    /// The same, for what may depend on it only because the two units are wired.
+    /// Like `Unit`, for a dependent that is only assumed to be one because a wire joins the two units.
     Wired(Key),
 }
 
@@ -55,7 +55,7 @@ impl Usage {
     }
 }
 
-/// A wire, as expressions see it: a variable, a name, and the outputs behind it.
+/// A wire as expressions read it: the variable (`inputs`), the name within it, and the outputs that feed it.
 struct Inlet<'a>(&'static str, &'a str, Vec<Vertex>);
 
 impl Inlet<'_> {
@@ -157,12 +157,12 @@ impl Dependencies {
         self.users[used].push(user);
     }
 
-    /// All that depends on any of `roots`, each with one of the roots that it depends on, by its position.
+    /// The transitive dependents of `roots`, each with the index of one root that it depends on.
     pub(super) fn dependents(&self, roots: &[Vertex]) -> Vec<(&Vertex, usize)> {
         self.reach(roots, &self.users)
     }
 
-    /// All that any of `users` depends on.
+    /// The transitive dependencies of `users`.
     pub(super) fn used_by(&self, users: &[Vertex]) -> Vec<(&Vertex, usize)> {
         let mut used = vec![Vec::new(); self.vertices.len()];
         for (at, users) in self.users.iter().enumerate() {

@@ -43,7 +43,7 @@ pub(crate) fn resolve(source: &Source, output: &impl Fn(&Key, &str) -> Option<Va
     }
 }
 
-/// Each wire of a basis: the field that it feeds, where it comes from, and what it brought.
+/// Each wire of a unit: the field that it feeds, its source, and the value that it delivered.
 pub(crate) fn received(resolved: &ResolvedInputs) -> Vec<(String, &Source, &Value)> {
     fn flatten<'a>(field: &str, source: &'a Source, value: &'a Value, into: &mut Vec<(String, &'a Source, &'a Value)>) {
         match (source, value.as_list()) {
@@ -72,7 +72,7 @@ impl Ledger {
 }
 
 impl Declared {
-    /// What is missing, or has yet to be generated or created, is unknown in it.
+    /// Resolves a unit's args, secrets and wires. A value that is missing, or has yet to be generated or created, is unknown.
     pub(crate) fn resolved(
         &self,
         ledger: &Ledger,

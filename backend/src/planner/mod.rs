@@ -35,9 +35,9 @@ pub(crate) struct Declared {
     /// What the graph was expanded from.
     pub blueprint: Arc<Blueprint>,
     pub library: Arc<Library>,
-    /// Why there is no graph.
+    /// Why the blueprint could not be read.
     pub fault: Option<Error>,
-    /// `None` while they cannot be opened.
+    /// `None` while the secrets are locked or unreadable.
     pub secrets: Option<Arc<ProjectSecrets>>,
     pub environment: Arc<Environment>,
 }

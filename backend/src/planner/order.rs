@@ -1,4 +1,4 @@
-//! Keys in an order in which each comes after those that it waits for.
+//! Topological order of units.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -50,7 +50,7 @@ impl Order {
     }
 }
 
-/// Every key that is left waits for another that is left, so going back for long enough ends inside a cycle.
+/// Finds a key on a cycle. Each unsorted key has an unsorted predecessor, so following predecessors must enter one.
 fn in_a_cycle(leaders: &[Vec<usize>], position: &[Option<usize>]) -> Option<usize> {
     let start = position.iter().position(Option::is_none)?;
     let back = |at: &usize| leaders[*at].iter().copied().find(|leader| position[*leader].is_none());

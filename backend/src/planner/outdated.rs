@@ -13,7 +13,7 @@ use crate::{
     util::text::listed,
 };
 
-/// Whether the reasons call for the unit's providers. What waits to be deleted needs only a sweep.
+/// Whether the reasons call for an update job. A pending delete needs only a sweep.
 pub(crate) fn is_runnable(reasons: &[Reason]) -> bool {
     reasons.iter().any(|reason| reason.kind != Kind::PendingDelete)
 }
@@ -160,7 +160,7 @@ fn changed_program(applied: &Definition, desired: &Definition) -> Option<Reason>
     })
 }
 
-/// A path that only one of the two has comes of a changed arg, or is a problem of the instance.
+/// Compares the paths that both definitions have. Any other path comes from a changed arg, which is reported as such.
 fn changed_attachments<'a>(applied: &'a Definition, desired: &'a Definition) -> impl Iterator<Item = Reason> {
     desired.attached.iter().filter_map(|(named, desired)| {
         let applied = applied.attached.get(named).filter(|applied| applied.digest != desired.digest)?;
@@ -196,7 +196,7 @@ fn drifted_parts(drift: &[Change]) -> impl Iterator<Item = Reason> {
     })
 }
 
-/// The reasons that a record gives by itself.
+/// The reasons that need no comparison with the blueprint: an unfinished run, drift, renewals and pending deletes.
 pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
     let head = &record.head;
     let mut reasons = Vec::new();
@@ -216,7 +216,7 @@ pub(crate) fn record_reasons(record: &UnitRecord) -> Vec<Reason> {
         };
         reasons.push(Reason::new(Kind::Unfinished, format!("its last {run} did not finish")));
     }
-    // A run that did not finish may have deleted them itself.
+    // An unfinished run may itself have deleted a missing object, so only a read that found it gone counts as drift.
     let missing =
         head.missing.iter().filter(|name| unfinished.is_none() || head.gone.contains_key(&Slot::current(*name)));
     reasons.extend(missing.map(|name| Reason::new(Kind::Drifted, format!("{name} is gone")).about(name)));

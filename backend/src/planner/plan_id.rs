@@ -11,12 +11,12 @@ use crate::{
     model::{OperationOptions, OperationRequest},
 };
 
-/// The first half of an id, which can be had without running the plan.
+/// The first part of a plan's id: a digest of its inputs, which needs no preview.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlanId(String);
 
 impl PlanId {
-    /// Names and positions are not in it, and neither is `ask`, so a plan made in a pipeline can be confirmed by hand.
+    /// Display names, positions and `ask` are left out, so that a plan made in a pipeline can be confirmed by hand.
     pub(crate) fn new(
         owner_scope: &wirebay_runner::OwnerScope,
         secret_key: [u8; 32],
@@ -61,7 +61,8 @@ impl PlanId {
         id.starts_with(&self.0)
     }
 
-    /// The whole id. Reality can change what a plan repairs, adopts or deletes while all that its units are made from stays the same.
+    /// The whole id. It covers the findings too, since drift can change what a plan repairs, adopts or deletes with the same
+    /// inputs.
     pub(crate) fn with_findings(&self, findings: &impl Serialize) -> String {
         format!("{}{}", self.0, &Hasher::default().bytes(json(findings)).finish().as_str()[..8])
     }

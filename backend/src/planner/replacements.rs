@@ -1,4 +1,4 @@
-//! What has to go before an object that is deleted ahead of its replacement: the dependents that go anyway, last user first.
+//! Delete-first replacements. The dependents that are replaced or removed too are deleted before them, last user first.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,22 +14,22 @@ use super::{
 };
 use crate::ledger::Ledger;
 
-/// A record, by where it was at the launch.
+/// A resource record's unit and slot at the launch.
 pub(crate) type RecordId = (Key, Slot);
 
 /// All that an update would delete, as its preview found.
 #[derive(Debug, Default)]
 pub(crate) struct Replacements {
     losses: BTreeMap<RecordId, Loss>,
-    /// As it was at the launch. Empty if nothing is lost.
+    /// The ledger at the launch. Empty if there are no losses.
     ledger: Ledger,
     dependencies: OnceLock<Dependencies>,
 }
 
-/// The deletes that clear the way for one.
+/// The deletes that must precede a delete-first replacement.
 pub(crate) struct Cascade {
     pub steps: StepGraph,
-    /// Why one of them is not allowed.
+    /// Why one of the deletes is not allowed.
     pub refusal: Option<String>,
 }
 
@@ -48,7 +48,8 @@ impl Replacements {
     }
 
     fn dependencies(&self) -> &Dependencies {
-        // Such a record goes before its own users have moved in any case, so it loses nothing by going early.
+        // A delete-first record is deleted before its users are updated anyway, so assuming more dependencies for it is
+        // harmless.
         let goes_first =
             |key: &Key, slot: &Slot| self.losses.get(&(key.clone(), slot.clone())).is_some_and(Loss::surely_goes_first);
         self.dependencies.get_or_init(|| Dependencies::of(&self.ledger, goes_first))
@@ -63,7 +64,7 @@ impl Replacements {
         self.losses.iter().filter(|(_, loss)| loss.kind == LossKind::DeleteFirst)
     }
 
-    /// Those of the records that are deleted first on which another loss depends.
+    /// The delete-first records that have another loss among their dependents.
     pub(crate) fn with_dependents(&self) -> BTreeSet<RecordId> {
         if self.losses.len() < 2 || self.deleted_first().next().is_none() {
             return BTreeSet::new();
@@ -73,7 +74,7 @@ impl Replacements {
         used.filter(|(_, loss)| loss.kind == LossKind::DeleteFirst).map(|(id, _)| id.clone()).collect()
     }
 
-    /// Each loss that is sure to be deleted early, with the one that it makes way for.
+    /// Each loss that is certain to be deleted early, paired with the delete-first replacement that causes it.
     pub(crate) fn early(&self) -> Vec<[(&RecordId, &Loss); 2]> {
         let roots: Vec<_> = self.losses.iter().filter(|(_, loss)| loss.surely_goes_first()).collect();
         if self.losses.len() < 2 || roots.is_empty() {
@@ -91,10 +92,10 @@ impl Replacements {
         !roots.is_empty() && self.dependencies().dependents(&roots).iter().any(is_picked)
     }
 
-    /// Deletes the losses that depend on `roots`, and then those in `too`.
+    /// The steps that delete the losses which depend on `roots` or `too`, and then those in `too`.
     pub(crate) fn cascade(&self, roots: &[RecordId], too: &[RecordId]) -> Cascade {
         let dependents = self.dependencies().dependents(&vertices(roots.iter().chain(too)));
-        // A unit with nothing to delete still passes the order on.
+        // A unit with nothing to delete gets an empty step, so that the units on either side of it stay ordered.
         let mut slots: BTreeMap<_, BTreeSet<Slot>> =
             dependents.iter().map(|(it, _)| (it.key(), BTreeSet::new())).collect();
         let lost = dependents.iter().filter_map(|(vertex, _)| self.loss_of(vertex));

@@ -22,11 +22,11 @@ pub(crate) struct Selection {
     pub refresh: Order,
     /// Composites whose missing args are to be asked for. They have no children until then.
     pub unexpanded: Vec<Key>,
-    /// The units behind those, which are left out of `update`.
+    /// The units downstream of an unexpanded composite. They are left out of `update`.
     pub deferred: Vec<Key>,
-    /// Dropped children and pruned orphans. They go after the updates, once nothing stands on them.
+    /// Dropped children and pruned orphans. They are deleted after the updates, once nothing uses them.
     pub remove: BTreeSet<Key>,
-    /// Why each is destroyed or removed, or is run though it is not outdated.
+    /// Why a unit is destroyed or removed, or is updated though it is not outdated.
     pub reasons: HashMap<Key, Reason>,
     /// For a recreate: a digest of the keys named, and its units.
     pub recreation: Option<(Digest, BTreeSet<Key>)>,
@@ -87,7 +87,7 @@ struct Selector<'a> {
     selection: Selection,
 }
 
-/// Adds all that `next` leads to from the keys, and tells `found` by way of which key each was reached.
+/// Adds to `keys` all that is reachable through `next`. `found` gets each new key and the key that led to it.
 fn close_over<'a, I: IntoIterator<Item = &'a Key>>(
     keys: &mut BTreeSet<Key>,
     next: impl Fn(&Key) -> I,
@@ -135,7 +135,7 @@ impl Selector<'_> {
         self.ledger.record(key).filter(|it| it.is_deployed()).map(|record| self.declared.standing(key, record))
     }
 
-    /// The keys, and all that is deployed on top of them.
+    /// The named keys, and their transitive dependents by the applied wiring.
     fn with_users(&mut self, named: &BTreeSet<Key>) -> BTreeSet<Key> {
         let users = self.ledger.users();
         let reasons = &mut self.selection.reasons;

@@ -1,4 +1,4 @@
-//! How a record stands to the blueprint.
+//! Lookups in what is declared: whether a record's instance still is, its protection, its secrets and its problems.
 
 use std::{ffi::OsStr, sync::Arc};
 
@@ -11,7 +11,7 @@ use crate::ErrorCode;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Standing {
     Declared,
-    /// The instance `key`, which is it or lies above it, was deployed as another type.
+    /// The instance `key`, the unit itself or a composite above it, was deployed as another type.
     Retyped {
         key: Key,
         was: String,
@@ -19,7 +19,7 @@ pub(crate) enum Standing {
     /// A child that its composite no longer has.
     Dropped,
     Orphan,
-    /// The blueprint, or the instance above it, cannot be worked out, so nothing can be said.
+    /// The blueprint is broken, or the composite above the unit cannot be expanded.
     Unaccounted,
 }
 
@@ -55,7 +55,7 @@ impl Declared {
         if is_it { Standing::Declared } else { Standing::Dropped }
     }
 
-    /// The problem of each instance whose type these records do not have, once for each record.
+    /// A problem for each record whose instance has changed its type, with that instance's key.
     pub(crate) fn retyped<'a>(
         &self,
         records: impl Iterator<Item = (&'a Key, &'a Arc<UnitRecord>)>,
@@ -67,7 +67,7 @@ impl Declared {
         })
     }
 
-    /// From today's files, and from the record for what is no longer declared.
+    /// Protection comes from the blueprint, and from the record for what is no longer declared.
     pub(crate) fn is_protected(&self, key: &Key, record: Option<&UnitRecord>) -> bool {
         let recorded = || record.and_then(UnitRecord::resolved).is_some_and(|resolved| resolved.protect);
         match self.nearest(key) {
@@ -77,7 +77,7 @@ impl Declared {
         }
     }
 
-    /// The secret that is set there today.
+    /// The current value of a secret that people set. It is unknown while secrets are locked.
     pub(crate) fn secret_at(&self, home: &SecretHome) -> Option<Value> {
         match home {
             SecretHome::Instance { key, name } => match &self.secrets {
@@ -102,7 +102,7 @@ impl Declared {
         })
     }
 
-    /// A node's own problems, and those that only its secrets show.
+    /// A node's problems, with one for each missing secret.
     pub(crate) fn problems(&self, node: &Node) -> Vec<Problem> {
         let missing = self.missing_secrets(node).map(|(secret, origin)| {
             let (key, name, remedy) = match origin {

@@ -18,12 +18,12 @@ pub(crate) enum GraphStep {
     Rename(Key, BTreeMap<Slot, Map>),
     /// Deletes what the unit has retired, or all of it if it is no longer declared.
     Sweep(Key),
-    /// Reads the objects of a unit that has had its update, since a later delete may have taken them along.
+    /// Reads an updated unit's objects again, since a later delete may have destroyed them too.
     Verify(Key),
     Milestone(Milestone),
 }
 
-/// A step that waits for all before it. The steps that follow from what those have done are added to the graph there.
+/// A barrier in the graph. When it is reached, the executor adds the steps that depend on the results so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Milestone {
     Destroyed,

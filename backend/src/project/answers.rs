@@ -19,7 +19,7 @@ use crate::{
 };
 
 impl ProjectOperator {
-    /// The situation as it will be once the answers are saved.
+    /// The snapshot as it will be once the answers are saved, and the answers that fill in a missing value.
     pub(super) async fn with_answers(
         &self,
         snapshot: &ProjectSnapshot,
@@ -62,7 +62,7 @@ impl ProjectOperator {
         Ok((snapshot, advance))
     }
 
-    /// Keeps args in the blueprint, and secrets with the others.
+    /// Saves answered args in the blueprint, and answered secrets in the secret backend.
     pub(super) async fn save(&self, given: Given) -> Result<(), Error> {
         let (mut secrets, mut args) = (SecretChanges::new(), IndexMap::<_, Map>::new());
         for (key, (field, value)) in given.iter().flat_map(|(key, answers)| answers.iter().map(move |it| (key, it))) {

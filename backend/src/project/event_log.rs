@@ -63,7 +63,7 @@ impl EventLog {
 }
 
 impl Gathered {
-    /// A state takes the place of the one before it if it differs only in how far it has come.
+    /// An instance's state replaces its previous one in the frame, unless its status or `queued` has changed.
     fn add(&mut self, event: Event) {
         match &event {
             Event::Instance { state } => {

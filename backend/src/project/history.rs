@@ -106,7 +106,7 @@ impl ProjectOperator {
         }
         let deadline = Instant::now() + if query.follow == Some(true) { FOLLOW } else { Duration::ZERO };
         loop {
-            // Asked first: an operation that has ended by now has all its lines written.
+            // The status is read before the lines, so that an ended operation's lines are complete.
             let is_own = self.live.lock().own.as_ref().is_some_and(|own| own.id == id);
             let ended = !is_own && self.operation(id).await?.status != OperationStatus::Running;
             let lines = self.services.state.logs(&self.name, id, key.as_deref(), offset, limit).await?;

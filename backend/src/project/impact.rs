@@ -42,7 +42,7 @@ impl ProjectOperator {
             };
             (shared, input)
         };
-        // It never waits for anything, and so would hold up a worker of the runtime.
+        // The offline engine never yields, so it would block a worker of the runtime.
         let work = || blocking(move || Ok(Handle::current().block_on(input.impact())));
         shared.get_or_try_init(work).await.cloned()
     }

@@ -1,4 +1,4 @@
-//! An operation's life: from the hold on the project to its last commit.
+//! An operation's lifecycle, from taking the project's lease to its last commit.
 
 use super::MonitoredOperation;
 use std::{sync::Arc, time::Duration};
@@ -28,7 +28,7 @@ use crate::{
 pub(crate) struct LaunchOrigin {
     /// Who history says launched it.
     pub by: Option<String>,
-    /// It is a scheduled refresh, which starts only if it is still due.
+    /// The interval of a scheduled refresh, which starts only if it is still due.
     pub every: Option<Duration>,
 }
 
@@ -47,7 +47,7 @@ impl ProjectOperator {
         let request = Arc::new(request);
         let snapshot = self.sync().await?;
         self.require_idle()?;
-        // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
+        // An invalid request is refused before the lease is taken, which is the first write to disk.
         let mut prepared = self.prepare(snapshot, request.clone()).await?;
         let lease = self.lease().await?;
         if let Some(every) = origin.every {
@@ -74,7 +74,8 @@ impl ProjectOperator {
         })
     }
 
-    /// Takes the sole right to write. One who holds it with no operation to show is about to let go or to start one.
+    /// Takes the project's lease. A holder with no running operation is about to release it or to start one, so that case is
+    /// retried.
     pub(crate) async fn lease(&self) -> Result<Box<dyn ProjectLease>, Error> {
         let mut tries = 0..40;
         loop {
@@ -84,7 +85,7 @@ impl ProjectOperator {
                     self.require_idle()?;
                     tokio::time::sleep(Duration::from_millis(25)).await;
                 }
-                // Our own operation has lost its hold and is still winding down, so `sync` would give stale records.
+                // This process's operation has lost its lease and is still winding down, so `sync` would give stale records.
                 Ok(_) if self.live.lock().own.is_some() => {
                     self.sync().await?;
                     self.require_idle()?;
@@ -94,7 +95,7 @@ impl ProjectOperator {
         }
     }
 
-    /// A book to write `ledger` with. A project's data key is made on first use.
+    /// Opens a writer for `ledger`. A project's data key is generated on first use.
     pub(super) async fn open_writer(
         &self,
         lease: Box<dyn ProjectLease>,
@@ -126,7 +127,7 @@ impl ProjectOperator {
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
         if !moved_secrets.is_empty() || !advance.is_empty() {
-            // These go to other backends, which know nothing of the hold. A commit shows that it still stands.
+            // Secrets and args go to backends that the lease does not fence. An empty commit proves that the lease still holds.
             lease.commit(Batch::default()).await?;
         }
         let writer = Arc::new(self.open_writer(lease, &mut stored, ledger).await?);
@@ -168,7 +169,7 @@ impl ProjectOperator {
                 let operator = self.clone();
                 tokio::spawn(async move { operator.write_removals().await });
             } else {
-                // What the next holder has done meanwhile went unheard. Whoever next needs it reports a failure.
+                // Catches up with what the lease's next holder has written. If that fails, the next `sync` reports it.
                 tokio::spawn(async move { self.sync().await.map(drop) });
             }
         });
@@ -185,12 +186,12 @@ impl ProjectOperator {
         }
     }
 
-    /// Asks this process's operation to cancel, if it is the one with `id`. Returns what tells of its end.
+    /// Cancels this process's operation, if it has this `id`. Returns the token that fires at its end.
     pub(crate) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
         self.live.lock().count_cancels(id, |cancels| cancels[0] += 1)
     }
 
-    /// The hold goes before anyone hears of the end, so that the next operation can start at once.
+    /// The lease is released before the end is announced, so that the next operation can start at once.
     async fn finish(
         &self,
         mut operation: Operation,
@@ -223,7 +224,7 @@ impl ProjectOperator {
     }
 }
 
-/// Another server may be about to work on the same objects, and nothing more of this run can be recorded.
+/// Kills the run when its lease is lost: another server may work on the same objects, and no more results can be recorded.
 async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
     lost.cancelled().await;
     cancel.raise_to(2);

@@ -1,4 +1,4 @@
-//! What the operator knows of its project now, and how it catches up.
+//! The operator's in-memory state of its project, and how it is synced with the backends.
 
 use std::sync::Arc;
 
@@ -25,12 +25,12 @@ pub(super) struct LiveState {
     pub snapshot: Option<ProjectSnapshot>,
     pub view: View,
     pub projection: StatusProjection,
-    /// Worked out when it is first asked for, and dropped with the states that it follows from.
+    /// Computed on first use, and reset whenever the instances' states are recomputed.
     pub impact: SharedImpact,
     pub own: Option<Own>,
     /// The last operation, if it ended on a fault that may have kept its end out of history.
     pub unrecorded: Option<Operation>,
-    /// The newest operation that watchers have been told of.
+    /// The id of the newest operation that was announced to watchers.
     latest: Option<String>,
     /// Another process committed between the reading of that operation and that of the records.
     history_is_behind: bool,
@@ -42,14 +42,14 @@ pub(super) struct LiveState {
 pub(super) struct Own {
     pub id: String,
     pub cancel: Cancel,
-    /// The requests to cancel it that came to this process, and through state.
+    /// How many cancel requests came to this process directly, and how many through state.
     pub cancels: [u32; 2],
     pub ended: CancellationToken,
     pub questions: Vec<Waiting>,
 }
 
 impl LiveState {
-    /// Works out the state of a unit that has come to rest. One that has gone stays in sight until the operation's end.
+    /// Recomputes the state of a unit whose step has ended. A destroyed orphan stays listed until the operation ends.
     pub(super) fn restate(&mut self, key: &Key, run: &UnitRun) {
         if !self.view.renamed.is_empty() {
             self.view.follow_renames(self.projection.operation());
@@ -62,7 +62,7 @@ impl LiveState {
         }
     }
 
-    /// Works out every state again. Watchers are told of those that differ.
+    /// Recomputes every instance's state, and emits an event for each that has changed.
     pub(super) fn restate_all(&mut self) {
         let Some(snapshot) = &self.snapshot else { return };
         let Moved { declared, ledger, .. } = snapshot.moved();
@@ -80,7 +80,7 @@ impl LiveState {
         self.projection.replace_all(composites, units);
     }
 
-    /// Changes the counts of cancels, if `id` is our own operation's. Returns what tells of its end.
+    /// Changes the counts of cancels, if `id` is this process's operation. Returns the token that fires at its end.
     pub(super) fn count_cancels(
         &mut self,
         id: Option<&str>,
@@ -136,10 +136,11 @@ impl LiveState {
         }
     }
 
-    /// Tells of the starts that another process has made since the last reading, ahead of what came of them.
+    /// Emits the starts of units that another process has run since the last sync, so that watchers see each start before its
+    /// result.
     fn recount(&mut self, latest: &Operation) {
         if self.latest.as_ref() != Some(&latest.id) {
-            // An older one has come by an import, or while nobody watched.
+            // An operation that ended long ago was imported, or ran while nobody watched, and is not replayed.
             let is_old = |end| Timestamp::now().duration_since(end) > SignedDuration::from_mins(1);
             if latest.status != OperationStatus::Running && latest.finished_at.is_none_or(is_old) {
                 return;
@@ -193,7 +194,7 @@ impl LiveState {
         }
     }
 
-    /// Follows an operation that another process runs, or ran. True if that has restated everything.
+    /// Follows an operation that another process runs, or ran. True if every state was recomputed.
     fn follow_other(&mut self, latest: Operation, at_start: bool) -> bool {
         let is_new = self.latest.replace(latest.id.clone()).as_ref() != Some(&latest.id);
         let is_shown = self.projection.operation().is_some_and(|shown| shown.id == latest.id);
@@ -218,8 +219,9 @@ fn at_its_start(operation: &Operation) -> Operation {
     Operation { status: OperationStatus::Running, finished_at: None, error: None, units, ..operation.clone() }
 }
 
-/// For records that were read between two readings of history. They bear out the ends in the earlier one, and may hold
-/// any start in the later one, which would pass for an interrupted write if it were not known.
+/// Merges two reads of history that were made before and after the records were read. The records reflect the results in the
+/// earlier one, and may hold an intent of any unit that the later one has started. Without its start, that intent would read as
+/// an interrupted write.
 fn with_starts_of(earlier: Option<Operation>, later: Operation) -> Operation {
     let mut operation = earlier.filter(|earlier| earlier.id == later.id).unwrap_or_else(|| at_its_start(&later));
     for (key, run) in later.units {

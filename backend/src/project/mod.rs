@@ -51,14 +51,14 @@ pub struct ProjectOperator {
     services: Services,
     monitor: Arc<dyn OperationMonitor>,
     live: Mutex<live::LiveState>,
-    /// Held while `live` is brought up to date, so that an older reading never lands on a newer one.
+    /// Held while `live` is updated, so that an older snapshot never overwrites a newer one.
     syncing: tokio::sync::Mutex<()>,
-    /// Edits to the blueprint take turns.
+    /// Held during an edit of the blueprint.
     editing: tokio::sync::Mutex<()>,
     edit_history: Mutex<edits::EditHistory>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
-    /// The manager does not drop it before this.
+    /// The manager keeps this operator in memory until then.
     kept_until: Mutex<Instant>,
     /// The manager is shutting down.
     closing: CancellationToken,
@@ -143,7 +143,7 @@ impl ProjectOperator {
 
     /// Keeps the live state up to date with what others do, for as long as the result is kept.
     fn follow(self: &Arc<Self>) -> Arc<JoinSet<()>> {
-        /// Certificates come due by the clock alone.
+        /// Renewals come due with no event to announce them, so the state is also polled.
         const TICK: Duration = Duration::from_secs(30);
         const RETRY: Duration = Duration::from_secs(2);
         const LONGEST_REST: Duration = Duration::from_secs(2);

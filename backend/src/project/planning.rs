@@ -24,7 +24,7 @@ const STATE_MAY_BE_MISSING: &str = "This workspace has a wirebay.lock and no sta
 const RECOVERING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. The objects that bear \
     its mark are taken back.";
 
-/// A request that has been found sound, with all that it works on.
+/// A validated request, with its selection and the snapshot that it runs on.
 pub(super) struct Prepared {
     pub run_input: RunInput,
     pub ledger: Arc<Ledger>,
@@ -101,7 +101,7 @@ impl ProjectOperator {
         .await
     }
 
-    /// Makes a plan, and what a run that is to do no more than that plan needs.
+    /// Makes a plan, and the preflight result that limits a run to that plan's deletes.
     async fn review(
         &self,
         prepared: &Prepared,

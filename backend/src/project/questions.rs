@@ -1,4 +1,4 @@
-//! Questions that wait for an answer. The first valid one wins, and none waits for nobody.
+//! Open questions. The first valid answer wins, and a question fails once nobody is watching.
 
 use std::time::Duration;
 

@@ -61,7 +61,7 @@ impl ProjectOperator {
         Ok(created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect())
     }
 
-    /// The same, for `Value::revealed` to show. Fails if the secrets cannot be opened.
+    /// The outputs, for `Value::revealed` to show. Fails if the secrets cannot be opened.
     pub async fn outputs_to_reveal(&self, key: &str) -> Result<Map, Error> {
         self.sync().await?.stored.key?;
         self.outputs(key).await
@@ -105,7 +105,7 @@ impl ProjectOperator {
         self.rewrite(change).await
     }
 
-    /// Changes the ledger under a hold of its own, in one commit.
+    /// Changes the ledger in one commit, under a lease of its own.
     pub(super) async fn rewrite(
         &self,
         change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,

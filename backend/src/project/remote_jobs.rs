@@ -52,7 +52,7 @@ impl ProjectOperator {
     }
 
     pub(crate) async fn record_late(&self, runner: &str, id: &str, entries: &[Entry]) -> Result<(), Error> {
-        // What a running operation has written does not show yet, so an empty journal alone may be dropped unheld.
+        // A running operation's jobs are not in the view yet, so only an empty journal may be dropped without taking the lease.
         if entries.is_empty() && !self.remote_job_ids(runner).await?.iter().any(|it| it == id) {
             return Ok(());
         }
@@ -74,7 +74,7 @@ impl ProjectOperator {
         if self.remote_job_ids(runner).await?.is_empty() {
             return Ok(Vec::new());
         }
-        // The hold shows that no operation, on any server, waits for them.
+        // Holding the lease proves that no operation, on any server, waits for these jobs.
         let _lease = self.lease().await?;
         self.remote_job_ids(runner).await
     }

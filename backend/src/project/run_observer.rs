@@ -1,4 +1,4 @@
-//! How a run's news reaches the live state.
+//! Applies a run's progress to the live state.
 
 use std::sync::Arc;
 

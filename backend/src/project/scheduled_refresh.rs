@@ -8,7 +8,7 @@ use super::ProjectOperator;
 use crate::{Error, ErrorCode, model::OperationType};
 
 impl ProjectOperator {
-    /// Ask with the hold, under which history stands still.
+    /// Call it with the lease held, so that no other server can start a refresh meanwhile.
     pub(super) async fn require_refresh_due(&self, every: Duration) -> Result<(), Error> {
         let early = |_| Err(Error::new(ErrorCode::Busy, format!("{} has just been refreshed", self.name)));
         self.until_refresh(every).await?.map_or(Ok(()), early)

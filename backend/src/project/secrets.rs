@@ -51,7 +51,7 @@ impl ProjectOperator {
         for name in changes.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name) {
             component.iter().try_for_each(|component| require_own(&moved.declared, component, key, name))?;
         }
-        // Those that still wait under a former key move now, or a removed one would come back with them.
+        // Secrets still stored under a former key are moved now, or one that is removed here would come back with that move.
         let mut all: SecretChanges = moved.secret_changes;
         all.entry(key.into()).or_default().extend(changes);
         self.services.secrets.set(&self.name, all).await?;

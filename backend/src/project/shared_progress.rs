@@ -1,4 +1,4 @@
-//! What an operation shows beyond its history, and how that crosses to the other servers on a database.
+//! Shares an operation's progress and questions with the other servers on a database.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -16,13 +16,13 @@ use crate::{
 };
 
 const SHOW_EVERY: Duration = Duration::from_millis(100);
-/// How often a server with watchers says so, while another's question is open.
+/// How often a server reports that it has watchers, while another server's question is open.
 const ATTEND_EVERY: Duration = Duration::from_secs(1);
 /// While a forwarded answer has no result, how often and how many times the question is checked to be still open.
 const REPLY_CHECK_EVERY: Duration = Duration::from_secs(1);
 const REPLY_CHECKS: u32 = 10;
 
-/// It holds only what a watcher may see.
+/// It is stored unencrypted, so it holds only what a watcher may see.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SharedProgress {
     operation: String,
@@ -49,7 +49,7 @@ impl LiveState {
         })
     }
 
-    /// History says which units run, and the scene only how far they are.
+    /// History decides which units are running. Shared progress adds only their counts and messages.
     pub(super) fn merge_progress(&mut self, progress: SharedProgress) {
         if self.projection.operation().is_none_or(|shown| shown.id != progress.operation) {
             return;
@@ -79,7 +79,7 @@ impl LiveState {
 }
 
 impl ProjectOperator {
-    /// The holder's address, and its scene.
+    /// The address of the server that holds the lease, and its operation's progress.
     pub(super) async fn others_progress(&self) -> Result<Option<(String, SharedProgress)>, Error> {
         let Some(cluster) = &self.services.cluster else { return Ok(None) };
         let shown = cluster.progress(&self.name).await?;
@@ -96,7 +96,7 @@ impl ProjectOperator {
             let result = reply.map(|(sender, Reply { question, answer })| {
                 (sender, self.reply_here(&question, answer.map(|[value]| value)))
             });
-            // Ahead of the result, so that whoever has answered finds the question closed on every server.
+            // Progress is published before the reply, so that whoever answered finds the question closed on every server.
             self.publish_progress(&**cluster, &mut shown, &ended).await;
             if let Some((sender, result)) = result
                 && let Err(error) = cluster.reply(&sender, result).await
@@ -142,7 +142,7 @@ impl ProjectOperator {
         asking.map(|(holder, _)| holder).ok_or_else(|| closed(question))
     }
 
-    /// Runs while this server has watchers, so that another's questions stay open for them.
+    /// Reports this server's watchers to the cluster, so that another server's questions stay open for them.
     pub(super) async fn attend(self: Arc<Self>) {
         let Some(cluster) = &self.services.cluster else { return };
         loop {
@@ -157,7 +157,7 @@ impl ProjectOperator {
         }
     }
 
-    /// True if it cannot be told: a question is not given up on a doubt.
+    /// Also true if the cluster cannot be asked, so that a database error does not fail a question.
     pub(super) async fn was_watched_elsewhere(&self, within: Duration) -> bool {
         let Some(cluster) = &self.services.cluster else { return false };
         cluster.was_watched(&self.name, within).await.unwrap_or(true)

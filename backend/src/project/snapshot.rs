@@ -18,9 +18,9 @@ use crate::{
 pub(crate) struct ProjectSnapshot {
     pub library: Arc<Library>,
     pub blueprint: Result<Arc<Blueprint>, Error>,
-    /// Of the last blueprint that parsed, so that a slip in an editor does not blank the canvas.
+    /// The graph of the last blueprint that parsed, so that a typo in an editor does not blank the canvas.
     pub graph: Arc<Graph>,
-    /// The same, with each `movedFrom` that has been applied still in it.
+    /// The graph before the `movedFrom` fields that have been applied were cleared.
     expanded: Arc<Graph>,
     pub secrets: Result<Arc<ProjectSecrets>, Error>,
     pub stored: Stored,
@@ -36,11 +36,11 @@ pub(crate) struct Stored {
     pub ledger: Arc<Ledger>,
 }
 
-/// A situation with every `movedFrom` followed.
+/// A snapshot with every `movedFrom` followed.
 pub(super) struct Moved {
     pub declared: Declared,
     pub ledger: Arc<Ledger>,
-    /// What would move the secrets for good.
+    /// The changes that store the secrets under their new keys.
     pub secret_changes: SecretChanges,
 }
 
@@ -93,7 +93,7 @@ impl ProjectSnapshot {
         problems
     }
 
-    /// For showing, and for operations once [`ProjectSnapshot::strict`] has been applied.
+    /// Follows every `movedFrom`. An operation calls [`ProjectSnapshot::without_stale_graph`] first.
     pub(super) fn moved(&self) -> Moved {
         let moves = Moves::of(&self.graph, &self.stored.ledger);
         let mut secrets = self.secrets.clone().ok().filter(|_| self.stored.key.is_ok());
@@ -110,7 +110,7 @@ impl ProjectSnapshot {
         }
     }
 
-    /// Without the graph of an earlier blueprint. An operation must not depend on what this process has happened to see.
+    /// Drops the graph if the blueprint is broken. An operation must not depend on what this process happened to see earlier.
     pub(super) fn strict(self) -> ProjectSnapshot {
         if self.blueprint.is_ok() { self } else { ProjectSnapshot { graph: Arc::default(), ..self } }
     }

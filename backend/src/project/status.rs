@@ -25,7 +25,7 @@ pub(super) struct StatusProjection {
     feed: EventLog,
 }
 
-/// Of all the units below a composite.
+/// Totals over all the units below a composite.
 #[derive(Default)]
 struct Sum {
     statuses: HashMap<Status, usize>,
@@ -78,7 +78,7 @@ impl Sum {
     fn onto(&self, composite: &InstanceState, before: Option<Status>) -> InstanceState {
         const BUSY: [Status; 3] = [Status::Destroying, Status::Updating, Status::Refreshing];
         let has = |status: &Status| self.statuses.get(status).is_some_and(|count| *count > 0);
-        // Between one child's turn and the next, it is still busy.
+        // A composite stays busy between one child's step and the next.
         let busy = BUSY.into_iter().find(has).or(before.filter(|before| self.queued > 0 && BUSY.contains(before)));
         let status = busy.or([Status::Error, Status::Created].into_iter().find(has)).unwrap_or(Status::NotCreated);
         let outdated = if status == Status::NotCreated && !self.outdated.is_empty() {
@@ -161,13 +161,13 @@ impl StatusProjection {
         self.operation = None;
     }
 
-    /// Tells of the end at once: a command, or a shutdown, is waiting for it.
+    /// Emits the operation's end without delay, since a command or a shutdown is waiting for it.
     pub(super) fn end(&self, operation: Operation) {
         self.tell(Event::Operation { operation });
         self.feed.flush();
     }
 
-    /// Notes how far a unit has come, and tells of its outcome once it has one.
+    /// Stores a unit's run, and emits its outcome once it has one.
     pub(super) fn note_unit(&mut self, key: &Key, run: &UnitRun) {
         let Some(operation) = &mut self.operation else { return };
         let before = operation.units.insert(key.clone(), run.clone()).and_then(|before| before.outcome);

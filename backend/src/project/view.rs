@@ -39,7 +39,7 @@ impl Activity {
         Activity { status, count: None, message: None }
     }
 
-    /// As far as the operation's type tells.
+    /// The activity that the operation's type implies.
     pub(super) fn of(operation: &Operation) -> Activity {
         Activity::new(match operation.kind {
             OperationType::Update | OperationType::Recreate => Status::Updating,
@@ -72,7 +72,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
     }
 }
 
-/// The plan and the list of resources name them all.
+/// How many of a program's resources in doubt an error names. The plan and the list of resources name all.
 const DOUBTS_SHOWN: usize = 10;
 
 /// Why a unit at rest reads `error`.
@@ -99,7 +99,7 @@ impl View {
         self.renamed = renamed.unwrap_or_default();
     }
 
-    /// Takes in what the units of another process's operation are doing, as far as its history tells.
+    /// Sets the activities from the history of another process's operation.
     pub(super) fn follow(&mut self, operation: &Operation) {
         let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
         let mut known = std::mem::take(&mut self.activities);

@@ -117,7 +117,7 @@ impl Design {
                 let card = Card { id: self.new_id(), moved_from: None, ..self.remove(at) };
                 self.insert(card, dice);
             }
-            // Wires turn round: what stood on it may now be what it stands on.
+            // Reverses wires: the card's dependents may become its dependencies.
             10 => {
                 let card = self.remove(at);
                 self.insert(card, dice);

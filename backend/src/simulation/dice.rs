@@ -1,4 +1,4 @@
-//! Seeded chance.
+//! A random number generator that a seed reproduces.
 
 use proptest::{
     prelude::Rng,

@@ -1,6 +1,6 @@
 //! Random graphs, edits, operations, faults, cancels and crashes over a fake world, through the real operator and engine.
 //!
-//! Each seed is one history. `SIMULATION_SEEDS=FIRST..LAST` runs others than the usual ones.
+//! Each seed is one simulation. `SIMULATION_SEEDS=FIRST..LAST` overrides the default seeds.
 
 pub(crate) mod backends;
 mod design;
@@ -29,7 +29,7 @@ const USUAL_SEEDS: &str = "0..100";
 const STEPS: usize = 14;
 
 thread_local! {
-    /// The world of the history that runs on this thread.
+    /// The world of the simulation that runs on this thread.
     static WORLD: RefCell<Option<Shared>> = const { RefCell::new(None) };
 }
 

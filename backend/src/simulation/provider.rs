@@ -134,7 +134,7 @@ impl Provider for Fake {
             world.ids += 1;
             let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |thing| thing.id.clone());
             let mark = (self.nature == Nature::Marked).then(|| cx.mark.to_owned());
-            // Those who were wired to an object's former holder are not the new one's to wait for.
+            // Users of an adopted object were wired to its former unit, so its new unit's delete need not wait for them.
             if world.objects.get(&name).is_some_and(|before| before.mark != mark) {
                 world.objects.values_mut().for_each(|user| user.uses = user.uses.replace(&format!("{id}:"), ""));
             }

@@ -53,9 +53,9 @@ pub(super) struct World {
     /// What was deleted by hand and has not been made again, which no operation has to notice.
     pub removed: BTreeSet<String>,
     pub options: OperationOptions,
-    /// The rarer things that have happened.
+    /// The rare events that have occurred, so that the test can check that the seeds cover them.
     pub seen: BTreeSet<&'static str>,
-    /// The chance in a hundred that a call meets trouble.
+    /// The percentage of calls that meet a fault.
     pub trouble: usize,
     pub troubles: BTreeSet<Trouble>,
     /// The process has died: nothing that it still does reaches the world, or state.
@@ -106,7 +106,7 @@ impl World {
         self.complaints.push(what);
     }
 
-    /// The records hold to their invariants, and no object is lost to them.
+    /// Checks the ledger's invariants, and that every object has a record or an intent.
     pub(super) fn audit(&mut self, ledger: &Ledger) {
         if !self.dead {
             ledger.violations().into_iter().for_each(|problem| self.complain(problem.message));
@@ -122,7 +122,7 @@ impl World {
         }
     }
 
-    /// A stranger's object is taken only with `adopt`, or with `recover` if it bears the very mark.
+    /// A foreign object may be recorded only with `adopt`, or with `recover` if it bears the record's mark.
     fn note_recorded(&mut self, name: &str, mark: &str) {
         let Some(thing) = self.objects.get(name).filter(|_| self.strangers.contains(name)) else { return };
         match (self.options.recover && thing.mark.as_deref() == Some(mark), self.options.adopt) {
@@ -157,7 +157,7 @@ impl World {
         self.strangers.insert(name);
     }
 
-    /// Nothing is left that says which object uses which, or which create had failed.
+    /// Lost state takes with it which object uses which, and which create had failed, so the world forgets both.
     pub(super) fn lose_state(&mut self) {
         self.story.push("the state is lost".to_owned());
         self.objects.retain(|name, _| !name.ends_with("-pin"));
@@ -214,7 +214,7 @@ impl CommitHook for Mutex<World> {
     }
 }
 
-/// Does `effect` to the world after a while, unless trouble comes first.
+/// One provider call: applies `effect` after a random delay, and may inject a fault before or after it.
 pub(super) async fn call<T>(
     world: &Shared,
     what: String,

@@ -42,8 +42,8 @@ struct Walk<'a> {
     impacts: BTreeMap<Key, UnitImpact>,
     /// The units whose outputs may have changed.
     ran: HashSet<Key>,
-    /// The units that would delete an object or make one anew, and all downstream of those. Each has the one that loses data
-    /// by it, if any does.
+    /// The units that would delete or recreate an object, and all downstream of them. Each maps to the unit that loses data by
+    /// it, if any.
     anew: HashMap<Key, Option<Key>>,
 }
 
@@ -205,7 +205,7 @@ impl Walk<'_> {
         is_done && doubt.is_none()
     }
 
-    /// Why it takes a read to tell what becomes of a unit's objects, whatever their settings.
+    /// Why only a read can tell whether the unit's objects are replaced.
     fn doubt(&self, record: &UnitRecord, desired: &ResolvedInputs) -> Option<&'static str> {
         if !record.current().any(|(_, it)| it.spec.is_outside()) {
             None

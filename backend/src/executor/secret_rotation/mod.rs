@@ -44,7 +44,7 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
 }
 
 impl Run {
-    /// The recipes in which today's secrets make a difference.
+    /// The unit's applied and attempted inputs with today's secrets, where those differ from the recorded ones.
     pub(super) fn recall(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
         let has_secret = |resolved: &&ResolvedInputs| {
             [&resolved.secrets, &resolved.inputs, &resolved.wired]
@@ -85,7 +85,7 @@ impl Run {
         }
     }
 
-    /// One that people have set, or else the one that the unit was last updated with.
+    /// The secret's current value if it is set, or else the one that the unit was last updated with.
     fn secret_today(&self, resolved: &ResolvedInputs, name: &str) -> Option<Value> {
         let set = resolved.secret_homes.get(name).and_then(|home| self.declared.secret_at(home));
         set.or_else(|| resolved.secrets.get(name).cloned())
@@ -114,7 +114,8 @@ impl Run {
         outputs: &HashMap<Key, [Map; 2]>,
     ) -> Option<Recipe> {
         let swaps = self.swaps(ledger, recorded);
-        // While upstream still gives what the wire brought, its expressions say what today's secrets make of that.
+        // If the upstream output is still what the wire delivered, it is re-evaluated with today's secrets. Otherwise the
+        // credential is swapped inside the old value.
         let on_wire = |source: &Source, brought: &Value| {
             let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
             match given(1) {
