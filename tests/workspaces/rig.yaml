@@ -90,33 +90,6 @@ components:
           host: generated
           password: ${{ secrets.password }}
 
-  rig.url:
-    description: A connection whose address and credential are one secret text.
-    args:
-      host: {type: string}
-    secrets:
-      password: {}
-    outputs:
-      url:
-        entity: lab.token
-        value: ${{ args.host }}:${{ secrets.password }}
-      header:
-        entity: lab.token
-        value: ${{ base64(args.host + ":" + secrets.password) }}
-
-  rig.by-url:
-    description: Writes the URL that each verb was given to trace.log.
-    inputs:
-      url: {entity: lab.token}
-    resources:
-      object:
-        type: command.local
-        with:
-          env:
-            URL: ${{ inputs.url }}
-          create: echo "create $URL" >> trace.log
-          delete: echo "delete $URL" >> trace.log
-
   rig.named:
     description: The file world/NAME, which has no mark and no identity. A new name replaces it.
     args:
@@ -126,24 +99,16 @@ components:
     resources:
       object:
         type: command.local
-        with: &named
+        with:
           env:
             NAME: ${{ args.name }}
           create: echo "create $NAME" >> trace.log; mkdir -p world; touch "world/$NAME"; echo "$NAME"
           read: test -e "world/$NAME" || exit 3; echo "$NAME"
           delete: echo "delete $NAME" >> trace.log; rm "world/$NAME"
-    outputs: &token
+    outputs:
       token:
         entity: lab.token
         value: ${{ resources.object.stdout }}
-
-  rig.named-first:
-    description: The same, with the new one made before the old one goes.
-    args:
-      name: {type: string}
-    resources:
-      object: {type: command.local, with: *named, replace: create-first}
-    outputs: *token
 
   rig.relay:
     description: Has no object, and only hands a token on.

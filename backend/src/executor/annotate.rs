@@ -27,18 +27,18 @@ impl Run {
             due.map(|(id, key)| (id.clone(), key.clone(), ledger.line(id))).collect()
         };
         for (id, key, text) in due {
-            if self.tally.lock().tried_lines.insert(id.clone(), text.clone()).is_some_and(|tried| tried == text) {
+            if self.state.lock().tried_lines.insert(id.clone(), text.clone()).is_some_and(|tried| tried == text) {
                 continue;
             }
             if let Some((guest, annotation)) = self.annotation(&id.0, &id.1, text.as_ref())
                 && let Some(cause) = self.annotate(&key, &guest, annotation).await
             {
-                self.tally.lock().notes.push(format!(
+                self.state.lock().notes.push(format!(
                     "The line of {key} in the notes of {guest} is not up to date: {cause}. The next update tries again."
                 ));
                 continue;
             }
-            self.tally.lock().tried_lines.remove(&id);
+            self.state.lock().tried_lines.remove(&id);
             self.writer.pending().ledger.settle_line(&id);
         }
     }

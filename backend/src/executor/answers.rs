@@ -25,8 +25,8 @@ impl Run {
     pub(super) fn unused_answer_of(&self, key: &Key) -> Option<String> {
         let answers = self.request.answers.get(key.as_str())?;
         let is_deferred = |field: &str| {
-            let tally = self.tally.lock();
-            let steps = tally.findings.steps.get(&(Section::Update, key.clone())).map(|it| &it.resources);
+            let state = self.state.lock();
+            let steps = state.findings.steps.get(&(Section::Update, key.clone())).map(|it| &it.resources);
             let name = Slot::current(field);
             steps.into_iter().flatten().any(|it| it.action == Action::Deferred && it.name == name.declared_name())
         };

@@ -8,7 +8,7 @@ use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
 use super::{Run, ledger_writer::PendingState};
 use crate::{
     ledger::Ledger,
-    planner::{Given, is_runnable},
+    planner::{Answers, is_runnable},
 };
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct Claims {
     /// The resource that has declared each identity in this run.
     declared: HashMap<String, (Key, String)>,
     /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
-    yielding: HashMap<(Key, String), (Key, Yield)>,
+    handovers: HashMap<(Key, String), (Key, Handover)>,
     /// The identities whose objects this run has deleted.
     vacated: HashSet<String>,
     /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
@@ -30,7 +30,7 @@ pub(super) struct Claims {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Yield {
+enum Handover {
     Always,
     ToAdoption,
 }
@@ -67,8 +67,8 @@ impl PendingState {
     pub(super) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
         let slot = entry.slots().last().map(|slot| (*slot).clone());
         let taking = match &entry {
-            Entry::Resource(_, Event::Taken(..)) => Some(Yield::ToAdoption),
-            Entry::Resource(_, Event::IntendCreate(_)) => Some(Yield::Always),
+            Entry::Resource(_, Event::Taken(..)) => Some(Handover::ToAdoption),
+            Entry::Resource(_, Event::IntendCreate(_)) => Some(Handover::Always),
             _ => None,
         };
         if let Entry::Resource(slot, Event::Deleted) = &entry {
@@ -77,8 +77,8 @@ impl PendingState {
         }
         self.note_rechecks(key, &entry);
         self.hand_over(key, &entry)?;
-        self.follow_doomed(key, &entry);
-        self.follow_ids(key, &entry);
+        self.track_planned_deletes(key, &entry);
+        self.track_ids(key, &entry);
         self.ledger.apply(key, entry)?;
         let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
         let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
@@ -89,12 +89,12 @@ impl PendingState {
             self.forget_gone(&identity, key, &slot)?;
         }
         if let Some(taking) = taking
-            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name.clone()))
-            && (when == Yield::Always || when == taking)
+            && let Some((holder, when)) = self.claims.handovers.remove(&(key.clone(), slot.name.clone()))
+            && (when == Handover::Always || when == taking)
         {
             for (_, old) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
-                if taking == Yield::ToAdoption {
-                    self.doomed.hand_over((&holder, &old), (key, &slot));
+                if taking == Handover::ToAdoption {
+                    self.planned_deletes.hand_over((&holder, &old), (key, &slot));
                     self.claims
                         .handed_over
                         .push(((holder.clone(), identity.clone()), (key.clone(), slot.name.clone())));
@@ -119,11 +119,11 @@ impl PendingState {
 impl Run {
     pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &Identity) -> Claim {
         loop {
-            let a_turn_ends = self.turn_ended.notified();
+            let job_ended = self.job_ended.notified();
             if let Some(claim) = self.try_claim(key, resource, identity) {
                 return claim;
             }
-            a_turn_ends.await;
+            job_ended.await;
         }
     }
 
@@ -181,10 +181,10 @@ impl Run {
                 () if leaving => Claim::Leaving { holder: name, tainted },
                 () => Claim::Held { holder: name, tainted },
             };
-            let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
+            let when = if declared && !exclusive { Handover::ToAdoption } else { Handover::Always };
             pending
                 .claims
-                .yielding
+                .handovers
                 .extend((!may_move || self.mode == Mode::Apply).then(|| (me.clone(), (other, when))));
         }
         if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
@@ -201,7 +201,8 @@ impl Run {
 
     pub(super) fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {
         let node = self.declared.graph.nodes.get(key);
-        node.and_then(|node| Some((node, node.unit()?)))
-            .is_some_and(|(node, unit)| !is_runnable(&self.declared.assess(ledger, node, unit, &Given::new()).0))
+        node.and_then(|node| Some((node, node.unit()?))).is_some_and(|(node, unit)| {
+            !is_runnable(&self.declared.check_outdated(ledger, node, unit, &Answers::new()).0)
+        })
     }
 }

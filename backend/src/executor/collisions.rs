@@ -14,13 +14,13 @@ use crate::planner::{Cascade, GraphStep, RecordId, StepGraph};
 impl Run {
     pub(super) fn note_collisions(&self, key: &Key, collisions: Vec<Collision>) {
         let holders = collisions.iter().flat_map(|it| self.holders_anywhere(key, it)).map(|(key, _)| key).collect();
-        let mut all = self.tries.lock();
-        let tries = all.entry(key.clone()).or_default();
-        (tries.collisions, tries.holders) = (collisions, holders);
+        let mut all = self.attempts.lock();
+        let attempts = all.entry(key.clone()).or_default();
+        (attempts.collisions, attempts.holders) = (collisions, holders);
     }
 
     /// The error of a unit whose collisions cannot be resolved.
-    pub(super) fn error_of(&self, key: &Key) -> String {
+    pub(super) fn collision_error(&self, key: &Key) -> String {
         let error = |collision: &Collision| {
             let holders = self.holders_of(key, collision);
             let hint = match holders.iter().find(|(other, _)| other != key).filter(|_| !collision.is_claimed) {
@@ -37,7 +37,7 @@ impl Run {
 
     /// The records whose objects may have the name, by today's slots.
     pub(super) fn holders_of(&self, key: &Key, collision: &Collision) -> Vec<(Key, Slot)> {
-        let units = self.tries.lock().get(key).map(|tries| tries.holders.clone()).unwrap_or_default();
+        let units = self.attempts.lock().get(key).map(|attempts| attempts.holders.clone()).unwrap_or_default();
         let ledger = &self.writer.pending().ledger;
         holders_among(units.iter().filter_map(|unit| Some((unit, ledger.record(unit)?))), key, collision)
     }
@@ -53,14 +53,15 @@ impl Run {
 
     fn may_give_way(&self, key: &Key, collision: &Collision) -> bool {
         let may_go = |(unit, slot): &(Key, Slot)| {
-            self.writer.pending().doomed.id(unit, slot).is_some() || self.awaits_update(unit)
+            self.writer.pending().planned_deletes.id(unit, slot).is_some() || self.awaits_update(unit)
         };
         self.holders_of(key, collision).iter().any(may_go)
     }
 
     /// Whether some write since the last try may have freed a name that no record has now, or has retired its holder.
     pub(super) fn may_be_free(&self, key: &Key) -> bool {
-        let Some((collisions, freed)) = self.tries.lock().get(key).map(|it| (it.collisions.clone(), it.freed.clone()))
+        let Some((collisions, freed)) =
+            self.attempts.lock().get(key).map(|it| (it.collisions.clone(), it.freed.clone()))
         else {
             return false;
         };
@@ -68,40 +69,43 @@ impl Run {
             // Only the provider can tell whether the holder has released the name, so the unit gets one more attempt.
             if let Some(mark) = &collision.held_by {
                 return !self.may_give_way(key, collision)
-                    && self.tries.lock().entry(key.clone()).or_default().settled.insert(mark.clone());
+                    && self.attempts.lock().entry(key.clone()).or_default().settled.insert(mark.clone());
             }
             let (holders, kind) = (self.holders_of(key, collision), &collision.wanted.resource_type);
             // A claim is refused before any provider is asked, and a retired record yields to it.
             match collision.is_claimed {
                 true => holders.iter().all(|(other, slot)| slot.is_retired() || !self.awaits_update(other)),
-                false => holders.is_empty() && self.writer.pending().doomed.freed.get(kind) != freed.get(kind),
+                false => holders.is_empty() && self.writer.pending().planned_deletes.freed.get(kind) != freed.get(kind),
             }
         })
     }
 
     /// The holders of a name that the operation plans to delete, and whose replacement does not take the same name.
-    fn doomed_holders(&self, key: &Key, collision: &Collision, holders: Vec<(Key, Slot)>) -> Vec<(RecordId, Slot)> {
+    fn deletable_holders(&self, key: &Key, collision: &Collision, holders: Vec<(Key, Slot)>) -> Vec<(RecordId, Slot)> {
         let (losses, has_name) = (self.preflight.replacements.losses(), collision.matcher());
         if collision.held_by.is_some() {
-            return holders.into_iter().filter_map(|(key, slot)| Some((self.going(&key, &slot)?, slot))).collect();
+            return holders
+                .into_iter()
+                .filter_map(|(key, slot)| Some((self.deletable_id(&key, &slot)?, slot)))
+                .collect();
         }
         let is_in_the_way = |(key, slot): &(Key, Slot)| {
             self.record(key).resources.get(slot).is_some_and(|it| it.spec.shares_place_with(&collision.wanted))
         };
-        let doomed = holders
+        let planned_deletes = holders
             .into_iter()
             .filter(is_in_the_way)
-            .filter_map(|(key, slot)| Some((self.writer.pending().doomed.id(&key, &slot)?, slot)));
-        let mut doomed: Vec<_> = doomed.collect();
-        doomed.retain(|(id, _)| {
+            .filter_map(|(key, slot)| Some((self.writer.pending().planned_deletes.id(&key, &slot)?, slot)));
+        let mut planned_deletes: Vec<_> = planned_deletes.collect();
+        planned_deletes.retain(|(id, _)| {
             let is_own = id.0 == *key && losses[id].resource == collision.resource;
             is_own || losses[id].successor.as_ref().is_none_or(|successor| !has_name(successor, None))
         });
-        doomed
+        planned_deletes
     }
 
     pub(super) fn collisions(&self, key: &Key) -> Vec<Collision> {
-        self.tries.lock().get(key).map(|tries| tries.collisions.clone()).unwrap_or_default()
+        self.attempts.lock().get(key).map(|attempts| attempts.collisions.clone()).unwrap_or_default()
     }
 
     /// Offers a unit, for adoption, the objects that have its names and would only be deleted. Each is offered once, and only
@@ -110,7 +114,7 @@ impl Run {
         let mut offered = BTreeMap::new();
         for collision in self.collisions(key).into_iter().filter(|it| it.held_by.is_none()) {
             let Ok([(id, slot)]) =
-                <[_; 1]>::try_from(self.doomed_holders(key, &collision, self.holders_of(key, &collision)))
+                <[_; 1]>::try_from(self.deletable_holders(key, &collision, self.holders_of(key, &collision)))
             else {
                 continue;
             };
@@ -120,13 +124,13 @@ impl Run {
                 loss.kind == LossKind::Retired && loss.successor.is_none() && (id.0 == *key || is_free(&id.0));
             if let Some(record) = self.record(&id.0).resources.get(&slot).filter(|_| is_left)
                 && self.runner_of(&id.0, &Task::Sweep) == self.runner_of(key, &Task::Sweep)
-                && self.tries.lock().entry(key.clone()).or_default().offered.insert(id.clone())
+                && self.attempts.lock().entry(key.clone()).or_default().offered.insert(id.clone())
             {
                 offered.insert(collision.resource, Twin { key: id.0, slot, record: record.clone() });
             }
         }
         let is_offered = !offered.is_empty();
-        self.writer.pending().doomed.offered.insert(key.clone(), offered);
+        self.writer.pending().planned_deletes.offered.insert(key.clone(), offered);
         is_offered
     }
 
@@ -143,7 +147,7 @@ impl Run {
         certain: bool,
     ) -> Option<StepGraph> {
         let replacements = &self.preflight.replacements;
-        let ids = self.doomed_holders(key, collision, holders).into_iter().map(|(id, _)| id);
+        let ids = self.deletable_holders(key, collision, holders).into_iter().map(|(id, _)| id);
         let ids: Vec<_> = ids.filter(|id| replacements.losses()[id].certain || !certain).collect();
         let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
         // A dependent that has failed may still use the object.
@@ -183,7 +187,7 @@ impl Run {
         if !trading.is_empty() {
             return trading.into_iter().map(at_once).collect();
         }
-        parked.iter().for_each(|key| self.tries.lock().entry(key.clone()).or_default().is_given_up = true);
+        parked.iter().for_each(|key| self.attempts.lock().entry(key.clone()).or_default().is_given_up = true);
         parked.iter().map(at_once).collect()
     }
 
@@ -191,7 +195,7 @@ impl Run {
     pub(super) fn wanted(&self) -> HashMap<Key, Key> {
         let takers = self.preflight.takers.iter().cloned();
         let colliding: Vec<_> = {
-            let all = self.tries.lock();
+            let all = self.attempts.lock();
             all.iter()
                 .flat_map(|(key, it)| it.holders.iter().map(move |holder| (holder.clone(), key.clone())))
                 .collect()

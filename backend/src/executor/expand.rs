@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wirebay_library::{Key, Node, NodeKind};
 use wirebay_runner::Mode;
 
-use super::{PreflightResult, Run, RunInput, Tally, doomed::Doomed};
+use super::{PreflightResult, Run, RunInput, RunState, planned_deletes::PlannedDeletes};
 use crate::{
     Error,
     model::{Outcome, UnitRun},
@@ -16,14 +16,14 @@ use crate::{
 
 impl Run {
     /// Asks for the missing args while it updates the units that do not need them. Returns the run that does the rest.
-    pub(super) async fn expand_meanwhile(self: Arc<Self>) -> Arc<Run> {
+    pub(super) async fn expand_composites(self: Arc<Self>) -> Arc<Run> {
         let graph = &self.declared.graph;
         let composites = self.selection.unexpanded.iter().filter_map(|key| graph.nodes.get(key));
         let questions = futures::future::join_all(composites.map(|node| self.ask_for_missing(node)));
         let updates = self.walk(StepGraph::of(&self.selection.update, GraphStep::Update));
         let (answers, ()) = tokio::join!(questions, updates);
         let unanswered = answers.into_iter().find_map(Result::err).map(|error| error.to_string());
-        let (run_input, preflight, cause) = match self.assign_again().await {
+        let (run_input, preflight, cause) = match self.select_again().await {
             Ok((run_input, preflight)) => (run_input, preflight, unanswered),
             Err(error) => (
                 self.run_input(self.declared.clone(), self.selection.clone()),
@@ -34,7 +34,7 @@ impl Run {
         let run = Arc::new(self.continued(run_input, preflight));
         let outcome = if run.cancel.is_requested() { Outcome::Cancelled } else { Outcome::Blocked };
         run.selection.deferred.iter().for_each(|key| run.end(key, outcome, cause.clone()));
-        run.tally.lock().error = cause.filter(|_| outcome == Outcome::Blocked);
+        run.state.lock().error = cause.filter(|_| outcome == Outcome::Blocked);
         run
     }
 
@@ -53,7 +53,7 @@ impl Run {
     }
 
     /// Selects and preflights again, over the graph that the answers give.
-    async fn assign_again(&self) -> Result<(RunInput, PreflightResult), Error> {
+    async fn select_again(&self) -> Result<(RunInput, PreflightResult), Error> {
         let Declared { blueprint, library, .. } = &self.declared;
         let mut given = self.given.lock().clone();
         given.retain(|key, _| self.selection.unexpanded.contains(key));
@@ -74,11 +74,11 @@ impl Run {
     }
 
     fn continued(&self, run_input: RunInput, preflight: PreflightResult) -> Run {
-        self.writer.pending().doomed = Doomed::of(&preflight.replacements);
-        let mut tally: Tally = std::mem::take(&mut self.tally.lock());
+        self.writer.pending().planned_deletes = PlannedDeletes::of(&preflight.replacements);
+        let mut state: RunState = std::mem::take(&mut self.state.lock());
         let new: Vec<Key> =
-            run_input.selection.keys().into_iter().filter(|it| !tally.units.contains_key(*it)).cloned().collect();
-        tally.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));
+            run_input.selection.keys().into_iter().filter(|it| !state.units.contains_key(*it)).cloned().collect();
+        state.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));
         let run = Run {
             cancel: self.cancel.clone(),
             preflight: PreflightResult {
@@ -87,14 +87,14 @@ impl Run {
                 ..preflight
             },
             observer: self.observer.clone(),
-            tally: Mutex::new(tally),
+            state: Mutex::new(state),
             given: Mutex::new(self.given.lock().clone()),
             asked: Mutex::new(self.asked.lock().clone()),
             ..run_input.start(self.mode, self.writer.clone())
         };
         for key in &new {
             run.writer.note_unit(key, &UnitRun::default());
-            run.pause(key);
+            run.report_idle(key);
         }
         run
     }

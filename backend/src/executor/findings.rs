@@ -101,7 +101,7 @@ impl Findings {
         {
             let Some(mut step) = self.steps.remove(&(section, key.clone())) else { continue };
             if matches!(section, Section::Update | Section::Destroy) {
-                step.take_in(self.steps.remove(&(Section::Sweep, key.clone())));
+                step.merge_sweep(self.steps.remove(&(Section::Sweep, key.clone())));
             }
             steps.push(step);
         }

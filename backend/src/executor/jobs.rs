@@ -100,19 +100,19 @@ impl Run {
         }
         let mut job = self.job(key, task, runner.clone());
         job.options.has_dependents = has_dependents;
-        job.options.just_read = self.tally.lock().just_read.remove(key);
+        job.options.just_read = self.state.lock().just_read.remove(key);
         let remote_job = job.remote_job.clone().filter(|_| self.mode == Mode::Apply && kind != RunKind::Refresh);
         let host = Arc::new(UnitHost::new(self, key, runner, admission, remote_job));
         let ran = self.runner.run(job, host.clone(), self.cancel.clone()).await;
         host.leave();
         self.unreserve(key, None, &[]);
         self.writer.pending().claims.running.remove(key);
-        self.writer.pending().doomed.offered.remove(key);
-        self.turn_ended.notify_waiters();
+        self.writer.pending().planned_deletes.offered.remove(key);
+        self.job_ended.notify_waiters();
         Box::pin(self.annotate_guests(Some(key))).await;
         let report = ran?;
         if kind == RunKind::Refresh && report.end == End::Done {
-            self.tally.lock().just_read.insert(key.clone());
+            self.state.lock().just_read.insert(key.clone());
         }
         let mut pending = self.writer.pending();
         pending.ledger.set_remote_job(key, None);
@@ -135,11 +135,12 @@ impl Run {
         let record = UnitRecord::clone(&self.record(key));
         let options = self.request.options;
         let former = self.runner_of(key, &Task::Sweep);
-        let written = self.tries.lock().get(key).map(|tries| tries.written.clone()).unwrap_or_default();
-        let offered = self.writer.pending().doomed.offered.get(key).cloned().unwrap_or_default();
+        let written = self.attempts.lock().get(key).map(|attempts| attempts.written.clone()).unwrap_or_default();
+        let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         // An early delete takes only records from the preflight, which has already been compared with the reviewed plan.
-        let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.writer.pending().doomed.id(key, it).is_some()));
-        let moving = self.writer.pending().doomed.among(key, |id| self.preflight.replacements.losses()[id].is_move);
+        let is_early = matches!(&task, Task::Delete(slots) if slots.iter().all(|it| self.writer.pending().planned_deletes.id(key, it).is_some()));
+        let moving =
+            self.writer.pending().planned_deletes.among(key, |id| self.preflight.replacements.losses()[id].is_move);
         let reviewed = self.preflight.reviewed.as_ref().filter(|_| !is_early);
         let definitions: Vec<_> = {
             let ledger = &self.writer.pending().ledger;
@@ -169,7 +170,7 @@ impl Run {
             upstream_pending: self.is_upstream_pending(key),
             is_recreated: self.mode != Mode::Apply
                 && self.selection.recreation.is_some()
-                && self.tally.lock().destroyed.contains(key),
+                && self.state.lock().destroyed.contains(key),
             just_read: false,
             hides_replaced: self.hides_replaced,
             reserve_writes: self.had_records && self.mode == Mode::Apply,
@@ -181,7 +182,7 @@ impl Run {
             runner: runner.clone(),
             reviewed: reviewed.map(|deletes| deletes.get(key).cloned().unwrap_or_default()),
         };
-        let (owner_scope, mode, rotated) = (self.owner_scope.clone(), self.mode, self.recall(&record));
+        let (owner_scope, mode, rotated) = (self.owner_scope.clone(), self.mode, self.rotated_inputs(&record));
         let wires = self.wires(&record, &task);
         let remote_job = runner.map(|runner| RemoteJob {
             runner,

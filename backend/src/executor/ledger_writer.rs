@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, JournalError, Line};
 
-use super::{claims::Claims, doomed::Doomed, recheck::Rechecks, twins::Writes};
+use super::{claims::Claims, planned_deletes::PlannedDeletes, recheck::Rechecks, shared_objects::Writes};
 use crate::{
     Error, ErrorCode,
     ledger::{DataKey, Ledger},
@@ -32,7 +32,7 @@ pub(crate) struct PendingState {
     pub ledger: Ledger,
     pub(super) claims: Claims,
     pub(super) rechecks: Rechecks,
-    pub(super) doomed: Doomed,
+    pub(super) planned_deletes: PlannedDeletes,
     pub(super) writes: Writes,
     history: History,
     next_line: u64,
@@ -56,9 +56,18 @@ struct Store {
 impl LedgerWriter {
     pub(crate) fn scratch(ledger: Ledger) -> LedgerWriter {
         let claims = Claims::new(&ledger);
-        let (rechecks, doomed, writes, history) = Default::default();
-        let pending =
-            PendingState { claims, ledger, rechecks, doomed, writes, history, next_line: 0, commit: 1, waiting: 0 };
+        let (rechecks, planned_deletes, writes, history) = Default::default();
+        let pending = PendingState {
+            claims,
+            ledger,
+            rechecks,
+            planned_deletes,
+            writes,
+            history,
+            next_line: 0,
+            commit: 1,
+            waiting: 0,
+        };
         LedgerWriter { pending: Mutex::new(pending), store: None }
     }
 

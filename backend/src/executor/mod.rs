@@ -4,26 +4,26 @@ mod annotate;
 mod answers;
 mod claims;
 mod collisions;
-mod doomed;
+mod early_renames;
 mod expand;
 mod findings;
-mod holders;
 mod host;
 mod impact;
 mod jobs;
 mod ledger_writer;
-mod missing;
+mod mark_collisions;
+mod missing_values;
 mod notes;
 mod plan;
+mod planned_deletes;
 mod program_states;
 mod recheck;
-mod renames;
+mod retries;
 mod schedule;
 mod secret_rotation;
+mod shared_objects;
 mod sweep;
-mod turns;
-mod twins;
-mod waits;
+mod unit_steps;
 mod wires;
 
 use std::{
@@ -33,12 +33,12 @@ use std::{
 };
 
 pub(crate) use self::ledger_writer::LedgerWriter;
-use self::{findings::Findings, plan::Deletes, schedule::Turn};
+use self::{findings::Findings, plan::Deletes, schedule::StepResult};
 use crate::{
     Error,
     ledger::{Ledger, LineId, Recreation, Stage},
     model::{Effect, OperationRequest, OperationType, Outcome, ReasonKind, Status, UnitRun},
-    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
+    planner::{Answers, Declared, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
@@ -60,7 +60,7 @@ pub(crate) trait RunObserver: Send + Sync {
     fn progress(&self, key: &Key, progress: Progress);
 
     /// The unit has no job running, and its record in `ledger` is durable. If `run` has no outcome, another step follows.
-    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
+    fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
 
@@ -96,26 +96,26 @@ pub(crate) struct Run {
     /// In a preflight: the new units whose creates need no planning, since no check depends on their values.
     unchecked: BTreeSet<Key>,
     observer: Option<Arc<dyn RunObserver>>,
-    tally: Mutex<Tally>,
-    given: Mutex<Given>,
+    state: Mutex<RunState>,
+    given: Mutex<Answers>,
     /// One question for each missing value, however many units share it.
-    asked: Mutex<HashMap<(Key, String), missing::Asked>>,
+    asked: Mutex<HashMap<(Key, String), missing_values::Asked>>,
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     rotated: Mutex<HashMap<Key, [Map; 2]>>,
     had_records: bool,
     /// See [`wirebay_runner::JobOptions::hides_replaced`].
     hides_replaced: bool,
-    tries: Mutex<HashMap<Key, waits::Tries>>,
-    renames: Mutex<HashMap<RecordId, renames::EarlyRename>>,
+    attempts: Mutex<HashMap<Key, retries::Attempts>>,
+    renames: Mutex<HashMap<RecordId, early_renames::EarlyRename>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
-    turn_ended: Notify,
+    job_ended: Notify,
     reservation_ended: Notify,
 }
 
 /// The mutable state of a run: its results so far, and what later steps need to know of earlier ones.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct RunState {
     pub units: BTreeMap<Key, UnitRun>,
     pub notes: Vec<String>,
     /// What went wrong, if no unit is to blame.
@@ -179,7 +179,7 @@ impl RunInput {
     fn start(self, mode: Mode, writer: Arc<LedgerWriter>) -> Run {
         let RunInput { runner, library, other_projects, owner_scope, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
-        let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
+        let state = Mutex::new(RunState { units, notes: selection.notes.clone(), ..RunState::default() });
         let had_records = writer.pending().ledger.deployed().next().is_some();
         let to_destroy = Mutex::new(selection.destroy.keys.iter().cloned().collect());
         Run {
@@ -197,16 +197,16 @@ impl RunInput {
             preflight: PreflightResult::default(),
             unchecked: BTreeSet::new(),
             observer: None,
-            tally,
+            state,
             given: Mutex::default(),
             asked: Mutex::default(),
             rotated: Mutex::default(),
             had_records,
             hides_replaced: false,
-            tries: Mutex::default(),
+            attempts: Mutex::default(),
             renames: Mutex::default(),
             to_destroy,
-            turn_ended: Notify::new(),
+            job_ended: Notify::new(),
             reservation_ended: Notify::new(),
         }
     }
@@ -224,14 +224,14 @@ impl RunInput {
         }
     }
 
-    pub(crate) async fn perform(self, apply_context: ApplyContext) -> Tally {
+    pub(crate) async fn apply(self, apply_context: ApplyContext) -> RunState {
         let ApplyContext { writer, cancel, preflight, observer } = apply_context;
-        writer.pending().doomed = doomed::Doomed::of(&preflight.replacements);
+        writer.pending().planned_deletes = planned_deletes::PlannedDeletes::of(&preflight.replacements);
         let run = Arc::new(Run { cancel, preflight, observer: Some(observer), ..self.start(Mode::Apply, writer) });
         let ended = Notify::new();
         let steps = async {
             let run =
-                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
+                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_composites().await };
             run.walk(run.steps()).await;
             if !run.cancel.is_requested() {
                 Box::pin(run.annotate_guests(None)).await;
@@ -241,9 +241,9 @@ impl RunInput {
             run
         };
         let (run, ()) = tokio::join!(steps, run.writer.keep_writing(&run.cancel, ended.notified()));
-        let tally = std::mem::take(&mut *run.tally.lock());
-        run.tidy(&tally);
-        tally
+        let state = std::mem::take(&mut *run.state.lock());
+        run.prune_ledger(&state);
+        state
     }
 }
 
@@ -275,11 +275,11 @@ impl Run {
     }
 
     /// Drops finished recreates, stale errors and unused definitions from the ledger.
-    fn tidy(&self, tally: &Tally) {
+    fn prune_ledger(&self, state: &RunState) {
         let ledger = &mut self.writer.pending().ledger;
         let settled = |run: &UnitRun| matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged));
-        if self.selection.refresh.keys.is_empty() && tally.units.values().all(settled) {
-            tally.units.keys().for_each(|key| ledger.set_recreation(key, None));
+        if self.selection.refresh.keys.is_empty() && state.units.values().all(settled) {
+            state.units.keys().for_each(|key| ledger.set_recreation(key, None));
         }
         // A record that holds only the error of a first update is dropped once its unit is no longer declared.
         let gone = |key: &Key| {
@@ -295,8 +295,8 @@ impl Run {
 
     fn begin(&self, key: &Key, status: Status) {
         let run = {
-            let mut tally = self.tally.lock();
-            let run = tally.units.entry(key.clone()).or_default();
+            let mut state = self.state.lock();
+            let run = state.units.entry(key.clone()).or_default();
             run.started_at.get_or_insert_with(Timestamp::now);
             run.clone()
         };
@@ -305,42 +305,42 @@ impl Run {
     }
 
     /// Tells the observer that the unit has no job running.
-    fn pause(&self, key: &Key) {
-        let run = self.tally.lock().units.get(key).cloned().unwrap_or_default();
-        self.observer.iter().for_each(|observer| observer.rested(key, &self.writer.pending().ledger, &run));
+    fn report_idle(&self, key: &Key) {
+        let run = self.state.lock().units.get(key).cloned().unwrap_or_default();
+        self.observer.iter().for_each(|observer| observer.unit_idle(key, &self.writer.pending().ledger, &run));
     }
 
     fn end(&self, key: &Key, outcome: Outcome, error: Option<String>) {
         let effect = if outcome == Outcome::Unchanged { self.effect(key) } else { None };
         let run = {
-            let tally = &mut *self.tally.lock();
-            let changed = outcome == Outcome::Unchanged && tally.changed.contains(key);
-            tally.has_failed |= outcome == Outcome::Failed;
-            let run = tally.units.entry(key.clone()).or_default();
+            let state = &mut *self.state.lock();
+            let changed = outcome == Outcome::Unchanged && state.changed.contains(key);
+            state.has_failed |= outcome == Outcome::Failed;
+            let run = state.units.entry(key.clone()).or_default();
             run.outcome = Some(if changed { Outcome::Changed } else { outcome });
             (run.effect, run.error) = (effect, error);
             run.finished_at = run.started_at.map(|_| Timestamp::now());
             run.clone()
         };
         self.writer.note_unit(key, &run);
-        self.pause(key);
+        self.report_idle(key);
     }
 
     /// The effect on a unit that has ended without a failure.
     fn effect(&self, key: &Key) -> Option<Effect> {
         let record = self.record(key);
-        let tally = self.tally.lock();
+        let state = self.state.lock();
         if self.request.kind != OperationType::Refresh {
-            (tally.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
+            (state.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
         } else if record_reasons(&record).iter().any(|reason| reason.kind == ReasonKind::Drifted) {
             Some(Effect::Drifted)
         } else {
-            tally.changed.contains(key).then_some(Effect::Refreshed)
+            state.changed.contains(key).then_some(Effect::Refreshed)
         }
     }
 
     fn outcome(&self, key: &Key) -> Option<Outcome> {
-        self.tally.lock().units.get(key).and_then(|run| run.outcome)
+        self.state.lock().units.get(key).and_then(|run| run.outcome)
     }
 
     fn has_succeeded(&self, key: &Key) -> bool {
@@ -353,15 +353,15 @@ impl Run {
 
     /// Whether the operation has yet to finish the unit's update.
     fn awaits_update(&self, key: &Key) -> bool {
-        let tally = self.tally.lock();
-        tally.units.get(key).is_some_and(|run| run.outcome.is_none())
-            && !tally.updated.contains(key)
+        let state = self.state.lock();
+        state.units.get(key).is_some_and(|run| run.outcome.is_none())
+            && !state.updated.contains(key)
             && self.declared.graph.unit(key).is_some()
     }
 
     /// Shows why a unit waits. Its status stays busy, since at rest its unfinished record would read as an error.
     fn show_waiting(&self, key: &Key, message: &str) {
-        self.tally.lock().waiting.insert(key.clone());
+        self.state.lock().waiting.insert(key.clone());
         self.observer.iter().for_each(|observer| observer.progress(key, Progress::Message(Some(message.to_owned()))));
     }
 
@@ -380,14 +380,16 @@ impl Run {
     }
 
     /// Ends a unit that is cancelled or blocked, and returns the result for its dependents. `None` if its step may run.
-    fn held_back(&self, key: &Key, before: Turn) -> Option<Turn> {
+    fn skip_if_blocked(&self, key: &Key, before: StepResult) -> Option<StepResult> {
         let (outcome, error, root) = match before {
-            _ if self.outcome(key).is_some() => return Some(Turn::Stopped(key.clone())),
+            _ if self.outcome(key).is_some() => return Some(StepResult::Stopped(key.clone())),
             _ if self.cancel.is_requested() => (Outcome::Cancelled, None, key.clone()),
-            Turn::Stopped(root) => (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root),
-            Turn::Done => return None,
+            StepResult::Stopped(root) => {
+                (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root)
+            }
+            StepResult::Done => return None,
         };
-        let was_waiting = self.tally.lock().waiting.contains(key);
+        let was_waiting = self.state.lock().waiting.contains(key);
         let record = self.record(key);
         if was_waiting && (record.head.attempted.is_some() || !record.head.missing.is_empty()) {
             self.record_failure(
@@ -397,6 +399,6 @@ impl Run {
             );
         }
         self.end(key, outcome, error);
-        Some(Turn::Stopped(root))
+        Some(StepResult::Stopped(root))
     }
 }

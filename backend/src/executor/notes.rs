@@ -6,18 +6,18 @@ use wirebay_library::{Key, SecretOrigin};
 use wirebay_runner::SecretHome;
 
 use super::Run;
-use crate::{model::ReasonKind, planner::Given, util::text::listed};
+use crate::{model::ReasonKind, planner::Answers, util::text::listed};
 
 impl Run {
     /// Names the deployed units that the operation does not take, and that it has left with an old value or unread.
     pub(super) fn note_outdated_users(&self) {
         let (taken, changed) = {
-            let tally = self.tally.lock();
-            if tally.changed.is_empty() || self.selection.update.keys.is_empty() || self.request.instance_ids.is_empty()
+            let state = self.state.lock();
+            if state.changed.is_empty() || self.selection.update.keys.is_empty() || self.request.instance_ids.is_empty()
             {
                 return;
             }
-            (BTreeSet::from_iter(tally.units.keys().cloned()), tally.changed.clone())
+            (BTreeSet::from_iter(state.units.keys().cloned()), state.changed.clone())
         };
         let (mut users, mut causes) = (Vec::new(), BTreeSet::new());
         {
@@ -26,7 +26,7 @@ impl Run {
                 let Some(node) = self.declared.graph.nodes.get(key) else { continue };
                 let mut from: Vec<Key> = record.head.recheck.iter().cloned().collect();
                 if let Some(unit) = node.unit().filter(|_| record.upstream().iter().any(|it| changed.contains(*it))) {
-                    let reasons = self.declared.assess(ledger, node, unit, &Given::new()).0.into_iter();
+                    let reasons = self.declared.check_outdated(ledger, node, unit, &Answers::new()).0.into_iter();
                     from.extend(reasons.filter(|it| it.kind == ReasonKind::InputChanged).filter_map(|it| it.from));
                 }
                 from.retain(|cause| changed.contains(cause));
@@ -36,7 +36,7 @@ impl Run {
         }
         if !users.is_empty() {
             let (users, causes) = (listed(&users), listed(&Vec::from_iter(causes)));
-            self.tally.lock().notes.push(format!(
+            self.state.lock().notes.push(format!(
                 "The change to {causes} leaves {users} outdated. Update with `dependents` (`--dependents`) to bring all that \
                  is downstream in line."
             ));
@@ -45,7 +45,7 @@ impl Run {
 
     /// After the preview of a `recover`: lists the generated values that were lost with the state.
     pub(super) fn note_generated(&self) {
-        let generated = std::mem::take(&mut self.tally.lock().findings.generated);
+        let generated = std::mem::take(&mut self.state.lock().findings.generated);
         let mut names: BTreeSet<_> = generated.into_iter().map(|(key, name)| format!("{name} of {key}")).collect();
         {
             let ledger = &self.writer.pending().ledger;
@@ -61,7 +61,7 @@ impl Run {
             }
         }
         if !names.is_empty() {
-            self.tally.lock().notes.push(format!(
+            self.state.lock().notes.push(format!(
                 "These keys, passwords and random values cannot be recovered, and are made anew: {}. `wirebay state import` \
                  of a backup keeps them.",
                 Vec::from_iter(names).join(", ")

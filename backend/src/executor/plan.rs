@@ -67,7 +67,7 @@ impl RunInput {
         if run.request.options.recover {
             run.note_generated();
         }
-        let super::Tally { mut findings, mut notes, .. } = std::mem::take(&mut *run.tally.lock());
+        let super::RunState { mut findings, mut notes, .. } = std::mem::take(&mut *run.state.lock());
         let selection = &run.selection;
         let just_read = run.found_as_recorded(ledger, &findings);
         let mut losses = findings.losses(ledger, selection);
@@ -83,7 +83,7 @@ impl RunInput {
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
-            refuse_doomed_recreate(&steps)?;
+            refuse_failing_recreate(&steps)?;
         }
         notes[selection.notes.len()..].sort_unstable();
         let preflight = PreflightResult {
@@ -112,7 +112,7 @@ impl RunInput {
         let run = self.clone().start(Mode::Preflight, Arc::new(LedgerWriter::scratch(ledger.clone())));
         let run = Arc::new(Run { hides_replaced: true, ..run });
         run.walk(run.steps()).await;
-        let losses = run.tally.lock().findings.losses(ledger, &self.selection);
+        let losses = run.state.lock().findings.losses(ledger, &self.selection);
         let replacements = Replacements::new(ledger, losses);
         let children = replacements.early().into_iter().filter(|[(_, child), _]| child.refusal.is_some());
         let objection = |[((key, _), child), ((unit, _), parent)]: [(&RecordId, &Loss); 2]| {
@@ -147,7 +147,7 @@ fn deferred_steps(selection: &Selection) -> impl Iterator<Item = Step> {
 }
 
 /// Nothing is destroyed if it is already known that it could not be made again.
-fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
+fn refuse_failing_recreate(steps: &[Step]) -> Result<(), Error> {
     let creates = steps.iter().filter(|step| step.action != Action::Destroy);
     let problem = |step: &Step| {
         let message = format!("{} would fail: {}", step.key, step.error.as_ref()?);
@@ -160,7 +160,7 @@ fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
 
 impl Step {
     /// Adds what the unit's sweep deletes. The old half of a replacement is part of that replacement.
-    pub(super) fn take_in(&mut self, sweep: Option<Step>) {
+    pub(super) fn merge_sweep(&mut self, sweep: Option<Step>) {
         let Some(sweep) = sweep else { return };
         let is_replaced = |resource: &&ResourceStep| resource.order.is_some() && !resource.possible;
         let mut replaced: BTreeMap<_, _> = self.resources.iter().filter(is_replaced).map(|it| (&it.name, it)).collect();
@@ -233,8 +233,8 @@ impl Run {
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
         let mut step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
-        let tally = &mut *self.tally.lock();
-        let findings = &mut tally.findings;
+        let state = &mut *self.state.lock();
+        let findings = &mut state.findings;
         if let Some(earlier) = findings.steps.remove(&(section, key.clone())) {
             step.resources.splice(..0, earlier.resources);
         }
@@ -248,7 +248,7 @@ impl Run {
                 .extend(report.adoptions.iter().map(|(name, it)| ((key.clone(), name.clone()), it.clone())));
             findings.generated.extend(report.generated.iter().map(|name| (key.clone(), name.clone())));
         }
-        tally.notes.extend(report.notes.iter().cloned());
+        state.notes.extend(report.notes.iter().cloned());
     }
 
     /// A refresh would read every object, and planning one reads none.

@@ -10,7 +10,7 @@ use std::{
 use wirebay_library::Key;
 use wirebay_runner::{End, Entry, Event, Mode, ResourceRecord, RunKind, Slot, Task};
 
-use super::{Run, ledger_writer::PendingState, schedule::Turn};
+use super::{Run, ledger_writer::PendingState, schedule::StepResult};
 use crate::{
     ledger::Ledger,
     planner::{GraphStep, Milestone, Order, StepGraph},
@@ -155,7 +155,7 @@ impl Run {
         }
     }
 
-    pub(super) async fn verify_turn(self: Arc<Self>, key: Key) -> Turn {
+    pub(super) async fn execute_verify(self: Arc<Self>, key: Key) -> StepResult {
         let report = self.dispatch(&key, Task::Verify).await;
         let record = self.record(&key);
         // Drift in any other object was there before, and is for a refreshing update to repair.
@@ -165,19 +165,19 @@ impl Run {
         };
         let is_harmed = record.current().any(is_harmed);
         match report.end {
-            End::Failed(_) => drop(self.settle(&key, report)),
-            End::Done if is_harmed || !record.head.missing.is_empty() => drop(self.tally.lock().lost.insert(key)),
+            End::Failed(_) => drop(self.end_unless_done(&key, report)),
+            End::Done if is_harmed || !record.head.missing.is_empty() => drop(self.state.lock().lost.insert(key)),
             _ => {}
         }
-        Turn::Done
+        StepResult::Done
     }
 
     /// Updates the units whose objects were found gone or changed once more, with all that follows them.
     pub(super) fn repair_steps(&self) -> StepGraph {
         let (mut again, repairs) = {
-            let tally = &mut *self.tally.lock();
-            tally.repairs += 1;
-            (std::mem::take(&mut tally.lost), tally.repairs)
+            let state = &mut *self.state.lock();
+            state.repairs += 1;
+            (std::mem::take(&mut state.lost), state.repairs)
         };
         if repairs > MOST_REPAIRS {
             let error = "each delete of an old object harms its new one; try `replace: delete-first`".to_owned();
@@ -198,10 +198,10 @@ impl Run {
         if again.is_empty() {
             return StepGraph::default();
         }
-        let tally = &mut *self.tally.lock();
+        let state = &mut *self.state.lock();
         for key in &again {
-            tally.units.entry(key.clone()).or_default().outcome = None;
-            tally.updated.remove(key);
+            state.units.entry(key.clone()).or_default().outcome = None;
+            state.updated.remove(key);
         }
         StepGraph::of(&Order::new(&Vec::from_iter(again), edges), GraphStep::Update).until(Milestone::Updated)
     }

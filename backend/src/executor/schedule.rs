@@ -13,15 +13,15 @@ use crate::planner::{GraphStep, StepGraph};
 
 /// How a step ended, for those that wait for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(super) enum StepResult {
     Done,
     /// The key is the root cause: the step's own unit, or one that it waited for.
     Stopped(Key),
 }
 
 /// What follows when a step returns.
-pub(super) enum Next {
-    Ended(Turn),
+pub(super) enum Continuation {
+    Ended(StepResult),
     /// It is done, and these steps join the graph.
     Adds(StepGraph),
     /// It runs again once these steps have.
@@ -36,7 +36,7 @@ struct Entry {
     /// How many steps it still waits for.
     waits: usize,
     /// The result of the first predecessor that stopped, or `Done`.
-    before: Turn,
+    before: StepResult,
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Walk {
         let start = self.entries.len();
         for (step, followers) in graph.steps.into_iter().zip(graph.followers) {
             let followers = followers.into_iter().map(|at| start + at).chain(then).collect();
-            self.entries.push(Entry { step, followers, waits: 0, before: Turn::Done });
+            self.entries.push(Entry { step, followers, waits: 0, before: StepResult::Done });
         }
         for at in start..self.entries.len() {
             self.entries[at].followers.clone().into_iter().for_each(|follower| self.entries[follower].waits += 1);
@@ -77,25 +77,25 @@ impl Walk {
         }
     }
 
-    fn returned(&mut self, at: usize, next: Next) {
+    fn returned(&mut self, at: usize, next: Continuation) {
         let key = self.entries[at].step.key().cloned();
         self.ready.extend(key.as_ref().and_then(|key| self.busy.remove(key)).unwrap_or_default());
         match next {
-            Next::Ended(turn) => self.end(at, turn),
-            Next::Adds(graph) => {
-                self.end(at, Turn::Done);
+            Continuation::Ended(result) => self.end(at, result),
+            Continuation::Adds(graph) => {
+                self.end(at, StepResult::Done);
                 self.add(graph, None);
             }
-            Next::RetryAfter(graph) => self.add(graph, Some(at)),
-            Next::Parked => self.parked.extend(key.map(|key| (key, at))),
+            Continuation::RetryAfter(graph) => self.add(graph, Some(at)),
+            Continuation::Parked => self.parked.extend(key.map(|key| (key, at))),
         }
     }
 
-    fn end(&mut self, at: usize, turn: Turn) {
+    fn end(&mut self, at: usize, result: StepResult) {
         for at in std::mem::take(&mut self.entries[at].followers) {
             let follower = &mut self.entries[at];
-            if follower.before == Turn::Done {
-                follower.before = turn.clone();
+            if follower.before == StepResult::Done {
+                follower.before = result.clone();
             }
             follower.waits -= 1;
             if follower.waits == 0 {
@@ -132,16 +132,16 @@ impl Run {
         }
     }
 
-    async fn step(self: Arc<Self>, step: GraphStep, before: Turn) -> Next {
-        Next::Ended(match step {
-            GraphStep::Refresh(key) => self.refresh_turn(key).await,
-            GraphStep::Destroy(key) => self.destroy_turn(key, before).await,
-            GraphStep::Update(key) => return self.update_turn(key, before).await,
-            GraphStep::Delete(key, slots) => Box::pin(self.delete_turn(key, slots, before)).await,
-            GraphStep::Rename(key, renames) => Box::pin(self.rename_turn(key, renames)).await,
-            GraphStep::Sweep(key) => Box::pin(self.sweep_turn(key)).await,
-            GraphStep::Verify(key) => Box::pin(self.verify_turn(key)).await,
-            GraphStep::Milestone(milestone) => return Next::Adds(self.steps_after(milestone)),
+    async fn step(self: Arc<Self>, step: GraphStep, before: StepResult) -> Continuation {
+        Continuation::Ended(match step {
+            GraphStep::Refresh(key) => self.execute_refresh(key).await,
+            GraphStep::Destroy(key) => self.execute_destroy(key, before).await,
+            GraphStep::Update(key) => return self.execute_update(key, before).await,
+            GraphStep::Delete(key, slots) => Box::pin(self.execute_delete(key, slots, before)).await,
+            GraphStep::Rename(key, renames) => Box::pin(self.execute_rename(key, renames)).await,
+            GraphStep::Sweep(key) => Box::pin(self.execute_sweep(key)).await,
+            GraphStep::Verify(key) => Box::pin(self.execute_verify(key)).await,
+            GraphStep::Milestone(milestone) => return Continuation::Adds(self.steps_after(milestone)),
         })
     }
 }

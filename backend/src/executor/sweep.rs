@@ -8,7 +8,7 @@ use std::{
 use wirebay_library::Key;
 use wirebay_runner::{End, FormerPlace, Report, RunKind, Slot, Task, UnitRecord};
 
-use super::{Run, Section, schedule::Turn};
+use super::{Run, Section, schedule::StepResult};
 use crate::{
     ledger::Ledger,
     model::Outcome,
@@ -21,7 +21,7 @@ pub(super) type Users = HashMap<Key, Vec<Key>>;
 impl Run {
     /// A last step for each unit that has no outcome yet, dependents first.
     pub(super) fn sweep_steps(&self) -> StepGraph {
-        if self.tally.lock().units.values().all(|run| run.outcome.is_some()) {
+        if self.state.lock().units.values().all(|run| run.outcome.is_some()) {
             return StepGraph::default();
         }
         let (keys, users) = {
@@ -48,84 +48,88 @@ impl Run {
         edges.sort_unstable();
         let order = Order::new(&keys, edges);
         let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep), self.wanted());
-        let tally = &mut *self.tally.lock();
-        (tally.users, tally.wanted, tally.findings.sweep_order) = (users, wanted, order.keys);
+        let state = &mut *self.state.lock();
+        (state.users, state.wanted, state.findings.sweep_order) = (users, wanted, order.keys);
         steps
     }
 
-    pub(super) async fn sweep_turn(self: Arc<Self>, key: Key) -> Turn {
-        let is_due = self.tally.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
-        if !is_due || self.held_back(&key, Turn::Done).is_some() {
-            return Turn::Done;
+    pub(super) async fn execute_sweep(self: Arc<Self>, key: Key) -> StepResult {
+        let is_due = self.state.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
+        if !is_due || self.skip_if_blocked(&key, StepResult::Done).is_some() {
+            return StepResult::Done;
         }
-        let going = self.selection.remove.contains(&key);
+        let is_removed = self.selection.remove.contains(&key);
         let record = self.record(&key);
-        if !going && (record.head.attempted.is_some() || record.head.applied.is_none()) {
-            return Turn::Done;
+        if !is_removed && (record.head.attempted.is_some() || record.head.applied.is_none()) {
+            return StepResult::Done;
         }
-        let taker = self.tally.lock().wanted.get(&key).cloned();
+        let taker = self.state.lock().wanted.get(&key).cloned();
         if let Some(taker) = taker.filter(|_| !record.resources.is_empty()) {
             let cause = format!("{taker}, which did not finish, may want one of its objects");
-            self.tally.lock().notes.push(format!("Nothing of {key} is deleted yet: {cause}."));
-            self.end(&key, if going { Outcome::Blocked } else { Outcome::Unchanged }, going.then_some(cause));
-            return Turn::Done;
+            self.state.lock().notes.push(format!("Nothing of {key} is deleted yet: {cause}."));
+            self.end(&key, if is_removed { Outcome::Blocked } else { Outcome::Unchanged }, is_removed.then_some(cause));
+            return StepResult::Done;
         }
-        let users = self.tally.lock().users.clone();
-        let holding = holding(&self.writer.pending().ledger, &users, &key, going);
-        let ended = match (holding.as_slice(), going) {
+        let users = self.state.lock().users.clone();
+        let remaining_users = remaining_users(&self.writer.pending().ledger, &users, &key, is_removed);
+        let ended = match (remaining_users.as_slice(), is_removed) {
             ([], true) => self.destroy(Section::Sweep, &key).await,
             // Its objects were all deleted early for a replacement, so its dependents have nothing of it left to use.
-            (holding, true)
+            (remaining_users, true)
                 if record.resources.is_empty()
                     && !record.head.missing.is_empty()
-                    && !holding.iter().any(|user| self.has_stopped(user)) =>
+                    && !remaining_users.iter().any(|user| self.has_stopped(user)) =>
             {
                 self.destroy(Section::Sweep, &key).await
             }
             ([], false) => self.delete_retired(&key, &record).await,
-            (holding, true) => {
-                let cause = format!("it is still used by {}", listed(holding));
-                self.tally.lock().notes.push(format!("{key} is not deleted yet: {cause}."));
+            (remaining_users, true) => {
+                let cause = format!("it is still used by {}", listed(remaining_users));
+                self.state.lock().notes.push(format!("{key} is not deleted yet: {cause}."));
                 self.end(&key, Outcome::Blocked, Some(cause));
-                return Turn::Done;
+                return StepResult::Done;
             }
-            (holding, false) => {
+            (remaining_users, false) => {
                 let names: BTreeSet<_> = record.retired().map(|(slot, _)| &slot.name).collect();
-                let (names, holding) = (listed(&Vec::from_iter(names)), listed(holding));
-                self.tally
+                let (names, remaining_users) = (listed(&Vec::from_iter(names)), listed(remaining_users));
+                self.state
                     .lock()
                     .notes
-                    .push(format!("The old {names} of {key} is not deleted until {holding} has moved off."));
+                    .push(format!("The old {names} of {key} is not deleted until {remaining_users} has moved off."));
                 Ok(())
             }
         };
         if ended.is_ok() {
-            self.tally.lock().findings.swept.extend(holding.is_empty().then(|| key.clone()));
+            self.state.lock().findings.swept.extend(remaining_users.is_empty().then(|| key.clone()));
             self.end(&key, Outcome::Unchanged, None);
         }
-        Turn::Done
+        StepResult::Done
     }
 
-    async fn delete_retired(self: &Arc<Self>, key: &Key, record: &UnitRecord) -> Result<(), Turn> {
-        self.delete_left(key, |_| true).await?;
+    async fn delete_retired(self: &Arc<Self>, key: &Key, record: &UnitRecord) -> Result<(), StepResult> {
+        self.delete_left_behind(key, |_| true).await?;
         if !record.retired().any(|(_, old)| old.left_on().is_none()) {
             return Ok(());
         }
         let report = self.dispatch(key, Task::Sweep).await;
-        self.tally.lock().changed.insert(key.clone());
+        self.state.lock().changed.insert(key.clone());
         self.plan_step(Section::Sweep, key, record_reasons(record), &report);
-        self.settle(key, report)
+        self.end_unless_done(key, report)
     }
 
-    pub(super) fn way_out(&self, key: &Key) -> String {
+    pub(super) fn release_hint(&self, key: &Key) -> String {
         format!("`wirebay release {} {key}` gives it up", self.owner_scope.project)
     }
 
     /// Deletes the old halves that a unit has left on other servers and runners. One that is out of reach waits there.
-    pub(super) async fn delete_left(self: &Arc<Self>, key: &Key, picks: impl Fn(&Slot) -> bool) -> Result<(), Turn> {
+    pub(super) async fn delete_left_behind(
+        self: &Arc<Self>,
+        key: &Key,
+        picks: impl Fn(&Slot) -> bool,
+    ) -> Result<(), StepResult> {
         let (record, mut by_runner) = (self.record(key), BTreeMap::<_, BTreeSet<_>>::new());
         // A server or runner that has just failed to answer is not tried again, since each timeout is slow.
-        let is_tried = |slot: &Slot| self.tries.lock().get(key).is_some_and(|it| it.left_waiting.contains(slot));
+        let is_tried = |slot: &Slot| self.attempts.lock().get(key).is_some_and(|it| it.left_waiting.contains(slot));
         for (slot, old) in record.retired().filter(|(slot, _)| picks(slot) && !is_tried(slot)) {
             let runner = match old.left_on() {
                 None => continue,
@@ -152,29 +156,29 @@ impl Run {
             let notes = report
                 .notes
                 .drain(..)
-                .map(|note| format!("{note}. Each update tries again, and {}.", self.way_out(key)));
+                .map(|note| format!("{note}. Each update tries again, and {}.", self.release_hint(key)));
             let notes: Vec<_> = notes.collect();
-            self.tries.lock().entry(key.clone()).or_default().left_waiting.extend(slots);
-            self.tally.lock().notes.extend(notes);
+            self.attempts.lock().entry(key.clone()).or_default().left_waiting.extend(slots);
+            self.state.lock().notes.extend(notes);
             if !report.steps.is_empty() {
-                self.tally.lock().changed.insert(key.clone());
+                self.state.lock().changed.insert(key.clone());
                 self.plan_step(Section::Sweep, key, record_reasons(&record), &report);
             }
-            self.settle(key, report)?;
+            self.end_unless_done(key, report)?;
         }
         Ok(())
     }
 }
 
-/// The deployed units that may still use what `key` is to delete: all its objects if it is `going`, else its retired ones.
-fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
-    let (mut holding, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
+/// The deployed units that may still use what `key` is to delete: all its objects if it is being removed, else its retired ones.
+fn remaining_users(ledger: &Ledger, users: &Users, key: &Key, is_removed: bool) -> Vec<Key> {
+    let (mut remaining_users, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
     while let Some(used) = stack.pop() {
         for user in users.get(used).into_iter().flatten() {
             let Some(record) = ledger.record(user).filter(|record| record.is_deployed()) else { continue };
             let wired = record.upstream().contains(used);
-            if wired && ((going && used == key) || lags(ledger, record, used)) {
-                holding.push(user.clone());
+            if wired && ((is_removed && used == key) || uses_old_outputs(ledger, record, used)) {
+                remaining_users.push(user.clone());
             } else if (wired || record.head.handed_on.contains(used))
                 && record.resources.is_empty()
                 && seen.insert(user)
@@ -184,7 +188,7 @@ fn holding(ledger: &Ledger, users: &Users, key: &Key, going: bool) -> Vec<Key> {
             }
         }
     }
-    holding
+    remaining_users
 }
 
 fn has_retired_on(record: &UnitRecord, used: &Key) -> bool {
@@ -192,7 +196,7 @@ fn has_retired_on(record: &UnitRecord, used: &Key) -> bool {
 }
 
 /// Whether some object of `record` may have been made from other outputs than `used` has now.
-fn lags(ledger: &Ledger, record: &UnitRecord, used: &Key) -> bool {
+fn uses_old_outputs(ledger: &Ledger, record: &UnitRecord, used: &Key) -> bool {
     record.head.attempted.is_some()
         || has_retired_on(record, used)
         || record.head.applied.iter().flat_map(received).any(|(_, source, value)| {

@@ -1,7 +1,7 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
-mod check;
 mod data_key;
+mod invariants;
 mod lines;
 mod moves;
 mod removals;
@@ -184,7 +184,7 @@ impl Ledger {
     }
 
     /// Copies a unit's record and generated secrets from `other`, for display. No row is marked dirty.
-    pub(crate) fn mirror(&mut self, other: &Ledger, key: &Key) {
+    pub(crate) fn copy_unit_from(&mut self, other: &Ledger, key: &Key) {
         match other.units.get(key) {
             Some(record) => self.units.insert(key.clone(), record.clone()),
             None => self.units.remove(key),

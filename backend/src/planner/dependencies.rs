@@ -56,10 +56,10 @@ impl Usage {
 }
 
 /// A wire as expressions read it: the variable (`inputs`), the name within it, and the outputs that feed it.
-struct Inlet<'a>(&'static str, &'a str, Vec<Vertex>);
+struct WireInput<'a>(&'static str, &'a str, Vec<Vertex>);
 
-impl Inlet<'_> {
-    fn all(wiring: &Wiring) -> Vec<Inlet<'_>> {
+impl WireInput<'_> {
+    fn all(wiring: &Wiring) -> Vec<WireInput<'_>> {
         fn outputs(source: &Source) -> Vec<Vertex> {
             match source {
                 Source::Absent => Vec::new(),
@@ -68,11 +68,11 @@ impl Inlet<'_> {
             }
         }
         let args = wiring.args.iter().filter_map(|(path, source)| match path.segments().first()? {
-            Segment::Field(name) => Some(Inlet("args", name, outputs(source))),
+            Segment::Field(name) => Some(WireInput("args", name, outputs(source))),
             Segment::Index(_) => None,
         });
-        let inputs = wiring.inputs.iter().map(|(name, source)| Inlet("inputs", name, outputs(source)));
-        let secrets = wiring.secrets.iter().map(|(name, source)| Inlet("secrets", name, outputs(source)));
+        let inputs = wiring.inputs.iter().map(|(name, source)| WireInput("inputs", name, outputs(source)));
+        let secrets = wiring.secrets.iter().map(|(name, source)| WireInput("secrets", name, outputs(source)));
         args.chain(inputs).chain(secrets).collect()
     }
 
@@ -117,15 +117,15 @@ impl Dependencies {
     }
 
     fn link_wires(&mut self, key: &Key, record: &UnitRecord, resolved: &ResolvedInputs, usage: &Usage) {
-        let inlets = Inlet::all(&resolved.wiring);
+        let wires = WireInput::all(&resolved.wiring);
         let brought = |reads: Option<&Reads>| {
-            let read = inlets.iter().filter(|inlet| reads.is_none_or(|reads| inlet.is_among(reads)));
-            read.flat_map(|inlet| inlet.2.clone()).collect::<Vec<_>>()
+            let read = wires.iter().filter(|wire| reads.is_none_or(|reads| wire.is_among(reads)));
+            read.flat_map(|wire| wire.2.clone()).collect::<Vec<_>>()
         };
         // A wire that nothing reads is there for the order, as `dependsOn` is.
         let is_read =
-            |inlet: &&Inlet<'_>| usage.resources.values().chain(usage.outputs.values()).any(|it| inlet.is_among(it));
-        let unread = inlets.iter().filter(|inlet| !is_read(inlet)).flat_map(|inlet| inlet.2.clone());
+            |wire: &&WireInput<'_>| usage.resources.values().chain(usage.outputs.values()).any(|it| wire.is_among(it));
+        let unread = wires.iter().filter(|wire| !is_read(wire)).flat_map(|wire| wire.2.clone());
         let after: Vec<_> = resolved.wiring.after.iter().cloned().map(Vertex::Unit).chain(unread).collect();
         for (slot, _) in record.current() {
             for used in brought(usage.resources.get(slot.declared_name())).iter().chain(&after) {
@@ -136,7 +136,7 @@ impl Dependencies {
             // An output that is put together from args may name any of the unit's objects.
             let part = |read: &(String, Option<String>)| match read {
                 (variable, Some(name)) if variable == "resources" => Some(Vertex::Resource(key.clone(), name.clone())),
-                read if inlets.iter().any(|inlet| inlet.is(read)) => None,
+                read if wires.iter().any(|wire| wire.is(read)) => None,
                 _ => Some(Vertex::Unit(key.clone())),
             };
             let parts = reads.iter().filter_map(part).chain(reads.is_empty().then(|| Vertex::Unit(key.clone())));

@@ -6,11 +6,11 @@ use crate::ledger::ancestors;
 use wirebay_library::{Blueprint, Key, Map, Node, ProblemKind, SecretOrigin, Segment, Source, Unit, Value};
 use wirebay_runner::ResolvedInputs;
 
-use super::{Declared, standing::home};
+use super::{Declared, declared::secret_home};
 use crate::ledger::Ledger;
 
 /// Args and secrets that were given in answer to questions, by instance and then by `args.NAME` or `secrets.NAME`.
-pub(crate) type Given = BTreeMap<Key, Map>;
+pub(crate) type Answers = BTreeMap<Key, Map>;
 
 /// The names of the required args that an instance lacks.
 pub(crate) fn missing_args(node: &Node) -> impl Iterator<Item = &str> {
@@ -19,7 +19,7 @@ pub(crate) fn missing_args(node: &Node) -> impl Iterator<Item = &str> {
 }
 
 /// The blueprint as it will be once the args among the answers are saved.
-pub(crate) fn with_args(blueprint: &Blueprint, given: &Given) -> Blueprint {
+pub(crate) fn with_args(blueprint: &Blueprint, given: &Answers) -> Blueprint {
     let mut blueprint = blueprint.clone();
     for (key, answers) in given {
         let args =
@@ -78,7 +78,7 @@ impl Declared {
         ledger: &Ledger,
         node: &Node,
         unit: &Unit,
-        given: &Given,
+        given: &Answers,
     ) -> Result<ResolvedInputs, String> {
         let on_wire = |source| resolve(source, &|key, name| ledger.output(key, name));
         let answer = |key: &Key, field: &str| given.get(key).and_then(|answers| answers.get(field)).cloned();
@@ -112,7 +112,7 @@ impl Declared {
                 SecretOrigin::Env { optional, .. } => (None, *optional),
             };
             let absent = if optional { Value::Null } else { Value::secret(Value::Unknown) };
-            secrets.insert(name.clone(), self.secret_at(&home(origin)).or(fallback).unwrap_or(absent));
+            secrets.insert(name.clone(), self.secret_at(&secret_home(origin)).or(fallback).unwrap_or(absent));
         }
         Ok(ResolvedInputs {
             key: node.key.clone(),
@@ -124,7 +124,7 @@ impl Declared {
             null_args: unit.null_args.clone(),
             inputs,
             secrets,
-            secret_homes: unit.secrets.iter().map(|(name, origin)| (name.clone(), home(origin))).collect(),
+            secret_homes: unit.secrets.iter().map(|(name, origin)| (name.clone(), secret_home(origin))).collect(),
             credentials: Vec::new(),
             wiring: unit.wiring.clone(),
             wired,

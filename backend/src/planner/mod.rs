@@ -1,5 +1,6 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
+mod declared;
 mod dependencies;
 mod inputs;
 mod order;
@@ -7,20 +8,19 @@ mod outdated;
 mod plan_id;
 mod replacements;
 pub(crate) mod select;
-mod standing;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use self::inputs::{Given, missing_args, received, resolve, with_args};
+pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_args};
+pub(crate) use declared::DeclarationStatus;
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
 pub(crate) use replacements::{Cascade, RecordId, Replacements};
 pub(crate) use select::{Selection, select};
-pub(crate) use standing::Standing;
 pub(crate) use steps::{GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
 use wirebay_runner::{ResolvedInputs, RunKind, Slot, UnitRecord};
 
-use super::{Declared, Given, received};
+use super::{Answers, Declared, received};
 use crate::{
     ledger::Ledger,
     model::{Reason, ReasonKind as Kind},
@@ -20,12 +20,12 @@ pub(crate) fn is_runnable(reasons: &[Reason]) -> bool {
 
 impl Declared {
     /// Why the unit is outdated, and what it would be made from.
-    pub(crate) fn assess(
+    pub(crate) fn check_outdated(
         &self,
         ledger: &Ledger,
         node: &Node,
         unit: &Unit,
-        given: &Given,
+        given: &Answers,
     ) -> (Vec<Reason>, Result<ResolvedInputs, String>) {
         let desired = self.resolved(ledger, node, unit, given);
         let record = ledger.record(&node.key);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::Serialize;
 use wirebay_library::{Hasher, SecretOrigin, sealed};
 
-use super::{Declared, Selection, standing::home};
+use super::{Declared, Selection, declared::secret_home};
 use crate::{
     ledger::{Fingerprints, Ledger},
     model::{OperationOptions, OperationRequest},
@@ -50,14 +50,14 @@ impl PlanId {
                         SecretOrigin::Instance { key, name, .. } => ledger.generated(key, name).cloned(),
                         SecretOrigin::Env { .. } => None,
                     };
-                    hasher.value(&declared.secret_at(&home(origin)).or(generated).unwrap_or_default());
+                    hasher.value(&declared.secret_at(&secret_home(origin)).or(generated).unwrap_or_default());
                 }
             }
         });
         PlanId(hasher.finish().as_str()[..24].to_owned())
     }
 
-    pub(crate) fn begins(&self, id: &str) -> bool {
+    pub(crate) fn is_prefix_of(&self, id: &str) -> bool {
         id.starts_with(&self.0)
     }
 

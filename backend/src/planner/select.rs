@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use wirebay_library::{Digest, Hasher, Key, MovedFrom, Problem, ProblemKind, SecretOrigin, nearest};
 use wirebay_runner::UnitRecord;
 
-use super::{Declared, Order, Standing};
+use super::{DeclarationStatus, Declared, Order};
 use crate::{
     Error, ErrorCode,
     ledger::{Ledger, Stage},
@@ -67,8 +67,8 @@ pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRe
     match kind {
         OperationType::Refresh => selector.selection.refresh = Order::new(&selector.units_among(&named), []),
         OperationType::Destroy => {
-            let doomed = selector.with_users(&named);
-            selector.destroy(&doomed)?;
+            let destroyed = selector.with_dependents(&named);
+            selector.destroy(&destroyed)?;
         }
         OperationType::Update => selector.update(&named)?,
         OperationType::Recreate => selector.recreate(&named)?,
@@ -88,7 +88,7 @@ struct Selector<'a> {
 }
 
 /// Adds to `keys` all that is reachable through `next`. `found` gets each new key and the key that led to it.
-fn close_over<'a, I: IntoIterator<Item = &'a Key>>(
+fn add_reachable<'a, I: IntoIterator<Item = &'a Key>>(
     keys: &mut BTreeSet<Key>,
     next: impl Fn(&Key) -> I,
     mut found: impl FnMut(&Key, &Key),
@@ -131,30 +131,33 @@ impl Selector<'_> {
         keys.iter().filter(is_unit).cloned().collect()
     }
 
-    fn standing(&self, key: &Key) -> Option<Standing> {
-        self.ledger.record(key).filter(|it| it.is_deployed()).map(|record| self.declared.standing(key, record))
+    fn declaration_status(&self, key: &Key) -> Option<DeclarationStatus> {
+        self.ledger
+            .record(key)
+            .filter(|it| it.is_deployed())
+            .map(|record| self.declared.declaration_status(key, record))
     }
 
     /// The named keys, and their transitive dependents by the applied wiring.
-    fn with_users(&mut self, named: &BTreeSet<Key>) -> BTreeSet<Key> {
+    fn with_dependents(&mut self, named: &BTreeSet<Key>) -> BTreeSet<Key> {
         let users = self.ledger.users();
         let reasons = &mut self.selection.reasons;
         let requested = Reason::new(ReasonKind::Requested, format!("the {} names it", self.request.kind));
         reasons.extend(named.iter().map(|key| (key.clone(), requested.clone())));
-        let mut doomed = named.clone();
-        close_over(
-            &mut doomed,
+        let mut destroyed = named.clone();
+        add_reachable(
+            &mut destroyed,
             |key| users.get(key).into_iter().flatten(),
             |user, key| {
                 let reason = Reason::new(ReasonKind::Dependent, format!("it is deployed on top of {key}"));
                 reasons.insert(user.clone(), reason.involving(key));
             },
         );
-        doomed
+        destroyed
     }
 
-    fn destroy(&mut self, doomed: &BTreeSet<Key>) -> Result<(), Error> {
-        let keys = self.units_among(doomed);
+    fn destroy(&mut self, destroyed: &BTreeSet<Key>) -> Result<(), Error> {
+        let keys = self.units_among(destroyed);
         self.check_protection(&keys)?;
         let records = keys.iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
         let edges =
@@ -163,8 +166,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn check_protection<'k>(&self, doomed: impl IntoIterator<Item = &'k Key>) -> Result<(), Error> {
-        let deployed = doomed.into_iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
+    fn check_protection<'k>(&self, destroyed: impl IntoIterator<Item = &'k Key>) -> Result<(), Error> {
+        let deployed = destroyed.into_iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
         let protected = deployed.filter(|(key, it)| it.is_deployed() && self.declared.is_protected(key, Some(it)));
         let has_objects =
             |it: &UnitRecord| it.resources.is_empty() || it.resources.values().any(|it| it.spec.stands_for_object());
@@ -185,11 +188,14 @@ impl Selector<'_> {
 
     fn update(&mut self, named: &BTreeSet<Key>) -> Result<(), Error> {
         let options = self.request.options;
-        let is_orphan = |key: &&Key| self.standing(key) == Some(Standing::Orphan);
+        let is_orphan = |key: &&Key| self.declaration_status(key) == Some(DeclarationStatus::Orphan);
         let orphans: Vec<_> = self.ledger.deployed().map(|(key, _)| key).filter(is_orphan).cloned().collect();
         let named_orphans: Vec<_> = orphans.iter().filter(|key| named.contains(*key)).cloned().collect();
-        let mut remove: BTreeSet<_> =
-            named.iter().filter(|key| self.standing(key) == Some(Standing::Dropped)).cloned().collect();
+        let mut remove: BTreeSet<_> = named
+            .iter()
+            .filter(|key| self.declaration_status(key) == Some(DeclarationStatus::Dropped))
+            .cloned()
+            .collect();
         if options.prune {
             remove.extend(if named_orphans.is_empty() { &orphans } else { &named_orphans }.iter().cloned());
         } else if !self.request.instance_ids.is_empty() && !named_orphans.is_empty() {
@@ -226,12 +232,12 @@ impl Selector<'_> {
             for key in graph.nodes.keys() {
                 upstream(key).into_iter().for_each(|upstream| downstream.entry(upstream).or_default().push(key));
             }
-            close_over(keys, |key| downstream.get(key).into_iter().flatten().copied(), |_, _| {});
+            add_reachable(keys, |key| downstream.get(key).into_iter().flatten().copied(), |_, _| {});
         };
         if self.request.options.dependents {
             add_downstream(&mut keys);
         }
-        close_over(&mut keys, upstream, |_, _| {});
+        add_reachable(&mut keys, upstream, |_, _| {});
         self.check_problems(&keys, destroyed)?;
         let taken = || graph.nodes.values().filter(|node| keys.contains(&node.key));
         let unexpanded = taken().filter(|node| node.is_unexpanded());
@@ -294,11 +300,12 @@ impl Selector<'_> {
         }
         let is_past = |key: &Key| earlier.get(key).is_some_and(|stage| *stage != Stage::ToDestroy);
         let to_destroy = named.iter().chain(earlier.keys().copied()).filter(|key| !is_past(key)).cloned().collect();
-        let doomed = self.with_users(&to_destroy);
-        let members: BTreeSet<_> = doomed.iter().chain(named).chain(earlier.keys().copied()).cloned().collect();
-        self.take_for_update(members.clone(), &doomed)?;
-        self.destroy(&doomed)?;
-        let lost: Vec<_> = doomed.iter().filter(|key| self.standing(key) == Some(Standing::Orphan)).collect();
+        let destroyed = self.with_dependents(&to_destroy);
+        let members: BTreeSet<_> = destroyed.iter().chain(named).chain(earlier.keys().copied()).cloned().collect();
+        self.take_for_update(members.clone(), &destroyed)?;
+        self.destroy(&destroyed)?;
+        let lost: Vec<_> =
+            destroyed.iter().filter(|key| self.declaration_status(key) == Some(DeclarationStatus::Orphan)).collect();
         if !lost.is_empty() {
             self.selection.notes.push(format!("Orphans are destroyed, and not created again: {}.", listed(&lost)));
         }

@@ -8,13 +8,13 @@ use wirebay_library::{Key, Map, SecretOrigin, Value};
 
 use super::{
     ProjectOperator,
-    snapshot::{Moved, ProjectSnapshot},
+    snapshot::{MovedSnapshot, ProjectSnapshot},
     unused_answers::AnswerCheck,
 };
 use crate::{
     Error, ErrorCode,
     model::{OperationRequest, OperationType},
-    planner::{Given, missing_args, with_args},
+    planner::{Answers, missing_args, with_args},
     ports::secret::SecretChanges,
 };
 
@@ -24,10 +24,10 @@ impl ProjectOperator {
         &self,
         snapshot: &ProjectSnapshot,
         request: &OperationRequest,
-    ) -> Result<(ProjectSnapshot, Given), Error> {
-        let (mut snapshot, mut advance) = (snapshot.clone(), Given::new());
+    ) -> Result<(ProjectSnapshot, Answers), Error> {
+        let (mut snapshot, mut advance_answers) = (snapshot.clone(), Answers::new());
         if request.answers.is_empty() {
-            return Ok((snapshot, advance));
+            return Ok((snapshot, advance_answers));
         }
         let (blueprint, secrets) = (snapshot.blueprint.clone()?, snapshot.secrets.clone()?);
         let asks = !matches!(request.kind, OperationType::Destroy | OperationType::Refresh);
@@ -35,12 +35,12 @@ impl ProjectOperator {
         for node in snapshot.graph.nodes.values().filter(|node| node.parent.is_none()) {
             for field in missing_args(node).map(|name| format!("args.{name}")) {
                 if let Some(value) = answer(&node.key, &field) {
-                    advance.entry(node.key.clone()).or_default().insert(field, value.clone());
+                    advance_answers.entry(node.key.clone()).or_default().insert(field, value.clone());
                 }
             }
         }
-        if !advance.is_empty() {
-            let blueprint = Arc::new(with_args(&blueprint, &advance));
+        if !advance_answers.is_empty() {
+            let blueprint = Arc::new(with_args(&blueprint, &advance_answers));
             snapshot.graph = self.evaluate(blueprint.clone(), snapshot.library.clone()).await?;
             snapshot.blueprint = Ok(blueprint);
         }
@@ -54,16 +54,16 @@ impl ProjectOperator {
                 || Error::new(ErrorCode::Refused, format!("the answer for `{field}` of {key} must be some text"));
             let text = value.as_text().filter(|text| !text.is_empty()).ok_or_else(refused)?;
             secrets.entry(key.clone()).or_default().insert(name.clone(), Value::secret(&*text));
-            advance.entry(key.clone()).or_default().insert(field, value.clone());
+            advance_answers.entry(key.clone()).or_default().insert(field, value.clone());
         }
         snapshot.secrets = Ok(Arc::new(secrets));
-        let Moved { declared, ledger, .. } = snapshot.moved();
-        AnswerCheck { declared: &declared, ledger: &ledger, request, taken: &advance }.run()?;
-        Ok((snapshot, advance))
+        let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
+        AnswerCheck { declared: &declared, ledger: &ledger, request, taken: &advance_answers }.run()?;
+        Ok((snapshot, advance_answers))
     }
 
     /// Saves answered args in the blueprint, and answered secrets in the secret backend.
-    pub(super) async fn save(&self, given: Given) -> Result<(), Error> {
+    pub(super) async fn save(&self, given: Answers) -> Result<(), Error> {
         let (mut secrets, mut args) = (SecretChanges::new(), IndexMap::<_, Map>::new());
         for (key, (field, value)) in given.iter().flat_map(|(key, answers)| answers.iter().map(move |it| (key, it))) {
             if let Some(name) = field.strip_prefix("args.") {

@@ -14,9 +14,9 @@ const GATHER: Duration = Duration::from_millis(15);
 const BACKLOG: usize = 256;
 
 #[derive(Default)]
-pub(super) struct EventLog(Arc<Mutex<Gathered>>);
+pub(super) struct EventLog(Arc<Mutex<FrameBuffer>>);
 
-struct Gathered {
+struct FrameBuffer {
     seq: u64,
     frames: Sender<Arc<Frame>>,
     events: Vec<Event>,
@@ -24,18 +24,18 @@ struct Gathered {
     newest: HashMap<Key, usize>,
 }
 
-impl Default for Gathered {
-    fn default() -> Gathered {
-        Gathered { seq: 0, frames: Sender::new(BACKLOG), events: Vec::new(), newest: HashMap::new() }
+impl Default for FrameBuffer {
+    fn default() -> FrameBuffer {
+        FrameBuffer { seq: 0, frames: Sender::new(BACKLOG), events: Vec::new(), newest: HashMap::new() }
     }
 }
 
 impl EventLog {
     /// The number of the last frame, and all that come after it.
     pub(super) fn subscribe(&self) -> (u64, Receiver<Arc<Frame>>) {
-        let mut gathered = self.0.lock();
-        gathered.send();
-        (gathered.seq, gathered.frames.subscribe())
+        let mut buffer = self.0.lock();
+        buffer.send();
+        (buffer.seq, buffer.frames.subscribe())
     }
 
     pub(super) fn flush(&self) {
@@ -47,22 +47,22 @@ impl EventLog {
     }
 
     pub(super) fn push(&self, event: impl FnOnce() -> Event) {
-        let mut gathered = self.0.lock();
-        if gathered.frames.receiver_count() == 0 {
+        let mut buffer = self.0.lock();
+        if buffer.frames.receiver_count() == 0 {
             return;
         }
-        if gathered.events.is_empty() {
-            let feed = self.0.clone();
+        if buffer.events.is_empty() {
+            let event_log = self.0.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(GATHER).await;
-                feed.lock().send();
+                event_log.lock().send();
             });
         }
-        gathered.add(event());
+        buffer.add(event());
     }
 }
 
-impl Gathered {
+impl FrameBuffer {
     /// An instance's state replaces its previous one in the frame, unless its status or `queued` has changed.
     fn add(&mut self, event: Event) {
         match &event {

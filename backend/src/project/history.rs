@@ -23,7 +23,7 @@ impl ProjectOperator {
             None => state.operations(&self.name, limit, before).await?,
         };
         if let Some(newest) = page.operations.first_mut()
-            && let Some(known) = self.known_better(&newest.id)
+            && let Some(known) = self.operation_in_memory(&newest.id)
         {
             *newest = known;
         }
@@ -47,7 +47,7 @@ impl ProjectOperator {
     }
 
     pub async fn operation(&self, id: &str) -> Result<Operation, Error> {
-        if let Some(known) = self.known_better(id) {
+        if let Some(known) = self.operation_in_memory(id) {
             return Ok(known);
         }
         let unknown = || Error::new(ErrorCode::NotFound, format!("{} has no operation `{id}`", self.name));
@@ -57,7 +57,7 @@ impl ProjectOperator {
     }
 
     /// The operation that this process is running, or whose end it may have failed to record.
-    fn known_better(&self, id: &str) -> Option<Operation> {
+    fn operation_in_memory(&self, id: &str) -> Option<Operation> {
         let live = self.live.lock();
         let own = live.projection.operation().filter(|_| live.own.is_some());
         own.into_iter().chain(&live.unrecorded).find(|operation| operation.id == id).cloned()

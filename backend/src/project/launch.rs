@@ -11,13 +11,13 @@ use wirebay_runner::{Cancel, random_text};
 
 use super::{
     ProjectOperator,
-    live::Own,
-    planning::Prepared,
-    snapshot::{ProjectSnapshot, Stored},
+    live::OwnOperation,
+    planning::PreparedRequest,
+    snapshot::{ProjectSnapshot, StoredState},
 };
 use crate::{
     Error, ErrorCode,
-    executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, Tally},
+    executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
     ledger::{DataKey, Ledger},
     model::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
     ports::state::{Batch, ProjectLease},
@@ -99,7 +99,7 @@ impl ProjectOperator {
     pub(super) async fn open_writer(
         &self,
         lease: Box<dyn ProjectLease>,
-        stored: &mut Stored,
+        stored: &mut StoredState,
         ledger: Ledger,
     ) -> Result<LedgerWriter, Error> {
         if let Some(key) = stored.key.clone()? {
@@ -113,20 +113,25 @@ impl ProjectOperator {
 
     async fn start(
         self: Arc<Self>,
-        prepared: Prepared,
+        prepared: PreparedRequest,
         lease: Box<dyn ProjectLease>,
         preflight: PreflightResult,
         by: Option<String>,
     ) -> Result<Operation, Error> {
         self.services.record_backend_types(false).await?;
-        let Prepared {
-            run_input, ledger, snapshot: ProjectSnapshot { mut stored, .. }, advance, moved_secrets, ..
+        let PreparedRequest {
+            run_input,
+            ledger,
+            snapshot: ProjectSnapshot { mut stored, .. },
+            advance_answers,
+            moved_secrets,
+            ..
         } = prepared;
         let mut ledger = Ledger::clone(&ledger);
         run_input.prepare(&mut ledger);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
-        if !moved_secrets.is_empty() || !advance.is_empty() {
+        if !moved_secrets.is_empty() || !advance_answers.is_empty() {
             // Secrets and args go to backends that the lease does not fence. An empty commit proves that the lease still holds.
             lease.commit(Batch::default()).await?;
         }
@@ -134,7 +139,7 @@ impl ProjectOperator {
         if !moved_secrets.is_empty() {
             self.services.secrets.set(&self.name, moved_secrets).await?;
         }
-        self.save(advance).await?;
+        self.save(advance_answers).await?;
 
         let (operation, cancel, ended) = (new_operation(&run_input, by), Cancel::default(), CancellationToken::new());
         {
@@ -144,12 +149,12 @@ impl ProjectOperator {
             writer.commit().await?;
             let mut live = self.live.lock();
             let (id, cancel, ended) = (operation.id.clone(), cancel.clone(), ended.clone());
-            live.own = Some(Own { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
+            live.own = Some(OwnOperation { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
             live.view.ledger = shown.clone();
             live.begin_own(operation.clone());
         }
         self.services.lock_file.note_operation();
-        let underway = self.monitor.clone().begin(&self.name, &operation, &shown);
+        let monitored = self.monitor.clone().begin(&self.name, &operation, &shown);
         drop(shown);
         if self.closing.is_cancelled() {
             cancel.raise_to(1);
@@ -158,13 +163,13 @@ impl ProjectOperator {
             ApplyContext { writer: writer.clone(), cancel: cancel.clone(), preflight, observer: self.clone() };
         let mut last = operation.clone();
         tokio::spawn(async move {
-            tokio::spawn(self.clone().relay(ended.clone()));
+            tokio::spawn(self.clone().share_progress(ended.clone()));
             let _ended = ended.drop_guard();
-            let mut listeners = JoinSet::from_iter([self.clone().hear_cancels()]);
+            let mut listeners = JoinSet::from_iter([self.clone().watch_cancel_requests()]);
             listeners.spawn(kill_once_lost(lost.clone(), cancel.clone()));
-            let tally = tokio::spawn(run_input.perform(apply_context)).await;
-            conclude(&mut last, tally.ok(), &cancel, writer.failure());
-            self.finish(last, writer, stored, &lost, underway).await;
+            let tally = tokio::spawn(run_input.apply(apply_context)).await;
+            set_final_status(&mut last, tally.ok(), &cancel, writer.failure());
+            self.finish(last, writer, stored, &lost, monitored).await;
             if !lost.is_cancelled() {
                 let operator = self.clone();
                 tokio::spawn(async move { operator.write_removals().await });
@@ -177,7 +182,7 @@ impl ProjectOperator {
     }
 
     /// Other processes ask for a cancel through state.
-    async fn hear_cancels(self: Arc<Self>) {
+    async fn watch_cancel_requests(self: Arc<Self>) {
         let mut versions = self.services.state.watch(&self.name);
         while let Some(version) = versions.next().await {
             if let Some(id) = &version.running {
@@ -196,16 +201,18 @@ impl ProjectOperator {
         &self,
         mut operation: Operation,
         writer: Arc<LedgerWriter>,
-        stored: Stored,
+        stored: StoredState,
         lost: &CancellationToken,
-        underway: Box<dyn MonitoredOperation>,
+        monitored: Box<dyn MonitoredOperation>,
     ) {
         let _turn = self.syncing.lock().await;
         writer.note_operation(&operation);
         let committed = writer.commit().await;
         let ledger = writer.close();
         let stored = match committed {
-            Ok(revision) => Ok(Stored { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored }),
+            Ok(revision) => {
+                Ok(StoredState { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored })
+            }
             Err(error) => {
                 operation.status =
                     if lost.is_cancelled() { OperationStatus::Interrupted } else { OperationStatus::Failed };
@@ -213,7 +220,7 @@ impl ProjectOperator {
                 self.load(Some(&stored)).await
             }
         };
-        underway.end(&operation, stored.as_ref().ok().map(|stored| &*stored.ledger));
+        monitored.end(&operation, stored.as_ref().ok().map(|stored| &*stored.ledger));
         let mut live = self.live.lock();
         live.own = None;
         live.unrecorded = operation.error.is_some().then(|| operation.clone());
@@ -249,7 +256,7 @@ fn new_operation(RunInput { request, selection, .. }: &RunInput, launched_by: Op
     }
 }
 
-fn conclude(operation: &mut Operation, tally: Option<Tally>, cancel: &Cancel, unwritten: Option<Error>) {
+fn set_final_status(operation: &mut Operation, tally: Option<RunState>, cancel: &Cancel, unwritten: Option<Error>) {
     if let Some(tally) = tally {
         (operation.units, operation.notes, operation.error) = (tally.units, tally.notes, tally.error);
     }

@@ -10,8 +10,8 @@ use wirebay_runner::Cancel;
 use super::{
     ProjectOperator,
     impact::SharedImpact,
-    questions::Waiting,
-    snapshot::{Moved, ProjectSnapshot},
+    questions::PendingQuestion,
+    snapshot::{MovedSnapshot, ProjectSnapshot},
     status::StatusProjection,
     view::{Activity, View},
 };
@@ -27,7 +27,7 @@ pub(super) struct LiveState {
     pub projection: StatusProjection,
     /// Computed on first use, and reset whenever the instances' states are recomputed.
     pub impact: SharedImpact,
-    pub own: Option<Own>,
+    pub own: Option<OwnOperation>,
     /// The last operation, if it ended on a fault that may have kept its end out of history.
     pub unrecorded: Option<Operation>,
     /// The id of the newest operation that was announced to watchers.
@@ -39,18 +39,18 @@ pub(super) struct LiveState {
 }
 
 /// The operation that this process is running.
-pub(super) struct Own {
+pub(super) struct OwnOperation {
     pub id: String,
     pub cancel: Cancel,
     /// How many cancel requests came to this process directly, and how many through state.
     pub cancels: [u32; 2],
     pub ended: CancellationToken,
-    pub questions: Vec<Waiting>,
+    pub questions: Vec<PendingQuestion>,
 }
 
 impl LiveState {
     /// Recomputes the state of a unit whose step has ended. A destroyed orphan stays listed until the operation ends.
-    pub(super) fn restate(&mut self, key: &Key, run: &UnitRun) {
+    pub(super) fn recompute_state(&mut self, key: &Key, run: &UnitRun) {
         if !self.view.renamed.is_empty() {
             self.view.follow_renames(self.projection.operation());
         }
@@ -63,9 +63,9 @@ impl LiveState {
     }
 
     /// Recomputes every instance's state, and emits an event for each that has changed.
-    pub(super) fn restate_all(&mut self) {
+    pub(super) fn recompute_all_states(&mut self) {
         let Some(snapshot) = &self.snapshot else { return };
-        let Moved { declared, ledger, .. } = snapshot.moved();
+        let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
         self.view.declared = declared;
         self.impact = SharedImpact::default();
         // While an operation of our own runs, it keeps the view's records up to date, and state is behind.
@@ -110,26 +110,26 @@ impl LiveState {
         queued.into_iter().for_each(|state| self.projection.set(state));
         // An instance was renamed during the preflight.
         if !self.view.renamed.is_empty() {
-            self.restate_all();
+            self.recompute_all_states();
         }
     }
 
     fn begin(&mut self, operation: Operation) {
         self.latest = Some(operation.id.clone());
         self.projection.begin(operation);
-        self.restate_all();
+        self.recompute_all_states();
     }
 
     pub(super) fn end(&mut self, operation: Operation) {
         self.view.activities.clear();
         self.show_questions(Vec::new());
         self.projection.clear_operation();
-        self.restate_all();
+        self.recompute_all_states();
         self.projection.end(operation);
     }
 
     /// Ends the operation that is shown, when another has come after it, or an import has taken it out of history.
-    fn end_overtaken(&mut self, recorded: Option<Operation>) {
+    fn end_superseded(&mut self, recorded: Option<Operation>) {
         let unrecorded = |shown: &Operation| Operation { status: OperationStatus::Interrupted, ..shown.clone() };
         if let Some(operation) = recorded.or_else(|| self.projection.operation().map(unrecorded)) {
             self.end(operation);
@@ -138,7 +138,7 @@ impl LiveState {
 
     /// Emits the starts of units that another process has run since the last sync, so that watchers see each start before its
     /// result.
-    fn recount(&mut self, latest: &Operation) {
+    fn replay_starts(&mut self, latest: &Operation) {
         if self.latest.as_ref() != Some(&latest.id) {
             // An operation that ended long ago was imported, or ran while nobody watched, and is not replayed.
             let is_old = |end| Timestamp::now().duration_since(end) > SignedDuration::from_mins(1);
@@ -159,9 +159,9 @@ impl LiveState {
         latest.units.iter().for_each(|(key, run)| self.projection.note_unit(key, run));
     }
 
-    fn take_in(&mut self, new: ProjectSnapshot, locked: bool, latest: Option<Operation>) {
+    fn apply_snapshot(&mut self, new: ProjectSnapshot, locked: bool, latest: Option<Operation>) {
         if let Some(latest) = latest.as_ref().filter(|_| self.snapshot.is_some()) {
-            self.recount(latest);
+            self.replay_starts(latest);
         }
         let old = self.snapshot.replace(new.clone());
         let differs = |same: &dyn Fn(&ProjectSnapshot) -> bool| old.as_ref().is_none_or(|old| !same(old));
@@ -172,15 +172,15 @@ impl LiveState {
         let graph = differs(&|old| Arc::ptr_eq(&old.graph, &new.graph));
         let problems = new.problems();
         if library {
-            self.projection.tell(Event::Library);
+            self.projection.emit(Event::Library);
         }
         if blueprint || problems != self.projection.problems {
             self.projection.problems.clone_from(&problems);
-            self.projection.tell(Event::Blueprint { problems });
+            self.projection.emit(Event::Blueprint { problems });
         }
         if secrets {
             self.projection.locked = locked;
-            self.projection.tell(Event::Secrets { locked });
+            self.projection.emit(Event::Secrets { locked });
         }
         let due = self.expires.is_some_and(|at| at <= Timestamp::now());
         let followed = latest.is_some_and(|latest| self.follow_other(latest, old.is_none()));
@@ -190,7 +190,7 @@ impl LiveState {
             self.view.declared.blueprint = blueprint.clone();
         }
         if !followed && (library || fault || graph || secrets || records || due) {
-            self.restate_all();
+            self.recompute_all_states();
         }
     }
 
@@ -202,7 +202,7 @@ impl LiveState {
             OperationStatus::Running => {
                 self.view.follow(&latest);
                 if is_shown {
-                    self.restate_all();
+                    self.recompute_all_states();
                 } else {
                     self.begin(latest);
                 }
@@ -241,20 +241,20 @@ impl ProjectOperator {
         };
         let state = &self.services.state;
         let first = if is_own { None } else { Some(state.version(&self.name).await?) };
-        let has_news = first.as_ref().is_some_and(|version| {
+        let has_changed = first.as_ref().is_some_and(|version| {
             is_behind
                 || before.as_ref().map(|it| it.stored.revision) != Some(version.revision)
                 || version.running != shown
         });
         // Read ahead of the records, so that they are at least as new as the operation is said to be.
-        let mut latest = if has_news { state.operations(&self.name, 1, None).await?.operations.pop() } else { None };
-        let version = if has_news { Some(state.version(&self.name).await?) } else { first.clone() };
+        let mut latest = if has_changed { state.operations(&self.name, 1, None).await?.operations.pop() } else { None };
+        let version = if has_changed { Some(state.version(&self.name).await?) } else { first.clone() };
         let snapshot = self.read(before.as_ref(), version.as_ref().map(|version| version.revision)).await?;
         let is_behind = first.is_some_and(|first| first.revision != snapshot.stored.revision);
         if is_behind && let Some(later) = state.operations(&self.name, 1, None).await?.operations.pop() {
             latest = Some(with_starts_of(latest, later));
         }
-        let overtaken = match shown.filter(|id| has_news && latest.as_ref().is_none_or(|latest| latest.id != *id)) {
+        let superseded = match shown.filter(|id| has_changed && latest.as_ref().is_none_or(|latest| latest.id != *id)) {
             Some(id) => Some(state.operation(&self.name, &id).await?),
             None => None,
         };
@@ -264,10 +264,10 @@ impl ProjectOperator {
             || self.services.secrets.is_locked().await;
         let mut live = self.live.lock();
         live.history_is_behind = is_behind;
-        if let Some(recorded) = overtaken {
-            live.end_overtaken(recorded);
+        if let Some(recorded) = superseded {
+            live.end_superseded(recorded);
         }
-        live.take_in(snapshot.clone(), locked, latest);
+        live.apply_snapshot(snapshot.clone(), locked, latest);
         if running
             .is_some_and(|it| it.cancels > 0 && it.running.as_ref() == live.projection.operation().map(|it| &it.id))
         {

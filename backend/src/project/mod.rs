@@ -157,7 +157,7 @@ impl ProjectOperator {
         let changes = changes.into_iter().chain(cluster.iter().map(|cluster| cluster.watch_progress(&self.name)));
         let mut changes = futures::stream::select_all(changes).ready_chunks(1024);
         let operator = self.clone();
-        let mut tasks = JoinSet::from_iter([self.clone().attend()]);
+        let mut tasks = JoinSet::from_iter([self.clone().report_watchers()]);
         tasks.spawn(async move {
             let mut tick = TICK;
             while !matches!(tokio::time::timeout(tick, changes.next()).await, Ok(None)) {
@@ -194,7 +194,7 @@ mod tests {
         let mut frames = operator.watch().await.unwrap();
         let send_frame = || {
             let projection = &operator.live.lock().projection;
-            projection.tell(Event::Library);
+            projection.emit(Event::Library);
             projection.subscribe();
         };
         assert!(matches!(*frames.next().await.unwrap(), Frame::Snapshot { seq: 0, .. }));

@@ -6,14 +6,14 @@ use wirebay_runner::{Mode, OwnerScope};
 
 use super::{
     ProjectOperator,
-    snapshot::{Moved, ProjectSnapshot},
+    snapshot::{MovedSnapshot, ProjectSnapshot},
 };
 use crate::{
     Error, ErrorCode,
     executor::{OtherProjects, PreflightResult, Preview, RunInput},
     ledger::Ledger,
     model::{OperationRequest, OperationType, Plan, ReasonKind},
-    planner::{Given, PlanId, select},
+    planner::{Answers, PlanId, select},
     ports::secret::SecretChanges,
     util::files,
 };
@@ -25,12 +25,12 @@ const RECOVERING: &str = "This workspace has a wirebay.lock and no state, so its
     its mark are taken back.";
 
 /// A validated request, with its selection and the snapshot that it runs on.
-pub(super) struct Prepared {
+pub(super) struct PreparedRequest {
     pub run_input: RunInput,
     pub ledger: Arc<Ledger>,
     pub snapshot: ProjectSnapshot,
     /// Answers given in advance, which are saved at launch.
-    pub advance: Given,
+    pub advance_answers: Answers,
     pub moved_secrets: SecretChanges,
     /// Notes for the plan that would be stale once the operation has ended.
     plan_notes: Vec<String>,
@@ -42,7 +42,7 @@ impl ProjectOperator {
         let request = Arc::new(request);
         let mut plan = loop {
             let prepared = self.prepare(self.sync().await?, request.clone()).await?;
-            let plan = self.review(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
+            let plan = self.make_plan(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
             // A plugin is pinned when it is first used, and a plan's id holds the pins.
             if self.services.library.load().await?.pins == prepared.run_input.declared.library.pins {
                 break plan;
@@ -58,12 +58,12 @@ impl ProjectOperator {
         &self,
         snapshot: ProjectSnapshot,
         request: Arc<OperationRequest>,
-    ) -> Result<Prepared, Error> {
+    ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
         snapshot.require_secrets()?;
-        let snapshot = snapshot.strict();
-        let (answered, advance) = self.with_answers(&snapshot, &request).await?;
-        let Moved { declared, ledger, secret_changes } = answered.moved();
+        let snapshot = snapshot.without_stale_graph();
+        let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
+        let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
         let mut plan_notes = Vec::new();
@@ -78,7 +78,7 @@ impl ProjectOperator {
         let other_projects =
             OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
-        Ok(Prepared { run_input, ledger, snapshot, advance, moved_secrets: secret_changes, plan_notes })
+        Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes })
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.
@@ -86,7 +86,7 @@ impl ProjectOperator {
         Ok(!self.services.lock_file.is_new() && self.services.state.projects().await?.is_empty())
     }
 
-    async fn plan_id(&self, prepared: &Prepared) -> Result<PlanId, Error> {
+    async fn plan_id(&self, prepared: &PreparedRequest) -> Result<PlanId, Error> {
         let owner = &prepared.run_input.owner_scope.owner;
         let key = match &prepared.snapshot.stored.key {
             Ok(Some(key)) => Some(key.fingerprint_key()),
@@ -102,9 +102,9 @@ impl ProjectOperator {
     }
 
     /// Makes a plan, and the preflight result that limits a run to that plan's deletes.
-    async fn review(
+    async fn make_plan(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedRequest,
         inputs: impl Future<Output = Result<PlanId, Error>>,
         mode: Mode,
     ) -> Result<(Plan, PreflightResult), Error> {
@@ -119,23 +119,23 @@ impl ProjectOperator {
     }
 
     /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh needs none.
-    pub(super) async fn preflight(&self, prepared: &Prepared) -> Result<(Option<Plan>, PreflightResult), Error> {
+    pub(super) async fn preflight(&self, prepared: &PreparedRequest) -> Result<(Option<Plan>, PreflightResult), Error> {
         let request = &prepared.run_input.request;
         let Some(id) = &request.plan_id else {
             if request.kind == OperationType::Refresh {
                 return Ok((None, PreflightResult::default()));
             }
-            let (plan, preflight) = self.review(prepared, self.plan_id(prepared), Mode::Preflight).await?;
+            let (plan, preflight) = self.make_plan(prepared, self.plan_id(prepared), Mode::Preflight).await?;
             return Ok((Some(plan), PreflightResult { reviewed: None, ..preflight }));
         };
         let stale = |cause| Error::new(ErrorCode::StalePlan, format!("the plan {id} is stale: {cause}; plan again"));
         let inputs = self.plan_id(prepared).await?;
-        if !inputs.begins(id) {
+        if !inputs.is_prefix_of(id) {
             return Err(stale(
                 "its keys or options were others, or the blueprint, a module, a secret or state has changed since",
             ));
         }
-        let (plan, preflight) = self.review(prepared, async { Ok(inputs) }, Mode::Preflight).await?;
+        let (plan, preflight) = self.make_plan(prepared, async { Ok(inputs) }, Mode::Preflight).await?;
         if plan.id == *id {
             Ok((Some(plan), preflight))
         } else {

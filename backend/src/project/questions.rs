@@ -16,25 +16,25 @@ use crate::{
 const UNWATCHED: Duration = Duration::from_secs(5);
 const CHECK: Duration = Duration::from_millis(250);
 
-pub(super) struct Waiting {
+pub(super) struct PendingQuestion {
     id: String,
     reply: oneshot::Sender<Value>,
 }
 
 /// Closes a question however the wait for it ends.
-struct Open<'a>(&'a ProjectOperator, String);
+struct QuestionGuard<'a>(&'a ProjectOperator, String);
 
-impl Drop for Open<'_> {
+impl Drop for QuestionGuard<'_> {
     fn drop(&mut self) {
         self.0.live.lock().close_question(&self.1);
     }
 }
 
 impl LiveState {
-    fn close_question(&mut self, id: &str) -> Option<Waiting> {
+    fn close_question(&mut self, id: &str) -> Option<PendingQuestion> {
         let waiting = self.own.as_mut()?.questions.extract_if(.., |waiting| waiting.id == id).next()?;
         self.projection.questions.retain(|question| question.id != id);
-        self.projection.tell(Event::QuestionClosed { id: id.to_owned() });
+        self.projection.emit(Event::QuestionClosed { id: id.to_owned() });
         Some(waiting)
     }
 }
@@ -56,10 +56,10 @@ impl ProjectOperator {
 
     async fn reply(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
         let is_own = self.live.lock().own.is_some();
-        if is_own { self.reply_here(question, answer) } else { self.reply_there(question, answer).await }
+        if is_own { self.reply_locally(question, answer) } else { self.forward_reply(question, answer).await }
     }
 
-    pub(super) fn reply_here(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
+    pub(super) fn reply_locally(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
         let mut live = self.live.lock();
         let Some(value) = answer else {
             return live.close_question(question).map(drop).ok_or_else(|| closed(question));
@@ -70,20 +70,24 @@ impl ProjectOperator {
         live.close_question(question).and_then(|waiting| waiting.reply.send(value).ok()).ok_or_else(|| closed(question))
     }
 
-    pub(super) async fn put_question(
+    pub(super) async fn ask_watchers(
         &self,
         key: &Key,
         prompt: Prompt,
         cancel: &Cancel,
     ) -> Result<Value, ProviderError> {
         let failed = |how| ProviderError::Failed(format!("the question \"{}\" {how}", prompt.message));
-        let (open, (reply, answer)) = (Open(self, random_text(12)), oneshot::channel());
+        let (open, (reply, answer)) = (QuestionGuard(self, random_text(12)), oneshot::channel());
         {
             let mut live = self.live.lock();
-            live.own.as_mut().ok_or(ProviderError::Cancelled)?.questions.push(Waiting { id: open.1.clone(), reply });
+            live.own
+                .as_mut()
+                .ok_or(ProviderError::Cancelled)?
+                .questions
+                .push(PendingQuestion { id: open.1.clone(), reply });
             let question = Question { id: open.1.clone(), key: key.clone(), prompt: prompt.clone() };
             live.projection.questions.push(question.clone());
-            live.projection.tell(Event::Question { question });
+            live.projection.emit(Event::Question { question });
         }
         tokio::select! {
             biased;

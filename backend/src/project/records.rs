@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use wirebay_library::{Change, Key, Map, NodeKind, Problem, ValuePath, nearest};
 use wirebay_runner::{Part, ResourceRecord, Slot};
 
-use super::{ProjectOperator, live::LiveState, snapshot::Moved};
+use super::{ProjectOperator, live::LiveState, snapshot::MovedSnapshot};
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
@@ -79,7 +79,7 @@ impl ProjectOperator {
     /// Drops the state of an instance and of all below it, and leaves their objects standing. False if it had none.
     pub async fn forget(&self, key: &str) -> Result<bool, Error> {
         let mut had_state = false;
-        self.amend(key, |_, ledger| {
+        self.change_instance_records(key, |_, ledger| {
             let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
             had_state = !keys.is_empty();
             for key in keys {
@@ -95,25 +95,25 @@ impl ProjectOperator {
     }
 
     /// Changes the ledger of an instance outside any operation, in one commit.
-    pub(super) async fn amend(
+    pub(super) async fn change_instance_records(
         &self,
         key: &str,
         change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.sync().await?.require_secrets()?;
         self.live.lock().require_instance(&self.name, key)?;
-        self.rewrite(change).await
+        self.change_ledger(change).await
     }
 
     /// Changes the ledger in one commit, under a lease of its own.
-    pub(super) async fn rewrite(
+    pub(super) async fn change_ledger(
         &self,
         change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.sync().await?.require_secrets()?;
         let lease = self.lease().await?;
-        let mut snapshot = self.sync().await?.strict();
-        let Moved { declared, ledger, .. } = snapshot.moved();
+        let mut snapshot = self.sync().await?.without_stale_graph();
+        let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
         let mut ledger = Arc::unwrap_or_clone(ledger);
         change(&declared, &mut ledger)?;
         self.open_writer(lease, &mut snapshot.stored, ledger).await?.commit().await?;

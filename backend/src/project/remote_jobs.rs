@@ -34,7 +34,7 @@ impl ProjectOperator {
     /// Stops waiting for the runners of an instance and of all below it. Their open writes are then in doubt.
     /// If none is blocked, it gives up the old halves that wait on former servers and runners, and leaves them standing.
     pub async fn release(&self, key: &str) -> Result<(), Error> {
-        self.amend(key, |_, ledger| {
+        self.change_instance_records(key, |_, ledger| {
             let blocked = ledger.records().filter(|(it, record)| it.is_within(key) && record.blocked_by().is_some());
             let blocked: Vec<Key> = blocked.map(|(it, _)| it.clone()).collect();
             if blocked.is_empty() {
@@ -56,7 +56,7 @@ impl ProjectOperator {
         if entries.is_empty() && !self.remote_job_ids(runner).await?.iter().any(|it| it == id) {
             return Ok(());
         }
-        self.rewrite(|_, ledger| {
+        self.change_ledger(|_, ledger| {
             let found = remote_jobs_of(ledger, runner).find(|(_, it, _)| *it == id);
             let Some((key, recorded)) = found.map(|(key, _, recorded)| (key.clone(), recorded)) else {
                 return Ok(());

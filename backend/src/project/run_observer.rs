@@ -46,16 +46,16 @@ impl RunObserver for ProjectOperator {
         live.show_activity(key);
     }
 
-    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
+    fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
         let mut live = self.live.lock();
-        Arc::make_mut(&mut live.view.ledger).mirror(ledger, key);
+        Arc::make_mut(&mut live.view.ledger).copy_unit_from(ledger, key);
         live.view.activities.remove(key);
-        live.restate(key, run);
+        live.recompute_state(key, run);
         live.projection.note_unit(key, run);
     }
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError> {
-        self.put_question(key, prompt, cancel).await
+        self.ask_watchers(key, prompt, cancel).await
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {

@@ -63,7 +63,7 @@ impl ProjectOperator {
         let component = self.component(key).await?;
         let component =
             component.ok_or_else(|| invalid(format!("{key} is not in the blueprint, or has no known type")))?;
-        self.amend(key, |declared, ledger| {
+        self.change_instance_records(key, |declared, ledger| {
             require_own(declared, &component, key, name)?;
             let key = Key::from(key);
             let is_set =
@@ -107,7 +107,7 @@ impl ProjectOperator {
                 snapshot.stored = stored;
                 snapshot
             });
-            live.restate_all();
+            live.recompute_all_states();
         }
         if let Err(error) = self.sync().await {
             tracing::warn!(project = self.name, "its state cannot be read after locking: {error}");

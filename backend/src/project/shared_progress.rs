@@ -15,9 +15,9 @@ use crate::{
     ports::cluster::Cluster,
 };
 
-const SHOW_EVERY: Duration = Duration::from_millis(100);
+const PUBLISH_EVERY: Duration = Duration::from_millis(100);
 /// How often a server reports that it has watchers, while another server's question is open.
-const ATTEND_EVERY: Duration = Duration::from_secs(1);
+const REPORT_WATCHERS_EVERY: Duration = Duration::from_secs(1);
 /// While a forwarded answer has no result, how often and how many times the question is checked to be still open.
 const REPLY_CHECK_EVERY: Duration = Duration::from_secs(1);
 const REPLY_CHECKS: u32 = 10;
@@ -70,10 +70,10 @@ impl LiveState {
         let before = std::mem::replace(&mut self.projection.questions, open);
         let lacks = |all: &[Question], one: &Question| all.iter().all(|other| other.id != one.id);
         for question in before.iter().filter(|it| lacks(&self.projection.questions, it)) {
-            self.projection.tell(Event::QuestionClosed { id: question.id.clone() });
+            self.projection.emit(Event::QuestionClosed { id: question.id.clone() });
         }
         for question in self.projection.questions.iter().filter(|it| lacks(&before, it)) {
-            self.projection.tell(Event::Question { question: question.clone() });
+            self.projection.emit(Event::Question { question: question.clone() });
         }
     }
 }
@@ -87,14 +87,14 @@ impl ProjectOperator {
     }
 
     /// Shows this process's operation to the other servers, and takes the answers that come through them.
-    pub(super) async fn relay(self: Arc<Self>, ended: CancellationToken) {
+    pub(super) async fn share_progress(self: Arc<Self>, ended: CancellationToken) {
         let Some(cluster) = &self.services.cluster else { return };
         let (mut replies, mut shown) = (cluster.requests(&self.name), String::new());
         while !ended.is_cancelled() {
-            let reply = tokio::time::timeout(SHOW_EVERY, replies.next()).await.ok().flatten();
+            let reply = tokio::time::timeout(PUBLISH_EVERY, replies.next()).await.ok().flatten();
             let reply = reply.and_then(|(sender, reply)| Some((sender, serde_json::from_value(reply).ok()?)));
             let result = reply.map(|(sender, Reply { question, answer })| {
-                (sender, self.reply_here(&question, answer.map(|[value]| value)))
+                (sender, self.reply_locally(&question, answer.map(|[value]| value)))
             });
             // Progress is published before the reply, so that whoever answered finds the question closed on every server.
             self.publish_progress(&**cluster, &mut shown, &ended).await;
@@ -116,14 +116,14 @@ impl ProjectOperator {
     }
 
     /// Hands an answer, or a dismissal, to the server that asks.
-    pub(super) async fn reply_there(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
+    pub(super) async fn forward_reply(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
         let cluster = self.services.cluster.as_ref().ok_or_else(|| closed(question))?;
         let reply = Reply { question: question.to_owned(), answer: answer.map(|value| [value.revealed()]) };
-        let holder = self.asker(question).await?;
+        let holder = self.asking_server(question).await?;
         let silence = async {
             for _ in 0..REPLY_CHECKS {
                 sleep(REPLY_CHECK_EVERY).await;
-                self.asker(question).await?;
+                self.asking_server(question).await?;
             }
             let message = format!("the server that runs the operation on {} does not answer; try again", self.name);
             Err(Error::new(ErrorCode::Unavailable, message))
@@ -136,14 +136,14 @@ impl ProjectOperator {
         }
     }
 
-    async fn asker(&self, question: &str) -> Result<String, Error> {
+    async fn asking_server(&self, question: &str) -> Result<String, Error> {
         let asking =
             self.others_progress().await?.filter(|(_, it)| it.questions.iter().any(|open| open.id == question));
         asking.map(|(holder, _)| holder).ok_or_else(|| closed(question))
     }
 
     /// Reports this server's watchers to the cluster, so that another server's questions stay open for them.
-    pub(super) async fn attend(self: Arc<Self>) {
+    pub(super) async fn report_watchers(self: Arc<Self>) {
         let Some(cluster) = &self.services.cluster else { return };
         loop {
             let is_asked = {
@@ -153,7 +153,7 @@ impl ProjectOperator {
             if is_asked && let Err(error) = cluster.note_watcher(&self.name).await {
                 tracing::warn!("{error}");
             }
-            sleep(ATTEND_EVERY).await;
+            sleep(REPORT_WATCHERS_EVERY).await;
         }
     }
 

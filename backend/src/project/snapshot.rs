@@ -23,12 +23,12 @@ pub(crate) struct ProjectSnapshot {
     /// The graph before the `movedFrom` fields that have been applied were cleared.
     expanded: Arc<Graph>,
     pub secrets: Result<Arc<ProjectSecrets>, Error>,
-    pub stored: Stored,
+    pub stored: StoredState,
     pub environment: Arc<Environment>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Stored {
+pub(crate) struct StoredState {
     pub revision: u64,
     /// `None` until the project's first operation. With an error, the ledger's secrets are not known.
     pub key: Result<Option<Arc<DataKey>>, Error>,
@@ -37,7 +37,7 @@ pub(crate) struct Stored {
 }
 
 /// A snapshot with every `movedFrom` followed.
-pub(super) struct Moved {
+pub(super) struct MovedSnapshot {
     pub declared: Declared,
     pub ledger: Arc<Ledger>,
     /// The changes that store the secrets under their new keys.
@@ -94,7 +94,7 @@ impl ProjectSnapshot {
     }
 
     /// Follows every `movedFrom`. An operation calls [`ProjectSnapshot::without_stale_graph`] first.
-    pub(super) fn moved(&self) -> Moved {
+    pub(super) fn moved(&self) -> MovedSnapshot {
         let moves = Moves::of(&self.graph, &self.stored.ledger);
         let mut secrets = self.secrets.clone().ok().filter(|_| self.stored.key.is_ok());
         let mut secret_changes = SecretChanges::new();
@@ -103,7 +103,7 @@ impl ProjectSnapshot {
         }
         let (graph, environment) = (self.graph.clone(), self.environment.clone());
         let (blueprint, library) = (self.blueprint.clone().unwrap_or_default(), self.library.clone());
-        Moved {
+        MovedSnapshot {
             declared: Declared { graph, blueprint, library, fault: self.blueprint.clone().err(), secrets, environment },
             ledger: moves.ledger(&self.stored.ledger).map_or_else(|| self.stored.ledger.clone(), Arc::new),
             secret_changes,
@@ -111,7 +111,7 @@ impl ProjectSnapshot {
     }
 
     /// Drops the graph if the blueprint is broken. An operation must not depend on what this process happened to see earlier.
-    pub(super) fn strict(self) -> ProjectSnapshot {
+    pub(super) fn without_stale_graph(self) -> ProjectSnapshot {
         if self.blueprint.is_ok() { self } else { ProjectSnapshot { graph: Arc::default(), ..self } }
     }
 }
@@ -178,13 +178,13 @@ impl ProjectOperator {
         Ok((library, blueprint, graph))
     }
 
-    async fn read_stored(&self, before: Option<&Stored>, revision: Option<u64>) -> Result<Stored, Error> {
+    async fn read_stored(&self, before: Option<&StoredState>, revision: Option<u64>) -> Result<StoredState, Error> {
         Ok(match before {
             Some(stored) if revision.is_none() => stored.clone(),
             Some(stored) if revision == Some(stored.revision) => match self.open_key(&stored.wrapped_key, stored).await
             {
                 Ok(_) if stored.key.is_err() => self.load(Some(stored)).await?,
-                key => Stored { key, ..stored.clone() },
+                key => StoredState { key, ..stored.clone() },
             },
             stored => self.load(stored).await?,
         })
@@ -203,7 +203,7 @@ impl ProjectOperator {
         files::blocking(move || Ok(backend.is_current(&graph))).await
     }
 
-    async fn open_key(&self, wrapped: &Option<String>, before: &Stored) -> Result<Option<Arc<DataKey>>, Error> {
+    async fn open_key(&self, wrapped: &Option<String>, before: &StoredState) -> Result<Option<Arc<DataKey>>, Error> {
         match wrapped {
             _ if before.key.is_ok() && before.wrapped_key == *wrapped => before.key.clone(),
             None => Ok(None),
@@ -211,13 +211,13 @@ impl ProjectOperator {
         }
     }
 
-    pub(super) async fn load(&self, before: Option<&Stored>) -> Result<Stored, Error> {
+    pub(super) async fn load(&self, before: Option<&StoredState>) -> Result<StoredState, Error> {
         let snapshot = self.services.state.load(&self.name).await?;
-        let nothing = Stored { revision: 0, key: Ok(None), wrapped_key: None, ledger: Arc::default() };
+        let nothing = StoredState { revision: 0, key: Ok(None), wrapped_key: None, ledger: Arc::default() };
         let key = self.open_key(&snapshot.data_key, before.unwrap_or(&nothing)).await;
         let seal: Arc<dyn Seal> = if let Ok(Some(key)) = &key { key.clone() } else { Arc::new(Keyless) };
         let (name, rows) = (self.name.clone(), snapshot.rows);
         let ledger = files::blocking(move || Ledger::from_rows(&name, &rows, seal)).await?;
-        Ok(Stored { revision: snapshot.revision, key, wrapped_key: snapshot.data_key, ledger: Arc::new(ledger) })
+        Ok(StoredState { revision: snapshot.revision, key, wrapped_key: snapshot.data_key, ledger: Arc::new(ledger) })
     }
 }

@@ -21,13 +21,13 @@ pub(super) struct StatusProjection {
     pub locked: bool,
     operation: Option<Operation>,
     states: BTreeMap<Key, InstanceState>,
-    sums: HashMap<Key, Sum>,
-    feed: EventLog,
+    child_totals: HashMap<Key, ChildTotals>,
+    event_log: EventLog,
 }
 
 /// Totals over all the units below a composite.
 #[derive(Default)]
-struct Sum {
+struct ChildTotals {
     statuses: HashMap<Status, usize>,
     resources: usize,
     total_resources: usize,
@@ -49,7 +49,7 @@ fn reason_about(units: &BTreeSet<Key>, kind: ReasonKind, [one, several]: [&str; 
     Some(Reason::new(kind, format!("{} {verb}", listed(&names))).involving(first))
 }
 
-impl Sum {
+impl ChildTotals {
     fn add(&mut self, unit: &InstanceState) {
         *self.statuses.entry(unit.status).or_default() += 1;
         self.resources += unit.resources;
@@ -75,7 +75,7 @@ impl Sum {
         self.may_be_outdated -= usize::from(unit.may_be_outdated);
     }
 
-    fn onto(&self, composite: &InstanceState, before: Option<Status>) -> InstanceState {
+    fn apply_to(&self, composite: &InstanceState, before: Option<Status>) -> InstanceState {
         const BUSY: [Status; 3] = [Status::Destroying, Status::Updating, Status::Refreshing];
         let has = |status: &Status| self.statuses.get(status).is_some_and(|count| *count > 0);
         // A composite stays busy between one child's step and the next.
@@ -125,21 +125,21 @@ impl StatusProjection {
     }
 
     pub(super) fn units(&self) -> impl Iterator<Item = &InstanceState> {
-        self.instances().filter(|state| !self.sums.contains_key(&state.key))
+        self.instances().filter(|state| !self.child_totals.contains_key(&state.key))
     }
 
     /// A snapshot, and the frames that follow it.
     pub(super) fn subscribe(&self) -> (Arc<Frame>, Receiver<Arc<Frame>>) {
-        let (seq, frames) = self.feed.subscribe();
+        let (seq, frames) = self.event_log.subscribe();
         (Arc::new(Frame::Snapshot { seq, state: Box::new(self.state()) }), frames)
     }
 
     pub(super) fn is_watched(&self) -> bool {
-        self.feed.is_watched()
+        self.event_log.is_watched()
     }
 
-    pub(super) fn tell(&self, event: Event) {
-        self.feed.push(|| event);
+    pub(super) fn emit(&self, event: Event) {
+        self.event_log.push(|| event);
     }
 
     pub(super) fn operation(&self) -> Option<&Operation> {
@@ -147,13 +147,13 @@ impl StatusProjection {
     }
 
     pub(super) fn begin(&mut self, operation: Operation) {
-        self.feed.push(|| Event::Operation { operation: operation.clone() });
+        self.event_log.push(|| Event::Operation { operation: operation.clone() });
         self.operation = Some(operation);
     }
 
     pub(super) fn note_cancel(&mut self) {
         if self.operation.as_mut().is_some_and(|operation| !std::mem::replace(&mut operation.cancelling, true)) {
-            self.tell(Event::Cancelling);
+            self.emit(Event::Cancelling);
         }
     }
 
@@ -163,8 +163,8 @@ impl StatusProjection {
 
     /// Emits the operation's end without delay, since a command or a shutdown is waiting for it.
     pub(super) fn end(&self, operation: Operation) {
-        self.tell(Event::Operation { operation });
-        self.feed.flush();
+        self.emit(Event::Operation { operation });
+        self.event_log.flush();
     }
 
     /// Stores a unit's run, and emits its outcome once it has one.
@@ -172,7 +172,7 @@ impl StatusProjection {
         let Some(operation) = &mut self.operation else { return };
         let before = operation.units.insert(key.clone(), run.clone()).and_then(|before| before.outcome);
         if let Some(outcome) = run.outcome.filter(|outcome| before != Some(*outcome)) {
-            self.tell(Event::Unit { key: key.clone(), outcome, effect: run.effect });
+            self.emit(Event::Unit { key: key.clone(), outcome, effect: run.effect });
         }
     }
 
@@ -181,35 +181,38 @@ impl StatusProjection {
         let Some(old) = self.states.get(&state.key).filter(|old| **old != state).cloned() else { return };
         self.put(state.clone());
         for above in state.key.lineage().skip(1) {
-            let (Some(sum), Some(composite)) = (self.sums.get_mut(above), self.states.get(above)) else { continue };
+            let (Some(sum), Some(composite)) = (self.child_totals.get_mut(above), self.states.get(above)) else {
+                continue;
+            };
             sum.remove(&old);
             sum.add(&state);
-            let composite = sum.onto(composite, Some(composite.status));
+            let composite = sum.apply_to(composite, Some(composite.status));
             self.put(composite);
         }
     }
 
     pub(super) fn replace_all(&mut self, composites: BTreeMap<Key, InstanceState>, units: Vec<InstanceState>) {
-        self.sums = composites.keys().map(|key| (key.clone(), Sum::default())).collect();
+        self.child_totals = composites.keys().map(|key| (key.clone(), ChildTotals::default())).collect();
         for unit in &units {
             unit.key
                 .lineage()
                 .skip(1)
-                .for_each(|above| self.sums.get_mut(above).into_iter().for_each(|sum| sum.add(unit)));
+                .for_each(|above| self.child_totals.get_mut(above).into_iter().for_each(|sum| sum.add(unit)));
         }
         let summed = composites.values().map(|composite| {
-            self.sums[&composite.key].onto(composite, self.states.get(&composite.key).map(|before| before.status))
+            self.child_totals[&composite.key]
+                .apply_to(composite, self.states.get(&composite.key).map(|before| before.status))
         });
         let states: BTreeMap<_, _> = units.into_iter().chain(summed).map(|state| (state.key.clone(), state)).collect();
         for (key, _) in self.states.extract_if(.., |key, _| !states.contains_key(key)) {
-            self.feed.push(|| Event::Removed { key });
+            self.event_log.push(|| Event::Removed { key });
         }
         states.into_values().for_each(|state| self.put(state));
     }
 
     fn put(&mut self, state: InstanceState) {
         if self.states.get(&state.key) != Some(&state) {
-            self.feed.push(|| Event::Instance { state: state.clone() });
+            self.event_log.push(|| Event::Instance { state: state.clone() });
             self.states.insert(state.key.clone(), state);
         }
     }

@@ -8,7 +8,7 @@ use crate::{
     executor::{ASK, unused_answer},
     ledger::Ledger,
     model::{OperationRequest, OperationType},
-    planner::{Declared, Given, missing_args},
+    planner::{Answers, Declared, missing_args},
 };
 
 pub(super) struct AnswerCheck<'a> {
@@ -16,7 +16,7 @@ pub(super) struct AnswerCheck<'a> {
     pub ledger: &'a Ledger,
     pub request: &'a OperationRequest,
     /// The answers that fill in a missing value.
-    pub taken: &'a Given,
+    pub taken: &'a Answers,
 }
 
 /// Why an answer would be ignored, and what to do instead. It shows no value, which may be secret.

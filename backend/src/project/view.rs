@@ -13,7 +13,7 @@ use super::{placement::placement, renamed::RenamedUnits};
 use crate::{
     ledger::Ledger,
     model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
-    planner::{Declared, Given, Standing, record_reasons},
+    planner::{Answers, DeclarationStatus, Declared, record_reasons},
 };
 
 #[derive(Default)]
@@ -129,7 +129,7 @@ impl View {
             _ => return None,
         };
         if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
-            let (reasons, desired) = self.declared.assess(self.records(), node, unit, &Given::new());
+            let (reasons, desired) = self.declared.check_outdated(self.records(), node, unit, &Answers::new());
             let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
             state.may_be_outdated =
                 reasons.is_empty() && compared.any(|resolved| self.declared.cannot_compare(resolved));
@@ -177,15 +177,15 @@ impl View {
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
         state.show.clone_from(&record.head.show);
-        match self.declared.standing(&state.key, record) {
-            Standing::Declared => {}
-            Standing::Retyped { key, .. } if key == state.key => {}
-            Standing::Retyped { .. } | Standing::Unaccounted => state.outdated = record_reasons(record),
-            Standing::Dropped => {
+        match self.declared.declaration_status(&state.key, record) {
+            DeclarationStatus::Declared => {}
+            DeclarationStatus::Retyped { key, .. } if key == state.key => {}
+            DeclarationStatus::Retyped { .. } | DeclarationStatus::Unknown => state.outdated = record_reasons(record),
+            DeclarationStatus::Dropped => {
                 state.orphaned = true;
                 state.outdated = vec![Reason::new(ReasonKind::Removed, "its composite no longer has it")];
             }
-            Standing::Orphan => state.orphaned = true,
+            DeclarationStatus::Orphan => state.orphaned = true,
         }
     }
 

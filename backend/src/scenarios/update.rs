@@ -177,8 +177,8 @@ async fn a_changed_definition_or_file_makes_a_unit_outdated() {
     let mut lab = Lab::new("").await;
     let module = "version: 1\ncomponents:\n  my.page:\n    resources:\n      file:\n        type: fs.file\n        \
                   with: {path: out/page, content: '${{ file(\"page.txt\") }}'}\n";
-    lab.write("library/my/module.yaml", module);
     lab.write("library/my/page.txt", "one");
+    lab.write("library/my/module.yaml", module);
     lab.set("page", json!({"type": "my.page"}));
     lab.deploy().await;
 

@@ -3,18 +3,18 @@
 //! Each seed is one simulation. `SIMULATION_SEEDS=FIRST..LAST` overrides the default seeds.
 
 pub(crate) mod backends;
-mod design;
-mod dice;
+mod blueprint;
 mod provider;
+mod rng;
 mod world;
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
 use self::{
     backends::{MemoryState, MemoryWorkspace},
-    design::Design,
-    dice::Dice,
-    world::{Shared, World},
+    blueprint::RandomBlueprint,
+    rng::SeededRng,
+    world::{SharedWorld, World},
 };
 use crate::{
     OperatorManager, ProjectOperator, Services, Settings,
@@ -25,45 +25,45 @@ use crate::{
 use wirebay_library::{Key, Library, ProblemKind};
 use wirebay_runner::Environment;
 
-const USUAL_SEEDS: &str = "0..100";
+const DEFAULT_SEEDS: &str = "0..100";
 const STEPS: usize = 14;
 
 thread_local! {
     /// The world of the simulation that runs on this thread.
-    static WORLD: RefCell<Option<Shared>> = const { RefCell::new(None) };
+    static WORLD: RefCell<Option<SharedWorld>> = const { RefCell::new(None) };
 }
 
 /// Called after every entry of a real run: the process could die here, with the journal durable up to this entry.
 pub(crate) fn after_entry(ledger: &Ledger) {
-    WORLD.with_borrow(|world| world.iter().for_each(|world| world.lock().audit(ledger)));
+    WORLD.with_borrow(|world| world.iter().for_each(|world| world.lock().check_invariants(ledger)));
 }
 
-struct History {
-    dice: Dice,
-    design: Design,
-    world: Shared,
+struct Simulation {
+    rng: SeededRng,
+    blueprint: RandomBlueprint,
+    world: SharedWorld,
     store: Arc<MemoryState>,
     workspace: Arc<MemoryWorkspace>,
     services: Services,
     operator: Arc<ProjectOperator>,
 }
 
-impl History {
-    async fn new(seed: u64, settings: &Settings, library: Arc<Library>) -> History {
-        let mut dice = Dice::new(seed);
-        let world = World::shared(Dice::new(!seed));
+impl Simulation {
+    async fn new(seed: u64, settings: &Settings, library: Arc<Library>) -> Simulation {
+        let mut rng = SeededRng::new(seed);
+        let world = World::shared(SeededRng::new(!seed));
         WORLD.set(Some(world.clone()));
         let (store, workspace) =
             (Arc::new(MemoryState::with_hook(world.clone())), Arc::new(MemoryWorkspace::new(library)));
         let mut services = Services::with_state(settings, store.clone()).await.unwrap();
         (services.library, services.projects, services.secrets) =
             (workspace.clone(), workspace.clone(), workspace.clone());
-        let places = [1, 2, 32][dice.below(3)];
+        let places = [1, 2, 32][rng.below(3)];
         services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), places));
-        let design = Design::random(&mut dice);
-        workspace.set_blueprint(&design.yaml());
+        let blueprint = RandomBlueprint::random(&mut rng);
+        workspace.set_blueprint(&blueprint.yaml());
         let operator = OperatorManager::new(services.clone()).project("p").await.unwrap();
-        History { dice, design, world, store, workspace, services, operator }
+        Simulation { rng, blueprint, world, store, workspace, services, operator }
     }
 
     /// A new process: all that it knows is what state holds.
@@ -71,7 +71,7 @@ impl History {
         {
             let world = &mut *self.world.lock();
             // The process may have died before it could record that a create had failed.
-            world.objects.values_mut().for_each(|thing| thing.is_half_made &= !world.dead);
+            world.objects.values_mut().for_each(|object| object.is_half_made &= !world.dead);
             world.dead = false;
         }
         self.operator = OperatorManager::new(self.services.clone()).project("p").await.unwrap();
@@ -81,28 +81,28 @@ impl History {
     fn require(&self, holds: bool, what: impl FnOnce() -> String) {
         let mut world = self.world.lock();
         if !holds {
-            world.complain(what());
+            world.report_violation(what());
         }
-        assert!(world.complaints.is_empty(), "{:#?}\nafter:\n{}", world.complaints, world.story.join("\n"));
+        assert!(world.violations.is_empty(), "{:#?}\nafter:\n{}", world.violations, world.trace.join("\n"));
     }
 
     fn random_request(&mut self) -> OperationRequest {
         use OperationType::{Destroy, Recreate, Refresh, Update};
-        let dice = &mut self.dice;
+        let rng = &mut self.rng;
         let mut request =
-            OperationRequest::new([Update, Update, Update, Update, Destroy, Recreate, Refresh][dice.below(7)]);
-        if dice.percent(50) {
-            request.instance_ids.extend(self.design.any_id(dice).map(Key::from));
+            OperationRequest::new([Update, Update, Update, Update, Destroy, Recreate, Refresh][rng.below(7)]);
+        if rng.percent(50) {
+            request.instance_ids.extend(self.blueprint.any_id(rng).map(Key::from));
         }
         request.options = OperationOptions {
             all: true,
-            dependents: dice.percent(20),
-            refresh: dice.percent(30),
-            force: dice.percent(10),
-            prune: dice.percent(40),
-            no_delete: dice.percent(8),
-            adopt: dice.percent(15),
-            recover: dice.percent(20),
+            dependents: rng.percent(20),
+            refresh: rng.percent(30),
+            force: rng.percent(10),
+            prune: rng.percent(40),
+            no_delete: rng.percent(8),
+            adopt: rng.percent(15),
+            recover: rng.percent(20),
             ..OperationOptions::default()
         };
         request
@@ -116,7 +116,7 @@ impl History {
         let launched = match self.operator.launch(request).await {
             Ok(launched) => launched,
             Err(error) => {
-                self.world.lock().story.push(format!("  refused: {error}"));
+                self.world.lock().trace.push(format!("  refused: {error}"));
                 let untouched = self.world.lock().written.is_empty();
                 self.require(untouched, || "a refused operation wrote".to_owned());
                 return None;
@@ -129,7 +129,7 @@ impl History {
             let mut world = self.world.lock();
             world.cancel = None;
             let errors = ended.units.iter().filter_map(|(key, run)| Some(format!("  {key}: {}", run.error.as_ref()?)));
-            world.story.extend(errors.chain([format!("  {:?} {:?}", ended.status, ended.error)]));
+            world.trace.extend(errors.chain([format!("  {:?} {:?}", ended.status, ended.error)]));
             (world.deleted, world.dead)
         };
         // Only what makes way for a delete-first replacement goes before its users have moved off, and the plan says so.
@@ -160,7 +160,7 @@ impl History {
             for name in resources.iter().filter(|it| !it.retired).filter_map(|it| it.settings.get("name")?.as_str()) {
                 let has_it = {
                     let world = self.world.lock();
-                    world.objects.get(name).map_or(world.removed.contains(name), |thing| !thing.is_half_made)
+                    world.objects.get(name).map_or(world.removed.contains(name), |object| !object.is_half_made)
                 };
                 self.require(has_it, || format!("{key} reads created, and {name} is missing or half made"));
             }
@@ -176,7 +176,7 @@ impl History {
         let after = (self.store.revision(), self.world.lock().objects.clone());
         self.require(before == after, || "a plan changed something".to_owned());
         let Ok(plan) = plan else { return };
-        if self.dice.percent(50) {
+        if self.rng.percent(50) {
             self.restart().await;
         }
         request.plan_id = Some(plan.id.clone());
@@ -201,31 +201,31 @@ impl History {
     }
 
     async fn step(&mut self) {
-        for _ in 0..self.dice.below(3) {
-            let edit = self.design.edit(&mut self.dice);
-            self.world.lock().story.push(edit);
+        for _ in 0..self.rng.below(3) {
+            let edit = self.blueprint.edit(&mut self.rng);
+            self.world.lock().trace.push(edit);
         }
-        self.workspace.set_blueprint(&self.design.yaml());
-        if self.dice.percent(15) {
+        self.workspace.set_blueprint(&self.blueprint.yaml());
+        if self.rng.percent(15) {
             self.world.lock().tamper();
         }
-        if self.dice.percent(10) {
-            self.world.lock().intrude(self.design.names());
+        if self.rng.percent(10) {
+            self.world.lock().create_foreign_object(self.blueprint.names());
         }
-        if self.dice.percent(3) {
+        if self.rng.percent(3) {
             self.store.clear();
             self.world.lock().lose_state();
             self.restart().await;
         }
         let request = self.random_request();
-        if self.dice.percent(35) {
+        if self.rng.percent(35) {
             self.operate_as_planned(request).await;
         } else {
-            self.world.lock().trouble = [0, 4, 15][self.dice.below(3)];
+            self.world.lock().fault_percent = [0, 4, 15][self.rng.below(3)];
             self.operate(request).await;
-            self.world.lock().trouble = 0;
+            self.world.lock().fault_percent = 0;
         }
-        if self.world.lock().dead || self.dice.percent(15) {
+        if self.world.lock().dead || self.rng.percent(15) {
             self.restart().await;
         }
         let state = self.operator.state().await.unwrap();
@@ -265,10 +265,10 @@ impl History {
             }
         }
         let objects = self.world.lock().ours();
-        let real: BTreeSet<_> = objects.into_iter().map(|(name, thing)| [name, thing.value, thing.id]).collect();
+        let real: BTreeSet<_> = objects.into_iter().map(|(name, object)| [name, object.value, object.id]).collect();
         self.require(recorded == real, || format!("recorded {recorded:#?}, and real {real:#?}"));
         let names: BTreeSet<_> = real.into_iter().map(|[name, ..]| name).collect();
-        self.require(names == self.design.names(), || format!("{names:?} exist, not {:?}", self.design.names()));
+        self.require(names == self.blueprint.names(), || format!("{names:?} exist, not {:?}", self.blueprint.names()));
         let plan = self.operator.plan(with(OperationType::Update, clean)).await.unwrap();
         self.require(plan.steps.is_empty(), || format!("still to do: {}", serde_json::json!(plan)));
 
@@ -282,27 +282,30 @@ impl History {
 }
 
 #[tokio::test]
-async fn no_history_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
+async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();
-    let types = provider::providers(&World::shared(Dice::new(0))).resource_types();
+    let types = provider::providers(&World::shared(SeededRng::new(0))).resource_types();
     let library = Arc::new(Library::load(folder.path(), &[folder.path().to_owned()], &types));
     assert_eq!(library.problems, []);
     let settings = Settings::from_variables(folder.path(), []).unwrap();
 
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| USUAL_SEEDS.to_owned());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| DEFAULT_SEEDS.to_owned());
     let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
-    let (mut troubles, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    let (mut faults_seen, mut seen) = (BTreeSet::new(), BTreeSet::new());
     for seed in first.parse().unwrap()..last.parse().unwrap() {
-        let mut history = History::new(seed, &settings, library.clone()).await;
-        history.world.lock().story.push(format!("seed {seed}\n{}", history.design.yaml()));
+        let mut simulation = Simulation::new(seed, &settings, library.clone()).await;
+        simulation.world.lock().trace.push(format!("seed {seed}\n{}", simulation.blueprint.yaml()));
         for _ in 0..STEPS {
-            history.step().await;
+            simulation.step().await;
         }
-        history.end().await;
-        troubles.append(&mut history.world.lock().troubles);
-        seen.append(&mut history.world.lock().seen);
+        simulation.end().await;
+        faults_seen.append(&mut simulation.world.lock().faults_seen);
+        seen.append(&mut simulation.world.lock().seen);
     }
-    assert!(troubles.len() == world::Trouble::ALL.len() || seeds != USUAL_SEEDS, "only {troubles:?} ever happened");
-    assert!(seen.iter().eq(&["adopted", "recovered", "vanished"]) || seeds != USUAL_SEEDS, "only {seen:?}");
+    assert!(
+        faults_seen.len() == world::Fault::ALL.len() || seeds != DEFAULT_SEEDS,
+        "only {faults_seen:?} ever happened"
+    );
+    assert!(seen.iter().eq(&["adopted", "recovered", "vanished"]) || seeds != DEFAULT_SEEDS, "only {seen:?}");
 }

@@ -6,9 +6,9 @@ use wirebay_runner::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, Providers,
 };
 
-use super::world::{Shared, Thing, Trouble, World, call};
+use super::world::{FakeObject, Fault, SharedWorld, World, call};
 
-pub(super) fn providers(world: &Shared) -> Providers {
+pub(super) fn providers(world: &SharedWorld) -> Providers {
     const fn attribute(name: &'static str) -> Attribute {
         Attribute { name, required: false, literal: false }
     }
@@ -18,14 +18,14 @@ pub(super) fn providers(world: &Shared) -> Providers {
     types.into_iter().fold(Providers::built_in(), |providers, (name, nature)| {
         providers.with(
             ResourceType { name, attributes: &ATTRIBUTES, results: &["id"] },
-            Fake { world: world.clone(), nature, is_box: name == "sim.box" },
+            FakeProvider { world: world.clone(), nature, is_box: name == "sim.box" },
         )
     })
 }
 
 /// The marked kind can stand beside its replacement. The others are deleted first.
-struct Fake {
-    world: Shared,
+struct FakeProvider {
+    world: SharedWorld,
     nature: Nature,
     is_box: bool,
 }
@@ -34,23 +34,23 @@ fn text(settings: &Map, name: &str) -> String {
     settings.get(name).and_then(Value::as_text).unwrap_or_default().into_owned()
 }
 
-fn described(thing: &Thing) -> Object {
-    let results = [("id", &thing.id), ("shape", &thing.shape), ("inside", &thing.inside)];
+fn described(object: &FakeObject) -> Object {
+    let results = [("id", &object.id), ("shape", &object.shape), ("inside", &object.inside)];
     let results = results.into_iter().map(|(name, text)| (name.to_owned(), text.as_str().into())).collect();
-    Object { results, private: Value::secret(thing.value.as_str()), ..Object::default() }
+    Object { results, private: Value::secret(object.value.as_str()), ..Object::default() }
 }
 
 impl World {
     fn note_write(&mut self, what: &str, name: &str) {
         self.written.insert(what.to_owned());
-        if !self.durable.contains(name) || self.strangers.contains(name) {
-            self.complain(format!("{name} is written before its intent is durable"));
+        if !self.durable.contains(name) || self.foreign.contains(name) {
+            self.report_violation(format!("{name} is written before its intent is durable"));
         }
     }
 }
 
 #[async_trait]
-impl Provider for Fake {
+impl Provider for FakeProvider {
     fn nature(&self) -> Nature {
         self.nature
     }
@@ -74,16 +74,16 @@ impl Provider for Fake {
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
         let name = text(settings, "name");
-        let Some(thing) =
+        let Some(object) =
             call(&self.world, format!("read {name}"), |world, _| world.objects.get(&name).cloned()).await?
         else {
             return Ok(Observation::Gone);
         };
-        let owner = thing
+        let owner = object
             .mark
             .as_ref()
             .map_or(Owner::Unmarked, |mark| if mark == cx.mark { Owner::Us } else { Owner::Another });
-        let found = described(&thing);
+        let found = described(&object);
         let drifted = recorded.filter(|recorded| recorded.private != found.private);
         let drift = drifted.map(|recorded| Change::of("value", recorded.private.clone(), found.private.clone()));
         Ok(Observation::Found { object: recorded.cloned().unwrap_or(found), owner, drift: drift.into_iter().collect() })
@@ -123,16 +123,16 @@ impl Provider for Fake {
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let name = text(desired, "name");
         let [value, uses, shape, inside] = ["value", "uses", "shape", "inside"].map(|name| text(desired, name));
-        let write = |world: &mut World, trouble| {
+        let write = |world: &mut World, fault| {
             if !inside.is_empty() && !world.objects.contains_key(&inside) {
                 return Err(ProviderError::Failed(format!("there is no {inside}")));
             }
             world.note_write(cx.mark.splitn(4, '/').last().unwrap_or_default(), &name);
             if prior.is_some() != world.objects.contains_key(&name) || desired.values().any(Value::has_unknown) {
-                world.complain(format!("{name} is made twice, or written without a look or from an unknown"));
+                world.report_violation(format!("{name} is made twice, or written without a look or from an unknown"));
             }
             world.ids += 1;
-            let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |thing| thing.id.clone());
+            let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |object| object.id.clone());
             let mark = (self.nature == Nature::Marked).then(|| cx.mark.to_owned());
             // Users of an adopted object were wired to its former unit, so its new unit's delete need not wait for them.
             if world.objects.get(&name).is_some_and(|before| before.mark != mark) {
@@ -140,13 +140,13 @@ impl Provider for Fake {
             }
             let is_half_made = match world.objects.get(&name) {
                 Some(before) => before.is_half_made,
-                None => self.is_box && trouble == Some(Trouble::FailsAfter),
+                None => self.is_box && fault == Some(Fault::FailsAfter),
             };
-            let thing = Thing { id, value, uses, mark, shape, inside, is_half_made };
-            world.objects.insert(name.clone(), thing.clone());
+            let object = FakeObject { id, value, uses, mark, shape, inside, is_half_made };
+            world.objects.insert(name.clone(), object.clone());
             world.used.insert(name.clone());
             world.removed.remove(&name);
-            Ok(described(&thing))
+            Ok(described(&object))
         };
         Ok(call(&self.world, format!("write {name}"), write).await??)
     }

@@ -8,13 +8,13 @@ use std::{
 use parking_lot::Mutex;
 use wirebay_runner::ProviderError;
 
-use super::{backends::CommitHook, dice::Dice};
+use super::{backends::CommitHook, rng::SeededRng};
 use crate::{Error, ErrorCode, ledger::Ledger, model::OperationOptions, ports::state::Snapshot};
 
-pub(super) type Shared = Arc<Mutex<World>>;
+pub(super) type SharedWorld = Arc<Mutex<World>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Thing {
+pub(super) struct FakeObject {
     pub id: String,
     pub value: String,
     /// The tokens that it was last given.
@@ -28,7 +28,7 @@ pub(super) struct Thing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Trouble {
+pub(super) enum Fault {
     FailsBefore,
     FailsAfter,
     DiesBefore,
@@ -37,17 +37,17 @@ pub(super) enum Trouble {
     Killed,
 }
 
-impl Trouble {
-    pub(super) const ALL: [Trouble; 6] =
+impl Fault {
+    pub(super) const ALL: [Fault; 6] =
         [Self::FailsBefore, Self::FailsAfter, Self::DiesBefore, Self::DiesAfter, Self::Cancelled, Self::Killed];
 }
 
 pub(super) struct World {
-    dice: Dice,
-    pub objects: BTreeMap<String, Thing>,
+    rng: SeededRng,
+    pub objects: BTreeMap<String, FakeObject>,
     pub ids: usize,
     /// The objects that no record stands for: someone else's, or ours from a state that was lost.
-    pub strangers: BTreeSet<String>,
+    pub foreign: BTreeSet<String>,
     /// The names that any object has had.
     pub used: BTreeSet<String>,
     /// What was deleted by hand and has not been made again, which no operation has to notice.
@@ -56,8 +56,8 @@ pub(super) struct World {
     /// The rare events that have occurred, so that the test can check that the seeds cover them.
     pub seen: BTreeSet<&'static str>,
     /// The percentage of calls that meet a fault.
-    pub trouble: usize,
-    pub troubles: BTreeSet<Trouble>,
+    pub fault_percent: usize,
+    pub faults_seen: BTreeSet<Fault>,
     /// The process has died: nothing that it still does reaches the world, or state.
     pub dead: bool,
     pub cancel: Option<Box<dyn Fn() + Send>>,
@@ -67,49 +67,49 @@ pub(super) struct World {
     pub written: BTreeSet<String>,
     pub deleted: bool,
     pub deleted_in_use: Vec<String>,
-    pub story: Vec<String>,
-    pub complaints: Vec<String>,
+    pub trace: Vec<String>,
+    pub violations: Vec<String>,
 }
 
 impl World {
-    pub(super) fn shared(dice: Dice) -> Shared {
+    pub(super) fn shared(rng: SeededRng) -> SharedWorld {
         Arc::new(Mutex::new(World {
-            dice,
+            rng,
             objects: BTreeMap::new(),
             ids: 0,
-            strangers: BTreeSet::new(),
+            foreign: BTreeSet::new(),
             used: BTreeSet::new(),
             removed: BTreeSet::new(),
             options: OperationOptions::default(),
             seen: BTreeSet::new(),
-            trouble: 0,
-            troubles: BTreeSet::new(),
+            fault_percent: 0,
+            faults_seen: BTreeSet::new(),
             dead: false,
             cancel: None,
             durable: BTreeSet::new(),
             written: BTreeSet::new(),
             deleted: false,
             deleted_in_use: Vec::new(),
-            story: Vec::new(),
-            complaints: Vec::new(),
+            trace: Vec::new(),
+            violations: Vec::new(),
         }))
     }
 
     pub(super) fn begin(&mut self, what: String) {
-        self.story.push(what);
+        self.trace.push(what);
         self.written.clear();
         self.deleted = false;
     }
 
-    pub(super) fn complain(&mut self, what: String) {
-        self.story.push(format!("!! {what}"));
-        self.complaints.push(what);
+    pub(super) fn report_violation(&mut self, what: String) {
+        self.trace.push(format!("!! {what}"));
+        self.violations.push(what);
     }
 
     /// Checks the ledger's invariants, and that every object has a record or an intent.
-    pub(super) fn audit(&mut self, ledger: &Ledger) {
+    pub(super) fn check_invariants(&mut self, ledger: &Ledger) {
         if !self.dead {
-            ledger.violations().into_iter().for_each(|problem| self.complain(problem.message));
+            ledger.violations().into_iter().for_each(|problem| self.report_violation(problem.message));
             let resources = ledger.records().flat_map(|(_, record)| record.resources.values());
             for spec in resources.clone().filter(|it| it.object().is_some()).map(|it| &it.spec) {
                 if let Some(name) = spec.settings.get("name").and_then(|name| name.as_str()) {
@@ -124,60 +124,61 @@ impl World {
 
     /// A foreign object may be recorded only with `adopt`, or with `recover` if it bears the record's mark.
     fn note_recorded(&mut self, name: &str, mark: &str) {
-        let Some(thing) = self.objects.get(name).filter(|_| self.strangers.contains(name)) else { return };
-        match (self.options.recover && thing.mark.as_deref() == Some(mark), self.options.adopt) {
+        let Some(object) = self.objects.get(name).filter(|_| self.foreign.contains(name)) else { return };
+        match (self.options.recover && object.mark.as_deref() == Some(mark), self.options.adopt) {
             (true, _) => _ = self.seen.insert("recovered"),
             (_, true) => _ = self.seen.insert("adopted"),
-            _ => self.complain(format!("{name} is taken without leave")),
+            _ => self.report_violation(format!("{name} is taken without leave")),
         }
     }
 
-    pub(super) fn ours(&self) -> BTreeMap<String, Thing> {
-        self.objects.clone().into_iter().filter(|(name, _)| !self.strangers.contains(name)).collect()
+    pub(super) fn ours(&self) -> BTreeMap<String, FakeObject> {
+        self.objects.clone().into_iter().filter(|(name, _)| !self.foreign.contains(name)).collect()
     }
 
     /// Removes an object with all that is in it, and returns their names.
     pub(super) fn remove(&mut self, name: &str) -> Vec<String> {
         let inside: Vec<_> =
             self.objects.iter().filter(|(_, it)| it.inside == name).map(|(name, _)| name.clone()).collect();
-        self.strangers.remove(name);
+        self.foreign.remove(name);
         let own = self.objects.remove(name).map(|_| name.to_owned());
         own.into_iter().chain(inside.iter().flat_map(|name| self.remove(name))).collect()
     }
 
     /// Someone else makes an object under a name that is about to be wanted.
-    pub(super) fn intrude(&mut self, wanted: BTreeSet<String>) {
+    pub(super) fn create_foreign_object(&mut self, wanted: BTreeSet<String>) {
         let free = wanted.into_iter().filter(|name| !self.used.contains(name) && !self.durable.contains(name));
-        let Some(name) = self.dice.pick(free) else { return };
-        self.story.push(format!("a stranger makes {name}"));
+        let Some(name) = self.rng.pick(free) else { return };
+        self.trace.push(format!("a stranger makes {name}"));
         self.ids += 1;
-        let (id, shape) = (format!("#{}", self.ids), self.dice.below(3).to_string());
-        self.objects.insert(name.clone(), Thing { id, shape, value: "theirs".to_owned(), ..Thing::default() });
+        let (id, shape) = (format!("#{}", self.ids), self.rng.below(3).to_string());
+        self.objects
+            .insert(name.clone(), FakeObject { id, shape, value: "theirs".to_owned(), ..FakeObject::default() });
         self.used.insert(name.clone());
-        self.strangers.insert(name);
+        self.foreign.insert(name);
     }
 
     /// Lost state takes with it which object uses which, and which create had failed, so the world forgets both.
     pub(super) fn lose_state(&mut self) {
-        self.story.push("the state is lost".to_owned());
+        self.trace.push("the state is lost".to_owned());
         self.objects.retain(|name, _| !name.ends_with("-pin"));
-        self.objects.values_mut().for_each(|thing| (thing.uses, thing.is_half_made) = Default::default());
-        self.strangers = self.objects.keys().cloned().collect();
+        self.objects.values_mut().for_each(|object| (object.uses, object.is_half_made) = Default::default());
+        self.foreign = self.objects.keys().cloned().collect();
         self.durable.clear();
     }
 
     pub(super) fn require_recorded(&mut self, names: &BTreeSet<String>) {
-        if let Some(lost) = self.objects.keys().find(|name| !names.contains(*name) && !self.strangers.contains(*name)) {
-            self.complain(format!("{lost} exists, with no record or intent"));
+        if let Some(lost) = self.objects.keys().find(|name| !names.contains(*name) && !self.foreign.contains(*name)) {
+            self.report_violation(format!("{lost} exists, with no record or intent"));
         }
     }
 
     /// Someone changes or deletes an object by hand.
     pub(super) fn tamper(&mut self) {
-        let Some(name) = self.dice.pick(self.objects.keys().cloned()) else { return };
-        self.story.push(format!("tamper with {name}"));
-        if self.dice.percent(50) {
-            self.objects.entry(name).and_modify(|thing| thing.value = "tampered".to_owned());
+        let Some(name) = self.rng.pick(self.objects.keys().cloned()) else { return };
+        self.trace.push(format!("tamper with {name}"));
+        if self.rng.percent(50) {
+            self.objects.entry(name).and_modify(|object| object.value = "tampered".to_owned());
         } else {
             let removed = self.remove(&name);
             self.removed.extend(removed);
@@ -185,7 +186,7 @@ impl World {
     }
 
     pub(super) fn dies_now(&mut self) -> bool {
-        self.dead |= self.dice.percent(self.trouble) && self.dice.percent(15);
+        self.dead |= self.rng.percent(self.fault_percent) && self.rng.percent(15);
         self.dead
     }
 }
@@ -197,7 +198,7 @@ impl CommitHook for Mutex<World> {
         if !world.dies_now() {
             return Ok(());
         }
-        world.story.push("  a commit is lost".to_owned());
+        world.trace.push("  a commit is lost".to_owned());
         Err(Error::new(ErrorCode::Unavailable, "the process has died"))
     }
 
@@ -208,7 +209,7 @@ impl CommitHook for Mutex<World> {
         };
         let durable: BTreeSet<String> = resources.filter_map(|(_, row)| name(row)).collect();
         let world = &mut *self.lock();
-        world.strangers.retain(|name| !durable.contains(name));
+        world.foreign.retain(|name| !durable.contains(name));
         world.require_recorded(&durable);
         world.durable = durable;
     }
@@ -216,32 +217,32 @@ impl CommitHook for Mutex<World> {
 
 /// One provider call: applies `effect` after a random delay, and may inject a fault before or after it.
 pub(super) async fn call<T>(
-    world: &Shared,
+    world: &SharedWorld,
     what: String,
-    effect: impl FnOnce(&mut World, Option<Trouble>) -> T,
+    effect: impl FnOnce(&mut World, Option<Fault>) -> T,
 ) -> Result<T, ProviderError> {
-    let delay = world.lock().dice.below(6);
+    let delay = world.lock().rng.below(6);
     for _ in 0..delay {
         tokio::task::yield_now().await;
     }
     let world = &mut *world.lock();
-    let trouble = world.dice.percent(world.trouble).then(|| Trouble::ALL[world.dice.below(Trouble::ALL.len())]);
+    let fault = world.rng.percent(world.fault_percent).then(|| Fault::ALL[world.rng.below(Fault::ALL.len())]);
     let failed = || ProviderError::Failed("trouble".to_owned());
     if world.dead {
         return Err(failed());
     }
-    world.troubles.extend(trouble);
-    if trouble.is_some() || !what.starts_with("read") {
-        world.story.push(format!("  {what} {}", trouble.map(|it| format!("{it:?}")).unwrap_or_default()));
+    world.faults_seen.extend(fault);
+    if fault.is_some() || !what.starts_with("read") {
+        world.trace.push(format!("  {what} {}", fault.map(|it| format!("{it:?}")).unwrap_or_default()));
     }
-    let done = (!matches!(trouble, Some(Trouble::FailsBefore | Trouble::DiesBefore))).then(|| effect(world, trouble));
-    world.dead = matches!(trouble, Some(Trouble::DiesBefore | Trouble::DiesAfter));
-    if matches!(trouble, Some(Trouble::Cancelled | Trouble::Killed)) {
+    let done = (!matches!(fault, Some(Fault::FailsBefore | Fault::DiesBefore))).then(|| effect(world, fault));
+    world.dead = matches!(fault, Some(Fault::DiesBefore | Fault::DiesAfter));
+    if matches!(fault, Some(Fault::Cancelled | Fault::Killed)) {
         world.cancel.iter().for_each(|cancel| cancel());
     }
-    match trouble {
-        None | Some(Trouble::Cancelled) => done.ok_or_else(failed),
-        Some(Trouble::Killed) if world.cancel.is_some() => Err(ProviderError::Cancelled),
+    match fault {
+        None | Some(Fault::Cancelled) => done.ok_or_else(failed),
+        Some(Fault::Killed) if world.cancel.is_some() => Err(ProviderError::Cancelled),
         Some(_) => Err(failed()),
     }
 }

@@ -2,7 +2,31 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, Workspace};
+use crate::support::{Lab, Workspace, assert_has};
+
+const NESTING: &str = r#"
+components:
+  nesting.box:
+    args: {size: {type: string}}
+    resources:
+      box:
+        type: command.local
+        with: {env: {SIZE: "${{ args.size }}"}, create: mkdir box && echo box, delete: rm -r box}
+    outputs: {dir: {entity: any, value: "${{ resources.box.stdout }}"}}
+  nesting.item:
+    inputs: {dir: {entity: any}}
+    resources:
+      item: {type: fs.file, with: {path: "${{ inputs.dir }}/item", content: kept}}
+  nesting.seed:
+    resources:
+      rows: {type: command.local, with: {create: echo box >>runs}}
+"#;
+
+fn nesting() -> Lab {
+    let lab = Lab::new("");
+    lab.write("library/nesting/module.yaml", NESTING);
+    lab
+}
 
 /// `b` lives in `a`, whose next update replaces it under the same id. `b` takes the `output` of `a` for its parent.
 fn parent_to_replace(output: &str, must_be_empty: bool) -> Lab {
@@ -117,4 +141,27 @@ fn a_dependent_that_could_not_be_made_again_is_not_deleted_early() {
     lab.set("c", json!({"args": {"path": "two.txt", "content": "same"}}));
     lab.operate("update").exits(1);
     assert_eq!(lab.world().take_writes(), ["delete a", "create a"]);
+}
+
+#[test]
+fn a_file_in_a_folder_that_was_replaced_under_the_same_path_is_made_again() {
+    let mut lab = nesting();
+    lab.set("box", json!({"type": "nesting.box", "args": {"size": "small"}}));
+    lab.set("item", json!({"type": "nesting.item", "inputs": {"dir": "box.dir"}}));
+    lab.deploy();
+    lab.set("box", json!({"args": {"size": "large"}}));
+    lab.operate("update").ok();
+    assert_eq!(lab.read("box/item"), "kept");
+    assert_eq!(lab.statuses(), ["box created", "item created"]);
+}
+
+#[test]
+fn a_command_that_cannot_be_read_is_named_when_its_parent_is_replaced_and_is_not_run_again() {
+    let mut lab = nesting();
+    lab.set("box", json!({"type": "nesting.box", "args": {"size": "1"}}));
+    lab.set("seed", json!({"type": "nesting.seed", "dependsOn": ["box"]}));
+    lab.deploy();
+    lab.set("box", json!({"args": {"size": "2"}}));
+    assert_has(&lab.operate("update").ok().stdout, &["rows of seed has no `read`", "recreate seed"]);
+    assert_eq!(lab.read("runs"), "box\n");
 }

@@ -19,7 +19,7 @@ use super::wires::wires;
 use crate::{
     ledger::Ledger,
     model::{Consequence, Reason, ReasonKind, UnitImpact},
-    planner::{Declared, Given, Standing, is_runnable},
+    planner::{Answers, DeclarationStatus, Declared, is_runnable},
 };
 
 pub(crate) struct ImpactInput {
@@ -44,7 +44,7 @@ struct Walk<'a> {
     ran: HashSet<Key>,
     /// The units that would delete or recreate an object, and all downstream of them. Each maps to the unit that loses data by
     /// it, if any.
-    anew: HashMap<Key, Option<Key>>,
+    recreated: HashMap<Key, Option<Key>>,
 }
 
 impl ImpactInput {
@@ -55,22 +55,22 @@ impl ImpactInput {
             ledger: Ledger::clone(&self.ledger),
             impacts: BTreeMap::new(),
             ran: HashSet::new(),
-            anew: HashMap::new(),
+            recreated: HashMap::new(),
         };
         for (key, record) in self.ledger.deployed().filter(|(key, _)| !self.busy.contains(*key)) {
-            match self.declared.standing(key, record) {
-                Standing::Declared | Standing::Unaccounted => {}
-                standing => walk.remove(key, record, standing).await,
+            match self.declared.declaration_status(key, record) {
+                DeclarationStatus::Declared | DeclarationStatus::Unknown => {}
+                status => walk.remove(key, record, status).await,
             }
         }
-        for (node, unit) in self.units_that_matter() {
+        for (node, unit) in self.relevant_units() {
             walk.visit(node, unit).await;
         }
         walk.impacts
     }
 
     /// In order: the deployed units, and the new ones that those would stand on.
-    fn units_that_matter(&self) -> impl Iterator<Item = (&Node, &Unit)> {
+    fn relevant_units(&self) -> impl Iterator<Item = (&Node, &Unit)> {
         let (mut used, mut units) = (HashSet::new(), Vec::new());
         for (node, unit) in self.declared.graph.nodes.values().rev().filter_map(|node| Some((node, node.unit()?))) {
             if !self.busy.contains(&node.key) && (self.ledger.is_deployed(&node.key) || used.contains(&node.key)) {
@@ -84,17 +84,17 @@ impl ImpactInput {
 
 impl Walk<'_> {
     /// For a record that the blueprint no longer declares, or not as that type.
-    async fn remove(&mut self, key: &Key, record: &UnitRecord, standing: Standing) {
-        let mut impact = UnitImpact { if_pruned: standing == Standing::Orphan, ..UnitImpact::default() };
+    async fn remove(&mut self, key: &Key, record: &UnitRecord, status: DeclarationStatus) {
+        let mut impact = UnitImpact { if_pruned: status == DeclarationStatus::Orphan, ..UnitImpact::default() };
         match self.engine.preview(self.job(key, record, Task::Destroy)).await {
             Some((report, _)) => impact.add_report(record, &report),
             None => impact.add_all(record, Consequence::Deleted, "is deleted"),
         }
-        if let Standing::Retyped { .. } = standing {
+        if let DeclarationStatus::Retyped { .. } = status {
             impact.add(Consequence::Replaced, "its type has changed, so it has to be recreated".to_owned());
             self.ledger.replace(key, None);
             self.ran.insert(key.clone());
-            self.anew.insert(key.clone(), impact.loses_data().then(|| key.clone()));
+            self.recreated.insert(key.clone(), impact.loses_data().then(|| key.clone()));
         }
         if !impact.notes.is_empty() {
             self.impacts.insert(key.clone(), impact);
@@ -105,7 +105,7 @@ impl Walk<'_> {
         let (key, upstream) = (&node.key, unit.wiring.upstream());
         let follows_run = upstream.iter().any(|used| self.ran.contains(*used));
         let is_due = follows_run || self.input.outdated.contains(key) || self.ran.contains(key);
-        let inherited = upstream.iter().filter_map(|used| self.anew.get(*used)).max().cloned();
+        let inherited = upstream.iter().filter_map(|used| self.recreated.get(*used)).max().cloned();
         if !is_due && inherited.is_none() {
             return;
         }
@@ -118,7 +118,7 @@ impl Walk<'_> {
         }
         let losing = impact.as_ref().filter(|it| it.loses_data()).map(|_| key.clone());
         if inherited.is_some() || losing.is_some() {
-            self.anew.insert(key.clone(), inherited.flatten().or(losing));
+            self.recreated.insert(key.clone(), inherited.flatten().or(losing));
         }
         self.impacts.extend(impact.filter(|_| record.is_deployed()).map(|impact| (key.clone(), impact)));
     }
@@ -126,7 +126,7 @@ impl Walk<'_> {
     /// `None` if an update would leave the unit alone.
     async fn update(&mut self, node: &Node, unit: &Unit, record: &UnitRecord, follows_run: bool) -> Option<UnitImpact> {
         let (key, declared) = (&node.key, &self.input.declared);
-        let (mut reasons, mut resolved) = declared.assess(&self.ledger, node, unit, &Given::new());
+        let (mut reasons, mut resolved) = declared.check_outdated(&self.ledger, node, unit, &Answers::new());
         if let (Some((_, arg)), Ok(resolved)) =
             (self.input.changing.as_ref().filter(|(it, _)| it == key), &mut resolved)
         {
@@ -194,13 +194,13 @@ impl Walk<'_> {
         if let Some((report, entries)) = previewed {
             impact.add_report(&existing, &report);
             if entries.contains(&Entry::Replacing) {
-                self.anew.entry(key.clone()).or_default();
+                self.recreated.entry(key.clone()).or_default();
             }
             is_done = report.end == End::Done && entries.into_iter().all(|entry| self.ledger.apply(key, entry).is_ok());
         }
         if let Some(doubt) = doubt {
             impact.add_all(&existing, Consequence::MayBeReplaced, &format!("may be replaced: {doubt}"));
-            self.anew.entry(key.clone()).or_default();
+            self.recreated.entry(key.clone()).or_default();
         }
         is_done && doubt.is_none()
     }

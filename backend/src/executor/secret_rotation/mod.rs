@@ -45,7 +45,7 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
 
 impl Run {
     /// The unit's applied and attempted inputs with today's secrets, where those differ from the recorded ones.
-    pub(super) fn recall(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
+    pub(super) fn rotated_inputs(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
         let has_secret = |resolved: &&ResolvedInputs| {
             [&resolved.secrets, &resolved.inputs, &resolved.wired]
                 .into_iter()
@@ -58,7 +58,7 @@ impl Run {
         }
         let ledger = &self.writer.pending().ledger;
         let outputs = &mut *self.rotated.lock();
-        self.recall_outputs(ledger, bases.iter().flat_map(|resolved| secret_sources(resolved)).collect(), outputs);
+        self.rotated_outputs(ledger, bases.iter().flat_map(|resolved| secret_sources(resolved)).collect(), outputs);
         let recall = |resolved: &ResolvedInputs| {
             let today = self.recipe_today(ledger, resolved, outputs)?;
             let own = resolved.secrets.values().cloned().zip(today.resolved.secrets.values().cloned());
@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// Works out the outputs of `stack` and of all upstream that hands them secrets, farthest first.
-    fn recall_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, [Map; 2]>) {
+    fn rotated_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, [Map; 2]>) {
         let mut opened = HashSet::new();
         while let Some(key) = stack.pop() {
             let Some(record) = ledger.record(&key).filter(|_| !outputs.contains_key(&key)) else { continue };

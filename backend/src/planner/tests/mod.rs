@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use wirebay_library::{Blueprint, Graph, Key, Library, Map};
 use wirebay_runner::{Entry, Providers};
 
-use super::{Declared, Given, GraphStep, StepGraph};
+use super::{Answers, Declared, GraphStep, StepGraph};
 use crate::ledger::Ledger;
 
 const MODULE: &str = "
@@ -68,7 +68,7 @@ fn declared(graph: &str) -> Declared {
 fn deployed(declared: &Declared) -> Ledger {
     let mut ledger = Ledger::default();
     for (node, unit) in declared.graph.nodes.values().filter_map(|node| Some((node, node.unit()?))) {
-        let resolved = declared.resolved(&ledger, node, unit, &Given::new()).unwrap();
+        let resolved = declared.resolved(&ledger, node, unit, &Answers::new()).unwrap();
         let outputs = Map::from_iter([("token".to_owned(), node.key.as_str().into())]);
         ledger.keep_definition(&unit.definition);
         ledger.apply(&node.key, Entry::Attempting(Box::new(resolved))).unwrap();

@@ -15,7 +15,7 @@ impl Ledger {
         let mut problems = Vec::new();
         let mut holders = HashMap::new();
         for (key, record) in self.records() {
-            problems.extend(self.faults(record).into_iter().map(|fault| problem(key, fault)));
+            problems.extend(self.broken_invariants(record).into_iter().map(|fault| problem(key, fault)));
             for (slot, resource) in &record.resources {
                 if resource.spec.identity.as_ref().is_some_and(|identity| identity.exclusive)
                     && let Some((other, name)) = holders.insert(resource.identity(), (key, &slot.name))
@@ -35,7 +35,7 @@ impl Ledger {
         problems
     }
 
-    fn faults(&self, record: &UnitRecord) -> Vec<String> {
+    fn broken_invariants(&self, record: &UnitRecord) -> Vec<String> {
         let head = &record.head;
         let bases = || head.applied.iter().chain(&head.attempted);
         let has_unknown = |map: &Map| map.values().any(Value::has_unknown);

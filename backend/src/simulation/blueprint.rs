@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::dice::Dice;
+use super::rng::SeededRng;
 
 const TYPES: [&str; 9] = [
     "sim.marked",
@@ -36,19 +36,19 @@ struct Card {
 
 /// A card is wired only to those before it.
 #[derive(Default)]
-pub(super) struct Design {
+pub(super) struct RandomBlueprint {
     cards: Vec<Card>,
     removed: Vec<Card>,
     ids: usize,
 }
 
-impl Design {
-    pub(super) fn random(dice: &mut Dice) -> Design {
-        let mut design = Design::default();
-        for _ in 0..2 + dice.below(4) {
-            design.add(dice);
+impl RandomBlueprint {
+    pub(super) fn random(rng: &mut SeededRng) -> RandomBlueprint {
+        let mut blueprint = RandomBlueprint::default();
+        for _ in 0..2 + rng.below(4) {
+            blueprint.add(rng);
         }
-        design
+        blueprint
     }
 
     fn new_id(&mut self) -> String {
@@ -56,31 +56,31 @@ impl Design {
         format!("i{}", self.ids)
     }
 
-    fn add(&mut self, dice: &mut Dice) {
+    fn add(&mut self, rng: &mut SeededRng) {
         let id = self.new_id();
         let card = Card {
-            component: TYPES[dice.below(TYPES.len())],
+            component: TYPES[rng.below(TYPES.len())],
             place: id.clone(),
             id,
             edition: 0,
             value: 0,
-            copies: COPIES.into_iter().filter(|_| dice.percent(30)).collect(),
-            extra: dice.percent(30),
+            copies: COPIES.into_iter().filter(|_| rng.percent(30)).collect(),
+            extra: rng.percent(30),
             after: Vec::new(),
             depends_on: Vec::new(),
             moved_from: None,
         };
-        self.insert(card, dice);
+        self.insert(card, rng);
     }
 
-    fn insert(&mut self, card: Card, dice: &mut Dice) {
+    fn insert(&mut self, card: Card, rng: &mut SeededRng) {
         self.cards.push(card);
-        self.rewire(self.cards.len() - 1, dice);
+        self.rewire(self.cards.len() - 1, rng);
     }
 
-    fn rewire(&mut self, at: usize, dice: &mut Dice) {
+    fn rewire(&mut self, at: usize, rng: &mut SeededRng) {
         let mut some =
-            |chance| self.cards[..at].iter().filter(|_| dice.percent(chance)).map(|it| it.id.clone()).collect();
+            |chance| self.cards[..at].iter().filter(|_| rng.percent(chance)).map(|it| it.id.clone()).collect();
         (self.cards[at].after, self.cards[at].depends_on) = (some(45), some(10));
     }
 
@@ -94,33 +94,33 @@ impl Design {
     }
 
     /// Makes one edit, and says what it was.
-    pub(super) fn edit(&mut self, dice: &mut Dice) -> String {
-        let Some(at) = dice.pick(0..self.cards.len()) else {
-            self.add(dice);
+    pub(super) fn edit(&mut self, rng: &mut SeededRng) -> String {
+        let Some(at) = rng.pick(0..self.cards.len()) else {
+            self.add(rng);
             return format!("add {:?}", self.cards[0]);
         };
         let before = self.yaml();
-        match dice.below(14) {
+        match rng.below(14) {
             0 | 1 => self.cards[at].value += 1,
-            2 | 3 => self.cards[at].edition = dice.below(3),
-            4 => self.cards[at].copies = COPIES.into_iter().filter(|_| dice.percent(50)).collect(),
+            2 | 3 => self.cards[at].edition = rng.below(3),
+            4 => self.cards[at].copies = COPIES.into_iter().filter(|_| rng.percent(50)).collect(),
             5 => self.cards[at].extra ^= true,
-            6 => self.rewire(at, dice),
-            7 => self.add(dice),
+            6 => self.rewire(at, rng),
+            7 => self.add(rng),
             8 => {
                 let card = self.remove(at);
                 self.removed.push(card);
             }
-            9 => self.removed.pop().into_iter().for_each(|card| self.insert(card, dice)),
+            9 => self.removed.pop().into_iter().for_each(|card| self.insert(card, rng)),
             // A new id for the same objects, with no `movedFrom`.
             13 => {
                 let card = Card { id: self.new_id(), moved_from: None, ..self.remove(at) };
-                self.insert(card, dice);
+                self.insert(card, rng);
             }
             // Reverses wires: the card's dependents may become its dependencies.
             10 => {
                 let card = self.remove(at);
-                self.insert(card, dice);
+                self.insert(card, rng);
             }
             11 if self.cards[at].moved_from.is_none() => {
                 let (old, new) = (self.cards[at].id.clone(), self.new_id());
@@ -131,7 +131,7 @@ impl Design {
                 ids.filter(|id| **id == old).for_each(|id| id.clone_from(&new));
                 self.cards[at].moved_from = Some(old);
             }
-            _ if dice.percent(30) => self.cards[at].component = TYPES[dice.below(TYPES.len())],
+            _ if rng.percent(30) => self.cards[at].component = TYPES[rng.below(TYPES.len())],
             _ => {}
         }
         let after = self.yaml();
@@ -141,8 +141,8 @@ impl Design {
         format!("edit{}{}", only_in('-', &before, &after), only_in('+', &after, &before))
     }
 
-    pub(super) fn any_id(&self, dice: &mut Dice) -> Option<String> {
-        dice.pick(self.cards.iter().chain(&self.removed)).map(|card| card.id.clone())
+    pub(super) fn any_id(&self, rng: &mut SeededRng) -> Option<String> {
+        rng.pick(self.cards.iter().chain(&self.removed)).map(|card| card.id.clone())
     }
 
     pub(super) fn yaml(&self) -> String {

@@ -14,19 +14,20 @@ impl Run {
         if self.mode != Mode::Apply {
             return if self.may_leave(mark) { Holder::Leaves } else { Holder::Stays };
         }
-        let going: Vec<_> = self.bearers(mark).into_iter().filter(|it| self.going(&it.0, &it.1).is_some()).collect();
-        let mut all = self.tries.lock();
-        let tries = all.entry(taker.clone()).or_default();
+        let going: Vec<_> =
+            self.records_with_mark(mark).into_iter().filter(|it| self.deletable_id(&it.0, &it.1).is_some()).collect();
+        let mut all = self.attempts.lock();
+        let attempts = all.entry(taker.clone()).or_default();
         if going.is_empty() {
-            return if tries.trades.contains(mark) { Holder::Trades } else { Holder::Stays };
+            return if attempts.trades.contains(mark) { Holder::Trades } else { Holder::Stays };
         }
         // With the holder noted, its delete is put off if the taker fails.
-        tries.holders.extend(going.into_iter().map(|(key, _)| key));
+        attempts.holders.extend(going.into_iter().map(|(key, _)| key));
         Holder::Leaves
     }
 
     /// The records with this mark, except those whose objects would be retained.
-    fn bearers(&self, mark: &str) -> Vec<(Key, Slot)> {
+    fn records_with_mark(&self, mark: &str) -> Vec<(Key, Slot)> {
         let ledger = &self.writer.pending().ledger;
         let records = ledger.records().flat_map(|(key, unit)| unit.resources.iter().map(move |it| (key, it)));
         let bearers = records.filter(|(key, (slot, it))| {
@@ -38,15 +39,15 @@ impl Run {
 
     /// In a preview: whether the holder may release what is wanted. If it does not, its own step reports the conflict.
     fn may_leave(&self, mark: &str) -> bool {
-        let bearers = self.bearers(mark);
+        let bearers = self.records_with_mark(mark);
         let pending = self.writer.pending();
         bearers.iter().any(|(key, slot)| self.may_give_up(&pending.ledger, key, slot.is_retired()))
             || pending.writes.touched_marks.contains(mark)
     }
 
     /// The launch id of a record that can be deleted now: its delete is planned, and any replacement already exists.
-    pub(super) fn going(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
-        let id = self.writer.pending().doomed.id(key, slot)?;
+    pub(super) fn deletable_id(&self, key: &Key, slot: &Slot) -> Option<RecordId> {
+        let id = self.writer.pending().planned_deletes.id(key, slot)?;
         (slot.is_retired() || self.preflight.replacements.losses()[&id].successor.is_none()).then_some(id)
     }
 
@@ -64,7 +65,7 @@ impl Run {
         }
         for key in &trading {
             let marks = self.collisions(key).into_iter().filter_map(|it| it.held_by);
-            self.tries.lock().entry((*key).clone()).or_default().trades.extend(marks);
+            self.attempts.lock().entry((*key).clone()).or_default().trades.extend(marks);
         }
         trading
     }

@@ -30,7 +30,7 @@ impl Run {
     }
 
     /// Asks for a unit's missing args and secrets, and generates secrets. In a preview those values stay unknown.
-    pub(super) async fn supply<'a>(&self, node: &Node, unit: &'a Unit) -> Result<Cow<'a, Unit>, End> {
+    pub(super) async fn supply_missing_values<'a>(&self, node: &Node, unit: &'a Unit) -> Result<Cow<'a, Unit>, End> {
         if self.mode != Mode::Apply {
             return Ok(Cow::Borrowed(unit));
         }

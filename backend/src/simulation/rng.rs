@@ -5,11 +5,11 @@ use proptest::{
     test_runner::{RngAlgorithm, TestRng},
 };
 
-pub(super) struct Dice(TestRng);
+pub(super) struct SeededRng(TestRng);
 
-impl Dice {
-    pub(super) fn new(seed: u64) -> Dice {
-        Dice(TestRng::from_seed(RngAlgorithm::ChaCha, blake3::hash(&seed.to_le_bytes()).as_bytes()))
+impl SeededRng {
+    pub(super) fn new(seed: u64) -> SeededRng {
+        SeededRng(TestRng::from_seed(RngAlgorithm::ChaCha, blake3::hash(&seed.to_le_bytes()).as_bytes()))
     }
 
     pub(super) fn below(&mut self, bound: usize) -> usize {

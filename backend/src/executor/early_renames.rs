@@ -8,11 +8,11 @@ use std::{
 use wirebay_library::{Key, Map};
 use wirebay_runner::{Collision, Slot, Task, Wait};
 
-use super::{Run, schedule::Turn};
+use super::{Run, schedule::StepResult};
 use crate::planner::{GraphStep, RecordId, StepGraph};
 
 /// The second try is for a new name that has come free since the first.
-const MOST_TRIES: usize = 2;
+const MAX_ATTEMPTS: usize = 2;
 
 /// The tries to rename one object early.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ impl Run {
         let (mut seen, mut renames) = (BTreeSet::new(), BTreeMap::<Key, BTreeMap<_, _>>::new());
         while let Some((holders, collision)) = wanted.pop() {
             for holder in holders.into_iter().filter(|holder| seen.insert(holder.clone())) {
-                let Some(changed) = self.freeing(&holder, &collision) else { continue };
+                let Some(changed) = self.settings_that_free(&holder, &collision) else { continue };
                 let tried = self.renames.lock().get(&holder).cloned().unwrap_or_default();
                 let next = tried.collision.map(|it| (self.holders_anywhere(&holder.0, &it), it));
                 match next.filter(|(holders, _)| !holders.is_empty()) {
@@ -37,7 +37,7 @@ impl Run {
                         Some(deletes) => return Some(deletes),
                         None => wanted.push((holders, next)),
                     },
-                    None if tried.count < MOST_TRIES => {
+                    None if tried.count < MAX_ATTEMPTS => {
                         drop(renames.entry(holder.0).or_default().insert(holder.1, changed))
                     }
                     None => {}
@@ -49,7 +49,7 @@ impl Run {
     }
 
     /// The planned settings that make a holder release the name. `None` unless its own update is still to come.
-    fn freeing(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Map> {
+    fn settings_that_free(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Map> {
         let has_tried = self.collisions(unit).iter().any(|it| it.resource == slot.name);
         if has_tried || slot.is_retired() || !self.awaits_update(unit) || self.stopped_upstream(unit).is_some() {
             return None;
@@ -61,7 +61,7 @@ impl Run {
         Some(rename.freeing(&holder.spec, collision)).filter(|changed| is_in_the_way && !changed.is_empty())
     }
 
-    pub(super) async fn rename_turn(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Map>) -> Turn {
+    pub(super) async fn execute_rename(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Map>) -> StepResult {
         let slots: Vec<_> = renames.keys().cloned().collect();
         let report = self.dispatch(&key, Task::Rename(renames)).await;
         for slot in slots {
@@ -73,11 +73,11 @@ impl Run {
             let tried = all.entry((key.clone(), slot)).or_default();
             *tried = EarlyRename { count: tried.count + 1, collision };
         }
-        self.tally.lock().changed.insert(key.clone());
-        if let Err(turn) = self.settle(&key, report) {
-            return turn;
+        self.state.lock().changed.insert(key.clone());
+        if let Err(result) = self.end_unless_done(&key, report) {
+            return result;
         }
         self.show_waiting(&key, "it makes way for a name, and waits for its own update");
-        Turn::Done
+        StepResult::Done
     }
 }

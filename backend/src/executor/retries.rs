@@ -10,16 +10,16 @@ use wirebay_runner::{Collision, Report, Slot, Task, Wait};
 
 use super::{
     Run,
-    schedule::{Next, Turn},
+    schedule::{Continuation, StepResult},
 };
 use crate::planner::{Cascade, RecordId, StepGraph};
 
 /// An update gets this many attempts, plus two for each of its records.
-const MOST_TRIES: usize = 16;
+const MAX_ATTEMPTS: usize = 16;
 
 /// The state that one unit's update carries from attempt to attempt.
 #[derive(Default)]
-pub(super) struct Tries {
+pub(super) struct Attempts {
     count: usize,
     /// The delete-first records whose dependents have been deleted.
     cleared: BTreeSet<RecordId>,
@@ -43,63 +43,65 @@ pub(super) struct Tries {
 
 impl Run {
     /// Counts an attempt, and returns the records that must wait for their dependents. An error means that no attempt is left.
-    pub(super) fn begin_try(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
-        if self.tries.lock().get(key).is_some_and(|tries| tries.is_given_up) {
-            return Err(self.error_of(key));
+    pub(super) fn begin_attempt(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
+        if self.attempts.lock().get(key).is_some_and(|attempts| attempts.is_given_up) {
+            return Err(self.collision_error(key));
         }
         let pending = self.writer.pending();
-        let mut all = self.tries.lock();
-        let tries = all.entry(key.clone()).or_default();
-        let most = MOST_TRIES + 2 * pending.ledger.record(key).map_or(0, |record| record.resources.len());
-        if tries.count > most {
+        let mut all = self.attempts.lock();
+        let attempts = all.entry(key.clone()).or_default();
+        let most = MAX_ATTEMPTS + 2 * pending.ledger.record(key).map_or(0, |record| record.resources.len());
+        if attempts.count > most {
             return Err("it keeps waiting for other steps, so it was given up".to_owned());
         }
-        tries.count += 1;
-        tries.freed.clone_from(&pending.doomed.freed);
-        Ok(pending.doomed.among(key, |id| !tries.cleared.contains(id) && self.preflight.with_dependents.contains(id)))
+        attempts.count += 1;
+        attempts.freed.clone_from(&pending.planned_deletes.freed);
+        Ok(pending
+            .planned_deletes
+            .among(key, |id| !attempts.cleared.contains(id) && self.preflight.with_dependents.contains(id)))
     }
 
     /// Decides what runs before the next attempt of an update that reported waits. An error fails the unit.
-    pub(super) async fn wait(self: &Arc<Self>, key: &Key, report: Report) -> Result<Next, String> {
+    pub(super) async fn wait(self: &Arc<Self>, key: &Key, report: Report) -> Result<Continuation, String> {
         let (mut roots, mut old_halves, mut collisions) = (Vec::new(), BTreeSet::new(), Vec::new());
         let waiting: BTreeSet<_> = report.waits.iter().map(|wait| wait.resource().to_owned()).collect();
         for wait in report.waits {
             match wait {
-                Wait::Dependents(slot) => roots.extend(self.writer.pending().doomed.id(key, &slot)),
+                Wait::Dependents(slot) => roots.extend(self.writer.pending().planned_deletes.id(key, &slot)),
                 Wait::OldHalf(slot) => drop(old_halves.insert(slot)),
                 Wait::Name(collision) => collisions.push(*collision),
             }
         }
         {
-            let mut all = self.tries.lock();
-            let tries = all.entry(key.clone()).or_default();
-            tries.written.extend(report.steps.into_iter().map(|step| step.name).filter(|it| !waiting.contains(it)));
-            tries.cleared.extend(roots.iter().cloned());
+            let mut all = self.attempts.lock();
+            let attempts = all.entry(key.clone()).or_default();
+            attempts.written.extend(report.steps.into_iter().map(|step| step.name).filter(|it| !waiting.contains(it)));
+            attempts.cleared.extend(roots.iter().cloned());
         }
         let waits_for_more = waiting.len() > collisions.len();
         self.note_collisions(key, collisions);
-        if !old_halves.is_empty() && self.delete_left(key, |slot| old_halves.contains(slot)).await.is_err() {
-            return Ok(Next::Ended(Turn::Stopped(key.clone())));
+        if !old_halves.is_empty() && self.delete_left_behind(key, |slot| old_halves.contains(slot)).await.is_err() {
+            return Ok(Continuation::Ended(StepResult::Stopped(key.clone())));
         }
         if !roots.is_empty() {
             self.show_waiting(key, "it waits for what depends on it to be deleted");
             let Cascade { steps, refusal } = self.preflight.replacements.cascade(&roots, &[]);
-            return refusal.map_or(Ok(Next::RetryAfter(steps)), Err);
+            return refusal.map_or(Ok(Continuation::RetryAfter(steps)), Err);
         }
         if waits_for_more || self.may_be_free(key) {
-            return Ok(Next::RetryAfter(StepGraph::default()));
+            return Ok(Continuation::RetryAfter(StepGraph::default()));
         }
         if !self.may_come_free(key) {
-            return Err(self.error_of(key));
+            return Err(self.collision_error(key));
         }
         self.show_waiting(key, "it waits for a name to come free");
-        Ok(Next::Parked)
+        Ok(Continuation::Parked)
     }
 
     /// The unit itself if it has stopped, or else one that it depends on and that has.
     pub(super) fn stopped_upstream(&self, key: &Key) -> Option<Key> {
         let (mut stack, mut seen) = (vec![key], HashSet::new());
-        while let Some(key) = stack.pop().filter(|_| self.tally.lock().has_failed) {
+        while let Some(key) = stack.pop().filter(|_| self.state.lock().has_failed) {
             if self.has_stopped(key) {
                 return Some(key.clone());
             }
@@ -109,24 +111,30 @@ impl Run {
         None
     }
 
-    pub(super) async fn delete_turn(self: Arc<Self>, key: Key, slots: BTreeSet<Slot>, before: Turn) -> Turn {
-        let slots = self.writer.pending().doomed.among(&key, |(unit, was)| *unit == key && slots.contains(was));
-        if slots.is_empty() || before != Turn::Done {
+    pub(super) async fn execute_delete(
+        self: Arc<Self>,
+        key: Key,
+        slots: BTreeSet<Slot>,
+        before: StepResult,
+    ) -> StepResult {
+        let slots =
+            self.writer.pending().planned_deletes.among(&key, |(unit, was)| *unit == key && slots.contains(was));
+        if slots.is_empty() || before != StepResult::Done {
             return before;
         }
         // A unit that has failed, or follows one that has, could not make them again.
         if let Some(root) = self.stopped_upstream(&key).or(self.cancel.is_requested().then(|| key.clone())) {
-            return Turn::Stopped(root);
+            return StepResult::Stopped(root);
         }
         let report = self.dispatch(&key, Task::Delete(slots)).await;
-        self.tally.lock().changed.insert(key.clone());
-        if let Err(turn) = self.settle(&key, report) {
-            return turn;
+        self.state.lock().changed.insert(key.clone());
+        if let Err(result) = self.end_unless_done(&key, report) {
+            return result;
         }
         match self.awaits_update(&key) {
             true => self.show_waiting(&key, "it has made way for a replacement, and waits for its own update"),
-            false => self.pause(&key),
+            false => self.report_idle(&key),
         }
-        Turn::Done
+        StepResult::Done
     }
 }

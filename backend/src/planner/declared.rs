@@ -9,7 +9,7 @@ use super::Declared;
 use crate::ErrorCode;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum DeclarationStatus {
     Declared,
     /// The instance `key`, the unit itself or a composite above it, was deployed as another type.
     Retyped {
@@ -20,7 +20,7 @@ pub(crate) enum Standing {
     Dropped,
     Orphan,
     /// The blueprint is broken, or the composite above the unit cannot be expanded.
-    Unaccounted,
+    Unknown,
 }
 
 impl Declared {
@@ -29,13 +29,13 @@ impl Declared {
         key.lineage().find_map(|key| self.graph.nodes.get(key))
     }
 
-    pub(crate) fn standing(&self, key: &Key, record: &UnitRecord) -> Standing {
+    pub(crate) fn declaration_status(&self, key: &Key, record: &UnitRecord) -> DeclarationStatus {
         let Some(node) = self.nearest(key) else {
             let broken = self.fault.as_ref().is_some_and(|fault| fault.code != ErrorCode::NotFound);
-            return if broken { Standing::Unaccounted } else { Standing::Orphan };
+            return if broken { DeclarationStatus::Unknown } else { DeclarationStatus::Orphan };
         };
         if node.is_unexpanded() {
-            return Standing::Unaccounted;
+            return DeclarationStatus::Unknown;
         }
         let is_it = node.key == *key;
         if let Some(resolved) = record.resolved().filter(|_| record.is_deployed()) {
@@ -43,16 +43,16 @@ impl Declared {
                 resolved.ancestors.iter().rev().map(|it| (&it.key, &it.component)).chain([(key, &resolved.component)]);
             for (key, was) in recorded {
                 if self.graph.nodes.get(key).is_some_and(|node| node.component != *was) {
-                    return Standing::Retyped { key: key.clone(), was: was.clone() };
+                    return DeclarationStatus::Retyped { key: key.clone(), was: was.clone() };
                 }
             }
             // The name is the same, but a unit has become a composite or the other way round.
             if is_it != node.unit().is_some() {
                 let was = if is_it { "a unit" } else { "a composite" };
-                return Standing::Retyped { key: node.key.clone(), was: was.to_owned() };
+                return DeclarationStatus::Retyped { key: node.key.clone(), was: was.to_owned() };
             }
         }
-        if is_it { Standing::Declared } else { Standing::Dropped }
+        if is_it { DeclarationStatus::Declared } else { DeclarationStatus::Dropped }
     }
 
     /// A problem for each record whose instance has changed its type, with that instance's key.
@@ -61,7 +61,7 @@ impl Declared {
         records: impl Iterator<Item = (&'a Key, &'a Arc<UnitRecord>)>,
     ) -> impl Iterator<Item = (Key, Problem)> {
         records.filter_map(|(key, record)| {
-            let Standing::Retyped { key, was } = self.standing(key, record) else { return None };
+            let DeclarationStatus::Retyped { key, was } = self.declaration_status(key, record) else { return None };
             let message = format!("{key} is deployed as {was}, and its type has changed; recreate it");
             Some((key.clone(), Problem::error(ProblemKind::Conflict, message).of(key).in_field("type")))
         })
@@ -78,8 +78,8 @@ impl Declared {
     }
 
     /// The current value of a secret that people set. It is unknown while secrets are locked.
-    pub(crate) fn secret_at(&self, home: &SecretHome) -> Option<Value> {
-        match home {
+    pub(crate) fn secret_at(&self, secret_home: &SecretHome) -> Option<Value> {
+        match secret_home {
             SecretHome::Instance { key, name } => match &self.secrets {
                 Some(secrets) => secrets.get(key)?.get(name).cloned(),
                 None => Some(Value::secret(Value::Unknown)),
@@ -98,7 +98,7 @@ impl Declared {
                 SecretOrigin::Instance { spec, .. } => !spec.optional && spec.generate.is_none(),
                 SecretOrigin::Env { optional, .. } => !optional,
             };
-            required && self.secret_at(&home(origin)).is_none()
+            required && self.secret_at(&secret_home(origin)).is_none()
         })
     }
 
@@ -117,7 +117,7 @@ impl Declared {
     }
 }
 
-pub(super) fn home(origin: &SecretOrigin) -> SecretHome {
+pub(super) fn secret_home(origin: &SecretOrigin) -> SecretHome {
     match origin {
         SecretOrigin::Instance { key, name, .. } => SecretHome::Instance { key: key.clone(), name: name.clone() },
         SecretOrigin::Env { name, .. } => SecretHome::Env(name.clone()),

@@ -15,7 +15,7 @@ use super::{Run, ledger_writer::PendingState};
 use crate::ledger::Ledger;
 
 /// Some types give all their objects one id. Only the records that differ least are compared through the plugin.
-const MOST_TWINS: usize = 4;
+const MAX_TWINS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Writes {
@@ -59,7 +59,7 @@ impl PendingState {
     }
 
     /// The records in use that have the id of `own`, through the same plugin.
-    fn namesakes(
+    fn records_with_same_id(
         &mut self,
         own: &ResourceRecord,
         is_in_use: impl Fn(&Key) -> bool,
@@ -72,7 +72,7 @@ impl PendingState {
     }
 
     /// Call it with each journal entry before the entry is applied.
-    pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
+    pub(super) fn track_ids(&mut self, key: &Key, entry: &Entry) {
         let Entry::Resource(slot, event) = entry else { return };
         if let Event::IntendDelete | Event::Gone = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
@@ -99,7 +99,8 @@ impl PendingState {
         // A rename takes the object away from any other record that stands for it.
         let before = self.ledger.record(key).and_then(|record| record.resources.get(slot));
         if let Some(before) = before.filter(|it| it.id().is_some_and(|old| old != id)).cloned() {
-            let others = self.namesakes(&before, |_| true).into_iter().filter(|it| (it.0, it.1) != (key, slot));
+            let others =
+                self.records_with_same_id(&before, |_| true).into_iter().filter(|it| (it.0, it.1) != (key, slot));
             let others: Vec<_> = others.map(|(other, ..)| other.clone()).collect();
             others.iter().for_each(|other| self.require_recheck(other, key));
         }
@@ -178,8 +179,9 @@ impl Run {
         let to_destroy = self.to_destroy.lock();
         let twins = match own {
             Some(own) if reservation.is_delete => {
-                let mut twins =
-                    pending.namesakes(&own, |key| !to_destroy.contains(key) && !self.selection.remove.contains(key));
+                let mut twins = pending.records_with_same_id(&own, |key| {
+                    !to_destroy.contains(key) && !self.selection.remove.contains(key)
+                });
                 let differences = |other: &ResourceRecord| {
                     let results = own.object().zip(other.object()).map(|(own, other)| (&own.results, &other.results));
                     results
@@ -200,7 +202,7 @@ impl Run {
             slot: slot.clone(),
             record: record.clone(),
         };
-        let mut twins: Vec<_> = twins.into_iter().take(MOST_TWINS).map(twin).collect();
+        let mut twins: Vec<_> = twins.into_iter().take(MAX_TWINS).map(twin).collect();
         // A record on another runner cannot be compared by a read from this one.
         let runner_of = |key: &Key| self.runner.place(pending.ledger.record(key)?.resolved()?.runner.as_deref());
         twins.retain(|twin| runner_of(&twin.key) == runner);
