@@ -92,16 +92,16 @@ impl Run {
         let is_in_the_way = |(key, slot): &(Key, Slot)| {
             self.record(key).resources.get(slot).is_some_and(|it| it.spec.shares_place_with(&collision.wanted))
         };
-        let planned_deletes = holders
+        let deletable = holders
             .into_iter()
             .filter(is_in_the_way)
             .filter_map(|(key, slot)| Some((self.writer.pending().planned_deletes.id(&key, &slot)?, slot)));
-        let mut planned_deletes: Vec<_> = planned_deletes.collect();
-        planned_deletes.retain(|(id, _)| {
+        let mut deletable: Vec<_> = deletable.collect();
+        deletable.retain(|(id, _)| {
             let is_own = id.0 == *key && losses[id].resource == collision.resource;
             is_own || losses[id].successor.as_ref().is_none_or(|successor| !has_name(successor, None))
         });
-        planned_deletes
+        deletable
     }
 
     pub(super) fn collisions(&self, key: &Key) -> Vec<Collision> {

@@ -1,4 +1,4 @@
-//! Values that a unit lacks when its turn comes: generated secrets, and what has to be asked for.
+//! Values that a unit lacks when its update step starts: generated secrets, and what has to be asked for.
 
 use std::{borrow::Cow, sync::Arc};
 

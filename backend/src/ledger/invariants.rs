@@ -37,7 +37,7 @@ impl Ledger {
 
     fn broken_invariants(&self, record: &UnitRecord) -> Vec<String> {
         let head = &record.head;
-        let bases = || head.applied.iter().chain(&head.attempted);
+        let recorded_inputs = || head.applied.iter().chain(&head.attempted);
         let has_unknown = |map: &Map| map.values().any(Value::has_unknown);
         let rules = [
             (
@@ -49,7 +49,7 @@ impl Ledger {
             (record.definitions().any(|id| self.definition(id).is_none()), "has lost its definition"),
             (has_unknown(&head.outputs), "has an output that is not known"),
             (
-                bases()
+                recorded_inputs()
                     .any(|resolved| [&resolved.args, &resolved.inputs, &resolved.secrets].into_iter().any(has_unknown)),
                 "was made from a value that is not known",
             ),

@@ -281,7 +281,7 @@ impl Simulation {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();

@@ -227,7 +227,7 @@ pub(super) async fn call<T>(
     }
     let world = &mut *world.lock();
     let fault = world.rng.percent(world.fault_percent).then(|| Fault::ALL[world.rng.below(Fault::ALL.len())]);
-    let failed = || ProviderError::Failed("trouble".to_owned());
+    let failed = || ProviderError::Failed("an injected fault".to_owned());
     if world.dead {
         return Err(failed());
     }

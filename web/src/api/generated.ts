@@ -1064,7 +1064,7 @@ export interface components {
         };
         /** @description The state, blueprints and secrets of some projects. Secrets in it are encrypted. */
         Backup: {
-            /** @description As they are written, by project. */
+            /** @description The text of each project's blueprint. */
             blueprints?: {
                 [key: string]: string;
             };
@@ -1072,11 +1072,11 @@ export interface components {
             omitted?: string[];
             /** @description The owner id of the workspace that it comes from. */
             owner: string;
-            /** @description The state of those that have any. */
+            /** @description The state of each project that has any. */
             projects: {
                 [key: string]: components["schemas"]["BackupProject"];
             };
-            /** @description The workspace's list. An import gives none of them access. */
+            /** @description The workspace's age recipients. An import gives none of them access. */
             recipients?: string[];
             /** @description The secrets that people set, as an armored age file for each project. */
             secrets?: {
@@ -1084,7 +1084,7 @@ export interface components {
             };
             /**
              * Format: int32
-             * @description Of this format: 1.
+             * @description The version of the export format, which is 1.
              */
             version: number;
         };
@@ -1108,7 +1108,7 @@ export interface components {
         };
         /** @description A new text for a blueprint. */
         BlueprintEdit: {
-            /** @description Of the text that it replaces. Absent only if the project has state and no blueprint. */
+            /** @description The revision of the text that it replaces. Absent only if the project has state and no blueprint. */
             revision?: string | null;
             text: string;
         };
@@ -1211,8 +1211,8 @@ export interface components {
             type: string;
         };
         /**
-         * @description From the mildest to the gravest. "May" hangs on a value that is not known yet, or on what only a plugin, a program or a
-         *     service can tell.
+         * @description Ordered by severity. "May" depends on a value that is not known yet, or on what only a plugin, a program or a service can
+         *     tell.
          * @enum {string}
          */
         Consequence: "may_run" | "runs" | "may_be_replaced" | "replaced" | "deleted" | "may_lose_data" | "loses_data";
@@ -1363,7 +1363,7 @@ export interface components {
         /** @description The keys that secrets are encrypted to. Nothing in it is secret. */
         Identity: {
             path?: string | null;
-            /** @description The first is encrypted to, and the others only open. Empty while it is missing or locked. */
+            /** @description New secrets are encrypted to the first key, and the others only decrypt. Empty while the identity is missing or locked. */
             publicKeys: string[];
             /** @description The keys in the workspace's list of recipients. */
             recipients: string[];
@@ -1383,7 +1383,7 @@ export interface components {
             opened?: components["schemas"]["Opened"] | null;
             /** @description Also put the export's blueprints and secrets in the place of those that differ. */
             overwrite?: boolean;
-            /** @description Also where something is deployed. */
+            /** @description Imports even into a project that has something deployed. */
             replace?: boolean;
         };
         Imported: {
@@ -1444,7 +1444,7 @@ export interface components {
         };
         InstancePatch: components["schemas"]["InstanceFields"] | null;
         InstanceState: {
-            /** @description The runner that is out of touch with a write open, if `error` is about that. */
+            /** @description The disconnected runner with an unfinished write, if `error` is about that. */
             blockedBy?: string | null;
             error?: string | null;
             key: components["schemas"]["Key"];
@@ -1461,7 +1461,7 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
-            /** @description Done so far. A composite sums its children. */
+            /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
             show: {
@@ -1488,7 +1488,7 @@ export interface components {
             commit: string;
             /** @description `HEAD` is the repository's default branch. */
             ref: string;
-            /** @description Without its credentials. */
+            /** @description The repository's URL, without its credentials. */
             url: string;
         };
         LogLine: {
@@ -1636,7 +1636,7 @@ export interface components {
                     [key: string]: unknown;
                 };
             };
-            /** @description Keys. With none, the whole project. */
+            /** @description The keys of the instances to take. Empty for the whole project. */
             instanceIds?: components["schemas"]["Key"][];
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
@@ -1686,7 +1686,7 @@ export interface components {
         /** @description Where a Proxmox guest is, as the last update or refresh found it. */
         Placement: {
             kind: components["schemas"]["PlacementKind"];
-            /** @description While it cannot be seen: where it was last. */
+            /** @description The guest's last known place, while it cannot be seen. */
             node?: string | null;
             /** Format: int64 */
             vmid?: number | null;
@@ -1704,12 +1704,12 @@ export interface components {
         Plugin: {
             /** @description Whether a mirror or the cache has it. */
             installed: boolean;
-            /** @description What its components start with. One that only modules use has none. */
+            /** @description The prefix of its components' types. A plugin that only modules use has none. */
             name?: string | null;
             /** @description `[HOST/]NAMESPACE/NAME`. */
             plugin: string;
             version: string;
-            /** @description What was amiss with its signature, if this process verified that. */
+            /** @description A warning about its signature, if this process verified the signature. */
             warning?: string | null;
         };
         PluginDownload: {
@@ -1723,7 +1723,7 @@ export interface components {
             total?: number | null;
         };
         PluginList: {
-            /** @description Those that are on their way at this moment. */
+            /** @description The downloads in progress. */
             downloads: components["schemas"]["PluginDownload"][];
             /** @description All that `wirebay.lock` pins. */
             plugins: components["schemas"]["Plugin"][];
@@ -1878,7 +1878,7 @@ export interface components {
              * @description When it last connected or went away.
              */
             since: string;
-            /** @description Of its Wirebay. */
+            /** @description The version of Wirebay that it runs. */
             version: string;
         };
         /** @description A compiled JSON Schema. It serializes as its source, and is cheap to clone. */
@@ -1945,11 +1945,11 @@ export interface components {
             roles?: {
                 [key: string]: components["schemas"]["Role"];
             };
-            /** @description The runner that connects with it. */
+            /** @description The name of the runner that is to connect with the token. */
             runner?: string | null;
         };
         UnitImpact: {
-            /** @description The gravest among its resources. */
+            /** @description The most severe consequence among the unit's resources. */
             consequence: components["schemas"]["Consequence"];
             /** @description Why the update would fail or be refused, as for a protected unit. */
             error?: string | null;
@@ -4535,7 +4535,7 @@ export interface operations {
     get_impact: {
         parameters: {
             query?: {
-                /** @description A unit, for `arg`. */
+                /** @description The unit that `arg` belongs to. */
                 key?: string;
                 /** @description Takes this arg of the unit to change too, to a value that is not known. */
                 arg?: string;

@@ -52,20 +52,25 @@ impl Run {
                 .flat_map(Map::values)
                 .any(Value::has_secret)
         };
-        let bases: Vec<_> = record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
-        if bases.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
+        let recorded_inputs: Vec<_> =
+            record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
+        if recorded_inputs.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
             return Vec::new();
         }
         let ledger = &self.writer.pending().ledger;
         let outputs = &mut *self.rotated.lock();
-        self.rotated_outputs(ledger, bases.iter().flat_map(|resolved| secret_sources(resolved)).collect(), outputs);
-        let recall = |resolved: &ResolvedInputs| {
+        self.rotated_outputs(
+            ledger,
+            recorded_inputs.iter().flat_map(|resolved| secret_sources(resolved)).collect(),
+            outputs,
+        );
+        let rotate = |resolved: &ResolvedInputs| {
             let today = self.recipe_today(ledger, resolved, outputs)?;
             let own = resolved.secrets.values().cloned().zip(today.resolved.secrets.values().cloned());
             let swaps = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, resolved)).collect();
             Some(RotatedInputs { recorded: Recipe { resolved: resolved.clone(), ..today.clone() }, today, swaps })
         };
-        bases.into_iter().filter_map(recall).collect()
+        recorded_inputs.into_iter().filter_map(rotate).collect()
     }
 
     /// Works out the outputs of `stack` and of all upstream that hands them secrets, farthest first.
