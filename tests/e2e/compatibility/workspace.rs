@@ -28,10 +28,38 @@ fn holds(now: &Value, then: &Value) -> bool {
     }
 }
 
+fn assert_program_keeps_its_state(fixture: &Fixture, workspace: &Workspace) {
+    let json = |line: &str| workspace.run(&format!("{line} --json")).ok().json();
+    assert_eq!(each(&json("status program")["instances"], "status"), ["page created"]);
+    workspace.run("plan program --refresh --exit-code").ok();
+
+    // The module's id is random, so it stays only if the tool gets its old state.
+    workspace.write("projects/program.yaml", workspace.read("projects/program.yaml").replace("first", "second"));
+    assert_eq!(each(&json("update program --yes")["units"], "outcome"), ["page changed"]);
+    assert_eq!(json("outputs program page"), fixture.json("program-outputs.json"));
+    workspace.run("destroy program --all --yes").ok();
+}
+
+/// The recreate of `base` has destroyed it and `top`, and was killed in the create of `base`.
+fn assert_recreate_is_finished(workspace: &Workspace) {
+    let json = |line: &str| workspace.run(&format!("{line} --json")).ok().json();
+    let statuses = || each(&json("status recreated")["instances"], "status");
+    assert_eq!(statuses(), ["base error", "seed created", "top not_created"]);
+
+    // Running it again goes on from there, and destroys nothing a second time.
+    workspace.run("recreate recreated base --yes").ok();
+    assert_eq!(workspace.trace(), ["create top"]);
+    assert_eq!(statuses(), ["base created", "seed created", "top created"]);
+    workspace.run("destroy recreated --all --yes").ok();
+    fs::remove_file(workspace.path("trace.log")).unwrap();
+}
+
 fn assert_whole_and_finish(fixture: &Fixture, workspace: &Workspace) {
     let json = |line: &str| workspace.run(&format!("{line} --json")).ok().json();
     assert_eq!(json("validate"), json!([]));
     assert_eq!(json("state check"), json!([]));
+    assert_program_keeps_its_state(fixture, workspace);
+    assert_recreate_is_finished(workspace);
     assert_eq!(json("secret list site login"), json!(["password"]));
     assert_eq!(json("outputs site login --show-secrets"), fixture.json("outputs.json"));
     let history = json("history site");
