@@ -177,7 +177,7 @@ fn commands_that_walk_a_computed_folder_find_what_they_find_under_plain_tofu() {
     assert_eq!(workspace.read("world/ours/found"), workspace.read("world/theirs/found"));
 
     // Only the copy has what the program makes, and only the real folder has all the rest.
-    workspace.write("code/site/walk", "find \"$UP\" | sort");
+    workspace.write("code/site/walk", "touch made; find \"$UP\" | sort");
     workspace.write("code/site/main.tf", main.replace("\"t\"", "\"u\""));
     workspace.remove("code/site/terraform.tfstate");
     update_fails(&workspace, &["it runs `find ..`", "`self.workspace`"]);

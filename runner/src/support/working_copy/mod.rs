@@ -3,6 +3,7 @@
 //!
 //! It stays from run to run, since a program may count the files that it writes among its objects.
 
+mod metadata;
 mod placeholders;
 #[cfg(test)]
 mod tests;
@@ -85,6 +86,7 @@ impl WorkingCopy {
         copy.unlink(Path::new("/"))?;
         copy.write_files(folder, sources)?;
         copy.link(Path::new("/"))?;
+        copy.recorded.iter().try_for_each(|real| metadata::mirror(real, &copy.place(real)))?;
         copy.write_wrappers(environment)?;
         for path in left_out {
             let real = joined(&copy.workspace, path);
@@ -134,7 +136,7 @@ impl WorkingCopy {
         for file in &files {
             let path = from_workspace(&file.path);
             let (place, name) = (self.place(&path), name_of(&path));
-            if !before.files.contains_key(&path) || !place.exists() {
+            if !before.files.contains_key(&path) || !place.exists() || place.is_symlink() {
                 write(&place, &file.content, if file.executable { 0o755 } else { 0o644 })?;
             }
             self.modules.extend(is_tofu_input(name).then(|| joined(&self.workspace, path.with_file_name(""))));

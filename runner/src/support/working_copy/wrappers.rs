@@ -1,4 +1,4 @@
-//! Commands such as `find` and `tar` take a link to a folder for the link alone. In a copy, each has a wrapper on the `PATH`.
+//! Commands such as `find`, `tar` and `git` take a link to a folder for the link alone. In a copy, each has a wrapper on the `PATH`.
 
 use std::{
     fs, io,
@@ -9,7 +9,7 @@ use std::{
 use super::{WorkingCopy, absent_is_fine, write};
 use crate::{Environment, support::process::locate};
 
-const COMMANDS: [&str; 7] = ["chgrp", "chown", "cp", "du", "find", "rsync", "tar"];
+const COMMANDS: [&str; 10] = ["chgrp", "chown", "cp", "du", "find", "git", "grep", "rsync", "tar", "zip"];
 
 impl WorkingCopy {
     /// The folder that goes first on the program's `PATH`.

@@ -1,0 +1,124 @@
+//! A command in a working copy finds what it finds under plain `tofu`.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::{PermissionsExt, symlink},
+    process::Command,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use super::{
+    seeing::deploy_by_hand,
+    tofu::{update_fails, workspace},
+};
+use crate::support::{Process, Workspace, assert_has};
+
+const MAIN: &str = r#"variable "out" {}
+resource "terraform_data" "t" {
+  provisioner "local-exec" {
+    command     = "sh script"
+    environment = { UP = dirname("../x"), OUT = var.out }
+  }
+}"#;
+
+const PRELUDE: &str = r#"set -e
+mkdir -p "$OUT"
+note() { echo "== $*" | sed "s|$OUT||g" >>"$OUT/found"; "$@" >"$OUT.part"; sort "$OUT.part" >>"$OUT/found"; }
+packed() { tar czf "$OUT.tgz" "$@"; tar -tzvf "$OUT.tgz" | awk '{print substr($1, 1, 1), $6}' | grep -v 'terraform\|tfstate\|zzz_'; }
+zipped() { rm -f "$OUT.zip"; zip -qry "$OUT.zip" "$@"; zip -sf "$OUT.zip" | grep html; }
+"#;
+
+fn site(script: &str, files: &[&str]) -> Workspace {
+    let workspace = workspace(&[]);
+    workspace.write("code/site/main.tf", MAIN);
+    workspace.write("code/site/script", format!("{PRELUDE}{script}"));
+    files.iter().for_each(|path| workspace.write(&format!("code/{path}"), format!("text of {path}\n")));
+    workspace
+}
+
+fn wrap(workspace: &Workspace) {
+    workspace.run("wrap code/site").ok();
+    let out = workspace.path("world/ours");
+    workspace.blueprint("p", &[&format!("a: {{type: site, args: {{out: '{}'}}}}", out.display())]);
+}
+
+/// Runs the script as a unit and under plain `tofu`, and returns what both have found.
+fn agreed(workspace: &Workspace) -> String {
+    wrap(workspace);
+    workspace.run("update p --yes").ok();
+    deploy_by_hand(workspace, &[&format!("-var=out={}", workspace.path("world/theirs").display())]);
+    assert_eq!(workspace.read("world/ours/found"), workspace.read("world/theirs/found"));
+    workspace.read("world/ours/found")
+}
+
+fn git(workspace: &Workspace, line: &str) -> String {
+    let mut git = Command::new("git");
+    git.args(line.split(' ')).current_dir(workspace.path("code"));
+    Process::start(git, "").wait().ok().stdout
+}
+
+fn commit_all(workspace: &Workspace) {
+    for line in ["init -q", "config user.name A", "config user.email a@example.com", "add -A", "commit -qm first"] {
+        git(workspace, line);
+    }
+}
+
+#[test]
+fn git_sees_the_real_work_tree() {
+    let script = r#"note git describe --always --dirty; note git status --short -uno; note git -C "$UP" ls-files -m
+        note git rev-parse --show-toplevel; note git ls-files"#;
+    let workspace = site(script, &["pages/a.html", "README.md"]);
+    commit_all(&workspace);
+    let head = git(&workspace, "describe --always");
+    assert_has(&agreed(&workspace), &[&format!("--dirty\n{head}== git status --short -uno\n==")]);
+}
+
+#[test]
+fn a_commit_of_all_changes_loses_no_file_and_a_new_repository_stays_in_the_copy() {
+    let script = r#"echo more >>"$UP/README.md"; git commit -qam second
+        git init -q own; echo new >own/new; git -C own add new; cd own; note git ls-files"#;
+    let workspace = site(script, &["pages/a.html", "README.md"]);
+    commit_all(&workspace);
+    wrap(&workspace);
+    workspace.run("update p --yes").ok();
+    assert_eq!(git(&workspace, "show --name-status --format=%s").trim(), "second\n\nM\tREADME.md");
+    assert_eq!(workspace.read("world/ours/found"), "== git ls-files\nnew\n");
+    assert!(!workspace.exists("code/site/own"));
+}
+
+#[test]
+fn a_walk_of_the_folder_above_finds_the_folders_beside_and_what_the_program_made() {
+    let script = r#"echo text >made.html
+        note find "$UP" -name '*.html'; note find "$UP" -maxdepth 1 -type d; note grep -rl --include='*.html' text "$UP"
+        note find ../assets -type f -exec cat {} +; note packed ../assets; note zipped "$UP"
+        cp -a ../assets "$OUT/copied"; note find "$OUT/copied" -printf '%y %P\n'
+        cd "$UP"; note grep -r 'text of pages'; note find -name a.html"#;
+    let workspace = site(script, &["pages/a.html", "pages/deep/b.html", "assets/c.html"]);
+    fs::create_dir(workspace.path("code/assets/empty")).unwrap();
+    assert_has(&agreed(&workspace), &["../pages/deep/b.html", "../site/made.html", "d empty"]);
+}
+
+#[test]
+fn installed_packages_are_packed_and_copied_with_their_own_links() {
+    let script = r#"note packed .; note packed -C function .; note find function; note grep -rl text function
+        cp -a function "$OUT/copied"; note find "$OUT/copied" -printf '%y %P\n'"#;
+    let workspace = site(script, &["site/function/index.js", "site/function/node_modules/left/pad.js"]);
+    symlink("left/pad.js", workspace.path("code/site/function/node_modules/pad")).unwrap();
+    assert_has(&agreed(&workspace), &["- ./node_modules/left/pad.js", "l node_modules/pad"]);
+
+    // Only the copy has the new file, and only the real folder has the packages with their links.
+    workspace.write("code/site/script", "touch function/built.js; tar czf \"$OUT.tgz\" function");
+    workspace.write("code/site/main.tf", MAIN.replace("\"t\"", "\"u\""));
+    workspace.remove("code/site/terraform.tfstate");
+    update_fails(&workspace, &["it runs `tar function`"]);
+}
+
+#[test]
+fn a_recorded_file_has_its_mode_and_time_and_a_link_stays_a_link() {
+    let workspace = site("note stat -c '%n %a %Y' key; note readlink current; note cat current", &["site/key"]);
+    let key = File::open(workspace.path("code/site/key")).unwrap();
+    key.set_permissions(fs::Permissions::from_mode(0o600)).unwrap();
+    key.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    symlink("key", workspace.path("code/site/current")).unwrap();
+    assert_has(&agreed(&workspace), &["key 600 1000000000", "== readlink current\nkey\n"]);
+}
