@@ -96,6 +96,10 @@ fn a_server_locks_and_unlocks_while_an_operation_goes_on() {
     assert_eq!(lab.run("identity lock --json").ok().json()["status"], "locked");
     watcher.until("the lock", |it| it.events("secrets").any(|event| event["locked"] == true));
     assert_has(&lab.run("outputs vault db --show-secrets").exits(2).stderr, &["locked", "wirebay identity unlock"]);
+    for part in ["outputs", "resources"] {
+        let shown = server.get(&format!("/projects/vault/instances/db/{part}")).json(200).to_string();
+        assert!(shown.contains("$secret") && !shown.contains("$unknown"), "{shown}");
+    }
     lab.remove("faults/hold-top");
     assert_eq!(server.finished("diamond", &id)["status"], "succeeded");
     assert_has(&lab.run("outputs diamond top --show-secrets").exits(2).stderr, &["locked"]);

@@ -54,11 +54,11 @@ impl ProjectOperator {
         let ledger = &live.view.ledger;
         let Some(NodeKind::Composite { outputs }) = live.view.declared.graph.nodes.get(key).map(|node| &node.kind)
         else {
-            return Ok(ledger.record(key).map(|record| record.head.outputs.clone()).unwrap_or_default());
+            return Ok(ledger.record(key).map(|record| shown(&record.head.outputs)).unwrap_or_default());
         };
         let created = outputs.iter().filter(|(_, source)| source.keys().iter().all(|key| ledger.is_deployed(key)));
         let value = |source| resolve(source, &|key, name| ledger.output(key, name)).ok();
-        Ok(created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect())
+        Ok(shown(&created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect()))
     }
 
     /// The same, for `Value::revealed` to show. Fails if the secrets cannot be opened.
@@ -121,6 +121,10 @@ impl ProjectOperator {
     }
 }
 
+fn shown(recorded: &Map) -> Map {
+    recorded.iter().map(|(name, value)| (name.clone(), value.with_locked_secrets_hidden())).collect()
+}
+
 /// A program's record is shown as the resources that its tool manages.
 fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
     let of_part = |part: &Part| {
@@ -132,7 +136,7 @@ fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
             name: part.name.clone(),
             resource_type: part.part_type.clone(),
             settings: Map::default(),
-            results: part.results.clone(),
+            results: shown(&part.results),
             drift: resource.drift().iter().filter_map(within).collect(),
             in_doubt: part.doubt.is_some(),
             retired: slot.is_retired(),
@@ -143,8 +147,8 @@ fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
         None => vec![ResourceState {
             name: slot.name.clone(),
             resource_type: resource.spec.resource_type.clone(),
-            settings: resource.spec.attributes(),
-            results: resource.object().map(|object| object.results.clone()).unwrap_or_default(),
+            settings: shown(&resource.spec.attributes()),
+            results: resource.object().map(|object| shown(&object.results)).unwrap_or_default(),
             drift: resource.drift().to_vec(),
             in_doubt: resource.is_in_doubt(),
             retired: slot.is_retired(),

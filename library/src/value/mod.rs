@@ -148,6 +148,14 @@ impl Value {
         }
     }
 
+    /// A recorded value as it is shown. A secret that was read without its key is hidden, and not one that is yet to be known.
+    pub fn with_locked_secrets_hidden(&self) -> Value {
+        match self {
+            Value::Secret(inner) if inner.is_unknown() => Value::secret(Value::Null),
+            _ => self.with_children(Value::with_locked_secrets_hidden),
+        }
+    }
+
     fn with_children(&self, change: impl Fn(&Value) -> Value) -> Value {
         match self {
             Value::List(items) => items.iter().map(change).collect(),
