@@ -130,7 +130,8 @@ export const test = base.extend<{ workspace: Workspace; another: Workspace; canv
   },
   async canvas({ page }, provide) {
     const faults: string[] = []
-    page.on("pageerror", (error) => faults.push(error.message))
+    // Firefox reports a refused WebSocket as an error of the page, which a test that stops its server may cause.
+    page.on("pageerror", ({ message }) => /^Firefox can.t establish a connection/.test(message) || faults.push(message))
     page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()))
     await provide(new Canvas(page))
     expect(faults).toEqual([])

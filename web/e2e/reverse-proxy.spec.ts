@@ -84,7 +84,8 @@ test("the canvas signs in and stays live behind the manual's nginx", async ({
     [`wss://${HOST}:${link.port}/api/v1/projects/p/watch`, false],
   ])
 
-  // The close code gets through as well.
+  // The close code gets through as well. Requests are held, or one's 401 could sign the page out first.
+  await page.route("**/api/v1/**", () => undefined)
   workspace.run("token", "revoke", "ops")
   await expect(page.getByRole("main").getByText("was revoked")).toHaveText(
     "The token ops was revoked. Ask an admin for a new one.",

@@ -6,7 +6,7 @@ import { dirname, join, resolve } from "node:path"
 import { expect } from "@playwright/test"
 
 const ROOT = resolve(import.meta.dirname, "../..")
-const BINARY = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/wirebay")
+const BINARY = process.env.E2E_BINARY ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/wirebay")
 
 /** A temporary workspace with an identity of its own, and the real binary serving it. */
 export class Workspace {
