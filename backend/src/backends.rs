@@ -1,5 +1,6 @@
 //! The five backend traits, with the types that they take and their local implementations.
 
+/// Unstable. Its types are those of the crate `wirebay-library`.
 pub mod library {
     pub use crate::{adapters::local_library::LocalLibrary, ports::library::LibraryBackend};
 }
@@ -11,6 +12,7 @@ pub mod project {
     };
 }
 
+/// Unstable. Its types are those of the crate `wirebay-runner`.
 pub mod runner {
     pub use crate::{
         adapters::local_runner::LocalRunner,
@@ -18,6 +20,7 @@ pub mod runner {
     };
 }
 
+/// Unstable.
 pub mod secret {
     pub use crate::{
         adapters::age::AgeSecrets,
@@ -25,6 +28,7 @@ pub mod secret {
     };
 }
 
+/// Unstable.
 pub mod state {
     pub use crate::{
         adapters::sqlite::SqliteState,

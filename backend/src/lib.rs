@@ -2,11 +2,14 @@
 //!
 //! [`Services`] holds the five backends. An [`OperatorManager`] over them gives one [`ProjectOperator`] for each project,
 //! which plans, launches, cancels and streams. The HTTP API and the command line are clients of those two.
+//!
+//! The names that `examples/embed.rs` uses are stable, and so is [`api::Server`]. Every other name may change in any release.
 
 mod adapters;
 pub mod api;
 mod app;
 pub mod backends;
+#[doc(hidden)]
 pub mod cli;
 mod executor;
 mod ledger;
@@ -30,8 +33,11 @@ pub use self::{
     util::error::{Error, ErrorCode},
     workspace::OperatorManager,
 };
-pub use wirebay_library as library;
-pub use wirebay_runner as runner;
+
+/// Blueprints and values, as far as a program that embeds Wirebay meets them.
+pub mod library {
+    pub use wirebay_library::{Blueprint, Digest, Key, Map, Problem, Value};
+}
 
 /// The shapes that the API, the WebSocket and `--json` speak.
 pub mod wire {

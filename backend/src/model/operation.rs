@@ -10,6 +10,7 @@ use wirebay_runner::Prompt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum OperationType {
     Update,
     Destroy,
@@ -26,6 +27,7 @@ impl fmt::Display for OperationType {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, garde::Validate)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[garde(allow_unvalidated)]
+#[non_exhaustive]
 pub struct OperationRequest {
     #[serde(rename = "type")]
     pub kind: OperationType,
@@ -54,6 +56,7 @@ impl OperationRequest {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct OperationOptions {
     /// Lets a destroy or a recreate take the whole project.
     pub all: bool,
@@ -77,6 +80,7 @@ pub struct OperationOptions {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum OperationStatus {
     Running,
     Succeeded,
@@ -87,6 +91,7 @@ pub enum OperationStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Operation {
     pub id: String,
     #[serde(rename = "type")]
@@ -121,6 +126,7 @@ pub struct Operation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
     Changed,
     Unchanged,
@@ -132,6 +138,7 @@ pub enum Outcome {
 /// What became of a unit that did not fail, where its outcome alone would mislead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Effect {
     /// By a destroy, or by an update that pruned it.
     Destroyed,
@@ -157,6 +164,7 @@ impl Operation {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct UnitRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
@@ -198,6 +206,7 @@ pub struct OperationPage {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
 pub struct LogLine {
     /// Its number within the operation, from 0.
     pub offset: u64,
@@ -236,6 +245,7 @@ pub struct LogPage {
 
 /// A prompt that waits for its answer.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
 pub struct Question {
     pub id: String,
     /// The instance that it is about.

@@ -8,6 +8,7 @@ use wirebay_runner::{Action, ResourceStep};
 use super::OperationType;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
 pub struct Plan {
     pub id: String,
     #[serde(rename = "type")]
@@ -20,6 +21,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
 pub struct Step {
     pub key: Key,
     pub action: Action,
@@ -64,6 +66,7 @@ pub enum ReasonKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
 pub struct Reason {
     pub kind: ReasonKind,
     pub message: String,

@@ -10,6 +10,7 @@ use super::{Effect, Operation, Outcome, Question, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Status {
     NotCreated,
     Updating,
@@ -21,6 +22,7 @@ pub enum Status {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct InstanceState {
     pub key: Key,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,6 +88,7 @@ pub enum PlacementKind {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ProjectState {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub current_operation: Option<Operation>,
@@ -106,6 +109,7 @@ pub struct ProjectSummary {
 /// A recorded resource of a unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ResourceState {
     pub name: String,
     #[serde(rename = "type")]
@@ -123,6 +127,7 @@ pub struct ResourceState {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Frame {
     Snapshot { seq: u64, state: Box<ProjectState> },
     Events { seq: u64, events: Vec<Event> },

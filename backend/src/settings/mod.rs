@@ -21,6 +21,7 @@ pub(crate) use team::{Git, Place, Schedule, Team, Vault};
 use wirebay_runner::Environment;
 
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Settings {
     /// Absolute.
     pub workspace: PathBuf,

@@ -7,6 +7,7 @@ use wirebay_library::Problem;
 /// What crosses from the operator to its clients. Each part's own errors turn into this at the border.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Error {
     pub code: ErrorCode,
     pub message: String,
