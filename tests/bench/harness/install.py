@@ -14,8 +14,8 @@ TERRAGRUNT = "1.0.6"
 
 def built(name: str) -> Path:
     # Built together, both get the same features, and so share their dependencies' builds.
-    command = ["cargo", "build", "--release", "--locked", "--workspace", "--bin=wirebay", "--example=wirebay-probe"]
-    command.append("--message-format=json-render-diagnostics")
+    command = ["cargo", "build", "--profile=dist", "--locked", "--workspace", "--bin=wirebay"]
+    command += ["--example=wirebay-probe", "--message-format=json-render-diagnostics"]
     done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise Failure(f"cannot build {name}")
