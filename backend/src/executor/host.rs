@@ -13,6 +13,15 @@ use wirebay_runner::{
 use super::Run;
 use crate::ports::runner::Admission;
 
+#[cfg(test)]
+type EntryHook = Box<dyn Fn(&crate::ledger::Ledger)>;
+
+#[cfg(test)]
+thread_local! {
+    /// Lets a test see the ledger after each journal entry of a real run on its thread.
+    pub(crate) static AFTER_ENTRY: std::cell::RefCell<Option<EntryHook>> = const { std::cell::RefCell::new(None) };
+}
+
 pub(super) struct UnitHost {
     /// Weak, so that a job that outlives its run can write nothing more and does not keep the lease.
     run: Weak<Run>,
@@ -78,7 +87,7 @@ impl Host for UnitHost {
         }
         #[cfg(test)]
         if run.observer.is_some() {
-            crate::simulation::after_entry(&pending.ledger);
+            AFTER_ENTRY.with_borrow(|hook| hook.iter().for_each(|hook| hook(&pending.ledger)));
         }
     }
 

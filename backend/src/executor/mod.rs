@@ -32,6 +32,8 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(test)]
+pub(crate) use self::host::AFTER_ENTRY;
 pub(crate) use self::ledger_writer::LedgerWriter;
 use self::{findings::Findings, plan::Deletes, schedule::StepResult};
 use crate::{

@@ -8,7 +8,7 @@ mod provider;
 mod rng;
 mod world;
 
-use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use self::{
     backends::{MemoryState, MemoryWorkspace},
@@ -19,7 +19,7 @@ use self::{
 use crate::{
     OperatorManager, ProjectOperator, Services, Settings,
     adapters::local_runner::LocalRunner,
-    ledger::Ledger,
+    executor::AFTER_ENTRY,
     model::{Action, Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
 };
 use wirebay_library::{Key, Library, ProblemKind};
@@ -27,16 +27,6 @@ use wirebay_runner::Environment;
 
 const DEFAULT_SEEDS: &str = "0..100";
 const STEPS: usize = 14;
-
-thread_local! {
-    /// The world of the simulation that runs on this thread.
-    static WORLD: RefCell<Option<SharedWorld>> = const { RefCell::new(None) };
-}
-
-/// Called after every entry of a real run: the process could die here, with the journal durable up to this entry.
-pub(crate) fn after_entry(ledger: &Ledger) {
-    WORLD.with_borrow(|world| world.iter().for_each(|world| world.lock().check_invariants(ledger)));
-}
 
 struct Simulation {
     rng: SeededRng,
@@ -52,7 +42,9 @@ impl Simulation {
     async fn new(seed: u64, settings: &Settings, library: Arc<Library>) -> Simulation {
         let mut rng = SeededRng::new(seed);
         let world = World::shared(SeededRng::new(!seed));
-        WORLD.set(Some(world.clone()));
+        // The process could die after any entry, with the journal durable up to there.
+        let checked = world.clone();
+        AFTER_ENTRY.set(Some(Box::new(move |ledger| checked.lock().check_invariants(ledger))));
         let (store, workspace) =
             (Arc::new(MemoryState::with_hook(world.clone())), Arc::new(MemoryWorkspace::new(library)));
         let mut services = Services::with_state(settings, store.clone()).await.unwrap();
