@@ -11,12 +11,12 @@ use super::{
 };
 use crate::{
     Error,
-    model::{EditRequest, EditResult},
+    model::{BlueprintContents, EditRequest, EditResult},
     project::Written,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(make_edit)).routes(routes!(get_annotations))
+    OpenApiRouter::new().routes(routes!(make_edit)).routes(routes!(get_contents)).routes(routes!(get_annotations))
 }
 
 /// Change, rename or undo, and keep what others have changed meanwhile
@@ -30,6 +30,14 @@ async fn make_edit(
 ) -> Result<impl IntoResponse, Error> {
     let Written { saved, touched } = project.make_edit(request).await?;
     Ok((audited(&touched), Json(saved)))
+}
+
+/// Read a blueprint for editing
+#[utoipa::path(get, path = "/projects/{project}/contents", responses(
+    (status = 200, description = "Its instances with their identities, and its frames and notes.", body = BlueprintContents),
+))]
+async fn get_contents(Project(project): Project) -> Result<Json<BlueprintContents>, Error> {
+    project.contents().await.map(Json)
 }
 
 /// List a blueprint's frames and notes

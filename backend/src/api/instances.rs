@@ -18,7 +18,11 @@ use super::{
     extract::{IfMatch, Name, Params, Payload, Project},
     guard::Audit,
 };
-use crate::{Error, ProjectOperator, model::ResourceState, project::Written};
+use crate::{
+    Error, ErrorCode, ProjectOperator,
+    model::{InstanceIdentity, ResourceState},
+    project::Written,
+};
 
 const SET_SECRET: &str = "secret.set";
 const REMOVE_SECRET: &str = "secret.remove";
@@ -167,21 +171,48 @@ async fn list_secrets(Project(project): Project, Name(key): Name<1>) -> Result<J
     project.secret_names(&key).await.map(Json)
 }
 
+/// The identity of the instance that the key lies in. With it, a request follows that instance to another id.
+#[derive(Deserialize, IntoParams, garde::Validate)]
+#[into_params(parameter_in = Query)]
+#[garde(allow_unvalidated)]
+struct IdentityQuery {
+    /// Of the instance's identity.
+    epoch: Option<String>,
+    /// Of the instance's identity.
+    serial: Option<u32>,
+    /// Of the instance's identity.
+    version: Option<String>,
+}
+
+impl IdentityQuery {
+    fn identity(self) -> Result<Option<InstanceIdentity>, Error> {
+        match (self.epoch, self.serial, self.version) {
+            (Some(epoch), Some(serial), Some(version)) => Ok(Some(InstanceIdentity { epoch, serial, version })),
+            (None, None, None) => Ok(None),
+            _ => Err(Error::new(ErrorCode::BadRequest, "give all of `epoch`, `serial` and `version`, or none")),
+        }
+    }
+}
+
 /// Set and remove secrets
-#[utoipa::path(put, path = "/projects/{project}/instances/{key}/secrets", request_body = SecretChanges, responses(
+#[utoipa::path(put, path = "/projects/{project}/instances/{key}/secrets", params(IdentityQuery), request_body = SecretChanges, responses(
     (status = 200, description = "The names of those that are set now.", body = Vec<String>),
+    (status = 412, description = "The instance of that identity is gone, or cannot be recognised."),
 ))]
 async fn set_secrets(
     Project(project): Project,
     Name(key): Name<1>,
+    Params(query): Params<IdentityQuery>,
     Payload(SecretChanges(changes)): Payload<SecretChanges>,
 ) -> Response {
     let only_removes = !changes.is_empty() && changes.values().all(Option::is_none);
     let if_failed = Audit::Actions(vec![(if only_removes { REMOVE_SECRET } else { SET_SECRET }, Some(key.clone()))]);
-    match change_secrets(&project, &key, changes).await {
-        Ok(done) => (Extension(done), project.secret_names(&key).await.map(Json)).into_response(),
-        Err(error) => (Extension(if_failed), error).into_response(),
-    }
+    let answer = async {
+        let (key, _turn) = project.follow_key(&key, query.identity()?).await?;
+        let done = change_secrets(&project, &key, changes).await?;
+        Ok::<_, Error>((Extension(done), project.secret_names(&key).await.map(Json)).into_response())
+    };
+    answer.await.unwrap_or_else(|error| (Extension(if_failed), error).into_response())
 }
 
 /// A secret that is given the value that it had counts as set, or the log would tell whether a guess was right.
@@ -203,14 +234,17 @@ async fn change_secrets(
 }
 
 /// Give a generated secret a new value
-#[utoipa::path(post, path = "/projects/{project}/instances/{key}/secrets/{name}/rotate", responses(
+#[utoipa::path(post, path = "/projects/{project}/instances/{key}/secrets/{name}/rotate", params(IdentityQuery), responses(
     (status = 204, description = "The new value counts from the unit's next successful update."),
+    (status = 412, description = "The instance of that identity is gone, or cannot be recognised."),
 ))]
 async fn rotate_secret(
     Project(project): Project,
     Name(key): Name<1>,
     Name(name): Name<2>,
+    Params(query): Params<IdentityQuery>,
 ) -> Result<StatusCode, Error> {
+    let (key, _turn) = project.follow_key(&key, query.identity()?).await?;
     project.rotate_secret(&key, &name).await.map(|()| StatusCode::NO_CONTENT)
 }
 

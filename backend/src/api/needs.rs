@@ -85,6 +85,7 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),
     write("POST /projects/{project}/edits", Project(Editor), "instance.edit"),
+    read("GET /projects/{project}/contents", Project(Viewer), "blueprint.read"),
     read("GET /projects/{project}/annotations", Project(Viewer), "blueprint.read"),
     read("GET /projects/{project}/instances/{id}", Project(Viewer), "instance.read"),
     write("PUT /projects/{project}/instances/{id}", Project(Editor), "instance.edit"),

@@ -1,6 +1,9 @@
 //! Instances as they were when an edit took them out of the blueprint, so that they can be put back.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Instance, Key, OutputRef, SecretRef, ValuePath, ValueRef, Wires};
@@ -8,11 +11,14 @@ use wirebay_library::{Instance, Key, OutputRef, SecretRef, ValuePath, ValueRef, 
 use super::{Ledger, Row};
 use crate::ports::project::Hunk;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Removal {
     pub instance: Instance,
     /// The wires from it.
     pub wires: Vec<LostWire>,
+    /// The ids at the other ends of its wires that are those of removed instances, whoever has them now.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub absent: BTreeSet<String>,
     /// Its lines in the file.
     pub hunks: Vec<Hunk>,
     /// It had no records and no secrets, so any that lie under its id now are another's.
@@ -70,6 +76,17 @@ impl LostWire {
             }
         }
         lost
+    }
+
+    /// The same wire between instances of these ids.
+    pub(crate) fn with_ends(&self, source: &str, user: String) -> LostWire {
+        let mut wire = LostWire { user: (user, self.user.1.clone()), ..self.clone() };
+        source.clone_into(match &mut wire.end {
+            End::Input(_, from) => &mut from.instance_id,
+            End::Arg(_, from) | End::Secret(_, from) => &mut from.instance_id,
+            End::Order(from) => from,
+        });
+        wire
     }
 
     /// The users that get wires back: each wherever nothing else has taken its place.

@@ -12,6 +12,30 @@ pub struct EditRequest {
     /// New for each edit, and spelled like an id. A request that is sent again gets the answer that it got.
     pub id: String,
     pub edit: Edit,
+    /// The instances that the edit's ids stand for. It follows one that has been renamed, and never reaches another.
+    #[serde(default)]
+    pub identities: IndexMap<String, InstanceIdentity>,
+}
+
+/// Stands for one instance, whatever its id becomes.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InstanceIdentity {
+    /// New each time that a server loads the project.
+    pub epoch: String,
+    /// Tells the instances of one epoch apart.
+    pub serial: u32,
+    /// Changes when the instance does. In another epoch, it is recognised by its id and this.
+    pub version: String,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct BlueprintContents {
+    /// By id, in the order written.
+    pub instances: IndexMap<String, Instance>,
+    pub annotations: Annotations,
+    /// By id.
+    pub identities: IndexMap<String, InstanceIdentity>,
 }
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -85,6 +109,8 @@ pub enum OnClash {
 pub struct EditResult {
     /// Those that are new or changed.
     pub instances: IndexMap<String, Instance>,
+    /// Of those instances.
+    pub identities: IndexMap<String, InstanceIdentity>,
     pub removed: Vec<String>,
     /// All frames and notes, if any has changed.
     pub annotations: Option<Annotations>,

@@ -24,7 +24,9 @@ pub use self::{
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
-pub use edits::{Added, Changes, Delta, Edit, EditRequest, EditResult, OnClash, Rename};
+pub use edits::{
+    Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
+};
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{

@@ -1,16 +1,20 @@
 //! What an editor needs beside plain edits: a composite's insides, and the way back for an orphan.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
-use wirebay_library::{Instance, Key, Node, OutputRef, SecretRef, Source, Unit, ValueRef, Wires};
+use wirebay_library::{Instance, Key, MovedFrom, Node, OutputRef, SecretRef, Source, Unit, ValueRef, Wires};
 
-use super::{
-    ProjectOperator,
-    edits::{unwire, with_id},
+use super::{ProjectOperator, edits::with_id};
+use crate::{
+    Error,
+    ledger::{LostWire, Removal},
+    model::Orphan,
 };
-use crate::{Error, ledger::LostWire, model::Orphan};
 
 impl ProjectOperator {
     /// The units below a composite, by key. Their wires name units, with every composite in between resolved away.
@@ -33,20 +37,29 @@ impl ProjectOperator {
         let mut known = BTreeMap::new();
         for (id, instance) in updated {
             let wires = wires.remove(id.as_str()).unwrap_or_default();
-            known.insert(id.clone(), (Instance { moved_from: None, ..instance.clone() }, wires));
+            let instance = Instance { moved_from: None, ..instance.clone() };
+            known.insert(id.clone(), Arc::new(Removal { instance, wires, ..Removal::default() }));
         }
-        for (id, removal) in self.edit_history.lock().removals(ledger).into_iter().rev().filter(|(id, _)| is_orphan(id))
-        {
+        known.extend(self.edit_history.lock().removals(ledger).into_iter().filter(|(id, _)| is_orphan(id)));
+        // The last update knows nothing of later renames, and a removal nothing of those made in a text editor.
+        let renamed: HashMap<_, _> = declared
+            .values()
+            .filter_map(
+                |it| if let Some(MovedFrom::Key(old)) = &it.moved_from { Some((&**old, &*it.id)) } else { None },
+            )
+            .filter(|(old, _)| !declared.contains_key(old))
+            .collect();
+        let orphan = |(id, removal): (Key, Arc<Removal>)| {
+            let mut instance = removal.instance.clone();
             // It may have been renamed before it went, to an id that another has taken since.
-            let restorable = match declared.contains_key(&removal.instance.id) {
-                true => (with_id(Instance { moved_from: None, ..removal.instance.clone() }, &id), Vec::new()),
-                false => (removal.instance.clone(), removal.wires.clone()),
-            };
-            known.insert(id, restorable);
-        }
-        let orphan = |(id, (instance, wires)): (Key, (Instance, Vec<LostWire>))| {
-            let mut alone = instance.clone();
-            unwire(&mut alone, |from| !declared.contains_key(from));
+            if declared.contains_key(&instance.id) {
+                instance = with_id(Instance { moved_from: None, ..instance }, &id);
+            }
+            let Removal { instance: alone, wires, .. } = removal.rewired(&instance.id, |other| {
+                let now = renamed.get(other).copied().unwrap_or(other);
+                (declared.contains_key(now) && !removal.absent.contains(other)).then(|| now.to_owned())
+            });
+            let alone = Instance { moved_from: instance.moved_from.clone(), ..alone };
             let users = LostWire::put_back(&wires, |id| declared.get(id).cloned());
             let users = users.iter().map(|user| (user.id.clone(), wiring_patch(user)));
             (id, Orphan { restore: [(instance.id.clone(), json!(alone))].into_iter().chain(users).collect(), instance })

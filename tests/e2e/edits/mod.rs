@@ -2,7 +2,9 @@
 
 mod clashes;
 mod following;
+mod identities;
 mod random;
+mod restoring;
 mod undoing;
 
 use std::cell::Cell;

@@ -57,6 +57,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/orphans",
             "GET P/impact",
             "GET P/annotations",
+            "GET P/contents",
             "GET P/instances",
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",

@@ -98,9 +98,14 @@ pub(crate) fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)
 
 /// Makes all that ties the instance to `from` tie it to `to`.
 pub(crate) fn rename_source(instance: &mut Instance, from: &str, to: &str) {
+    rename_sources(instance, |id| (id == from).then(|| to.to_owned()));
+}
+
+/// Gives each of the instance's sources the id that `renamed` has for it, if any. Two may swap.
+pub(crate) fn rename_sources(instance: &mut Instance, renamed: impl Fn(&str) -> Option<String>) {
     let rename = |id: &mut String| {
-        if id == from {
-            to.clone_into(id);
+        if let Some(to) = renamed(id) {
+            *id = to;
         }
     };
     sources(instance).into_iter().for_each(|(id, _)| rename(id));

@@ -53,6 +53,16 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> String {
 }
 
 impl Hunk {
+    /// Renames the outermost key `from` among the lines that it writes.
+    pub(crate) fn rename_key(&mut self, from: &str, to: &str) {
+        let (key, mut lines) = (format!("{from}:"), lines(&self.new));
+        let keyed = lines.iter().enumerate().filter(|(_, line)| line.trim_start().starts_with(&key));
+        let Some((at, line)) = keyed.min_by_key(|(_, line)| line.find(&key)) else { return };
+        let renamed = line.replacen(from, to, 1);
+        lines[at] = &renamed;
+        self.new = lines.concat();
+    }
+
     /// From `first` on, the line at which most of its surroundings are as they were, and then the nearest to `expected`.
     fn place(&self, text: &[&str], first: usize, expected: usize) -> Option<usize> {
         let [above, old, below] = [&self.above, &self.old, &self.below].map(|part| lines(part));

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use indexmap::IndexMap;
 use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
 
 use super::{
     TRIES, Written,
     holdings::{Holdings, Move, moved},
+    identities::{Identities, Whereabouts},
     keeps_changing,
     rebase::Rebase,
     resolve::{Resolved, Resolver, Writes},
@@ -47,12 +49,13 @@ impl ProjectOperator {
         if !is_id(&request.id) {
             return Err(Error::new(ErrorCode::Invalid, "an edit's `id` must be 1 to 64 of A-Z a-z 0-9 _ -"));
         }
-        let (step, turn) = (Step::try_from(request.edit)?, self.editing.lock().await);
-        if let Some(result) = self.edit_history.lock().answer_to(&request.id) {
+        let id = request.id.clone();
+        let (step, turn) = (Step::try_from(request)?, self.editing.lock().await);
+        if let Some(result) = self.edit_history.lock().answer_to(&id) {
             return Ok(Written { saved: result, touched: Vec::new() });
         }
         let made = self.take_step(step).await?;
-        self.edit_history.lock().note_answer(&request.id, &made.saved);
+        self.edit_history.lock().note_answer(&id, &made.saved);
         drop(turn);
         self.catch_up().await;
         Ok(made)
@@ -65,7 +68,8 @@ impl ProjectOperator {
         if !coming_back.is_empty()
             && let Err(error) = self.bring_back(&coming_back).await
         {
-            tracing::warn!(project = self.name, "the secrets of {} stay set aside: {error}", coming_back.join(", "));
+            let ids: Vec<_> = coming_back.iter().map(|(_, id)| id.as_str()).collect();
+            tracing::warn!(project = self.name, "the secrets of {} stay set aside: {error}", ids.join(", "));
         }
         made
     }
@@ -90,18 +94,24 @@ impl ProjectOperator {
         })
     }
 
-    /// Starts again if another process or an editor writes first. `coming_back` is left with the ids whose secrets are to be brought back.
-    async fn write_step(&self, step: &Arc<Step>, coming_back: &mut Vec<String>) -> Result<Written<EditResult>, Error> {
+    /// Starts again if another process or an editor writes first. `coming_back` is left with the former and present ids of those whose secrets are to be brought back.
+    async fn write_step(
+        &self,
+        step: &Arc<Step>,
+        coming_back: &mut Vec<(String, String)>,
+    ) -> Result<Written<EditResult>, Error> {
         for _ in 0..TRIES {
             let standing = self.standing(step.adds_or_moves()).await?;
-            let Writes { change, secrets, ids, restored } = match self.resolve(step, &standing).await? {
-                Resolved::Write(writes) => *writes,
-                Resolved::InTheWay(id) => {
-                    self.move_secrets(&standing, &Holdings::set_aside(&id)).await?;
-                    coming_back.push(id.to_string());
-                    continue;
-                }
-            };
+            let before = Arc::new(self.identities_of(&standing.blueprint));
+            let Writes { change, secrets, ids, returned, restored } =
+                match self.resolve(step, &standing, &before).await? {
+                    Resolved::Write(writes) => *writes,
+                    Resolved::InTheWay(id) => {
+                        self.move_secrets(&standing, &Holdings::set_aside(&id)).await?;
+                        coming_back.push((id.to_string(), id.to_string()));
+                        continue;
+                    }
+                };
             let changed = match self.write_with_secrets(&standing, change.clone(), secrets).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => continue,
                 changed => changed?,
@@ -109,19 +119,34 @@ impl ProjectOperator {
             let mut bare = BTreeSet::new();
             if step.adds_or_moves() {
                 let (mut history, holdings) = (self.edit_history.lock(), standing.holdings());
-                change.renamed.clone().into_iter().for_each(|(from, to)| history.note_rename(Rename { from, to }));
+                if let Some((from, to)) = change.renamed.clone() {
+                    history.note_rename(holdings.ledger, Rename { from, to });
+                }
+                for said in step.changes.instances.keys().filter(|id| step.adds(id)) {
+                    let (id, had) = (ids.get(said).unwrap_or(said), step.identities.get(said));
+                    // One that is back under its id still has its serial there.
+                    let is_back = had.is_none() && returned.get(said) == Some(said);
+                    if !is_back && !standing.blueprint.instances.contains_key(id) {
+                        history.identities.note_added(&standing.blueprint, id, had);
+                    }
+                }
+                history.note_returns(holdings.ledger, &returned);
                 history.note_removals((&standing.blueprint, &change.edits, &changed), &holdings, step);
                 bare.extend(removed(&change).filter(|id| holdings.secrets.is_some() && !holdings.belong_to(id)));
-                *coming_back = restored.into_iter().filter(|id| holdings.bring_back(id).is_some()).collect();
+                *coming_back =
+                    restored.into_iter().filter(|(was, id)| holdings.bring_back(was, id).is_some()).collect();
             }
-            let step = step.clone();
+            let (step, after) = (step.clone(), self.identities_of(&changed.blueprint));
             return blocking(move || {
                 let (old, new) = (&standing.blueprint, &changed.blueprint);
                 let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), bare };
-                let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step, undone));
+                let back = (old.revision != new.revision)
+                    .then(|| Step::back(old, new, &change, &step, undone, [&before, &after]));
                 let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
+                let instances: IndexMap<_, _> = change.edits.iter().filter_map(rules::outcome).map(typed).collect();
                 let result = EditResult {
-                    instances: change.edits.iter().filter_map(rules::outcome).map(typed).collect(),
+                    identities: after.of(new, |id| instances.contains_key(id)),
+                    instances,
                     removed: removed(&change).collect(),
                     annotations: change.annotations.clone(),
                     ids,
@@ -134,7 +159,12 @@ impl ProjectOperator {
         Err(keeps_changing(&self.name))
     }
 
-    async fn resolve(&self, step: &Arc<Step>, standing: &Standing) -> Result<Resolved, Error> {
+    async fn resolve(
+        &self,
+        step: &Arc<Step>,
+        standing: &Standing,
+        identities: &Arc<Identities>,
+    ) -> Result<Resolved, Error> {
         let (renames, removals) = {
             let history = self.edit_history.lock();
             let removals =
@@ -143,10 +173,15 @@ impl ProjectOperator {
         };
         let (step, standing, backend, name) =
             (step.clone(), standing.clone(), self.services.library.clone(), self.name.clone());
+        let identities = identities.clone();
         blocking(move || {
             let (old, library, holdings) = (&*standing.blueprint, &*standing.library, &standing.holdings());
+            let mut displaced = identities.displaced(old, &step.identities);
+            // An undo works on any server, and its versions are out of date after each later edit. Its merge guards it.
+            displaced.retain(|id, now| !(step.adds(id) || step.undoes.is_some() && *now == Whereabouts::Unknown));
+            let (displaced, removals) = (&displaced, &removals);
             Resolver {
-                rebase: Rebase { old, library, holdings, renames: &renames, removals: &removals, step: &step },
+                rebase: Rebase { old, library, holdings, renames: &renames, removals, displaced, step: &step },
                 secrets_fault: standing.secrets.as_ref().err(),
                 expand: &|blueprint| backend.evaluate(&name, blueprint, library),
             }
@@ -201,11 +236,11 @@ impl ProjectOperator {
         if changes.is_empty() { Ok(()) } else { self.services.secrets.set(&self.name, changes).await }
     }
 
-    async fn bring_back(&self, ids: &[String]) -> Result<(), Error> {
+    async fn bring_back(&self, ids: &[(String, String)]) -> Result<(), Error> {
         let standing = self.standing(true).await?;
         let moves: Vec<_> = {
             let holdings = standing.holdings();
-            ids.iter().filter_map(|id| holdings.bring_back(id)).collect()
+            ids.iter().filter_map(|(was, id)| holdings.bring_back(was, id)).collect()
         };
         for step in moves {
             self.move_secrets(&standing, &step).await?;

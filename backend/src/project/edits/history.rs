@@ -1,7 +1,7 @@
 //! What the operator remembers of the latest edits.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -9,11 +9,13 @@ use wirebay_library::{Blueprint, Key};
 
 use super::{
     holdings::{Holdings, top},
+    identities::Identities,
+    lost_wires::with_all_wires,
     step::Step,
 };
 use crate::{
     Error,
-    ledger::{Ledger, LostWire, Removal},
+    ledger::{Ledger, Removal},
     model::{EditResult, Rename},
     ports::project::{ChangedBlueprint, InstanceEdit},
     project::{ProjectOperator, snapshot::ProjectSnapshot},
@@ -30,6 +32,9 @@ pub(in crate::project) struct EditHistory {
     pub(super) renames: Vec<Rename>,
     /// Those that state does not hold, by the id under which each is deployed, with whether it is.
     removals: BTreeMap<Key, (Arc<Removal>, bool)>,
+    /// The keys of the removals in state whose instances are back. State cannot be written while an operation runs.
+    returned: HashSet<Key>,
+    pub(super) identities: Identities,
 }
 
 impl EditHistory {
@@ -42,15 +47,38 @@ impl EditHistory {
         self.answers.push_front((id.to_owned(), result.clone()));
     }
 
-    pub(super) fn note_rename(&mut self, rename: Rename) {
+    pub(super) fn note_rename(&mut self, ledger: &Ledger, rename: Rename) {
+        self.identities.note_rename(&rename.from, &rename.to);
+        self.update_removals(ledger, |it| it.after_rename(&rename.from, &rename.to));
         self.renames.drain(..self.renames.len().saturating_sub(REMEMBERED));
         self.renames.push(rename);
     }
 
-    /// The newest first.
+    /// Those that state does not hold come first.
     pub(in crate::project) fn removals(&self, ledger: &Ledger) -> Vec<(Key, Arc<Removal>)> {
         let unwritten = self.removals.iter().map(|(id, (removal, _))| (id, removal));
-        unwritten.chain(ledger.removals()).map(|(id, removal)| (id.clone(), removal.clone())).collect()
+        let written =
+            ledger.removals().filter(|(id, _)| !self.removals.contains_key(*id) && !self.returned.contains(*id));
+        unwritten.chain(written).map(|(id, removal)| (id.clone(), removal.clone())).collect()
+    }
+
+    /// `update` gives `None` for one that stays as it is.
+    fn update_removals(&mut self, ledger: &Ledger, update: impl Fn(&Removal) -> Option<Removal>) {
+        for (id, removal) in self.removals(ledger) {
+            if let Some(updated) = update(&removal) {
+                let is_deployed = self.removals.get(&id).is_none_or(|it| it.1);
+                self.removals.insert(id, (Arc::new(updated), is_deployed));
+            }
+        }
+    }
+
+    /// `returned` has the id of each removed instance that is back, by the one that it had.
+    pub(super) fn note_returns(&mut self, ledger: &Ledger, returned: &HashMap<String, String>) {
+        for (id, _) in self.removals(ledger).into_iter().filter(|(_, it)| returned.contains_key(&it.instance.id)) {
+            self.removals.remove(&id);
+            self.returned.insert(id);
+        }
+        self.update_removals(ledger, |it| it.after_return(returned));
     }
 
     /// An instance that `step` moves to another key is neither removed nor added.
@@ -61,11 +89,17 @@ impl EditHistory {
         step: &Step,
     ) {
         let moved: HashSet<_> = step.moves.iter().flat_map(|(from, to)| [top(from), top(to)]).collect();
-        let mut removed = Vec::new();
+        let mut removed = BTreeSet::new();
         for edit in edits {
             match edit {
-                InstanceEdit::Remove { id } if !moved.contains(id.as_str()) => removed.push(id.as_str()),
-                InstanceEdit::Add(new) if !moved.contains(new.id.as_str()) => _ = self.removals.remove(new.id.as_str()),
+                InstanceEdit::Remove { id } if !moved.contains(id.as_str()) => _ = removed.insert(id.as_str()),
+                // One that was cut can still be pasted, under another id.
+                InstanceEdit::Add(new)
+                    if !moved.contains(new.id.as_str())
+                        && self.removals.get(new.id.as_str()).is_some_and(|it| it.0.cut.is_none()) =>
+                {
+                    self.removals.remove(new.id.as_str());
+                }
                 _ => {}
             }
         }
@@ -74,17 +108,25 @@ impl EditHistory {
             return;
         }
         let (mut hunks, is_large) = (changed.way_back(), removed.len() > REMOVED_WITH_LINES);
-        for (id, wires) in LostWire::between(removed, old.instances.values()) {
+        let earlier: Vec<_> = self.removals(holdings.ledger).into_iter().map(|(_, it)| it).collect();
+        self.update_removals(holdings.ledger, |it| it.after_removal(&removed));
+        for (instance, wires) in with_all_wires(old, &removed, &earlier) {
+            let id = &instance.id.clone();
             let hunks = if is_large { std::mem::take(&mut hunks) } else { hunks.clone() };
-            let removal = Removal {
-                instance: old.instances[id].clone(),
+            let mut removal = Removal {
+                instance,
                 wires,
+                absent: BTreeSet::new(),
                 hunks,
                 was_bare: holdings.secrets.is_some() && !holdings.belong_to(id),
                 cut: step.changes.cut.clone(),
             };
+            let absent = removal.neighbours().filter(|id| !changed.blueprint.instances.contains_key(id));
+            removal.absent = absent.map(str::to_owned).collect();
             let deployed = holdings.deployed_as(id);
-            self.removals.insert(deployed.unwrap_or(id).into(), (Arc::new(removal), deployed.is_some()));
+            let key = deployed.unwrap_or(id);
+            self.returned.remove(key);
+            self.removals.insert(key.into(), (Arc::new(removal), deployed.is_some()));
         }
     }
 }
@@ -99,6 +141,7 @@ impl ProjectOperator {
             }
             let is_orphan = |id: &Key| live.projection.instance(id).is_some_and(|state| state.orphaned);
             history.removals.retain(|id, (_, is_deployed)| !*is_deployed || is_orphan(id));
+            history.returned.retain(|id| live.view.ledger.removals().any(|(written, _)| written == id));
             let new = history.removals.iter().filter(|(_, it)| it.1).map(|(id, it)| (id.clone(), Some(it.0.clone())));
             live.view
                 .ledger

@@ -37,7 +37,7 @@ struct Holding {
 
 pub(super) struct Holdings<'a> {
     graph: &'a Graph,
-    ledger: &'a Ledger,
+    pub ledger: &'a Ledger,
     /// `None` if they cannot be opened.
     pub secrets: Option<&'a ProjectSecrets>,
     all: Vec<Holding>,
@@ -137,12 +137,12 @@ impl<'a> Holdings<'a> {
         (id.clone(), format!("{id}{ASIDE}{}", Timestamp::now().as_microsecond()).into())
     }
 
-    /// The move that brings back those that were last set aside from `id`, if nothing else lies there.
-    pub(super) fn bring_back(&self, id: &str) -> Option<Move> {
+    /// The move that brings back those that were last set aside from `id`, to `to` if nothing else lies there.
+    pub(super) fn bring_back(&self, id: &str, to: &str) -> Option<Move> {
         let start = format!("{id}{ASIDE}");
         let aside = self.by_place.range::<str, _>((Included(&*start), Unbounded)).map(|(key, _)| *key);
-        let last = aside.take_while(|key| key.starts_with(&start)).last().filter(|_| !self.lie_under(id))?;
-        Some((last.into(), id.into()))
+        let last = aside.take_while(|key| key.starts_with(&start)).last().filter(|_| !self.lie_under(to))?;
+        Some((last.into(), to.into()))
     }
 
     /// Writes the `movedFrom` that records and generated secrets need to follow a move, and none where there are none.

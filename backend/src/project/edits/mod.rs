@@ -4,6 +4,8 @@ mod apply;
 mod draft;
 mod history;
 mod holdings;
+mod identities;
+mod lost_wires;
 mod merge;
 #[cfg(test)]
 mod move_tests;

@@ -1,18 +1,21 @@
 //! Works out what a step makes of the blueprint as it is now.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value as Json, json};
-use wirebay_library::{Annotation, Annotations, Blueprint, ComponentKind, Instance, Library, Position, is_id};
+use wirebay_library::{
+    Annotation, Annotations, Blueprint, ComponentKind, Instance, Library, Position, Problem, ProblemKind, is_id,
+};
 use wirebay_runner::random_text;
 
 use super::{
     draft::{Draft, with_id},
     holdings::Holdings,
+    identities::Whereabouts,
     merge::{Merger, alike},
     rules::{self, Change, Request, invalid, unwire},
     step::{Step, fields},
@@ -20,8 +23,8 @@ use super::{
 use crate::{
     Error, ErrorCode,
     ledger::Removal,
-    model::{Added, Delta, Rename},
-    ports::project::rename_source,
+    model::{Added, Delta, OnClash, Rename},
+    ports::project::rename_sources,
 };
 
 /// How far a card is put from another that was added in its place meanwhile.
@@ -35,6 +38,8 @@ pub(super) struct Rebase<'a> {
     pub renames: &'a [Rename],
     /// By the id that each instance had.
     pub removals: &'a HashMap<String, Arc<Removal>>,
+    /// The step's instances that are not known to have the ids that it gives them.
+    pub displaced: &'a IndexMap<String, Whereabouts>,
     pub step: &'a Step,
 }
 
@@ -52,16 +57,30 @@ impl<'a> Rebase<'a> {
     pub(super) fn run(&self) -> Result<Rebased<'a>, Error> {
         let changes = &self.step.changes;
         let (mut draft, mut merger) = (Draft::of(self.old), Merger::new(changes.on_clash));
+        // The ids that records move between are ones that a person has chosen.
+        if let Some((id, now)) = self.displaced.first().filter(|_| !self.step.moves.is_empty()) {
+            return Err(Error::new(ErrorCode::StaleEdit, now.describe(id)));
+        }
         let rename = self.step.rename.as_ref().map(|it| self.rename(it, &mut draft)).transpose()?;
         let (ids, mut added, mut removed) = (self.ids(), Vec::new(), HashSet::new());
+        let mut lost = IndexSet::new();
         for (said, delta) in &changes.instances {
+            if let Some(now) = self.lost(said) {
+                lost.extend((delta.after.is_some() || *now == Whereabouts::Unknown).then(|| said.clone()));
+                continue;
+            }
             let id = ids.get(said).unwrap_or(said);
+            let current = draft.get(id).map(|it| self.shown(it));
+            let drawn = self.drawn_from_lost(said, delta, current.as_ref());
             let read = |json: &Json| {
                 let mut instance = with_id(Instance::from_json(said, json).map_err(invalid)?, id);
-                ids.iter().for_each(|(from, to)| rename_source(&mut instance, from, to));
+                unwire(&mut instance, |it| drawn.contains(it) || self.lost(it) == Some(&Whereabouts::Removed));
+                rename_sources(&mut instance, |it| ids.get(it).cloned());
                 Ok::<_, Error>(self.shown(&instance))
             };
-            let current = draft.get(id).map(|it| self.shown(it));
+            if changes.added == Added::New || self.step.undoes.is_some() {
+                lost.extend(drawn.iter().cloned());
+            }
             match (self.merged(&mut merger, id, delta, current.as_ref(), read)?, &current) {
                 (None, Some(_)) => _ = removed.insert(id.as_str()),
                 (Some(json), None) => {
@@ -74,10 +93,44 @@ impl<'a> Rebase<'a> {
         }
         self.remove(&mut draft, &mut merger, removed);
         let annotations = self.annotations(&mut merger)?;
+        // A clash has the key that the sender knows.
+        for clash in &mut merger.clashes {
+            let said = ids.iter().find(|(_, id)| clash.key.as_ref().is_some_and(|key| key.as_str() == id.as_str()));
+            clash.key = said.map(|(said, _)| said.as_str().into()).or(clash.key.take());
+        }
+        merger.clashes.extend(lost.iter().filter_map(|id| self.clash_over_lost(id)));
         match merger.clashes.first() {
             Some(first) => Err(Error::new(ErrorCode::StaleEdit, &first.message).with_problems(merger.clashes)),
             None => Ok(Rebased { draft, annotations, rename, ids, added }),
         }
+    }
+
+    /// What is known of an instance that the step names, if it cannot be found.
+    fn lost(&self, id: &str) -> Option<&'a Whereabouts> {
+        self.displaced.get(id).filter(|it| !matches!(it, Whereabouts::Renamed(_)))
+    }
+
+    /// The sources that cannot be found, of the wires that a delta draws.
+    fn drawn_from_lost(&self, id: &str, delta: &Delta, current: Option<&Instance>) -> BTreeSet<String> {
+        if self.displaced.is_empty() {
+            return BTreeSet::new();
+        }
+        let sides = current.map_or_else(|| [Json::Null, json!(delta.after)], |it| delta.sides(it));
+        let [base, mine] = sides.map(|json| Instance::from_json(id, &json).unwrap_or_default());
+        let had: HashSet<_> = rules::wires(&base).collect();
+        let drawn = rules::wires(&mine).filter(|wire| !had.contains(wire) && self.lost(wire.from).is_some());
+        drawn.map(|wire| wire.from.to_owned()).collect()
+    }
+
+    /// `onClash: mine` does not settle whether the instance under an id is the one that was meant.
+    fn clash_over_lost(&self, id: &str) -> Option<Problem> {
+        let now = self.lost(id)?;
+        let is_unknown = *now == Whereabouts::Unknown;
+        let on_clash = self.step.changes.on_clash;
+        (on_clash == OnClash::Refuse || is_unknown && on_clash == OnClash::Mine).then(|| Problem {
+            field: is_unknown.then(|| "id".to_owned()),
+            ..Problem::error(ProblemKind::Conflict, now.describe(id)).of(id.into())
+        })
     }
 
     /// In the form that the step's values have.
@@ -106,8 +159,8 @@ impl<'a> Rebase<'a> {
         }
         let cause = match (draft.get(from), self.current_id(from)) {
             _ if draft.get(to).is_some() => format!("the id `{to}` is taken"),
-            (None, Some(current)) => format!("{from} has since been renamed to {current}"),
-            (None, None) => format!("{from} has since been removed"),
+            (None, Some(current)) => Whereabouts::Renamed(current.to_owned()).describe(from),
+            (None, None) => Whereabouts::Removed.describe(from),
             (Some(_), _) => {
                 draft.rename(from, to);
                 return Ok(Rename { from: from.clone(), to: to.clone() });
@@ -119,12 +172,18 @@ impl<'a> Rebase<'a> {
     /// Those that others have renamed, and those of added instances that are not free.
     fn ids(&self) -> IndexMap<String, String> {
         let (changes, mut ids) = (&self.step.changes, IndexMap::new());
+        for (said, now) in self.displaced {
+            if let Whereabouts::Renamed(id) = now {
+                ids.insert(said.clone(), id.clone());
+            }
+        }
         // An id that records move to is one that a person has chosen.
         if self.step.undoes.is_some() || !self.step.moves.is_empty() {
             return ids;
         }
-        let is_added = |id: &str| changes.instances.get(id).is_some_and(|it| it.before.is_none());
-        for Rename { from, .. } in self.renames.iter().filter(|it| !is_added(&it.from)) {
+        let is_added = |id: &str| self.step.adds(id);
+        let is_by_id = |id: &str| !is_added(id) && !self.step.identities.contains_key(id);
+        for Rename { from, .. } in self.renames.iter().filter(|it| is_by_id(&it.from)) {
             ids.extend(self.current_id(from).map(|current| (from.clone(), current.to_owned())));
         }
         let mut given = HashSet::new();
@@ -191,7 +250,7 @@ impl<'a> Rebase<'a> {
         let whole = |json: &Json| read(json).map(|it| Json::from(fields(&it)));
         let Some(current) = current else {
             if delta.before.is_some() && delta.after.is_some() {
-                merger.clash(id, None, format!("{id} has since been removed"));
+                merger.clash(id, None, Whereabouts::Removed.describe(id));
             }
             return delta.after.as_ref().filter(|_| delta.before.is_none()).map(|it| whole(&json!(it))).transpose();
         };

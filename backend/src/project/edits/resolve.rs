@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error,
-    ledger::LostWire,
+    ledger::{LostWire, Removal},
     model::Added,
     ports::{
         project::{BlueprintChange, Hunk},
@@ -33,8 +33,10 @@ pub(super) struct Writes {
     pub change: BlueprintChange,
     pub secrets: SecretChanges,
     pub ids: IndexMap<String, String>,
-    /// The instances that come back, and had secrets that may have been set aside.
-    pub restored: Vec<String>,
+    /// The id of each removed instance that comes back, by the one that it had.
+    pub returned: HashMap<String, String>,
+    /// Those of `returned` that had secrets, which may have been set aside.
+    pub restored: Vec<(String, String)>,
 }
 
 pub(super) struct Resolver<'a> {
@@ -54,10 +56,26 @@ impl Resolver<'_> {
                 && step.changes.instances.contains_key(*id)
                 && !targets.contains(id.as_str())
         };
-        let (mut restored, displaced): (Vec<_>, Vec<_>) =
+        let (in_place, displaced): (Vec<_>, Vec<_>) =
             added.iter().filter(is_restored).cloned().partition(|id| self.rebase.may_come_back(id));
-        let hunks = step.undoes.as_ref().map_or_else(|| self.restore(&mut draft, &restored), |it| it.hunks.clone());
-        restored.retain(|id| match &step.undoes {
+        let mut restored: Vec<_> = in_place.into_iter().map(|id| (id.clone(), id)).collect();
+        // One that was cut moves to another id if its own is taken.
+        let was_cut = |id: &str| {
+            step.changes.added == Added::Restored
+                && step.changes.cut.is_some()
+                && self.rebase.removals.get(id).is_some_and(|it| it.cut == step.changes.cut)
+        };
+        let moved = ids.iter().filter(|(said, _)| step.adds(said) && was_cut(said));
+        restored.extend(moved.map(|(said, id)| (said.clone(), id.clone())));
+        let mut returned: HashMap<_, _> = restored.iter().cloned().collect();
+        let hunks = match &step.undoes {
+            Some(undone) => {
+                returned.extend(displaced.iter().map(|id| (id.clone(), id.clone())));
+                undone.hunks.clone()
+            }
+            None => self.restore(&mut draft, &restored, &ids),
+        };
+        restored.retain(|(id, _)| match &step.undoes {
             Some(undone) => !undone.bare.contains(id),
             None => self.rebase.removals.get(id).is_none_or(|it| !it.was_bare),
         });
@@ -76,8 +94,9 @@ impl Resolver<'_> {
             claims.extend(holdings.write_moved_from(&mut draft, step_move).map(|root| (root, top(&step_move.1))));
         }
         // What a removed instance leaves behind must not fall to one that once had its id.
-        let left = step.changes.instances.iter().filter(|(id, it)| it.after.is_none() && holdings.belong_to(id));
-        left.for_each(|(id, _)| _ = claims.entry(id.as_str().into()).or_insert(id));
+        let left = step.changes.instances.iter().filter(|(_, it)| it.after.is_none());
+        let left = left.map(|(said, _)| ids.get(said).unwrap_or(said)).filter(|id| holdings.belong_to(id));
+        left.for_each(|id| _ = claims.entry(id.as_str().into()).or_insert(id));
         holdings.drop_spent_moves(&mut draft, &claims);
 
         // These lead to a blueprint that is no worse than one that there was.
@@ -94,31 +113,47 @@ impl Resolver<'_> {
             false => holdings.secrets_to_move(&step.moves, &(self.expand)(&rules::after(old, &edits)?))?,
         };
         let change = BlueprintChange { edits, annotations, renamed: rename.map(|it| (it.from, it.to)), hunks };
-        Ok(Resolved::Write(Box::new(Writes { change, secrets, ids, restored })))
+        Ok(Resolved::Write(Box::new(Writes { change, secrets, ids, returned, restored })))
     }
 
     /// Gives instances back what their request cannot have: their `movedFrom`, their spelling and their users. Returns their lines.
-    fn restore(&self, draft: &mut Draft, ids: &[String]) -> Vec<Hunk> {
-        let Rebase { removals, library, .. } = self.rebase;
-        let mut found = Vec::new();
-        for id in ids {
-            let Some((removal, asked)) = removals.get(id).zip(draft.get(id).cloned()) else { continue };
-            let was = &removal.instance;
-            if was.component == asked.component {
-                let is_same = alike(Some(&json!(library.typed(was).args)), Some(&json!(asked.args)));
-                let args = if is_same { was.args.clone() } else { asked.args };
-                draft.put(Instance {
-                    args,
-                    moved_from: was.moved_from.clone(),
-                    position: asked.position.or(was.position),
-                    ..asked
-                });
-                found.push(removal);
+    fn restore(&self, draft: &mut Draft, restored: &[(String, String)], ids: &IndexMap<String, String>) -> Vec<Hunk> {
+        let Rebase { removals, library, step, .. } = self.rebase;
+        let (mut wires, mut hunks) = (Vec::new(), Vec::new());
+        for (said, id) in restored {
+            let Some((removal, mut asked)) = removals.get(said).zip(draft.get(id).cloned()) else { continue };
+            if removal.instance.component != asked.component {
+                continue;
+            }
+            let now = |other: &str| match removal.absent.contains(other) {
+                true => step.adds(other).then(|| ids.get(other).map_or(other, |it| it).to_owned()),
+                false => draft.get(other).map(|it| it.id.clone()),
+            };
+            let Removal { instance: was, wires: from_it, hunks: lines, .. } = removal.rewired(id, now);
+            // A clipboard has the ids of the time of the cut.
+            if step.changes.cut.is_some() {
+                (asked.inputs, asked.args_from) = (was.inputs.clone(), was.args_from.clone());
+                (asked.secrets_from, asked.depends_on) = (was.secrets_from.clone(), was.depends_on.clone());
+            }
+            let is_same = alike(Some(&json!(library.typed(&was).args)), Some(&json!(asked.args)));
+            let args = if is_same { was.args } else { asked.args };
+            draft.put(Instance {
+                args,
+                moved_from: was.moved_from,
+                position: asked.position.or(was.position),
+                ..asked
+            });
+            wires.extend(from_it);
+            if hunks.is_empty() {
+                hunks = lines;
             }
         }
-        let users = LostWire::put_back(found.iter().flat_map(|it| &it.wires), |id| draft.get(id).cloned());
+        let users = LostWire::put_back(&wires, |id| draft.get(id).cloned());
         users.into_iter().for_each(|user| draft.put(user));
-        found.iter().map(|it| &it.hunks).find(|hunks| !hunks.is_empty()).cloned().unwrap_or_default()
+        for (said, id) in ids.iter().filter(|(said, _)| step.adds(said)) {
+            hunks.iter_mut().for_each(|hunk| hunk.rename_key(said, id));
+        }
+        hunks
     }
 
     /// The instances that are `lenient` lose each wire that does not fit.

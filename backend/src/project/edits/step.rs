@@ -1,16 +1,21 @@
 //! One edit that says what it was based on, and the one that takes it back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use wirebay_library::{Blueprint, Digest};
 
-use super::{draft::Draft, holdings::Move};
+use super::{
+    draft::Draft,
+    holdings::{Move, top},
+    identities::Identities,
+    rules::wires,
+};
 use crate::{
     Error, ErrorCode,
-    model::{Added, Changes, Delta, Edit, Rename},
+    model::{Added, Changes, Delta, Edit, EditRequest, InstanceIdentity, Rename},
     ports::project::{BlueprintChange, Hunk, InstanceEdit},
 };
 
@@ -22,6 +27,9 @@ pub(in crate::project) struct Step {
     pub changes: Changes,
     /// The keys whose records and secrets go to others.
     pub moves: Vec<Move>,
+    /// The instances that its ids stand for.
+    #[serde(default)]
+    pub identities: IndexMap<String, InstanceIdentity>,
     /// Present in an undo, whose values are as they are written.
     pub undoes: Option<Undone>,
 }
@@ -35,15 +43,15 @@ pub(in crate::project) struct Undone {
     pub bare: BTreeSet<String>,
 }
 
-impl TryFrom<Edit> for Step {
+impl TryFrom<EditRequest> for Step {
     type Error = Error;
 
-    fn try_from(edit: Edit) -> Result<Step, Error> {
+    fn try_from(EditRequest { edit, identities, .. }: EditRequest) -> Result<Step, Error> {
         match edit {
-            Edit::Change(changes) => Ok(Step { changes, ..Step::default() }),
+            Edit::Change(changes) => Ok(Step { changes, identities, ..Step::default() }),
             Edit::Rename(rename) => {
                 let moves = vec![(rename.from.as_str().into(), rename.to.as_str().into())];
-                Ok(Step { rename: Some(rename), moves, ..Step::default() })
+                Ok(Step { rename: Some(rename), moves, identities, ..Step::default() })
             }
             Edit::Undo(text) => serde_json::from_str(&text).map_err(|_| {
                 Error::new(ErrorCode::Invalid, "`undo` is not one that this version of Wirebay has given")
@@ -58,6 +66,10 @@ impl Step {
         !self.moves.is_empty() || self.changes.instances.values().any(|it| it.before.is_none() || it.after.is_none())
     }
 
+    pub(super) fn adds(&self, id: &str) -> bool {
+        self.changes.instances.get(id).is_some_and(|it| it.before.is_none())
+    }
+
     /// The step that leads from `new` back to `old`, after `change` has been written for `step`.
     pub(super) fn back(
         old: &Blueprint,
@@ -65,6 +77,7 @@ impl Step {
         change: &BlueprintChange,
         step: &Step,
         undone: Undone,
+        [before, after]: [&Identities; 2],
     ) -> Step {
         let rename = change.renamed.clone().map(|(to, from)| Rename { from, to });
         let mut draft = Draft::of(new);
@@ -90,8 +103,16 @@ impl Step {
             cut: step.changes.cut.clone(),
             ..Changes::default()
         };
-        let moves = step.moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
-        Step { rename, changes, moves, undoes: Some(undone) }
+        let moves: Vec<Move> = step.moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
+        let mut named: HashSet<_> = moves.iter().map(|(from, _)| top(from)).collect();
+        let mut identities = IndexMap::new();
+        if moves.is_empty() {
+            let sides = changes.instances.keys().flat_map(|id| [old, new].map(|it| it.instances.get(id))).flatten();
+            named.extend(sides.flat_map(|it| wires(it).map(|wire| wire.from).chain([&*it.id])));
+            identities = before.of(old, |id| named.contains(id) && !new.instances.contains_key(id));
+        }
+        identities.extend(after.of(new, |id| named.contains(id)));
+        Step { rename, changes, moves, identities, undoes: Some(undone) }
     }
 }
 
