@@ -4,7 +4,7 @@ const MODULE = `version: 1
 components:
   asking.login:
     args:
-      user: {type: string}
+      user: {type: string, description: Who signs in.}
     secrets:
       password: {}
     resources:
@@ -23,6 +23,7 @@ test("an update asks for the arg and the secret that are missing", async ({ page
   await canvas.plan("Update")
   await canvas.button("Apply").click()
   await page.getByLabel("Answer").fill("root")
+  await expect(page.getByRole("dialog").getByText("Who signs in.")).toHaveCount(1)
   await canvas.expectAccessible()
   await canvas.button("Continue").click()
   await page.getByLabel("Secret", { exact: true }).fill("hunter2")

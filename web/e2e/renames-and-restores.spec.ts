@@ -51,7 +51,7 @@ test("edits made offline stand beside another tab's and an editor's, or show the
 }) => {
   const file = () => workspace.read(FILE)
   // This tab hears nothing, and what it sends does not arrive.
-  await page.route(/\/(edits|instances)$/, (route) => route.abort())
+  await page.route(/\/(edits|contents)$/, (route) => route.abort())
   await canvas.drag(canvas.port("one", "outputs:token"), canvas.port("three", "inputs:after"))
   await canvas.add("lab.note")
   await canvas.enter("Name", "Mine")

@@ -28,7 +28,7 @@ test("a typed secret is saved when its field is left, and a plan waits for it", 
   const requests: string[] = []
   let letThrough = () => {}
   const panelOpened = new Promise<void>((resolve) => (letThrough = resolve))
-  await page.route(/\/(secrets|plans)$/, async (route) => {
+  await page.route(/\/(secrets|plans)(\?|$)/, async (route) => {
     const method = route.request().method()
     if (method === "PUT") await panelOpened
     if (method !== "GET") requests.push(method)

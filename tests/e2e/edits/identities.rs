@@ -48,7 +48,7 @@ fn a_late_change_wire_secret_removal_and_undo_follow_their_instances_through_a_s
     let tab = Tab::open(&project);
     swap(&project);
 
-    assert_eq!(tab.set(&project, "a", json!({"protect": true}), "mine").json(200)["ids"], json!({"a": "b"}));
+    assert_eq!(tab.set(&project, "a", json!({"protect": true}), "mine").json(200)["ids"], json!({"a": "b", "b": "a"}));
     tab.set(&project, "c", json!({"inputs": {"after": [wire("a"), wire("b")]}}), "refuse").json(200);
     tab.set_token(&project, "a").json(200);
     project.undo(&edited);

@@ -4,6 +4,9 @@ import type { OperationRequest, Problem } from "./types"
 
 type Schemas = components["schemas"]
 
+/** An instance's key, and the identity of the card that it lies in. An orphan has none. */
+export type Subject = { key: string; identity: Schemas["InstanceIdentity"] | undefined }
+
 export class ApiError extends Error {
   readonly code: Schemas["ErrorCode"]
   readonly problems: Problem[]
@@ -17,6 +20,9 @@ export class ApiError extends Error {
 
 /** A network error or a gateway's 502, 503 or 504: the request did not get the server's own answer. */
 export class UnreachableError extends ApiError {}
+
+export const hasCode = (error: unknown, ...codes: ApiError["code"][]): error is ApiError =>
+  error instanceof ApiError && codes.includes(error.code)
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
 
@@ -78,8 +84,7 @@ export const api = {
     return (await request).response.status === 201
   },
 
-  instances: (project: string) => call(GET("/api/v1/projects/{project}/instances", pathParams({ project }))),
-  annotations: (project: string) => call(GET("/api/v1/projects/{project}/annotations", pathParams({ project }))),
+  contents: (project: string) => call(GET("/api/v1/projects/{project}/contents", pathParams({ project }))),
   edit: (project: string, body: Schemas["EditRequest"]) =>
     call(POST("/api/v1/projects/{project}/edits", { ...pathParams({ project }), body })),
   parse: (text: string) => call(POST("/api/v1/blueprints/parse", { body: { text } })),
@@ -88,8 +93,10 @@ export const api = {
     call(POST("/api/v1/projects/{project}/components", { ...pathParams({ project }), body })),
   secrets: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/secrets", pathParams({ project, key }))),
-  setSecrets: (project: string, key: string, body: Schemas["SecretChanges"]) =>
-    call(PUT("/api/v1/projects/{project}/instances/{key}/secrets", { ...pathParams({ project, key }), body })),
+  setSecrets: (project: string, { key, identity }: Subject, body: Schemas["SecretChanges"]) => {
+    const params = { path: { project, key }, query: { ...identity } }
+    return call(PUT("/api/v1/projects/{project}/instances/{key}/secrets", { params, body }))
+  },
   outputs: (project: string, key: string, query: { showSecrets: boolean }) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/outputs", { params: { path: { project, key }, query } })),
   resources: (project: string, key: string) =>
@@ -99,8 +106,10 @@ export const api = {
   impact: (project: string, query: { key?: string; arg?: string } = {}) =>
     call(GET("/api/v1/projects/{project}/impact", { params: { path: { project }, query } })),
   orphans: (project: string) => call(GET("/api/v1/projects/{project}/orphans", pathParams({ project }))),
-  rotate: (project: string, key: string, name: string) =>
-    call(POST("/api/v1/projects/{project}/instances/{key}/secrets/{name}/rotate", pathParams({ project, key, name }))),
+  rotate: (project: string, { key, identity }: Subject, name: string) => {
+    const params = { path: { project, key, name }, query: { ...identity } }
+    return call(POST("/api/v1/projects/{project}/instances/{key}/secrets/{name}/rotate", { params }))
+  },
   forget: (project: string, key: string) =>
     call(POST("/api/v1/projects/{project}/instances/{key}/forget", pathParams({ project, key }))),
   release: (project: string, key: string) =>

@@ -1,23 +1,24 @@
-import { UnreachableError } from "./client"
+import { guardUnload } from "../ui/unloadGuard"
 
 const RETRY_MS = 1000
 
-/**
- * Retries a request until the server answers. Meanwhile the browser asks for confirmation before it leaves the page.
- */
-export async function retryWhileUnreachable<T>(request: () => Promise<T>): Promise<T> {
-  const guard = (event: Event) => event.preventDefault()
+/** Retries a request while `isTransient` holds of its error. Meanwhile the browser asks before it leaves the page. */
+export async function retryWhile<T>(
+  isTransient: (error: unknown) => boolean,
+  request: (isRetry: boolean) => Promise<T>,
+): Promise<T> {
+  let release: (() => void) | undefined
   try {
-    for (;;) {
+    for (let isRetry = false; ; isRetry = true) {
       try {
-        return await request()
+        return await request(isRetry)
       } catch (error) {
-        if (!(error instanceof UnreachableError)) throw error
+        if (!isTransient(error)) throw error
       }
-      addEventListener("beforeunload", guard)
+      release ??= guardUnload()
       await new Promise((resume) => setTimeout(resume, RETRY_MS))
     }
   } finally {
-    removeEventListener("beforeunload", guard)
+    release?.()
   }
 }

@@ -57,6 +57,7 @@ export function Canvas() {
       onlyRenderVisibleElements={virtualized}
       ariaLabelConfig={KEY_HELP}
       multiSelectionKeyCode={ADD_TO_SELECTION_KEYS}
+      elevateEdgesOnSelect={false}
       selectNodesOnDrag={false}
       zoomOnDoubleClick={false}
       minZoom={0.05}

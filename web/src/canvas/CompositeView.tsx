@@ -75,6 +75,7 @@ function ChildFlow({ parent, units }: { parent: string; units: Record<string, In
       edges={edges}
       nodeTypes={nodeTypes}
       edgeTypes={edgeTypes}
+      elevateEdgesOnSelect={false}
       onNodesChange={(changes) => {
         setNodes((old) => changes.applyTo(old).map((node) => (node.selected ? { ...node, selected: false } : node)))
         for (const { id, selected } of changes.getByType("select")) if (selected) selectInstance(id)

@@ -1,4 +1,5 @@
 import { useProject } from "../store/project"
+import { useUnloadGuard } from "../ui/unloadGuard"
 import "./edit-conflicts.css"
 
 const CAUSES_SHOWN = 4
@@ -8,6 +9,7 @@ const CAUSES_SHOWN = 4
  */
 export function EditConflicts() {
   const [conflict, ...later] = useProject((project) => project.conflicts)
+  useUnloadGuard(conflict !== undefined)
   if (!conflict) return null
   const more = conflict.causes.length - CAUSES_SHOWN
   return (

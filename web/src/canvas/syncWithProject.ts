@@ -1,5 +1,5 @@
-import type { Node } from "@xyflow/react"
-import { resetCanvasStore, useCanvasStore } from "../store/canvas"
+import { renamesBetween } from "../model/renameInstance"
+import { lastPositions, renameCards, resetCanvasStore, useCanvasStore } from "../store/canvas"
 import { loadFullComponents } from "../store/library"
 import { savedOrphanPosition } from "../store/orphans"
 import type { Project } from "../store/project"
@@ -13,22 +13,24 @@ import { stageAspect } from "./viewport"
  * own.
  */
 export function syncWithProject({ store }: Project): () => void {
-  const lastSeen = new Map<string, Node["position"]>()
+  let drawnUids = store.getState().uids
   let drawn: unknown[] = []
   function redraw() {
-    const { instances, children, orphans, frames, notes } = store.getState()
+    const { instances, children, orphans, frames, notes, uids } = store.getState()
     const { library } = useWorkspace.getState()
     const sources = [instances, children, orphans, library, frames, notes]
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
+    renameCards(renamesBetween(drawnUids, uids))
+    drawnUids = uids
     loadFullComponents([...instances.values()].map(({ type }) => type))
-    for (const { id, position } of useCanvasStore.getState().nodes) lastSeen.set(id, position)
+    for (const { id, position } of useCanvasStore.getState().nodes) lastPositions.set(id, position)
     const input = {
       instances,
       children,
       orphans,
       library,
-      lastSeen,
+      lastSeen: lastPositions,
       savedOrphanPosition,
       aspect: stageAspect,
     }

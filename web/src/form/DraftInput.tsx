@@ -2,6 +2,7 @@ import { type FocusEventHandler, use, useEffect, useEffectEvent, useRef, useStat
 import { messageOf } from "../api/client"
 import { notify } from "../store/toasts"
 import { TextInput } from "../ui/TextInput"
+import { useUnloadGuard } from "../ui/unloadGuard"
 import { IsCurrentContext, ReadOnlyContext } from "./contexts"
 import { FieldConflict } from "./FieldConflict"
 
@@ -31,6 +32,7 @@ export function DraftInput({ value, onCommit, ...rest }: Props) {
   const unsaved = draft !== undefined && draft.text !== value && draft.text !== draft.base
   // The value changed elsewhere while the user typed. Nothing is saved until they choose one of the two.
   const hasConflict = unsaved && value !== draft.base
+  useUnloadGuard(unsaved)
 
   function drop() {
     dropped.current = draft

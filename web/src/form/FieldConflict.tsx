@@ -1,7 +1,10 @@
+import { useUnloadGuard } from "../ui/unloadGuard"
+
 type Props = { mine: string; theirs: string; onMine: () => void; onTheirs: () => void }
 
 /** Offers the choice between the user's value for a field and one that was written elsewhere. */
 export function FieldConflict({ mine, theirs, onMine, onTheirs }: Props) {
+  useUnloadGuard(true)
   const sides = [
     { label: "Yours", text: mine, action: "Keep mine", choose: onMine },
     { label: "Theirs", text: theirs, action: "Take theirs", choose: onTheirs },

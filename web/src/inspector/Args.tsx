@@ -1,3 +1,4 @@
+import { use } from "react"
 import type { Component, Instance, Problem } from "../api/types"
 import { CollapsibleFields } from "../form/CollapsibleFields"
 import { IsCurrentContext, PluginFormContext, WiringContext } from "../form/contexts"
@@ -27,6 +28,7 @@ export const formPaths = (instance: Instance, component: Component) => [
 
 export function Args({ instance, component, problems }: ComponentFormProps) {
   const { store, edit } = useOpenProject()
+  const isSameCard = use(IsCurrentContext)
   const { id, args, argsFrom = {} } = instance
   const names = argNames(instance, component)
   if (names.length === 0) return null
@@ -61,6 +63,7 @@ export function Args({ instance, component, problems }: ComponentFormProps) {
               function isCurrent() {
                 const now = store.getState().instances?.get(id)
                 return (
+                  isSameCard() &&
                   now !== undefined &&
                   jsonEqual(getOwn(now.args, name), value) &&
                   jsonEqual(now.argsFrom ?? {}, argsFrom)

@@ -6,7 +6,7 @@ import { instanceStatus } from "../model/status"
 import { LogsTab } from "../operations/LogsTab"
 import { useComponent } from "../store/library"
 import { useOrphan } from "../store/orphans"
-import { useInstance, useInstanceState } from "../store/project"
+import { useCardUid, useInstance, useInstanceState } from "../store/project"
 import { selectInstance } from "../store/selection"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
@@ -20,12 +20,15 @@ import "./inspector.css"
 export function Inspector({ id }: { id: string }) {
   const instance = useInstance(id)
   const state = useInstanceState(id)
+  const uid = useCardUid(id)
   const orphan = useOrphan(id)
   const type = instance?.type ?? state?.type ?? ""
   const component = useComponent(type)
   const [tab, setTab] = useState("Settings")
   usePanToCard(id)
   const parent = state?.parentKey
+  // What is being typed in the settings stays through a rename, and never passes to another card under the same id.
+  const settingsKey = uid ? id.replace(/^[^.]+/, `#${uid}`) : id
   const panes = {
     Settings: <SettingsTab id={id} component={component} />,
     Outputs: <OutputsTab id={id} />,
@@ -54,7 +57,7 @@ export function Inspector({ id }: { id: string }) {
           ))}
         </Tabs.List>
         {Object.entries(panes).map(([name, pane]) => (
-          <Tabs.Content key={`${name} ${id}`} value={name} className="pane">
+          <Tabs.Content key={`${name} ${name === "Settings" ? settingsKey : id}`} value={name} className="pane">
             {pane}
           </Tabs.Content>
         ))}

@@ -3,7 +3,7 @@ import { api } from "../api/client"
 import type { Edit } from "../model/blueprint"
 import { roundPosition } from "../model/geometry"
 import { getOwn } from "../model/json"
-import { useCanvasStore } from "../store/canvas"
+import { renameCards, useCanvasStore } from "../store/canvas"
 import { useOrphan } from "../store/orphans"
 import { openPlan } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
@@ -33,6 +33,7 @@ export function OrphanCallout({ id }: { id: string }) {
     // A card that was renamed and then removed is deployed under its old id.
     const [patch, { id: card, position }] = [orphan.restore as Edit, orphan.instance]
     const at = useCanvasStore.getState().nodes.find((node) => node.id === id)?.position
+    if (card !== id) renameCards(new Map([[id, card]]))
     edit({ ...patch, [card]: { ...patch[card], position: position && at && roundPosition(at) } }, { added: "restored" })
     selectInstance(card)
   }

@@ -6,7 +6,7 @@ import { ReadOnlyContext } from "../form/contexts"
 import { FieldProblems } from "../form/FieldProblems"
 import type { JsonObject } from "../model/json"
 import { humanize } from "../model/text"
-import { useInstance, useInstanceState, useOpenProject } from "../store/project"
+import { useCardUid, useInstance, useInstanceState, useOpenProject } from "../store/project"
 import { notifyError } from "../store/toasts"
 import { ConfirmDialog } from "../ui/ConfirmDialog"
 import { IconButton } from "../ui/IconButton"
@@ -32,6 +32,7 @@ type FieldProps = {
 
 export function SecretField({ id, name, spec, stored, source, problems, onSaved }: FieldProps) {
   const { name: project, edit, enqueue } = useOpenProject()
+  const uid = useCardUid(id)
   const editable = useInstance(id) !== undefined
   const deployed = useInstanceState(id)?.status === "created"
   const control = useId()
@@ -45,13 +46,14 @@ export function SecretField({ id, name, spec, stored, source, problems, onSaved 
   const status = { set: "Set", unset, loading: "", unreadable: "Not known: the secrets cannot be opened" }[stored]
 
   const reset = () => setMode("line")
-  // Queued behind the edits, so that it uses the card's id after a pending rename, and a plan waits for it.
+  // Queued behind the edits, so that a new card exists by then, and a plan waits for it.
   const save = (value: string | null) =>
-    enqueue(id, (key) => api.setSecrets(project, key, { [name]: value })).then(onSaved)
+    enqueue(id, uid, (subject) => api.setSecrets(project, subject, { [name]: value })).then(onSaved)
   const rotate = () =>
-    api
-      .rotate(project, id, name)
-      .then(() => setNote("Rotated. The new value counts from the next update."), notifyError)
+    enqueue(id, uid, (subject) => api.rotate(project, subject, name)).then(
+      () => setNote("Rotated. The new value counts from the next update."),
+      notifyError,
+    )
   function takeFrom(from: JsonObject | null) {
     edit({ [id]: { secretsFrom: { [name]: from } } })
     reset()

@@ -2,6 +2,7 @@ import { type FocusEvent, useEffect, useEffectEvent, useRef, useState } from "re
 import { messageOf } from "../api/client"
 import { notify } from "../store/toasts"
 import { TextInput } from "../ui/TextInput"
+import { useUnloadGuard } from "../ui/unloadGuard"
 
 type Props = {
   id: string
@@ -18,6 +19,7 @@ export function SecretInput({ id, subject, placeholder, multiline, onSave }: Pro
   const [refused, setRefused] = useState(false)
   // One gesture can cause a blur, a click on Save and an unmount. This keeps them to one request.
   const sending = useRef<string>(undefined)
+  useUnloadGuard(draft !== "")
 
   function change(text: string) {
     sending.current = undefined

@@ -5,7 +5,7 @@ import { IsCurrentContext, ReadOnlyContext } from "../form/contexts"
 import { isWithin } from "../model/paths"
 import { openComposite } from "../store/composite"
 import { useHasRole } from "../store/permissions"
-import { useInstance, useInstanceState, useOpenProject } from "../store/project"
+import { useCardUid, useInstance, useInstanceState, useOpenProject } from "../store/project"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { InlineCodeText } from "../ui/InlineCodeText"
 import { Args, formPaths } from "./Args"
@@ -26,6 +26,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
   const project = useOpenProject()
   const { store, edit } = project
   const instance = useInstance(id)
+  const uid = useCardUid(id)
   const state = useInstanceState(id)
   const readOnly = !useHasRole("editor")
   const blockers = useBlockingRunners(id)
@@ -34,7 +35,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
   const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component)] : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
-    <IsCurrentContext value={() => store.getState().instances?.has(id) ?? false}>
+    <IsCurrentContext value={() => uid !== undefined && store.getState().uids.get(id) === uid}>
       <ReadOnlyContext value={readOnly}>
         {blockers && <BlockedCallout id={id} runners={blockers} />}
         {state?.error && !state.blockedBy && <Callout tone="bad">{state.error}</Callout>}

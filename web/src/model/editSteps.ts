@@ -1,21 +1,25 @@
-import type { Annotation, Changes, EditResult, Instance } from "../api/types"
-import { type Edit, type Instances, uniqueId } from "./blueprint"
-import { getOwn, type JsonObject, jsonEqual, mergePatch, patchBetween } from "./json"
-import { renameInstance } from "./renameInstance"
+import type { Annotation, Changes, EditResult, Problem } from "../api/types"
+import type { Edit, Instances } from "./blueprint"
+import { getOwn, type JsonObject, jsonEqual, mergePatch } from "./json"
+import type { Uids } from "./renameInstance"
 import { pluralize } from "./text"
 import { allWires } from "./wires"
 
 export type Annotations = ReadonlyMap<string, Annotation>
 
-/** All that a blueprint holds. */
-export type Blueprint = { instances: Instances; frames: Annotations; notes: Annotations }
+type Sections = { instances: Instances; frames: Annotations; notes: Annotations }
 
-export const EMPTY_BLUEPRINT: Blueprint = { instances: new Map(), frames: new Map(), notes: new Map() }
+/** All that a blueprint holds. */
+export type Blueprint = Sections & { uids: Uids }
+
+export const EMPTY_BLUEPRINT: Blueprint = { instances: new Map(), frames: new Map(), notes: new Map(), uids: new Map() }
 
 /** One undoable edit: the entries that it touches, before and after. The server merges it against `before`. */
 export type EditStep = {
-  before: Blueprint
-  after: Blueprint
+  before: Sections
+  after: Sections
+  /** The instances that its ids stood for when it was made. */
+  uids: Uids
   rename?: { from: string; to: string } | undefined
   added?: Changes["added"]
   cut?: Changes["cut"]
@@ -25,10 +29,10 @@ export type EditStep = {
 type Entries<T> = ReadonlyMap<string, T>
 
 /** Builds a blueprint by calling `build` on the same section of each of `sources`. */
-function mapSections(
+export function mapSections(
   build: <T extends object>(...sections: Entries<T>[]) => Entries<T>,
-  ...sources: Blueprint[]
-): Blueprint {
+  ...sources: Sections[]
+): Sections {
   return {
     instances: build(...sources.map(({ instances }) => instances)),
     frames: build(...sources.map(({ frames }) => frames)),
@@ -50,33 +54,25 @@ export function applyToAnnotations(annotations: Annotations, edit: Edit | undefi
 export function stepBetween(before: Blueprint, after: Blueprint): EditStep {
   const differing = <T>(one: Entries<T> = new Map(), other: Entries<T> = new Map()) =>
     new Map([...one].filter(([id, entry]) => !jsonEqual(entry, other.get(id))))
-  return { before: mapSections(differing, before, after), after: mapSections(differing, after, before) }
+  return {
+    before: mapSections(differing, before, after),
+    after: mapSections(differing, after, before),
+    uids: after.uids,
+  }
 }
 
 export const isEmptyStep = ({ before, after, rename }: EditStep) =>
-  !rename && [before, after].flatMap(Object.values).every(({ size }) => size === 0)
+  !rename && [before, after].every(({ instances, frames, notes }) => instances.size + frames.size + notes.size === 0)
 
-export const invertStep = ({ before, after, rename }: EditStep): EditStep => ({
+export const addedIds = ({ before, after }: EditStep) =>
+  [...after.instances.keys()].filter((id) => !before.instances.has(id))
+
+export const invertStep = ({ before, after, uids, rename }: EditStep): EditStep => ({
   before: after,
   after: before,
+  uids: rename ? new Map([[rename.to, uids.get(rename.from) ?? ""]]) : uids,
   rename: rename && { from: rename.to, to: rename.from },
 })
-
-/** Approximates the server's merge of a step, to show until it answers. */
-export function applyOptimistically(blueprint: Blueprint, { before, after, rename }: EditStep): Blueprint {
-  if (rename) return { ...blueprint, instances: renameInstance(blueprint.instances, rename.from, rename.to) }
-  function changed<T>(now: Entries<T> = new Map(), was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) {
-    if (was.size + wanted.size === 0) return now
-    const next = new Map(now)
-    for (const id of was.keys()) if (!wanted.has(id)) next.delete(id)
-    for (const [id, entry] of wanted) {
-      if (!was.has(id)) next.set(id, entry)
-      else if (now.has(id)) next.set(id, mergePatch(now.get(id), patchBetween(was.get(id), entry)) as T)
-    }
-    return next
-  }
-  return mapSections(changed, blueprint, before, after)
-}
 
 /** For an entry that exists before and after, only the fields that differ are sent. */
 export function toApiChanges({ before, after, added = "new", cut = null, onClash = "refuse" }: EditStep): Changes {
@@ -86,7 +82,7 @@ export function toApiChanges({ before, after, added = "new", cut = null, onClash
           Object.entries(entry).filter(([name, it]) => name !== "id" && !jsonEqual(it, getOwn(other, name))),
         )
       : null
-  function deltas(section: keyof Blueprint) {
+  function deltas(section: keyof Sections) {
     const [was, wanted]: Entries<JsonObject>[] = [before[section], after[section]]
     const ids = new Set([...before[section].keys(), ...after[section].keys()])
     return Object.fromEntries(
@@ -100,49 +96,22 @@ export function toApiChanges({ before, after, added = "new", cut = null, onClash
 }
 
 /** The step that brings back those of `removed` that `step` changes. */
-export function restoreStep({ before, after }: EditStep, removed: ReadonlySet<string>): EditStep {
+function restoreStep({ before, after, uids }: EditStep, removed: ReadonlySet<string>): EditStep {
   const gone = <T>(was: Entries<T> = new Map(), wanted: Entries<T> = new Map()) =>
     new Map([...was].filter(([id]) => wanted.has(id) && removed.has(id)))
-  return { before: EMPTY_BLUEPRINT, after: mapSections(gone, before, after), added: "restored" }
+  return { before: EMPTY_BLUEPRINT, after: mapSections(gone, before, after), uids, added: "restored" }
 }
 
-/** The server may give a new card another name or position. This rebases the unsent steps on what it saved. */
-export function rebaseOnAdded(steps: EditStep[], sent: Instance, saved: Instance) {
-  const patch = patchBetween(sent, saved)
-  const adjusted = (entry: JsonObject) => {
-    const untouched = Object.entries(patch ?? {}).filter(([name]) =>
-      jsonEqual(getOwn(entry, name), getOwn<unknown>(sent, name)),
-    )
-    return mergePatch(entry, Object.fromEntries(untouched)) as Instance
-  }
-  for (const step of steps) {
-    for (const side of ["before", "after"] as const) {
-      const entry = step[side].instances.get(saved.id)
-      if (entry) step[side] = { ...step[side], instances: new Map(step[side].instances).set(saved.id, adjusted(entry)) }
-    }
-  }
-}
-
-/** Changes an id in unsent steps, and returns every rename that this needed. */
-export function rebaseOnRename(steps: EditStep[], from: string, to: string): { from: string; to: string }[] {
-  const adds = (id: string) => steps.some(({ before, after }) => after.instances.has(id) && !before.instances.has(id))
-  // A card that was added later under the same id has to make way.
-  const aside = (id: string) => id === from || id === to || adds(id)
-  const changes = adds(to)
-    ? [
-        { from: to, to: uniqueId(from, aside) },
-        { from, to },
-      ]
-    : [{ from, to }]
-  for (const change of changes) {
-    for (const step of steps) {
-      for (const side of ["before", "after"] as const) {
-        step[side] = { ...step[side], instances: renameInstance(step[side].instances, change.from, change.to) }
-      }
-      if (step.rename?.from === change.from) step.rename = { ...step.rename, from: change.to }
-    }
-  }
-  return changes
+/** The steps that settle the conflicts of `step` in favour of one side. `now` are the uids of the cards on show. */
+export function resolutionSteps(step: EditStep, problems: Problem[], side: "mine" | "theirs", now: Uids): EditStep[] {
+  if (side === "theirs") return [{ ...step, onClash: side }]
+  const keysAt = (at?: string) => problems.flatMap(({ key, field }) => (key && (field ?? undefined) === at ? key : []))
+  // The user has confirmed that these cards, which the server could not recognise, are the ones that were meant.
+  const confirmed = [...now].filter(([id]) => keysAt("id").includes(id))
+  if (confirmed.length > 0) return [{ ...step, uids: new Map([...step.uids, ...confirmed]) }]
+  const present = new Set(now.values())
+  const removed = keysAt().filter((id) => !present.has(step.uids.get(id) ?? ""))
+  return [restoreStep(step, new Set(removed)), { ...step, onClash: side }]
 }
 
 /** Names what a step removes, for the toast that offers Undo. */
@@ -155,10 +124,12 @@ export function describeRemoval({ before, after }: EditStep): string | undefined
   return lost && pluralize(lost[1], lost[0])
 }
 
-export function withResult({ instances, frames, notes }: Blueprint, result: EditResult): Blueprint {
-  const next = new Map([...instances, ...Object.entries(result.instances)])
-  for (const id of result.removed) next.delete(id)
-  return { instances: next, ...(result.annotations ? asMaps(result.annotations) : { frames, notes }) }
+/** `uids` are those of the result's instances. */
+export function withResult(blueprint: Blueprint, result: EditResult, uids: Uids): Blueprint {
+  const instances = new Map([...blueprint.instances, ...Object.entries(result.instances)])
+  for (const id of result.removed) instances.delete(id)
+  const kept = [...blueprint.uids, ...uids].filter(([id]) => instances.has(id))
+  return { ...blueprint, instances, uids: new Map(kept), ...(result.annotations && asMaps(result.annotations)) }
 }
 
 export const asMaps = ({ frames, notes }: NonNullable<EditResult["annotations"]>) => ({

@@ -1,7 +1,7 @@
 import { useState } from "react"
 import type { Question } from "../api/types"
 import { Field } from "../form/Field"
-import { jsonEqual } from "../model/json"
+import { jsonEqual, withField } from "../model/json"
 import { asSchema } from "../model/schema"
 import { ErrorCallout } from "../ui/Callout"
 
@@ -47,6 +47,9 @@ export function AnswerForm({ question, armed, answer }: Props) {
   const onChange = (next: unknown) => setGiven({ value: next })
   const ready = armed || given !== undefined
   const send = (sent: unknown) => ready && answer(sent ?? null).catch(setError)
+  // The dialog shows the question's description, which for a missing arg is its schema's.
+  const schema = asSchema(question.schema)
+  const shownSchema = schema.description === question.description ? withField(schema, "description", undefined) : schema
   const confirm = question.kind === "confirm"
   return (
     <form
@@ -58,7 +61,7 @@ export function AnswerForm({ question, armed, answer }: Props) {
       }}
     >
       {question.kind === "text" ? (
-        <Field label="Answer" path="" schema={asSchema(question.schema)} problems={[]} {...{ value, onChange }} />
+        <Field label="Answer" path="" schema={shownSchema} problems={[]} {...{ value, onChange }} />
       ) : (
         <Choices {...{ question, value, onChange }} />
       )}

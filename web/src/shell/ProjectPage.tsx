@@ -40,7 +40,9 @@ function CanvasMessage() {
     return (
       <div className="banner floating">
         <Callout tone="bad">
-          <strong>The blueprint cannot be read. Mend the file, and the canvas follows.</strong>
+          <strong>
+            The blueprint cannot be read. Mend the file, and the canvas follows. Your edits wait until then.
+          </strong>
           {problems.length === 0 && unreadable}
           {problems.map((problem) => (
             <ProblemText key={problemKey(problem)} problem={problem} />

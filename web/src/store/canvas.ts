@@ -2,6 +2,7 @@ import type { Edge, Node } from "@xyflow/react"
 import { create } from "zustand"
 import type { Position, Size } from "../api/types"
 import type { AnnotationSection } from "../model/annotations"
+import { type Renames, renameKey } from "../model/renameInstance"
 import type { Port, Wire } from "../model/wires"
 
 export type WireEdge = Edge<{ wire: Wire; color: string }>
@@ -42,13 +43,24 @@ export const useCanvasStore = create<CanvasState>(() => ({
   pendingConnection: undefined,
 }))
 
-export const resetCanvasStore = () => useCanvasStore.setState(useCanvasStore.getInitialState())
+/** Where each card was last drawn, also those that have left the canvas. */
+export const lastPositions = new Map<string, Position>()
+
+export function resetCanvasStore() {
+  lastPositions.clear()
+  useCanvasStore.setState(useCanvasStore.getInitialState())
+}
 
 /** A card keeps its place and its selection under a new id. */
-export function renameCard(from: string, to: string) {
-  useCanvasStore.setState(({ nodes }) =>
-    nodes.some(({ id }) => id === to)
-      ? {}
-      : { nodes: nodes.map((node) => (node.id === from ? { ...node, id: to } : node)) },
-  )
+export function renameCards(renames: Renames) {
+  if (renames.size === 0) return
+  for (const id of renames.keys()) lastPositions.delete(id)
+  const taken = new Set(renames.values())
+  useCanvasStore.setState(({ nodes, selectedChild }) => ({
+    nodes: nodes.flatMap((node) => {
+      const id = renames.get(node.id)
+      return id ? { ...node, id } : taken.has(node.id) ? [] : node
+    }),
+    selectedChild: selectedChild && renameKey(selectedChild, renames),
+  }))
 }

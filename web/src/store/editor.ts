@@ -1,10 +1,10 @@
 import type { StoreApi } from "zustand"
-import { ApiError, api, messageOf } from "../api/client"
-import { retryWhileUnreachable } from "../api/retry"
+import { api, hasCode, messageOf, type Subject, UnreachableError } from "../api/client"
+import { retryWhile } from "../api/retry"
 import type { EditResult, Problem } from "../api/types"
-import { applyEdit, type Edit, keepUnchanged } from "../model/blueprint"
+import { applyEdit, type Edit, type Instances, keepUnchanged } from "../model/blueprint"
 import {
-  applyOptimistically,
+  addedIds,
   applyToAnnotations,
   asMaps,
   type Blueprint,
@@ -13,15 +13,15 @@ import {
   EMPTY_BLUEPRINT,
   invertStep,
   isEmptyStep,
-  rebaseOnAdded,
-  rebaseOnRename,
-  restoreStep,
+  resolutionSteps,
   stepBetween,
   toApiChanges,
   withResult,
 } from "../model/editSteps"
+import { createIdentities } from "../model/identities"
 import { getOwn } from "../model/json"
-import { renameCard } from "./canvas"
+import { applyOptimistically, rebaseOnAdded } from "../model/optimistic"
+import { idsByUid } from "../model/renameInstance"
 import type { ProjectData } from "./project"
 import { notify, notifyError, offerUndo } from "./toasts"
 import { loadProjects } from "./workspace"
@@ -43,8 +43,7 @@ const UNDO_DEPTH = 200
 // `randomUUID` is missing on plain HTTP.
 export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 
-const renameKey = (key: string, rename: EditStep["rename"]) =>
-  key.replace(/^[^.]+/, (id) => (id === rename?.from ? rename.to : id))
+const NO_CHANGE = { before: EMPTY_BLUEPRINT, after: EMPTY_BLUEPRINT, uids: EMPTY_BLUEPRINT.uids }
 
 /** Keeps the blueprint in a project's store: the server's version, with the pending edits applied optimistically. */
 export function createEditor(name: string, store: StoreApi<ProjectData>) {
@@ -52,26 +51,34 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   const pending: EditStep[] = []
   const undos: UndoEntry[] = []
   const redos: UndoEntry[] = []
-  /** The instance keys of requests that wait in `enqueue`. A rename updates them. */
-  const awaited = new Set<{ key: string }>()
-  let lastRenamed: EditStep["rename"]
+  const identities = createIdentities()
   // Reads and writes of the blueprint run one at a time, so that an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
 
   function shown(): Blueprint {
-    const { instances = saved.instances, frames, notes } = store.getState()
-    return { instances, frames, notes }
+    const { instances = saved.instances, frames, notes, uids } = store.getState()
+    return { instances, frames, notes, uids }
   }
 
   function publish(changedFrom: ProjectData["changedFrom"] = "here") {
     const [old, fresh] = [shown(), pending.reduce(applyOptimistically, saved)]
     store.setState({
       changedFrom,
+      uids: fresh.uids,
       instances: keepUnchanged(old.instances, fresh.instances),
       frames: keepUnchanged(old.frames, fresh.frames),
       notes: keepUnchanged(old.notes, fresh.notes),
     })
+  }
+
+  async function read(): Promise<Blueprint> {
+    const { instances, annotations, identities: byId } = await api.contents(name)
+    return {
+      instances: new Map(Object.entries(instances)),
+      ...asMaps(annotations),
+      uids: identities.read(byId, saved.uids),
+    }
   }
 
   function reload() {
@@ -80,8 +87,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     queue = queue.then(async () => {
       reloadQueued = false
       try {
-        const [instances, annotations] = await Promise.all([api.instances(name), api.annotations(name)])
-        saved = { instances: new Map(Object.entries(instances)), ...asMaps(annotations) }
+        saved = await read()
         store.setState({ unreadable: undefined })
       } catch (error) {
         store.setState({ unreadable: messageOf(error) })
@@ -92,63 +98,77 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     })
   }
 
-  function rebasePending(from: string, to: string, since: UndoEntry[]) {
-    const changes = rebaseOnRename(pending, from, to)
-    for (const change of changes) {
-      for (const { step } of since) rebaseOnRename([step], change.from, change.to)
-      for (const held of awaited) held.key = renameKey(held.key, change)
-      lastRenamed = change
-      renameCard(change.from, change.to)
+  /** Holds a request back while the server cannot be reached, or a text editor has left the blueprint unreadable. */
+  function persist<T>(request: () => Promise<T>) {
+    function isTransient(error: unknown) {
+      if (!hasCode(error, "broken_blueprint")) return error instanceof UnreachableError
+      store.setState({ unreadable: error.message })
+      reload()
+      return true
     }
+    return retryWhile(isTransient, async (isRetry) => {
+      // This renews the identities after a restart, and keeps futile writes out of the audit log.
+      if (isRetry) await read()
+      return request()
+    })
   }
 
   function showConflict(step: EditStep, id: string, problems: Problem[]) {
     const causes = problems.map(({ message }) => message)
-    function resolve(onClash: "mine" | "theirs") {
+    function resolve(side: "mine" | "theirs") {
       store.setState(({ conflicts }) => ({ conflicts: conflicts.filter((other) => other.id !== id) }))
-      if (onClash === "mine")
-        commit(restoreStep(step, new Set(problems.flatMap(({ key, field }) => (key && !field ? key : [])))))
-      commit({ ...step, onClash })
+      for (const next of resolutionSteps(step, problems, side, shown().uids)) commit(next)
     }
     store.setState(({ conflicts }) => ({ conflicts: [...conflicts, { id, causes, resolve }] }))
+    reload()
+  }
+
+  /** The blueprint after a step, for which `result` is the answer. Later pending steps are rebased on it. */
+  async function accept(step: EditStep, result: EditResult): Promise<Blueprint> {
+    const patched = withResult(saved, result, identities.read(result.identities))
+    // Where ids have changed hands, the result is too little to tell which card is which.
+    const fresh = Object.keys(result.ids).length > 0 ? await read().catch(() => patched) : patched
+    for (const id of addedIds(step)) {
+      const [sent, added] = [step.after.instances.get(id), getOwn(result.instances, getOwn(result.ids, id) ?? id)]
+      if (!sent || !added) continue
+      for (const later of pending.slice(1))
+        rebaseOnAdded(later, { instance: sent, uids: step.uids }, { instance: added, uids: fresh.uids })
+    }
+    return fresh
   }
 
   /** Shows a step at once, and puts its inverse on `history`. Both are taken back if the server refuses. */
-  function send(step: EditStep, history: UndoEntry[], reverts?: UndoEntry) {
+  function send(step: EditStep, history: UndoEntry[], reverts?: { entry: UndoEntry; putBack: () => void }) {
     const [entry, id]: [UndoEntry, string] = [{ step: invertStep(step) }, randomId()]
     history.push(entry)
     if (history.length > UNDO_DEPTH) history.shift()
     offerUndo(undefined)
     pending.push(step)
-    if (step.rename) renameCard(step.rename.from, step.rename.to)
     publish()
+    async function write() {
+      const undo = reverts?.entry.undo
+      if (reverts) return undo ? api.edit(name, { id, edit: { undo } }) : undefined
+      const edit = step.rename ? { rename: step.rename } : { change: toApiChanges(step) }
+      const result = await api.edit(name, { id, edit, identities: identities.namedBy(step) })
+      identities.bindAdded(step, result)
+      return result
+    }
     queue = queue.then(async () => {
-      const change = step.rename ? { rename: step.rename } : { change: toApiChanges(step) }
-      const edit = reverts ? reverts.undo && { undo: reverts.undo } : change
-      let result: EditResult | undefined
       try {
-        if (edit) result = await retryWhileUnreachable(() => api.edit(name, { id, edit }))
+        const result = await persist(write)
+        entry.undo = result?.undo
+        if (result) saved = await accept(step, result)
       } catch (error) {
-        const conflicts = error instanceof ApiError && error.code === "stale_edit" ? error.problems : []
         offerUndo(undefined)
+        // An entry that no longer fits the blueprint is dropped, so that earlier ones can still be reached.
+        if (!hasCode(error, "stale_edit", "invalid")) reverts?.putBack()
         if (reverts) notify(`That edit was not ${history === redos ? "undone" : "redone"}: ${messageOf(error)}.`)
-        else if (conflicts.length > 0) showConflict(step, id, conflicts)
+        else if (hasCode(error, "stale_edit") && error.problems.length > 0) showConflict(step, id, error.problems)
         else if (step.rename) notify(`The id was not changed: ${messageOf(error)}.`)
         else notifyError(error)
-        if (step.rename) rebasePending(step.rename.to, step.rename.from, history.slice(history.indexOf(entry) + 1))
       }
       pending.shift()
-      entry.undo = result?.undo
-      const at = history.indexOf(entry)
-      for (const [from, to] of Object.entries(result?.ids ?? {}))
-        rebasePending(from, to, at < 0 ? [] : history.slice(at))
-      for (const [sentId, sent] of step.after.instances) {
-        const added =
-          !step.before.instances.has(sentId) && getOwn(result?.instances, getOwn(result?.ids, sentId) ?? sentId)
-        if (added) rebaseOnAdded(pending, { ...sent, id: added.id }, added)
-      }
-      if (!entry.undo && at >= 0) history.splice(at, 1)
-      if (result) saved = withResult(saved, result)
+      if (!entry.undo && history.includes(entry)) history.splice(history.indexOf(entry), 1)
       publish()
     })
   }
@@ -161,12 +181,25 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     if (lost) offerUndo({ message: `Removed ${lost}.`, undo })
   }
 
-  /**
-   * Undoes or redoes one edit. An entry that the server refuses is dropped, so that earlier ones can still be reached.
-   */
+  /** Commits the step from `instances` to what `change` makes of them. Returns the uids of the cards that it adds. */
+  function commitPatch(instances: Instances, change: Edit, extras: EditExtras): string[] {
+    const before = { ...shown(), instances }
+    const added = Object.keys(change).filter((id) => !instances.has(id))
+    const uids = new Map(added.map((id) => [id, identities.newUid()]))
+    const after = {
+      instances: applyEdit(instances, change),
+      frames: applyToAnnotations(before.frames, extras.frames),
+      notes: applyToAnnotations(before.notes, extras.notes),
+      uids: new Map([...before.uids, ...uids]),
+    }
+    commit({ ...stepBetween(before, after), added: extras.added, cut: extras.cut })
+    return [...uids.values()]
+  }
+
+  /** Undoes or redoes one edit. */
   function stepHistory(from: UndoEntry[], to: UndoEntry[]) {
-    const entry = from.pop()
-    if (entry) send(entry.step, to, entry)
+    const [entry, at] = [from.pop(), from.length]
+    if (entry) send(entry.step, to, { entry, putBack: () => from.splice(at, 0, entry) })
   }
 
   const undo = () => stepHistory(undos, redos)
@@ -175,39 +208,34 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     reload,
     /** Makes one edit from merge patches over the instances, and in `extras` over the frames and the notes. */
     edit(change: Edit, extras: EditExtras = {}) {
-      if (Object.keys({ ...change, ...extras }).length === 0) return
-      const before = shown()
-      const [frames, notes] = [
-        applyToAnnotations(before.frames, extras.frames),
-        applyToAnnotations(before.notes, extras.notes),
-      ]
-      commit({
-        ...stepBetween(before, { instances: applyEdit(before.instances, change), frames, notes }),
-        added: extras.added,
-        cut: extras.cut,
-      })
+      if (Object.keys({ ...change, ...extras }).length > 0) commitPatch(shown().instances, change, extras)
     },
-    rename: (from: string, to: string) =>
-      commit({ before: EMPTY_BLUEPRINT, after: EMPTY_BLUEPRINT, rename: { from, to } }),
+    /** Adds instances. One whose id is taken gets another. Returns the ids that they are shown under. */
+    add(instances: Edit, extras: EditExtras): string[] {
+      const [uids, ids] = [commitPatch(new Map(), instances, extras), idsByUid(shown().uids)]
+      return uids.flatMap((uid) => ids.get(uid) ?? [])
+    },
+    rename: (from: string, to: string) => commit({ ...NO_CHANGE, uids: shown().uids, rename: { from, to } }),
     undo,
     redo: () => stepHistory(redos, undos),
     /** Puts an edit that the server made itself, such as Save as component, on the undo stack. */
     recordServerEdit(result: EditResult) {
       redos.length = 0
       offerUndo(undefined)
-      undos.push({ step: { before: EMPTY_BLUEPRINT, after: EMPTY_BLUEPRINT }, undo: result.undo })
+      undos.push({ step: NO_CHANGE, undo: result.undo })
       reload()
     },
     /** Resolves when the edits made so far have been answered. */
     settled: () => queue,
-    /** Queues a request about an instance in order with the edits. It gets the instance's key after any renames. */
-    enqueue(key: string, request: (key: string) => Promise<unknown>) {
-      // A field that closes because its card has got another id still saves under the old one.
-      const isStale = lastRenamed && !shown().instances.has(lastRenamed.from)
-      const held = { key: isStale ? renameKey(key, lastRenamed) : key }
-      awaited.add(held)
-      const answered = queue.then(async () => void (await retryWhileUnreachable(() => request(held.key))))
-      queue = answered.catch(() => undefined).then(() => void awaited.delete(held))
+    /** Queues a request about an instance in order with the edits. `uid` is that of the card which `key` lies in. */
+    enqueue(key: string, uid: string | undefined, request: (subject: Subject) => Promise<unknown>) {
+      const subject = (): Subject => {
+        if (uid === undefined) return { key, identity: undefined }
+        const id = idsByUid(saved.uids).get(uid)
+        return { key: key.replace(/^[^.]+/, (was) => id ?? was), identity: identities.identityOf(uid) }
+      }
+      const answered = queue.then(async () => void (await persist(() => request(subject()))))
+      queue = answered.catch(() => undefined)
       return answered
     },
   }

@@ -1,10 +1,11 @@
 import { useEffect } from "react"
 import { create } from "zustand"
 import { api } from "../api/client"
-import type { Position } from "../api/types"
+import type { Instance, Position } from "../api/types"
 import { getOwn, jsonEqual } from "../model/json"
-import { useCanvasStore } from "./canvas"
-import { useOpenProject, useProject } from "./project"
+import { renamesBetween } from "../model/renameInstance"
+import { lastPositions, useCanvasStore } from "./canvas"
+import { type ProjectData, useOpenProject, useProject } from "./project"
 import { notifyError } from "./toasts"
 import { useWorkspace } from "./workspace"
 
@@ -43,11 +44,20 @@ function savePosition(id: string, position: Position | undefined) {
 /** The cards that this page has seen in the blueprint. As orphans, they keep their position on the canvas. */
 const seen = new Set<string>()
 
+/** Where an orphan belongs, if that is not where it was first drawn. */
+function recordedPosition(id: string, card: Instance): Position | undefined {
+  // A card that was renamed and then removed is deployed under its old id.
+  const isNew = !getOwn(useOrphanStore.getState().records, id)
+  const left = isNew && card.id !== id ? lastPositions.get(card.id) : undefined
+  return left ?? (seen.has(id) || savedOrphanPosition(id) ? undefined : (card.position ?? undefined))
+}
+
 function applyRecords(records: OrphanRecords) {
   useCanvasStore.setState(({ nodes }) => ({
     nodes: nodes.map((node) => {
-      const position = getOwn(records, node.id)?.instance.position
-      return position && !seen.has(node.id) && !savedOrphanPosition(node.id) ? { ...node, position } : node
+      const card = getOwn(records, node.id)?.instance
+      const position = card && recordedPosition(node.id, card)
+      return position ? { ...node, position, data: { ...node.data, laidOutAt: position } } : node
     }),
   }))
   useOrphanStore.setState({ records })
@@ -59,7 +69,8 @@ export function useSyncOrphans() {
   const ids = useProject(({ orphans }) => orphans.join(" "))
 
   useEffect(() => {
-    function track({ instances, orphans }: ReturnType<typeof store.getState>, before?: { orphans: string[] }) {
+    function track({ instances, orphans, uids }: ProjectData, before?: ProjectData) {
+      for (const id of renamesBetween(before?.uids ?? uids, uids).keys()) seen.delete(id)
       for (const id of instances?.keys() ?? []) seen.add(id)
       for (const id of before?.orphans ?? []) if (!orphans.includes(id)) savePosition(id, undefined)
     }

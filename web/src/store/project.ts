@@ -5,6 +5,7 @@ import type { Frame } from "../api/types"
 import { watch } from "../api/watch"
 import type { Instances } from "../model/blueprint"
 import { type Annotations, EMPTY_BLUEPRINT } from "../model/editSteps"
+import type { Uids } from "../model/renameInstance"
 import { applyFrame, EMPTY_WATCHED_STATE, type WatchedState } from "../model/watchedState"
 import { createEditor, type EditConflict } from "./editor"
 import { loadLibrary } from "./library"
@@ -18,6 +19,7 @@ export type ProjectData = WatchedState & {
   instances: Instances | undefined
   frames: Annotations
   notes: Annotations
+  uids: Uids
   conflicts: EditConflict[]
   /** Why the blueprint cannot be read. `instances` is then the last that could. */
   unreadable: string | undefined
@@ -39,6 +41,7 @@ export function createProjectStore(name: string) {
     instances: undefined,
     frames: EMPTY_BLUEPRINT.frames,
     notes: EMPTY_BLUEPRINT.notes,
+    uids: EMPTY_BLUEPRINT.uids,
     conflicts: [],
     unreadable: undefined,
     revision: 0,
@@ -92,6 +95,9 @@ export function useOpenProject(): Project {
 export const useProject = <T>(select: (project: ProjectData) => T) => useStore(useOpenProject().store, select)
 
 export const useInstance = (id: string) => useProject((project) => project.instances?.get(id))
+
+/** The uid of the card that a key lies in. An orphan has none. */
+export const useCardUid = (key: string) => useProject(({ uids }) => uids.get(key.split(".")[0] ?? key))
 
 export const useInstanceState = (key: string) => useProject((project) => project.states.get(key))
 

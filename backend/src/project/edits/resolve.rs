@@ -106,7 +106,7 @@ impl Resolver<'_> {
                 if step.changes.added == Added::New || step.undoes.is_some() { &[] } else { &added },
             )?;
         }
-        ids.retain(|id, _| step.changes.instances.contains_key(id));
+        ids.retain(|id, _| step.changes.instances.contains_key(id) || step.identities.contains_key(id));
         let edits = draft.edits();
         let secrets = match step.moves.is_empty() {
             true => SecretChanges::new(),

@@ -46,8 +46,8 @@ function addCopies(
   for (const { section, id, annotation } of fresh) {
     annotations[section][id] = { ...annotation, position: places.get(annotationNodeId(section, id)) }
   }
-  const ids = [...Object.keys(change), ...fresh.map(({ section, id }) => annotationNodeId(section, id))]
-  context.project.edit(change, { ...annotations, added: cut ? "restored" : "pasted", cut })
+  const cards = context.project.add(change, { ...annotations, added: cut ? "restored" : "pasted", cut })
+  const ids = [...cards, ...fresh.map(({ section, id }) => annotationNodeId(section, id))]
   selectNodes(ids)
   bringIntoView(context, ids)
   if (ids[0]) focusCard(ids[0])
@@ -119,8 +119,9 @@ export async function pasteClipboard(context: CanvasContext, clipboard?: DataTra
     if (originals.length + entries.length === 0)
       return notifyBriefly("Nothing was pasted: the clipboard holds no instances.")
     const { x, y } = viewportCenter(context)
-    const comesBack = text.startsWith(cutHeader(context)) && !originals.some(({ id }) => instancesOf(context).has(id))
-    const cut = comesBack ? text.slice(cutHeader(context).length).split(/\s/, 1)[0] : undefined
+    // The server knows which cards of a cut have yet to come back. The others are copied.
+    const header = cutHeader(context)
+    const cut = text.startsWith(header) ? text.slice(header.length).split(/\s/, 1)[0] : undefined
     addCopies(context, originals, entries, { x: x - CARD_WIDTH, y: y - CARD_WIDTH / 2 }, cut)
   } catch (error) {
     notifyBriefly(`Nothing was pasted: ${messageOf(error)}`)

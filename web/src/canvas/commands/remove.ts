@@ -1,3 +1,4 @@
+import { idsByUid } from "../../model/renameInstance"
 import { removeEdit, type Wire } from "../../model/wires"
 import { useCanvasStore } from "../../store/canvas"
 import type { EditExtras } from "../../store/editor"
@@ -9,7 +10,7 @@ import { patchesBySection } from "../editNodes"
 
 /** Removes cards and wires, after a confirmation if any of the cards is protected. */
 export function removeCards({ store, edit }: Project, ids: string[], wires: Wire[] = [], extras: EditExtras = {}) {
-  const { instances, states } = store.getState()
+  const { instances, states, uids } = store.getState()
   const protectedIds = new Set(
     [...states.values()].filter((state) => state.protected).map(({ key }) => key.split(".")[0]),
   )
@@ -17,7 +18,17 @@ export function removeCards({ store, edit }: Project, ids: string[], wires: Wire
     const instance = instances?.get(id)
     return instance && (instance.protect || protectedIds.has(id)) ? instance.name : []
   })
-  const removeNow = () => edit(removeEdit(store.getState().instances ?? new Map(), ids, wires), extras)
+  function removeNow() {
+    // Ids may change hands while the confirmation is open.
+    const now = store.getState()
+    const current = idsByUid(now.uids)
+    const follow = (id: string) => current.get(uids.get(id) ?? "") ?? []
+    const cut = wires.flatMap((wire) => {
+      const [source, target] = [wire.source, wire.target].flatMap(follow)
+      return source && target ? { ...wire, source, target } : []
+    })
+    edit(removeEdit(now.instances ?? new Map(), ids.flatMap(follow), cut), extras)
+  }
   if (names.length > 0) openDialog({ kind: "protected", names, remove: removeNow })
   else removeNow()
 }
