@@ -26,7 +26,6 @@ pub(super) use self::{
     draft::with_id,
     history::EditHistory,
     holdings::without_moves,
-    rules::unwire,
     step::{Step, delta},
 };
 use super::ProjectOperator;
