@@ -433,6 +433,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/contents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a blueprint for editing */
+        get: operations["get_contents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/edits": {
         parameters: {
             query?: never;
@@ -1106,6 +1123,17 @@ export interface components {
             kind: string;
             name: string;
         };
+        BlueprintContents: {
+            annotations: components["schemas"]["Annotations"];
+            /** @description By id. */
+            identities: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
+            /** @description By id, in the order written. */
+            instances: {
+                [key: string]: components["schemas"]["Instance"];
+            };
+        };
         /** @description A new text for a blueprint. */
         BlueprintEdit: {
             /** @description Of the text that it replaces. Absent only if the project has state and no blueprint. */
@@ -1250,9 +1278,17 @@ export interface components {
             edit: components["schemas"]["Edit"];
             /** @description New for each edit, and spelled like an id. A request that is sent again gets the answer that it got. */
             id: string;
+            /** @description The instances that the edit's ids stand for. It follows one that has been renamed, and never reaches another. */
+            identities?: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
         };
         EditResult: {
             annotations?: components["schemas"]["Annotations"] | null;
+            /** @description Of those instances. */
+            identities: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
             /** @description The instances of the request that go by another id in the blueprint, with that id. */
             ids: {
                 [key: string]: string;
@@ -1441,6 +1477,18 @@ export interface components {
         /** @description The fields of an Instance, written as in a blueprint. In a patch, null removes a field. */
         InstanceFields: {
             [key: string]: unknown;
+        };
+        /** @description Stands for one instance, whatever its id becomes. */
+        InstanceIdentity: {
+            /** @description New each time that a server loads the project. */
+            epoch: string;
+            /**
+             * Format: int32
+             * @description Tells the instances of one epoch apart.
+             */
+            serial: number;
+            /** @description Changes when the instance does. In another epoch, it is recognised by its id and this. */
+            version: string;
         };
         InstancePatch: components["schemas"]["InstanceFields"] | null;
         InstanceState: {
@@ -4197,6 +4245,100 @@ export interface operations {
             };
         };
     };
+    get_contents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its instances with their identities, and its frames and notes. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BlueprintContents"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     make_edit: {
         parameters: {
             query?: never;
@@ -5885,7 +6027,14 @@ export interface operations {
     };
     set_secrets: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Of the instance's identity. */
+                epoch?: string;
+                /** @description Of the instance's identity. */
+                serial?: number;
+                /** @description Of the instance's identity. */
+                version?: string;
+            };
             header?: never;
             path: {
                 project: string;
@@ -5953,6 +6102,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
+            /** @description The instance of that identity is gone, or cannot be recognised. */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
             /** @description The body is larger than 8 MiB. */
             413: {
                 headers: {
@@ -6002,7 +6160,14 @@ export interface operations {
     };
     rotate_secret: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Of the instance's identity. */
+                epoch?: string;
+                /** @description Of the instance's identity. */
+                serial?: number;
+                /** @description Of the instance's identity. */
+                version?: string;
+            };
             header?: never;
             path: {
                 project: string;
@@ -6058,6 +6223,15 @@ export interface operations {
             };
             /** @description The request is at odds with the project's state, or the identity is wrong. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The instance of that identity is gone, or cannot be recognised. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };

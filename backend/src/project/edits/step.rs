@@ -105,12 +105,12 @@ impl Step {
         };
         let moves: Vec<Move> = step.moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
         let mut named: HashSet<_> = moves.iter().map(|(from, _)| top(from)).collect();
-        let mut identities = IndexMap::new();
         if moves.is_empty() {
             let sides = changes.instances.keys().flat_map(|id| [old, new].map(|it| it.instances.get(id))).flatten();
             named.extend(sides.flat_map(|it| wires(it).map(|wire| wire.from).chain([&*it.id])));
-            identities = before.of(old, |id| named.contains(id) && !new.instances.contains_key(id));
         }
+        let comes_back = |id: &str| changes.instances.get(id).is_some_and(|it| it.before.is_none());
+        let mut identities = before.of(old, comes_back);
         identities.extend(after.of(new, |id| named.contains(id)));
         Step { rename, changes, moves, identities, undoes: Some(undone) }
     }
