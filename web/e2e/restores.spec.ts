@@ -51,9 +51,10 @@ test("a cut is pasted with its wires after a neighbour has taken one of its ids"
 }) => {
   await canvas.pick("two")
   await canvas.enter("Id", "middle")
-  await canvas.pick("middle")
+  await canvas.button("Close the inspector").click()
+  await canvas.pick("three")
   await canvas
-    .card("three")
+    .card("middle")
     .locator(".card-head")
     .click({ modifiers: ["Shift"] })
   await page.keyboard.press("Control+x")

@@ -1,7 +1,7 @@
 import { renamesBetween } from "../model/renameInstance"
 import { lastPositions, renameCards, resetCanvasStore, useCanvasStore } from "../store/canvas"
 import { loadFullComponents } from "../store/library"
-import { savedOrphanPosition } from "../store/orphans"
+import { knownOrphanPosition } from "../store/orphans"
 import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { buildAnnotationNodes, noteBoxes } from "./annotations/nodes"
@@ -31,7 +31,7 @@ export function syncWithProject({ store }: Project): () => void {
       orphans,
       library,
       lastSeen: lastPositions,
-      savedOrphanPosition,
+      savedOrphanPosition: knownOrphanPosition,
       aspect: stageAspect,
     }
     useCanvasStore.setState((canvas) => {

@@ -19,7 +19,8 @@ function follow(step: EditStep, { instances, uids }: Blueprint) {
   const [renames, present] = [new Map(renamesBetween(step.uids, uids)), new Set(uids.values())]
   const given = new Set(addedIds(step))
   for (const id of [...given].filter((id) => instances.has(id))) {
-    const free = uniqueId(id.replace(/-\d{1,3}$/, ""), (other) => instances.has(other) || given.has(other))
+    const stem = id.replace(/-\d{1,3}$/, "")
+    const free = uniqueId(stem, (other) => other === stem || instances.has(other) || given.has(other))
     renames.set(id, free)
     given.add(free)
   }

@@ -23,7 +23,7 @@ export const useOrphan = (id: string) => useOrphanStore(({ records }) => getOwn(
 const storageKey = (id: string) => `wirebay.orphan/${useWorkspace.getState().route}/${id}`
 
 /** Where this browser last saw an orphan. */
-export function savedOrphanPosition(id: string): Position | undefined {
+function savedOrphanPosition(id: string): Position | undefined {
   try {
     const { x, y } = JSON.parse(localStorage.getItem(storageKey(id)) ?? "{}")
     return Number.isFinite(x) && Number.isFinite(y) ? { x, y } : undefined
@@ -31,6 +31,10 @@ export function savedOrphanPosition(id: string): Position | undefined {
     return undefined
   }
 }
+
+/** Where to draw an orphan first. Its record may have arrived before the canvas has any node. */
+export const knownOrphanPosition = (id: string) =>
+  savedOrphanPosition(id) ?? getOwn(useOrphanStore.getState().records, id)?.instance.position ?? undefined
 
 function savePosition(id: string, position: Position | undefined) {
   try {
