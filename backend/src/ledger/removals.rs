@@ -1,9 +1,6 @@
 //! Instances as they were when an edit took them out of the blueprint, so that they can be put back.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Instance, Key, OutputRef, SecretRef, ValuePath, ValueRef, Wires};
@@ -16,9 +13,10 @@ pub(crate) struct Removal {
     pub instance: Instance,
     /// The wires from it.
     pub wires: Vec<LostWire>,
-    /// The ids at the other ends of its wires that are those of removed instances, whoever has them now.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub absent: BTreeSet<String>,
+    /// The removed instances at the other ends of its wires: the id that each had, by the one that the wires give it.
+    /// The two differ once another neighbour has taken that id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub absent: BTreeMap<String, String>,
     /// Its lines in the file.
     pub hunks: Vec<Hunk>,
     /// It had no records and no secrets, so any that lie under its id now are another's.

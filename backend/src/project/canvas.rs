@@ -57,7 +57,7 @@ impl ProjectOperator {
             }
             let Removal { instance: alone, wires, .. } = removal.rewired(&instance.id, |other| {
                 let now = renamed.get(other).copied().unwrap_or(other);
-                (declared.contains_key(now) && !removal.absent.contains(other)).then(|| now.to_owned())
+                (declared.contains_key(now) && !removal.absent.contains_key(other)).then(|| now.to_owned())
             });
             let alone = Instance { moved_from: instance.moved_from.clone(), ..alone };
             let users = LostWire::put_back(&wires, |id| declared.get(id).cloned());

@@ -126,3 +126,12 @@ fn a_wire_within_a_cut_does_not_follow_a_new_instance_that_had_one_of_its_ids() 
     project.send(paste).json(200);
     assert_chain(&project, ["a", "b", "c"]);
 }
+
+#[test]
+fn wires_from_a_cut_instance_and_from_the_neighbour_that_has_taken_its_id_are_kept_apart() {
+    let project = Project::new(&CHAIN.replace("[b.word]", "[a.word, b.word]"));
+    let paste = cut(&project, &["b", "c"]);
+    project.rename("a", "b");
+    project.send(paste).json(200);
+    assert_eq!(project.instances()["c"]["inputs"]["after"], json!([wire("b"), wire("b-2")]));
+}

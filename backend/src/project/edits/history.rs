@@ -116,13 +116,13 @@ impl EditHistory {
             let mut removal = Removal {
                 instance,
                 wires,
-                absent: BTreeSet::new(),
+                absent: BTreeMap::new(),
                 hunks,
                 was_bare: holdings.secrets.is_some() && !holdings.belong_to(id),
                 cut: step.changes.cut.clone(),
             };
             let absent = removal.neighbours().filter(|id| !changed.blueprint.instances.contains_key(id));
-            removal.absent = absent.map(str::to_owned).collect();
+            removal.absent = absent.map(|id| (id.to_owned(), id.to_owned())).collect();
             let deployed = holdings.deployed_as(id);
             let key = deployed.unwrap_or(id);
             self.returned.remove(key);

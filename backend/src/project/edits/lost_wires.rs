@@ -6,6 +6,7 @@ use std::{
 };
 
 use wirebay_library::{Blueprint, Instance};
+use wirebay_runner::random_text;
 
 use super::{
     draft::with_id,
@@ -37,22 +38,33 @@ impl Removal {
 
     /// `None` if the rename is not a neighbour's.
     pub(super) fn after_rename(&self, from: &str, to: &str) -> Option<Removal> {
-        (!self.absent.contains(from) && self.neighbours().any(|id| id == from))
-            .then(|| self.with_neighbours(|id| (id == from).then(|| to.to_owned())))
+        if self.absent.contains_key(from) || !self.neighbours().any(|id| id == from) {
+            return None;
+        }
+        let mut renames = HashMap::from([(from, to.to_owned())]);
+        let mut absent = self.absent.clone();
+        if let Some(had) = absent.remove(to) {
+            let placeholder = format!("removed-{}", random_text(8));
+            renames.insert(to, placeholder.clone());
+            absent.insert(placeholder, had);
+        }
+        Some(Removal { absent, ..self.with_neighbours(|id| renames.get(id).cloned()) })
     }
 
     /// `returned` has the new id of each instance that is back, by the one that it had. `None` if none is a neighbour.
     pub(super) fn after_return(&self, returned: &HashMap<String, String>) -> Option<Removal> {
-        self.absent.iter().any(|id| returned.contains_key(id)).then(|| Removal {
-            absent: self.absent.iter().filter(|id| !returned.contains_key(*id)).cloned().collect(),
-            ..self.with_neighbours(|id| returned.get(id).filter(|_| self.absent.contains(id)).cloned())
+        self.absent.values().any(|had| returned.contains_key(had)).then(|| Removal {
+            absent: self.absent.clone().into_iter().filter(|(_, had)| !returned.contains_key(had)).collect(),
+            ..self.with_neighbours(|id| returned.get(self.absent.get(id)?).cloned())
         })
     }
 
     /// `None` if no neighbour is among `removed`.
     pub(super) fn after_removal(&self, removed: &BTreeSet<&str>) -> Option<Removal> {
-        let gone: BTreeSet<_> = self.neighbours().filter(|id| removed.contains(id)).map(str::to_owned).collect();
-        (!gone.is_subset(&self.absent)).then(|| Removal { absent: &self.absent | &gone, ..self.clone() })
+        let gone = self.neighbours().filter(|id| removed.contains(id) && !self.absent.contains_key(*id));
+        let gone: Vec<_> = gone.map(|id| (id.to_owned(), id.to_owned())).collect();
+        (!gone.is_empty())
+            .then(|| Removal { absent: self.absent.clone().into_iter().chain(gone).collect(), ..self.clone() })
     }
 }
 
@@ -66,7 +78,7 @@ pub(super) fn with_all_wires(
     let earlier: Vec<_> = earlier
         .iter()
         .filter(|it| !old.instances.contains_key(&it.instance.id))
-        .map(|it| it.rewired(&it.instance.id, |id| (!it.absent.contains(id)).then(|| id.to_owned())))
+        .map(|it| it.rewired(&it.instance.id, |id| (!it.absent.contains_key(id)).then(|| id.to_owned())))
         .collect();
     let users = LostWire::put_back(earlier.iter().flat_map(|it| &it.wires), |id| {
         old.instances.get(id).filter(|_| removed.contains(id)).cloned()

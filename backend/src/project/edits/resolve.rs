@@ -125,9 +125,9 @@ impl Resolver<'_> {
             if removal.instance.component != asked.component {
                 continue;
             }
-            let now = |other: &str| match removal.absent.contains(other) {
-                true => step.adds(other).then(|| ids.get(other).map_or(other, |it| it).to_owned()),
-                false => draft.get(other).map(|it| it.id.clone()),
+            let now = |other: &str| match removal.absent.get(other) {
+                Some(had) => step.adds(had).then(|| ids.get(had).unwrap_or(had).clone()),
+                None => draft.get(other).map(|it| it.id.clone()),
             };
             let Removal { instance: was, wires: from_it, hunks: lines, .. } = removal.rewired(id, now);
             // A clipboard has the ids of the time of the cut.
