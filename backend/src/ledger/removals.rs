@@ -8,11 +8,15 @@ use wirebay_library::{Instance, Key, OutputRef, SecretRef, ValuePath, ValueRef, 
 use super::{Ledger, Row};
 use crate::ports::project::Hunk;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Removal {
     pub instance: Instance,
     /// The wires from it.
     pub wires: Vec<LostWire>,
+    /// The removed instances at the other ends of its wires: the id that each had, by the one that the wires give it.
+    /// The two differ once another neighbour has taken that id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub absent: BTreeMap<String, String>,
     /// Its lines in the file.
     pub hunks: Vec<Hunk>,
     /// It had no records and no secrets, so any that lie under its id now are another's.
@@ -70,6 +74,17 @@ impl LostWire {
             }
         }
         lost
+    }
+
+    /// The same wire between instances of these ids.
+    pub(crate) fn with_ends(&self, source: &str, user: String) -> LostWire {
+        let mut wire = LostWire { user: (user, self.user.1.clone()), ..self.clone() };
+        source.clone_into(match &mut wire.end {
+            End::Input(_, from) => &mut from.instance_id,
+            End::Arg(_, from) | End::Secret(_, from) => &mut from.instance_id,
+            End::Order(from) => from,
+        });
+        wire
     }
 
     /// The users that get wires back: each wherever nothing else has taken its place.

@@ -4,6 +4,8 @@ mod apply;
 mod draft;
 mod history;
 mod holdings;
+mod identities;
+mod lost_wires;
 mod merge;
 #[cfg(test)]
 mod move_tests;
@@ -24,7 +26,6 @@ pub(super) use self::{
     draft::with_id,
     history::EditHistory,
     holdings::without_moves,
-    rules::unwire,
     step::{Step, delta},
 };
 use super::ProjectOperator;
