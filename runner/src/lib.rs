@@ -1,4 +1,4 @@
-//! One unit made real: the resource engine and its providers.
+//! The resource engine, which runs one job on one unit, and the drivers that it calls.
 //!
 //! The runner knows no project, route or database. It is handed a unit, its record, and a journal to write to.
 
@@ -8,28 +8,29 @@ mod engine;
 mod model;
 mod support;
 
-pub use contract::provider::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Obstacle, Occasion, Owner, Part, Prior, Provider,
-    ProviderError, Records, ServerStatus,
-};
+pub use contract::context::{Context, Occasion, Records};
+pub use contract::diff::{Diff, Effect, Failure, Observation, Owner, Prior};
+pub use contract::machine::{GuestResults, Machine, NoteLine};
+pub use contract::provider::{Nature, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
-pub use drivers::programs::resolved_home;
-pub use drivers::{GUESTS, is_same_answer, may_need_upgrade, parse_duration, random_text};
+pub use drivers::{BUILT_IN, is_same_answer, parse_duration};
 pub use engine::{Engine, OfflineEngine, PROGRAM};
+pub use model::error::{Obstacle, ProviderError};
+pub use model::host::{Claim, Host, JournalError, Line, Progress};
+pub use model::inputs::{Ancestor, Credential, ResolvedInputs, SecretHome};
 pub use model::job::{
-    Annotation, Claim, End, Host, Job, JobOptions, JournalError, Mode, Objection, OwnerScope, Progress, Recipe, Report,
-    RotatedInputs, Since, Task, Wire,
+    Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, Since, Task, Wire,
 };
 pub use model::journal::{BadTransition, Entry, Event};
+pub use model::object::{Object, Part};
 pub use model::ordering::{Collision, Holder, Loss, LossKind, Rename, Reservation, Twin, Wait};
 pub use model::prompt::{Ask, Choice, Prompt, PromptKind};
-pub use model::record::{
-    Ancestor, Credential, FormerPlace, Guard, Head, Identity, Phase, ProgramRef, RemoteJob, ResolvedInputs,
-    ResourceRecord, Retirement, RunKind, SecretHome, Slot, Spec, Unfinished, UnitRecord,
-};
+pub use model::record::{Head, RemoteJob, RunKind, Slot, Unfinished, UnitRecord};
+pub use model::resource::{FormerPlace, Guard, Identity, Phase, ProgramRef, ResourceRecord, Retirement, Spec};
 pub use model::step::{Action, Impact, ResourceStep};
 pub use support::cancel::Cancel;
 pub use support::environment::Environment;
-pub use support::log::{Line, Log};
+pub use support::log::Log;
 pub use support::open_files::{max_client_connections, raise_open_file_limit};
+pub use support::random::random_text;

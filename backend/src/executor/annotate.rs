@@ -1,4 +1,4 @@
-//! Writing a unit's lines into the notes of Proxmox guests. That takes the cluster's token, which only a guest's own unit has.
+//! Writing a unit's lines into the notes of guests. That takes the hypervisor's credentials, which only a guest's own unit has.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{
-    Annotation, Ask, Claim, End, Entry, GUESTS, Host, Identity, Job, JobOptions, JournalError, Line, Mode, Progress,
+    Annotation, Ask, BUILT_IN, Claim, End, Entry, Host, Identity, Job, JobOptions, JournalError, Line, Mode, Progress,
     Prompt, ProviderError, RemoteJob, Task, UnitRecord,
 };
 
@@ -16,7 +16,7 @@ use super::Run;
 use crate::model::OperationType;
 
 impl Run {
-    /// Writes the lines that are due: one unit's, or all. They are for people, so a failure is told and left to the next run.
+    /// Writes the lines that are due: one unit's, or all. They are for people, so a failure is only reported, and retried by the next run.
     pub(super) async fn annotate_guests(&self, of: Option<&Key>) {
         if self.mode != Mode::Apply || self.request.kind == OperationType::Refresh {
             return;
@@ -43,13 +43,12 @@ impl Run {
         }
     }
 
-    /// With the unit that has the guest, if one still does.
+    /// The unit that holds the guest, and the annotation to send to its runner. `None` if no unit holds it any more.
     fn annotation(&self, machine: &str, mark: &str, text: Option<&String>) -> Option<(Key, Annotation)> {
         let ledger = &self.writer.pending().ledger;
         let mut records = ledger.deployed().flat_map(|(key, unit)| unit.resources.values().map(move |it| (key, it)));
         records.find_map(|(key, record)| {
-            let object = record.object().filter(|_| GUESTS.contains(&record.spec.resource_type.as_str()))?;
-            object.results.get("machineId").filter(|id| id.as_str() == Some(machine))?;
+            let object = record.object().filter(|_| BUILT_IN.guest_id(record) == Some(machine))?;
             let annotation = Annotation {
                 resource_type: record.spec.resource_type.clone(),
                 settings: self.with_todays_secrets(ledger, key, &record.spec.settings.clone().into()).as_map()?.clone(),
@@ -61,7 +60,7 @@ impl Run {
         })
     }
 
-    /// Returns why it failed. The job goes by the writer's key, which is at rest, while the guest's unit may be busy.
+    /// Returns why it failed. The job runs under the key of the line's author, which is idle, since the guest's unit may be busy.
     async fn annotate(&self, key: &Key, guest: &Key, annotation: Annotation) -> Option<String> {
         let id = format!("{}-{:x}", self.id, RandomState::new().hash_one(guest));
         let job = Job {
@@ -77,7 +76,7 @@ impl Run {
             wires: Vec::new(),
             remote_job: self.runner_of(guest, &Task::Sweep).map(|runner| RemoteJob { runner, id, entries: 0 }),
         };
-        match self.runner.run(job, Arc::new(Unrecorded), self.cancel.clone()).await {
+        match self.runner.run(job, Arc::new(NoJournal), self.cancel.clone()).await {
             Err(error) => Some(error.message),
             Ok(mut report) => match report.end {
                 End::Failed(error) => Some(error),
@@ -89,17 +88,17 @@ impl Run {
 }
 
 /// The host of a job that changes no record.
-struct Unrecorded;
+struct NoJournal;
 
 #[async_trait]
-impl Ask for Unrecorded {
+impl Ask for NoJournal {
     async fn ask(&self, _: Prompt) -> Result<Option<Value>, ProviderError> {
         Ok(None)
     }
 }
 
 #[async_trait]
-impl Host for Unrecorded {
+impl Host for NoJournal {
     fn append(&self, _: Entry) {}
 
     async fn sync(&self) -> Result<(), JournalError> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use wirebay_library::{Key, ReplaceOrder};
-use wirebay_runner::{Loss, LossKind, Objection, Rename};
+use wirebay_runner::{BUILT_IN, Loss, LossKind, Objection, Rename};
 
 use super::{Section, plan::Deletes};
 use crate::{
@@ -52,7 +52,8 @@ impl Findings {
         for key in &self.swept {
             let Some(unit) = ledger.record(key) else { continue };
             let gone = unit.resources.iter().filter(|(slot, _)| slot.is_retired() || selection.remove.contains(key));
-            let losses = gone.filter_map(|(slot, it)| Loss::of_sweep(unit, (slot, it), slot.clone(), it.spec.guard));
+            let losses =
+                gone.filter_map(|(slot, it)| BUILT_IN.sweep_loss(unit, (slot, it), slot.clone(), it.spec.guard));
             self.losses.entry(key.clone()).or_insert_with(|| losses.collect());
         }
         let losses = self.losses.drain().flat_map(|(key, losses)| losses.into_iter().map(move |it| (key.clone(), it)));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 use wirebay_library::{Key, Value};
-use wirebay_runner::{PROGRAM, ResourceRecord, Slot, resolved_home};
+use wirebay_runner::{BUILT_IN, PROGRAM, ResourceRecord, Slot};
 
 use super::Run;
 use crate::{
@@ -73,7 +73,11 @@ impl Run {
 
     async fn holder_of_state(&self, key: &Key, names: &[Value]) -> Result<Option<Holder>, Error> {
         let resolved = |names: &[Value]| -> BTreeSet<_> {
-            names.iter().filter_map(Value::as_str).map(|it| resolved_home(&self.declared.environment, it)).collect()
+            names
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|it| BUILT_IN.canonical_home(&self.declared.environment, it))
+                .collect()
         };
         let (identity, wanted) = (names.first().and_then(Value::as_str), resolved(names));
         let holder_in = |project: &str, ledger: &Ledger| {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use wirebay_library::Key;
-use wirebay_runner::{End, Entry, Event, Mode, ResourceRecord, RunKind, Slot, Task};
+use wirebay_runner::{BUILT_IN, End, Entry, Event, Mode, ResourceRecord, RunKind, Slot, Task};
 
 use super::{Run, ledger_writer::PendingState, schedule::Turn};
 use crate::{
@@ -100,7 +100,7 @@ impl PendingState {
     /// writes over what a later sweep deletes, or of an adoption.
     fn note_lookalikes(&mut self, key: &Key, slot: &Slot) {
         let Some(unit) = self.ledger.record(key).cloned() else { return };
-        let Some(old) = unit.resources.get(slot).filter(|it| it.spec.stands_for_object()) else { return };
+        let Some(old) = unit.resources.get(slot).filter(|it| BUILT_IN.stands_for_object(&it.spec)) else { return };
         let is_update = unit.head.unfinished.as_ref().is_some_and(|it| it.run == RunKind::Update);
         let mut others = if is_update { BTreeSet::new() } else { std::mem::take(&mut self.rechecks.unnoted) };
         let imported = self.rechecks.imported.get_or_insert_with(|| {
@@ -124,7 +124,7 @@ impl PendingState {
     }
 
     pub(super) fn require_recheck(&mut self, key: &Key, cause: &Key) {
-        if self.ledger.record(key).is_some_and(|record| record.current().any(|(_, it)| it.spec.is_outside())) {
+        if self.ledger.record(key).is_some_and(|record| record.current().any(|(_, it)| BUILT_IN.is_outside(&it.spec))) {
             self.ledger.set_recheck(key, Some(cause));
             self.rechecks.noted.insert(key.clone());
         }

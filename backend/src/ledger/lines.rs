@@ -1,9 +1,11 @@
-//! The lines that are still to be written into guests' notes, or taken out. One falls due in the commit that changes its record.
+//! The lines that are still to be written into guests' notes, or taken out.
+//!
+//! A line falls due in the same commit that changes its record, so a crash cannot lose it.
 
 use std::collections::BTreeMap;
 
 use wirebay_library::Key;
-use wirebay_runner::Slot;
+use wirebay_runner::{BUILT_IN, Slot};
 
 use super::{Ledger, Row};
 
@@ -16,7 +18,11 @@ type Lines = BTreeMap<LineId, (String, bool)>;
 impl Ledger {
     pub(super) fn lines_at(&self, key: &Key, slots: &[Slot]) -> Lines {
         let records = slots.iter().filter_map(|slot| self.units.get(key)?.resources.get(slot));
-        records.filter_map(|it| it.guest_note().map(|(id, text)| (id, (text, it.spec.guard.retain)))).collect()
+        records
+            .filter_map(|it| {
+                BUILT_IN.note_line(it).map(|line| ((line.machine_id, line.mark), (line.text, it.spec.guard.retain)))
+            })
+            .collect()
     }
 
     pub(super) fn note_due_lines(&mut self, key: &Key, slots: &[Slot], old: &Lines) {
@@ -36,8 +42,9 @@ impl Ledger {
     /// `None` if the line is to be taken out.
     pub(crate) fn line(&self, id: &LineId) -> Option<String> {
         // A unit's records in use come before its retired ones.
-        let mut lines = self.units.values().flat_map(|unit| unit.resources.values()).filter_map(|it| it.guest_note());
-        lines.find(|(other, _)| other == id).map(|(_, text)| text)
+        let records = self.units.values().flat_map(|unit| unit.resources.values());
+        let mut lines = records.filter_map(|it| BUILT_IN.note_line(it));
+        lines.find(|line| line.machine_id == id.0 && line.mark == id.1).map(|line| line.text)
     }
 
     pub(crate) fn settle_line(&mut self, id: &LineId) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZero, panic::resume_unwind, sync::Arc, 
 use serde::Serialize;
 use serde_json::from_str as parse;
 use wirebay_library::{Key, Seal, sealed};
-use wirebay_runner::{Slot, may_need_upgrade};
+use wirebay_runner::{BUILT_IN, Slot};
 
 use super::{Ledger, Row};
 use crate::{Error, ErrorCode, ports::state::RowId};
@@ -68,9 +68,10 @@ impl Ledger {
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
-        let may_be_old = ledger.definitions.values().any(|it| may_need_upgrade(it));
-        for (key, record) in ledger.units.iter_mut().filter(|_| may_be_old) {
-            if Arc::make_mut(record).upgrade() {
+        let definitions: Vec<_> = ledger.definitions.values().map(|it| &**it).collect();
+        let Some(upgrade) = BUILT_IN.record_upgrader(&definitions) else { return Ok(ledger) };
+        for (key, record) in &mut ledger.units {
+            if upgrade(Arc::make_mut(record)) {
                 ledger.dirty.insert(Row::Head(key.clone()));
                 ledger.dirty.extend(record.resources.keys().map(|slot| Row::Resource(key.clone(), slot.clone())));
             }

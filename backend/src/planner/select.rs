@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use wirebay_library::{Digest, Hasher, Key, MovedFrom, Problem, ProblemKind, SecretOrigin, nearest};
-use wirebay_runner::UnitRecord;
+use wirebay_runner::{BUILT_IN, UnitRecord};
 
 use super::{Declared, Order, Standing};
 use crate::{
@@ -166,8 +166,9 @@ impl Selector<'_> {
     fn check_protection<'k>(&self, doomed: impl IntoIterator<Item = &'k Key>) -> Result<(), Error> {
         let deployed = doomed.into_iter().filter_map(|key| Some((key, self.ledger.record(key)?)));
         let protected = deployed.filter(|(key, it)| it.is_deployed() && self.declared.is_protected(key, Some(it)));
-        let has_objects =
-            |it: &UnitRecord| it.resources.is_empty() || it.resources.values().any(|it| it.spec.stands_for_object());
+        let has_objects = |it: &UnitRecord| {
+            it.resources.is_empty() || it.resources.values().any(|it| BUILT_IN.stands_for_object(&it.spec))
+        };
         let keys: Vec<_> = protected.filter(|(_, it)| has_objects(it)).map(|(key, _)| key).collect();
         let remedy = match keys.iter().all(|key| self.declared.graph.nodes.contains_key(*key)) {
             true => "turn protection off first",

@@ -17,6 +17,14 @@ pub(crate) trait Tool: Send + Sync {
     /// names that state, as in `the stack prod of shop at s3://states`: no two instances may share the name.
     fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String>;
 
+    /// The one spelling of a name that `home` once gave. `None` if the name is another tool's, or has no other spelling.
+    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String>;
+
+    /// Whether `recorded` is how an earlier version named the state that is called `today` now.
+    fn is_older_home_name(&self, _recorded: &str, _today: &str) -> bool {
+        false
+    }
+
     /// For a program with a state of its own: whether its folder has the recorded code, and the tool can work there.
     fn can_run_in_place(&self, environment: &Environment, sources: &Sources, _settings: &Map) -> bool {
         sources.is_in_place(&environment.workspace)

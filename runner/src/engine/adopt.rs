@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use wirebay_library::{Schema, Value};
 
-use super::{PROGRAM, Resource, Run, Stop, converge::Course, subject};
+use super::{PROGRAM, Resource, Run, Stop, create::subject, resource_op::Course};
 use crate::{
     Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
     ResourceRecord, ResourceStep, Spec, Twin,

@@ -1,6 +1,6 @@
 //! Writing one unit's line into the notes of another unit's object.
 
-use super::{Run, Stop, conceal_map};
+use super::{Run, Stop, masking::conceal_map};
 use crate::{Annotation, Entry, Slot};
 
 impl Run<'_> {

@@ -2,10 +2,9 @@
 
 use wirebay_library::{Definition, Map, MarkDef, ResourceDef, Scope, Value, ValuePath, Verb};
 
-use super::evaluate::eval;
-use crate::drivers::{
-    map,
-    plugin::settings::{DATA, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
+use crate::{
+    model::binding::{DATA, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PARENT, PLUGIN, PROVIDER, VERSION},
+    support::expression::eval,
 };
 
 /// The type as a record has it.
@@ -57,4 +56,8 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
         (PARALLELISM, parallelism.unwrap_or_default().revealed()),
         (IGNORE, if resource.ignore_changes.is_empty() { Value::Null } else { ignored.collect() }),
     ]))
+}
+
+fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
+    entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }

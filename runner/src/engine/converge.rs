@@ -1,17 +1,19 @@
 //! Bringing one declared resource in line: keep it, change it in place, replace it, or create it.
 
-use wirebay_library::{Change, Definition, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
+use wirebay_library::{Definition, Map, ResourceDef, Value, Verb};
 
 use super::{
     Resource, Run, Stop,
     binding::{binding, recorded_type},
-    conceal_map,
-    evaluate::{Copy, eval},
+    diff::{leaving_alone, watched},
+    evaluate::Copy,
+    masking::conceal_map,
     replace::Replacement,
+    resource_op::Course,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, Rename, ResourceRecord,
-    ResourceStep, ServerStatus, Slot, Spec, drivers::plugin::settings::PROVIDER,
+    Action, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord, ResourceStep, Slot,
+    Spec, model::binding::PROVIDER, support::expression::eval,
 };
 
 pub(super) struct Declared<'a> {
@@ -21,46 +23,6 @@ pub(super) struct Declared<'a> {
     pub guard: Guard,
     pub force: bool,
     pub moved_from: Option<&'a str>,
-}
-
-/// What one resource's run has come to so far.
-pub(super) struct Course {
-    pub desired: Spec,
-    /// Its action is the weightiest so far, and `None` while there is nothing to do.
-    pub action: Option<Action>,
-    pub step: ResourceStep,
-    /// Whether its record is known to be fresh.
-    pub looked: bool,
-    /// What a create said when it found its object there already.
-    pub collision: Option<String>,
-    /// Its old object has been deleted from the very place that is wanted.
-    pub vacates: bool,
-    force: bool,
-    pub order: Option<ReplaceOrder>,
-    /// An object has been replaced already. The one that follows it is not replaced in turn.
-    pub has_replaced: bool,
-    /// The object that it replaces.
-    pub replaced: Option<Spec>,
-    /// For a preview to report, if the whole replacement can be planned.
-    pub loss: Option<Loss>,
-}
-
-impl Course {
-    pub(super) fn new(desired: Spec, step: ResourceStep) -> Course {
-        Course {
-            desired,
-            action: None,
-            step,
-            looked: false,
-            collision: None,
-            vacates: false,
-            force: false,
-            order: None,
-            has_replaced: false,
-            replaced: None,
-            loss: None,
-        }
-    }
 }
 
 /// More turns than any resource needs. It bounds the work with a provider whose answers contradict one another.
@@ -197,138 +159,6 @@ impl Resource<'_> {
         Err(Stop::Failed("its provider's answers contradict one another, so it was given up".to_owned()))
     }
 
-    pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
-        let of = |settings: &Map| {
-            let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
-            exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
-        };
-        let (text, exclusive) = of(&spec.settings)?;
-        // It is plain only if it can be had without the secrets.
-        let blind = |value: &Value| if value.has_secret() { Value::Unknown } else { value.clone() };
-        let secret = spec.settings.values().any(Value::has_secret)
-            && of(&spec.settings.iter().map(|(name, value)| (name.clone(), blind(value))).collect()).is_none();
-        Some(Identity { text: Value::from(text).secret_if(secret), exclusive })
-    }
-
-    /// A change that runs nothing, such as a mended `read` or `delete`, counts before the doubt is settled with it.
-    /// Returns whether the write in doubt was of the very settings that are wanted.
-    async fn reword(&self, record: &ResourceRecord, desired: &Spec) -> Result<bool, Stop> {
-        let settings =
-            if let Phase::Updating { to, .. } = &record.phase { &to.settings } else { &record.spec.settings };
-        if *settings == desired.settings {
-            return Ok(true);
-        }
-        let object = record.object().cloned().unwrap_or_default();
-        let prior = Prior { settings, object: &object, drift: &[], ignored: &desired.ignored, unverified: false };
-        let same = self.diff(desired, Some(prior)).await?.effect == Effect::Keep;
-        if same {
-            self.append(Event::Reworded(desired.settings.clone()))?;
-        }
-        Ok(same)
-    }
-
-    async fn settle_doubt(&self, record: &ResourceRecord, course: &mut Course) -> Result<(), Stop> {
-        // The place that the unit has left may be out of reach, and the doubt is settled when the object is deleted there.
-        if self.server(&record.spec) == ServerStatus::Left {
-            self.permit(Action::Replace)?;
-            course.action = Some(Action::Replace);
-            return self.run.retire(&self.slot.name, None).map(drop);
-        }
-        // Nothing has shown that the failed create made anything, so `adopt` takes what is there as it is.
-        if self.run.options.adopt && record.spec.tainted && record.object().is_none() {
-            return self.append(Event::Gone);
-        }
-        let same = self.reword(record, &course.desired).await?;
-        self.look().await?;
-        course.looked = true;
-        match self.record().map(|record| record.phase) {
-            None => {}
-            Some(Phase::Standing { .. }) if self.record().is_some_and(|record| record.spec.tainted) => {}
-            Some(Phase::Standing { .. }) => {
-                course.step.notes.push("its last write has not finished, and the object is there".to_owned());
-                course.action = Some(Action::Update);
-            }
-            Some(Phase::Deleting { .. }) => {
-                course.step.notes.push("a delete did not finish, and the object may still exist".to_owned());
-                course.step.order = Some(ReplaceOrder::DeleteFirst);
-                course.action = Some(Action::Replace);
-                self.permit(Action::Replace)?;
-                self.delete_first(course).await?;
-            }
-            Some(_) => {
-                // Deleting what it may have made could hit what was there before, which may be just why it failed.
-                let note = match same {
-                    true => "a create did not finish, and cannot be looked for: the object may exist",
-                    false => "a create with other settings did not finish: its object may exist, and is not deleted",
-                };
-                self.log.line(note);
-                course.step.notes.push(note.to_owned());
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
-        let context = self.context(&desired.mark);
-        let diff =
-            self.run.unless_cancelled(async { Ok(self.provider.diff(&context, &desired.settings, prior).await) });
-        diff.await?.map_err(|error| self.stop_or_wait(desired, error))
-    }
-
-    /// What it would take to make a standing object into `desired`, `replaceOn` included.
-    pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
-        let drift = watched(&course.desired.ignored, record.drift());
-        let mut diff = self.diff(&course.desired, self.prior(record, &drift, &course.desired.ignored, course)).await?;
-        if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
-            && (before != after || after.has_unknown())
-            && !matches!(diff.effect, Effect::Replace { certain: true, .. })
-        {
-            let certain = !after.has_unknown();
-            let [before, after] =
-                [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
-            diff.changes.extend(Change::between(&before, &after));
-            diff.effect = match self.provider.nature() {
-                Nature::Check => Effect::Write,
-                _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
-            };
-        }
-        if record.spec.tainted {
-            let because = "its create failed, and may have left it half made".to_owned();
-            diff.effect = Effect::Replace { because, coexist: false, certain: true };
-        }
-        Ok(diff)
-    }
-
-    /// An object that could take a new mark only by being replaced keeps the one that it has.
-    async fn diff_keeping_mark(&self, record: &ResourceRecord, course: &mut Course) -> Result<Diff, Stop> {
-        let replaces = |diff: &Diff| matches!(diff.effect, Effect::Replace { .. });
-        let diff = self.diff_from(record, course).await?;
-        if !replaces(&diff) || record.spec.mark == course.desired.mark {
-            return Ok(diff);
-        }
-        let (wanted, mark) = (course.desired.clone(), record.spec.mark.clone());
-        course.desired = Spec { settings: remarked(&wanted.settings, &wanted.mark, &mark), mark, ..wanted.clone() };
-        let unmoved = self.diff_from(record, course).await?;
-        if replaces(&unmoved) {
-            course.desired = wanted;
-            return Ok(diff);
-        }
-        Ok(unmoved)
-    }
-
-    pub(super) fn prior<'r>(
-        &self,
-        record: &'r ResourceRecord,
-        drift: &'r [Change],
-        ignored: &'r [ValuePath],
-        course: &Course,
-    ) -> Option<Prior<'r>> {
-        let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
-        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
-        let unverified = *unverified || course.force || remark;
-        Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
-    }
-
     /// Whether an object that it depends on may have been made anew, and have taken this one along.
     fn rechecks(&self) -> bool {
         let is_anew = || self.run.state.lock().anew.contains(self.slot.declared_name());
@@ -422,29 +252,4 @@ impl Resource<'_> {
             false => self.append(Event::Recorded(Box::new(spec.clone()), object)),
         }
     }
-}
-
-/// The settings with another mark wherever they hold `from`.
-fn remarked(settings: &Map, from: &str, to: &str) -> Map {
-    let remark = |value: &Value| value.with_text(&|text| text.replace(from, to));
-    settings.iter().map(|(name, value)| (name.clone(), remark(value))).collect()
-}
-
-/// The drift that `ignoreChanges` does not cover.
-pub(super) fn watched(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
-    let covered = |change: &Change| ignored.iter().any(|path| change.path.segments().starts_with(path.segments()));
-    drift.iter().filter(|change| !covered(change)).cloned().collect()
-}
-
-/// `wanted`, with what is recorded at each ignored path.
-fn leaving_alone(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
-    let Some(record) = record.filter(|_| !ignored.is_empty()) else { return wanted.clone() };
-    let (mut settings, recorded) = (Value::from(wanted.clone()), Value::from(record.spec.settings.clone()));
-    for path in ignored {
-        match path.get(&recorded) {
-            Some(value) => drop(path.set(&mut settings, value)),
-            None => path.remove(&mut settings),
-        }
-    }
-    settings.as_map().cloned().unwrap_or_default()
 }

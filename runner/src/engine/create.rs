@@ -2,14 +2,10 @@
 
 use wirebay_library::{Change, Map, ReplaceOrder, Value};
 
-use super::{
-    Resource, Run, Stop,
-    converge::{Course, watched},
-    subject,
-};
+use super::{Resource, Run, Stop, diff::watched, resource_op::Course};
 use crate::{
     Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, Owner, ResourceRecord,
-    drivers::plugin::settings::IMPORT,
+    contract::provider::UNSPOKEN, model::binding::IMPORT,
 };
 
 impl Run<'_> {
@@ -172,4 +168,10 @@ impl Resource<'_> {
         }
         Ok(())
     }
+}
+
+/// How to name an object in a message.
+pub(super) fn subject(identity: Option<&Identity>) -> &str {
+    let readable = identity.filter(|identity| identity.exclusive && !identity.text.is_secret());
+    readable.and_then(|identity| identity.text.as_str()?.split(UNSPOKEN).next()).unwrap_or("the object")
 }

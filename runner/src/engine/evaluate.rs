@@ -5,15 +5,17 @@ use std::{
     path::Path,
 };
 
-use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
+use wirebay_library::{Definition, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
-use super::{PROGRAM, program_outputs};
-use crate::{Guard, OwnerScope, Recipe, ResolvedInputs, UnitRecord, contract::tool::NULLS};
+use super::{PROGRAM, program::program_outputs};
+use crate::{
+    Guard, OwnerScope, Providers, Recipe, ResolvedInputs, UnitRecord, contract::tool::NULLS, support::expression::eval,
+};
 
 /// Each declared resource as expressions see it: its results, a map of them by key, or null.
-pub(crate) type Results = HashMap<String, Value>;
+pub(super) type Results = HashMap<String, Value>;
 
-pub(crate) struct Evaluator<'a> {
+pub(super) struct Evaluator<'a> {
     owner_scope: &'a OwnerScope,
     key: &'a str,
     definition: &'a Definition,
@@ -21,7 +23,7 @@ pub(crate) struct Evaluator<'a> {
 }
 
 /// The objects that one declared resource stands for.
-pub(crate) enum Copies {
+pub(super) enum Copies {
     /// Its `if` is false.
     None,
     One(Copy),
@@ -30,16 +32,9 @@ pub(crate) enum Copies {
     Unknown(&'static str),
 }
 
-pub(crate) struct Copy {
+pub(super) struct Copy {
     pub name: String,
     pub scope: Scope,
-}
-
-pub(crate) fn eval(template: &Template, scope: &Scope, place: &str) -> Result<Value, String> {
-    template.eval(scope).map_err(|EvalError { path, message }| match path.is_empty() {
-        true => format!("{place}: {message}"),
-        false => format!("{place}.{path}: {message}"),
-    })
 }
 
 /// `None` if it is not known yet.
@@ -54,7 +49,7 @@ fn flag(template: Option<&Template>, scope: &Scope, place: &str, default: bool) 
 }
 
 impl<'a> Evaluator<'a> {
-    pub(crate) fn new(owner_scope: &'a OwnerScope, recipe: &'a Recipe) -> Evaluator<'a> {
+    pub(super) fn new(owner_scope: &'a OwnerScope, recipe: &'a Recipe) -> Evaluator<'a> {
         let Recipe { definition, resolved } = recipe;
         let Evaluator { scope, .. } = Evaluator::of_args(owner_scope, &resolved.key, definition, &resolved.args);
         let scope = scope.with("secrets", resolved.secrets.clone()).with("inputs", resolved.inputs.clone());
@@ -65,7 +60,7 @@ impl<'a> Evaluator<'a> {
         Evaluator { owner_scope, key, definition, scope: Scope::of(definition).with("args", args.clone()) }
     }
 
-    pub(crate) fn files_read(&self) -> impl Iterator<Item = String> {
+    pub(super) fn files_read(&self) -> impl Iterator<Item = String> {
         self.scope.files_read().into_iter()
     }
 
@@ -84,7 +79,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A guard that hangs on an unknown neither protects nor retains until it is known.
-    pub(crate) fn guard(&self, name: &str, resource: &ResourceDef) -> Result<Guard, String> {
+    pub(super) fn guard(&self, name: &str, resource: &ResourceDef) -> Result<Guard, String> {
         if resource.protect.is_none() && resource.retain.is_none() {
             return Ok(Guard::default());
         }
@@ -95,7 +90,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub(crate) fn copies(&self, name: &str, resource: &ResourceDef, results: &Results) -> Result<Copies, String> {
+    pub(super) fn copies(&self, name: &str, resource: &ResourceDef, results: &Results) -> Result<Copies, String> {
         let needed = resource.needs.iter().map(|name| (name.clone(), results.get(name).cloned().unwrap_or_default()));
         let scope = self.as_resource(self.scope.clone().with("resources", needed.collect::<Map>()), name);
         let condition = resource.condition.as_ref();
@@ -122,7 +117,7 @@ impl<'a> Evaluator<'a> {
         Ok(Copies::Keyed(copies))
     }
 
-    pub(crate) fn program_settings(
+    pub(super) fn program_settings(
         &self,
         program: &ProgramDef,
         resolved: &ResolvedInputs,
@@ -139,7 +134,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The outputs, checked against their entities, and the facts to show.
-    pub(crate) fn outputs(&self, results: &Results) -> Result<(Map, Map), String> {
+    pub(super) fn outputs(&self, providers: &Providers, results: &Results) -> Result<(Map, Map), String> {
         let resources: Map = results.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         let program = resources.get(PROGRAM).cloned().unwrap_or_default();
         let scope = self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "");
@@ -154,7 +149,7 @@ impl<'a> Evaluator<'a> {
             }
             outputs.insert(name.clone(), value);
         }
-        crate::drivers::upgrade_outputs(self.definition, &mut outputs);
+        providers.upgrade_outputs(self.definition, &mut outputs);
         let show = self.definition.show.iter().map(|(label, template)| {
             eval(template, &scope, &format!("show.{label}")).map(|value| (label.clone(), value))
         });
@@ -162,7 +157,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The results that a record holds, in the shapes that expressions expect.
-    pub(crate) fn recorded_results(&self, record: &UnitRecord) -> Results {
+    pub(super) fn recorded_results(&self, record: &UnitRecord) -> Results {
         let mut keyed: HashMap<&str, Map> = HashMap::new();
         let mut results = Results::new();
         for (slot, resource) in record.current() {
@@ -224,8 +219,8 @@ impl OwnerScope {
     }
 
     /// The outputs that a recipe gives over the objects in a record. It runs nothing.
-    pub fn outputs(&self, recipe: &Recipe, record: &UnitRecord) -> Option<Map> {
+    pub fn outputs(&self, providers: &Providers, recipe: &Recipe, record: &UnitRecord) -> Option<Map> {
         let evaluator = Evaluator::new(self, recipe);
-        evaluator.outputs(&evaluator.recorded_results(record)).ok().map(|(outputs, _)| outputs)
+        evaluator.outputs(providers, &evaluator.recorded_results(record)).ok().map(|(outputs, _)| outputs)
     }
 }

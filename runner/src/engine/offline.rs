@@ -6,20 +6,20 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Map, Value};
 
-use super::{Engine, Run};
+use super::Run;
 use crate::{
-    Ask, Cancel, Claim, Context, Diff, Entry, Environment, Failure, Host, Identity, Job, JournalError, Line, Mode,
-    Nature, Object, Observation, Prior, Progress, Prompt, Provider, ProviderError, Providers, Recipe, Report,
+    Ask, Cancel, Claim, Context, Diff, Engine, Entry, Environment, Failure, Host, Identity, Job, JournalError, Line,
+    Mode, Nature, Object, Observation, Prior, Progress, Prompt, Provider, ProviderError, Providers, Recipe, Report,
     ServerStatus, Slot, Task,
-    drivers::plugin::settings::{PLUGIN, PROVIDER},
+    model::binding::{PLUGIN, PROVIDER},
 };
 
 /// The engine itself, so that what it says of an edit cannot differ from a plan but where a provider would have to be asked.
 pub struct OfflineEngine(Engine);
 
 impl OfflineEngine {
-    pub fn new(environment: Environment) -> OfflineEngine {
-        OfflineEngine(Engine { environment, providers: Providers::built_in(), is_offline: true })
+    pub fn new(environment: Environment, providers: Providers) -> OfflineEngine {
+        OfflineEngine(Engine { environment, providers, is_offline: true })
     }
 
     /// The job's report and its journal, whatever its mode. Its `definitions` must hold the applied one.
@@ -58,7 +58,7 @@ impl Run<'_> {
     }
 }
 
-pub(super) fn provider(providers: &Providers, resource_type: &str, settings: &Map) -> Arc<dyn Provider> {
+pub(super) fn offline_provider(providers: &Providers, resource_type: &str, settings: &Map) -> Arc<dyn Provider> {
     Arc::new(Offline(providers.get(resource_type).filter(|_| !settings.contains_key(PLUGIN)).cloned()))
 }
 

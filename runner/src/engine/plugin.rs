@@ -2,10 +2,10 @@
 
 use wirebay_library::Value;
 
-use super::{Resource, Stop, adopt::named, converge::Course};
+use super::{Resource, Stop, adopt::named, resource_op::Course};
 use crate::{
     Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
-    drivers::plugin::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
+    model::binding::{PLUGIN, PROVIDER, VERSION, share_provider},
 };
 
 impl Resource<'_> {

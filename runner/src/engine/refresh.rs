@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::watched, evaluate::Evaluator};
+use super::{PARALLEL_RESOURCES, Resource, Run, Stop, diff::watched, evaluate::Evaluator, masking::conceal_map};
 use crate::{
     Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceRecord, ResourceStep,
     ServerStatus, Slot, Spec,
@@ -38,7 +38,7 @@ impl Run<'_> {
             && record.current().all(|(_, resource)| resource.drift().is_empty());
         let outputs = applied.filter(|_| settled && record.resources != before.resources).and_then(|recipe| {
             let evaluator = Evaluator::new(self.owner_scope, recipe);
-            evaluator.outputs(&evaluator.recorded_results(record)).ok()
+            evaluator.outputs(&self.engine.providers, &evaluator.recorded_results(record)).ok()
         });
         Ok((outputs.is_some() || head.unread.is_some() || !head.obstacles.is_empty())
             .then_some(Entry::Refreshed { outputs }))
@@ -181,7 +181,7 @@ impl Resource<'_> {
                 if !record.is_in_doubt() && record.object() == Some(&object) && record.drift() == drift {
                     return Ok(());
                 }
-                super::conceal_map(&self.log, &object.results);
+                conceal_map(&self.log, &object.results);
                 Event::Seen { object, drift, updated }
             }
             Observation::CannotLook => match record.phase {

@@ -1,10 +1,10 @@
 //! A unit that has moved to another runner keeps the objects that it finds from there, and replaces the others.
 
 use futures::{StreamExt, TryStreamExt};
-
-use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::Course};
-use crate::{Action, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
 use wirebay_library::ReplaceOrder;
+
+use super::{PARALLEL_RESOURCES, Resource, Run, Stop, resource_op::Course};
+use crate::{Action, Entry, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
 
 /// An object that stays on the former runner until it is deleted there.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl Run<'_> {
         }
         for (slot, order) in left {
             // The same path on another machine is another object.
-            self.append(crate::Entry::Resource(slot.clone(), Event::Superseded))?;
+            self.append(Entry::Resource(slot.clone(), Event::Superseded))?;
             if slot.is_retired() {
                 self.note_retirement(slot, Some(former.clone()))?;
             } else {

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use wirebay_library::Map;
 
-use super::{
-    Resource, Run, Stop, conceal_map,
-    converge::{Course, watched},
-};
-use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, drivers::plugin::settings::PROVIDER};
+use super::{Resource, Run, Stop, diff::watched, masking::conceal_map, resource_op::Course};
+use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, model::binding::PROVIDER};
 
 impl Run<'_> {
     /// The unit is left unfinished, so that its update runs even if the edit is taken back.

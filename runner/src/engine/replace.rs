@@ -2,12 +2,12 @@
 
 use wirebay_library::{Map, ReplaceOrder, Value};
 
-use super::{Resource, Run, Stop, converge::Course};
+use super::{Resource, Run, Stop, resource_op::Course};
 use crate::{
     Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
-    drivers::plugin::{
-        identity,
-        settings::{LOCATED_BY, share_provider},
+    model::{
+        binding::{LOCATED_BY, share_provider},
+        matching::is_imported_by_chosen_id,
     },
 };
 
@@ -31,7 +31,7 @@ impl Run<'_> {
         let retired = state.record.retired().filter(|_| self.mode != Mode::Apply);
         let loss = |(slot, record): (&Slot, &ResourceRecord)| {
             let guard = self.options.guards.get(slot.declared_name()).unwrap_or(&record.spec.guard);
-            Loss::of_sweep(&state.record, (slot, record), state.origin(slot)?, *guard)
+            self.engine.providers.sweep_loss(&state.record, (slot, record), state.origin(slot)?, *guard)
         };
         let losses: Vec<_> = retired.filter_map(loss).collect();
         state.report.losses.extend(losses);
@@ -89,7 +89,7 @@ impl Resource<'_> {
         today.settings.extend(course.desired.settings.get(LOCATED_BY).map(|it| (LOCATED_BY.to_owned(), it.clone())));
         let one_identity = old.identity().is_some()
             && [&old.spec.identity, &self.identity(&today)].contains(&&course.desired.identity);
-        let one_place = one_identity && !identity::is_imported_by_chosen_id(old);
+        let one_place = one_identity && !is_imported_by_chosen_id(old);
         let has_left = self.has_left(old, &course.desired);
         let order = match course.order {
             _ if one_place || (has_left && !coexist) => ReplaceOrder::DeleteFirst,

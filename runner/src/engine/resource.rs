@@ -1,13 +1,53 @@
 //! What lies between one resource's provider and the run.
 
-use async_trait::async_trait;
-use wirebay_library::Sources;
+use std::sync::{Arc, atomic::AtomicBool};
 
-use super::{Resource, Stop, conceal_map};
+use async_trait::async_trait;
+use wirebay_library::{Map, Sources};
+
+use super::{Run, Stop, masking::conceal_map, offline::offline_provider};
 use crate::{
-    Context, Entry, Event, Holder, Nature, Object, Objection, ProviderError, Records, ResourceRecord, ServerStatus,
-    Spec, Wire,
+    Context, Entry, Event, Holder, Log, Mode, Nature, Object, Objection, Progress, Provider, ProviderError, Records,
+    ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest, model::binding::PLUGIN,
 };
+
+/// One resource, bound to its provider.
+pub(super) struct Resource<'a> {
+    pub run: &'a Run<'a>,
+    pub slot: Slot,
+    pub provider: Arc<dyn Provider>,
+    pub log: Log,
+    pub status: Box<dyn Fn(&str) + Send + Sync + 'a>,
+    /// Its object was found with the recorded secrets, and not with today's.
+    pub named_by_secret: AtomicBool,
+}
+
+impl<'a> Run<'a> {
+    /// `settings` tell whether the type is a plugin's.
+    pub(super) fn resource(&'a self, slot: Slot, resource_type: &str, settings: &Map) -> Result<Resource<'a>, Stop> {
+        let providers = &self.engine.providers;
+        let skip_create_plans = self.options.skip_create_plans && self.mode == Mode::Preflight;
+        let request = PluginRequest { project: &self.owner_scope.project, resource_type, skip_create_plans };
+        let provider = match settings.contains_key(PLUGIN) {
+            _ if self.engine.is_offline => Some(offline_provider(providers, resource_type, settings)),
+            true => providers.plugin_provider(request),
+            false => providers.get(resource_type).cloned(),
+        };
+        let provider = provider.ok_or_else(|| format!("this runner has no provider for `{resource_type}`"))?;
+        let name = slot.name.clone();
+        let status = move |text: &str| {
+            self.host.progress(Progress::Message(Some(self.log.mask(&format!("{name}: {text}")))));
+        };
+        let log = self.log.for_resource(&slot.name);
+        Ok(Resource { run: self, slot, provider, log, status: Box::new(status), named_by_secret: false.into() })
+    }
+
+    /// `None` if the slot is empty.
+    pub(super) fn recorded_resource(&'a self, slot: &Slot) -> Result<Option<Resource<'a>>, Stop> {
+        let resource = |ResourceRecord { spec, .. }| self.resource(slot.clone(), &spec.resource_type, &spec.settings);
+        self.recorded(slot).map(resource).transpose()
+    }
+}
 
 impl Resource<'_> {
     pub(super) fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {

@@ -5,11 +5,11 @@ use std::{collections::HashMap, sync::atomic::Ordering};
 use wirebay_library::{Map, Value};
 
 use super::{
-    PROGRAM, Resource, Run, Stop,
+    PROGRAM, Resource, Run,
     binding::{binding, recorded_type},
-    evaluate::{Copies, Evaluator, eval},
+    evaluate::{Copies, Evaluator},
 };
-use crate::{Entry, Event, FormerPlace, Phase, Recipe, Retirement, RotatedInputs, ServerStatus, Slot, Spec};
+use crate::{Recipe, RotatedInputs, Slot, Spec, support::expression::eval};
 
 impl Run<'_> {
     pub(super) async fn recall(&self, rotated: &[RotatedInputs]) -> HashMap<String, Vec<(Map, Map)>> {
@@ -64,34 +64,6 @@ impl Run<'_> {
             };
         let last = spec.retirement.as_ref().and_then(|it| it.settings.as_ref()).unwrap_or(&spec.settings);
         last.iter().map(|(name, value)| (name.clone(), today(name, value))).collect()
-    }
-
-    /// Notes on a retired record what the unit's own will no longer tell, once this update has succeeded.
-    pub(super) fn note_retirement(&self, slot: Slot, left_on: Option<FormerPlace>) -> Result<(), Stop> {
-        let Some(spec) = self.state.lock().record.resources.get(&slot).map(|record| record.spec.clone()) else {
-            return Ok(());
-        };
-        let mut left_on = left_on.or_else(|| spec.retirement.as_ref()?.left_on.clone());
-        // The sweep will know only the wires of this update.
-        if let Ok(Some(old)) = self.recorded_resource(&slot) {
-            match old.server(&spec) {
-                ServerStatus::Lost if old.record().is_some_and(|it| !matches!(it.phase, Phase::Updating { .. })) => {
-                    old.log.line("nothing is deleted on its former machine");
-                    return old.append(Event::Released);
-                }
-                ServerStatus::Left => drop(left_on.get_or_insert(FormerPlace::Server)),
-                ServerStatus::Lost | ServerStatus::InUse => {}
-            }
-        }
-        let retirement = Retirement {
-            stood_on: spec.retirement.as_ref().map_or(&self.stood_on, |it| &it.stood_on).clone(),
-            settings: Some(self.with_todays_secrets(&slot.name, &spec)).filter(|today| *today != spec.settings),
-            left_on,
-        };
-        match spec.retirement.as_ref() == Some(&retirement) {
-            true => Ok(()),
-            false => self.append(Entry::Resource(slot, Event::Retired(retirement))),
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     converge::Declared,
     evaluate::{Copies, Copy, Evaluator, Results},
 };
-use crate::{Action, Entry, FormerPlace, Progress, Recipe, ResourceStep, Slot};
+use crate::{Action, Entry, Mode, Progress, Recipe, ResourceStep, Slot};
 
 /// The declared resources, on their way from waiting to done.
 struct Agenda<'a> {
@@ -119,7 +119,7 @@ impl Run<'_> {
             return Ok(None);
         }
         self.note_retired_losses();
-        let (outputs, show) = evaluator.outputs(&agenda.results)?;
+        let (outputs, show) = evaluator.outputs(&self.engine.providers, &agenda.results)?;
         let digest = |path: String| Some((Digest::of(definition.files.get(&path)?.as_bytes()), path));
         let files = evaluator.files_read().filter_map(digest).map(|(digest, path)| (path, digest)).collect();
         Ok(Some(Entry::Applied { outputs, show, files }))
@@ -172,25 +172,12 @@ impl Run<'_> {
 
     /// Plans nothing for a resource, not even a delete, until `option` is known.
     pub(super) fn defer(&self, name: &str, resource: &ResourceDef, option: &str) -> Result<Value, Stop> {
-        if self.mode == crate::Mode::Apply {
+        if self.mode == Mode::Apply {
             return Err(Stop::Failed(format!("its `{option}` is not known")));
         }
         let step = ResourceStep::new(name, &resource.resource_type, Action::Deferred);
         self.step(step.noting(format!("its `{option}` is not known yet")));
         Ok(Value::Unknown)
-    }
-
-    /// Takes a resource out of use. It stays recorded until a sweep.
-    pub(super) fn retire(&self, name: &str, left_on: Option<FormerPlace>) -> Result<Slot, Stop> {
-        let mut to = Slot { generation: 1, name: name.to_owned() };
-        {
-            let record = &self.state.lock().record;
-            while record.resources.contains_key(&to) || record.head.gone.contains_key(&to) {
-                to.generation += 1;
-            }
-        }
-        self.append(Entry::Moved { from: Slot::current(name), to: to.clone() })?;
-        self.note_retirement(to.clone(), left_on).map(|()| to)
     }
 
     /// Moves the records that `movedFrom` names. Returns each new name with its old one.

@@ -2,10 +2,10 @@
 
 use wirebay_library::{Key, Map, ReplaceOrder, Value};
 
-use super::{Resource, Stop, converge::Course};
+use super::{Resource, Stop, resource_op::Course};
 use crate::{
     Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
-    ResourceRecord, Spec, Twin, Wait, drivers::plugin::settings::share_provider,
+    ResourceRecord, Spec, Twin, Wait, model::binding::share_provider,
 };
 
 /// Ends a reservation when it is dropped.

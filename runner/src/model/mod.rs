@@ -1,9 +1,15 @@
 //! The data that a runner and an operator exchange: jobs, records, the journal and steps.
 
-mod data_holders;
+pub(crate) mod binding;
+pub(crate) mod error;
+pub(crate) mod host;
+pub(crate) mod inputs;
 pub(crate) mod job;
 pub(crate) mod journal;
+pub(crate) mod matching;
+pub(crate) mod object;
 pub(crate) mod ordering;
 pub(crate) mod prompt;
 pub(crate) mod record;
+pub(crate) mod resource;
 pub(crate) mod step;

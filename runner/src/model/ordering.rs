@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Key, Map, Value};
 
-use crate::{
-    Guard, ResourceRecord, Slot, Spec, UnitRecord,
-    drivers::plugin::{identity, settings::PROVIDER},
+use super::{
+    binding::PROVIDER,
+    matching::{mentions, name_matcher, share_place, texts},
 };
+use crate::{ResourceRecord, Slot, Spec};
 
 /// A recorded object that an update would delete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,26 +120,6 @@ impl Loss {
     pub fn surely_goes_first(&self) -> bool {
         self.certain && self.kind == LossKind::DeleteFirst
     }
-
-    /// What a sweep of one of a unit's records loses, if anything. `slot` is where that record was when the job began.
-    pub fn of_sweep(
-        unit: &UnitRecord,
-        (now, record): (&Slot, &ResourceRecord),
-        slot: Slot,
-        guard: Guard,
-    ) -> Option<Loss> {
-        let spec = &record.spec;
-        let successor = unit.resources.get(&Slot::current(&now.name)).filter(|_| now.is_retired());
-        (!guard.retain && record.left_on().is_none() && spec.is_outside() && spec.stands_for_object()).then(|| Loss {
-            slot,
-            resource: now.name.clone(),
-            kind: LossKind::Retired,
-            certain: true,
-            refusal: None,
-            is_move: false,
-            successor: successor.map(|it| Box::new(it.spec.clone())),
-        })
-    }
 }
 
 impl Rename {
@@ -153,10 +134,10 @@ impl Rename {
 
     /// Those of the new settings that take the place of a text in the object's id, or in the provider's words about the collision.
     pub fn freeing(&self, before: &Spec, collision: &Collision) -> Map {
-        let is_name = |text: &String| [&self.id, &collision.cause].iter().any(|it| identity::mentions(it, text));
+        let is_name = |text: &String| [&self.id, &collision.cause].iter().any(|it| mentions(it, text));
         let frees = |(name, value): &(&String, &Value)| {
-            let before = before.settings.get(*name).map(identity::texts).unwrap_or_default();
-            before.difference(&identity::texts(value)).any(is_name)
+            let before = before.settings.get(*name).map(texts).unwrap_or_default();
+            before.difference(&texts(value)).any(is_name)
         };
         self.changed.iter().filter(frees).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
@@ -168,7 +149,7 @@ impl Collision {
         fn claimed(spec: &Spec) -> Option<&str> {
             spec.identity.as_ref()?.text.as_str()
         }
-        let (wanted, has_name) = (claimed(&self.wanted), identity::name_matcher(&self.wanted, &self.cause));
+        let (wanted, has_name) = (claimed(&self.wanted), name_matcher(&self.wanted, &self.cause));
         move |spec, id| match &self.held_by {
             Some(mark) => spec.mark == *mark,
             None => (wanted.is_some() && wanted == claimed(spec)) || has_name(spec, id),
@@ -179,12 +160,12 @@ impl Collision {
 impl Spec {
     /// Whether both are sure to lead to the same server, account or cluster, as far as they go through a plugin.
     pub fn shares_place_with(&self, newer: &Spec) -> bool {
-        identity::share_place(&self.settings, &newer.settings)
+        share_place(&self.settings, &newer.settings)
     }
 
     /// Every text among its settings.
     pub fn texts(&self) -> BTreeSet<String> {
-        identity::texts(&Value::from(self.attributes()))
+        texts(&Value::from(self.attributes()))
     }
 }
 

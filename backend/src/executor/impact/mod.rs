@@ -9,8 +9,8 @@ use std::{
 
 use wirebay_library::{Key, Node, Unit, Value};
 use wirebay_runner::{
-    End, Entry, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord, Task,
-    UnitRecord,
+    BUILT_IN, End, Entry, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord,
+    Task, UnitRecord,
 };
 
 use super::wires::wires;
@@ -49,7 +49,7 @@ impl ImpactInput {
     pub(crate) async fn impact(&self) -> BTreeMap<Key, UnitImpact> {
         let mut walk = Walk {
             input: self,
-            engine: OfflineEngine::new((*self.declared.environment).clone()),
+            engine: OfflineEngine::new((*self.declared.environment).clone(), BUILT_IN.clone()),
             ledger: Ledger::clone(&self.ledger),
             impacts: BTreeMap::new(),
             ran: HashSet::new(),
@@ -110,7 +110,7 @@ impl Walk<'_> {
         let record = self.ledger.record(key).cloned().unwrap_or_default();
         let mut impact = if is_due { self.update(node, unit, &record, follows_run).await } else { None };
         if let Some(losing) = &inherited
-            && record.current().any(|(_, it)| it.spec.is_outside())
+            && record.current().any(|(_, it)| BUILT_IN.is_outside(&it.spec))
         {
             impact.get_or_insert_default().add_recheck(&record, losing.as_ref());
         }
@@ -199,7 +199,7 @@ impl Walk<'_> {
 
     /// Why it takes a read to tell what becomes of a unit's objects, whatever their settings.
     fn doubt(&self, record: &UnitRecord, desired: &ResolvedInputs) -> Option<&'static str> {
-        if !record.current().any(|(_, it)| it.spec.is_outside()) {
+        if !record.current().any(|(_, it)| BUILT_IN.is_outside(&it.spec)) {
             None
         } else if record.resolved().is_some_and(|resolved| resolved.runner != desired.runner) {
             Some("it may not be found from its new runner")

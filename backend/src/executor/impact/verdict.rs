@@ -1,7 +1,7 @@
 //! What the steps of an offline preview mean for a unit.
 
 use wirebay_library::{Key, ReplaceOrder};
-use wirebay_runner::{Action, End, Objection, Report, ResourceRecord, ResourceStep, Slot, UnitRecord};
+use wirebay_runner::{Action, BUILT_IN, End, Objection, Report, ResourceRecord, ResourceStep, Slot, UnitRecord};
 
 use crate::model::{Consequence, UnitImpact};
 
@@ -12,7 +12,7 @@ impl Consequence {
     /// What a replacement or a delete comes to for this object.
     fn of_object(self, record: &ResourceRecord) -> Consequence {
         match self {
-            _ if !record.holds_data() => self,
+            _ if !BUILT_IN.holds_data(record) => self,
             Consequence::MayBeReplaced => Consequence::MayLoseData,
             _ => Consequence::LosesData,
         }
@@ -33,7 +33,10 @@ impl UnitImpact {
 
     /// For all the unit's objects outside, where nothing can be told of each.
     pub(super) fn add_all(&mut self, record: &UnitRecord, consequence: Consequence, fate: &str) {
-        for (slot, it) in record.resources.iter().filter(|(_, it)| it.spec.stands_for_object() && it.spec.is_outside())
+        for (slot, it) in record
+            .resources
+            .iter()
+            .filter(|(_, it)| BUILT_IN.stands_for_object(&it.spec) && BUILT_IN.is_outside(&it.spec))
         {
             self.add(consequence.of_object(it), format!("`{}` {fate}", slot.name));
         }
@@ -43,7 +46,7 @@ impl UnitImpact {
     pub(super) fn add_recheck(&mut self, record: &UnitRecord, losing: Option<&Key>) {
         // A built-in type's data is on its cluster, and not inside anything upstream.
         let may_be_inside =
-            |it: &ResourceRecord| it.holds_data() && (it.spec.plugin().is_some() || it.parts().is_some());
+            |it: &ResourceRecord| BUILT_IN.holds_data(it) && (it.spec.plugin().is_some() || it.parts().is_some());
         match losing.zip(record.current().find(|(_, it)| may_be_inside(it))) {
             Some((losing, (slot, _))) => {
                 self.add(Consequence::MayLoseData, format!("`{}` may be inside what {losing} loses", slot.name));
@@ -108,7 +111,7 @@ impl UnitImpact {
             }
             _ => record.named(name).collect(),
         };
-        let objects = objects.into_iter().map(|(_, it)| it).filter(|it| it.spec.stands_for_object());
+        let objects = objects.into_iter().map(|(_, it)| it).filter(|it| BUILT_IN.stands_for_object(&it.spec));
         let gravest = objects.map(|it| if step.retained { consequence } else { consequence.of_object(it) }).max();
         if let Some(consequence) = gravest {
             self.add(consequence, format!("`{name}` {fate}"));

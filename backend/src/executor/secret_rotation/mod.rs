@@ -7,7 +7,7 @@ mod encoded;
 use std::collections::{HashMap, HashSet};
 
 use wirebay_library::{Key, Map, Source, Value};
-use wirebay_runner::{Credential, Recipe, ResolvedInputs, RotatedInputs, UnitRecord};
+use wirebay_runner::{BUILT_IN, Credential, Recipe, ResolvedInputs, RotatedInputs, UnitRecord};
 
 use super::Run;
 use crate::{
@@ -80,7 +80,7 @@ impl Run {
                 continue;
             }
             let recipe = self.recipe_today(ledger, resolved, outputs).filter(|_| record.head.attempted.is_none());
-            let today = recipe.and_then(|recipe| self.owner_scope.outputs(&recipe, record));
+            let today = recipe.and_then(|recipe| self.owner_scope.outputs(&BUILT_IN, &recipe, record));
             outputs.insert(key, [record.head.outputs.clone(), today.unwrap_or_else(|| record.head.outputs.clone())]);
         }
     }

@@ -23,9 +23,9 @@ use crate::{
             settings::{Settings, failed},
             unstarted::{not_started, reserve},
         },
-        random_text,
         ssh::{pool, server::Server},
     },
+    random_text,
     support::{
         open_files::Use,
         process::{Spawned, locate},

@@ -6,13 +6,14 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
 use wirebay_library::{Map, ResourceType, Value};
 use x25519_dalek::{PublicKey, StaticSecret};
 
-use super::{random::random_bytes, recorded::Recipe};
+use super::recorded::Recipe;
 use crate::{
     Context, Object, ProviderError,
     drivers::{
         common::settings::{Check, Settings, failed, label, optional},
         object,
     },
+    support::random::random_bytes,
 };
 
 pub(super) struct SshKey;

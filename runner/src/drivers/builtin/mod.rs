@@ -9,8 +9,8 @@ mod random;
 mod recorded;
 mod tls;
 
+pub use self::ask::is_same_answer;
 use self::recorded::{Recipe, Recorded};
-pub use self::{ask::is_same_answer, random::random_text};
 use crate::Providers;
 
 pub(super) fn add(providers: Providers) -> Providers {

@@ -7,10 +7,13 @@ mod writes;
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-pub(crate) use resource::{PluginResource, identity, settings};
 use wirebay_library::{PluginAddress, PluginSchema};
 
-use crate::Environment;
+use self::resource::PluginResource;
+use crate::{
+    Environment, Provider, Providers,
+    contract::plugin::{DataSources, PluginHost, PluginRequest},
+};
 
 /// Where plugins come from. Both calls are made for every resource, so they are quick once they have succeeded.
 /// Each error is a whole message, which names the plugin and the remedy.
@@ -55,5 +58,17 @@ impl Plugins {
         progress: &OnDownload<'_>,
     ) -> Result<Arc<PluginSchema>, String> {
         Ok(self.pool.load(&self.source.fetch(plugin, least, progress).await?).await?.schema)
+    }
+}
+
+impl PluginHost for Plugins {
+    fn provider(self: Arc<Self>, request: PluginRequest<'_>, data_sources: DataSources) -> Arc<dyn Provider> {
+        Arc::new(PluginResource::new(self, request, data_sources))
+    }
+}
+
+impl Providers {
+    pub fn with_plugins(self, plugins: Arc<Plugins>) -> Providers {
+        self.with_plugin_host(plugins)
     }
 }

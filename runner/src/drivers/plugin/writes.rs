@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use wirebay_library::{Digest, Hasher, Map};
 
-use super::settings::{self, PLUGIN, PROVIDER, setting};
+use crate::model::binding::{self, PLUGIN, PROVIDER, setting};
 
 /// By project, plugin and configuration. A queue outlasts its provider's process, so a crash fails no write that waits.
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub(super) struct Permit {
 impl WriteLimits {
     /// Waits until the write would exceed neither its own limit nor that of one in flight. `None` if it has no limit.
     pub(super) async fn acquire(&self, project: &str, settings: &Map) -> Option<Permit> {
-        let limit = settings::parallelism(settings)?;
+        let limit = binding::parallelism(settings)?;
         let queue = self.queue(project, settings);
         {
             let _head = queue.head.lock().await;
@@ -76,7 +76,7 @@ mod tests {
 
     /// The permits that can be had at once, of 50 that are asked for.
     fn admitted(limits: &WriteLimits, plugin: &str, host: &str, parallelism: Option<u32>) -> Vec<Option<Permit>> {
-        let settings = json!({PLUGIN: plugin, PROVIDER: {"host": host}, settings::PARALLELISM: parallelism});
+        let settings = json!({PLUGIN: plugin, PROVIDER: {"host": host}, binding::PARALLELISM: parallelism});
         let settings = Value::from(settings).as_map().unwrap().clone();
         (0..50).map_while(|_| limits.acquire("p", &settings).now_or_never()).collect()
     }

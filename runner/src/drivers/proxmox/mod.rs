@@ -26,23 +26,27 @@ use std::sync::Arc;
 
 use wirebay_library::{Change, Map, Value};
 
-pub use self::wire::may_need_upgrade;
-pub(crate) use self::wire::upgrade_outputs;
-use self::{cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note::Note};
+use self::{
+    cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note::Note, wire::DropClusterTokens,
+};
 use super::common::settings::{Reading, Settings};
-use crate::{Context, Diff, Effect, Prior, Provider, ProviderError, contract::registry::Providers};
+use crate::{Context, Diff, Effect, GuestResults, Machine, Prior, Provider, ProviderError, Providers};
 
 /// The resource types whose objects are machines.
-pub const GUESTS: [&str; 2] = [guest::VM.name, guest::CONTAINER.name];
+const GUESTS: [&str; 2] = [guest::VM.name, guest::CONTAINER.name];
 
 pub(super) fn add(providers: Providers) -> Providers {
     let clusters = Arc::new(Clusters::default());
+    let machine = Machine::Guest(GuestResults { machine_id: "machineId", node: "node", number: "vmid" });
     providers
         .with(guest::VM, Guests { kind: Kind::Qemu, clusters: clusters.clone() })
         .with(guest::CONTAINER, Guests { kind: Kind::Lxc, clusters: clusters.clone() })
         .with(Image::TYPE, Image(clusters.clone()))
         .with(Disk::TYPE, Disk(clusters))
         .with(Note::TYPE, Note)
+        .with_machine(guest::VM.name, machine)
+        .with_machine(guest::CONTAINER.name, machine)
+        .with_upgrade(DropClusterTokens)
 }
 
 /// The name of a node, a storage or a bridge. These go into paths and property strings.
@@ -68,8 +72,8 @@ fn differs(before: &Value, after: &Value) -> bool {
 /// The plan of a create. How the cluster is reached, and how long to wait, say nothing about the object.
 fn creation(desired: &Map, results: Map) -> Diff {
     let mut changes = Change::between(&Map::default(), desired);
-    let unspoken = ["cluster", "timeout", "defaultName", "replace", "replaceOn", "snapshot"];
-    changes.retain(|change| !unspoken.iter().any(|name| change.touches(name)));
+    let hidden = ["cluster", "timeout", "defaultName", "replace", "replaceOn", "snapshot"];
+    changes.retain(|change| !hidden.iter().any(|name| change.touches(name)));
     Diff { effect: Effect::Write, changes, results, ..Diff::default() }
 }
 

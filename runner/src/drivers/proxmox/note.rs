@@ -8,7 +8,8 @@ use wirebay_library::{Change, Map, ResourceType};
 
 use super::part;
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError, ResourceRecord,
+    Context, Diff, Effect, Failure, Nature, NoteLine, Object, Observation, Prior, Provider, ProviderError,
+    ResourceRecord,
     drivers::common::settings::{Check, Settings, failed, label, map, required},
 };
 
@@ -20,16 +21,6 @@ impl Note {
         attributes: &[required("guest"), required("name"), required("text")],
         results: &[],
     };
-}
-
-impl ResourceRecord {
-    /// For a `proxmox.note`: the id of its guest's machine and the mark that its line bears, and the line's text.
-    pub fn guest_note(&self) -> Option<((String, String), String)> {
-        let settings = Some(&self.spec.settings).filter(|_| self.spec.resource_type == Note::TYPE.name)?;
-        let machine = part(settings.value("guest"), "machine").as_str()?.to_owned();
-        let text = format!("{}, {}", settings.text("name")?, settings.text("text")?);
-        Some(((machine, self.object()?.private.as_str()?.to_owned()), text))
-    }
 }
 
 #[async_trait]
@@ -66,6 +57,15 @@ impl Provider for Note {
         let changes = Change::between(&prior.map(|prior| shown(prior.settings)).unwrap_or_default(), &shown(desired));
         let keeps = changes.is_empty() && prior.is_some_and(|prior| !prior.unverified);
         Ok(Diff { effect: if keeps { Effect::Keep } else { Effect::Write }, changes, ..Diff::default() })
+    }
+
+    fn note_line(&self, record: &ResourceRecord) -> Option<NoteLine> {
+        let settings = &record.spec.settings;
+        Some(NoteLine {
+            machine_id: part(settings.value("guest"), "machine").as_str()?.to_owned(),
+            mark: record.object()?.private.as_str()?.to_owned(),
+            text: format!("{}, {}", settings.text("name")?, settings.text("text")?),
+        })
     }
 
     /// The record keeps the mark that the line bears, which a move leaves as it was.

@@ -6,7 +6,7 @@
 use wirebay_library::{Definition, Map, Value};
 
 use super::{GUESTS, part};
-use crate::{Object, Phase, UnitRecord, drivers::common::settings::map};
+use crate::{Object, Phase, UnitRecord, contract::upgrade::StateUpgrade, drivers::common::settings::map};
 
 /// `None` if there is nothing to take out.
 fn without_tokens(value: &Value, dropped: &mut Vec<Value>) -> Option<Value> {
@@ -54,27 +54,27 @@ fn drop_cluster_tokens(values: &mut Map) -> Vec<Value> {
     dropped
 }
 
-/// Whether a project that has this definition may have records that [`UnitRecord::upgrade`] changes.
-pub fn may_need_upgrade(definition: &Definition) -> bool {
-    // A unit that was wired to a guest may outlive it.
-    makes_guests(definition) || definition.outputs.values().any(|it| it.entity == "proxmox.access")
-}
-
 fn makes_guests(definition: &Definition) -> bool {
     definition.resources().any(|(_, it)| GUESTS.contains(&it.resource_type.as_str()))
 }
 
-/// For outputs that a definition has just given.
-pub(crate) fn upgrade_outputs(definition: &Definition, outputs: &mut Map) {
-    if makes_guests(definition) {
-        drop_cluster_tokens(outputs);
-    }
-}
+pub(super) struct DropClusterTokens;
 
-impl UnitRecord {
-    /// Takes out each cluster token that came or goes on a server's wire. Returns whether there was one.
-    pub fn upgrade(&mut self) -> bool {
-        let head = &mut self.head;
+impl StateUpgrade for DropClusterTokens {
+    fn affects(&self, definition: &Definition) -> bool {
+        // A unit that was wired to a guest may outlive it.
+        makes_guests(definition) || definition.outputs.values().any(|it| it.entity == "proxmox.access")
+    }
+
+    fn upgrade_outputs(&self, definition: &Definition, outputs: &mut Map) {
+        if makes_guests(definition) {
+            drop_cluster_tokens(outputs);
+        }
+    }
+
+    /// Takes out each cluster token that came or goes on a server's wire.
+    fn upgrade_record(&self, unit: &mut UnitRecord) -> bool {
+        let head = &mut unit.head;
         let mut dropped = [&mut head.outputs, &mut head.show].map(drop_cluster_tokens).concat();
         for resolved in head.applied.iter_mut().chain(&mut head.attempted) {
             let tokens =
@@ -85,7 +85,7 @@ impl UnitRecord {
             resolved.credentials.retain(|it| !tokens.contains(&it.value) || is_held(&it.value));
             dropped.extend(tokens);
         }
-        for record in self.resources.values_mut().chain(head.gone.values_mut()) {
+        for record in unit.resources.values_mut().chain(head.gone.values_mut()) {
             let retired = record.spec.retirement.as_mut().and_then(|it| it.settings.as_mut());
             let (object, next) = match &mut record.phase {
                 Phase::Standing { object, .. } => (Some(object), None),

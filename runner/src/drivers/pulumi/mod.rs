@@ -23,7 +23,6 @@ use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Sources, Value};
 
-pub(super) use self::settings::resolved_home;
 use self::{
     cli::Cli,
     events::Events,
@@ -46,6 +45,10 @@ pub(super) struct Pulumi;
 
 #[async_trait]
 impl Tool for Pulumi {
+    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String> {
+        settings::resolved_home(environment, name)
+    }
+
     fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
         let settings = Settings::read(settings)?;
         let files = sources.files().ok_or("the program's recorded files cannot be opened")?;

@@ -14,8 +14,12 @@ mod shell;
 pub(crate) mod whereabouts;
 
 use self::{command::Command, file::File, host::Host};
-use crate::contract::registry::Providers;
+use crate::{Machine, Providers};
 
 pub(super) fn add(providers: Providers) -> Providers {
-    providers.with(Host::TYPE, Host).with(Command::TYPE, Command).with(File::TYPE, File)
+    providers
+        .with(Host::TYPE, Host)
+        .with(Command::TYPE, Command)
+        .with(File::TYPE, File)
+        .with_machine(Host::TYPE.name, Machine::Existing)
 }

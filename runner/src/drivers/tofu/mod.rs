@@ -29,7 +29,6 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Map, Sources, Value, nearest};
 
-pub(super) use self::home::{as_recorded, resolved_home};
 use self::{
     added_files::AddedFiles,
     book::Book,
@@ -75,6 +74,14 @@ struct Deployment<'a> {
 
 #[async_trait]
 impl Tool for Tofu {
+    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String> {
+        home::resolved_home(environment, name)
+    }
+
+    fn is_older_home_name(&self, recorded: &str, today: &str) -> bool {
+        recorded == home::as_recorded(today, recorded)
+    }
+
     fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
         let (settings, module) = (Settings::read(settings)?, Module::read(sources)?);
         if let Some(declared) = &module.variables

@@ -11,7 +11,6 @@ mod tests;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 pub(crate) use stream::Stream;
 use wirebay_library::{Map, Value};
 
@@ -19,12 +18,7 @@ use self::{
     bound::Bound,
     matcher::{Matcher, Secrets},
 };
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
-    pub resource: Option<String>,
-    pub text: String,
-}
+use crate::Line;
 
 /// Clones are cheap, and share their secrets and their bound.
 #[derive(Clone)]

@@ -10,10 +10,10 @@ use x509_parser::pem::Pem;
 use crate::{
     Object, ProviderError,
     drivers::{
-        builtin::random::random_bytes,
         common::settings::{Settings, failed},
         object,
     },
+    support::random::random_bytes,
 };
 
 /// A certificate starts in the past, for the sake of clocks that run behind.

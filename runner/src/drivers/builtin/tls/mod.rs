@@ -62,7 +62,7 @@ impl Recipe for Key {
 /// In version 1 of PKCS #8. rcgen would write version 2, which OpenSSL 3.0 cannot read.
 fn ed25519() -> Result<KeyPair, rcgen::Error> {
     const HEADER: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
-    let der = [&HEADER[..], &super::random::random_bytes::<32>()].concat();
+    let der = [&HEADER[..], &crate::support::random::random_bytes::<32>()].concat();
     KeyPair::from_pkcs8_der_and_sign_algo(&der.into(), &PKCS_ED25519)
 }
 

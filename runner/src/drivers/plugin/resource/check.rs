@@ -6,16 +6,18 @@ use super::{
     PluginResource,
     conform::{conform, conform_provider},
     kind, look, mark,
-    settings::{
-        self, FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, setting,
+};
+use crate::{
+    Context, ProviderError,
+    model::binding::{
+        FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, plugin, setting,
     },
 };
-use crate::{Context, ProviderError};
 
 impl PluginResource {
     /// It configures no process, since it is also asked about settings whose secrets are out of date.
     pub(super) async fn checked(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
-        let plugin = settings::plugin(&with)?;
+        let plugin = plugin(&with)?;
         let version = kind::pinned(&self.plugins, cx, &with).await?;
         with.insert(VERSION.to_owned(), version.as_str().into());
         let kind = self.kind(cx, &with).await?;
@@ -39,7 +41,7 @@ impl PluginResource {
             (VERSION, version.into()),
             (PROVIDER, provider.into()),
             (IMPORT, setting(&with, IMPORT).clone()),
-            (FIND, look::check_find(&kind, setting(&with, FIND))?),
+            (FIND, look::check_find(&kind, setting(&with, FIND), &self.data_sources)?),
             (MARK, mark),
             (LOCATED_BY, setting(&with, LOCATED_BY).clone()),
             (PARALLELISM, setting(&with, PARALLELISM).clone()),

@@ -90,8 +90,3 @@ pub(super) fn travels_as_dynamic(field: &Field) -> bool {
     }
     matches!(&field.shape, Shape::Nested { is_block: true, nesting: Nesting::List | Nesting::Map, block, .. } if has_dynamic(block))
 }
-
-/// A null for whatever is not there.
-pub(super) fn member<'v>(value: &'v Value, name: &str) -> &'v Value {
-    value.as_map().and_then(|map| map.get(name)).unwrap_or(&Value::Null)
-}

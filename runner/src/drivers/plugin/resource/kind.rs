@@ -9,11 +9,12 @@ use std::{
 use parking_lot::Mutex;
 use wirebay_library::{Map, TypeSchema, Verb, nearest};
 
-use super::{
-    form::Form,
-    settings::{PLUGIN, VERSION, plugin, setting},
+use super::form::Form;
+use crate::{
+    Context, Installed, Plugins,
+    drivers::plugin::host::Loaded,
+    model::binding::{PLUGIN, VERSION, plugin, setting},
 };
-use crate::{Context, Installed, Plugins, drivers::plugin::host::Loaded};
 
 /// For how long the resources of one run share a pin or a kind, so that not each of them looks at the lock file and the plugin's program.
 const SHARED_FOR: Duration = Duration::from_secs(1);

@@ -4,15 +4,23 @@ use wirebay_library::{Change, Files, Map, Scope, Template, Value, ValuePath, Ver
 
 use super::{
     conform::conform,
-    form::{Form, member},
+    form::Form,
     kind::Kind,
-    mark, pod_identity,
+    mark,
     session::{Planned, Session},
-    settings::{FIND, IMPORT, PROVIDER, attributes, setting},
     stored::Stored,
     wire::{to_plain, to_wire},
 };
-use crate::{Object, Observation, Occasion, Spec, drivers::plugin::host::State, engine::evaluate::eval};
+use crate::{
+    Object, Observation, Occasion, Spec,
+    contract::plugin::DataSources,
+    drivers::plugin::host::State,
+    model::{
+        binding::{FIND, IMPORT, PROVIDER, attributes, setting},
+        matching::member,
+    },
+    support::expression::eval,
+};
 
 /// Stands in drift for a value that only the plugin's write can tell.
 const DUE: &str = "(due to change)";
@@ -22,11 +30,11 @@ pub(super) fn can_find(settings: &Map) -> bool {
 }
 
 /// Brings `find.with` to one spelling.
-pub(super) fn check_find(kind: &Kind, find: &Value) -> Result<Value, String> {
+pub(super) fn check_find(kind: &Kind, find: &Value, registered: &DataSources) -> Result<Value, String> {
     let (Some(mut checked), Some(name)) = (find.as_map().cloned(), member(find, "data").as_str()) else {
         return Ok(find.clone());
     };
-    if !member(find, "with").is_unknown() && name != pod_identity::NAME {
+    if !member(find, "with").is_unknown() && !registered.contains_key(name) {
         let source = kind.data_source(name).map_err(|cause| format!("find: {cause}"))?;
         let with = conform(name, &source.block, member(find, "with")).map_err(|cause| format!("find: {cause}"))?;
         checked.insert("with".to_owned(), with.into());
@@ -87,8 +95,8 @@ impl Session<'_> {
     }
 
     async fn consult(&self, name: &str, with: &Value) -> Result<Value, String> {
-        if name == pod_identity::NAME {
-            return pod_identity::read(self.cx.environment, setting(self.settings, PROVIDER), with).await;
+        if let Some(source) = self.data_sources.get(name) {
+            return source.read(self.cx.environment, setting(self.settings, PROVIDER), with).await;
         }
         let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
         let with = with.with_text(&|text| text.replace(mark, &mark::tag(mark)));

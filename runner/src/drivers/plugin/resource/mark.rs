@@ -2,17 +2,20 @@
 
 use wirebay_library::{Block, Change, Digest, Map, Segment, Type, Value, ValuePath};
 
-use super::{
-    form::{Form, Item, member},
-    settings::{FIND, MARK, PARENT, plugin, setting},
+use super::form::{Form, Item};
+use crate::{
+    Owner,
+    model::{
+        binding::{FIND, MARK, PARENT, plugin, setting},
+        matching::member,
+    },
 };
-use crate::Owner;
 
 const KEY: &str = "wirebay";
 const TAGS: &str = "tags";
 const LONGEST: usize = 256;
 
-/// The mark in a spelling that every AWS service takes.
+/// The mark in a spelling that the strictest cloud services accept as the value of a tag.
 pub(super) fn tag(mark: &str) -> String {
     let tag = mark.replacen('[', ":", 1);
     let tag = tag.strip_suffix(']').unwrap_or(&tag);

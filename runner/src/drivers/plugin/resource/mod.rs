@@ -3,13 +3,11 @@
 mod check;
 mod conform;
 mod form;
-pub(crate) mod identity;
+mod identity;
 mod kind;
 mod look;
 mod mark;
-mod pod_identity;
 mod session;
-pub(crate) mod settings;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -18,54 +16,58 @@ mod write;
 
 use std::sync::Arc;
 
-use self::{
-    form::member,
-    kind::Kind,
-    session::{Planned, Session},
-    settings::{DATA, FIND, IMPORT, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider},
-    stored::Stored,
-};
-use super::{Plugins, host::State};
-use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
-    ResourceRecord, contract::provider::UNSPOKEN,
-};
 use async_trait::async_trait;
-pub(super) use kind::Kinds;
 use parking_lot::Mutex;
 use wirebay_library::{Change, Hasher, Map, Value, Verb};
 
+use self::{
+    kind::Kind,
+    session::{Planned, Session},
+    stored::Stored,
+};
+use super::host::State;
+use crate::{
+    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Plugins, Prior, Provider,
+    ProviderError, ResourceRecord,
+    contract::{
+        plugin::{DataSources, PluginRequest},
+        provider::UNSPOKEN,
+    },
+    model::{
+        binding::{DATA, FIND, IMPORT, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider},
+        matching::{member, place},
+    },
+};
+
+pub(super) use kind::Kinds;
+
 /// Serves one resource for one run.
-pub(crate) struct PluginResource {
+pub(super) struct PluginResource {
     plugins: Arc<Plugins>,
+    data_sources: DataSources,
     project: String,
     verb: Verb,
     name: String,
-    /// See [`crate::Policy::skip_create_plans`].
-    skips_plans: bool,
+    /// See [`crate::JobOptions::skip_create_plans`].
+    skip_create_plans: bool,
     /// The last that was fetched, with the plugin and version that were asked for.
     kind: Mutex<Option<([Value; 2], Arc<Kind>)>>,
     /// The last plan and the valid settings that it is of. A write carries it out if it is of the same things.
     planned: Mutex<Option<(Map, Arc<Planned>)>>,
 }
 
-impl From<String> for ProviderError {
-    fn from(message: String) -> ProviderError {
-        ProviderError::Failed(message)
-    }
-}
-
 impl PluginResource {
-    /// `resource_type` is as a record has it.
-    pub(crate) fn new(plugins: Arc<Plugins>, project: &str, resource_type: &str, skips_plans: bool) -> PluginResource {
+    pub(super) fn new(plugins: Arc<Plugins>, request: PluginRequest<'_>, data_sources: DataSources) -> PluginResource {
+        let PluginRequest { project, resource_type, skip_create_plans } = request;
         let (verb, name) =
             resource_type.strip_prefix(DATA).map_or((Verb::Manage, resource_type), |name| (Verb::Read, name));
         PluginResource {
             plugins,
+            data_sources,
             project: project.to_owned(),
             verb,
             name: name.to_owned(),
-            skips_plans,
+            skip_create_plans,
             kind: Mutex::default(),
             planned: Mutex::default(),
         }
@@ -82,7 +84,7 @@ impl PluginResource {
     }
 
     async fn session<'a>(&self, cx: &'a Context<'a>, settings: &'a Map) -> Result<Session<'a>, String> {
-        Session::open(&self.plugins, &self.project, self.kind(cx, settings).await?, cx, settings).await
+        Session::open(self, self.kind(cx, settings).await?, cx, settings).await
     }
 
     async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Arc<Planned>, String> {
@@ -145,7 +147,7 @@ impl Provider for PluginResource {
 
     fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
         let [plugin, import, find] = [PLUGIN, IMPORT, FIND].map(|name| setting(settings, name).revealed());
-        let provider = identity::place(settings, settings);
+        let provider = place(settings, settings);
         if !look::can_find(settings) || [&provider, &import, &find].iter().any(|it| it.has_unknown()) {
             return None;
         }
@@ -211,7 +213,7 @@ impl Provider for PluginResource {
             }
             _ => {}
         }
-        if self.skips_plans && prior.is_none() {
+        if self.skip_create_plans && prior.is_none() {
             return Ok(self.unplanned_create(cx, desired).await?);
         }
         let session = self.session(cx, desired).await.map_err(ProviderError::Unanswered)?;

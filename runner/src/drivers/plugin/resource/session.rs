@@ -5,16 +5,18 @@ use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 use wirebay_library::{Change, Map, Segment, Value, ValuePath, Verb};
 
 use super::{
-    form::Form,
+    PluginResource,
+    form::{Form, Item},
     kind::Kind,
     mark,
-    settings::{IGNORE, PROVIDER, attributes, setting},
     stored::Stored,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::{
-    Context, Object, Plugins,
+    Context, Object,
+    contract::plugin::DataSources,
     drivers::plugin::host::{Answer, Connection, Diagnostic, Plan, Reply, State},
+    model::binding::{IGNORE, PROVIDER, attributes, setting},
 };
 
 /// A write that takes longer than this is named to watchers.
@@ -25,6 +27,7 @@ pub(super) struct Session<'a> {
     pub connection: Connection,
     pub cx: &'a Context<'a>,
     pub settings: &'a Map,
+    pub data_sources: DataSources,
 }
 
 /// A plugin's plan, with what it was made from.
@@ -51,18 +54,17 @@ pub(super) fn complaint(cx: &Context<'_>, diagnostics: &[Diagnostic]) -> Option<
 
 impl<'a> Session<'a> {
     pub(super) async fn open(
-        plugins: &Plugins,
-        project: &str,
+        resource: &PluginResource,
         kind: Arc<Kind>,
         cx: &'a Context<'a>,
         settings: &'a Map,
     ) -> Result<Session<'a>, String> {
         let config = to_wire(Form::Block(&kind.plugin.schema.provider), setting(settings, PROVIDER));
-        let answer = plugins.pool.connect(project, &kind.plugin, &config).await?;
+        let answer = resource.plugins.pool.connect(&resource.project, &kind.plugin, &config).await?;
         let cause = complaint(cx, &answer.diagnostics).unwrap_or_default();
         let connection =
             answer.value.ok_or_else(|| format!("cannot configure {}: {cause}", kind.installed().plugin))?;
-        Ok(Session { kind, connection, cx, settings })
+        Ok(Session { kind, connection, cx, settings, data_sources: resource.data_sources.clone() })
     }
 
     pub(super) fn take<T>(&self, answer: Answer<T>) -> Result<T, String> {

@@ -5,10 +5,12 @@ use super::{
     conform::{conform, conform_provider},
     form::Form,
     mark::{self, tag},
-    settings::{FIND, MARK, PLUGIN},
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
-use crate::Owner;
+use crate::{
+    Owner,
+    model::binding::{FIND, MARK, PLUGIN},
+};
 
 fn block() -> Block {
     let text = json!({"typed": "string"});

@@ -2,7 +2,8 @@
 
 use wirebay_library::{Block, Field, Map, Segment, Shape, Type, Value};
 
-use super::form::{Form, Item, absent, member, travels_as_dynamic};
+use super::form::{Form, Item, absent, travels_as_dynamic};
+use crate::model::matching::member;
 
 /// Leaves out what the form does not have, and all secrecy.
 pub(super) fn to_wire(form: Form<'_>, plain: &Value) -> Value {

@@ -34,12 +34,12 @@ pub(crate) fn setting<'a>(settings: &'a Map, name: &str) -> &'a Value {
     settings.get(name).unwrap_or(&Value::Null)
 }
 
-pub(super) fn attributes(settings: &Map) -> Map {
+pub(crate) fn attributes(settings: &Map) -> Map {
     let own = settings.iter().filter(|(name, _)| !name.starts_with('$'));
     own.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-pub(super) fn plugin(settings: &Map) -> Result<PluginAddress, String> {
+pub(crate) fn plugin(settings: &Map) -> Result<PluginAddress, String> {
     setting(settings, PLUGIN).as_str().unwrap_or_default().parse()
 }
 

@@ -2,13 +2,20 @@
 
 use wirebay_library::{Map, ProgramDef};
 
-use super::{PROGRAM, Run, Stop};
-use crate::{Entry, Identity, Slot, Spec, drivers::programs};
+use crate::{
+    Entry, Identity, Objection, Slot, Spec,
+    contract::tool::Session,
+    engine::{PROGRAM, Run, Stop},
+};
 
 impl Run<'_> {
     /// The state that a program keeps of its own.
     pub(super) fn home(&self, definition: &ProgramDef, settings: &Map) -> Result<Option<Identity>, Stop> {
-        let home = programs::tool(definition.tool).home(&self.engine.environment, &definition.sources, settings)?;
+        let home = self.engine.providers.tool(definition.tool)?.home(
+            &self.engine.environment,
+            &definition.sources,
+            settings,
+        )?;
         Ok(home.map(|home| Identity { text: self.log.guarded(&home.into()), exclusive: true }))
     }
 
@@ -27,7 +34,9 @@ impl Run<'_> {
     /// Whether secret or not.
     pub(super) fn is_same(&self, recorded: Option<&Identity>, today: Option<&Identity>) -> bool {
         match [recorded, today].map(|home| home.map(|it| it.text.as_str().unwrap_or_default())) {
-            [Some(recorded), Some(today)] => programs::is_recorded_home(&self.engine.environment, recorded, today),
+            [Some(recorded), Some(today)] => {
+                self.engine.providers.is_recorded_home(&self.engine.environment, recorded, today)
+            }
             [recorded, today] => recorded == today,
         }
     }
@@ -45,4 +54,27 @@ pub(super) fn moved_home(before: Option<&Identity>, after: Option<&Identity>) ->
     format!(
         "it is deployed in {before}, and its settings now lead to {after}; change that back, or forget the instance"
     )
+}
+
+impl Program<'_> {
+    /// One state may be spelt in many ways, such as with an expression, which only the tool can work out.
+    pub(super) async fn resolve_home(&self, session: &mut dyn Session) -> Result<(), Stop> {
+        let resolved = session.resolved_home().await?;
+        let identity = self.spec.identity.as_ref().and_then(|it| it.text.as_str());
+        let Some(name) = resolved.filter(|name| Some(name.as_str()) != identity) else { return Ok(()) };
+        self.resolved_home.get_or_init(|| self.run.log.guarded(&name.into()));
+        self.require_unshared().await
+    }
+
+    /// Until its tool has reported, a record does not hold a state of the program's own against other projects.
+    pub(super) async fn require_unshared(&self) -> Result<(), Stop> {
+        let is_new = self.before.as_ref().is_none_or(|record| record.object().is_none());
+        let (run, Some(home)) = (self.run, self.spec.identity.as_ref().filter(|_| is_new)) else { return Ok(()) };
+        let names = self.spec().state_names();
+        let Err(cause) = run.unless_cancelled(async { Ok(run.host.require_unshared(&names).await) }).await? else {
+            return Ok(());
+        };
+        let message = format!("{} {cause}", home_name(Some(home)));
+        run.object(Objection::Duplicate(message.clone())).and(Err(Stop::Failed(message)))
+    }
 }

@@ -2,7 +2,7 @@
 
 use wirebay_library::Map;
 
-use crate::ResourceRecord;
+use crate::{Providers, ResourceRecord};
 
 /// Neither a plugin's schema nor a program says so, which leaves the end of a type's name to go by.
 const HOLDERS: &str = "bucket cluster container database dataset db disk droplet filesystem instance kmskey lxc namespace \
@@ -21,15 +21,16 @@ fn has_holder_kind(settings: &Map) -> bool {
     settings.values().filter_map(|it| it.as_map()?.get("kind")?.as_str()).any(is_named_as_holder)
 }
 
-impl ResourceRecord {
-    /// A built-in type says so itself. A plugin's type, or one of a program's, goes by its name.
-    pub fn holds_data(&self) -> bool {
-        match (self.parts(), self.spec.built_in()) {
+impl Providers {
+    /// A registered type says so itself. A plugin's type, or one of a program's, goes by its name.
+    pub fn holds_data(&self, record: &ResourceRecord) -> bool {
+        let spec = &record.spec;
+        match (record.parts(), self.get(&spec.resource_type)) {
             (Some(parts), _) => parts.iter().any(|part| is_named_as_holder(&part.part_type)),
             (None, Some(provider)) => provider.holds_data(),
             (None, None) => {
-                self.spec.stands_for_object()
-                    && (is_named_as_holder(&self.spec.resource_type) || has_holder_kind(&self.spec.settings))
+                self.stands_for_object(spec)
+                    && (is_named_as_holder(&spec.resource_type) || has_holder_kind(&spec.settings))
             }
         }
     }

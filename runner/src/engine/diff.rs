@@ -1,0 +1,107 @@
+//! Asking a provider what a change takes, with `replaceOn`, `ignoreChanges` and the ownership mark taken into account.
+
+use wirebay_library::{Change, Map, Value, ValuePath};
+
+use super::{Resource, Stop, resource_op::Course};
+use crate::{Diff, Effect, Identity, Nature, Phase, Prior, ResourceRecord, Spec};
+
+impl Resource<'_> {
+    pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
+        let of = |settings: &Map| {
+            let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
+            exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
+        };
+        let (text, exclusive) = of(&spec.settings)?;
+        // It is plain only if it can be had without the secrets.
+        let blind = |value: &Value| if value.has_secret() { Value::Unknown } else { value.clone() };
+        let secret = spec.settings.values().any(Value::has_secret)
+            && of(&spec.settings.iter().map(|(name, value)| (name.clone(), blind(value))).collect()).is_none();
+        Some(Identity { text: Value::from(text).secret_if(secret), exclusive })
+    }
+
+    pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
+        let context = self.context(&desired.mark);
+        let diff =
+            self.run.unless_cancelled(async { Ok(self.provider.diff(&context, &desired.settings, prior).await) });
+        diff.await?.map_err(|error| self.stop_or_wait(desired, error))
+    }
+
+    /// What it would take to make a standing object into `desired`, `replaceOn` included.
+    pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
+        let drift = watched(&course.desired.ignored, record.drift());
+        let mut diff = self.diff(&course.desired, self.prior(record, &drift, &course.desired.ignored, course)).await?;
+        if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
+            && (before != after || after.has_unknown())
+            && !matches!(diff.effect, Effect::Replace { certain: true, .. })
+        {
+            let certain = !after.has_unknown();
+            let [before, after] =
+                [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
+            diff.changes.extend(Change::between(&before, &after));
+            diff.effect = match self.provider.nature() {
+                Nature::Check => Effect::Write,
+                _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
+            };
+        }
+        if record.spec.tainted {
+            let because = "its create failed, and may have left it half made".to_owned();
+            diff.effect = Effect::Replace { because, coexist: false, certain: true };
+        }
+        Ok(diff)
+    }
+
+    /// An object that could take a new mark only by being replaced keeps the one that it has.
+    pub(super) async fn diff_keeping_mark(&self, record: &ResourceRecord, course: &mut Course) -> Result<Diff, Stop> {
+        let replaces = |diff: &Diff| matches!(diff.effect, Effect::Replace { .. });
+        let diff = self.diff_from(record, course).await?;
+        if !replaces(&diff) || record.spec.mark == course.desired.mark {
+            return Ok(diff);
+        }
+        let (wanted, mark) = (course.desired.clone(), record.spec.mark.clone());
+        course.desired = Spec { settings: remarked(&wanted.settings, &wanted.mark, &mark), mark, ..wanted.clone() };
+        let unmoved = self.diff_from(record, course).await?;
+        if replaces(&unmoved) {
+            course.desired = wanted;
+            return Ok(diff);
+        }
+        Ok(unmoved)
+    }
+
+    pub(super) fn prior<'r>(
+        &self,
+        record: &'r ResourceRecord,
+        drift: &'r [Change],
+        ignored: &'r [ValuePath],
+        course: &Course,
+    ) -> Option<Prior<'r>> {
+        let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
+        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
+        let unverified = *unverified || course.force || remark;
+        Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
+    }
+}
+
+/// The settings with another mark wherever they hold `from`.
+fn remarked(settings: &Map, from: &str, to: &str) -> Map {
+    let remark = |value: &Value| value.with_text(&|text| text.replace(from, to));
+    settings.iter().map(|(name, value)| (name.clone(), remark(value))).collect()
+}
+
+/// The drift that `ignoreChanges` does not cover.
+pub(super) fn watched(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
+    let covered = |change: &Change| ignored.iter().any(|path| change.path.segments().starts_with(path.segments()));
+    drift.iter().filter(|change| !covered(change)).cloned().collect()
+}
+
+/// `wanted`, with what is recorded at each ignored path.
+pub(super) fn leaving_alone(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
+    let Some(record) = record.filter(|_| !ignored.is_empty()) else { return wanted.clone() };
+    let (mut settings, recorded) = (Value::from(wanted.clone()), Value::from(record.spec.settings.clone()));
+    for path in ignored {
+        match path.get(&recorded) {
+            Some(value) => drop(path.set(&mut settings, value)),
+            None => path.remove(&mut settings),
+        }
+    }
+    settings.as_map().cloned().unwrap_or_default()
+}

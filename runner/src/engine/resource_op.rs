@@ -1,0 +1,45 @@
+//! The work on one resource within a job.
+
+use wirebay_library::ReplaceOrder;
+
+use crate::{Action, Loss, ResourceStep, Spec};
+
+/// What one resource's run has come to so far.
+pub(super) struct Course {
+    pub desired: Spec,
+    /// Its action is the weightiest so far, and `None` while there is nothing to do.
+    pub action: Option<Action>,
+    pub step: ResourceStep,
+    /// Whether its record is known to be fresh.
+    pub looked: bool,
+    /// What a create said when it found its object there already.
+    pub collision: Option<String>,
+    /// Its old object has been deleted from the very place that is wanted.
+    pub vacates: bool,
+    pub force: bool,
+    pub order: Option<ReplaceOrder>,
+    /// An object has been replaced already. The one that follows it is not replaced in turn.
+    pub has_replaced: bool,
+    /// The object that it replaces.
+    pub replaced: Option<Spec>,
+    /// For a preview to report, if the whole replacement can be planned.
+    pub loss: Option<Loss>,
+}
+
+impl Course {
+    pub(super) fn new(desired: Spec, step: ResourceStep) -> Course {
+        Course {
+            desired,
+            action: None,
+            step,
+            looked: false,
+            collision: None,
+            vacates: false,
+            force: false,
+            order: None,
+            has_replaced: false,
+            replaced: None,
+            loss: None,
+        }
+    }
+}

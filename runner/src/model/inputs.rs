@@ -1,0 +1,65 @@
+//! The args, inputs and secrets that a unit was made from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Digest, Key, Map, Value, Wiring};
+
+/// What a unit is made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResolvedInputs {
+    /// Its key at the time, which its marks bear.
+    pub key: Key,
+    pub component: String,
+    /// The composites above it, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<Ancestor>,
+    /// The definition's id, under which state keeps it.
+    pub definition: Digest,
+    /// The definition's digest, which leaves its files out.
+    pub behaviour: Digest,
+    pub args: Map,
+    /// See [`wirebay_library::Unit::null_args`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub null_args: BTreeSet<String>,
+    pub inputs: Map,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub secrets: Map,
+    /// Where to look for today's value of each secret that people set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_homes: BTreeMap<String, SecretHome>,
+    /// The secrets of units upstream that its wires brought, whole or inside other text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<Credential>,
+    pub wiring: Wiring,
+    /// What `argsFrom` and `secretsFrom` brought, before it was read by any schema: by `args.PATH` or `secrets.NAME`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub wired: Map,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protect: bool,
+    /// The runner that its instance named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+}
+
+/// One of a unit's declared secrets, as it once was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    pub key: Key,
+    pub name: String,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ancestor {
+    pub key: Key,
+    pub component: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SecretHome {
+    Instance { key: Key, name: String },
+    Env(String),
+}
