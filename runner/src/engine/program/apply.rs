@@ -2,7 +2,7 @@
 
 use wirebay_library::{Change, Value};
 
-use super::own_state::home_name;
+use super::{Program, as_results, own_state::home_name};
 use crate::{
     Action, Event, Guard, Mode, Object, Phase, ResourceRecord, ResourceStep,
     contract::tool::{CheckpointSink, Goal, Planned, RefreshMode, Session},

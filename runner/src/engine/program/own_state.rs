@@ -2,6 +2,7 @@
 
 use wirebay_library::{Map, ProgramDef};
 
+use super::Program;
 use crate::{
     Entry, Identity, Objection, Slot, Spec,
     contract::tool::Session,

@@ -2,6 +2,7 @@
 
 use wirebay_library::{Change, ValuePath};
 
+use super::{Program, as_results};
 use crate::{
     Action, Event, Mode, ResourceStep,
     contract::tool::{CheckpointSink, Goal, RefreshMode, Session},

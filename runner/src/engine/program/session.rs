@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use wirebay_library::Value;
 
+use super::{Program, ProgramTask};
 use crate::{
     Event, Mode, Part, Progress,
     contract::tool::{Checkpoint, CheckpointSink, Goal, RefreshMode, Site},
