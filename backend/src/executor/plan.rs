@@ -208,7 +208,8 @@ impl Run {
         let is_untouched = |key: &Key| {
             let records = before.record(key).zip(after.record(key));
             // A program's own tool records more in a real refresh than it reports in a preview.
-            let is_program = |record: &UnitRecord| record.resources.values().any(|it| it.spec.program.is_some());
+            let is_program =
+                |record: &UnitRecord| record.resources.values().any(|it| it.spec.binding.program().is_some());
             records.is_some_and(|(before, after)| Arc::ptr_eq(before, after) && !is_program(before))
                 && !findings.steps.contains_key(&(Section::Update, key.clone()))
         };

@@ -48,7 +48,7 @@ impl OtherProjects {
 /// Retired records count too: deleting one would empty its state.
 fn own_states(ledger: &Ledger) -> impl Iterator<Item = (&Key, &ResourceRecord)> {
     let records = ledger.records().flat_map(|(key, unit)| unit.named(PROGRAM).map(move |(_, record)| (key, record)));
-    records.filter(|(_, record)| record.spec.program.is_some() && record.spec.identity.is_some())
+    records.filter(|(_, record)| record.spec.binding.program().is_some() && record.spec.identity.is_some())
 }
 
 impl Run {

@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use wirebay_library::{Key, Map};
-use wirebay_runner::{Collision, Slot, Task, Wait};
+use wirebay_library::Key;
+use wirebay_runner::{Collision, Renaming, Slot, Task, Wait};
 
 use super::{Run, schedule::Turn};
 use crate::planner::{GraphStep, RecordId, StepGraph};
@@ -49,7 +49,7 @@ impl Run {
     }
 
     /// The planned settings by which a holder gives up the name, if its own update is still to get to it.
-    fn freeing(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Map> {
+    fn freeing(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Renaming> {
         let has_tried = self.collisions(unit).iter().any(|it| it.resource == slot.name);
         if has_tried || slot.is_retired() || !self.awaits_update(unit) || self.stopped_upstream(unit).is_some() {
             return None;
@@ -58,10 +58,10 @@ impl Run {
         let (holder, mut planned) = (record.resources.get(slot)?, self.preflight.renames.get(unit)?.iter());
         let rename = planned.find(|it| it.resource == slot.name && holder.id() == Some(&it.id))?;
         let is_in_the_way = holder.spec.shares_place_with(&collision.wanted);
-        Some(rename.freeing(&holder.spec, collision)).filter(|changed| is_in_the_way && !changed.is_empty())
+        rename.freeing(&holder.spec, collision).filter(|_| is_in_the_way)
     }
 
-    pub(super) async fn rename_turn(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Map>) -> Turn {
+    pub(super) async fn rename_turn(self: Arc<Self>, key: Key, renames: BTreeMap<Slot, Renaming>) -> Turn {
         let slots: Vec<_> = renames.keys().cloned().collect();
         let report = self.dispatch(&key, Task::Rename(renames)).await;
         for slot in slots {

@@ -66,7 +66,7 @@ impl PendingState {
     ) -> Vec<(&Key, &Slot, &ResourceRecord)> {
         let ids = own.id().map(str::to_owned).into_iter().collect();
         let mut namesakes = self.with_ids(&ids, is_in_use);
-        let plugin = |record: &ResourceRecord| record.spec.plugin().map(|(address, _)| address);
+        let plugin = |record: &ResourceRecord| record.spec.plugin().map(|(address, _)| address.clone());
         namesakes.retain(|(_, slot, it)| !slot.is_retired() && plugin(it) == plugin(own));
         namesakes
     }

@@ -59,7 +59,9 @@ impl Ledger {
             if resource.is_in_doubt() && head.unfinished.is_none() {
                 faults.push(format!("has its {} in doubt, and does not read `error`", slot.name));
             }
-            if has_unknown(&resource.spec.settings) || resource.object().is_some_and(|it| has_unknown(&it.results)) {
+            if resource.spec.values().any(Value::has_unknown)
+                || resource.object().is_some_and(|it| has_unknown(&it.results))
+            {
                 faults.push(format!("has a value that is not known in its {}", slot.name));
             }
         }

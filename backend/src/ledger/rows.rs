@@ -10,8 +10,10 @@ use wirebay_runner::{BUILT_IN, Slot};
 use super::{Ledger, Row};
 use crate::{Error, ErrorCode, ports::state::RowId};
 
-/// The version of the JSON in the rows.
-const FORMAT: u32 = 1;
+/// The version of the JSON in the rows. In 2, a resource's spec has a `binding`, which a reader of 1 would drop.
+///
+/// Rows of 1 are still read, one by one, so the first write raises the number and rewrites no other row for it.
+const FORMAT: u32 = 2;
 
 /// Fewer rows than this are not worth another thread.
 const ROWS_FOR_A_THREAD: usize = if cfg!(test) { 4 } else { 500 };
@@ -43,8 +45,8 @@ impl Ledger {
         let mut ledger = Ledger::default();
         match rows.get(&Row::Format.id()).map(|text| text.parse::<u32>()) {
             Some(Ok(FORMAT)) => {}
+            None | Some(Ok(1)) => drop(ledger.dirty.insert(Row::Format)),
             Some(_) => return Err(fault("was written by a newer Wirebay; upgrade this one".to_owned())),
-            None => drop(ledger.dirty.insert(Row::Format)),
         }
         let threads = match rows.len() / ROWS_FOR_A_THREAD {
             0 | 1 => 1,

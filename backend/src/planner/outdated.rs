@@ -63,12 +63,9 @@ impl Declared {
     }
 
     pub(crate) fn changed_plugins(&self, record: &UnitRecord) -> impl Iterator<Item = Reason> {
-        let specs = record.current().map(|(_, resource)| &resource.spec);
-        let pins = &self.library.pins;
-        let unsure = specs.filter(|spec| !pins.iter().any(|(plugin, pinned)| spec.is_written_through(plugin, pinned)));
-        let used: BTreeSet<_> = unsure.filter_map(|spec| spec.plugin()).collect();
+        let used: BTreeSet<_> = record.current().filter_map(|(_, resource)| resource.spec.plugin()).collect();
         used.into_iter().filter_map(|(plugin, applied)| {
-            let pinned = self.library.pins.get(&plugin).filter(|pinned| *pinned != applied)?;
+            let pinned = self.library.pins.get(plugin).filter(|pinned| *pinned != applied)?;
             Some(Reason::new(Kind::DefinitionChanged, format!("the plugin {plugin} went from {applied} to {pinned}")))
         })
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wirebay_library::{Key, Map};
-use wirebay_runner::Slot;
+use wirebay_library::Key;
+use wirebay_runner::{Renaming, Slot};
 
 use super::Order;
 
@@ -15,7 +15,7 @@ pub(crate) enum GraphStep {
     /// Deletes records that are in the way of a replacement. They are named by their slots at the launch.
     Delete(Key, BTreeSet<Slot>),
     /// Gives objects the settings that free their names, ahead of the unit's update.
-    Rename(Key, BTreeMap<Slot, Map>),
+    Rename(Key, BTreeMap<Slot, Renaming>),
     /// Deletes what the unit has retired, or all of it if it is no longer declared.
     Sweep(Key),
     /// Reads the objects of a unit that has had its update, since a later delete may have taken them along.

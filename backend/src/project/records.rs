@@ -143,7 +143,7 @@ fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
         None => vec![ResourceState {
             name: slot.name.clone(),
             resource_type: resource.spec.resource_type.clone(),
-            settings: resource.spec.attributes(),
+            settings: resource.spec.settings.clone(),
             results: resource.object().map(|object| object.results.clone()).unwrap_or_default(),
             drift: resource.drift().to_vec(),
             in_doubt: resource.is_in_doubt(),

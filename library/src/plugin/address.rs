@@ -28,12 +28,6 @@ impl PluginAddress {
     pub fn name(&self) -> &str {
         &self.name
     }
-
-    /// Whether it displays as `text`. This is quicker than parsing that.
-    pub fn is_spelled(&self, text: &str) -> bool {
-        let host = Some(self.host()).filter(|host| *host != PluginAddress::DEFAULT_HOST);
-        text.split('/').eq(host.into_iter().chain([self.namespace(), self.name()]))
-    }
 }
 
 impl FromStr for PluginAddress {

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use wirebay_library::Sources;
 
-use crate::{Ask, Cancel, Environment, Holder, Log, Object, ProviderError, Spec, Wire};
+use crate::{Ask, Binding, Cancel, Environment, Holder, Log, Object, ProviderError, Spec, Wire};
 
 pub struct Context<'a> {
     pub environment: &'a Environment,
@@ -11,6 +11,8 @@ pub struct Context<'a> {
     pub resource: &'a str,
     /// The ownership mark to write, and to expect when reading or deleting.
     pub mark: &'a str,
+    /// The binding that goes with the call's settings.
+    pub binding: &'a Binding,
     pub log: &'a Log,
     pub cancel: &'a Cancel,
     pub ask: &'a dyn Ask,

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use wirebay_library::{Change, Map, ValuePath};
 
-use crate::{Impact, Object, ProviderError};
+use crate::{Binding, Impact, Object, ProviderError};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Prior<'a> {
     /// The settings that it was last written, or looked for, with.
     pub settings: &'a Map,
+    pub binding: &'a Binding,
     pub object: &'a Object,
     /// What the last read found changed outside.
     pub drift: &'a [Change],
@@ -71,15 +72,15 @@ pub struct Diff {
 
 impl Diff {
     /// For when nobody can be asked what a change takes: any may replace the object.
-    pub(crate) fn at_worst(desired: &Map, prior: Option<Prior<'_>>) -> Diff {
+    pub(crate) fn at_worst(binding: &Binding, desired: &Map, prior: Option<Prior<'_>>) -> Diff {
         let Some(prior) = prior else { return Diff { effect: Effect::Write, ..Diff::default() } };
-        let changes = Change::between(prior.settings, desired);
+        let mut changes = Change::between(prior.settings, desired);
+        changes.extend(Change::between(&prior.binding.shown(), &binding.shown()));
         let Some(Change { path, after, .. }) = changes.first().or(prior.drift.first()) else {
             return Diff { results: prior.object.results.clone(), ..Diff::default() };
         };
         let verb = if after.has_unknown() { "may change" } else { "changes" };
-        let because =
-            format!("`{}` {verb}, and only its provider can tell what that takes", path.to_string().replace('$', ""));
+        let because = format!("`{path}` {verb}, and only its provider can tell what that takes");
         Diff { effect: Effect::Replace { because, coexist: false, certain: false }, changes, ..Diff::default() }
     }
 }

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wirebay_library::Map;
 
-use crate::{Annotation, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord};
+use crate::{
+    Annotation, Binding, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord,
+};
 
 /// What follows this in an identity tells objects apart, and is left out of messages.
 pub(crate) const UNSPOKEN: char = '\u{1f}';
@@ -28,6 +30,11 @@ pub trait Provider: Send + Sync {
     /// Whether it writes to the runner's own machine, as far as anything tells.
     fn is_local(&self) -> bool {
         false
+    }
+
+    /// Validates the context's binding and brings it to one spelling. Every other verb gets a binding that came from here.
+    async fn check_binding(&self, cx: &Context<'_>) -> Result<Binding, ProviderError> {
+        Ok(cx.binding.clone())
     }
 
     /// Validates a resource's `with` and brings it to one spelling, defaults included. Unknowns pass, and secrecy is kept.
@@ -97,7 +104,11 @@ pub trait Provider: Send + Sync {
         desired: &Map,
         prior: Option<Prior<'_>>,
     ) -> Result<Diff, ProviderError> {
-        if self.has_pure_diff() { self.diff(cx, desired, prior).await } else { Ok(Diff::at_worst(desired, prior)) }
+        if self.has_pure_diff() {
+            self.diff(cx, desired, prior).await
+        } else {
+            Ok(Diff::at_worst(cx.binding, desired, prior))
+        }
     }
 
     /// Whether its objects hold data that no update can put back.

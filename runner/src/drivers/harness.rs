@@ -10,7 +10,7 @@ use wirebay_library::{Change, Map, Sources, Value};
 
 use super::common::settings::Settings;
 use crate::{
-    Ask, Cancel, Context, Diff, Effect, Environment, Log, Object, Observation, Occasion, Owner, Prior, Prompt,
+    Ask, Binding, Cancel, Context, Diff, Effect, Environment, Log, Object, Observation, Occasion, Owner, Prior, Prompt,
     Provider, ProviderError, Records, contract::registry::Providers,
 };
 
@@ -71,7 +71,14 @@ pub(super) struct Made {
 
 impl Made {
     pub(super) fn prior(&self) -> Prior<'_> {
-        Prior { settings: &self.settings, object: &self.object, drift: &self.drift, ignored: &[], unverified: false }
+        Prior {
+            settings: &self.settings,
+            binding: &Binding::BuiltIn,
+            object: &self.object,
+            drift: &self.drift,
+            ignored: &[],
+            unverified: false,
+        }
     }
 
     pub(super) fn unverified(&self) -> Prior<'_> {
@@ -135,6 +142,7 @@ impl Bench {
             environment,
             resource: "thing",
             mark,
+            binding: &Binding::BuiltIn,
             log,
             cancel,
             ask: person,

@@ -7,13 +7,13 @@ use super::{
     binding::{binding, recorded_type},
     diff::{leaving_alone, watched},
     evaluate::Copy,
-    masking::conceal_map,
+    masking::conceal_all,
     replace::Replacement,
     resource_op::Course,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord, ResourceStep, Slot,
-    Spec, model::binding::PROVIDER, support::expression::eval,
+    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord,
+    ResourceStep, Slot, Spec, support::expression::eval,
 };
 
 pub(super) struct Declared<'a> {
@@ -34,7 +34,7 @@ impl Run<'_> {
         let Declared { definition: unit, resource: definition, copy, guard, force, moved_from } = declared;
         self.check_cancel()?;
         let (binding, resource_type) = (binding(unit, definition, &copy.scope)?, recorded_type(definition));
-        if binding.get(PROVIDER).is_some_and(Value::has_unknown) {
+        if binding.plugin().is_some_and(|plugin| plugin.provider.has_unknown()) {
             return self.defer(&copy.name, definition, "provider");
         }
         let resource = self.resource(Slot::current(&copy.name), &resource_type, &binding)?;
@@ -43,22 +43,15 @@ impl Run<'_> {
             return self.defer(&copy.name, definition, "with");
         }
         let mark = self.owner_scope.mark(self.key, &copy.name);
-        let settings = resource.check(&with, binding, &mark).await?;
+        let checked = resource.check(&with, binding, mark).await?;
         let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
         let desired = Spec {
             resource_type,
-            settings,
-            mark,
-            identity: None,
             needs: definition.needs.clone(),
             guard,
             ignored: definition.ignore_changes.clone(),
             replace_on: replace_on.collect::<Result<_, _>>()?,
-            retirement: None,
-            adopted: false,
-            imported: false,
-            tainted: false,
-            program: None,
+            ..checked
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
@@ -107,27 +100,27 @@ impl Resource<'_> {
         Value::Unknown
     }
 
-    pub(super) async fn check(&self, with: &Value, binding: Map, mark: &str) -> Result<Map, Stop> {
-        let mut attributes: Map = match with.exposed() {
+    /// A spec that has only the checked settings, the checked binding and the mark.
+    pub(super) async fn check(&self, with: &Value, binding: Binding, mark: String) -> Result<Spec, Stop> {
+        let settings: Map = match with.exposed() {
             Value::Map(map) => {
                 map.iter().map(|(name, it)| (name.clone(), it.clone().secret_if(with.is_secret()))).collect()
             }
             Value::Null => Map::default(),
             other => return Err(Stop::Failed(format!("`with` must be a map, not {}", other.kind()))),
         };
-        if let Some(name) = attributes.keys().find(|name| name.starts_with('$')) {
-            return Err(Stop::Failed(format!("there is no attribute `{name}`")));
-        }
-        attributes.extend(binding);
-        conceal_map(&self.log, &attributes);
-        let settings = self.run.unless_cancelled(self.provider.check(&self.context(mark), attributes)).await?;
-        conceal_map(&self.log, &settings);
-        Ok(settings)
+        let mut spec = Spec { binding, settings, mark, ..Spec::default() };
+        conceal_all(&self.log, spec.values());
+        spec.binding = self.run.unless_cancelled(self.provider.check_binding(&self.context(&spec))).await?;
+        let with = std::mem::take(&mut spec.settings);
+        spec.settings = self.run.unless_cancelled(self.provider.check(&self.context(&spec), with)).await?;
+        conceal_all(&self.log, spec.values());
+        Ok(spec)
     }
 
     /// Each turn either ends the matter, or changes the record so that the next turn knows more.
     async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
-        let (wanted, mark) = (course.desired.settings.clone(), course.desired.mark.clone());
+        let wanted = course.desired.clone();
         self.follow_runner(course)?;
         if let Some(record) = self.record() {
             if record.spec.resource_type != course.desired.resource_type {
@@ -144,9 +137,10 @@ impl Resource<'_> {
         for _ in 0..MOST_TURNS {
             let record = self.record();
             let standing = record.as_ref().filter(|record| !record.is_in_doubt());
-            course.desired.mark.clone_from(&mark);
+            course.desired.mark.clone_from(&wanted.mark);
+            course.desired.binding.clone_from(&wanted.binding);
             course.desired.imported = standing.is_some_and(|record| record.spec.imported);
-            course.desired.settings = leaving_alone(&course.desired.ignored, &wanted, standing);
+            course.desired.settings = leaving_alone(&wanted.ignored, &wanted.settings, standing);
             course.desired.identity = self.identity(&course.desired);
             let results = match standing {
                 Some(record) => self.revise(record, &wanted, course).await?,
@@ -182,7 +176,7 @@ impl Resource<'_> {
         }
     }
 
-    async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
+    async fn revise(&self, record: &ResourceRecord, wanted: &Spec, course: &mut Course) -> Result<Option<Map>, Stop> {
         let diff = self.diff_keeping_mark(record, course).await?;
         if !course.looked && self.must_look(record, &diff, course) {
             course.looked = true;

@@ -1,11 +1,11 @@
 //! The way to a create: whether its place is free, and whose the object is that stands there.
 
-use wirebay_library::{Change, Map, ReplaceOrder, Value};
+use wirebay_library::{Change, Map, ReplaceOrder};
 
 use super::{Resource, Run, Stop, diff::watched, resource_op::Course};
 use crate::{
     Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, Owner, ResourceRecord,
-    contract::provider::UNSPOKEN, model::binding::IMPORT,
+    contract::provider::UNSPOKEN,
 };
 
 impl Run<'_> {
@@ -43,7 +43,7 @@ impl Resource<'_> {
         }
         course.step.notes.extend(diff.notes);
         let claim = self.claim_if_there(course).await?;
-        let is_known = !course.desired.settings.values().any(Value::has_unknown);
+        let is_known = !course.desired.has_unknown();
         let exclusive = course.desired.identity.as_ref().map(|identity| identity.exclusive);
         // A preview has not really deleted the old half, and without an identity cannot tell it from another object.
         let deleted = course.step.order == Some(ReplaceOrder::DeleteFirst) && exclusive != Some(true);
@@ -107,9 +107,13 @@ impl Resource<'_> {
 
     /// Whether its import id names the object that is being replaced. Some plugins find an object for any id.
     fn has_used_import(&self, claim: &Claim, course: &Course) -> bool {
-        let Some(id) = course.desired.settings.get(IMPORT) else { return false };
+        let Some(id) = course.desired.binding.plugin().map(|it| &it.import).filter(|id| !id.is_null()) else {
+            return false;
+        };
         let is_old_half = |old: &ResourceRecord| {
-            old.identity().is_none() && old.left_on().is_none() && old.spec.settings.get(IMPORT) == Some(id)
+            old.identity().is_none()
+                && old.left_on().is_none()
+                && old.spec.binding.plugin().is_some_and(|it| it.import == *id)
         };
         *claim == Claim::Vacated || self.run.state.lock().record.named(&self.slot.name).any(|(_, it)| is_old_half(it))
     }

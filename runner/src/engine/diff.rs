@@ -7,20 +7,19 @@ use crate::{Diff, Effect, Identity, Nature, Phase, Prior, ResourceRecord, Spec};
 
 impl Resource<'_> {
     pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
-        let of = |settings: &Map| {
-            let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
-            exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
+        let of = |spec: &Spec| {
+            let exclusive = self.provider.identity(&self.context(spec), &spec.settings).map(|text| (text, true));
+            exclusive.or_else(|| Some((self.provider.likeness(&remarked(spec, "").settings)?, false)))
         };
-        let (text, exclusive) = of(&spec.settings)?;
-        // It is plain only if it can be had without the secrets.
+        let (text, exclusive) = of(spec)?;
+        // The identity is plain only if it can be had without the secrets.
         let blind = |value: &Value| if value.has_secret() { Value::Unknown } else { value.clone() };
-        let secret = spec.settings.values().any(Value::has_secret)
-            && of(&spec.settings.iter().map(|(name, value)| (name.clone(), blind(value))).collect()).is_none();
+        let secret = spec.values().any(Value::has_secret) && of(&spec.map_values(blind)).is_none();
         Some(Identity { text: Value::from(text).secret_if(secret), exclusive })
     }
 
     pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
-        let context = self.context(&desired.mark);
+        let context = self.context(desired);
         let diff =
             self.run.unless_cancelled(async { Ok(self.provider.diff(&context, &desired.settings, prior).await) });
         diff.await?.map_err(|error| self.stop_or_wait(desired, error))
@@ -57,8 +56,8 @@ impl Resource<'_> {
         if !replaces(&diff) || record.spec.mark == course.desired.mark {
             return Ok(diff);
         }
-        let (wanted, mark) = (course.desired.clone(), record.spec.mark.clone());
-        course.desired = Spec { settings: remarked(&wanted.settings, &wanted.mark, &mark), mark, ..wanted.clone() };
+        let wanted = course.desired.clone();
+        course.desired = remarked(&wanted, &record.spec.mark);
         let unmoved = self.diff_from(record, course).await?;
         if replaces(&unmoved) {
             course.desired = wanted;
@@ -77,14 +76,21 @@ impl Resource<'_> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
         let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
         let unverified = *unverified || course.force || remark;
-        Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
+        Some(Prior {
+            settings: &record.spec.settings,
+            binding: &record.spec.binding,
+            object,
+            drift,
+            ignored,
+            unverified,
+        })
     }
 }
 
-/// The settings with another mark wherever they hold `from`.
-fn remarked(settings: &Map, from: &str, to: &str) -> Map {
-    let remark = |value: &Value| value.with_text(&|text| text.replace(from, to));
-    settings.iter().map(|(name, value)| (name.clone(), remark(value))).collect()
+/// The spec with another ownership mark, also wherever one of its values holds the mark.
+fn remarked(spec: &Spec, mark: &str) -> Spec {
+    let remark = |value: &Value| value.with_text(&|text| text.replace(&spec.mark, mark));
+    Spec { mark: mark.to_owned(), ..spec.map_values(remark) }
 }
 
 /// The drift that `ignoreChanges` does not cover.

@@ -162,7 +162,7 @@ impl<'a> Evaluator<'a> {
         let mut results = Results::new();
         for (slot, resource) in record.current() {
             let Some(object) = resource.object() else { continue };
-            let is_program = resource.spec.program.is_some();
+            let is_program = resource.spec.binding.program().is_some();
             let value = if is_program { program_outputs(&object.results) } else { object.results.clone().into() };
             match slot.name.strip_suffix(']').and_then(|name| name.split_once('[')) {
                 Some((name, key)) => drop(keyed.entry(name).or_default().insert(key.to_owned(), value)),

@@ -126,7 +126,7 @@ impl Engine {
             spares_unreachable: matches!(task, Task::Delete(_)),
             state: Mutex::new(state),
         };
-        run.rotated = run.recall(&rotated).await;
+        run.rotated = run.rotated_specs(&rotated).await;
         if self.is_offline {
             Box::pin(run.respell_plugin_records()).await;
         }

@@ -8,10 +8,9 @@ use wirebay_library::{Map, Value};
 
 use super::Run;
 use crate::{
-    Ask, Cancel, Claim, Context, Diff, Engine, Entry, Environment, Failure, Host, Identity, Job, JournalError, Line,
-    Mode, Nature, Object, Observation, Prior, Progress, Prompt, Provider, ProviderError, Providers, Recipe, Report,
-    ServerStatus, Slot, Task,
-    model::binding::{PLUGIN, PROVIDER},
+    Ask, Binding, Cancel, Claim, Context, Diff, Engine, Entry, Environment, Failure, Host, Identity, Job, JournalError,
+    Line, Mode, Nature, Object, Observation, PluginBinding, Prior, Progress, Prompt, Provider, ProviderError,
+    Providers, Recipe, Report, ServerStatus, Slot, Task,
 };
 
 /// The engine itself, so that what it says of an edit cannot differ from a plan but where a provider would have to be asked.
@@ -27,7 +26,7 @@ impl OfflineEngine {
     pub async fn preview(&self, job: Job) -> Option<(Report, Vec<Entry>)> {
         let makes_program = matches!(&job.task, Task::Update { recipe, .. } if recipe.definition.program().is_some());
         let mut records = job.record.resources.values().chain(job.record.head.gone.values());
-        if makes_program || records.any(|record| record.spec.program.is_some()) {
+        if makes_program || records.any(|record| record.spec.binding.program().is_some()) {
             return None;
         }
         let journal = Arc::new(Journal::default());
@@ -42,24 +41,24 @@ impl Run<'_> {
     pub(super) async fn respell_plugin_records(&self) {
         let resolved = {
             let record = &self.state.lock().record;
-            let has_plugin = record.current().any(|(_, it)| it.spec.settings.contains_key(PLUGIN));
+            let has_plugin = record.current().any(|(_, it)| it.spec.binding.plugin().is_some());
             record.head.applied.as_ref().filter(|_| has_plugin && record.head.attempted.is_none()).cloned()
         };
         let Some(resolved) = resolved else { return };
         let Some(definition) = self.definitions.iter().find(|it| it.id == resolved.definition).cloned() else { return };
-        for (name, settings) in self.settings_by(&Recipe { definition, resolved }).await {
+        for (name, written) in self.specs_by(&Recipe { definition, resolved }).await {
             let mut state = self.state.lock();
             if let Some(record) = state.record.resources.get_mut(&Slot::current(name))
-                && settings.contains_key(PLUGIN)
+                && written.binding.plugin().is_some()
             {
-                record.spec.settings = settings;
+                (record.spec.settings, record.spec.binding) = (written.settings, written.binding);
             }
         }
     }
 }
 
-pub(super) fn offline_provider(providers: &Providers, resource_type: &str, settings: &Map) -> Arc<dyn Provider> {
-    Arc::new(Offline(providers.get(resource_type).filter(|_| !settings.contains_key(PLUGIN)).cloned()))
+pub(super) fn offline_provider(providers: &Providers, resource_type: &str, binding: &Binding) -> Arc<dyn Provider> {
+    Arc::new(Offline(providers.get(resource_type).filter(|_| binding.plugin().is_none()).cloned()))
 }
 
 /// Passes on only the verbs that ask nothing. It holds no provider for a plugin's type, or one that is not built in.
@@ -75,13 +74,17 @@ impl Provider for Offline {
         self.0.as_ref().map_or(Nature::External, |provider| provider.nature())
     }
 
+    /// The rest of a plugin's binding says how to find and mark the object, and changes nothing about it.
+    async fn check_binding(&self, cx: &Context<'_>) -> Result<Binding, ProviderError> {
+        let Some(plugin) = cx.binding.plugin() else { return Ok(cx.binding.clone()) };
+        Ok(PluginBinding::new(plugin.address.clone(), plugin.provider.clone()).into())
+    }
+
     async fn check(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
         if let Some(provider) = &self.0 {
             return provider.check(cx, with).await;
         }
-        // The rest of a plugin's binding says how to find and mark the object, and changes nothing about it.
-        let counts = |name: &str| !name.starts_with('$') || [PLUGIN, PROVIDER].contains(&name);
-        with.retain(|name, value| counts(name) && !value.is_null());
+        with.retain(|_, value| !value.is_null());
         Ok(with)
     }
 
@@ -100,7 +103,7 @@ impl Provider for Offline {
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         match &self.0 {
             Some(provider) => provider.diff_offline(cx, desired, prior).await,
-            None => Ok(Diff::at_worst(desired, prior)),
+            None => Ok(Diff::at_worst(cx.binding, desired, prior)),
         }
     }
 

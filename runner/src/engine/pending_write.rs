@@ -9,16 +9,17 @@ impl Resource<'_> {
     /// A change that runs nothing, such as a mended `read` or `delete`, counts before the doubt is settled with it.
     /// Returns whether the write in doubt was of the very settings that are wanted.
     async fn reword(&self, record: &ResourceRecord, desired: &Spec) -> Result<bool, Stop> {
-        let settings =
-            if let Phase::Updating { to, .. } = &record.phase { &to.settings } else { &record.spec.settings };
-        if *settings == desired.settings {
+        let written = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
+        if written.is_configured_as(desired) {
             return Ok(true);
         }
         let object = record.object().cloned().unwrap_or_default();
-        let prior = Prior { settings, object: &object, drift: &[], ignored: &desired.ignored, unverified: false };
+        let Spec { settings, binding, .. } = written;
+        let prior =
+            Prior { settings, binding, object: &object, drift: &[], ignored: &desired.ignored, unverified: false };
         let same = self.diff(desired, Some(prior)).await?.effect == Effect::Keep;
         if same {
-            self.append(Event::Reworded(desired.settings.clone()))?;
+            self.append(Event::Reworded(desired.settings.clone(), desired.binding.clone()))?;
         }
         Ok(same)
     }

@@ -3,10 +3,7 @@
 use wirebay_library::Value;
 
 use super::{Resource, Stop, adopt::named, resource_op::Course};
-use crate::{
-    Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
-    model::binding::{PLUGIN, PROVIDER, VERSION, share_provider},
-};
+use crate::{Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec};
 
 impl Resource<'_> {
     /// Where the provider's settings have changed and still lead to the object, the record takes them.
@@ -15,22 +12,31 @@ impl Resource<'_> {
         let desired = &course.desired;
         let Some(record) = self.record() else { return Ok(()) };
         let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
-        let Some(before) = record.object().filter(|_| !share_provider(&spec.settings, &desired.settings)) else {
+        let Some(before) = record.object().filter(|_| !spec.binding.shares_provider_with(&desired.binding)) else {
             return Ok(());
         };
-        let mut settings = spec.settings.clone();
-        let taken = [PLUGIN, VERSION, PROVIDER].map(|name| desired.settings.get_key_value(name));
-        settings.extend(taken.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
-        let context = self.context(&record.spec.mark);
-        let read = self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await;
+        let mut rebound = Spec { mark: record.spec.mark.clone(), ..spec.clone() };
+        let (Some(plugin), Some(wanted)) = (rebound.binding.plugin_mut(), desired.binding.plugin()) else {
+            return Ok(());
+        };
+        (plugin.address, plugin.provider) = (wanted.address.clone(), wanted.provider.clone());
+        plugin.version = wanted.version.clone().or(plugin.version.take());
+        let (context, settings) = (self.context(&rebound), &rebound.settings);
+        let read = self.run.unless_cancelled(self.provider.read(&context, settings, Some(before))).await;
         match read.map_err(Stop::unanswered)? {
             Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
             Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
             Observation::Found { object, owner, .. } => {
-                let recorded =
-                    Prior { settings: &spec.settings, object: before, drift: &[], ignored: &[], unverified: false };
+                let recorded = Prior {
+                    settings: &spec.settings,
+                    binding: &spec.binding,
+                    object: before,
+                    drift: &[],
+                    ignored: &[],
+                    unverified: false,
+                };
                 let is_same =
-                    async { Ok(self.provider.is_recorded_object(&context, recorded, &settings, &object).await) };
+                    async { Ok(self.provider.is_recorded_object(&context, recorded, settings, &object).await) };
                 if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
                     let cause = "its provider's new settings lead to an object that may be another than the recorded \
                                  one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
@@ -47,7 +53,7 @@ impl Resource<'_> {
             }
             Observation::Gone | Observation::CannotLook => return Ok(()),
         }
-        self.append(Event::Reworded(settings))
+        self.append(Event::Reworded(rebound.settings, rebound.binding))
     }
 
     /// Reads a data source anew, and records what it gave. A plan waits where that may yet change.
@@ -65,12 +71,12 @@ impl Resource<'_> {
                 |step: &ResourceStep| desired.needs.iter().any(|need| step.name.split('[').next() == Some(need));
             let waits =
                 run.state.lock().report.steps.iter().filter(|step| step.action != Action::Refresh).any(is_needed);
-            if waits || desired.settings.values().any(Value::has_unknown) {
+            if waits || desired.has_unknown() {
                 return defer("it is read once what it needs is done".to_owned());
             }
         }
         if run.engine.is_offline {
-            let same = self.record().filter(|record| record.spec.settings == desired.settings);
+            let same = self.record().filter(|record| record.spec.is_configured_as(desired));
             return Ok(same.and_then(|it| Some(it.object()?.results.clone().into())).unwrap_or(Value::Unknown));
         }
         let results = match self.diff(desired, None).await {

@@ -55,7 +55,7 @@ impl Run<'_> {
     }
 
     async fn take_back(&self, slot: Slot, gone: ResourceRecord) -> Result<(), Stop> {
-        let resource = self.resource(slot.clone(), &gone.spec.resource_type, &gone.spec.settings)?;
+        let resource = self.resource(slot.clone(), &gone.spec.resource_type, &gone.spec.binding)?;
         // What a create has made since must not be hidden by this record.
         if resource.record().is_some_and(|it| it.object().is_some() || it.spec.tainted) || !self.is_here(&gone) {
             return Ok(());
@@ -118,11 +118,13 @@ impl Run<'_> {
 
 impl Resource<'_> {
     pub(super) async fn read(&self, spec: &Spec, recorded: Option<&Object>) -> Result<Observation, Stop> {
-        let (context, today) = (self.context(&spec.mark), self.with_todays_secrets(spec));
-        let observation = self.call(self.provider.read(&context, &today, recorded)).await.map_err(Stop::unanswered)?;
+        let today = self.with_todays_secrets(spec);
+        let context = self.context(&today);
+        let observation =
+            self.call(self.provider.read(&context, &today.settings, recorded)).await.map_err(Stop::unanswered)?;
         // A secret may name the object rather than open the way to it. Then only the recorded one finds it.
-        if observation == Observation::Gone && today != spec.settings {
-            match self.run.unless_cancelled(self.provider.read(&context, &spec.settings, recorded)).await {
+        if observation == Observation::Gone && !today.is_configured_as(spec) {
+            match self.run.unless_cancelled(self.provider.read(&self.context(spec), &spec.settings, recorded)).await {
                 Ok(found @ Observation::Found { .. }) => {
                     self.named_by_secret.store(true, Ordering::Relaxed);
                     return Ok(found);

@@ -26,7 +26,7 @@ impl Run<'_> {
         let slots: Vec<_> = {
             let resources = self.state.lock().record.resources.clone().into_iter();
             let on_former = |it: &ResourceRecord| !matches!(it.left_on(), Some(FormerPlace::Runner { .. }));
-            resources.filter(|(_, it)| it.spec.program.is_none() && on_former(it)).collect()
+            resources.filter(|(_, it)| it.spec.binding.program().is_none() && on_former(it)).collect()
         };
         let looks = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
         let left: Vec<_> = futures::stream::iter(looks).buffered(PARALLEL_RESOURCES).try_collect().await?;
@@ -49,7 +49,7 @@ impl Run<'_> {
 
     /// `None` if the record holds from this runner too.
     async fn order_of_move(&self, slot: Slot, record: ResourceRecord) -> Result<Option<(Slot, ReplaceOrder)>, Stop> {
-        let resource = self.resource(slot.clone(), &record.spec.resource_type, &record.spec.settings)?;
+        let resource = self.resource(slot.clone(), &record.spec.resource_type, &record.spec.binding)?;
         if matches!(resource.provider.nature(), Nature::Recorded | Nature::Check) {
             return Ok(None);
         }

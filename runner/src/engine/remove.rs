@@ -163,7 +163,7 @@ impl Run<'_> {
                 return resource.append(Event::Deleted);
             }
             let mut step = ResourceStep::new(&slot.name, &resource_type, Action::Destroy);
-            step.changes = Change::between(&record.spec.attributes(), &Map::default());
+            step.changes = Change::between(&record.spec.settings, &Map::default());
             step.retained = resource.guard(&record).retain;
             step.notes.extend(record.object().filter(|_| !step.retained).and_then(|it| resource.provider.loss(it)));
             resource.permit(Action::Destroy)?;

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use wirebay_library::Map;
-
-use super::{Resource, Run, Stop, diff::watched, masking::conceal_map, resource_op::Course};
-use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, model::binding::PROVIDER};
+use super::{Resource, Run, Stop, diff::watched, masking::conceal_all, resource_op::Course};
+use crate::{Action, Effect, Entry, Renaming, ResourceStep, Slot};
 
 impl Run<'_> {
     /// The unit is left unfinished, so that its update runs even if the edit is taken back.
-    pub(super) async fn rename(&self, renames: &BTreeMap<Slot, Map>) -> Result<Option<Entry>, Stop> {
+    pub(super) async fn rename(&self, renames: &BTreeMap<Slot, Renaming>) -> Result<Option<Entry>, Stop> {
         for (slot, changed) in renames {
             if let Some(resource) = self.recorded_resource(slot)?
                 && let Err(stop) = resource.rename(changed).await
@@ -23,14 +21,16 @@ impl Run<'_> {
 
 impl Resource<'_> {
     /// Does nothing unless the plugin can change these settings alone, and in place.
-    async fn rename(&self, changed: &Map) -> Result<(), Stop> {
-        conceal_map(&self.log, changed);
+    async fn rename(&self, changed: &Renaming) -> Result<(), Stop> {
+        let found_by = changed.import.iter().chain(changed.find.iter().map(|find| &find.with));
+        conceal_all(&self.log, changed.settings.values().chain(found_by));
         self.look().await?;
         let Some(record) = self.record().filter(|record| !record.is_in_doubt()) else { return Ok(()) };
-        let mut settings = record.spec.settings.clone();
-        settings.extend(self.with_todays_secrets(&record.spec).into_iter().filter(|(name, _)| name == PROVIDER));
-        settings.extend(changed.clone());
-        let mut desired = Spec { settings, ..record.spec.clone() };
+        let (mut desired, today) = (record.spec.clone(), self.with_todays_secrets(&record.spec));
+        if let (Some(plugin), Some(today)) = (desired.binding.plugin_mut(), today.binding.plugin()) {
+            plugin.provider = today.provider.clone();
+        }
+        changed.apply_to(&mut desired);
         desired.identity = self.identity(&desired);
         let step = ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Update);
         let mut course = Course::new(desired, step);

@@ -1,14 +1,11 @@
 //! Replacing an object: in which order, and what has to go before it.
 
-use wirebay_library::{Map, ReplaceOrder, Value};
+use wirebay_library::{Map, ReplaceOrder};
 
 use super::{Resource, Run, Stop, resource_op::Course};
 use crate::{
     Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
-    model::{
-        binding::{LOCATED_BY, share_provider},
-        matching::is_imported_by_chosen_id,
-    },
+    model::matching::is_imported_by_chosen_id,
 };
 
 /// As in [`crate::Effect::Replace`].
@@ -41,14 +38,14 @@ impl Run<'_> {
 impl Resource<'_> {
     /// Whether the recorded object is on another server than the one that is wanted.
     pub(super) fn has_left(&self, record: &ResourceRecord, desired: &Spec) -> bool {
-        !share_provider(&record.spec.settings, &desired.settings) || self.server(&record.spec) == ServerStatus::Left
+        !record.spec.binding.shares_provider_with(&desired.binding) || self.server(&record.spec) == ServerStatus::Left
     }
 
     /// Returns the results if that is all there is to do. Otherwise the old object is out of the way of a create.
     pub(super) async fn replace(
         &self,
         record: &ResourceRecord,
-        wanted: &Map,
+        wanted: &Spec,
         Replacement { because, coexist, certain }: Replacement,
         course: &mut Course,
     ) -> Result<Option<Map>, Stop> {
@@ -56,11 +53,11 @@ impl Resource<'_> {
             return Err(Stop::Failed(format!("the object that was to replace it does not fit either: {because}")));
         }
         let outside = self.provider.nature() != Nature::Recorded;
-        let renewal = record.spec.settings == course.desired.settings
+        let renewal = record.spec.is_configured_as(&course.desired)
             && record.spec.replace_on == course.desired.replace_on
             && record.object().and_then(|object| object.renew_at).is_some_and(|at| at <= jiff::Timestamp::now());
         // A new object takes nothing over from the old one, not even what was left alone in it.
-        course.desired.settings = wanted.clone();
+        (course.desired.settings, course.desired.binding) = (wanted.settings.clone(), wanted.binding.clone());
         course.desired.identity = self.identity(&course.desired);
         if renewal && !outside {
             course.action = Some(Action::Update);
@@ -86,7 +83,11 @@ impl Resource<'_> {
     async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
         // The record may have taken new credentials since its identity was noted.
         let mut today = old.spec.clone();
-        today.settings.extend(course.desired.settings.get(LOCATED_BY).map(|it| (LOCATED_BY.to_owned(), it.clone())));
+        if let (Some(plugin), Some(wanted)) = (today.binding.plugin_mut(), course.desired.binding.plugin())
+            && !wanted.located_by.is_empty()
+        {
+            plugin.located_by.clone_from(&wanted.located_by);
+        }
         let one_identity = old.identity().is_some()
             && [&old.spec.identity, &self.identity(&today)].contains(&&course.desired.identity);
         let one_place = one_identity && !is_imported_by_chosen_id(old);
@@ -109,9 +110,7 @@ impl Resource<'_> {
         if has_left && order == ReplaceOrder::DeleteFirst {
             self.await_dependents()?;
             self.note_loss(order, course);
-        } else if self.server(&old.spec) == ServerStatus::Left
-            && course.desired.settings.values().any(Value::has_unknown)
-        {
+        } else if self.server(&old.spec) == ServerStatus::Left && course.desired.has_unknown() {
             // The new server may turn out to be the old one under another name.
             self.note_loss(ReplaceOrder::DeleteFirst, course);
             course.loss.iter_mut().for_each(|loss| loss.certain = false);

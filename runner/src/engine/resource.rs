@@ -3,12 +3,12 @@
 use std::sync::{Arc, atomic::AtomicBool};
 
 use async_trait::async_trait;
-use wirebay_library::{Map, Sources};
+use wirebay_library::Sources;
 
 use super::{Run, Stop, masking::conceal_map, offline::offline_provider};
 use crate::{
-    Context, Entry, Event, Holder, Log, Mode, Nature, Object, Objection, Progress, Provider, ProviderError, Records,
-    ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest, model::binding::PLUGIN,
+    Binding, Context, Entry, Event, Holder, Log, Mode, Nature, Object, Objection, Progress, Provider, ProviderError,
+    Records, ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest,
 };
 
 /// One resource, bound to its provider.
@@ -23,15 +23,14 @@ pub(super) struct Resource<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// `settings` tell whether the type is a plugin's.
-    pub(super) fn resource(&'a self, slot: Slot, resource_type: &str, settings: &Map) -> Result<Resource<'a>, Stop> {
+    pub(super) fn resource(&'a self, slot: Slot, resource_type: &str, binding: &Binding) -> Result<Resource<'a>, Stop> {
         let providers = &self.engine.providers;
         let skip_create_plans = self.options.skip_create_plans && self.mode == Mode::Preflight;
         let request = PluginRequest { project: &self.owner_scope.project, resource_type, skip_create_plans };
-        let provider = match settings.contains_key(PLUGIN) {
-            _ if self.engine.is_offline => Some(offline_provider(providers, resource_type, settings)),
-            true => providers.plugin_provider(request),
-            false => providers.get(resource_type).cloned(),
+        let provider = match binding {
+            _ if self.engine.is_offline => Some(offline_provider(providers, resource_type, binding)),
+            Binding::Plugin(_) => providers.plugin_provider(request),
+            Binding::BuiltIn | Binding::Program(_) => providers.get(resource_type).cloned(),
         };
         let provider = provider.ok_or_else(|| format!("this runner has no provider for `{resource_type}`"))?;
         let name = slot.name.clone();
@@ -44,17 +43,18 @@ impl<'a> Run<'a> {
 
     /// `None` if the slot is empty.
     pub(super) fn recorded_resource(&'a self, slot: &Slot) -> Result<Option<Resource<'a>>, Stop> {
-        let resource = |ResourceRecord { spec, .. }| self.resource(slot.clone(), &spec.resource_type, &spec.settings);
+        let resource = |ResourceRecord { spec, .. }| self.resource(slot.clone(), &spec.resource_type, &spec.binding);
         self.recorded(slot).map(resource).transpose()
     }
 }
 
 impl Resource<'_> {
-    pub(super) fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {
+    pub(super) fn context<'c>(&'c self, spec: &'c Spec) -> Context<'c> {
         Context {
             environment: &self.run.engine.environment,
             resource: &self.slot.name,
-            mark,
+            mark: &spec.mark,
+            binding: &spec.binding,
             log: &self.log,
             cancel: self.run.cancel,
             ask: self.run.host,
@@ -71,7 +71,7 @@ impl Resource<'_> {
     }
 
     pub(super) fn server(&self, spec: &Spec) -> ServerStatus {
-        self.provider.server(&self.context(&spec.mark), &spec.settings)
+        self.provider.server(&self.context(spec), &spec.settings)
     }
 
     pub(super) fn append(&self, event: Event) -> Result<(), Stop> {

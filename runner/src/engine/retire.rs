@@ -34,9 +34,11 @@ impl Run<'_> {
                 ServerStatus::Lost | ServerStatus::InUse => {}
             }
         }
+        let today = Some(self.with_todays_secrets(&slot.name, &spec)).filter(|today| !today.is_configured_as(&spec));
         let retirement = Retirement {
             stood_on: spec.retirement.as_ref().map_or(&self.stood_on, |it| &it.stood_on).clone(),
-            settings: Some(self.with_todays_secrets(&slot.name, &spec)).filter(|today| *today != spec.settings),
+            plugin: today.as_ref().and_then(|it| it.binding.plugin()).cloned().map(Box::new),
+            settings: today.map(|it| it.settings),
             left_on,
         };
         match spec.retirement.as_ref() == Some(&retirement) {

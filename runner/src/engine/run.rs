@@ -6,12 +6,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use wirebay_library::{Definition, Key, Map, Value};
+use wirebay_library::{Definition, Key, Value};
 
 use super::{Stop, relocate::Relocated};
 use crate::{
     Cancel, End, Engine, Entry, Event, Host, JobOptions, Log, Mode, Objection, Obstacle, Occasion, OwnerScope,
-    ProviderError, Report, ResourceRecord, ResourceStep, RunKind, Slot, UnitRecord, Wait, Wire,
+    ProviderError, Report, ResourceRecord, ResourceStep, RunKind, Slot, Spec, UnitRecord, Wait, Wire,
 };
 
 /// One job in progress.
@@ -28,8 +28,8 @@ pub(super) struct Run<'a> {
     pub definitions: &'a [Arc<Definition>],
     pub wires: &'a [Wire],
     pub log: Log,
-    /// By resource name: its settings with the recorded secrets, and with today's.
-    pub rotated: HashMap<String, Vec<(Map, Map)>>,
+    /// By resource name: its spec with the recorded secrets, and with today's.
+    pub rotated: HashMap<String, Vec<(Spec, Spec)>>,
     /// Each recorded secret that has changed, with today's.
     pub swaps: Vec<(Value, Value)>,
     /// The units that it stood on when the job began.
@@ -96,7 +96,7 @@ impl Run<'_> {
     }
 
     pub(super) fn is_program(&self, slot: &Slot) -> bool {
-        self.state.lock().record.resources.get(slot).is_some_and(|record| record.spec.program.is_some())
+        self.state.lock().record.resources.get(slot).is_some_and(|record| record.spec.binding.program().is_some())
     }
 
     pub(super) fn append(&self, entry: Entry) -> Result<(), Stop> {

@@ -5,7 +5,7 @@ use wirebay_library::{Key, Map, ReplaceOrder, Value};
 use super::{Resource, Stop, resource_op::Course};
 use crate::{
     Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
-    ResourceRecord, Spec, Twin, Wait, model::binding::share_provider,
+    ResourceRecord, Spec, Twin, Wait,
 };
 
 /// Ends a reservation when it is dropped.
@@ -90,10 +90,10 @@ impl Resource<'_> {
             None => self.intend(Event::IntendCreate(spec())).await?,
         }
         let written = match self.run.mode {
-            Mode::Apply if desired.settings.values().any(Value::has_unknown) => {
+            Mode::Apply if desired.has_unknown() => {
                 Err(ProviderError::NotStarted("one of its settings is not known".to_owned()).into())
             }
-            Mode::Apply => self.provider.reconcile(&self.context(&desired.mark), &desired.settings, prior).await,
+            Mode::Apply => self.provider.reconcile(&self.context(desired), &desired.settings, prior).await,
             Mode::Preview | Mode::Preflight => {
                 let is_generated = |it: &Value| it.has_unknown() && (!outside || it.is_secret());
                 if prior.is_none() && (!outside || desired.plugin().is_some()) && planned.values().any(is_generated) {
@@ -148,7 +148,7 @@ impl Resource<'_> {
 
     /// Another record's object, under other provider settings, may be in the very place where this one is about to be made.
     async fn lands_on_any(&self, desired: &Spec, twins: &[Twin]) -> Result<bool, Stop> {
-        for twin in twins.iter().filter(|twin| !share_provider(&twin.record.spec.settings, &desired.settings)) {
+        for twin in twins.iter().filter(|twin| !twin.record.spec.binding.shares_provider_with(&desired.binding)) {
             match self.read(desired, twin.record.object()).await {
                 Ok(Observation::Found { .. }) => return Ok(true),
                 Ok(_) | Err(Stop::Unanswered(_)) => {}
@@ -168,10 +168,10 @@ impl Resource<'_> {
         if matches!(self.provider.nature(), Nature::Recorded) {
             return self.append(Event::Deleted).map(|()| None);
         }
-        let (context, settings) = (self.context(&record.spec.mark), self.with_todays_secrets(&record.spec));
+        let today = self.with_todays_secrets(&record.spec);
         let mut reserved = self.reserve(&record.spec, true).await?;
         for twin in reserved.iter().flat_map(|it| &it.twins) {
-            if Box::pin(self.is_object_of(&record, &settings, twin)).await? {
+            if Box::pin(self.is_object_of(&record, &today, twin)).await? {
                 let note =
                     format!("it is left standing, since it is the object of {} of {} too", twin.slot.name, twin.key);
                 self.log.line(&note);
@@ -191,7 +191,7 @@ impl Resource<'_> {
         }
         self.intend(Event::IntendDelete).await?;
         if self.run.mode == Mode::Apply {
-            if let Err(error) = self.provider.delete(&context, &settings, record.object()).await {
+            if let Err(error) = self.provider.delete(&self.context(&today), &today.settings, record.object()).await {
                 if let ProviderError::NotStarted(_) = error {
                     self.append(Event::NotStarted(Some(Box::new(record.phase))))?;
                 }
@@ -209,12 +209,12 @@ impl Resource<'_> {
 
     async fn read_twin(&self, Twin { record, .. }: &Twin) -> Result<Observation, Stop> {
         let ResourceRecord { spec, .. } = record;
-        let twin = self.run.resource(self.slot.clone(), &spec.resource_type, &spec.settings)?;
-        twin.call(twin.provider.read(&twin.context(&spec.mark), &spec.settings, record.object())).await
+        let twin = self.run.resource(self.slot.clone(), &spec.resource_type, &spec.binding)?;
+        twin.call(twin.provider.read(&twin.context(spec), &spec.settings, record.object())).await
     }
 
-    async fn is_object_of(&self, record: &ResourceRecord, settings: &Map, twin: &Twin) -> Result<bool, Stop> {
+    async fn is_object_of(&self, record: &ResourceRecord, today: &Spec, twin: &Twin) -> Result<bool, Stop> {
         let Some(object) = record.object() else { return Ok(false) };
-        self.call(self.provider.is_same_object(&self.context(&record.spec.mark), settings, object, &twin.record)).await
+        self.call(self.provider.is_same_object(&self.context(today), &today.settings, object, &twin.record)).await
     }
 }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
-    Action, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, ResolvedInputs, ResourceStep, RunKind, Slot, Twin,
-    UnitRecord, Wait,
+    Action, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep, RunKind, Slot,
+    Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ pub enum Task {
     /// Deletes these records ahead of the unit's update or sweep, since they are in the way of a replacement.
     Delete(BTreeSet<Slot>),
     /// Gives these objects some of their new settings ahead of the unit's update, since their names are wanted.
-    Rename(BTreeMap<Slot, Map>),
+    Rename(BTreeMap<Slot, Renaming>),
     /// Deletes what is retired.
     Sweep,
     Destroy,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Change, Digest, Map};
 
 use crate::{
-    Head, Object, Obstacle, Phase, ResolvedInputs, ResourceRecord, Retirement, RunKind, Slot, Spec, Unfinished,
-    UnitRecord,
+    Binding, Head, Object, Obstacle, Phase, ResolvedInputs, ResourceRecord, Retirement, RunKind, Slot, Spec,
+    Unfinished, UnitRecord,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,8 +72,8 @@ pub enum Event {
     Deleted,
     /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
     Recorded(Box<Spec>, Object),
-    /// The settings of its last write, done or in doubt, are put in other words, as with a mended script.
-    Reworded(Map),
+    /// Its last write, done or in doubt, gets other settings that describe the same object, such as a corrected `read` script.
+    Reworded(Map, Binding),
     Retired(Retirement),
     /// An object that was already there is now ours.
     Taken(Box<Spec>, Object),
@@ -248,10 +248,10 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
         (Some(Deleting { .. }), Event::Partial(object)) => (same()?, Deleting { object: Some(object) }),
         (None | Some(Standing { .. }), Event::Recorded(spec, object)) => (*spec, standing(object, false)),
-        (Some(Updating { object, to }), Event::Reworded(settings)) => {
-            (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, ..(**to).clone() }) })
+        (Some(Updating { object, to }), Event::Reworded(settings, binding)) => {
+            (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, binding, ..(**to).clone() }) })
         }
-        (Some(phase), Event::Reworded(settings)) => (Spec { settings, ..same()? }, phase.clone()),
+        (Some(phase), Event::Reworded(settings, binding)) => (Spec { settings, binding, ..same()? }, phase.clone()),
         (Some(phase), Event::Retired(retirement)) => (Spec { retirement: Some(retirement), ..same()? }, phase.clone()),
         (None, Event::Taken(spec, object)) => (Spec { adopted: true, imported: true, ..*spec }, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {

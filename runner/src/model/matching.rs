@@ -4,27 +4,26 @@ use std::collections::BTreeSet;
 
 use wirebay_library::{Map, Value};
 
-use super::binding::{IMPORT, LOCATED_BY, PLUGIN, PROVIDER, attributes, setting};
-use crate::{ResourceRecord, Spec};
+use crate::{PluginBinding, ResourceRecord, Spec};
 
 /// A map's entry, or null if there is none.
 pub(crate) fn member<'v>(value: &'v Value, name: &str) -> &'v Value {
     value.as_map().and_then(|map| map.get(name)).unwrap_or(&Value::Null)
 }
 
-/// The provider's settings that say where its objects are, by the `locatedBy` in `declared`. With none, it is all of them.
-pub(crate) fn place(settings: &Map, declared: &Map) -> Value {
-    let provider = setting(settings, PROVIDER);
-    match setting(declared, LOCATED_BY).as_list() {
-        Some(_) if provider.is_unknown() => Value::Unknown,
-        Some(names) => names.iter().filter_map(Value::as_str).map(|name| member(provider, name).revealed()).collect(),
-        None => provider.revealed(),
+/// The provider's settings that say where its objects are: those that `located_by` names, or all if it names none.
+pub(crate) fn place(provider: &Value, located_by: &[String]) -> Value {
+    match located_by {
+        [] => provider.revealed(),
+        _ if provider.is_unknown() => Value::Unknown,
+        names => names.iter().map(|name| member(provider, name).revealed()).collect(),
     }
 }
 
-/// Whether both are sure to lead to the same place. `newer` says which settings count.
-pub(crate) fn share_place(older: &Map, newer: &Map) -> bool {
-    older.get(PLUGIN) == newer.get(PLUGIN) && place(older, newer) == place(newer, newer)
+/// Whether both are sure to lead to the same place, by the `locatedBy` of `newer`.
+pub(crate) fn share_place(older: &PluginBinding, newer: &PluginBinding) -> bool {
+    older.address == newer.address
+        && place(&older.provider, &newer.located_by) == place(&newer.provider, &newer.located_by)
 }
 
 /// Every text in a value, at any depth.
@@ -47,8 +46,8 @@ pub(crate) fn mentions(text: &str, name: &str) -> bool {
 }
 
 /// The length of the longest word in `text` that the server must have chosen: it has a digit, and no setting has it.
-pub(crate) fn chosen(text: &str, settings: &Map) -> usize {
-    let given: Value = [attributes(settings).into(), setting(settings, PROVIDER).clone()].into_iter().collect();
+pub(crate) fn chosen(text: &str, attributes: &Map, provider: &Value) -> usize {
+    let given: Value = [attributes.clone().into(), provider.clone()].into_iter().collect();
     let given = texts(&given);
     let is_chosen = |word: &&str| {
         word.contains(|sign: char| sign.is_ascii_digit()) && !given.iter().any(|text| words(text).any(|it| it == *word))
@@ -58,7 +57,8 @@ pub(crate) fn chosen(text: &str, settings: &Map) -> usize {
 
 /// Its import id then names this one object, and not the place that its successor would take.
 pub(crate) fn is_imported_by_chosen_id(record: &ResourceRecord) -> bool {
-    record.spec.settings.contains_key(IMPORT) && record.id().is_some_and(|id| chosen(id, &record.spec.settings) > 0)
+    let imported = record.spec.binding.plugin().filter(|plugin| !plugin.import.is_null());
+    imported.zip(record.id()).is_some_and(|(plugin, id)| chosen(id, &record.spec.settings, &plugin.provider) > 0)
 }
 
 /// Each text in a value, with the names of the fields that lead to it.
@@ -83,15 +83,20 @@ fn has_text_at(value: &Value, path: &[&str], text: &str) -> bool {
 /// Tells whether an object may hold the name that `wanted` could not have. The provider's error, `cause`, tells which settings
 /// make up that name. If it quotes none, the object's id does.
 pub(crate) fn name_matcher<'a>(wanted: &'a Spec, cause: &'a str) -> impl Fn(&Spec, Option<&str>) -> bool {
-    let given = texts(&wanted.attributes().into());
-    let own = wanted.settings.iter().filter(|(name, _)| !name.starts_with('$'));
-    let quoted: Vec<_> =
-        own.flat_map(|(name, it)| placed_texts(it, &[name])).filter(|it| mentions(cause, it.1)).collect();
+    let given = texts(&wanted.settings.clone().into());
+
+    let quoted: Vec<_> = wanted
+        .settings
+        .iter()
+        .flat_map(|(name, it)| placed_texts(it, &[name]))
+        .filter(|it| mentions(cause, it.1))
+        .collect();
     let is_plugins = wanted.plugin().is_some();
     move |spec, id| {
         // A label may repeat the name, and need not be the same. The id then tells that the name is.
         let has = |(path, text): &(Vec<&str>, &str)| {
-            has_text_at(setting(&spec.settings, path[0]), &path[1..], text) || id.is_some_and(|id| mentions(id, text))
+            spec.settings.get(path[0]).is_some_and(|it| has_text_at(it, &path[1..], text))
+                || id.is_some_and(|id| mentions(id, text))
         };
         match id.filter(|id| !id.is_empty()) {
             _ if !is_plugins || spec.resource_type != wanted.resource_type => false,
@@ -110,9 +115,10 @@ mod tests {
     use super::*;
 
     fn spec(attributes: serde_json::Value) -> Spec {
-        let mut settings = Value::from(attributes).as_map().unwrap().clone();
-        settings.extend([(PLUGIN.to_owned(), "a/b".into()), ("$version".to_owned(), "1.0.0".into())]);
-        Spec { resource_type: "b_group".to_owned(), settings, ..Spec::default() }
+        let settings = Value::from(attributes).as_map().unwrap().clone();
+        let mut plugin = PluginBinding::new("a/b".parse().unwrap(), Value::Null);
+        plugin.version = Some("1.0.0".to_owned());
+        Spec { resource_type: "b_group".to_owned(), binding: plugin.into(), settings, ..Spec::default() }
     }
 
     #[test]
@@ -147,6 +153,9 @@ mod tests {
     #[test]
     fn an_id_that_is_made_of_settings_is_not_the_servers_choice() {
         let settings = spec(json!({"space": "shop2", "label": "web-01"})).settings;
-        assert_eq!(["shop2/web-01", "default/web-01", "vpc-0a1b2c3d"].map(|id| chosen(id, &settings)), [0, 0, 8]);
+        assert_eq!(
+            ["shop2/web-01", "default/web-01", "vpc-0a1b2c3d"].map(|id| chosen(id, &settings, &Value::Null)),
+            [0, 0, 8]
+        );
     }
 }

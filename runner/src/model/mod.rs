@@ -13,3 +13,4 @@ pub(crate) mod prompt;
 pub(crate) mod record;
 pub(crate) mod resource;
 pub(crate) mod step;
+mod stored_spec;

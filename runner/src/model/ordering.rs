@@ -5,11 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Key, Map, Value};
 
-use super::{
-    binding::PROVIDER,
-    matching::{mentions, name_matcher, share_place, texts},
-};
-use crate::{ResourceRecord, Slot, Spec};
+use super::matching::{mentions, name_matcher, share_place, texts};
+use crate::{Find, ResourceRecord, Slot, Spec};
 
 /// A recorded object that an update would delete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +43,16 @@ pub struct Rename {
     pub resource: String,
     /// The object's, before the change.
     pub id: String,
-    /// The settings that change, as far as they are known.
-    pub changed: Map,
+    /// What changes, as far as it is known.
+    pub changed: Renaming,
+}
+
+/// New values for some of a plugin resource's settings, and for the ways to find its object, which may repeat its name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Renaming {
+    pub settings: Map,
+    pub import: Option<Value>,
+    pub find: Option<Find>,
 }
 
 /// Why a resource's update cannot go on yet.
@@ -125,21 +130,42 @@ impl Loss {
 impl Rename {
     pub(crate) fn of(resource: &str, record: &ResourceRecord, desired: &Spec) -> Option<Rename> {
         let id = record.id().filter(|_| desired.plugin().is_some())?.to_owned();
-        let changes = |(name, value): &(&String, &Value)| {
-            *name != PROVIDER && !value.has_unknown() && record.spec.settings.get(*name) != Some(value)
-        };
-        let changed: Map = desired.settings.iter().filter(changes).map(|(k, v)| (k.clone(), v.clone())).collect();
-        (!changed.is_empty()).then(|| Rename { resource: resource.to_owned(), id, changed })
+        let plugin = desired.binding.plugin()?;
+        let import = Some(plugin.import.clone()).filter(|it| !it.is_null());
+        let all = Renaming { settings: desired.settings.clone(), import, find: plugin.find.clone() };
+        let changed = all.filter(&record.spec, |before, after| !after.has_unknown() && before != Some(after))?;
+        Some(Rename { resource: resource.to_owned(), id, changed })
     }
 
-    /// Those of the new settings that take the place of a text in the object's id, or in the provider's words about the collision.
-    pub fn freeing(&self, before: &Spec, collision: &Collision) -> Map {
+    /// The new values that take the place of a text in the object's id, or in the provider's message about the collision.
+    pub fn freeing(&self, before: &Spec, collision: &Collision) -> Option<Renaming> {
         let is_name = |text: &String| [&self.id, &collision.cause].iter().any(|it| mentions(it, text));
-        let frees = |(name, value): &(&String, &Value)| {
-            let before = before.settings.get(*name).map(texts).unwrap_or_default();
-            before.difference(&texts(value)).any(is_name)
+        let frees = |before: Option<&Value>, after: &Value| {
+            before.map(texts).unwrap_or_default().difference(&texts(after)).any(is_name)
         };
-        self.changed.iter().filter(frees).map(|(name, value)| (name.clone(), value.clone())).collect()
+        self.changed.clone().filter(before, frees)
+    }
+}
+
+impl Renaming {
+    /// Keeps each new value that passes a test of the old value and the new. `None` if none does.
+    fn filter(mut self, old: &Spec, keeps: impl Fn(Option<&Value>, &Value) -> bool) -> Option<Renaming> {
+        let plugin = old.binding.plugin();
+        self.settings.retain(|name, value| keeps(old.settings.get(name), value));
+        self.import.take_if(|id| !keeps(plugin.map(|it| &it.import), id));
+        self.find.take_if(|find| !keeps(plugin.map(|it| it.find_with()), &find.with));
+        (self != Renaming::default()).then_some(self)
+    }
+
+    pub(crate) fn apply_to(&self, spec: &mut Spec) {
+        spec.settings.extend(self.settings.clone());
+        let Some(plugin) = spec.binding.plugin_mut() else { return };
+        if let Some(import) = &self.import {
+            plugin.import = import.clone();
+        }
+        if self.find.is_some() {
+            plugin.find.clone_from(&self.find);
+        }
     }
 }
 
@@ -160,12 +186,15 @@ impl Collision {
 impl Spec {
     /// Whether both are sure to lead to the same server, account or cluster, as far as they go through a plugin.
     pub fn shares_place_with(&self, newer: &Spec) -> bool {
-        share_place(&self.settings, &newer.settings)
+        match (self.binding.plugin(), newer.binding.plugin()) {
+            (Some(older), Some(newer)) => share_place(older, newer),
+            (older, newer) => older.is_none() && newer.is_none(),
+        }
     }
 
     /// Every text among its settings.
     pub fn texts(&self) -> BTreeSet<String> {
-        texts(&Value::from(self.attributes()))
+        texts(&Value::from(self.settings.clone()))
     }
 }
 

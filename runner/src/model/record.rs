@@ -131,7 +131,7 @@ impl UnitRecord {
             Phase::Updating { to, .. } => [Some(&record.spec), Some(&**to)],
             _ => [Some(&record.spec), None],
         });
-        let programs = specs.filter_map(|spec| Some(&spec?.program.as_ref()?.definition));
+        let programs = specs.filter_map(|spec| Some(&spec?.binding.program()?.definition));
         self.head.applied.iter().chain(&self.head.attempted).map(|resolved| &resolved.definition).chain(programs)
     }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Change, Digest, Key, Map, Value, ValuePath};
+use wirebay_library::{Change, Key, Map, Value, ValuePath};
 
-use crate::{Object, Part};
+use super::stored_spec::StoredSpec;
+use crate::{Binding, Object, Part, PluginBinding};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ResourceRecord {
@@ -15,10 +16,11 @@ pub struct ResourceRecord {
 
 /// A resource as it was declared, with every expression worked out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase", try_from = "StoredSpec")]
 pub struct Spec {
     #[serde(rename = "type")]
     pub resource_type: String,
+    pub binding: Binding,
     pub settings: Map,
     pub mark: String,
     /// It was taken over and has not been written since, so it may still bear another mark.
@@ -44,31 +46,14 @@ pub struct Spec {
     pub replace_on: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement: Option<Retirement>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub program: Option<ProgramRef>,
 }
 
 impl Spec {
     /// Each name of the state that a program keeps of its own, with its identity first.
     pub fn state_names(&self) -> Vec<Value> {
-        let (Some(identity), Some(program)) = (&self.identity, &self.program) else { return Vec::new() };
+        let (Some(identity), Some(program)) = (&self.identity, self.binding.program()) else { return Vec::new() };
         [identity.text.clone()].into_iter().chain(program.resolved_home.clone()).collect()
     }
-}
-
-/// Where the files are of a record that stands for a program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProgramRef {
-    /// The id of the definition that holds its sources.
-    pub definition: Digest,
-    /// The name of its working copy.
-    pub folder: String,
-    /// It runs in its own folder while that has the recorded code. Paths in its state hang on this, so it never changes.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub in_place: bool,
-    /// The name of its own state as its tool has worked it out, if that differs from its identity.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resolved_home: Option<Value>,
 }
 
 /// What a retired record keeps of the unit as it was.
@@ -79,6 +64,9 @@ pub struct Retirement {
     pub stood_on: BTreeSet<Key>,
     /// Its settings with the newest secrets that the unit has seen, if those differ.
     pub settings: Option<Map>,
+    /// With `settings`, for a plugin's object: its binding with those secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<Box<PluginBinding>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_on: Option<FormerPlace>,
 }
@@ -141,7 +129,7 @@ impl ResourceRecord {
 
     /// The resources of the program that it stands for, if it stands for one.
     pub fn parts(&self) -> Option<&[Part]> {
-        self.spec.program.as_ref().map(|_| self.object().map_or(&[][..], |object| &object.parts))
+        self.spec.binding.program().map(|_| self.object().map_or(&[][..], |object| &object.parts))
     }
 
     pub fn is_in_doubt(&self) -> bool {

@@ -66,7 +66,14 @@ mod tests {
         let object = Object::default();
         to_run_again(
             &after,
-            Prior { settings: &before, object: &object, drift: &[], ignored: &[], unverified: false },
+            Prior {
+                settings: &before,
+                binding: &crate::Binding::BuiltIn,
+                object: &object,
+                drift: &[],
+                ignored: &[],
+                unverified: false,
+            },
             |_| false,
         )
     }

@@ -56,6 +56,7 @@ impl Recipe for Password {
 
 #[cfg(test)]
 mod tests {
+    use crate::support::random::ALPHABET;
     use serde_json::json;
     use wirebay_library::Value;
 

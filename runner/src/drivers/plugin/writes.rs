@@ -7,9 +7,9 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use wirebay_library::{Digest, Hasher, Map};
+use wirebay_library::{Digest, Hasher};
 
-use crate::model::binding::{self, PLUGIN, PROVIDER, setting};
+use crate::PluginBinding;
 
 /// By project, plugin and configuration. A queue outlasts its provider's process, so a crash fails no write that waits.
 #[derive(Default)]
@@ -31,9 +31,9 @@ pub(super) struct Permit {
 
 impl WriteLimits {
     /// Waits until the write would exceed neither its own limit nor that of one in flight. `None` if it has no limit.
-    pub(super) async fn acquire(&self, project: &str, settings: &Map) -> Option<Permit> {
-        let limit = binding::parallelism(settings)?;
-        let queue = self.queue(project, settings);
+    pub(super) async fn acquire(&self, project: &str, binding: &PluginBinding) -> Option<Permit> {
+        let limit = binding.parallelism.filter(|count| *count > 0).or_else(|| binding.address.default_parallelism())?;
+        let queue = self.queue(project, binding);
         {
             let _head = queue.head.lock().await;
             let has_room = |running: &Vec<usize>| running.iter().chain([&limit]).all(|limit| running.len() < *limit);
@@ -43,9 +43,12 @@ impl WriteLimits {
         Some(Permit { queue, limit })
     }
 
-    fn queue(&self, project: &str, settings: &Map) -> Arc<Queue> {
-        let [plugin, config] = [PLUGIN, PROVIDER].map(|name| setting(settings, name).revealed());
-        let key = Hasher::default().bytes(project).value(&plugin).value(&config).finish();
+    fn queue(&self, project: &str, binding: &PluginBinding) -> Arc<Queue> {
+        let key = Hasher::default()
+            .bytes(project)
+            .bytes(binding.address.to_string())
+            .value(&binding.provider.revealed())
+            .finish();
         let mut queues = self.0.lock();
         queues.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let queue = Arc::default();
@@ -70,15 +73,14 @@ impl Drop for Permit {
 mod tests {
     use futures::FutureExt;
     use serde_json::json;
-    use wirebay_library::Value;
 
     use super::*;
 
     /// The permits that can be had at once, of 50 that are asked for.
-    fn admitted(limits: &WriteLimits, plugin: &str, host: &str, parallelism: Option<u32>) -> Vec<Option<Permit>> {
-        let settings = json!({PLUGIN: plugin, PROVIDER: {"host": host}, binding::PARALLELISM: parallelism});
-        let settings = Value::from(settings).as_map().unwrap().clone();
-        (0..50).map_while(|_| limits.acquire("p", &settings).now_or_never()).collect()
+    fn admitted(limits: &WriteLimits, plugin: &str, host: &str, parallelism: Option<usize>) -> Vec<Option<Permit>> {
+        let binding =
+            PluginBinding { parallelism, ..PluginBinding::new(plugin.parse().unwrap(), json!({"host": host}).into()) };
+        (0..50).map_while(|_| limits.acquire("p", &binding).now_or_never()).collect()
     }
 
     #[test]

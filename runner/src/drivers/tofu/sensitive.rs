@@ -11,7 +11,7 @@ use super::{
     events::Diagnostic,
     module::Module,
 };
-use crate::drivers::{plugin::identity::texts, programs::shared::given_map};
+use crate::{drivers::programs::shared::given_map, model::matching::texts};
 
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\[("(?:[^"\\]|\\.)*")\]"#).expect("it is a pattern"));
 

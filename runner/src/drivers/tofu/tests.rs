@@ -55,8 +55,7 @@ fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
     assert_eq!(by_default, named(&unset, json!({"state": "own", "vars": {"stage": "US"}})));
     let by_file = home(&[("main.tf", &unset), ("terraform.tfvars", "stage = \"EU\"")], own.clone()).unwrap().unwrap();
     assert!(by_default.ends_with(r#", var.stage "US""#) && by_file.ends_with(r#", var.stage "EU""#), "{by_file}");
-    let is_recorded =
-        |recorded: &str| crate::drivers::programs::is_recorded_home(&Environment::default(), recorded, &by_file);
+    let is_recorded = |recorded: &str| crate::BUILT_IN.is_recorded_home(&Environment::default(), recorded, &by_file);
     assert_eq!([by_file.split(", var").next().unwrap(), &by_default].map(is_recorded), [true, false]);
     let module = Module::read(&sources(&[("main.tf", s3)])).unwrap();
     assert_eq!(["stage", "size"].map(|name| module.is_read_by_init(name)), [true, false]);

@@ -89,7 +89,7 @@ impl Program<'_> {
         }
         let outputs = match run.mode {
             Mode::Apply => {
-                let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place);
+                let in_place = self.spec.binding.program().is_some_and(|program| program.in_place);
                 let outputs = folder.writing(in_place, session.apply()).await?;
                 checkpoints.settled().await?;
                 require_complete()?;

@@ -13,8 +13,8 @@ use wirebay_library::{Change, Map, ProgramDef, Value};
 use self::own_state::moved_home;
 use super::{Run, Stop, evaluate::Evaluator, masking::conceal_map};
 use crate::{
-    Action, Claim, Entry, Event, Mode, Object, Phase, ProgramRef, Recipe, ResourceRecord, ResourceStep, Slot, Spec,
-    contract::tool::Goal, random_text, support::program_folder,
+    Action, Binding, Claim, Entry, Event, Mode, Object, Phase, ProgramRef, Recipe, ResourceRecord, ResourceStep, Slot,
+    Spec, contract::tool::Goal, random_text, support::program_folder,
 };
 
 /// The name of a program's record, and of its outputs in expressions.
@@ -97,7 +97,7 @@ impl<'a> Run<'a> {
         if let (Claim::Held { holder: other, .. } | Claim::Pending(other), false) = (&claim, self.options.adopt) {
             return Err(Stop::Failed(format!("its state belongs to {other}; `adopt` (`--adopt`) moves it here")));
         }
-        let recorded = before.as_ref().and_then(|record| record.spec.program.as_ref());
+        let recorded = before.as_ref().and_then(|record| record.spec.binding.program());
         let folder = recorded.map_or_else(|| random_text(16).to_lowercase(), |program| program.folder.clone());
         // Each fetch replaces the checkout of a git library, with all that a program has written there.
         let environment = &self.engine.environment;
@@ -105,7 +105,7 @@ impl<'a> Run<'a> {
         let in_place = recorded.map_or(identity.is_some() && !is_fetched, |program| program.in_place);
         let spec = Spec {
             resource_type: tool.to_owned(),
-            program: Some(ProgramRef {
+            binding: Binding::Program(ProgramRef {
                 definition: recipe.definition.id.clone(),
                 folder,
                 in_place,
@@ -153,10 +153,10 @@ impl<'a> Run<'a> {
         let lost = || "state has lost the program's files; `wirebay state check` tells more".to_owned();
         let record = self.recorded(slot).ok_or_else(lost)?;
         let spec = if let Phase::Updating { to, .. } = record.phase { *to } else { record.spec };
-        let id = &spec.program.as_ref().ok_or_else(lost)?.definition;
+        let id = &spec.binding.program().ok_or_else(lost)?.definition;
         let definition =
             self.definitions.iter().find(|it| it.id == *id).and_then(|it| it.program()).ok_or_else(lost)?;
-        let settings = self.with_todays_secrets(&slot.name, &spec);
+        let Spec { settings, .. } = self.with_todays_secrets(&slot.name, &spec);
         // A login or an environment variable may by now lead to another stack of the same name.
         let home = self.home(definition, &settings)?;
         if !self.is_same(spec.identity.as_ref(), home.as_ref()) {
@@ -180,7 +180,9 @@ impl<'a> Program<'a> {
     /// With what the tool has told of it.
     fn spec(&self) -> Spec {
         let mut spec = self.spec.clone();
-        spec.program.iter_mut().for_each(|program| program.resolved_home = self.resolved_home.get().cloned());
+        if let Binding::Program(program) = &mut spec.binding {
+            program.resolved_home = self.resolved_home.get().cloned();
+        }
         spec
     }
 }

@@ -25,9 +25,9 @@ impl Program<'_> {
         }
         self.require_unshared().await?;
         let lasting = run.mode == Mode::Apply || self.before.is_some();
-        let name = self.spec.program.as_ref().filter(|_| lasting).map(|program| program.folder.as_str());
+        let name = self.spec.binding.program().filter(|_| lasting).map(|program| program.folder.as_str());
         let tool = run.engine.providers.tool(self.definition.tool)?;
-        let in_place = self.spec.program.as_ref().is_some_and(|program| program.in_place)
+        let in_place = self.spec.binding.program().is_some_and(|program| program.in_place)
             && tool.can_run_in_place(environment, sources, &self.spec.settings);
         let placement = if in_place { Placement::InPlace } else { Placement::Copy(&run.options.left_out) };
         let folder = tokio::select! {

@@ -1,55 +1,29 @@
-//! Checks a resource's settings against its plugin's schema, and brings them to one spelling.
+//! Checks a resource's binding against its plugin's schema, and brings it to one spelling.
 
-use wirebay_library::{Map, Value, Verb, nearest};
+use wirebay_library::{Verb, nearest};
 
-use super::{
-    PluginResource,
-    conform::{conform, conform_provider},
-    kind, look, mark,
-};
-use crate::{
-    Context, ProviderError,
-    model::binding::{
-        FIND, IGNORE, IMPORT, LOCATED_BY, MARK, PARALLELISM, PLUGIN, PROVIDER, VERSION, attributes, plugin, setting,
-    },
-};
+use super::{PluginResource, conform::conform_provider, kind, look, mark};
+use crate::{Context, MarkLocation, PluginBinding};
 
 impl PluginResource {
-    /// It configures no process, since it is also asked about settings whose secrets are out of date.
-    pub(super) async fn checked(&self, cx: &Context<'_>, mut with: Map) -> Result<Map, ProviderError> {
-        let plugin = plugin(&with)?;
-        let version = kind::pinned(&self.plugins, cx, &with).await?;
-        with.insert(VERSION.to_owned(), version.as_str().into());
-        let kind = self.kind(cx, &with).await?;
-        let block = &kind.schema.block;
-        let provider = conform_provider(
-            &format!("the provider {plugin}"),
-            &kind.plugin.schema.provider,
-            setting(&with, PROVIDER),
-        )?;
-        let fields = &kind.plugin.schema.provider.fields;
-        let mut located_by = setting(&with, LOCATED_BY).children().filter_map(Value::as_str);
-        if let Some(name) = located_by.find(|name| !fields.contains_key(*name)) {
-            let hint = nearest(name, fields.keys().map(String::as_str));
-            return Err(format!("locatedBy: the provider {plugin} has no setting `{name}`{hint}").into());
+    /// It configures no process, since it is also asked about bindings whose secrets are out of date.
+    pub(super) async fn checked(&self, cx: &Context<'_>, declared: &PluginBinding) -> Result<PluginBinding, String> {
+        let mut binding = declared.clone();
+        binding.version = Some(kind::pinned(&self.plugins, cx, declared).await?);
+        let kind = self.kind(cx, &binding).await?;
+        let (subject, schema) = (format!("the provider {}", binding.address), &kind.plugin.schema.provider);
+        binding.provider = conform_provider(&subject, schema, &declared.provider)?.into();
+        if let Some(name) = binding.located_by.iter().find(|name| !schema.fields.contains_key(*name)) {
+            let hint = nearest(name, schema.fields.keys().map(String::as_str));
+            return Err(format!("locatedBy: {subject} has no setting `{name}`{hint}"));
         }
-        let mut checked = conform(&self.name, block, &attributes(&with).into())?;
-        let mark =
-            if self.verb == Verb::Manage { mark::check(&self.name, block, &with, cx.mark)? } else { Value::Null };
-        let more = [
-            (PLUGIN, plugin.to_string().into()),
-            (VERSION, version.into()),
-            (PROVIDER, provider.into()),
-            (IMPORT, setting(&with, IMPORT).clone()),
-            (FIND, look::check_find(&kind, setting(&with, FIND), &self.data_sources)?),
-            (MARK, mark),
-            (LOCATED_BY, setting(&with, LOCATED_BY).clone()),
-            (PARALLELISM, setting(&with, PARALLELISM).clone()),
-            (IGNORE, setting(&with, IGNORE).clone()),
-        ];
-        checked.extend(
-            more.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)),
-        );
-        Ok(checked)
+        binding.mark = match self.verb {
+            Verb::Manage => mark::check(&self.name, &kind.schema.block, declared, cx.mark)?,
+            Verb::Read => MarkLocation::Nowhere,
+        };
+        if let Some(find) = &mut binding.find {
+            look::check_find(&kind, find, &self.data_sources)?;
+        }
+        Ok(binding)
     }
 }

@@ -3,15 +3,12 @@
 
 use wirebay_library::{Map, Value};
 
-use super::{PluginResource, stored::Stored};
+use super::{Configured, PluginResource, stored::Stored};
 use crate::{
-    Context, Object, Observation, Prior, Provider, ProviderError, ResourceRecord,
+    Context, Object, Observation, ProviderError, ResourceRecord,
     contract::plugin::PluginRequest,
     drivers::plugin::host::State,
-    model::{
-        binding::{LOCATED_BY, PLUGIN, PROVIDER, setting},
-        matching::{chosen, member, share_place, texts},
-    },
+    model::matching::{chosen, member, share_place, texts},
 };
 
 /// A word of this length with a digit in it, such as the end of a UUID, does not come up twice by chance.
@@ -22,63 +19,64 @@ fn id(object: &Object) -> &str {
 }
 
 /// Whether its results hold something that the server chose, so that an equal object elsewhere is unlikely.
-fn is_distinctive(settings: &Map, object: &Object) -> bool {
-    chosen(id(object), settings) > 0
-        || texts(&object.results.clone().into()).iter().any(|text| chosen(text, settings) >= UNIQUE)
+fn is_distinctive(Configured { settings, binding }: Configured<'_>, object: &Object) -> bool {
+    chosen(id(object), settings, &binding.provider) > 0
+        || texts(&object.results.clone().into()).iter().any(|text| chosen(text, settings, &binding.provider) >= UNIQUE)
 }
 
 impl PluginResource {
-    async fn results_now(&self, cx: &Context<'_>, settings: &Map, object: &Object) -> Option<Map> {
-        match self.read(cx, settings, Some(object)).await {
+    async fn results_now(&self, cx: &Context<'_>, configured: Configured<'_>, object: &Object) -> Option<Map> {
+        match self.observe(cx, configured, Some(object)).await {
             Ok(Observation::Found { object, .. }) => Some(object.results),
             _ => None,
         }
     }
 
-    /// See [`Provider::is_recorded_object`].
+    /// See [`crate::Provider::is_recorded_object`].
     pub(super) async fn leads_to_recorded(
         &self,
         cx: &Context<'_>,
-        recorded: Prior<'_>,
-        new: &Map,
+        (old, recorded): (Configured<'_>, &Object),
+        new: Configured<'_>,
         found: &Object,
     ) -> bool {
-        if recorded.settings.get(PLUGIN) != new.get(PLUGIN) {
-            return is_distinctive(new, found) && found.results == recorded.object.results;
+        if old.binding.address != new.binding.address {
+            return is_distinctive(new, found) && found.results == recorded.results;
         }
-        if share_place(recorded.settings, new) || chosen(id(found), new) >= UNIQUE {
+        if share_place(old.binding, new.binding) || chosen(id(found), new.settings, &new.binding.provider) >= UNIQUE {
             return true;
         }
-        let [before, after] = [recorded.settings, new].map(|settings| setting(settings, PROVIDER));
+        let [before, after] = [&old.binding.provider, &new.binding.provider];
         let names = [before, after].into_iter().filter_map(Value::as_map).flat_map(Map::keys);
         let changed: Vec<_> = names.filter(|name| member(before, name) != member(after, name)).collect();
-        match self.results_now(cx, recorded.settings, recorded.object).await {
+        match self.results_now(cx, old, recorded).await {
             // Both settings work, so a secret that has changed may as well be another server's address.
             Some(results) => {
-                let Ok(kind) = self.kind(cx, new).await else { return false };
+                let Ok(kind) = self.kind(cx, new.binding).await else { return false };
                 let fields = &kind.plugin.schema.provider.fields;
                 let is_credential = |name: &&String| fields.get(*name).is_some_and(|field| field.is_secret());
                 results == found.results && (is_distinctive(new, found) || changed.iter().all(is_credential))
             }
             None => {
-                (before.shown() == after.shown() && !new.contains_key(LOCATED_BY))
-                    || (is_distinctive(new, found) && found.results == recorded.object.results)
+                (before.shown() == after.shown() && new.binding.located_by.is_empty())
+                    || (is_distinctive(new, found) && found.results == recorded.results)
             }
         }
     }
 
-    /// See [`Provider::is_same_object`].
+    /// See [`crate::Provider::is_same_object`].
     pub(super) async fn stands_for_one(
         &self,
         cx: &Context<'_>,
-        settings: &Map,
+        configured: Configured<'_>,
         object: &Object,
         other: &ResourceRecord,
     ) -> Result<bool, ProviderError> {
         let Some(twin) = other.object().filter(|it| !it.private.is_null() && !object.private.is_null()) else {
             return Ok(false);
         };
-        let (elsewhere, is_alike) = (&other.spec.settings, share_place(settings, &other.spec.settings));
+        let elsewhere = Configured::new(&other.spec.binding, &other.spec.settings)?;
+        let is_alike = share_place(configured.binding, elsewhere.binding);
         if other.spec.resource_type != self.name {
             // A plugin may have two names for one type. Such results have nearly all their names in common.
             let request = PluginRequest {
@@ -93,20 +91,20 @@ impl PluginResource {
             }
             let Some(theirs) = theirs.results_now(cx, elsewhere, twin).await else { return Ok(false) };
             let agree = |(name, own): (&String, &Value)| {
-                let [own, theirs] = [own, setting(&theirs, name)].map(Value::revealed);
+                let [own, theirs] = [own, theirs.get(name).unwrap_or(&Value::Null)].map(Value::revealed);
                 own == theirs || is_blank(&own) || is_blank(&theirs)
             };
-            return Ok(self.results_now(cx, settings, object).await.is_some_and(|own| own.iter().all(agree)));
+            return Ok(self.results_now(cx, configured, object).await.is_some_and(|own| own.iter().all(agree)));
         }
         if !is_alike {
             // Two servers may each have an object of this name. One that the other record has created is not this one.
             // Both reads start from one state, so that what a plugin does not read makes no difference.
-            let here = self.results_now(cx, settings, twin).await.map(|it| Value::from(it).revealed());
+            let here = self.results_now(cx, configured, twin).await.map(|it| Value::from(it).revealed());
             let there = self.results_now(cx, elsewhere, twin).await.unwrap_or_else(|| twin.results.clone());
             return Ok(here == Some(Value::from(there).revealed())
-                && (other.spec.imported || is_distinctive(settings, object)));
+                && (other.spec.imported || is_distinctive(configured, object)));
         }
-        let session = self.session(cx, settings).await?;
+        let session = self.session(cx, configured).await?;
         let mut states = Vec::new();
         for object in [object, twin] {
             let stored = Stored::of(object)?.ok_or("it has no recorded state".to_owned())?;

@@ -7,14 +7,10 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use wirebay_library::{Map, TypeSchema, Verb, nearest};
+use wirebay_library::{TypeSchema, Verb, nearest};
 
 use super::form::Form;
-use crate::{
-    Context, Installed, Plugins,
-    drivers::plugin::host::Loaded,
-    model::binding::{PLUGIN, VERSION, plugin, setting},
-};
+use crate::{Context, Installed, PluginBinding, Plugins, drivers::plugin::host::Loaded};
 
 /// For how long the resources of one run share a pin or a kind, so that not each of them looks at the lock file and the plugin's program.
 const SHARED_FOR: Duration = Duration::from_secs(1);
@@ -58,48 +54,44 @@ impl<T: Clone> Lately<T> {
     }
 }
 
-fn edition(settings: &Map) -> [&str; 2] {
-    [PLUGIN, VERSION].map(|name| setting(settings, name).as_str().unwrap_or_default())
-}
-
-/// The version that the workspace pins, where `settings` hold a constraint.
-pub(super) async fn pinned(plugins: &Plugins, cx: &Context<'_>, settings: &Map) -> Result<String, String> {
-    let [address, constraint] = edition(settings);
-    let pin = || async { plugins.source.pin(&plugin(settings)?, setting(settings, VERSION).as_str()).await };
-    plugins.kinds.pins.get(&[cx.run, address, constraint], pin).await
+/// The version that the workspace pins, where the binding holds a constraint.
+pub(super) async fn pinned(plugins: &Plugins, cx: &Context<'_>, binding: &PluginBinding) -> Result<String, String> {
+    let constraint = binding.version.as_deref();
+    let pin = || plugins.source.pin(&binding.address, constraint);
+    plugins.kinds.pins.get(&[cx.run, &binding.address.to_string(), constraint.unwrap_or_default()], pin).await
 }
 
 impl Kind {
     pub(super) async fn get(
         plugins: &Plugins,
         cx: &Context<'_>,
-        settings: &Map,
+        binding: &PluginBinding,
         verb: Verb,
         name: &str,
     ) -> Result<Arc<Kind>, String> {
-        let [address, version] = edition(settings);
-        let key = [cx.run, address, version, if verb == Verb::Read { "data" } else { "resource" }, name];
+        let (address, version) = (binding.address.to_string(), binding.version.as_deref().unwrap_or_default());
+        let key = [cx.run, &address, version, if verb == Verb::Read { "data" } else { "resource" }, name];
         plugins
             .kinds
             .kinds
-            .get(&key, || async { Kind::fetch(plugins, cx, settings, verb, name).await.map(Arc::new) })
+            .get(&key, || async { Kind::fetch(plugins, cx, binding, verb, name).await.map(Arc::new) })
             .await
     }
 
     async fn fetch(
         plugins: &Plugins,
         cx: &Context<'_>,
-        settings: &Map,
+        binding: &PluginBinding,
         verb: Verb,
         name: &str,
     ) -> Result<Kind, String> {
-        let address = plugin(settings)?;
+        let address = &binding.address;
         let progress = |done: u64, total: Option<u64>| {
             let of = total.map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
             (cx.status)(&format!("downloading {address}: {}{of} MiB", done >> 20));
         };
         let installed =
-            plugins.source.fetch(&address, setting(settings, VERSION).as_str().unwrap_or_default(), &progress).await?;
+            plugins.source.fetch(address, binding.version.as_deref().unwrap_or_default(), &progress).await?;
         let plugin = plugins.pool.load(&installed).await?;
         Ok(Kind { schema: schema_of(&plugin, verb, name)?, plugin, name: name.to_owned() })
     }

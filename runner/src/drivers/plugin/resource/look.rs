@@ -1,6 +1,6 @@
 //! Finding an object that has no record, and reading one that has.
 
-use wirebay_library::{Change, Files, Map, Scope, Template, Value, ValuePath, Verb};
+use wirebay_library::{Change, Files, Scope, Template, Value, ValuePath, Verb};
 
 use super::{
     conform::conform,
@@ -12,34 +12,20 @@ use super::{
     wire::{to_plain, to_wire},
 };
 use crate::{
-    Object, Observation, Occasion, Spec,
-    contract::plugin::DataSources,
-    drivers::plugin::host::State,
-    model::{
-        binding::{FIND, IMPORT, PROVIDER, attributes, setting},
-        matching::member,
-    },
-    support::expression::eval,
+    Find, Object, Observation, Occasion, Spec, contract::plugin::DataSources, drivers::plugin::host::State,
+    model::matching::member, support::expression::eval,
 };
 
 /// Stands in drift for a value that only the plugin's write can tell.
 const DUE: &str = "(due to change)";
 
-pub(super) fn can_find(settings: &Map) -> bool {
-    !setting(settings, IMPORT).is_null() || !member(setting(settings, FIND), "data").is_null()
-}
-
 /// Brings `find.with` to one spelling.
-pub(super) fn check_find(kind: &Kind, find: &Value, registered: &DataSources) -> Result<Value, String> {
-    let (Some(mut checked), Some(name)) = (find.as_map().cloned(), member(find, "data").as_str()) else {
-        return Ok(find.clone());
-    };
-    if !member(find, "with").is_unknown() && !registered.contains_key(name) {
+pub(super) fn check_find(kind: &Kind, find: &mut Find, registered: &DataSources) -> Result<(), String> {
+    if let Some(name) = find.data.as_deref().filter(|name| !find.with.is_unknown() && !registered.contains_key(name)) {
         let source = kind.data_source(name).map_err(|cause| format!("find: {cause}"))?;
-        let with = conform(name, &source.block, member(find, "with")).map_err(|cause| format!("find: {cause}"))?;
-        checked.insert("with".to_owned(), with.into());
+        find.with = conform(name, &source.block, &find.with).map_err(|cause| format!("find: {cause}"))?.into();
     }
-    Ok(checked.into())
+    Ok(())
 }
 
 impl Session<'_> {
@@ -48,7 +34,7 @@ impl Session<'_> {
         let state = self.read(&before).await?;
         if state.value.is_null() {
             // Some plugins take a refusal for "not found".
-            let confirms = member(setting(self.settings, FIND), "confirm").as_bool() == Some(true);
+            let confirms = self.binding.find.as_ref().is_some_and(|find| find.confirm);
             let refusal = if confirms { self.import_id().await.err() } else { None };
             return refusal.map_or(Ok(Observation::Gone), |cause| self.gone_if_absent(&cause));
         }
@@ -63,9 +49,7 @@ impl Session<'_> {
     /// Whether to ask for a plan though the read may have changed nothing, since only the plugin knows what is due.
     /// A secret that has changed since is no drift, and the update that it calls for asks for the plan.
     fn may_be_due(&self, recorded: &Spec) -> bool {
-        self.cx.occasion == Occasion::Refresh
-            && recorded.retirement.is_none()
-            && attributes(&recorded.settings) == attributes(self.settings)
+        self.cx.occasion == Occasion::Refresh && recorded.retirement.is_none() && recorded.settings == *self.settings
     }
 
     pub(super) async fn find(&self) -> Result<Observation, String> {
@@ -77,8 +61,7 @@ impl Session<'_> {
     }
 
     fn gone_if_absent(&self, cause: &str) -> Result<Observation, String> {
-        let absent = member(setting(self.settings, FIND), "absent");
-        match absent.children().filter_map(Value::as_str).any(|text| cause.contains(text)) {
+        match self.binding.find.iter().flat_map(|find| &find.absent).any(|text| cause.contains(text)) {
             true => Ok(Observation::Gone),
             false => Err(format!("cannot tell whether it exists: {cause}")),
         }
@@ -96,7 +79,7 @@ impl Session<'_> {
 
     async fn consult(&self, name: &str, with: &Value) -> Result<Value, String> {
         if let Some(source) = self.data_sources.get(name) {
-            return source.read(self.cx.environment, setting(self.settings, PROVIDER), with).await;
+            return source.read(self.cx.environment, &self.binding.provider, with).await;
         }
         let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
         let with = with.with_text(&|text| text.replace(mark, &mark::tag(mark)));
@@ -105,14 +88,13 @@ impl Session<'_> {
     }
 
     async fn import_id(&self) -> Result<Option<String>, String> {
-        let find = setting(self.settings, FIND);
-        let id = match member(find, "data").as_str() {
-            None => setting(self.settings, IMPORT).clone(),
-            Some(name) => {
-                let found = self.consult(name, member(find, "with")).await?;
-                let id = Template::parse(member(find, "id").clone()).map_err(|error| error.message)?;
+        let id = match &self.binding.find {
+            Some(Find { data: Some(name), with, id, .. }) => {
+                let found = self.consult(name, with).await?;
+                let id = Template::parse(id.clone()).map_err(|error| error.message)?;
                 eval(&id, &Scope::new(Files::default()).with("found", found), "find.id")?
             }
+            _ => self.binding.import.clone(),
         };
         match id.as_list().unwrap_or(std::slice::from_ref(&id)) {
             [] => Ok(None),
@@ -163,7 +145,7 @@ impl Session<'_> {
         recorded: Option<&Object>,
         ignored: &[ValuePath],
     ) -> Result<Observation, String> {
-        let owner = mark::owner(self.settings, self.cx.mark, &self.plain(&state.value));
+        let owner = mark::owner(&self.binding.mark, self.cx.mark, &self.plain(&state.value));
         let (mut object, mut drift) = (self.object(&state), Vec::new());
         if may_differ {
             let planned = self.plan(state.clone(), self.config(&state, ignored)).await?;

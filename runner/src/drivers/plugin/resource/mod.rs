@@ -18,25 +18,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use wirebay_library::{Change, Hasher, Map, Value, Verb};
+use wirebay_library::{Change, Hasher, Map, PluginAddress, Value, Verb};
 
 use self::{
+    conform::conform,
     kind::Kind,
     session::{Planned, Session},
     stored::Stored,
 };
 use super::host::State;
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Plugins, Prior, Provider,
-    ProviderError, ResourceRecord,
+    Binding, Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, PluginBinding, Plugins,
+    Prior, Provider, ProviderError, ResourceRecord,
     contract::{
         plugin::{DataSources, PluginRequest},
         provider::UNSPOKEN,
     },
-    model::{
-        binding::{DATA, FIND, IMPORT, PLUGIN, PROVIDER, VERSION, attributes, setting, share_provider},
-        matching::{member, place},
-    },
+    model::{binding::DATA, matching::place},
 };
 
 pub(super) use kind::Kinds;
@@ -51,9 +49,26 @@ pub(super) struct PluginResource {
     /// See [`crate::JobOptions::skip_create_plans`].
     skip_create_plans: bool,
     /// The last that was fetched, with the plugin and version that were asked for.
-    kind: Mutex<Option<([Value; 2], Arc<Kind>)>>,
+    kind: Mutex<Option<(PluginAddress, Option<String>, Arc<Kind>)>>,
     /// The last plan and the valid settings that it is of. A write carries it out if it is of the same things.
-    planned: Mutex<Option<(Map, Arc<Planned>)>>,
+    planned: Mutex<Option<(Map, PluginBinding, Arc<Planned>)>>,
+}
+
+/// A plugin resource's settings, with the binding that they go through.
+#[derive(Clone, Copy)]
+struct Configured<'a> {
+    settings: &'a Map,
+    binding: &'a PluginBinding,
+}
+
+impl<'a> Configured<'a> {
+    fn new(binding: &'a Binding, settings: &'a Map) -> Result<Configured<'a>, String> {
+        Ok(Configured { settings, binding: plugin_of(binding)? })
+    }
+}
+
+fn plugin_of(binding: &Binding) -> Result<&PluginBinding, String> {
+    binding.plugin().ok_or_else(|| "its record names no plugin".to_owned())
 }
 
 impl PluginResource {
@@ -73,23 +88,26 @@ impl PluginResource {
         }
     }
 
-    async fn kind(&self, cx: &Context<'_>, settings: &Map) -> Result<Arc<Kind>, String> {
-        let wanted = [PLUGIN, VERSION].map(|name| setting(settings, name).clone());
-        if let Some((_, kind)) = self.kind.lock().as_ref().filter(|(last, _)| *last == wanted) {
+    async fn kind(&self, cx: &Context<'_>, binding: &PluginBinding) -> Result<Arc<Kind>, String> {
+        if let Some((address, version, kind)) = &*self.kind.lock()
+            && (address, version) == (&binding.address, &binding.version)
+        {
             return Ok(kind.clone());
         }
-        let kind = Kind::get(&self.plugins, cx, settings, self.verb, &self.name).await?;
-        *self.kind.lock() = Some((wanted, kind.clone()));
+        let kind = Kind::get(&self.plugins, cx, binding, self.verb, &self.name).await?;
+        *self.kind.lock() = Some((binding.address.clone(), binding.version.clone(), kind.clone()));
         Ok(kind)
     }
 
-    async fn session<'a>(&self, cx: &'a Context<'a>, settings: &'a Map) -> Result<Session<'a>, String> {
-        Session::open(self, self.kind(cx, settings).await?, cx, settings).await
+    async fn session<'a>(&self, cx: &'a Context<'a>, configured: Configured<'a>) -> Result<Session<'a>, String> {
+        Session::open(self, self.kind(cx, configured.binding).await?, cx, configured).await
     }
 
     async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Arc<Planned>, String> {
         let (is_valid, last) = match &*self.planned.lock() {
-            Some((settings, last)) => (settings == session.settings, Some(last.clone())),
+            Some((settings, binding, last)) => {
+                (settings == session.settings && binding == session.binding, Some(last.clone()))
+            }
             None => (false, None),
         };
         if let Some(last) = last.as_ref().filter(|last| is_valid && prior.is_none() && last.prior.value.is_null()) {
@@ -110,22 +128,44 @@ impl PluginResource {
             Some(last) => last,
             None => Arc::new(session.plan(state, config).await?),
         };
-        *self.planned.lock() = Some((session.settings.clone(), planned.clone()));
+        *self.planned.lock() = Some((session.settings.clone(), session.binding.clone(), planned.clone()));
         Ok(planned)
     }
 
     /// A create, without starting the plugin: it shows what is given, and no result is known.
-    async fn unplanned_create(&self, cx: &Context<'_>, settings: &Map) -> Result<Diff, String> {
-        let kind = self.kind(cx, settings).await?;
-        let changes = Change::between(&Map::default(), &cx.log.guarded_map(&attributes(settings)));
+    async fn unplanned_create(&self, cx: &Context<'_>, configured: Configured<'_>) -> Result<Diff, String> {
+        let kind = self.kind(cx, configured.binding).await?;
+        let changes = Change::between(&Map::default(), &cx.log.guarded_map(configured.settings));
         let results = kind.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
         Ok(Diff { effect: Effect::Write, changes, results, ..Diff::default() })
     }
 
-    async fn read_data(&self, cx: &Context<'_>, settings: &Map) -> Result<Map, String> {
-        let session = self.session(cx, settings).await?;
+    async fn read_data(&self, cx: &Context<'_>, configured: Configured<'_>) -> Result<Map, String> {
+        let session = self.session(cx, configured).await?;
         let found = session.read_data(&self.name, &session.config(&State::default(), &[])).await?;
         Ok(session.results(&found, None))
+    }
+
+    /// See [`Provider::read`].
+    async fn observe(
+        &self,
+        cx: &Context<'_>,
+        configured: Configured<'_>,
+        recorded: Option<&Object>,
+    ) -> Result<Observation, String> {
+        if let (Verb::Read, Some(object)) = (self.verb, recorded) {
+            // What it reads may be among the drift. The update that this calls for reads it again, after the repairs.
+            let drift = match self.read_data(cx, configured).await {
+                Ok(results) => Change::between(&object.results, &results),
+                Err(cause) => vec![Change::of("error", Value::Null, cx.log.mask(&cause))],
+            };
+            return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
+        }
+        match (recorded, recorded.map(Stored::of).transpose()?.flatten()) {
+            (Some(object), Some(stored)) => self.session(cx, configured).await?.reread(object, &stored).await,
+            _ if configured.binding.can_find() => self.session(cx, configured).await?.find().await,
+            _ => Ok(Observation::CannotLook),
+        }
     }
 }
 
@@ -141,23 +181,33 @@ impl Provider for PluginResource {
         false
     }
 
-    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        self.checked(cx, with).await
+    async fn check_binding(&self, cx: &Context<'_>) -> Result<Binding, ProviderError> {
+        Ok(self.checked(cx, plugin_of(cx.binding)?).await?.into())
     }
 
-    fn identity(&self, _: &Context<'_>, settings: &Map) -> Option<String> {
-        let [plugin, import, find] = [PLUGIN, IMPORT, FIND].map(|name| setting(settings, name).revealed());
-        let provider = place(settings, settings);
-        if !look::can_find(settings) || [&provider, &import, &find].iter().any(|it| it.has_unknown()) {
+    async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
+        let kind = self.kind(cx, plugin_of(cx.binding)?).await?;
+        Ok(conform(&self.name, &kind.schema.block, &with.into())?)
+    }
+
+    /// Records hold this text, so its spelling and its digest must not change.
+    fn identity(&self, cx: &Context<'_>, _: &Map) -> Option<String> {
+        let binding = cx.binding.plugin().filter(|binding| binding.can_find())?;
+        let (import, with) = (binding.import.revealed(), binding.find_with().revealed());
+        let provider = place(&binding.provider, &binding.located_by);
+        if [&provider, &import, &with].iter().any(|it| it.has_unknown()) {
             return None;
         }
-        let which = import.as_text().map_or_else(|| format!("with {}", member(&find, "with")), Into::into);
-        let place = Hasher::default().value(&plugin).value(&provider).finish();
+        let which = import.as_text().map_or_else(|| format!("with {with}"), Into::into);
+        let place = Hasher::default().value(&binding.address.to_string().into()).value(&provider).finish();
         Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
     }
 
     async fn is_recorded_object(&self, cx: &Context<'_>, recorded: Prior<'_>, new: &Map, found: &Object) -> bool {
-        self.leads_to_recorded(cx, recorded, new, found).await
+        match (Configured::new(recorded.binding, recorded.settings), Configured::new(cx.binding, new)) {
+            (Ok(old), Ok(new)) => self.leads_to_recorded(cx, (old, recorded.object), new, found).await,
+            _ => false,
+        }
     }
 
     async fn is_same_object(
@@ -167,7 +217,7 @@ impl Provider for PluginResource {
         object: &Object,
         other: &ResourceRecord,
     ) -> Result<bool, ProviderError> {
-        self.stands_for_one(cx, settings, object, other).await
+        self.stands_for_one(cx, Configured::new(cx.binding, settings)?, object, other).await
     }
 
     async fn read(
@@ -176,35 +226,24 @@ impl Provider for PluginResource {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        if let (Verb::Read, Some(object)) = (self.verb, recorded) {
-            // What it reads may be among the drift. The update that this calls for reads it again, after the repairs.
-            let drift = match self.read_data(cx, settings).await {
-                Ok(results) => Change::between(&object.results, &results),
-                Err(cause) => vec![Change::of("error", Value::Null, cx.log.mask(&cause))],
-            };
-            return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
-        }
-        Ok(match (recorded, recorded.map(Stored::of).transpose()?.flatten()) {
-            (Some(object), Some(stored)) => self.session(cx, settings).await?.reread(object, &stored).await?,
-            _ if look::can_find(settings) => self.session(cx, settings).await?.find().await?,
-            _ => Observation::CannotLook,
-        })
+        Ok(self.observe(cx, Configured::new(cx.binding, settings)?, recorded).await?)
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
+        let configured = Configured::new(cx.binding, desired)?;
         if self.verb == Verb::Read {
-            return Ok(Diff { results: self.read_data(cx, desired).await?, ..Diff::default() });
+            return Ok(Diff { results: self.read_data(cx, configured).await?, ..Diff::default() });
         }
         let unplanned = |effect, changes| Ok(Diff { effect, changes, ..Diff::default() });
         match prior {
             // A create in doubt. It is of the same object if only the way to find it has been mended.
             Some(prior) if prior.object.private.is_null() => {
-                let same = attributes(prior.settings) == attributes(desired) && share_provider(prior.settings, desired);
+                let same = prior.settings == desired && prior.binding.shares_provider_with(cx.binding);
                 return unplanned(if same { Effect::Keep } else { Effect::Write }, Vec::new());
             }
-            Some(prior) if !share_provider(prior.settings, desired) => {
-                let [before, after] = [prior.settings, desired]
-                    .map(|it| Map::from_iter([("provider".to_owned(), setting(it, PROVIDER).clone())]));
+            Some(prior) if !prior.binding.shares_provider_with(cx.binding) => {
+                let [before, after] = [plugin_of(prior.binding)?, configured.binding]
+                    .map(|it| Map::from_iter([("provider".to_owned(), it.provider.clone())]));
                 let because = "it is not there with its provider's new settings".to_owned();
                 return unplanned(
                     Effect::Replace { because, coexist: true, certain: true },
@@ -214,9 +253,9 @@ impl Provider for PluginResource {
             _ => {}
         }
         if self.skip_create_plans && prior.is_none() {
-            return Ok(self.unplanned_create(cx, desired).await?);
+            return Ok(self.unplanned_create(cx, configured).await?);
         }
-        let session = self.session(cx, desired).await.map_err(ProviderError::Unanswered)?;
+        let session = self.session(cx, configured).await.map_err(ProviderError::Unanswered)?;
         let planned = match self.plan(&session, prior).await {
             Ok(planned) => planned,
             Err(cause) => {
@@ -248,8 +287,9 @@ impl Provider for PluginResource {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let prepared = write::prepare(cx, async {
-            let permit = self.plugins.writes.acquire(&self.project, desired).await;
-            let session = self.session(cx, desired).await?;
+            let configured = Configured::new(cx.binding, desired)?;
+            let permit = self.plugins.writes.acquire(&self.project, configured.binding).await;
+            let session = self.session(cx, configured).await?;
             Ok((permit, self.plan(&session, prior).await?, session))
         });
         let (_permit, planned, session) = prepared.await?;
@@ -261,8 +301,9 @@ impl Provider for PluginResource {
         let stored = recorded.map(Stored::of).transpose().map_err(ProviderError::NotStarted)?.flatten();
         let (Some(object), Some(stored)) = (recorded, stored) else { return Ok(()) };
         let prepared = write::prepare(cx, async {
-            let permit = self.plugins.writes.acquire(&self.project, settings).await;
-            let session = self.session(cx, settings).await?;
+            let configured = Configured::new(cx.binding, settings)?;
+            let permit = self.plugins.writes.acquire(&self.project, configured.binding).await;
+            let session = self.session(cx, configured).await?;
             let prior = session.restore(object, &stored).await?;
             Ok((permit, session.plan_delete(&prior).await?, prior, session))
         });

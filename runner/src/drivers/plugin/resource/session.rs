@@ -5,18 +5,17 @@ use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 use wirebay_library::{Change, Map, Segment, Value, ValuePath, Verb};
 
 use super::{
-    PluginResource,
-    form::{Form, Item},
+    Configured, PluginResource,
+    form::Form,
     kind::Kind,
     mark,
     stored::Stored,
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
 use crate::{
-    Context, Object,
+    Context, Object, PluginBinding,
     contract::plugin::DataSources,
     drivers::plugin::host::{Answer, Connection, Diagnostic, Plan, Reply, State},
-    model::binding::{IGNORE, PROVIDER, attributes, setting},
 };
 
 /// A write that takes longer than this is named to watchers.
@@ -27,6 +26,7 @@ pub(super) struct Session<'a> {
     pub connection: Connection,
     pub cx: &'a Context<'a>,
     pub settings: &'a Map,
+    pub binding: &'a PluginBinding,
     pub data_sources: DataSources,
 }
 
@@ -57,14 +57,14 @@ impl<'a> Session<'a> {
         resource: &PluginResource,
         kind: Arc<Kind>,
         cx: &'a Context<'a>,
-        settings: &'a Map,
+        Configured { settings, binding }: Configured<'a>,
     ) -> Result<Session<'a>, String> {
-        let config = to_wire(Form::Block(&kind.plugin.schema.provider), setting(settings, PROVIDER));
+        let config = to_wire(Form::Block(&kind.plugin.schema.provider), &binding.provider);
         let answer = resource.plugins.pool.connect(&resource.project, &kind.plugin, &config).await?;
         let cause = complaint(cx, &answer.diagnostics).unwrap_or_default();
         let connection =
             answer.value.ok_or_else(|| format!("cannot configure {}: {cause}", kind.installed().plugin))?;
-        Ok(Session { kind, connection, cx, settings, data_sources: resource.data_sources.clone() })
+        Ok(Session { kind, connection, cx, settings, binding, data_sources: resource.data_sources.clone() })
     }
 
     pub(super) fn take<T>(&self, answer: Answer<T>) -> Result<T, String> {
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
     /// What expressions and plans see of a state. `formerly` are settings whose secrets it may still hold.
     pub(super) fn results(&self, wire: &Value, formerly: Option<&Map>) -> Map {
         let given = formerly.into_iter().chain([self.settings]).filter(|it| it.values().any(Value::has_secret));
-        let given: Vec<Value> = given.map(|it| attributes(it).into()).collect();
+        let given: Vec<Value> = given.map(|it| it.clone().into()).collect();
         let marked = with_secrecy(self.kind.form(), &self.plain(wire), &given.iter().collect::<Vec<_>>());
         marked.as_map().map(|map| self.cx.log.guarded_map(map)).unwrap_or_default()
     }
@@ -109,7 +109,7 @@ impl<'a> Session<'a> {
     /// The attributes with the mark, and with the prior value at each ignored path. No state holds a write-only value,
     /// so there the settings count, which have the one that was last written.
     pub(super) fn config(&self, prior: &State, ignored: &[ValuePath]) -> Value {
-        let mut config = Value::from(attributes(self.settings)).revealed();
+        let mut config = Value::from(self.settings.clone()).revealed();
         let is_configurable = |path: &&ValuePath| match path.segments().first() {
             Some(Segment::Field(name)) => {
                 self.kind.schema.block.fields.get(name).is_some_and(|it| it.is_configurable())
@@ -123,18 +123,14 @@ impl<'a> Session<'a> {
                 None => path.remove(&mut config),
             }
         }
-        mark::write(self.settings, self.cx.mark, &mut config, || self.plain(&prior.value));
+        mark::write(&self.binding.mark, self.cx.mark, &mut config, || self.plain(&prior.value));
         to_wire(self.kind.form(), &config)
-    }
-
-    fn ignored(&self) -> impl Iterator<Item = ValuePath> {
-        setting(self.settings, IGNORE).children().filter_map(|path| path.as_str()?.parse().ok())
     }
 
     /// Only a plan checks `ignoreChanges`, so that a mistake there keeps nothing from being read or deleted.
     pub(super) async fn validate(&self, config: &Value) -> Result<(), String> {
-        for path in self.ignored() {
-            let checked = self.kind.schema.block.check_path(&self.kind.name, &path);
+        for path in &self.binding.ignored {
+            let checked = self.kind.schema.block.check_path(&self.kind.name, path);
             checked.map_err(|cause| format!("ignoreChanges: {cause}"))?;
         }
         self.take(self.connection.validate(Verb::Manage, &self.kind.name, config).await?)
@@ -162,7 +158,7 @@ impl<'a> Session<'a> {
     }
 
     fn is_watched_write_only(&self, path: &ValuePath) -> bool {
-        self.kind.schema.block.is_write_only(path) && self.ignored().all(|ignored| ignored != *path)
+        self.kind.schema.block.is_write_only(path) && !self.binding.ignored.contains(path)
     }
 
     /// Whether two wire values mean the same.

@@ -1,5 +1,5 @@
 use serde_json::json;
-use wirebay_library::{Block, Map, Value};
+use wirebay_library::{Block, Value};
 
 use super::{
     conform::{conform, conform_provider},
@@ -7,10 +7,7 @@ use super::{
     mark::{self, tag},
     wire::{proposed, to_plain, to_wire, with_secrecy},
 };
-use crate::{
-    Owner,
-    model::binding::{FIND, MARK, PLUGIN},
-};
+use crate::{Find, MarkLocation, Owner, PluginBinding};
 
 fn block() -> Block {
     let text = json!({"typed": "string"});
@@ -71,34 +68,40 @@ fn what_a_provider_lacks_is_left_to_its_plugin_at_every_level() {
     assert!(conform_provider("it", &block(), &json!({"nmae": "a"}).into()).unwrap_err().contains("did you mean"));
 }
 
-/// The checked settings of a type that has these maps of text.
-fn tagged(maps: &[&str], given: serde_json::Value) -> Map {
+fn declared(plugin: &str) -> PluginBinding {
+    let mark = MarkLocation::Tags { requested: false };
+    PluginBinding { mark, ..PluginBinding::new(plugin.parse().unwrap(), Value::Null) }
+}
+
+/// Where the mark goes on a type that has these maps of text.
+fn tagged(maps: &[&str], given: PluginBinding) -> MarkLocation {
     let map = json!({"shape": {"typed": {"map": "string"}}, "optional": true});
     let fields = serde_json::Value::from_iter(maps.iter().map(|name| (*name, map.clone())));
     let block = serde_json::from_value(json!({"fields": fields})).unwrap();
-    let checked = mark::check("it", &block, Value::from(given).as_map().unwrap(), "ours").unwrap();
-    Map::from_iter([(MARK.to_owned(), checked)])
+    mark::check("it", &block, &given, "ours").unwrap()
 }
 
 #[test]
 fn tags_get_the_mark_only_where_that_is_known_to_be_safe_or_is_asked_for() {
+    let requested = || PluginBinding { mark: MarkLocation::Tags { requested: true }, ..declared("acme/x") };
+    let find = Some(Find { with: json!({"tags": {"wirebay": "ours"}}).into(), ..Find::default() });
     let marks = |maps: &[&str], given| mark::is_marked(&tagged(maps, given));
-    assert!(marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/aws"})));
-    assert!(!marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/aws", MARK: false})));
-    assert!(!marks(&["tags"], json!({PLUGIN: "hashicorp/aws"})));
-    assert!(!marks(&["tags", "tags_all"], json!({PLUGIN: "hashicorp/google"})));
-    assert!(marks(&["tags"], json!({PLUGIN: "acme/x", MARK: true})));
-    assert!(!marks(&["labels"], json!({PLUGIN: "acme/x", MARK: true})));
-    assert!(marks(&["tags"], json!({PLUGIN: "acme/x", FIND: {"with": {"tags": {"wirebay": "ours"}}}})));
+    assert!(marks(&["tags", "tags_all"], declared("hashicorp/aws")));
+    assert!(!marks(&["tags", "tags_all"], PluginBinding { mark: MarkLocation::Nowhere, ..declared("hashicorp/aws") }));
+    assert!(!marks(&["tags"], declared("hashicorp/aws")));
+    assert!(!marks(&["tags", "tags_all"], declared("hashicorp/google")));
+    assert!(marks(&["tags"], requested()));
+    assert!(!marks(&["labels"], requested()));
+    assert!(marks(&["tags"], PluginBinding { find, ..declared("acme/x") }));
 }
 
 #[test]
 fn where_no_mark_is_added_an_object_keeps_the_one_that_it_has_and_is_known_by_it() {
-    let settings = tagged(&["tags"], json!({PLUGIN: "hashicorp/google"}));
+    let location = tagged(&["tags"], declared("hashicorp/google"));
     let outcome = |tags: serde_json::Value| {
         let (prior, mut config) = (Value::from(json!({"tags": tags})), Value::from(json!({"tags": {"a": "b"}})));
-        mark::write(&settings, "ours", &mut config, || prior.clone());
-        (config.shown()["tags"].take(), mark::owner(&settings, "ours", &prior))
+        mark::write(&location, "ours", &mut config, || prior.clone());
+        (config.shown()["tags"].take(), mark::owner(&location, "ours", &prior))
     };
     let marked = json!({"a": "b", "wirebay": "ours"});
     assert_eq!(outcome(json!({"wirebay": "ours"})), (marked.clone(), Owner::Us));

@@ -36,7 +36,7 @@ impl Session<'_> {
         }
         self.connection.require_usable().map_err(ProviderError::NotStarted)?;
         let state = self.carry_out(planned).await?;
-        if !(planned.prior.value.is_null() && mark::is_marked(self.settings)) {
+        if !(planned.prior.value.is_null() && mark::is_marked(&self.binding.mark)) {
             return Ok(self.object(&state));
         }
         // Some services drop the tags that a create gives.
