@@ -174,7 +174,6 @@ pub struct Report {
     /// In a preview: why the whole operation must not start.
     pub objections: Vec<Objection>,
     /// Sentences for the plan about the unit as a whole.
-    #[serde(default)]
     pub notes: Vec<String>,
     /// What a job that ends as [`End::Waiting`] waits for.
     pub waits: Vec<Wait>,

@@ -132,8 +132,8 @@ impl Deployment<'_> {
         };
         durable.await.map_err(ProviderError::Failed)?;
         let mut args = ["apply", "-json", "-input=false"].map(str::to_owned).to_vec();
-        args.extend((self.module.applies_with_vars || saved.plan.applies_with_vars()).then(|| cli.var_file()));
-        args.push(saved.file.path());
+        // `apply` compares the variables with the plan's, and would otherwise take those of a `.tfvars` file.
+        args.extend([cli.var_file(), saved.file.path()]);
         (site.progress)(Progress::Message(None));
         (site.progress)(Progress::Count { done: 0, total: course.total });
         course.launched |= !site.cancel.is_requested();

@@ -76,6 +76,7 @@ impl<'a> Cli<'a> {
                 let version = text.lines().find(is_version).ok_or_else(|| {
                     ProviderError::Failed(format!("{} is neither OpenTofu nor Terraform", cli.program.display()))
                 })?;
+                require_supported(version)?;
                 VERSIONS.lock().entry(key).or_insert(version.to_owned()).clone()
             }
         };
@@ -106,11 +107,10 @@ impl<'a> Cli<'a> {
         format!("-var-file={}", self.vars.path())
     }
 
-    /// `words`, the vars if the tool takes them there, and `last`. From 1.8 on, OpenTofu lets a backend, a module's
+    /// `words`, the vars if the tool takes them there, and `last`. OpenTofu lets a backend, a module's
     /// source and state encryption read variables, so every command needs them.
     pub(super) fn with_vars(&self, words: &[&str], last: &[&str]) -> Vec<String> {
-        let numbers = self.version.strip_prefix("OpenTofu v").into_iter().flat_map(|it| it.split('.'));
-        let takes = numbers.map_while(|it| it.parse().ok()).collect::<Vec<u32>>() >= vec![1, 8];
+        let takes = self.name() == "tofu";
         let owned = |word: &&str| (*word).to_owned();
         words.iter().map(owned).chain(takes.then(|| self.var_file())).chain(last.iter().map(owned)).collect()
     }
@@ -193,6 +193,15 @@ impl<'a> Cli<'a> {
         let Site { origin, environment, .. } = self.site;
         diagnostic
             .describe(&joined(Path::new(""), origin.strip_prefix(&environment.workspace).unwrap_or(Path::new(origin))))
+    }
+}
+
+/// `version` is as in `OpenTofu v1.11.5`. Before 1.10, `apply` refuses variables beside a saved plan.
+pub(super) fn require_supported(version: &str) -> Result<(), String> {
+    let numbers = version.split_once(" v").into_iter().flat_map(|(_, numbers)| numbers.split('.'));
+    match numbers.map_while(|part| part.parse::<u32>().ok()).ge([1, 10]) {
+        true => Ok(()),
+        false => Err(format!("{version} is too old; install version 1.10 or later")),
     }
 }
 

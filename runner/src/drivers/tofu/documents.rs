@@ -14,7 +14,6 @@ pub(super) type Tainted = BTreeSet<String>;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Plan {
-    terraform_version: String,
     resource_changes: Vec<ResourceChange>,
     resource_drift: Vec<ResourceChange>,
     output_changes: serde_json::Map<String, Json>,
@@ -53,12 +52,6 @@ pub(super) struct State {
 }
 
 impl Plan {
-    /// Before 1.10, `apply` may refuse variables beside a saved plan. From then on it compares them with the plan's, and
-    /// would otherwise take those of a `.tfvars` file.
-    pub(super) fn applies_with_vars(&self) -> bool {
-        self.terraform_version.split('.').map_while(|part| part.parse::<u32>().ok()).ge([1, 10])
-    }
-
     /// Data sources are left out.
     pub(super) fn changes(&self) -> impl Iterator<Item = &ResourceChange> {
         self.resource_changes.iter().filter(|it| it.mode == "managed")

@@ -32,8 +32,7 @@ pub(super) struct Module {
     pub filed: BTreeMap<String, Json>,
     /// The sources and versions of child modules. Like the backend, `init` works them out, and takes nothing sensitive.
     child_sources: String,
-    /// A saved plan holds no ephemeral variable, and an encrypted one needs its key's variables to be opened.
-    pub applies_with_vars: bool,
+
     /// The names that each `local.NAME`, `output.NAME`, `module.NAME`, `data.TYPE.NAME` and `TYPE.NAME.ATTRIBUTE` is
     /// worked out from. `TYPE.NAME.*` and `var.NAME.*` stand for a value that is taken whole.
     reads: BTreeMap<String, BTreeSet<String>>,
@@ -86,14 +85,13 @@ impl Module {
                 }
                 match (kind, name) {
                     ("terraform", "cloud") => self.backend = Some((name.to_owned(), settings(inner))),
-                    ("terraform", "encryption") => self.applies_with_vars |= inner.to_string().contains("var."),
+
                     ("terraform", "backend") => {
                         self.backend = members(inner).pop().map(|(kind, it)| (kind.to_owned(), settings(it)));
                     }
                     ("variable", _) => {
                         self.defaults.extend(settings(inner).remove("default").map(|it| (format!("var.{name}"), it)));
                         self.variables.iter_mut().for_each(|names| _ = names.insert(name.to_owned()));
-                        self.applies_with_vars |= settings(inner).get("ephemeral") == Some(&Json::Bool(true));
                     }
                     ("locals", _) => {
                         self.defaults.insert(format!("local.{name}"), inner.clone());

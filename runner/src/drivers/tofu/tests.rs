@@ -261,3 +261,10 @@ fn the_mirror_goes_before_the_users_own_methods_and_after_their_overrides() {
     }
     assert_eq!(with_mirror("# provider_installation {\n#   direct {}\n# }"), None);
 }
+
+#[test]
+fn a_tool_before_1_10_is_refused_by_name() {
+    let refusal = |version| cli::require_supported(version).err();
+    assert_eq!(["OpenTofu v1.10.0-rc1", "Terraform v1.15.2", "OpenTofu v2.0.0"].map(refusal), [None, None, None]);
+    assert_eq!(refusal("Terraform v1.9.8").unwrap(), "Terraform v1.9.8 is too old; install version 1.10 or later");
+}

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from ansible.release import __version__
 
-
-def parts(result: Any) -> tuple[Any, Any, Any]:
-    """The host, the task and its answer, which have public names since ansible-core 2.19."""
-    if hasattr(result, "host"):
-        return result.host, result.task, result.result
-    return result._host, result._task, result._result
+# Ansible only warns when a callback's method fails, so an older version would run the playbook and report nothing.
+if [int(part) for part in __version__.split(".")[:2]] < [2, 19]:
+    sys.exit(f"ansible-core {__version__} is too old; install version 2.19 or later")
 
 
 def explain(answer: Any) -> str:
@@ -36,7 +35,7 @@ class CallbackModule(CallbackBase):
         self._display.display(line, screen_only=True)
 
     def tell_failure(self, result: Any, unreachable: bool) -> None:
-        host, task, answer = parts(result)
+        host, task, answer = result.host, result.task, result.result
         self.tell(
             "failed",
             host=host.get_name(),
@@ -58,7 +57,7 @@ class CallbackModule(CallbackBase):
         self.tell("started", task=task.get_name())
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        host, task, answer = parts(result)
+        host, task, answer = result.host, result.task, result.result
         if answer.get("changed"):
             place = os.path.relpath(task.get_path() or ".")
             self.tell("changed", host=host.get_name(), task=task.get_name(), place=place)

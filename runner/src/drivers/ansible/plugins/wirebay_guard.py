@@ -86,7 +86,7 @@ def guard_actions() -> None:
         require_check_mode(self._task)
         module = configure(self, *args, **options)
         # Only Ansible's Python and PowerShell libraries skip a module that has no check mode.
-        if getattr(module[0], "module_style", module[0]) != "new":
+        if module[0].module_style != "new":
             refuse(f"the module of the task `{self._task.get_name()}` is a program that may ignore check mode")
         return module
 
