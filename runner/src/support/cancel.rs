@@ -1,8 +1,8 @@
-//! The two stages of a cancel.
+//! Two-stage cancellation of an operation.
 
 use tokio_util::sync::CancellationToken;
 
-/// The first request starts nothing new and ends waits. The second kills the writes in flight.
+/// The first request ends waits and reads, and lets nothing new start. The second also kills the writes in flight.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     stop: CancellationToken,
@@ -10,7 +10,7 @@ pub struct Cancel {
 }
 
 impl Cancel {
-    /// Brings the cancel to the stage that `requests` requests reach.
+    /// Advances to the stage for this number of cancel requests. Idempotent.
     pub fn raise_to(&self, requests: u32) {
         if requests >= 1 {
             self.stop.cancel();
@@ -24,12 +24,12 @@ impl Cancel {
         self.stop.is_cancelled()
     }
 
-    /// Ends when waits and reads must.
+    /// Resolves at the first request, when waits and reads must stop.
     pub async fn requested(&self) {
         self.stop.cancelled().await;
     }
 
-    /// Ends when writes must.
+    /// Resolves at the second request, when writes must stop too.
     pub async fn killed(&self) {
         self.kill.cancelled().await;
     }

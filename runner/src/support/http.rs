@@ -1,4 +1,4 @@
-//! An HTTP client that goes by the environment which scripts get.
+//! An HTTP client that takes its proxy from the same environment as scripts.
 
 use std::{error::Error, ffi::OsStr, time::Duration};
 
@@ -7,17 +7,17 @@ use url::{Host, Url};
 
 use crate::Environment;
 
-/// For requests to `url`. It `follows` redirects or not, and trusts `roots` in place of the system's certificates.
+/// A client for requests to `url`. If `roots` are given, it trusts them in place of the system's certificates.
 pub(crate) async fn client(
     environment: &Environment,
     url: &Url,
     timeout: Duration,
-    follows: bool,
+    follows_redirects: bool,
     roots: Option<Vec<Certificate>>,
 ) -> Result<Client, String> {
-    let (proxy, plain) = (proxy(environment, url)?, url.scheme() == "http");
+    let (proxy, is_plain_http) = (proxy(environment, url)?, url.scheme() == "http");
     let builder = move || {
-        let redirects = if follows { Policy::default() } else { Policy::none() };
+        let redirects = if follows_redirects { Policy::default() } else { Policy::none() };
         let builder = Client::builder().user_agent("wirebay").redirect(redirects).timeout(timeout).no_proxy();
         proxy.iter().cloned().fold(builder.pool_max_idle_per_host(0), |builder, proxy| builder.proxy(proxy))
     };
@@ -28,8 +28,8 @@ pub(crate) async fn client(
         provider.install_default().ok();
         match roots {
             Some(roots) => builder().tls_certs_only(roots).build(),
-            // Plain HTTP must work on a machine that has none.
-            None if plain => builder().build().or_else(|_| builder().tls_certs_only([]).build()),
+            // Plain HTTP must work on a machine that has no certificates.
+            None if is_plain_http => builder().build().or_else(|_| builder().tls_certs_only([]).build()),
             None => builder().build(),
         }
     });
@@ -46,7 +46,7 @@ fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// From the variables that scripts get, so that `.env` counts.
+/// The proxy for `url`. It is read from `environment`, and not from this process, so that `.env` counts.
 pub(crate) fn proxy(environment: &Environment, url: &Url) -> Result<Option<Proxy>, String> {
     let variable = |name: &str| {
         let spellings = [name.to_owned(), name.to_uppercase()];

@@ -1,28 +1,29 @@
-//! Ansible's check mode, as a playbook's plan and its refresh.
+//! Runs Ansible's check mode for a playbook's plan and its refresh.
 
 use wirebay_library::{Change, Map, Value, ValuePath};
 
 use super::{
+    machine_locks,
     report::Report,
     run::{self, Mode},
-    turns,
 };
 use crate::{Context, Object, Observation, Owner, ProviderError};
 
 async fn check(cx: &Context<'_>, settings: &Map) -> Result<Report, ProviderError> {
-    let _turn = turns::take(cx, settings).await?;
+    let _locks = machine_locks::acquire(cx, settings).await?;
     run::playbook(cx, settings, Mode::Check).await
 }
 
 fn skipped(report: &Report) -> Option<String> {
-    let cause = report.refusal.as_ref()?;
+    let cause = report.guard_refusal.as_ref()?;
     Some(format!(
         "check mode is skipped, since {cause}; write `check: true` to let that happen in a plan and a refresh"
     ))
 }
 
-/// Notes for a plan. A check may fail only because what it stands on is not applied yet, so that fails no plan.
-pub(super) async fn forecast(cx: &Context<'_>, desired: &Map) -> Result<Vec<String>, ProviderError> {
+/// Notes on what the playbook would change. A failed check does not fail the plan, since its dependencies may not be
+/// applied yet.
+pub(super) async fn preview(cx: &Context<'_>, desired: &Map) -> Result<Vec<String>, ProviderError> {
     if desired.values().any(Value::has_unknown) {
         return Ok(vec!["check mode cannot run until its servers and variables are known".to_owned()]);
     }
@@ -44,7 +45,8 @@ pub(super) async fn forecast(cx: &Context<'_>, desired: &Map) -> Result<Vec<Stri
     Ok(notes)
 }
 
-/// The object, less the restless tasks that have come to rest, and for each host the other tasks that would change it.
+/// Reports the tasks that would change each host, except those recorded as not idempotent. A recorded task that no
+/// longer reports a change is taken off that list.
 pub(super) async fn drift(cx: &Context<'_>, applied: &Map, object: &Object) -> Result<Observation, ProviderError> {
     let report = check(cx, applied).await.map_err(|error| match error {
         ProviderError::Failed(cause) => {
@@ -57,8 +59,8 @@ pub(super) async fn drift(cx: &Context<'_>, applied: &Map, object: &Object) -> R
         cx.records.note_unread(&note);
         return Ok(Observation::CannotLook);
     }
-    let restless = |id: &str| object.private.children().any(|known| known.as_str() == Some(id));
-    for (host, tasks) in report.changes_by_host(restless) {
+    let non_idempotent = |id: &str| object.private.children().any(|known| known.as_str() == Some(id));
+    for (host, tasks) in report.changes_by_host(non_idempotent) {
         cx.log.line(&format!("not drift, since they always report a change on {host}: {}", tasks.join("; ")));
     }
     let change = |(host, tasks): (&str, Vec<&str>)| Change {
@@ -69,12 +71,13 @@ pub(super) async fn drift(cx: &Context<'_>, applied: &Map, object: &Object) -> R
     let changes = |id: &&Value| report.changed.iter().any(|task| id.as_str() == Some(&task.id()));
     let still: Vec<_> = object.private.children().filter(changes).cloned().collect();
     let private = if still.len() == object.private.children().count() { object.private.clone() } else { still.into() };
-    let drift = report.changes_by_host(|id| !restless(id)).into_iter().map(change).collect();
+    let drift = report.changes_by_host(|id| !non_idempotent(id)).into_iter().map(change).collect();
     Ok(Observation::Found { object: Object { private, ..object.clone() }, owner: Owner::Unmarked, drift })
 }
 
-/// Right after a run, and in its turn: the tasks that would change even now. They would be drift for ever.
-pub(super) async fn restless(cx: &Context<'_>, applied: &Map) -> Value {
+/// The ids of the tasks that report a change even right after a run, and so would be drift for ever. The caller must
+/// still hold the machine locks.
+pub(super) async fn non_idempotent_tasks(cx: &Context<'_>, applied: &Map) -> Value {
     cx.log.line("checking that the drift is gone");
     match run::playbook(cx, applied, Mode::Check).await {
         Ok(report) => report.changed.iter().map(|task| Value::from(task.id())).collect(),

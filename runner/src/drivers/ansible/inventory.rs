@@ -1,4 +1,4 @@
-//! The servers, and the groups that each is in.
+//! A playbook's servers, and the groups that each is in.
 
 use std::collections::BTreeSet;
 
@@ -12,14 +12,14 @@ use crate::{
     },
 };
 
-/// Ansible fills these itself.
-pub(super) const IMPLIED: [&str; 2] = ["all", "ungrouped"];
+/// Ansible fills these groups itself.
+pub(super) const IMPLICIT_GROUPS: [&str; 2] = ["all", "ungrouped"];
 
 pub(super) fn name(server: &Value) -> Option<&str> {
     server.as_map()?.text("name")
 }
 
-/// Refuses what would make an inventory with other hosts than were wired.
+/// Rejects names that would give the inventory other hosts than the wired ones.
 pub(super) fn validate(settings: &Map) -> Result<(), ProviderError> {
     let Some(servers) = settings.value("servers").as_list() else { return Ok(()) };
     let mut names = BTreeSet::new();
@@ -35,15 +35,17 @@ pub(super) fn validate(settings: &Map) -> Result<(), ProviderError> {
     }
     let all_named = names.len() == servers.len();
     for (group, members) in settings.value("groups").as_map().into_iter().flatten().filter(|_| all_named) {
-        if let Some(stray) = members.children().filter_map(Value::as_str).find(|member| !names.contains(member)) {
-            let hint = nearest(stray, names.iter().copied());
-            return Err(failed(format!("the group `{group}` lists `{stray}`, which is no wired server's name{hint}")));
+        if let Some(unknown) = members.children().filter_map(Value::as_str).find(|member| !names.contains(member)) {
+            let hint = nearest(unknown, names.iter().copied());
+            return Err(failed(format!(
+                "the group `{group}` lists `{unknown}`, which is no wired server's name{hint}"
+            )));
         }
     }
     Ok(())
 }
 
-/// Its own and those that list it. `None` if that is not known.
+/// A server's own groups, and those in `groups` that list it. `None` if they are not known yet.
 pub(super) fn groups<'a>(settings: &'a Map, server: &'a Value) -> Option<BTreeSet<&'a str>> {
     let (own, listed) = (server.as_map()?.value("groups"), settings.value("groups"));
     if own.has_unknown() || listed.has_unknown() {
@@ -56,7 +58,7 @@ pub(super) fn groups<'a>(settings: &'a Map, server: &'a Value) -> Option<BTreeSe
             groups.insert(group);
         }
     }
-    groups.retain(|group| !IMPLIED.contains(group));
+    groups.retain(|group| !IMPLICIT_GROUPS.contains(group));
     Some(groups)
 }
 
@@ -72,7 +74,7 @@ pub(super) fn memberships(settings: &Map) -> Value {
     by_machine(settings, |server| groups(settings, server))
 }
 
-/// Each machine followed by its `words`, whatever the order of the wires.
+/// A row for each machine, with its id and its `words`. The rows are sorted, so the order of the wires does not count.
 fn by_machine<'a>(settings: &'a Map, words: impl Fn(&'a Value) -> Option<BTreeSet<&'a str>>) -> Value {
     let row = |server| Some((Server::machine(server).as_str()?.to_owned(), words(server)?));
     let rows = settings.value("servers").as_list().and_then(|servers| servers.iter().map(row).collect());

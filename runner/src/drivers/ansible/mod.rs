@@ -1,15 +1,15 @@
 //! `ansible.playbook`: one playbook over the servers that are wired to it.
 
 mod check_mode;
-mod copy;
-mod foreign;
-mod handover;
+mod inputs;
 mod inventory;
-mod place;
-mod reasons;
+mod machine_locks;
 mod report;
+mod rerun_reasons;
 mod run;
-mod turns;
+mod unused_vars;
+mod work_dir;
+mod working_copy;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -24,8 +24,8 @@ use super::{
     },
     object,
     ssh::{
+        location::{self, ServerLocation},
         server::Server,
-        whereabouts::{self, Whereabouts},
     },
 };
 use crate::{
@@ -69,7 +69,7 @@ fn variables(value: &Value) -> Reading {
     value.as_map().map(|_| value.clone()).ok_or_else(|| "a map of names to values".into())
 }
 
-/// Their order means nothing.
+/// A list of names, sorted because their order has no meaning.
 fn names(value: &Value) -> Reading {
     if value.as_list().is_some_and(<[Value]>::is_empty) {
         return Ok(value.clone());
@@ -85,7 +85,7 @@ fn groups(value: &Value) -> Reading {
     value.as_map().ok_or(must)?.iter().map(group).collect()
 }
 
-fn is_checked(settings: &Map) -> bool {
+fn uses_check_mode(settings: &Map) -> bool {
     settings.get("check").is_none_or(|check| check.as_bool() == Some(true))
 }
 
@@ -121,7 +121,7 @@ impl Provider for Playbook {
             .read("check", boolean)?
             .read("unguardedCheck", boolean)?
             .done();
-        // What says no more than its absence is spelled as its absence.
+        // Empty and default values are dropped, so that writing one out is not a change.
         settings.retain(|name, value| match value.exposed() {
             Value::Map(_) | Value::List(_) => value.children().next().is_some(),
             _ => name != "become" || value.as_bool() != Some(false),
@@ -141,16 +141,16 @@ impl Provider for Playbook {
         };
         let mut servers = Vec::new();
         for recorded in settings.value("servers").children() {
-            match Whereabouts::of(cx, recorded) {
-                Whereabouts::At(server) => servers.push(server),
-                Whereabouts::Unknown => servers.push(Value::Unknown),
-                Whereabouts::Lost => {
-                    let drift = vec![whereabouts::loss(recorded)];
+            match ServerLocation::of(cx, recorded) {
+                ServerLocation::At(server) => servers.push(server),
+                ServerLocation::Unknown => servers.push(Value::Unknown),
+                ServerLocation::Lost => {
+                    let drift = vec![location::lost_machine_drift(recorded)];
                     return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
                 }
             }
         }
-        if !is_checked(settings) || servers.iter().any(Value::is_unknown) {
+        if !uses_check_mode(settings) || servers.iter().any(Value::is_unknown) {
             return Ok(Observation::CannotLook);
         }
         let mut settings = settings.clone();
@@ -166,16 +166,16 @@ impl Provider for Playbook {
         let mut notes = Vec::new();
         if let Some(prior) = prior {
             let same = |files: &str| {
-                foreign::is_all_that_changed(cx, files, prior.settings, desired) == Some(true)
-                    || files == "files" && place::differs_only_by_upgrade(cx, prior.settings, desired) == Some(true)
+                unused_vars::is_all_that_changed(cx, files, prior.settings, desired) == Some(true)
+                    || files == "files" && work_dir::differs_only_by_upgrade(cx, prior.settings, desired) == Some(true)
             };
-            notes = reasons::to_run_again(desired, prior, same);
+            notes = rerun_reasons::to_run_again(desired, prior, same);
             if notes.is_empty() {
                 return Ok(compare::diff(Effect::Keep, desired, Some(prior), prior.object.results.clone()));
             }
         }
-        if cx.occasion == Occasion::Preview && is_checked(desired) {
-            notes.extend(check_mode::forecast(cx, desired).await?);
+        if cx.occasion == Occasion::Preview && uses_check_mode(desired) {
+            notes.extend(check_mode::preview(cx, desired).await?);
         }
         let after =
             object([("digest", short_digest(desired)), ("appliedAt", Value::Unknown), ("summary", Value::Unknown)]);
@@ -183,7 +183,7 @@ impl Provider for Playbook {
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let _turn = turns::take(cx, desired).await.map_err(not_started)?;
+        let _locks = machine_locks::acquire(cx, desired).await.map_err(not_started)?;
         let report = run::playbook(cx, desired, Mode::Apply).await?;
         report.warnings().for_each(|warning| cx.log.line(&warning));
         let applied = object([
@@ -192,8 +192,8 @@ impl Provider for Playbook {
             ("summary", report.summary().into()),
         ]);
         let private = match prior {
-            Some(prior) if reasons::has_drifted(prior) && !prior.unverified && is_checked(desired) => {
-                check_mode::restless(cx, desired).await
+            Some(prior) if rerun_reasons::has_drifted(prior) && !prior.unverified && uses_check_mode(desired) => {
+                check_mode::non_idempotent_tasks(cx, desired).await
             }
             _ => Value::Null,
         };

@@ -1,4 +1,4 @@
-//! What a run of a playbook came to, from the events of `wirebay_events.py`.
+//! The result of a playbook's run, built from the events of `wirebay_events.py`.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,8 @@ use wirebay_library::{Hasher, Value};
 
 use crate::{Context, Obstacle, ProviderError};
 
-const LONGEST_MESSAGE: usize = 600;
-const MOST_FAILURES: usize = 5;
+const MAX_MESSAGE_LEN: usize = 600;
+const MAX_LISTED_FAILURES: usize = 5;
 
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "camelCase")]
@@ -26,7 +26,7 @@ pub(super) enum Event {
 pub(super) struct Changed {
     host: String,
     task: String,
-    /// Its file and line.
+    /// The task's file and line.
     place: String,
 }
 
@@ -38,18 +38,18 @@ pub(super) struct Failed {
     unreachable: bool,
 }
 
-/// All of its text is masked.
+/// Secrets are masked in all of its text.
 #[derive(Default)]
 pub(super) struct Report {
     pub(super) changed: Vec<Changed>,
     unmatched: Vec<String>,
-    /// The last of each host, since an earlier one was rescued.
+    /// Only each host's last failure, since an earlier one was rescued.
     failures: BTreeMap<String, Failed>,
-    /// How many hosts had a task. `None` if Ansible did not get to its end.
+    /// How many hosts ran a task. `None` if Ansible did not reach its recap.
     hosts: Option<usize>,
     pub(super) task: Option<String>,
-    /// The first thing that would really have run in check mode. The rest of such a run tells nothing.
-    pub(super) refusal: Option<String>,
+    /// The first side effect that `wirebay_guard.py` stopped in check mode. The rest of the report is then meaningless.
+    pub(super) guard_refusal: Option<String>,
 }
 
 impl Changed {
@@ -59,13 +59,13 @@ impl Changed {
 }
 
 impl Failed {
-    fn sentence(&self) -> String {
+    fn describe(&self) -> String {
         let Failed { host, task, message, unreachable } = self;
         if *unreachable && message.contains("Host key verification failed") {
             return format!("{host} showed another host key than the pinned one, so it was not logged in to");
         }
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-        let message = &message[..message.floor_char_boundary(LONGEST_MESSAGE)];
+        let message = &message[..message.floor_char_boundary(MAX_MESSAGE_LEN)];
         match unreachable {
             true => format!("{host} could not be reached for the task `{task}`: {message}"),
             false => format!("the task `{task}` failed on {host}: {message}"),
@@ -74,7 +74,7 @@ impl Failed {
 }
 
 impl Report {
-    pub(super) fn take(&mut self, cx: &Context<'_>, event: Event) {
+    pub(super) fn record(&mut self, cx: &Context<'_>, event: Event) {
         let mask = |text: String| cx.log.mask(&text);
         match event {
             Event::Unmatched { play } => self.unmatched.push(format!("`{}`", mask(play))),
@@ -87,7 +87,7 @@ impl Report {
                     Failed { host: mask(host.clone()), task: mask(task), message: mask(message), unreachable };
                 self.failures.insert(host, failure);
             }
-            Event::Refused { cause } => _ = self.refusal.get_or_insert(mask(cause)),
+            Event::Refused { cause } => _ = self.guard_refusal.get_or_insert(mask(cause)),
             Event::Decrypted { values } => cx.log.conceal(&Value::secret(values)),
             Event::Ended { hosts, failed } => {
                 self.hosts = Some(hosts);
@@ -96,14 +96,14 @@ impl Report {
         }
     }
 
-    /// `None` if no host is to blame.
+    /// The error for the hosts that failed, or `None` if none did.
     pub(super) fn failure(&self) -> Option<ProviderError> {
         self.hosts.filter(|_| !self.failures.is_empty())?;
-        let mut sentences: Vec<_> = self.failures.values().take(MOST_FAILURES).map(Failed::sentence).collect();
-        if self.failures.len() > MOST_FAILURES {
-            sentences.push(format!("{} more hosts failed", self.failures.len() - MOST_FAILURES));
+        let mut messages: Vec<_> = self.failures.values().take(MAX_LISTED_FAILURES).map(Failed::describe).collect();
+        if self.failures.len() > MAX_LISTED_FAILURES {
+            messages.push(format!("{} more hosts failed", self.failures.len() - MAX_LISTED_FAILURES));
         }
-        let (message, mut failures) = (sentences.join("; "), self.failures.values());
+        let (message, mut failures) = (messages.join("; "), self.failures.values());
         Some(match failures.clone().all(|failure| failure.unreachable) {
             false => ProviderError::Failed(message),
             true if failures.all(|failure| failure.message.contains("Permission denied (")) => {
@@ -114,7 +114,7 @@ impl Report {
     }
 
     /// Why a run that Ansible calls a success applied nothing.
-    pub(super) fn idleness(&self) -> Option<String> {
+    pub(super) fn why_nothing_ran(&self) -> Option<String> {
         match self.hosts {
             None => Some("Ansible ended without a report of its tasks".to_owned()),
             Some(0) if self.unmatched.is_empty() => {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use wirebay_library::{Map, ResourceType, Schema, Value};
 
-use super::recorded::Recipe;
+use super::recorded::RecordedType;
 use crate::{
     Choice, Context, Object, Prompt, PromptKind, ProviderError,
     drivers::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The settings that decide which answers are valid.
-const SHAPE: [&str; 4] = ["kind", "type", "pattern", "choices"];
+const SCHEMA_SETTINGS: [&str; 4] = ["kind", "type", "pattern", "choices"];
 
 pub(super) struct Question;
 
@@ -49,8 +49,8 @@ fn kind(settings: &Map) -> PromptKind {
     }
 }
 
-/// Refuses a setting that would be ignored, since its writer counts on it.
-fn check_shape(settings: &Map) -> Result<(), ProviderError> {
+/// The user counts on a setting having an effect, so one that would be ignored is an error.
+fn reject_ignored_settings(settings: &Map) -> Result<(), ProviderError> {
     let takes: &[&str] = match kind(settings) {
         PromptKind::Text | PromptKind::Secret if matches!(settings.text("type"), None | Some("string")) => {
             &["type", "pattern"]
@@ -59,8 +59,10 @@ fn check_shape(settings: &Map) -> Result<(), ProviderError> {
         PromptKind::Select | PromptKind::Multiselect => &["choices"],
         PromptKind::Confirm => &[],
     };
-    if let Some(stray) = SHAPE[1..].iter().find(|name| settings.contains_key(**name) && !takes.contains(name)) {
-        return Err(failed(format!("`{stray}` has no meaning for a question of this kind and type")));
+    if let Some(ignored) =
+        SCHEMA_SETTINGS[1..].iter().find(|name| settings.contains_key(**name) && !takes.contains(name))
+    {
+        return Err(failed(format!("`{ignored}` has no meaning for a question of this kind and type")));
     }
     if takes == ["choices"] && !settings.contains_key("choices") {
         return Err(failed(format!("a {} question needs `choices`", settings.shown("kind"))));
@@ -100,7 +102,7 @@ fn default(settings: &Map, schema: &Schema) -> Result<Option<Value>, ProviderErr
     settings.get("default").map(|default| read(schema, default, "`default`")).transpose()
 }
 
-/// Whether `answer` says what the question with these settings has on record. Null stands for its default.
+/// Whether `answer` equals the recorded answer to the question with these settings. Null stands for its default.
 pub fn is_same_answer(settings: &Map, recorded: &Object, answer: &Value) -> bool {
     let answer = if answer.is_null() { settings.value("default") } else { answer };
     let read = schema(settings).and_then(|schema| read(&schema, answer, "the answer"));
@@ -108,7 +110,7 @@ pub fn is_same_answer(settings: &Map, recorded: &Object, answer: &Value) -> bool
 }
 
 #[async_trait]
-impl Recipe for Question {
+impl RecordedType for Question {
     const TYPE: ResourceType = ResourceType {
         name: "ask",
         attributes: &[
@@ -124,7 +126,7 @@ impl Recipe for Question {
     };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
-        if let Some(name) = SHAPE.iter().find(|name| with.settings().value(name).has_secret()) {
+        if let Some(name) = SCHEMA_SETTINGS.iter().find(|name| with.settings().value(name).has_secret()) {
             return Err(failed(format!("`{name}` is shown to whoever answers, so it cannot be secret")));
         }
         let with =
@@ -135,8 +137,8 @@ impl Recipe for Question {
         if kind(with.settings()) == PromptKind::Secret {
             with = with.read("default", |default| Ok(Value::secret(default.clone())))?;
         }
-        if !SHAPE.iter().any(|name| with.settings().value(name).has_unknown()) {
-            check_shape(with.settings())?;
+        if !SCHEMA_SETTINGS.iter().any(|name| with.settings().value(name).has_unknown()) {
+            reject_ignored_settings(with.settings())?;
             default(with.settings(), &schema(with.settings())?)?;
         }
         Ok(with)
@@ -146,7 +148,7 @@ impl Recipe for Question {
         kind(settings) == PromptKind::Secret || settings.value("default").has_secret()
     }
 
-    async fn make(cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let schema = schema(settings)?;
         let default = default(settings, &schema)?;
         let masked = |name| {

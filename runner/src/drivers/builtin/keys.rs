@@ -6,7 +6,7 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
 use wirebay_library::{Map, ResourceType, Value};
 use x25519_dalek::{PublicKey, StaticSecret};
 
-use super::recorded::Recipe;
+use super::recorded::RecordedType;
 use crate::{
     Context, Object, ProviderError,
     drivers::{
@@ -32,7 +32,7 @@ fn ssh_key(comment: &str, kept: Option<&str>) -> ssh_key::Result<Object> {
 }
 
 #[async_trait]
-impl Recipe for SshKey {
+impl RecordedType for SshKey {
     const TYPE: ResourceType = ResourceType {
         name: "ssh.key",
         attributes: &[optional("comment")],
@@ -49,7 +49,7 @@ impl Recipe for SshKey {
         result == "privateKey" || (result == "publicKey" && settings.value("comment").is_secret())
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError> {
         let kept = kept.map(|kept| kept.results.need_text("privateKey")).transpose()?;
         ssh_key(settings.need_text("comment")?, kept)
             .map_err(|error| failed(format!("cannot make the SSH key: {error}")))
@@ -59,7 +59,7 @@ impl Recipe for SshKey {
 pub(super) struct WireGuardKey;
 
 #[async_trait]
-impl Recipe for WireGuardKey {
+impl RecordedType for WireGuardKey {
     const TYPE: ResourceType =
         ResourceType { name: "wireguard.key", attributes: &[], results: &["privateKey", "publicKey"] };
 
@@ -71,7 +71,7 @@ impl Recipe for WireGuardKey {
         result == "privateKey"
     }
 
-    async fn make(_: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         // Clamped as `wg genkey` does, so that `wg show` prints the very same key, and the log masks it.
         let mut private = random_bytes::<32>();
         private[0] &= 0b1111_1000;

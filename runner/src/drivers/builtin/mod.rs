@@ -10,7 +10,7 @@ mod recorded;
 mod tls;
 
 pub use self::ask::is_same_answer;
-use self::recorded::{Recipe, Recorded};
+use self::recorded::{Recorded, RecordedType};
 use crate::Providers;
 
 pub(super) fn add(providers: Providers) -> Providers {
@@ -30,7 +30,7 @@ pub(super) fn add(providers: Providers) -> Providers {
 }
 
 impl Providers {
-    fn recorded<R: Recipe + 'static>(self, recipe: R) -> Providers {
-        self.with(R::TYPE, Recorded(recipe))
+    fn recorded<R: RecordedType + 'static>(self, recorded_type: R) -> Providers {
+        self.with(R::TYPE, Recorded(recorded_type))
     }
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use wirebay_library::{Map, ResourceType};
 
-use super::recorded::Recipe;
+use super::recorded::RecordedType;
 use crate::{
     Context, Object, ProviderError,
     drivers::{
@@ -16,7 +16,7 @@ use crate::{
 pub(super) struct Id;
 
 #[async_trait]
-impl Recipe for Id {
+impl RecordedType for Id {
     const TYPE: ResourceType = ResourceType { name: "random.id", attributes: &[optional("bytes")], results: &["hex"] };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
@@ -27,7 +27,7 @@ impl Recipe for Id {
         false
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let mut bytes = vec![0; settings.need_count("bytes")?];
         fill(&mut bytes);
         Ok(object([("hex", hex::encode(bytes).into())]))
@@ -37,7 +37,7 @@ impl Recipe for Id {
 pub(super) struct Password;
 
 #[async_trait]
-impl Recipe for Password {
+impl RecordedType for Password {
     const TYPE: ResourceType =
         ResourceType { name: "random.password", attributes: &[optional("length")], results: &["value"] };
 
@@ -49,7 +49,7 @@ impl Recipe for Password {
         true
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         Ok(object([("value", random_text(settings.need_count("length")?).into())]))
     }
 }

@@ -1,4 +1,4 @@
-//! The verbs of every type whose objects live in the record alone.
+//! The provider for the types whose objects exist only in the record, such as keys and passwords.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -12,9 +12,9 @@ use crate::{
     },
 };
 
-/// What is made once, and kept until its settings change or its time for renewal comes.
+/// A type whose object is generated once, and kept until its settings change or it is due for renewal.
 #[async_trait]
-pub(super) trait Recipe: Send + Sync {
+pub(super) trait RecordedType: Send + Sync {
     const TYPE: ResourceType;
 
     /// The settings that can change without a new object, and the results that change with them.
@@ -24,13 +24,13 @@ pub(super) trait Recipe: Send + Sync {
 
     fn is_secret(settings: &Map, result: &str) -> bool;
 
-    /// Makes the object, or changes `kept` in place. The results are made secret afterwards.
-    async fn make(cx: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError>;
+    /// Generates the object, or updates `kept` in place. The caller marks the secret results.
+    async fn generate(cx: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError>;
 }
 
 pub(super) struct Recorded<R>(pub(super) R);
 
-impl<R: Recipe> Recorded<R> {
+impl<R: RecordedType> Recorded<R> {
     fn results(settings: &Map, known: impl Fn(&str) -> Option<Value>) -> Map {
         let result = |name| known(name).unwrap_or(Value::Unknown).secret_if(R::is_secret(settings, name));
         R::TYPE.results.iter().map(|name| ((*name).to_owned(), result(name))).collect()
@@ -48,7 +48,7 @@ impl<R: Recipe> Recorded<R> {
 }
 
 #[async_trait]
-impl<R: Recipe> Provider for Recorded<R> {
+impl<R: RecordedType> Provider for Recorded<R> {
     fn nature(&self) -> Nature {
         Nature::Recorded
     }
@@ -78,7 +78,7 @@ impl<R: Recipe> Provider for Recorded<R> {
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let object = match prior {
             Some(prior) if !(Comparison { desired, prior }).changes_any(R::IN_PLACE.0) => prior.object.clone(),
-            _ => R::make(cx, desired, prior.map(|prior| prior.object)).await?,
+            _ => R::generate(cx, desired, prior.map(|prior| prior.object)).await?,
         };
         Ok(Object { results: Self::results(desired, |name| object.results.get(name).cloned()), ..object })
     }

@@ -1,4 +1,4 @@
-//! How the settings that are wanted differ from an object as it stands.
+//! Compares the desired settings with an object's prior state.
 
 use wirebay_library::{Change, Map, Value};
 
@@ -47,7 +47,7 @@ pub(crate) fn replacement_because(because: &str, coexist: Coexist) -> Effect {
     Effect::Replace { because: because.to_owned(), coexist: coexist == Coexist::Can, certain: true }
 }
 
-/// A diff whose changes lead from reality, as far as it was seen, to what is wanted.
+/// A diff from the real object (the prior settings with their drift) to the desired settings.
 pub(crate) fn diff(effect: Effect, desired: &Map, prior: Option<Prior<'_>>, results: Map) -> Diff {
     let mut changes = Change::between(prior.map_or(&Map::default(), |prior| prior.settings), desired);
     for drift in prior.map_or(&[][..], |prior| prior.drift) {

@@ -1,4 +1,4 @@
-//! The `~` at the start of a path.
+//! Expands the `~` at the start of a path.
 
 use std::{ffi::OsStr, path::Path};
 

@@ -1,4 +1,4 @@
-//! Reads a resource's `with` as a person wrote it, and the checked settings afterwards.
+//! Validates and normalises a resource's `with`, and gives typed access to the result.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -22,10 +22,10 @@ pub(crate) fn failed(message: impl Into<String>) -> ProviderError {
     ProviderError::Failed(message.into())
 }
 
-/// A value in its one spelling, or what it must be: "a whole number".
+/// A normalised value, or else a phrase for what it must be, such as "a whole number".
 pub(crate) type Reading = Result<Value, String>;
 
-/// Settings on their way through `check`.
+/// Validates settings one by one, for a provider's `check`.
 pub(crate) struct Check(Map);
 
 impl Check {
@@ -70,7 +70,7 @@ impl Check {
     }
 }
 
-/// Lets an unknown pass, and keeps a secret secret.
+/// Applies `reader` to the plain value. An unknown passes unchecked, and a secret stays secret.
 pub(crate) fn keeping_marks(value: &Value, reader: impl Fn(&Value) -> Reading) -> Reading {
     if value.is_unknown() { Ok(value.clone()) } else { Ok(reader(value.exposed())?.secret_if(value.is_secret())) }
 }
@@ -111,7 +111,7 @@ pub(crate) fn one_of(words: &'static [&'static str]) -> impl Fn(&Value) -> Readi
     }
 }
 
-/// A list that is not empty. One item alone is a list of one.
+/// A list that is not empty. A single item counts as a list of one.
 pub(crate) fn list(item: impl Fn(&Value) -> Reading) -> impl Fn(&Value) -> Reading {
     move |value| match value.as_list().unwrap_or(std::slice::from_ref(value)) {
         [] => Err("a list with something in it".into()),
@@ -133,7 +133,7 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     Some(Duration::from_millis(milliseconds as u64)).filter(|length| !length.is_zero() && *length <= CENTURY)
 }
 
-/// In the largest unit that divides it.
+/// Formats a duration in the largest unit that divides it, such as `90s` or `2m`.
 pub(crate) fn spell_duration(length: Duration) -> String {
     let milliseconds = u64::try_from(length.as_millis()).unwrap_or(u64::MAX);
     let (unit, scale) = UNITS.into_iter().find(|(_, scale)| milliseconds.is_multiple_of(*scale)).unwrap_or(("ms", 1));
@@ -148,10 +148,10 @@ pub(crate) fn duration(value: &Value) -> Reading {
 
 /// Typed access to settings that came from `check`, or to results.
 pub(crate) trait Settings {
-    /// Null if it is absent.
+    /// Null if the setting is absent.
     fn value(&self, name: &str) -> &Value;
 
-    /// `None` if it is absent or unknown.
+    /// `None` if the setting is absent or unknown.
     fn text(&self, name: &str) -> Option<&str> {
         self.value(name).as_str()
     }
@@ -172,7 +172,7 @@ pub(crate) trait Settings {
         self.duration(name).ok_or_else(|| not_known(name))
     }
 
-    /// A setting as a message may name it.
+    /// A setting's text for a message, or a placeholder if it is secret.
     fn shown(&self, name: &str) -> String {
         match self.value(name) {
             Value::String(text) => text.to_string(),

@@ -7,12 +7,12 @@ use crate::{
     support::open_files::{self, Use},
 };
 
-/// Only for a write of which it is certain that it has changed nothing.
+/// Marks the error of a write that has certainly changed nothing.
 pub(crate) fn not_started(error: ProviderError) -> ProviderError {
     ProviderError::NotStarted(error.to_string())
 }
 
-/// Waits for room among the open files, until a cancel.
+/// Reserves open files, unless the operation is cancelled first.
 pub(crate) async fn reserve(cx: &Context<'_>, files: Use) -> Result<SemaphorePermit<'static>, ProviderError> {
     tokio::select! {
         biased;

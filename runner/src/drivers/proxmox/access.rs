@@ -1,4 +1,4 @@
-//! The value on a cluster's wire: how to reach it, and its defaults.
+//! The `cluster` setting: a cluster's address, credentials and defaults.
 
 use serde::Deserialize;
 use url::Url;
@@ -10,7 +10,7 @@ use crate::{
     drivers::common::settings::{Check, Reading, Settings, failed, integer, label, list, optional, required, text},
 };
 
-const SHAPE: ResourceType = ResourceType {
+const CLUSTER_TYPE: ResourceType = ResourceType {
     name: "a Proxmox cluster",
     attributes: &[
         required("url"),
@@ -30,7 +30,7 @@ const SHAPE: ResourceType = ResourceType {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Access {
+pub(super) struct ClusterAccess {
     pub url: String,
     pub token_id: String,
     pub token: String,
@@ -43,9 +43,9 @@ pub(super) struct Access {
     pub heavy_tasks: usize,
 }
 
-impl Access {
-    /// From a value that came from [`check`].
-    pub(super) fn of(cluster: &Value) -> Result<Access, ProviderError> {
+impl ClusterAccess {
+    /// Parses a value that [`check`] has normalised.
+    pub(super) fn of(cluster: &Value) -> Result<ClusterAccess, ProviderError> {
         let known = Some(cluster).filter(|cluster| !cluster.has_unknown());
         let access = known.and_then(|cluster| serde_json::from_value(cluster.revealed().shown()).ok());
         access.ok_or_else(|| failed("`cluster` is not known"))
@@ -64,7 +64,7 @@ pub(super) fn check(mut settings: Map) -> Result<Map, ProviderError> {
     }
     let mut given = cluster.as_map().cloned().ok_or_else(|| failed("`cluster` must be the output of a cluster"))?;
     given.retain(|_, value| value.as_list().is_none_or(|items| !items.is_empty()));
-    let checked = Check::new(&SHAPE, given)?
+    let checked = Check::new(&CLUSTER_TYPE, given)?
         .read("url", url)?
         .read("tokenId", token_id)?
         .read("token", token)?
@@ -82,7 +82,7 @@ pub(super) fn check(mut settings: Map) -> Result<Map, ProviderError> {
     Ok(settings)
 }
 
-/// Takes what a browser's address bar shows, too.
+/// Also accepts an address copied from the web interface.
 fn url(value: &Value) -> Reading {
     let url = value.as_str().and_then(|text| Url::parse(text.trim()).ok());
     let url = url.filter(|url| url.scheme() == "https" && url.username().is_empty() && url.password().is_none());
@@ -104,10 +104,10 @@ fn token(value: &Value) -> Reading {
 fn fingerprint(value: &Value) -> Reading {
     let bytes = value.as_str().and_then(|text| hex::decode(text.trim().replace(':', "")).ok());
     let bytes = bytes.filter(|bytes| bytes.len() == 32).ok_or("a SHA-256 fingerprint, such as AB:CD:… in 32 pairs")?;
-    Ok(super::tls::spell(&bytes).into())
+    Ok(super::tls::format_fingerprint(&bytes).into())
 }
 
-/// Addresses with spaces between them, as Proxmox keeps them.
+/// IP addresses separated by spaces, as Proxmox stores them.
 pub(super) fn nameservers(value: &Value) -> Reading {
     let words: Vec<_> = value.as_str().unwrap_or_default().split([' ', ',', ';']).filter(|it| !it.is_empty()).collect();
     match !words.is_empty() && words.iter().all(|word| word.parse::<std::net::IpAddr>().is_ok()) {

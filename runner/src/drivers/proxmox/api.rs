@@ -1,4 +1,4 @@
-//! One request to the API, and what its failure means.
+//! The HTTP client for the Proxmox API, and its errors.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use reqwest::{Client, Method, RequestBuilder, header::HeaderValue, redirect::Pol
 use serde_json::Value as Json;
 use url::Url;
 
-use super::{access::Access, config::plain, tls};
+use super::{access::ClusterAccess, config::scalar_text, tls};
 use crate::{
     Environment, Failure, Obstacle, ProviderError,
     support::{
@@ -26,7 +26,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
-    /// A clear no.
+    /// The request was definitely rejected, by Proxmox or by a check of ours.
     Refused,
     Denied,
     /// The request did not arrive.
@@ -34,53 +34,53 @@ pub(super) enum Cause {
     /// No answer came, so a write may have happened.
     Unanswered,
     /// A task ended without a result.
-    Lost,
+    TaskLost,
     Cancelled,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Fault {
+pub(super) struct ApiError {
     pub cause: Cause,
     pub text: String,
-    /// The end of a failed task's log. It is for people, and has no say in what the fault means.
+    /// The end of a failed task's log. It is only shown, and never matched against.
     pub log: String,
 }
 
-pub(super) type Outcome<T> = Result<T, Fault>;
+pub(super) type ApiResult<T> = Result<T, ApiError>;
 
-impl Fault {
-    pub(super) fn new(cause: Cause, text: impl Into<String>) -> Fault {
-        Fault { cause, text: text.into(), log: String::new() }
+impl ApiError {
+    pub(super) fn new(cause: Cause, text: impl Into<String>) -> ApiError {
+        ApiError { cause, text: text.into(), log: String::new() }
     }
 
-    pub(super) fn refused(text: impl Into<String>) -> Fault {
-        Fault::new(Cause::Refused, text)
+    pub(super) fn refused(text: impl Into<String>) -> ApiError {
+        ApiError::new(Cause::Refused, text)
     }
 
-    /// Nearly every failure is a 500, so only its words tell one from another.
-    pub(super) fn says(&self, phrases: &[&str]) -> bool {
+    /// Proxmox answers nearly every failure with a 500, so only the message tells them apart.
+    pub(super) fn mentions(&self, phrases: &[&str]) -> bool {
         self.cause == Cause::Refused && phrases.iter().any(|phrase| self.text.contains(phrase))
     }
 
     /// Whether the same request may succeed in a moment.
     pub(super) fn is_busy(&self) -> bool {
-        self.says(&["can't lock file", "got no worker upid", "is locked (", "got lock request timeout"])
+        self.mentions(&["can't lock file", "got no worker upid", "is locked (", "got lock request timeout"])
     }
 
     pub(super) fn is_missing(&self) -> bool {
-        self.says(&[".conf' does not exist"])
+        self.mentions(&[".conf' does not exist"])
     }
 
     pub(super) fn is_in_doubt(&self) -> bool {
-        matches!(self.cause, Cause::Unanswered | Cause::Lost)
+        matches!(self.cause, Cause::Unanswered | Cause::TaskLost)
     }
 }
 
-impl From<Fault> for ProviderError {
-    fn from(Fault { cause, text, log }: Fault) -> ProviderError {
+impl From<ApiError> for ProviderError {
+    fn from(ApiError { cause, text, log }: ApiError) -> ProviderError {
         let text = if log.is_empty() { text } else { format!("{text}; its task's log ends: {log}") };
         match cause {
-            Cause::Refused | Cause::Lost => ProviderError::Failed(text),
+            Cause::Refused | Cause::TaskLost => ProviderError::Failed(text),
             Cause::Denied => ProviderError::Obstructed(Obstacle::NotPermitted, text),
             Cause::Unreachable | Cause::Unanswered => ProviderError::Obstructed(Obstacle::Unreachable, text),
             Cause::Cancelled => ProviderError::Cancelled,
@@ -88,16 +88,16 @@ impl From<Fault> for ProviderError {
     }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Failure {
-        ProviderError::from(fault).into()
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Failure {
+        ProviderError::from(error).into()
     }
 }
 
-impl From<ProviderError> for Fault {
-    fn from(error: ProviderError) -> Fault {
+impl From<ProviderError> for ApiError {
+    fn from(error: ProviderError) -> ApiError {
         let cause = if error == ProviderError::Cancelled { Cause::Cancelled } else { Cause::Refused };
-        Fault::new(cause, error.to_string())
+        ApiError::new(cause, error.to_string())
     }
 }
 
@@ -113,7 +113,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub(super) async fn new(environment: &Environment, access: &Access) -> Result<Api, String> {
+    pub(super) async fn new(environment: &Environment, access: &ClusterAccess) -> Result<Api, String> {
         let proxy = proxy(environment, &Url::parse(&access.url).map_err(|error| error.to_string())?)?;
         let (ca, pins) = (access.ca.clone(), access.fingerprints.clone());
         let tls = tokio::task::spawn_blocking(move || tls::config(ca.as_deref(), pins));
@@ -133,16 +133,16 @@ impl Api {
         Ok(Api { client, url: access.url.clone(), token_id: access.token_id.clone(), authorization })
     }
 
-    /// `path` holds the query. A read that gets no answer is tried once more.
-    pub(super) async fn get(&self, path: &str) -> Outcome<Json> {
+    /// `path` includes the query. A read that gets no answer is retried once.
+    pub(super) async fn get(&self, path: &str) -> ApiResult<Json> {
         match self.send(Method::GET, path, &Json::Null).await {
-            Err(fault) if fault.cause == Cause::Unanswered => self.send(Method::GET, path, &Json::Null).await,
+            Err(error) if error.cause == Cause::Unanswered => self.send(Method::GET, path, &Json::Null).await,
             outcome => outcome,
         }
     }
 
     /// Returns the reply's `data`. Only POST and PUT may have a body.
-    pub(super) async fn send(&self, method: Method, path: &str, body: &Json) -> Outcome<Json> {
+    pub(super) async fn send(&self, method: Method, path: &str, body: &Json) -> ApiResult<Json> {
         self.exchange(method, path, |request| if body.is_null() { request } else { request.json(body) }).await
     }
 
@@ -152,15 +152,15 @@ impl Api {
         method: Method,
         path: &str,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Outcome<Json> {
+    ) -> ApiResult<Json> {
         let (url, call) = (&self.url, format!("{method} {path}"));
         let request = self.client.request(method, format!("{url}/api2/json{path}"));
         let request = fill(request.header("authorization", self.authorization.clone()));
         let broken = |error: reqwest::Error| {
             let cause = root_cause(&error).replace("unexpected error: ", "");
             match error.is_connect() {
-                true => Fault::new(Cause::Unreachable, format!("cannot reach Proxmox at {url}: {cause}")),
-                false => Fault::new(Cause::Unanswered, format!("Proxmox at {url} did not answer {call}: {cause}")),
+                true => ApiError::new(Cause::Unreachable, format!("cannot reach Proxmox at {url}: {cause}")),
+                false => ApiError::new(Cause::Unanswered, format!("Proxmox at {url} did not answer {call}: {cause}")),
             }
         };
         let _files = open_files::reserve(Use::Single).await;
@@ -171,28 +171,34 @@ impl Api {
         let bytes = response.bytes().await.map_err(broken)?;
         if status.is_success() {
             let data = serde_json::from_slice::<Json>(&bytes).ok().and_then(|mut it| Some(it.get_mut("data")?.take()));
-            let stranger = || Fault::new(Cause::Unanswered, format!("{url} did not answer {call} as Proxmox does"));
-            return data.ok_or_else(stranger);
+            let not_proxmox =
+                || ApiError::new(Cause::Unanswered, format!("{url} did not answer {call} as Proxmox does"));
+            return data.ok_or_else(not_proxmox);
         }
-        let words = explain(phrase, &bytes).unwrap_or_else(|| status.to_string());
+        let words = error_message(phrase, &bytes).unwrap_or_else(|| status.to_string());
         Err(match status.as_u16() {
-            401 => Fault::new(Cause::Denied, format!("Proxmox does not accept the token {}: {words}", self.token_id)),
-            403 => Fault::new(Cause::Denied, format!("the token {} may not {call}: {words}", self.token_id)),
-            595 | 503 => Fault::new(Cause::Unreachable, format!("cannot reach the node for {call}: {words}")),
-            596..=599 | 502 | 504 => Fault::new(Cause::Unanswered, format!("the node did not answer {call}: {words}")),
-            _ if words.contains("no quorum") => Fault::new(Cause::Unreachable, format!("cannot {call}: {words}")),
-            _ => Fault::refused(format!("Proxmox refused {call}: {words}")),
+            401 => {
+                ApiError::new(Cause::Denied, format!("Proxmox does not accept the token {}: {words}", self.token_id))
+            }
+            403 => ApiError::new(Cause::Denied, format!("the token {} may not {call}: {words}", self.token_id)),
+            595 | 503 => ApiError::new(Cause::Unreachable, format!("cannot reach the node for {call}: {words}")),
+            596..=599 | 502 | 504 => {
+                ApiError::new(Cause::Unanswered, format!("the node did not answer {call}: {words}"))
+            }
+            _ if words.contains("no quorum") => ApiError::new(Cause::Unreachable, format!("cannot {call}: {words}")),
+            _ => ApiError::refused(format!("Proxmox refused {call}: {words}")),
         })
     }
 }
 
-/// Older servers put an error's words in the status line alone.
-fn explain(phrase: Option<String>, body: &[u8]) -> Option<String> {
+/// Early releases of Proxmox 8 put the message only in the HTTP status line.
+fn error_message(phrase: Option<String>, body: &[u8]) -> Option<String> {
     let json = serde_json::from_slice::<Json>(body).unwrap_or_default();
     let raw = json.is_null().then(|| String::from_utf8_lossy(body).chars().take(200).collect());
-    let words = [plain(&json["message"]), phrase, raw].into_iter().flatten().filter(|it| !it.trim().is_empty()).take(1);
+    let words =
+        [scalar_text(&json["message"]), phrase, raw].into_iter().flatten().filter(|it| !it.trim().is_empty()).take(1);
     let details = json["errors"].as_object().into_iter().flatten();
-    let details = details.map(|(name, error)| format!("{name}: {}", plain(error).unwrap_or_default()));
+    let details = details.map(|(name, error)| format!("{name}: {}", scalar_text(error).unwrap_or_default()));
     let parts: Vec<_> = words.chain(details).map(|part| part.trim().replace('\n', "; ")).collect();
     (!parts.is_empty()).then(|| parts.join(" "))
 }
@@ -205,9 +211,9 @@ mod tests {
     fn an_error_is_told_by_its_message_or_else_its_reason_phrase_or_else_its_body() {
         let phrase = || Some("phrase".to_owned());
         let body = br#"{"data":null,"message":"No.\n","errors":{"vmid":"taken\n"}}"#;
-        assert_eq!(explain(phrase(), body).unwrap(), "No. vmid: taken");
-        assert_eq!(explain(phrase(), br#"{"data":null}"#).unwrap(), "phrase");
-        assert_eq!(explain(None, b"plain text").unwrap(), "plain text");
-        assert_eq!(explain(None, b""), None);
+        assert_eq!(error_message(phrase(), body).unwrap(), "No. vmid: taken");
+        assert_eq!(error_message(phrase(), br#"{"data":null}"#).unwrap(), "phrase");
+        assert_eq!(error_message(None, b"plain text").unwrap(), "plain text");
+        assert_eq!(error_message(None, b""), None);
     }
 }

@@ -1,4 +1,4 @@
-//! What all the units that use one cluster share.
+//! The state that all units on one cluster share: the client, locks, reservations and caches.
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -11,31 +11,31 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{OnceCell, watch};
 
 use super::{
-    access::Access,
-    api::{Api, Cause, Fault, Outcome},
-    config::{Endpoint, Kind, items, number, plain},
-    find::Survey,
-    place::Promise,
+    access::ClusterAccess,
+    api::{Api, ApiError, ApiResult, Cause},
+    config::{Kind, StaticAddress, items, number, scalar_text},
+    find::Inventory,
+    placement::Reservation,
 };
 use crate::Environment;
 
 /// How many plans and operations may use one cluster side by side before one of them has to list it again.
-const RUNS_KEPT: usize = 8;
+const MAX_CACHED_RUNS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Clusters(tokio::sync::Mutex<HashMap<Vec<u8>, Arc<Cluster>>>);
 
 impl Clusters {
-    pub(super) async fn get(&self, environment: &Environment, access: &Access) -> Outcome<Arc<Cluster>> {
+    pub(super) async fn get(&self, environment: &Environment, access: &ClusterAccess) -> ApiResult<Arc<Cluster>> {
         let key = format!("{:?}", (&access.url, &access.token_id, &access.token, &access.ca, &access.fingerprints));
         let (key, mut clusters) = (Sha256::digest(key).to_vec(), self.0.lock().await);
         if let Some(cluster) = clusters.get(&key) {
             return Ok(cluster.clone());
         }
         let cluster = Cluster {
-            api: Api::new(environment, access).await.map_err(Fault::refused)?,
+            api: Api::new(environment, access).await.map_err(ApiError::refused)?,
             heavy: watch::Sender::new(0),
-            promises: Mutex::default(),
+            reservations: Mutex::default(),
             volumes: Mutex::default(),
             runs: Mutex::default(),
         };
@@ -47,45 +47,46 @@ pub(super) struct Cluster {
     pub api: Api,
     /// How many heavy tasks are under way.
     heavy: watch::Sender<usize>,
-    pub promises: Mutex<Vec<Promise>>,
+    pub reservations: Mutex<Vec<Reservation>>,
     /// A lock for each data disk.
     pub volumes: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    runs: Mutex<VecDeque<(String, Arc<Run>)>>,
+    runs: Mutex<VecDeque<(String, Arc<RunCache>)>>,
 }
 
-/// What one plan or operation has learnt, failures included.
+/// What one plan or operation has read from the cluster, errors included, and what its guests ask for.
 #[derive(Default)]
-pub(super) struct Run {
-    pub listing: OnceCell<Outcome<Arc<Listing>>>,
-    pub survey: OnceCell<Outcome<Arc<Survey>>>,
+pub(super) struct RunCache {
+    pub listing: OnceCell<ApiResult<Arc<Listing>>>,
+    pub inventory: OnceCell<ApiResult<Arc<Inventory>>>,
     /// The vmids that its instances ask for by number.
-    pub spoken_for: Mutex<BTreeSet<u64>>,
-    /// The static addresses that its instances are to have: the mark of the first that asked, and whether it is new to that.
-    pub addresses: Mutex<HashMap<Endpoint, (String, bool)>>,
-    /// By mark: the vmid in the record of a guest that changes. A replacement may have that guest's addresses.
-    pub recorded: Mutex<HashMap<String, u64>>,
+    pub requested_vmids: Mutex<BTreeSet<u64>>,
+    /// For each static address that its guests ask for: the mark of the first to ask, and whether the address is new to
+    /// that guest.
+    pub addresses: Mutex<HashMap<StaticAddress, (String, bool)>>,
+    /// The recorded vmid of each guest that changes, by mark. Its replacement may reuse its addresses.
+    pub changing_vmids: Mutex<HashMap<String, u64>>,
 }
 
-/// One of the places for a heavy task.
-pub(super) struct Turn<'a>(&'a watch::Sender<usize>);
+/// A slot for one clone, download, migration or other task that `heavyTasks` limits.
+pub(super) struct HeavyTaskPermit<'a>(&'a watch::Sender<usize>);
 
-impl Drop for Turn<'_> {
+impl Drop for HeavyTaskPermit<'_> {
     fn drop(&mut self) {
         self.0.send_modify(|running| *running -= 1);
     }
 }
 
 impl Cluster {
-    pub(super) fn run(&self, id: &str) -> Arc<Run> {
+    pub(super) fn run_cache(&self, id: &str) -> Arc<RunCache> {
         let mut runs = self.runs.lock();
         let known = runs.iter().position(|(known, _)| known == id).and_then(|at| runs.remove(at));
         let (id, run) = known.unwrap_or_else(|| (id.to_owned(), Arc::default()));
         runs.push_front((id, run.clone()));
-        runs.truncate(RUNS_KEPT);
+        runs.truncate(MAX_CACHED_RUNS);
         run
     }
 
-    pub(super) async fn turn(&self, limit: usize) -> Turn<'_> {
+    pub(super) async fn acquire_permit(&self, limit: usize) -> HeavyTaskPermit<'_> {
         let mut changes = self.heavy.subscribe();
         let take = |running: &mut usize| {
             let is_free = *running < limit;
@@ -95,65 +96,66 @@ impl Cluster {
         while !self.heavy.send_if_modified(take) {
             changes.changed().await.ok();
         }
-        Turn(&self.heavy)
+        HeavyTaskPermit(&self.heavy)
     }
 
-    pub(super) async fn list(&self) -> Outcome<Arc<Listing>> {
+    pub(super) async fn list(&self) -> ApiResult<Arc<Listing>> {
         let resources = self.api.get("/cluster/resources").await?;
         let nodes = items(&resources).iter().filter(|it| it["type"] == "node").filter_map(Node::of).collect();
-        let pools = items(&resources).iter().filter(|it| it["type"] == "pool").filter_map(|it| plain(&it["pool"]));
-        let guests = items(&resources).iter().filter_map(Listed::of).collect();
+        let pools =
+            items(&resources).iter().filter(|it| it["type"] == "pool").filter_map(|it| scalar_text(&it["pool"]));
+        let guests = items(&resources).iter().filter_map(ListedGuest::of).collect();
         Ok(Arc::new(Listing { nodes, guests, pools: pools.collect() }))
     }
 }
 
 pub(super) struct Listing {
     pub nodes: Vec<Node>,
-    pub guests: Vec<Listed>,
+    pub guests: Vec<ListedGuest>,
     pub pools: Vec<String>,
 }
 
 pub(super) struct Node {
     pub name: String,
     pub status: String,
-    /// In bytes. Nought for a token that may not audit the node.
+    /// Free memory in bytes. Zero if the token may not audit the node.
     pub free: u64,
 }
 
 impl Node {
     fn of(json: &Json) -> Option<Node> {
         let free = number(&json["maxmem"]).unwrap_or(0).saturating_sub(number(&json["mem"]).unwrap_or(0));
-        Some(Node { name: plain(&json["node"])?, status: plain(&json["status"]).unwrap_or_default(), free })
+        Some(Node { name: scalar_text(&json["node"])?, status: scalar_text(&json["status"]).unwrap_or_default(), free })
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Listed {
+pub(super) struct ListedGuest {
     pub kind: Kind,
     pub vmid: u64,
     pub node: String,
     pub pool: Option<String>,
-    /// From statistics, which lag.
+    /// Comes from the cluster's statistics, which lag.
     pub name: Option<String>,
-    /// Likewise: the bytes of memory that it uses.
+    /// The bytes of memory in use, from the same statistics.
     pub memory: u64,
 }
 
-impl Listed {
-    fn of(json: &Json) -> Option<Listed> {
-        Some(Listed {
+impl ListedGuest {
+    fn of(json: &Json) -> Option<ListedGuest> {
+        Some(ListedGuest {
             kind: Kind::of(json["type"].as_str()?)?,
             vmid: number(&json["vmid"])?,
-            node: plain(&json["node"])?,
-            pool: plain(&json["pool"]),
-            name: plain(&json["name"]),
+            node: scalar_text(&json["node"])?,
+            pool: scalar_text(&json["pool"]),
+            name: scalar_text(&json["name"]),
             memory: number(&json["mem"]).unwrap_or(0),
         })
     }
 }
 
 impl Listing {
-    pub(super) fn guest(&self, vmid: u64) -> Option<&Listed> {
+    pub(super) fn guest(&self, vmid: u64) -> Option<&ListedGuest> {
         self.guests.iter().find(|guest| guest.vmid == vmid)
     }
 
@@ -161,10 +163,10 @@ impl Listing {
         self.nodes.iter().filter(|node| node.status == "online")
     }
 
-    /// A node whose status is unknown may still answer.
-    pub(super) fn require_reachable(&self, node: &str) -> Outcome<()> {
+    /// Fails only for an offline node, since one whose status is unknown may still answer.
+    pub(super) fn require_reachable(&self, node: &str) -> ApiResult<()> {
         match self.nodes.iter().any(|it| it.name == node && it.status == "offline") {
-            true => Err(Fault::new(Cause::Unreachable, format!("the node {node} is offline"))),
+            true => Err(ApiError::new(Cause::Unreachable, format!("the node {node} is offline"))),
             false => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! Checking a compressed file, and unpacking the image in it.
+//! Verifies a compressed file's checksum, and decompresses the image in it.
 
 use std::{
     fs::File,
@@ -61,7 +61,7 @@ fn copy(mut from: impl Read, to: &mut File, cancel: &Cancel) -> io::Result<()> {
     Err(io::Error::other("cancelled"))
 }
 
-/// Like gzip itself, it passes over what follows the last member. OpenWrt puts a signature there.
+/// Ignores what follows the last member, as gzip does. OpenWrt puts a signature there.
 fn copy_gzip(mut packed: BufReader<File>, to: &mut File, cancel: &Cancel) -> io::Result<()> {
     loop {
         copy(flate2::bufread::GzDecoder::new(&mut packed), to, cancel)?;
@@ -90,7 +90,8 @@ fn copy_zstd(mut packed: BufReader<File>, to: &mut File, cancel: &Cancel) -> io:
     Ok(())
 }
 
-/// Appends the image in `packed` to `to`. Fails unless `name` suits it: Proxmox would take any file called raw for a disk.
+/// Appends the image in `packed` to `to`. Fails unless `name` has the ending of its format, since Proxmox would accept
+/// any `.raw` file as a disk.
 pub(super) fn unpack(
     mut packed: File,
     compression: &str,

@@ -14,10 +14,10 @@ pub(super) enum Kind {
 
 impl Kind {
     pub(super) fn of(word: &str) -> Option<Kind> {
-        [Kind::Qemu, Kind::Lxc].into_iter().find(|kind| kind.word() == word)
+        [Kind::Qemu, Kind::Lxc].into_iter().find(|kind| kind.api_name() == word)
     }
 
-    pub(super) fn word(self) -> &'static str {
+    pub(super) fn api_name(self) -> &'static str {
         if self == Kind::Qemu { "qemu" } else { "lxc" }
     }
 
@@ -25,7 +25,7 @@ impl Kind {
         if self == Kind::Qemu { "VM" } else { "container" }
     }
 
-    /// What a storage must take to hold its disks.
+    /// The content type that a storage needs for this kind's disks.
     pub(super) fn content(self) -> &'static str {
         if self == Kind::Qemu { "images" } else { "rootdir" }
     }
@@ -35,8 +35,8 @@ impl Kind {
     }
 }
 
-/// A string, or the spelling of a number.
-pub(super) fn plain(json: &Json) -> Option<String> {
+/// A string, number or boolean as the text that Proxmox uses for it.
+pub(super) fn scalar_text(json: &Json) -> Option<String> {
     match json {
         Json::String(text) => Some(text.clone()),
         Json::Number(number) => Some(number.to_string()),
@@ -46,7 +46,7 @@ pub(super) fn plain(json: &Json) -> Option<String> {
 }
 
 pub(super) fn number(json: &Json) -> Option<u64> {
-    plain(json)?.parse().ok()
+    scalar_text(json)?.parse().ok()
 }
 
 pub(super) fn is_on(text: &str) -> bool {
@@ -54,14 +54,14 @@ pub(super) fn is_on(text: &str) -> bool {
 }
 
 pub(super) fn flag(json: &Json) -> bool {
-    plain(json).is_some_and(|text| is_on(&text))
+    scalar_text(json).is_some_and(|text| is_on(&text))
 }
 
 pub(super) fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A value such as `virtio=BC:24:11:00:00:01,bridge=vmbr0`. A part with no `=` has the empty name.
+/// A property string, such as `virtio=BC:24:11:00:00:01,bridge=vmbr0`. A part with no `=` has the empty name.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Properties(pub Vec<(String, String)>);
 
@@ -107,13 +107,13 @@ pub(super) fn is_mac(text: &str) -> bool {
 
 /// A static address, with the network on which no other guest may have it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Endpoint {
+pub(super) struct StaticAddress {
     pub ip: IpAddr,
     pub bridge: String,
     pub vlan: Option<u64>,
 }
 
-impl fmt::Display for Endpoint {
+impl fmt::Display for StaticAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} on {}", self.ip, self.bridge)?;
         self.vlan.map_or(Ok(()), |vlan| write!(f, ", VLAN {vlan},"))
@@ -129,7 +129,7 @@ pub(super) struct Drive {
     pub path: Option<String>,
 }
 
-/// `None` for a path on the host, and for an empty drive.
+/// The storage in a volume's id. `None` for a path on the host, and for an empty drive.
 pub(super) fn storage_of(volume: &str) -> Option<&str> {
     volume.split_once(':').map(|(storage, _)| storage).filter(|storage| !storage.starts_with('/'))
 }
@@ -139,7 +139,7 @@ pub(super) struct Config(pub Json);
 
 impl Config {
     pub(super) fn text(&self, key: &str) -> Option<String> {
-        plain(&self.0[key])
+        scalar_text(&self.0[key])
     }
 
     pub(super) fn flag(&self, key: &str) -> bool {
@@ -158,7 +158,7 @@ impl Config {
         self.properties("net0").mac().map(|(_, mac)| mac.to_ascii_uppercase())
     }
 
-    pub(super) fn endpoints(&self, kind: Kind) -> Vec<Endpoint> {
+    pub(super) fn static_addresses(&self, kind: Kind) -> Vec<StaticAddress> {
         let (keys, mut all) = (self.0.as_object().into_iter().flat_map(|config| config.keys()), Vec::new());
         for number in keys.filter_map(|key| key.strip_prefix("net")) {
             let card = self.properties(&format!("net{number}"));
@@ -167,7 +167,7 @@ impl Config {
             all.extend(["ip", "ip6"].into_iter().filter_map(|name| {
                 let ip = addresses.get(name)?.split_once('/')?.0.parse().ok()?;
                 let vlan = card.get("tag").and_then(|tag| tag.parse().ok());
-                Some(Endpoint { ip, bridge: card.get("bridge")?.to_owned(), vlan })
+                Some(StaticAddress { ip, bridge: card.get("bridge")?.to_owned(), vlan })
             }));
         }
         all
@@ -208,7 +208,7 @@ fn size(text: &str) -> Option<u64> {
     Some((number * (1u64 << (10 * power)) as f64) as u64)
 }
 
-/// For people: whole, or with two decimals.
+/// A size for display: a whole number of GiB, or rounded up to two decimals.
 pub(super) fn gibibytes(bytes: u64) -> Json {
     match bytes.is_multiple_of(GIB) {
         true => (bytes / GIB).into(),

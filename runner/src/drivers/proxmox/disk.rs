@@ -1,7 +1,7 @@
 //! `proxmox.disk`: a data disk.
 //!
-//! Proxmox deletes a volume with the guest whose vmid it bears. So the disk belongs to a VM of its own, which is never
-//! started, and others only borrow it.
+//! Proxmox deletes a volume with the guest whose vmid it bears. So the disk belongs to a VM of its own, the holder,
+//! which is never started. Other VMs only attach it.
 
 use std::sync::Arc;
 
@@ -11,19 +11,19 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::{
     access,
-    api::{Fault, Outcome},
+    api::{ApiError, ApiResult},
     cluster::Clusters,
     config::{GIB, Kind, Properties, gibibytes},
     creation, differs,
-    find::{Guest, Handle},
+    find::{Guest, GuestHandle},
     guest::host_name,
     identifier,
-    make::Order,
+    lifecycle::CreateRequest,
     new_address,
-    place::Needs,
+    placement::Requirements,
     relocation,
     session::{DEFAULT_TIMEOUT, Session},
-    storage::{FORMATS, format_on},
+    storage::{FORMATS, disk_format_for},
 };
 use crate::{
     Context, Diff, Effect, Failure, Impact, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
@@ -55,25 +55,25 @@ fn holder_name(settings: &Map) -> String {
     host_name(&format!("disk-{}", settings.text("defaultName").unwrap_or("data")))
 }
 
-fn volume_of(holder: &Guest) -> Outcome<(String, u64)> {
+fn volume_of(holder: &Guest) -> ApiResult<(String, u64)> {
     let drive = holder.config.drives().into_iter().find(|drive| drive.slot == SLOT);
     let lost =
-        || Fault::refused(format!("{holder} no longer holds the disk as {SLOT}; put it back, or delete {holder}"));
+        || ApiError::refused(format!("{holder} no longer holds the disk as {SLOT}; put it back, or delete {holder}"));
     drive.map(|drive| (drive.volume, drive.bytes)).ok_or_else(lost)
 }
 
-/// With whether its storage still has the volume.
-async fn describe(session: &Session<'_>, holder: &Guest, handle: &Handle) -> Outcome<(Object, bool)> {
+/// The disk's object, and whether its storage still has the volume.
+async fn describe(session: &Session<'_>, holder: &Guest, handle: &GuestHandle) -> ApiResult<(Object, bool)> {
     let (volume, noted) = volume_of(holder)?;
     let stored = session.volume(&holder.node, &volume).await?;
-    // A resize through the VM that uses it leaves the holder's figure behind.
+    // A resize through the VM that uses the disk does not update the size in the holder's configuration.
     let size = gibibytes(stored.unwrap_or(0).max(noted));
     let shared = session.is_shared(&holder.node, &volume).await?;
     let results = json!({
         "volume": volume, "size": size, "node": holder.node, "shared": shared, "vmid": holder.vmid,
         "machineId": handle.machine, "device": device(&handle.machine),
     });
-    let handle = Handle { making: None, serial: holder.serial(), ..handle.clone() };
+    let handle = GuestHandle { pending_create: None, serial: holder.serial(), ..handle.clone() };
     let results = Value::from(results).as_map().cloned().unwrap_or_default();
     Ok((Object { results, ..handle.object() }, stored.is_some()))
 }
@@ -84,7 +84,7 @@ fn missing(volume: &str) -> ProviderError {
     ))
 }
 
-/// What a guest knows the disk by. Its serial would not do: from machine version 10.0, Proxmox hides that.
+/// The WWN by which a guest finds the disk. A serial would not do, since Proxmox hides it from machine version 10.0 on.
 pub(super) fn wwn(machine: &str) -> String {
     format!("0x5{:0>15.15}", machine)
 }
@@ -93,23 +93,28 @@ fn device(machine: &str) -> String {
     format!("/dev/disk/by-id/wwn-{}", wwn(machine))
 }
 
-/// With its storage.
-fn needs<'a>(session: &'a Session<'_>, desired: &'a Map) -> Outcome<(Needs, &'a str)> {
+/// What the holder requires of its node, and the disk's storage.
+fn requirements<'a>(session: &'a Session<'_>, desired: &'a Map) -> ApiResult<(Requirements, &'a str)> {
     let storage = desired.text("storage").or(session.access.storage.as_deref());
-    let storage = storage.ok_or_else(|| Fault::refused("it needs a `storage`, since its cluster names none"))?;
-    let mut needs = Needs { named: desired.text("node").map(str::to_owned), ..Needs::default() };
-    needs.add_disk(storage, Kind::Qemu, desired.text("format"));
-    Ok((needs, storage))
+    let storage = storage.ok_or_else(|| ApiError::refused("it needs a `storage`, since its cluster names none"))?;
+    let mut requirements = Requirements { node: desired.text("node").map(str::to_owned), ..Requirements::default() };
+    requirements.add_disk(storage, Kind::Qemu, desired.text("format"));
+    Ok((requirements, storage))
 }
 
-async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, Handle), ProviderError> {
-    let (needs, storage) = needs(session, desired)?;
-    let placed = session.place(&needs).await?;
-    // It is backed up with the VM that uses it, which alone can freeze its file system.
+async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, GuestHandle), ProviderError> {
+    let (requirements, storage) = requirements(session, desired)?;
+    let placement = session.place(&requirements).await?;
+    // `backup=0`, since the disk is backed up with the VM that uses it, which alone can freeze its file system.
     let mut drive = Properties::parse(&format!("{storage}:{},backup=0", desired.need_count("size")?));
-    drive.set("format", format_on(&session.storages(&placed.node).await?, storage, desired.text("format")));
+    drive.set("format", disk_format_for(&session.storages(&placement.node).await?, storage, desired.text("format")));
     let body = json!({"name": holder_name(desired), SLOT: drive.to_string(), "protection": 1});
-    session.make(Order { kind: Kind::Qemu, source: None, body, notes: NOTES.to_owned(), vmid: None }, &placed).await
+    session
+        .create_guest(
+            CreateRequest { kind: Kind::Qemu, source: None, body, notes: NOTES.to_owned(), vmid: None },
+            &placement,
+        )
+        .await
 }
 
 #[async_trait]
@@ -135,7 +140,7 @@ impl Provider for Disk {
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
         let session = Session::open(&self.0, cx, settings).await?;
-        let found = match recorded.and_then(Handle::of) {
+        let found = match recorded.and_then(GuestHandle::of) {
             Some(handle) => session.find(Kind::Qemu, &handle).await?.map(|(holder, owner)| (holder, handle, owner)),
             None => session.discover(Kind::Qemu, None, &holder_name(settings)).await?,
         };
@@ -157,16 +162,16 @@ impl Provider for Disk {
             let mut diff = creation(desired, results);
             if !desired.value("cluster").has_unknown() {
                 let session = Session::open(&self.0, cx, desired).await?;
-                diff.notes.extend(session.blind_spot(Kind::Qemu).await?);
+                diff.notes.extend(session.warn_of_unreadable_guest(Kind::Qemu).await?);
                 if !["storage", "node"].iter().any(|name| desired.value(name).is_unknown()) {
-                    session.candidates(&*session.listing().await?, &needs(&session, desired)?.0).await?;
+                    session.candidates(&*session.listing().await?, &requirements(&session, desired)?.0).await?;
                 }
             }
             return Ok(diff);
         };
-        if let Some((change, handle)) = new_address(prior.settings, desired).zip(Handle::of(prior.object)) {
+        if let Some((change, handle)) = new_address(prior.settings, desired).zip(GuestHandle::of(prior.object)) {
             let session = Session::open(&self.0, cx, desired).await?;
-            if session.find(Kind::Qemu, &Handle { making: None, ..handle }).await?.is_none() {
+            if session.find(Kind::Qemu, &GuestHandle { pending_create: None, ..handle }).await?.is_none() {
                 let notes = vec!["the new disk is empty: no data is copied between clusters".to_owned()];
                 return Ok(Diff { notes, ..relocation(change) });
             }
@@ -201,16 +206,16 @@ impl Provider for Disk {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let session = Session::open(&self.0, cx, desired).await?;
-        let (holder, handle) = match prior.and_then(|prior| Handle::of(prior.object)) {
+        let (holder, handle) = match prior.and_then(|prior| GuestHandle::of(prior.object)) {
             Some(handle) => (session.require(Kind::Qemu, &handle).await?, handle),
             None => create(&session, desired).await?,
         };
-        let holder = session.edit_notes(&holder, |notes| handle.stamp(cx.mark).onto(notes)).await?;
+        let holder = session.edit_notes(&holder, |notes| handle.mark_line(cx.mark).write_into(notes)).await?;
         let (size, (volume, noted)) = (desired.need_count("size")? as u64, volume_of(&holder)?);
         let grows = noted < size * GIB && !prior.is_some_and(|prior| prior.ignores("size"));
         if grows && session.volume(&holder.node, &volume).await?.is_none_or(|bytes| bytes < size * GIB) {
             // A running VM sees the new size only if the resize goes through it.
-            let user = session.borrowers(&holder, &volume).await?.known.pop();
+            let user = session.attachments(&holder, &volume).await?.known.pop();
             let user = user.filter(|(guest, slot)| guest.config.text(slot).is_some());
             let (through, slot) = user.unwrap_or_else(|| (holder.clone(), SLOT.to_owned()));
             session.grow(&through, &slot, size).await?;
@@ -239,7 +244,7 @@ impl Provider for Disk {
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
         let session = Session::open(&self.0, cx, settings).await?;
         let Some(holder) = session.find_own(Kind::Qemu, recorded).await? else { return Ok(()) };
-        // A volume that was detached from its holder by hand still goes with it.
+        // A volume that was detached by hand is still deleted with its holder.
         let noted = recorded.and_then(|it| it.results.text("volume")).map(str::to_owned);
         let _held;
         if let Some(volume) = volume_of(&holder).ok().map(|(volume, _)| volume).or(noted) {

@@ -3,7 +3,7 @@
 use serde_json::{Map as JsonMap, Value as Json};
 
 use super::{
-    api::{Cause, Fault, Outcome},
+    api::{ApiError, ApiResult, Cause},
     config::{Kind, storage_of},
     find::Guest,
     session::Session,
@@ -21,11 +21,11 @@ fn ejections(guest: &Guest, volume: &str) -> JsonMap<String, Json> {
 }
 
 impl Session<'_> {
-    /// Before a start: empties each drive whose ISO someone has deleted.
-    pub(super) async fn eject_missing(&self, guest: &Guest) -> Outcome<()> {
+    /// Ejects each ISO that has been deleted from its storage, so that the VM can start.
+    pub(super) async fn eject_missing(&self, guest: &Guest) -> ApiResult<()> {
         let cds = guest.config.drives().into_iter().filter(|drive| drive.is_cd && !drive.volume.contains("cloudinit"));
         for volume in cds.map(|drive| drive.volume).filter(|volume| storage_of(volume).is_some()) {
-            // If the storage cannot be read, the start tells what is wrong.
+            // If the storage cannot be read, the start will report that.
             if let Ok(None) = self.volume(&guest.node, &volume).await {
                 self.edit(guest, |guest| Ok(ejections(guest, &volume))).await?;
                 self.cx.log.line(&format!("ejected {volume} from {guest}, since its storage no longer has it"));
@@ -34,20 +34,21 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Before `volume` is deleted from the nodes that `loses_it`. Changes nothing if a VM that is not ours has it.
-    pub(super) async fn eject(&self, volume: &str, loses_it: impl Fn(&str) -> bool) -> Outcome<()> {
-        let survey = self.take_survey().await?;
-        if let Some(vm) = survey.unread.iter().find(|it| it.kind == Kind::Qemu && loses_it(&it.node)) {
+    /// Ejects `volume` on the nodes for which `loses_it` holds, before it is deleted. Fails, with nothing changed, if a
+    /// VM that is not ours has it.
+    pub(super) async fn eject(&self, volume: &str, loses_it: impl Fn(&str) -> bool) -> ApiResult<()> {
+        let inventory = self.read_inventory().await?;
+        if let Some(vm) = inventory.unreadable.iter().find(|it| it.kind == Kind::Qemu && loses_it(&it.node)) {
             let (vmid, node) = (vm.vmid, &vm.node);
             let text = format!("VM {vmid} may have {volume} as its CD, and its node {node} is offline");
-            return Err(Fault::new(Cause::Unreachable, text));
+            return Err(ApiError::new(Cause::Unreachable, text));
         }
-        let users = || survey.guests.iter().filter(|it| loses_it(&it.node) && !ejections(it, volume).is_empty());
+        let users = || inventory.guests.iter().filter(|it| loses_it(&it.node) && !ejections(it, volume).is_empty());
         let is_ours =
-            |guest: &Guest| guest.stamp().is_some_and(|it| workspace_of(&it.mark) == workspace_of(self.cx.mark));
-        if let Some(stranger) = users().find(|guest| !is_ours(guest)) {
-            return Err(Fault::refused(format!(
-                "{stranger} is not ours, and has {volume} as its CD, without which it would not start; eject it there"
+            |guest: &Guest| guest.mark_line().is_some_and(|it| workspace_of(&it.mark) == workspace_of(self.cx.mark));
+        if let Some(other) = users().find(|guest| !is_ours(guest)) {
+            return Err(ApiError::refused(format!(
+                "{other} is not ours, and has {volume} as its CD, without which it would not start; eject it there"
             )));
         }
         for guest in users() {

@@ -11,13 +11,13 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::{
     access,
-    api::{Cause, Fault, Outcome, encoded},
+    api::{ApiError, ApiResult, Cause, encoded},
     cluster::Clusters,
     cluster_url,
     compression::split_compression,
     config::storage_of,
     creation, identifier, new_address,
-    place::Needs,
+    placement::Requirements,
     relocation,
     session::{DEFAULT_TIMEOUT, Session},
     unpack::Unpacked,
@@ -65,7 +65,7 @@ fn url(value: &Value) -> Reading {
     Ok(url.as_str().into())
 }
 
-/// As `ALGORITHM:HEX`.
+/// Normalises a checksum to `ALGORITHM:HEX`.
 fn checksum(value: &Value) -> Reading {
     let text = value.as_text().unwrap_or_default().trim().to_ascii_lowercase();
     let (named, digits) = text.split_once(':').unwrap_or(("", &text));
@@ -93,13 +93,13 @@ fn endings(content: &str) -> &'static [&'static str] {
     CONTENTS.iter().find(|(known, _)| *known == content).map_or(&[], |(_, endings)| endings)
 }
 
-/// A file can bear no mark, so a name that we choose holds a digest of it.
+/// A file cannot bear a mark, so a generated name contains a digest of the mark.
 fn file_name(settings: &Map, mark: &str) -> Result<String, ProviderError> {
     if let Some(name) = settings.text("fileName") {
         return Ok(name.to_owned());
     }
     let (url, endings) = (settings.need_text("url")?, endings(settings.need_text("content")?));
-    // An address that is secret stays out of the name.
+    // A secret URL stays out of the name.
     let is_packed = compression(settings).is_some();
     let source = if is_packed { unpacked_name(last_segment(url)) } else { last_segment(url) };
     let name = if settings.value("url").is_secret() { "image" } else { source };
@@ -113,17 +113,17 @@ fn file_name(settings: &Map, mark: &str) -> Result<String, ProviderError> {
 }
 
 /// Where the file is, or is to be: on one node if the storage is shared, else on each.
-struct Copies {
+struct ImageCopies {
     volume: String,
     nodes: Vec<String>,
     shared: bool,
 }
 
-impl Copies {
-    fn of(object: &Object) -> Option<Copies> {
+impl ImageCopies {
+    fn of(object: &Object) -> Option<ImageCopies> {
         let nodes = object.results.value("nodes").children().filter_map(|node| Some(node.as_str()?.to_owned()));
         let (volume, shared) = (object.results.text("volume")?.to_owned(), object.private.as_bool()?);
-        Some(Copies { volume, nodes: nodes.collect(), shared })
+        Some(ImageCopies { volume, nodes: nodes.collect(), shared })
     }
 
     fn object(&self, settings: &Map) -> Object {
@@ -133,33 +133,33 @@ impl Copies {
         Object { results, private: self.shared.into(), ..Object::default() }
     }
 
-    async fn choose(session: &Session<'_>, settings: &Map) -> Outcome<Copies> {
+    async fn choose(session: &Session<'_>, settings: &Map) -> ApiResult<ImageCopies> {
         let (content, listing) = (settings.need_text("content")?, session.listing().await?);
-        let needs = Needs { named: settings.text("node").map(str::to_owned), ..Needs::default() };
+        let requirements = Requirements { node: settings.text("node").map(str::to_owned), ..Requirements::default() };
         let mut offers = Vec::new();
-        for node in session.candidates(&listing, &needs).await? {
-            let storages = session.storages(&node).await?.into_iter().filter(|it| it.takes(content));
+        for node in session.candidates(&listing, &requirements).await? {
+            let storages = session.storages(&node).await?.into_iter().filter(|it| it.accepts_content(content));
             offers.extend(storages.map(|storage| (storage, node.clone())));
         }
         offers.retain(|(storage, _)| settings.text("storage").is_none_or(|named| named == storage.name));
         offers.sort_by_cached_key(|(storage, node)| (!storage.shared, storage.name.clone(), node.clone()));
         let Some((storage, _)) = offers.first() else {
             let named = settings.text("storage").map(|name| format!(" {name}")).unwrap_or_default();
-            return Err(Fault::refused(format!(
+            return Err(ApiError::refused(format!(
                 "no node has a storage{named} that takes `{content}` and that the token may use; \
                  content types are set under Datacenter, Storage"
             )));
         };
         let nodes = offers.iter().filter(|(it, _)| it.name == storage.name).map(|(_, node)| node.clone());
-        Ok(Copies {
+        Ok(ImageCopies {
             volume: format!("{}:{content}/{}", storage.name, file_name(settings, session.cx.mark)?),
             nodes: nodes.take(if storage.shared { 1 } else { usize::MAX }).collect(),
             shared: storage.shared,
         })
     }
 
-    /// The nodes to ask, each with whether it has the file. Any node can speak for a shared storage.
-    async fn look(&self, session: &Session<'_>) -> Outcome<Vec<(String, bool)>> {
+    /// Each node with whether it has the file. For a shared storage, any online node can answer.
+    async fn find_on_nodes(&self, session: &Session<'_>) -> ApiResult<Vec<(String, bool)>> {
         let (listing, mut found) = (session.listing().await?, Vec::new());
         for node in &self.nodes {
             let node = match (listing.require_reachable(node), listing.online().next()) {
@@ -172,13 +172,13 @@ impl Copies {
     }
 
     /// Whether this cluster has the file. It may have neither the nodes nor the storage.
-    async fn are_on(&self, session: &Session<'_>) -> Outcome<bool> {
+    async fn exist_on_cluster(&self, session: &Session<'_>) -> ApiResult<bool> {
         let listing = session.listing().await?;
         if !self.nodes.iter().any(|name| listing.nodes.iter().any(|node| node.name == *name)) {
             return Ok(false);
         }
-        match self.look(session).await {
-            Err(fault) if fault.says(&["does not exist", "is not available"]) => Ok(false),
+        match self.find_on_nodes(session).await {
+            Err(error) if error.mentions(&["does not exist", "is not available"]) => Ok(false),
             found => Ok(found?.iter().any(|(_, has)| *has)),
         }
     }
@@ -187,8 +187,8 @@ impl Copies {
         format!("/nodes/{node}/storage/{}", storage_of(&self.volume).unwrap_or_default())
     }
 
-    /// `None` if the cluster can do all of the download itself.
-    async fn unpack(&self, session: &Session<'_>, settings: &Map) -> Outcome<Option<Unpacked>> {
+    /// Fetches and decompresses the image on this machine. `None` if the cluster can download it by itself.
+    async fn unpack(&self, session: &Session<'_>, settings: &Map) -> ApiResult<Option<Unpacked>> {
         let (url, content) = (settings.need_text("url")?, settings.need_text("content")?);
         let Some(compression) = compression(settings).filter(|it| content == "import" || *it == "xz") else {
             return Ok(None);
@@ -205,7 +205,7 @@ impl Copies {
         settings: &Map,
         node: &str,
         unpacked: Option<&Unpacked>,
-    ) -> Outcome<()> {
+    ) -> ApiResult<()> {
         let (content, name) = (settings.need_text("content")?, last_segment(&self.volume));
         let mut body = json!({"url": settings.need_text("url")?, "content": content, "filename": name});
         if let Some((algorithm, digits)) = settings.text("checksum").and_then(|it| it.split_once(':')) {
@@ -214,20 +214,20 @@ impl Copies {
         if let Some(compression) = compression(settings) {
             body["compression"] = compression.into();
         }
-        let _turn = session.heavy_turn().await?;
+        let _permit = session.heavy_task_permit().await?;
         let (what, path) = (format!("the download of {name} to {node}"), self.storage_path(node));
         let done = match unpacked {
             Some(image) => session.upload(&format!("the upload of {name} to {node}"), &path, image).await,
-            None => session.perform(&what, Method::POST, &(path + "/download-url"), &body).await,
+            None => session.run_task(&what, Method::POST, &(path + "/download-url"), &body).await,
         };
         match done {
-            Err(fault) if content == "import" && fault.says(&["extension", "enumeration"]) => {
-                let text = format!("{}; a cloud image takes Proxmox 8.4, or libpve-storage-perl 8.3.6", fault.text);
-                Err(Fault { text, ..fault })
+            Err(error) if content == "import" && error.mentions(&["extension", "enumeration"]) => {
+                let text = format!("{}; a cloud image takes Proxmox 8.4, or libpve-storage-perl 8.3.6", error.text);
+                Err(ApiError { text, ..error })
             }
-            Err(fault) if fault.is_in_doubt() || fault.says(&["refusing to override"]) => {
-                session.settle(node, None, None).await?;
-                session.volume(node, &self.volume).await?.map(drop).ok_or(fault)
+            Err(error) if error.is_in_doubt() || error.mentions(&["refusing to override"]) => {
+                session.await_earlier_tasks(node, None, None).await?;
+                session.volume(node, &self.volume).await?.map(drop).ok_or(error)
             }
             done => done,
         }
@@ -283,17 +283,17 @@ impl Provider for Image {
             return Ok(Observation::CannotLook);
         }
         let session = Session::open(&self.0, cx, settings).await?;
-        let copies = match recorded.and_then(Copies::of) {
+        let copies = match recorded.and_then(ImageCopies::of) {
             Some(copies) => copies,
-            None => Copies::choose(&session, settings).await?,
+            None => ImageCopies::choose(&session, settings).await?,
         };
-        let mut found = copies.look(&session).await?;
+        let mut found = copies.find_on_nodes(&session).await?;
         if recorded.is_some() && found.iter().any(|(_, has)| !has) {
-            // A download that was cut off from its run goes on, and its file appears only at the end.
+            // The download of an interrupted run goes on, and its file appears only at the end.
             for (node, _) in &found {
-                session.settle(node, None, None).await?;
+                session.await_earlier_tasks(node, None, None).await?;
             }
-            found = copies.look(&session).await?;
+            found = copies.find_on_nodes(&session).await?;
         }
         let holders: Vec<_> = found.iter().filter(|(_, has)| *has).map(|(node, _)| Value::from(&**node)).collect();
         if holders.is_empty() {
@@ -312,13 +312,13 @@ impl Provider for Image {
             let results = map([("volume", Value::Unknown), ("content", content), ("nodes", Value::Unknown)]);
             return Ok(creation(desired, results));
         };
-        if let Some((change, copies)) = new_address(prior.settings, desired).zip(Copies::of(prior.object))
-            && !copies.are_on(&Session::open(&self.0, cx, desired).await?).await?
+        if let Some((change, copies)) = new_address(prior.settings, desired).zip(ImageCopies::of(prior.object))
+            && !copies.exist_on_cluster(&Session::open(&self.0, cx, desired).await?).await?
         {
             return Ok(relocation(change));
         }
         let comparison = Comparison { desired, prior };
-        // The name that we choose changes with these two alone.
+        // A generated name depends on only these two settings.
         let renamed = !desired.contains_key("fileName") && comparison.changes_any(&["url", "checksum"]);
         let coexist = if renamed || comparison.changes_any(&["fileName"]) { Coexist::Can } else { Coexist::Cannot };
         let otherwise = if prior.unverified || !prior.drift.is_empty() { Effect::Write } else { Effect::Keep };
@@ -331,14 +331,15 @@ impl Provider for Image {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let session = Session::open(&self.0, cx, desired).await?;
-        let copies = match prior.and_then(|prior| Copies::of(prior.object)) {
+        let copies = match prior.and_then(|prior| ImageCopies::of(prior.object)) {
             Some(copies) => copies,
-            None => Copies::choose(&session, desired).await?,
+            None => ImageCopies::choose(&session, desired).await?,
         };
         cx.records.checkpoint(copies.object(desired)).await?;
         // For a file that is there, Proxmox only compares the checksum, which an unpacked one no longer has.
         let compares = desired.contains_key("checksum") && compression(desired).is_none();
-        let nodes: Vec<_> = copies.look(&session).await?.into_iter().filter(|(_, has)| !has || compares).collect();
+        let nodes: Vec<_> =
+            copies.find_on_nodes(&session).await?.into_iter().filter(|(_, has)| !has || compares).collect();
         let unpacked = if nodes.is_empty() { None } else { copies.unpack(&session, desired).await? };
         for (node, _) in nodes {
             copies.download(&session, desired, &node, unpacked.as_ref()).await?;
@@ -360,20 +361,20 @@ impl Provider for Image {
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
-        let Some(copies) = recorded.and_then(Copies::of) else { return Ok(()) };
+        let Some(copies) = recorded.and_then(ImageCopies::of) else { return Ok(()) };
         let session = Session::open(&self.0, cx, settings).await?;
-        let holders: Vec<_> = copies.look(&session).await?.into_iter().filter(|(_, has)| *has).collect();
+        let holders: Vec<_> = copies.find_on_nodes(&session).await?.into_iter().filter(|(_, has)| *has).collect();
         if settings.text("content") == Some("iso") && !holders.is_empty() {
             session.eject(&copies.volume, |node| copies.shared || holders.iter().any(|(it, _)| it == node)).await?;
         }
         for (node, _) in &holders {
             let path = format!("{}/content/{}", copies.storage_path(node), encoded(&copies.volume));
             let what = format!("the delete of {}", copies.volume);
-            session.perform(&what, Method::DELETE, &path, &Json::Null).await.map_err(|fault| match fault.cause {
+            session.run_task(&what, Method::DELETE, &path, &Json::Null).await.map_err(|error| match error.cause {
                 Cause::Denied => {
-                    Fault { text: format!("{}; deleting a file needs Datastore.Allocate", fault.text), ..fault }
+                    ApiError { text: format!("{}; deleting a file needs Datastore.Allocate", error.text), ..error }
                 }
-                _ => fault,
+                _ => error,
             })?;
         }
         Ok(())

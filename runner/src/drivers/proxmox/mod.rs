@@ -2,19 +2,19 @@
 
 mod access;
 mod api;
-mod borrow;
+mod attachments;
 mod cluster;
 mod compression;
 mod config;
+mod description;
 mod disk;
 mod eject;
 mod find;
 mod guest;
 mod image;
-mod make;
+mod lifecycle;
 mod note;
-mod notes;
-mod place;
+mod placement;
 mod power;
 mod session;
 mod storage;

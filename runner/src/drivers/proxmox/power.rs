@@ -1,4 +1,4 @@
-//! Starting, stopping and rebooting a guest.
+//! Starts, stops and reboots a guest.
 
 use std::time::Duration;
 
@@ -6,38 +6,38 @@ use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::{
-    api::Outcome,
-    config::{Kind, plain},
+    api::ApiResult,
+    config::{Kind, scalar_text},
     find::Guest,
     session::Session,
 };
 
 /// The longest that a guest gets to shut down.
-const GRACE: Duration = Duration::from_mins(2);
+const MAX_SHUTDOWN_TIMEOUT: Duration = Duration::from_mins(2);
 /// The longest that Proxmox takes to clean up after a VM, before it starts it again.
-const CLEANUP: Duration = Duration::from_secs(90);
+const MAX_CLEANUP_TIME: Duration = Duration::from_secs(90);
 
 impl Session<'_> {
-    pub(super) async fn is_running(&self, guest: &Guest) -> Outcome<bool> {
+    pub(super) async fn is_running(&self, guest: &Guest) -> ApiResult<bool> {
         Ok(self.get(&guest.path("/status/current")).await?["status"] == "running")
     }
 
-    pub(super) fn grace(&self) -> u64 {
-        self.timeout.min(GRACE).as_secs().max(1)
+    pub(super) fn shutdown_timeout(&self) -> u64 {
+        self.timeout.min(MAX_SHUTDOWN_TIMEOUT).as_secs().max(1)
     }
 
     /// Starts, shuts down or reboots a guest. For one under HA the task only files a request, so its state is awaited too.
-    pub(super) async fn power(&self, guest: &Guest, verb: &str, body: Json) -> Outcome<()> {
+    pub(super) async fn power(&self, guest: &Guest, verb: &str, body: Json) -> ApiResult<()> {
         let (what, runs) = (format!("the {verb} of {guest}"), verb != "shutdown");
         self.cx.log.line(&format!("{verb} of {guest}"));
         let restarts = verb == "reboot" && guest.kind == Kind::Qemu;
         let earlier = if restarts { self.last_start(guest).await? } else { None };
-        match self.perform(&what, Method::POST, &guest.path(&format!("/status/{verb}")), &body).await {
-            Err(fault) if verb != "reboot" && fault.says(&["already running", "not running"]) => {}
-            Err(fault) if verb != "reboot" && fault.is_in_doubt() => {
-                self.settle(&guest.node, Some(guest.vmid), None).await?;
+        match self.run_task(&what, Method::POST, &guest.path(&format!("/status/{verb}")), &body).await {
+            Err(error) if verb != "reboot" && error.mentions(&["already running", "not running"]) => {}
+            Err(error) if verb != "reboot" && error.is_in_doubt() => {
+                self.await_earlier_tasks(&guest.node, Some(guest.vmid), None).await?;
                 if self.is_running(guest).await? != runs {
-                    return Err(fault);
+                    return Err(error);
                 }
             }
             done => done?,
@@ -52,22 +52,23 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn last_start(&self, guest: &Guest) -> Outcome<Option<String>> {
+    async fn last_start(&self, guest: &Guest) -> ApiResult<Option<String>> {
         let query = format!("source=all&typefilter=qmstart&vmid={}&limit=1", guest.vmid);
-        Ok(plain(&self.get(&format!("/nodes/{}/tasks?{query}", guest.node)).await?[0]["upid"]))
+        Ok(scalar_text(&self.get(&format!("/nodes/{}/tasks?{query}", guest.node)).await?[0]["upid"]))
     }
 
-    /// A VM's reboot task only stops it. Proxmox starts it in another, as root, which takes Sys.Audit to see.
-    async fn await_restart(&self, guest: &Guest, earlier: Option<String>) -> Outcome<()> {
+    /// A VM's reboot task only stops it. Proxmox starts it in a second task, as root, which only a token with Sys.Audit
+    /// sees.
+    async fn await_restart(&self, guest: &Guest, earlier: Option<String>) -> ApiResult<()> {
         let (what, mut wait) = (format!("the start of {guest} after its reboot"), self.wait());
         loop {
-            // In this order, since a VM whose start is about to fail can read as running.
+            // Read the state before the tasks, since a VM whose start is about to fail can read as running.
             let runs = self.is_running(guest).await?;
             match self.last_start(guest).await?.filter(|task| Some(task) != earlier.as_ref()) {
-                Some(task) => return self.finish(&what, &task).await,
+                Some(task) => return self.await_success(&what, &task).await,
                 None if runs => return Ok(()),
-                // A start of our own works, or says why not.
-                None if wait.elapsed() >= CLEANUP.min(self.timeout / 2) => {
+                // No start was seen, so send one: it either works or says why not.
+                None if wait.elapsed() >= MAX_CLEANUP_TIME.min(self.timeout / 2) => {
                     return Box::pin(self.power(guest, "start", json!({}))).await;
                 }
                 None => wait.pause(&what).await?,

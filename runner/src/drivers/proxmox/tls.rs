@@ -1,4 +1,4 @@
-//! Whom to trust: pinned certificates, a CA file, or else the system's roots.
+//! Verifies a cluster's certificate against pinned fingerprints, a CA file, or else the system's roots.
 
 use std::sync::Arc;
 
@@ -14,19 +14,19 @@ use rustls::{
 use sha2::{Digest, Sha256};
 
 #[derive(Debug)]
-struct Trust {
+struct PinningVerifier {
     pins: Vec<String>,
     /// `None` if only the pins count.
     roots: Option<Arc<dyn ServerCertVerifier>>,
     provider: Arc<CryptoProvider>,
 }
 
-/// As Proxmox shows a fingerprint.
-pub(super) fn spell(digest: &[u8]) -> String {
+/// Upper-case hex with colons, as Proxmox shows it.
+pub(super) fn format_fingerprint(digest: &[u8]) -> String {
     digest.iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(":")
 }
 
-/// May read the system's certificates from disk.
+/// Blocks, since it may read the system's certificates from disk.
 pub(super) fn config(ca: Option<&str>, pins: Vec<String>) -> Result<ClientConfig, String> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but rcgen is built on it too")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -47,10 +47,12 @@ pub(super) fn config(ca: Option<&str>, pins: Vec<String>) -> Result<ClientConfig
     };
     let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| error.to_string())?.dangerous();
-    Ok(builder.with_custom_certificate_verifier(Arc::new(Trust { pins, roots, provider })).with_no_client_auth())
+    Ok(builder
+        .with_custom_certificate_verifier(Arc::new(PinningVerifier { pins, roots, provider }))
+        .with_no_client_auth())
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for PinningVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -59,7 +61,7 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let fingerprint = spell(&Sha256::digest(certificate));
+        let fingerprint = format_fingerprint(&Sha256::digest(certificate));
         if self.pins.contains(&fingerprint) {
             return Ok(ServerCertVerified::assertion());
         }

@@ -1,4 +1,4 @@
-//! A compressed disk image. Proxmox unpacks only ISOs, so this one is fetched and unpacked here, and then uploaded.
+//! Fetches, decompresses and uploads a compressed disk image, since Proxmox decompresses only ISOs.
 
 use std::{
     fs::File,
@@ -13,14 +13,14 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use url::Url;
 
 use super::{
-    api::{Cause, Fault, Outcome},
+    api::{ApiError, ApiResult, Cause},
     compression::{CHUNK, unpack, verify},
-    config::plain,
+    config::scalar_text,
     session::Session,
 };
 use crate::support::http::{client, root_cause};
 
-/// An image as the body of an upload, in a file that has no name and so goes with this process.
+/// The multipart body of an image's upload, in an anonymous file that disappears with this process.
 pub(super) struct Unpacked {
     body: File,
     boundary: String,
@@ -28,7 +28,7 @@ pub(super) struct Unpacked {
 
 impl Session<'_> {
     fn scratch_file(&self) -> io::Result<File> {
-        // The system's temporary folder is often in memory.
+        // Prefer the private folder, since the system's temporary one is often in memory.
         let folder = &self.cx.environment.private;
         tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile())
     }
@@ -49,13 +49,13 @@ impl Session<'_> {
         Ok(file.into_std().await)
     }
 
-    /// Fetches `url`, which `checksum` is of, to be uploaded as `name`.
+    /// Fetches `url`, verifies it against `checksum`, and decompresses it for an upload as `name`.
     pub(super) async fn unpack(
         &self,
         (url, compression): (&str, &str),
         checksum: Option<&str>,
         (content, name): (&str, &str),
-    ) -> Outcome<Unpacked> {
+    ) -> ApiResult<Unpacked> {
         (self.cx.status)("fetching and unpacking the image");
         let unpacked = async {
             let (mut packed, mut random) = (self.fetch(url).await?, [0; 16]);
@@ -81,31 +81,34 @@ impl Session<'_> {
         };
         tokio::select! {
             biased;
-            () = self.cx.cancel.requested() => Err(Fault::new(Cause::Cancelled, "cancelled")),
-            done = unpacked => done.map_err(|cause: String| Fault::refused(format!("cannot fetch and unpack `url`: {cause}"))),
+            () = self.cx.cancel.requested() => Err(ApiError::new(Cause::Cancelled, "cancelled")),
+            done = unpacked => done.map_err(|cause: String| ApiError::refused(format!("cannot fetch and unpack `url`: {cause}"))),
         }
     }
 
-    /// `path` is a storage's.
-    pub(super) async fn upload(&self, what: &str, path: &str, image: &Unpacked) -> Outcome<()> {
+    /// `path` is the storage's path in the API.
+    pub(super) async fn upload(&self, what: &str, path: &str, image: &Unpacked) -> ApiResult<()> {
         (self.cx.status)(&format!("waiting for {what}"));
-        let fill = image.filling(self.timeout).await;
-        let fill = fill.map_err(|error| Fault::refused(format!("cannot read the unpacked image: {error}")))?;
+        let fill = image.request_body(self.timeout).await;
+        let fill = fill.map_err(|error| ApiError::refused(format!("cannot read the unpacked image: {error}")))?;
         let path = format!("{path}/upload");
         let task = tokio::select! {
             task = self.cluster.api.exchange(Method::POST, &path, fill) => task?,
             // Proxmox keeps nothing of an upload that breaks off.
-            () = self.cx.cancel.requested() => return Err(Fault::new(Cause::Cancelled, "cancelled")),
+            () = self.cx.cancel.requested() => return Err(ApiError::new(Cause::Cancelled, "cancelled")),
         };
-        self.finish(what, &plain(&task).unwrap_or_default()).await
+        self.await_success(what, &scalar_text(&task).unwrap_or_default()).await
     }
 }
 
 impl Unpacked {
-    async fn filling(&self, timeout: Duration) -> io::Result<impl FnOnce(RequestBuilder) -> RequestBuilder + use<>> {
+    async fn request_body(
+        &self,
+        timeout: Duration,
+    ) -> io::Result<impl FnOnce(RequestBuilder) -> RequestBuilder + use<>> {
         let mut file = tokio::fs::File::from_std(self.body.try_clone()?);
         file.rewind().await?;
-        // Proxmox takes no chunked request.
+        // Proxmox rejects chunked requests, so the length must be sent.
         let (length, form) = (file.metadata().await?.len(), format!("multipart/form-data; boundary={}", self.boundary));
         let frames = futures::stream::try_unfold(file, |mut file| async move {
             let mut chunk = Vec::with_capacity(CHUNK);

@@ -4,17 +4,18 @@ use async_trait::async_trait;
 use wirebay_library::{Map, ResourceType, Value};
 
 use super::{
-    route::{self, Machine, Session},
+    exec::{self, ConnectionMode},
+    location::{self, ServerLocation},
+    machine_change::MachineChange,
     server::Server,
-    shell::{self, Remote, Sent, quote, quote_path},
-    whereabouts::{self, Whereabouts},
+    shell::{self, RemoteScript, SentFlag, quote, quote_path},
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError, ServerStatus,
     drivers::{
         builtin::command::{
-            script::{Call, Shell},
-            verbs,
+            lifecycle,
+            script::{ScriptCall, Shell},
         },
         common::settings::{Check, Settings, boolean, optional, required, script},
     },
@@ -45,11 +46,11 @@ impl Command {
 
 #[async_trait]
 impl Shell for Command {
-    async fn run(&self, cx: &Context<'_>, settings: &Map, call: Call<'_>) -> Result<Finished, ProviderError> {
+    async fn run(&self, cx: &Context<'_>, settings: &Map, call: ScriptCall<'_>) -> Result<Finished, ProviderError> {
         let exports: String =
             call.env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
-        let sent = &Sent::default();
-        let remote = Remote {
+        let sent = &SentFlag::default();
+        let remote = RemoteScript {
             script: &format!("cd {} || exit 1\n{exports}eval {}", quote_path(call.dir), quote(call.script)),
             input: None,
             sudo: settings.contains_key("sudo"),
@@ -59,7 +60,7 @@ impl Shell for Command {
             sent,
         };
         let action = format!("run the {} script", call.name);
-        let finished = route::run(cx, settings, &action, Session::Fresh, remote, call.stop(cx)).await;
+        let finished = exec::run(cx, settings, &action, ConnectionMode::Fresh, remote, call.stop(cx)).await;
         finished.map_err(|error| if sent.is_set() { error } else { call.not_started(error) })
     }
 }
@@ -76,7 +77,7 @@ impl Provider for Command {
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&Command::TYPE, with)?.read("server", Server::check)?.read("sudo", boolean)?;
-        verbs::check(with.read("deleteEnv", verbs::variables)?, shell::path)
+        lifecycle::check(with.read("deleteEnv", lifecycle::variables)?, shell::path)
     }
 
     fn is_unreadable(&self, settings: &Map) -> bool {
@@ -84,11 +85,11 @@ impl Provider for Command {
     }
 
     fn likeness(&self, settings: &Map) -> Option<String> {
-        verbs::likeness(settings, Some(Server::machine(settings.value("server")).revealed()))
+        lifecycle::likeness(settings, Some(Server::machine(settings.value("server")).revealed()))
     }
 
     fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {
-        whereabouts::status(cx, settings.value("server"))
+        location::status(cx, settings.value("server"))
     }
 
     async fn read(
@@ -97,10 +98,10 @@ impl Provider for Command {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        match route::whereabouts(cx, settings) {
-            Whereabouts::Lost => Ok(Observation::Gone),
-            Whereabouts::At(server) if !settings.value("sudo").is_unknown() => {
-                verbs::read(self, cx, &route::through(server, settings), recorded).await
+        match ServerLocation::of_settings(cx, settings) {
+            ServerLocation::Lost => Ok(Observation::Gone),
+            ServerLocation::At(server) if !settings.value("sudo").is_unknown() => {
+                lifecycle::read(self, cx, &location::with_server(server, settings), recorded).await
             }
             _ => Ok(Observation::CannotLook),
         }
@@ -111,23 +112,29 @@ impl Provider for Command {
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let machine = Machine::of(cx, desired, prior);
-        let effect = prior.map_or(Effect::Write, |prior| verbs::effect(desired, prior));
-        let effect = machine.bearing_on(cx, desired, effect)?;
-        Ok(Diff { notes: machine.note().into_iter().collect(), ..verbs::diff(effect, desired, prior) })
+        let machine = MachineChange::of(cx, desired, prior);
+        let effect = prior.map_or(Effect::Write, |prior| lifecycle::effect(desired, prior));
+        let effect = machine.adjust_effect(cx, desired, effect)?;
+        Ok(Diff { notes: machine.note().into_iter().collect(), ..lifecycle::diff(effect, desired, prior) })
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        verbs::reconcile(self, cx, desired, prior.filter(|_| Machine::of(cx, desired, prior) == Machine::Same)).await
+        lifecycle::reconcile(
+            self,
+            cx,
+            desired,
+            prior.filter(|_| MachineChange::of(cx, desired, prior) == MachineChange::Same),
+        )
+        .await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        let Whereabouts::At(server) = route::whereabouts(cx, settings) else { return Ok(()) };
+        let ServerLocation::At(server) = ServerLocation::of_settings(cx, settings) else { return Ok(()) };
         let env = ["env", "deleteEnv"].into_iter().filter_map(|name| settings.value(name).as_map()).flatten();
         let env: Map = env.map(|(name, value)| (name.clone(), value.clone())).collect();
         let secret = ["env", "deleteEnv"].iter().any(|name| settings.value(name).is_secret());
-        let mut settings = route::through(server, settings);
+        let mut settings = location::with_server(server, settings);
         settings.insert("env".to_owned(), Value::from(env).secret_if(secret));
-        verbs::delete(self, cx, &settings).await
+        lifecycle::delete(self, cx, &settings).await
     }
 }

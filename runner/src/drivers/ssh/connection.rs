@@ -1,4 +1,4 @@
-//! A connection to a server that has shown the right host key, and has let us in.
+//! An authenticated SSH connection to a server whose host key has been verified.
 
 use std::{
     collections::BTreeMap,
@@ -22,7 +22,7 @@ use tokio::{
 };
 
 use super::{
-    host_key::{Expected, fingerprint},
+    host_key::{ExpectedKey, fingerprint},
     login::Login,
 };
 use crate::{
@@ -31,11 +31,11 @@ use crate::{
 };
 
 /// By default, sshd starts to drop connections when ten have yet to log in. This leaves room for other clients.
-const LOGINS_AT_ONCE: usize = 4;
+const MAX_CONCURRENT_LOGINS: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const KEEPALIVE: Duration = Duration::from_secs(15);
-/// A server in FIPS mode takes no others, and russh leaves them out by default.
+/// A server in FIPS mode accepts no other key exchanges, and russh leaves these out by default.
 const NIST_KEY_EXCHANGES: [kex::Name; 3] = [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521];
 
 pub(super) struct Target<'a> {
@@ -43,7 +43,7 @@ pub(super) struct Target<'a> {
     pub(super) port: u16,
     pub(super) user: &'a str,
     pub(super) private_key: Option<&'a str>,
-    pub(super) expected: Expected,
+    pub(super) expected: ExpectedKey,
 }
 
 impl fmt::Display for Target<'_> {
@@ -55,60 +55,62 @@ impl fmt::Display for Target<'_> {
     }
 }
 
-/// Each holds its cause, as a clause.
+/// Each variant holds its cause as a clause, for the end of a message.
 #[derive(Debug)]
-pub(super) enum Trouble {
+pub(super) enum SshError {
     Unreachable(String),
     Refused(String),
     /// Trying again would not help.
-    Unusable(String),
+    Permanent(String),
 }
 
-impl Trouble {
-    /// `what` failed, as in "cannot reach web".
+impl SshError {
+    /// `what` starts the message, as in "cannot reach web".
     pub(super) fn into_error(self, what: &str) -> ProviderError {
         match self {
-            Trouble::Unreachable(cause) => ProviderError::Obstructed(Obstacle::Unreachable, format!("{what}: {cause}")),
-            Trouble::Refused(cause) => ProviderError::Obstructed(Obstacle::NotPermitted, format!("{what}: {cause}")),
-            Trouble::Unusable(cause) => ProviderError::Failed(format!("{what}: {cause}")),
+            SshError::Unreachable(cause) => {
+                ProviderError::Obstructed(Obstacle::Unreachable, format!("{what}: {cause}"))
+            }
+            SshError::Refused(cause) => ProviderError::Obstructed(Obstacle::NotPermitted, format!("{what}: {cause}")),
+            SshError::Permanent(cause) => ProviderError::Failed(format!("{what}: {cause}")),
         }
     }
 }
 
-impl From<russh::Error> for Trouble {
-    fn from(error: russh::Error) -> Trouble {
+impl From<russh::Error> for SshError {
+    fn from(error: russh::Error) -> SshError {
         match error {
-            russh::Error::NoCommonAlgo { .. } => Trouble::Unusable(error.to_string()),
-            _ => Trouble::Unreachable(format!("the SSH connection broke off ({error})")),
+            russh::Error::NoCommonAlgo { .. } => SshError::Permanent(error.to_string()),
+            _ => SshError::Unreachable(format!("the SSH connection broke off ({error})")),
         }
     }
 }
 
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Trouble {
-        Trouble::Unreachable(error.to_string())
+impl From<io::Error> for SshError {
+    fn from(error: io::Error) -> SshError {
+        SshError::Unreachable(error.to_string())
     }
 }
 
-struct Doorman {
-    expected: Expected,
+struct HostKeyVerifier {
+    expected: ExpectedKey,
     shown: Arc<Mutex<Option<PublicKey>>>,
 }
 
-impl Handler for Doorman {
+impl Handler for HostKeyVerifier {
     type Error = russh::Error;
 
     async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, russh::Error> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
         *self.shown.lock() = Some(key.clone());
-        Ok(self.expected.admits(key))
+        Ok(self.expected.accepts(key))
     }
 }
 
-/// Ends the connection when it is dropped, whatever the task that serves it is waiting for.
-struct Line(std::net::TcpStream);
+/// Shuts the socket down when dropped, whatever russh's task for the connection is waiting for.
+struct SocketGuard(std::net::TcpStream);
 
-impl Drop for Line {
+impl Drop for SocketGuard {
     fn drop(&mut self) {
         _ = self.0.shutdown(Shutdown::Both);
     }
@@ -116,77 +118,79 @@ impl Drop for Line {
 
 pub(super) struct Connection {
     pub(super) host_key: PublicKey,
-    handle: Handle<Doorman>,
-    _line: Line,
-    /// From when it has logged in.
+    handle: Handle<HostKeyVerifier>,
+    _socket: SocketGuard,
+    /// The reservation of open files, once logged in.
     _files: Option<SemaphorePermit<'static>>,
 }
 
-enum Greeting {
-    Known(Box<Connection>),
-    Stranger(Box<PublicKey>),
+enum Handshake {
+    Verified(Box<Connection>),
+    UnexpectedKey(Box<PublicKey>),
 }
 
 impl Connection {
-    pub(super) async fn open(target: &Target<'_>, environment: &Environment) -> Result<Connection, Trouble> {
-        let turnstile = turnstile(target);
-        let _turn = turnstile.acquire().await;
+    pub(super) async fn open(target: &Target<'_>, environment: &Environment) -> Result<Connection, SshError> {
+        let login_limiter = login_limiter(target);
+        let _permit = login_limiter.acquire().await;
         let files = open_files::reserve(Use::SshConnection).await;
         let open = async {
-            let login = Login::prepare(target.private_key, environment).await.map_err(Trouble::Unusable)?;
-            let mut connection = recognise(target).await?;
-            login.present(&mut connection.handle, target.user).await?;
+            let login = Login::prepare(target.private_key, environment).await.map_err(SshError::Permanent)?;
+            let mut connection = connect_verified(target).await?;
+            login.authenticate(&mut connection.handle, target.user).await?;
             Ok(Connection { _files: Some(files), ..connection })
         };
-        let late = |_| Trouble::Unreachable(format!("no SSH login within {}s", LOGIN_TIMEOUT.as_secs()));
+        let late = |_| SshError::Unreachable(format!("no SSH login within {}s", LOGIN_TIMEOUT.as_secs()));
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
     }
 
-    /// Whether the server is still there, and done with the last session: it may allow only one at a time.
-    pub(super) async fn answers(&self) -> bool {
+    /// Pings the server. The reply also shows that it has closed the last session, as it may allow only one at a time.
+    pub(super) async fn is_alive(&self) -> bool {
         matches!(timeout(CONNECT_TIMEOUT, self.handle.send_ping()).await, Ok(Ok(()))) && !self.handle.is_closed()
     }
 
-    pub(super) async fn channel(&self) -> Result<Channel<Msg>, Trouble> {
+    pub(super) async fn channel(&self) -> Result<Channel<Msg>, SshError> {
         Ok(self.handle.channel_open_session().await?)
     }
 }
 
-fn turnstile(target: &Target<'_>) -> Arc<Semaphore> {
+fn login_limiter(target: &Target<'_>) -> Arc<Semaphore> {
     static ALL: Mutex<BTreeMap<String, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
     let mut all = ALL.lock();
-    all.retain(|_, turnstile| turnstile.strong_count() > 0);
+    all.retain(|_, login_limiter| login_limiter.strong_count() > 0);
     let entry = all.entry(target.to_string()).or_default();
-    let turnstile = entry.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(LOGINS_AT_ONCE)));
-    *entry = Arc::downgrade(&turnstile);
-    turnstile
+    let login_limiter = entry.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(MAX_CONCURRENT_LOGINS)));
+    *entry = Arc::downgrade(&login_limiter);
+    login_limiter
 }
 
-fn is_of(algorithm: &Algorithm, key: &PublicKey) -> bool {
+fn is_algorithm_of(algorithm: &Algorithm, key: &PublicKey) -> bool {
     *algorithm == key.algorithm() || algorithm.clone().is_rsa() && key.algorithm().is_rsa()
 }
 
-/// A server has several host keys and shows one. A fingerprint does not say which is meant, so each is asked for in turn.
-async fn recognise(target: &Target<'_>) -> Result<Connection, Trouble> {
+/// A server has several host keys and presents one. A fingerprint does not name its algorithm, so each is tried in
+/// turn.
+async fn connect_verified(target: &Target<'_>) -> Result<Connection, SshError> {
     let mut algorithms = Preferred::DEFAULT.key.to_vec();
     algorithms.retain(|algorithm| *algorithm != Algorithm::Rsa { hash: None });
-    if let Expected::Key(key) = &target.expected {
-        algorithms.sort_by_key(|algorithm| !is_of(algorithm, key));
+    if let ExpectedKey::Key(key) = &target.expected {
+        algorithms.sort_by_key(|algorithm| !is_algorithm_of(algorithm, key));
     }
     let mut shown = Vec::new();
     while !algorithms.is_empty() {
-        match greet(target, algorithms.clone()).await {
-            Ok(Greeting::Known(connection)) => return Ok(*connection),
-            Ok(Greeting::Stranger(key)) => {
+        match handshake(target, algorithms.clone()).await {
+            Ok(Handshake::Verified(connection)) => return Ok(*connection),
+            Ok(Handshake::UnexpectedKey(key)) => {
                 shown.push(fingerprint(&key));
-                algorithms
-                    .retain(|algorithm| matches!(target.expected, Expected::Fingerprint(_)) && !is_of(algorithm, &key));
+                algorithms.retain(|algorithm| {
+                    matches!(target.expected, ExpectedKey::Fingerprint(_)) && !is_algorithm_of(algorithm, &key)
+                });
             }
-            Err(trouble) if shown.is_empty() => return Err(trouble),
+            Err(error) if shown.is_empty() => return Err(error),
             Err(_) => break,
         }
     }
-    Err(Trouble::Unusable(format!(
+    Err(SshError::Permanent(format!(
         "its host key has changed: {} is expected, and it shows {}. Another machine may be answering in its place. If the \
          new key is right, set `hostKey` on the server's instance to it, as a key line or a SHA256 fingerprint",
         target.expected.fingerprint().unwrap_or_default(),
@@ -194,27 +198,27 @@ async fn recognise(target: &Target<'_>) -> Result<Connection, Trouble> {
     )))
 }
 
-async fn greet(target: &Target<'_>, algorithms: Vec<Algorithm>) -> Result<Greeting, Trouble> {
-    let silent = |_| Trouble::Unreachable(format!("no answer within {}s", CONNECT_TIMEOUT.as_secs()));
+async fn handshake(target: &Target<'_>, algorithms: Vec<Algorithm>) -> Result<Handshake, SshError> {
+    let silent = |_| SshError::Unreachable(format!("no answer within {}s", CONNECT_TIMEOUT.as_secs()));
     let stream =
         timeout(CONNECT_TIMEOUT, TcpStream::connect((target.address, target.port))).await.map_err(silent)??;
     stream.set_nodelay(true)?;
     let stream = stream.into_std()?;
-    let line = Line(stream.try_clone()?);
+    let socket = SocketGuard(stream.try_clone()?);
     let mut config = Config::default();
     config.preferred.key = algorithms.into();
     config.preferred.kex.to_mut().extend(NIST_KEY_EXCHANGES);
     config.keepalive_interval = Some(KEEPALIVE);
     let shown = Arc::new(Mutex::new(None));
-    let doorman = Doorman { expected: target.expected.clone(), shown: Arc::clone(&shown) };
-    let handle = client::connect_stream(Arc::new(config), TcpStream::from_std(stream)?, doorman).await;
+    let verifier = HostKeyVerifier { expected: target.expected.clone(), shown: Arc::clone(&shown) };
+    let handle = client::connect_stream(Arc::new(config), TcpStream::from_std(stream)?, verifier).await;
     let shown = shown.lock().take();
     match (handle, shown) {
-        (_, Some(key)) if !target.expected.admits(&key) => Ok(Greeting::Stranger(key.into())),
+        (_, Some(key)) if !target.expected.accepts(&key) => Ok(Handshake::UnexpectedKey(key.into())),
         (Ok(handle), Some(host_key)) => {
-            Ok(Greeting::Known(Connection { host_key, handle, _line: line, _files: None }.into()))
+            Ok(Handshake::Verified(Connection { host_key, handle, _socket: socket, _files: None }.into()))
         }
-        (Ok(_), None) => Err(Trouble::Unusable("it showed no host key".to_owned())),
+        (Ok(_), None) => Err(SshError::Permanent("it showed no host key".to_owned())),
         (Err(error), _) => Err(error.into()),
     }
 }

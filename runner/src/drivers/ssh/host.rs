@@ -8,11 +8,11 @@ use tokio::time::{Instant, sleep, timeout_at};
 use wirebay_library::{Map, ResourceType, Value};
 
 use super::{
-    cloud_init::{self, Boot},
-    connection::{Connection, Target, Trouble},
-    host_key::{self, Expected},
+    cloud_init::{self, BootStatus},
+    connection::{Connection, SshError, Target},
+    host_key::{self, ExpectedKey},
     login, server,
-    shell::{Remote, Sent, quote},
+    shell::{RemoteScript, SentFlag, quote},
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
@@ -26,12 +26,12 @@ use crate::{
     support::process::{Ending, Stdout, quoting_stderr},
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// How long a machine that has not just booted may be silent.
-const SETTLED_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(3);
+/// How long a host that was ready, and has not been rebooted, may be unreachable.
+const READY_HOST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A change to one of these calls for a new login.
-const LOGIN: [&str; 6] = ["address", "port", "user", "privateKey", "boot", "wait"];
+const LOGIN_SETTINGS: [&str; 6] = ["address", "port", "user", "privateKey", "boot", "wait"];
 
 const INSTALL_KEY: &str = r#"umask 077
 file=$HOME/.ssh/authorized_keys
@@ -59,11 +59,12 @@ impl Host {
     };
 }
 
-/// The pin notes the login that it came from, since settings are recorded without one too, and not after a failed wait.
-fn pin(settings: &Map, key: &PublicKey, is_ready: bool) -> Object {
+/// Records the host key with the login that verified it. The recorded settings cannot stand in for that login: they are
+/// also stored when there was none, and are not stored after a failed wait.
+fn object_with_pin(settings: &Map, key: &PublicKey, is_ready: bool) -> Object {
     let mut login = map(["machine", "boot", "privateKey"].map(|name| (name, settings.value(name).clone())));
     login.insert("ready".to_owned(), is_ready.into());
-    Object { private: login.into(), ..object([("hostKey", host_key::line(key).into())]) }
+    Object { private: login.into(), ..object([("hostKey", host_key::openssh_line(key).into())]) }
 }
 
 fn last_login(prior: Option<Prior<'_>>) -> Map {
@@ -74,30 +75,31 @@ fn is_on(settings: &Map, name: &str) -> bool {
     settings.value(name).as_bool() == Some(true)
 }
 
-/// The pinned key, if these settings still stand by it.
-fn pinned(desired: &Map, prior: Option<Prior<'_>>) -> Option<PublicKey> {
+/// The pinned host key, unless `machine` or `hostKey` has changed so that it no longer applies.
+fn pinned_key(desired: &Map, prior: Option<Prior<'_>>) -> Option<PublicKey> {
     let (object, machine, given) = (prior?.object, desired.value("machine"), desired.value("hostKey"));
     let key = PublicKey::from_openssh(object.results.text("hostKey")?).ok()?;
-    let allowed = given.is_null() || given.as_str().and_then(Expected::parse).is_some_and(|given| given.admits(&key));
+    let allowed =
+        given.is_null() || given.as_str().and_then(ExpectedKey::parse).is_some_and(|given| given.accepts(&key));
     (allowed && !machine.is_unknown() && last_login(prior).value("machine").exposed() == machine.exposed())
         .then_some(key)
 }
 
-struct Wait<'a> {
+struct ReadinessWait<'a> {
     cx: &'a Context<'a>,
     settings: &'a Map,
     target: Target<'a>,
     is_pinned: bool,
-    /// It was ready before, and has not been booted since.
-    is_settled: bool,
-    /// The last login, while that may serve to install a new key.
-    former: Option<&'a Map>,
+    /// The host was ready before, and has not been booted since.
+    was_ready: bool,
+    /// The last successful login, if it may be used to install a new key.
+    previous_login: Option<&'a Map>,
     awaited: &'static str,
-    last: Trouble,
+    last_error: SshError,
 }
 
-impl Wait<'_> {
-    fn turn_to(&mut self, awaited: &'static str) {
+impl ReadinessWait<'_> {
+    fn report_waiting_for(&mut self, awaited: &'static str) {
         if std::mem::replace(&mut self.awaited, awaited) != awaited {
             (self.cx.status)(&format!("waiting for {awaited} on {}", self.target));
         }
@@ -105,92 +107,98 @@ impl Wait<'_> {
 
     async fn until_ready(&mut self) -> Result<PublicKey, ProviderError> {
         let booting = is_on(self.settings, "cloudInit");
-        let (mut pause, since) = (FIRST_PAUSE, Instant::now());
-        self.turn_to("SSH");
+        let (mut pause, since) = (FIRST_RETRY_DELAY, Instant::now());
+        self.report_waiting_for("SSH");
         loop {
-            self.last = match self.attempt(booting).await {
+            self.last_error = match self.attempt(booting).await {
                 Ok(key) => return Ok(key),
                 // Cloud-init installs the key a while after sshd has started.
-                Err(Setback::Passing(refused @ Trouble::Refused(_))) if booting && !self.is_settled => {
-                    self.turn_to("a login");
+                Err(AttemptError::Ssh(refused @ SshError::Refused(_))) if booting && !self.was_ready => {
+                    self.report_waiting_for("a login");
                     refused
                 }
-                Err(Setback::Passing(unreachable @ Trouble::Unreachable(_)))
-                    if !self.is_settled || since.elapsed() < SETTLED_PATIENCE =>
+                Err(AttemptError::Ssh(unreachable @ SshError::Unreachable(_)))
+                    if !self.was_ready || since.elapsed() < READY_HOST_TIMEOUT =>
                 {
                     unreachable
                 }
-                Err(Setback::Passing(trouble)) => {
-                    return Err(trouble.into_error(&format!("cannot log in to {}", self.target)));
+                Err(AttemptError::Ssh(error)) => {
+                    return Err(error.into_error(&format!("cannot log in to {}", self.target)));
                 }
-                Err(Setback::Final(error)) => return Err(error),
+                Err(AttemptError::Fatal(error)) => return Err(error),
             };
             sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            pause = MAX_RETRY_DELAY.min(pause * 2);
         }
     }
 
-    /// A machine may reboot in the middle of this, so each attempt starts over.
-    async fn attempt(&mut self, booting: bool) -> Result<PublicKey, Setback> {
+    /// The machine may reboot during an attempt, so each one opens a new connection.
+    async fn attempt(&mut self, booting: bool) -> Result<PublicKey, AttemptError> {
         let mut opened = Connection::open(&self.target, self.cx.environment).await;
-        if matches!(opened, Err(Trouble::Refused(_))) && self.install_key().await? {
+        if matches!(opened, Err(SshError::Refused(_))) && self.install_key().await? {
             opened = Connection::open(&self.target, self.cx.environment).await;
         }
         let connection = opened?;
         let key = connection.host_key.clone();
-        // Only a machine that lets us in is pinned: another may answer at a wrong address, or until DHCP has settled.
+        // Pin only after a login: another machine may answer at a wrong address, or until DHCP has settled.
         if !std::mem::replace(&mut self.is_pinned, true) {
-            self.target.expected = Expected::Key(key.clone().into());
-            self.cx.records.checkpoint(pin(self.settings, &key, false)).await.map_err(Setback::Final)?;
+            self.target.expected = ExpectedKey::Key(key.clone().into());
+            self.cx
+                .records
+                .checkpoint(object_with_pin(self.settings, &key, false))
+                .await
+                .map_err(AttemptError::Fatal)?;
             self.cx.log.line(&format!("pinned the host key {}", host_key::fingerprint(&key)));
         }
         if booting {
-            self.turn_to("cloud-init");
-            self.last = Trouble::Unusable("it is still running".to_owned());
+            self.report_waiting_for("cloud-init");
+            self.last_error = SshError::Permanent("it is still running".to_owned());
             self.await_cloud_init(connection).await?;
         }
         Ok(key)
     }
 
-    /// Lets the new key in by way of the last one. False if there is no such way.
-    async fn install_key(&mut self) -> Result<bool, Setback> {
-        let Some((former, new)) = self.former.zip(self.target.private_key) else { return Ok(false) };
-        let key = login::decode(new).map_err(Trouble::Unusable)?.public_key().clone();
-        let (private_key, expected) = (former.text("privateKey"), self.target.expected.clone());
+    /// Logs in with the previous key, and authorises the new one. Returns false if that login is not possible.
+    async fn install_key(&mut self) -> Result<bool, AttemptError> {
+        let Some((previous_login, new)) = self.previous_login.zip(self.target.private_key) else { return Ok(false) };
+        let key = login::decode(new).map_err(SshError::Permanent)?.public_key().clone();
+        let (private_key, expected) = (previous_login.text("privateKey"), self.target.expected.clone());
         let connection =
             match Connection::open(&Target { private_key, expected, ..self.target }, self.cx.environment).await {
-                Err(Trouble::Refused(_) | Trouble::Unusable(_)) => return Ok(false),
+                Err(SshError::Refused(_) | SshError::Permanent(_)) => return Ok(false),
                 opened => opened?,
             };
-        let (script, log) = (&format!("key={}\n{INSTALL_KEY}", quote(&host_key::line(&key))), self.cx.log);
-        let sent = &Sent::default();
-        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
+        let (script, log) = (&format!("key={}\n{INSTALL_KEY}", quote(&host_key::openssh_line(&key))), self.cx.log);
+        let sent = &SentFlag::default();
+        let remote =
+            RemoteScript { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
         let finished = remote.run(&connection, pending()).await?;
         if !matches!(finished.ending, Ending::Exited(status) if status.success()) {
-            let said = finished.last_stderr_lines.join("\n");
-            return Err(Setback::Final(failed(quoting_stderr(
+            let stderr = finished.last_stderr_lines.join("\n");
+            return Err(AttemptError::Fatal(failed(quoting_stderr(
                 &format!("cannot install the new key on {}", self.target),
-                &said,
+                &stderr,
             ))));
         }
         log.line(&format!("installed the key {} with the one before it", host_key::fingerprint(&key)));
-        self.former = None;
+        self.previous_login = None;
         Ok(true)
     }
 
-    async fn await_cloud_init(&self, connection: Connection) -> Result<(), Setback> {
+    async fn await_cloud_init(&self, connection: Connection) -> Result<(), AttemptError> {
         let (script, log) = (&format!("{}\n{}", cloud_init::KEEP_HOST_KEYS, cloud_init::WAIT), self.cx.log);
-        let sent = &Sent::default();
-        let remote = Remote { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
+        let sent = &SentFlag::default();
+        let remote =
+            RemoteScript { script, input: None, sudo: false, timeout: None, log, stdout: Stdout::Secret, sent };
         let finished = remote.run(&connection, pending()).await?;
         let code = if let Ending::Exited(status) = finished.ending { status.code() } else { None };
-        match Boot::from_status(code, &String::from_utf8_lossy(&finished.stdout)) {
-            Boot::Done => {}
-            Boot::Degraded(detail) => log.line(&format!("warning: cloud-init is done, but degraded: {detail}")),
-            Boot::Running => return Err(Trouble::Unreachable("it is still running".to_owned()).into()),
-            Boot::Failed(detail) => {
+        match BootStatus::from_status(code, &String::from_utf8_lossy(&finished.stdout)) {
+            BootStatus::Done => {}
+            BootStatus::Degraded(detail) => log.line(&format!("warning: cloud-init is done, but degraded: {detail}")),
+            BootStatus::Running => return Err(SshError::Unreachable("it is still running".to_owned()).into()),
+            BootStatus::Failed(detail) => {
                 let failure = format!("cloud-init failed on {}", self.target);
-                return Err(Setback::Final(failed(match detail.is_empty() {
+                return Err(AttemptError::Fatal(failed(match detail.is_empty() {
                     true => quoting_stderr(&failure, &finished.last_stderr_lines.join("\n")),
                     false => format!("{failure}: {detail}"),
                 })));
@@ -200,14 +208,14 @@ impl Wait<'_> {
     }
 }
 
-enum Setback {
-    Passing(Trouble),
-    Final(ProviderError),
+enum AttemptError {
+    Ssh(SshError),
+    Fatal(ProviderError),
 }
 
-impl From<Trouble> for Setback {
-    fn from(trouble: Trouble) -> Setback {
-        Setback::Passing(trouble)
+impl From<SshError> for AttemptError {
+    fn from(error: SshError) -> AttemptError {
+        AttemptError::Ssh(error)
     }
 }
 
@@ -241,7 +249,7 @@ impl Provider for Host {
         Ok(settings)
     }
 
-    /// A pin lives in the record. Whether the machine is on says nothing of it, and each use checks the key.
+    /// The pin exists only in the record. A machine that is off has not drifted, and each connection verifies the key.
     async fn read(&self, _cx: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<Observation, ProviderError> {
         Ok(Observation::CannotLook)
     }
@@ -251,13 +259,15 @@ impl Provider for Host {
     }
 
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let key = pinned(desired, prior);
+        let key = pinned_key(desired, prior);
         let changes = |names: &[&str]| prior.is_some_and(|prior| Comparison { desired, prior }.changes_any(names));
         let is_known = !desired.value("machine").is_unknown() && !desired.value("hostKey").is_unknown();
-        let rests = desired.value("wait").as_bool() == Some(false) && is_known;
-        let keeps = prior.is_some_and(|prior| rests || key.is_some() && !prior.unverified && !changes(&LOGIN));
+        let skips_wait = desired.value("wait").as_bool() == Some(false) && is_known;
+        let keeps =
+            prior.is_some_and(|prior| skips_wait || key.is_some() && !prior.unverified && !changes(&LOGIN_SETTINGS));
         let installs = !keeps && key.is_some() && is_on(desired, "installKey") && changes(&["privateKey"]);
-        let key = key.map_or(if rests { Value::Null } else { Value::Unknown }, |key| host_key::line(&key).into());
+        let key = key
+            .map_or(if skips_wait { Value::Null } else { Value::Unknown }, |key| host_key::openssh_line(&key).into());
         let effect = if keeps { Effect::Keep } else { Effect::Write };
         let mut diff = compare::diff(effect, desired, prior, map([("hostKey", key)]));
         if installs && desired.contains_key("privateKey") {
@@ -267,7 +277,7 @@ impl Provider for Host {
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        let (key, login) = (pinned(desired, prior), last_login(prior));
+        let (key, login) = (pinned_key(desired, prior), last_login(prior));
         let is_pinned = key.is_some();
         if desired.value("wait").as_bool() == Some(false) {
             let kept = prior.filter(|_| is_pinned).map(|prior| prior.object.clone());
@@ -275,18 +285,28 @@ impl Provider for Host {
         }
         cx.log.conceal(login.value("privateKey"));
         let is_same = |name| login.text(name) == desired.text(name);
-        let is_settled = is_pinned && is_on(&login, "ready") && is_same("boot");
-        let former = (is_pinned && is_on(desired, "installKey") && !is_same("privateKey")).then_some(&login);
-        let expected = key.map(|key| Expected::Key(key.into())).or_else(|| Expected::parse(desired.text("hostKey")?));
+        let was_ready = is_pinned && is_on(&login, "ready") && is_same("boot");
+        let previous_login = (is_pinned && is_on(desired, "installKey") && !is_same("privateKey")).then_some(&login);
+        let expected =
+            key.map(|key| ExpectedKey::Key(key.into())).or_else(|| ExpectedKey::parse(desired.text("hostKey")?));
         let target = Target {
             address: desired.need_text("address")?,
             port: desired.need_count("port")? as u16,
             user: desired.need_text("user")?,
             private_key: desired.text("privateKey"),
-            expected: expected.unwrap_or(Expected::Any),
+            expected: expected.unwrap_or(ExpectedKey::Any),
         };
-        let last = Trouble::Unreachable("no answer".to_owned());
-        let mut wait = Wait { cx, settings: desired, target, is_pinned, is_settled, former, awaited: "", last };
+        let last_error = SshError::Unreachable("no answer".to_owned());
+        let mut wait = ReadinessWait {
+            cx,
+            settings: desired,
+            target,
+            is_pinned,
+            was_ready,
+            previous_login,
+            awaited: "",
+            last_error,
+        };
         let deadline = Instant::now() + desired.need_duration("timeout")?;
         let ready = tokio::select! {
             ready = timeout_at(deadline, wait.until_ready()) => ready,
@@ -295,9 +315,9 @@ impl Provider for Host {
         let Ok(key) = ready else {
             let limit = desired.shown("timeout");
             let what = format!("gave up after {limit} of waiting for {} on {}", wait.awaited, wait.target);
-            return Err(wait.last.into_error(&what).into());
+            return Err(wait.last_error.into_error(&what).into());
         };
-        Ok(pin(desired, &key?, true))
+        Ok(object_with_pin(desired, &key?, true))
     }
 
     async fn delete(&self, _cx: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<(), ProviderError> {

@@ -1,4 +1,4 @@
-//! Proves who we are, with a private key or through the agent.
+//! SSH authentication, with a private key or through the agent.
 
 use std::{ffi::OsStr, sync::Arc};
 
@@ -11,7 +11,7 @@ use russh::{
 };
 use tokio::net::UnixStream;
 
-use super::{connection::Trouble, host_key::fingerprint};
+use super::{connection::SshError, host_key::fingerprint};
 use crate::Environment;
 
 pub(super) enum Login {
@@ -19,7 +19,7 @@ pub(super) enum Login {
     Agent(AgentClient<UnixStream>, Vec<AgentIdentity>),
 }
 
-/// The error quotes nothing of the key.
+/// Parses a private key. The error never quotes it.
 pub(super) fn decode(text: &str) -> Result<PrivateKey, String> {
     keys::decode_secret_key(text, None).map_err(|error| {
         if matches!(error, keys::Error::KeyIsEncrypted) || text.contains("ENCRYPTED") {
@@ -48,7 +48,7 @@ impl Login {
         }
     }
 
-    pub(super) async fn present(self, handle: &mut Handle<impl Handler>, user: &str) -> Result<(), Trouble> {
+    pub(super) async fn authenticate(self, handle: &mut Handle<impl Handler>, user: &str) -> Result<(), SshError> {
         let offered = match self {
             Login::Key(key) => {
                 let (offered, hash) = (fingerprint(key.public_key()), rsa_hash(handle, key.public_key()).await?);
@@ -73,17 +73,17 @@ impl Login {
                         // A server hangs up after a few wrong keys.
                         _ if handle.is_closed() => break,
                         Ok(_) => {}
-                        Err(error) => return Err(Trouble::Unusable(format!("the SSH agent did not sign: {error}"))),
+                        Err(error) => return Err(SshError::Permanent(format!("the SSH agent did not sign: {error}"))),
                     }
                 }
                 "the keys of the SSH agent".to_owned()
             }
         };
-        Err(Trouble::Refused(format!("it refused the login of {user} with {offered}")))
+        Err(SshError::Refused(format!("it refused the login of {user} with {offered}")))
     }
 }
 
-async fn rsa_hash(handle: &Handle<impl Handler>, key: &PublicKey) -> Result<Option<HashAlg>, Trouble> {
+async fn rsa_hash(handle: &Handle<impl Handler>, key: &PublicKey) -> Result<Option<HashAlg>, SshError> {
     if !key.algorithm().is_rsa() {
         return Ok(None);
     }

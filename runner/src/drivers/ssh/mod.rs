@@ -3,15 +3,16 @@
 mod cloud_init;
 mod command;
 mod connection;
+mod exec;
 mod file;
 mod host;
 mod host_key;
+pub(crate) mod location;
 mod login;
+mod machine_change;
 pub(crate) mod pool;
-mod route;
 pub(crate) mod server;
 mod shell;
-pub(crate) mod whereabouts;
 
 use self::{command::Command, file::File, host::Host};
 use crate::{Machine, Providers};

@@ -16,14 +16,15 @@ pub(in crate::drivers) struct Server {
     pub(in crate::drivers) address: String,
     pub(in crate::drivers) port: u16,
     pub(in crate::drivers) user: String,
-    /// With line feeds alone, and one at its end. `None` means the SSH agent.
+    /// With LF line endings and a final newline. `None` means the SSH agent.
     pub(in crate::drivers) private_key: Option<String>,
     /// As `ssh-ed25519 AAAA…`.
     pub(in crate::drivers) host_key: String,
 }
 
 impl Server {
-    /// For `Check::read`: keeps what SSH and inventories need, in one spelling. Any part may be unknown.
+    /// A reader for `Check::read` that keeps and normalises the fields that SSH and inventories need. Any may be
+    /// unknown.
     pub(in crate::drivers) fn check(value: &Value) -> Reading {
         let given = value.as_map().ok_or("a server")?;
         let mut server = Map::default();
@@ -49,7 +50,8 @@ impl Server {
         Ok(server.into())
     }
 
-    /// From what `check` made. It fails if a part is unknown, or no host key is pinned. The log masks its key from now on.
+    /// Parses a value from [`Server::check`], and masks its private key in `log`. Fails if a field is unknown, or no
+    /// host key is pinned.
     pub(in crate::drivers) fn of(value: &Value, log: &Log) -> Result<Server, ProviderError> {
         let server =
             value.as_map().filter(|_| !value.has_unknown()).ok_or_else(|| failed("the server is not known"))?;
@@ -78,16 +80,16 @@ impl Server {
 }
 
 /// Text that no tool can take for an option, a pattern or a template.
-fn word(value: &Value, signs: &str) -> Option<Value> {
+fn plain_word(value: &Value, punctuation: &str) -> Option<Value> {
     let text = value.as_text()?;
     let text = text.trim();
-    let plain = text.chars().all(|sign| sign.is_alphanumeric() || signs.contains(sign));
+    let plain = text.chars().all(|character| character.is_alphanumeric() || punctuation.contains(character));
     (plain && !text.is_empty() && !text.starts_with('-')).then(|| text.into())
 }
 
 pub(super) fn address(value: &Value) -> Reading {
     let bare = value.as_str().map(|text| Value::from(text.trim().trim_start_matches('[').trim_end_matches(']')));
-    let address = word(bare.as_ref().unwrap_or(value), ".-_:%");
+    let address = plain_word(bare.as_ref().unwrap_or(value), ".-_:%");
     let portless = address.filter(|address| address.as_str().is_some_and(|text| text.matches(':').count() != 1));
     portless.ok_or_else(|| "a host name or an IP address, with no user, port or prefix".into())
 }
@@ -97,7 +99,7 @@ pub(super) fn port(value: &Value) -> Reading {
 }
 
 pub(super) fn user(value: &Value) -> Reading {
-    word(value, ".-_@$\\").ok_or_else(|| "an account's name".into())
+    plain_word(value, ".-_@$\\").ok_or_else(|| "an account's name".into())
 }
 
 pub(super) fn private_key(value: &Value) -> Reading {

@@ -11,7 +11,7 @@ use russh::{ChannelMsg, ChannelReadHalf};
 use tokio::time::{Instant, sleep, timeout};
 use wirebay_library::Value;
 
-use super::connection::{Connection, Trouble};
+use super::connection::{Connection, SshError};
 use crate::{
     Log,
     drivers::common::settings::Reading,
@@ -21,14 +21,14 @@ use crate::{
     },
 };
 
-/// All that the login shell sees, in words that fish and csh read alike. `read` takes one line and leaves the rest of the
-/// input. OpenSSH gives a session its own process group, and `setsid` sees to that under other servers.
+/// The only command that the login shell parses, so it must mean the same in fish and csh. `read` takes one line and
+/// leaves the rest of stdin. OpenSSH gives a session its own process group, and `setsid` does so under other servers.
 const START: &str =
     r#"sh -c '$(command -v setsid) sh -c "$0" sh; exit $?' 'read -r wirebay_line && eval "$wirebay_line"'"#;
-/// Goes before `START`. A server whose login is root often has no sudo.
+/// A prefix for `START`. It skips sudo for root, since such a server often has none.
 const AS_ROOT: &str = r#"sh -c '[ "$(id -u)" = 0 ] && exec "$@"; exec sudo -n "$@"' sh "#;
 
-/// The input stays open while the script may run. When it ends, for whatever reason, the process group is killed.
+/// Kills the script's process group as soon as stdin closes, as it does when the connection ends.
 const WATCH: &str = "exec 3<&0 </dev/null
 { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
 wirebay_watch=$!";
@@ -36,12 +36,12 @@ const UNWATCH: &str = r#"wirebay_status=$?
 { kill -s KILL "$wirebay_watch"; wait "$wirebay_watch"; } 2>/dev/null
 exit "$wirebay_status""#;
 
-/// How long an unfinished line waits for its end, and an ended script for more output.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// How long something that an ended script left running may go on printing.
-const GRACE: Duration = Duration::from_secs(10);
+/// How long an unfinished line is buffered, and how long to wait for more output after the script has exited.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
+/// How long to read output from a process that the script left running.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Remote<'a> {
+pub(super) struct RemoteScript<'a> {
     pub(super) script: &'a str,
     /// A script with input is not killed when the connection ends. It must notice that its input is cut short.
     pub(super) input: Option<&'a [u8]>,
@@ -49,14 +49,14 @@ pub(super) struct Remote<'a> {
     pub(super) timeout: Option<Duration>,
     pub(super) log: &'a Log,
     pub(super) stdout: Stdout,
-    pub(super) sent: &'a Sent,
+    pub(super) sent: &'a SentFlag,
 }
 
-/// Whether the server may have got the script. If not, the script has certainly not run.
+/// Set once the server may have received the script. Until then, the script has certainly not run.
 #[derive(Default)]
-pub(super) struct Sent(AtomicBool);
+pub(super) struct SentFlag(AtomicBool);
 
-impl Sent {
+impl SentFlag {
     pub(super) fn is_set(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -71,7 +71,7 @@ pub(super) fn quote_path(path: &str) -> String {
     quote(&if path.starts_with('/') { path.to_owned() } else { format!("./{path}") })
 }
 
-/// A path on a server, in one spelling. A relative one starts at the login's home, which alone is the empty path.
+/// Normalises a path on a server. A relative one starts at the user's home, and the home itself is the empty path.
 pub(super) fn path(value: &Value) -> Reading {
     let text = value.as_text().filter(|text| !text.contains(char::is_control)).ok_or("a path on one line")?;
     let steps = text.split('/').enumerate().filter(|&(at, step)| !matches!((at, step), (_, "" | ".") | (0, "~")));
@@ -84,13 +84,13 @@ fn one_line(script: &str) -> String {
     format!("wirebay_nl=$(printf '\\n.'); wirebay_nl=${{wirebay_nl%.}}; eval {script}\n")
 }
 
-impl Remote<'_> {
-    /// Unless the script has exited, drop the connection: that kills it at the timeout, when `stop` ends, or when we die.
+impl RemoteScript<'_> {
+    /// If the script has not exited when this returns, the caller must drop the connection, which kills it.
     pub(super) async fn run(
         &self,
         connection: &Connection,
         stop: impl Future<Output = ()>,
-    ) -> Result<Finished, Trouble> {
+    ) -> Result<Finished, SshError> {
         let mut output = Output {
             stdout: (self.stdout == Stdout::Logged).then(|| self.log.stream()),
             stderr: self.log.stream(),
@@ -99,7 +99,7 @@ impl Remote<'_> {
         };
         let ending = tokio::select! {
             biased;
-            status = self.converse(connection, &mut output) => status.map(Ending::Exited),
+            status = self.execute(connection, &mut output) => status.map(Ending::Exited),
             () = stop => Ok(Ending::Stopped),
             () = sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(Ending::TimedOut),
         };
@@ -108,7 +108,7 @@ impl Remote<'_> {
         Ok(Finished { ending: ending?, stdout: output.kept, stdout_length: output.length, last_stderr_lines })
     }
 
-    async fn converse(&self, connection: &Connection, output: &mut Output) -> Result<ExitStatus, Trouble> {
+    async fn execute(&self, connection: &Connection, output: &mut Output) -> Result<ExitStatus, SshError> {
         let (mut reader, writer) = connection.channel().await?.split();
         writer.exec(true, format!("{}{START}", if self.sudo { AS_ROOT } else { "" })).await?;
         self.sent.0.store(true, Ordering::Relaxed);
@@ -120,7 +120,7 @@ impl Remote<'_> {
             writer.data(input).await?;
             writer.eof().await
         };
-        // A script that ends without reading its input has its own story to tell.
+        // A failed send is ignored: the script has stopped reading, and its exit status and stderr say why.
         let send = async {
             _ = send.await;
             std::future::pending().await
@@ -140,10 +140,10 @@ struct Output {
 }
 
 impl Output {
-    async fn receive(&mut self, reader: &mut ChannelReadHalf) -> Result<ExitStatus, Trouble> {
+    async fn receive(&mut self, reader: &mut ChannelReadHalf) -> Result<ExitStatus, SshError> {
         let mut ended: Option<(ExitStatus, Instant)> = None;
-        while ended.is_none_or(|(_, at)| at.elapsed() < GRACE) {
-            match timeout(PATIENCE, reader.wait()).await {
+        while ended.is_none_or(|(_, at)| at.elapsed() < DRAIN_TIMEOUT) {
+            match timeout(FLUSH_INTERVAL, reader.wait()).await {
                 Ok(Some(ChannelMsg::Data { data })) => {
                     self.kept.extend_from_slice(&data[..data.len().min(STDOUT_LIMIT - self.kept.len())]);
                     self.length = self.length.saturating_add(data.len());
@@ -154,16 +154,16 @@ impl Output {
                     ended = Some((ExitStatus::from_raw((exit_status.min(255) as i32) << 8), Instant::now()));
                 }
                 Ok(Some(ChannelMsg::ExitSignal { signal_name, .. })) => {
-                    return Err(Trouble::Unreachable(format!("the session was ended by the signal {signal_name:?}")));
+                    return Err(SshError::Unreachable(format!("the session was ended by the signal {signal_name:?}")));
                 }
-                Ok(Some(ChannelMsg::Failure)) => return Err(Trouble::Refused("it runs no commands".to_owned())),
+                Ok(Some(ChannelMsg::Failure)) => return Err(SshError::Refused("it runs no commands".to_owned())),
                 Ok(Some(ChannelMsg::Close) | None) => break,
                 Ok(Some(_)) => {}
                 Err(_) if ended.is_some() => break,
                 Err(_) => self.stdout.iter_mut().chain([&mut self.stderr]).for_each(Stream::flush),
             }
         }
-        ended.map(|(status, _)| status).ok_or_else(|| Trouble::Unreachable("the connection was lost".to_owned()))
+        ended.map(|(status, _)| status).ok_or_else(|| SshError::Unreachable("the connection was lost".to_owned()))
     }
 }
 

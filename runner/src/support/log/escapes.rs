@@ -1,8 +1,8 @@
 //! How Python, YAML and shells write the characters of a string that they do not print as they are.
 
-/// A way to write strings. Each comes in two kinds: one keeps printable Unicode, and one writes only ASCII.
+/// A syntax for strings. Each has two variants: one keeps printable Unicode, and one writes only ASCII.
 struct Notation {
-    /// The characters that have a letter, beside tab, line feed and carriage return.
+    /// The characters with a one-letter escape, besides tab, line feed and carriage return.
     letters: &'static [(char, char)],
     is_printable: fn(char) -> bool,
     by_number: fn(char) -> String,
@@ -37,8 +37,8 @@ const YAML: &[(char, char)] = &[
     ('\u{2029}', 'P'),
 ];
 
-/// Quotes and backslashes stay as they are, since the matcher overlooks them.
-pub(super) fn of(text: &str) -> Vec<String> {
+/// `text` in each notation. Quotes and backslashes stay as they are, since the matcher ignores them.
+pub(super) fn escaped_forms(text: &str) -> Vec<String> {
     if text.chars().all(is_plain) {
         return Vec::new();
     }
@@ -69,7 +69,8 @@ fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~')
 }
 
-/// Rust and Python agree on it. A combining mark is escaped only at the start of a text, so it is put second.
+/// Rust and Python agree on what is printable. Rust escapes a combining mark only at the start of a text, hence the
+/// space.
 fn is_printable(character: char) -> bool {
     format!(" {character}").escape_debug().count() == 2
 }

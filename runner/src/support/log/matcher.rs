@@ -4,24 +4,24 @@ use std::{collections::HashSet, sync::Arc};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::forms::{self, Forms};
+use super::encodings::{self, Encodings};
 
 const MASK: &[u8] = b"***";
 const ESCAPE: u8 = 0x1b;
-/// Endless quotes after the start of a secret must not pile up.
-const MOST_QUOTING: usize = 64 << 10;
+/// Limits what is buffered when endless quotes follow the start of a secret.
+const MAX_QUOTING_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Secrets {
     seen: HashSet<Arc<str>>,
-    fresh: Vec<Arc<str>>,
+    pending: Vec<Arc<str>>,
     matcher: Matcher,
 }
 
 impl Secrets {
     pub(super) fn add(&mut self, secret: Arc<str>) {
         if self.seen.insert(secret.clone()) {
-            self.fresh.push(secret);
+            self.pending.push(secret);
         }
     }
 
@@ -30,11 +30,11 @@ impl Secrets {
     }
 
     pub(super) fn matcher(&mut self) -> Matcher {
-        if !self.fresh.is_empty() {
-            let mut forms = Forms::default();
-            self.fresh.drain(..).for_each(|secret| forms.add(&secret));
-            self.matcher.add(Quoting::Counts, &forms.exact);
-            self.matcher.add(Quoting::Ignored, &forms.quoted);
+        if !self.pending.is_empty() {
+            let mut encodings = Encodings::default();
+            self.pending.drain(..).for_each(|secret| encodings.add(&secret));
+            self.matcher.add(Quoting::Compared, &encodings.exact);
+            self.matcher.add(Quoting::Ignored, &encodings.quoted);
         }
         self.matcher.clone()
     }
@@ -43,21 +43,21 @@ impl Secrets {
 /// Whether quotes and backslashes are compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Quoting {
-    Counts,
+    Compared,
     Ignored,
 }
 
 impl Quoting {
     fn keeps(self, byte: u8) -> bool {
-        self == Quoting::Counts || !forms::is_quoting(byte)
+        self == Quoting::Compared || !encodings::is_quoting(byte)
     }
 }
 
 struct Batch {
-    /// Sorted.
+    /// Sorted, for binary search.
     patterns: Vec<Vec<u8>>,
     longest: usize,
-    /// `None` if the patterns are too large for one.
+    /// `None` if the patterns are too large for an automaton. All text is then masked.
     automaton: Option<AhoCorasick>,
 }
 
@@ -69,8 +69,8 @@ impl Batch {
         Batch { longest: patterns.iter().map(Vec::len).max().unwrap_or(0), patterns, automaton }
     }
 
-    /// Where the longest ending of `text` starts that more text could turn into a match.
-    fn open_from(&self, text: &[u8]) -> Option<usize> {
+    /// The start of the longest suffix of `text` that more text could turn into a match.
+    fn partial_match_start(&self, text: &[u8]) -> Option<usize> {
         (text.len().saturating_sub(self.longest)..text.len()).find(|&start| {
             let ending = &text[start..];
             let next = self.patterns.partition_point(|pattern| pattern.as_slice() <= ending);
@@ -83,21 +83,21 @@ impl Batch {
 #[derive(Clone, Default)]
 pub(super) struct Matcher([Vec<Arc<Batch>>; 2]);
 
-/// The end of a text, where it may be the start of a secret.
+/// The suffix of a text that may be the start of a secret.
 #[derive(Default)]
-pub(super) struct Open {
-    /// Its significant bytes that lie in the context.
+pub(super) struct PartialMatch {
+    /// The significant bytes of the match that came before the scanned text.
     pub(super) earlier: Vec<u8>,
-    /// Where its other significant bytes lie in the text.
-    pub(super) places: Vec<usize>,
+    /// The offsets of its other significant bytes in the scanned text.
+    pub(super) offsets: Vec<usize>,
 }
 
 impl Matcher {
-    fn add(&mut self, quoting: Quoting, forms: &[String]) {
+    fn add(&mut self, quoting: Quoting, encodings: &[String]) {
         let pattern =
             |form: &String| significant(form.as_bytes()).1.into_iter().filter(|it| quoting.keeps(*it)).collect();
-        let mut patterns: Vec<Vec<u8>> = forms.iter().map(pattern).collect();
-        patterns.retain(|pattern| pattern.len() >= forms::SHORTEST);
+        let mut patterns: Vec<Vec<u8>> = encodings.iter().map(pattern).collect();
+        patterns.retain(|pattern| pattern.len() >= encodings::MIN_SECRET_LEN);
         let batches = &mut self.0[quoting as usize];
         // Merging only with batches no larger keeps them few, without a full rebuild for each new secret.
         while let Some(smaller) = batches.pop_if(|last| last.patterns.len() <= patterns.len()) {
@@ -107,14 +107,14 @@ impl Matcher {
     }
 
     /// Marks the bytes of `text` that belong to a secret. `context` is the significant bytes that came just before.
-    pub(super) fn scan(&self, context: &[u8], text: &[u8], hidden: &mut [bool]) -> Open {
+    pub(super) fn scan(&self, context: &[u8], text: &[u8], hidden: &mut [bool]) -> PartialMatch {
         if self.0.iter().all(Vec::is_empty) {
-            return Open::default();
+            return PartialMatch::default();
         }
-        let (places, bytes) = significant(text);
+        let (offsets, bytes) = significant(text);
         let all = [context, &bytes].concat();
         let mut start = all.len();
-        for quoting in [Quoting::Counts, Quoting::Ignored] {
+        for quoting in [Quoting::Compared, Quoting::Ignored] {
             let (indices, haystack): (Vec<usize>, Vec<u8>) =
                 all.iter().copied().enumerate().filter(|(_, byte)| quoting.keeps(*byte)).unzip();
             for batch in &self.0[quoting as usize] {
@@ -124,34 +124,36 @@ impl Matcher {
                 };
                 for found in automaton.find_overlapping_iter(&haystack) {
                     let Some(last) = indices[found.end() - 1].checked_sub(context.len()) else { continue };
-                    hidden[places[indices[found.start()].saturating_sub(context.len())]..=places[last]].fill(true);
+                    hidden[offsets[indices[found.start()].saturating_sub(context.len())]..=offsets[last]].fill(true);
                 }
-                let open = batch.open_from(&haystack).map(|open| indices[open]);
-                start = start.min(open.filter(|open| all.len() - open < batch.longest + MOST_QUOTING).unwrap_or(start));
+                let partial = batch.partial_match_start(&haystack).map(|partial| indices[partial]);
+                start = start.min(
+                    partial.filter(|partial| all.len() - partial < batch.longest + MAX_QUOTING_BYTES).unwrap_or(start),
+                );
             }
         }
-        Open {
+        PartialMatch {
             earlier: context.get(start..).unwrap_or_default().to_vec(),
-            places: places[start.saturating_sub(context.len())..].to_vec(),
+            offsets: offsets[start.saturating_sub(context.len())..].to_vec(),
         }
     }
 }
 
-/// The places and values of the bytes that are neither white space nor part of a colour code.
+/// The offsets and values of the bytes that are neither white space nor part of a colour code.
 fn significant(text: &[u8]) -> (Vec<usize>, Vec<u8>) {
-    let (mut places, mut bytes, mut place) = (Vec::with_capacity(text.len()), Vec::with_capacity(text.len()), 0);
-    while let Some(&byte) = text.get(place) {
+    let (mut offsets, mut bytes, mut offset) = (Vec::with_capacity(text.len()), Vec::with_capacity(text.len()), 0);
+    while let Some(&byte) = text.get(offset) {
         if byte == ESCAPE
-            && let Some(length) = colour_code(&text[place + 1..])
+            && let Some(length) = colour_code(&text[offset + 1..])
         {
-            place += length;
+            offset += length;
         } else if !byte.is_ascii_whitespace() {
-            places.push(place);
+            offsets.push(offset);
             bytes.push(byte);
         }
-        place += 1;
+        offset += 1;
     }
-    (places, bytes)
+    (offsets, bytes)
 }
 
 /// The length of the colour code that follows an escape, or of as much of one as has arrived.
@@ -168,10 +170,10 @@ pub(super) fn masked(text: &[u8], hidden: &[bool]) -> String {
     if !hidden.contains(&true) {
         return String::from_utf8_lossy(text).into_owned();
     }
-    let (mut shown, mut place) = (Vec::with_capacity(text.len()), 0);
+    let (mut shown, mut offset) = (Vec::with_capacity(text.len()), 0);
     for run in hidden.chunk_by(|a, b| a == b) {
-        shown.extend_from_slice(if run[0] { MASK } else { &text[place..place + run.len()] });
-        place += run.len();
+        shown.extend_from_slice(if run[0] { MASK } else { &text[offset..offset + run.len()] });
+        offset += run.len();
     }
     String::from_utf8_lossy(&shown).into_owned()
 }

@@ -1,9 +1,9 @@
-//! A unit's log: masked, cut into lines, and bounded.
+//! A unit's log, which masks secrets, splits output into lines, and limits its size.
 
-mod bound;
+mod encodings;
 mod escapes;
-mod forms;
 mod matcher;
+mod size_limit;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -15,12 +15,12 @@ pub(crate) use stream::Stream;
 use wirebay_library::{Map, Value};
 
 use self::{
-    bound::Bound,
     matcher::{Matcher, Secrets},
+    size_limit::SizeLimit,
 };
 use crate::Line;
 
-/// Clones are cheap, and share their secrets and their bound.
+/// Clones are cheap, and share their secrets and their size limit.
 #[derive(Clone)]
 pub struct Log {
     shared: Arc<Shared>,
@@ -30,16 +30,16 @@ pub struct Log {
 struct Shared {
     sink: Box<dyn Fn(Line) + Send + Sync>,
     secrets: Mutex<Secrets>,
-    bound: Mutex<Bound>,
+    size_limit: Mutex<SizeLimit>,
 }
 
 impl Log {
     pub fn new(sink: impl Fn(Line) + Send + Sync + 'static) -> Log {
-        let shared = Shared { sink: Box::new(sink), secrets: Mutex::default(), bound: Mutex::default() };
+        let shared = Shared { sink: Box::new(sink), secrets: Mutex::default(), size_limit: Mutex::default() };
         Log { shared: Arc::new(shared), resource: None }
     }
 
-    /// The same log, with its lines put down to a resource.
+    /// The same log, with its lines attributed to `resource`.
     pub fn for_resource(&self, resource: &str) -> Log {
         Log { shared: self.shared.clone(), resource: Some(resource.into()) }
     }
@@ -64,13 +64,13 @@ impl Log {
         matcher::masked(text.as_bytes(), &hidden)
     }
 
-    /// The same with no terminal codes, since an error is also shown where there is no terminal.
+    /// Masks `text` and strips its ANSI codes, since an error is also shown outside a terminal.
     pub(crate) fn mask_error(&self, text: &str) -> String {
-        // A secret may hold codes, or have been split by them.
-        self.mask(&without_codes(&self.mask(text)))
+        // Masked before and after, since a secret may contain codes or be split by them.
+        self.mask(&strip_ansi(&self.mask(text)))
     }
 
-    /// `value`, with each text that holds a concealed secret made secret: a tool may not know that it is one.
+    /// Marks as secret each text in `value` that contains a concealed secret, which a tool may have returned as plain.
     pub(crate) fn guarded(&self, value: &Value) -> Value {
         match value {
             Value::Map(map) => self.guarded_map(map).into(),
@@ -95,13 +95,13 @@ impl Log {
         stream.finish();
     }
 
-    /// Writes out the end of a log that outgrew its bound.
+    /// Writes out the tail of a log that outgrew its size limit.
     pub fn close(&self) {
-        let end = self.shared.bound.lock().take_end();
-        end.into_iter().for_each(&self.shared.sink);
+        let tail = self.shared.size_limit.lock().take_tail();
+        tail.into_iter().for_each(&self.shared.sink);
     }
 
-    /// For output that arrives in pieces.
+    /// A writer for output that arrives in chunks.
     pub(crate) fn stream(&self) -> Stream {
         Stream::new(self.clone())
     }
@@ -112,12 +112,12 @@ impl Log {
 
     fn write_masked(&self, text: String) {
         let line = Line { resource: self.resource.as_deref().map(str::to_owned), text };
-        let admitted = self.shared.bound.lock().admit(line);
+        let admitted = self.shared.size_limit.lock().admit(line);
         admitted.into_iter().for_each(&self.shared.sink);
     }
 }
 
-/// A line at a time, so that a code which never ends takes no more than its own line.
-fn without_codes(text: &str) -> String {
+/// Works line by line, so that an unterminated code swallows no more than its own line.
+fn strip_ansi(text: &str) -> String {
     text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string()).collect::<Vec<_>>().join("\n")
 }

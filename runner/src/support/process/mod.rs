@@ -1,10 +1,10 @@
 //! Child processes that never outlive the operation that started them.
 
-mod family;
-mod memory;
+mod memory_file;
 mod output;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::{
     ffi::OsStr,
@@ -23,19 +23,20 @@ use tokio::{
 
 use self::output::Pipe;
 pub(crate) use self::{
-    family::Family,
-    memory::{Memory, folder_in_memory},
+    memory_file::{Memory, folder_in_memory},
     output::STDOUT_LIMIT,
+    tree::Family,
 };
 use crate::{Environment, Log};
 
 pub(crate) const SHELL: &str = "/bin/sh";
 
-/// Holds the program back until it is watched. If we die first, the pipe closes and it never starts.
-const GATE: &str = r#"read -r _ && exec "$@""#;
+/// Delays the program until the watchdog knows of it. If Wirebay dies first, the pipe closes and the program never
+/// starts.
+const START_GATE: &str = r#"read -r _ && exec "$@""#;
 
-/// How long output is waited for after the program has ended, while something that it left running holds the pipes.
-const GRACE: Duration = Duration::from_millis(200);
+/// How long to read output after the program has exited, since a process that it left running may hold the pipes open.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(crate) struct Process<'a> {
     /// The program and its arguments.
@@ -65,14 +66,15 @@ pub(crate) enum Ending {
 #[derive(Debug)]
 pub(crate) struct Finished {
     pub(crate) ending: Ending,
-    /// Its first [`STDOUT_LIMIT`] bytes.
+    /// The first [`STDOUT_LIMIT`] bytes.
     pub(crate) stdout: Vec<u8>,
     pub(crate) stdout_length: usize,
-    /// Masked.
+    /// With secrets masked.
     pub(crate) last_stderr_lines: Vec<String>,
 }
 
-/// An error that quotes a script. The script's last line most often names the cause, and a card has room for little more.
+/// An error message with a script's stderr. The last line comes first: it usually names the cause, and a card shows
+/// little more.
 pub(crate) fn quoting_stderr(failure: &str, stderr: &str) -> String {
     let lead = stderr.rsplit_once('\n').map(|(_, last)| format!("{}\n", last.trim())).unwrap_or_default();
     format!("{lead}{failure}{}{stderr}", if stderr.is_empty() { "" } else { ": " })
@@ -88,14 +90,14 @@ pub(crate) struct Spawned {
 }
 
 impl Spawned {
-    /// `variables` are all that it gets.
+    /// The program inherits no environment other than `variables`.
     pub(crate) async fn start(
         command: &[&OsStr],
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
         dir: &Path,
     ) -> io::Result<Spawned> {
         let mut child = Command::new(SHELL)
-            .args(["-c", GATE, "sh"])
+            .args(["-c", START_GATE, "sh"])
             .args(command)
             .env_clear()
             .envs(variables)
@@ -117,8 +119,8 @@ impl Spawned {
 }
 
 impl Process<'_> {
-    /// The program dies with all its descendants at the timeout, when `stop` ends, when this future is dropped, and when we die.
-    /// What it leaves running when it ends by itself, such as a server, goes on.
+    /// Kills the program and its descendants at the timeout, when `stop` resolves, when this future is dropped, and
+    /// when Wirebay dies. If the program exits by itself, what it left running, such as a server, goes on.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> io::Result<Finished> {
         let spawned = self.start().await?;
         self.follow(spawned, stop).await
@@ -156,7 +158,7 @@ impl Process<'_> {
             drop(family);
         }
         let rest = async { tokio::join!(stdout.pump(), stderr.pump(), child.wait()) };
-        time::timeout(GRACE, rest).await.ok();
+        time::timeout(DRAIN_TIMEOUT, rest).await.ok();
         let (stdout, stderr) = (stdout.close(), stderr.close());
         Ok(Finished { ending, stdout: stdout.kept, stdout_length: stdout.length, last_stderr_lines: stderr.last_lines })
     }

@@ -11,13 +11,13 @@ use crate::support::log::Stream;
 
 pub(crate) const STDOUT_LIMIT: usize = 4 << 20;
 
-/// How long an unfinished line waits for its end.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long an unfinished line is buffered before it is logged.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 const READ_SIZE: usize = 32 << 10;
-const LARGEST_PIPE: usize = 1 << 20;
+const MAX_PIPE_CAPACITY: usize = 1 << 20;
 
 pub(super) struct Pipe<R> {
-    /// `None` once it has ended.
+    /// `None` after the end of the file.
     reader: Option<R>,
     stream: Option<Stream>,
     limit: usize,
@@ -48,12 +48,12 @@ impl<R: AsyncRead + AsFd + Send + Unpin + 'static> Pipe<R> {
             };
             match read {
                 Some(Ok(1..)) => {
-                    self.take(&buffer);
+                    self.append(&buffer);
                     // A line feed restarts the wait, so that a steady flow is not cut in the middle of its lines.
                     let waiting = deadline.filter(|_| !buffer.contains(&b'\n'));
-                    let holding = self.stream.as_ref().is_some_and(Stream::is_holding);
-                    deadline = holding.then(|| waiting.unwrap_or_else(|| Instant::now() + PATIENCE));
-                    // Masking a flood is work, and others share this thread.
+                    let holding = self.stream.as_ref().is_some_and(Stream::has_buffered);
+                    deadline = holding.then(|| waiting.unwrap_or_else(|| Instant::now() + FLUSH_INTERVAL));
+                    // Masking a flood of output takes time, and other tasks share this thread.
                     tokio::task::yield_now().await;
                 }
                 Some(_) => self.reader = None,
@@ -65,19 +65,19 @@ impl<R: AsyncRead + AsFd + Send + Unpin + 'static> Pipe<R> {
         }
     }
 
-    /// Takes what is in the pipe now, without waiting for whoever still holds it.
+    /// Reads what is in the pipe now, without waiting for a process that still holds it open.
     pub(super) fn close(mut self) -> Output {
         if let Some(mut reader) = self.reader.take() {
-            let mut buffer = vec![0; LARGEST_PIPE];
+            let mut buffer = vec![0; MAX_PIPE_CAPACITY];
             let length = rustix::io::read(&reader, &mut buffer[..]).unwrap_or(0);
-            self.take(&buffer[..length]);
+            self.append(&buffer[..length]);
             // A closed pipe would kill a server that was started on purpose, at its next write.
             tokio::spawn(async move { tokio::io::copy(&mut reader, &mut tokio::io::sink()).await });
         }
         Output { last_lines: self.stream.map(Stream::finish).unwrap_or_default(), ..self.output }
     }
 
-    fn take(&mut self, bytes: &[u8]) {
+    fn append(&mut self, bytes: &[u8]) {
         let room = self.limit - self.output.kept.len();
         self.output.kept.extend_from_slice(&bytes[..bytes.len().min(room)]);
         self.output.length = self.output.length.saturating_add(bytes.len());

@@ -15,7 +15,7 @@ if [int(part) for part in __version__.split(".")[:2]] < [2, 19]:
     sys.exit(f"ansible-core {__version__} is too old; install version 2.19 or later")
 
 
-def explain(answer: Any) -> str:
+def failure_message(answer: Any) -> str:
     items = [item for item in answer.get("results") or [] if hasattr(item, "get") and item.get("failed")]
     answer = items[0] if items else answer
     texts = (answer.get(key) for key in ("censored", "msg", "stderr", "module_stderr"))
@@ -30,17 +30,17 @@ class CallbackModule(CallbackBase):
 
     play = ""
 
-    def tell(self, event: str, **fields: object) -> None:
+    def emit(self, event: str, **fields: object) -> None:
         line = os.environ["ANSIBLE_WIREBAY_PREFIX"] + json.dumps({"event": event, **fields})
         self._display.display(line, screen_only=True)
 
-    def tell_failure(self, result: Any, unreachable: bool) -> None:
+    def emit_failure(self, result: Any, unreachable: bool) -> None:
         host, task, answer = result.host, result.task, result.result
-        self.tell(
+        self.emit(
             "failed",
             host=host.get_name(),
             task=task.get_name(),
-            message=explain(answer),
+            message=failure_message(answer),
             unreachable=unreachable,
         )
 
@@ -48,27 +48,27 @@ class CallbackModule(CallbackBase):
         self.play = play.get_name()
 
     def v2_playbook_on_no_hosts_matched(self) -> None:
-        self.tell("unmatched", play=self.play)
+        self.emit("unmatched", play=self.play)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        self.tell("started", task=task.get_name())
+        self.emit("started", task=task.get_name())
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
-        self.tell("started", task=task.get_name())
+        self.emit("started", task=task.get_name())
 
     def v2_runner_on_ok(self, result: Any) -> None:
         host, task, answer = result.host, result.task, result.result
         if answer.get("changed"):
             place = os.path.relpath(task.get_path() or ".")
-            self.tell("changed", host=host.get_name(), task=task.get_name(), place=place)
+            self.emit("changed", host=host.get_name(), task=task.get_name(), place=place)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         if not ignore_errors:
-            self.tell_failure(result, unreachable=False)
+            self.emit_failure(result, unreachable=False)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        self.tell_failure(result, unreachable=True)
+        self.emit_failure(result, unreachable=True)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         failed = [host for host in stats.processed if stats.failures.get(host) or stats.dark.get(host)]
-        self.tell("ended", hosts=len(stats.processed), failed=failed)
+        self.emit("ended", hosts=len(stats.processed), failed=failed)

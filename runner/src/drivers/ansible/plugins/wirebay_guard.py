@@ -17,7 +17,7 @@ from ansible.utils.display import Display
 # They run here and not on a server, and nothing tells them of check mode.
 LOCAL_PLUGIN = re.compile(r"\.plugins\.(lookup|filter|test|action|vars)\.(?:.*\.)?(.+)")
 # What these start or write is Ansible's or Python's own doing, whoever called them.
-MACHINERY = re.compile(r".*\.plugins\.connection\.|ctypes\.util|importlib\._bootstrap|multiprocessing|tempfile")
+INTERNAL_MODULES = re.compile(r".*\.plugins\.connection\.|ctypes\.util|importlib\._bootstrap|multiprocessing|tempfile")
 HARMLESS = (os.path.dirname(__file__) + os.sep, os.devnull, "/dev/tty")
 
 COMMANDS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
@@ -54,7 +54,7 @@ def calling_plugin() -> str | None:
     while frame := frame.f_back:
         module = frame.f_globals.get("__name__", "")
         # `rmtree` goes by relative names, and has been judged as a whole.
-        if MACHINERY.match(module) or frame.f_code.co_name.startswith("_rmtree"):
+        if INTERNAL_MODULES.match(module) or frame.f_code.co_name.startswith("_rmtree"):
             return None
         if found := LOCAL_PLUGIN.search(module):
             return f"the {found[1]} plugin `{re.sub(r'_-?[0-9]+$', '', found[2])}`"

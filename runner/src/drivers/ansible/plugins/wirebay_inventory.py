@@ -25,7 +25,7 @@ from ansible.vars import plugins as vars_plugins
 SCRATCH = os.path.dirname(os.path.dirname(__file__))
 WIRED = os.path.join(SCRATCH, "inventory.json")
 # The wires say how a server is reached, whatever the user's inventory has for a host of that name.
-WAY_IN = {
+CONNECTION_VARS = {
     f"ansible_{ssh}{name}"
     for ssh in ("", "ssh_")
     for name in ("connection", "host", "port", "user", "private_key_file", "private_key", "pass", "password")
@@ -44,7 +44,7 @@ def vars_beside_inventory(loader: Any, path: str, entities: list[Any], stage: st
     found = vars_from_path(loader, path, entities, stage)
     if all(isinstance(it, Host) and it.name not in wired for it in entities):
         return found
-    return {name: value for name, value in found.items() if name not in WAY_IN}
+    return {name: value for name, value in found.items() if name not in CONNECTION_VARS}
 
 
 def wired_hosts(self: InventoryManager, *args: Any, **options: Any) -> list[Host]:
@@ -53,7 +53,7 @@ def wired_hosts(self: InventoryManager, *args: Any, **options: Any) -> list[Host
     return [it for it in hosts if it.name in wired or it.implicit] if self._sources else hosts
 
 
-def decrypt_and_tell(self: VaultLib, *args: Any, **options: Any) -> Any:
+def decrypt_and_report(self: VaultLib, *args: Any, **options: Any) -> Any:
     """Wirebay keeps the log, so it must know what a vault holds to mask it."""
     opened = decrypt(self, *args, **options)
     text = opened[0].decode(errors="replace")
@@ -106,11 +106,11 @@ def keep_wired(inventory: Any, loader: Any) -> None:
         inventory.remove_host(local)
         inventory.localhost = None if local is inventory.localhost else inventory.localhost
     for entity in (*(host for host in inventory.hosts.values() if host.name in wired), *inventory.groups.values()):
-        entity.vars = {name: value for name, value in entity.vars.items() if name not in WAY_IN}
+        entity.vars = {name: value for name, value in entity.vars.items() if name not in CONNECTION_VARS}
     inventory_loader.get("ansible.builtin.yaml").parse(inventory, loader, WIRED)
     # The implicit localhost is in no group, so `all` goes on meaning the wired servers.
     if of_localhost and inventory.localhost is None:
-        inventory.get_host("localhost").vars.update({k: v for k, v in of_localhost.items() if k not in WAY_IN})
+        inventory.get_host("localhost").vars.update({k: v for k, v in of_localhost.items() if k not in CONNECTION_VARS})
 
 
 class InventoryModule(BaseInventoryPlugin):
@@ -135,7 +135,7 @@ class InventoryModule(BaseInventoryPlugin):
 # The variable manager has its own reference to this function, so the variables beside a playbook stay whole.
 vars_plugins.get_vars_from_path = vars_beside_inventory
 InventoryManager.get_hosts = wired_hosts
-VaultLib.decrypt_and_get_vault_id = decrypt_and_tell
+VaultLib.decrypt_and_get_vault_id = decrypt_and_report
 callback_loader.add_directory(os.path.join(SCRATCH, "callback"))
 if os.environ.get("ANSIBLE_WIREBAY_GUARD"):
     # If this fails, Ansible has no inventory plugin, and runs nothing.

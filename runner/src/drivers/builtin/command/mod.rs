@@ -1,16 +1,16 @@
 //! `command.local`: an object that shell scripts make, look for and delete.
 
+pub(crate) mod lifecycle;
 pub(crate) mod script;
 #[cfg(test)]
 mod tests;
-pub(crate) mod verbs;
 
 use std::{ffi::OsStr, io};
 
 use async_trait::async_trait;
 use wirebay_library::{Map, ResourceType};
 
-use self::script::{Call, Shell};
+use self::script::{ScriptCall, Shell};
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
     drivers::common::{
@@ -45,7 +45,7 @@ impl Command {
 
 #[async_trait]
 impl Shell for Command {
-    async fn run(&self, cx: &Context<'_>, settings: &Map, call: Call<'_>) -> Result<Finished, ProviderError> {
+    async fn run(&self, cx: &Context<'_>, settings: &Map, call: ScriptCall<'_>) -> Result<Finished, ProviderError> {
         let dir = cx.environment.workspace.join(call.dir);
         let process = Process {
             command: &[SHELL, "-c", "--", call.script, "sh"].map(OsStr::new),
@@ -90,7 +90,7 @@ impl Provider for Command {
 
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&Command::TYPE, with)?;
-        verbs::check(with, |dir| Ok(home::expanded(cx, &dir.as_text().unwrap_or_default())?.into()))
+        lifecycle::check(with, |dir| Ok(home::expanded(cx, &dir.as_text().unwrap_or_default())?.into()))
     }
 
     fn is_unreadable(&self, settings: &Map) -> bool {
@@ -98,7 +98,7 @@ impl Provider for Command {
     }
 
     fn likeness(&self, settings: &Map) -> Option<String> {
-        verbs::likeness(settings, None)
+        lifecycle::likeness(settings, None)
     }
 
     async fn read(
@@ -107,7 +107,7 @@ impl Provider for Command {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        verbs::read(self, cx, settings, recorded).await
+        lifecycle::read(self, cx, settings, recorded).await
     }
 
     fn has_pure_diff(&self) -> bool {
@@ -115,14 +115,14 @@ impl Provider for Command {
     }
 
     async fn diff(&self, _cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        Ok(verbs::diff(prior.map_or(Effect::Write, |prior| verbs::effect(desired, prior)), desired, prior))
+        Ok(lifecycle::diff(prior.map_or(Effect::Write, |prior| lifecycle::effect(desired, prior)), desired, prior))
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        verbs::reconcile(self, cx, desired, prior).await
+        lifecycle::reconcile(self, cx, desired, prior).await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        verbs::delete(self, cx, settings).await
+        lifecycle::delete(self, cx, settings).await
     }
 }

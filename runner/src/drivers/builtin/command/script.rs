@@ -17,29 +17,29 @@ use crate::{
 /// The exit status by which `read` says that the object is gone.
 const GONE: i32 = 3;
 
-/// Where scripts run.
+/// Runs a script, on this machine or over SSH.
 #[async_trait]
 pub(in crate::drivers) trait Shell: Sync {
-    async fn run(&self, cx: &Context<'_>, settings: &Map, call: Call<'_>) -> Result<Finished, ProviderError>;
+    async fn run(&self, cx: &Context<'_>, settings: &Map, call: ScriptCall<'_>) -> Result<Finished, ProviderError>;
 }
 
-pub(in crate::drivers) struct Call<'a> {
+pub(in crate::drivers) struct ScriptCall<'a> {
     pub(in crate::drivers) name: &'static str,
     pub(in crate::drivers) script: &'a str,
     pub(in crate::drivers) env: &'a [(&'a str, &'a str)],
-    /// Empty for the shell's own folder.
+    /// Empty for the shell's default folder.
     pub(in crate::drivers) dir: &'a str,
     pub(in crate::drivers) stdout: Stdout,
     writes: bool,
 }
 
-impl Call<'_> {
+impl ScriptCall<'_> {
     /// The error of a script that certainly did not run.
     pub(in crate::drivers) fn not_started(&self, error: ProviderError) -> ProviderError {
         if self.writes { not_started(error) } else { error }
     }
 
-    /// Ends when the script must.
+    /// Resolves when the script must be killed: at the first cancel for a read, and at the second for a write.
     pub(in crate::drivers) async fn stop(&self, cx: &Context<'_>) {
         if self.writes { cx.cancel.killed().await } else { cx.cancel.requested().await }
     }
@@ -63,7 +63,7 @@ impl Script {
         }
     }
 
-    /// Its stdout, or `None` if it is `read` and the object is gone.
+    /// Returns the script's stdout, or `None` if `read` says that the object is gone.
     pub(super) async fn run(
         self,
         shell: &dyn Shell,
@@ -81,7 +81,7 @@ impl Script {
             }
         }
         let dir = if settings.contains_key("dir") { settings.need_text("dir")? } else { "" };
-        let call = Call {
+        let call = ScriptCall {
             name,
             script: settings.need_text(name)?,
             env: &env,
@@ -113,7 +113,7 @@ impl Script {
         if settings.contains_key("secretStdout") {
             cx.log.conceal(&stdout);
         }
-        let said = cx.log.mask(&finished.last_stderr_lines.join("\n"));
-        Err(failed(quoting_stderr(&format!("the {name} script {how}"), &said)))
+        let stderr = cx.log.mask(&finished.last_stderr_lines.join("\n"));
+        Err(failed(quoting_stderr(&format!("the {name} script {how}"), &stderr)))
     }
 }

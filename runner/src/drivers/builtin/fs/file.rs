@@ -1,4 +1,4 @@
-//! `fs.file`.
+//! `fs.file`: a file on the runner's machine.
 
 use std::{
     fs::{self, OpenOptions, Permissions},
@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 use wirebay_library::{Change, Map, ResourceType, Value};
 
-use super::place::{self, Kind, Place, if_present};
+use super::target::{self, Kind, Target, if_present};
 use crate::{
     Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
     drivers::{
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Drift shows a file's text up to this size.
-const LARGEST_SHOWN: u64 = 64 << 10;
+const MAX_SHOWN_BYTES: u64 = 64 << 10;
 
 pub(in crate::drivers) struct File;
 
@@ -41,34 +41,34 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// A hash lets a guess at a secret be tested, so it is as secret as the content.
-fn described(settings: &Map, sha256: Value) -> Object {
+fn object_for(settings: &Map, sha256: Value) -> Object {
     let sha256 = sha256.secret_if(settings.value("content").is_secret());
     object([("path", settings.value("path").clone()), ("sha256", sha256)])
 }
 
-fn written(settings: &Map) -> Object {
-    described(settings, settings.text("content").map_or(Value::Unknown, |content| sha256(content).into()))
+fn desired_object(settings: &Map) -> Object {
+    object_for(settings, settings.text("content").map_or(Value::Unknown, |content| sha256(content).into()))
 }
 
-/// Always the same for a path, so that the next write or delete finds what a killed one left.
+/// The name depends only on the path, so that the next write or delete finds what a killed one left.
 pub(super) fn temporary(path: &std::path::Path) -> PathBuf {
     let name = sha256(path.file_name().unwrap_or_default().as_encoded_bytes());
     path.with_file_name(format!(".wirebay-{}.tmp", &name[..16]))
 }
 
-fn write(place: &Place, content: &str, mode: u32) -> io::Result<()> {
-    let temporary = temporary(&place.path);
-    place.make_parents()?;
+fn write(target: &Target, content: &str, mode: u32) -> io::Result<()> {
+    let temporary = temporary(&target.path);
+    target.make_parents()?;
     if_present(fs::remove_file(&temporary))?;
-    // It is the owner's alone until it is whole. Marking it takes write permission.
+    // Only the owner may open the file until it is complete. Setting the mark needs write permission.
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o200 | (mode & 0o400)).open(&temporary)?;
-    place.put_mark(&temporary);
+    target.set_mark(&temporary);
     file.write_all(content.as_bytes())
         .and_then(|()| file.set_permissions(Permissions::from_mode(mode)))
         .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&temporary, &place.path))
+        .and_then(|()| fs::rename(&temporary, &target.path))
         .inspect_err(|_| drop(fs::remove_file(&temporary)))?;
-    place.sync_parent()
+    target.sync_parent()
 }
 
 /// The file's hash, and what to show as its content.
@@ -76,10 +76,10 @@ fn summarise(mut file: fs::File) -> io::Result<(String, String)> {
     let (mut hasher, mut length, mut chunk) = (Sha256::new(), 0, Vec::new());
     loop {
         chunk.clear();
-        let read = (&mut file).take(LARGEST_SHOWN).read_to_end(&mut chunk)? as u64;
+        let read = (&mut file).take(MAX_SHOWN_BYTES).read_to_end(&mut chunk)? as u64;
         hasher.update(&chunk);
         length += read;
-        if read < LARGEST_SHOWN {
+        if read < MAX_SHOWN_BYTES {
             let hash = hex::encode(hasher.finalize());
             let text = String::from_utf8(chunk).ok().filter(|_| length == read);
             let shown = text.unwrap_or_else(|| format!("({length} bytes with the SHA-256 {hash})"));
@@ -88,24 +88,24 @@ fn summarise(mut file: fs::File) -> io::Result<(String, String)> {
     }
 }
 
-fn observe(place: &Place, settings: &Map, recorded: Option<Object>) -> io::Result<Observation> {
-    let has_leftover = temporary(&place.path).is_file();
-    let Some(metadata) = place.look(Kind::File)? else {
-        let empty = described(settings, sha256("").into());
+fn observe(target: &Target, settings: &Map, recorded: Option<Object>) -> io::Result<Observation> {
+    let has_leftover = temporary(&target.path).is_file();
+    let Some(metadata) = target.stat(Kind::File)? else {
+        let empty = object_for(settings, sha256("").into());
         return Ok(if has_leftover { super::only_leftover(recorded, empty) } else { Observation::Gone });
     };
-    let (hash, shown) = summarise(fs::File::open(&place.path)?)?;
-    let owner = place.owner();
+    let (hash, shown) = summarise(fs::File::open(&target.path)?)?;
+    let owner = target.owner();
     let Some(object) = recorded else {
-        // What only its owner may read is taken for a secret.
+        // A file that is not world-readable is treated as a secret.
         let (wanted, private) = (settings.value("content"), metadata.permissions().mode() & 0o004 == 0);
         let other = (settings.text("content").map(sha256).as_ref() != Some(&hash)).then(|| {
             Change::of("content", wanted.clone(), Value::from(shown).secret_if(private || wanted.is_secret()))
         });
         let drift = other.into_iter().chain(super::mode_drift(settings, &metadata)).collect();
-        return Ok(Observation::Found { object: described(settings, hash.into()), owner, drift });
+        return Ok(Observation::Found { object: object_for(settings, hash.into()), owner, drift });
     };
-    // The record, not the settings, says what was written: those may hold today's secrets.
+    // Compare with the recorded hash, since the settings may hold secrets that have changed since the write.
     let edited = (object.results.text("sha256") != Some(&hash)).then(|| {
         let applied = settings.value("content");
         let secret = applied.is_secret() || object.results.value("sha256").is_secret();
@@ -124,12 +124,12 @@ impl Provider for File {
 
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
         let with = Check::new(&File::TYPE, with)?
-            .read("path", |path| place::path(cx, path))?
+            .read("path", |path| target::path(cx, path))?
             .or("content", "")
             .read("content", text)?;
         let default = match with.settings().value("content") {
             Value::Secret(_) => "0600".into(),
-            // It may yet turn out to be secret.
+            // The content may yet turn out to be secret.
             Value::Unknown => Value::Unknown,
             _ => "0644".into(),
         };
@@ -137,7 +137,7 @@ impl Provider for File {
     }
 
     fn identity(&self, cx: &Context<'_>, settings: &Map) -> Option<String> {
-        place::identity(cx, settings)
+        target::identity(cx, settings)
     }
 
     async fn read(
@@ -147,7 +147,7 @@ impl Provider for File {
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
         let (applied, recorded) = (settings.clone(), recorded.cloned());
-        place::at(cx, settings, "read the file", move |place| observe(place, &applied, recorded)).await
+        target::run_blocking(cx, settings, "read the file", move |target| observe(target, &applied, recorded)).await
     }
 
     fn has_pure_diff(&self) -> bool {
@@ -156,40 +156,40 @@ impl Provider for File {
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let effect = super::effect(cx, desired, prior, &["content", "mode"]);
-        Ok(compare::diff(effect, desired, prior, written(desired).results))
+        Ok(compare::diff(effect, desired, prior, desired_object(desired).results))
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let (content, mode) = (desired.need_text("content")?.to_owned(), super::need_mode(desired)?);
-        // Content whose changes are ignored must outlast a change of mode.
+        // If changes to the content are ignored, a new mode must not rewrite it.
         let mode_alone = prior.is_some_and(|prior| {
             let comparison = Comparison { desired, prior };
             let edited = prior.drift.iter().any(|change| change.touches("content"));
             prior.ignores("content") || (!prior.unverified && !edited && !comparison.changes_any(&["content"]))
         });
         let keep_mode = prior.is_some_and(|prior| prior.ignores("mode"));
-        place::change(cx, desired, "write the file", move |place| {
-            let found = place.look(Kind::File)?;
+        target::run_write(cx, desired, "write the file", move |target| {
+            let found = target.stat(Kind::File)?;
             let mode = found.as_ref().filter(|_| keep_mode).map_or(mode, |found| found.permissions().mode() & 0o7777);
             if found.is_none() || !mode_alone {
-                return write(place, &content, mode);
+                return write(target, &content, mode);
             }
-            place.put_mark(&place.path);
-            if_present(fs::remove_file(temporary(&place.path)))?;
-            fs::set_permissions(&place.path, Permissions::from_mode(mode))?;
-            fs::File::open(&place.path).map_or(Ok(()), |file| file.sync_all())
+            target.set_mark(&target.path);
+            if_present(fs::remove_file(temporary(&target.path)))?;
+            fs::set_permissions(&target.path, Permissions::from_mode(mode))?;
+            fs::File::open(&target.path).map_or(Ok(()), |file| file.sync_all())
         })
         .await?;
-        Ok(written(desired))
+        Ok(desired_object(desired))
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        place::change(cx, settings, "delete the file", |place| {
-            let mut removed = if_present(fs::remove_file(temporary(&place.path)))?;
-            if place.holds_ours(Kind::File)? {
-                removed = if_present(fs::remove_file(&place.path))?;
+        target::run_write(cx, settings, "delete the file", |target| {
+            let mut removed = if_present(fs::remove_file(temporary(&target.path)))?;
+            if target.is_ours_to_delete(Kind::File)? {
+                removed = if_present(fs::remove_file(&target.path))?;
             }
-            removed.map_or(Ok(()), |()| place.sync_parent())
+            removed.map_or(Ok(()), |()| target.sync_parent())
         })
         .await
     }

@@ -2,7 +2,7 @@
 
 mod directory;
 mod file;
-mod place;
+mod target;
 #[cfg(test)]
 mod tests;
 
@@ -26,12 +26,12 @@ fn parse_mode(text: &str) -> Option<u32> {
     u32::from_str_radix(digits, 8).ok().filter(|mode| plain && *mode <= 0o7777)
 }
 
-fn spell_mode(mode: u32) -> Value {
+fn format_mode(mode: u32) -> Value {
     format!("{:04o}", mode & 0o7777).into()
 }
 
 pub(crate) fn mode(value: &Value) -> Reading {
-    value.as_text().and_then(|text| parse_mode(&text)).map(spell_mode).ok_or_else(|| "octal, such as 0644".into())
+    value.as_text().and_then(|text| parse_mode(&text)).map(format_mode).ok_or_else(|| "octal, such as 0644".into())
 }
 
 fn need_mode(settings: &Map) -> Result<u32, ProviderError> {
@@ -40,7 +40,7 @@ fn need_mode(settings: &Map) -> Result<u32, ProviderError> {
 }
 
 fn mode_drift(settings: &Map, metadata: &Metadata) -> Option<Change> {
-    let (applied, real) = (settings.value("mode"), spell_mode(metadata.mode()));
+    let (applied, real) = (settings.value("mode"), format_mode(metadata.mode()));
     (*applied.exposed() != real).then(|| Change::of("mode", applied.clone(), real))
 }
 
@@ -49,7 +49,7 @@ pub(crate) fn leftover_drift() -> Change {
     Change::of("temporaryFile", Value::Null, "left by a write that was killed")
 }
 
-/// What a read says where there is no file, but a temporary one. With "gone", the record would go and leave that behind.
+/// The observation when only the temporary file exists. `Gone` would drop the record, and leave that file behind.
 pub(crate) fn only_leftover(recorded: Option<Object>, empty: Object) -> Observation {
     Observation::Found { object: recorded.unwrap_or(empty), owner: Owner::Us, drift: vec![leftover_drift()] }
 }
@@ -58,7 +58,7 @@ pub(crate) fn only_leftover(recorded: Option<Object>, empty: Object) -> Observat
 fn effect(cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>, in_place: &[&str]) -> Effect {
     let Some(prior) = prior else { return Effect::Write };
     let comparison = Comparison { desired, prior };
-    let [old, new] = [prior.settings, desired].map(|settings| settings.text("path").map(|at| place::locate(cx, at)));
+    let [old, new] = [prior.settings, desired].map(|settings| settings.text("path").map(|at| target::locate(cx, at)));
     let moved = match old.zip(new) {
         Some((old, new)) if old == new => None,
         Some((old, new)) if old.starts_with(&new) || new.starts_with(&old) => {

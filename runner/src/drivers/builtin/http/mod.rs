@@ -46,7 +46,7 @@ fn url(value: &Value) -> Reading {
     }
 }
 
-fn passed(settings: &Map) -> Object {
+fn object_for(settings: &Map) -> Object {
     object([("url", settings.value("url").clone()), ("status", settings.value("status").clone())])
 }
 
@@ -76,7 +76,7 @@ impl Provider for HttpCheck {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        // The object is the check that passed, not the server: one that answers already is nobody's to adopt.
+        // The object is the passed check, not the server, so a server that already answers is nothing to adopt.
         let Some(object) = recorded.cloned() else { return Ok(Observation::Gone) };
         let probe = Probe::new(cx, settings).await?;
         let failure = unless_cancelled(cx, probe.run()).await?.err();
@@ -93,7 +93,12 @@ impl Provider for HttpCheck {
             let changed = Comparison { desired, prior }.changes_any(&["url", "status", "contains", "ca"]);
             !changed && !prior.unverified && prior.drift.is_empty()
         });
-        Ok(compare::diff(if current { Effect::Keep } else { Effect::Write }, desired, prior, passed(desired).results))
+        Ok(compare::diff(
+            if current { Effect::Keep } else { Effect::Write },
+            desired,
+            prior,
+            object_for(desired).results,
+        ))
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, _: Option<Prior<'_>>) -> Result<Object, Failure> {
@@ -113,7 +118,7 @@ impl Provider for HttpCheck {
             }
         };
         match unless_cancelled(cx, time::timeout(timeout, wait)).await? {
-            Ok(()) => Ok(passed(desired)),
+            Ok(()) => Ok(object_for(desired)),
             Err(_) => Err(failed(format!("gave up on {url} after {}: {last}", desired.shown("timeout"))).into()),
         }
     }

@@ -22,17 +22,17 @@ const BACKDATE: Duration = Duration::minutes(5);
 struct Parent {
     issuer: Issuer<'static, KeyPair>,
     not_after: OffsetDateTime,
-    /// Its own certificate first, and the root last.
+    /// The issuer's certificate first, and the root last.
     chain: Vec<String>,
 }
 
-/// The parser's own error may quote the key.
+/// The parser's error is dropped, since it may quote the key.
 fn key(settings: &Map, name: &str) -> Result<KeyPair, ProviderError> {
     KeyPair::from_pem(settings.need_text(name)?)
         .map_err(|_| failed(format!("`{name}` must be a private key in PEM that starts with BEGIN PRIVATE KEY")))
 }
 
-/// Only the certificates: a key that was pasted along with them must not reach a plain result.
+/// Extracts only the certificates, so that a key pasted along with them does not reach a plain result.
 fn certificates(pem: &str) -> Vec<String> {
     const END: &str = "-----END CERTIFICATE-----";
     let block = |piece: &str| Some(format!("{}\n", &piece[piece.rfind("-----BEGIN CERTIFICATE-----")?..]));
@@ -95,7 +95,7 @@ pub(super) fn issue(
         ("fingerprint", hex::encode(Sha256::digest(signed.der())).into()),
         ("notAfter", timestamp(not_after).to_string().into()),
     ]);
-    // One that ends with its issuer gains nothing by renewal. It is signed again when the issuer changes.
+    // A certificate that expires with its issuer gains nothing by renewal. It is reissued when the issuer changes.
     let renew_before = settings.duration("renewBefore").unwrap_or(validity / 3);
     Ok(Object { renew_at: (not_after == wanted).then(|| timestamp(not_after - renew_before)), ..results })
 }

@@ -16,7 +16,7 @@ use rcgen::{
 use url::Host;
 use wirebay_library::{Map, ResourceType, Value};
 
-use super::recorded::Recipe;
+use super::recorded::RecordedType;
 use crate::{
     Context, Object, ProviderError,
     drivers::{
@@ -27,16 +27,16 @@ use crate::{
 
 const RESULTS: &[&str] = &["certificate", "chain", "root", "fingerprint", "notAfter"];
 
-/// A renewed issuer must reach a protected certificate too, so signing it again is no replacement.
-const SIGNED_AGAIN: (&[&str], &[&str]) = (&["issuerChain", "issuerKey"], RESULTS);
+/// A renewed issuer must reach a protected certificate too, so reissuing is an update and not a replacement.
+const REISSUED_IN_PLACE: (&[&str], &[&str]) = (&["issuerChain", "issuerKey"], RESULTS);
 
 /// X.509's bound on a common name and an organization.
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LEN: usize = 64;
 
 pub(super) struct Key;
 
 #[async_trait]
-impl Recipe for Key {
+impl RecordedType for Key {
     const TYPE: ResourceType =
         ResourceType { name: "tls.key", attributes: &[optional("algorithm")], results: &["privateKey", "publicKey"] };
 
@@ -48,7 +48,7 @@ impl Recipe for Key {
         result == "privateKey"
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let key = match settings.need_text("algorithm")? {
             "ecdsa-p384" => KeyPair::generate_for(&PKCS_ECDSA_P384_SHA384),
             "ed25519" => ed25519(),
@@ -59,7 +59,7 @@ impl Recipe for Key {
     }
 }
 
-/// In version 1 of PKCS #8. rcgen would write version 2, which OpenSSL 3.0 cannot read.
+/// Generates the key as version 1 of PKCS #8. rcgen would write version 2, which OpenSSL 3.0 cannot read.
 fn ed25519() -> Result<KeyPair, rcgen::Error> {
     const HEADER: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
     let der = [&HEADER[..], &crate::support::random::random_bytes::<32>()].concat();
@@ -67,8 +67,8 @@ fn ed25519() -> Result<KeyPair, rcgen::Error> {
 }
 
 fn subject_name(value: &Value) -> Reading {
-    let fits = |name: &Value| name.as_str().is_some_and(|name| name.chars().count() <= LONGEST_NAME);
-    label(value).ok().filter(fits).ok_or_else(|| format!("one line of 1 to {LONGEST_NAME} characters"))
+    let fits = |name: &Value| name.as_str().is_some_and(|name| name.chars().count() <= MAX_NAME_LEN);
+    label(value).ok().filter(fits).ok_or_else(|| format!("one line of 1 to {MAX_NAME_LEN} characters"))
 }
 
 /// An IP address, or a DNS name in lower-case ASCII.
@@ -90,7 +90,7 @@ fn host_name(value: &Value) -> Reading {
     }
 }
 
-/// The settings that authorities and certificates share.
+/// Checks the settings that authorities and certificates share.
 fn check_signed(with: Check, validity: &str) -> Result<Check, ProviderError> {
     let with = with.read("key", text)?.read("issuerChain", text)?.read("issuerKey", text)?;
     let with = with.read("commonName", subject_name)?.read("organization", subject_name)?;
@@ -110,15 +110,15 @@ fn check_signed(with: Check, validity: &str) -> Result<Check, ProviderError> {
     }
 }
 
-/// A certificate spells out its names, so it is as secret as they are.
-fn names_a_secret(settings: &Map, result: &str) -> bool {
+/// A certificate contains its names in plain text, so it is as secret as they are.
+fn has_secret_name(settings: &Map, result: &str) -> bool {
     result != "notAfter" && ["commonName", "organization", "names"].iter().any(|name| settings.value(name).has_secret())
 }
 
 pub(super) struct Authority;
 
 #[async_trait]
-impl Recipe for Authority {
+impl RecordedType for Authority {
     const TYPE: ResourceType = ResourceType {
         name: "tls.authority",
         attributes: &[
@@ -132,17 +132,17 @@ impl Recipe for Authority {
         ],
         results: RESULTS,
     };
-    const IN_PLACE: (&[&str], &[&str]) = SIGNED_AGAIN;
+    const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         check_signed(with, "3650d")
     }
 
     fn is_secret(settings: &Map, result: &str) -> bool {
-        names_a_secret(settings, result)
+        has_secret_name(settings, result)
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages =
@@ -154,7 +154,7 @@ impl Recipe for Authority {
 pub(super) struct Certificate;
 
 #[async_trait]
-impl Recipe for Certificate {
+impl RecordedType for Certificate {
     const TYPE: ResourceType = ResourceType {
         name: "tls.certificate",
         attributes: &[
@@ -170,7 +170,7 @@ impl Recipe for Certificate {
         ],
         results: RESULTS,
     };
-    const IN_PLACE: (&[&str], &[&str]) = SIGNED_AGAIN;
+    const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         let with = check_signed(with, "90d")?.read("names", list(host_name))?;
@@ -178,10 +178,10 @@ impl Recipe for Certificate {
     }
 
     fn is_secret(settings: &Map, result: &str) -> bool {
-        names_a_secret(settings, result)
+        has_secret_name(settings, result)
     }
 
-    async fn make(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
+    async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let words = |name| settings.value(name).children().filter_map(Value::as_str);
         let names: Vec<_> = words("names").map(str::to_owned).collect();
         let mut params = CertificateParams::new(names).map_err(|_| failed("`names` holds a name that is not ASCII"))?;
@@ -192,7 +192,7 @@ impl Recipe for Certificate {
             params.insert_extended_key_usage(if usage == "client" { ClientAuth } else { ServerAuth });
         }
         let common_name =
-            settings.text("commonName").or_else(|| words("names").find(|name| name.len() <= LONGEST_NAME));
+            settings.text("commonName").or_else(|| words("names").find(|name| name.len() <= MAX_NAME_LEN));
         issue::issue(params, common_name, settings)
     }
 }

@@ -1,26 +1,26 @@
-//! Finding out where a guest can be reached.
+//! Finds a guest's IP address: from its configuration, its agent or DNS.
 
 use std::{net::IpAddr, time::Duration};
 
 use serde_json::Value as Json;
 use wirebay_library::Map;
 
-use super::record::{Record, Seen};
+use super::record::{GuestRecord, Observed};
 use crate::drivers::{
     common::settings::Settings,
     proxmox::{
-        api::{Cause, Outcome},
+        api::{ApiResult, Cause},
         config::{Kind, items},
         find::Guest,
         session::Session,
     },
 };
 
-/// How long a guest gets to tell its IPv4 address. DNS may still hold the address of a former machine.
-const HEAD_START: Duration = Duration::from_mins(1);
+/// How long a guest gets to report its IPv4 address before DNS is asked, which may still hold a former machine's.
+const DNS_FALLBACK_DELAY: Duration = Duration::from_mins(1);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// `None` for `dhcp`.
+/// The address without its prefix length. `None` for `dhcp`.
 pub(super) fn host_of(address: &str) -> Option<&str> {
     address.split_once('/').map(|(host, _)| host)
 }
@@ -45,37 +45,39 @@ fn addresses(reply: &Json, mac: &str) -> Vec<IpAddr> {
     texts.filter_map(|text| text.as_str()?.split('/').next()?.parse().ok()).filter(is_usable).collect()
 }
 
-/// The one that is known already, so that a second address changes nothing; else IPv4 before IPv6.
+/// Prefers the known address, so that a second one changes nothing, and then IPv4.
 fn choose(found: &[IpAddr], known: Option<&str>) -> Option<IpAddr> {
     found.iter().min_by_key(|it| (Some(it.to_string().as_str()) != known, it.is_ipv6())).copied()
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct AddressLookup<'a> {
     pub session: &'a Session<'a>,
     pub guest: &'a Guest,
-    pub seen: &'a Seen,
+    pub observed: &'a Observed,
     pub settings: &'a Map,
 }
 
-impl Search<'_> {
-    fn fixed(&self) -> Option<String> {
-        if self.seen.next.snippets.contains_key("network") {
+impl AddressLookup<'_> {
+    fn static_address(&self) -> Option<String> {
+        if self.observed.configured.snippets.contains_key("network") {
             return None;
         }
-        let is_told = self.guest.kind == Kind::Lxc || self.seen.next.has_cloud_init;
-        let address = if is_told { self.seen.now().field("address").as_str() } else { self.settings.text("address") };
+        let is_told = self.guest.kind == Kind::Lxc || self.observed.configured.has_cloud_init;
+        let address =
+            if is_told { self.observed.effective().field("address").as_str() } else { self.settings.text("address") };
         address.and_then(host_of).map(str::to_owned)
     }
 
-    async fn ask_guest(&self, known: Option<&str>) -> Outcome<Option<IpAddr>> {
+    async fn ask_guest(&self, known: Option<&str>) -> ApiResult<Option<IpAddr>> {
         let path = if self.guest.kind == Kind::Qemu { "/agent/network-get-interfaces" } else { "/interfaces" };
         let reply = self.session.get(&self.guest.path(path)).await?;
-        Ok(choose(&addresses(&reply, self.seen.now().field("mac").as_str().unwrap_or_default()), known))
+        Ok(choose(&addresses(&reply, self.observed.effective().field("mac").as_str().unwrap_or_default()), known))
     }
 
     fn dns_name(&self) -> String {
         let name = self.guest.name().unwrap_or_default();
-        let domain = self.seen.next.field("searchDomain").as_str().or(self.session.access.search_domain.as_deref());
+        let domain =
+            self.observed.configured.field("searchDomain").as_str().or(self.session.access.search_domain.as_deref());
         match domain.and_then(|domains| domains.split_whitespace().next()) {
             Some(domain) if !name.contains('.') => format!("{name}.{domain}"),
             _ => name,
@@ -83,24 +85,24 @@ impl Search<'_> {
     }
 
     fn namesakes_addresses(&self) -> Vec<String> {
-        self.session.cx.records.namesakes().iter().filter_map(|it| Record::of(it)?.address).collect()
+        self.session.cx.records.namesakes().iter().filter_map(|it| GuestRecord::of(it)?.address).collect()
     }
 
     async fn ask_dns(&self, known: Option<&str>) -> Option<IpAddr> {
         let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((self.dns_name(), 0))).await;
         let found: Vec<_> = found.ok()?.ok()?.map(|it| it.ip()).filter(is_usable).collect();
-        // Both halves of a replacement have one name, and DNS may still mean the other.
+        // The old and the new machine of a replacement share a name, and DNS may still point at the old one.
         let taken = self.namesakes_addresses();
         choose(&found, known).filter(|_| !found.iter().any(|it| taken.contains(&it.to_string())))
     }
 
     /// Looks once, and keeps the recorded address if nothing answers.
-    pub(super) async fn follow(&self, record: &mut Record) {
+    pub(super) async fn refresh(&self, record: &mut GuestRecord) {
         let known = record.address.clone();
         let known = known.as_deref();
-        if let Some(address) = self.fixed() {
+        if let Some(address) = self.static_address() {
             (record.address, record.address_is_from_dns) = (Some(address), false);
-        } else if self.seen.running {
+        } else if self.observed.running {
             // An IPv4 lease that is being renewed must not give way to an IPv6 address.
             let is_no_worse = |it: &IpAddr| it.is_ipv4() || known.is_some_and(|known| known.contains(':'));
             if let Some(address) = self.ask_guest(known).await.ok().flatten().filter(is_no_worse) {
@@ -114,17 +116,17 @@ impl Search<'_> {
     }
 
     /// Waits until the guest, or else DNS, tells its address.
-    pub(super) async fn wait(&self, record: &mut Record) -> Outcome<()> {
-        if self.fixed().is_some() || !self.seen.running {
-            self.follow(record).await;
+    pub(super) async fn wait(&self, record: &mut GuestRecord) -> ApiResult<()> {
+        if self.static_address().is_some() || !self.observed.running {
+            self.refresh(record).await;
             return Ok(());
         }
         let (mut wait, known) = (self.session.wait(), record.address.clone());
         loop {
             let answer = self.ask_guest(known.as_deref()).await;
-            let is_hopeless =
-                answer.as_ref().is_err_and(|it| it.cause == Cause::Denied || it.says(&["agent configured"]));
-            let is_late = is_hopeless || wait.elapsed() >= HEAD_START.min(self.session.timeout / 2);
+            let cannot_answer =
+                answer.as_ref().is_err_and(|it| it.cause == Cause::Denied || it.mentions(&["agent configured"]));
+            let is_late = cannot_answer || wait.elapsed() >= DNS_FALLBACK_DELAY.min(self.session.timeout / 2);
             let told = answer.as_ref().ok().copied().flatten().filter(|address| address.is_ipv4() || is_late);
             let found = if told.is_none() && is_late { self.ask_dns(known.as_deref()).await } else { told };
             if let Some(address) = found {
@@ -133,11 +135,11 @@ impl Search<'_> {
             }
             let why = match &answer {
                 Ok(_) => "it has no lease yet",
-                Err(fault) if fault.says(&["agent configured"]) => "it has no guest agent",
-                Err(fault) if fault.says(&["agent is not running"]) => {
+                Err(error) if error.mentions(&["agent configured"]) => "it has no guest agent",
+                Err(error) if error.mentions(&["agent is not running"]) => {
                     "its guest agent is not running (if its image has none, give it a static `address`)"
                 }
-                Err(fault) => &fault.text,
+                Err(error) => &error.text,
             };
             let dns = match (is_late, self.namesakes_addresses().is_empty()) {
                 (false, _) => String::new(),

@@ -6,37 +6,37 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map as JsonMap, Value as Json};
 use wirebay_library::{Map, Value, ValuePath};
 
-use self::Form::*;
-use super::keys::{fit_for_yaml, key_lines};
+use self::Encoding::*;
+use super::ssh_keys::{key_lines, yaml_safe};
 use crate::drivers::{
     common::settings::Settings,
     proxmox::{
         api::encoded,
-        config::{Config, Kind, Properties, is_on, items, plain},
+        config::{Config, Kind, Properties, is_on, items, scalar_text},
         part,
     },
 };
 
-/// What a change needs on a running guest.
+/// What a change to a field requires on a running guest.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Takes {
+pub(super) enum Requires {
     Nothing,
     Reboot,
-    /// It is written now, and nothing depends on it soon enough to reboot for it.
+    /// The change is written now, and can wait for whenever the guest next boots.
     NextBoot,
     Replacement,
-    /// No token may write it.
+    /// Only root@pam, and no token, may write the field.
     Root,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum Encoding {
     Text,
-    /// With what Proxmox assumes if it is absent.
+    /// A number, with the default that Proxmox assumes.
     Count(Option<u64>),
-    /// Likewise.
+    /// A boolean, with the default that Proxmox assumes.
     Flag(bool),
-    /// A flag that is spelt as one of two words.
+    /// A boolean that is written as one of two words: on, and off.
     Switch(&'static str, &'static str),
     Tags,
     Keys,
@@ -47,14 +47,14 @@ pub(super) enum Form {
 }
 
 pub(super) struct Field {
-    /// Its path in the settings: `cores`, or `networks.net1.bridge`.
+    /// The path in the settings: `cores`, or `networks.net1.bridge`.
     pub name: String,
     pub kind: Kind,
-    pub form: Form,
-    /// Empty for the boot disk, whichever that is.
+    pub encoding: Encoding,
+    /// The key in the configuration. Empty for the boot disk, whichever slot that is in.
     pub key: String,
     pub property: Option<&'static str>,
-    pub takes: Takes,
+    pub requires: Requires,
 }
 
 /// The properties that may be written with no name.
@@ -65,12 +65,12 @@ impl Field {
         self.name.split('.').fold(ValuePath::default(), |path, name| path.field(name))
     }
 
-    /// The first part of its name.
+    /// `networks` for `networks.net1.bridge`.
     pub(super) fn setting(&self) -> &str {
         self.name.split('.').next().unwrap_or_default()
     }
 
-    /// The last part of its name.
+    /// `bridge` for `networks.net1.bridge`.
     pub(super) fn option(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()
     }
@@ -81,7 +81,7 @@ impl Field {
     }
 
     /// The name of another option of the same card, disk or device.
-    pub(super) fn beside(&self, option: &str) -> String {
+    pub(super) fn sibling(&self, option: &str) -> String {
         format!("{}{option}", self.name.trim_end_matches(self.option()))
     }
 
@@ -93,7 +93,7 @@ impl Field {
         self.snippet().is_some()
     }
 
-    /// The snippet that takes its place, if the VM's `cicustom` names one.
+    /// The kind of `cicustom` snippet that would override this field.
     pub(super) fn snippet(&self) -> Option<&'static str> {
         match self.key.trim_end_matches(|c: char| c.is_ascii_digit()) {
             _ if self.kind == Kind::Lxc => None,
@@ -111,9 +111,9 @@ impl Field {
         self.key.is_empty() || self.setting() == "disks"
     }
 
-    /// What it goes back to when its setting is taken out. `None` if it stays as it is.
+    /// The value that the field is reset to when its setting is removed. `None` if it stays as it is.
     pub(super) fn cleared(&self) -> Option<Json> {
-        match self.form {
+        match self.encoding {
             Address if self.slot().is_none() => Some("dhcp".into()),
             Tags | Keys => Some(Json::Array(Vec::new())),
             _ => ["address", "vlan", "gateway", "nameserver", "searchDomain"]
@@ -130,10 +130,10 @@ impl Field {
         }
     }
 
-    /// Proxmox pins a machine type to a version by itself.
-    pub(super) fn agrees(&self, wanted: &Json, real: &Json) -> bool {
+    /// Equality, but for key comments and for machine types, which Proxmox pins to a version by itself.
+    pub(super) fn is_satisfied_by(&self, wanted: &Json, real: &Json) -> bool {
         let family = |name: &str, prefix| wanted == name && real.as_str().is_some_and(|it| it.starts_with(prefix));
-        match self.form {
+        match self.encoding {
             Machine if family("q35", "pc-q35-") || family("pc", "pc-i440fx-") => true,
             Keys => written_keys(wanted) == written_keys(real),
             _ => wanted == real,
@@ -146,13 +146,13 @@ impl Field {
         let is_static = |name| all.get(name).is_some_and(|address: &str| address.contains('/'));
         let text = match property {
             None => config.text(key),
-            Some(name) if matches!(self.form, Address | Gateway) && !is_static("ip") && is_static("ip6") => {
+            Some(name) if matches!(self.encoding, Address | Gateway) && !is_static("ip") && is_static("ip6") => {
                 all.get(&format!("{name}6")).map(str::to_owned)
             }
             Some(name) => all.get(name).or(all.get("").filter(|_| UNNAMED.contains(&name))).map(str::to_owned),
         };
         let set = |items: Vec<String>| BTreeSet::from_iter(items).into_iter().collect();
-        match self.form {
+        match self.encoding {
             Text | Address | Gateway => text.map(|text| text.trim().to_owned()).into(),
             Machine => text.unwrap_or_else(|| "pc".to_owned()).into(),
             Count(None) if key == "cores" && kind == Kind::Qemu && text.is_none() => 1.into(),
@@ -168,23 +168,23 @@ impl Field {
         }
     }
 
-    pub(super) fn write(&self, edit: &mut Edit<'_>, value: &Json) {
+    pub(super) fn write(&self, edit: &mut ConfigEdit<'_>, value: &Json) {
         let (key, property) = (&*self.key_in(edit.config), self.property);
-        let text = match self.form {
+        let text = match self.encoding {
             Tags => Some(items(value).iter().filter_map(Json::as_str).collect::<Vec<_>>().join(";")),
             Keys => Some(encoded(&Vec::from_iter(written_keys(value)).join("\n"))),
             Switch(on, off) => Some(if *value == true { on } else { off }.to_owned()),
-            _ => plain(value),
+            _ => scalar_text(value),
         };
         let text = text.filter(|text| !text.is_empty());
         let Some(name) = property else {
             let number =
-                text.as_ref().filter(|_| matches!(self.form, Count(_) | Flag(_))).and_then(|it| it.parse().ok());
+                text.as_ref().filter(|_| matches!(self.encoding, Count(_) | Flag(_))).and_then(|it| it.parse().ok());
             return edit.set(key, number.map_or_else(|| text.into(), |number: u64| number.into()));
         };
         let mut all = edit.properties(key);
         let is_six = text.as_ref().is_some_and(|text| text.contains(':'));
-        match self.form {
+        match self.encoding {
             Mac => {
                 let name = all.mac().map_or(name, |(name, _)| name).to_owned();
                 all.0.retain(|(name, _)| !name.is_empty());
@@ -219,20 +219,20 @@ pub(super) fn setting_at(settings: &Map, name: &str) -> Value {
 }
 
 fn written_keys(keys: &Json) -> BTreeSet<String> {
-    items(keys).iter().filter_map(Json::as_str).map(fit_for_yaml).collect()
+    items(keys).iter().filter_map(Json::as_str).map(yaml_safe).collect()
 }
 
-/// Changes to a configuration, which keep all that they do not name.
-pub(super) struct Edit<'a> {
+/// Changes to a configuration. Keys and properties that they do not name are kept.
+pub(super) struct ConfigEdit<'a> {
     pub kind: Kind,
     pub config: &'a Config,
-    /// Null deletes.
+    /// A null value deletes its key.
     changes: BTreeMap<String, Json>,
 }
 
-impl<'a> Edit<'a> {
-    pub(super) fn new(kind: Kind, config: &'a Config) -> Edit<'a> {
-        Edit { kind, config, changes: BTreeMap::new() }
+impl<'a> ConfigEdit<'a> {
+    pub(super) fn new(kind: Kind, config: &'a Config) -> ConfigEdit<'a> {
+        ConfigEdit { kind, config, changes: BTreeMap::new() }
     }
 
     pub(super) fn set(&mut self, key: &str, value: Json) {
@@ -244,7 +244,7 @@ impl<'a> Edit<'a> {
     }
 
     pub(super) fn properties(&self, key: &str) -> Properties {
-        let text = self.changes.get(key).map_or_else(|| self.config.text(key), plain);
+        let text = self.changes.get(key).map_or_else(|| self.config.text(key), scalar_text);
         let card = |number| if self.kind == Kind::Qemu { "virtio".to_owned() } else { format!("name=eth{number}") };
         Properties::parse(&text.or_else(|| key.strip_prefix("net").map(card)).unwrap_or_default())
     }
@@ -261,11 +261,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::drivers::proxmox::guest::table::fields;
+    use crate::drivers::proxmox::guest::field_table::fields;
 
     fn written(kind: Kind, config: Json, values: Json) -> Json {
         let config = Config(config);
-        let mut edit = Edit::new(kind, &config);
+        let mut edit = ConfigEdit::new(kind, &config);
         let given = || fields(kind).iter().filter_map(|field| Some((field, values.get(&field.name)?)));
         given().for_each(|(field, value)| field.write(&mut edit, value));
         let after = Config(edit.parameters().into());

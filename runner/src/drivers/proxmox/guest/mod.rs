@@ -1,21 +1,21 @@
 //! `proxmox.vm` and `proxmox.container`.
 
 mod address;
+mod address_conflicts;
 mod apply;
-mod contest;
 mod create;
+mod create_defaults;
 mod disk_steps;
+mod field_table;
 mod fields;
-mod fittings;
-mod keys;
-mod needs;
 mod plan;
 mod record;
 mod refusals;
+mod requirements;
 mod settings;
 mod slots;
+mod ssh_keys;
 mod steps;
-mod table;
 
 use std::sync::Arc;
 
@@ -24,21 +24,21 @@ use wirebay_library::{Change, Map, Value};
 
 pub(super) use self::settings::{CONTAINER, VM, host_name};
 use self::{
-    address::Search,
-    apply::Update,
-    contest::{Addresses, endpoints},
-    create::{Draft, asked_addresses},
-    record::{Record, Seen, View},
-    steps::{Act, Wish, outcome},
+    address::AddressLookup,
+    address_conflicts::{Addresses, static_addresses},
+    apply::GuestUpdate,
+    create::{CreatePlan, asked_addresses},
+    record::{ConfigView, GuestRecord, Observed},
+    steps::{Action, GuestPlanner, view_after},
 };
 use super::{
-    api::Outcome,
+    api::ApiResult,
     cluster::Clusters,
     cluster_url,
     config::Kind,
-    find::{Guest, Handle},
+    description::with_applied,
+    find::{Guest, GuestHandle},
     new_address,
-    notes::with_applied,
     session::Session,
 };
 use crate::{
@@ -55,75 +55,98 @@ fn vmid(settings: &Map) -> Option<u64> {
     settings.value("vmid").as_i64().map(i64::unsigned_abs)
 }
 
-/// What a clone has from its template is new to it, until it has been started.
-fn addresses(wish: Wish<'_>, seen: &Seen) -> Addresses {
-    let before = if wish.target.is_some() && !seen.running { Vec::new() } else { endpoints(&seen.next) };
-    Addresses { vmid: wish.vmid, before, after: endpoints(&outcome(&seen.next, &wish.steps(seen))) }
+/// The guest's addresses before and after its steps. Those that a clone inherits count as new until it has started.
+fn addresses(planner: GuestPlanner<'_>, observed: &Observed) -> Addresses {
+    let before =
+        if planner.target.is_some() && !observed.running { Vec::new() } else { static_addresses(&observed.configured) };
+    Addresses {
+        vmid: planner.vmid,
+        before,
+        after: static_addresses(&view_after(&observed.configured, &planner.steps(observed))),
+    }
 }
 
 impl Guests {
-    fn wish<'a>(&self, cx: &Context<'a>, desired: &'a Map, prior: Option<Prior<'a>>, handle: &'a Handle) -> Wish<'a> {
-        let target = handle.making.as_ref().map(|making| making.target.as_str());
-        Wish { kind: self.kind, mark: cx.mark, vmid: Some(handle.vmid), desired, prior, target }
+    fn planner<'a>(
+        &self,
+        cx: &Context<'a>,
+        desired: &'a Map,
+        prior: Option<Prior<'a>>,
+        handle: &'a GuestHandle,
+    ) -> GuestPlanner<'a> {
+        let target = handle.pending_create.as_ref().map(|pending_create| pending_create.target.as_str());
+        GuestPlanner { kind: self.kind, mark: cx.mark, vmid: Some(handle.vmid), desired, prior, target }
     }
 
-    /// Fails if the guest could not be made, so that a plan says so and no old machine is deleted for it. Returns notes.
-    async fn rehearse(&self, cx: &Context<'_>, desired: &Map) -> Result<Vec<String>, ProviderError> {
+    /// Fails if the guest could not be created, so that a plan says so and no old machine is deleted for it. Returns
+    /// notes.
+    async fn preflight(&self, cx: &Context<'_>, desired: &Map) -> Result<Vec<String>, ProviderError> {
         if desired.value("cluster").has_unknown() {
             return Ok(Vec::new());
         }
         let session = Session::open(&self.clusters, cx, desired).await?;
-        session.run.spoken_for.lock().extend(vmid(desired));
+        session.cache.requested_vmids.lock().extend(vmid(desired));
         let deciding = ["template", "osTemplate", "full", "storage", "node", "vmid"];
         if deciding.iter().any(|name| desired.value(name).has_unknown()) {
             return Ok(Vec::new());
         }
-        if self.is_there_to_take(&session, desired).await? {
+        if self.can_only_adopt(&session, desired).await? {
             return Ok(Vec::new());
         }
-        let draft = Draft::of(&session, self.kind, desired).await;
-        // Also for a guest that cannot be made, so that the one which was to give way to it is kept.
-        let after =
-            draft.as_ref().map_or_else(|_| asked_addresses(&session, self.kind, desired), |it| it.addresses.clone());
+        let create_plan = CreatePlan::of(&session, self.kind, desired).await;
+        // Claim the addresses even if the create would fail, so that the guest which was to give them up is kept.
+        let after = create_plan
+            .as_ref()
+            .map_or_else(|_| asked_addresses(&session, self.kind, desired), |it| it.addresses.clone());
         let notes =
             session.require_addresses(&Addresses { vmid: vmid(desired), before: Vec::new(), after }, false).await;
-        let needs = draft?.needs;
-        session.candidates(&*session.listing().await?, &needs).await?;
+        let requirements = create_plan?.requirements;
+        session.candidates(&*session.listing().await?, &requirements).await?;
         notes
     }
 
-    /// Whether a guest stands in its place that it can only take over, so that nothing will be made.
-    async fn is_there_to_take(&self, session: &Session<'_>, desired: &Map) -> Outcome<bool> {
+    /// Whether a guest already exists that this resource can only adopt, so that nothing will be created.
+    async fn can_only_adopt(&self, session: &Session<'_>, desired: &Map) -> ApiResult<bool> {
         let Context { mark, recover, .. } = *session.cx;
-        let (is_ours, replaces) =
-            (|it: &Guest| it.stamp().is_some_and(|it| it.mark == mark), session.run.recorded.lock().contains_key(mark));
-        if recover && !replaces && session.survey().await?.guests.iter().any(is_ours) {
+        let (is_ours, replaces) = (
+            |it: &Guest| it.mark_line().is_some_and(|it| it.mark == mark),
+            session.cache.changing_vmids.lock().contains_key(mark),
+        );
+        if recover && !replaces && session.inventory().await?.guests.iter().any(is_ours) {
             return Ok(true);
         }
         let Some(vmid) = vmid(desired) else { return Ok(false) };
         let has_source = ["template", "osTemplate", "image"].iter().any(|name| desired.contains_key(*name));
         Ok(match has_source {
-            true => !replaces && session.guest(vmid).await?.is_some_and(|it| it.stamp().is_none()),
+            true => !replaces && session.guest(vmid).await?.is_some_and(|it| it.mark_line().is_none()),
             false => !session.is_free(vmid).await?,
         })
     }
 
-    async fn change_of_cluster(&self, cx: &Context<'_>, desired: &Map, prior: Prior<'_>) -> Outcome<Option<Change>> {
-        let Some((change, handle)) = new_address(prior.settings, desired).zip(Handle::of(prior.object)) else {
+    async fn change_of_cluster(&self, cx: &Context<'_>, desired: &Map, prior: Prior<'_>) -> ApiResult<Option<Change>> {
+        let Some((change, handle)) = new_address(prior.settings, desired).zip(GuestHandle::of(prior.object)) else {
             return Ok(None);
         };
         let session = Session::open(&self.clusters, cx, desired).await?;
-        Ok(session.find(self.kind, &Handle { making: None, ..handle }).await?.is_none().then_some(change))
+        Ok(session.find(self.kind, &GuestHandle { pending_create: None, ..handle }).await?.is_none().then_some(change))
     }
 
-    /// The guest as it is now, if its record shows something in the way. That may have been mended by hand since.
-    async fn second_look(&self, cx: &Context<'_>, wish: Wish<'_>, recorded: &Object) -> Outcome<Option<Object>> {
-        let is_stuck = |it: &Record| it.seen.as_ref().is_some_and(|seen| steps::obstacle(&wish.steps(seen)).is_some());
-        let record = Record::of(recorded).filter(|it| is_stuck(it) && !wish.desired.value("cluster").has_unknown());
+    /// Reads the guest again if its record shows an impossible step, since someone may have fixed that by hand.
+    async fn observe_again_if_blocked(
+        &self,
+        cx: &Context<'_>,
+        planner: GuestPlanner<'_>,
+        recorded: &Object,
+    ) -> ApiResult<Option<Object>> {
+        let is_stuck = |it: &GuestRecord| {
+            it.observed.as_ref().is_some_and(|observed| steps::blocking_reason(&planner.steps(observed)).is_some())
+        };
+        let record =
+            GuestRecord::of(recorded).filter(|it| is_stuck(it) && !planner.desired.value("cluster").has_unknown());
         let Some(mut record) = record else { return Ok(None) };
-        let session = Session::open(&self.clusters, cx, wish.desired).await?;
+        let session = Session::open(&self.clusters, cx, planner.desired).await?;
         let Some((guest, _)) = session.find(self.kind, &record.handle).await? else { return Ok(None) };
-        record.observe(&session, &guest, wish.desired).await?;
+        record.observe(&session, &guest, planner.desired).await?;
         Ok(Some(record.object()))
     }
 }
@@ -156,55 +179,63 @@ impl Provider for Guests {
             return Ok(Observation::CannotLook);
         }
         let session = Session::open(&self.clusters, cx, settings).await?;
-        let found = match recorded.and_then(Record::of) {
+        let found = match recorded.and_then(GuestRecord::of) {
             Some(record) => session.find(self.kind, &record.handle).await?.map(|(guest, owner)| (guest, record, owner)),
             None => {
                 let found = session.discover(self.kind, vmid(settings), &settings::name_of(settings)).await?;
-                found.map(|(guest, handle, owner)| (guest, Record { handle, ..Record::default() }, owner))
+                found.map(|(guest, handle, owner)| (guest, GuestRecord { handle, ..GuestRecord::default() }, owner))
             }
         };
         let Some((guest, mut record, owner)) = found else { return Ok(Observation::Gone) };
-        let seen = record.observe(&session, &guest, settings).await?;
-        if record.handle.making.is_none() {
-            Search { session: &session, guest: &guest, seen: &seen, settings }.follow(&mut record).await;
+        let observed = record.observe(&session, &guest, settings).await?;
+        if record.handle.pending_create.is_none() {
+            AddressLookup { session: &session, guest: &guest, observed: &observed, settings }
+                .refresh(&mut record)
+                .await;
         }
-        let steps = Wish { target: None, ..self.wish(cx, settings, None, &record.handle) }.steps(&seen).into_iter();
-        let steps = steps.filter(|step| recorded.is_some() || !matches!(step.act, Act::Mark));
+        let steps = GuestPlanner { target: None, ..self.planner(cx, settings, None, &record.handle) }
+            .steps(&observed)
+            .into_iter();
+        let steps = steps.filter(|step| recorded.is_some() || !matches!(step.action, Action::WriteMark));
         let drift = steps.map(|it| Change { path: it.change.path, before: it.change.after, after: it.change.before });
         Ok(Observation::Found { drift: drift.collect(), object: record.object(), owner })
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
         let Some(prior) = prior else {
-            let mut diff = plan::of_create(self.kind, desired);
-            diff.notes.extend(self.rehearse(cx, desired).await?);
+            let mut diff = plan::diff_create(self.kind, desired);
+            diff.notes.extend(self.preflight(cx, desired).await?);
             if !desired.value("cluster").has_unknown() && !desired.contains_key("vmid") {
-                diff.notes.extend(Session::open(&self.clusters, cx, desired).await?.blind_spot(self.kind).await?);
+                diff.notes.extend(
+                    Session::open(&self.clusters, cx, desired).await?.warn_of_unreadable_guest(self.kind).await?,
+                );
             }
             return Ok(diff);
         };
-        let elsewhere = self.change_of_cluster(cx, desired, prior).await?;
-        let handle = Handle::of(prior.object).unwrap_or_default();
-        let wish = self.wish(cx, desired, Some(prior), &handle);
-        let fresh = self.second_look(cx, wish, prior.object).await?;
+        let cluster_change = self.change_of_cluster(cx, desired, prior).await?;
+        let handle = GuestHandle::of(prior.object).unwrap_or_default();
+        let planner = self.planner(cx, desired, Some(prior), &handle);
+        let fresh = self.observe_again_if_blocked(cx, planner, prior.object).await?;
         let prior = Prior { object: fresh.as_ref().unwrap_or(prior.object), ..prior };
-        let mut diff = plan::of_update(wish, prior, elsewhere)?;
+        let mut diff = plan::diff_update(planner, prior, cluster_change)?;
         if desired.value("cluster").has_unknown() {
             return Ok(diff);
         }
         let session = Session::open(&self.clusters, cx, desired).await?;
         if diff.effect != Effect::Keep {
-            session.run.recorded.lock().insert(cx.mark.to_owned(), handle.vmid);
+            session.cache.changing_vmids.lock().insert(cx.mark.to_owned(), handle.vmid);
         }
         let stays = !matches!(diff.effect, Effect::Replace { .. });
-        let Some(seen) = Record::of(prior.object).and_then(|it| it.seen).filter(|_| stays) else { return Ok(diff) };
-        let addresses = addresses(wish, &seen);
-        if desired.value("started").as_bool().unwrap_or(seen.running) {
+        let Some(observed) = GuestRecord::of(prior.object).and_then(|it| it.observed).filter(|_| stays) else {
+            return Ok(diff);
+        };
+        let addresses = addresses(planner, &observed);
+        if desired.value("started").as_bool().unwrap_or(observed.running) {
             session.keep_addresses(&addresses)?;
         }
         if diff.effect == Effect::Write {
             let notes = session.require_addresses(&addresses, false).await;
-            diff.notes.extend(session.rehearse_steps(wish, &seen, &wish.steps(&seen)).await?);
+            diff.notes.extend(session.preflight_steps(planner, &observed, &planner.steps(&observed)).await?);
             diff.notes.extend(notes?);
         }
         Ok(diff)
@@ -212,43 +243,45 @@ impl Provider for Guests {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let session = &Session::open(&self.clusters, cx, desired).await?;
-        // Its memory stays promised to its node until it has started.
-        let placed;
-        let (mut guest, record) = match prior.and_then(|prior| Record::of(prior.object)) {
+        // Declared here, so that the guest's memory stays reserved until it has started.
+        let placement;
+        let (mut guest, record) = match prior.and_then(|prior| GuestRecord::of(prior.object)) {
             Some(record) => (session.require(self.kind, &record.handle).await?, record),
             None => {
-                let draft = Draft::of(session, self.kind, desired).await?;
-                placed = session.place(&draft.needs).await?;
-                let (guest, handle) = session.make(draft.on(session, &placed.node, desired).await?, &placed).await?;
-                cx.log.line(&format!("made {guest} for the node {}", placed.node));
-                (guest, Record { handle, ..Record::default() })
+                let create_plan = CreatePlan::of(session, self.kind, desired).await?;
+                placement = session.place(&create_plan.requirements).await?;
+                let (guest, handle) = session
+                    .create_guest(create_plan.into_request(session, &placement.node, desired).await?, &placement)
+                    .await?;
+                cx.log.line(&format!("made {guest} for the node {}", placement.node));
+                (guest, GuestRecord { handle, ..GuestRecord::default() })
             }
         };
         if prior.is_some_and(|prior| prior.unverified) {
-            session.settle(&guest.node, Some(guest.vmid), None).await?;
+            session.await_earlier_tasks(&guest.node, Some(guest.vmid), None).await?;
         }
-        if let Some(slot) = record.uncopied(&View::of(self.kind, &guest.config)) {
+        if let Some(slot) = record.uncopied_disk(&ConfigView::of(self.kind, &guest.config)) {
             let text =
                 format!("the clone to {guest} was cut off before {slot} was copied; the next update replaces it");
             return Err(failed(text).into());
         }
         let (handle, mut desired) = (record.handle.clone(), desired.clone());
-        if handle.making.is_some() {
-            // In two writes, since the new drive's volume has the name of the old one's.
-            guest = session.edit(&guest, |guest| Ok(fittings::removals(guest, &desired))).await?;
-            guest = session.edit(&guest, |guest| fittings::cloud_init_drive(guest, &desired)).await?;
-            desired = fittings::with_defaults(&session.access, self.kind, &guest.config, &desired);
+        if handle.pending_create.is_some() {
+            // Two writes, since the new cloud-init drive's volume has the same name as the old one's.
+            guest = session.edit(&guest, |guest| Ok(create_defaults::removals(guest, &desired))).await?;
+            guest = session.edit(&guest, |guest| create_defaults::cloud_init_drive(guest, &desired)).await?;
+            desired = create_defaults::with_defaults(&session.access, self.kind, &guest.config, &desired);
         }
-        let wish = self.wish(cx, &desired, prior, &handle);
-        // Only now, so that the guest which has its address is not deleted for one that could not be made.
-        let seen = record.seen.clone().unwrap_or_default().configured_as(&guest);
-        session.require_addresses(&addresses(wish, &seen), true).await?;
-        Ok(Update { session, wish, record, guest }.run().await?.object())
+        let planner = self.planner(cx, &desired, prior, &handle);
+        // Checked only now, so that a guest with the same address is not deleted for one that could not be created.
+        let observed = record.observed.clone().unwrap_or_default().configured_as(&guest);
+        session.require_addresses(&addresses(planner, &observed), true).await?;
+        Ok(GuestUpdate { session, planner, record, guest }.run().await?.object())
     }
 
     async fn annotate(&self, cx: &Context<'_>, annotation: &Annotation) -> Result<(), ProviderError> {
         let Annotation { settings, object, mark, text, .. } = annotation;
-        let Some(handle) = Handle::of(object) else { return Ok(()) };
+        let Some(handle) = GuestHandle::of(object) else { return Ok(()) };
         let session = Session::open(&self.clusters, cx, settings).await?;
         if let Some((guest, _)) = session.find(self.kind, &handle).await? {
             session.edit_notes(&guest, |notes| with_applied(notes, mark, text.as_deref())).await?;
@@ -262,11 +295,11 @@ impl Provider for Guests {
         desired: &Map,
         prior: Option<Prior<'_>>,
     ) -> Result<Diff, ProviderError> {
-        let Some(prior) = prior else { return Ok(plan::of_create(self.kind, desired)) };
+        let Some(prior) = prior else { return Ok(plan::diff_create(self.kind, desired)) };
         // Only the cluster at the new address can say whether it has the guest.
-        let elsewhere = new_address(prior.settings, desired).map(|it| Change { after: Value::Unknown, ..it });
-        let handle = Handle::of(prior.object).unwrap_or_default();
-        plan::of_update(self.wish(cx, desired, Some(prior), &handle), prior, elsewhere)
+        let cluster_change = new_address(prior.settings, desired).map(|it| Change { after: Value::Unknown, ..it });
+        let handle = GuestHandle::of(prior.object).unwrap_or_default();
+        plan::diff_update(self.planner(cx, desired, Some(prior), &handle), prior, cluster_change)
     }
 
     fn holds_data(&self) -> bool {
@@ -281,7 +314,9 @@ impl Provider for Guests {
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
         let session = Session::open(&self.clusters, cx, settings).await?;
         let Some(mut guest) = session.find_own(self.kind, recorded).await? else { return Ok(()) };
-        if recorded.and_then(Handle::of).is_some_and(|it| it.making.is_some()) && guest.config.flag("protection") {
+        if recorded.and_then(GuestHandle::of).is_some_and(|it| it.pending_create.is_some())
+            && guest.config.flag("protection")
+        {
             guest = session.unprotect(&guest).await?;
         }
         Ok(session.destroy(&guest).await?)

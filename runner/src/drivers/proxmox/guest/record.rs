@@ -1,4 +1,4 @@
-//! What is kept of a guest between runs: enough to find it, and to plan without asking.
+//! A guest's private state: enough to find it, and to plan without asking the cluster.
 
 use std::collections::BTreeMap;
 
@@ -6,22 +6,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Value};
 
-use super::{fields::Field, table::fields};
+use super::{field_table::fields, fields::Field};
 use crate::{
     Object,
     drivers::proxmox::{
-        api::Outcome,
+        api::ApiResult,
         config::{Config, Kind},
-        find::{Guest, Handle},
+        find::{Guest, GuestHandle},
         session::Session,
     },
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Record {
-    pub handle: Handle,
-    pub seen: Option<Seen>,
+pub(super) struct GuestRecord {
+    pub handle: GuestHandle,
+    #[serde(rename = "seen")]
+    pub observed: Option<Observed>,
     /// What the guest booted with, for fields that we have written and not yet rebooted for. Proxmox shows no change
     /// to cloud-init, or to a container's network, as pending.
     pub booted: BTreeMap<String, Json>,
@@ -33,29 +34,30 @@ pub(super) struct Record {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Seen {
+pub(super) struct Observed {
     pub node: String,
     pub running: bool,
-    /// The ownership mark that it bears.
+    /// The ownership mark in the guest's notes.
     pub mark: Option<String>,
-    /// Looked up only for a guest that is to be in one.
+    /// Looked up only if the settings name a pool.
     pub pool: Option<String>,
-    /// As it is configured, pending changes included.
-    pub next: View,
-    /// As it runs, if that differs.
-    pub running_as: Option<View>,
+    /// The configuration, with pending changes included.
+    #[serde(rename = "next")]
+    pub configured: ConfigView,
+    /// The configuration that the guest runs with, if that differs.
+    pub running_as: Option<ConfigView>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct View {
+pub(super) struct ConfigView {
     pub fields: BTreeMap<String, Json>,
     pub disks: BTreeMap<String, Volume>,
     pub boot_disk: Option<String>,
     pub has_cloud_init: bool,
-    /// The kind of its SCSI controller.
+    /// The type of the SCSI controller.
     pub controller: Option<String>,
-    /// The files that `cicustom` names, by what they take the place of.
+    /// The files that `cicustom` names, by kind, such as `user` or `network`.
     pub snippets: BTreeMap<String, String>,
 }
 
@@ -66,11 +68,11 @@ pub(super) struct Volume {
     pub path: Option<String>,
 }
 
-impl View {
-    pub(super) fn of(kind: Kind, config: &Config) -> View {
+impl ConfigView {
+    pub(super) fn of(kind: Kind, config: &Config) -> ConfigView {
         let fields = fields(kind).iter().filter(|field| field.slot().is_none_or(|slot| config.text(slot).is_some()));
         let disks = config.drives().into_iter().filter(|drive| !drive.is_cd);
-        View {
+        ConfigView {
             fields: fields.map(|field| (field.name.clone(), field.read(config))).collect(),
             disks: disks.map(|it| (it.slot, Volume { id: it.volume, bytes: it.bytes, path: it.path })).collect(),
             boot_disk: config.boot_disk().map(|disk| disk.slot),
@@ -105,63 +107,68 @@ impl View {
     }
 }
 
-impl Seen {
-    pub(super) fn now(&self) -> &View {
-        self.running_as.as_ref().unwrap_or(&self.next)
+impl Observed {
+    pub(super) fn effective(&self) -> &ConfigView {
+        self.running_as.as_ref().unwrap_or(&self.configured)
     }
 
-    /// The same guest, with another configuration.
-    pub(super) fn configured_as(&self, guest: &Guest) -> Seen {
-        Seen {
+    /// This observation, with the configuration that `guest` has.
+    pub(super) fn configured_as(&self, guest: &Guest) -> Observed {
+        Observed {
             node: guest.node.clone(),
             running: self.running,
-            mark: guest.stamp().map(|stamp| stamp.mark),
+            mark: guest.mark_line().map(|mark_line| mark_line.mark),
             pool: self.pool.clone(),
-            next: View::of(guest.kind, &guest.config),
-            running_as: self.running.then(|| self.now().clone()),
+            configured: ConfigView::of(guest.kind, &guest.config),
+            running_as: self.running.then(|| self.effective().clone()),
         }
     }
 }
 
-impl Record {
-    pub(super) fn of(object: &Object) -> Option<Record> {
-        serde_json::from_value(object.private.revealed().shown()).ok().filter(|it: &Record| it.handle.vmid != 0)
+impl GuestRecord {
+    pub(super) fn of(object: &Object) -> Option<GuestRecord> {
+        serde_json::from_value(object.private.revealed().shown()).ok().filter(|it: &GuestRecord| it.handle.vmid != 0)
     }
 
-    pub(super) async fn observe(&mut self, session: &Session<'_>, guest: &Guest, settings: &Map) -> Outcome<Seen> {
-        let mut seen = Seen::default().configured_as(guest);
-        seen.running = session.is_running(guest).await?;
+    pub(super) async fn observe(
+        &mut self,
+        session: &Session<'_>,
+        guest: &Guest,
+        settings: &Map,
+    ) -> ApiResult<Observed> {
+        let mut observed = Observed::default().configured_as(guest);
+        observed.running = session.is_running(guest).await?;
         if settings.contains_key("pool") {
-            seen.pool = session.listing().await?.guest(guest.vmid).and_then(|listed| listed.pool.clone());
+            observed.pool = session.listing().await?.guest(guest.vmid).and_then(|listed| listed.pool.clone());
         }
-        if seen.running {
-            let mut now = View::of(guest.kind, &Config(session.get(&guest.path("/config?current=1")).await?));
+        if observed.running {
+            let mut now = ConfigView::of(guest.kind, &Config(session.get(&guest.path("/config?current=1")).await?));
             now.fields.extend(self.booted.clone());
-            seen.running_as = Some(now).filter(|now| *now != seen.next);
+            observed.running_as = Some(now).filter(|now| *now != observed.configured);
         } else {
             self.booted.clear();
         }
-        // A MAC that someone chose may be given to another guest too.
+        // A MAC that the user chose may be given to another guest too, so it cannot identify this one.
         let is_chosen = settings.contains_key("mac") && guest.serial() == guest.config.mac() && !self.handle.adopted;
         self.handle.serial = guest.serial().filter(|_| !is_chosen);
-        self.seen = Some(seen.clone());
-        Ok(seen)
+        self.observed = Some(observed.clone());
+        Ok(observed)
     }
 
-    /// A disk that its clone was cut off before copying.
-    pub(super) fn uncopied(&self, view: &View) -> Option<&String> {
-        self.handle.making.as_ref()?.slots.iter().find(|slot| !view.disks.contains_key(*slot))
+    /// The slot of a disk that an interrupted clone did not copy.
+    pub(super) fn uncopied_disk(&self, view: &ConfigView) -> Option<&String> {
+        self.handle.pending_create.as_ref()?.slots.iter().find(|slot| !view.disks.contains_key(*slot))
     }
 
     pub(super) fn results(&self) -> Map {
-        let Some(Seen { node, next, .. }) = &self.seen else { return Map::default() };
+        let Some(Observed { node, configured, .. }) = &self.observed else { return Map::default() };
         let results = json!({
             "vmid": self.handle.vmid,
             "node": node,
-            "name": next.field("name").as_str().map_or_else(|| format!("guest-{}", self.handle.vmid), str::to_owned),
+            "name": configured.field("name").as_str().map_or_else(|| format!("guest-{}", self.handle.vmid), str::to_owned),
             "address": self.address,
-            "mac": next.field("mac"),
-            "user": next.field("user").as_str().unwrap_or("root"),
+            "mac": configured.field("mac"),
+            "user": configured.field("user").as_str().unwrap_or("root"),
             "machineId": self.handle.machine,
             "boot": self.boots.to_string(),
         });

@@ -4,19 +4,19 @@ use serde_json::Value as Json;
 use wirebay_library::Value;
 
 use super::{
-    fields::{Field, Takes},
-    record::{Seen, View},
-    steps::Wish,
-    table::fields,
+    field_table::fields,
+    fields::{Field, Requires},
+    record::{ConfigView, Observed},
+    steps::GuestPlanner,
 };
-use crate::drivers::{common::settings::Settings, proxmox::config::plain};
+use crate::drivers::{common::settings::Settings, proxmox::config::scalar_text};
 
 pub(super) fn is_q35(machine: &str) -> bool {
     machine.contains("q35")
 }
 
 /// Why the disk in `slot` cannot have this option turned on.
-pub(super) fn disk_refusal(slot: &str, option: &str, view: &View) -> Option<String> {
+pub(super) fn disk_refusal(slot: &str, option: &str, view: &ConfigView) -> Option<String> {
     let is_virtio = slot.starts_with("virtio");
     let has_own_controller = slot.starts_with("scsi") && view.controller.as_deref() == Some("virtio-scsi-single");
     match option {
@@ -29,10 +29,10 @@ pub(super) fn disk_refusal(slot: &str, option: &str, view: &View) -> Option<Stri
     }
 }
 
-impl Wish<'_> {
+impl GuestPlanner<'_> {
     /// Why `field` cannot be changed to `given`.
-    pub(super) fn refusal(&self, field: &Field, given: &Value, seen: &Seen) -> Option<String> {
-        let (name, view) = (&field.name, &seen.next);
+    pub(super) fn refusal(&self, field: &Field, given: &Value, observed: &Observed) -> Option<String> {
+        let (name, view) = (&field.name, &observed.configured);
         if let Some(file) = view.snippet_for(field).filter(|_| !given.is_null()) {
             return Some(format!(
                 "`{name}` would have no effect, since `cicustom` of the VM or its template gives cloud-init {}={file} \
@@ -44,10 +44,10 @@ impl Wish<'_> {
         let is_on = given.as_bool() == Some(true);
         match field.option() {
             _ if given.has_unknown() => None,
-            _ if field.takes == Takes::Root => Some(self.for_root(field, view)),
+            _ if field.requires == Requires::Root => Some(self.root_only_message(field, view)),
             "nesting" if view.field("unprivileged") == false => Some(format!(
                 "only root@pam, and no token, may change `nesting` of a privileged container; make it unprivileged, or {}",
-                self.by_hand(field, view)
+                self.manual_command(field, view)
             )),
             "pcie" if is_on && !machine.is_some_and(is_q35) && !self.desired.value("machine").is_unknown() => {
                 Some(format!("`{name}` takes `machine: q35`"))
@@ -59,16 +59,16 @@ impl Wish<'_> {
         }
     }
 
-    fn for_root(&self, field: &Field, view: &View) -> String {
-        format!("only root@pam, and no token, may set `{}`; {}", field.name, self.by_hand(field, view))
+    fn root_only_message(&self, field: &Field, view: &ConfigView) -> String {
+        format!("only root@pam, and no token, may set `{}`; {}", field.name, self.manual_command(field, view))
     }
 
-    /// What to do in its place. The command writes the whole key, so it names the other properties too.
-    fn by_hand(&self, field: &Field, view: &View) -> String {
+    /// The `pct set` command that root can run instead. It writes the whole key, so it names the other properties too.
+    fn manual_command(&self, field: &Field, view: &ConfigView) -> String {
         let property = |it: &Field| {
             let given = Some(it.given(self.desired)).filter(|it| !it.is_null());
             let value = given.map_or_else(|| view.field(&it.name).clone(), |given| given.shown());
-            Some(format!("{}={}", it.property?, plain(&value).filter(|_| value != Json::Bool(false))?))
+            Some(format!("{}={}", it.property?, scalar_text(&value).filter(|_| value != Json::Bool(false))?))
         };
         let properties: Vec<_> =
             fields(self.kind).iter().filter(|it| it.key == field.key).filter_map(property).collect();

@@ -1,12 +1,12 @@
-//! What a VM or a container can be asked to be.
+//! The settings of a VM and of a container, and their validation.
 
 use std::net::IpAddr;
 
 use wirebay_library::{Attribute, Map, ResourceType, Value};
 
 use super::{
-    keys::{has_options_unfit_for_yaml, key_lines, split_comment},
     slots,
+    ssh_keys::{has_yaml_unsafe_options, key_lines, split_comment},
 };
 use crate::{
     ProviderError,
@@ -68,7 +68,7 @@ pub(in super::super) const CONTAINER: ResourceType = ResourceType {
 };
 
 pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
-    // Tags alone differ: no tags is a wish, and none given is not.
+    // An empty list counts as absent, except for `tags`, where it asks for none.
     with.retain(|name, it| name == "tags" || it.as_list().is_none_or(|items| !items.is_empty()));
     with.retain(|_, it| it.as_map().is_none_or(|entries| !entries.is_empty()));
     let mut with = Check::new(if kind == Kind::Qemu { &VM } else { &CONTAINER }, with)?
@@ -100,11 +100,11 @@ pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
     }
     let mut settings = disk_options(card(with)?)?.done();
     slots::check(kind, &mut settings)?;
-    agree(kind, &settings)?;
+    check_combinations(kind, &settings)?;
     access::check(settings)
 }
 
-/// Reads what the first network card and each further one have.
+/// Checks the settings that the first network card shares with further ones.
 pub(super) fn card(with: Check) -> Result<Check, ProviderError> {
     let gateway = |value: &Value| ip(value.as_str().unwrap_or_default()).ok_or_else(|| "an IP address".into());
     let with = with.read("bridge", identifier)?.read("vlan", integer(1..=4094))?.read("mac", mac)?;
@@ -117,19 +117,19 @@ pub(super) fn card(with: Check) -> Result<Check, ProviderError> {
     Ok(with)
 }
 
-/// Reads what a VM's boot disk and each further one have.
+/// Checks the options that a VM's boot disk shares with further disks.
 pub(super) fn disk_options(with: Check) -> Result<Check, ProviderError> {
     with.read("discard", boolean)?.read("ssd", boolean)?.read("iothread", boolean)?.read("format", one_of(FORMATS))
 }
 
 /// The rules that span settings.
-fn agree(kind: Kind, settings: &Map) -> Result<(), ProviderError> {
+fn check_combinations(kind: Kind, settings: &Map) -> Result<(), ProviderError> {
     let given = |name: &str| settings.contains_key(name);
     let sources: Vec<_> = ["template", "osTemplate", "image"].into_iter().filter(|name| given(name)).collect();
     let (content, is_lxc) = (part(settings.value("image"), "content"), kind == Kind::Lxc);
     let is_linked = settings.value("full").as_bool() == Some(false);
     let mut keys = settings.value("sshKeys").children().filter_map(Value::as_str);
-    let has_unfit_key = !is_lxc && keys.any(has_options_unfit_for_yaml);
+    let has_unfit_key = !is_lxc && keys.any(has_yaml_unsafe_options);
     Err(failed(match (&sources[..], content.as_str()) {
         ([one, other, ..], _) => format!("it is made from `{one}` or from `{other}`, so give only one"),
         ([], _) if is_lxc && !given("vmid") => "a container needs a `template`, an `osTemplate` or an image".into(),
@@ -147,7 +147,7 @@ fn agree(kind: Kind, settings: &Map) -> Result<(), ProviderError> {
     }))
 }
 
-/// Whether it starts with an empty disk, and so has neither cloud-init nor an address.
+/// Whether the guest starts with an empty disk, and so has neither cloud-init nor an address.
 pub(super) fn is_blank(kind: Kind, settings: &Map) -> bool {
     let image = settings.value("image");
     kind == Kind::Qemu
@@ -155,7 +155,7 @@ pub(super) fn is_blank(kind: Kind, settings: &Map) -> bool {
         && (image.is_null() || part(image, "content").as_str() == Some("iso"))
 }
 
-/// The nearest thing to `text` that Proxmox takes for a name.
+/// Turns `text` into a name that Proxmox accepts.
 pub(in super::super) fn host_name(text: &str) -> String {
     let name: String = text.chars().take(63).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("guest").to_owned()
@@ -209,7 +209,7 @@ fn address(value: &Value) -> Reading {
     address.map(Value::from).ok_or_else(|| "an address with its prefix, such as 10.0.0.5/24, or dhcp".into())
 }
 
-/// Sorted and without repeats, which is how two sets are compared.
+/// A sorted list without duplicates, so that equal sets compare equal.
 fn set_of(value: &Value, items: impl Fn(&str) -> Option<Vec<String>>) -> Option<Value> {
     if value.has_unknown() {
         return Some(Value::Unknown);

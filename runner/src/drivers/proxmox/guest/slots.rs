@@ -11,10 +11,10 @@ use crate::{
     },
 };
 
-/// What each entry of a setting is.
+/// The schema of each entry of such a setting.
 struct Entry {
     shape: ResourceType,
-    /// Each with the lowest number of a slot.
+    /// The allowed buses, each with its lowest slot number.
     buses: &'static [(&'static str, u8)],
     read: fn(Check) -> Result<Check, ProviderError>,
 }

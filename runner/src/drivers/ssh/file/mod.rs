@@ -1,4 +1,4 @@
-//! `ssh.file`.
+//! `ssh.file`: a file on a server.
 
 use std::time::Duration;
 
@@ -7,10 +7,11 @@ use sha2::{Digest, Sha256};
 use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::{
-    route::{self, Machine, Session},
+    exec::{self, ConnectionMode},
+    location::{self, ServerLocation},
+    machine_change::{self, MachineChange},
     server::{self, Server},
-    shell::{self, Remote, Sent, quote, quote_path},
-    whereabouts::{self, Whereabouts},
+    shell::{self, RemoteScript, SentFlag, quote, quote_path},
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, ServerStatus,
@@ -48,7 +49,7 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// `None` while it is unknown.
+/// The bytes from `content` or `source`. `None` while they are unknown.
 fn content(cx: &Context<'_>, settings: &Map) -> Result<Option<Vec<u8>>, ProviderError> {
     let Some(digest) = settings.text("source") else { return Ok(settings.text("content").map(Vec::from)) };
     match cx.records.sources(digest).and_then(|sources| sources.files()) {
@@ -57,7 +58,7 @@ fn content(cx: &Context<'_>, settings: &Map) -> Result<Option<Vec<u8>>, Provider
     }
 }
 
-fn described(settings: &Map, sha256: Value) -> Object {
+fn object_for(settings: &Map, sha256: Value) -> Object {
     let secret = settings.value("content").is_secret();
     object([("path", settings.value("path").clone()), ("sha256", sha256.secret_if(secret))])
 }
@@ -70,22 +71,26 @@ fn home(settings: &Map) -> Value {
     }
 }
 
-/// The settings with today's `server`. Another user's home holds other files, so a path from there keeps its login.
-fn through(server: Value, settings: &Map) -> Map {
-    let today = route::through(server, settings);
-    if home(&today) == home(settings) {
-        return today;
+/// The settings with the current `server`. A path relative to a home keeps its old login, since another user's home
+/// holds other files.
+fn with_current_server(server: Value, settings: &Map) -> Map {
+    let current = location::with_server(server, settings);
+    if home(&current) == home(settings) {
+        return current;
     }
     let is_login = |name: &str| matches!(name, "user" | "privateKey");
     let parts = |settings: &Map| settings.value("server").as_map().cloned().unwrap_or_default().into_iter();
-    let way = parts(&today).filter(|(name, _)| !is_login(name));
-    route::through(way.chain(parts(settings).filter(|(name, _)| is_login(name))).collect::<Map>().into(), settings)
+    let route = parts(&current).filter(|(name, _)| !is_login(name));
+    location::with_server(
+        route.chain(parts(settings).filter(|(name, _)| is_login(name))).collect::<Map>().into(),
+        settings,
+    )
 }
 
-/// `seen` is a line of `read_file`.
+/// Parses `seen`, the line that `read_file` in `file.sh` printed.
 fn observe(settings: &Map, seen: &str, expected: Option<&str>, recorded: Option<&Object>) -> Option<Observation> {
     if seen == "draft" {
-        return Some(fs::only_leftover(recorded.cloned(), described(settings, sha256("").into())));
+        return Some(fs::only_leftover(recorded.cloned(), object_for(settings, sha256("").into())));
     }
     let mut drift = Vec::from_iter(seen.ends_with(":draft").then(fs::leftover_drift));
     let fields: Vec<_> = seen.strip_suffix(":draft").unwrap_or(seen).split(':').collect();
@@ -106,7 +111,7 @@ fn observe(settings: &Map, seen: &str, expected: Option<&str>, recorded: Option<
     {
         drift.push(Change::of("owner", settings.value("owner").clone(), Value::from(format!("{user}:{group}"))));
     }
-    let object = recorded.cloned().unwrap_or_else(|| described(settings, hash.into()));
+    let object = recorded.cloned().unwrap_or_else(|| object_for(settings, hash.into()));
     Some(Observation::Found { object, owner: Owner::Unmarked, drift })
 }
 
@@ -144,7 +149,7 @@ impl File {
     /// Calls `VERB_file` of `file.sh`, and returns the last line that it printed.
     async fn call(&self, cx: &Context<'_>, settings: &Map, verb: &str, input: &[u8]) -> Result<String, ProviderError> {
         let path = settings.need_text("path")?;
-        // Always the same for a path, so that the next write or delete finds what a killed one left.
+        // The name depends only on the path, so that the next write or delete finds what a killed one left.
         let draft = format!(".wirebay-{}.tmp", &sha256(path.rsplit('/').next().unwrap_or(path))[..16]);
         let [mode, owner] = ["mode", "owner"].map(|name| quote(settings.text(name).unwrap_or_default()));
         let script = &format!(
@@ -153,10 +158,11 @@ impl File {
             input.len(),
         );
         let sudo = settings.value("sudo").as_bool() == Some(true);
-        let (timeout, sent) = (Some(TIMEOUT), &Sent::default());
-        let remote = Remote { script, input: Some(input), sudo, timeout, log: cx.log, stdout: Stdout::Secret, sent };
+        let (timeout, sent) = (Some(TIMEOUT), &SentFlag::default());
+        let remote =
+            RemoteScript { script, input: Some(input), sudo, timeout, log: cx.log, stdout: Stdout::Secret, sent };
         let action = format!("{verb} the file {}", settings.shown("path"));
-        let finished = route::run(cx, settings, &action, Session::Pooled, remote, cx.cancel.killed()).await;
+        let finished = exec::run(cx, settings, &action, ConnectionMode::Pooled, remote, cx.cancel.killed()).await;
         let finished = finished.map_err(|it| if sent.is_set() || verb == "read" { it } else { not_started(it) })?;
         let cause = match finished.ending {
             Ending::Exited(status) if status.success() => {
@@ -202,7 +208,7 @@ impl Provider for File {
     }
 
     fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {
-        whereabouts::status(cx, settings.value("server"))
+        location::status(cx, settings.value("server"))
     }
 
     async fn read(
@@ -211,15 +217,15 @@ impl Provider for File {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        let settings = &match (route::whereabouts(cx, settings), recorded) {
-            (Whereabouts::At(server), _) => through(server, settings),
-            (Whereabouts::Unknown, _) => return Ok(Observation::CannotLook),
-            // The record stays, so that the path is still ours on a new machine that comes with such a file.
-            (Whereabouts::Lost, Some(object)) => {
-                let drift = vec![whereabouts::loss(settings.value("server"))];
+        let settings = &match (ServerLocation::of_settings(cx, settings), recorded) {
+            (ServerLocation::At(server), _) => with_current_server(server, settings),
+            (ServerLocation::Unknown, _) => return Ok(Observation::CannotLook),
+            // The record is kept, so that the path is still ours on a new machine that already has such a file.
+            (ServerLocation::Lost, Some(object)) => {
+                let drift = vec![location::lost_machine_drift(settings.value("server"))];
                 return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
             }
-            (Whereabouts::Lost, _) => return Ok(Observation::Gone),
+            (ServerLocation::Lost, _) => return Ok(Observation::Gone),
         };
         if ["path", "sudo"].iter().any(|name| settings.value(name).is_unknown()) {
             return Ok(Observation::CannotLook);
@@ -242,38 +248,38 @@ impl Provider for File {
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let prior = prior.map(route::without_loss);
-        let machine = Machine::of(cx, desired, prior);
+        let prior = prior.map(machine_change::without_lost_machine_drift);
+        let machine = MachineChange::of(cx, desired, prior);
         let effect = match prior.map_or(Effect::Write, |prior| effect(desired, prior)) {
-            // Another path is not ours yet, on whichever machine.
-            moved @ Effect::Replace { .. } if !matches!(machine, Machine::Other { .. }) => {
-                Machine::Same.bearing_on(cx, desired, moved)?
+            // The new path is not ours yet on any machine, so this stays a replacement.
+            moved @ Effect::Replace { .. } if !matches!(machine, MachineChange::Moved { .. }) => {
+                MachineChange::Same.adjust_effect(cx, desired, moved)?
             }
-            effect => machine.bearing_on(cx, desired, effect)?,
+            effect => machine.adjust_effect(cx, desired, effect)?,
         };
         let hash = match prior.filter(|prior| prior.ignores("content") || prior.ignores("source")) {
             Some(prior) => prior.object.results.value("sha256").clone(),
             None => content(cx, desired)?.map_or(Value::Unknown, |content| sha256(content).into()),
         };
-        let diff = compare::diff(effect, desired, prior, described(desired, hash).results);
+        let diff = compare::diff(effect, desired, prior, object_for(desired, hash).results);
         Ok(Diff { notes: machine.note().into_iter().collect(), ..diff })
     }
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
-        // Content whose changes are ignored must outlast a change of mode.
+        // If changes to the content are ignored, a new mode or owner must not rewrite it.
         if let Some(prior) = prior.filter(|prior| prior.ignores("content") || prior.ignores("source"))
-            && Machine::of(cx, desired, Some(prior)) == Machine::Same
+            && MachineChange::of(cx, desired, Some(prior)) == MachineChange::Same
         {
             self.call(cx, desired, "stamp", b"").await?;
             return Ok(prior.object.clone());
         }
         let content = content(cx, desired)?.unwrap_or_default();
         self.call(cx, desired, "write", &content).await?;
-        Ok(described(desired, sha256(content).into()))
+        Ok(object_for(desired, sha256(content).into()))
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {
-        let Whereabouts::At(server) = route::whereabouts(cx, settings) else { return Ok(()) };
-        self.call(cx, &through(server, settings), "delete", b"").await.map(drop)
+        let ServerLocation::At(server) = ServerLocation::of_settings(cx, settings) else { return Ok(()) };
+        self.call(cx, &with_current_server(server, settings), "delete", b"").await.map(drop)
     }
 }

@@ -1,4 +1,5 @@
-//! Where a playbook runs: in the user's own folder, or in a copy on a remote runner and in a refresh after an edit.
+//! Chooses the folder that a playbook runs in: the user's own, or a working copy on a remote runner and in a refresh
+//! after an edit.
 
 use std::{
     collections::BTreeSet,
@@ -9,14 +10,14 @@ use std::{
 
 use wirebay_library::{Digest, Map, PlaybookFolder, Reading, SourceFile, Sources, joined, settled};
 
-use super::copy::WorkingCopy;
+use super::working_copy::WorkingCopy;
 use crate::{Context, Environment, Occasion, drivers::common::settings::Settings};
 
-pub(super) struct Place {
+pub(super) struct WorkDir {
     /// The playbook's folder.
     pub(super) dir: PathBuf,
     pub(super) config: Option<PathBuf>,
-    /// The user's.
+    /// The user's inventory files and folders.
     pub(super) inventories: Vec<PathBuf>,
     workspace: PathBuf,
     copy: Option<WorkingCopy>,
@@ -30,18 +31,20 @@ fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
     environment.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
 }
 
-impl Place {
-    pub(super) async fn find(cx: &Context<'_>, settings: &Map) -> io::Result<Place> {
+impl WorkDir {
+    pub(super) async fn find(cx: &Context<'_>, settings: &Map) -> io::Result<WorkDir> {
         let (environment, workspace) = (cx.environment, workspace(cx.environment));
         let sources =
-            recorded(cx, settings).ok_or_else(|| io::Error::other("its files are not on record; update it"))?;
+            recorded_sources(cx, settings).ok_or_else(|| io::Error::other("its files are not on record; update it"))?;
         let dir = joined(&workspace, &sources.dir);
-        // A runner's folder may match today and not tomorrow, and what the playbook has written must not be left behind.
+        // A remote runner always uses a copy. Its workspace may match only some of the time, and switching would lose
+        // what the playbook has written.
         let (is_remote, mut added) = (cx.records.is_remote(), Vec::new());
         let mut is_in_place = !is_remote;
         if cx.occasion == Occasion::Refresh {
             let (own, recorded, scans) = (environment.clone(), sources.clone(), scans(cx, settings));
-            let compare = move || (recorded.is_in_place(&self::workspace(&own)), self::added(&own, &scans, &recorded));
+            let compare =
+                move || (recorded.is_in_place(&self::workspace(&own)), self::added_files(&own, &scans, &recorded));
             let is_unedited;
             (is_unedited, added) = tokio::task::spawn_blocking(compare).await?;
             is_in_place &= is_unedited && added.is_empty();
@@ -49,7 +52,7 @@ impl Place {
             require_unedited(settings, &sources, &workspace, &dir)?;
         }
         if is_in_place {
-            return Ok(Place::at(environment, settings, &workspace, dir));
+            return Ok(WorkDir::at(environment, settings, &workspace, dir));
         }
         // The playbooks of a folder share what they write, such as a password.
         let name = is_remote.then(|| format!("playbooks-{}", Digest::of(sources.dir.as_bytes())));
@@ -57,18 +60,19 @@ impl Place {
             let copy = WorkingCopy::open(environment, name.as_deref(), &sources, left_out).await?;
             added.iter().try_for_each(|path| copy.hide(path)).map(|()| copy)
         };
-        // Our own search for the inventory must not count as the playbook reaching for what is left out.
+        // The first copy has no placeholders, so that our own search for the inventory does not count as a use of a
+        // missing file.
         let mut copy = open(&[]).await?;
-        let place = Place::at(environment, settings, &copy.workspace, copy.folder.dir.clone());
+        let work_dir = WorkDir::at(environment, settings, &copy.workspace, copy.folder.dir.clone());
         if is_remote {
             drop(copy);
             copy = open(cx.records.left_out()).await?;
         }
-        Ok(Place { copy: Some(copy), ..place })
+        Ok(WorkDir { copy: Some(copy), ..work_dir })
     }
 
-    /// As Ansible would choose, if it were started beside the nearest `ansible.cfg`.
-    fn at(environment: &Environment, settings: &Map, workspace: &Path, dir: PathBuf) -> Place {
+    /// Finds the configuration and inventories as Ansible would, if it were started beside the nearest `ansible.cfg`.
+    fn at(environment: &Environment, settings: &Map, workspace: &Path, dir: PathBuf) -> WorkDir {
         let home = variable(environment, "HOME").map(Path::new);
         let folder = PlaybookFolder { dir: &dir, workspace, home };
         let config = folder.config();
@@ -82,21 +86,22 @@ impl Place {
                 folder.inventories(configs.into_iter().flatten().find(|config| config.is_file()).as_deref())
             }
         };
-        Place { dir, config, inventories, workspace: workspace.to_owned(), copy: None }
+        WorkDir { dir, config, inventories, workspace: workspace.to_owned(), copy: None }
     }
 
-    /// Fails if the playbook has reached for something that only the server has.
+    /// Fails if the playbook used a file that was not sent to this runner.
     pub(super) fn require_complete(&self) -> Result<(), String> {
         self.copy.as_ref().map_or(Ok(()), |copy| copy.folder.require_complete())
     }
 
-    /// `text` with its paths from the workspace.
+    /// `text` with its paths made relative to the workspace.
     pub(super) fn with_short_paths(&self, text: &str) -> String {
         text.replace(&*self.workspace.join("").to_string_lossy(), "")
     }
 }
 
-/// A unit before it may write any file that it reads, but the playbook itself must be the one that the launch saw.
+/// An earlier unit may write files that the playbook reads, but the playbook itself must be unchanged since the
+/// operation began.
 fn require_unedited(settings: &Map, recorded: &Sources, workspace: &Path, dir: &Path) -> io::Result<()> {
     let playbook = dir.join(Path::new(settings.text("playbook").unwrap_or_default()).file_name().unwrap_or_default());
     let own = recorded.files().into_iter().flatten().find(|file| joined(workspace, &file.path) == playbook);
@@ -106,12 +111,12 @@ fn require_unedited(settings: &Map, recorded: &Sources, workspace: &Path, dir: &
     }
 }
 
-/// All of its files, with paths from the workspace.
-fn recorded(cx: &Context<'_>, settings: &Map) -> Option<Sources> {
+/// All of the playbook's recorded files, with paths relative to the workspace.
+fn recorded_sources(cx: &Context<'_>, settings: &Map) -> Option<Sources> {
     let own = cx.records.sources(settings.text("files")?)?;
-    let mut files = placed(own)?;
+    let mut files = workspace_files(own)?;
     for digest in settings.value("include").children().chain(settings.get("inventoryFiles")) {
-        files.extend(placed(cx.records.sources(digest.as_str()?)?)?);
+        files.extend(workspace_files(cx.records.sources(digest.as_str()?)?)?);
     }
     Some(Sources::new(String::new(), from_workspace(own, &own.dir), Vec::new(), files))
 }
@@ -120,16 +125,17 @@ fn from_workspace(sources: &Sources, path: &str) -> String {
     joined(sources.root.as_ref(), path).to_string_lossy().into_owned()
 }
 
-fn placed(sources: &Sources) -> Option<Vec<SourceFile>> {
+fn workspace_files(sources: &Sources) -> Option<Vec<SourceFile>> {
     let place = |file: SourceFile| SourceFile { path: from_workspace(sources, &file.path), ..file };
     Some(sources.files()?.into_iter().map(place).collect())
 }
 
 fn paths(sources: &Sources) -> BTreeSet<PathBuf> {
-    placed(sources).into_iter().flatten().map(|file| file.path.into()).collect()
+    workspace_files(sources).into_iter().flatten().map(|file| file.path.into()).collect()
 }
 
-/// How its files were taken. Only the digest of an `include` is known, and one file alone is taken to be no folder.
+/// The scans that collected the playbook's files. Only the digest of an `include` is known, so one with a single file
+/// is assumed not to be a folder.
 fn scans(cx: &Context<'_>, settings: &Map) -> Vec<(Reading, String)> {
     let named = [(Reading::Playbook, "playbook"), (Reading::Inventory, "inventory")].into_iter();
     let included = settings.value("include").children().filter_map(|digest| cx.records.sources(digest.as_str()?));
@@ -138,34 +144,38 @@ fn scans(cx: &Context<'_>, settings: &Map) -> Vec<(Reading, String)> {
     named.chain(folders.map(|sources| (Reading::Folder, sources.root.clone()))).collect()
 }
 
-/// The files that Ansible loads unasked, and that are not recorded. They are an edit that is not applied. Any other new
-/// file may be one that the playbook has made and needs.
-fn added(environment: &Environment, scans: &[(Reading, String)], recorded: &Sources) -> Vec<PathBuf> {
-    const UNASKED: [&str; 5] = ["group_vars", "host_vars", "ansible.cfg", "main.yml", "main.yaml"];
-    let today = scans.iter().flat_map(|(reading, path)| {
+/// New files that Ansible loads automatically, which are edits that have not been applied. Any other new file may be
+/// one that the playbook wrote and needs.
+fn added_files(environment: &Environment, scans: &[(Reading, String)], recorded: &Sources) -> Vec<PathBuf> {
+    const AUTO_LOADED: [&str; 5] = ["group_vars", "host_vars", "ansible.cfg", "main.yml", "main.yaml"];
+    let current = scans.iter().flat_map(|(reading, path)| {
         let taken = Sources::take(&environment.workspace, |name| variable(environment, name), *reading, path);
-        let is_unasked = |path: &PathBuf| {
+        let is_auto_loaded = |path: &PathBuf| {
             *reading != Reading::Playbook
-                || path.iter().filter_map(OsStr::to_str).any(|it| UNASKED.contains(&it) || it.starts_with("inventor"))
+                || path
+                    .iter()
+                    .filter_map(OsStr::to_str)
+                    .any(|it| AUTO_LOADED.contains(&it) || it.starts_with("inventor"))
         };
-        taken.iter().flat_map(paths).filter(is_unasked).collect::<Vec<_>>()
+        taken.iter().flat_map(paths).filter(is_auto_loaded).collect::<Vec<_>>()
     });
-    today.collect::<BTreeSet<_>>().difference(&paths(recorded)).cloned().collect()
+    current.collect::<BTreeSet<_>>().difference(&paths(recorded)).cloned().collect()
 }
 
-/// Version 0.1.0 took no inventory, and took what a playbook writes. That difference alone must run no playbook.
+/// Version 0.1.0 recorded no inventory, and did record what a playbook writes. That difference alone must not rerun a
+/// playbook.
 pub(super) fn differs_only_by_upgrade(cx: &Context<'_>, before: &Map, desired: &Map) -> Option<bool> {
     if before.contains_key("unguardedCheck") || !desired.contains_key("unguardedCheck") {
         return None;
     }
     let [old, new] = [before, desired].map(|settings| cx.records.sources(settings.text("files")?));
     let (old, new, workspace) = (old?, new?, workspace(cx.environment));
-    let place = Place::at(cx.environment, desired, &workspace, joined(&workspace, from_workspace(new, &new.dir)));
+    let work_dir = WorkDir::at(cx.environment, desired, &workspace, joined(&workspace, from_workspace(new, &new.dir)));
     let is_of_inventory = |path: &Path| {
-        place.inventories.iter().any(|inventory| {
+        work_dir.inventories.iter().any(|inventory| {
             let beside = ["group_vars", "host_vars"].map(|name| inventory.with_file_name(name));
             path.starts_with(inventory)
-                || inventory.parent() != Some(&place.dir) && beside.iter().any(|it| path.starts_with(it))
+                || inventory.parent() != Some(&work_dir.dir) && beside.iter().any(|it| path.starts_with(it))
         })
     };
     let (had, has) = (paths(old), paths(new));

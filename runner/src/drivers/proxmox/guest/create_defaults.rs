@@ -1,31 +1,31 @@
-//! What a guest gets once, when it or one of its disks is made.
+//! The defaults that a guest or a disk gets once, when it is created.
 
 use serde_json::{Map as JsonMap, Value as Json};
 use wirebay_library::{Map, Value};
 
-use super::{record::View, refusals::is_q35, settings::is_blank, steps::EFI_DISK, table::fields};
+use super::{field_table::fields, record::ConfigView, refusals::is_q35, settings::is_blank, steps::EFI_DISK};
 use crate::drivers::{
     common::settings::Settings,
     proxmox::{
-        access::Access,
-        api::{Fault, Outcome},
+        access::ClusterAccess,
+        api::{ApiError, ApiResult},
         config::{Config, Kind, Properties, storage_of},
         find::Guest,
         part,
-        storage::{Storage, format_on},
+        storage::{Storage, disk_format_for},
     },
 };
 
-/// In GiB, for a disk that is made from nothing.
+/// The default size of an empty disk, in GiB.
 pub(super) const DISK_SIZE: i64 = 8;
 
-/// The settings of a guest that is being made, with what it gets once and is not held to afterwards.
-pub(super) fn with_defaults(access: &Access, kind: Kind, config: &Config, desired: &Map) -> Map {
-    let (mut settings, cluster, view) = (desired.clone(), desired.value("cluster"), View::of(kind, config));
+/// The settings of a new guest, with the defaults that it gets once and that are not enforced afterwards.
+pub(super) fn with_defaults(access: &ClusterAccess, kind: Kind, config: &Config, desired: &Map) -> Map {
+    let (mut settings, cluster, view) = (desired.clone(), desired.value("cluster"), ConfigView::of(kind, config));
     let bridge = access.bridge.as_deref().or(view.field("bridge").is_null().then_some("vmbr0"));
     // Without a user, cloud-init gives the keys to one whose name only the image knows.
     let needs_user = desired.contains_key("sshKeys") && view.field("user").is_null();
-    // A recent systemd needs it, and no token may give it to a privileged container.
+    // A recent systemd needs nesting, which no token may give to a privileged container.
     let needs_nesting = config.flag("unprivileged") && config.properties("features").get("nesting").is_none();
     for field in fields(kind).iter().filter(|field| view.snippet_for(field).is_none()) {
         let default = match field.name.as_str() {
@@ -34,7 +34,7 @@ pub(super) fn with_defaults(access: &Access, kind: Kind, config: &Config, desire
             "address" => "dhcp".into(),
             "user" if needs_user => "root".into(),
             "nesting" if needs_nesting => true.into(),
-            // Else each new name, key or address would upgrade all its packages at the next boot.
+            // Otherwise each new name, key or address would make cloud-init upgrade all packages at the next boot.
             "upgrade" => false.into(),
             _ => Value::Null,
         };
@@ -50,7 +50,7 @@ fn has_virtio_scsi(config: &Config) -> bool {
     config.text("scsihw").is_some_and(|it| it.starts_with("virtio-scsi"))
 }
 
-/// What a clone must lose of its template: protection, and a cloud-init drive that it might not see.
+/// Removes what a clone must not inherit: protection, and a cloud-init drive that it might not see.
 pub(super) fn removals(guest: &Guest, desired: &Map) -> JsonMap<String, Json> {
     let (config, mut parameters) = (&guest.config, JsonMap::new());
     if config.flag("protection") {
@@ -68,7 +68,7 @@ pub(super) fn removals(guest: &Guest, desired: &Map) -> JsonMap<String, Json> {
 }
 
 /// A cloud-init drive for a new VM that lacks one.
-pub(super) fn cloud_init_drive(guest: &Guest, desired: &Map) -> Outcome<JsonMap<String, Json>> {
+pub(super) fn cloud_init_drive(guest: &Guest, desired: &Map) -> ApiResult<JsonMap<String, Json>> {
     if guest.kind == Kind::Lxc || is_blank(guest.kind, desired) || guest.config.has_cloud_init() {
         return Ok(JsonMap::new());
     }
@@ -78,18 +78,18 @@ pub(super) fn cloud_init_drive(guest: &Guest, desired: &Map) -> Outcome<JsonMap<
         scsi.chain(["ide2", "ide0", "ide3", "ide1"].map(str::to_owned)).find(|it| guest.config.text(it).is_none());
     let disk = guest.config.boot_disk();
     let Some((slot, storage)) = slot.zip(disk.as_ref().and_then(|disk| storage_of(&disk.volume))) else {
-        return Err(Fault::refused(format!("{guest} has no disk, or no free slot for a cloud-init drive")));
+        return Err(ApiError::refused(format!("{guest} has no disk, or no free slot for a cloud-init drive")));
     };
     Ok(JsonMap::from_iter([(slot, format!("{storage}:cloudinit").into())]))
 }
 
-/// A new disk, on its own storage or else beside the boot disk.
-pub(super) fn allocation(guest: &Guest, slot: &str, desired: &Map, storages: &[Storage]) -> Outcome<String> {
+/// The drive string for a new disk, on its own `storage` or else on the boot disk's.
+pub(super) fn allocation(guest: &Guest, slot: &str, desired: &Map, storages: &[Storage]) -> ApiResult<String> {
     let disk = part(desired.value("disks"), slot);
     let (named, boot) = (part(&disk, "storage"), guest.config.boot_disk());
     let storage = named.as_str().or(boot.as_ref().and_then(|boot| storage_of(&boot.volume)));
     let storage =
-        storage.ok_or_else(|| Fault::refused(format!("{guest} has no disk yet, so a new one needs a `storage`")))?;
+        storage.ok_or_else(|| ApiError::refused(format!("{guest} has no disk yet, so a new one needs a `storage`")))?;
     let mut drive = Properties::parse(&match slot {
         // With no keys, Secure Boot is off, and an unsigned system boots too.
         EFI_DISK => format!("{storage}:1,efitype=4m,pre-enrolled-keys=0"),
@@ -99,7 +99,7 @@ pub(super) fn allocation(guest: &Guest, slot: &str, desired: &Map, storages: &[S
         drive.set("mp", part(&disk, "path").as_str().map(str::to_owned));
         drive.set("backup", Some("1".to_owned()));
     } else {
-        drive.set("format", format_on(storages, storage, part(&disk, "format").as_str()));
+        drive.set("format", disk_format_for(storages, storage, part(&disk, "format").as_str()));
     }
     for (option, on) in [("discard", "on"), ("ssd", "1"), ("iothread", "1")] {
         drive.set(option, (part(&disk, option).as_bool() == Some(true)).then(|| on.to_owned()));

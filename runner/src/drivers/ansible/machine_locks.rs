@@ -1,4 +1,4 @@
-//! Playbooks on one machine take turns, since they would fight over its package manager and its files.
+//! Runs one playbook at a time on each machine, since two would compete for its package manager and its files.
 
 use std::{
     collections::BTreeMap,
@@ -17,8 +17,8 @@ use crate::{
 
 static LOCKS: Mutex<BTreeMap<String, Weak<Lock<()>>>> = Mutex::new(BTreeMap::new());
 
-/// Waits until all of its machines are free. They are taken in one order, so that no two playbooks wait for each other.
-pub(super) async fn take(cx: &Context<'_>, settings: &Map) -> Result<Vec<OwnedMutexGuard<()>>, ProviderError> {
+/// Locks all of a playbook's machines, in sorted order so that two playbooks cannot deadlock.
+pub(super) async fn acquire(cx: &Context<'_>, settings: &Map) -> Result<Vec<OwnedMutexGuard<()>>, ProviderError> {
     let named = |server| Some((Server::machine(server).as_str()?.to_owned(), inventory::name(server)?));
     let machines: BTreeMap<_, _> = settings.value("servers").children().filter_map(named).collect();
     let mut held = Vec::new();

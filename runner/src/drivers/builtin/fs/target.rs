@@ -1,14 +1,14 @@
-//! A path on disk, and the blocking work that files and directories have in common.
+//! The path that an `fs` resource manages, and the blocking I/O that files and directories have in common.
 
 use std::{
     cell::Cell,
     fs::{self, Metadata},
     io::{self, ErrorKind},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use rustix::fs::XattrFlags;
-use wirebay_library::{Map, Value};
+use wirebay_library::{Map, Value, joined};
 
 use crate::{
     Context, Log, Owner, ProviderError,
@@ -20,18 +20,11 @@ use crate::{
     support::open_files::{self, Use},
 };
 
-const MARK: &str = "user.wirebay.mark";
+const MARK_XATTR: &str = "user.wirebay.mark";
 
 /// Folds `.`, `..` and doubled slashes, without looking at the disk.
 fn normalised(path: &Path) -> PathBuf {
-    let mut folded = PathBuf::new();
-    for component in path.components() {
-        match (component, folded.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(folded.pop()),
-            _ => folded.push(component),
-        }
-    }
+    let folded = joined(Path::new(""), path.strip_prefix(".").unwrap_or(path));
     if folded.as_os_str().is_empty() { ".".into() } else { folded }
 }
 
@@ -58,38 +51,39 @@ pub(super) enum Kind {
     Directory,
 }
 
-pub(super) struct Place {
+pub(super) struct Target {
     pub(super) path: PathBuf,
     shown: String,
     mark: String,
     log: Log,
-    /// Whether the disk may have been changed. Each change comes with a new folder, a mark or a sync, which set this.
+    /// Whether the disk may have changed. Every change involves a new folder, a mark or a sync, each of which sets
+    /// this.
     touched: Cell<bool>,
 }
 
 /// Runs `work` off the async threads. A failure reads "cannot {action} {path}: {cause}".
-pub(super) async fn at<T: Send + 'static>(
+pub(super) async fn run_blocking<T: Send + 'static>(
     cx: &Context<'_>,
     settings: &Map,
     action: &str,
-    work: impl FnOnce(&Place) -> io::Result<T> + Send + 'static,
+    work: impl FnOnce(&Target) -> io::Result<T> + Send + 'static,
 ) -> Result<T, ProviderError> {
     let (path, shown) = (locate(cx, settings.need_text("path")?), settings.shown("path"));
-    let place = Place { path, shown, mark: cx.mark.to_owned(), log: cx.log.clone(), touched: Cell::new(false) };
+    let target = Target { path, shown, mark: cx.mark.to_owned(), log: cx.log.clone(), touched: Cell::new(false) };
     let _files = open_files::reserve(Use::Single).await;
-    let done = tokio::task::spawn_blocking(move || work(&place)).await.unwrap_or_else(|error| Err(error.into()));
+    let done = tokio::task::spawn_blocking(move || work(&target)).await.unwrap_or_else(|error| Err(error.into()));
     done.map_err(|cause| failure(settings, action, cause))
 }
 
-/// As [`at`], for a write. One that fails before it has changed anything has not started.
-pub(super) async fn change(
+/// As [`run_blocking`], but a failure before any change to the disk is reported as not started.
+pub(super) async fn run_write(
     cx: &Context<'_>,
     settings: &Map,
     action: &str,
-    work: impl FnOnce(&Place) -> io::Result<()> + Send + 'static,
+    work: impl FnOnce(&Target) -> io::Result<()> + Send + 'static,
 ) -> Result<(), ProviderError> {
-    let refusal = at(cx, settings, action, |place| match work(place) {
-        Err(cause) if !place.touched.get() => Ok(Some(cause)),
+    let refusal = run_blocking(cx, settings, action, |target| match work(target) {
+        Err(cause) if !target.touched.get() => Ok(Some(cause)),
         done => done.map(|()| None),
     });
     refusal.await?.map_or(Ok(()), |cause| Err(not_started(failure(settings, action, cause))))
@@ -115,9 +109,10 @@ fn sync(folder: &Path) -> io::Result<()> {
     }
 }
 
-impl Place {
-    /// What is there, which must be of this kind. Links are not followed: what they lead to is not ours.
-    pub(super) fn look(&self, kind: Kind) -> io::Result<Option<Metadata>> {
+impl Target {
+    /// The path's metadata, or an error if another kind of thing is there. A symlink is not followed: its target is not
+    /// ours.
+    pub(super) fn stat(&self, kind: Kind) -> io::Result<Option<Metadata>> {
         let Some(metadata) = if_present(fs::symlink_metadata(&self.path))? else { return Ok(None) };
         let found = match kind {
             Kind::File if metadata.is_file() => return Ok(Some(metadata)),
@@ -132,7 +127,7 @@ impl Place {
 
     pub(super) fn owner(&self) -> Owner {
         let mut mark = vec![0; self.mark.len()];
-        match rustix::fs::lgetxattr(&self.path, MARK, &mut mark[..]) {
+        match rustix::fs::lgetxattr(&self.path, MARK_XATTR, &mut mark[..]) {
             Ok(length) if mark.get(..length) == Some(self.mark.as_bytes()) => Owner::Us,
             Ok(_) | Err(rustix::io::Errno::RANGE) => Owner::Another,
             Err(rustix::io::Errno::NODATA) => Owner::Bare,
@@ -140,20 +135,20 @@ impl Place {
         }
     }
 
-    /// Not every file system takes extended attributes, so this may do nothing.
-    pub(super) fn put_mark(&self, path: &Path) {
+    /// Best effort, since not every file system supports extended attributes.
+    pub(super) fn set_mark(&self, path: &Path) {
         self.touched.set(true);
-        rustix::fs::lsetxattr(path, MARK, self.mark.as_bytes(), XattrFlags::empty()).ok();
+        rustix::fs::lsetxattr(path, MARK_XATTR, self.mark.as_bytes(), XattrFlags::empty()).ok();
     }
 
-    /// Whether there is something of ours to delete.
-    pub(super) fn holds_ours(&self, kind: Kind) -> io::Result<bool> {
-        let present = self.look(kind)?.is_some();
-        let foreign = present && self.owner() == Owner::Another;
-        if foreign {
+    /// Whether the path exists and does not bear another resource's mark.
+    pub(super) fn is_ours_to_delete(&self, kind: Kind) -> io::Result<bool> {
+        let present = self.stat(kind)?.is_some();
+        let has_other_owner = present && self.owner() == Owner::Another;
+        if has_other_owner {
             self.log.line(&format!("{} now bears another resource's mark, and is left standing", self.shown));
         }
-        Ok(present && !foreign)
+        Ok(present && !has_other_owner)
     }
 
     pub(super) fn make_parents(&self) -> io::Result<()> {

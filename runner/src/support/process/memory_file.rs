@@ -18,13 +18,13 @@ pub(crate) struct Memory {
 impl Memory {
     pub(crate) fn new(content: &str) -> io::Result<Memory> {
         let mut file = create()?;
-        // A new one is executable and open to all, so tools would run it or refuse it.
+        // A new memfd has mode 0777, so tools would execute it or refuse it.
         file.set_permissions(fs::Permissions::from_mode(0o600))?;
         file.write_all(content.as_bytes())?;
         Ok(Memory { file, link: None })
     }
 
-    /// For a file whose name the tool chooses. The link goes when this is dropped.
+    /// Also creates a symlink at `link`, for a tool that expects a certain path. Dropping the file removes the link.
     pub(crate) fn at(link: PathBuf, content: &str) -> io::Result<Memory> {
         let mut memory = Memory::new(content)?;
         fs::remove_file(&link).ok();
@@ -33,12 +33,12 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Only this user's processes can open it.
+    /// A path that only this user's processes can open.
     pub(crate) fn path(&self) -> String {
         format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
     }
 
-    /// Leaves it empty.
+    /// Returns the content, and truncates the file.
     pub(crate) fn take(&self) -> io::Result<String> {
         let content = fs::read_to_string(self.path())?;
         self.file.set_len(0).map(|()| content)

@@ -1,6 +1,6 @@
-//! A process and its descendants, and the watchdog that kills them if we die.
+//! A process tree, and the watchdog that kills it if Wirebay dies.
 //!
-//! A process group is not enough, since a descendant may leave it and lose its parent too. So on Linux each family is
+//! A process group is not enough, since a descendant may leave it and lose its parent too. So on Linux each tree is
 //! tagged with a random number in its limit on file locks. The kernel ignores that limit, hands it down through every
 //! fork and exec, and shows it in `/proc/PID/limits`.
 
@@ -17,7 +17,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::SHELL;
 
-/// Keeps a list of `GROUP:TAG`. Its input ends only when we do, and then it kills what is still listed.
+/// Keeps a list of `GROUP:TAG` entries. Its stdin closes only when Wirebay exits, and then it kills what is still
+/// listed.
 const WATCHDOG: &str = r#"trap '' HUP INT TERM
 live=' '
 while read -r verb family; do
@@ -42,17 +43,17 @@ while [ -n "$tags" ]; do
   killed=$found
 done"#;
 
-/// One for the whole process, started on first use: a command costs it two lines.
-static WATCH: Mutex<Watch> = Mutex::new(Watch { watchdog: None, families: BTreeSet::new() });
+/// One watchdog serves the whole process, and starts on first use, so a command costs only two writes to its stdin.
+static WATCHLIST: Mutex<Watchlist> = Mutex::new(Watchlist { watchdog: None, trees: BTreeSet::new() });
 
-struct Watch {
+struct Watchlist {
     watchdog: Option<Child>,
-    families: BTreeSet<String>,
+    trees: BTreeSet<String>,
 }
 
-impl Watch {
-    /// Passes on a change that has been made to `families`.
-    fn tell(&mut self, verb: char, family: &str) -> io::Result<()> {
+impl Watchlist {
+    /// Tells the watchdog of a change to `trees`, and starts a new watchdog if none is running.
+    fn notify(&mut self, verb: char, family: &str) -> io::Result<()> {
         if self.send(verb, family).is_ok() {
             return Ok(());
         }
@@ -62,16 +63,16 @@ impl Watch {
         let mut command = Command::new(SHELL);
         command.args(["-c", WATCHDOG, "watchdog"]).env_clear().current_dir("/").process_group(0);
         self.watchdog = Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
-        self.families.iter().try_for_each(|family| self.send('+', family))
+        self.trees.iter().try_for_each(|family| self.send('+', family))
     }
 
     fn send(&self, verb: char, family: &str) -> io::Result<()> {
-        let lifeline = self.watchdog.as_ref().and_then(|watchdog| watchdog.stdin.as_ref());
-        lifeline.ok_or(io::ErrorKind::NotConnected)?.write_all(format!("{verb} {family}\n").as_bytes())
+        let stdin = self.watchdog.as_ref().and_then(|watchdog| watchdog.stdin.as_ref());
+        stdin.ok_or(io::ErrorKind::NotConnected)?.write_all(format!("{verb} {family}\n").as_bytes())
     }
 }
 
-/// Dropping it kills every member, unless it was released.
+/// A process and its descendants. Dropping it kills them all, unless it was released.
 pub(crate) struct Family {
     /// `None` once released.
     leader: Option<Pid>,
@@ -80,28 +81,28 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    /// `id` leads a process group, and has not started anything yet.
+    /// Registers the tree with the watchdog. The process `id` must lead a group, and have no children yet.
     pub(super) fn watch(id: u32) -> io::Result<Family> {
         let leader = i32::try_from(id).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
-        // Large enough never to be a real limit, and short enough for its column.
+        // The tag is too large to be a real limit, and short enough for its column in `/proc/PID/limits`.
         let tag = (getrandom::u64().map_err(io::Error::other)? >> 4) | (1 << 60);
         #[cfg(target_os = "linux")]
         {
             use rustix::process::{Resource, Rlimit, prlimit};
-            // Where the system refuses, the process group is all that there is.
+            // If the system refuses the tag, only the process group can be killed.
             prlimit(Some(leader), Resource::Locks, Rlimit { current: Some(tag), maximum: None }).ok();
             crate::support::open_files::restore_limit(leader);
         }
         let family = Family { leader: Some(leader), tag, name: format!("{id}:{tag}") };
-        let told = {
-            let mut watch = WATCH.lock();
-            watch.families.insert(family.name.clone());
-            watch.tell('+', &family.name)
+        let notified = {
+            let mut watch = WATCHLIST.lock();
+            watch.trees.insert(family.name.clone());
+            watch.notify('+', &family.name)
         };
-        told.map(|()| family)
+        notified.map(|()| family)
     }
 
-    /// Sends SIGINT to the first process alone.
+    /// Sends SIGINT to the root process alone.
     pub(crate) fn interrupt(&self) {
         self.leader.map(|leader| kill_process(leader, Signal::INT));
     }
@@ -123,13 +124,13 @@ impl Drop for Family {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
             kill_process_group(leader, Signal::KILL).ok();
-            // A member may fork while the list is read, so read it until nobody new is on it.
+            // A member may fork while `/proc` is read, so repeat until no new one is found.
             let mut seen = HashSet::new();
             let mut kill_new = |id: &Pid| seen.insert(*id) && kill_process(*id, Signal::KILL).is_ok();
             while self.members().filter(&mut kill_new).count() > 0 {}
         }
-        let mut watch = WATCH.lock();
-        watch.families.remove(&self.name);
-        watch.tell('-', &self.name).ok();
+        let mut watch = WATCHLIST.lock();
+        watch.trees.remove(&self.name);
+        watch.notify('-', &self.name).ok();
     }
 }

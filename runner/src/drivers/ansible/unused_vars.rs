@@ -1,4 +1,4 @@
-//! The variable files of hosts and groups that are not in a playbook's inventory. Ansible does not read them.
+//! Detects edits to the variable files of hosts and groups outside a playbook's inventory, which Ansible does not read.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,11 @@ use wirebay_library::{Map, SourceFile, Sources};
 use super::inventory;
 use crate::{Context, drivers::common::settings::Settings};
 
-/// Whether the files of one setting differ in nothing else. `None` if that cannot be told.
+/// Whether only such unused files changed among those of `setting`. `None` if that cannot be told.
 pub(super) fn is_all_that_changed(cx: &Context<'_>, setting: &str, before: &Map, desired: &Map) -> Option<bool> {
     let sources = |settings: &Map, setting| cx.records.sources(settings.text(setting)?);
     let (old, new) = (sources(before, setting)?, sources(desired, setting)?);
-    let (mut hosts, mut groups) = (BTreeSet::from(["localhost"]), BTreeSet::from(inventory::IMPLIED));
+    let (mut hosts, mut groups) = (BTreeSet::from(["localhost"]), BTreeSet::from(inventory::IMPLICIT_GROUPS));
     for server in desired.value("servers").as_list()? {
         hosts.insert(inventory::name(server)?);
         groups.extend(inventory::groups(desired, server)?);
@@ -19,10 +19,10 @@ pub(super) fn is_all_that_changed(cx: &Context<'_>, setting: &str, before: &Map,
     let mut files = sources(desired, "files")?.files()?;
     files.extend(sources(desired, "inventoryFiles").and_then(Sources::files).into_iter().flatten());
     let changed = old.changes_in_place(new);
-    Some(!changed.is_empty() && changed.iter().all(|path| is_foreign(path, &hosts, &groups, &files)))
+    Some(!changed.is_empty() && changed.iter().all(|path| is_unused(path, &hosts, &groups, &files)))
 }
 
-fn is_foreign(path: &str, hosts: &BTreeSet<&str>, groups: &BTreeSet<&str>, files: &[SourceFile]) -> bool {
+fn is_unused(path: &str, hosts: &BTreeSet<&str>, groups: &BTreeSet<&str>, files: &[SourceFile]) -> bool {
     let mut parts = path.split('/').take_while(|part| !["roles", "files", "templates"].contains(part));
     let Some((folder, entry)) = parts.find(|part| ["host_vars", "group_vars"].contains(part)).zip(parts.next()) else {
         return false;
@@ -53,7 +53,7 @@ mod tests {
     fn only_the_variables_of_what_no_play_can_reach_are_foreign() {
         let foreign = |path, play: &str| {
             let files = [SourceFile { path: "site.yml".into(), content: play.into(), executable: false }];
-            is_foreign(path, &["web.lan"].into(), &["all", "front"].into(), &files)
+            is_unused(path, &["web.lan"].into(), &["all", "front"].into(), &files)
         };
         for path in ["host_vars/db.yml", "a/host_vars/db/x.yml", "group_vars/back", "host_vars/front.yml"] {
             assert!(foreign(path, "# See host_vars/db.yml"), "{path}");

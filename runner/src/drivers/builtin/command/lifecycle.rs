@@ -1,4 +1,4 @@
-//! A provider's verbs in terms of scripts, whichever shell runs them.
+//! Check, read, diff, reconcile and delete in terms of scripts, shared by `command.local` and `ssh.command`.
 
 use wirebay_library::{Change, Hasher, Map, Value};
 
@@ -14,8 +14,8 @@ use crate::{
     },
 };
 
-/// Text that the system can hand to a process.
-pub(in crate::drivers) fn passable(value: &Value) -> Reading {
+/// A NUL cannot be passed in a process's arguments or environment.
+pub(in crate::drivers) fn nul_free_text(value: &Value) -> Reading {
     text(value)
         .ok()
         .filter(|text| text.as_str().is_some_and(|text| !text.contains('\0')))
@@ -29,7 +29,7 @@ pub(in crate::drivers) fn variables(value: &Value) -> Reading {
         if !word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
             return Err("a map whose names are letters, digits and _, with no digit first".to_owned());
         }
-        let value = keeping_marks(value, passable);
+        let value = keeping_marks(value, nul_free_text);
         Ok((name.clone(), value.map_err(|must| format!("a map in which {name} is {must} (see toJson)"))?))
     };
     entries.map(variable).collect()
@@ -52,7 +52,7 @@ pub(in crate::drivers) fn effect(desired: &Map, prior: Prior<'_>) -> Effect {
 }
 
 /// The recorded stdout. It stays secret for as long as a secret variable may be in it.
-fn kept(desired: &Map, prior: Prior<'_>) -> Object {
+fn kept_object(desired: &Map, prior: Prior<'_>) -> Object {
     let secret = is_stdout_secret(desired) || prior.settings.value("env").has_secret();
     let recorded = prior.object.results.value("stdout");
     let opened = prior.settings.value("secretStdout").as_bool() == Some(true) && !secret;
@@ -61,11 +61,11 @@ fn kept(desired: &Map, prior: Prior<'_>) -> Object {
 
 pub(in crate::drivers) fn check(mut with: Check, dir: impl Fn(&Value) -> Reading) -> Result<Map, ProviderError> {
     for name in ["create", "update", "delete", "read", "dir"] {
-        with = with.read(name, passable)?;
+        with = with.read(name, nul_free_text)?;
     }
     with = with.read("dir", dir)?;
     let mut settings = with.read("env", variables)?.read("timeout", duration)?.read("secretStdout", boolean)?.done();
-    // What says no more than its absence is spelled as its absence.
+    // Empty and default values are dropped, so that writing one out is not a change.
     settings.retain(|name, value| match name.as_str() {
         "env" => !value.as_map().is_some_and(Map::is_empty),
         "dir" => !matches!(value.as_str(), Some("" | "." | "./")),
@@ -74,10 +74,10 @@ pub(in crate::drivers) fn check(mut with: Check, dir: impl Fn(&Value) -> Reading
     Ok(settings)
 }
 
-/// `place` tells apart the machines that `read` may run on.
-pub(in crate::drivers) fn likeness(settings: &Map, place: Option<Value>) -> Option<String> {
+/// A hash that is equal for two commands whose `read` would find the same object on the same `machine`.
+pub(in crate::drivers) fn likeness(settings: &Map, machine: Option<Value>) -> Option<String> {
     let parts: Value =
-        ["read", "env", "dir"].into_iter().map(|name| settings.value(name).revealed()).chain(place).collect();
+        ["read", "env", "dir"].into_iter().map(|name| settings.value(name).revealed()).chain(machine).collect();
     (settings.contains_key("read") && !parts.has_unknown())
         .then(|| Hasher::default().value(&parts).finish().to_string())
 }
@@ -105,7 +105,7 @@ pub(in crate::drivers) async fn read(
 
 pub(in crate::drivers) fn diff(effect: Effect, desired: &Map, prior: Option<Prior<'_>>) -> Diff {
     let after = match prior {
-        Some(prior) if effect == Effect::Keep => kept(desired, prior),
+        Some(prior) if effect == Effect::Keep => kept_object(desired, prior),
         _ => object([("stdout", Value::Unknown.secret_if(is_stdout_secret(desired)))]),
     };
     compare::diff(effect, desired, prior, after.results)
@@ -120,7 +120,7 @@ pub(in crate::drivers) async fn reconcile(
     let script = match prior {
         None => Script::Create,
         Some(_) if desired.contains_key("update") => Script::Update,
-        Some(prior) => return Ok(kept(desired, prior)),
+        Some(prior) => return Ok(kept_object(desired, prior)),
     };
     let stdout = script.run(shell, cx, desired, is_stdout_secret(desired)).await?;
     Ok(object([("stdout", stdout.unwrap_or_default())]))

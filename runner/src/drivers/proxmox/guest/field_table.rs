@@ -1,19 +1,20 @@
-//! The one table that drift, impacts and writes all go by.
+//! The table of a guest's fields, which drift, impacts and writes all use.
 
 use std::sync::LazyLock;
 
 use super::fields::{
+    Encoding::{self, *},
     Field,
-    Form::{self, *},
-    Takes::{self, *},
+    Requires::{self, *},
 };
 use crate::drivers::proxmox::config::Kind;
 
-/// A key of the configuration, or `key.property`, and what a change there takes. `#` stands for a slot or its number.
-type Spot = Option<(&'static str, Takes)>;
+/// A key of the configuration, or `key.property`, and what a change there requires. `#` stands for a slot or its
+/// number.
+type ConfigLocation = Option<(&'static str, Requires)>;
 
-/// A setting, with its place in a VM and in a container.
-type Row = (&'static str, Form, Spot, Spot);
+/// A setting, with its location in a VM and in a container.
+type Row = (&'static str, Encoding, ConfigLocation, ConfigLocation);
 
 const GUEST: &[Row] = &[
     ("name", Text, Some(("name", Nothing)), Some(("hostname", Nothing))),
@@ -66,21 +67,21 @@ const BIND_MOUNT: &[Row] = &[
 ];
 
 /// The settings whose entries are devices that come and go, by slot.
-pub(super) const PLUGGED: [&str; 3] = ["networks", "pci", "usb"];
+pub(super) const DEVICE_SETTINGS: [&str; 3] = ["networks", "pci", "usb"];
 
 fn table(kind: Kind) -> Vec<Field> {
     let mut all = Vec::new();
     let mut add = |prefix: &str, slot: &str, rows: &[Row]| {
-        for &(name, form, vm, container) in rows {
-            let Some((place, takes)) = (if kind == Kind::Qemu { vm } else { container }) else { continue };
-            let (key, property) = place.split_once('.').map_or((place, None), |(key, it)| (key, Some(it)));
+        for &(name, encoding, vm, container) in rows {
+            let Some((location, requires)) = (if kind == Kind::Qemu { vm } else { container }) else { continue };
+            let (key, property) = location.split_once('.').map_or((location, None), |(key, it)| (key, Some(it)));
             all.push(Field {
                 name: format!("{prefix}{name}"),
                 kind,
-                form,
+                encoding,
                 key: key.replace('#', slot),
                 property,
-                takes,
+                requires,
             });
         }
     };

@@ -5,10 +5,11 @@ use wirebay_library::{Map, Value};
 use super::inventory;
 use crate::{
     Prior,
-    drivers::{common::settings::Settings, ssh::whereabouts},
+    drivers::{common::settings::Settings, ssh::location},
 };
 
-/// A note for each reason. How the servers are reached is never one. Nor is a new digest in a setting with `same_files`.
+/// A note for each reason. A change to how servers are reached is never one, nor is a new digest of a setting for which
+/// `same_files` holds.
 pub(super) fn to_run_again(desired: &Map, prior: Prior<'_>, same_files: impl Fn(&str) -> bool) -> Vec<String> {
     let digests = ["files", "inventoryFiles"].into_iter().filter(|name| !same_files(name));
     let files: Vec<_> = digests.chain(["include", "playbook", "inventory"]).collect();
@@ -47,7 +48,7 @@ pub(super) fn to_run_again(desired: &Map, prior: Prior<'_>, same_files: impl Fn(
 
 /// Whether a refresh found tasks that would change.
 pub(super) fn has_drifted(prior: Prior<'_>) -> bool {
-    !prior.drift.is_empty() && !whereabouts::is_loss(prior.drift)
+    !prior.drift.is_empty() && !location::is_lost_machine_drift(prior.drift)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The copy that a playbook runs in when the files on disk are not the ones to run.
+//! A working copy of a playbook's recorded files, for when the workspace does not match them.
 
 use std::{
     collections::BTreeSet,
@@ -16,19 +16,20 @@ use crate::{
 
 pub(super) struct WorkingCopy {
     pub(super) folder: Folder,
-    /// What stands for the workspace in it.
+    /// The folder in the copy that corresponds to the workspace.
     pub(super) workspace: PathBuf,
 }
 
 impl WorkingCopy {
-    /// The paths of `sources` start at the workspace. `left_out` is what only the server has.
+    /// The paths of `sources` are relative to the workspace. `left_out` lists files that were not sent to this runner.
     pub(super) async fn open(
         environment: &Environment,
         name: Option<&str>,
         sources: &Sources,
         left_out: &[String],
     ) -> io::Result<WorkingCopy> {
-        // Ansible looks into these for each name, so only a look at what is in them tells that something is missed.
+        // Ansible searches these folders on every run, so they must exist. Only opening a file in one means that
+        // something is missing.
         let listed: BTreeSet<_> = left_out.iter().map(Path::new).collect();
         let searched: BTreeSet<_> =
             listed.iter().filter_map(|it| it.parent()).filter(|it| listed.contains(it)).collect();
@@ -39,16 +40,16 @@ impl WorkingCopy {
         };
         let files = sources.files().unwrap_or_default().into_iter().chain(searched.into_iter().map(keep));
         let sources = Sources::new(String::new(), sources.dir.clone(), Vec::new(), files);
-        // Ansible walks all of a `library`. What is left out of one is Wirebay's modules.
+        // Ansible walks every `library` folder, and all that is left out of one is Wirebay's own modules.
         let is_module = |path: &&String| Path::new(path).iter().any(|part| part == "library");
         let left_out: Vec<_> = left_out.iter().filter(|path| !is_module(path)).cloned().collect();
         let folder = Folder::open(environment, name, &sources, Placement::Copy(&left_out)).await?;
-        let real = super::place::workspace(environment);
+        let real = super::work_dir::workspace(environment);
         let workspace = joined(&folder.dir, relative(&joined(&real, &sources.dir), &real));
         Ok(WorkingCopy { folder, workspace })
     }
 
-    /// Takes a file of the disk out of sight. Each linked folder on the way becomes a folder of links.
+    /// Removes a workspace file from the copy. Each symlinked folder above it becomes a real folder of symlinks.
     pub(super) fn hide(&self, path: &Path) -> io::Result<()> {
         let place = joined(&self.workspace, path);
         let folders: Vec<_> = place.ancestors().skip(1).collect();
