@@ -76,7 +76,7 @@ impl Run {
             names
                 .iter()
                 .filter_map(Value::as_str)
-                .map(|it| BUILT_IN.canonical_home(&self.declared.environment, it))
+                .map(|it| BUILT_IN.canonical_state_name(&self.declared.environment, it))
                 .collect()
         };
         let (identity, wanted) = (names.first().and_then(Value::as_str), resolved(names));

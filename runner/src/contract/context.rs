@@ -53,7 +53,7 @@ pub trait Records: Sync {
     /// The workspace's files with this digest, if an arg of the unit names them, or did when it was last applied.
     fn sources(&self, digest: &str) -> Option<&Sources>;
 
-    /// Has the operation say why a read that people count on could not look.
+    /// Adds a note to the operation that the object was not checked for drift, and why.
     fn note_unread(&self, _cause: &str) {}
 
     /// Whether a remote runner has the job.

@@ -71,7 +71,7 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// For when nobody can be asked what a change takes: any may replace the object.
+    /// The diff where no provider can be asked: any change may replace the object.
     pub(crate) fn at_worst(binding: &Binding, desired: &Map, prior: Option<Prior<'_>>) -> Diff {
         let Some(prior) = prior else { return Diff { effect: Effect::Write, ..Diff::default() } };
         let mut changes = Change::between(prior.settings, desired);
@@ -98,7 +98,7 @@ pub enum Effect {
         because: String,
         /// Whether both can exist at once.
         coexist: bool,
-        /// False if it hangs on a value that is unknown.
+        /// False if it depends on a value that is unknown.
         certain: bool,
     },
 }

@@ -1,4 +1,4 @@
-//! The verbs that every resource type answers to.
+//! The calls that every resource type implements.
 //!
 //! One path serves create, update, repair and adoption: `diff` says what it would take, and `reconcile` does it.
 
@@ -10,15 +10,15 @@ use crate::{
     Annotation, Binding, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord,
 };
 
-/// What follows this in an identity tells objects apart, and is left out of messages.
-pub(crate) const UNSPOKEN: char = '\u{1f}';
+/// The text after this character in an identity tells objects apart, and is left out of messages.
+pub(crate) const HIDDEN_SUFFIX: char = '\u{1f}';
 
 #[async_trait]
 pub trait Provider: Send + Sync {
     fn nature(&self) -> Nature;
 
     /// Whether a plan reads the object before it says what a change would take, as an update does.
-    fn looks_to_plan(&self) -> bool {
+    fn reads_to_plan(&self) -> bool {
         false
     }
 
@@ -52,7 +52,7 @@ pub trait Provider: Send + Sync {
         None
     }
 
-    /// Whether nothing can show that its recorded object is still there.
+    /// Whether the resource has no way to read its object.
     fn is_unreadable(&self, _settings: &Map) -> bool {
         false
     }

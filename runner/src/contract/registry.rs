@@ -76,15 +76,15 @@ impl Providers {
     }
 
     /// The one spelling of the name of a program's own state. Symlinks may have been made since a record took the name.
-    pub fn canonical_home(&self, environment: &Environment, name: &str) -> String {
-        let canonical = self.tools.iter().find_map(|(_, tool)| tool.canonical_home(environment, name));
+    pub fn canonical_state_name(&self, environment: &Environment, name: &str) -> String {
+        let canonical = self.tools.iter().find_map(|(_, tool)| tool.canonical_state_name(environment, name));
         canonical.unwrap_or_else(|| name.to_owned())
     }
 
     /// Whether today's settings lead to the state that a record names, however either is spelt.
-    pub(crate) fn is_recorded_home(&self, environment: &Environment, recorded: &str, today: &str) -> bool {
-        let [recorded, today] = [recorded, today].map(|name| self.canonical_home(environment, name));
-        recorded == today || self.tools.iter().any(|(_, tool)| tool.is_older_home_name(&recorded, &today))
+    pub(crate) fn is_recorded_state(&self, environment: &Environment, recorded: &str, today: &str) -> bool {
+        let [recorded, today] = [recorded, today].map(|name| self.canonical_state_name(environment, name));
+        recorded == today || self.tools.iter().any(|(_, tool)| tool.is_older_state_name(&recorded, &today))
     }
 
     fn nature(&self, spec: &Spec) -> Option<Nature> {

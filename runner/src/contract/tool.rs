@@ -15,13 +15,18 @@ pub(crate) const NULLS: &str = "nulls";
 pub(crate) trait Tool: Send + Sync {
     /// Checks the settings, which hold no unknown, and starts no process. For a program that keeps a state of its own, it
     /// names that state, as in `the stack prod of shop at s3://states`: no two instances may share the name.
-    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String>;
+    fn state_name(
+        &self,
+        environment: &Environment,
+        sources: &Sources,
+        settings: &Map,
+    ) -> Result<Option<String>, String>;
 
-    /// The one spelling of a name that `home` once gave. `None` if the name is another tool's, or has no other spelling.
-    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String>;
+    /// The one spelling of a name that `state_name` once gave. `None` if the name is another tool's, or has no other spelling.
+    fn canonical_state_name(&self, environment: &Environment, name: &str) -> Option<String>;
 
     /// Whether `recorded` is how an earlier version named the state that is called `today` now.
-    fn is_older_home_name(&self, _recorded: &str, _today: &str) -> bool {
+    fn is_older_state_name(&self, _recorded: &str, _today: &str) -> bool {
         false
     }
 
@@ -30,23 +35,27 @@ pub(crate) trait Tool: Send + Sync {
         sources.is_in_place(&environment.workspace)
     }
 
-    /// `kept` is what the last session left with its keeper.
-    async fn open<'a>(&self, site: &'a Site<'a>, kept: Checkpoint) -> Result<Box<dyn Session + 'a>, ProviderError>;
+    /// `checkpoint` is the last one that an earlier session saved.
+    async fn open<'a>(
+        &self,
+        site: &'a Site<'a>,
+        checkpoint: Checkpoint,
+    ) -> Result<Box<dyn Session + 'a>, ProviderError>;
 }
 
 #[async_trait]
 pub(crate) trait Session: Send {
     /// The name of the program's own state as the tool has worked it out, where only the tool can.
-    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError>;
+    async fn resolved_state_name(&mut self) -> Result<Option<String>, ProviderError>;
 
-    /// Changes no object and no state, and never calls the keeper.
+    /// Changes no object and no state, and saves no checkpoint.
     async fn plan(&mut self, goal: Goal, refresh_mode: RefreshMode) -> Result<Planned, ProviderError>;
 
     /// Carries out the last plan, and deletes or replaces nothing that it did not show. Returns the outputs.
-    /// However it ends, the keeper has been told how things stand, even if nothing changed.
+    /// However it ends, a checkpoint has been saved, even if nothing changed.
     async fn apply(&mut self) -> Result<Value, ProviderError>;
 
-    /// Reads every object into the tool's state, and tells the keeper.
+    /// Reads every object into the tool's state, and saves a checkpoint.
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError>;
 }
 
@@ -120,37 +129,37 @@ pub(crate) struct Refreshed {
 /// All that Wirebay's state keeps for a tool.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Checkpoint {
-    /// The tool's own affair. It is stored as one secret, and handed back with no secrecy marked in it.
+    /// Opaque to the engine. It is stored as one secret, and handed back with no secrecy marked in it.
     pub state: Value,
     pub parts: Vec<Part>,
 }
 
-/// With nothing to keep, it only waits for those before it.
-pub(crate) type Deposit = (Option<Checkpoint>, oneshot::Sender<Result<(), String>>);
+/// A checkpoint to save, and where to say that it is durable. With no checkpoint, it only waits for earlier ones.
+pub(crate) type CheckpointRequest = (Option<Checkpoint>, oneshot::Sender<Result<(), String>>);
 
-/// The way from a tool to the journal.
+/// Carries a tool's checkpoints to the journal.
 #[derive(Clone)]
-pub(crate) struct CheckpointSink(mpsc::UnboundedSender<Deposit>);
+pub(crate) struct CheckpointSink(mpsc::UnboundedSender<CheckpointRequest>);
 
 impl CheckpointSink {
-    pub(crate) fn new() -> (CheckpointSink, mpsc::UnboundedReceiver<Deposit>) {
-        let (sender, deposits) = mpsc::unbounded_channel();
-        (CheckpointSink(sender), deposits)
+    pub(crate) fn new() -> (CheckpointSink, mpsc::UnboundedReceiver<CheckpointRequest>) {
+        let (sender, requests) = mpsc::unbounded_channel();
+        (CheckpointSink(sender), requests)
     }
 
-    /// Deposits count in the order of these calls, whether or not they are awaited. The future ends once it is durable.
-    pub(crate) fn keep(&self, kept: Checkpoint) -> impl Future<Output = Result<(), String>> + use<> {
-        self.deposit(Some(kept))
+    /// Checkpoints are saved in the order of these calls, whether or not they are awaited. The future ends once it is durable.
+    pub(crate) fn save(&self, checkpoint: Checkpoint) -> impl Future<Output = Result<(), String>> + use<> {
+        self.request(Some(checkpoint))
     }
 
-    /// Ends once every deposit so far is durable.
-    pub(crate) async fn settled(&self) -> Result<(), String> {
-        self.deposit(None).await
+    /// Ends once every checkpoint so far is durable.
+    pub(crate) async fn flush(&self) -> Result<(), String> {
+        self.request(None).await
     }
 
-    fn deposit(&self, kept: Option<Checkpoint>) -> impl Future<Output = Result<(), String>> + use<> {
+    fn request(&self, checkpoint: Option<Checkpoint>) -> impl Future<Output = Result<(), String>> + use<> {
         let (reply, done) = oneshot::channel();
-        self.0.send((kept, reply)).ok();
+        self.0.send((checkpoint, reply)).ok();
         async { done.await.unwrap_or_else(|_| Err("the unit's run has ended".to_owned())) }
     }
 }

@@ -1,11 +1,11 @@
-//! Taking over an object that exists, in place of a create: what is not ours only if someone says so.
+//! Adopting an object that exists, in place of a create. One that is not ours needs someone's consent.
 
 use std::path::Path;
 
 use serde_json::json;
 use wirebay_library::{Schema, Value};
 
-use super::{PROGRAM, Resource, Run, Stop, create::subject, resource_op::Course};
+use super::{PROGRAM, Resource, Run, Stop, create::subject, resource_op::ResourceOp};
 use crate::{
     Action, Claim, Effect, Entry, Event, FormerPlace, Mode, Object, Observation, Owner, Phase, Prompt, PromptKind,
     ResourceRecord, ResourceStep, Spec, Twin,
@@ -15,34 +15,34 @@ const OVERWRITE: &str = "`adopt` (`--adopt`) takes it over and brings it in line
 
 impl Resource<'_> {
     /// Takes over the object that has the wanted name and is about to be deleted, if it can be changed in place.
-    pub(super) async fn take_offered(&self, course: &mut Course) -> Result<bool, Stop> {
+    pub(super) async fn adopt_offered(&self, op: &mut ResourceOp) -> Result<bool, Stop> {
         let offered = self.run.options.offered.get(&self.slot.name);
-        let is_fit = |it: &&Twin| !it.record.is_in_doubt() && !self.has_left(&it.record, &course.desired);
-        let Some(Twin { key, slot, record }) = offered.filter(is_fit).filter(|_| !course.step.adopted) else {
+        let is_fit = |it: &&Twin| !it.record.is_in_doubt() && !self.has_left(&it.record, &op.desired);
+        let Some(Twin { key, slot, record }) = offered.filter(is_fit).filter(|_| !op.step.adopted) else {
             return Ok(false);
         };
         let Observation::Found { object, drift, .. } = self.read(&record.spec, record.object()).await? else {
             return Ok(false);
         };
         let phase = Phase::Standing { object: object.clone(), drift, unverified: true };
-        let diff = self.diff_from(&ResourceRecord { phase, spec: record.spec.clone() }, course).await?;
+        let diff = self.diff_from(&ResourceRecord { phase, spec: record.spec.clone() }, op).await?;
         if matches!(diff.effect, Effect::Replace { .. }) {
             return Ok(false);
         }
         self.log.line(&format!("it takes the object over from {} of {key}, which was to be deleted", slot.name));
-        (course.action, course.step.adopted, course.looked) = (Some(Action::Adopt), true, true);
-        let spec = Spec { needs: course.desired.needs.clone(), retirement: None, ..record.spec.clone() };
+        (op.action, op.step.adopted, op.was_read) = (Some(Action::Adopt), true, true);
+        let spec = Spec { needs: op.desired.needs.clone(), retirement: None, ..record.spec.clone() };
         // The operator releases another unit's record in the same commit.
         if key.as_str() == self.run.key && self.run.recorded(slot).is_some() {
             self.run.append(Entry::Resource(slot.clone(), Event::Released))?;
         }
         self.append(Event::Taken(Box::new(spec), object))?;
-        self.announce(true).map(|()| true)
+        self.note_created(true).map(|()| true)
     }
 
     /// Puts a retired object of this unit back into use, if it is the one that is wanted.
-    pub(super) async fn take_back_retired(&self, course: &mut Course) -> Result<bool, Stop> {
-        let desired = &course.desired;
+    pub(super) async fn reuse_retired(&self, op: &mut ResourceOp) -> Result<bool, Stop> {
+        let desired = &op.desired;
         let candidates: Vec<_> = {
             let state = self.run.state.lock();
             let alike =
@@ -50,7 +50,7 @@ impl Resource<'_> {
             let alike = alike.filter_map(|slot| state.record.resources.get_key_value(slot));
             let namesakes = state.record.named(&self.slot.name).filter(|(slot, _)| slot.is_retired());
             // A create that failed may have written over the old object, which is then half made too.
-            let is_spoilt = |old: &ResourceRecord| {
+            let is_overwritten = |old: &ResourceRecord| {
                 let mut tainted = state.record.named(&self.slot.name).map(|(_, it)| it).filter(|it| it.spec.tainted);
                 !old.spec.tainted && old.id().is_some() && tainted.any(|it| it.id() == old.id())
             };
@@ -58,7 +58,7 @@ impl Resource<'_> {
                 let is_back = matches!(old.left_on(), Some(FormerPlace::Runner { .. }));
                 old.spec.resource_type == desired.resource_type
                     && self.run.is_here(old)
-                    && (old.identity().is_some() || !is_spoilt(old))
+                    && (old.identity().is_some() || !is_overwritten(old))
                     && (is_back || old.spec.identity == desired.identity)
                     && !(old.left_on().is_some() && self.has_left(old, desired))
             };
@@ -67,18 +67,18 @@ impl Resource<'_> {
         for slot in candidates {
             let Some(old) = self.run.recorded_resource(&slot)? else { continue };
             if old.record().is_some_and(|record| record.is_in_doubt()) {
-                old.look().await?;
+                old.read_into_record().await?;
             }
             let Some(record) = old.record().filter(|record| !record.is_in_doubt()) else { continue };
             // One that stands in the very place that is wanted comes back even if only to be replaced.
             if record.identity().is_some()
-                || !matches!(old.diff_from(&record, course).await?.effect, Effect::Replace { .. })
+                || !matches!(old.diff_from(&record, op).await?.effect, Effect::Replace { .. })
             {
                 if slot.name != self.slot.name {
-                    course.step.notes.push(format!("it takes the object over from {}", slot.name));
+                    op.step.notes.push(format!("it takes the object over from {}", slot.name));
                 }
-                course.action.get_or_insert(Action::Move);
-                course.looked = false;
+                op.action.get_or_insert(Action::Move);
+                op.was_read = false;
                 self.run.append(Entry::Moved { from: slot, to: self.slot.clone() })?;
                 return Ok(true);
             }
@@ -86,19 +86,19 @@ impl Resource<'_> {
         Ok(false)
     }
 
-    pub(super) async fn take_over(
+    pub(super) async fn adopt(
         &self,
         object: Object,
         owner: Owner,
         claim: Claim,
-        course: &mut Course,
+        op: &mut ResourceOp,
     ) -> Result<(), Stop> {
         let options = self.run.options;
-        let subject = named(subject(course.desired.identity.as_ref()), &object);
+        let subject = describe_object(subject(op.desired.identity.as_ref()), &object);
         let is_tainted = matches!(claim, Claim::Leaving { tainted: true, .. } | Claim::Held { tainted: true, .. });
-        let needs_leave = !matches!(claim, Claim::Leaving { .. }) && owner != Owner::Parent;
+        let needs_consent = !matches!(claim, Claim::Leaving { .. }) && owner != Owner::Parent;
         let (allowed, found, remedy) = match (claim, owner) {
-            (Claim::Pending(other), _) => return Err(self.wait_for(&other, course)),
+            (Claim::Pending(other), _) => return Err(self.wait_for(&other, op)),
             (Claim::Leaving { holder: other, .. }, _) => {
                 (true, format!("{subject} belongs to {other}, which is going"), "")
             }
@@ -109,7 +109,7 @@ impl Resource<'_> {
                 (true, format!("{subject} is there already, as a part of what this instance holds"), "")
             }
             // A service that is slow to show a new object, or a plugin that tries twice.
-            (_, Owner::Us) if course.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
+            (_, Owner::Us) if op.collision.is_some() => (true, format!("{subject} was made by an earlier try"), ""),
             (_, Owner::Us) => (
                 options.recover || options.adopt,
                 format!(
@@ -126,63 +126,63 @@ impl Resource<'_> {
                 (options.adopt, format!("{subject} already exists and is not ours"), OVERWRITE)
             }
         };
-        if !allowed && !self.has_leave(&found, course).await? {
+        if !allowed && !self.has_consent(&found, op).await? {
             let error = format!("{found}; it was left untouched, and an update with {remedy}");
-            return Err(match course.desired.plugin() {
-                Some(_) => self.collide(course, Some(object.id().unwrap_or_default()), error),
+            return Err(match op.desired.plugin() {
+                Some(_) => self.collide(op, Some(object.id().unwrap_or_default()), error),
                 None => Stop::Failed(error),
             });
         }
-        if needs_leave {
+        if needs_consent {
             self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), self.log.mask(&subject));
         }
-        course.step.notes.push(self.log.mask(&found));
+        op.step.notes.push(self.log.mask(&found));
         // A part may come into being with its parent, where no plan can have seen it.
-        course.step.adopted = owner != Owner::Parent;
-        if course.action != Some(Action::Replace) {
-            course.action = Some(Action::Adopt);
+        op.step.adopted = owner != Owner::Parent;
+        if op.action != Some(Action::Replace) {
+            op.action = Some(Action::Adopt);
         }
-        course.looked = true;
-        self.append(Event::Taken(Box::new(course.desired.clone()), object))?;
+        op.was_read = true;
+        self.append(Event::Taken(Box::new(op.desired.clone()), object))?;
         if is_tainted { self.taint() } else { Ok(()) }
     }
 
     /// A create may write over what the unit has made itself, and over what the operation deletes in any case.
-    pub(super) async fn permit_overwrite(&self, file: &Path, course: &mut Course) -> Result<(), Stop> {
+    pub(super) async fn permit_overwrite(&self, file: &Path, op: &mut ResourceOp) -> Result<(), Stop> {
         let is_own = {
             let record = &self.run.state.lock().record;
             let own = record.resources.iter().filter(|(slot, _)| slot.is_retired() || **slot == self.slot);
-            let mut specs = own.chain(&record.head.gone).map(|(_, it)| &it.spec).chain(&course.replaced);
+            let mut specs = own.chain(&record.head.gone).map(|(_, it)| &it.spec).chain(&op.replaced);
             specs.any(|spec| spec.overwritten_file().as_deref() == Some(file))
         };
-        if is_own || self.run.host.is_leaving(&course.desired, "").await {
+        if is_own || self.run.host.is_leaving(&op.desired, "").await {
             return Ok(());
         }
         let subject = self.log.mask(&format!("the path {}", file.display()));
         let found = format!("{subject} already exists and is not ours");
-        if !self.run.options.adopt && !self.has_leave(&found, course).await? {
+        if !self.run.options.adopt && !self.has_consent(&found, op).await? {
             return Err(Stop::Failed(format!("{found}; it was left untouched, and an update with {OVERWRITE}")));
         }
         self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), subject);
-        course.step.notes.push(found);
-        course.action = course.action.filter(|it| *it == Action::Replace).or(Some(Action::Adopt));
+        op.step.notes.push(found);
+        op.action = op.action.filter(|it| *it == Action::Replace).or(Some(Action::Adopt));
         Ok(())
     }
 
-    async fn has_leave(&self, found: &str, course: &mut Course) -> Result<bool, Stop> {
+    async fn has_consent(&self, found: &str, op: &mut ResourceOp) -> Result<bool, Stop> {
         let consequence =
             format!("Found: {found}. It would be overwritten where it differs, and deleted by a destroy.");
-        let leave = self.run.ask_to_adopt(&self.slot.name, consequence).await?;
-        if leave == Leave::ToBeAsked {
-            course.step.possible = true;
-            course.step.notes.push("you will be asked first".to_owned());
+        let consent = self.run.ask_to_adopt(&self.slot.name, consequence).await?;
+        if consent == Consent::ToBeAsked {
+            op.step.possible = true;
+            op.step.notes.push("you will be asked first".to_owned());
         }
-        Ok(leave != Leave::Refused)
+        Ok(consent != Consent::Refused)
     }
 }
 
 #[derive(PartialEq, Eq)]
-enum Leave {
+enum Consent {
     Given,
     /// Only in a preview.
     ToBeAsked,
@@ -191,9 +191,9 @@ enum Leave {
 
 impl Run<'_> {
     /// The first plan over a state that someone has deployed changes nothing, unless someone says yes.
-    pub(super) async fn take_over_state(
+    pub(super) async fn adopt_state(
         &self,
-        home: &str,
+        state_name: &str,
         steps: &[ResourceStep],
         is_deployed: bool,
     ) -> Result<(), Stop> {
@@ -206,11 +206,11 @@ impl Run<'_> {
             let mut fates: Vec<_> =
                 changes.iter().take(NAMED).map(|it| format!("{} would be {}", it.name, it.action.past())).collect();
             fates.extend((changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED)));
-            let found = format!("the first plan over {home} is not empty: {}", fates.join(", "));
+            let found = format!("the first plan over {state_name} is not empty: {}", fates.join(", "));
             match self.ask_to_adopt(PROGRAM, format!("Found: {found}.")).await? {
-                Leave::Given => {}
-                Leave::ToBeAsked => effect = "asks before it changes what is listed",
-                Leave::Refused => {
+                Consent::Given => {}
+                Consent::ToBeAsked => effect = "asks before it changes what is listed",
+                Consent::Refused => {
                     steps.iter().filter(|_| self.mode != Mode::Apply).for_each(|step| self.step(step.clone()));
                     return Err(Stop::Failed(format!(
                         "{found}. Nothing was changed. Give it the values that it was deployed with, or update with \
@@ -219,11 +219,11 @@ impl Run<'_> {
                 }
             }
         }
-        self.state.lock().report.notes.push(format!("{} takes over {home}, and {effect}.", self.key));
+        self.state.lock().report.notes.push(format!("{} takes over {state_name}, and {effect}.", self.key));
         Ok(())
     }
 
-    async fn ask_to_adopt(&self, name: &str, consequence: String) -> Result<Leave, Stop> {
+    async fn ask_to_adopt(&self, name: &str, consequence: String) -> Result<Consent, Stop> {
         let prompt = Prompt {
             name: format!("adopt.{name}"),
             kind: PromptKind::Confirm,
@@ -234,15 +234,15 @@ impl Run<'_> {
             choices: Vec::new(),
         };
         Ok(match self.host.ask(prompt).await?.and_then(|answer| answer.as_bool()) {
-            Some(true) => Leave::Given,
-            None if self.options.ask && self.mode != Mode::Apply => Leave::ToBeAsked,
-            _ => Leave::Refused,
+            Some(true) => Consent::Given,
+            None if self.options.ask && self.mode != Mode::Apply => Consent::ToBeAsked,
+            _ => Consent::Refused,
         })
     }
 }
 
 /// The subject, with the id or the one result of the object that was found, unless that is secret or said already.
-pub(super) fn named(subject: &str, object: &Object) -> String {
+pub(super) fn describe_object(subject: &str, object: &Object) -> String {
     const LONGEST: usize = 200;
     let only = object.results.values().next().filter(|_| object.results.len() == 1);
     let name = object.results.get("id").or(only).filter(|it| !it.is_secret()).and_then(Value::as_str);

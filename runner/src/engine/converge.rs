@@ -5,11 +5,11 @@ use wirebay_library::{Definition, Map, ResourceDef, Value, Verb};
 use super::{
     Resource, Run, Stop,
     binding::{binding, recorded_type},
-    diff::{leaving_alone, watched},
-    evaluate::Copy,
+    diff::{unignored_drift, with_ignored_paths},
+    evaluate::ResourceCopy,
     masking::conceal_all,
     replace::Replacement,
-    resource_op::Course,
+    resource_op::ResourceOp,
 };
 use crate::{
     Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord,
@@ -19,14 +19,14 @@ use crate::{
 pub(super) struct Declared<'a> {
     pub definition: &'a Definition,
     pub resource: &'a ResourceDef,
-    pub copy: &'a Copy,
+    pub copy: &'a ResourceCopy,
     pub guard: Guard,
     pub force: bool,
     pub moved_from: Option<&'a str>,
 }
 
-/// More turns than any resource needs. It bounds the work with a provider whose answers contradict one another.
-const MOST_TURNS: usize = 16;
+/// More passes than any resource needs. It bounds the work with a provider whose answers contradict one another.
+const MAX_PASSES: usize = 16;
 
 impl Run<'_> {
     /// Returns the resource's results.
@@ -56,19 +56,19 @@ impl Run<'_> {
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
         let action = moved_from.map(|_| Action::Move);
-        let mut course = Course { action, force, order: definition.replace, ..Course::new(desired, step) };
+        let mut op = ResourceOp { action, force, order: definition.replace, ..ResourceOp::new(desired, step) };
         if definition.verb == Verb::Read {
-            return Box::pin(resource.consult(&course)).await;
+            return Box::pin(resource.read_data_source(&op)).await;
         }
         let is_pending = resource.is_pending();
-        let mut results = match resource.converge(&mut course).await {
-            Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
+        let mut results = match resource.converge(&mut op).await {
+            Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&op, &cause)),
             results => results,
         };
-        if self.options.hides_replaced && course.loss.as_ref().is_some_and(Loss::surely_goes_first) {
+        if self.options.hides_replaced && op.loss.as_ref().is_some_and(Loss::surely_goes_first) {
             results.iter_mut().flat_map(Map::values_mut).for_each(|it| *it = Value::Unknown.secret_if(it.is_secret()));
         }
-        if let Some(action) = course.action {
+        if let Some(action) = op.action {
             if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
                 resource.log.line(action.past());
             }
@@ -76,8 +76,8 @@ impl Run<'_> {
             if action != Action::Refresh && matches!(resource.provider.nature(), Nature::External | Nature::Marked) {
                 state.pending.insert(resource.slot.declared_name().to_owned());
             }
-            state.report.losses.extend(course.loss.filter(|_| results.is_ok()));
-            state.report.steps.push(ResourceStep { action, ..course.step });
+            state.report.losses.extend(op.loss.filter(|_| results.is_ok()));
+            state.report.steps.push(ResourceStep { action, ..op.step });
         }
         let results = results?;
         Ok(if self.engine.is_offline && results.is_empty() { Value::Unknown } else { results.into() })
@@ -92,9 +92,9 @@ impl Resource<'_> {
             && (run.options.upstream_pending || run.state.lock().pending.contains(self.slot.declared_name()))
     }
 
-    /// For a resource whose provider cannot answer until then.
-    pub(super) fn defer(&self, course: &Course, cause: &str) -> Value {
-        let step = ResourceStep::new(&self.slot.name, &course.step.resource_type, Action::Deferred);
+    /// Defers a resource whose provider cannot answer until what it depends on is written.
+    pub(super) fn defer(&self, op: &ResourceOp, cause: &str) -> Value {
+        let step = ResourceStep::new(&self.slot.name, &op.step.resource_type, Action::Deferred);
         self.run
             .step(step.noting(format!("it is planned once what it needs is done; for now, {}", self.log.mask(cause))));
         Value::Unknown
@@ -118,33 +118,33 @@ impl Resource<'_> {
         Ok(spec)
     }
 
-    /// Each turn either ends the matter, or changes the record so that the next turn knows more.
-    async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
-        let wanted = course.desired.clone();
-        self.follow_runner(course)?;
+    /// Each pass either finishes the resource, or changes the record so that the next pass knows more.
+    async fn converge(&self, op: &mut ResourceOp) -> Result<Map, Stop> {
+        let wanted = op.desired.clone();
+        self.follow_runner(op)?;
         if let Some(record) = self.record() {
-            if record.spec.resource_type != course.desired.resource_type {
+            if record.spec.resource_type != op.desired.resource_type {
                 self.run.retire(&self.slot.name, None)?;
             } else {
-                Box::pin(self.follow_provider(course)).await?;
+                Box::pin(self.follow_provider(op)).await?;
             }
         }
         if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
-            self.settle_doubt(&record, course).await?;
+            self.resolve_pending_write(&record, op).await?;
             // A create in doubt had no object to follow until now.
-            Box::pin(self.follow_provider(course)).await?;
+            Box::pin(self.follow_provider(op)).await?;
         }
-        for _ in 0..MOST_TURNS {
+        for _ in 0..MAX_PASSES {
             let record = self.record();
             let standing = record.as_ref().filter(|record| !record.is_in_doubt());
-            course.desired.mark.clone_from(&wanted.mark);
-            course.desired.binding.clone_from(&wanted.binding);
-            course.desired.imported = standing.is_some_and(|record| record.spec.imported);
-            course.desired.settings = leaving_alone(&wanted.ignored, &wanted.settings, standing);
-            course.desired.identity = self.identity(&course.desired);
+            op.desired.mark.clone_from(&wanted.mark);
+            op.desired.binding.clone_from(&wanted.binding);
+            op.desired.imported = standing.is_some_and(|record| record.spec.imported);
+            op.desired.settings = with_ignored_paths(&wanted.ignored, &wanted.settings, standing);
+            op.desired.identity = self.identity(&op.desired);
             let results = match standing {
-                Some(record) => self.revise(record, &wanted, course).await?,
-                None => self.create(course).await?,
+                Some(record) => self.update_existing(record, &wanted, op).await?,
+                None => self.create(op).await?,
             };
             if let Some(results) = results {
                 return Ok(results);
@@ -155,13 +155,13 @@ impl Resource<'_> {
 
     /// Whether an object that it depends on may have been made anew, and have taken this one along.
     fn rechecks(&self) -> bool {
-        let is_anew = || self.run.state.lock().anew.contains(self.slot.declared_name());
-        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_anew())
+        let is_recreated = || self.run.state.lock().recreated.contains(self.slot.declared_name());
+        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_recreated())
     }
 
-    /// Whether the object is read before `diff` is believed.
-    fn must_look(&self, record: &ResourceRecord, diff: &Diff, course: &Course) -> bool {
-        if self.provider.nature() == Nature::Recorded || self.has_left(record, &course.desired) {
+    /// Whether the object must be read before `diff` is trusted.
+    fn must_read(&self, record: &ResourceRecord, diff: &Diff, op: &ResourceOp) -> bool {
+        if self.provider.nature() == Nature::Recorded || self.has_left(record, &op.desired) {
             return false;
         }
         match self.run.mode {
@@ -170,75 +170,80 @@ impl Resource<'_> {
             Mode::Apply => diff.effect != Effect::Keep || self.rechecks(),
             // Reading it before the writes upstream would tell nothing of what they do to it.
             _ => {
-                (diff.effect != Effect::Keep && self.provider.looks_to_plan())
+                (diff.effect != Effect::Keep && self.provider.reads_to_plan())
                     || (self.rechecks() && !self.is_pending())
             }
         }
     }
 
-    async fn revise(&self, record: &ResourceRecord, wanted: &Spec, course: &mut Course) -> Result<Option<Map>, Stop> {
-        let diff = self.diff_keeping_mark(record, course).await?;
-        if !course.looked && self.must_look(record, &diff, course) {
-            course.looked = true;
-            self.look().await?;
+    async fn update_existing(
+        &self,
+        record: &ResourceRecord,
+        wanted: &Spec,
+        op: &mut ResourceOp,
+    ) -> Result<Option<Map>, Stop> {
+        let diff = self.diff_keeping_mark(record, op).await?;
+        if !op.was_read && self.must_read(record, &diff, op) {
+            op.was_read = true;
+            self.read_into_record().await?;
             return Ok(None);
         }
         if !matches!(diff.effect, Effect::Replace { .. }) {
-            self.claim(course).await?;
+            self.claim(op).await?;
         }
-        if course.action != Some(Action::Replace) && !course.step.adopted {
-            course.step.changes = diff.changes;
+        if op.action != Some(Action::Replace) && !op.step.adopted {
+            op.step.changes = diff.changes;
         }
-        course.step.impacts = diff.impacts;
-        course.step.notes.extend(diff.notes);
+        op.step.impacts = diff.impacts;
+        op.step.notes.extend(diff.notes);
         match diff.effect {
             Effect::Keep => {
-                self.note_recheck(record, course);
+                self.note_recheck(record, op);
                 let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
-                self.record_as(&course.desired, object)?;
+                self.record_as(&op.desired, object)?;
                 Ok(Some(diff.results))
             }
             Effect::Write => {
-                let only_marks = course.step.changes.is_empty() && record.spec.mark != course.desired.mark;
-                course.action = match course.action {
+                let only_marks = op.step.changes.is_empty() && record.spec.mark != op.desired.mark;
+                op.action = match op.action {
                     Some(Action::Move) | None if only_marks => Some(Action::Move),
                     Some(Action::Move) | None => Some(Action::Update),
                     weightier => weightier,
                 };
-                self.permit_reboot(&course.step)?;
+                self.permit_reboot(&op.step)?;
                 if self.run.mode != Mode::Apply {
-                    self.run.state.lock().report.renames.extend(Rename::of(&self.slot.name, record, &course.desired));
+                    self.run.state.lock().report.renames.extend(Rename::of(&self.slot.name, record, &op.desired));
                 }
-                let drift = watched(&course.desired.ignored, record.drift());
-                let ignored = course.desired.ignored.clone();
-                let prior = self.prior(record, &drift, &ignored, course);
-                self.write(course, prior, diff.results).await
+                let drift = unignored_drift(&op.desired.ignored, record.drift());
+                let ignored = op.desired.ignored.clone();
+                let prior = self.prior(record, &drift, &ignored, op);
+                self.write(op, prior, diff.results).await
             }
             Effect::Replace { because, coexist, certain } => {
                 let replacement = Replacement { because, coexist, certain: certain || self.run.mode == Mode::Apply };
-                Box::pin(self.replace(record, wanted, replacement, course)).await
+                Box::pin(self.replace(record, wanted, replacement, op)).await
             }
         }
     }
 
     /// Says what becomes of a kept object whose parent may have taken it along.
-    fn note_recheck(&self, record: &ResourceRecord, course: &mut Course) {
+    fn note_recheck(&self, record: &ResourceRecord, op: &mut ResourceOp) {
         let (name, key) = (&self.slot.name, self.run.key);
         if self.provider.is_unreadable(&record.spec.settings) {
             let state = &mut *self.run.state.lock();
-            if state.record.head.recheck.is_some() || state.anew.contains(self.slot.declared_name()) {
+            if state.record.head.recheck.is_some() || state.recreated.contains(self.slot.declared_name()) {
                 state.report.notes.push(format!(
                     "{name} of {key} has no `read`, so it is kept though something that it depends on is replaced or \
                      deleted. If its work is lost with that, recreate {key}."
                 ));
             }
-        } else if self.rechecks() && self.is_pending() && course.action.is_none() {
-            course.action = Some(Action::Refresh);
-            course.step.notes.push("it is read once what it needs is done, and made again if it is gone".to_owned());
+        } else if self.rechecks() && self.is_pending() && op.action.is_none() {
+            op.action = Some(Action::Refresh);
+            op.step.notes.push("it is read once what it needs is done, and made again if it is gone".to_owned());
         }
     }
 
-    /// Records what took no write, unless the record says so already.
+    /// Records a spec and an object that needed no write, unless the record has them already.
     pub(super) fn record_as(&self, spec: &Spec, object: Object) -> Result<(), Stop> {
         let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
         match self.record().is_some_and(|record| record.spec == *spec && record.phase == phase) {

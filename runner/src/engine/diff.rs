@@ -2,14 +2,14 @@
 
 use wirebay_library::{Change, Map, Value, ValuePath};
 
-use super::{Resource, Stop, resource_op::Course};
+use super::{Resource, Stop, resource_op::ResourceOp};
 use crate::{Diff, Effect, Identity, Nature, Phase, Prior, ResourceRecord, Spec};
 
 impl Resource<'_> {
     pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
         let of = |spec: &Spec| {
             let exclusive = self.provider.identity(&self.context(spec), &spec.settings).map(|text| (text, true));
-            exclusive.or_else(|| Some((self.provider.likeness(&remarked(spec, "").settings)?, false)))
+            exclusive.or_else(|| Some((self.provider.likeness(&with_mark(spec, "").settings)?, false)))
         };
         let (text, exclusive) = of(spec)?;
         // The identity is plain only if it can be had without the secrets.
@@ -26,10 +26,10 @@ impl Resource<'_> {
     }
 
     /// What it would take to make a standing object into `desired`, `replaceOn` included.
-    pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
-        let drift = watched(&course.desired.ignored, record.drift());
-        let mut diff = self.diff(&course.desired, self.prior(record, &drift, &course.desired.ignored, course)).await?;
-        if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
+    pub(super) async fn diff_from(&self, record: &ResourceRecord, op: &ResourceOp) -> Result<Diff, Stop> {
+        let drift = unignored_drift(&op.desired.ignored, record.drift());
+        let mut diff = self.diff(&op.desired, self.prior(record, &drift, &op.desired.ignored, op)).await?;
+        if let ([before], [after]) = (&record.spec.replace_on[..], &op.desired.replace_on[..])
             && (before != after || after.has_unknown())
             && !matches!(diff.effect, Effect::Replace { certain: true, .. })
         {
@@ -50,17 +50,17 @@ impl Resource<'_> {
     }
 
     /// An object that could take a new mark only by being replaced keeps the one that it has.
-    pub(super) async fn diff_keeping_mark(&self, record: &ResourceRecord, course: &mut Course) -> Result<Diff, Stop> {
+    pub(super) async fn diff_keeping_mark(&self, record: &ResourceRecord, op: &mut ResourceOp) -> Result<Diff, Stop> {
         let replaces = |diff: &Diff| matches!(diff.effect, Effect::Replace { .. });
-        let diff = self.diff_from(record, course).await?;
-        if !replaces(&diff) || record.spec.mark == course.desired.mark {
+        let diff = self.diff_from(record, op).await?;
+        if !replaces(&diff) || record.spec.mark == op.desired.mark {
             return Ok(diff);
         }
-        let wanted = course.desired.clone();
-        course.desired = remarked(&wanted, &record.spec.mark);
-        let unmoved = self.diff_from(record, course).await?;
+        let wanted = op.desired.clone();
+        op.desired = with_mark(&wanted, &record.spec.mark);
+        let unmoved = self.diff_from(record, op).await?;
         if replaces(&unmoved) {
-            course.desired = wanted;
+            op.desired = wanted;
             return Ok(diff);
         }
         Ok(unmoved)
@@ -71,11 +71,11 @@ impl Resource<'_> {
         record: &'r ResourceRecord,
         drift: &'r [Change],
         ignored: &'r [ValuePath],
-        course: &Course,
+        op: &ResourceOp,
     ) -> Option<Prior<'r>> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
-        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
-        let unverified = *unverified || course.force || remark;
+        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != op.desired.mark;
+        let unverified = *unverified || op.force || remark;
         Some(Prior {
             settings: &record.spec.settings,
             binding: &record.spec.binding,
@@ -88,19 +88,19 @@ impl Resource<'_> {
 }
 
 /// The spec with another ownership mark, also wherever one of its values holds the mark.
-fn remarked(spec: &Spec, mark: &str) -> Spec {
+fn with_mark(spec: &Spec, mark: &str) -> Spec {
     let remark = |value: &Value| value.with_text(&|text| text.replace(&spec.mark, mark));
     Spec { mark: mark.to_owned(), ..spec.map_values(remark) }
 }
 
 /// The drift that `ignoreChanges` does not cover.
-pub(super) fn watched(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
+pub(super) fn unignored_drift(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
     let covered = |change: &Change| ignored.iter().any(|path| change.path.segments().starts_with(path.segments()));
     drift.iter().filter(|change| !covered(change)).cloned().collect()
 }
 
 /// `wanted`, with what is recorded at each ignored path.
-pub(super) fn leaving_alone(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
+pub(super) fn with_ignored_paths(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
     let Some(record) = record.filter(|_| !ignored.is_empty()) else { return wanted.clone() };
     let (mut settings, recorded) = (Value::from(wanted.clone()), Value::from(record.spec.settings.clone()));
     for path in ignored {

@@ -26,13 +26,13 @@ pub(super) struct Evaluator<'a> {
 pub(super) enum Copies {
     /// Its `if` is false.
     None,
-    One(Copy),
-    Keyed(Vec<(String, Copy)>),
+    One(ResourceCopy),
+    Keyed(Vec<(String, ResourceCopy)>),
     /// Which option is not known yet.
     Unknown(&'static str),
 }
 
-pub(super) struct Copy {
+pub(super) struct ResourceCopy {
     pub name: String,
     pub scope: Scope,
 }
@@ -78,7 +78,7 @@ impl<'a> Evaluator<'a> {
         scope.with("self", self.own(name))
     }
 
-    /// A guard that hangs on an unknown neither protects nor retains until it is known.
+    /// A guard that depends on an unknown neither protects nor retains until it is known.
     pub(super) fn guard(&self, name: &str, resource: &ResourceDef) -> Result<Guard, String> {
         if resource.protect.is_none() && resource.retain.is_none() {
             return Ok(Guard::default());
@@ -101,7 +101,9 @@ impl<'a> Evaluator<'a> {
             Some(false) => return Ok(Copies::None),
             Some(true) => {}
         }
-        let Some(for_each) = &resource.for_each else { return Ok(Copies::One(Copy { name: name.to_owned(), scope })) };
+        let Some(for_each) = &resource.for_each else {
+            return Ok(Copies::One(ResourceCopy { name: name.to_owned(), scope }));
+        };
         let Some(items) = keyed(&eval(for_each, &scope, "forEach")?)? else { return Ok(Copies::Unknown("forEach")) };
         let mut copies = Vec::with_capacity(items.len());
         for (key, value) in items {
@@ -111,7 +113,7 @@ impl<'a> Evaluator<'a> {
             match flag(condition.filter(|_| per_copy), &scope, "if", true)? {
                 None => return Ok(Copies::Unknown("if")),
                 Some(false) => {}
-                Some(true) => copies.push((key, Copy { name, scope })),
+                Some(true) => copies.push((key, ResourceCopy { name, scope })),
             }
         }
         Ok(Copies::Keyed(copies))

@@ -95,7 +95,7 @@ impl Engine {
             record,
             retired,
             origins: HashMap::new(),
-            anew: HashSet::new(),
+            recreated: HashSet::new(),
             pending: HashSet::new(),
             relocated: HashMap::new(),
             opening,
@@ -123,12 +123,12 @@ impl Engine {
             swaps: rotated.iter().flat_map(|rotated| rotated.swaps.clone()).collect(),
             stood_on,
             rechecks,
-            spares_unreachable: matches!(task, Task::Delete(_)),
+            tolerates_unreachable: matches!(task, Task::Delete(_)),
             state: Mutex::new(state),
         };
         run.rotated = run.rotated_specs(&rotated).await;
         if self.is_offline {
-            Box::pin(run.respell_plugin_records()).await;
+            Box::pin(run.use_declared_plugin_settings()).await;
         }
         let last = match &task {
             Task::Update { recipe, force } => run.update(recipe, *force).await,

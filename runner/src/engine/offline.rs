@@ -13,7 +13,7 @@ use crate::{
     Providers, Recipe, Report, ServerStatus, Slot, Task,
 };
 
-/// The engine itself, so that what it says of an edit cannot differ from a plan but where a provider would have to be asked.
+/// Previews an edit with the engine itself, so it differs from a plan only where a provider would have to be asked.
 pub struct OfflineEngine(Engine);
 
 impl OfflineEngine {
@@ -38,7 +38,7 @@ impl OfflineEngine {
 impl Run<'_> {
     /// A record has a plugin's settings as the plugin's schema spells them. To compare them with what is wanted, and without
     /// that schema, it gets them as its module wrote them.
-    pub(super) async fn respell_plugin_records(&self) {
+    pub(super) async fn use_declared_plugin_settings(&self) {
         let resolved = {
             let record = &self.state.lock().record;
             let has_plugin = record.current().any(|(_, it)| it.spec.binding.plugin().is_some());
@@ -61,7 +61,7 @@ pub(super) fn offline_provider(providers: &Providers, resource_type: &str, bindi
     Arc::new(Offline(providers.get(resource_type).filter(|_| binding.plugin().is_none()).cloned()))
 }
 
-/// Passes on only the verbs that ask nothing. It holds no provider for a plugin's type, or one that is not built in.
+/// Forwards only the calls that contact nothing outside. It holds no provider for a plugin's type, or one that is not built in.
 struct Offline(Option<Arc<dyn Provider>>);
 
 fn no_write() -> ProviderError {
@@ -116,7 +116,7 @@ impl Provider for Offline {
     }
 }
 
-/// A host that only gathers the entries.
+/// A host that only collects the journal's entries.
 #[derive(Default)]
 struct Journal(Mutex<Vec<Entry>>);
 

@@ -2,14 +2,14 @@
 
 use wirebay_library::Value;
 
-use super::{Resource, Stop, adopt::named, resource_op::Course};
+use super::{Resource, Stop, adopt::describe_object, resource_op::ResourceOp};
 use crate::{Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec};
 
 impl Resource<'_> {
     /// Where the provider's settings have changed and still lead to the object, the record takes them.
     /// Otherwise it keeps those that it has, and the object is replaced.
-    pub(super) async fn follow_provider(&self, course: &mut Course) -> Result<(), Stop> {
-        let desired = &course.desired;
+    pub(super) async fn follow_provider(&self, op: &mut ResourceOp) -> Result<(), Stop> {
+        let desired = &op.desired;
         let Some(record) = self.record() else { return Ok(()) };
         let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
         let Some(before) = record.object().filter(|_| !spec.binding.shares_provider_with(&desired.binding)) else {
@@ -35,30 +35,31 @@ impl Resource<'_> {
                     ignored: &[],
                     unverified: false,
                 };
-                let is_same =
+                let is_recorded =
                     async { Ok(self.provider.is_recorded_object(&context, recorded, settings, &object).await) };
-                if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
+                if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_recorded).await?) {
                     let cause = "its provider's new settings lead to an object that may be another than the recorded \
                                  one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
                     if !self.run.options.adopt {
                         return Err(Stop::Failed(cause.to_owned()));
                     }
-                    let found = self.log.mask(&named("the object that its provider's new settings lead to", &object));
+                    let found =
+                        self.log.mask(&describe_object("the object that its provider's new settings lead to", &object));
                     let note =
                         "is taken for the recorded one; if it is another, that one is left standing with no record";
-                    course.step.notes.push(format!("{found} {note}"));
-                    (course.action, course.step.adopted) = (Some(Action::Adopt), true);
+                    op.step.notes.push(format!("{found} {note}"));
+                    (op.action, op.step.adopted) = (Some(Action::Adopt), true);
                     self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), found);
                 }
             }
             Observation::Gone | Observation::CannotLook => return Ok(()),
         }
-        self.append(Event::Reworded(rebound.settings, rebound.binding))
+        self.append(Event::SettingsCorrected(rebound.settings, rebound.binding))
     }
 
     /// Reads a data source anew, and records what it gave. A plan waits where that may yet change.
-    pub(super) async fn consult(&self, course: &Course) -> Result<Value, Stop> {
-        let (run, desired) = (self.run, &course.desired);
+    pub(super) async fn read_data_source(&self, op: &ResourceOp) -> Result<Value, Stop> {
+        let (run, desired) = (self.run, &op.desired);
         if self.record().is_some_and(|record| record.spec.resource_type != desired.resource_type) {
             run.retire(&self.slot.name, None)?;
         }

@@ -1,10 +1,12 @@
-//! Reading reality into the record. Gone, unreachable and unknown are three things.
+//! Reading reality into the record. A read has three answers: found, gone, and cannot tell.
 
 use std::sync::atomic::Ordering;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::{PARALLEL_RESOURCES, Resource, Run, Stop, diff::watched, evaluate::Evaluator, masking::conceal_map};
+use super::{
+    PARALLEL_RESOURCES, Resource, Run, Stop, diff::unignored_drift, evaluate::Evaluator, masking::conceal_map,
+};
 use crate::{
     Action, Entry, Event, Object, Observation, Owner, Phase, Progress, Recipe, ResourceRecord, ResourceStep,
     ServerStatus, Slot, Spec,
@@ -15,15 +17,15 @@ pub(super) const NO_MORE_DRIFT: &str = "it is as it was applied again";
 impl Run<'_> {
     pub(super) async fn refresh(&self, applied: Option<&Recipe>) -> Result<Option<Entry>, Stop> {
         let before = self.state.lock().record.clone();
-        self.take_back_gone().await?;
+        self.restore_gone().await?;
         let total = before.resources.len();
         self.host.progress(Progress::Count { done: 0, total });
         // The place where an old half was left may be out of reach for long.
         let here = before.resources.iter().filter(|(slot, it)| !slot.is_retired() || it.left_on().is_none());
         let slots: Vec<_> = here.map(|(slot, it)| (slot.clone(), it.spec.resource_type.clone())).collect();
-        let looks = slots.into_iter().map(|(slot, resource_type)| self.refresh_one(slot, resource_type));
-        let mut looks = futures::stream::iter(looks).buffer_unordered(PARALLEL_RESOURCES).enumerate();
-        while let Some((index, ())) = looks.next().await {
+        let reads = slots.into_iter().map(|(slot, resource_type)| self.refresh_one(slot, resource_type));
+        let mut reads = futures::stream::iter(reads).buffer_unordered(PARALLEL_RESOURCES).enumerate();
+        while let Some((index, ())) = reads.next().await {
             self.host.progress(Progress::Count { done: index + 1, total });
         }
         if self.has_stopped() {
@@ -32,11 +34,11 @@ impl Run<'_> {
         let state = self.state.lock();
         let (record, head) = (&state.record, &state.record.head);
         // Outputs follow what a server fills in, but not drift or a run that is half done.
-        let settled = head.attempted.is_none()
+        let is_settled = head.attempted.is_none()
             && head.unfinished.is_none()
             && head.missing.is_empty()
             && record.current().all(|(_, resource)| resource.drift().is_empty());
-        let outputs = applied.filter(|_| settled && record.resources != before.resources).and_then(|recipe| {
+        let outputs = applied.filter(|_| is_settled && record.resources != before.resources).and_then(|recipe| {
             let evaluator = Evaluator::new(self.owner_scope, recipe);
             evaluator.outputs(&self.engine.providers, &evaluator.recorded_results(record)).ok()
         });
@@ -45,16 +47,16 @@ impl Run<'_> {
     }
 
     /// Looks again for what an earlier read found gone. What still cannot be found stays gone.
-    pub(super) async fn take_back_gone(&self) -> Result<(), Stop> {
+    pub(super) async fn restore_gone(&self) -> Result<(), Stop> {
         let gone = self.state.lock().record.head.gone.clone();
         if gone.is_empty() {
             return Ok(());
         }
-        let looks = gone.into_iter().map(|(slot, record)| self.take_back(slot, record));
-        Box::pin(futures::stream::iter(looks).buffer_unordered(PARALLEL_RESOURCES).try_collect()).await
+        let reads = gone.into_iter().map(|(slot, record)| self.restore_if_found(slot, record));
+        Box::pin(futures::stream::iter(reads).buffer_unordered(PARALLEL_RESOURCES).try_collect()).await
     }
 
-    async fn take_back(&self, slot: Slot, gone: ResourceRecord) -> Result<(), Stop> {
+    async fn restore_if_found(&self, slot: Slot, gone: ResourceRecord) -> Result<(), Stop> {
         let resource = self.resource(slot.clone(), &gone.spec.resource_type, &gone.spec.binding)?;
         // What a create has made since must not be hidden by this record.
         if resource.record().is_some_and(|it| it.object().is_some() || it.spec.tainted) || !self.is_here(&gone) {
@@ -72,7 +74,7 @@ impl Run<'_> {
                 resource.log.line("it is there again");
                 let step = ResourceStep::new(&slot.name, &gone.spec.resource_type, Action::Refresh);
                 self.step(step.noting("it was found gone, and is there again".to_owned()));
-                resource.look().await
+                resource.read_into_record().await
             }
             Ok(_) | Err(Stop::Unanswered(_)) => Ok(()),
             Err(stop) => Err(stop),
@@ -80,13 +82,13 @@ impl Run<'_> {
     }
 
     async fn refresh_one(&self, slot: Slot, resource_type: String) {
-        let looked = async {
+        let refreshed = async {
             if self.is_program(&slot) {
                 return Box::pin(self.refresh_program(&slot)).await;
             }
             let Some(resource) = self.recorded_resource(&slot)? else { return Ok(()) };
             let before = resource.record();
-            resource.look().await?;
+            resource.read_into_record().await?;
             let after = resource.record();
             // What a plugin's object gains from its neighbours, such as a role's list of its policies, is no drift.
             let is_quiet = |record: &Option<ResourceRecord>| {
@@ -110,7 +112,7 @@ impl Run<'_> {
             }
             Ok(())
         };
-        if let Err(stop) = looked.await {
+        if let Err(stop) = refreshed.await {
             self.note_stop(Some(&slot.name), stop);
         }
     }
@@ -145,7 +147,7 @@ impl Resource<'_> {
     }
 
     /// Looks for the recorded object and records what it finds. A write in doubt stays so only if it cannot be looked for.
-    pub(super) async fn look(&self) -> Result<(), Stop> {
+    pub(super) async fn read_into_record(&self) -> Result<(), Stop> {
         let Some(record) = self.record() else { return Ok(()) };
         // A provider that cannot verify its objects gives a partial one only when its create fails.
         if matches!(record.phase, Phase::Creating { partial: Some(_) }) {
@@ -179,7 +181,7 @@ impl Resource<'_> {
             Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => Event::Gone,
             Observation::Found { owner: Owner::Bare, .. } if record.object().is_none() => Event::Gone,
             Observation::Found { object, drift, .. } => {
-                let drift = watched(&record.spec.ignored, &drift);
+                let drift = unignored_drift(&record.spec.ignored, &drift);
                 if !record.is_in_doubt() && record.object() == Some(&object) && record.drift() == drift {
                     return Ok(());
                 }

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt};
 use wirebay_library::ReplaceOrder;
 
-use super::{PARALLEL_RESOURCES, Resource, Run, Stop, resource_op::Course};
+use super::{PARALLEL_RESOURCES, Resource, Run, Stop, resource_op::ResourceOp};
 use crate::{Action, Entry, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
 
 /// An object that stays on the former runner until it is deleted there.
@@ -28,8 +28,8 @@ impl Run<'_> {
             let on_former = |it: &ResourceRecord| !matches!(it.left_on(), Some(FormerPlace::Runner { .. }));
             resources.filter(|(_, it)| it.spec.binding.program().is_none() && on_former(it)).collect()
         };
-        let looks = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
-        let left: Vec<_> = futures::stream::iter(looks).buffered(PARALLEL_RESOURCES).try_collect().await?;
+        let reads = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
+        let left: Vec<_> = futures::stream::iter(reads).buffered(PARALLEL_RESOURCES).try_collect().await?;
         let left: Vec<_> = left.into_iter().flatten().collect();
         for (slot, _) in left.iter().filter(|(slot, _)| !slot.is_retired()) {
             self.recorded_resource(slot)?.map_or(Ok(()), |resource| resource.permit(Action::Replace))?;
@@ -74,11 +74,11 @@ impl Run<'_> {
 
 impl Resource<'_> {
     /// Makes the create of what was left on the former runner a replacement.
-    pub(super) fn follow_runner(&self, course: &mut Course) -> Result<(), Stop> {
+    pub(super) fn follow_runner(&self, op: &mut ResourceOp) -> Result<(), Stop> {
         let relocated = self.run.state.lock().relocated.get(&self.slot.name).cloned();
         let Some(Relocated { old_half, order }) = relocated else { return Ok(()) };
-        (course.action, course.step.order) = (Some(Action::Replace), Some(order));
-        course.step.notes.push("replaced because its runner changes".to_owned());
+        (op.action, op.step.order) = (Some(Action::Replace), Some(order));
+        op.step.notes.push("replaced because its runner changes".to_owned());
         match (order, self.run.mode) {
             (ReplaceOrder::DeleteFirst, Mode::Apply) => Err(Stop::Waiting(Wait::OldHalf(old_half))),
             _ => Ok(()),

@@ -38,7 +38,7 @@ impl Run<'_> {
     pub(super) async fn remove(&self, run: RunKind) -> Result<Option<Entry>, Stop> {
         let is_destroy = run == RunKind::Destroy;
         if is_destroy {
-            self.take_back_gone().await?;
+            self.restore_gone().await?;
         }
         // What was left in another place is deleted by a job of its own, whose failure is not the unit's.
         let takes =
@@ -120,7 +120,7 @@ impl Run<'_> {
 
     /// Checks that a recorded object may be destroyed, or replaced.
     pub(super) fn permit(&self, name: &str, guard: Guard, action: Action) -> Result<(), Stop> {
-        self.refusal(name, guard, action).map_or(Ok(()), |refusal| self.object(Objection::Protected(refusal)))
+        self.refusal(name, guard, action).map_or(Ok(()), |refusal| self.raise(Objection::Protected(refusal)))
     }
 
     pub(super) fn refusal(&self, name: &str, guard: Guard, action: Action) -> Option<String> {
@@ -167,9 +167,9 @@ impl Run<'_> {
             step.retained = resource.guard(&record).retain;
             step.notes.extend(record.object().filter(|_| !step.retained).and_then(|it| resource.provider.loss(it)));
             resource.permit(Action::Destroy)?;
-            match resource.look_and_delete(&record, &mut step).await {
+            match resource.read_and_delete(&record, &mut step).await {
                 Err(Stop::Failed(cause) | Stop::Unanswered(cause))
-                    if self.spares_unreachable
+                    if self.tolerates_unreachable
                         && record.left_on().is_some()
                         && resource.record().as_ref() == Some(&record) =>
                 {
@@ -179,7 +179,7 @@ impl Run<'_> {
                     return Ok(());
                 }
                 Err(Stop::Failed(_) | Stop::Unanswered(_))
-                    if self.spares_unreachable
+                    if self.tolerates_unreachable
                         && self.options.moving.contains(&slot)
                         && resource.record().as_ref() == Some(&record) =>
                 {
@@ -216,10 +216,10 @@ impl Resource<'_> {
         Ok(())
     }
 
-    async fn look_and_delete(&self, record: &ResourceRecord, step: &mut ResourceStep) -> Result<(), Stop> {
+    async fn read_and_delete(&self, record: &ResourceRecord, step: &mut ResourceStep) -> Result<(), Stop> {
         let applies = self.run.mode == Mode::Apply;
         if !step.retained && (applies || record.is_in_doubt()) && self.provider.nature() != Nature::Check {
-            self.look().await?;
+            self.read_into_record().await?;
         }
         match self.record().map(|record| record.phase) {
             None => step.notes.push("it is already gone".to_owned()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Resource, Run, Stop, diff::watched, masking::conceal_all, resource_op::Course};
+use super::{Resource, Run, Stop, diff::unignored_drift, masking::conceal_all, resource_op::ResourceOp};
 use crate::{Action, Effect, Entry, Renaming, ResourceStep, Slot};
 
 impl Run<'_> {
@@ -24,7 +24,7 @@ impl Resource<'_> {
     async fn rename(&self, changed: &Renaming) -> Result<(), Stop> {
         let found_by = changed.import.iter().chain(changed.find.iter().map(|find| &find.with));
         conceal_all(&self.log, changed.settings.values().chain(found_by));
-        self.look().await?;
+        self.read_into_record().await?;
         let Some(record) = self.record().filter(|record| !record.is_in_doubt()) else { return Ok(()) };
         let (mut desired, today) = (record.spec.clone(), self.with_todays_secrets(&record.spec));
         if let (Some(plugin), Some(today)) = (desired.binding.plugin_mut(), today.binding.plugin()) {
@@ -33,15 +33,15 @@ impl Resource<'_> {
         changed.apply_to(&mut desired);
         desired.identity = self.identity(&desired);
         let step = ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Update);
-        let mut course = Course::new(desired, step);
-        let diff = self.diff_from(&record, &course).await?;
+        let mut op = ResourceOp::new(desired, step);
+        let diff = self.diff_from(&record, &op).await?;
         if diff.effect != Effect::Write {
             return Ok(());
         }
-        self.claim(&course).await?;
-        let drift = watched(&record.spec.ignored, record.drift());
-        let prior = self.prior(&record, &drift, &record.spec.ignored, &course);
-        self.write(&mut course, prior, diff.results).await?;
+        self.claim(&op).await?;
+        let drift = unignored_drift(&record.spec.ignored, record.drift());
+        let prior = self.prior(&record, &drift, &record.spec.ignored, &op);
+        self.write(&mut op, prior, diff.results).await?;
         self.log.line("renamed ahead of its update, since another resource waits for its name");
         Ok(())
     }

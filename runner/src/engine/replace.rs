@@ -2,7 +2,7 @@
 
 use wirebay_library::{Map, ReplaceOrder};
 
-use super::{Resource, Run, Stop, resource_op::Course};
+use super::{Resource, Run, Stop, resource_op::ResourceOp};
 use crate::{
     Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
     model::matching::is_imported_by_chosen_id,
@@ -17,8 +17,8 @@ pub(super) struct Replacement {
 
 impl Run<'_> {
     /// Says that the objects which depend on this resource are to be read before they are kept.
-    pub(super) fn note_anew(&self, slot: &Slot) -> Result<(), Stop> {
-        self.state.lock().anew.insert(slot.declared_name().to_owned());
+    pub(super) fn note_recreated(&self, slot: &Slot) -> Result<(), Stop> {
+        self.state.lock().recreated.insert(slot.declared_name().to_owned());
         self.append(Entry::Replacing)
     }
 
@@ -47,99 +47,99 @@ impl Resource<'_> {
         record: &ResourceRecord,
         wanted: &Spec,
         Replacement { because, coexist, certain }: Replacement,
-        course: &mut Course,
+        op: &mut ResourceOp,
     ) -> Result<Option<Map>, Stop> {
-        if std::mem::replace(&mut course.has_replaced, true) {
+        if std::mem::replace(&mut op.has_replaced, true) {
             return Err(Stop::Failed(format!("the object that was to replace it does not fit either: {because}")));
         }
         let outside = self.provider.nature() != Nature::Recorded;
-        let renewal = record.spec.is_configured_as(&course.desired)
-            && record.spec.replace_on == course.desired.replace_on
+        let renewal = record.spec.is_configured_as(&op.desired)
+            && record.spec.replace_on == op.desired.replace_on
             && record.object().and_then(|object| object.renew_at).is_some_and(|at| at <= jiff::Timestamp::now());
         // A new object takes nothing over from the old one, not even what was left alone in it.
-        (course.desired.settings, course.desired.binding) = (wanted.settings.clone(), wanted.binding.clone());
-        course.desired.identity = self.identity(&course.desired);
+        (op.desired.settings, op.desired.binding) = (wanted.settings.clone(), wanted.binding.clone());
+        op.desired.identity = self.identity(&op.desired);
         if renewal && !outside {
-            course.action = Some(Action::Update);
-            course.step.notes.push("it is due for renewal".to_owned());
+            op.action = Some(Action::Update);
+            op.step.notes.push("it is due for renewal".to_owned());
         } else {
-            (course.action, course.step.possible) = (Some(Action::Replace), !certain);
+            (op.action, op.step.possible) = (Some(Action::Replace), !certain);
             let verb = if certain { "replaced" } else { "may be replaced" };
-            course.step.notes.push(format!("{verb} because {because}"));
+            op.step.notes.push(format!("{verb} because {because}"));
             if certain {
                 self.permit(Action::Replace)?;
             } else if self.run.options.protect || self.guard(record).protect {
-                course.step.notes.push("it is protected, so the unit would then fail".to_owned());
+                op.step.notes.push("it is protected, so the unit would then fail".to_owned());
             }
         }
         if !outside {
-            let results = self.diff(&course.desired, None).await?.results;
-            return self.write(course, None, results).await;
+            let results = self.diff(&op.desired, None).await?.results;
+            return self.write(op, None, results).await;
         }
-        self.make_way(record, coexist, course).await.map(|()| None)
+        self.clear_old_half(record, coexist, op).await.map(|()| None)
     }
 
     /// Deletes or retires the old half of a replacement.
-    async fn make_way(&self, old: &ResourceRecord, coexist: bool, course: &mut Course) -> Result<(), Stop> {
+    async fn clear_old_half(&self, old: &ResourceRecord, coexist: bool, op: &mut ResourceOp) -> Result<(), Stop> {
         // The record may have taken new credentials since its identity was noted.
         let mut today = old.spec.clone();
-        if let (Some(plugin), Some(wanted)) = (today.binding.plugin_mut(), course.desired.binding.plugin())
+        if let (Some(plugin), Some(wanted)) = (today.binding.plugin_mut(), op.desired.binding.plugin())
             && !wanted.located_by.is_empty()
         {
             plugin.located_by.clone_from(&wanted.located_by);
         }
-        let one_identity = old.identity().is_some()
-            && [&old.spec.identity, &self.identity(&today)].contains(&&course.desired.identity);
+        let one_identity =
+            old.identity().is_some() && [&old.spec.identity, &self.identity(&today)].contains(&&op.desired.identity);
         let one_place = one_identity && !is_imported_by_chosen_id(old);
-        let has_left = self.has_left(old, &course.desired);
-        let order = match course.order {
+        let has_left = self.has_left(old, &op.desired);
+        let order = match op.order {
             _ if one_place || (has_left && !coexist) => ReplaceOrder::DeleteFirst,
             Some(order) => order,
             None if coexist => ReplaceOrder::CreateFirst,
             None => ReplaceOrder::DeleteFirst,
         };
-        course.replaced = Some(old.spec.clone());
-        course.step.order = Some(order);
-        course.step.retained = self.guard(old).retain;
-        if course.step.possible {
+        op.replaced = Some(old.spec.clone());
+        op.step.order = Some(order);
+        op.step.retained = self.guard(old).retain;
+        if op.step.possible {
             // Only a preview is unsure. Protection is checked at the unit's turn, so no sweep is to see this one.
-            self.note_loss(order, course);
-            self.run.note_anew(&self.slot)?;
+            self.note_loss(order, op);
+            self.run.note_recreated(&self.slot)?;
             return self.append(Event::Released);
         }
         if has_left && order == ReplaceOrder::DeleteFirst {
             self.await_dependents()?;
-            self.note_loss(order, course);
-        } else if self.server(&old.spec) == ServerStatus::Left && course.desired.has_unknown() {
+            self.note_loss(order, op);
+        } else if self.server(&old.spec) == ServerStatus::Left && op.desired.has_unknown() {
             // The new server may turn out to be the old one under another name.
-            self.note_loss(ReplaceOrder::DeleteFirst, course);
-            course.loss.iter_mut().for_each(|loss| loss.certain = false);
+            self.note_loss(ReplaceOrder::DeleteFirst, op);
+            op.loss.iter_mut().for_each(|loss| loss.certain = false);
         }
         if order == ReplaceOrder::CreateFirst || has_left {
             if one_identity {
                 self.append(Event::Superseded)?;
             }
             let old_half = self.run.retire(&self.slot.name, has_left.then_some(FormerPlace::Server))?;
-            course.vacates = order == ReplaceOrder::DeleteFirst;
-            return match course.vacates && self.run.mode == Mode::Apply {
+            op.frees_place = order == ReplaceOrder::DeleteFirst;
+            return match op.frees_place && self.run.mode == Mode::Apply {
                 true => Err(Stop::Waiting(Wait::OldHalf(old_half))),
                 false => Ok(()),
             };
         }
         // Nothing is deleted for the sake of a create that cannot even be planned.
-        self.diff(&course.desired, None).await?;
-        course.vacates = one_identity && !course.step.retained;
+        self.diff(&op.desired, None).await?;
+        op.frees_place = one_identity && !op.step.retained;
         if !one_identity {
-            self.require_room(course).await?;
+            self.require_free_name(op).await?;
         }
-        self.delete_first(course).await
+        self.delete_first(op).await
     }
 
     /// Deletes the recorded object to make way for a new one, after the dependents that are replaced with it.
-    pub(super) async fn delete_first(&self, course: &mut Course) -> Result<(), Stop> {
+    pub(super) async fn delete_first(&self, op: &mut ResourceOp) -> Result<(), Stop> {
         self.await_dependents()?;
-        self.note_loss(ReplaceOrder::DeleteFirst, course);
-        course.step.notes.extend(self.delete().await?);
+        self.note_loss(ReplaceOrder::DeleteFirst, op);
+        op.step.notes.extend(self.delete().await?);
         Ok(())
     }
 
@@ -152,17 +152,17 @@ impl Resource<'_> {
         }
     }
 
-    fn note_loss(&self, order: ReplaceOrder, course: &mut Course) {
+    fn note_loss(&self, order: ReplaceOrder, op: &mut ResourceOp) {
         let Some(record) = self.record().filter(|record| !self.guard(record).retain) else { return };
         let origin = self.run.state.lock().origin(&self.slot);
-        course.loss = origin.filter(|_| self.run.mode != Mode::Apply).map(|slot| Loss {
+        op.loss = origin.filter(|_| self.run.mode != Mode::Apply).map(|slot| Loss {
             slot,
             resource: self.slot.name.clone(),
             kind: if order == ReplaceOrder::DeleteFirst { LossKind::DeleteFirst } else { LossKind::Retired },
-            certain: !course.step.possible,
+            certain: !op.step.possible,
             refusal: self.run.refusal(&self.slot.name, self.guard(&record), Action::Replace),
-            is_move: self.has_left(&record, &course.desired),
-            successor: Some(Box::new(course.desired.clone())),
+            is_move: self.has_left(&record, &op.desired),
+            successor: Some(Box::new(op.desired.clone())),
         });
     }
 }

@@ -1,4 +1,4 @@
-//! What lies between one resource's provider and the run.
+//! One resource bound to its provider, and the context that the provider's calls get.
 
 use std::sync::{Arc, atomic::AtomicBool};
 
@@ -101,7 +101,7 @@ impl Resource<'_> {
             self.run.state.lock().obstacles.insert(self.slot.name.clone(), *obstacle);
         }
         if let ProviderError::Duplicate(message) = &error {
-            _ = self.run.object(Objection::Duplicate(self.log.mask(message)));
+            _ = self.run.raise(Objection::Duplicate(self.log.mask(message)));
         }
         match error {
             ProviderError::NotStarted(_) if self.run.cancel.is_requested() => Stop::Cancelled,

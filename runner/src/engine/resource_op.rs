@@ -4,18 +4,18 @@ use wirebay_library::ReplaceOrder;
 
 use crate::{Action, Loss, ResourceStep, Spec};
 
-/// What one resource's run has come to so far.
-pub(super) struct Course {
+/// The progress of one resource's update: what is wanted, and what has been decided so far.
+pub(super) struct ResourceOp {
     pub desired: Spec,
-    /// Its action is the weightiest so far, and `None` while there is nothing to do.
+    /// The most drastic action so far, and `None` while there is nothing to do.
     pub action: Option<Action>,
     pub step: ResourceStep,
     /// Whether its record is known to be fresh.
-    pub looked: bool,
+    pub was_read: bool,
     /// What a create said when it found its object there already.
     pub collision: Option<String>,
     /// Its old object has been deleted from the very place that is wanted.
-    pub vacates: bool,
+    pub frees_place: bool,
     pub force: bool,
     pub order: Option<ReplaceOrder>,
     /// An object has been replaced already. The one that follows it is not replaced in turn.
@@ -26,15 +26,15 @@ pub(super) struct Course {
     pub loss: Option<Loss>,
 }
 
-impl Course {
-    pub(super) fn new(desired: Spec, step: ResourceStep) -> Course {
-        Course {
+impl ResourceOp {
+    pub(super) fn new(desired: Spec, step: ResourceStep) -> ResourceOp {
+        ResourceOp {
             desired,
             action: None,
             step,
-            looked: false,
+            was_read: false,
             collision: None,
-            vacates: false,
+            frees_place: false,
             force: false,
             order: None,
             has_replaced: false,

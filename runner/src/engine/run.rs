@@ -37,7 +37,7 @@ pub(super) struct Run<'a> {
     /// An object that the unit depends on may have been made anew, so each of its own is read before it is kept.
     pub rechecks: bool,
     /// An old half that cannot be reached where it was left waits there, and fails nothing.
-    pub spares_unreachable: bool,
+    pub tolerates_unreachable: bool,
     pub state: Mutex<State>,
 }
 
@@ -48,7 +48,7 @@ pub(super) struct State {
     /// For each record that has moved in this job, or has been made in it: where it was at the start.
     pub origins: HashMap<Slot, Option<Slot>>,
     /// The declared resources whose objects this job has made anew, or that depend on such a one.
-    pub anew: HashSet<String>,
+    pub recreated: HashSet<String>,
     /// In a preview: the declared resources that would be written, or that depend on such a one.
     pub pending: HashSet<String>,
     /// The resources whose objects this job has left on the unit's former runner.
@@ -146,7 +146,7 @@ impl Run<'_> {
     }
 
     /// In a preview the objection refuses the operation. At the unit's turn it fails the unit.
-    pub(super) fn object(&self, objection: Objection) -> Result<(), Stop> {
+    pub(super) fn raise(&self, objection: Objection) -> Result<(), Stop> {
         match (self.mode, objection) {
             (Mode::Apply, Objection::Protected(message) | Objection::Duplicate(message)) => Err(Stop::Failed(message)),
             (_, objection) => {

@@ -8,12 +8,12 @@ use wirebay_library::{Definition, Digest, Map, ResourceDef, Value};
 use super::{
     PARALLEL_RESOURCES, PROGRAM, Run, Stop,
     converge::Declared,
-    evaluate::{Copies, Copy, Evaluator, Results},
+    evaluate::{Copies, Evaluator, ResourceCopy, Results},
 };
 use crate::{Action, Entry, Mode, Progress, Recipe, ResourceStep, Slot};
 
 /// The declared resources, on their way from waiting to done.
-struct Agenda<'a> {
+struct Schedule<'a> {
     /// How many of its needs each still waits for.
     waiting: HashMap<&'a str, usize>,
     users: HashMap<&'a str, Vec<(&'a str, &'a ResourceDef)>>,
@@ -25,8 +25,8 @@ struct Agenda<'a> {
     total: usize,
 }
 
-impl<'a> Agenda<'a> {
-    fn new(definition: &'a Definition) -> Agenda<'a> {
+impl<'a> Schedule<'a> {
+    fn new(definition: &'a Definition) -> Schedule<'a> {
         let (mut waiting, mut users, mut ready) = (HashMap::new(), HashMap::<_, Vec<_>>::new(), VecDeque::new());
         for (name, resource) in definition.resources() {
             waiting.insert(name.as_str(), resource.needs.len());
@@ -39,7 +39,7 @@ impl<'a> Agenda<'a> {
             }
         }
         let total = waiting.len();
-        Agenda { waiting, users, ready, gathering: HashMap::new(), results: Results::new(), done: 0, total }
+        Schedule { waiting, users, ready, gathering: HashMap::new(), results: Results::new(), done: 0, total }
     }
 
     fn resolve(&mut self, name: &str, value: Value) {
@@ -71,29 +71,29 @@ impl Run<'_> {
     pub(super) async fn update(&self, recipe: &Recipe, force: bool) -> Result<Option<Entry>, Stop> {
         let definition = &*recipe.definition;
         let evaluator = Evaluator::new(self.owner_scope, recipe);
-        self.take_back_gone().await?;
+        self.restore_gone().await?;
         Box::pin(self.leave_former_runner()).await?;
         let retired: Vec<_> = self.state.lock().record.retired().map(|(slot, _)| slot.clone()).collect();
         retired.into_iter().try_for_each(|slot| self.note_retirement(slot, None))?;
         let moved = self.follow_renames(definition)?;
         let mut recorded = self.retire_undeclared(definition)?;
-        let mut agenda = Agenda::new(definition);
+        let mut schedule = Schedule::new(definition);
         if let Some(program) = definition.program() {
             let outputs = Box::pin(self.update_program(recipe, program, &evaluator)).await?;
-            agenda.results.insert(PROGRAM.to_owned(), outputs);
+            schedule.results.insert(PROGRAM.to_owned(), outputs);
         }
         let (mut queue, mut running) = (VecDeque::new(), FuturesUnordered::new());
         loop {
-            while let Some((name, resource)) = agenda.ready.pop_front() {
+            while let Some((name, resource)) = schedule.ready.pop_front() {
                 self.inherit(name, resource);
                 let recorded = recorded.remove(name).unwrap_or_default();
-                match self.expand(&evaluator, name, resource, recorded, &mut agenda) {
+                match self.expand(&evaluator, name, resource, recorded, &mut schedule) {
                     Ok(copies) => queue.extend(copies.into_iter().map(|(key, copy)| (name, resource, key, copy))),
                     Err(stop) => self.note_stop(Some(name), stop),
                 }
             }
             if definition.program().is_none() {
-                self.host.progress(Progress::Count { done: agenda.done, total: agenda.total });
+                self.host.progress(Progress::Count { done: schedule.done, total: schedule.total });
             }
             while running.len() < PARALLEL_RESOURCES
                 && let Some((name, resource, key, copy)) = queue.pop_front()
@@ -109,7 +109,7 @@ impl Run<'_> {
                 });
             }
             match running.next().await {
-                Some((name, key, Ok(value))) => agenda.finish_copy(name, key, value),
+                Some((name, key, Ok(value))) => schedule.finish_copy(name, key, value),
                 Some(_) => {}
                 None => break,
             }
@@ -119,16 +119,16 @@ impl Run<'_> {
             return Ok(None);
         }
         self.note_retired_losses();
-        let (outputs, show) = evaluator.outputs(&self.engine.providers, &agenda.results)?;
+        let (outputs, show) = evaluator.outputs(&self.engine.providers, &schedule.results)?;
         let digest = |path: String| Some((Digest::of(definition.files.get(&path)?.as_bytes()), path));
         let files = evaluator.files_read().filter_map(digest).map(|(digest, path)| (path, digest)).collect();
         Ok(Some(Entry::Applied { outputs, show, files }))
     }
 
-    /// What has happened to the resources that one needs also counts for those that need it.
+    /// A resource counts as recreated, or as pending, if one that it needs does.
     fn inherit(&self, name: &str, resource: &ResourceDef) {
         let state = &mut *self.state.lock();
-        for names in [&mut state.anew, &mut state.pending] {
+        for names in [&mut state.recreated, &mut state.pending] {
             if resource.needs.iter().any(|need| names.contains(need)) {
                 names.insert(name.to_owned());
             }
@@ -142,29 +142,29 @@ impl Run<'_> {
         name: &'d str,
         resource: &ResourceDef,
         recorded: Vec<String>,
-        agenda: &mut Agenda<'d>,
-    ) -> Result<Vec<(Option<String>, Copy)>, Stop> {
+        schedule: &mut Schedule<'d>,
+    ) -> Result<Vec<(Option<String>, ResourceCopy)>, Stop> {
         self.check_cancel()?;
-        let copies: Vec<_> = match evaluator.copies(name, resource, &agenda.results)? {
+        let copies: Vec<_> = match evaluator.copies(name, resource, &schedule.results)? {
             Copies::Unknown(option) => {
-                agenda.resolve(name, self.defer(name, resource, option)?);
+                schedule.resolve(name, self.defer(name, resource, option)?);
                 return Ok(Vec::new());
             }
             Copies::None => {
-                agenda.resolve(name, Value::Null);
+                schedule.resolve(name, Value::Null);
                 Vec::new()
             }
             Copies::One(copy) => vec![(None, copy)],
             Copies::Keyed(copies) if copies.is_empty() => {
-                agenda.resolve(name, Map::default().into());
+                schedule.resolve(name, Map::default().into());
                 Vec::new()
             }
             Copies::Keyed(copies) => {
-                agenda.gathering.insert(name, (copies.len(), Map::default()));
+                schedule.gathering.insert(name, (copies.len(), Map::default()));
                 copies.into_iter().map(|(key, copy)| (Some(key), copy)).collect()
             }
         };
-        agenda.total = agenda.total + copies.len() - 1;
+        schedule.total = schedule.total + copies.len() - 1;
         let wanted: HashSet<_> = copies.iter().map(|(_, copy)| &copy.name).collect();
         recorded.iter().filter(|name| !wanted.contains(name)).try_for_each(|name| self.retire(name, None).map(drop))?;
         Ok(copies)

@@ -2,7 +2,7 @@
 
 use wirebay_library::{Key, Map, ReplaceOrder, Value};
 
-use super::{Resource, Stop, resource_op::Course};
+use super::{Resource, Stop, resource_op::ResourceOp};
 use crate::{
     Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
     ResourceRecord, Spec, Twin, Wait,
@@ -22,7 +22,7 @@ impl Drop for Reserved<'_> {
 }
 
 impl Resource<'_> {
-    /// Only a plugin's objects need it: any other has an identity, which a claim guards.
+    /// Reserves a write. Only a plugin's objects need that: any other has an identity, which a claim guards.
     async fn reserve(&self, spec: &Spec, is_delete: bool) -> Result<Option<Reserved<'_>>, Stop> {
         if !(is_delete || self.run.options.reserve_writes) || spec.plugin().is_none() {
             return Ok(None);
@@ -33,24 +33,24 @@ impl Resource<'_> {
         Ok(Some(reserved))
     }
 
-    /// In a run, the operator looks for what has the name, and fails the resource if that is not about to go.
+    /// Stops a resource whose name is taken. In an apply it waits, and the operator fails it unless the holder is about to go.
     /// There is no `cause` where another record's claim is in the way.
-    pub(super) fn collide(&self, course: &Course, cause: Option<&str>, error: String) -> Stop {
+    pub(super) fn collide(&self, op: &ResourceOp, cause: Option<&str>, error: String) -> Stop {
         if self.run.mode != Mode::Apply {
             return Stop::Failed(error);
         }
         Stop::Waiting(Wait::Name(Box::new(Collision {
             resource: self.slot.name.clone(),
-            wanted: course.desired.clone(),
+            wanted: op.desired.clone(),
             cause: self.log.mask(cause.unwrap_or_default()),
             is_claimed: cause.is_none(),
             error: self.log.mask_error(&error),
-            keeps_old_half: course.order == Some(ReplaceOrder::CreateFirst),
+            keeps_old_half: op.order == Some(ReplaceOrder::CreateFirst),
             held_by: None,
         })))
     }
 
-    /// In a run, a resource waits for what another object holds.
+    /// Turns an error into a stop. In an apply, a resource waits for what another object holds.
     pub(super) fn stop_or_wait(&self, wanted: &Spec, error: ProviderError) -> Stop {
         match error {
             ProviderError::Held { mark, cause } if self.run.mode == Mode::Apply => {
@@ -72,15 +72,15 @@ impl Resource<'_> {
     /// `None` if a create found its object there already, which is then to be looked for again.
     pub(super) async fn write(
         &self,
-        course: &mut Course,
+        op: &mut ResourceOp,
         prior: Option<Prior<'_>>,
         planned: Map,
     ) -> Result<Option<Map>, Stop> {
-        let reserved = self.reserve(&course.desired, false).await?;
+        let reserved = self.reserve(&op.desired, false).await?;
         if let Some(reserved) = reserved.as_ref().filter(|it| prior.is_none() && !it.twins.is_empty()) {
-            course.desired.imported = Box::pin(self.lands_on_any(&course.desired, &reserved.twins)).await?;
+            op.desired.imported = Box::pin(self.would_overwrite_any(&op.desired, &reserved.twins)).await?;
         }
-        let desired = &course.desired;
+        let desired = &op.desired;
         let spec = || Box::new(desired.clone());
         let outside = self.provider.nature() != Nature::Recorded;
         let before = self.record().map(|record| Box::new(record.phase));
@@ -118,23 +118,23 @@ impl Resource<'_> {
         match error {
             ProviderError::Exists(cause) if prior.is_none() && made_nothing => {
                 // With the intent left in doubt, the next run would take someone else's object for ours.
-                course.collision = Some(cause);
+                op.collision = Some(cause);
                 return self.append(Event::Gone).map(|()| None);
             }
             ProviderError::Exists(cause) if prior.is_some() => {
-                return Err(self.collide(course, Some(&cause), cause.clone()));
+                return Err(self.collide(op, Some(&cause), cause.clone()));
             }
             ProviderError::NotStarted(_) => self.append(Event::NotStarted(before))?,
             ProviderError::Held { .. } if prior.is_some() => self.append(Event::NotStarted(before))?,
             _ if prior.is_some() || is_cut_off || self.provider.can_verify() => {}
-            _ if made_nothing => Box::pin(self.look_after_failure(&course.desired)).await?,
+            _ if made_nothing => Box::pin(self.read_after_failure(&op.desired)).await?,
             _ => self.taint()?,
         }
-        Err(self.stop_or_wait(&course.desired, error))
+        Err(self.stop_or_wait(&op.desired, error))
     }
 
     /// Only what is there straight after a failed create is its doing. What appears later may be someone's own.
-    async fn look_after_failure(&self, desired: &Spec) -> Result<(), Stop> {
+    async fn read_after_failure(&self, desired: &Spec) -> Result<(), Stop> {
         match self.read(desired, None).await {
             Ok(Observation::Gone | Observation::Found { owner: Owner::Another | Owner::Bare, .. }) => {
                 self.append(Event::Gone)
@@ -147,7 +147,7 @@ impl Resource<'_> {
     }
 
     /// Another record's object, under other provider settings, may be in the very place where this one is about to be made.
-    async fn lands_on_any(&self, desired: &Spec, twins: &[Twin]) -> Result<bool, Stop> {
+    async fn would_overwrite_any(&self, desired: &Spec, twins: &[Twin]) -> Result<bool, Stop> {
         for twin in twins.iter().filter(|twin| !twin.record.spec.binding.shares_provider_with(&desired.binding)) {
             match self.read(desired, twin.record.object()).await {
                 Ok(Observation::Found { .. }) => return Ok(true),
@@ -187,7 +187,7 @@ impl Resource<'_> {
         }
         self.run.check_cancel()?;
         if self.provider.nature() != Nature::Check {
-            self.run.note_anew(&self.slot)?;
+            self.run.note_recreated(&self.slot)?;
         }
         self.intend(Event::IntendDelete).await?;
         if self.run.mode == Mode::Apply {

@@ -88,8 +88,8 @@ pub struct ProgramRef {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_place: bool,
     /// The name of its own state as its tool has resolved it, if that differs from its identity.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resolved_home: Option<Value>,
+    #[serde(rename = "resolved_home", default, skip_serializing_if = "Option::is_none")]
+    pub resolved_state_name: Option<Value>,
 }
 
 impl Binding {

@@ -73,7 +73,7 @@ pub enum Event {
     /// Nothing outside was touched: the object lives in the record alone, or only its spec changed.
     Recorded(Box<Spec>, Object),
     /// Its last write, done or in doubt, gets other settings that describe the same object, such as a corrected `read` script.
-    Reworded(Map, Binding),
+    SettingsCorrected(Map, Binding),
     Retired(Retirement),
     /// An object that was already there is now ours.
     Taken(Box<Spec>, Object),
@@ -248,10 +248,12 @@ fn advance(record: Option<&ResourceRecord>, event: Event) -> Option<Option<Resou
         (Some(Updating { to, .. }), Event::Partial(object)) => (same()?, Updating { object, to: to.clone() }),
         (Some(Deleting { .. }), Event::Partial(object)) => (same()?, Deleting { object: Some(object) }),
         (None | Some(Standing { .. }), Event::Recorded(spec, object)) => (*spec, standing(object, false)),
-        (Some(Updating { object, to }), Event::Reworded(settings, binding)) => {
+        (Some(Updating { object, to }), Event::SettingsCorrected(settings, binding)) => {
             (same()?, Updating { object: object.clone(), to: Box::new(Spec { settings, binding, ..(**to).clone() }) })
         }
-        (Some(phase), Event::Reworded(settings, binding)) => (Spec { settings, binding, ..same()? }, phase.clone()),
+        (Some(phase), Event::SettingsCorrected(settings, binding)) => {
+            (Spec { settings, binding, ..same()? }, phase.clone())
+        }
         (Some(phase), Event::Retired(retirement)) => (Spec { retirement: Some(retirement), ..same()? }, phase.clone()),
         (None, Event::Taken(spec, object)) => (Spec { adopted: true, imported: true, ..*spec }, standing(object, true)),
         (Some(Updating { to, .. }), Event::Seen { object, drift, updated: true }) => {

@@ -17,7 +17,7 @@ pub struct Loss {
     /// The resource whose step shows it.
     pub resource: String,
     pub kind: LossKind,
-    /// False if it hangs on a value that is unknown.
+    /// False if it depends on a value that is unknown.
     pub certain: bool,
     /// For one that is not certain: why the delete would be refused.
     pub refusal: Option<String>,

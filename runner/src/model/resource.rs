@@ -52,7 +52,7 @@ impl Spec {
     /// Each name of the state that a program keeps of its own, with its identity first.
     pub fn state_names(&self) -> Vec<Value> {
         let (Some(identity), Some(program)) = (&self.identity, self.binding.program()) else { return Vec::new() };
-        [identity.text.clone()].into_iter().chain(program.resolved_home.clone()).collect()
+        [identity.text.clone()].into_iter().chain(program.resolved_state_name.clone()).collect()
     }
 }
 

@@ -50,7 +50,7 @@ pub struct ResourceStep {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub order: Option<ReplaceOrder>,
-    /// The action hangs on a value that is not known yet.
+    /// The action depends on a value that is not known yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub possible: bool,
     /// It takes over an object that is already there.

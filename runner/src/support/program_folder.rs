@@ -17,7 +17,7 @@ use crate::{Environment, ProviderError};
 #[derive(Clone, Copy)]
 pub(crate) enum Placement<'a> {
     InPlace,
-    /// With [`crate::Policy::left_out`].
+    /// With [`crate::JobOptions::left_out`].
     Copy(&'a [String]),
 }
 

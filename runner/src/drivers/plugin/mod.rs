@@ -41,13 +41,18 @@ pub struct Installed {
 pub struct Plugins {
     source: Arc<dyn PluginSource>,
     pool: host::Pool,
-    kinds: resource::Kinds,
+    type_cache: resource::TypeCache,
     writes: writes::WriteLimits,
 }
 
 impl Plugins {
     pub fn new(environment: Environment, source: Arc<dyn PluginSource>) -> Plugins {
-        Plugins { source, pool: host::Pool::new(environment), kinds: Default::default(), writes: Default::default() }
+        Plugins {
+            source,
+            pool: host::Pool::new(environment),
+            type_cache: Default::default(),
+            writes: Default::default(),
+        }
     }
 
     /// Of the version that [`PluginSource::fetch`] gives. It is cached in memory and on disk.

@@ -1,4 +1,4 @@
-//! What both tools read and judge in the same way.
+//! The settings and checks that the Pulumi and OpenTofu drivers share.
 
 use std::{collections::BTreeMap, ffi::OsStr};
 
@@ -44,7 +44,7 @@ impl Env {
         given_map(settings, "env")?.iter().map(variable).collect::<Result<_, _>>().map(Env)
     }
 
-    /// As the tool gets it, from the body or by inheritance, unless it is empty.
+    /// A variable as the tool gets it, from the body or by inheritance. `None` if it is empty.
     pub(crate) fn variable<'a>(&'a self, environment: &'a Environment, name: &str) -> Option<&'a str> {
         let inherited = || environment.variables.get(OsStr::new(name))?.to_str();
         self.0.get(name).map(String::as_str).or_else(inherited).filter(|value| !value.is_empty())
@@ -55,7 +55,7 @@ pub(crate) fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Whatever their order and their secrecy. Someone may have run the tool by hand between two lists.
+/// Compares two lists of resources, ignoring order and secrecy. Someone may have run the tool by hand between two lists.
 pub(crate) fn parts_differ(one: &[Part], other: &[Part]) -> bool {
     let bare = |parts: &[Part]| -> BTreeMap<_, _> {
         parts.iter().map(|it| (it.name.clone(), Value::from(it.results.clone()).revealed())).collect()

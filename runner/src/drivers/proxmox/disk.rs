@@ -123,7 +123,7 @@ impl Provider for Disk {
         Nature::Marked
     }
 
-    fn looks_to_plan(&self) -> bool {
+    fn reads_to_plan(&self) -> bool {
         true
     }
 

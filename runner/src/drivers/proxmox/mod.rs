@@ -13,21 +13,22 @@ mod find;
 mod guest;
 mod image;
 mod lifecycle;
-mod note;
+mod note_line;
 mod placement;
 mod power;
 mod session;
 mod storage;
 mod tls;
+mod token_upgrade;
 mod unpack;
-mod wire;
 
 use std::sync::Arc;
 
 use wirebay_library::{Change, Map, Value};
 
 use self::{
-    cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note::Note, wire::DropClusterTokens,
+    cluster::Clusters, config::Kind, disk::Disk, guest::Guests, image::Image, note_line::Note,
+    token_upgrade::DropClusterTokens,
 };
 use super::common::settings::{Reading, Settings};
 use crate::{Context, Diff, Effect, GuestResults, Machine, Prior, Provider, ProviderError, Providers};
@@ -92,7 +93,7 @@ async fn diff_offline(
 ) -> Result<Diff, ProviderError> {
     match prior.is_some_and(|prior| new_address(prior.settings, desired).is_none()) {
         true => provider.diff(cx, desired, prior).await,
-        false => Ok(Diff::at_worst(desired, prior)),
+        false => Ok(Diff::at_worst(cx.binding, desired, prior)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{cli::Cli, events::say, failed, lock::lock_holders};
+use super::{cli::Cli, events::log_lines, failed, lock::lock_holders};
 use crate::{ProviderError, contract::tool::Site, drivers::programs::call::Called};
 
 impl Cli<'_> {
@@ -19,10 +19,10 @@ impl Cli<'_> {
         if self.site.cancel.is_requested() {
             return ProviderError::Cancelled;
         }
-        // What comes before the error is chatter about logging in.
+        // The output before the error is only about logging in.
         let stderr = called.stderr.split_once("error: ").map_or(called.stderr.as_str(), |(_, error)| error);
         let stderr = if errors.is_empty() || called.stderr.contains("error: ") { stderr } else { "" };
-        say(log, stderr);
+        log_lines(log, stderr);
         let all = errors.iter().map(|(_, message)| message).chain(printed).map(String::as_str).chain([stderr]);
         if let Some(advice) = advice(&log.mask(&all.collect::<Vec<_>>().join("\n")), &self.stack) {
             return failed(advice);
@@ -30,12 +30,12 @@ impl Cli<'_> {
         let is_summary = |message: &str| matches!(message, "update failed" | "preview failed");
         let cause = |(name, message): &(Option<String>, String)| {
             let lead = name.iter().cloned().chain(place(self.site, message)).map(|it| it + ": ");
-            lead.collect::<String>() + &gist(&log.mask(message))
+            lead.collect::<String>() + &summary(&log.mask(message))
         };
         let mut causes: Vec<_> = errors.iter().filter(|(_, message)| !is_summary(message)).map(cause).collect();
         causes.dedup();
         if causes.is_empty() {
-            causes.push(if stderr.trim().is_empty() { called.status.to_string() } else { gist(&log.mask(stderr)) });
+            causes.push(if stderr.trim().is_empty() { called.status.to_string() } else { summary(&log.mask(stderr)) });
         }
         if causes.len() > 3 {
             let more = causes.drain(3..).count();
@@ -63,7 +63,7 @@ fn place(site: &Site<'_>, message: &str) -> Option<String> {
 }
 
 /// A message on one line. Of a long one, such as a traceback, its two ends; the log has the rest.
-fn gist(message: &str) -> String {
+fn summary(message: &str) -> String {
     let lines: Vec<_> = message.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     match lines[..] {
         [first, _, _, .., last] => format!("{first} … {last}"),
@@ -161,6 +161,6 @@ mod tests {
 
     #[test]
     fn a_traceback_comes_down_to_its_ends() {
-        assert_eq!(gist("Failed:\nTraceback\n  File a\n    b\nKeyError: 'c'\n\n"), "Failed: … KeyError: 'c'");
+        assert_eq!(summary("Failed:\nTraceback\n  File a\n    b\nKeyError: 'c'\n\n"), "Failed: … KeyError: 'c'");
     }
 }

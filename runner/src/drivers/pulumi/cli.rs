@@ -23,15 +23,15 @@ pub(super) struct Cli<'a> {
     env: Vec<(OsString, OsString)>,
 }
 
-/// One call's manner.
+/// How one call of the tool is made.
 #[derive(Clone, Copy)]
-pub(super) struct Manner<'a> {
+pub(super) struct CallOptions<'a> {
     on_cancel: OnCancel,
     pub writes: bool,
     config_file: Option<&'a Path>,
 }
 
-pub(super) const READ: Manner<'_> = Manner { on_cancel: OnCancel::Kill, writes: false, config_file: None };
+pub(super) const READ: CallOptions<'_> = CallOptions { on_cancel: OnCancel::Kill, writes: false, config_file: None };
 
 impl<'a> Cli<'a> {
     pub(super) fn new(site: &'a Site<'a>, settings: &Settings, stack: String) -> Cli<'a> {
@@ -57,8 +57,10 @@ impl<'a> Cli<'a> {
         events: &mut Events<'_>,
     ) -> Result<(), ProviderError> {
         let on_cancel = if writes || self.own { OnCancel::Interrupt } else { OnCancel::Kill };
-        let manner = Manner { on_cancel, writes, config_file: self.config_file.as_deref() };
-        let called = self.unlocked(&[args, &["--json"]].concat(), input, manner, &mut |line| events.read(line)).await?;
+        let options = CallOptions { on_cancel, writes, config_file: self.config_file.as_deref() };
+        let called = self
+            .retry_after_unlock(&[args, &["--json"]].concat(), input, options, &mut |line| events.read(line))
+            .await?;
         if called.status.success() {
             events.succeeded();
             return Ok(());
@@ -69,30 +71,30 @@ impl<'a> Cli<'a> {
 
     pub(super) async fn export(&self, in_clear: bool, on_cancel: OnCancel) -> Result<Deployment, ProviderError> {
         let args = ["stack", "export", if in_clear { "--show-secrets=true" } else { "--show-secrets=false" }];
-        let printed = self.simple(&args, b"", Manner { on_cancel, ..READ }).await?;
+        let printed = self.simple(&args, b"", CallOptions { on_cancel, ..READ }).await?;
         serde_json::from_str(&printed).map_err(|_| failed("`pulumi stack export` printed no state"))
     }
 
-    /// With its organization and its project.
+    /// The stack's name with its organization and its project.
     pub(super) async fn full_name(&self) -> Result<String, ProviderError> {
         let printed = self.simple(&["stack", "--show-name", "--fully-qualify-stack-names"], b"", READ).await?;
         Ok(printed.trim().to_owned())
     }
 
     pub(super) async fn import(&self, deployment: &Deployment) -> Result<(), ProviderError> {
-        let manner = Manner { on_cancel: OnCancel::Finish, writes: true, ..READ };
-        self.simple(&["stack", "import"], serde_json::json!(deployment).to_string().as_bytes(), manner).await.map(drop)
+        let options = CallOptions { on_cancel: OnCancel::Finish, writes: true, ..READ };
+        self.simple(&["stack", "import"], serde_json::json!(deployment).to_string().as_bytes(), options).await.map(drop)
     }
 
     pub(super) async fn set_secret(&self, file: &Path, key: &str, secret: &str) -> Result<(), ProviderError> {
         // The tool takes one line feed off the end.
-        let (input, manner) = (format!("{secret}\n"), Manner { config_file: Some(file), ..READ });
-        self.simple(&["config", "set", "--secret", key], input.as_bytes(), manner).await.map(drop)
+        let (input, options) = (format!("{secret}\n"), CallOptions { config_file: Some(file), ..READ });
+        self.simple(&["config", "set", "--secret", key], input.as_bytes(), options).await.map(drop)
     }
 
-    async fn simple(&self, args: &[&str], input: &[u8], manner: Manner<'_>) -> Result<String, ProviderError> {
+    async fn simple(&self, args: &[&str], input: &[u8], options: CallOptions<'_>) -> Result<String, ProviderError> {
         let mut printed = String::new();
-        let called = self.unlocked(args, input, manner, &mut |line| printed.extend([line, "\n"])).await?;
+        let called = self.retry_after_unlock(args, input, options, &mut |line| printed.extend([line, "\n"])).await?;
         if called.status.success() { Ok(printed) } else { Err(self.failure(&args[..2].join(" "), &called, &[], &[])) }
     }
 
@@ -100,22 +102,22 @@ impl<'a> Cli<'a> {
         &self,
         args: &[&str],
         stdin: &[u8],
-        manner: Manner<'_>,
+        options: CallOptions<'_>,
         on_line: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Called, ProviderError> {
         let (site, tool) = (self.site, self.locate()?);
         let (stack, writers) = (format!("--stack={}", self.stack), self.writers_file());
         let (mut program, mut words) = (tool.as_path(), Vec::<&OsStr>::new());
-        if manner.writes && self.own {
+        if options.writes && self.own {
             program = Path::new(SHELL);
             words.extend([OsStr::new("-c"), NOTE_WRITER.as_ref(), writers.as_ref(), tool.as_ref()]);
         }
         words.extend(args.iter().chain(&["--non-interactive", "--color=never"]).map(OsStr::new));
         words.push(stack.as_ref());
-        if let Some(config) = manner.config_file {
+        if let Some(config) = options.config_file {
             words.extend([OsStr::new("--config-file"), config.as_ref()]);
         }
-        Call { site, program, args: &words, env: &self.env, stdin, on_cancel: manner.on_cancel }.run(on_line).await
+        Call { site, program, args: &words, env: &self.env, stdin, on_cancel: options.on_cancel }.run(on_line).await
     }
 
     fn locate(&self) -> Result<PathBuf, ProviderError> {

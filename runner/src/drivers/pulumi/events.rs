@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::{
     state::{Names, is_listed},
     text,
-    update::Refusal,
+    update::PlanViolation,
 };
 use crate::{Log, Progress, contract::tool::Site};
 
@@ -18,7 +18,7 @@ pub(super) struct Events<'a> {
     names: Names,
     done: HashSet<String>,
     refreshing: HashSet<String>,
-    /// Before an update they are no part of its progress.
+    /// Whether refreshes count as progress. Those before an update do not.
     pub counts_refreshes: bool,
     /// The lines that are no events.
     rest: String,
@@ -30,7 +30,7 @@ pub(super) struct Events<'a> {
     /// What the program and its host printed.
     pub printed: Vec<String>,
     /// The errors that come from the update plan, with their URNs.
-    pub refusals: Vec<(String, Refusal)>,
+    pub refusals: Vec<(String, PlanViolation)>,
     pub step_failed: bool,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Events<'a> {
     pub(super) fn failed(&self) {
         if self.total.is_none() {
             let errors = self.errors.iter().map(|(_, message)| message);
-            self.printed.iter().chain(errors).for_each(|message| say(self.site.log, message));
+            self.printed.iter().chain(errors).for_each(|message| log_lines(self.site.log, message));
         }
     }
 
@@ -101,7 +101,7 @@ impl<'a> Events<'a> {
         let message = match diagnostic["severity"].as_str().or(diagnostic["enforcementLevel"].as_str()) {
             Some("error" | "mandatory") => {
                 self.errors.push((name.clone(), message.to_owned()));
-                match Refusal::of(message) {
+                match PlanViolation::of(message) {
                     // The update may yet go on.
                     Some(refusal) => return self.refusals.push((urn.to_owned(), refusal)),
                     None if !self.refusals.is_empty() && message == "update failed" => return,
@@ -119,8 +119,8 @@ impl<'a> Events<'a> {
         }
         if self.total.is_some() {
             match name {
-                Some(name) => say(&self.site.log.for_resource(&name), message),
-                None => say(self.site.log, message),
+                Some(name) => log_lines(&self.site.log.for_resource(&name), message),
+                None => log_lines(self.site.log, message),
             }
         }
     }
@@ -170,7 +170,7 @@ fn verbs(step: &Json) -> Option<[&'static str; 2]> {
     }
 }
 
-/// Masked as a whole first, since a secret may span lines.
-pub(super) fn say(log: &Log, message: &str) {
+/// Logs a text line by line. It is masked as a whole first, since a secret may span lines.
+pub(super) fn log_lines(log: &Log, message: &str) {
     log.mask(message).lines().filter(|line| !line.trim().is_empty()).for_each(|line| log.line(line));
 }

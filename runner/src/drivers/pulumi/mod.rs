@@ -5,7 +5,7 @@ mod ciphertexts;
 mod cli;
 mod config;
 mod events;
-mod hidden;
+mod hidden_resources;
 mod leaks;
 mod lock;
 mod plan;
@@ -45,18 +45,23 @@ pub(super) struct Pulumi;
 
 #[async_trait]
 impl Tool for Pulumi {
-    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String> {
-        settings::resolved_home(environment, name)
+    fn canonical_state_name(&self, environment: &Environment, name: &str) -> Option<String> {
+        settings::resolved_state_name(environment, name)
     }
 
-    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
+    fn state_name(
+        &self,
+        environment: &Environment,
+        sources: &Sources,
+        settings: &Map,
+    ) -> Result<Option<String>, String> {
         let settings = Settings::read(settings)?;
         let files = sources.files().ok_or("the program's recorded files cannot be opened")?;
         let project = Project::find(|name| {
             let path = if sources.dir.is_empty() { name.to_owned() } else { format!("{}/{name}", sources.dir) };
             files.iter().find(|file| file.path == path).map(|file| file.content.clone())
         })?;
-        Ok(settings.home(environment, &project, &crate::support::program_folder::origin(environment, sources)))
+        Ok(settings.state_name(environment, &project, &crate::support::program_folder::origin(environment, sources)))
     }
 
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Checkpoint) -> Result<Box<dyn Session + 'a>, ProviderError> {
@@ -118,7 +123,7 @@ impl Stack<'_> {
             Err(cause) => advice::is_missing_stack(cause),
         };
         let resources = self.known.iter().filter(|part| part.doubt.is_none() || !part.results.is_empty()).count();
-        match self.settings.home(self.site.environment, &self.project, self.site.origin) {
+        match self.settings.state_name(self.site.environment, &self.project, self.site.origin) {
             Some(stack) if lost && resources > 0 => Err(lost_state(
                 &stack,
                 resources,
@@ -136,11 +141,11 @@ impl Stack<'_> {
         Ok(())
     }
 
-    async fn keep(&self) -> Result<(), ProviderError> {
-        self.site.checkpoints.keep(self.record.kept(&self.secrets)).await.map_err(ProviderError::Failed)
+    async fn checkpoint(&self) -> Result<(), ProviderError> {
+        self.site.checkpoints.save(self.record.kept(&self.secrets)).await.map_err(ProviderError::Failed)
     }
 
-    /// Runs a command that writes, and tells the keeper how things stand after it.
+    /// Runs a command that writes, and saves a checkpoint after it.
     async fn write(&mut self, args: &[&str], input: &[u8], events: &mut Events<'_>) -> Result<(), ProviderError> {
         let ran = self.cli.operate(args, input, true, events).await;
         let settled = self.settle().await;
@@ -152,10 +157,10 @@ impl Stack<'_> {
 
     async fn settle(&mut self) -> Result<(), ProviderError> {
         let loaded = self.load(OnCancel::Finish).await;
-        loaded.and(self.keep().await)
+        loaded.and(self.checkpoint().await)
     }
 
-    /// With its steps, and whether it found an object changed or gone.
+    /// Runs a preview. Returns it with its steps, and whether it found an object changed or gone.
     async fn preview(
         &mut self,
         goal: Goal,
@@ -163,7 +168,7 @@ impl Stack<'_> {
         flags: &[String],
     ) -> Result<(Preview, Vec<ResourceStep>, bool), ProviderError> {
         let mut events = Events::of_preview(self.site, self.record.deployment.names([], &self.secrets));
-        if !self.is_void(goal) {
+        if !self.has_nothing_to_destroy(goal) {
             self.prepare().await?;
             let mut args = match goal {
                 // Only the update plan holds the values of secret outputs. It follows the events down the pipe.
@@ -195,7 +200,7 @@ impl Stack<'_> {
             return Ok(());
         }
         self.record.take_pending();
-        self.keep().await?;
+        self.checkpoint().await?;
         // Its secrets stay encrypted as they are.
         let mut deployment = self.cli.export(false, OnCancel::Kill).await?;
         deployment.retain_pending(|_| false);
@@ -203,7 +208,7 @@ impl Stack<'_> {
     }
 
     /// There is nothing to destroy, which needs no tool.
-    fn is_void(&self, goal: Goal) -> bool {
+    fn has_nothing_to_destroy(&self, goal: Goal) -> bool {
         goal == Goal::Destroy && self.service.is_some() && self.record.deployment.resources().is_empty()
     }
 }
@@ -219,13 +224,13 @@ fn refresh_flag(refresh_mode: RefreshMode) -> Option<&'static str> {
 #[async_trait]
 impl Session for Stack<'_> {
     /// In Pulumi Cloud, the user's login and settings decide which organization a bare name is in.
-    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError> {
+    async fn resolved_state_name(&mut self) -> Result<Option<String>, ProviderError> {
         let Site { environment, origin, .. } = self.site;
         if self.cli.stack.contains('/') || !self.settings.is_in_cloud(self.site, &self.project) {
             return Ok(None);
         }
         match self.cli.full_name().await {
-            Ok(stack) => Ok(Some(self.settings.home_of(&stack, environment, &self.project, origin))),
+            Ok(stack) => Ok(Some(self.settings.state_name_of(&stack, environment, &self.project, origin))),
             Err(cause) => self.check_stack(Err(cause)).map(|()| None),
         }
     }
@@ -252,8 +257,8 @@ impl Session for Stack<'_> {
 
     async fn apply(&mut self) -> Result<Value, ProviderError> {
         let (goal, refresh_mode, preview) = self.last.take().ok_or_else(|| failed("there is no plan to apply"))?;
-        self.keep().await?;
-        if !self.is_void(goal) {
+        self.checkpoint().await?;
+        if !self.has_nothing_to_destroy(goal) {
             self.clear_pending().await?;
             if goal == Goal::Update && self.service.is_none() {
                 self.update_own(preview, refresh_mode).await?;
@@ -267,7 +272,7 @@ impl Session for Stack<'_> {
         let given = secrets::given(&self.settings, self.site.settings);
         if !self.record.unsettled.is_empty() || self.record.secrets != given {
             (self.record.unsettled, self.record.secrets) = (Vec::new(), given);
-            self.keep().await?;
+            self.checkpoint().await?;
         }
         Ok(self.record.deployment.outputs(&self.secrets))
     }
@@ -277,7 +282,7 @@ impl Session for Stack<'_> {
         let before = self.record.parts(&self.secrets);
         if self.record.deployment.resources().is_empty() {
             let drifted = parts_differ(&before, &self.known);
-            return self.keep().await.map(|()| Refreshed { drifted, ..Refreshed::default() });
+            return self.checkpoint().await.map(|()| Refreshed { drifted, ..Refreshed::default() });
         }
         let mut events = Events::of_write(self.site, self.record.deployment.names([], &self.secrets), before.len());
         events.counts_refreshes = true;

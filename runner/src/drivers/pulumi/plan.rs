@@ -16,7 +16,7 @@ use crate::{Action, ResourceStep};
 
 /// By URN, what a plan has shown.
 #[derive(Clone, Default)]
-pub(super) struct Allowed {
+pub(super) struct AllowedSteps {
     pub creates: HashSet<String>,
     pub deletes: HashSet<String>,
 }
@@ -25,8 +25,8 @@ pub(super) struct Preview {
     pub names: Names,
     /// How many resources an apply goes through.
     pub total: usize,
-    pub allowed: Allowed,
-    /// Pulumi's own, with its secrets in clear.
+    pub allowed: AllowedSteps,
+    /// Pulumi's update plan, with its secrets in clear.
     update_plan: Json,
 }
 
@@ -41,7 +41,7 @@ impl Preview {
         let mut operations: HashMap<_, Vec<_>> = HashMap::new();
         events.iter().for_each(|it| operations.entry(text(&it["urn"])).or_default().push(text(&it["op"])));
         let names = deployment.names(operations.keys().copied(), secrets);
-        let (mut steps, mut allowed) = (Vec::new(), Allowed::default());
+        let (mut steps, mut allowed) = (Vec::new(), AllowedSteps::default());
         for event in events {
             let (urn, operation) = (text(&event["urn"]), text(&event["op"]));
             let action = match operation {

@@ -19,9 +19,9 @@ use serde_json::{Value as Json, json};
 use super::{
     ciphertexts::Ciphertexts,
     failed, items,
-    plan::Allowed,
+    plan::AllowedSteps,
     secrets::Secrets,
-    state::{Deployment, Pending, Record, is_provider},
+    state::{Deployment, PendingOperation, Record, is_provider},
     text, unplanned_loss,
 };
 use crate::{
@@ -31,11 +31,11 @@ use crate::{
     random_text,
 };
 
-/// What a stack in a file backend has too.
+/// The organization's name, which is the same as in a file backend.
 const OWNER: &str = "organization";
 
 pub(super) struct Service {
-    /// In full.
+    /// The stack's full name.
     pub stack: String,
     shared: Arc<Shared>,
     endpoint: Endpoint,
@@ -49,16 +49,16 @@ struct Shared {
     token: String,
     checkpoints: CheckpointSink,
     secrets: Secrets,
-    held: Mutex<Held>,
+    held: Mutex<ServiceState>,
 }
 
 #[derive(Default)]
-struct Held {
+struct ServiceState {
     url: String,
     record: Record,
     ciphertexts: Ciphertexts,
-    allowed: Allowed,
-    refused: Vec<Pending>,
+    allowed: AllowedSteps,
+    refused: Vec<PendingOperation>,
     refusal: Option<String>,
 }
 
@@ -73,7 +73,7 @@ impl Service {
     ) -> Result<Service, ProviderError> {
         let (token, stack) = (random_text(32), record.stack.clone().unwrap_or_default());
         let authorizations = vec![format!("token {token}"), format!("update-token {token}")];
-        let held = Mutex::new(Held { record, ..Held::default() });
+        let held = Mutex::new(ServiceState { record, ..ServiceState::default() });
         let shared = Arc::new(Shared {
             project: project.to_owned(),
             stack,
@@ -103,7 +103,7 @@ impl Service {
         self.shared.held.lock().ciphertexts.encrypt(&STANDARD.encode(secret))
     }
 
-    pub(super) fn allow(&self, allowed: Allowed) {
+    pub(super) fn allow(&self, allowed: AllowedSteps) {
         self.shared.held.lock().allowed = allowed;
     }
 
@@ -207,19 +207,19 @@ impl Shared {
             }
             held.ciphertexts.decrypt_all(&mut deployment.body);
             held.record.deployment = deployment;
-            self.checkpoints.keep(held.record.kept(&self.secrets))
+            self.checkpoints.save(held.record.kept(&self.secrets))
         };
         durable.await.map(|()| json!({})).map_err(conflict)
     }
 }
 
 /// A step about to begin that would lose an object.
-fn unplanned(deployment: &Deployment, allowed: &Allowed) -> Option<Pending> {
+fn unplanned(deployment: &Deployment, allowed: &AllowedSteps) -> Option<PendingOperation> {
     let is_object = |state: &Json| {
         state["custom"] == true && ["external", "pendingReplacement"].iter().all(|flag| state[flag] != true)
     };
     let exists = |urn: &str| deployment.resources().iter().any(|it| it["urn"] == urn && is_object(it));
-    let loses = |(step, state): &(Pending, &Json)| match step.kind.as_str() {
+    let loses = |(step, state): &(PendingOperation, &Json)| match step.kind.as_str() {
         _ if is_provider(&step.urn) => false,
         "deleting" => is_object(state) && !allowed.deletes.contains(&step.urn),
         // What is made inside `apply` may be shown as deleted, and then be replaced.

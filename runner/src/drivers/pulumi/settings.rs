@@ -75,18 +75,18 @@ impl Project {
         }
     }
 
-    /// From the program's folder.
+    /// The stack's config file, relative to the program's folder.
     pub(super) fn stack_file(&self, stack: &str) -> PathBuf {
         Path::new(&self.config_dir).join(format!("Pulumi.{}.{}", bare(stack), self.extension))
     }
 }
 
-/// Without its organization and project.
+/// A stack's name without its organization and project.
 fn bare(stack: &str) -> &str {
     stack.rsplit('/').next().unwrap_or(stack)
 }
 
-/// The same in a plan as in the update after it, since programs name objects after their stack.
+/// The stack's name. It is the same in a plan as in the update after it, since programs name objects after their stack.
 pub(super) fn stack_name(project: &str, key: &str) -> String {
     let plain = key.chars().map(|it| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '-' });
     let digest = Hasher::default().bytes(project).bytes(key).finish();
@@ -145,12 +145,18 @@ impl Settings {
             && self.backend(site.environment, project, site.origin).is_none_or(|it| it.starts_with("http"))
     }
 
-    /// The same however the stack and its backend are spelt, and wherever the workspace lies. It holds no credentials.
-    pub(super) fn home(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
-        Some(self.home_of(self.stack.as_deref()?, environment, project, origin))
+    /// The state's name: the same however the stack and its backend are spelt, and wherever the workspace lies. It holds no credentials.
+    pub(super) fn state_name(&self, environment: &Environment, project: &Project, origin: &Path) -> Option<String> {
+        Some(self.state_name_of(self.stack.as_deref()?, environment, project, origin))
     }
 
-    pub(super) fn home_of(&self, stack: &str, environment: &Environment, project: &Project, origin: &Path) -> String {
+    pub(super) fn state_name_of(
+        &self,
+        stack: &str,
+        environment: &Environment,
+        project: &Project,
+        origin: &Path,
+    ) -> String {
         let url = self.backend(environment, project, origin).unwrap_or_else(|| "https://api.pulumi.com".to_owned());
         let (scheme, rest) = url.split_once("://").unwrap_or(("https", &url));
         let rest = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
@@ -164,7 +170,7 @@ impl Settings {
     }
 }
 
-/// With no link in it, and from the workspace if it lies there.
+/// A folder's name with no link in it, relative to the workspace if it lies there.
 fn folder_name(environment: &Environment, folder: &str) -> String {
     let folder = settled(&environment.workspace.join(folder));
     match folder.strip_prefix(settled(&environment.workspace)) {
@@ -173,8 +179,8 @@ fn folder_name(environment: &Environment, folder: &str) -> String {
     }
 }
 
-/// `None` unless it names a stack in a folder.
-pub(crate) fn resolved_home(environment: &Environment, name: &str) -> Option<String> {
+/// The canonical spelling of a state's name. `None` unless it names a stack in a folder.
+pub(crate) fn resolved_state_name(environment: &Environment, name: &str) -> Option<String> {
     let (stack, folder) = name.split_once(" at file://")?;
     Some(format!("{stack} at file://{}", folder_name(environment, folder)))
 }
@@ -190,7 +196,7 @@ mod tests {
         let project = Project::find(|name| (name == "Pulumi.yml").then(|| file.to_vec()))?;
         let environment = Environment { workspace: "/w".into(), ..Environment::default() };
         let settings = Settings::read(Value::from(settings).as_map().unwrap())?;
-        Ok(settings.home(&environment, &project, Path::new("/w/library/../code/app")))
+        Ok(settings.state_name(&environment, &project, Path::new("/w/library/../code/app")))
     }
 
     #[test]
@@ -216,9 +222,13 @@ mod tests {
         for folder in ["../state", "../link/", "~/w/link", "~/real/state?no_tmp_dir=1", &absolute] {
             let body = json!({"stack": "prod", "backend": format!("file://{folder}"), "env": {"HOME": top.path()}});
             let settings = Settings::read(Value::from(body).as_map().unwrap()).unwrap();
-            assert_eq!(settings.home(&environment, &project, &environment.workspace.join("app")), expected, "{folder}");
+            assert_eq!(
+                settings.state_name(&environment, &project, &environment.workspace.join("app")),
+                expected,
+                "{folder}"
+            );
         }
-        assert_eq!(resolved_home(&environment, "the stack prod of shop at file://./link"), expected);
+        assert_eq!(resolved_state_name(&environment, "the stack prod of shop at file://./link"), expected);
     }
 
     #[test]

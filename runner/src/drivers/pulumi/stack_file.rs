@@ -36,7 +36,7 @@ impl Format {
         Ok(match self {
             Format::Json => json_file(text)?.into_iter().filter(|(_, value)| value.is_string()).collect(),
             Format::Yaml => {
-                let members = Outline::of(text)?.members.into_iter();
+                let members = YamlSpans::of(text)?.members.into_iter();
                 members.filter_map(|it| Some((it.key.name, it.scalar?.into()))).collect()
             }
         })
@@ -44,7 +44,7 @@ impl Format {
 
     pub(super) fn edit(self, text: &str, edits: &Edits) -> Result<String, String> {
         if self == Format::Yaml {
-            return Outline::of(text)?.edit(text, edits);
+            return YamlSpans::of(text)?.edit(text, edits);
         }
         let mut file = edits.fields.clone();
         file.extend(json_file(text)?);
@@ -59,14 +59,14 @@ impl Format {
     }
 }
 
-/// Its numbers keep their spelling.
+/// Parses a JSON file, whose numbers keep their spelling.
 fn json_file(text: &str) -> Result<Object<String, Json>, String> {
     serde_json::from_str::<Option<_>>(text).map(Option::unwrap_or_default).map_err(|cause| cause.to_string())
 }
 
 /// Where the parts of a YAML file lie.
 #[derive(Default)]
-struct Outline {
+struct YamlSpans {
     is_flow: bool,
     members: Vec<Member>,
     /// Where the file's map ends.
@@ -89,9 +89,9 @@ struct Scalar {
     span: Range<usize>,
 }
 
-impl Outline {
-    fn of(text: &str) -> Result<Outline, String> {
-        let mut outline = Outline::default();
+impl YamlSpans {
+    fn of(text: &str) -> Result<YamlSpans, String> {
+        let mut outline = YamlSpans::default();
         // For each map or list that is open, how many nodes it has had.
         let mut open: Vec<usize> = Vec::new();
         let offset = |marker: &Marker| marker.byte_offset().unwrap_or(text.len());
@@ -104,7 +104,7 @@ impl Outline {
                 }
                 Event::MappingStart { .. } | Event::SequenceStart { .. } | Event::Alias { .. } => (None, false),
                 Event::MappingEnd { .. } | Event::SequenceEnd { .. } if open.len() == 1 => {
-                    return Ok(Outline { end: span.start, ..outline });
+                    return Ok(YamlSpans { end: span.start, ..outline });
                 }
                 Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                     open.pop();
@@ -131,7 +131,7 @@ impl Outline {
                 open.push(0);
             }
         }
-        Ok(Outline::default())
+        Ok(YamlSpans::default())
     }
 
     fn edit(&self, text: &str, edits: &Edits) -> Result<String, String> {

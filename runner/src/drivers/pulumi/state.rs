@@ -22,7 +22,7 @@ pub(super) struct Deployment {
 
 /// An operation that began, and whose end the tool never saw.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Pending {
+pub(super) struct PendingOperation {
     pub urn: String,
     /// `creating`, `updating` or `deleting`.
     pub kind: String,
@@ -34,7 +34,7 @@ pub(super) struct Record {
     pub stack: Option<String>,
     pub deployment: Deployment,
     /// Taken out of the deployment, so that the tool can go on. They are named until an apply succeeds.
-    pub unsettled: Vec<Pending>,
+    pub unsettled: Vec<PendingOperation>,
     /// All that the program was given since an apply last succeeded. Parts of a former one may still name resources.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secrets: BTreeSet<String>,
@@ -97,7 +97,7 @@ impl Deployment {
         self.resources().iter().any(|it| it["urn"] == urn)
     }
 
-    /// Only the program can run them. A version of the tool that records any has `--run-program`.
+    /// Only the program can run delete hooks. A version of the tool that records any has `--run-program`.
     pub(super) fn has_delete_hooks(&self) -> bool {
         let has_one =
             |state: &Json| ["BeforeDelete", "AfterDelete"].iter().any(|it| !state["resourceHooks"][it].is_null());
@@ -114,13 +114,13 @@ impl Deployment {
         !items(&self.body["pending_operations"]).is_empty()
     }
 
-    pub(super) fn pending(&self) -> impl Iterator<Item = (Pending, &Json)> {
-        items(&self.body["pending_operations"]).iter().map(|it| (Pending::of(it), &it["resource"]))
+    pub(super) fn pending(&self) -> impl Iterator<Item = (PendingOperation, &Json)> {
+        items(&self.body["pending_operations"]).iter().map(|it| (PendingOperation::of(it), &it["resource"]))
     }
 
-    pub(super) fn retain_pending(&mut self, keep: impl Fn(&Pending) -> bool) {
+    pub(super) fn retain_pending(&mut self, checkpoint: impl Fn(&PendingOperation) -> bool) {
         if let Some(Json::Array(operations)) = self.body.get_mut("pending_operations") {
-            operations.retain(|it| keep(&Pending::of(it)));
+            operations.retain(|it| checkpoint(&PendingOperation::of(it)));
         }
     }
 
@@ -147,9 +147,12 @@ impl Deployment {
     }
 }
 
-impl Pending {
-    fn of(operation: &Json) -> Pending {
-        Pending { urn: text(&operation["resource"]["urn"]).to_owned(), kind: text(&operation["type"]).to_owned() }
+impl PendingOperation {
+    fn of(operation: &Json) -> PendingOperation {
+        PendingOperation {
+            urn: text(&operation["resource"]["urn"]).to_owned(),
+            kind: text(&operation["type"]).to_owned(),
+        }
     }
 
     fn doubt(&self) -> Option<&'static str> {
@@ -178,7 +181,7 @@ impl Record {
         self.deployment.retain_pending(|_| false);
     }
 
-    fn doubts(&self) -> Vec<Pending> {
+    fn doubts(&self) -> Vec<PendingOperation> {
         let pending = self.deployment.pending().map(|(it, _)| it).filter(|it| !self.unsettled.contains(it));
         self.unsettled.iter().cloned().chain(pending).filter(|it| it.doubt().is_some() && is_listed(&it.urn)).collect()
     }

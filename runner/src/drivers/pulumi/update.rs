@@ -10,34 +10,38 @@ use std::collections::HashSet;
 use super::{Goal, RefreshMode, Stack, events::Events, failed, plan::Preview, refresh_flag, unplanned_loss};
 use crate::ProviderError;
 
-/// Each level of `apply` inside `apply` may take one.
-const MOST_ROUNDS: usize = 16;
+/// Each level of `apply` inside `apply` may take one more round of preview and update.
+const MAX_ROUNDS: usize = 16;
 
 /// Why the update plan has stopped the tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Refusal {
+pub(super) enum PlanViolation {
     /// The program has a resource that it did not have in the preview.
     Undeclared,
     /// A delete or a replacement.
     Loss,
-    /// At its end, the update had done less than was planned: a replacement that hung on an unknown was not needed.
+    /// At its end, the update had done less than was planned: a replacement that depended on an unknown was not needed.
     NotNeeded,
     Other,
 }
 
-impl Refusal {
-    pub(super) fn of(message: &str) -> Option<Refusal> {
+impl PlanViolation {
+    pub(super) fn of(message: &str) -> Option<PlanViolation> {
         if let Some((lead, _)) = message.split_once(" is not allowed by the plan: ") {
             return Some(match lead.rsplit(' ').next() {
-                Some("create" | "import") if message.contains("no steps were expected") => Refusal::Undeclared,
-                Some("create" | "import" | "update" | "same") => Refusal::Other,
-                _ => Refusal::Loss,
+                Some("create" | "import") if message.contains("no steps were expected") => PlanViolation::Undeclared,
+                Some("create" | "import" | "update" | "same") => PlanViolation::Other,
+                _ => PlanViolation::Loss,
             });
         }
         if let Some((_, cause)) = message.split_once(" violates plan: ") {
-            return Some(if cause.contains("unexpectedly not deleted") { Refusal::Undeclared } else { Refusal::Other });
+            return Some(if cause.contains("unexpectedly not deleted") {
+                PlanViolation::Undeclared
+            } else {
+                PlanViolation::Other
+            });
         }
-        message.starts_with("expected resource operations for ").then_some(Refusal::NotNeeded)
+        message.starts_with("expected resource operations for ").then_some(PlanViolation::NotNeeded)
     }
 }
 
@@ -52,7 +56,7 @@ impl Stack<'_> {
         let was_empty = self.record.deployment.resources().is_empty();
         let mut bound = !was_empty || !self.record.secrets.is_empty();
         self.record.unforeseeable.retain(|urn| self.record.deployment.has(urn));
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let mut args = vec!["up", "--yes", "--skip-preview"];
             args.extend(refresh_flag(refresh_mode));
             if let Some(urn) = self.record.unforeseeable.iter().find(|urn| bound && !preview.declares(urn)) {
@@ -79,11 +83,11 @@ impl Stack<'_> {
             }
             // The refusal may hide that the state could not be recorded.
             self.settle().await?;
-            if refusals.iter().all(|(_, kind)| *kind == Refusal::NotNeeded) {
+            if refusals.iter().all(|(_, kind)| *kind == PlanViolation::NotNeeded) {
                 return Ok(());
             }
             let is_new = refusals.iter().all(|refusal| seen.insert(refusal.clone()));
-            if !is_new || refusals.iter().any(|(_, kind)| *kind == Refusal::Loss) {
+            if !is_new || refusals.iter().any(|(_, kind)| *kind == PlanViolation::Loss) {
                 return ended;
             }
             self.site.log.line("the program has come to more than its preview could show; previewing the rest");
@@ -92,10 +96,11 @@ impl Stack<'_> {
                 return Err(failed(unplanned_loss(&preview.names.of(urn))));
             }
             bound &= !was_empty;
-            // It hangs on a value that is new in each update. Later updates are spared the round that finds that out.
-            let unseen = refusals.into_iter().filter(|(urn, it)| *it == Refusal::Undeclared && !preview.declares(urn));
+            // It depends on a value that is new in each update. Later updates are spared the round that finds that out.
+            let unseen =
+                refusals.into_iter().filter(|(urn, it)| *it == PlanViolation::Undeclared && !preview.declares(urn));
             self.record.unforeseeable.extend(unseen.map(|(urn, _)| urn));
         }
-        Err(failed(format!("the program still had new resources after {MOST_ROUNDS} rounds; update again")))
+        Err(failed(format!("the program still had new resources after {MAX_ROUNDS} rounds; update again")))
     }
 }

@@ -8,20 +8,20 @@ use wirebay_library::{Map, Value};
 
 use super::{
     Deployment,
-    book::{Pending, shown},
     cli::Streamed,
-    documents::State,
     events::Event,
-    home::Home,
     lock::{Attempt, Lock},
-    plan::Saved,
-    unprepared,
+    plan::SavedPlan,
+    setup_error,
+    show_json::State,
+    state_location::StateLocation,
+    state_tracker::{PendingCreate, shown},
 };
 use crate::{Progress, ProviderError, drivers::programs::call::OnCancel, support::process::Memory};
 
 /// How far one run of `apply` has come.
 #[derive(Default)]
-struct Course {
+struct ApplyProgress {
     /// The provider calls that each address still waits for.
     left: BTreeMap<String, usize>,
     total: usize,
@@ -33,46 +33,46 @@ struct Course {
 
 impl Deployment<'_> {
     /// Returns the outputs.
-    pub(super) async fn carry_out(&self, saved: &Saved) -> Result<Map, ProviderError> {
-        let (cancel, errored) = (self.cli.site.cancel, self.added.begin_apply().map_err(unprepared)?);
-        let (earlier, mut course) = (self.book.lock().memo.pending.clone(), Course::default());
+    pub(super) async fn apply_plan(&self, saved: &SavedPlan) -> Result<Map, ProviderError> {
+        let (cancel, errored) = (self.cli.site.cancel, self.added.begin_apply().map_err(setup_error)?);
+        let (earlier, mut progress) = (self.tracker.lock().record.pending.clone(), ApplyProgress::default());
         for change in saved.plan.changes().filter(|change| change.writes() > 0) {
-            *course.left.entry(change.address.clone()).or_default() += change.writes();
+            *progress.left.entry(change.address.clone()).or_default() += change.writes();
             if change.does("create") {
                 let resource_type = change.resource_type.clone();
-                let pending = Pending { resource_type, replaces: change.old_id(), ..Pending::default() };
-                self.book.lock().memo.pending.entry(change.address.clone()).or_insert(pending);
+                let pending = PendingCreate { resource_type, replaces: change.old_id(), ..PendingCreate::default() };
+                self.tracker.lock().record.pending.entry(change.address.clone()).or_insert(pending);
             }
         }
-        course.total = course.left.len();
-        let streamed = self.apply_past_our_lock(saved, &mut course).await;
+        progress.total = progress.left.len();
+        let streamed = self.apply_past_our_lock(saved, &mut progress).await;
 
-        // Any other code is a crash's.
+        // Any other exit code means a crash.
         let ended = streamed.as_ref().ok().filter(|it| matches!(it.called.status.code(), Some(0 | 1)));
-        let stored = self.rescue(&errored).await;
+        let stored = self.recover_errored_state(&errored).await;
         let state = match ended {
             Some(_) => Some(self.cli.show::<State>(None, OnCancel::Finish).await),
             None => None,
         };
         let durable = {
-            let book = &mut *self.book.lock();
+            let tracker = &mut *self.tracker.lock();
             if let Some(Ok(state)) = &state {
-                book.list(state.parts(&self.tainted));
+                tracker.list(state.parts(&self.secret_derived));
             }
             let succeeded = ended.is_some_and(|it| it.called.status.success());
             let crashed = |it: &Streamed| it.errors.iter().any(|error| error.summary.starts_with("Plugin did not"));
             let cut_short = cancel.is_requested() || ended.is_some_and(crashed);
             // A refresh creates nothing, and so settles no doubt but by what it lists.
             let settles = succeeded && !saved.only_reads;
-            if stored.is_ok() && (ended.is_some() || !course.launched) {
-                book.memo.pending.retain(|address, _| match course.begun.contains(address) {
+            if stored.is_ok() && (ended.is_some() || !progress.launched) {
+                tracker.record.pending.retain(|address, _| match progress.begun.contains(address) {
                     _ if settles => false,
-                    true if course.created.contains(address) => false,
+                    true if progress.created.contains(address) => false,
                     true => cut_short || earlier.contains_key(address),
                     false => earlier.contains_key(address),
                 });
             }
-            book.keep()
+            tracker.checkpoint()
         };
         durable.await.map_err(ProviderError::Failed)?;
 
@@ -82,8 +82,8 @@ impl Deployment<'_> {
             Some(state) if streamed.called.status.success() => {
                 // The state leaves out an output that is null.
                 let mut outputs: Map =
-                    saved.plan.outputs(&self.tainted).into_keys().map(|it| (it, Value::Null)).collect();
-                outputs.extend(state?.outputs(&self.tainted));
+                    saved.plan.outputs(&self.secret_derived).into_keys().map(|it| (it, Value::Null)).collect();
+                outputs.extend(state?.outputs(&self.secret_derived));
                 Ok(outputs)
             }
             _ if cancel.is_requested() => Err(ProviderError::Cancelled),
@@ -91,21 +91,25 @@ impl Deployment<'_> {
         }
     }
 
-    async fn apply_past_our_lock(&self, saved: &Saved, course: &mut Course) -> Result<Streamed, ProviderError> {
+    async fn apply_past_our_lock(
+        &self,
+        saved: &SavedPlan,
+        progress: &mut ApplyProgress,
+    ) -> Result<Streamed, ProviderError> {
         let cli = &self.cli;
-        let mut attempts = self.book.lock().memo.attempts.clone();
+        let mut attempts = self.tracker.lock().record.attempts.clone();
         loop {
-            let streamed = self.run_apply(saved, course).await?;
+            let streamed = self.run_apply(saved, progress).await?;
             let lock = streamed.errors.iter().find_map(Lock::named_in);
-            let memo_attempts = |kept: Vec<Attempt>| self.book.lock().memo.attempts = kept;
+            let set_attempts = |kept: Vec<Attempt>| self.tracker.lock().record.attempts = kept;
             let Some(lock) = lock else {
                 let unlocked = !streamed.errors.iter().any(|error| error.summary.contains("state lock"));
                 if unlocked && matches!(streamed.called.status.code(), Some(0 | 1)) {
-                    memo_attempts(if streamed.called.status.success() { Vec::new() } else { attempts });
+                    set_attempts(if streamed.called.status.success() { Vec::new() } else { attempts });
                 }
                 return Ok(streamed);
             };
-            memo_attempts(attempts.clone());
+            set_attempts(attempts.clone());
             let Lock { id, who, created, .. } = &lock;
             if !attempts.iter().any(|attempt| attempt.made(&lock)) {
                 let mut streamed = streamed;
@@ -119,97 +123,97 @@ impl Deployment<'_> {
             cli.text(&cli.with_vars(&["force-unlock", "-no-color", "-force"], &[id]), &[], OnCancel::Finish).await?;
             cli.site.log.line(&format!("cleared the lock {id}, which a killed run had left"));
             attempts.clear();
-            memo_attempts(Vec::new());
+            set_attempts(Vec::new());
         }
     }
 
-    async fn run_apply(&self, saved: &Saved, course: &mut Course) -> Result<Streamed, ProviderError> {
+    async fn run_apply(&self, saved: &SavedPlan, progress: &mut ApplyProgress) -> Result<Streamed, ProviderError> {
         let (cli, site) = (&self.cli, self.cli.site);
         let durable = {
-            let mut book = self.book.lock();
-            book.memo.attempts.extend(matches!(self.home, Home::Backend(_)).then(Attempt::now));
-            book.keep()
+            let mut tracker = self.tracker.lock();
+            tracker.record.attempts.extend(matches!(self.location, StateLocation::Backend(_)).then(Attempt::now));
+            tracker.checkpoint()
         };
         durable.await.map_err(ProviderError::Failed)?;
         let mut args = ["apply", "-json", "-input=false"].map(str::to_owned).to_vec();
         // `apply` compares the variables with the plan's, and would otherwise take those of a `.tfvars` file.
         args.extend([cli.var_file(), saved.file.path()]);
         (site.progress)(Progress::Message(None));
-        (site.progress)(Progress::Count { done: 0, total: course.total });
-        course.launched |= !site.cancel.is_requested();
+        (site.progress)(Progress::Count { done: 0, total: progress.total });
+        progress.launched |= !site.cancel.is_requested();
 
         // The tool saves its state only every 20 seconds, so ids are kept as they come. Those that come together share a write.
-        let news = Notify::new();
-        let keep = async {
+        let changed = Notify::new();
+        let checkpoint = async {
             loop {
-                news.notified().await;
-                let durable = self.book.lock().keep();
+                changed.notified().await;
+                let durable = self.tracker.lock().checkpoint();
                 durable.await.ok();
             }
         };
         let on_event = |event| {
-            if self.follow(event, course) {
-                news.notify_one();
+            if self.follow(event, progress) {
+                changed.notify_one();
             }
         };
         tokio::select! {
             streamed = cli.stream(&args, OnCancel::Interrupt, on_event) => streamed,
-            never = keep => never,
+            never = checkpoint => never,
         }
     }
 
-    /// Returns whether there is something new to keep.
-    fn follow(&self, event: Event, course: &mut Course) -> bool {
+    /// Follows one event of `apply`. Returns whether a checkpoint is due.
+    fn follow(&self, event: Event, progress: &mut ApplyProgress) -> bool {
         let site = self.cli.site;
         if let Some(warning) = &event.diagnostic {
             site.log.line(&format!("warning: {}", self.cli.describe(warning)));
         }
         let Some(hook) = event.hook else { return false };
-        let (address, mut news) = (hook.resource.addr, false);
+        let (address, mut changed) = (hook.resource.addr, false);
         let text = event.message.strip_prefix(&address).map_or(&*event.message, |it| it.trim_start_matches([':', ' ']));
         site.log.for_resource(&shown(site.log, &address)).line(text);
 
-        let memo = &mut self.book.lock().memo;
-        if let Some(attempt) = memo.attempts.last_mut().filter(|attempt| attempt.held.is_none()) {
-            (attempt.held, news) = (Some(Timestamp::now()), true);
+        let record = &mut self.tracker.lock().record;
+        if let Some(attempt) = record.attempts.last_mut().filter(|attempt| attempt.held.is_none()) {
+            (attempt.held, changed) = (Some(Timestamp::now()), true);
         }
         match (event.kind.as_str(), hook.action.as_str()) {
-            ("apply_start", "create") => _ = course.begun.insert(address),
+            ("apply_start", "create") => _ = progress.begun.insert(address),
             ("apply_complete", action) => {
-                if let Some(pending) = memo.pending.get_mut(&address).filter(|_| action == "create") {
-                    (pending.created, pending.id, news) = (true, hook.id_value, true);
-                    course.created.insert(address.clone());
+                if let Some(pending) = record.pending.get_mut(&address).filter(|_| action == "create") {
+                    (pending.created, pending.id, changed) = (true, hook.id_value, true);
+                    progress.created.insert(address.clone());
                 }
-                if let Some(left) = course.left.get_mut(&address) {
+                if let Some(left) = progress.left.get_mut(&address) {
                     *left -= 1;
                     if *left == 0 {
-                        course.left.remove(&address);
+                        progress.left.remove(&address);
                         (site.progress)(Progress::Count {
-                            done: course.total - course.left.len(),
-                            total: course.total,
+                            done: progress.total - progress.left.len(),
+                            total: progress.total,
                         });
                     }
                 }
             }
             _ => {}
         }
-        news
+        changed
     }
 
     /// Takes the state that the tool writes beside the module when its backend fails.
-    async fn rescue(&self, errored: &Memory) -> Result<(), ProviderError> {
-        let state = errored.take().map_err(unprepared)?;
-        match self.home {
+    async fn recover_errored_state(&self, errored: &Memory) -> Result<(), ProviderError> {
+        let state = errored.take().map_err(setup_error)?;
+        match self.location {
             _ if state.is_empty() => return Ok(()),
-            Home::Wirebay => self.book.lock().store(&state),
-            _ => self.book.lock().memo.unsaved = Some(state),
+            StateLocation::Wirebay => self.tracker.lock().store(&state),
+            _ => self.tracker.lock().record.unsaved = Some(state),
         }
         self.push_unsaved().await
     }
 
     pub(super) async fn push_unsaved(&self) -> Result<(), ProviderError> {
-        let Some(state) = self.book.lock().memo.unsaved.clone() else { return Ok(()) };
-        let file = Memory::new(&state).map_err(unprepared)?;
+        let Some(state) = self.tracker.lock().record.unsaved.clone() else { return Ok(()) };
+        let file = Memory::new(&state).map_err(setup_error)?;
         let args = self.cli.with_vars(&["state", "push", "-no-color"], &[&file.path()]);
         match self.cli.text(&args, &[], OnCancel::Finish).await {
             Ok(_) => {}
@@ -225,7 +229,7 @@ impl Deployment<'_> {
                 )));
             }
         }
-        self.book.lock().memo.unsaved = None;
+        self.tracker.lock().record.unsaved = None;
         Ok(())
     }
 }

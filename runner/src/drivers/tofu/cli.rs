@@ -14,7 +14,7 @@ use wirebay_library::joined;
 use super::{
     events::{Diagnostic, Event},
     settings::{Settings, assignments},
-    unprepared,
+    setup_error,
 };
 use crate::{
     ProviderError,
@@ -31,7 +31,7 @@ pub(super) struct Cli<'a> {
     program: PathBuf,
     /// As in `OpenTofu v1.11.5`.
     pub version: String,
-    /// Of two with one name, the later counts.
+    /// Where a name is set twice, the later value is used.
     pub env: Vec<(OsString, OsString)>,
     vars: Memory,
 }
@@ -55,7 +55,7 @@ impl<'a> Cli<'a> {
                  the path of `tofu` or `terraform`"
             ))
         })?;
-        let vars = Memory::new(&assignments(&settings.vars)).map_err(unprepared)?;
+        let vars = Memory::new(&assignments(&settings.vars)).map_err(setup_error)?;
         let mut cli = Cli { site, program, version: String::new(), env: Vec::new(), vars };
         // The tool's debug log holds secrets, so only the unit's own `env` turns it on.
         ["TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER", "TF_LOG_PATH"].iter().for_each(|name| cli.set(name, ""));
@@ -87,7 +87,7 @@ impl<'a> Cli<'a> {
         self.env.push((name.into(), value.as_ref().to_owned()));
     }
 
-    /// As the tool gets it, unless it is empty.
+    /// An environment variable as the tool gets it. `None` if it is empty.
     pub(super) fn variable(&self, name: &str) -> Option<&OsStr> {
         let own = self.env.iter().rfind(|(it, _)| it == name).map(|(_, value)| value);
         own.or_else(|| self.site.environment.variables.get(OsStr::new(name)))
@@ -180,7 +180,7 @@ impl<'a> Cli<'a> {
 
     pub(super) fn failure(&self, command: &str, Streamed { called, errors }: &Streamed) -> ProviderError {
         let errors: Vec<_> = errors.iter().map(|error| self.describe(error)).collect();
-        let cause = match (errors.is_empty(), complaint(&called.stderr)) {
+        let cause = match (errors.is_empty(), error_text(&called.stderr)) {
             (false, _) => errors.join("\n"),
             (true, text) if text.is_empty() => called.status.to_string(),
             (true, text) => text,
@@ -188,7 +188,7 @@ impl<'a> Cli<'a> {
         ProviderError::Failed(format!("`{} {command}` failed: {cause}", self.name()))
     }
 
-    /// With its place in the user's own folder.
+    /// A diagnostic as text, with its position in the user's own folder.
     pub(super) fn describe(&self, diagnostic: &Diagnostic) -> String {
         let Site { origin, environment, .. } = self.site;
         diagnostic
@@ -206,7 +206,7 @@ pub(super) fn require_supported(version: &str) -> Result<(), String> {
 }
 
 /// The errors in what a command wrote for people, less blank lines and the warnings before them.
-pub(super) fn complaint(stderr: &str) -> String {
+pub(super) fn error_text(stderr: &str) -> String {
     let errors = stderr.find("Error: ").map_or(stderr, |at| &stderr[at + "Error: ".len()..]);
     errors.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }

@@ -19,14 +19,14 @@ pub(super) struct Event {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Hook {
-    pub resource: Subject,
+    pub resource: HookResource,
     pub action: String,
     pub id_value: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Subject {
+pub(super) struct HookResource {
     pub addr: String,
 }
 

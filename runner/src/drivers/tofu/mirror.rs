@@ -47,7 +47,7 @@ impl Mirror {
         self
     }
 
-    /// Lays it out as links, once for all instances. It is named for its content and never changes, so it needs no lock.
+    /// Lays the mirror out as links, once for all instances. It is named for its content and never changes, so it needs no lock.
     pub(super) fn place(&self, environment: &Environment) -> io::Result<PathBuf> {
         let mut links = Vec::new();
         for (name, package) in &self.0 {

@@ -2,11 +2,8 @@
 
 mod added_files;
 mod apply;
-mod book;
 mod cli;
-mod documents;
 mod events;
-mod home;
 mod init;
 mod lock;
 mod mirror;
@@ -15,7 +12,10 @@ mod plan;
 mod sensitive;
 mod server;
 mod settings;
+mod show_json;
 mod state_file;
+mod state_location;
+mod state_tracker;
 #[cfg(test)]
 mod tests;
 mod user_config;
@@ -31,14 +31,14 @@ use wirebay_library::{Map, Sources, Value, nearest};
 
 use self::{
     added_files::AddedFiles,
-    book::Book,
     cli::Cli,
-    documents::Tainted,
-    home::Home,
     module::Module,
-    plan::{REFRESH_ONLY, Saved},
+    plan::{REFRESH_ONLY, SavedPlan},
     sensitive::{Sensitive, all_vars},
-    settings::{Keeping, Settings},
+    settings::{Settings, StateOwner},
+    show_json::SecretDerived,
+    state_location::StateLocation,
+    state_tracker::StateTracker,
 };
 use super::programs::{endpoint::Endpoint, shared::parts_differ};
 use crate::{
@@ -59,13 +59,13 @@ struct Deployment<'a> {
     cli: Cli<'a>,
     settings: Settings,
     module: Module,
-    home: Home,
-    tainted: Tainted,
+    location: StateLocation,
+    secret_derived: SecretDerived,
     sensitive: Mutex<Sensitive>,
-    book: book::Shared,
+    tracker: state_tracker::Shared,
     /// Whether `init` has run in this session.
     initialized: AtomicBool,
-    saved: Option<Saved>,
+    saved: Option<SavedPlan>,
     added: AddedFiles,
     /// Where `init` writes down the settings of the module's own backend.
     backend: Option<Memory>,
@@ -74,15 +74,20 @@ struct Deployment<'a> {
 
 #[async_trait]
 impl Tool for Tofu {
-    fn canonical_home(&self, environment: &Environment, name: &str) -> Option<String> {
-        home::resolved_home(environment, name)
+    fn canonical_state_name(&self, environment: &Environment, name: &str) -> Option<String> {
+        state_location::resolved_state_name(environment, name)
     }
 
-    fn is_older_home_name(&self, recorded: &str, today: &str) -> bool {
-        recorded == home::as_recorded(today, recorded)
+    fn is_older_state_name(&self, recorded: &str, today: &str) -> bool {
+        recorded == state_location::as_recorded(today, recorded)
     }
 
-    fn home(&self, environment: &Environment, sources: &Sources, settings: &Map) -> Result<Option<String>, String> {
+    fn state_name(
+        &self,
+        environment: &Environment,
+        sources: &Sources,
+        settings: &Map,
+    ) -> Result<Option<String>, String> {
         let (settings, module) = (Settings::read(settings)?, Module::read(sources)?);
         if let Some(declared) = &module.variables
             && let Some(name) = settings.vars.keys().find(|name| !declared.contains(*name))
@@ -91,46 +96,46 @@ impl Tool for Tofu {
             return Err(format!("`vars.{name}` is not a variable of the module{hint}"));
         }
         let origin = origin(environment, sources);
-        if settings.keeping == Keeping::Unsaid
-            && let Some(sign) = home::sign_of_own_state(&module, &origin)
+        if settings.state_owner == StateOwner::Unspecified
+            && let Some(sign) = state_location::sign_of_own_state(&module, &origin)
         {
             return Err(format!(
                 "{sign}, so it may be deployed already; say `state: own` to go on with that state, or `state: wirebay` \
                  to create everything anew in Wirebay's"
             ));
         }
-        Ok(Home::of(&settings, &module, &origin)?.name(&settings, &module, environment))
+        Ok(StateLocation::of(&settings, &module, &origin)?.name(&settings, &module, environment))
     }
 
     fn can_run_in_place(&self, environment: &Environment, sources: &Sources, settings: &Map) -> bool {
         let (Ok(settings), Ok(module)) = (Settings::read(settings), Module::read(sources)) else { return false };
-        home::is_safe_in_place(&settings, &module, &origin(environment, sources))
+        state_location::is_safe_in_place(&settings, &module, &origin(environment, sources))
             && sources.is_module_in_place(&environment.workspace)
     }
 
     async fn open<'a>(&self, site: &'a Site<'a>, kept: Checkpoint) -> Result<Box<dyn Session + 'a>, ProviderError> {
         let settings = Settings::read(site.settings).map_err(ProviderError::Failed)?;
         let module = Module::read(site.sources).map_err(ProviderError::Failed)?;
-        let home = Home::of(&settings, &module, site.origin).map_err(ProviderError::Failed)?;
-        let book = Arc::new(Mutex::new(Book::open(site, kept).map_err(ProviderError::Failed)?));
+        let location = StateLocation::of(&settings, &module, site.origin).map_err(ProviderError::Failed)?;
+        let tracker = Arc::new(Mutex::new(StateTracker::open(site, kept).map_err(ProviderError::Failed)?));
         let mut cli = Cli::find(site, &settings).await?;
-        fs::create_dir_all(cli.data_dir()).map_err(unprepared)?;
+        fs::create_dir_all(cli.data_dir()).map_err(setup_error)?;
         let added = tokio::select! {
             () = site.cancel.requested() => return Err(ProviderError::Cancelled),
-            added = AddedFiles::add(site) => added.map_err(unprepared)?,
+            added = AddedFiles::add(site) => added.map_err(setup_error)?,
         };
-        let backend =
-            matches!(home, Home::Backend(_)).then(|| Memory::at(cli.data_dir().join("terraform.tfstate"), ""));
-        let backend = backend.transpose().map_err(unprepared)?;
-        let endpoint = match home {
-            Home::Wirebay => Some(server::serve(&book, &mut cli).await.map_err(unprepared)?),
+        let backend = matches!(location, StateLocation::Backend(_))
+            .then(|| Memory::at(cli.data_dir().join("terraform.tfstate"), ""));
+        let backend = backend.transpose().map_err(setup_error)?;
+        let endpoint = match location {
+            StateLocation::Wirebay => Some(server::serve(&tracker, &mut cli).await.map_err(setup_error)?),
             _ => None,
         };
         let vars = all_vars(site.settings)?;
-        let tainted = module.tainted(&vars);
+        let secret_derived = module.secret_derived(&vars);
         let mut deployment = Deployment {
-            sensitive: Sensitive::of(&module, &vars, &tainted).into(),
-            tainted,
+            sensitive: Sensitive::of(&module, &vars, &secret_derived).into(),
+            secret_derived,
             added,
             initialized: AtomicBool::new(false),
             saved: None,
@@ -139,8 +144,8 @@ impl Tool for Tofu {
             cli,
             settings,
             module,
-            home,
-            book,
+            location,
+            tracker,
         };
         deployment.write_override()?;
         deployment.initialized = deployment.init_if_needed().await?.into();
@@ -151,19 +156,19 @@ impl Tool for Tofu {
 
 impl Deployment<'_> {
     fn write_override(&self) -> Result<(), ProviderError> {
-        let backend = self.home.overriding().filter(|_| !self.cli.site.is_in_place());
+        let backend = self.location.overriding().filter(|_| !self.cli.site.is_in_place());
         let mut blocks = backend.map(|it| ("terraform".to_owned(), it)).into_iter().collect();
         self.sensitive.lock().declare(&mut blocks);
-        self.added.write_override(blocks).map_err(unprepared)
+        self.added.write_override(blocks).map_err(setup_error)
     }
 }
 
 #[async_trait]
 impl Session for Deployment<'_> {
-    async fn resolved_home(&mut self) -> Result<Option<String>, ProviderError> {
+    async fn resolved_state_name(&mut self) -> Result<Option<String>, ProviderError> {
         let Some(backend) = &self.backend else { return Ok(None) };
-        let initialized = serde_json::from_slice(&fs::read(backend.path()).map_err(unprepared)?).unwrap_or_default();
-        Ok(self.home.resolved_name(&initialized, &self.settings, self.cli.site.environment))
+        let initialized = serde_json::from_slice(&fs::read(backend.path()).map_err(setup_error)?).unwrap_or_default();
+        Ok(self.location.resolved_name(&initialized, &self.settings, self.cli.site.environment))
     }
 
     async fn plan(&mut self, goal: Goal, refresh_mode: RefreshMode) -> Result<Planned, ProviderError> {
@@ -172,20 +177,20 @@ impl Session for Deployment<'_> {
 
     async fn apply(&mut self) -> Result<Value, ProviderError> {
         let saved = self.saved.take().ok_or_else(|| ProviderError::Failed("there is no plan to apply".to_owned()))?;
-        self.carry_out(&saved).await.map(Value::from)
+        self.apply_plan(&saved).await.map(Value::from)
     }
 
     async fn refresh(&mut self) -> Result<Refreshed, ProviderError> {
         self.push_unsaved().await?;
         let saved = self.save(&[REFRESH_ONLY]).await?;
         self.check_state(&saved.plan).await?;
-        let known = self.book.lock().shown_parts();
-        let outputs = self.carry_out(&saved).await?;
-        let drifted = saved.plan.drifted() || parts_differ(&known, &self.book.lock().shown_parts());
+        let known = self.tracker.lock().shown_parts();
+        let outputs = self.apply_plan(&saved).await?;
+        let drifted = saved.plan.drifted() || parts_differ(&known, &self.tracker.lock().shown_parts());
         Ok(Refreshed { drifted, outputs: outputs.into() })
     }
 }
 
-fn unprepared(cause: io::Error) -> ProviderError {
+fn setup_error(cause: io::Error) -> ProviderError {
     ProviderError::Failed(format!("cannot prepare the tool's files: {cause}"))
 }

@@ -22,14 +22,14 @@ const META: [&str; 8] =
 pub(super) struct Module {
     /// Its type, and its settings with each expression as `${…}`. A `cloud` block has the type `cloud`.
     pub backend: Option<(String, serde_json::Map<String, Json>)>,
-    /// `None` if a file could not be parsed. The tool has the last word on such a file.
+    /// `None` if a file could not be parsed. The tool then decides whether that file is valid.
     pub variables: Option<BTreeSet<String>>,
     /// Each `var.NAME` and `output.NAME` that the code declares sensitive.
     pub sensitive: BTreeSet<String>,
     /// By `var.NAME` and `local.NAME`: what the code writes for it.
     pub defaults: BTreeMap<String, Json>,
-    /// By `var.NAME`: what the `.tfvars` files set that the tool reads unasked.
-    pub filed: BTreeMap<String, Json>,
+    /// By `var.NAME`: what the `.tfvars` files set that the tool loads automatically.
+    pub tfvars_values: BTreeMap<String, Json>,
     /// The sources and versions of child modules. Like the backend, `init` works them out, and takes nothing sensitive.
     child_sources: String,
 
@@ -71,7 +71,7 @@ impl Module {
         }
         for ((_, name), content) in assigning {
             let values = settings(&parse(name, content).unwrap_or_default());
-            module.filed.extend(values.into_iter().map(|(name, value)| (format!("var.{name}"), value)));
+            module.tfvars_values.extend(values.into_iter().map(|(name, value)| (format!("var.{name}"), value)));
         }
         Ok(module)
     }
@@ -156,29 +156,32 @@ impl Module {
     }
 
     /// All that is worked out from a secret var. The tool knows this only of variables that are declared sensitive.
-    pub(super) fn tainted(&self, vars: &Map) -> BTreeSet<String> {
-        let mut tainted = BTreeSet::new();
+    pub(super) fn secret_derived(&self, vars: &Map) -> BTreeSet<String> {
+        let mut secret_derived = BTreeSet::new();
         for (name, value) in vars.iter().filter(|(_, value)| value.has_secret()) {
             match value.as_map().filter(|_| !value.is_secret()) {
                 Some(map) => {
                     let fields = map.iter().filter(|(_, it)| it.has_secret()).map(|(field, _)| field.as_str());
-                    tainted.extend(fields.chain(["*"]).map(|field| format!("var.{name}.{field}")));
+                    secret_derived.extend(fields.chain(["*"]).map(|field| format!("var.{name}.{field}")));
                 }
-                None => _ = tainted.insert(format!("var.{name}")),
+                None => _ = secret_derived.insert(format!("var.{name}")),
             }
         }
         loop {
-            let touched = self.reads.iter().filter(|(name, it)| !tainted.contains(*name) && !it.is_disjoint(&tainted));
+            let touched = self
+                .reads
+                .iter()
+                .filter(|(name, it)| !secret_derived.contains(*name) && !it.is_disjoint(&secret_derived));
             let more: Vec<_> = touched.map(|(name, _)| name.clone()).collect();
             if more.is_empty() {
-                return tainted;
+                return secret_derived;
             }
-            tainted.extend(more);
+            secret_derived.extend(more);
         }
     }
 }
 
-/// In HCL's JSON form.
+/// Parses a file into HCL's JSON form.
 fn parse(name: &str, content: &[u8]) -> Result<Json, String> {
     match name.ends_with(".json") {
         true => serde_json::from_slice(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content))

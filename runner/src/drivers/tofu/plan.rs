@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, sync::atomic::Ordering};
 
 use super::{
     Deployment, IMPORTS,
-    book::{Pending, shown},
     cli::Streamed,
-    documents::Plan,
     events::Event,
     sensitive::check_addresses,
     settings::quoted,
+    setup_error,
+    show_json::Plan,
     state_file::has_history,
-    unprepared,
+    state_tracker::{PendingCreate, shown},
 };
 use crate::{
     Action, Progress, ProviderError, ResourceStep,
@@ -25,7 +25,7 @@ const NO_IDS: [&str; 4] = ["", "-", "none", "static"];
 
 pub(super) const REFRESH_ONLY: &str = "-refresh-only";
 
-pub(super) struct Saved {
+pub(super) struct SavedPlan {
     pub file: Memory,
     pub plan: Plan,
     pub only_reads: bool,
@@ -38,7 +38,7 @@ type Import = (String, String);
 
 impl Deployment<'_> {
     pub(super) async fn make_plan(&mut self, goal: Goal, refresh_mode: RefreshMode) -> Result<Planned, ProviderError> {
-        if self.book.lock().memo.unsaved.is_some() {
+        if self.tracker.lock().record.unsaved.is_some() {
             let text =
                 "the module's backend did not take its last state, which Wirebay holds; a refresh writes it there";
             return Err(ProviderError::Failed(text.to_owned()));
@@ -57,7 +57,7 @@ impl Deployment<'_> {
         let log = self.cli.site.log;
         let mut steps = Vec::new();
         for change in saved.plan.changes() {
-            let sides = change.sides(&self.tainted);
+            let sides = change.sides(&self.secret_derived);
             sides.iter().flat_map(|side| side.values()).for_each(|value| log.conceal(value));
             steps.extend(change.step(&sides));
         }
@@ -72,14 +72,14 @@ impl Deployment<'_> {
         let planned = Planned {
             steps,
             has_resources,
-            outputs: saved.plan.outputs(&self.tainted).into(),
+            outputs: saved.plan.outputs(&self.secret_derived).into(),
             drifted: saved.plan.drifted(),
         };
         self.saved = Some(saved);
         Ok(planned)
     }
 
-    pub(super) async fn save(&self, flags: &[&str]) -> Result<Saved, ProviderError> {
+    pub(super) async fn save(&self, flags: &[&str]) -> Result<SavedPlan, ProviderError> {
         let mut outcome = self.try_plan(flags, &[]).await?;
         let wants_init = |failed: &Streamed| {
             failed.errors.iter().any(|it| [&it.summary, &it.detail].iter().any(|text| text.contains(" init")))
@@ -90,7 +90,10 @@ impl Deployment<'_> {
             self.init().await?;
             outcome = self.try_plan(flags, &[]).await?;
         }
-        while outcome.as_ref().is_err_and(|it| self.sensitive.lock().mend(&it.errors, flags.contains(&"-destroy"))) {
+        while outcome
+            .as_ref()
+            .is_err_and(|it| self.sensitive.lock().adjust_after_failure(&it.errors, flags.contains(&"-destroy")))
+        {
             self.write_override()?;
             outcome = self.try_plan(flags, &[]).await?;
         }
@@ -100,13 +103,13 @@ impl Deployment<'_> {
         })
     }
 
-    async fn try_plan(&self, flags: &[&str], imports: &[Import]) -> Result<Result<Saved, Streamed>, ProviderError> {
+    async fn try_plan(&self, flags: &[&str], imports: &[Import]) -> Result<Result<SavedPlan, Streamed>, ProviderError> {
         let (cli, site) = (&self.cli, self.cli.site);
         (site.progress)(Progress::Message(Some(format!("{} plan", cli.name()))));
         let block = |(address, id): &Import| format!("import {{\n  to = {address}\n  id = {}\n}}\n", quoted(id));
         let blocks: String = imports.iter().map(block).collect();
         let blocks = (!blocks.is_empty()).then(|| Memory::at(site.dir.join(IMPORTS), &blocks));
-        let (blocks, file) = (blocks.transpose().map_err(unprepared)?, Memory::new("").map_err(unprepared)?);
+        let (blocks, file) = (blocks.transpose().map_err(setup_error)?, Memory::new("").map_err(setup_error)?);
         // With no lock, a plan that is killed leaves none. `apply` refuses a plan whose state has changed since.
         let mut args: Vec<_> =
             ["plan", "-json", "-input=false", "-lock=false"].iter().chain(flags).map(|it| (*it).to_owned()).collect();
@@ -120,16 +123,16 @@ impl Deployment<'_> {
             return Ok(Err(streamed));
         }
         let plan = cli.show(Some(&file), OnCancel::Kill).await?;
-        Ok(Ok(Saved { file, plan, only_reads: flags.contains(&REFRESH_ONLY), imports: blocks }))
+        Ok(Ok(SavedPlan { file, plan, only_reads: flags.contains(&REFRESH_ONLY), imports: blocks }))
     }
 
     /// Plans again, to import each lost object that would be created twice. Returns a type and a note by address.
     async fn import_lost(
         &self,
         flags: &[&str],
-        saved: &mut Saved,
+        saved: &mut SavedPlan,
     ) -> Result<BTreeMap<String, (String, String)>, ProviderError> {
-        let pending = self.book.lock().memo.pending.clone();
+        let pending = self.tracker.lock().record.pending.clone();
         let mut by_type = BTreeMap::<String, Vec<Import>>::new();
         for change in saved.plan.changes().filter(|it| it.does("create") && it.old_id().is_none()) {
             if let Some(id) = pending.get(&change.address).and_then(import_id) {
@@ -165,14 +168,15 @@ impl Deployment<'_> {
             _ if recorded.contains(address) => None,
             _ => Some("it is not in the state, so nothing deletes it; look for it".to_owned()),
         };
-        let entry = |(address, it): (String, Pending)| Some((address.clone(), (it.resource_type, note(&address)?)));
+        let entry =
+            |(address, it): (String, PendingCreate)| Some((address.clone(), (it.resource_type, note(&address)?)));
         Ok(pending.into_iter().filter_map(entry).collect())
     }
 
     /// A destroy cannot import, and would leave behind what an update can take back. Only an import that is seen to
     /// work holds it up, or else nothing could ever destroy the rest.
     async fn check_none_importable(&self) -> Result<(), ProviderError> {
-        let pending = self.book.lock().memo.pending.clone();
+        let pending = self.tracker.lock().record.pending.clone();
         if pending.values().all(|it| import_id(it).is_none()) {
             return Ok(());
         }
@@ -197,8 +201,8 @@ impl Deployment<'_> {
     /// A state of the module's own can be emptied by a kill, or be lost with its folder. One whose resources were
     /// destroyed by hand is still there.
     pub(super) async fn check_state(&self, plan: &Plan) -> Result<(), ProviderError> {
-        let (resources, environment) = (self.book.lock().parts.len(), self.cli.site.environment);
-        let Some(name) = self.home.name(&self.settings, &self.module, environment) else { return Ok(()) };
+        let (resources, environment) = (self.tracker.lock().parts.len(), self.cli.site.environment);
+        let Some(name) = self.location.name(&self.settings, &self.module, environment) else { return Ok(()) };
         if resources == 0 || !plan.recorded().is_empty() {
             return Ok(());
         }
@@ -206,7 +210,7 @@ impl Deployment<'_> {
         if has_history(&self.cli.text(&args, &[], OnCancel::Kill).await?) {
             return Ok(());
         }
-        let backup = match self.home.file(&self.settings.workspace, environment) {
+        let backup = match self.location.file(&self.settings.workspace, environment) {
             Some(file) => format!("{}.backup or another copy", file.display()),
             None => format!("a backup with `{} state push`", self.cli.name()),
         };
@@ -214,6 +218,6 @@ impl Deployment<'_> {
     }
 }
 
-fn import_id(pending: &Pending) -> Option<String> {
+fn import_id(pending: &PendingCreate) -> Option<String> {
     pending.id.clone().filter(|id| !NO_IDS.contains(&id.as_str()))
 }

@@ -7,9 +7,9 @@ use serde_json::{Value as Json, json};
 use wirebay_library::{Map, Sources, Value};
 
 use super::{
-    documents::{Plan, Tainted},
     events::Diagnostic,
     module::Module,
+    show_json::{Plan, SecretDerived},
 };
 use crate::{drivers::programs::shared::given_map, model::matching::texts};
 
@@ -34,7 +34,7 @@ pub(super) fn all_vars(settings: &Map) -> Result<Map, String> {
 
 impl Sensitive {
     /// A variable is sensitive as a whole, so one that is only partly secret stays as it is. See [`check_addresses`].
-    pub(super) fn of(module: &Module, vars: &Map, tainted: &Tainted) -> Sensitive {
+    pub(super) fn of(module: &Module, vars: &Map, secret_derived: &SecretDerived) -> Sensitive {
         let is_plain = |name: &&String| {
             module.variables.as_ref().is_some_and(|declared| declared.contains(*name))
                 && !module.sensitive.contains(&format!("var.{name}"))
@@ -42,14 +42,14 @@ impl Sensitive {
         };
         let secrets = vars.iter().filter(|(_, value)| value.is_secret()).map(|(name, _)| name);
         let variables: BTreeSet<_> = secrets.filter(is_plain).cloned().collect();
-        let outputs = tainted.difference(&module.sensitive).filter(|_| !variables.is_empty());
+        let outputs = secret_derived.difference(&module.sensitive).filter(|_| !variables.is_empty());
         Sensitive {
             outputs: outputs.filter_map(|it| Some(it.strip_prefix("output.")?.to_owned())).collect(),
             variables,
         }
     }
 
-    /// Adds them to an override file.
+    /// Adds the declarations to an override file.
     pub(super) fn declare(&self, file: &mut serde_json::Map<String, Json>) {
         for (kind, names) in [("variable", &self.variables), ("output", &self.outputs)] {
             let blocks = names.iter().map(|name| (name.as_str(), json!({"sensitive": true})));
@@ -57,8 +57,8 @@ impl Sensitive {
         }
     }
 
-    /// Follows what a failed plan says. Returns whether another plan may go through.
-    pub(super) fn mend(&mut self, errors: &[Diagnostic], is_destroy: bool) -> bool {
+    /// Changes the declarations by a failed plan's errors. Returns whether another plan may succeed.
+    pub(super) fn adjust_after_failure(&mut self, errors: &[Diagnostic], is_destroy: bool) -> bool {
         let exposed =
             errors.iter().filter(|it| it.summary.contains("refers to sensitive")).filter_map(Diagnostic::output);
         let exposed: Vec<_> = exposed.filter(|name| !self.outputs.contains(name)).collect();
@@ -72,7 +72,7 @@ impl Sensitive {
         true
     }
 
-    /// For a plan that has failed.
+    /// What to tell the user about a plan that failed over a sensitive value.
     pub(super) fn advice(&self, errors: &[Diagnostic]) -> Option<String> {
         let names = Vec::from_iter(self.variables.iter().map(String::as_str)).join("`, `");
         (!names.is_empty() && errors.iter().any(is_about_sensitivity)).then(|| {

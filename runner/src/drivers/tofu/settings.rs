@@ -7,9 +7,9 @@ use crate::drivers::programs::shared::{Env, given, given_map};
 pub(super) const DEFAULT_WORKSPACE: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Keeping {
+pub(super) enum StateOwner {
     /// Wirebay's state, unless the module shows signs of having one.
-    Unsaid,
+    Unspecified,
     Wirebay,
     Own,
 }
@@ -18,7 +18,7 @@ pub(super) struct Settings {
     pub vars: Map,
     pub env: Env,
     pub backend: Map,
-    pub keeping: Keeping,
+    pub state_owner: StateOwner,
     pub workspace: String,
 }
 
@@ -32,10 +32,10 @@ impl Settings {
                 return Err(format!("`{place}` has {name:?}, which is not a name that a module can have"));
             }
         }
-        let keeping = match (given("state").map(|state| (state, state.as_str())), backend.is_empty()) {
-            (None, true) => Keeping::Unsaid,
-            (None, false) | (Some((_, Some("own"))), _) => Keeping::Own,
-            (Some((_, Some("wirebay"))), true) => Keeping::Wirebay,
+        let state_owner = match (given("state").map(|state| (state, state.as_str())), backend.is_empty()) {
+            (None, true) => StateOwner::Unspecified,
+            (None, false) | (Some((_, Some("own"))), _) => StateOwner::Own,
+            (Some((_, Some("wirebay"))), true) => StateOwner::Wirebay,
             (Some((_, Some("wirebay"))), false) => return Err("`backend` goes with `state: own`, not `wirebay`".into()),
             (Some((other, _)), _) => return Err(format!("`state` must be `wirebay` or `own`, not {other}")),
         };
@@ -48,12 +48,12 @@ impl Settings {
                 .ok_or_else(|| format!("`workspace` must be a workspace's name, not {value}"))?
                 .into_owned(),
         };
-        if workspace != DEFAULT_WORKSPACE && keeping != Keeping::Own {
+        if workspace != DEFAULT_WORKSPACE && state_owner != StateOwner::Own {
             return Err("`workspace` goes with `state: own`: in Wirebay's state each instance has a state to itself, \
                         and its workspace is `default`"
                 .into());
         }
-        Ok(Settings { vars, env, backend, keeping, workspace })
+        Ok(Settings { vars, env, backend, state_owner, workspace })
     }
 }
 

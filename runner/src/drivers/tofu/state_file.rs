@@ -17,7 +17,7 @@ pub(super) fn has_history(pulled: &str) -> bool {
     })
 }
 
-/// Its resources, by address and id alone.
+/// A state file's resources, by address and id alone.
 pub(super) fn outline(state: &str) -> Option<Vec<Part>> {
     let (state, mut parts): (Json, _) = (serde_json::from_str(state).ok()?, Vec::new());
     for resource in state["resources"].as_array()?.iter().filter(|it| it["mode"] == "managed") {

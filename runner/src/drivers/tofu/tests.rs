@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 use wirebay_library::{SourceFile, Value};
 
 use super::{
-    documents::{Plan, State},
     lock::{Attempt, Lock},
+    show_json::{Plan, State},
     *,
 };
 
@@ -18,16 +18,16 @@ fn sources(files: &[(&str, &str)]) -> Sources {
     Sources::new("code".into(), "app".into(), Vec::new(), files.iter().map(file))
 }
 
-fn home(files: &[(&str, &str)], settings: Json) -> Result<Option<String>, String> {
+fn location(files: &[(&str, &str)], settings: Json) -> Result<Option<String>, String> {
     let workspace = tempfile::tempdir().unwrap();
     let environment = Environment { workspace: workspace.path().into(), ..Environment::default() };
-    Tofu.home(&environment, &sources(files), Value::from(settings).as_map().unwrap())
+    Tofu.state_name(&environment, &sources(files), Value::from(settings).as_map().unwrap())
 }
 
 #[test]
 fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
     let own = json!({"state": "own"});
-    let named = |text: &str, settings: Json| home(&[("main.tf", text)], settings).unwrap().unwrap();
+    let named = |text: &str, settings: Json| location(&[("main.tf", text)], settings).unwrap().unwrap();
     assert_eq!(named("", own.clone()), "the file code/app/terraform.tfstate");
     assert_eq!(
         named("", json!({"state": "own", "workspace": "eu"})),
@@ -53,9 +53,10 @@ fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
     let unset = s3.replace("\"stage\" {}", "\"stage\" { default = \"US\" }");
     let by_default = named(&unset, own.clone());
     assert_eq!(by_default, named(&unset, json!({"state": "own", "vars": {"stage": "US"}})));
-    let by_file = home(&[("main.tf", &unset), ("terraform.tfvars", "stage = \"EU\"")], own.clone()).unwrap().unwrap();
+    let by_file =
+        location(&[("main.tf", &unset), ("terraform.tfvars", "stage = \"EU\"")], own.clone()).unwrap().unwrap();
     assert!(by_default.ends_with(r#", var.stage "US""#) && by_file.ends_with(r#", var.stage "EU""#), "{by_file}");
-    let is_recorded = |recorded: &str| crate::BUILT_IN.is_recorded_home(&Environment::default(), recorded, &by_file);
+    let is_recorded = |recorded: &str| crate::BUILT_IN.is_recorded_state(&Environment::default(), recorded, &by_file);
     assert_eq!([by_file.split(", var").next().unwrap(), &by_default].map(is_recorded), [true, false]);
     let module = Module::read(&sources(&[("main.tf", s3)])).unwrap();
     assert_eq!(["stage", "size"].map(|name| module.is_read_by_init(name)), [true, false]);
@@ -64,7 +65,7 @@ fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
         [("a_override.tf.json", r#"{"terraform": [{"backend": {"pg": {}}}]}"#), ("main.tf", s3), ("sub/x.tf", local)];
     let settings = json!({"backend": {"conn_str": "postgres://me:pw@db/states"}});
     assert_eq!(
-        home(&files, settings).unwrap().unwrap(),
+        location(&files, settings).unwrap().unwrap(),
         "the workspace default of the pg backend at conn_str postgres://db/states"
     );
 }
@@ -72,7 +73,7 @@ fn an_own_state_is_named_by_its_place_and_not_by_its_credentials() {
 #[test]
 fn settings_that_cannot_be_meant_are_refused_by_name() {
     let cloud = [("main.tf", "terraform {\n cloud {}\n}")];
-    assert_eq!(home(&cloud, json!({"state": "wirebay"})), Ok(None));
+    assert_eq!(location(&cloud, json!({"state": "wirebay"})), Ok(None));
     for (settings, part) in [
         (json!({}), "declares a backend (cloud)"),
         (json!({"state": "mine"}), "`state` must be"),
@@ -83,7 +84,7 @@ fn settings_that_cannot_be_meant_are_refused_by_name() {
         (json!({"vars": {"a = 1\nb": 1}}), "not a name"),
         (json!({"env": {"A": {}}}), "`env.A` must be text"),
     ] {
-        let refusal = home(&cloud, settings).unwrap_err();
+        let refusal = location(&cloud, settings).unwrap_err();
         assert!(refusal.contains(part), "{refusal}");
     }
 }
@@ -99,13 +100,14 @@ fn what_is_worked_out_from_a_secret_var_is_a_secret() {
         output "x" { value = a_b.c[0].x }
         output "y" { value = a_b.c[0].y }"#;
     let db = Map::from_iter([("password".to_owned(), Value::secret("pw")), ("host".to_owned(), "h".into())]);
-    let tainted =
-        Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&Map::from_iter([("db".to_owned(), db.into())]));
+    let secret_derived = Module::read(&sources(&[("main.tf", text)]))
+        .unwrap()
+        .secret_derived(&Map::from_iter([("db".to_owned(), db.into())]));
     let resource = json!({"address": "a_b.c[0]", "mode": "managed", "values": {"x": "1", "y": "h"}});
     let outputs = json!({"x": {"value": "1"}, "y": {"value": "h"}});
     let state = json!({"values": {"outputs": outputs, "root_module": {"resources": [resource]}}});
     let state: State = serde_json::from_value(state).unwrap();
-    for values in [state.outputs(&tainted), state.parts(&tainted).remove(0).results] {
+    for values in [state.outputs(&secret_derived), state.parts(&secret_derived).remove(0).results] {
         assert_eq!(Value::from(values).shown(), json!({"x": {"$secret": true}, "y": "h"}));
     }
 }
@@ -140,15 +142,15 @@ fn a_secret_is_followed_through_whole_values_child_modules_data_sources_and_for_
     let login = Value::from(Map::from_iter([("password".to_owned(), Value::secret("pw"))]));
     let db = Map::from_iter([("login".to_owned(), login.clone()), ("host".to_owned(), "h".into())]);
     let vars = Map::from_iter([("db".to_owned(), db.into()), ("users".to_owned(), [login].into_iter().collect())]);
-    let tainted = Module::read(&sources(&[("main.tf", text)])).unwrap().tainted(&vars);
-    let outputs: Vec<_> = tainted.iter().filter_map(|it| it.strip_prefix("output.")).collect();
+    let secret_derived = Module::read(&sources(&[("main.tf", text)])).unwrap().secret_derived(&vars);
+    let outputs: Vec<_> = secret_derived.iter().filter_map(|it| it.strip_prefix("output.")).collect();
     assert_eq!(outputs, ["block", "data", "each", "index", "module", "resource", "whole"]);
 
     let values = json!({"name": "ada", "size": 1, "tags": ["PW"]});
     let resources = ["module.given[0].module.deep.t.n[\"ada\"]", "module.spared.t.n"]
         .map(|address| json!({"address": address, "mode": "managed", "values": values}));
     let state: State = serde_json::from_value(json!({"values": {"root_module": {"resources": resources}}})).unwrap();
-    let shown: Vec<_> = state.parts(&tainted).into_iter().map(|it| Value::from(it.results).shown()).collect();
+    let shown: Vec<_> = state.parts(&secret_derived).into_iter().map(|it| Value::from(it.results).shown()).collect();
     assert_eq!(shown, [json!({"name": "ada", "size": 1, "tags": [{"$secret": true}]}), values]);
 }
 
@@ -158,7 +160,7 @@ fn an_inherited_variable_places_a_state_and_its_credentials_do_not() {
         let environment = Environment { variables: [(name.into(), value.into())].into(), ..Environment::default() };
         let sources = sources(&[("main.tf", &format!("terraform {{\n backend \"{backend}\" {{}}\n}}"))]);
         let settings = Value::from(json!({"state": "own", "env": env}));
-        let name = Tofu.home(&environment, &sources, settings.as_map().unwrap()).unwrap().unwrap();
+        let name = Tofu.state_name(&environment, &sources, settings.as_map().unwrap()).unwrap().unwrap();
         name.split_once(" at ").unwrap().1.to_owned()
     };
     let pg = |value| named("pg", "PG_CONN_STR", value, json!({}));
@@ -195,7 +197,7 @@ fn each_kind_of_planned_change_becomes_its_step() {
         json!({"address": "data.t.read", "mode": "data", "change": {"actions": ["delete"]}}),
     ];
     let plan: Plan = serde_json::from_value(json!({"resource_changes": changes})).unwrap();
-    let steps: Vec<_> = plan.changes().filter_map(|it| it.step(&it.sides(&Tainted::new()))).collect();
+    let steps: Vec<_> = plan.changes().filter_map(|it| it.step(&it.sides(&SecretDerived::new()))).collect();
     let expected = json!([
         {"name": "t.replaced", "type": "t", "action": "replace", "order": "create-first",
          "notes": ["`disk[0].size` cannot change in place"], "changes": [

@@ -2,7 +2,7 @@
 
 use wirebay_library::{Change, Value};
 
-use super::{Program, as_results, own_state::home_name};
+use super::{Program, as_results, own_state::describe_state};
 use crate::{
     Action, Event, Guard, Mode, Object, Phase, ResourceRecord, ResourceStep,
     contract::tool::{CheckpointSink, Goal, Planned, RefreshMode, Session},
@@ -47,7 +47,7 @@ impl Program<'_> {
         losses.try_for_each(|it| self.run.permit(&it.name, Guard { protect: false, retain: it.retained }, it.action))
     }
 
-    pub(super) async fn reach(
+    pub(super) async fn plan_and_apply(
         &self,
         session: &mut dyn Session,
         goal: Goal,
@@ -63,12 +63,12 @@ impl Program<'_> {
         let require_complete = || if goal == Goal::Update { folder.require_complete() } else { Ok(()) };
         require_complete()?;
         self.permit(&steps)?;
-        if let (None, Some(home)) = (&self.before, &self.spec.identity) {
-            Box::pin(run.take_over_state(home_name(Some(home)), &steps, has_resources)).await?;
+        if let (None, Some(state_name)) = (&self.before, &self.spec.identity) {
+            Box::pin(run.adopt_state(describe_state(Some(state_name)), &steps, has_resources)).await?;
         }
         run.check_cancel()?;
         if steps.iter().any(|it| matches!(it.action, Action::Create | Action::Replace | Action::Destroy)) {
-            run.note_anew(&self.slot)?;
+            run.note_recreated(&self.slot)?;
         }
         run.state.lock().report.writes |= !steps.is_empty();
         self.intend(goal)?;
@@ -91,7 +91,7 @@ impl Program<'_> {
             Mode::Apply => {
                 let in_place = self.spec.binding.program().is_some_and(|program| program.in_place);
                 let outputs = folder.writing(in_place, session.apply()).await?;
-                checkpoints.settled().await?;
+                checkpoints.flush().await?;
                 require_complete()?;
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use wirebay_library::{Change, Map, ProgramDef, Value};
 
-use self::own_state::moved_home;
+use self::own_state::moved_state_error;
 use super::{Run, Stop, evaluate::Evaluator, masking::conceal_map};
 use crate::{
     Action, Binding, Claim, Entry, Event, Mode, Object, Phase, ProgramRef, Recipe, ResourceRecord, ResourceStep, Slot,
@@ -44,18 +44,18 @@ struct Program<'a> {
     spec: Spec,
     /// Its record when the job began.
     before: Option<ResourceRecord>,
-    /// What the tool has left with its keeper, or else the recorded object.
+    /// The tool's last checkpoint, or else the recorded object.
     object: Mutex<Object>,
-    /// See [`ProgramRef::resolved_home`].
-    resolved_home: OnceLock<Value>,
+    /// See [`ProgramRef::resolved_state_name`].
+    resolved_state_name: OnceLock<Value>,
 }
 
-/// What is asked of a session.
+/// What a session is opened for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ProgramTask {
-    Reach(Goal),
+    Apply(Goal),
     /// Plans only to learn whether that fails.
-    Rehearse,
+    DryRun,
     Refresh,
 }
 
@@ -85,13 +85,13 @@ impl<'a> Run<'a> {
             }
             (None, _) => conceal_map(&self.log, &settings),
         }
-        let identity = self.home(definition, &settings)?;
-        self.take_back_program(tool, identity.as_ref())?;
+        let identity = self.state_name(definition, &settings)?;
+        self.reuse_retired_program(tool, identity.as_ref())?;
         let before = self.recorded(&slot);
         if let Some(record) =
-            before.as_ref().filter(|record| !self.is_same(record.spec.identity.as_ref(), identity.as_ref()))
+            before.as_ref().filter(|record| !self.is_same_state(record.spec.identity.as_ref(), identity.as_ref()))
         {
-            return Err(Stop::Failed(moved_home(record.spec.identity.as_ref(), identity.as_ref())));
+            return Err(Stop::Failed(moved_state_error(record.spec.identity.as_ref(), identity.as_ref())));
         }
         let claim = self.claim(PROGRAM, identity.as_ref()).await?;
         if let (Claim::Held { holder: other, .. } | Claim::Pending(other), false) = (&claim, self.options.adopt) {
@@ -109,7 +109,7 @@ impl<'a> Run<'a> {
                 definition: recipe.definition.id.clone(),
                 folder,
                 in_place,
-                resolved_home: None,
+                resolved_state_name: None,
             }),
             settings,
             identity,
@@ -117,25 +117,25 @@ impl<'a> Run<'a> {
         };
         let program = Program::new(self, slot, definition, spec);
         if claim != Claim::Vacated || self.mode == Mode::Apply {
-            return match program.attend(ProgramTask::Reach(Goal::Update)).await {
+            return match program.run_session(ProgramTask::Apply(Goal::Update)).await {
                 Err(Stop::Unanswered(cause)) if self.options.upstream_pending => {
                     defer(format!("it is planned once what it needs is done; for now, {}", self.log.mask(&cause)))
                 }
                 outputs => outputs,
             };
         }
-        program.attend(ProgramTask::Rehearse).await?;
+        program.run_session(ProgramTask::DryRun).await?;
         defer(format!("{tool} can plan only once the destroy is done"))
     }
 
     pub(super) async fn refresh_program(&'a self, slot: &Slot) -> Result<(), Stop> {
-        self.recorded_program(slot)?.attend(ProgramTask::Refresh).await.map(drop)
+        self.recorded_program(slot)?.run_session(ProgramTask::Refresh).await.map(drop)
     }
 
     pub(super) async fn remove_program(&'a self, slot: &Slot) -> Result<(), Stop> {
         let program = self.recorded_program(slot)?;
         if !self.options.protect {
-            return program.attend(ProgramTask::Reach(Goal::Destroy)).await.map(drop);
+            return program.run_session(ProgramTask::Apply(Goal::Destroy)).await.map(drop);
         }
         let parts = program.object.lock().parts.clone();
         if parts.is_empty() && self.options.protect {
@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
         program.append(Event::Deleted)
     }
 
-    /// As it was last run, with today's secrets.
+    /// The program as it was last run, with today's secrets.
     fn recorded_program(&'a self, slot: &Slot) -> Result<Program<'a>, Stop> {
         let lost = || "state has lost the program's files; `wirebay state check` tells more".to_owned();
         let record = self.recorded(slot).ok_or_else(lost)?;
@@ -158,9 +158,9 @@ impl<'a> Run<'a> {
             self.definitions.iter().find(|it| it.id == *id).and_then(|it| it.program()).ok_or_else(lost)?;
         let Spec { settings, .. } = self.with_todays_secrets(&slot.name, &spec);
         // A login or an environment variable may by now lead to another stack of the same name.
-        let home = self.home(definition, &settings)?;
-        if !self.is_same(spec.identity.as_ref(), home.as_ref()) {
-            return Err(Stop::Failed(moved_home(spec.identity.as_ref(), home.as_ref())));
+        let state_name = self.state_name(definition, &settings)?;
+        if !self.is_same_state(spec.identity.as_ref(), state_name.as_ref()) {
+            return Err(Stop::Failed(moved_state_error(spec.identity.as_ref(), state_name.as_ref())));
         }
         Ok(Program::new(self, slot.clone(), definition, Spec { settings, ..spec }))
     }
@@ -170,18 +170,26 @@ impl<'a> Program<'a> {
     fn new(run: &'a Run<'a>, slot: Slot, definition: &'a ProgramDef, spec: Spec) -> Program<'a> {
         let before = run.recorded(&slot);
         let object = before.as_ref().and_then(ResourceRecord::object).cloned().unwrap_or_default();
-        Program { run, slot, definition, spec, before, object: Mutex::new(object), resolved_home: OnceLock::new() }
+        Program {
+            run,
+            slot,
+            definition,
+            spec,
+            before,
+            object: Mutex::new(object),
+            resolved_state_name: OnceLock::new(),
+        }
     }
 
     fn append(&self, event: Event) -> Result<(), Stop> {
         self.run.append(Entry::Resource(self.slot.clone(), event))
     }
 
-    /// With what the tool has told of it.
+    /// The spec, with the state's name as the tool has resolved it.
     fn spec(&self) -> Spec {
         let mut spec = self.spec.clone();
         if let Binding::Program(program) = &mut spec.binding {
-            program.resolved_home = self.resolved_home.get().cloned();
+            program.resolved_state_name = self.resolved_state_name.get().cloned();
         }
         spec
     }

@@ -22,7 +22,7 @@ impl Program<'_> {
         let known = !before.drift().is_empty();
         let steps = if run.mode == Mode::Apply {
             let refreshed = session.refresh().await?;
-            checkpoints.settled().await?;
+            checkpoints.flush().await?;
             run.log.conceal(&refreshed.outputs);
             self.object.lock().results = as_results(&run.log.guarded(&refreshed.outputs));
             match (refreshed.drifted || known) && !before.is_in_doubt() {
@@ -39,7 +39,7 @@ impl Program<'_> {
         }
         let (object, mut drift) = (self.object.lock().clone(), Vec::new());
         for step in steps {
-            let changes = undone(&step);
+            let changes = drift_of(&step);
             run.log.for_resource(&step.name).line(if step.action == Action::Create {
                 "it is gone"
             } else {
@@ -56,7 +56,7 @@ impl Program<'_> {
 }
 
 /// How reality differs from what was applied, given the step that would repair it.
-fn undone(step: &ResourceStep) -> Vec<Change> {
+fn drift_of(step: &ResourceStep) -> Vec<Change> {
     let path = ValuePath::default().field(&step.name);
     let repairs = step.changes.iter().filter(|change| step.action != Action::Create && !change.after.has_unknown());
     let undo = |it: &Change| Change {

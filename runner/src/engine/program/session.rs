@@ -16,8 +16,8 @@ use crate::{
 const FORMAT: u64 = 1;
 
 impl Program<'_> {
-    /// Sees one session through, and records what the tool leaves with its keeper meanwhile.
-    pub(super) async fn attend(&self, task: ProgramTask) -> Result<Value, Stop> {
+    /// Runs one session to its end, and records the checkpoints that the tool saves meanwhile.
+    pub(super) async fn run_session(&self, task: ProgramTask) -> Result<Value, Stop> {
         let (run, sources) = (self.run, &self.definition.sources);
         let environment = &run.engine.environment;
         if self.object.lock().schema_version > FORMAT {
@@ -35,7 +35,7 @@ impl Program<'_> {
             folder = Folder::open(environment, name, sources, placement) => folder,
         };
         let folder = folder.map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
-        let (checkpoints, mut deposits) = CheckpointSink::new();
+        let (checkpoints, mut requests) = CheckpointSink::new();
         let site = Site {
             environment,
             project: &run.owner_scope.project,
@@ -55,18 +55,18 @@ impl Program<'_> {
             },
             checkpoints,
         };
-        let kept = {
+        let checkpoint = {
             let object = self.object.lock();
             Checkpoint { state: object.private.revealed(), parts: object.parts.clone() }
         };
         let work = async {
-            let mut session = tool.open(&site, kept).await?;
-            if task == ProgramTask::Reach(Goal::Update) {
-                self.resolve_home(&mut *session).await?;
+            let mut session = tool.open(&site, checkpoint).await?;
+            if task == ProgramTask::Apply(Goal::Update) {
+                self.resolve_state_name(&mut *session).await?;
             }
             match task {
-                ProgramTask::Reach(goal) => self.reach(&mut *session, goal, &site.checkpoints, &folder).await,
-                ProgramTask::Rehearse => {
+                ProgramTask::Apply(goal) => self.plan_and_apply(&mut *session, goal, &site.checkpoints, &folder).await,
+                ProgramTask::DryRun => {
                     self.plan(&mut *session, Goal::Update, RefreshMode::Usual).await.map(|it| it.outputs)
                 }
                 ProgramTask::Refresh => {
@@ -75,8 +75,10 @@ impl Program<'_> {
             }
         };
         let keep = async {
-            while let Some((kept, reply)) = deposits.recv().await {
-                let durable = kept.map_or(Ok(()), |kept| self.deposit(kept, task)).and(run.sync().await);
+            while let Some((checkpoint, reply)) = requests.recv().await {
+                let durable = checkpoint
+                    .map_or(Ok(()), |checkpoint| self.save_checkpoint(checkpoint, task))
+                    .and(run.sync().await);
                 reply.send(durable.map_err(|stop| stop.to_string())).ok();
             }
             std::future::pending().await
@@ -88,8 +90,8 @@ impl Program<'_> {
             }
             (ended, _) => ended,
         };
-        let late = std::iter::from_fn(|| deposits.try_recv().ok()).filter_map(|(kept, _)| kept).last();
-        let late = late.map_or(Ok(()), |kept| self.deposit(kept, task));
+        let late = std::iter::from_fn(|| requests.try_recv().ok()).filter_map(|(checkpoint, _)| checkpoint).last();
+        let late = late.map_or(Ok(()), |checkpoint| self.save_checkpoint(checkpoint, task));
         run.host.progress(Progress::Message(None));
         if run.mode == Mode::Apply && run.recorded(&self.slot).is_none() {
             let note = |dir: PathBuf| format!("The files that {} has written stay in {}.", run.key, dir.display());
@@ -99,7 +101,7 @@ impl Program<'_> {
         ended.and_then(|outputs| late.map(|()| outputs))
     }
 
-    fn deposit(&self, Checkpoint { state, parts }: Checkpoint, task: ProgramTask) -> Result<(), Stop> {
+    fn save_checkpoint(&self, Checkpoint { state, parts }: Checkpoint, task: ProgramTask) -> Result<(), Stop> {
         let log = &self.run.log;
         parts.iter().for_each(|part| conceal_map(log, &part.results));
         let guard = |part: Part| Part {

@@ -31,8 +31,8 @@ use crate::{Environment, Installed};
 /// Goes up whenever a schema is read or written in another way.
 const FORMAT: u32 = 1;
 
-/// The largest plugin takes seconds.
-const PATIENCE: Duration = Duration::from_secs(300);
+/// How long loading a schema may take. The largest plugin takes seconds.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A plugin's file as it is now. One that is rebuilt in place is another.
 #[derive(Clone, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Cache {
         Cache { environment, start_patience, schemas: Arc::default(), dropped: CancellationToken::new() }
     }
 
-    /// It is loaded once however many ask, and to the end even if they all leave. A failure is not kept.
+    /// It is loaded once however many ask, and to the end even if they all leave. A failure is not cached.
     pub(super) async fn get(&self, binary: &Binary) -> Result<Arc<PluginSchema>, String> {
         let loading = self.schemas.lock().entry(binary.clone()).or_insert_with(|| self.begin(binary.clone())).clone();
         loading.await
@@ -125,8 +125,8 @@ async fn load(
         return Ok(Arc::new(schema));
     }
     let process = Process::start(&environment, &binary.installed, start_patience).await?;
-    let late = |_| format!("{} did not give its schema within {PATIENCE:?}", process.name);
-    let schema = tokio::time::timeout(PATIENCE, schema::ask(&process)).await.map_err(late)??;
+    let late = |_| format!("{} did not give its schema within {LOAD_TIMEOUT:?}", process.name);
+    let schema = tokio::time::timeout(LOAD_TIMEOUT, schema::ask(&process)).await.map_err(late)??;
     drop(process);
     blocking(move || {
         if let Err(cause) = write(&environment.private, &binary, &schema) {

@@ -10,22 +10,22 @@ use rmpv::ValueRef as Pack;
 use wirebay_library::{Map, Number, Segment, Type, Value, ValuePath};
 
 /// Bounds what an exponent can make of a short text. The largest float has 309 digits.
-const MOST_DIGITS: i64 = 4096;
+const MAX_DIGITS: i64 = 4096;
 
 /// A value that does not fit its type. It never quotes the value, which may be a secret.
 #[derive(Debug)]
-pub(super) struct Misfit {
+pub(super) struct TypeMismatch {
     /// Innermost first.
     path: Vec<Segment>,
     cause: String,
 }
 
-impl Misfit {
-    fn new(cause: impl Into<String>) -> Misfit {
-        Misfit { path: Vec::new(), cause: cause.into() }
+impl TypeMismatch {
+    fn new(cause: impl Into<String>) -> TypeMismatch {
+        TypeMismatch { path: Vec::new(), cause: cause.into() }
     }
 
-    fn unlike(wanted: &Type, found: &str) -> Misfit {
+    fn unlike(wanted: &Type, found: &str) -> TypeMismatch {
         let wanted = match wanted {
             Type::String => "a string".to_owned(),
             Type::Number => "a number".to_owned(),
@@ -35,27 +35,27 @@ impl Misfit {
             Type::Tuple(items) => format!("a list of {}", items.len()),
             Type::Map(_) | Type::Object(_) => "a map".to_owned(),
         };
-        Misfit::new(format!("must be {wanted}, but is {found}"))
+        TypeMismatch::new(format!("must be {wanted}, but is {found}"))
     }
 
-    fn in_field(mut self, name: &str) -> Misfit {
+    fn in_field(mut self, name: &str) -> TypeMismatch {
         self.path.push(Segment::Field(name.to_owned()));
         self
     }
 
-    fn in_item(mut self, index: usize) -> Misfit {
+    fn in_item(mut self, index: usize) -> TypeMismatch {
         self.path.push(Segment::Index(index));
         self
     }
 }
 
-impl From<ValueWriteError> for Misfit {
-    fn from(cause: ValueWriteError) -> Misfit {
-        Misfit::new(format!("cannot be written as msgpack: {cause}"))
+impl From<ValueWriteError> for TypeMismatch {
+    fn from(cause: ValueWriteError) -> TypeMismatch {
+        TypeMismatch::new(format!("cannot be written as msgpack: {cause}"))
     }
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for TypeMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match ValuePath::default().then(self.path.iter().rev().cloned()) {
             path if path.is_empty() => write!(f, "the value {}", self.cause),
@@ -65,20 +65,21 @@ impl fmt::Display for Misfit {
 }
 
 /// The bytes depend neither on the order of a map's keys nor on a number's spelling. An absent attribute is null.
-pub(super) fn encode(value: &Value, of: &Type) -> Result<Vec<u8>, Misfit> {
+pub(super) fn encode(value: &Value, of: &Type) -> Result<Vec<u8>, TypeMismatch> {
     let mut bytes = Vec::with_capacity(512);
     pack(value, of, &mut bytes).map(|()| bytes)
 }
 
-pub(super) fn decode(mut bytes: &[u8], of: &Type) -> Result<Value, Misfit> {
+pub(super) fn decode(mut bytes: &[u8], of: &Type) -> Result<Value, TypeMismatch> {
     // The reader counts two for each level, and a few more for a leaf.
     let packed = rmpv::decode::read_value_ref_with_max_depth(&mut bytes, 2 * Value::MAX_DEPTH + 4);
-    unpack(&packed.map_err(|cause| Misfit::new(format!("cannot be read as msgpack: {cause}")))?, of)
+    unpack(&packed.map_err(|cause| TypeMismatch::new(format!("cannot be read as msgpack: {cause}")))?, of)
 }
 
 /// A plugin may answer in JSON too.
-pub(super) fn decode_json(bytes: &[u8], of: &Type) -> Result<Value, Misfit> {
-    let json = serde_json::from_slice::<serde_json::Value>(bytes).map_err(|_| Misfit::new("cannot be read as JSON"))?;
+pub(super) fn decode_json(bytes: &[u8], of: &Type) -> Result<Value, TypeMismatch> {
+    let json =
+        serde_json::from_slice::<serde_json::Value>(bytes).map_err(|_| TypeMismatch::new("cannot be read as JSON"))?;
     decode(&encode(&json.into(), of)?, of)
 }
 
@@ -98,22 +99,22 @@ pub(super) fn pruned(value: &Value, of: &Type) -> Value {
 fn each_item<A, B>(
     items: &[A],
     of: &Type,
-    mut convert: impl FnMut(&A, &Type) -> Result<B, Misfit>,
-) -> Result<Vec<B>, Misfit> {
+    mut convert: impl FnMut(&A, &Type) -> Result<B, TypeMismatch>,
+) -> Result<Vec<B>, TypeMismatch> {
     let one = |(index, (item, of))| convert(item, of).map_err(|misfit| misfit.in_item(index));
     match of {
         Type::List(of) | Type::Set(of) => items.iter().zip(std::iter::repeat(&**of)).enumerate().map(one).collect(),
         Type::Tuple(types) if types.len() == items.len() => items.iter().zip(types).enumerate().map(one).collect(),
-        _ => Err(Misfit::unlike(of, &format!("a list of {}", items.len()))),
+        _ => Err(TypeMismatch::unlike(of, &format!("a list of {}", items.len()))),
     }
 }
 
-fn pack(value: &Value, of: &Type, out: &mut Vec<u8>) -> Result<(), Misfit> {
+fn pack(value: &Value, of: &Type, out: &mut Vec<u8>) -> Result<(), TypeMismatch> {
     let entry = |name: &str, value: &Value, of: &Type, out: &mut Vec<u8>| {
         write_str(out, name)?;
         pack(value, of, out).map_err(|misfit| misfit.in_field(name))
     };
-    let count = |len: usize| u32::try_from(len).map_err(|_| Misfit::new("is too long"));
+    let count = |len: usize| u32::try_from(len).map_err(|_| TypeMismatch::new("is too long"));
     match (value.exposed(), of) {
         (Value::Null, _) => out.push(Marker::Null.to_u8()),
         (Value::Unknown, _) => out.extend([Marker::FixExt1.to_u8(), 0, 0]),
@@ -145,24 +146,24 @@ fn pack(value: &Value, of: &Type, out: &mut Vec<u8>) -> Result<(), Misfit> {
             if known < map.len()
                 && let Some(name) = map.keys().find(|name| !fields.contains_key(*name))
             {
-                return Err(Misfit::new("is not in the schema").in_field(name));
+                return Err(TypeMismatch::new("is not in the schema").in_field(name));
             }
         }
         (Value::Map(map), Type::Dynamic) => {
             let actual = map.get("type").and_then(|it| Type::from_json(&it.revealed().shown()));
             let (Some(actual), Some(value), 2) = (actual, map.get("value"), map.len()) else {
-                return Err(Misfit::unlike(of, "some other map"));
+                return Err(TypeMismatch::unlike(of, "some other map"));
             };
             write_array_len(out, 2)?;
             write_bin(out, actual.to_json().to_string().as_bytes())?;
             pack(value, &actual, out)?;
         }
-        (other, _) => return Err(Misfit::unlike(of, other.kind())),
+        (other, _) => return Err(TypeMismatch::unlike(of, other.kind())),
     }
     Ok(())
 }
 
-fn unpack(packed: &Pack<'_>, of: &Type) -> Result<Value, Misfit> {
+fn unpack(packed: &Pack<'_>, of: &Type) -> Result<Value, TypeMismatch> {
     Ok(match (packed, of) {
         (Pack::Nil, _) => Value::Null,
         (Pack::Ext(..), _) => Value::Unknown,
@@ -183,7 +184,7 @@ fn unpack(packed: &Pack<'_>, of: &Type) -> Result<Value, Misfit> {
             match json
                 .as_ref()
                 .and_then(Type::from_json)
-                .ok_or_else(|| Misfit::new("has a type that cannot be read"))?
+                .ok_or_else(|| TypeMismatch::new("has a type that cannot be read"))?
             {
                 Type::Dynamic => unpack(&pair[1], of)?,
                 actual => {
@@ -209,21 +210,21 @@ fn unpack(packed: &Pack<'_>, of: &Type) -> Result<Value, Misfit> {
             for (key, packed) in entries {
                 let key = text_key(key)?;
                 let (at, _, value) =
-                    map.get_full_mut(key).ok_or_else(|| Misfit::new("is not in the schema").in_field(key))?;
+                    map.get_full_mut(key).ok_or_else(|| TypeMismatch::new("is not in the schema").in_field(key))?;
                 *value = unpack(packed, types[at]).map_err(|misfit| misfit.in_field(key))?;
             }
             map.into()
         }
-        (Pack::Map(_), _) => return Err(Misfit::unlike(of, "a map")),
-        (Pack::Boolean(_), _) => return Err(Misfit::unlike(of, "a boolean")),
-        (Pack::String(_) | Pack::Binary(_), _) => return Err(Misfit::unlike(of, "a string")),
-        (Pack::Integer(_) | Pack::F32(_) | Pack::F64(_), _) => return Err(Misfit::unlike(of, "a number")),
+        (Pack::Map(_), _) => return Err(TypeMismatch::unlike(of, "a map")),
+        (Pack::Boolean(_), _) => return Err(TypeMismatch::unlike(of, "a boolean")),
+        (Pack::String(_) | Pack::Binary(_), _) => return Err(TypeMismatch::unlike(of, "a string")),
+        (Pack::Integer(_) | Pack::F32(_) | Pack::F64(_), _) => return Err(TypeMismatch::unlike(of, "a number")),
     })
 }
 
-fn text_key<'a>(key: &'a Pack<'_>) -> Result<&'a str, Misfit> {
+fn text_key<'a>(key: &'a Pack<'_>) -> Result<&'a str, TypeMismatch> {
     let text = if let Pack::String(text) = key { text.as_str() } else { None };
-    text.ok_or_else(|| Misfit::new("has a key that is not text"))
+    text.ok_or_else(|| TypeMismatch::new("has a key that is not text"))
 }
 
 /// A whole float in all its digits, and any other in the fewest that mean it.
@@ -231,12 +232,12 @@ fn spelled(float: f64) -> String {
     if float.fract() == 0.0 { format!("{float:.0}") } else { float.to_string() }
 }
 
-fn number(text: &str) -> Result<Value, Misfit> {
+fn number(text: &str) -> Result<Value, TypeMismatch> {
     Ok(plain(text)?.parse::<Number>().expect("a plain decimal is JSON").into())
 }
 
 /// The one spelling of a decimal: no exponent, no needless zero, and no sign but that of a negative number.
-fn plain(text: &str) -> Result<String, Misfit> {
+fn plain(text: &str) -> Result<String, TypeMismatch> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let sign = if mantissa.starts_with('-') { "-" } else { "" };
     let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
@@ -244,7 +245,7 @@ fn plain(text: &str) -> Result<String, Misfit> {
     let all = [whole, fraction].concat();
     let is_decimal = !all.is_empty() && all.bytes().all(|it| it.is_ascii_digit());
     let exponent = exponent.parse::<i32>().ok().filter(|_| is_decimal);
-    let exponent = exponent.ok_or_else(|| Misfit::new("is not a finite number"))?;
+    let exponent = exponent.ok_or_else(|| TypeMismatch::new("is not a finite number"))?;
 
     let significant = all.trim_start_matches('0');
     let digits = significant.trim_end_matches('0');
@@ -253,8 +254,8 @@ fn plain(text: &str) -> Result<String, Misfit> {
     }
     // How many of the digits stand before the point.
     let point = significant.len() as i64 - fraction.len() as i64 + i64::from(exponent);
-    if point.abs() > MOST_DIGITS {
-        return Err(Misfit::new(format!("is a number of more than {MOST_DIGITS} digits")));
+    if point.abs() > MAX_DIGITS {
+        return Err(TypeMismatch::new(format!("is a number of more than {MAX_DIGITS} digits")));
     }
     let places = point.unsigned_abs() as usize;
     Ok(if point <= 0 {

@@ -1,4 +1,4 @@
-//! The calls that a configured plugin answers, in wire values.
+//! The calls that a configured plugin answers, in protocol values.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -11,7 +11,7 @@ use wirebay_library::{PluginSchema, Type, Value, ValuePath, Verb};
 
 use super::{
     Answer, Plan, Reply, State, blocking, codec, has_error,
-    messages::{self, Abilities, Call, Empty, Identity, Note, Packed, diagnostics},
+    messages::{self, Call, ClientCapabilities, DynamicValue, Empty, Identity, RawDiagnostic, diagnostics},
     pool::Lease,
     process::Process,
 };
@@ -19,15 +19,15 @@ use super::{
 /// Plugins compare this with the least version of OpenTofu or Terraform that they need. This one brought write-only values.
 const HOST_VERSION: &str = "1.11.0";
 
-const MOST_VALID: usize = 4096;
+const MAX_VALIDATED: usize = 4096;
 
-const ABILITIES: Option<Abilities> = Some(Abilities { write_only: true });
+const CLIENT_CAPABILITIES: Option<ClientCapabilities> = Some(ClientCapabilities { write_only: true });
 
 pub(super) struct Configured {
     pub process: Process,
     schema: Arc<PluginSchema>,
     /// By whether it is a data source, and by name.
-    kinds: Mutex<HashMap<(bool, String), Arc<Kind>>>,
+    kinds: Mutex<HashMap<(bool, String), Arc<TypeInfo>>>,
 }
 
 /// A configured process, which is not reaped while this is held.
@@ -37,7 +37,7 @@ pub(in crate::drivers::plugin) struct Connection {
 }
 
 /// A resource type or a data source, as far as its values go.
-struct Kind {
+struct TypeInfo {
     /// For messages.
     name: String,
     version: u64,
@@ -47,17 +47,17 @@ struct Kind {
     valid: Mutex<HashSet<[u8; 32]>>,
 }
 
-fn packed(msgpack: Vec<u8>) -> Option<Packed> {
-    Some(Packed { msgpack, json: Vec::new() })
+fn packed(msgpack: Vec<u8>) -> Option<DynamicValue> {
+    Some(DynamicValue { msgpack, json: Vec::new() })
 }
 
 /// A module's `provider_meta` is null, which fits whatever schema a plugin has for it.
-fn meta() -> Option<Packed> {
+fn meta() -> Option<DynamicValue> {
     packed(codec::encode(&Value::Null, &Type::Dynamic).ok()?)
 }
 
 /// Beside an error, a value that cannot be read gives way to the error.
-fn answer<T: Default>(value: Result<T, String>, notes: Vec<Note>) -> Reply<T> {
+fn answer<T: Default>(value: Result<T, String>, notes: Vec<RawDiagnostic>) -> Reply<T> {
     let diagnostics = diagnostics(notes);
     let value = if has_error(&diagnostics) { value.unwrap_or_default() } else { value? };
     Ok(Answer { value, diagnostics })
@@ -73,9 +73,12 @@ impl Configured {
         let validated: messages::ProviderValidated = process.call(Call::VALIDATE_PROVIDER, request).await?;
         let mut all = diagnostics(validated.notes);
         if !has_error(&all) {
-            let request =
-                messages::Configure { host_version: HOST_VERSION.into(), config: packed(config), abilities: ABILITIES };
-            let configured: messages::Notes = process.call(Call::CONFIGURE, request).await?;
+            let request = messages::Configure {
+                host_version: HOST_VERSION.into(),
+                config: packed(config),
+                client_capabilities: CLIENT_CAPABILITIES,
+            };
+            let configured: messages::RawDiagnostics = process.call(Call::CONFIGURE, request).await?;
             all.extend(diagnostics(configured.notes));
         }
         let value = (!has_error(&all)).then(|| Configured { process, schema, kinds: Mutex::default() });
@@ -83,8 +86,8 @@ impl Configured {
     }
 }
 
-impl Kind {
-    fn pack(&self, value: &Value) -> Result<Option<Packed>, String> {
+impl TypeInfo {
+    fn pack(&self, value: &Value) -> Result<Option<DynamicValue>, String> {
         codec::encode(value, &self.implied)
             .map(packed)
             .map_err(|misfit| format!("a value does not fit {}: {misfit}", self.name))
@@ -97,10 +100,10 @@ impl Kind {
         Ok(Some(Identity { data: packed(bytes) }))
     }
 
-    fn unpack(&self, given: Option<Packed>, of: &Type) -> Result<Value, String> {
+    fn unpack(&self, given: Option<DynamicValue>, of: &Type) -> Result<Value, String> {
         let value = match given.unwrap_or_default() {
-            Packed { msgpack, .. } if !msgpack.is_empty() => codec::decode(&msgpack, of),
-            Packed { json, .. } if !json.is_empty() => codec::decode_json(&json, of),
+            DynamicValue { msgpack, .. } if !msgpack.is_empty() => codec::decode(&msgpack, of),
+            DynamicValue { json, .. } if !json.is_empty() => codec::decode_json(&json, of),
             _ => Ok(Value::Null),
         };
         value.map_err(|misfit| format!("the answer for {} does not fit its own schema: {misfit}", self.name))
@@ -110,7 +113,12 @@ impl Kind {
         self.identity.as_ref().map_or(Ok(Value::Null), |(_, of)| self.unpack(given.and_then(|it| it.data), of))
     }
 
-    fn state(&self, value: Option<Packed>, private: Vec<u8>, identity: Option<Identity>) -> Result<State, String> {
+    fn state(
+        &self,
+        value: Option<DynamicValue>,
+        private: Vec<u8>,
+        identity: Option<Identity>,
+    ) -> Result<State, String> {
         Ok(State { value: self.unpack(value, &self.implied)?, private, identity: self.unpack_identity(identity)? })
     }
 
@@ -148,7 +156,7 @@ impl Connection {
         &self.configured.process
     }
 
-    async fn kind(&self, verb: Verb, name: &str) -> Result<Arc<Kind>, String> {
+    async fn kind(&self, verb: Verb, name: &str) -> Result<Arc<TypeInfo>, String> {
         let key = (matches!(verb, Verb::Read), name.to_owned());
         if let Some(kind) = self.configured.kinds.lock().get(&key) {
             return Ok(kind.clone());
@@ -161,7 +169,7 @@ impl Connection {
             let identity = found.identity.as_ref().map(|(version, block)| (*version, block.implied()));
             let name = format!("{name} of {plugin}");
             let (version, implied) = (found.version, found.block.implied());
-            Ok::<_, String>(Arc::new(Kind { name, version, implied, identity, valid: Mutex::default() }))
+            Ok::<_, String>(Arc::new(TypeInfo { name, version, implied, identity, valid: Mutex::default() }))
         });
         let kind = kind.await??;
         self.configured.kinds.lock().insert(key, kind.clone());
@@ -169,8 +177,8 @@ impl Connection {
     }
 
     pub(in crate::drivers::plugin) async fn validate(&self, verb: Verb, name: &str, config: &Value) -> Reply<()> {
-        let (call, abilities) = match verb {
-            Verb::Manage => (Call::VALIDATE, ABILITIES),
+        let (call, client_capabilities) = match verb {
+            Verb::Manage => (Call::VALIDATE, CLIENT_CAPABILITIES),
             Verb::Read => (Call::VALIDATE_DATA, None),
         };
         let kind = self.kind(verb, name).await?;
@@ -179,11 +187,11 @@ impl Connection {
         if kind.valid.lock().contains(&digest) {
             return answer(Ok(()), Vec::new());
         }
-        let request = messages::Validate { name: name.into(), config, abilities };
-        let validated: messages::Notes = self.process().call(call, request).await?;
+        let request = messages::Validate { name: name.into(), config, client_capabilities };
+        let validated: messages::RawDiagnostics = self.process().call(call, request).await?;
         if validated.notes.is_empty() {
             let mut valid = kind.valid.lock();
-            if valid.len() == MOST_VALID {
+            if valid.len() == MAX_VALIDATED {
                 valid.clear();
             }
             valid.insert(digest);
@@ -202,7 +210,7 @@ impl Connection {
     ) -> Reply<State> {
         let kind = self.kind(Verb::Manage, name).await?;
         let request = kind.stored(name, &state.value, version, (kind.version, &kind.implied))?;
-        let messages::Valued { value, mut notes } = self.process().call(Call::UPGRADE, request).await?;
+        let messages::ValueResponse { value, mut notes } = self.process().call(Call::UPGRADE, request).await?;
         let identity = match kind.identity.as_ref().filter(|_| !state.identity.is_null()) {
             None => Ok(Value::Null),
             Some((today, of)) if *today == identity_version => Ok(codec::pruned(&state.identity, of)),
@@ -224,10 +232,10 @@ impl Connection {
             state: kind.pack(&state.value)?,
             private: state.private.clone(),
             meta: meta(),
-            abilities: ABILITIES,
+            client_capabilities: CLIENT_CAPABILITIES,
             identity: kind.pack_identity(&state.identity)?,
         };
-        let read: messages::WasRead = self.process().call(Call::READ, request).await?;
+        let read: messages::ReadResponse = self.process().call(Call::READ, request).await?;
         answer(kind.state(read.state, read.private, read.identity), read.notes)
     }
 
@@ -246,7 +254,7 @@ impl Connection {
             config: kind.pack(config)?,
             private: prior.private.clone(),
             meta: meta(),
-            abilities: ABILITIES,
+            client_capabilities: CLIENT_CAPABILITIES,
             identity: kind.pack_identity(&prior.identity)?,
         };
         let planned: messages::Planned = self.process().call(Call::PLAN, request).await?;
@@ -281,7 +289,7 @@ impl Connection {
     /// The stubs of this very type, each still to be read.
     pub(in crate::drivers::plugin) async fn import(&self, name: &str, id: &str) -> Reply<Vec<State>> {
         let kind = self.kind(Verb::Manage, name).await?;
-        let request = messages::Import { name: name.into(), id: id.into(), abilities: ABILITIES };
+        let request = messages::Import { name: name.into(), id: id.into(), client_capabilities: CLIENT_CAPABILITIES };
         let imported: messages::Imported = self.process().call(Call::IMPORT, request).await?;
         let stubs = imported.stubs.into_iter().filter(|stub| stub.name == name);
         answer(stubs.map(|stub| kind.state(stub.state, stub.private, stub.identity)).collect(), imported.notes)
@@ -289,9 +297,13 @@ impl Connection {
 
     pub(in crate::drivers::plugin) async fn read_data(&self, name: &str, config: &Value) -> Reply<Value> {
         let kind = self.kind(Verb::Read, name).await?;
-        let request =
-            messages::ReadData { name: name.into(), config: kind.pack(config)?, meta: meta(), abilities: ABILITIES };
-        let read: messages::Valued = self.process().call(Call::READ_DATA, request).await?;
+        let request = messages::ReadData {
+            name: name.into(),
+            config: kind.pack(config)?,
+            meta: meta(),
+            client_capabilities: CLIENT_CAPABILITIES,
+        };
+        let read: messages::ValueResponse = self.process().call(Call::READ_DATA, request).await?;
         answer(kind.unpack(read.value, &kind.implied), read.notes)
     }
 

@@ -43,13 +43,13 @@ impl Call {
     }
 }
 
-/// Also stands for an answer that is not wanted.
+/// An empty message. It also stands for a response whose fields are not needed.
 #[derive(Message)]
 pub(super) struct Empty {}
 
 /// A value, in one of two encodings.
 #[derive(Message)]
-pub(super) struct Packed {
+pub(super) struct DynamicValue {
     #[prost(bytes = "vec", tag = "1")]
     pub msgpack: Vec<u8>,
     #[prost(bytes = "vec", tag = "2")]
@@ -59,12 +59,12 @@ pub(super) struct Packed {
 #[derive(Message)]
 pub(super) struct Identity {
     #[prost(message, optional, tag = "1")]
-    pub data: Option<Packed>,
+    pub data: Option<DynamicValue>,
 }
 
 /// A diagnostic.
 #[derive(Message)]
-pub(super) struct Note {
+pub(super) struct RawDiagnostic {
     #[prost(int32, tag = "1")]
     pub severity: i32,
     #[prost(string, tag = "2")]
@@ -81,7 +81,7 @@ pub(super) struct Path {
     pub steps: Vec<Step>,
 }
 
-/// It has at most one of these.
+/// One step of an attribute's path. At most one field is set.
 #[derive(Message)]
 pub(super) struct Step {
     #[prost(string, optional, tag = "1")]
@@ -92,17 +92,17 @@ pub(super) struct Step {
     pub index: Option<i64>,
 }
 
-/// Ours.
+/// What Wirebay supports as a host.
 #[derive(Message)]
-pub(super) struct Abilities {
+pub(super) struct ClientCapabilities {
     #[prost(bool, tag = "2")]
     pub write_only: bool,
 }
 
 #[derive(Message)]
-pub(super) struct Notes {
+pub(super) struct RawDiagnostics {
     #[prost(message, repeated, tag = "1")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 /// The schemas stay encoded, so that reading this is quick.
@@ -115,7 +115,7 @@ pub(super) struct Schemas {
     #[prost(message, repeated, tag = "3")]
     pub data_sources: Vec<Named>,
     #[prost(message, repeated, tag = "4")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
     #[prost(message, optional, tag = "6")]
     pub capabilities: Option<Capabilities>,
 }
@@ -129,7 +129,7 @@ pub(super) struct Named {
     pub encoded: Bytes,
 }
 
-/// The plugin's.
+/// What the plugin supports.
 #[derive(Message)]
 pub(super) struct Capabilities {
     #[prost(bool, tag = "1")]
@@ -221,7 +221,7 @@ pub(super) struct IdentitySchemas {
     #[prost(message, repeated, tag = "1")]
     pub resources: Vec<Named>,
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 #[derive(Message)]
@@ -249,14 +249,14 @@ pub(super) struct IdentityAttribute {
 #[derive(Message)]
 pub(super) struct ValidateProvider {
     #[prost(message, optional, tag = "1")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
 }
 
 /// Protocol 5 also gives the configuration with its defaults, which a plugin fills in again when it is configured.
 #[derive(Message)]
 pub(super) struct ProviderValidated {
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 #[derive(Message)]
@@ -264,9 +264,9 @@ pub(super) struct Configure {
     #[prost(string, tag = "1")]
     pub host_version: String,
     #[prost(message, optional, tag = "2")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
 }
 
 #[derive(Message)]
@@ -274,9 +274,9 @@ pub(super) struct Validate {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
 }
 
 /// Of a state or of an identity.
@@ -298,11 +298,11 @@ pub(super) struct Stored {
 
 /// The answer to an upgrade of a state, and to a read of a data source.
 #[derive(Message)]
-pub(super) struct Valued {
+pub(super) struct ValueResponse {
     #[prost(message, optional, tag = "1")]
-    pub value: Option<Packed>,
+    pub value: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 #[derive(Message)]
@@ -310,7 +310,7 @@ pub(super) struct IdentityUpgraded {
     #[prost(message, optional, tag = "1")]
     pub identity: Option<Identity>,
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 #[derive(Message)]
@@ -318,23 +318,23 @@ pub(super) struct Read {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub state: Option<Packed>,
+    pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "4")]
-    pub meta: Option<Packed>,
+    pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "5")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
     #[prost(message, optional, tag = "6")]
     pub identity: Option<Identity>,
 }
 
 #[derive(Message)]
-pub(super) struct WasRead {
+pub(super) struct ReadResponse {
     #[prost(message, optional, tag = "1")]
-    pub state: Option<Packed>,
+    pub state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "5")]
@@ -346,17 +346,17 @@ pub(super) struct Plan {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub prior: Option<Packed>,
+    pub prior: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
-    pub proposed: Option<Packed>,
+    pub proposed: Option<DynamicValue>,
     #[prost(message, optional, tag = "4")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "5")]
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "6")]
-    pub meta: Option<Packed>,
+    pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "7")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
     #[prost(message, optional, tag = "8")]
     pub identity: Option<Identity>,
 }
@@ -364,13 +364,13 @@ pub(super) struct Plan {
 #[derive(Message)]
 pub(super) struct Planned {
     #[prost(message, optional, tag = "1")]
-    pub state: Option<Packed>,
+    pub state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
     pub requires_replace: Vec<Path>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
     #[prost(message, repeated, tag = "4")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
     #[prost(message, optional, tag = "7")]
     pub identity: Option<Identity>,
 }
@@ -380,15 +380,15 @@ pub(super) struct Apply {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub prior: Option<Packed>,
+    pub prior: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
-    pub planned: Option<Packed>,
+    pub planned: Option<DynamicValue>,
     #[prost(message, optional, tag = "4")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "5")]
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "6")]
-    pub meta: Option<Packed>,
+    pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "7")]
     pub identity: Option<Identity>,
 }
@@ -396,11 +396,11 @@ pub(super) struct Apply {
 #[derive(Message)]
 pub(super) struct Applied {
     #[prost(message, optional, tag = "1")]
-    pub state: Option<Packed>,
+    pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "2")]
     pub private: Vec<u8>,
     #[prost(message, repeated, tag = "3")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
     #[prost(message, optional, tag = "5")]
     pub identity: Option<Identity>,
 }
@@ -412,7 +412,7 @@ pub(super) struct Import {
     #[prost(string, tag = "2")]
     pub id: String,
     #[prost(message, optional, tag = "3")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
 }
 
 #[derive(Message)]
@@ -420,7 +420,7 @@ pub(super) struct Imported {
     #[prost(message, repeated, tag = "1")]
     pub stubs: Vec<Stub>,
     #[prost(message, repeated, tag = "2")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<RawDiagnostic>,
 }
 
 #[derive(Message)]
@@ -428,7 +428,7 @@ pub(super) struct Stub {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub state: Option<Packed>,
+    pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "4")]
@@ -440,11 +440,11 @@ pub(super) struct ReadData {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub config: Option<Packed>,
+    pub config: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
-    pub meta: Option<Packed>,
+    pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "4")]
-    pub abilities: Option<Abilities>,
+    pub client_capabilities: Option<ClientCapabilities>,
 }
 
 impl From<Path> for ValuePath {
@@ -457,9 +457,9 @@ impl From<Path> for ValuePath {
     }
 }
 
-pub(super) fn diagnostics(notes: Vec<Note>) -> Vec<Diagnostic> {
+pub(super) fn diagnostics(notes: Vec<RawDiagnostic>) -> Vec<Diagnostic> {
     const WARNING: i32 = 2;
-    let read = |Note { severity, summary, detail, path }| Diagnostic {
+    let read = |RawDiagnostic { severity, summary, detail, path }| Diagnostic {
         is_error: severity != WARNING,
         summary,
         detail,

@@ -1,6 +1,6 @@
 //! Plugin processes, and the calls of protocols 5 and 6.
 //!
-//! Values here are *wire values*. They hold no secrecy, may hold unknowns, and have every attribute of an object. Wherever a
+//! Values here are *protocol values*. They hold no secrecy, may hold unknowns, and have every attribute of an object. Wherever a
 //! type is dynamic stands null, an unknown, or the map `{type, value}`, with the type as [`Type::to_json`] spells it: so a
 //! known one is also its own JSON state. A number that comes from a plugin has one spelling.
 //!
@@ -45,7 +45,7 @@ pub(super) struct Diagnostic {
     pub path: ValuePath,
 }
 
-/// Of one object. The default is that of none.
+/// One object's state. The default stands for no object.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct State {
     pub value: Value,

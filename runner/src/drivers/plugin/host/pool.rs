@@ -153,9 +153,10 @@ impl Pool {
         let key = Key { project: project.to_owned(), binary: binary.clone(), config: Sha256::digest(&config).into() };
         let start = || {
             let (schema, config) = (schema.clone(), config.clone());
-            let (environment, installed, patience) = (self.environment.clone(), installed.clone(), self.limits.start);
+            let (environment, installed, start_timeout) =
+                (self.environment.clone(), installed.clone(), self.limits.start);
             let start = async move {
-                let process = Process::start(&environment, &installed, patience).await?;
+                let process = Process::start(&environment, &installed, start_timeout).await?;
                 let Answer { value, diagnostics } = Configured::new(process, schema, config).await?;
                 Ok::<_, String>((value.map(Arc::new), diagnostics))
             };
@@ -170,7 +171,7 @@ impl Pool {
                 && let Some(slot) = self.slots.lock().get_mut(&key)
                 && let Some(old) = running(&slot.start)
             {
-                slot.renewal.put_off(&old.process);
+                slot.renewal.postpone(&old.process);
             }
         };
         let (configured, mut diagnostics) = start.await?;
@@ -178,7 +179,7 @@ impl Pool {
         Ok(Answer { value: configured.map(|configured| Connection::new(configured, lease)), diagnostics })
     }
 
-    /// Also says whether the start is a new one. The error is what to wait for, while a worn process ends its calls.
+    /// Also says whether the start is a new one. The error is what to wait for, while a process that is being replaced ends its calls.
     fn lease(&self, key: &Key, start: impl Fn() -> Start) -> Result<(Lease, Start, bool), CancellationToken> {
         let mut slots = self.slots.lock();
         slots.retain(|_, slot| !slot.has_failed());

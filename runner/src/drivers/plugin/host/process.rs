@@ -62,11 +62,11 @@ pub(super) struct Process {
     pub is_small: bool,
     calls: AtomicUsize,
     client: Grpc<Channel>,
-    life: Life,
+    life: ChildHandle,
     stop: Stop,
 }
 
-struct Life {
+struct ChildHandle {
     /// `None` once it has ended or been killed.
     family: Arc<Mutex<Option<Family>>>,
     /// How it ended, once it has and its standard error has been read.
@@ -74,10 +74,10 @@ struct Life {
     tail: Arc<Tail>,
 }
 
-impl Life {
-    fn watch(mut child: Child, family: Family, stderr: ChildStderr) -> Life {
+impl ChildHandle {
+    fn watch(mut child: Child, family: Family, stderr: ChildStderr) -> ChildHandle {
         let (ended, ending) = watch::channel(None);
-        let life = Life { family: Arc::new(Mutex::new(Some(family))), ending, tail: Arc::default() };
+        let life = ChildHandle { family: Arc::new(Mutex::new(Some(family))), ending, tail: Arc::default() };
         let (family, tail) = (life.family.clone(), life.tail.clone());
         let drained = tokio::spawn(async move { tail.drain(stderr).await });
         tokio::spawn(async move {
@@ -102,7 +102,7 @@ impl Life {
     }
 }
 
-impl Drop for Life {
+impl Drop for ChildHandle {
     fn drop(&mut self) {
         self.kill();
     }
@@ -113,11 +113,11 @@ pub(super) fn name(installed: &Installed) -> String {
 }
 
 impl Process {
-    /// `patience` is how long it may take to say where it listens.
+    /// `start_timeout` is how long it may take to say where it listens.
     pub(super) async fn start(
         environment: &Environment,
         installed: &Installed,
-        patience: Duration,
+        start_timeout: Duration,
     ) -> Result<Process, String> {
         let name = name(installed);
         let failed = |cause: String| format!("cannot start {name} ({}): {cause}", installed.binary.display());
@@ -126,11 +126,11 @@ impl Process {
         let is_small = installed.binary.metadata().is_ok_and(|file| file.len() < SMALL);
         let Spawned { child, family, stdout, stderr, .. } =
             spawn(environment, installed, folder.path(), is_small).await.map_err(|cause| failed(cause.to_string()))?;
-        let life = Life::watch(child, family, stderr);
+        let life = ChildHandle::watch(child, family, stderr);
 
         let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
-        if timeout(patience, (&mut stdout).take(4096).read_until(b'\n', &mut line)).await.is_err() {
-            return Err(failed(life.tail.after(&format!("it did not answer within {patience:?}"))));
+        if timeout(start_timeout, (&mut stdout).take(4096).read_until(b'\n', &mut line)).await.is_err() {
+            return Err(failed(life.tail.after(&format!("it did not answer within {start_timeout:?}"))));
         }
         if line.is_empty() {
             let ending = life.ending().await.unwrap_or_else(|| life.tail.after("closed its output"));
@@ -152,7 +152,7 @@ impl Process {
             }
         };
         let client = Grpc::new(channel).max_decoding_message_size(usize::MAX).max_encoding_message_size(usize::MAX);
-        tokio::spawn(discard_prints(client.clone()));
+        tokio::spawn(discard_stdio(client.clone()));
         Ok(Process { name, protocol, is_small, calls: AtomicUsize::new(0), client, life, stop: Stop::default() })
     }
 
@@ -182,7 +182,7 @@ impl Process {
         self.life.kill();
     }
 
-    /// Lets it tidy up, if it is quick about it.
+    /// Asks the plugin to exit, and gives it a moment to clean up.
     pub(super) async fn shut_down(&self) {
         let asked = self.send::<_, Empty>("/plugin.GRPCController/Shutdown".to_owned(), Empty {});
         if timeout(GRACE, asked).await.is_ok() {
@@ -293,7 +293,7 @@ fn handshake(line: &str) -> Result<(Protocol, PathBuf), String> {
 }
 
 /// Once it serves, a plugin sends what its code prints over this stream, and hangs when nobody takes it.
-async fn discard_prints(mut client: Grpc<Channel>) -> Option<()> {
+async fn discard_stdio(mut client: Grpc<Channel>) -> Option<()> {
     client.ready().await.ok()?;
     let (route, codec) = ("/plugin.GRPCStdio/StreamStdio".parse().ok()?, ProstCodec::<Empty, Empty>::default());
     let mut prints = client.server_streaming(Request::new(Empty {}), route, codec).await.ok()?.into_inner();

@@ -38,7 +38,7 @@ impl Renewal {
         if successor.peek().is_none() {
             Step::GoOn
         } else if running(successor).is_none() {
-            self.put_off(old);
+            self.postpone(old);
             Step::GoOn
         } else if is_busy {
             Step::Wait(self.drained.get_or_insert_default().clone())
@@ -48,12 +48,12 @@ impl Renewal {
     }
 
     /// Keeps the old process for as many calls again.
-    pub(super) fn put_off(&mut self, old: &Process) {
+    pub(super) fn postpone(&mut self, old: &Process) {
         self.release();
         (self.since, self.successor) = (old.calls(), None);
     }
 
-    /// Lets those that wait look again.
+    /// Wakes the calls that were held back.
     pub(super) fn release(&mut self) {
         self.drained.take().inspect(|it| it.cancel());
     }

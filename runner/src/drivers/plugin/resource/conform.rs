@@ -2,7 +2,7 @@
 
 use wirebay_library::{Block, Field, Map, Number, Segment, Shape, Type, Value, ValuePath, nearest};
 
-use super::form::{Form, Item};
+use super::value_type::{ElementType, ValueType};
 
 /// Gives the attributes in one spelling, with no nulls. Secrecy is kept, and added where the schema asks for it.
 /// `subject` names the type in messages, and every mistake is named.
@@ -17,7 +17,7 @@ pub(super) fn conform_provider(subject: &str, block: &Block, given: &Value) -> R
 }
 
 fn read(mut reading: Reading<'_>, block: &Block, given: &Value) -> Result<Map, String> {
-    let value = reading.value(Form::Block(block), given, &ValuePath::default());
+    let value = reading.value(ValueType::Block(block), given, &ValuePath::default());
     match reading.faults.is_empty() {
         true => Ok(value
             .as_map()
@@ -42,43 +42,45 @@ impl Reading<'_> {
         Value::Null
     }
 
-    fn value(&mut self, form: Form<'_>, given: &Value, path: &ValuePath) -> Value {
+    fn value(&mut self, value_type: ValueType<'_>, given: &Value, path: &ValuePath) -> Value {
         let at = |index| path.then([Segment::Index(index)]);
-        let read = match (form, given.exposed()) {
-            (Form::Dynamic, _) | (_, Value::Null | Value::Unknown) => return given.clone(),
-            (Form::Scalar(typed), value) => {
-                scalar(typed, value).unwrap_or_else(|wanted| self.misfit(path, wanted, given))
+        let read = match (value_type, given.exposed()) {
+            (ValueType::Dynamic, _) | (_, Value::Null | Value::Unknown) => return given.clone(),
+            (ValueType::Scalar(typed), value) => {
+                scalar(typed, value).unwrap_or_else(|wanted| self.type_mismatch(path, wanted, given))
             }
-            (Form::List(item) | Form::Set(item), Value::List(items)) => {
+            (ValueType::List(item) | ValueType::Set(item), Value::List(items)) => {
                 // A null among blocks is one that a condition left out.
                 let items =
-                    items.iter().enumerate().filter(|(_, it)| !(it.is_null() && matches!(item, Item::Block(_))));
-                items.map(|(index, it)| self.value(item.form(), it, &at(index))).collect()
+                    items.iter().enumerate().filter(|(_, it)| !(it.is_null() && matches!(item, ElementType::Block(_))));
+                items.map(|(index, it)| self.value(item.value_type(), it, &at(index))).collect()
             }
-            (Form::List(item) | Form::Set(item), one @ Value::Map(_))
-                if matches!(item.form(), Form::Block(_) | Form::Object(_)) =>
+            (ValueType::List(item) | ValueType::Set(item), one @ Value::Map(_))
+                if matches!(item.value_type(), ValueType::Block(_) | ValueType::Object(_)) =>
             {
-                vec![self.value(item.form(), one, path)].into()
+                vec![self.value(item.value_type(), one, path)].into()
             }
-            (Form::Tuple(types), Value::List(items)) if types.len() == items.len() => {
+            (ValueType::Tuple(types), Value::List(items)) if types.len() == items.len() => {
                 let items = types.iter().zip(items.iter()).enumerate();
-                items.map(|(index, (typed, it))| self.value(Form::of_type(typed), it, &at(index))).collect()
+                items.map(|(index, (typed, it))| self.value(ValueType::of_type(typed), it, &at(index))).collect()
             }
-            (Form::Map(item), Value::Map(map)) => {
+            (ValueType::Map(item), Value::Map(map)) => {
                 let entries = map.iter().filter(|(_, it)| !it.is_null());
-                entries.map(|(key, it)| (key.clone(), self.value(item.form(), it, &path.field(key)))).collect()
+                entries.map(|(key, it)| (key.clone(), self.value(item.value_type(), it, &path.field(key)))).collect()
             }
-            (Form::Object(fields), Value::Map(map)) => {
+            (ValueType::Object(fields), Value::Map(map)) => {
                 let entry = |(name, it): (&String, &Value)| match fields.get(name) {
-                    Some(typed) => (name.clone(), self.value(Form::of_type(typed), it, &path.field(name))),
-                    None => (name.clone(), self.stray(path, name, fields.keys())),
+                    Some(typed) => (name.clone(), self.value(ValueType::of_type(typed), it, &path.field(name))),
+                    None => (name.clone(), self.unknown_attribute(path, name, fields.keys())),
                 };
                 map.iter().filter(|(_, it)| !it.is_null()).map(entry).collect()
             }
-            (Form::Block(block), Value::Map(map)) => self.block(block, map, path).into(),
-            (Form::List(_) | Form::Set(_), _) => self.misfit(path, "a list", given),
-            (Form::Tuple(types), _) => self.misfit(path, &format!("a list of {}", types.len()), given),
-            (Form::Map(_) | Form::Object(_) | Form::Block(_), _) => self.misfit(path, "a map", given),
+            (ValueType::Block(block), Value::Map(map)) => self.block(block, map, path).into(),
+            (ValueType::List(_) | ValueType::Set(_), _) => self.type_mismatch(path, "a list", given),
+            (ValueType::Tuple(types), _) => self.type_mismatch(path, &format!("a list of {}", types.len()), given),
+            (ValueType::Map(_) | ValueType::Object(_) | ValueType::Block(_), _) => {
+                self.type_mismatch(path, "a map", given)
+            }
         };
         read.secret_if(given.is_secret())
     }
@@ -88,7 +90,11 @@ impl Reading<'_> {
         for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
             let value = match block.fields.get(name) {
                 Some(field) => self.field(field, value, &path.field(name)),
-                None => self.stray(path, name, block.fields.iter().filter(|it| it.1.is_configurable()).map(|it| it.0)),
+                None => self.unknown_attribute(
+                    path,
+                    name,
+                    block.fields.iter().filter(|it| it.1.is_configurable()).map(|it| it.0),
+                ),
             };
             read.insert(name.clone(), value);
         }
@@ -104,7 +110,7 @@ impl Reading<'_> {
         if !field.is_configurable() {
             return self.fail(path, "is a result, and cannot be set");
         }
-        let value = self.value(Form::of(field), given, path);
+        let value = self.value(ValueType::of(field), given, path);
         match (&field.shape, value.as_list()) {
             (Shape::Nested { most: most @ 1.., .. }, Some(items)) if items.len() as u64 > *most => {
                 self.fail(path, &format!("takes at most {most}, not {}", items.len()))
@@ -116,11 +122,16 @@ impl Reading<'_> {
         }
     }
 
-    fn stray<'n>(&mut self, path: &ValuePath, name: &str, valid: impl Iterator<Item = &'n String>) -> Value {
+    fn unknown_attribute<'n>(
+        &mut self,
+        path: &ValuePath,
+        name: &str,
+        valid: impl Iterator<ElementType = &'n String>,
+    ) -> Value {
         self.fail(path, &format!("has no attribute `{name}`{}", nearest(name, valid.map(String::as_str))))
     }
 
-    fn misfit(&mut self, path: &ValuePath, wanted: &str, given: &Value) -> Value {
+    fn type_mismatch(&mut self, path: &ValuePath, wanted: &str, given: &Value) -> Value {
         self.fail(path, &format!("must be {wanted}, not {}", given.kind()))
     }
 }

@@ -3,7 +3,7 @@
 
 use wirebay_library::{Map, Value};
 
-use super::{Configured, PluginResource, stored::Stored};
+use super::{BoundSettings, PluginResource, stored_state::StoredState};
 use crate::{
     Context, Object, Observation, ProviderError, ResourceRecord,
     contract::plugin::PluginRequest,
@@ -19,14 +19,14 @@ fn id(object: &Object) -> &str {
 }
 
 /// Whether its results hold something that the server chose, so that an equal object elsewhere is unlikely.
-fn is_distinctive(Configured { settings, binding }: Configured<'_>, object: &Object) -> bool {
+fn is_distinctive(BoundSettings { settings, binding }: BoundSettings<'_>, object: &Object) -> bool {
     chosen(id(object), settings, &binding.provider) > 0
         || texts(&object.results.clone().into()).iter().any(|text| chosen(text, settings, &binding.provider) >= UNIQUE)
 }
 
 impl PluginResource {
-    async fn results_now(&self, cx: &Context<'_>, configured: Configured<'_>, object: &Object) -> Option<Map> {
-        match self.observe(cx, configured, Some(object)).await {
+    async fn results_now(&self, cx: &Context<'_>, bound: BoundSettings<'_>, object: &Object) -> Option<Map> {
+        match self.observe(cx, bound, Some(object)).await {
             Ok(Observation::Found { object, .. }) => Some(object.results),
             _ => None,
         }
@@ -36,8 +36,8 @@ impl PluginResource {
     pub(super) async fn leads_to_recorded(
         &self,
         cx: &Context<'_>,
-        (old, recorded): (Configured<'_>, &Object),
-        new: Configured<'_>,
+        (old, recorded): (BoundSettings<'_>, &Object),
+        new: BoundSettings<'_>,
         found: &Object,
     ) -> bool {
         if old.binding.address != new.binding.address {
@@ -52,8 +52,8 @@ impl PluginResource {
         match self.results_now(cx, old, recorded).await {
             // Both settings work, so a secret that has changed may as well be another server's address.
             Some(results) => {
-                let Ok(kind) = self.kind(cx, new.binding).await else { return false };
-                let fields = &kind.plugin.schema.provider.fields;
+                let Ok(loaded_type) = self.loaded_type(cx, new.binding).await else { return false };
+                let fields = &loaded_type.plugin.schema.provider.fields;
                 let is_credential = |name: &&String| fields.get(*name).is_some_and(|field| field.is_secret());
                 results == found.results && (is_distinctive(new, found) || changed.iter().all(is_credential))
             }
@@ -65,18 +65,18 @@ impl PluginResource {
     }
 
     /// See [`crate::Provider::is_same_object`].
-    pub(super) async fn stands_for_one(
+    pub(super) async fn is_one_object(
         &self,
         cx: &Context<'_>,
-        configured: Configured<'_>,
+        bound: BoundSettings<'_>,
         object: &Object,
         other: &ResourceRecord,
     ) -> Result<bool, ProviderError> {
         let Some(twin) = other.object().filter(|it| !it.private.is_null() && !object.private.is_null()) else {
             return Ok(false);
         };
-        let elsewhere = Configured::new(&other.spec.binding, &other.spec.settings)?;
-        let is_alike = share_place(configured.binding, elsewhere.binding);
+        let elsewhere = BoundSettings::new(&other.spec.binding, &other.spec.settings)?;
+        let is_alike = share_place(bound.binding, elsewhere.binding);
         if other.spec.resource_type != self.name {
             // A plugin may have two names for one type. Such results have nearly all their names in common.
             let request = PluginRequest {
@@ -94,20 +94,21 @@ impl PluginResource {
                 let [own, theirs] = [own, theirs.get(name).unwrap_or(&Value::Null)].map(Value::revealed);
                 own == theirs || is_blank(&own) || is_blank(&theirs)
             };
-            return Ok(self.results_now(cx, configured, object).await.is_some_and(|own| own.iter().all(agree)));
+            return Ok(self.results_now(cx, bound, object).await.is_some_and(|own| own.iter().all(agree)));
         }
         if !is_alike {
             // Two servers may each have an object of this name. One that the other record has created is not this one.
             // Both reads start from one state, so that what a plugin does not read makes no difference.
-            let here = self.results_now(cx, configured, twin).await.map(|it| Value::from(it).revealed());
+            let here = self.results_now(cx, bound, twin).await.map(|it| Value::from(it).revealed());
             let there = self.results_now(cx, elsewhere, twin).await.unwrap_or_else(|| twin.results.clone());
-            return Ok(here == Some(Value::from(there).revealed())
-                && (other.spec.imported || is_distinctive(configured, object)));
+            return Ok(
+                here == Some(Value::from(there).revealed()) && (other.spec.imported || is_distinctive(bound, object))
+            );
         }
-        let session = self.session(cx, configured).await?;
+        let session = self.session(cx, bound).await?;
         let mut states = Vec::new();
         for object in [object, twin] {
-            let stored = Stored::of(object)?.ok_or("it has no recorded state".to_owned())?;
+            let stored = StoredState::of(object)?.ok_or("it has no recorded state".to_owned())?;
             states.push(session.read(&session.restore(object, &stored).await?).await?);
         }
         let [own, theirs] = &states[..] else { return Ok(false) };

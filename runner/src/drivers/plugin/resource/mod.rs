@@ -1,17 +1,17 @@
-//! A plugin's resource type or data source, behind the verbs of every provider.
+//! A plugin's resource type or data source, as a [`Provider`].
 
 mod check;
 mod conform;
-mod form;
 mod identity;
-mod kind;
-mod look;
-mod mark;
+mod loaded_type;
+mod ownership_tag;
+mod protocol_value;
+mod read;
 mod session;
-mod stored;
+mod stored_state;
 #[cfg(test)]
 mod tests;
-mod wire;
+mod value_type;
 mod write;
 
 use std::sync::Arc;
@@ -22,9 +22,9 @@ use wirebay_library::{Change, Hasher, Map, PluginAddress, Value, Verb};
 
 use self::{
     conform::conform,
-    kind::Kind,
-    session::{Planned, Session},
-    stored::Stored,
+    loaded_type::LoadedType,
+    session::{PlannedChange, Session},
+    stored_state::StoredState,
 };
 use super::host::State;
 use crate::{
@@ -32,12 +32,12 @@ use crate::{
     Prior, Provider, ProviderError, ResourceRecord,
     contract::{
         plugin::{DataSources, PluginRequest},
-        provider::UNSPOKEN,
+        provider::HIDDEN_SUFFIX,
     },
     model::{binding::DATA, matching::place},
 };
 
-pub(super) use kind::Kinds;
+pub(super) use loaded_type::TypeCache;
 
 /// Serves one resource for one run.
 pub(super) struct PluginResource {
@@ -48,22 +48,22 @@ pub(super) struct PluginResource {
     name: String,
     /// See [`crate::JobOptions::skip_create_plans`].
     skip_create_plans: bool,
-    /// The last that was fetched, with the plugin and version that were asked for.
-    kind: Mutex<Option<(PluginAddress, Option<String>, Arc<Kind>)>>,
-    /// The last plan and the valid settings that it is of. A write carries it out if it is of the same things.
-    planned: Mutex<Option<(Map, PluginBinding, Arc<Planned>)>>,
+    /// The type that was loaded last, with the plugin and version that were asked for.
+    loaded_type: Mutex<Option<(PluginAddress, Option<String>, Arc<LoadedType>)>>,
+    /// The last plan and the valid settings that it is of. A write reuses it if its settings and prior state are the same.
+    planned: Mutex<Option<(Map, PluginBinding, Arc<PlannedChange>)>>,
 }
 
 /// A plugin resource's settings, with the binding that they go through.
 #[derive(Clone, Copy)]
-struct Configured<'a> {
+struct BoundSettings<'a> {
     settings: &'a Map,
     binding: &'a PluginBinding,
 }
 
-impl<'a> Configured<'a> {
-    fn new(binding: &'a Binding, settings: &'a Map) -> Result<Configured<'a>, String> {
-        Ok(Configured { settings, binding: plugin_of(binding)? })
+impl<'a> BoundSettings<'a> {
+    fn new(binding: &'a Binding, settings: &'a Map) -> Result<BoundSettings<'a>, String> {
+        Ok(BoundSettings { settings, binding: plugin_of(binding)? })
     }
 }
 
@@ -83,27 +83,27 @@ impl PluginResource {
             verb,
             name: name.to_owned(),
             skip_create_plans,
-            kind: Mutex::default(),
+            loaded_type: Mutex::default(),
             planned: Mutex::default(),
         }
     }
 
-    async fn kind(&self, cx: &Context<'_>, binding: &PluginBinding) -> Result<Arc<Kind>, String> {
-        if let Some((address, version, kind)) = &*self.kind.lock()
+    async fn loaded_type(&self, cx: &Context<'_>, binding: &PluginBinding) -> Result<Arc<LoadedType>, String> {
+        if let Some((address, version, loaded_type)) = &*self.loaded_type.lock()
             && (address, version) == (&binding.address, &binding.version)
         {
-            return Ok(kind.clone());
+            return Ok(loaded_type.clone());
         }
-        let kind = Kind::get(&self.plugins, cx, binding, self.verb, &self.name).await?;
-        *self.kind.lock() = Some((binding.address.clone(), binding.version.clone(), kind.clone()));
-        Ok(kind)
+        let loaded_type = LoadedType::get(&self.plugins, cx, binding, self.verb, &self.name).await?;
+        *self.loaded_type.lock() = Some((binding.address.clone(), binding.version.clone(), loaded_type.clone()));
+        Ok(loaded_type)
     }
 
-    async fn session<'a>(&self, cx: &'a Context<'a>, configured: Configured<'a>) -> Result<Session<'a>, String> {
-        Session::open(self, self.kind(cx, configured.binding).await?, cx, configured).await
+    async fn session<'a>(&self, cx: &'a Context<'a>, bound: BoundSettings<'a>) -> Result<Session<'a>, String> {
+        Session::open(self, self.loaded_type(cx, bound.binding).await?, cx, bound).await
     }
 
-    async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Arc<Planned>, String> {
+    async fn plan(&self, session: &Session<'_>, prior: Option<Prior<'_>>) -> Result<Arc<PlannedChange>, String> {
         let (is_valid, last) = match &*self.planned.lock() {
             Some((settings, binding, last)) => {
                 (settings == session.settings && binding == session.binding, Some(last.clone()))
@@ -119,7 +119,8 @@ impl PluginResource {
         }
         let (config, state) = match prior {
             Some(Prior { object, ignored, .. }) => {
-                let state = session.restore(object, &Stored::of(object)?.ok_or("it has no recorded state")?).await?;
+                let state =
+                    session.restore(object, &StoredState::of(object)?.ok_or("it has no recorded state")?).await?;
                 (session.config(&state, ignored), state)
             }
             None => (fresh, State::default()),
@@ -133,15 +134,15 @@ impl PluginResource {
     }
 
     /// A create, without starting the plugin: it shows what is given, and no result is known.
-    async fn unplanned_create(&self, cx: &Context<'_>, configured: Configured<'_>) -> Result<Diff, String> {
-        let kind = self.kind(cx, configured.binding).await?;
-        let changes = Change::between(&Map::default(), &cx.log.guarded_map(configured.settings));
-        let results = kind.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
+    async fn unplanned_create(&self, cx: &Context<'_>, bound: BoundSettings<'_>) -> Result<Diff, String> {
+        let loaded_type = self.loaded_type(cx, bound.binding).await?;
+        let changes = Change::between(&Map::default(), &cx.log.guarded_map(bound.settings));
+        let results = loaded_type.schema.block.fields.keys().map(|name| (name.clone(), Value::Unknown)).collect();
         Ok(Diff { effect: Effect::Write, changes, results, ..Diff::default() })
     }
 
-    async fn read_data(&self, cx: &Context<'_>, configured: Configured<'_>) -> Result<Map, String> {
-        let session = self.session(cx, configured).await?;
+    async fn read_data(&self, cx: &Context<'_>, bound: BoundSettings<'_>) -> Result<Map, String> {
+        let session = self.session(cx, bound).await?;
         let found = session.read_data(&self.name, &session.config(&State::default(), &[])).await?;
         Ok(session.results(&found, None))
     }
@@ -150,20 +151,20 @@ impl PluginResource {
     async fn observe(
         &self,
         cx: &Context<'_>,
-        configured: Configured<'_>,
+        bound: BoundSettings<'_>,
         recorded: Option<&Object>,
     ) -> Result<Observation, String> {
         if let (Verb::Read, Some(object)) = (self.verb, recorded) {
             // What it reads may be among the drift. The update that this calls for reads it again, after the repairs.
-            let drift = match self.read_data(cx, configured).await {
+            let drift = match self.read_data(cx, bound).await {
                 Ok(results) => Change::between(&object.results, &results),
                 Err(cause) => vec![Change::of("error", Value::Null, cx.log.mask(&cause))],
             };
             return Ok(Observation::Found { object: object.clone(), owner: Owner::Unmarked, drift });
         }
-        match (recorded, recorded.map(Stored::of).transpose()?.flatten()) {
-            (Some(object), Some(stored)) => self.session(cx, configured).await?.reread(object, &stored).await,
-            _ if configured.binding.can_find() => self.session(cx, configured).await?.find().await,
+        match (recorded, recorded.map(StoredState::of).transpose()?.flatten()) {
+            (Some(object), Some(stored)) => self.session(cx, bound).await?.read_recorded(object, &stored).await,
+            _ if bound.binding.can_find() => self.session(cx, bound).await?.find().await,
             _ => Ok(Observation::CannotLook),
         }
     }
@@ -186,8 +187,8 @@ impl Provider for PluginResource {
     }
 
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        let kind = self.kind(cx, plugin_of(cx.binding)?).await?;
-        Ok(conform(&self.name, &kind.schema.block, &with.into())?)
+        let loaded_type = self.loaded_type(cx, plugin_of(cx.binding)?).await?;
+        Ok(conform(&self.name, &loaded_type.schema.block, &with.into())?)
     }
 
     /// Records hold this text, so its spelling and its digest must not change.
@@ -200,11 +201,11 @@ impl Provider for PluginResource {
         }
         let which = import.as_text().map_or_else(|| format!("with {with}"), Into::into);
         let place = Hasher::default().value(&binding.address.to_string().into()).value(&provider).finish();
-        Some(format!("the {} {which}{UNSPOKEN}{}", self.name, &place.as_str()[..12]))
+        Some(format!("the {} {which}{HIDDEN_SUFFIX}{}", self.name, &place.as_str()[..12]))
     }
 
     async fn is_recorded_object(&self, cx: &Context<'_>, recorded: Prior<'_>, new: &Map, found: &Object) -> bool {
-        match (Configured::new(recorded.binding, recorded.settings), Configured::new(cx.binding, new)) {
+        match (BoundSettings::new(recorded.binding, recorded.settings), BoundSettings::new(cx.binding, new)) {
             (Ok(old), Ok(new)) => self.leads_to_recorded(cx, (old, recorded.object), new, found).await,
             _ => false,
         }
@@ -217,7 +218,7 @@ impl Provider for PluginResource {
         object: &Object,
         other: &ResourceRecord,
     ) -> Result<bool, ProviderError> {
-        self.stands_for_one(cx, Configured::new(cx.binding, settings)?, object, other).await
+        self.is_one_object(cx, BoundSettings::new(cx.binding, settings)?, object, other).await
     }
 
     async fn read(
@@ -226,13 +227,13 @@ impl Provider for PluginResource {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        Ok(self.observe(cx, Configured::new(cx.binding, settings)?, recorded).await?)
+        Ok(self.observe(cx, BoundSettings::new(cx.binding, settings)?, recorded).await?)
     }
 
     async fn diff(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Diff, ProviderError> {
-        let configured = Configured::new(cx.binding, desired)?;
+        let bound = BoundSettings::new(cx.binding, desired)?;
         if self.verb == Verb::Read {
-            return Ok(Diff { results: self.read_data(cx, configured).await?, ..Diff::default() });
+            return Ok(Diff { results: self.read_data(cx, bound).await?, ..Diff::default() });
         }
         let unplanned = |effect, changes| Ok(Diff { effect, changes, ..Diff::default() });
         match prior {
@@ -242,7 +243,7 @@ impl Provider for PluginResource {
                 return unplanned(if same { Effect::Keep } else { Effect::Write }, Vec::new());
             }
             Some(prior) if !prior.binding.shares_provider_with(cx.binding) => {
-                let [before, after] = [plugin_of(prior.binding)?, configured.binding]
+                let [before, after] = [plugin_of(prior.binding)?, bound.binding]
                     .map(|it| Map::from_iter([("provider".to_owned(), it.provider.clone())]));
                 let because = "it is not there with its provider's new settings".to_owned();
                 return unplanned(
@@ -253,9 +254,9 @@ impl Provider for PluginResource {
             _ => {}
         }
         if self.skip_create_plans && prior.is_none() {
-            return Ok(self.unplanned_create(cx, configured).await?);
+            return Ok(self.unplanned_create(cx, bound).await?);
         }
-        let session = self.session(cx, configured).await.map_err(ProviderError::Unanswered)?;
+        let session = self.session(cx, bound).await.map_err(ProviderError::Unanswered)?;
         let planned = match self.plan(&session, prior).await {
             Ok(planned) => planned,
             Err(cause) => {
@@ -269,7 +270,7 @@ impl Provider for PluginResource {
             return unplanned(Effect::Write, Vec::new());
         }
         let replacing = session.replacing(&planned);
-        let effect = if session.is_idle(&planned) {
+        let effect = if session.is_no_op(&planned) {
             Effect::Keep
         } else if replacing.is_empty() {
             Effect::Write
@@ -287,9 +288,9 @@ impl Provider for PluginResource {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         let prepared = write::prepare(cx, async {
-            let configured = Configured::new(cx.binding, desired)?;
-            let permit = self.plugins.writes.acquire(&self.project, configured.binding).await;
-            let session = self.session(cx, configured).await?;
+            let bound = BoundSettings::new(cx.binding, desired)?;
+            let permit = self.plugins.writes.acquire(&self.project, bound.binding).await;
+            let session = self.session(cx, bound).await?;
             Ok((permit, self.plan(&session, prior).await?, session))
         });
         let (_permit, planned, session) = prepared.await?;
@@ -298,12 +299,12 @@ impl Provider for PluginResource {
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError> {
-        let stored = recorded.map(Stored::of).transpose().map_err(ProviderError::NotStarted)?.flatten();
+        let stored = recorded.map(StoredState::of).transpose().map_err(ProviderError::NotStarted)?.flatten();
         let (Some(object), Some(stored)) = (recorded, stored) else { return Ok(()) };
         let prepared = write::prepare(cx, async {
-            let configured = Configured::new(cx.binding, settings)?;
-            let permit = self.plugins.writes.acquire(&self.project, configured.binding).await;
-            let session = self.session(cx, configured).await?;
+            let bound = BoundSettings::new(cx.binding, settings)?;
+            let permit = self.plugins.writes.acquire(&self.project, bound.binding).await;
+            let session = self.session(cx, bound).await?;
             let prior = session.restore(object, &stored).await?;
             Ok((permit, session.plan_delete(&prior).await?, prior, session))
         });

@@ -3,9 +3,9 @@ use wirebay_library::{Block, Value};
 
 use super::{
     conform::{conform, conform_provider},
-    form::Form,
-    mark::{self, tag},
-    wire::{proposed, to_plain, to_wire, with_secrecy},
+    ownership_tag::{self, tag},
+    protocol_value::{proposed, to_plain, to_protocol, with_secrecy},
+    value_type::ValueType,
 };
 use crate::{Find, MarkLocation, Owner, PluginBinding};
 
@@ -30,8 +30,8 @@ fn block() -> Block {
     serde_json::from_value(json!({"fields": fields})).unwrap()
 }
 
-fn wire(json: serde_json::Value) -> Value {
-    to_wire(Form::Block(&block()), &json.into())
+fn encoded(json: serde_json::Value) -> Value {
+    to_protocol(ValueType::Block(&block()), &json.into())
 }
 
 #[test]
@@ -78,14 +78,14 @@ fn tagged(maps: &[&str], given: PluginBinding) -> MarkLocation {
     let map = json!({"shape": {"typed": {"map": "string"}}, "optional": true});
     let fields = serde_json::Value::from_iter(maps.iter().map(|name| (*name, map.clone())));
     let block = serde_json::from_value(json!({"fields": fields})).unwrap();
-    mark::check("it", &block, &given, "ours").unwrap()
+    ownership_tag::check("it", &block, &given, "ours").unwrap()
 }
 
 #[test]
 fn tags_get_the_mark_only_where_that_is_known_to_be_safe_or_is_asked_for() {
     let requested = || PluginBinding { mark: MarkLocation::Tags { requested: true }, ..declared("acme/x") };
     let find = Some(Find { with: json!({"tags": {"wirebay": "ours"}}).into(), ..Find::default() });
-    let marks = |maps: &[&str], given| mark::is_marked(&tagged(maps, given));
+    let marks = |maps: &[&str], given| ownership_tag::is_marked(&tagged(maps, given));
     assert!(marks(&["tags", "tags_all"], declared("hashicorp/aws")));
     assert!(!marks(&["tags", "tags_all"], PluginBinding { mark: MarkLocation::Nowhere, ..declared("hashicorp/aws") }));
     assert!(!marks(&["tags"], declared("hashicorp/aws")));
@@ -100,8 +100,8 @@ fn where_no_mark_is_added_an_object_keeps_the_one_that_it_has_and_is_known_by_it
     let location = tagged(&["tags"], declared("hashicorp/google"));
     let outcome = |tags: serde_json::Value| {
         let (prior, mut config) = (Value::from(json!({"tags": tags})), Value::from(json!({"tags": {"a": "b"}})));
-        mark::write(&location, "ours", &mut config, || prior.clone());
-        (config.shown()["tags"].take(), mark::owner(&location, "ours", &prior))
+        ownership_tag::write(&location, "ours", &mut config, || prior.clone());
+        (config.shown()["tags"].take(), ownership_tag::owner(&location, "ours", &prior))
     };
     let marked = json!({"a": "b", "wirebay": "ours"});
     assert_eq!(outcome(json!({"wirebay": "ours"})), (marked.clone(), Owner::Us));
@@ -111,20 +111,20 @@ fn where_no_mark_is_added_an_object_keeps_the_one_that_it_has_and_is_known_by_it
 
 #[test]
 fn a_wire_value_has_every_attribute_and_types_what_is_dynamic() {
-    let sent = wire(json!({"name": "a", "body": {"list": [1, "x"]}}));
+    let sent = encoded(json!({"name": "a", "body": {"list": [1, "x"]}}));
     let typed = json!({"type": ["object", {"list": ["tuple", ["number", "string"]]}], "value": {"list": [1, "x"]}});
     let all = json!({"name": "a", "arn": null, "zone": null, "on": null, "token": null, "body": typed, "rule": [], "step": []});
     assert_eq!(sent.shown(), all);
-    assert_eq!(to_plain(Form::Block(&block()), &sent).shown()["body"], json!({"list": [1, "x"]}));
+    assert_eq!(to_plain(ValueType::Block(&block()), &sent).shown()["body"], json!({"list": [1, "x"]}));
 }
 
 #[test]
 fn a_proposal_keeps_what_was_computed_matching_lists_by_place_and_sets_by_content() {
     let rules = json!([{"port": 1, "id": "one"}, {"port": 2, "id": "two"}]);
-    let prior = wire(json!({"name": "a", "arn": "x", "zone": "z", "on": true, "rule": rules, "step": rules}));
+    let prior = encoded(json!({"name": "a", "arn": "x", "zone": "z", "on": true, "rule": rules, "step": rules}));
     let wanted = json!([{"port": 2}, {"port": 3}]);
-    let config = wire(json!({"name": "b", "token": "t", "rule": wanted, "step": wanted}));
-    let expected = wire(json!({
+    let config = encoded(json!({"name": "b", "token": "t", "rule": wanted, "step": wanted}));
+    let expected = encoded(json!({
         "name": "b", "arn": "x", "zone": "z", "token": "t",
         "rule": [{"port": 2, "id": "two"}, {"port": 3}],
         "step": [{"port": 2, "id": "one"}, {"port": 3, "id": "two"}],
@@ -140,7 +140,7 @@ fn a_result_is_secret_where_the_schema_says_so_or_a_secret_was_given() {
         [("on".to_owned(), Value::secret(true)), ("rule".to_owned(), vec![rule].into())].into_iter().collect();
     let secret = json!({"$secret": true});
     assert_eq!(
-        with_secrecy(Form::Block(&block()), &state.into(), &[&given]).shown(),
+        with_secrecy(ValueType::Block(&block()), &state.into(), &[&given]).shown(),
         json!({"name": "a", "on": secret, "token": null, "rule": [{"port": secret, "key": secret, "id": "i"}]})
     );
 }

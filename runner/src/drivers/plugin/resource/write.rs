@@ -6,8 +6,8 @@ use regex::Regex;
 use wirebay_library::{Value, ValuePath};
 
 use super::{
-    mark,
-    session::{Planned, Session, complaint},
+    ownership_tag,
+    session::{PlannedChange, Session, errors_of},
 };
 use crate::{Context, Failure, Object, ProviderError, drivers::plugin::host::State};
 
@@ -30,13 +30,13 @@ pub(super) async fn prepare<T>(
 }
 
 impl Session<'_> {
-    pub(super) async fn write(&self, planned: &Planned, ignored: &[ValuePath]) -> Result<Object, Failure> {
+    pub(super) async fn write(&self, planned: &PlannedChange, ignored: &[ValuePath]) -> Result<Object, Failure> {
         if let Some((path, _)) = self.replacing(planned).first() {
             return Err(ProviderError::NotStarted(format!("`{path}` cannot change in place; plan again")).into());
         }
         self.connection.require_usable().map_err(ProviderError::NotStarted)?;
-        let state = self.carry_out(planned).await?;
-        if !(planned.prior.value.is_null() && mark::is_marked(&self.binding.mark)) {
+        let state = self.apply_plan(planned).await?;
+        if !(planned.prior.value.is_null() && ownership_tag::is_marked(&self.binding.mark)) {
             return Ok(self.object(&state));
         }
         // Some services drop the tags that a create gives.
@@ -51,17 +51,17 @@ impl Session<'_> {
         let Some(again) = again.map_err(|error| Failure { error, partial: made() })? else {
             return Ok(self.object(&state));
         };
-        if self.is_idle(&again) || !self.replacing(&again).is_empty() {
+        if self.is_no_op(&again) || !self.replacing(&again).is_empty() {
             return Ok(self.object(&again.prior));
         }
-        match self.carry_out(&again).await {
+        match self.apply_plan(&again).await {
             Ok(state) => Ok(self.object(&state)),
             Err(failure) => Err(Failure { partial: failure.partial.or_else(made), ..failure }),
         }
     }
 
     /// The plan for a new object as it is read. `None` if it cannot be seen yet.
-    async fn read_back(&self, state: &State, ignored: &[ValuePath]) -> Result<Option<Planned>, String> {
+    async fn read_back(&self, state: &State, ignored: &[ValuePath]) -> Result<Option<PlannedChange>, String> {
         let read = self.read(state).await?;
         if read.value.is_null() {
             return Ok(None);
@@ -70,7 +70,7 @@ impl Session<'_> {
         self.plan(read, config).await.map(Some)
     }
 
-    /// What a plugin says once a cancel has stopped it is no failure of its own.
+    /// An error from a plugin that a cancel has stopped counts as the cancel.
     fn failed(&self, cause: String) -> ProviderError {
         if self.connection.is_stopped() && self.cx.cancel.is_requested() {
             self.cx.log.line(&cause);
@@ -79,12 +79,12 @@ impl Session<'_> {
         ProviderError::Failed(cause)
     }
 
-    async fn carry_out(&self, planned: &Planned) -> Result<State, Failure> {
+    async fn apply_plan(&self, planned: &PlannedChange) -> Result<State, Failure> {
         let creating = planned.prior.value.is_null();
         let doing = if creating { "creating" } else { "updating" };
         let answer = self.apply(doing, &planned.prior, &planned.plan.state, &planned.config).await;
         let answer = answer.map_err(|cause| self.failed(cause))?;
-        let (state, cause) = (answer.value, complaint(self.cx, &answer.diagnostics));
+        let (state, cause) = (answer.value, errors_of(self.cx, &answer.diagnostics));
         let error = match cause {
             Some(cause) if (!creating || state.value.is_null()) && TAKEN.is_match(&cause) => {
                 ProviderError::Exists(cause)
@@ -103,9 +103,9 @@ impl Session<'_> {
     /// The state that a delete is to reach, with the private bytes of its plan where the plugin makes one.
     pub(super) async fn plan_delete(&self, prior: &State) -> Result<State, String> {
         let mut planned = State { value: Value::Null, ..prior.clone() };
-        if self.kind.plugin.schema.plans_destroy {
-            let answer = self.connection.plan(&self.kind.name, prior, &Value::Null, &Value::Null).await?;
-            planned.private = self.take(answer)?.state.private;
+        if self.loaded_type.plugin.schema.plans_destroy {
+            let answer = self.connection.plan(&self.loaded_type.name, prior, &Value::Null, &Value::Null).await?;
+            planned.private = self.value_of(answer)?.state.private;
         }
         Ok(planned)
     }
@@ -113,14 +113,14 @@ impl Session<'_> {
     pub(super) async fn delete(&self, prior: &State, planned: &State) -> Result<(), ProviderError> {
         self.connection.require_usable().map_err(ProviderError::NotStarted)?;
         let answer = self.apply("deleting", prior, planned, &Value::Null).await;
-        match answer.and_then(|it| self.take(it)).map_err(|cause| self.failed(cause))?.value {
+        match answer.and_then(|it| self.value_of(it)).map_err(|cause| self.failed(cause))?.value {
             Value::Null => Ok(()),
             _ => Err(ProviderError::Failed("the plugin says that it is still there".to_owned())),
         }
     }
 }
 
-/// With a null for each unknown.
+/// The value with a null in place of each unknown.
 fn known(value: &Value) -> Value {
     match value {
         Value::Unknown => Value::Null,

@@ -157,7 +157,7 @@ impl Provider for Guests {
         Nature::Marked
     }
 
-    fn looks_to_plan(&self) -> bool {
+    fn reads_to_plan(&self) -> bool {
         true
     }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, ServerStatus,
-    contract::provider::UNSPOKEN,
+    contract::provider::HIDDEN_SUFFIX,
     drivers::{
         builtin::fs,
         common::{
@@ -204,7 +204,7 @@ impl Provider for File {
     fn identity(&self, _cx: &Context<'_>, settings: &Map) -> Option<String> {
         let (machine, home) = (Server::machine(settings.value("server")), home(settings));
         let (path, machine, home) = (settings.text("path")?, machine.as_str()?, home.as_str()?);
-        Some(format!("the file {path} on its server{UNSPOKEN}{machine}{UNSPOKEN}{home}"))
+        Some(format!("the file {path} on its server{HIDDEN_SUFFIX}{machine}{HIDDEN_SUFFIX}{home}"))
     }
 
     fn server(&self, cx: &Context<'_>, settings: &Map) -> ServerStatus {

@@ -1,6 +1,6 @@
 //! Holds an update to its plan although the plan lacks resources that are made inside `apply`.
 //!
-//! They hang on a resource that changes in every update. A preview that targets others leaves that one as it is, so its
+//! They depend on a resource that changes in every update. A preview that targets others leaves that one as it is, so its
 //! values are known and the rest shows. What such previews tell is added to the plan, and the update itself is whole.
 
 use std::collections::HashSet;

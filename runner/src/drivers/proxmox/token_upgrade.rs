@@ -1,4 +1,4 @@
-//! Keeps a cluster's token off the wire of a `server`.
+//! Upgrades recorded `server` values, so that none holds its cluster's token.
 //!
 //! Version 0.1.0 put all of the cluster's access into a server's `guest`. Its records hold that, and its definitions, which
 //! a refresh evaluates again, still give it.

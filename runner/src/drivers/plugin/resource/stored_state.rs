@@ -11,7 +11,7 @@ const FORMAT: u32 = 1;
 /// An object's private part: one secret, which holds this as JSON.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Stored {
+pub(super) struct StoredState {
     format: u32,
     /// Of the plugin that wrote it.
     pub version: String,
@@ -20,15 +20,15 @@ pub(super) struct Stored {
     private: String,
     identity: serde_json::Value,
     pub identity_version: u64,
-    /// It differed from its settings when it was read.
+    /// The object differed from its settings when it was read.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drifted: bool,
 }
 
-impl Stored {
+impl StoredState {
     /// `state` holds no unknown.
-    pub(super) fn new(state: &State, version: &str, identity_version: u64) -> Stored {
-        Stored {
+    pub(super) fn new(state: &State, version: &str, identity_version: u64) -> StoredState {
+        StoredState {
             format: FORMAT,
             version: version.to_owned(),
             state: state.value.shown(),
@@ -40,11 +40,11 @@ impl Stored {
     }
 
     /// `None` for an object that no plugin has written.
-    pub(super) fn of(object: &Object) -> Result<Option<Stored>, String> {
+    pub(super) fn of(object: &Object) -> Result<Option<StoredState>, String> {
         if object.private.is_null() {
             return Ok(None);
         }
-        match serde_json::from_str::<Stored>(object.private.as_str().unwrap_or_default()) {
+        match serde_json::from_str::<StoredState>(object.private.as_str().unwrap_or_default()) {
             Ok(stored) if stored.format <= FORMAT => Ok(Some(stored)),
             _ => Err("its recorded state cannot be read; a newer Wirebay may have written it".to_owned()),
         }

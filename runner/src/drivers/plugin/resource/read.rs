@@ -4,12 +4,12 @@ use wirebay_library::{Change, Files, Scope, Template, Value, ValuePath, Verb};
 
 use super::{
     conform::conform,
-    form::Form,
-    kind::Kind,
-    mark,
-    session::{Planned, Session},
-    stored::Stored,
-    wire::{to_plain, to_wire},
+    loaded_type::LoadedType,
+    ownership_tag,
+    protocol_value::{to_plain, to_protocol},
+    session::{PlannedChange, Session},
+    stored_state::StoredState,
+    value_type::ValueType,
 };
 use crate::{
     Find, Object, Observation, Occasion, Spec, contract::plugin::DataSources, drivers::plugin::host::State,
@@ -20,16 +20,16 @@ use crate::{
 const DUE: &str = "(due to change)";
 
 /// Brings `find.with` to one spelling.
-pub(super) fn check_find(kind: &Kind, find: &mut Find, registered: &DataSources) -> Result<(), String> {
+pub(super) fn check_find(loaded_type: &LoadedType, find: &mut Find, registered: &DataSources) -> Result<(), String> {
     if let Some(name) = find.data.as_deref().filter(|name| !find.with.is_unknown() && !registered.contains_key(name)) {
-        let source = kind.data_source(name).map_err(|cause| format!("find: {cause}"))?;
+        let source = loaded_type.data_source(name).map_err(|cause| format!("find: {cause}"))?;
         find.with = conform(name, &source.block, &find.with).map_err(|cause| format!("find: {cause}"))?.into();
     }
     Ok(())
 }
 
 impl Session<'_> {
-    pub(super) async fn reread(&self, object: &Object, stored: &Stored) -> Result<Observation, String> {
+    pub(super) async fn read_recorded(&self, object: &Object, stored: &StoredState) -> Result<Observation, String> {
         let before = self.restore(object, stored).await?;
         let state = self.read(&before).await?;
         if state.value.is_null() {
@@ -43,7 +43,7 @@ impl Session<'_> {
             || spec.as_ref().is_some_and(|spec| self.may_be_due(spec))
             || !self.is_same(&state.value, &before.value);
         let ignored = spec.map(|spec| spec.ignored).unwrap_or_default();
-        self.observed(state, may_differ, Some(object), &ignored).await
+        self.observation(state, may_differ, Some(object), &ignored).await
     }
 
     /// Whether to ask for a plan though the read may have changed nothing, since only the plugin knows what is due.
@@ -54,7 +54,7 @@ impl Session<'_> {
 
     pub(super) async fn find(&self) -> Result<Observation, String> {
         match self.import().await {
-            Ok(Some(state)) => self.observed(state, true, None, &[]).await,
+            Ok(Some(state)) => self.observation(state, true, None, &[]).await,
             Ok(None) => Ok(Observation::Gone),
             Err(cause) => self.gone_if_absent(&cause),
         }
@@ -68,29 +68,29 @@ impl Session<'_> {
     }
 
     pub(super) async fn read(&self, state: &State) -> Result<State, String> {
-        self.take(self.connection.read(&self.kind.name, state).await?)
+        self.value_of(self.connection.read(&self.loaded_type.name, state).await?)
     }
 
-    /// Gives a wire value.
+    /// Returns a protocol value.
     pub(super) async fn read_data(&self, name: &str, config: &Value) -> Result<Value, String> {
-        self.take(self.connection.validate(Verb::Read, name, config).await?)?;
-        self.take(self.connection.read_data(name, config).await?)
+        self.value_of(self.connection.validate(Verb::Read, name, config).await?)?;
+        self.value_of(self.connection.read_data(name, config).await?)
     }
 
-    async fn consult(&self, name: &str, with: &Value) -> Result<Value, String> {
+    async fn query_data_source(&self, name: &str, with: &Value) -> Result<Value, String> {
         if let Some(source) = self.data_sources.get(name) {
             return source.read(self.cx.environment, &self.binding.provider, with).await;
         }
-        let (source, mark) = (self.kind.data_source(name)?, self.cx.mark);
-        let with = with.with_text(&|text| text.replace(mark, &mark::tag(mark)));
-        let form = Form::Block(&source.block);
-        Ok(to_plain(form, &self.read_data(name, &to_wire(form, &with)).await?))
+        let (source, mark) = (self.loaded_type.data_source(name)?, self.cx.mark);
+        let with = with.with_text(&|text| text.replace(mark, &ownership_tag::tag(mark)));
+        let value_type = ValueType::Block(&source.block);
+        Ok(to_plain(value_type, &self.read_data(name, &to_protocol(value_type, &with)).await?))
     }
 
     async fn import_id(&self) -> Result<Option<String>, String> {
         let id = match &self.binding.find {
             Some(Find { data: Some(name), with, id, .. }) => {
-                let found = self.consult(name, with).await?;
+                let found = self.query_data_source(name, with).await?;
                 let id = Template::parse(id.clone()).map_err(|error| error.message)?;
                 eval(&id, &Scope::new(Files::default()).with("found", found), "find.id")?
             }
@@ -109,17 +109,17 @@ impl Session<'_> {
 
     async fn import(&self) -> Result<Option<State>, String> {
         let Some(id) = self.import_id().await? else { return Ok(None) };
-        let stubs = self.take(self.connection.import(&self.kind.name, &id).await?)?;
+        let stubs = self.value_of(self.connection.import(&self.loaded_type.name, &id).await?)?;
         let Some(stub) = stubs.first().filter(|stub| !stub.value.is_null()) else { return Ok(None) };
         let state = self.read(stub).await?;
         if state.value.is_null() {
             return Ok(None);
         }
-        self.completed(state).await.map(Some)
+        self.fill_unread_attributes(state).await.map(Some)
     }
 
     /// An import leaves null what a plugin cannot read back. That alone must not replace the object.
-    async fn completed(&self, state: State) -> Result<State, String> {
+    async fn fill_unread_attributes(&self, state: State) -> Result<State, String> {
         let planned = self.plan(state.clone(), self.config(&state, &[])).await?;
         let Some(mut filled) = state.value.as_map().cloned() else { return Ok(state) };
         let replacing = self.replacing(&planned);
@@ -137,19 +137,19 @@ impl Session<'_> {
         Ok(if again.value.is_null() { state } else { again })
     }
 
-    /// Drift is what the plugin would put right, so what a server fills in or respells is none.
-    async fn observed(
+    /// Drift is what the plugin's plan would change, so a value that a server fills in or normalizes is not drift.
+    async fn observation(
         &self,
         state: State,
         may_differ: bool,
         recorded: Option<&Object>,
         ignored: &[ValuePath],
     ) -> Result<Observation, String> {
-        let owner = mark::owner(&self.binding.mark, self.cx.mark, &self.plain(&state.value));
+        let owner = ownership_tag::owner(&self.binding.mark, self.cx.mark, &self.plain(&state.value));
         let (mut object, mut drift) = (self.object(&state), Vec::new());
         if may_differ {
             let planned = self.plan(state.clone(), self.config(&state, ignored)).await?;
-            if !self.is_idle(&planned) {
+            if !self.is_no_op(&planned) {
                 drift = self.drift(&planned, recorded.unwrap_or(&object), &object, ignored);
                 let mut stored = self.stored(&state);
                 stored.drifted = true;
@@ -161,7 +161,7 @@ impl Session<'_> {
 
     /// Of a plan that is not idle: the values that it would put back, or else what the read changed, or else all that it
     /// would change.
-    fn drift(&self, planned: &Planned, recorded: &Object, read: &Object, ignored: &[ValuePath]) -> Vec<Change> {
+    fn drift(&self, planned: &PlannedChange, recorded: &Object, read: &Object, ignored: &[ValuePath]) -> Vec<Change> {
         let watched = |mut changes: Vec<Change>| {
             changes.retain(|it| !ignored.iter().any(|path| it.path.segments().starts_with(path.segments())));
             Some(changes).filter(|changes| !changes.is_empty())

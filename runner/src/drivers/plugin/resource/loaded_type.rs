@@ -1,4 +1,4 @@
-//! A resource type or a data source, with the plugin that has it.
+//! Loads the schema of a resource type or a data source, with the plugin that has it.
 
 use std::{
     collections::HashMap,
@@ -9,35 +9,35 @@ use std::{
 use parking_lot::Mutex;
 use wirebay_library::{TypeSchema, Verb, nearest};
 
-use super::form::Form;
+use super::value_type::ValueType;
 use crate::{Context, Installed, PluginBinding, Plugins, drivers::plugin::host::Loaded};
 
-/// For how long the resources of one run share a pin or a kind, so that not each of them looks at the lock file and the plugin's program.
+/// For how long the resources of one run share a pin or a loaded type, so that each need not read the lock file and the plugin's binary.
 const SHARED_FOR: Duration = Duration::from_secs(1);
 
-pub(super) struct Kind {
+pub(super) struct LoadedType {
     pub plugin: Loaded,
     pub name: String,
     pub schema: Arc<TypeSchema>,
 }
 
-/// What runs have looked up lately.
+/// The pins and types that runs have looked up lately.
 #[derive(Default)]
-pub(in crate::drivers::plugin) struct Kinds {
-    pins: Lately<String>,
-    kinds: Lately<Arc<Kind>>,
+pub(in crate::drivers::plugin) struct TypeCache {
+    pins: ExpiringCache<String>,
+    types: ExpiringCache<Arc<LoadedType>>,
 }
 
-struct Lately<T>(Mutex<HashMap<String, (Instant, T)>>);
+struct ExpiringCache<T>(Mutex<HashMap<String, (Instant, T)>>);
 
-impl<T> Default for Lately<T> {
-    fn default() -> Lately<T> {
-        Lately(Mutex::default())
+impl<T> Default for ExpiringCache<T> {
+    fn default() -> ExpiringCache<T> {
+        ExpiringCache(Mutex::default())
     }
 }
 
-impl<T: Clone> Lately<T> {
-    /// A failure is not kept.
+impl<T: Clone> ExpiringCache<T> {
+    /// A failure is not cached.
     async fn get<F>(&self, key: &[&str], look_up: impl FnOnce() -> F) -> Result<T, String>
     where
         F: Future<Output = Result<T, String>>,
@@ -58,23 +58,23 @@ impl<T: Clone> Lately<T> {
 pub(super) async fn pinned(plugins: &Plugins, cx: &Context<'_>, binding: &PluginBinding) -> Result<String, String> {
     let constraint = binding.version.as_deref();
     let pin = || plugins.source.pin(&binding.address, constraint);
-    plugins.kinds.pins.get(&[cx.run, &binding.address.to_string(), constraint.unwrap_or_default()], pin).await
+    plugins.type_cache.pins.get(&[cx.run, &binding.address.to_string(), constraint.unwrap_or_default()], pin).await
 }
 
-impl Kind {
+impl LoadedType {
     pub(super) async fn get(
         plugins: &Plugins,
         cx: &Context<'_>,
         binding: &PluginBinding,
         verb: Verb,
         name: &str,
-    ) -> Result<Arc<Kind>, String> {
+    ) -> Result<Arc<LoadedType>, String> {
         let (address, version) = (binding.address.to_string(), binding.version.as_deref().unwrap_or_default());
         let key = [cx.run, &address, version, if verb == Verb::Read { "data" } else { "resource" }, name];
         plugins
-            .kinds
-            .kinds
-            .get(&key, || async { Kind::fetch(plugins, cx, binding, verb, name).await.map(Arc::new) })
+            .type_cache
+            .types
+            .get(&key, || async { LoadedType::fetch(plugins, cx, binding, verb, name).await.map(Arc::new) })
             .await
     }
 
@@ -84,7 +84,7 @@ impl Kind {
         binding: &PluginBinding,
         verb: Verb,
         name: &str,
-    ) -> Result<Kind, String> {
+    ) -> Result<LoadedType, String> {
         let address = &binding.address;
         let progress = |done: u64, total: Option<u64>| {
             let of = total.map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
@@ -93,7 +93,7 @@ impl Kind {
         let installed =
             plugins.source.fetch(address, binding.version.as_deref().unwrap_or_default(), &progress).await?;
         let plugin = plugins.pool.load(&installed).await?;
-        Ok(Kind { schema: schema_of(&plugin, verb, name)?, plugin, name: name.to_owned() })
+        Ok(LoadedType { schema: schema_of(&plugin, verb, name)?, plugin, name: name.to_owned() })
     }
 
     pub(super) fn installed(&self) -> &Installed {
@@ -104,8 +104,8 @@ impl Kind {
         schema_of(&self.plugin, Verb::Read, name)
     }
 
-    pub(super) fn form(&self) -> Form<'_> {
-        Form::Block(&self.schema.block)
+    pub(super) fn value_type(&self) -> ValueType<'_> {
+        ValueType::Block(&self.schema.block)
     }
 }
 

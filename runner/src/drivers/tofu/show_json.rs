@@ -8,8 +8,8 @@ use wirebay_library::{Change, Map, ReplaceOrder, Segment, Value, ValuePath};
 
 use crate::{Action, Part, ResourceStep, drivers::programs::shared::items};
 
-/// The names that [`Module::tainted`](super::module::Module::tainted) gives.
-pub(super) type Tainted = BTreeSet<String>;
+/// The names that [`Module::secret_derived`](super::module::Module::tainted) gives.
+pub(super) type SecretDerived = BTreeSet<String>;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -67,11 +67,11 @@ impl Plan {
         there.flat_map(|it| it.previous_address.as_deref().into_iter().chain([it.address.as_str()])).collect()
     }
 
-    pub(super) fn outputs(&self, tainted: &Tainted) -> Map {
+    pub(super) fn outputs(&self, secret_derived: &SecretDerived) -> Map {
         let staying = self.output_changes.iter().filter(|(_, change)| change["actions"][0] != "delete");
         let output = |(name, it): (&String, &Json)| {
             let value = marked(&it["after"], &it["after_sensitive"], &it["after_unknown"]);
-            (name.clone(), hidden(value, tainted.contains(&format!("output.{name}"))))
+            (name.clone(), hidden(value, secret_derived.contains(&format!("output.{name}"))))
         };
         staying.map(output).collect()
     }
@@ -97,13 +97,13 @@ impl ResourceChange {
     }
 
     /// Its attributes before and after.
-    pub(super) fn sides(&self, tainted: &Tainted) -> [Map; 2] {
+    pub(super) fn sides(&self, secret_derived: &SecretDerived) -> [Map; 2] {
         let it = &self.change;
         [
             marked(&it.before, &it.before_sensitive, &Json::Null),
             marked(&it.after, &it.after_sensitive, &it.after_unknown),
         ]
-        .map(|side| attributes(&side, &self.address, tainted))
+        .map(|side| attributes(&side, &self.address, secret_derived))
     }
 
     pub(super) fn step(&self, [before, after]: &[Map; 2]) -> Option<ResourceStep> {
@@ -136,7 +136,7 @@ impl ResourceChange {
 }
 
 impl State {
-    pub(super) fn parts(&self, tainted: &Tainted) -> Vec<Part> {
+    pub(super) fn parts(&self, secret_derived: &SecretDerived) -> Vec<Part> {
         let (mut modules, mut parts) = (vec![&self.values["root_module"]], Vec::new());
         while let Some(module) = modules.pop() {
             modules.extend(items(&module["child_modules"]).iter().rev());
@@ -146,7 +146,7 @@ impl State {
                 parts.push(Part {
                     name: name(address, resource["deposed_key"].as_str()),
                     part_type: resource["type"].as_str().unwrap_or_default().to_owned(),
-                    results: attributes(&values, address, tainted),
+                    results: attributes(&values, address, secret_derived),
                     doubt: None,
                 });
             }
@@ -154,9 +154,9 @@ impl State {
         parts
     }
 
-    pub(super) fn outputs(&self, tainted: &Tainted) -> Map {
+    pub(super) fn outputs(&self, secret_derived: &SecretDerived) -> Map {
         let output = |(name, it): (&String, &Json)| {
-            let secret = it["sensitive"] == true || tainted.contains(&format!("output.{name}"));
+            let secret = it["sensitive"] == true || secret_derived.contains(&format!("output.{name}"));
             (name.clone(), hidden(it["value"].clone().into(), secret))
         };
         self.values["outputs"].as_object().into_iter().flatten().map(output).collect()
@@ -174,13 +174,13 @@ fn path(steps: &[Json]) -> ValuePath {
     }))
 }
 
-fn attributes(object: &Value, address: &str, tainted: &Tainted) -> Map {
+fn attributes(object: &Value, address: &str, secret_derived: &SecretDerived) -> Map {
     let resource = address.split('[').next().unwrap_or(address);
     let call = resource.strip_prefix("module.").and_then(|rest| rest.split('.').next());
-    let in_tainted_call = call.is_some_and(|call| tainted.contains(&format!("module.{call}")));
+    let in_tainted_call = call.is_some_and(|call| secret_derived.contains(&format!("module.{call}")));
     let attribute = |(name, value): (&String, &Value)| {
         let value = if in_tainted_call { texts_hidden(value, address) } else { value.clone() };
-        (name.clone(), hidden(value, object.is_secret() || tainted.contains(&format!("{resource}.{name}"))))
+        (name.clone(), hidden(value, object.is_secret() || secret_derived.contains(&format!("{resource}.{name}"))))
     };
     object.as_map().into_iter().flatten().map(attribute).collect()
 }

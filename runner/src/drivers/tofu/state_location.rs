@@ -1,4 +1,4 @@
-//! Where an instance's state lies.
+//! Where an instance's state is stored, and the name by which two instances are found to share it.
 
 use std::{
     fs,
@@ -12,7 +12,7 @@ use wirebay_library::joined;
 
 use super::{
     module::Module,
-    settings::{DEFAULT_WORKSPACE, Keeping, Settings},
+    settings::{DEFAULT_WORKSPACE, Settings, StateOwner},
 };
 use crate::Environment;
 
@@ -22,7 +22,7 @@ const FILE: &str = "the file ";
 const WORKSPACES: &str = "terraform.tfstate.d";
 
 /// The backends' settings that tell one state from another. Credentials are not among them: they change.
-const PLACING: [&str; 19] = [
+const LOCATION_SETTINGS: [&str; 19] = [
     "address",
     "bucket",
     "config_context",
@@ -45,7 +45,7 @@ const PLACING: [&str; 19] = [
 ];
 
 /// The variables that stand in for such a setting: the backend, the setting, the variable.
-const STAND_INS: [(&str, &str, &str); 7] = [
+const LOCATION_VARIABLES: [(&str, &str, &str); 7] = [
     ("http", "address", "TF_HTTP_ADDRESS"),
     ("pg", "conn_str", "PG_CONN_STR"),
     ("pg", "schema_name", "PG_SCHEMA_NAME"),
@@ -62,7 +62,7 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Home {
+pub(super) enum StateLocation {
     Wirebay,
     /// The `local` backend, with its paths led back from the working copy to the module's own folder.
     Files {
@@ -73,11 +73,11 @@ pub(super) enum Home {
     Backend(String),
 }
 
-impl Home {
-    pub(super) fn of(settings: &Settings, module: &Module, origin: &Path) -> Result<Home, String> {
+impl StateLocation {
+    pub(super) fn of(settings: &Settings, module: &Module, origin: &Path) -> Result<StateLocation, String> {
         let declared = match &module.backend {
-            _ if settings.keeping != Keeping::Own => return Ok(Home::Wirebay),
-            Some((kind, _)) if kind != "local" => return Ok(Home::Backend(kind.clone())),
+            _ if settings.state_owner != StateOwner::Own => return Ok(StateLocation::Wirebay),
+            Some((kind, _)) if kind != "local" => return Ok(StateLocation::Backend(kind.clone())),
             declared => declared.as_ref().map(|(_, declared)| declared),
         };
         if let Some(name) = settings.backend.keys().find(|name| !["path", "workspace_dir"].contains(&name.as_str())) {
@@ -95,20 +95,20 @@ impl Home {
                 None => Ok(located(origin, written.unwrap_or(usual))),
             }
         };
-        Ok(Home::Files { state: path("path", STATE_FILE)?, workspaces: path("workspace_dir", WORKSPACES)? })
+        Ok(StateLocation::Files { state: path("path", STATE_FILE)?, workspaces: path("workspace_dir", WORKSPACES)? })
     }
 
     /// The file of a local state.
     pub(super) fn file(&self, workspace: &str, environment: &Environment) -> Option<PathBuf> {
-        let Home::Files { state, workspaces } = self else { return None };
+        let StateLocation::Files { state, workspaces } = self else { return None };
         let usual = workspace == DEFAULT_WORKSPACE;
         let file = if usual { state.clone() } else { workspaces.join(workspace).join(STATE_FILE) };
         Some(real_path_in(environment, &file))
     }
 
-    /// It stays the same when credentials change, and when Wirebay's workspace is moved.
+    /// The state's name. It stays the same when credentials change, and when Wirebay's workspace is moved.
     pub(super) fn name(&self, settings: &Settings, module: &Module, environment: &Environment) -> Option<String> {
-        let Home::Backend(kind) = self else {
+        let StateLocation::Backend(kind) = self else {
             return self.file(&settings.workspace, environment).map(|file| format!("{FILE}{}", file.display()));
         };
         let written = |name: &str| {
@@ -129,7 +129,7 @@ impl Home {
         settings: &Settings,
         environment: &Environment,
     ) -> Option<String> {
-        let (Home::Backend(kind), config) = (self, &initialized["backend"]["config"]) else { return None };
+        let (StateLocation::Backend(kind), config) = (self, &initialized["backend"]["config"]) else { return None };
         let resolved = |name: &str| {
             let mut value = config.get(name).filter(|it| !it.is_null())?.clone();
             value.as_object_mut().into_iter().for_each(|block| block.retain(|_, it| !it.is_null()));
@@ -141,11 +141,11 @@ impl Home {
     /// For an override file: what takes the place of the module's `backend` block.
     pub(super) fn overriding(&self) -> Option<Json> {
         let backend = match self {
-            Home::Wirebay => json!({"http": {}}),
-            Home::Files { state, workspaces } => {
+            StateLocation::Wirebay => json!({"http": {}}),
+            StateLocation::Files { state, workspaces } => {
                 json!({"local": {"path": state.to_string_lossy(), "workspace_dir": workspaces.to_string_lossy()}})
             }
-            Home::Backend(_) => return None,
+            StateLocation::Backend(_) => return None,
         };
         Some(json!({"backend": backend}))
     }
@@ -160,8 +160,8 @@ fn backend_name(
     values_behind: impl Fn(&str) -> Vec<(Json, String)>,
 ) -> String {
     let mut place = Vec::new();
-    for name in PLACING {
-        let stand_in = STAND_INS.iter().find(|it| (it.0, it.1) == (kind, name));
+    for name in LOCATION_SETTINGS {
+        let stand_in = LOCATION_VARIABLES.iter().find(|it| (it.0, it.1) == (kind, name));
         let value = setting(name).or_else(|| settings.env.variable(environment, stand_in?.2).map(Json::from));
         let Some(value) = value else { continue };
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -181,7 +181,8 @@ fn value_of(name: &str, settings: &Settings, module: &Module, environment: &Envi
         return Some(passed.revealed().shown());
     }
     let inherited = || settings.env.variable(environment, &format!("TF_VAR_{}", variable?)).map(Json::from);
-    let value = module.filed.get(name).cloned().or_else(inherited).or_else(|| module.defaults.get(name).cloned());
+    let value =
+        module.tfvars_values.get(name).cloned().or_else(inherited).or_else(|| module.defaults.get(name).cloned());
     value.filter(|it| !module.sensitive.contains(name) && !it.to_string().contains("${"))
 }
 
@@ -194,8 +195,8 @@ pub(crate) fn as_recorded(today: &str, recorded: &str) -> String {
     today.split(", ").filter(|item| !is_new(item)).collect::<Vec<_>>().join(", ")
 }
 
-/// `None` unless it names a local state.
-pub(crate) fn resolved_home(environment: &Environment, name: &str) -> Option<String> {
+/// The canonical spelling of a state's name. `None` unless it names a local state.
+pub(crate) fn resolved_state_name(environment: &Environment, name: &str) -> Option<String> {
     let file = environment.workspace.join(name.strip_prefix(FILE)?);
     Some(format!("{FILE}{}", real_path_in(environment, &file).display()))
 }
@@ -207,13 +208,13 @@ fn located(origin: &Path, path: &str) -> PathBuf {
     if tidied.exists() || real_path(&tidied) == real { tidied } else { real }
 }
 
-/// From the workspace, if it lies there.
+/// The real path, relative to the workspace if it lies there.
 fn real_path_in(environment: &Environment, file: &Path) -> PathBuf {
     let file = real_path(file);
     file.strip_prefix(real_path(&environment.workspace)).unwrap_or(&file).to_owned()
 }
 
-/// With no link and no `..` in it. Unlike `canonicalize`, it gives the same before and after the file is made.
+/// The path with no link and no `..` in it. Unlike `canonicalize`, it gives the same before and after the file is made.
 fn real_path(path: &Path) -> PathBuf {
     fn follow(real: &mut PathBuf, path: &Path, links_left: &mut u32) {
         for part in path.components() {

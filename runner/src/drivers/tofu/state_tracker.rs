@@ -1,4 +1,4 @@
-//! All that is kept for an instance: its state, and what a run that was killed may have made besides.
+//! Tracks what is recorded for an instance: its state file, and the creates that a killed run may have left out of it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -14,20 +14,20 @@ use crate::{
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Memo {
+pub(super) struct TofuRecord {
     /// The state file, where it is Wirebay's to keep.
     pub state: Option<Arc<str>>,
     /// A state file that the module's own backend did not take.
     pub unsaved: Option<String>,
     /// The creates that the state does not show yet, by address.
-    pub pending: BTreeMap<String, Pending>,
+    pub pending: BTreeMap<String, PendingCreate>,
     /// The runs that may have left the module's own backend locked.
     pub attempts: Vec<Attempt>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Pending {
+pub(super) struct PendingCreate {
     pub resource_type: String,
     /// The id of the object that it replaces.
     pub replaces: Option<String>,
@@ -35,17 +35,17 @@ pub(super) struct Pending {
     pub id: Option<String>,
 }
 
-pub(super) struct Book {
-    pub memo: Memo,
-    /// As the state has them.
+pub(super) struct StateTracker {
+    pub record: TofuRecord,
+    /// The resources, as the state has them.
     pub parts: Vec<Part>,
     checkpoints: CheckpointSink,
     log: Log,
 }
 
-pub(super) type Shared = Arc<Mutex<Book>>;
+pub(super) type Shared = Arc<Mutex<StateTracker>>;
 
-impl Pending {
+impl PendingCreate {
     fn doubt(&self) -> String {
         let what = if self.replaces.is_some() { "its replacement" } else { "it" };
         match (&self.id, self.created) {
@@ -56,29 +56,29 @@ impl Pending {
     }
 }
 
-impl Book {
-    pub(super) fn open(site: &Site, Checkpoint { state, mut parts }: Checkpoint) -> Result<Book, String> {
-        let memo: Memo = match state {
-            Value::Null => Memo::default(),
-            Value::Map(_) if let Ok(memo) = serde_json::from_value(state.shown()) => memo,
+impl StateTracker {
+    pub(super) fn open(site: &Site, Checkpoint { state, mut parts }: Checkpoint) -> Result<StateTracker, String> {
+        let record: TofuRecord = match state {
+            Value::Null => TofuRecord::default(),
+            Value::Map(_) if let Ok(record) = serde_json::from_value(state.shown()) => record,
             _ => return Err("the module's recorded state cannot be read; `wirebay state check` tells more".into()),
         };
         parts.iter().flat_map(|part| part.results.values()).for_each(|value| site.log.conceal(value));
-        let replaced = |name: &str| memo.pending.get(name).is_some_and(|it| it.replaces.is_some());
+        let replaced = |name: &str| record.pending.get(name).is_some_and(|it| it.replaces.is_some());
         parts.retain_mut(|part| part.doubt.take().is_none() || replaced(&part.name));
-        Ok(Book { memo, parts, checkpoints: site.checkpoints.clone(), log: site.log.clone() })
+        Ok(StateTracker { record, parts, checkpoints: site.checkpoints.clone(), log: site.log.clone() })
     }
 
-    /// Under the names that they are kept by.
+    /// The resources, with the secrets in their addresses masked.
     pub(super) fn shown_parts(&self) -> Vec<Part> {
         self.parts.iter().map(|part| Part { name: shown(&self.log, &part.name), ..part.clone() }).collect()
     }
 
-    /// Tells the keeper how things stand. The future ends once that is durable.
-    pub(super) fn keep(&self) -> impl Future<Output = Result<(), String>> + use<> {
+    /// Saves a checkpoint. The future ends once that is durable.
+    pub(super) fn checkpoint(&self) -> impl Future<Output = Result<(), String>> + use<> {
         let mut parts = self.shown_parts();
         let places: BTreeMap<_, _> = parts.iter().enumerate().map(|(at, part)| (part.name.clone(), at)).collect();
-        for (address, pending) in &self.memo.pending {
+        for (address, pending) in &self.record.pending {
             let (name, doubt) = (shown(&self.log, address), Some(pending.doubt()));
             match places.get(&name) {
                 Some(at) => parts[*at].doubt = doubt,
@@ -88,16 +88,16 @@ impl Book {
                 }
             }
         }
-        let state = serde_json::to_value(&self.memo).expect("it has only text for keys").into();
-        self.checkpoints.keep(Checkpoint { state, parts })
+        let state = serde_json::to_value(&self.record).expect("it has only text for keys").into();
+        self.checkpoints.save(Checkpoint { state, parts })
     }
 
     /// Takes the state's resources, and drops the doubts that they settle.
     pub(super) fn list(&mut self, parts: Vec<Part>) {
         for part in &parts {
             let id = part.results.get("id").and_then(Value::as_str).unwrap_or_default();
-            if self.memo.pending.get(&part.name).is_some_and(|it| it.replaces.as_deref() != Some(id)) {
-                self.memo.pending.remove(&part.name);
+            if self.record.pending.get(&part.name).is_some_and(|it| it.replaces.as_deref() != Some(id)) {
+                self.record.pending.remove(&part.name);
             }
         }
         self.parts = parts;
@@ -105,7 +105,7 @@ impl Book {
 
     /// Takes a state file. It does not mark every secret, so of a new resource only the id is listed for now.
     pub(super) fn store(&mut self, text: &str) {
-        self.memo.state = Some(text.into());
+        self.record.state = Some(text.into());
         // One that the module encrypts lists nothing.
         let Some(mut parts) = outline(text) else { return };
         let mut known: BTreeMap<_, _> = self.parts.drain(..).map(|part| (part.name, part.results)).collect();

@@ -1,8 +1,8 @@
-//! The ownership mark, as a tag.
+//! Writes and reads the ownership mark, as a tag on a plugin's object.
 
 use wirebay_library::{Block, Change, Digest, Segment, Type, Value, ValuePath};
 
-use super::form::{Form, Item};
+use super::value_type::{ElementType, ValueType};
 use crate::{MarkLocation, Owner, PluginBinding};
 
 const KEY: &str = "wirebay";
@@ -19,11 +19,11 @@ pub(super) fn tag(mark: &str) -> String {
 
 /// Checks the paths that a module gave, or finds the tags.
 pub(super) fn check(subject: &str, block: &Block, binding: &PluginBinding, mark: &str) -> Result<MarkLocation, String> {
-    let is_text_map = |form| matches!(form, Form::Map(Item::Typed(Type::String)));
+    let is_text_map = |value_type| matches!(value_type, ValueType::Map(ElementType::Typed(Type::String)));
     match &binding.mark {
         MarkLocation::Nowhere | MarkLocation::Parent => {}
         MarkLocation::Tags { requested } => {
-            if !block.fields.get(TAGS).is_some_and(|it| it.is_configurable() && is_text_map(Form::of(it))) {
+            if !block.fields.get(TAGS).is_some_and(|it| it.is_configurable() && is_text_map(ValueType::of(it))) {
                 return Ok(MarkLocation::Nowhere);
             }
             // A resource that is looked for by its mark could not be found without one.
@@ -33,8 +33,10 @@ pub(super) fn check(subject: &str, block: &Block, binding: &PluginBinding, mark:
         }
         MarkLocation::At { write, read } => {
             for path in write.iter().chain([read]) {
-                let form = path.segments().iter().try_fold(Form::Block(block), Form::at);
-                if !form.is_some_and(|form| is_text_map(form) || matches!(form, Form::Dynamic)) {
+                let value_type = path.segments().iter().try_fold(ValueType::Block(block), ValueType::at);
+                if !value_type
+                    .is_some_and(|value_type| is_text_map(value_type) || matches!(value_type, ValueType::Dynamic))
+                {
                     return Err(format!("mark: {subject} has no map of text at `{path}`"));
                 }
             }
@@ -52,7 +54,7 @@ pub(super) fn is_marked(location: &MarkLocation) -> bool {
     matches!(location, MarkLocation::At { write: Some(_), .. })
 }
 
-/// Tags that are unknown stay so. Where no mark is added, one that is there stays: to take it off could replace the object.
+/// Adds the mark to `config`, unless its tags are unknown. Where no mark is added, one that is there stays: to take it off could replace the object.
 pub(super) fn write(location: &MarkLocation, mark: &str, config: &mut Value, prior: impl FnOnce() -> Value) {
     let MarkLocation::At { write, read } = location else { return };
     let is_there = |path: &ValuePath| {
@@ -78,7 +80,7 @@ pub(super) fn owner(location: &MarkLocation, mark: &str, plain: &Value) -> Owner
 }
 
 /// Whether a change only writes the mark, which a plan need not show. That it had been taken off is shown.
-pub(super) fn is_routine(change: &Change, mark: &str, creating: bool) -> bool {
+pub(super) fn only_writes_mark(change: &Change, mark: &str, creating: bool) -> bool {
     matches!(change.path.segments().last(), Some(Segment::Field(name)) if name == KEY)
         && change.after.as_str() == Some(&tag(mark))
         && (creating || !change.before.is_null())
