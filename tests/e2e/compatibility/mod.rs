@@ -1,6 +1,7 @@
 //! What earlier versions wrote and promised, as `tests/fixtures/make` kept it in `tests/fixtures/VERSION`.
 
 mod api;
+mod bindings;
 mod breaks;
 mod workspace;
 

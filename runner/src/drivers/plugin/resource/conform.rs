@@ -126,7 +126,7 @@ impl Reading<'_> {
         &mut self,
         path: &ValuePath,
         name: &str,
-        valid: impl Iterator<ElementType = &'n String>,
+        valid: impl Iterator<Item = &'n String>,
     ) -> Value {
         self.fail(path, &format!("has no attribute `{name}`{}", nearest(name, valid.map(String::as_str))))
     }

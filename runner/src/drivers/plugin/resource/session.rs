@@ -156,7 +156,7 @@ impl<'a> Session<'a> {
     }
 
     /// The write-only attributes that call for a new object. No state shows their change, so the plugin's word counts.
-    fn replacing_write_only<'p>(&'p self, planned: &'p PlannedChange) -> impl Iterator<ElementType = &'p ValuePath> {
+    fn replacing_write_only<'p>(&'p self, planned: &'p PlannedChange) -> impl Iterator<Item = &'p ValuePath> {
         let paths = planned.plan.requires_replace.iter();
         paths.filter(|path| !planned.prior.value.is_null() && self.is_watched_write_only(path))
     }
