@@ -49,10 +49,12 @@ pub(super) struct PluginResource {
     /// See [`crate::JobOptions::skip_create_plans`].
     skip_create_plans: bool,
     /// The type that was loaded last, with the plugin and version that were asked for.
-    loaded_type: Mutex<Option<(PluginAddress, Option<String>, Arc<LoadedType>)>>,
+    loaded_type: Mutex<Option<LastLoaded>>,
     /// The last plan and the valid settings that it is of. A write reuses it if its settings and prior state are the same.
     planned: Mutex<Option<(Map, PluginBinding, Arc<PlannedChange>)>>,
 }
+
+type LastLoaded = (PluginAddress, Option<String>, Arc<LoadedType>);
 
 /// A plugin resource's settings, with the binding that they go through.
 #[derive(Clone, Copy)]
