@@ -77,9 +77,7 @@ impl Host for UnitHost {
             pending.ledger.set_remote_job(&self.key, Some(remote_job.clone()));
         }
         #[cfg(test)]
-        if run.observer.is_some() {
-            crate::simulation::after_entry(&pending.ledger);
-        }
+        run.observer.iter().for_each(|_| crate::simulation::after_entry(&pending.ledger));
     }
 
     async fn sync(&self) -> Result<(), JournalError> {

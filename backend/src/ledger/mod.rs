@@ -1,7 +1,7 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
 mod check;
-mod data_key;
+
 mod lines;
 mod moves;
 mod removals;
@@ -13,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
+pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};

@@ -1,5 +1,6 @@
 //! Errors, files, text, URLs and watching. Nothing here knows of projects or backends.
 
+pub(crate) mod data_key;
 pub(crate) mod encryption;
 pub(crate) mod error;
 pub(crate) mod files;

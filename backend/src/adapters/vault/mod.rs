@@ -19,7 +19,6 @@ use self::{kv::Kv, last_write::LastWrite};
 use super::{age::IdentityFile, postgres::Database};
 use crate::{
     Error, ErrorCode, Settings,
-    ledger::DataKey,
     ports::{
         secret::{
             AccessChange, ProjectSecrets, SecretBackend, SecretChanges, data_key_of, document, key_from,
@@ -28,6 +27,7 @@ use crate::{
         state::StateBackend,
     },
     settings::Vault,
+    util::data_key::DataKey,
     util::{encryption::is_encrypted, files},
 };
 
