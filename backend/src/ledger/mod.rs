@@ -1,7 +1,6 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
 mod check;
-
 mod lines;
 mod moves;
 mod removals;

@@ -15,7 +15,7 @@ fn imported() -> Workspace {
         .with_env("WIREBAY_PLUGIN_DIRS", &mirrors);
     let config = workspace.config_home().join("wirebay");
     fs::create_dir_all(&config).unwrap();
-    let identity = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/0.1.0/test-identity.txt");
+    let identity = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/format-1/test-identity.txt");
     fs::copy(identity, config.join("identity.txt")).unwrap();
     workspace.run("state import export.json").ok();
     workspace.world().take_writes();

@@ -27,8 +27,7 @@ use crate::{
         state::StateBackend,
     },
     settings::Vault,
-    util::data_key::DataKey,
-    util::{encryption::is_encrypted, files},
+    util::{data_key::DataKey, encryption::is_encrypted, files},
 };
 
 const KEY: &str = "key";
