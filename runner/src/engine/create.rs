@@ -97,7 +97,8 @@ impl Resource<'_> {
         self.write(op, None, diff.results).await
     }
 
-    /// Has the object's dependents read again. `is_recreated` is false for a resource that is new to a deployed unit, since nothing can depend on that yet.
+    /// Has the object's dependents read again.
+    /// `is_recreated` is false for a resource that is new to a deployed unit, since nothing can depend on that yet.
     pub(super) fn note_created(&self, is_recreated: bool) -> Result<(), Stop> {
         match self.provider.nature() {
             Nature::External | Nature::Marked if is_recreated => self.run.note_recreated(&self.slot),

@@ -32,7 +32,6 @@ pub(super) struct Module {
     pub tfvars_values: BTreeMap<String, Json>,
     /// The sources and versions of child modules. Like the backend, `init` works them out, and takes nothing sensitive.
     child_sources: String,
-
     /// The names that each `local.NAME`, `output.NAME`, `module.NAME`, `data.TYPE.NAME` and `TYPE.NAME.ATTRIBUTE` is
     /// worked out from. `TYPE.NAME.*` and `var.NAME.*` stand for a value that is taken whole.
     reads: BTreeMap<String, BTreeSet<String>>,
@@ -85,7 +84,6 @@ impl Module {
                 }
                 match (kind, name) {
                     ("terraform", "cloud") => self.backend = Some((name.to_owned(), settings(inner))),
-
                     ("terraform", "backend") => {
                         self.backend = members(inner).pop().map(|(kind, it)| (kind.to_owned(), settings(it)));
                     }

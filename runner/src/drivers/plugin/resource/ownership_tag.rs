@@ -54,7 +54,8 @@ pub(super) fn is_marked(location: &MarkLocation) -> bool {
     matches!(location, MarkLocation::At { write: Some(_), .. })
 }
 
-/// Adds the mark to `config`, unless its tags are unknown. Where no mark is added, one that is there stays: to take it off could replace the object.
+/// Adds the mark to `config`, unless its tags are unknown.
+/// Where no mark is added, one that is there stays: to take it off could replace the object.
 pub(super) fn write(location: &MarkLocation, mark: &str, config: &mut Value, prior: impl FnOnce() -> Value) {
     let MarkLocation::At { write, read } = location else { return };
     let is_there = |path: &ValuePath| {
