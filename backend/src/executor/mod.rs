@@ -1,29 +1,29 @@
-//! Carrying a selection out. A plan is the same run over a scratch copy of the records, with no provider asked to write.
+//! Executes the step graph. A plan is the same run over a scratch copy of the records, with no provider asked to write.
 
 mod annotate;
 mod answers;
 mod claims;
 mod collisions;
-mod doomed;
+mod early_renames;
 mod expand;
 mod findings;
-mod holders;
 mod host;
 mod impact;
 mod jobs;
 mod ledger_writer;
-mod missing;
+mod mark_collisions;
+mod missing_values;
 mod notes;
 mod plan;
+mod planned_deletes;
 mod program_states;
 mod recheck;
-mod renames;
+mod retries;
 mod schedule;
 mod secret_rotation;
+mod shared_objects;
 mod sweep;
-mod turns;
-mod twins;
-mod waits;
+mod unit_steps;
 mod wires;
 
 use std::{
@@ -32,13 +32,15 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(test)]
+pub(crate) use self::host::AFTER_ENTRY;
 pub(crate) use self::ledger_writer::LedgerWriter;
-use self::{findings::Findings, plan::Deletes, schedule::Turn};
+use self::{findings::Findings, plan::Deletes, schedule::StepResult};
 use crate::{
     Error,
     ledger::{Ledger, LineId, Recreation, Stage},
     model::{Effect, OperationRequest, OperationType, Outcome, ReasonKind, Status, UnitRun},
-    planner::{Declared, Given, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
+    planner::{Answers, Declared, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
@@ -52,15 +54,15 @@ use tokio::sync::Notify;
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};
 
-/// Whoever follows a real run, and can be asked things.
+/// Receives the progress of a real run, and answers its questions.
 #[async_trait]
 pub(crate) trait RunObserver: Send + Sync {
     fn started(&self, key: &Key, status: Status, run: &UnitRun);
 
     fn progress(&self, key: &Key, progress: Progress);
 
-    /// The unit is at rest, and its record in `ledger` is durable. With no outcome yet, it has another turn coming.
-    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
+    /// The unit has no job running, and its record in `ledger` is durable. If `run` has no outcome, another step follows.
+    fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
 
@@ -93,48 +95,48 @@ pub(crate) struct Run {
     cancel: Cancel,
     writer: Arc<LedgerWriter>,
     preflight: PreflightResult,
-    /// In a preflight: the new units on which no check depends.
+    /// In a preflight: the new units whose creates need no planning, since no check depends on their values.
     unchecked: BTreeSet<Key>,
     observer: Option<Arc<dyn RunObserver>>,
-    tally: Mutex<Tally>,
-    given: Mutex<Given>,
+    state: Mutex<RunState>,
+    given: Mutex<Answers>,
     /// One question for each missing value, however many units share it.
-    asked: Mutex<HashMap<(Key, String), missing::Asked>>,
+    asked: Mutex<HashMap<(Key, String), missing_values::Asked>>,
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     rotated: Mutex<HashMap<Key, [Map; 2]>>,
     had_records: bool,
     /// See [`wirebay_runner::JobOptions::hides_replaced`].
     hides_replaced: bool,
-    tries: Mutex<HashMap<Key, waits::Tries>>,
-    renames: Mutex<HashMap<RecordId, renames::EarlyRename>>,
+    attempts: Mutex<HashMap<Key, retries::Attempts>>,
+    renames: Mutex<HashMap<RecordId, early_renames::EarlyRename>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
-    turn_ended: Notify,
+    job_ended: Notify,
     reservation_ended: Notify,
 }
 
-/// What has come of a run so far.
+/// The mutable state of a run: its results so far, and what later steps need to know of earlier ones.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct RunState {
     pub units: BTreeMap<Key, UnitRun>,
     pub notes: Vec<String>,
     /// What went wrong, if no unit is to blame.
     pub error: Option<String>,
-    /// Units that something was done to, in a turn that may not be their last.
+    /// Units that a step has changed so far.
     changed: BTreeSet<Key>,
     has_failed: bool,
     /// Units whose last job has read all their objects.
     just_read: HashSet<Key>,
     /// Units that had records, and have been destroyed.
     destroyed: HashSet<Key>,
-    /// Units whose update step has ended, well or not.
+    /// Units whose update step has ended, with any outcome.
     updated: HashSet<Key>,
     /// Units that have deleted or written something, and wait for other steps to finish the job.
     waiting: HashSet<Key>,
-    /// Units whose objects a later delete has taken along, and how often such units have been updated again.
+    /// Units whose objects were destroyed by a later delete. `repairs` counts the rounds of updating such units again.
     lost: BTreeSet<Key>,
     repairs: usize,
-    /// For each unit, those that stood on it when the sweeps began.
+    /// Each unit's dependents when the sweeps began.
     users: Arc<sweep::Users>,
     /// See [`Run::wanted`].
     wanted: HashMap<Key, Key>,
@@ -152,7 +154,7 @@ enum Section {
     Sweep,
 }
 
-/// What the checks before an operation's first write leave to its run.
+/// What the preflight hands to the real run.
 #[derive(Clone, Default)]
 pub(crate) struct PreflightResult {
     /// What a reviewed plan showed as deleted or replaced.
@@ -160,14 +162,14 @@ pub(crate) struct PreflightResult {
     /// The units that `refresh` need not read again: the checks have found them, and all upstream, as recorded and current.
     pub just_read: Arc<BTreeSet<Key>>,
     pub replacements: Arc<Replacements>,
-    /// Each unit with one that is to take over one of its objects.
+    /// Pairs of a unit and another that is to adopt one of its objects.
     pub takers: Arc<Vec<(Key, Key)>>,
     pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
 }
 
-/// What sets a real run apart from a preview.
+/// What a real run needs beyond the input of a preview.
 pub(crate) struct ApplyContext {
     pub writer: Arc<LedgerWriter>,
     pub cancel: Cancel,
@@ -179,7 +181,7 @@ impl RunInput {
     fn start(self, mode: Mode, writer: Arc<LedgerWriter>) -> Run {
         let RunInput { runner, library, other_projects, owner_scope, declared, request, selection } = self;
         let units = selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect();
-        let tally = Mutex::new(Tally { units, notes: selection.notes.clone(), ..Tally::default() });
+        let state = Mutex::new(RunState { units, notes: selection.notes.clone(), ..RunState::default() });
         let had_records = writer.pending().ledger.deployed().next().is_some();
         let to_destroy = Mutex::new(selection.destroy.keys.iter().cloned().collect());
         Run {
@@ -197,16 +199,16 @@ impl RunInput {
             preflight: PreflightResult::default(),
             unchecked: BTreeSet::new(),
             observer: None,
-            tally,
+            state,
             given: Mutex::default(),
             asked: Mutex::default(),
             rotated: Mutex::default(),
             had_records,
             hides_replaced: false,
-            tries: Mutex::default(),
+            attempts: Mutex::default(),
             renames: Mutex::default(),
             to_destroy,
-            turn_ended: Notify::new(),
+            job_ended: Notify::new(),
             reservation_ended: Notify::new(),
         }
     }
@@ -224,14 +226,14 @@ impl RunInput {
         }
     }
 
-    pub(crate) async fn perform(self, apply_context: ApplyContext) -> Tally {
+    pub(crate) async fn apply(self, apply_context: ApplyContext) -> RunState {
         let ApplyContext { writer, cancel, preflight, observer } = apply_context;
-        writer.pending().doomed = doomed::Doomed::of(&preflight.replacements);
+        writer.pending().planned_deletes = planned_deletes::PlannedDeletes::of(&preflight.replacements);
         let run = Arc::new(Run { cancel, preflight, observer: Some(observer), ..self.start(Mode::Apply, writer) });
         let ended = Notify::new();
         let steps = async {
             let run =
-                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_meanwhile().await };
+                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_composites().await };
             run.walk(run.steps()).await;
             if !run.cancel.is_requested() {
                 Box::pin(run.annotate_guests(None)).await;
@@ -241,9 +243,9 @@ impl RunInput {
             run
         };
         let (run, ()) = tokio::join!(steps, run.writer.keep_writing(&run.cancel, ended.notified()));
-        let tally = std::mem::take(&mut *run.tally.lock());
-        run.tidy(&tally);
-        tally
+        let state = std::mem::take(&mut *run.state.lock());
+        run.prune_ledger(&state);
+        state
     }
 }
 
@@ -274,14 +276,14 @@ impl Run {
         }
     }
 
-    /// Drops from the ledger what the run has made needless.
-    fn tidy(&self, tally: &Tally) {
+    /// Drops finished recreates, stale errors and unused definitions from the ledger.
+    fn prune_ledger(&self, state: &RunState) {
         let ledger = &mut self.writer.pending().ledger;
         let settled = |run: &UnitRun| matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged));
-        if self.selection.refresh.keys.is_empty() && tally.units.values().all(settled) {
-            tally.units.keys().for_each(|key| ledger.set_recreation(key, None));
+        if self.selection.refresh.keys.is_empty() && state.units.values().all(settled) {
+            state.units.keys().for_each(|key| ledger.set_recreation(key, None));
         }
-        // All that is left of these is the error of a first update, and nothing shows them any more.
+        // A record that holds only the error of a first update is dropped once its unit is no longer declared.
         let gone = |key: &Key| {
             let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
             self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
@@ -295,8 +297,8 @@ impl Run {
 
     fn begin(&self, key: &Key, status: Status) {
         let run = {
-            let mut tally = self.tally.lock();
-            let run = tally.units.entry(key.clone()).or_default();
+            let mut state = self.state.lock();
+            let run = state.units.entry(key.clone()).or_default();
             run.started_at.get_or_insert_with(Timestamp::now);
             run.clone()
         };
@@ -304,43 +306,43 @@ impl Run {
         self.observer.iter().for_each(|observer| observer.started(key, status, &run));
     }
 
-    /// Ends a turn that is not the unit's last.
-    fn pause(&self, key: &Key) {
-        let run = self.tally.lock().units.get(key).cloned().unwrap_or_default();
-        self.observer.iter().for_each(|observer| observer.rested(key, &self.writer.pending().ledger, &run));
+    /// Tells the observer that the unit has no job running.
+    fn report_idle(&self, key: &Key) {
+        let run = self.state.lock().units.get(key).cloned().unwrap_or_default();
+        self.observer.iter().for_each(|observer| observer.unit_idle(key, &self.writer.pending().ledger, &run));
     }
 
     fn end(&self, key: &Key, outcome: Outcome, error: Option<String>) {
         let effect = if outcome == Outcome::Unchanged { self.effect(key) } else { None };
         let run = {
-            let tally = &mut *self.tally.lock();
-            let changed = outcome == Outcome::Unchanged && tally.changed.contains(key);
-            tally.has_failed |= outcome == Outcome::Failed;
-            let run = tally.units.entry(key.clone()).or_default();
+            let state = &mut *self.state.lock();
+            let changed = outcome == Outcome::Unchanged && state.changed.contains(key);
+            state.has_failed |= outcome == Outcome::Failed;
+            let run = state.units.entry(key.clone()).or_default();
             run.outcome = Some(if changed { Outcome::Changed } else { outcome });
             (run.effect, run.error) = (effect, error);
             run.finished_at = run.started_at.map(|_| Timestamp::now());
             run.clone()
         };
         self.writer.note_unit(key, &run);
-        self.pause(key);
+        self.report_idle(key);
     }
 
-    /// Of a unit that has come to its end without a failure.
+    /// The effect on a unit that has ended without a failure.
     fn effect(&self, key: &Key) -> Option<Effect> {
         let record = self.record(key);
-        let tally = self.tally.lock();
+        let state = self.state.lock();
         if self.request.kind != OperationType::Refresh {
-            (tally.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
+            (state.destroyed.contains(key) && !record.is_deployed()).then_some(Effect::Destroyed)
         } else if record_reasons(&record).iter().any(|reason| reason.kind == ReasonKind::Drifted) {
             Some(Effect::Drifted)
         } else {
-            tally.changed.contains(key).then_some(Effect::Refreshed)
+            state.changed.contains(key).then_some(Effect::Refreshed)
         }
     }
 
     fn outcome(&self, key: &Key) -> Option<Outcome> {
-        self.tally.lock().units.get(key).and_then(|run| run.outcome)
+        self.state.lock().units.get(key).and_then(|run| run.outcome)
     }
 
     fn has_succeeded(&self, key: &Key) -> bool {
@@ -353,15 +355,15 @@ impl Run {
 
     /// Whether the operation has yet to finish the unit's update.
     fn awaits_update(&self, key: &Key) -> bool {
-        let tally = self.tally.lock();
-        tally.units.get(key).is_some_and(|run| run.outcome.is_none())
-            && !tally.updated.contains(key)
+        let state = self.state.lock();
+        state.units.get(key).is_some_and(|run| run.outcome.is_none())
+            && !state.updated.contains(key)
             && self.declared.graph.unit(key).is_some()
     }
 
-    /// The unit goes on reading as busy, since its record says that it is unfinished.
+    /// Shows why a unit waits. Its status stays busy, since at rest its unfinished record would read as an error.
     fn show_waiting(&self, key: &Key, message: &str) {
-        self.tally.lock().waiting.insert(key.clone());
+        self.state.lock().waiting.insert(key.clone());
         self.observer.iter().for_each(|observer| observer.progress(key, Progress::Message(Some(message.to_owned()))));
     }
 
@@ -379,15 +381,17 @@ impl Run {
         self.end(key, Outcome::Failed, Some(error));
     }
 
-    /// Ends a unit that cannot have its turn, and says so to those that wait for it.
-    fn held_back(&self, key: &Key, before: Turn) -> Option<Turn> {
+    /// Ends a unit that is cancelled or blocked, and returns the result for its dependents. `None` if its step may run.
+    fn skip_if_blocked(&self, key: &Key, before: StepResult) -> Option<StepResult> {
         let (outcome, error, root) = match before {
-            _ if self.outcome(key).is_some() => return Some(Turn::Stopped(key.clone())),
+            _ if self.outcome(key).is_some() => return Some(StepResult::Stopped(key.clone())),
             _ if self.cancel.is_requested() => (Outcome::Cancelled, None, key.clone()),
-            Turn::Stopped(root) => (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root),
-            Turn::Done => return None,
+            StepResult::Stopped(root) => {
+                (Outcome::Blocked, Some(format!("it waits for {root}, which did not finish")), root)
+            }
+            StepResult::Done => return None,
         };
-        let was_waiting = self.tally.lock().waiting.contains(key);
+        let was_waiting = self.state.lock().waiting.contains(key);
         let record = self.record(key);
         if was_waiting && (record.head.attempted.is_some() || !record.head.missing.is_empty()) {
             self.record_failure(
@@ -397,6 +401,6 @@ impl Run {
             );
         }
         self.end(key, outcome, error);
-        Some(Turn::Stopped(root))
+        Some(StepResult::Stopped(root))
     }
 }

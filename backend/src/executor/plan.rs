@@ -29,7 +29,7 @@ pub(crate) struct Preview {
     pub deletes: Deletes,
     /// What each resource that takes an object over has found.
     pub adoptions: Vec<((Key, String), String)>,
-    /// For a launch whose checks these are. It limits no delete.
+    /// For the launch that this preview checks. Its `reviewed` is unset.
     pub preflight: PreflightResult,
 }
 
@@ -67,7 +67,7 @@ impl RunInput {
         if run.request.options.recover {
             run.note_generated();
         }
-        let super::Tally { mut findings, mut notes, .. } = std::mem::take(&mut *run.tally.lock());
+        let super::RunState { mut findings, mut notes, .. } = std::mem::take(&mut *run.state.lock());
         let selection = &run.selection;
         let just_read = run.found_as_recorded(ledger, &findings);
         let mut losses = findings.losses(ledger, selection);
@@ -83,7 +83,7 @@ impl RunInput {
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
-            refuse_doomed_recreate(&steps)?;
+            refuse_failing_recreate(&steps)?;
         }
         notes[selection.notes.len()..].sort_unstable();
         let preflight = PreflightResult {
@@ -97,8 +97,8 @@ impl RunInput {
         Ok(Preview { steps, notes, deletes, adoptions: findings.adoptions.into_iter().collect(), preflight })
     }
 
-    /// An object that could not move to another parent in place lives in its parent, and goes with it even under the same name.
-    /// Only a preview in which the new parent's name is unknown tells that.
+    /// Refuses a replacement that would destroy a protected object inside it. Containment shows only in a preview where the new
+    /// parent's values are unknown, so this runs a second one.
     async fn check_protected_children(&self, ledger: &Ledger, replacements: &Replacements) -> Result<(), Error> {
         let is_protected = |key: &Key, slot: &Slot| {
             let unit = ledger.record(key).map(|unit| &**unit);
@@ -112,7 +112,7 @@ impl RunInput {
         let run = self.clone().start(Mode::Preflight, Arc::new(LedgerWriter::scratch(ledger.clone())));
         let run = Arc::new(Run { hides_replaced: true, ..run });
         run.walk(run.steps()).await;
-        let losses = run.tally.lock().findings.losses(ledger, &self.selection);
+        let losses = run.state.lock().findings.losses(ledger, &self.selection);
         let replacements = Replacements::new(ledger, losses);
         let children = replacements.early().into_iter().filter(|[(_, child), _]| child.refusal.is_some());
         let objection = |[((key, _), child), ((unit, _), parent)]: [(&RecordId, &Loss); 2]| {
@@ -147,7 +147,7 @@ fn deferred_steps(selection: &Selection) -> impl Iterator<Item = Step> {
 }
 
 /// Nothing is destroyed if it is already known that it could not be made again.
-fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
+fn refuse_failing_recreate(steps: &[Step]) -> Result<(), Error> {
     let creates = steps.iter().filter(|step| step.action != Action::Destroy);
     let problem = |step: &Step| {
         let message = format!("{} would fail: {}", step.key, step.error.as_ref()?);
@@ -160,7 +160,7 @@ fn refuse_doomed_recreate(steps: &[Step]) -> Result<(), Error> {
 
 impl Step {
     /// Adds what the unit's sweep deletes. The old half of a replacement is part of that replacement.
-    pub(super) fn take_in(&mut self, sweep: Option<Step>) {
+    pub(super) fn merge_sweep(&mut self, sweep: Option<Step>) {
         let Some(sweep) = sweep else { return };
         let is_replaced = |resource: &&ResourceStep| resource.order.is_some() && !resource.possible;
         let mut replaced: BTreeMap<_, _> = self.resources.iter().filter(is_replaced).map(|it| (&it.name, it)).collect();
@@ -198,9 +198,9 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
 }
 
 impl Run {
-    /// After a preview with `refresh`: the units whose reading left nothing to record or to do, and that follow only such units.
+    /// After a preview with `refresh`: the units that were found unchanged and current, as was everything upstream of them.
     fn found_as_recorded(&self, before: &Ledger, findings: &Findings) -> BTreeSet<Key> {
-        // A recreate's deletes come before every unit's turn, and may harm what is upstream of them.
+        // A recreate's deletes run before any update, and may change objects upstream, so no earlier read can be reused.
         if !self.request.options.refresh || !self.selection.destroy.keys.is_empty() {
             return BTreeSet::new();
         }
@@ -234,8 +234,8 @@ impl Run {
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
         let mut step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
-        let tally = &mut *self.tally.lock();
-        let findings = &mut tally.findings;
+        let state = &mut *self.state.lock();
+        let findings = &mut state.findings;
         if let Some(earlier) = findings.steps.remove(&(section, key.clone())) {
             step.resources.splice(..0, earlier.resources);
         }
@@ -249,7 +249,7 @@ impl Run {
                 .extend(report.adoptions.iter().map(|(name, it)| ((key.clone(), name.clone()), it.clone())));
             findings.generated.extend(report.generated.iter().map(|name| (key.clone(), name.clone())));
         }
-        tally.notes.extend(report.notes.iter().cloned());
+        state.notes.extend(report.notes.iter().cloned());
     }
 
     /// A refresh would read every object, and planning one reads none.

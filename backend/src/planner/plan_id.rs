@@ -5,18 +5,18 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::Serialize;
 use wirebay_library::{Hasher, SecretOrigin, sealed};
 
-use super::{Declared, Selection, standing::home};
+use super::{Declared, Selection, declared::secret_home};
 use crate::{
     ledger::{Fingerprints, Ledger},
     model::{OperationOptions, OperationRequest},
 };
 
-/// The first half of an id, which can be had without running the plan.
+/// The first part of a plan's id: a digest of its inputs, which needs no preview.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlanId(String);
 
 impl PlanId {
-    /// Names and positions are not in it, and neither is `ask`, so a plan made in a pipeline can be confirmed by hand.
+    /// Display names, positions and `ask` are left out, so that a plan made in a pipeline can be confirmed by hand.
     pub(crate) fn new(
         owner_scope: &wirebay_runner::OwnerScope,
         secret_key: [u8; 32],
@@ -50,18 +50,19 @@ impl PlanId {
                         SecretOrigin::Instance { key, name, .. } => ledger.generated(key, name).cloned(),
                         SecretOrigin::Env { .. } => None,
                     };
-                    hasher.value(&declared.secret_at(&home(origin)).or(generated).unwrap_or_default());
+                    hasher.value(&declared.secret_at(&secret_home(origin)).or(generated).unwrap_or_default());
                 }
             }
         });
         PlanId(hasher.finish().as_str()[..24].to_owned())
     }
 
-    pub(crate) fn begins(&self, id: &str) -> bool {
+    pub(crate) fn is_prefix_of(&self, id: &str) -> bool {
         id.starts_with(&self.0)
     }
 
-    /// The whole id. Reality can change what a plan repairs, adopts or deletes while all that its units are made from stays the same.
+    /// The whole id. It covers the findings too, since drift can change what a plan repairs, adopts or deletes with the same
+    /// inputs.
     pub(crate) fn with_findings(&self, findings: &impl Serialize) -> String {
         format!("{}{}", self.0, &Hasher::default().bytes(json(findings)).finish().as_str()[..8])
     }

@@ -31,17 +31,18 @@ impl ProjectOperator {
             }
             let outdated = live.projection.units().filter(|state| !state.outdated.is_empty()).map(|state| &state.key);
             let writing = live.projection.operation().filter(|it| it.kind != OperationType::Refresh);
+            let busy = writing.into_iter().flat_map(|it| it.units.keys());
             let input = ImpactInput {
                 owner_scope,
                 declared: live.view.declared.clone(),
-                ledger: live.view.ledger.clone(),
+                ledger: live.view.records().clone(),
                 outdated: outdated.chain(changing.as_ref().map(|(key, _)| key)).cloned().collect(),
-                busy: writing.into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
+                busy: busy.map(|key| live.view.renamed.current_key(key).clone()).collect(),
                 changing,
             };
             (shared, input)
         };
-        // It never waits for anything, and so would hold up a worker of the runtime.
+        // The offline engine never yields, so it would block a worker of the runtime.
         let work = || blocking(move || Ok(Handle::current().block_on(input.impact())));
         shared.get_or_try_init(work).await.cloned()
     }

@@ -16,6 +16,7 @@ mod planning;
 mod questions;
 mod records;
 mod remote_jobs;
+mod renamed;
 mod run_observer;
 mod scheduled_refresh;
 mod secrets;
@@ -50,14 +51,14 @@ pub struct ProjectOperator {
     services: Services,
     monitor: Arc<dyn OperationMonitor>,
     live: Mutex<live::LiveState>,
-    /// Held while `live` is brought up to date, so that an older reading never lands on a newer one.
+    /// Held while `live` is updated, so that an older snapshot never overwrites a newer one.
     syncing: tokio::sync::Mutex<()>,
-    /// Edits to the blueprint take turns.
+    /// Held during an edit of the blueprint.
     editing: tokio::sync::Mutex<()>,
     edit_history: Mutex<edits::EditHistory>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
-    /// The manager does not drop it before this.
+    /// The manager keeps this operator in memory until then.
     kept_until: Mutex<Instant>,
     /// The manager is shutting down.
     closing: CancellationToken,
@@ -142,7 +143,7 @@ impl ProjectOperator {
 
     /// Keeps the live state up to date with what others do, for as long as the result is kept.
     fn follow(self: &Arc<Self>) -> Arc<JoinSet<()>> {
-        /// Certificates come due by the clock alone.
+        /// Renewals come due with no event to announce them, so the state is also polled.
         const TICK: Duration = Duration::from_secs(30);
         const RETRY: Duration = Duration::from_secs(2);
         const LONGEST_REST: Duration = Duration::from_secs(2);
@@ -156,7 +157,7 @@ impl ProjectOperator {
         let changes = changes.into_iter().chain(cluster.iter().map(|cluster| cluster.watch_progress(&self.name)));
         let mut changes = futures::stream::select_all(changes).ready_chunks(1024);
         let operator = self.clone();
-        let mut tasks = JoinSet::from_iter([self.clone().attend()]);
+        let mut tasks = JoinSet::from_iter([self.clone().report_watchers()]);
         tasks.spawn(async move {
             let mut tick = TICK;
             while !matches!(tokio::time::timeout(tick, changes.next()).await, Ok(None)) {
@@ -193,7 +194,7 @@ mod tests {
         let mut frames = operator.watch().await.unwrap();
         let send_frame = || {
             let projection = &operator.live.lock().projection;
-            projection.tell(Event::Library);
+            projection.emit(Event::Library);
             projection.subscribe();
         };
         assert!(matches!(*frames.next().await.unwrap(), Frame::Snapshot { seq: 0, .. }));

@@ -1,4 +1,4 @@
-//! How a run's news reaches the live state.
+//! Applies a run's progress to the live state.
 
 use std::sync::Arc;
 
@@ -10,14 +10,15 @@ use super::{ProjectOperator, live::LiveState, view::Activity};
 use crate::{
     Error,
     executor::RunObserver,
-    ledger::Ledger,
+    ledger::{Ledger, Moves},
     model::{Status, UnitRun},
 };
 
 impl LiveState {
     /// Shows what a unit is doing, without working the rest of its state out again.
     pub(super) fn show_activity(&mut self, key: &Key) {
-        if let (Some(activity), Some(state)) = (self.view.activities.get(key), self.projection.instance(key)) {
+        let state = self.projection.instance(self.view.renamed.current_key(key));
+        if let (Some(activity), Some(state)) = (self.view.activities.get(key), state) {
             let mut state = state.clone();
             activity.show_in(&mut state);
             self.projection.set(state);
@@ -45,19 +46,23 @@ impl RunObserver for ProjectOperator {
         live.show_activity(key);
     }
 
-    fn rested(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
+    fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
         let mut live = self.live.lock();
-        Arc::make_mut(&mut live.view.ledger).mirror(ledger, key);
+        Arc::make_mut(&mut live.view.ledger).copy_unit_from(ledger, key);
         live.view.activities.remove(key);
-        live.restate(key, run);
+        live.recompute_state(key, run);
         live.projection.note_unit(key, run);
     }
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError> {
-        self.put_question(key, prompt, cancel).await
+        self.ask_watchers(key, prompt, cancel).await
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
-        self.save([(key.clone(), Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
+        // The instance may have been renamed while its question was open.
+        let graph = self.sync().await?.graph;
+        let moved_to = Moves::of(&graph, &self.live.lock().view.ledger).target(key);
+        let key = moved_to.filter(|_| !graph.nodes.contains_key(key)).unwrap_or_else(|| key.clone());
+        self.save([(key, Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
     }
 }

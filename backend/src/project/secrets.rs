@@ -51,7 +51,7 @@ impl ProjectOperator {
         for name in changes.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name) {
             component.iter().try_for_each(|component| require_own(&moved.declared, component, key, name))?;
         }
-        // Those that still wait under a former key move now, or a removed one would come back with them.
+        // Secrets still stored under a former key are moved now, or one that is removed here would come back with that move.
         let mut all: SecretChanges = moved.secret_changes;
         all.entry(key.into()).or_default().extend(changes);
         self.services.secrets.set(&self.name, all).await?;
@@ -63,7 +63,7 @@ impl ProjectOperator {
         let component = self.component(key).await?;
         let component =
             component.ok_or_else(|| invalid(format!("{key} is not in the blueprint, or has no known type")))?;
-        self.amend(key, |declared, ledger| {
+        self.change_instance_records(key, |declared, ledger| {
             require_own(declared, &component, key, name)?;
             let key = Key::from(key);
             let is_set =
@@ -107,7 +107,7 @@ impl ProjectOperator {
                 snapshot.stored = stored;
                 snapshot
             });
-            live.restate_all();
+            live.recompute_all_states();
         }
         if let Err(error) = self.sync().await {
             tracing::warn!(project = self.name, "its state cannot be read after locking: {error}");

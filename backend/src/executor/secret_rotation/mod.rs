@@ -44,32 +44,37 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
 }
 
 impl Run {
-    /// The recipes in which today's secrets make a difference.
-    pub(super) fn recall(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
+    /// The unit's applied and attempted inputs with today's secrets, where those differ from the recorded ones.
+    pub(super) fn rotated_inputs(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
         let has_secret = |resolved: &&ResolvedInputs| {
             [&resolved.secrets, &resolved.inputs, &resolved.wired]
                 .into_iter()
                 .flat_map(Map::values)
                 .any(Value::has_secret)
         };
-        let bases: Vec<_> = record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
-        if bases.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
+        let recorded_inputs: Vec<_> =
+            record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
+        if recorded_inputs.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
             return Vec::new();
         }
         let ledger = &self.writer.pending().ledger;
         let outputs = &mut *self.rotated.lock();
-        self.recall_outputs(ledger, bases.iter().flat_map(|resolved| secret_sources(resolved)).collect(), outputs);
-        let recall = |resolved: &ResolvedInputs| {
+        self.rotated_outputs(
+            ledger,
+            recorded_inputs.iter().flat_map(|resolved| secret_sources(resolved)).collect(),
+            outputs,
+        );
+        let rotate = |resolved: &ResolvedInputs| {
             let today = self.recipe_today(ledger, resolved, outputs)?;
             let own = resolved.secrets.values().cloned().zip(today.resolved.secrets.values().cloned());
             let swaps = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, resolved)).collect();
             Some(RotatedInputs { recorded: Recipe { resolved: resolved.clone(), ..today.clone() }, today, swaps })
         };
-        bases.into_iter().filter_map(recall).collect()
+        recorded_inputs.into_iter().filter_map(rotate).collect()
     }
 
     /// Works out the outputs of `stack` and of all upstream that hands them secrets, farthest first.
-    fn recall_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, [Map; 2]>) {
+    fn rotated_outputs(&self, ledger: &Ledger, mut stack: Vec<Key>, outputs: &mut HashMap<Key, [Map; 2]>) {
         let mut opened = HashSet::new();
         while let Some(key) = stack.pop() {
             let Some(record) = ledger.record(&key).filter(|_| !outputs.contains_key(&key)) else { continue };
@@ -85,7 +90,7 @@ impl Run {
         }
     }
 
-    /// One that people have set, or else the one that the unit was last updated with.
+    /// The secret's current value if it is set, or else the one that the unit was last updated with.
     fn secret_today(&self, resolved: &ResolvedInputs, name: &str) -> Option<Value> {
         let set = resolved.secret_homes.get(name).and_then(|home| self.declared.secret_at(home));
         set.or_else(|| resolved.secrets.get(name).cloned())
@@ -114,7 +119,8 @@ impl Run {
         outputs: &HashMap<Key, [Map; 2]>,
     ) -> Option<Recipe> {
         let swaps = self.swaps(ledger, recorded);
-        // While upstream still gives what the wire brought, its expressions say what today's secrets make of that.
+        // If the upstream output is still what the wire delivered, it is re-evaluated with today's secrets. Otherwise the
+        // credential is swapped inside the old value.
         let on_wire = |source: &Source, brought: &Value| {
             let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
             match given(1) {

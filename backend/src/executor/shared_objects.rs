@@ -1,7 +1,7 @@
-//! No delete removes an object that a record in use stands for, however the two came to be one.
+//! Keeps a delete from removing an object that another live record also stands for.
 //!
-//! A plugin's objects have no identity to claim. So a delete is told of the records that have its object's id, and is never
-//! under way together with a write that may land on that object.
+//! A plugin's objects have no identity to claim. So a delete is given the records that have its object's id, and never runs at
+//! the same time as a write that may land on that object.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -15,7 +15,7 @@ use super::{Run, ledger_writer::PendingState};
 use crate::ledger::Ledger;
 
 /// Some types give all their objects one id. Only the records that differ least are compared through the plugin.
-const MOST_TWINS: usize = 4;
+const MAX_TWINS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Writes {
@@ -59,7 +59,7 @@ impl PendingState {
     }
 
     /// The records in use that have the id of `own`, through the same plugin.
-    fn namesakes(
+    fn records_with_same_id(
         &mut self,
         own: &ResourceRecord,
         is_in_use: impl Fn(&Key) -> bool,
@@ -71,8 +71,8 @@ impl PendingState {
         namesakes
     }
 
-    /// Is told of each entry before it is folded in.
-    pub(super) fn follow_ids(&mut self, key: &Key, entry: &Entry) {
+    /// Call it with each journal entry before the entry is applied.
+    pub(super) fn track_ids(&mut self, key: &Key, entry: &Entry) {
         let Entry::Resource(slot, event) = entry else { return };
         if let Event::IntendDelete | Event::Gone = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
@@ -99,7 +99,8 @@ impl PendingState {
         // A rename takes the object away from any other record that stands for it.
         let before = self.ledger.record(key).and_then(|record| record.resources.get(slot));
         if let Some(before) = before.filter(|it| it.id().is_some_and(|old| old != id)).cloned() {
-            let others = self.namesakes(&before, |_| true).into_iter().filter(|it| (it.0, it.1) != (key, slot));
+            let others =
+                self.records_with_same_id(&before, |_| true).into_iter().filter(|it| (it.0, it.1) != (key, slot));
             let others: Vec<_> = others.map(|(other, ..)| other.clone()).collect();
             others.iter().for_each(|other| self.require_recheck(other, key));
         }
@@ -135,7 +136,7 @@ impl Run {
         is_retired || self.selection.remove.contains(key) || (self.awaits_update(key) && !self.is_current(ledger, key))
     }
 
-    /// A delete holds new writes back from the moment that it asks, so it waits only for those under way.
+    /// Waits until no conflicting write runs. A delete is registered at once, so that new writes cannot starve it.
     pub(super) async fn reserve(&self, key: &Key, runner: Option<&str>, reservation: Reservation) -> Vec<Twin> {
         loop {
             let one_ends = self.reservation_ended.notified();
@@ -155,7 +156,7 @@ impl Run {
         }
     }
 
-    /// With no slot, it ends all of a unit's reservations.
+    /// Ends one reservation, or with no slot all of the unit's. The units in `lost` are marked to be read again.
     pub(super) fn unreserve(&self, key: &Key, slot: Option<&Slot>, lost: &[Key]) {
         let pending = &mut *self.writer.pending();
         let Some(slots) = pending.writes.reserved.get_mut(key) else { return };
@@ -178,8 +179,9 @@ impl Run {
         let to_destroy = self.to_destroy.lock();
         let twins = match own {
             Some(own) if reservation.is_delete => {
-                let mut twins =
-                    pending.namesakes(&own, |key| !to_destroy.contains(key) && !self.selection.remove.contains(key));
+                let mut twins = pending.records_with_same_id(&own, |key| {
+                    !to_destroy.contains(key) && !self.selection.remove.contains(key)
+                });
                 let differences = |other: &ResourceRecord| {
                     let results = own.object().zip(other.object()).map(|(own, other)| (&own.results, &other.results));
                     results
@@ -200,8 +202,8 @@ impl Run {
             slot: slot.clone(),
             record: record.clone(),
         };
-        let mut twins: Vec<_> = twins.into_iter().take(MOST_TWINS).map(twin).collect();
-        // This runner's reads cannot tell what another's would find.
+        let mut twins: Vec<_> = twins.into_iter().take(MAX_TWINS).map(twin).collect();
+        // A record on another runner cannot be compared by a read from this one.
         let runner_of = |key: &Key| self.runner.place(pending.ledger.record(key)?.resolved()?.runner.as_deref());
         twins.retain(|twin| runner_of(&twin.key) == runner);
         twins

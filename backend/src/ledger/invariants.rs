@@ -1,4 +1,4 @@
-//! What must hold of a project's records after every entry, so at every point where a crash could fall.
+//! The invariants of a project's records. They hold after every journal entry, since a crash can fall after any.
 
 use std::collections::HashMap;
 
@@ -8,14 +8,14 @@ use wirebay_runner::UnitRecord;
 use super::Ledger;
 
 impl Ledger {
-    /// Needs the secrets to be open: one that is not reads as an unknown.
+    /// Needs the secrets unlocked, since a locked secret reads as an unknown value.
     pub(crate) fn violations(&self) -> Vec<Problem> {
         let problem =
             |key: &Key, what: String| Problem::error(ProblemKind::Record, format!("{key} {what}")).of(key.clone());
         let mut problems = Vec::new();
         let mut holders = HashMap::new();
         for (key, record) in self.records() {
-            problems.extend(self.faults(record).into_iter().map(|fault| problem(key, fault)));
+            problems.extend(self.broken_invariants(record).into_iter().map(|fault| problem(key, fault)));
             for (slot, resource) in &record.resources {
                 if resource.spec.identity.as_ref().is_some_and(|identity| identity.exclusive)
                     && let Some((other, name)) = holders.insert(resource.identity(), (key, &slot.name))
@@ -26,7 +26,7 @@ impl Ledger {
                     ));
                 }
             }
-            // No operation leaves it so, but `forget` may.
+            // Only `forget` can leave a unit whose dependency has no record, so this is a warning.
             for upstream in record.upstream().into_iter().filter(|it| record.is_deployed() && !self.is_deployed(it)) {
                 let stranded = problem(key, format!("stands on {upstream}, which has no record"));
                 problems.push(Problem { severity: Severity::Warning, ..stranded });
@@ -35,9 +35,9 @@ impl Ledger {
         problems
     }
 
-    fn faults(&self, record: &UnitRecord) -> Vec<String> {
+    fn broken_invariants(&self, record: &UnitRecord) -> Vec<String> {
         let head = &record.head;
-        let bases = || head.applied.iter().chain(&head.attempted);
+        let recorded_inputs = || head.applied.iter().chain(&head.attempted);
         let has_unknown = |map: &Map| map.values().any(Value::has_unknown);
         let rules = [
             (
@@ -49,7 +49,7 @@ impl Ledger {
             (record.definitions().any(|id| self.definition(id).is_none()), "has lost its definition"),
             (has_unknown(&head.outputs), "has an output that is not known"),
             (
-                bases()
+                recorded_inputs()
                     .any(|resolved| [&resolved.args, &resolved.inputs, &resolved.secrets].into_iter().any(has_unknown)),
                 "was made from a value that is not known",
             ),
