@@ -1,6 +1,5 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
-mod data_key;
 mod invariants;
 mod lines;
 mod moves;
@@ -13,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use data_key::{DataKey, Fingerprints, Keyless};
+pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};

@@ -5,13 +5,15 @@ use std::{collections::BTreeMap, num::NonZero, panic::resume_unwind, sync::Arc, 
 use serde::Serialize;
 use serde_json::from_str as parse;
 use wirebay_library::{Key, Seal, sealed};
-use wirebay_runner::{Slot, may_need_upgrade};
+use wirebay_runner::{BUILT_IN, Slot};
 
 use super::{Ledger, Row};
 use crate::{Error, ErrorCode, ports::state::RowId};
 
-/// The version of the JSON in the rows.
-const FORMAT: u32 = 1;
+/// The version of the JSON in the rows. In 2, a resource's spec has a `binding`, which a reader of 1 would drop.
+///
+/// Rows of 1 are still read, one by one, so the first write raises the number and rewrites no other row for it.
+const FORMAT: u32 = 2;
 
 /// Fewer rows than this are not worth another thread.
 const ROWS_FOR_A_THREAD: usize = if cfg!(test) { 4 } else { 500 };
@@ -43,8 +45,8 @@ impl Ledger {
         let mut ledger = Ledger::default();
         match rows.get(&Row::Format.id()).map(|text| text.parse::<u32>()) {
             Some(Ok(FORMAT)) => {}
+            None | Some(Ok(1)) => drop(ledger.dirty.insert(Row::Format)),
             Some(_) => return Err(fault("was written by a newer Wirebay; upgrade this one".to_owned())),
-            None => drop(ledger.dirty.insert(Row::Format)),
         }
         let threads = match rows.len() / ROWS_FOR_A_THREAD {
             0 | 1 => 1,
@@ -68,9 +70,10 @@ impl Ledger {
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
-        let may_be_old = ledger.definitions.values().any(|it| may_need_upgrade(it));
-        for (key, record) in ledger.units.iter_mut().filter(|_| may_be_old) {
-            if Arc::make_mut(record).upgrade() {
+        let definitions: Vec<_> = ledger.definitions.values().map(|it| &**it).collect();
+        let Some(upgrade) = BUILT_IN.record_upgrader(&definitions) else { return Ok(ledger) };
+        for (key, record) in &mut ledger.units {
+            if upgrade(Arc::make_mut(record)) {
                 ledger.dirty.insert(Row::Head(key.clone()));
                 ledger.dirty.extend(record.resources.keys().map(|slot| Row::Resource(key.clone(), slot.clone())));
             }

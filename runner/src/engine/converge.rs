@@ -1,70 +1,32 @@
 //! Bringing one declared resource in line: keep it, change it in place, replace it, or create it.
 
-use wirebay_library::{Change, Definition, Map, ReplaceOrder, ResourceDef, Value, ValuePath, Verb};
+use wirebay_library::{Definition, Map, ResourceDef, Value, Verb};
 
 use super::{
     Resource, Run, Stop,
     binding::{binding, recorded_type},
-    conceal_map,
-    evaluate::{Copy, eval},
+    diff::{unignored_drift, with_ignored_paths},
+    evaluate::ResourceCopy,
+    masking::conceal_all,
     replace::Replacement,
+    resource_op::ResourceOp,
 };
 use crate::{
-    Action, Diff, Effect, Event, Guard, Identity, Loss, Mode, Nature, Object, Phase, Prior, Rename, ResourceRecord,
-    ResourceStep, ServerStatus, Slot, Spec, drivers::plugin::settings::PROVIDER,
+    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord,
+    ResourceStep, Slot, Spec, support::expression::eval,
 };
 
 pub(super) struct Declared<'a> {
     pub definition: &'a Definition,
     pub resource: &'a ResourceDef,
-    pub copy: &'a Copy,
+    pub copy: &'a ResourceCopy,
     pub guard: Guard,
     pub force: bool,
     pub moved_from: Option<&'a str>,
 }
 
-/// What one resource's run has come to so far.
-pub(super) struct Course {
-    pub desired: Spec,
-    /// Its action is the weightiest so far, and `None` while there is nothing to do.
-    pub action: Option<Action>,
-    pub step: ResourceStep,
-    /// Whether its record is known to be fresh.
-    pub looked: bool,
-    /// What a create said when it found its object there already.
-    pub collision: Option<String>,
-    /// Its old object has been deleted from the very place that is wanted.
-    pub vacates: bool,
-    force: bool,
-    pub order: Option<ReplaceOrder>,
-    /// An object has been replaced already. The one that follows it is not replaced in turn.
-    pub has_replaced: bool,
-    /// The object that it replaces.
-    pub replaced: Option<Spec>,
-    /// For a preview to report, if the whole replacement can be planned.
-    pub loss: Option<Loss>,
-}
-
-impl Course {
-    pub(super) fn new(desired: Spec, step: ResourceStep) -> Course {
-        Course {
-            desired,
-            action: None,
-            step,
-            looked: false,
-            collision: None,
-            vacates: false,
-            force: false,
-            order: None,
-            has_replaced: false,
-            replaced: None,
-            loss: None,
-        }
-    }
-}
-
-/// More turns than any resource needs. It bounds the work with a provider whose answers contradict one another.
-const MOST_TURNS: usize = 16;
+/// More passes than any resource needs. It bounds the work with a provider whose answers contradict one another.
+const MAX_PASSES: usize = 16;
 
 impl Run<'_> {
     /// Returns the resource's results.
@@ -72,7 +34,7 @@ impl Run<'_> {
         let Declared { definition: unit, resource: definition, copy, guard, force, moved_from } = declared;
         self.check_cancel()?;
         let (binding, resource_type) = (binding(unit, definition, &copy.scope)?, recorded_type(definition));
-        if binding.get(PROVIDER).is_some_and(Value::has_unknown) {
+        if binding.plugin().is_some_and(|plugin| plugin.provider.has_unknown()) {
             return self.defer(&copy.name, definition, "provider");
         }
         let resource = self.resource(Slot::current(&copy.name), &resource_type, &binding)?;
@@ -81,39 +43,32 @@ impl Run<'_> {
             return self.defer(&copy.name, definition, "with");
         }
         let mark = self.owner_scope.mark(self.key, &copy.name);
-        let settings = resource.check(&with, binding, &mark).await?;
+        let checked = resource.check(&with, binding, mark).await?;
         let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
         let desired = Spec {
             resource_type,
-            settings,
-            mark,
-            identity: None,
             needs: definition.needs.clone(),
             guard,
             ignored: definition.ignore_changes.clone(),
             replace_on: replace_on.collect::<Result<_, _>>()?,
-            retirement: None,
-            adopted: false,
-            imported: false,
-            tainted: false,
-            program: None,
+            ..checked
         };
         let mut step = ResourceStep::new(&copy.name, &definition.resource_type, Action::Move);
         step.notes.extend(moved_from.map(|old| format!("moved from {old}")));
         let action = moved_from.map(|_| Action::Move);
-        let mut course = Course { action, force, order: definition.replace, ..Course::new(desired, step) };
+        let mut op = ResourceOp { action, force, order: definition.replace, ..ResourceOp::new(desired, step) };
         if definition.verb == Verb::Read {
-            return Box::pin(resource.consult(&course)).await;
+            return Box::pin(resource.read_data_source(&op)).await;
         }
         let is_pending = resource.is_pending();
-        let mut results = match resource.converge(&mut course).await {
-            Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&course, &cause)),
+        let mut results = match resource.converge(&mut op).await {
+            Err(Stop::Unanswered(cause)) if is_pending => return Ok(resource.defer(&op, &cause)),
             results => results,
         };
-        if self.options.hides_replaced && course.loss.as_ref().is_some_and(Loss::surely_goes_first) {
+        if self.options.hides_replaced && op.loss.as_ref().is_some_and(Loss::surely_goes_first) {
             results.iter_mut().flat_map(Map::values_mut).for_each(|it| *it = Value::Unknown.secret_if(it.is_secret()));
         }
-        if let Some(action) = course.action {
+        if let Some(action) = op.action {
             if let (Mode::Apply, Ok(_)) = (self.mode, &results) {
                 resource.log.line(action.past());
             }
@@ -121,8 +76,8 @@ impl Run<'_> {
             if action != Action::Refresh && matches!(resource.provider.nature(), Nature::External | Nature::Marked) {
                 state.pending.insert(resource.slot.declared_name().to_owned());
             }
-            state.report.losses.extend(course.loss.filter(|_| results.is_ok()));
-            state.report.steps.push(ResourceStep { action, ..course.step });
+            state.report.losses.extend(op.loss.filter(|_| results.is_ok()));
+            state.report.steps.push(ResourceStep { action, ..op.step });
         }
         let results = results?;
         Ok(if self.engine.is_offline && results.is_empty() { Value::Unknown } else { results.into() })
@@ -137,58 +92,59 @@ impl Resource<'_> {
             && (run.options.upstream_pending || run.state.lock().pending.contains(self.slot.declared_name()))
     }
 
-    /// For a resource whose provider cannot answer until then.
-    pub(super) fn defer(&self, course: &Course, cause: &str) -> Value {
-        let step = ResourceStep::new(&self.slot.name, &course.step.resource_type, Action::Deferred);
+    /// Defers a resource whose provider cannot answer until what it depends on is written.
+    pub(super) fn defer(&self, op: &ResourceOp, cause: &str) -> Value {
+        let step = ResourceStep::new(&self.slot.name, &op.step.resource_type, Action::Deferred);
         self.run
             .step(step.noting(format!("it is planned once what it needs is done; for now, {}", self.log.mask(cause))));
         Value::Unknown
     }
 
-    pub(super) async fn check(&self, with: &Value, binding: Map, mark: &str) -> Result<Map, Stop> {
-        let mut attributes: Map = match with.exposed() {
+    /// A spec that has only the checked settings, the checked binding and the mark.
+    pub(super) async fn check(&self, with: &Value, binding: Binding, mark: String) -> Result<Spec, Stop> {
+        let settings: Map = match with.exposed() {
             Value::Map(map) => {
                 map.iter().map(|(name, it)| (name.clone(), it.clone().secret_if(with.is_secret()))).collect()
             }
             Value::Null => Map::default(),
             other => return Err(Stop::Failed(format!("`with` must be a map, not {}", other.kind()))),
         };
-        if let Some(name) = attributes.keys().find(|name| name.starts_with('$')) {
-            return Err(Stop::Failed(format!("there is no attribute `{name}`")));
-        }
-        attributes.extend(binding);
-        conceal_map(&self.log, &attributes);
-        let settings = self.run.unless_cancelled(self.provider.check(&self.context(mark), attributes)).await?;
-        conceal_map(&self.log, &settings);
-        Ok(settings)
+        let mut spec = Spec { binding, settings, mark, ..Spec::default() };
+        conceal_all(&self.log, spec.values());
+        spec.binding = self.run.unless_cancelled(self.provider.check_binding(&self.context(&spec))).await?;
+        let with = std::mem::take(&mut spec.settings);
+        spec.settings = self.run.unless_cancelled(self.provider.check(&self.context(&spec), with)).await?;
+        conceal_all(&self.log, spec.values());
+        Ok(spec)
     }
 
-    /// Each turn either ends the matter, or changes the record so that the next turn knows more.
-    async fn converge(&self, course: &mut Course) -> Result<Map, Stop> {
-        let (wanted, mark) = (course.desired.settings.clone(), course.desired.mark.clone());
-        self.follow_runner(course)?;
+    /// Each pass either finishes the resource, or changes the record so that the next pass knows more.
+    async fn converge(&self, op: &mut ResourceOp) -> Result<Map, Stop> {
+        let wanted = op.desired.clone();
+        self.follow_runner(op)?;
         if let Some(record) = self.record() {
-            if record.spec.resource_type != course.desired.resource_type {
+            if record.spec.resource_type != op.desired.resource_type {
                 self.run.retire(&self.slot.name, None)?;
             } else {
-                Box::pin(self.follow_provider(course)).await?;
+                Box::pin(self.follow_provider(op)).await?;
             }
         }
         if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
-            self.settle_doubt(&record, course).await?;
+            self.resolve_pending_write(&record, op).await?;
             // A create in doubt had no object to follow until now.
-            Box::pin(self.follow_provider(course)).await?;
+            Box::pin(self.follow_provider(op)).await?;
         }
-        for _ in 0..MOST_TURNS {
+        for _ in 0..MAX_PASSES {
             let record = self.record();
             let standing = record.as_ref().filter(|record| !record.is_in_doubt());
-            course.desired.mark.clone_from(&mark);
-            course.desired.imported = standing.is_some_and(|record| record.spec.imported);
-            course.desired.settings = leaving_alone(&course.desired.ignored, &wanted, standing);
-            course.desired.identity = self.identity(&course.desired);
+            op.desired.mark.clone_from(&wanted.mark);
+            op.desired.binding.clone_from(&wanted.binding);
+            op.desired.imported = standing.is_some_and(|record| record.spec.imported);
+            op.desired.settings = with_ignored_paths(&wanted.ignored, &wanted.settings, standing);
+            op.desired.identity = self.identity(&op.desired);
             let results = match standing {
-                Some(record) => self.revise(record, &wanted, course).await?,
-                None => self.create(course).await?,
+                Some(record) => self.update_existing(record, &wanted, op).await?,
+                None => self.create(op).await?,
             };
             if let Some(results) = results {
                 return Ok(results);
@@ -197,147 +153,15 @@ impl Resource<'_> {
         Err(Stop::Failed("its provider's answers contradict one another, so it was given up".to_owned()))
     }
 
-    pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
-        let of = |settings: &Map| {
-            let exclusive = self.provider.identity(&self.context(&spec.mark), settings).map(|text| (text, true));
-            exclusive.or_else(|| Some((self.provider.likeness(&remarked(settings, &spec.mark, ""))?, false)))
-        };
-        let (text, exclusive) = of(&spec.settings)?;
-        // It is plain only if it can be had without the secrets.
-        let blind = |value: &Value| if value.has_secret() { Value::Unknown } else { value.clone() };
-        let secret = spec.settings.values().any(Value::has_secret)
-            && of(&spec.settings.iter().map(|(name, value)| (name.clone(), blind(value))).collect()).is_none();
-        Some(Identity { text: Value::from(text).secret_if(secret), exclusive })
-    }
-
-    /// A change that runs nothing, such as a mended `read` or `delete`, counts before the doubt is settled with it.
-    /// Returns whether the write in doubt was of the very settings that are wanted.
-    async fn reword(&self, record: &ResourceRecord, desired: &Spec) -> Result<bool, Stop> {
-        let settings =
-            if let Phase::Updating { to, .. } = &record.phase { &to.settings } else { &record.spec.settings };
-        if *settings == desired.settings {
-            return Ok(true);
-        }
-        let object = record.object().cloned().unwrap_or_default();
-        let prior = Prior { settings, object: &object, drift: &[], ignored: &desired.ignored, unverified: false };
-        let same = self.diff(desired, Some(prior)).await?.effect == Effect::Keep;
-        if same {
-            self.append(Event::Reworded(desired.settings.clone()))?;
-        }
-        Ok(same)
-    }
-
-    async fn settle_doubt(&self, record: &ResourceRecord, course: &mut Course) -> Result<(), Stop> {
-        // The place that the unit has left may be out of reach, and the doubt is settled when the object is deleted there.
-        if self.server(&record.spec) == ServerStatus::Left {
-            self.permit(Action::Replace)?;
-            course.action = Some(Action::Replace);
-            return self.run.retire(&self.slot.name, None).map(drop);
-        }
-        // Nothing has shown that the failed create made anything, so `adopt` takes what is there as it is.
-        if self.run.options.adopt && record.spec.tainted && record.object().is_none() {
-            return self.append(Event::Gone);
-        }
-        let same = self.reword(record, &course.desired).await?;
-        self.look().await?;
-        course.looked = true;
-        match self.record().map(|record| record.phase) {
-            None => {}
-            Some(Phase::Standing { .. }) if self.record().is_some_and(|record| record.spec.tainted) => {}
-            Some(Phase::Standing { .. }) => {
-                course.step.notes.push("its last write has not finished, and the object is there".to_owned());
-                course.action = Some(Action::Update);
-            }
-            Some(Phase::Deleting { .. }) => {
-                course.step.notes.push("a delete did not finish, and the object may still exist".to_owned());
-                course.step.order = Some(ReplaceOrder::DeleteFirst);
-                course.action = Some(Action::Replace);
-                self.permit(Action::Replace)?;
-                self.delete_first(course).await?;
-            }
-            Some(_) => {
-                // Deleting what it may have made could hit what was there before, which may be just why it failed.
-                let note = match same {
-                    true => "a create did not finish, and cannot be looked for: the object may exist",
-                    false => "a create with other settings did not finish: its object may exist, and is not deleted",
-                };
-                self.log.line(note);
-                course.step.notes.push(note.to_owned());
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) async fn diff(&self, desired: &Spec, prior: Option<Prior<'_>>) -> Result<Diff, Stop> {
-        let context = self.context(&desired.mark);
-        let diff =
-            self.run.unless_cancelled(async { Ok(self.provider.diff(&context, &desired.settings, prior).await) });
-        diff.await?.map_err(|error| self.stop_or_wait(desired, error))
-    }
-
-    /// What it would take to make a standing object into `desired`, `replaceOn` included.
-    pub(super) async fn diff_from(&self, record: &ResourceRecord, course: &Course) -> Result<Diff, Stop> {
-        let drift = watched(&course.desired.ignored, record.drift());
-        let mut diff = self.diff(&course.desired, self.prior(record, &drift, &course.desired.ignored, course)).await?;
-        if let ([before], [after]) = (&record.spec.replace_on[..], &course.desired.replace_on[..])
-            && (before != after || after.has_unknown())
-            && !matches!(diff.effect, Effect::Replace { certain: true, .. })
-        {
-            let certain = !after.has_unknown();
-            let [before, after] =
-                [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
-            diff.changes.extend(Change::between(&before, &after));
-            diff.effect = match self.provider.nature() {
-                Nature::Check => Effect::Write,
-                _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
-            };
-        }
-        if record.spec.tainted {
-            let because = "its create failed, and may have left it half made".to_owned();
-            diff.effect = Effect::Replace { because, coexist: false, certain: true };
-        }
-        Ok(diff)
-    }
-
-    /// An object that could take a new mark only by being replaced keeps the one that it has.
-    async fn diff_keeping_mark(&self, record: &ResourceRecord, course: &mut Course) -> Result<Diff, Stop> {
-        let replaces = |diff: &Diff| matches!(diff.effect, Effect::Replace { .. });
-        let diff = self.diff_from(record, course).await?;
-        if !replaces(&diff) || record.spec.mark == course.desired.mark {
-            return Ok(diff);
-        }
-        let (wanted, mark) = (course.desired.clone(), record.spec.mark.clone());
-        course.desired = Spec { settings: remarked(&wanted.settings, &wanted.mark, &mark), mark, ..wanted.clone() };
-        let unmoved = self.diff_from(record, course).await?;
-        if replaces(&unmoved) {
-            course.desired = wanted;
-            return Ok(diff);
-        }
-        Ok(unmoved)
-    }
-
-    pub(super) fn prior<'r>(
-        &self,
-        record: &'r ResourceRecord,
-        drift: &'r [Change],
-        ignored: &'r [ValuePath],
-        course: &Course,
-    ) -> Option<Prior<'r>> {
-        let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
-        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != course.desired.mark;
-        let unverified = *unverified || course.force || remark;
-        Some(Prior { settings: &record.spec.settings, object, drift, ignored, unverified })
-    }
-
     /// Whether an object that it depends on may have been made anew, and have taken this one along.
     fn rechecks(&self) -> bool {
-        let is_anew = || self.run.state.lock().anew.contains(self.slot.declared_name());
-        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_anew())
+        let is_recreated = || self.run.state.lock().recreated.contains(self.slot.declared_name());
+        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_recreated())
     }
 
-    /// Whether the object is read before `diff` is believed.
-    fn must_look(&self, record: &ResourceRecord, diff: &Diff, course: &Course) -> bool {
-        if self.provider.nature() == Nature::Recorded || self.has_left(record, &course.desired) {
+    /// Whether the object must be read before `diff` is trusted.
+    fn must_read(&self, record: &ResourceRecord, diff: &Diff, op: &ResourceOp) -> bool {
+        if self.provider.nature() == Nature::Recorded || self.has_left(record, &op.desired) {
             return false;
         }
         match self.run.mode {
@@ -346,75 +170,80 @@ impl Resource<'_> {
             Mode::Apply => diff.effect != Effect::Keep || self.rechecks(),
             // Reading it before the writes upstream would tell nothing of what they do to it.
             _ => {
-                (diff.effect != Effect::Keep && self.provider.looks_to_plan())
+                (diff.effect != Effect::Keep && self.provider.reads_to_plan())
                     || (self.rechecks() && !self.is_pending())
             }
         }
     }
 
-    async fn revise(&self, record: &ResourceRecord, wanted: &Map, course: &mut Course) -> Result<Option<Map>, Stop> {
-        let diff = self.diff_keeping_mark(record, course).await?;
-        if !course.looked && self.must_look(record, &diff, course) {
-            course.looked = true;
-            self.look().await?;
+    async fn update_existing(
+        &self,
+        record: &ResourceRecord,
+        wanted: &Spec,
+        op: &mut ResourceOp,
+    ) -> Result<Option<Map>, Stop> {
+        let diff = self.diff_keeping_mark(record, op).await?;
+        if !op.was_read && self.must_read(record, &diff, op) {
+            op.was_read = true;
+            self.read_into_record().await?;
             return Ok(None);
         }
         if !matches!(diff.effect, Effect::Replace { .. }) {
-            self.claim(course).await?;
+            self.claim(op).await?;
         }
-        if course.action != Some(Action::Replace) && !course.step.adopted {
-            course.step.changes = diff.changes;
+        if op.action != Some(Action::Replace) && !op.step.adopted {
+            op.step.changes = diff.changes;
         }
-        course.step.impacts = diff.impacts;
-        course.step.notes.extend(diff.notes);
+        op.step.impacts = diff.impacts;
+        op.step.notes.extend(diff.notes);
         match diff.effect {
             Effect::Keep => {
-                self.note_recheck(record, course);
+                self.note_recheck(record, op);
                 let object = Object { results: diff.results.clone(), ..record.object().cloned().unwrap_or_default() };
-                self.record_as(&course.desired, object)?;
+                self.record_as(&op.desired, object)?;
                 Ok(Some(diff.results))
             }
             Effect::Write => {
-                let only_marks = course.step.changes.is_empty() && record.spec.mark != course.desired.mark;
-                course.action = match course.action {
+                let only_marks = op.step.changes.is_empty() && record.spec.mark != op.desired.mark;
+                op.action = match op.action {
                     Some(Action::Move) | None if only_marks => Some(Action::Move),
                     Some(Action::Move) | None => Some(Action::Update),
                     weightier => weightier,
                 };
-                self.permit_reboot(&course.step)?;
+                self.permit_reboot(&op.step)?;
                 if self.run.mode != Mode::Apply {
-                    self.run.state.lock().report.renames.extend(Rename::of(&self.slot.name, record, &course.desired));
+                    self.run.state.lock().report.renames.extend(Rename::of(&self.slot.name, record, &op.desired));
                 }
-                let drift = watched(&course.desired.ignored, record.drift());
-                let ignored = course.desired.ignored.clone();
-                let prior = self.prior(record, &drift, &ignored, course);
-                self.write(course, prior, diff.results).await
+                let drift = unignored_drift(&op.desired.ignored, record.drift());
+                let ignored = op.desired.ignored.clone();
+                let prior = self.prior(record, &drift, &ignored, op);
+                self.write(op, prior, diff.results).await
             }
             Effect::Replace { because, coexist, certain } => {
                 let replacement = Replacement { because, coexist, certain: certain || self.run.mode == Mode::Apply };
-                Box::pin(self.replace(record, wanted, replacement, course)).await
+                Box::pin(self.replace(record, wanted, replacement, op)).await
             }
         }
     }
 
     /// Says what becomes of a kept object whose parent may have taken it along.
-    fn note_recheck(&self, record: &ResourceRecord, course: &mut Course) {
+    fn note_recheck(&self, record: &ResourceRecord, op: &mut ResourceOp) {
         let (name, key) = (&self.slot.name, self.run.key);
         if self.provider.is_unreadable(&record.spec.settings) {
             let state = &mut *self.run.state.lock();
-            if state.record.head.recheck.is_some() || state.anew.contains(self.slot.declared_name()) {
+            if state.record.head.recheck.is_some() || state.recreated.contains(self.slot.declared_name()) {
                 state.report.notes.push(format!(
                     "{name} of {key} has no `read`, so it is kept though something that it depends on is replaced or \
                      deleted. If its work is lost with that, recreate {key}."
                 ));
             }
-        } else if self.rechecks() && self.is_pending() && course.action.is_none() {
-            course.action = Some(Action::Refresh);
-            course.step.notes.push("it is read once what it needs is done, and made again if it is gone".to_owned());
+        } else if self.rechecks() && self.is_pending() && op.action.is_none() {
+            op.action = Some(Action::Refresh);
+            op.step.notes.push("it is read once what it needs is done, and made again if it is gone".to_owned());
         }
     }
 
-    /// Records what took no write, unless the record says so already.
+    /// Records a spec and an object that needed no write, unless the record has them already.
     pub(super) fn record_as(&self, spec: &Spec, object: Object) -> Result<(), Stop> {
         let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
         match self.record().is_some_and(|record| record.spec == *spec && record.phase == phase) {
@@ -422,29 +251,4 @@ impl Resource<'_> {
             false => self.append(Event::Recorded(Box::new(spec.clone()), object)),
         }
     }
-}
-
-/// The settings with another mark wherever they hold `from`.
-fn remarked(settings: &Map, from: &str, to: &str) -> Map {
-    let remark = |value: &Value| value.with_text(&|text| text.replace(from, to));
-    settings.iter().map(|(name, value)| (name.clone(), remark(value))).collect()
-}
-
-/// The drift that `ignoreChanges` does not cover.
-pub(super) fn watched(ignored: &[ValuePath], drift: &[Change]) -> Vec<Change> {
-    let covered = |change: &Change| ignored.iter().any(|path| change.path.segments().starts_with(path.segments()));
-    drift.iter().filter(|change| !covered(change)).cloned().collect()
-}
-
-/// `wanted`, with what is recorded at each ignored path.
-fn leaving_alone(ignored: &[ValuePath], wanted: &Map, record: Option<&ResourceRecord>) -> Map {
-    let Some(record) = record.filter(|_| !ignored.is_empty()) else { return wanted.clone() };
-    let (mut settings, recorded) = (Value::from(wanted.clone()), Value::from(record.spec.settings.clone()));
-    for path in ignored {
-        match path.get(&recorded) {
-            Some(value) => drop(path.set(&mut settings, value)),
-            None => path.remove(&mut settings),
-        }
-    }
-    settings.as_map().cloned().unwrap_or_default()
 }

@@ -5,15 +5,17 @@ use std::{
     path::Path,
 };
 
-use wirebay_library::{Definition, EvalError, Map, ProgramDef, ResourceDef, Scope, Template, Value};
+use wirebay_library::{Definition, Map, ProgramDef, ResourceDef, Scope, Template, Value};
 
-use super::{PROGRAM, program_outputs};
-use crate::{Guard, OwnerScope, Recipe, ResolvedInputs, UnitRecord, contract::tool::NULLS};
+use super::{PROGRAM, program::program_outputs};
+use crate::{
+    Guard, OwnerScope, Providers, Recipe, ResolvedInputs, UnitRecord, contract::tool::NULLS, support::expression::eval,
+};
 
 /// Each declared resource as expressions see it: its results, a map of them by key, or null.
-pub(crate) type Results = HashMap<String, Value>;
+pub(super) type Results = HashMap<String, Value>;
 
-pub(crate) struct Evaluator<'a> {
+pub(super) struct Evaluator<'a> {
     owner_scope: &'a OwnerScope,
     key: &'a str,
     definition: &'a Definition,
@@ -21,25 +23,18 @@ pub(crate) struct Evaluator<'a> {
 }
 
 /// The objects that one declared resource stands for.
-pub(crate) enum Copies {
+pub(super) enum Copies {
     /// Its `if` is false.
     None,
-    One(Copy),
-    Keyed(Vec<(String, Copy)>),
+    One(ResourceCopy),
+    Keyed(Vec<(String, ResourceCopy)>),
     /// Which option is not known yet.
     Unknown(&'static str),
 }
 
-pub(crate) struct Copy {
+pub(super) struct ResourceCopy {
     pub name: String,
     pub scope: Scope,
-}
-
-pub(crate) fn eval(template: &Template, scope: &Scope, place: &str) -> Result<Value, String> {
-    template.eval(scope).map_err(|EvalError { path, message }| match path.is_empty() {
-        true => format!("{place}: {message}"),
-        false => format!("{place}.{path}: {message}"),
-    })
 }
 
 /// `None` if it is not known yet.
@@ -54,7 +49,7 @@ fn flag(template: Option<&Template>, scope: &Scope, place: &str, default: bool) 
 }
 
 impl<'a> Evaluator<'a> {
-    pub(crate) fn new(owner_scope: &'a OwnerScope, recipe: &'a Recipe) -> Evaluator<'a> {
+    pub(super) fn new(owner_scope: &'a OwnerScope, recipe: &'a Recipe) -> Evaluator<'a> {
         let Recipe { definition, resolved } = recipe;
         let Evaluator { scope, .. } = Evaluator::of_args(owner_scope, &resolved.key, definition, &resolved.args);
         let scope = scope.with("secrets", resolved.secrets.clone()).with("inputs", resolved.inputs.clone());
@@ -65,7 +60,7 @@ impl<'a> Evaluator<'a> {
         Evaluator { owner_scope, key, definition, scope: Scope::of(definition).with("args", args.clone()) }
     }
 
-    pub(crate) fn files_read(&self) -> impl Iterator<Item = String> {
+    pub(super) fn files_read(&self) -> impl Iterator<Item = String> {
         self.scope.files_read().into_iter()
     }
 
@@ -83,8 +78,8 @@ impl<'a> Evaluator<'a> {
         scope.with("self", self.own(name))
     }
 
-    /// A guard that hangs on an unknown neither protects nor retains until it is known.
-    pub(crate) fn guard(&self, name: &str, resource: &ResourceDef) -> Result<Guard, String> {
+    /// A guard that depends on an unknown neither protects nor retains until it is known.
+    pub(super) fn guard(&self, name: &str, resource: &ResourceDef) -> Result<Guard, String> {
         if resource.protect.is_none() && resource.retain.is_none() {
             return Ok(Guard::default());
         }
@@ -95,7 +90,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub(crate) fn copies(&self, name: &str, resource: &ResourceDef, results: &Results) -> Result<Copies, String> {
+    pub(super) fn copies(&self, name: &str, resource: &ResourceDef, results: &Results) -> Result<Copies, String> {
         let needed = resource.needs.iter().map(|name| (name.clone(), results.get(name).cloned().unwrap_or_default()));
         let scope = self.as_resource(self.scope.clone().with("resources", needed.collect::<Map>()), name);
         let condition = resource.condition.as_ref();
@@ -106,7 +101,9 @@ impl<'a> Evaluator<'a> {
             Some(false) => return Ok(Copies::None),
             Some(true) => {}
         }
-        let Some(for_each) = &resource.for_each else { return Ok(Copies::One(Copy { name: name.to_owned(), scope })) };
+        let Some(for_each) = &resource.for_each else {
+            return Ok(Copies::One(ResourceCopy { name: name.to_owned(), scope }));
+        };
         let Some(items) = keyed(&eval(for_each, &scope, "forEach")?)? else { return Ok(Copies::Unknown("forEach")) };
         let mut copies = Vec::with_capacity(items.len());
         for (key, value) in items {
@@ -116,13 +113,13 @@ impl<'a> Evaluator<'a> {
             match flag(condition.filter(|_| per_copy), &scope, "if", true)? {
                 None => return Ok(Copies::Unknown("if")),
                 Some(false) => {}
-                Some(true) => copies.push((key, Copy { name, scope })),
+                Some(true) => copies.push((key, ResourceCopy { name, scope })),
             }
         }
         Ok(Copies::Keyed(copies))
     }
 
-    pub(crate) fn program_settings(
+    pub(super) fn program_settings(
         &self,
         program: &ProgramDef,
         resolved: &ResolvedInputs,
@@ -139,7 +136,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The outputs, checked against their entities, and the facts to show.
-    pub(crate) fn outputs(&self, results: &Results) -> Result<(Map, Map), String> {
+    pub(super) fn outputs(&self, providers: &Providers, results: &Results) -> Result<(Map, Map), String> {
         let resources: Map = results.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         let program = resources.get(PROGRAM).cloned().unwrap_or_default();
         let scope = self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "");
@@ -154,7 +151,7 @@ impl<'a> Evaluator<'a> {
             }
             outputs.insert(name.clone(), value);
         }
-        crate::drivers::upgrade_outputs(self.definition, &mut outputs);
+        providers.upgrade_outputs(self.definition, &mut outputs);
         let show = self.definition.show.iter().map(|(label, template)| {
             eval(template, &scope, &format!("show.{label}")).map(|value| (label.clone(), value))
         });
@@ -162,12 +159,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The results that a record holds, in the shapes that expressions expect.
-    pub(crate) fn recorded_results(&self, record: &UnitRecord) -> Results {
+    pub(super) fn recorded_results(&self, record: &UnitRecord) -> Results {
         let mut keyed: HashMap<&str, Map> = HashMap::new();
         let mut results = Results::new();
         for (slot, resource) in record.current() {
             let Some(object) = resource.object() else { continue };
-            let is_program = resource.spec.program.is_some();
+            let is_program = resource.spec.binding.program().is_some();
             let value = if is_program { program_outputs(&object.results) } else { object.results.clone().into() };
             match slot.name.strip_suffix(']').and_then(|name| name.split_once('[')) {
                 Some((name, key)) => drop(keyed.entry(name).or_default().insert(key.to_owned(), value)),
@@ -224,8 +221,8 @@ impl OwnerScope {
     }
 
     /// The outputs that a recipe gives over the objects in a record. It runs nothing.
-    pub fn outputs(&self, recipe: &Recipe, record: &UnitRecord) -> Option<Map> {
+    pub fn outputs(&self, providers: &Providers, recipe: &Recipe, record: &UnitRecord) -> Option<Map> {
         let evaluator = Evaluator::new(self, recipe);
-        evaluator.outputs(&evaluator.recorded_results(record)).ok().map(|(outputs, _)| outputs)
+        evaluator.outputs(providers, &evaluator.recorded_results(record)).ok().map(|(outputs, _)| outputs)
     }
 }

@@ -2,57 +2,64 @@
 
 use wirebay_library::Value;
 
-use super::{Resource, Stop, adopt::named, converge::Course};
-use crate::{
-    Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep,
-    drivers::plugin::settings::{PLUGIN, PROVIDER, VERSION, share_provider},
-};
+use super::{Resource, Stop, adopt::describe_object, resource_op::ResourceOp};
+use crate::{Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec};
 
 impl Resource<'_> {
     /// Where the provider's settings have changed and still lead to the object, the record takes them.
     /// Otherwise it keeps those that it has, and the object is replaced.
-    pub(super) async fn follow_provider(&self, course: &mut Course) -> Result<(), Stop> {
-        let desired = &course.desired;
+    pub(super) async fn follow_provider(&self, op: &mut ResourceOp) -> Result<(), Stop> {
+        let desired = &op.desired;
         let Some(record) = self.record() else { return Ok(()) };
         let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
-        let Some(before) = record.object().filter(|_| !share_provider(&spec.settings, &desired.settings)) else {
+        let Some(before) = record.object().filter(|_| !spec.binding.shares_provider_with(&desired.binding)) else {
             return Ok(());
         };
-        let mut settings = spec.settings.clone();
-        let taken = [PLUGIN, VERSION, PROVIDER].map(|name| desired.settings.get_key_value(name));
-        settings.extend(taken.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
-        let context = self.context(&record.spec.mark);
-        let read = self.run.unless_cancelled(self.provider.read(&context, &settings, Some(before))).await;
+        let mut rebound = Spec { mark: record.spec.mark.clone(), ..spec.clone() };
+        let (Some(plugin), Some(wanted)) = (rebound.binding.plugin_mut(), desired.binding.plugin()) else {
+            return Ok(());
+        };
+        (plugin.address, plugin.provider) = (wanted.address.clone(), wanted.provider.clone());
+        plugin.version = wanted.version.clone().or(plugin.version.take());
+        let (context, settings) = (self.context(&rebound), &rebound.settings);
+        let read = self.run.unless_cancelled(self.provider.read(&context, settings, Some(before))).await;
         match read.map_err(Stop::unanswered)? {
             Observation::Found { owner: Owner::Another, .. } if !record.spec.adopted => return Ok(()),
             Observation::Found { owner: Owner::Us | Owner::Parent, .. } => {}
             Observation::Found { object, owner, .. } => {
-                let recorded =
-                    Prior { settings: &spec.settings, object: before, drift: &[], ignored: &[], unverified: false };
-                let is_same =
-                    async { Ok(self.provider.is_recorded_object(&context, recorded, &settings, &object).await) };
-                if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_same).await?) {
+                let recorded = Prior {
+                    settings: &spec.settings,
+                    binding: &spec.binding,
+                    object: before,
+                    drift: &[],
+                    ignored: &[],
+                    unverified: false,
+                };
+                let is_recorded =
+                    async { Ok(self.provider.is_recorded_object(&context, recorded, settings, &object).await) };
+                if !((owner == Owner::Unmarked || record.spec.adopted) && self.call(is_recorded).await?) {
                     let cause = "its provider's new settings lead to an object that may be another than the recorded \
                                  one; it was left untouched, and `adopt` (`--adopt`) takes it for the same";
                     if !self.run.options.adopt {
                         return Err(Stop::Failed(cause.to_owned()));
                     }
-                    let found = self.log.mask(&named("the object that its provider's new settings lead to", &object));
+                    let found =
+                        self.log.mask(&describe_object("the object that its provider's new settings lead to", &object));
                     let note =
                         "is taken for the recorded one; if it is another, that one is left standing with no record";
-                    course.step.notes.push(format!("{found} {note}"));
-                    (course.action, course.step.adopted) = (Some(Action::Adopt), true);
+                    op.step.notes.push(format!("{found} {note}"));
+                    (op.action, op.step.adopted) = (Some(Action::Adopt), true);
                     self.run.state.lock().report.adoptions.insert(self.slot.name.clone(), found);
                 }
             }
             Observation::Gone | Observation::CannotLook => return Ok(()),
         }
-        self.append(Event::Reworded(settings))
+        self.append(Event::SettingsCorrected(rebound.settings, rebound.binding))
     }
 
     /// Reads a data source anew, and records what it gave. A plan waits where that may yet change.
-    pub(super) async fn consult(&self, course: &Course) -> Result<Value, Stop> {
-        let (run, desired) = (self.run, &course.desired);
+    pub(super) async fn read_data_source(&self, op: &ResourceOp) -> Result<Value, Stop> {
+        let (run, desired) = (self.run, &op.desired);
         if self.record().is_some_and(|record| record.spec.resource_type != desired.resource_type) {
             run.retire(&self.slot.name, None)?;
         }
@@ -65,12 +72,12 @@ impl Resource<'_> {
                 |step: &ResourceStep| desired.needs.iter().any(|need| step.name.split('[').next() == Some(need));
             let waits =
                 run.state.lock().report.steps.iter().filter(|step| step.action != Action::Refresh).any(is_needed);
-            if waits || desired.settings.values().any(Value::has_unknown) {
+            if waits || desired.has_unknown() {
                 return defer("it is read once what it needs is done".to_owned());
             }
         }
         if run.engine.is_offline {
-            let same = self.record().filter(|record| record.spec.settings == desired.settings);
+            let same = self.record().filter(|record| record.spec.is_configured_as(desired));
             return Ok(same.and_then(|it| Some(it.object()?.results.clone().into())).unwrap_or(Value::Unknown));
         }
         let results = match self.diff(desired, None).await {

@@ -1,10 +1,10 @@
 //! A unit that has moved to another runner keeps the objects that it finds from there, and replaces the others.
 
 use futures::{StreamExt, TryStreamExt};
-
-use super::{PARALLEL_RESOURCES, Resource, Run, Stop, converge::Course};
-use crate::{Action, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
 use wirebay_library::ReplaceOrder;
+
+use super::{PARALLEL_RESOURCES, Resource, Run, Stop, resource_op::ResourceOp};
+use crate::{Action, Entry, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
 
 /// An object that stays on the former runner until it is deleted there.
 #[derive(Clone)]
@@ -26,17 +26,17 @@ impl Run<'_> {
         let slots: Vec<_> = {
             let resources = self.state.lock().record.resources.clone().into_iter();
             let on_former = |it: &ResourceRecord| !matches!(it.left_on(), Some(FormerPlace::Runner { .. }));
-            resources.filter(|(_, it)| it.spec.program.is_none() && on_former(it)).collect()
+            resources.filter(|(_, it)| it.spec.binding.program().is_none() && on_former(it)).collect()
         };
-        let looks = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
-        let left: Vec<_> = futures::stream::iter(looks).buffered(PARALLEL_RESOURCES).try_collect().await?;
+        let reads = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
+        let left: Vec<_> = futures::stream::iter(reads).buffered(PARALLEL_RESOURCES).try_collect().await?;
         let left: Vec<_> = left.into_iter().flatten().collect();
         for (slot, _) in left.iter().filter(|(slot, _)| !slot.is_retired()) {
             self.recorded_resource(slot)?.map_or(Ok(()), |resource| resource.permit(Action::Replace))?;
         }
         for (slot, order) in left {
             // The same path on another machine is another object.
-            self.append(crate::Entry::Resource(slot.clone(), Event::Superseded))?;
+            self.append(Entry::Resource(slot.clone(), Event::Superseded))?;
             if slot.is_retired() {
                 self.note_retirement(slot, Some(former.clone()))?;
             } else {
@@ -49,7 +49,7 @@ impl Run<'_> {
 
     /// `None` if the record holds from this runner too.
     async fn order_of_move(&self, slot: Slot, record: ResourceRecord) -> Result<Option<(Slot, ReplaceOrder)>, Stop> {
-        let resource = self.resource(slot.clone(), &record.spec.resource_type, &record.spec.settings)?;
+        let resource = self.resource(slot.clone(), &record.spec.resource_type, &record.spec.binding)?;
         if matches!(resource.provider.nature(), Nature::Recorded | Nature::Check) {
             return Ok(None);
         }
@@ -74,11 +74,11 @@ impl Run<'_> {
 
 impl Resource<'_> {
     /// Makes the create of what was left on the former runner a replacement.
-    pub(super) fn follow_runner(&self, course: &mut Course) -> Result<(), Stop> {
+    pub(super) fn follow_runner(&self, op: &mut ResourceOp) -> Result<(), Stop> {
         let relocated = self.run.state.lock().relocated.get(&self.slot.name).cloned();
         let Some(Relocated { old_half, order }) = relocated else { return Ok(()) };
-        (course.action, course.step.order) = (Some(Action::Replace), Some(order));
-        course.step.notes.push("replaced because its runner changes".to_owned());
+        (op.action, op.step.order) = (Some(Action::Replace), Some(order));
+        op.step.notes.push("replaced because its runner changes".to_owned());
         match (order, self.run.mode) {
             (ReplaceOrder::DeleteFirst, Mode::Apply) => Err(Stop::Waiting(Wait::OldHalf(old_half))),
             _ => Ok(()),

@@ -2,17 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use wirebay_library::Map;
-
-use super::{
-    Resource, Run, Stop, conceal_map,
-    converge::{Course, watched},
-};
-use crate::{Action, Effect, Entry, ResourceStep, Slot, Spec, drivers::plugin::settings::PROVIDER};
+use super::{Resource, Run, Stop, diff::unignored_drift, masking::conceal_all, resource_op::ResourceOp};
+use crate::{Action, Effect, Entry, Renaming, ResourceStep, Slot};
 
 impl Run<'_> {
     /// The unit is left unfinished, so that its update runs even if the edit is taken back.
-    pub(super) async fn rename(&self, renames: &BTreeMap<Slot, Map>) -> Result<Option<Entry>, Stop> {
+    pub(super) async fn rename(&self, renames: &BTreeMap<Slot, Renaming>) -> Result<Option<Entry>, Stop> {
         for (slot, changed) in renames {
             if let Some(resource) = self.recorded_resource(slot)?
                 && let Err(stop) = resource.rename(changed).await
@@ -26,25 +21,27 @@ impl Run<'_> {
 
 impl Resource<'_> {
     /// Does nothing unless the plugin can change these settings alone, and in place.
-    async fn rename(&self, changed: &Map) -> Result<(), Stop> {
-        conceal_map(&self.log, changed);
-        self.look().await?;
+    async fn rename(&self, changed: &Renaming) -> Result<(), Stop> {
+        let found_by = changed.import.iter().chain(changed.find.iter().map(|find| &find.with));
+        conceal_all(&self.log, changed.settings.values().chain(found_by));
+        self.read_into_record().await?;
         let Some(record) = self.record().filter(|record| !record.is_in_doubt()) else { return Ok(()) };
-        let mut settings = record.spec.settings.clone();
-        settings.extend(self.with_todays_secrets(&record.spec).into_iter().filter(|(name, _)| name == PROVIDER));
-        settings.extend(changed.clone());
-        let mut desired = Spec { settings, ..record.spec.clone() };
+        let (mut desired, today) = (record.spec.clone(), self.with_todays_secrets(&record.spec));
+        if let (Some(plugin), Some(today)) = (desired.binding.plugin_mut(), today.binding.plugin()) {
+            plugin.provider = today.provider.clone();
+        }
+        changed.apply_to(&mut desired);
         desired.identity = self.identity(&desired);
         let step = ResourceStep::new(&self.slot.name, &desired.resource_type, Action::Update);
-        let mut course = Course::new(desired, step);
-        let diff = self.diff_from(&record, &course).await?;
+        let mut op = ResourceOp::new(desired, step);
+        let diff = self.diff_from(&record, &op).await?;
         if diff.effect != Effect::Write {
             return Ok(());
         }
-        self.claim(&course).await?;
-        let drift = watched(&record.spec.ignored, record.drift());
-        let prior = self.prior(&record, &drift, &record.spec.ignored, &course);
-        self.write(&mut course, prior, diff.results).await?;
+        self.claim(&op).await?;
+        let drift = unignored_drift(&record.spec.ignored, record.drift());
+        let prior = self.prior(&record, &drift, &record.spec.ignored, &op);
+        self.write(&mut op, prior, diff.results).await?;
         self.log.line("renamed ahead of its update, since another resource waits for its name");
         Ok(())
     }

@@ -1,20 +1,60 @@
-//! What lies between one resource's provider and the run.
+//! One resource bound to its provider, and the context that the provider's calls get.
+
+use std::sync::{Arc, atomic::AtomicBool};
 
 use async_trait::async_trait;
 use wirebay_library::Sources;
 
-use super::{Resource, Stop, conceal_map};
+use super::{Run, Stop, masking::conceal_map, offline::offline_provider};
 use crate::{
-    Context, Entry, Event, Holder, Nature, Object, Objection, ProviderError, Records, ResourceRecord, ServerStatus,
-    Spec, Wire,
+    Binding, Context, Entry, Event, Holder, Log, Mode, Nature, Object, Objection, Progress, Provider, ProviderError,
+    Records, ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest,
 };
 
+/// One resource, bound to its provider.
+pub(super) struct Resource<'a> {
+    pub run: &'a Run<'a>,
+    pub slot: Slot,
+    pub provider: Arc<dyn Provider>,
+    pub log: Log,
+    pub status: Box<dyn Fn(&str) + Send + Sync + 'a>,
+    /// Its object was found with the recorded secrets, and not with today's.
+    pub named_by_secret: AtomicBool,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn resource(&'a self, slot: Slot, resource_type: &str, binding: &Binding) -> Result<Resource<'a>, Stop> {
+        let providers = &self.engine.providers;
+        let skip_create_plans = self.options.skip_create_plans && self.mode == Mode::Preflight;
+        let request = PluginRequest { project: &self.owner_scope.project, resource_type, skip_create_plans };
+        let provider = match binding {
+            _ if self.engine.is_offline => Some(offline_provider(providers, resource_type, binding)),
+            Binding::Plugin(_) => providers.plugin_provider(request),
+            Binding::BuiltIn | Binding::Program(_) => providers.get(resource_type).cloned(),
+        };
+        let provider = provider.ok_or_else(|| format!("this runner has no provider for `{resource_type}`"))?;
+        let name = slot.name.clone();
+        let status = move |text: &str| {
+            self.host.progress(Progress::Message(Some(self.log.mask(&format!("{name}: {text}")))));
+        };
+        let log = self.log.for_resource(&slot.name);
+        Ok(Resource { run: self, slot, provider, log, status: Box::new(status), named_by_secret: false.into() })
+    }
+
+    /// `None` if the slot is empty.
+    pub(super) fn recorded_resource(&'a self, slot: &Slot) -> Result<Option<Resource<'a>>, Stop> {
+        let resource = |ResourceRecord { spec, .. }| self.resource(slot.clone(), &spec.resource_type, &spec.binding);
+        self.recorded(slot).map(resource).transpose()
+    }
+}
+
 impl Resource<'_> {
-    pub(super) fn context<'c>(&'c self, mark: &'c str) -> Context<'c> {
+    pub(super) fn context<'c>(&'c self, spec: &'c Spec) -> Context<'c> {
         Context {
             environment: &self.run.engine.environment,
             resource: &self.slot.name,
-            mark,
+            mark: &spec.mark,
+            binding: &spec.binding,
             log: &self.log,
             cancel: self.run.cancel,
             ask: self.run.host,
@@ -31,7 +71,7 @@ impl Resource<'_> {
     }
 
     pub(super) fn server(&self, spec: &Spec) -> ServerStatus {
-        self.provider.server(&self.context(&spec.mark), &spec.settings)
+        self.provider.server(&self.context(spec), &spec.settings)
     }
 
     pub(super) fn append(&self, event: Event) -> Result<(), Stop> {
@@ -61,7 +101,7 @@ impl Resource<'_> {
             self.run.state.lock().obstacles.insert(self.slot.name.clone(), *obstacle);
         }
         if let ProviderError::Duplicate(message) = &error {
-            _ = self.run.object(Objection::Duplicate(self.log.mask(message)));
+            _ = self.run.raise(Objection::Duplicate(self.log.mask(message)));
         }
         match error {
             ProviderError::NotStarted(_) if self.run.cancel.is_requested() => Stop::Cancelled,

@@ -1,18 +1,16 @@
-//! A call to the runner, its answer, and the way back to the operator. All of it can be serialized, so that a runner may be
-//! on another machine.
+//! A job for the runner, and its report. Both can be serialized, so that a runner may be on another machine.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Key, Map, Value};
 
 use crate::{
-    Action, Ask, Entry, Guard, Identity, Line, Loss, Object, RemoteJob, Rename, Reservation, ResolvedInputs,
-    ResourceStep, RunKind, Slot, Spec, Twin, UnitRecord, Wait,
+    Action, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep, RunKind, Slot,
+    Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +34,7 @@ pub struct Job {
     pub remote_job: Option<RemoteJob>,
 }
 
-/// A value that came over a wire, and what has become of it. Of two that speak of one thing, the first counts.
+/// A value that came over a wire, and what has become of it. Where two wires brought the same value, the first one is used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wire {
     pub brought: Value,
@@ -48,7 +46,7 @@ pub struct Wire {
 pub enum Since {
     /// What its source's record gives now, with today's secrets.
     Gives(Value),
-    /// Its source's Proxmox guest is known to be gone.
+    /// Its source's guest is known to be gone.
     Gone,
     /// This update takes its server from elsewhere. The value is the old one, as it is reached today.
     Left(Value),
@@ -87,7 +85,7 @@ pub enum Task {
     /// Deletes these records ahead of the unit's update or sweep, since they are in the way of a replacement.
     Delete(BTreeSet<Slot>),
     /// Gives these objects some of their new settings ahead of the unit's update, since their names are wanted.
-    Rename(BTreeMap<Slot, Map>),
+    Rename(BTreeMap<Slot, Renaming>),
     /// Deletes what is retired.
     Sweep,
     Destroy,
@@ -101,7 +99,7 @@ pub enum Task {
     Annotate(Box<Annotation>),
 }
 
-/// A line for the notes of a Proxmox guest.
+/// A line for the notes of a guest.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Annotation {
@@ -149,7 +147,7 @@ pub struct JobOptions {
     pub is_recreated: bool,
     /// The job before this one has read every object, so the drift that it found is repaired with no second look.
     pub just_read: bool,
-    /// The project had records at the launch, so each write of a plugin's object takes a [`Reservation`].
+    /// The project had records at the launch, so each write of a plugin's object takes a [`crate::Reservation`].
     pub reserve_writes: bool,
     /// The records that are not deleted for a replacement until their dependents have been. See [`Wait::Dependents`].
     pub has_dependents: BTreeSet<Slot>,
@@ -165,7 +163,7 @@ pub struct JobOptions {
     /// For a remote runner: what the server has around the unit's files and does not send, from the workspace.
     pub left_out: Vec<String>,
     /// Set if the unit's objects were made on another runner than this one.
-    pub former_runner: Option<crate::FormerPlace>,
+    pub former_runner: Option<FormerPlace>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -176,7 +174,6 @@ pub struct Report {
     /// In a preview: why the whole operation must not start.
     pub objections: Vec<Objection>,
     /// Sentences for the plan about the unit as a whole.
-    #[serde(default)]
     pub notes: Vec<String>,
     /// What a job that ends as [`End::Waiting`] waits for.
     pub waits: Vec<Wait>,
@@ -208,89 +205,6 @@ pub enum End {
 pub enum Objection {
     Protected(String),
     Duplicate(String),
-}
-
-/// The operator, as one job sees it.
-#[async_trait]
-pub trait Host: Ask {
-    /// Adds to the unit's journal. Entries become durable in order, and by the end of the next `sync`.
-    fn append(&self, entry: Entry);
-
-    async fn sync(&self) -> Result<(), JournalError>;
-
-    /// A sync in the middle of a write. A host that is out of touch may keep the entries, and let the write finish.
-    async fn checkpoint(&self) -> Result<(), JournalError> {
-        self.sync().await
-    }
-
-    /// Declares that `resource` stands for the object with this identity, and says who else does.
-    async fn claim(&self, resource: &str, identity: &Identity) -> Claim;
-
-    /// Fails if an instance of another project holds this state of a program's own, or one of this project does under another
-    /// spelling. It takes [`Spec::state_names`]. The error completes a sentence that begins with the state's name.
-    async fn require_unshared(&self, _names: &[Value]) -> Result<(), String> {
-        Ok(())
-    }
-
-    /// Whether the object of a plugin with this id is recorded, and the operation deletes it or may rename it. One that is
-    /// a [file](Spec::overwritten_file) goes by its path.
-    async fn is_leaving(&self, _wanted: &Spec, _id: &str) -> bool {
-        false
-    }
-
-    /// What becomes of the object with this ownership mark.
-    async fn holder(&self, _mark: &str) -> crate::Holder {
-        crate::Holder::Stays
-    }
-
-    /// Waits until no write of the other kind is under way on what may be the same object. It returns the records
-    /// in use that have the object's id or, for a write, one of its settings for their id.
-    async fn reserve(&self, _reservation: Reservation) -> Vec<Twin> {
-        Vec::new()
-    }
-
-    /// Ends a reservation. `lost` names the units whose objects have turned out to be gone with the one that was deleted.
-    fn unreserve(&self, _slot: Slot, _lost: Vec<Key>) {}
-
-    fn progress(&self, progress: Progress);
-
-    fn log(&self, line: Line);
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-#[error("state cannot be written: {0}")]
-pub struct JournalError(pub String);
-
-/// Each holder is named as `RESOURCE of KEY`. Recording a claimed object releases it from the record that held it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Claim {
-    Free,
-    /// This run has deleted the object. In a preview it is therefore still there to be found.
-    Vacated,
-    /// A record holds it that this run has yet to update or delete.
-    Pending(String),
-    /// A record holds it that is about to be deleted, so it may simply be taken.
-    Leaving {
-        holder: String,
-        tainted: bool,
-    },
-    /// A record holds it that may be given up to an adoption.
-    Held {
-        holder: String,
-        tainted: bool,
-    },
-    /// A record holds it that cannot give it up just now.
-    InUse(String),
-    /// Another resource declares it too.
-    Declared(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Progress {
-    Count { done: usize, total: usize },
-    Message(Option<String>),
 }
 
 impl OwnerScope {

@@ -10,8 +10,8 @@ use std::{
 
 use wirebay_library::{Key, Node, Unit, Value};
 use wirebay_runner::{
-    End, Entry, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord, Task,
-    UnitRecord,
+    BUILT_IN, End, Entry, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord,
+    Task, UnitRecord,
 };
 
 use self::failed_creates::without_failed_creates;
@@ -51,7 +51,7 @@ impl ImpactInput {
     pub(crate) async fn impact(&self) -> BTreeMap<Key, UnitImpact> {
         let mut walk = Walk {
             input: self,
-            engine: OfflineEngine::new((*self.declared.environment).clone()),
+            engine: OfflineEngine::new((*self.declared.environment).clone(), BUILT_IN.clone()),
             ledger: Ledger::clone(&self.ledger),
             impacts: BTreeMap::new(),
             ran: HashSet::new(),
@@ -112,7 +112,7 @@ impl Walk<'_> {
         let record = self.ledger.record(key).cloned().unwrap_or_default();
         let mut impact = if is_due { self.update(node, unit, &record, follows_run).await } else { None };
         if let Some(losing) = &inherited
-            && record.current().any(|(_, it)| it.spec.is_outside())
+            && record.current().any(|(_, it)| BUILT_IN.is_outside(&it.spec))
         {
             impact.get_or_insert_default().add_recheck(&without_failed_creates(&record), losing.as_ref());
         }
@@ -207,7 +207,7 @@ impl Walk<'_> {
 
     /// Why only a read can tell whether the unit's objects are replaced.
     fn doubt(&self, record: &UnitRecord, desired: &ResolvedInputs) -> Option<&'static str> {
-        if !record.current().any(|(_, it)| it.spec.is_outside()) {
+        if !record.current().any(|(_, it)| BUILT_IN.is_outside(&it.spec)) {
             None
         } else if record.resolved().is_some_and(|resolved| resolved.runner != desired.runner) {
             Some("it may not be found from its new runner")
