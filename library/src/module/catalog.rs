@@ -152,7 +152,7 @@ impl Library {
     /// The library with every standard type, and its plugins' types, among `components`. Those of a large plugin are stubs.
     pub fn listed(&self) -> Library {
         let mut listed = self.clone();
-        for name in self.waiting.names() {
+        for name in self.lazy.names() {
             match self.find(name) {
                 Some(Ok(component)) => drop(listed.components.insert(name.to_owned(), component.clone())),
                 broken => listed.problems.extend(broken.and_then(Result::err).cloned()),

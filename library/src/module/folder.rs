@@ -8,20 +8,19 @@ use std::{
     sync::Arc,
 };
 
-use include_dir::{Dir, DirEntry, include_dir};
+use include_dir::{Dir, DirEntry};
 
 use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, yaml};
-
-static STANDARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/std");
 
 /// How much of a folder a definition with a computed path takes along.
 const MAX_FILES: usize = 1000;
 const MAX_FOLDER_BYTES: usize = 8 << 20;
 
 /// Where a module's files are.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Origin {
-    Standard,
+    /// Embedded in the binary.
+    Standard(&'static Dir<'static>),
     Workspace,
 }
 
@@ -57,7 +56,7 @@ impl Shelf {
     pub(super) fn modules(&self, folders: &[PathBuf]) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
         let (mut files, errors) = self.list(folders);
         let mut seen = HashSet::new();
-        files.retain(|path| is_module(path) && (self.origin == Origin::Standard || seen.insert(real_path(path))));
+        files.retain(|path| is_module(path) && seen.insert(real_path(path)));
         (files, errors)
     }
 
@@ -82,7 +81,7 @@ impl Shelf {
         let mut pending: Vec<_> = folders.iter().rev().cloned().collect();
         while let Some(folder) = pending.pop() {
             let entries = match self.origin {
-                Origin::Standard => Ok(standard_entries(&folder)),
+                Origin::Standard(embedded) => Ok(embedded_entries(embedded, &folder)),
                 Origin::Workspace if seen.insert(real_path(&folder)) => disk_entries(&folder),
                 Origin::Workspace => continue,
             };
@@ -106,8 +105,8 @@ impl Shelf {
 
     pub(super) fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
         let bytes = match self.origin {
-            Origin::Standard => {
-                STANDARD.get_file(path).map(|file| file.contents().to_vec()).ok_or(ErrorKind::NotFound.into())
+            Origin::Standard(embedded) => {
+                embedded.get_file(path).map(|file| file.contents().to_vec()).ok_or(ErrorKind::NotFound.into())
             }
             Origin::Workspace => {
                 self.sources.push(path.to_owned());
@@ -165,8 +164,8 @@ fn disk_entries(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
     fs::read_dir(folder)?.map(|entry| entry.map(|entry| (entry.path(), entry.path().is_dir()))).collect()
 }
 
-fn standard_entries(folder: &Path) -> Vec<(PathBuf, bool)> {
-    let entries = STANDARD.get_dir(folder).unwrap_or(&STANDARD).entries().iter();
+fn embedded_entries(embedded: &Dir, folder: &Path) -> Vec<(PathBuf, bool)> {
+    let entries = embedded.get_dir(folder).unwrap_or(embedded).entries().iter();
     entries.map(|entry| (entry.path().to_owned(), matches!(entry, DirEntry::Dir(_)))).collect()
 }
 

@@ -44,7 +44,7 @@ pub(super) fn component(
         description: reader.text(node.get("description")),
         category: reader.text(node.get("category")),
         icon: reader.text(node.get("icon")),
-        standard: origin == Origin::Standard,
+        standard: matches!(origin, Origin::Standard(_)),
         plugin: None,
         stub: false,
         args: args.into_iter().filter_map(|(name, node)| Some((name.clone(), arg(reader, node, kind)?))).collect(),

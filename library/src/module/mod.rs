@@ -76,7 +76,7 @@ pub struct Library {
     #[serde(skip)]
     pub(crate) folders: Vec<PathBuf>,
     #[serde(skip)]
-    waiting: Arc<standard::Waiting>,
+    lazy: Arc<standard::LazyComponents>,
     #[serde(skip)]
     composites: HashMap<String, Arc<Composite>>,
     /// Why each component that was left out is broken.
@@ -190,7 +190,7 @@ impl Library {
 
     /// Whether a module, and not a plugin, defines this type.
     pub fn is_of_a_module(&self, name: &str) -> bool {
-        self.components.contains_key(name) || self.broken.contains_key(name) || self.waiting.has(name)
+        self.components.contains_key(name) || self.broken.contains_key(name) || self.lazy.has(name)
     }
 
     /// A component, or the reason why there is none.
@@ -208,8 +208,8 @@ impl Library {
     }
 
     fn find(&self, name: &str) -> Option<Result<&Arc<Component>, &Problem>> {
-        let home = self.home_of(name);
-        let own = home.components.get(name).map(Ok).or_else(|| home.broken.get(name).map(Err));
+        let library = self.defining_library(name);
+        let own = library.components.get(name).map(Ok).or_else(|| library.broken.get(name).map(Err));
         own.or_else(|| match self.catalogs.get(name.split_once('.')?.0)? {
             Ok(catalog) => catalog.get(name, self).map(Result::as_ref),
             Err(problem) => Some(Err(problem)),
@@ -226,7 +226,7 @@ impl Library {
         match generated().find(|whole| whole.split_once('.').is_some_and(|(_, own)| own == name)) {
             Some(whole) => format!("; did you mean `{whole}`?"),
             None => {
-                nearest(name, self.components.keys().map(String::as_str).chain(self.waiting.names()).chain(generated()))
+                nearest(name, self.components.keys().map(String::as_str).chain(self.lazy.names()).chain(generated()))
             }
         }
     }
@@ -236,6 +236,6 @@ impl Library {
     }
 
     pub(crate) fn composite(&self, name: &str) -> Option<&Composite> {
-        self.home_of(name).composites.get(name).map(Arc::as_ref)
+        self.defining_library(name).composites.get(name).map(Arc::as_ref)
     }
 }
