@@ -7,6 +7,7 @@ mod blueprint;
 mod data;
 mod definition;
 mod digest;
+mod encoding;
 mod expr;
 mod file_digests;
 mod graph;
@@ -33,6 +34,7 @@ pub use definition::{
     Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
 };
 pub use digest::{Digest, Hasher};
+pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
@@ -49,4 +51,3 @@ pub use program::{
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
 pub use wrap::{Wrap, Wrapped};
-pub use yaml::{Encoding, decode};

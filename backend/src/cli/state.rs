@@ -66,7 +66,8 @@ fn read_export(path: &Path) -> Result<Backup, Error> {
     struct Head {
         version: u32,
     }
-    let text = files::decode_text(&std::fs::read(path).map_err(|cause| files::unavailable("read", path, cause))?);
+    let text =
+        files::decode_file(path, &std::fs::read(path).map_err(|cause| files::unavailable("read", path, cause))?)?;
     let broken =
         |cause| Error::new(ErrorCode::Invalid, format!("{} is not an export of state: {cause}", path.display()));
     // First, since another version may have another shape.
@@ -80,7 +81,8 @@ fn require_replaceable(path: &Path) -> Result<(), Error> {
         return Ok(());
     }
     let bytes = std::fs::read(path).map_err(|cause| files::unavailable("read", path, cause))?;
-    let document: serde_json::Value = serde_json::from_str(&files::decode_text(&bytes)).unwrap_or_default();
+    let document: serde_json::Value =
+        serde_json::from_str(&files::decode_text(&bytes).unwrap_or_default()).unwrap_or_default();
     if bytes.is_empty() || ["version", "owner", "projects"].iter().all(|field| document.get(field).is_some()) {
         return Ok(());
     }
@@ -197,7 +199,8 @@ impl Session<'_> {
         }
         for (name, sealed) in &backup.secrets {
             let plain = identity.decrypt(&format!("the export of the secrets of {name}"), sealed).await?;
-            opened.secrets.insert(name.clone(), files::decode_text(&plain));
+            let unreadable = |cause| Error::new(ErrorCode::Invalid, format!("the exported secrets of {name}: {cause}"));
+            opened.secrets.insert(name.clone(), files::decode_text(&plain).map_err(unreadable)?);
         }
         Ok(opened)
     }

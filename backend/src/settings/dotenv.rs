@@ -29,7 +29,13 @@ const NOT_AN_ENTRY: Cause = "expected NAME=value, where NAME is made of letters,
 /// The entries in the order written. A missing file has none, nor has a folder, such as Python makes under this name.
 pub(super) fn read(path: &Path, process: &BTreeMap<OsString, OsString>) -> (Vec<Entry>, Vec<Fault>) {
     match files::optional(fs::read(path)) {
-        Ok(bytes) => parse(&files::decode_text(&bytes.unwrap_or_default()), process),
+        Ok(bytes) => match files::decode_text(&bytes.unwrap_or_default()) {
+            Ok(text) => parse(&text, process),
+            Err(files::NotText { line, column, message }) => (
+                Vec::new(),
+                vec![Fault { line: Some(line as usize), message: format!("at column {column}, {message}") }],
+            ),
+        },
         Err(_) if path.is_dir() => Default::default(),
         Err(cause) => (Vec::new(), vec![Fault { line: Some(0), message: format!("cannot be read: {cause}") }]),
     }

@@ -73,15 +73,25 @@ fn every_way_of_saving_the_file_gives_the_same_values() {
         text.replace('\n', "").into_bytes(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ] {
         assert_eq!(inherited(&load(bytes, &[]).unwrap()), [("A", "é"), ("B", "x\ny")]);
     }
 }
 
 #[test]
+fn a_file_that_is_not_text_is_refused_with_the_place_and_the_fix() {
+    let unmarked: Vec<_> = "A=hunter2\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, place) in
+        [(&unmarked[..], ".env:1: at column 2"), (&b"A=a\nD=hunter2\xe9\n"[..], ".env:2: at column 10")]
+    {
+        let fix = "save the file as UTF-8, or as UTF-16 with a byte-order mark";
+        assert_eq!(load(bytes, &[]).unwrap_err().message, format!("{place}, this is not valid UTF-8 text; {fix}"));
+    }
+}
+
+#[test]
 fn each_broken_line_is_named_and_none_is_quoted() {
-    let file = b"A='one\ntwo'\nhunter2\nB=pa$hunter2\nC=\"a\"hunter2\n9 hunter2=x\nD=hunter2\xe9\nE=\"hunter2\n";
+    let file = b"A='one\ntwo'\nhunter2\nB=pa$hunter2\nC=\"a\"hunter2\n9 hunter2=x\nD=${hunter2\nE=\"hunter2\n";
     let error = load(file, &[]).unwrap_err();
     let places: Vec<_> = error.message.lines().map(|line| line.split_once(' ').unwrap().0).collect();
     assert_eq!(places, [".env:3:", ".env:4:", ".env:5:", ".env:6:", ".env:7:", ".env:8:"]);

@@ -29,7 +29,7 @@ pub(crate) enum OpenError {
 impl Keys {
     /// An error never quotes the file.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Keys, String> {
-        let text = files::decode_text(bytes);
+        let text = files::decode_text(bytes).map_err(|cause| cause.to_string())?;
         let (_, first) = key_lines(&text).next().ok_or("it holds no key")?;
         let fingerprint_key = blake3::derive_key("wirebay fingerprint key, version 1", first.as_bytes());
         let mut keys = Keys { identities: Vec::new(), public: Vec::new(), fingerprint_key };
@@ -109,7 +109,7 @@ pub(crate) fn seal_to(key: &str, plain: &[u8]) -> Result<String, Error> {
 }
 
 /// An age file as text, whichever form it has.
-pub(crate) fn armored(sealed: &[u8]) -> String {
+pub(crate) fn armored(sealed: &[u8]) -> Result<String, files::NotText> {
     let armor = || {
         let mut writer = ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?;
         writer.write_all(sealed)?;
@@ -151,6 +151,7 @@ fn encrypt<'a>(recipients: impl Iterator<Item = &'a dyn Recipient>, plain: &[u8]
 fn decrypt<'a>(sealed: &[u8], identities: impl Iterator<Item = &'a dyn Identity>) -> Result<Vec<u8>, OpenError> {
     // Armor is text, which git and editors respell.
     let armor = (!sealed.starts_with(b"age-encryption.org/")).then(|| files::decode_text(sealed));
+    let armor = armor.transpose().map_err(|_| OpenError::Damaged)?;
     let sealed = armor.as_ref().map_or(sealed, |text| text.trim_start().as_bytes());
     let decryptor = Decryptor::new_buffered(ArmoredReader::new(sealed)).map_err(|_| OpenError::Damaged)?;
     let mut reader = decryptor.decrypt(identities).map_err(|error| match error {

@@ -76,18 +76,27 @@ fn draft(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<tempfile::NamedTem
     Ok(draft)
 }
 
-/// Text as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ending.
-/// What cannot be decoded becomes U+FFFD.
-pub(crate) fn decode_text(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+/// Bytes that are not text. The message says what to do, and quotes nothing of the file, which may be secret.
+#[derive(Debug, thiserror::Error)]
+#[error("at line {line}, column {column}, {message}")]
+pub(crate) struct NotText {
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) message: String,
+}
+
+/// A file's text, as [`wirebay_library::decode`] reads it, with every line ending turned into LF.
+pub(crate) fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
+    let (text, _) = wirebay_library::decode(bytes).map_err(|problem| {
+        let place = problem.place.unwrap_or_default();
+        NotText { line: place.line, column: place.column, message: problem.message }
+    })?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The same for the bytes of the file at `path`, which the error names.
+pub(crate) fn decode_file(path: &Path, bytes: &[u8]) -> Result<String, Error> {
+    decode_text(bytes).map_err(|cause| unavailable("read", path, cause))
 }
 
 /// Removes a file durably. One that is not there counts as removed.

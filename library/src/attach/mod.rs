@@ -19,7 +19,7 @@ pub use self::playbook::PlaybookFolder;
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
-    decode,
+    encoding::decode_named,
     module::Fault,
     program::{Rules, Snapshot, joined, lies_in, refusal, relative, settled},
 };
@@ -209,9 +209,10 @@ impl<'a> Attacher<'a> {
         let path = joined(&settled(dir), name);
         let named = if reading == Reading::Inventory { Ok(()) } else { snapshot.include(&path) };
         let taken = named.and_then(|()| match reading {
-            Reading::Text if snapshot.file(&path).is_none_or(|bytes| decode(bytes).is_err()) => {
-                Err(format!("the file `{written}` is not UTF-8 text, nor UTF-16"))
-            }
+            Reading::Text => match snapshot.file(&path) {
+                Some(bytes) => decode_named(written, bytes).map(drop),
+                None => Err(format!("cannot read `{written}` as a text file")),
+            },
             Reading::Inventory => playbook::take_inventory(&mut snapshot, workspace, &path),
             Reading::Playbook => playbook::take(&mut snapshot, self.library, &path),
             _ => Ok(()),

@@ -85,9 +85,7 @@ impl Module {
             Ok((Ok(root), _)) => module.read_root(shelf, path, &root),
             Ok((Err(problem), bytes)) => {
                 module.problems.push(*problem);
-                module.guessed = guess_types(
-                    &decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |(text, _)| text),
-                );
+                module.guessed = guess_types(&decode(&bytes).map_or_else(|_| ascii_of(&bytes), |(text, _)| text));
             }
             Err(error) => {
                 let kind =
@@ -171,6 +169,11 @@ pub(super) fn component(
 /// A `tofu:` with nothing under it is a body that lacks its `dir`, and must not pass for no body.
 fn empty_program<'a>(component: &'a Node, name: &str) -> Option<&'a Node> {
     program::body(component).filter(|(tool, _)| tool.name() == name).map(|(_, body)| body)
+}
+
+/// The ASCII characters of a file that was refused as text. Type names are ASCII, so they survive in any encoding.
+fn ascii_of(bytes: &[u8]) -> String {
+    bytes.iter().filter(|byte| (1..0x80).contains(*byte)).map(|byte| char::from(*byte)).collect()
 }
 
 /// The keys at the first level of indentation, which is where a module names its types.

@@ -10,7 +10,7 @@ use std::{
 
 use include_dir::{Dir, DirEntry};
 
-use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, yaml};
+use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, encoding::decode_named, yaml};
 
 /// How much of a folder a definition with a computed path takes along.
 const MAX_FILES: usize = 1000;
@@ -120,9 +120,8 @@ impl Shelf {
 
     /// A file that an expression names.
     pub(super) fn text(&mut self, folder: &Path, path: &str) -> Result<Arc<str>, String> {
-        match self.read(&folder.join(Files::key(path))).map(|bytes| decode(&bytes)) {
-            Ok(Ok((text, _))) => Ok(text.into()),
-            Ok(Err(_)) => Err(format!("the file `{path}` is not UTF-8 text, nor UTF-16")),
+        match self.read(&folder.join(Files::key(path))) {
+            Ok(bytes) => decode_named(path, &bytes).map(Arc::from),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Err(format!("there is no file `{path}` in the module's folder"))
             }

@@ -349,3 +349,13 @@ fn a_templates_syntax_error_is_a_problem_at_its_line() {
     let library = load(workspace(&[("app/module.yaml", READS_A_FILE), ("app/a.j2", "a\n{% fi x %}\n")]));
     assert!(only(&library.problems, "syntax error").to_string().starts_with("library/app/a.j2:2:1: "));
 }
+
+#[test]
+fn a_module_in_utf16_without_a_mark_is_refused_and_the_standard_type_does_not_take_its_place() {
+    let workspace = workspace(&[("module.yaml", "")]);
+    let bytes: Vec<_> = "components:\n  aws.network: {}\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(workspace.path().join("library/module.yaml"), bytes).unwrap();
+    let (library, words) = (load(&workspace), "library/module.yaml:1:2: this is not valid UTF-8 text; save the file");
+    only(&library.problems, words);
+    assert!(library.require("aws.network").unwrap_err().contains(words));
+}

@@ -1,6 +1,5 @@
 //! YAML as a tree that remembers where each part was written, and how each scalar was spelled.
 
-mod encoding;
 mod parse;
 mod reader;
 #[cfg(test)]
@@ -8,7 +7,6 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use encoding::{Encoding, decode};
 use indexmap::IndexMap;
 pub(crate) use parse::{Document, parse, parse_document, too_deep, too_large};
 pub(crate) use reader::Reader;

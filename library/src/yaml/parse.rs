@@ -7,8 +7,8 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StructureStyle::Block, Tag,
 };
 
-use super::{Node, Shape, Spot, decode};
-use crate::{Blueprint, Number, Problem, ProblemKind, Value};
+use super::{Node, Shape, Spot};
+use crate::{Blueprint, Number, Problem, ProblemKind, Value, decode};
 
 /// A value may be as deep as its limit below the levels of the file that hold it.
 const MAX_DEPTH: usize = Value::MAX_DEPTH + 8;

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::{Blueprint, ProblemKind};
+use crate::{Blueprint, ProblemKind, decode};
 
 fn read(text: &str) -> serde_json::Value {
     parse("f", text.as_bytes()).unwrap().value().shown()
@@ -24,11 +24,15 @@ fn a_plain_scalar_is_typed_only_if_it_prints_back_the_same() {
 }
 
 #[test]
-fn every_encoding_reads_the_same_and_is_written_back_as_it_was() {
+fn utf8_and_marked_utf16_read_the_same_and_are_written_back_as_they_were() {
     for mark in ["", "\u{feff}"] {
         let text = format!("{mark}---\r\na: é\r\nb: |\r\n  x\r\n  y\r\n");
         let wide = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
         for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+            if mark.is_empty() && bytes != text.as_bytes() {
+                refused(bytes, "save the file as UTF-8, or as UTF-16 with a byte-order mark");
+                continue;
+            }
             assert_eq!(parse("f", &bytes).unwrap().value().shown(), json!({"a": "é", "b": "x\ny\n"}));
             let (decoded, encoding) = decode(&bytes).unwrap();
             assert_eq!(encoding.encode(&decoded), bytes);

@@ -160,7 +160,7 @@ impl IdentityFile {
             None => Some(bytes),
         };
         let changed = || self.error(ErrorCode::Identity, "has changed meanwhile; try again");
-        let (text, passphrase) = change(files::decode_text(&plain.ok_or_else(changed)?), passphrase);
+        let (text, passphrase) = change(files::decode_file(path, &plain.ok_or_else(changed)?)?, passphrase);
         let keys = Arc::new(Keys::parse(text.as_bytes()).map_err(|_| changed())?);
         let content = match &passphrase {
             Some(passphrase) => keys::seal_under(passphrase, text.as_bytes()).map_err(failed)?,

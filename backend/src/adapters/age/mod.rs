@@ -154,9 +154,14 @@ impl SecretBackend for AgeSecrets {
 
     async fn sealed(&self) -> Result<Option<SealedSecrets>, Error> {
         let contents = self.store.shelf.contents().await?;
-        let documents =
-            contents.documents.iter().map(|(project, sealed)| (project.clone(), encryption::armored(sealed)));
-        Ok(Some(SealedSecrets { documents: documents.collect(), recipients: encryption::listed(&contents.recipients) }))
+        let documents = contents.documents.iter().map(|(project, sealed)| {
+            let damaged = |cause| Error::new(ErrorCode::Unavailable, format!("cannot read {project}.age: {cause}"));
+            encryption::armored(sealed).map(|text| (project.clone(), text)).map_err(damaged)
+        });
+        Ok(Some(SealedSecrets {
+            documents: documents.collect::<Result<_, _>>()?,
+            recipients: encryption::listed(&contents.recipients),
+        }))
     }
 
     async fn decrypt(&self, what: &str, sealed: &str) -> Result<Vec<u8>, Error> {

@@ -87,7 +87,8 @@ impl Folder {
                 documents.insert(project.to_owned(), bytes);
             }
         }
-        Ok(Contents { recipients: files::decode_text(&read(&self.recipients())?.unwrap_or_default()), documents })
+        let recipients = files::decode_file(&self.recipients(), &read(&self.recipients())?.unwrap_or_default())?;
+        Ok(Contents { recipients, documents })
     }
 
     fn rewrite(&self, change: Change) -> Result<(), Error> {

@@ -117,7 +117,8 @@ fn read(path: &Path, like: &LibraryPin) -> Result<Option<String>, Error> {
     let bytes = files::optional(std::fs::read(path)).map_err(|error| files::unavailable("read", path, error))?;
     let Some(bytes) = bytes else { return Ok(None) };
     let broken = |cause: &str| files::unavailable("read", path, format!("{cause}; mend it, or delete it to pin anew"));
-    let pin: LibraryPin = serde_json::from_str(&files::decode_text(&bytes)).map_err(|it| broken(&it.to_string()))?;
+    let pin: LibraryPin =
+        serde_json::from_str(&files::decode_file(path, &bytes)?).map_err(|it| broken(&it.to_string()))?;
     if !is_commit(&pin.commit) {
         return Err(broken("`commit` is not a commit's full id"));
     }

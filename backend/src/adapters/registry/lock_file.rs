@@ -63,7 +63,7 @@ pub(super) fn edit<T>(path: &Path, change: impl FnOnce(&mut Pins) -> Result<T, E
 
 fn read(path: &Path) -> Result<Option<String>, Error> {
     let bytes = files::optional(fs::read(path)).map_err(|cause| files::unavailable("read", path, cause))?;
-    Ok(bytes.as_deref().map(files::decode_text))
+    bytes.map(|bytes| files::decode_file(path, &bytes)).transpose()
 }
 
 /// Returns the text of whoever was first.

@@ -141,7 +141,7 @@ impl Client {
         let token = match (&self.settings.token_file, &self.settings.token) {
             (Some(path), _) => {
                 let bytes = tokio::fs::read(path).await;
-                files::decode_text(&bytes.map_err(|it| files::unavailable("read the Vault token in", path, it))?)
+                files::decode_file(path, &bytes.map_err(|it| files::unavailable("read the Vault token in", path, it))?)?
             }
             (None, token) => token.as_ref().map(|token| token.expose_secret().to_owned()).unwrap_or_default(),
         };
@@ -166,7 +166,9 @@ impl Client {
                 Error::new(ErrorCode::Settings, format!("WIREBAY_SECRET_VAULT_CA_FILE: {} {cause}", path.display()))
             };
             let bytes = tokio::fs::read(path).await.map_err(|cause| wrong(&format!("cannot be read: {cause}")))?;
-            let roots = Certificate::from_pem_bundle(files::decode_text(&bytes).as_bytes()).unwrap_or_default();
+            let text =
+                files::decode_text(&bytes).map_err(|cause| wrong(&format!("holds no PEM certificate: {cause}")))?;
+            let roots = Certificate::from_pem_bundle(text.as_bytes()).unwrap_or_default();
             if roots.is_empty() {
                 return Err(wrong("holds no PEM certificate"));
             }

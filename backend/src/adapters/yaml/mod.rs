@@ -203,7 +203,10 @@ impl Folder {
     fn text(&self, project: &str) -> Result<BlueprintText, Error> {
         let path = self.find(project)?;
         let bytes = self.read(project, &path)?;
-        let (text, _) = decode(&bytes).map_err(|problem| self.faulty(&path, problem.kind, problem.message))?;
+        let (text, _) = decode(&bytes).map_err(|mut problem| {
+            problem.place.get_or_insert_default().file = self.shown(&path);
+            broken(vec![*problem])
+        })?;
         Ok(BlueprintText { text, revision: Digest::of(&bytes).to_string() })
     }
 

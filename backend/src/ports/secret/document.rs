@@ -9,11 +9,8 @@ use crate::util::files;
 const SHAPE: &str = r#"it must hold {"version": 1, "instances": {KEY: {NAME: "value"}}}"#;
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<ProjectSecrets, String> {
-    let text = files::decode_text(bytes);
-    let json = match std::str::from_utf8(bytes) {
-        Err(_) if text.contains('\u{fffd}') => return Err(format!("it is not UTF-8 text; {SHAPE}")),
-        _ => serde_json::from_str::<Json>(&text),
-    };
+    let text = files::decode_text(bytes).map_err(|cause| cause.to_string())?;
+    let json = serde_json::from_str::<Json>(&text);
     let json = json.map_err(|it| format!("it is not JSON at line {}, column {}; {SHAPE}", it.line(), it.column()))?;
     from_json(&json)
 }

@@ -87,7 +87,8 @@ proptest! {
 
 #[test]
 fn a_file_whose_instances_do_not_stand_alone_is_edited_as_a_whole() {
-    let utf16 = "instances:\n  a: {type: t}\n  b: {type: t}\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 =
+        "\u{feff}instances:\n  a: {type: t}\n  b: {type: t}\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
         "instances:\n  a: &a\n    type: t\n  b: *a\n  c: {type: t}\n",
         "instances:\n  a: {type: t, position: {x: &x 1, y: 2}}\n  b: {type: t, args: {k: *x}}\n  c: {type: t}\n",
