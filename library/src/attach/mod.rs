@@ -1,6 +1,6 @@
 //! Takes the workspace's files that args name.
 
-mod playbook;
+mod scanners;
 #[cfg(test)]
 mod tests;
 
@@ -15,48 +15,17 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::playbook::PlaybookFolder;
+use self::scanners::ScanTarget;
+pub use self::scanners::{PlaybookFolder, Reading, SCANNED_VARIABLES};
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
-    encoding::decode_named,
     module::Fault,
     program::{Rules, Snapshot, joined, lies_in, refusal, relative, settled},
 };
 
 /// The workspace's own entries. No arg takes them, since whoever may edit an arg would read them in an output.
 const PRIVATE: [&str; 2] = ["secrets", ".env"];
-
-/// The variables of the environment that bear on which files an arg takes.
-pub const SCANNED_VARIABLES: [&str; 1] = [PlaybookFolder::INVENTORY_VARIABLE];
-
-/// What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Reading {
-    Text,
-    File,
-    Folder,
-    Inventory,
-    Playbook,
-}
-
-impl Reading {
-    pub(crate) fn named(name: &str) -> Option<Reading> {
-        match name {
-            "text" => Some(Reading::Text),
-            "file" => Some(Reading::File),
-            "folder" => Some(Reading::Folder),
-            "inventory" => Some(Reading::Inventory),
-            "playbook" => Some(Reading::Playbook),
-            _ => None,
-        }
-    }
-
-    fn takes_folders(self) -> bool {
-        matches!(self, Reading::Folder | Reading::Inventory)
-    }
-}
 
 /// A path that an arg names, as it is written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -183,7 +152,7 @@ impl<'a> Attacher<'a> {
     }
 
     pub(crate) fn take(&mut self, reading: Reading, written: &str) -> Result<Sources, String> {
-        let (workspace, path) = (&self.library.workspace, self.locate(written)?);
+        let (scanner, workspace, path) = (reading.scanner(), &self.library.workspace, self.locate(written)?);
         let is_from_workspace = !written.starts_with(['/', '~']);
         self.consulted.files.insert(path.clone());
         let own = PRIVATE.map(|name| workspace.join(name));
@@ -193,7 +162,7 @@ impl<'a> Attacher<'a> {
         }
         let metadata = fs::metadata(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => {
-                let what = if reading.takes_folders() { "file or folder" } else { "file" };
+                let what = if scanner.accepts_folders() { "file or folder" } else { "file" };
                 let hint = if is_from_workspace { "; a path starts at the workspace" } else { "" };
                 format!("there is no {what} `{written}`{hint}")
             }
@@ -202,21 +171,13 @@ impl<'a> Attacher<'a> {
         let (dir, name) = match path.parent().zip(path.file_name()) {
             Some((dir, name)) if metadata.is_file() => (dir, Path::new(name)),
             _ if !metadata.is_dir() => return Err(format!("`{written}` is not a regular file")),
-            _ if reading.takes_folders() => (path.as_path(), Path::new("")),
+            _ if scanner.accepts_folders() => (path.as_path(), Path::new("")),
             _ => return Err(format!("`{written}` is a folder, and this arg names a file")),
         };
         let mut snapshot = Snapshot::of_arg(Rules::without(dir, private));
         let path = joined(&settled(dir), name);
-        let named = if reading == Reading::Inventory { Ok(()) } else { snapshot.include(&path) };
-        let taken = named.and_then(|()| match reading {
-            Reading::Text => match snapshot.file(&path) {
-                Some(bytes) => decode_named(written, bytes).map(drop),
-                None => Err(format!("cannot read `{written}` as a text file")),
-            },
-            Reading::Inventory => playbook::take_inventory(&mut snapshot, workspace, &path),
-            Reading::Playbook => playbook::take(&mut snapshot, self.library, &path),
-            _ => Ok(()),
-        });
+        let target = ScanTarget { path: &path, written, workspace, variables: &self.library.variables };
+        let taken = scanner.scan(&target, &mut snapshot);
         self.consulted.files.extend(snapshot.read.drain(..));
         self.consulted.listings.append(&mut snapshot.listings);
         taken?;

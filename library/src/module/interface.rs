@@ -85,15 +85,15 @@ fn arg(reader: &mut Reader, node: &Node, kind: ComponentKind) -> Option<ArgSpec>
 fn reading(reader: &mut Reader, node: &Node, schema: &Schema, kind: ComponentKind) -> Option<Reading> {
     let (name, source) = (reader.text(Some(node))?, schema.source());
     let path = if source["type"] == "array" { &source["items"] } else { source };
-    let cause = match Reading::named(&name) {
-        None => format!("must be `text`, `file`, `folder`, `inventory` or `playbook`, not `{name}`"),
-        Some(_) if kind == ComponentKind::Composite => {
+    let cause = match Reading::parse(&name) {
+        Err(cause) => cause,
+        Ok(_) if kind == ComponentKind::Composite => {
             "a composite reads no files; hand the path on to a child whose arg has `reads`".to_owned()
         }
-        Some(_) if path["type"] != "string" => {
+        Ok(_) if path["type"] != "string" => {
             "an arg that names files must have `type: string`, or be an array whose `items` have it".to_owned()
         }
-        reading => return reading,
+        Ok(reading) => return Some(reading),
     };
     reader.fail(node, cause);
     None

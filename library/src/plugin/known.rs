@@ -12,11 +12,21 @@ const LOCAL: [&str; 8] = ["archive", "cloudinit", "local", "null", "random", "te
 /// Elsewhere a map of that name may take only registered keys, select other objects, or force a replacement.
 const FREE_TAGS: [(&str, &str); 1] = [("aws", "tags_all")];
 
+/// Resource types whose create overwrites a file: the plugin, the type, and the attribute that names the file.
 const FILES: [(&str, &str, &str); 2] =
     [("local", "local_file", "filename"), ("local", "local_sensitive_file", "filename")];
 
-/// As many as OpenTofu makes.
+/// The attribute by which other types, such as `archive_file`, name a file that they write.
+const OUTPUT_PATH: &str = "output_path";
+
+/// OpenTofu's default parallelism.
 const WRITES_AT_ONCE: usize = 10;
+
+/// The attribute that names the file which a resource of this type writes, if it has that attribute.
+/// The `filename` of most types, such as a function's archive, is read and not written.
+pub(crate) fn written_file_attribute(resource_type: &str) -> &'static str {
+    FILES.iter().find(|(_, kind, _)| *kind == resource_type).map_or(OUTPUT_PATH, |(_, _, attribute)| attribute)
+}
 
 impl PluginAddress {
     /// The host does not count, since a private registry may mirror the plugin.

@@ -3,7 +3,7 @@
 mod address;
 pub(crate) mod card;
 pub(crate) mod components;
-mod known;
+pub(crate) mod known;
 mod path;
 mod schema;
 

@@ -8,7 +8,10 @@ use std::{
 use hcl::{Expression, Template, TraversalOperator, template::Element};
 
 use super::{Interface, pattern};
-use crate::program::{Declarations, Resource, Snapshot, joined, relative};
+use crate::{
+    plugin::known,
+    program::{Declarations, Resource, Snapshot, joined, relative},
+};
 
 /// Locals may refer to one another in a cycle.
 const MAX_STEPS: usize = 200;
@@ -68,10 +71,10 @@ fn fixed_path(path: &Expression, dir: &Path, folder: &Path) -> Option<PathBuf> {
     }
 }
 
-/// The attribute that names the file it writes. Other types' `filename`, such as a function's archive, is read.
+/// The attribute that names the file which the resource writes.
 fn target(address: &str, resource: &Resource) -> Option<&'static str> {
-    let is_file = matches!(address.split_once('.'), Some(("local_file" | "local_sensitive_file", _)));
-    Some(if is_file { "filename" } else { "output_path" }).filter(|key| resource.attributes.contains_key(*key))
+    let (resource_type, _) = address.split_once('.')?;
+    Some(known::written_file_attribute(resource_type)).filter(|key| resource.attributes.contains_key(*key))
 }
 
 struct Origin<'a> {

@@ -131,11 +131,11 @@ fn paths(sources: &Sources) -> BTreeSet<PathBuf> {
 
 /// How its files were taken. Only the digest of an `include` is known, and one file alone is taken to be no folder.
 fn scans(cx: &Context<'_>, settings: &Map) -> Vec<(Reading, String)> {
-    let named = [(Reading::Playbook, "playbook"), (Reading::Inventory, "inventory")].into_iter();
+    let named = [(Reading::PLAYBOOK, "playbook"), (Reading::INVENTORY, "inventory")].into_iter();
     let included = settings.value("include").children().filter_map(|digest| cx.records.sources(digest.as_str()?));
     let folders = included.filter(|it| !matches!(it.files().as_deref(), Some([only]) if !only.path.contains('/')));
     let named = named.filter_map(|(reading, name)| Some((reading, settings.text(name)?.to_owned())));
-    named.chain(folders.map(|sources| (Reading::Folder, sources.root.clone()))).collect()
+    named.chain(folders.map(|sources| (Reading::FOLDER, sources.root.clone()))).collect()
 }
 
 /// The files that Ansible loads unasked, and that are not recorded. They are an edit that is not applied. Any other new
@@ -145,7 +145,7 @@ fn added(environment: &Environment, scans: &[(Reading, String)], recorded: &Sour
     let today = scans.iter().flat_map(|(reading, path)| {
         let taken = Sources::take(&environment.workspace, |name| variable(environment, name), *reading, path);
         let is_unasked = |path: &PathBuf| {
-            *reading != Reading::Playbook
+            *reading != Reading::PLAYBOOK
                 || path.iter().filter_map(OsStr::to_str).any(|it| UNASKED.contains(&it) || it.starts_with("inventor"))
         };
         taken.iter().flat_map(paths).filter(is_unasked).collect::<Vec<_>>()

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{CONFIG, config, is_playbook};
+use super::{
+    config::{self, CONFIG},
+    dependencies::is_playbook,
+};
 use crate::{decode, program::joined};
 
 pub(super) const VARIABLE_FOLDERS: [&str; 2] = ["group_vars", "host_vars"];

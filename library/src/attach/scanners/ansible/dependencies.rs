@@ -1,14 +1,4 @@
-//! Takes what one Ansible playbook needs, and no more: two playbooks in one folder must not rerun for each other.
-//!
-//! These files say when it is outdated. Ansible sees all others too, and is the one to complain of what is missing.
-
-mod config;
-mod finder;
-mod inventory;
-mod mentions;
-mod scalars;
-#[cfg(test)]
-mod tests;
+//! Follows a playbook's references to its roles, tasks, variables, templates and files.
 
 use std::{
     collections::HashSet,
@@ -16,19 +6,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::inventory::PlaybookFolder;
-use self::{
-    config::Config,
+use super::{
+    config::{CONFIG, Config},
     finder::Finder,
-    inventory::{USUAL_FOLDERS, VARIABLE_FOLDERS},
-    mentions::{Mention, PLAYBOOK_DIR, ROLE_PATH, Usage, WILD},
+    inventory::{PlaybookFolder, USUAL_FOLDERS, VARIABLE_FOLDERS},
+    mentions::{self, Mention, PLAYBOOK_DIR, ROLE_PATH, Usage, WILD},
+    scalars,
 };
 use crate::{
-    Library, decode,
+    attach::scanners::ScanTarget,
+    decode,
     program::{Kind, Snapshot},
 };
 
-const CONFIG: &str = "ansible.cfg";
 /// Folders with everyday names, which hold what other playbooks, or Wirebay, work from.
 const NEVER_GUESSED: [&str; 3] = ["roles", "library", "projects"];
 /// A longer string is no path.
@@ -54,8 +44,8 @@ struct Closure<'a> {
 }
 
 /// The playbook itself is in the snapshot already.
-pub(super) fn take(snapshot: &mut Snapshot, library: &Library, playbook: &Path) -> Result<(), String> {
-    let (base, workspace) = (snapshot.dir().to_owned(), &library.workspace);
+pub(super) fn of_playbook(snapshot: &mut Snapshot, target: &ScanTarget) -> Result<(), String> {
+    let (base, workspace) = (snapshot.dir().to_owned(), target.workspace);
     let folder = PlaybookFolder { dir: &base, workspace, home: None };
     let mut closure = Closure::new(snapshot, workspace);
     // They are listed, so that a configuration or an inventory which comes later is noticed.
@@ -65,18 +55,17 @@ pub(super) fn take(snapshot: &mut Snapshot, library: &Library, playbook: &Path) 
     let config = folder.config();
     config.iter().try_for_each(|config| closure.take_config(config, &base))?;
     // The variable may be unset on the runner, so it displaces nothing.
-    let named = library.variables.get(PlaybookFolder::INVENTORY_VARIABLE).map(|list| folder.listed(workspace, list));
+    let named = target.variables.get(PlaybookFolder::INVENTORY_VARIABLE).map(|list| folder.listed(workspace, list));
     for inventory in folder.inventories(config.as_deref()).into_iter().chain(named.into_iter().flatten()) {
         if closure.finder.is_near(&inventory) {
             closure.take_inventory(&inventory, &base)?;
         }
     }
-    closure.pending.push(Referrer { path: playbook.to_owned(), usage: Usage::Playbook, base, role: None });
+    closure.pending.push(Referrer { path: target.path.to_owned(), usage: Usage::Playbook, base, role: None });
     closure.follow_all()
 }
 
-/// An inventory's file or folder, with the variables beside it.
-pub(super) fn take_inventory(snapshot: &mut Snapshot, workspace: &Path, inventory: &Path) -> Result<(), String> {
+pub(super) fn of_inventory(snapshot: &mut Snapshot, workspace: &Path, inventory: &Path) -> Result<(), String> {
     let base = snapshot.dir().to_owned();
     let mut closure = Closure::new(snapshot, workspace);
     closure.take_inventory(inventory, &base)?;
@@ -321,7 +310,7 @@ fn is_yaml(path: &Path) -> bool {
 }
 
 /// Whether it is a list of plays. A guess at a name must not take the playbook next door.
-fn is_playbook(path: &Path) -> bool {
+pub(super) fn is_playbook(path: &Path) -> bool {
     let text = is_yaml(path).then(|| fs::read(path).ok()).flatten().and_then(|bytes| decode(&bytes).ok());
     text.is_some_and(|(text, _)| {
         let starts_play = |key: &str| key == "hosts" || key.ends_with("import_playbook");

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::program::joined;
 
+pub(super) const CONFIG: &str = "ansible.cfg";
+
 /// Absolute paths, and those from the home folder, are the machine's own, and are left out.
 #[derive(Default)]
 pub(super) struct Config {
