@@ -98,7 +98,7 @@ pub struct ResourceDef {
     pub resource_type: String,
     pub verb: Verb,
     pub provider: Option<String>,
-    /// Gives a map.
+    /// The attributes. It evaluates to a map.
     pub with: Template,
     pub import: Option<Template>,
     pub find: Option<FindDef>,
@@ -109,7 +109,7 @@ pub struct ResourceDef {
     pub for_each: Option<Template>,
     /// The resources that it or its provider refers to, and those in `dependsOn`.
     pub needs: Vec<String>,
-    /// These two read only `args` and `self`, so that a destroy can work them out from today's files.
+    /// `protect` and `retain` read only `args` and `self`, so that a destroy can evaluate them from the current files.
     pub protect: Option<Template>,
     pub retain: Option<Template>,
     pub ignore_changes: Vec<ValuePath>,
@@ -125,7 +125,7 @@ pub struct FindDef {
     pub with: Template,
     /// Gives the import id, and sees only `found`.
     pub id: Template,
-    /// The errors that mean that there is no such object hold one of these.
+    /// Substrings of the error messages that mean that the object does not exist.
     pub absent: Vec<String>,
     /// A read that says "gone" counts only if the data source can be asked too.
     #[serde(default)]

@@ -35,7 +35,7 @@ pub struct Hasher {
 }
 
 impl Hasher {
-    /// A hasher that takes secrets in under `key`. One without a key notes only where they are.
+    /// A hasher that includes secrets, keyed with `key`. The default hasher records only where a secret is.
     pub fn with_secrets(key: [u8; 32]) -> Hasher {
         Hasher { state: blake3::Hasher::new(), secret_key: Some(key) }
     }

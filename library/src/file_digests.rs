@@ -10,7 +10,7 @@ use crate::{
 
 pub type FileDigests = BTreeMap<String, String>;
 
-/// Git gives some checkouts other line ends.
+/// Ignores CRLF, which git adds in some checkouts.
 fn digest(content: &[u8]) -> String {
     match str::from_utf8(content) {
         Ok(text) if text.contains('\r') => Digest::of(text.replace("\r\n", "\n")),
@@ -20,7 +20,7 @@ fn digest(content: &[u8]) -> String {
 }
 
 impl Library {
-    /// Of its modules, the files that they read and their programs, by the path from their library folder.
+    /// Digests of the modules, the files that they read and their programs, by the path from their library folder.
     pub fn module_digests(&self) -> FileDigests {
         // A program's files are listed with no link in their paths.
         let folders: Vec<_> = self.folders.iter().flat_map(|folder| [folder.clone(), settled(folder)]).collect();
@@ -36,7 +36,8 @@ impl Library {
         files.filter_map(|path| Some((name(&joined("".as_ref(), path))?, digest(&fs::read(path).ok()?)))).collect()
     }
 
-    /// Of all that comes with a path that an arg names, by the path from the workspace. Empty if it cannot be read.
+    /// Digests of the files that an arg's path attaches, by the path from the workspace. Empty if the path cannot be
+    /// read.
     pub fn named_digests(&self, named: &NamedPath) -> FileDigests {
         let Ok(sources) = Attacher::new(self).take(named.reads, &named.path) else { return FileDigests::new() };
         let name = |path: &str| joined(sources.root.as_ref(), path).display().to_string();

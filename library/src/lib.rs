@@ -13,13 +13,13 @@ mod file_digests;
 mod graph;
 mod key;
 mod module;
-mod order;
 mod plugin;
 mod problem;
 mod program;
 mod schema;
 #[cfg(test)]
 mod testing;
+mod toposort;
 mod value;
 mod wrap;
 mod yaml;

@@ -1,4 +1,4 @@
-//! Takes the workspace's files that args name.
+//! Attaches the workspace files that a unit's args name to its definition.
 
 mod scanners;
 #[cfg(test)]
@@ -20,11 +20,11 @@ pub use self::scanners::{PlaybookFolder, Reading, SCANNED_VARIABLES};
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
-    module::Fault,
+    module::FieldError,
     program::{Rules, Snapshot, joined, lies_in, refusal, relative, settled},
 };
 
-/// The workspace's own entries. No arg takes them, since whoever may edit an arg would read them in an output.
+/// No arg may name these, since anyone who can edit an arg could then read them through an output.
 const PRIVATE: [&str; 2] = ["secrets", ".env"];
 
 /// A path that an arg names, as it is written.
@@ -34,7 +34,7 @@ pub struct NamedPath {
     pub reads: Reading,
 }
 
-/// What was looked at on disk for a graph's args. While all of it stays the same, so does the graph.
+/// The files and folders that were read for a graph's args. The graph stays valid while none of them changes.
 #[derive(Debug, Default)]
 pub struct Consulted {
     /// Each file that was read, or would have been if it existed.
@@ -44,7 +44,7 @@ pub struct Consulted {
 }
 
 impl Sources {
-    /// What an arg would take from the disk now. `variable` gives those of the environment.
+    /// The files that an arg with this path would attach now. `variable` looks up an environment variable.
     pub fn take<'a>(
         workspace: &Path,
         variable: impl Fn(&str) -> Option<&'a str>,
@@ -59,7 +59,7 @@ impl Sources {
     }
 }
 
-/// Serves one expansion, in which each path is read once.
+/// Attaches files during one expansion of a blueprint, and reads each path only once.
 pub(crate) struct Attacher<'a> {
     library: &'a Library,
     taken: HashMap<(Reading, String), Result<Sources, String>>,
@@ -73,7 +73,7 @@ impl<'a> Attacher<'a> {
     }
 
     /// Gives the unit a definition of its own, if its args name files.
-    pub(crate) fn attach(&mut self, unit: &mut Unit) -> Vec<Fault> {
+    pub(crate) fn attach(&mut self, unit: &mut Unit) -> Vec<FieldError> {
         let (mut wanted, mut faults) = (Vec::new(), Vec::new());
         for (name, reading) in unit.component.args.iter().filter_map(|(name, arg)| Some((name, arg.reads?))) {
             let own = Segment::Field(name.clone());
@@ -82,7 +82,7 @@ impl<'a> Attacher<'a> {
                     "`{name}` names a file, which is read before anything runs, so it cannot take a wire; \
                      write the path under `args`"
                 );
-                faults.push(Fault::new(ProblemKind::BadWire, Slot::Arg(&path.to_string()).field(), cause));
+                faults.push(FieldError::new(ProblemKind::BadWire, Slot::Arg(&path.to_string()).field(), cause));
             }
             let (Some(value), at) = (unit.args.get(name), field(&["args", name])) else { continue };
             match value.as_list() {
@@ -98,7 +98,7 @@ impl<'a> Attacher<'a> {
         for (reading, at, value) in wanted {
             match self.sources(reading, value) {
                 Ok(found) => attached.extend(found),
-                Err(cause) => faults.push(Fault::new(ProblemKind::BadArg, at, cause)),
+                Err(cause) => faults.push(FieldError::new(ProblemKind::BadArg, at, cause)),
             }
         }
         if !attached.is_empty() {
@@ -122,7 +122,7 @@ impl<'a> Attacher<'a> {
         self.definitions.entry(hasher.finish()).or_insert_with_key(own).clone()
     }
 
-    /// What is no string is null, or has been refused by the arg's schema.
+    /// `None` for a value that is not a string: it is null, or the arg's schema has already refused it.
     fn sources(&mut self, reading: Reading, value: &Value) -> Result<Option<(String, Sources)>, String> {
         if value.is_secret() {
             return Err("a file's path cannot be secret".to_owned());
@@ -185,7 +185,7 @@ impl<'a> Attacher<'a> {
         if is_from_workspace {
             sources.root = relative(workspace, &workspace.join(&sources.root)).to_string_lossy().into_owned();
         }
-        // A provider asks for files by this, so like files in two places must not share it.
+        // Providers look files up by this digest, so identical files at two paths need different ones.
         sources.digest = Hasher::default().bytes(sources.digest.as_str()).bytes(Files::key(written)).finish();
         Ok(sources)
     }

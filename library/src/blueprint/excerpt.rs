@@ -7,13 +7,13 @@ use crate::{Digest, yaml::Node};
 
 /// Where the lines of an instance begin. They run up to those of the next, or to the end of the file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Piece {
+pub(super) struct InstanceStart {
     start: usize,
     pub(super) line: u32,
 }
 
 /// `None` unless the file is UTF-8, and each instance's id is the first thing on a line.
-pub(super) fn pieces(bytes: &[u8], instances: &Node) -> Option<Vec<Piece>> {
+pub(super) fn instance_starts(bytes: &[u8], instances: &Node) -> Option<Vec<InstanceStart>> {
     if bytes.contains(&0) {
         return None;
     }
@@ -21,12 +21,12 @@ pub(super) fn pieces(bytes: &[u8], instances: &Node) -> Option<Vec<Piece>> {
         b'\r' => bytes[*at] != b'\n',
         byte => byte == b'\n',
     }));
-    let piece = |(_, node): (_, &Node)| {
-        let (line, start) = starts.find(|(line, _)| *line == node.spot.line)?;
+    let entry = |(_, node): (_, &Node)| {
+        let (line, start) = starts.find(|(line, _)| *line == node.location.line)?;
         let indent = bytes[start..].iter().take_while(|byte| **byte == b' ').count();
-        (indent + 1 == node.spot.column as usize).then_some(Piece { start, line })
+        (indent + 1 == node.location.column as usize).then_some(InstanceStart { start, line })
     };
-    instances.members().map(piece).collect()
+    instances.members().map(entry).collect()
 }
 
 impl Blueprint {
@@ -35,10 +35,10 @@ impl Blueprint {
     /// `None` if they cannot be read apart from the others, as in a file with anchors.
     pub fn excerpt<'a>(&self, bytes: &[u8], ids: impl Iterator<Item = &'a str>) -> Option<(Blueprint, Vec<u8>)> {
         let mut chosen: BTreeSet<_> = ids.map(|id| self.instances.get_index_of(id)).collect::<Option<_>>()?;
-        chosen.insert(self.pieces.len().checked_sub(1)?);
+        chosen.insert(self.instance_starts.len().checked_sub(1)?);
         let mut text = self.head(bytes)?.to_vec();
         for index in &chosen {
-            text.extend_from_slice(self.piece(bytes, *index)?);
+            text.extend_from_slice(self.entry(bytes, *index)?);
         }
         let part = Blueprint::parse(&self.file, &text).ok()?;
         let is_faithful = part.instances.len() == chosen.len()
@@ -53,31 +53,37 @@ impl Blueprint {
             return None;
         }
         let (mut new, mut edited) = (self.clone(), Vec::with_capacity(bytes.len() + text.len()));
-        // The first piece that has not been put in yet, and the line on which it will begin.
-        let (mut next, mut line) = (0, self.pieces[0].line);
+        // The first instance that has not been copied yet, and the line on which it will begin.
+        let (mut next, mut line) = (0, self.instance_starts[0].line);
         edited.extend_from_slice(self.head(bytes)?);
         for (at, (id, node)) in part.written.as_ref()?.members().enumerate() {
             let index = self.instances.get_index_of(id).filter(|index| *index >= next)?;
-            let (from, to) = (*self.pieces.get(next)?, *self.pieces.get(index)?);
-            for piece in &mut new.pieces[next..=index] {
-                *piece = Piece { start: piece.start - from.start + edited.len(), line: piece.line - from.line + line };
+            let (from, to) = (*self.instance_starts.get(next)?, *self.instance_starts.get(index)?);
+            for entry in &mut new.instance_starts[next..=index] {
+                *entry = InstanceStart {
+                    start: entry.start - from.start + edited.len(),
+                    line: entry.line - from.line + line,
+                };
             }
             edited.extend_from_slice(bytes.get(from.start..to.start)?);
-            edited.extend_from_slice(part.piece(text, at)?);
-            let height = part.pieces.get(at + 1).map_or(0, |below| below.line - part.pieces[at].line);
-            (next, line) = (index + 1, new.pieces[index].line + height);
+            edited.extend_from_slice(part.entry(text, at)?);
+            let height = part.instance_starts.get(at + 1).map_or(0, |below| below.line - part.instance_starts[at].line);
+            (next, line) = (index + 1, new.instance_starts[index].line + height);
             new.instances.get_mut(id)?.clone_from(part.instances.get(id)?);
             new.rewritten.insert(index, node.clone());
         }
         new.revision = Digest::of(&edited);
-        (next == self.pieces.len() && edited.len() as u64 <= Blueprint::MAX_BYTES).then_some((new, edited))
+        (next == self.instance_starts.len() && edited.len() as u64 <= Blueprint::MAX_BYTES).then_some((new, edited))
     }
 
     fn head<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        bytes.get(..self.pieces.first()?.start)
+        bytes.get(..self.instance_starts.first()?.start)
     }
 
-    fn piece<'a>(&self, bytes: &'a [u8], index: usize) -> Option<&'a [u8]> {
-        bytes.get(self.pieces.get(index)?.start..self.pieces.get(index + 1).map_or(bytes.len(), |next| next.start))
+    fn entry<'a>(&self, bytes: &'a [u8], index: usize) -> Option<&'a [u8]> {
+        bytes.get(
+            self.instance_starts.get(index)?.start
+                ..self.instance_starts.get(index + 1).map_or(bytes.len(), |next| next.start),
+        )
     }
 }

@@ -9,26 +9,26 @@ use super::Instance;
 /// By id, in the order written. A clone copies no instance.
 #[derive(Clone, Debug, Default)]
 pub struct Instances {
-    first: Arc<IndexMap<String, Instance>>,
+    parsed: Arc<IndexMap<String, Instance>>,
     /// By index, those that have changed since.
     changed: BTreeMap<usize, Arc<Instance>>,
 }
 
 impl Instances {
     pub fn len(&self) -> usize {
-        self.first.len()
+        self.parsed.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.first.is_empty()
+        self.parsed.is_empty()
     }
 
     pub fn contains_key(&self, id: &str) -> bool {
-        self.first.contains_key(id)
+        self.parsed.contains_key(id)
     }
 
     pub fn get_index_of(&self, id: &str) -> Option<usize> {
-        self.first.get_index_of(id)
+        self.parsed.get_index_of(id)
     }
 
     pub fn get(&self, id: &str) -> Option<&Instance> {
@@ -36,12 +36,12 @@ impl Instances {
     }
 
     pub fn get_mut(&mut self, id: &str) -> Option<&mut Instance> {
-        let (index, _, first) = self.first.get_full(id)?;
-        Some(Arc::make_mut(self.changed.entry(index).or_insert_with(|| Arc::new(first.clone()))))
+        let (index, _, parsed) = self.parsed.get_full(id)?;
+        Some(Arc::make_mut(self.changed.entry(index).or_insert_with(|| Arc::new(parsed.clone()))))
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &String> + Clone {
-        self.first.keys()
+        self.parsed.keys()
     }
 
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Instance> + Clone {
@@ -53,22 +53,22 @@ impl Instances {
     }
 
     fn at(&self, index: usize) -> &Instance {
-        self.changed.get(&index).map_or_else(|| &self.first[index], Arc::as_ref)
+        self.changed.get(&index).map_or_else(|| &self.parsed[index], Arc::as_ref)
     }
 
-    /// Whether they surely differ in nothing but positions. Those of two parses are not compared.
-    pub(super) fn are_rearranged(&self, other: &Instances) -> bool {
+    /// Whether the two are known to differ only in positions. It is false for instances from two separate parses.
+    pub(super) fn differ_only_in_positions(&self, other: &Instances) -> bool {
         let is_alike = |index: &usize| {
             let (one, other) = (self.at(*index), other.at(*index));
             std::ptr::eq(one, other) || *one == Instance { position: one.position, ..other.clone() }
         };
-        Arc::ptr_eq(&self.first, &other.first) && self.changed.keys().chain(other.changed.keys()).all(is_alike)
+        Arc::ptr_eq(&self.parsed, &other.parsed) && self.changed.keys().chain(other.changed.keys()).all(is_alike)
     }
 }
 
 impl From<IndexMap<String, Instance>> for Instances {
     fn from(instances: IndexMap<String, Instance>) -> Instances {
-        Instances { first: Arc::new(instances), changed: BTreeMap::new() }
+        Instances { parsed: Arc::new(instances), changed: BTreeMap::new() }
     }
 }
 
@@ -80,7 +80,7 @@ impl Index<&str> for Instances {
     }
 }
 
-/// Whatever their order, as with any map.
+/// Ignores the order of the instances.
 impl PartialEq for Instances {
     fn eq(&self, other: &Instances) -> bool {
         self.len() == other.len() && self.iter().all(|(id, instance)| other.get(id) == Some(instance))

@@ -20,7 +20,7 @@ pub(crate) use wire::{Slot, Wire};
 
 use crate::{
     Digest, Graph, Place, Problem, ProblemKind, Segment, ValuePath,
-    yaml::{self, Node, Reader, Shape, Spot},
+    yaml::{self, LineColumn, Node, Reader, Shape},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -35,23 +35,24 @@ pub struct Blueprint {
     written: Option<Node>,
     /// By index, the instances that an excerpt has replaced since `written` was parsed.
     rewritten: BTreeMap<usize, Node>,
-    /// Where each instance lies now. Empty if the file cannot be cut into pieces.
-    pieces: Vec<excerpt::Piece>,
+    /// Where each instance starts in the file. Empty if instances cannot be parsed separately.
+    instance_starts: Vec<excerpt::InstanceStart>,
 }
 
 impl Blueprint {
     /// The largest blueprint or module, in bytes.
     pub const MAX_BYTES: u64 = 32 << 20;
 
-    /// Reads a file however it was saved, and reports all that is wrong with it.
+    /// Parses a blueprint, and reports every problem in it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Blueprint, Vec<Problem>> {
-        let yaml::Document { root, borrows } = yaml::parse_document(file, bytes).map_err(|problem| vec![*problem])?;
+        let yaml::Document { root, has_aliases } =
+            yaml::parse_document(file, bytes).map_err(|problem| vec![*problem])?;
         let mut reader = Reader::new(file, "the blueprint", &root, ProblemKind::Syntax);
         reader.keys(&root, &["version", "instances", "frames", "notes"]);
         let written = root.get("instances");
         let members = reader.members(written);
         if let Some((_, excess)) = members.get(Graph::MAX_INSTANCES) {
-            return Err(vec![Graph::too_many_instances().at(excess.spot.in_file(file))]);
+            return Err(vec![Graph::too_many_instances().at(excess.location.in_file(file))]);
         }
         let annotations = Arc::new(Annotations::read(&mut reader, &root));
         let mut problems = reader.problems;
@@ -72,22 +73,28 @@ impl Blueprint {
             annotations,
             written: written.cloned(),
             rewritten: BTreeMap::new(),
-            pieces: written.filter(|_| !borrows).and_then(|it| excerpt::pieces(bytes, it)).unwrap_or_default(),
+            instance_starts: written
+                .filter(|_| !has_aliases)
+                .and_then(|it| excerpt::instance_starts(bytes, it))
+                .unwrap_or_default(),
         })
     }
 
     /// Where an instance's field (`args.names`) is written, or the nearest thing above it that is.
     pub fn place(&self, id: &str, field: &str) -> Place {
-        self.spot(id, field).unwrap_or_default().in_file(&self.file)
+        self.location(id, field).unwrap_or_default().in_file(&self.file)
     }
 
-    fn spot(&self, id: &str, field: &str) -> Option<Spot> {
+    fn location(&self, id: &str, field: &str) -> Option<LineColumn> {
         let Shape::Map(written) = &self.written.as_ref()?.shape else { return None };
         let (index, _, node) = written.get_full(id)?;
         let node = self.rewritten.get(&index).unwrap_or(node);
-        let spot = node.closest(&field.parse().unwrap_or_default()).spot;
-        let line = self.pieces.get(index).map_or(spot.line, |piece| piece.line + spot.line - node.spot.line);
-        Some(Spot { line, ..spot })
+        let location = node.closest(&field.parse().unwrap_or_default()).location;
+        let line = self
+            .instance_starts
+            .get(index)
+            .map_or(location.line, |entry| entry.line + location.line - node.location.line);
+        Some(LineColumn { line, ..location })
     }
 
     /// Whether `graph`, which was expanded from `earlier`, is surely this one's too: only cards have moved since, and
@@ -102,7 +109,7 @@ impl Blueprint {
             let field = [problem.field.as_deref().unwrap_or_default(), ""].into_iter().find(is_there);
             field.is_some_and(|field| problem.place.as_ref() == Some(&self.place(id, field)))
         };
-        self.instances.are_rearranged(&earlier.instances) && graph.all_problems().all(stays)
+        self.instances.differ_only_in_positions(&earlier.instances) && graph.all_problems().all(stays)
     }
 }
 

@@ -33,9 +33,9 @@ pub(crate) enum Dialect {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Carries {
-    Whole,
-    Part,
+enum SubPath {
+    Forbidden,
+    Allowed,
 }
 
 /// An instance of a blueprint. `keys` are those that it may have.
@@ -51,12 +51,12 @@ pub(super) fn instance(reader: &mut Reader, id: &str, node: &Node, keys: &[&str]
         name: reader.text(node.get("name")).unwrap_or_else(|| id.to_owned()),
         protect: reader.flag(node.get("protect")),
         retain: reader.flag(node.get("retain")),
-        ..skeleton(reader, id, node, Dialect::Blueprint)
+        ..static_fields(reader, id, node, Dialect::Blueprint)
     }
 }
 
-/// All of an instance but what may hold expressions in a module: its args, name, `protect` and `retain`.
-pub(crate) fn skeleton(reader: &mut Reader, id: &str, node: &Node, dialect: Dialect) -> Instance {
+/// Reads the fields that never hold expressions: all but the args, the name, `protect` and `retain`.
+pub(crate) fn static_fields(reader: &mut Reader, id: &str, node: &Node, dialect: Dialect) -> Instance {
     let mut instance = Instance {
         id: id.to_owned(),
         component: reader.required_text(node, "type").unwrap_or_default(),
@@ -77,7 +77,7 @@ pub(crate) fn skeleton(reader: &mut Reader, id: &str, node: &Node, dialect: Dial
     }
     for (path, node) in args {
         reader.path(path, node);
-        instance.args_from.extend(wire(reader, node, dialect, Carries::Part).map(|wire| (path.clone(), wire)));
+        instance.args_from.extend(wire(reader, node, dialect, SubPath::Allowed).map(|wire| (path.clone(), wire)));
     }
     for (name, node) in secrets {
         instance.secrets_from.extend(secret(reader, node, dialect).map(|secret| (name.clone(), secret)));
@@ -87,7 +87,7 @@ pub(crate) fn skeleton(reader: &mut Reader, id: &str, node: &Node, dialect: Dial
 
 pub(crate) fn wires(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<Wires> {
     let mut read = |node| {
-        let ValueRef { instance_id, output, .. } = wire(reader, node, dialect, Carries::Whole)?;
+        let ValueRef { instance_id, output, .. } = wire(reader, node, dialect, SubPath::Forbidden)?;
         Some(OutputRef { instance_id, output })
     };
     match &node.shape {
@@ -96,11 +96,11 @@ pub(crate) fn wires(reader: &mut Reader, node: &Node, dialect: Dialect) -> Optio
     }
 }
 
-fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, carries: Carries) -> Option<ValueRef> {
+fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, sub_path: SubPath) -> Option<ValueRef> {
     if !node.is_map() {
         let value = node.value();
         let wire = value.as_text().and_then(|text| short_wire(&text));
-        let wire = wire.filter(|wire| carries == Carries::Part || wire.path.is_empty());
+        let wire = wire.filter(|wire| sub_path == SubPath::Allowed || wire.path.is_empty());
         if wire.is_none() {
             let found = value.as_text().map_or(value.kind().to_owned(), |text| format!("`{text}`"));
             reader.fail(
@@ -111,7 +111,7 @@ fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, carries: Carries) ->
         return wire;
     }
     let mut keys = vec!["instanceId", "output"];
-    keys.extend((carries == Carries::Part).then_some("path"));
+    keys.extend((sub_path == SubPath::Allowed).then_some("path"));
     keys.extend((dialect == Dialect::Module).then_some("key"));
     reader.keys(node, &keys);
     let [instance_id, output] = ["instanceId", "output"].map(|name| reader.required_text(node, name));
@@ -136,12 +136,12 @@ fn secret(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<SecretRe
         reader.keys(node, &["env"]);
         return reader.text(node.get("env")).map(|env| SecretRef::Env { env });
     }
-    // What is no wire here may be the secret itself, so it is not quoted.
+    // A value that is not a wire may be the secret itself, so the message does not quote it.
     if !node.is_map() && node.value().as_text().and_then(|text| short_wire(&text)).is_none() {
         reader.fail(node, "must be a wire (ID.OUTPUT) or {env: NAME}; set a value with `wirebay secret set`");
         return None;
     }
-    wire(reader, node, dialect, Carries::Part).map(SecretRef::Output)
+    wire(reader, node, dialect, SubPath::Allowed).map(SecretRef::Output)
 }
 
 fn runner(reader: &mut Reader, node: &Node) -> Option<String> {

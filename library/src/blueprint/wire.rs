@@ -9,7 +9,7 @@ pub(crate) enum Slot<'a> {
     Input(&'a str),
     Arg(&'a str),
     Secret(&'a str),
-    /// Of a composite.
+    /// An output of a composite.
     Output(&'a str),
 }
 

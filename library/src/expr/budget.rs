@@ -1,6 +1,6 @@
 //! The bound on what one evaluation may cost, in time and in memory.
 
-use super::val::{Outcome, Taint};
+use super::val::{EvalResult, Taint};
 use crate::Value;
 
 pub(super) const STEPS: usize = 4_000_000;
@@ -23,8 +23,8 @@ impl Budget {
         self.left
     }
 
-    /// Once this has failed it always fails, so an operator that forgives errors cannot carry on.
-    pub(super) fn spend(&mut self, steps: usize) -> Outcome<()> {
+    /// After one failure every call fails, so an operator that swallows errors, such as `||`, cannot carry on.
+    pub(super) fn spend(&mut self, steps: usize) -> EvalResult<()> {
         self.left = self.left.saturating_sub(steps);
         match self.left {
             0 => Err(format!("it costs more than the limit of {STEPS} steps; work on less data, or loop less")),
@@ -32,19 +32,19 @@ impl Budget {
         }
     }
 
-    pub(super) fn spend_bytes(&mut self, bytes: usize) -> Outcome<()> {
+    pub(super) fn spend_bytes(&mut self, bytes: usize) -> EvalResult<()> {
         self.spend(bytes / BYTES_PER_STEP)
     }
 
-    /// Pays for the whole of a value, and tells what it holds.
+    /// Charges for the full size of a value, and returns whether it holds a secret or an unknown.
     ///
-    /// Values share their parts, so a cheap one can be vast. Nothing may walk one that has not been through here.
-    pub(super) fn inspect(&mut self, value: &Value) -> Outcome<Taint> {
+    /// Values share their parts, so one that was cheap to build can be huge. Call this before walking any value.
+    pub(super) fn inspect(&mut self, value: &Value) -> EvalResult<Taint> {
         self.inspect_at(value, 0)
     }
 
-    /// The same, for a value that will lie `depth` levels down in another.
-    pub(super) fn inspect_at(&mut self, value: &Value, depth: usize) -> Outcome<Taint> {
+    /// Like `inspect`, for a value that will be nested `depth` levels deep in another.
+    pub(super) fn inspect_at(&mut self, value: &Value, depth: usize) -> EvalResult<Taint> {
         let bytes = match value.exposed() {
             Value::List(_) | Value::Map(_) if depth >= Value::MAX_DEPTH => return Err(too_deep()),
             Value::Map(map) => map.keys().map(String::len).sum(),

@@ -10,7 +10,7 @@ use super::{
     budget::Budget,
     excerpt,
     operators::{float, is_integer},
-    val::{Outcome, Taint, sorted},
+    val::{EvalResult, Taint, sorted},
 };
 use crate::{Number, Value};
 
@@ -42,20 +42,20 @@ impl Serialize for Plain<'_> {
     }
 }
 
-pub(super) fn to_json(value: &Value, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn to_json(value: &Value, budget: &mut Budget) -> EvalResult<Value> {
     let text = serde_json::to_string(&Plain(value, Format::Json)).map_err(|error| error.to_string())?;
     budget.spend_bytes(text.len())?;
     Ok(text.into())
 }
 
-pub(super) fn to_yaml(value: &Value, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn to_yaml(value: &Value, taint: Taint, budget: &mut Budget) -> EvalResult<Value> {
     let text = serde_saphyr::to_string(&Plain(value, Format::Yaml))
         .map_err(|error| format!("`toYaml` failed: {}", taint.detail(error)))?;
     budget.spend_bytes(text.len())?;
     Ok(text.into())
 }
 
-pub(super) fn from_json(text: &str, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn from_json(text: &str, taint: Taint, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend(text.len() / 4)?;
     let json: serde_json::Value =
         serde_json::from_str(text).map_err(|error| format!("the text is not JSON: {}", taint.detail(error)))?;
@@ -64,7 +64,7 @@ pub(super) fn from_json(text: &str, taint: Taint, budget: &mut Budget) -> Outcom
     Ok(value)
 }
 
-pub(super) fn from_yaml(text: &str, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn from_yaml(text: &str, taint: Taint, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend(text.len())?;
     let options =
         serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
@@ -76,7 +76,7 @@ pub(super) fn from_yaml(text: &str, taint: Taint, budget: &mut Budget) -> Outcom
 }
 
 /// Every document that is not empty. Such streams are Kubernetes manifests, where `defaultMode: 0644` is octal.
-pub(super) fn from_yaml_all(text: &str, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn from_yaml_all(text: &str, taint: Taint, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend(text.len())?;
     let options = serde_saphyr::options! { strict_booleans: true, legacy_octal_numbers: true, with_snippet: false };
     let documents: Vec<serde_json::Value> = serde_saphyr::from_str_multiple_with_options(text, options)
@@ -87,14 +87,14 @@ pub(super) fn from_yaml_all(text: &str, taint: Taint, budget: &mut Budget) -> Ou
 }
 
 /// Leaves only what RFC 3986 calls unreserved, so the result fits any part of a URL.
-pub(super) fn url_encode(text: &str, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn url_encode(text: &str, budget: &mut Budget) -> EvalResult<Value> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     budget.spend_bytes(text.len().saturating_mul(3))?;
     Ok(utf8_percent_encode(text, RESERVED).to_string().into())
 }
 
 /// The address of a network's host by its number. A negative number counts back from the end.
-pub(super) fn cidr_host(network: &str, host: &Number, taint: Taint) -> Outcome<Value> {
+pub(super) fn cidr_host(network: &str, host: &Number, taint: Taint) -> EvalResult<Value> {
     let shown = |text: &str| if taint.secret { "(hidden)".to_owned() } else { format!("`{}`", excerpt(text)) };
     let net: IpNet =
         network.parse().map_err(|_| format!("{} is not a network such as 10.0.0.0/24 or fd00::/64", shown(network)))?;

@@ -9,7 +9,7 @@ use super::{
     budget::Budget,
     excerpt,
     tree::{Access, Node, Presence},
-    val::{Outcome, Taint, Val},
+    val::{EvalResult, Taint, Val},
 };
 use crate::{Map, Value, nearest};
 
@@ -27,17 +27,17 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value of a whole expression, which will lie `depth` levels down in its template's.
-    pub(super) fn result(&mut self, node: &Node, depth: usize) -> Outcome<Value> {
+    pub(super) fn result(&mut self, node: &Node, depth: usize) -> EvalResult<Value> {
         let value = self.value(node)?;
         self.budget.inspect_at(&value, depth)?;
         Ok(value)
     }
 
-    pub(super) fn value(&mut self, node: &Node) -> Outcome<Value> {
+    pub(super) fn value(&mut self, node: &Node) -> EvalResult<Value> {
         self.eval(node)?.into_value()
     }
 
-    pub(super) fn eval(&mut self, node: &Node) -> Outcome {
+    pub(super) fn eval(&mut self, node: &Node) -> EvalResult {
         self.budget.spend(1)?;
         match node {
             Node::Constant(constant) => Ok(constant.clone()),
@@ -54,17 +54,17 @@ impl<'a> Evaluator<'a> {
             }
             Node::Function(function, args) => self.all(args).and_then(|args| function.call(args, self)),
             Node::Standard(call, args) => self.all(args).and_then(|args| call.apply(args, &mut self.budget)),
-            Node::Loop(looping) => self.run_loop(looping).map(Val::Data),
+            Node::Loop(loop_node) => self.run_loop(loop_node).map(Val::Data),
             Node::Bind(parts) => self.bind(parts),
             Node::Fallback(parts) => self.fallback(parts),
         }
     }
 
-    fn all(&mut self, nodes: &[Node]) -> Outcome<Vec<Val>> {
+    fn all(&mut self, nodes: &[Node]) -> EvalResult<Vec<Val>> {
         nodes.iter().map(|node| self.eval(node)).collect()
     }
 
-    fn variable(&self, name: &str) -> Outcome {
+    fn variable(&self, name: &str) -> EvalResult {
         let variables = &self.scope.variables;
         match variables.iter().find(|(own, _)| *own == name) {
             Some((_, value)) => Ok(Val::Data(value.clone())),
@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn access(&mut self, of: &Node, key: &Node, mode: Access) -> Outcome {
+    fn access(&mut self, of: &Node, key: &Node, mode: Access) -> EvalResult {
         let (holder, key) = (self.eval(of)?, self.value(key)?);
         let optional = mode == Access::Optional || matches!(holder, Val::Optional(_));
         let holder = holder.into_value()?;
@@ -109,7 +109,8 @@ impl<'a> Evaluator<'a> {
         };
         match (holder, key) {
             (Value::Map(map), Value::String(name)) if name.len() <= 64 => {
-                // A loop can forgive this error and meet it again, so the search for a hint is paid for.
+                // `exists` and `all` can swallow this error on every iteration, so the search for a hint is charged to
+                // the budget.
                 let hint = self.budget.spend(map.len() * 8).map(|()| nearest(name, map.keys().map(String::as_str)));
                 format!("{subject} has no {part}{}", hint.unwrap_or_default())
             }
@@ -119,8 +120,9 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// An item of a literal, or nothing if it is left out. Whether it is there tells on the whole.
-    fn item(&mut self, node: &Node, presence: Presence, whole: &mut Taint) -> Outcome<Option<Value>> {
+    /// An item of a literal, or `None` if it is left out. A secret or unknown that decides this taints the whole
+    /// literal.
+    fn item(&mut self, node: &Node, presence: Presence, whole: &mut Taint) -> EvalResult<Option<Value>> {
         let value = self.value(node)?;
         if presence == Presence::IfSome && (value.is_null() || value.is_unknown()) {
             whole.note(&value);
@@ -129,7 +131,7 @@ impl<'a> Evaluator<'a> {
         Ok(Some(value))
     }
 
-    fn list(&mut self, nodes: &[(Node, Presence)]) -> Outcome {
+    fn list(&mut self, nodes: &[(Node, Presence)]) -> EvalResult {
         let (mut items, mut taint) = (Vec::with_capacity(nodes.len()), Taint::default());
         for (node, presence) in nodes {
             items.extend(self.item(node, *presence, &mut taint)?);
@@ -137,7 +139,7 @@ impl<'a> Evaluator<'a> {
         Ok(Val::Data(taint.apply(items.into())))
     }
 
-    fn map(&mut self, nodes: &[(Node, Node, Presence)]) -> Outcome {
+    fn map(&mut self, nodes: &[(Node, Node, Presence)]) -> EvalResult {
         let (mut map, mut taint) = (Map::with_capacity_and_hasher(nodes.len(), Default::default()), Taint::default());
         for (key, value, presence) in nodes {
             let key = self.value(key)?;
@@ -151,7 +153,7 @@ impl<'a> Evaluator<'a> {
         Ok(Val::Data(taint.apply(map.into())))
     }
 
-    pub(super) fn insert_new(&mut self, map: &mut Map, key: &Value, value: Value) -> Outcome<()> {
+    pub(super) fn insert_new(&mut self, map: &mut Map, key: &Value, value: Value) -> EvalResult<()> {
         let name = key.as_text().ok_or_else(|| format!("a map's key cannot be {}", key.kind()))?;
         self.budget.spend_bytes(name.len())?;
         match map.insert(name.into_owned(), value) {
@@ -161,8 +163,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// `None` if it is not known.
-    pub(super) fn test(&mut self, node: &Node, taint: &mut Taint) -> Outcome<Option<bool>> {
+    /// Evaluates a condition. `None` if it is unknown.
+    pub(super) fn test(&mut self, node: &Node, taint: &mut Taint) -> EvalResult<Option<bool>> {
         let value = self.value(node)?;
         taint.note(&value);
         match value.as_bool() {
@@ -179,7 +181,7 @@ impl<'a> Evaluator<'a> {
         self.value(node).and_then(|value| self.budget.inspect(&value)).is_ok_and(|taint| taint.secret)
     }
 
-    fn conditional(&mut self, [condition, yes, no]: &[Node; 3]) -> Outcome {
+    fn conditional(&mut self, [condition, yes, no]: &[Node; 3]) -> EvalResult {
         let mut taint = Taint::default();
         match self.test(condition, &mut taint)? {
             Some(answer) => Ok(self.eval(if answer { yes } else { no })?.secret_if(taint.secret)),
@@ -190,13 +192,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn logic(&mut self, settled_by: bool, operands: &[Node]) -> Outcome {
-        let mut verdict = Verdict::new(settled_by, Taint::default());
-        let _ = operands.iter().any(|operand| verdict.hear(self, operand));
-        verdict.finish().map(Val::Data)
+    fn logic(&mut self, settled_by: bool, operands: &[Node]) -> EvalResult {
+        let mut short_circuit = ShortCircuit::new(settled_by, Taint::default());
+        let _ = operands.iter().any(|operand| short_circuit.add_operand(self, operand));
+        short_circuit.finish().map(Val::Data)
     }
 
-    fn bind(&mut self, [value, body]: &[Node; 2]) -> Outcome {
+    fn bind(&mut self, [value, body]: &[Node; 2]) -> EvalResult {
         let value = self.eval(value)?;
         self.locals.push(value);
         let result = self.eval(body);
@@ -204,7 +206,7 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn fallback(&mut self, [optional, other]: &[Node; 2]) -> Outcome {
+    fn fallback(&mut self, [optional, other]: &[Node; 2]) -> EvalResult {
         match self.value(optional)? {
             none if none.is_null() => Ok(self.eval(other)?.secret_if(none.is_secret())),
             unknown if unknown.is_unknown() => Ok(Val::Data(unknown.secret_if(self.may_be_secret(other)))),
@@ -214,20 +216,20 @@ impl<'a> Evaluator<'a> {
 }
 
 /// The result of `&&`, `||`, `all` or `exists`. One operand can settle it, whatever errors and unknowns the others hold.
-pub(super) struct Verdict {
+pub(super) struct ShortCircuit {
     settled_by: bool,
     settled: bool,
     taint: Taint,
     error: Option<String>,
 }
 
-impl Verdict {
-    pub(super) fn new(settled_by: bool, taint: Taint) -> Verdict {
-        Verdict { settled_by, settled: false, taint, error: None }
+impl ShortCircuit {
+    pub(super) fn new(settled_by: bool, taint: Taint) -> ShortCircuit {
+        ShortCircuit { settled_by, settled: false, taint, error: None }
     }
 
-    /// Whether there is no need to hear more.
-    pub(super) fn hear(&mut self, evaluator: &mut Evaluator, operand: &Node) -> bool {
+    /// Evaluates one more operand, and returns whether evaluation can stop.
+    pub(super) fn add_operand(&mut self, evaluator: &mut Evaluator, operand: &Node) -> bool {
         match evaluator.test(operand, &mut self.taint) {
             Ok(answer) => self.settled = answer == Some(self.settled_by),
             Err(error) if evaluator.budget.left() == 0 => self.error = Some(error),
@@ -236,7 +238,7 @@ impl Verdict {
         self.settled || evaluator.budget.left() == 0
     }
 
-    pub(super) fn finish(self) -> Outcome<Value> {
+    pub(super) fn finish(self) -> EvalResult<Value> {
         if self.settled {
             return Ok(Value::from(self.settled_by).secret_if(self.taint.secret));
         }

@@ -7,13 +7,13 @@ use cel::common::ast::operators as op;
 use sha2::{Digest, Sha256};
 
 use super::{
+    cel_stdlib::Call,
     codec,
     eval::Evaluator,
     jinja, lists,
     operators::{self, is_integer, length},
     overlay::overlay,
-    standard::Call,
-    val::{Outcome, Taint, Val, mismatch, sorted},
+    val::{EvalResult, Taint, Val, mismatch, sorted},
 };
 use crate::{Number, Value};
 
@@ -22,66 +22,71 @@ pub(super) struct Function {
     pub(super) usage: &'static str,
     /// A receiver counts as the first argument.
     pub(super) arity: RangeInclusive<usize>,
-    looks: Looks,
+    inspection: Inspection,
 }
 
 /// How much of its arguments a function's result depends on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Looks {
-    /// Their kind and size: items and fields are at most handed on.
-    AtShape,
-    Throughout,
+enum Inspection {
+    /// Only their kind and size. Items and fields are at most passed through.
+    Shallow,
+    Deep,
 }
 
-const fn function(name: &'static str, usage: &'static str, arity: RangeInclusive<usize>, looks: Looks) -> Function {
-    Function { name, usage, arity, looks }
+const fn function(
+    name: &'static str,
+    usage: &'static str,
+    arity: RangeInclusive<usize>,
+    inspection: Inspection,
+) -> Function {
+    Function { name, usage, arity, inspection }
 }
 
 pub(super) static ALL: [Function; 37] = {
-    use Looks::*;
+    use Inspection::*;
     [
-        function(op::LOGICAL_NOT, "!x", 1..=1, AtShape),
-        function(op::NEGATE, "-x", 1..=1, AtShape),
-        function("base64", "base64(text)", 1..=1, Throughout),
-        function("cidrHost", "cidrHost(network, number)", 2..=2, Throughout),
-        function("distinct", "list.distinct()", 1..=1, Throughout),
-        function("dyn", "dyn(x)", 1..=1, AtShape),
-        function("file", "file(path)", 1..=1, Throughout),
-        function("filesDigest", "filesDigest(path)", 1..=1, Throughout),
-        function("flatten", "list.flatten(levels)", 1..=2, AtShape),
-        function("fromJson", "fromJson(text)", 1..=1, Throughout),
-        function("fromYaml", "fromYaml(text)", 1..=1, Throughout),
-        function("fromYamlAll", "fromYamlAll(text)", 1..=1, Throughout),
-        function("hasValue", "optional.hasValue()", 1..=1, AtShape),
-        function("int", "int(x)", 1..=1, Throughout),
-        function("join", "list.join(separator)", 1..=2, Throughout),
-        function("keys", "map.keys()", 1..=1, AtShape),
-        function("lists.range", "lists.range(count)", 1..=1, AtShape),
-        function("matches", "text.matches(pattern)", 2..=2, Throughout),
-        function("optional.none", "optional.none()", 0..=0, AtShape),
-        function("optional.of", "optional.of(x)", 1..=1, AtShape),
-        function("overlay", "overlay(value, parts)", 2..=2, AtShape),
-        function("reverse", "list.reverse()", 1..=1, AtShape),
-        function("secret", "secret(x)", 1..=1, AtShape),
-        function("sha256", "sha256(text)", 1..=1, Throughout),
-        function("size", "size(x)", 1..=1, AtShape),
-        function("slice", "list.slice(start, end)", 3..=3, AtShape),
-        function("sort", "list.sort()", 1..=1, AtShape),
-        function("string", "string(x)", 1..=1, Throughout),
-        function("template", "template(path, variables)", 1..=2, Throughout),
-        function("toJson", "toJson(x)", 1..=1, Throughout),
-        function("toYaml", "toYaml(x)", 1..=1, Throughout),
-        function("type", "type(x)", 1..=1, AtShape),
-        function("urlEncode", "urlEncode(text)", 1..=1, Throughout),
-        function("value", "optional.value()", 1..=1, AtShape),
-        function("values", "map.values()", 1..=1, AtShape),
-        function("workspaceFile", "workspaceFile(path)", 1..=1, Throughout),
-        function("merge", "map.merge(other)", 2..=2, AtShape),
+        function(op::LOGICAL_NOT, "!x", 1..=1, Shallow),
+        function(op::NEGATE, "-x", 1..=1, Shallow),
+        function("base64", "base64(text)", 1..=1, Deep),
+        function("cidrHost", "cidrHost(network, number)", 2..=2, Deep),
+        function("distinct", "list.distinct()", 1..=1, Deep),
+        function("dyn", "dyn(x)", 1..=1, Shallow),
+        function("file", "file(path)", 1..=1, Deep),
+        function("filesDigest", "filesDigest(path)", 1..=1, Deep),
+        function("flatten", "list.flatten(levels)", 1..=2, Shallow),
+        function("fromJson", "fromJson(text)", 1..=1, Deep),
+        function("fromYaml", "fromYaml(text)", 1..=1, Deep),
+        function("fromYamlAll", "fromYamlAll(text)", 1..=1, Deep),
+        function("hasValue", "optional.hasValue()", 1..=1, Shallow),
+        function("int", "int(x)", 1..=1, Deep),
+        function("join", "list.join(separator)", 1..=2, Deep),
+        function("keys", "map.keys()", 1..=1, Shallow),
+        function("lists.range", "lists.range(count)", 1..=1, Shallow),
+        function("matches", "text.matches(pattern)", 2..=2, Deep),
+        function("optional.none", "optional.none()", 0..=0, Shallow),
+        function("optional.of", "optional.of(x)", 1..=1, Shallow),
+        function("overlay", "overlay(value, parts)", 2..=2, Shallow),
+        function("reverse", "list.reverse()", 1..=1, Shallow),
+        function("secret", "secret(x)", 1..=1, Shallow),
+        function("sha256", "sha256(text)", 1..=1, Deep),
+        function("size", "size(x)", 1..=1, Shallow),
+        function("slice", "list.slice(start, end)", 3..=3, Shallow),
+        function("sort", "list.sort()", 1..=1, Shallow),
+        function("string", "string(x)", 1..=1, Deep),
+        function("template", "template(path, variables)", 1..=2, Deep),
+        function("toJson", "toJson(x)", 1..=1, Deep),
+        function("toYaml", "toYaml(x)", 1..=1, Deep),
+        function("type", "type(x)", 1..=1, Shallow),
+        function("urlEncode", "urlEncode(text)", 1..=1, Deep),
+        function("value", "optional.value()", 1..=1, Shallow),
+        function("values", "map.values()", 1..=1, Shallow),
+        function("workspaceFile", "workspaceFile(path)", 1..=1, Deep),
+        function("merge", "map.merge(other)", 2..=2, Shallow),
     ]
 };
 
 impl Function {
-    pub(super) fn call(&self, args: Vec<Val>, evaluator: &mut Evaluator) -> Outcome {
+    pub(super) fn call(&self, args: Vec<Val>, evaluator: &mut Evaluator) -> EvalResult {
         match (self.name, &args[..]) {
             ("secret", [only]) => return Ok(only.clone().secret_if(true)),
             ("dyn", [only]) => return Ok(only.clone()),
@@ -90,20 +95,20 @@ impl Function {
             ("hasValue", [only]) => {
                 return operators::Operator::Unequal.apply(only.clone(), Val::Data(Value::Null), &mut evaluator.budget);
             }
-            ("base64" | "sha256", [Val::Foreign { value: cel::Value::Bytes(bytes), secret }]) => {
+            ("base64" | "sha256", [Val::Cel { value: cel::Value::Bytes(bytes), secret }]) => {
                 evaluator.budget.spend_bytes(bytes.len())?;
                 return Ok(Val::Data(self.digest(bytes).secret_if(*secret)));
             }
-            ("int" | "size" | "type" | op::NEGATE, [Val::Foreign { .. }]) | ("int", [_]) if !is_whole(&args[0]) => {
+            ("int" | "size" | "type" | op::NEGATE, [Val::Cel { .. }]) | ("int", [_]) if !is_whole(&args[0]) => {
                 return Call::global(self.name, 1).apply(args, &mut evaluator.budget);
             }
             _ => {}
         }
-        let args = args.into_iter().map(Val::into_value).collect::<Outcome<Vec<_>>>()?;
+        let args = args.into_iter().map(Val::into_value).collect::<EvalResult<Vec<_>>>()?;
         let mut taint = Taint::default();
         for arg in &args {
             evaluator.budget.spend_bytes(arg.as_text().map_or(0, |text| text.len()))?;
-            taint |= if self.looks == Looks::Throughout { evaluator.budget.inspect(arg)? } else { Taint::of(arg) };
+            taint |= if self.inspection == Inspection::Deep { evaluator.budget.inspect(arg)? } else { Taint::of(arg) };
         }
         // A template counts as read even while its variables are unknown.
         let file = match self.name {
@@ -121,7 +126,7 @@ impl Function {
         result.map(Val::Data)
     }
 
-    fn compute(&self, args: &[&Value], taint: Taint, evaluator: &mut Evaluator) -> Outcome<Value> {
+    fn compute(&self, args: &[&Value], taint: Taint, evaluator: &mut Evaluator) -> EvalResult<Value> {
         use Value::{Bool, List, Map, Null, Number as Num, String as Text};
         let budget = &mut evaluator.budget;
         let count = |number: &Number| {
@@ -195,7 +200,7 @@ impl Function {
 }
 
 impl Evaluator<'_> {
-    fn matches(&mut self, text: &str, pattern: &str, taint: Taint) -> Outcome<bool> {
+    fn matches(&mut self, text: &str, pattern: &str, taint: Taint) -> EvalResult<bool> {
         const STEPS_TO_COMPILE: usize = 20_000;
         self.budget.spend_bytes(text.len().saturating_mul(pattern.len()) / 8)?;
         if !self.patterns.contains_key(pattern) {

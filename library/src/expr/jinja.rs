@@ -8,7 +8,7 @@ use super::{
     budget::Budget,
     excerpt,
     operators::{float, is_integer},
-    val::{Outcome, Taint, sorted},
+    val::{EvalResult, Taint, sorted},
 };
 use crate::Value;
 
@@ -16,7 +16,7 @@ use crate::Value;
 const FUEL: u64 = 1_000_000;
 const MAX_BYTES: usize = 256 << 10;
 const STACK_PER_BYTE: usize = 4 << 10;
-const STACK_AT_HAND: usize = 1 << 20;
+const AVAILABLE_STACK: usize = 1 << 20;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut env = Environment::new();
@@ -35,19 +35,19 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     env
 });
 
-/// For variables that are paid for, and known throughout.
+/// Renders a template. The caller must have charged `variables` to the budget, and checked that they hold no unknown.
 pub(super) fn render(
     path: &str,
     source: &str,
     variables: Option<&Value>,
     taint: Taint,
     budget: &mut Budget,
-) -> Outcome<Value> {
+) -> EvalResult<Value> {
     if let Some(other) = variables.filter(|variables| variables.as_map().is_none()) {
         return Err(format!("a template's variables are a map, and this is {}", other.kind()));
     }
     budget.spend(source.len().min(MAX_BYTES) / 4)?;
-    with_room(path, source, |source| run(path, source, variables, taint, budget))?
+    with_enough_stack(path, source, |source| run(path, source, variables, taint, budget))?
 }
 
 /// Compiles a template. The error has the line at fault, or 0.
@@ -56,23 +56,23 @@ pub(crate) fn check_template(path: &str, source: &str) -> Result<(), (u32, Strin
         let compiled = ENVIRONMENT.template_from_named_str(path, source).map(drop);
         compiled.map_err(|error| (error.line().unwrap_or(0) as u32, explain(&error, path, source, Taint::default())))
     };
-    with_room(path, source, compile).map_err(|cause| (0, cause))?
+    with_enough_stack(path, source, compile).map_err(|cause| (0, cause))?
 }
 
 /// Hands `work` the source with LF line ends, on a stack that is deep enough to compile it.
-fn with_room<T: Send>(path: &str, source: &str, work: impl FnOnce(&str) -> T + Send) -> Outcome<T> {
+fn with_enough_stack<T: Send>(path: &str, source: &str, work: impl FnOnce(&str) -> T + Send) -> EvalResult<T> {
     let source = source.replace("\r\n", "\n");
     if source.len() > MAX_BYTES {
         return Err(format!("{path} is longer than the limit of {} KiB for a template", MAX_BYTES >> 10));
     }
     // The compiler recurses along a chain such as `a + b + c` or `elif`, however long it is.
     let stack = source.len() * STACK_PER_BYTE;
-    if stack <= STACK_AT_HAND {
+    if stack <= AVAILABLE_STACK {
         return Ok(work(&source));
     }
     thread::scope(|scope| {
-        let roomy = thread::Builder::new().stack_size(STACK_AT_HAND * 4 + stack);
-        let running = roomy.spawn_scoped(scope, || work(&source));
+        let builder = thread::Builder::new().stack_size(AVAILABLE_STACK * 4 + stack);
+        let running = builder.spawn_scoped(scope, || work(&source));
         running
             .map_err(|error| format!("cannot render {path}: {error}"))?
             .join()
@@ -80,7 +80,7 @@ fn with_room<T: Send>(path: &str, source: &str, work: impl FnOnce(&str) -> T + S
     })
 }
 
-fn run(path: &str, source: &str, variables: Option<&Value>, taint: Taint, budget: &mut Budget) -> Outcome<Value> {
+fn run(path: &str, source: &str, variables: Option<&Value>, taint: Taint, budget: &mut Budget) -> EvalResult<Value> {
     let template = ENVIRONMENT.template_from_named_str(path, source);
     let template = template.map_err(|error| explain(&error, path, source, Taint::default()))?;
     let rendered = template.render_captured(variables.map_or(().into(), convert));

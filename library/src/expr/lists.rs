@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 use super::{
     budget::{Budget, too_deep},
     operators::{compare, equal},
-    val::{Outcome, Taint},
+    val::{EvalResult, Taint},
 };
 use crate::Value;
 
-/// Takes each item after its key.
-pub(super) fn sort_by_key(mut keyed: Vec<(Value, Value)>, budget: &mut Budget) -> Outcome<Value> {
+/// Sorts `(key, item)` pairs by key, and returns the items.
+pub(super) fn sort_by_key(mut keyed: Vec<(Value, Value)>, budget: &mut Budget) -> EvalResult<Value> {
     let taint =
         keyed.iter().try_fold(Taint::default(), |taint, (key, _)| budget.inspect(key).map(|own| taint | own))?;
     taint.derive(|| {
@@ -23,8 +23,8 @@ pub(super) fn sort_by_key(mut keyed: Vec<(Value, Value)>, budget: &mut Budget) -
     })
 }
 
-/// For items that are paid for, and known throughout.
-pub(super) fn distinct(items: &[Value], budget: &mut Budget) -> Outcome<Value> {
+/// The caller must have charged `items` to the budget, and checked that they hold no unknown.
+pub(super) fn distinct(items: &[Value], budget: &mut Budget) -> EvalResult<Value> {
     let (mut kept, mut texts, mut others) = (Vec::new(), std::collections::HashSet::new(), Vec::new());
     for item in items {
         if let Some(text) = item.as_str() {
@@ -42,7 +42,7 @@ pub(super) fn distinct(items: &[Value], budget: &mut Budget) -> Outcome<Value> {
     Ok(kept.into())
 }
 
-pub(super) fn flatten(items: &[Value], levels: usize, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn flatten(items: &[Value], levels: usize, budget: &mut Budget) -> EvalResult<Value> {
     let (mut items, mut taint) = (items.to_vec(), Taint::default());
     for level in 0..levels {
         budget.spend(items.len())?;
@@ -70,10 +70,10 @@ pub(super) fn flatten(items: &[Value], levels: usize, budget: &mut Budget) -> Ou
     Ok(taint.apply(items.into()))
 }
 
-pub(super) fn join(items: &[Value], separator: &str, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn join(items: &[Value], separator: &str, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend_bytes(separator.len().saturating_mul(items.len()))?;
     let texts = items.iter().map(|item| {
         item.as_text().ok_or_else(|| format!("`join` needs a list of strings, and this one holds {}", item.kind()))
     });
-    Ok(texts.collect::<Outcome<Vec<_>>>()?.join(separator).into())
+    Ok(texts.collect::<EvalResult<Vec<_>>>()?.join(separator).into())
 }

@@ -1,10 +1,10 @@
 //! The macros that go over a list or a map: `all`, `exists`, `map`, `filter` and their kin.
 
 use super::{
-    eval::{Evaluator, Verdict},
+    eval::{Evaluator, ShortCircuit},
     lists,
     tree::{Fold, Loop},
-    val::{Outcome, Taint, Val, sorted},
+    val::{EvalResult, Taint, Val, sorted},
 };
 use crate::{Map, Value};
 
@@ -12,20 +12,20 @@ use crate::{Map, Value};
 type Entry = (Value, Value);
 
 impl Evaluator<'_> {
-    pub(super) fn run_loop(&mut self, looping: &Loop) -> Outcome<Value> {
-        let range = self.value(&looping.range)?;
+    pub(super) fn run_loop(&mut self, loop_node: &Loop) -> EvalResult<Value> {
+        let range = self.value(&loop_node.range)?;
         let outer = self.locals.len();
-        let result = self.fold(looping, &range);
+        let result = self.fold(loop_node, &range);
         self.locals.truncate(outer);
         result
     }
 
-    fn fold(&mut self, looping: &Loop, range: &Value) -> Outcome<Value> {
+    fn fold(&mut self, loop_node: &Loop, range: &Value) -> EvalResult<Value> {
         let (outer, mut taint) = (self.locals.len(), Taint::of(range));
         let enter = |evaluator: &mut Self, (key, value): &Entry| {
             evaluator.locals.truncate(outer);
             evaluator.locals.push(Val::Data(key.clone()));
-            if looping.variables == 2 {
+            if loop_node.variables == 2 {
                 evaluator.locals.push(Val::Data(value.clone()));
             } else if range.as_map().is_none() {
                 evaluator.locals[outer] = Val::Data(value.clone());
@@ -33,37 +33,37 @@ impl Evaluator<'_> {
         };
         if taint.unknown {
             enter(self, &(range.clone(), range.clone()));
-            let secret = looping.filter.iter().chain([&looping.body]).any(|node| self.may_be_secret(node));
+            let secret = loop_node.filter.iter().chain([&loop_node.body]).any(|node| self.may_be_secret(node));
             return Ok(range.clone().secret_if(secret));
         }
-        let entries = self.entries(looping, range)?;
-        if let Fold::All | Fold::Exists = looping.fold {
-            let mut verdict = Verdict::new(looping.fold == Fold::Exists, taint);
+        let entries = self.entries(loop_node, range)?;
+        if let Fold::All | Fold::Exists = loop_node.fold {
+            let mut short_circuit = ShortCircuit::new(loop_node.fold == Fold::Exists, taint);
             let _ = entries.iter().any(|entry| {
                 enter(self, entry);
-                verdict.hear(self, &looping.body)
+                short_circuit.add_operand(self, &loop_node.body)
             });
-            return verdict.finish();
+            return short_circuit.finish();
         }
         let mut results = Vec::new();
         for entry in entries {
             enter(self, &entry);
-            let kept = match (&looping.filter, looping.fold) {
+            let kept = match (&loop_node.filter, loop_node.fold) {
                 (Some(filter), _) => self.test(filter, &mut taint)?,
-                (None, Fold::ExistsOne) => self.test(&looping.body, &mut taint)?,
+                (None, Fold::ExistsOne) => self.test(&loop_node.body, &mut taint)?,
                 (None, _) => Some(true),
             };
             match kept {
-                Some(true) if looping.fold == Fold::ExistsOne => results.push((entry, Value::Null)),
-                Some(true) => results.push((entry, self.value(&looping.body)?)),
+                Some(true) if loop_node.fold == Fold::ExistsOne => results.push((entry, Value::Null)),
+                Some(true) => results.push((entry, self.value(&loop_node.body)?)),
                 Some(false) => {}
-                None => taint.secret |= self.may_be_secret(&looping.body),
+                None => taint.secret |= self.may_be_secret(&loop_node.body),
             }
         }
-        taint.derive(|| self.gather(looping.fold, results))
+        taint.derive(|| self.gather(loop_node.fold, results))
     }
 
-    fn entries(&mut self, looping: &Loop, range: &Value) -> Outcome<Vec<Entry>> {
+    fn entries(&mut self, loop_node: &Loop, range: &Value) -> EvalResult<Vec<Entry>> {
         let entry =
             |key: Value, value: &Value| (key.secret_if(range.is_secret()), value.clone().secret_if(range.is_secret()));
         match range.exposed() {
@@ -71,19 +71,19 @@ impl Evaluator<'_> {
                 self.budget.spend(items.len())?;
                 Ok((0_i64..).zip(items.iter()).map(|(index, item)| entry(index.into(), item)).collect())
             }
-            Value::Map(map) if looping.fold != Fold::SortBy => {
+            Value::Map(map) if loop_node.fold != Fold::SortBy => {
                 self.budget.spend(map.len())?;
                 self.budget.spend_bytes(map.keys().map(String::len).sum())?;
                 Ok(sorted(map).into_iter().map(|(name, value)| entry(name.as_str().into(), value)).collect())
             }
             other => {
-                let subject = looping.range.spelling().map_or("the value".to_owned(), |name| format!("`{name}`"));
+                let subject = loop_node.range.spelling().map_or("the value".to_owned(), |name| format!("`{name}`"));
                 Err(format!("{subject} is {}, which this loop cannot go over", other.kind()))
             }
         }
     }
 
-    fn gather(&mut self, fold: Fold, results: Vec<(Entry, Value)>) -> Outcome<Value> {
+    fn gather(&mut self, fold: Fold, results: Vec<(Entry, Value)>) -> EvalResult<Value> {
         let (mut map, mut taint) = (Map::default(), Taint::default());
         match fold {
             Fold::All | Fold::Exists | Fold::ExistsOne => return Ok((results.len() == 1).into()),

@@ -10,11 +10,10 @@ use cel::{
 };
 
 use super::{
-    Reads, excerpt, functions,
+    Reads, cel_stdlib, excerpt, functions,
     operators::{self, Operator},
-    standard,
     tree::{Access, Fold, Loop, Node, Presence},
-    val::{Outcome, Val},
+    val::{EvalResult, Val},
 };
 use crate::{Files, Value, nearest};
 
@@ -26,7 +25,7 @@ const MAX_BYTES: usize = 256 << 10;
 
 const NAMESPACES: [&str; 6] = ["base64", "cel", "lists", "math", "optional", "strings"];
 const TYPES: [&str; 8] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string"];
-/// Each with the numbers of variables that it may have.
+/// The loop macros that the parser does not expand, each with its number of variables.
 const LOOPS: [(&str, Fold, usize); 8] = [
     ("all", Fold::All, 2),
     ("exists", Fold::Exists, 2),
@@ -39,7 +38,7 @@ const LOOPS: [(&str, Fold, usize); 8] = [
 ];
 const OTHER_MACROS: [&str; 6] = ["cel.bind", "filter", "has", "map", "or", "orValue"];
 
-pub(super) fn parse(source: &str, reads: &mut Reads) -> Outcome<Node> {
+pub(super) fn parse(source: &str, reads: &mut Reads) -> EvalResult<Node> {
     check_size(source)?;
     let parser = PrattParser::new()
         .max_recursion_depth(MAX_BRACKETS)
@@ -54,7 +53,7 @@ pub(super) fn parse(source: &str, reads: &mut Reads) -> Outcome<Node> {
     Lowering { reads, locals: Vec::new(), depth: 0 }.node(&syntax)
 }
 
-fn check_size(source: &str) -> Outcome<()> {
+fn check_size(source: &str) -> EvalResult<()> {
     use TokenKind::*;
     if source.is_empty() {
         return Err("the expression is empty".to_owned());
@@ -84,14 +83,14 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn node(&mut self, syntax: &IdedExpr) -> Outcome<Node> {
-        let node = self.unnoted(syntax)?;
+    fn node(&mut self, syntax: &IdedExpr) -> EvalResult<Node> {
+        let node = self.node_without_path(syntax)?;
         self.reads.paths.extend(path_of(&node));
         Ok(node)
     }
 
-    /// Leaves it to the caller to note the path that the node reads, which may go on.
-    fn unnoted(&mut self, syntax: &IdedExpr) -> Outcome<Node> {
+    /// Lowers a node without recording the path that it reads, since the caller may extend that path.
+    fn node_without_path(&mut self, syntax: &IdedExpr) -> EvalResult<Node> {
         if self.depth >= MAX_DEPTH {
             return Err(format!("the expression nests deeper than the limit of {MAX_DEPTH} operations"));
         }
@@ -111,11 +110,11 @@ impl Lowering<'_> {
         node
     }
 
-    fn nodes<'s>(&mut self, syntax: impl IntoIterator<Item = &'s IdedExpr>) -> Outcome<Vec<Node>> {
+    fn nodes<'s>(&mut self, syntax: impl IntoIterator<Item = &'s IdedExpr>) -> EvalResult<Vec<Node>> {
         syntax.into_iter().map(|syntax| self.node(syntax)).collect()
     }
 
-    fn boxed<const N: usize>(&mut self, syntax: [&IdedExpr; N]) -> Outcome<Box<[Node; N]>> {
+    fn boxed<const N: usize>(&mut self, syntax: [&IdedExpr; N]) -> EvalResult<Box<[Node; N]>> {
         self.nodes(syntax)?.try_into().map_err(|_| unsupported())
     }
 
@@ -127,7 +126,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn collection(&mut self, syntax: &Expr) -> Outcome<Node> {
+    fn collection(&mut self, syntax: &Expr) -> EvalResult<Node> {
         let presence = |optional| if optional { Presence::IfSome } else { Presence::Always };
         match syntax {
             Expr::List(list) => {
@@ -142,19 +141,19 @@ impl Lowering<'_> {
                     }
                     EntryExpr::StructField(_) => Err(unsupported()),
                 });
-                entries.collect::<Outcome<_>>().map(Node::Map)
+                entries.collect::<EvalResult<_>>().map(Node::Map)
             }
             _ => Err(unsupported()),
         }
     }
 
-    fn access(&mut self, of: &IdedExpr, key: Node, mode: Access) -> Outcome<Node> {
+    fn access(&mut self, of: &IdedExpr, key: Node, mode: Access) -> EvalResult<Node> {
         let goes_on = key.constant().is_some_and(|key| key.as_str().is_some());
-        let of = if goes_on { self.unnoted(of)? } else { self.node(of)? };
+        let of = if goes_on { self.node_without_path(of)? } else { self.node(of)? };
         Ok(Node::Access { of: Box::new(of), key: Box::new(key), mode })
     }
 
-    fn call(&mut self, call: &CallExpr) -> Outcome<Node> {
+    fn call(&mut self, call: &CallExpr) -> EvalResult<Node> {
         match (call.func_name.as_str(), call.target.as_deref(), &call.args[..]) {
             (op::CONDITIONAL, None, [condition, yes, no]) => self.boxed([condition, yes, no]).map(Node::Conditional),
             (name @ (op::LOGICAL_AND | op::LOGICAL_OR), None, operands) => {
@@ -180,14 +179,14 @@ impl Lowering<'_> {
                     Some((variables, [filter, body])) if filters => (variables, Some(filter), body),
                     _ => return Err(format!("`{name}` takes the names of its variables, and then an expression")),
                 };
-                let variables = variables.iter().map(variable).collect::<Outcome<Vec<_>>>()?;
-                self.looping(*fold, range, &variables, filter, body)
+                let variables = variables.iter().map(variable).collect::<EvalResult<Vec<_>>>()?;
+                self.loop_node(*fold, range, &variables, filter, body)
             }
             (name, target, args) => self.function(name, target, args),
         }
     }
 
-    fn function(&mut self, name: &str, target: Option<&IdedExpr>, args: &[IdedExpr]) -> Outcome<Node> {
+    fn function(&mut self, name: &str, target: Option<&IdedExpr>, args: &[IdedExpr]) -> EvalResult<Node> {
         if let ("cel.bind", [local, value, body]) = (name, args) {
             let value = self.node(value)?;
             self.locals.push(variable(local)?.to_owned());
@@ -211,23 +210,23 @@ impl Lowering<'_> {
             }
             return Ok(Node::Function(function, args));
         }
-        if let Some(call) = standard::Call::function(name, args.len()) {
+        if let Some(call) = cel_stdlib::Call::function(name, args.len()) {
             return Ok(Node::Standard(Box::new(call), args));
         }
         let macros = || LOOPS.iter().map(|(name, ..)| *name).chain(OTHER_MACROS);
         if macros().any(|own| own == name) {
             return Err(format!("`{name}` does not take these arguments"));
         }
-        let known = functions::ALL.iter().map(|function| function.name).chain(standard::names()).chain(macros());
+        let known = functions::ALL.iter().map(|function| function.name).chain(cel_stdlib::names()).chain(macros());
         Err(format!("there is no function `{}`{}", excerpt(name), nearest(name, known)))
     }
 
     /// The parser expands the standard macros into folds over an accumulator. This tells which macro each one was.
-    fn comprehension(&mut self, syntax: &ComprehensionExpr) -> Outcome<Node> {
+    fn comprehension(&mut self, syntax: &ComprehensionExpr) -> EvalResult<Node> {
         fn operands(syntax: &IdedExpr) -> &[IdedExpr] {
             if let Expr::Call(call) = &syntax.expr { &call.args } else { &[] }
         }
-        fn appended(syntax: &IdedExpr) -> Outcome<&IdedExpr> {
+        fn appended(syntax: &IdedExpr) -> EvalResult<&IdedExpr> {
             match operands(syntax) {
                 [_, IdedExpr { expr: Expr::List(list), .. }] => list.elements.first().ok_or_else(unsupported),
                 _ => Err(unsupported()),
@@ -241,17 +240,17 @@ impl Lowering<'_> {
             (Expr::List(_), [filter, step, _]) => (Fold::List, Some(filter), appended(step)?),
             _ => (Fold::List, None, appended(&syntax.loop_step)?),
         };
-        self.looping(fold, &syntax.iter_range, &[&syntax.iter_var], filter, body)
+        self.loop_node(fold, &syntax.iter_range, &[&syntax.iter_var], filter, body)
     }
 
-    fn looping(
+    fn loop_node(
         &mut self,
         fold: Fold,
         range: &IdedExpr,
         variables: &[&str],
         filter: Option<&IdedExpr>,
         body: &IdedExpr,
-    ) -> Outcome<Node> {
+    ) -> EvalResult<Node> {
         let (range, outer) = (self.node(range)?, self.locals.len());
         self.locals.extend(variables.iter().map(|name| (*name).to_owned()));
         let filter = filter.map(|filter| self.node(filter)).transpose()?;
@@ -273,7 +272,7 @@ fn path_of(node: &Node) -> Option<Vec<String>> {
     }
 }
 
-fn variable(syntax: &IdedExpr) -> Outcome<&str> {
+fn variable(syntax: &IdedExpr) -> EvalResult<&str> {
     if let Expr::Ident(name) = &syntax.expr { Ok(name) } else { Err("a variable must be a simple name".to_owned()) }
 }
 
@@ -281,7 +280,7 @@ fn text(text: &str) -> Node {
     Node::Constant(Val::Data(text.into()))
 }
 
-fn constant(literal: &LiteralValue) -> Outcome {
+fn constant(literal: &LiteralValue) -> EvalResult {
     Ok(Val::Data(match literal {
         LiteralValue::Null => Value::Null,
         LiteralValue::Boolean(flag) => (*flag.inner()).into(),
@@ -289,7 +288,7 @@ fn constant(literal: &LiteralValue) -> Outcome {
         LiteralValue::UInt(number) => Value::Number((*number.inner()).into()),
         LiteralValue::Double(number) => operators::double(*number.inner())?,
         LiteralValue::String(text) => text.inner().into(),
-        LiteralValue::Bytes(bytes) => return Ok(Val::Foreign { value: bytes.inner().to_vec().into(), secret: false }),
+        LiteralValue::Bytes(bytes) => return Ok(Val::Cel { value: bytes.inner().to_vec().into(), secret: false }),
     }))
 }
 

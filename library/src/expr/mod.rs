@@ -4,6 +4,7 @@
 //! that moves values about is evaluated here, over [`Value`].
 
 mod budget;
+mod cel_stdlib;
 mod codec;
 mod eval;
 mod functions;
@@ -14,7 +15,6 @@ mod lower;
 mod operators;
 mod overlay;
 mod scan;
-mod standard;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -173,7 +173,7 @@ impl Part {
             spans.push(match piece {
                 Piece::Text(text) => Span::Text(text),
                 Piece::Expression(source) => {
-                    let node = lower::parse(source, reads).map_err(|cause| blame(source, &cause))?;
+                    let node = lower::parse(source, reads).map_err(|cause| with_expression(source, &cause))?;
                     Span::Expression(Expression { source: source.to_owned(), node })
                 }
             });
@@ -192,7 +192,7 @@ impl Part {
     fn eval<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> Result<Value, EvalError> {
         let failed = |path: &ValuePath, expression: &Expression, cause: String| EvalError {
             path: path.clone(),
-            message: blame(&expression.source, &cause),
+            message: with_expression(&expression.source, &cause),
         };
         match self {
             Part::Literal(value) => Ok(value.clone()),
@@ -231,7 +231,7 @@ fn not_text(value: &Value) -> String {
     format!("the result is {}, which cannot be part of a text; {advice}", value.kind())
 }
 
-fn blame(source: &str, cause: &str) -> String {
+fn with_expression(source: &str, cause: &str) -> String {
     format!("in `${{{{ {} }}}}`: {cause}", excerpt(source))
 }
 

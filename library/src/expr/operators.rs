@@ -6,8 +6,8 @@ use cel::common::ast::operators as op;
 
 use super::{
     budget::Budget,
-    standard::Call,
-    val::{Outcome, Taint, Val, mismatch},
+    cel_stdlib::Call,
+    val::{EvalResult, Taint, Val, mismatch},
 };
 use crate::{Number, Value};
 
@@ -57,7 +57,7 @@ impl Operator {
         NAMES[self as usize].1
     }
 
-    pub(super) fn apply(self, left: Val, right: Val, budget: &mut Budget) -> Outcome {
+    pub(super) fn apply(self, left: Val, right: Val, budget: &mut Budget) -> EvalResult {
         let (Some(a), Some(b)) = (left.data(), right.data()) else {
             return Call::global(self.name(), 2).apply(vec![left, right], budget);
         };
@@ -72,7 +72,7 @@ impl Operator {
         Ok(Val::Data(value))
     }
 
-    fn compute(self, a: &Value, b: &Value, budget: &mut Budget) -> Outcome<Value> {
+    fn compute(self, a: &Value, b: &Value, budget: &mut Budget) -> EvalResult<Value> {
         use Operator::*;
         budget.spend_bytes([a, b].iter().filter_map(|value| value.as_text()).map(|text| text.len()).sum())?;
         match (self, a, b) {
@@ -94,7 +94,7 @@ impl Operator {
         }
     }
 
-    fn arithmetic(self, a: &Number, b: &Number) -> Outcome<Value> {
+    fn arithmetic(self, a: &Number, b: &Number) -> EvalResult<Value> {
         if matches!(self, Operator::Divide | Operator::Remainder) && float(b) == 0.0 {
             return Err("it divides by zero".to_owned());
         }
@@ -127,7 +127,7 @@ pub(super) fn float(number: &Number) -> f64 {
     number.as_str().parse().unwrap_or(f64::INFINITY)
 }
 
-pub(super) fn double(number: f64) -> Outcome<Value> {
+pub(super) fn double(number: f64) -> EvalResult<Value> {
     Number::from_f64(number).map(Value::Number).ok_or_else(|| "the result is not a finite number".to_owned())
 }
 
@@ -153,7 +153,7 @@ fn digits(whole: &Number) -> String {
     if is_integer(whole) { whole.as_str().to_owned() } else { format!("{:.0}", float(whole)) }
 }
 
-/// For values that are paid for, and known throughout.
+/// Deep equality. The caller must have charged both values to the budget, and checked that they hold no unknown.
 pub(super) fn equal(a: &Value, b: &Value) -> bool {
     match (a.exposed(), b.exposed()) {
         (Value::Null, Value::Null) => true,
@@ -165,11 +165,11 @@ pub(super) fn equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn equality(a: &Value, b: &Value, budget: &mut Budget) -> Outcome<(bool, Taint)> {
+fn equality(a: &Value, b: &Value, budget: &mut Budget) -> EvalResult<(bool, Taint)> {
     let outer = Taint::of(a) | Taint::of(b);
     match (a, b) {
         _ if outer.unknown => Ok((false, outer)),
-        // That a secret is set is no secret.
+        // Whether a secret is set is not itself secret.
         (Value::Null, other) | (other, Value::Null) if !other.is_null() => Ok((false, Taint::default())),
         _ if a.kind() != b.kind() || length(a) != length(b) => Ok((false, outer)),
         _ => {
@@ -184,7 +184,7 @@ pub(super) fn length(value: &Value) -> Option<usize> {
     value.as_list().map(<[Value]>::len).or(value.as_map().map(crate::Map::len))
 }
 
-fn membership(wanted: &Value, holder: &Value, budget: &mut Budget) -> Outcome<Value> {
+fn membership(wanted: &Value, holder: &Value, budget: &mut Budget) -> EvalResult<Value> {
     let mut taint = Taint::of(holder);
     match holder.exposed() {
         Value::List(items) => {

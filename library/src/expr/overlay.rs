@@ -3,12 +3,12 @@
 use super::{
     budget::{Budget, too_deep},
     excerpt,
-    val::{Outcome, sorted},
+    val::{EvalResult, sorted},
 };
 use crate::{Map, Value};
 
 /// Paths are taken from the last to the first, so that a `#` has the last word over a `*`.
-pub(super) fn overlay(value: &Value, parts: &Map, budget: &mut Budget) -> Outcome<Value> {
+pub(super) fn overlay(value: &Value, parts: &Map, budget: &mut Budget) -> EvalResult<Value> {
     sorted(parts).into_iter().rev().try_fold(value.clone(), |value, (path, part)| {
         let steps: Vec<_> = path.split('.').collect();
         if steps.len() > Value::MAX_DEPTH {
@@ -18,7 +18,7 @@ pub(super) fn overlay(value: &Value, parts: &Map, budget: &mut Budget) -> Outcom
     })
 }
 
-fn put(value: &Value, steps: &[&str], part: &Value, may_add: bool, budget: &mut Budget) -> Outcome<Value> {
+fn put(value: &Value, steps: &[&str], part: &Value, may_add: bool, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend(1 + value.children().count())?;
     if part.is_null() {
         return Ok(value.clone());
@@ -36,11 +36,11 @@ fn put(value: &Value, steps: &[&str], part: &Value, may_add: bool, budget: &mut 
         Value::Null if !may_add || steps.iter().any(is_wild) => return Ok(value.clone()),
         Value::List(items) if is_wild(step) && fits(part.as_list().is_some()) => {
             let own = |index| part.as_list().and_then(|parts| parts.get(index));
-            items.iter().enumerate().map(|(index, it)| item(it, own(index))).collect::<Outcome<Value>>()?
+            items.iter().enumerate().map(|(index, it)| item(it, own(index))).collect::<EvalResult<Value>>()?
         }
         Value::Map(map) if is_wild(step) && fits(part.as_map().is_some()) => {
             let own = |key| part.as_map().and_then(|parts| parts.get(key));
-            map.iter().map(|(key, it)| Ok((key.clone(), item(it, own(key))?))).collect::<Outcome<Value>>()?
+            map.iter().map(|(key, it)| Ok((key.clone(), item(it, own(key))?))).collect::<EvalResult<Value>>()?
         }
         Value::List(_) | Value::Map(_) if is_wild(step) => {
             return Err(format!("the parts must be {} like the items, not {}", value.kind(), part.kind()));

@@ -293,7 +293,7 @@ fn any_code() -> impl Strategy<Value = String> {
         9223372036854775807 timestamp(0) [password] x";
     let leaf = prop::sample::select(leaves.split(' ').collect::<Vec<_>>()).prop_map(str::to_owned);
     let named = functions::ALL.iter().map(|function| function.name).filter(|name| !name.ends_with('_'));
-    let names: Vec<_> = named.chain(standard::names()).collect();
+    let names: Vec<_> = named.chain(cel_stdlib::names()).collect();
     let forms = "A+B A-B A*B A/B A%B A<B A==B A&&B A[B] A[?B] [A,B] {A:B} A?B:A A.map(x,B) A.filter(x,B) A.sortBy(x,B) \
         A.all(i,x,B) A.orValue(B) -A F(A) F(A) F(A) F(A,B) F(A,B) F(A,B,B)";
     leaf.prop_recursive(3, 12, 2, move |inner| {

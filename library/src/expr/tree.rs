@@ -1,6 +1,6 @@
 //! An expression, with its names resolved and ready to evaluate.
 
-use super::{functions::Function, operators::Operator, standard::Call, val::Val};
+use super::{cel_stdlib::Call, functions::Function, operators::Operator, val::Val};
 
 pub(super) enum Node {
     Constant(Val),

@@ -2,11 +2,11 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::standard;
+use super::cel_stdlib;
 use crate::{Map, Value};
 
-/// An error is its cause, in words that hold no secret.
-pub(super) type Outcome<T = Val> = Result<T, String>;
+/// The error is a message, which must hold no secret.
+pub(super) type EvalResult<T = Val> = Result<T, String>;
 
 #[derive(Clone)]
 pub(super) enum Val {
@@ -14,33 +14,33 @@ pub(super) enum Val {
     /// What `a.?b` gives. Null stands for none.
     Optional(Value),
     /// A timestamp, a duration or bytes, which [`Value`] has no room for.
-    Foreign {
+    Cel {
         value: cel::Value,
         secret: bool,
     },
 }
 
 impl Val {
-    /// As it leaves the expression, or goes into a list or a map.
-    pub(super) fn into_value(self) -> Outcome<Value> {
+    /// Converts to a [`Value`], for an expression's result or an item of a list or a map.
+    pub(super) fn into_value(self) -> EvalResult<Value> {
         match self {
             Val::Data(value) | Val::Optional(value) => Ok(value),
-            Val::Foreign { value, secret } => Ok(standard::text_of(value)?.secret_if(secret)),
+            Val::Cel { value, secret } => Ok(cel_stdlib::text_of(value)?.secret_if(secret)),
         }
     }
 
     pub(super) fn data(&self) -> Option<&Value> {
         match self {
             Val::Data(value) | Val::Optional(value) => Some(value),
-            Val::Foreign { .. } => None,
+            Val::Cel { .. } => None,
         }
     }
 
-    /// Of the value itself, whatever its items or fields are.
+    /// The taint of the value itself, ignoring its items and fields.
     pub(super) fn taint(&self) -> Taint {
         match self {
             Val::Data(value) | Val::Optional(value) => Taint::of(value),
-            Val::Foreign { secret, .. } => Taint { secret: *secret, unknown: false },
+            Val::Cel { secret, .. } => Taint { secret: *secret, unknown: false },
         }
     }
 
@@ -48,16 +48,16 @@ impl Val {
         match self {
             Val::Data(value) => Val::Data(value.secret_if(more)),
             Val::Optional(value) => Val::Optional(value.secret_if(more)),
-            Val::Foreign { value, secret } => Val::Foreign { value, secret: secret || more },
+            Val::Cel { value, secret } => Val::Cel { value, secret: secret || more },
         }
     }
 
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Val::Data(value) | Val::Optional(value) => value.kind(),
-            Val::Foreign { value: cel::Value::Timestamp(_), .. } => "a timestamp",
-            Val::Foreign { value: cel::Value::Duration(_), .. } => "a duration",
-            Val::Foreign { .. } => "bytes",
+            Val::Cel { value: cel::Value::Timestamp(_), .. } => "a timestamp",
+            Val::Cel { value: cel::Value::Duration(_), .. } => "a duration",
+            Val::Cel { .. } => "bytes",
         }
     }
 }
@@ -83,11 +83,11 @@ impl Taint {
     }
 
     /// Does the work only if all that it needs is known.
-    pub(super) fn derive(self, work: impl FnOnce() -> Outcome<Value>) -> Outcome<Value> {
+    pub(super) fn derive(self, work: impl FnOnce() -> EvalResult<Value>) -> EvalResult<Value> {
         Ok(self.apply(if self.unknown { Value::Unknown } else { work()? }))
     }
 
-    /// Another library's account of an error, which may quote the values at fault.
+    /// Another crate's error message, hidden if a secret is involved, since it may quote values.
     pub(super) fn detail(self, detail: impl ToString) -> String {
         if self.secret { "the details are hidden, as a secret is involved".to_owned() } else { detail.to_string() }
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::{
     NodeKind, SecretOrigin, Source, Unit, Wiring,
-    trace::{End, Tracer},
+    resolve::{Endpoint, WireResolver},
     tree::Tree,
 };
 use crate::{
     Component, Problem, ProblemKind, SecretRef, SecretSpec, Segment, ValuePath, ValueRef,
     blueprint::Slot,
-    module::{Fault, Neighbours, Port, SECRETS, Siblings},
+    module::{CompositeScope, FieldError, Port, SECRETS, WireSources},
 };
 
 /// What each item is, and the items that must come before it. Both are by the item's index.
@@ -28,17 +28,17 @@ impl Connected {
 pub(super) fn connect(tree: &mut Tree, live: &[usize]) -> Result<Connected, Problem> {
     let count = tree.items.len();
     let mut connected = Connected::nothing(count);
-    let mut tracer = Tracer::new(tree, live)?;
-    // For an expanded composite, what all below it come after.
+    let mut resolver = WireResolver::new(tree, live)?;
+    // For each expanded composite, the `dependsOn` targets that its descendants inherit.
     let mut inherited = vec![Vec::new(); count];
     for &index in live {
-        let mut after = tracer.depends_on(index)?;
-        let parent = tracer.tree.items[index].parent();
+        let mut after = resolver.depends_on(index)?;
+        let parent = resolver.tree.items[index].parent();
         if let Some(parent) = parent {
-            tracer.spend(inherited[parent].len())?;
+            resolver.spend(inherited[parent].len())?;
             after.extend(&inherited[parent]);
         }
-        let mut connector = Connector { tracer: &mut tracer, index, needs: Vec::from_iter(parent) };
+        let mut connector = Connector { resolver: &mut resolver, index, needs: Vec::from_iter(parent) };
         connected.kinds[index] = connector.kind(&after)?;
         connected.needs[index] = connector.needs;
         match connected.kinds[index] {
@@ -50,19 +50,19 @@ pub(super) fn connect(tree: &mut Tree, live: &[usize]) -> Result<Connected, Prob
 }
 
 struct Connector<'c, 't, 'a> {
-    tracer: &'c mut Tracer<'t, 'a>,
+    resolver: &'c mut WireResolver<'t, 'a>,
     index: usize,
     needs: Vec<usize>,
 }
 
 impl<'a> Connector<'_, '_, 'a> {
     fn kind(&mut self, after: &[usize]) -> Result<NodeKind, Problem> {
-        let (index, item) = (self.index, &self.tracer.tree.items[self.index]);
+        let (index, item) = (self.index, &self.resolver.tree.items[self.index]);
         let (component, instance) = (item.component, item.instance);
-        if let Some(component) = component.filter(|_| item.family.is_some()) {
+        if let Some(component) = component.filter(|_| item.expansion.is_some()) {
             let mut outputs = indexmap::IndexMap::new();
             for (name, output) in &component.outputs {
-                let ends = self.tracer.far(&[End::Output(index, name)])?;
+                let ends = self.resolver.resolve(&[Endpoint::Output(index, name)])?;
                 outputs.insert(name.clone(), self.source(&ends, output.multiple, &ValuePath::default()));
             }
             return Ok(NodeKind::Composite { outputs });
@@ -70,33 +70,33 @@ impl<'a> Connector<'_, '_, 'a> {
         let Some((component, definition)) = component.and_then(|it| Some((it, it.definition.clone()?))) else {
             // Its wires still count for the order, so that a cycle through it is seen while it is being drawn.
             for wire in instance.wires() {
-                let near = self.tracer.near(index, [wire])?;
-                let ends = self.tracer.far(&near)?;
+                let direct = self.resolver.direct(index, [wire])?;
+                let ends = self.resolver.resolve(&direct)?;
                 self.needs.extend(ends.iter().filter_map(source_item));
             }
             return Ok(NodeKind::Unexpanded);
         };
-        let after = after.iter().map(|other| self.tracer.tree.items[*other].key.clone()).collect();
+        let after = after.iter().map(|other| self.resolver.tree.items[*other].key.clone()).collect();
         let mut wiring =
             Wiring { after, inputs: self.inputs(component)?, args: self.args(component)?, ..Wiring::default() };
         let mut secrets = BTreeMap::new();
         for (name, spec) in &component.secrets {
             match self.secret(name, spec)? {
-                Feed::Wire(source) => drop(wiring.secrets.insert(name.clone(), source)),
-                Feed::Origin(origin) => drop(secrets.insert(name.clone(), origin)),
+                SecretSource::Wire(source) => drop(wiring.secrets.insert(name.clone(), source)),
+                SecretSource::Origin(origin) => drop(secrets.insert(name.clone(), origin)),
             }
         }
-        let args = std::mem::take(&mut self.tracer.tree.items[index].args);
-        let instance = self.tracer.tree.items[index].instance;
+        let args = std::mem::take(&mut self.resolver.tree.items[index].args);
+        let instance = self.resolver.tree.items[index].instance;
         let null_args = instance.args.keys().filter(|arg| definition.passes_null(instance, arg)).cloned().collect();
         Ok(NodeKind::Unit(Unit { component: component.clone(), definition, args, null_args, wiring, secrets }))
     }
 
-    fn source(&self, ends: &[End], multiple: bool, path: &ValuePath) -> Source {
+    fn source(&self, ends: &[Endpoint], multiple: bool, path: &ValuePath) -> Source {
         let mut sources = ends.iter().filter_map(|end| {
-            let End::Output(index, output) = end else { return None };
+            let Endpoint::Output(index, output) = end else { return None };
             Some(Source::Output {
-                key: self.tracer.tree.items[*index].key.clone(),
+                key: self.resolver.tree.items[*index].key.clone(),
                 output: (*output).to_owned(),
                 path: path.clone(),
             })
@@ -105,18 +105,18 @@ impl<'a> Connector<'_, '_, 'a> {
     }
 
     /// Follows wires into one of the unit's slots, and notes what the unit needs for them.
-    fn follow(&mut self, slot: Slot, near: &[End<'a>]) -> Result<Vec<End<'a>>, Problem> {
-        let ends = self.tracer.far(near)?;
+    fn follow(&mut self, slot: Slot, direct: &[Endpoint<'a>]) -> Result<Vec<Endpoint<'a>>, Problem> {
+        let ends = self.resolver.resolve(direct)?;
         self.needs.extend(ends.iter().filter_map(source_item));
-        let tree = &mut *self.tracer.tree;
-        // The problem of a composite above holds this unit back already. Any other would let it run on a null.
+        let tree = &mut *self.resolver.tree;
+        // An error in an ancestor already blocks this unit. A broken wire anywhere else would let it run with a null.
         let culprit = ends.iter().find_map(|end| match end {
-            End::Broken(culprit) if tree.lineage(self.index).all(|above| above != *culprit) => Some(*culprit),
+            Endpoint::Broken(culprit) if tree.lineage(self.index).all(|above| above != *culprit) => Some(*culprit),
             _ => None,
         });
         if let Some(culprit) = culprit {
             let cause = format!("its value passes through `{}`, which has a problem", tree.items[culprit].key);
-            tree.report(self.index, Fault::new(ProblemKind::MissingInput, slot.field(), cause));
+            tree.report(self.index, FieldError::new(ProblemKind::MissingInput, slot.field(), cause));
         }
         Ok(ends)
     }
@@ -124,14 +124,14 @@ impl<'a> Connector<'_, '_, 'a> {
     fn report_absent(&mut self, kind: ProblemKind, field: ValuePath) {
         let cause =
             "this is required, but its wire comes from a child that does not exist or an input that is not wired";
-        self.tracer.tree.report(self.index, Fault::new(kind, field, cause));
+        self.resolver.tree.report(self.index, FieldError::new(kind, field, cause));
     }
 
     fn inputs(&mut self, component: &'a Component) -> Result<BTreeMap<String, Source>, Problem> {
         let mut inputs = BTreeMap::new();
         for (name, input) in &component.inputs {
-            let near = self.tracer.near_input(self.index, name)?;
-            let ends = self.follow(Slot::Input(name), &near)?;
+            let direct = self.resolver.direct_input(self.index, name)?;
+            let ends = self.follow(Slot::Input(name), &direct)?;
             if ends.is_empty() && !input.optional && !input.multiple {
                 self.report_absent(ProblemKind::MissingInput, Slot::Input(name).field());
             }
@@ -142,50 +142,53 @@ impl<'a> Connector<'_, '_, 'a> {
 
     fn args(&mut self, component: &Component) -> Result<BTreeMap<ValuePath, Source>, Problem> {
         let mut args = BTreeMap::new();
-        let instance = self.tracer.tree.items[self.index].instance;
+        let instance = self.resolver.tree.items[self.index].instance;
         for (text, wire) in &instance.args_from {
             let path: ValuePath = text.parse().unwrap_or_default();
             let Some((Segment::Field(name), inside)) = path.segments().split_first() else { continue };
             let Some(spec) = component.args.get(name) else { continue };
-            let near = self.tracer.near(self.index, [wire.ending_in(Slot::Arg(text))])?;
-            let ends = self.follow(Slot::Arg(text), &near)?;
-            let multiple = self.carries_several(wire, Slot::Arg(text));
+            let direct = self.resolver.direct(self.index, [wire.ending_in(Slot::Arg(text))])?;
+            let ends = self.follow(Slot::Arg(text), &direct)?;
+            let multiple = self.is_multiple(wire, Slot::Arg(text));
             if !ends.is_empty() || multiple || !inside.is_empty() {
                 args.insert(path.clone(), self.source(&ends, multiple, &wire.path));
             } else if spec.required {
                 self.report_absent(ProblemKind::MissingArg, crate::blueprint::field(&["args", name]));
             } else {
-                self.tracer.tree.items[self.index].args.insert(name.clone(), spec.default.clone().unwrap_or_default());
+                self.resolver.tree.items[self.index]
+                    .args
+                    .insert(name.clone(), spec.default.clone().unwrap_or_default());
             }
         }
         Ok(args)
     }
 
-    fn carries_several(&self, wire: &ValueRef, slot: Slot) -> bool {
-        let Tree { items, library, blueprint, .. } = &*self.tracer.tree;
+    fn is_multiple(&self, wire: &ValueRef, slot: Slot) -> bool {
+        let Tree { items, library, blueprint, .. } = &*self.resolver.tree;
         let wire = wire.ending_in(slot);
-        let Some(birth) = &items[self.index].birth else {
+        let Some(parent_link) = &items[self.index].parent_link else {
             let source = blueprint.instances.get_index_of(wire.from).and_then(|source| items[source].component);
             return source.is_some_and(|source| source.output_port(wire).is_ok_and(|port| port.multiple));
         };
-        let parent = &items[birth.parent];
-        let (Some(owner), Some(family)) = (parent.component, &parent.family) else { return false };
-        let siblings = Siblings { library, owner, composite: family.composite, child: Some(birth.child) };
+        let parent = &items[parent_link.parent];
+        let (Some(owner), Some(expansion)) = (parent.component, &parent.expansion) else { return false };
+        let siblings =
+            CompositeScope { library, owner, composite: expansion.composite, child: Some(parent_link.child) };
         matches!(siblings.port(wire), Ok(Some(Port { multiple: true, .. })))
     }
 
-    /// Climbs through the composites that hand a secret on, to where it comes from.
-    fn secret(&mut self, own: &'a str, spec: &SecretSpec) -> Result<Feed, Problem> {
+    /// Follows a secret up through the composites that pass it on, to its source.
+    fn secret(&mut self, own: &'a str, spec: &SecretSpec) -> Result<SecretSource, Problem> {
         let (mut index, mut name, mut spec) = (self.index, own, spec.clone());
         loop {
-            let item = &self.tracer.tree.items[index];
+            let item = &self.resolver.tree.items[index];
             let (key, parent, instance) = (item.key.clone(), item.parent(), item.instance);
             match (instance.secrets_from.get(name), parent) {
                 (Some(SecretRef::Env { env }), _) => {
-                    return Ok(Feed::Origin(SecretOrigin::Env { name: env.clone(), optional: spec.optional }));
+                    return Ok(SecretSource::Origin(SecretOrigin::Env { name: env.clone(), optional: spec.optional }));
                 }
                 (Some(SecretRef::Output(wire)), Some(parent)) if wire.instance_id == SECRETS => {
-                    let outer = self.tracer.tree.items[parent].component.and_then(|it| it.secrets.get(&wire.output));
+                    let outer = self.resolver.tree.items[parent].component.and_then(|it| it.secrets.get(&wire.output));
                     (index, name) = (parent, &wire.output);
                     spec = outer.map_or(spec.clone(), |outer| SecretSpec {
                         optional: outer.optional && spec.optional,
@@ -195,24 +198,24 @@ impl<'a> Connector<'_, '_, 'a> {
                     continue;
                 }
                 (Some(SecretRef::Output(wire)), _) => {
-                    let near = self.tracer.near(index, [wire.ending_in(Slot::Secret(name))])?;
-                    let ends = self.follow(Slot::Secret(own), &near)?;
+                    let direct = self.resolver.direct(index, [wire.ending_in(Slot::Secret(name))])?;
+                    let ends = self.follow(Slot::Secret(own), &direct)?;
                     if !ends.is_empty() {
-                        return Ok(Feed::Wire(self.source(&ends, false, &wire.path)));
+                        return Ok(SecretSource::Wire(self.source(&ends, false, &wire.path)));
                     }
                 }
                 (None, _) => {}
             }
-            return Ok(Feed::Origin(SecretOrigin::Instance { key, name: name.to_owned(), spec }));
+            return Ok(SecretSource::Origin(SecretOrigin::Instance { key, name: name.to_owned(), spec }));
         }
     }
 }
 
-enum Feed {
+enum SecretSource {
     Wire(Source),
     Origin(SecretOrigin),
 }
 
-fn source_item(end: &End) -> Option<usize> {
-    if let End::Output(index, _) = end { Some(*index) } else { None }
+fn source_item(end: &Endpoint) -> Option<usize> {
+    if let Endpoint::Output(index, _) = end { Some(*index) } else { None }
 }

@@ -3,9 +3,9 @@
 mod checks;
 mod connect;
 mod moves;
+mod resolve;
 #[cfg(test)]
 mod tests;
-mod trace;
 mod tree;
 mod wiring;
 
@@ -21,7 +21,7 @@ pub use wiring::{Source, Wiring};
 
 use crate::{
     Blueprint, Component, Consulted, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec, attach::Attacher,
-    order, plugin::card::CardDefinitions,
+    plugin::instance_options::DefinitionCache, toposort,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ pub struct Node {
     pub moved_from: Option<Key>,
     /// Where several `movedFrom` apply to it, the keys that it had if only some of them are new.
     pub also_moved_from: Vec<Key>,
-    /// Those of a composite hold back all that is below it too.
+    /// A composite's problems also block all its descendants.
     pub problems: Vec<Problem>,
     pub kind: NodeKind,
 }
@@ -60,7 +60,7 @@ pub enum NodeKind {
     Composite {
         outputs: IndexMap<String, Source>,
     },
-    /// Its type is unknown, or its children cannot be worked out. Wires from it name its own key.
+    /// Its type is unknown, or its children cannot be evaluated. Wires from it name its own key.
     Unexpanded,
 }
 
@@ -116,27 +116,27 @@ impl Graph {
         let mut graph = Graph::default();
         let mut tree = Tree::new(project, blueprint, library);
         checks::check_instances(&mut tree);
-        graph.problems.extend(tree.grow().err());
+        graph.problems.extend(tree.expand_all().err());
         let live = tree.walk(0..blueprint.instances.len());
         let (live, mut connected) = match connect::connect(&mut tree, &live) {
             Ok(connected) => (live, connected),
             Err(problem) => {
                 graph.problems.push(problem);
-                tree.fold();
+                tree.collapse();
                 (Vec::from_iter(0..tree.items.len()), connect::Connected::nothing(tree.items.len()))
             }
         };
         let mut former = moves::former_keys(&mut tree, &live);
-        let (mut attacher, mut cards) = (Attacher::new(library), CardDefinitions::default());
+        let (mut attacher, mut definitions) = (Attacher::new(library), DefinitionCache::default());
         graph.nodes.reserve(live.len());
-        for group in order::groups(&connected.needs, live) {
+        for group in toposort::sorted_groups(&connected.needs, live) {
             if group.is_cycle {
                 checks::report_cycle(&mut tree, &connected, &group);
             }
             for index in group.members {
                 if let NodeKind::Unit(unit) = &mut connected.kinds[index] {
                     let item = &tree.items[index];
-                    if let Some(own) = cards.get(&unit.component, item.instance, item.retain) {
+                    if let Some(own) = definitions.get(&unit.component, item.instance, item.retain) {
                         unit.definition = own;
                     }
                     attacher.attach(unit).into_iter().for_each(|fault| tree.report(index, fault));

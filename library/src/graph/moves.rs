@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::tree::Tree;
-use crate::{Key, MovedFrom, ProblemKind, blueprint::field, module::Fault};
+use crate::{Key, MovedFrom, ProblemKind, blueprint::field, module::FieldError};
 
 /// Each level of composites that has a `movedFrom` doubles the keys that a child may have had.
 const MAX_FORMER_KEYS: usize = 8;
@@ -66,6 +66,6 @@ fn report_conflicts(tree: &mut Tree, live: &[usize], former: &[Vec<Key>]) {
             _ => continue,
         };
         in_conflict[index] = true;
-        tree.report(index, Fault::new(ProblemKind::Conflict, field(&["movedFrom"]), cause));
+        tree.report(index, FieldError::new(ProblemKind::Conflict, field(&["movedFrom"]), cause));
     }
 }

@@ -11,10 +11,10 @@ use crate::{
     Blueprint, Component, Instance, Key, Library, Map, Place, Problem, ProblemKind, Scope, Template, Value, ValuePath,
     blueprint::field,
     is_id,
-    module::{Child, Composite, Fault},
+    module::{Child, Composite, FieldError},
 };
 
-/// Copies that an `if` turns away are no instances, but they are work.
+/// Copies whose `if` is false do not count as instances, so the work of evaluating them has its own limit.
 const MAX_CANDIDATES: usize = 10 * Graph::MAX_INSTANCES;
 
 pub(super) struct Tree<'a> {
@@ -29,26 +29,26 @@ pub(super) struct Tree<'a> {
 pub(super) struct Item<'a> {
     pub(super) key: Key,
     pub(super) instance: &'a Instance,
-    pub(super) birth: Option<Birth<'a>>,
+    pub(super) parent_link: Option<ParentLink<'a>>,
     pub(super) component: Option<&'a Arc<Component>>,
     pub(super) name: String,
     pub(super) protect: bool,
     pub(super) retain: bool,
     pub(super) runner: Option<&'a str>,
     pub(super) args: Map,
-    pub(super) family: Option<Box<Family<'a>>>,
+    pub(super) expansion: Option<Box<Expansion<'a>>>,
     pub(super) problems: Vec<Problem>,
 }
 
-/// How a composite made a child.
-pub(super) struct Birth<'a> {
+/// Links a child to its composite: the parent's index, the child's definition, and the scope of its expressions.
+pub(super) struct ParentLink<'a> {
     pub(super) parent: usize,
     pub(super) child: &'a Child,
     pub(super) scope: Scope,
 }
 
 /// An expanded composite's children.
-pub(super) struct Family<'a> {
+pub(super) struct Expansion<'a> {
     pub(super) composite: &'a Composite,
     pub(super) scope: Scope,
     pub(super) members: Range<usize>,
@@ -58,14 +58,14 @@ pub(super) struct Family<'a> {
 /// By key; a child without `forEach` has the empty key. `None` is a copy whose `if` is false.
 pub(super) type Copies = BTreeMap<String, Option<usize>>;
 
-enum Stop {
+enum ExpandError {
     Limit(Problem),
-    Fault(Fault),
+    FieldError(FieldError),
 }
 
 impl Item<'_> {
     pub(super) fn parent(&self) -> Option<usize> {
-        self.birth.as_ref().map(|birth| birth.parent)
+        self.parent_link.as_ref().map(|parent_link| parent_link.parent)
     }
 
     pub(super) fn is_unit(&self) -> bool {
@@ -80,24 +80,24 @@ impl<'a> Tree<'a> {
     }
 
     /// Expands every composite, or none if that would pass a limit.
-    pub(super) fn grow(&mut self) -> Result<(), Problem> {
+    pub(super) fn expand_all(&mut self) -> Result<(), Problem> {
         let grown = self.expand_composites();
         if grown.is_err() {
-            self.fold();
+            self.collapse();
         }
-        // Units wait until the count is known, so that a refusal is quick.
+        // Units are evaluated only after the count is checked, so that an oversized project fails quickly.
         for index in 0..self.items.len() {
             if self.items[index].is_unit() {
-                self.settle(index);
+                self.evaluate_item(index);
             }
         }
         grown
     }
 
-    /// Takes back every child.
-    pub(super) fn fold(&mut self) {
+    /// Removes every child, leaving only the blueprint's own instances.
+    pub(super) fn collapse(&mut self) {
         self.items.truncate(self.blueprint.instances.len());
-        self.items.iter_mut().for_each(|item| item.family = None);
+        self.items.iter_mut().for_each(|item| item.expansion = None);
     }
 
     fn expand_composites(&mut self) -> Result<(), Problem> {
@@ -107,13 +107,13 @@ impl<'a> Tree<'a> {
                 return Err(Graph::too_many_instances().at(self.blueprint.place("", "")));
             }
             if let Some(composite) = self.library.composite(&item.instance.component)
-                && self.settle(index)
+                && self.evaluate_item(index)
             {
                 let first = self.items.len();
                 match self.expand(index, composite) {
-                    Ok(family) => self.items[index].family = Some(Box::new(family)),
-                    Err(Stop::Limit(problem)) => return Err(problem.at(self.place_in_blueprint(index))),
-                    Err(Stop::Fault(fault)) => {
+                    Ok(expansion) => self.items[index].expansion = Some(Box::new(expansion)),
+                    Err(ExpandError::Limit(problem)) => return Err(problem.at(self.place_in_blueprint(index))),
+                    Err(ExpandError::FieldError(fault)) => {
                         self.items.truncate(first);
                         self.report_inside(index, fault);
                     }
@@ -124,15 +124,15 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Gives an item its args, name and protection. Tells whether they are sound.
-    fn settle(&mut self, index: usize) -> bool {
+    /// Evaluates an item's args, name and protection. Returns whether they are valid.
+    fn evaluate_item(&mut self, index: usize) -> bool {
         let inherited = self.items[index].parent().and_then(|parent| self.items[parent].runner);
         self.items[index].runner = self.items[index].runner.or(inherited);
         let item = &self.items[index];
         let Some(component) = item.component else { return false };
-        let evaluated = match item.birth.as_ref().map(|birth| (birth.parent, evaluate(birth))) {
+        let evaluated = match item.parent_link.as_ref().map(|parent_link| (parent_link.parent, evaluate(parent_link))) {
             Some((parent, Err(fault))) => {
-                if self.items[parent].family.take().is_some() {
+                if self.items[parent].expansion.take().is_some() {
                     self.report_inside(parent, fault);
                 }
                 return false;
@@ -152,18 +152,18 @@ impl<'a> Tree<'a> {
         is_sound
     }
 
-    fn expand(&mut self, parent: usize, composite: &'a Composite) -> Result<Family<'a>, Stop> {
+    fn expand(&mut self, parent: usize, composite: &'a Composite) -> Result<Expansion<'a>, ExpandError> {
         let (key, first) = (self.items[parent].key.clone(), self.items.len());
         let own = Map::from_iter([("key".into(), key.as_str().into()), ("project".into(), self.project.into())]);
         let scope = Scope::new(composite.files.clone()).with("args", self.items[parent].args.clone()).with("self", own);
         let mut by_id = HashMap::new();
         for (id, child) in &composite.children {
             let mut copies = Copies::new();
-            for (copy, value) in candidates(child, &scope).map_err(Stop::Fault)? {
+            for (copy, value) in candidates(child, &scope).map_err(ExpandError::FieldError)? {
                 self.candidates += 1;
                 if self.candidates > MAX_CANDIDATES {
                     let message = "the composites try more children than the limit of 1,000,000";
-                    return Err(Stop::Limit(Problem::error(ProblemKind::Limit, message)));
+                    return Err(ExpandError::Limit(Problem::error(ProblemKind::Limit, message)));
                 }
                 let (mut scope, mut name) = (scope.clone(), id.clone());
                 if child.for_each.is_some() {
@@ -171,22 +171,23 @@ impl<'a> Tree<'a> {
                         .with("each", Map::from_iter([("key".into(), copy.as_str().into()), ("value".into(), value)]));
                     name = format!("{id}.{copy}");
                 }
-                let exists = !child.condition_reads_each || holds(child, &scope).map_err(Stop::Fault)?;
+                let exists =
+                    !child.condition_reads_each || condition_holds(child, &scope).map_err(ExpandError::FieldError)?;
                 copies.insert(copy, exists.then_some(self.items.len()));
                 if exists {
-                    let birth = Some(Birth { parent, child, scope });
+                    let parent_link = Some(ParentLink { parent, child, scope });
                     self.items.push(Item {
                         name: name.clone(),
-                        ..item(self.library, key.child(&name), &child.instance, birth)
+                        ..item(self.library, key.child(&name), &child.instance, parent_link)
                     });
                 }
                 if self.items.len() > Graph::MAX_INSTANCES {
-                    return Err(Stop::Limit(Graph::too_many_instances()));
+                    return Err(ExpandError::Limit(Graph::too_many_instances()));
                 }
             }
             by_id.insert(id.as_str(), copies);
         }
-        Ok(Family { composite, scope, members: first..self.items.len(), by_id })
+        Ok(Expansion { composite, scope, members: first..self.items.len(), by_id })
     }
 
     /// An item and each composite above it, nearest first.
@@ -199,7 +200,7 @@ impl<'a> Tree<'a> {
         let (mut found, mut pending) = (Vec::new(), Vec::from_iter(roots.rev()));
         while let Some(index) = pending.pop() {
             found.push(index);
-            pending.extend(self.items[index].family.iter().flat_map(|family| family.members.clone().rev()));
+            pending.extend(self.items[index].expansion.iter().flat_map(|expansion| expansion.members.clone().rev()));
         }
         found
     }
@@ -208,7 +209,8 @@ impl<'a> Tree<'a> {
         self.blueprint.place(&self.items[self.lineage(index).last().unwrap_or(index)].key, "")
     }
 
-    /// Where a field of a composite's definition is written. No one can open a standard module, so there it is the use.
+    /// Where a field of a composite's definition is written. Users cannot open a standard module, so for one it is the
+    /// instance's place.
     fn place_inside(&self, index: usize, field: &ValuePath) -> Place {
         let own = self.items[index].component.filter(|component| !component.standard);
         let composite = own.and_then(|component| self.library.composite(&component.name));
@@ -216,7 +218,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Notes a fault in a field of the instance.
-    pub(super) fn report(&mut self, index: usize, fault: Fault) {
+    pub(super) fn report(&mut self, index: usize, fault: FieldError) {
         let (item, path) = (&self.items[index], fault.field.to_string());
         let place = match item.parent() {
             Some(parent) => self
@@ -229,7 +231,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Notes a fault in a field of the composite's definition.
-    pub(super) fn report_inside(&mut self, index: usize, fault: Fault) {
+    pub(super) fn report_inside(&mut self, index: usize, fault: FieldError) {
         let Item { key, instance, .. } = &self.items[index];
         let message = format!("instance `{key}`, `{}` of `{}`: {}", fault.field, instance.component, fault.cause);
         let problem = Problem::error(fault.kind, message).at(self.place_inside(index, &fault.field)).of(key.clone());
@@ -237,42 +239,42 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, birth: Option<Birth<'a>>) -> Item<'a> {
+fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, parent_link: Option<ParentLink<'a>>) -> Item<'a> {
     let (name, protect, component) = (instance.name.clone(), instance.protect, library.get(&instance.component));
     let runner = instance.runner.as_deref();
     Item {
         key,
         instance,
-        birth,
+        parent_link,
         component,
         name,
         protect,
         retain: instance.retain,
         runner,
         args: Map::default(),
-        family: None,
+        expansion: None,
         problems: Vec::new(),
     }
 }
 
-fn fault(child: &Child, part: &str, cause: impl Into<String>) -> Fault {
-    Fault::new(ProblemKind::Expansion, field(&["instances", &child.instance.id, part]), cause)
+fn fault(child: &Child, part: &str, cause: impl Into<String>) -> FieldError {
+    FieldError::new(ProblemKind::Expansion, field(&["instances", &child.instance.id, part]), cause)
 }
 
-fn eval(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<Value, Fault> {
+fn eval(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<Value, FieldError> {
     template.map_or(Ok(Value::Null), |template| template.eval(scope)).map_err(|error| {
         let fault = fault(child, part, error.message);
-        Fault { field: fault.field.then(error.path.segments().to_vec()), ..fault }
+        FieldError { field: fault.field.then(error.path.segments().to_vec()), ..fault }
     })
 }
 
-fn flag(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<bool, Fault> {
+fn flag(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -> Result<bool, FieldError> {
     let value = eval(child, part, template, scope)?;
     let flag = value.as_bool().or(value.is_null().then_some(false));
     flag.ok_or_else(|| fault(child, part, format!("must be true or false, not {}", value.kind())))
 }
 
-fn holds(child: &Child, scope: &Scope) -> Result<bool, Fault> {
+fn condition_holds(child: &Child, scope: &Scope) -> Result<bool, FieldError> {
     Ok(child.condition.is_none() || flag(child, "if", child.condition.as_ref(), scope)?)
 }
 
@@ -284,7 +286,7 @@ struct Evaluated {
     retain: bool,
 }
 
-fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<Evaluated, Fault> {
+fn evaluate(ParentLink { child, scope, .. }: &ParentLink) -> Result<Evaluated, FieldError> {
     let args = eval(child, "args", Some(&child.args), scope)?;
     let Some(map) = args.as_map() else {
         return Err(fault(child, "args", format!("must be a map, not {}", args.kind())));
@@ -297,8 +299,8 @@ fn evaluate(Birth { child, scope, .. }: &Birth) -> Result<Evaluated, Fault> {
 }
 
 /// The key and the value of each copy that a child may have.
-fn candidates(child: &Child, scope: &Scope) -> Result<BTreeMap<String, Value>, Fault> {
-    if !child.condition_reads_each && !holds(child, scope)? {
+fn candidates(child: &Child, scope: &Scope) -> Result<BTreeMap<String, Value>, FieldError> {
+    if !child.condition_reads_each && !condition_holds(child, scope)? {
         return Ok(BTreeMap::new());
     }
     if child.for_each.is_none() {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Definition, Schema, Value, attach::Reading, plugin::card::Card};
+use crate::{Definition, Schema, Value, attach::Reading, plugin::instance_options::PluginComponentKind};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -56,11 +56,11 @@ pub struct Component {
     pub secrets: IndexMap<String, SecretSpec>,
     pub inputs: IndexMap<String, InputSpec>,
     pub outputs: IndexMap<String, OutputSpec>,
-    /// A unit's.
+    /// `None` for a composite.
     #[serde(skip)]
     pub definition: Option<Arc<Definition>>,
     #[serde(skip)]
-    pub(crate) card: Option<Card>,
+    pub(crate) plugin_kind: Option<PluginComponentKind>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -123,7 +123,7 @@ pub struct OutputSpec {
     pub description: Option<String>,
 }
 
-/// A built-in resource type, as much of it as modules are checked against when they load.
+/// The part of a built-in resource type's schema that modules are checked against when they load.
 #[derive(Clone, Copy, Debug)]
 pub struct ResourceType {
     pub name: &'static str,
@@ -135,6 +135,6 @@ pub struct ResourceType {
 pub struct Attribute {
     pub name: &'static str,
     pub required: bool,
-    /// A script, where an expression would turn a value into code.
+    /// Whether expressions are forbidden in it. In a script, one would let a value inject code.
     pub literal: bool,
 }

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::{
     Component, Library,
-    expressions::{Each, Expressions, Site},
-    usage::{Fault, Neighbours, Port, no_such},
+    expressions::{EachVariable, Expressions, Site},
+    instance_checks::{FieldError, Port, WireSources, no_such_name},
 };
 use crate::{
     Files, Instance, Map, Place, ProblemKind, SecretRef, Severity, Template, Value, ValuePath, Wires,
@@ -18,7 +18,7 @@ use crate::{
     yaml::{Node, Reader},
 };
 
-/// In a wire, these stand for the composite's own.
+/// The pseudo-ids by which a wire refers to the composite's own inputs and secrets.
 pub(crate) const INPUTS: &str = "inputs";
 pub(crate) const SECRETS: &str = "secrets";
 
@@ -37,14 +37,15 @@ pub(crate) struct Composite {
 
 #[derive(Debug)]
 pub(crate) struct Child {
-    /// Its type, its wires and its options. Its `retain` says only that it has one.
+    /// The child's type, wires and options. `instance.retain` says only that `retain` is written; the value is in
+    /// `retain` below.
     pub(crate) instance: Instance,
     pub(crate) args: Template,
     pub(crate) name: Option<Template>,
     pub(crate) protect: Option<Template>,
     pub(crate) retain: Option<Template>,
     pub(crate) condition: Option<Template>,
-    /// Whether `condition` is asked of each copy, rather than once before `for_each`.
+    /// Whether `condition` is evaluated for each copy, rather than once before `for_each`.
     pub(crate) condition_reads_each: bool,
     pub(crate) for_each: Option<Template>,
     pub(crate) keys: WireKeys,
@@ -71,7 +72,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, file: &Arc
         }
     }
     let wires = outputs.iter().flat_map(|(name, wires)| wires.ending_in(Slot::Output(name)));
-    let keys = wire_keys(reader, &mut expressions, &field(&[]), wires, Each::Unseen);
+    let keys = wire_keys(reader, &mut expressions, &field(&[]), wires, EachVariable::OutOfScope);
     Composite { children, outputs, keys, files: expressions.files(), file: file.clone(), node: node.clone() }
 }
 
@@ -80,8 +81,8 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
     if [INPUTS, SECRETS].contains(&id) {
         reader.fail(node, format_args!("in a wire, `{id}` stands for the composite's own; choose another id"));
     }
-    let mut instance = read::skeleton(reader, id, node, Dialect::Module);
-    let (base, each) = (field(&["instances", id]), Each::within(node));
+    let mut instance = read::static_fields(reader, id, node, Dialect::Module);
+    let (base, each) = (field(&["instances", id]), EachVariable::within(node));
     let args = expressions.parse_map(reader, &base.field("args"), Site::Composite, each);
     let [condition, protect, retain] =
         ["if", "protect", "retain"].map(|key| expressions.parse_flag(reader, &base.field(key), Site::Composite, each));
@@ -89,7 +90,7 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
     let reads = condition.as_ref().map(Template::reads).unwrap_or_default();
     Some(Child {
         name: expressions.parse(reader, &base.field("name"), Site::Composite, each),
-        for_each: expressions.parse_copies(reader, &base.field("forEach"), Site::Composite),
+        for_each: expressions.parse_for_each(reader, &base.field("forEach"), Site::Composite),
         keys: wire_keys(reader, expressions, &base, instance.wires(), each),
         condition_reads_each: reads.paths.iter().any(|path| path.first().is_some_and(|variable| variable == "each")),
         args: args?,
@@ -105,7 +106,7 @@ fn wire_keys<'a>(
     expressions: &mut Expressions,
     base: &ValuePath,
     wires: impl Iterator<Item = Wire<'a>>,
-    each: Each,
+    each: EachVariable,
 ) -> WireKeys {
     let key = |wire: Wire| {
         let at = base.then(wire.field().segments().to_vec()).field("key");
@@ -115,21 +116,21 @@ fn wire_keys<'a>(
 }
 
 /// What one child, or the composite's outputs, can be wired to.
-pub(crate) struct Siblings<'a> {
+pub(crate) struct CompositeScope<'a> {
     pub(crate) library: &'a Library,
     pub(crate) owner: &'a Component,
     pub(crate) composite: &'a Composite,
     pub(crate) child: Option<&'a Child>,
 }
 
-impl Neighbours for Siblings<'_> {
+impl WireSources for CompositeScope<'_> {
     fn missing(&self, id: &str) -> Option<String> {
         let children = &self.composite.children;
-        (!children.contains_key(id)).then(|| no_such(&self.owner.name, "child", id, children.keys()))
+        (!children.contains_key(id)).then(|| no_such_name(&self.owner.name, "child", id, children.keys()))
     }
 
     fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String> {
-        let Siblings { library, owner, composite, child } = self;
+        let CompositeScope { library, owner, composite, child } = self;
         let has_key = child.map_or(&composite.keys, |child| &child.keys).contains_key(&wire.field());
         let source = composite.children.get(wire.from);
         if let Some(cause) = self.missing(wire.from).filter(|_| ![INPUTS, SECRETS].contains(&wire.from)) {
@@ -147,10 +148,10 @@ impl Neighbours for Siblings<'_> {
             }
             (None, INPUTS, _) => match owner.inputs.get(wire.output) {
                 Some(input) => Ok(Some(Port { entity: &input.entity, multiple: input.multiple })),
-                None => Err(no_such(&owner.name, "input", wire.output, owner.inputs.keys())),
+                None => Err(no_such_name(&owner.name, "input", wire.output, owner.inputs.keys())),
             },
             (None, _, Slot::Secret(_)) if owner.secrets.contains_key(wire.output) => Ok(None),
-            (None, _, Slot::Secret(_)) => Err(no_such(&owner.name, "secret", wire.output, owner.secrets.keys())),
+            (None, _, Slot::Secret(_)) => Err(no_such_name(&owner.name, "secret", wire.output, owner.secrets.keys())),
             (None, ..) => Err("a secret is handed on only under `secretsFrom`".to_owned()),
         }
     }
@@ -163,14 +164,14 @@ impl Neighbours for Siblings<'_> {
 impl Composite {
     /// Where a field of the component is written.
     pub(crate) fn place(&self, field: &ValuePath) -> Place {
-        self.node.closest(field).spot.in_file(&self.file)
+        self.node.closest(field).location.in_file(&self.file)
     }
 
     /// Checks the children against `library`, and notes in `owner` which outputs carry several values.
     pub(super) fn link(&self, reader: &mut Reader, node: &Node, library: &Library, owner: &mut Component) {
         for (id, child) in &self.children {
             let written = node.closest(&field(&["instances", id]));
-            for fault in child.faults(&Siblings { library, owner, composite: self, child: Some(child) }) {
+            for fault in child.faults(&CompositeScope { library, owner, composite: self, child: Some(child) }) {
                 match written.at(&fault.field) {
                     Some(node) => reader.fail(node, fault.cause),
                     None => reader.fail(written, format_args!("`{}`: {}", fault.field, fault.cause)),
@@ -178,13 +179,13 @@ impl Composite {
             }
         }
         for (name, wires) in &self.outputs {
-            let siblings = Siblings { library, owner, composite: self, child: None };
+            let siblings = CompositeScope { library, owner, composite: self, child: None };
             let wanted = owner.outputs.get(name).map(|output| Port { entity: &output.entity, multiple: true });
             let mut multiple = matches!(wires, Wires::Many(_));
             for wire in wires.ending_in(Slot::Output(name)) {
                 let port = siblings.port(wire);
                 multiple |= matches!(port, Ok(Some(Port { multiple: true, .. })));
-                if let Err(cause) = port.and_then(|port| library.check_fit(wire, port, wanted)) {
+                if let Err(cause) = port.and_then(|port| library.check_wire_type(wire, port, wanted)) {
                     reader.fail(node.closest(&wire.field()), cause);
                 }
             }
@@ -194,13 +195,13 @@ impl Composite {
 }
 
 impl Child {
-    fn faults(&self, siblings: &Siblings) -> Vec<Fault> {
+    fn faults(&self, siblings: &CompositeScope) -> Vec<FieldError> {
         let (instance, mut faults) = (&self.instance, Vec::new());
         let component = siblings.library.component(&instance.component).map_err(|fault| faults.push(fault)).ok();
         siblings.library.check_wires(instance, component.map(Arc::as_ref), siblings, &mut faults);
         for (name, secret) in &instance.secrets_from {
             if matches!(secret, SecretRef::Output(wire) if wire.instance_id == SECRETS && !wire.path.is_empty()) {
-                faults.push(Fault::new(
+                faults.push(FieldError::new(
                     ProblemKind::BadWire,
                     Slot::Secret(name).field(),
                     "a secret is a string, and has no path inside it",
@@ -215,7 +216,7 @@ impl Child {
     }
 }
 
-/// As much of a value as is known before its expressions run.
+/// The value with every expression replaced by an unknown.
 fn without_expressions(value: &Value) -> Value {
     match value {
         Value::String(text) if text.contains("${{") => Value::Unknown,

@@ -1,4 +1,4 @@
-//! Reads one module by itself. What hangs on other modules is checked when they are linked.
+//! Parses one module in isolation. References to other modules are checked when the modules are linked.
 
 use std::{
     io::{self, ErrorKind},
@@ -10,13 +10,14 @@ use super::{
     Component, ComponentKind, Entity,
     composite::{self, Composite},
     expressions::Expressions,
-    folder::Shelf,
-    interface, program,
+    interface,
+    loader::FileLoader,
+    program,
     unit::{self, UnitDraft},
 };
 use crate::{
     Problem, ProblemKind, decode, is_id,
-    yaml::{self, Node, Reader, Spot},
+    yaml::{self, LineColumn, Node, Reader},
 };
 
 const COMPONENT_KEYS: [&str; 14] = [
@@ -42,7 +43,7 @@ pub(super) struct Module {
     pub(super) entities: Vec<Draft<Entity>>,
     pub(super) components: Vec<Draft<ComponentDraft>>,
     /// If the file cannot be parsed, the types that it seems to define.
-    pub(super) guessed: Vec<String>,
+    pub(super) guessed_types: Vec<String>,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -50,9 +51,9 @@ pub(super) struct Draft<T> {
     pub(super) name: String,
     pub(super) file: Arc<str>,
     pub(super) node: Node,
-    /// `None` if it is broken.
+    /// `None` if the definition has an error.
     pub(super) content: Option<T>,
-    /// The first thing that is wrong with it.
+    /// The first error in the definition.
     pub(super) cause: Option<Problem>,
 }
 
@@ -74,30 +75,30 @@ impl<T> Draft<T> {
 }
 
 impl Module {
-    pub(super) fn read(shelf: &mut Shelf, path: &Path, file: String) -> Module {
-        let content = shelf.read(path);
-        Module::of(shelf, path, file, content)
+    pub(super) fn read(loader: &mut FileLoader, path: &Path, file: String) -> Module {
+        let content = loader.read(path);
+        Module::of(loader, path, file, content)
     }
 
-    pub(super) fn of(shelf: &mut Shelf, path: &Path, file: String, content: io::Result<Vec<u8>>) -> Module {
+    pub(super) fn of(loader: &mut FileLoader, path: &Path, file: String, content: io::Result<Vec<u8>>) -> Module {
         let mut module = Module { file, ..Module::default() };
         match content.map(|bytes| (yaml::parse(&module.file, &bytes), bytes)) {
-            Ok((Ok(root), _)) => module.read_root(shelf, path, &root),
+            Ok((Ok(root), _)) => module.read_root(loader, path, &root),
             Ok((Err(problem), bytes)) => {
                 module.problems.push(*problem);
-                module.guessed = guess_types(&decode(&bytes).map_or_else(|_| ascii_of(&bytes), |(text, _)| text));
+                module.guessed_types = guess_types(&decode(&bytes).map_or_else(|_| ascii_of(&bytes), |(text, _)| text));
             }
             Err(error) => {
                 let kind =
                     if error.kind() == ErrorKind::FileTooLarge { ProblemKind::Limit } else { ProblemKind::Syntax };
                 let problem = Problem::error(kind, format!("cannot read the module: {error}"));
-                module.problems.push(problem.at(Spot::default().in_file(&module.file)));
+                module.problems.push(problem.at(LineColumn::default().in_file(&module.file)));
             }
         }
         module
     }
 
-    fn read_root(&mut self, shelf: &mut Shelf, path: &Path, root: &Node) {
+    fn read_root(&mut self, loader: &mut FileLoader, path: &Path, root: &Node) {
         let file: Arc<str> = self.file.as_str().into();
         let mut reader = Reader::new(&file, "the module", root, ProblemKind::Syntax);
         reader.keys(root, &["version", "entities", "components"]);
@@ -109,7 +110,7 @@ impl Module {
             self.entities.push(draft);
         }
         for (name, node) in components {
-            let read = |reader: &mut Reader, node: &Node| component(reader, shelf, path, name, &file, node);
+            let read = |reader: &mut Reader, node: &Node| component(reader, loader, path, name, &file, node);
             let draft = self.draft("component", name, &file, node, read);
             self.components.push(draft);
         }
@@ -138,7 +139,7 @@ impl Module {
 
 pub(super) fn component(
     reader: &mut Reader,
-    shelf: &mut Shelf,
+    loader: &mut FileLoader,
     path: &Path,
     name: &str,
     file: &Arc<str>,
@@ -150,8 +151,8 @@ pub(super) fn component(
         .filter_map(|body| Some((body, node.get(body).or_else(|| empty_program(node, body))?)))
         .collect();
     let kind = if node.get("instances").is_some() { ComponentKind::Composite } else { ComponentKind::Unit };
-    let component = interface::component(reader, name, node, kind, shelf.origin);
-    let expressions = Expressions::new(node, shelf, path.parent().unwrap_or(path));
+    let component = interface::component(reader, name, node, kind, loader.origin);
+    let expressions = Expressions::new(node, loader, path.parent().unwrap_or(path));
     let body = match (&bodies[..], kind) {
         ([(first, _), (second, at), ..], _) => {
             reader

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{agreement::Exports, folder::Shelf, program};
+use super::{loader::FileLoader, program, program_checks::ProgramOutputs};
 use crate::{
     Files, Reads, Template, Value, ValuePath,
     expr::check_template,
@@ -10,31 +10,31 @@ use crate::{
     yaml::{Node, Reader, Shape},
 };
 
-/// Where an expression stands, which decides what it can see.
+/// Where an expression is written, which decides the variables in its scope.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Site {
-    /// In a resource or a provider, whose references give the order.
+    /// In a resource or a provider. Its references to resources decide their order.
     Resource,
     /// In the settings of a `pulumi` or a `tofu` body.
     Program,
     /// In an output or in `show`.
-    Result,
+    Output,
     /// In `find.id`.
-    Found,
+    FindId,
     /// In `protect` or `retain`.
-    Guard,
+    Protection,
     Composite,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Each {
-    Seen,
-    Unseen,
+pub(super) enum EachVariable {
+    InScope,
+    OutOfScope,
 }
 
-impl Each {
-    pub(super) fn within(node: &Node) -> Each {
-        if node.get("forEach").is_some() { Each::Seen } else { Each::Unseen }
+impl EachVariable {
+    pub(super) fn within(node: &Node) -> EachVariable {
+        if node.get("forEach").is_some() { EachVariable::InScope } else { EachVariable::OutOfScope }
     }
 }
 
@@ -48,19 +48,19 @@ pub(super) struct ResourceRead {
 
 pub(super) struct Expressions<'a> {
     pub(super) component: &'a Node,
-    pub(super) shelf: &'a mut Shelf,
+    pub(super) loader: &'a mut FileLoader,
     folder: &'a Path,
     files: BTreeMap<String, Arc<str>>,
     has_all_files: bool,
     pub(super) resource_reads: Vec<ResourceRead>,
-    pub(super) exports: Option<Exports>,
+    pub(super) exports: Option<ProgramOutputs>,
 }
 
 impl<'a> Expressions<'a> {
-    pub(super) fn new(component: &'a Node, shelf: &'a mut Shelf, folder: &'a Path) -> Expressions<'a> {
+    pub(super) fn new(component: &'a Node, loader: &'a mut FileLoader, folder: &'a Path) -> Expressions<'a> {
         Expressions {
             component,
-            shelf,
+            loader,
             folder,
             files: BTreeMap::new(),
             has_all_files: false,
@@ -74,19 +74,25 @@ impl<'a> Expressions<'a> {
     }
 
     /// Parses what lies at `field` of the component, if anything does.
-    pub(super) fn parse(&mut self, reader: &mut Reader, field: &ValuePath, site: Site, each: Each) -> Option<Template> {
+    pub(super) fn parse(
+        &mut self,
+        reader: &mut Reader,
+        field: &ValuePath,
+        site: Site,
+        each: EachVariable,
+    ) -> Option<Template> {
         let node = self.component.at(field)?;
         let source = reader.value(node);
         self.check_strings(reader, node, field, site, each).then(|| parse_whole(reader, node, source))?
     }
 
-    /// The same for what must give a map. Nothing written is the empty map.
+    /// Parses a field that must evaluate to a map. An absent field is the empty map.
     pub(super) fn parse_map(
         &mut self,
         reader: &mut Reader,
         field: &ValuePath,
         site: Site,
-        each: Each,
+        each: EachVariable,
     ) -> Option<Template> {
         let Some(node) = self.component.at(field) else {
             return parse_whole(reader, self.component, crate::Map::default().into());
@@ -98,13 +104,13 @@ impl<'a> Expressions<'a> {
         Some(template)
     }
 
-    /// The same for what must give a boolean.
+    /// Parses a field that must evaluate to a boolean.
     pub(super) fn parse_flag(
         &mut self,
         reader: &mut Reader,
         field: &ValuePath,
         site: Site,
-        each: Each,
+        each: EachVariable,
     ) -> Option<Template> {
         let (node, template) = (self.component.at(field)?, self.parse(reader, field, site, each)?);
         if !template.is_literal() {
@@ -117,17 +123,24 @@ impl<'a> Expressions<'a> {
         parse_whole(reader, node, flag?.into())
     }
 
-    /// The same for a `forEach`.
-    pub(super) fn parse_copies(&mut self, reader: &mut Reader, field: &ValuePath, site: Site) -> Option<Template> {
-        let (node, template) = (self.component.at(field)?, self.parse(reader, field, site, Each::Unseen)?);
+    /// Parses a `forEach`.
+    pub(super) fn parse_for_each(&mut self, reader: &mut Reader, field: &ValuePath, site: Site) -> Option<Template> {
+        let (node, template) = (self.component.at(field)?, self.parse(reader, field, site, EachVariable::OutOfScope)?);
         if template.is_literal() && matches!(node.shape, Shape::Scalar(_)) {
             reader.fail(node, "must be a map, a list of strings, or an expression inside `${{ }}`");
         }
         Some(template)
     }
 
-    /// Takes each string by itself, so that a problem has that string's place. Tells whether they all parse.
-    fn check_strings(&mut self, reader: &mut Reader, node: &Node, field: &ValuePath, site: Site, each: Each) -> bool {
+    /// Parses each string separately, so that a problem has that string's place. Returns whether they all parse.
+    fn check_strings(
+        &mut self,
+        reader: &mut Reader,
+        node: &Node,
+        field: &ValuePath,
+        site: Site,
+        each: EachVariable,
+    ) -> bool {
         let below: Vec<_> = match &node.shape {
             Shape::Scalar(value) if value.as_str().is_some_and(|text| text.contains("${{")) => {
                 let Some(template) = parse_whole(reader, node, value.clone()) else { return false };
@@ -152,7 +165,7 @@ impl<'a> Expressions<'a> {
         field: &ValuePath,
         reads: &Reads,
         site: Site,
-        each: Each,
+        each: EachVariable,
     ) {
         for path in &reads.paths {
             match (self.check_path(path, site, each), path.split_first()) {
@@ -167,12 +180,12 @@ impl<'a> Expressions<'a> {
             }
         }
         for path in &reads.files {
-            match self.shelf.text(self.folder, path) {
+            match self.loader.text(self.folder, path) {
                 Ok(text) => {
                     if reads.templates.contains(path)
                         && let Err((line, cause)) = check_template(path, &text)
                     {
-                        reader.fail_beside(node, path, line, cause);
+                        reader.fail_in_file(node, path, line, cause);
                     }
                     self.files.insert(Files::key(path), text);
                 }
@@ -180,25 +193,25 @@ impl<'a> Expressions<'a> {
             }
         }
         if reads.computed_files && !std::mem::replace(&mut self.has_all_files, true) {
-            match self.shelf.all_texts(self.folder) {
+            match self.loader.all_texts(self.folder) {
                 Ok(texts) => self.files.extend(texts),
                 Err(cause) => reader.fail_as(crate::ProblemKind::Limit, node, cause),
             }
         }
     }
 
-    fn check_path(&self, path: &[String], site: Site, each: Each) -> Result<(), String> {
+    fn check_path(&self, path: &[String], site: Site, each: EachVariable) -> Result<(), String> {
         let is_program = program::body(self.component).is_some();
         let variables = ["args", "secrets", "inputs", if is_program { "program" } else { "resources" }, "each", "self"];
         let Some((variable, rest)) = path.split_first() else { return Ok(()) };
         let fixed: &[&str] = match (variable.as_str(), site) {
-            ("found", Site::Found) => return Ok(()),
-            (_, Site::Found) => {
+            ("found", Site::FindId) => return Ok(()),
+            (_, Site::FindId) => {
                 return Err(format!(
                     "cannot read `{variable}`: `find.id` sees only `found`, which has what `find.with` gave too"
                 ));
             }
-            ("each" | "secrets" | "inputs" | "resources", Site::Guard) => {
+            ("each" | "secrets" | "inputs" | "resources", Site::Protection) => {
                 return Err(format!("cannot read `{variable}`: `protect` and `retain` see only `args` and `self`"));
             }
             ("secrets" | "inputs" | "resources", Site::Composite) => {
@@ -207,7 +220,7 @@ impl<'a> Expressions<'a> {
                      `each` and `self`; hand a value on with `inputs`, `argsFrom` or `secretsFrom`"
                 ));
             }
-            ("program", Site::Result) if is_program => return Ok(()),
+            ("program", Site::Output) if is_program => return Ok(()),
             ("program", _) if is_program => {
                 return Err("`program` is what the program gives, so only `outputs` and `show` can read it".to_owned());
             }
@@ -215,7 +228,9 @@ impl<'a> Expressions<'a> {
             ("resources", _) if is_program => {
                 return Err("a program has no `resources` here; read its outputs as `program.NAME`".to_owned());
             }
-            ("each", _) if each == Each::Unseen => return Err("`each` exists only under a `forEach`".to_owned()),
+            ("each", _) if each == EachVariable::OutOfScope => {
+                return Err("`each` exists only under a `forEach`".to_owned());
+            }
             ("resources", Site::Resource) if rest.is_empty() => {
                 return Err(
                     "name the resource, as in `resources.NAME`: references give resources their order".to_owned()

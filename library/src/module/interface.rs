@@ -1,7 +1,7 @@
 //! Reads what a module shows to blueprints: entities, and components' args, secrets, inputs and outputs.
 
 use super::{
-    ArgSpec, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, SecretSpec, folder::Origin,
+    ArgSpec, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, SecretSpec, loader::Origin,
 };
 use crate::{
     Schema, Value,
@@ -12,7 +12,7 @@ use crate::{
 const DEFAULT_SECRET_LENGTH: usize = 32;
 const MAX_SECRET_LENGTH: usize = 4096;
 
-/// Its `extends` is as written: linking adds what those extend.
+/// `extends` lists only the direct parents here. Linking adds their ancestors.
 pub(super) fn entity(reader: &mut Reader, name: &str, node: &Node) -> Entity {
     reader.keys(node, &["title", "description", "color", "extends", "schema"]);
     if name == Library::ANY {
@@ -52,11 +52,11 @@ pub(super) fn component(
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
         outputs: outputs.into_iter().map(|(name, node)| (name.clone(), output(reader, node))).collect(),
         definition: None,
-        card: None,
+        plugin_kind: None,
     }
 }
 
-/// `ours` are keys that are no part of the schema.
+/// `ours` are Wirebay's own keys, which are left out of the JSON Schema.
 fn schema(reader: &mut Reader, node: &Node, ours: &[&str]) -> Option<Schema> {
     if !node.is_map() && !node.is_null() {
         reader.fail(node, "must be a JSON Schema, such as {type: string}");

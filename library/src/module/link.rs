@@ -1,4 +1,4 @@
-//! Joins modules into one library. A definition that is broken takes down only those that are made from it.
+//! Joins modules into one library. A broken definition breaks only the definitions that use it.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,8 +15,8 @@ use super::{
 use crate::{
     Definition, Problem, ProblemKind, Severity,
     blueprint::field,
-    nearest, order,
-    yaml::{Node, Reader, Spot},
+    nearest, toposort,
+    yaml::{LineColumn, Node, Reader},
 };
 
 const MAX_NESTING: usize = 16;
@@ -28,12 +28,12 @@ pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) 
 
 pub(super) fn link_into(mut library: Library, standard: &[&Module], own: &[Module], types: &[ResourceType]) -> Library {
     library.problems.extend(standard.iter().copied().chain(own).flat_map(|module| module.problems.iter().cloned()));
-    let (entities, broken) = choose(&mut library.problems, "entity", standard, own, |module| &module.entities);
-    let mut linker = Linker { library, broken_entities: Causes::new(), depths: HashMap::new(), types };
+    let (entities, broken) = resolve_names(&mut library.problems, "entity", standard, own, |module| &module.entities);
+    let mut linker = Linker { library, broken_entities: RootCauses::new(), depths: HashMap::new(), types };
     linker.library.broken = broken;
     linker.link_all("entity", &entities, |entity| entity.extends.iter().collect(), Linker::entity);
     let problems = &mut linker.library.problems;
-    let (components, broken) = choose(problems, "component", standard, own, |module| &module.components);
+    let (components, broken) = resolve_names(problems, "component", standard, own, |module| &module.components);
     linker.broken_entities = std::mem::replace(&mut linker.library.broken, broken);
     linker.link_all("component", &components, child_types, Linker::component);
     let mut library = linker.library;
@@ -50,35 +50,36 @@ pub(super) fn with_schemas(definition: &Definition, library: &Library) -> Arc<De
     Arc::new(definition)
 }
 
-/// For each broken definition, the problem at the root of it.
-pub(super) type Causes = HashMap<String, Problem>;
+/// The root cause of each broken definition, by its name.
+pub(super) type RootCauses = HashMap<String, Problem>;
 
-type Chosen<'a, T> = IndexMap<&'a str, (&'a Draft<T>, &'a T)>;
+type Definitions<'a, T> = IndexMap<&'a str, (&'a Draft<T>, &'a T)>;
 
-/// The definition that each name stands for, and why the other names have none.
-fn choose<'a, T>(
+/// Picks the definition for each name, where the workspace's hide the standard ones. Also returns why each other name
+/// has none.
+fn resolve_names<'a, T>(
     problems: &mut Vec<Problem>,
     what: &str,
     standard: &[&'a Module],
     own: &'a [Module],
     drafts: fn(&Module) -> &Vec<Draft<T>>,
-) -> (Chosen<'a, T>, Causes) {
-    let (mut places, mut causes) = (HashMap::new(), Causes::new());
+) -> (Definitions<'a, T>, RootCauses) {
+    let (mut places, mut causes) = (HashMap::new(), RootCauses::new());
     let mut chosen: IndexMap<&str, Option<&Draft<T>>> = IndexMap::new();
     for draft in standard.iter().copied().flat_map(drafts) {
-        places.insert(draft.name.clone(), draft.node.spot.in_file(&draft.file));
+        places.insert(draft.name.clone(), draft.node.location.in_file(&draft.file));
         chosen.insert(&draft.name, Some(draft));
     }
-    // A standard type must not slip in for the workspace's own while that one's file is broken.
-    for (name, module) in own.iter().flat_map(|module| module.guessed.iter().map(move |name| (name, module))) {
+    // While a workspace module fails to parse, a standard type must not silently replace the one that it hides.
+    for (name, module) in own.iter().flat_map(|module| module.guessed_types.iter().map(move |name| (name, module))) {
         let place = module.problems.first().and_then(|problem| problem.place.clone());
-        places.insert(name.clone(), place.unwrap_or_else(|| Spot::default().in_file(&module.file)));
+        places.insert(name.clone(), place.unwrap_or_else(|| LineColumn::default().in_file(&module.file)));
         causes.extend(module.problems.first().map(|problem| (name.clone(), problem.clone())));
         chosen.entry(name).and_modify(|draft| *draft = None);
     }
     let mut seen = HashSet::new();
     for draft in own.iter().flat_map(drafts) {
-        let (name, place) = (draft.name.as_str(), draft.node.spot.in_file(&draft.file));
+        let (name, place) = (draft.name.as_str(), draft.node.location.in_file(&draft.file));
         let is_first = seen.insert(name);
         let was_chosen = chosen.insert(name, is_first.then_some(draft)).is_some();
         match places.insert(name.to_owned(), place.clone()) {
@@ -111,29 +112,30 @@ pub(super) fn child_types(draft: &ComponentDraft) -> Vec<&String> {
 struct Linker<'a> {
     library: Library,
     /// Filled once the entities are linked. Until then, `library.broken` holds theirs.
-    broken_entities: Causes,
+    broken_entities: RootCauses,
     /// How many levels of composites each composite has.
     depths: HashMap<String, usize>,
     types: &'a [ResourceType],
 }
 
 impl Linker<'_> {
-    /// Links each definition after those that it is made from.
+    /// Links the definitions in dependency order.
     fn link_all<T>(
         &mut self,
         what: &str,
-        chosen: &Chosen<T>,
-        made_from: fn(&T) -> Vec<&String>,
+        chosen: &Definitions<T>,
+        dependencies: fn(&T) -> Vec<&String>,
         link: fn(&mut Self, &mut Reader, &Node, &T),
     ) {
         let positions =
-            |content| made_from(content).iter().filter_map(|name| chosen.get_index_of(name.as_str())).collect();
+            |content| dependencies(content).iter().filter_map(|name| chosen.get_index_of(name.as_str())).collect();
         let needs: Vec<Vec<usize>> = chosen.values().map(|(_, content)| positions(*content)).collect();
-        for group in order::groups(&needs, 0..needs.len()) {
+        for group in toposort::sorted_groups(&needs, 0..needs.len()) {
             let (draft, content) = chosen[group.members[0]];
             let mut reader = draft.reader(what);
             if group.is_cycle {
-                let cycle = order::spell(&group.cycle(&needs, group.members[0]), |position| &chosen[position].0.name);
+                let cycle =
+                    toposort::format_cycle(&group.cycle(&needs, group.members[0]), |position| &chosen[position].0.name);
                 let cause = match what {
                     "entity" => format!("it extends itself, in a cycle: {cycle}"),
                     _ => format!(
@@ -146,14 +148,14 @@ impl Linker<'_> {
             }
             let broken = &mut self.library.broken;
             if let Some(own) = reader.problems.iter().find(|problem| problem.is_error()) {
-                let root = made_from(content).into_iter().find_map(|name| broken.get(name)).unwrap_or(own).clone();
+                let root = dependencies(content).into_iter().find_map(|name| broken.get(name)).unwrap_or(own).clone();
                 broken.extend(group.members.iter().map(|member| (chosen[*member].0.name.clone(), root.clone())));
             }
             self.library.problems.extend(reader.problems);
         }
     }
 
-    fn check_entity(&self, broken: &Causes, reader: &mut Reader, name: &str, node: &Node) {
+    fn check_entity(&self, broken: &RootCauses, reader: &mut Reader, name: &str, node: &Node) {
         let entities = &self.library.entities;
         if name == Library::ANY || entities.contains_key(name) {
         } else if let Some(cause) = broken.get(name) {

@@ -1,22 +1,22 @@
-//! The library: every module's entities and components under one space of type names.
+//! The library: every module's entities and components, in one namespace of type names.
 
-mod agreement;
-mod catalog;
 mod component;
 mod composite;
 mod draft;
 mod expressions;
-mod folder;
+mod find;
+mod instance_checks;
 mod interface;
 mod link;
-mod looking;
+mod loader;
+mod plugin_catalog;
 mod program;
+mod program_checks;
 mod resource_types;
 mod standard;
 #[cfg(test)]
 mod tests;
 mod unit;
-mod usage;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -24,21 +24,21 @@ use std::{
     sync::Arc,
 };
 
-use catalog::Catalog;
-pub use catalog::PinnedPlugin;
 pub use component::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, OutputSpec, ResourceType, SecretSpec,
 };
-pub(crate) use composite::{Child, Composite, INPUTS, SECRETS, Siblings};
+pub(crate) use composite::{Child, Composite, CompositeScope, INPUTS, SECRETS};
 use draft::Module;
-use folder::{Origin, Shelf};
+pub(crate) use instance_checks::{FieldError, Port, WireSources};
+use loader::{FileLoader, Origin};
+pub use plugin_catalog::PinnedPlugin;
+use plugin_catalog::PluginCatalog;
 use serde::Serialize;
-pub(crate) use usage::{Fault, Neighbours, Port};
 use utoipa::ToSchema;
 
 use crate::{
     Digest, Instance, Listing, PluginAddress, Problem, ProblemKind, Severity, blueprint::field, nearest,
-    program::settled, yaml::Spot,
+    program::settled, yaml::LineColumn,
 };
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -69,10 +69,10 @@ pub struct Library {
     /// The files and folders that no such arg may take, beside the workspace's `secrets` and `.env`.
     #[serde(skip)]
     pub private: Vec<PathBuf>,
-    /// Where such an arg's path starts. It has no link in it.
+    /// The canonical path of the workspace, to which such an arg's path is relative.
     #[serde(skip)]
     pub(crate) workspace: PathBuf,
-    /// Where its own modules were looked for.
+    /// The folders that were searched for the workspace's modules.
     #[serde(skip)]
     pub(crate) folders: Vec<PathBuf>,
     #[serde(skip)]
@@ -81,14 +81,14 @@ pub struct Library {
     composites: HashMap<String, Arc<Composite>>,
     /// Why each component that was left out is broken.
     #[serde(skip)]
-    broken: link::Causes,
-    /// Each added plugin's components by its name, or why it cannot be had.
+    broken: link::RootCauses,
+    /// By plugin name: its components, or the error from loading its schema.
     #[serde(skip)]
-    catalogs: BTreeMap<String, Result<Arc<Catalog>, Problem>>,
+    catalogs: BTreeMap<String, Result<Arc<PluginCatalog>, Problem>>,
 }
 
 impl Library {
-    /// The entity that takes every wire.
+    /// The entity that accepts a wire of any type.
     pub const ANY: &str = "any";
 
     /// The standard modules, and every `module.yaml` below `folders`. Problems name files from `workspace`.
@@ -96,57 +96,59 @@ impl Library {
         Library::load_with_plugins(workspace, folders, resource_types, Ok(&[]))
     }
 
-    /// The same, with the plugins of `wirebay.lock`, or with the reason why that file cannot be read.
+    /// Like [`Library::load`], with the plugins of `wirebay.lock` or the error from reading that file.
     pub fn load_with_plugins(
         workspace: &Path,
         folders: &[PathBuf],
         resource_types: &[ResourceType],
         plugins: Result<&[PinnedPlugin], &str>,
     ) -> Library {
-        let mut shelf = Shelf::new(Origin::Workspace, workspace);
+        let mut loader = FileLoader::new(Origin::Workspace, workspace);
         let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
         // A folder that already starts at a relative workspace must not be joined to it again.
         let locate =
             |folder: &PathBuf| if folder.starts_with(workspace) { folder.clone() } else { workspace.join(folder) };
         let folders: Vec<_> = folders.iter().map(locate).collect();
-        let (paths, unlisted) = shelf.modules(&folders);
-        let own: Vec<_> = paths.iter().map(|path| Module::read(&mut shelf, path, name(path))).collect();
-        // A program may have a `module.yaml` of its own, which means something else.
+        let (paths, unlisted) = loader.modules(&folders);
+        let own: Vec<_> = paths.iter().map(|path| Module::read(&mut loader, path, name(path))).collect();
+        // A program's folder may contain a `module.yaml` that belongs to another tool.
         let is_foreign = |path: &Path, module: &Module| {
-            module.components.is_empty() && shelf.is_of_a_program(path, &folders) && !folder::seems_a_module(path)
+            module.components.is_empty()
+                && loader.is_in_program_folder(path, &folders)
+                && !loader::looks_like_module(path)
         };
         let own: Vec<_> =
             paths.iter().zip(own).filter(|(path, module)| !is_foreign(path, module)).map(|(_, it)| it).collect();
-        let mut base = Library::of_plugins(plugins.unwrap_or_default(), "wirebay.lock");
+        let mut base = Library::from_plugins(plugins.unwrap_or_default(), "wirebay.lock");
         base.problems.extend(plugins.err().map(|cause| Problem::error(ProblemKind::Unreadable, cause)));
         for PinnedPlugin { plugin, version, added } in plugins.unwrap_or_default() {
-            shelf.revision.bytes(plugin.to_string()).bytes(version).bytes(added.as_ref().map_or("", |(name, _)| name));
+            loader.revision.bytes(plugin.to_string()).bytes(version).bytes(added.as_ref().map_or("", |(name, _)| name));
         }
         for problem in &base.problems {
-            shelf.revision.bytes(&problem.message);
+            loader.revision.bytes(&problem.message);
         }
         let mut library = standard::link(base, &own, resource_types);
         for (folder, error) in unlisted {
             let problem =
                 Problem::error(ProblemKind::Syntax, format!("cannot look for modules in this folder: {error}"));
-            let problem = problem.at(Spot::default().in_file(&name(&folder)));
-            shelf.revision.bytes(problem.to_string());
+            let problem = problem.at(LineColumn::default().in_file(&name(&folder)));
+            loader.revision.bytes(problem.to_string());
             library.problems.push(problem);
         }
-        for path in shelf.strays(&folders) {
+        for path in loader.misnamed_modules(&folders) {
             let proper = name(&path.with_extension("").join("module.yaml"));
             let message = format!("this file is not loaded: a module must be NAME/module.yaml, such as {proper}");
-            let problem = Problem::error(ProblemKind::Module, message).at(Spot::default().in_file(&name(&path)));
-            shelf.revision.bytes(problem.to_string());
+            let problem = Problem::error(ProblemKind::Module, message).at(LineColumn::default().in_file(&name(&path)));
+            loader.revision.bytes(problem.to_string());
             library.problems.push(Problem { severity: Severity::Warning, ..problem });
         }
-        shelf.sources.sort();
-        shelf.sources.dedup();
+        loader.sources.sort();
+        loader.sources.dedup();
         Library {
-            revision: shelf.revision.finish(),
-            sources: shelf.sources,
-            listings: shelf.listings,
-            workspace: shelf.workspace,
+            revision: loader.revision.finish(),
+            sources: loader.sources,
+            listings: loader.listings,
+            workspace: loader.workspace,
             folders,
             ..library
         }
@@ -154,11 +156,11 @@ impl Library {
 
     /// The problems that a module with no resources would have, if `path` held `text`. All paths are absolute.
     pub fn check_module(workspace: &Path, folders: &[PathBuf], path: &Path, text: &str) -> Vec<Problem> {
-        let mut shelf = Shelf::new(Origin::Workspace, workspace);
+        let mut loader = FileLoader::new(Origin::Workspace, workspace);
         let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
-        let others = shelf.modules(folders).0.into_iter().filter(|other| settled(other) != settled(path));
-        let mut own: Vec<_> = others.map(|other| Module::read(&mut shelf, &other, name(&other))).collect();
-        own.push(Module::of(&mut shelf, path, name(path), Ok(text.into())));
+        let others = loader.modules(folders).0.into_iter().filter(|other| settled(other) != settled(path));
+        let mut own: Vec<_> = others.map(|other| Module::read(&mut loader, &other, name(&other))).collect();
+        own.push(Module::of(&mut loader, path, name(path), Ok(text.into())));
         let mut problems = standard::link(Library::default(), &own, &[]).problems;
         problems.retain(|problem| problem.place.as_ref().is_some_and(|place| place.file == name(path)));
         problems
@@ -218,8 +220,8 @@ impl Library {
 
     fn hint(&self, name: &str) -> String {
         let (first, last) = name.split_once('.').unwrap_or(("", name));
-        let seems_a_plugins = last == "provider" || last.starts_with(&format!("{first}_"));
-        if seems_a_plugins && !first.is_empty() && !self.catalogs.contains_key(first) {
+        let looks_like_plugin_type = last == "provider" || last.starts_with(&format!("{first}_"));
+        if looks_like_plugin_type && !first.is_empty() && !self.catalogs.contains_key(first) {
             return format!("; if it is a plugin's, add that with `wirebay plugin add NAMESPACE/{first}`");
         }
         let generated = || self.catalogs.values().flatten().flat_map(|catalog| catalog.names());
@@ -231,8 +233,8 @@ impl Library {
         }
     }
 
-    pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, Fault> {
-        self.require(name).map_err(|cause| Fault::new(ProblemKind::UnknownType, field(&["type"]), cause))
+    pub(crate) fn component(&self, name: &str) -> Result<&Arc<Component>, FieldError> {
+        self.require(name).map_err(|cause| FieldError::new(ProblemKind::UnknownType, field(&["type"]), cause))
     }
 
     pub(crate) fn composite(&self, name: &str) -> Option<&Composite> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{
-    agreement,
-    expressions::{Each, Expressions, Site},
+    expressions::{EachVariable, Expressions, Site},
+    program_checks,
 };
 use crate::{
     Map, ProgramDef, Sources, Template, Tool, Value,
@@ -14,8 +14,8 @@ use crate::{
     yaml::{Node, Reader},
 };
 
-/// These say where the files are. Every other key is a setting.
-const PLACES: [&str; 3] = ["dir", "include", "exclude"];
+/// The keys that select the program's files. Every other key is a setting.
+const SOURCE_KEYS: [&str; 3] = ["dir", "include", "exclude"];
 
 #[derive(Clone, Copy)]
 enum Setting {
@@ -45,7 +45,7 @@ pub(super) fn read(
     body: &Node,
     module: &Path,
 ) -> Option<ProgramDef> {
-    let keys: Vec<_> = PLACES.into_iter().chain(settings_of(tool).iter().map(|(name, _)| *name)).collect();
+    let keys: Vec<_> = SOURCE_KEYS.into_iter().chain(settings_of(tool).iter().map(|(name, _)| *name)).collect();
     reader.keys(body, &keys);
     let settings = settings(reader, expressions, tool, body);
     let sources = sources(reader, expressions, tool, body, module);
@@ -58,12 +58,13 @@ fn settings(reader: &mut Reader, expressions: &mut Expressions, tool: Tool, body
         let (Some(node), at) = (body.get(name), field(&[tool.name(), name])) else { continue };
         let source = match setting {
             Setting::Map => {
-                let source =
-                    expressions.parse_map(reader, &at, Site::Program, Each::Unseen).map(|it| it.source().clone());
+                let source = expressions
+                    .parse_map(reader, &at, Site::Program, EachVariable::OutOfScope)
+                    .map(|it| it.source().clone());
                 source.map(|it| if *name == tool.values_key() { it.with_booleans(Booleans::Core) } else { it })
             }
             Setting::Text | Setting::State => reader.text(Some(node)).and_then(|text| {
-                let is_literal = expressions.parse(reader, &at, Site::Program, Each::Unseen)?.is_literal();
+                let is_literal = expressions.parse(reader, &at, Site::Program, EachVariable::OutOfScope)?.is_literal();
                 if matches!(setting, Setting::State) && is_literal && text != "wirebay" && text != "own" {
                     reader.fail(node, format_args!("must be `wirebay` or `own`, not `{text}`"));
                 }
@@ -82,7 +83,7 @@ fn sources(
     body: &Node,
     module: &Path,
 ) -> Option<Sources> {
-    let shelf = &mut *expressions.shelf;
+    let loader = &mut *expressions.loader;
     let at = reader.require(body, "dir")?;
     let dir = (reader.text(Some(at))?, at);
     let [include, exclude] = ["include", "exclude"].map(|key| reader.texts(body.get(key)));
@@ -94,11 +95,11 @@ fn sources(
     let real = settled(&written);
     if !real.is_dir() {
         reader.fail(at, format_args!("there is no folder `{}`; `dir` starts at the folder of this file", dir.0));
-        shelf.revision.bytes("no folder");
-        shelf.sources.push(written);
+        loader.revision.bytes("no folder");
+        loader.sources.push(written);
         return None;
     }
-    shelf.programs.push(real);
+    loader.programs.push(real);
     let patterns: Vec<_> = exclude.iter().map(|(pattern, _)| pattern.as_str()).collect();
     let rules = Rules::new(&written, module, &patterns);
     let rules = rules.map_err(|(index, cause)| reader.fail(exclude.get(index).map_or(body, |it| it.1), cause));
@@ -106,15 +107,15 @@ fn sources(
     let taken = snapshot.take_program(tool).map_err(|cause| (at, cause)).and_then(|()| {
         include.iter().try_for_each(|(path, node)| snapshot.include(path).map_err(|cause| (*node, cause)))
     });
-    shelf.sources.append(&mut snapshot.read);
-    shelf.listings.append(&mut snapshot.listings);
+    loader.sources.append(&mut snapshot.read);
+    loader.listings.append(&mut snapshot.listings);
     if let Err((node, cause)) = taken {
-        shelf.revision.bytes(&cause);
+        loader.revision.bytes(&cause);
         reader.fail(node, cause);
         return None;
     }
-    expressions.exports = agreement::check(reader, expressions.component, tool, &snapshot);
-    let sources = snapshot.finish(&shelf.workspace);
-    shelf.revision.bytes(sources.id().as_str());
+    expressions.exports = program_checks::check(reader, expressions.component, tool, &snapshot);
+    let sources = snapshot.finish(&loader.workspace);
+    loader.revision.bytes(sources.id().as_str());
     Some(sources)
 }

@@ -276,7 +276,7 @@ fn a_workspaces_type_hides_a_standard_one_even_while_it_is_broken() {
     ]);
     let read = |name: &str| {
         [Module::read(
-            &mut Shelf::new(Origin::Workspace, workspace.path()),
+            &mut FileLoader::new(Origin::Workspace, workspace.path()),
             &workspace.path().join("library").join(name),
             name.into(),
         )]

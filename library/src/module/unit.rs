@@ -1,4 +1,4 @@
-//! Reads what a unit does: its providers, resources, outputs and facts.
+//! Reads a unit's definition: its providers, resources, outputs and `show`.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -7,16 +7,17 @@ use std::{
 
 use indexmap::IndexMap;
 
-use super::looking;
+use super::find;
 use super::{
-    expressions::{Each, Expressions, ResourceRead, Site},
+    expressions::{EachVariable, Expressions, ResourceRead, Site},
     program,
 };
 use crate::{
     Body, Definition, Digest, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef, Value, Verb,
     blueprint::{field, options},
-    is_id, nearest, order,
+    is_id, nearest,
     program::spelled_for_tool,
+    toposort,
     yaml::{Node, Reader},
 };
 
@@ -40,7 +41,7 @@ const RESOURCE_KEYS: [&str; 16] = [
 ];
 
 pub(super) struct UnitDraft {
-    /// Its outputs have no schemas yet.
+    /// Linking adds the schemas of its outputs.
     pub(super) definition: Definition,
     pub(super) resource_reads: Vec<ResourceRead>,
 }
@@ -72,7 +73,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
     }
     let mut show = IndexMap::new();
     for (label, _) in reader.members(node.get("show")) {
-        let fact = expressions.parse(reader, &field(&["show", label]), Site::Result, Each::Unseen);
+        let fact = expressions.parse(reader, &field(&["show", label]), Site::Output, EachVariable::OutOfScope);
         show.extend(fact.map(|fact| (label.clone(), fact)));
     }
     let (digest, files) = (digest(node, &outputs, program.as_ref()), expressions.files());
@@ -94,7 +95,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
     UnitDraft { definition, resource_reads: expressions.resource_reads }
 }
 
-/// Taken from what is written, so that it stays the same when [`Definition`] gains a field.
+/// Hashes the YAML and not the [`Definition`], so that a new field there does not make deployed units outdated.
 fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>, program: Option<&ProgramDef>) -> Digest {
     let mut hasher = Hasher::default();
     for part in ["providers", "resources", "show"] {
@@ -134,7 +135,12 @@ fn provider(
     let at = node.closest(&field(&["plugin"]));
     let plugin = plugin.and_then(|text| text.parse().map_err(|cause: String| reader.fail(at, cause)).ok());
     let earlier = expressions.resource_reads.len();
-    let with = expressions.parse_map(reader, &field(&["providers", name, "with"]), Site::Resource, Each::Unseen)?;
+    let with = expressions.parse_map(
+        reader,
+        &field(&["providers", name, "with"]),
+        Site::Resource,
+        EachVariable::OutOfScope,
+    )?;
     Some((
         ProviderDef { plugin: plugin?, version, with, parallelism, located_by },
         names(&expressions.resource_reads[earlier..]).collect(),
@@ -172,7 +178,7 @@ fn resource(
         }
     }
     needs.extend(provider.iter().filter_map(|name| providers.get(name)).flat_map(|(_, needs)| needs.clone()));
-    let (at, each) = (|key| field(&["resources", name, key]), Each::within(node));
+    let (at, each) = (|key| field(&["resources", name, key]), EachVariable::within(node));
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &at("with"), Site::Resource, each);
     let kind = node.get("type").map(Node::value).unwrap_or_default();
@@ -180,11 +186,11 @@ fn resource(
     let [import, replace_on] =
         ["import", "replaceOn"].map(|key| expressions.parse(reader, &at(key), Site::Resource, each));
     let [protect, retain] =
-        ["protect", "retain"].map(|key| expressions.parse_flag(reader, &at(key), Site::Guard, each));
+        ["protect", "retain"].map(|key| expressions.parse_flag(reader, &at(key), Site::Protection, each));
     let condition = expressions.parse_flag(reader, &at("if"), Site::Resource, each);
-    let for_each = expressions.parse_copies(reader, &at("forEach"), Site::Resource);
-    looking::check_options(reader, node);
-    let find = looking::find(reader, expressions, &at("find"), node);
+    let for_each = expressions.parse_for_each(reader, &at("forEach"), Site::Resource);
+    find::check_options(reader, node);
+    let find = find::read(reader, expressions, &at("find"), node);
     needs.extend(names(&expressions.resource_reads[earlier..]));
     Some(ResourceDef {
         ignore_changes: options::ignore_changes(reader, node),
@@ -230,10 +236,10 @@ fn in_order(
     let needs: Vec<Vec<usize>> = resources.values().map(positions).collect();
     let names: Vec<_> = resources.keys().collect();
     let mut ordered = IndexMap::new();
-    for group in order::groups(&needs, 0..needs.len()) {
+    for group in toposort::sorted_groups(&needs, 0..needs.len()) {
         let first = group.members[0];
         if group.is_cycle {
-            let cycle = order::spell(&group.cycle(&needs, first), |position| names[position]);
+            let cycle = toposort::format_cycle(&group.cycle(&needs, first), |position| names[position]);
             let node = component.closest(&field(&["resources", names[first]]));
             reader.fail(node, format_args!("resources need one another in a cycle: {cycle}"));
         }
@@ -249,7 +255,12 @@ fn output(reader: &mut Reader, expressions: &mut Expressions, name: &str, node: 
     }
     reader.require(node, "value")?;
     Some(OutputDef {
-        value: expressions.parse(reader, &field(&["outputs", name, "value"]), Site::Result, Each::Unseen)?,
+        value: expressions.parse(
+            reader,
+            &field(&["outputs", name, "value"]),
+            Site::Output,
+            EachVariable::OutOfScope,
+        )?,
         entity: node.get("entity")?.value().as_text()?.into_owned(),
         schema: None,
         optional: reader.flag(node.get("optional")),

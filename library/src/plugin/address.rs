@@ -16,7 +16,7 @@ pub struct PluginAddress {
 impl PluginAddress {
     pub const DEFAULT_HOST: &str = "registry.opentofu.org";
 
-    /// It may have a port.
+    /// The registry's host, which may include a port.
     pub fn host(&self) -> &str {
         &self.host
     }

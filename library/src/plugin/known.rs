@@ -1,11 +1,11 @@
-//! What is known of particular plugins, and cannot be read from their schemas.
+//! Facts about particular plugins that their schemas do not state. No other file of this crate names a plugin's types.
 
 use super::{Block, PluginAddress};
 
 /// OpenTofu publishes HashiCorp's plugins under its own namespace too.
 const NAMESPACES: [&str; 2] = ["hashicorp", "opentofu"];
 
-/// These write to no service, so no rate limit or lock applies to them.
+/// Plugins that call no remote service, so no rate limit or lock applies to them.
 const LOCAL: [&str; 8] = ["archive", "cloudinit", "local", "null", "random", "template", "time", "tls"];
 
 /// Plugins whose `tags` are free text that changes in place, each with the attribute that its types with such tags have.
@@ -20,7 +20,7 @@ const FILES: [(&str, &str, &str); 2] =
 const OUTPUT_PATH: &str = "output_path";
 
 /// OpenTofu's default parallelism.
-const WRITES_AT_ONCE: usize = 10;
+const DEFAULT_PARALLELISM: usize = 10;
 
 /// The attribute that names the file which a resource of this type writes, if it has that attribute.
 /// The `filename` of most types, such as a function's archive, is read and not written.
@@ -36,7 +36,7 @@ impl PluginAddress {
 
     /// How many writes one provider gets at once, unless it says otherwise. `None` for no limit.
     pub fn default_parallelism(&self) -> Option<usize> {
-        (!LOCAL.iter().any(|name| self.is(name))).then_some(WRITES_AT_ONCE)
+        (!LOCAL.iter().any(|name| self.is(name))).then_some(DEFAULT_PARALLELISM)
     }
 
     /// For a type that cannot be imported, and whose create writes over a file: the attribute that names the file.

@@ -1,8 +1,8 @@
 //! OpenTofu and Terraform provider plugins, as far as they can be known without running one.
 
 mod address;
-pub(crate) mod card;
 pub(crate) mod components;
+pub(crate) mod instance_options;
 pub(crate) mod known;
 mod path;
 mod schema;

@@ -1,4 +1,4 @@
-//! What a plugin says of its configuration, its resource types and its data sources.
+//! A plugin's schema: its configuration, its resource types and its data sources.
 
 use std::{
     collections::BTreeMap,
@@ -15,19 +15,20 @@ pub struct PluginSchema {
     pub provider: Block,
     pub resources: Types,
     pub data_sources: Types,
-    /// A process of it works without being asked for its schema first.
+    /// The protocol's `get_provider_schema_optional`: a process of the plugin works without being asked for its schema
+    /// first.
     pub is_optional: bool,
-    /// It wants to plan a delete before it applies one.
+    /// The protocol's `plan_destroy`: the plugin expects a plan before it applies a delete.
     pub plans_destroy: bool,
 }
 
 /// Schemas by type name. Each is parsed when it is first wanted, since a plugin may have thousands.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Types(BTreeMap<String, Packed>);
+pub struct Types(BTreeMap<String, LazySchema>);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-struct Packed {
+struct LazySchema {
     json: Box<RawValue>,
     #[serde(skip)]
     parsed: OnceLock<Option<Arc<TypeSchema>>>,
@@ -136,7 +137,7 @@ impl Types {
         packed.parsed.get_or_init(|| serde_json::from_str(packed.json.get()).ok()).as_ref()
     }
 
-    /// Sorted.
+    /// The type names, sorted.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
@@ -146,7 +147,7 @@ impl FromIterator<(String, TypeSchema)> for Types {
     fn from_iter<I: IntoIterator<Item = (String, TypeSchema)>>(types: I) -> Types {
         let pack = |(name, schema): (String, TypeSchema)| {
             let json = serde_json::value::to_raw_value(&schema).expect("a schema has only text for keys");
-            (name, Packed { json, parsed: OnceLock::new() })
+            (name, LazySchema { json, parsed: OnceLock::new() })
         };
         Types(types.into_iter().map(pack).collect())
     }

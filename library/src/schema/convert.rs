@@ -5,9 +5,9 @@ use serde_json::Value as Json;
 use super::Schema;
 use crate::{Map, Number, Value, yaml::boolean};
 
-/// References can loop, and choices multiply. Past these, a value stays as it is.
+/// A `$ref` can loop and nested `anyOf` multiply, so conversion stops at these limits and leaves the value as it is.
 const MAX_DEPTH: usize = 4 * Value::MAX_DEPTH;
-const MAX_DETOURS: usize = 200_000;
+const MAX_REVISITS: usize = 200_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Defaults {
@@ -17,44 +17,44 @@ pub(super) enum Defaults {
 
 pub(super) struct Converter<'a> {
     root: &'a Json,
-    /// Judges the branches of a choice. Without it, none is taken.
+    /// Validates the branches of `anyOf` and `oneOf`. Without it, they are not followed.
     compiled: Option<&'a Schema>,
     defaults: Defaults,
     depth: usize,
-    detours: usize,
+    revisits: usize,
 }
 
 /// A subschema, and the JSON pointer to it.
-struct Part<'a> {
+struct Subschema<'a> {
     json: &'a Json,
     pointer: String,
 }
 
-impl<'a> Part<'a> {
-    fn get(&self, name: &str) -> Option<Part<'a>> {
+impl<'a> Subschema<'a> {
+    fn get(&self, name: &str) -> Option<Subschema<'a>> {
         let json = self.json.get(name)?;
-        Some(Part { json, pointer: format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1")) })
+        Some(Subschema { json, pointer: format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1")) })
     }
 
-    fn list(&self, name: &str) -> Vec<Part<'a>> {
+    fn list(&self, name: &str) -> Vec<Subschema<'a>> {
         let items = self.json.get(name).and_then(Json::as_array).into_iter().flatten();
         items
             .enumerate()
-            .map(|(index, json)| Part { json, pointer: format!("{}/{name}/{index}", self.pointer) })
+            .map(|(index, json)| Subschema { json, pointer: format!("{}/{name}/{index}", self.pointer) })
             .collect()
     }
 }
 
 impl<'a> Converter<'a> {
     pub(super) fn new(root: &'a Json, compiled: Option<&'a Schema>, defaults: Defaults) -> Converter<'a> {
-        Converter { root, compiled, defaults, depth: 0, detours: 0 }
+        Converter { root, compiled, defaults, depth: 0, revisits: 0 }
     }
 
     pub(super) fn run(mut self, value: &Value) -> Value {
-        self.convert(value, &Part { json: self.root, pointer: "#".to_owned() })
+        self.convert(value, &Subschema { json: self.root, pointer: "#".to_owned() })
     }
 
-    fn convert(&mut self, value: &Value, part: &Part<'a>) -> Value {
+    fn convert(&mut self, value: &Value, part: &Subschema<'a>) -> Value {
         if self.depth == MAX_DEPTH {
             return value.clone();
         }
@@ -70,32 +70,33 @@ impl<'a> Converter<'a> {
     }
 
     /// Follows `$ref`, `allOf`, `anyOf` and `oneOf`.
-    fn combine(&mut self, mut value: Value, part: &Part<'a>) -> Value {
+    fn combine(&mut self, mut value: Value, part: &Subschema<'a>) -> Value {
         let target = part.json.get("$ref").and_then(Json::as_str).and_then(|pointer| {
-            Some(Part { json: self.root.pointer(pointer.strip_prefix('#')?)?, pointer: pointer.to_owned() })
+            Some(Subschema { json: self.root.pointer(pointer.strip_prefix('#')?)?, pointer: pointer.to_owned() })
         });
         for other in target.into_iter().chain(part.list("allOf")) {
-            value = self.detour(&value, &other);
+            value = self.convert_again(&value, &other);
         }
         let Some(compiled) = self.compiled else { return value };
         for keyword in ["anyOf", "oneOf"] {
             // A branch that takes the value as it is comes before one that would change it.
             let mut branches = part.list(keyword);
-            branches.sort_by_cached_key(|branch| !compiled.part_accepts(&branch.pointer, &value));
+            branches.sort_by_cached_key(|branch| !compiled.subschema_accepts(&branch.pointer, &value));
             let chosen = branches.iter().find_map(|branch| {
-                Some(self.detour(&value, branch)).filter(|value| compiled.part_accepts(&branch.pointer, value))
+                Some(self.convert_again(&value, branch))
+                    .filter(|value| compiled.subschema_accepts(&branch.pointer, value))
             });
             value = chosen.unwrap_or(value);
         }
         value
     }
 
-    fn detour(&mut self, value: &Value, part: &Part<'a>) -> Value {
-        self.detours += 1;
-        if self.detours > MAX_DETOURS { value.clone() } else { self.convert(value, part) }
+    fn convert_again(&mut self, value: &Value, part: &Subschema<'a>) -> Value {
+        self.revisits += 1;
+        if self.revisits > MAX_REVISITS { value.clone() } else { self.convert(value, part) }
     }
 
-    fn list(&mut self, items: &[Value], part: &Part<'a>) -> Value {
+    fn list(&mut self, items: &[Value], part: &Subschema<'a>) -> Value {
         let (prefix, rest) = (part.list("prefixItems"), part.get("items"));
         let convert = |(index, item): (usize, &Value)| match prefix.get(index).or(rest.as_ref()) {
             Some(part) => self.convert(item, part),
@@ -104,7 +105,7 @@ impl<'a> Converter<'a> {
         items.iter().enumerate().map(convert).collect()
     }
 
-    fn map(&mut self, map: &Map, part: &Part<'a>) -> Map {
+    fn map(&mut self, map: &Map, part: &Subschema<'a>) -> Map {
         let (properties, others) = (part.get("properties"), part.get("additionalProperties"));
         let patterns = patterns(part);
         let mut converted = Map::with_capacity_and_hasher(map.len(), Default::default());
@@ -124,7 +125,7 @@ impl<'a> Converter<'a> {
                     && let Some(own) = properties.get(name)
                     && !(default.is_null() && refuses_null(property))
                 {
-                    converted.insert(name.clone(), self.detour(&default.clone().into(), &own));
+                    converted.insert(name.clone(), self.convert_again(&default.clone().into(), &own));
                 }
             }
         }
@@ -132,7 +133,7 @@ impl<'a> Converter<'a> {
     }
 }
 
-fn patterns<'a>(part: &Part<'a>) -> Vec<(regex::Regex, Part<'a>)> {
+fn patterns<'a>(part: &Subschema<'a>) -> Vec<(regex::Regex, Subschema<'a>)> {
     let Some(patterns) = part.get("patternProperties") else { return Vec::new() };
     let sources = patterns.json.as_object().into_iter().flatten();
     sources.filter_map(|(source, _)| Some((regex::Regex::new(source).ok()?, patterns.get(source)?))).collect()
@@ -147,20 +148,20 @@ fn listed<'a>(schema: &'a Json, keyword: &str) -> impl Iterator<Item = &'a Json>
     schema.get(keyword).and_then(Json::as_array).into_iter().flatten()
 }
 
-pub(super) fn names_null(schema: &Json) -> bool {
+pub(super) fn allows_null(schema: &Json) -> bool {
     types(schema).any(|name| name == "null")
         || listed(schema, "enum").any(Json::is_null)
-        || listed(schema, "anyOf").chain(listed(schema, "oneOf")).any(names_null)
+        || listed(schema, "anyOf").chain(listed(schema, "oneOf")).any(allows_null)
 }
 
 fn refuses_null(schema: &Json) -> bool {
-    ["type", "enum", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some()) && !names_null(schema)
+    ["type", "enum", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some()) && !allows_null(schema)
 }
 
 fn scalar(value: &Value, schema: &Json) -> Value {
     let Some(text) = value.as_text() else { return value.clone() };
     let wants = |wanted| types(schema).any(|name| name == wanted);
-    // A word that the schema takes as text is text for every tool.
+    // If the schema wants a string, an unquoted `yes` or `no` must not become a boolean for a tool later.
     let is_decided = value.has_bare_word() && (wants("string") || schema.get("enum").is_some());
     let value = &if is_decided { Value::from(&*text) } else { value.clone() };
     let fits = match value {

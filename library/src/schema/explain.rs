@@ -1,4 +1,4 @@
-//! Puts the validator's errors into words, with unknowns let through and secrets left out.
+//! Turns the validator's errors into messages. Unknown values pass, and secrets are never quoted.
 
 use std::collections::HashSet;
 

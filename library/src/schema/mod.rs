@@ -2,10 +2,10 @@
 
 mod convert;
 mod explain;
-mod reach;
+mod normalize;
+mod path;
 #[cfg(test)]
 mod tests;
-mod tidy;
 
 use std::{
     fmt,
@@ -19,7 +19,7 @@ use serde_json::Value as Json;
 
 use crate::{Value, ValuePath};
 
-/// One value's errors past this many would tell nothing new.
+/// The most errors that are reported for one value.
 const MAX_ERRORS: usize = 20;
 
 /// A compiled JSON Schema. It serializes as its source, and is cheap to clone.
@@ -53,7 +53,7 @@ fn options<'a>() -> ValidationOptions<'a> {
 
 impl Schema {
     pub fn new(mut source: Json) -> Result<Schema, String> {
-        tidy::tidy(&mut source)?;
+        normalize::normalize(&mut source)?;
         let validator = options().build(&source).map_err(|error| match error.instance_path().as_str() {
             "" => format!("this is not a valid JSON Schema: {error}"),
             path => format!("this is not a valid JSON Schema at `{}`: {error}", path[1..].replace('/', ".")),
@@ -84,11 +84,11 @@ impl Schema {
     }
 
     /// Whether null is a value of its own here. Elsewhere it stands for "not given".
-    pub(crate) fn names_null(&self) -> bool {
-        convert::names_null(self.source())
+    pub(crate) fn allows_null(&self) -> bool {
+        convert::allows_null(self.source())
     }
 
-    fn part_accepts(&self, pointer: &str, value: &Value) -> bool {
+    fn subschema_accepts(&self, pointer: &str, value: &Value) -> bool {
         let parts = self.0.parts.get_or_init(|| options().build_map(self.source()).ok());
         let part = parts.as_ref().and_then(|parts| parts.get(pointer));
         part.is_some_and(|part| explain::errors(part, self.source(), value, 1).is_empty())

@@ -1,19 +1,19 @@
 //! The one value type that args, wires, expressions, providers and state all share.
 
+mod bare_booleans;
 mod change;
 mod path;
-mod serial;
-mod words;
+mod serialize;
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
+pub(crate) use bare_booleans::Booleans;
 pub use change::Change;
 use indexmap::IndexMap;
 pub use path::{PathError, Segment, ValuePath};
 /// An exact number. It keeps its spelling, so `1.10` can still become the text "1.10".
 pub use serde_json::Number;
-pub use serial::{Seal, sealed};
-pub(crate) use words::Booleans;
+pub use serialize::{Seal, sealed};
 
 /// Keeps the order written; equality ignores it.
 pub type Map = IndexMap<String, Value, foldhash::fast::RandomState>;
@@ -83,7 +83,7 @@ impl Value {
         self.as_list().into_iter().flatten().chain(self.as_map().into_iter().flat_map(Map::values))
     }
 
-    /// The value under its outermost secrecy.
+    /// The value without its outer `Secret` wrapper. Secrets inside it stay wrapped.
     pub fn exposed(&self) -> &Value {
         match self {
             Value::Secret(inner) => inner.exposed(),
@@ -209,8 +209,8 @@ impl Value {
             Value::String(text) => (**text).into(),
             Value::List(items) => items.iter().map(Value::shown).collect(),
             Value::Map(map) => map.iter().map(|(name, value)| (name.as_str(), value.shown())).collect(),
-            value if value.is_unknown() => serde_json::json!({ serial::UNKNOWN: true }),
-            _ => serde_json::json!({ serial::SECRET: true }),
+            value if value.is_unknown() => serde_json::json!({ serialize::UNKNOWN: true }),
+            _ => serde_json::json!({ serialize::SECRET: true }),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::PathBuf};
 
 use serde_json::{Map as Object, Value as Json, json};
 
-use super::{Interface, Need, Parameter, Wrapped};
+use super::{Interface, Parameter, Requirement, Wrapped};
 use crate::{Library, Tool, is_id};
 
 pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interface: Interface) -> Wrapped {
@@ -13,16 +13,18 @@ pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interfac
     let (mut required_args, mut required_secrets) = (crate::Map::default(), Vec::new());
     for (id, (own, parameter)) in ids(parameters.keys()).into_iter().zip(&parameters) {
         values.insert(own.clone(), format!("${{{{ {} }}}}", parameter.expression(&id)).into());
-        match (parameter.secret, &parameter.need) {
-            (true, Need::Required) => required_secrets.push(id.clone()),
-            (false, Need::Required) => drop(required_args.insert(id.clone(), stand_in(&parameter.schema).into())),
+        match (parameter.secret, &parameter.requirement) {
+            (true, Requirement::Required) => required_secrets.push(id.clone()),
+            (false, Requirement::Required) => {
+                drop(required_args.insert(id.clone(), placeholder(&parameter.schema).into()))
+            }
             _ => {}
         }
         let spec = parameter.spec((id != *own).then_some(own));
         if parameter.secret { &mut secrets } else { &mut args }.insert(id, spec);
     }
 
-    // A scan can miss an export, which a path into this port still reaches.
+    // Scanning can miss an export, so a Pulumi program also gets an output that holds them all.
     let all = (tool == Tool::Pulumi).then(|| "all".to_owned());
     let port_ids = ids(outputs.keys().chain(&all));
     let mut ports = Object::new();
@@ -31,7 +33,7 @@ pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interfac
         let value = format!("${{{{ {}.orValue(null) }}}}", select("program", "?", own));
         let title = (id != own).then_some(own);
         let port = json!({"entity": Library::ANY, "title": title, "description": description, "value": value});
-        ports.insert(id.clone(), filled(port));
+        ports.insert(id.clone(), without_empty(port));
     }
     if let Some(id) = port_ids.get(outputs.len()) {
         let port = json!({"entity": Library::ANY, "description": "Every output, by name.", "value": "${{ program }}"});
@@ -46,14 +48,14 @@ pub(super) fn write(tool: Tool, name: String, path: PathBuf, dir: &str, interfac
     body[key] = values.into();
     let component = json!({
         "title": title, "description": description, "category": category,
-        "args": args, "secrets": secrets, tool.name(): filled(body), "outputs": ports,
+        "args": args, "secrets": secrets, tool.name(): without_empty(body), "outputs": ports,
     });
-    let module = json!({"version": 1, "components": {&name: filled(component)}}).into();
+    let module = json!({"version": 1, "components": {&name: without_empty(component)}}).into();
     Wrapped { tool, name, path, module, required_args, required_secrets, outputs: port_ids, warnings }
 }
 
-/// A map less its members that say nothing.
-fn filled(mut map: Json) -> Json {
+/// The map without its null and empty members.
+fn without_empty(mut map: Json) -> Json {
     if let Json::Object(members) = &mut map {
         members.retain(|_, member| ![json!(null), json!([]), json!({})].contains(member));
     }
@@ -68,9 +70,9 @@ impl Parameter {
 
     fn expression(&self, id: &str) -> String {
         let value = select(if self.secret { "secrets" } else { "args" }, "", id);
-        match self.need {
+        match self.requirement {
             _ if !self.is_json() => value,
-            Need::Required => format!("fromJson({value})"),
+            Requirement::Required => format!("fromJson({value})"),
             _ => format!("{value} == null ? null : fromJson({value})"),
         }
     }
@@ -80,25 +82,25 @@ impl Parameter {
         if self.is_json() {
             description = Some(description.map_or("As JSON.".to_owned(), |text| format!("{text} (As JSON.)")));
         }
-        let mut spec = filled(json!({"title": title, "description": description}));
+        let mut spec = without_empty(json!({"title": title, "description": description}));
         for (keyword, value) in self.schema.as_object().into_iter().flatten().filter(|_| !self.secret) {
             spec[keyword] = value.clone();
         }
-        if self.need == Need::Optional {
+        if self.requirement == Requirement::Optional {
             spec["optional"] = true.into();
         }
         spec
     }
 }
 
-fn stand_in(schema: &Json) -> Json {
+fn placeholder(schema: &Json) -> Json {
     match schema["type"].get(0).unwrap_or(&schema["type"]).as_str() {
         Some("number" | "integer") => json!(0),
         Some("boolean") => json!(false),
-        Some("array") => schema["prefixItems"].as_array().into_iter().flatten().map(stand_in).collect(),
+        Some("array") => schema["prefixItems"].as_array().into_iter().flatten().map(placeholder).collect(),
         Some("object") => {
             let required = schema["required"].as_array().into_iter().flatten().filter_map(Json::as_str);
-            required.map(|name| (name, stand_in(&schema["properties"][name]))).collect()
+            required.map(|name| (name, placeholder(&schema["properties"][name]))).collect()
         }
         _ => json!(""),
     }
@@ -118,7 +120,7 @@ fn select(holder: &str, mark: &str, name: &str) -> String {
     format!("{holder}[{mark}'{}']", name.chars().map(escape).collect::<String>())
 }
 
-/// It leaves room for a number after it.
+/// A valid id for `name`, short enough to take a numeric suffix.
 pub(super) fn as_id(name: &str) -> String {
     let words = name.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter));
     let id: String = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").chars().take(58).collect();

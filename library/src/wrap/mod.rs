@@ -6,7 +6,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 mod tofu;
-mod writes;
+mod written_files;
 
 use std::{
     fs,
@@ -47,7 +47,7 @@ pub struct Wrapped {
     /// Where the module belongs.
     pub path: PathBuf,
     pub module: Value,
-    /// A stand-in for each arg that an instance must give.
+    /// A placeholder value for each required arg.
     pub required_args: Map,
     pub required_secrets: Vec<String>,
     pub outputs: Vec<String>,
@@ -76,11 +76,11 @@ struct Parameter {
     schema: Json,
     description: Option<String>,
     secret: bool,
-    need: Need,
+    requirement: Requirement,
 }
 
 #[derive(Clone, PartialEq)]
-enum Need {
+enum Requirement {
     Required,
     /// When it is not given, the tool finds a value or does without.
     Optional,
@@ -88,7 +88,7 @@ enum Need {
 
 impl Default for Parameter {
     fn default() -> Parameter {
-        Parameter { schema: json!({}), description: None, secret: false, need: Need::Optional }
+        Parameter { schema: json!({}), description: None, secret: false, requirement: Requirement::Optional }
     }
 }
 
@@ -131,9 +131,10 @@ impl Wrap<'_> {
         }
         let folder = self.library.join(&name);
         let path = Some(folder.join("module.yml")).filter(|it| it.exists()).unwrap_or(folder.join("module.yaml"));
-        let way = way(&settled(&folder), &dir).ok_or_else(|| format!("the path {} is not UTF-8", dir.display()))?;
+        let portable_path =
+            portable_path(&settled(&folder), &dir).ok_or_else(|| format!("the path {} is not UTF-8", dir.display()))?;
         interface.exclude.splice(..0, exclude);
-        Ok(document::write(tool, name, path, &way, interface))
+        Ok(document::write(tool, name, path, &portable_path, interface))
     }
 
     fn tool(&self, names: &[String]) -> Result<Tool, String> {
@@ -155,10 +156,10 @@ impl Wrap<'_> {
     }
 }
 
-/// Relative, so that the two can move together, unless they have nothing in common.
-fn way(from: &Path, to: &Path) -> Option<String> {
-    let way = if from.iter().nth(1) == to.iter().nth(1) { relative(from, to) } else { to.to_owned() };
-    way.to_str().map(|way| if way.is_empty() { "." } else { way }.to_owned())
+/// The path from `from` to `to`. It is relative, so that both can move together, unless they share no top-level folder.
+fn portable_path(from: &Path, to: &Path) -> Option<String> {
+    let portable_path = if from.iter().nth(1) == to.iter().nth(1) { relative(from, to) } else { to.to_owned() };
+    portable_path.to_str().map(|portable_path| if portable_path.is_empty() { "." } else { portable_path }.to_owned())
 }
 
 /// The gitignore pattern for just this path.
@@ -172,9 +173,9 @@ impl Interface {
     fn reads(&mut self, dir: &Path, path: &str) {
         let whole = joined(dir, path);
         let is_outside = Path::new(path).is_relative() && !whole.starts_with(dir) && whole.exists();
-        let way = relative(dir, &whole).display().to_string();
-        if is_outside && !self.include.contains(&way) {
-            self.include.push(way);
+        let portable_path = relative(dir, &whole).display().to_string();
+        if is_outside && !self.include.contains(&portable_path) {
+            self.include.push(portable_path);
         }
     }
 }

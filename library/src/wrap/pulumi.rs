@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use serde_json::{Value as Json, json};
 
 use super::{
-    Interface, Need, Parameter,
+    Interface, Parameter, Requirement,
     scan::{self, Language},
 };
 use crate::{
@@ -55,7 +55,7 @@ pub(super) fn read(dir: &Path, snapshot: &mut Snapshot, stack: Option<&str>) -> 
     project.declare(&file["config"]);
     let stacks = project.learn_from_stacks(snapshot, &joined(dir, stacks));
     project.choose_stack(stack, &stacks);
-    project.point_out_plain_reads();
+    project.warn_of_plain_reads();
     Ok(project.interface)
 }
 
@@ -106,9 +106,9 @@ impl Project {
             let parameter = self.parameter(&read.key);
             parameter.secret |= read.secret;
             if read.required {
-                parameter.need = Need::Required;
+                parameter.requirement = Requirement::Required;
             }
-            // Any value can be read as text, so a read that wants more tells more.
+            // Any value can be read as a string, so a typed getter says more about the type.
             if parameter.schema == json!({}) || read.schema["type"] != "string" {
                 parameter.schema = read.schema;
             }
@@ -147,16 +147,17 @@ impl Project {
                 Some(name) => parameter.schema = schema(name, &entry["items"]),
                 None => [&entry["default"], &entry["value"]].into_iter().for_each(|it| parameter.learn(it)),
             }
-            // A default is the tool's to apply: a copy would be passed, and win over a later edit of it.
+            // Pulumi applies the default itself. A copy in the module would be passed as config, and override a later
+            // edit.
             if !entry["default"].is_null() || !entry["value"].is_null() {
-                parameter.need = Need::Optional;
+                parameter.requirement = Requirement::Optional;
             } else if is_own {
-                parameter.need = Need::Required;
+                parameter.requirement = Requirement::Required;
             }
         }
     }
 
-    /// Takes keys and the shapes of their values, and never a value. Returns the stacks' names.
+    /// Learns config keys and their types from the stack files, but never their values. Returns the stacks' names.
     fn learn_from_stacks(&mut self, snapshot: &Snapshot, folder: &Path) -> Vec<String> {
         let mut stacks = Vec::new();
         for (name, _) in snapshot.files_in(folder) {
@@ -164,7 +165,7 @@ impl Project {
             let Some((stack, "yaml" | "yml" | "json")) = parts.filter(|it| !it.0.ends_with(".deploy")) else {
                 continue;
             };
-            // The tool reads more of YAML than we do, and only the tool has to.
+            // Only a warning, since Pulumi accepts YAML that our reader refuses.
             let file = document(snapshot, &folder.join(name)).transpose().unwrap_or_else(|cause| {
                 self.interface
                     .warnings
@@ -182,7 +183,7 @@ impl Project {
         stacks
     }
 
-    fn point_out_plain_reads(&mut self) {
+    fn warn_of_plain_reads(&mut self) {
         for key in std::mem::take(&mut self.read_plainly) {
             if self.parameter(&key).secret {
                 self.interface.warnings.push(format!(
@@ -206,7 +207,7 @@ impl Project {
         };
         settings.insert("stack", stack.to_owned());
         // Whatever the module passed would win over the stack's own config, some of which may be in no file.
-        parameters.values_mut().for_each(|parameter| parameter.need = Need::Optional);
+        parameters.values_mut().for_each(|parameter| parameter.requirement = Requirement::Optional);
         let short = stack.rsplit('/').next().unwrap_or(stack);
         if !known.is_empty() && !known.iter().any(|name| name == short) {
             warnings.push(format!("there is no Pulumi.{short}.yaml; the stacks that have a file are {listed}"));
@@ -220,7 +221,7 @@ impl Parameter {
         self.description = text(&entry["description"]).or(self.description.take());
     }
 
-    /// Takes its type from a value, if nothing else has told it.
+    /// Infers the type from a value, unless it is known already.
     fn learn(&mut self, value: &Json) {
         let name = match value {
             _ if self.schema != json!({}) => return,

@@ -28,13 +28,13 @@ pub(super) struct ConfigRead {
 }
 
 const STRING: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#;
-/// A string with nothing in it to work out.
+/// A string literal with no escapes or interpolation.
 const LITERAL: &str = r#""[^"\\\n]*"|'[^'\\\n]*'|`[^`$\\\n]*`"#;
-/// The making of a config object, with its arguments as the group `of`.
-const MAKING: &str = r"\b(?:(?:new\s+)?(?:pulumi\.)?Config|config\.New)\((?<of>(?:[^()]|\(\))*)\)";
+/// A call that constructs a config object, with its arguments as the group `of`.
+const CONSTRUCTOR: &str = r"\b(?:(?:new\s+)?(?:pulumi\.)?Config|config\.New)\((?<of>(?:[^()]|\(\))*)\)";
 
 pub(super) fn pattern(source: &str) -> Regex {
-    let source = source.replace("STRING", STRING).replace("LITERAL", LITERAL).replace("MAKING", MAKING);
+    let source = source.replace("STRING", STRING).replace("LITERAL", LITERAL).replace("CONSTRUCTOR", CONSTRUCTOR);
     Regex::new(&source).expect("a valid pattern")
 }
 
@@ -43,13 +43,13 @@ macro_rules! patterns {
 }
 
 patterns! {
-    PYTHON_ASIDE = r#"(?s:""".*?"""|'''.*?''')|#.*|(?<kept>STRING)"#;
-    SLASHED_ASIDE = r"(?s:/\*.*?\*/)|//.*|(?<kept>STRING|`[^`]*`)";
-    BINDING = r"(?<name>\w+)\s*(?::\s*[\w.]+\s*|:)?=\s*MAKING(?<chained>\s*\.)?";
+    PYTHON_COMMENT = r#"(?s:""".*?"""|'''.*?''')|#.*|(?<kept>STRING)"#;
+    SLASH_COMMENT = r"(?s:/\*.*?\*/)|//.*|(?<kept>STRING|`[^`]*`)";
+    BINDING = r"(?<name>\w+)\s*(?::\s*[\w.]+\s*|:)?=\s*CONSTRUCTOR(?<chained>\s*\.)?";
     TYPED = r"(?<name>\w+)(?::\s*pulumi\.Config\b|\s+\*config\.Config\b)";
     ASSIGNMENT = r"(?<name>\w+)\s*(?::[^=\n()]*)?=[^=>]";
     NAMESPACE = r"^\s*(?:ctx\w*\s*,\s*)?(?:name\s*=\s*)?(?:(?<literal>LITERAL)|[\w.]*(?:get_project|getProject|Project)\(\))?[\s,]*$";
-    READ = r"(?x)(?:MAKING|(?<name>\w+)) \s*\.\s* (?i:(?<verb>require|get|try) (?<secret>_?secret)?
+    READ = r"(?x)(?:CONSTRUCTOR|(?<name>\w+)) \s*\.\s* (?i:(?<verb>require|get|try) (?<secret>_?secret)?
         _?(?<kind>boolean|bool|int|float64|float|number|object)?) (?:<(?<generic>[^()]*)>)?
         \(\s* (?<context>\w+\s*,\s*)? (?:key\s*=\s*)? (?<key>LITERAL) \s*[,)]";
     VARIABLE_READ = r#"\b(?:(?:os\.)?(?:environ(?:\.get)?|[gG]etenv)|process\.env)[.\[(]\s*["'`]?(?<name>\w+)"#;
@@ -81,10 +81,10 @@ impl Language {
             && !path.iter().any(|part| part == "tests" || part == "vendor")
     }
 
-    /// A file's text less its comments.
+    /// A file's text without its comments.
     pub(super) fn code(self, text: &str) -> String {
-        let asides = if matches!(self, Language::Python) { &PYTHON_ASIDE } else { &SLASHED_ASIDE };
-        asides.replace_all(text, "${kept}").into_owned()
+        let comments = if matches!(self, Language::Python) { &PYTHON_COMMENT } else { &SLASH_COMMENT };
+        comments.replace_all(text, "${kept}").into_owned()
     }
 
     pub(super) fn exports(self, code: &str) -> Vec<String> {
@@ -127,8 +127,8 @@ fn keys(object: &str) -> Vec<&str> {
 }
 
 /// The prefix of a config object's keys. `None` if its namespace is computed.
-fn prefix(making: &Captures) -> Option<String> {
-    let found = NAMESPACE.captures(making.name("of")?.as_str())?;
+fn prefix(constructor: &Captures) -> Option<String> {
+    let found = NAMESPACE.captures(constructor.name("of")?.as_str())?;
     let namespace = found.name("literal").map_or("", |literal| unquoted(literal.as_str()));
     Some(if namespace.is_empty() { String::new() } else { format!("{namespace}:") })
 }
@@ -144,7 +144,7 @@ pub(super) fn config_reads<'a>(files: impl Iterator<Item = &'a str> + Clone) -> 
     let everywhere: HashMap<_, _> = files.clone().flat_map(bindings).collect();
     let mut reads = Vec::new();
     for code in files {
-        // A name that a file gives no value is one that it imports.
+        // A name that this file never assigns is assumed to be imported from another.
         let mut known = everywhere.clone();
         ASSIGNMENT.captures_iter(code).for_each(|found| drop(known.remove(&found["name"])));
         known.extend(bindings(code));

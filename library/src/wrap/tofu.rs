@@ -9,7 +9,7 @@ use hcl::{
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use super::{Interface, Need, Parameter, Wrap, writes};
+use super::{Interface, Parameter, Requirement, Wrap, written_files};
 use crate::program::{Attributes, Declarations, Snapshot, assigned, is_auto_vars, is_configuration};
 
 /// A file above the module, as in `file("${path.module}/../key.pub")`.
@@ -21,7 +21,7 @@ static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
 static READ_BY: LazyLock<Regex> =
     LazyLock::new(|| super::scan::pattern(r#"(?:\bfile\w*|templatefile)\(\s*(?:"\$\{)?var\.([\w-]+)"#));
 
-/// A longer default is not quoted.
+/// The longest default that a description quotes.
 const MAX_QUOTED: usize = 60;
 
 pub(super) fn read(dir: &Path, snapshot: &Snapshot, wrap: &Wrap) -> Result<Interface, String> {
@@ -51,19 +51,19 @@ pub(super) fn read(dir: &Path, snapshot: &Snapshot, wrap: &Wrap) -> Result<Inter
         let is_optional = attributes.contains_key("default")
             || set.contains(name)
             || wrap.variables.iter().any(|it| it.strip_prefix("TF_VAR_") == Some(name));
-        let need = if is_optional { Need::Optional } else { Need::Required };
+        let requirement = if is_optional { Requirement::Optional } else { Requirement::Required };
         let schema = attributes.get("type").map_or(json!({}), schema);
         let secret = is_sensitive(attributes);
         let default = attributes.get("default").and_then(constant).filter(|it| !secret && !it.is_null());
         let default = default.map(|it| it.to_string()).filter(|it| it.len() <= MAX_QUOTED);
         let sentences = [description(attributes), default.map(|it| format!("(Default in the code: {it})"))];
         let description = sentences.into_iter().flatten().reduce(|all, next| format!("{all} {next}"));
-        let parameter = Parameter { schema, description, secret, need };
+        let parameter = Parameter { schema, description, secret, requirement };
         interface.parameters.insert(name.clone(), parameter);
     }
     interface.outputs = declared.outputs.iter().map(|(name, it)| (name.clone(), description(it))).collect();
     note_state(&mut interface, dir, declared.backend.as_deref(), wrap.keep_state);
-    writes::note(&mut interface, dir, snapshot, wrap.keep_state);
+    written_files::note(&mut interface, dir, snapshot, wrap.keep_state);
     Ok(interface)
 }
 
@@ -113,7 +113,7 @@ pub(crate) fn constant(expression: &Expression) -> Option<Json> {
     convert(expression.evaluate(&Context::new()).ok()?)
 }
 
-/// What is not understood takes any value, and the tool judges it.
+/// The JSON Schema for a type constraint. One that is not understood accepts any value, and OpenTofu checks it.
 pub(crate) fn schema(constraint: &Expression) -> Json {
     match constraint {
         Expression::Parenthesis(inner) => schema(inner),
@@ -150,7 +150,7 @@ fn part(constraint: &Expression) -> Json {
     part
 }
 
-/// It allows further attributes, as the tool does, so that a wire may bring more than is asked for.
+/// The schema of an object type. Like OpenTofu, it allows extra attributes, so a wire may carry more than is needed.
 fn object<'a>(attributes: impl Iterator<Item = (&'a ObjectKey, &'a Expression)>) -> Json {
     let (mut properties, mut required) = (serde_json::Map::new(), Vec::new());
     for (key, constraint) in attributes {

@@ -13,24 +13,24 @@ pub(crate) use reader::Reader;
 
 use crate::{Place, Segment, Value, ValuePath};
 
-/// A line and a column, from 1. What came from no file has zeros.
+/// A line and a column, counted from 1. Both are 0 for a node that came from no file.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Spot {
+pub(crate) struct LineColumn {
     pub(crate) line: u32,
     pub(crate) column: u32,
 }
 
-impl Spot {
+impl LineColumn {
     pub(crate) fn in_file(self, file: &str) -> Place {
         Place { file: file.to_owned(), line: self.line, column: self.column }
     }
 }
 
-/// Cheap to clone, which is all that an alias does.
+/// A YAML value and its location. It is cheap to clone, and an alias is just a clone.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     /// For the member of a map, where its key is.
-    pub(crate) spot: Spot,
+    pub(crate) location: LineColumn,
     pub(crate) shape: Shape,
 }
 
@@ -50,7 +50,7 @@ impl Node {
             }
             scalar => Shape::Scalar(scalar.clone().into()),
         };
-        Node { spot: Spot::default(), shape }
+        Node { location: LineColumn::default(), shape }
     }
 
     pub(crate) fn value(&self) -> Value {
@@ -117,18 +117,19 @@ impl Node {
         here
     }
 
-    /// The way down to this very `target`, last step first.
-    fn way_to(&self, target: &Node) -> Option<Vec<Segment>> {
+    /// The path from this node to `target`, which is matched by address, in reverse order.
+    fn reversed_path_to(&self, target: &Node) -> Option<Vec<Segment>> {
         if std::ptr::eq(self, target) {
             return Some(Vec::new());
         }
         let (mut way, step) = match &self.shape {
             Shape::Scalar(_) => None,
-            Shape::List(items) => {
-                items.iter().enumerate().find_map(|(index, item)| Some((item.way_to(target)?, Segment::Index(index))))
-            }
+            Shape::List(items) => items
+                .iter()
+                .enumerate()
+                .find_map(|(index, item)| Some((item.reversed_path_to(target)?, Segment::Index(index)))),
             Shape::Map(map) => {
-                map.iter().find_map(|(name, node)| Some((node.way_to(target)?, Segment::Field(name.clone()))))
+                map.iter().find_map(|(name, node)| Some((node.reversed_path_to(target)?, Segment::Field(name.clone()))))
             }
         }?;
         way.push(step);
@@ -144,7 +145,7 @@ impl Node {
     }
 }
 
-/// The ways in which people spell a boolean.
+/// Parses `true`, `yes` and `on`, and their opposites, in any case.
 pub(crate) fn boolean(text: &str) -> Option<bool> {
     let among = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     among(["true", "yes", "on"]).then_some(true).or(among(["false", "no", "off"]).then_some(false))

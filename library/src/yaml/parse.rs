@@ -7,10 +7,10 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StructureStyle::Block, Tag,
 };
 
-use super::{Node, Shape, Spot};
+use super::{LineColumn, Node, Shape};
 use crate::{Blueprint, Number, Problem, ProblemKind, Value, decode};
 
-/// A value may be as deep as its limit below the levels of the file that hold it.
+/// The deepest value, plus the levels of the file's own structure around it.
 const MAX_DEPTH: usize = Value::MAX_DEPTH + 8;
 const MAX_ALIASED: usize = 4_000_000;
 const TAB: &str = "a tab in the indentation; YAML is indented with spaces";
@@ -18,22 +18,22 @@ const QUOTE_IT: &str = "YAML needs an expression quoted inside `{}` or `[]`, or 
                         write '${{ … }}'";
 const NO_BREAK: &str = "a no-break space, which YAML does not take for a space; type a plain space in its place";
 
-type Refusal = Box<Problem>;
+type ParseError = Box<Problem>;
 
 pub(crate) struct Document {
     pub(crate) root: Node,
-    /// It has an anchor or a merge, so a part may not mean the same without the rest.
-    pub(crate) borrows: bool,
+    /// Whether it has an anchor or a merge, in which case a part of it cannot be parsed alone.
+    pub(crate) has_aliases: bool,
 }
 
 /// The file's one document; null if there is none.
-pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Node, Refusal> {
+pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Node, ParseError> {
     parse_document(file, bytes).map(|document| document.root)
 }
 
-pub(crate) fn parse_document(file: &str, bytes: &[u8]) -> Result<Document, Refusal> {
+pub(crate) fn parse_document(file: &str, bytes: &[u8]) -> Result<Document, ParseError> {
     let parsed = if bytes.len() as u64 > Blueprint::MAX_BYTES {
-        Err(refusal(ProblemKind::Limit, Spot::default(), too_large()))
+        Err(parse_error(ProblemKind::Limit, LineColumn::default(), too_large()))
     } else {
         decode(bytes).and_then(|(text, _)| Builder::default().build(&text)).and_then(check_version)
     };
@@ -51,44 +51,44 @@ pub(crate) fn too_deep() -> String {
     format!("the nesting is deeper than the limit of {} levels", Value::MAX_DEPTH)
 }
 
-/// Comes before all else, since what a newer version adds would read as so many unknown keys.
-fn check_version(document: Document) -> Result<Document, Refusal> {
+/// Runs before other checks, which would report a newer version's additions as unknown keys.
+fn check_version(document: Document) -> Result<Document, ParseError> {
     let Some(version) = document.root.get("version") else { return Ok(document) };
     match version.value().as_text().and_then(|text| text.parse::<f64>().ok()) {
         Some(1.0) => Ok(document),
         Some(newer) if newer > 1.0 => Err(syntax(
-            version.spot,
+            version.location,
             format!("`version` {newer} is newer than this Wirebay, which reads version 1; upgrade Wirebay"),
         )),
-        _ => Err(syntax(version.spot, "`version` must be 1")),
+        _ => Err(syntax(version.location, "`version` must be 1")),
     }
 }
 
-fn refusal(kind: ProblemKind, spot: Spot, message: impl Into<String>) -> Refusal {
-    Box::new(Problem::error(kind, message).at(spot.in_file("")))
+fn parse_error(kind: ProblemKind, location: LineColumn, message: impl Into<String>) -> ParseError {
+    Box::new(Problem::error(kind, message).at(location.in_file("")))
 }
 
-fn syntax(spot: Spot, message: impl Into<String>) -> Refusal {
-    refusal(ProblemKind::Syntax, spot, message)
+fn syntax(location: LineColumn, message: impl Into<String>) -> ParseError {
+    parse_error(ProblemKind::Syntax, location, message)
 }
 
-impl From<&Marker> for Spot {
-    fn from(marker: &Marker) -> Spot {
-        Spot { line: marker.line() as u32, column: marker.col() as u32 + 1 }
+impl From<&Marker> for LineColumn {
+    fn from(marker: &Marker) -> LineColumn {
+        LineColumn { line: marker.line() as u32, column: marker.col() as u32 + 1 }
     }
 }
 
-/// A finished node, with what it would cost if its aliases were written out.
+/// A finished node, with the size and depth that it has once its aliases are expanded.
 #[derive(Clone)]
-struct Built {
+struct SizedNode {
     node: Node,
     weight: usize,
     depth: usize,
 }
 
 /// A list or a map whose end has not come yet.
-struct Open {
-    spot: Spot,
+struct OpenCollection {
+    location: LineColumn,
     anchor: usize,
     weight: usize,
     depth: usize,
@@ -97,25 +97,25 @@ struct Open {
 
 enum Content {
     List(Vec<Node>),
-    Map { members: IndexMap<String, Node>, key: Option<(String, Spot)>, merged: Vec<Node> },
+    Map { members: IndexMap<String, Node>, key: Option<(String, LineColumn)>, merged: Vec<Node> },
 }
 
 #[derive(Default)]
 struct Builder {
-    open: Vec<Open>,
-    anchors: HashMap<usize, Built>,
+    open: Vec<OpenCollection>,
+    anchors: HashMap<usize, SizedNode>,
     aliased: usize,
     merges: bool,
     root: Option<Node>,
 }
 
 impl Builder {
-    fn build(mut self, text: &str) -> Result<Document, Refusal> {
+    fn build(mut self, text: &str) -> Result<Document, ParseError> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| explain(&error, text))?;
-            let spot = Spot::from(&span.start);
+            let location = LineColumn::from(&span.start);
             if let Event::MappingStart { style: Block, .. } | Event::SequenceStart { style: Block, .. } = event {
                 check_indentation(text, &span.start)?;
             }
@@ -124,36 +124,36 @@ impl Builder {
                     if style.is_plain() {
                         self.check_spaces(&value, text, &span.start)?;
                     }
-                    self.scalar(&value, style, tag.as_deref(), anchor_id, spot)?;
+                    self.scalar(&value, style, tag.as_deref(), anchor_id, location)?;
                 }
-                Event::Alias { anchor_id, .. } => self.alias(anchor_id, spot)?,
+                Event::Alias { anchor_id, .. } => self.alias(anchor_id, location)?,
                 Event::SequenceStart { anchor_id, tag, .. } => {
-                    self.start(Content::List(Vec::new()), tag.as_deref(), anchor_id, spot)?;
+                    self.start(Content::List(Vec::new()), tag.as_deref(), anchor_id, location)?;
                 }
                 Event::MappingStart { anchor_id, tag, .. } => {
                     let content = Content::Map { members: IndexMap::new(), key: None, merged: Vec::new() };
-                    self.start(content, tag.as_deref(), anchor_id, spot)?;
+                    self.start(content, tag.as_deref(), anchor_id, location)?;
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end()?,
                 _ => {}
             }
         }
-        let root = self.root.unwrap_or(Node { spot: Spot::default(), shape: Shape::Scalar(Value::Null) });
-        Ok(Document { root, borrows: self.merges || !self.anchors.is_empty() })
+        let root = self.root.unwrap_or(Node { location: LineColumn::default(), shape: Shape::Scalar(Value::Null) });
+        Ok(Document { root, has_aliases: self.merges || !self.anchors.is_empty() })
     }
 
     fn wants_key(&self) -> bool {
-        matches!(self.open.last(), Some(Open { content: Content::Map { key: None, .. }, .. }))
+        matches!(self.open.last(), Some(OpenCollection { content: Content::Map { key: None, .. }, .. }))
     }
 
     /// With a no-break space, `a: 1` is still YAML, but a text in place of a map.
-    fn check_spaces(&self, scalar: &str, text: &str, start: &Marker) -> Result<(), Refusal> {
+    fn check_spaces(&self, scalar: &str, text: &str, start: &Marker) -> Result<(), ParseError> {
         let Some(offset) = no_break_space(scalar) else { return Ok(()) };
         let before = start.byte_offset().and_then(|offset| text.get(..offset)).unwrap_or_default();
         let before = before.trim_end_matches([' ', '-']);
         if self.wants_key() || before.is_empty() || before.ends_with('\n') {
-            let spot = Spot::from(start);
-            return Err(syntax(Spot { column: spot.column + offset, ..spot }, NO_BREAK));
+            let location = LineColumn::from(start);
+            return Err(syntax(LineColumn { column: location.column + offset, ..location }, NO_BREAK));
         }
         Ok(())
     }
@@ -164,44 +164,51 @@ impl Builder {
         style: ScalarStyle,
         tag: Option<&Tag>,
         anchor: usize,
-        spot: Spot,
-    ) -> Result<(), Refusal> {
-        check_tag(tag, spot)?;
+        location: LineColumn,
+    ) -> Result<(), ParseError> {
+        check_tag(tag, location)?;
         let is_key = self.wants_key();
         if is_key && style.is_plain() && text.rsplit_once("${{").is_some_and(|(_, rest)| !rest.contains("}}")) {
-            return Err(syntax(spot, QUOTE_IT));
+            return Err(syntax(location, QUOTE_IT));
         }
         let is_text = tag.map_or(!style.is_plain(), |tag| tag.is_yaml_core_schema_tag("str"));
         let value = if is_key || is_text { text.into() } else { plain(text) };
-        let node = Node { spot, shape: Shape::Scalar(value) };
-        self.add(Built { node, weight: 1 + text.len() / 64, depth: 0 }, anchor)
+        let node = Node { location, shape: Shape::Scalar(value) };
+        self.add(SizedNode { node, weight: 1 + text.len() / 64, depth: 0 }, anchor)
     }
 
-    fn alias(&mut self, anchor: usize, spot: Spot) -> Result<(), Refusal> {
-        let built = self.anchors.get(&anchor).ok_or_else(|| syntax(spot, "an alias stands inside its own anchor"))?;
-        let mut built = built.clone();
-        built.node.spot = spot;
-        self.aliased += built.weight;
+    fn alias(&mut self, anchor: usize, location: LineColumn) -> Result<(), ParseError> {
+        let sized =
+            self.anchors.get(&anchor).ok_or_else(|| syntax(location, "an alias stands inside its own anchor"))?;
+        let mut sized = sized.clone();
+        sized.node.location = location;
+        self.aliased += sized.weight;
         if self.aliased > MAX_ALIASED {
-            return Err(refusal(ProblemKind::Limit, spot, "aliases expand past the limit of 4,000,000 values"));
+            return Err(parse_error(ProblemKind::Limit, location, "aliases expand past the limit of 4,000,000 values"));
         }
-        if self.open.len() + built.depth > MAX_DEPTH {
-            return Err(refusal(ProblemKind::Limit, spot, too_deep()));
+        if self.open.len() + sized.depth > MAX_DEPTH {
+            return Err(parse_error(ProblemKind::Limit, location, too_deep()));
         }
-        self.add(built, 0)
+        self.add(sized, 0)
     }
 
-    fn start(&mut self, content: Content, tag: Option<&Tag>, anchor: usize, spot: Spot) -> Result<(), Refusal> {
-        check_tag(tag, spot)?;
+    fn start(
+        &mut self,
+        content: Content,
+        tag: Option<&Tag>,
+        anchor: usize,
+        location: LineColumn,
+    ) -> Result<(), ParseError> {
+        check_tag(tag, location)?;
         if self.open.len() == MAX_DEPTH {
-            return Err(refusal(ProblemKind::Limit, spot, too_deep()));
+            return Err(parse_error(ProblemKind::Limit, location, too_deep()));
         }
-        self.open.push(Open { spot, anchor, weight: 1, depth: 1, content });
+        self.open.push(OpenCollection { location, anchor, weight: 1, depth: 1, content });
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Refusal> {
-        let Some(Open { spot, anchor, weight, depth, content }) = self.open.pop() else { return Ok(()) };
+    fn end(&mut self) -> Result<(), ParseError> {
+        let Some(OpenCollection { location, anchor, weight, depth, content }) = self.open.pop() else { return Ok(()) };
         let shape = match content {
             Content::List(items) => Shape::List(items.into()),
             Content::Map { members, merged, .. } => {
@@ -209,18 +216,18 @@ impl Builder {
                 Shape::Map(Arc::new(merge(members, &merged)?))
             }
         };
-        self.add(Built { node: Node { spot, shape }, weight, depth }, anchor)
+        self.add(SizedNode { node: Node { location, shape }, weight, depth }, anchor)
     }
 
-    fn add(&mut self, built: Built, anchor: usize) -> Result<(), Refusal> {
+    fn add(&mut self, sized: SizedNode, anchor: usize) -> Result<(), ParseError> {
         if anchor != 0 {
-            self.anchors.insert(anchor, built.clone());
+            self.anchors.insert(anchor, sized.clone());
         }
-        let Built { node, weight, depth } = built;
+        let SizedNode { node, weight, depth } = sized;
         let Some(open) = self.open.last_mut() else {
             // A stray `---` starts an empty document, which says nothing.
             if !node.is_null() && self.root.replace(node.clone()).is_some() {
-                return Err(syntax(node.spot, "a second YAML document starts here; a file holds one"));
+                return Err(syntax(node.location, "a second YAML document starts here; a file holds one"));
             }
             return Ok(());
         };
@@ -229,30 +236,30 @@ impl Builder {
         match &mut open.content {
             Content::List(items) => items.push(node),
             Content::Map { members, key, merged } => match key.take() {
-                Some((name, spot)) if name == "<<" => merged.push(Node { spot, ..node }),
-                Some((name, spot)) => drop(members.insert(name, Node { spot, ..node })),
-                None => *key = Some((new_key(&node, members)?, node.spot)),
+                Some((name, location)) if name == "<<" => merged.push(Node { location, ..node }),
+                Some((name, location)) => drop(members.insert(name, Node { location, ..node })),
+                None => *key = Some((new_key(&node, members)?, node.location)),
             },
         }
         Ok(())
     }
 }
 
-fn new_key(node: &Node, members: &IndexMap<String, Node>) -> Result<String, Refusal> {
+fn new_key(node: &Node, members: &IndexMap<String, Node>) -> Result<String, ParseError> {
     let name = if let Shape::Scalar(value) = &node.shape { value.as_text() } else { None };
     let name = name.ok_or_else(|| {
-        syntax(node.spot, format!("a key must be text, not {}; quote a value that starts with `{{{{`", node.kind()))
+        syntax(node.location, format!("a key must be text, not {}; quote a value that starts with `{{{{`", node.kind()))
     })?;
     match members.get(&*name) {
         Some(first) => {
-            Err(syntax(node.spot, format!("duplicate key `{name}`; the first is on line {}", first.spot.line)))
+            Err(syntax(node.location, format!("duplicate key `{name}`; the first is on line {}", first.location.line)))
         }
         None => Ok(name.into_owned()),
     }
 }
 
 /// A map's own members win over merged ones, and an earlier merge over a later.
-fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<String, Node>, Refusal> {
+fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<String, Node>, ParseError> {
     if merged.is_empty() {
         own.shrink_to_fit();
         return Ok(own);
@@ -260,7 +267,7 @@ fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<St
     let mut members = IndexMap::new();
     for source in merged.iter().flat_map(Node::items) {
         if !source.is_map() {
-            return Err(syntax(source.spot, format!("`<<` merges maps, not {}", source.kind())));
+            return Err(syntax(source.location, format!("`<<` merges maps, not {}", source.kind())));
         }
         for (name, node) in source.members() {
             members.entry(name.clone()).or_insert_with(|| node.clone());
@@ -271,28 +278,28 @@ fn merge(mut own: IndexMap<String, Node>, merged: &[Node]) -> Result<IndexMap<St
 }
 
 /// The parser lets a tab pass if enough spaces come before it.
-fn check_indentation(text: &str, start: &Marker) -> Result<(), Refusal> {
+fn check_indentation(text: &str, start: &Marker) -> Result<(), ParseError> {
     let before = start.byte_offset().and_then(|offset| text.get(..offset)).unwrap_or_default();
     let earlier = before.trim_end_matches([' ', '\t']);
     match before[earlier.len()..].find('\t') {
         Some(tab) if earlier.is_empty() || earlier.ends_with('\n') => {
-            Err(syntax(Spot { column: tab as u32 + 1, ..start.into() }, TAB))
+            Err(syntax(LineColumn { column: tab as u32 + 1, ..start.into() }, TAB))
         }
         _ => Ok(()),
     }
 }
 
-fn check_tag(tag: Option<&Tag>, spot: Spot) -> Result<(), Refusal> {
+fn check_tag(tag: Option<&Tag>, location: LineColumn) -> Result<(), ParseError> {
     match tag {
         Some(tag) if !tag.is_yaml_core_schema() => Err(syntax(
-            spot,
+            location,
             format!("the tag `{}` means nothing here; quote text that starts with `!`", tag.original()),
         )),
         _ => Ok(()),
     }
 }
 
-/// Only what prints back as the same text is typed here. The rest waits for a schema.
+/// Types a plain scalar only if it would print back as the same text. Any other stays text until a schema converts it.
 fn plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" => Value::Null,
@@ -315,40 +322,40 @@ fn no_break_space(line: &str) -> Option<u32> {
     (key.is_empty() || is_key).then(|| before.chars().count() as u32)
 }
 
-fn explain(error: &ScanError, text: &str) -> Refusal {
-    let spot = Spot::from(error.marker());
+fn explain(error: &ScanError, text: &str) -> ParseError {
+    let location = LineColumn::from(error.marker());
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
-        return refusal(ProblemKind::Limit, spot, too_deep());
+        return parse_error(ProblemKind::Limit, location, too_deep());
     }
-    let lines = || (1..).zip(text.lines()).skip((spot.line as usize).saturating_sub(1));
+    let lines = || (1..).zip(text.lines()).skip((location.line as usize).saturating_sub(1));
     // The scanner may blame the scalar that comes before a line with a tab.
     let reach = if matches!(error.kind(), ErrorKind::TabInPlainScalar) { usize::MAX } else { 1 };
     let tab = lines().take(reach).find_map(|(line, text)| {
         let indentation = text.len() - text.trim_start_matches(' ').len();
-        text[indentation..].starts_with('\t').then_some(Spot { line, column: indentation as u32 + 1 })
+        text[indentation..].starts_with('\t').then_some(LineColumn { line, column: indentation as u32 + 1 })
     });
-    if let Some(spot) = tab {
-        return syntax(spot, TAB);
+    if let Some(location) = tab {
+        return syntax(location, TAB);
     }
-    // The scanner notices a missing space only at the next key.
-    let said = (1..=spot.line)
+    // The scanner reports a missing space only at the next key, so the line before is searched too.
+    let said = (1..=location.line)
         .zip(text.lines())
         .filter(|(_, line)| !matches!(line.trim_start_matches(' ').chars().next(), None | Some('#')));
     let last_two = said.fold([None, None], |[_, last], line| [last, Some(line)]);
-    let odd = |(line, text)| Some(Spot { line, column: no_break_space(text)? + 1 });
-    if let Some(spot) = last_two.into_iter().flatten().find_map(odd) {
-        return syntax(spot, NO_BREAK);
+    let odd = |(line, text)| Some(LineColumn { line, column: no_break_space(text)? + 1 });
+    if let Some(location) = last_two.into_iter().flatten().find_map(odd) {
+        return syntax(location, NO_BREAK);
     }
     if let Some((line, _)) = last_two.into_iter().flatten().find(|(_, line)| line.starts_with("```")) {
-        return syntax(Spot { line, column: 1 }, "a Markdown fence (```) is not YAML; delete this line");
+        return syntax(LineColumn { line, column: 1 }, "a Markdown fence (```) is not YAML; delete this line");
     }
     let bare = |line: &str| line.match_indices("${{").any(|(start, _)| !line[..start].ends_with(['"', '\'']));
     match lines().next() {
-        Some((_, line)) if bare(line) => syntax(spot, format!("{QUOTE_IT} ({})", error.info())),
-        Some((_, line)) if line.chars().nth((spot.column as usize).saturating_sub(1)) == Some('*') => syntax(
-            spot,
+        Some((_, line)) if bare(line) => syntax(location, format!("{QUOTE_IT} ({})", error.info())),
+        Some((_, line)) if line.chars().nth((location.column as usize).saturating_sub(1)) == Some('*') => syntax(
+            location,
             "`*` starts an alias, and no anchor has this name; quote text that starts with `*`, as in '*.example.test'",
         ),
-        _ => syntax(spot, format!("this is not valid YAML: {}", error.info())),
+        _ => syntax(location, format!("this is not valid YAML: {}", error.info())),
     }
 }

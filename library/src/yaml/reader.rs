@@ -1,11 +1,11 @@
-//! Takes a tree apart by the shape that it should have, and notes all that is amiss.
+//! Reads typed fields from a YAML tree, and collects every problem instead of stopping at the first.
 
 use std::fmt::Display;
 
 use super::{Node, Shape, boolean, too_deep};
 use crate::{Problem, ProblemKind, Severity, Value, ValuePath, is_id, nearest};
 
-/// Past this many in one subject, more problems would tell nothing new.
+/// The most problems that are reported for one subject.
 const MAX_PROBLEMS: usize = 100;
 
 /// Reads one subject, such as an instance. Each message names the subject and the field within it.
@@ -43,7 +43,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Notes a problem at a line of a file that `node` names, from this file's folder.
-    pub(crate) fn fail_beside(&mut self, node: &Node, path: &str, line: u32, cause: impl Display) {
+    pub(crate) fn fail_in_file(&mut self, node: &Node, path: &str, line: u32, cause: impl Display) {
         let count = self.problems.len();
         self.fail(node, cause);
         if let Some(problem) = self.problems.get_mut(count) {
@@ -61,13 +61,13 @@ impl<'a> Reader<'a> {
         if self.problems.len() >= MAX_PROBLEMS {
             return;
         }
-        let path = |node| ValuePath::default().then(self.root.way_to(node).into_iter().flatten().rev());
+        let path = |node| ValuePath::default().then(self.root.reversed_path_to(node).into_iter().flatten().rev());
         let message = match path(named) {
             path if path.is_empty() => format!("{}: {cause}", self.subject),
             path => format!("{}, `{path}`: {cause}", self.subject),
         };
         let mut problem = Problem::error(kind, message);
-        problem.place = (!self.file.is_empty()).then(|| at.spot.in_file(self.file));
+        problem.place = (!self.file.is_empty()).then(|| at.location.in_file(self.file));
         problem.field = Some(path(at).to_string()).filter(|field| !field.is_empty());
         self.problems.push(problem);
     }
@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
         node.members().collect()
     }
 
-    /// The same, for a map whose keys are spelled like ids.
+    /// The members of a map whose keys must be valid ids.
     pub(crate) fn named<'n>(&mut self, node: Option<&'n Node>) -> Vec<(&'n String, &'n Node)> {
         let members = self.members(node);
         for (_, member) in members.iter().filter(|(name, _)| !is_id(name)) {
@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
         node.into_iter().flat_map(Node::items).filter_map(|item| Some((self.text(Some(item))?, item))).collect()
     }
 
-    /// False if it is absent.
+    /// A boolean field, which is false if it is absent.
     pub(crate) fn flag(&mut self, node: Option<&Node>) -> bool {
         let Some(node) = node else { return false };
         let flag = node.value().as_text().and_then(|text| boolean(&text));

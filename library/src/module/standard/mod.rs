@@ -19,8 +19,8 @@ use include_dir::{Dir, include_dir};
 use super::{
     Library, ResourceType,
     draft::Module,
-    folder::{Origin, Shelf},
     link,
+    loader::{FileLoader, Origin},
 };
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/std");
@@ -47,15 +47,15 @@ struct StandardModule {
 
 impl StandardModule {
     fn new(files: &'static Dir<'static>, index: &'static IndexEntry) -> StandardModule {
-        let (mut shelf, path) = (Shelf::new(Origin::Standard(files), Path::new("")), Path::new(index.path));
-        let entities_only = Module::of(&mut shelf, path, format!("std:{}", index.path), Ok(index.entities.into()));
+        let (mut loader, path) = (FileLoader::new(Origin::Standard(files), Path::new("")), Path::new(index.path));
+        let entities_only = Module::of(&mut loader, path, format!("std:{}", index.path), Ok(index.entities.into()));
         StandardModule { files, index, entities_only, parsed: OnceLock::new() }
     }
 
     fn parsed(&self) -> &Module {
         self.parsed.get_or_init(|| {
-            let mut shelf = Shelf::new(Origin::Standard(self.files), Path::new(""));
-            Module::read(&mut shelf, Path::new(self.index.path), self.entities_only.file.clone())
+            let mut loader = FileLoader::new(Origin::Standard(self.files), Path::new(""));
+            Module::read(&mut loader, Path::new(self.index.path), self.entities_only.file.clone())
         })
     }
 }
@@ -77,7 +77,7 @@ fn with_dependencies(modules: &[StandardModule], roots: impl IntoIterator<Item =
 fn needed_by(modules: &[StandardModule], own: &[Module]) -> BTreeSet<usize> {
     let entities: HashSet<_> = own.iter().flat_map(|module| &module.entities).map(|draft| &draft.name).collect();
     // Any component may have a port of a hidden entity, and a module that does not parse may hide anything.
-    if own.iter().any(|module| !module.guessed.is_empty())
+    if own.iter().any(|module| !module.guessed_types.is_empty())
         || modules.iter().flat_map(|it| &it.entities_only.entities).any(|draft| entities.contains(&draft.name))
     {
         return (0..modules.len()).collect();

@@ -49,7 +49,12 @@ fn fixture() -> &'static [StandardModule] {
 }
 
 fn own(text: &str) -> [Module; 1] {
-    [Module::of(&mut Shelf::new(Origin::Workspace, Path::new("")), Path::new("own"), "own".into(), Ok(text.into()))]
+    [Module::of(
+        &mut FileLoader::new(Origin::Workspace, Path::new("")),
+        Path::new("own"),
+        "own".into(),
+        Ok(text.into()),
+    )]
 }
 
 fn parsed_paths(modules: &[StandardModule]) -> Vec<&str> {

@@ -1,6 +1,6 @@
-//! The components of a plugin, as a person would have written them in a module.
+//! Generates a plugin's components from its schema, in the form that a module would declare them.
 
-mod form;
+mod arg_schema;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -12,20 +12,20 @@ use crate::{Digest, Library, is_id};
 
 /// The last word of the provider's type and of its entity, and the name of the ports that carry it.
 pub(crate) const PROVIDER: &str = "provider";
-/// These two are in camel case, and attributes in snake case.
-pub(crate) const WHOLE: &str = "allAttributes";
+/// These two names are in camel case, so they cannot collide with a plugin's attributes, which are in snake case.
+pub(crate) const ALL_ATTRIBUTES: &str = "allAttributes";
 const IMPORT: &str = "importId";
 
 pub(crate) const RESOURCE_ICON: &str = "puzzle";
 
 /// Writes the components of the plugin that was added as `name`.
-pub(crate) struct Writer<'a> {
+pub(crate) struct ComponentGenerator<'a> {
     pub(crate) name: &'a str,
     pub(crate) plugin: &'a PluginAddress,
     pub(crate) schema: &'a PluginSchema,
 }
 
-impl Writer<'_> {
+impl ComponentGenerator<'_> {
     pub(crate) fn entity(&self) -> String {
         format!("{}.{PROVIDER}", self.name)
     }
@@ -37,7 +37,7 @@ impl Writer<'_> {
     /// No setting is required here: the plugin may take one from a variable, and says so itself if it lacks one.
     pub(crate) fn provider(&self) -> Json {
         let Settings { mut args, mut secrets, with } = Settings::of(&self.schema.provider, false);
-        args.values_mut().for_each(form::require_nothing);
+        args.values_mut().for_each(arg_schema::make_all_optional);
         args.values_mut().chain(secrets.values_mut()).for_each(|setting| setting["optional"] = true.into());
         json!({
             "title": format!("{} provider", self.name),
@@ -61,16 +61,16 @@ impl Writer<'_> {
         let object = format!("resources[{}]", json!(own));
         let result = |name: &str| format!("${{{{ {object}[?{}] }}}}", json!(name));
         let mut outputs = Map::new();
-        outputs.insert(WHOLE.into(), json!({"entity": Library::ANY, "value": format!("${{{{ {object} }}}}")}));
+        outputs.insert(ALL_ATTRIBUTES.into(), json!({"entity": Library::ANY, "value": format!("${{{{ {object} }}}}")}));
         let mut fields: Vec<_> = block.fields.iter().filter(|(_, field)| !field.write_only).collect();
-        // What only the plugin can tell is what other cards most often want.
+        // Computed attributes come first, since they are what other instances most often use.
         fields.sort_by_key(|(_, field)| field.is_configurable());
         for (name, _) in fields {
             outputs.insert(id_for(name), json!({"entity": Library::ANY, "value": result(name)}));
         }
         json!({
             "title": resource_type,
-            "description": form::description(&block.description, block.deprecated),
+            "description": arg_schema::description(&block.description, block.deprecated),
             "category": self.category(),
             "icon": RESOURCE_ICON,
             "args": args,
@@ -96,14 +96,14 @@ struct Settings {
 impl Settings {
     fn of(block: &Block, is_resource: bool) -> Settings {
         let mut settings = Settings { args: Map::new(), secrets: Map::new(), with: Map::new() };
-        for (name, field) in form::configurable(block) {
-            // The older SDK gives every resource such an `id`, and ignores a value for it.
+        for (name, field) in arg_schema::configurable(block) {
+            // Terraform's SDKv2 gives every resource an optional, computed `id`, and ignores a value for it.
             if is_resource && name == "id" && field.computed {
                 continue;
             }
             if !field.is_secret() {
-                let mut schema = form::schema(field);
-                if !form::is_required(field) {
+                let mut schema = arg_schema::schema(field);
+                if !arg_schema::is_required(field) {
                     schema["optional"] = true.into();
                 }
                 settings.args.insert(id_for(name), schema);
@@ -117,7 +117,7 @@ impl Settings {
 
 /// The name itself, or if that cannot be an id, its end and a digest of the whole.
 fn id_for(name: &str) -> String {
-    if is_id(name) && ![WHOLE, IMPORT].contains(&name) {
+    if is_id(name) && ![ALL_ATTRIBUTES, IMPORT].contains(&name) {
         return name.to_owned();
     }
     let kept: String = name.chars().filter(|it| it.is_ascii_alphanumeric() || "_-".contains(*it)).collect();

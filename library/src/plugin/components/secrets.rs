@@ -3,63 +3,64 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::{
-    form::{self, Count},
+    arg_schema::{self, Cardinality},
     id_for,
 };
 use crate::{Field, Shape, Type};
 
 /// The expression for a top-level field. Its secrets are added to `secrets`.
 pub(super) fn value(name: &str, field: &Field, secrets: &mut Map<String, Json>) -> String {
-    let mut finder = Finder { secrets, way: Vec::new(), parts: Vec::new() };
-    finder.visit(name, field);
+    let mut collector = SecretCollector { secrets, ancestors: Vec::new(), parts: Vec::new() };
+    collector.visit(name, field);
     let arg = format!("args[{}]", json!(id_for(name)));
     if field.is_secret() {
-        return finder.parts.into_iter().map(|(_, part)| part).collect();
+        return collector.parts.into_iter().map(|(_, part)| part).collect();
     }
-    if finder.parts.is_empty() {
+    if collector.parts.is_empty() {
         return arg;
     }
-    let is_implied = field.required && !form::is_required(field);
+    let is_implied = field.required && !arg_schema::is_required(field);
     let base = if is_implied { format!("args[?{}].orValue({{}})", json!(id_for(name))) } else { arg };
-    let parts: Vec<_> = finder.parts.iter().map(|(path, part)| format!("{}: {part}", json!(path))).collect();
+    let parts: Vec<_> = collector.parts.iter().map(|(path, part)| format!("{}: {part}", json!(path))).collect();
     format!("overlay({base}, {{{}}})", parts.join(", "))
 }
 
-struct Finder<'a> {
+struct SecretCollector<'a> {
     secrets: &'a mut Map<String, Json>,
-    /// From the top-level field down to the one at hand.
-    way: Vec<(&'a str, &'a Field)>,
+    /// The fields from the top-level one down to the current one.
+    ancestors: Vec<(&'a str, &'a Field)>,
     /// Each secret's path within the top-level field, as `overlay` spells it, and its expression.
     parts: Vec<(String, String)>,
 }
 
-fn is_several(field: &Field) -> bool {
-    !field.is_secret() && form::nested(field).is_some_and(|(count, _)| count != Count::One)
+fn is_collection(field: &Field) -> bool {
+    !field.is_secret() && arg_schema::nested(field).is_some_and(|(count, _)| count != Cardinality::One)
 }
 
-impl<'a> Finder<'a> {
+impl<'a> SecretCollector<'a> {
     fn visit(&mut self, name: &'a str, field: &'a Field) {
-        self.way.push((name, field));
+        self.ancestors.push((name, field));
         if field.is_secret() {
             self.take(field);
-        } else if let Some((_, block)) = form::nested(field) {
-            form::configurable(block).for_each(|(name, field)| self.visit(name, field));
+        } else if let Some((_, block)) = arg_schema::nested(field) {
+            arg_schema::configurable(block).for_each(|(name, field)| self.visit(name, field));
         }
-        self.way.pop();
+        self.ancestors.pop();
     }
 
     fn take(&mut self, field: &Field) {
-        let names: Vec<_> = self.way.iter().map(|(name, _)| *name).collect();
+        let names: Vec<_> = self.ancestors.iter().map(|(name, _)| *name).collect();
         let (name, title) = (names.join("-"), (names.len() > 1).then(|| titled(&names)));
-        let several: Vec<_> = self.way.iter().filter(|(_, it)| is_several(it)).map(|(name, _)| *name).collect();
+        let several: Vec<_> =
+            self.ancestors.iter().filter(|(_, it)| is_collection(it)).map(|(name, _)| *name).collect();
         let is_json = field.shape != Shape::Typed(Type::String);
         let notes = [
-            form::description(&field.description, field.deprecated),
+            arg_schema::description(&field.description, field.deprecated),
             is_json.then(|| "Give it as JSON.".to_owned()),
             several.last().map(|name| format!("The same for every `{name}`.")),
         ];
         let notes = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty());
-        let optional = !several.is_empty() || self.way.iter().any(|(_, field)| !field.required);
+        let optional = !several.is_empty() || self.ancestors.iter().any(|(_, field)| !field.required);
         self.add(&name, "*", is_json, json!({"title": title, "description": notes, "optional": optional}));
         if !several.is_empty() {
             let description = format!(
@@ -73,7 +74,8 @@ impl<'a> Finder<'a> {
     }
 
     fn add(&mut self, name: &str, wildcard: &str, is_json: bool, spec: Json) {
-        let steps = self.way.iter().flat_map(|(name, field)| [Some(*name), is_several(field).then_some(wildcard)]);
+        let steps =
+            self.ancestors.iter().flat_map(|(name, field)| [Some(*name), is_collection(field).then_some(wildcard)]);
         let path = steps.flatten().skip(1).collect::<Vec<_>>().join(".");
         let id = id_for(name);
         let part = match is_json {

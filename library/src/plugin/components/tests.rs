@@ -223,6 +223,7 @@ fn a_plugin_that_cannot_be_had_is_a_problem_and_its_types_say_why() {
 
 #[test]
 fn a_description_loses_its_markup_and_has_its_asides_last() {
-    let text = super::form::description("-> An aside.\n\nA **key**, as in [RFC 1](https://a.test) and `b`.", false);
+    let text =
+        super::arg_schema::description("-> An aside.\n\nA **key**, as in [RFC 1](https://a.test) and `b`.", false);
     assert_eq!(text.unwrap(), "A key, as in RFC 1 and `b`.\n\nAn aside.");
 }

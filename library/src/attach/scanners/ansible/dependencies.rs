@@ -10,7 +10,7 @@ use super::{
     config::{CONFIG, Config},
     finder::Finder,
     inventory::{PlaybookFolder, USUAL_FOLDERS, VARIABLE_FOLDERS},
-    mentions::{self, Mention, PLAYBOOK_DIR, ROLE_PATH, Usage, WILD},
+    references::{self, PLAYBOOK_DIR, ROLE_PATH, Reference, ReferenceKind, WILDCARD},
     scalars,
 };
 use crate::{
@@ -19,22 +19,23 @@ use crate::{
     program::{Kind, Snapshot},
 };
 
-/// Folders with everyday names, which hold what other playbooks, or Wirebay, work from.
+/// Folders that a guessed name never matches. Their names are common words, and they belong to other playbooks or to
+/// Wirebay.
 const NEVER_GUESSED: [&str; 3] = ["roles", "library", "projects"];
-/// A longer string is no path.
+/// The longest string that is tried as a path.
 const MAX_NAME: usize = 1024;
 
 /// A file whose text may name others.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Referrer {
     path: PathBuf,
-    usage: Usage,
+    usage: ReferenceKind,
     /// The folder of the playbook that it serves, which may be an imported one.
     base: PathBuf,
     role: Option<PathBuf>,
 }
 
-struct Closure<'a> {
+struct DependencyWalker<'a> {
     finder: Finder<'a>,
     /// Where a role's name may lead, after `roles/`.
     role_folders: Vec<PathBuf>,
@@ -47,35 +48,35 @@ struct Closure<'a> {
 pub(super) fn of_playbook(snapshot: &mut Snapshot, target: &ScanTarget) -> Result<(), String> {
     let (base, workspace) = (snapshot.dir().to_owned(), target.workspace);
     let folder = PlaybookFolder { dir: &base, workspace, home: None };
-    let mut closure = Closure::new(snapshot, workspace);
-    // They are listed, so that a configuration or an inventory which comes later is noticed.
+    let mut walker = DependencyWalker::new(snapshot, workspace);
+    // Listing these folders records them, so a configuration or an inventory that is added later is noticed.
     for above in folder.folders() {
-        USUAL_FOLDERS.iter().for_each(|name| drop(closure.finder.entries(&above.join(name))));
+        USUAL_FOLDERS.iter().for_each(|name| drop(walker.finder.entries(&above.join(name))));
     }
     let config = folder.config();
-    config.iter().try_for_each(|config| closure.take_config(config, &base))?;
-    // The variable may be unset on the runner, so it displaces nothing.
+    config.iter().try_for_each(|config| walker.take_config(config, &base))?;
+    // The variable may be unset on the runner, so its inventories are taken in addition to the default ones.
     let named = target.variables.get(PlaybookFolder::INVENTORY_VARIABLE).map(|list| folder.listed(workspace, list));
     for inventory in folder.inventories(config.as_deref()).into_iter().chain(named.into_iter().flatten()) {
-        if closure.finder.is_near(&inventory) {
-            closure.take_inventory(&inventory, &base)?;
+        if walker.finder.is_in_workspace_or_playbook_dir(&inventory) {
+            walker.take_inventory(&inventory, &base)?;
         }
     }
-    closure.pending.push(Referrer { path: target.path.to_owned(), usage: Usage::Playbook, base, role: None });
-    closure.follow_all()
+    walker.pending.push(Referrer { path: target.path.to_owned(), usage: ReferenceKind::Playbook, base, role: None });
+    walker.follow_all()
 }
 
 pub(super) fn of_inventory(snapshot: &mut Snapshot, workspace: &Path, inventory: &Path) -> Result<(), String> {
     let base = snapshot.dir().to_owned();
-    let mut closure = Closure::new(snapshot, workspace);
-    closure.take_inventory(inventory, &base)?;
-    closure.follow_all()
+    let mut walker = DependencyWalker::new(snapshot, workspace);
+    walker.take_inventory(inventory, &base)?;
+    walker.follow_all()
 }
 
-impl<'a> Closure<'a> {
-    fn new(snapshot: &'a mut Snapshot, workspace: &Path) -> Closure<'a> {
+impl<'a> DependencyWalker<'a> {
+    fn new(snapshot: &'a mut Snapshot, workspace: &Path) -> DependencyWalker<'a> {
         let (role_folders, config_folder, pending, seen) = Default::default();
-        Closure { finder: Finder::new(snapshot, workspace), role_folders, config_folder, pending, seen }
+        DependencyWalker { finder: Finder::new(snapshot, workspace), role_folders, config_folder, pending, seen }
     }
 
     fn follow_all(&mut self) -> Result<(), String> {
@@ -87,16 +88,20 @@ impl<'a> Closure<'a> {
         Ok(())
     }
 
-    /// Other folders in it are left out, since playbooks keep what they write there.
+    /// Takes an inventory and its variable folders. Other subfolders are left out, since playbooks write their output
+    /// there.
     fn take_inventory(&mut self, inventory: &Path, base: &Path) -> Result<(), String> {
         let is_folder = self.finder.kind(inventory) == Some(Kind::Folder);
         let folder = inventory.parent().filter(|_| !is_folder).unwrap_or(inventory);
         for (path, kind) in self.finder.entries(folder).iter() {
             match kind {
                 Kind::File if is_folder || path == inventory => self.finder.snapshot.include(path)?,
-                Kind::Folder if VARIABLE_FOLDERS.iter().any(|name| path.ends_with(name)) => {
-                    self.take(Referrer { path: path.clone(), usage: Usage::Vars, base: base.to_owned(), role: None })?
-                }
+                Kind::Folder if VARIABLE_FOLDERS.iter().any(|name| path.ends_with(name)) => self.take(Referrer {
+                    path: path.clone(),
+                    usage: ReferenceKind::Vars,
+                    base: base.to_owned(),
+                    role: None,
+                })?,
                 _ => {}
             }
         }
@@ -115,7 +120,7 @@ impl<'a> Closure<'a> {
         others.iter().filter(|path| !base.starts_with(path)).try_for_each(|path| self.take_code(path))
     }
 
-    /// Modules and plugins. Wirebay keeps its own modules in a `library` too, and those are none of Ansible's.
+    /// Takes Ansible's modules and plugins. Wirebay's own modules are in a folder named `library` too, and are skipped.
     fn take_code(&mut self, path: &Path) -> Result<(), String> {
         match self.finder.kind(path) {
             None => Ok(()),
@@ -141,11 +146,11 @@ impl<'a> Closure<'a> {
     }
 
     /// What Ansible loads from a playbook's folder without being told to.
-    fn take_surroundings(&mut self, playbook: &Referrer) -> Result<(), String> {
+    fn take_implicit_folders(&mut self, playbook: &Referrer) -> Result<(), String> {
         for (path, _) in self.finder.entries(&playbook.base).iter().filter(|(_, kind)| *kind == Kind::Folder) {
             match &*path.file_name().unwrap_or_default().to_string_lossy() {
                 name if VARIABLE_FOLDERS.contains(&name) => {
-                    self.take(Referrer { path: path.clone(), usage: Usage::Vars, ..playbook.clone() })?
+                    self.take(Referrer { path: path.clone(), usage: ReferenceKind::Vars, ..playbook.clone() })?
                 }
                 "library" | "module_utils" | "collections" => self.take_code(path)?,
                 name if name.ends_with("_plugins") => self.take_code(path)?,
@@ -158,7 +163,7 @@ impl<'a> Closure<'a> {
     /// Takes a file or a folder, and notes each file in it as one to follow.
     fn take(&mut self, found: Referrer) -> Result<(), String> {
         self.finder.snapshot.include(&found.path)?;
-        if found.usage != Usage::File {
+        if found.usage != ReferenceKind::File {
             self.follow_later(&found);
         }
         Ok(())
@@ -167,8 +172,10 @@ impl<'a> Closure<'a> {
     fn follow_later(&mut self, found: &Referrer) {
         for (path, _) in self.finder.snapshot.files_below(&found.path) {
             let usage = match found.usage {
-                Usage::Found | Usage::Word | Usage::Label if is_yaml(path) => Usage::Tasks,
-                Usage::Found | Usage::Word | Usage::Label => Usage::Template,
+                ReferenceKind::Found | ReferenceKind::Word | ReferenceKind::Label if is_yaml(path) => {
+                    ReferenceKind::Tasks
+                }
+                ReferenceKind::Found | ReferenceKind::Word | ReferenceKind::Label => ReferenceKind::Template,
                 usage => usage,
             };
             self.pending.push(Referrer { path: path.to_owned(), usage, ..found.clone() });
@@ -176,21 +183,23 @@ impl<'a> Closure<'a> {
     }
 
     fn follow(&mut self, referrer: &Referrer) -> Result<(), String> {
-        if referrer.usage == Usage::Playbook {
-            self.take_surroundings(referrer)?;
+        if referrer.usage == ReferenceKind::Playbook {
+            self.take_implicit_folders(referrer)?;
         }
         let text = self.text(&referrer.path);
-        let mentions = match referrer.usage {
-            Usage::Template => mentions::in_template(&text),
-            usage => mentions::in_yaml(&text, usage),
+        let references = match referrer.usage {
+            ReferenceKind::Template => references::in_template(&text),
+            usage => references::in_yaml(&text, usage),
         };
         let mut done = HashSet::new();
-        for Mention { usage, name } in &mentions {
+        for Reference { usage, name } in &references {
             let is_path = !name.is_empty() && name.len() <= MAX_NAME && !name.starts_with(['/', '~']);
             match usage {
                 _ if !is_path || !done.insert((usage, name)) => {}
-                Usage::Role => self.take_roles(referrer, name)?,
-                Usage::File => self.take_files(referrer, *usage, &name.replace(['*', '?'], &WILD.to_string()))?,
+                ReferenceKind::Role => self.take_roles(referrer, name)?,
+                ReferenceKind::File => {
+                    self.take_files(referrer, *usage, &name.replace(['*', '?'], &WILDCARD.to_string()))?
+                }
                 _ => self.take_files(referrer, *usage, name)?,
             }
         }
@@ -203,7 +212,7 @@ impl<'a> Closure<'a> {
         homes.extend(role.as_deref().and_then(Path::parent).filter(|it| it != base).map(Path::to_owned));
         let (places, name) = match anchored(referrer, name) {
             Some((anchor, rest)) => (Vec::from_iter(anchor), rest),
-            None if name.contains(WILD) && !name.contains('/') => (homes, "\0"),
+            None if name.contains(WILDCARD) && !name.contains('/') => (homes, "\0"),
             None => {
                 homes.push(base.clone());
                 homes.extend(self.config_folder.clone().filter(|_| name.contains('/')));
@@ -212,7 +221,7 @@ impl<'a> Closure<'a> {
         };
         let mut roles = Vec::new();
         for place in places {
-            if roles.is_empty() || name.contains(WILD) {
+            if roles.is_empty() || name.contains(WILDCARD) {
                 let found = self.finder.matches(&place, name, false).into_iter();
                 roles.extend(found.filter(|(path, kind)| *kind == Kind::Folder && !base.starts_with(path)));
             }
@@ -220,12 +229,12 @@ impl<'a> Closure<'a> {
         for (role, _) in roles {
             self.finder.snapshot.include(&role)?;
             for (part, usage) in [
-                ("meta", Usage::Meta),
-                ("tasks", Usage::Tasks),
-                ("handlers", Usage::Tasks),
-                ("defaults", Usage::Vars),
-                ("vars", Usage::Vars),
-                ("templates", Usage::Template),
+                ("meta", ReferenceKind::Meta),
+                ("tasks", ReferenceKind::Tasks),
+                ("handlers", ReferenceKind::Tasks),
+                ("defaults", ReferenceKind::Vars),
+                ("vars", ReferenceKind::Vars),
+                ("templates", ReferenceKind::Template),
             ] {
                 self.follow_later(&Referrer {
                     path: role.join(part),
@@ -238,8 +247,8 @@ impl<'a> Closure<'a> {
         Ok(())
     }
 
-    fn take_files(&mut self, referrer: &Referrer, usage: Usage, name: &str) -> Result<(), String> {
-        let is_sure = !matches!(usage, Usage::Word | Usage::Label);
+    fn take_files(&mut self, referrer: &Referrer, usage: ReferenceKind, name: &str) -> Result<(), String> {
+        let is_sure = !matches!(usage, ReferenceKind::Word | ReferenceKind::Label);
         let (folders, subfolders, name) = match anchored(referrer, name) {
             Some((anchor, rest)) => (Vec::from_iter(anchor), &[][..], rest),
             None => {
@@ -248,17 +257,17 @@ impl<'a> Closure<'a> {
                 (folders.into_iter().flatten().collect(), subfolders(usage), name)
             }
         };
-        // With nothing to go by, a pattern would match all that lies beside the playbook.
-        let is_bare = name.chars().all(|it| matches!(it, WILD | '/' | '.'));
-        let is_blank = is_bare && name.contains(WILD);
+        // A name made only of wildcards would match every file beside the playbook.
+        let is_bare = name.chars().all(|it| matches!(it, WILDCARD | '/' | '.'));
+        let is_blank = is_bare && name.contains(WILDCARD);
         // Most templated strings are no paths, so one counts only if it starts with a folder.
-        let starts_wild = !subfolders.is_empty() && name.split('/').next().is_some_and(|it| it.contains(WILD));
+        let starts_wild = !subfolders.is_empty() && name.split('/').next().is_some_and(|it| it.contains(WILDCARD));
         if !is_sure && (is_bare || starts_wild) {
             return Ok(());
         }
         let mut found = Vec::new();
         for folder in &folders {
-            if !is_blank || usage == Usage::Playbook {
+            if !is_blank || usage == ReferenceKind::Playbook {
                 found.extend(self.finder.matches(folder, name, false));
             }
             for subfolder in subfolders.iter().map(|name| folder.join(name)) {
@@ -268,18 +277,25 @@ impl<'a> Closure<'a> {
             }
         }
         for (path, kind) in found {
-            let is_guess = !is_sure || name.contains(WILD);
+            let is_guess = !is_sure || name.contains(WILDCARD);
             let is_wanted = match kind {
-                _ if !is_sure && !self.finder.is_near(&path) => false,
-                Kind::File => !is_guess || (usage == Usage::Playbook) == is_playbook(&path),
-                _ if matches!(usage, Usage::Playbook | Usage::Tasks | Usage::Template | Usage::Label) => false,
+                _ if !is_sure && !self.finder.is_in_workspace_or_playbook_dir(&path) => false,
+                Kind::File => !is_guess || (usage == ReferenceKind::Playbook) == is_playbook(&path),
+                _ if matches!(
+                    usage,
+                    ReferenceKind::Playbook | ReferenceKind::Tasks | ReferenceKind::Template | ReferenceKind::Label
+                ) =>
+                {
+                    false
+                }
                 _ => {
                     !is_guess
                         || !(referrer.base.starts_with(&path) || NEVER_GUESSED.iter().any(|it| path.ends_with(it)))
                 }
             };
             if is_wanted {
-                let base = path.parent().filter(|_| usage == Usage::Playbook).unwrap_or(&referrer.base).to_owned();
+                let base =
+                    path.parent().filter(|_| usage == ReferenceKind::Playbook).unwrap_or(&referrer.base).to_owned();
                 self.take(Referrer { path, usage, base, role: referrer.role.clone() })?;
             }
         }
@@ -287,21 +303,21 @@ impl<'a> Closure<'a> {
     }
 }
 
-/// The folder that a name starts at, if it says so itself, and the rest of it.
+/// For a name that starts with `playbook_dir` or `role_path`: that folder, and the rest of the name.
 fn anchored<'a>(referrer: &Referrer, name: &'a str) -> Option<(Option<PathBuf>, &'a str)> {
     let in_playbook = name.strip_prefix(PLAYBOOK_DIR).map(|rest| (Some(referrer.base.clone()), rest));
     let (folder, rest) = in_playbook.or_else(|| Some((referrer.role.clone(), name.strip_prefix(ROLE_PATH)?)))?;
     Some((folder, rest.trim_start_matches('/')))
 }
 
-fn subfolders(usage: Usage) -> &'static [&'static str] {
+fn subfolders(usage: ReferenceKind) -> &'static [&'static str] {
     match usage {
-        Usage::Playbook | Usage::Role | Usage::Meta => &[],
-        Usage::Tasks => &["tasks"],
-        Usage::Vars => &["vars"],
-        Usage::Template => &["templates"],
-        Usage::File => &["files"],
-        Usage::Found | Usage::Word | Usage::Label => &["files", "templates", "vars", "tasks"],
+        ReferenceKind::Playbook | ReferenceKind::Role | ReferenceKind::Meta => &[],
+        ReferenceKind::Tasks => &["tasks"],
+        ReferenceKind::Vars => &["vars"],
+        ReferenceKind::Template => &["templates"],
+        ReferenceKind::File => &["files"],
+        ReferenceKind::Found | ReferenceKind::Word | ReferenceKind::Label => &["files", "templates", "vars", "tasks"],
     }
 }
 
@@ -309,7 +325,7 @@ fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == "yml" || end == "yaml")
 }
 
-/// Whether it is a list of plays. A guess at a name must not take the playbook next door.
+/// Whether the file is a list of plays. A guessed name must not pull in a neighbouring playbook.
 pub(super) fn is_playbook(path: &Path) -> bool {
     let text = is_yaml(path).then(|| fs::read(path).ok()).flatten().and_then(|bytes| decode(&bytes).ok());
     text.is_some_and(|(text, _)| {

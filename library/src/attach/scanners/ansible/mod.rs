@@ -7,7 +7,7 @@ mod config;
 mod dependencies;
 mod finder;
 mod inventory;
-mod mentions;
+mod references;
 mod scalars;
 #[cfg(test)]
 mod tests;

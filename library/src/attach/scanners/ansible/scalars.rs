@@ -4,30 +4,30 @@ use std::{collections::HashMap, ops::Range, rc::Rc};
 
 use serde_saphyr::granit_parser::{Event, Options, Parser};
 
-/// Aliases are not written out past this many strings.
+/// Aliases are no longer expanded once this many strings have been found.
 const MAX_SCALARS: usize = 200_000;
 
 pub(super) struct Scalar {
-    /// The keys on the way to it. A list adds none.
+    /// The map keys that lead to the string. List indexes are left out.
     pub(super) keys: Vec<Rc<str>>,
     pub(super) text: Rc<str>,
 }
 
 /// A list or a map whose end has not come yet.
-struct Open {
+struct OpenCollection {
     is_map: bool,
     key: Option<Rc<str>>,
     anchor: usize,
     first: usize,
 }
 
-fn keys(open: &[Open]) -> Vec<Rc<str>> {
+fn keys(open: &[OpenCollection]) -> Vec<Rc<str>> {
     open.iter().filter_map(|it| it.key.clone()).filter(|key| &**key != "<<").collect()
 }
 
-/// Of a file that does not parse, those before the mistake.
+/// Every string value in the file, or those before the first syntax error.
 pub(super) fn scalars(text: &str) -> Vec<Scalar> {
-    let (mut found, mut open) = (Vec::<Scalar>::new(), Vec::<Open>::new());
+    let (mut found, mut open) = (Vec::<Scalar>::new(), Vec::<OpenCollection>::new());
     // The strings below each anchor, and how many keys lead to it.
     let mut anchors = HashMap::<usize, (Range<usize>, usize)>::new();
     let mut options = Options::default();
@@ -36,15 +36,15 @@ pub(super) fn scalars(text: &str) -> Vec<Scalar> {
         let first = found.len();
         let (anchor, first) = match event {
             Event::MappingStart { anchor_id, .. } => {
-                open.push(Open { is_map: true, key: None, anchor: anchor_id, first });
+                open.push(OpenCollection { is_map: true, key: None, anchor: anchor_id, first });
                 continue;
             }
             Event::SequenceStart { anchor_id, .. } => {
-                open.push(Open { is_map: false, key: None, anchor: anchor_id, first });
+                open.push(OpenCollection { is_map: false, key: None, anchor: anchor_id, first });
                 continue;
             }
             Event::Scalar { value, anchor_id, .. } => {
-                if let Some(Open { is_map: true, key: key @ None, .. }) = open.last_mut() {
+                if let Some(OpenCollection { is_map: true, key: key @ None, .. }) = open.last_mut() {
                     *key = Some((*value).into());
                     continue;
                 }
@@ -67,8 +67,8 @@ pub(super) fn scalars(text: &str) -> Vec<Scalar> {
         if anchor != 0 {
             anchors.insert(anchor, (first..found.len(), keys(&open).len()));
         }
-        if let Some(Open { is_map: true, key, .. }) = open.last_mut() {
-            // What has just ended was a value, or else a key that is no string.
+        if let Some(OpenCollection { is_map: true, key, .. }) = open.last_mut() {
+            // The node that just ended was either a value, or a key that is not a string.
             *key = if key.is_some() { None } else { Some("".into()) };
         }
     }

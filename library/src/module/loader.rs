@@ -12,7 +12,7 @@ use include_dir::{Dir, DirEntry};
 
 use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, encoding::decode_named, yaml};
 
-/// How much of a folder a definition with a computed path takes along.
+/// Limits on the files that a definition embeds when an expression computes a path.
 const MAX_FILES: usize = 1000;
 const MAX_FOLDER_BYTES: usize = 8 << 20;
 
@@ -24,14 +24,14 @@ pub(super) enum Origin {
     Workspace,
 }
 
-/// Reads files, and keeps account of all that it was asked for.
-pub(super) struct Shelf {
+/// Reads modules and their files, and records each path that it reads, so that a change to one can be noticed.
+pub(super) struct FileLoader {
     pub(super) origin: Origin,
     pub(super) sources: Vec<PathBuf>,
     pub(super) revision: Hasher,
-    /// With no link in its path.
+    /// The canonical path of the workspace.
     pub(super) workspace: PathBuf,
-    /// Each program's folder, with no link in its path.
+    /// The canonical path of each program's folder.
     pub(super) programs: Vec<PathBuf>,
     pub(super) listings: Vec<Listing>,
 }
@@ -40,14 +40,14 @@ fn is_module(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == "module.yaml" || name == "module.yml")
 }
 
-impl Shelf {
-    pub(super) fn new(origin: Origin, workspace: &Path) -> Shelf {
+impl FileLoader {
+    pub(super) fn new(origin: Origin, workspace: &Path) -> FileLoader {
         let (sources, revision, programs, listings) = Default::default();
-        Shelf { origin, sources, revision, workspace: real_path(workspace), programs, listings }
+        FileLoader { origin, sources, revision, workspace: real_path(workspace), programs, listings }
     }
 
-    /// Whether a file lies in a program's folder. A program that holds a library folder has no claim on what is in it.
-    pub(super) fn is_of_a_program(&self, path: &Path, folders: &[PathBuf]) -> bool {
+    /// Whether a file is in a program's folder. A program whose folder contains a library folder does not count.
+    pub(super) fn is_in_program_folder(&self, path: &Path, folders: &[PathBuf]) -> bool {
         let holds_library = |dir: &Path| folders.iter().any(|folder| real_path(folder).starts_with(dir));
         self.programs.iter().any(|dir| real_path(path).starts_with(dir) && !holds_library(dir))
     }
@@ -61,7 +61,7 @@ impl Shelf {
     }
 
     /// The YAML files below `folders` that look like modules, but that nothing has read.
-    pub(super) fn strays(&mut self, folders: &[PathBuf]) -> Vec<PathBuf> {
+    pub(super) fn misnamed_modules(&mut self, folders: &[PathBuf]) -> Vec<PathBuf> {
         let read: HashSet<_> = self.sources.iter().collect();
         let (mut files, _) = self.list(folders);
         files.retain(|path| {
@@ -69,8 +69,8 @@ impl Shelf {
             is_yaml
                 && !is_module(path)
                 && !read.contains(path)
-                && !self.is_of_a_program(path, folders)
-                && seems_a_module(path)
+                && !self.is_in_program_folder(path, folders)
+                && looks_like_module(path)
         });
         self.sources.extend(files.iter().cloned());
         files
@@ -118,7 +118,7 @@ impl Shelf {
         bytes
     }
 
-    /// A file that an expression names.
+    /// The text of a file that an expression names.
     pub(super) fn text(&mut self, folder: &Path, path: &str) -> Result<Arc<str>, String> {
         match self.read(&folder.join(Files::key(path))) {
             Ok(bytes) => decode_named(path, &bytes).map(Arc::from),
@@ -148,7 +148,7 @@ impl Shelf {
     }
 }
 
-pub(super) fn seems_a_module(path: &Path) -> bool {
+pub(super) fn looks_like_module(path: &Path) -> bool {
     let text = read_disk(path).ok().and_then(|bytes| decode(&bytes).ok());
     let defines = |line: &str| line.starts_with("components:") || line.starts_with("entities:");
     text.is_some_and(|(text, _)| text.lines().any(defines))
@@ -169,7 +169,7 @@ fn embedded_entries(embedded: &Dir, folder: &Path) -> Vec<(PathBuf, bool)> {
 }
 
 fn read_disk(path: &Path) -> io::Result<Vec<u8>> {
-    // Opening a pipe would wait for ever.
+    // Opening a named pipe would block forever.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));

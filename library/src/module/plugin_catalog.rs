@@ -1,4 +1,4 @@
-//! The components of the plugins that a workspace has added. Each is built when it is first wanted.
+//! The components of a workspace's plugins. Each is generated on first use.
 
 use std::{
     collections::BTreeMap,
@@ -11,16 +11,16 @@ use indexmap::IndexMap;
 use super::{
     Component, ComponentKind, Entity, InputSpec, Library, OutputSpec,
     draft::{self, BodyDraft},
-    folder::{Origin, Shelf},
     link,
+    loader::{FileLoader, Origin},
 };
 use crate::{
     PluginAddress, PluginSchema, Problem, ProblemKind,
     plugin::{
-        card::Card,
-        components::{PROVIDER, RESOURCE_ICON, WHOLE, Writer},
+        components::{ALL_ATTRIBUTES, ComponentGenerator, PROVIDER, RESOURCE_ICON},
+        instance_options::PluginComponentKind,
     },
-    yaml::{Node, Reader, Spot},
+    yaml::{LineColumn, Node, Reader},
 };
 
 /// A plugin with more resource types than this is listed in stubs.
@@ -31,57 +31,57 @@ const MAX_LISTED_WHOLE: usize = 200;
 pub struct PinnedPlugin {
     pub plugin: PluginAddress,
     pub version: String,
-    /// If it was added: the first word of its components' types, and its schema or why that cannot be had.
+    /// Set if `plugin add` added it: the prefix of its component types, and its schema or the error from loading that.
     pub added: Option<(String, Result<Arc<PluginSchema>, String>)>,
 }
 
-type Built = Result<Arc<Component>, Problem>;
+type GeneratedComponent = Result<Arc<Component>, Problem>;
 
 #[derive(Debug)]
-pub(super) struct Catalog {
+pub(super) struct PluginCatalog {
     name: String,
     plugin: PluginAddress,
     schema: Arc<PluginSchema>,
-    /// By the whole name of their types.
-    components: BTreeMap<String, OnceLock<Built>>,
+    /// By full type name, such as `aws.aws_vpc`.
+    components: BTreeMap<String, OnceLock<GeneratedComponent>>,
 }
 
-impl Catalog {
-    fn new(name: &str, plugin: &PluginAddress, schema: &Arc<PluginSchema>) -> Catalog {
+impl PluginCatalog {
+    fn new(name: &str, plugin: &PluginAddress, schema: &Arc<PluginSchema>) -> PluginCatalog {
         let names = schema.resources.names().chain([PROVIDER]);
         let components = names.map(|last| (format!("{name}.{last}"), OnceLock::new())).collect();
-        Catalog { name: name.to_owned(), plugin: plugin.clone(), schema: schema.clone(), components }
+        PluginCatalog { name: name.to_owned(), plugin: plugin.clone(), schema: schema.clone(), components }
     }
 
-    fn writer(&self) -> Writer<'_> {
-        Writer { name: &self.name, plugin: &self.plugin, schema: &self.schema }
+    fn generator(&self) -> ComponentGenerator<'_> {
+        ComponentGenerator { name: &self.name, plugin: &self.plugin, schema: &self.schema }
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.components.keys().map(String::as_str)
     }
 
-    pub(super) fn get(&self, name: &str, library: &Library) -> Option<&Built> {
+    pub(super) fn get(&self, name: &str, library: &Library) -> Option<&GeneratedComponent> {
         Some(self.components.get(name)?.get_or_init(|| self.build(name, library)))
     }
 
-    fn last_word<'a>(&self, name: &'a str) -> &'a str {
+    fn unqualified<'a>(&self, name: &'a str) -> &'a str {
         &name[self.name.len() + 1..]
     }
 
-    fn build(&self, name: &str, library: &Library) -> Built {
+    fn build(&self, name: &str, library: &Library) -> GeneratedComponent {
         let unusable = || Problem::error(ProblemKind::Module, format!("{} has no usable schema of it", self.plugin));
-        let (card, written) = match self.last_word(name) {
-            PROVIDER => (Card::Provider, self.writer().provider()),
+        let (card, written) = match self.unqualified(name) {
+            PROVIDER => (PluginComponentKind::Provider, self.generator().provider()),
             last => {
                 let schema = self.schema.resources.get(last).ok_or_else(unusable)?;
-                (Card::Resource(schema.clone()), self.writer().resource(last, &schema.block))
+                (PluginComponentKind::Resource(schema.clone()), self.generator().resource(last, &schema.block))
             }
         };
         let node = Node::from_json(&written);
         let mut reader = Reader::new("", format!("component `{name}` of {}", self.plugin), &node, ProblemKind::Module);
-        let (mut shelf, path) = (Shelf::new(Origin::Workspace, Path::new("")), Path::new(""));
-        let draft = draft::component(&mut reader, &mut shelf, path, name, &"".into(), &node);
+        let (mut loader, path) = (FileLoader::new(Origin::Workspace, Path::new("")), Path::new(""));
+        let draft = draft::component(&mut reader, &mut loader, path, name, &"".into(), &node);
         if let Some(problem) = reader.problems.into_iter().find(Problem::is_error) {
             return Err(problem);
         }
@@ -89,26 +89,29 @@ impl Catalog {
             return Err(unusable());
         };
         component.plugin = Some(self.plugin.to_string());
-        component.card = Some(card);
+        component.plugin_kind = Some(card);
         component.definition = Some(link::with_schemas(&unit.definition, library));
-        if self.last_word(name) != PROVIDER {
-            component.outputs.iter_mut().for_each(|(name, output)| output.folded = name != WHOLE && name != "id");
+        if self.unqualified(name) != PROVIDER {
+            component
+                .outputs
+                .iter_mut()
+                .for_each(|(name, output)| output.folded = name != ALL_ATTRIBUTES && name != "id");
         }
         Ok(Arc::new(component))
     }
 
-    /// What can be said of a resource type without parsing its schema.
+    /// A summary of a resource type's component, made without parsing its schema.
     fn stub(&self, name: &str) -> Component {
-        let (writer, title, description) = (self.writer(), None, None);
-        let input = InputSpec { entity: writer.entity(), multiple: false, optional: true, title, description };
+        let (generator, title, description) = (self.generator(), None, None);
+        let input = InputSpec { entity: generator.entity(), multiple: false, optional: true, title, description };
         let entity = Library::ANY.to_owned();
         let output = OutputSpec { entity, multiple: false, folded: false, title: None, description: None };
         Component {
             name: name.to_owned(),
             kind: ComponentKind::Unit,
-            title: self.last_word(name).to_owned(),
+            title: self.unqualified(name).to_owned(),
             description: None,
-            category: Some(writer.category()),
+            category: Some(generator.category()),
             icon: Some(RESOURCE_ICON.to_owned()),
             standard: false,
             plugin: Some(self.plugin.to_string()),
@@ -116,16 +119,16 @@ impl Catalog {
             args: IndexMap::new(),
             secrets: IndexMap::new(),
             inputs: [(PROVIDER.to_owned(), input)].into(),
-            outputs: [(WHOLE.to_owned(), output)].into(),
+            outputs: [(ALL_ATTRIBUTES.to_owned(), output)].into(),
             definition: None,
-            card: None,
+            plugin_kind: None,
         }
     }
 }
 
 impl Library {
     /// A library with nothing but plugins, for modules to be linked into. `file` is where they are pinned.
-    pub(super) fn of_plugins(plugins: &[PinnedPlugin], file: &str) -> Library {
+    pub(super) fn from_plugins(plugins: &[PinnedPlugin], file: &str) -> Library {
         let mut library = Library::default();
         for PinnedPlugin { plugin, version, added } in plugins {
             library.pins.insert(plugin.clone(), version.clone());
@@ -139,10 +142,11 @@ impl Library {
                 schema: None,
             };
             library.entities.insert(entity.name.clone(), entity);
-            let catalog = schema.as_ref().map(|schema| Arc::new(Catalog::new(name, plugin, schema))).map_err(|cause| {
-                let message = format!("the plugin {plugin} {version} cannot be had: {cause}");
-                Problem::error(ProblemKind::Unreadable, message).at(Spot::default().in_file(file))
-            });
+            let catalog =
+                schema.as_ref().map(|schema| Arc::new(PluginCatalog::new(name, plugin, schema))).map_err(|cause| {
+                    let message = format!("the plugin {plugin} {version} cannot be had: {cause}");
+                    Problem::error(ProblemKind::Unreadable, message).at(LineColumn::default().in_file(file))
+                });
             library.problems.extend(catalog.as_ref().err().cloned());
             library.catalogs.insert(name.clone(), catalog);
         }
@@ -162,7 +166,7 @@ impl Library {
             let is_large = catalog.schema.resources.names().len() > MAX_LISTED_WHOLE;
             let is_free = |name: &&str| !self.is_of_a_module(name);
             for name in catalog.names().filter(is_free) {
-                let component = match is_large && catalog.last_word(name) != PROVIDER {
+                let component = match is_large && catalog.unqualified(name) != PROVIDER {
                     true => Some(Arc::new(catalog.stub(name))),
                     false => self.get(name).cloned(),
                 };

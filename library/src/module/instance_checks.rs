@@ -1,4 +1,5 @@
-//! Checks one use of a component. A blueprint's instances and a composite's children keep the same rules.
+//! Checks an instance against its component. The same rules apply to a blueprint's instances and a composite's
+//! children.
 
 use super::{Component, Library};
 use crate::{
@@ -7,21 +8,21 @@ use crate::{
     nearest,
 };
 
-/// What is wrong with a part of an instance.
+/// An error in one field of an instance.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct FieldError {
     pub(crate) kind: ProblemKind,
     pub(crate) field: ValuePath,
     pub(crate) cause: String,
 }
 
-impl Fault {
-    pub(crate) fn new(kind: ProblemKind, field: ValuePath, cause: impl Into<String>) -> Fault {
-        Fault { kind, field, cause: cause.into() }
+impl FieldError {
+    pub(crate) fn new(kind: ProblemKind, field: ValuePath, cause: impl Into<String>) -> FieldError {
+        FieldError { kind, field, cause: cause.into() }
     }
 }
 
-/// What a wire carries, or what its end takes.
+/// The type of one end of a wire.
 #[derive(Clone, Copy)]
 pub(crate) struct Port<'a> {
     pub(crate) entity: &'a str,
@@ -29,11 +30,11 @@ pub(crate) struct Port<'a> {
 }
 
 /// What an instance can be wired to.
-pub(crate) trait Neighbours {
-    /// Why `id` is none of them, if it is not.
+pub(crate) trait WireSources {
+    /// The error message if there is no instance `id`.
     fn missing(&self, id: &str) -> Option<String>;
 
-    /// `None` if its source has a problem of its own that hides the answer.
+    /// The port at which the wire starts. `None` if an error in the source instance makes that unknown.
     fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String>;
 
     /// Whether the instance has several copies, which may be wired to one another.
@@ -41,7 +42,7 @@ pub(crate) trait Neighbours {
 }
 
 /// "`subject` has no `what` `name`", with the nearest name or the valid ones.
-pub(crate) fn no_such<'a>(
+pub(crate) fn no_such_name<'a>(
     subject: &str,
     what: &str,
     name: &str,
@@ -59,40 +60,40 @@ pub(crate) fn no_such<'a>(
 impl Component {
     pub(crate) fn output_port(&self, wire: Wire) -> Result<Port<'_>, String> {
         let output = self.outputs.get(wire.output);
-        let output = output.ok_or_else(|| no_such(wire.from, "output", wire.output, self.outputs.keys()))?;
+        let output = output.ok_or_else(|| no_such_name(wire.from, "output", wire.output, self.outputs.keys()))?;
         Ok(Port { entity: &output.entity, multiple: output.multiple })
     }
 
     fn no_arg_to_wire(&self, name: &str) -> String {
         match self.secrets.contains_key(name) {
             true => format!("`{name}` is a secret, not an arg; wire it with `secretsFrom`"),
-            false => no_such(&self.name, "arg", name, self.args.keys()),
+            false => no_such_name(&self.name, "arg", name, self.args.keys()),
         }
     }
 
     fn no_secret_to_wire(&self, name: &str) -> String {
         match self.args.contains_key(name) {
             true => format!("`{name}` is an arg, not a secret; wire it with `argsFrom`"),
-            false => no_such(&self.name, "secret", name, self.secrets.keys()),
+            false => no_such_name(&self.name, "secret", name, self.secrets.keys()),
         }
     }
 
-    /// Every arg, read by its schema. What `instance` wires into, and what is missing, is null.
-    pub(crate) fn read_args(&self, given: &Map, instance: &Instance, faults: &mut Vec<Fault>) -> Map {
+    /// Every arg, converted and checked by its schema. A wired or missing arg is null.
+    pub(crate) fn read_args(&self, given: &Map, instance: &Instance, faults: &mut Vec<FieldError>) -> Map {
         for name in given.keys().filter(|name| !self.args.contains_key(*name)) {
             let cause = if self.secrets.contains_key(name) {
                 format!("`{name}` is a secret, not an arg; set it with `wirebay secret set`, or use `secretsFrom`")
             } else {
-                no_such(&self.name, "arg", name, self.args.keys())
+                no_such_name(&self.name, "arg", name, self.args.keys())
             };
-            faults.push(Fault::new(ProblemKind::BadArg, field(&["args", name]), cause));
+            faults.push(FieldError::new(ProblemKind::BadArg, field(&["args", name]), cause));
         }
         let mut wired: Vec<(ValuePath, &String)> =
             instance.args_from.keys().filter_map(|text| Some((text.parse().ok()?, text))).collect();
         wired.sort();
         let mut args = Map::with_capacity_and_hasher(self.args.len(), Default::default());
         for (name, spec) in &self.args {
-            let given = given.get(name).filter(|value| !value.is_null() || spec.schema.names_null());
+            let given = given.get(name).filter(|value| !value.is_null() || spec.schema.allows_null());
             let start = given.or(spec.default.as_ref());
             let mut value = start.cloned().unwrap_or_default();
             let inside = wired.iter().filter_map(|(path, text)| match path.segments() {
@@ -101,18 +102,18 @@ impl Component {
                 }
                 _ => None,
             });
-            let holes = make_holes(&mut value, given, inside, faults);
+            let holes = mark_wired_paths(&mut value, given, inside, faults);
             if holes.is_empty() && given.is_none() {
                 if spec.required && !self.definition.as_ref().is_some_and(|it| it.passes_null(instance, name)) {
                     let cause = "this arg is required, and has no value";
-                    faults.push(Fault::new(ProblemKind::MissingArg, field(&["args", name]), cause));
+                    faults.push(FieldError::new(ProblemKind::MissingArg, field(&["args", name]), cause));
                 }
             } else {
                 match spec.schema.read(&value) {
                     Ok(read) => value = read,
                     Err(errors) => faults.extend(errors.into_iter().map(|error| {
                         let field = field(&["args", name]).then(error.path.segments().to_vec());
-                        Fault::new(ProblemKind::BadArg, field, error.message)
+                        FieldError::new(ProblemKind::BadArg, field, error.message)
                     })),
                 }
             }
@@ -127,16 +128,16 @@ impl Component {
     }
 }
 
-/// Puts an unknown wherever a wire will put its value. The paths come sorted, so one that overlaps follows at once.
-fn make_holes<'a>(
+/// Puts an unknown at each wired path, and returns those paths. They arrive sorted, so overlapping paths are adjacent.
+fn mark_wired_paths<'a>(
     value: &mut Value,
     given: Option<&Value>,
     wired: impl Iterator<Item = (ValuePath, &'a String)>,
-    faults: &mut Vec<Fault>,
+    faults: &mut Vec<FieldError>,
 ) -> Vec<ValuePath> {
     let mut holes: Vec<ValuePath> = Vec::new();
     for (path, text) in wired {
-        let mut fault = |cause| faults.push(Fault::new(ProblemKind::BadArg, Slot::Arg(text).field(), cause));
+        let mut fault = |cause| faults.push(FieldError::new(ProblemKind::BadArg, Slot::Arg(text).field(), cause));
         if holes.last().is_some_and(|hole| path.segments().starts_with(hole.segments())) {
             fault(format!("`{text}` overlaps another path in `argsFrom`; keep one"));
         } else if given.and_then(|given| path.get(given)).is_some_and(|given| !given.is_null() && !given.is_unknown()) {
@@ -151,21 +152,21 @@ fn make_holes<'a>(
 }
 
 impl Library {
-    /// Checks all of an instance but its args' values. `component` is `None` if its type is unknown.
+    /// Checks everything about an instance except its args' values. `component` is `None` if its type is unknown.
     pub(crate) fn check_wires(
         &self,
         instance: &Instance,
         component: Option<&Component>,
-        neighbours: &impl Neighbours,
-        faults: &mut Vec<Fault>,
+        wire_sources: &impl WireSources,
+        faults: &mut Vec<FieldError>,
     ) {
-        let is_itself = |id: &str| id == instance.id && !neighbours.has_copies();
+        let is_itself = |id: &str| id == instance.id && !wire_sources.has_copies();
         for (index, id) in instance.depends_on.iter().enumerate() {
             let field = field(&["dependsOn"]).then([Segment::Index(index)]);
-            if let Some(cause) = neighbours.missing(id) {
-                faults.push(Fault::new(ProblemKind::BadWire, field, cause));
+            if let Some(cause) = wire_sources.missing(id) {
+                faults.push(FieldError::new(ProblemKind::BadWire, field, cause));
             } else if is_itself(id) {
-                faults.push(Fault::new(
+                faults.push(FieldError::new(
                     ProblemKind::Cycle,
                     field,
                     format!("it depends on itself, a cycle: {id} → {id}"),
@@ -182,19 +183,20 @@ impl Library {
             });
             if is_itself(wire.from) {
                 let cause = format!("it is wired to itself, a cycle: {0} → {0}", wire.from);
-                faults.push(Fault::new(ProblemKind::Cycle, wire.field(), cause));
-            } else if let Err(cause) = neighbours.port(wire).and_then(|port| self.check_fit(wire, port, wanted)) {
-                faults.push(Fault::new(ProblemKind::BadWire, wire.field(), cause));
+                faults.push(FieldError::new(ProblemKind::Cycle, wire.field(), cause));
+            } else if let Err(cause) = wire_sources.port(wire).and_then(|port| self.check_wire_type(wire, port, wanted))
+            {
+                faults.push(FieldError::new(ProblemKind::BadWire, wire.field(), cause));
             }
         }
-        self.check_paths(instance, neighbours, faults);
+        self.check_paths(instance, wire_sources, faults);
         if let Some(component) = component {
             self.check_slots(instance, component, faults);
             component.check_options(instance, faults);
         }
     }
 
-    fn check_paths(&self, instance: &Instance, neighbours: &impl Neighbours, faults: &mut Vec<Fault>) {
+    fn check_paths(&self, instance: &Instance, wire_sources: &impl WireSources, faults: &mut Vec<FieldError>) {
         let args = instance.args_from.iter().map(|(text, source)| (Slot::Arg(text), source));
         let secrets = instance.secrets_from.iter().filter_map(|(name, secret)| match secret {
             SecretRef::Output(source) => Some((Slot::Secret(name), source)),
@@ -202,17 +204,22 @@ impl Library {
         });
         for (slot, source) in args.chain(secrets).filter(|(_, source)| !source.path.is_empty()) {
             let wire = source.ending_in(slot);
-            let Ok(Some(Port { entity, .. })) = neighbours.port(wire) else { continue };
+            let Ok(Some(Port { entity, .. })) = wire_sources.port(wire) else { continue };
             let schema = self.entities.get(entity).and_then(|entity| entity.schema.as_ref());
             if let Some(Err(cause)) = schema.map(|schema| schema.check_path(&source.path)) {
                 let Wire { from, output, .. } = wire;
                 let cause = format!("`{from}.{output}` is `{entity}`, which has nothing at `{}`: {cause}", source.path);
-                faults.push(Fault::new(ProblemKind::BadWire, wire.field(), cause));
+                faults.push(FieldError::new(ProblemKind::BadWire, wire.field(), cause));
             }
         }
     }
 
-    pub(super) fn check_fit(&self, wire: Wire, carried: Option<Port>, wanted: Option<Port>) -> Result<(), String> {
+    pub(super) fn check_wire_type(
+        &self,
+        wire: Wire,
+        carried: Option<Port>,
+        wanted: Option<Port>,
+    ) -> Result<(), String> {
         let (Some(carried), Some(wanted), Wire { from, output, .. }) = (carried, wanted, wire) else { return Ok(()) };
         if !self.fits(carried.entity, wanted.entity) {
             Err(format!("takes `{}`, but `{from}.{output}` is `{}`", wanted.entity, carried.entity))
@@ -223,11 +230,13 @@ impl Library {
         }
     }
 
-    fn check_slots(&self, instance: &Instance, component: &Component, faults: &mut Vec<Fault>) {
-        let mut bad = |slot: Slot, cause| faults.push(Fault::new(ProblemKind::BadWire, slot.field(), cause));
+    fn check_slots(&self, instance: &Instance, component: &Component, faults: &mut Vec<FieldError>) {
+        let mut bad = |slot: Slot, cause| faults.push(FieldError::new(ProblemKind::BadWire, slot.field(), cause));
         for (name, wires) in &instance.inputs {
             match (component.inputs.get(name), wires.as_slice().len()) {
-                (None, _) => bad(Slot::Input(name), no_such(&component.name, "input", name, component.inputs.keys())),
+                (None, _) => {
+                    bad(Slot::Input(name), no_such_name(&component.name, "input", name, component.inputs.keys()))
+                }
                 (Some(input), count @ 2..) if !input.multiple => {
                     bad(Slot::Input(name), format!("takes one wire, not a list of {count}"));
                 }
@@ -251,19 +260,19 @@ impl Library {
         for (name, input) in component.inputs.iter().filter(|(_, input)| !input.optional) {
             if instance.inputs.get(name).is_none_or(|wires| wires.as_slice().is_empty()) {
                 let cause = format!("this input is required, and has no wire; it takes `{}`", input.entity);
-                faults.push(Fault::new(ProblemKind::MissingInput, Slot::Input(name).field(), cause));
+                faults.push(FieldError::new(ProblemKind::MissingInput, Slot::Input(name).field(), cause));
             }
         }
         let Some(MovedFrom::Children(moves)) = &instance.moved_from else { return };
         let Some(composite) = composite else {
             let cause = "only a composite takes a map of children here; give the old key alone";
-            return faults.push(Fault::new(ProblemKind::Conflict, field(&["movedFrom"]), cause));
+            return faults.push(FieldError::new(ProblemKind::Conflict, field(&["movedFrom"]), cause));
         };
         for key in moves.keys() {
             let child = key.split('.').next().unwrap_or_default();
             if !composite.children.contains_key(child) {
-                let cause = no_such(&component.name, "child", child, composite.children.keys());
-                faults.push(Fault::new(ProblemKind::Conflict, field(&["movedFrom", key]), cause));
+                let cause = no_such_name(&component.name, "child", child, composite.children.keys());
+                faults.push(FieldError::new(ProblemKind::Conflict, field(&["movedFrom", key]), cause));
             }
         }
     }

@@ -16,7 +16,7 @@ use super::{
     budget::Budget,
     excerpt,
     operators::{double, float, symbol},
-    val::{Outcome, Taint, Val, mismatch},
+    val::{EvalResult, Taint, Val, mismatch},
 };
 use crate::Value;
 
@@ -74,10 +74,10 @@ impl Call {
         Call { name, syntax: IdedExpr { id: 0, expr: Expr::Call(call) } }
     }
 
-    pub(super) fn apply(&self, args: Vec<Val>, budget: &mut Budget) -> Outcome {
+    pub(super) fn apply(&self, args: Vec<Val>, budget: &mut Budget) -> EvalResult {
         let mut taint = Taint::default();
         for arg in &args {
-            if let Val::Foreign { value: cel::Value::Bytes(bytes), .. } = arg {
+            if let Val::Cel { value: cel::Value::Bytes(bytes), .. } = arg {
                 budget.spend_bytes(bytes.len())?;
             }
             taint |= arg.data().map_or(Ok(arg.taint()), |value| budget.inspect(value))?;
@@ -102,12 +102,12 @@ impl Call {
         }
     }
 
-    fn run(&self, args: &[Val], taint: Taint) -> Outcome<cel::Value> {
+    fn run(&self, args: &[Val], taint: Taint) -> EvalResult<cel::Value> {
         let mut context = CONTEXT.new_inner_scope();
         for (index, arg) in args.iter().enumerate() {
             let value = match arg {
                 Val::Data(value) | Val::Optional(value) => to_cel(value),
-                Val::Foreign { value, .. } => value.clone(),
+                Val::Cel { value, .. } => value.clone(),
             };
             context.add_variable_from_value(format!("a{index}"), value);
         }
@@ -128,13 +128,13 @@ impl Call {
 }
 
 /// A timestamp, a duration or bytes as a string.
-pub(super) fn text_of(value: cel::Value) -> Outcome<Value> {
+pub(super) fn text_of(value: cel::Value) -> EvalResult<Value> {
     if let cel::Value::Bytes(bytes) = &value {
         let text = str::from_utf8(bytes).map_err(|_| "the bytes are not UTF-8 text; `base64` makes them so")?;
         return Ok(text.into());
     }
     let hidden = Taint { secret: true, unknown: false };
-    from_cel(Call::global("string", 1).run(&[Val::Foreign { value, secret: false }], hidden)?)?.into_value()
+    from_cel(Call::global("string", 1).run(&[Val::Cel { value, secret: false }], hidden)?)?.into_value()
 }
 
 fn to_cel(value: &Value) -> cel::Value {
@@ -149,7 +149,7 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-fn from_cel(value: cel::Value) -> Outcome {
+fn from_cel(value: cel::Value) -> EvalResult {
     Ok(Val::Data(match value {
         cel::Value::Null => Value::Null,
         cel::Value::Bool(flag) => flag.into(),
@@ -158,8 +158,8 @@ fn from_cel(value: cel::Value) -> Outcome {
         cel::Value::Float(number) => double(number)?,
         cel::Value::String(text) => text.as_str().into(),
         cel::Value::List(items) => {
-            items.iter().map(|item| from_cel(item.clone())?.into_value()).collect::<Outcome<_>>()?
+            items.iter().map(|item| from_cel(item.clone())?.into_value()).collect::<EvalResult<_>>()?
         }
-        value => return Ok(Val::Foreign { value, secret: false }),
+        value => return Ok(Val::Cel { value, secret: false }),
     }))
 }

@@ -14,24 +14,24 @@ const MAX_FIELDS: usize = 250;
 
 /// How many values a nested field holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Count {
+pub(super) enum Cardinality {
     One,
     List,
     Map,
 }
 
-pub(super) fn nested(field: &Field) -> Option<(Count, &Block)> {
+pub(super) fn nested(field: &Field) -> Option<(Cardinality, &Block)> {
     let Shape::Nested { nesting, block, is_block, most } = &field.shape else { return None };
     let count = match nesting {
-        Nesting::Single | Nesting::Group => Count::One,
-        Nesting::List | Nesting::Set if *is_block && *most == 1 => Count::One,
-        Nesting::List | Nesting::Set => Count::List,
-        Nesting::Map => Count::Map,
+        Nesting::Single | Nesting::Group => Cardinality::One,
+        Nesting::List | Nesting::Set if *is_block && *most == 1 => Cardinality::One,
+        Nesting::List | Nesting::Set => Cardinality::List,
+        Nesting::Map => Cardinality::Map,
     };
     Some((count, block))
 }
 
-/// The required ones first.
+/// The fields that can be set, with the required ones first.
 pub(super) fn configurable(block: &Block) -> impl Iterator<Item = (&String, &Field)> {
     let fields = || block.fields.iter().filter(|(_, field)| field.is_configurable());
     fields().filter(|(_, field)| field.required).chain(fields().filter(|(_, field)| !field.required))
@@ -45,11 +45,11 @@ fn holds_secret(block: &Block) -> bool {
     configurable(block).any(|(_, field)| field.is_secret() || nested(field).is_some_and(|(_, it)| holds_secret(it)))
 }
 
-/// A block that needs nothing but secrets is made by setting those.
+/// Whether the arg is required. A block whose only required fields are secrets is not, since setting those creates it.
 pub(super) fn is_required(field: &Field) -> bool {
     field.required
         && match nested(field) {
-            Some((Count::One, block)) if holds_secret(block) => plain(block).any(|(_, field)| is_required(field)),
+            Some((Cardinality::One, block)) if holds_secret(block) => plain(block).any(|(_, field)| is_required(field)),
             _ => true,
         }
 }
@@ -82,10 +82,10 @@ fn schema_within(field: &Field, levels: usize) -> Json {
         (Shape::Nested { most, .. }, Some((count, block))) if levels > 0 || holds_secret(block) => {
             let item = of_block(block, levels.saturating_sub(1));
             match count {
-                Count::One => item,
-                Count::List if *most > 0 => json!({"type": "array", "items": item, "maxItems": most}),
-                Count::List => json!({"type": "array", "items": item}),
-                Count::Map => json!({"type": "object", "additionalProperties": item}),
+                Cardinality::One => item,
+                Cardinality::List if *most > 0 => json!({"type": "array", "items": item, "maxItems": most}),
+                Cardinality::List => json!({"type": "array", "items": item}),
+                Cardinality::Map => json!({"type": "object", "additionalProperties": item}),
             }
         }
         _ => json!({}),
@@ -112,13 +112,13 @@ fn of_block(block: &Block, levels: usize) -> Json {
 }
 
 /// Lets an arg's schema do without any of its fields, at every level.
-pub(super) fn require_nothing(schema: &mut Json) {
+pub(super) fn make_all_optional(schema: &mut Json) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.shift_remove("required");
     for (keyword, inner) in keywords {
         match (keyword.as_str(), inner) {
-            ("properties", Json::Object(fields)) => fields.values_mut().for_each(require_nothing),
-            ("items" | "additionalProperties", item) => require_nothing(item),
+            ("properties", Json::Object(fields)) => fields.values_mut().for_each(make_all_optional),
+            ("items" | "additionalProperties", item) => make_all_optional(item),
             _ => {}
         }
     }

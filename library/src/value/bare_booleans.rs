@@ -1,7 +1,8 @@
 //! Words that YAML may take for booleans, written with no quotes. They are text, until they go to a tool that reads them so.
 //!
-//! Each is one shared string, and is told from the same text in quotes by its address. So it stays a plain string to all
-//! other code, and keeps its mark through expressions and composites. Stored values have been decided, and need no mark.
+//! Each such word is interned, and its address distinguishes it from the same text in quotes. So it is a plain string
+//! to all
+//! other code, and stays recognizable through expressions and composites. Stored values are already converted.
 
 use std::sync::{Arc, LazyLock};
 

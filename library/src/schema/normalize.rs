@@ -16,7 +16,7 @@ const OTHERS: &str = "type enum const default examples optional dependentRequire
                       contentMediaType contentSchema $ref $id $schema $anchor $comment $dynamicRef $dynamicAnchor";
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 
-pub(super) fn tidy(schema: &mut Json) -> Result<(), String> {
+pub(super) fn normalize(schema: &mut Json) -> Result<(), String> {
     to_flag(schema);
     let Json::Object(keywords) = schema else { return Ok(()) };
     for (keyword, value) in keywords.iter_mut() {
@@ -34,9 +34,9 @@ pub(super) fn tidy(schema: &mut Json) -> Result<(), String> {
         } else if among(NUMBERS) {
             *value = value.as_str().and_then(number).map_or_else(|| value.clone(), Json::from);
         } else if among(SUBSCHEMAS) {
-            each(value).iter_mut().try_for_each(tidy)?;
+            each(value).iter_mut().try_for_each(normalize)?;
         } else if among(SCHEMA_MAPS) {
-            value.as_object_mut().into_iter().flatten().try_for_each(|(_, schema)| tidy(schema))?;
+            value.as_object_mut().into_iter().flatten().try_for_each(|(_, schema)| normalize(schema))?;
         } else if !among(OTHERS) && !keyword.starts_with("x-") {
             // JSON Schema lets anyone add a keyword, so only a near miss is taken for a mistake.
             let known = [TEXTS, FLAGS, NUMBERS, SUBSCHEMAS, SCHEMA_MAPS, OTHERS].into_iter();
@@ -49,7 +49,8 @@ pub(super) fn tidy(schema: &mut Json) -> Result<(), String> {
     for keyword in ["enum", "const", "examples", "default"] {
         let Some(mut values) = schema.get(keyword).cloned() else { continue };
         let listed = matches!(keyword, "enum" | "examples");
-        // The options themselves go by the type alone, or each would find itself among them unchanged.
+        // `enum` and `const` are converted by `type` alone. Against the whole schema, each would match itself and stay
+        // unconverted.
         let by_type = serde_json::json!({ "type": schema.get("type") });
         let guide = if matches!(keyword, "enum" | "const") { &by_type } else { &*schema };
         for value in if listed { each(&mut values) } else { std::slice::from_mut(&mut values) } {

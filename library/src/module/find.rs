@@ -1,12 +1,12 @@
-//! Reads the options by which a plugin's object is looked for and known as ours.
+//! Reads `find`, and checks the resource options that only plugins support, such as `import` and `mark`.
 
-use super::expressions::{Each, Expressions, Site};
+use super::expressions::{EachVariable, Expressions, Site};
 use crate::{
     FindDef, Template, ValuePath,
     yaml::{Node, Reader},
 };
 
-/// What only a plugin can do needs one, and a data source is only read.
+/// Refuses plugin options on a built-in resource, and lifecycle options on a data source.
 pub(super) fn check_options(reader: &mut Reader, resource: &Node) {
     let (keys, cause): (&[&str], _) = match (resource.get("provider"), resource.get("data")) {
         (None, _) => (&["data", "import", "find", "mark"], "is for plugins, so it needs a `provider`"),
@@ -22,7 +22,7 @@ pub(super) fn check_options(reader: &mut Reader, resource: &Node) {
 }
 
 /// `at` leads to the resource's `find` from its component.
-pub(super) fn find(
+pub(super) fn read(
     reader: &mut Reader,
     expressions: &mut Expressions,
     at: &ValuePath,
@@ -42,10 +42,10 @@ pub(super) fn find(
         reader.fail(node, "cannot be empty, or every error would mean that there is no object");
     }
     let id = match node.get("id") {
-        Some(_) => expressions.parse(reader, &at.field("id"), Site::Found, Each::Unseen),
+        Some(_) => expressions.parse(reader, &at.field("id"), Site::FindId, EachVariable::OutOfScope),
         None => Template::parse("${{ found.id }}".into()).ok(),
     };
-    let with = expressions.parse_map(reader, &at.field("with"), Site::Resource, Each::within(resource));
+    let with = expressions.parse_map(reader, &at.field("with"), Site::Resource, EachVariable::within(resource));
     let confirm = reader.flag(node.get("confirm"));
     Some(FindDef { data, confirm, with: with?, id: id?, absent: absent.into_iter().map(|(text, _)| text).collect() })
 }

@@ -1,4 +1,5 @@
-//! The options of a plugin's card: which of them fit its component, and the definition that they make.
+//! The options of a plugin component's instance, such as `ignoreChanges`: checks them, and applies them to its
+//! definition.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -10,21 +11,21 @@ use serde_json::{Value as Json, json};
 use super::components::PROVIDER;
 use crate::{
     Block, Body, Component, Definition, Digest, Hasher, Instance, MarkDef, ProblemKind, ProviderDef, Segment, Template,
-    TypeSchema, ValuePath, blueprint::field, module::Fault,
+    TypeSchema, ValuePath, blueprint::field, module::FieldError,
 };
 
 const PARALLELISM: &str = "parallelism";
 
-/// What a component that is made from a plugin's schema stands for.
+/// Whether a generated component is a plugin's provider or one of its resource types.
 #[derive(Clone, Debug)]
-pub(crate) enum Card {
+pub(crate) enum PluginComponentKind {
     Provider,
     Resource(Arc<TypeSchema>),
 }
 
 type Options = BTreeMap<String, Json>;
 
-/// Those that the instance has. A composite's child has its `retain` worked out for each copy.
+/// The options that the instance sets. `retain` is separate, since a composite evaluates it for each copy of a child.
 fn options(instance: &Instance, retain: bool) -> Options {
     let all = [
         ("ignoreChanges", (!instance.ignore_changes.is_empty()).then(|| json!(instance.ignore_changes))),
@@ -37,11 +38,13 @@ fn options(instance: &Instance, retain: bool) -> Options {
 }
 
 impl Component {
-    pub(crate) fn check_options(&self, instance: &Instance, faults: &mut Vec<Fault>) {
-        let mut fault = |at: ValuePath, cause| faults.push(Fault::new(ProblemKind::BadArg, at, cause));
+    pub(crate) fn check_options(&self, instance: &Instance, faults: &mut Vec<FieldError>) {
+        let mut fault = |at: ValuePath, cause| faults.push(FieldError::new(ProblemKind::BadArg, at, cause));
         for name in options(instance, instance.retain).keys() {
-            let (card, owner) = match (&self.card, name == PARALLELISM) {
-                (Some(Card::Provider), true) | (Some(Card::Resource(_)), false) => continue,
+            let (card, owner) = match (&self.plugin_kind, name == PARALLELISM) {
+                (Some(PluginComponentKind::Provider), true) | (Some(PluginComponentKind::Resource(_)), false) => {
+                    continue;
+                }
                 (_, true) => ("provider", "providers"),
                 (_, false) => ("resource", "resources"),
             };
@@ -51,7 +54,7 @@ impl Component {
             );
             fault(field(&[name]), cause);
         }
-        let Some(Card::Resource(schema)) = &self.card else { return };
+        let Some(PluginComponentKind::Resource(schema)) = &self.plugin_kind else { return };
         let check = |block: &Block, path| block.check_path(&format!("`{}`", self.name), path).err();
         for (index, path) in instance.ignore_changes.iter().enumerate() {
             if let Some(cause) = check(&schema.block, path) {
@@ -66,14 +69,14 @@ impl Component {
     }
 }
 
-/// The definitions of one expansion's cards. Cards of one type with the same options share one.
+/// The definitions with options applied, for one expansion. Instances of one type with equal options share one.
 #[derive(Default)]
-pub(crate) struct CardDefinitions(HashMap<Digest, Arc<Definition>>);
+pub(crate) struct DefinitionCache(HashMap<Digest, Arc<Definition>>);
 
-impl CardDefinitions {
+impl DefinitionCache {
     /// `None` if the component's own definition serves.
     pub(crate) fn get(&mut self, component: &Component, instance: &Instance, retain: bool) -> Option<Arc<Definition>> {
-        let shared = component.card.as_ref().and(component.definition.as_ref())?;
+        let shared = component.plugin_kind.as_ref().and(component.definition.as_ref())?;
         let options = Some(options(instance, retain)).filter(|options| !options.is_empty())?;
         let id = Hasher::default().bytes(shared.id.as_str()).bytes(json!(options).to_string()).finish();
         let own = |id: &Digest| {

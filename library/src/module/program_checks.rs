@@ -1,4 +1,4 @@
-//! Checks that a module still agrees with the code of its program, which is edited apart from it.
+//! Checks a module's variables and outputs against its program's code, which is edited separately.
 
 use crate::{
     Schema, Tool, Value, nearest,
@@ -7,16 +7,16 @@ use crate::{
     yaml::{Node, Reader},
 };
 
-/// A longer default is not quoted.
+/// The longest default that a warning quotes.
 const MAX_QUOTED: usize = 80;
 
 /// The names that `program.NAME` can have.
-pub(super) struct Exports {
+pub(super) struct ProgramOutputs {
     tool: Tool,
     names: Vec<String>,
 }
 
-impl Exports {
+impl ProgramOutputs {
     pub(super) fn check(&self, reader: &mut Reader, node: &Node, name: &str) {
         if self.names.iter().any(|known| known == name) {
             return;
@@ -28,17 +28,17 @@ impl Exports {
         });
         match self.tool {
             Tool::Tofu => reader.fail(node, format_args!("the code declares no output `{name}`{hint}")),
-            // A scan misses a name that is computed.
+            // Only a warning, since scanning the source misses an export whose name is computed.
             Tool::Pulumi => reader.warn(node, format_args!("no export `{name}` is spelled out in the code{hint}")),
         }
     }
 }
 
-/// Checks what the body passes in, and returns what the program gives, if its files tell.
-pub(super) fn check(reader: &mut Reader, component: &Node, tool: Tool, snapshot: &Snapshot) -> Option<Exports> {
+/// Checks the variables that the body passes, and returns the program's outputs if its files declare them.
+pub(super) fn check(reader: &mut Reader, component: &Node, tool: Tool, snapshot: &Snapshot) -> Option<ProgramOutputs> {
     let dir = snapshot.dir();
     if tool == Tool::Pulumi {
-        return Some(Exports { tool, names: literal_exports(dir, snapshot) }).filter(|it| !it.names.is_empty());
+        return Some(ProgramOutputs { tool, names: literal_exports(dir, snapshot) }).filter(|it| !it.names.is_empty());
     }
     let (declared, body) = (Declarations::read(snapshot.files_in(dir)), component.get(tool.name())?);
     if !declared.faults.is_empty() {
@@ -50,7 +50,7 @@ pub(super) fn check(reader: &mut Reader, component: &Node, tool: Tool, snapshot:
         }
     }
     check_required(reader, body, &declared, snapshot.files_in(dir));
-    Some(Exports { tool, names: declared.outputs.into_keys().collect() })
+    Some(ProgramOutputs { tool, names: declared.outputs.into_keys().collect() })
 }
 
 fn arg_default<'a>(component: &'a Node, passed: &Node) -> Option<&'a Node> {
@@ -77,7 +77,7 @@ fn check_default(reader: &mut Reader, name: &str, variable: &Attributes, ours: &
     );
 }
 
-/// The tool converts between a text, a number and a boolean.
+/// Compares loosely, since OpenTofu converts between strings, numbers and booleans.
 fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Number(a), Value::Number(b)) => a.as_str().parse::<f64>().ok() == b.as_str().parse().ok(),
@@ -96,7 +96,7 @@ fn check_required<'a>(
     files: impl Iterator<Item = (&'a str, &'a [u8])>,
 ) {
     let [vars, env] = ["vars", "env"].map(|key| body.get(key));
-    // A computed map, or a file that does not parse, may give anything.
+    // A computed map, or a file that does not parse, may set any variable.
     if vars.into_iter().chain(env).any(|node| !node.is_map()) {
         return;
     }

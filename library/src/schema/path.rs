@@ -1,4 +1,4 @@
-//! Whether a path can lead anywhere in a schema's values.
+//! Checks a path against a JSON Schema.
 
 use serde_json::Value as Json;
 

@@ -16,7 +16,8 @@ use crate::{
 /// Locals may refer to one another in a cycle.
 const MAX_STEPS: usize = 200;
 
-/// For the module and its local children. With its own state it writes into its folder, and such a file is no source of it.
+/// Excludes, or warns of, the files that the module and its local children write. With its own state it runs in its
+/// folder, where such a file would count as source.
 pub(super) fn note(interface: &mut Interface, dir: &Path, snapshot: &Snapshot, keep_state: bool) {
     let (mut pending, mut seen) = (vec![dir.to_owned()], BTreeSet::new());
     while let Some(folder) = pending.pop() {
@@ -26,8 +27,9 @@ pub(super) fn note(interface: &mut Interface, dir: &Path, snapshot: &Snapshot, k
         let declared = Declarations::read(snapshot.files_in(&folder));
         pending.extend(declared.local_modules().map(|(_, source)| joined(&folder, &source)));
         for (address, resource) in &declared.resources {
-            let mut origin = Origin { declared: &declared, steps: 0 };
-            let Some(key) = target(address, resource).filter(|key| origin.is_local(&resource.attributes[*key])) else {
+            let mut analyzer = PathAnalyzer { declared: &declared, steps: 0 };
+            let Some(key) = target(address, resource).filter(|key| analyzer.is_local(&resource.attributes[*key]))
+            else {
                 continue;
             };
             let written = fixed_path(&resource.attributes[key], dir, &folder);
@@ -77,12 +79,12 @@ fn target(address: &str, resource: &Resource) -> Option<&'static str> {
     Some(known::written_file_attribute(resource_type)).filter(|key| resource.attributes.contains_key(*key))
 }
 
-struct Origin<'a> {
+struct PathAnalyzer<'a> {
     declared: &'a Declarations,
     steps: usize,
 }
 
-impl Origin<'_> {
+impl PathAnalyzer<'_> {
     /// Whether a path starts at the module or at the current folder, as far as its text tells.
     fn is_local(&mut self, path: &Expression) -> bool {
         self.steps += 1;
