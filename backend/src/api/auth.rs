@@ -13,12 +13,12 @@ use serde::Deserialize;
 use url::{Host, Url};
 use utoipa::ToSchema;
 
-use super::{extract::Payload, guard::permit, needs::Need};
+use super::extract::Payload;
 use crate::{
     Error, ErrorCode, Settings,
-    model::{AuditOutcome, TOKEN_PREFIX},
+    model::{AuditOutcome, Permission, TOKEN_PREFIX},
     settings::Place,
-    workspace::access::{Access, Caller, Cookie, Proof, SESSION_SECONDS},
+    workspace::access::{Access, Authenticated, Cookie, Proof, SESSION_SECONDS},
 };
 
 pub(super) struct Gate {
@@ -42,9 +42,9 @@ impl Gate {
 
     /// The `Set-Cookie` that signs a browser in, if `token` is right.
     pub(super) async fn cookie_for(&self, token: &str, headers: &HeaderMap) -> Result<String, Error> {
-        let caller = self.holder_of(token).await?;
-        if let Err(denial) = permit(&caller, Need::AnyRole, None) {
-            self.access.record_or_warn(&caller.did("session.start", AuditOutcome::Denied)).await;
+        let caller = self.holder_of(token).await?.caller;
+        if let Err(denial) = caller.authorize(Permission::AnyRole) {
+            self.access.record_or_warn(&caller.audit_entry("session.start", AuditOutcome::Denied)).await;
             return Err(denial);
         }
         // A browser has one session, or signing out would miss the sockets that its other tabs opened earlier.
@@ -58,22 +58,22 @@ impl Gate {
         }
         let cookie = kept.unwrap_or_else(|| Cookie::generate(proof));
         self.access.start_session(&cookie).await?;
-        self.access.record_or_warn(&caller.did("session.start", AuditOutcome::Done)).await;
+        self.access.record_or_warn(&caller.audit_entry("session.start", AuditOutcome::Done)).await;
         Ok(self.set_cookie(&cookie.to_string(), SESSION_SECONDS, headers))
     }
 
     async fn end_session(&self, cookie: &Cookie) -> Result<(), Error> {
-        if let Some(caller) = self.identify(&cookie.proof).await?
+        if let Some(Authenticated { caller, .. }) = self.identify(&cookie.proof).await?
             && self.access.has_session(cookie).await?
             && self.access.end_session(cookie).await?
         {
-            self.access.record_or_warn(&caller.did("session.end", AuditOutcome::Done)).await;
+            self.access.record_or_warn(&caller.audit_entry("session.end", AuditOutcome::Done)).await;
         }
         Ok(())
     }
 
-    async fn identify(&self, proof: &Proof) -> Result<Option<Caller>, Error> {
-        if proof.matches(&self.owner) { Ok(Some(Caller::owner())) } else { self.access.identify(proof).await }
+    async fn identify(&self, proof: &Proof) -> Result<Option<Authenticated>, Error> {
+        if proof.matches(&self.owner) { Ok(Some(Authenticated::owner())) } else { self.access.identify(proof).await }
     }
 
     fn set_cookie(&self, value: &str, seconds: u32, headers: &HeaderMap) -> String {
@@ -85,10 +85,10 @@ impl Gate {
         format!("{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}", self.cookie_name)
     }
 
-    async fn holder_of(&self, token: &str) -> Result<Caller, Error> {
+    async fn holder_of(&self, token: &str) -> Result<Authenticated, Error> {
         let proof = Proof::of_token(token);
         let message = match token.starts_with(TOKEN_PREFIX) {
-            _ if proof.matches(&self.owner) => return Ok(Caller::owner()),
+            _ if proof.matches(&self.owner) => return Ok(Authenticated::owner()),
             true => match self.access.identify(&proof).await? {
                 Some(caller) => return Ok(caller),
                 None => "the token is wrong, or has been revoked; ask an admin for a new one",
@@ -98,7 +98,7 @@ impl Gate {
         Err(Error::new(ErrorCode::Unauthorized, message))
     }
 
-    async fn admit(&self, headers: &HeaderMap) -> Result<Caller, Error> {
+    async fn admit(&self, headers: &HeaderMap) -> Result<Authenticated, Error> {
         // Any other scheme is meant for a proxy in front of us.
         let authorization = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
@@ -190,8 +190,9 @@ pub(super) async fn require_sign_in(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Error> {
-    let caller = gate.admit(request.headers()).await?;
-    request.extensions_mut().insert(caller);
+    let authenticated = gate.admit(request.headers()).await?;
+    request.extensions_mut().insert(authenticated.caller.clone());
+    request.extensions_mut().insert(authenticated);
     Ok(next.run(request).await)
 }
 

@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    model::{CheckoutFiles, FileDifferences, Role},
-    workspace::access::Caller,
+    model::{Caller, CheckoutFiles, FileDifferences, Role},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

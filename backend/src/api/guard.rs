@@ -1,4 +1,4 @@
-//! Holds each request against the table of needs, and records it in the audit log.
+//! Checks each request against its route's access rule, and records it in the audit log.
 
 use axum::{
     Extension,
@@ -15,8 +15,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{AuditEntry, AuditOutcome, Role},
-    workspace::access::{Caller, EVERY_PROJECT},
+    model::{AuditEntry, AuditOutcome, Caller, EVERY_PROJECT},
 };
 
 /// What a handler tells the audit log, as an extension of its response.
@@ -49,7 +48,7 @@ pub(super) async fn authorize(
     next: Next,
 ) -> Result<Response, Error> {
     let parameters = parameters.map_err(super::extract::unreadable_path)?;
-    let rule = rule_for(&request, &path);
+    let rule = rule_for(&request, path.as_str())?;
     let project = match rule.need {
         Need::Listing => in_query(&request, "project").next(),
         _ => parameters.iter().find(|(name, _)| *name == "project").map(|(_, value)| value.to_owned()),
@@ -59,10 +58,10 @@ pub(super) async fn authorize(
         // Outside a project, a name that was refused may be a key or a token that was pasted in the wrong place.
         let is_safe = project.is_some() || outcome == AuditOutcome::Done;
         let subject = (is_safe && !names.is_empty()).then(|| names.join(" "));
-        AuditEntry { project: project.clone(), subject, ..caller.did(rule.action, outcome) }
+        AuditEntry { project: project.clone(), subject, ..caller.audit_entry(rule.action, outcome) }
     };
     let access = &app.manager.access();
-    if let Err(denial) = permit(&caller, rule.need, project.as_deref()) {
+    if let Err(denial) = caller.authorize(rule.need.permission(project.as_deref())) {
         access.record_or_warn(&entry(AuditOutcome::Denied)).await;
         return Err(denial);
     }
@@ -83,15 +82,16 @@ pub(super) async fn authorize(
         Some(Audit::Subject(subject)) => vec![(rule.action, Some(subject))],
         None => vec![(rule.action, entry.subject.clone())],
     };
+    let is_local_user = matches!(caller, Caller::LocalUser { .. });
     for (action, subject) in actions {
         let entry = AuditEntry { action: action.to_owned(), subject, ..entry.clone() };
         match rule.effect {
             Effect::Read => {}
             Effect::Write if is_done => access.record_or_warn(&entry).await,
             // A command that changed nothing leaves no file in a folder that may not even be a workspace.
-            _ if caller.is_local_user() && access.is_unmade() => {}
+            _ if is_local_user && access.is_unmade() => {}
             // A local user can read the files anyway, and may be rescuing them from a full disk.
-            Effect::Reveal if is_done && !caller.is_local_user() => access.record(&entry).await.map_err(|error| {
+            Effect::Reveal if is_done && !is_local_user => access.record(&entry).await.map_err(|error| {
                 let message = format!("nothing is shown that the audit log cannot record: {error}");
                 Error::new(ErrorCode::Unavailable, message)
             })?,
@@ -101,12 +101,15 @@ pub(super) async fn authorize(
     Ok(response)
 }
 
-fn rule_for(request: &Request, path: &MatchedPath) -> &'static Rule {
+/// `path` is the route's pattern. A route that has no rule is refused, whoever calls it.
+fn rule_for(request: &Request, path: &str) -> Result<&'static Rule, Error> {
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
-    let route = format!("{method} {}", path.as_str().trim_start_matches(PREFIX));
+    let route = format!("{method} {}", path.trim_start_matches(PREFIX));
     let wants_secrets = in_query(request, "showSecrets").any(|value| value != "false");
     let revealing = wants_secrets.then(|| needs::rule(&format!("{route}?showSecrets"))).flatten();
-    revealing.or_else(|| needs::rule(&route)).unwrap_or(needs::UNLISTED)
+    revealing
+        .or_else(|| needs::rule(&route))
+        .ok_or_else(|| Error::new(ErrorCode::Forbidden, format!("{route} has no access rule, so nobody may call it")))
 }
 
 fn in_query(request: &Request, wanted: &str) -> impl Iterator<Item = String> {
@@ -114,30 +117,18 @@ fn in_query(request: &Request, wanted: &str) -> impl Iterator<Item = String> {
     pairs.filter(move |(name, _)| name == wanted).map(|(_, value)| value.into_owned())
 }
 
-/// The refusal is the same whether or not the project exists.
-pub(super) fn permit(caller: &Caller, need: Need, project: Option<&str>) -> Result<(), Error> {
-    let name = caller.name();
-    let forbidden = |message: String| Err(Error::new(ErrorCode::Forbidden, message));
-    let (needed, project) = match (need, project) {
-        (Need::Runner, _) if caller.runner().is_some() => return Ok(()),
-        (Need::Runner, _) => {
-            return forbidden(format!("`{name}` is not a runner's token; `wirebay token create --runner` makes one"));
-        }
-        _ if caller.runner().is_some() => {
-            return forbidden(format!("`{name}` is a runner's token, which serves only for `wirebay runner`"));
-        }
-        _ if caller.is_owner() => return Ok(()),
-        (Need::Owner, _) => return forbidden("only the server's own token opens this route".to_owned()),
-        (Need::AnyRole, _) | (Need::Listing, None) => return Ok(()),
-        (Need::Listing, Some(project)) => (Role::Viewer, project),
-        (Need::Project(role), Some(project)) => (role, project),
-        (Need::Project(role) | Need::Workspace(role), _) => (role, EVERY_PROJECT),
-    };
-    let has = match caller.role(project) {
-        Some(role) if role >= needed => return Ok(()),
-        Some(role) => format!("is only {role}"),
-        None => "has no role".to_owned(),
-    };
-    let place = if project == EVERY_PROJECT { "the whole workspace (`*`)" } else { project };
-    forbidden(format!("this needs the role {needed} on {place}, where `{name}` {has}"))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_without_a_rule_is_refused_whoever_calls_it() {
+        let action = |method: Method, path| {
+            let request = Request::builder().method(method).body(Default::default()).unwrap();
+            rule_for(&request, path).map(|rule| rule.action).map_err(|error| error.code)
+        };
+        assert_eq!(action(Method::HEAD, "/api/v1/tokens"), Ok("token.list"));
+        assert_eq!(action(Method::PUT, "/api/v1/tokens"), Err(ErrorCode::Forbidden));
+        assert_eq!(action(Method::GET, "/api/v1/new"), Err(ErrorCode::Forbidden));
+    }
 }

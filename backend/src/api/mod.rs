@@ -43,7 +43,7 @@ pub(crate) use problem::ProblemDocument;
 use tokio::{net::TcpListener, task::JoinSet};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{Error, ErrorCode, OperatorManager, Settings, workspace::access::Caller};
+use crate::{Error, ErrorCode, OperatorManager, Settings, workspace::access::Authenticated};
 
 pub(crate) const PREFIX: &str = "/api/v1";
 
@@ -157,11 +157,12 @@ fn guarded_routes() -> OpenApiRouter<App> {
 /// The API's routes with no sign-in and no socket, for a command that does the work itself.
 pub(crate) fn in_process(manager: OperatorManager, settings: &Settings) -> Router {
     let app = App::new(manager, settings);
-    let routes = authorized_routes(&app).layer(Extension(Caller::local_user(settings)));
+    let user = Authenticated::local_user(settings);
+    let routes = authorized_routes(&app).layer(Extension(user.caller.clone())).layer(Extension(user));
     Router::new().nest(PREFIX, routes).fallback(no_route).with_state(app)
 }
 
-/// They need a [`Caller`] in the request's extensions.
+/// These routes need a `Caller` and an [`Authenticated`] in the request's extensions.
 fn authorized_routes(app: &App) -> Router<App> {
     Router::from(guarded_routes()).route_layer(middleware::from_fn_with_state(app.clone(), guard::authorize))
 }

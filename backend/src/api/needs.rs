@@ -1,7 +1,10 @@
-//! What each route needs of its caller, and what the audit log calls it. A route with no line here is the owner's alone.
+//! What each route needs of its caller, and what the audit log calls it. A route with no line here is refused for everyone.
 
 use self::Need::*;
-use crate::model::Role::{self, *};
+use crate::model::{
+    EVERY_PROJECT, Permission,
+    Role::{self, *},
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {
@@ -15,7 +18,19 @@ pub(super) enum Need {
     Workspace(Role),
     /// A runner's token, and no other.
     Runner,
-    Owner,
+}
+
+impl Need {
+    /// `project` is the one that the request names.
+    pub(super) fn permission(self, project: Option<&str>) -> Permission<'_> {
+        match self {
+            AnyRole => Permission::AnyRole,
+            Listing => project.map_or(Permission::AnyRole, |project| Permission::Role { role: Viewer, project }),
+            Project(role) => Permission::Role { role, project: project.unwrap_or(EVERY_PROJECT) },
+            Workspace(role) => Permission::Role { role, project: EVERY_PROJECT },
+            Runner => Permission::ConnectAsRunner,
+        }
+    }
 }
 
 /// A denial is recorded whatever the effect.
@@ -133,4 +148,21 @@ pub(super) fn rule(route: &str) -> Option<&'static Rule> {
     RULES.iter().find(|rule| rule.route == route)
 }
 
-pub(super) const UNLISTED: &Rule = &write("", Owner, "unlisted");
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_guarded_route_has_a_rule_and_every_rule_a_route() {
+        let document = serde_json::json!(crate::api::guarded_routes().into_openapi());
+        let mut routes = BTreeSet::new();
+        for (path, methods) in document["paths"].as_object().unwrap() {
+            routes
+                .extend(methods.as_object().unwrap().keys().map(|method| format!("{} {path}", method.to_uppercase())));
+        }
+        let ruled = RULES.iter().map(|rule| rule.route.trim_end_matches("?showSecrets").to_owned());
+        assert_eq!(ruled.collect::<BTreeSet<_>>(), routes);
+    }
+}

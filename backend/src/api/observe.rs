@@ -13,10 +13,7 @@ use tokio::time::timeout;
 use wirebay_library::is_id;
 
 use super::App;
-use crate::{
-    Error, ErrorCode, OperatorManager,
-    workspace::{access::Caller, monitor::Census},
-};
+use crate::{Error, ErrorCode, OperatorManager, model::Caller, workspace::monitor::Census};
 
 /// A probe or a scrape gets its answer even if the database hangs.
 const PATIENCE: Duration = Duration::from_secs(3);

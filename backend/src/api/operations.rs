@@ -13,9 +13,8 @@ use super::{
 };
 use crate::{
     Error,
-    model::{LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
+    model::{Caller, LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
     project::LaunchOrigin,
-    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

@@ -19,9 +19,8 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{BlueprintEdit, BlueprintText, IdentityStatus, ProjectState, ProjectSummary},
+    model::{BlueprintEdit, BlueprintText, Caller, IdentityStatus, ProjectState, ProjectSummary},
     util::files,
-    workspace::access::Caller,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

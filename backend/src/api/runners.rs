@@ -21,7 +21,7 @@ use super::{
     App,
     extract::{Name, Params, Project},
 };
-use crate::{Error, ErrorCode, model::Runner, ports::remote::Pipe, workspace::access::Caller};
+use crate::{Error, ErrorCode, model::Runner, ports::remote::Pipe, workspace::access::Authenticated};
 
 /// A runner that does not answer a ping within this is out of touch.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -68,12 +68,12 @@ struct ConnectQuery {
 ))]
 async fn connect_runner(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Extension(authenticated): Extension<Authenticated>,
     Params(query): Params<ConnectQuery>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Error> {
     let no_runner = || Error::new(ErrorCode::Forbidden, "only a runner's token opens this route");
-    let name = caller.runner().ok_or_else(no_runner)?.to_owned();
+    let name = authenticated.caller.runner().ok_or_else(no_runner)?.to_owned();
     let upgrade = upgrade.map_err(|rejection| Error::new(ErrorCode::BadRequest, rejection.body_text()))?;
     let mut closing = app.closing.subscribe();
     Ok(upgrade.max_frame_size(MAX_MESSAGE).max_message_size(MAX_MESSAGE).on_upgrade(move |socket| async move {
@@ -82,7 +82,7 @@ async fn connect_runner(
         let served = services.runner_gateway.serve(&name, query.server.as_deref(), near, job_ledger);
         tokio::select! {
             _ = futures::future::join(served, carry(socket, far, app.ping_every)) => {}
-            () = caller.revoked() => {}
+            () = authenticated.revoked() => {}
             _ = closing.wait_for(|closing| *closing) => {}
         }
     }))

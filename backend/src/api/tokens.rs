@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    model::{AuditPage, AuditQuery, CreatedToken, Session, Token, TokenRequest},
-    workspace::access::Caller,
+    model::{AuditPage, AuditQuery, Caller, CreatedToken, Session, Token, TokenRequest},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {

@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{App, extract::Project};
-use crate::{Error, ErrorCode, model::Frame, workspace::access::Caller};
+use crate::{Error, ErrorCode, model::Frame, workspace::access::Authenticated};
 
 /// A peer that takes this long to answer a ping, or to take a frame, is dropped.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -45,7 +45,7 @@ const PONG: &str = "pong";
 ))]
 pub(super) async fn watch(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Extension(authenticated): Extension<Authenticated>,
     Project(project): Project,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Error> {
@@ -63,8 +63,8 @@ pub(super) async fn watch(
         let farewell = tokio::select! {
             () = send_frames(&mut sink, frames, &pinged, &mut closing, &app) => None,
             () = until_gone(source, &pinged, app.ping_every + PATIENCE) => None,
-            () = caller.revoked() => Some(close(close_code::POLICY, "the token was revoked")),
-            () = caller.signed_out() => Some(close(close_code::POLICY, "the session has ended")),
+            () = authenticated.revoked() => Some(close(close_code::POLICY, "the token was revoked")),
+            () = authenticated.signed_out() => Some(close(close_code::POLICY, "the session has ended")),
         };
         let leave = async {
             if let Some(farewell) = farewell {

@@ -3,6 +3,7 @@
 mod access;
 mod backup;
 mod blueprint;
+mod caller;
 mod canvas;
 mod checkout;
 mod edits;
@@ -17,6 +18,7 @@ mod state;
 
 pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
 pub use self::backup::{Backup, BackupOperation, BackupProject, BackupRow, ImportRequest, Imported, Opened};
+pub(crate) use self::caller::{Caller, EVERY_PROJECT, OWNER, Permission};
 pub use self::canvas::{Composed, Composition, InstancePatches, Orphan};
 pub use self::{
     blueprint::{BlueprintEdit, BlueprintText},

@@ -1,25 +1,16 @@
 //! Writing and reading the audit log.
 
-use jiff::Timestamp;
 use wirebay_library::is_id;
 
-use super::{Access, Caller, EVERY_PROJECT, decode, encode};
+use super::{Access, decode, encode};
 use crate::{
     Error, ErrorCode,
-    model::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, Role},
+    model::{AuditEntry, AuditPage, AuditQuery, Caller, EVERY_PROJECT, Role},
     ports::access::AuditSelection,
 };
 
 /// In characters. Whoever is denied still chooses the subject.
 const MAX_SUBJECT: usize = 300;
-
-impl Caller {
-    /// An entry of this moment, with no project or subject.
-    pub(crate) fn did(&self, action: &str, outcome: AuditOutcome) -> AuditEntry {
-        let (name, action) = (self.name().to_owned(), action.to_owned());
-        AuditEntry { time: Timestamp::now(), name, action, project: None, subject: None, outcome }
-    }
-}
 
 impl Access {
     /// Whether recording anything would make the workspace's first file of state.

@@ -1,7 +1,7 @@
-//! Named tokens, browsers' sessions, what their holders may do, and the log of what they did.
+//! Named tokens, browsers' sessions, and the audit log.
 
 mod audit;
-mod caller;
+mod authenticated;
 mod sessions;
 #[cfg(test)]
 mod suite;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::{
-    caller::{Caller, EVERY_PROJECT},
+    authenticated::Authenticated,
     sessions::{Cookie, SESSION_SECONDS},
     tokens::Proof,
 };

@@ -12,7 +12,7 @@ use crate::{
         postgres::{Database, PostgresAccess},
         sqlite::SqliteAccess,
     },
-    model::{AuditEntry, AuditOutcome, AuditQuery, CreatedToken, Role},
+    model::{AuditEntry, AuditOutcome, AuditQuery, Caller, CreatedToken, Role},
     test_servers::Postgres,
 };
 
@@ -40,17 +40,17 @@ async fn suite(one: &Access, other: &Access) {
 }
 
 async fn create(access: &Access, request: Value) -> Result<CreatedToken, Error> {
-    access.create_token(serde_json::from_value(request).unwrap(), &Caller::owner()).await
+    access.create_token(serde_json::from_value(request).unwrap(), &Caller::Owner).await
 }
 
-async fn holder(access: &Access, created: &CreatedToken) -> Option<Caller> {
+async fn holder(access: &Access, created: &CreatedToken) -> Option<Authenticated> {
     access.identify(&Proof::of_token(&created.secret)).await.unwrap()
 }
 
 async fn nothing_is_there_at_first(access: &Access) {
     assert_eq!(access.tokens().await.unwrap(), []);
     assert!(access.identify(&Proof::of_token("wbt_guess")).await.unwrap().is_none());
-    assert_eq!(access.audit(&AuditQuery::default(), &Caller::owner()).await.unwrap().entries, []);
+    assert_eq!(access.audit(&AuditQuery::default(), &Caller::Owner).await.unwrap().entries, []);
     for name in ["ci", "owner", "a\0b", "wbt_secret"] {
         let error = access.revoke_token(name).await.unwrap_err();
         assert!(error.code == ErrorCode::NotFound && !error.message.contains("wbt_secret"), "{error}");
@@ -65,12 +65,13 @@ async fn a_token_is_known_everywhere_until_it_is_revoked(one: &Access, other: &A
         _ => panic!("exactly one of two tokens with one name is made"),
     };
     assert_eq!(other.tokens().await.unwrap(), [ci.token.clone(), runner.token.clone()]);
-    let (caller, edge) = (holder(other, &ci).await.unwrap(), holder(other, &runner).await.unwrap());
+    let holders = [holder(other, &ci).await.unwrap(), holder(other, &runner).await.unwrap()];
+    let [caller, edge] = holders.each_ref().map(|it| &it.caller);
     let roles = ["lab", "prod", "new"].map(|project| caller.role(project).unwrap());
     assert_eq!(roles, [Role::Admin, Role::Editor, Role::Editor]);
     assert_eq!((caller.runner(), edge.runner(), edge.role("lab")), (None, Some("edge"), None));
 
-    let (mut revoked, mut kept) = (caller.revoked(), edge.revoked());
+    let (mut revoked, mut kept) = (holders[0].revoked(), holders[1].revoked());
     assert_eq!(((&mut revoked).now_or_never(), (&mut kept).now_or_never()), (None, None));
     one.revoke_token("ci").await.unwrap();
     // A new token of the same name brings the old one no reprieve.
@@ -96,12 +97,12 @@ async fn a_token_that_makes_no_sense_is_refused(access: &Access) {
 }
 
 async fn the_log_is_paged_and_shows_each_reader_their_projects(one: &Access, other: &Access) {
-    let owner = Caller::owner();
+    let owner = Caller::Owner;
     for (action, project) in
         [("a", Some("lab")), ("b", None), ("c", Some("prod")), ("d", Some("lab")), ("e", Some("\0"))]
     {
         let (project, subject) = (project.map(str::to_owned), Some("'\0é".repeat(1000)));
-        one.record(&AuditEntry { project, subject, ..owner.did(action, AuditOutcome::Done) }).await.unwrap();
+        one.record(&AuditEntry { project, subject, ..owner.audit_entry(action, AuditOutcome::Done) }).await.unwrap();
     }
     let read = async |reader: &Caller, project: Option<&str>| {
         let mut query = AuditQuery { project: project.map(str::to_owned), limit: Some(2), before: None };
@@ -120,7 +121,8 @@ async fn the_log_is_paged_and_shows_each_reader_their_projects(one: &Access, oth
     for (name, roles, all, prod) in
         [("x", json!({"*": "operator"}), "dc a", "c"), ("y", json!({"lab": "admin"}), "da", "")]
     {
-        let reader = holder(one, &create(one, json!({"name": name, "roles": roles})).await.unwrap()).await.unwrap();
+        let reader =
+            holder(one, &create(one, json!({"name": name, "roles": roles})).await.unwrap()).await.unwrap().caller;
         assert_eq!([read(&reader, None).await, read(&reader, Some("prod")).await], [all, prod]);
     }
 }

@@ -1,22 +1,21 @@
 //! Making, finding and revoking tokens.
 
-use crate::model::TOKEN_PREFIX;
 use jiff::Timestamp;
 use subtle::ConstantTimeEq;
 use wirebay_library::{is_id, nearest};
 use wirebay_runner::random_text;
 
-use super::{Access, Caller, EVERY_PROJECT, caller::OWNER, decode, encode};
+use super::{Access, Authenticated, decode, encode};
 use crate::{
     Error, ErrorCode,
-    model::{CreatedToken, Token, TokenRequest},
+    model::{Caller, CreatedToken, EVERY_PROJECT, OWNER, SCHEDULE, TOKEN_PREFIX, Token, TokenRequest},
 };
 
 /// Letters and digits, which hold 238 bits: too many to guess, so a fast hash protects them.
 const TOKEN_LENGTH: usize = 40;
 
 /// History and the audit log use these for what no named token did.
-const RESERVED: [&str; 2] = [OWNER, crate::model::SCHEDULE];
+const RESERVED: [&str; 2] = [OWNER, SCHEDULE];
 
 /// What shows that someone has a token. A cookie holds it, and the database only its hash, so neither gives the token
 /// away, and the database gives no cookie.
@@ -70,10 +69,10 @@ impl Access {
     }
 
     /// `None` if no token fits. A database that cannot tell is an error.
-    pub(crate) async fn identify(&self, proof: &Proof) -> Result<Option<Caller>, Error> {
+    pub(crate) async fn identify(&self, proof: &Proof) -> Result<Option<Authenticated>, Error> {
         let hash = proof.hash();
         let Some(body) = self.store.token(&hash).await? else { return Ok(None) };
-        Ok(Some(Caller::named(decode("a token", &body)?, hash, self.clone())))
+        Ok(Some(Authenticated::by_token(decode("a token", &body)?, hash, self.clone())))
     }
 
     pub(crate) async fn revoke_token(&self, name: &str) -> Result<(), Error> {
