@@ -124,12 +124,15 @@ fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String
             out.extend([first, &after[..1]]);
             text = &after[1..];
         } else if let ('$', Some(braced)) = (next, after.strip_prefix('{')) {
-            let (inside, after) = braced.split_once('}').ok_or("the `${` is never closed")?;
-            let value = match inside.split_once(":-") {
-                Some((name, default)) => lookup(name).filter(|it| !it.is_empty()).unwrap_or_else(|| default.into()),
-                None => lookup(inside).ok_or(UNSET)?,
-            };
-            escape(&value, out);
+            let (inside, after) = split_at_closing_brace(braced)?;
+            match inside.split_once(":-") {
+                Some((name, _)) if name.contains('$') => return Err("a variable's name cannot hold another variable"),
+                Some((name, default)) => match lookup(name).filter(|it| !it.is_empty()) {
+                    Some(value) => escape(&value, out),
+                    None => expand(default, escapes, lookup, out)?,
+                },
+                None => escape(&lookup(inside).ok_or(UNSET)?, out),
+            }
             text = after;
         } else if next == '$' && after.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_') {
             text = after.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
@@ -143,4 +146,24 @@ fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String
         }
     }
     Ok(())
+}
+
+/// Takes what follows a `${`, and returns the text on either side of the `}` that closes it.
+fn split_at_closing_brace(text: &str) -> Result<(&str, &str), Cause> {
+    // `expand` recurses once for each level.
+    const MAX_DEPTH: usize = 16;
+    let (mut depth, mut chars) = (1, text.char_indices().peekable());
+    while let Some((at, next)) = chars.next() {
+        match next {
+            '\\' => _ = chars.next_if(|(_, it)| matches!(it, '$' | '\\')),
+            '$' if text[at..].starts_with("${") => depth += 1,
+            '}' if depth == 1 => return Ok((&text[..at], &text[at + 1..])),
+            '}' => depth -= 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err("the `${` are nested more than 16 deep");
+        }
+    }
+    Err("the `${` is never closed")
 }

@@ -80,6 +80,34 @@ fn every_way_of_saving_the_file_gives_the_same_values() {
 }
 
 #[test]
+fn a_default_may_use_variables_and_is_read_only_when_it_is_needed() {
+    for (line, expected) in [
+        ("A=${NONE:-${B}}", "b$"),
+        ("A=${B:-${NONE}}/x", "b$/x"),
+        ("A=<${NONE:-${EMPTY:-1${B}2}3}>", "<1b$23>"),
+        ("A=${NONE:-$B/x}", "b$/x"),
+        (r#"A="${NONE:-\"$B\"\n}""#, "\"b$\"\n"),
+        (r"A=${NONE:-\${B}}", "${B}"),
+        (r"A=${NONE:-C:\new}", r"C:\new"),
+        ("A='${NONE:-${B}}'", "${NONE:-${B}}"),
+    ] {
+        let it = load(line, &[("B", "b$"), ("EMPTY", "")]).unwrap_or_else(|error| panic!("{line}: {error}"));
+        assert_eq!(inherited(&it)[0], ("A", expected), "{line}");
+    }
+    let deep = format!("A={}x{}", "${NONE:-".repeat(100_000), "}".repeat(100_000));
+    for (line, cause) in [
+        ("A=${NONE:-${NEITHER}}", "not set"),
+        ("A=${NONE:-pa$word}", "not set"),
+        ("A=${NONE:-${B}", "never closed"),
+        ("A=${${B}:-x}", "name cannot hold"),
+        (deep.as_str(), "more than 16 deep"),
+    ] {
+        let error = load(line, &[("B", "b")]).unwrap_err();
+        assert!(error.message.starts_with(".env:1:") && error.message.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn each_broken_line_is_named_and_none_is_quoted() {
     let file = b"A='one\ntwo'\nhunter2\nB=pa$hunter2\nC=\"a\"hunter2\n9 hunter2=x\nD=hunter2\xe9\nE=\"hunter2\n";
     let error = load(file, &[]).unwrap_err();
