@@ -56,13 +56,15 @@ impl Instances {
         self.changed.get(&index).map_or_else(|| &self.first[index], Arc::as_ref)
     }
 
-    /// Whether they surely differ in nothing but positions. Those of two parses are not compared.
+    /// Whether they differ in nothing but positions.
     pub(super) fn are_rearranged(&self, other: &Instances) -> bool {
-        let is_alike = |index: &usize| {
-            let (one, other) = (self.at(*index), other.at(*index));
-            std::ptr::eq(one, other) || *one == Instance { position: one.position, ..other.clone() }
+        // Equality ignores the order of a map's keys, which a template can see.
+        let in_order = |it: &Instance| serde_json::to_vec(it).ok();
+        let is_alike = |(one, other): (&Instance, &Instance)| {
+            let moved = Instance { position: one.position, ..other.clone() };
+            *one == moved && in_order(one) == in_order(&moved)
         };
-        Arc::ptr_eq(&self.first, &other.first) && self.changed.keys().chain(other.changed.keys()).all(is_alike)
+        self.len() == other.len() && self.values().zip(other.values()).all(is_alike)
     }
 }
 

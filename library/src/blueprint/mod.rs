@@ -1,7 +1,6 @@
 //! Blueprints: the files that hold a project's instances.
 
 mod annotations;
-mod excerpt;
 mod instance;
 mod instances;
 pub(crate) mod options;
@@ -10,7 +9,7 @@ pub(crate) mod read;
 mod tests;
 mod wire;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 pub use annotations::{Annotation, Annotations, Size};
 use indexmap::IndexMap;
@@ -33,10 +32,6 @@ pub struct Blueprint {
     pub instances: Instances,
     pub annotations: Arc<Annotations>,
     written: Option<Node>,
-    /// By index, the instances that an excerpt has replaced since `written` was parsed.
-    rewritten: BTreeMap<usize, Node>,
-    /// Where each instance lies now. Empty if the file cannot be cut into pieces.
-    pieces: Vec<excerpt::Piece>,
 }
 
 impl Blueprint {
@@ -45,7 +40,7 @@ impl Blueprint {
 
     /// Reads a file however it was saved, and reports all that is wrong with it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Blueprint, Vec<Problem>> {
-        let yaml::Document { root, borrows } = yaml::parse_document(file, bytes).map_err(|problem| vec![*problem])?;
+        let root = yaml::parse(file, bytes).map_err(|problem| vec![*problem])?;
         let mut reader = Reader::new(file, "the blueprint", &root, ProblemKind::Syntax);
         reader.keys(&root, &["version", "instances", "frames", "notes"]);
         let written = root.get("instances");
@@ -71,8 +66,6 @@ impl Blueprint {
             instances: instances.into(),
             annotations,
             written: written.cloned(),
-            rewritten: BTreeMap::new(),
-            pieces: written.filter(|_| !borrows).and_then(|it| excerpt::pieces(bytes, it)).unwrap_or_default(),
         })
     }
 
@@ -83,11 +76,7 @@ impl Blueprint {
 
     fn spot(&self, id: &str, field: &str) -> Option<Spot> {
         let Shape::Map(written) = &self.written.as_ref()?.shape else { return None };
-        let (index, _, node) = written.get_full(id)?;
-        let node = self.rewritten.get(&index).unwrap_or(node);
-        let spot = node.closest(&field.parse().unwrap_or_default()).spot;
-        let line = self.pieces.get(index).map_or(spot.line, |piece| piece.line + spot.line - node.spot.line);
-        Some(Spot { line, ..spot })
+        Some(written.get(id)?.closest(&field.parse().unwrap_or_default()).spot)
     }
 
     /// Whether `graph`, which was expanded from `earlier`, is surely this one's too: only cards have moved since, and

@@ -137,3 +137,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn two_parses_are_rearranged_only_if_nothing_but_positions_differs() {
+    let parse = |text: &str| Blueprint::parse("p.yaml", format!("instances: {{{text}}}").as_bytes()).unwrap().instances;
+    let first = parse("a: {type: t, args: {k: 1, l: 2}}, b: {type: t}");
+    for (text, expected) in [
+        ("a: {type: t, args: {k: 1, l: 2}, position: {x: 1, y: 2}}, b: {type: t}", true),
+        ("a: {type: t, args: {k: 1, l: 3}}, b: {type: t}", false),
+        ("a: {type: t, args: {l: 2, k: 1}}, b: {type: t}", false),
+        ("b: {type: t}, a: {type: t, args: {k: 1, l: 2}}", false),
+        ("a: {type: t, args: {k: 1, l: 2}}", false),
+    ] {
+        assert_eq!(parse(text).are_rearranged(&first), expected, "{text}");
+    }
+}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use encoding::{Encoding, decode};
 use indexmap::IndexMap;
-pub(crate) use parse::{Document, parse, parse_document, too_deep, too_large};
+pub(crate) use parse::{parse, too_deep, too_large};
 pub(crate) use reader::Reader;
 
 use crate::{Place, Segment, Value, ValuePath};

@@ -20,18 +20,8 @@ const NO_BREAK: &str = "a no-break space, which YAML does not take for a space; 
 
 type Refusal = Box<Problem>;
 
-pub(crate) struct Document {
-    pub(crate) root: Node,
-    /// It has an anchor or a merge, so a part may not mean the same without the rest.
-    pub(crate) borrows: bool,
-}
-
 /// The file's one document; null if there is none.
 pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Node, Refusal> {
-    parse_document(file, bytes).map(|document| document.root)
-}
-
-pub(crate) fn parse_document(file: &str, bytes: &[u8]) -> Result<Document, Refusal> {
     let parsed = if bytes.len() as u64 > Blueprint::MAX_BYTES {
         Err(refusal(ProblemKind::Limit, Spot::default(), too_large()))
     } else {
@@ -52,10 +42,10 @@ pub(crate) fn too_deep() -> String {
 }
 
 /// Comes before all else, since what a newer version adds would read as so many unknown keys.
-fn check_version(document: Document) -> Result<Document, Refusal> {
-    let Some(version) = document.root.get("version") else { return Ok(document) };
+fn check_version(root: Node) -> Result<Node, Refusal> {
+    let Some(version) = root.get("version") else { return Ok(root) };
     match version.value().as_text().and_then(|text| text.parse::<f64>().ok()) {
-        Some(1.0) => Ok(document),
+        Some(1.0) => Ok(root),
         Some(newer) if newer > 1.0 => Err(syntax(
             version.spot,
             format!("`version` {newer} is newer than this Wirebay, which reads version 1; upgrade Wirebay"),
@@ -105,12 +95,11 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Built>,
     aliased: usize,
-    merges: bool,
     root: Option<Node>,
 }
 
 impl Builder {
-    fn build(mut self, text: &str) -> Result<Document, Refusal> {
+    fn build(mut self, text: &str) -> Result<Node, Refusal> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(text, options) {
@@ -138,8 +127,7 @@ impl Builder {
                 _ => {}
             }
         }
-        let root = self.root.unwrap_or(Node { spot: Spot::default(), shape: Shape::Scalar(Value::Null) });
-        Ok(Document { root, borrows: self.merges || !self.anchors.is_empty() })
+        Ok(self.root.unwrap_or(Node { spot: Spot::default(), shape: Shape::Scalar(Value::Null) }))
     }
 
     fn wants_key(&self) -> bool {
@@ -204,10 +192,7 @@ impl Builder {
         let Some(Open { spot, anchor, weight, depth, content }) = self.open.pop() else { return Ok(()) };
         let shape = match content {
             Content::List(items) => Shape::List(items.into()),
-            Content::Map { members, merged, .. } => {
-                self.merges |= !merged.is_empty();
-                Shape::Map(Arc::new(merge(members, &merged)?))
-            }
+            Content::Map { members, merged, .. } => Shape::Map(Arc::new(merge(members, &merged)?)),
         };
         self.add(Built { node: Node { spot, shape }, weight, depth }, anchor)
     }

@@ -1,11 +1,10 @@
 //! Edits a blueprint's text in place, so that what an edit does not touch stays as it was written.
 //!
 //! [`tree`] finds where each value lies, [`document`] works out the value that the whole file should have, and
-//! [`splice`] changes the text where the two differ. Where it can, all that is done to an excerpt of the file.
+//! [`splice`] changes the text where the two differ. An edit parses the file twice: once for those places, and once
+//! to read the result back, which becomes the cached blueprint.
 
 mod document;
-#[cfg(test)]
-mod excerpt_tests;
 mod layout;
 mod splice;
 #[cfg(test)]
@@ -27,25 +26,6 @@ type Written = (Blueprint, Vec<u8>);
 
 /// Takes a file and what it parses as. Gives the same after the change, or `None` if it changes nothing.
 pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
-    let is_plain = change.annotations.is_none() && change.hunks.is_empty();
-    match is_plain.then(|| apply_to_excerpt(bytes, old, &change.edits)).flatten() {
-        None => apply_to_whole(bytes, old, change),
-        written => Ok(written),
-    }
-}
-
-/// Parses only the instances that change. `None` leaves all else, and every refusal, to [`apply_to_whole`].
-fn apply_to_excerpt(bytes: &[u8], old: &Blueprint, edits: &[InstanceEdit]) -> Option<Written> {
-    let ids = edits.iter().map(|edit| match edit {
-        InstanceEdit::Change { after, .. } => Some(after.id.as_str()),
-        InstanceEdit::Add(_) | InstanceEdit::Remove { .. } => None,
-    });
-    let (part, text) = old.excerpt(bytes, ids.collect::<Option<Vec<_>>>()?.into_iter())?;
-    let (part, text) = apply_to_whole(&text, &part, &edits.into()).ok()??;
-    old.with_excerpt(bytes, &part, &text)
-}
-
-fn apply_to_whole(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
     let instances = Instances::from(InstanceEdit::apply_all(&change.edits, old)?);
     let annotations = change.annotations.as_ref().unwrap_or(&old.annotations);
     let is_wanted = |blueprint: &Blueprint| blueprint.instances == instances && *blueprint.annotations == *annotations;

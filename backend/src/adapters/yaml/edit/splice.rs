@@ -24,7 +24,7 @@ pub(super) fn apply(original: &str, root: Option<&Node>, wanted: &Value, blocks:
     let whole = if is_open_ended { format!("{original}{line_break}") } else { original.to_owned() };
     let text = Text(&whole);
     let emitter = Emitter { step: root.and_then(|root| step(text, root)).unwrap_or(2), blocks };
-    let mut walk = Walk { layout: Layout::new(text, emitter), anchors: HashMap::new() };
+    let mut walk = Walk { layout: Layout::new(text, emitter), blocks, anchors: HashMap::new() };
     match root {
         Some(root) => walk.node(root, wanted, Slot::Inline),
         None => walk.layout.append_document(wanted),
@@ -52,12 +52,17 @@ fn step(text: Text, root: &Node) -> Option<usize> {
 
 struct Walk<'a> {
     layout: Layout<'a>,
+    blocks: Blocks,
     /// What each anchor that is still there holds after the edit.
     anchors: HashMap<usize, Value>,
 }
 
 impl<'a> Walk<'a> {
     fn node(&mut self, node: &'a Node, wanted: &Value, slot: Slot) {
+        // Most of a file is untouched. It needs a visit only for its anchors, or to have its block scalars quoted.
+        if !node.is_shared && self.blocks == Blocks::Literal && node.value == *wanted {
+            return;
+        }
         let stays = match &node.shape {
             Shape::Alias(anchor) => self.anchors.get(anchor) == Some(wanted),
             Shape::Collection(style, entries) if !entries.is_empty() => self.collection(node, *style, entries, wanted),

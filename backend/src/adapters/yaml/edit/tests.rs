@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
-use wirebay_library::Instance;
+use wirebay_library::{Graph, Instance, Position};
 
 use super::*;
 
@@ -225,6 +225,30 @@ fn thousands_of_instances_are_added_and_moved_in_one_edit() {
 fn what_cannot_be_read_back_is_refused() {
     let error = edit("instances: {a: {type: t}}", &json!({"a": {"args": {"<<": 1}}})).unwrap_err();
     assert!(error.message.contains("p.yaml was left as it is"), "{error}");
+}
+
+#[test]
+fn an_edit_that_was_meant_for_another_instance_is_stale() {
+    let bytes = b"instances:\n  a: {type: t}\n  b: {type: t}\n";
+    let old = Blueprint::parse("p.yaml", bytes).unwrap();
+    let after = Box::new(Instance { name: "A".into(), ..old.instances["a"].clone() });
+    let edits = [InstanceEdit::Change { before: Box::new(Instance { protect: true, ..(*after).clone() }), after }];
+    assert_eq!(apply(bytes, &old, &edits[..].into()).unwrap_err().code, ErrorCode::StaleEdit);
+}
+
+#[test]
+fn one_card_of_a_thousand_moves_and_the_graph_is_kept() {
+    let card = |index| {
+        format!("  i{index}:\n    type: t\n    position: {{x: {index}, y: 0}}\n    args: {{k: v, l: [1, 2]}}\n")
+    };
+    let text = format!("instances:\n{}", (0..1000).map(card).collect::<String>());
+    let old = Blueprint::parse("p.yaml", text.as_bytes()).unwrap();
+    let before = Box::new(old.instances["i500"].clone());
+    let after = Box::new(Instance { position: Some(Position { x: 7.0, y: 8.0 }), ..(*before).clone() });
+    let edits = [InstanceEdit::Change { before, after }];
+    let (new, bytes) = apply(text.as_bytes(), &old, &edits[..].into()).unwrap().unwrap();
+    assert_eq!(String::from_utf8(bytes).unwrap(), text.replace("{x: 500, y: 0}", "{x: 7, y: 8}"));
+    assert!(new.keeps_graph(&old, &Graph::default()));
 }
 
 const AWKWARD: [&str; 24] = [

@@ -20,6 +20,8 @@ pub(super) struct Node {
     pub(super) content: usize,
     pub(super) end: usize,
     pub(super) shape: Shape,
+    /// Whether it, or anything in it, is an alias or has an anchor.
+    pub(super) is_shared: bool,
 }
 
 pub(super) enum Shape {
@@ -181,7 +183,15 @@ impl<'a> Builder<'a> {
         if anchor != 0 {
             self.anchors.insert(anchor, value.clone());
         }
-        Ok(Node { value, anchor, start: properties.unwrap_or(content), content, end: self.at, shape })
+        let is_shared = anchor != 0
+            || match &shape {
+                Shape::Scalar(_) => false,
+                Shape::Alias(_) => true,
+                Shape::Collection(_, entries) => entries
+                    .iter()
+                    .any(|entry| entry.node.is_shared || entry.key.as_ref().is_some_and(|key| key.is_shared)),
+            };
+        Ok(Node { value, anchor, start: properties.unwrap_or(content), content, end: self.at, shape, is_shared })
     }
 
     /// The span of a scalar may take in the blanks after it.
