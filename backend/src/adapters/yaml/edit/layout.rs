@@ -52,13 +52,15 @@ pub(super) struct Plan<'a> {
     /// By the index of the kept entry that they follow.
     after: HashMap<usize, Vec<Member<'a>>>,
     last_kept: Option<usize>,
+    /// Where the heading comment starts that is removed with an entry, by the entry's index.
+    pub(super) headings: HashMap<usize, usize>,
 }
 
 impl<'a> Plan<'a> {
     pub(super) fn keeping(values: &[Option<Value>]) -> Plan<'a> {
         let (kept, last_kept) =
             (values.iter().map(Option::is_some).collect(), values.iter().rposition(Option::is_some));
-        Plan { kept, front: Vec::new(), after: HashMap::new(), last_kept }
+        Plan { kept, front: Vec::new(), after: HashMap::new(), last_kept, headings: HashMap::new() }
     }
 
     pub(super) fn insert(&mut self, after: Option<usize>, member: Member<'a>) {
@@ -209,7 +211,7 @@ impl<'a> Layout<'a> {
                 let has_trailing_comma = entries.last().is_some_and(|last| last.comma.is_some());
                 self.add_to_flow(&entries[index], added, plan.last_kept == Some(index) && !has_trailing_comma);
             }
-            (_, false) => self.remove_from_flow(&entries[index]),
+            (_, false) => self.remove_from_flow(&entries[index], plan.headings.get(&index).copied()),
         }
     }
 
@@ -232,10 +234,11 @@ impl<'a> Layout<'a> {
         let (text, entry) = (self.text, &entries[index]);
         let end = text.next_line(entry.node.end);
         if text.starts_line(entry.start) {
+            let start = plan.headings.get(&index).copied().unwrap_or(text.line_start(entry.start));
             // One of the two blank lines around it goes with it.
-            let above = text.blank_line_above(entry.start).filter(|_| text.rest_of_line(end).trim_ascii().is_empty());
+            let above = text.blank_line_above(start).filter(|_| text.rest_of_line(end).trim_ascii().is_empty());
             let above = above.filter(|_| index > 0 || plan.front.is_empty());
-            return self.put(above.unwrap_or(text.line_start(entry.start))..end, "");
+            return self.put(above.unwrap_or(start)..end, "");
         }
         // It shares its line with a `-`, to which the next entry moves up if nothing lies between them.
         let next = entries.get(index + 1).filter(|next| plan.kept[index + 1] && text.line_start(next.start) == end);
@@ -262,10 +265,10 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn remove_from_flow(&mut self, entry: &Entry) {
+    fn remove_from_flow(&mut self, entry: &Entry, heading: Option<usize>) {
         let (text, past) = (self.text, entry.comma.map_or(entry.node.end, |comma| comma + 1));
         let range = match (text.starts_line(entry.start), text.ends_line(past)) {
-            (true, true) => text.line_start(entry.start)..text.next_line(past),
+            (true, true) => heading.unwrap_or(text.line_start(entry.start))..text.next_line(past),
             (_, false) if entry.comma.is_some() => entry.start..text.skip_spaces(past),
             _ => entry.start..past,
         };

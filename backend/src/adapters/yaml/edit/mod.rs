@@ -5,6 +5,7 @@
 //! to read the result back, which becomes the cached blueprint.
 
 mod document;
+mod headings;
 mod layout;
 mod splice;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use wirebay_library::{Map, Value};
 
 use super::{
+    headings,
     layout::{Anchor, Layout, Plan, Slot},
     text::Text,
     tree::{self, Entry, Node, Shape, Style},
@@ -24,7 +25,7 @@ pub(super) fn apply(original: &str, root: Option<&Node>, wanted: &Value, blocks:
     let whole = if is_open_ended { format!("{original}{line_break}") } else { original.to_owned() };
     let text = Text(&whole);
     let emitter = Emitter { step: root.and_then(|root| step(text, root)).unwrap_or(2), blocks };
-    let mut walk = Walk { layout: Layout::new(text, emitter), blocks, anchors: HashMap::new() };
+    let mut walk = Walk { layout: Layout::new(text, emitter), text, blocks, depth: 0, anchors: HashMap::new() };
     match root {
         Some(root) => walk.node(root, wanted, Slot::Inline),
         None => walk.layout.append_document(wanted),
@@ -52,7 +53,10 @@ fn step(text: Text, root: &Node) -> Option<usize> {
 
 struct Walk<'a> {
     layout: Layout<'a>,
+    text: Text<'a>,
     blocks: Blocks,
+    /// How many collections the walk is inside. At 1 it meets the sections `instances`, `frames` and `notes`.
+    depth: usize,
     /// What each anchor that is still there holds after the edit.
     anchors: HashMap<usize, Value>,
 }
@@ -78,7 +82,7 @@ impl<'a> Walk<'a> {
 
     /// False, with nothing done, if it has to be written anew.
     fn collection(&mut self, node: &Node, style: Style, entries: &'a [Entry], wanted: &Value) -> bool {
-        let (values, plan) = match (&node.value, wanted) {
+        let (values, mut plan) = match (&node.value, wanted) {
             (Value::Map(_), Value::Map(wanted)) => self.plan_map(entries, wanted),
             (Value::List(_), Value::List(wanted)) => plan_list(entries, wanted),
             _ => return false,
@@ -91,7 +95,11 @@ impl<'a> Walk<'a> {
         if !possible {
             return false;
         }
+        if self.depth == 1 {
+            plan.headings = headings::removed(self.text, entries, &plan.kept);
+        }
         self.layout.open(style, entries, &plan);
+        self.depth += 1;
         for (index, (entry, value)) in entries.iter().zip(&values).enumerate() {
             if let Some(value) = value {
                 if let Some(key) = &entry.key {
@@ -101,6 +109,7 @@ impl<'a> Walk<'a> {
             }
             self.layout.settle(style, entries, index, &plan);
         }
+        self.depth -= 1;
         true
     }
 

@@ -94,6 +94,69 @@ fn instances_come_and_go_with_the_spacing_of_their_neighbours() {
 }
 
 #[test]
+fn a_comment_that_heads_only_removed_instances_goes_with_them() {
+    check(
+        json!({"a": null, "c": null, "d": null, "f": null, "h": null}),
+        "
+        =# The file
+        =instances:
+        -  # NAS login,
+        -  # in two lines
+        -  a: {type: t}
+        =  # Router login
+        =  b: {type: t}
+        -  # Both of these
+        -  c: {type: t}
+        -  d: {type: t}
+        =  # About e
+        =  e: {type: t}
+        =
+        -  # Alone in its paragraph
+        -  f: {type: t}
+        -
+        =  g:
+        =    type: t
+        =    # protect: true
+        =  # --- Section ---
+        -  # The last
+        -  h: {type: t}
+        ",
+    );
+    check(json!({"a": null}), "=instances: {\n-  # A\n-  a: {type: t},\n=  # B\n=  b: {type: t}\n=  }");
+}
+
+#[test]
+fn a_comment_that_may_head_more_than_the_removed_instance_stays() {
+    for diff in [
+        "=instances:\n=  # Logins\n-  a: {type: t}\n=  b: {type: t}",
+        "=instances:\n=  b: {type: t}\n=\n=  # Logins\n-  a: {type: t}\n=\n=  c: {type: t}",
+        "=instances:\n=  # All of it\n=\n-  a: {type: t}\n=  # B\n=  b: {type: t}",
+        "=instances:\n=# In the margin\n-  a: {type: t}\n=  # B\n=  b: {type: t}",
+        "=instances:\n=  b: {type: t}\n=  # old:\n=  #   type: t\n=  #   name: Old\n-  a: {type: t}",
+        "=instances:\n=  b:\n=    type: t\n=    name: \"one\n=   # two\"\n-  a: {type: t}",
+    ] {
+        check(json!({"a": null}), diff);
+    }
+}
+
+#[test]
+fn a_heading_comes_back_with_its_instance_and_not_with_another() {
+    let text = "instances:\n  # NAS\n  a: {type: t}\n  # Router\n  b: {type: t}\n  # Switch\n  c: {type: t}\n";
+    let old = Blueprint::parse("p.yaml", text.as_bytes()).unwrap();
+    let removals = ["a", "b"].map(|id| InstanceEdit::Remove { id: id.into() });
+    let (new, bytes) = apply(text.as_bytes(), &old, &removals[..].into()).unwrap().unwrap();
+    let removed = String::from_utf8(bytes).unwrap();
+    assert_eq!(removed, "instances:\n  # Switch\n  c: {type: t}\n");
+    let restored = |ids: &[&str]| {
+        let edits = ids.iter().map(|id| InstanceEdit::Add(old.instances[*id].clone())).collect();
+        let change = BlueprintChange { edits, hunks: hunks::between(&removed, text), ..BlueprintChange::default() };
+        String::from_utf8(apply(removed.as_bytes(), &new, &change).unwrap().unwrap().1).unwrap()
+    };
+    assert_eq!(restored(&["a", "b"]), text);
+    assert_eq!(restored(&["b"]), text.replace("  # NAS\n  a: {type: t}\n", ""));
+}
+
+#[test]
 fn a_file_with_nothing_in_it_yet_can_be_added_to() {
     for text in [
         "",

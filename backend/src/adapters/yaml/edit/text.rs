@@ -32,11 +32,14 @@ impl<'a> Text<'a> {
         self.between(at, self.line_end(at))
     }
 
-    /// The start of the line above, if that one is blank.
-    pub(super) fn blank_line_above(self, at: usize) -> Option<usize> {
+    /// The start of the line above.
+    pub(super) fn line_above(self, at: usize) -> Option<usize> {
         let above = self.between(0, self.line_start(at));
-        let start = self.line_start(above.strip_suffix("\r\n").or(above.strip_suffix(BREAKS))?.len());
-        self.rest_of_line(start).trim_ascii().is_empty().then_some(start)
+        Some(self.line_start(above.strip_suffix("\r\n").or(above.strip_suffix(BREAKS))?.len()))
+    }
+
+    pub(super) fn blank_line_above(self, at: usize) -> Option<usize> {
+        self.line_above(at).filter(|start| self.rest_of_line(*start).trim_ascii().is_empty())
     }
 
     pub(super) fn column(self, at: usize) -> usize {
