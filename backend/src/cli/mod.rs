@@ -111,9 +111,6 @@ async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
         Command::Serve { listen } => serve::serve(&Settings::load(&cli.workspace)?, &listen, out).await,
         Command::Runner => runner::runner(&Settings::load(&cli.workspace)?, out).await,
         Command::Client(command) => {
-            if !matches!(command, ClientCommand::Watch(_)) {
-                crate::util::watching::poll_at_first();
-            }
             let settings = Settings::load(&cli.workspace)?;
             let mut session = Session { client: Client::open(&settings).await?, settings, out };
             let result = session.run(command).await;

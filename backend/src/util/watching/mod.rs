@@ -1,43 +1,19 @@
 //! Streams that yield when files change.
-//!
-//! The whole process shares one of the system's watchers, since a user gets few. It watches folders and never files,
-//! so a save by rename is an event like any other. Polling backs it up: slowly while it seems to work, because shared
-//! mounts accept a watch and then stay silent, and quickly where it has failed.
 
-mod survey;
+mod paths;
+mod watchers;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    sync::{Arc, OnceLock, Weak},
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use futures::stream::BoxStream;
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use parking_lot::Mutex;
-use tokio::{
-    sync::{Notify, watch::Receiver},
-    time::timeout,
-};
+use tokio::sync::watch::Receiver;
 use wirebay_library::Listing;
 
-pub(crate) use self::survey::folders_of_tree;
-use self::survey::{Interest, Survey};
-
-/// A burst of events has ended after this long without one, or after `MAX_WAITS` such waits.
-const QUIET: Duration = Duration::from_millis(25);
-const MAX_WAITS: usize = 10;
-const SLOW_POLL: Duration = Duration::from_secs(3);
-const QUICK_POLL: Duration = Duration::from_millis(250);
-
-/// Until then, subscriptions only poll.
-static EVENTS_FROM: OnceLock<Instant> = OnceLock::new();
-
-/// For a process that may end within a second. Linux holds up the exit of one that has used its watcher by 10 ms or more.
-pub(crate) fn poll_at_first() {
-    EVENTS_FROM.get_or_init(|| Instant::now() + Duration::from_secs(1));
-}
+pub(crate) use self::paths::folders_of_tree;
+use self::{
+    paths::WatchedPaths,
+    watchers::{Listener, SLOW_POLL, WATCHERS},
+};
 
 /// What to watch, by its absolute path. It need not exist.
 #[derive(Clone, Debug)]
@@ -54,39 +30,12 @@ pub(crate) fn watch(targets: Vec<Target>) -> BoxStream<'static, ()> {
     Subscription::new(targets).into_stream()
 }
 
-/// The same for targets that come and go. It asks for them at each event, each poll and each of `hints`.
+/// Like [`watch`], for targets that come and go. It asks for them at each event, at each of `hints`, and every few seconds.
 pub(crate) fn watch_changing(
     hints: Receiver<()>,
     targets: impl Fn() -> Vec<Target> + Send + 'static,
 ) -> BoxStream<'static, ()> {
-    let mut subscription = Subscription::changing(Box::new(targets), EVENTS_FROM.get().copied());
-    subscription.hints = Some(hints);
-    subscription.into_stream()
-}
-
-/// The system's watcher, and how many subscriptions need each folder.
-static SYSTEM: Mutex<(Option<RecommendedWatcher>, BTreeMap<PathBuf, usize>)> = Mutex::new((None, BTreeMap::new()));
-
-/// Has a lock of its own, because calls to the watcher wait for the thread that delivers events.
-static LISTENERS: Mutex<Vec<Weak<Listener>>> = Mutex::new(Vec::new());
-
-#[derive(Default)]
-struct Listener {
-    interest: Mutex<Interest>,
-    wake: Notify,
-}
-
-fn deliver(event: notify::Result<notify::Event>) {
-    let paths = match event {
-        Ok(event) if event.kind.is_access() => return,
-        Ok(event) if !event.need_rescan() => Some(event.paths),
-        _ => None,
-    };
-    for listener in LISTENERS.lock().iter().filter_map(Weak::upgrade) {
-        if paths.as_ref().is_none_or(|paths| paths.iter().any(|path| listener.interest.lock().covers(path))) {
-            listener.wake.notify_one();
-        }
-    }
+    Subscription::changing(Box::new(targets), Some(hints)).into_stream()
 }
 
 type Targets = Box<dyn Fn() -> Vec<Target> + Send>;
@@ -95,71 +44,38 @@ struct Subscription {
     targets: Targets,
     hints: Option<Receiver<()>>,
     listener: Arc<Listener>,
-    survey: Survey,
-    watched: BTreeSet<PathBuf>,
-    poll: Duration,
-    /// When to ask the system for events, if that is still to be done.
-    events_from: Option<Instant>,
+    folders: BTreeSet<PathBuf>,
 }
 
 impl Subscription {
     fn new(targets: Vec<Target>) -> Subscription {
-        Subscription::changing(Box::new(move || targets.clone()), EVENTS_FROM.get().copied())
+        Subscription::changing(Box::new(move || targets.clone()), None)
     }
 
-    fn changing(targets: Targets, events_from: Option<Instant>) -> Subscription {
-        let listener = Arc::<Listener>::default();
-        LISTENERS.lock().push(Arc::downgrade(&listener));
-        let survey = Survey::of(&targets());
-        let mut subscription = Subscription {
-            targets,
-            hints: None,
-            listener,
-            survey,
-            watched: BTreeSet::new(),
-            poll: QUICK_POLL,
-            events_from,
-        };
-        subscription.arm();
+    fn changing(targets: Targets, hints: Option<Receiver<()>>) -> Subscription {
+        let mut subscription =
+            Subscription { targets, hints, listener: Listener::register(), folders: BTreeSet::new() };
+        subscription.watch(subscription.resolve());
         subscription
     }
 
-    /// Asks again for folders that are watched already, since a folder may be a new one under an old name.
-    fn arm(&mut self) {
-        self.events_from.take_if(|from| *from <= Instant::now());
-        if self.events_from.is_some() {
-            return;
-        }
-        self.listener.interest.lock().clone_from(&self.survey.interest);
-        self.poll = if self.watch_only(self.survey.interest.folders_to_watch()) { SLOW_POLL } else { QUICK_POLL };
-        // A folder that came between the survey and the watch has sent no event.
-        if Survey::of(&(self.targets)()).interest != self.survey.interest {
-            self.listener.wake.notify_one();
+    fn resolve(&self) -> WatchedPaths {
+        WatchedPaths::of(&(self.targets)())
+    }
+
+    fn watch(&mut self, paths: WatchedPaths) {
+        self.listener.paths.lock().clone_from(&paths);
+        self.set_folders(paths.folders_to_watch());
+        // A folder that appeared before its parent was watched has sent no event.
+        if self.resolve() != paths {
+            self.listener.native_event.notify_one();
         }
     }
 
-    /// Returns whether the system watches them all.
-    fn watch_only(&mut self, folders: BTreeSet<PathBuf>) -> bool {
-        let (watcher, users) = &mut *SYSTEM.lock();
-        if watcher.is_none() && !folders.is_empty() {
-            let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-            *watcher = RecommendedWatcher::new(deliver, config).ok();
-        }
-        let mut complete = true;
-        for folder in &folders {
-            *users.entry(folder.clone()).or_default() += 1;
-            complete &= watcher.as_mut().is_some_and(|it| it.watch(folder, RecursiveMode::NonRecursive).is_ok());
-        }
-        for folder in std::mem::replace(&mut self.watched, folders) {
-            let count = users.entry(folder.clone()).or_insert(1);
-            *count -= 1;
-            if *count == 0 {
-                users.remove(&folder);
-                // This fails for a folder that is gone, whose watch went with it.
-                let _ = watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
-            }
-        }
-        complete
+    fn set_folders(&mut self, folders: BTreeSet<PathBuf>) {
+        let mut watchers = WATCHERS.lock();
+        folders.iter().for_each(|folder| watchers.watch(folder));
+        std::mem::replace(&mut self.folders, folders).iter().for_each(|folder| watchers.unwatch(folder));
     }
 
     fn into_stream(self) -> BoxStream<'static, ()> {
@@ -169,26 +85,26 @@ impl Subscription {
     /// `None` if the runtime is shutting down.
     async fn changed(mut self) -> Option<Subscription> {
         loop {
-            let woken = tokio::select! {
+            let has_event = tokio::select! {
                 biased;
-                event = timeout(self.poll, self.listener.wake.notified()) => event.is_ok(),
+                () = self.listener.native_event.notified() => true,
+                () = self.listener.polled_event.notified() => true,
                 Some(()) = async { self.hints.as_mut()?.changed().await.ok() } => false,
+                // A link on the way to a target can be pointed elsewhere with no event in any watched folder.
+                () = tokio::time::sleep(SLOW_POLL) => false,
             };
-            for _ in 0..MAX_WAITS {
-                if !woken || timeout(QUIET, self.listener.wake.notified()).await.is_err() {
-                    break;
-                }
-            }
-            let look = tokio::task::spawn_blocking(move || {
-                let survey = Survey::of(&(self.targets)());
-                let changed = woken || survey != self.survey;
-                if changed || self.events_from.is_some() {
-                    self.survey = survey;
-                    self.arm();
+            let resolved = tokio::task::spawn_blocking(move || {
+                let paths = self.resolve();
+                let changed = has_event || paths != *self.listener.paths.lock();
+                if changed {
+                    self.watch(paths);
+                } else {
+                    // A program's exclusions may have changed, though it has the same files.
+                    *self.listener.paths.lock() = paths;
                 }
                 (self, changed)
             });
-            match look.await.ok()? {
+            match resolved.await.ok()? {
                 (subscription, true) => return Some(subscription),
                 (subscription, false) => self = subscription,
             }
@@ -198,28 +114,33 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.watch_only(BTreeSet::new());
-        LISTENERS.lock().retain(|listener| listener.as_ptr() != Arc::as_ptr(&self.listener));
+        self.set_folders(BTreeSet::new());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
+    use std::{fs, path::Path, time::Duration};
 
     use futures::{FutureExt, StreamExt};
 
-    use super::*;
+    use tokio::time::timeout;
+
+    use super::{watchers::DEBOUNCE, *};
     use crate::util::files::{Mode, write_atomic};
 
     /// Waits for the system's event itself, so that polling cannot stand in for it.
     async fn after(change: impl FnOnce(), subscription: Subscription) -> Subscription {
         let listener = subscription.listener.clone();
-        while timeout(QUIET * 2, listener.wake.notified()).await.is_ok() {}
+        while timeout(DEBOUNCE * 4, listener.native_event.notified()).await.is_ok() {}
         change();
-        timeout(Duration::from_secs(60), listener.wake.notified()).await.expect("an event");
-        listener.wake.notify_one();
+        timeout(Duration::from_secs(60), listener.native_event.notified()).await.expect("an event");
+        listener.native_event.notify_one();
         subscription.changed().await.unwrap()
+    }
+
+    fn covers(subscription: &Subscription, file: &Path) -> bool {
+        subscription.listener.paths.lock().covers(&fs::canonicalize(file).unwrap())
     }
 
     #[tokio::test]
@@ -236,7 +157,7 @@ mod tests {
         it = after(|| fs::write(&file, "new").unwrap(), it).await;
         it = after(|| fs::remove_dir_all(&folder).and_then(|()| fs::create_dir(&folder)).unwrap(), it).await;
         it = after(|| fs::write(&file, "newer").unwrap(), it).await;
-        assert_eq!(it.survey.files.keys().collect::<Vec<_>>(), [&file]);
+        assert!(covers(&it, &file) && !covers(&it, &dir.path().join("old/file")));
     }
 
     #[tokio::test]
@@ -248,7 +169,7 @@ mod tests {
         it = after(|| fs::create_dir_all(tree.join("a/b")).unwrap(), it).await;
         it = after(|| fs::write(tree.join("a/b/file"), "text").unwrap(), it).await;
         it = after(|| fs::write(&real, "text").unwrap(), it).await;
-        assert_eq!(it.survey.files.len(), 2);
+        assert!(covers(&it, &tree.join("a/b/file")) && covers(&it, &real));
     }
 
     #[tokio::test]
@@ -259,12 +180,12 @@ mod tests {
         let mut all: Vec<_> = (0..300).map(|index| Subscription::new(vec![Target::File(path(index))])).collect();
         // Events come in order, so after this one none is left of the folder's own making.
         let last = after(|| fs::write(path(299), "one").unwrap(), all.pop().unwrap()).await;
-        all.iter().for_each(|it| _ = it.listener.wake.notified().now_or_never());
+        all.iter().for_each(|it| _ = it.listener.native_event.notified().now_or_never());
         fs::read(path(0)).unwrap();
         after(|| fs::write(path(299), "two").unwrap(), last).await;
         for it in &all {
-            assert_eq!(it.poll, SLOW_POLL);
-            assert!(it.listener.wake.notified().now_or_never().is_none());
+            assert!(it.folders.iter().all(|folder| !WATCHERS.lock().folders[folder].is_polled_quickly));
+            assert!(it.listener.native_event.notified().now_or_never().is_none());
         }
     }
 
@@ -280,45 +201,35 @@ mod tests {
         let write = |name: &str| fs::write(dir.path().join(name), "text").unwrap();
         // Events come in order, so the mark's comes after those of all that was written before it.
         let mark = after(|| write("mark"), Subscription::new(vec![Target::File(dir.path().join("mark"))])).await;
-        _ = it.listener.wake.notified().now_or_never();
+        _ = it.listener.native_event.notified().now_or_never();
         after(|| ["library/m/terraform.tfstate", "library/m/out/a", "mark"].into_iter().for_each(write), mark).await;
-        assert!(it.listener.wake.notified().now_or_never().is_none());
-        assert!(Survey::of(&(it.targets)()) == it.survey);
+        assert!(it.listener.native_event.notified().now_or_never().is_none());
+        assert!(it.resolve() == *it.listener.paths.lock());
 
         let it = after(|| write("library/m/main.tf"), it).await;
-        assert_eq!(after(|| write("library/m/new.tf"), it).await.survey.stale.len(), 1);
-    }
-
-    #[tokio::test]
-    async fn an_early_subscription_polls_and_turns_to_events_when_their_time_comes() {
-        let dir = tempfile::tempdir().unwrap();
-        let file = dir.path().join("file");
-        let (target, later) = (Target::File(file.clone()), Instant::now() + Duration::from_secs(3600));
-        let it = Subscription::changing(Box::new(move || vec![target.clone()]), Some(later));
-        fs::write(&file, "text").unwrap();
-        let mut it = timeout(Duration::from_secs(60), it.changed()).await.unwrap().unwrap();
-        assert!(it.watched.is_empty());
-
-        it.events_from = Some(Instant::now());
-        let listener = it.listener.clone();
-        let changed = tokio::spawn(it.changed());
-        let armed = async {
-            while !listener.interest.lock().covers(&fs::canonicalize(&file).unwrap()) {
-                tokio::time::sleep(QUIET).await;
-            }
-        };
-        timeout(Duration::from_secs(60), armed).await.expect("events, though nothing has changed");
-        fs::write(&file, "longer text").unwrap();
-        assert_eq!(timeout(Duration::from_secs(60), changed).await.unwrap().unwrap().unwrap().poll, SLOW_POLL);
+        assert_eq!(after(|| write("library/m/new.tf"), it).await.listener.paths.lock().stale.len(), 1);
     }
 
     #[tokio::test]
     async fn polling_finds_a_change_that_the_system_does_not_report() {
         let dir = tempfile::tempdir().unwrap();
-        let mut it = Subscription::new(vec![Target::File(dir.path().join("file"))]);
-        it.watch_only(BTreeSet::new());
-        it.poll = QUICK_POLL;
-        fs::write(dir.path().join("file"), "text").unwrap();
+        let folder = fs::canonicalize(dir.path()).unwrap().join("a/b");
+        fs::create_dir_all(&folder).unwrap();
+        let it = Subscription::new(vec![Target::File(folder.join("file"))]);
+        WATCHERS.lock().native.as_mut().unwrap().watcher().unwatch(&folder).unwrap();
+        fs::write(folder.join("file"), "text").unwrap();
         assert_eq!(timeout(Duration::from_secs(60), it.into_stream().next()).await, Ok(Some(())));
+    }
+
+    #[tokio::test]
+    async fn a_link_far_above_a_file_is_followed_when_it_is_pointed_elsewhere() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name: &str| dir.path().join(name);
+        ["one/a/b/file", "two/a/b/file"].into_iter().for_each(|it| write_atomic(&path(it), b"", Mode::Keep).unwrap());
+        std::os::unix::fs::symlink("one", path("current")).unwrap();
+        let it = Subscription::new(vec![Target::File(path("current/a/b/file"))]);
+        fs::remove_file(path("current")).and_then(|()| std::os::unix::fs::symlink("two", path("current"))).unwrap();
+        let it = timeout(Duration::from_secs(60), it.changed()).await.unwrap().unwrap();
+        assert!(covers(&it, &path("two/a/b/file")) && !covers(&it, &path("one/a/b/file")));
     }
 }
