@@ -9,12 +9,13 @@ use axum::{
 use futures::StreamExt;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{self, Message, client::IntoClientRequest, protocol::WebSocketConfig};
-use url::{Host, Url};
+use url::Url;
 
 use super::client::{Frames, refusal};
 use crate::{
     Error, ErrorCode,
     api::{Address, READ_TIMEOUT},
+    util::urls::{is_loopback, root_cause},
 };
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
@@ -41,7 +42,7 @@ impl Remote {
         #[expect(deprecated, reason = "ring is the provider that this build has")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        if is_loopback(&url) {
+        if is_loopback(&url) || url.domain().is_some_and(|name| name.ends_with(".localhost")) {
             http = http.no_proxy();
         }
         if url.scheme() == "http" {
@@ -102,17 +103,8 @@ impl Remote {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
 fn unreachable(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let cause = root_cause(error);
     let server = url.origin().ascii_serialization();
     Error::new(ErrorCode::Unavailable, format!("cannot reach the server at {server}: {cause}"))
 }

@@ -1,6 +1,6 @@
 //! How to connect, and which connections are fit for use.
 
-use std::{io::ErrorKind, net::IpAddr};
+use std::io::ErrorKind;
 
 use sqlx::{
     ConnectOptions, Executor, PgConnection, Row,
@@ -9,6 +9,7 @@ use sqlx::{
 use url::Url;
 
 use super::PATIENCE;
+use crate::util::urls::is_loopback_host;
 
 /// `None` if the URL is not valid.
 pub(super) fn options(url: &str) -> Option<PgConnectOptions> {
@@ -17,16 +18,12 @@ pub(super) fn options(url: &str) -> Option<PgConnectOptions> {
     let options = PgConnectOptions::from_url(&url).ok()?;
     let address = given(&["hostaddr"]).map(|(_, it)| it.into_owned()).or_else(|| std::env::var("PGHOSTADDR").ok());
     let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
-    let is_local = is_socket || (is_loopback(options.get_host()) && address.is_none_or(|it| is_loopback(&it)));
+    let is_local =
+        is_socket || (is_loopback_host(options.get_host()) && address.is_none_or(|it| is_loopback_host(&it)));
     let has_mode = given(&["sslmode", "ssl-mode"]).is_some();
     let options = if is_local || has_mode { options } else { options.ssl_mode(PgSslMode::VerifyFull) };
     // PgBouncer refuses `extra_float_digits`, and numbers travel in binary anyway.
     Some(options.extra_float_digits(None).application_name("wirebay").disable_statement_logging())
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// A failover leaves connections open on a node that has become read-only, while new ones reach the new primary. So each is
