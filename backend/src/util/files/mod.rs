@@ -1,13 +1,16 @@
 //! Writing, stamping and locking files that editors and other processes use too. Everything here blocks.
 
+mod lock;
+mod stamp;
+
 use std::{
-    fs::{self, File, Metadata, Permissions},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
+pub(crate) use self::{lock::FolderLock, stamp::Stamp};
 use crate::{Error, ErrorCode};
 
 /// The permissions of a file that is written.
@@ -23,23 +26,23 @@ pub(crate) fn write_atomic(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<
     write_atomic_if(path, bytes, mode, || Ok(true)).map(drop)
 }
 
-/// The same, unless `may` says no at the last moment, when the new content is on the disk already.
+/// Like [`write_atomic`], but asks `may_replace` just before the rename, and returns its answer.
 pub(crate) fn write_atomic_if(
     path: &Path,
     bytes: &[u8],
     mode: Mode,
-    may: impl FnOnce() -> io::Result<bool>,
+    may_replace: impl FnOnce() -> io::Result<bool>,
 ) -> io::Result<bool> {
     let path = follow_links(path)?;
     let draft = draft(&path, bytes, mode)?;
-    if !may()? {
+    if !may_replace()? {
         return Ok(false);
     }
     draft.persist(&path).map_err(|failure| failure.error)?;
     sync_folder(parent(&path)).map(|()| true)
 }
 
-/// The same for a file that must be new. False if there is one already, which is left as it is.
+/// Like [`write_atomic`], for a file that must be new. False if there is one already, which is left as it is.
 pub(crate) fn create_atomic(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<bool> {
     let path = follow_links(path)?;
     let created = match draft(&path, bytes, mode)?.persist_noclobber(&path) {
@@ -149,95 +152,6 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// What a file looked like at one moment, for a cache of its content. Take it before reading the file.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stamp {
-    facts: Option<Facts>,
-    /// The file was written so lately that a second write might get the same times.
-    racy: bool,
-}
-
-impl Stamp {
-    /// A file that is missing has a stamp too.
-    pub(crate) fn of(path: &Path) -> Stamp {
-        Stamp::read_since(path, SystemTime::now())
-    }
-
-    /// For a file that has been read already, at some time after `start`.
-    pub(crate) fn read_since(path: &Path, start: SystemTime) -> Stamp {
-        let facts = fs::metadata(path).ok().as_ref().map(Facts::from);
-        Stamp { facts, racy: facts.is_some_and(|facts| facts.changed_between(start, SystemTime::now())) }
-    }
-
-    /// Whether the file is surely as it was. A stamp that was taken right after a write is never sure, so on `false`
-    /// read the file again, and compare its content before you take it for changed.
-    pub(crate) fn is_current(&self, path: &Path) -> bool {
-        !self.racy && self.facts == fs::metadata(path).ok().as_ref().map(Facts::from)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Facts {
-    inode: (u64, u64),
-    size: u64,
-    modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl From<&Metadata> for Facts {
-    fn from(metadata: &Metadata) -> Facts {
-        Facts {
-            inode: (metadata.dev(), metadata.ino()),
-            size: metadata.size(),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        }
-    }
-}
-
-impl Facts {
-    fn changed_between(&self, start: SystemTime, end: SystemTime) -> bool {
-        let (seconds, nanoseconds) = self.changed;
-        // Whole seconds betray a coarse file system. The others follow the kernel's tick, of 10 ms at most.
-        let tick = Duration::from_millis(if nanoseconds == 0 { 2_100 } else { 25 });
-        let changed = SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds.max(0) as u64, nanoseconds as u32));
-        changed.is_some_and(|changed| (start - tick..end + tick).contains(&changed))
-    }
-}
-
-/// The sole right, across threads and processes, to read and then rewrite files in a folder. It leaves no file behind.
-#[derive(Debug)]
-#[must_use]
-pub(crate) struct FolderLock(File);
-
-impl FolderLock {
-    /// Makes the folder if it is missing, and waits for whoever has the lock.
-    pub(crate) fn acquire(folder: &Path) -> io::Result<FolderLock> {
-        use rustix::io::Errno;
-        make_folder(folder)?;
-        let file = File::open(folder)?;
-        while let Err(error) = file.lock() {
-            match Errno::from_io_error(&error) {
-                Some(Errno::INTR) => {}
-                // NFS locks only what is open for writing, which a folder never is. Writes stay atomic all the same.
-                Some(Errno::BADF | Errno::NOLCK | Errno::NOTSUP) => {
-                    tracing::warn!("{} cannot be locked against other writers: {error}", folder.display());
-                    break;
-                }
-                _ => return Err(error),
-            }
-        }
-        Ok(FolderLock(file))
-    }
-}
-
-impl Drop for FolderLock {
-    fn drop(&mut self) {
-        // Closing is not enough: a child that is being forked shares the descriptor until it execs.
-        let _ = self.0.unlock();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -285,43 +199,5 @@ mod tests {
         let link = dir.path().join("link");
         std::os::unix::fs::symlink("link", &link).unwrap();
         assert!(write_atomic(&link, b"", Mode::Keep).is_err());
-    }
-
-    #[test]
-    fn a_stamp_never_misses_an_edit_of_the_same_size() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("file");
-        for round in 0..500 {
-            let stamp = Stamp::of(&path);
-            fs::write(&path, format!("{round:04}")).unwrap();
-            assert!(!stamp.is_current(&path), "round {round}");
-        }
-    }
-
-    #[test]
-    fn the_stamp_of_a_file_at_rest_or_missing_is_current() {
-        for path in [Path::new(env!("CARGO_MANIFEST_PATH")), Path::new("/no/such/file")] {
-            assert!(Stamp::of(path).is_current(path));
-        }
-    }
-
-    #[test]
-    fn a_folder_lock_keeps_writers_from_losing_each_others_work() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("count");
-        fs::write(&path, "0").unwrap();
-        std::thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    for _ in 0..25 {
-                        let _lock = FolderLock::acquire(dir.path()).unwrap();
-                        let count: u32 = fs::read_to_string(&path).unwrap().parse().unwrap();
-                        fs::write(&path, (count + 1).to_string()).unwrap();
-                    }
-                });
-            }
-        });
-        assert_eq!(fs::read_to_string(&path).unwrap(), "100");
-        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
     }
 }
