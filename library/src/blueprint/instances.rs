@@ -56,13 +56,15 @@ impl Instances {
         self.changed.get(&index).map_or_else(|| &self.parsed[index], Arc::as_ref)
     }
 
-    /// Whether the two are known to differ only in positions. It is false for instances from two separate parses.
+    /// Whether both have the same instances in the same order, apart from their positions.
     pub(super) fn differ_only_in_positions(&self, other: &Instances) -> bool {
-        let is_alike = |index: &usize| {
-            let (one, other) = (self.at(*index), other.at(*index));
-            std::ptr::eq(one, other) || *one == Instance { position: one.position, ..other.clone() }
+        // Equality ignores the order of a map's keys, which a template can see.
+        let in_order = |it: &Instance| serde_json::to_vec(it).ok();
+        let is_alike = |(one, other): (&Instance, &Instance)| {
+            let moved = Instance { position: one.position, ..other.clone() };
+            *one == moved && in_order(one) == in_order(&moved)
         };
-        Arc::ptr_eq(&self.parsed, &other.parsed) && self.changed.keys().chain(other.changed.keys()).all(is_alike)
+        self.len() == other.len() && self.values().zip(other.values()).all(is_alike)
     }
 }
 

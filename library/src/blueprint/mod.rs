@@ -1,7 +1,6 @@
 //! Blueprints: the files that hold a project's instances.
 
 mod annotations;
-mod excerpt;
 mod instance;
 mod instances;
 pub(crate) mod options;
@@ -10,7 +9,7 @@ pub(crate) mod read;
 mod tests;
 mod wire;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 pub use annotations::{Annotation, Annotations, Size};
 use indexmap::IndexMap;
@@ -33,10 +32,6 @@ pub struct Blueprint {
     pub instances: Instances,
     pub annotations: Arc<Annotations>,
     written: Option<Node>,
-    /// By index, the instances that an excerpt has replaced since `written` was parsed.
-    rewritten: BTreeMap<usize, Node>,
-    /// Where each instance starts in the file. Empty if instances cannot be parsed separately.
-    instance_starts: Vec<excerpt::InstanceStart>,
 }
 
 impl Blueprint {
@@ -45,8 +40,7 @@ impl Blueprint {
 
     /// Parses a blueprint, and reports every problem in it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Blueprint, Vec<Problem>> {
-        let yaml::Document { root, has_aliases } =
-            yaml::parse_document(file, bytes).map_err(|problem| vec![*problem])?;
+        let root = yaml::parse(file, bytes).map_err(|problem| vec![*problem])?;
         let mut reader = Reader::new(file, "the blueprint", &root, ProblemKind::Syntax);
         reader.keys(&root, &["version", "instances", "frames", "notes"]);
         let written = root.get("instances");
@@ -72,11 +66,6 @@ impl Blueprint {
             instances: instances.into(),
             annotations,
             written: written.cloned(),
-            rewritten: BTreeMap::new(),
-            instance_starts: written
-                .filter(|_| !has_aliases)
-                .and_then(|it| excerpt::instance_starts(bytes, it))
-                .unwrap_or_default(),
         })
     }
 
@@ -87,14 +76,7 @@ impl Blueprint {
 
     fn location(&self, id: &str, field: &str) -> Option<LineColumn> {
         let Shape::Map(written) = &self.written.as_ref()?.shape else { return None };
-        let (index, _, node) = written.get_full(id)?;
-        let node = self.rewritten.get(&index).unwrap_or(node);
-        let location = node.closest(&field.parse().unwrap_or_default()).location;
-        let line = self
-            .instance_starts
-            .get(index)
-            .map_or(location.line, |entry| entry.line + location.line - node.location.line);
-        Some(LineColumn { line, ..location })
+        Some(written.get(id)?.closest(&field.parse().unwrap_or_default()).location)
     }
 
     /// Whether `graph`, which was expanded from `earlier`, is surely this one's too: only cards have moved since, and

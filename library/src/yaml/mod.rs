@@ -8,7 +8,7 @@ mod tests;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-pub(crate) use parse::{Document, parse, parse_document, too_deep, too_large};
+pub(crate) use parse::{parse, too_deep, too_large};
 pub(crate) use reader::Reader;
 
 use crate::{Place, Segment, Value, ValuePath};

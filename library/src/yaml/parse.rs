@@ -20,18 +20,8 @@ const NO_BREAK: &str = "a no-break space, which YAML does not take for a space; 
 
 type ParseError = Box<Problem>;
 
-pub(crate) struct Document {
-    pub(crate) root: Node,
-    /// Whether it has an anchor or a merge, in which case a part of it cannot be parsed alone.
-    pub(crate) has_aliases: bool,
-}
-
 /// The file's one document; null if there is none.
 pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Node, ParseError> {
-    parse_document(file, bytes).map(|document| document.root)
-}
-
-pub(crate) fn parse_document(file: &str, bytes: &[u8]) -> Result<Document, ParseError> {
     let parsed = if bytes.len() as u64 > Blueprint::MAX_BYTES {
         Err(parse_error(ProblemKind::Limit, LineColumn::default(), too_large()))
     } else {
@@ -52,10 +42,10 @@ pub(crate) fn too_deep() -> String {
 }
 
 /// Runs before other checks, which would report a newer version's additions as unknown keys.
-fn check_version(document: Document) -> Result<Document, ParseError> {
-    let Some(version) = document.root.get("version") else { return Ok(document) };
+fn check_version(root: Node) -> Result<Node, ParseError> {
+    let Some(version) = root.get("version") else { return Ok(root) };
     match version.value().as_text().and_then(|text| text.parse::<f64>().ok()) {
-        Some(1.0) => Ok(document),
+        Some(1.0) => Ok(root),
         Some(newer) if newer > 1.0 => Err(syntax(
             version.location,
             format!("`version` {newer} is newer than this Wirebay, which reads version 1; upgrade Wirebay"),
@@ -105,12 +95,11 @@ struct Builder {
     open: Vec<OpenCollection>,
     anchors: HashMap<usize, SizedNode>,
     aliased: usize,
-    merges: bool,
     root: Option<Node>,
 }
 
 impl Builder {
-    fn build(mut self, text: &str) -> Result<Document, ParseError> {
+    fn build(mut self, text: &str) -> Result<Node, ParseError> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(text, options) {
@@ -138,8 +127,7 @@ impl Builder {
                 _ => {}
             }
         }
-        let root = self.root.unwrap_or(Node { location: LineColumn::default(), shape: Shape::Scalar(Value::Null) });
-        Ok(Document { root, has_aliases: self.merges || !self.anchors.is_empty() })
+        Ok(self.root.unwrap_or(Node { location: LineColumn::default(), shape: Shape::Scalar(Value::Null) }))
     }
 
     fn wants_key(&self) -> bool {
@@ -211,10 +199,7 @@ impl Builder {
         let Some(OpenCollection { location, anchor, weight, depth, content }) = self.open.pop() else { return Ok(()) };
         let shape = match content {
             Content::List(items) => Shape::List(items.into()),
-            Content::Map { members, merged, .. } => {
-                self.merges |= !merged.is_empty();
-                Shape::Map(Arc::new(merge(members, &merged)?))
-            }
+            Content::Map { members, merged, .. } => Shape::Map(Arc::new(merge(members, &merged)?)),
         };
         self.add(SizedNode { node: Node { location, shape }, weight, depth }, anchor)
     }

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
-use wirebay_library::Instance;
+use wirebay_library::{Graph, Instance, Position};
 
 use super::*;
 
@@ -91,6 +91,69 @@ fn instances_come_and_go_with_the_spacing_of_their_neighbours() {
     );
     check(json!({"a": null}), "-instances: # all\n-  a: {type: t}\n+instances: {} # all\n=version: 1");
     check(json!({"a": {}}), "-instances: {} # all\n+instances: # all\n+  a:\n+    type: t");
+}
+
+#[test]
+fn a_comment_that_heads_only_removed_instances_goes_with_them() {
+    check(
+        json!({"a": null, "c": null, "d": null, "f": null, "h": null}),
+        "
+        =# The file
+        =instances:
+        -  # NAS login,
+        -  # in two lines
+        -  a: {type: t}
+        =  # Router login
+        =  b: {type: t}
+        -  # Both of these
+        -  c: {type: t}
+        -  d: {type: t}
+        =  # About e
+        =  e: {type: t}
+        =
+        -  # Alone in its paragraph
+        -  f: {type: t}
+        -
+        =  g:
+        =    type: t
+        =    # protect: true
+        =  # --- Section ---
+        -  # The last
+        -  h: {type: t}
+        ",
+    );
+    check(json!({"a": null}), "=instances: {\n-  # A\n-  a: {type: t},\n=  # B\n=  b: {type: t}\n=  }");
+}
+
+#[test]
+fn a_comment_that_may_head_more_than_the_removed_instance_stays() {
+    for diff in [
+        "=instances:\n=  # Logins\n-  a: {type: t}\n=  b: {type: t}",
+        "=instances:\n=  b: {type: t}\n=\n=  # Logins\n-  a: {type: t}\n=\n=  c: {type: t}",
+        "=instances:\n=  # All of it\n=\n-  a: {type: t}\n=  # B\n=  b: {type: t}",
+        "=instances:\n=# In the margin\n-  a: {type: t}\n=  # B\n=  b: {type: t}",
+        "=instances:\n=  b: {type: t}\n=  # old:\n=  #   type: t\n=  #   name: Old\n-  a: {type: t}",
+        "=instances:\n=  b:\n=    type: t\n=    name: \"one\n=   # two\"\n-  a: {type: t}",
+    ] {
+        check(json!({"a": null}), diff);
+    }
+}
+
+#[test]
+fn a_heading_comes_back_with_its_instance_and_not_with_another() {
+    let text = "instances:\n  # NAS\n  a: {type: t}\n  # Router\n  b: {type: t}\n  # Switch\n  c: {type: t}\n";
+    let old = Blueprint::parse("p.yaml", text.as_bytes()).unwrap();
+    let removals = ["a", "b"].map(|id| InstanceEdit::Remove { id: id.into() });
+    let (new, bytes) = apply(text.as_bytes(), &old, &removals[..].into()).unwrap().unwrap();
+    let removed = String::from_utf8(bytes).unwrap();
+    assert_eq!(removed, "instances:\n  # Switch\n  c: {type: t}\n");
+    let restored = |ids: &[&str]| {
+        let edits = ids.iter().map(|id| InstanceEdit::Add(old.instances[*id].clone())).collect();
+        let change = BlueprintChange { edits, hunks: hunks::between(&removed, text), ..BlueprintChange::default() };
+        String::from_utf8(apply(removed.as_bytes(), &new, &change).unwrap().unwrap().1).unwrap()
+    };
+    assert_eq!(restored(&["a", "b"]), text);
+    assert_eq!(restored(&["b"]), text.replace("  # NAS\n  a: {type: t}\n", ""));
 }
 
 #[test]
@@ -225,6 +288,30 @@ fn thousands_of_instances_are_added_and_moved_in_one_edit() {
 fn what_cannot_be_read_back_is_refused() {
     let error = edit("instances: {a: {type: t}}", &json!({"a": {"args": {"<<": 1}}})).unwrap_err();
     assert!(error.message.contains("p.yaml was left as it is"), "{error}");
+}
+
+#[test]
+fn an_edit_that_was_meant_for_another_instance_is_stale() {
+    let bytes = b"instances:\n  a: {type: t}\n  b: {type: t}\n";
+    let old = Blueprint::parse("p.yaml", bytes).unwrap();
+    let after = Box::new(Instance { name: "A".into(), ..old.instances["a"].clone() });
+    let edits = [InstanceEdit::Change { before: Box::new(Instance { protect: true, ..(*after).clone() }), after }];
+    assert_eq!(apply(bytes, &old, &edits[..].into()).unwrap_err().code, ErrorCode::StaleEdit);
+}
+
+#[test]
+fn one_card_of_a_thousand_moves_and_the_graph_is_kept() {
+    let card = |index| {
+        format!("  i{index}:\n    type: t\n    position: {{x: {index}, y: 0}}\n    args: {{k: v, l: [1, 2]}}\n")
+    };
+    let text = format!("instances:\n{}", (0..1000).map(card).collect::<String>());
+    let old = Blueprint::parse("p.yaml", text.as_bytes()).unwrap();
+    let before = Box::new(old.instances["i500"].clone());
+    let after = Box::new(Instance { position: Some(Position { x: 7.0, y: 8.0 }), ..(*before).clone() });
+    let edits = [InstanceEdit::Change { before, after }];
+    let (new, bytes) = apply(text.as_bytes(), &old, &edits[..].into()).unwrap().unwrap();
+    assert_eq!(String::from_utf8(bytes).unwrap(), text.replace("{x: 500, y: 0}", "{x: 7, y: 8}"));
+    assert!(new.keeps_graph(&old, &Graph::default()));
 }
 
 const AWKWARD: [&str; 24] = [
