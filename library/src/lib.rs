@@ -24,7 +24,7 @@ mod value;
 mod wrap;
 mod yaml;
 
-pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, SCANNED_VARIABLES};
+pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, scanned_variables};
 pub use blueprint::{
     Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,
     ValueRef, Wires,

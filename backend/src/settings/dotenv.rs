@@ -93,8 +93,9 @@ fn next_entry(rest: &mut &str, lookup: Lookup<'_>) -> Result<Option<(String, Str
             expand(tail[..comment.map_or(tail.len(), |(at, _)| at)].trim(), &['$'], lookup, &mut value)?;
         }
     }
-    if value.contains(['\u{fffd}', '\0']) {
-        return Err("the value is not UTF-8 text; save the file as UTF-8");
+    // It comes from a variable that is not UTF-8, or from an editor that has misread the file.
+    if value.contains('\u{fffd}') {
+        return Err("the value holds U+FFFD, the mark of text that was not UTF-8; type it again");
     }
     let plain = format!("{head}=\"{value}\"");
     dotenvy::from_read_iter(plain.as_bytes()).next().and_then(Result::ok).map(Some).ok_or(NOT_AN_ENTRY)

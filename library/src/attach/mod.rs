@@ -16,12 +16,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::scanners::ScanTarget;
-pub use self::scanners::{PlaybookFolder, Reading, SCANNED_VARIABLES};
+pub use self::scanners::{PlaybookFolder, Reading, scanned_variables};
+pub(crate) use self::scanners::{is_searched_folder, yaml_1_1_attribute};
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
     module::FieldError,
-    program::{Rules, Snapshot, joined, lies_in, refusal, relative, settled},
+    program::{Rules, Snapshot, is_within, joined, refusal, relative, settled},
 };
 
 /// No arg may name these, since anyone who can edit an arg could then read them through an output.
@@ -53,7 +54,7 @@ impl Sources {
     ) -> Result<Sources, String> {
         let mut library = Library::default();
         let value = |name: &str| Some((name.to_owned(), variable(name)?.to_owned()));
-        library.variables = SCANNED_VARIABLES.into_iter().filter_map(value).collect();
+        library.variables = scanned_variables().filter_map(value).collect();
         (library.workspace, library.home) = (settled(workspace), variable("HOME").map(PathBuf::from));
         Attacher::new(&library).take(reading, path)
     }
@@ -157,7 +158,7 @@ impl<'a> Attacher<'a> {
         self.consulted.files.insert(path.clone());
         let own = PRIVATE.map(|name| workspace.join(name));
         let private: Vec<_> = own.iter().chain(&self.library.private).map(|it| settled(it)).collect();
-        if lies_in(&path, &private) {
+        if is_within(&path, &private) {
             return Err(refusal(written));
         }
         let metadata = fs::metadata(&path).map_err(|error| match error.kind() {

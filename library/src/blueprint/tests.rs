@@ -139,7 +139,7 @@ proptest! {
 }
 
 #[test]
-fn two_parses_are_rearranged_only_if_nothing_but_positions_differs() {
+fn two_parses_differ_only_in_positions_if_all_else_is_equal_and_in_the_same_order() {
     let parse = |text: &str| Blueprint::parse("p.yaml", format!("instances: {{{text}}}").as_bytes()).unwrap().instances;
     let first = parse("a: {type: t, args: {k: 1, l: 2}}, b: {type: t}");
     for (text, expected) in [
@@ -149,6 +149,6 @@ fn two_parses_are_rearranged_only_if_nothing_but_positions_differs() {
         ("b: {type: t}, a: {type: t, args: {k: 1, l: 2}}", false),
         ("a: {type: t, args: {k: 1, l: 2}}", false),
     ] {
-        assert_eq!(parse(text).are_rearranged(&first), expected, "{text}");
+        assert_eq!(parse(text).differ_only_in_positions(&first), expected, "{text}");
     }
 }

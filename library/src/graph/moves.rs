@@ -56,10 +56,12 @@ fn report_conflicts(tree: &mut Tree, live: &[usize], former: &[Vec<Key>]) {
         let (item, Some(old)) = (&tree.items[index], former[index].first()) else { continue };
         // A composite has no records of its own, so a unit may hand its key to one.
         let is_composite = |other: usize| tree.items[other].component.is_some() && !tree.items[other].is_unit();
-        let rival = claims.get(old).into_iter().flatten().find(|other| **other != index);
-        let cause = match (rival, declared.get(old)) {
+        let overriding_name = claims.get(old).into_iter().flatten().find(|other| **other != index);
+        let cause = match (overriding_name, declared.get(old)) {
             _ if tree.lineage(index).any(|above| in_conflict[above]) => continue,
-            (Some(rival), _) => format!("`{}` is moved from `{old}` too, and only one can be", tree.items[*rival].key),
+            (Some(overriding_name), _) => {
+                format!("`{}` is moved from `{old}` too, and only one can be", tree.items[*overriding_name].key)
+            }
             (None, Some(holder)) if !(item.is_unit() && is_composite(*holder)) => {
                 format!("`{old}` is still declared; remove that instance, or this `movedFrom`")
             }

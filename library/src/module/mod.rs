@@ -63,7 +63,7 @@ pub struct Library {
     /// What `~` stands for in an arg that names a file.
     #[serde(skip)]
     pub home: Option<PathBuf>,
-    /// Those of [`crate::SCANNED_VARIABLES`] that are set.
+    /// Those of [`crate::scanned_variables`] that are set.
     #[serde(skip)]
     pub variables: BTreeMap<String, String>,
     /// The files and folders that no such arg may take, beside the workspace's `secrets` and `.env`.

@@ -61,7 +61,7 @@ fn settings(reader: &mut Reader, expressions: &mut Expressions, tool: Tool, body
                 let source = expressions
                     .parse_map(reader, &at, Site::Program, EachVariable::OutOfScope)
                     .map(|it| it.source().clone());
-                source.map(|it| if *name == tool.values_key() { it.with_booleans(Booleans::Core) } else { it })
+                source.map(|it| if *name == tool.values_key() { it.with_booleans(Booleans::Yaml12) } else { it })
             }
             Setting::Text | Setting::State => reader.text(Some(node)).and_then(|text| {
                 let is_literal = expressions.parse(reader, &at, Site::Program, EachVariable::OutOfScope)?.is_literal();

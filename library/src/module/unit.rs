@@ -16,7 +16,7 @@ use crate::{
     Body, Definition, Digest, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef, Value, Verb,
     blueprint::{field, options},
     is_id, nearest,
-    program::spelled_for_tool,
+    program::convert_bare_booleans,
     toposort,
     yaml::{Node, Reader},
 };
@@ -182,7 +182,7 @@ fn resource(
     let earlier = expressions.resource_reads.len();
     let with = expressions.parse_map(reader, &at("with"), Site::Resource, each);
     let kind = node.get("type").map(Node::value).unwrap_or_default();
-    let with = with.map(|with| spelled_for_tool(kind.as_str().unwrap_or_default(), with));
+    let with = with.map(|with| convert_bare_booleans(kind.as_str().unwrap_or_default(), with));
     let [import, replace_on] =
         ["import", "replaceOn"].map(|key| expressions.parse(reader, &at(key), Site::Resource, each));
     let [protect, retain] =

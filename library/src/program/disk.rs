@@ -7,10 +7,7 @@ use std::{
 };
 
 use super::{Rules, Sources, is_auto_vars, is_configuration, joined, listing::list, relative};
-use crate::Library;
-
-/// A playbook looks into these for any name, so what is in them is left out one by one too.
-const SEARCHED: [&str; 6] = ["files", "templates", "vars", "tasks", "handlers", "roles"];
+use crate::{Library, attach::is_searched_folder};
 
 /// Whether OpenTofu reads a file of this name unasked, as a part of the module in its folder.
 pub fn is_tofu_input(name: &str) -> bool {
@@ -54,8 +51,8 @@ impl Sources {
 }
 
 impl Library {
-    /// What lies beside the recorded files and above them, and is not among them, from the workspace. It looks as far up as
-    /// the workspace, or the repository that holds that.
+    /// The paths, relative to the workspace, that are not recorded though they share a folder with a recorded file or are
+    /// in a folder above one. The search ends at the workspace, or at the root of its git repository.
     pub fn left_out<'a>(&self, sources: impl IntoIterator<Item = &'a Sources>) -> Vec<String> {
         let workspace = self.workspace.as_path();
         let files: BTreeSet<_> = sources.into_iter().flat_map(|it| it.paths(workspace)).collect();
@@ -69,8 +66,8 @@ impl Library {
         let around = folders.iter().flat_map(|it| entries(it));
         let absent = around.filter(|(path, _)| !files.contains(path) && !folders.contains(path.as_path()));
         let absent = absent.flat_map(|entry| {
-            let inside =
-                if SEARCHED.iter().any(|name| entry.0.ends_with(name)) { entries(&entry.0) } else { Vec::new() };
+            // A tool may look up any name in such a folder, so its entries are listed too.
+            let inside = if is_searched_folder(&entry.0) { entries(&entry.0) } else { Vec::new() };
             [entry].into_iter().chain(inside)
         });
         absent.filter_map(|(path, _)| relative(workspace, &path).to_str().map(str::to_owned)).collect()

@@ -47,7 +47,7 @@ fn is_override(name: &str) -> bool {
 }
 
 /// The file that the tool reads in place of this one, if it is there.
-fn rival(name: &str) -> Option<String> {
+fn overriding_name(name: &str) -> Option<String> {
     let plain = name.strip_suffix(".tf").map(|stem| format!("{stem}.tofu"));
     plain.or_else(|| name.strip_suffix(".tf.json").map(|stem| format!("{stem}.tofu.json")))
 }
@@ -100,7 +100,11 @@ impl Declarations {
         let mut all = Declarations::default();
         for (name, content) in &files {
             let read = match name.ends_with(".json") {
-                _ if rival(name).is_some_and(|rival| files.contains_key(rival.as_str())) => continue,
+                _ if overriding_name(name)
+                    .is_some_and(|overriding_name| files.contains_key(overriding_name.as_str())) =>
+                {
+                    continue;
+                }
                 true => json(content).map(|json| all.add_json(name, &json)),
                 false => parse_hcl(content).map(|body| all.add_native(name, &body)),
             };

@@ -10,7 +10,7 @@ use std::{
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// They come before a module's own patterns, so a `!` can take one back.
-const LEFT_OUT: [&str; 19] = [
+const DEFAULT_EXCLUDES: [&str; 19] = [
     ".git",
     ".terraform",
     "*.tfstate*",
@@ -40,7 +40,7 @@ pub(crate) struct Rules {
     written: PathBuf,
     patterns: Gitignore,
     /// Left out, whatever the patterns say.
-    barred: Vec<PathBuf>,
+    always_excluded: Vec<PathBuf>,
     /// What lies in these is left out by whatever link it is reached, and cannot be asked for by name.
     pub(super) private: Vec<PathBuf>,
 }
@@ -49,10 +49,10 @@ impl Rules {
     /// Fails with the position of a pattern, and what is wrong with it.
     pub(crate) fn new(dir: &Path, module: &Path, exclude: &[&str]) -> Result<Rules, (usize, String)> {
         let mut builder = GitignoreBuilder::new(".");
-        for (index, pattern) in LEFT_OUT.iter().chain(exclude).enumerate() {
+        for (index, pattern) in DEFAULT_EXCLUDES.iter().chain(exclude).enumerate() {
             // Git would match nothing with `./a`, which can only mean `/a`.
             let pattern = if pattern.starts_with("./") { &pattern[1..] } else { pattern };
-            let fault = |error: ignore::Error| (index.saturating_sub(LEFT_OUT.len()), error.to_string());
+            let fault = |error: ignore::Error| (index.saturating_sub(DEFAULT_EXCLUDES.len()), error.to_string());
             builder.add_line(None, pattern).map_err(fault)?;
         }
         let patterns = builder.build().map_err(|error| (0, error.to_string()))?;
@@ -60,20 +60,24 @@ impl Rules {
             dir: settled(dir),
             written: dir.to_owned(),
             patterns,
-            barred: vec![settled(module)],
+            always_excluded: vec![settled(module)],
             private: Vec::new(),
         })
     }
 
     /// With no patterns but the standard ones.
     pub(crate) fn without(dir: &Path, private: Vec<PathBuf>) -> Rules {
-        Rules { barred: Vec::new(), private, ..Rules::new(dir, dir, &[]).expect("the standard patterns are valid") }
+        Rules {
+            always_excluded: Vec::new(),
+            private,
+            ..Rules::new(dir, dir, &[]).expect("the standard patterns are valid")
+        }
     }
 
     fn takes(&self, path: &Path, is_folder: bool) -> bool {
-        !self.barred.iter().any(|it| it == path)
+        !self.always_excluded.iter().any(|it| it == path)
             && !self.patterns.matched(relative(&self.dir, path), is_folder).is_ignore()
-            && !lies_in(path, &self.private)
+            && !is_within(path, &self.private)
     }
 }
 
@@ -159,7 +163,7 @@ pub fn settled(path: &Path) -> PathBuf {
 }
 
 /// Whether a path leads to one of `places`, or below it. They have no link in them.
-pub(crate) fn lies_in(path: &Path, places: &[PathBuf]) -> bool {
+pub(crate) fn is_within(path: &Path, places: &[PathBuf]) -> bool {
     !places.is_empty() && {
         let real = settled(path);
         places.iter().any(|place| real.starts_with(place))

@@ -15,9 +15,9 @@ pub(crate) use self::hcl::{Attributes, Declarations, Resource, assigned, is_auto
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use disk::is_tofu_input;
 pub use hcl_syntax::parse_hcl;
-pub(crate) use listing::{Kind, Rules, lies_in, refusal};
+pub(crate) use listing::{Kind, Rules, is_within, refusal};
 pub use listing::{Listing, joined, relative, settled};
-pub(crate) use passing::{arg_path, spelled_for_tool};
+pub(crate) use passing::{arg_path, convert_bare_booleans};
 use serde::{Deserialize, Serialize};
 pub(crate) use snapshot::{PULUMI_PROJECTS, Snapshot};
 

@@ -1,14 +1,11 @@
-//! Values on their way to another tool, which gets them as it would from a file of its own.
+//! Passes nulls and bare booleans to another tool with the meaning that they would have in its own files.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
 use super::ProgramDef;
-use crate::{Definition, Instance, Map, Template, Value, ValuePath, value::Booleans};
-
-/// The type of resource, and the attribute that holds its tool's variables.
-const PLAYBOOK: [&str; 2] = ["ansible.playbook", "vars"];
+use crate::{Definition, Instance, Map, Template, Value, ValuePath, attach::yaml_1_1_attribute, value::Booleans};
 
 static ARG_PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"^\$\{\{\s*args(?:\.(\w+)|\[['"]([\w-]+)['"]\])?((?:\.\w+)*)\s*\}\}$"#).expect("a valid pattern")
@@ -20,14 +17,15 @@ pub(crate) fn arg_path(source: &Value) -> Option<(Option<&str>, bool)> {
     Some((found.get(1).or(found.get(2)).map(|it| it.as_str()), !found[3].is_empty()))
 }
 
-/// A resource's `with`, with the booleans that are written out among a tool's variables.
-pub(crate) fn spelled_for_tool(resource_type: &str, with: Template) -> Template {
-    let path = ValuePath::default().field(PLAYBOOK[1]);
-    let Some(vars) = path.get(with.source()).filter(|it| resource_type == PLAYBOOK[0] && it.has_bare_word()) else {
+/// A resource's `with`, with the bare booleans converted in the attribute that its tool reads as YAML 1.1.
+pub(crate) fn convert_bare_booleans(resource_type: &str, with: Template) -> Template {
+    let Some(attribute) = yaml_1_1_attribute(resource_type) else { return with };
+    let path = ValuePath::default().field(attribute);
+    let Some(vars) = path.get(with.source()).filter(|it| it.has_bare_word()) else {
         return with;
     };
     let mut source = with.source().clone();
-    path.set(&mut source, vars.with_booleans(Booleans::Wide));
+    path.set(&mut source, vars.with_booleans(Booleans::Yaml11));
     Template::parse(source).unwrap_or(with)
 }
 
@@ -65,13 +63,15 @@ impl Definition {
 
     /// How the tool that an arg goes to spells booleans.
     pub(crate) fn booleans_of(&self, arg: &str) -> Option<Booleans> {
-        let playbooks = self.resources().map(|(_, it)| it).filter(|it| it.resource_type == PLAYBOOK[0]);
-        let playbooks = playbooks.filter_map(|it| Some((it.with.source().as_map()?.get(PLAYBOOK[1])?, Booleans::Wide)));
+        let resources = self.resources().filter_map(|(_, resource)| {
+            let attribute = yaml_1_1_attribute(&resource.resource_type)?;
+            Some((resource.with.source().as_map()?.get(attribute)?, Booleans::Yaml11))
+        });
         let reads = |source: &Value| {
             let paths = Template::parse(source.clone()).map(|it| it.reads().paths).unwrap_or_default();
             paths.iter().any(|path| path[0] == "args" && path.get(1).is_none_or(|name| name == arg))
         };
-        let program = self.program().and_then(ProgramDef::values).map(|values| (values, Booleans::Core));
-        playbooks.chain(program).find(|(source, _)| reads(source)).map(|(_, booleans)| booleans)
+        let program = self.program().and_then(ProgramDef::values).map(|values| (values, Booleans::Yaml12));
+        resources.chain(program).find(|(source, _)| reads(source)).map(|(_, booleans)| booleans)
     }
 }

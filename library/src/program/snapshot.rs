@@ -15,7 +15,7 @@ use regex::bytes::Regex;
 use super::{
     Listing, SourceFile, Sources, Tool,
     hcl::{Declarations, is_configuration},
-    listing::{Kind, Rules, joined, lies_in, refusal, relative, settled},
+    listing::{Kind, Rules, is_within, joined, refusal, relative, settled},
 };
 
 const MAX_FILES: usize = 10_000;
@@ -24,7 +24,7 @@ const MAX_BYTES: u64 = 64 << 20;
 const CODE: [&str; 7] = ["tf", "tofu", "sh", "py", "ts", "js", "go"];
 
 /// A command's first path, if that leads out of the program's folder.
-static WALKED: LazyLock<Regex> = LazyLock::new(|| {
+static OUTSIDE_PATH: LazyLock<Regex> = LazyLock::new(|| {
     let command = r"\b(?:find|tar|du|rsync|cp -\w*[rRa]\w*)\s+(?:-?[a-zA-Z]*\s+|--[\w=-]+\s+|\S+\.t[\w.]+\s+)*";
     Regex::new(&format!(r#"{command}[\\"']*(?:\$\{{path\.\w+\}}/)?((?:\.\./)+[\w./-]+)"#)).expect("a valid pattern")
 });
@@ -83,15 +83,16 @@ impl Snapshot {
         if tool == Tool::Tofu {
             self.take_children()?;
         }
-        self.take_walked()
+        self.take_outside_folders()
     }
 
     /// The folders outside its own that a command of the program goes through. Such commands do not follow a link.
-    fn take_walked(&mut self) -> Result<(), String> {
+    fn take_outside_folders(&mut self) -> Result<(), String> {
         let is_code = |path: &Path| path.extension().is_some_and(|it| CODE.iter().any(|code| it == *code));
         let texts = self.files.iter().filter(|(path, _)| is_code(path)).map(|(_, (content, _))| content);
-        let named =
-            texts.flat_map(|text| WALKED.captures_iter(text)).map(|it| joined(self.dir(), OsStr::from_bytes(&it[1])));
+        let named = texts
+            .flat_map(|text| OUTSIDE_PATH.captures_iter(text))
+            .map(|it| joined(self.dir(), OsStr::from_bytes(&it[1])));
         let folders: BTreeSet<_> = named.filter(|it| it.is_dir() && !self.dir().starts_with(it)).collect();
         folders.iter().try_for_each(|folder| self.walk(folder, &mut Vec::new()))
     }
@@ -99,7 +100,7 @@ impl Snapshot {
     /// A file or a folder that is asked for by name, and so is taken whatever the patterns say of it.
     pub(crate) fn include(&mut self, path: impl AsRef<Path>) -> Result<(), String> {
         let path = joined(&self.rules.dir, path);
-        if lies_in(&path, &self.rules.private) {
+        if is_within(&path, &self.rules.private) {
             let cause = refusal(&self.name(&path));
             self.read.push(path);
             return Err(cause);
@@ -183,7 +184,7 @@ impl Snapshot {
             return Ok(());
         }
         if self.folders.len() > MAX_FILES {
-            return Err(self.too_much("10,000 folders", folder, |_| 1));
+            return Err(self.limit_error("10,000 folders", folder, |_| 1));
         }
         above.push(real);
         self.list(folder)?.into_iter().try_for_each(|(path, kind)| self.take(&path, kind, above))?;
@@ -206,9 +207,9 @@ impl Snapshot {
                 self.bytes += file.0.len() as u64;
                 self.files.insert(path.to_owned(), file);
                 if self.files.len() > MAX_FILES {
-                    return Err(self.too_much("10,000 files", path, |_| 1));
+                    return Err(self.limit_error("10,000 files", path, |_| 1));
                 } else if self.bytes > MAX_BYTES {
-                    return Err(self.too_much("64 MiB", path, <[u8]>::len));
+                    return Err(self.limit_error("64 MiB", path, <[u8]>::len));
                 }
             }
         }
@@ -226,7 +227,7 @@ impl Snapshot {
     }
 
     /// Names the entry of the program's folder, or beside it, that weighs most.
-    fn too_much(&self, limit: &str, last: &Path, weight: fn(&[u8]) -> usize) -> String {
+    fn limit_error(&self, limit: &str, last: &Path, weight: fn(&[u8]) -> usize) -> String {
         let mut weights = BTreeMap::<PathBuf, usize>::new();
         for (path, (content, _)) in &self.files {
             let way = relative(&self.rules.dir, path);

@@ -1,8 +1,7 @@
 //! Words that YAML may take for booleans, written with no quotes. They are text, until they go to a tool that reads them so.
 //!
 //! Each such word is interned, and its address distinguishes it from the same text in quotes. So it is a plain string
-//! to all
-//! other code, and stays recognizable through expressions and composites. Stored values are already converted.
+//! to all other code, and stays recognizable through expressions and composites. Stored values are already converted.
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,9 +16,9 @@ static WORDS: LazyLock<Vec<Arc<str>>> = LazyLock::new(|| {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Booleans {
     /// `True` and `False`, as in YAML 1.2.
-    Core,
+    Yaml12,
     /// Also `yes`, `no`, `on` and `off`, as in YAML 1.1.
-    Wide,
+    Yaml11,
 }
 
 impl Value {
@@ -38,7 +37,7 @@ impl Value {
 
     pub(crate) fn with_booleans(&self, booleans: Booleans) -> Value {
         match self {
-            Value::String(text) if self.has_bare_word() && (booleans == Booleans::Wide || text.len() > 3) => {
+            Value::String(text) if self.has_bare_word() && (booleans == Booleans::Yaml11 || text.len() > 3) => {
                 boolean(text).map_or_else(|| self.clone(), Value::from)
             }
             _ => self.with_children(|child| child.with_booleans(booleans)),

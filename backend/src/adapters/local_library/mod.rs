@@ -92,7 +92,7 @@ impl LocalLibrary {
     /// Gives it the environment, of which it keeps what bears on the files that such an arg takes.
     pub fn with_variables(self, all: &BTreeMap<OsString, OsString>) -> LocalLibrary {
         let value = |name: &str| Some((name.to_owned(), all.get(OsStr::new(name))?.to_str()?.to_owned()));
-        LocalLibrary { variables: wirebay_library::SCANNED_VARIABLES.into_iter().filter_map(value).collect(), ..self }
+        LocalLibrary { variables: wirebay_library::scanned_variables().filter_map(value).collect(), ..self }
     }
 
     /// Says which files and folders no such arg may take.
@@ -114,7 +114,14 @@ impl Origin {
         Ok(folder.join(name).join("module.yaml"))
     }
 
-    fn load(&self, earlier: Option<Loaded>, plugins: Plugins, prepare: impl FnOnce(&mut Library)) -> Loaded {
+    /// `hints` tells the watchers when there may be new sources.
+    fn load(
+        &self,
+        earlier: Option<Loaded>,
+        plugins: Plugins,
+        hints: &tokio::sync::watch::Sender<()>,
+        prepare: impl FnOnce(&mut Library),
+    ) -> Loaded {
         let earlier = match earlier {
             Some(loaded) if outline(&loaded.plugins) == outline(&plugins) && loaded.is_current() => return loaded,
             stale => stale.map(|loaded| loaded.library),
@@ -129,6 +136,7 @@ impl Origin {
         stamps.extend(library.sources.iter().map(|path| (path.clone(), Stamp::read_since(path, start))));
         let listings = library.listings.clone();
         *self.sources.lock() = attached::targets(&library.sources, &listings);
+        hints.send_replace(());
         let same =
             earlier.filter(|earlier| earlier.revision == library.revision && earlier.problems == library.problems);
         Loaded { library: same.unwrap_or_else(|| Arc::new(library)), stamps, listings, plugins }
@@ -144,8 +152,9 @@ impl LibraryBackend for LocalLibrary {
             Some(pinned) => pinned.now().await,
             None => Ok(Vec::new()),
         };
+        let hints = self.attached.hints.clone();
         files::blocking(move || {
-            let loaded = origin.load(slot.take(), plugins, |it| (it.home, it.variables, it.private) = given);
+            let loaded = origin.load(slot.take(), plugins, &hints, |it| (it.home, it.variables, it.private) = given);
             Ok(slot.insert(loaded).library.clone())
         })
         .await

@@ -12,7 +12,7 @@ use wirebay_library::Listing;
 pub(crate) use self::paths::folders_of_tree;
 use self::{
     paths::WatchedPaths,
-    watchers::{Listener, SLOW_POLL, WATCHERS},
+    watchers::{Listener, WATCHERS},
 };
 
 /// What to watch, by its absolute path. It need not exist.
@@ -30,7 +30,7 @@ pub(crate) fn watch(targets: Vec<Target>) -> BoxStream<'static, ()> {
     Subscription::new(targets).into_stream()
 }
 
-/// Like [`watch`], for targets that come and go. It asks for them at each event, at each of `hints`, and every few seconds.
+/// Like [`watch`], for targets that come and go. It asks for them again after each event and each of `hints`.
 pub(crate) fn watch_changing(
     hints: Receiver<()>,
     targets: impl Fn() -> Vec<Target> + Send + 'static,
@@ -90,8 +90,6 @@ impl Subscription {
                 () = self.listener.native_event.notified() => true,
                 () = self.listener.polled_event.notified() => true,
                 Some(()) = async { self.hints.as_mut()?.changed().await.ok() } => false,
-                // A link on the way to a target can be pointed elsewhere with no event in any watched folder.
-                () = tokio::time::sleep(SLOW_POLL) => false,
             };
             let resolved = tokio::task::spawn_blocking(move || {
                 let paths = self.resolve();
@@ -120,10 +118,9 @@ impl Drop for Subscription {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, path::Path, time::Duration};
+    use std::{fs, os::unix::fs::symlink, path::Path, time::Duration};
 
     use futures::{FutureExt, StreamExt};
-
     use tokio::time::timeout;
 
     use super::{watchers::DEBOUNCE, *};
@@ -164,7 +161,7 @@ mod tests {
     async fn a_tree_is_followed_into_new_folders_and_a_link_to_its_target() {
         let (dir, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (tree, link, real) = (dir.path().join("tree"), dir.path().join("link"), elsewhere.path().join("real"));
-        std::os::unix::fs::symlink(&real, &link).unwrap();
+        symlink(&real, &link).unwrap();
         let mut it = Subscription::new(vec![Target::Tree(tree.clone()), Target::File(link)]);
         it = after(|| fs::create_dir_all(tree.join("a/b")).unwrap(), it).await;
         it = after(|| fs::write(tree.join("a/b/file"), "text").unwrap(), it).await;
@@ -226,10 +223,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = |name: &str| dir.path().join(name);
         ["one/a/b/file", "two/a/b/file"].into_iter().for_each(|it| write_atomic(&path(it), b"", Mode::Keep).unwrap());
-        std::os::unix::fs::symlink("one", path("current")).unwrap();
+        symlink("one", path("latest")).and_then(|()| symlink("latest", path("current"))).unwrap();
         let it = Subscription::new(vec![Target::File(path("current/a/b/file"))]);
-        fs::remove_file(path("current")).and_then(|()| std::os::unix::fs::symlink("two", path("current"))).unwrap();
-        let it = timeout(Duration::from_secs(60), it.changed()).await.unwrap().unwrap();
+        let repoint = || symlink("two", path("next")).and_then(|()| fs::rename(path("next"), path("latest"))).unwrap();
+        let it = after(repoint, it).await;
         assert!(covers(&it, &path("two/a/b/file")) && !covers(&it, &path("one/a/b/file")));
     }
 }

@@ -19,13 +19,15 @@ pub(crate) fn folders_of_tree(root: &Path, programs: &[Listing]) -> BTreeSet<Pat
     paths.folders
 }
 
-/// Spelled without links, as events spell them.
+/// The paths whose events matter. Their folders are canonical, as they are in events.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct WatchedPaths {
     entries: BTreeSet<PathBuf>,
-    /// Every entry of these matters.
+    /// Those of `entries` that are symbolic links.
+    links: BTreeSet<PathBuf>,
+    /// Folders in which every entry matters.
     folders: BTreeSet<PathBuf>,
-    /// Of these, the entries that one of their programs takes.
+    /// Folders in which only the entries matter that one of their programs takes.
     programs: BTreeMap<PathBuf, Vec<ProgramFolder>>,
     /// The programs' folders whose entries are no longer those that were listed.
     pub(super) stale: BTreeSet<PathBuf>,
@@ -83,14 +85,16 @@ impl WatchedPaths {
         }
     }
 
-    /// Adds the path, or the first folder on the way to it that is missing, and the same for where it links to.
+    /// Adds the path, or the first folder on the way to it that is missing, and each symbolic link on the way.
     fn add_entry(&mut self, path: &Path) {
-        for path in [path.to_owned()].into_iter().chain(files::follow_links(path)) {
-            let nearest = path.ancestors().find_map(|step| {
-                let folder = fs::canonicalize(step.parent()?).ok().filter(|folder| folder.is_dir())?;
-                Some(folder.join(step.file_name()?))
-            });
-            self.entries.extend(nearest);
+        self.entries.extend(path.ancestors().find_map(in_canonical_folder));
+        for link in path.ancestors().filter(|step| step.is_symlink()).filter_map(in_canonical_folder) {
+            let Ok(target) = fs::read_link(&link) else { continue };
+            // Each link is followed once, which also ends a loop of links.
+            if self.links.insert(link.clone()) {
+                self.add_entry(&files::parent(&link).join(target));
+            }
+            self.entries.insert(link);
         }
     }
 
@@ -110,6 +114,12 @@ impl WatchedPaths {
             }
         }
     }
+}
+
+/// `path` with the links above its last component resolved. `None` if its folder does not exist.
+fn in_canonical_folder(path: &Path) -> Option<PathBuf> {
+    let folder = fs::canonicalize(path.parent()?).ok().filter(|folder| folder.is_dir())?;
+    Some(folder.join(path.file_name()?))
 }
 
 /// The folders that the library skips too when it looks for modules.

@@ -19,7 +19,7 @@ use super::paths::WatchedPaths;
 
 /// A file is reported once it has had no event for this long.
 pub(super) const DEBOUNCE: Duration = Duration::from_millis(25);
-pub(super) const SLOW_POLL: Duration = Duration::from_secs(3);
+const SLOW_POLL: Duration = Duration::from_secs(3);
 const QUICK_POLL: Duration = Duration::from_millis(250);
 
 pub(super) static WATCHERS: Mutex<Watchers> =

@@ -18,7 +18,19 @@ static SCANNERS: [&dyn Scanner; 5] =
     [&plain::Text, &plain::File, &plain::Folder, &ansible::Inventory, &ansible::Playbook];
 
 /// The environment variables that scanners read.
-pub const SCANNED_VARIABLES: [&str; 1] = [PlaybookFolder::INVENTORY_VARIABLE];
+pub fn scanned_variables() -> impl Iterator<Item = &'static str> {
+    SCANNERS.iter().flat_map(|scanner| scanner.environment_variables()).copied()
+}
+
+/// Whether some scanner's tool looks for files in a folder of this name.
+pub(crate) fn is_searched_folder(folder: &Path) -> bool {
+    SCANNERS.iter().flat_map(|scanner| scanner.searched_folders()).any(|name| folder.ends_with(name))
+}
+
+/// The attribute of a built-in resource type that its tool reads as YAML 1.1, where a bare `yes` is a boolean.
+pub(crate) fn yaml_1_1_attribute(resource_type: &str) -> Option<&'static str> {
+    SCANNERS.iter().find_map(|scanner| scanner.yaml_1_1_attribute(resource_type))
+}
 
 pub(super) trait Scanner: Sync {
     /// The name by which a module asks for this scanner.
@@ -27,6 +39,21 @@ pub(super) trait Scanner: Sync {
     /// Whether the path may be a folder, as well as a file.
     fn accepts_folders(&self) -> bool {
         false
+    }
+
+    /// The environment variables that change which files it takes.
+    fn environment_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The names of the folders in which its tool may look up any file name.
+    fn searched_folders(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// If `resource_type` runs its tool: the attribute that the tool reads as YAML 1.1.
+    fn yaml_1_1_attribute(&self, _resource_type: &str) -> Option<&'static str> {
+        None
     }
 
     /// Adds the target's files to `snapshot`. A change to any of them makes the unit outdated.
@@ -39,7 +66,7 @@ pub(super) struct ScanTarget<'a> {
     /// The path as the arg spells it, for messages.
     pub(super) written: &'a str,
     pub(super) workspace: &'a Path,
-    /// Those of [`SCANNED_VARIABLES`] that are set.
+    /// Those of [`scanned_variables`] that are set.
     pub(super) variables: &'a BTreeMap<String, String>,
 }
 

@@ -46,6 +46,18 @@ impl Scanner for Playbook {
         Reading::PLAYBOOK
     }
 
+    fn environment_variables(&self) -> &'static [&'static str] {
+        &[PlaybookFolder::INVENTORY_VARIABLE]
+    }
+
+    fn searched_folders(&self) -> &'static [&'static str] {
+        &["files", "templates", "vars", "tasks", "handlers", "roles"]
+    }
+
+    fn yaml_1_1_attribute(&self, resource_type: &str) -> Option<&'static str> {
+        (resource_type == "ansible.playbook").then_some("vars")
+    }
+
     fn scan(&self, target: &ScanTarget, snapshot: &mut Snapshot) -> Result<(), String> {
         snapshot.include(target.path)?;
         dependencies::of_playbook(snapshot, target)
