@@ -33,20 +33,20 @@ impl Address {
     }
 }
 
-/// The right to be a workspace's server.
-pub(super) struct Claim {
+/// The lock that makes this process the workspace's only server.
+pub(super) struct ServerLock {
     dir: PathBuf,
     published: Option<File>,
     _lock: File,
 }
 
-impl Claim {
-    pub(super) fn take(settings: &Settings) -> Result<Claim, Error> {
+impl ServerLock {
+    pub(super) fn take(settings: &Settings) -> Result<ServerLock, Error> {
         let dir = settings.private_dir()?;
         let path = dir.join("server.lock");
         let lock = File::create(&path).map_err(|error| cannot_write(&path, error))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Claim { dir, published: None, _lock: lock }),
+            Ok(()) => Ok(ServerLock { dir, published: None, _lock: lock }),
             Err(TryLockError::Error(error)) => Err(cannot_write(&path, error)),
             Err(TryLockError::WouldBlock) => {
                 let at = Address::of_running_server(settings).map(|address| format!(" at {}", address.url));
@@ -57,7 +57,7 @@ impl Claim {
     }
 
     /// A random token that outlives the server, so that an open canvas stays signed in across a restart.
-    pub(super) fn kept_token(&self) -> Result<String, Error> {
+    pub(super) fn persistent_token(&self) -> Result<String, Error> {
         let path = self.dir.join("token");
         let mut bytes = [0; 32];
         if fs::read_to_string(&path).is_ok_and(|kept| hex::decode_to_slice(kept.trim(), &mut bytes).is_ok()) {
@@ -87,10 +87,10 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for ServerLock {
     fn drop(&mut self) {
         if self.published.is_some() {
-            // One that cannot be removed is ignored, since its lock goes with us.
+            // A file that cannot be removed does no harm: without its lock, commands ignore it.
             _ = fs::remove_file(self.dir.join(FILE));
         }
     }

@@ -1,4 +1,4 @@
-//! Who may come in: the token, the browser's cookie, and the checks of Host and Origin.
+//! Authentication: the bearer token, the browser's cookie, and the checks of Host and Origin.
 
 use std::sync::Arc;
 
@@ -17,53 +17,58 @@ use super::extract::Payload;
 use crate::{
     Error, ErrorCode, Settings,
     model::{AuditOutcome, Permission, TOKEN_PREFIX},
-    settings::Place,
-    workspace::access::{Access, Authenticated, Cookie, Proof, SESSION_SECONDS},
+    settings::StorageType,
+    workspace::access::{Access, Authenticated, Cookie, SESSION_SECONDS, TokenDigest},
 };
 
-pub(super) struct Gate {
-    owner: Proof,
+pub(super) struct Authenticator {
+    owner: TokenDigest,
     access: Access,
     cookie_name: String,
     public_url: Option<Url>,
 }
 
-impl Gate {
-    pub(super) fn new(token: &str, port: u16, settings: &Settings, access: Access) -> Gate {
+impl Authenticator {
+    pub(super) fn new(token: &str, port: u16, settings: &Settings, access: Access) -> Authenticator {
         // Browsers share cookies between the ports of a host. The name keeps workspaces apart, and is the same on all the
         // servers of one.
         let cookie_name = match &settings.public_url {
             Some(url) => format!("wirebay_{:.8}", blake3::hash(url.origin().ascii_serialization().as_bytes()).to_hex()),
-            None if settings.team.state == Place::Postgres => "wirebay_shared".to_owned(),
+            None if settings.team.state == StorageType::Postgres => "wirebay_shared".to_owned(),
             None => format!("wirebay_{port}"),
         };
-        Gate { owner: Proof::of_token(token), access, cookie_name, public_url: settings.public_url.clone() }
+        Authenticator {
+            owner: TokenDigest::of_token(token),
+            access,
+            cookie_name,
+            public_url: settings.public_url.clone(),
+        }
     }
 
     /// The `Set-Cookie` that signs a browser in, if `token` is right.
     pub(super) async fn cookie_for(&self, token: &str, headers: &HeaderMap) -> Result<String, Error> {
-        let caller = self.holder_of(token).await?.caller;
+        let caller = self.identify_token(token).await?.caller;
         if let Err(denial) = caller.authorize(Permission::AnyRole) {
             self.access.record_or_warn(&caller.audit_entry("session.start", AuditOutcome::Denied)).await;
             return Err(denial);
         }
         // A browser has one session, or signing out would miss the sockets that its other tabs opened earlier.
-        let (proof, mut kept) = (Proof::of_token(token), None);
+        let (digest, mut kept) = (TokenDigest::of_token(token), None);
         for cookie in self.cookies(headers) {
-            if cookie.proof.matches(&proof) && self.access.has_session(&cookie).await? {
+            if cookie.digest.matches(&digest) && self.access.has_session(&cookie).await? {
                 kept = Some(cookie);
             } else {
                 self.end_session(&cookie).await?;
             }
         }
-        let cookie = kept.unwrap_or_else(|| Cookie::generate(proof));
+        let cookie = kept.unwrap_or_else(|| Cookie::generate(digest));
         self.access.start_session(&cookie).await?;
         self.access.record_or_warn(&caller.audit_entry("session.start", AuditOutcome::Done)).await;
         Ok(self.set_cookie(&cookie.to_string(), SESSION_SECONDS, headers))
     }
 
     async fn end_session(&self, cookie: &Cookie) -> Result<(), Error> {
-        if let Some(Authenticated { caller, .. }) = self.identify(&cookie.proof).await?
+        if let Some(Authenticated { caller, .. }) = self.identify(&cookie.digest).await?
             && self.access.has_session(cookie).await?
             && self.access.end_session(cookie).await?
         {
@@ -72,8 +77,8 @@ impl Gate {
         Ok(())
     }
 
-    async fn identify(&self, proof: &Proof) -> Result<Option<Authenticated>, Error> {
-        if proof.matches(&self.owner) { Ok(Some(Authenticated::owner())) } else { self.access.identify(proof).await }
+    async fn identify(&self, digest: &TokenDigest) -> Result<Option<Authenticated>, Error> {
+        if digest.matches(&self.owner) { Ok(Some(Authenticated::owner())) } else { self.access.identify(digest).await }
     }
 
     fn set_cookie(&self, value: &str, seconds: u32, headers: &HeaderMap) -> String {
@@ -85,11 +90,11 @@ impl Gate {
         format!("{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}", self.cookie_name)
     }
 
-    async fn holder_of(&self, token: &str) -> Result<Authenticated, Error> {
-        let proof = Proof::of_token(token);
+    async fn identify_token(&self, token: &str) -> Result<Authenticated, Error> {
+        let digest = TokenDigest::of_token(token);
         let message = match token.starts_with(TOKEN_PREFIX) {
-            _ if proof.matches(&self.owner) => return Ok(Authenticated::owner()),
-            true => match self.access.identify(&proof).await? {
+            _ if digest.matches(&self.owner) => return Ok(Authenticated::owner()),
+            true => match self.access.identify(&digest).await? {
                 Some(caller) => return Ok(caller),
                 None => "the token is wrong, or has been revoked; ask an admin for a new one",
             },
@@ -98,15 +103,15 @@ impl Gate {
         Err(Error::new(ErrorCode::Unauthorized, message))
     }
 
-    async fn admit(&self, headers: &HeaderMap) -> Result<Authenticated, Error> {
+    async fn authenticate(&self, headers: &HeaderMap) -> Result<Authenticated, Error> {
         // Any other scheme is meant for a proxy in front of us.
         let authorization = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            return self.holder_of(token.trim()).await;
+            return self.identify_token(token.trim()).await;
         }
         let mut message = "no token: send `Authorization: Bearer TOKEN`, or open the link that `wirebay serve` printed";
         for cookie in self.cookies(headers) {
-            message = match self.identify(&cookie.proof).await? {
+            message = match self.identify(&cookie.digest).await? {
                 Some(caller) if self.access.has_session(&cookie).await? => {
                     return self.check_origin(headers).map(|()| caller.in_session(&cookie, self.access.clone()));
                 }
@@ -117,7 +122,8 @@ impl Gate {
         Err(Error::new(ErrorCode::Unauthorized, message))
     }
 
-    /// A parent domain can set one of the same name. Each costs a query, so only the first few count.
+    /// The sign-in cookies. A parent domain can add more of the same name, and each costs a query, so only the first
+    /// few count.
     fn cookies(&self, headers: &HeaderMap) -> Vec<Cookie> {
         let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
         let all = lines.collect::<Vec<_>>().join(";");
@@ -152,7 +158,8 @@ impl Gate {
         public.is_some_and(|public| host_of(authority) == Some(public.to_owned()))
     }
 
-    /// Whoever owns any other name can point it at this machine, and so make a page of theirs our origin.
+    /// Guards against DNS rebinding: the owner of any other name can point it at this machine, and so make their page
+    /// our origin.
     fn knows_host(&self, authority: &str) -> bool {
         match host_of(authority) {
             Some(Host::Domain(name)) => {
@@ -173,12 +180,12 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 pub(super) async fn check_host(
-    Extension(gate): Extension<Arc<Gate>>,
+    Extension(authenticator): Extension<Arc<Authenticator>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     let host = text(request.headers(), header::HOST).unwrap_or_default();
-    if !gate.knows_host(host) {
+    if !authenticator.knows_host(host) {
         let message = format!("the Host `{host}` is not this server's; to reach it by a name, set WIREBAY_PUBLIC_URL");
         return Err(Error::new(ErrorCode::Forbidden, message));
     }
@@ -186,11 +193,11 @@ pub(super) async fn check_host(
 }
 
 pub(super) async fn require_sign_in(
-    Extension(gate): Extension<Arc<Gate>>,
+    Extension(authenticator): Extension<Arc<Authenticator>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Error> {
-    let authenticated = gate.admit(request.headers()).await?;
+    let authenticated = authenticator.authenticate(request.headers()).await?;
     request.extensions_mut().insert(authenticated.caller.clone());
     request.extensions_mut().insert(authenticated);
     Ok(next.run(request).await)
@@ -209,12 +216,12 @@ pub(super) struct SignIn {
     (status = 503, description = "The database that holds the tokens and sessions cannot be reached."),
 ))]
 pub(super) async fn sign_in(
-    Extension(gate): Extension<Arc<Gate>>,
+    Extension(authenticator): Extension<Arc<Authenticator>>,
     headers: HeaderMap,
     Payload(body): Payload<SignIn>,
 ) -> Result<impl IntoResponse, Error> {
-    gate.check_origin(&headers)?;
-    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, gate.cookie_for(body.token.trim(), &headers).await?)]))
+    authenticator.check_origin(&headers)?;
+    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, authenticator.cookie_for(body.token.trim(), &headers).await?)]))
 }
 
 /// Sign a browser out
@@ -223,25 +230,25 @@ pub(super) async fn sign_in(
     (status = 503, description = "The database that holds the sessions cannot be reached, and the session goes on."),
 ))]
 pub(super) async fn sign_out(
-    Extension(gate): Extension<Arc<Gate>>,
+    Extension(authenticator): Extension<Arc<Authenticator>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Error> {
-    gate.check_origin(&headers)?;
-    for cookie in gate.cookies(&headers) {
-        gate.end_session(&cookie).await?;
+    authenticator.check_origin(&headers)?;
+    for cookie in authenticator.cookies(&headers) {
+        authenticator.end_session(&cookie).await?;
     }
-    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, gate.set_cookie("", 0, &headers))]))
+    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, authenticator.set_cookie("", 0, &headers))]))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn behind(public_url: &str, port: u16) -> Gate {
+    fn behind(public_url: &str, port: u16) -> Authenticator {
         let folder = tempfile::tempdir().unwrap();
         let variables = [("WIREBAY_PUBLIC_URL".into(), public_url.into())];
         let settings = Settings::from_variables(folder.path(), variables).unwrap();
-        Gate::new(
+        Authenticator::new(
             "token",
             port,
             &settings,
@@ -258,14 +265,14 @@ mod tests {
 
     #[test]
     fn a_host_is_a_loopback_name_an_address_or_the_public_one() {
-        let gate = behind("https://wirebay.example.test", 7310);
+        let authenticator = behind("https://wirebay.example.test", 7310);
         for host in
             ["localhost:7310", "LOCALHOST", "a.localhost:1", "127.0.0.1:80", "[::1]:7310", "wirebay.example.test"]
         {
-            assert!(gate.knows_host(host), "{host}");
+            assert!(authenticator.knows_host(host), "{host}");
         }
         for host in ["", "example.test", "localhost.example.test", "127.0.0.1.example.test", "example.test@localhost"] {
-            assert!(!gate.knows_host(host), "{host}");
+            assert!(!authenticator.knows_host(host), "{host}");
         }
     }
 }

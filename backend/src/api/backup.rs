@@ -31,7 +31,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(add_recipient, remove_recipient))
 }
 
-/// False if it cannot be told.
+/// Whether the identity's status satisfies `fits`. False if the status cannot be read.
 pub(super) async fn is_identity(app: &App, fits: impl Fn(IdentityStatus) -> bool) -> bool {
     app.manager.identity().await.is_ok_and(|identity| fits(identity.status))
 }

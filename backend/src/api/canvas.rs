@@ -10,7 +10,7 @@ use axum::{
 };
 use url::form_urlencoded;
 
-use super::{auth::Gate, no_route, wrong_method};
+use super::{auth::Authenticator, no_route, wrong_method};
 use crate::{Error, ErrorCode};
 
 /// The canvas places its cards with style attributes, and its dialogs add style elements.
@@ -32,7 +32,7 @@ pub(super) async fn protect(mut response: Response) -> Response {
 
 /// Answers every path that is not the API's.
 pub(super) async fn serve(
-    Extension(gate): Extension<Arc<Gate>>,
+    Extension(authenticator): Extension<Arc<Authenticator>>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -50,7 +50,7 @@ pub(super) async fn serve(
     let query = || form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let Some((_, token)) = query().find(|(name, _)| name == "token") else { return file(path) };
     let wants_page = headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
-    match gate.cookie_for(&token, &headers).await {
+    match authenticator.cookie_for(&token, &headers).await {
         Ok(cookie) => {
             let rest = query().filter(|(name, _)| name != "token");
             let rest = form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();

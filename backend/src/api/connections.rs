@@ -61,7 +61,7 @@ async fn answer(
     evict: Arc<Notify>,
     mut closing: watch::Receiver<bool>,
 ) {
-    // Frames are small and someone is waiting for each. Without the option they are only slower.
+    // Frames are small and latency matters. If the option cannot be set, they are only slower.
     _ = stream.set_nodelay(true);
     // The socket owns its slot, since an upgrade to a WebSocket takes the socket out of this task.
     let stream = InspectReader::new(stream, move |_: &[u8]| {

@@ -1,4 +1,4 @@
-//! The OpenAPI document. A route declares what is its own, and what follows from its shape is added here.
+//! The OpenAPI document. Routes declare their own responses, and the path parameters and common errors are added here.
 
 use std::sync::LazyLock;
 
@@ -12,7 +12,7 @@ use crate::model::{Event, Frame};
 
 #[derive(OpenApi)]
 #[openapi(components(schemas(Frame, Event, ProblemDocument)))]
-struct Shapes;
+struct SharedSchemas;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -36,7 +36,8 @@ pub(super) async fn openapi() -> impl IntoResponse {
 
 fn build() -> Value {
     let open = json!(OpenApiRouter::new().nest(PREFIX, open_routes()).into_openapi());
-    let routes = OpenApiRouter::with_openapi(Shapes::openapi()).nest(PREFIX, open_routes().merge(guarded_routes()));
+    let routes =
+        OpenApiRouter::with_openapi(SharedSchemas::openapi()).nest(PREFIX, open_routes().merge(guarded_routes()));
     let mut document = json!(routes.into_openapi());
     document["info"] = json!({
         "title": "Wirebay",

@@ -71,7 +71,7 @@ fn too_large(mut rest: BodyDataStream) -> Error {
     Error::new(ErrorCode::TooLarge, format!("the body is larger than the limit of {} MiB", MAX_BODY >> 20))
 }
 
-/// Counted on the text, so that nothing recurses before the limit is checked.
+/// The nesting depth of JSON, counted on its text so that nothing recurses before the limit is checked.
 fn depth(json: &[u8]) -> usize {
     let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
     let mut bytes = json.iter();
@@ -123,7 +123,7 @@ pub(super) fn validated<T: Validate<Context = ()>>(value: T) -> Result<T, Error>
     Err(Error::new(ErrorCode::Invalid, causes.join("; ")))
 }
 
-/// Garde knows a field by its name in Rust.
+/// The path as the API spells it. Garde reports a field by its Rust name.
 fn camel_case(path: &garde::Path) -> String {
     let mut name = path.to_string();
     while let Some(at) = name.find('_') {

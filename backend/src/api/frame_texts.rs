@@ -1,4 +1,4 @@
-//! Each frame is written as JSON once, however many watch.
+//! Serializes each frame to JSON once, however many watchers there are.
 
 use std::sync::{Arc, Weak};
 

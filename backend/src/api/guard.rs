@@ -89,7 +89,7 @@ pub(super) async fn authorize(
             Effect::Read => {}
             Effect::Write if is_done => access.record_or_warn(&entry).await,
             // A command that changed nothing leaves no file in a folder that may not even be a workspace.
-            _ if is_local_user && access.is_unmade() => {}
+            _ if is_local_user && access.is_uncreated() => {}
             // A local user can read the files anyway, and may be rescuing them from a full disk.
             Effect::Reveal if is_done && !is_local_user => access.record(&entry).await.map_err(|error| {
                 let message = format!("nothing is shown that the audit log cannot record: {error}");

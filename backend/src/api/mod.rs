@@ -48,9 +48,9 @@ use crate::{Error, ErrorCode, OperatorManager, Settings, workspace::access::Auth
 pub(crate) const PREFIX: &str = "/api/v1";
 
 /// How long open connections get to finish once the server has been told to stop.
-const LINGER: Duration = Duration::from_secs(3);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
-/// What every route works with.
+/// The state that all routes share.
 #[derive(Clone)]
 struct App {
     manager: OperatorManager,
@@ -77,9 +77,9 @@ pub struct Server {
     listener: TcpListener,
     socket: SocketAddr,
     app: App,
-    gate: Arc<auth::Gate>,
+    authenticator: Arc<auth::Authenticator>,
     link: String,
-    claim: address::Claim,
+    claim: address::ServerLock,
 }
 
 impl Server {
@@ -89,7 +89,7 @@ impl Server {
             let message = "WIREBAY_TOKEN is a named token, which as the server's own could do everything; unset it";
             return Err(Error::new(ErrorCode::Settings, message));
         }
-        let mut claim = address::Claim::take(settings)?;
+        let mut claim = address::ServerLock::take(settings)?;
         let cannot_listen = |error: std::io::Error| {
             let advice = match error.kind() {
                 std::io::ErrorKind::AddrInUse => "the port is in use; choose another with --listen".to_owned(),
@@ -100,13 +100,13 @@ impl Server {
         };
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let socket = listener.local_addr().map_err(cannot_listen)?;
-        let token = settings.token.clone().map_or_else(|| claim.kept_token(), Ok)?;
+        let token = settings.token.clone().map_or_else(|| claim.persistent_token(), Ok)?;
         let url = address::local_url(socket);
         let base = settings.public_url.as_ref().map_or(url.as_str(), url::Url::as_str).trim_end_matches('/');
         let link = format!("{base}/?token={}", escaped(&token));
-        let gate = Arc::new(auth::Gate::new(&token, socket.port(), settings, manager.access()));
+        let authenticator = Arc::new(auth::Authenticator::new(&token, socket.port(), settings, manager.access()));
         claim.publish(&Address { url, token })?;
-        Ok(Server { listener, socket, app: App::new(manager, settings), gate, link, claim })
+        Ok(Server { listener, socket, app: App::new(manager, settings), authenticator, link, claim })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -124,11 +124,11 @@ impl Server {
         let (gateway, job_ledger) =
             (self.app.manager.services().runner_gateway.clone(), Arc::new(self.app.manager.clone()));
         let _forwarded = JoinSet::from_iter([async move { gateway.serve_forwarded(job_ledger).await }]);
-        tokio::spawn(connections::serve(self.listener, router(self.app, self.gate), closing.subscribe()));
+        tokio::spawn(connections::serve(self.listener, router(self.app, self.authenticator), closing.subscribe()));
         stop.await;
         drop(self.claim);
         closing.send_replace(true);
-        _ = tokio::time::timeout(LINGER, closing.closed()).await;
+        _ = tokio::time::timeout(SHUTDOWN_GRACE, closing.closed()).await;
     }
 }
 
@@ -167,7 +167,7 @@ fn authorized_routes(app: &App) -> Router<App> {
     Router::from(guarded_routes()).route_layer(middleware::from_fn_with_state(app.clone(), guard::authorize))
 }
 
-fn router(app: App, gate: Arc<auth::Gate>) -> Router {
+fn router(app: App, authenticator: Arc<auth::Authenticator>) -> Router {
     let guarded = authorized_routes(&app)
         .route_layer(middleware::from_fn(observe::log))
         .method_not_allowed_fallback(wrong_method)
@@ -180,7 +180,7 @@ fn router(app: App, gate: Arc<auth::Gate>) -> Router {
         .fallback(canvas::serve)
         .layer(middleware::from_fn(finish_writes))
         .layer(middleware::from_fn(auth::check_host))
-        .layer(Extension(gate))
+        .layer(Extension(authenticator))
         .layer(middleware::map_response(canvas::protect))
         .layer(middleware::from_fn_with_state(app.clone(), observe::count))
         .with_state(app)

@@ -1,4 +1,4 @@
-//! What each route needs of its caller, and what the audit log calls it. A route with no line here is refused for everyone.
+//! What each route needs of its caller, and its name in the audit log. A route with no rule is refused for everyone.
 
 use self::Need::*;
 use crate::model::{
@@ -10,7 +10,7 @@ use crate::model::{
 pub(super) enum Need {
     /// Any token but a runner's.
     AnyRole,
-    /// The same, and the handler shows only the caller's projects. A `?project=` must name one of them.
+    /// Like `AnyRole`, but the handler shows only the caller's projects, and a `?project=` must name one of them.
     Listing,
     /// On the project that the path names.
     Project(Role),

@@ -1,4 +1,4 @@
-//! What the server's keepers see of it: its health, its metrics, and a log line for each request.
+//! The health check, the metrics route, and a log line for each request.
 
 use std::time::{Duration, Instant};
 
@@ -13,10 +13,10 @@ use tokio::time::timeout;
 use wirebay_library::is_id;
 
 use super::App;
-use crate::{Error, ErrorCode, OperatorManager, model::Caller, workspace::monitor::Census};
+use crate::{Error, ErrorCode, OperatorManager, model::Caller, workspace::monitor::UnitCounts};
 
 /// A probe or a scrape gets its answer even if the database hangs.
-const PATIENCE: Duration = Duration::from_secs(3);
+const DATABASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
 pub(super) struct Health {
@@ -33,13 +33,13 @@ pub(super) async fn health(State(app): State<App>) -> Result<Json<Health>, Error
     if app.manager.is_closing() {
         return Err(Error::new(ErrorCode::Unavailable, "the server is stopping"));
     }
-    // Any name will do, and a pulse is the cheapest thing to read.
-    let cause = match timeout(PATIENCE, app.manager.services().state.version("healthz")).await {
+    // Any project name will do: a state version is the cheapest thing to read.
+    let cause = match timeout(DATABASE_TIMEOUT, app.manager.services().state.version("healthz")).await {
         Ok(Ok(_)) => return Ok(Json(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })),
         Ok(Err(error)) => error.message,
         Err(_) => "state does not answer".to_owned(),
     };
-    // Anyone may ask, and the cause names hosts and paths.
+    // The cause is only logged: this route needs no sign-in, and the cause names hosts and paths.
     tracing::warn!("unhealthy: {cause}");
     Err(Error::new(ErrorCode::Unavailable, "state cannot be reached; see the server's log"))
 }
@@ -51,7 +51,7 @@ pub(super) async fn health(State(app): State<App>) -> Result<Json<Health>, Error
 pub(super) async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, Error> {
     let services = app.manager.services();
     // In a task of its own, so that a slow first reading is finished for the next scrape.
-    let counted = timeout(PATIENCE, tokio::spawn(count_units(app.manager.clone()))).await;
+    let counted = timeout(DATABASE_TIMEOUT, tokio::spawn(count_units(app.manager.clone()))).await;
     let (projects, whole) = counted.ok().and_then(Result::ok).unwrap_or_default();
     let runners = services.runner_gateway.list().iter().filter(|runner| runner.connected).count();
     let text = app.manager.monitor().metrics.encode(&projects, whole, runners);
@@ -59,12 +59,12 @@ pub(super) async fn metrics(State(app): State<App>) -> Result<impl IntoResponse,
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
-/// Of the projects that can be read, and whether all can.
-async fn count_units(manager: OperatorManager) -> (Vec<(String, Census)>, bool) {
+/// The unit counts of the projects that can be read, and whether all of them can.
+async fn count_units(manager: OperatorManager) -> (Vec<(String, UnitCounts)>, bool) {
     let Ok(projects) = manager.projects().await else { return Default::default() };
     let mut counted = Vec::new();
     for project in &projects {
-        counted.extend(manager.census(&project.name).await.map(|census| (project.name.clone(), census)));
+        counted.extend(manager.unit_counts(&project.name).await.map(|unit_counts| (project.name.clone(), unit_counts)));
     }
     let whole = counted.len() == projects.len();
     (counted, whole)
@@ -80,7 +80,7 @@ pub(super) async fn count(State(app): State<App>, request: Request, next: Next) 
     response
 }
 
-/// By the route's template, since a path or a query may hold whatever was pasted into it.
+/// Logs a request by its route's template, since a path or a query may hold a secret that was pasted into it.
 pub(super) async fn log(
     Extension(caller): Extension<Caller>,
     route: MatchedPath,

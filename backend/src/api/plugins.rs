@@ -29,7 +29,7 @@ async fn listed(app: &App) -> Result<PluginList, Error> {
     files::blocking(move || manager.plugins()).await
 }
 
-/// Makes the change. The audit log hears of it unless the plugin was pinned and installed like that already.
+/// Makes the change, and audits it unless the plugin was already pinned and installed like that.
 async fn audited<T: Serialize>(
     app: &App,
     subject: String,

@@ -23,8 +23,8 @@ use super::{
 };
 use crate::{Error, ErrorCode, model::Runner, ports::remote::Pipe, workspace::access::Authenticated};
 
-/// A runner that does not answer a ping within this is out of touch.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A runner that does not answer a ping within this time is disconnected.
+const PONG_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A journal entry may hold a program's whole state.
 const MAX_MESSAGE: usize = 1 << 30;
@@ -91,7 +91,7 @@ async fn connect_runner(
 async fn carry(socket: WebSocket, Pipe { sender, mut receiver }: Pipe, ping_every: Duration) {
     let (mut sink, mut source) = socket.split();
     let incoming = async {
-        while let Ok(Some(Ok(message))) = timeout(ping_every + PATIENCE, source.next()).await {
+        while let Ok(Some(Ok(message))) = timeout(ping_every + PONG_TIMEOUT, source.next()).await {
             if let Message::Text(text) = message {
                 _ = sender.send(text.to_string());
             }

@@ -23,12 +23,12 @@ use super::{App, extract::Project};
 use crate::{Error, ErrorCode, model::Frame, workspace::access::Authenticated};
 
 /// A peer that takes this long to answer a ping, or to take a frame, is dropped.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PEER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Events wait a moment to share a frame, so the last of them follow the server's stop.
-const LAST_FRAMES: Duration = Duration::from_millis(300);
+/// How long a stopping server waits for the last frames, since events are batched before they are sent.
+const FINAL_FRAMES_WAIT: Duration = Duration::from_millis(300);
 
-/// Peers have nothing to say but pings, pongs and a close.
+/// In bytes. Peers send only pings, pongs and a close.
 const MAX_INCOMING: usize = 4096;
 
 /// A browser can neither send nor see the protocol's own pings, so a page asks in text whether the server still answers.
@@ -60,15 +60,15 @@ pub(super) async fn watch(
         let _counted = counted;
         let (mut sink, source) = socket.split();
         let pinged = Notify::new();
-        let farewell = tokio::select! {
+        let close_frame = tokio::select! {
             () = send_frames(&mut sink, frames, &pinged, &mut closing, &app) => None,
-            () = until_gone(source, &pinged, app.ping_every + PATIENCE) => None,
+            () = until_gone(source, &pinged, app.ping_every + PEER_TIMEOUT) => None,
             () = authenticated.revoked() => Some(close(close_code::POLICY, "the token was revoked")),
             () = authenticated.signed_out() => Some(close(close_code::POLICY, "the session has ended")),
         };
         let leave = async {
-            if let Some(farewell) = farewell {
-                sink.send(farewell).await?;
+            if let Some(close_frame) = close_frame {
+                sink.send(close_frame).await?;
             }
             sink.close().await
         };
@@ -90,7 +90,7 @@ async fn send_frames(
     let mut pings = interval_at(Instant::now() + *ping_every, *ping_every);
     let mut stopping = pin!(async {
         _ = closing.wait_for(|closing| *closing).await;
-        tokio::time::sleep(LAST_FRAMES).await;
+        tokio::time::sleep(FINAL_FRAMES_WAIT).await;
     });
     loop {
         let message = tokio::select! {
@@ -106,7 +106,7 @@ async fn send_frames(
             () = pinged.notified() => Message::text(PONG),
         };
         let last = matches!(message, Message::Close(_));
-        if !matches!(timeout(PATIENCE, sink.send(message)).await, Ok(Ok(()))) || last {
+        if !matches!(timeout(PEER_TIMEOUT, sink.send(message)).await, Ok(Ok(()))) || last {
             return;
         }
     }

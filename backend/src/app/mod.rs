@@ -22,7 +22,7 @@ use crate::{
         access::AccessStore, library::LibraryBackend, project::ProjectBackend, secret::SecretBackend,
         state::StateBackend,
     },
-    settings::{Place, Team},
+    settings::{StorageType, TeamSettings},
 };
 
 impl Services {
@@ -30,7 +30,7 @@ impl Services {
     pub async fn new(settings: &Settings) -> Result<Services, Error> {
         let database = settings.team.database_url.as_ref().map(Database::new).transpose()?;
 
-        let shared = database.clone().filter(|_| settings.team.state == Place::Postgres);
+        let shared = database.clone().filter(|_| settings.team.state == StorageType::Postgres);
         let state: Arc<dyn StateBackend> = match &shared {
             Some(database) => Arc::new(PostgresState::new(database.clone(), settings.team.lease)),
             None => Arc::new(SqliteState::new(&settings.state_path)),
@@ -40,8 +40,8 @@ impl Services {
         Ok(Services { cluster, ..Services::assemble(settings, database, state)? })
     }
 
-    /// The same around a state backend of your own. Prefer this to replacing `state` afterwards: the secret backend
-    /// looks at the data keys in state before it makes or trusts an identity.
+    /// Like [`Services::new`], with a state backend of your own. Prefer this to replacing `state` afterwards: the
+    /// secret backend looks at the data keys in state before it makes or trusts an identity.
     pub async fn with_state(settings: &Settings, state: Arc<dyn StateBackend>) -> Result<Services, Error> {
         Services::assemble(settings, settings.team.database_url.as_ref().map(Database::new).transpose()?, state)
     }
@@ -52,7 +52,7 @@ impl Services {
         state: Arc<dyn StateBackend>,
     ) -> Result<Services, Error> {
         let (workspace, environment) = (&settings.workspace, &settings.environment);
-        let shared = database.clone().filter(|_| settings.team.state == Place::Postgres);
+        let shared = database.clone().filter(|_| settings.team.state == StorageType::Postgres);
         let store = Arc::new(Store::new(settings).shared_in(shared));
         let plugins = Arc::new(Plugins::new(environment.clone(), store.clone()));
         let providers = Providers::built_in().with_plugins(plugins.clone());
@@ -98,7 +98,7 @@ impl Services {
 }
 
 fn projects(settings: &Settings, database: Option<&Arc<Database>>) -> Arc<dyn ProjectBackend> {
-    match database.filter(|_| settings.team.projects == Place::Postgres) {
+    match database.filter(|_| settings.team.projects == StorageType::Postgres) {
         Some(database) => Arc::new(PostgresProjects::new(database.clone())),
         None => Arc::new(LocalProjects::new(settings.workspace.clone(), settings.blueprints_folder.clone())),
     }
@@ -109,9 +109,9 @@ fn secrets(
     database: Option<&Arc<Database>>,
     state: Arc<dyn StateBackend>,
 ) -> Arc<dyn SecretBackend> {
-    match (&settings.team.vault, database.filter(|_| settings.team.secrets == Place::Postgres)) {
+    match (&settings.team.vault, database.filter(|_| settings.team.secrets == StorageType::Postgres)) {
         (Some(vault), _) => {
-            let shared = database.filter(|_| settings.team.state == Place::Postgres).cloned();
+            let shared = database.filter(|_| settings.team.state == StorageType::Postgres).cloned();
             Arc::new(VaultSecrets::new(settings, vault, state, shared))
         }
         (None, Some(database)) => Arc::new(AgeSecrets::in_postgres(settings, database.clone(), state)),
@@ -120,15 +120,15 @@ fn secrets(
 }
 
 fn access(settings: &Settings, database: Option<&Arc<Database>>) -> Arc<dyn AccessStore> {
-    match database.filter(|_| settings.team.state == Place::Postgres) {
+    match database.filter(|_| settings.team.state == StorageType::Postgres) {
         Some(database) => Arc::new(PostgresAccess(database.clone())),
         None => Arc::new(SqliteAccess::new(settings.state_path.clone())),
     }
 }
 
 /// The values of `WIREBAY_PROJECT_TYPE` and `WIREBAY_SECRET_TYPE`.
-fn backend_types(team: &Team) -> [&'static str; 2] {
-    let name = |place| if place == Place::Postgres { "postgres" } else { "local" };
+fn backend_types(team: &TeamSettings) -> [&'static str; 2] {
+    let name = |place| if place == StorageType::Postgres { "postgres" } else { "local" };
     [name(team.projects), if team.vault.is_some() { "vault" } else { name(team.secrets) }]
 }
 

@@ -14,7 +14,7 @@ use crate::{
     adapters::yaml::LocalProjects,
     model::BlueprintText,
     ports::project::{ProjectBackend, broken},
-    settings::Place,
+    settings::StorageType,
     util::{
         files::{self, Mode},
         text::listed,
@@ -50,8 +50,8 @@ impl Session<'_> {
     }
 
     /// Whether commands act on the checkout's own files, with no server in between.
-    pub(super) fn is_alone(&self) -> bool {
-        matches!(self.client, Client::Local { .. }) && self.settings.team.projects == Place::Local
+    pub(super) fn uses_own_files(&self) -> bool {
+        matches!(self.client, Client::Local { .. }) && self.settings.team.projects == StorageType::Local
     }
 
     pub(super) fn other_side(&self) -> &'static str {
@@ -79,11 +79,11 @@ impl Session<'_> {
         }
     }
 
-    /// Stops a command whose meaning hangs on a blueprint, if that or its files are not what its user is looking at.
-    pub(super) async fn require_in_line(&self, command: &ClientCommand) -> Result<(), Error> {
+    /// Stops a command that depends on a blueprint if the server's blueprint or files differ from the checkout's.
+    pub(super) async fn require_checkout_matches(&self, command: &ClientCommand) -> Result<(), Error> {
         use ClientCommand::*;
         let projects = match command {
-            _ if self.is_alone() => return Ok(()),
+            _ if self.uses_own_files() => return Ok(()),
             Update(args) | Destroy(args) | Recreate(args) | Refresh(args) => vec![args.request.project.project.clone()],
             Plan { request, .. } => vec![request.project.project.clone()],
             Status(project) | Forget { project, .. } => vec![project.project.clone()],
@@ -124,7 +124,7 @@ impl Session<'_> {
             (Ok(ours), Ok(Some(theirs))) => (with_lf(&ours.text), with_lf(&theirs.text)),
         };
         if ours == theirs {
-            if self.settings.url.is_some() || self.settings.team.projects == Place::Postgres {
+            if self.settings.url.is_some() || self.settings.team.projects == StorageType::Postgres {
                 self.remember_base(project, &theirs);
             }
             return Ok(());

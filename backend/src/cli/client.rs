@@ -1,4 +1,4 @@
-//! The way to the API: over HTTP to a server, or straight into the same routes in this process.
+//! The API client: over HTTP to a server, or straight into the same routes in this process.
 
 use std::sync::Arc;
 
@@ -123,7 +123,7 @@ impl Client {
     }
 
     pub(super) async fn unlock(&self, mut refusal: Error) -> Result<(), Error> {
-        let Some(terminal) = Terminal::even_past_a_pipe() else {
+        let Some(terminal) = Terminal::controlling() else {
             if matches!(self, Client::Remote(_)) {
                 // The server's own advice names a variable that it reads only as it starts.
                 refusal.message = "the running server's identity is locked; run `wirebay identity unlock`".to_owned();

@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{Error, ErrorCode};
 
-/// Only these two: someone who has run the example has its state and its keys in the same folder. They are
-/// links into `examples/starter`, which `cargo package` follows.
+/// The starter's projects and `.gitignore`, and no more: someone who has run the example has its state and its keys in
+/// the same folder. Both are links into `examples/starter`, which `cargo package` follows.
 static PROJECTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/starter/projects");
 const GITIGNORE: &[u8] = include_bytes!("../../starter/gitignore");
 
@@ -65,7 +65,7 @@ fn create(path: &Path, content: &[u8]) -> io::Result<()> {
     fs::File::create_new(path)?.write_all(content).inspect_err(|_| _ = fs::remove_file(path))
 }
 
-/// As one word for a shell.
+/// Quotes `text` as one word for a shell.
 fn quoted(text: &str) -> String {
     match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         true => text.to_owned(),

@@ -37,7 +37,7 @@ impl Session<'_> {
         Ok(if errors == 0 { Exit::Done } else { Exit::Refused })
     }
 
-    /// After a change that others see at once.
+    /// Warns of the errors in the library and the blueprints, after a change that others see at once.
     pub(super) async fn warn_of_errors(&self, project: Option<&str>) {
         let problems = self.client.get::<Vec<Problem>>(Route::new(["problems"]).with("project", project)).await;
         for problem in problems.unwrap_or_default().iter().filter(|problem| problem.is_error()) {

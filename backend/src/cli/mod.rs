@@ -34,13 +34,14 @@ mod wrap;
 
 use std::process::ExitCode;
 
+use clap::Parser;
+
 use self::{
     args::{Cli, ClientCommand, Command},
     client::Client,
     output::{Format, Output},
 };
 use crate::{Error, ErrorCode, Settings, model::OperationType};
-use clap::Parser;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -52,7 +53,7 @@ enum Exit {
     SomethingToDo = 3,
 }
 
-/// What a command works with.
+/// The settings, the API client and the output of one command.
 struct Session<'a> {
     settings: Settings,
     client: Client,
@@ -71,7 +72,7 @@ pub fn main() -> ExitCode {
     let result = match runtime::new() {
         Ok(runtime) => {
             let result = runtime.block_on(run(cli, &out));
-            // A read of standard input may never return.
+            // Dropping the runtime would wait for a blocked read of standard input, which may never return.
             runtime.shutdown_background();
             result
         }
@@ -98,7 +99,7 @@ fn usage(error: &clap::Error) -> ExitCode {
 }
 
 async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
-    signals::outlive_size_limit();
+    signals::ignore_file_size_signal();
     match cli.command {
         Command::Init => init::init(&cli.workspace, out),
         Command::Wrap(args) => wrap::wrap(&Settings::load(&cli.workspace)?, &args, out),
@@ -123,7 +124,7 @@ async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
 impl Session<'_> {
     async fn run(&mut self, command: ClientCommand) -> Result<Exit, Error> {
         use ClientCommand::*;
-        self.require_in_line(&command).await?;
+        self.require_checkout_matches(&command).await?;
         match command {
             Update(args) => self.operate(OperationType::Update, args).await,
             Destroy(args) => self.operate(OperationType::Destroy, args).await,
@@ -143,8 +144,8 @@ impl Session<'_> {
             Secret(command) => signals::interruptible(self.secret(command)).await,
             Library(command) => signals::interruptible(self.library(command)).await,
             Plugin(command) => signals::interruptible(self.plugin(command)).await,
-            Push(args) => signals::interruptible(self.transfer(transfer::Way::Push, args)).await,
-            Pull(args) => signals::interruptible(self.transfer(transfer::Way::Pull, args)).await,
+            Push(args) => signals::interruptible(self.transfer(transfer::Direction::Push, args)).await,
+            Pull(args) => signals::interruptible(self.transfer(transfer::Direction::Pull, args)).await,
             State(command) => signals::interruptible(self.state(command)).await,
             Identity(command) => signals::interruptible(self.identity(command)).await,
             Recipients(command) => signals::interruptible(self.recipients(command)).await,

@@ -165,7 +165,7 @@ impl Session<'_> {
 
     pub(super) async fn forget(&self, project: &str, mut keys: Vec<String>, consent: Consent) -> Result<Exit, Error> {
         let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
-        // A slip in the last key must not be found only after the first is forgotten.
+        // All keys are checked first, so that a typo in the last one forgets nothing.
         if let Some(key) = keys.iter().find(|key| !state.instances.contains_key(key.as_str())) {
             let hint = wirebay_library::nearest(key, state.instances.keys().map(|key| key.as_str()));
             return Err(Error::new(ErrorCode::NotFound, format!("{project} has no instance `{key}`{hint}")));

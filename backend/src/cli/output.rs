@@ -105,7 +105,7 @@ impl Output {
         self.failure.get().is_some()
     }
 
-    /// Says so, and returns true, if output was lost that someone wanted. A closed pipe wants no more.
+    /// Reports a failed write to standard output, and returns whether there was one. A closed pipe does not count.
     pub(super) fn report_lost_output(&self) -> bool {
         let lost = self.failure.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
         lost.inspect(|error| to_stderr(&format!("error: cannot write to standard output: {error}\n"))).is_some()

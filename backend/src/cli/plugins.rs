@@ -106,7 +106,7 @@ impl Session<'_> {
         self.client.get(Route::new(["plugins"])).await
     }
 
-    /// One that fails does not hold back the others.
+    /// Runs a request for each plugin. A failure does not stop the others.
     async fn for_each_plugin<T: Serialize + DeserializeOwned>(
         &self,
         only: Option<String>,

@@ -12,7 +12,7 @@ use wirebay_library::Key;
 
 use super::{
     output::{Output, block, count, duration, line, word},
-    prompt::Muted,
+    prompt::EchoGuard,
 };
 use crate::model::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status};
 
@@ -35,7 +35,7 @@ pub(super) struct Progress<'a> {
     /// Present on a terminal.
     live: Option<ProgressBar>,
     /// Held while the live rows show.
-    muted: Option<Muted>,
+    muted: Option<EchoGuard>,
 }
 
 impl<'a> Progress<'a> {
@@ -106,7 +106,7 @@ impl<'a> Progress<'a> {
         if bar.is_finished() {
             bar.reset();
         }
-        self.muted = self.muted.take().or_else(Muted::new);
+        self.muted = self.muted.take().or_else(EchoGuard::new);
         if !self.lines.is_empty() {
             bar.suspend(|| self.flush());
         }

@@ -60,8 +60,8 @@ impl Terminal {
         stdin.is_terminal().then(|| stdin.as_fd().try_clone_to_owned().ok().map(Terminal))?
     }
 
-    /// Also where a person is watching, but standard input carries data.
-    pub(super) fn even_past_a_pipe() -> Option<Terminal> {
+    /// The terminal, even if standard input is a pipe that carries data.
+    pub(super) fn controlling() -> Option<Terminal> {
         let controlling = || File::open("/dev/tty").ok().map(|file| Terminal(file.into()));
         Terminal::on_stdin().or_else(|| io::stderr().is_terminal().then(controlling)?)
     }
@@ -120,24 +120,24 @@ impl Terminal {
     }
 }
 
-/// While it is kept, keys leave no trace on the screen. An echoed `^C` or newline would shift the live rows.
-pub(super) struct Muted(Terminal, Termios);
+/// Turns the terminal's echo off until it is dropped. An echoed `^C` or newline would shift the live rows.
+pub(super) struct EchoGuard(Terminal, Termios);
 
-impl Muted {
-    pub(super) fn new() -> Option<Muted> {
+impl EchoGuard {
+    pub(super) fn new() -> Option<EchoGuard> {
         // A job in the background is stopped if it touches the terminal's modes.
         let terminal = Terminal::on_stdin().filter(Terminal::is_ours)?;
         let before = termios::tcgetattr(&terminal.0).ok()?;
         let mut modes = before.clone();
         modes.local_modes -= LocalModes::ECHO;
         termios::tcsetattr(&terminal.0, OptionalActions::Now, &modes).ok()?;
-        Some(Muted(terminal, before))
+        Some(EchoGuard(terminal, before))
     }
 }
 
-impl Drop for Muted {
+impl Drop for EchoGuard {
     fn drop(&mut self) {
-        let Muted(terminal, before) = self;
+        let EchoGuard(terminal, before) = self;
         if terminal.is_ours() {
             _ = termios::tcsetattr(&terminal.0, OptionalActions::Now, before);
         }

@@ -21,7 +21,7 @@ use crate::{
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// The server pings far more often, so a socket that is silent for this long is dead.
-const SILENCE: Duration = Duration::from_secs(60);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) type Socket = tokio_tungstenite::WebSocketStream<tokio_tungstenite::MaybeTlsStream<tokio::net::TcpStream>>;
 
@@ -76,7 +76,7 @@ impl Remote {
         // A snapshot is as large as its project.
         let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
         let connecting = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
-        match timeout(SILENCE, connecting).await.map_err(|error| unreachable(&self.url, &error))? {
+        match timeout(SOCKET_TIMEOUT, connecting).await.map_err(|error| unreachable(&self.url, &error))? {
             Ok((socket, _)) => Ok(socket),
             Err(tungstenite::Error::Http(response)) => {
                 // The handshake keeps only as much of the body as came with the head.
@@ -91,7 +91,7 @@ impl Remote {
     pub(super) async fn watch(&self, route: &str) -> Result<Frames, Error> {
         let mut socket = self.socket(route).await?;
         let frames = async_stream::stream! {
-            while let Ok(Some(Ok(message))) = timeout(SILENCE, socket.next()).await {
+            while let Ok(Some(Ok(message))) = timeout(SOCKET_TIMEOUT, socket.next()).await {
                 if let Message::Text(text) = message {
                     // After a frame that cannot be read, only a new snapshot gives the true states.
                     let Ok(frame) = serde_json::from_str(&text) else { break };

@@ -26,10 +26,10 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 /// Shorter than the grace that a server gives a runner that is away.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const MAX_RECONNECT_DELAY: Duration = Duration::from_secs(3);
 
 /// How long killed jobs get to report.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const FINAL_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn runner(settings: &Settings, out: &Output) -> Result<Exit, Error> {
     let missing = |message| Error::new(ErrorCode::Settings, message);
@@ -53,7 +53,7 @@ pub(super) async fn runner(settings: &Settings, out: &Output) -> Result<Exit, Er
             () = signals.next() => agent.cancel(),
         }
         agent.idle().await;
-        _ = timeout(LAST_WORDS, agent.delivered()).await;
+        _ = timeout(FINAL_REPORT_TIMEOUT, agent.delivered()).await;
         Exit::Failed
     };
     tokio::select! {
@@ -85,7 +85,7 @@ async fn serve_all(agent: &Agent, origin: &str, remote: &Remote, out: &Output) {
 
 async fn stay_connected(agent: &Agent, server: &str, origin: &str, remote: &Remote, out: &Output) {
     let (route, origin) = match server {
-        Agent::FRONT => (format!("{PREFIX}/runners/connect"), origin.to_owned()),
+        Agent::ENTRY_SERVER => (format!("{PREFIX}/runners/connect"), origin.to_owned()),
         _ => {
             let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("server", server).finish();
             let short: String = server.chars().skip("age1".len()).take(6).collect();
@@ -116,7 +116,7 @@ async fn stay_connected(agent: &Agent, server: &str, origin: &str, remote: &Remo
             told = cause;
         }
         sleep(pause).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
+        pause = MAX_RECONNECT_DELAY.min(pause * 2);
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     output::{Output, line, warn},
     signals::Signals,
 };
-use crate::{Error, OperatorManager, Services, Settings, api::Server, settings::Place, workspace::Scheduler};
+use crate::{Error, OperatorManager, Services, Settings, api::Server, settings::StorageType, workspace::Scheduler};
 
 pub(super) async fn serve(settings: &Settings, listen: &str, out: &Output) -> Result<Exit, Error> {
     match run(settings, listen, out).await {
@@ -46,7 +46,7 @@ async fn run(settings: &Settings, listen: &str, out: &Output) -> Result<(), Erro
 fn announce(server: &Server, settings: &Settings, out: &Output) {
     let (address, json_logs) = (server.local_addr(), settings.team.json_logs);
     let warn = |warning: &str| if json_logs { tracing::warn!("{warning}") } else { warn(warning) };
-    if settings.team.projects == Place::Postgres && settings.team.state == Place::Local {
+    if settings.team.projects == StorageType::Postgres && settings.team.state == StorageType::Local {
         warn("blueprints are in PostgreSQL and state is in this folder; to share it, set WIREBAY_STATE_TYPE=postgres");
     }
     if !address.ip().is_loopback() {

@@ -32,17 +32,17 @@ impl Signals {
 }
 
 /// Makes a write past `ulimit -f` fail as on a full disk, where it would kill us. Scripts do not inherit a handler.
-pub(super) fn outlive_size_limit() {
+pub(super) fn ignore_file_size_signal() {
     // The handler stays when its listener is dropped.
     _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
 }
 
-/// For work that a signal spoils.
+/// Runs `work`, and fails if a signal interrupts it.
 pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     Signals::listen().guard(work).await
 }
 
-/// For work that a signal is the usual end of.
+/// Runs `work` until it ends or a signal comes, which is no error.
 pub(super) async fn until_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
     interruptible(async { Ok(work.await) }).await.ok()
 }

@@ -75,7 +75,8 @@ fn read_export(path: &Path) -> Result<Backup, Error> {
     serde_json::from_str(&text).map_err(broken)
 }
 
-/// A slip in the path must not cost a blueprint. An empty file, as `mktemp` makes, has nothing to lose.
+/// Refuses to overwrite a file that is not an export, so that a typo in the path cannot destroy a blueprint. An empty
+/// file, as `mktemp` makes, may be overwritten.
 fn require_replaceable(path: &Path) -> Result<(), Error> {
     if !path.is_file() {
         return Ok(());
@@ -163,7 +164,7 @@ impl Session<'_> {
     }
 
     async fn import(&self, request: ImportRequest) -> Result<Imported, Error> {
-        // Past the routes, which limit the size of a body.
+        // Calls the manager directly, because the routes limit the size of a body.
         if let Client::Local { manager, .. } = &self.client {
             return match manager.import_state(request.clone()).await {
                 Err(error) if error.code == ErrorCode::Locked => {

@@ -34,7 +34,7 @@ pub(super) struct TransferArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Way {
+pub(super) enum Direction {
     Push,
     Pull,
 }
@@ -62,32 +62,32 @@ fn refused(message: String) -> Error {
 }
 
 impl Session<'_> {
-    /// Settles every project before it writes any.
-    pub(super) async fn transfer(&self, way: Way, args: TransferArgs) -> Result<Exit, Error> {
-        if self.is_alone() {
+    /// Checks and confirms every project before it writes any.
+    pub(super) async fn transfer(&self, direction: Direction, args: TransferArgs) -> Result<Exit, Error> {
+        if self.uses_own_files() {
             return Err(refused(
                 "there is no server to push to or pull from; set WIREBAY_URL and WIREBAY_TOKEN".into(),
             ));
         }
-        let names = match way {
+        let names = match direction {
             _ if !args.projects.is_empty() => args.projects.clone(),
-            Way::Push => self.checkout().list().await?,
-            Way::Pull => {
+            Direction::Push => self.checkout().list().await?,
+            Direction::Pull => {
                 let projects: Vec<ProjectSummary> = self.client.get(Route::new(["projects"])).await?;
                 projects.into_iter().map(|project| project.name).collect()
             }
         };
         let mut transfers = BTreeMap::new();
         for project in names {
-            transfers.extend(self.settle(way, &project, &args).await?.map(|transfer| (project, transfer)));
+            transfers.extend(self.settle(direction, &project, &args).await?.map(|transfer| (project, transfer)));
         }
         if transfers.is_empty() {
-            let message = format!("{} has no blueprint", self.sides(way).0);
+            let message = format!("{} has no blueprint", self.sides(direction).0);
             return Err(Error::new(ErrorCode::NotFound, message));
         }
         let mut outcomes = BTreeMap::new();
         for (project, transfer) in &transfers {
-            match self.carry_out(way, project, transfer).await {
+            match self.carry_out(direction, project, transfer).await {
                 Ok(said) => self.out.say(&line(&said)),
                 Err(error) if outcomes.values().all(|it| *it == Outcome::Unchanged) => return Err(error),
                 Err(error) => {
@@ -95,7 +95,7 @@ impl Session<'_> {
                     return Ok(Exit::Failed);
                 }
             }
-            if way == Way::Push {
+            if direction == Direction::Push {
                 self.warn_of_errors(Some(project)).await;
             }
             outcomes.insert(project, transfer.outcome);
@@ -105,32 +105,40 @@ impl Session<'_> {
     }
 
     /// The source, and the target.
-    fn sides(&self, way: Way) -> (&'static str, &'static str) {
-        match way {
-            Way::Push => ("this checkout", self.other_side()),
-            Way::Pull => (self.other_side(), "this checkout"),
+    fn sides(&self, direction: Direction) -> (&'static str, &'static str) {
+        match direction {
+            Direction::Push => ("this checkout", self.other_side()),
+            Direction::Pull => (self.other_side(), "this checkout"),
         }
     }
 
     /// Shows what would change, and decides whether it may. `None` for a project that has only state, and was not named.
-    async fn settle(&self, way: Way, project: &str, args: &TransferArgs) -> Result<Option<Transfer>, Error> {
+    async fn settle(
+        &self,
+        direction: Direction,
+        project: &str,
+        args: &TransferArgs,
+    ) -> Result<Option<Transfer>, Error> {
         let (ours, theirs) = (found(self.checkout().text(project).await)?, self.their_text(project).await?);
-        let (source, target) = if way == Way::Push { (ours, theirs) } else { (theirs, ours) };
-        let (from, to) = self.sides(way);
+        let (source, target) = if direction == Direction::Push { (ours, theirs) } else { (theirs, ours) };
+        let (from, to) = self.sides(direction);
         let source = match source {
             Some(source) => source.text,
             None if args.projects.is_empty() => return Ok(None),
             None => return Err(Error::new(ErrorCode::NotFound, format!("{from} has no blueprint of {project}"))),
         };
-        if way == Way::Push {
+        if direction == Direction::Push {
             parse(project, &source)?;
         }
         let (new, old) = (with_lf(&source), target.as_ref().map(|it| with_lf(&it.text)));
         let base = self.base(project);
         let merged = || {
             let merged = diffy::merge(base.as_ref()?, old.as_ref()?, &new).ok()?;
-            (way == Way::Pull && !args.force && base.as_ref() != Some(&new) && parse(project, &merged).is_ok())
-                .then_some(merged)
+            (direction == Direction::Pull
+                && !args.force
+                && base.as_ref() != Some(&new)
+                && parse(project, &merged).is_ok())
+            .then_some(merged)
         };
         let (outcome, text) = match &old {
             Some(old) if *old == new => (Outcome::Unchanged, source.clone()),
@@ -146,11 +154,11 @@ impl Session<'_> {
             self.out.say(&format!("Changes to {} in {to}:\n  {}", line(project), block(hunks, 2)));
         }
         if outcome == Outcome::Overwritten && !args.force {
-            let advice = match way {
+            let advice = match direction {
                 _ if base.is_none() => None,
-                Way::Push => Some(format!("`wirebay pull {project}` brings them here first")),
-                Way::Pull if base == Some(new) => Some(format!("`wirebay push {project}` sends them")),
-                Way::Pull => Some("they do not merge".to_owned()),
+                Direction::Push => Some(format!("`wirebay pull {project}` brings them here first")),
+                Direction::Pull if base == Some(new) => Some(format!("`wirebay push {project}` sends them")),
+                Direction::Pull => Some("they do not merge".to_owned()),
             };
             if let Some(advice) = advice {
                 return Err(refused(format!(
@@ -164,10 +172,10 @@ impl Session<'_> {
         Ok(Some(Transfer { source, target, text, outcome }))
     }
 
-    /// Returns what to say of it.
-    async fn carry_out(&self, way: Way, project: &str, transfer: &Transfer) -> Result<String, Error> {
+    /// Writes the blueprint, and returns the line to print.
+    async fn carry_out(&self, direction: Direction, project: &str, transfer: &Transfer) -> Result<String, Error> {
         let Transfer { source, target, text, outcome } = transfer;
-        let done = if way == Way::Push { "Pushed" } else { "Pulled" };
+        let done = if direction == Direction::Push { "Pushed" } else { "Pulled" };
         let said = match (outcome, target) {
             (Outcome::Unchanged, _) => format!("{project} is in line already."),
             (Outcome::Merged, _) => format!("Merged {project}. `wirebay push {project}` sends your changes."),
@@ -178,10 +186,10 @@ impl Session<'_> {
             _ => format!("{done} {project}."),
         };
         let revision = target.as_ref().map(|old| old.revision.clone());
-        match way {
+        match direction {
             _ if *outcome == Outcome::Unchanged => {}
-            Way::Pull => drop(self.checkout().replace(project, revision.as_deref(), text).await?),
-            Way::Push => {
+            Direction::Pull => drop(self.checkout().replace(project, revision.as_deref(), text).await?),
+            Direction::Push => {
                 let revision = match revision {
                     Some(revision) => revision,
                     None => {

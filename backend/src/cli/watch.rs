@@ -23,7 +23,7 @@ use crate::{
 impl Session<'_> {
     pub(super) async fn watch(&mut self, project: &str) -> Result<Exit, Error> {
         let mut frames = self.client.watch(project).await?;
-        let mut told = Told::default();
+        let mut told = PrintedStates::default();
         while !self.out.is_closed() {
             match (frames.next().await, self.out.format) {
                 (Some(frame), Format::Json) => self.out.json_line(&frame),
@@ -87,11 +87,11 @@ fn render_log_line(log: &LogLine) -> String {
     format!("{time} {} {}\n", style(format!("{}:", line(&source))).cyan(), log_line(&log.text, colours))
 }
 
-/// The last thing said of each instance, so that a step of its progress count says nothing twice.
+/// The last line printed for each instance, so that a change in its progress count alone prints nothing.
 #[derive(Default)]
-struct Told(HashMap<Key, String>);
+struct PrintedStates(HashMap<Key, String>);
 
-impl Told {
+impl PrintedStates {
     fn news(&mut self, frame: &Frame) -> String {
         match frame {
             Frame::Snapshot { state, .. } => {

@@ -84,7 +84,7 @@ pub(super) fn wrap(settings: &Settings, args: &WrapArgs, out: &Output) -> Result
     Ok(Exit::Done)
 }
 
-/// False if another text is in the way.
+/// Returns false if the file exists with other content and `force` is not set.
 fn save(path: &Path, text: &str, force: bool) -> std::io::Result<bool> {
     if force {
         return files::write_atomic(path, text.as_bytes(), Mode::Keep).map(|()| true);

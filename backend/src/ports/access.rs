@@ -18,7 +18,7 @@ pub(crate) trait AccessStore: Send + Sync {
     /// False if there is none of that name.
     async fn remove_token(&self, name: &str) -> Result<bool, Error>;
 
-    /// Adds it, or moves its end. Times are in seconds since 1970.
+    /// Adds a session, or changes when it expires. Times are in seconds since 1970.
     async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error>;
 
     async fn session_expiry(&self, hash: &str) -> Result<Option<i64>, Error>;
@@ -31,13 +31,13 @@ pub(crate) trait AccessStore: Send + Sync {
     /// Yields at once, and whenever any process may have removed a token or a session. Never ends.
     fn removals(&self) -> BoxStream<'static, ()>;
 
-    /// Whether a write would make the first file.
-    fn is_unmade(&self) -> bool;
+    /// Whether the store's file does not exist yet, so that a write would create it.
+    fn is_uncreated(&self) -> bool;
 
-    /// Durable once it returns.
+    /// Adds an audit entry, which is durable once this returns.
     async fn append(&self, project: Option<&str>, body: &str) -> Result<(), Error>;
 
-    /// With their numbers, newest first.
+    /// Audit entries with their sequence numbers, newest first.
     async fn entries(&self, selection: &AuditSelection) -> Result<Vec<(i64, String)>, Error>;
 
     /// The last call of a process that ends cleanly.

@@ -1,4 +1,4 @@
-//! Keeps those who share state from looking for blueprints and secrets in different places.
+//! Checks that all processes which share state use the same project backend and secret backend.
 
 use super::Services;
 use crate::{Error, ErrorCode};
@@ -31,7 +31,7 @@ impl Services {
     /// Records this process's kinds if none are recorded, or `overwrite`, and then requires them.
     pub(crate) async fn record_backend_types(&self, overwrite: bool) -> Result<(), Error> {
         let Some(cluster) = &self.cluster else { return Ok(()) };
-        // They are kept in its row.
+        // The types are stored in the owner id's row, which must exist first.
         self.owner().await?;
         cluster.record_backend_types(self.backend_types, overwrite).await?;
         self.require_backend_types().await

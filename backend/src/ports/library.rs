@@ -38,7 +38,7 @@ pub trait LibraryBackend: Send + Sync {
         Err(Error::new(ErrorCode::Invalid, "this library cannot be written to"))
     }
 
-    /// Takes back an `add_module`.
+    /// Undoes an `add_module`.
     async fn remove_module(&self, _name: &str) -> Result<(), Error> {
         Ok(())
     }

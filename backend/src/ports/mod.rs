@@ -1,4 +1,4 @@
-//! The traits through which an operator reaches the world. Their implementations are in `adapters`.
+//! The traits that backends implement. Their implementations are in `adapters`.
 
 pub(crate) mod access;
 mod backend_types;

@@ -19,7 +19,7 @@ pub(crate) trait PluginStore: Send + Sync {
     /// Catches up with what other servers have pinned.
     async fn refresh(&self) -> Result<(), Error>;
 
-    /// As they are now or, where servers share them, at the last `refresh`. It blocks, and so does `list`.
+    /// The pins on disk or, where servers share them, those of the last `refresh`. It blocks, and so does `list`.
     fn pins(&self) -> Result<BTreeMap<PluginAddress, Pin>, Error>;
 
     fn list(&self) -> Result<PluginList, Error>;
@@ -76,7 +76,7 @@ pub(crate) struct Pin {
     /// What its components start with, if it was added to the workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<String>,
-    /// Of the registry's packages for every platform. None if it came from a mirror.
+    /// The hashes of the registry's packages for every platform. Empty if the plugin came from a mirror.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     pub(crate) hashes: Vec<String>,
     #[serde(flatten)]
@@ -88,7 +88,7 @@ impl Pin {
         Pin { version: version.to_string(), name: None, hashes, unknown: Map::new() }
     }
 
-    /// A file in which it does not parse is refused.
+    /// The parsed version. A lock file whose versions do not parse is refused when it is read.
     pub(crate) fn number(&self) -> Version {
         self.version.parse().unwrap_or(Version::new(0, 0, 0))
     }

@@ -21,7 +21,7 @@ pub(crate) trait RunnerGateway: Send + Sync {
     async fn serve_forwarded(&self, job_ledger: Arc<dyn RemoteJobLedger>);
 }
 
-/// State, as far as it concerns jobs that no operation waits for.
+/// Access to the state of remote jobs that no operation waits for any more.
 #[async_trait]
 pub(crate) trait RemoteJobLedger: Send + Sync {
     /// The project and the id of each such job of a runner.

@@ -8,21 +8,21 @@ use wirebay_runner::{Cancel, Host, Job, Mode, Report};
 
 use crate::Error;
 
-/// A place among the units that may run at once. Dropping it frees the place.
+/// A permit to run one unit. Dropping it frees the slot.
 pub type Admission = Box<dyn Any + Send + Sync>;
 
 #[async_trait]
 pub trait RunnerBackend: Send + Sync {
-    /// The remote runner for a unit whose instance names this one, or none. Its jobs are then errands.
+    /// The remote runner for a unit, given the one that its instance names. `None` runs the unit in this process.
     fn place<'a>(&self, _named: Option<&'a str>) -> Option<&'a str> {
         None
     }
 
-    /// Waits until one more unit may run. The operator makes the job only then, from the newest record.
-    /// Previews have places of their own, so that no plan waits for another project's writes.
+    /// Waits until one more unit may run. The operator makes the job only then, from the newest record. Previews have
+    /// slots of their own, so that no plan waits for another project's writes.
     async fn admit(&self, key: &Key, mode: Mode) -> Admission;
 
-    /// The same for an errand. A runner that is away must not use up the places of units that do not need it.
+    /// Like `admit`, for a remote job. A disconnected runner must not use up the slots of units that do not need it.
     async fn admit_remote(&self, _runner: &str, key: &Key, mode: Mode) -> Admission {
         self.admit(key, mode).await
     }

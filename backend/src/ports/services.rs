@@ -30,7 +30,7 @@ pub struct Services {
     pub(crate) environment: Environment,
     /// Present if other servers may share `state`.
     pub(crate) cluster: Option<Arc<dyn Cluster>>,
-    /// Of the project backend and the secret backend, as the settings name them.
+    /// The types of the project backend and the secret backend, as the settings name them.
     pub(crate) backend_types: [&'static str; 2],
     pub(crate) access: Arc<dyn AccessStore>,
     pub(crate) runner_gateway: Arc<dyn RunnerGateway>,

@@ -32,9 +32,9 @@ pub trait StateBackend: Send + Sync {
     /// Newest first. Here and in `operation`, one recorded as running whose holder has gone reads `interrupted`.
     async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error>;
 
-    /// The same, of those that ran the instance `key` or a unit below it, or that are running and have yet to. To run a
-    /// unit is to change it, to fail on it, or to be stopped halfway through it; of refreshes, only a failure counts.
-    /// Without this, every operation does.
+    /// Like `operations`, but only those that ran the instance `key` or a unit below it, or that are running and have
+    /// yet to. To run a unit is to change it, to fail on it, or to be stopped halfway through it; of refreshes, only a
+    /// failure counts. The default lists every operation.
     async fn runs(&self, project: &str, _key: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
         self.operations(project, limit, before).await
     }
@@ -52,19 +52,20 @@ pub trait StateBackend: Send + Sync {
     ) -> Result<Vec<LogLine>, Error>;
 
     /// Drops the logs of every operation that ended before `before`, and counts their lines. One that was interrupted
-    /// counts from its start. The operations stay in history, and each unit that has a record keeps the lines of its last
-    /// [run](Self::runs). Needs no hold. Without it, logs are kept.
+    /// counts from its start. The operations stay in history, and each unit that has a record keeps the lines of its
+    /// last [run](Self::runs). Needs no lease. The default keeps all logs.
     async fn drop_logs(&self, _before: Timestamp) -> Result<u64, Error> {
         Ok(0)
     }
 
-    /// Counts one more request to cancel a running operation, for its holder to see in the pulse. Needs no hold.
+    /// Counts one more request to cancel a running operation, which the lease holder sees in the [`StateVersion`].
+    /// Needs no lease.
     async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error>;
 
-    /// The pulse at this moment.
+    /// The project's current version.
     async fn version(&self, project: &str) -> Result<StateVersion, Error>;
 
-    /// Yields the pulse at once, and soon after each change to it, whichever process made the change.
+    /// Yields the version at once, and soon after each change to it, whichever process made the change.
     fn watch(&self, project: &str) -> BoxStream<'static, StateVersion>;
 
     /// The last call of a process that ends cleanly. No commit depends on it.
@@ -84,7 +85,8 @@ pub trait ProjectLease: Send + Sync {
         Err(Error::new(ErrorCode::Refused, "this state backend cannot import"))
     }
 
-    /// Cancelled once the hold is lost, if it can be. From then on every write fails, and another may hold the project.
+    /// Cancelled once the lease is lost, if it can be. From then on every write fails, and another process may take the
+    /// lease.
     fn lost(&self) -> CancellationToken {
         CancellationToken::new()
     }
@@ -132,7 +134,7 @@ pub struct Batch {
     pub history: Option<History>,
 }
 
-/// News of one operation.
+/// An update to the history of one operation.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub id: String,

@@ -121,7 +121,7 @@ fn escape(text: &str, out: &mut String) {
     }
 }
 
-/// The same, with variables filled in. A backslash is itself unless one of `escapes` follows it.
+/// Like [`escape`], with variables filled in. A backslash is itself unless one of `escapes` follows it.
 fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String) -> Result<(), Cause> {
     const UNSET: Cause = "the value uses a variable that is not set; if its `$` is plain text, put it in single quotes";
     while let Some(next) = text.chars().next() {

@@ -14,10 +14,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use self::variables::{Given, PREFIX, Variables};
+use self::variables::{PREFIX, RawVariable, Variables};
 use crate::{Error, ErrorCode};
 use age::secrecy::SecretString;
-pub(crate) use team::{Git, Place, Schedule, Team, Vault};
+pub(crate) use team::{Git, Schedule, StorageType, TeamSettings, Vault};
 use wirebay_runner::Environment;
 
 #[derive(Clone)]
@@ -41,7 +41,7 @@ pub struct Settings {
     pub(crate) plugin_cache: Option<PathBuf>,
     pub(crate) plugin_downloads: bool,
     pub(crate) environment: Environment,
-    pub(crate) team: Team,
+    pub(crate) team: TeamSettings,
 }
 
 impl Settings {
@@ -50,7 +50,7 @@ impl Settings {
         Settings::from_variables(workspace, std::env::vars_os())
     }
 
-    /// The same, with `variables` in place of the process's environment.
+    /// Like [`Settings::load`], with `variables` in place of the process's environment.
     pub fn from_variables(
         workspace: &Path,
         variables: impl IntoIterator<Item = (OsString, OsString)>,
@@ -67,7 +67,7 @@ impl Settings {
             if !text.starts_with(PREFIX) {
                 inherited.insert(name, value);
             } else if !value.is_empty() {
-                given.insert(text, Given { value, line });
+                given.insert(text, RawVariable { value, line });
             } else if line.is_some() {
                 given.remove(&text);
             }
@@ -92,7 +92,7 @@ impl Settings {
         let path_or = |text: Option<String>, default: &str| path(text.as_deref().unwrap_or(default));
         let config = folder("XDG_CONFIG_HOME").map(Path::to_owned).or_else(|| Some(home?.join(".config")));
         let cache = folder("XDG_CACHE_HOME").map(Path::to_owned).or_else(|| Some(home?.join(".cache")));
-        let team = Team::new(&variables, path);
+        let team = TeamSettings::new(&variables, path);
         let modules = variables.library_local_modules.unwrap_or_else(|| "library".into());
         let paths = |list: &str| list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(path).collect();
         let command = |name: String| if name.contains('/') { path(&name).into() } else { name.into() };
@@ -166,7 +166,7 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// Something wrong, on a line of `.env` or else in the environment.
+/// A wrong setting, on a line of `.env` or else in the environment.
 #[derive(Debug)]
 struct Fault {
     line: Option<usize>,

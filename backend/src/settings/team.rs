@@ -1,4 +1,4 @@
-//! The settings that put Wirebay on shared parts, and those of a server that runs for long.
+//! The settings of shared backends (PostgreSQL, Vault, git, remote runners), and of a long-running server.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
@@ -9,17 +9,17 @@ use wirebay_library::is_id;
 use super::variables::Variables;
 
 #[derive(Clone)]
-pub(crate) struct Team {
+pub(crate) struct TeamSettings {
     pub database_url: Option<SecretString>,
-    pub projects: Place,
-    pub state: Place,
-    /// Unless `vault` is set.
-    pub secrets: Place,
+    pub projects: StorageType,
+    pub state: StorageType,
+    /// Ignored if `vault` is set.
+    pub secrets: StorageType,
     pub vault: Option<Vault>,
     pub git: Option<Git>,
     /// Whether units that name no runner go to a remote one too.
     pub remote_runner: bool,
-    /// How long a hold in PostgreSQL outlasts its last renewal.
+    /// How long a project's lease in PostgreSQL outlasts its last renewal.
     pub lease: Duration,
     pub json_logs: bool,
     /// `None` keeps logs for ever.
@@ -30,7 +30,7 @@ pub(crate) struct Team {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum StorageType {
     Local,
     Postgres,
 }
@@ -82,15 +82,15 @@ impl Schedule {
     }
 }
 
-impl Team {
-    pub(super) fn new(given: &Variables, path: impl Fn(&str) -> PathBuf) -> Team {
+impl TeamSettings {
+    pub(super) fn new(given: &Variables, path: impl Fn(&str) -> PathBuf) -> TeamSettings {
         let is = |kind: &Option<String>, name| kind.as_deref() == Some(name);
-        let place = |kind| if is(kind, "postgres") { Place::Postgres } else { Place::Local };
+        let place = |kind| if is(kind, "postgres") { StorageType::Postgres } else { StorageType::Local };
         let time = |text: &Option<String>, default| parse_duration(text.as_deref().unwrap_or(default));
         let folder = |text: &Option<String>, default| text.as_deref().unwrap_or(default).trim_matches('/').to_owned();
         let address = given.secret_vault_addr.as_ref().filter(|_| is(&given.secret_type, "vault"));
         let repository = given.library_git_url.as_deref().filter(|_| is(&given.library_type, "git"));
-        Team {
+        TeamSettings {
             database_url: given.database_url.as_deref().map(SecretString::from),
             projects: place(&given.project_type),
             state: place(&given.state_type),

@@ -9,9 +9,9 @@ use super::{Fault, Schedule, team::parse_duration};
 pub(super) const PREFIX: &str = "WIREBAY_";
 const MAX_PARALLELISM: usize = 10_000;
 
-pub(super) struct Given {
+pub(super) struct RawVariable {
     pub(super) value: OsString,
-    /// In `.env`. `None` if it comes from the environment.
+    /// Its line in `.env`. `None` if it comes from the environment.
     pub(super) line: Option<usize>,
 }
 
@@ -78,12 +78,12 @@ pub(super) struct Variables {
 
 impl Variables {
     /// Adds a fault for each variable that is wrong or misspelled.
-    pub(super) fn check(given: &BTreeMap<String, Given>, faults: &mut Vec<Fault>) -> Variables {
+    pub(super) fn check(given: &BTreeMap<String, RawVariable>, faults: &mut Vec<Fault>) -> Variables {
         // This one is read by the build.
         let mut known = vec!["WEB_DIST"];
         let mut get = |name: &'static str| {
             known.push(name);
-            let Given { value, line } = given.get(&format!("{PREFIX}{name}"))?;
+            let RawVariable { value, line } = given.get(&format!("{PREFIX}{name}"))?;
             if value.to_str().is_none() {
                 faults.push(Fault { line: *line, message: format!("{PREFIX}{name} must be UTF-8 text") });
             }
@@ -130,12 +130,12 @@ impl Variables {
             let name = format!("{PREFIX}{field}").to_uppercase();
             faults.push(Fault { line: given.get(&name).and_then(|it| it.line), message: format!("{name} {error}") });
         }
-        for (name, needed) in variables.lacking() {
+        for (name, needed) in variables.missing_settings() {
             let (name, kind) = (format!("{PREFIX}{name}"), needed.0);
             let message = format!("{name} is `{kind}`, so set {}", needed.1);
             faults.push(Fault { line: given.get(&name).and_then(|it| it.line), message });
         }
-        for (name, Given { line, .. }) in given {
+        for (name, RawVariable { line, .. }) in given {
             if let Some(meant) = near_miss(&name[PREFIX.len()..], &known) {
                 let message = format!("{name} is not a setting; did you mean {PREFIX}{meant}?");
                 faults.push(Fault { line: *line, message });
@@ -146,7 +146,7 @@ impl Variables {
     }
 
     /// Each backend that is chosen without a setting that it needs.
-    fn lacking(&self) -> impl Iterator<Item = (&'static str, (&'static str, &'static str))> {
+    fn missing_settings(&self) -> impl Iterator<Item = (&'static str, (&'static str, &'static str))> {
         let database = (self.database_url.is_some(), ("postgres", "WIREBAY_DATABASE_URL"));
         let has_token = self.secret_vault_token.is_some() || self.secret_vault_token_file.is_some();
         let token = (has_token, ("vault", "WIREBAY_SECRET_VAULT_TOKEN or WIREBAY_SECRET_VAULT_TOKEN_FILE"));
@@ -162,9 +162,9 @@ impl Variables {
             ),
             ("SECRET_TYPE", &self.secret_type, token),
         ];
-        let lacking =
+        let missing_settings =
             needs.into_iter().filter(|(_, kind, (is_set, needed))| kind.as_deref() == Some(needed.0) && !is_set);
-        lacking.map(|(name, _, (_, needed))| (name, needed))
+        missing_settings.map(|(name, _, (_, needed))| (name, needed))
     }
 }
 
@@ -184,7 +184,7 @@ fn require(holds: bool, message: impl Into<String>) -> garde::Result {
     if holds { Ok(()) } else { Err(garde::Error::new(message.into())) }
 }
 
-/// Someone may paste a connection string into the wrong variable.
+/// The value for a message, unless it could be a secret, such as a connection string pasted into the wrong variable.
 fn quoted(value: &str) -> String {
     let harmless = value.len() <= 20 && !value.contains([':', '@', '=']);
     if harmless { format!("is `{}`", value.escape_debug()) } else { "is wrong".into() }

@@ -130,7 +130,7 @@ pub(crate) fn is_encrypted(bytes: &[u8]) -> bool {
 
 pub(crate) fn seal_under(passphrase: &SecretString, plain: &[u8]) -> io::Result<String> {
     let mut recipient = age::scrypt::Recipient::new(passphrase.clone());
-    // The stock tool's. The default is measured, and comes out weak on a busy machine.
+    // The work factor of the `age` command. The library's default is measured, and comes out weak on a busy machine.
     recipient.set_work_factor(18);
     encrypt(std::iter::once(&recipient as _), plain)
 }
@@ -149,7 +149,7 @@ fn encrypt<'a>(recipients: impl Iterator<Item = &'a dyn Recipient>, plain: &[u8]
 }
 
 fn decrypt<'a>(sealed: &[u8], identities: impl Iterator<Item = &'a dyn Identity>) -> Result<Vec<u8>, OpenError> {
-    // Armor is text, which git and editors respell.
+    // Armor is text, whose encoding and line ends git and editors may change.
     let armor = (!sealed.starts_with(b"age-encryption.org/")).then(|| files::decode_text(sealed));
     let armor = armor.transpose().map_err(|_| OpenError::Damaged)?;
     let sealed = armor.as_ref().map_or(sealed, |text| text.trim_start().as_bytes());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use wirebay_library::Problem;
 
-/// What crosses from the operator to its clients. Each part's own errors turn into this at the border.
+/// The error that the API and the command line report. Each module's own errors convert into it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

@@ -15,7 +15,8 @@ impl<K: Eq + Hash, V: Clone> SingleFlight<K, V> {
         SingleFlight(Mutex::default())
     }
 
-    /// `work` is dropped if the same is under way. What is under way stops when the last who waits for it leaves.
+    /// Runs `work`, or drops it and joins the work that is already running for `key`. The work stops when its last
+    /// waiter is dropped.
     pub(crate) fn join(&self, key: K, work: impl Future<Output = V> + Send + 'static) -> Shared<BoxFuture<'static, V>> {
         let mut flights = self.0.lock();
         if let Some(flight) = flights.get(&key).and_then(WeakShared::upgrade).filter(|it| it.peek().is_none()) {

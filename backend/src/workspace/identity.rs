@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A new data key, and the rows with every secret encrypted with it.
-pub(super) async fn renewed(
+pub(super) async fn with_new_data_key(
     project: &str,
     mut rows: Rows,
     old: Arc<DataKey>,
@@ -73,7 +73,7 @@ impl OperatorManager {
             let lease = self.operator(&name).lease().await?;
             let snapshot = services.state.load(&name).await?;
             let old = self.data_key(&name, snapshot.data_key.as_deref()).await?;
-            let (key, rows) = renewed(&name, snapshot.rows, old).await?;
+            let (key, rows) = with_new_data_key(&name, snapshot.rows, old).await?;
             writes.push((name, lease, key, rows));
         }
         services.secrets.change_access(change).await?;

@@ -12,7 +12,7 @@ use wirebay_library::{Library, Problem, is_id, nearest};
 
 use super::{
     access::Access,
-    monitor::{Census, Monitor},
+    monitor::{Monitor, UnitCounts},
 };
 use crate::{
     Error, ErrorCode, Services,
@@ -24,7 +24,7 @@ use crate::{
 
 const IDLE: Duration = Duration::from_secs(15);
 
-/// Scrapes recur.
+/// The idle time of an operator that will be needed again, as it is at each metrics scrape.
 const IDLE_IF_EXPECTED: Duration = Duration::from_mins(10);
 
 /// Clones share their operators.
@@ -88,7 +88,7 @@ impl OperatorManager {
             let message = format!("{name} still has {} deployed; destroy or forget all of it first", listed(&deployed));
             return Err(Error::new(ErrorCode::Deployed, message));
         }
-        // Only a write to state is refused if the hold has been lost.
+        // An empty commit checks that the lease is still held, since only writes to state are fenced.
         lease.commit(Batch::default()).await?;
         self.services.secrets.remove(name).await?;
         if !snapshot.lacks_blueprint() {
@@ -105,7 +105,7 @@ impl OperatorManager {
         self.project_among(name, |_| true).await
     }
 
-    /// The same, and the error names only projects that are `shown`.
+    /// Like `project`, but the error's hint names only projects that are `shown`.
     pub(crate) async fn project_among(
         &self,
         name: &str,
@@ -155,7 +155,7 @@ impl OperatorManager {
         self.validate_among(project, |_| true).await
     }
 
-    /// The same, where all projects are those that are `shown`.
+    /// Like `validate`, limited to the projects that are `shown`.
     pub(crate) async fn validate_among(
         &self,
         project: Option<&str>,
@@ -176,17 +176,17 @@ impl OperatorManager {
         self.services.secrets.unlock(passphrase).await
     }
 
-    pub(crate) async fn census(&self, project: &str) -> Result<Census, Error> {
+    pub(crate) async fn unit_counts(&self, project: &str) -> Result<UnitCounts, Error> {
         let operator = self.operator(project);
         operator.keep_until(Instant::now() + IDLE_IF_EXPECTED);
-        let mut census = Census::default();
+        let mut unit_counts = UnitCounts::default();
         operator
             .for_each_unit(|unit| {
-                *census.statuses.entry(unit.status).or_default() += 1;
-                census.drifted += i64::from(unit.outdated.iter().any(|reason| reason.kind == ReasonKind::Drifted));
+                *unit_counts.statuses.entry(unit.status).or_default() += 1;
+                unit_counts.drifted += i64::from(unit.outdated.iter().any(|reason| reason.kind == ReasonKind::Drifted));
             })
             .await?;
-        Ok(census)
+        Ok(unit_counts)
     }
 
     pub(crate) fn is_closing(&self) -> bool {
@@ -229,7 +229,7 @@ mod tests {
         assert_eq!((weak.strong_count(), blueprint.strong_count()), (0, 0));
         assert!(manager.project("p").await.unwrap().state().await.unwrap().instances.is_empty());
 
-        manager.census("p").await.unwrap();
+        manager.unit_counts("p").await.unwrap();
         manager.release_idle(later(2));
         assert_eq!(manager.operators.lock().len(), 1, "the next scrape would have to read it again");
         manager.release_idle(later(11));

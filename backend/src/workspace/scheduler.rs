@@ -1,4 +1,4 @@
-//! What a server does by the clock: refreshes on a schedule, and dropping old logs.
+//! A server's scheduled work: refreshes, and dropping old logs.
 
 use crate::{
     model::{OperationRequest, OperationType, SCHEDULE},
@@ -16,7 +16,7 @@ use super::monitor::{notice::Notice, webhook::Webhook};
 use crate::{Error, ErrorCode, OperatorManager, Settings, settings::Schedule};
 
 /// How long a stopping server waits for the webhook.
-const LAST_NOTICES: Duration = Duration::from_secs(10);
+const WEBHOOK_DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest wait after a refresh that could not start.
 const RETRY: Duration = Duration::from_secs(60);
 
@@ -42,9 +42,9 @@ impl Scheduler {
         Ok(Scheduler { manager: manager.clone(), _tasks: tasks })
     }
 
-    /// For after the manager's shutdown.
+    /// Call it after the manager has shut down.
     pub(crate) async fn finish(self) {
-        if timeout(LAST_NOTICES, self.manager.monitor().unfinished.closed()).await.is_err() {
+        if timeout(WEBHOOK_DRAIN_TIMEOUT, self.manager.monitor().unfinished.closed()).await.is_err() {
             tracing::warn!("stopped with a notice for the webhook, or a launch, still under way");
         }
     }
@@ -70,10 +70,11 @@ async fn drop_old_logs(manager: OperatorManager, age: Duration) {
 }
 
 #[derive(Default)]
-struct Turn {
-    /// History only ever puts a refresh off, so it need not be read before this.
+struct RefreshState {
+    /// The earliest time at which a refresh can be due. Other operations only postpone it, so history need not be read
+    /// before then.
     not_before: Option<Instant>,
-    /// Why the last one could not start. It has been told.
+    /// Why the last refresh could not start. The same cause is not reported twice.
     refused: Option<ErrorCode>,
 }
 
@@ -84,7 +85,7 @@ async fn refresh_on_schedule(manager: OperatorManager, schedule: Schedule, tick:
             tracing::warn!(project, "WIREBAY_REFRESH_EVERY names {project}, and there is no such project");
         }
     }
-    let (mut turns, mut is_blind) = (HashMap::<String, Turn>::new(), false);
+    let (mut turns, mut is_blind) = (HashMap::<String, RefreshState>::new(), false);
     while !manager.is_closing() {
         let projects = services.state.projects().await;
         if let (Err(error), false) = (&projects, std::mem::replace(&mut is_blind, projects.is_err())) {
@@ -99,7 +100,7 @@ async fn refresh_on_schedule(manager: OperatorManager, schedule: Schedule, tick:
     }
 }
 
-async fn take_turn(manager: &OperatorManager, project: &str, every: Duration, turn: &mut Turn) {
+async fn take_turn(manager: &OperatorManager, project: &str, every: Duration, turn: &mut RefreshState) {
     if manager.is_closing() || turn.not_before.is_some_and(|time| Instant::now() < time) {
         return;
     }
@@ -126,7 +127,8 @@ async fn take_turn(manager: &OperatorManager, project: &str, every: Duration, tu
 }
 
 impl OperatorManager {
-    /// Returns how long none can be due. Fails with `Busy` if the project is, or if another server came first.
+    /// Returns the time until the next refresh can be due. Fails with `Busy` if the project is, or if another server
+    /// came first.
     async fn refresh_if_due(&self, project: &str, every: Duration) -> Result<Duration, Error> {
         let operator = self.operator(project);
         if let Some(wait) = operator.until_refresh(every).await? {

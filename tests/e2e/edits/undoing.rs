@@ -136,3 +136,19 @@ fn a_pasted_card_loses_a_wire_from_an_unrelated_card_of_the_same_id() {
     );
     project.change("drawn", Value::Null, pasted).problem(422, "invalid");
 }
+
+#[test]
+fn a_removed_card_takes_its_heading_along_and_an_undo_or_a_paste_brings_it_back() {
+    let (nas, router) = ("  # The NAS\n  nas: {type: t.part}\n", "  # The router\n  router: {type: t.part}\n");
+    let (both, one) = (format!("instances:\n{nas}{router}"), format!("instances:\n{router}"));
+    let project = Project::new(&both);
+    let removed = project.remove("nas");
+    assert_eq!(project.text(), one);
+    project.undo(&removed);
+    assert_eq!(project.text(), both);
+
+    project.remove("nas");
+    let restore = json!({"instances": {"nas": {"after": {"type": "t.part"}}}, "added": "restored"});
+    project.send(json!({"change": restore})).json(200);
+    assert_eq!(project.text(), both);
+}

@@ -20,7 +20,7 @@ fn amended(list: &str, keys: &Keys, change: &AccessChange) -> Result<String, Err
             return Err(keys::not_public());
         }
         AccessChange::Add(key) => {
-            // Ours too, or the newcomer's first write would shut us out.
+            // Our own key is listed too, or the new recipient's first write would lock us out.
             for key in [keys.public(), if keys.owns(key) { keys.public() } else { key }] {
                 if !has(&lines, key) {
                     lines.push(key);
@@ -62,7 +62,7 @@ impl Store {
         self.seal(&keys, &list, b"")?;
         let mut writes = Writes::default();
         for (project, sealed) in &contents.documents {
-            let (_, plain) = self.identity.decrypt(&self.shelf.document_name(project), sealed)?;
+            let (_, plain) = self.identity.decrypt(&self.storage.document_name(project), sealed)?;
             writes.documents.insert(project.clone(), Some(self.seal(&keys, &list, &plain)?));
         }
         Ok(Writes { recipients: (list != contents.recipients).then_some(list), ..writes })

@@ -28,16 +28,16 @@ const NO_HOME: &str = "there is no place for the age identity, since neither HOM
 
 pub(crate) struct IdentityFile {
     path: Option<PathBuf>,
-    memory: Mutex<Memory>,
+    cache: Mutex<IdentityCache>,
 }
 
-struct Memory {
+struct IdentityCache {
     passphrase: Option<SecretString>,
     /// The hash of the file as last read, and what came of it. A failure is kept too: a passphrase takes a second to try.
     last: Option<(blake3::Hash, Result<Arc<Keys>, Error>)>,
 }
 
-/// As `age-keygen` writes one, and of the same kind as the public key that it follows: age does not mix kinds.
+/// A new key as `age-keygen` writes it, of the same kind as the public key `follows`, because age does not mix kinds.
 fn new_key(follows: Option<&str>) -> String {
     let (public, private) = if follows.is_some_and(|key| key.parse::<pq::Recipient>().is_ok()) {
         let identity = pq::Identity::generate();
@@ -53,7 +53,7 @@ fn new_key(follows: Option<&str>) -> String {
 impl IdentityFile {
     pub(crate) fn new(settings: &Settings) -> IdentityFile {
         let (path, passphrase) = (settings.identity_file.clone(), settings.passphrase.clone());
-        IdentityFile { path, memory: Mutex::new(Memory { passphrase, last: None }) }
+        IdentityFile { path, cache: Mutex::new(IdentityCache { passphrase, last: None }) }
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
@@ -64,19 +64,19 @@ impl IdentityFile {
     pub(super) fn load(&self) -> Result<Option<Arc<Keys>>, Error> {
         let Some(bytes) = self.read()? else { return Ok(None) };
         let hash = blake3::hash(&bytes);
-        let mut memory = self.memory.lock();
-        let known = memory.last.take().filter(|(last, _)| *last == hash);
-        let last = known.unwrap_or_else(|| (hash, self.open(&bytes, memory.passphrase.as_ref())));
-        memory.last.insert(last).1.clone().map(Some)
+        let mut cache = self.cache.lock();
+        let known = cache.last.take().filter(|(last, _)| *last == hash);
+        let last = known.unwrap_or_else(|| (hash, self.open(&bytes, cache.passphrase.as_ref())));
+        cache.last.insert(last).1.clone().map(Some)
     }
 
     /// Does nothing unless the file is under a passphrase. A wrong one does not lock what is unlocked.
     pub(crate) fn unlock(&self, passphrase: SecretString) -> Result<(), Error> {
         let Some(bytes) = self.read()?.filter(|bytes| keys::is_encrypted(bytes)) else { return Ok(()) };
-        // Held meanwhile, since each try takes 256 MiB.
-        let mut memory = self.memory.lock();
+        // The lock is held throughout, since each try of a passphrase takes 256 MiB.
+        let mut cache = self.cache.lock();
         let keys = self.open(&bytes, Some(&passphrase))?;
-        *memory = Memory { passphrase: Some(passphrase), last: Some((blake3::hash(&bytes), Ok(keys))) };
+        *cache = IdentityCache { passphrase: Some(passphrase), last: Some((blake3::hash(&bytes), Ok(keys))) };
         Ok(())
     }
 
@@ -85,7 +85,7 @@ impl IdentityFile {
         let path = self.path().ok_or_else(|| Error::new(ErrorCode::Identity, NO_HOME))?;
         let text = new_key(None);
         let write = || -> io::Result<bool> {
-            let content = match &self.memory.lock().passphrase {
+            let content = match &self.cache.lock().passphrase {
                 Some(passphrase) => keys::seal_under(passphrase, text.as_bytes())?,
                 None => text,
             };
@@ -128,7 +128,7 @@ impl IdentityFile {
         if !self.has_passphrase()? {
             return Err(self.error(ErrorCode::Refused, "has no passphrase; `wirebay identity passphrase` sets one"));
         }
-        *self.memory.lock() = Memory { passphrase: None, last: None };
+        *self.cache.lock() = IdentityCache { passphrase: None, last: None };
         Ok(())
     }
 
@@ -153,8 +153,8 @@ impl IdentityFile {
         // Workspaces share the file, and a lost write would be a lost key.
         let _lock = FolderLock::acquire(files::parent(&files::follow_links(path).map_err(failed)?)).map_err(failed)?;
         let bytes = fs::read(path).map_err(failed)?;
-        let mut memory = self.memory.lock();
-        let passphrase = memory.passphrase.clone().filter(|_| keys::is_encrypted(&bytes));
+        let mut cache = self.cache.lock();
+        let passphrase = cache.passphrase.clone().filter(|_| keys::is_encrypted(&bytes));
         let plain = match &passphrase {
             Some(passphrase) => keys::open_under(passphrase, &bytes).ok(),
             None => Some(bytes),
@@ -167,7 +167,7 @@ impl IdentityFile {
             None => text,
         };
         files::write_atomic(path, content.as_bytes(), Mode::Exactly(0o600)).map_err(failed)?;
-        *memory = Memory { passphrase, last: Some((blake3::hash(content.as_bytes()), Ok(keys.clone()))) };
+        *cache = IdentityCache { passphrase, last: Some((blake3::hash(content.as_bytes()), Ok(keys.clone()))) };
         Ok(keys)
     }
 

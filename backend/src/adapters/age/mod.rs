@@ -18,7 +18,7 @@ use tokio::sync::watch;
 
 pub(crate) use self::identity::IdentityFile;
 use self::{
-    storage::{Contents, Shelf, Writes},
+    storage::{Contents, Storage, Writes},
     store::{DataKeys, Store},
 };
 use super::{postgres::Database, vault};
@@ -45,9 +45,10 @@ pub struct AgeSecrets {
 }
 
 impl AgeSecrets {
-    /// In files. `state` must be the one that keeps the keys that this wraps. While it has any, no new identity is made.
+    /// Keeps secrets in files. `state` must be the backend that stores the data keys which this wraps. While it has
+    /// any, no new identity is made.
     pub fn new(settings: &Settings, state: Arc<dyn StateBackend>) -> AgeSecrets {
-        AgeSecrets::on(Box::new(storage::Folder(settings.secret_path.clone())), settings, state)
+        AgeSecrets::on(Box::new(storage::FolderStorage(settings.secret_path.clone())), settings, state)
     }
 
     pub(crate) fn in_postgres(
@@ -55,11 +56,11 @@ impl AgeSecrets {
         database: Arc<Database>,
         state: Arc<dyn StateBackend>,
     ) -> AgeSecrets {
-        AgeSecrets::on(Box::new(postgres::Tables(database)), settings, state)
+        AgeSecrets::on(Box::new(postgres::PostgresStorage(database)), settings, state)
     }
 
-    fn on(shelf: Box<dyn Shelf>, settings: &Settings, state: Arc<dyn StateBackend>) -> AgeSecrets {
-        let store = Store { shelf, identity: IdentityFile::new(settings), cache: Mutex::default() };
+    fn on(storage: Box<dyn Storage>, settings: &Settings, state: Arc<dyn StateBackend>) -> AgeSecrets {
+        let store = Store { storage, identity: IdentityFile::new(settings), cache: Mutex::default() };
         AgeSecrets { store: Arc::new(store), state, unlocked: watch::Sender::new(()) }
     }
 
@@ -82,11 +83,11 @@ impl AgeSecrets {
         &self,
         work: impl FnOnce(&Store, &Contents) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let contents = self.store.shelf.contents().await?;
+        let contents = self.store.storage.contents().await?;
         self.run(move |store| work(store, &contents)).await
     }
 
-    /// Rehearses first, so that a change that fails or changes nothing takes no lock and makes no folder.
+    /// Does a dry run first, so that a change that fails or changes nothing takes no lock and makes no folder.
     async fn change(
         &self,
         work: impl Fn(&Store, &Contents) -> Result<Writes, Error> + Clone + Send + 'static,
@@ -96,10 +97,11 @@ impl AgeSecrets {
             return Ok(());
         }
         let store = self.store.clone();
-        self.store.shelf.change(Box::new(move |contents| work(&store, contents))).await
+        self.store.storage.change(Box::new(move |contents| work(&store, contents))).await
     }
 
-    /// Without those of Vault, which an import is about to replace, and which say nothing of the identity.
+    /// The data keys in state, except those wrapped by Vault, which an import is about to replace, and which say
+    /// nothing of the identity.
     async fn data_keys(&self) -> Result<DataKeys, Error> {
         Ok(self.state.data_keys().await?.into_iter().filter(|(_, key)| !vault::has_wrapped(key)).collect())
     }
@@ -109,7 +111,7 @@ impl AgeSecrets {
 impl SecretBackend for AgeSecrets {
     async fn get(&self, project: &str) -> Result<Arc<ProjectSecrets>, Error> {
         let project = require_name(project)?.to_owned();
-        match self.store.shelf.read(&project).await? {
+        match self.store.storage.read(&project).await? {
             None => self.store.secrets(&project, None),
             sealed => self.run(move |store| store.secrets(&project, sealed.as_ref())).await,
         }
@@ -122,14 +124,14 @@ impl SecretBackend for AgeSecrets {
 
     async fn remove(&self, project: &str) -> Result<(), Error> {
         let project = require_name(project)?.to_owned();
-        if self.store.shelf.read(&project).await?.is_none() {
+        if self.store.storage.read(&project).await?.is_none() {
             return Ok(());
         }
         self.change(move |store, contents| store.remove(&project, contents)).await
     }
 
     async fn projects(&self) -> Result<Vec<String>, Error> {
-        Ok(self.store.shelf.contents().await?.documents.into_keys().collect())
+        Ok(self.store.storage.contents().await?.documents.into_keys().collect())
     }
 
     async fn wrap(&self, project: &str, key: &[u8; 32]) -> Result<String, Error> {
@@ -153,7 +155,7 @@ impl SecretBackend for AgeSecrets {
     }
 
     async fn sealed(&self) -> Result<Option<SealedSecrets>, Error> {
-        let contents = self.store.shelf.contents().await?;
+        let contents = self.store.storage.contents().await?;
         let documents = contents.documents.iter().map(|(project, sealed)| {
             let damaged = |cause| Error::new(ErrorCode::Unavailable, format!("cannot read {project}.age: {cause}"));
             encryption::armored(sealed).map(|text| (project.clone(), text)).map_err(damaged)
@@ -216,7 +218,7 @@ impl SecretBackend for AgeSecrets {
         let unlocks = stream::unfold(self.unlocked.subscribe(), |mut unlocked| async {
             unlocked.changed().await.ok().map(|()| ((), unlocked))
         });
-        let stored = stream::select(self.store.shelf.watch(project), watching::watch(identity.into_iter().collect()));
+        let stored = stream::select(self.store.storage.watch(project), watching::watch(identity.into_iter().collect()));
         Box::pin(stream::select(stored, unlocks))
     }
 }

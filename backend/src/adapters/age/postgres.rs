@@ -1,4 +1,4 @@
-//! A shelf in PostgreSQL.
+//! Storage for the encrypted documents in PostgreSQL.
 
 use std::sync::Arc;
 
@@ -6,18 +6,19 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use sqlx::{PgConnection, PgExecutor};
 
-use super::storage::{Change, Contents, Shelf, Writes};
+use super::storage::{Change, Contents, Storage, Writes};
 use crate::{
     Error,
     adapters::postgres::{Database, notify},
     util::files,
 };
 
-/// Readers pass the lock. A server that freezes within a write is cut off, so that it does not keep it from the others.
+/// The lock blocks only writers. The timeout disconnects a server that freezes within a write, so that it does not
+/// block the others.
 const LOCK: &str = "SET LOCAL idle_in_transaction_session_timeout = '30s';
                     LOCK TABLE wirebay_secrets IN SHARE ROW EXCLUSIVE MODE";
 
-pub(super) struct Tables(pub Arc<Database>);
+pub(super) struct PostgresStorage(pub Arc<Database>);
 
 fn topic(project: &str) -> String {
     format!("secrets {project}")
@@ -53,7 +54,7 @@ async fn write(connection: &mut PgConnection, writes: Writes) -> sqlx::Result<()
 }
 
 #[async_trait]
-impl Shelf for Tables {
+impl Storage for PostgresStorage {
     fn document_name(&self, project: &str) -> String {
         format!("the row of {project} in wirebay_secrets")
     }

@@ -1,4 +1,4 @@
-//! Where the sealed documents lie. A shelf knows nothing of age.
+//! Storage for the encrypted documents and the list of recipients. It knows nothing of age.
 
 use std::{
     collections::BTreeMap,
@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Contents {
-    /// The text of the list.
+    /// The text of the list of recipients.
     pub recipients: String,
     /// By project.
     pub documents: BTreeMap<String, Vec<u8>>,
@@ -38,7 +38,7 @@ pub(super) struct Writes {
 pub(super) type Change = Box<dyn FnOnce(&Contents) -> Result<Writes, Error> + Send>;
 
 #[async_trait]
-pub(super) trait Shelf: Send + Sync {
+pub(super) trait Storage: Send + Sync {
     /// What errors call a project's document.
     fn document_name(&self, project: &str) -> String;
 
@@ -56,7 +56,7 @@ pub(super) trait Shelf: Send + Sync {
 
 /// `PROJECT.age` and `recipients.txt` in a folder.
 #[derive(Clone)]
-pub(super) struct Folder(pub PathBuf);
+pub(super) struct FolderStorage(pub PathBuf);
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     files::optional(fs::read(path)).map_err(|cause| files::unavailable("read", path, cause))
@@ -66,7 +66,7 @@ fn write(path: &Path, text: &str) -> Result<(), Error> {
     files::write_atomic(path, text.as_bytes(), Mode::Keep).map_err(|cause| files::unavailable("write", path, cause))
 }
 
-impl Folder {
+impl FolderStorage {
     fn document(&self, project: &str) -> PathBuf {
         self.0.join(format!("{project}.age"))
     }
@@ -106,7 +106,7 @@ impl Folder {
 }
 
 #[async_trait]
-impl Shelf for Folder {
+impl Storage for FolderStorage {
     fn document_name(&self, project: &str) -> String {
         self.document(project).display().to_string()
     }

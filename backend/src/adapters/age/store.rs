@@ -1,4 +1,4 @@
-//! What the identity makes of a shelf's contents. Everything here blocks.
+//! Decrypts and encrypts the stored documents with the identity. Everything here blocks.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{
     identity::IdentityFile,
-    storage::{Contents, Shelf, Writes},
+    storage::{Contents, Storage, Writes},
 };
 use crate::{
     Error, ErrorCode,
@@ -21,7 +21,7 @@ use crate::{
 pub(super) type DataKeys = BTreeMap<String, String>;
 
 pub(super) struct Store {
-    pub shelf: Box<dyn Shelf>,
+    pub storage: Box<dyn Storage>,
     pub identity: IdentityFile,
     pub cache: Mutex<HashMap<String, Cached>>,
 }
@@ -46,7 +46,7 @@ impl Store {
         {
             return Ok(cached.secrets.clone());
         }
-        let what = self.shelf.document_name(project);
+        let what = self.storage.document_name(project);
         let (keys, plain) = self.identity.decrypt(&what, sealed)?;
         let unreadable = |cause| Error::new(ErrorCode::Unavailable, format!("cannot read {what}: {cause}"));
         let secrets = document::parse(&plain).map_err(unreadable)?;
@@ -65,7 +65,7 @@ impl Store {
         contents: &Contents,
         data_keys: &DataKeys,
     ) -> Result<Arc<Keys>, Error> {
-        let documents = contents.documents.iter().map(|(of, bytes)| (self.shelf.document_name(of), of, &bytes[..]));
+        let documents = contents.documents.iter().map(|(of, bytes)| (self.storage.document_name(of), of, &bytes[..]));
         let data_keys = data_keys.iter().map(|(of, key)| (data_key_of(of), of, key.as_bytes()));
         let (own, others): (Vec<_>, Vec<_>) = documents.chain(data_keys).partition(|(_, owner, _)| *owner == project);
 
@@ -84,7 +84,7 @@ impl Store {
 
     pub(super) fn seal(&self, keys: &Keys, recipients: &str, plain: &[u8]) -> Result<String, Error> {
         keys.seal(recipients, plain).map_err(|cause| {
-            Error::new(ErrorCode::Unavailable, format!("cannot encrypt to {}: {cause}", self.shelf.recipients_name()))
+            Error::new(ErrorCode::Unavailable, format!("cannot encrypt to {}: {cause}", self.storage.recipients_name()))
         })
     }
 

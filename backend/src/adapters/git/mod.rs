@@ -31,7 +31,7 @@ use crate::{
     },
 };
 
-/// How long a load that git failed answers for those after it, each of which might wait for the whole timeout.
+/// How long a failure of git is cached. Without that, each later load might wait for the whole timeout.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 pub(crate) struct GitLibrary {
@@ -80,7 +80,7 @@ impl GitLibrary {
         .await
     }
 
-    /// The lock goes along to each thread, which outlives a caller that gives up.
+    /// The lock is moved into each blocking task, since those outlive a caller that gives up.
     async fn check_out(&self, commit: &str, lock: FolderLock) -> Result<FolderLock, Error> {
         let scratch = self.folder.join("scratch");
         let (folder, draft) = (scratch.clone(), scratch.join("new"));

@@ -24,8 +24,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 const FETCHED: &str = "refs/wirebay/fetched";
 
-/// A hook that runs Wirebay has these set to its own repository.
-const FOREIGN: [&str; 8] = [
+/// Removed from git's environment, because a git hook that runs Wirebay has them set to its own repository.
+const REPOSITORY_VARIABLES: [&str; 8] = [
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
     "GIT_COMMON_DIR",
@@ -47,7 +47,7 @@ const CONFIG: [&str; 7] = [
     "maintenance.auto=false",
 ];
 
-/// It reads the environment, so that the credentials are in no command line and no file.
+/// A credential helper that reads the environment, so that the credentials are in no command line and no file.
 const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$WIREBAY_GIT_USER" "$WIREBAY_GIT_PASSWORD"; }; f"#;
 
 pub(super) struct Repository {
@@ -80,7 +80,7 @@ impl Repository {
         if !self.has(commit).await {
             let _lock = self.lock().await?;
             if let Err(cause) = self.fetch(commit).await {
-                // Some servers give nothing but refs.
+                // Some servers let only refs be fetched, and not commits by their id.
                 _ = self.fetch(&self.source.reference).await;
                 if !self.has(commit).await {
                     let cause = format!("{cause}; if the commit is gone, `wirebay library fetch` moves the pin");
@@ -106,7 +106,7 @@ impl Repository {
 
     async fn fetch(&self, wanted: &str) -> Result<(), String> {
         self.run(self.git().args(["init", "--bare", "--quiet", "--template="])).await?;
-        // Under our own lock, this is what a git that was killed left behind.
+        // We hold the folder's lock, so this file can only be left over from a git that was killed.
         _ = tokio::fs::remove_file(self.folder.join(format!("{FETCHED}.lock"))).await;
         let mut git = self.git();
         if let Some(login) = &self.source.login {
@@ -125,7 +125,8 @@ impl Repository {
 
     fn git(&self) -> Command {
         let mut git = Command::new("git");
-        git.env_clear().envs(self.variables.iter().filter(|(name, _)| !FOREIGN.iter().any(|it| name == it)));
+        git.env_clear()
+            .envs(self.variables.iter().filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|it| name == it)));
         git.env("GIT_DIR", &self.folder).envs([
             ("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"),
             ("GIT_TERMINAL_PROMPT", "0"),
@@ -147,7 +148,7 @@ impl Repository {
             ErrorKind::NotFound => "the program `git` is not on PATH; install it".to_owned(),
             _ => format!("cannot start git: {error}"),
         })?;
-        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
+        let mut group = ProcessGroupGuard(child.id().and_then(|id| Pid::from_raw(id as i32)));
         let output = tokio::time::timeout(self.timeout, child.wait_with_output()).await;
         let output = output.map_err(|_| format!("git did not finish within {:?}", self.timeout))?;
         group.0 = None;
@@ -155,9 +156,9 @@ impl Repository {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
         }
-        let said = self.source.masked(&String::from_utf8_lossy(&output.stderr));
+        let stderr = self.source.masked(&String::from_utf8_lossy(&output.stderr));
         // After a blank line comes git's stock advice.
-        let lines = said.trim().lines().take_while(|line| !line.is_empty()).take(10);
+        let lines = stderr.trim().lines().take_while(|line| !line.is_empty()).take(10);
         let lines: Vec<_> = lines.map(|line| line.trim_start_matches("fatal: ").trim_end_matches(['.', ' '])).collect();
         Err(if lines.is_empty() { format!("git ended with {}", output.status) } else { lines.join("; ") })
     }
@@ -167,10 +168,10 @@ impl Repository {
     }
 }
 
-/// Ends a git that nobody waits for any more, with the programs that it has started.
-struct Group(Option<Pid>);
+/// Kills git's process group when it is dropped.
+struct ProcessGroupGuard(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             _ = kill_process_group(leader, Signal::KILL);

@@ -27,7 +27,7 @@ impl Source {
         let wrong = |name, cause| Error::new(ErrorCode::Settings, format!("WIREBAY_LIBRARY_GIT_{name} {cause}"));
         let (url, login) = split(git.url.expose_secret()).map_err(|cause| wrong("URL", cause.to_owned()))?;
         let reference = git.reference.clone().unwrap_or_else(|| "HEAD".to_owned());
-        // Each of these would make an option, a refspec or a pattern of it.
+        // Git would read a ref with any of these as an option, a refspec or a pattern.
         if reference.starts_with(['-', '+']) || reference.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
         {
             return Err(wrong("REF", format!("is {reference:?}; it must be a branch, a tag or a commit's full id")));
@@ -35,7 +35,7 @@ impl Source {
         Ok(Source { url, reference, login })
     }
 
-    /// Git never sees the credentials in a URL, but it repeats what a server says.
+    /// Masks the credentials in git's output, which may repeat what a server says.
     pub(super) fn masked(&self, text: &str) -> String {
         let secret = self.login.as_ref().map(|login| login.password.as_ref().unwrap_or(&login.user).expose_secret());
         secret.filter(|secret| !secret.is_empty()).map_or_else(|| text.to_owned(), |it| text.replace(it, "***"))

@@ -15,30 +15,30 @@ use crate::util::{files::Stamp, watching::Target};
 
 /// A graph's files are followed for as long as someone holds the graph.
 #[derive(Default)]
-pub(super) struct Attached {
-    followed: Mutex<Vec<Followed>>,
+pub(super) struct AttachedFiles {
+    followed: Mutex<Vec<FollowedFiles>>,
     /// Tells watchers that there may be new targets.
     pub(super) hints: watch::Sender<()>,
 }
 
-struct Followed {
+struct FollowedFiles {
     consulted: Weak<Consulted>,
     /// In the order of its files.
     stamps: Arc<[Stamp]>,
 }
 
-impl Attached {
+impl AttachedFiles {
     /// The files were read at some time after `start`.
     pub(super) fn follow(&self, consulted: &Arc<Consulted>, start: SystemTime) {
         let stamps = consulted.files.iter().map(|path| Stamp::read_since(path, start)).collect();
         let mut all = self.followed.lock();
         all.retain(|it| it.consulted.strong_count() > 0);
-        all.push(Followed { consulted: Arc::downgrade(consulted), stamps });
+        all.push(FollowedFiles { consulted: Arc::downgrade(consulted), stamps });
         self.hints.send_replace(());
     }
 
     pub(super) fn is_current(&self, consulted: &Arc<Consulted>) -> bool {
-        let is_own = |it: &&Followed| it.consulted.as_ptr() == Arc::as_ptr(consulted);
+        let is_own = |it: &&FollowedFiles| it.consulted.as_ptr() == Arc::as_ptr(consulted);
         let Some(stamps) = self.followed.lock().iter().find(is_own).map(|it| it.stamps.clone()) else { return false };
         consulted.files.iter().zip(&*stamps).all(|(path, stamp)| stamp.is_current(path))
             && consulted.listings.iter().all(Listing::is_current)
@@ -50,7 +50,7 @@ impl Attached {
     }
 }
 
-/// A listing stands for the files in it.
+/// What to watch. A file that is in a listing needs no target of its own.
 pub(super) fn targets<'a>(files: impl IntoIterator<Item = &'a PathBuf>, listings: &[Listing]) -> Vec<Target> {
     let listed: HashSet<_> = listings.iter().flat_map(Listing::files).collect();
     let files = files.into_iter().filter(|path| !listed.contains(path)).cloned().map(Target::File);

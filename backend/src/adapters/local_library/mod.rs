@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use wirebay_library::{Blueprint, Graph, Library, Listing, PinnedPlugin, ResourceType};
 
-use self::{attached::Attached, plugins::Pinned};
+use self::{attached::AttachedFiles, plugins::PinnedPlugins};
 use super::registry::Store;
 use crate::{
     Error, ErrorCode,
@@ -27,17 +27,17 @@ use crate::{
 };
 
 pub struct LocalLibrary {
-    origin: Arc<Origin>,
-    pinned: Option<Pinned>,
+    loader: Arc<Loader>,
+    pinned: Option<PinnedPlugins>,
     home: Option<PathBuf>,
     variables: BTreeMap<String, String>,
     private: Vec<PathBuf>,
-    attached: Arc<Attached>,
+    attached: Arc<AttachedFiles>,
     /// Held during a load, so that those who ask meanwhile share it.
     loaded: Arc<tokio::sync::Mutex<Option<Loaded>>>,
 }
 
-struct Origin {
+struct Loader {
     workspace: PathBuf,
     folders: Vec<PathBuf>,
     resource_types: Vec<ResourceType>,
@@ -47,7 +47,7 @@ struct Origin {
 
 struct Loaded {
     library: Arc<Library>,
-    /// Of the sources, and of every folder, since a new module shows in nothing but its folder's stamp.
+    /// The stamps of the sources and of every folder, since a new module changes nothing but its folder's stamp.
     stamps: Vec<(PathBuf, Stamp)>,
     listings: Vec<Listing>,
     plugins: Plugins,
@@ -55,8 +55,8 @@ struct Loaded {
 
 type Plugins = Result<Vec<PinnedPlugin>, String>;
 
-/// All that tells two lists of plugins apart. One version has one schema.
-fn outline(plugins: &Plugins) -> Result<Vec<impl PartialEq>, &String> {
+/// What two lists of plugins are compared by. Schemas are left out, since a version has only one.
+fn cache_key(plugins: &Plugins) -> Result<Vec<impl PartialEq>, &String> {
     let all = plugins.as_ref()?.iter();
     let outlines =
         all.map(|it| (&it.plugin, &it.version, it.added.as_ref().map(|(name, got)| (name, got.as_ref().err()))));
@@ -72,9 +72,9 @@ impl Loaded {
 impl LocalLibrary {
     /// All paths are absolute. A folder that is missing has no modules.
     pub fn new(workspace: PathBuf, folders: Vec<PathBuf>, resource_types: Vec<ResourceType>) -> LocalLibrary {
-        let origin = Origin { workspace, folders, resource_types, sources: Default::default() };
+        let loader = Loader { workspace, folders, resource_types, sources: Default::default() };
         LocalLibrary {
-            origin: Arc::new(origin),
+            loader: Arc::new(loader),
             pinned: None,
             home: None,
             variables: BTreeMap::new(),
@@ -89,25 +89,25 @@ impl LocalLibrary {
         LocalLibrary { home, ..self }
     }
 
-    /// Gives it the environment, of which it keeps what bears on the files that such an arg takes.
+    /// Keeps the environment variables that file scanners read.
     pub fn with_variables(self, all: &BTreeMap<OsString, OsString>) -> LocalLibrary {
         let value = |name: &str| Some((name.to_owned(), all.get(OsStr::new(name))?.to_str()?.to_owned()));
         LocalLibrary { variables: wirebay_library::scanned_variables().filter_map(value).collect(), ..self }
     }
 
-    /// Says which files and folders no such arg may take.
+    /// Sets the files and folders that no arg may name.
     pub fn with_private(self, private: Vec<PathBuf>) -> LocalLibrary {
         LocalLibrary { private, ..self }
     }
 
-    /// Gives it the pins of a workspace, and the components of the plugins that are added there.
+    /// Adds the workspace's pins, and the components of the plugins that are added there.
     pub(crate) fn with_plugins(self, store: Arc<Store>, plugins: Arc<wirebay_runner::Plugins>) -> LocalLibrary {
-        let pinned = Pinned::new(store.lock_file().to_owned(), Arc::new((store, plugins)));
+        let pinned = PinnedPlugins::new(store.lock_file().to_owned(), Arc::new((store, plugins)));
         LocalLibrary { pinned: Some(pinned), ..self }
     }
 }
 
-impl Origin {
+impl Loader {
     /// New modules go into the first folder.
     fn module_path(&self, name: &str) -> Result<PathBuf, Error> {
         let folder = self.folders.first().ok_or_else(|| Error::new(ErrorCode::Invalid, "the library has no folder"))?;
@@ -123,7 +123,7 @@ impl Origin {
         prepare: impl FnOnce(&mut Library),
     ) -> Loaded {
         let earlier = match earlier {
-            Some(loaded) if outline(&loaded.plugins) == outline(&plugins) && loaded.is_current() => return loaded,
+            Some(loaded) if cache_key(&loaded.plugins) == cache_key(&plugins) && loaded.is_current() => return loaded,
             stale => stale.map(|loaded| loaded.library),
         };
         let start = SystemTime::now();
@@ -147,22 +147,22 @@ impl Origin {
 impl LibraryBackend for LocalLibrary {
     async fn load(&self) -> Result<Arc<Library>, Error> {
         let mut slot = self.loaded.clone().lock_owned().await;
-        let (origin, given) = (self.origin.clone(), (self.home.clone(), self.variables.clone(), self.private.clone()));
+        let (loader, given) = (self.loader.clone(), (self.home.clone(), self.variables.clone(), self.private.clone()));
         let plugins = match &self.pinned {
             Some(pinned) => pinned.now().await,
             None => Ok(Vec::new()),
         };
         let hints = self.attached.hints.clone();
         files::blocking(move || {
-            let loaded = origin.load(slot.take(), plugins, &hints, |it| (it.home, it.variables, it.private) = given);
+            let loaded = loader.load(slot.take(), plugins, &hints, |it| (it.home, it.variables, it.private) = given);
             Ok(slot.insert(loaded).library.clone())
         })
         .await
     }
 
     async fn add_module(&self, name: &str, text: &str) -> Result<String, Error> {
-        let (path, text) = (self.origin.module_path(name)?, text.to_owned());
-        let file = path.strip_prefix(&self.origin.workspace).unwrap_or(&path).display().to_string();
+        let (path, text) = (self.loader.module_path(name)?, text.to_owned());
+        let file = path.strip_prefix(&self.loader.workspace).unwrap_or(&path).display().to_string();
         files::blocking(move || {
             let is_free = !path.with_extension("yml").exists();
             match is_free.then(|| files::create_atomic(&path, text.as_bytes(), Mode::Keep)) {
@@ -175,7 +175,7 @@ impl LibraryBackend for LocalLibrary {
     }
 
     async fn remove_module(&self, name: &str) -> Result<(), Error> {
-        let path = self.origin.module_path(name)?;
+        let path = self.loader.module_path(name)?;
         files::blocking(move || {
             files::remove(&path).map_err(|error| files::unavailable("remove", &path, error))?;
             // A folder that holds anything else stays.
@@ -197,12 +197,12 @@ impl LibraryBackend for LocalLibrary {
     }
 
     fn watch(&self) -> BoxStream<'static, ()> {
-        let (origin, attached) = (self.origin.clone(), self.attached.clone());
+        let (loader, attached) = (self.loader.clone(), self.attached.clone());
         let lock_file = self.pinned.as_ref().map(|pinned| Target::File(pinned.lock_file.clone()));
         let files = watching::watch_changing(attached.hints.subscribe(), move || {
-            let mut sources = origin.sources.lock().clone();
+            let mut sources = loader.sources.lock().clone();
             sources.extend(attached.targets());
-            origin.folders.iter().cloned().map(Target::Tree).chain(sources).chain(lock_file.clone()).collect()
+            loader.folders.iter().cloned().map(Target::Tree).chain(sources).chain(lock_file.clone()).collect()
         });
         futures::stream::select_all(self.pinned.iter().flat_map(|it| [it.recoveries(), it.moves()]).chain([files]))
             .boxed()

@@ -17,19 +17,19 @@ use wirebay_runner::Plugins;
 use crate::{adapters::registry::Store, util::files};
 
 /// By plugin and version.
-type Answers = HashMap<(PluginAddress, String), Arc<Mutex<Answer>>>;
+type SchemaCache = HashMap<(PluginAddress, String), Arc<Mutex<SchemaResult>>>;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 5000 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
-type Answer = Result<Arc<PluginSchema>, String>;
+type SchemaResult = Result<Arc<PluginSchema>, String>;
 
 #[async_trait]
-pub(super) trait Supplier: Send + Sync {
+pub(super) trait PluginSource: Send + Sync {
     /// Each pinned plugin with its version, and its name if it was added.
     async fn pins(&self) -> Result<Vec<(PluginAddress, String, Option<String>)>, String>;
 
-    async fn schema(&self, plugin: &PluginAddress, version: &str) -> Answer;
+    async fn schema(&self, plugin: &PluginAddress, version: &str) -> SchemaResult;
 
     /// Yields when a pin may have moved with no change to the lock file.
     fn moves(&self) -> BoxStream<'static, ()> {
@@ -38,7 +38,7 @@ pub(super) trait Supplier: Send + Sync {
 }
 
 #[async_trait]
-impl Supplier for (Arc<Store>, Arc<Plugins>) {
+impl PluginSource for (Arc<Store>, Arc<Plugins>) {
     async fn pins(&self) -> Result<Vec<(PluginAddress, String, Option<String>)>, String> {
         let store = self.0.clone();
         store.refresh_if_possible().await.map_err(|error| error.message)?;
@@ -46,7 +46,7 @@ impl Supplier for (Arc<Store>, Arc<Plugins>) {
         Ok(pins.into_iter().map(|(plugin, pin)| (plugin, pin.version, pin.name)).collect())
     }
 
-    async fn schema(&self, plugin: &PluginAddress, version: &str) -> Answer {
+    async fn schema(&self, plugin: &PluginAddress, version: &str) -> SchemaResult {
         self.1.schema(plugin, version, &|_, _| {}).await
     }
 
@@ -55,21 +55,22 @@ impl Supplier for (Arc<Store>, Arc<Plugins>) {
     }
 }
 
-/// Remembers each answer. A plugin that cannot be had is tried again in the background, so that it holds up one load only.
-pub(super) struct Pinned {
+/// Caches each plugin's schema. A plugin that fails to load is retried in the background, so that it delays only one
+/// load.
+pub(super) struct PinnedPlugins {
     pub(super) lock_file: PathBuf,
-    supplier: Arc<dyn Supplier>,
-    answers: Mutex<Answers>,
+    plugin_source: Arc<dyn PluginSource>,
+    answers: Mutex<SchemaCache>,
     recovered: watch::Sender<()>,
 }
 
-impl Pinned {
-    pub(super) fn new(lock_file: PathBuf, supplier: Arc<dyn Supplier>) -> Pinned {
-        Pinned { lock_file, supplier, answers: Mutex::default(), recovered: watch::Sender::new(()) }
+impl PinnedPlugins {
+    pub(super) fn new(lock_file: PathBuf, plugin_source: Arc<dyn PluginSource>) -> PinnedPlugins {
+        PinnedPlugins { lock_file, plugin_source, answers: Mutex::default(), recovered: watch::Sender::new(()) }
     }
 
     pub(super) async fn now(&self) -> Result<Vec<PinnedPlugin>, String> {
-        let pins = self.supplier.pins().await?;
+        let pins = self.plugin_source.pins().await?;
         self.answers.lock().retain(|key, _| {
             pins.iter().any(|(plugin, version, name)| name.is_some() && (plugin, version) == (&key.0, &key.1))
         });
@@ -83,42 +84,42 @@ impl Pinned {
         Ok(join_all(complete).await)
     }
 
-    async fn schema(&self, plugin: &PluginAddress, version: &str) -> Answer {
+    async fn schema(&self, plugin: &PluginAddress, version: &str) -> SchemaResult {
         let key = (plugin.clone(), version.to_owned());
         if let Some(known) = self.answers.lock().get(&key) {
             return known.lock().clone();
         }
-        let answer = self.supplier.schema(plugin, version).await;
+        let answer = self.plugin_source.schema(plugin, version).await;
         let slot = Arc::new(Mutex::new(answer.clone()));
         if answer.is_err() {
-            tokio::spawn(retry(self.supplier.clone(), key.clone(), Arc::downgrade(&slot), self.recovered.clone()));
+            tokio::spawn(retry(self.plugin_source.clone(), key.clone(), Arc::downgrade(&slot), self.recovered.clone()));
         }
         self.answers.lock().insert(key, slot);
         answer
     }
 
     pub(super) fn moves(&self) -> BoxStream<'static, ()> {
-        self.supplier.moves()
+        self.plugin_source.moves()
     }
 
-    /// Yields when a plugin that could not be had has come.
+    /// Yields when a retry has loaded a plugin.
     pub(super) fn recoveries(&self) -> BoxStream<'static, ()> {
         let next = |mut told: watch::Receiver<()>| async { told.changed().await.ok().map(|()| ((), told)) };
         futures::stream::unfold(self.recovered.subscribe(), next).boxed()
     }
 }
 
-/// Ends once the plugin has come, or is no longer wanted.
+/// Retries until the plugin loads, or is no longer wanted.
 async fn retry(
-    supplier: Arc<dyn Supplier>,
+    plugin_source: Arc<dyn PluginSource>,
     (plugin, version): (PluginAddress, String),
-    slot: Weak<Mutex<Answer>>,
+    slot: Weak<Mutex<SchemaResult>>,
     recovered: watch::Sender<()>,
 ) {
     for pause in std::iter::successors(Some(FIRST_PAUSE), |pause| Some(LONGEST_PAUSE.min(*pause * 2))) {
         tokio::time::sleep(pause).await;
         let Some(slot) = slot.upgrade() else { return };
-        if let Ok(schema) = supplier.schema(&plugin, &version).await {
+        if let Ok(schema) = plugin_source.schema(&plugin, &version).await {
             *slot.lock() = Ok(schema);
             return recovered.send_replace(());
         }
@@ -136,24 +137,24 @@ mod tests {
     struct Flaky(AtomicUsize);
 
     #[async_trait]
-    impl Supplier for Flaky {
+    impl PluginSource for Flaky {
         async fn pins(&self) -> Result<Vec<(PluginAddress, String, Option<String>)>, String> {
             Ok(vec![("a/b".parse()?, "1.0.0".into(), Some("b".into())), ("a/c".parse()?, "2.0.0".into(), None)])
         }
 
-        async fn schema(&self, _: &PluginAddress, _: &str) -> Answer {
+        async fn schema(&self, _: &PluginAddress, _: &str) -> SchemaResult {
             if self.0.fetch_add(1, SeqCst) < 2 { Err("away".into()) } else { Ok(Arc::default()) }
         }
     }
 
     #[tokio::test]
     async fn a_plugin_that_cannot_be_had_holds_up_one_load_and_is_announced_when_it_comes() {
-        let supplier = Arc::new(Flaky::default());
-        let pinned = Pinned::new(PathBuf::new(), supplier.clone());
+        let plugin_source = Arc::new(Flaky::default());
+        let pinned = PinnedPlugins::new(PathBuf::new(), plugin_source.clone());
         let mut recoveries = pinned.recoveries();
         let is_there = async || pinned.now().await.unwrap()[0].added.as_ref().unwrap().1.is_ok();
-        assert_eq!((is_there().await, is_there().await, supplier.0.load(SeqCst)), (false, false, 1));
+        assert_eq!((is_there().await, is_there().await, plugin_source.0.load(SeqCst)), (false, false, 1));
         recoveries.next().await.unwrap();
-        assert_eq!((is_there().await, supplier.0.load(SeqCst)), (true, 3));
+        assert_eq!((is_there().await, plugin_source.0.load(SeqCst)), (true, 3));
     }
 }

@@ -1,4 +1,4 @@
-//! The places among the units that run at once, and which units are busy.
+//! Limits how many units run at once, and tracks which are busy.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -16,25 +16,25 @@ use crate::{Error, ErrorCode, ports::runner::Admission};
 type Running = Shared<BoxFuture<'static, Result<Report, Error>>>;
 type Busy = Arc<Mutex<HashMap<(String, Key), (RunKind, Running)>>>;
 
-/// Who wait for the same places: by their remote runner, and by whether they write.
-type Line = (Option<String>, bool);
+/// Jobs queue for slots by their remote runner, and by whether they write.
+type QueueKey = (Option<String>, bool);
 
 pub(crate) struct Units {
     parallelism: usize,
-    places: Mutex<HashMap<Line, Arc<Semaphore>>>,
+    places: Mutex<HashMap<QueueKey, Arc<Semaphore>>>,
     busy: Busy,
 }
 
 /// Frees a unit when its job ends, even by a panic.
-struct Occupancy(Busy, (String, Key));
+struct BusyGuard(Busy, (String, Key));
 
-impl Drop for Occupancy {
+impl Drop for BusyGuard {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }
 }
 
-fn start(work: impl Future<Output = Result<Report, Error>> + Send + 'static, occupancy: Option<Occupancy>) -> Running {
+fn start(work: impl Future<Output = Result<Report, Error>> + Send + 'static, occupancy: Option<BusyGuard>) -> Running {
     let task = tokio::spawn(async move {
         let _occupancy = occupancy;
         work.await
@@ -73,7 +73,7 @@ impl Units {
                 None if kind != RunKind::Update && !job.record.is_deployed() => return Ok(Report::default()),
                 None if job.mode != Mode::Apply => start(work(job), None),
                 None => {
-                    let running = start(work(job), Some(Occupancy(self.busy.clone(), unit.clone())));
+                    let running = start(work(job), Some(BusyGuard(self.busy.clone(), unit.clone())));
                     busy.insert(unit, (kind, running.clone()));
                     running
                 }

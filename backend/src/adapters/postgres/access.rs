@@ -17,7 +17,7 @@ const REVOKED: &str = "revoked";
 pub(crate) struct PostgresAccess(pub(crate) Arc<Database>);
 
 impl PostgresAccess {
-    /// Deletes one row, and has every server look at its sockets again.
+    /// Deletes one row, and tells every server to check the credentials of its open sockets.
     async fn remove(&self, action: &str, delete: &'static str, which: &str) -> Result<bool, Error> {
         let failed = |error| self.0.failure(action, &error);
         let mut transaction = self.0.pool().await?.begin().await.map_err(failed)?;
@@ -78,7 +78,7 @@ impl AccessStore for PostgresAccess {
         self.0.subscribe(REVOKED).map(drop).boxed()
     }
 
-    fn is_unmade(&self) -> bool {
+    fn is_uncreated(&self) -> bool {
         false
     }
 

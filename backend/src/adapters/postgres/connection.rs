@@ -8,7 +8,7 @@ use sqlx::{
 };
 use url::Url;
 
-use super::PATIENCE;
+use super::CONNECT_TIMEOUT;
 use crate::util::urls::is_loopback_host;
 
 /// `None` if the URL is not valid.
@@ -29,7 +29,8 @@ pub(super) fn options(url: &str) -> Option<PgConnectOptions> {
 /// A failover leaves connections open on a node that has become read-only, while new ones reach the new primary. So each is
 /// asked before it is used again, in place of the usual ping.
 pub(super) fn pool(connections: u32) -> PgPoolOptions {
-    let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).test_before_acquire(false);
+    let pool =
+        PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT).test_before_acquire(false);
     pool.before_acquire(|connection, _| Box::pin(async { Ok(is_writable(connection).await.unwrap_or(false)) }))
 }
 

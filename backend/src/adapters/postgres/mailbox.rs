@@ -1,4 +1,4 @@
-//! What one server tells one other, where it is too long for a notification or holds secrets.
+//! Encrypted messages from one server to another, for what is too long for a notification or holds secrets.
 
 #![expect(deprecated, reason = "the key is also the address, and a post-quantum one is too long for that")]
 
@@ -35,7 +35,7 @@ impl Database {
         &self.mailbox.address
     }
 
-    /// Letters that are sent one after another arrive in that order, each at most once. One is lost if the database
+    /// Messages that are sent one after another arrive in that order, each at most once. One is lost if the database
     /// crashes, or if nobody takes it within five minutes.
     pub(crate) async fn send(&self, to: &str, topic: &str, body: &[u8]) -> Result<(), Error> {
         let sealed = to.parse::<Recipient>().ok().and_then(|recipient| age::encrypt(&recipient, body).ok());
@@ -57,9 +57,10 @@ impl Database {
     /// Never ends. A topic has one reader in a process.
     pub(crate) fn messages(self: &Arc<Self>, topic: &str) -> BoxStream<'static, Message> {
         let (database, topic) = (self.clone(), topic.to_owned());
-        let mut news = self.subscribe(&format!("{}/{topic}", self.address())).ready_chunks(usize::from(u16::MAX));
+        let mut notifications =
+            self.subscribe(&format!("{}/{topic}", self.address())).ready_chunks(usize::from(u16::MAX));
         Box::pin(async_stream::stream! {
-            while news.next().await.is_some() {
+            while notifications.next().await.is_some() {
                 for (from, sealed) in database.take(&topic).await.unwrap_or_default() {
                     if let Ok(body) = age::decrypt(&database.mailbox.identity, &sealed) {
                         yield Message { from, body };

@@ -38,16 +38,16 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0008_sessions_and_runs.sql"),
 ];
 
-/// Spells `wirebay`.
+/// The id of the advisory lock for migrations: `wirebay` in ASCII.
 const MIGRATION_LOCK: i64 = 0x77_6972_6562_6179;
 const CONNECTIONS: u32 = 10;
 const RESERVE: u32 = 2;
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Database {
     options: PgConnectOptions,
     pool: PgPool,
-    /// For renewing holds, which must not queue behind other work.
+    /// For renewing leases, which must not queue behind other work.
     reserve: PgPool,
     migrated: OnceCell<()>,
     news: notify::Listener,
@@ -87,8 +87,8 @@ impl Database {
 
     async fn migrate(&self) -> Result<(), Error> {
         let failed = |error| self.failure("open the database", &error);
-        // The pool would try again until its patience ends, and then not say why.
-        let connected = tokio::time::timeout(PATIENCE, self.options.connect()).await;
+        // Connects directly, because the pool would retry until its timeout and then not report the cause.
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.options.connect()).await;
         let mut connection = connected.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(failed)?;
         let mut other = self.pool.acquire().await.map_err(failed)?;
         if !connection::keep_sessions([&mut connection, &mut other]).await.map_err(failed)? {

@@ -12,18 +12,18 @@ use sqlx::{
 };
 use tokio::{sync::broadcast, task::JoinSet, time::timeout};
 
-use super::{Database, PATIENCE, connection::is_writable};
+use super::{CONNECT_TIMEOUT, Database, connection::is_writable};
 
 const CHANNEL: &str = "wirebay";
 const BACKLOG: usize = 1024;
 const RETRY: Duration = Duration::from_millis(250);
 /// A connection that a firewall has dropped stays silent, and so does one to a former primary. One that has been quiet for
 /// this long is tried.
-const QUIET: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 15 });
+const IDLE_PROBE_AFTER: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 15 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Notification {
-    Told(Arc<str>),
+    Payload(Arc<str>),
     /// Listening has begun, or begun again: anything may have changed before.
     Gap,
 }
@@ -48,16 +48,16 @@ pub(crate) async fn notify(connection: &mut PgConnection, topic: &str, text: &st
 }
 
 impl Database {
-    /// Starts with a gap, and never ends.
+    /// The stream starts with [`Notification::Gap`], and never ends.
     pub(crate) fn subscribe(self: &Arc<Self>, topic: &str) -> BoxStream<'static, Notification> {
-        let (database, prefix, mut heard) = (self.clone(), format!("{topic}\n"), self.news.heard.subscribe());
+        let (database, prefix, mut heard) = (self.clone(), format!("{topic}\n"), self.notifications.heard.subscribe());
         Box::pin(async_stream::stream! {
-            let news = &database.news;
-            news.task.get_or_init(|| JoinSet::from_iter([keep_listening(news.options.clone(), news.heard.clone())]));
+            let notifications = &database.notifications;
+            notifications.task.get_or_init(|| JoinSet::from_iter([keep_listening(notifications.options.clone(), notifications.heard.clone())]));
             yield Notification::Gap;
             loop {
                 match heard.recv().await {
-                    Ok(Some(told)) => if let Some(text) = told.strip_prefix(&prefix) { yield Notification::Told(text.into()) },
+                    Ok(Some(told)) => if let Some(text) = told.strip_prefix(&prefix) { yield Notification::Payload(text.into()) },
                     Ok(None) | Err(_) => yield Notification::Gap,
                 }
             }
@@ -76,19 +76,22 @@ async fn keep_listening(options: PgConnectOptions, heard: broadcast::Sender<Opti
 
 /// Ends when the connection does.
 async fn listen(options: PgConnectOptions, heard: &broadcast::Sender<Option<Arc<str>>>) -> sqlx::Result<()> {
-    let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(PATIENCE).connect_lazy_with(options);
+    let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await?;
     listener.eager_reconnect(false);
     listener.listen(CHANNEL).await?;
     let _ = heard.send(None);
     loop {
-        match timeout(QUIET, listener.try_recv()).await {
+        match timeout(IDLE_PROBE_AFTER, listener.try_recv()).await {
             Ok(received) => match received? {
                 Some(notification) => drop(heard.send(Some(notification.payload().into()))),
                 None => return Ok(()),
             },
             Err(_) => {
-                if !timeout(PATIENCE, is_writable(&mut listener)).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))? {
+                if !timeout(CONNECT_TIMEOUT, is_writable(&mut listener))
+                    .await
+                    .unwrap_or(Err(sqlx::Error::PoolTimedOut))?
+                {
                     return Ok(());
                 }
             }

@@ -27,7 +27,7 @@ type Slot = Arc<tokio::sync::Mutex<Option<Parsed>>>;
 
 #[derive(Clone)]
 struct Parsed {
-    /// Of the row. `None` after a write of our own, until the row is read.
+    /// The row's version. `None` after a write of our own, until the row is read.
     version: Option<String>,
     text: Arc<str>,
     blueprint: Result<Arc<Blueprint>, Error>,
@@ -95,7 +95,7 @@ impl PostgresProjects {
         let pool = self.database.pool().await?;
         let write = async {
             let mut transaction = pool.begin().await?;
-            sqlx::query(IMPATIENT).execute(&mut *transaction).await?;
+            sqlx::query(SET_IDLE_TIMEOUT).execute(&mut *transaction).await?;
             let changed = statement.execute(&mut *transaction).await?.rows_affected() > 0;
             if changed {
                 notify(&mut transaction, &topic(project), "").await?;
@@ -122,7 +122,7 @@ impl PostgresProjects {
 }
 
 /// A server that freezes within a write must not keep the row from the others.
-const IMPATIENT: &str = "SET LOCAL idle_in_transaction_session_timeout = '10s'";
+const SET_IDLE_TIMEOUT: &str = "SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
 #[async_trait]
 impl ProjectBackend for PostgresProjects {

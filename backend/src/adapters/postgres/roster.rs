@@ -14,14 +14,15 @@ use super::{Database, Notification, notify};
 
 const TOPIC: &str = "roster";
 
-/// What follows an address: a beat comes by the clock, and a greeting answers a newcomer at once.
+/// The verbs of an announcement: a heartbeat is sent periodically, and a greeting answers a new server at once.
 const BEATS: &str = "beats";
 const GREETS: &str = "greets";
 
 const BEAT: Duration = Duration::from_secs(2);
 
-/// Silence is counted in this server's own beats as they come back, so none is counted while the database is away.
-const LEAST_MISSED: u64 = 5;
+/// Missed heartbeats are counted against this server's own as they come back, so none is counted while the database is
+/// down.
+const MIN_MISSED_HEARTBEATS: u64 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Roster {
@@ -40,7 +41,7 @@ impl Roster {
 impl Database {
     /// Announces this server, and keeps `roster` up to date. Never ends. No server is given up while its `lease` may last.
     pub(crate) async fn keep_roster(self: &Arc<Self>, lease: Duration, roster: &watch::Sender<Roster>) {
-        let patience = LEAST_MISSED.max(lease.as_secs().div_ceil(BEAT.as_secs()));
+        let patience = MIN_MISSED_HEARTBEATS.max(lease.as_secs().div_ceil(BEAT.as_secs()));
         let beat = async {
             loop {
                 sleep(BEAT).await;
@@ -48,15 +49,15 @@ impl Database {
             }
         };
         let listen = async {
-            let mut news = self.subscribe(TOPIC);
+            let mut notifications = self.subscribe(TOPIC);
             let (mut silent, mut beats) = (BTreeMap::from([(self.address().to_owned(), 0)]), 0);
-            while let Some(news) = news.next().await {
-                let introduce = match news {
+            while let Some(notifications) = notifications.next().await {
+                let introduce = match notifications {
                     Notification::Gap => {
                         silent.values_mut().for_each(|missed| *missed = 0);
                         true
                     }
-                    Notification::Told(told) => match told.split_once(' ') {
+                    Notification::Payload(told) => match told.split_once(' ') {
                         Some((server, BEATS)) if server == self.address() => {
                             beats += 1;
                             silent.retain(|it, missed| {
@@ -79,7 +80,7 @@ impl Database {
         tokio::join!(beat, listen);
     }
 
-    /// One that is lost is made good by the next.
+    /// Errors are ignored, since the next announcement replaces a lost one.
     async fn announce(&self, verb: &str) {
         if let Ok(mut connection) = self.reserve.acquire().await {
             _ = notify(&mut connection, TOPIC, &format!("{} {verb}", self.address())).await;

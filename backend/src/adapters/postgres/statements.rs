@@ -1,4 +1,4 @@
-//! Single statements that outlast a cut connection.
+//! Runs single statements, and retries them when the connection breaks.
 
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use sqlx::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Database, PATIENCE};
+use super::{CONNECT_TIMEOUT, Database};
 use crate::Error;
 
 const PAUSE: Duration = Duration::from_millis(100);
 /// After this long without an answer, a connection counts as broken.
-const SILENCE: Duration = Duration::from_secs(300);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(crate) type Statement<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
 
@@ -23,7 +23,7 @@ pub(crate) trait Row: for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static {}
 impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin + 'static> Row for T {}
 
 /// Whether the same statement may succeed on another connection, or a moment later.
-fn is_passing(error: &sqlx::Error) -> bool {
+fn is_transient(error: &sqlx::Error) -> bool {
     match error {
         // A broken connection, a shutdown or a start, too many connections, a deadlock, a node that is read-only.
         sqlx::Error::Database(error) => error
@@ -50,11 +50,11 @@ impl Database {
         action: &str,
         statement: impl Fn() -> Statement<'q, T>,
     ) -> Result<Vec<T>, Error> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + CONNECT_TIMEOUT;
         self.fetch_while(action, statement, || Instant::now() < deadline).await
     }
 
-    /// The same, for as long as `is_wanted`.
+    /// Like `fetch`, but retries for as long as `is_wanted`.
     pub(crate) async fn fetch_while<'q, T: Row>(
         &self,
         action: &str,
@@ -63,8 +63,8 @@ impl Database {
     ) -> Result<Vec<T>, Error> {
         let pool = self.pool().await?;
         loop {
-            match once(pool, statement(), SILENCE).await {
-                Err(error) if is_passing(&error) && is_wanted() => sleep(PAUSE).await,
+            match once(pool, statement(), STATEMENT_TIMEOUT).await {
+                Err(error) if is_transient(&error) && is_wanted() => sleep(PAUSE).await,
                 answer => return answer.map_err(|error| self.failure(action, &error)),
             }
         }
@@ -72,7 +72,7 @@ impl Database {
 
     /// For a statement that must not run twice.
     pub(crate) async fn fetch_once<T: Row>(&self, action: &str, statement: Statement<'_, T>) -> Result<Vec<T>, Error> {
-        once(self.pool().await?, statement, SILENCE).await.map_err(|error| self.failure(action, &error))
+        once(self.pool().await?, statement, STATEMENT_TIMEOUT).await.map_err(|error| self.failure(action, &error))
     }
 
     /// One try, on connections that no other work can take up.

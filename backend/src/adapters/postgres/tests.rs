@@ -9,15 +9,15 @@ async fn servers_migrate_once_hear_each_other_across_a_restart_and_refuse_a_newe
     let url = server.database();
     let open = || Database::new(&url.as_str().into()).unwrap();
     let (one, other) = (open(), open());
-    let mut news = other.subscribe("topic");
+    let mut notifications = other.subscribe("topic");
     let (pool, _) = tokio::try_join!(one.pool(), other.pool()).unwrap();
-    assert_eq!(news.next().await, Some(Notification::Gap));
+    assert_eq!(notifications.next().await, Some(Notification::Gap));
     for _ in 0..2 {
-        assert_eq!(news.next().await, Some(Notification::Gap));
+        assert_eq!(notifications.next().await, Some(Notification::Gap));
         for topic in ["topical", "topic"] {
             notify(&mut pool.acquire().await.unwrap(), topic, topic).await.unwrap();
         }
-        assert_eq!(news.next().await, Some(Notification::Told("topic".into())));
+        assert_eq!(notifications.next().await, Some(Notification::Payload("topic".into())));
         server.restart();
     }
     server.sql_in(&url, "insert into wirebay_schema values (1000)");
@@ -31,11 +31,14 @@ async fn writes_and_news_leave_the_connections_that_a_failover_has_made_read_onl
     let server = Postgres::start();
     let url = server.database();
     let database = Database::new(&url.as_str().into()).unwrap();
-    let mut news = database.subscribe("topic");
-    assert_eq!([news.next().await, news.next().await], [Some(Notification::Gap), Some(Notification::Gap)]);
+    let mut notifications = database.subscribe("topic");
+    assert_eq!(
+        [notifications.next().await, notifications.next().await],
+        [Some(Notification::Gap), Some(Notification::Gap)]
+    );
     let write = || sqlx::query_as::<_, ()>("DELETE FROM wirebay_holds");
     futures::future::try_join_all((0..4).map(|_| database.fetch_once("write", write()))).await.unwrap();
-    database.fetch_urgently(write(), PATIENCE).await.unwrap();
+    database.fetch_urgently(write(), CONNECT_TIMEOUT).await.unwrap();
 
     server.demote();
     let refused = database.fetch_once("write", write()).await.unwrap_err();
@@ -48,6 +51,6 @@ async fn writes_and_news_leave_the_connections_that_a_failover_has_made_read_onl
     for _ in 0..4 {
         database.fetch_once("write", write()).await.unwrap();
     }
-    database.fetch_urgently(write(), PATIENCE).await.unwrap();
-    assert_eq!(tokio::time::timeout(Duration::from_secs(60), news.next()).await, Ok(Some(Notification::Gap)));
+    database.fetch_urgently(write(), CONNECT_TIMEOUT).await.unwrap();
+    assert_eq!(tokio::time::timeout(Duration::from_secs(60), notifications.next()).await, Ok(Some(Notification::Gap)));
 }

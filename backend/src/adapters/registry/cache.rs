@@ -11,7 +11,7 @@ use std::{
 use semver::Version;
 use wirebay_library::PluginAddress;
 
-use super::{Found, mirror};
+use super::{InstalledPlugin, mirror};
 use crate::util::files;
 
 /// Beside a package's files: the hash of the archive that they came from.
@@ -20,30 +20,30 @@ const MAX_UNPACKED: u64 = 16 << 30;
 
 /// Where one version of a plugin is kept.
 #[derive(Clone)]
-pub(super) struct Shelf {
+pub(super) struct CacheEntry {
     plugin: PluginAddress,
     folder: PathBuf,
 }
 
-/// The sole right to fill a shelf, across processes, and a scratch folder that ends with it.
-pub(super) struct Claim {
-    shelf: Shelf,
+/// An exclusive lock on a cache entry, across processes, with a scratch folder that is removed with it.
+pub(super) struct InstallLock {
+    cache_entry: CacheEntry,
     scratch: PathBuf,
     lock: File,
 }
 
-impl Shelf {
-    pub(super) fn new(cache: &Path, plugin: &PluginAddress, version: &Version) -> Shelf {
+impl CacheEntry {
+    pub(super) fn new(cache: &Path, plugin: &PluginAddress, version: &Version) -> CacheEntry {
         let home = cache.join(plugin.host()).join(plugin.namespace()).join(plugin.name());
-        Shelf { plugin: plugin.clone(), folder: home.join(version.to_string()).join(mirror::platform_name()) }
+        CacheEntry { plugin: plugin.clone(), folder: home.join(version.to_string()).join(mirror::platform_name()) }
     }
 
-    pub(super) fn find(&self) -> Option<Found> {
+    pub(super) fn find(&self) -> Option<InstalledPlugin> {
         let hash = fs::read_to_string(self.folder.join(HASH_FILE)).ok()?;
-        Some(Found { binary: mirror::binary_in(&self.folder, &self.plugin)?, hash: Some(hash) })
+        Some(InstalledPlugin { binary: mirror::binary_in(&self.folder, &self.plugin)?, hash: Some(hash) })
     }
 
-    pub(super) async fn claim(&self) -> Result<Claim, String> {
+    pub(super) async fn claim(&self) -> Result<InstallLock, String> {
         let path = self.folder.with_extension("lock");
         let lock = fs::create_dir_all(files::parent(&path)).and_then(|()| File::create(&path));
         let lock = lock.map_err(|cause| cannot_write(&path, &cause))?;
@@ -55,22 +55,22 @@ impl Shelf {
             }
         }
         let scratch = self.folder.with_extension("partial");
-        // What a process left that was killed.
+        // A process that was killed may have left its scratch folder behind.
         let made = files::optional(fs::remove_dir_all(&scratch)).and_then(|_| fs::create_dir(&scratch));
         made.map_err(|cause| cannot_write(&scratch, &cause))?;
-        Ok(Claim { shelf: self.clone(), scratch, lock })
+        Ok(InstallLock { cache_entry: self.clone(), scratch, lock })
     }
 }
 
-impl Claim {
+impl InstallLock {
     /// Where to download to.
     pub(super) fn archive(&self) -> PathBuf {
         self.scratch.join("package.zip")
     }
 
-    /// Unpacks the archive, whose hash has been checked, onto the shelf. It blocks.
-    pub(super) fn install(self, hash: String) -> Result<Found, String> {
-        let (draft, Shelf { plugin, folder }) = (self.scratch.join("files"), &self.shelf);
+    /// Unpacks the archive, whose hash has been checked, into the cache entry. It blocks.
+    pub(super) fn install(self, hash: String) -> Result<InstalledPlugin, String> {
+        let (draft, CacheEntry { plugin, folder }) = (self.scratch.join("files"), &self.cache_entry);
         unzip(&self.archive(), &draft)
             .map_err(|cause| format!("its package cannot be unpacked into {}: {cause}", folder.display()))?;
         let binary = mirror::binary_in(&draft, plugin)
@@ -82,11 +82,11 @@ impl Claim {
             fs::rename(&draft, folder)
         };
         place().map_err(|cause| cannot_write(folder, &cause))?;
-        Ok(Found { binary: folder.join(binary.file_name().unwrap_or_default()), hash: Some(hash) })
+        Ok(InstalledPlugin { binary: folder.join(binary.file_name().unwrap_or_default()), hash: Some(hash) })
     }
 }
 
-impl Drop for Claim {
+impl Drop for InstallLock {
     fn drop(&mut self) {
         _ = fs::remove_dir_all(&self.scratch);
         // Closing is not enough: a child that is being forked shares the descriptor until it execs.

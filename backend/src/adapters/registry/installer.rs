@@ -13,32 +13,32 @@ use tokio::{io::AsyncWriteExt, sync::watch};
 use wirebay_library::PluginAddress;
 
 use super::{
-    Found,
-    cache::{Claim, Shelf, cannot_write},
+    InstalledPlugin,
+    cache::{CacheEntry, InstallLock, cannot_write},
     constraint::Constraint,
     mirror,
     protocol::{Listing, Registry, Release, zip_hash},
     retry::{RequestError, retrying},
-    web::Web,
+    web::HttpClient,
 };
 use crate::{Error, ErrorCode, Settings, ports::plugins::Pin, util::text::listed};
 
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
-pub(super) type Edition = (PluginAddress, Version);
+pub(super) type PluginVersion = (PluginAddress, Version);
 
-/// The bytes that have come of each package that is on its way, and its size if that is known.
-pub(super) type Downloads = BTreeMap<Edition, (u64, Option<u64>)>;
+/// For each running download, the bytes received, and the total if that is known.
+pub(super) type Downloads = BTreeMap<PluginVersion, (u64, Option<u64>)>;
 
 pub(super) struct Installer {
     mirrors: Vec<PathBuf>,
     cache: Option<PathBuf>,
     /// `None` if downloads are off.
-    web: Option<Web>,
+    web: Option<HttpClient>,
     pub(super) downloads: watch::Sender<Downloads>,
-    /// About one version's signature.
-    warnings: Mutex<HashMap<Edition, String>>,
-    /// What the registry of each plugin that it was asked about warns of.
+    /// Warnings about a version's signature.
+    warnings: Mutex<HashMap<PluginVersion, String>>,
+    /// The registry's warning about each plugin that it was asked for.
     registry_warnings: Mutex<HashMap<PluginAddress, Option<String>>>,
 }
 
@@ -47,7 +47,7 @@ impl Installer {
         Installer {
             mirrors: settings.environment.plugin_dirs.clone(),
             cache: settings.plugin_cache.clone(),
-            web: settings.plugin_downloads.then(|| Web::new(settings.environment.clone())),
+            web: settings.plugin_downloads.then(|| HttpClient::new(settings.environment.clone())),
             downloads: watch::Sender::default(),
             warnings: Mutex::default(),
             registry_warnings: Mutex::default(),
@@ -79,30 +79,36 @@ impl Installer {
             none if none.is_empty() => invalid(format!("there is {wanted}{warning}")),
             some => invalid(format!("there is {wanted}; its registry has {}{warning}", listed(&some))),
         })?;
-        let edition = (plugin.clone(), version);
-        let release = self.release(&registry, &edition).await.map_err(|cause| not_installed(&edition, &cause))?;
-        Ok(Pin::new(&edition.1, release.hashes))
+        let plugin_version = (plugin.clone(), version);
+        let release =
+            self.release(&registry, &plugin_version).await.map_err(|cause| not_installed(&plugin_version, &cause))?;
+        Ok(Pin::new(&plugin_version.1, release.hashes))
     }
 
-    /// What is on this machine already. It blocks, briefly.
-    pub(super) fn find(&self, (plugin, version): &Edition, hashes: &[String]) -> Option<Found> {
-        let mirrored = mirror::find(&self.mirrors, plugin, version).map(|binary| Found { binary, hash: None });
-        mirrored.or_else(|| Shelf::new(self.cache.as_ref()?, plugin, version).find().filter(|it| it.fits(hashes)))
+    /// Looks in the mirrors and the cache. It blocks, briefly.
+    pub(super) fn find(&self, (plugin, version): &PluginVersion, hashes: &[String]) -> Option<InstalledPlugin> {
+        let mirrored =
+            mirror::find(&self.mirrors, plugin, version).map(|binary| InstalledPlugin { binary, hash: None });
+        mirrored.or_else(|| CacheEntry::new(self.cache.as_ref()?, plugin, version).find().filter(|it| it.fits(hashes)))
     }
 
-    pub(super) async fn download(&self, edition: &Edition, hashes: &[String]) -> Result<Found, Error> {
-        let (plugin, version) = edition;
+    pub(super) async fn download(
+        &self,
+        plugin_version: &PluginVersion,
+        hashes: &[String],
+    ) -> Result<InstalledPlugin, Error> {
+        let (plugin, version) = plugin_version;
         let download = async {
             let unmirrored = |cause| format!("WIREBAY_PLUGIN_DIRS does not have it, and {cause}");
             let web = self.web().map_err(unmirrored)?;
             let cache = self.cache.as_ref().ok_or("there is no folder to keep it in; set XDG_CACHE_HOME or HOME")?;
-            let meter = Meter::new(&self.downloads, edition);
+            let meter = DownloadProgress::new(&self.downloads, plugin_version);
             let registry = Registry::discover(web, plugin).await.map_err(unmirrored)?;
             if !self.registry_warnings.lock().contains_key(plugin) {
                 // Only its warnings are wanted here, and a pinned version can be had without them.
                 self.listing(&registry, plugin).await.ok();
             }
-            let release = self.release(&registry, edition).await?;
+            let release = self.release(&registry, plugin_version).await?;
             if !hashes.is_empty() && !hashes.contains(&release.hash) {
                 return Err(format!(
                     "its package has the hash {}, which is not among its `hashes` in wirebay.lock. Either the package or \
@@ -110,10 +116,10 @@ impl Installer {
                     release.hash
                 ));
             }
-            let shelf = Shelf::new(cache, plugin, version);
-            let claim = shelf.claim().await?;
-            // Another process may have had the claim.
-            if let Some(found) = shelf.find().filter(|found| found.hash.as_ref() == Some(&release.hash)) {
+            let cache_entry = CacheEntry::new(cache, plugin, version);
+            let claim = cache_entry.claim().await?;
+            // Another process may have installed it while we waited for the lock.
+            if let Some(found) = cache_entry.find().filter(|found| found.hash.as_ref() == Some(&release.hash)) {
                 return Ok(found);
             }
             let hash =
@@ -123,13 +129,13 @@ impl Installer {
             }
             tokio::task::spawn_blocking(move || claim.install(hash)).await.map_err(|cause| cause.to_string())?
         };
-        download.await.map_err(|cause: String| not_installed(edition, &cause))
+        download.await.map_err(|cause: String| not_installed(plugin_version, &cause))
     }
 
-    /// All that is to be said beside a version that was chosen or downloaded.
-    pub(super) fn warning(&self, edition: &Edition) -> Option<String> {
-        let of_plugin = self.registry_warnings.lock().get(&edition.0).cloned().flatten();
-        let of_version = self.warnings.lock().get(edition).cloned();
+    /// The warnings about a version that was chosen or downloaded.
+    pub(super) fn warning(&self, plugin_version: &PluginVersion) -> Option<String> {
+        let of_plugin = self.registry_warnings.lock().get(&plugin_version.0).cloned().flatten();
+        let of_version = self.warnings.lock().get(plugin_version).cloned();
         of_plugin.into_iter().chain(of_version).reduce(|one, other| format!("{one}; {other}"))
     }
 
@@ -143,14 +149,14 @@ impl Installer {
         Ok(listing)
     }
 
-    fn web(&self) -> Result<&Web, String> {
+    fn web(&self) -> Result<&HttpClient, String> {
         self.web.as_ref().ok_or_else(|| "WIREBAY_PLUGIN_DOWNLOADS is off".to_owned())
     }
 
-    async fn release(&self, registry: &Registry<'_>, edition: &Edition) -> Result<Release, String> {
-        let release = registry.release(&edition.1).await?;
+    async fn release(&self, registry: &Registry<'_>, plugin_version: &PluginVersion) -> Result<Release, String> {
+        let release = registry.release(&plugin_version.1).await?;
         if let Some(warning) = &release.warning
-            && self.warnings.lock().insert(edition.clone(), warning.clone()).is_none()
+            && self.warnings.lock().insert(plugin_version.clone(), warning.clone()).is_none()
         {
             tracing::warn!("{warning}");
         }
@@ -158,16 +164,16 @@ impl Installer {
     }
 }
 
-fn not_installed((plugin, version): &Edition, cause: &str) -> Error {
+fn not_installed((plugin, version): &PluginVersion, cause: &str) -> Error {
     Error::new(ErrorCode::Unavailable, format!("cannot install {plugin} {version}: {cause}"))
 }
 
 /// Streams a package to disk, and returns its hash.
 async fn save(
-    web: &Web,
+    web: &HttpClient,
     mut response: reqwest::Response,
-    claim: &Claim,
-    meter: &Meter<'_>,
+    claim: &InstallLock,
+    meter: &DownloadProgress<'_>,
 ) -> Result<String, RequestError> {
     let path = claim.archive();
     let failed = |cause| cannot_write(&path, &cause);
@@ -188,26 +194,26 @@ async fn save(
     Ok(zip_hash(&hex::encode(digest.finalize())))
 }
 
-/// A download's line among [`Downloads`], for as long as it lasts.
-struct Meter<'a> {
+/// Keeps a download's entry in [`Downloads`] until it is dropped.
+struct DownloadProgress<'a> {
     downloads: &'a watch::Sender<Downloads>,
-    edition: &'a Edition,
+    plugin_version: &'a PluginVersion,
 }
 
-impl<'a> Meter<'a> {
-    fn new(downloads: &'a watch::Sender<Downloads>, edition: &'a Edition) -> Meter<'a> {
-        let meter = Meter { downloads, edition };
+impl<'a> DownloadProgress<'a> {
+    fn new(downloads: &'a watch::Sender<Downloads>, plugin_version: &'a PluginVersion) -> DownloadProgress<'a> {
+        let meter = DownloadProgress { downloads, plugin_version };
         meter.report(0, None);
         meter
     }
 
     fn report(&self, done: u64, total: Option<u64>) {
-        self.downloads.send_modify(|all| _ = all.insert(self.edition.clone(), (done, total)));
+        self.downloads.send_modify(|all| _ = all.insert(self.plugin_version.clone(), (done, total)));
     }
 }
 
-impl Drop for Meter<'_> {
+impl Drop for DownloadProgress<'_> {
     fn drop(&mut self) {
-        self.downloads.send_modify(|all| _ = all.remove(self.edition));
+        self.downloads.send_modify(|all| _ = all.remove(self.plugin_version));
     }
 }

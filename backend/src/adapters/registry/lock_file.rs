@@ -66,7 +66,7 @@ fn read(path: &Path) -> Result<Option<String>, Error> {
     bytes.map(|bytes| files::decode_file(path, &bytes)).transpose()
 }
 
-/// Returns the text of whoever was first.
+/// Creates the file, and returns its text. If another process was first, returns that one's.
 fn create(path: &Path) -> Result<String, Error> {
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(|cause| files::unavailable("make an owner id for", path, cause))?;
@@ -149,7 +149,7 @@ fn rewrite(text: &str, pins: &Pins) -> Result<String, String> {
     if parse_pins(&spliced).as_ref() == Ok(pins) && rest(&spliced) == rest(text) {
         return Ok(spliced);
     }
-    // Its layout is not ours: it may be JSON. Only its heading is kept to the letter.
+    // The file has another layout, such as JSON, so it is rewritten, and only its leading comments are kept.
     let heading: String = lines.into_iter().take_while(|line| line.starts_with(['#', '\n'])).collect();
     Ok(heading + &to_yaml(&json!(rest(text)?).into()) + &block)
 }

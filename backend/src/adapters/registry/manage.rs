@@ -99,12 +99,12 @@ impl PluginStore for PluginManager {
             }
             may_stay = wanted.holds(&old.number());
             if may_stay && old.number().pre.is_empty() {
-                // Or a mirror that has only older versions would hide the registry's.
+                // Without this bound, a mirror that has only older versions would hide the registry's.
                 wanted = wanted.and(constraint(Some(&format!(">= {}", old.version)))?);
             }
         }
         let chosen = store.installer.choose(&plugin, &wanted).await?;
-        // The same version keeps its hashes, so that an upgrade never waves a changed package through.
+        // The same version keeps its hashes, so that an upgrade never accepts a changed package.
         let stays = if chosen.version == old.version {
             !old.hashes.is_empty()
         } else {
@@ -140,13 +140,13 @@ impl PluginStore for PluginManager {
 
 impl Store {
     fn entry(&self, plugin: &PluginAddress, pin: &Pin) -> Plugin {
-        let edition = (plugin.clone(), pin.number());
+        let plugin_version = (plugin.clone(), pin.number());
         Plugin {
             plugin: plugin.to_string(),
             version: pin.version.clone(),
             name: pin.name.clone(),
-            installed: self.installer.find(&edition, &pin.hashes).is_some(),
-            warning: self.installer.warning(&edition),
+            installed: self.installer.find(&plugin_version, &pin.hashes).is_some(),
+            warning: self.installer.warning(&plugin_version),
         }
     }
 

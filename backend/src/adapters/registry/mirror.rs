@@ -10,7 +10,7 @@ use semver::Version;
 use wirebay_library::PluginAddress;
 
 /// The two public registries serve the same plugins, and a mirror is often made with the other tool.
-const TWINS: [&str; 2] = [PluginAddress::DEFAULT_HOST, "registry.terraform.io"];
+const PUBLIC_REGISTRIES: [&str; 2] = [PluginAddress::DEFAULT_HOST, "registry.terraform.io"];
 
 /// This machine's system and processor, by Go's names.
 pub(super) fn platform() -> (&'static str, &'static str) {
@@ -44,7 +44,9 @@ pub(super) fn find(mirrors: &[PathBuf], plugin: &PluginAddress, version: &Versio
 
 fn homes<'a>(mirrors: &'a [PathBuf], plugin: &'a PluginAddress) -> impl Iterator<Item = PathBuf> + 'a {
     let own = plugin.host();
-    let hosts = [own].into_iter().chain(TWINS.into_iter().filter(move |twin| TWINS.contains(&own) && *twin != own));
+    let hosts = [own]
+        .into_iter()
+        .chain(PUBLIC_REGISTRIES.into_iter().filter(move |twin| PUBLIC_REGISTRIES.contains(&own) && *twin != own));
     hosts.flat_map(move |host| mirrors.iter().map(move |it| it.join(host).join(plugin.namespace()).join(plugin.name())))
 }
 

@@ -26,7 +26,7 @@ use std::{
 
 use self::{
     constraint::Constraint,
-    installer::{Edition, Installer},
+    installer::{Installer, PluginVersion},
     lock_file::Pins,
     new_lock::NewLock,
     shared::SharedPins,
@@ -53,23 +53,23 @@ pub(crate) struct Store {
     pins: Mutex<Option<(Stamp, Arc<Pins>)>>,
     /// On a remote runner, the server's pins, which stand in for the file.
     followed: Mutex<Option<Arc<Pins>>>,
-    /// With state in PostgreSQL, the database's pins, which do so too.
+    /// With state in PostgreSQL, the database's pins, which stand in for the file.
     shared: Option<Arc<SharedPins>>,
-    found: Mutex<HashMap<Edition, Found>>,
+    found: Mutex<HashMap<PluginVersion, InstalledPlugin>>,
     installer: Arc<Installer>,
     pinning: SingleFlight<(PluginAddress, Constraint), Result<Pin, Error>>,
-    fetching: SingleFlight<(Edition, Vec<String>), Result<Found, Error>>,
+    fetching: SingleFlight<(PluginVersion, Vec<String>), Result<InstalledPlugin, Error>>,
 }
 
 /// A plugin's program on this machine.
 #[derive(Clone, Debug)]
-struct Found {
+struct InstalledPlugin {
     binary: PathBuf,
-    /// Of the package that it came from. A mirror's has none, and is taken on trust.
+    /// The hash of the package that it came from. A mirror's plugin has none, and is trusted.
     hash: Option<String>,
 }
 
-impl Found {
+impl InstalledPlugin {
     fn fits(&self, hashes: &[String]) -> bool {
         hashes.is_empty() || self.hash.as_ref().is_none_or(|hash| hashes.contains(hash))
     }
@@ -104,7 +104,7 @@ impl Store {
         }
     }
 
-    /// The same, but pins that were read before outlast a database that is away.
+    /// Like `refresh`, but keeps the pins that were read before if the database is down.
     pub(crate) async fn refresh_if_possible(&self) -> Result<(), Error> {
         self.refresh().await.or_else(|error| self.shared.as_ref().and_then(|it| it.known()).map(drop).ok_or(error))
     }
@@ -118,7 +118,7 @@ impl Store {
         &self.lock_file
     }
 
-    /// Comes before anything that may make the lock file.
+    /// Call it before anything that may create the lock file.
     fn note_new_lock(&self) {
         if !self.lock_file.exists() {
             self.new_lock.note();
@@ -163,7 +163,7 @@ impl Store {
         self.note_new_lock();
         let first_use = async move {
             let chosen = installer.choose(&address, &wanted).await?;
-            // Whoever pinned it meanwhile has the say.
+            // A pin that another process has written meanwhile wins.
             edit_pins(shared, path, move |pins| Ok(pins.entry(address).or_insert(chosen).clone())).await
         };
         let pin = self.pinning.join(key, first_use).await?;
@@ -171,21 +171,31 @@ impl Store {
     }
 
     /// Downloads it if need be. With `hashes`, its package must have one of them.
-    async fn obtain(&self, edition: &Edition, hashes: &[String], progress: &OnDownload<'_>) -> Result<PathBuf, Error> {
-        let known = self.found.lock().get(edition).cloned();
+    async fn obtain(
+        &self,
+        plugin_version: &PluginVersion,
+        hashes: &[String],
+        progress: &OnDownload<'_>,
+    ) -> Result<PathBuf, Error> {
+        let known = self.found.lock().get(plugin_version).cloned();
         if let Some(found) = known.filter(|found| found.fits(hashes) && found.binary.exists()) {
             return Ok(found.binary);
         }
-        let found = match self.installer.find(edition, hashes) {
+        let found = match self.installer.find(plugin_version, hashes) {
             Some(found) => found,
-            None => self.download(edition, hashes, progress).await?,
+            None => self.download(plugin_version, hashes, progress).await?,
         };
-        self.found.lock().insert(edition.clone(), found.clone());
+        self.found.lock().insert(plugin_version.clone(), found.clone());
         Ok(found.binary)
     }
 
-    async fn download(&self, edition: &Edition, hashes: &[String], progress: &OnDownload<'_>) -> Result<Found, Error> {
-        let key = (edition.clone(), hashes.to_vec());
+    async fn download(
+        &self,
+        plugin_version: &PluginVersion,
+        hashes: &[String],
+        progress: &OnDownload<'_>,
+    ) -> Result<InstalledPlugin, Error> {
+        let key = (plugin_version.clone(), hashes.to_vec());
         let (installer, wanted, mut downloads) =
             (self.installer.clone(), key.clone(), self.installer.downloads.subscribe());
         let mut flight = self.fetching.join(key, async move { installer.download(&wanted.0, &wanted.1).await });
@@ -193,7 +203,7 @@ impl Store {
             tokio::select! {
                 found = &mut flight => return found,
                 Ok(()) = downloads.changed() => {
-                    let now = downloads.borrow_and_update().get(edition).copied();
+                    let now = downloads.borrow_and_update().get(plugin_version).copied();
                     if let Some((done, total)) = now {
                         progress(done, total);
                     }
@@ -217,9 +227,9 @@ impl PluginSource for Store {
             Some(pin) if !least.as_ref().is_ok_and(|least| *least > pin.number()) => (pin.number(), &pin.hashes[..]),
             _ => (least?, &[][..]),
         };
-        let edition = (plugin.clone(), version);
-        let binary = self.obtain(&edition, hashes, progress).await.map_err(|error| error.message)?;
-        Ok(Installed { version: edition.1.to_string(), plugin: edition.0, binary })
+        let plugin_version = (plugin.clone(), version);
+        let binary = self.obtain(&plugin_version, hashes, progress).await.map_err(|error| error.message)?;
+        Ok(Installed { version: plugin_version.1.to_string(), plugin: plugin_version.0, binary })
     }
 }
 

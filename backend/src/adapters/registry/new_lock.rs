@@ -16,7 +16,7 @@ impl NewLock {
         NewLock { folder: settings.state_path.clone() }
     }
 
-    /// If it cannot be written, the first update only has one note too many.
+    /// A failure is ignored: it only makes the first update print a needless note.
     pub(super) fn note(&self) {
         if make_private(&self.folder).is_ok() {
             _ = fs::write(self.folder.join(FILE), "");

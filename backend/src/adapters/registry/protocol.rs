@@ -13,15 +13,15 @@ use super::{
     mirror,
     retry::RequestError,
     signature::{self, Signed},
-    web::{Page, Web},
+    web::{HttpClient, Page},
 };
 
 /// One plugin's place in its registry. Errors here are causes, which leave it to the caller to name the plugin.
 pub(super) struct Registry<'a> {
-    web: &'a Web,
+    web: &'a HttpClient,
     plugin: &'a PluginAddress,
     origin: Url,
-    /// Of the plugin's own routes.
+    /// The base URL of the plugin's routes.
     base: Url,
 }
 
@@ -36,9 +36,9 @@ pub(super) struct Listing {
 /// A version whose checksums have been verified.
 pub(super) struct Release {
     url: Url,
-    /// Of this platform's package, as `zh:SHA256`.
+    /// The hash of this platform's package, as `zh:SHA256`.
     pub(super) hash: String,
-    /// Of every platform's, sorted.
+    /// The hashes of every platform's package, sorted.
     pub(super) hashes: Vec<String>,
     pub(super) warning: Option<String>,
 }
@@ -89,7 +89,7 @@ struct Key {
 }
 
 impl<'a> Registry<'a> {
-    pub(super) async fn discover(web: &'a Web, plugin: &'a PluginAddress) -> Result<Registry<'a>, String> {
+    pub(super) async fn discover(web: &'a HttpClient, plugin: &'a PluginAddress) -> Result<Registry<'a>, String> {
         let host = plugin.host();
         let at = |scheme: &str| {
             Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
@@ -170,7 +170,7 @@ impl<'a> Registry<'a> {
         })
     }
 
-    /// The start of its package.
+    /// Requests the release's package. The caller streams the body.
     pub(super) async fn download(&self, release: &Release) -> Result<Response, RequestError> {
         self.web.require_success(&self.origin, self.web.get(&self.origin, &release.url).await?)
     }
@@ -189,7 +189,7 @@ fn may_be_unsigned(plugin: &PluginAddress, keys: &[&str], is_strict: bool) -> bo
     keys.is_empty() && plugin.host() == PluginAddress::DEFAULT_HOST && !is_strict
 }
 
-/// With the address that its links start at.
+/// Parses a page, and returns it with the base URL for its relative links.
 fn document<T: DeserializeOwned>(Page { url, body }: Page) -> Result<(T, Url), String> {
     match serde_json::from_slice(&body) {
         Ok(document) => Ok((document, url)),

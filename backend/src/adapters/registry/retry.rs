@@ -1,4 +1,4 @@
-//! Trying a request again when its failure may pass.
+//! Retries a request after a transient failure.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use reqwest::{Response, StatusCode, header};
 const RETRIES: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(300);
 /// The longest `Retry-After` that is honoured in full.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub(super) struct RequestError {
     message: String,
@@ -26,7 +26,7 @@ impl RequestError {
         let status = response.status();
         let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
         let seconds = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let pause = Duration::from_secs(seconds.unwrap_or(0)).min(LONGEST_PAUSE);
+        let pause = Duration::from_secs(seconds.unwrap_or(0)).min(MAX_RETRY_AFTER);
         RequestError { message, retry_after: may_pass.then_some(pause) }
     }
 }

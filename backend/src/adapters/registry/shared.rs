@@ -1,4 +1,4 @@
-//! The pins of servers that share their state. The database has the say, and `wirebay.lock` is a copy.
+//! The pins of servers that share their state. The database is authoritative, and `wirebay.lock` is a copy.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -93,7 +93,8 @@ impl SharedPins {
         files::blocking(move || lock_file::pins(&path)).await
     }
 
-    /// The copy is for a move back to local state. A workspace that cannot be written to works without it.
+    /// Caches the pins, and copies them to `wirebay.lock` for a move back to local state. A read-only workspace works
+    /// without the copy.
     async fn learn(&self, pins: Pins) {
         let before = self.known.lock().replace(Arc::new(pins.clone()));
         if before.as_deref() == Some(&pins) || self.in_file().await.is_ok_and(|copy| copy == pins) {

@@ -9,7 +9,7 @@ use pgp::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Signed {
     Validly,
-    /// The signature is true, but it or its key has expired since.
+    /// The signature is valid, but it or its key has expired since.
     Expired,
 }
 
@@ -31,7 +31,7 @@ fn verdict(document: &[u8], signature: &Signature, key: &SignedPublicKey) -> Opt
     if details.revocation_signatures.iter().any(|it| it.verify_key(primary).is_ok()) {
         return None;
     }
-    // Those who vouch for a key sign its names too, and have no say in when it ends.
+    // Third parties sign a key's user ids too, but only its own signatures set its expiry.
     let on_names = details.users.iter().flat_map(|user| {
         let is_own = |it: &&Signature| it.verify_certification(primary, pgp::types::Tag::UserId, &user.id).is_ok();
         user.signatures.iter().filter(is_own)

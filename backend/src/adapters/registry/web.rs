@@ -16,28 +16,28 @@ use wirebay_runner::Environment;
 use super::retry::{RequestError, retrying};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(15);
-const SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// A host that timed out is not asked again for this long, or each resource of an operation would wait in its turn.
-const REST: Duration = Duration::from_secs(10);
+const TIMEOUT_COOLDOWN: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT: usize = 32 << 20;
 
-pub(super) struct Web {
+pub(super) struct HttpClient {
     environment: Environment,
     /// For plain loopback, loopback with TLS, and the rest. Each is made when it is first wanted.
     clients: [OnceLock<Result<Client, String>>; 3],
     timed_out: Mutex<HashMap<String, Instant>>,
 }
 
-/// A whole answer, with the address that its links start at.
+/// A response's body, with the base URL for its relative links.
 pub(super) struct Page {
     pub(super) url: Url,
     pub(super) body: Vec<u8>,
 }
 
-impl Web {
-    pub(super) fn new(environment: Environment) -> Web {
-        Web { environment, clients: Default::default(), timed_out: Mutex::default() }
+impl HttpClient {
+    pub(super) fn new(environment: Environment) -> HttpClient {
+        HttpClient { environment, clients: Default::default(), timed_out: Mutex::default() }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
@@ -49,7 +49,7 @@ impl Web {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             check_scheme(registry, &url)?;
-            if self.timed_out.lock().get(host(&url)).is_some_and(|at| at.elapsed() < REST) {
+            if self.timed_out.lock().get(host(&url)).is_some_and(|at| at.elapsed() < TIMEOUT_COOLDOWN) {
                 return Err(format!("{} did not answer in time", host(&url)).into());
             }
             let mut request = self.client(&url)?.get(url.clone());
@@ -66,7 +66,7 @@ impl Web {
         Err(format!("{} redirects more than {MAX_REDIRECTS} times", host(&url)).into())
     }
 
-    /// Passes on a success, and words anything else.
+    /// Turns a response that is not a success into an error.
     pub(super) fn require_success(&self, registry: &Url, response: Response) -> Result<Response, RequestError> {
         let (status, url) = (response.status(), response.url());
         if status.is_success() {
@@ -156,14 +156,14 @@ impl Web {
                 client = client.proxy(proxy.no_proxy(except));
             }
             let client = client.user_agent(concat!("wirebay/", env!("CARGO_PKG_VERSION")));
-            let client = client.connect_timeout(CONNECT_WITHIN).read_timeout(SILENCE).build();
+            let client = client.connect_timeout(CONNECT_WITHIN).read_timeout(READ_TIMEOUT).build();
             client.map_err(|error| format!("cannot make requests: {}", root_cause(&error)))
         };
         self.clients[usize::from(!is_plain) + usize::from(!is_near)].get_or_init(make).clone()
     }
 }
 
-/// A registry elsewhere has no business on this machine's plain ports.
+/// Only a registry on this machine may point at plain HTTP on loopback.
 fn check_scheme(registry: &Url, url: &Url) -> Result<(), String> {
     match url.scheme() {
         "https" => Ok(()),
@@ -189,7 +189,7 @@ mod tests {
     fn a_token_is_found_by_any_spelling_of_its_host() {
         let variables = [("TF_TOKEN_my__own_Example_test", "a"), ("TF_TOKEN_b-c_test", "b\n"), ("TF_TOKEN_d_test", "")];
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let web = Web::new(Environment { variables, ..Environment::default() });
+        let web = HttpClient::new(Environment { variables, ..Environment::default() });
         let hosts = ["my-own.example.test", "b-c.test:8443", "d.test", "example.test"];
         let tokens = hosts.map(|host| web.token(&format!("https://{host}").parse().unwrap()));
         assert_eq!(tokens, [Some("a"), Some("b"), None, None]);

@@ -19,7 +19,7 @@ use tokio::{
 use wirebay_runner::{End, Job, Mode, Report};
 
 use super::{
-    protocol::{Down, Hello, PROTOCOL, Said, Ticket, Up, decode, encode},
+    protocol::{Hello, JobMessage, JobRef, PROTOCOL, RunnerMessage, ServerMessage, decode, encode},
     receipts::Receipts,
     task::Task,
 };
@@ -28,8 +28,8 @@ use crate::{
     ports::{remote::Pipe, runner::RunnerBackend},
 };
 
-/// A connection is dead after this many pings without a word from the server.
-const PATIENCE: u32 = 3;
+/// A connection is dead after this many pings with no message from the server.
+const MAX_MISSED_PINGS: u32 = 3;
 
 pub(crate) struct Agent {
     runner: Arc<LocalRunner>,
@@ -39,18 +39,18 @@ pub(crate) struct Agent {
     ping_every: Duration,
     tasks: watch::Sender<HashMap<String, Arc<Task>>>,
     servers: watch::Sender<BTreeSet<String>>,
-    /// How far the runner's own cancel has come.
+    /// How often the runner itself has been cancelled.
     stage: AtomicU32,
 }
 
 impl Agent {
-    /// Whichever server answers at the URL. It is the only one, or it names them all.
-    pub(crate) const FRONT: &str = "";
+    /// Stands for whichever server answers at the URL. It is the only one, or it lists all the others.
+    pub(crate) const ENTRY_SERVER: &str = "";
 
     /// `folder` is for its receipts.
     pub(crate) fn new(runner: LocalRunner, store: Arc<Store>, folder: PathBuf, ping_every: Duration) -> Agent {
         let (session, tasks) = (random_text(43), watch::Sender::default());
-        let servers = watch::Sender::new(BTreeSet::from([Agent::FRONT.to_owned()]));
+        let servers = watch::Sender::new(BTreeSet::from([Agent::ENTRY_SERVER.to_owned()]));
         let receipts = Arc::new(Receipts::open(folder));
         Agent {
             runner: Arc::new(runner),
@@ -70,9 +70,9 @@ impl Agent {
     }
 
     /// Returns the jobs whose servers are gone.
-    fn follow(&self, roster: &Roster) -> Vec<Ticket> {
+    fn follow(&self, roster: &Roster) -> Vec<JobRef> {
         self.servers.send_modify(|servers| {
-            servers.retain(|server| server == Agent::FRONT || !roster.has_lost(server));
+            servers.retain(|server| server == Agent::ENTRY_SERVER || !roster.has_lost(server));
             servers.extend(roster.live.iter().cloned());
         });
         self.tasks_where(|task| roster.has_lost(&task.server)).iter().map(|task| task.ticket.clone()).collect()
@@ -89,7 +89,7 @@ impl Agent {
         _ = self.tasks.subscribe().wait_for(HashMap::is_empty).await;
     }
 
-    /// Ends when the jobs of this moment have.
+    /// Waits until the jobs that are running now have ended.
     pub(crate) async fn idle(&self) {
         for task in self.tasks_where(|_| true) {
             task.ended.cancelled().await;
@@ -125,10 +125,10 @@ impl Agent {
                 Some(_) = settling.join_next() => continue,
                 _ = pings.tick() => {
                     unanswered += 1;
-                    if unanswered > PATIENCE {
+                    if unanswered > MAX_MISSED_PINGS {
                         return "the server does not answer".to_owned();
                     }
-                    _ = sender.send(encode(&Up::Ping));
+                    _ = sender.send(encode(&RunnerMessage::Ping));
                     continue;
                 }
             };
@@ -136,32 +136,38 @@ impl Agent {
             unanswered = 0;
             let mut abandoned = Vec::new();
             match decode(&text) {
-                Err(cause) | Ok(Down::Refused(cause)) => return cause,
-                Ok(Down::Welcome { name }) => {
+                Err(cause) | Ok(ServerMessage::Refused(cause)) => return cause,
+                Ok(ServerMessage::Welcome { name }) => {
                     own.iter().for_each(|task| task.resume(&sender));
-                    if server == Agent::FRONT {
+                    if server == Agent::ENTRY_SERVER {
                         abandoned = self.follow(&Roster { live: [server.to_owned()].into(), complete: true });
                     }
                     accepted(Some(&name));
                 }
-                Ok(Down::Servers(roster)) => {
+                Ok(ServerMessage::Servers(roster)) => {
                     abandoned = self.follow(&roster);
                     abandoned.retain(|ticket| settled.insert(ticket.id.clone()));
                     accepted(None);
                 }
-                Ok(Down::Ping) => _ = sender.send(encode(&Up::Pong)),
-                Ok(Down::Start { id, job, pins }) => {
+                Ok(ServerMessage::Ping) => _ = sender.send(encode(&RunnerMessage::Pong)),
+                Ok(ServerMessage::Start { id, job, pins }) => {
                     self.store.follow(pins);
                     self.start(server, id, *job, &sender);
                 }
-                Ok(Down::Heard { id, number }) => self.task(&id).iter().for_each(|task| task.heard(number, None)),
-                Ok(Down::Answer { id, number, answer }) => _ = self.task(&id).map(|it| it.heard(number, Some(answer))),
-                Ok(Down::Cancel { id, stage }) => self.task(&id).iter().for_each(|task| task.cancel.raise_to(stage)),
-                Ok(Down::Forget { id }) => {
+                Ok(ServerMessage::Heard { id, number }) => {
+                    self.task(&id).iter().for_each(|task| task.heard(number, None))
+                }
+                Ok(ServerMessage::Answer { id, number, answer }) => {
+                    _ = self.task(&id).map(|it| it.heard(number, Some(answer)))
+                }
+                Ok(ServerMessage::Cancel { id, stage }) => {
+                    self.task(&id).iter().for_each(|task| task.cancel.raise_to(stage))
+                }
+                Ok(ServerMessage::Forget { id }) => {
                     self.receipts.remove(&id);
                     self.tasks.send_modify(|tasks| _ = tasks.remove(&id));
                 }
-                Ok(Down::Settle(ticket)) => abandoned.push(ticket),
+                Ok(ServerMessage::Settle(ticket)) => abandoned.push(ticket),
             }
             for ticket in abandoned {
                 let (task, sender) = (self.task(&ticket.id), sender.clone());
@@ -170,14 +176,14 @@ impl Agent {
                 }
                 settling.spawn(async move {
                     let entries = if let Some(task) = task { task.settle().await } else { Vec::new() };
-                    _ = sender.send(encode(&Up::Late { ticket, entries }));
+                    _ = sender.send(encode(&RunnerMessage::Late { ticket, entries }));
                 });
             }
         }
     }
 
     fn start(&self, server: &str, id: String, job: Job, sender: &UnboundedSender<String>) {
-        let ticket = Ticket { id: id.clone(), project: job.owner_scope.project.clone() };
+        let ticket = JobRef { id: id.clone(), project: job.owner_scope.project.clone() };
         let task = Arc::new(Task::new(ticket, server.to_owned(), (job.mode == Mode::Apply).then(|| job.key.clone())));
         // After a release, the unit's next job can come while the released one still writes.
         let same_unit =
@@ -207,7 +213,7 @@ impl Agent {
                 Some(_) => runner.run(job, task.clone(), task.cancel.clone()).await.map_err(|error| error.message),
             };
             task.ended.cancel();
-            task.say(Said::End(ended), None);
+            task.say(JobMessage::End(ended), None);
         });
     }
 }

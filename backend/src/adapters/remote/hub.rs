@@ -17,13 +17,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use wirebay_runner::Entry;
 
-use super::protocol::{Down, Hello, Said, Ticket, Up, decode, encode};
+use super::protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode};
 use crate::{adapters::registry::Store, model::Runner, ports::remote::Pipe};
 
 pub(super) const HELLO_WITHIN: Duration = Duration::from_secs(10);
 
 /// How long a connection has to show that it lives, when another process asks for its name.
-const PROBE: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How often state is searched for jobs that another server has left behind.
 const SEARCH_EVERY: Duration = Duration::from_secs(30);
@@ -33,16 +33,16 @@ const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub(crate) struct Hub {
     pub(super) store: Arc<Store>,
     started: Instant,
-    stations: Mutex<BTreeMap<String, Station>>,
+    stations: Mutex<BTreeMap<String, RunnerEntry>>,
 }
 
 /// All that is known under one runner's name.
 #[derive(Default)]
-struct Station {
+struct RunnerEntry {
     link: Option<Link>,
     /// When it last came or went, and its version.
     seen: Option<(Instant, Timestamp, String)>,
-    jobs: HashMap<String, UnboundedSender<News>>,
+    jobs: HashMap<String, UnboundedSender<JobEvent>>,
 }
 
 #[derive(Clone)]
@@ -55,42 +55,42 @@ pub(super) struct Link {
     replaced: CancellationToken,
 }
 
-/// What a job in progress is told.
-pub(super) enum News {
+/// What the hub tells a running job about its runner.
+pub(super) enum JobEvent {
     Connected { link: Link, knows_job: bool },
     Away(Instant),
-    Said(u64, Box<Said>),
+    Message(u64, Box<JobMessage>),
 }
 
 impl Link {
-    pub(super) fn send(&self, message: &Down) {
+    pub(super) fn send(&self, message: &ServerMessage) {
         _ = self.sender.send(encode(message));
     }
 
     async fn answers(&self) -> bool {
         let heard = self.heard.notified();
-        self.send(&Down::Ping);
-        timeout(PROBE, heard).await.is_ok()
+        self.send(&ServerMessage::Ping);
+        timeout(PROBE_TIMEOUT, heard).await.is_ok()
     }
 }
 
-impl Station {
+impl RunnerEntry {
     fn is_on(&self, link: &Link) -> bool {
         self.link.as_ref().is_some_and(|it| it.sender.same_channel(&link.sender))
     }
 }
 
 /// Marks a runner as away when its connection ends, however that is.
-struct Presence<'a>(&'a Hub, &'a str, Link);
+struct ConnectionGuard<'a>(&'a Hub, &'a str, Link);
 
-impl Drop for Presence<'_> {
+impl Drop for ConnectionGuard<'_> {
     fn drop(&mut self) {
-        let Presence(hub, name, link) = self;
-        hub.station(name, |station| {
-            if station.is_on(link) {
-                station.link = None;
-                station.seen = station.seen.take().map(|(.., version)| (Instant::now(), Timestamp::now(), version));
-                station.jobs.values().for_each(|job| _ = job.send(News::Away(Instant::now())));
+        let ConnectionGuard(hub, name, link) = self;
+        hub.entry(name, |entry| {
+            if entry.is_on(link) {
+                entry.link = None;
+                entry.seen = entry.seen.take().map(|(.., version)| (Instant::now(), Timestamp::now(), version));
+                entry.jobs.values().for_each(|job| _ = job.send(JobEvent::Away(Instant::now())));
             }
         });
     }
@@ -103,34 +103,34 @@ impl Hub {
 
     /// Those that have connected since this server started.
     pub(crate) fn list(&self) -> Vec<Runner> {
-        let describe = |(name, station): (&String, &Station)| {
-            let (_, since, version) = station.seen.clone()?;
-            let (connected, jobs) = (station.link.is_some(), station.jobs.len());
+        let describe = |(name, entry): (&String, &RunnerEntry)| {
+            let (_, since, version) = entry.seen.clone()?;
+            let (connected, jobs) = (entry.link.is_some(), entry.jobs.len());
             Some(Runner { name: name.clone(), connected, since, version, jobs })
         };
         self.stations.lock().iter().filter_map(describe).collect()
     }
 
-    fn station<T>(&self, name: &str, work: impl FnOnce(&mut Station) -> T) -> T {
+    fn entry<T>(&self, name: &str, work: impl FnOnce(&mut RunnerEntry) -> T) -> T {
         work(self.stations.lock().entry(name.to_owned()).or_default())
     }
 
-    /// The first news says whether the runner is there.
-    pub(super) fn enter(&self, runner: &str, id: &str, job: UnboundedSender<News>) {
-        self.station(runner, |station| {
-            _ = job.send(match station.link.clone() {
-                Some(link) => News::Connected { link, knows_job: false },
-                None => News::Away(station.seen.as_ref().map_or(self.started, |seen| seen.0)),
+    /// Registers a job. Its first event says whether the runner is connected.
+    pub(super) fn enter(&self, runner: &str, id: &str, job: UnboundedSender<JobEvent>) {
+        self.entry(runner, |entry| {
+            _ = job.send(match entry.link.clone() {
+                Some(link) => JobEvent::Connected { link, knows_job: false },
+                None => JobEvent::Away(entry.seen.as_ref().map_or(self.started, |seen| seen.0)),
             });
-            station.jobs.insert(id.to_owned(), job);
+            entry.jobs.insert(id.to_owned(), job);
         });
     }
 
-    /// Takes a job off the list, with a last word to the runner if it is there.
-    pub(super) fn leave(&self, runner: &str, id: &str, last: &Down) {
-        self.station(runner, |station| {
-            station.jobs.remove(id);
-            station.link.iter().for_each(|link| link.send(last));
+    /// Unregisters a job, and sends `last` to the runner if it is connected.
+    pub(super) fn leave(&self, runner: &str, id: &str, last: &ServerMessage) {
+        self.entry(runner, |entry| {
+            entry.jobs.remove(id);
+            entry.link.iter().for_each(|link| link.send(last));
         });
     }
 
@@ -140,25 +140,25 @@ impl Hub {
         let Ok(Some(hello)) = timeout(HELLO_WITHIN, receiver.recv()).await else { return };
         let link = match self.greet(name, &hello, sender.clone()).await {
             Ok(link) => link,
-            Err(cause) => return sender.send(encode(&Down::Refused(cause))).unwrap_or_default(),
+            Err(cause) => return sender.send(encode(&ServerMessage::Refused(cause))).unwrap_or_default(),
         };
-        let _presence = Presence(self, name, link.clone());
+        let _presence = ConnectionGuard(self, name, link.clone());
         let mut chores = JoinSet::from_iter([search(name.to_owned(), link.clone(), job_ledger.clone())]);
         while let Some(Some(text)) = link.replaced.run_until_cancelled(receiver.recv()).await {
             link.heard.notify_waiters();
             while chores.try_join_next().is_some() {}
             match decode(&text) {
-                Ok(Up::Ping) => link.send(&Down::Ping),
-                Ok(Up::Pong) => {}
-                Ok(Up::Said { id, number, said }) => self.station(name, |station| {
-                    if let Some(job) = station.jobs.get(&id).filter(|_| station.is_on(&link)) {
-                        _ = job.send(News::Said(number, Box::new(said)));
+                Ok(RunnerMessage::Ping) => link.send(&ServerMessage::Ping),
+                Ok(RunnerMessage::Pong) => {}
+                Ok(RunnerMessage::Said { id, number, said }) => self.entry(name, |entry| {
+                    if let Some(job) = entry.jobs.get(&id).filter(|_| entry.is_on(&link)) {
+                        _ = job.send(JobEvent::Message(number, Box::new(said)));
                     }
                 }),
-                Ok(Up::Late { ticket, entries }) => {
+                Ok(RunnerMessage::Late { ticket, entries }) => {
                     chores.spawn(record(name.to_owned(), link.sender.clone(), job_ledger.clone(), ticket, entries));
                 }
-                Err(cause) => return link.send(&Down::Refused(cause)),
+                Err(cause) => return link.send(&ServerMessage::Refused(cause)),
             }
         }
     }
@@ -166,7 +166,7 @@ impl Hub {
     async fn greet(&self, name: &str, hello: &str, sender: UnboundedSender<String>) -> Result<Link, String> {
         let Hello { version, session, jobs, lost, .. } = Hello::read(hello)?;
         let taken = || format!("another runner is connected as `{name}`");
-        let holder = self.station(name, |station| station.link.clone());
+        let holder = self.entry(name, |entry| entry.link.clone());
         if let Some(holder) = holder.as_ref().filter(|holder| holder.session != session)
             && holder.answers().await
         {
@@ -174,18 +174,18 @@ impl Hub {
         }
         let ids = Arc::new(lost.iter().map(|ticket| ticket.id.clone()).collect());
         let link = Link { sender, session, lost: ids, heard: Arc::default(), replaced: CancellationToken::new() };
-        self.station(name, |station| {
-            if station.link.is_some() && !holder.is_some_and(|holder| station.is_on(&holder)) {
+        self.entry(name, |entry| {
+            if entry.link.is_some() && !holder.is_some_and(|holder| entry.is_on(&holder)) {
                 return Err(taken());
             }
-            station.link.replace(link.clone()).iter().for_each(|old| old.replaced.cancel());
-            station.seen = Some((Instant::now(), Timestamp::now(), version));
-            link.send(&Down::Welcome { name: name.to_owned() });
-            for (id, job) in &station.jobs {
-                _ = job.send(News::Connected { link: link.clone(), knows_job: jobs.iter().any(|it| it.id == *id) });
+            entry.link.replace(link.clone()).iter().for_each(|old| old.replaced.cancel());
+            entry.seen = Some((Instant::now(), Timestamp::now(), version));
+            link.send(&ServerMessage::Welcome { name: name.to_owned() });
+            for (id, job) in &entry.jobs {
+                _ = job.send(JobEvent::Connected { link: link.clone(), knows_job: jobs.iter().any(|it| it.id == *id) });
             }
-            let abandoned = jobs.into_iter().chain(lost).filter(|ticket| !station.jobs.contains_key(&ticket.id));
-            abandoned.for_each(|ticket| link.send(&Down::Settle(ticket)));
+            let abandoned = jobs.into_iter().chain(lost).filter(|ticket| !entry.jobs.contains_key(&ticket.id));
+            abandoned.for_each(|ticket| link.send(&ServerMessage::Settle(ticket)));
             Ok(link)
         })
     }
@@ -198,7 +198,7 @@ async fn search(name: String, link: Link, job_ledger: Arc<dyn RemoteJobLedger>) 
         match job_ledger.abandoned(&name).await {
             Ok(jobs) => {
                 let new = jobs.into_iter().filter(|job| asked.insert(job.clone()));
-                new.for_each(|(project, id)| link.send(&Down::Settle(Ticket { id, project })));
+                new.for_each(|(project, id)| link.send(&ServerMessage::Settle(JobRef { id, project })));
             }
             Err(error) => tracing::warn!("cannot look for the open jobs of the runner {name}: {error}"),
         }
@@ -211,7 +211,7 @@ pub(super) async fn record(
     name: String,
     runner: UnboundedSender<String>,
     job_ledger: Arc<dyn RemoteJobLedger>,
-    ticket: Ticket,
+    ticket: JobRef,
     entries: Vec<Entry>,
 ) {
     let mut told = false;
@@ -221,5 +221,5 @@ pub(super) async fn record(
         }
         sleep(RETRY_EVERY).await;
     }
-    _ = runner.send(encode(&Down::Forget { id: ticket.id }));
+    _ = runner.send(encode(&ServerMessage::Forget { id: ticket.id }));
 }

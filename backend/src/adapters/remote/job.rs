@@ -12,8 +12,8 @@ use wirebay_runner::{
 };
 
 use super::{
-    hub::{Hub, Link, News},
-    protocol::{Answer, Down, Said, Ticket, encode},
+    hub::{Hub, JobEvent, Link},
+    protocol::{Answer, JobMessage, JobRef, ServerMessage, encode},
 };
 use crate::{Error, ErrorCode};
 
@@ -23,13 +23,13 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Messages that need no answer are acknowledged in batches of this many.
 const BATCH: u64 = 64;
 
-struct Progression {
+struct JobTracker {
     remote_job: RemoteJob,
     kind: RunKind,
     applies: bool,
     host: Arc<dyn Host>,
     start: String,
-    /// Or since when the runner is away.
+    /// The connection, or the time since which the runner has been disconnected.
     link: Result<Link, Instant>,
     heard: u64,
     /// The numbers of the last journal entry, and of the last sync that succeeded.
@@ -40,7 +40,7 @@ struct Progression {
     stage: u32,
     killed_at: Option<Instant>,
     calls: FuturesUnordered<BoxFuture<'static, (u64, Answer)>>,
-    /// All so far, since any may have been lost in a cut.
+    /// Every answer sent so far, since any may have been lost when a connection broke.
     answers: Vec<String>,
     message: Option<String>,
 }
@@ -62,13 +62,13 @@ pub(super) async fn run(
         }
     }
     let (kind, RemoteJob { runner, id, .. }) = (job.task.kind(), remote_job.clone());
-    let ticket = Ticket { id: id.clone(), project: job.owner_scope.project.clone() };
-    let mut progression = Progression {
+    let ticket = JobRef { id: id.clone(), project: job.owner_scope.project.clone() };
+    let mut progression = JobTracker {
         remote_job,
         kind,
         applies: job.mode == Mode::Apply && kind != RunKind::Refresh,
         host,
-        start: encode(&Down::Start { id: id.clone(), job: Box::new(job), pins: hub.store.pins()? }),
+        start: encode(&ServerMessage::Start { id: id.clone(), job: Box::new(job), pins: hub.store.pins()? }),
         link: Err(Instant::now()),
         heard: 0,
         last_entry: 0,
@@ -80,19 +80,23 @@ pub(super) async fn run(
         answers: Vec::new(),
         message: None,
     };
-    let (sender, news) = unbounded_channel();
+    let (sender, events) = unbounded_channel();
     hub.enter(&runner, &id, sender);
-    let ended = progression.follow(news, &cancel).await;
+    let ended = progression.follow(events, &cancel).await;
     // The runner has the only other copy of the results.
     if ended.is_some()
         && progression.may_write
         && progression.last_entry > progression.last_synced
         && let Err(error) = progression.host.sync().await
     {
-        hub.leave(&runner, &id, &Down::Settle(ticket));
+        hub.leave(&runner, &id, &ServerMessage::Settle(ticket));
         return Err(Error::new(ErrorCode::Unavailable, error.to_string()));
     }
-    hub.leave(&runner, &id, &if ended.is_some() { Down::Forget { id: id.clone() } } else { Down::Settle(ticket) });
+    hub.leave(
+        &runner,
+        &id,
+        &if ended.is_some() { ServerMessage::Forget { id: id.clone() } } else { ServerMessage::Settle(ticket) },
+    );
     let ended = ended.unwrap_or_else(|| match (progression.may_write, cancel.is_requested()) {
         (true, _) => Err(format!("the runner `{runner}` went out of touch while it was writing")),
         (false, true) => Ok(Report { end: End::Cancelled, ..Report::default() }),
@@ -103,9 +107,9 @@ pub(super) async fn run(
 
 type Ended = Result<Report, String>;
 
-impl Progression {
+impl JobTracker {
     /// `None` if the runner's end is not waited for.
-    async fn follow(&mut self, mut news: UnboundedReceiver<News>, cancel: &Cancel) -> Option<Ended> {
+    async fn follow(&mut self, mut events: UnboundedReceiver<JobEvent>, cancel: &Cancel) -> Option<Ended> {
         loop {
             let deadline = self.deadline();
             tokio::select! {
@@ -113,8 +117,8 @@ impl Progression {
                 () = cancel.requested(), if self.stage == 0 => self.cancel(1),
                 () = cancel.killed(), if self.stage == 1 => self.cancel(2),
                 Some((number, answer)) = self.calls.next() => self.answer(number, answer),
-                news = news.recv() => match news? {
-                    News::Connected { link, knows_job: false } if self.heard > 0 => {
+                events = events.recv() => match events? {
+                    JobEvent::Connected { link, knows_job: false } if self.heard > 0 => {
                         if !self.may_write || link.lost.contains(&self.remote_job.id) {
                             return Some(self.lost().await);
                         }
@@ -123,13 +127,13 @@ impl Progression {
                         let waiting = format!("waiting for the runner `{runner}`, whose name another has taken");
                         self.host.progress(Progress::Message(Some(waiting)));
                     }
-                    News::Connected { link, knows_job } => self.resume(link, knows_job),
-                    News::Away(since) => {
+                    JobEvent::Connected { link, knows_job } => self.resume(link, knows_job),
+                    JobEvent::Away(since) => {
                         self.link = Err(since);
                         let waiting = format!("waiting for the runner `{}` to connect", self.remote_job.runner);
                         self.host.progress(Progress::Message(Some(waiting)));
                     }
-                    News::Said(number, said) => {
+                    JobEvent::Message(number, said) => {
                         if let Some(ended) = self.hear(number, *said) {
                             return Some(ended);
                         }
@@ -158,14 +162,14 @@ impl Progression {
 
     fn cancel(&mut self, stage: u32) {
         (self.stage, self.killed_at) = (stage, (stage == 2).then(Instant::now));
-        self.send(encode(&Down::Cancel { id: self.remote_job.id.clone(), stage }));
+        self.send(encode(&ServerMessage::Cancel { id: self.remote_job.id.clone(), stage }));
     }
 
     fn answer(&mut self, number: u64, answer: Answer) {
         if matches!(answer, Answer::Synced(Ok(()))) {
             (self.may_write, self.last_synced) = (self.applies, self.last_synced.max(number));
         }
-        let text = encode(&Down::Answer { id: self.remote_job.id.clone(), number, answer });
+        let text = encode(&ServerMessage::Answer { id: self.remote_job.id.clone(), number, answer });
         self.send(text.clone());
         self.answers.push(text);
     }
@@ -177,7 +181,7 @@ impl Progression {
             self.send(self.start.clone());
         }
         if self.stage > 0 {
-            self.send(encode(&Down::Cancel { id: self.remote_job.id.clone(), stage: self.stage }));
+            self.send(encode(&ServerMessage::Cancel { id: self.remote_job.id.clone(), stage: self.stage }));
         }
         self.answers.iter().for_each(|answer| self.send(answer.clone()));
     }
@@ -190,51 +194,51 @@ impl Progression {
         Ok(Report { end: End::Failed(error), ..Report::default() })
     }
 
-    fn hear(&mut self, number: u64, said: Said) -> Option<Ended> {
+    fn hear(&mut self, number: u64, said: JobMessage) -> Option<Ended> {
         if number != self.heard + 1 {
             return None;
         }
         self.heard = number;
         if number.is_multiple_of(BATCH) {
-            self.send(encode(&Down::Heard { id: self.remote_job.id.clone(), number }));
+            self.send(encode(&ServerMessage::Heard { id: self.remote_job.id.clone(), number }));
         }
         match said {
-            Said::Entry(entry) => {
+            JobMessage::Entry(entry) => {
                 self.last_entry = number;
                 self.host.append(entry);
             }
-            Said::Log(line) => self.host.log(line),
-            Said::Progress(progress) => {
+            JobMessage::Log(line) => self.host.log(line),
+            JobMessage::Progress(progress) => {
                 if let Progress::Message(message) = &progress {
                     self.message.clone_from(message);
                 }
                 self.host.progress(progress);
             }
-            Said::Sync => self.call(number, |host| async move { Answer::Synced(host.sync().await) }),
-            Said::Claim(resource, identity) => {
+            JobMessage::Sync => self.call(number, |host| async move { Answer::Synced(host.sync().await) }),
+            JobMessage::Claim(resource, identity) => {
                 self.call(number, |host| async move { Answer::Claimed(host.claim(&resource, &identity).await) });
             }
-            Said::RequireUnshared(names) => {
+            JobMessage::RequireUnshared(names) => {
                 self.call(number, |host| async move { Answer::Unshared(host.require_unshared(&names).await) });
             }
-            Said::Holder(mark) => {
+            JobMessage::Holder(mark) => {
                 self.call(number, |host| async move { Answer::Holder(host.holder(&mark).await) });
             }
-            Said::IsLeaving(wanted, id) => {
+            JobMessage::IsLeaving(wanted, id) => {
                 self.call(number, |host| async move { Answer::Leaving(host.is_leaving(&wanted, &id).await) });
             }
-            Said::Reserve(reservation) => {
+            JobMessage::Reserve(reservation) => {
                 self.call(number, |host| async move { Answer::Reserved(host.reserve(*reservation).await) });
             }
-            Said::Unreserve(slot, lost) => self.host.unreserve(slot, lost),
-            Said::Ask(prompt) => self.call(number, |host| async move {
+            JobMessage::Unreserve(slot, lost) => self.host.unreserve(slot, lost),
+            JobMessage::Ask(prompt) => self.call(number, |host| async move {
                 match host.ask(*prompt).await {
                     Ok(value) => Answer::Given(value),
                     Err(ProviderError::Cancelled) => Answer::Cancelled,
                     Err(error) => Answer::Failed(error.to_string()),
                 }
             }),
-            Said::End(ended) => return Some(ended),
+            JobMessage::End(ended) => return Some(ended),
         }
         None
     }

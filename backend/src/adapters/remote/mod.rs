@@ -1,5 +1,5 @@
-//! Runs units on other machines, which dial in. `hub`, `remote_job` and `relay` are the server's side, `agent` and `task`
-//! the runner's.
+//! Runs units on other machines, which dial in. `hub`, `job` and `relay` are the server's side, `agent` and `task` the
+//! runner's.
 
 mod agent;
 mod hub;
@@ -28,7 +28,7 @@ use crate::{
     ports::runner::{Admission, RunnerBackend},
 };
 
-/// Sends each job that is an errand to its runner, and runs the others here.
+/// Sends each remote job to its runner, and runs the others in this process.
 pub(crate) struct RemoteRunners {
     pub local: LocalRunner,
     pub hub: Arc<Hub>,

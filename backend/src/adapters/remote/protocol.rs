@@ -22,10 +22,10 @@ pub(super) struct Hello {
     pub version: String,
     /// The same for as long as the process lives.
     pub session: String,
-    /// Those that it has from this server, and has not been told to forget.
-    pub jobs: Vec<Ticket>,
-    /// Those, from any server, that an earlier process in its place is known to have died with.
-    pub lost: Vec<Ticket>,
+    /// The jobs that it has from this server, and has not been told to forget.
+    pub jobs: Vec<JobRef>,
+    /// The jobs, from any server, that an earlier process of this runner is known to have died with.
+    pub lost: Vec<JobRef>,
 }
 
 impl Hello {
@@ -39,14 +39,14 @@ impl Hello {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct JobRef {
     pub id: String,
     pub project: String,
 }
 
 /// From the server.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Down {
+pub(super) enum ServerMessage {
     Welcome {
         name: String,
     },
@@ -59,12 +59,12 @@ pub(super) enum Down {
         job: Box<Job>,
         pins: BTreeMap<PluginAddress, Pin>,
     },
-    /// Every message of the job up to `number` has come.
+    /// Acknowledges every message of the job up to `number`.
     Heard {
         id: String,
         number: u64,
     },
-    /// The same, with the answer to that message.
+    /// Acknowledges like `Heard`, and answers the message `number`.
     Answer {
         id: String,
         number: u64,
@@ -75,7 +75,7 @@ pub(super) enum Down {
         stage: u32,
     },
     /// No operation waits for the job any more. The runner starts no more writes, and sends `Late` when it has ended.
-    Settle(Ticket),
+    Settle(JobRef),
     Forget {
         id: String,
     },
@@ -83,24 +83,24 @@ pub(super) enum Down {
 
 /// From the runner.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Up {
+pub(super) enum RunnerMessage {
     Ping,
     Pong,
-    /// A job's messages are numbered from 1, and are sent again after a cut until they are heard.
+    /// A job's messages are numbered from 1, and are sent again after a reconnect until they are acknowledged.
     Said {
         id: String,
         number: u64,
-        said: Said,
+        said: JobMessage,
     },
     /// The whole journal, which is empty if the job was lost. Of a job that it never had, a runner says nothing.
     Late {
-        ticket: Ticket,
+        ticket: JobRef,
         entries: Vec<Entry>,
     },
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Said {
+pub(super) enum JobMessage {
     Entry(Entry),
     Progress(Progress),
     Log(Line),
@@ -128,10 +128,10 @@ pub(super) enum Answer {
     Cancelled,
 }
 
-/// Secrets travel whole, and stay marked as secret. It is TLS that hides them.
-struct Whole;
+/// Sends secrets unencrypted but still marked as secret. TLS protects them.
+struct Unencrypted;
 
-impl Seal for Whole {
+impl Seal for Unencrypted {
     fn seal(&self, plain: &[u8]) -> String {
         STANDARD_NO_PAD.encode(plain)
     }
@@ -142,12 +142,12 @@ impl Seal for Whole {
 }
 
 pub(super) fn encode(message: &impl Serialize) -> String {
-    sealed(Arc::new(Whole), || serde_json::to_string(message)).expect("every message has a JSON form")
+    sealed(Arc::new(Unencrypted), || serde_json::to_string(message)).expect("every message has a JSON form")
 }
 
 /// The error quotes nothing, since the text may hold secrets.
 pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    sealed(Arc::new(Whole), || serde_json::from_str(text)).map_err(|error| {
+    sealed(Arc::new(Unencrypted), || serde_json::from_str(text)).map_err(|error| {
         format!("a message cannot be read at column {}; run the same Wirebay on both sides", error.column())
     })
 }

@@ -9,12 +9,12 @@ use std::{
 
 use wirebay_library::Digest;
 
-use super::protocol::Ticket;
+use super::protocol::JobRef;
 
 pub(super) struct Receipts {
     folder: PathBuf,
     /// The jobs that an earlier process died with.
-    pub lost: Vec<Ticket>,
+    pub lost: Vec<JobRef>,
 }
 
 impl Receipts {
@@ -33,7 +33,7 @@ impl Receipts {
     }
 
     /// It need not be durable: without it, a unit only stays blocked until it is released.
-    pub(super) fn write(&self, ticket: &Ticket) -> io::Result<File> {
+    pub(super) fn write(&self, ticket: &JobRef) -> io::Result<File> {
         fs::create_dir_all(&self.folder)?;
         let mut file = File::create(self.path(&ticket.id))?;
         file.try_lock()?;

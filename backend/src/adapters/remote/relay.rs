@@ -1,5 +1,5 @@
-//! Lets a runner that dials a load balancer reach every server behind it. Whichever server gets a connection passes it
-//! on in letters. Any loss ends the connection, which the runner makes good as it does any other cut.
+//! Lets a runner that dials a load balancer reach every server behind it. The server that gets a connection relays it
+//! through the mailbox. A lost message ends the connection, and the runner reconnects as after any other break.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use wirebay_runner::random_text;
@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     hub::{HELLO_WITHIN, Hub, record},
-    protocol::{Down, Hello, Up, decode, encode},
+    protocol::{Hello, RunnerMessage, ServerMessage, decode, encode},
 };
 use crate::{
     adapters::postgres::{Database, Roster},
@@ -33,17 +33,17 @@ pub(crate) struct Relay {
     hub: Arc<Hub>,
     lease: Duration,
     roster: watch::Sender<Roster>,
-    lines: Mutex<HashMap<String, Inlet>>,
+    lines: Mutex<HashMap<String, RelayReceiver>>,
 }
 
-/// The receiving half of a line, which is a connection that is passed on.
-struct Inlet {
+/// The receiving half of a relayed connection.
+struct RelayReceiver {
     sender: UnboundedSender<String>,
     heard: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Parcel {
+struct RelayMessage {
     line: String,
     contents: Contents,
 }
@@ -58,14 +58,14 @@ enum Contents {
     Close,
 }
 
-/// The sending half of a line. Dropping it closes the line at both servers.
-struct Outlet {
+/// The sending half of a relayed connection. Dropping it closes the connection at both servers.
+struct RelaySender {
     relay: Arc<Relay>,
     server: String,
     line: String,
 }
 
-impl Outlet {
+impl RelaySender {
     /// Ends when the texts do, when one cannot be sent, or when the other server is gone.
     async fn forward(self, mut receiver: UnboundedReceiver<String>) {
         let mut roster = self.relay.roster.subscribe();
@@ -85,7 +85,7 @@ impl Outlet {
     }
 }
 
-impl Drop for Outlet {
+impl Drop for RelaySender {
     fn drop(&mut self) {
         self.relay.close(&self.server, &self.line);
     }
@@ -102,7 +102,7 @@ impl Relay {
             let (mut messages, mut served) = (self.database.messages(TOPIC), JoinSet::new());
             while let Some(letter) = messages.next().await {
                 while served.try_join_next().is_some() {}
-                let Ok(Parcel { line, contents }) = serde_json::from_slice(&letter.body) else { continue };
+                let Ok(RelayMessage { line, contents }) = serde_json::from_slice(&letter.body) else { continue };
                 match contents {
                     Contents::Open { runner } => {
                         let ((near, far), hub, job_ledger) = (Pipe::pair(), self.hub.clone(), job_ledger.clone());
@@ -143,33 +143,33 @@ impl Relay {
 
     /// Tells the runner which servers there are, and takes the results that it has for those that are gone.
     async fn direct(&self, name: &str, Pipe { sender, mut receiver }: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
-        let send = |message: Down| _ = sender.send(encode(&message));
+        let send = |message: ServerMessage| _ = sender.send(encode(&message));
         let Ok(Some(hello)) = timeout(HELLO_WITHIN, receiver.recv()).await else { return };
         if let Err(cause) = Hello::read(&hello) {
-            return send(Down::Refused(cause));
+            return send(ServerMessage::Refused(cause));
         }
         let (mut roster, mut chores) = (self.roster.subscribe(), JoinSet::new());
         roster.mark_changed();
         loop {
             tokio::select! {
-                _ = roster.changed() => send(Down::Servers(roster.borrow_and_update().clone())),
+                _ = roster.changed() => send(ServerMessage::Servers(roster.borrow_and_update().clone())),
                 Some(_) = chores.join_next() => {}
                 text = receiver.recv() => match text.as_deref().map(decode) {
                     None => return,
-                    Some(Err(cause)) => return send(Down::Refused(cause)),
-                    Some(Ok(Up::Ping)) => send(Down::Ping),
-                    Some(Ok(Up::Late { ticket, entries })) => {
+                    Some(Err(cause)) => return send(ServerMessage::Refused(cause)),
+                    Some(Ok(RunnerMessage::Ping)) => send(ServerMessage::Ping),
+                    Some(Ok(RunnerMessage::Late { ticket, entries })) => {
                         chores.spawn(record(name.to_owned(), sender.clone(), job_ledger.clone(), ticket, entries));
                     }
-                    Some(Ok(Up::Pong | Up::Said { .. })) => {}
+                    Some(Ok(RunnerMessage::Pong | RunnerMessage::Said { .. })) => {}
                 },
             }
         }
     }
 
-    fn open(self: &Arc<Self>, server: &str, line: String, sender: UnboundedSender<String>) -> Outlet {
-        self.lines.lock().insert(line.clone(), Inlet { sender, heard: 0 });
-        Outlet { relay: self.clone(), server: server.to_owned(), line }
+    fn open(self: &Arc<Self>, server: &str, line: String, sender: UnboundedSender<String>) -> RelaySender {
+        self.lines.lock().insert(line.clone(), RelayReceiver { sender, heard: 0 });
+        RelaySender { relay: self.clone(), server: server.to_owned(), line }
     }
 
     fn deliver(self: &Arc<Self>, server: &str, line: &str, number: u64, texts: Vec<String>) {
@@ -187,7 +187,7 @@ impl Relay {
     }
 
     async fn post(&self, server: &str, line: &str, contents: Contents) -> bool {
-        let parcel = serde_json::to_vec(&Parcel { line: line.to_owned(), contents }).expect("it has a JSON form");
+        let parcel = serde_json::to_vec(&RelayMessage { line: line.to_owned(), contents }).expect("it has a JSON form");
         let sent = self.database.send(server, TOPIC, &parcel).await;
         sent.inspect_err(|error| tracing::warn!("a runner's connection ends: {error}")).is_ok()
     }

@@ -17,15 +17,15 @@ use wirebay_runner::{
     Reservation, Slot, Spec, Twin,
 };
 
-use super::protocol::{Answer, Said, Ticket, Up, encode};
+use super::protocol::{Answer, JobMessage, JobRef, RunnerMessage, encode};
 
 /// How long a killed job still waits for the server's answers.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const FINAL_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 const ENDED: &str = "the operation has ended";
 
 pub(super) struct Task {
-    pub ticket: Ticket,
+    pub ticket: JobRef,
     /// Which of the runner's servers gave it.
     pub server: String,
     /// `None` in a preview, which occupies no unit.
@@ -34,37 +34,37 @@ pub(super) struct Task {
     pub ended: CancellationToken,
     pub receipt: OnceLock<File>,
     abandoned: CancellationToken,
-    mail: Mutex<Mail>,
+    outbox: Mutex<Outbox>,
 }
 
-/// All of it is in memory alone, since it holds secrets.
+/// A job's messages and journal. They are kept only in memory, since they hold secrets.
 #[derive(Default)]
-struct Mail {
+struct Outbox {
     sender: Option<UnboundedSender<String>>,
     said: u64,
-    unheard: VecDeque<(u64, String)>,
+    unacknowledged: VecDeque<(u64, String)>,
     waiting: HashMap<u64, oneshot::Sender<Answer>>,
     journal: Vec<Entry>,
 }
 
 impl Task {
-    pub(super) fn new(ticket: Ticket, server: String, unit: Option<Key>) -> Task {
-        let (cancel, ended, receipt, abandoned, mail) = Default::default();
-        Task { ticket, server, unit, cancel, ended, receipt, abandoned, mail }
+    pub(super) fn new(ticket: JobRef, server: String, unit: Option<Key>) -> Task {
+        let (cancel, ended, receipt, abandoned, outbox) = Default::default();
+        Task { ticket, server, unit, cancel, ended, receipt, abandoned, outbox }
     }
 
     /// Goes on over a new connection, with all that the server may have missed.
     pub(super) fn resume(&self, sender: &UnboundedSender<String>) {
-        let mut mail = self.mail.lock();
-        mail.unheard.iter().for_each(|(_, text)| _ = sender.send(text.clone()));
-        mail.sender = Some(sender.clone());
+        let mut outbox = self.outbox.lock();
+        outbox.unacknowledged.iter().for_each(|(_, text)| _ = sender.send(text.clone()));
+        outbox.sender = Some(sender.clone());
     }
 
     pub(super) fn heard(&self, number: u64, answer: Option<Answer>) {
-        let mut mail = self.mail.lock();
-        let count = mail.unheard.partition_point(|(said, _)| *said <= number);
-        mail.unheard.drain(..count);
-        if let Some((answer, waiting)) = answer.and_then(|answer| Some((answer, mail.waiting.remove(&number)?))) {
+        let mut outbox = self.outbox.lock();
+        let count = outbox.unacknowledged.partition_point(|(said, _)| *said <= number);
+        outbox.unacknowledged.drain(..count);
+        if let Some((answer, waiting)) = answer.and_then(|answer| Some((answer, outbox.waiting.remove(&number)?))) {
             _ = waiting.send(answer);
         }
     }
@@ -74,29 +74,29 @@ impl Task {
         self.cancel.raise_to(1);
         self.abandoned.cancel();
         self.ended.cancelled().await;
-        self.mail.lock().journal.clone()
+        self.outbox.lock().journal.clone()
     }
 
-    pub(super) fn say(&self, said: Said, waiting: Option<oneshot::Sender<Answer>>) {
-        let mail = &mut *self.mail.lock();
-        if let Said::Entry(entry) = &said {
-            mail.journal.push(entry.clone());
+    pub(super) fn say(&self, said: JobMessage, waiting: Option<oneshot::Sender<Answer>>) {
+        let outbox = &mut *self.outbox.lock();
+        if let JobMessage::Entry(entry) = &said {
+            outbox.journal.push(entry.clone());
         }
-        mail.said += 1;
-        let number = mail.said;
-        let text = encode(&Up::Said { id: self.ticket.id.clone(), number, said });
-        mail.waiting.extend(waiting.map(|waiting| (number, waiting)));
-        mail.sender.iter().for_each(|sender| _ = sender.send(text.clone()));
-        mail.unheard.push_back((number, text));
+        outbox.said += 1;
+        let number = outbox.said;
+        let text = encode(&RunnerMessage::Said { id: self.ticket.id.clone(), number, said });
+        outbox.waiting.extend(waiting.map(|waiting| (number, waiting)));
+        outbox.sender.iter().for_each(|sender| _ = sender.send(text.clone()));
+        outbox.unacknowledged.push_back((number, text));
     }
 
     /// `None` if no answer will come.
-    async fn call(&self, said: Said) -> Option<Answer> {
+    async fn call(&self, said: JobMessage) -> Option<Answer> {
         let (waiting, answer) = oneshot::channel();
         self.say(said, Some(waiting));
         let killed = async {
             self.cancel.killed().await;
-            tokio::time::sleep(LAST_WORDS).await;
+            tokio::time::sleep(FINAL_ANSWER_TIMEOUT).await;
         };
         tokio::select! {
             biased;
@@ -111,7 +111,7 @@ impl Task {
 impl Ask for Task {
     async fn ask(&self, prompt: Prompt) -> Result<Option<Value>, ProviderError> {
         let answer = tokio::select! {
-            answer = self.call(Said::Ask(Box::new(prompt))) => answer,
+            answer = self.call(JobMessage::Ask(Box::new(prompt))) => answer,
             () = self.cancel.requested() => None,
         };
         match answer {
@@ -125,18 +125,18 @@ impl Ask for Task {
 #[async_trait]
 impl Host for Task {
     fn append(&self, entry: Entry) {
-        self.say(Said::Entry(entry), None);
+        self.say(JobMessage::Entry(entry), None);
     }
 
     async fn sync(&self) -> Result<(), JournalError> {
-        match self.call(Said::Sync).await {
+        match self.call(JobMessage::Sync).await {
             Some(Answer::Synced(synced)) => synced,
             _ => Err(JournalError(ENDED.to_owned())),
         }
     }
 
     async fn checkpoint(&self) -> Result<(), JournalError> {
-        let Some(sender) = self.mail.lock().sender.clone() else { return Ok(()) };
+        let Some(sender) = self.outbox.lock().sender.clone() else { return Ok(()) };
         tokio::select! {
             biased;
             () = self.abandoned.cancelled() => Ok(()),
@@ -146,47 +146,50 @@ impl Host for Task {
     }
 
     async fn claim(&self, resource: &str, identity: &Identity) -> Claim {
-        match self.call(Said::Claim(resource.to_owned(), identity.clone())).await {
+        match self.call(JobMessage::Claim(resource.to_owned(), identity.clone())).await {
             Some(Answer::Claimed(claim)) => claim,
             _ => Claim::InUse("an operation that has ended".to_owned()),
         }
     }
 
     async fn require_unshared(&self, names: &[Value]) -> Result<(), String> {
-        match self.call(Said::RequireUnshared(names.to_vec())).await {
+        match self.call(JobMessage::RequireUnshared(names.to_vec())).await {
             Some(Answer::Unshared(result)) => result,
             _ => Err("cannot be checked: the operation has ended".to_owned()),
         }
     }
 
     async fn holder(&self, mark: &str) -> Holder {
-        match self.call(Said::Holder(mark.to_owned())).await {
+        match self.call(JobMessage::Holder(mark.to_owned())).await {
             Some(Answer::Holder(holder)) => holder,
             _ => Holder::Stays,
         }
     }
 
     async fn is_leaving(&self, wanted: &Spec, id: &str) -> bool {
-        matches!(self.call(Said::IsLeaving(Box::new(wanted.clone()), id.to_owned())).await, Some(Answer::Leaving(true)))
+        matches!(
+            self.call(JobMessage::IsLeaving(Box::new(wanted.clone()), id.to_owned())).await,
+            Some(Answer::Leaving(true))
+        )
     }
 
     /// With no answer the job is cancelled, and so starts no write.
     async fn reserve(&self, reservation: Reservation) -> Vec<Twin> {
-        match self.call(Said::Reserve(Box::new(reservation))).await {
+        match self.call(JobMessage::Reserve(Box::new(reservation))).await {
             Some(Answer::Reserved(twins)) => twins,
             _ => Vec::new(),
         }
     }
 
     fn unreserve(&self, slot: Slot, lost: Vec<Key>) {
-        self.say(Said::Unreserve(slot, lost), None);
+        self.say(JobMessage::Unreserve(slot, lost), None);
     }
 
     fn progress(&self, progress: Progress) {
-        self.say(Said::Progress(progress), None);
+        self.say(JobMessage::Progress(progress), None);
     }
 
     fn log(&self, line: Line) {
-        self.say(Said::Log(line), None);
+        self.say(JobMessage::Log(line), None);
     }
 }

@@ -41,7 +41,7 @@ impl AccessStore for SqliteAccess {
     }
 
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
-        Ok(!self.is_unmade() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
+        Ok(!self.is_uncreated() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
     }
 
     async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error> {
@@ -70,8 +70,8 @@ impl AccessStore for SqliteAccess {
         })
     }
 
-    fn is_unmade(&self) -> bool {
-        self.0.is_unmade()
+    fn is_uncreated(&self) -> bool {
+        self.0.is_uncreated()
     }
 
     async fn close(&self) {

@@ -41,7 +41,7 @@ const OLDEST_READABLE: usize = 2;
 pub(super) const FIRST_WITH_RUNS: usize = 3;
 
 /// How long a close waits for the queries that still run.
-const LAST_QUERIES: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// SQLite's result codes `SQLITE_CORRUPT` and `SQLITE_NOTADB`.
 const DAMAGED: [u32; 2] = [11, 26];
@@ -50,7 +50,7 @@ const HOW_TO_RESTORE: &str = "The file is damaged. Stop every Wirebay that uses 
     files. Then put a copy in its place, or run `wirebay state import BACKUP.json`, and run `wirebay refresh PROJECT`. With \
     no backup, `wirebay update PROJECT --recover` takes back the objects that bear our mark";
 
-/// The place of a database that may not exist yet.
+/// A database file that may not exist yet.
 pub(crate) struct Store {
     folder: PathBuf,
     path: PathBuf,
@@ -105,20 +105,20 @@ impl Store {
         let Some(database) = self.open.lock().await.clone() else { return };
         let pools = async {
             database.readers.close().await;
-            database.aside.close().await;
+            database.auxiliary.close().await;
         };
-        _ = tokio::time::timeout(LAST_QUERIES, pools).await;
+        _ = tokio::time::timeout(CLOSE_TIMEOUT, pools).await;
         database.stop.cancel();
         database.writer.closed().await;
     }
 
-    pub(crate) fn is_unmade(&self) -> bool {
+    pub(crate) fn is_uncreated(&self) -> bool {
         matches!(inode(&self.path), Ok(None))
     }
 
     /// One statement about something other than a project's state, as its own transaction. Counts the rows it changed.
     pub(crate) async fn execute(&self, statement: Query<'_, Sqlite, SqliteArguments>) -> Result<u64, Error> {
-        let done = statement.execute(&self.create().await?.aside).await;
+        let done = statement.execute(&self.create().await?.auxiliary).await;
         done.map(|done| done.rows_affected()).map_err(|error| failure("write", &self.path, &error))
     }
 
@@ -160,7 +160,7 @@ pub(super) struct Database {
     inode: (u64, u64),
     readers: SqlitePool,
     /// For [`Store::execute`].
-    aside: SqlitePool,
+    auxiliary: SqlitePool,
     writer: mpsc::UnboundedSender<Job>,
     /// Ends the writer.
     stop: CancellationToken,
@@ -189,11 +189,11 @@ impl Database {
             .idle_timeout(None)
             .max_lifetime(None);
         let readers = pool.clone().max_connections(4).connect_lazy_with(options(&path).pragma("query_only", "ON"));
-        let aside = pool.max_connections(1).connect_lazy_with(options(&path));
+        let auxiliary = pool.max_connections(1).connect_lazy_with(options(&path));
         let (writer, jobs) = mpsc::unbounded_channel();
         let stop = CancellationToken::new();
         tokio::spawn(write::serve(connection, jobs, stop.clone()));
-        Ok(Database { path, inode, readers, aside, writer, stop })
+        Ok(Database { path, inode, readers, auxiliary, writer, stop })
     }
 
     /// Returns the project's revision. `lock` is kept until the write has ended, even if this future is dropped.

@@ -5,7 +5,7 @@
 
 use std::{fs::File, io, path::Path};
 
-/// Its marks go when they are cleared, or the process dies.
+/// The locks are released when they are cleared, or when the process dies.
 pub(super) struct FolderMarks(File);
 
 impl FolderMarks {

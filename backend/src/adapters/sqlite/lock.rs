@@ -1,4 +1,4 @@
-//! Holds, as file locks, which the kernel frees when their process dies.
+//! Project leases as file locks, which the kernel frees when their process dies.
 //!
 //! A project has two. Holders alone compete for `NAME.lease`. The winner also locks `NAME.live`, which is the one that
 //! others probe, so a probe can delay a holder for an instant but never turn it away. Were the files removed, two

@@ -40,7 +40,7 @@ pub struct SqliteState {
 }
 
 impl SqliteState {
-    /// Keeps `state.db` and `locks/` in `folder`, from the first hold on.
+    /// Keeps `state.db` and `locks/` in `folder`. They are created with the first lease.
     pub fn new(folder: impl Into<PathBuf>) -> SqliteState {
         SqliteState { store: Arc::new(Store::new(folder.into())), commits: Arc::default() }
     }
@@ -89,7 +89,7 @@ impl SqliteState {
     }
 
     async fn follow(self, project: String, versions: watch::Sender<Option<StateVersion>>) {
-        // With nothing running, only a commit can change the pulse.
+        // With nothing running, only a commit can change the version.
         let mut idle_at = None;
         while !versions.is_closed() {
             let commits = self.commits().await;
@@ -172,7 +172,7 @@ impl StateBackend for SqliteState {
     }
 
     async fn drop_logs(&self, before: jiff::Timestamp) -> Result<u64, Error> {
-        // A part at a time, so that no commit waits long.
+        // Deletes in batches, so that no commit waits long.
         let sql = "DELETE FROM logs WHERE rowid IN (SELECT rowid FROM logs
             WHERE project = ? AND operation = ? AND key IN (SELECT value FROM json_each(?)) LIMIT 10000)";
         let mut dropped = 0;

@@ -36,7 +36,7 @@ pub(super) struct Job {
 
 impl Job {
     fn finish(self, result: sqlx::Result<u64>) {
-        // First, so that whoever gets the answer and drops the hold has freed it.
+        // The lock is dropped first, so that it is free as soon as the caller gets the answer and drops its lease.
         drop(self.lock);
         let _ = self.reply.send(result);
     }
@@ -49,7 +49,7 @@ pub(super) async fn serve(mut db: SqliteConnection, mut queue: mpsc::UnboundedRe
         match transact(&mut db, &jobs).await {
             Ok(revisions) => jobs.drain(..).zip(revisions).for_each(|(job, revision)| job.finish(Ok(revision))),
             Err(error) if jobs.len() == 1 => jobs.remove(0).finish(Err(error)),
-            // One project's failure is not another's.
+            // Each job is retried alone, so that one project's failure does not fail the others.
             Err(_) => {
                 for job in jobs.drain(..) {
                     let result = transact(&mut db, std::slice::from_ref(&job)).await;
@@ -125,9 +125,9 @@ impl<'a> Script<'a> {
             Change::Erase => self.erase(),
             Change::Replace(contents) => {
                 self.erase()?;
-                for news in &contents.history {
+                for history_update in &contents.history {
                     // One at a time, or each statement of a long history would be prepared anew.
-                    self.history(news)?;
+                    self.history(history_update)?;
                     self.run(db).await?;
                 }
                 self.commit(&contents.records)
@@ -143,7 +143,7 @@ impl<'a> Script<'a> {
 
     fn commit(&mut self, batch: &Batch) -> sqlx::Result<()> {
         self.records(&batch.rows)?;
-        batch.history.iter().try_for_each(|news| self.history(news))?;
+        batch.history.iter().try_for_each(|history_update| self.history(history_update))?;
         let sql = "INSERT INTO projects VALUES (?, 1, NULL) ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING revision";
         self.add(sql, [self.project])?;
         let sql = "UPDATE projects SET data_key = ? WHERE name = ?";
@@ -174,15 +174,15 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    fn history(&mut self, news: &History) -> sqlx::Result<()> {
-        let id = &news.id;
-        if let Some(operation) = &news.operation {
+    fn history(&mut self, history_update: &History) -> sqlx::Result<()> {
+        let id = &history_update.id;
+        if let Some(operation) = &history_update.operation {
             self.whole_operation(id, operation)?;
         }
-        self.units(id, &news.units)?;
-        if !news.logs.is_empty() {
+        self.units(id, &history_update.units)?;
+        if !history_update.logs.is_empty() {
             let lines: Vec<_> =
-                news.logs.iter().map(|it| (it.offset, it.time, &it.key, &it.resource, &it.text)).collect();
+                history_update.logs.iter().map(|it| (it.offset, it.time, &it.key, &it.resource, &it.text)).collect();
             let sql = "INSERT OR REPLACE INTO logs
                        SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM jsonb_each(?)";
             self.add(sql, [self.project, id, &json(&lines)?])?;
@@ -210,7 +210,7 @@ impl<'a> Script<'a> {
         self.add(sql, [self.project, id, &json(units)?])
     }
 
-    /// No operation has the empty id.
+    /// Marks running operations other than `ours` as interrupted. An empty `ours` marks them all.
     fn interrupt_others(&mut self, ours: &str) -> sqlx::Result<()> {
         let sql = "UPDATE operations SET status = 'interrupted' WHERE project = ? AND status = 'running' AND id != ?";
         self.add(sql, [self.project, ours])

@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(100);
 const INDEX: &str = "X-Vault-Index";
 
@@ -44,7 +44,7 @@ pub(super) struct Answer {
 }
 
 impl Answer {
-    /// Vault's own words, on one line.
+    /// Vault's error messages, on one line.
     pub(super) fn errors(&self) -> String {
         let errors = self.body["errors"].as_array().into_iter().flatten().filter_map(Json::as_str);
         errors.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
@@ -71,7 +71,7 @@ impl Client {
         let token = self.token().await?;
         self.renew_if_due(&token).await?;
         let writing = if method == Method::GET { None } else { Some(self.writing.lock().await) };
-        let (index, deadline) = (self.last_write.index().await?, Instant::now() + PATIENCE);
+        let (index, deadline) = (self.last_write.index().await?, Instant::now() + REQUEST_TIMEOUT);
         let mut answer = loop {
             let answer = self.send_once(method.clone(), &path, &token, index.as_deref(), body.as_ref()).await?;
             // From a standby that lacks the index or the token. It has done nothing, so a write may be sent again too.
@@ -157,7 +157,7 @@ impl Client {
         #[expect(deprecated, reason = "ring is the provider that this build has")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // A redirect would take the token to wherever it points.
-        let mut http = reqwest::Client::builder().redirect(Policy::none()).timeout(PATIENCE);
+        let mut http = reqwest::Client::builder().redirect(Policy::none()).timeout(REQUEST_TIMEOUT);
         if is_loopback(&self.settings.address) {
             http = http.no_proxy();
         }

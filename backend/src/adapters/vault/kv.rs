@@ -16,7 +16,7 @@ use super::{
 use crate::{Error, settings::Vault};
 
 /// For how long a mount that was found to be of version 2 is taken to be so.
-const MOUNT_TRUSTED: Duration = Duration::from_secs(60);
+const MOUNT_CHECK_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Kv {
     settings: Vault,
@@ -95,7 +95,7 @@ impl Kv {
     }
 
     async fn require_mount(&self) -> Result<(), Error> {
-        if self.mount_checked.lock().is_some_and(|at| at.elapsed() < MOUNT_TRUSTED) {
+        if self.mount_checked.lock().is_some_and(|at| at.elapsed() < MOUNT_CHECK_LIFETIME) {
             return Ok(());
         }
         // Any token that may do anything in the mount may ask this, as the `vault kv` commands do.

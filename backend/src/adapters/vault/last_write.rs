@@ -17,7 +17,7 @@ use crate::{
 const FILE: &str = "vault-index";
 
 /// A Vault that has been restored or replaced never reaches the index, so it is asked for only this long.
-const KEPT: Duration = Duration::from_secs(60);
+const INDEX_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(super) enum LastWrite {
     StateFolder(PathBuf),
@@ -31,14 +31,14 @@ impl LastWrite {
                 let path = folder.join(FILE);
                 files::blocking(move || {
                     let age = fs::metadata(&path).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-                    let index = age.filter(|age| *age < KEPT).map(|_| fs::read_to_string(&path));
+                    let index = age.filter(|age| *age < INDEX_LIFETIME).map(|_| fs::read_to_string(&path));
                     index.transpose().map_err(|cause| files::unavailable("read", &path, cause))
                 })
                 .await
             }
             LastWrite::Database(database) => {
                 let sql = "SELECT value FROM wirebay_vault_index WHERE written > now() - make_interval(secs => $1)";
-                let select = || query_as::<_, (String,)>(sql).bind(KEPT.as_secs_f64());
+                let select = || query_as::<_, (String,)>(sql).bind(INDEX_LIFETIME.as_secs_f64());
                 Ok(database.fetch("read Vault's last index", select).await?.pop().map(|(index,)| index))
             }
         }

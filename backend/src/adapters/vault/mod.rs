@@ -35,7 +35,7 @@ const KEY: &str = "key";
 const PROJECTS: &str = "projects";
 const WRAPPED: &str = "vault:1:";
 const POLL: Duration = Duration::from_secs(10);
-/// Each try that is lost is a write that someone else has made.
+/// The most tries of a check-and-set. Each failed one means that another writer has succeeded.
 const TRIES: usize = 100;
 
 pub(crate) struct VaultSecrets {

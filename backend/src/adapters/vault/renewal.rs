@@ -10,7 +10,7 @@ use super::client::Client;
 use crate::Error;
 
 /// How often an idle process looks whether a renewal is due, or the token file has a new token.
-const LOOK: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const AFTER_OUTAGE: Duration = Duration::from_secs(2);
 /// The token cannot be renewed or may not renew itself, but its policy can change.
 const AFTER_REFUSAL: Duration = Duration::from_secs(300);
@@ -25,7 +25,7 @@ pub(super) struct Renewal {
 /// Ends when the client is dropped.
 pub(super) async fn keep_renewing(client: Weak<Client>) {
     loop {
-        sleep(LOOK).await;
+        sleep(CHECK_INTERVAL).await;
         let Some(client) = client.upgrade() else { return };
         if let Err(error) = async { client.renew_if_due(&client.token().await?).await }.await {
             tracing::debug!("the Vault token cannot be renewed: {error}");

@@ -43,7 +43,7 @@ impl InstanceEdit {
     }
 }
 
-/// Edits, with how they are best written.
+/// Edits, with hints on how to write them so that comments and layout survive.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BlueprintChange {
@@ -75,8 +75,8 @@ impl From<Arc<Blueprint>> for ChangedBlueprint {
 }
 
 impl ChangedBlueprint {
-    /// The hunks that bring the text back.
-    pub(crate) fn way_back(&self) -> Vec<Hunk> {
+    /// The hunks that restore the text as it was before the change.
+    pub(crate) fn undo_hunks(&self) -> Vec<Hunk> {
         let text = |bytes| decode(bytes).map(|(text, _)| text).unwrap_or_default();
         self.files.as_ref().map(|[old, new]| hunks::between(&text(new), &text(old))).unwrap_or_default()
     }
@@ -96,7 +96,7 @@ pub(crate) fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)
     inputs.map(|wire| (&mut wire.instance_id, &mut wire.output)).chain(values).collect()
 }
 
-/// Makes all that ties the instance to `from` tie it to `to`.
+/// Points the instance's references to the instance `from` at `to`.
 pub(crate) fn rename_source(instance: &mut Instance, from: &str, to: &str) {
     let rename = |id: &mut String| {
         if id == from {

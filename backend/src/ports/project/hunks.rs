@@ -1,4 +1,4 @@
-//! The lines that an edit has changed, with which it is taken back to the byte.
+//! The lines that an edit has changed, which let an undo restore the text byte for byte.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
 
-/// What turns `from` into `to`.
+/// The hunks that turn `from` into `to`.
 pub(crate) fn between(from: &str, to: &str) -> Vec<Hunk> {
     let mut input = InternedInput::default();
     let (from, to) = (lines(from), lines(to));
@@ -40,7 +40,7 @@ pub(crate) fn between(from: &str, to: &str) -> Vec<Hunk> {
     diff.hunks().map(hunk).collect()
 }
 
-/// Leaves out each hunk that has no place any more.
+/// Applies the hunks, and skips each one that no longer matches the text.
 pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> String {
     let (lines, mut edited) = (lines(text), String::with_capacity(text.len()));
     let (mut next, mut shift) = (0, 0);

@@ -37,7 +37,8 @@ pub trait ProjectBackend: Send + Sync {
     /// Makes all the edits in one write, or none. Fails with `StaleEdit` unless the blueprint is still at `revision`.
     async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error>;
 
-    /// The same for a backend that keeps text. Without it there are no frames and notes, and an undo restores only values.
+    /// Like `edit`, for a backend that keeps text. With the default, there are no frames and notes, and an undo
+    /// restores only values.
     async fn change(
         &self,
         project: &str,

@@ -24,7 +24,7 @@ pub enum AccessChange {
     Remove(String),
     /// A new key for the identity. The old ones still open what was encrypted to them.
     Rotate,
-    /// None: what was encrypted earlier catches up with the keys as they are.
+    /// No key changes, but everything is encrypted again to the current keys.
     Reencrypt,
 }
 

@@ -117,7 +117,7 @@ impl ProjectOperator {
             let step = step.clone();
             return blocking(move || {
                 let (old, new) = (&standing.blueprint, &changed.blueprint);
-                let undone = Undone { revision: new.revision.clone(), hunks: changed.way_back(), bare };
+                let undone = Undone { revision: new.revision.clone(), hunks: changed.undo_hunks(), bare };
                 let back = (old.revision != new.revision).then(|| Step::back(old, new, &change, &step, undone));
                 let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
                 let result = EditResult {

@@ -73,7 +73,7 @@ impl EditHistory {
         if removed.is_empty() {
             return;
         }
-        let (mut hunks, is_large) = (changed.way_back(), removed.len() > REMOVED_WITH_LINES);
+        let (mut hunks, is_large) = (changed.undo_hunks(), removed.len() > REMOVED_WITH_LINES);
         for (id, wires) in LostWire::between(removed, old.instances.values()) {
             let hunks = if is_large { std::mem::take(&mut hunks) } else { hunks.clone() };
             let removal = Removal {

@@ -4,7 +4,8 @@ use std::{fs::File, io, path::Path};
 
 use super::make_folder;
 
-/// The sole right, across threads and processes, to read and then rewrite files in a folder. It leaves no file behind.
+/// An exclusive lock, across threads and processes, for reading and then rewriting files in a folder. It creates no
+/// lock file.
 #[derive(Debug)]
 #[must_use]
 pub(crate) struct FolderLock(File);

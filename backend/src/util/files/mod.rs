@@ -16,7 +16,7 @@ use crate::{Error, ErrorCode};
 /// The permissions of a file that is written.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Mode {
-    /// Those that it has. A new file gets what the umask allows.
+    /// The file keeps its permissions. A new file gets what the umask allows.
     Keep,
     Exactly(u32),
 }
@@ -97,7 +97,7 @@ pub(crate) fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The same for the bytes of the file at `path`, which the error names.
+/// Like [`decode_text`], with an error that names the file at `path`.
 pub(crate) fn decode_file(path: &Path, bytes: &[u8]) -> Result<String, Error> {
     decode_text(bytes).map_err(|cause| unavailable("read", path, cause))
 }

@@ -9,13 +9,13 @@ use crate::{
     ports::access::AuditSelection,
 };
 
-/// In characters. Whoever is denied still chooses the subject.
+/// In characters. Even a caller who is denied chooses the subject, so its length needs a limit.
 const MAX_SUBJECT: usize = 300;
 
 impl Access {
     /// Whether recording anything would make the workspace's first file of state.
-    pub(crate) fn is_unmade(&self) -> bool {
-        self.store.is_unmade()
+    pub(crate) fn is_uncreated(&self) -> bool {
+        self.store.is_uncreated()
     }
 
     pub(crate) async fn record(&self, entry: &AuditEntry) -> Result<(), Error> {

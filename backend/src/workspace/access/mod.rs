@@ -14,11 +14,12 @@ use serde::{Serialize, de::DeserializeOwned};
 pub(crate) use self::{
     authenticated::Authenticated,
     sessions::{Cookie, SESSION_SECONDS},
-    tokens::Proof,
+    tokens::TokenDigest,
 };
 use crate::{Error, ErrorCode, ports::access::AccessStore};
 
-/// Kept where state is. Nothing is cached, so a revocation or a sign-out counts from the next request, on every server.
+/// Tokens, sessions and the audit log, stored beside state. Nothing is cached, so a revocation or a sign-out counts
+/// from the next request, on every server.
 #[derive(Clone)]
 pub(crate) struct Access {
     store: Arc<dyn AccessStore>,

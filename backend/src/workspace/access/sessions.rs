@@ -5,27 +5,27 @@ use std::{fmt, time::Duration};
 use jiff::Timestamp;
 use wirebay_runner::random_text;
 
-use super::{Access, Proof};
+use super::{Access, TokenDigest};
 use crate::Error;
 
 pub(crate) const SESSION_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 const NONCE_LENGTH: usize = 32;
 
-/// It counts while both its token and its session do. The database holds only a hash of the whole.
+/// A sign-in cookie, valid while both its token and its session are. The database holds only a hash of it.
 pub(crate) struct Cookie {
-    pub(crate) proof: Proof,
+    pub(crate) digest: TokenDigest,
     nonce: String,
 }
 
 impl Cookie {
-    pub(crate) fn generate(proof: Proof) -> Cookie {
-        Cookie { proof, nonce: random_text(NONCE_LENGTH) }
+    pub(crate) fn generate(digest: TokenDigest) -> Cookie {
+        Cookie { digest, nonce: random_text(NONCE_LENGTH) }
     }
 
     pub(crate) fn parse(value: &str) -> Option<Cookie> {
-        let (proof, nonce) = value.split_once('.')?;
-        Some(Cookie { proof: Proof::from_hex(proof)?, nonce: nonce.to_owned() })
+        let (digest, nonce) = value.split_once('.')?;
+        Some(Cookie { digest: TokenDigest::from_hex(digest)?, nonce: nonce.to_owned() })
     }
 
     pub(super) fn hash(&self) -> String {
@@ -35,12 +35,12 @@ impl Cookie {
 
 impl fmt::Display for Cookie {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.proof.to_hex(), self.nonce)
+        write!(f, "{}.{}", self.digest.to_hex(), self.nonce)
     }
 }
 
 impl Access {
-    /// One that has started already gets its whole time again.
+    /// Starts a session, or extends an existing one to the full lifetime.
     pub(crate) async fn start_session(&self, cookie: &Cookie) -> Result<(), Error> {
         let now = Timestamp::now().as_second();
         self.store.remove_expired_sessions(now).await?;

@@ -44,12 +44,12 @@ async fn create(access: &Access, request: Value) -> Result<CreatedToken, Error> 
 }
 
 async fn holder(access: &Access, created: &CreatedToken) -> Option<Authenticated> {
-    access.identify(&Proof::of_token(&created.secret)).await.unwrap()
+    access.identify(&TokenDigest::of_token(&created.secret)).await.unwrap()
 }
 
 async fn nothing_is_there_at_first(access: &Access) {
     assert_eq!(access.tokens().await.unwrap(), []);
-    assert!(access.identify(&Proof::of_token("wbt_guess")).await.unwrap().is_none());
+    assert!(access.identify(&TokenDigest::of_token("wbt_guess")).await.unwrap().is_none());
     assert_eq!(access.audit(&AuditQuery::default(), &Caller::Owner).await.unwrap().entries, []);
     for name in ["ci", "owner", "a\0b", "wbt_secret"] {
         let error = access.revoke_token(name).await.unwrap_err();
@@ -74,7 +74,7 @@ async fn a_token_is_known_everywhere_until_it_is_revoked(one: &Access, other: &A
     let (mut revoked, mut kept) = (holders[0].revoked(), holders[1].revoked());
     assert_eq!(((&mut revoked).now_or_never(), (&mut kept).now_or_never()), (None, None));
     one.revoke_token("ci").await.unwrap();
-    // A new token of the same name brings the old one no reprieve.
+    // A new token of the same name does not make the old one valid again.
     let again = create(one, request).await.unwrap();
     timeout(Duration::from_secs(60), revoked).await.unwrap();
     assert!(holder(other, &ci).await.is_none() && holder(other, &again).await.is_some());

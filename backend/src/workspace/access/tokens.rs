@@ -17,26 +17,26 @@ const TOKEN_LENGTH: usize = 40;
 /// History and the audit log use these for what no named token did.
 const RESERVED: [&str; 2] = [OWNER, SCHEDULE];
 
-/// What shows that someone has a token. A cookie holds it, and the database only its hash, so neither gives the token
-/// away, and the database gives no cookie.
-pub(crate) struct Proof([u8; 32]);
+/// A digest of a token, which proves that someone has it. A cookie holds the digest, and the database only a hash of
+/// that, so neither reveals the token, and no cookie can be made from the database.
+pub(crate) struct TokenDigest([u8; 32]);
 
-impl Proof {
-    pub(crate) fn of_token(token: &str) -> Proof {
-        Proof(blake3::derive_key("wirebay sign-in cookie", token.as_bytes()))
+impl TokenDigest {
+    pub(crate) fn of_token(token: &str) -> TokenDigest {
+        TokenDigest(blake3::derive_key("wirebay sign-in cookie", token.as_bytes()))
     }
 
-    pub(super) fn from_hex(value: &str) -> Option<Proof> {
+    pub(super) fn from_hex(value: &str) -> Option<TokenDigest> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(value, &mut bytes).ok().map(|()| Proof(bytes))
+        hex::decode_to_slice(value, &mut bytes).ok().map(|()| TokenDigest(bytes))
     }
 
     pub(super) fn to_hex(&self) -> String {
         hex::encode(self.0)
     }
 
-    /// Takes the same time wherever the two differ.
-    pub(crate) fn matches(&self, other: &Proof) -> bool {
+    /// Compares in constant time.
+    pub(crate) fn matches(&self, other: &TokenDigest) -> bool {
         self.0.ct_eq(&other.0).into()
     }
 
@@ -52,7 +52,7 @@ impl Access {
         let TokenRequest { name, roles, runner } = request;
         let token = Token { name, roles, runner, created_at: Timestamp::now(), created_by: by.name().to_owned() };
         let secret = format!("{TOKEN_PREFIX}{}", random_text(TOKEN_LENGTH));
-        match self.store.add_token(&token.name, &Proof::of_token(&secret).hash(), &encode(&token)).await? {
+        match self.store.add_token(&token.name, &TokenDigest::of_token(&secret).hash(), &encode(&token)).await? {
             true => Ok(CreatedToken { token, secret }),
             false => {
                 Err(invalid(format!("there is already a token `{}`; revoke it, or take another name", token.name)))
@@ -69,8 +69,8 @@ impl Access {
     }
 
     /// `None` if no token fits. A database that cannot tell is an error.
-    pub(crate) async fn identify(&self, proof: &Proof) -> Result<Option<Authenticated>, Error> {
-        let hash = proof.hash();
+    pub(crate) async fn identify(&self, digest: &TokenDigest) -> Result<Option<Authenticated>, Error> {
+        let hash = digest.hash();
         let Some(body) = self.store.token(&hash).await? else { return Ok(None) };
         Ok(Some(Authenticated::by_token(decode("a token", &body)?, hash, self.clone())))
     }

@@ -26,7 +26,7 @@ pub(super) struct ExportBundle {
 
 const ADVICE: &str = "`--replace --overwrite` takes the export's";
 
-/// What gives `old` the values of `new`. A secret that `new` lacks stays: it may have no other copy.
+/// The changes that give `old` the values of `new`. A secret that `new` lacks stays: it may have no other copy.
 fn differences(old: &ProjectSecrets, new: &ProjectSecrets) -> SecretChanges {
     let mut changes = SecretChanges::new();
     for (key, name) in new.iter().flat_map(|(key, named)| named.keys().map(move |name| (key, name))) {
@@ -57,7 +57,7 @@ impl OperatorManager {
             match services.projects.text(name).await {
                 Ok(blueprint) => drop(backup.blueprints.insert(name.clone(), blueprint.text)),
                 Err(error) if error.code == ErrorCode::NotFound => {}
-                // A slip in an editor must not stop a backup of state.
+                // A blueprint that does not parse must not stop a backup of state.
                 Err(error) if matches!(error.code, ErrorCode::BrokenBlueprint | ErrorCode::Refused) => {
                     backup.omitted.push(format!("The export lacks the blueprint of {name}: {error}"));
                 }
@@ -80,7 +80,8 @@ impl OperatorManager {
         Ok(())
     }
 
-    /// Takes what the project lacks. What it has stays, unless it is to be overwritten.
+    /// Selects the blueprint and the secrets that the project lacks. Those that it has stay, unless they are to be
+    /// overwritten.
     pub(super) async fn check_bundle(
         &self,
         name: String,
@@ -134,7 +135,7 @@ impl OperatorManager {
         Ok(ExportBundle { name, blueprint, replaced, secrets, notes })
     }
 
-    /// Returns the notes.
+    /// Writes the bundle, and returns notes for the user.
     pub(super) async fn import_bundle(&self, bundle: ExportBundle) -> Result<Vec<String>, Error> {
         let ExportBundle { name, blueprint, replaced, secrets, mut notes } = bundle;
         let unfinished = |error: Error| Error::new(error.code, format!("{error}; no state was imported"));
@@ -152,7 +153,8 @@ impl OperatorManager {
         Ok(notes)
     }
 
-    /// A file must not decide who can read the secrets, so they are only named.
+    /// A note that names the export's recipients. They are not added, because a file must not decide who can read the
+    /// secrets.
     pub(super) async fn recipients_left_out(&self, backup: &Backup) -> Option<String> {
         let identity = self.identity().await.ok()?;
         let is_known = |key: &String| identity.recipients.contains(key) || identity.public_keys.contains(key);

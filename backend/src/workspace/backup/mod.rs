@@ -34,8 +34,8 @@ pub(super) type Rows = BTreeMap<RowId, String>;
 
 const EXPORT_TRIES: usize = 5;
 
-/// A project of an export that has been found sound.
-struct Arrival {
+/// A project of an export that has passed its checks.
+struct CheckedProject {
     source: String,
     name: String,
     key: Arc<DataKey>,
@@ -100,7 +100,8 @@ impl OperatorManager {
         Ok(backup)
     }
 
-    /// Takes no hold, so that a backup never turns an operation away. The revision tells whether it saw one moment.
+    /// Takes no lease, so that a backup never blocks an operation. The revision tells whether all reads saw the same
+    /// state.
     async fn export_project(&self, name: &str) -> Result<BackupProject, Error> {
         let state = &self.services().state;
         for _ in 0..EXPORT_TRIES {
@@ -161,7 +162,7 @@ impl OperatorManager {
         Ok(problems)
     }
 
-    /// The marks that every project but these records.
+    /// The ownership marks that all other projects record.
     async fn marks_outside(&self, names: &[String]) -> Result<Marks, Error> {
         let (state, mut marks) = (&self.services().state, Marks::default());
         for other in state.projects().await?.iter().filter(|other| !names.contains(other)) {
@@ -170,7 +171,7 @@ impl OperatorManager {
         Ok(marks)
     }
 
-    /// Where none is kept, one that opens nothing.
+    /// The project's data key or, if it has none, a key that opens nothing.
     pub(super) async fn data_key(&self, project: &str, wrapped: Option<&str>) -> Result<Arc<DataKey>, Error> {
         Ok(Arc::new(match wrapped {
             Some(wrapped) => DataKey::new(self.services().secrets.unwrap(project, wrapped).await?),
@@ -178,7 +179,7 @@ impl OperatorManager {
         }))
     }
 
-    /// Checks every project and takes every hold before it writes anything. Each project is then written in one step.
+    /// Checks every project and takes every lease before it writes anything. Each project is then written in one step.
     pub async fn import_state(&self, request: ImportRequest) -> Result<Imported, Error> {
         let ImportRequest { mut backup, name, replace, overwrite, opened } = request;
         Backup::require_version(backup.version)?;
@@ -193,41 +194,41 @@ impl OperatorManager {
             2.. if name.is_some() => return Err(invalid("only an export of one project can take a new name".into())),
             _ => {}
         }
-        let (mut arrivals, mut bundle) = (Vec::new(), Vec::new());
+        let (mut checked_projects, mut bundle) = (Vec::new(), Vec::new());
         for source in sources {
             let name = name.clone().unwrap_or_else(|| source.clone());
             if let Some(bad) = [&source, &name].into_iter().find(|name| !is_id(name)) {
                 return Err(invalid(format!("{bad:?} is not a valid name for a project")));
             }
             if let Some(project) = backup.projects.remove(&source) {
-                arrivals.push(self.admit(name.clone(), source.clone(), project, &opened).await?);
+                checked_projects.push(self.admit(name.clone(), source.clone(), project, &opened).await?);
             }
             bundle.push(self.check_bundle(name, &source, &backup, &opened, overwrite).await?);
         }
         let (mut held, mut leaving) = (Vec::new(), Vec::new());
-        for arrival in arrivals {
-            let lease = self.operator(&arrival.name).lease().await?;
+        for checked in checked_projects {
+            let lease = self.operator(&checked.name).lease().await?;
             if !replace {
-                self.require_vacant(&arrival.name).await?;
+                self.require_vacant(&checked.name).await?;
             }
-            let former = self.hold_former(&arrival, &backup.owner).await?;
-            leaving.push(arrival.name.clone());
-            leaving.extend(former.is_some().then(|| arrival.source.clone()));
-            held.push((arrival, lease, former));
+            let former = self.lease_old_name(&checked, &backup.owner).await?;
+            leaving.push(checked.name.clone());
+            leaving.extend(former.is_some().then(|| checked.source.clone()));
+            held.push((checked, lease, former));
         }
         let mut marks = self.marks_outside(&leaving).await?;
         let (mut writes, mut notes) = (Vec::new(), Vec::new());
-        for (arrival, lease, former) in held {
-            if let Some(shared) = marks.add(&arrival.name, &arrival.rows).first() {
+        for (checked, lease, former) in held {
+            if let Some(shared) = marks.add(&checked.name, &checked.rows).first() {
                 return Err(invalid(format!("{shared}, and a destroy of either would delete them")));
             }
-            let replaced = self.services().state.load(&arrival.name).await?.rows;
-            notes.extend(replacement_notes(&arrival.name, &replaced, &arrival.rows));
+            let replaced = self.services().state.load(&checked.name).await?.rows;
+            notes.extend(replacement_notes(&checked.name, &replaced, &checked.rows));
             // The export's key may be known to someone who has lost access since.
-            let (key, rows) = super::identity::renewed(&arrival.name, arrival.rows, arrival.key).await?;
-            let data_key = self.services().secrets.wrap(&arrival.name, key.bytes()).await?;
+            let (key, rows) = super::identity::with_new_data_key(&checked.name, checked.rows, checked.key).await?;
+            let data_key = self.services().secrets.wrap(&checked.name, key.bytes()).await?;
             let records = Batch { data_key: Some(data_key), rows, history: None };
-            writes.push((arrival.source, arrival.name, lease, former, Contents { records, history: arrival.history }));
+            writes.push((checked.source, checked.name, lease, former, Contents { records, history: checked.history }));
         }
         if let Some(cluster) = self.services().cluster.as_ref().filter(|_| is_id(&backup.owner)) {
             cluster.adopt_owner(&backup.owner, &leaving).await?;
@@ -301,7 +302,7 @@ impl OperatorManager {
         source: String,
         project: BackupProject,
         opened: &Opened,
-    ) -> Result<Arrival, Error> {
+    ) -> Result<CheckedProject, Error> {
         let key = self.exported_key(&source, project.data_key.as_deref(), opened).await?;
         let count = project.rows.len();
         let row = |BackupRow { kind, key, name, body }| (RowId { kind, key, name }, body);
@@ -310,13 +311,13 @@ impl OperatorManager {
             return Err(invalid(format!("the export of {source} has a row twice")));
         }
         let history = project.history.into_iter().map(history_of).collect();
-        let arrival = Arrival { source, name, key, rows, history };
+        let checked = CheckedProject { source, name, key, rows, history };
         files::blocking(move || {
-            let mut errors = faults(&arrival.source, &arrival.rows, &arrival.key);
+            let mut errors = faults(&checked.source, &checked.rows, &checked.key);
             errors.retain(Problem::is_error);
             match errors.is_empty() {
-                true => Ok(arrival),
-                false => Err(invalid(format!("the export of {} is damaged", arrival.source)).with_problems(errors)),
+                true => Ok(checked),
+                false => Err(invalid(format!("the export of {} is damaged", checked.source)).with_problems(errors)),
             }
         })
         .await
@@ -334,17 +335,22 @@ impl OperatorManager {
         Err(Error::new(ErrorCode::Deployed, format!("{held}; pass --replace to put the export in its place")))
     }
 
-    /// The hold on the project that is being renamed. Left standing, it would record the same objects a second time.
-    async fn hold_former(&self, arrival: &Arrival, owner: &str) -> Result<Option<Box<dyn ProjectLease>>, Error> {
-        let (source, services) = (&arrival.source, self.services());
-        if *source == arrival.name
+    /// The lease on a renamed project's old name. If that project stayed, it would record the same objects a second
+    /// time.
+    async fn lease_old_name(
+        &self,
+        checked: &CheckedProject,
+        owner: &str,
+    ) -> Result<Option<Box<dyn ProjectLease>>, Error> {
+        let (source, services) = (&checked.source, self.services());
+        if *source == checked.name
             || !services.state.projects().await?.contains(source)
             || services.owner().await? != owner
         {
             return Ok(None);
         }
         let lease = self.operator(source).lease().await?;
-        if services.state.load(source).await?.rows != arrival.rows {
+        if services.state.load(source).await?.rows != checked.rows {
             return Err(invalid(format!("{source} has changed since this export; export it again to rename it")));
         }
         Ok(Some(lease))

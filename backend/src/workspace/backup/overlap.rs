@@ -12,7 +12,7 @@ use crate::util::text::listed;
 pub(super) struct Marks(HashMap<String, String>);
 
 impl Marks {
-    /// Takes a project in, and describes what it shares with each that was taken in before.
+    /// Adds a project's marks, and describes those that it shares with each project added before.
     pub(super) fn add(&mut self, project: &str, rows: &Rows) -> Vec<String> {
         let mut shared: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         for (id, json) in rows.iter().filter(|(id, _)| id.kind == "resource") {

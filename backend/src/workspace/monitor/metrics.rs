@@ -28,24 +28,24 @@ pub(crate) struct Metrics {
     deliveries: Family<Labels, Counter>,
 }
 
-/// A project's units.
+/// How many units of a project are in each state.
 #[derive(Default)]
-pub(crate) struct Census {
+pub(crate) struct UnitCounts {
     pub statuses: HashMap<Status, i64>,
     pub drifted: i64,
 }
 
-/// One more on a gauge, until it is dropped.
-pub(crate) struct Counted(Gauge);
+/// Adds one to a gauge until it is dropped.
+pub(crate) struct GaugeGuard(Gauge);
 
-impl Counted {
-    fn on(gauge: &Gauge) -> Counted {
+impl GaugeGuard {
+    fn on(gauge: &Gauge) -> GaugeGuard {
         gauge.inc();
-        Counted(gauge.clone())
+        GaugeGuard(gauge.clone())
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -81,12 +81,12 @@ fn delivery(taken: bool) -> Labels {
 }
 
 impl Metrics {
-    pub(super) fn operation(&self) -> Counted {
-        Counted::on(&self.running)
+    pub(super) fn operation(&self) -> GaugeGuard {
+        GaugeGuard::on(&self.running)
     }
 
-    pub(crate) fn watcher(&self) -> Counted {
-        Counted::on(&self.watchers)
+    pub(crate) fn watcher(&self) -> GaugeGuard {
+        GaugeGuard::on(&self.watchers)
     }
 
     pub(super) fn note_operation(&self, kind: OperationType, outcome: &str, seconds: f64) {
@@ -107,18 +107,18 @@ impl Metrics {
     /// As OpenMetrics text. `projects` are those that could be read, and `whole` says that all could.
     pub(crate) fn encode(
         &self,
-        projects: &[(String, Census)],
+        projects: &[(String, UnitCounts)],
         whole: bool,
         runners: usize,
     ) -> Result<String, fmt::Error> {
         use Status::*;
         let [units, drifted] = [(); 2].map(|()| Family::<Labels, Gauge>::default());
-        for (project, census) in projects {
+        for (project, unit_counts) in projects {
             for status in [NotCreated, Updating, Destroying, Refreshing, Created, Error] {
-                let count = census.statuses.get(&status).copied().unwrap_or(0);
+                let count = unit_counts.statuses.get(&status).copied().unwrap_or(0);
                 units.get_or_create(&vec![("project", project.clone()), ("status", word(status))]).set(count);
             }
-            drifted.get_or_create(&vec![("project", project.clone())]).set(census.drifted);
+            drifted.get_or_create(&vec![("project", project.clone())]).set(unit_counts.drifted);
         }
         let gauge = |value| {
             let gauge: Gauge = Gauge::default();

@@ -1,4 +1,4 @@
-//! What a server tells those who run it: its log, its metrics, and a webhook.
+//! Reports operations to the server's log, its metrics and a webhook.
 
 mod metrics;
 pub(crate) mod notice;
@@ -15,7 +15,7 @@ use crate::{
     ledger::Ledger,
     model::{Operation, OperationStatus},
 };
-pub(crate) use metrics::{Census, Metrics};
+pub(crate) use metrics::{Metrics, UnitCounts};
 use tokio::sync::watch;
 
 #[derive(Default)]
@@ -31,9 +31,9 @@ pub(crate) struct Monitor {
 struct RunningOperation {
     monitor: Arc<Monitor>,
     project: String,
-    /// At its start, if there is a webhook to tell of more.
+    /// The drift at the operation's start, so that the webhook is told only of new drift. `None` without a webhook.
     drift: Option<Drift>,
-    _running: metrics::Counted,
+    _running: metrics::GaugeGuard,
     _unfinished: watch::Receiver<()>,
 }
 

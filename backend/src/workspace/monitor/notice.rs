@@ -19,7 +19,7 @@ use crate::{
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Notice {
-    /// The same in each try.
+    /// Stays the same across retries, so that a receiver can drop duplicates.
     id: String,
     pub(super) event: &'static str,
     time: Timestamp,
@@ -76,7 +76,7 @@ impl Notice {
     }
 }
 
-/// Each unit that has drifted, with where. State keeps it, so every server agrees on what is news.
+/// Each unit that has drifted, with where. State keeps it, so every server agrees on which drift is new.
 pub(super) struct Drift(BTreeSet<(Key, String)>);
 
 impl Drift {

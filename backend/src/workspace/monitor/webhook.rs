@@ -12,8 +12,7 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Between one try and the next.
-const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(25)];
+const RETRY_DELAYS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(25)];
 
 pub(crate) struct Webhook {
     url: Url,
@@ -38,10 +37,10 @@ impl Webhook {
         Ok(Webhook { url: url.clone(), client })
     }
 
-    /// True if it was taken.
+    /// Returns whether the webhook accepted the notice.
     pub(super) async fn deliver(&self, notice: &Notice) -> bool {
         let (project, operation, event) = (&notice.project, notice.operation.as_deref(), notice.event);
-        let (host, mut pauses) = (host(&self.url), PAUSES.into_iter());
+        let (host, mut pauses) = (host(&self.url), RETRY_DELAYS.into_iter());
         loop {
             let (cause, may_pass) = match self.client.post(self.url.clone()).json(notice).send().await {
                 Ok(response) if response.status().is_success() => {

@@ -1,4 +1,4 @@
-//! The hold on a project: a row that expires by the database's clock, with an epoch that each new holder raises.
+//! A project's lease: a row that expires by the database's clock, with an epoch that each new holder raises.
 
 use std::{
     sync::{Arc, mpsc},
@@ -17,8 +17,8 @@ use crate::{Error, ErrorCode, adapters::postgres::Database};
 
 const RENEWALS_A_TERM: u32 = 5;
 const RETRY: Duration = Duration::from_millis(100);
-/// How long a holder waits for its release. Without one, the lease runs out.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a holder waits for the database to release its lease. After that, the lease is left to expire.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Lease {
     pub(super) database: Arc<Database>,
@@ -27,7 +27,7 @@ pub(super) struct Lease {
     pub(super) lost: CancellationToken,
     term: Duration,
     /// Counted from before the last renewal was sent, so it comes before the expiry in the database.
-    sure_until: Mutex<Instant>,
+    valid_until: Mutex<Instant>,
 }
 
 /// Renews a lease, and releases it when it is dropped.
@@ -41,14 +41,14 @@ pub(super) struct LeaseGuard {
 impl LeaseGuard {
     pub(super) async fn take(database: Arc<Database>, project: String, term: Duration) -> Result<LeaseGuard, Error> {
         database.pool().await?;
-        let sure_until = Mutex::new(Instant::now() + term);
+        let valid_until = Mutex::new(Instant::now() + term);
         let take = query_as("SELECT wirebay_take($1, $2, $3)").bind(&project).bind(database.address());
         let taken = database.fetch_once(&format!("take the lease on {project}"), take.bind(term.as_secs_f64())).await?;
         let Some(&(Some(epoch),)) = taken.first() else {
             let message = format!("project {project} is busy: another operation is running on it");
             return Err(Error::new(ErrorCode::Busy, message));
         };
-        let lease = Arc::new(Lease { database, project, epoch, lost: CancellationToken::new(), term, sure_until });
+        let lease = Arc::new(Lease { database, project, epoch, lost: CancellationToken::new(), term, valid_until });
         let (done, (releasing, released)) = (CancellationToken::new(), mpsc::channel());
         let guard = LeaseGuard { lease: lease.clone(), done: done.clone(), released: Mutex::new(released) };
         tokio::spawn(async move {
@@ -69,16 +69,16 @@ impl Drop for LeaseGuard {
     fn drop(&mut self) {
         self.done.cancel();
         let may_block = Handle::try_current().ok().is_none_or(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
-        if may_block && self.lease.is_sure() {
-            let _ = tokio::task::block_in_place(|| self.released.get_mut().recv_timeout(FAREWELL));
+        if may_block && self.lease.is_valid() {
+            let _ = tokio::task::block_in_place(|| self.released.get_mut().recv_timeout(RELEASE_TIMEOUT));
         }
     }
 }
 
 impl Lease {
-    /// Asks the clock too: a process that was frozen may get here before its timers fire.
-    pub(super) fn is_sure(&self) -> bool {
-        if Instant::now() >= *self.sure_until.lock() {
+    /// Also checks the clock, since a process that was frozen may get here before its timers fire.
+    pub(super) fn is_valid(&self) -> bool {
+        if Instant::now() >= *self.valid_until.lock() {
             self.lost.cancel();
         }
         !self.lost.is_cancelled()
@@ -92,13 +92,14 @@ impl Lease {
     }
 
     async fn run_out(&self) {
-        while self.is_sure() {
-            let until = *self.sure_until.lock();
+        while self.is_valid() {
+            let until = *self.valid_until.lock();
             self.lost.run_until_cancelled(sleep_until(until)).await;
         }
     }
 
-    /// Ends when the database says that the lease is over. One that has expired stays so: it has been read as such.
+    /// Ends when the database says that the lease is over. An expired lease is never renewed, since others may have
+    /// seen it expired.
     async fn keep_renewing(&self) {
         let sql = "UPDATE wirebay_holds SET expires = clock_timestamp() + make_interval(secs => $3)
                    WHERE project = $1 AND epoch = $2 AND expires > clock_timestamp() RETURNING true";
@@ -111,7 +112,7 @@ impl Lease {
             pause = match self.database.fetch_urgently::<(bool,)>(renew, interval * 2).await {
                 Ok(renewed) if renewed.is_empty() => return,
                 Ok(_) => {
-                    *self.sure_until.lock() = sent + self.term;
+                    *self.valid_until.lock() = sent + self.term;
                     interval.saturating_sub(sent.elapsed())
                 }
                 Err(error) => {

@@ -23,7 +23,7 @@ use tokio::{sync::watch, task::JoinSet};
 use wirebay_library::is_id;
 
 /// The least time between two readings for one watcher, however fast commits come.
-const GATHER: Duration = Duration::from_millis(25);
+const MIN_READ_INTERVAL: Duration = Duration::from_millis(25);
 const RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
@@ -47,11 +47,12 @@ impl PostgresState {
     }
 
     async fn follow(self, project: String, versions: watch::Sender<Option<StateVersion>>) {
-        let mut news = self.database.subscribe(&format!("state/{project}")).ready_chunks(usize::from(u16::MAX));
-        // Nobody announces a lease that runs out, so it is looked at again when it would.
+        let mut notifications =
+            self.database.subscribe(&format!("state/{project}")).ready_chunks(usize::from(u16::MAX));
+        // No notification is sent when a lease expires, so the version is read again at that time.
         let mut again = None;
         loop {
-            let _ = tokio::time::timeout(again.unwrap_or(Duration::MAX), news.next()).await;
+            let _ = tokio::time::timeout(again.unwrap_or(Duration::MAX), notifications.next()).await;
             let read = self.read_version(&project).await;
             again = read.as_ref().map_or(Some(RETRY), |(_, left)| *left);
             versions.send_if_modified(|last| {
@@ -59,7 +60,7 @@ impl PostgresState {
                 let version = read.map_or_else(|_| last.clone().unwrap_or_default(), |(version, _)| version);
                 last.replace(version.clone()) != Some(version)
             });
-            tokio::time::sleep(GATHER).await;
+            tokio::time::sleep(MIN_READ_INTERVAL).await;
         }
     }
 }
@@ -137,7 +138,7 @@ impl StateBackend for PostgresState {
             read::is_run!(),
             ") GROUP BY old.project, id"
         );
-        // A part at a time, and past the lines that another server is dropping.
+        // Deletes in batches, and skips the lines that another server is deleting.
         let delete = "WITH dropped AS (
             DELETE FROM wirebay_logs WHERE ctid = ANY (ARRAY(
                 SELECT ctid FROM wirebay_logs WHERE project = $1 AND operation = $2 AND key = ANY ($3)
@@ -154,7 +155,7 @@ impl StateBackend for PostgresState {
         Ok(dropped)
     }
 
-    /// Not tried again: a cancel that counted twice would kill.
+    /// Never retried, because a second cancel kills the operation's writes.
     async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error> {
         let sql = "UPDATE wirebay_operations SET cancels = cancels + 1
                    WHERE project = $1 AND id = $2 AND status = 'running' RETURNING wirebay_announce('state', project)";

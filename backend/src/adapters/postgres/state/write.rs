@@ -1,4 +1,4 @@
-//! A holder's writes. Each is one call of `wirebay_write`, with its rows as arrays.
+//! A lease holder's writes. Each is one call of `wirebay_write`, with its rows as arrays.
 
 use std::collections::BTreeMap;
 
@@ -47,15 +47,15 @@ impl Write {
         }
         // One statement cannot write a row twice.
         let (mut units, mut logs) = (BTreeMap::<_, BTreeMap<_, _>>::new(), BTreeMap::new());
-        for news in earlier.into_iter().chain(batch.history) {
-            let runs = units.entry(news.id.clone()).or_default();
-            if let Some(mut operation) = news.operation {
+        for history_update in earlier.into_iter().chain(batch.history) {
+            let runs = units.entry(history_update.id.clone()).or_default();
+            if let Some(mut operation) = history_update.operation {
                 *runs = std::mem::take(&mut operation.units);
                 let status = json(&operation.status)?.trim_matches('"').to_owned();
-                write.operations.extend([(news.id.clone(), status, json(&operation)?)]);
+                write.operations.extend([(history_update.id.clone(), status, json(&operation)?)]);
             }
-            runs.extend(news.units);
-            logs.extend(news.logs.into_iter().map(|line| ((news.id.clone(), line.offset), line)));
+            runs.extend(history_update.units);
+            logs.extend(history_update.logs.into_iter().map(|line| ((history_update.id.clone(), line.offset), line)));
         }
         for (id, runs) in units {
             for (key, run) in runs {
@@ -93,10 +93,10 @@ impl PostgresLease {
         let mut turn = self.serial.lock().await;
         *turn += 1;
         let (serial, action) = (*turn, format!("write the state of {project}"));
-        let written = database.fetch_while(&action, || write.statement(project, *epoch, serial), || lease.is_sure());
+        let written = database.fetch_while(&action, || write.statement(project, *epoch, serial), || lease.is_valid());
         let written = lost.run_until_cancelled(written).await;
-        // Whoever waits for this write is about to act on it, which only a holder may.
-        let written = written.filter(|_| lease.is_sure()).transpose()?;
+        // The caller is about to act on this write, which it may do only while it still has the lease.
+        let written = written.filter(|_| lease.is_valid()).transpose()?;
         written.and_then(|rows| rows.first()?.0).map(i64::cast_unsigned).ok_or_else(|| lease.loss())
     }
 }

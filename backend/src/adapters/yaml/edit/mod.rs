@@ -13,19 +13,18 @@ mod tests;
 mod text;
 mod tree;
 
-use crate::ports::project::{Hunk, hunks};
 use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, decode};
 
 use crate::{
     Error, ErrorCode,
-    ports::project::{BlueprintChange, InstanceEdit},
+    ports::project::{BlueprintChange, Hunk, InstanceEdit, hunks},
     util::yaml::Blocks,
 };
 
 /// What a file parses as, and its bytes.
 type Written = (Blueprint, Vec<u8>);
 
-/// Takes a file and what it parses as. Gives the same after the change, or `None` if it changes nothing.
+/// Applies `change` to the file `bytes`, which parses as `old`. Returns `None` if that changes nothing.
 pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
     let instances = Instances::from(InstanceEdit::apply_all(&change.edits, old)?);
     let annotations = change.annotations.as_ref().unwrap_or(&old.annotations);
@@ -34,7 +33,7 @@ pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> 
         return Ok(None);
     }
     let rewritten = |bytes, old| rewrite(bytes, old, &instances, annotations, change.renamed.as_ref());
-    // The hunks decide only how it is written. What they leave undone, or do too much, is put right after them.
+    // The hunks only restore layout and comments. A rewrite afterwards corrects any value that they miss or get wrong.
     let restored = with_hunks(bytes, old, &change.hunks);
     match restored {
         Some((blueprint, bytes)) if is_wanted(&blueprint) => Ok((blueprint, bytes)),

@@ -80,7 +80,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// False, with nothing done, if it has to be written anew.
+    /// Edits a collection in place. Returns false, with nothing done, if it has to be written anew.
     fn collection(&mut self, node: &Node, style: Style, entries: &'a [Entry], wanted: &Value) -> bool {
         let (values, mut plan) = match (&node.value, wanted) {
             (Value::Map(_), Value::Map(wanted)) => self.plan_map(entries, wanted),
@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Gives the value that each entry that stays should have, too.
+    /// Plans a map's edit, and returns the wanted value of each entry that stays.
     fn plan_map<'w>(&self, entries: &[Entry], wanted: &'w Map) -> (Vec<Option<Value>>, Plan<'w>) {
         let own: HashMap<_, _> = (0..).zip(entries).filter_map(|(index, entry)| Some((entry.name()?, index))).collect();
         let merges = || entries.iter().filter(|entry| entry.is_merge());

@@ -1,4 +1,4 @@
-//! Finding one's way along lines. Every position is a byte offset.
+//! Line and column look-ups in a text. Every position is a byte offset.
 
 const BREAKS: [char; 2] = ['\n', '\r'];
 
