@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    config::{CONFIG, Config},
+    config::Config,
     finder::Finder,
     inventory::{PlaybookFolder, USUAL_FOLDERS, VARIABLE_FOLDERS},
     references::{self, PLAYBOOK_DIR, ROLE_PATH, Reference, ReferenceKind, WILDCARD},
