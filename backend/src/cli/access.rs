@@ -14,8 +14,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{AuditPage, CreatedToken, ProjectSummary, Role, Token, TokenRequest},
-    workspace::access::EVERY_PROJECT,
+    model::{AuditPage, CreatedToken, EVERY_PROJECT, ProjectSummary, Role, Token, TokenRequest},
 };
 
 #[derive(Subcommand)]

@@ -50,7 +50,7 @@ pub(crate) struct Database {
     /// For renewing leases, which must not queue behind other work.
     reserve: PgPool,
     migrated: OnceCell<()>,
-    news: notify::Listener,
+    notifications: notify::Listener,
     mailbox: mailbox::Mailbox,
 }
 
@@ -61,13 +61,13 @@ impl Database {
         let options = connection::options(url.expose_secret()).ok_or_else(wrong)?;
         let [pool, reserve] =
             [CONNECTIONS, RESERVE].map(|size| connection::pool(size).connect_lazy_with(options.clone()));
-        let news = notify::Listener::new(options.clone());
+        let notifications = notify::Listener::new(options.clone());
         Ok(Arc::new(Database {
             options,
             pool,
             reserve,
             migrated: OnceCell::new(),
-            news,
+            notifications,
             mailbox: mailbox::Mailbox::new(),
         }))
     }

@@ -95,7 +95,7 @@ fn connect(hub: &Arc<Hub>, environment: Environment) -> tokio::task::JoinHandle<
     let agent =
         Agent::new(LocalRunner::new(environment, Providers::built_in(), 4), store, jobs, Duration::from_secs(15));
     tokio::spawn(async move { hub.serve("far", near, Arc::new(NoState)).await });
-    tokio::spawn(async move { agent.serve(Agent::FRONT, far, |_| ()).await })
+    tokio::spawn(async move { agent.serve(Agent::ENTRY_SERVER, far, |_| ()).await })
 }
 
 fn remote(environment: Environment, places: usize) -> Far {
