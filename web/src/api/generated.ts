@@ -1806,7 +1806,7 @@ export interface components {
             key: components["schemas"]["Key"];
         };
         /**
-         * @description What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
+         * @description The name of a file scanner, as an arg's `reads` gives it.
          * @enum {string}
          */
         Reading: "text" | "file" | "folder" | "inventory" | "playbook";

@@ -10,7 +10,6 @@ use super::SqliteFile;
 use crate::{
     Error,
     ports::access::{AccessStore, AuditSelection},
-    workspace::access::encode,
 };
 
 /// How often an open socket's token or session is looked up.
@@ -94,7 +93,8 @@ impl AccessStore for SqliteAccess {
                  ELSE ?3 IS NULL OR project IN (SELECT value FROM json_each(?3)) END
              ORDER BY seq DESC LIMIT ?4",
         );
-        let select = select.bind(before).bind(workspace).bind(projects.as_ref().map(encode)).bind(limit);
+        let projects = projects.as_ref().map(|names| serde_json::json!(names).to_string());
+        let select = select.bind(before).bind(workspace).bind(projects).bind(limit);
         self.0.read(async |db| select.fetch_all(db).await).await
     }
 }

@@ -31,7 +31,7 @@ impl Access {
     }
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> String {
+fn encode(value: &impl Serialize) -> String {
     serde_json::json!(value).to_string()
 }
 

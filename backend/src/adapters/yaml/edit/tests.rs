@@ -122,6 +122,7 @@ fn a_comment_that_heads_only_removed_instances_goes_with_them() {
         -  h: {type: t}
         ",
     );
+    check(json!({"b": null}), "=instances:\n=  # A\n=  a: {type: t}\n-\n-  # B\n-  b: {type: t}");
     check(json!({"a": null}), "=instances: {\n-  # A\n-  a: {type: t},\n=  # B\n=  b: {type: t}\n=  }");
 }
 
@@ -511,6 +512,8 @@ proptest! {
         // An instance's text may change only if it is edited, or holds an alias.
         for (index, part) in text.split("  # about ").skip(1).enumerate() {
             let is_free = changes.get(format!("i{index}")).is_none() && !part.contains('*') && !part.contains(['|', '>']);
+            // The blank line between it and the next instance goes if that one is removed.
+            let part = if changes.get(format!("i{}", index + 1)) == Some(&Json::Null) { part.trim_end() } else { part };
             let mut rest = edited.lines();
             prop_assert!(!is_free || part.lines().skip(1).all(|line| rest.any(|new| new == line)), "{text}\n{edited}");
         }
