@@ -12,9 +12,9 @@ pub(super) fn start(cli: &Cli) {
     let json = serves && Settings::load(&cli.workspace).is_ok_and(|settings| settings.team.json_logs);
     let usual = match (json, serves) {
         (true, _) => "warn,wirebay=info",
-        (_, true) => "warn,wirebay::monitor=info",
+        (_, true) => "warn,wirebay::workspace::monitor=info",
         // A command tells of its operation's end by itself.
-        _ => "warn,wirebay::monitor=off",
+        _ => "warn,wirebay::workspace::monitor=off",
     };
     let levels = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|levels| !levels.is_empty());
     let levels = EnvFilter::builder().parse_lossy(levels.as_deref().unwrap_or(usual));
