@@ -7,6 +7,7 @@ use wirebay_library::Problem;
 /// The error that the API and the command line report. Each module's own errors convert into it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Error {
     pub code: ErrorCode,
     pub message: String,
