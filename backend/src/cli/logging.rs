@@ -12,7 +12,7 @@ pub(super) fn start(cli: &Cli) {
     let json = serves && Settings::load(&cli.workspace).is_ok_and(|settings| settings.team.json_logs);
     let usual = match (json, serves) {
         (true, _) => "warn,wirebay=info",
-        (_, true) => "warn,wirebay::workspace::monitor=info",
+        (_, true) => "warn,wirebay::workspace=info",
         // A command tells of its operation's end by itself.
         _ => "warn,wirebay::workspace::monitor=off",
     };

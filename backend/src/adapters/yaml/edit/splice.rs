@@ -113,10 +113,15 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// What the value of a `<<` will be if it stays. `None` if one of its anchors is gone.
+    /// What the value of a `<<` will be if it stays. `None` if one of its anchors is gone, or can no longer be merged.
     fn source(&self, node: &Node) -> Option<Value> {
         match &node.shape {
-            Shape::Alias(anchor) => self.anchors.get(anchor).cloned(),
+            Shape::Alias(anchor) => {
+                let value = self.anchors.get(anchor)?;
+                let is_map = |value: &Value| value.as_map().is_some();
+                let is_still_list = node.value.as_list().and(value.as_list()).is_some_and(|it| it.iter().all(is_map));
+                (is_map(value) || is_still_list).then(|| value.clone())
+            }
             Shape::Collection(_, items) if node.value.as_list().is_some() => {
                 items.iter().map(|item| self.source(&item.node)).collect()
             }

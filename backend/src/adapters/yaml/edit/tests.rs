@@ -223,6 +223,13 @@ fn editing_an_anchor_writes_out_what_depended_on_it() {
 }
 
 #[test]
+fn a_merge_goes_when_its_anchor_stops_being_a_map() {
+    let text = "instances:\n  a: {type: t, args: {k: &n {}}}\n  b:\n    type: t\n    args:\n      <<: *n\n      l: 1\n";
+    let expected = text.replace("&n {}", "&n x").replace("      <<: *n\n", "");
+    assert_eq!(edit(text, &json!({"a": {"args": {"k": "x"}}})).unwrap(), expected);
+}
+
+#[test]
 fn editing_an_alias_or_a_merge_gives_the_instance_its_own() {
     check(
         json!({"b": {"name": "B"}, "c": {"protect": false}}),
