@@ -17,6 +17,8 @@ mod model;
 mod planner;
 mod ports;
 mod project;
+#[cfg(test)]
+mod scenarios;
 mod settings;
 #[cfg(test)]
 mod simulation;

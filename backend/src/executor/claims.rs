@@ -1,4 +1,4 @@
-//! Who holds each object that has an identity, such as a path. No two records may hold one.
+//! Claims on identities, such as a file's path. No two records may hold the same identity.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -8,7 +8,7 @@ use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
 use super::{Run, ledger_writer::PendingState};
 use crate::{
     ledger::Ledger,
-    planner::{Given, is_runnable},
+    planner::{Answers, is_runnable},
 };
 
 #[derive(Default)]
@@ -18,19 +18,19 @@ pub(super) struct Claims {
     /// The resource that has declared each identity in this run.
     declared: HashMap<String, (Key, String)>,
     /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
-    yielding: HashMap<(Key, String), (Key, Yield)>,
+    handovers: HashMap<(Key, String), (Key, Handover)>,
     /// The identities whose objects this run has deleted.
     vacated: HashSet<String>,
     /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
     pub handed_over: Vec<((Key, String), (Key, String))>,
-    /// Units whose records are in a runner's hands.
+    /// Units that have a job running.
     pub running: HashSet<Key>,
-    /// Resources that wait for one of those.
+    /// Resources whose claim waits for a running unit.
     waiting: HashSet<(Key, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Yield {
+enum Handover {
     Always,
     ToAdoption,
 }
@@ -63,12 +63,12 @@ impl PendingState {
         holders
     }
 
-    /// Folds an entry in. One that records a claimed object releases it, in the same commit, from the unit that held it.
+    /// Applies a journal entry. If it records a claimed object, the former holder's record is released in the same commit.
     pub(super) fn apply(&mut self, key: &Key, entry: Entry) -> Result<(), BadTransition> {
         let slot = entry.slots().last().map(|slot| (*slot).clone());
         let taking = match &entry {
-            Entry::Resource(_, Event::Taken(..)) => Some(Yield::ToAdoption),
-            Entry::Resource(_, Event::IntendCreate(_)) => Some(Yield::Always),
+            Entry::Resource(_, Event::Taken(..)) => Some(Handover::ToAdoption),
+            Entry::Resource(_, Event::IntendCreate(_)) => Some(Handover::Always),
             _ => None,
         };
         if let Entry::Resource(slot, Event::Deleted) = &entry {
@@ -77,8 +77,8 @@ impl PendingState {
         }
         self.note_rechecks(key, &entry);
         self.hand_over(key, &entry)?;
-        self.follow_doomed(key, &entry);
-        self.follow_ids(key, &entry);
+        self.track_planned_deletes(key, &entry);
+        self.track_ids(key, &entry);
         self.ledger.apply(key, entry)?;
         let resource = slot.as_ref().and_then(|slot| self.ledger.record(key)?.resources.get(slot));
         let (Some(slot), Some(identity)) = (slot, resource.and_then(|it| it.identity()).map(str::to_owned)) else {
@@ -89,12 +89,12 @@ impl PendingState {
             self.forget_gone(&identity, key, &slot)?;
         }
         if let Some(taking) = taking
-            && let Some((holder, when)) = self.claims.yielding.remove(&(key.clone(), slot.name.clone()))
-            && (when == Yield::Always || when == taking)
+            && let Some((holder, when)) = self.claims.handovers.remove(&(key.clone(), slot.name.clone()))
+            && (when == Handover::Always || when == taking)
         {
             for (_, old) in self.holders(&identity).into_iter().filter(|(other, _)| *other == holder) {
-                if taking == Yield::ToAdoption {
-                    self.doomed.hand_over((&holder, &old), (key, &slot));
+                if taking == Handover::ToAdoption {
+                    self.planned_deletes.hand_over((&holder, &old), (key, &slot));
                     self.claims
                         .handed_over
                         .push(((holder.clone(), identity.clone()), (key.clone(), slot.name.clone())));
@@ -105,7 +105,7 @@ impl PendingState {
         Ok(())
     }
 
-    /// A record that was found gone must not come back for the object that this one now stands for.
+    /// Drops the `gone` records with this identity, so that a later read cannot revive them for an object that has a new owner.
     fn forget_gone(&mut self, identity: &str, key: &Key, slot: &Slot) -> Result<(), BadTransition> {
         let units = self.claims.holders.get(identity).into_iter().flatten().map(|(other, _)| other);
         let units = units.filter_map(|other| Some((other, &self.ledger.record(other)?.head.gone)));
@@ -119,15 +119,16 @@ impl PendingState {
 impl Run {
     pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &Identity) -> Claim {
         loop {
-            let a_turn_ends = self.turn_ended.notified();
+            let job_ended = self.job_ended.notified();
             if let Some(claim) = self.try_claim(key, resource, identity) {
                 return claim;
             }
-            a_turn_ends.await;
+            job_ended.await;
         }
     }
 
-    /// `None` while the holder is running: it may be about to let go. Nobody waits for one who waits, so no cycle can form.
+    /// `None` if the claim has to wait for the holder's job, which may release the identity. No claim waits for a unit that
+    /// itself waits, so there is no deadlock.
     fn try_claim(&self, key: &Key, resource: &str, identity: &Identity) -> Option<Claim> {
         let (Some(text), exclusive) = (identity.text.as_str(), identity.exclusive) else { return Some(Claim::Free) };
         let me = (key.clone(), resource.to_owned());
@@ -137,7 +138,7 @@ impl Run {
             |pending: &PendingState, unit: &Key| pending.claims.waiting.iter().any(|(waiting, _)| waiting == unit);
         match pending.claims.declared.get(text).filter(|other| **other != me) {
             Some((other, name)) if exclusive => return Some(Claim::Declared(format!("{name} of {other}"))),
-            // Two that look in the same way take turns, so that the second finds what the first has made.
+            // Resources with the same likeness run one after the other, so that the second finds what the first has made.
             Some((other, _))
                 if other != key && pending.claims.running.contains(other) && !is_waiting(&pending, other) =>
             {
@@ -147,7 +148,8 @@ impl Run {
             _ => {}
         }
         let mut holders = pending.holders(text);
-        // A record that holds it already needs nobody's leave, and a unit takes back what it has retired by itself.
+        // There is no conflict if the resource already holds the identity, or if the holder is a retired record of its own
+        // unit.
         if holders.contains(&(key.clone(), Slot::current(resource))) {
             holders.clear();
         }
@@ -179,10 +181,10 @@ impl Run {
                 () if leaving => Claim::Leaving { holder: name, tainted },
                 () => Claim::Held { holder: name, tainted },
             };
-            let when = if declared && !exclusive { Yield::ToAdoption } else { Yield::Always };
+            let when = if declared && !exclusive { Handover::ToAdoption } else { Handover::Always };
             pending
                 .claims
-                .yielding
+                .handovers
                 .extend((!may_move || self.mode == Mode::Apply).then(|| (me.clone(), (other, when))));
         }
         if !matches!(claim, Claim::InUse(_) | Claim::Declared(_)) {
@@ -199,7 +201,8 @@ impl Run {
 
     pub(super) fn is_current(&self, ledger: &Ledger, key: &Key) -> bool {
         let node = self.declared.graph.nodes.get(key);
-        node.and_then(|node| Some((node, node.unit()?)))
-            .is_some_and(|(node, unit)| !is_runnable(&self.declared.assess(ledger, node, unit, &Given::new()).0))
+        node.and_then(|node| Some((node, node.unit()?))).is_some_and(|(node, unit)| {
+            !is_runnable(&self.declared.check_outdated(ledger, node, unit, &Answers::new()).0)
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! An operation's life: from the hold on the project to its last commit.
+//! An operation's lifecycle, from taking the project's lease to its last commit.
 
 use super::MonitoredOperation;
 use std::{sync::Arc, time::Duration};
@@ -11,13 +11,13 @@ use wirebay_runner::{Cancel, random_text};
 
 use super::{
     ProjectOperator,
-    live::Own,
-    planning::Prepared,
-    snapshot::{ProjectSnapshot, Stored},
+    live::OwnOperation,
+    planning::PreparedRequest,
+    snapshot::{ProjectSnapshot, StoredState},
 };
 use crate::{
     Error, ErrorCode,
-    executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, Tally},
+    executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
     ledger::{DataKey, Ledger},
     model::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
     ports::state::{Batch, ProjectLease},
@@ -28,7 +28,7 @@ use crate::{
 pub(crate) struct LaunchOrigin {
     /// Who history says launched it.
     pub by: Option<String>,
-    /// It is a scheduled refresh, which starts only if it is still due.
+    /// The interval of a scheduled refresh, which starts only if it is still due.
     pub every: Option<Duration>,
 }
 
@@ -47,7 +47,7 @@ impl ProjectOperator {
         let request = Arc::new(request);
         let snapshot = self.sync().await?;
         self.require_idle()?;
-        // A request that makes no sense is refused before the hold, which is the first thing to touch the disk.
+        // An invalid request is refused before the lease is taken, which is the first write to disk.
         let mut prepared = self.prepare(snapshot, request.clone()).await?;
         let lease = self.lease().await?;
         if let Some(every) = origin.every {
@@ -74,7 +74,8 @@ impl ProjectOperator {
         })
     }
 
-    /// Takes the sole right to write. One who holds it with no operation to show is about to let go or to start one.
+    /// Takes the project's lease. A holder with no running operation is about to release it or to start one, so that case is
+    /// retried.
     pub(crate) async fn lease(&self) -> Result<Box<dyn ProjectLease>, Error> {
         let mut tries = 0..40;
         loop {
@@ -84,7 +85,7 @@ impl ProjectOperator {
                     self.require_idle()?;
                     tokio::time::sleep(Duration::from_millis(25)).await;
                 }
-                // Our own operation has lost its hold and is still winding down, so `sync` would give stale records.
+                // This process's operation has lost its lease and is still winding down, so `sync` would give stale records.
                 Ok(_) if self.live.lock().own.is_some() => {
                     self.sync().await?;
                     self.require_idle()?;
@@ -94,11 +95,11 @@ impl ProjectOperator {
         }
     }
 
-    /// A book to write `ledger` with. A project's data key is made on first use.
+    /// Opens a writer for `ledger`. A project's data key is generated on first use.
     pub(super) async fn open_writer(
         &self,
         lease: Box<dyn ProjectLease>,
-        stored: &mut Stored,
+        stored: &mut StoredState,
         ledger: Ledger,
     ) -> Result<LedgerWriter, Error> {
         if let Some(key) = stored.key.clone()? {
@@ -112,27 +113,33 @@ impl ProjectOperator {
 
     async fn start(
         self: Arc<Self>,
-        prepared: Prepared,
+        prepared: PreparedRequest,
         lease: Box<dyn ProjectLease>,
         preflight: PreflightResult,
         by: Option<String>,
     ) -> Result<Operation, Error> {
         self.services.record_backend_types(false).await?;
-        let Prepared { run_input, ledger, snapshot: ProjectSnapshot { mut stored, .. }, advance, moved_secrets } =
-            prepared;
+        let PreparedRequest {
+            run_input,
+            ledger,
+            snapshot: ProjectSnapshot { mut stored, .. },
+            advance_answers,
+            moved_secrets,
+            ..
+        } = prepared;
         let mut ledger = Ledger::clone(&ledger);
         run_input.prepare(&mut ledger);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
-        if !moved_secrets.is_empty() || !advance.is_empty() {
-            // These go to other backends, which know nothing of the hold. A commit shows that it still stands.
+        if !moved_secrets.is_empty() || !advance_answers.is_empty() {
+            // Secrets and args go to backends that the lease does not fence. An empty commit proves that the lease still holds.
             lease.commit(Batch::default()).await?;
         }
         let writer = Arc::new(self.open_writer(lease, &mut stored, ledger).await?);
         if !moved_secrets.is_empty() {
             self.services.secrets.set(&self.name, moved_secrets).await?;
         }
-        self.save(advance).await?;
+        self.save(advance_answers).await?;
 
         let (operation, cancel, ended) = (new_operation(&run_input, by), Cancel::default(), CancellationToken::new());
         {
@@ -142,12 +149,12 @@ impl ProjectOperator {
             writer.commit().await?;
             let mut live = self.live.lock();
             let (id, cancel, ended) = (operation.id.clone(), cancel.clone(), ended.clone());
-            live.own = Some(Own { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
+            live.own = Some(OwnOperation { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
             live.view.ledger = shown.clone();
             live.begin_own(operation.clone());
         }
         self.services.lock_file.note_operation();
-        let underway = self.monitor.clone().begin(&self.name, &operation, &shown);
+        let monitored = self.monitor.clone().begin(&self.name, &operation, &shown);
         drop(shown);
         if self.closing.is_cancelled() {
             cancel.raise_to(1);
@@ -156,18 +163,18 @@ impl ProjectOperator {
             ApplyContext { writer: writer.clone(), cancel: cancel.clone(), preflight, observer: self.clone() };
         let mut last = operation.clone();
         tokio::spawn(async move {
-            tokio::spawn(self.clone().relay(ended.clone()));
+            tokio::spawn(self.clone().share_progress(ended.clone()));
             let _ended = ended.drop_guard();
-            let mut listeners = JoinSet::from_iter([self.clone().hear_cancels()]);
+            let mut listeners = JoinSet::from_iter([self.clone().watch_cancel_requests()]);
             listeners.spawn(kill_once_lost(lost.clone(), cancel.clone()));
-            let tally = tokio::spawn(run_input.perform(apply_context)).await;
-            conclude(&mut last, tally.ok(), &cancel, writer.failure());
-            self.finish(last, writer, stored, &lost, underway).await;
+            let tally = tokio::spawn(run_input.apply(apply_context)).await;
+            set_final_status(&mut last, tally.ok(), &cancel, writer.failure());
+            self.finish(last, writer, stored, &lost, monitored).await;
             if !lost.is_cancelled() {
                 let operator = self.clone();
                 tokio::spawn(async move { operator.write_removals().await });
             } else {
-                // What the next holder has done meanwhile went unheard. Whoever next needs it reports a failure.
+                // Catches up with what the lease's next holder has written. If that fails, the next `sync` reports it.
                 tokio::spawn(async move { self.sync().await.map(drop) });
             }
         });
@@ -175,7 +182,7 @@ impl ProjectOperator {
     }
 
     /// Other processes ask for a cancel through state.
-    async fn hear_cancels(self: Arc<Self>) {
+    async fn watch_cancel_requests(self: Arc<Self>) {
         let mut versions = self.services.state.watch(&self.name);
         while let Some(version) = versions.next().await {
             if let Some(id) = &version.running {
@@ -184,26 +191,28 @@ impl ProjectOperator {
         }
     }
 
-    /// Asks this process's operation to cancel, if it is the one with `id`. Returns what tells of its end.
+    /// Cancels this process's operation, if it has this `id`. Returns the token that fires at its end.
     pub(crate) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
         self.live.lock().count_cancels(id, |cancels| cancels[0] += 1)
     }
 
-    /// The hold goes before anyone hears of the end, so that the next operation can start at once.
+    /// The lease is released before the end is announced, so that the next operation can start at once.
     async fn finish(
         &self,
         mut operation: Operation,
         writer: Arc<LedgerWriter>,
-        stored: Stored,
+        stored: StoredState,
         lost: &CancellationToken,
-        underway: Box<dyn MonitoredOperation>,
+        monitored: Box<dyn MonitoredOperation>,
     ) {
         let _turn = self.syncing.lock().await;
         writer.note_operation(&operation);
         let committed = writer.commit().await;
         let ledger = writer.close();
         let stored = match committed {
-            Ok(revision) => Ok(Stored { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored }),
+            Ok(revision) => {
+                Ok(StoredState { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored })
+            }
             Err(error) => {
                 operation.status =
                     if lost.is_cancelled() { OperationStatus::Interrupted } else { OperationStatus::Failed };
@@ -211,7 +220,7 @@ impl ProjectOperator {
                 self.load(Some(&stored)).await
             }
         };
-        underway.end(&operation, stored.as_ref().ok().map(|stored| &*stored.ledger));
+        monitored.end(&operation, stored.as_ref().ok().map(|stored| &*stored.ledger));
         let mut live = self.live.lock();
         live.own = None;
         live.unrecorded = operation.error.is_some().then(|| operation.clone());
@@ -222,7 +231,7 @@ impl ProjectOperator {
     }
 }
 
-/// Another server may be about to work on the same objects, and nothing more of this run can be recorded.
+/// Kills the run when its lease is lost: another server may work on the same objects, and no more results can be recorded.
 async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
     lost.cancelled().await;
     cancel.raise_to(2);
@@ -247,7 +256,7 @@ fn new_operation(RunInput { request, selection, .. }: &RunInput, launched_by: Op
     }
 }
 
-fn conclude(operation: &mut Operation, tally: Option<Tally>, cancel: &Cancel, unwritten: Option<Error>) {
+fn set_final_status(operation: &mut Operation, tally: Option<RunState>, cancel: &Cancel, unwritten: Option<Error>) {
     if let Some(tally) = tally {
         (operation.units, operation.notes, operation.error) = (tally.units, tally.notes, tally.error);
     }

@@ -1,4 +1,4 @@
-//! What the operator knows of its project now, and how it catches up.
+//! The operator's in-memory state of its project, and how it is synced with the backends.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use wirebay_runner::Cancel;
 use super::{
     ProjectOperator,
     impact::SharedImpact,
-    questions::Waiting,
-    snapshot::{Moved, ProjectSnapshot},
+    questions::PendingQuestion,
+    snapshot::{MovedSnapshot, ProjectSnapshot},
     status::StatusProjection,
     view::{Activity, View},
 };
@@ -25,12 +25,12 @@ pub(super) struct LiveState {
     pub snapshot: Option<ProjectSnapshot>,
     pub view: View,
     pub projection: StatusProjection,
-    /// Worked out when it is first asked for, and dropped with the states that it follows from.
+    /// Computed on first use, and reset whenever the instances' states are recomputed.
     pub impact: SharedImpact,
-    pub own: Option<Own>,
+    pub own: Option<OwnOperation>,
     /// The last operation, if it ended on a fault that may have kept its end out of history.
     pub unrecorded: Option<Operation>,
-    /// The newest operation that watchers have been told of.
+    /// The id of the newest operation that was announced to watchers.
     latest: Option<String>,
     /// Another process committed between the reading of that operation and that of the records.
     history_is_behind: bool,
@@ -39,18 +39,22 @@ pub(super) struct LiveState {
 }
 
 /// The operation that this process is running.
-pub(super) struct Own {
+pub(super) struct OwnOperation {
     pub id: String,
     pub cancel: Cancel,
-    /// The requests to cancel it that came to this process, and through state.
+    /// How many cancel requests came to this process directly, and how many through state.
     pub cancels: [u32; 2],
     pub ended: CancellationToken,
-    pub questions: Vec<Waiting>,
+    pub questions: Vec<PendingQuestion>,
 }
 
 impl LiveState {
-    /// Works out the state of a unit that has come to rest. One that has gone stays in sight until the operation's end.
-    pub(super) fn restate(&mut self, key: &Key, run: &UnitRun) {
+    /// Recomputes the state of a unit whose step has ended. A destroyed orphan stays listed until the operation ends.
+    pub(super) fn recompute_state(&mut self, key: &Key, run: &UnitRun) {
+        if !self.view.renamed.is_empty() {
+            self.view.follow_renames(self.projection.operation());
+        }
+        let key = self.view.renamed.current_key(key);
         if let Some(state) =
             self.view.unit(key, Some(run)).or_else(|| self.projection.instance(key).map(View::destroyed))
         {
@@ -58,16 +62,17 @@ impl LiveState {
         }
     }
 
-    /// Works out every state again. Watchers are told of those that differ.
-    pub(super) fn restate_all(&mut self) {
+    /// Recomputes every instance's state, and emits an event for each that has changed.
+    pub(super) fn recompute_all_states(&mut self) {
         let Some(snapshot) = &self.snapshot else { return };
-        let Moved { declared, ledger, .. } = snapshot.moved();
+        let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
         self.view.declared = declared;
         self.impact = SharedImpact::default();
         // While an operation of our own runs, it keeps the view's records up to date, and state is behind.
         if self.own.is_none() {
             self.view.ledger = ledger;
         }
+        self.view.follow_renames(self.projection.operation());
         let now = Timestamp::now();
         let resources = self.view.ledger.records().flat_map(|(_, record)| record.current());
         self.expires = resources.filter_map(|(_, it)| it.object()?.renew_at).filter(|at| *at > now).min();
@@ -75,7 +80,7 @@ impl LiveState {
         self.projection.replace_all(composites, units);
     }
 
-    /// Changes the counts of cancels, if `id` is our own operation's. Returns what tells of its end.
+    /// Changes the counts of cancels, if `id` is this process's operation. Returns the token that fires at its end.
     pub(super) fn count_cancels(
         &mut self,
         id: Option<&str>,
@@ -100,36 +105,42 @@ impl LiveState {
         self.impact = SharedImpact::default();
         let taken = self.projection.units().filter(|state| operation.units.contains_key(&state.key));
         let queued: Vec<_> = taken.map(|state| InstanceState { queued: true, ..state.clone() }).collect();
+        self.view.follow_renames(Some(&operation));
         self.projection.begin(operation);
         queued.into_iter().for_each(|state| self.projection.set(state));
+        // An instance was renamed during the preflight.
+        if !self.view.renamed.is_empty() {
+            self.recompute_all_states();
+        }
     }
 
     fn begin(&mut self, operation: Operation) {
         self.latest = Some(operation.id.clone());
         self.projection.begin(operation);
-        self.restate_all();
+        self.recompute_all_states();
     }
 
     pub(super) fn end(&mut self, operation: Operation) {
         self.view.activities.clear();
         self.show_questions(Vec::new());
         self.projection.clear_operation();
-        self.restate_all();
+        self.recompute_all_states();
         self.projection.end(operation);
     }
 
     /// Ends the operation that is shown, when another has come after it, or an import has taken it out of history.
-    fn end_overtaken(&mut self, recorded: Option<Operation>) {
+    fn end_superseded(&mut self, recorded: Option<Operation>) {
         let unrecorded = |shown: &Operation| Operation { status: OperationStatus::Interrupted, ..shown.clone() };
         if let Some(operation) = recorded.or_else(|| self.projection.operation().map(unrecorded)) {
             self.end(operation);
         }
     }
 
-    /// Tells of the starts that another process has made since the last reading, ahead of what came of them.
-    fn recount(&mut self, latest: &Operation) {
+    /// Emits the starts of units that another process has run since the last sync, so that watchers see each start before its
+    /// result.
+    fn replay_starts(&mut self, latest: &Operation) {
         if self.latest.as_ref() != Some(&latest.id) {
-            // An older one has come by an import, or while nobody watched.
+            // An operation that ended long ago was imported, or ran while nobody watched, and is not replayed.
             let is_old = |end| Timestamp::now().duration_since(end) > SignedDuration::from_mins(1);
             if latest.status != OperationStatus::Running && latest.finished_at.is_none_or(is_old) {
                 return;
@@ -148,9 +159,9 @@ impl LiveState {
         latest.units.iter().for_each(|(key, run)| self.projection.note_unit(key, run));
     }
 
-    fn take_in(&mut self, new: ProjectSnapshot, locked: bool, latest: Option<Operation>) {
+    fn apply_snapshot(&mut self, new: ProjectSnapshot, locked: bool, latest: Option<Operation>) {
         if let Some(latest) = latest.as_ref().filter(|_| self.snapshot.is_some()) {
-            self.recount(latest);
+            self.replay_starts(latest);
         }
         let old = self.snapshot.replace(new.clone());
         let differs = |same: &dyn Fn(&ProjectSnapshot) -> bool| old.as_ref().is_none_or(|old| !same(old));
@@ -161,15 +172,15 @@ impl LiveState {
         let graph = differs(&|old| Arc::ptr_eq(&old.graph, &new.graph));
         let problems = new.problems();
         if library {
-            self.projection.tell(Event::Library);
+            self.projection.emit(Event::Library);
         }
         if blueprint || problems != self.projection.problems {
             self.projection.problems.clone_from(&problems);
-            self.projection.tell(Event::Blueprint { problems });
+            self.projection.emit(Event::Blueprint { problems });
         }
         if secrets {
             self.projection.locked = locked;
-            self.projection.tell(Event::Secrets { locked });
+            self.projection.emit(Event::Secrets { locked });
         }
         let due = self.expires.is_some_and(|at| at <= Timestamp::now());
         let followed = latest.is_some_and(|latest| self.follow_other(latest, old.is_none()));
@@ -179,11 +190,11 @@ impl LiveState {
             self.view.declared.blueprint = blueprint.clone();
         }
         if !followed && (library || fault || graph || secrets || records || due) {
-            self.restate_all();
+            self.recompute_all_states();
         }
     }
 
-    /// Follows an operation that another process runs, or ran. True if that has restated everything.
+    /// Follows an operation that another process runs, or ran. True if every state was recomputed.
     fn follow_other(&mut self, latest: Operation, at_start: bool) -> bool {
         let is_new = self.latest.replace(latest.id.clone()).as_ref() != Some(&latest.id);
         let is_shown = self.projection.operation().is_some_and(|shown| shown.id == latest.id);
@@ -191,7 +202,7 @@ impl LiveState {
             OperationStatus::Running => {
                 self.view.follow(&latest);
                 if is_shown {
-                    self.restate_all();
+                    self.recompute_all_states();
                 } else {
                     self.begin(latest);
                 }
@@ -208,8 +219,9 @@ fn at_its_start(operation: &Operation) -> Operation {
     Operation { status: OperationStatus::Running, finished_at: None, error: None, units, ..operation.clone() }
 }
 
-/// For records that were read between two readings of history. They bear out the ends in the earlier one, and may hold
-/// any start in the later one, which would pass for an interrupted write if it were not known.
+/// Merges two reads of history that were made before and after the records were read. The records reflect the results in the
+/// earlier one, and may hold an intent of any unit that the later one has started. Without its start, that intent would read as
+/// an interrupted write.
 fn with_starts_of(earlier: Option<Operation>, later: Operation) -> Operation {
     let mut operation = earlier.filter(|earlier| earlier.id == later.id).unwrap_or_else(|| at_its_start(&later));
     for (key, run) in later.units {
@@ -229,20 +241,20 @@ impl ProjectOperator {
         };
         let state = &self.services.state;
         let first = if is_own { None } else { Some(state.version(&self.name).await?) };
-        let has_news = first.as_ref().is_some_and(|version| {
+        let has_changed = first.as_ref().is_some_and(|version| {
             is_behind
                 || before.as_ref().map(|it| it.stored.revision) != Some(version.revision)
                 || version.running != shown
         });
         // Read ahead of the records, so that they are at least as new as the operation is said to be.
-        let mut latest = if has_news { state.operations(&self.name, 1, None).await?.operations.pop() } else { None };
-        let version = if has_news { Some(state.version(&self.name).await?) } else { first.clone() };
+        let mut latest = if has_changed { state.operations(&self.name, 1, None).await?.operations.pop() } else { None };
+        let version = if has_changed { Some(state.version(&self.name).await?) } else { first.clone() };
         let snapshot = self.read(before.as_ref(), version.as_ref().map(|version| version.revision)).await?;
         let is_behind = first.is_some_and(|first| first.revision != snapshot.stored.revision);
         if is_behind && let Some(later) = state.operations(&self.name, 1, None).await?.operations.pop() {
             latest = Some(with_starts_of(latest, later));
         }
-        let overtaken = match shown.filter(|id| has_news && latest.as_ref().is_none_or(|latest| latest.id != *id)) {
+        let superseded = match shown.filter(|id| has_changed && latest.as_ref().is_none_or(|latest| latest.id != *id)) {
             Some(id) => Some(state.operation(&self.name, &id).await?),
             None => None,
         };
@@ -252,10 +264,10 @@ impl ProjectOperator {
             || self.services.secrets.is_locked().await;
         let mut live = self.live.lock();
         live.history_is_behind = is_behind;
-        if let Some(recorded) = overtaken {
-            live.end_overtaken(recorded);
+        if let Some(recorded) = superseded {
+            live.end_superseded(recorded);
         }
-        live.take_in(snapshot.clone(), locked, latest);
+        live.apply_snapshot(snapshot.clone(), locked, latest);
         if running
             .is_some_and(|it| it.cancels > 0 && it.running.as_ref() == live.projection.operation().map(|it| &it.id))
         {

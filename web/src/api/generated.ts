@@ -433,6 +433,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/contents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a blueprint for editing */
+        get: operations["get_contents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/edits": {
         parameters: {
             query?: never;
@@ -1064,7 +1081,7 @@ export interface components {
         };
         /** @description The state, blueprints and secrets of some projects. Secrets in it are encrypted. */
         Backup: {
-            /** @description As they are written, by project. */
+            /** @description The text of each project's blueprint. */
             blueprints?: {
                 [key: string]: string;
             };
@@ -1072,11 +1089,11 @@ export interface components {
             omitted?: string[];
             /** @description The owner id of the workspace that it comes from. */
             owner: string;
-            /** @description The state of those that have any. */
+            /** @description The state of each project that has any. */
             projects: {
                 [key: string]: components["schemas"]["BackupProject"];
             };
-            /** @description The workspace's list. An import gives none of them access. */
+            /** @description The workspace's age recipients. An import gives none of them access. */
             recipients?: string[];
             /** @description The secrets that people set, as an armored age file for each project. */
             secrets?: {
@@ -1084,7 +1101,7 @@ export interface components {
             };
             /**
              * Format: int32
-             * @description Of this format: 1.
+             * @description The version of the export format, which is 1.
              */
             version: number;
         };
@@ -1106,9 +1123,20 @@ export interface components {
             kind: string;
             name: string;
         };
+        BlueprintContents: {
+            annotations: components["schemas"]["Annotations"];
+            /** @description By id. */
+            identities: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
+            /** @description By id, in the order written. */
+            instances: {
+                [key: string]: components["schemas"]["Instance"];
+            };
+        };
         /** @description A new text for a blueprint. */
         BlueprintEdit: {
-            /** @description Of the text that it replaces. Absent only if the project has state and no blueprint. */
+            /** @description The revision of the text that it replaces. Absent only if the project has state and no blueprint. */
             revision?: string | null;
             text: string;
         };
@@ -1211,8 +1239,8 @@ export interface components {
             type: string;
         };
         /**
-         * @description From the mildest to the gravest. "May" hangs on a value that is not known yet, or on what only a plugin, a program or a
-         *     service can tell.
+         * @description Ordered by severity. "May" depends on a value that is not known yet, or on what only a plugin, a program or a service can
+         *     tell.
          * @enum {string}
          */
         Consequence: "may_run" | "runs" | "may_be_replaced" | "replaced" | "deleted" | "may_lose_data" | "loses_data";
@@ -1250,9 +1278,17 @@ export interface components {
             edit: components["schemas"]["Edit"];
             /** @description New for each edit, and spelled like an id. A request that is sent again gets the answer that it got. */
             id: string;
+            /** @description The instances that the edit's ids stand for. It follows one that has been renamed, and never reaches another. */
+            identities?: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
         };
         EditResult: {
             annotations?: components["schemas"]["Annotations"] | null;
+            /** @description Of those instances. */
+            identities: {
+                [key: string]: components["schemas"]["InstanceIdentity"];
+            };
             /** @description The instances of the request that go by another id in the blueprint, with that id. */
             ids: {
                 [key: string]: string;
@@ -1363,7 +1399,7 @@ export interface components {
         /** @description The keys that secrets are encrypted to. Nothing in it is secret. */
         Identity: {
             path?: string | null;
-            /** @description The first is encrypted to, and the others only open. Empty while it is missing or locked. */
+            /** @description New secrets are encrypted to the first key, and the others only decrypt. Empty while the identity is missing or locked. */
             publicKeys: string[];
             /** @description The keys in the workspace's list of recipients. */
             recipients: string[];
@@ -1383,7 +1419,7 @@ export interface components {
             opened?: components["schemas"]["Opened"] | null;
             /** @description Also put the export's blueprints and secrets in the place of those that differ. */
             overwrite?: boolean;
-            /** @description Also where something is deployed. */
+            /** @description Imports even into a project that has something deployed. */
             replace?: boolean;
         };
         Imported: {
@@ -1442,9 +1478,21 @@ export interface components {
         InstanceFields: {
             [key: string]: unknown;
         };
+        /** @description Stands for one instance, whatever its id becomes. */
+        InstanceIdentity: {
+            /** @description New each time that a server loads the project. */
+            epoch: string;
+            /**
+             * Format: int32
+             * @description Tells the instances of one epoch apart.
+             */
+            serial: number;
+            /** @description Changes when the instance does. In another epoch, it is recognised by its id and this. */
+            version: string;
+        };
         InstancePatch: components["schemas"]["InstanceFields"] | null;
         InstanceState: {
-            /** @description The runner that is out of touch with a write open, if `error` is about that. */
+            /** @description The disconnected runner with an unfinished write, if `error` is about that. */
             blockedBy?: string | null;
             error?: string | null;
             key: components["schemas"]["Key"];
@@ -1461,7 +1509,7 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
-            /** @description Done so far. A composite sums its children. */
+            /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
             show: {
@@ -1488,7 +1536,7 @@ export interface components {
             commit: string;
             /** @description `HEAD` is the repository's default branch. */
             ref: string;
-            /** @description Without its credentials. */
+            /** @description The repository's URL, without its credentials. */
             url: string;
         };
         LogLine: {
@@ -1636,7 +1684,7 @@ export interface components {
                     [key: string]: unknown;
                 };
             };
-            /** @description Keys. With none, the whole project. */
+            /** @description The keys of the instances to take. Empty for the whole project. */
             instanceIds?: components["schemas"]["Key"][];
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
@@ -1686,7 +1734,7 @@ export interface components {
         /** @description Where a Proxmox guest is, as the last update or refresh found it. */
         Placement: {
             kind: components["schemas"]["PlacementKind"];
-            /** @description While it cannot be seen: where it was last. */
+            /** @description The guest's last known place, while it cannot be seen. */
             node?: string | null;
             /** Format: int64 */
             vmid?: number | null;
@@ -1704,12 +1752,12 @@ export interface components {
         Plugin: {
             /** @description Whether a mirror or the cache has it. */
             installed: boolean;
-            /** @description What its components start with. One that only modules use has none. */
+            /** @description The prefix of its components' types. A plugin that only modules use has none. */
             name?: string | null;
             /** @description `[HOST/]NAMESPACE/NAME`. */
             plugin: string;
             version: string;
-            /** @description What was amiss with its signature, if this process verified that. */
+            /** @description A warning about its signature, if this process verified the signature. */
             warning?: string | null;
         };
         PluginDownload: {
@@ -1723,7 +1771,7 @@ export interface components {
             total?: number | null;
         };
         PluginList: {
-            /** @description Those that are on their way at this moment. */
+            /** @description The downloads in progress. */
             downloads: components["schemas"]["PluginDownload"][];
             /** @description All that `wirebay.lock` pins. */
             plugins: components["schemas"]["Plugin"][];
@@ -1878,7 +1926,7 @@ export interface components {
              * @description When it last connected or went away.
              */
             since: string;
-            /** @description Of its Wirebay. */
+            /** @description The version of Wirebay that it runs. */
             version: string;
         };
         /** @description A compiled JSON Schema. It serializes as its source, and is cheap to clone. */
@@ -1945,11 +1993,11 @@ export interface components {
             roles?: {
                 [key: string]: components["schemas"]["Role"];
             };
-            /** @description The runner that connects with it. */
+            /** @description The name of the runner that is to connect with the token. */
             runner?: string | null;
         };
         UnitImpact: {
-            /** @description The gravest among its resources. */
+            /** @description The most severe consequence among the unit's resources. */
             consequence: components["schemas"]["Consequence"];
             /** @description Why the update would fail or be refused, as for a protected unit. */
             error?: string | null;
@@ -4197,6 +4245,100 @@ export interface operations {
             };
         };
     };
+    get_contents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its instances with their identities, and its frames and notes. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BlueprintContents"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     make_edit: {
         parameters: {
             query?: never;
@@ -4535,7 +4677,7 @@ export interface operations {
     get_impact: {
         parameters: {
             query?: {
-                /** @description A unit, for `arg`. */
+                /** @description The unit that `arg` belongs to. */
                 key?: string;
                 /** @description Takes this arg of the unit to change too, to a value that is not known. */
                 arg?: string;
@@ -5885,7 +6027,14 @@ export interface operations {
     };
     set_secrets: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Of the instance's identity. */
+                epoch?: string;
+                /** @description Of the instance's identity. */
+                serial?: number;
+                /** @description Of the instance's identity. */
+                version?: string;
+            };
             header?: never;
             path: {
                 project: string;
@@ -5953,6 +6102,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
+            /** @description The instance of that identity is gone, or cannot be recognised. */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
             /** @description The body is larger than 8 MiB. */
             413: {
                 headers: {
@@ -6002,7 +6160,14 @@ export interface operations {
     };
     rotate_secret: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Of the instance's identity. */
+                epoch?: string;
+                /** @description Of the instance's identity. */
+                serial?: number;
+                /** @description Of the instance's identity. */
+                version?: string;
+            };
             header?: never;
             path: {
                 project: string;
@@ -6058,6 +6223,15 @@ export interface operations {
             };
             /** @description The request is at odds with the project's state, or the identity is wrong. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The instance of that identity is gone, or cannot be recognised. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };
