@@ -7,23 +7,24 @@ mod blueprint;
 mod data;
 mod definition;
 mod digest;
+mod encoding;
 mod expr;
 mod file_digests;
 mod graph;
 mod key;
 mod module;
-mod order;
 mod plugin;
 mod problem;
 mod program;
 mod schema;
 #[cfg(test)]
 mod testing;
+mod toposort;
 mod value;
 mod wrap;
 mod yaml;
 
-pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, SCANNED_VARIABLES};
+pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, scanned_variables};
 pub use blueprint::{
     Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,
     ValueRef, Wires,
@@ -33,6 +34,7 @@ pub use definition::{
     Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
 };
 pub use digest::{Digest, Hasher};
+pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
@@ -49,4 +51,3 @@ pub use program::{
 pub use schema::{Schema, SchemaError};
 pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
 pub use wrap::{Wrap, Wrapped};
-pub use yaml::{Encoding, decode};

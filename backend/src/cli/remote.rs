@@ -9,18 +9,19 @@ use axum::{
 use futures::StreamExt;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{self, Message, client::IntoClientRequest, protocol::WebSocketConfig};
-use url::{Host, Url};
+use url::Url;
 
 use super::client::{Frames, refusal};
 use crate::{
     Error, ErrorCode,
     api::{Address, READ_TIMEOUT},
+    util::urls::{is_loopback, root_cause},
 };
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// The server pings far more often, so a socket that is silent for this long is dead.
-const SILENCE: Duration = Duration::from_secs(60);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) type Socket = tokio_tungstenite::WebSocketStream<tokio_tungstenite::MaybeTlsStream<tokio::net::TcpStream>>;
 
@@ -41,7 +42,7 @@ impl Remote {
         #[expect(deprecated, reason = "ring is the provider that this build has")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        if is_loopback(&url) {
+        if is_loopback(&url) || url.domain().is_some_and(|name| name.ends_with(".localhost")) {
             http = http.no_proxy();
         }
         if url.scheme() == "http" {
@@ -75,7 +76,7 @@ impl Remote {
         // A snapshot is as large as its project.
         let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
         let connecting = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
-        match timeout(SILENCE, connecting).await.map_err(|error| unreachable(&self.url, &error))? {
+        match timeout(SOCKET_TIMEOUT, connecting).await.map_err(|error| unreachable(&self.url, &error))? {
             Ok((socket, _)) => Ok(socket),
             Err(tungstenite::Error::Http(response)) => {
                 // The handshake keeps only as much of the body as came with the head.
@@ -90,7 +91,7 @@ impl Remote {
     pub(super) async fn watch(&self, route: &str) -> Result<Frames, Error> {
         let mut socket = self.socket(route).await?;
         let frames = async_stream::stream! {
-            while let Ok(Some(Ok(message))) = timeout(SILENCE, socket.next()).await {
+            while let Ok(Some(Ok(message))) = timeout(SOCKET_TIMEOUT, socket.next()).await {
                 if let Message::Text(text) = message {
                     // After a frame that cannot be read, only a new snapshot gives the true states.
                     let Ok(frame) = serde_json::from_str(&text) else { break };
@@ -102,17 +103,8 @@ impl Remote {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
 fn unreachable(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let cause = root_cause(error);
     let server = url.origin().ascii_serialization();
     Error::new(ErrorCode::Unavailable, format!("cannot reach the server at {server}: {cause}"))
 }

@@ -29,7 +29,13 @@ const NOT_AN_ENTRY: Cause = "expected NAME=value, where NAME is made of letters,
 /// The entries in the order written. A missing file has none, nor has a folder, such as Python makes under this name.
 pub(super) fn read(path: &Path, process: &BTreeMap<OsString, OsString>) -> (Vec<Entry>, Vec<Fault>) {
     match files::optional(fs::read(path)) {
-        Ok(bytes) => parse(&files::decode_text(&bytes.unwrap_or_default()), process),
+        Ok(bytes) => match files::decode_text(&bytes.unwrap_or_default()) {
+            Ok(text) => parse(&text, process),
+            Err(files::NotText { line, column, message }) => (
+                Vec::new(),
+                vec![Fault { line: Some(line as usize), message: format!("at column {column}, {message}") }],
+            ),
+        },
         Err(_) if path.is_dir() => Default::default(),
         Err(cause) => (Vec::new(), vec![Fault { line: Some(0), message: format!("cannot be read: {cause}") }]),
     }
@@ -87,8 +93,9 @@ fn next_entry(rest: &mut &str, lookup: Lookup<'_>) -> Result<Option<(String, Str
             expand(tail[..comment.map_or(tail.len(), |(at, _)| at)].trim(), &['$'], lookup, &mut value)?;
         }
     }
-    if value.contains(['\u{fffd}', '\0']) {
-        return Err("the value is not UTF-8 text; save the file as UTF-8");
+    // It comes from a variable that is not UTF-8, or from an editor that has misread the file.
+    if value.contains('\u{fffd}') {
+        return Err("the value holds U+FFFD, the mark of text that was not UTF-8; type it again");
     }
     let plain = format!("{head}=\"{value}\"");
     dotenvy::from_read_iter(plain.as_bytes()).next().and_then(Result::ok).map(Some).ok_or(NOT_AN_ENTRY)
@@ -114,7 +121,7 @@ fn escape(text: &str, out: &mut String) {
     }
 }
 
-/// The same, with variables filled in. A backslash is itself unless one of `escapes` follows it.
+/// Like [`escape`], with variables filled in. A backslash is itself unless one of `escapes` follows it.
 fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String) -> Result<(), Cause> {
     const UNSET: Cause = "the value uses a variable that is not set; if its `$` is plain text, put it in single quotes";
     while let Some(next) = text.chars().next() {
@@ -124,12 +131,15 @@ fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String
             out.extend([first, &after[..1]]);
             text = &after[1..];
         } else if let ('$', Some(braced)) = (next, after.strip_prefix('{')) {
-            let (inside, after) = braced.split_once('}').ok_or("the `${` is never closed")?;
-            let value = match inside.split_once(":-") {
-                Some((name, default)) => lookup(name).filter(|it| !it.is_empty()).unwrap_or_else(|| default.into()),
-                None => lookup(inside).ok_or(UNSET)?,
-            };
-            escape(&value, out);
+            let (inside, after) = split_at_closing_brace(braced)?;
+            match inside.split_once(":-") {
+                Some((name, _)) if name.contains('$') => return Err("a variable's name cannot hold another variable"),
+                Some((name, default)) => match lookup(name).filter(|it| !it.is_empty()) {
+                    Some(value) => escape(&value, out),
+                    None => expand(default, escapes, lookup, out)?,
+                },
+                None => escape(&lookup(inside).ok_or(UNSET)?, out),
+            }
             text = after;
         } else if next == '$' && after.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_') {
             text = after.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
@@ -143,4 +153,24 @@ fn expand(mut text: &str, escapes: &[char], lookup: Lookup<'_>, out: &mut String
         }
     }
     Ok(())
+}
+
+/// Takes what follows a `${`, and returns the text on either side of the `}` that closes it.
+fn split_at_closing_brace(text: &str) -> Result<(&str, &str), Cause> {
+    // `expand` recurses once for each level.
+    const MAX_DEPTH: usize = 16;
+    let (mut depth, mut chars) = (1, text.char_indices().peekable());
+    while let Some((at, next)) = chars.next() {
+        match next {
+            '\\' => _ = chars.next_if(|(_, it)| matches!(it, '$' | '\\')),
+            '$' if text[at..].starts_with("${") => depth += 1,
+            '}' if depth == 1 => return Ok((&text[..at], &text[at + 1..])),
+            '}' => depth -= 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err("the `${` are nested more than 16 deep");
+        }
+    }
+    Err("the `${` is never closed")
 }

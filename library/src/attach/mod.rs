@@ -1,6 +1,6 @@
-//! Takes the workspace's files that args name.
+//! Attaches the workspace files that a unit's args name to its definition.
 
-mod playbook;
+mod scanners;
 #[cfg(test)]
 mod tests;
 
@@ -15,48 +15,18 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::playbook::PlaybookFolder;
+use self::scanners::ScanTarget;
+pub use self::scanners::{PlaybookFolder, Reading, scanned_variables};
+pub(crate) use self::scanners::{is_searched_folder, yaml_1_1_attribute};
 use crate::{
     Definition, Digest, Files, Hasher, Library, Listing, ProblemKind, Segment, Sources, Unit, Value,
     blueprint::{Slot, field},
-    decode,
-    module::Fault,
-    program::{Rules, Snapshot, joined, lies_in, refusal, relative, settled},
+    module::FieldError,
+    program::{Rules, Snapshot, is_within, joined, refusal, relative, settled},
 };
 
-/// The workspace's own entries. No arg takes them, since whoever may edit an arg would read them in an output.
+/// No arg may name these, since anyone who can edit an arg could then read them through an output.
 const PRIVATE: [&str; 2] = ["secrets", ".env"];
-
-/// The variables of the environment that bear on which files an arg takes.
-pub const SCANNED_VARIABLES: [&str; 1] = [PlaybookFolder::INVENTORY_VARIABLE];
-
-/// What an arg's `reads` says. Of two that name one path, the later takes all that the earlier does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Reading {
-    Text,
-    File,
-    Folder,
-    Inventory,
-    Playbook,
-}
-
-impl Reading {
-    pub(crate) fn named(name: &str) -> Option<Reading> {
-        match name {
-            "text" => Some(Reading::Text),
-            "file" => Some(Reading::File),
-            "folder" => Some(Reading::Folder),
-            "inventory" => Some(Reading::Inventory),
-            "playbook" => Some(Reading::Playbook),
-            _ => None,
-        }
-    }
-
-    fn takes_folders(self) -> bool {
-        matches!(self, Reading::Folder | Reading::Inventory)
-    }
-}
 
 /// A path that an arg names, as it is written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -65,7 +35,7 @@ pub struct NamedPath {
     pub reads: Reading,
 }
 
-/// What was looked at on disk for a graph's args. While all of it stays the same, so does the graph.
+/// The files and folders that were read for a graph's args. The graph stays valid while none of them changes.
 #[derive(Debug, Default)]
 pub struct Consulted {
     /// Each file that was read, or would have been if it existed.
@@ -75,7 +45,7 @@ pub struct Consulted {
 }
 
 impl Sources {
-    /// What an arg would take from the disk now. `variable` gives those of the environment.
+    /// The files that an arg with this path would attach now. `variable` looks up an environment variable.
     pub fn take<'a>(
         workspace: &Path,
         variable: impl Fn(&str) -> Option<&'a str>,
@@ -84,13 +54,13 @@ impl Sources {
     ) -> Result<Sources, String> {
         let mut library = Library::default();
         let value = |name: &str| Some((name.to_owned(), variable(name)?.to_owned()));
-        library.variables = SCANNED_VARIABLES.into_iter().filter_map(value).collect();
+        library.variables = scanned_variables().filter_map(value).collect();
         (library.workspace, library.home) = (settled(workspace), variable("HOME").map(PathBuf::from));
         Attacher::new(&library).take(reading, path)
     }
 }
 
-/// Serves one expansion, in which each path is read once.
+/// Attaches files during one expansion of a blueprint, and reads each path only once.
 pub(crate) struct Attacher<'a> {
     library: &'a Library,
     taken: HashMap<(Reading, String), Result<Sources, String>>,
@@ -104,7 +74,7 @@ impl<'a> Attacher<'a> {
     }
 
     /// Gives the unit a definition of its own, if its args name files.
-    pub(crate) fn attach(&mut self, unit: &mut Unit) -> Vec<Fault> {
+    pub(crate) fn attach(&mut self, unit: &mut Unit) -> Vec<FieldError> {
         let (mut wanted, mut faults) = (Vec::new(), Vec::new());
         for (name, reading) in unit.component.args.iter().filter_map(|(name, arg)| Some((name, arg.reads?))) {
             let own = Segment::Field(name.clone());
@@ -113,7 +83,7 @@ impl<'a> Attacher<'a> {
                     "`{name}` names a file, which is read before anything runs, so it cannot take a wire; \
                      write the path under `args`"
                 );
-                faults.push(Fault::new(ProblemKind::BadWire, Slot::Arg(&path.to_string()).field(), cause));
+                faults.push(FieldError::new(ProblemKind::BadWire, Slot::Arg(&path.to_string()).field(), cause));
             }
             let (Some(value), at) = (unit.args.get(name), field(&["args", name])) else { continue };
             match value.as_list() {
@@ -129,7 +99,7 @@ impl<'a> Attacher<'a> {
         for (reading, at, value) in wanted {
             match self.sources(reading, value) {
                 Ok(found) => attached.extend(found),
-                Err(cause) => faults.push(Fault::new(ProblemKind::BadArg, at, cause)),
+                Err(cause) => faults.push(FieldError::new(ProblemKind::BadArg, at, cause)),
             }
         }
         if !attached.is_empty() {
@@ -153,7 +123,7 @@ impl<'a> Attacher<'a> {
         self.definitions.entry(hasher.finish()).or_insert_with_key(own).clone()
     }
 
-    /// What is no string is null, or has been refused by the arg's schema.
+    /// `None` for a value that is not a string: it is null, or the arg's schema has already refused it.
     fn sources(&mut self, reading: Reading, value: &Value) -> Result<Option<(String, Sources)>, String> {
         if value.is_secret() {
             return Err("a file's path cannot be secret".to_owned());
@@ -183,17 +153,17 @@ impl<'a> Attacher<'a> {
     }
 
     pub(crate) fn take(&mut self, reading: Reading, written: &str) -> Result<Sources, String> {
-        let (workspace, path) = (&self.library.workspace, self.locate(written)?);
+        let (scanner, workspace, path) = (reading.scanner(), &self.library.workspace, self.locate(written)?);
         let is_from_workspace = !written.starts_with(['/', '~']);
         self.consulted.files.insert(path.clone());
         let own = PRIVATE.map(|name| workspace.join(name));
         let private: Vec<_> = own.iter().chain(&self.library.private).map(|it| settled(it)).collect();
-        if lies_in(&path, &private) {
+        if is_within(&path, &private) {
             return Err(refusal(written));
         }
         let metadata = fs::metadata(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => {
-                let what = if reading.takes_folders() { "file or folder" } else { "file" };
+                let what = if scanner.accepts_folders() { "file or folder" } else { "file" };
                 let hint = if is_from_workspace { "; a path starts at the workspace" } else { "" };
                 format!("there is no {what} `{written}`{hint}")
             }
@@ -202,20 +172,13 @@ impl<'a> Attacher<'a> {
         let (dir, name) = match path.parent().zip(path.file_name()) {
             Some((dir, name)) if metadata.is_file() => (dir, Path::new(name)),
             _ if !metadata.is_dir() => return Err(format!("`{written}` is not a regular file")),
-            _ if reading.takes_folders() => (path.as_path(), Path::new("")),
+            _ if scanner.accepts_folders() => (path.as_path(), Path::new("")),
             _ => return Err(format!("`{written}` is a folder, and this arg names a file")),
         };
         let mut snapshot = Snapshot::of_arg(Rules::without(dir, private));
         let path = joined(&settled(dir), name);
-        let named = if reading == Reading::Inventory { Ok(()) } else { snapshot.include(&path) };
-        let taken = named.and_then(|()| match reading {
-            Reading::Text if snapshot.file(&path).is_none_or(|bytes| decode(bytes).is_err()) => {
-                Err(format!("the file `{written}` is not UTF-8 text, nor UTF-16"))
-            }
-            Reading::Inventory => playbook::take_inventory(&mut snapshot, workspace, &path),
-            Reading::Playbook => playbook::take(&mut snapshot, self.library, &path),
-            _ => Ok(()),
-        });
+        let target = ScanTarget { path: &path, written, workspace, variables: &self.library.variables };
+        let taken = scanner.scan(&target, &mut snapshot);
         self.consulted.files.extend(snapshot.read.drain(..));
         self.consulted.listings.append(&mut snapshot.listings);
         taken?;
@@ -223,7 +186,7 @@ impl<'a> Attacher<'a> {
         if is_from_workspace {
             sources.root = relative(workspace, &workspace.join(&sources.root)).to_string_lossy().into_owned();
         }
-        // A provider asks for files by this, so like files in two places must not share it.
+        // Providers look files up by this digest, so identical files at two paths need different ones.
         sources.digest = Hasher::default().bytes(sources.digest.as_str()).bytes(Files::key(written)).finish();
         Ok(sources)
     }

@@ -1,7 +1,7 @@
 //! Reads what a module shows to blueprints: entities, and components' args, secrets, inputs and outputs.
 
 use super::{
-    ArgSpec, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, SecretSpec, folder::Origin,
+    ArgSpec, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, SecretSpec, loader::Origin,
 };
 use crate::{
     Schema, Value,
@@ -12,7 +12,7 @@ use crate::{
 const DEFAULT_SECRET_LENGTH: usize = 32;
 const MAX_SECRET_LENGTH: usize = 4096;
 
-/// Its `extends` is as written: linking adds what those extend.
+/// `extends` lists only the direct parents here. Linking adds their ancestors.
 pub(super) fn entity(reader: &mut Reader, name: &str, node: &Node) -> Entity {
     reader.keys(node, &["title", "description", "color", "extends", "schema"]);
     if name == Library::ANY {
@@ -44,7 +44,7 @@ pub(super) fn component(
         description: reader.text(node.get("description")),
         category: reader.text(node.get("category")),
         icon: reader.text(node.get("icon")),
-        standard: origin == Origin::Standard,
+        standard: matches!(origin, Origin::Standard(_)),
         plugin: None,
         stub: false,
         args: args.into_iter().filter_map(|(name, node)| Some((name.clone(), arg(reader, node, kind)?))).collect(),
@@ -52,11 +52,11 @@ pub(super) fn component(
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
         outputs: outputs.into_iter().map(|(name, node)| (name.clone(), output(reader, node))).collect(),
         definition: None,
-        card: None,
+        plugin_kind: None,
     }
 }
 
-/// `ours` are keys that are no part of the schema.
+/// `ours` are Wirebay's own keys, which are left out of the JSON Schema.
 fn schema(reader: &mut Reader, node: &Node, ours: &[&str]) -> Option<Schema> {
     if !node.is_map() && !node.is_null() {
         reader.fail(node, "must be a JSON Schema, such as {type: string}");
@@ -85,15 +85,15 @@ fn arg(reader: &mut Reader, node: &Node, kind: ComponentKind) -> Option<ArgSpec>
 fn reading(reader: &mut Reader, node: &Node, schema: &Schema, kind: ComponentKind) -> Option<Reading> {
     let (name, source) = (reader.text(Some(node))?, schema.source());
     let path = if source["type"] == "array" { &source["items"] } else { source };
-    let cause = match Reading::named(&name) {
-        None => format!("must be `text`, `file`, `folder`, `inventory` or `playbook`, not `{name}`"),
-        Some(_) if kind == ComponentKind::Composite => {
+    let cause = match Reading::parse(&name) {
+        Err(cause) => cause,
+        Ok(_) if kind == ComponentKind::Composite => {
             "a composite reads no files; hand the path on to a child whose arg has `reads`".to_owned()
         }
-        Some(_) if path["type"] != "string" => {
+        Ok(_) if path["type"] != "string" => {
             "an arg that names files must have `type: string`, or be an array whose `items` have it".to_owned()
         }
-        reading => return reading,
+        Ok(reading) => return Some(reading),
     };
     reader.fail(node, cause);
     None

@@ -1,22 +1,32 @@
-//! What is known of particular plugins, and cannot be read from their schemas.
+//! Facts about particular plugins that their schemas do not state. No other file of this crate names a plugin's types.
 
 use super::{Block, PluginAddress};
 
 /// OpenTofu publishes HashiCorp's plugins under its own namespace too.
 const NAMESPACES: [&str; 2] = ["hashicorp", "opentofu"];
 
-/// These write to no service, so no rate limit or lock applies to them.
+/// Plugins that call no remote service, so no rate limit or lock applies to them.
 const LOCAL: [&str; 8] = ["archive", "cloudinit", "local", "null", "random", "template", "time", "tls"];
 
 /// Plugins whose `tags` are free text that changes in place, each with the attribute that its types with such tags have.
 /// Elsewhere a map of that name may take only registered keys, select other objects, or force a replacement.
 const FREE_TAGS: [(&str, &str); 1] = [("aws", "tags_all")];
 
+/// Resource types whose create overwrites a file: the plugin, the type, and the attribute that names the file.
 const FILES: [(&str, &str, &str); 2] =
     [("local", "local_file", "filename"), ("local", "local_sensitive_file", "filename")];
 
-/// As many as OpenTofu makes.
-const WRITES_AT_ONCE: usize = 10;
+/// The attribute by which other types, such as `archive_file`, name a file that they write.
+const OUTPUT_PATH: &str = "output_path";
+
+/// OpenTofu's default parallelism.
+const DEFAULT_PARALLELISM: usize = 10;
+
+/// The attribute that names the file which a resource of this type writes, if it has that attribute.
+/// The `filename` of most types, such as a function's archive, is read and not written.
+pub(crate) fn written_file_attribute(resource_type: &str) -> &'static str {
+    FILES.iter().find(|(_, kind, _)| *kind == resource_type).map_or(OUTPUT_PATH, |(_, _, attribute)| attribute)
+}
 
 impl PluginAddress {
     /// The host does not count, since a private registry may mirror the plugin.
@@ -26,7 +36,7 @@ impl PluginAddress {
 
     /// How many writes one provider gets at once, unless it says otherwise. `None` for no limit.
     pub fn default_parallelism(&self) -> Option<usize> {
-        (!LOCAL.iter().any(|name| self.is(name))).then_some(WRITES_AT_ONCE)
+        (!LOCAL.iter().any(|name| self.is(name))).then_some(DEFAULT_PARALLELISM)
     }
 
     /// For a type that cannot be imported, and whose create writes over a file: the attribute that names the file.

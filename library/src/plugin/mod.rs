@@ -1,9 +1,9 @@
 //! OpenTofu and Terraform provider plugins, as far as they can be known without running one.
 
 mod address;
-pub(crate) mod card;
 pub(crate) mod components;
-mod known;
+pub(crate) mod instance_options;
+pub(crate) mod known;
 mod path;
 mod schema;
 

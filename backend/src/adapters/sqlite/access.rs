@@ -40,7 +40,7 @@ impl AccessStore for SqliteAccess {
     }
 
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
-        Ok(!self.is_unmade() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
+        Ok(!self.is_uncreated() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
     }
 
     async fn put_session(&self, hash: &str, expires: i64) -> Result<(), Error> {
@@ -69,8 +69,8 @@ impl AccessStore for SqliteAccess {
         })
     }
 
-    fn is_unmade(&self) -> bool {
-        self.0.is_unmade()
+    fn is_uncreated(&self) -> bool {
+        self.0.is_uncreated()
     }
 
     async fn close(&self) {
@@ -93,11 +93,8 @@ impl AccessStore for SqliteAccess {
                  ELSE ?3 IS NULL OR project IN (SELECT value FROM json_each(?3)) END
              ORDER BY seq DESC LIMIT ?4",
         );
-        let select = select
-            .bind(before)
-            .bind(workspace)
-            .bind(projects.as_ref().map(|names| serde_json::json!(names).to_string()))
-            .bind(limit);
+        let projects = projects.as_ref().map(|names| serde_json::json!(names).to_string());
+        let select = select.bind(before).bind(workspace).bind(projects).bind(limit);
         self.0.read(async |db| select.fetch_all(db).await).await
     }
 }

@@ -107,7 +107,7 @@ impl EditHistory {
         if removed.is_empty() {
             return;
         }
-        let (mut hunks, is_large) = (changed.way_back(), removed.len() > REMOVED_WITH_LINES);
+        let (mut hunks, is_large) = (changed.undo_hunks(), removed.len() > REMOVED_WITH_LINES);
         let earlier: Vec<_> = self.removals(holdings.ledger).into_iter().map(|(_, it)| it).collect();
         self.update_removals(holdings.ledger, |it| it.after_removal(&removed));
         for (instance, wires) in with_all_wires(old, &removed, &earlier) {

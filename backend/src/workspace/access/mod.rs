@@ -1,7 +1,7 @@
-//! Named tokens, browsers' sessions, what their holders may do, and the log of what they did.
+//! Named tokens, browsers' sessions, and the audit log.
 
 mod audit;
-mod caller;
+mod authenticated;
 mod sessions;
 #[cfg(test)]
 mod suite;
@@ -12,13 +12,14 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::{
-    caller::{Caller, EVERY_PROJECT},
+    authenticated::Authenticated,
     sessions::{Cookie, SESSION_SECONDS},
-    tokens::Proof,
+    tokens::TokenDigest,
 };
 use crate::{Error, ErrorCode, ports::access::AccessStore};
 
-/// Kept where state is. Nothing is cached, so a revocation or a sign-out counts from the next request, on every server.
+/// Tokens, sessions and the audit log, stored beside state. Nothing is cached, so a revocation or a sign-out counts
+/// from the next request, on every server.
 #[derive(Clone)]
 pub(crate) struct Access {
     store: Arc<dyn AccessStore>,

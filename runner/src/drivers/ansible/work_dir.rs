@@ -137,11 +137,11 @@ fn paths(sources: &Sources) -> BTreeSet<PathBuf> {
 /// The scans that collected the playbook's files. Only the digest of an `include` is known, so one with a single file
 /// is assumed not to be a folder.
 fn scans(cx: &Context<'_>, settings: &Map) -> Vec<(Reading, String)> {
-    let named = [(Reading::Playbook, "playbook"), (Reading::Inventory, "inventory")].into_iter();
+    let named = [(Reading::PLAYBOOK, "playbook"), (Reading::INVENTORY, "inventory")].into_iter();
     let included = settings.value("include").children().filter_map(|digest| cx.records.sources(digest.as_str()?));
     let folders = included.filter(|it| !matches!(it.files().as_deref(), Some([only]) if !only.path.contains('/')));
     let named = named.filter_map(|(reading, name)| Some((reading, settings.text(name)?.to_owned())));
-    named.chain(folders.map(|sources| (Reading::Folder, sources.root.clone()))).collect()
+    named.chain(folders.map(|sources| (Reading::FOLDER, sources.root.clone()))).collect()
 }
 
 /// New files that Ansible loads automatically, which are edits that have not been applied. Any other new file may be
@@ -151,7 +151,7 @@ fn added_files(environment: &Environment, scans: &[(Reading, String)], recorded:
     let current = scans.iter().flat_map(|(reading, path)| {
         let taken = Sources::take(&environment.workspace, |name| variable(environment, name), *reading, path);
         let is_auto_loaded = |path: &PathBuf| {
-            *reading != Reading::Playbook
+            *reading != Reading::PLAYBOOK
                 || path
                     .iter()
                     .filter_map(OsStr::to_str)
