@@ -1905,7 +1905,7 @@ export interface components {
             notes?: string[];
             /** @description For a replacement: `delete-first` or `create-first`. */
             order?: string | null;
-            /** @description The action hangs on a value that is not known yet. */
+            /** @description The action depends on a value that is not known yet. */
             possible?: boolean;
             /** @description Its record goes, and the object is left standing. */
             retained?: boolean;
