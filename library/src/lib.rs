@@ -24,6 +24,7 @@ mod value;
 mod wrap;
 mod yaml;
 
+pub use self::plugin::known::is_named_as_holder;
 pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, scanned_variables};
 pub use blueprint::{
     Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,

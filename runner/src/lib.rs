@@ -8,10 +8,10 @@ mod engine;
 mod model;
 mod support;
 
-pub use contract::context::{Context, Occasion, Records};
+pub use contract::context::{CallPurpose, Context, Records};
 pub use contract::diff::{Diff, Effect, Failure, Observation, Owner, Prior};
 pub use contract::machine::{GuestResults, Machine, NoteLine};
-pub use contract::provider::{Nature, Provider, ServerStatus};
+pub use contract::provider::{ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
 pub use drivers::{BUILT_IN, is_same_answer, parse_duration};

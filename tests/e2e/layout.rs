@@ -140,7 +140,7 @@ fn an_import_in_the_wrong_direction_is_found_however_it_is_spelled() {
 fn generic_code_names_no_vendor() {
     let vendor = Regex::new(r"(?i)proxmox|ansible|docker|(\b|_)(aws|eks)(\b|_)").unwrap();
     let generic = [
-        ("backend", &["ledger/", "planner/", "executor/", "project/"][..]),
+        ("backend", &["ports/", "ledger/", "planner/", "executor/", "project/", "workspace/"][..]),
         ("runner", &["model/", "contract/", "engine/", "drivers/plugin/"]),
     ];
     let mut faults = Vec::new();

@@ -11,7 +11,7 @@ use url::form_urlencoded;
 
 use super::{
     App, PREFIX,
-    needs::{self, Effect, Need, Rule},
+    route_rules::{self, Effect, Need, Rule},
 };
 use crate::{
     Error, ErrorCode,
@@ -106,9 +106,9 @@ fn rule_for(request: &Request, path: &str) -> Result<&'static Rule, Error> {
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
     let route = format!("{method} {}", path.trim_start_matches(PREFIX));
     let wants_secrets = in_query(request, "showSecrets").any(|value| value != "false");
-    let revealing = wants_secrets.then(|| needs::rule(&format!("{route}?showSecrets"))).flatten();
+    let revealing = wants_secrets.then(|| route_rules::rule(&format!("{route}?showSecrets"))).flatten();
     revealing
-        .or_else(|| needs::rule(&route))
+        .or_else(|| route_rules::rule(&route))
         .ok_or_else(|| Error::new(ErrorCode::Forbidden, format!("{route} has no access rule, so nobody may call it")))
 }
 

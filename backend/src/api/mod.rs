@@ -10,16 +10,16 @@ pub(crate) mod document;
 mod editor;
 mod edits;
 mod extract;
-mod frame_texts;
+mod frame_cache;
 mod guard;
+mod health_and_metrics;
 mod instances;
 mod library;
-mod needs;
-mod observe;
 mod operations;
 mod plugins;
 mod problem;
 mod projects;
+mod route_rules;
 mod runners;
 mod tokens;
 mod watch;
@@ -58,7 +58,7 @@ struct App {
     closing: tokio::sync::watch::Sender<bool>,
     /// How often an idle WebSocket is pinged.
     ping_every: Duration,
-    frame_texts: Arc<frame_texts::FrameTexts>,
+    frame_texts: Arc<frame_cache::FrameTexts>,
 }
 
 impl App {
@@ -135,7 +135,7 @@ impl Server {
 /// The routes that need no sign-in.
 fn open_routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(observe::health))
+        .routes(routes!(health_and_metrics::health))
         .routes(routes!(document::openapi))
         .routes(routes!(auth::sign_in, auth::sign_out))
 }
@@ -150,7 +150,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(plugins::routes())
         .merge(tokens::routes())
         .merge(runners::routes())
-        .routes(routes!(observe::metrics))
+        .routes(routes!(health_and_metrics::metrics))
         .routes(routes!(watch::watch))
 }
 
@@ -169,20 +169,20 @@ fn authorized_routes(app: &App) -> Router<App> {
 
 fn router(app: App, authenticator: Arc<auth::Authenticator>) -> Router {
     let guarded = authorized_routes(&app)
-        .route_layer(middleware::from_fn(observe::log))
+        .route_layer(middleware::from_fn(health_and_metrics::log))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .layer(middleware::from_fn(auth::require_sign_in));
     Router::new()
         .nest(PREFIX, guarded.merge(open_routes()))
-        .route("/healthz", get(observe::health))
+        .route("/healthz", get(health_and_metrics::health))
         .method_not_allowed_fallback(wrong_method)
         .fallback(canvas::serve)
         .layer(middleware::from_fn(finish_writes))
         .layer(middleware::from_fn(auth::check_host))
         .layer(Extension(authenticator))
         .layer(middleware::map_response(canvas::protect))
-        .layer(middleware::from_fn_with_state(app.clone(), observe::count))
+        .layer(middleware::from_fn_with_state(app.clone(), health_and_metrics::count))
         .with_state(app)
 }
 

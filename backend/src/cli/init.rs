@@ -61,7 +61,7 @@ fn lacks_ours(gitignore: Vec<u8>) -> bool {
 
 fn create(path: &Path, content: &[u8]) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    // Half a file would be kept by the next `init`.
+    // A partly written file is removed, since the next `init` skips files that exist.
     fs::File::create_new(path)?.write_all(content).inspect_err(|_| _ = fs::remove_file(path))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wirebay_library::{Key, Node, Source, Unit, Value};
-use wirebay_runner::{BUILT_IN, Mode, ResolvedInputs, ResourceRecord, Since, Task, UnitRecord, Wire};
+use wirebay_runner::{BUILT_IN, Mode, ResolvedInputs, Since, Task, UnitRecord, Wire};
 
 use super::Run;
 use crate::{
@@ -25,8 +25,10 @@ fn has_lost_guest(ledger: &Ledger, source: &Key, server: &Value) -> Option<bool>
     let record = ledger.record(source)?;
     let definition = ledger.definition(&record.head.applied.as_ref()?.definition)?;
     let makes_guests = BUILT_IN.makes_guests(definition);
-    let objects = record.resources.values().filter_map(ResourceRecord::object);
-    let mut held = objects.filter_map(|object| object.results.get("machineId"));
+    let mut held = record
+        .resources
+        .values()
+        .filter_map(|it| it.object()?.results.get(BUILT_IN.guest_results(&it.spec.resource_type)?.machine_id));
     Some(makes_guests && !held.any(|id| id.is_unknown() || id.as_str() == Some(machine)))
 }
 

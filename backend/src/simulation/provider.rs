@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use wirebay_library::{Attribute, Change, Map, ResourceType, Value};
 use wirebay_runner::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, Providers,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError, Providers,
 };
 
 use super::world::{FakeObject, Fault, SharedWorld, World, call};
@@ -14,7 +14,8 @@ pub(super) fn providers(world: &SharedWorld) -> Providers {
     }
     const ATTRIBUTES: [Attribute; 5] =
         [attribute("name"), attribute("value"), attribute("uses"), attribute("shape"), attribute("inside")];
-    let types = [("sim.marked", Nature::Marked), ("sim.unmarked", Nature::External), ("sim.box", Nature::External)];
+    let types =
+        [("sim.marked", ObjectKind::Marked), ("sim.unmarked", ObjectKind::External), ("sim.box", ObjectKind::External)];
     types.into_iter().fold(Providers::built_in(), |providers, (name, nature)| {
         providers.with(
             ResourceType { name, attributes: &ATTRIBUTES, results: &["id"] },
@@ -26,7 +27,7 @@ pub(super) fn providers(world: &SharedWorld) -> Providers {
 /// The marked kind can stand beside its replacement. The others are deleted first.
 struct FakeProvider {
     world: SharedWorld,
-    nature: Nature,
+    nature: ObjectKind,
     is_box: bool,
 }
 
@@ -51,7 +52,7 @@ impl World {
 
 #[async_trait]
 impl Provider for FakeProvider {
-    fn nature(&self) -> Nature {
+    fn nature(&self) -> ObjectKind {
         self.nature
     }
 
@@ -102,7 +103,7 @@ impl Provider for FakeProvider {
         let (effect, results) = match prior {
             None => (Effect::Write, unknown()),
             Some(_) if changes.iter().any(|change| change.touches("name")) => {
-                let coexist = self.nature == Nature::Marked;
+                let coexist = self.nature == ObjectKind::Marked;
                 (Effect::Replace { because: "its name changes".to_owned(), coexist, certain: true }, unknown())
             }
             Some(_) if !fixed.is_empty() => {
@@ -133,7 +134,7 @@ impl Provider for FakeProvider {
             }
             world.ids += 1;
             let id = world.objects.get(&name).map_or_else(|| format!("#{}", world.ids), |object| object.id.clone());
-            let mark = (self.nature == Nature::Marked).then(|| cx.mark.to_owned());
+            let mark = (self.nature == ObjectKind::Marked).then(|| cx.mark.to_owned());
             // Users of an adopted object were wired to its former unit, so its new unit's delete need not wait for them.
             if world.objects.get(&name).is_some_and(|before| before.mark != mark) {
                 world.objects.values_mut().for_each(|user| user.uses = user.uses.replace(&format!("{id}:"), ""));
@@ -163,7 +164,7 @@ impl Provider for FakeProvider {
             let Some(gone) = world.objects.get(&name).cloned() else { return Ok(()) };
             let taken_along = world.remove(&name).len() > 1;
             world.seen.extend(taken_along.then_some("vanished"));
-            if self.nature == Nature::Marked
+            if self.nature == ObjectKind::Marked
                 && world.objects.values().any(|it| it.uses.contains(&format!("{}:", gone.id)))
             {
                 world.deleted_in_use.push(name.clone());

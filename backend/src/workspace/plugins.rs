@@ -49,7 +49,7 @@ impl PluginUsage for OperatorManager {
                 let message = format!("cannot tell whether {} uses {plugin}: {error}", project.name);
                 return Err(Error { message, ..error.clone() });
             }
-            // A module may have types under the same first word, as the standard `aws` has.
+            // A module may have types under the same first word.
             let is_direct = |component: &str| {
                 component.split_once('.').is_some_and(|(first, _)| Some(first) == name)
                     && !snapshot.library.is_of_a_module(component)

@@ -51,6 +51,19 @@ impl PluginAddress {
     }
 }
 
+/// The ends of the names of types whose objects hold data. Neither a plugin's schema nor a program says which do.
+const HOLDERS: &str = "bucket cluster container database dataset db disk droplet filesystem instance kmskey lxc namespace \
+    qemu queue release replicationgroup repository schema server snapshot statefulset storageaccount stream table topic vault \
+    virtualmachine vm volume volumeclaim";
+
+/// Whether the objects of a type hold data, as far as its name tells.
+pub fn is_named_as_holder(resource_type: &str) -> bool {
+    let name = resource_type.to_ascii_lowercase().replace('_', "");
+    let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit());
+    let name = unversioned.strip_suffix('v').filter(|_| unversioned != name).unwrap_or(&name);
+    HOLDERS.split(' ').any(|end| name.ends_with(end)) && !name.ends_with("routetable")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -60,5 +73,12 @@ mod tests {
         let plugins = ["random", "mirror.test/opentofu/tls", "aws", "acme/random"];
         let limits = plugins.map(|it| it.parse::<PluginAddress>().unwrap().default_parallelism());
         assert_eq!(limits, [None, None, Some(10), Some(10)]);
+    }
+
+    #[test]
+    fn a_type_holds_data_by_the_end_of_its_name() {
+        let holders = ["postgresql_database", "aws:s3/bucketV2:BucketV2", "kubernetes_persistent_volume_claim_v1"];
+        assert_eq!(holders.map(is_named_as_holder), [true; 3]);
+        assert_eq!(["aws_s3_bucket_policy", "aws_route_table", "random_id"].map(is_named_as_holder), [false; 3]);
     }
 }

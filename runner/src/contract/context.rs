@@ -18,7 +18,7 @@ pub struct Context<'a> {
     pub ask: &'a dyn Ask,
     /// Tells watchers what the unit is waiting for.
     pub status: &'a (dyn Fn(&str) + Send + Sync),
-    pub occasion: Occasion,
+    pub purpose: CallPurpose,
     /// Objects may exist that have no record, and are to be taken back.
     pub recover: bool,
     /// The same for every job of one plan or operation, and for no other.
@@ -28,7 +28,7 @@ pub struct Context<'a> {
 
 /// Why a provider is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occasion {
+pub enum CallPurpose {
     /// An update, a sweep or a destroy.
     Apply,
     /// A plan that someone will read.

@@ -1,20 +1,8 @@
 //! Which recorded objects hold data that no update can put back.
 
-use wirebay_library::Map;
+use wirebay_library::{Map, is_named_as_holder};
 
 use crate::{Providers, ResourceRecord};
-
-/// Neither a plugin's schema nor a program says so, which leaves the end of a type's name to go by.
-const HOLDERS: &str = "bucket cluster container database dataset db disk droplet filesystem instance kmskey lxc namespace \
-    qemu queue release replicationgroup repository schema server snapshot statefulset storageaccount stream table topic vault \
-    virtualmachine vm volume volumeclaim";
-
-fn is_named_as_holder(resource_type: &str) -> bool {
-    let name = resource_type.to_ascii_lowercase().replace('_', "");
-    let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit());
-    let name = unversioned.strip_suffix('v').filter(|_| unversioned != name).unwrap_or(&name);
-    HOLDERS.split(' ').any(|end| name.ends_with(end)) && !name.ends_with("routetable")
-}
 
 /// One type may stand for objects of any kind, which a manifest among its settings then names.
 fn has_holder_kind(settings: &Map) -> bool {
@@ -39,13 +27,6 @@ impl Providers {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_type_holds_data_by_the_end_of_its_name() {
-        let holders = ["postgresql_database", "aws:s3/bucketV2:BucketV2", "kubernetes_persistent_volume_claim_v1"];
-        assert_eq!(holders.map(is_named_as_holder), [true; 3]);
-        assert_eq!(["aws_s3_bucket_policy", "aws_route_table", "random_id"].map(is_named_as_holder), [false; 3]);
-    }
 
     #[test]
     fn a_manifest_holds_data_by_its_kind() {

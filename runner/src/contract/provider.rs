@@ -15,7 +15,7 @@ pub(crate) const HIDDEN_SUFFIX: char = '\u{1f}';
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    fn nature(&self) -> Nature;
+    fn nature(&self) -> ObjectKind;
 
     /// Whether a plan reads the object before it says what a change would take, as an update does.
     fn reads_to_plan(&self) -> bool {
@@ -141,10 +141,10 @@ pub trait Provider: Send + Sync {
 /// Where a type's objects live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Nature {
+pub enum ObjectKind {
     /// In the record alone, like a key. Nothing outside is written, so there is nothing to look for or be in doubt about.
     Recorded,
-    /// Outside.
+    /// In an outside system.
     External,
     /// Outside, and `reconcile` puts the ownership mark on them.
     Marked,

@@ -9,7 +9,9 @@ use super::{
     tool::Tool,
     upgrade::StateUpgrade,
 };
-use crate::{Environment, Guard, Loss, LossKind, Machine, Nature, Provider, ResourceRecord, Slot, Spec, UnitRecord};
+use crate::{
+    Environment, Guard, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec, UnitRecord,
+};
 
 /// Providers by the name of their resource type, with the plugin host, the programs' tools and the drivers' hooks.
 #[derive(Clone, Default)]
@@ -87,18 +89,18 @@ impl Providers {
         recorded == today || self.tools.iter().any(|(_, tool)| tool.is_older_state_name(&recorded, &today))
     }
 
-    fn nature(&self, spec: &Spec) -> Option<Nature> {
+    fn nature(&self, spec: &Spec) -> Option<ObjectKind> {
         self.get(&spec.resource_type).map(|provider| provider.nature())
     }
 
     /// False for a check or a data source.
     pub fn stands_for_object(&self, spec: &Spec) -> bool {
-        !spec.is_data() && self.nature(spec) != Some(Nature::Check)
+        !spec.is_data() && self.nature(spec) != Some(ObjectKind::Check)
     }
 
     /// Whether a read can tell more about the resource than its record does.
     pub fn is_outside(&self, spec: &Spec) -> bool {
-        self.nature(spec) != Some(Nature::Recorded)
+        self.nature(spec) != Some(ObjectKind::Recorded)
     }
 
     /// What a sweep of one of a unit's records loses, if anything. `slot` is where that record was when the job began.

@@ -10,8 +10,8 @@ use wirebay_library::{Change, Map, Sources, Value};
 
 use super::common::settings::Settings;
 use crate::{
-    Ask, Binding, Cancel, Context, Diff, Effect, Environment, Log, Object, Observation, Occasion, Owner, Prior, Prompt,
-    Provider, ProviderError, Records, contract::registry::Providers,
+    Ask, Binding, CallPurpose, Cancel, Context, Diff, Effect, Environment, Log, Object, Observation, Owner, Prior,
+    Prompt, Provider, ProviderError, Records, contract::registry::Providers,
 };
 
 #[derive(Default)]
@@ -147,7 +147,7 @@ impl Bench {
             cancel,
             ask: person,
             status: &**status,
-            occasion: Occasion::Apply,
+            purpose: CallPurpose::Apply,
             recover: false,
             run: "run",
             records: &NoRecords,

@@ -12,7 +12,7 @@ use super::{
     resource_op::ResourceOp,
 };
 use crate::{
-    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Nature, Object, Phase, Rename, ResourceRecord,
+    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Object, ObjectKind, Phase, Rename, ResourceRecord,
     ResourceStep, Slot, Spec, support::expression::eval,
 };
 
@@ -73,7 +73,9 @@ impl Run<'_> {
                 resource.log.line(action.past());
             }
             let state = &mut *self.state.lock();
-            if action != Action::Refresh && matches!(resource.provider.nature(), Nature::External | Nature::Marked) {
+            if action != Action::Refresh
+                && matches!(resource.provider.nature(), ObjectKind::External | ObjectKind::Marked)
+            {
                 state.pending.insert(resource.slot.declared_name().to_owned());
             }
             state.report.losses.extend(op.loss.filter(|_| results.is_ok()));
@@ -156,12 +158,12 @@ impl Resource<'_> {
     /// Whether an object that it depends on may have been made anew, and have taken this one along.
     fn rechecks(&self) -> bool {
         let is_recreated = || self.run.state.lock().recreated.contains(self.slot.declared_name());
-        self.provider.nature() != Nature::Recorded && (self.run.rechecks || is_recreated())
+        self.provider.nature() != ObjectKind::Recorded && (self.run.rechecks || is_recreated())
     }
 
     /// Whether the object must be read before `diff` is trusted.
     fn must_read(&self, record: &ResourceRecord, diff: &Diff, op: &ResourceOp) -> bool {
-        if self.provider.nature() == Nature::Recorded || self.has_left(record, &op.desired) {
+        if self.provider.nature() == ObjectKind::Recorded || self.has_left(record, &op.desired) {
             return false;
         }
         match self.run.mode {

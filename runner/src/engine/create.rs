@@ -4,7 +4,7 @@ use wirebay_library::{Change, Map, ReplaceOrder};
 
 use super::{Resource, Run, Stop, diff::unignored_drift, resource_op::ResourceOp};
 use crate::{
-    Action, Claim, Identity, Mode, Nature, Object, Objection, Observation, Owner, ResourceRecord,
+    Action, Claim, Identity, Mode, Object, ObjectKind, Objection, Observation, Owner, ResourceRecord,
     contract::provider::HIDDEN_SUFFIX,
 };
 
@@ -63,7 +63,7 @@ impl Resource<'_> {
         let is_deleted = self.run.options.is_recreated && exclusive.is_none() && !op.desired.guard.retain;
         if may_read
             && !in_doubt
-            && self.provider.nature() != Nature::Recorded
+            && self.provider.nature() != ObjectKind::Recorded
             && let Observation::Found { object, owner, drift } = self.read(&op.desired, None).await?
             && !(is_deleted && owner == Owner::Us)
             && !self.is_leaving(&claim, &object, op).await
@@ -101,7 +101,7 @@ impl Resource<'_> {
     /// `is_recreated` is false for a resource that is new to a deployed unit, since nothing can depend on that yet.
     pub(super) fn note_created(&self, is_recreated: bool) -> Result<(), Stop> {
         match self.provider.nature() {
-            Nature::External | Nature::Marked if is_recreated => self.run.note_recreated(&self.slot),
+            ObjectKind::External | ObjectKind::Marked if is_recreated => self.run.note_recreated(&self.slot),
             _ => Ok(()),
         }
     }

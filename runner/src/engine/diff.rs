@@ -3,7 +3,7 @@
 use wirebay_library::{Change, Map, Value, ValuePath};
 
 use super::{Resource, Stop, resource_op::ResourceOp};
-use crate::{Diff, Effect, Identity, Nature, Phase, Prior, ResourceRecord, Spec};
+use crate::{Diff, Effect, Identity, ObjectKind, Phase, Prior, ResourceRecord, Spec};
 
 impl Resource<'_> {
     pub(super) fn identity(&self, spec: &Spec) -> Option<Identity> {
@@ -38,7 +38,7 @@ impl Resource<'_> {
                 [before, after].map(|value| Map::from_iter([("replaceOn".to_owned(), value.clone())]));
             diff.changes.extend(Change::between(&before, &after));
             diff.effect = match self.provider.nature() {
-                Nature::Check => Effect::Write,
+                ObjectKind::Check => Effect::Write,
                 _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
             };
         }
@@ -74,7 +74,7 @@ impl Resource<'_> {
         op: &ResourceOp,
     ) -> Option<Prior<'r>> {
         let Phase::Standing { object, unverified, .. } = &record.phase else { return None };
-        let remark = self.provider.nature() == Nature::Marked && record.spec.mark != op.desired.mark;
+        let remark = self.provider.nature() == ObjectKind::Marked && record.spec.mark != op.desired.mark;
         let unverified = *unverified || op.force || remark;
         Some(Prior {
             settings: &record.spec.settings,

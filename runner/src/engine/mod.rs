@@ -40,7 +40,7 @@ use self::{
     stop::Stop,
 };
 pub use self::{offline::OfflineEngine, program::PROGRAM};
-use crate::{Cancel, Entry, Environment, Host, Job, Log, Mode, Occasion, Providers, Report, RunKind, Task};
+use crate::{CallPurpose, Cancel, Entry, Environment, Host, Job, Log, Mode, Providers, Report, RunKind, Task};
 
 /// How many resources of one unit are worked on at once.
 const PARALLEL_RESOURCES: usize = 32;
@@ -64,11 +64,11 @@ impl Engine {
         if let Task::Update { recipe, .. } = &task {
             definitions.push(recipe.definition.clone());
         }
-        let occasion = match (&task, mode) {
-            (Task::Refresh { .. }, _) => Occasion::Refresh,
-            (_, Mode::Apply) => Occasion::Apply,
-            (_, Mode::Preview) => Occasion::Preview,
-            (_, Mode::Preflight) => Occasion::Preflight,
+        let purpose = match (&task, mode) {
+            (Task::Refresh { .. }, _) => CallPurpose::Refresh,
+            (_, Mode::Apply) => CallPurpose::Apply,
+            (_, Mode::Preview) => CallPurpose::Preview,
+            (_, Mode::Preflight) => CallPurpose::Preflight,
         };
         let sink = host.clone();
         let log = Log::new(move |line| sink.log(line));
@@ -114,7 +114,7 @@ impl Engine {
             id: &run,
             key: &key,
             mode,
-            occasion,
+            purpose,
             options: &options,
             definitions: &definitions,
             wires: &wires,

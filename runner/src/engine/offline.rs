@@ -9,7 +9,7 @@ use wirebay_library::{Map, Value};
 use super::Run;
 use crate::{
     Ask, Binding, Cancel, Claim, Context, Diff, Engine, Entry, Environment, Failure, Host, Identity, Job, JournalError,
-    Line, Mode, Nature, Object, Observation, PluginBinding, Prior, Progress, Prompt, Provider, ProviderError,
+    Line, Mode, Object, ObjectKind, Observation, PluginBinding, Prior, Progress, Prompt, Provider, ProviderError,
     Providers, Recipe, Report, ServerStatus, Slot, Task,
 };
 
@@ -70,8 +70,8 @@ fn no_write() -> ProviderError {
 
 #[async_trait]
 impl Provider for Offline {
-    fn nature(&self) -> Nature {
-        self.0.as_ref().map_or(Nature::External, |provider| provider.nature())
+    fn nature(&self) -> ObjectKind {
+        self.0.as_ref().map_or(ObjectKind::External, |provider| provider.nature())
     }
 
     /// The rest of a plugin's binding says how to find and mark the object, and changes nothing about it.

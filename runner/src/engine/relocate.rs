@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use wirebay_library::ReplaceOrder;
 
 use super::{PARALLEL_RESOURCES, Resource, Run, Stop, resource_op::ResourceOp};
-use crate::{Action, Entry, Event, FormerPlace, Mode, Nature, Observation, Owner, ResourceRecord, Slot, Wait};
+use crate::{Action, Entry, Event, FormerPlace, Mode, ObjectKind, Observation, Owner, ResourceRecord, Slot, Wait};
 
 /// An object that stays on the former runner until it is deleted there.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl Run<'_> {
     /// `None` if the record holds from this runner too.
     async fn order_of_move(&self, slot: Slot, record: ResourceRecord) -> Result<Option<(Slot, ReplaceOrder)>, Stop> {
         let resource = self.resource(slot.clone(), &record.spec.resource_type, &record.spec.binding)?;
-        if matches!(resource.provider.nature(), Nature::Recorded | Nature::Check) {
+        if matches!(resource.provider.nature(), ObjectKind::Recorded | ObjectKind::Check) {
             return Ok(None);
         }
         // What a read would find is the old half that the unit once left here.

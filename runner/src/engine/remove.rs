@@ -7,7 +7,8 @@ use wirebay_library::{Change, Map};
 
 use super::{PARALLEL_RESOURCES, Resource, Run, Stop};
 use crate::{
-    Action, Entry, Event, Guard, Mode, Nature, Objection, Phase, Progress, ResourceRecord, ResourceStep, RunKind, Slot,
+    Action, Entry, Event, Guard, Mode, ObjectKind, Objection, Phase, Progress, ResourceRecord, ResourceStep, RunKind,
+    Slot,
 };
 
 /// The records of one declared resource. They go once all that need them have gone.
@@ -200,7 +201,7 @@ impl Resource<'_> {
     }
 
     pub(super) fn permit(&self, action: Action) -> Result<(), Stop> {
-        let record = self.record().filter(|_| self.provider.nature() != Nature::Check);
+        let record = self.record().filter(|_| self.provider.nature() != ObjectKind::Check);
         record.map_or(Ok(()), |record| self.run.permit(&self.slot.name, self.guard(&record), action))
     }
 
@@ -218,7 +219,7 @@ impl Resource<'_> {
 
     async fn read_and_delete(&self, record: &ResourceRecord, step: &mut ResourceStep) -> Result<(), Stop> {
         let applies = self.run.mode == Mode::Apply;
-        if !step.retained && (applies || record.is_in_doubt()) && self.provider.nature() != Nature::Check {
+        if !step.retained && (applies || record.is_in_doubt()) && self.provider.nature() != ObjectKind::Check {
             self.read_into_record().await?;
         }
         match self.record().map(|record| record.phase) {

@@ -4,8 +4,8 @@ use wirebay_library::{Map, ReplaceOrder};
 
 use super::{Resource, Run, Stop, resource_op::ResourceOp};
 use crate::{
-    Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, Nature, ResourceRecord, ServerStatus, Slot, Spec, Wait,
-    model::matching::is_imported_by_chosen_id,
+    Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, ObjectKind, ResourceRecord, ServerStatus, Slot, Spec,
+    Wait, model::matching::is_imported_by_chosen_id,
 };
 
 /// As in [`crate::Effect::Replace`].
@@ -52,7 +52,7 @@ impl Resource<'_> {
         if std::mem::replace(&mut op.has_replaced, true) {
             return Err(Stop::Failed(format!("the object that was to replace it does not fit either: {because}")));
         }
-        let outside = self.provider.nature() != Nature::Recorded;
+        let outside = self.provider.nature() != ObjectKind::Recorded;
         let renewal = record.spec.is_configured_as(&op.desired)
             && record.spec.replace_on == op.desired.replace_on
             && record.object().and_then(|object| object.renew_at).is_some_and(|at| at <= jiff::Timestamp::now());

@@ -7,8 +7,8 @@ use wirebay_library::Sources;
 
 use super::{Run, Stop, masking::conceal_map, offline::offline_provider};
 use crate::{
-    Binding, Context, Entry, Event, Holder, Log, Mode, Nature, Object, Objection, Progress, Provider, ProviderError,
-    Records, ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest,
+    Binding, Context, Entry, Event, Holder, Log, Mode, Object, ObjectKind, Objection, Progress, Provider,
+    ProviderError, Records, ResourceRecord, ServerStatus, Slot, Spec, Wire, contract::plugin::PluginRequest,
 };
 
 /// One resource, bound to its provider.
@@ -59,7 +59,7 @@ impl Resource<'_> {
             cancel: self.run.cancel,
             ask: self.run.host,
             status: &*self.status,
-            occasion: self.run.occasion,
+            purpose: self.run.purpose,
             recover: self.run.options.recover,
             run: self.run.id,
             records: self,
@@ -87,7 +87,7 @@ impl Resource<'_> {
     pub(super) async fn intend(&self, event: Event) -> Result<(), Stop> {
         self.run.check_cancel()?;
         self.append(event)?;
-        self.run.state.lock().report.writes |= self.provider.nature() != Nature::Check;
+        self.run.state.lock().report.writes |= self.provider.nature() != ObjectKind::Check;
         self.run.sync().await
     }
 

@@ -12,9 +12,9 @@ pub(super) struct ResourceOp {
     pub step: ResourceStep,
     /// Whether its record is known to be fresh.
     pub was_read: bool,
-    /// What a create said when it found its object there already.
+    /// The already-exists error of its create.
     pub collision: Option<String>,
-    /// Its old object has been deleted from the very place that is wanted.
+    /// Its old object, which had the identity that the new one wants, has been deleted.
     pub frees_place: bool,
     pub force: bool,
     pub order: Option<ReplaceOrder>,

@@ -10,7 +10,7 @@ use wirebay_library::{Definition, Key, Value};
 
 use super::{Stop, relocate::Relocated};
 use crate::{
-    Cancel, End, Engine, Entry, Event, Host, JobOptions, Log, Mode, Objection, Obstacle, Occasion, OwnerScope,
+    CallPurpose, Cancel, End, Engine, Entry, Event, Host, JobOptions, Log, Mode, Objection, Obstacle, OwnerScope,
     ProviderError, Report, ResourceRecord, ResourceStep, RunKind, Slot, Spec, UnitRecord, Wait, Wire,
 };
 
@@ -23,7 +23,7 @@ pub(super) struct Run<'a> {
     pub id: &'a str,
     pub key: &'a str,
     pub mode: Mode,
-    pub occasion: Occasion,
+    pub purpose: CallPurpose,
     pub options: &'a JobOptions,
     pub definitions: &'a [Arc<Definition>],
     pub wires: &'a [Wire],

@@ -4,8 +4,8 @@ use wirebay_library::{Key, Map, ReplaceOrder, Value};
 
 use super::{Resource, Stop, resource_op::ResourceOp};
 use crate::{
-    Collision, Event, Failure, Mode, Nature, Object, Observation, Owner, Prior, Progress, ProviderError, Reservation,
-    ResourceRecord, Spec, Twin, Wait,
+    Collision, Event, Failure, Mode, Object, ObjectKind, Observation, Owner, Prior, Progress, ProviderError,
+    Reservation, ResourceRecord, Spec, Twin, Wait,
 };
 
 /// Ends a reservation when it is dropped.
@@ -82,7 +82,7 @@ impl Resource<'_> {
         }
         let desired = &op.desired;
         let spec = || Box::new(desired.clone());
-        let outside = self.provider.nature() != Nature::Recorded;
+        let outside = self.provider.nature() != ObjectKind::Recorded;
         let before = self.record().map(|record| Box::new(record.phase));
         match prior {
             _ if !outside => self.run.check_cancel()?,
@@ -165,7 +165,7 @@ impl Resource<'_> {
         if self.guard(&record).retain {
             return self.append(Event::Released).map(|()| None);
         }
-        if matches!(self.provider.nature(), Nature::Recorded) {
+        if matches!(self.provider.nature(), ObjectKind::Recorded) {
             return self.append(Event::Deleted).map(|()| None);
         }
         let today = self.with_todays_secrets(&record.spec);
@@ -186,7 +186,7 @@ impl Resource<'_> {
             }
         }
         self.run.check_cancel()?;
-        if self.provider.nature() != Nature::Check {
+        if self.provider.nature() != ObjectKind::Check {
             self.run.note_recreated(&self.slot)?;
         }
         self.intend(Event::IntendDelete).await?;

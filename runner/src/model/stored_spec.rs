@@ -38,9 +38,9 @@ impl TryFrom<StoredSpec> for Spec {
             (None, Some(program)) => Binding::Program(program),
             (None, None) => {
                 if let Some(Retirement { settings: Some(settings), plugin, .. }) = &mut stored.retirement {
-                    *plugin = take_plugin(settings)?.map(Box::new);
+                    *plugin = take_plugin(settings, &stored.ignored)?.map(Box::new);
                 }
-                take_plugin(&mut stored.settings)?.map_or(Binding::BuiltIn, Binding::from)
+                take_plugin(&mut stored.settings, &stored.ignored)?.map_or(Binding::BuiltIn, Binding::from)
             }
         };
         Ok(Spec {
@@ -62,10 +62,12 @@ impl TryFrom<StoredSpec> for Spec {
 }
 
 /// Takes a plugin's binding out of settings of format 1. `None` if they are a built-in type's.
-fn take_plugin(settings: &mut Map) -> Result<Option<PluginBinding>, String> {
+fn take_plugin(settings: &mut Map, ignored: &[ValuePath]) -> Result<Option<PluginBinding>, String> {
     let Some(address) = settings.shift_remove("$plugin") else { return Ok(None) };
     let mut take = |name: &str| settings.shift_remove(name).unwrap_or_default();
     let (find, mark) = (take("$find"), take("$mark"));
+    // It repeats the spec's own `ignored`, and 0.1.0 did not write it.
+    take("$ignore");
     let path = |name| member(&mark, name).as_str().map(parse_path).transpose();
     Ok(Some(PluginBinding {
         address: address.as_str().unwrap_or_default().parse()?,
@@ -86,7 +88,7 @@ fn take_plugin(settings: &mut Map) -> Result<Option<PluginBinding>, String> {
         },
         located_by: strings(&take("$locatedBy")),
         parallelism: take("$parallelism").as_text().and_then(|text| text.parse().ok()),
-        ignored: strings(&take("$ignore")).iter().map(|text| parse_path(text)).collect::<Result<_, _>>()?,
+        ignored: ignored.to_vec(),
     }))
 }
 
@@ -159,8 +161,11 @@ mod tests {
             "$ignore": ["rules[0].days"],
         });
         settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        let spec: Spec = read(json!({"type": "cloud_bucket", "settings": settings}));
         let path = |text: &str| parse_path(text).unwrap();
+        let ignored = [path("rules[0].days")];
+        let spec: Spec = read(json!({"type": "cloud_bucket", "settings": settings, "ignored": ignored}));
+        let released: Spec = read(json!({"settings": bucket("t1"), "ignored": ignored}));
+        assert_eq!(released.binding.plugin().unwrap().ignored, ignored);
         let expected = PluginBinding {
             import: Value::secret("logs"),
             find: Some(Find {

@@ -24,7 +24,7 @@ resource "terraform_data" "t" {
 const PRELUDE: &str = r#"set -e
 mkdir -p "$OUT"
 note() { echo "== $*" | sed "s|$OUT||g" >>"$OUT/found"; "$@" >"$OUT.part"; sort "$OUT.part" >>"$OUT/found"; }
-packed() { tar czf "$OUT.tgz" "$@"; tar -tzvf "$OUT.tgz" | awk '{print substr($1, 1, 1), $6}' | grep -v 'terraform\|tfstate\|zzz_'; }
+packed() { tar czf "$OUT.tgz" "$@"; tar -tzvf "$OUT.tgz" | awk '{print substr($1, 1, 1), $6}' | grep -v terraform; }
 zipped() { rm -f "$OUT.zip"; zip -qry "$OUT.zip" "$@"; zip -sf "$OUT.zip" | grep html; }
 "#;
 
@@ -57,7 +57,7 @@ fn git(workspace: &Workspace, line: &str) -> String {
     Process::start(git, "").wait().ok().stdout
 }
 
-fn commit_all(workspace: &Workspace) {
+pub(super) fn commit_all(workspace: &Workspace) {
     for line in ["init -q", "config user.name A", "config user.email a@example.com", "add -A", "commit -qm first"] {
         git(workspace, line);
     }
@@ -66,7 +66,8 @@ fn commit_all(workspace: &Workspace) {
 #[test]
 fn git_sees_the_real_work_tree() {
     let script = r#"note git describe --always --dirty; note git status --short -uno; note git -C "$UP" ls-files -m
-        note git rev-parse --show-toplevel; note git ls-files"#;
+        note git rev-parse --show-toplevel; note git -c core.quotePath=false ls-files
+        git archive -o made.tgz HEAD; note tar tzf made.tgz; note git describe --always --dirty"#;
     let workspace = site(script, &["pages/a.html", "README.md"]);
     commit_all(&workspace);
     let head = git(&workspace, "describe --always");
@@ -84,6 +85,43 @@ fn a_commit_of_all_changes_loses_no_file_and_a_new_repository_stays_in_the_copy(
     assert_eq!(git(&workspace, "show --name-status --format=%s").trim(), "second\n\nM\tREADME.md");
     assert_eq!(workspace.read("world/ours/found"), "== git ls-files\nnew\n");
     assert!(!workspace.exists("code/site/own"));
+}
+
+#[test]
+fn git_fails_the_unit_where_it_would_miss_a_write_or_change_the_real_files() {
+    for (script, named) in [
+        ("echo new >app.yaml; git add -A . | cat", "`git add`"),
+        ("echo new >app.yaml; git diff --quiet || true", "`git diff`"),
+        ("echo 1 >VERSION; git -C . status --short | cat", "`git status`"),
+        ("rm app.yaml; git commit -qam gone", "`git commit`"),
+        ("git clean -fd", "`git clean`"),
+    ] {
+        let workspace = site(script, &["site/app.yaml"]);
+        commit_all(&workspace);
+        workspace.write("code/site/untracked", "");
+        wrap(&workspace);
+        update_fails(&workspace, &[named, "`self.workspace`"]);
+        assert_eq!(git(&workspace, "status --short"), "?? site/untracked\n");
+    }
+}
+
+#[test]
+fn a_find_that_deletes_never_follows_a_link_of_the_users() {
+    let workspace = site("find . -name kept -delete", &["site/node_modules/a.js", "shared/kept"]);
+    symlink("../../shared", workspace.path("code/site/node_modules/shared")).unwrap();
+    wrap(&workspace);
+    update_fails(&workspace, &["`find .`"]);
+    assert!(workspace.exists("code/shared/kept"));
+}
+
+#[test]
+fn options_in_any_spelling_reach_a_linked_folder() {
+    let script = r#"note find -P . -name '*.js'; note find -H "$UP" -name '*.html'
+        mkdir "$OUT/to"; cp -rt "$OUT/to" "$UP/pages"; cp -a -t "$OUT/to" node_modules; note find "$OUT/to" -printf '%y %P\n'
+        tar -cf"$OUT.hh" node_modules; note tar tf "$OUT.hh"
+        chmod -R 750 .; note stat -c %a node_modules/a.js; chmod -R 755 ."#;
+    let workspace = site(script, &["site/node_modules/a.js", "pages/a.html"]);
+    assert_has(&agreed(&workspace), &["./node_modules/a.js", "f pages/a.html", "\nnode_modules/a.js", "750"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::{fs, path::Path, process::Command};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use super::commands::commit_all;
 use crate::support::{Process, Ran, Workspace, assert_has, each, files, wait_until};
 
 const TOKEN: &str = "Tk41 \"never\" on disk\n";
@@ -135,6 +136,16 @@ fn structured_and_secret_config_goes_in_and_a_moved_instance_keeps_its_stack() {
 
     notes.run("destroy p --all --yes").ok();
     assert_eq!(fs::read_dir(notes.0.path("out")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_program_that_writes_a_file_runs_in_a_git_repository() {
+    let notes = Notes::new(json!({"a": {}}));
+    let main = notes.0.read("code/notes/__main__.py");
+    notes.0.write("code/notes/__main__.py", format!("{main}\nopen('written', 'w').close()\n"));
+    commit_all(&notes.0);
+    notes.run("update p --yes").ok();
+    notes.run("destroy p a --yes").ok();
 }
 
 #[test]

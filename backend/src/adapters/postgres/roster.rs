@@ -20,13 +20,12 @@ const GREETS: &str = "greets";
 
 const BEAT: Duration = Duration::from_secs(2);
 
-/// Missed heartbeats are counted against this server's own as they come back, so none is counted while the database is
-/// down.
+/// Time is measured in this server's own echoed heartbeats, so no server is missed while the database is down.
 const MIN_MISSED_HEARTBEATS: u64 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Roster {
-    /// Each one's [`Database::address`].
+    /// Each live server's [`Database::address`].
     pub live: BTreeSet<String>,
     /// This server has listened for long enough to have heard every other.
     pub complete: bool,

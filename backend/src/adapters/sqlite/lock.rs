@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use super::folder_marks::FolderMarks;
+use super::folder_locks::FolderMarks;
 use crate::util::files;
 
 pub(super) struct ProjectLock {

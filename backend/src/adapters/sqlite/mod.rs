@@ -2,7 +2,7 @@
 
 pub(crate) mod access;
 mod database;
-mod folder_marks;
+mod folder_locks;
 mod lock;
 mod read;
 #[cfg(test)]

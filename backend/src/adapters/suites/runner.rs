@@ -57,7 +57,7 @@ runner_suite!(local, |environment, places| LocalRunner::new(environment, Provide
 runner_suite!(remote, remote);
 
 /// Sends every job through a hub to an agent, as JSON.
-struct Far(RemoteRunners);
+struct ThroughHub(RemoteRunners);
 
 struct NoState;
 
@@ -73,7 +73,7 @@ impl RemoteJobLedger for NoState {
 }
 
 #[async_trait]
-impl RunnerBackend for Far {
+impl RunnerBackend for ThroughHub {
     async fn admit(&self, key: &Key, mode: Mode) -> Admission {
         self.0.admit(key, mode).await
     }
@@ -98,18 +98,18 @@ fn connect(hub: &Arc<Hub>, environment: Environment) -> tokio::task::JoinHandle<
     tokio::spawn(async move { agent.serve(Agent::ENTRY_SERVER, far, |_| ()).await })
 }
 
-fn remote(environment: Environment, places: usize) -> Far {
+fn remote(environment: Environment, places: usize) -> ThroughHub {
     let hub = Hub::new(store(&environment.workspace));
     connect(&hub, environment);
     let local = LocalRunner::new(Environment::default(), Providers::built_in(), places);
-    Far(RemoteRunners { local, hub, relay: None, everything: true })
+    ThroughHub(RemoteRunners { local, hub, relay: None, everything: true })
 }
 
 #[tokio::test]
 async fn a_hub_refuses_another_protocol_and_a_second_runner_under_a_live_name() {
     let folder = tempfile::tempdir().unwrap();
     let environment = Environment { workspace: folder.path().into(), ..Environment::default() };
-    let Far(runners) = remote(environment.clone(), 1);
+    let ThroughHub(runners) = remote(environment.clone(), 1);
     assert_eq!(connect(&runners.hub, environment).await.unwrap(), "another runner is connected as `far`");
     assert!(runners.hub.list()[0].connected);
 
@@ -120,7 +120,7 @@ async fn a_hub_refuses_another_protocol_and_a_second_runner_under_a_live_name() 
 }
 
 #[derive(Default)]
-struct Notebook {
+struct RecordingHost {
     entries: Mutex<Vec<Entry>>,
     /// At each sync: the last entry, and whether the object existed.
     synced: Mutex<Vec<(Option<Entry>, bool)>>,
@@ -129,14 +129,14 @@ struct Notebook {
 }
 
 #[async_trait]
-impl Ask for Notebook {
+impl Ask for RecordingHost {
     async fn ask(&self, _prompt: Prompt) -> Result<Option<Value>, ProviderError> {
         Ok(None)
     }
 }
 
 #[async_trait]
-impl Host for Notebook {
+impl Host for RecordingHost {
     fn append(&self, entry: Entry) {
         self.entries.lock().push(entry);
     }
@@ -155,8 +155,8 @@ impl Host for Notebook {
     fn log(&self, _line: Line) {}
 }
 
-fn notebook(folder: &Path) -> Arc<Notebook> {
-    Arc::new(Notebook { object: folder.join("world/a"), ..Notebook::default() })
+fn notebook(folder: &Path) -> Arc<RecordingHost> {
+    Arc::new(RecordingHost { object: folder.join("world/a"), ..RecordingHost::default() })
 }
 
 /// The first update of a `lab.step` called `a`.
@@ -203,7 +203,7 @@ async fn a_preview_writes_nothing(runner: &dyn RunnerBackend, folder: &Path) {
 }
 
 async fn nothing_starts_if_the_journal_cannot_be_written(runner: &dyn RunnerBackend, folder: &Path) {
-    let host = Arc::new(Notebook { broken: true, ..Notebook::default() });
+    let host = Arc::new(RecordingHost { broken: true, ..RecordingHost::default() });
     let report = runner.run(update(Mode::Apply), host, Cancel::default()).await.unwrap();
     assert_eq!(report.end, End::Failed("object: state cannot be written: the disk is full".to_owned()));
     assert!(!folder.join("trace.log").exists());

@@ -73,7 +73,7 @@ impl VaultSecrets {
         VaultSecrets { kv, state, cache: Mutex::default(), identity, poll: POLL }
     }
 
-    /// With the version that a write must name.
+    /// Returns the project's secrets, and their entry's version for check-and-set.
     async fn read(&self, project: &str) -> Result<(ProjectSecrets, u64), Error> {
         let name = entry_of(project)?;
         let entry = self.kv.read(&name).await?;
@@ -122,7 +122,7 @@ impl VaultSecrets {
             (Some(key), _) => Ok(key),
             (None, Some(what)) => Err(self.missing(&what)),
             (None, None) => {
-                // Of several that make one at the same time, all end up with the first.
+                // If processes race to create the key, all use the first one stored.
                 self.kv.write(KEY, 0, json!({"key": hex::encode(DataKey::generate().bytes())})).await?;
                 self.key().await?.ok_or_else(|| self.key_fault("was removed as soon as it was made"))
             }

@@ -7,10 +7,10 @@ use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
 
 use super::{
     TRIES, Written,
-    holdings::{Holdings, Move, moved},
-    identities::{Identities, Whereabouts},
+    identities::{Identities, IdentityLookup},
     keeps_changing,
     rebase::Rebase,
+    records_and_secrets::{Holdings, Move, moved},
     resolve::{Resolved, Resolver, Writes},
     rules,
     step::{Step, Undone},
@@ -29,7 +29,7 @@ use crate::{
 
 /// What a step is worked out against.
 #[derive(Clone)]
-pub(super) struct Standing {
+pub(super) struct EditBase {
     pub blueprint: Arc<Blueprint>,
     library: Arc<Library>,
     graph: Arc<Graph>,
@@ -38,7 +38,7 @@ pub(super) struct Standing {
     secrets: Result<Arc<ProjectSecrets>, Error>,
 }
 
-impl Standing {
+impl EditBase {
     pub(super) fn holdings(&self) -> Holdings<'_> {
         Holdings::new(&self.graph, &self.ledger, &self.running, self.secrets.as_deref().ok())
     }
@@ -75,15 +75,15 @@ impl ProjectOperator {
     }
 
     /// Without `has_holdings`, records and secrets are not read.
-    pub(super) async fn standing(&self, has_holdings: bool) -> Result<Standing, Error> {
+    pub(super) async fn standing(&self, has_holdings: bool) -> Result<EditBase, Error> {
         if !has_holdings {
             let (blueprint, library) = self.editor().load().await?;
             let (graph, ledger, running, secrets) = Default::default();
-            return Ok(Standing { blueprint, library, graph, ledger, running, secrets: Ok(secrets) });
+            return Ok(EditBase { blueprint, library, graph, ledger, running, secrets: Ok(secrets) });
         }
         let snapshot = self.sync().await?;
         let live = self.live.lock();
-        Ok(Standing {
+        Ok(EditBase {
             running: live.projection.operation().into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
             // While an operation of our own runs, state is behind.
             ledger: if live.own.is_some() { live.view.ledger.clone() } else { snapshot.stored.ledger.clone() },
@@ -162,7 +162,7 @@ impl ProjectOperator {
     async fn resolve(
         &self,
         step: &Arc<Step>,
-        standing: &Standing,
+        standing: &EditBase,
         identities: &Arc<Identities>,
     ) -> Result<Resolved, Error> {
         let (renames, removals) = {
@@ -178,7 +178,7 @@ impl ProjectOperator {
             let (old, library, holdings) = (&*standing.blueprint, &*standing.library, &standing.holdings());
             let mut displaced = identities.displaced(old, &step.identities);
             // An undo works on any server, and its versions are out of date after each later edit. Its merge guards it.
-            displaced.retain(|id, now| !(step.adds(id) || step.undoes.is_some() && *now == Whereabouts::Unknown));
+            displaced.retain(|id, now| !(step.adds(id) || step.undoes.is_some() && *now == IdentityLookup::Unknown));
             let (displaced, removals) = (&displaced, &removals);
             Resolver {
                 rebase: Rebase { old, library, holdings, renames: &renames, removals, displaced, step: &step },
@@ -193,7 +193,7 @@ impl ProjectOperator {
     /// A secret is under both keys while the blueprint is written, so that a crash loses none.
     async fn write_with_secrets(
         &self,
-        standing: &Standing,
+        standing: &EditBase,
         change: BlueprintChange,
         secrets: SecretChanges,
     ) -> Result<ChangedBlueprint, Error> {
@@ -219,7 +219,7 @@ impl ProjectOperator {
     }
 
     /// Moves those that are set and those that are generated.
-    async fn move_secrets(&self, standing: &Standing, step: &Move) -> Result<(), Error> {
+    async fn move_secrets(&self, standing: &EditBase, step: &Move) -> Result<(), Error> {
         let generated: Vec<_> =
             standing.ledger.generated_keys().filter_map(|key| Some((key.clone(), moved(key, step)?))).collect();
         if !generated.is_empty() {

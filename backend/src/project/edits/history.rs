@@ -8,9 +8,9 @@ use std::{
 use wirebay_library::{Blueprint, Key};
 
 use super::{
-    holdings::{Holdings, top},
     identities::Identities,
     lost_wires::with_all_wires,
+    records_and_secrets::{Holdings, top},
     step::Step,
 };
 use crate::{

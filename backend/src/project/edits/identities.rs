@@ -8,7 +8,7 @@ use tokio::sync::MutexGuard;
 use wirebay_library::{Annotations, Blueprint, Hasher, Key};
 use wirebay_runner::random_text;
 
-use super::holdings::top;
+use super::records_and_secrets::top;
 use crate::{
     Error, ErrorCode,
     model::{BlueprintContents, InstanceIdentity},
@@ -32,19 +32,19 @@ impl Default for Identities {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Whereabouts {
+pub(super) enum IdentityLookup {
     Renamed(String),
     Removed,
     /// Its identity is of another epoch, and the instance under its id is not as it was then.
     Unknown,
 }
 
-impl Whereabouts {
+impl IdentityLookup {
     pub(super) fn describe(&self, id: &str) -> String {
         match self {
-            Whereabouts::Renamed(now) => format!("{id} has since been renamed to {now}"),
-            Whereabouts::Removed => format!("{id} has since been removed"),
-            Whereabouts::Unknown => format!("{id} has since been changed, and may now be another instance"),
+            IdentityLookup::Renamed(now) => format!("{id} has since been renamed to {now}"),
+            IdentityLookup::Removed => format!("{id} has since been removed"),
+            IdentityLookup::Unknown => format!("{id} has since been changed, and may now be another instance"),
         }
     }
 }
@@ -95,18 +95,18 @@ impl Identities {
         &self,
         blueprint: &Blueprint,
         seen: &IndexMap<String, InstanceIdentity>,
-    ) -> IndexMap<String, Whereabouts> {
+    ) -> IndexMap<String, IdentityLookup> {
         let declared = self.serials.iter().filter(|(id, _)| blueprint.instances.contains_key(id));
         let ids: HashMap<_, _> = declared.map(|(id, serial)| (*serial, id)).collect();
         let foreign: HashSet<_> = seen.iter().filter(|(_, it)| it.epoch != self.epoch).map(|(id, _)| &**id).collect();
         let versions: HashMap<_, _> = versions(blueprint, |id| foreign.contains(id)).collect();
         let find = |id: &String, identity: &InstanceIdentity| {
             if identity.epoch == self.epoch {
-                let Some(now) = ids.get(&identity.serial) else { return Some(Whereabouts::Removed) };
-                return (*now != id).then(|| Whereabouts::Renamed(String::clone(now)));
+                let Some(now) = ids.get(&identity.serial) else { return Some(IdentityLookup::Removed) };
+                return (*now != id).then(|| IdentityLookup::Renamed(String::clone(now)));
             }
-            let Some(version) = versions.get(id.as_str()) else { return Some(Whereabouts::Removed) };
-            (*version != identity.version).then_some(Whereabouts::Unknown)
+            let Some(version) = versions.get(id.as_str()) else { return Some(IdentityLookup::Removed) };
+            (*version != identity.version).then_some(IdentityLookup::Unknown)
         };
         seen.iter().filter_map(|(id, identity)| Some((id.clone(), find(id, identity)?))).collect()
     }
@@ -157,7 +157,7 @@ impl ProjectOperator {
         let displaced = self.identities_of(&blueprint).displaced(&blueprint, &[(id.to_owned(), identity)].into());
         match displaced.get(id) {
             None => Ok((key.into(), turn)),
-            Some(Whereabouts::Renamed(now)) => Ok((format!("{now}{}", &key[id.len()..]).into(), turn)),
+            Some(IdentityLookup::Renamed(now)) => Ok((format!("{now}{}", &key[id.len()..]).into(), turn)),
             Some(lost) => Err(Error::new(ErrorCode::StaleEdit, lost.describe(id))),
         }
     }

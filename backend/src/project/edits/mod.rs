@@ -3,13 +3,13 @@
 mod apply;
 mod draft;
 mod history;
-mod holdings;
 mod identities;
 mod lost_wires;
 mod merge;
 #[cfg(test)]
 mod move_tests;
 mod rebase;
+mod records_and_secrets;
 mod resolve;
 mod rules;
 mod step;
@@ -25,7 +25,7 @@ use self::rules::{Change, Request};
 pub(super) use self::{
     draft::with_id,
     history::EditHistory,
-    holdings::without_moves,
+    records_and_secrets::without_moves,
     step::{Step, delta},
 };
 use super::ProjectOperator;

@@ -14,9 +14,9 @@ use wirebay_runner::random_text;
 
 use super::{
     draft::{Draft, with_id},
-    holdings::Holdings,
-    identities::Whereabouts,
+    identities::IdentityLookup,
     merge::{Merger, alike},
+    records_and_secrets::Holdings,
     rules::{self, Change, Request, invalid, unwire},
     step::{Step, fields},
 };
@@ -39,7 +39,7 @@ pub(super) struct Rebase<'a> {
     /// By the id that each instance had.
     pub removals: &'a HashMap<String, Arc<Removal>>,
     /// The step's instances that are not known to have the ids that it gives them.
-    pub displaced: &'a IndexMap<String, Whereabouts>,
+    pub displaced: &'a IndexMap<String, IdentityLookup>,
     pub step: &'a Step,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Rebase<'a> {
         let mut lost = IndexSet::new();
         for (said, delta) in &changes.instances {
             if let Some(now) = self.lost(said) {
-                lost.extend((delta.after.is_some() || *now == Whereabouts::Unknown).then(|| said.clone()));
+                lost.extend((delta.after.is_some() || *now == IdentityLookup::Unknown).then(|| said.clone()));
                 continue;
             }
             let id = ids.get(said).unwrap_or(said);
@@ -74,7 +74,7 @@ impl<'a> Rebase<'a> {
             let drawn = self.drawn_from_lost(said, delta, current.as_ref());
             let read = |json: &Json| {
                 let mut instance = with_id(Instance::from_json(said, json).map_err(invalid)?, id);
-                unwire(&mut instance, |it| drawn.contains(it) || self.lost(it) == Some(&Whereabouts::Removed));
+                unwire(&mut instance, |it| drawn.contains(it) || self.lost(it) == Some(&IdentityLookup::Removed));
                 rename_sources(&mut instance, |it| ids.get(it).cloned());
                 Ok::<_, Error>(self.shown(&instance))
             };
@@ -106,8 +106,8 @@ impl<'a> Rebase<'a> {
     }
 
     /// What is known of an instance that the step names, if it cannot be found.
-    fn lost(&self, id: &str) -> Option<&'a Whereabouts> {
-        self.displaced.get(id).filter(|it| !matches!(it, Whereabouts::Renamed(_)))
+    fn lost(&self, id: &str) -> Option<&'a IdentityLookup> {
+        self.displaced.get(id).filter(|it| !matches!(it, IdentityLookup::Renamed(_)))
     }
 
     /// The sources that cannot be found, of the wires that a delta draws.
@@ -125,7 +125,7 @@ impl<'a> Rebase<'a> {
     /// `onClash: mine` does not settle whether the instance under an id is the one that was meant.
     fn clash_over_lost(&self, id: &str) -> Option<Problem> {
         let now = self.lost(id)?;
-        let is_unknown = *now == Whereabouts::Unknown;
+        let is_unknown = *now == IdentityLookup::Unknown;
         let on_clash = self.step.changes.on_clash;
         (on_clash == OnClash::Refuse || is_unknown && on_clash == OnClash::Mine).then(|| Problem {
             field: is_unknown.then(|| "id".to_owned()),
@@ -159,8 +159,8 @@ impl<'a> Rebase<'a> {
         }
         let cause = match (draft.get(from), self.current_id(from)) {
             _ if draft.get(to).is_some() => format!("the id `{to}` is taken"),
-            (None, Some(current)) => Whereabouts::Renamed(current.to_owned()).describe(from),
-            (None, None) => Whereabouts::Removed.describe(from),
+            (None, Some(current)) => IdentityLookup::Renamed(current.to_owned()).describe(from),
+            (None, None) => IdentityLookup::Removed.describe(from),
             (Some(_), _) => {
                 draft.rename(from, to);
                 return Ok(Rename { from: from.clone(), to: to.clone() });
@@ -173,7 +173,7 @@ impl<'a> Rebase<'a> {
     fn ids(&self) -> IndexMap<String, String> {
         let (changes, mut ids) = (&self.step.changes, IndexMap::new());
         for (said, now) in self.displaced {
-            if let Whereabouts::Renamed(id) = now {
+            if let IdentityLookup::Renamed(id) = now {
                 ids.insert(said.clone(), id.clone());
             }
         }
@@ -250,7 +250,7 @@ impl<'a> Rebase<'a> {
         let whole = |json: &Json| read(json).map(|it| Json::from(fields(&it)));
         let Some(current) = current else {
             if delta.before.is_some() && delta.after.is_some() {
-                merger.clash(id, None, Whereabouts::Removed.describe(id));
+                merger.clash(id, None, IdentityLookup::Removed.describe(id));
             }
             return delta.after.as_ref().filter(|_| delta.before.is_none()).map(|it| whole(&json!(it))).transpose();
         };

@@ -8,9 +8,9 @@ use wirebay_library::{Blueprint, Graph, Instance, Key, Problem, ProblemKind, Val
 
 use super::{
     draft::Draft,
-    holdings::top,
     merge::alike,
     rebase::{Rebase, Rebased, may_have_secrets},
+    records_and_secrets::top,
     rules,
 };
 use crate::{

@@ -9,8 +9,8 @@ use wirebay_library::{Blueprint, Digest};
 
 use super::{
     draft::Draft,
-    holdings::{Move, top},
     identities::Identities,
+    records_and_secrets::{Move, top},
     rules::wires,
 };
 use crate::{

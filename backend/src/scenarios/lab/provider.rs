@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wirebay_library::{Attribute, Change, Hasher, Map, ResourceType, Value};
 use wirebay_runner::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, Providers,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError, Providers,
 };
 
 /// The file in the workspace that holds the password which the fake accepts.
@@ -116,8 +116,8 @@ impl FakeProvider {
 
 #[async_trait]
 impl Provider for FakeProvider {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     fn can_verify(&self) -> bool {

@@ -79,6 +79,10 @@ impl WatchedPaths {
         parents.chain(self.folders.iter().chain(self.programs.keys()).cloned()).collect()
     }
 
+    pub(super) fn is_link(&self, path: &Path) -> bool {
+        self.links.contains(path)
+    }
+
     fn add_program_folder(&mut self, listing: &Listing) {
         if let Ok(folder) = fs::canonicalize(&listing.path) {
             self.programs.entry(folder).or_default().push(ProgramFolder(listing.clone()));

@@ -112,12 +112,12 @@ fn deliver_native(batch: DebounceEventResult) {
 
 fn deliver_polled(event: notify::Result<notify::Event>) {
     // A broken link is an error at every scan. A metadata event is a folder's new time, which any of its entries can cause.
+    // It counts only for a link, which may now lead to another folder.
     let Ok(event) = event else { return };
-    if matches!(event.kind, EventKind::Modify(ModifyKind::Metadata(_))) {
-        return;
-    }
+    let is_metadata = matches!(event.kind, EventKind::Modify(ModifyKind::Metadata(_)));
     for listener in LISTENERS.lock().iter().filter_map(Weak::upgrade) {
-        if event.paths.iter().any(|path| listener.paths.lock().covers(path)) {
+        let paths = listener.paths.lock();
+        if event.paths.iter().any(|path| if is_metadata { paths.is_link(path) } else { paths.covers(path) }) {
             listener.polled_event.notify_one();
         }
     }

@@ -29,8 +29,8 @@ use super::{
     },
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, Prior, Provider, ProviderError,
-    contract::registry::Providers,
+    CallPurpose, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider,
+    ProviderError, contract::registry::Providers,
 };
 
 pub(super) fn add(providers: Providers) -> Providers {
@@ -97,8 +97,8 @@ fn short_digest(settings: &Map) -> Value {
 
 #[async_trait]
 impl Provider for Playbook {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
@@ -136,7 +136,7 @@ impl Provider for Playbook {
         settings: &Map,
         recorded: Option<&Object>,
     ) -> Result<Observation, ProviderError> {
-        let Some(object) = recorded.filter(|_| cx.occasion == Occasion::Refresh) else {
+        let Some(object) = recorded.filter(|_| cx.purpose == CallPurpose::Refresh) else {
             return Ok(Observation::CannotLook);
         };
         let mut servers = Vec::new();
@@ -174,7 +174,7 @@ impl Provider for Playbook {
                 return Ok(compare::diff(Effect::Keep, desired, Some(prior), prior.object.results.clone()));
             }
         }
-        if cx.occasion == Occasion::Preview && uses_check_mode(desired) {
+        if cx.purpose == CallPurpose::Preview && uses_check_mode(desired) {
             notes.extend(check_mode::preview(cx, desired).await?);
         }
         let after =

@@ -11,7 +11,7 @@ use std::{
 use wirebay_library::{Digest, Map, PlaybookFolder, Reading, SourceFile, Sources, joined, settled};
 
 use super::working_copy::WorkingCopy;
-use crate::{Context, Environment, Occasion, drivers::common::settings::Settings};
+use crate::{CallPurpose, Context, Environment, drivers::common::settings::Settings};
 
 pub(super) struct WorkDir {
     /// The playbook's folder.
@@ -41,7 +41,7 @@ impl WorkDir {
         // what the playbook has written.
         let (is_remote, mut added) = (cx.records.is_remote(), Vec::new());
         let mut is_in_place = !is_remote;
-        if cx.occasion == Occasion::Refresh {
+        if cx.purpose == CallPurpose::Refresh {
             let (own, recorded, scans) = (environment.clone(), sources.clone(), scans(cx, settings));
             let compare =
                 move || (recorded.is_in_place(&self::workspace(&own)), self::added_files(&own, &scans, &recorded));

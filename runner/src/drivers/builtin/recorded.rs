@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use wirebay_library::{Map, ResourceType, Value};
 
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
     drivers::common::{
         compare::{self, Coexist, Comparison},
         settings::Check,
@@ -49,8 +49,8 @@ impl<R: RecordedType> Recorded<R> {
 
 #[async_trait]
 impl<R: RecordedType> Provider for Recorded<R> {
-    fn nature(&self) -> Nature {
-        Nature::Recorded
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Recorded
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

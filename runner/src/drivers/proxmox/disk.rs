@@ -26,7 +26,7 @@ use super::{
     storage::{FORMATS, disk_format_for},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Impact, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Impact, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
     drivers::common::settings::{Check, Settings, duration, failed, integer, map, one_of, optional, required},
 };
 
@@ -119,8 +119,8 @@ async fn create(session: &Session<'_>, desired: &Map) -> Result<(Guest, GuestHan
 
 #[async_trait]
 impl Provider for Disk {
-    fn nature(&self) -> Nature {
-        Nature::Marked
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Marked
     }
 
     fn reads_to_plan(&self) -> bool {

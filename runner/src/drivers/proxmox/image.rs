@@ -23,7 +23,7 @@ use super::{
     unpack::Unpacked,
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
     drivers::common::{
         compare::{Coexist, Comparison},
         settings::{Check, Reading, Settings, duration, failed, map, one_of, optional, required},
@@ -236,8 +236,8 @@ impl ImageCopies {
 
 #[async_trait]
 impl Provider for Image {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     async fn check(&self, _: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

@@ -8,7 +8,7 @@ use wirebay_library::{Change, Map, ResourceType};
 
 use super::part;
 use crate::{
-    Context, Diff, Effect, Failure, Nature, NoteLine, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, NoteLine, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     ResourceRecord,
     drivers::common::settings::{Check, Settings, failed, label, map, required},
 };
@@ -25,8 +25,8 @@ impl Note {
 
 #[async_trait]
 impl Provider for Note {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     async fn check(&self, _: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

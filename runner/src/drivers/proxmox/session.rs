@@ -14,7 +14,7 @@ use super::{
     config::{items, scalar_text},
 };
 use crate::{
-    Context, Occasion,
+    CallPurpose, Context,
     drivers::common::settings::{Settings, spell_duration},
 };
 
@@ -89,8 +89,8 @@ impl<'a> Session<'a> {
 
     /// A plan or a refresh uses the cached listing. An apply lists the cluster each time, since it may write.
     pub(super) async fn listing(&self) -> ApiResult<Arc<Listing>> {
-        match self.cx.occasion {
-            Occasion::Apply => self.cluster.list().await,
+        match self.cx.purpose {
+            CallPurpose::Apply => self.cluster.list().await,
             _ => self.cache.listing.get_or_init(|| self.cluster.list()).await.clone(),
         }
     }

@@ -72,7 +72,7 @@ impl StateUpgrade for DropClusterTokens {
         }
     }
 
-    /// Takes out each cluster token that came or goes on a server's wire.
+    /// Removes cluster tokens from the `server` values among the recorded inputs and outputs.
     fn upgrade_record(&self, unit: &mut UnitRecord) -> bool {
         let head = &mut unit.head;
         let mut dropped = [&mut head.outputs, &mut head.show].map(drop_cluster_tokens).concat();

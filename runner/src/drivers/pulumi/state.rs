@@ -15,7 +15,7 @@ pub(super) struct Deployment {
     pub version: Option<u64>,
     #[serde(default, rename = "deployment")]
     pub body: Json,
-    /// Newer versions add to these.
+    /// The features of the state format, which Pulumi needs back unchanged.
     #[serde(default, skip_serializing_if = "Json::is_null")]
     features: Json,
 }
@@ -35,7 +35,7 @@ pub(super) struct Record {
     pub deployment: Deployment,
     /// Taken out of the deployment, so that the tool can go on. They are named until an apply succeeds.
     pub unsettled: Vec<PendingOperation>,
-    /// All that the program was given since an apply last succeeded. Parts of a former one may still name resources.
+    /// Every secret that the program was given since an apply last succeeded. Parts of an old secret may still name resources.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secrets: BTreeSet<String>,
     /// The URNs of resources that a preview has missed twice in a row.

@@ -11,7 +11,7 @@ use super::{
     shell::{self, RemoteScript, SentFlag, quote, quote_path},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError, ServerStatus,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError, ServerStatus,
     drivers::{
         builtin::command::{
             lifecycle,
@@ -67,8 +67,8 @@ impl Shell for Command {
 
 #[async_trait]
 impl Provider for Command {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     fn can_verify(&self) -> bool {

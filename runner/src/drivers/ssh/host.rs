@@ -15,7 +15,7 @@ use super::{
     shell::{RemoteScript, SentFlag, quote},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::{
         common::{
             compare::{self, Comparison},
@@ -221,8 +221,8 @@ impl From<SshError> for AttemptError {
 
 #[async_trait]
 impl Provider for Host {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

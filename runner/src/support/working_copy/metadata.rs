@@ -8,13 +8,14 @@ use std::{
 };
 
 /// Does nothing unless both have the same content, so a file that the program or the user has changed stays as it is.
-pub(super) fn mirror(real: &Path, copy: &Path) -> io::Result<()> {
+pub(super) fn mirror(real: &Path, copy: &Path, top: &Path) -> io::Result<()> {
     let (Ok(theirs), Ok(ours)) = (real.symlink_metadata(), copy.symlink_metadata()) else { return Ok(()) };
     let has_content_of = |path: &Path| fs::read(path).is_ok_and(|content| fs::read(copy).is_ok_and(|it| it == content));
     if theirs.is_symlink() {
         let target = fs::read_link(real)?;
-        // A write through an absolute link would change the user's file for every instance.
-        if target.is_relative() && has_content_of(&copy.with_file_name("").join(&target)) {
+        // A write through a link that leads out of the copy would change the user's file for every instance.
+        let resolved = copy.with_file_name("").join(&target).canonicalize();
+        if resolved.is_ok_and(|it| it.starts_with(top) && has_content_of(&it)) {
             fs::remove_file(copy)?;
             symlink(target, copy)?;
         }
@@ -23,7 +24,9 @@ pub(super) fn mirror(real: &Path, copy: &Path) -> io::Result<()> {
     let is_other_time = theirs.modified()? != ours.modified()?;
     // A mode that the program has set since the real file last changed stays.
     let is_other_mode = theirs.mode() != ours.mode() && (is_other_time || changed(&theirs) > changed(&ours));
-    if (is_other_time || is_other_mode) && has_content_of(real) {
+    // Whether a file is executable is recorded, and a destroy goes by the record.
+    let is_same_kind = (theirs.mode() ^ ours.mode()) & 0o100 == 0;
+    if (is_other_time || is_other_mode) && is_same_kind && has_content_of(real) {
         let file = File::open(copy)?;
         file.set_modified(theirs.modified()?)?;
         file.set_permissions(theirs.permissions())?;

@@ -48,8 +48,8 @@ pub(super) struct WorkingCopy {
     near: [PathBuf; 2],
     /// The real folders that hold recorded OpenTofu files. No other such file may show there.
     modules: BTreeSet<PathBuf>,
-    /// What is there only while the copy is open: files that often hold secrets, and links out of the workspace.
-    passing: Vec<PathBuf>,
+    /// Entries that are removed when the copy is closed: files that often hold secrets, and links out of the workspace.
+    temporary: Vec<PathBuf>,
     /// The real paths of the recorded files, and of what it has a link to.
     recorded: BTreeSet<PathBuf>,
     linked: Vec<PathBuf>,
@@ -76,7 +76,7 @@ impl WorkingCopy {
             private: settled(&environment.private),
             workspace,
             modules: BTreeSet::new(),
-            passing: Vec::new(),
+            temporary: Vec::new(),
             recorded: BTreeSet::new(),
             linked: Vec::new(),
             placeholders: Placeholders::default(),
@@ -86,20 +86,20 @@ impl WorkingCopy {
         copy.unlink(Path::new("/"))?;
         copy.write_files(folder, sources)?;
         copy.link(Path::new("/"))?;
-        copy.recorded.iter().try_for_each(|real| metadata::mirror(real, &copy.place(real)))?;
+        copy.recorded.iter().try_for_each(|real| metadata::mirror(real, &copy.place(real), &copy.top))?;
         copy.write_wrappers(environment)?;
         for path in left_out {
             let real = joined(&copy.workspace, path);
             let place = copy.place(&real);
             if place.parent().is_some_and(is_folder) && place.symlink_metadata().is_err() && copy.shows(&real) {
                 copy.placeholders.put(&place, path)?;
-                copy.passing.push(place);
+                copy.temporary.push(place);
             }
         }
         Ok(copy)
     }
 
-    /// What is not there, though it is on the server or far from the workspace, and which the program has tried to read.
+    /// The paths that the program has tried to read and the copy lacks: files that only the server has, and distant folders.
     pub(super) fn missed(&self) -> Vec<String> {
         self.placeholders.followed()
     }
@@ -121,8 +121,8 @@ impl WorkingCopy {
         let links = sources.links.iter().map(|(path, to)| (from_workspace(path), (Digest::of(to.as_bytes()), false)));
         let (workspace, dir) = (self.workspace.clone(), from_workspace(&sources.dir));
         let after = Manifest { workspace, dir, files: entries.chain(links).collect() };
-        let before = self.follow_folder(self.bring_over(folder, sources)?, &after.dir)?;
-        // An old file goes before the list says so, and a new one is listed before it comes. So a kill leaves none astray.
+        let before = self.follow_folder(self.follow_workspace(folder, sources)?, &after.dir)?;
+        // Old files are removed before the manifest is written, and new ones after, so a kill leaves no file unlisted.
         for path in before.files.keys().filter(|path| after.files.get(*path) != before.files.get(*path)) {
             let place = self.place(path);
             absent_is_fine(fs::remove_file(&place))?;
@@ -140,7 +140,7 @@ impl WorkingCopy {
                 write(&place, &file.content, if file.executable { 0o755 } else { 0o644 })?;
             }
             self.modules.extend(is_tofu_input(name).then(|| joined(&self.workspace, path.with_file_name(""))));
-            self.passing.extend(is_delicate(name).then_some(place));
+            self.temporary.extend(may_hold_secrets(name).then_some(place));
             self.recorded.insert(joined(&self.workspace, &path));
         }
         for (path, target) in &sources.links {
@@ -154,7 +154,7 @@ impl WorkingCopy {
     }
 
     /// Moves what the program has written to where the workspace is today. Returns the list of the files that are ours.
-    fn bring_over(&self, folder: &Path, sources: &Sources) -> io::Result<Manifest> {
+    fn follow_workspace(&self, folder: &Path, sources: &Sources) -> io::Result<Manifest> {
         let read = |name: &str| fs::read(folder.join(name)).unwrap_or_default();
         let (transit, mut to) = (folder.join("copy"), self.place(&self.workspace));
         let manifest = serde_json::from_slice::<Manifest>(&read("files.json")).ok();
@@ -232,7 +232,7 @@ impl WorkingCopy {
         } else if !name.starts_with('.') {
             self.placeholders.put(&place, &real.to_string_lossy())?;
         }
-        self.passing.extend((!real.starts_with(&self.workspace) || is_delicate(name)).then_some(place));
+        self.temporary.extend((!real.starts_with(&self.workspace) || may_hold_secrets(name)).then_some(place));
         Ok(())
     }
 
@@ -255,7 +255,7 @@ impl WorkingCopy {
 
 impl Drop for WorkingCopy {
     fn drop(&mut self) {
-        self.passing.iter().for_each(|path| drop(fs::remove_file(path)));
+        self.temporary.iter().for_each(|path| drop(fs::remove_file(path)));
     }
 }
 
@@ -271,7 +271,7 @@ fn has_only_folders(path: &Path) -> bool {
     is_folder(path) && fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(|it| has_only_folders(&it.path())))
 }
 
-fn is_delicate(name: &str) -> bool {
+fn may_hold_secrets(name: &str) -> bool {
     name.starts_with(".env") || [".tfvars", ".tfvars.json", ".tfbackend"].iter().any(|end| name.ends_with(end))
 }
 

@@ -24,23 +24,28 @@ real_path() {
 # Lists what is in a folder as far down as the command goes, but for the folder of the working copies.
 list() { _folder=$1 && shift && "$_find" "$_folder" $_depth -path "${_wrappers%/*/*}" -prune -o "$@" -print 2>/dev/null; }
 
-has_our_links() {
+# Lists the copy's own links below a folder.
+our_links() {
     list "$1" -type l | while IFS= read -r _entry; do
-        case $(readlink -- "$_entry") in "${_entry#"$_top"}" | */wirebay-absent-*/*) echo yes && break ;; esac
-    done | read -r _
+        case $(readlink -- "$_entry") in "${_entry#"$_top"}" | */wirebay-absent-*/*) printf '%s\n' "$_entry" || break ;; esac
+    done 2>/dev/null
 }
 
-has_written_files() {
+# Lists the real path of each entry below a folder that the program has made, changed or removed in the copy.
+written() {
     list "$1" ! -type l ! -name 'zzz_wirebay_*' ! -name .terraform.lock.hcl ! -name 'Pulumi.*' |
         while IFS= read -r _entry; do
             _real=${_entry#"$_top"}
-            if [ ! -e "$_real" ] || { [ -f "$_entry" ] && [ "$_entry" -nt "$_real" ]; }; then echo yes && break; fi
-        done | read -r _
+            if [ ! -e "$_real" ] || { [ -f "$_entry" ] && [ "$_entry" -nt "$_real" ]; }; then printf '%s\n' "$_real"; fi
+        done
+    while IFS= read -r _real; do
+        case $_top$_real in "$1"/*) [ -e "$_top$_real" ] || [ ! -e "$_real" ] || printf '%s\n' "$_real" ;; esac
+    done <"$_wrappers/recorded"
 }
 
 refuse() {
     echo "$_name $1" >>"$_wrappers/refused"
-    echo "$_name: $1 cannot be walked in a working copy" >&2
+    echo "$_name $1: the working copy cannot give this command what the real folder would" >&2
     exit 2
 }
 
@@ -49,34 +54,80 @@ refuse() {
 # into the copy, or the command is about to.
 needs_real() {
     _here=$(physical "$1") || return 1
-    case $_here/ in "$_top"/*) has_our_links "$_here" || return 1 ;; *) return 1 ;; esac
+    case $_here/ in "$_top"/*) our_links "$_here" | read -r _ || return 1 ;; *) return 1 ;; esac
     if list "${_here#"$_top"}/" -type l | read -r _; then
+        if [ -n "$_needs_copy" ] || written "$_here" 2>/dev/null | read -r _; then refuse "$2"; fi
         _has_users_links=$2
-        [ -n "$_needs_copy" ] || has_written_files "$_here" || return 0
-        case $_name:$_here/ in
-        find:"$(physical "$_wrappers/own")"/* | du:"$(physical "$_wrappers/own")"/* | grep:*) _has_users_links= ;;
-        *) refuse "$2" ;;
-        esac
+        return 0
     fi
     _follow=-L
     return 1
 }
 
-# In the copy, git would take each link for a changed file, and all that is behind one for deleted.
-if [ "$_name" = git ]; then
-    _base=. _arg=
-    if [ "${1-}" = -C ] && [ $# -ge 2 ]; then _base=$2 _arg=$2 && shift 2; fi
+# In the copy, git would take each link for a changed file, and all that is behind one for deleted. So it runs in the
+# real folder, and is refused where the program would mean the copy's files.
+run_git() {
+    _base=. _before= _verb=
+    for _arg; do
+        case $_before:$_arg in
+        -C:/*) _base=$_arg ;;
+        -C:*) _base=$_base/$_arg ;;
+        -c:* | --namespace:*) ;;
+        *:--git-dir* | *:--work-tree*) return ;;
+        *:-*) ;;
+        *) _verb=$_arg && break ;;
+        esac
+        _before=$_arg
+    done
     _here=$(physical "$_base") _repository=$_here
     while [ -n "$_repository" ] && [ ! -e "$_repository/.git" ]; do _repository=${_repository%/*}; done
-    case $_here/:${1-} in
-    *:clone | *:init) ;;
-    "$_top"/*) if [ -L "$_repository/.git" ] && [ -d "${_here#"$_top"}" ]; then _arg=${_here#"$_top"}; fi ;;
+    case $_here/ in "$_top"/*) [ -L "$_repository/.git" ] && [ -d "${_here#"$_top"}" ] || return ;; *) return ;; esac
+    case $_verb in
+    # These read no work tree, and may write a file.
+    "" | archive | bundle | clone | config | format-patch | hash-object | help | init | ls-remote | version) return ;;
+    branch | cat-file | fetch | for-each-ref | log | ls-tree | merge-base | name-rev | push | remote | rev-list | rev-parse | \
+        shortlog | show | show-ref | symbolic-ref | tag | var | verify-commit | verify-tag) ;;
+    add | blame | check-ignore | commit | describe | diff | diff-files | diff-index | grep | ls-files | status | update-index)
+        # Pulumi and Go ask for the status only to label an update or a binary.
+        case $(cat "/proc/$PPID/comm" 2>/dev/null) in
+        pulumi | go) ;;
+        *) if is_git_misled | read -r _; then refuse "$_verb"; fi ;;
+        esac
+        ;;
+    *) refuse "$_verb" ;;
     esac
-    exec "$_command" ${_arg:+-C "$_arg"} "$@"
-fi
+    _is_global=yes _before=
+    for _arg; do
+        shift
+        case $_is_global:$_before:$_arg in
+        yes:-C:* | yes:*:-C) _before=$_arg && continue ;;
+        yes:*:"$_verb") _is_global= ;;
+        esac
+        set -- "$@" "$_arg"
+        _before=$_arg
+    done
+    exec "$_command" -C "${_here#"$_top"}" "$@"
+}
+
+# Prints a line if the program has written something in the copy that `_verb` would look at.
+is_git_misled() {
+    written "$_repository" | while IFS= read -r _real; do
+        case $_verb in
+        add | ls-files | status) "$_command" -C "${_repository#"$_top"}" check-ignore --quiet -- "$_real" || echo yes ;;
+        *) "$_command" -C "${_repository#"$_top"}" --literal-pathspecs ls-files -- "$_real" ;;
+        esac
+    done 2>/dev/null
+}
+
+_find=$(installed find) _depth=
+case $_name in
+git) run_git "$@"; exec "$_command" "$@" ;;
+# Wirebay's own files stay out of an archive.
+tar) export TAR_OPTIONS="--exclude=zzz_wirebay_* --exclude=errored.tfstate ${TAR_OPTIONS-}" ;;
+esac
 
 # A command needs no help if it follows links by itself, or walks no folder.
-_walks= _follows= _depth= _keeps_path= _needs_copy= _before=
+_walks= _follows= _has_target= _keeps_path= _needs_copy= _before=
 case $_name in find | du) _walks=yes ;; zip) _follows=yes _needs_copy=yes ;; ch*) _needs_copy=yes ;; esac
 for _arg; do
     case $_name:$_before:$_arg in
@@ -86,25 +137,35 @@ for _arg; do
     tar:*:--create | tar:*:--append | *:*:--recursive | *:*:--archive) _walks=yes ;;
     cp:*:--parents | rsync:*:--relative) _keeps_path=yes _needs_copy=yes ;;
     zip:*:--symlinks) _walks=yes _follows= ;;
+    cp:*:--target-directory*) _has_target=yes ;;
     find:* | *:*:--*) ;;
+    chmod:*:-*) case $_arg in *R*) _walks=yes ;; esac ;;
     grep:*:-*) case $_arg in *R*) _follows=yes ;; *r*) _walks=yes ;; esac ;;
     zip:*:-*) case $_arg in *y*) _walks=yes _follows= ;; esac ;;
     tar:*:-* | tar::*)
-        case $_arg in -C*) ;; *[cru]*) _walks=yes ;; esac
-        case $_arg in -C*) ;; *h*) _follows=yes ;; esac
+        # After a dash, the rest of the word is the value of an option that takes one.
+        case $_arg in -*) _letters=${_arg%%[bfCFHIKLNTVX]*} ;; *) _letters=$_arg ;; esac
+        case $_letters in *[cru]*) _walks=yes ;; esac
+        case $_letters in *h*) _follows=yes ;; esac
         ;;
     *:*:-*)
         case $_arg in *[rRa]*) _walks=yes ;; esac
         case $_arg in *L*) _follows=yes ;; esac
-        case $_name:$_arg in rsync:*R*) _keeps_path=yes _needs_copy=yes ;; esac
+        case $_name:$_arg in rsync:*R*) _keeps_path=yes _needs_copy=yes ;; cp:*t*) _has_target=yes ;; esac
         ;;
     esac
     _before=${_arg:-.}
 done
 [ -n "$_walks" ] && [ -z "$_follows" ] || exec "$_command" "$@"
 
-_find=$(installed find)
-_left=$# _before= _base=. _back= _follow= _operands=0 _has_expression= _has_path= _has_users_links= _in_real=
+# A leading `-P` or `-H` of find would undo the option that is put before it.
+_follow=
+while :; do
+    case $_name:${1-} in find:-P) _follow= ;; find:-H) _follow=-H ;; *) break ;; esac
+    shift
+done
+
+_left=$# _before= _base=. _back= _operands=0 _has_expression= _has_path= _has_users_links= _in_real= _more=
 for _arg; do
     shift
     _left=$((_left - 1))
@@ -119,7 +180,17 @@ for _arg; do
     tar:*:-C/* | tar:*:--directory=/*) _base=/${_arg#*/} ;;
     tar:*:-C?*) _base=$_base/${_arg#-C} ;;
     tar:*:--directory=*) _base=$_base/${_arg#*=} ;;
-    *:*:-* | *:--exclude:* | *:-t:* | *:--target-directory:*) ;;
+    tar:-T:[!-]* | tar:--files-from:[!-]* | tar:*:--files-from=[!-]*)
+        while IFS= read -r _member || [ -n "$_member" ]; do
+            case $_member in /*) _path=$_member ;; *) _path=$_base/$_member ;; esac
+            if is_link "${_path%/}" || needs_real "$_path" "$_member"; then refuse "$_member"; fi
+        done <"${_arg#--files-from=}"
+        ;;
+    *:*:-* | *:--exclude:* | cp:-t:* | cp:-[!-]*t:* | cp:--target-directory:*) ;;
+    chmod:*)
+        # It follows only the links that it is given.
+        _here=$(physical "$_path") && case $_here/ in "$_top"/*) _more=$(our_links "$_here" && printf %s "$_more") ;; esac
+        ;;
     tar:*)
         # Members keep the names that they are given.
         if ! is_link "$_bare" && ! needs_real "$_path" "$_arg"; then
@@ -153,7 +224,7 @@ for _arg; do
     *)
         # The first operand of `chown` is the owner. The last of `cp` is written to, which works through a link.
         _operands=$((_operands + 1))
-        case $_name:$_operands:$_left in ch*:1:* | cp:*:0 | rsync:*:0) ;; *)
+        case $_name:$_operands:$_left$_has_target in ch*:1:* | cp:*:0 | rsync:*:0) ;; *)
             if is_link "$_bare" || needs_real "$_path" "$_arg"; then
                 [ -z "$_keeps_path" ] || refuse "$_arg"
                 _arg=$(real_path "$_arg")
@@ -166,6 +237,9 @@ for _arg; do
     _before=$_arg
 done
 case $_name:$_has_path in find: | du: | grep:) if needs_real . .; then _in_real=yes; fi ;; esac
+while IFS= read -r _entry; do [ -z "$_entry" ] || set -- "$@" "$_entry"; done <<END
+$_more
+END
 
 # One folder needs its links followed, and another needs them kept.
 [ "$_follow" != -L ] || [ -z "$_has_users_links" ] || refuse "$_has_users_links"

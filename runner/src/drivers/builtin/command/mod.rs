@@ -12,7 +12,7 @@ use wirebay_library::{Map, ResourceType};
 
 use self::script::{ScriptCall, Shell};
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::common::{
         home,
         settings::{Check, Settings, failed, optional, required, script},
@@ -76,8 +76,8 @@ impl Shell for Command {
 
 #[async_trait]
 impl Provider for Command {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     fn can_verify(&self) -> bool {

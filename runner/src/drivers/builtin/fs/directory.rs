@@ -11,7 +11,7 @@ use wirebay_library::{Map, ResourceType};
 
 use super::target::{self, Kind, Target};
 use crate::{
-    Context, Diff, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
     drivers::{
         common::{
             compare,
@@ -59,8 +59,8 @@ fn remove(target: &Target) -> io::Result<()> {
 
 #[async_trait]
 impl Provider for Directory {
-    fn nature(&self) -> Nature {
-        Nature::Marked
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Marked
     }
 
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

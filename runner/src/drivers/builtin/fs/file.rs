@@ -13,7 +13,7 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 
 use super::target::{self, Kind, Target, if_present};
 use crate::{
-    Context, Diff, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Context, Diff, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::{
         common::{
             compare::{self, Comparison},
@@ -118,8 +118,8 @@ fn observe(target: &Target, settings: &Map, recorded: Option<Object>) -> io::Res
 
 #[async_trait]
 impl Provider for File {
-    fn nature(&self) -> Nature {
-        Nature::Marked
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Marked
     }
 
     async fn check(&self, cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

@@ -11,7 +11,7 @@ use wirebay_library::{Change, Map, ResourceType, Value};
 
 use self::probe::Probe;
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
     drivers::{
         common::{
             compare::{self, Comparison},
@@ -60,8 +60,8 @@ async fn unless_cancelled<T>(cx: &Context<'_>, work: impl Future<Output = T>) ->
 
 #[async_trait]
 impl Provider for HttpCheck {
-    fn nature(&self) -> Nature {
-        Nature::Check
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Check
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {

@@ -28,8 +28,8 @@ use self::{
 };
 use super::host::State;
 use crate::{
-    Binding, Context, Diff, Effect, Failure, Nature, Object, Observation, Occasion, Owner, PluginBinding, Plugins,
-    Prior, Provider, ProviderError, ResourceRecord,
+    Binding, CallPurpose, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, PluginBinding,
+    Plugins, Prior, Provider, ProviderError, ResourceRecord,
     contract::{
         plugin::{DataSources, PluginRequest},
         provider::HIDDEN_SUFFIX,
@@ -174,9 +174,9 @@ impl PluginResource {
 
 #[async_trait]
 impl Provider for PluginResource {
-    fn nature(&self) -> Nature {
+    fn nature(&self) -> ObjectKind {
         // The mark is part of what the plugin plans, so a new one is written like any change.
-        if self.verb == Verb::Read { Nature::Recorded } else { Nature::External }
+        if self.verb == Verb::Read { ObjectKind::Recorded } else { ObjectKind::External }
     }
 
     /// A plugin's read may show nothing wrong with what a failed create left, as with a job that never finished.
@@ -267,7 +267,7 @@ impl Provider for PluginResource {
                 return Err(ProviderError::Unanswered(cause));
             }
         };
-        if cx.occasion == Occasion::Apply && prior.is_none() {
+        if cx.purpose == CallPurpose::Apply && prior.is_none() {
             // Only a plan shows a create's changes, or goes on with its planned results.
             return unplanned(Effect::Write, Vec::new());
         }

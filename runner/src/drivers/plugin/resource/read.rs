@@ -12,7 +12,7 @@ use super::{
     value_type::ValueType,
 };
 use crate::{
-    Find, Object, Observation, Occasion, Spec, contract::plugin::DataSources, drivers::plugin::host::State,
+    CallPurpose, Find, Object, Observation, Spec, contract::plugin::DataSources, drivers::plugin::host::State,
     model::matching::member, support::expression::eval,
 };
 
@@ -49,7 +49,7 @@ impl Session<'_> {
     /// Whether to ask for a plan though the read may have changed nothing, since only the plugin knows what is due.
     /// A secret that has changed since is no drift, and the update that it calls for asks for the plan.
     fn may_be_due(&self, recorded: &Spec) -> bool {
-        self.cx.occasion == Occasion::Refresh && recorded.retirement.is_none() && recorded.settings == *self.settings
+        self.cx.purpose == CallPurpose::Refresh && recorded.retirement.is_none() && recorded.settings == *self.settings
     }
 
     pub(super) async fn find(&self) -> Result<Observation, String> {

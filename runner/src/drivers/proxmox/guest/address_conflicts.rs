@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{address::host_of, record::ConfigView};
 use crate::{
-    Holder, Occasion, ProviderError,
+    CallPurpose, Holder, ProviderError,
     drivers::{
         common::settings::failed,
         proxmox::{config::StaticAddress, find::Guest, session::Session},
@@ -46,7 +46,7 @@ impl Session<'_> {
         for kept in after.iter().filter(|it| before.contains(it)) {
             let mut all = self.cache.addresses.lock();
             let (first, is_new) = all.entry(kept.clone()).or_insert_with(|| (mark.to_owned(), false));
-            if first != mark && *is_new && self.cx.occasion != Occasion::Apply {
+            if first != mark && *is_new && self.cx.purpose != CallPurpose::Apply {
                 return Err(duplicate(kept, [first.as_str(), mark]));
             }
         }

@@ -42,7 +42,7 @@ use super::{
     session::Session,
 };
 use crate::{
-    Annotation, Context, Diff, Effect, Failure, Nature, Object, Observation, Prior, Provider, ProviderError,
+    Annotation, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::common::settings::{Settings, failed},
 };
 
@@ -153,8 +153,8 @@ impl Guests {
 
 #[async_trait]
 impl Provider for Guests {
-    fn nature(&self) -> Nature {
-        Nature::Marked
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::Marked
     }
 
     fn reads_to_plan(&self) -> bool {

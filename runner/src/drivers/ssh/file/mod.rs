@@ -14,7 +14,8 @@ use super::{
     shell::{self, RemoteScript, SentFlag, quote, quote_path},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Nature, Object, Observation, Owner, Prior, Provider, ProviderError, ServerStatus,
+    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
+    ServerStatus,
     contract::provider::HIDDEN_SUFFIX,
     drivers::{
         builtin::fs,
@@ -179,8 +180,8 @@ impl File {
 
 #[async_trait]
 impl Provider for File {
-    fn nature(&self) -> Nature {
-        Nature::External
+    fn nature(&self) -> ObjectKind {
+        ObjectKind::External
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
