@@ -28,7 +28,12 @@ async fn make_edit(
     Project(project): Project,
     Payload(request): Payload<EditRequest>,
 ) -> Result<impl IntoResponse, Error> {
+    let is_impact_shown = project.has_impact();
     let Written { saved, touched } = project.make_edit(request).await?;
+    if is_impact_shown {
+        // The canvas asks for it next, and shares this result.
+        tokio::spawn(async move { project.impact(Default::default()).await });
+    }
     Ok((audited(&touched), Json(saved)))
 }
 

@@ -17,6 +17,11 @@ use crate::{
 pub(super) type SharedImpact = Arc<OnceCell<BTreeMap<Key, UnitImpact>>>;
 
 impl ProjectOperator {
+    /// Whether someone has asked for the impact since the last change.
+    pub(crate) fn has_impact(&self) -> bool {
+        self.live.lock().impact.initialized()
+    }
+
     /// What an update of the whole project would do to each deployed unit. No provider is asked, so it takes the records for
     /// the truth. The units of a running operation are left out, unless it is a refresh.
     pub async fn impact(&self, query: ImpactQuery) -> Result<BTreeMap<Key, UnitImpact>, Error> {

@@ -40,6 +40,9 @@ export type EditExtras = { frames?: Edit; notes?: Edit } & Pick<EditStep, "added
 
 const UNDO_DEPTH = 200
 
+/** How long the read that follows one's own edit waits, so that it does not hold up the edit's impact marks. */
+const RELOAD_DELAY_MS = 150
+
 // `randomUUID` is missing on plain HTTP.
 export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 
@@ -205,7 +208,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   const undo = () => stepHistory(undos, redos)
 
   return {
-    reload,
+    reload: () => void (pending.length > 0 ? setTimeout(reload, RELOAD_DELAY_MS) : reload()),
     /** Makes one edit from merge patches over the instances, and in `extras` over the frames and the notes. */
     edit(change: Edit, extras: EditExtras = {}) {
       if (Object.keys({ ...change, ...extras }).length > 0) commitPatch(shown().instances, change, extras)
