@@ -40,7 +40,7 @@ export type EditExtras = { frames?: Edit; notes?: Edit } & Pick<EditStep, "added
 
 const UNDO_DEPTH = 200
 
-/** How long the read that follows one's own edit waits, so that it does not hold up the edit's impact marks. */
+/** For this long after an edit, a read of the whole blueprint waits, so that it does not hold up the impact marks. */
 const RELOAD_DELAY_MS = 150
 
 // `randomUUID` is missing on plain HTTP.
@@ -58,6 +58,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   // Reads and writes of the blueprint run one at a time, so that an old answer never hides a newer edit.
   let queue = Promise.resolve()
   let reloadQueued = false
+  let lastEditAt = Number.NEGATIVE_INFINITY
 
   function shown(): Blueprint {
     const { instances = saved.instances, frames, notes, uids } = store.getState()
@@ -147,6 +148,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     if (history.length > UNDO_DEPTH) history.shift()
     offerUndo(undefined)
     pending.push(step)
+    lastEditAt = performance.now()
     publish()
     async function write() {
       const undo = reverts?.entry.undo
@@ -208,7 +210,11 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   const undo = () => stepHistory(undos, redos)
 
   return {
-    reload: () => void (pending.length > 0 ? setTimeout(reload, RELOAD_DELAY_MS) : reload()),
+    reload() {
+      const wait = lastEditAt + RELOAD_DELAY_MS - performance.now()
+      if (wait > 0) setTimeout(reload, wait)
+      else reload()
+    },
     /** Makes one edit from merge patches over the instances, and in `extras` over the frames and the notes. */
     edit(change: Edit, extras: EditExtras = {}) {
       if (Object.keys({ ...change, ...extras }).length > 0) commitPatch(shown().instances, change, extras)
