@@ -25,10 +25,7 @@ fn has_lost_guest(ledger: &Ledger, source: &Key, server: &Value) -> Option<bool>
     let record = ledger.record(source)?;
     let definition = ledger.definition(&record.head.applied.as_ref()?.definition)?;
     let makes_guests = BUILT_IN.makes_guests(definition);
-    let mut held = record
-        .resources
-        .values()
-        .filter_map(|it| it.object()?.results.get(BUILT_IN.guest_results(&it.spec.resource_type)?.machine_id));
+    let mut held = record.resources.values().filter_map(|it| BUILT_IN.guest_id_result(it));
     Some(makes_guests && !held.any(|id| id.is_unknown() || id.as_str() == Some(machine)))
 }
 

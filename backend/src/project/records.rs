@@ -147,10 +147,8 @@ fn states_of(slot: &Slot, resource: &ResourceRecord) -> Vec<ResourceState> {
         None => vec![ResourceState {
             name: slot.name.clone(),
             resource_type: resource.spec.resource_type.clone(),
-
             settings: shown(&resource.spec.settings),
             results: resource.object().map(|object| shown(&object.results)).unwrap_or_default(),
-
             drift: resource.drift().to_vec(),
             in_doubt: resource.is_in_doubt(),
             retired: slot.is_retired(),

@@ -1,6 +1,6 @@
 //! The resource types whose objects are machines, which other units run on and leave notes on.
 
-use wirebay_library::Definition;
+use wirebay_library::{Definition, Value};
 
 use crate::{Providers, ResourceRecord};
 
@@ -46,9 +46,13 @@ impl Providers {
         definition.resources().any(|(_, it)| self.guest_results(&it.resource_type).is_some())
     }
 
-    /// The machine id of the guest that a record stands for.
+    /// The result that holds the machine id of the guest that a record stands for. In a preview it may be unknown.
+    pub fn guest_id_result<'r>(&self, record: &'r ResourceRecord) -> Option<&'r Value> {
+        record.object()?.results.get(self.guest_results(&record.spec.resource_type)?.machine_id)
+    }
+
     pub fn guest_id<'r>(&self, record: &'r ResourceRecord) -> Option<&'r str> {
-        record.object()?.results.get(self.guest_results(&record.spec.resource_type)?.machine_id)?.as_str()
+        self.guest_id_result(record)?.as_str()
     }
 
     /// See [`crate::Provider::note_line`].
