@@ -152,6 +152,12 @@ fn installed_packages_are_packed_and_copied_with_their_own_links() {
 }
 
 #[test]
+fn an_archive_keeps_a_users_file_that_is_named_like_one_of_the_tools() {
+    let workspace = site(r#"note packed "$UP/other""#, &["other/errored.tfstate"]);
+    assert_has(&agreed(&workspace), &["- other/errored.tfstate"]);
+}
+
+#[test]
 fn a_recorded_file_has_its_mode_and_time_and_a_link_stays_a_link() {
     let workspace = site("note stat -c '%n %a %Y' key; note readlink current; note cat current", &["site/key"]);
     let key = File::open(workspace.path("code/site/key")).unwrap();

@@ -122,8 +122,8 @@ is_git_misled() {
 _find=$(installed find) _depth=
 case $_name in
 git) run_git "$@"; exec "$_command" "$@" ;;
-# Wirebay's own files stay out of an archive.
-tar) export TAR_OPTIONS="--exclude=zzz_wirebay_* --exclude=errored.tfstate ${TAR_OPTIONS-}" ;;
+# Wirebay's own files stay out of an archive. The pattern holds for every folder, so it must match no file of a user's.
+tar) export TAR_OPTIONS="--exclude=zzz_wirebay_* ${TAR_OPTIONS-}" ;;
 esac
 
 # A command needs no help if it follows links by itself, or walks no folder.
