@@ -124,9 +124,12 @@ pub(crate) fn unavailable(verb: &str, path: &Path, cause: impl std::fmt::Display
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|cause| Error::new(ErrorCode::Unavailable, format!("the work on a file was cut off: {cause}")))?
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        // Only a runtime that shuts down cancels it, and that drops the caller too. An error would be logged at a clean exit.
+        Err(cause) if cause.is_cancelled() => std::future::pending().await,
+        Err(cause) => Err(Error::new(ErrorCode::Unavailable, format!("the work on a file was cut off: {cause}"))),
+    }
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
@@ -208,5 +211,14 @@ mod tests {
         let link = dir.path().join("link");
         std::os::unix::fs::symlink("link", &link).unwrap();
         assert!(write_atomic(&link, b"", Mode::Keep).is_err());
+    }
+
+    #[test]
+    fn file_work_that_a_shutdown_cancels_is_no_error() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let handle = runtime.handle().clone();
+        drop(runtime);
+        let _entered = handle.enter();
+        assert!(futures::FutureExt::now_or_never(blocking(|| Ok(()))).is_none());
     }
 }
