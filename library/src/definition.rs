@@ -71,11 +71,6 @@ pub struct ProviderDef {
     pub located_by: Vec<String>,
 }
 
-impl ProviderDef {
-    /// The key under which a provider's card sends its `parallelism` along with its settings. No plugin has such a setting.
-    pub const PARALLELISM: &str = "$parallelism";
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Verb {

@@ -1,6 +1,6 @@
 //! Each folder of a crate imports only from the folders before it. `docs/architecture.md` describes the layers.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
@@ -136,18 +136,21 @@ fn an_import_in_the_wrong_direction_is_found_however_it_is_spelled() {
     assert_eq!(faults("drivers/ssh/host.rs", "fn f() { super::super::super::engine::run() }"), 1);
 }
 
+/// The first vendor that a file names outside its tests. The name that the API documents for a field may be a vendor's.
+fn named_vendor(source: &str) -> Option<String> {
+    static VENDOR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)proxmox|vmid|ansible|docker|(\b|_)(aws|eks)(\b|_)").unwrap());
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap().replace(r#"#[serde(rename = "vmid""#, "");
+    VENDOR.find(&code).map(|found| found.as_str().to_owned())
+}
+
 #[test]
 fn generic_code_names_no_vendor() {
-    let vendor = Regex::new(r"(?i)proxmox|ansible|docker|(\b|_)(aws|eks)(\b|_)").unwrap();
-    let generic = [
-        ("backend", &["ports/", "ledger/", "planner/", "executor/", "project/", "workspace/"][..]),
-        ("runner", &["model/", "contract/", "engine/", "drivers/plugin/"]),
-    ];
+    let is_generic = |path: &str| !path.starts_with("drivers/") || path.starts_with("drivers/plugin/");
     let mut faults = Vec::new();
-    for (name, folders) in generic {
-        for (path, source) in crate_sources(name).iter().filter(|it| folders.iter().any(|at| it.0.starts_with(at))) {
-            let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            faults.extend(vendor.find(code).map(|found| format!("{name}/src/{path} names {}", found.as_str())));
+    for name in ["backend", "runner"] {
+        for (path, source) in crate_sources(name).iter().filter(|(path, _)| is_generic(path)) {
+            faults.extend(named_vendor(source).map(|vendor| format!("{name}/src/{path} names {vendor}")));
         }
     }
     assert!(faults.is_empty(), "\n{}\n", faults.join("\n"));

@@ -116,9 +116,9 @@ pub(super) fn status_word(status: Status) -> String {
     colour.apply_to(word(status)).to_string()
 }
 
-fn whereabouts(Placement { kind, node, vmid }: &Placement) -> String {
-    let vmid = vmid.map(|vmid| format!(" as {vmid}")).unwrap_or_default();
-    let place = node.as_ref().map(|node| format!("on node {node}{vmid}"));
+fn whereabouts(Placement { kind, node, number }: &Placement) -> String {
+    let number = number.map(|number| format!(" as {number}")).unwrap_or_default();
+    let place = node.as_ref().map(|node| format!("on node {node}{number}"));
     let last = place.as_ref().map(|place| format!(", last seen {place}")).unwrap_or_default();
     match kind {
         PlacementKind::OnNode => place.unwrap_or_default(),
@@ -126,7 +126,7 @@ fn whereabouts(Placement { kind, node, vmid }: &Placement) -> String {
         PlacementKind::Absent => "absent from its cluster".to_owned(),
         PlacementKind::Unreachable => format!("cluster unreachable{last}"),
         PlacementKind::NotPermitted => format!("not permitted{last}"),
-        PlacementKind::NotAGuest => "not a Proxmox guest".to_owned(),
+        PlacementKind::NotAGuest => "an existing server".to_owned(),
     }
 }
 

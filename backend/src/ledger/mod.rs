@@ -5,6 +5,7 @@ mod lines;
 mod moves;
 mod removals;
 mod rows;
+mod stored_limits;
 
 pub(crate) use self::moves::ancestors;
 use std::{

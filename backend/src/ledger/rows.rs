@@ -70,6 +70,7 @@ impl Ledger {
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
+        ledger.upgrade_provider_limits();
         let definitions: Vec<_> = ledger.definitions.values().map(|it| &**it).collect();
         let Some(upgrade) = BUILT_IN.record_upgrader(&definitions) else { return Ok(ledger) };
         for (key, record) in &mut ledger.units {

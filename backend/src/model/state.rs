@@ -59,15 +59,16 @@ pub struct InstanceState {
     pub placement: Option<Placement>,
 }
 
-/// Where a Proxmox guest is, as the last update or refresh found it.
+/// Where a guest is, as the last update or refresh found it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Placement {
     pub kind: PlacementKind,
     /// The guest's last known place, while it cannot be seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub vmid: Option<i64>,
+    /// Its number on the hypervisor.
+    #[serde(rename = "vmid", default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -82,7 +83,7 @@ pub enum PlacementKind {
     Unreachable,
     /// The token is wrong, or may not see the guest.
     NotPermitted,
-    /// A server that Wirebay did not make on Proxmox.
+    /// A server that Wirebay did not make on a hypervisor.
     NotAGuest,
 }
 

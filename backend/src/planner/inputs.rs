@@ -128,6 +128,7 @@ impl Declared {
             credentials: Vec::new(),
             wiring: unit.wiring.clone(),
             wired,
+            provider_limits: self.graph.provider_limits(unit),
             protect: node.protect,
             runner: node.runner.clone(),
         })

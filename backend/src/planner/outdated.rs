@@ -113,6 +113,9 @@ impl Declared {
         }
         let mut fed = HashSet::new();
         if applied.wiring == desired.wiring {
+            if applied.provider_limits != desired.provider_limits {
+                reasons.push(Reason::new(Kind::OptionsChanged, "its provider's `parallelism` changed"));
+            }
             let mut named = HashSet::new();
             for ((field, source, before), (_, _, after)) in received(applied).into_iter().zip(received(desired)) {
                 let Source::Output { key, .. } = source else { continue };

@@ -9,7 +9,7 @@ const SERVER: &str = "server";
 
 /// `None` for a unit that has nothing to do with a machine.
 pub(super) fn placement(definition: &Definition, record: Option<&UnitRecord>) -> Option<Placement> {
-    let bare = |kind| Some(Placement { kind, node: None, vmid: None });
+    let bare = |kind| Some(Placement { kind, node: None, number: None });
     let mut guests =
         definition.resources().filter_map(|(name, it)| Some((name, BUILT_IN.guest_results(&it.resource_type)?)));
     let Some((name, results)) = guests.next() else {
@@ -32,5 +32,5 @@ pub(super) fn placement(definition: &Definition, record: Option<&UnitRecord>) ->
         None if node.is_some() => Kind::OnNode,
         None => Kind::NotCreated,
     };
-    Some(Placement { kind, node, vmid: result(results.number).and_then(Value::as_i64) })
+    Some(Placement { kind, node, number: result(results.number).and_then(Value::as_i64) })
 }

@@ -117,8 +117,10 @@ impl Settings {
             environment: Environment {
                 private: state_path,
                 plugin_dirs: paths(&variables.plugin_dirs.unwrap_or_default()),
-                tofu: variables.tofu_bin.map(command),
-                pulumi: variables.pulumi_bin.map(command),
+                commands: [("tofu", variables.tofu_bin), ("pulumi", variables.pulumi_bin)]
+                    .into_iter()
+                    .filter_map(|(tool, named)| Some((tool, command(named?))))
+                    .collect(),
                 ..environment
             },
         }

@@ -8,13 +8,12 @@ use std::{
 
 use serde_json::{Value as Json, json};
 
-use super::components::PROVIDER;
 use crate::{
-    Block, Body, Component, Definition, Digest, Hasher, Instance, MarkDef, ProblemKind, ProviderDef, Segment, Template,
-    TypeSchema, ValuePath, blueprint::field, module::FieldError,
+    Block, Body, Component, Definition, Digest, Hasher, Instance, MarkDef, ProblemKind, Segment, Template, TypeSchema,
+    ValuePath, blueprint::field, module::FieldError,
 };
 
-const PARALLELISM: &str = "parallelism";
+pub(super) const PARALLELISM: &str = "parallelism";
 
 /// Whether a generated component is a plugin's provider or one of its resource types.
 #[derive(Clone, Debug)]
@@ -96,9 +95,5 @@ fn apply(definition: &mut Definition, instance: &Instance, retain: bool) {
             resource.retain = retain.then(|| Template::parse(true.into()).expect("a flag holds no expression"));
             resource.mark = instance.mark.clone().map(MarkDef::from);
         }
-    } else if let (Some(count), Some(output)) = (instance.parallelism, definition.outputs.get_mut(PROVIDER)) {
-        let mut settings = output.value.source().clone();
-        field(&[ProviderDef::PARALLELISM]).set(&mut settings, json!(count).into());
-        output.value = Template::parse(settings).expect("its expressions have been parsed before");
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod components;
 pub(crate) mod instance_options;
 pub(crate) mod known;
 mod path;
+mod provider_limits;
 mod schema;
 
 pub use address::PluginAddress;

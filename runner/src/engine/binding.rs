@@ -1,8 +1,8 @@
 //! Evaluates the binding of a declared resource.
 
-use wirebay_library::{Definition, Map, MarkDef, ProviderDef, ResourceDef, Scope, ValuePath, Verb};
+use wirebay_library::{Map, MarkDef, ResourceDef, Scope, Verb};
 
-use crate::{Binding, Find, MarkLocation, PluginBinding, model::binding::DATA, support::expression::eval};
+use crate::{Binding, Find, MarkLocation, PluginBinding, Recipe, model::binding::DATA, support::expression::eval};
 
 /// The type as a record has it.
 pub(super) fn recorded_type(resource: &ResourceDef) -> String {
@@ -10,16 +10,13 @@ pub(super) fn recorded_type(resource: &ResourceDef) -> String {
 }
 
 /// The binding as its module declares it. [`crate::Provider::check_binding`] has yet to check it.
-pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &Scope) -> Result<Binding, String> {
+pub(super) fn binding(recipe: &Recipe, resource: &ResourceDef, scope: &Scope) -> Result<Binding, String> {
+    let Recipe { definition, resolved } = recipe;
     let Some((name, provider)) = resource.provider.as_ref().and_then(|name| definition.providers.get_key_value(name))
     else {
         return Ok(Binding::BuiltIn);
     };
-    let mut config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
-    // A provider's card sends its limit among its settings. Left there, a new limit would read as another provider.
-    let sent = ValuePath::default().field(ProviderDef::PARALLELISM);
-    let sent_limit = sent.get(&config).and_then(|count| count.as_text()?.parse().ok());
-    sent.remove(&mut config);
+    let config = eval(&provider.with, scope, &format!("providers.{name}.with"))?;
     let find = match &resource.find {
         Some(find) => Some(Find {
             data: find.data.clone(),
@@ -44,7 +41,7 @@ pub(super) fn binding(definition: &Definition, resource: &ResourceDef, scope: &S
             None => MarkLocation::Tags { requested: false },
         },
         located_by: provider.located_by.clone(),
-        parallelism: provider.parallelism.map(|count| count as usize).or(sent_limit),
+        parallelism: provider.parallelism.or(resolved.provider_limits.get(name).copied()).map(|count| count as usize),
         ignored: resource.ignore_changes.clone(),
     }))
 }

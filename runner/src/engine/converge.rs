@@ -1,6 +1,6 @@
 //! Bringing one declared resource in line: keep it, change it in place, replace it, or create it.
 
-use wirebay_library::{Definition, Map, ResourceDef, Value, Verb};
+use wirebay_library::{Map, ResourceDef, Value, Verb};
 
 use super::{
     Resource, Run, Stop,
@@ -12,12 +12,12 @@ use super::{
     resource_op::ResourceOp,
 };
 use crate::{
-    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Object, ObjectKind, Phase, Rename, ResourceRecord,
+    Action, Binding, Diff, Effect, Event, Guard, Loss, Mode, Object, ObjectKind, Phase, Recipe, Rename, ResourceRecord,
     ResourceStep, Slot, Spec, support::expression::eval,
 };
 
 pub(super) struct Declared<'a> {
-    pub definition: &'a Definition,
+    pub recipe: &'a Recipe,
     pub resource: &'a ResourceDef,
     pub copy: &'a ResourceCopy,
     pub guard: Guard,
@@ -31,9 +31,9 @@ const MAX_PASSES: usize = 16;
 impl Run<'_> {
     /// Returns the resource's results.
     pub(super) async fn converge(&self, declared: Declared<'_>) -> Result<Value, Stop> {
-        let Declared { definition: unit, resource: definition, copy, guard, force, moved_from } = declared;
+        let Declared { recipe, resource: definition, copy, guard, force, moved_from } = declared;
         self.check_cancel()?;
-        let (binding, resource_type) = (binding(unit, definition, &copy.scope)?, recorded_type(definition));
+        let (binding, resource_type) = (binding(recipe, definition, &copy.scope)?, recorded_type(definition));
         if binding.plugin().is_some_and(|plugin| plugin.provider.has_unknown()) {
             return self.defer(&copy.name, definition, "provider");
         }

@@ -43,7 +43,7 @@ impl Run<'_> {
             };
             for copy in copies {
                 let mark = self.owner_scope.mark(&recipe.resolved.key, &copy.name);
-                if let Ok(binding) = binding(&recipe.definition, definition, &copy.scope)
+                if let Ok(binding) = binding(recipe, definition, &copy.scope)
                     && let Ok(resource) = self.resource(Slot::current(&copy.name), &recorded_type(definition), &binding)
                     && let Ok(with) = eval(&definition.with, &copy.scope, "with")
                     && let Ok(spec) = resource.check(&with, binding, mark).await

@@ -103,7 +103,7 @@ impl Run<'_> {
                     let converged = async {
                         let guard = evaluator.guard(name, resource)?;
                         let force = force && !self.options.written.contains(&copy.name);
-                        self.converge(Declared { definition, resource, copy: &copy, guard, force, moved_from }).await
+                        self.converge(Declared { recipe, resource, copy: &copy, guard, force, moved_from }).await
                     };
                     (name, key, converged.await.map_err(|stop| self.note_stop(Some(&copy.name), stop)))
                 });

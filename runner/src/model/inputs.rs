@@ -36,6 +36,9 @@ pub struct ResolvedInputs {
     /// What `argsFrom` and `secretsFrom` brought, before it was read by any schema: by `args.PATH` or `secrets.NAME`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub wired: Map,
+    /// See [`wirebay_library::Graph::provider_limits`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub provider_limits: BTreeMap<String, u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protect: bool,
     /// The runner that its instance named.

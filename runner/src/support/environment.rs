@@ -12,10 +12,8 @@ pub struct Environment {
     pub private: PathBuf,
     /// Provider mirrors, looked at before any download.
     pub plugin_dirs: Vec<PathBuf>,
-    /// The command to run in place of `tofu`.
-    pub tofu: Option<OsString>,
-    /// The command to run in place of `pulumi`.
-    pub pulumi: Option<OsString>,
+    /// The commands to run in place of the tools that drivers call, by each tool's usual name.
+    pub commands: BTreeMap<&'static str, OsString>,
 }
 
 impl fmt::Debug for Environment {

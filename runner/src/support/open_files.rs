@@ -25,7 +25,7 @@ pub(crate) enum Use {
     Single = 2,
     SshConnection = 3,
     Script = 6,
-    /// Ansible, Pulumi or OpenTofu, with its pipes and in-memory files.
+    /// A tool that runs a playbook or a program, with its pipes and in-memory files.
     Tool = 16,
 }
 

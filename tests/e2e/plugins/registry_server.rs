@@ -84,13 +84,13 @@ pub(super) fn new_key() -> SignedSecretKey {
     let subkey = SubkeyParamsBuilder::default().key_type(KeyType::Ed25519).can_sign(true).created_at(at).build();
     let mut key = SecretKeyParamsBuilder::default();
     key.key_type(KeyType::Ed25519).can_certify(true).created_at(at).primary_user_id("Acme".into());
-    key.subkey(subkey.unwrap()).build().unwrap().generate(rand::thread_rng()).unwrap()
+    key.subkey(subkey.unwrap()).build().unwrap().generate(&mut rand_for_pgp::rng()).unwrap()
 }
 
 /// The same key, with a life of one day.
 pub(super) fn expired(mut key: SignedSecretKey) -> SignedSecretKey {
     let (primary, user) = (&key.primary_key, &mut key.details.users[0]);
-    let mut config = SignatureConfig::from_key(rand::thread_rng(), primary, SignatureType::CertPositive).unwrap();
+    let mut config = SignatureConfig::from_key(&mut rand_for_pgp::rng(), primary, SignatureType::CertPositive).unwrap();
     let facts = [
         SubpacketData::SignatureCreationTime(Timestamp::now()),
         SubpacketData::IssuerFingerprint(primary.fingerprint()),
@@ -248,7 +248,7 @@ impl Stock {
             ["files", version, "sums.sig"] => {
                 let (key, sums) = (&self.signer.secret_subkeys[0].key, sums(version)?);
                 let signature = DetachedSignature::sign_binary_data(
-                    rand::thread_rng(),
+                    &mut rand_for_pgp::rng(),
                     key,
                     &Password::empty(),
                     HashAlgorithm::Sha256,

@@ -121,7 +121,7 @@ impl<'a> Cli<'a> {
     }
 
     fn locate(&self) -> Result<PathBuf, ProviderError> {
-        let named = self.site.environment.pulumi.as_deref();
+        let named = self.site.environment.commands.get("pulumi").map(|name| name.as_os_str());
         locate(self.site.environment, named.unwrap_or("pulumi".as_ref())).ok_or_else(|| {
             let cause = match named {
                 Some(name) => format!("WIREBAY_PULUMI_BIN names {}, which cannot be run", name.display()),

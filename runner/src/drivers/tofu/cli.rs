@@ -44,7 +44,7 @@ pub(super) struct Streamed {
 
 impl<'a> Cli<'a> {
     pub(super) async fn find(site: &'a Site<'a>, settings: &Settings) -> Result<Cli<'a>, ProviderError> {
-        let name = site.environment.tofu.as_deref();
+        let name = site.environment.commands.get("tofu").map(|name| name.as_os_str());
         let program = locate(site.environment, name.unwrap_or("tofu".as_ref())).ok_or_else(|| {
             let missing = match name {
                 Some(name) => format!("WIREBAY_TOFU_BIN names `{}`, which is not found", name.display()),

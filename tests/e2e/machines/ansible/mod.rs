@@ -1,6 +1,7 @@
 //! Playbooks, run by the real Ansible against a real sshd.
 
 mod guard;
+mod version;
 mod workspace;
 
 use std::{fs, path::Path};
