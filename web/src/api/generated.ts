@@ -1731,12 +1731,15 @@ export interface components {
             /** Format: int32 */
             line: number;
         };
-        /** @description Where a Proxmox guest is, as the last update or refresh found it. */
+        /** @description Where a guest is, as the last update or refresh found it. */
         Placement: {
             kind: components["schemas"]["PlacementKind"];
             /** @description The guest's last known place, while it cannot be seen. */
             node?: string | null;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description Its number on the hypervisor.
+             */
             vmid?: number | null;
         };
         /** @enum {string} */
