@@ -58,3 +58,16 @@ fn has_passed(start: Timestamp, life: Option<ExpirationDuration>) -> bool {
     let end = life.and_then(ExpirationDuration::as_secs).map(|life| start.as_secs().saturating_add(life));
     end.is_some_and(|end| end < Timestamp::now().as_secs())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_that_gnupg_made_with_an_rsa_subkey_holds_for_its_document_alone() {
+        let key = include_str!("../../../../tests/fixtures/rsa-signature/key.asc");
+        let signature = include_bytes!("../../../../tests/fixtures/rsa-signature/checksums.sig");
+        assert_eq!(verify(b"checksums", signature, &[key]), Ok(Signed::Validly));
+        assert!(verify(b"other checksums", signature, &[key]).unwrap_err().contains("not by any valid key"));
+    }
+}
