@@ -60,6 +60,12 @@ impl Folder {
         tokio::task::spawn_blocking(fill).await?
     }
 
+    /// Makes [`Folder::require_complete`] fail after a walk that has gone past the copy's links.
+    pub(crate) fn notice_walks(mut self) -> io::Result<Folder> {
+        self.copy.as_mut().map(WorkingCopy::notice_walks).transpose()?;
+        Ok(self)
+    }
+
     /// What goes first on the program's `PATH`.
     pub(crate) fn wrappers(&self) -> Option<PathBuf> {
         self.copy.as_ref().map(WorkingCopy::wrappers)
@@ -67,14 +73,15 @@ impl Folder {
 
     /// Fails if the program has reached for something that exists, and that its copy lacks.
     pub(crate) fn require_complete(&self) -> Result<(), String> {
-        let missed = self.copy.as_ref().map(WorkingCopy::missed).unwrap_or_default();
-        if missed.is_empty() {
-            return self.copy.as_ref().map_or(Ok(()), WorkingCopy::require_no_refusal);
+        let Some(copy) = &self.copy else { return Ok(()) };
+        let missed = copy.missed();
+        if !missed.is_empty() {
+            return Err(format!(
+                "it reads `{}`, which is not among the files that it has here; list that under `include`",
+                missed.join("`, `")
+            ));
         }
-        Err(format!(
-            "it reads `{}`, which is not among the files that it has here; list that under `include`",
-            missed.join("`, `")
-        ))
+        copy.require_no_refusal().and_then(|()| copy.require_no_skip())
     }
 
     /// Runs an apply. `is_own_real` is for a program that otherwise runs in its own folder.

@@ -25,6 +25,9 @@ const PRELUDE: &str = r#"set -e
 mkdir -p "$OUT"
 note() { echo "== $*" | sed "s|$OUT||g" >>"$OUT/found"; "$@" >"$OUT.part"; sort "$OUT.part" >>"$OUT/found"; }
 packed() { tar czf "$OUT.tgz" "$@"; tar -tzvf "$OUT.tgz" | awk '{print substr($1, 1, 1), $6}' | grep -v terraform; }
+WALK='import os, sys
+for top, _, names in os.walk(sys.argv[1], followlinks=len(sys.argv) > 2):
+    for name in names: name.endswith(".js") and print("walked", os.path.join(top, name))'
 zipped() { rm -f "$OUT.zip"; zip -qry "$OUT.zip" "$@"; zip -sf "$OUT.zip" | grep html; }
 "#;
 
@@ -107,11 +110,11 @@ fn git_fails_the_unit_where_it_would_miss_a_write_or_change_the_real_files() {
 
 #[test]
 fn a_find_that_deletes_never_follows_a_link_of_the_users() {
-    let workspace = site("find . -name kept -delete", &["site/node_modules/a.js", "shared/kept"]);
-    symlink("../../shared", workspace.path("code/site/node_modules/shared")).unwrap();
+    let workspace = site(r#"find "$UP" -name kept -delete"#, &["pages/a.html", "../shared/kept"]);
+    symlink("../../shared", workspace.path("code/pages/shared")).unwrap();
     wrap(&workspace);
-    update_fails(&workspace, &["`find .`"]);
-    assert!(workspace.exists("code/shared/kept"));
+    update_fails(&workspace, &["`find ..`"]);
+    assert!(workspace.exists("shared/kept"));
 }
 
 #[test]
@@ -138,17 +141,52 @@ fn a_walk_of_the_folder_above_finds_the_folders_beside_and_what_the_program_made
 
 #[test]
 fn installed_packages_are_packed_and_copied_with_their_own_links() {
-    let script = r#"note packed .; note packed -C function .; note find function; note grep -rl text function
-        cp -a function "$OUT/copied"; note find "$OUT/copied" -printf '%y %P\n'"#;
+    let script = r#"note packed .; touch function/built.js; note packed -C function .; note find function
+        note grep -rl text function; note python3 -c "$WALK" function
+        cp -a function "$OUT/copied"; note find "$OUT/copied" -printf '%y %P\n'; rm function/built.js"#;
     let workspace = site(script, &["site/function/index.js", "site/function/node_modules/left/pad.js"]);
     symlink("left/pad.js", workspace.path("code/site/function/node_modules/pad")).unwrap();
-    assert_has(&agreed(&workspace), &["- ./node_modules/left/pad.js", "l node_modules/pad"]);
+    let found = ["- ./node_modules/left/pad.js", "l node_modules/pad", "walked function/node_modules/left/pad.js"];
+    assert_has(&agreed(&workspace), &found);
+}
 
-    // Only the copy has the new file, and only the real folder has the packages with their links.
-    workspace.write("code/site/script", "touch function/built.js; tar czf \"$OUT.tgz\" function");
+#[test]
+fn what_a_program_installs_reaches_the_real_packages_and_what_the_user_installs_reaches_the_program() {
+    let script = "rm -r node_modules/old; mkdir node_modules/new; echo new >node_modules/new/a.js";
+    let workspace = site(script, &["site/node_modules/old/a.js", "site/node_modules/kept/a.js"]);
+    wrap(&workspace);
+    workspace.run("update p --yes").ok();
+    assert_eq!(workspace.read("code/site/node_modules/new/a.js"), "new\n");
+    assert!(!workspace.exists("code/site/node_modules/old") && workspace.exists("code/site/node_modules/kept/a.js"));
+
+    workspace.remove("code/site/node_modules/kept/a.js");
+    workspace.write("code/site/node_modules/later/a.js", "");
+    workspace.write("code/site/script", format!("{PRELUDE}note find node_modules -type f"));
     workspace.write("code/site/main.tf", MAIN.replace("\"t\"", "\"u\""));
-    workspace.remove("code/site/terraform.tfstate");
-    update_fails(&workspace, &["it runs `tar function`"]);
+    workspace.run("update p --yes").ok();
+    assert!(workspace.read("world/ours/found").ends_with("f\nnode_modules/later/a.js\nnode_modules/new/a.js\n"));
+    assert_eq!(workspace.run("destroy p a --yes --json").ok().json()["notes"].as_array().map_or(0, Vec::len), 0);
+}
+
+#[test]
+fn a_programs_own_walk_fails_by_name_on_a_folder_that_it_misses_and_finds_it_once_that_is_included() {
+    let workspace = site(r#"note python3 -c "$WALK" "$UP""#, &["pages/deep/a.js"]);
+    wrap(&workspace);
+    update_fails(&workspace, &["misses `../pages`", "`include`", "recreate the unit"]);
+
+    let module = workspace.read("library/site/module.yaml");
+    workspace.write("library/site/module.yaml", module.replace("    tofu:\n", "    tofu:\n      include: ../pages\n"));
+    workspace.run("recreate p a --yes").ok();
+    assert_has(&workspace.read("world/ours/found"), &["walked ../pages/deep/a.js"]);
+}
+
+#[test]
+fn a_listing_an_import_and_a_walk_that_follows_links_are_no_walk_that_misses() {
+    let script = r#"note ls -a "$UP"; note python3 -B -c "import sys; sys.path.insert(0, '$UP'); import json, helper"
+        note python3 -c "$WALK" .; note python3 -c "$WALK" "$UP" follow; note find -L "$UP" -maxdepth 3 -name '*.js'"#;
+    let workspace = site(script, &["pages/a.js", "site/b.js"]);
+    workspace.write("code/helper.py", "print('imported')");
+    assert_has(&agreed(&workspace), &["imported", "walked ./b.js", "walked ../pages/a.js"]);
 }
 
 #[test]

@@ -10,6 +10,8 @@ use crate::{
     support::program_folder::Folder,
 };
 
+const HAS_RUN: &str = "The step that did so has run, and an update will not repeat it, so then recreate the unit";
+
 impl Program<'_> {
     /// The tool's plan, with no secret left unmarked in it, and with all that an earlier run left in doubt.
     pub(super) async fn plan(
@@ -92,7 +94,7 @@ impl Program<'_> {
                 let in_place = self.spec.binding.program().is_some_and(|program| program.in_place);
                 let outputs = folder.writing(in_place, session.apply()).await?;
                 checkpoints.flush().await?;
-                require_complete()?;
+                require_complete().map_err(|cause| format!("{cause}. {HAS_RUN}"))?;
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)
             }

@@ -34,7 +34,9 @@ impl Program<'_> {
             () = run.cancel.requested() => return Err(Stop::Cancelled),
             folder = Folder::open(environment, name, sources, placement) => folder,
         };
-        let folder = folder.map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
+        let folder = folder
+            .and_then(Folder::notice_walks)
+            .map_err(|cause| format!("cannot copy the program's files: {cause}"))?;
         let (checkpoints, mut requests) = CheckpointSink::new();
         let site = Site {
             environment,
@@ -85,7 +87,7 @@ impl Program<'_> {
         };
         let ended = tokio::select! { biased; never = keep => never, ended = work => ended };
         let ended = match (ended, folder.require_complete()) {
-            (Err(Stop::Failed(cause) | Stop::Unanswered(cause)), Err(missing)) if cause != missing => {
+            (Err(Stop::Failed(cause) | Stop::Unanswered(cause)), Err(missing)) if !cause.starts_with(&missing) => {
                 Err(Stop::Failed(format!("{missing}\n{cause}")))
             }
             (ended, _) => ended,

@@ -4,9 +4,11 @@
 //! It stays from run to run, since a program may count the files that it writes among its objects.
 
 mod metadata;
+mod packages;
 mod placeholders;
 #[cfg(test)]
 mod tests;
+mod walks;
 mod wrappers;
 mod writes;
 
@@ -21,7 +23,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Digest, Sources, is_tofu_input, joined, relative, settled};
 
-use self::placeholders::Placeholders;
+use self::{packages::Packages, placeholders::Placeholders, walks::Walks};
 use crate::Environment;
 
 /// What the tools keep in a program's folder. Through a link, they would use and change the user's.
@@ -53,7 +55,11 @@ pub(super) struct WorkingCopy {
     /// The real paths of the recorded files, and of what it has a link to.
     recorded: BTreeSet<PathBuf>,
     linked: Vec<PathBuf>,
+    /// The real folders that it has a link or a placeholder for, but for hidden ones.
+    linked_folders: Vec<PathBuf>,
+    packages: Vec<Packages>,
     placeholders: Placeholders,
+    walks: Option<Walks>,
 }
 
 impl WorkingCopy {
@@ -79,14 +85,20 @@ impl WorkingCopy {
             temporary: Vec::new(),
             recorded: BTreeSet::new(),
             linked: Vec::new(),
+            linked_folders: Vec::new(),
+            packages: Vec::new(),
             placeholders: Placeholders::default(),
+            walks: None,
         };
         copy.dir = copy.place(&copy.origin);
+        copy.packages = copy.find_packages(sources);
+        copy.packages.iter().try_for_each(Packages::close)?;
         copy.remove_hard_links()?;
         copy.unlink(Path::new("/"))?;
         copy.write_files(folder, sources)?;
         copy.link(Path::new("/"))?;
         copy.recorded.iter().try_for_each(|real| metadata::mirror(real, &copy.place(real), &copy.top))?;
+        copy.packages.iter().try_for_each(Packages::open)?;
         copy.write_wrappers(environment)?;
         for path in left_out {
             let real = joined(&copy.workspace, path);
@@ -94,9 +106,14 @@ impl WorkingCopy {
             if place.parent().is_some_and(is_folder) && place.symlink_metadata().is_err() && copy.shows(&real) {
                 copy.placeholders.put(&place, path)?;
                 copy.temporary.push(place);
+                copy.linked_folders.push(real);
             }
         }
         Ok(copy)
+    }
+
+    fn is_packages(&self, real: &Path) -> bool {
+        self.packages.iter().any(|it| it.real == real)
     }
 
     /// The paths that the program has tried to read and the copy lacks: files that only the server has, and distant folders.
@@ -210,6 +227,7 @@ impl WorkingCopy {
         for real in names.into_iter().map(|name| folder.join(name)) {
             let place = self.place(&real);
             match place.symlink_metadata() {
+                _ if self.is_packages(&real) => {}
                 Ok(there) if there.is_dir() => self.link(&real)?,
                 // Like the rest of the program's folder, it takes new files for this instance alone.
                 Err(_) if real.starts_with(&self.origin) && self.shows(&real) && has_only_folders(&real) => {
@@ -232,6 +250,7 @@ impl WorkingCopy {
         } else if !name.starts_with('.') {
             self.placeholders.put(&place, &real.to_string_lossy())?;
         }
+        self.linked_folders.extend((is_folder(real) && !name.starts_with('.')).then(|| real.to_owned()));
         self.temporary.extend((!real.starts_with(&self.workspace) || may_hold_secrets(name)).then_some(place));
         Ok(())
     }
@@ -241,7 +260,9 @@ impl WorkingCopy {
         for entry in fs::read_dir(self.place(folder)).into_iter().flatten() {
             let entry = entry?;
             let (real, kind) = (folder.join(entry.file_name()), entry.file_type()?);
-            if kind.is_dir() {
+            if entry.file_name() == walks::PROBE {
+                walks::remove_probe(&entry.path())?;
+            } else if kind.is_dir() {
                 self.unlink(&real)?;
             } else if kind.is_symlink()
                 && fs::read_link(entry.path()).is_ok_and(|to| to == real || Placeholders::owns(&to))
@@ -256,6 +277,7 @@ impl WorkingCopy {
 impl Drop for WorkingCopy {
     fn drop(&mut self) {
         self.temporary.iter().for_each(|path| drop(fs::remove_file(path)));
+        self.packages.iter().for_each(|packages| drop(packages.close()));
     }
 }
 

@@ -21,8 +21,11 @@ real_path() {
     printf %s "${_whole#"$_top"}"
 }
 
-# Lists what is in a folder as far down as the command goes, but for the folder of the working copies.
-list() { _folder=$1 && shift && "$_find" "$_folder" $_depth -path "${_wrappers%/*/*}" -prune -o "$@" -print 2>/dev/null; }
+# Lists what is in a folder as far down as the command goes, but for the probes and the folder of the working copies.
+list() {
+    _folder=$1 && shift
+    "$_find" "$_folder" $_depth '(' -path "${_wrappers%/*/*}" -o -name '.zzz_wirebay_*' ')' -prune -o "$@" -print 2>/dev/null
+}
 
 # Lists the copy's own links below a folder.
 our_links() {
@@ -123,7 +126,7 @@ _find=$(installed find) _depth=
 case $_name in
 git) run_git "$@"; exec "$_command" "$@" ;;
 # Wirebay's own files stay out of an archive. The pattern holds for every folder, so it must match no file of a user's.
-tar) export TAR_OPTIONS="--exclude=zzz_wirebay_* ${TAR_OPTIONS-}" ;;
+tar) export TAR_OPTIONS="--exclude=zzz_wirebay_* --exclude=.zzz_wirebay_* ${TAR_OPTIONS-}" ;;
 esac
 
 # A command needs no help if it follows links by itself, or walks no folder.
@@ -192,6 +195,8 @@ for _arg; do
         _here=$(physical "$_path") && case $_here/ in "$_top"/*) _more=$(our_links "$_here" && printf %s "$_more") ;; esac
         ;;
     tar:*)
+        _errored=$(list "$_path" -name errored.tfstate -lname '/proc/*')
+        [ -z "$_errored" ] || set -- "$@" "--exclude=${_errored#"$_base"/}"
         # Members keep the names that they are given.
         if ! is_link "$_bare" && ! needs_real "$_path" "$_arg"; then
             :

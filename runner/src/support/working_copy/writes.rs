@@ -10,7 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{WorkingCopy, absent_is_fine, is_folder, write};
+use wirebay_library::Digest;
+
+use super::{Packages, WorkingCopy, absent_is_fine, is_folder, write};
 
 /// The hard links with their inodes, for the session after a kill.
 const HARD_LINKS: &str = "../hard-links.json";
@@ -21,6 +23,8 @@ pub(crate) struct Writes<'a> {
     links: Vec<(&'a PathBuf, Option<u64>)>,
     /// The real folders in which a new entry is meant for the disk, each with the entries that the copy had.
     folders: Vec<(PathBuf, BTreeSet<PathBuf>)>,
+    /// The fingerprint of each of the copy's packages.
+    packages: Vec<Digest>,
 }
 
 impl WorkingCopy {
@@ -50,7 +54,8 @@ impl WorkingCopy {
         let folders = BTreeSet::from_iter(above.chain(own).filter(|it| is_lasting(it)))
             .into_iter()
             .map(|it| (it.to_owned(), self.entries(it)));
-        Ok(Writes { copy: self, links, folders: folders.collect() })
+        let packages = self.packages.iter().map(Packages::fingerprint).collect();
+        Ok(Writes { copy: self, links, folders: folders.collect(), packages })
     }
 
     pub(super) fn remove_hard_links(&self) -> io::Result<()> {
@@ -73,6 +78,7 @@ impl WorkingCopy {
         let mut pending = vec![PathBuf::from("/")];
         while let Some(real) = pending.pop() {
             match self.place(&real).symlink_metadata() {
+                _ if self.is_packages(&real) => {}
                 Ok(it) if it.is_dir() && !real.ends_with("__pycache__") => pending.extend(self.entries(&real)),
                 Ok(it) if it.is_file() && !self.recorded.contains(&real) && self.shows(&real) => return true,
                 _ => {}
@@ -129,6 +135,7 @@ impl Writes<'_> {
                 _ => {}
             }
         }
-        Ok(())
+        let mut changed = copy.packages.iter().zip(&self.packages).filter(|(it, before)| it.fingerprint() != **before);
+        changed.try_for_each(|(packages, _)| packages.carry_over())
     }
 }
