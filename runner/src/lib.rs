@@ -15,7 +15,7 @@ pub use contract::provider::{ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
 pub use drivers::{BUILT_IN, is_same_answer, parse_duration};
-pub use engine::{Engine, OfflineEngine, PROGRAM};
+pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
 pub use model::host::{Claim, Host, JournalError, Line, Progress};

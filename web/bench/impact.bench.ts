@@ -76,11 +76,11 @@ for (const downstream of [38, 999]) {
     }
     async function undo() {
       await quiet()
-      await canvas.field("Text").blur()
+      await page.evaluate(() => document.querySelector<HTMLElement>(":focus")?.blur())
       await page.keyboard.press("Control+z")
       await expect(page.locator("[data-impact]")).toHaveCount(0)
     }
-    const [typed, redone]: [Timing[], Timing[]] = [[], []]
+    const [typed, redone, removed]: [Timing[], Timing[], Timing[]] = [[], [], []]
     for (let edit = 0; edit < EDITS; edit++) {
       await canvas.field("Text").fill(`edit ${edit}`)
       typed.push(await time("Enter"))
@@ -88,6 +88,15 @@ for (const downstream of [38, 999]) {
       redone.push(await time("Control+y"))
       await undo()
     }
-    console.table({ "An arg, asked ahead": spread(typed), "A redo, by the server": spread(redone) })
+    for (let edit = 0; edit < EDITS; edit++) {
+      await canvas.pick("edited")
+      removed.push(await time("Delete"))
+      await undo()
+    }
+    console.table({
+      "An arg, asked ahead": spread(typed),
+      "A redo, by the server": spread(redone),
+      "A removal, by the server": spread(removed),
+    })
   })
 }

@@ -32,7 +32,7 @@ async fn make_edit(
     let Written { saved, touched } = project.make_edit(request).await?;
     if is_impact_shown {
         // The canvas asks for it next, and shares this result.
-        tokio::spawn(async move { project.impact(Default::default()).await });
+        tokio::spawn(async move { project.impact_at_last_sync(Default::default()).await });
     }
     Ok((audited(&touched), Json(saved)))
 }

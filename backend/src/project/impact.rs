@@ -26,6 +26,11 @@ impl ProjectOperator {
     /// the truth. The units of a running operation are left out, unless it is a refresh.
     pub async fn impact(&self, query: ImpactQuery) -> Result<BTreeMap<Key, UnitImpact>, Error> {
         self.sync().await?;
+        self.impact_at_last_sync(query).await
+    }
+
+    /// For a caller that has just synced, as an edit does.
+    pub(crate) async fn impact_at_last_sync(&self, query: ImpactQuery) -> Result<BTreeMap<Key, UnitImpact>, Error> {
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
         let (shared, input) = {
             let live = self.live.lock();

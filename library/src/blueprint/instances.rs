@@ -58,13 +58,16 @@ impl Instances {
 
     /// Whether both have the same instances in the same order, apart from their positions.
     pub(super) fn differ_only_in_positions(&self, other: &Instances) -> bool {
-        // Equality ignores the order of a map's keys, which a template can see.
-        let in_order = |it: &Instance| serde_json::to_vec(it).ok();
-        let is_alike = |(one, other): (&Instance, &Instance)| {
-            let moved = Instance { position: one.position, ..other.clone() };
-            *one == moved && in_order(one) == in_order(&moved)
+        let all = |is_alike: fn(&Instance, &Instance) -> bool| {
+            self.values().zip(other.values()).all(|(one, other)| match one.position == other.position {
+                true => is_alike(one, other),
+                false => is_alike(one, &Instance { position: one.position, ..other.clone() }),
+            })
         };
-        self.len() == other.len() && self.values().zip(other.values()).all(is_alike)
+        // Equality is quick, but ignores the order of a map's keys, which a template can see.
+        self.len() == other.len()
+            && all(Instance::eq)
+            && all(|one, other| serde_json::to_vec(one).ok() == serde_json::to_vec(other).ok())
     }
 }
 

@@ -124,14 +124,12 @@ impl Resource<'_> {
     async fn converge(&self, op: &mut ResourceOp) -> Result<Map, Stop> {
         let wanted = op.desired.clone();
         self.follow_runner(op)?;
-        if let Some(record) = self.record() {
-            if record.spec.resource_type != op.desired.resource_type {
-                self.run.retire(&self.slot.name, None)?;
-            } else {
-                Box::pin(self.follow_provider(op)).await?;
-            }
+        match self.read_record(|record| record.spec.resource_type == op.desired.resource_type) {
+            Some(true) => Box::pin(self.follow_provider(op)).await?,
+            Some(false) => drop(self.run.retire(&self.slot.name, None)?),
+            None => {}
         }
-        if let Some(record) = self.record().filter(ResourceRecord::is_in_doubt) {
+        if let Some(record) = self.record_if(ResourceRecord::is_in_doubt) {
             self.resolve_pending_write(&record, op).await?;
             // A create in doubt had no object to follow until now.
             Box::pin(self.follow_provider(op)).await?;
@@ -248,7 +246,7 @@ impl Resource<'_> {
     /// Records a spec and an object that needed no write, unless the record has them already.
     pub(super) fn record_as(&self, spec: &Spec, object: Object) -> Result<(), Stop> {
         let phase = Phase::Standing { object: object.clone(), drift: Vec::new(), unverified: false };
-        match self.record().is_some_and(|record| record.spec == *spec && record.phase == phase) {
+        match self.read_record(|record| record.spec == *spec && record.phase == phase) == Some(true) {
             true => Ok(()),
             false => self.append(Event::Recorded(Box::new(spec.clone()), object)),
         }

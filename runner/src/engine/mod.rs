@@ -39,8 +39,13 @@ use self::{
     run::{Run, State},
     stop::Stop,
 };
-pub use self::{offline::OfflineEngine, program::PROGRAM};
-use crate::{CallPurpose, Cancel, Entry, Environment, Host, Job, Log, Mode, Providers, Report, RunKind, Task};
+pub use self::{
+    offline::{OfflineEngine, OfflinePreview},
+    program::PROGRAM,
+};
+use crate::{
+    CallPurpose, Cancel, Entry, Environment, Host, Job, Log, Mode, Providers, Report, RunKind, Task, UnitRecord,
+};
 
 /// How many resources of one unit are worked on at once.
 const PARALLEL_RESOURCES: usize = 32;
@@ -59,6 +64,11 @@ impl Engine {
 
     /// Runs a job to its end. Whatever happens is in the journal, and durable, by the time that this returns.
     pub async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> Report {
+        self.run_to_record(job, host, cancel).await.0
+    }
+
+    /// Also returns the unit's record as the job has left it.
+    async fn run_to_record(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> (Report, UnitRecord) {
         let Job { owner_scope, run, key, task, mode, record, options, rotated, mut definitions, wires, remote_job: _ } =
             job;
         if let Task::Update { recipe, .. } = &task {

@@ -1,37 +1,48 @@
 //! Previews that ask nothing outside: no read, no plugin and no program. They take the records for the truth.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use wirebay_library::{Map, Value};
 
 use super::Run;
 use crate::{
     Ask, Binding, Cancel, Claim, Context, Diff, Engine, Entry, Environment, Failure, Host, Identity, Job, JournalError,
     Line, Mode, Object, ObjectKind, Observation, PluginBinding, Prior, Progress, Prompt, Provider, ProviderError,
-    Providers, Recipe, Report, ServerStatus, Slot, Task,
+    Providers, Recipe, Report, ServerStatus, Slot, Task, UnitRecord,
 };
 
 /// Previews an edit with the engine itself, so it differs from a plan only where a provider would have to be asked.
 pub struct OfflineEngine(Engine);
+
+/// What a job would come to.
+pub struct OfflinePreview {
+    pub report: Report,
+    /// As the job would leave it, with a plugin's settings as its module wrote them.
+    pub record: UnitRecord,
+    /// Whether the job would journal [`Entry::Replacing`].
+    pub is_replacing: bool,
+}
 
 impl OfflineEngine {
     pub fn new(environment: Environment, providers: Providers) -> OfflineEngine {
         OfflineEngine(Engine { environment, providers, is_offline: true })
     }
 
-    /// The job's report and its journal, whatever its mode. Its `definitions` must hold the applied one.
+    /// Previews the job, whatever its mode. Its `definitions` must hold the applied one.
     /// `None` for a program, of which only its tool can tell.
-    pub async fn preview(&self, job: Job) -> Option<(Report, Vec<Entry>)> {
+    pub async fn preview(&self, job: Job) -> Option<OfflinePreview> {
         let makes_program = matches!(&job.task, Task::Update { recipe, .. } if recipe.definition.program().is_some());
         let mut records = job.record.resources.values().chain(job.record.head.gone.values());
         if makes_program || records.any(|record| record.spec.binding.program().is_some()) {
             return None;
         }
-        let journal = Arc::new(Journal::default());
-        let report = self.0.run(Job { mode: Mode::Preflight, ..job }, journal.clone(), &Cancel::default()).await;
-        Some((report, std::mem::take(&mut *journal.0.lock())))
+        let (job, host) = (Job { mode: Mode::Preflight, ..job }, Arc::new(OfflineHost::default()));
+        let (report, record) = self.0.run_to_record(job, host.clone(), &Cancel::default()).await;
+        Some(OfflinePreview { report, record, is_replacing: host.is_replacing.load(Ordering::Relaxed) })
     }
 }
 
@@ -116,21 +127,23 @@ impl Provider for Offline {
     }
 }
 
-/// A host that only collects the journal's entries.
+/// A host that keeps no journal.
 #[derive(Default)]
-struct Journal(Mutex<Vec<Entry>>);
+struct OfflineHost {
+    is_replacing: AtomicBool,
+}
 
 #[async_trait]
-impl Ask for Journal {
+impl Ask for OfflineHost {
     async fn ask(&self, _: Prompt) -> Result<Option<Value>, ProviderError> {
         Ok(None)
     }
 }
 
 #[async_trait]
-impl Host for Journal {
+impl Host for OfflineHost {
     fn append(&self, entry: Entry) {
-        self.0.lock().push(entry);
+        self.is_replacing.fetch_or(matches!(entry, Entry::Replacing), Ordering::Relaxed);
     }
 
     async fn sync(&self) -> Result<(), JournalError> {

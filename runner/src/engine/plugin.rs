@@ -3,18 +3,22 @@
 use wirebay_library::Value;
 
 use super::{Resource, Stop, adopt::describe_object, resource_op::ResourceOp};
-use crate::{Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceStep, Spec};
+use crate::{Action, Event, Mode, Object, Observation, Owner, Phase, Prior, ResourceRecord, ResourceStep, Spec};
+
+/// The spec of an update that is in doubt, or else the recorded one.
+fn newest_spec(record: &ResourceRecord) -> &Spec {
+    if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec }
+}
 
 impl Resource<'_> {
     /// Where the provider's settings have changed and still lead to the object, the record takes them.
     /// Otherwise it keeps those that it has, and the object is replaced.
     pub(super) async fn follow_provider(&self, op: &mut ResourceOp) -> Result<(), Stop> {
         let desired = &op.desired;
-        let Some(record) = self.record() else { return Ok(()) };
-        let spec = if let Phase::Updating { to, .. } = &record.phase { to } else { &record.spec };
-        let Some(before) = record.object().filter(|_| !spec.binding.shares_provider_with(&desired.binding)) else {
-            return Ok(());
-        };
+        let is_rebound = |record: &ResourceRecord| !newest_spec(record).binding.shares_provider_with(&desired.binding);
+        let Some(record) = self.record_if(is_rebound) else { return Ok(()) };
+        let Some(before) = record.object() else { return Ok(()) };
+        let spec = newest_spec(&record);
         let mut rebound = Spec { mark: record.spec.mark.clone(), ..spec.clone() };
         let (Some(plugin), Some(wanted)) = (rebound.binding.plugin_mut(), desired.binding.plugin()) else {
             return Ok(());

@@ -70,6 +70,15 @@ impl Resource<'_> {
         self.run.recorded(&self.slot)
     }
 
+    /// Reads from its record without copying it. `read` runs under the job's lock.
+    pub(super) fn read_record<T>(&self, read: impl FnOnce(&ResourceRecord) -> T) -> Option<T> {
+        self.run.state.lock().record.resources.get(&self.slot).map(read)
+    }
+
+    pub(super) fn record_if(&self, holds: impl FnOnce(&ResourceRecord) -> bool) -> Option<ResourceRecord> {
+        self.read_record(|record| holds(record).then(|| record.clone())).flatten()
+    }
+
     pub(super) fn server(&self, spec: &Spec) -> ServerStatus {
         self.provider.server(&self.context(spec), &spec.settings)
     }
@@ -113,7 +122,7 @@ impl Resource<'_> {
 #[async_trait]
 impl Records for Resource<'_> {
     fn spec(&self) -> Option<Spec> {
-        self.run.state.lock().record.resources.get(&self.slot).map(|record| record.spec.clone())
+        self.read_record(|record| record.spec.clone())
     }
 
     fn namesakes(&self) -> Vec<Object> {

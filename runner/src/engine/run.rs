@@ -176,7 +176,7 @@ impl Run<'_> {
     }
 
     /// Writes the entry that ends the run: `last` if nothing stopped it.
-    pub(super) async fn finish(self, run: RunKind, last: Result<Option<Entry>, Stop>) -> Report {
+    pub(super) async fn finish(self, run: RunKind, last: Result<Option<Entry>, Stop>) -> (Report, UnitRecord) {
         if let Err(stop) = last.and_then(|last| last.map_or(Ok(()), |entry| self.append(entry))) {
             self.note_stop(None, stop);
         }
@@ -213,6 +213,7 @@ impl Run<'_> {
         if let (Err(Stop::Failed(error)), End::Done | End::Waiting) = (recorded.and(synced), &end) {
             end = End::Failed(error);
         }
-        Report { end, ..self.state.into_inner().report }
+        let State { report, record, .. } = self.state.into_inner();
+        (Report { end, ..report }, record)
     }
 }

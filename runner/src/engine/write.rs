@@ -83,7 +83,7 @@ impl Resource<'_> {
         let desired = &op.desired;
         let spec = || Box::new(desired.clone());
         let outside = self.provider.nature() != ObjectKind::Recorded;
-        let before = self.record().map(|record| Box::new(record.phase));
+        let before = self.read_record(|record| Box::new(record.phase.clone()));
         match prior {
             _ if !outside => self.run.check_cancel()?,
             Some(_) => self.intend(Event::IntendUpdate(spec())).await?,

@@ -146,10 +146,8 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     const [entry, id]: [UndoEntry, string] = [{ step: invertStep(step) }, randomId()]
     history.push(entry)
     if (history.length > UNDO_DEPTH) history.shift()
-    offerUndo(undefined)
     pending.push(step)
     lastEditAt = performance.now()
-    publish()
     async function write() {
       const undo = reverts?.entry.undo
       if (reverts) return undo ? api.edit(name, { id, edit: { undo } }) : undefined
@@ -176,6 +174,9 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       if (!entry.undo && history.includes(entry)) history.splice(history.indexOf(entry), 1)
       publish()
     })
+    // React renders in a microtask. With the write queued first, the server works on the edit during that render.
+    offerUndo(undefined)
+    publish()
   }
 
   function commit(step: EditStep) {

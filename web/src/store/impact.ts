@@ -128,8 +128,6 @@ export function syncImpact({ name, store, settled }: Project): () => void {
       show(prefetched.answer, instances)
     }
     uncheckedTimer ??= setTimeout(showUnchecked, UNCHECKED_DELAY_MS)
-    // The editor publishes an edit before it queues it, so yield before waiting on the queue.
-    await Promise.resolve()
     await settled()
     saved = instances
     refresh()

@@ -10,8 +10,8 @@ use std::{
 
 use wirebay_library::{Key, Node, Unit, Value};
 use wirebay_runner::{
-    BUILT_IN, End, Entry, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord,
-    Task, UnitRecord,
+    BUILT_IN, End, Job, JobOptions, Mode, OfflineEngine, OwnerScope, Recipe, ResolvedInputs, ResourceRecord, Task,
+    UnitRecord,
 };
 
 use self::failed_creates::without_failed_creates;
@@ -66,7 +66,10 @@ impl ImpactInput {
         for (node, unit) in self.relevant_units() {
             walk.visit(node, unit).await;
         }
-        walk.impacts
+        // Freeing a thousand records takes milliseconds, which the answer need not wait for.
+        let Walk { ledger, impacts, .. } = walk;
+        tokio::task::spawn_blocking(move || drop(ledger));
+        impacts
     }
 
     /// In order: the deployed units, and the new ones that those would stand on.
@@ -87,7 +90,7 @@ impl Walk<'_> {
     async fn remove(&mut self, key: &Key, record: &UnitRecord, status: DeclarationStatus) {
         let mut impact = UnitImpact { if_pruned: status == DeclarationStatus::Orphan, ..UnitImpact::default() };
         match self.engine.preview(self.job(key, record, Task::Destroy)).await {
-            Some((report, _)) => impact.add_report(record, &report),
+            Some(preview) => impact.add_report(record, &preview.report),
             None => impact.add_all(record, Consequence::Deleted, "is deleted"),
         }
         if let DeclarationStatus::Retyped { .. } = status {
@@ -171,7 +174,7 @@ impl Walk<'_> {
         let updated = self.ledger.record(key).filter(|it| it.retired().next().is_some()).cloned();
         if let Some(updated) = updated {
             match self.engine.preview(self.job(key, &updated, Task::Sweep)).await {
-                Some((report, _)) => impact.add_sweep(record, &updated, report),
+                Some(preview) => impact.add_sweep(record, &updated, preview.report),
                 None => impact.add_all(record, Consequence::MayBeReplaced, "may be deleted"),
             }
         }
@@ -191,12 +194,15 @@ impl Walk<'_> {
         let previewed = self.engine.preview(self.job(key, record, task)).await;
         let doubt = doubt.or(previewed.is_none().then_some("only its tool can tell"));
         let mut is_done = false;
-        if let Some((report, entries)) = previewed {
-            impact.add_report(&existing, &report);
-            if entries.contains(&Entry::Replacing) {
+        if let Some(preview) = previewed {
+            impact.add_report(&existing, &preview.report);
+            if preview.is_replacing {
                 self.recreated.entry(key.clone()).or_default();
             }
-            is_done = report.end == End::Done && entries.into_iter().all(|entry| self.ledger.apply(key, entry).is_ok());
+            is_done = preview.report.end == End::Done;
+            if is_done {
+                self.ledger.replace(key, Some(Arc::new(preview.record)));
+            }
         }
         if let Some(doubt) = doubt {
             impact.add_all(&existing, Consequence::MayBeReplaced, &format!("may be replaced: {doubt}"));
