@@ -18,7 +18,7 @@ export function syncWithProject({ store }: Project): () => void {
   function redraw() {
     const { instances, children, orphans, frames, notes, uids } = store.getState()
     const { library } = useWorkspace.getState()
-    const sources = [instances, children, orphans, library, frames, notes]
+    const sources = [instances, children, orphans, library, frames, notes, uids]
     if (!instances || sources.every((source, index) => source === drawn[index])) return
     drawn = sources
     renameCards(renamesBetween(drawnUids, uids))

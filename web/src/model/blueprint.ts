@@ -23,14 +23,17 @@ export function applyEdit(instances: Instances, edit: Edit): Instances {
   return applyEdit(next, removeEdit(next, [], dangling))
 }
 
-/** `fresh`, with the old objects for the instances that did not change, so that their cards do not render. */
+/**
+ * `fresh`, with the old objects for the instances that did not change, so that their cards do not render. It is `old`
+ * itself if nothing changed, not even the order, so that the graph is not rebuilt.
+ */
 export function keepUnchanged<T>(old: ReadonlyMap<string, T>, fresh: ReadonlyMap<string, T>): ReadonlyMap<string, T> {
-  return new Map(
-    [...fresh].map(([id, instance]) => {
-      const before = old.get(id)
-      return [id, before && jsonEqual(before, instance) ? before : instance]
-    }),
-  )
+  const kept = [...fresh].map(([id, instance]) => {
+    const before = old.get(id)
+    return [id, before && jsonEqual(before, instance) ? before : instance] as const
+  })
+  const isSame = old.size === fresh.size && [...old].every(([id, it], at) => kept[at]?.[0] === id && kept[at][1] === it)
+  return isSame ? old : new Map(kept)
 }
 
 /** Turns `wanted` into a valid id, with a numeric suffix if it is taken. */

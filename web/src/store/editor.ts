@@ -23,6 +23,7 @@ import { getOwn } from "../model/json"
 import { applyOptimistically, rebaseOnAdded } from "../model/optimistic"
 import { idsByUid } from "../model/renameInstance"
 import type { ProjectData } from "./project"
+import { createQueue } from "./queue"
 import { notify, notifyError, offerUndo } from "./toasts"
 import { loadProjects } from "./workspace"
 
@@ -56,7 +57,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   const redos: UndoEntry[] = []
   const identities = createIdentities()
   // Reads and writes of the blueprint run one at a time, so that an old answer never hides a newer edit.
-  let queue = Promise.resolve()
+  const queue = createQueue()
   let reloadQueued = false
   let lastEditAt = Number.NEGATIVE_INFINITY
 
@@ -69,7 +70,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
     const [old, fresh] = [shown(), pending.reduce(applyOptimistically, saved)]
     store.setState({
       changedFrom,
-      uids: fresh.uids,
+      uids: keepUnchanged(old.uids, fresh.uids),
       instances: keepUnchanged(old.instances, fresh.instances),
       frames: keepUnchanged(old.frames, fresh.frames),
       notes: keepUnchanged(old.notes, fresh.notes),
@@ -88,7 +89,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
   function reload() {
     if (reloadQueued) return
     reloadQueued = true
-    queue = queue.then(async () => {
+    queue.run(async () => {
       reloadQueued = false
       try {
         saved = await read()
@@ -156,7 +157,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       identities.bindAdded(step, result)
       return result
     }
-    queue = queue.then(async () => {
+    queue.run(async () => {
       try {
         const result = await persist(write)
         entry.undo = result?.undo
@@ -174,7 +175,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       if (!entry.undo && history.includes(entry)) history.splice(history.indexOf(entry), 1)
       publish()
     })
-    // React renders in a microtask. With the write queued first, the server works on the edit during that render.
+    // With the request sent first, the server works on the edit while the page draws it.
     offerUndo(undefined)
     publish()
   }
@@ -236,7 +237,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
       reload()
     },
     /** Resolves when the edits made so far have been answered. */
-    settled: () => queue,
+    settled: queue.settled,
     /** Queues a request about an instance in order with the edits. `uid` is that of the card which `key` lies in. */
     enqueue(key: string, uid: string | undefined, request: (subject: Subject) => Promise<unknown>) {
       const subject = (): Subject => {
@@ -244,9 +245,7 @@ export function createEditor(name: string, store: StoreApi<ProjectData>) {
         const id = idsByUid(saved.uids).get(uid)
         return { key: key.replace(/^[^.]+/, (was) => id ?? was), identity: identities.identityOf(uid) }
       }
-      const answered = queue.then(async () => void (await persist(() => request(subject()))))
-      queue = answered.catch(() => undefined)
-      return answered
+      return queue.run(async () => void (await persist(() => request(subject()))))
     },
   }
 }
