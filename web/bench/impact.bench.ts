@@ -95,8 +95,8 @@ for (const downstream of [38, 999]) {
     }
     console.table({
       "An arg, asked ahead": spread(typed),
-      "A redo, by the server": spread(redone),
-      "A removal, by the server": spread(removed),
+      "A redo, answered before": spread(redone),
+      "A removal, asked ahead": spread(removed),
     })
   })
 }

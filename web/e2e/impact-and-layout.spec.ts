@@ -90,6 +90,19 @@ test.describe("on a deployed project", () => {
     await impacts().toEqual({ dir: "Will be replaced", file: "Will be replaced" })
   })
 
+  test("the marks of a removal and of its undo need no answer", async ({ page, workspace, canvas }) => {
+    const impacts = () => expect.poll(() => marks(page, "impact"))
+    const askedAhead = page.waitForResponse(/impact\/after/)
+    await canvas.pick("middle")
+    await (await askedAhead).finished()
+    await workspace.stop()
+    await expect(page.getByText("Connection lost")).toBeVisible()
+    await page.keyboard.press("Delete")
+    await impacts().toMatchObject({ fan: "Runs again" })
+    await page.keyboard.press("Control+z")
+    await impacts().toEqual({})
+  })
+
   test("an edit during an update waits for its end", async ({ page, workspace, canvas }) => {
     const impacts = () => expect.poll(() => marks(page, "impact"))
     workspace.write("faults/hold-gate", "")

@@ -13,6 +13,7 @@ use wirebay_library::{Annotations, Instance, Key};
 use super::{
     App,
     extract::{Name, Params, Payload, Project},
+    instances::InstanceChanges,
 };
 use crate::{
     Error, ErrorCode,
@@ -26,6 +27,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_children))
         .routes(routes!(list_orphans))
         .routes(routes!(get_impact))
+        .routes(routes!(foresee_impact))
         .routes(routes!(compose))
 }
 
@@ -83,6 +85,17 @@ async fn get_impact(
     Params(query): Params<ImpactQuery>,
 ) -> Result<Json<BTreeMap<Key, UnitImpact>>, Error> {
     project.impact(query).await.map(Json)
+}
+
+/// Tell what an update would do after a merge patch over the instances, which is not written
+#[utoipa::path(post, path = "/projects/{project}/impact/after", request_body = InstanceChanges, responses(
+    (status = 200, description = "By key, the deployed units that it would touch.", body = BTreeMap<String, UnitImpact>),
+))]
+async fn foresee_impact(
+    Project(project): Project,
+    Payload(InstanceChanges(changes)): Payload<InstanceChanges>,
+) -> Result<Json<BTreeMap<Key, UnitImpact>>, Error> {
+    project.impact_after(changes).await.map(Json)
 }
 
 /// Save instances as a composite in the library, and put one of those in their place

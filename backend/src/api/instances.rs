@@ -50,7 +50,7 @@ struct InstanceFields(serde_json::Value);
 #[derive(Deserialize, ToSchema)]
 #[serde(transparent)]
 #[schema(value_type = IndexMap<String, InstancePatch>)]
-struct InstanceChanges(IndexMap<String, Option<serde_json::Value>>);
+pub(super) struct InstanceChanges(pub IndexMap<String, Option<serde_json::Value>>);
 
 /// Only the document knows this: it cannot put an optional reference in a map.
 #[derive(ToSchema)]

@@ -96,6 +96,8 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/watch", Project(Viewer), "project.watch"),
     read("GET /projects/{project}/orphans", Project(Viewer), "project.read"),
     read("GET /projects/{project}/impact", Project(Viewer), "project.read"),
+    // It reads the files and variables that the patch names.
+    read("POST /projects/{project}/impact/after", Project(Editor), "project.read"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),

@@ -2,15 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use indexmap::IndexMap;
 use tokio::{runtime::Handle, sync::OnceCell};
-use wirebay_library::{Graph, Key};
+use wirebay_library::{Graph, Key, Node};
 use wirebay_runner::OwnerScope;
 
-use super::ProjectOperator;
+use super::{ProjectOperator, edits::patched, live::LiveState};
 use crate::{
     Error, ErrorCode,
     executor::ImpactInput,
     model::{ImpactQuery, OperationType, UnitImpact},
+    planner::Answers,
     util::files::blocking,
 };
 
@@ -31,7 +33,7 @@ impl ProjectOperator {
 
     /// For a caller that has just synced, as an edit does.
     pub(crate) async fn impact_at_last_sync(&self, query: ImpactQuery) -> Result<BTreeMap<Key, UnitImpact>, Error> {
-        let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
+        let owner = self.services.owner().await?;
         let (shared, input) = {
             let live = self.live.lock();
             let changing = changing(&live.view.declared.graph, query)?;
@@ -39,23 +41,54 @@ impl ProjectOperator {
             if let Some(known) = shared.get() {
                 return Ok(known.clone());
             }
-            let outdated = live.projection.units().filter(|state| !state.outdated.is_empty()).map(|state| &state.key);
-            let writing = live.projection.operation().filter(|it| it.kind != OperationType::Refresh);
-            let busy = writing.into_iter().flat_map(|it| it.units.keys());
-            let input = ImpactInput {
-                owner_scope,
-                declared: live.view.declared.clone(),
-                ledger: live.view.records().clone(),
-                outdated: outdated.chain(changing.as_ref().map(|(key, _)| key)).cloned().collect(),
-                busy: busy.map(|key| live.view.renamed.current_key(key).clone()).collect(),
-                changing,
-            };
-            (shared, input)
+            let mut input = input_of(&live, OwnerScope { owner, project: self.name.clone() });
+            input.outdated.extend(changing.as_ref().map(|(key, _)| key.clone()));
+            (shared, ImpactInput { changing, ..input })
         };
-        // The offline engine never yields, so it would block a worker of the runtime.
-        let work = || blocking(move || Ok(Handle::current().block_on(input.impact())));
-        shared.get_or_try_init(work).await.cloned()
+        shared.get_or_try_init(|| blocking(move || Ok(work_out(&input)))).await.cloned()
     }
+
+    /// The impact that there would be after this merge patch over the instances. Nothing is written.
+    pub(crate) async fn impact_after(
+        &self,
+        changes: IndexMap<String, Option<serde_json::Value>>,
+    ) -> Result<BTreeMap<Key, UnitImpact>, Error> {
+        let snapshot = self.sync().await?;
+        let (old, library) = (snapshot.blueprint.clone()?, snapshot.library.clone());
+        let blueprint = Arc::new(blocking(move || patched(&old, &library, changes)).await?);
+        let graph = self.evaluate(blueprint.clone(), snapshot.library.clone()).await?;
+        let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
+        let mut input = input_of(&self.live.lock(), owner_scope);
+        (input.declared.graph, input.declared.blueprint) = (graph, blueprint);
+        blocking(move || {
+            let ImpactInput { declared, ledger, .. } = &input;
+            let is_outdated = |node: &&Node| {
+                node.unit().is_some_and(|it| !declared.check_outdated(ledger, node, it, &Answers::new()).0.is_empty())
+            };
+            let outdated = declared.graph.nodes.values().filter(is_outdated).map(|node| node.key.clone()).collect();
+            Ok(work_out(&ImpactInput { outdated, ..input }))
+        })
+        .await
+    }
+}
+
+fn input_of(live: &LiveState, owner_scope: OwnerScope) -> ImpactInput {
+    let outdated = live.projection.units().filter(|state| !state.outdated.is_empty());
+    let writing = live.projection.operation().filter(|it| it.kind != OperationType::Refresh);
+    let busy = writing.into_iter().flat_map(|it| it.units.keys());
+    ImpactInput {
+        owner_scope,
+        declared: live.view.declared.clone(),
+        ledger: live.view.records().clone(),
+        outdated: outdated.map(|state| state.key.clone()).collect(),
+        busy: busy.map(|key| live.view.renamed.current_key(key).clone()).collect(),
+        changing: None,
+    }
+}
+
+/// For a blocking thread: the offline engine never yields, so it would hold up a worker of the runtime.
+fn work_out(input: &ImpactInput) -> BTreeMap<Key, UnitImpact> {
+    Handle::current().block_on(input.impact())
 }
 
 fn changing(graph: &Graph, query: ImpactQuery) -> Result<Option<(Key, String)>, Error> {

@@ -171,3 +171,18 @@ fn a_command_whose_first_create_failed_and_that_cannot_be_read_only_runs_again()
     lab.set("motd", json!({"args": {"path": "moved", "content": "hello"}}));
     assert_eq!(marks(&server), ["motd replaced", "reload runs"]);
 }
+
+#[test]
+fn the_impact_after_a_patch_is_that_of_the_edit_and_nothing_is_written() {
+    let lab = Lab::deployed("a -> b -> c, d");
+    let server = lab.serve();
+    let wire = json!({"d": {"inputs": {"after": ["c.token"]}}});
+    for patch in [wire, json!({"b": {"args": {"text": "new"}}}), json!({"a": null})] {
+        let before = impact(&server);
+        let foreseen = server.post("/projects/p/impact/after", patch.clone()).json(200);
+        assert_eq!(impact(&server), before);
+        server.patch("/projects/p/instances", patch).json(200);
+        assert_ne!(foreseen, before);
+        assert_eq!(foreseen, impact(&server));
+    }
+}

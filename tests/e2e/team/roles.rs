@@ -75,6 +75,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
         &[
             "PUT P/blueprint",
             "POST P/edits",
+            "POST P/impact/after",
             "PATCH P/instances",
             "PUT P/instances/{id}",
             "PATCH P/instances/{id}",

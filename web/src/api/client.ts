@@ -105,6 +105,8 @@ export const api = {
     call(GET("/api/v1/projects/{project}/instances/{key}/children", pathParams({ project, key }))),
   impact: (project: string, query: { key?: string; arg?: string } = {}) =>
     call(GET("/api/v1/projects/{project}/impact", { params: { path: { project }, query } })),
+  impactAfter: (project: string, body: Schemas["InstanceChanges"]) =>
+    call(POST("/api/v1/projects/{project}/impact/after", { ...pathParams({ project }), body })),
   orphans: (project: string) => call(GET("/api/v1/projects/{project}/orphans", pathParams({ project }))),
   rotate: (project: string, { key, identity }: Subject, name: string) => {
     const params = { path: { project, key, name }, query: { ...identity } }

@@ -9,6 +9,7 @@ import { useOpenProject } from "../store/project"
 import { selectedCardIds } from "../store/selection"
 import { Annotation } from "./annotations/Annotation"
 import { Card } from "./cards/Card"
+import { expectRemovals } from "./commands/remove"
 import { flowHandlers } from "./flowHandlers"
 import { syncWithProject } from "./syncWithProject"
 import { FIT_VIEW_OPTIONS } from "./viewport"
@@ -39,6 +40,7 @@ export function Canvas() {
   const handlers = useMemo(() => flowHandlers({ project, flow }), [project, flow])
   useEffect(() => syncWithProject(project), [project])
   useEffect(() => syncImpact(project), [project])
+  useEffect(() => expectRemovals(project), [project])
   useHighlightDependencies("project", useCanvasStore(useShallow(selectedCardIds)), edges)
   return (
     <ReactFlow

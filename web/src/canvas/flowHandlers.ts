@@ -1,6 +1,7 @@
 import type { Node, ReactFlowProps } from "@xyflow/react"
 import { connectEdit, connectionValidator } from "../model/wires"
 import { useCanvasStore, type WireEdge } from "../store/canvas"
+import { expectEdit } from "../store/impact"
 import { notifyBriefly } from "../store/toasts"
 import { useWorkspace } from "../store/workspace"
 import { portOfHandle } from "./cards/handles"
@@ -32,11 +33,11 @@ export function flowHandlers(context: CanvasContext): ReactFlowProps<Node, WireE
     },
     isValidConnection({ source, sourceHandle, target, targetHandle }) {
       const { pendingConnection } = useCanvasStore.getState()
-      const end =
-        pendingConnection?.start.side === "outputs"
-          ? portOfHandle(target, targetHandle)
-          : portOfHandle(source, sourceHandle)
-      return pendingConnection !== undefined && end !== undefined && !pendingConnection.refusal(end)
+      const [from, to] = [portOfHandle(source, sourceHandle), portOfHandle(target, targetHandle)]
+      if (!pendingConnection || !from || !to) return false
+      if (pendingConnection.refusal(pendingConnection.start.side === "outputs" ? to : from)) return false
+      expectEdit(connectEdit(library(), instances(), from, to))
+      return true
     },
     onConnect({ source, sourceHandle, target, targetHandle }) {
       const [from, to] = [portOfHandle(source, sourceHandle), portOfHandle(target, targetHandle)]

@@ -1,11 +1,12 @@
 import { create } from "zustand"
 import { api } from "../api/client"
 import type { UnitImpact } from "../api/types"
-import type { Instances } from "../model/blueprint"
+import { applyEdit, type Edit, type Instances } from "../model/blueprint"
 import { groupBy } from "../model/groupBy"
 import { type ArgField, affectedCards, differsOnlyIn, editedCards } from "../model/impact"
 import { getOwn, jsonEqual } from "../model/json"
 import { cardIdOf, isWithin } from "../model/paths"
+import { permissionDenial } from "./permissions"
 import type { Project } from "./project"
 
 type ImpactResponse = Record<string, UnitImpact>
@@ -23,11 +24,21 @@ const UNCHECKED_DELAY_MS = 150
 
 const RETRY_MS = 2000
 
+/** How many answers are kept for an undo, a redo or an expected edit to come back to. */
+const KEPT_ANSWERS = 8
+
 const useImpactStore = create<Impacts>(() => ({ units: new Map(), unchecked: new Set() }))
 
 const useFocusedArgStore = create<{ field?: ArgField | undefined }>(() => ({}))
 
 export const focusArg = (field: ArgField | undefined) => useFocusedArgStore.setState({ field })
+
+const useExpectedEditStore = create<{ edit?: Edit }>(() => ({}))
+
+/** Names an edit that the next key or the end of a drag may make. */
+export function expectEdit(edit: Edit) {
+  if (!jsonEqual(edit, useExpectedEditStore.getState().edit)) useExpectedEditStore.setState({ edit })
+}
 
 /** What an update would do to an instance, or to the units below it. */
 export const useImpact = (key: string) =>
@@ -59,7 +70,8 @@ function oneAtATime(work: () => Promise<void>): () => Promise<void> {
 
 /**
  * Keeps the impacts in sync with the project, until the returned function is called. The impact of changing the focused
- * arg is prefetched, so that it renders together with the edit, whatever the server's latency.
+ * arg, and that of the expected edit, are prefetched, so that they render together with the edit, whatever the server's
+ * latency.
  */
 export function syncImpact({ name, store, settled }: Project): () => void {
   const shown = (): Instances => store.getState().instances ?? new Map()
@@ -67,6 +79,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
   // for.
   let [saved, checked] = [shown(), shown()]
   let prefetched: { field: ArgField; before: Instances; answer: ImpactResponse } | undefined
+  let answers: { instances: Instances; answer: ImpactResponse }[] = []
   let [stopped, isProvisional] = [false, false]
   let uncheckedTimer: ReturnType<typeof setTimeout> | undefined
   let retry: ReturnType<typeof setTimeout> | undefined
@@ -108,6 +121,23 @@ export function syncImpact({ name, store, settled }: Project): () => void {
     prefetched = getOwn(answer, field.key)?.error ? undefined : { field, before, answer }
   })
 
+  const answerFor = (instances: Instances) =>
+    answers.find((it) => editedCards(it.instances, instances).length === 0)?.answer
+
+  function keep(instances: Instances, answer: ImpactResponse) {
+    answers = [{ instances, answer }, ...answers].slice(0, KEPT_ANSWERS)
+  }
+
+  const prefetchExpected = oneAtATime(async () => {
+    const [{ edit = {} }, before] = [useExpectedEditStore.getState(), shown()]
+    const isDeployed = [...store.getState().states.values()].some(({ status }) => status !== "not_created")
+    if (stopped || Object.keys(edit).length === 0 || !isDeployed || permissionDenial("editor")) return
+    if (answerFor(applyEdit(before, edit))) return
+    await settled()
+    const answer = await api.impactAfter(name, edit).catch(() => undefined)
+    if (answer && editedCards(before, saved).length === 0) keep(applyEdit(before, edit), answer)
+  })
+
   const refresh = oneAtATime(async () => {
     const asked = saved
     const answer = await request()
@@ -119,13 +149,17 @@ export function syncImpact({ name, store, settled }: Project): () => void {
     if (isProvisional && editedCards(asked, shown()).length > 0) return
     isProvisional = false
     show(answer, asked)
+    if (editedCards(asked, shown()).length === 0) keep(asked, answer)
     prefetch()
+    prefetchExpected()
   })
 
   async function onEdit(instances: Instances) {
-    if (prefetched && differsOnlyIn(prefetched.field, prefetched.before, instances)) {
+    const ofArg = prefetched && differsOnlyIn(prefetched.field, prefetched.before, instances) && prefetched.answer
+    const known = answerFor(instances) ?? ofArg
+    if (known) {
       isProvisional = true
-      show(prefetched.answer, instances)
+      show(known, instances)
     }
     uncheckedTimer ??= setTimeout(showUnchecked, UNCHECKED_DELAY_MS)
     await settled()
@@ -136,7 +170,9 @@ export function syncImpact({ name, store, settled }: Project): () => void {
   refresh()
   const cleanups = [
     useFocusedArgStore.subscribe(prefetch),
-    store.subscribe(({ instances, revision }, before) => {
+    useExpectedEditStore.subscribe(prefetchExpected),
+    store.subscribe(({ instances, revision, operation }, before) => {
+      if (operation !== before.operation) answers = []
       if (revision !== before.revision) {
         prefetched = undefined
         refresh()
@@ -151,6 +187,7 @@ export function syncImpact({ name, store, settled }: Project): () => void {
     clearTimeout(retry)
     for (const stop of cleanups) stop()
     focusArg(undefined)
+    expectEdit({})
     useImpactStore.setState(useImpactStore.getInitialState())
   }
 }

@@ -95,9 +95,7 @@ impl ProjectOperator {
         &self,
         changes: IndexMap<String, Option<serde_json::Value>>,
     ) -> Result<Written<IndexMap<String, Instance>>, Error> {
-        let requests =
-            changes.into_iter().map(|(id, patch)| Request { if_match: None, id, change: Change::Merge(patch) });
-        let edited = self.change_all(requests.collect()).await?;
+        let edited = self.change_all(merges(changes)).await?;
         let touched = edited.touched.clone();
         let saved = blocking(move || edited.changed.iter().map(|id| Ok((id.clone(), edited.typed(id)?))).collect());
         Ok(Written { saved: saved.await?, touched })
@@ -149,6 +147,19 @@ impl ProjectOperator {
         self.catch_up().await;
         Ok(edited)
     }
+}
+
+fn merges(changes: IndexMap<String, Option<serde_json::Value>>) -> Vec<Request> {
+    changes.into_iter().map(|(id, patch)| Request { if_match: None, id, change: Change::Merge(patch) }).collect()
+}
+
+/// The blueprint after a merge patch over its instances. It has no text, so it is only fit to be expanded.
+pub(super) fn patched(
+    old: &Blueprint,
+    library: &Library,
+    changes: IndexMap<String, Option<serde_json::Value>>,
+) -> Result<Blueprint, Error> {
+    rules::after(old, &rules::edits(old, library, &merges(changes))?)
 }
 
 fn versioned(instance: Instance) -> (Instance, String) {

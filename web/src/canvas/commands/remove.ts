@@ -2,7 +2,9 @@ import { idsByUid } from "../../model/renameInstance"
 import { removeEdit, type Wire } from "../../model/wires"
 import { useCanvasStore } from "../../store/canvas"
 import type { EditExtras } from "../../store/editor"
+import { expectEdit } from "../../store/impact"
 import type { Project } from "../../store/project"
+import { selectedCardIds } from "../../store/selection"
 import { selectedAnnotations } from "../annotations/nodes"
 import { type CanvasContext, selectedInstances } from "../context"
 import { openDialog } from "../dialogs/store"
@@ -33,8 +35,21 @@ export function removeCards({ store, edit }: Project, ids: string[], wires: Wire
   else removeNow()
 }
 
+const selectedWires = () =>
+  useCanvasStore.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
+
+/** Takes the removal of whatever is selected for the expected edit, until the returned function is called. */
+export function expectRemovals({ store }: Project): () => void {
+  return useCanvasStore.subscribe(({ nodes, edges }, before) => {
+    if (nodes === before.nodes && edges === before.edges) return
+    const instances = store.getState().instances ?? new Map()
+    const ids = selectedCardIds().filter((id) => instances.has(id))
+    expectEdit(removeEdit(instances, ids, selectedWires()))
+  })
+}
+
 export function removeSelected(context: CanvasContext, cut?: string) {
-  const wires = useCanvasStore.getState().edges.flatMap(({ selected, data }) => (selected && data ? data.wire : []))
+  const wires = selectedWires()
   const ids = selectedInstances(context).map(({ id }) => id)
   const { frames, notes } = patchesBySection(
     context,
