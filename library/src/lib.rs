@@ -38,7 +38,7 @@ pub use digest::{Digest, Hasher};
 pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
-pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
+pub use graph::{Graph, Node, NodeKind, Rollout, SecretOrigin, Source, Unit, Wiring};
 pub use key::{Key, is_id};
 pub use module::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,

@@ -14,7 +14,7 @@ pub use contract::machine::{GuestResults, Machine, NoteLine};
 pub use contract::provider::{ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
-pub use drivers::{BUILT_IN, is_same_answer, parse_duration};
+pub use drivers::{BUILT_IN, is_renewal, is_same_answer, parse_duration};
 pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};

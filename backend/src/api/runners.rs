@@ -21,7 +21,12 @@ use super::{
     App,
     extract::{Name, Params, Project},
 };
-use crate::{Error, ErrorCode, model::Runner, ports::remote::Pipe, workspace::access::Authenticated};
+use crate::{
+    Error, ErrorCode,
+    model::{Caller, Runner},
+    ports::remote::Pipe,
+    workspace::access::Authenticated,
+};
 
 /// A runner that does not answer a ping within this time is disconnected.
 const PONG_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,9 +39,14 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 }
 
 /// List the runners that have connected to this server since it started
+///
+/// One that is kept to some projects is listed only to those who have a role on one of them.
 #[utoipa::path(get, path = "/runners", responses((status = 200, description = "By name.", body = Vec<Runner>)))]
-async fn list_runners(State(app): State<App>) -> Json<Vec<Runner>> {
-    Json(app.manager.services().runner_gateway.list())
+async fn list_runners(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Vec<Runner>> {
+    let mut runners = app.manager.services().runner_gateway.list();
+    runners.retain(|runner| runner.projects.is_empty() || runner.projects.iter().any(|project| caller.sees(project)));
+    runners.iter_mut().for_each(|runner| runner.projects.retain(|project| caller.sees(project)));
+    Json(runners)
 }
 
 /// Stop waiting for the runner that blocks an instance
@@ -73,13 +83,13 @@ async fn connect_runner(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Error> {
     let no_runner = || Error::new(ErrorCode::Forbidden, "only a runner's token opens this route");
-    let name = authenticated.caller.runner().ok_or_else(no_runner)?.to_owned();
+    let grant = authenticated.caller.runner().ok_or_else(no_runner)?.clone();
     let upgrade = upgrade.map_err(|rejection| Error::new(ErrorCode::BadRequest, rejection.body_text()))?;
     let mut closing = app.closing.subscribe();
     Ok(upgrade.max_frame_size(MAX_MESSAGE).max_message_size(MAX_MESSAGE).on_upgrade(move |socket| async move {
         let (near, far) = Pipe::pair();
         let (services, job_ledger) = (app.manager.services(), Arc::new(app.manager.clone()));
-        let served = services.runner_gateway.serve(&name, query.server.as_deref(), near, job_ledger);
+        let served = services.runner_gateway.serve(&grant, query.server.as_deref(), near, job_ledger);
         tokio::select! {
             _ = futures::future::join(served, carry(socket, far, app.ping_every)) => {}
             () = authenticated.revoked() => {}

@@ -29,6 +29,9 @@ pub(super) enum TokenCommand {
         /// Make the token that this runner connects with, which opens nothing else
         #[arg(long, conflicts_with = "roles")]
         runner: Option<String>,
+        /// Keep the runner to these projects. Without any, it serves all
+        #[arg(long = "project", value_name = "PROJECT", num_args = 1.., requires = "runner", conflicts_with = "roles")]
+        projects: Vec<String>,
     },
     /// List the tokens and their roles
     List,
@@ -61,8 +64,9 @@ fn role(text: &str) -> Result<(String, Role), &'static str> {
 impl Session<'_> {
     pub(super) async fn token(&self, command: TokenCommand) -> Result<Exit, Error> {
         match command {
-            TokenCommand::Create { name, roles, runner } => {
-                self.create_token(TokenRequest { name, roles: by_project(roles)?, runner }).await?;
+            TokenCommand::Create { name, roles, runner, projects } => {
+                let projects = projects.into_iter().collect();
+                self.create_token(TokenRequest { name, roles: by_project(roles)?, runner, projects }).await?;
             }
             TokenCommand::List => {
                 let tokens: Vec<Token> = self.client.get(Route::new(["tokens"])).await?;
@@ -93,6 +97,9 @@ impl Session<'_> {
             let is_known = |name: &str| name == EVERY_PROJECT || projects.iter().any(|project| project.name == name);
             for name in request.roles.keys().filter(|name| !is_known(name)) {
                 warn(&format!("there is no project `{name}` yet; the role counts once there is"));
+            }
+            for name in request.projects.iter().filter(|name| !is_known(name)) {
+                warn(&format!("there is no project `{name}` yet; the runner serves it once there is"));
             }
         }
         Ok(())

@@ -21,7 +21,8 @@ use crate::model::{OperationOptions, OperationType};
 #[derive(Parser)]
 #[command(name = "wirebay", version, max_term_width = 110)]
 #[command(after_help = "Exit status: 0 done; 1 the operation failed or was cancelled; 2 refused or invalid, with \
-                        nothing changed; 3 from `plan --exit-code` when there is something to do.")]
+                        nothing changed; 3 from `plan --exit-code` when there is something to do, and from \
+                        `refresh --exit-code` when there is drift.")]
 pub(super) struct Cli {
     /// The workspace
     #[arg(short = 'C', long, global = true, value_name = "DIR", default_value = ".", help_heading = "Global options")]
@@ -84,7 +85,15 @@ pub(super) enum ClientCommand {
     /// Destroy instances, then create them again
     Recreate(OperationArgs),
     /// Read what really exists, and record it
-    Refresh(OperationArgs),
+    Refresh {
+        #[command(flatten)]
+        args: OperationArgs,
+        /// Exit with 3 if there is drift
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Renew the certificates of instances now, and update their users
+    Renew(OperationArgs),
     /// Show each instance's state
     Status(ProjectArg),
     /// Show an instance's outputs
@@ -258,6 +267,9 @@ pub(super) struct RequestArgs {
     /// Refuse if anything would be deleted or replaced
     #[arg(long)]
     no_delete: bool,
+    /// Renew the certificates of the keys, as `renew` does
+    #[arg(long)]
+    pub(super) renew: bool,
     /// Run only what the plan with this id showed
     #[arg(long, value_name = "ID")]
     pub(super) plan_id: Option<String>,
@@ -269,7 +281,18 @@ pub(super) struct RequestArgs {
 impl RequestArgs {
     pub(super) fn options(&self) -> OperationOptions {
         let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
-        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false }
+        OperationOptions {
+            all,
+            dependents,
+            refresh,
+            force,
+            prune,
+            adopt,
+            recover,
+            no_delete,
+            renew: self.renew,
+            ask: false,
+        }
     }
 }
 

@@ -129,7 +129,14 @@ impl Session<'_> {
             Update(args) => self.operate(OperationType::Update, args).await,
             Destroy(args) => self.operate(OperationType::Destroy, args).await,
             Recreate(args) => self.operate(OperationType::Recreate, args).await,
-            Refresh(args) => self.operate(OperationType::Refresh, args).await,
+            Refresh { args, exit_code } => {
+                let if_drifted = if exit_code { Exit::SomethingToDo } else { Exit::Done };
+                self.operate_exiting(OperationType::Refresh, args, if_drifted).await
+            }
+            Renew(mut args) => {
+                args.request.renew = true;
+                self.operate(OperationType::Update, args).await
+            }
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan { request, kind, exit_code } => {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    model::{Effect, Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
 };
 
 /// For how long the answer to a launch is waited for after a signal.
@@ -50,6 +50,16 @@ impl Session<'_> {
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
+        self.operate_exiting(kind, args, Exit::Done).await
+    }
+
+    /// `if_drifted` is the status of an operation that succeeds and finds drift.
+    pub(super) async fn operate_exiting(
+        &mut self,
+        kind: OperationType,
+        args: OperationArgs,
+        if_drifted: Exit,
+    ) -> Result<Exit, Error> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
@@ -81,7 +91,11 @@ impl Session<'_> {
         }
         self.out.say(&summary(&operation));
         self.out.document(&operation);
-        Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
+        Ok(match () {
+            () if operation.status != OperationStatus::Succeeded => Exit::Failed,
+            () if operation.units.values().any(|run| run.effect == Some(Effect::Drifted)) => if_drifted,
+            () => Exit::Done,
+        })
     }
 
     /// A signal drops a launch that is still in its checks. One that answers soon after may have begun, and is to be cancelled.

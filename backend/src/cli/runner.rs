@@ -141,10 +141,14 @@ impl Session<'_> {
         let runners: Vec<Runner> = self.client.get(Route::new(["runners"])).await?;
         let row = |it: &Runner| {
             let state = if it.connected { "connected" } else { "away" };
-            let [name, version] = [&it.name, &it.version].map(|text| line(text).into_owned());
-            [name, state.to_owned(), format!("{:.0}", it.since), it.jobs.to_string(), version]
+            let projects = it.projects.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let projects = if projects.is_empty() { "all".to_owned() } else { projects };
+            let [name, version, projects] = [&it.name, &it.version, &projects].map(|text| line(text).into_owned());
+            [name, state.to_owned(), format!("{:.0}", it.since), it.jobs.to_string(), version, projects]
         };
-        self.out.result(&runners, || table(["RUNNER", "STATE", "SINCE", "JOBS", "VERSION"], runners.iter().map(row)));
+        self.out.result(&runners, || {
+            table(["RUNNER", "STATE", "SINCE", "JOBS", "VERSION", "PROJECTS"], runners.iter().map(row))
+        });
         Ok(Exit::Done)
     }
 

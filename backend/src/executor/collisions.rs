@@ -152,12 +152,17 @@ impl Run {
         let Cascade { steps, refusal } = replacements.cascade(&[], &ids);
         // A dependent that has failed may still use the object.
         let is_sound = !steps.steps.iter().filter_map(GraphStep::key).any(|key| self.has_stopped(key));
-        (!ids.is_empty() && is_sound && refusal.is_none()).then_some(steps)
+        let is_allowed = refusal.is_none() && self.deleted_too_early(&steps).is_none();
+        (!ids.is_empty() && is_sound && is_allowed).then_some(steps)
     }
 
     /// Breaks a standstill in which every remaining step is parked. Returns at least one unit, each with the steps to run
     /// before its next attempt.
     pub(super) fn unpark(&self, parked: Vec<Key>) -> Vec<(Key, StepGraph)> {
+        let released = self.release_postponed(&parked);
+        if !released.is_empty() {
+            return released;
+        }
         let at_once = |key: &Key| (key.clone(), StepGraph::default());
         let free: Vec<_> =
             parked.iter().filter(|key| self.cancel.is_requested() || self.may_be_free(key)).map(at_once).collect();

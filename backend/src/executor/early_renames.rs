@@ -51,7 +51,8 @@ impl Run {
     /// The planned settings that make a holder release the name. `None` unless its own update is still to come.
     fn settings_that_free(&self, (unit, slot): &RecordId, collision: &Collision) -> Option<Renaming> {
         let has_tried = self.collisions(unit).iter().any(|it| it.resource == slot.name);
-        if has_tried || slot.is_retired() || !self.awaits_update(unit) || self.stopped_upstream(unit).is_some() {
+        let may_run = self.awaits_update(unit) && !self.is_gated(unit);
+        if has_tried || slot.is_retired() || !may_run || self.stopped_upstream(unit).is_some() {
             return None;
         }
         let record = self.record(unit);

@@ -11,7 +11,7 @@ use super::{PreflightResult, Run, RunInput, RunState, planned_deletes::PlannedDe
 use crate::{
     Error,
     model::{Outcome, UnitRun},
-    planner::{Declared, GraphStep, Selection, StepGraph, select, with_args},
+    planner::{Declared, Selection, select, with_args},
 };
 
 impl Run {
@@ -20,7 +20,7 @@ impl Run {
         let graph = &self.declared.graph;
         let composites = self.selection.unexpanded.iter().filter_map(|key| graph.nodes.get(key));
         let questions = futures::future::join_all(composites.map(|node| self.ask_for_missing(node)));
-        let updates = self.walk(StepGraph::of(&self.selection.update, GraphStep::Update));
+        let updates = self.walk(self.update_steps(&self.selection.update));
         let (answers, ()) = tokio::join!(questions, updates);
         let unanswered = answers.into_iter().find_map(Result::err).map(|error| error.to_string());
         let (run_input, preflight, cause) = match self.select_again().await {
@@ -76,6 +76,7 @@ impl Run {
     fn continued(&self, run_input: RunInput, preflight: PreflightResult) -> Run {
         self.writer.pending().planned_deletes = PlannedDeletes::of(&preflight.replacements);
         let mut state: RunState = std::mem::take(&mut self.state.lock());
+        state.closed_gates.clear();
         let new: Vec<Key> =
             run_input.selection.keys().into_iter().filter(|it| !state.units.contains_key(*it)).cloned().collect();
         state.units.extend(new.iter().map(|key| (key.clone(), UnitRun::default())));

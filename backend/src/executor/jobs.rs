@@ -22,7 +22,9 @@ pub(super) fn guards(
     record: &UnitRecord,
     task: &Task,
 ) -> BTreeMap<String, Guard> {
-    let same_type = |unit: &&Unit| record.resolved().is_none_or(|resolved| resolved.component == unit.component.name);
+    let same_type = |unit: &&Unit| {
+        record.resolved().is_none_or(|resolved| declared.library.continues(&unit.component.name, &resolved.component))
+    };
     let Some(unit) = declared.graph.unit(key).filter(same_type).filter(|_| !record.resources.is_empty()) else {
         return BTreeMap::new();
     };
@@ -135,6 +137,7 @@ impl Run {
         let record = UnitRecord::clone(&self.record(key));
         let options = self.request.options;
         let former = self.runner_of(key, &Task::Sweep);
+        let is_renewal = self.attempts.lock().get(key).is_some_and(|attempts| attempts.is_renewal);
         let written = self.attempts.lock().get(key).map(|attempts| attempts.written.clone()).unwrap_or_default();
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         // An early delete takes only records from the preflight, which has already been compared with the reviewed plan.
@@ -164,6 +167,8 @@ impl Run {
             recover: options.recover,
             ask: options.ask,
             no_delete: options.no_delete,
+            renew: self.selection.renew.contains(key),
+            is_renewal,
             protect: self.declared.is_protected(key, Some(&record)),
             guards: guards(&self.owner_scope, &self.declared, key, &record, &task),
             skip_create_plans: self.unchecked.contains(key),

@@ -19,6 +19,7 @@ mod planned_deletes;
 mod program_states;
 mod recheck;
 mod retries;
+mod rollout;
 mod schedule;
 mod secret_rotation;
 mod shared_objects;
@@ -142,6 +143,8 @@ pub(crate) struct RunState {
     wanted: HashMap<Key, Key>,
     /// The lines in guests' notes that could not be written, each with the text that was tried.
     tried_lines: HashMap<LineId, Option<String>>,
+    /// For the units of rollouts: how many gates ahead of their batches have not been passed.
+    closed_gates: HashMap<Key, usize>,
     findings: Findings,
 }
 
@@ -253,7 +256,7 @@ impl Run {
     /// The steps that are known at the launch.
     fn steps(&self) -> StepGraph {
         let Selection { destroy, update, .. } = &*self.selection;
-        let updates = StepGraph::of(update, GraphStep::Update).until(Milestone::Updated);
+        let updates = self.update_steps(update).until(Milestone::Updated);
         match self.request.kind {
             OperationType::Refresh => StepGraph::of(&self.refresh_order(), GraphStep::Refresh),
             OperationType::Destroy => StepGraph::of(destroy, GraphStep::Destroy),

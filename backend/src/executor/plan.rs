@@ -16,7 +16,7 @@ use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     model::{Action, Reason, ReasonKind, ResourceStep, Step},
-    planner::{RecordId, Replacements, Selection},
+    planner::{RecordId, Replacements, Selection, renewal, rollout},
     util::text::listed,
 };
 
@@ -79,6 +79,11 @@ impl RunInput {
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
+        rollout::refuse_wide_deletes(&selection.rollouts, &replacements)?;
+        if run.request.options.renew {
+            renewal::refuse_destructive_edits(&steps)?;
+        }
+        notes.extend(selection.rollouts.iter().filter_map(|batches| batches.note(&steps)));
         Box::pin(self.check_protected_children(ledger, &replacements)).await?;
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
@@ -189,6 +194,7 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
         () if some(Action::Adopt) => Action::Adopt,
         () if because(ReasonKind::NotCreated) => Action::Create,
         () if because(ReasonKind::Moved) || only(Action::Move) => Action::Move,
+        () if resources.is_empty() && because(ReasonKind::TypeChanged) => Action::Move,
         () if only(Action::Deferred) => Action::Deferred,
         () if only(Action::Refresh) && reasons.iter().all(|it| it.kind == ReasonKind::DependencyReplaced) => {
             Action::Refresh

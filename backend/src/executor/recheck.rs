@@ -198,11 +198,11 @@ impl Run {
         if again.is_empty() {
             return StepGraph::default();
         }
-        let state = &mut *self.state.lock();
         for key in &again {
+            let state = &mut *self.state.lock();
             state.units.entry(key.clone()).or_default().outcome = None;
             state.updated.remove(key);
         }
-        StepGraph::of(&Order::new(&Vec::from_iter(again), edges), GraphStep::Update).until(Milestone::Updated)
+        self.update_steps(&Order::new(&Vec::from_iter(again), edges)).until(Milestone::Updated)
     }
 }

@@ -37,6 +37,10 @@ pub(super) struct Attempts {
     pub settled: BTreeSet<String>,
     /// The marks of the holders that it trades with.
     pub trades: BTreeSet<String>,
+    /// See [`wirebay_runner::JobOptions::is_renewal`].
+    pub is_renewal: bool,
+    /// The deletes of its dependents, while they wait for their batch of a rollout.
+    pub postponed: Option<StepGraph>,
     /// No name will come free, so the next try only fails the unit.
     pub is_given_up: bool,
 }
@@ -45,7 +49,7 @@ impl Run {
     /// Counts an attempt, and returns the records that must wait for their dependents. An error means that no attempt is left.
     pub(super) fn begin_attempt(&self, key: &Key) -> Result<BTreeSet<Slot>, String> {
         if self.attempts.lock().get(key).is_some_and(|attempts| attempts.is_given_up) {
-            return Err(self.collision_error(key));
+            return Err(self.postponed_error(key).unwrap_or_else(|| self.collision_error(key)));
         }
         let pending = self.writer.pending();
         let mut all = self.attempts.lock();
@@ -86,6 +90,10 @@ impl Run {
         if !roots.is_empty() {
             self.show_waiting(key, "it waits for what depends on it to be deleted");
             let Cascade { steps, refusal } = self.preflight.replacements.cascade(&roots, &[]);
+            if refusal.is_none() && self.deleted_too_early(&steps).is_some() {
+                self.attempts.lock().entry(key.clone()).or_default().postponed = Some(steps);
+                return Ok(Continuation::Parked);
+            }
             return refusal.map_or(Ok(Continuation::RetryAfter(steps)), Err);
         }
         if waits_for_more || self.may_be_free(key) {

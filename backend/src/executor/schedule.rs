@@ -139,8 +139,9 @@ impl Run {
             GraphStep::Update(key) => return self.execute_update(key, before).await,
             GraphStep::Delete(key, slots) => Box::pin(self.execute_delete(key, slots, before)).await,
             GraphStep::Rename(key, renames) => Box::pin(self.execute_rename(key, renames)).await,
-            GraphStep::Sweep(key) => Box::pin(self.execute_sweep(key)).await,
+            GraphStep::Sweep(key) => Box::pin(self.execute_sweep(key, before)).await,
             GraphStep::Verify(key) => Box::pin(self.execute_verify(key)).await,
+            GraphStep::Gate(gate) => self.execute_gate(&gate, before),
             GraphStep::Milestone(milestone) => return Continuation::Adds(self.steps_after(milestone)),
         })
     }

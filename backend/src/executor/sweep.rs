@@ -6,13 +6,13 @@ use std::{
 };
 
 use wirebay_library::Key;
-use wirebay_runner::{End, FormerPlace, Report, RunKind, Slot, Task, UnitRecord};
+use wirebay_runner::{End, FormerPlace, Mode, Report, RunKind, Slot, Task, UnitRecord};
 
 use super::{Run, Section, schedule::StepResult};
 use crate::{
     ledger::Ledger,
     model::Outcome,
-    planner::{GraphStep, Order, StepGraph, received, record_reasons, resolve},
+    planner::{GraphStep, Order, StepGraph, received, record_reasons, resolve, rollout},
     util::text::listed,
 };
 
@@ -47,18 +47,26 @@ impl Run {
         let mut edges: Vec<_> = edges.filter(goes_first).collect();
         edges.sort_unstable();
         let order = Order::new(&keys, edges);
-        let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep), self.wanted());
+        let is_due = |key: &Key| self.state.lock().units.get(key).is_some_and(|run| run.outcome.is_none());
+        // Recorded wires can join copies in a circle. The old objects must go all the same.
+        let rollouts = rollout::batches(&self.declared.graph, &order, is_due).unwrap_or_default();
+        let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep).in_batches(&rollouts), self.wanted());
         let state = &mut *self.state.lock();
         (state.users, state.wanted, state.findings.sweep_order) = (users, wanted, order.keys);
         steps
     }
 
-    pub(super) async fn execute_sweep(self: Arc<Self>, key: Key) -> StepResult {
+    pub(super) async fn execute_sweep(self: Arc<Self>, key: Key, before: StepResult) -> StepResult {
         let is_due = self.state.lock().units.get(&key).is_some_and(|run| run.outcome.is_none());
-        if !is_due || self.skip_if_blocked(&key, StepResult::Done).is_some() {
+        if !is_due {
             return StepResult::Done;
         }
         let is_removed = self.selection.remove.contains(&key);
+        let stopped = (is_removed && self.mode == Mode::Apply).then(|| self.stopped_in_copy(&key)).flatten();
+        // Only a rollout's gate stops a sweep, and then the later batches stop too.
+        if self.skip_if_blocked(&key, stopped.map_or(before.clone(), StepResult::Stopped)).is_some() {
+            return before;
+        }
         let record = self.record(&key);
         if !is_removed && (record.head.attempted.is_some() || record.head.applied.is_none()) {
             return StepResult::Done;

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     model::{OperationType, Outcome, Reason, ReasonKind},
-    planner::is_runnable,
+    planner::{is_runnable, renewal},
 };
 
 impl Run {
@@ -180,6 +180,8 @@ impl Run {
             self.declared.check_outdated(&self.writer.pending().ledger, node, unit, &self.given.lock());
         let forced = self.selection.reasons.get(key).filter(|reason| reason.kind == ReasonKind::Forced);
         reasons.extend(forced.cloned());
+        let renews = self.selection.renew.contains(key);
+        reasons.extend(renews.then(|| Reason::new(ReasonKind::Requested, "it is to be renewed")));
         if !is_runnable(&reasons) {
             return Ok(None);
         }
@@ -191,10 +193,19 @@ impl Run {
             Err(cause) => return self.end_without_job(key, reasons, End::Failed(cause)).await,
         };
         self.writer.pending().ledger.keep_definition(&unit.definition);
+        let is_renewal = renewal::is_renewal(&self.writer.pending().ledger, &resolved, &reasons, renews);
+        self.attempts.lock().entry(key.clone()).or_default().is_renewal = is_renewal;
+        if is_renewal {
+            self.writer.pending().ledger.begin_renewal(key);
+        }
+        let earlier_outputs = self.record(key).head.outputs.clone();
         let recipe = Box::new(Recipe { definition: unit.definition.clone(), resolved });
         let task = Task::Update { recipe, force: forced.is_some() };
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         let report = self.dispatch_update(key, task, has_dependents).await;
+        if !is_renewal && self.record(key).head.outputs != earlier_outputs {
+            self.writer.pending().ledger.forget_renewals(key);
+        }
         for (step, old) in
             report.steps.iter().filter(|it| it.adopted).filter_map(|it| Some((it, offered.get(&it.name)?)))
         {

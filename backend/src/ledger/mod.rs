@@ -158,6 +158,26 @@ impl Ledger {
         }
     }
 
+    /// Notes the unit's outputs ahead of a renewal. A user that misses more renewals than are kept sees an ordinary change.
+    pub(crate) fn begin_renewal(&mut self, key: &Key) {
+        const KEPT: usize = 3;
+        let is_new = |head: &wirebay_runner::Head| head.before_renewals.last() != Some(&head.outputs);
+        if let Some(record) = self.units.get_mut(key).filter(|it| is_new(&it.head)) {
+            let head = &mut Arc::make_mut(record).head;
+            head.before_renewals.push(head.outputs.clone());
+            head.before_renewals.drain(..head.before_renewals.len().saturating_sub(KEPT));
+            self.dirty.insert(Row::Head(key.clone()));
+        }
+    }
+
+    /// Call it when anything but a renewal has changed the unit's outputs.
+    pub(crate) fn forget_renewals(&mut self, key: &Key) {
+        if let Some(record) = self.units.get_mut(key).filter(|it| !it.head.before_renewals.is_empty()) {
+            Arc::make_mut(record).head.before_renewals.clear();
+            self.dirty.insert(Row::Head(key.clone()));
+        }
+    }
+
     /// Fails if a runner may still be writing to the unit's objects.
     pub(crate) fn require_unblocked(&self, key: &Key) -> Result<(), Error> {
         let Some(RemoteJob { runner, .. }) = self.record(key).and_then(|record| record.blocked_by()) else {

@@ -1,10 +1,15 @@
 //! Tokens, their roles, and the audit log.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+
+use super::RunnerGrant;
 
 /// Each role can do all that those before it can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -43,6 +48,9 @@ pub struct TokenRequest {
     /// The name of the runner that is to connect with the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    /// The projects that the runner is kept to. With none, it serves all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub projects: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -53,16 +61,23 @@ pub struct Token {
     pub roles: BTreeMap<String, Role>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    /// The projects that its runner is kept to. With none, that serves all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub projects: BTreeSet<String>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     pub created_by: String,
 }
 
 impl Token {
-    /// The token's roles as text: `*=viewer, lab=admin`, or `runner edge`.
+    /// The token's roles as text: `*=viewer, lab=admin`, or `runner edge for lab`.
     pub(crate) fn grants(&self) -> String {
         let roles = self.roles.iter().map(|(project, role)| format!("{project}={role}"));
-        roles.chain(self.runner.iter().map(|runner| format!("runner {runner}"))).collect::<Vec<_>>().join(", ")
+        roles.chain(self.runner_grant().map(|grant| grant.to_string())).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn runner_grant(&self) -> Option<RunnerGrant> {
+        Some(RunnerGrant { name: self.runner.clone()?, projects: self.projects.clone() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{AuditEntry, AuditOutcome, Role, Session, Token};
+use super::{AuditEntry, AuditOutcome, Role, RunnerGrant, Session, Token};
 use crate::{Error, ErrorCode};
 
 /// In place of a project's name in a token's roles. It also stands for the workspace as a whole.
@@ -27,7 +27,7 @@ pub(crate) enum Caller {
     },
     Runner {
         token_name: String,
-        runner: String,
+        runner: RunnerGrant,
     },
 }
 
@@ -45,10 +45,10 @@ pub(crate) enum Permission<'a> {
 }
 
 impl From<Token> for Caller {
-    fn from(Token { name, roles, runner, .. }: Token) -> Caller {
-        match runner {
-            Some(runner) => Caller::Runner { token_name: name, runner },
-            None => Caller::NamedToken { name, roles },
+    fn from(token: Token) -> Caller {
+        match token.runner_grant() {
+            Some(runner) => Caller::Runner { token_name: token.name, runner },
+            None => Caller::NamedToken { name: token.name, roles: token.roles },
         }
     }
 }
@@ -106,7 +106,7 @@ impl Caller {
     }
 
     /// The runner whose token this is.
-    pub(crate) fn runner(&self) -> Option<&str> {
+    pub(crate) fn runner(&self) -> Option<&RunnerGrant> {
         match self {
             Caller::Runner { runner, .. } => Some(runner),
             Caller::Owner | Caller::LocalUser { .. } | Caller::NamedToken { .. } => None,
@@ -154,7 +154,10 @@ mod tests {
             (token(&[("lab", Role::Admin)]), [true, false, true, true, false, false]),
             (token(&[("*", Role::Operator), ("lab", Role::Viewer)]), [true, true, true, true, false, false]),
             (
-                Caller::Runner { token_name: "e".into(), runner: "edge".into() },
+                Caller::Runner {
+                    token_name: "e".into(),
+                    runner: RunnerGrant { name: "edge".into(), projects: [].into() },
+                },
                 [false, false, false, false, false, true],
             ),
         ] {

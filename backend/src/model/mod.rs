@@ -38,6 +38,7 @@ pub use operation::{
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
 pub use runners::Runner;
+pub(crate) use runners::RunnerGrant;
 pub use state::{
     Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };

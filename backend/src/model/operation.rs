@@ -74,6 +74,9 @@ pub struct OperationOptions {
     pub recover: bool,
     /// Refuses an operation that would delete or replace anything.
     pub no_delete: bool,
+    /// An update renews the certificates of those named, and takes what is deployed on top of them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub renew: bool,
     /// Asks for what is missing, instead of refusing.
     pub ask: bool,
 }

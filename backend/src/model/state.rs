@@ -50,6 +50,9 @@ pub struct InstanceState {
     pub queued: bool,
     pub orphaned: bool,
     pub protected: bool,
+    /// It is a unit with a certificate that can be renewed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub renewable: bool,
     pub problems: Vec<Problem>,
     /// The component's `show` facts.
     #[schema(value_type = IndexMap<String, Value>)]

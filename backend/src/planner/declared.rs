@@ -42,7 +42,7 @@ impl Declared {
             let recorded =
                 resolved.ancestors.iter().rev().map(|it| (&it.key, &it.component)).chain([(key, &resolved.component)]);
             for (key, was) in recorded {
-                if self.graph.nodes.get(key).is_some_and(|node| node.component != *was) {
+                if self.graph.nodes.get(key).is_some_and(|node| !self.library.continues(&node.component, was)) {
                     return DeclarationStatus::Retyped { key: key.clone(), was: was.clone() };
                 }
             }

@@ -6,7 +6,9 @@ mod inputs;
 mod order;
 mod outdated;
 mod plan_id;
+pub(crate) mod renewal;
 mod replacements;
+pub(crate) mod rollout;
 pub(crate) mod select;
 mod steps;
 #[cfg(test)]
@@ -21,7 +23,7 @@ pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
 pub(crate) use replacements::{Cascade, RecordId, Replacements};
 pub(crate) use select::{Selection, select};
-pub(crate) use steps::{GraphStep, Milestone, StepGraph};
+pub(crate) use steps::{Gate, GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
 

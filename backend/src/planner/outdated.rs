@@ -70,6 +70,16 @@ impl Declared {
         })
     }
 
+    /// A reason for the unit, and for each composite above it, whose type takes over the deployed one by `formerly`.
+    fn former_types(&self, applied: &ResolvedInputs, desired: &ResolvedInputs) -> Vec<Reason> {
+        let above = applied.ancestors.iter().zip(&desired.ancestors).filter(|(was, is)| was.key == is.key);
+        let above = above.map(|(was, is)| (is.key.as_str(), &was.component, &is.component));
+        let types = [("it", &applied.component, &desired.component)].into_iter().chain(above);
+        let taken_over = types.filter(|(_, was, is)| was != is && self.library.continues(is, was));
+        let message = taken_over.map(|(subject, was, is)| format!("{subject} becomes {is}, which was formerly {was}"));
+        message.map(|message| Reason::new(Kind::TypeChanged, message)).collect()
+    }
+
     fn differs(&self, applied: &Value, desired: &Value) -> bool {
         // While secrets cannot be opened, there is no telling whether one has changed.
         let blind = self.secrets.is_none();
@@ -92,10 +102,11 @@ impl Declared {
     }
 
     fn compare(&self, applied: &ResolvedInputs, desired: &ResolvedInputs, reasons: &mut Vec<Reason>) {
-        if applied.component != desired.component {
+        if !self.library.continues(&desired.component, &applied.component) {
             let message = format!("its type changed from {} to {}", applied.component, desired.component);
             return reasons.push(Reason::new(Kind::TypeChanged, message));
         }
+        reasons.extend(self.former_types(applied, desired));
         if applied.key != desired.key {
             reasons.push(Reason::new(Kind::Moved, format!("it moved from {}", applied.key)).involving(&applied.key));
         }

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use wirebay_library::{Digest, Hasher, Key, MovedFrom, Problem, ProblemKind, SecretOrigin, nearest};
 use wirebay_runner::{BUILT_IN, UnitRecord};
 
-use super::{DeclarationStatus, Declared, Order};
+use super::{
+    DeclarationStatus, Declared, Order, renewal,
+    rollout::{self, Batches},
+};
 use crate::{
     Error, ErrorCode,
     ledger::{Ledger, Stage},
@@ -30,6 +33,10 @@ pub(crate) struct Selection {
     pub reasons: HashMap<Key, Reason>,
     /// For a recreate: a digest of the keys named, and its units.
     pub recreation: Option<(Digest, BTreeSet<Key>)>,
+    /// The units whose certificates are renewed, whether or not they are due.
+    pub renew: BTreeSet<Key>,
+    /// The rollouts among the updates.
+    pub rollouts: Vec<Batches>,
     pub notes: Vec<String>,
 }
 
@@ -65,6 +72,10 @@ pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRe
     let mut selector = Selector { declared, ledger, request, selection: Selection::default() };
     let named = selector.named()?;
     match kind {
+        OperationType::Update if request.options.renew => selector.renew()?,
+        _ if request.options.renew => {
+            return Err(refused(format!("`renew` is an option of an update, not of a {kind}")));
+        }
         OperationType::Refresh => selector.selection.refresh = Order::new(&selector.units_among(&named), []),
         OperationType::Destroy => {
             let destroyed = selector.with_dependents(&named);
@@ -224,6 +235,18 @@ impl Selector<'_> {
         self.take_for_update(named.clone(), &BTreeSet::new())
     }
 
+    /// Takes the certificates, and what is deployed on top of them. It removes no unit.
+    fn renew(&mut self) -> Result<(), Error> {
+        if self.request.options.force || self.request.options.prune {
+            return Err(refused("`renew` does not go with `force` or `prune`".to_owned()));
+        }
+        self.selection.renew = renewal::units_to_renew(self.declared, self.ledger, &self.request.instance_ids)?;
+        let (mut keys, users) = (self.selection.renew.clone(), self.ledger.users());
+        add_reachable(&mut keys, |key| users.get(key).into_iter().flatten(), |_, _| {});
+        keys.retain(|key| self.declared.graph.unit(key).is_some());
+        self.take_for_update(keys, &BTreeSet::new())
+    }
+
     /// Takes the declared units among `keys` and all that they depend on. Those in `destroyed` will have no record by then.
     fn take_for_update(&mut self, mut keys: BTreeSet<Key>, destroyed: &BTreeSet<Key>) -> Result<(), Error> {
         let graph = &*self.declared.graph;
@@ -252,6 +275,7 @@ impl Selector<'_> {
         self.selection.deferred = deferred;
         let edges = units.iter().flat_map(|key| upstream(key).into_iter().map(move |upstream| (upstream, key)));
         self.selection.update = Order::new(&units, edges);
+        self.selection.rollouts = rollout::batches(graph, &self.selection.update, |_| true)?;
         Ok(())
     }
 

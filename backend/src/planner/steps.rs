@@ -1,11 +1,11 @@
 //! The step graph: all that an operation does, in any unit, and what each step waits for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use wirebay_library::Key;
 use wirebay_runner::{Renaming, Slot};
 
-use super::Order;
+use super::{Order, rollout::Batches};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum GraphStep {
@@ -20,7 +20,15 @@ pub(crate) enum GraphStep {
     Sweep(Key),
     /// Reads an updated unit's objects again, since a later delete may have destroyed them too.
     Verify(Key),
+    Gate(Gate),
     Milestone(Milestone),
+}
+
+/// The step between two batches of a rollout. It lets `next` start once `batch` is healthy.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Gate {
+    pub batch: Vec<Key>,
+    pub next: Vec<Key>,
 }
 
 /// A barrier in the graph. When it is reached, the executor adds the steps that depend on the results so far.
@@ -48,7 +56,7 @@ impl GraphStep {
             Refresh(key) | Destroy(key) | Update(key) | Delete(key, _) | Rename(key, _) | Sweep(key) | Verify(key) => {
                 Some(key)
             }
-            Milestone(_) => None,
+            Gate(_) | Milestone(_) => None,
         }
     }
 }
@@ -57,6 +65,27 @@ impl StepGraph {
     /// One step for each unit.
     pub(crate) fn of(order: &Order, step: impl FnMut(Key) -> GraphStep) -> StepGraph {
         StepGraph { steps: order.keys.iter().cloned().map(step).collect(), followers: order.followers.clone() }
+    }
+
+    /// Puts a gate between each two batches that have steps in the graph.
+    pub(crate) fn in_batches(mut self, rollouts: &[Batches]) -> StepGraph {
+        if rollouts.is_empty() {
+            return self;
+        }
+        let index: HashMap<Key, usize> =
+            self.steps.iter().zip(0..).filter_map(|(step, at)| Some((step.key()?.clone(), at))).collect();
+        for Batches { units, .. } in rollouts {
+            let present =
+                units.iter().map(|it| Vec::from_iter(it.iter().filter(|key| index.contains_key(*key)).cloned()));
+            let present: Vec<_> = present.filter(|batch| !batch.is_empty()).collect();
+            for pair in present.windows(2) {
+                let (gate, at) = (Gate { batch: pair[0].clone(), next: pair[1].clone() }, self.steps.len());
+                gate.batch.iter().for_each(|key| self.followers[index[key]].push(at));
+                self.followers.push(gate.next.iter().map(|key| index[key]).collect());
+                self.steps.push(GraphStep::Gate(gate));
+            }
+        }
+        self
     }
 
     /// Ends the graph with a milestone.

@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::{Error, ErrorCode, model::Token};
 
 /// Each `body` is JSON: a `Token` or an `AuditEntry`.
 #[async_trait]
@@ -14,6 +15,14 @@ pub(crate) trait AccessStore: Send + Sync {
     async fn token(&self, hash: &str) -> Result<Option<String>, Error>;
 
     async fn tokens(&self) -> Result<Vec<String>, Error>;
+
+    /// The tokens, decoded and by name.
+    async fn all_tokens(&self) -> Result<Vec<Token>, Error> {
+        let bodies = self.tokens().await?;
+        let mut tokens = bodies.iter().map(|body| decode("a token", body)).collect::<Result<Vec<Token>, _>>()?;
+        tokens.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(tokens)
+    }
 
     /// False if there is none of that name.
     async fn remove_token(&self, name: &str) -> Result<bool, Error>;
@@ -52,4 +61,9 @@ pub(crate) struct AuditSelection {
     pub workspace: bool,
     pub before: i64,
     pub limit: i64,
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(what: &str, body: &str) -> Result<T, Error> {
+    serde_json::from_str(body)
+        .map_err(|cause| Error::new(ErrorCode::Unavailable, format!("{what} in the database is damaged: {cause}")))
 }

@@ -6,16 +6,19 @@ use async_trait::async_trait;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use wirebay_runner::Entry;
 
-use crate::{Error, model::Runner};
+use crate::{
+    Error,
+    model::{Runner, RunnerGrant},
+};
 
 #[async_trait]
 pub(crate) trait RunnerGateway: Send + Sync {
     /// The runners that have connected since this server started.
     fn list(&self) -> Vec<Runner>;
 
-    /// Serves one connection of the runner `name` until it ends. `server` is the server that it is meant for, where
+    /// Serves one connection of a runner until it ends. `server` is the server that it is meant for, where
     /// several share a database.
-    async fn serve(&self, name: &str, server: Option<&str>, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>);
+    async fn serve(&self, grant: &RunnerGrant, server: Option<&str>, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>);
 
     /// Serves the connections that other servers forward to this one, for as long as it is polled.
     async fn serve_forwarded(&self, job_ledger: Arc<dyn RemoteJobLedger>);

@@ -18,6 +18,7 @@ mod records;
 mod remote_jobs;
 mod renamed;
 mod run_observer;
+mod runner_grants;
 mod scheduled_refresh;
 mod secrets;
 mod shared_progress;

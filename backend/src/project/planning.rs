@@ -78,6 +78,7 @@ impl ProjectOperator {
         let other_projects =
             OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
+        super::runner_grants::require_runners(&*self.services.access, &run_input, &ledger).await?;
         Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes })
     }
 

@@ -13,7 +13,7 @@ use super::{placement::placement, renamed::RenamedUnits};
 use crate::{
     ledger::Ledger,
     model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
-    planner::{Answers, DeclarationStatus, Declared, record_reasons},
+    planner::{Answers, DeclarationStatus, Declared, record_reasons, renewal},
 };
 
 #[derive(Default)]
@@ -66,6 +66,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         queued: false,
         orphaned: false,
         protected: false,
+        renewable: false,
         problems: Vec::new(),
         show: Map::default(),
         placement: None,
@@ -177,6 +178,7 @@ impl View {
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
         state.show.clone_from(&record.head.show);
+        state.renewable = renewal::certificates(record).next().is_some();
         match self.declared.declaration_status(&state.key, record) {
             DeclarationStatus::Declared => {}
             DeclarationStatus::Retyped { key, .. } if key == state.key => {}

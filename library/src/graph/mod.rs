@@ -45,6 +45,8 @@ pub struct Node {
     pub protect: bool,
     /// The runner that it names, or that the nearest composite above it does.
     pub runner: Option<String>,
+    /// Set on each copy of a `forEach` child that has a `rollout`.
+    pub rollout: Option<Rollout>,
     /// Its key before a `movedFrom`: its own, or one on a composite above it.
     pub moved_from: Option<Key>,
     /// Where several `movedFrom` apply to it, the keys that it had if only some of them are new.
@@ -52,6 +54,14 @@ pub struct Node {
     /// A composite's problems also block all its descendants.
     pub problems: Vec<Problem>,
     pub kind: NodeKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rollout {
+    /// `PARENT.CHILD`, which the keys of all the copies start with.
+    pub child: Key,
+    /// How many copies may be changed at once.
+    pub batch: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -150,6 +160,7 @@ impl Graph {
                     component: item.instance.component.clone(),
                     protect: item.protect,
                     runner: item.runner.map(str::to_owned),
+                    rollout: item.rollout.take(),
                     moved_from: former.next(),
                     also_moved_from: former.collect(),
                     problems: take(&mut item.problems),

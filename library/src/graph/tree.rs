@@ -6,12 +6,12 @@ use std::{
     sync::Arc,
 };
 
-use super::Graph;
+use super::{Graph, Rollout};
 use crate::{
     Blueprint, Component, Instance, Key, Library, Map, Place, Problem, ProblemKind, Scope, Template, Value, ValuePath,
     blueprint::field,
     is_id,
-    module::{Child, Composite, FieldError},
+    module::{Child, Composite, FieldError, batch_size},
 };
 
 /// Copies whose `if` is false do not count as instances, so the work of evaluating them has its own limit.
@@ -35,6 +35,7 @@ pub(super) struct Item<'a> {
     pub(super) protect: bool,
     pub(super) retain: bool,
     pub(super) runner: Option<&'a str>,
+    pub(super) rollout: Option<Rollout>,
     pub(super) args: Map,
     pub(super) expansion: Option<Box<Expansion<'a>>>,
     pub(super) problems: Vec<Problem>,
@@ -159,6 +160,7 @@ impl<'a> Tree<'a> {
         let mut by_id = HashMap::new();
         for (id, child) in &composite.children {
             let mut copies = Copies::new();
+            let batch = batch(child, &scope).map_err(ExpandError::FieldError)?;
             for (copy, value) in candidates(child, &scope).map_err(ExpandError::FieldError)? {
                 self.candidates += 1;
                 if self.candidates > MAX_CANDIDATES {
@@ -178,6 +180,7 @@ impl<'a> Tree<'a> {
                     let parent_link = Some(ParentLink { parent, child, scope });
                     self.items.push(Item {
                         name: name.clone(),
+                        rollout: batch.map(|batch| Rollout { child: key.child(id), batch }),
                         ..item(self.library, key.child(&name), &child.instance, parent_link)
                     });
                 }
@@ -251,6 +254,7 @@ fn item<'a>(library: &'a Library, key: Key, instance: &'a Instance, parent_link:
         protect,
         retain: instance.retain,
         runner,
+        rollout: None,
         args: Map::default(),
         expansion: None,
         problems: Vec::new(),
@@ -276,6 +280,13 @@ fn flag(child: &Child, part: &str, template: Option<&Template>, scope: &Scope) -
 
 fn condition_holds(child: &Child, scope: &Scope) -> Result<bool, FieldError> {
     Ok(child.condition.is_none() || flag(child, "if", child.condition.as_ref(), scope)?)
+}
+
+/// `None` if the child has no rollout, or its `batch` is null.
+fn batch(child: &Child, scope: &Scope) -> Result<Option<usize>, FieldError> {
+    let size = eval(child, "rollout", child.batch.as_ref(), scope)?;
+    let refuse = |cause| fault(child, "rollout", format!("its `batch` {cause}"));
+    (!size.is_null()).then(|| batch_size(&size).map_err(refuse)).transpose()
 }
 
 /// What a child's expressions give.

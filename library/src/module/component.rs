@@ -44,6 +44,9 @@ pub struct Component {
     pub category: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub icon: Option<String>,
+    /// The types whose deployed instances it takes over, once their blueprint names this type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formerly: Vec<String>,
     /// Whether it is built in.
     pub standard: bool,
     /// The plugin whose schema it is made from.

@@ -48,6 +48,8 @@ pub(crate) struct Child {
     /// Whether `condition` is evaluated for each copy, rather than once before `for_each`.
     pub(crate) condition_reads_each: bool,
     pub(crate) for_each: Option<Template>,
+    /// The `batch` of its `rollout`.
+    pub(crate) batch: Option<Template>,
     pub(crate) keys: WireKeys,
 }
 
@@ -77,7 +79,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, file: &Arc
 }
 
 fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &Node) -> Option<Child> {
-    reader.keys(node, &[&read::KEYS[..], &["if", "forEach"]].concat());
+    reader.keys(node, &[&read::KEYS[..], &["if", "forEach", "rollout"]].concat());
     if [INPUTS, SECRETS].contains(&id) {
         reader.fail(node, format_args!("in a wire, `{id}` stands for the composite's own; choose another id"));
     }
@@ -91,6 +93,7 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
     Some(Child {
         name: expressions.parse(reader, &base.field("name"), Site::Composite, each),
         for_each: expressions.parse_for_each(reader, &base.field("forEach"), Site::Composite),
+        batch: batch(reader, expressions, &base, node),
         keys: wire_keys(reader, expressions, &base, instance.wires(), each),
         condition_reads_each: reads.paths.iter().any(|path| path.first().is_some_and(|variable| variable == "each")),
         args: args?,
@@ -99,6 +102,28 @@ fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &No
         retain,
         condition,
     })
+}
+
+fn batch(reader: &mut Reader, expressions: &mut Expressions, base: &ValuePath, child: &Node) -> Option<Template> {
+    let rollout = child.get("rollout")?;
+    if child.get("forEach").is_none() {
+        reader.fail(rollout, "a rollout takes copies in batches, so it needs `forEach`");
+    }
+    reader.keys(rollout, &["batch"]);
+    let written = reader.require(rollout, "batch")?;
+    let at = base.field("rollout").field("batch");
+    let template = expressions.parse(reader, &at, Site::Composite, EachVariable::OutOfScope)?;
+    if template.is_literal()
+        && let Err(cause) = batch_size(template.source())
+    {
+        reader.fail(written, cause);
+    }
+    Some(template)
+}
+
+pub(crate) fn batch_size(value: &Value) -> Result<usize, &'static str> {
+    let size = value.as_text().and_then(|text| text.parse::<usize>().ok());
+    size.filter(|size| *size > 0).ok_or("must be a whole number, 1 or more")
 }
 
 fn wire_keys<'a>(

@@ -20,11 +20,12 @@ use crate::{
     yaml::{self, LineColumn, Node, Reader},
 };
 
-const COMPONENT_KEYS: [&str; 14] = [
+const COMPONENT_KEYS: [&str; 15] = [
     "title",
     "description",
     "category",
     "icon",
+    "formerly",
     "args",
     "secrets",
     "inputs",

@@ -6,6 +6,7 @@ use super::{
 use crate::{
     Schema, Value,
     attach::Reading,
+    is_id,
     yaml::{Node, Reader},
 };
 
@@ -44,6 +45,7 @@ pub(super) fn component(
         description: reader.text(node.get("description")),
         category: reader.text(node.get("category")),
         icon: reader.text(node.get("icon")),
+        formerly: former_types(reader, name, node),
         standard: matches!(origin, Origin::Standard(_)),
         plugin: None,
         stub: false,
@@ -54,6 +56,18 @@ pub(super) fn component(
         definition: None,
         plugin_kind: None,
     }
+}
+
+fn former_types(reader: &mut Reader, name: &str, node: &Node) -> Vec<String> {
+    let types = reader.texts(node.get("formerly"));
+    for (former, node) in &types {
+        if former == name {
+            reader.fail(node, "this is the component's own type; list the types that it had before");
+        } else if !former.split('.').all(is_id) {
+            reader.fail(node, "must be a type's name, such as `demo.note`");
+        }
+    }
+    types.into_iter().map(|(former, _)| former).collect()
 }
 
 /// `ours` are Wirebay's own keys, which are left out of the JSON Schema.

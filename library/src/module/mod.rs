@@ -27,7 +27,7 @@ use std::{
 pub use component::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, OutputSpec, ResourceType, SecretSpec,
 };
-pub(crate) use composite::{Child, Composite, CompositeScope, INPUTS, SECRETS};
+pub(crate) use composite::{Child, Composite, CompositeScope, INPUTS, SECRETS, batch_size};
 use draft::Module;
 pub(crate) use instance_checks::{FieldError, Port, WireSources};
 use loader::{FileLoader, Origin};
@@ -218,7 +218,17 @@ impl Library {
         })
     }
 
+    /// Whether an instance that is deployed as `deployed` can go on as `declared`.
+    pub fn continues(&self, declared: &str, deployed: &str) -> bool {
+        declared == deployed || self.get(declared).is_some_and(|it| it.formerly.iter().any(|former| former == deployed))
+    }
+
     fn hint(&self, name: &str) -> String {
+        let successors = self.components.values().filter(|it| it.formerly.iter().any(|former| former == name));
+        let successors: Vec<_> = successors.map(|it| format!("`{}`", it.name)).collect();
+        if !successors.is_empty() {
+            return format!("; change it to {}, which takes over what is deployed", successors.join(" or "));
+        }
         let (first, last) = name.split_once('.').unwrap_or(("", name));
         let looks_like_plugin_type = last == "provider" || last.starts_with(&format!("{first}_"));
         if looks_like_plugin_type && !first.is_empty() && !self.catalogs.contains_key(first) {

@@ -113,6 +113,7 @@ impl PluginCatalog {
             description: None,
             category: Some(generator.category()),
             icon: Some(RESOURCE_ICON.to_owned()),
+            formerly: Vec::new(),
             standard: false,
             plugin: Some(self.plugin.to_string()),
             stub: true,

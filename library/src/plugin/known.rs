@@ -16,6 +16,9 @@ const FREE_TAGS: [(&str, &str); 1] = [("aws", "tags_all")];
 const FILES: [(&str, &str, &str); 2] =
     [("local", "local_file", "filename"), ("local", "local_sensitive_file", "filename")];
 
+/// The types of the plugin `tls` whose objects are certificates that exist only in state.
+const CERTIFICATES: [&str; 2] = ["tls_self_signed_cert", "tls_locally_signed_cert"];
+
 /// The attribute by which other types, such as `archive_file`, name a file that they write.
 const OUTPUT_PATH: &str = "output_path";
 
@@ -43,6 +46,11 @@ impl PluginAddress {
     pub fn overwritten_path(resource_type: &str, plugin: impl FnOnce() -> Option<Self>) -> Option<&'static str> {
         let (name, _, attribute) = FILES.iter().find(|(_, kind, _)| *kind == resource_type)?;
         plugin()?.is(name).then_some(attribute)
+    }
+
+    /// Whether the type's objects are certificates, of which a new one can take an old one's place with nothing deleted.
+    pub fn is_certificate(&self, resource_type: &str) -> bool {
+        CERTIFICATES.contains(&resource_type) && self.is("tls")
     }
 
     /// Whether the ownership mark is known to do no harm among the `tags` of this resource type.

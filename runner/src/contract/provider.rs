@@ -57,6 +57,16 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// Whether its objects are certificates, which can be issued anew at any time with nothing lost.
+    fn is_renewable(&self) -> bool {
+        false
+    }
+
+    /// Whether a write in place does the resource's work over again, as a command's `update` script does.
+    fn reruns_in_place(&self, _settings: &Map) -> bool {
+        false
+    }
+
     /// Whether the server that holds the object is gone, or is not among those on the unit's wires any more.
     fn server(&self, _cx: &Context<'_>, _settings: &Map) -> ServerStatus {
         ServerStatus::InUse

@@ -98,6 +98,14 @@ impl Providers {
         !spec.is_data() && self.nature(spec) != Some(ObjectKind::Check)
     }
 
+    /// Whether the resource is a certificate that can be renewed, built in or a plugin's.
+    pub fn is_renewable(&self, spec: &Spec) -> bool {
+        match spec.binding.plugin() {
+            Some(plugin) => plugin.address.is_certificate(&spec.resource_type),
+            None => self.get(&spec.resource_type).is_some_and(|provider| provider.is_renewable()),
+        }
+    }
+
     /// Whether a read can tell more about the resource than its record does.
     pub fn is_outside(&self, spec: &Spec) -> bool {
         self.nature(spec) != Some(ObjectKind::Recorded)

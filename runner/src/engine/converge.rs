@@ -188,6 +188,10 @@ impl Resource<'_> {
             self.read_into_record().await?;
             return Ok(None);
         }
+        if Box::pin(self.is_to_be_renewed(record, &diff, op)).await? {
+            op.step.changes = diff.changes;
+            return Box::pin(self.renew(record, wanted, op)).await;
+        }
         if !matches!(diff.effect, Effect::Replace { .. }) {
             self.claim(op).await?;
         }

@@ -28,9 +28,15 @@ impl Resource<'_> {
     /// What it would take to make a standing object into `desired`, `replaceOn` included.
     pub(super) async fn diff_from(&self, record: &ResourceRecord, op: &ResourceOp) -> Result<Diff, Stop> {
         let drift = unignored_drift(&op.desired.ignored, record.drift());
-        let mut diff = self.diff(&op.desired, self.prior(record, &drift, &op.desired.ignored, op)).await?;
-        if let ([before], [after]) = (&record.spec.replace_on[..], &op.desired.replace_on[..])
-            && (before != after || after.has_unknown())
+        let replace_on = record.spec.replace_on.first().zip(op.desired.replace_on.first());
+        let replace_on = replace_on.filter(|(before, after)| before != after || after.has_unknown());
+        // A replacement would undo the resource's work, which a renewal must not cause.
+        let reruns =
+            replace_on.is_some() && self.run.options.is_renewal && self.provider.reruns_in_place(&op.desired.settings);
+        let prior = self.prior(record, &drift, &op.desired.ignored, op);
+        let mut diff =
+            self.diff(&op.desired, prior.map(|it| Prior { unverified: it.unverified || reruns, ..it })).await?;
+        if let Some((before, after)) = replace_on
             && !matches!(diff.effect, Effect::Replace { certain: true, .. })
         {
             let certain = !after.has_unknown();
@@ -39,6 +45,7 @@ impl Resource<'_> {
             diff.changes.extend(Change::between(&before, &after));
             diff.effect = match self.provider.nature() {
                 ObjectKind::Check => Effect::Write,
+                _ if reruns => diff.effect.clone(),
                 _ => Effect::Replace { because: "`replaceOn` changes".to_owned(), coexist: false, certain },
             };
         }

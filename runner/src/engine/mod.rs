@@ -16,6 +16,7 @@ mod refresh;
 mod relocate;
 mod remove;
 mod rename;
+mod renew;
 mod replace;
 mod resource;
 mod resource_op;

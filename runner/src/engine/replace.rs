@@ -53,24 +53,16 @@ impl Resource<'_> {
             return Err(Stop::Failed(format!("the object that was to replace it does not fit either: {because}")));
         }
         let outside = self.provider.nature() != ObjectKind::Recorded;
-        let renewal = record.spec.is_configured_as(&op.desired)
-            && record.spec.replace_on == op.desired.replace_on
-            && record.object().and_then(|object| object.renew_at).is_some_and(|at| at <= jiff::Timestamp::now());
         // A new object takes nothing over from the old one, not even what was left alone in it.
         (op.desired.settings, op.desired.binding) = (wanted.settings.clone(), wanted.binding.clone());
         op.desired.identity = self.identity(&op.desired);
-        if renewal && !outside {
-            op.action = Some(Action::Update);
-            op.step.notes.push("it is due for renewal".to_owned());
-        } else {
-            (op.action, op.step.possible) = (Some(Action::Replace), !certain);
-            let verb = if certain { "replaced" } else { "may be replaced" };
-            op.step.notes.push(format!("{verb} because {because}"));
-            if certain {
-                self.permit(Action::Replace)?;
-            } else if self.run.options.protect || self.guard(record).protect {
-                op.step.notes.push("it is protected, so the unit would then fail".to_owned());
-            }
+        (op.action, op.step.possible) = (Some(Action::Replace), !certain);
+        let verb = if certain { "replaced" } else { "may be replaced" };
+        op.step.notes.push(format!("{verb} because {because}"));
+        if certain {
+            self.permit(Action::Replace)?;
+        } else if self.run.options.protect || self.guard(record).protect {
+            op.step.notes.push("it is protected, so the unit would then fail".to_owned());
         }
         if !outside {
             let results = self.diff(&op.desired, None).await?.results;

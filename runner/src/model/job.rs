@@ -131,6 +131,10 @@ pub struct JobOptions {
     /// Someone will be there to answer questions.
     pub ask: bool,
     pub no_delete: bool,
+    /// Its certificates are renewed, whether or not they are due.
+    pub renew: bool,
+    /// The update has no cause but a renewal, in the unit or upstream. What can run again in place is then not replaced.
+    pub is_renewal: bool,
     /// The whole unit is protected.
     pub protect: bool,
     /// From today's files, by declared name. For any other resource the record says.

@@ -163,7 +163,8 @@ impl UnitRecord {
                     let error = format!("an old {} is in doubt until it has been deleted", slot.name);
                     Unfinished { run: RunKind::Sweep, error: Some(error) }
                 });
-                let kept = Head { recheck: self.head.recheck.take(), ..Head::default() };
+                let before_renewals = std::mem::take(&mut self.head.before_renewals);
+                let kept = Head { recheck: self.head.recheck.take(), before_renewals, ..Head::default() };
                 self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..kept };
             }
             Entry::Swept => {

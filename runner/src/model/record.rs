@@ -33,6 +33,9 @@ pub struct Head {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub handed_on: BTreeSet<Key>,
     pub outputs: Map,
+    /// Earlier outputs that only renewals have changed since, oldest first. Its users may still have these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before_renewals: Vec<Map>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub show: Map,
     /// The files that the applied definition read.

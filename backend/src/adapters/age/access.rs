@@ -1,13 +1,14 @@
 //! Changing the keys that the workspace is encrypted to.
 
 use super::{
+    layers::{Layer, LayerWrites, Layers},
     storage::{Contents, Writes},
     store::Store,
 };
 use crate::{
     Error, ErrorCode,
     model::{Identity, IdentityStatus},
-    ports::secret::AccessChange,
+    ports::secret::{AccessChange, document},
     util::{encryption as keys, encryption::Keys},
 };
 
@@ -61,10 +62,34 @@ impl Store {
         let list = amended(&contents.recipients, &keys, change)?;
         self.seal(&keys, &list, b"")?;
         let mut writes = Writes::default();
-        for (project, sealed) in &contents.documents {
-            let (_, plain) = self.identity.decrypt(&self.storage.document_name(project), sealed)?;
-            writes.documents.insert(project.clone(), Some(self.seal(&keys, &list, &plain)?));
+        for (project, layers) in &contents.documents {
+            let seal = |plain: &[u8]| self.seal(&keys, &list, plain).map(String::into_bytes);
+            writes.documents.extend(Writes::of(project, self.encrypted_anew(project, layers, &seal)?).documents);
         }
         Ok(Writes { recipients: (list != contents.recipients).then_some(list), ..writes })
+    }
+
+    /// A project that has a folder is left with one file for each secret, and with no value that was overridden or removed.
+    fn encrypted_anew(
+        &self,
+        project: &str,
+        layers: &Layers,
+        seal: &dyn Fn(&[u8]) -> Result<Vec<u8>, Error>,
+    ) -> Result<LayerWrites, Error> {
+        if let Some(sealed) = layers.get(&Layer::Whole).filter(|_| layers.len() == 1) {
+            let (_, plain) = self.identity.decrypt(&self.storage.document_name(project, &Layer::Whole), sealed)?;
+            return Ok(vec![(Layer::Whole, Some(seal(&plain)?))]);
+        }
+        let mut files = Vec::new();
+        for (key, named) in &self.open(project, layers, |_| true)? {
+            for (name, value) in named {
+                let plain = document::print_change(key, name, value.exposed().as_str());
+                files.push((Layer::of_secret(key, name), Some(seal(plain.as_bytes())?)));
+            }
+        }
+        // The base is the first to go, so that no removed secret comes back if this is cut off.
+        let unused = layers.keys().filter(|layer| files.iter().all(|(written, _)| written != *layer));
+        let unused: Vec<_> = unused.map(|layer| (layer.clone(), None)).collect();
+        Ok([files, unused].concat())
     }
 }

@@ -14,8 +14,10 @@ use age::{
 };
 use parking_lot::Mutex;
 
+use super::layers::{self, EXPORTED_LAYER};
 use crate::{
     Error, ErrorCode, Settings,
+    ports::secret::{ProjectSecrets, document},
     util::{
         encryption as keys,
         encryption::{Keys, OpenError},
@@ -111,8 +113,16 @@ impl IdentityFile {
         }
     }
 
+    /// Decrypts a data key, or the export of a project's secrets. The layers of an export come out as one document.
     pub(crate) fn plain(&self, what: &str, sealed: &str) -> Result<Vec<u8>, Error> {
-        self.decrypt(what, sealed.as_bytes()).map(|(_, plain)| plain)
+        let open = |sealed: &str| self.decrypt(what, sealed.as_bytes()).map(|(_, plain)| plain);
+        let Some(exported) = sealed.strip_prefix(EXPORTED_LAYER) else { return open(sealed) };
+        let mut secrets = ProjectSecrets::new();
+        for layer in exported.split(EXPORTED_LAYER) {
+            let unreadable = |cause| Error::new(ErrorCode::Invalid, format!("cannot read {what}: {cause}"));
+            layers::apply(&mut secrets, &document::parse_changes(&open(layer)?).map_err(unreadable)?);
+        }
+        Ok(document::print(&secrets).into_bytes())
     }
 
     pub(super) fn require(&self) -> Result<Arc<Keys>, Error> {

@@ -1,7 +1,8 @@
-//! Secrets under age: one document for each project, in a folder or in PostgreSQL.
+//! Secrets under age: one document for each project, in a folder or in PostgreSQL. In git, one file for each secret.
 
 mod access;
 mod identity;
+mod layers;
 mod postgres;
 mod storage;
 mod store;
@@ -112,8 +113,8 @@ impl SecretBackend for AgeSecrets {
     async fn get(&self, project: &str) -> Result<Arc<ProjectSecrets>, Error> {
         let project = require_name(project)?.to_owned();
         match self.store.storage.read(&project).await? {
-            None => self.store.secrets(&project, None),
-            sealed => self.run(move |store| store.secrets(&project, sealed.as_ref())).await,
+            layers if layers.is_empty() => self.store.secrets(&project, &layers),
+            layers => self.run(move |store| store.secrets(&project, &layers)).await,
         }
     }
 
@@ -124,7 +125,7 @@ impl SecretBackend for AgeSecrets {
 
     async fn remove(&self, project: &str) -> Result<(), Error> {
         let project = require_name(project)?.to_owned();
-        if self.store.storage.read(&project).await?.is_none() {
+        if self.store.storage.read(&project).await?.is_empty() {
             return Ok(());
         }
         self.change(move |store, contents| store.remove(&project, contents)).await
@@ -157,8 +158,9 @@ impl SecretBackend for AgeSecrets {
     async fn sealed(&self) -> Result<Option<SealedSecrets>, Error> {
         let contents = self.store.storage.contents().await?;
         let documents = contents.documents.iter().map(|(project, sealed)| {
-            let damaged = |cause| Error::new(ErrorCode::Unavailable, format!("cannot read {project}.age: {cause}"));
-            encryption::armored(sealed).map(|text| (project.clone(), text)).map_err(damaged)
+            let damaged =
+                |cause| Error::new(ErrorCode::Unavailable, format!("cannot read the secrets of {project}: {cause}"));
+            layers::exported(sealed).map(|text| (project.clone(), text)).map_err(damaged)
         });
         Ok(Some(SealedSecrets {
             documents: documents.collect::<Result<_, _>>()?,

@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use sqlx::{PgConnection, PgExecutor};
 
-use super::storage::{Change, Contents, Storage, Writes};
+use super::{
+    layers::{Layer, Layers},
+    storage::{Change, Contents, Storage, Writes},
+};
 use crate::{
     Error,
     adapters::postgres::{Database, notify},
@@ -24,12 +27,17 @@ fn topic(project: &str) -> String {
     format!("secrets {project}")
 }
 
+/// A row has no other layer, since it is never in git.
+fn whole(sealed: String) -> Layers {
+    [(Layer::Whole, sealed.into_bytes())].into()
+}
+
 async fn read_all(executor: impl PgExecutor<'_>) -> sqlx::Result<Contents> {
     let all = "SELECT project, sealed FROM wirebay_secrets UNION ALL SELECT NULL, list FROM wirebay_recipients";
     let mut contents = Contents::default();
     for (project, text) in sqlx::query_as::<_, (Option<String>, String)>(all).fetch_all(executor).await? {
         match project {
-            Some(project) => drop(contents.documents.insert(project, text.into_bytes())),
+            Some(project) => drop(contents.documents.insert(project, whole(text))),
             None => contents.recipients = text,
         }
     }
@@ -41,10 +49,10 @@ async fn write(connection: &mut PgConnection, writes: Writes) -> sqlx::Result<()
         let upsert = "INSERT INTO wirebay_recipients (list) VALUES ($1) ON CONFLICT (one) DO UPDATE SET list = $1";
         sqlx::query(upsert).bind(list).execute(&mut *connection).await?;
     }
-    for (project, sealed) in writes.documents {
+    for (project, _, sealed) in writes.documents {
         let upsert = "INSERT INTO wirebay_secrets VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET sealed = $2";
         let statement = match sealed {
-            Some(sealed) => sqlx::query(upsert).bind(&project).bind(sealed),
+            Some(sealed) => sqlx::query(upsert).bind(&project).bind(String::from_utf8_lossy(&sealed).into_owned()),
             None => sqlx::query("DELETE FROM wirebay_secrets WHERE project = $1").bind(&project),
         };
         statement.execute(&mut *connection).await?;
@@ -55,7 +63,7 @@ async fn write(connection: &mut PgConnection, writes: Writes) -> sqlx::Result<()
 
 #[async_trait]
 impl Storage for PostgresStorage {
-    fn document_name(&self, project: &str) -> String {
+    fn document_name(&self, project: &str, _: &Layer) -> String {
         format!("the row of {project} in wirebay_secrets")
     }
 
@@ -63,11 +71,11 @@ impl Storage for PostgresStorage {
         "the list in wirebay_recipients".to_owned()
     }
 
-    async fn read(&self, project: &str) -> Result<Option<Vec<u8>>, Error> {
+    async fn read(&self, project: &str) -> Result<Layers, Error> {
         let select = sqlx::query_scalar("SELECT sealed FROM wirebay_secrets WHERE project = $1").bind(project);
         let sealed = select.fetch_optional(self.0.pool().await?).await;
         let sealed = sealed.map_err(|error| self.0.failure(&format!("read the secrets of {project}"), &error))?;
-        Ok(sealed.map(String::into_bytes))
+        Ok(sealed.map(whole).unwrap_or_default())
     }
 
     async fn contents(&self) -> Result<Contents, Error> {

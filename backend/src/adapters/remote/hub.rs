@@ -2,7 +2,7 @@
 
 use crate::ports::remote::RemoteJobLedger;
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -18,7 +18,11 @@ use tokio_util::sync::CancellationToken;
 use wirebay_runner::Entry;
 
 use super::protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode};
-use crate::{adapters::registry::Store, model::Runner, ports::remote::Pipe};
+use crate::{
+    adapters::registry::Store,
+    model::{Runner, RunnerGrant},
+    ports::remote::Pipe,
+};
 
 pub(super) const HELLO_WITHIN: Duration = Duration::from_secs(10);
 
@@ -42,12 +46,22 @@ struct RunnerEntry {
     link: Option<Link>,
     /// When it last came or went, and its version.
     seen: Option<(Instant, Timestamp, String)>,
-    jobs: HashMap<String, UnboundedSender<JobEvent>>,
+    /// The projects that its last connection was kept to.
+    projects: BTreeSet<String>,
+    jobs: HashMap<String, OpenJob>,
+}
+
+/// A job that an operation or a plan waits for.
+struct OpenJob {
+    project: String,
+    events: UnboundedSender<JobEvent>,
 }
 
 #[derive(Clone)]
 pub(super) struct Link {
     pub(super) sender: UnboundedSender<String>,
+    /// From the token that opened it. It hears of no job of another project, and is not heard about one.
+    grant: Arc<RunnerGrant>,
     session: String,
     /// The ids of the jobs that the runner knows to have died with an earlier process.
     pub(super) lost: Arc<HashSet<String>>,
@@ -90,7 +104,8 @@ impl Drop for ConnectionGuard<'_> {
             if entry.is_on(link) {
                 entry.link = None;
                 entry.seen = entry.seen.take().map(|(.., version)| (Instant::now(), Timestamp::now(), version));
-                entry.jobs.values().for_each(|job| _ = job.send(JobEvent::Away(Instant::now())));
+                let served = entry.jobs.values().filter(|job| link.grant.serves(&job.project));
+                served.for_each(|job| _ = job.events.send(JobEvent::Away(Instant::now())));
             }
         });
     }
@@ -106,7 +121,7 @@ impl Hub {
         let describe = |(name, entry): (&String, &RunnerEntry)| {
             let (_, since, version) = entry.seen.clone()?;
             let (connected, jobs) = (entry.link.is_some(), entry.jobs.len());
-            Some(Runner { name: name.clone(), connected, since, version, jobs })
+            Some(Runner { name: name.clone(), connected, since, version, jobs, projects: entry.projects.clone() })
         };
         self.stations.lock().iter().filter_map(describe).collect()
     }
@@ -116,34 +131,38 @@ impl Hub {
     }
 
     /// Registers a job. Its first event says whether the runner is connected.
-    pub(super) fn enter(&self, runner: &str, id: &str, job: UnboundedSender<JobEvent>) {
+    pub(super) fn enter(&self, runner: &str, JobRef { id, project }: JobRef, events: UnboundedSender<JobEvent>) {
         self.entry(runner, |entry| {
-            _ = job.send(match entry.link.clone() {
+            _ = events.send(match entry.link.clone().filter(|link| link.grant.serves(&project)) {
                 Some(link) => JobEvent::Connected { link, knows_job: false },
                 None => JobEvent::Away(entry.seen.as_ref().map_or(self.started, |seen| seen.0)),
             });
-            entry.jobs.insert(id.to_owned(), job);
+            entry.jobs.insert(id, OpenJob { project, events });
         });
     }
 
     /// Unregisters a job, and sends `last` to the runner if it is connected.
     pub(super) fn leave(&self, runner: &str, id: &str, last: &ServerMessage) {
         self.entry(runner, |entry| {
-            entry.jobs.remove(id);
-            entry.link.iter().for_each(|link| link.send(last));
+            if let Some((job, link)) = entry.jobs.remove(id).zip(entry.link.as_ref())
+                && link.grant.serves(&job.project)
+            {
+                link.send(last);
+            }
         });
     }
 
-    /// Serves one connection of the runner called `name`, until it ends or is replaced.
-    pub(crate) async fn serve(&self, name: &str, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
+    /// Serves one connection of a runner, until it ends or is replaced.
+    pub(crate) async fn serve(&self, grant: &RunnerGrant, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
+        let name = grant.name.as_str();
         let Pipe { sender, mut receiver } = pipe;
         let Ok(Some(hello)) = timeout(HELLO_WITHIN, receiver.recv()).await else { return };
-        let link = match self.greet(name, &hello, sender.clone()).await {
+        let link = match self.greet(grant, &hello, sender.clone()).await {
             Ok(link) => link,
             Err(cause) => return sender.send(encode(&ServerMessage::Refused(cause))).unwrap_or_default(),
         };
         let _presence = ConnectionGuard(self, name, link.clone());
-        let mut chores = JoinSet::from_iter([search(name.to_owned(), link.clone(), job_ledger.clone())]);
+        let mut chores = JoinSet::from_iter([search(link.clone(), job_ledger.clone())]);
         while let Some(Some(text)) = link.replaced.run_until_cancelled(receiver.recv()).await {
             link.heard.notify_waiters();
             while chores.try_join_next().is_some() {}
@@ -151,19 +170,22 @@ impl Hub {
                 Ok(RunnerMessage::Ping) => link.send(&ServerMessage::Ping),
                 Ok(RunnerMessage::Pong) => {}
                 Ok(RunnerMessage::Said { id, number, said }) => self.entry(name, |entry| {
-                    if let Some(job) = entry.jobs.get(&id).filter(|_| entry.is_on(&link)) {
-                        _ = job.send(JobEvent::Message(number, Box::new(said)));
+                    if let Some(job) =
+                        entry.jobs.get(&id).filter(|job| entry.is_on(&link) && grant.serves(&job.project))
+                    {
+                        _ = job.events.send(JobEvent::Message(number, Box::new(said)));
                     }
                 }),
                 Ok(RunnerMessage::Late { ticket, entries }) => {
-                    chores.spawn(record(name.to_owned(), link.sender.clone(), job_ledger.clone(), ticket, entries));
+                    chores.spawn(record(grant.clone(), link.sender.clone(), job_ledger.clone(), ticket, entries));
                 }
                 Err(cause) => return link.send(&ServerMessage::Refused(cause)),
             }
         }
     }
 
-    async fn greet(&self, name: &str, hello: &str, sender: UnboundedSender<String>) -> Result<Link, String> {
+    async fn greet(&self, grant: &RunnerGrant, hello: &str, sender: UnboundedSender<String>) -> Result<Link, String> {
+        let name = grant.name.as_str();
         let Hello { version, session, jobs, lost, .. } = Hello::read(hello)?;
         let taken = || format!("another runner is connected as `{name}`");
         let holder = self.entry(name, |entry| entry.link.clone());
@@ -173,16 +195,27 @@ impl Hub {
             return Err(taken());
         }
         let ids = Arc::new(lost.iter().map(|ticket| ticket.id.clone()).collect());
-        let link = Link { sender, session, lost: ids, heard: Arc::default(), replaced: CancellationToken::new() };
+        let link = Link {
+            sender,
+            grant: Arc::new(grant.clone()),
+            session,
+            lost: ids,
+            heard: Arc::default(),
+            replaced: CancellationToken::new(),
+        };
         self.entry(name, |entry| {
             if entry.link.is_some() && !holder.is_some_and(|holder| entry.is_on(&holder)) {
                 return Err(taken());
             }
             entry.link.replace(link.clone()).iter().for_each(|old| old.replaced.cancel());
             entry.seen = Some((Instant::now(), Timestamp::now(), version));
+            entry.projects.clone_from(&grant.projects);
             link.send(&ServerMessage::Welcome { name: name.to_owned() });
             for (id, job) in &entry.jobs {
-                _ = job.send(JobEvent::Connected { link: link.clone(), knows_job: jobs.iter().any(|it| it.id == *id) });
+                _ = job.events.send(match grant.serves(&job.project) {
+                    true => JobEvent::Connected { link: link.clone(), knows_job: jobs.iter().any(|it| it.id == *id) },
+                    false => JobEvent::Away(self.started),
+                });
             }
             let abandoned = jobs.into_iter().chain(lost).filter(|ticket| !entry.jobs.contains_key(&ticket.id));
             abandoned.for_each(|ticket| link.send(&ServerMessage::Settle(ticket)));
@@ -192,12 +225,13 @@ impl Hub {
 }
 
 /// Asks the runner about each of its jobs that state has and no operation waits for.
-async fn search(name: String, link: Link, job_ledger: Arc<dyn RemoteJobLedger>) {
+async fn search(link: Link, job_ledger: Arc<dyn RemoteJobLedger>) {
+    let name = &link.grant.name;
     let mut asked = HashSet::new();
     loop {
-        match job_ledger.abandoned(&name).await {
+        match job_ledger.abandoned(name).await {
             Ok(jobs) => {
-                let new = jobs.into_iter().filter(|job| asked.insert(job.clone()));
+                let new = jobs.into_iter().filter(|job| link.grant.serves(&job.0) && asked.insert(job.clone()));
                 new.for_each(|(project, id)| link.send(&ServerMessage::Settle(JobRef { id, project })));
             }
             Err(error) => tracing::warn!("cannot look for the open jobs of the runner {name}: {error}"),
@@ -206,16 +240,18 @@ async fn search(name: String, link: Link, job_ledger: Arc<dyn RemoteJobLedger>) 
     }
 }
 
-/// The runner keeps the results until they are durable here.
+/// The runner keeps the results until they are durable here. Those for a project that it does not serve are dropped.
 pub(super) async fn record(
-    name: String,
+    grant: RunnerGrant,
     runner: UnboundedSender<String>,
     job_ledger: Arc<dyn RemoteJobLedger>,
     ticket: JobRef,
     entries: Vec<Entry>,
 ) {
-    let mut told = false;
-    while let Err(error) = job_ledger.record_late(&name, &ticket.project, &ticket.id, &entries).await {
+    let (name, mut told) = (&grant.name, false);
+    while grant.serves(&ticket.project)
+        && let Err(error) = job_ledger.record_late(name, &ticket.project, &ticket.id, &entries).await
+    {
         if !std::mem::replace(&mut told, true) {
             tracing::warn!("results from the runner {name} wait to be recorded in {}: {error}", ticket.project);
         }

@@ -81,7 +81,7 @@ pub(super) async fn run(
         message: None,
     };
     let (sender, events) = unbounded_channel();
-    hub.enter(&runner, &id, sender);
+    hub.enter(&runner, ticket.clone(), sender);
     let ended = progression.follow(events, &cancel).await;
     // The runner has the only other copy of the results.
     if ended.is_some()

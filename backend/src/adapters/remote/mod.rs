@@ -10,7 +10,7 @@ mod relay;
 mod task;
 
 use crate::{
-    model::Runner,
+    model::{Runner, RunnerGrant},
     ports::remote::{Pipe, RemoteJobLedger, RunnerGateway},
 };
 use std::sync::Arc;
@@ -64,10 +64,10 @@ impl RunnerGateway for RemoteRunners {
         self.hub.list()
     }
 
-    async fn serve(&self, name: &str, server: Option<&str>, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
+    async fn serve(&self, grant: &RunnerGrant, server: Option<&str>, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
         match (&self.relay, server) {
-            (Some(relay), server) => relay.serve(name, server, pipe, job_ledger).await,
-            (None, None) => self.hub.serve(name, pipe, job_ledger).await,
+            (Some(relay), server) => relay.serve(grant, server, pipe, job_ledger).await,
+            (None, None) => self.hub.serve(grant, pipe, job_ledger).await,
             (None, Some(_)) => {}
         }
     }

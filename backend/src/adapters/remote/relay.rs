@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     adapters::postgres::{Database, Roster},
+    model::RunnerGrant,
     ports::remote::{Pipe, RemoteJobLedger},
 };
 
@@ -51,7 +52,7 @@ struct RelayMessage {
 #[derive(Serialize, Deserialize)]
 enum Contents {
     Open {
-        runner: String,
+        runner: RunnerGrant,
     },
     /// Numbered from 1.
     Texts(u64, Vec<String>),
@@ -119,21 +120,21 @@ impl Relay {
         tokio::join!(self.database.keep_roster(self.lease, &self.roster), read);
     }
 
-    /// Serves one connection of the runner called `name`, which is meant for `server`.
+    /// Serves one connection of a runner, which is meant for `server`.
     pub(crate) async fn serve(
         self: &Arc<Self>,
-        name: &str,
+        grant: &RunnerGrant,
         server: Option<&str>,
         pipe: Pipe,
         job_ledger: Arc<dyn RemoteJobLedger>,
     ) {
         match server {
-            None => self.direct(name, pipe, job_ledger).await,
-            Some(server) if server == self.database.address() => self.hub.serve(name, pipe, job_ledger).await,
+            None => self.direct(grant, pipe, job_ledger).await,
+            Some(server) if server == self.database.address() => self.hub.serve(grant, pipe, job_ledger).await,
             Some(server) if self.roster.borrow().live.contains(server) => {
                 let (line, Pipe { sender, receiver }) = (random_text(43), pipe);
                 let outlet = self.open(server, line, sender);
-                if self.post(server, &outlet.line, Contents::Open { runner: name.to_owned() }).await {
+                if self.post(server, &outlet.line, Contents::Open { runner: grant.clone() }).await {
                     outlet.forward(receiver).await;
                 }
             }
@@ -142,7 +143,12 @@ impl Relay {
     }
 
     /// Tells the runner which servers there are, and takes the results that it has for those that are gone.
-    async fn direct(&self, name: &str, Pipe { sender, mut receiver }: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
+    async fn direct(
+        &self,
+        grant: &RunnerGrant,
+        Pipe { sender, mut receiver }: Pipe,
+        job_ledger: Arc<dyn RemoteJobLedger>,
+    ) {
         let send = |message: ServerMessage| _ = sender.send(encode(&message));
         let Ok(Some(hello)) = timeout(HELLO_WITHIN, receiver.recv()).await else { return };
         if let Err(cause) = Hello::read(&hello) {
@@ -159,7 +165,7 @@ impl Relay {
                     Some(Err(cause)) => return send(ServerMessage::Refused(cause)),
                     Some(Ok(RunnerMessage::Ping)) => send(ServerMessage::Ping),
                     Some(Ok(RunnerMessage::Late { ticket, entries })) => {
-                        chores.spawn(record(name.to_owned(), sender.clone(), job_ledger.clone(), ticket, entries));
+                        chores.spawn(record(grant.clone(), sender.clone(), job_ledger.clone(), ticket, entries));
                     }
                     Some(Ok(RunnerMessage::Pong | RunnerMessage::Said { .. })) => {}
                 },

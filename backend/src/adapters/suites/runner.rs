@@ -26,6 +26,10 @@ use std::sync::Arc;
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, Host, Job, Mode, Report};
 
+fn grant(name: &str) -> crate::model::RunnerGrant {
+    crate::model::RunnerGrant { name: name.to_owned(), projects: [].into() }
+}
+
 /// Makes a test of each case. `$open` gives a runner from an environment and how many units may run at once.
 macro_rules! runner_suite {
     ($name:ident, $open:expr) => {
@@ -94,7 +98,7 @@ fn connect(hub: &Arc<Hub>, environment: Environment) -> tokio::task::JoinHandle<
     let jobs = environment.workspace.join(".wirebay/jobs");
     let agent =
         Agent::new(LocalRunner::new(environment, Providers::built_in(), 4), store, jobs, Duration::from_secs(15));
-    tokio::spawn(async move { hub.serve("far", near, Arc::new(NoState)).await });
+    tokio::spawn(async move { hub.serve(&grant("far"), near, Arc::new(NoState)).await });
     tokio::spawn(async move { agent.serve(Agent::ENTRY_SERVER, far, |_| ()).await })
 }
 
@@ -115,7 +119,7 @@ async fn a_hub_refuses_another_protocol_and_a_second_runner_under_a_live_name() 
 
     let (near, mut far) = Pipe::pair();
     far.sender.send(r#"{"protocol": 999}"#.to_owned()).unwrap();
-    runners.hub.serve("new", near, Arc::new(NoState)).await;
+    runners.hub.serve(&grant("new"), near, Arc::new(NoState)).await;
     assert!(far.receiver.recv().await.unwrap().contains("speaks protocol 999"));
 }
 

@@ -165,6 +165,7 @@ component:
     description: *description
     category: {<<: *text, description: Its group in the palette.}
     icon: {<<: *text, description: The name of its icon.}
+    formerly: {<<: *texts, description: The types whose deployed instances it takes over with no recreate.}
     args:
       <<: *named
       description: "A JSON Schema each. An arg is required unless it has a default or optional: true."
@@ -372,6 +373,12 @@ child:
         anyOf: [*shortValueWire, {$ref: "#/definitions/childValueWire"}, {$ref: "#/definitions/variable"}, *nothing]
     if: {<<: *condition, description: A condition. The child exists only where it is true.}
     forEach: *forEach
+    rollout:
+      <<: *record
+      description: Updates the copies of a forEach in batches. A failure stops the rest.
+      required: [batch]
+      properties:
+        batch: {description: How many copies are changed at once., type: [integer, string], minimum: 1}
 
 childWires:
   anyOf:

@@ -9,14 +9,14 @@ mod tokens;
 
 use std::sync::Arc;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 
 pub(crate) use self::{
     authenticated::Authenticated,
     sessions::{Cookie, SESSION_SECONDS},
     tokens::TokenDigest,
 };
-use crate::{Error, ErrorCode, ports::access::AccessStore};
+use crate::ports::access::{AccessStore, decode};
 
 /// Tokens, sessions and the audit log, stored beside state. Nothing is cached, so a revocation or a sign-out counts
 /// from the next request, on every server.
@@ -33,9 +33,4 @@ impl Access {
 
 fn encode(value: &impl Serialize) -> String {
     serde_json::json!(value).to_string()
-}
-
-fn decode<T: DeserializeOwned>(what: &str, body: &str) -> Result<T, Error> {
-    serde_json::from_str(body)
-        .map_err(|cause| Error::new(ErrorCode::Unavailable, format!("{what} in the database is damaged: {cause}")))
 }

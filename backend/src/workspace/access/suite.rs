@@ -69,7 +69,10 @@ async fn a_token_is_known_everywhere_until_it_is_revoked(one: &Access, other: &A
     let [caller, edge] = holders.each_ref().map(|it| &it.caller);
     let roles = ["lab", "prod", "new"].map(|project| caller.role(project).unwrap());
     assert_eq!(roles, [Role::Admin, Role::Editor, Role::Editor]);
-    assert_eq!((caller.runner(), edge.runner(), edge.role("lab")), (None, Some("edge"), None));
+    assert_eq!(
+        (caller.runner(), edge.runner().map(|it| it.name.as_str()), edge.role("lab")),
+        (None, Some("edge"), None)
+    );
 
     let (mut revoked, mut kept) = (holders[0].revoked(), holders[1].revoked());
     assert_eq!(((&mut revoked).now_or_never(), (&mut kept).now_or_never()), (None, None));

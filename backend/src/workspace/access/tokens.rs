@@ -49,8 +49,20 @@ impl Access {
     pub(crate) async fn create_token(&self, request: TokenRequest, by: &Caller) -> Result<CreatedToken, Error> {
         let invalid = |message| Error::new(ErrorCode::Invalid, message);
         check(&request).map_err(invalid)?;
-        let TokenRequest { name, roles, runner } = request;
-        let token = Token { name, roles, runner, created_at: Timestamp::now(), created_by: by.name().to_owned() };
+        let TokenRequest { name, roles, runner, projects } = request;
+        let token =
+            Token { name, roles, runner, projects, created_at: Timestamp::now(), created_by: by.name().to_owned() };
+        if token.runner.is_some() {
+            let tokens = self.tokens().await?;
+            if let Some(other) = tokens.iter().find(|it| it.runner == token.runner && it.projects != token.projects) {
+                return Err(invalid(format!(
+                    "the token `{}` ({}) is for other projects, and all tokens of one runner must be for the same; \
+                     revoke it, or give this runner another name",
+                    other.name,
+                    other.grants()
+                )));
+            }
+        }
         let secret = format!("{TOKEN_PREFIX}{}", random_text(TOKEN_LENGTH));
         match self.store.add_token(&token.name, &TokenDigest::of_token(&secret).hash(), &encode(&token)).await? {
             true => Ok(CreatedToken { token, secret }),
@@ -62,10 +74,7 @@ impl Access {
 
     /// By name.
     pub(crate) async fn tokens(&self) -> Result<Vec<Token>, Error> {
-        let bodies = self.store.tokens().await?;
-        let mut tokens = bodies.iter().map(|body| decode("a token", body)).collect::<Result<Vec<Token>, _>>()?;
-        tokens.sort_by(|one, other| one.name.cmp(&other.name));
-        Ok(tokens)
+        self.store.all_tokens().await
     }
 
     /// `None` if no token fits. A database that cannot tell is an error.
@@ -91,7 +100,7 @@ impl Access {
     }
 }
 
-fn check(TokenRequest { name, roles, runner }: &TokenRequest) -> Result<(), String> {
+fn check(TokenRequest { name, roles, runner, projects }: &TokenRequest) -> Result<(), String> {
     const SPELLING: &str = "use 1 to 64 letters, digits, `_` and `-`";
     if name.starts_with(TOKEN_PREFIX) {
         return Err(format!("a token's name cannot start with `{TOKEN_PREFIX}`, as its secret does"));
@@ -105,7 +114,11 @@ fn check(TokenRequest { name, roles, runner }: &TokenRequest) -> Result<(), Stri
     if let Some(project) = roles.keys().find(|project| *project != EVERY_PROJECT && !is_id(project)) {
         return Err(format!("{project:?} in the roles is neither a project's name nor `*`"));
     }
+    if let Some(project) = projects.iter().find(|project| !is_id(project)) {
+        return Err(format!("{project:?} is not a project's name; for a runner that serves all, name no project"));
+    }
     match runner {
+        None if !projects.is_empty() => Err("only a runner's token has projects; a role names its own".to_owned()),
         None if roles.is_empty() => Err("a token needs at least one role, or a runner".to_owned()),
         Some(_) if !roles.is_empty() => Err("a runner's token has no roles; give one or the other".to_owned()),
         Some(runner) if !is_id(runner) => Err(format!("{runner:?} is not a valid name for a runner; {SPELLING}")),

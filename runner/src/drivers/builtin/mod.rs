@@ -9,8 +9,8 @@ mod random;
 mod recorded;
 mod tls;
 
-pub use self::ask::is_same_answer;
 use self::recorded::{Recorded, RecordedType};
+pub use self::{ask::is_same_answer, tls::renewal::is_renewal};
 use crate::Providers;
 
 pub(super) fn add(providers: Providers) -> Providers {

@@ -20,6 +20,9 @@ pub(super) trait RecordedType: Send + Sync {
     /// The settings that can change without a new object, and the results that change with them.
     const IN_PLACE: (&[&str], &[&str]) = (&[], &[]);
 
+    /// See [`Provider::is_renewable`].
+    const IS_RENEWABLE: bool = false;
+
     fn check(with: Check) -> Result<Check, ProviderError>;
 
     fn is_secret(settings: &Map, result: &str) -> bool;
@@ -60,6 +63,10 @@ impl<R: RecordedType> Provider for Recorded<R> {
     async fn read(&self, _: &Context<'_>, _: &Map, recorded: Option<&Object>) -> Result<Observation, ProviderError> {
         let found = |object: &Object| Observation::Found { object: object.clone(), owner: Owner::Us, drift: vec![] };
         Ok(recorded.map_or(Observation::Gone, found))
+    }
+
+    fn is_renewable(&self) -> bool {
+        R::IS_RENEWABLE
     }
 
     fn has_pure_diff(&self) -> bool {

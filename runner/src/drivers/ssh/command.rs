@@ -84,6 +84,10 @@ impl Provider for Command {
         !settings.contains_key("read")
     }
 
+    fn reruns_in_place(&self, settings: &Map) -> bool {
+        settings.contains_key("update")
+    }
+
     fn likeness(&self, settings: &Map) -> Option<String> {
         lifecycle::likeness(settings, Some(Server::machine(settings.value("server")).revealed()))
     }

@@ -3,6 +3,7 @@
 //! A key is a resource of its own, so renewing a certificate keeps it, and what an authority has issued stays valid.
 
 mod issue;
+pub(super) mod renewal;
 #[cfg(test)]
 mod tests;
 
@@ -133,6 +134,7 @@ impl RecordedType for Authority {
         results: RESULTS,
     };
     const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
+    const IS_RENEWABLE: bool = true;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         check_signed(with, "3650d")
@@ -171,6 +173,7 @@ impl RecordedType for Certificate {
         results: RESULTS,
     };
     const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
+    const IS_RENEWABLE: bool = true;
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         let with = check_signed(with, "90d")?.read("names", list(host_name))?;
