@@ -15,6 +15,7 @@ mod layout;
 mod logs;
 mod machines;
 mod manual;
+mod merging;
 mod plugins;
 mod programs;
 mod requests;

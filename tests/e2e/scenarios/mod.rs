@@ -2,11 +2,14 @@
 
 mod cancel;
 mod containment;
+mod former_types;
 mod names;
 mod notes;
 mod ownership;
 mod preflight;
 mod records;
 mod refresh;
+mod renewal;
+mod rollouts;
 mod secrets;
 mod update;

@@ -23,3 +23,21 @@ fn a_refreshing_update_reads_once_what_is_as_recorded_and_again_what_follows_a_r
         assert_eq!(["b", "c", "d"].map(|key| reads(&lab, key)), [2, 1, 1], "with {flags}");
     }
 }
+
+#[test]
+fn a_refresh_with_exit_code_exits_with_3_for_as_long_as_there_is_drift() {
+    let lab = crate::support::Workspace::lab();
+    lab.blueprint("p", &["a: {type: lab.step}", "b: {type: lab.step}"]);
+    lab.run("update p --yes").ok();
+    lab.run("refresh p --exit-code").ok();
+    lab.remove("world/a");
+    lab.run("refresh p --exit-code").exits(3);
+    assert_eq!(lab.run("refresh p --exit-code --json").exits(3).json()["units"]["a"]["effect"], "drifted");
+    lab.run("refresh p").ok();
+    lab.run("refresh p b --exit-code").ok();
+    lab.write("faults/read-b", "");
+    lab.run("refresh p --exit-code").exits(1);
+    lab.remove("faults/read-b");
+    lab.run("update p --yes").ok();
+    lab.run("refresh p --exit-code").ok();
+}

@@ -18,6 +18,7 @@ use crate::{
     adapters::local_runner::LocalRunner,
     adapters::registry::Store,
     ledger::{DataKey, Ledger},
+    model::RunnerGrant,
     planner::Declared,
     ports::runner::*,
 };
@@ -26,8 +27,8 @@ use std::sync::Arc;
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, Host, Job, Mode, Report};
 
-fn grant(name: &str) -> crate::model::RunnerGrant {
-    crate::model::RunnerGrant { name: name.to_owned(), projects: [].into() }
+fn grant(name: &str) -> RunnerGrant {
+    RunnerGrant { name: name.to_owned(), projects: [].into() }
 }
 
 /// Makes a test of each case. `$open` gives a runner from an environment and how many units may run at once.

@@ -1,6 +1,7 @@
 //! Remote runners: a real `wirebay runner` in a folder of its own, behind a connection that the test cuts.
 
 mod moving;
+mod projects;
 pub(crate) mod proxy;
 mod snapshots;
 
