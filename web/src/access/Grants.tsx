@@ -1,8 +1,8 @@
 import type { Token } from "../api/types"
 import { ALL_PROJECTS } from "../model/roles"
 
-/** Lists a token's roles, or its runner. */
-export const Grants = ({ roles, runner }: Pick<Token, "roles" | "runner">) => (
+/** Lists a token's roles, or its runner and that one's projects. */
+export const Grants = ({ roles, runner, projects }: Pick<Token, "roles" | "runner" | "projects">) => (
   <ul className="grants">
     {Object.entries(roles).map(([project, role]) => (
       <li key={project}>
@@ -12,6 +12,7 @@ export const Grants = ({ roles, runner }: Pick<Token, "roles" | "runner">) => (
     {runner && (
       <li>
         <strong>runner</strong> {runner}
+        {projects && ` for ${projects.join(", ")}`}
       </li>
     )}
   </ul>

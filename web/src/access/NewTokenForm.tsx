@@ -6,6 +6,7 @@ import { ALL_PROJECTS, ROLE_DESCRIPTIONS, ROLES } from "../model/roles"
 import { useWorkspace } from "../store/workspace"
 import { ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
+import { RunnerProjects } from "./RunnerProjects"
 
 type Grant = { key: number; project: string; role: Role }
 
@@ -79,6 +80,7 @@ export function NewTokenForm({
   const [name, setName] = useState("")
   const [forRunner, setForRunner] = useState(false)
   const [runner, setRunner] = useState("")
+  const [served, setServed] = useState<string[]>([])
   const [grants, setGrants] = useState<Grant[]>(() => {
     const { route = "", projects } = useWorkspace.getState()
     return [{ key: 0, project: projects.includes(route) ? route : ALL_PROJECTS, role: "viewer" }]
@@ -91,7 +93,7 @@ export function NewTokenForm({
     setSent(true)
     const roles = Object.fromEntries(grants.map(({ project, role }) => [project, role]))
     api
-      .createToken({ name: name.trim(), ...(forRunner ? { runner: runner.trim() || name.trim() } : { roles }) })
+      .createToken({ name: name.trim(), ...(forRunner ? { runner: runner.trim() || name.trim(), projects: served } : { roles }) })
       .then(onCreated, setError)
       .finally(() => setSent(false))
   }
@@ -137,6 +139,7 @@ export function NewTokenForm({
         ) : (
           <Roles grants={grants} onChange={setGrants} />
         )}
+        {forRunner && <RunnerProjects chosen={served} onChange={setServed} />}
         {error !== undefined && <ErrorCallout error={error} />}
       </div>
       <div className="modal-foot">

@@ -10,19 +10,20 @@ import { useFetched } from "../ui/useFetched"
 const POLL_MS = 5000
 
 /** Polls, because the WebSocket does not report runners that connect or disconnect. */
-function useConnectedRunners(): string[] | undefined {
+function useConnectedRunners(project: string): string[] | undefined {
   const [tick, setTick] = useState(0)
   useEffect(() => {
     const timer = setInterval(() => setTick((last) => last + 1), POLL_MS)
     return () => clearInterval(timer)
   }, [])
-  return useFetched(api.runners, tick).data?.flatMap(({ name, connected }) => (connected ? name : []))
+  const serving = useFetched(api.runners, tick).data?.filter(({ projects }) => projects?.includes(project) ?? true)
+  return serving?.flatMap(({ name, connected }) => (connected ? name : []))
 }
 
 export function RunnerField({ instance: { id, runner } }: { instance: Instance }) {
-  const { edit } = useOpenProject()
+  const { edit, name: project } = useOpenProject()
   const readOnly = use(ReadOnlyContext)
-  const connected = useConnectedRunners()
+  const connected = useConnectedRunners(project)
   const suggestions = readOnly ? [] : (connected?.filter((name) => name !== runner) ?? [])
   function set(name: string) {
     if (!/^[\w-]{0,64}$/.test(name)) throw new Error("A runner's name is 1 to 64 of A-Z a-z 0-9 _ -.")

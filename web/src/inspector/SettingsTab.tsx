@@ -19,8 +19,10 @@ import { MovedFromField } from "./MovedFromField"
 import { OrphanCallout } from "./OrphanCallout"
 import { OutdatedReasons } from "./OutdatedReasons"
 import { optionPaths, PluginOptions } from "./PluginOptions"
+import { RenewButton } from "./RenewButton"
 import { RunnerField } from "./RunnerField"
 import { Secrets } from "./Secrets"
+import { SuccessorCallout } from "./SuccessorCallout"
 
 export function SettingsTab({ id, component }: { id: string; component: Component | undefined }) {
   const project = useOpenProject()
@@ -45,6 +47,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
             <ProblemText problem={problem} />
           </Callout>
         ))}
+        {instance && <SuccessorCallout instance={instance} />}
         <ImpactCallout id={id} />
         <OutdatedReasons state={state} />
         {component?.description && (
@@ -52,6 +55,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
             <InlineCodeText text={component.description} />
           </p>
         )}
+        <RenewButton id={id} />
         {readOnly && (
           <p className="row read-only-note">
             <Eye /> View only. Editing needs the role editor.

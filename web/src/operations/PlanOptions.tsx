@@ -11,9 +11,10 @@ const OPTIONS = {
   noDelete: ["No deletes", "Refuses to delete or replace anything"],
 } satisfies Partial<Record<keyof OperationOptions, [string, string]>>
 
-function offered({ type, instanceIds }: PlanRequest): (keyof typeof OPTIONS)[] {
+function offered({ type, instanceIds, options }: PlanRequest): (keyof typeof OPTIONS)[] {
   if (type === "recreate") return ["adopt", "recover"]
   if (type !== "update") return []
+  if (options.renew) return ["refresh", "noDelete"]
   const onSelection = instanceIds.length > 0 ? (["dependents", "force"] as const) : []
   return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete"]
 }
