@@ -74,7 +74,7 @@ impl Store {
         &self,
         project: &str,
         layers: &Layers,
-        seal: &dyn Fn(&[u8]) -> Result<Vec<u8>, Error>,
+        seal: &impl Fn(&[u8]) -> Result<Vec<u8>, Error>,
     ) -> Result<LayerWrites, Error> {
         if let Some(sealed) = layers.get(&Layer::Whole).filter(|_| layers.len() == 1) {
             let (_, plain) = self.identity.decrypt(&self.storage.document_name(project, &Layer::Whole), sealed)?;

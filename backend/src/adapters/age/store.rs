@@ -137,7 +137,7 @@ impl Store {
         project: &str,
         layers: &Layers,
         wanted: &ProjectSecrets,
-        seal: &dyn Fn(String) -> Result<Vec<u8>, Error>,
+        seal: &impl Fn(String) -> Result<Vec<u8>, Error>,
     ) -> Result<LayerWrites, Error> {
         let (mut folder, mut files, mut removals) = (layers.clone(), Vec::new(), Vec::new());
         let whole = folder.remove(&Layer::Whole);
