@@ -10,5 +10,6 @@ pub(crate) mod remote;
 pub(crate) mod sqlite;
 #[cfg(test)]
 mod suites;
+mod unit_lists;
 pub(crate) mod vault;
 pub(crate) mod yaml;

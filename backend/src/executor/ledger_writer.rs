@@ -162,7 +162,10 @@ impl LedgerWriter {
         let mut batch = store.unwritten.lock().await;
         let written = async {
             let commit = self.pending().add_to(&mut batch, &store.key)?;
-            let empty = batch.rows.is_empty() && batch.history.is_none() && batch.data_key.is_none();
+            let empty = batch.rows.is_empty()
+                && batch.deployments.is_empty()
+                && batch.history.is_none()
+                && batch.data_key.is_none();
             let lease =
                 store.lease.lock().clone().ok_or_else(|| Error::new(ErrorCode::Busy, "the operation has ended"))?;
             let revision = if empty { None } else { Some(lease.commit(batch.clone()).await?) };
@@ -189,6 +192,7 @@ impl PendingState {
     /// Adds the changes so far to `batch`, and returns the number of the commit that holds them.
     fn add_to(&mut self, batch: &mut Batch, key: &Arc<DataKey>) -> Result<u64, Error> {
         batch.rows.extend(self.ledger.take_rows(key.clone())?);
+        self.ledger.take_deployments(key, batch)?;
         let news = &mut self.history;
         if news.operation.is_some() || !news.units.is_empty() || !news.logs.is_empty() {
             let history = batch.history.get_or_insert_with(|| History { id: news.id.clone(), ..History::default() });

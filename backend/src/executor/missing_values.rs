@@ -89,6 +89,11 @@ impl Run {
                 observer.save(key, &field, &answer).await.map_err(unsaved)?;
             }
             self.given.lock().entry(key.clone()).or_default().insert(field.clone(), answer);
+            // The instance's deployments are to have the answer too.
+            let answered = with_args(&self.declared.blueprint, &self.given.lock());
+            if let Some(instance) = answered.instances.get(key.as_str()) {
+                self.writer.pending().ledger.keep_instance(instance);
+            }
             Ok(())
         };
         asked.get_or_init(ask).await.clone()

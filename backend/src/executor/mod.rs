@@ -293,6 +293,7 @@ impl Run {
             ledger.replace(&key, None);
         }
         ledger.drop_unused();
+        ledger.end_deployments();
     }
 
     fn begin(&self, key: &Key, status: Status) {

@@ -1,5 +1,7 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
+#[allow(dead_code)]
+pub(crate) mod deployments;
 mod invariants;
 mod lines;
 mod moves;
@@ -36,12 +38,14 @@ pub(crate) struct Ledger {
     removals: BTreeMap<Key, Arc<Removal>>,
     /// The lines of guests' notes that are still to be written, each with the unit that it describes.
     due_lines: BTreeMap<LineId, Key>,
+    deployments: deployments::DeploymentLog,
     dirty: BTreeSet<Row>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Row {
     Format,
+    Deployments,
     Head(Key),
     Resource(Key, Slot),
     Generated(Key),
@@ -106,12 +110,16 @@ impl Ledger {
         let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
         let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
+        let was_applied = (applied || destroyed).then(|| record.head.applied.clone());
         let outcome = record.apply(entry);
         if record.is_blank() {
             self.units.remove(key);
         }
         outcome?;
         self.note_due_lines(key, &slots, &lines);
+        if let Some(before) = was_applied {
+            self.note_deployment(key, before);
+        }
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,

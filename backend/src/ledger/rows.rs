@@ -22,6 +22,7 @@ impl Row {
     fn id(&self) -> RowId {
         let (kind, key, name) = match self {
             Row::Format => ("format", "", String::new()),
+            Row::Deployments => ("deployments", "", String::new()),
             Row::Head(key) => ("unit", key.as_str(), String::new()),
             Row::Resource(key, slot) => ("resource", key.as_str(), slot.to_string()),
             Row::Generated(key) => ("generated", key.as_str(), String::new()),
@@ -91,8 +92,10 @@ impl Ledger {
             mut instances,
             mut removals,
             mut due_lines,
+            deployments,
             dirty: _,
         } = part;
+        self.deployments.head = deployments.head.or(self.deployments.head.take());
         self.units.append(&mut units);
         self.generated.append(&mut generated);
         self.definitions.extend(definitions);
@@ -106,6 +109,7 @@ impl Ledger {
         let key = Key::from(id.key.as_str());
         match id.kind.as_str() {
             "format" => {}
+            "deployments" => self.deployments.head = Some(parse(json)?),
             "unit" => Arc::make_mut(self.units.entry(key).or_default()).head = parse(json)?,
             "resource" => {
                 let record = Arc::make_mut(self.units.entry(key).or_default());
@@ -139,6 +143,7 @@ impl Ledger {
         }
         match row {
             Row::Format => json(Some(&FORMAT)),
+            Row::Deployments => json(self.deployments.head.as_ref()),
             Row::Head(key) => json(self.units.get(key).map(|record| &record.head)),
             Row::Resource(key, slot) => json(self.units.get(key).and_then(|record| record.resources.get(slot))),
             Row::Generated(key) => json(self.generated.get(key)),

@@ -53,6 +53,9 @@ pub struct BackupProject {
     pub rows: Vec<BackupRow>,
     /// Oldest first.
     pub history: Vec<BackupOperation>,
+    /// Past deployments, with the values and definitions that they hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deployments: Vec<BackupRow>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

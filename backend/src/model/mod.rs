@@ -6,6 +6,7 @@ mod blueprint;
 mod caller;
 mod canvas;
 mod checkout;
+mod deployment;
 mod edits;
 mod identity;
 mod impact;
@@ -26,6 +27,7 @@ pub use self::{
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
+pub use deployment::{GitSource, Rollback, RollbackPlan};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
 };

@@ -8,6 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use wirebay_library::{Key, Value};
 use wirebay_runner::Prompt;
 
+use super::{GitSource, Rollback};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -101,6 +103,12 @@ pub struct Operation {
     /// A token's name, `owner`, `schedule`, or the user who ran a command without a server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launched_by: Option<String>,
+    /// Present if the workspace was in git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<GitSource>,
+    /// Present if the update is a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
     #[schema(value_type = String, format = DateTime)]
     pub started_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -112,6 +120,10 @@ pub struct Operation {
     pub cancelling: bool,
     /// Every unit that it takes.
     pub units: BTreeMap<Key, UnitRun>,
+    /// Only inside a state backend: the hash of the list of its units, of which `units` lacks those that it skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub(crate) unit_list: Option<String>,
     /// Why it stopped, if no unit is to blame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -149,6 +161,11 @@ pub enum Effect {
 }
 
 impl Operation {
+    /// Whether it deploys what its commit declares. A rollback deploys what state has recorded.
+    pub(crate) fn deploys_its_source(&self) -> bool {
+        matches!(self.kind, OperationType::Update | OperationType::Recreate) && self.rollback.is_none()
+    }
+
     /// History from 0.1.0 has no effects, so they are inferred from the operation's type.
     pub(crate) fn fill_in_effects(&mut self) {
         let usual = match self.kind {

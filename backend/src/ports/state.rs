@@ -25,6 +25,17 @@ pub trait StateBackend: Send + Sync {
     /// All of a project's rows, as of one moment.
     async fn load(&self, project: &str) -> Result<Snapshot, Error>;
 
+    /// The rows of one kind that batches wrote as `deployments`: those with one of `keys`, or all. The default has
+    /// none, so nothing can be rolled back.
+    async fn deployment_rows(
+        &self,
+        _project: &str,
+        _kind: &str,
+        _keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        Ok(BTreeMap::new())
+    }
+
     /// Takes the sole right to write to a project, across processes too; fails with `Busy` if someone has it. It ends
     /// when the value is dropped or the process dies. An operation still recorded as running becomes `interrupted`.
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error>;
@@ -77,7 +88,7 @@ pub trait ProjectLease: Send + Sync {
     /// Makes the whole batch durable, or none of it. Returns the project's new revision.
     async fn commit(&self, batch: Batch) -> Result<u64, Error>;
 
-    /// Drops the project's rows, data key, operations and logs.
+    /// Drops the project's rows, deployments, data key, operations and logs.
     async fn erase(&self) -> Result<(), Error>;
 
     /// Erases the project and writes `contents`, all of it or none. Without it, state cannot be imported.
@@ -131,6 +142,8 @@ pub struct Batch {
     pub data_key: Option<String>,
     /// Each row's new JSON, or `None` to delete it.
     pub rows: BTreeMap<RowId, Option<String>>,
+    /// Like `rows`, for those that `load` leaves out.
+    pub deployments: BTreeMap<RowId, Option<String>>,
     pub history: Option<History>,
 }
 

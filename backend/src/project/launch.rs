@@ -18,8 +18,8 @@ use super::{
 use crate::{
     Error, ErrorCode,
     executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
-    ledger::{DataKey, Ledger},
-    model::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
+    ledger::{DataKey, Ledger, deployments::DeploymentStore},
+    model::{Operation, OperationRequest, OperationStatus, OperationType, Outcome, UnitRun},
     ports::state::{Batch, ProjectLease},
 };
 
@@ -95,6 +95,10 @@ impl ProjectOperator {
         }
     }
 
+    pub(crate) fn deployments(&self) -> DeploymentStore<'_> {
+        DeploymentStore { state: &*self.services.state, project: &self.name }
+    }
+
     /// Opens a writer for `ledger`. A project's data key is generated on first use.
     pub(super) async fn open_writer(
         &self,
@@ -128,6 +132,11 @@ impl ProjectOperator {
             ..
         } = prepared;
         let mut ledger = Ledger::clone(&ledger);
+        let deploys = run_input.request.kind != OperationType::Refresh;
+        if deploys && ledger.deployments_since().is_none() {
+            let (since, baseline) = self.deployments().baseline(&ledger).await?;
+            ledger.start_deployments(since, baseline);
+        }
         run_input.prepare(&mut ledger);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
@@ -145,6 +154,9 @@ impl ProjectOperator {
         {
             let _turn = self.syncing.lock().await;
             self.require_idle()?;
+            if deploys {
+                writer.pending().ledger.begin_deployments(&operation);
+            }
             writer.note_operation(&operation);
             writer.commit().await?;
             let mut live = self.live.lock();
@@ -245,6 +257,9 @@ fn new_operation(RunInput { request, selection, .. }: &RunInput, launched_by: Op
         instance_ids: request.instance_ids.clone(),
         options: request.options,
         launched_by,
+        source: None,
+        rollback: None,
+        unit_list: None,
         started_at,
         finished_at: None,
         status: OperationStatus::Running,

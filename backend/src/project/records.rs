@@ -82,6 +82,9 @@ impl ProjectOperator {
         self.change_instance_records(key, |_, ledger| {
             let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
             had_state = !keys.is_empty();
+            if had_state {
+                ledger.note_forgotten(&keys);
+            }
             for key in keys {
                 ledger.require_unblocked(&key)?;
                 ledger.replace(&key, None);

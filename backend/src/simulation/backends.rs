@@ -9,12 +9,12 @@ use wirebay_library::{Blueprint, Digest, Library, Value};
 
 use crate::{
     Error, ErrorCode,
-    model::{LogLine, Operation, OperationPage},
+    model::{LogLine, Operation, OperationPage, OperationStatus},
     ports::{
         library::LibraryBackend,
         project::{InstanceEdit, ProjectBackend},
         secret::{ProjectSecrets, SecretBackend, SecretChanges},
-        state::{Batch, History, ProjectLease, Snapshot, StateBackend, StateVersion},
+        state::{Batch, History, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
     },
 };
 
@@ -28,7 +28,7 @@ pub(super) trait CommitHook: Send + Sync {
     fn after_commit(&self, snapshot: &Snapshot);
 }
 
-/// Its history holds only the last operation, and only once that has ended.
+/// It keeps only the last operation's log. An operation that has not ended reads as interrupted.
 #[derive(Clone, Default)]
 pub(crate) struct MemoryState {
     hook: Option<Arc<dyn CommitHook>>,
@@ -38,7 +38,9 @@ pub(crate) struct MemoryState {
 #[derive(Default)]
 struct Contents {
     snapshot: Snapshot,
-    operation: Option<Operation>,
+    deployments: BTreeMap<RowId, String>,
+    /// Oldest first.
+    operations: Vec<Operation>,
     logs: Vec<LogLine>,
 }
 
@@ -58,10 +60,15 @@ impl MemoryState {
 
 impl Contents {
     fn add_history(&mut self, history: History) {
-        match history.operation {
-            Some(ended) if ended.finished_at.is_some() => self.operation = Some(ended),
-            Some(_started) => (self.operation, self.logs) = (None, Vec::new()),
-            None => {}
+        if let Some(mut operation) = history.operation {
+            if operation.finished_at.is_none() {
+                (operation.status, self.logs) = (OperationStatus::Interrupted, Vec::new());
+            }
+            self.operations.retain(|earlier| earlier.id != operation.id);
+            self.operations.push(operation);
+        }
+        if let Some(operation) = self.operations.last_mut() {
+            operation.units.extend(history.units);
         }
         self.logs.extend(history.logs);
     }
@@ -78,11 +85,13 @@ impl ProjectLease for MemoryState {
         }
         let snapshot = &mut contents.snapshot;
         snapshot.data_key = batch.data_key.or(snapshot.data_key.take());
-        for (id, row) in batch.rows {
-            match row {
-                Some(row) => snapshot.rows.insert(id, row),
-                None => snapshot.rows.remove(&id),
-            };
+        for (written, rows) in [(batch.rows, &mut snapshot.rows), (batch.deployments, &mut contents.deployments)] {
+            for (id, row) in written {
+                match row {
+                    Some(row) => rows.insert(id, row),
+                    None => rows.remove(&id),
+                };
+            }
         }
         snapshot.revision += 1;
         self.hook.iter().for_each(|hook| hook.after_commit(snapshot));
@@ -114,12 +123,27 @@ impl StateBackend for MemoryState {
         Ok(Box::new(self.clone()))
     }
 
-    async fn operations(&self, _: &str, _: u32, _: Option<&str>) -> Result<OperationPage, Error> {
-        Ok(OperationPage { operations: self.contents.lock().operation.iter().cloned().collect(), next: None })
+    async fn deployment_rows(
+        &self,
+        _: &str,
+        kind: &str,
+        keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        let mut rows = self.contents.lock().deployments.clone();
+        rows.retain(|id, _| id.kind == kind && keys.is_none_or(|keys| keys.contains(&id.key)));
+        Ok(rows)
     }
 
-    async fn operation(&self, _: &str, _: &str) -> Result<Option<Operation>, Error> {
-        Ok(self.contents.lock().operation.clone())
+    async fn operations(&self, _: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error> {
+        let all = &self.contents.lock().operations;
+        let end = all.iter().position(|operation| Some(operation.id.as_str()) == before).unwrap_or(all.len());
+        let start = end.saturating_sub(limit as usize);
+        let next = (start > 0).then(|| all[start].id.clone());
+        Ok(OperationPage { operations: all[start..end].iter().rev().cloned().collect(), next })
+    }
+
+    async fn operation(&self, _: &str, id: &str) -> Result<Option<Operation>, Error> {
+        Ok(self.contents.lock().operations.iter().find(|operation| operation.id == id).cloned())
     }
 
     async fn logs(&self, _: &str, _: &str, key: Option<&str>, offset: u64, limit: u32) -> Result<Vec<LogLine>, Error> {

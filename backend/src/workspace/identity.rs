@@ -1,27 +1,25 @@
 //! Who can read the workspace's secrets: locking, and changes of identity and recipients.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use wirebay_library::Seal;
 
 use super::{OperatorManager, backup::Rows};
 use crate::{
     Error, ErrorCode,
-    ledger::{DataKey, Ledger},
+    ledger::{DataKey, Ledger, deployments},
     model::Identity,
-    ports::{
-        secret::AccessChange,
-        state::{Batch, RowId},
-    },
+    ports::{secret::AccessChange, state::Batch},
     util::files,
 };
 
-/// A new data key, and the rows with every secret encrypted with it.
+/// A new data key, and a batch of the rows and the deployments with every secret encrypted with it.
 pub(super) async fn with_new_data_key(
     project: &str,
     mut rows: Rows,
+    deployed: Rows,
     old: Arc<DataKey>,
-) -> Result<(Arc<DataKey>, BTreeMap<RowId, Option<String>>), Error> {
+) -> Result<(Arc<DataKey>, Batch), Error> {
     let project = project.to_owned();
     files::blocking(move || {
         let new = Arc::new(DataKey::generate());
@@ -31,7 +29,12 @@ pub(super) async fn with_new_data_key(
             *json = json.split('"').map(reseal).collect::<Vec<_>>().join("\"");
         }
         Ledger::from_rows(&project, &rows, new.clone())?;
-        Ok((new, rows.into_iter().map(|(id, json)| (id, Some(json))).collect()))
+        let mut batch =
+            Batch { rows: rows.into_iter().map(|(id, json)| (id, Some(json))).collect(), ..Batch::default() };
+        // The hash of a value with a secret in it changes with the key.
+        batch.deployments.extend(deployed.keys().map(|id| (id.clone(), None)));
+        deployments::put(deployments::from_rows(&project, &deployed, &old)?, &new, &mut batch)?;
+        Ok((new, batch))
     })
     .await
 }
@@ -73,15 +76,16 @@ impl OperatorManager {
             let lease = self.operator(&name).lease().await?;
             let snapshot = services.state.load(&name).await?;
             let old = self.data_key(&name, snapshot.data_key.as_deref()).await?;
-            let (key, rows) = with_new_data_key(&name, snapshot.rows, old).await?;
-            writes.push((name, lease, key, rows));
+            let deployed = self.operator(&name).deployments().rows().await?;
+            let (key, batch) = with_new_data_key(&name, snapshot.rows, deployed, old).await?;
+            writes.push((name, lease, key, batch));
         }
         services.secrets.change_access(change).await?;
         let unfinished =
             |error: Error| Error::new(error.code, format!("{error}; `wirebay identity reencrypt` finishes the change"));
-        for (name, lease, key, rows) in writes {
+        for (name, lease, key, batch) in writes {
             let data_key = services.secrets.wrap(&name, key.bytes()).await.map_err(unfinished)?;
-            lease.commit(Batch { data_key: Some(data_key), rows, history: None }).await.map_err(unfinished)?;
+            lease.commit(Batch { data_key: Some(data_key), ..batch }).await.map_err(unfinished)?;
         }
         self.identity().await
     }

@@ -17,10 +17,11 @@ use self::{
     lock::ProjectLock,
     write::Change,
 };
+use super::unit_lists;
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage, OperationStatus},
-    ports::state::{Batch, Contents, ProjectLease, Snapshot, StateBackend, StateVersion},
+    ports::state::{Batch, Contents, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
     util::files,
 };
 use async_trait::async_trait;
@@ -76,6 +77,7 @@ impl SqliteState {
             }
         };
         page.operations.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
+        unit_lists::unpack(self, project, &mut page.operations).await?;
         Ok(page)
     }
 
@@ -127,6 +129,15 @@ impl StateBackend for SqliteState {
         self.store.read(async |db| read::snapshot(db, project).await).await
     }
 
+    async fn deployment_rows(
+        &self,
+        project: &str,
+        kind: &str,
+        keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        self.store.read(async |db| read::deployment_rows(db, project, kind, keys).await).await
+    }
+
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error> {
         if !is_id(project) {
             return Err(Error::new(ErrorCode::Invalid, format!("{project:?} is not a valid name for a project")));
@@ -157,6 +168,7 @@ impl StateBackend for SqliteState {
         let abandoned = self.abandoned(project).await?;
         let mut operation = self.store.read(async |db| read::operation(db, project, id).await).await?;
         operation.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
+        unit_lists::unpack(self, project, operation.as_mut_slice()).await?;
         Ok(operation)
     }
 
@@ -231,11 +243,13 @@ struct SqliteLease {
 
 #[async_trait]
 impl ProjectLease for SqliteLease {
-    async fn commit(&self, batch: Batch) -> Result<u64, Error> {
+    async fn commit(&self, mut batch: Batch) -> Result<u64, Error> {
+        unit_lists::pack(&mut batch, &mut []);
         self.database.write(&self.project, Change::Commit(Box::new(batch)), Some(self.lock.clone())).await
     }
 
-    async fn replace(&self, contents: Contents) -> Result<(), Error> {
+    async fn replace(&self, mut contents: Contents) -> Result<(), Error> {
+        unit_lists::pack(&mut contents.records, &mut contents.history);
         self.database.write(&self.project, Change::Replace(Box::new(contents)), Some(self.lock.clone())).await.map(drop)
     }
 

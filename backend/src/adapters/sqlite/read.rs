@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sqlx::{Connection, SqliteConnection, query_as, query_scalar};
 
-use super::database::{FIRST_WITH_RUNS, schema_version};
+use super::database::{FIRST_WITH_DEPLOYMENTS, FIRST_WITH_RUNS, schema_version};
 use crate::{
     model::{LogLine, Operation, OperationPage},
     ports::state::{RowId, Snapshot, StateVersion},
@@ -34,6 +34,25 @@ pub(super) async fn snapshot(db: &mut SqliteConnection, project: &str) -> sqlx::
     moment.commit().await?;
     let rows = rows.into_iter().map(|(kind, key, name, body)| (RowId { kind, key, name }, body)).collect();
     Ok(Snapshot { revision, data_key, rows })
+}
+
+pub(super) async fn deployment_rows(
+    db: &mut SqliteConnection,
+    project: &str,
+    kind: &str,
+    keys: Option<&[String]>,
+) -> sqlx::Result<BTreeMap<RowId, String>> {
+    // An older file that cannot be migrated, as on a full disk, has no such table.
+    if schema_version(db).await? < FIRST_WITH_DEPLOYMENTS {
+        return Ok(BTreeMap::new());
+    }
+    let all = "SELECT key, name, body FROM deployments WHERE project = ? AND kind = ?";
+    let some = "SELECT key, name, body FROM deployments
+                WHERE project = ? AND kind = ? AND key IN (SELECT value FROM json_each(?))";
+    let select = |sql: &'static str| query_as::<_, (String, String, String)>(sql).bind(project).bind(kind);
+    let query = keys.map_or_else(|| select(all), |keys| select(some).bind(serde_json::json!(keys).to_string()));
+    let rows = query.fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(key, name, body)| (RowId { kind: kind.to_owned(), key, name }, body)).collect())
 }
 
 /// As recorded: the holder of the running operation may have gone.

@@ -94,6 +94,16 @@ pub(super) const DELETE_RECORDS: &str = "DELETE FROM records WHERE rowid IN (
     SELECT r.rowid FROM jsonb_each(?) AS j CROSS JOIN records AS r
     ON r.project = ? AND r.kind = j.value ->> 0 AND r.key = j.value ->> 1 AND r.name = j.value ->> 2)";
 
+const WRITE_RECORDS: &str = "INSERT INTO records SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3
+    FROM jsonb_each(?) WHERE true ON CONFLICT DO UPDATE SET body = excluded.body";
+
+const DELETE_DEPLOYMENTS: &str = "DELETE FROM deployments WHERE rowid IN (
+    SELECT r.rowid FROM jsonb_each(?) AS j CROSS JOIN deployments AS r
+    ON r.project = ? AND r.kind = j.value ->> 0 AND r.key = j.value ->> 1 AND r.name = j.value ->> 2)";
+
+const WRITE_DEPLOYMENTS: &str = "INSERT INTO deployments SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3
+    FROM jsonb_each(?) WHERE true ON CONFLICT DO UPDATE SET body = excluded.body WHERE body != excluded.body";
+
 /// Statements about one project that go to the connection's thread together. On a busy machine, each trip there is slow.
 struct Script<'a> {
     project: &'a str,
@@ -142,7 +152,8 @@ impl<'a> Script<'a> {
     }
 
     fn commit(&mut self, batch: &Batch) -> sqlx::Result<()> {
-        self.records(&batch.rows)?;
+        self.rows(&batch.rows, [WRITE_RECORDS, DELETE_RECORDS])?;
+        self.rows(&batch.deployments, [WRITE_DEPLOYMENTS, DELETE_DEPLOYMENTS])?;
         batch.history.iter().try_for_each(|history_update| self.history(history_update))?;
         let sql = "INSERT INTO projects VALUES (?, 1, NULL) ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING revision";
         self.add(sql, [self.project])?;
@@ -152,24 +163,22 @@ impl<'a> Script<'a> {
 
     fn erase(&mut self) -> sqlx::Result<()> {
         let sql = "DELETE FROM records WHERE project = ?;
+                   DELETE FROM deployments WHERE project = ?;
                    DELETE FROM operations WHERE project = ?;
                    DELETE FROM operation_units WHERE project = ?;
                    DELETE FROM logs WHERE project = ?;
                    UPDATE projects SET revision = revision + 1, data_key = NULL WHERE name = ?";
-        self.add(sql, [self.project; 5])
+        self.add(sql, [self.project; 6])
     }
 
-    fn records(&mut self, rows: &BTreeMap<RowId, Option<String>>) -> sqlx::Result<()> {
+    fn rows(&mut self, rows: &BTreeMap<RowId, Option<String>>, [write, delete]: [&'static str; 2]) -> sqlx::Result<()> {
         let rows = rows.iter().map(|(id, body)| (&id.kind, &id.key, &id.name, body));
         let (written, deleted): (Vec<_>, Vec<_>) = rows.partition(|(.., body)| body.is_some());
         if !written.is_empty() {
-            let sql =
-                "INSERT INTO records SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM jsonb_each(?)
-                       WHERE true ON CONFLICT DO UPDATE SET body = excluded.body";
-            self.add(sql, [self.project, &json(&written)?])?;
+            self.add(write, [self.project, &json(&written)?])?;
         }
         if !deleted.is_empty() {
-            self.add(DELETE_RECORDS, [&json(&deleted)?, self.project])?;
+            self.add(delete, [&json(&deleted)?, self.project])?;
         }
         Ok(())
     }

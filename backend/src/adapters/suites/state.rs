@@ -22,6 +22,8 @@ macro_rules! state_suite {
         $crate::adapters::suites::state::state_suite!($storage;
             state_that_does_not_exist_is_empty
             rows_are_written_replaced_and_deleted_within_their_project
+            deployments_are_kept_apart_from_rows_and_go_with_their_project
+            an_operation_keeps_the_units_that_it_skipped
             concurrent_commits_all_count
             a_project_has_one_holder_at_a_time
             probes_never_turn_a_holder_away
@@ -56,6 +58,9 @@ pub(crate) fn put(key: &str, body: &str) -> Batch {
 pub(crate) fn operation(id: &str, status: OperationStatus) -> Operation {
     Operation {
         launched_by: Some("ci".into()),
+        source: None,
+        rollback: None,
+        unit_list: None,
         cancelling: false,
         id: id.into(),
         kind: OperationType::Update,
@@ -290,4 +295,49 @@ pub(crate) async fn replacing_leaves_nothing_of_what_was_there(open: Open<'_>) {
     assert!(snapshot.revision > 1);
     let history = open().operations("p", 5, None).await.unwrap().operations;
     assert_eq!(history.iter().map(|operation| operation.id.as_str()).collect::<Vec<_>>(), ["3", "2"]);
+}
+
+pub(crate) async fn deployments_are_kept_apart_from_rows_and_go_with_their_project(open: Open<'_>) {
+    let state = open();
+    let kept = async |project: &str, keys: Option<&[String]>| -> Vec<String> {
+        open().deployment_rows(project, &id("").kind, keys).await.unwrap().into_values().collect()
+    };
+    let batch = |rows: &[(&str, Option<&str>)]| Batch {
+        deployments: rows.iter().map(|(key, body)| (id(key), body.map(str::to_owned))).collect(),
+        ..Batch::default()
+    };
+    let lease = state.lease("p").await.unwrap();
+    lease.commit(batch(&[("a", Some("1")), ("b", Some("2")), ("c", Some("3"))])).await.unwrap();
+    lease.commit(batch(&[("a", Some("4")), ("b", None)])).await.unwrap();
+    state.lease("q").await.unwrap().commit(batch(&[("a", Some("5"))])).await.unwrap();
+    assert_eq!(state.load("p").await.unwrap().rows, BTreeMap::new());
+    assert_eq!(kept("p", None).await, ["4", "3"]);
+    assert_eq!(kept("p", Some(&[id("c").key])).await.last().map(String::as_str), Some("3"));
+    assert_eq!(kept("p", Some(&["absent".to_owned()])).await, [""; 0]);
+    assert_eq!(state.deployment_rows("p", "other", None).await.unwrap(), BTreeMap::new());
+
+    lease.replace(Contents { records: batch(&[("d", Some("6"))]), history: Vec::new() }).await.unwrap();
+    assert_eq!(kept("p", None).await, ["6"]);
+    lease.erase().await.unwrap();
+    assert_eq!((kept("p", None).await, kept("q", None).await), (vec![], vec!["5".to_owned()]));
+}
+
+pub(crate) async fn an_operation_keeps_the_units_that_it_skipped(open: Open<'_>) {
+    let ended = |id: &str, changed: usize| {
+        let run = |at| UnitRun {
+            outcome: Some(if at == changed { Outcome::Changed } else { Outcome::Unchanged }),
+            ..UnitRun::default()
+        };
+        let units = (0..50).map(|at| (format!("u{at}").into(), run(at))).collect();
+        Operation { units, ..operation(id, OperationStatus::Succeeded) }
+    };
+    let state = open();
+    let lease = state.lease("p").await.unwrap();
+    let history = vec![record(ended("1", 1)).history.unwrap()];
+    lease.replace(Contents { records: Batch::default(), history }).await.unwrap();
+    lease.commit(record(ended("2", 2))).await.unwrap();
+    assert_eq!(state.operations("p", 5, None).await.unwrap().operations, [ended("2", 2), ended("1", 1)]);
+    assert_eq!(state.runs("p", "u1", 5, None).await.unwrap().operations, [ended("1", 1)]);
+    assert_eq!(state.operation("p", "2").await.unwrap(), Some(ended("2", 2)));
+    assert_eq!(state.deployment_rows("p", "units", None).await.unwrap().len(), 1);
 }

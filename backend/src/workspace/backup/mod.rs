@@ -14,7 +14,7 @@ use self::overlap::{Marks, replacement_notes};
 use super::OperatorManager;
 use crate::{
     Error, ErrorCode,
-    ledger::{DataKey, Keyless, Ledger},
+    ledger::{DataKey, Keyless, Ledger, deployments},
     model::{
         Backup, BackupOperation, BackupProject, BackupRow, ImportRequest, Imported, LogLine, Opened, Operation,
         OperationStatus,
@@ -40,6 +40,7 @@ struct CheckedProject {
     name: String,
     key: Arc<DataKey>,
     rows: Rows,
+    deployments: Rows,
     history: Vec<History>,
 }
 
@@ -47,13 +48,14 @@ pub(super) fn invalid(message: String) -> Error {
     Error::new(ErrorCode::Invalid, format!("{message}; nothing was imported"))
 }
 
-/// Every row that cannot be read or, if all can, every invariant that does not hold.
-fn faults(project: &str, rows: &Rows, key: &Arc<DataKey>) -> Vec<Problem> {
+/// Every row that cannot be read or, if all can, every invariant that does not hold and the first fault of the deployments.
+fn faults(project: &str, rows: &Rows, deployed: &Rows, key: &Arc<DataKey>) -> Vec<Problem> {
     let unreadable = |error: Error| Problem::error(ProblemKind::Record, error.message);
     match Ledger::from_rows(project, rows, key.clone()) {
         Ok(ledger) => {
             let place = |it: Problem| Problem { message: format!("in {project}, {}", it.message), ..it };
-            ledger.violations().into_iter().map(place).collect()
+            let damage = deployments::from_rows(project, deployed, key).err().map(unreadable);
+            ledger.violations().into_iter().map(place).chain(damage).collect()
         }
         Err(_) => {
             let alone = rows.iter().map(|(id, json)| Rows::from([(id.clone(), json.clone())]));
@@ -106,6 +108,7 @@ impl OperatorManager {
         let state = &self.services().state;
         for _ in 0..EXPORT_TRIES {
             let snapshot = state.load(name).await?;
+            let deployed = self.operator(name).deployments().rows().await?;
             let (mut history, mut before) = (Vec::new(), None);
             loop {
                 let page = state.operations(name, 200, before.as_deref()).await?;
@@ -121,7 +124,8 @@ impl OperatorManager {
                 history.reverse();
                 let row = |(RowId { kind, key, name }, body)| BackupRow { kind, key, name, body };
                 let rows = snapshot.rows.into_iter().map(row).collect();
-                return Ok(BackupProject { data_key: snapshot.data_key, rows, history });
+                let deployments = deployed.into_iter().map(row).collect();
+                return Ok(BackupProject { data_key: snapshot.data_key, rows, history, deployments });
             }
         }
         Err(Error::new(ErrorCode::Busy, format!("{name} keeps changing; export it when its operation has ended")))
@@ -153,8 +157,11 @@ impl OperatorManager {
                 let advice = "a destroy of either would delete them, so `wirebay forget` them in one";
                 Problem::error(ProblemKind::Record, format!("{shared}; {advice}"))
             }));
+            let deployed = self.operator(&name).deployments().rows().await?;
             match self.data_key(&name, snapshot.data_key.as_deref()).await {
-                Ok(key) => problems.extend(files::blocking(move || Ok(faults(&name, &snapshot.rows, &key))).await?),
+                Ok(key) => {
+                    problems.extend(files::blocking(move || Ok(faults(&name, &snapshot.rows, &deployed, &key))).await?)
+                }
                 Err(error) if error.code == ErrorCode::Locked => return Err(error),
                 Err(error) => problems.push(Problem::error(ProblemKind::Record, error.message)),
             }
@@ -225,9 +232,11 @@ impl OperatorManager {
             let replaced = self.services().state.load(&checked.name).await?.rows;
             notes.extend(replacement_notes(&checked.name, &replaced, &checked.rows));
             // The export's key may be known to someone who has lost access since.
-            let (key, rows) = super::identity::with_new_data_key(&checked.name, checked.rows, checked.key).await?;
+            let (key, batch) =
+                super::identity::with_new_data_key(&checked.name, checked.rows, checked.deployments, checked.key)
+                    .await?;
             let data_key = self.services().secrets.wrap(&checked.name, key.bytes()).await?;
-            let records = Batch { data_key: Some(data_key), rows, history: None };
+            let records = Batch { data_key: Some(data_key), ..batch };
             writes.push((checked.source, checked.name, lease, former, Contents { records, history: checked.history }));
         }
         if let Some(cluster) = self.services().cluster.as_ref().filter(|_| is_id(&backup.owner)) {
@@ -311,9 +320,10 @@ impl OperatorManager {
             return Err(invalid(format!("the export of {source} has a row twice")));
         }
         let history = project.history.into_iter().map(history_of).collect();
-        let checked = CheckedProject { source, name, key, rows, history };
+        let deployments = project.deployments.into_iter().map(row).collect();
+        let checked = CheckedProject { source, name, key, rows, deployments, history };
         files::blocking(move || {
-            let mut errors = faults(&checked.source, &checked.rows, &checked.key);
+            let mut errors = faults(&checked.source, &checked.rows, &checked.deployments, &checked.key);
             errors.retain(Problem::is_error);
             match errors.is_empty() {
                 true => Ok(checked),

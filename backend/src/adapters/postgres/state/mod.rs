@@ -12,8 +12,9 @@ use self::{lease::LeaseGuard, write::PostgresLease};
 use super::Database;
 use crate::{
     Error, ErrorCode,
+    adapters::unit_lists,
     model::{LogLine, Operation, OperationPage},
-    ports::state::{ProjectLease, Snapshot, StateBackend, StateVersion},
+    ports::state::{ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
 };
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -85,6 +86,15 @@ impl StateBackend for PostgresState {
         self.read_snapshot(project).await
     }
 
+    async fn deployment_rows(
+        &self,
+        project: &str,
+        kind: &str,
+        keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        self.read_deployment_rows(project, kind, keys).await
+    }
+
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error> {
         if !is_id(project) {
             return Err(Error::new(ErrorCode::Invalid, format!("{project:?} is not a valid name for a project")));
@@ -104,7 +114,9 @@ impl StateBackend for PostgresState {
     }
 
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {
-        self.read_operation(project, id).await
+        let mut operation = self.read_operation(project, id).await?;
+        unit_lists::unpack(self, project, operation.as_mut_slice()).await?;
+        Ok(operation)
     }
 
     async fn logs(

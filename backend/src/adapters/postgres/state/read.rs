@@ -1,6 +1,6 @@
 //! The queries. Each is one statement, so it sees one moment.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::de::DeserializeOwned;
 use sqlx::query_as;
@@ -8,6 +8,7 @@ use sqlx::query_as;
 use super::{PostgresState, text};
 use crate::{
     Error, ErrorCode,
+    adapters::unit_lists,
     model::{LogLine, Operation, OperationPage},
     ports::state::{RowId, Snapshot, StateVersion},
 };
@@ -74,6 +75,24 @@ impl PostgresState {
         Ok(snapshot)
     }
 
+    pub(super) async fn read_deployment_rows(
+        &self,
+        project: &str,
+        kind: &str,
+        keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        let all = "SELECT key, name, body FROM wirebay_deployments WHERE project = $1 AND kind = $2";
+        let some =
+            "SELECT key, name, body FROM wirebay_deployments WHERE project = $1 AND kind = $2 AND key = ANY ($3)";
+        let of_kind = |sql: &'static str| query_as(sql).bind(text(project)).bind(text(kind));
+        let select = || match keys {
+            Some(keys) => of_kind(some).bind(Vec::from_iter(keys.iter().map(|key| text(key)))),
+            None => of_kind(all),
+        };
+        let rows: Vec<(String, String, String)> = self.database.fetch(&reading(project), select).await?;
+        Ok(rows.into_iter().map(|(key, name, body)| (RowId { kind: kind.to_owned(), key, name }, body)).collect())
+    }
+
     /// Also gives the time that the running operation's lease has left.
     pub(super) async fn read_version(&self, project: &str) -> Result<(StateVersion, Option<Duration>), Error> {
         let sql =
@@ -125,7 +144,8 @@ impl PostgresState {
         let rows: Vec<OperationRow> = self.database.fetch(&reading(project), select).await?;
         let more = rows.len() > limit as usize;
         let operations = rows.into_iter().take(limit as usize).map(|row| operation_of(project, row));
-        let operations = operations.collect::<Result<Vec<_>, _>>()?;
+        let mut operations = operations.collect::<Result<Vec<_>, _>>()?;
+        unit_lists::unpack(self, project, &mut operations).await?;
         Ok(OperationPage { next: operations.last().filter(|_| more).map(|last| last.id.clone()), operations })
     }
 

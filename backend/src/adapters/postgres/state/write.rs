@@ -1,4 +1,4 @@
-//! A lease holder's writes. Each is one call of `wirebay_write`, with its rows as arrays.
+//! A lease holder's writes. Each is one statement that calls `wirebay_write`, with its rows as arrays.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Error,
-    adapters::postgres::Statement,
+    adapters::{postgres::Statement, unit_lists},
     ports::state::{Batch, Contents, History, ProjectLease},
 };
 
@@ -29,13 +29,15 @@ pub(super) struct Write {
     data_key: Option<String>,
     deleted: Vec<Vec<u8>>,
     records: (Vec<Vec<u8>>, Vec<String>, Vec<Vec<u8>>),
+    deployments: (Vec<String>, Vec<String>, Vec<String>, Vec<Option<String>>),
     operations: (Vec<String>, Vec<String>, Vec<String>),
     units: (Vec<String>, Vec<String>, Vec<String>),
     logs: (Vec<String>, Vec<i64>, Vec<String>, Vec<String>),
 }
 
 impl Write {
-    pub(super) fn of(batch: Batch, earlier: Vec<History>) -> Result<Write, Error> {
+    pub(super) fn of(mut batch: Batch, mut earlier: Vec<History>) -> Result<Write, Error> {
+        unit_lists::pack(&mut batch, &mut earlier);
         let mut write = Write { data_key: batch.data_key, ..Write::default() };
         for (id, body) in batch.rows {
             let place = json(&[id.kind, id.key, id.name])?;
@@ -45,6 +47,7 @@ impl Write {
                 None => write.deleted.push(digest),
             }
         }
+        write.deployments.extend(batch.deployments.into_iter().map(|(id, body)| (id.kind, id.key, id.name, body)));
         // One statement cannot write a row twice.
         let (mut units, mut logs) = (BTreeMap::<_, BTreeMap<_, _>>::new(), BTreeMap::new());
         for history_update in earlier.into_iter().chain(batch.history) {
@@ -69,15 +72,18 @@ impl Write {
     }
 
     pub(super) fn statement<'q>(&'q self, project: &'q str, epoch: i64, serial: i64) -> Statement<'q, (Option<i64>,)> {
-        let Write { erase, data_key, deleted, records, operations, units, logs } = self;
+        let Write { erase, data_key, deleted, records, deployments, operations, units, logs } = self;
         let call = query_as(
-            "SELECT wirebay_write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)",
+            "SELECT wirebay_write_deployments(
+                wirebay_write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19),
+                $1, $2, $3, $4, $20, $21, $22, $23)",
         );
         let call = call.bind(project).bind(epoch).bind(serial).bind(erase).bind(data_key);
         let call = call.bind(deleted).bind(&records.0).bind(&records.1).bind(&records.2);
         let call = call.bind(&operations.0).bind(&operations.1).bind(&operations.2);
         let call = call.bind(&units.0).bind(&units.1).bind(&units.2);
-        call.bind(&logs.0).bind(&logs.1).bind(&logs.2).bind(&logs.3)
+        let call = call.bind(&logs.0).bind(&logs.1).bind(&logs.2).bind(&logs.3);
+        call.bind(&deployments.0).bind(&deployments.1).bind(&deployments.2).bind(&deployments.3)
     }
 }
 

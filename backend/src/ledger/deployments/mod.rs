@@ -1,0 +1,203 @@
+//! What each unit was deployed from, over time.
+//!
+//! The ledger notes a deployment as it folds in the unit's success, so the two are in one commit. Once committed, a deployment
+//! leaves memory, and is read only by who asks for it.
+
+mod rows;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use wirebay_library::{Definition, Instance, Key};
+use wirebay_runner::ResolvedInputs;
+
+pub(crate) use self::rows::{DeploymentStore, from_rows, put};
+use super::{DataKey, Ledger, Row};
+use crate::{
+    Error,
+    model::{GitSource, Operation, OperationType},
+    ports::state::{Batch, RowId},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Deployment {
+    /// The unit's key at the time.
+    pub key: Key,
+    /// The start of its operation, or just after the project's deployment before, if a clock says otherwise.
+    pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    pub event: DeploymentEvent,
+    /// The blueprint's instance that the unit is, or lies in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Instance>,
+    /// `None` if the unit is gone from here on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<ResolvedInputs>,
+    #[serde(skip)]
+    pub definition: Option<Arc<Definition>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum DeploymentEvent {
+    /// It was applied before deployments were kept.
+    Baseline,
+    Created,
+    Updated,
+    /// It was last deployed under this other key.
+    MovedFrom(Key),
+    Destroyed,
+    Forgotten,
+}
+
+/// A point in a project's history.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+}
+
+/// The one row about deployments that is loaded with a project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DeploymentHead {
+    /// The baseline. Nothing is known of what was deployed before.
+    since: Checkpoint,
+    /// What new deployments belong to.
+    latest: Checkpoint,
+    /// Whether that is an update, which destroys only what its instances no longer declare.
+    is_update: bool,
+    /// The commit of the last update that had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source: Option<GitSource>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct DeploymentLog {
+    /// `None` until the first operation that could deploy something.
+    pub head: Option<DeploymentHead>,
+    uncommitted: Vec<Deployment>,
+    /// The values and definitions that the running operation has written.
+    written: HashSet<RowId>,
+    /// What the running operation has destroyed, and may create again.
+    destroyed: HashMap<Key, ResolvedInputs>,
+}
+
+/// The id of the blueprint's instance that a key lies in.
+pub(crate) fn instance_id(key: &str) -> &str {
+    key.split_once('.').map_or(key, |(id, _)| id)
+}
+
+impl Ledger {
+    /// Where the project's deployments start. `None` if none is kept yet.
+    pub(crate) fn deployments_since(&self) -> Option<&Checkpoint> {
+        self.deployments.head.as_ref().map(|head| &head.since)
+    }
+
+    pub(crate) fn deployed_source(&self) -> Option<&GitSource> {
+        self.deployments.head.as_ref()?.source.as_ref()
+    }
+
+    /// What the unit was last made from, even if a recreate has just destroyed it.
+    pub(crate) fn last_applied(&self, key: &Key) -> Option<&ResolvedInputs> {
+        self.record(key).and_then(|record| record.head.applied.as_ref()).or(self.deployments.destroyed.get(key))
+    }
+
+    /// Starts to keep deployments, with those of [`DeploymentStore::baseline`].
+    pub(crate) fn start_deployments(&mut self, since: Checkpoint, baseline: Vec<Deployment>) {
+        self.deployments.head = Some(DeploymentHead { latest: since.clone(), since, is_update: false, source: None });
+        self.deployments.uncommitted = baseline;
+        self.dirty.insert(Row::Deployments);
+    }
+
+    /// The deployments from here on are those of `operation`, and come after all so far.
+    pub(crate) fn begin_deployments(&mut self, operation: &Operation) {
+        self.advance(operation.started_at, Some(operation.id.clone()));
+        let Some(head) = &mut self.deployments.head else { return };
+        head.is_update = operation.kind == OperationType::Update;
+        if operation.deploys_its_source() {
+            head.source = operation.source.clone().or(head.source.take());
+        }
+    }
+
+    /// Frees what only the running operation needed.
+    pub(crate) fn end_deployments(&mut self) {
+        (self.deployments.written, self.deployments.destroyed) = Default::default();
+    }
+
+    fn advance(&mut self, now: Timestamp, operation: Option<String>) {
+        let Some(head) = &mut self.deployments.head else { return };
+        let next = head.latest.at.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now);
+        (head.latest, head.is_update) = (Checkpoint { at: now.max(next), operation }, false);
+        self.dirty.insert(Row::Deployments);
+    }
+
+    /// Notes that these units are about to be forgotten, so that no rollback takes them for deployed.
+    pub(crate) fn note_forgotten(&mut self, keys: &[Key]) {
+        self.advance(Timestamp::now(), None);
+        for key in keys {
+            if let Some(applied) = self.last_applied(key).map(|applied| applied.key.clone()) {
+                self.note(applied, DeploymentEvent::Forgotten, None);
+            }
+        }
+    }
+
+    /// Is told of each `Applied` and `Destroyed` that has been folded in, with what was applied until then.
+    pub(super) fn note_deployment(&mut self, key: &Key, before: Option<ResolvedInputs>) {
+        let Some(applied) = self.record(key).and_then(|record| record.head.applied.as_ref()) else {
+            if let Some(before) = before {
+                self.note(before.key.clone(), DeploymentEvent::Destroyed, None);
+                self.deployments.destroyed.insert(key.clone(), before);
+            }
+            return;
+        };
+        if before.as_ref() == Some(applied) {
+            return;
+        }
+        let event = match before.as_ref().or(self.deployments.destroyed.get(key)) {
+            None => DeploymentEvent::Created,
+            Some(before) if before.key != applied.key => DeploymentEvent::MovedFrom(before.key.clone()),
+            Some(_) => DeploymentEvent::Updated,
+        };
+        self.note(applied.key.clone(), event, Some(applied.clone()));
+    }
+
+    fn note(&mut self, key: Key, event: DeploymentEvent, inputs: Option<ResolvedInputs>) {
+        let Some(head) = &self.deployments.head else { return };
+        let has_instance = inputs.is_some() || head.is_update;
+        let mut deployment = self.deployment(key, &head.latest, event, inputs);
+        deployment.instance.take_if(|_| !has_instance);
+        self.deployments.uncommitted.push(deployment);
+    }
+
+    fn deployment(
+        &self,
+        key: Key,
+        Checkpoint { at, operation }: &Checkpoint,
+        event: DeploymentEvent,
+        inputs: Option<ResolvedInputs>,
+    ) -> Deployment {
+        Deployment {
+            at: *at,
+            operation: operation.clone(),
+            event,
+            instance: self.instances.get(instance_id(&key)).map(|instance| Instance::clone(instance)),
+            definition: inputs.as_ref().and_then(|inputs| self.definition(&inputs.definition)).cloned(),
+            inputs: inputs.map(|inputs| ResolvedInputs { credentials: Vec::new(), ..inputs }),
+            key,
+        }
+    }
+
+    /// Adds the deployments since the last call to `batch`.
+    pub(crate) fn take_deployments(&mut self, key: &Arc<DataKey>, batch: &mut Batch) -> Result<(), Error> {
+        let DeploymentLog { uncommitted, written, .. } = &mut self.deployments;
+        rows::put_new(std::mem::take(uncommitted), key, written, batch)
+    }
+}
