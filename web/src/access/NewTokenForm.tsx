@@ -93,7 +93,10 @@ export function NewTokenForm({
     setSent(true)
     const roles = Object.fromEntries(grants.map(({ project, role }) => [project, role]))
     api
-      .createToken({ name: name.trim(), ...(forRunner ? { runner: runner.trim() || name.trim(), projects: served } : { roles }) })
+      .createToken({
+        name: name.trim(),
+        ...(forRunner ? { runner: runner.trim() || name.trim(), projects: served } : { roles }),
+      })
       .then(onCreated, setError)
       .finally(() => setSent(false))
   }

@@ -883,7 +883,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the runners that have connected to this server since it started */
+        /**
+         * List the runners that have connected to this server since it started
+         * @description One that is kept to some projects is listed only to those who have a role on one of them.
+         */
         get: operations["list_runners"];
         put?: never;
         post?: never;
@@ -1129,6 +1132,8 @@ export interface components {
         BackupProject: {
             /** @description Wrapped by the secret backend, or encrypted to the export's recipient. */
             dataKey?: string | null;
+            /** @description Past deployments, with the values and definitions that they hold. */
+            deployments?: components["schemas"]["BackupRow"][];
             /** @description Oldest first. */
             history: components["schemas"]["BackupOperation"][];
             rows: components["schemas"]["BackupRow"][];
@@ -1210,6 +1215,8 @@ export interface components {
             };
             category?: string | null;
             description?: string | null;
+            /** @description The types whose deployed instances it takes over, once their blueprint names this type. */
+            formerly?: string[];
             icon?: string | null;
             inputs: {
                 [key: string]: components["schemas"]["InputSpec"];
@@ -1409,6 +1416,17 @@ export interface components {
         Generate: {
             length: number;
         };
+        /** @description The git commit that a workspace has checked out. */
+        GitSource: {
+            commit: string;
+            /**
+             * Format: date-time
+             * @description The commit time, which says which of two commits is older.
+             */
+            committedAt: string;
+            /** @description The workspace has files that differ from the commit's, or that it lacks. */
+            dirty?: boolean;
+        };
         Health: {
             status: string;
             version: string;
@@ -1526,6 +1544,8 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
+            /** @description It is a unit with a certificate that can be renewed. */
+            renewable?: boolean;
             /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
@@ -1632,6 +1652,8 @@ export interface components {
             notes?: string[];
             options: components["schemas"]["OperationOptions"];
             plan?: components["schemas"]["Plan"] | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             /** Format: date-time */
             startedAt: string;
             status: components["schemas"]["OperationStatus"];
@@ -1687,6 +1709,11 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description An update renews the certificates of those named, and takes what is deployed on top of them.
+             * @default false
+             */
+            renew?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -1936,11 +1963,21 @@ export interface components {
          * @enum {string}
          */
         Role: "viewer" | "editor" | "operator" | "admin";
+        /** @description Makes an update a rollback. */
+        Rollback: {
+            /**
+             * @description The operation after which things were as they are to be again. In a request, it is by default the last success
+             *     before the latest change.
+             */
+            to?: string | null;
+        };
         Runner: {
             connected: boolean;
             /** @description How many of its jobs an operation or a plan is waiting for. */
             jobs: number;
             name: string;
+            /** @description Of the projects that it is kept to, those on which the caller has a role. Absent if it serves all. */
+            projects?: string[];
             /**
              * Format: date-time
              * @description When it last connected or went away.
@@ -2000,6 +2037,8 @@ export interface components {
             createdAt: string;
             createdBy: string;
             name: string;
+            /** @description The projects that its runner is kept to. With none, that serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. A runner's token has none. */
             roles: {
                 [key: string]: components["schemas"]["Role"];
@@ -2009,6 +2048,8 @@ export interface components {
         /** @description Give either `roles` or `runner`. */
         TokenRequest: {
             name: string;
+            /** @description The projects that the runner is kept to. With none, it serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. */
             roles?: {
                 [key: string]: components["schemas"]["Role"];

@@ -93,7 +93,10 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
     <dialog open ref={panel} tabIndex={-1} className="inspector plan floating nokey" aria-labelledby="plan-title">
       <header>
         <div className="titles">
-          <h2 id="plan-title" className="truncate">{`${request.options.renew ? "Renew" : OPERATIONS[type].title} ${subject}`}</h2>
+          <h2
+            id="plan-title"
+            className="truncate"
+          >{`${request.options.renew ? "Renew" : OPERATIONS[type].title} ${subject}`}</h2>
           <span>Nothing changes until you apply this plan.</span>
         </div>
         <IconButton icon={X} label="Close" onClick={close} />
