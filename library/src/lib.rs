@@ -27,8 +27,8 @@ mod yaml;
 pub use self::plugin::known::is_named_as_holder;
 pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, scanned_variables};
 pub use blueprint::{
-    Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,
-    ValueRef, Wires,
+    Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef,
+    SharedWith, Size, ValueRef, Wires,
 };
 pub use data::read_data;
 pub use definition::{
@@ -38,7 +38,7 @@ pub use digest::{Digest, Hasher};
 pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
-pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
+pub use graph::{Graph, Node, NodeKind, Offer, Offers, SecretOrigin, SharedUnit, Source, Unit, Wiring};
 pub use key::{Key, is_id};
 pub use module::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,

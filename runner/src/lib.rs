@@ -29,6 +29,7 @@ pub use model::ordering::{Collision, Holder, Loss, LossKind, Rename, Renaming, R
 pub use model::prompt::{Ask, Choice, Prompt, PromptKind};
 pub use model::record::{Head, RemoteJob, RunKind, Slot, Unfinished, UnitRecord};
 pub use model::resource::{FormerPlace, Guard, Identity, Phase, ResourceRecord, Retirement, Spec};
+pub use model::sharing::{SharedUse, Sharing};
 pub use model::step::{Action, Impact, ResourceStep};
 pub use support::cancel::Cancel;
 pub use support::environment::Environment;

@@ -25,6 +25,7 @@ mod scenarios;
 #[path = "../servers/mod.rs"]
 mod servers;
 mod serving;
+mod sharing;
 mod sign_in;
 mod sign_out;
 mod starter;

@@ -21,6 +21,7 @@ mod problem;
 mod projects;
 mod route_rules;
 mod runners;
+mod sharing;
 mod tokens;
 mod watch;
 
@@ -150,6 +151,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(plugins::routes())
         .merge(tokens::routes())
         .merge(runners::routes())
+        .merge(sharing::routes())
         .routes(routes!(health_and_metrics::metrics))
         .routes(routes!(watch::watch))
 }

@@ -98,6 +98,9 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/impact", Project(Viewer), "project.read"),
     // It reads the files and variables that the patch names.
     read("POST /projects/{project}/impact/after", Project(Editor), "project.read"),
+    // Wires between projects
+    read("GET /workspace", AnyRole, "project.list"),
+    read("GET /projects/{project}/shared", Project(Viewer), "project.read"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),

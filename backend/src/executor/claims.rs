@@ -76,6 +76,7 @@ impl PendingState {
             self.claims.vacated.extend(deleted.map(str::to_owned));
         }
         self.note_rechecks(key, &entry);
+        super::sharing::keep_former_uses(&mut self.ledger, key, &entry);
         self.hand_over(key, &entry)?;
         self.track_planned_deletes(key, &entry);
         self.track_ids(key, &entry);

@@ -27,7 +27,7 @@ impl Run {
             Ok((run_input, preflight)) => (run_input, preflight, unanswered),
             Err(error) => (
                 self.run_input(self.declared.clone(), self.selection.clone()),
-                PreflightResult::default(),
+                PreflightResult { in_use: self.preflight.in_use.clone(), ..PreflightResult::default() },
                 Some(error.message),
             ),
         };
@@ -65,7 +65,7 @@ impl Run {
                 unit.definition = before.unit().unwrap_or(unit).definition.clone();
             }
         }
-        let graph = Arc::new(graph);
+        let graph = self.declared.shared.link(Arc::new(graph), blueprint, library);
         let (declared, ledger) = (Declared { graph, ..self.declared.clone() }, self.writer.pending().ledger.clone());
         let selection = Arc::new(select(&declared, &ledger, &self.request)?);
         let run_input = self.run_input(declared, selection);

@@ -12,7 +12,7 @@ use wirebay_runner::{
 };
 
 use super::{Run, host::UnitHost};
-use crate::{Error, model::Status, planner::Declared, ports::runner::Admission};
+use crate::{Error, model::Status, planner::Declared, ports::runner::Admission, util::text::listed};
 
 /// The `protect` and `retain` of each resource, from today's definition. Empty if the instance's type has changed.
 pub(super) fn guards(
@@ -165,6 +165,7 @@ impl Run {
             ask: options.ask,
             no_delete: options.no_delete,
             protect: self.declared.is_protected(key, Some(&record)),
+            used_by: Some(listed(&self.preflight.in_use.users(key))).filter(|users| !users.is_empty()),
             guards: guards(&self.owner_scope, &self.declared, key, &record, &task),
             skip_create_plans: self.unchecked.contains(key),
             upstream_pending: self.is_upstream_pending(key),

@@ -22,6 +22,7 @@ mod retries;
 mod schedule;
 mod secret_rotation;
 mod shared_objects;
+mod sharing;
 mod sweep;
 mod unit_steps;
 mod wires;
@@ -40,7 +41,9 @@ use crate::{
     Error,
     ledger::{Ledger, LineId, Recreation, Stage},
     model::{Effect, OperationRequest, OperationType, Outcome, ReasonKind, Status, UnitRun},
-    planner::{Answers, Declared, GraphStep, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons},
+    planner::{
+        Answers, Declared, GraphStep, InUse, Milestone, RecordId, Replacements, Selection, StepGraph, record_reasons,
+    },
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
@@ -50,7 +53,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 pub(crate) use plan::Preview;
 pub(crate) use program_states::OtherProjects;
-use tokio::sync::Notify;
+pub(crate) use sharing::shared_value;
+use tokio::sync::{Notify, OnceCell};
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};
 
@@ -138,6 +142,8 @@ pub(crate) struct RunState {
     repairs: usize,
     /// Each unit's dependents when the sweeps began.
     users: Arc<sweep::Users>,
+    /// What other projects stand on, read once for each round of sweeps.
+    in_use: Arc<OnceCell<Result<InUse, Error>>>,
     /// See [`Run::wanted`].
     wanted: HashMap<Key, Key>,
     /// The lines in guests' notes that could not be written, each with the text that was tried.
@@ -167,6 +173,7 @@ pub(crate) struct PreflightResult {
     pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
+    pub in_use: Arc<InUse>,
 }
 
 /// What a real run needs beyond the input of a preview.
@@ -232,9 +239,14 @@ impl RunInput {
         let run = Arc::new(Run { cancel, preflight, observer: Some(observer), ..self.start(Mode::Apply, writer) });
         let ended = Notify::new();
         let steps = async {
-            let run =
-                if run.selection.unexpanded.is_empty() { run.clone() } else { run.clone().expand_composites().await };
-            run.walk(run.steps()).await;
+            let (mut run, mut may_write) = (run.clone(), Box::pin(run.announce()).await);
+            if may_write && !run.selection.unexpanded.is_empty() {
+                run = run.expand_composites().await;
+                may_write = Box::pin(run.announce()).await;
+            }
+            if may_write {
+                run.walk(run.steps()).await;
+            }
             if !run.cancel.is_requested() {
                 Box::pin(run.annotate_guests(None)).await;
             }
@@ -292,6 +304,7 @@ impl Run {
         for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             ledger.replace(&key, None);
         }
+        sharing::settle(ledger);
         ledger.drop_unused();
     }
 

@@ -56,8 +56,10 @@ impl RunInput {
     /// Changes nothing. Fails if the operation would have to be refused.
     pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode) -> Result<Preview, Error> {
         let unchecked = if mode == Mode::Preflight { self.unchecked(ledger) } else { BTreeSet::new() };
-        let run =
-            Arc::new(Run { unchecked, ..self.clone().start(mode, Arc::new(LedgerWriter::scratch(ledger.clone()))) });
+        let in_use = Arc::new(self.check_consumers(ledger).await?);
+        let preflight = PreflightResult { in_use: in_use.clone(), ..PreflightResult::default() };
+        let run = self.clone().start(mode, Arc::new(LedgerWriter::scratch(ledger.clone())));
+        let run = Arc::new(Run { unchecked, preflight, ..run });
         run.walk(run.steps()).await;
         let unused = run.unused_answers();
         if !unused.is_empty() {
@@ -79,6 +81,9 @@ impl RunInput {
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
+        for [((key, slot), _), _] in replacements.early() {
+            super::sharing::permit_early_delete(&in_use, key, slot)?;
+        }
         Box::pin(self.check_protected_children(ledger, &replacements)).await?;
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
@@ -88,6 +93,7 @@ impl RunInput {
         notes[selection.notes.len()..].sort_unstable();
         let preflight = PreflightResult {
             reviewed: None,
+            in_use,
             just_read: Arc::new(just_read),
             takers: Arc::new(takers),
             renames: Arc::new(findings.renames),
@@ -128,8 +134,7 @@ impl RunInput {
 
 fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {
     let protects = objections.iter().any(|objection| matches!(objection, Objection::Protected(_)));
-    let messages: BTreeSet<_> =
-        objections.into_iter().map(|(Objection::Protected(it) | Objection::Duplicate(it))| it).collect();
+    let messages: BTreeSet<_> = objections.iter().map(Objection::message).cloned().collect();
     let Some(first) = messages.first() else { return Ok(()) };
     let message =
         if messages.len() == 1 { first.clone() } else { format!("{first} (and {} more)", messages.len() - 1) };

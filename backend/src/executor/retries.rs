@@ -126,6 +126,11 @@ impl Run {
         if let Some(root) = self.stopped_upstream(&key).or(self.cancel.is_requested().then(|| key.clone())) {
             return StepResult::Stopped(root);
         }
+        let permit = |slot| super::sharing::permit_early_delete(&self.preflight.in_use, &key, slot);
+        if let Err(refusal) = slots.iter().try_for_each(permit) {
+            self.fail(&key, refusal.message);
+            return StepResult::Stopped(key);
+        }
         let report = self.dispatch(&key, Task::Delete(slots)).await;
         self.state.lock().changed.insert(key.clone());
         if let Err(result) = self.end_unless_done(&key, report) {

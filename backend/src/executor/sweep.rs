@@ -49,6 +49,7 @@ impl Run {
         let order = Order::new(&keys, edges);
         let (steps, wanted) = (StepGraph::of(&order, GraphStep::Sweep), self.wanted());
         let state = &mut *self.state.lock();
+        state.in_use = Arc::default();
         (state.users, state.wanted, state.findings.sweep_order) = (users, wanted, order.keys);
         steps
     }
@@ -71,7 +72,14 @@ impl Run {
             return StepResult::Done;
         }
         let users = self.state.lock().users.clone();
-        let remaining_users = remaining_users(&self.writer.pending().ledger, &users, &key, is_removed);
+        let mut remaining_users = remaining_users(&self.writer.pending().ledger, &users, &key, is_removed);
+        match Box::pin(self.remaining_consumers(&key, is_removed)).await {
+            Ok(consumers) => remaining_users.extend(consumers),
+            Err(error) => {
+                self.end(&key, Outcome::Failed, Some(error.message));
+                return StepResult::Done;
+            }
+        }
         let ended = match (remaining_users.as_slice(), is_removed) {
             ([], true) => self.destroy(Section::Sweep, &key).await,
             // Its objects were all deleted early for a replacement, so its dependents have nothing of it left to use.
@@ -171,7 +179,7 @@ impl Run {
 }
 
 /// The deployed units that may still use what `key` is to delete: all its objects if it is being removed, else its retired ones.
-fn remaining_users(ledger: &Ledger, users: &Users, key: &Key, is_removed: bool) -> Vec<Key> {
+pub(super) fn remaining_users(ledger: &Ledger, users: &Users, key: &Key, is_removed: bool) -> Vec<Key> {
     let (mut remaining_users, mut stack, mut seen) = (Vec::new(), vec![key], HashSet::new());
     while let Some(used) = stack.pop() {
         for user in users.get(used).into_iter().flatten() {

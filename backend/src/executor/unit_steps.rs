@@ -185,7 +185,10 @@ impl Run {
         }
         let (resolved, has_dependents) = match resolved.and_then(|resolved| Ok((resolved, self.begin_attempt(key)?))) {
             Ok((resolved, slots)) => (
-                ResolvedInputs { credentials: credentials(&self.writer.pending().ledger, &resolved), ..resolved },
+                ResolvedInputs {
+                    credentials: credentials(&self.writer.pending().ledger, &self.declared.shared, &resolved),
+                    ..resolved
+                },
                 slots,
             ),
             Err(cause) => return self.end_without_job(key, reasons, End::Failed(cause)).await,
@@ -195,6 +198,10 @@ impl Run {
         let task = Task::Update { recipe, force: forced.is_some() };
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         let report = self.dispatch_update(key, task, has_dependents).await;
+        let seen = self.declared.shared.remakes(&unit.wiring);
+        if !seen.is_empty() {
+            self.writer.pending().ledger.change_sharing(key, |sharing| sharing.seen.extend(seen));
+        }
         for (step, old) in
             report.steps.iter().filter(|it| it.adopted).filter_map(|it| Some((it, offered.get(&it.name)?)))
         {

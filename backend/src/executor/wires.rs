@@ -8,7 +8,7 @@ use wirebay_runner::{BUILT_IN, Mode, ResolvedInputs, Since, Task, UnitRecord, Wi
 use super::Run;
 use crate::{
     ledger::Ledger,
-    planner::{Order, received, resolve},
+    planner::{Order, Shared, received},
 };
 
 fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
@@ -20,7 +20,7 @@ fn bases(record: &UnitRecord) -> impl Iterator<Item = &ResolvedInputs> {
 }
 
 /// A unit keeps its last good outputs, so they may name a guest that its record no longer holds.
-fn has_lost_guest(ledger: &Ledger, source: &Key, server: &Value) -> Option<bool> {
+pub(super) fn has_lost_guest(ledger: &Ledger, source: &Key, server: &Value) -> Option<bool> {
     let machine = field(field(server, "guest")?, "machine")?.as_str()?;
     let record = ledger.record(source)?;
     let definition = ledger.definition(&record.head.applied.as_ref()?.definition)?;
@@ -47,13 +47,23 @@ fn servers<'a>(
     outputs.filter(|(_, value)| machine(value).is_some())
 }
 
-/// `with_todays_secrets` takes a unit and one of its outputs.
+/// The machines of the servers that a unit with no objects once handed on.
+pub(super) fn former_machines(ledger: &Ledger, record: &UnitRecord) -> Vec<String> {
+    servers(ledger, &record.head.handed_on).filter_map(|(_, server)| machine(server).map(Into::into)).collect()
+}
+
+fn whole_output(key: &Key) -> Source {
+    Source::Output { key: key.clone(), output: String::new(), path: Default::default() }
+}
+
+/// `with_todays_secrets` takes a single wire and a value from its unit.
 pub(super) fn wires(
     ledger: &Ledger,
+    shared: &Shared,
     record: &UnitRecord,
     task: &Task,
     mode: Mode,
-    with_todays_secrets: impl Fn(&Key, &Value) -> Value,
+    with_todays_secrets: impl Fn(&Source, &Value) -> Value,
 ) -> Vec<Wire> {
     if record.resources.is_empty() && record.head.gone.is_empty() {
         return Vec::new();
@@ -63,44 +73,59 @@ pub(super) fn wires(
     // These may date from before what the wires last brought.
     let has_older = record.retired().next().is_some() || record.head.attempted.is_some();
     for (_, source, brought) in bases(record).flat_map(received) {
-        let Source::Output { key, .. } = source else { continue };
-        let Ok(today) = resolve(source, &|key, name| ledger.output(key, name)) else { continue };
+        let Ok(today) = shared.resolve(source, ledger) else { continue };
         let is_unwired = wanted.as_ref().is_some_and(|wanted| wanted.iter().all(|(_, other, _)| *other != source));
         // A unit with no objects hands on what it is wired to, and may itself have been wired to another server.
-        let handed_on = ledger.record(key).into_iter().flat_map(|it| &it.head.handed_on);
-        let former = servers(ledger, handed_on).find(|(_, it)| machine(it) == machine(brought));
-        let since = match (has_lost_guest(ledger, key, &today), former) {
-            (Some(true), _) => Since::Gone,
+        let (is_gone, is_there, former) = match (source, shared.behind(source)) {
+            (Source::Output { key, .. }, _) => {
+                let handed_on = ledger.record(key).into_iter().flat_map(|it| &it.head.handed_on);
+                let former = servers(ledger, handed_on).find(|(_, it)| machine(it) == machine(brought));
+                let former = former.map(|(key, server)| with_todays_secrets(&whole_output(key), server));
+                (has_lost_guest(ledger, key, &today) == Some(true), ledger.is_deployed(key), former)
+            }
+            (_, Some(behind)) if !today.is_unknown() => {
+                let was_left = behind.former_machines.iter().any(|it| Some(it.as_str()) == machine(brought));
+                (behind.has_lost_guest && machine(&today).is_some(), true, was_left.then(|| brought.clone()))
+            }
+            // It is no longer shared, so all that is known of it is what it brought.
+            (Source::Shared { .. }, _) if is_unwired && machine(brought).is_some() => (false, false, None),
+            _ => continue,
+        };
+        let since = match former {
+            _ if is_gone => Since::Gone,
             _ if is_unwired && machine(brought).is_some() && machine(&today) == machine(brought) => {
-                Since::Left(with_todays_secrets(key, &today))
+                Since::Left(with_todays_secrets(source, &today))
             }
-            _ if is_unwired && machine(brought).is_some() && !ledger.is_deployed(key) => Since::Left(brought.clone()),
-            (_, Some((key, server))) if machine(&today) != machine(brought) => {
-                Since::Left(with_todays_secrets(key, server))
-            }
+            _ if is_unwired && machine(brought).is_some() && !is_there => Since::Left(brought.clone()),
+            Some(server) if machine(&today) != machine(brought) => Since::Left(server),
             _ if today == *brought && !has_older => continue,
             _ if today.is_unknown() && mode == Mode::Apply => continue,
-            _ => Since::Gives(with_todays_secrets(key, &today)),
+            _ => Since::Gives(with_todays_secrets(source, &today)),
         };
         wires.push(Wire { brought: brought.clone(), since });
     }
     let left = record.retired().filter(|(_, old)| old.left_on().is_some());
     let stood_on: BTreeSet<_> = left.flat_map(|(_, old)| &old.spec.retirement).flat_map(|it| &it.stood_on).collect();
-    wires.extend(servers(ledger, stood_on).map(|(key, it)| standing(&with_todays_secrets(key, it))));
+    wires.extend(servers(ledger, stood_on).map(|(key, it)| standing(&with_todays_secrets(&whole_output(key), it))));
     wires
 }
 
 impl Run {
     pub(super) fn wires(&self, record: &UnitRecord, task: &Task) -> Vec<Wire> {
         let ledger = &self.writer.pending().ledger;
-        wires(ledger, record, task, self.mode, |key, output| self.with_todays_secrets(ledger, key, output))
+        let with_todays_secrets = |source: &Source, value: &Value| self.wire_with_todays_secrets(ledger, source, value);
+        wires(ledger, &self.declared.shared, record, task, self.mode, with_todays_secrets)
     }
 
     /// Whether a unit's update takes it to another runner, or away from a server.
     pub(super) fn changes_place(&self, node: &Node, unit: &Unit) -> bool {
         let (record, wired) = (self.record(&node.key), unit.wiring.upstream());
         let servers = bases(&record).flat_map(received).filter(|(_, _, value)| machine(value).is_some());
-        servers.flat_map(|(_, source, _)| source.keys()).any(|source| !wired.contains(source))
+        let is_left = |source: &Source| match source {
+            Source::Shared { .. } => unit.wiring.shared().all(|other| other != source),
+            _ => source.keys().iter().any(|source| !wired.contains(source)),
+        };
+        servers.map(|(_, source, _)| source).any(is_left)
             || record
                 .resolved()
                 .is_some_and(|it| self.runner.place(it.runner.as_deref()) != self.runner.place(node.runner.as_deref()))

@@ -5,6 +5,7 @@ mod lines;
 mod moves;
 mod removals;
 mod rows;
+mod sharing;
 mod stored_limits;
 
 pub(crate) use self::moves::ancestors;
@@ -18,6 +19,7 @@ pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};
+pub(crate) use sharing::Intent;
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Event, RemoteJob, Slot, UnitRecord};
 
@@ -36,6 +38,9 @@ pub(crate) struct Ledger {
     removals: BTreeMap<Key, Arc<Removal>>,
     /// The lines of guests' notes that are still to be written, each with the unit that it describes.
     due_lines: BTreeMap<LineId, Key>,
+    /// The other projects that its records take values from. Each has a row, by which that project finds its consumers.
+    providers: BTreeSet<String>,
+    intent: Intent,
     dirty: BTreeSet<Row>,
 }
 
@@ -50,6 +55,8 @@ enum Row {
     Instance(Key),
     Removal(Key),
     Line(LineId),
+    Provider(String),
+    Intent,
 }
 
 /// How far a unit has come in a recreate that has not finished.
@@ -103,6 +110,7 @@ impl Ledger {
         self.dirty.extend(slots.chain(changes_head.then(|| Row::Head(key.clone()))));
         let destroyed = entry == Entry::Destroyed;
         let applied = matches!(entry, Entry::Applied { .. });
+        let remakes = entry == Entry::Replacing;
         let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
         let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
@@ -112,6 +120,7 @@ impl Ledger {
         }
         outcome?;
         self.note_due_lines(key, &slots, &lines);
+        self.note_for_consumers(key, remakes);
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,
@@ -236,8 +245,9 @@ impl Ledger {
         }
     }
 
-    /// Drops the definitions and instances that no record needs.
+    /// Drops the definitions, instances and providers that no record needs.
     pub(crate) fn drop_unused(&mut self) {
+        self.drop_unused_providers();
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty
             .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));

@@ -56,16 +56,16 @@ impl LostWire {
                 lost.get_mut(source).into_iter().for_each(|wires| wires.push(wire()));
             };
             for (name, wires) in &user.inputs {
-                for (at, wire) in wires.as_slice().iter().enumerate() {
+                for (at, wire) in wires.as_slice().iter().enumerate().filter(|(_, wire)| wire.project.is_none()) {
                     let index = matches!(wires, Wires::Many(_)).then_some(at);
                     note(&wire.instance_id, index, &|| End::Input(name.clone(), wire.clone()));
                 }
             }
-            for (path, wire) in &user.args_from {
+            for (path, wire) in user.args_from.iter().filter(|(_, wire)| wire.project.is_none()) {
                 note(&wire.instance_id, None, &|| End::Arg(path.clone(), wire.clone()));
             }
             for (name, secret) in &user.secrets_from {
-                if let SecretRef::Output(wire) = secret {
+                if let SecretRef::Output(wire @ ValueRef { project: None, .. }) = secret {
                     note(&wire.instance_id, None, &|| End::Secret(name.clone(), wire.clone()));
                 }
             }

@@ -10,16 +10,17 @@ use wirebay_runner::{BUILT_IN, Slot};
 use super::{Ledger, Row};
 use crate::{Error, ErrorCode, ports::state::RowId};
 
-/// The version of the JSON in the rows. In 2, a resource's spec has a `binding`, which a reader of 1 would drop.
+/// The version of the JSON in the rows. In 2, a resource's spec has a `binding`, which a reader of 1 would drop. In 3,
+/// a wire may come from another project, and a record has the id by which other projects know it.
 ///
-/// Rows of 1 are still read, one by one, so the first write raises the number and rewrites no other row for it.
-const FORMAT: u32 = 2;
+/// Older rows are still read, one by one, so the first write raises the number and rewrites no other row for it.
+const FORMAT: u32 = 3;
 
 /// Fewer rows than this are not worth another thread.
 const ROWS_FOR_A_THREAD: usize = if cfg!(test) { 4 } else { 500 };
 
 impl Row {
-    fn id(&self) -> RowId {
+    pub(super) fn id(&self) -> RowId {
         let (kind, key, name) = match self {
             Row::Format => ("format", "", String::new()),
             Row::Head(key) => ("unit", key.as_str(), String::new()),
@@ -30,6 +31,8 @@ impl Row {
             Row::Removal(id) => ("removal", id.as_str(), String::new()),
             Row::Line((machine, mark)) => ("line", machine.as_str(), mark.clone()),
             Row::Recreation(key) => ("recreation", key.as_str(), String::new()),
+            Row::Provider(project) => ("provider", project.as_str(), String::new()),
+            Row::Intent => ("intent", "", String::new()),
         };
         RowId { kind: kind.to_owned(), key: key.to_owned(), name }
     }
@@ -45,7 +48,7 @@ impl Ledger {
         let mut ledger = Ledger::default();
         match rows.get(&Row::Format.id()).map(|text| text.parse::<u32>()) {
             Some(Ok(FORMAT)) => {}
-            None | Some(Ok(1)) => drop(ledger.dirty.insert(Row::Format)),
+            None | Some(Ok(1 | 2)) => drop(ledger.dirty.insert(Row::Format)),
             Some(_) => return Err(fault("was written by a newer Wirebay; upgrade this one".to_owned())),
         }
         let threads = match rows.len() / ROWS_FOR_A_THREAD {
@@ -71,6 +74,7 @@ impl Ledger {
             [read_share(0)].into_iter().chain(others).try_for_each(|part| part.map(|part| ledger.take_in(part)))
         })?;
         ledger.upgrade_provider_limits();
+        ledger.identify_older_records(project);
         let definitions: Vec<_> = ledger.definitions.values().map(|it| &**it).collect();
         let Some(upgrade) = BUILT_IN.record_upgrader(&definitions) else { return Ok(ledger) };
         for (key, record) in &mut ledger.units {
@@ -91,6 +95,8 @@ impl Ledger {
             mut instances,
             mut removals,
             mut due_lines,
+            mut providers,
+            intent,
             dirty: _,
         } = part;
         self.units.append(&mut units);
@@ -100,6 +106,10 @@ impl Ledger {
         self.instances.append(&mut instances);
         self.removals.append(&mut removals);
         self.due_lines.append(&mut due_lines);
+        self.providers.append(&mut providers);
+        if !intent.is_empty() {
+            self.intent = intent;
+        }
     }
 
     fn read_row(&mut self, id: &RowId, json: &str) -> Result<(), Box<dyn std::error::Error>> {
@@ -116,6 +126,8 @@ impl Ledger {
             "removal" => drop(self.removals.insert(key, parse(json)?)),
             "recreation" => drop(self.recreations.insert(key, parse(json)?)),
             "line" => drop(self.due_lines.insert((id.key.clone(), id.name.clone()), parse(json)?)),
+            "provider" => drop(self.providers.insert(id.key.clone())),
+            "intent" => self.intent = parse(json)?,
             "definition" => {
                 let definition: Arc<wirebay_library::Definition> = parse(json)?;
                 self.definitions.insert(definition.id.clone(), definition);
@@ -127,6 +139,7 @@ impl Ledger {
 
     /// The rows that changed since the last call: each one's JSON, or `None` if it is gone.
     pub(crate) fn take_rows(&mut self, seal: Arc<dyn Seal>) -> Result<BTreeMap<RowId, Option<String>>, Error> {
+        self.note_new_providers();
         let rows = sealed(seal, || self.dirty.iter().map(|row| Ok((row.id(), self.write_row(row)?))).collect());
         self.dirty.clear();
         let rows: serde_json::Result<_> = rows;
@@ -147,6 +160,8 @@ impl Ledger {
             Row::Removal(id) => json(self.removals.get(id)),
             Row::Line(id) => json(self.due_lines.get(id)),
             Row::Recreation(key) => json(self.recreations.get(key)),
+            Row::Provider(project) => json(self.providers.get(project)),
+            Row::Intent => json(Some(&self.intent).filter(|intent| !intent.is_empty())),
         }
     }
 }

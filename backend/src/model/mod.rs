@@ -14,6 +14,7 @@ mod operation;
 mod plan;
 mod plugins;
 mod runners;
+mod sharing;
 mod state;
 
 pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
@@ -38,6 +39,7 @@ pub use operation::{
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
 pub use runners::Runner;
+pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, WorkspaceOverview};
 pub use state::{
     Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };

@@ -62,7 +62,7 @@ impl WireInput<'_> {
     fn all(wiring: &Wiring) -> Vec<WireInput<'_>> {
         fn outputs(source: &Source) -> Vec<Vertex> {
             match source {
-                Source::Absent => Vec::new(),
+                Source::Absent | Source::Shared { .. } => Vec::new(),
                 Source::Output { key, output, .. } => vec![Vertex::Output(key.clone(), output.clone())],
                 Source::List(sources) => sources.iter().flat_map(outputs).collect(),
             }

@@ -31,10 +31,12 @@ pub(crate) fn with_args(blueprint: &Blueprint, given: &Answers) -> Blueprint {
     blueprint
 }
 
-/// The value on a wire. An output that is not there yet is unknown.
+/// The value on a wire. An output that is not there yet is unknown, and so is another project's: see
+/// [`super::Shared::resolve`].
 pub(crate) fn resolve(source: &Source, output: &impl Fn(&Key, &str) -> Option<Value>) -> Result<Value, String> {
     match source {
         Source::Absent => Ok(Value::Null),
+        Source::Shared { .. } => Ok(Value::Unknown),
         Source::List(sources) => sources.iter().map(|source| resolve(source, output)).collect(),
         Source::Output { key, output: name, path } => {
             let value = output(key, name).unwrap_or(Value::Unknown);
@@ -80,7 +82,7 @@ impl Declared {
         unit: &Unit,
         given: &Answers,
     ) -> Result<ResolvedInputs, String> {
-        let on_wire = |source| resolve(source, &|key, name| ledger.output(key, name));
+        let on_wire = |source| self.shared.resolve(source, ledger);
         let answer = |key: &Key, field: &str| given.get(key).and_then(|answers| answers.get(field)).cloned();
         let inputs = unit.wiring.inputs.iter().map(|(name, source)| Ok((name.clone(), on_wire(source)?)));
         let inputs = inputs.collect::<Result<Map, String>>()?;

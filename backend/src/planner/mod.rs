@@ -1,5 +1,6 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
+mod consumers;
 mod declared;
 mod dependencies;
 mod inputs;
@@ -8,6 +9,7 @@ mod outdated;
 mod plan_id;
 mod replacements;
 pub(crate) mod select;
+mod shared;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -15,12 +17,14 @@ mod tests;
 use std::sync::Arc;
 
 pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_args};
+pub(crate) use consumers::InUse;
 pub(crate) use declared::DeclarationStatus;
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
 pub(crate) use replacements::{Cascade, RecordId, Replacements};
 pub(crate) use select::{Selection, select};
+pub(crate) use shared::{Shared, SharedValue, shared_uses};
 pub(crate) use steps::{GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
@@ -40,4 +44,6 @@ pub(crate) struct Declared {
     /// `None` while the secrets are locked or unreadable.
     pub secrets: Option<Arc<ProjectSecrets>>,
     pub environment: Arc<Environment>,
+    /// What other projects share with it. The graph is linked to that.
+    pub shared: Arc<Shared>,
 }

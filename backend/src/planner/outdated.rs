@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
-use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
+use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Unit, Value, ValuePath};
 use wirebay_runner::{ResolvedInputs, RunKind, Slot, UnitRecord};
 
 use super::{Answers, Declared, received};
@@ -118,8 +118,8 @@ impl Declared {
             }
             let mut named = HashSet::new();
             for ((field, source, before), (_, _, after)) in received(applied).into_iter().zip(received(desired)) {
-                let Source::Output { key, .. } = source else { continue };
-                if self.differs(before, after) && named.insert((field.clone(), key)) {
+                let Some(key) = &source.origin() else { continue };
+                if self.differs(before, after) && named.insert((field.clone(), key.clone())) {
                     let verb = if after.has_unknown() { "may change" } else { "changed" };
                     let reason = Reason::new(Kind::InputChanged, format!("`{field}` from {key} {verb}"));
                     reasons.push(reason.about(&field).involving(key));

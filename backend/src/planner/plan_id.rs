@@ -43,6 +43,9 @@ impl PlanId {
                 hasher
                     .bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring, &unit.null_args)))
                     .map(&unit.args);
+                for source in unit.wiring.shared() {
+                    hasher.value(&declared.shared.resolve(source, ledger).unwrap_or_default());
+                }
                 let plugins = unit.definition.providers.values();
                 hasher.bytes(json(&plugins.map(|it| declared.library.pins.get(&it.plugin)).collect::<Vec<_>>()));
                 for origin in unit.secrets.values() {

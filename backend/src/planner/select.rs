@@ -241,6 +241,9 @@ impl Selector<'_> {
         add_reachable(&mut keys, upstream, |_, _| {});
         self.check_problems(&keys, destroyed)?;
         let taken = || graph.nodes.values().filter(|node| keys.contains(&node.key));
+        if !graph.providers.is_empty() {
+            self.declared.shared.require_values(taken(), self.request.kind)?;
+        }
         let unexpanded = taken().filter(|node| node.is_unexpanded());
         self.selection.unexpanded = unexpanded.map(|node| node.key.clone()).collect();
         let mut behind = BTreeSet::from_iter(self.selection.unexpanded.iter().cloned());

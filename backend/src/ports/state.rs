@@ -19,6 +19,17 @@ pub trait StateBackend: Send + Sync {
     /// The projects that have any row, sorted.
     async fn projects(&self) -> Result<Vec<String>, Error>;
 
+    /// The projects that have this row, sorted. The default loads every project.
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        let mut found = Vec::new();
+        for project in self.projects().await? {
+            if self.load(&project).await?.rows.contains_key(row) {
+                found.push(project);
+            }
+        }
+        Ok(found)
+    }
+
     /// Each project's wrapped data key.
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error>;
 

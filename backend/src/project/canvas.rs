@@ -79,11 +79,20 @@ fn as_instance(node: &Node, unit: &Unit) -> Instance {
             Source::Absent => Vec::new(),
             Source::List(sources) => sources.iter().flat_map(outputs).collect(),
             Source::Output { key, output, path } => {
-                vec![ValueRef { instance_id: key.to_string(), output: output.clone(), path: path.clone() }]
+                vec![ValueRef {
+                    project: None,
+                    instance_id: key.to_string(),
+                    output: output.clone(),
+                    path: path.clone(),
+                }]
+            }
+            Source::Shared { project, instance, output, path, .. } => {
+                let (project, instance_id) = (Some(project.clone()), instance.clone());
+                vec![ValueRef { project, instance_id, output: output.clone(), path: path.clone() }]
             }
         }
     }
-    let wire = |ValueRef { instance_id, output, .. }| OutputRef { instance_id, output };
+    let wire = |ValueRef { project, instance_id, output, .. }| OutputRef { project, instance_id, output };
     let wiring = &unit.wiring;
     let inputs =
         wiring.inputs.iter().map(|(name, it)| (name.clone(), Wires::Many(outputs(it).into_iter().map(wire).collect())));

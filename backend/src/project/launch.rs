@@ -129,6 +129,7 @@ impl ProjectOperator {
         } = prepared;
         let mut ledger = Ledger::clone(&ledger);
         run_input.prepare(&mut ledger);
+        run_input.note_intent(&mut ledger, &preflight);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
         if !moved_secrets.is_empty() || !advance_answers.is_empty() {

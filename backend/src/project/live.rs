@@ -169,12 +169,13 @@ impl LiveState {
         let blueprint = differs(&|old| old.has_blueprint_of(&new));
         let secrets = differs(&|old| old.has_secrets_of(&new)) || locked != self.projection.locked;
         let records = differs(&|old| Arc::ptr_eq(&old.stored.ledger, &new.stored.ledger));
-        let graph = differs(&|old| Arc::ptr_eq(&old.graph, &new.graph));
+        let shared = differs(&|old| old.providers.shared == new.providers.shared);
+        let graph = shared || differs(&|old| Arc::ptr_eq(&old.graph, &new.graph));
         let problems = new.problems();
         if library {
             self.projection.emit(Event::Library);
         }
-        if blueprint || problems != self.projection.problems {
+        if blueprint || shared || problems != self.projection.problems {
             self.projection.problems.clone_from(&problems);
             self.projection.emit(Event::Blueprint { problems });
         }

@@ -21,6 +21,7 @@ mod run_observer;
 mod scheduled_refresh;
 mod secrets;
 mod shared_progress;
+mod sharing;
 mod snapshot;
 mod status;
 mod unused_answers;
@@ -42,7 +43,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error, Services,
-    model::{Frame, ProjectState},
+    model::{Frame, OperationType, ProjectState},
 };
 
 /// Plans, launches, cancels and streams one project's operations.
@@ -107,6 +108,11 @@ impl ProjectOperator {
         Ok(())
     }
 
+    /// As of the last sync.
+    pub(crate) fn running_operation(&self) -> Option<OperationType> {
+        self.live.lock().projection.operation().map(|operation| operation.kind)
+    }
+
     pub(crate) fn keep_until(&self, moment: Instant) {
         let mut kept_until = self.kept_until.lock();
         *kept_until = moment.max(*kept_until);
@@ -160,15 +166,22 @@ impl ProjectOperator {
         let mut tasks = JoinSet::from_iter([self.clone().report_watchers()]);
         tasks.spawn(async move {
             let mut tick = TICK;
-            while !matches!(tokio::time::timeout(tick, changes.next()).await, Ok(None)) {
+            let mut providers = sharing::ProviderChanges::default();
+            loop {
+                tokio::select! {
+                    change = changes.next() => if change.is_none() { break },
+                    () = providers.next() => {}
+                    () = tokio::time::sleep(tick) => {}
+                }
                 let started = Instant::now();
                 let synced = operator.sync().await;
+                synced.iter().for_each(|snapshot| providers.follow(&operator.services, &snapshot.providers));
                 if let Err(error) = &synced {
                     tracing::warn!(project = operator.name, "its state cannot be brought up to date: {error}");
                 }
                 tick = if synced.is_ok() { TICK } else { RETRY };
                 // Each commit of another process means reading all records again, so let them gather.
-                if operator.live.lock().follows_other() {
+                if operator.live.lock().follows_other() || providers.follows_any() {
                     tokio::time::sleep((started.elapsed() * 3).min(LONGEST_REST)).await;
                 }
             }

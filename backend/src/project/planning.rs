@@ -61,7 +61,8 @@ impl ProjectOperator {
     ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
         snapshot.require_secrets()?;
-        let snapshot = snapshot.without_stale_graph();
+        // The snapshot may have been given another blueprint than the stored one.
+        let snapshot = self.with_providers(snapshot).await.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
         let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
@@ -75,10 +76,13 @@ impl ProjectOperator {
         }
         let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
-        let other_projects =
-            OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
+        let other_projects = self.other_projects();
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
         Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes })
+    }
+
+    pub(super) fn other_projects(&self) -> OtherProjects {
+        OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() }
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.

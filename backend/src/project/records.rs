@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use wirebay_library::{Change, Key, Map, NodeKind, Problem, ValuePath, nearest};
+use wirebay_library::{Change, Key, Map, NodeKind, Problem, Source, ValuePath, nearest};
 use wirebay_runner::{Part, ResourceRecord, Slot};
 
 use super::{ProjectOperator, live::LiveState, snapshot::MovedSnapshot};
@@ -10,7 +10,7 @@ use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     model::ResourceState,
-    planner::{Declared, resolve},
+    planner::{Declared, InUse},
 };
 
 impl LiveState {
@@ -57,7 +57,11 @@ impl ProjectOperator {
             return Ok(ledger.record(key).map(|record| shown(&record.head.outputs)).unwrap_or_default());
         };
         let created = outputs.iter().filter(|(_, source)| source.keys().iter().all(|key| ledger.is_deployed(key)));
-        let value = |source| resolve(source, &|key, name| ledger.output(key, name)).ok();
+        let shared = &live.view.declared.shared;
+        let has_value =
+            |wire: &Source| wire.shared_wire().is_none() || shared.behind(wire).is_some_and(|it| it.value.is_some());
+        let value =
+            |source: &Source| shared.resolve(source, ledger).ok().filter(|_| source.wires().iter().all(has_value));
         Ok(shown(&created.filter_map(|(name, source)| Some((name.clone(), value(source)?))).collect()))
     }
 
@@ -78,10 +82,11 @@ impl ProjectOperator {
 
     /// Drops the state of an instance and of all below it, and leaves their objects standing. False if it had none.
     pub async fn forget(&self, key: &str) -> Result<bool, Error> {
-        let mut had_state = false;
+        let (mut had_state, uses) = (false, self.other_projects().uses_of(&self.name).await?);
         self.change_instance_records(key, |_, ledger| {
             let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
             had_state = !keys.is_empty();
+            InUse::new(ledger, &uses).require_unused(&keys, "forgotten")?;
             for key in keys {
                 ledger.require_unblocked(&key)?;
                 ledger.replace(&key, None);

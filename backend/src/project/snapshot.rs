@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wirebay_library::{Blueprint, Graph, Library, Problem, ProblemKind, Seal};
 use wirebay_runner::Environment;
 
-use super::{ProjectOperator, edits::without_moves};
+use super::{ProjectOperator, edits::without_moves, sharing::Providers};
 use crate::{
     Error, ErrorCode,
     ledger::{DataKey, Keyless, Ledger, Moves},
@@ -25,6 +25,8 @@ pub(crate) struct ProjectSnapshot {
     pub secrets: Result<Arc<ProjectSecrets>, Error>,
     pub stored: StoredState,
     pub environment: Arc<Environment>,
+    /// What other projects share with it. [`ProjectSnapshot::moved`] links the graph to that.
+    pub(super) providers: Arc<Providers>,
 }
 
 #[derive(Clone)]
@@ -103,9 +105,12 @@ impl ProjectSnapshot {
         }
         let (graph, environment) = (self.graph.clone(), self.environment.clone());
         let (blueprint, library) = (self.blueprint.clone().unwrap_or_default(), self.library.clone());
+        let (fault, shared) = (self.blueprint.clone().err(), self.providers.shared.clone());
+        let graph = shared.link(graph, &blueprint, &library);
+        let ledger = moves.ledger(&self.stored.ledger).map_or_else(|| self.stored.ledger.clone(), Arc::new);
         MovedSnapshot {
-            declared: Declared { graph, blueprint, library, fault: self.blueprint.clone().err(), secrets, environment },
-            ledger: moves.ledger(&self.stored.ledger).map_or_else(|| self.stored.ledger.clone(), Arc::new),
+            ledger: shared.with_rechecks(ledger),
+            declared: Declared { graph, blueprint, library, fault, secrets, environment, shared },
             secret_changes,
         }
     }
@@ -138,6 +143,15 @@ impl ProjectOperator {
         before: Option<&ProjectSnapshot>,
         revision: Option<u64>,
     ) -> Result<ProjectSnapshot, Error> {
+        Ok(self.with_providers(self.read_alone(before, revision).await?).await)
+    }
+
+    /// Like `read`, with the providers left as they were `before`.
+    pub(super) async fn read_alone(
+        &self,
+        before: Option<&ProjectSnapshot>,
+        revision: Option<u64>,
+    ) -> Result<ProjectSnapshot, Error> {
         let (declared, secrets, stored) = tokio::join!(
             self.read_declared(before),
             self.services.secrets.get(&self.name),
@@ -156,7 +170,8 @@ impl ProjectOperator {
         };
         let environment =
             before.map_or_else(|| Arc::new(self.services.environment.clone()), |it| it.environment.clone());
-        Ok(ProjectSnapshot { library, blueprint, graph, expanded, secrets, stored, environment })
+        let providers = before.map(|it| it.providers.clone()).unwrap_or_default();
+        Ok(ProjectSnapshot { library, blueprint, graph, expanded, secrets, stored, environment, providers })
     }
 
     async fn read_declared(&self, before: Option<&ProjectSnapshot>) -> Result<Expanded, Error> {

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::SharedWith;
 use crate::{Map, ReplaceOrder, ValuePath};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -47,6 +48,9 @@ pub struct Instance {
     pub args_from: IndexMap<String, ValueRef>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub secrets_from: IndexMap<String, SecretRef>,
+    /// By output: the other projects that may wire to it.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub share: IndexMap<String, SharedWith>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<MovedFrom>,
 }
@@ -74,11 +78,22 @@ pub struct Position {
     pub y: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutputRef {
+    /// The other project that the instance is in, if it is in another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     pub instance_id: String,
     pub output: String,
+}
+
+/// `ID.OUTPUT`, or `PROJECT/ID.OUTPUT`.
+impl std::fmt::Display for OutputRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.project.iter().try_for_each(|project| write!(f, "{project}/"))?;
+        write!(f, "{}.{}", self.instance_id, self.output)
+    }
 }
 
 /// One wire or a list of them, as it was written.
@@ -102,6 +117,9 @@ impl Wires {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ValueRef {
+    /// The other project that the instance is in, if it is in another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     pub instance_id: String,
     pub output: String,
     #[serde(default, skip_serializing_if = "ValuePath::is_empty")]

@@ -5,6 +5,7 @@ mod instance;
 mod instances;
 pub(crate) mod options;
 pub(crate) mod read;
+mod share;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -15,6 +16,7 @@ pub use annotations::{Annotation, Annotations, Size};
 use indexmap::IndexMap;
 pub use instance::{Instance, Mark, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires};
 pub use instances::Instances;
+pub use share::SharedWith;
 pub(crate) use wire::{Slot, Wire};
 
 use crate::{

@@ -1,12 +1,12 @@
 //! Reads an instance, as blueprints, requests and composites write it.
 
-use super::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires, options};
+use super::{Instance, MovedFrom, OutputRef, Position, SecretRef, ValueRef, Wires, options, share};
 use crate::{
     Map, ValuePath, is_id,
     yaml::{Node, Reader, Shape},
 };
 
-pub(crate) const KEYS: [&str; 16] = [
+pub(crate) const KEYS: [&str; 17] = [
     "type",
     "name",
     "position",
@@ -22,6 +22,7 @@ pub(crate) const KEYS: [&str; 16] = [
     "dependsOn",
     "argsFrom",
     "secretsFrom",
+    "share",
     "movedFrom",
 ];
 
@@ -51,6 +52,7 @@ pub(super) fn instance(reader: &mut Reader, id: &str, node: &Node, keys: &[&str]
         name: reader.text(node.get("name")).unwrap_or_else(|| id.to_owned()),
         protect: reader.flag(node.get("protect")),
         retain: reader.flag(node.get("retain")),
+        share: share::read(reader, node),
         ..static_fields(reader, id, node, Dialect::Blueprint)
     }
 }
@@ -87,8 +89,8 @@ pub(crate) fn static_fields(reader: &mut Reader, id: &str, node: &Node, dialect:
 
 pub(crate) fn wires(reader: &mut Reader, node: &Node, dialect: Dialect) -> Option<Wires> {
     let mut read = |node| {
-        let ValueRef { instance_id, output, .. } = wire(reader, node, dialect, SubPath::Forbidden)?;
-        Some(OutputRef { instance_id, output })
+        let ValueRef { project, instance_id, output, .. } = wire(reader, node, dialect, SubPath::Forbidden)?;
+        Some(OutputRef { project, instance_id, output })
     };
     match &node.shape {
         Shape::List(items) => Some(Wires::Many(items.iter().filter_map(read).collect())),
@@ -97,6 +99,19 @@ pub(crate) fn wires(reader: &mut Reader, node: &Node, dialect: Dialect) -> Optio
 }
 
 fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, sub_path: SubPath) -> Option<ValueRef> {
+    let wire = wire_in_either_spelling(reader, node, dialect, sub_path)?;
+    let cause = match &wire.project {
+        Some(_) if dialect == Dialect::Module => {
+            "a module cannot name a project; give the composite an input, and wire that in the blueprint"
+        }
+        Some(project) if !is_id(project) => "a project's name must be 1 to 64 of A-Z a-z 0-9 _ -",
+        _ => return Some(wire),
+    };
+    reader.fail(node, cause);
+    None
+}
+
+fn wire_in_either_spelling(reader: &mut Reader, node: &Node, dialect: Dialect, sub_path: SubPath) -> Option<ValueRef> {
     if !node.is_map() {
         let value = node.value();
         let wire = value.as_text().and_then(|text| short_wire(&text));
@@ -110,21 +125,24 @@ fn wire(reader: &mut Reader, node: &Node, dialect: Dialect, sub_path: SubPath) -
         }
         return wire;
     }
-    let mut keys = vec!["instanceId", "output"];
+    let mut keys = vec!["project", "instanceId", "output"];
     keys.extend((sub_path == SubPath::Allowed).then_some("path"));
     keys.extend((dialect == Dialect::Module).then_some("key"));
     reader.keys(node, &keys);
     let [instance_id, output] = ["instanceId", "output"].map(|name| reader.required_text(node, name));
     let path = node.get("path").and_then(|path| reader.text(Some(path)).map(|text| reader.path(&text, path)));
-    Some(ValueRef { instance_id: instance_id?, output: output?, path: path.unwrap_or_default() })
+    let project = reader.text(node.get("project").filter(|node| !node.is_null()));
+    Some(ValueRef { project, instance_id: instance_id?, output: output?, path: path.unwrap_or_default() })
 }
 
-/// `ID.OUTPUT`, and then perhaps a path into the output.
+/// `ID.OUTPUT` or `PROJECT/ID.OUTPUT`, and then perhaps a path into the output.
 fn short_wire(text: &str) -> Option<ValueRef> {
-    let (instance_id, rest) = text.split_once('.')?;
+    let (source, rest) = text.split_once('.')?;
+    let (project, instance_id) = source.split_once('/').map_or((None, source), |(project, id)| (Some(project), id));
     let (output, path) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
     let path: ValuePath = path.strip_prefix('.').filter(|path| !path.is_empty()).unwrap_or(path).parse().ok()?;
-    (is_id(instance_id) && is_id(output)).then(|| ValueRef {
+    (project.is_none_or(is_id) && is_id(instance_id) && is_id(output)).then(|| ValueRef {
+        project: project.map(Into::into),
         instance_id: instance_id.into(),
         output: output.into(),
         path,

@@ -131,7 +131,7 @@ proptest! {
         match Instance::from_json("a", &json!({"type": "t", "inputs": {"x": text}})) {
             Ok(instance) => {
                 let wire = &instance.inputs["x"].as_slice()[0];
-                prop_assert_eq!(format!("{}.{}", wire.instance_id, wire.output), text);
+                prop_assert_eq!(wire.to_string(), text);
             }
             Err(problems) => prop_assert!(problems[0].message.contains(&text)),
         }

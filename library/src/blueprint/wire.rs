@@ -1,6 +1,6 @@
 //! An instance's wires, whichever of its keys they are written under.
 
-use super::{Instance, SecretRef, ValueRef, Wires, field};
+use super::{Instance, OutputRef, SecretRef, ValueRef, Wires, field};
 use crate::{Segment, ValuePath};
 
 /// Where a wire ends.
@@ -18,6 +18,8 @@ pub(crate) struct Wire<'a> {
     pub(crate) slot: Slot<'a>,
     /// Its position, if it is written in a list.
     index: Option<usize>,
+    /// Set if `from` is an instance of another project.
+    pub(crate) project: Option<&'a str>,
     pub(crate) from: &'a str,
     pub(crate) output: &'a str,
 }
@@ -37,6 +39,10 @@ impl Wire<'_> {
     pub(crate) fn field(self) -> ValuePath {
         self.slot.field().then(self.index.map(Segment::Index))
     }
+
+    pub(crate) fn start(self) -> OutputRef {
+        OutputRef { project: self.project.map(Into::into), instance_id: self.from.into(), output: self.output.into() }
+    }
 }
 
 impl Wires {
@@ -44,6 +50,7 @@ impl Wires {
         self.as_slice().iter().enumerate().map(move |(index, wire)| Wire {
             slot,
             index: matches!(self, Wires::Many(_)).then_some(index),
+            project: wire.project.as_deref(),
             from: &wire.instance_id,
             output: &wire.output,
         })
@@ -52,11 +59,16 @@ impl Wires {
 
 impl ValueRef {
     pub(crate) fn ending_in<'a>(&'a self, slot: Slot<'a>) -> Wire<'a> {
-        Wire { slot, index: None, from: &self.instance_id, output: &self.output }
+        Wire { slot, index: None, project: self.project.as_deref(), from: &self.instance_id, output: &self.output }
     }
 }
 
 impl Instance {
+    /// Where each of its wires from other projects starts.
+    pub fn shared_wires(&self) -> impl Iterator<Item = OutputRef> {
+        self.wires().filter(|wire| wire.project.is_some()).map(Wire::start)
+    }
+
     pub(crate) fn wires(&self) -> impl Iterator<Item = Wire<'_>> {
         let inputs = self.inputs.iter().flat_map(|(name, wires)| wires.ending_in(Slot::Input(name)));
         let args = self.args_from.iter().map(|(path, wire)| wire.ending_in(Slot::Arg(path)));

@@ -34,6 +34,10 @@ impl WireSources for BlueprintScope<'_> {
     }
 
     fn port(&self, wire: Wire) -> Result<Option<Port<'_>>, String> {
+        // `Graph::link` checks a wire from another project.
+        if wire.project.is_some() {
+            return Ok(None);
+        }
         let source =
             self.blueprint.instances.get(wire.from).ok_or_else(|| self.missing(wire.from).unwrap_or_default())?;
         self.library.get(&source.component).map(|component| component.output_port(wire)).transpose()

@@ -93,13 +93,20 @@ impl<'a> Connector<'_, '_, 'a> {
     }
 
     fn source(&self, ends: &[Endpoint], multiple: bool, path: &ValuePath) -> Source {
-        let mut sources = ends.iter().filter_map(|end| {
-            let Endpoint::Output(index, output) = end else { return None };
-            Some(Source::Output {
-                key: self.resolver.tree.items[*index].key.clone(),
-                output: (*output).to_owned(),
+        let mut sources = ends.iter().filter_map(|end| match *end {
+            Endpoint::Output(index, output) => Some(Source::Output {
+                key: self.resolver.tree.items[index].key.clone(),
+                output: output.to_owned(),
                 path: path.clone(),
-            })
+            }),
+            Endpoint::Shared(project, instance, output) => Some(Source::Shared {
+                project: project.to_owned(),
+                instance: instance.to_owned(),
+                output: output.to_owned(),
+                path: path.clone(),
+                unit: None,
+            }),
+            Endpoint::Input(..) | Endpoint::Broken(_) => None,
         });
         if multiple { Source::List(sources.collect()) } else { sources.next().unwrap_or(Source::Absent) }
     }
@@ -166,6 +173,10 @@ impl<'a> Connector<'_, '_, 'a> {
     fn is_multiple(&self, wire: &ValueRef, slot: Slot) -> bool {
         let Tree { items, library, blueprint, .. } = &*self.resolver.tree;
         let wire = wire.ending_in(slot);
+        // `Graph::link` makes a list of it if the other project's output carries several values.
+        if wire.project.is_some() {
+            return false;
+        }
         let Some(parent_link) = &items[self.index].parent_link else {
             let source = blueprint.instances.get_index_of(wire.from).and_then(|source| items[source].component);
             return source.is_some_and(|source| source.output_port(wire).is_ok_and(|port| port.multiple));

@@ -2,6 +2,7 @@
 
 mod checks;
 mod connect;
+mod link;
 mod moves;
 mod resolve;
 #[cfg(test)]
@@ -10,14 +11,15 @@ mod tree;
 mod wiring;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     mem::{replace, take},
     sync::Arc,
 };
 
 use indexmap::IndexMap;
+pub use link::{Offer, Offers};
 use tree::Tree;
-pub use wiring::{Source, Wiring};
+pub use wiring::{SharedUnit, Source, Wiring};
 
 use crate::{
     Blueprint, Component, Consulted, Definition, Key, Library, Map, Problem, ProblemKind, SecretSpec, attach::Attacher,
@@ -32,6 +34,8 @@ pub struct Graph {
     pub problems: Vec<Problem>,
     /// `None` if no arg names a file.
     pub consulted: Option<Arc<Consulted>>,
+    /// The other projects that its wires name. Those wires are unchecked until [`Graph::link`].
+    pub providers: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +76,7 @@ pub struct Unit {
     /// `wiring.args` feeds is complete, and checked, only once the wire's value is put in.
     pub args: Map,
     /// The args that are written as null, and that its program gets as null.
-    pub null_args: std::collections::BTreeSet<String>,
+    pub null_args: BTreeSet<String>,
     pub wiring: Wiring,
     /// Every secret of the component that `wiring.secrets` does not feed.
     pub secrets: BTreeMap<String, SecretOrigin>,
@@ -113,7 +117,7 @@ impl Graph {
 
     /// Never fails: what is wrong is in the problems of the graph and of its nodes.
     pub fn expand(project: &str, blueprint: &Blueprint, library: &Library) -> Graph {
-        let mut graph = Graph::default();
+        let mut graph = Graph { providers: blueprint.providers(), ..Graph::default() };
         let mut tree = Tree::new(project, blueprint, library);
         checks::check_instances(&mut tree);
         graph.problems.extend(tree.expand_all().err());

@@ -18,6 +18,8 @@ pub(super) enum Endpoint<'a> {
     Output(usize, &'a str),
     /// An input of a composite, as its children see it.
     Input(usize, &'a str),
+    /// A project, one of its instances, and an output of that.
+    Shared(&'a str, &'a str, &'a str),
     /// A dangling wire, with the item that has the error.
     Broken(usize),
 }
@@ -52,6 +54,7 @@ impl<'t, 'a> WireResolver<'t, 'a> {
         let ports: Vec<Endpoint> = links.keys().copied().collect();
         let owner = |position: usize| match ports[position] {
             Endpoint::Output(index, _) | Endpoint::Input(index, _) | Endpoint::Broken(index) => index,
+            Endpoint::Shared(..) => unreachable!("only the ports of composites are linked"),
         };
         for group in toposort::sorted_groups(&needs, 0..needs.len()) {
             let first = group.members[0];
@@ -116,6 +119,9 @@ impl<'t, 'a> WireResolver<'t, 'a> {
     }
 
     fn start(&self, index: usize, wire: Wire<'a>) -> Result<Vec<Endpoint<'a>>, String> {
+        if let Some(project) = wire.project {
+            return Ok(vec![Endpoint::Shared(project, wire.from, wire.output)]);
+        }
         let items = &self.tree.items;
         let (home, keys, scope) = match (wire.slot, &items[index].expansion, &items[index].parent_link) {
             (Slot::Output(_), Some(expansion), _) => (index, &expansion.composite.keys, &expansion.scope),

@@ -225,8 +225,7 @@ impl<'a> Tree<'a> {
                 .place_inside(parent, &field(&["instances", &item.instance.id]).then(fault.field.segments().to_vec())),
             None => self.blueprint.place(&item.key, &path),
         };
-        let problem = Problem::error(fault.kind, format!("instance `{}`, `{path}`: {}", item.key, fault.cause));
-        let problem = problem.at(place).of(item.key.clone()).in_field(path);
+        let problem = fault.into_problem(&item.key, place);
         self.items[index].problems.push(problem);
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, ValuePath};
+use crate::{Key, OutputRef, ValuePath};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,22 +17,66 @@ pub enum Source {
         #[serde(default, skip_serializing_if = "ValuePath::is_empty")]
         path: ValuePath,
     },
+    /// An output that another project shares. [`Source::keys`] leaves it out.
+    Shared {
+        project: String,
+        instance: String,
+        output: String,
+        #[serde(default, skip_serializing_if = "ValuePath::is_empty")]
+        path: ValuePath,
+        /// `None` before [`super::Graph::link`], and for a unit that is not deployed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unit: Option<SharedUnit>,
+    },
     List(Vec<Source>),
+}
+
+/// The unit of another project that gives a shared value.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SharedUnit {
+    /// The id of its record, which outlasts renames.
+    pub id: String,
+    /// Its own output. Behind a composite, that may have another name than the shared one.
+    pub output: String,
 }
 
 impl Source {
     /// The keys that it takes outputs of.
     pub fn keys(&self) -> Vec<&Key> {
         match self {
-            Source::Absent => Vec::new(),
+            Source::Absent | Source::Shared { .. } => Vec::new(),
             Source::Output { key, .. } => vec![key],
             Source::List(sources) => sources.iter().flat_map(Source::keys).collect(),
         }
     }
 
+    /// The instance that a single wire comes from: its key, or `PROJECT/ID` in another project.
+    pub fn origin(&self) -> Option<Key> {
+        match self {
+            Source::Output { key, .. } => Some(key.clone()),
+            Source::Shared { project, instance, .. } => Some(format!("{project}/{instance}").into()),
+            Source::Absent | Source::List(_) => None,
+        }
+    }
+
+    /// Where a single wire from another project starts.
+    pub fn shared_wire(&self) -> Option<OutputRef> {
+        let Source::Shared { project, instance, output, .. } = self else { return None };
+        Some(OutputRef { project: Some(project.clone()), instance_id: instance.clone(), output: output.clone() })
+    }
+
+    /// Its single wires. A list is always flat.
+    pub fn wires(&self) -> &[Source] {
+        match self {
+            Source::Absent => &[],
+            Source::List(sources) => sources,
+            Source::Output { .. } | Source::Shared { .. } => std::slice::from_ref(self),
+        }
+    }
+
     fn rename(&mut self, renamed: &impl Fn(&mut Key)) {
         match self {
-            Source::Absent => {}
+            Source::Absent | Source::Shared { .. } => {}
             Source::Output { key, .. } => renamed(key),
             Source::List(sources) => sources.iter_mut().for_each(|source| source.rename(renamed)),
         }
@@ -60,6 +104,12 @@ impl Wiring {
     pub fn upstream(&self) -> BTreeSet<&Key> {
         let sources = self.inputs.values().chain(self.args.values()).chain(self.secrets.values());
         sources.flat_map(Source::keys).chain(&self.after).collect()
+    }
+
+    /// Each single wire from another project.
+    pub fn shared(&self) -> impl Iterator<Item = &Source> {
+        let sources = self.inputs.values().chain(self.args.values()).chain(self.secrets.values());
+        sources.flat_map(Source::wires).filter(|source| matches!(source, Source::Shared { .. }))
     }
 
     /// Follows instances to their new keys.

@@ -78,6 +78,9 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, file: &Arc
 
 fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &Node) -> Option<Child> {
     reader.keys(node, &[&read::KEYS[..], &["if", "forEach"]].concat());
+    if let Some(share) = node.get("share") {
+        reader.fail(share, "only a blueprint's own instances are shared; make it an output of the composite");
+    }
     if [INPUTS, SECRETS].contains(&id) {
         reader.fail(node, format_args!("in a wire, `{id}` stands for the composite's own; choose another id"));
     }

@@ -3,7 +3,7 @@
 
 use super::{Component, Library};
 use crate::{
-    Instance, Map, MovedFrom, ProblemKind, SecretRef, Segment, Value, ValuePath,
+    Instance, Key, Map, MovedFrom, Place, Problem, ProblemKind, SecretRef, Segment, Value, ValuePath,
     blueprint::{Slot, Wire, field},
     nearest,
 };
@@ -19,6 +19,11 @@ pub(crate) struct FieldError {
 impl FieldError {
     pub(crate) fn new(kind: ProblemKind, field: ValuePath, cause: impl Into<String>) -> FieldError {
         FieldError { kind, field, cause: cause.into() }
+    }
+
+    pub(crate) fn into_problem(self, key: &Key, place: Place) -> Problem {
+        let message = format!("instance `{key}`, `{}`: {}", self.field, self.cause);
+        Problem::error(self.kind, message).at(place).of(key.clone()).in_field(self.field.to_string())
     }
 }
 
@@ -62,6 +67,17 @@ impl Component {
         let output = self.outputs.get(wire.output);
         let output = output.ok_or_else(|| no_such_name(wire.from, "output", wire.output, self.outputs.keys()))?;
         Ok(Port { entity: &output.entity, multiple: output.multiple })
+    }
+
+    /// The port at which the wire ends. `None` if it takes anything.
+    pub(crate) fn wanted_port(&self, wire: Wire) -> Option<Port<'_>> {
+        match wire.slot {
+            Slot::Input(name) => {
+                self.inputs.get(name).map(|input| Port { entity: &input.entity, multiple: input.multiple })
+            }
+            Slot::Secret(_) => Some(Port { entity: Library::ANY, multiple: false }),
+            Slot::Arg(_) | Slot::Output(_) => None,
+        }
     }
 
     fn no_arg_to_wire(&self, name: &str) -> String {
@@ -174,14 +190,8 @@ impl Library {
             }
         }
         for wire in instance.wires() {
-            let wanted = component.and_then(|component| match wire.slot {
-                Slot::Input(name) => {
-                    component.inputs.get(name).map(|input| Port { entity: &input.entity, multiple: input.multiple })
-                }
-                Slot::Secret(_) => Some(Port { entity: Library::ANY, multiple: false }),
-                Slot::Arg(_) | Slot::Output(_) => None,
-            });
-            if is_itself(wire.from) {
+            let wanted = component.and_then(|component| component.wanted_port(wire));
+            if wire.project.is_none() && is_itself(wire.from) {
                 let cause = format!("it is wired to itself, a cycle: {0} → {0}", wire.from);
                 faults.push(FieldError::new(ProblemKind::Cycle, wire.field(), cause));
             } else if let Err(cause) = wire_sources.port(wire).and_then(|port| self.check_wire_type(wire, port, wanted))
@@ -196,7 +206,12 @@ impl Library {
         }
     }
 
-    fn check_paths(&self, instance: &Instance, wire_sources: &impl WireSources, faults: &mut Vec<FieldError>) {
+    pub(crate) fn check_paths(
+        &self,
+        instance: &Instance,
+        wire_sources: &impl WireSources,
+        faults: &mut Vec<FieldError>,
+    ) {
         let args = instance.args_from.iter().map(|(text, source)| (Slot::Arg(text), source));
         let secrets = instance.secrets_from.iter().filter_map(|(name, secret)| match secret {
             SecretRef::Output(source) => Some((Slot::Secret(name), source)),
@@ -207,24 +222,24 @@ impl Library {
             let Ok(Some(Port { entity, .. })) = wire_sources.port(wire) else { continue };
             let schema = self.entities.get(entity).and_then(|entity| entity.schema.as_ref());
             if let Some(Err(cause)) = schema.map(|schema| schema.check_path(&source.path)) {
-                let Wire { from, output, .. } = wire;
-                let cause = format!("`{from}.{output}` is `{entity}`, which has nothing at `{}`: {cause}", source.path);
+                let cause =
+                    format!("`{}` is `{entity}`, which has nothing at `{}`: {cause}", wire.start(), source.path);
                 faults.push(FieldError::new(ProblemKind::BadWire, wire.field(), cause));
             }
         }
     }
 
-    pub(super) fn check_wire_type(
+    pub(crate) fn check_wire_type(
         &self,
         wire: Wire,
         carried: Option<Port>,
         wanted: Option<Port>,
     ) -> Result<(), String> {
-        let (Some(carried), Some(wanted), Wire { from, output, .. }) = (carried, wanted, wire) else { return Ok(()) };
+        let (Some(carried), Some(wanted)) = (carried, wanted) else { return Ok(()) };
         if !self.fits(carried.entity, wanted.entity) {
-            Err(format!("takes `{}`, but `{from}.{output}` is `{}`", wanted.entity, carried.entity))
+            Err(format!("takes `{}`, but `{}` is `{}`", wanted.entity, wire.start(), carried.entity))
         } else if carried.multiple && !wanted.multiple {
-            Err(format!("takes one value, but `{from}.{output}` carries several"))
+            Err(format!("takes one value, but `{}` carries several", wire.start()))
         } else {
             Ok(())
         }
@@ -256,6 +271,10 @@ impl Library {
         }
         for name in instance.secrets_from.keys().filter(|name| !component.secrets.contains_key(*name)) {
             bad(Slot::Secret(name), component.no_secret_to_wire(name));
+        }
+        for name in instance.share.keys().filter(|name| !component.outputs.contains_key(*name)) {
+            let cause = no_such_name(&component.name, "output", name, component.outputs.keys());
+            faults.push(FieldError::new(ProblemKind::BadWire, field(&["share", name]), cause));
         }
         for (name, input) in component.inputs.iter().filter(|(_, input)| !input.optional) {
             if instance.inputs.get(name).is_none_or(|wires| wires.as_slice().is_empty()) {

@@ -31,8 +31,11 @@ impl Run<'_> {
         let reads = slots.into_iter().map(|(slot, record)| self.order_of_move(slot, record));
         let left: Vec<_> = futures::stream::iter(reads).buffered(PARALLEL_RESOURCES).try_collect().await?;
         let left: Vec<_> = left.into_iter().flatten().collect();
-        for (slot, _) in left.iter().filter(|(slot, _)| !slot.is_retired()) {
+        for (slot, order) in left.iter().filter(|(slot, _)| !slot.is_retired()) {
             self.recorded_resource(slot)?.map_or(Ok(()), |resource| resource.permit(Action::Replace))?;
+            if *order == ReplaceOrder::DeleteFirst {
+                self.permit_delete_first(&slot.name)?;
+            }
         }
         for (slot, order) in left {
             // The same path on another machine is another object.

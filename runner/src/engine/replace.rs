@@ -4,8 +4,8 @@ use wirebay_library::{Map, ReplaceOrder};
 
 use super::{Resource, Run, Stop, resource_op::ResourceOp};
 use crate::{
-    Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, ObjectKind, ResourceRecord, ServerStatus, Slot, Spec,
-    Wait, model::matching::is_imported_by_chosen_id,
+    Action, Entry, Event, FormerPlace, Loss, LossKind, Mode, ObjectKind, Objection, ResourceRecord, ServerStatus, Slot,
+    Spec, Wait, model::matching::is_imported_by_chosen_id,
 };
 
 /// As in [`crate::Effect::Replace`].
@@ -20,6 +20,16 @@ impl Run<'_> {
     pub(super) fn note_recreated(&self, slot: &Slot) -> Result<(), Stop> {
         self.state.lock().recreated.insert(slot.declared_name().to_owned());
         self.append(Entry::Replacing)
+    }
+
+    /// Checks that no other project stands on an object that is to be deleted ahead of its replacement.
+    pub(super) fn permit_delete_first(&self, name: &str) -> Result<(), Stop> {
+        let Some(users) = &self.options.used_by else { return Ok(()) };
+        self.raise(Objection::InUse(format!(
+            "{name} of {} would be deleted before it is replaced, and is still used by {users}; destroy or rewire that \
+             first",
+            self.key
+        )))
     }
 
     /// At the end of a preview: each record that is retired by now is a loss too.
@@ -101,6 +111,15 @@ impl Resource<'_> {
         op.replaced = Some(old.spec.clone());
         op.step.order = Some(order);
         op.step.retained = self.guard(old).retain;
+        // Nothing stands on a check, nor on what a failed create has left.
+        let may_be_used = self.provider.nature() != ObjectKind::Check && !old.spec.tainted;
+        if order == ReplaceOrder::DeleteFirst && may_be_used && !op.step.retained {
+            if !op.step.possible {
+                self.run.permit_delete_first(&self.slot.name)?;
+            } else if let Some(users) = &self.run.options.used_by {
+                op.step.notes.push(format!("it is used by {users}, so the unit would then fail"));
+            }
+        }
         if op.step.possible {
             // Only a preview is unsure. Protection is checked at the unit's turn, so no sweep is to see this one.
             self.note_loss(order, op);

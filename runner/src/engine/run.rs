@@ -148,7 +148,7 @@ impl Run<'_> {
     /// In a preview the objection refuses the operation. At the unit's turn it fails the unit.
     pub(super) fn raise(&self, objection: Objection) -> Result<(), Stop> {
         match (self.mode, objection) {
-            (Mode::Apply, Objection::Protected(message) | Objection::Duplicate(message)) => Err(Stop::Failed(message)),
+            (Mode::Apply, objection) => Err(Stop::Failed(objection.message().clone())),
             (_, objection) => {
                 self.state.lock().report.objections.push(objection);
                 Ok(())

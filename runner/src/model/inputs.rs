@@ -49,6 +49,9 @@ pub struct ResolvedInputs {
 /// One of a unit's declared secrets, as it once was.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Credential {
+    /// The unit is in another project, and `key` is the [id](crate::Sharing::id) of its record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
     pub key: Key,
     pub name: String,
     pub value: Value,

@@ -133,6 +133,8 @@ pub struct JobOptions {
     pub no_delete: bool,
     /// The whole unit is protected.
     pub protect: bool,
+    /// Names the units of other projects that stand on it. It then deletes no object ahead of its replacement.
+    pub used_by: Option<String>,
     /// From today's files, by declared name. For any other resource the record says.
     pub guards: BTreeMap<String, Guard>,
     /// The resources that a reviewed plan showed as deleted or replaced, and with `Update` those that it showed as rebooted.
@@ -205,6 +207,15 @@ pub enum End {
 pub enum Objection {
     Protected(String),
     Duplicate(String),
+    /// Another project stands on what would be deleted.
+    InUse(String),
+}
+
+impl Objection {
+    pub fn message(&self) -> &String {
+        let (Objection::Protected(message) | Objection::Duplicate(message) | Objection::InUse(message)) = self;
+        message
+    }
 }
 
 impl OwnerScope {

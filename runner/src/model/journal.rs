@@ -163,7 +163,8 @@ impl UnitRecord {
                     let error = format!("an old {} is in doubt until it has been deleted", slot.name);
                     Unfinished { run: RunKind::Sweep, error: Some(error) }
                 });
-                let kept = Head { recheck: self.head.recheck.take(), ..Head::default() };
+                let sharing = std::mem::take(&mut self.head.sharing);
+                let kept = Head { recheck: self.head.recheck.take(), sharing, ..Head::default() };
                 self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..kept };
             }
             Entry::Swept => {

@@ -12,5 +12,6 @@ pub(crate) mod ordering;
 pub(crate) mod prompt;
 pub(crate) mod record;
 pub(crate) mod resource;
+pub(crate) mod sharing;
 pub(crate) mod step;
 mod stored_spec;

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Digest, Key, Map};
 
-use crate::{Obstacle, Phase, ResolvedInputs, ResourceRecord};
+use crate::{Obstacle, Phase, ResolvedInputs, ResourceRecord, Sharing};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UnitRecord {
@@ -59,6 +59,8 @@ pub struct Head {
     /// The job of a remote runner that has not reported its end.
     #[serde(rename = "errand", skip_serializing_if = "Option::is_none")]
     pub remote_job: Option<RemoteJob>,
+    #[serde(skip_serializing_if = "Sharing::is_unset")]
+    pub sharing: Sharing,
 }
 
 /// A job that is given to a remote runner.

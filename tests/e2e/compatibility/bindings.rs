@@ -49,7 +49,7 @@ fn a_binding_of_format_1_equals_the_one_that_its_module_gives() {
     // A forced update records each resource whose binding or identity differs from the recorded one.
     workspace.run("update site --force --yes").ok();
     assert_eq!(rows(&workspace, "resource"), before);
-    assert_eq!(rows(&workspace, "format"), ["2"]);
+    assert_eq!(rows(&workspace, "format"), ["3"]);
     assert_eq!(workspace.world().take_writes(), [""; 0]);
 }
 

@@ -20,7 +20,7 @@ use self::{
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage, OperationStatus},
-    ports::state::{Batch, Contents, ProjectLease, Snapshot, StateBackend, StateVersion},
+    ports::state::{Batch, Contents, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
     util::files,
 };
 use async_trait::async_trait;
@@ -117,6 +117,10 @@ fn settle(operation: &mut Operation, abandoned: Option<&str>) {
 impl StateBackend for SqliteState {
     async fn projects(&self) -> Result<Vec<String>, Error> {
         self.store.read(read::projects).await
+    }
+
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        self.store.read(async |db| read::projects_with(db, row).await).await
     }
 
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error> {

@@ -16,6 +16,13 @@ pub(super) async fn projects(db: &mut SqliteConnection) -> sqlx::Result<Vec<Stri
     query_scalar(sql).fetch_all(db).await
 }
 
+pub(super) async fn projects_with(db: &mut SqliteConnection, row: &RowId) -> sqlx::Result<Vec<String>> {
+    let sql = "SELECT p.name FROM projects AS p WHERE EXISTS (
+                   SELECT 1 FROM records AS r WHERE r.project = p.name AND r.kind = ? AND r.key = ? AND r.name = ?
+               ) ORDER BY p.name";
+    query_scalar(sql).bind(&row.kind).bind(&row.key).bind(&row.name).fetch_all(db).await
+}
+
 pub(super) async fn data_keys(db: &mut SqliteConnection) -> sqlx::Result<BTreeMap<String, String>> {
     let keys = query_as("SELECT name, data_key FROM projects WHERE data_key IS NOT NULL").fetch_all(db).await?;
     Ok(keys.into_iter().collect())

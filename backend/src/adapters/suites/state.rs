@@ -111,6 +111,7 @@ pub(crate) async fn rows_are_written_replaced_and_deleted_within_their_project(o
     assert_eq!(other.load("p").await.unwrap(), Snapshot { revision: 3, data_key: Some("wrapped".into()), rows });
     assert_eq!(other.load("q").await.unwrap().rows, [(id("1"), "2".into())].into());
     assert_eq!(other.projects().await.unwrap(), ["p", "q"]);
+    assert_eq!(other.projects_with(&id("1")).await.unwrap(), ["q"]);
     assert_eq!(other.data_keys().await.unwrap(), [("p".into(), "wrapped".into())].into());
 }
 

@@ -17,6 +17,8 @@ shorthands:
   - &description {<<: *text, description: "What it is for, shown on the canvas."}
   - &shortWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$', patternErrorMessage: Write ID.OUTPUT.}
   - &shortValueWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+', patternErrorMessage: Write ID.OUTPUT.}
+  - &blueprintWire {type: string, pattern: '^([A-Za-z0-9_-]+/)?[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$', patternErrorMessage: Write ID.OUTPUT or PROJECT/ID.OUTPUT.}
+  - &blueprintValueWire {type: string, pattern: '^([A-Za-z0-9_-]+/)?[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+', patternErrorMessage: Write ID.OUTPUT or PROJECT/ID.OUTPUT.}
   - &nothing {type: "null"}
   - &ignoreChanges {<<: *texts, description: Attribute paths to leave alone.}
   - &replace
@@ -68,41 +70,46 @@ instance:
   <<: *record
   description: "One use of a component: a card on the canvas."
   required: [type]
-  properties: &instance
-    type: {type: string, description: "The component, such as tls.certificate."}
-    name: {<<: *text, description: "A label, free to change. Default: the id."}
-    position: {$ref: "#/definitions/position"}
-    protect: {<<: *flag, description: None of its resources is deleted or replaced. On a composite it covers all below.}
-    retain: {<<: *flag, description: &retainCard "On delete, forget its object and leave it standing. Only for a plugin's resource."}
-    ignoreChanges: {<<: *ignoreChanges, description: Attribute paths to leave alone. Only for a plugin's resource.}
-    replace: {<<: *replace, description: "The order of a replacement, delete-first by default. Only for a plugin's resource."}
-    mark: *mark
-    parallelism: *parallelism
-    runner: {<<: *text, description: The name of the remote runner that runs it.}
-    args: {<<: *map, description: "The component's args. They are plain data: an expression in them stays text."}
-    inputs:
+  properties:
+    <<: &instance
+      type: {type: string, description: "The component, such as tls.certificate."}
+      name: {<<: *text, description: "A label, free to change. Default: the id."}
+      position: {$ref: "#/definitions/position"}
+      protect: {<<: *flag, description: None of its resources is deleted or replaced. On a composite it covers all below.}
+      retain: {<<: *flag, description: &retainCard "On delete, forget its object and leave it standing. Only for a plugin's resource."}
+      ignoreChanges: {<<: *ignoreChanges, description: Attribute paths to leave alone. Only for a plugin's resource.}
+      replace: {<<: *replace, description: "The order of a replacement, delete-first by default. Only for a plugin's resource."}
+      mark: *mark
+      parallelism: *parallelism
+      runner: {<<: *text, description: The name of the remote runner that runs it.}
+      args: {<<: *map, description: "The component's args. They are plain data: an expression in them stays text."}
+      inputs:
+        <<: *map
+        description: &inputs Wires into its inputs, each as ID.OUTPUT. A multiple input takes a list.
+        additionalProperties:
+          anyOf:
+            - *blueprintWire
+            - $ref: "#/definitions/wire"
+            - {type: array, items: {anyOf: [*blueprintWire, {$ref: "#/definitions/wire"}]}}
+            - *nothing
+      dependsOn: {<<: *texts, description: "Instances that come first, with no wire."}
+      argsFrom:
+        <<: *map
+        description: &argsFrom Wires into a unit's args, by the arg's name or a path inside it.
+        additionalProperties: {anyOf: [*blueprintValueWire, {$ref: "#/definitions/valueWire"}, *nothing]}
+      secretsFrom:
+        <<: *map
+        description: &secretsFrom Secrets that come from a wire or from the environment, by name.
+        additionalProperties:
+          anyOf: [*blueprintValueWire, {$ref: "#/definitions/valueWire"}, {$ref: "#/definitions/variable"}, *nothing]
+      movedFrom:
+        description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
+        type: [string, number, object, "null"]
+        additionalProperties: *text
+    share:
       <<: *map
-      description: &inputs Wires into its inputs, each as ID.OUTPUT. A multiple input takes a list.
-      additionalProperties:
-        anyOf:
-          - *shortWire
-          - $ref: "#/definitions/wire"
-          - {type: array, items: {anyOf: [*shortWire, {$ref: "#/definitions/wire"}]}}
-          - *nothing
-    dependsOn: {<<: *texts, description: "Instances that come first, with no wire."}
-    argsFrom:
-      <<: *map
-      description: &argsFrom Wires into a unit's args, by the arg's name or a path inside it.
-      additionalProperties: {anyOf: [*shortValueWire, {$ref: "#/definitions/valueWire"}, *nothing]}
-    secretsFrom:
-      <<: *map
-      description: &secretsFrom Secrets that come from a wire or from the environment, by name.
-      additionalProperties:
-        anyOf: [*shortValueWire, {$ref: "#/definitions/valueWire"}, {$ref: "#/definitions/variable"}, *nothing]
-    movedFrom:
-      description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
-      type: [string, number, object, "null"]
-      additionalProperties: *text
+      description: 'By output, the other projects that may wire to it: a name, a list of names, or "*" for all.'
+      additionalProperties: *texts
 
 position:
   <<: *closed
@@ -115,16 +122,20 @@ position:
 wire:
   <<: *record
   required: [instanceId, output]
-  properties: &wire
-    instanceId: {<<: *text, description: The instance that the wire comes from.}
-    output: {<<: *text, description: The name of its output.}
+  properties:
+    <<: &wire
+      instanceId: {<<: *text, description: The instance that the wire comes from.}
+      output: {<<: *text, description: The name of its output.}
+    project: &project {<<: *text, description: The other project that shares the output.}
 
 valueWire:
   <<: *record
   required: [instanceId, output]
-  properties: &valueWire
-    <<: *wire
-    path: {<<: *text, description: "A part of the output's value, such as address or peers[0].name."}
+  properties:
+    <<: &valueWire
+      <<: *wire
+      path: {<<: *text, description: "A part of the output's value, such as address or peers[0].name."}
+    project: *project
 
 variable:
   <<: *record

@@ -240,7 +240,7 @@ impl Walk<'_> {
             options,
             rotated: Vec::new(),
             definitions: record.definitions().filter_map(|id| self.ledger.definition(id)).cloned().collect(),
-            wires: wires(&self.ledger, record, &task, Mode::Preflight, |_, output| output.clone()),
+            wires: wires(&self.ledger, &declared.shared, record, &task, Mode::Preflight, |_, output| output.clone()),
             remote_job: None,
             task,
         }

@@ -64,7 +64,7 @@ impl UnitImpact {
         for step in &report.steps {
             self.add_step(record, step);
         }
-        let objection = report.objections.first().map(|(Objection::Protected(it) | Objection::Duplicate(it))| it);
+        let objection = report.objections.first().map(Objection::message);
         let failure = if let End::Failed(error) = &report.end { Some(error) } else { None };
         self.error = self.error.take().or_else(|| objection.or(failure).cloned());
     }

@@ -12,7 +12,7 @@ use wirebay_runner::{BUILT_IN, Credential, Recipe, ResolvedInputs, RotatedInputs
 use super::Run;
 use crate::{
     ledger::Ledger,
-    planner::{received, resolve},
+    planner::{Declared, Shared, received, resolve},
 };
 
 /// The units whose secrets reached `resolved` over a wire.
@@ -22,21 +22,64 @@ fn secret_sources(resolved: &ResolvedInputs) -> Vec<Key> {
 }
 
 /// The declared secrets upstream that are on the wires of `resolved`.
-pub(super) fn credentials(ledger: &Ledger, resolved: &ResolvedInputs) -> Vec<Credential> {
+pub(super) fn credentials(ledger: &Ledger, shared: &Shared, resolved: &ResolvedInputs) -> Vec<Credential> {
     let mut credentials = Vec::new();
     for (_, source, value) in received(resolved).into_iter().filter(|(_, _, value)| value.has_secret()) {
-        for (key, upstream) in source.keys().into_iter().filter_map(|key| Some((key, applied(ledger, key)?))) {
-            let own = upstream.secrets.iter().filter(|(name, _)| upstream.secret_homes.contains_key(*name));
-            let own =
-                own.map(|(name, value)| Credential { key: key.clone(), name: name.clone(), value: value.clone() });
-            for credential in own.chain(upstream.credentials.iter().cloned()) {
-                if encoded::carries(value, &credential.value) && !credentials.contains(&credential) {
-                    credentials.push(credential);
-                }
+        let own = source.keys().into_iter().flat_map(|key| credentials_of(ledger, key));
+        let others = shared.behind(source).into_iter().flat_map(|it| &it.credentials).map(|(it, _)| it.clone());
+        for credential in own.chain(others) {
+            if encoded::carries(value, &credential.value) && !credentials.contains(&credential) {
+                credentials.push(credential);
             }
         }
     }
     credentials
+}
+
+/// A unit's declared secrets, and those that its wires brought.
+fn credentials_of(ledger: &Ledger, key: &Key) -> Vec<Credential> {
+    let Some(resolved) = applied(ledger, key) else { return Vec::new() };
+    let own = resolved.secrets.iter().filter(|(name, _)| resolved.secret_homes.contains_key(*name));
+    let own = own.map(|(name, value)| Credential {
+        shared: false,
+        key: key.clone(),
+        name: name.clone(),
+        value: value.clone(),
+    });
+    own.chain(resolved.credentials.iter().cloned()).collect()
+}
+
+/// The credentials inside an output of a provider's unit, as another project records them, each with today's value.
+pub(super) fn shared_credentials(
+    provider: &Declared,
+    ledger: &Ledger,
+    key: &Key,
+    output: &Value,
+) -> Vec<(Credential, Value)> {
+    let carried = credentials_of(ledger, key).into_iter().filter(|it| encoded::carries(output, &it.value));
+    let with_today = |it: Credential| {
+        let today = credential_today(provider, ledger, &it).filter(|today| !today.has_unknown());
+        let today = today.unwrap_or_else(|| it.value.clone());
+        let key = if it.shared { it.key } else { ledger.record(&it.key)?.head.sharing.id.as_str().into() };
+        Some((Credential { shared: true, key, name: it.name, value: it.value }, today))
+    };
+    carried.filter_map(with_today).collect()
+}
+
+/// The secret's current value if it is set, or else the one that the unit was last updated with.
+fn secret_today(declared: &Declared, resolved: &ResolvedInputs, name: &str) -> Option<Value> {
+    let set = resolved.secret_homes.get(name).and_then(|home| declared.secret_at(home));
+    set.or_else(|| resolved.secrets.get(name).cloned())
+}
+
+/// Another project's is known only while an output that holds it is shared.
+fn credential_today(declared: &Declared, ledger: &Ledger, credential: &Credential) -> Option<Value> {
+    let Credential { shared, key, name, .. } = credential;
+    if !shared {
+        return secret_today(declared, applied(ledger, key)?, name);
+    }
+    let mut offered = declared.shared.values.values().flat_map(|it| &it.credentials);
+    offered.find(|(it, _)| it.key == *key && it.name == *name).map(|(_, today)| today.clone())
 }
 
 fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
@@ -90,24 +133,30 @@ impl Run {
         }
     }
 
-    /// The secret's current value if it is set, or else the one that the unit was last updated with.
-    fn secret_today(&self, resolved: &ResolvedInputs, name: &str) -> Option<Value> {
-        let set = resolved.secret_homes.get(name).and_then(|home| self.declared.secret_at(home));
-        set.or_else(|| resolved.secrets.get(name).cloned())
+    /// A value from a single wire, with today's secrets in place of those that it was made with.
+    pub(super) fn wire_with_todays_secrets(&self, ledger: &Ledger, source: &Source, value: &Value) -> Value {
+        if let Source::Output { key, .. } = source {
+            return self.with_todays_secrets(ledger, key, value);
+        }
+        let credentials = self.declared.shared.behind(source).into_iter().flat_map(|it| &it.credentials);
+        let swaps = credentials.map(|(old, new)| (old.value.clone(), new.clone())).filter(|(old, new)| old != new);
+        encoded::swapped(value, &Value::Null, &swaps.collect::<Vec<_>>())
     }
 
     /// One of the outputs of `source`, with today's secrets in place of those that it was made with.
     pub(super) fn with_todays_secrets(&self, ledger: &Ledger, source: &Key, output: &Value) -> Value {
         let Some(resolved) = applied(ledger, source).filter(|_| output.has_secret()) else { return output.clone() };
-        let own =
-            resolved.secrets.iter().filter_map(|(name, old)| Some((old.clone(), self.secret_today(resolved, name)?)));
+        let own = resolved
+            .secrets
+            .iter()
+            .filter_map(|(name, old)| Some((old.clone(), secret_today(&self.declared, resolved, name)?)));
         let swaps: Vec<_> = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, resolved)).collect();
         encoded::swapped(output, &Value::Null, &swaps)
     }
 
     /// Each credential from upstream that has changed, with today's.
     fn swaps(&self, ledger: &Ledger, recorded: &ResolvedInputs) -> Vec<(Value, Value)> {
-        let today = |it: &Credential| Some((it.value.clone(), self.secret_today(applied(ledger, &it.key)?, &it.name)?));
+        let today = |it: &Credential| Some((it.value.clone(), credential_today(&self.declared, ledger, it)?));
         recorded.credentials.iter().filter_map(today).filter(|(old, new)| old != new).collect()
     }
 
@@ -124,6 +173,10 @@ impl Run {
         let on_wire = |source: &Source, brought: &Value| {
             let given = |at: usize| resolve(source, &|key, name| outputs.get(key)?[at].get(name).cloned()).ok();
             match given(1) {
+                // Another project's output is never evaluated again. What it gives now tells how to spell a credential.
+                Some(today) if today.is_unknown() => {
+                    encoded::swapped(brought, &self.declared.shared.resolve(source, ledger).unwrap_or_default(), &swaps)
+                }
                 Some(today) if today != *brought && given(0).as_ref() == Some(brought) => today,
                 today => encoded::swapped(brought, &today.unwrap_or_default(), &swaps),
             }
@@ -146,7 +199,7 @@ impl Run {
         for (name, value) in &mut resolved.secrets {
             let today = match recorded.wiring.secrets.get(name) {
                 Some(source) => wired(format!("secrets.{name}"), source),
-                None => self.secret_today(recorded, name).unwrap_or_default(),
+                None => secret_today(&self.declared, recorded, name).unwrap_or_default(),
             };
             *value = value.with_secrets_of(&today);
         }

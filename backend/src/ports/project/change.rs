@@ -82,8 +82,14 @@ impl ChangedBlueprint {
     }
 }
 
-/// Each wire into an instance, as the id and the output that it comes from.
+/// Each wire into an instance from its own project, as the id and the output that it comes from.
 pub(crate) fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)> {
+    let own = wire_starts(instance).into_iter().filter(|(project, ..)| project.is_none());
+    own.map(|(_, id, output)| (id, output)).collect()
+}
+
+/// Each wire into an instance, as the other project, the id and the output that it comes from.
+pub(crate) fn wire_starts(instance: &mut Instance) -> Vec<(&mut Option<String>, &mut String, &mut String)> {
     let inputs = instance.inputs.values_mut().flat_map(|wires| match wires {
         Wires::One(wire) => std::slice::from_mut(wire),
         Wires::Many(wires) => wires,
@@ -92,8 +98,12 @@ pub(crate) fn sources(instance: &mut Instance) -> Vec<(&mut String, &mut String)
         .secrets_from
         .values_mut()
         .filter_map(|it| if let SecretRef::Output(from) = it { Some(from) } else { None });
-    let values = instance.args_from.values_mut().chain(secrets).map(|from| (&mut from.instance_id, &mut from.output));
-    inputs.map(|wire| (&mut wire.instance_id, &mut wire.output)).chain(values).collect()
+    let values = instance
+        .args_from
+        .values_mut()
+        .chain(secrets)
+        .map(|from| (&mut from.project, &mut from.instance_id, &mut from.output));
+    inputs.map(|wire| (&mut wire.project, &mut wire.instance_id, &mut wire.output)).chain(values).collect()
 }
 
 /// Points the instance's references to the instance `from` at `to`.

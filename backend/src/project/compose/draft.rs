@@ -1,14 +1,16 @@
 //! The module and the blueprint edits for a new composite. Args and wires that cross its border become its own.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
-use wirebay_library::{Blueprint, Component, Instance, Library, Map, MovedFrom, OutputRef, Position, Value, Wires};
+use wirebay_library::{
+    Blueprint, Component, Instance, Library, Map, MovedFrom, Offers, OutputRef, Position, Value, Wires,
+};
 
 use crate::{
     model::{Composition, InstancePatches},
-    ports::project::sources,
+    ports::project::{sources, wire_starts},
     project::{
         canvas::wiring_patch,
         edits::{Step, delta},
@@ -28,7 +30,7 @@ struct Border {
     inputs: IndexMap<String, Json>,
     outputs: IndexMap<String, Json>,
     /// The input that each outside output comes in by, and the output that each inside one leaves by.
-    ports: IndexMap<(String, String), String>,
+    ports: BTreeMap<OutputRef, String>,
     /// The composite's instance.
     outer: Instance,
 }
@@ -54,7 +56,7 @@ fn escaped(value: &Value) -> Value {
 /// As a blueprint has it, with nothing that goes without saying.
 fn written(instance: &Instance) -> Json {
     let mut json = json!(instance);
-    let short = |wire: &OutputRef| format!("{}.{}", wire.instance_id, wire.output);
+    let short = |wire: &OutputRef| wire.to_string();
     for (name, wires) in &instance.inputs {
         json["inputs"][name] = match wires {
             Wires::One(wire) => short(wire).into(),
@@ -70,6 +72,7 @@ fn written(instance: &Instance) -> Json {
 struct Drafter<'a> {
     blueprint: &'a Blueprint,
     library: &'a Library,
+    offers: &'a Offers,
     chosen: HashSet<&'a str>,
     border: Border,
 }
@@ -83,29 +86,28 @@ impl<'a> Drafter<'a> {
     }
 
     /// The composite's port for an output, made on first use: an input if the output is outside, else an output.
-    fn port(&mut self, id: &str, output: &str) -> Result<String, String> {
-        let end = (id.to_owned(), output.to_owned());
+    fn port(&mut self, project: Option<String>, id: &str, output: &str) -> Result<String, String> {
+        let end = OutputRef { project, instance_id: id.to_owned(), output: output.to_owned() };
         if let Some(name) = self.border.ports.get(&end) {
             return Ok(name.clone());
         }
-        let spec = self.component(id)?.outputs.get(output).ok_or_else(|| format!("{id} has no output `{output}`"))?;
+        let (entity, multiple) = if end.project.is_some() {
+            let offer = self.offers.outputs.get(&end).and_then(|it| Some((it.entity.as_ref()?, it.multiple)));
+            offer.ok_or_else(|| format!("`{end}` is not shared with {}", self.offers.consumer))?
+        } else {
+            let spec = self.component(id)?.outputs.get(output);
+            spec.map(|it| (&it.entity, it.multiple)).ok_or_else(|| format!("{id} has no output `{output}`"))?
+        };
         let border = &mut self.border;
-        let name = if self.chosen.contains(id) {
+        let name = if end.project.is_none() && self.chosen.contains(id) {
             let name = free_name(&border.outputs, id, output);
-            border.outputs.insert(name.clone(), json!({"entity": spec.entity, "from": format!("{id}.{output}")}));
+            border.outputs.insert(name.clone(), json!({"entity": entity, "from": end.to_string()}));
             name
         } else {
             let name = free_name(&border.inputs, id, output);
-            let input = if spec.multiple {
-                json!({"entity": spec.entity, "multiple": true})
-            } else {
-                json!({"entity": spec.entity})
-            };
+            let input = if multiple { json!({"entity": entity, "multiple": true}) } else { json!({"entity": entity}) };
             border.inputs.insert(name.clone(), input);
-            border
-                .outer
-                .inputs
-                .insert(name.clone(), Wires::One(OutputRef { instance_id: end.0.clone(), output: end.1.clone() }));
+            border.outer.inputs.insert(name.clone(), Wires::One(end.clone()));
             name
         };
         border.ports.insert(end, name.clone());
@@ -113,22 +115,29 @@ impl<'a> Drafter<'a> {
     }
 
     fn child(&mut self, instance: &Instance) -> Result<Instance, String> {
+        if !instance.share.is_empty() {
+            return Err(format!(
+                "other projects know {} by its id; leave it out, or take its `share` away",
+                instance.id
+            ));
+        }
         let component = self.component(&instance.id)?;
         let name = instance.name.replace("${{", "$${{");
         let mut child = Instance { name, position: None, moved_from: None, ..self.library.typed(instance) };
         self.lift_args(&mut child, component, &instance.name);
-        for (id, output) in sources(&mut child) {
-            if !self.chosen.contains(id.as_str()) {
-                (*id, *output) = ("inputs".to_owned(), self.port(id, output)?);
+        for (project, id, output) in wire_starts(&mut child) {
+            if project.is_some() || !self.chosen.contains(id.as_str()) {
+                (*id, *output) = ("inputs".to_owned(), self.port(project.take(), id, output)?);
             }
         }
         for (input, spec) in component.inputs.iter().filter(|(_, spec)| !spec.optional) {
             if child.inputs.get(input).is_none_or(|wires| wires.as_slice().is_empty()) {
                 let name = free_name(&self.border.inputs, &child.id, input);
                 self.border.inputs.insert(name.clone(), json!({"entity": spec.entity, "multiple": spec.multiple}));
-                child
-                    .inputs
-                    .insert(input.clone(), Wires::One(OutputRef { instance_id: "inputs".to_owned(), output: name }));
+                child.inputs.insert(
+                    input.clone(),
+                    Wires::One(OutputRef { project: None, instance_id: "inputs".to_owned(), output: name }),
+                );
             }
         }
         let outside = child.depends_on.extract_if(.., |id| !self.chosen.contains(id.as_str()));
@@ -165,7 +174,7 @@ impl<'a> Drafter<'a> {
         let mut user = instance.clone();
         for (id, output) in sources(&mut user) {
             if self.chosen.contains(id.as_str()) {
-                (*id, *output) = (self.border.outer.id.clone(), self.port(id, output)?);
+                (*id, *output) = (self.border.outer.id.clone(), self.port(None, id, output)?);
             }
         }
         if user.depends_on.extract_if(.., |id| self.chosen.contains(id.as_str())).count() > 0 {
@@ -175,7 +184,12 @@ impl<'a> Drafter<'a> {
     }
 }
 
-pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Library) -> Result<Draft, String> {
+pub(super) fn draft(
+    request: &Composition,
+    blueprint: &Blueprint,
+    library: &Library,
+    offers: &Offers,
+) -> Result<Draft, String> {
     let Composition { instance_ids, component, title, id } = request;
     let title = title.clone().filter(|title| !title.is_empty()).unwrap_or_else(|| id.clone());
     let chosen: HashSet<_> = instance_ids.iter().map(String::as_str).collect();
@@ -190,7 +204,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
         moved_from: Some(MovedFrom::Children(inside.iter().map(|it| (it.id.clone(), it.id.clone())).collect())),
         ..Instance::default()
     };
-    let mut drafter = Drafter { blueprint, library, chosen, border: Border { outer, ..Border::default() } };
+    let mut drafter = Drafter { blueprint, library, offers, chosen, border: Border { outer, ..Border::default() } };
     let (mut redo, mut undo, mut children) = (InstancePatches::new(), InstancePatches::new(), Map::default());
     let (mut consumed, mut step) = (HashSet::new(), Step::default());
     let mut change = |id: &str, before: Option<&Instance>, after: Option<&Instance>| {
@@ -217,7 +231,7 @@ pub(super) fn draft(request: &Composition, blueprint: &Blueprint, library: &Libr
     for instance in inside {
         for (output, _) in drafter.component(&instance.id)?.outputs.iter().filter(|(_, spec)| !spec.folded) {
             if !consumed.contains(&(instance.id.clone(), output.clone())) {
-                drafter.port(&instance.id, output)?;
+                drafter.port(None, &instance.id, output)?;
             }
         }
     }

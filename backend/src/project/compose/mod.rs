@@ -36,7 +36,7 @@ impl ProjectOperator {
             let hint = nearest(unknown, blueprint.instances.keys().map(String::as_str));
             return Err(invalid(format!("{} has no instance `{unknown}`{hint}", self.name)));
         }
-        let draft = draft::draft(&request, &blueprint, library).map_err(invalid)?;
+        let draft = draft::draft(&request, &blueprint, library, &snapshot.providers.shared.offers).map_err(invalid)?;
         let file = self.services.library.add_module(component, &to_yaml(&draft.module.into())).await?;
         let placed = async {
             let problems = self.services.library.load().await?.problems.clone();

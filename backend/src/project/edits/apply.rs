@@ -112,6 +112,8 @@ impl ProjectOperator {
                         continue;
                     }
                 };
+            let (projects, old) = (&*self.services.projects, &standing.blueprint);
+            rules::check_shared(projects, &self.name, old, &change.edits, &standing.library).await?;
             let changed = match self.write_with_secrets(&standing, change.clone(), secrets).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => continue,
                 changed => changed?,

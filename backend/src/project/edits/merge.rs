@@ -123,6 +123,9 @@ pub(super) fn alike(one: Option<&Json>, other: Option<&Json>) -> bool {
 fn shown(value: Option<&Json>) -> String {
     let Some(value) = value else { return "unset".to_owned() };
     let text = match value["instanceId"].as_str().zip(value["output"].as_str()) {
+        Some((id, output)) if let Some(project) = value["project"].as_str() => {
+            format!("wired to {project}/{id}.{output}")
+        }
         Some((id, output)) => format!("wired to {id}.{output}"),
         None => value.to_string(),
     };

@@ -211,6 +211,7 @@ impl Editor<'_> {
                 Ok(edits)
             })
             .await?;
+            rules::check_shared(self.projects, self.project, &old, &edits, &library).await?;
             let changed = edits.iter().filter_map(rules::outcome).map(|instance| instance.id.clone()).collect();
             let touched = edits.iter().filter_map(rules::touched).collect();
             if edits.is_empty() {

@@ -8,7 +8,11 @@ use wirebay_library::{
     Blueprint, Graph, Hasher, Instance, Key, Library, Map, Problem, ProblemKind, SecretRef, Value, Wires, nearest,
 };
 
-use crate::{Error, ErrorCode, ports::project::InstanceEdit};
+use crate::{
+    Error, ErrorCode,
+    ports::project::{InstanceEdit, ProjectBackend},
+    project::sharing::read_offers,
+};
 
 pub(super) struct Request {
     pub(super) id: String,
@@ -188,33 +192,39 @@ pub(super) struct Wire<'a> {
     into: (&'static str, &'a str),
 }
 
-/// Everything that ties an instance to another.
+/// Everything that ties an instance to another of its project.
 pub(super) fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     let inputs = instance.inputs.iter().flat_map(|(name, wires)| {
-        wires.as_slice().iter().map(move |wire| (&wire.instance_id, &*wire.output, ("inputs", &**name)))
+        let own = wires.as_slice().iter().filter(|wire| wire.project.is_none());
+        own.map(move |wire| (&wire.instance_id, &*wire.output, ("inputs", &**name)))
     });
-    let args = instance.args_from.iter().map(|(name, wire)| (&wire.instance_id, &*wire.output, ("argsFrom", &**name)));
+    let args = instance.args_from.iter().filter(|(_, wire)| wire.project.is_none());
+    let args = args.map(|(name, wire)| (&wire.instance_id, &*wire.output, ("argsFrom", &**name)));
     let secrets = instance.secrets_from.iter().filter_map(|(name, secret)| match secret {
-        SecretRef::Output(wire) => Some((&wire.instance_id, &*wire.output, ("secretsFrom", &**name))),
-        SecretRef::Env { .. } => None,
+        SecretRef::Output(wire) if wire.project.is_none() => {
+            Some((&wire.instance_id, &*wire.output, ("secretsFrom", &**name)))
+        }
+        SecretRef::Output(_) | SecretRef::Env { .. } => None,
     });
     let order = instance.depends_on.iter().map(|id| (id, "", ("dependsOn", "")));
     inputs.chain(args).chain(secrets).chain(order).map(|(from, output, into)| Wire { from, output, into })
 }
 
 pub(super) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
-    let stands = |id: &String| !is_gone(id);
+    let stands = |project: &Option<String>, id: &String| project.is_some() || !is_gone(id);
     instance.inputs.retain(|_, wires| match wires {
-        Wires::One(wire) => stands(&wire.instance_id),
+        Wires::One(wire) => stands(&wire.project, &wire.instance_id),
         Wires::Many(wires) if wires.is_empty() => true,
         Wires::Many(wires) => {
-            wires.retain(|wire| stands(&wire.instance_id));
+            wires.retain(|wire| stands(&wire.project, &wire.instance_id));
             !wires.is_empty()
         }
     });
-    instance.args_from.retain(|_, wire| stands(&wire.instance_id));
-    instance.secrets_from.retain(|_, secret| !matches!(secret, SecretRef::Output(wire) if !stands(&wire.instance_id)));
-    instance.depends_on.retain(stands);
+    instance.args_from.retain(|_, wire| stands(&wire.project, &wire.instance_id));
+    instance
+        .secrets_from
+        .retain(|_, secret| !matches!(secret, SecretRef::Output(wire) if !stands(&wire.project, &wire.instance_id)));
+    instance.depends_on.retain(|id| !is_gone(id));
 }
 
 /// Whether an edit gives an instance a type or a wire that it did not have.
@@ -224,6 +234,42 @@ fn draws(edit: &InstanceEdit) -> bool {
     before.component != after.component
         || wires(after).count() > wires(before).count()
         || wires(after).any(|wire| !had.contains(&wire))
+        || has_other_shared_wires(before, after)
+}
+
+fn has_other_shared_wires(before: &Instance, after: &Instance) -> bool {
+    after.shared_wires().next().is_some()
+        && (&before.inputs, &before.args_from, &before.secrets_from)
+            != (&after.inputs, &after.args_from, &after.secrets_from)
+}
+
+/// Refuses edits that add a problem with a wire from another project.
+pub(super) async fn check_shared(
+    projects: &dyn ProjectBackend,
+    project: &str,
+    old: &Blueprint,
+    edits: &[InstanceEdit],
+    library: &Library,
+) -> Result<(), Error> {
+    let takes_shared = |it: &&Instance| it.shared_wires().next().is_some();
+    let drawn: Vec<_> = edits.iter().filter(|edit| draws(edit)).filter_map(outcome).filter(takes_shared).collect();
+    if drawn.is_empty() {
+        return Ok(());
+    }
+    let new = after(old, edits)?;
+    let (offers, _) = read_offers(projects, project, &new, new.providers(), library).await;
+    // A wire that has stopped being shared must not keep its card from being renamed or rewired.
+    let cause = |problem: &Problem| problem.message.split_once(": ").map(|(_, cause)| cause.to_owned());
+    let former = edits.iter().filter_map(|edit| match edit {
+        InstanceEdit::Add(_) => None,
+        InstanceEdit::Change { before, .. } => Some(&**before),
+        InstanceEdit::Remove { id } => old.instances.get(id),
+    });
+    let known: HashSet<_> = former.flat_map(|it| offers.problems(it, old, library)).map(|it| cause(&it)).collect();
+    let added = drawn.into_iter().flat_map(|it| offers.problems(it, &new, library));
+    let added: Vec<_> =
+        added.filter(|it| !known.contains(&cause(it))).map(|it| Problem { place: None, ..it }).collect();
+    if added.is_empty() { Ok(()) } else { Err(invalid(added)) }
 }
 
 /// Refuses edits that add a problem of a kind that no later edit is meant to complete.

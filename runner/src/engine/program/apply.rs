@@ -1,6 +1,6 @@
 //! Planning a program's update or destroy, and applying that plan.
 
-use wirebay_library::{Change, Value};
+use wirebay_library::{Change, ReplaceOrder, Value};
 
 use super::{Program, as_results, own_state::describe_state};
 use crate::{
@@ -45,6 +45,9 @@ impl Program<'_> {
     }
 
     pub(super) fn permit(&self, steps: &[ResourceStep]) -> Result<(), Stop> {
+        let goes_first =
+            |it: &&ResourceStep| it.order == Some(ReplaceOrder::DeleteFirst) && !it.retained && !it.possible;
+        steps.iter().filter(goes_first).try_for_each(|it| self.run.permit_delete_first(&it.name))?;
         let mut losses = steps.iter().filter(|it| matches!(it.action, Action::Destroy | Action::Replace));
         losses.try_for_each(|it| self.run.permit(&it.name, Guard { protect: false, retain: it.retained }, it.action))
     }

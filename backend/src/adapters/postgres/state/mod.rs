@@ -13,7 +13,7 @@ use super::Database;
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage},
-    ports::state::{ProjectLease, Snapshot, StateBackend, StateVersion},
+    ports::state::{ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
 };
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -39,6 +39,12 @@ fn text(name: &str) -> String {
 
 fn json(value: &impl Serialize) -> Result<String, Error> {
     serde_json::to_string(value).map_err(|error| Error::new(ErrorCode::Invalid, format!("cannot write state: {error}")))
+}
+
+/// The digest by which a row is found, and the text that it is a digest of.
+fn place(row: &RowId) -> Result<(Vec<u8>, String), Error> {
+    let place = json(&[&row.kind, &row.key, &row.name])?;
+    Ok((blake3::hash(place.as_bytes()).as_bytes().to_vec(), place))
 }
 
 impl PostgresState {
@@ -72,6 +78,16 @@ impl StateBackend for PostgresState {
                      WHERE (SELECT true FROM wirebay_records WHERE project = s.project LIMIT 1)
                      ORDER BY project COLLATE "C""#;
         let projects: Vec<(String,)> = self.database.fetch("list the projects", || query_as(sql)).await?;
+        Ok(projects.into_iter().map(|(name,)| name).collect())
+    }
+
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        let sql = r#"SELECT project FROM wirebay_states AS s
+                     WHERE (SELECT true FROM wirebay_records WHERE project = s.project AND digest = $1)
+                     ORDER BY project COLLATE "C""#;
+        let (digest, _) = place(row)?;
+        let projects: Vec<(String,)> =
+            self.database.fetch("list the projects", || query_as(sql).bind(digest.clone())).await?;
         Ok(projects.into_iter().map(|(name,)| name).collect())
     }
 

@@ -38,8 +38,7 @@ impl Write {
     pub(super) fn of(batch: Batch, earlier: Vec<History>) -> Result<Write, Error> {
         let mut write = Write { data_key: batch.data_key, ..Write::default() };
         for (id, body) in batch.rows {
-            let place = json(&[id.kind, id.key, id.name])?;
-            let digest = blake3::hash(place.as_bytes()).as_bytes().to_vec();
+            let (digest, place) = super::place(&id)?;
             match body {
                 Some(body) => write.records.extend([(digest, place, body.into_bytes())]),
                 None => write.deleted.push(digest),

@@ -12,7 +12,7 @@ use wirebay_library::{
 use crate::ports::project::rename_source;
 
 /// Where a new key goes among the others of the file, of an instance, or of a frame or a note.
-const ORDER: [&str; 23] = [
+const ORDER: [&str; 24] = [
     "version",
     "instances",
     "frames",
@@ -35,6 +35,7 @@ const ORDER: [&str; 23] = [
     "argsFrom",
     "secretsFrom",
     "dependsOn",
+    "share",
     "movedFrom",
 ];
 
@@ -84,6 +85,7 @@ fn follow(instance: &mut Map, from: &str, to: &str) {
         let text = wire.as_text().unwrap_or_default();
         match (wire, text.strip_prefix(from)) {
             (Value::List(wires), _) => wires.iter().map(|wire| followed(wire, from, to)).collect(),
+            (Value::Map(long), _) if long.get("project").is_some_and(|project| !project.is_null()) => wire.clone(),
             (Value::Map(long), _) => long.iter().map(member).collect(),
             (_, Some(rest)) if rest.is_empty() || rest.starts_with('.') => format!("{to}{rest}").into(),
             _ => wire.clone(),
@@ -138,6 +140,7 @@ fn instance(written: Map, before: &Instance, after: &Instance) -> Value {
             after.depends_on.iter().map(|id| spelled(written, &before.depends_on, id).unwrap_or(id.as_str().into()));
         (!after.depends_on.is_empty()).then(|| ids.collect())
     });
+    fields.set_members("share", &before.share, &after.share, |_, _, with| json!(with).into());
     fields.set("movedFrom", &before.moved_from, &after.moved_from, |_| {
         after.moved_from.as_ref().map(|moved| match moved {
             MovedFrom::Key(key) => key.as_str().into(),
@@ -210,12 +213,7 @@ fn wires(written: &Value, before: Option<&Wires>, after: &Wires) -> Value {
     let before = before.map_or(&[][..], Wires::as_slice);
     let wire = |wire: &OutputRef| {
         spelled(written, before, wire).unwrap_or_else(|| {
-            let OutputRef { instance_id, output } = wire;
-            if is_id(instance_id) && is_id(output) {
-                format!("{instance_id}.{output}").into()
-            } else {
-                texts([("instanceId", instance_id.as_str()), ("output", output)])
-            }
+            if is_id(&wire.instance_id) && is_id(&wire.output) { wire.to_string().into() } else { json!(wire).into() }
         })
     };
     match after {
@@ -227,7 +225,8 @@ fn wires(written: &Value, before: Option<&Wires>, after: &Wires) -> Value {
 fn long_wire(wire: &ValueRef) -> Value {
     let path = wire.path.to_string();
     let fields = [("instanceId", wire.instance_id.as_str()), ("output", &wire.output)];
-    texts(fields.into_iter().chain((!wire.path.is_empty()).then_some(("path", path.as_str()))))
+    let project = wire.project.as_deref().map(|project| ("project", project));
+    texts(project.into_iter().chain(fields).chain((!wire.path.is_empty()).then_some(("path", path.as_str()))))
 }
 
 fn texts<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
