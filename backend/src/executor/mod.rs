@@ -306,6 +306,7 @@ impl Run {
         }
         sharing::settle(ledger);
         ledger.drop_unused();
+        ledger.end_deployments();
     }
 
     fn begin(&self, key: &Key, status: Status) {

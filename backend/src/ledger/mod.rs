@@ -1,5 +1,7 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
+#[allow(dead_code)]
+pub(crate) mod deployments;
 mod invariants;
 mod lines;
 mod moves;
@@ -41,12 +43,14 @@ pub(crate) struct Ledger {
     /// The other projects that its records take values from. Each has a row, by which that project finds its consumers.
     providers: BTreeSet<String>,
     intent: Intent,
+    deployments: deployments::DeploymentLog,
     dirty: BTreeSet<Row>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Row {
     Format,
+    Deployments,
     Head(Key),
     Resource(Key, Slot),
     Generated(Key),
@@ -114,6 +118,7 @@ impl Ledger {
         let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
         let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
+        let was_applied = (applied || destroyed).then(|| record.head.applied.clone());
         let outcome = record.apply(entry);
         if record.is_blank() {
             self.units.remove(key);
@@ -121,6 +126,9 @@ impl Ledger {
         outcome?;
         self.note_due_lines(key, &slots, &lines);
         self.note_for_consumers(key, remakes);
+        if let Some(before) = was_applied {
+            self.note_deployment(key, before);
+        }
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,

@@ -87,6 +87,9 @@ impl ProjectOperator {
             let keys: Vec<Key> = ledger.records().map(|(it, _)| it).filter(|it| it.is_within(key)).cloned().collect();
             had_state = !keys.is_empty();
             InUse::new(ledger, &uses).require_unused(&keys, "forgotten")?;
+            if had_state {
+                ledger.note_forgotten(&keys);
+            }
             for key in keys {
                 ledger.require_unblocked(&key)?;
                 ledger.replace(&key, None);

@@ -46,6 +46,11 @@ fn reasons(workspace: &Workspace, key: &str) -> Vec<String> {
 #[track_caller]
 fn refusal(workspace: &Workspace, line: &str) -> String {
     let (before, ran) = (workspace.trace(), workspace.run(line));
-    assert!(ran.code != 0 && workspace.trace() == before, "`{line}` was not refused: {}{}", ran.stdout, ran.stderr);
+    assert!(
+        ran.code != Some(0) && workspace.trace() == before,
+        "`{line}` was not refused: {}{}",
+        ran.stdout,
+        ran.stderr
+    );
     ran.stdout + &ran.stderr
 }
