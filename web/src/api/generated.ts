@@ -820,6 +820,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/shared": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what other projects share with this one */
+        get: operations["list_shared"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/state": {
         parameters: {
             query?: never;
@@ -1035,6 +1052,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/workspace": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the health of all projects, and the wires between them */
+        get: operations["get_workspace"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1129,6 +1163,8 @@ export interface components {
         BackupProject: {
             /** @description Wrapped by the secret backend, or encrypted to the export's recipient. */
             dataKey?: string | null;
+            /** @description Past deployments, with the values and definitions that they hold. */
+            deployments?: components["schemas"]["BackupRow"][];
             /** @description Oldest first. */
             history: components["schemas"]["BackupOperation"][];
             rows: components["schemas"]["BackupRow"][];
@@ -1409,6 +1445,17 @@ export interface components {
         Generate: {
             length: number;
         };
+        /** @description The git commit that a workspace has checked out. */
+        GitSource: {
+            commit: string;
+            /**
+             * Format: date-time
+             * @description The commit time, which says which of two commits is older.
+             */
+            committedAt: string;
+            /** @description The workspace has files that differ from the commit's, or that it lacks. */
+            dirty?: boolean;
+        };
         Health: {
             status: string;
             version: string;
@@ -1484,6 +1531,10 @@ export interface components {
             runner?: string | null;
             secretsFrom?: {
                 [key: string]: components["schemas"]["SecretRef"];
+            };
+            /** @description By output: the other projects that may wire to it. */
+            share?: {
+                [key: string]: components["schemas"]["SharedWith"];
             };
             type: string;
         };
@@ -1632,6 +1683,8 @@ export interface components {
             notes?: string[];
             options: components["schemas"]["OperationOptions"];
             plan?: components["schemas"]["Plan"] | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             /** Format: date-time */
             startedAt: string;
             status: components["schemas"]["OperationStatus"];
@@ -1725,6 +1778,8 @@ export interface components {
         OutputRef: {
             instanceId: string;
             output: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         OutputSpec: {
             description?: string | null;
@@ -1839,6 +1894,15 @@ export interface components {
         };
         /** @enum {string} */
         ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
+        ProjectHealth: {
+            /** @description Why its state cannot be read. */
+            error?: string | null;
+            name: string;
+            operation?: components["schemas"]["OperationType"] | null;
+            /** @description How many errors its blueprint and its instances have. */
+            problems: number;
+            units: components["schemas"]["UnitTotals"];
+        };
         ProjectState: {
             currentOperation?: components["schemas"]["Operation"] | null;
             /** @description Every key, orphans too. */
@@ -1853,6 +1917,14 @@ export interface components {
         };
         ProjectSummary: {
             name: string;
+        };
+        /** @description A shared output, and the instances of one project that take it. */
+        ProjectWire: {
+            consumer: string;
+            instanceId: string;
+            output: string;
+            provider: string;
+            users: string[];
         };
         Prompt: {
             choices?: components["schemas"]["Choice"][];
@@ -1936,6 +2008,14 @@ export interface components {
          * @enum {string}
          */
         Role: "viewer" | "editor" | "operator" | "admin";
+        /** @description Makes an update a rollback. */
+        Rollback: {
+            /**
+             * @description The operation after which things were as they are to be again. In a request, it is by default the last success
+             *     before the latest change.
+             */
+            to?: string | null;
+        };
         Runner: {
             connected: boolean;
             /** @description How many of its jobs an operation or a plan is waiting for. */
@@ -1976,6 +2056,19 @@ export interface components {
         };
         /** @enum {string} */
         Severity: "error" | "warning";
+        /** @description An output of another project that this one may wire to. */
+        SharedOutput: {
+            /** @description Absent if the instance's type is unknown. */
+            entity?: string | null;
+            /** @description False until the other project has created the instance. */
+            hasValue: boolean;
+            instanceId: string;
+            multiple: boolean;
+            output: string;
+            project: string;
+        };
+        /** @description A project's name or a list of them, as it was written. `*` stands for every project. */
+        SharedWith: string | string[];
         SignIn: {
             token: string;
         };
@@ -2036,6 +2129,16 @@ export interface components {
             /** Format: date-time */
             startedAt?: string | null;
         };
+        /** @description How many units have each status. */
+        UnitTotals: {
+            /** @description Being updated, destroyed or refreshed. */
+            busy: number;
+            created: number;
+            error: number;
+            notCreated: number;
+            /** @description Of those that are created. */
+            outdated: number;
+        };
         Unlock: {
             passphrase: string;
         };
@@ -2048,9 +2151,16 @@ export interface components {
             instanceId: string;
             output: string;
             path?: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         /** @description One wire or a list of them, as it was written. */
         Wires: components["schemas"]["OutputRef"] | components["schemas"]["OutputRef"][];
+        WorkspaceOverview: {
+            projects: components["schemas"]["ProjectHealth"][];
+            /** @description Those whose two ends are among `projects`. */
+            wires: components["schemas"]["ProjectWire"][];
+        };
     };
     responses: never;
     parameters: never;
@@ -7337,6 +7447,100 @@ export interface operations {
             };
         };
     };
+    list_shared: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The outputs that it may wire to, without their values. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SharedOutput"][];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_state: {
         parameters: {
             query?: never;
@@ -8600,6 +8804,53 @@ export interface operations {
             };
             /** @description The passphrase is wrong, and the secrets stay locked. */
             423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_workspace: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Of the projects that the caller may see. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceOverview"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
                 headers: {
                     [name: string]: unknown;
                 };
