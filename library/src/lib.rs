@@ -50,5 +50,5 @@ pub use program::{
     Listing, ProgramDef, SourceFile, Sources, Tool, is_tofu_input, joined, parse_hcl, relative, settled,
 };
 pub use schema::{Schema, SchemaError};
-pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
+pub use value::{Change, Map, MaskedText, Number, PathError, Seal, Secret, Segment, Value, ValuePath, sealed};
 pub use wrap::{Wrap, Wrapped};

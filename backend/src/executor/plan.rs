@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use wirebay_library::{Key, Problem, ProblemKind, ResourceDef};
+use wirebay_library::{Key, MaskedText, Problem, ProblemKind, ResourceDef};
 use wirebay_runner::{End, Loss, Mode, Objection, Report, Slot, UnitRecord};
 
 use super::{
@@ -234,6 +234,7 @@ impl Run {
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
         let mut step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
+        step.resources.iter_mut().for_each(|resource| resource.masked = MaskedText::by_path(&resource.changes));
         let state = &mut *self.state.lock();
         let findings = &mut state.findings;
         if let Some(earlier) = findings.steps.remove(&(section, key.clone())) {

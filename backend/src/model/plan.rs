@@ -1,8 +1,10 @@
 //! What an operation would do, and why.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use wirebay_library::{Change, Key};
+use wirebay_library::{Change, Key, MaskedText};
 use wirebay_runner::{Action, ResourceStep};
 
 use super::OperationType;
@@ -76,14 +78,21 @@ pub struct Reason {
     /// The other instance in question.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<Key>,
-    /// For drift: what was applied, and what is there now.
+    /// What was applied, and what is wanted. For drift: what was applied, and what is there now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
+    /// For a change to text that is only partly secret: its texts with the secrets masked, by the change's path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub masked: BTreeMap<String, MaskedText>,
+    /// In an instance's state: some changes are left out or cut short. A plan has them whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
 }
 
 impl Reason {
     pub fn new(kind: ReasonKind, message: impl Into<String>) -> Reason {
-        Reason { kind, message: message.into(), name: None, from: None, changes: Vec::new() }
+        let (changes, masked) = Default::default();
+        Reason { kind, message: message.into(), name: None, from: None, changes, masked, abridged: false }
     }
 
     pub(crate) fn about(self, name: impl Into<String>) -> Reason {

@@ -1,5 +1,7 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
+mod abridge;
+pub(crate) mod changes;
 mod declared;
 mod dependencies;
 mod inputs;
@@ -15,6 +17,7 @@ mod tests;
 use std::sync::Arc;
 
 pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_args};
+pub(crate) use abridge::abridge;
 pub(crate) use declared::DeclarationStatus;
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};

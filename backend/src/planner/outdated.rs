@@ -36,6 +36,7 @@ impl Declared {
             (Some(_), Err(cause)) => reasons.push(Reason::new(Kind::InputChanged, cause)),
             (Some((applied, record)), Ok(desired)) => {
                 self.compare(applied, desired, &mut reasons);
+                self.add_changes(applied, desired, &mut reasons);
                 reasons.extend(self.changed_plugins(record));
                 reasons.extend(changed_files(record, &unit.definition));
                 if let Some(before) = ledger.definition(&applied.definition) {

@@ -13,7 +13,7 @@ use super::{placement::placement, renamed::RenamedUnits};
 use crate::{
     ledger::Ledger,
     model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
-    planner::{Answers, DeclarationStatus, Declared, record_reasons},
+    planner::{Answers, DeclarationStatus, Declared, abridge, record_reasons},
 };
 
 #[derive(Default)]
@@ -129,7 +129,8 @@ impl View {
             _ => return None,
         };
         if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
-            let (reasons, desired) = self.declared.check_outdated(self.records(), node, unit, &Answers::new());
+            let (mut reasons, desired) = self.declared.check_outdated(self.records(), node, unit, &Answers::new());
+            abridge(&mut reasons);
             let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
             state.may_be_outdated =
                 reasons.is_empty() && compared.any(|resolved| self.declared.cannot_compare(resolved));

@@ -76,6 +76,10 @@ impl Seal for Fingerprints {
         blake3::keyed_hash(&self.0, plain).to_string()
     }
 
+    fn is_fingerprint(&self) -> bool {
+        true
+    }
+
     fn open(&self, _sealed: &str) -> Result<Option<Vec<u8>>, String> {
         Ok(None)
     }

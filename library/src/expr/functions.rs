@@ -10,7 +10,7 @@ use super::{
     cel_stdlib::Call,
     codec,
     eval::Evaluator,
-    jinja, lists,
+    jinja, jinja_secrets, lists,
     operators::{self, is_integer, length},
     overlay::overlay,
     val::{EvalResult, Taint, Val, mismatch, sorted},
@@ -116,14 +116,25 @@ impl Function {
             _ => None,
         };
         let exposed: Vec<_> = args.iter().map(Value::exposed).collect();
-        let result = taint.derive(|| match (self.name, file, &exposed[..]) {
-            ("file", Some(text), _) => Ok(Value::String(text)),
-            (_, Some(text), [Value::String(path), variables @ ..]) => {
-                jinja::render(path, &text, variables.first().copied(), taint, &mut evaluator.budget)
+        if taint.unknown {
+            return Ok(Val::Data(taint.apply(Value::Unknown)));
+        }
+        // With a secret list, separator or map of variables, the shape of the text is secret too.
+        let has_plain_shape = !args.iter().any(Value::is_secret);
+        let result = match (self.name, file, &exposed[..]) {
+            ("file", Some(text), _) => Value::String(text),
+            (_, Some(source), [Value::String(path), variables @ ..]) => {
+                let text = jinja::render(path, &source, variables.first().copied(), taint, &mut evaluator.budget)?;
+                let variables = variables.first().filter(|_| taint.secret && has_plain_shape);
+                let in_parts = variables.and_then(|variables| jinja_secrets::render_in_parts(path, &source, variables));
+                return Ok(Val::Data(
+                    in_parts.filter(|it| *it == Value::secret(text.clone())).unwrap_or(taint.apply(text)),
+                ));
             }
-            _ => self.compute(&exposed, taint, evaluator),
-        });
-        result.map(Val::Data)
+            ("join", ..) if has_plain_shape => return self.compute(&exposed, taint, evaluator).map(Val::Data),
+            _ => self.compute(&exposed, taint, evaluator)?,
+        };
+        Ok(Val::Data(taint.apply(result)))
     }
 
     fn compute(&self, args: &[&Value], taint: Taint, evaluator: &mut Evaluator) -> EvalResult<Value> {

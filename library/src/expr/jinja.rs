@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 256 << 10;
 const STACK_PER_BYTE: usize = 4 << 10;
 const AVAILABLE_STACK: usize = 1 << 20;
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut env = Environment::new();
     env.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the delimiters are standard"));
     env.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -60,7 +60,11 @@ pub(crate) fn check_template(path: &str, source: &str) -> Result<(), (u32, Strin
 }
 
 /// Hands `work` the source with LF line ends, on a stack that is deep enough to compile it.
-fn with_enough_stack<T: Send>(path: &str, source: &str, work: impl FnOnce(&str) -> T + Send) -> EvalResult<T> {
+pub(super) fn with_enough_stack<T: Send>(
+    path: &str,
+    source: &str,
+    work: impl FnOnce(&str) -> T + Send,
+) -> EvalResult<T> {
     let source = source.replace("\r\n", "\n");
     if source.len() > MAX_BYTES {
         return Err(format!("{path} is longer than the limit of {} KiB for a template", MAX_BYTES >> 10));
@@ -108,7 +112,7 @@ fn explain(error: &Error, path: &str, source: &str, taint: Taint) -> String {
     format!("{path}{line}: {cause}{part}{}", detail.unwrap_or_default())
 }
 
-fn convert(value: &Value) -> minijinja::Value {
+pub(super) fn convert(value: &Value) -> minijinja::Value {
     match value.exposed() {
         Value::Bool(flag) => (*flag).into(),
         Value::Number(number) if let Some(int) = number.as_i64() => int.into(),

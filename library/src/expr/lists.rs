@@ -7,7 +7,7 @@ use super::{
     operators::{compare, equal},
     val::{EvalResult, Taint},
 };
-use crate::Value;
+use crate::{Value, value::TextBuilder};
 
 /// Sorts `(key, item)` pairs by key, and returns the items.
 pub(super) fn sort_by_key(mut keyed: Vec<(Value, Value)>, budget: &mut Budget) -> EvalResult<Value> {
@@ -72,8 +72,10 @@ pub(super) fn flatten(items: &[Value], levels: usize, budget: &mut Budget) -> Ev
 
 pub(super) fn join(items: &[Value], separator: &str, budget: &mut Budget) -> EvalResult<Value> {
     budget.spend_bytes(separator.len().saturating_mul(items.len()))?;
-    let texts = items.iter().map(|item| {
-        item.as_text().ok_or_else(|| format!("`join` needs a list of strings, and this one holds {}", item.kind()))
-    });
-    Ok(texts.collect::<EvalResult<Vec<_>>>()?.join(separator).into())
+    let mut text = TextBuilder::default();
+    for (index, item) in items.iter().enumerate() {
+        text.push_plain(if index == 0 { "" } else { separator });
+        text.push(item).ok_or_else(|| format!("`join` needs a list of strings, and this one holds {}", item.kind()))?;
+    }
+    Ok(text.finish())
 }

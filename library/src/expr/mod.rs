@@ -9,6 +9,7 @@ mod codec;
 mod eval;
 mod functions;
 mod jinja;
+mod jinja_secrets;
 mod lists;
 mod loops;
 mod lower;
@@ -30,7 +31,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::jinja::check_template;
 use self::{eval::Evaluator, scan::Piece, tree::Node};
-use crate::{Definition, Files, Segment, Sources, Value, ValuePath, nearest};
+use crate::{Definition, Files, Segment, Sources, Value, ValuePath, nearest, value::TextBuilder};
 
 /// A value whose strings may hold expressions. It serializes as its source, and is cheap to clone.
 #[derive(Clone)]
@@ -202,21 +203,21 @@ impl Part {
                 .result(&expression.node, path.segments().len())
                 .map_err(|cause| failed(path, expression, cause)),
             Part::Text(path, spans) => {
-                let (mut text, mut taint) = (String::new(), val::Taint::default());
+                let (mut text, mut taint) = (TextBuilder::default(), val::Taint::default());
                 for span in spans {
                     match span {
-                        Span::Text(literal) => text.push_str(literal),
+                        Span::Text(literal) => text.push_plain(literal),
                         Span::Expression(expression) => {
                             let fail = |cause| failed(path, expression, cause);
                             let value = evaluator.result(&expression.node, 0).map_err(fail)?;
                             taint.note(&value);
                             if !value.is_unknown() {
-                                text.push_str(&value.as_text().ok_or_else(|| fail(not_text(&value)))?);
+                                text.push(&value).ok_or_else(|| fail(not_text(&value)))?;
                             }
                         }
                     }
                 }
-                Ok(taint.apply(text.into()))
+                Ok(if taint.unknown { taint.apply(Value::Unknown) } else { text.finish() })
             }
         }
     }

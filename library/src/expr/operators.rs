@@ -9,7 +9,7 @@ use super::{
     cel_stdlib::Call,
     val::{EvalResult, Taint, Val, mismatch},
 };
-use crate::{Number, Value};
+use crate::{Number, Value, value::TextBuilder};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operator {
@@ -67,6 +67,10 @@ impl Operator {
                 taint.apply((same == (self == Operator::Equal)).into())
             }
             Operator::In => membership(a, b, budget)?,
+            Operator::Add if let Some((left, right)) = a.as_str().zip(b.as_str()) => {
+                budget.spend_bytes(left.len() + right.len())?;
+                TextBuilder::concat([a, b]).expect("both are strings")
+            }
             _ => (Taint::of(a) | Taint::of(b)).derive(|| self.compute(a.exposed(), b.exposed(), budget))?,
         };
         Ok(Val::Data(value))
@@ -76,7 +80,6 @@ impl Operator {
         use Operator::*;
         budget.spend_bytes([a, b].iter().filter_map(|value| value.as_text()).map(|text| text.len()).sum())?;
         match (self, a, b) {
-            (Add, Value::String(a), Value::String(b)) => Ok([&**a, &**b].concat().into()),
             (Add, Value::List(a), Value::List(b)) => {
                 budget.spend(a.len() + b.len())?;
                 Ok(a.iter().chain(b.iter()).cloned().collect())

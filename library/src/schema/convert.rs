@@ -66,7 +66,7 @@ impl<'a> Converter<'a> {
         };
         let converted = self.combine(converted, part);
         self.depth -= 1;
-        converted.secret_if(value.is_secret())
+        value.mark_derived(converted)
     }
 
     /// Follows `$ref`, `allOf`, `anyOf` and `oneOf`.

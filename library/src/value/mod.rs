@@ -2,7 +2,9 @@
 
 mod bare_booleans;
 mod change;
+mod masked;
 mod path;
+mod secret;
 mod serialize;
 
 use std::{borrow::Cow, fmt, sync::Arc};
@@ -10,7 +12,10 @@ use std::{borrow::Cow, fmt, sync::Arc};
 pub(crate) use bare_booleans::Booleans;
 pub use change::Change;
 use indexmap::IndexMap;
+pub use masked::MaskedText;
 pub use path::{PathError, Segment, ValuePath};
+pub use secret::Secret;
+pub(crate) use secret::TextBuilder;
 /// An exact number. It keeps its spelling, so `1.10` can still become the text "1.10".
 pub use serde_json::Number;
 pub use serialize::{Seal, sealed};
@@ -31,7 +36,7 @@ pub enum Value {
     String(Arc<str>),
     List(Arc<Vec<Value>>),
     Map(Arc<Map>),
-    Secret(Arc<Value>),
+    Secret(Arc<Secret>),
     /// Known only once something has been applied.
     Unknown,
 }
@@ -44,8 +49,21 @@ impl Value {
         value.into().secret_if(true)
     }
 
+    /// With `secret`, all of it is secret from then on, also the plain parts of a text that had secrets in it.
     pub fn secret_if(self, secret: bool) -> Value {
-        if secret && !self.is_secret() { Value::Secret(Arc::new(self)) } else { self }
+        match &self {
+            _ if !secret => self,
+            Value::Secret(inner) if inner.hidden().is_empty() => self,
+            _ => Value::Secret(Arc::new(Secret::whole(self.exposed().clone()))),
+        }
+    }
+
+    /// `derived`, as secret as this value. A text that comes out the same keeps the note of its plain parts.
+    pub fn mark_derived(&self, derived: Value) -> Value {
+        match self {
+            Value::Secret(inner) if !inner.hidden().is_empty() && derived == ***inner => self.clone(),
+            _ => derived.secret_if(self.is_secret()),
+        }
     }
 
     pub fn is_secret(&self) -> bool {
@@ -143,7 +161,7 @@ impl Value {
     pub fn with_text(&self, change: &impl Fn(&str) -> String) -> Value {
         match self {
             Value::String(text) => change(text).into(),
-            Value::Secret(inner) => Value::secret(inner.with_text(change)),
+            Value::Secret(inner) => self.mark_derived(inner.with_text(change)),
             _ => self.with_children(|child| child.with_text(change)),
         }
     }

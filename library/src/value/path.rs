@@ -61,7 +61,7 @@ impl ValuePath {
         let mut here = value;
         for segment in &self.0 {
             while let Value::Secret(inner) = here {
-                here = Arc::make_mut(inner);
+                here = Arc::make_mut(inner).value_mut();
             }
             if here.is_null() {
                 *here = if matches!(segment, Segment::Field(_)) { Map::default().into() } else { Vec::new().into() };

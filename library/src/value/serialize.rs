@@ -4,11 +4,13 @@ use std::{cell::RefCell, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _, ser::SerializeMap};
 
-use super::Value;
+use super::{Secret, Value};
 
 pub(super) const SECRET: &str = "$secret";
 pub(super) const UNKNOWN: &str = "$unknown";
 const SEALED: &str = "$sealed";
+/// Beside `$sealed`: where the secrets lie in a text that has plain parts. It tells their lengths, so it is sealed too.
+const HIDDEN: &str = "$hidden";
 
 /// Encrypts the secrets in values that are stored or sent to a runner.
 pub trait Seal: Send + Sync {
@@ -16,6 +18,11 @@ pub trait Seal: Send + Sync {
 
     /// `Ok(None)` if the key is not at hand: the secret then reads as a secret that is not known.
     fn open(&self, sealed: &str) -> Result<Option<Vec<u8>>, String>;
+
+    /// Whether it only fingerprints secrets, so that equal values must give equal JSON.
+    fn is_fingerprint(&self) -> bool {
+        false
+    }
 }
 
 thread_local! {
@@ -61,8 +68,13 @@ impl Serialize for Value {
                 entries.end()
             }
             Value::Secret(inner) if let Some(seal) = current_seal() => {
-                let plain = serde_json::to_vec(inner).map_err(serde::ser::Error::custom)?;
-                serializer.collect_map([(SEALED, seal.seal(&plain))])
+                let plain = serde_json::to_vec::<Value>(inner).map_err(serde::ser::Error::custom)?;
+                let mut entries = vec![(SEALED, seal.seal(&plain))];
+                if !inner.hidden().is_empty() && !seal.is_fingerprint() {
+                    let ranges: Vec<_> = inner.hidden().iter().map(|range| [range.start, range.end]).collect();
+                    entries.push((HIDDEN, seal.seal(&serde_json::to_vec(&ranges).map_err(serde::ser::Error::custom)?)));
+                }
+                serializer.collect_map(entries)
             }
             Value::Secret(_) | Value::Unknown => self.shown().serialize(serializer),
         }
@@ -86,7 +98,12 @@ fn unseal(json: serde_json::Value, seal: &dyn Seal) -> Result<Value, String> {
         serde_json::Value::Object(ref map) if let Some(text) = map.get(SEALED).and_then(|text| text.as_str()) => {
             let Some(plain) = seal.open(text)? else { return Ok(Value::secret(Value::Unknown)) };
             let json = serde_json::from_slice(&plain).map_err(|_| "a sealed value is not JSON")?;
-            unseal(json, seal).map(Value::secret)
+            let value = unseal(json, seal)?;
+            let Some(hidden) = map.get(HIDDEN).and_then(|text| text.as_str()) else { return Ok(Value::secret(value)) };
+            let ranges: Vec<[usize; 2]> = serde_json::from_slice(&seal.open(hidden)?.unwrap_or_default())
+                .map_err(|_| "the parts of a sealed text are not a list of ranges")?;
+            let ranges = ranges.into_iter().map(|[start, end]| start..end).collect();
+            Ok(Value::Secret(Arc::new(Secret::in_parts(value, ranges))))
         }
         serde_json::Value::Object(map) => map
             .into_iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use wirebay_library::{Change, ReplaceOrder};
+use wirebay_library::{Change, MaskedText, ReplaceOrder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -40,6 +40,9 @@ pub struct ResourceStep {
     pub resource_type: String,
     pub action: Action,
     pub changes: Vec<Change>,
+    /// For a change to text that is only partly secret: its texts with the secrets masked, by the change's path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub masked: BTreeMap<String, MaskedText>,
     /// For a machine: what each change does to it, by the change's path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub impacts: BTreeMap<String, Impact>,
@@ -84,6 +87,7 @@ impl ResourceStep {
             resource_type: resource_type.to_owned(),
             action,
             changes: Vec::new(),
+            masked: BTreeMap::new(),
             impacts: BTreeMap::new(),
             notes: Vec::new(),
             order: None,

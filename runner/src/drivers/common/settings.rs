@@ -72,7 +72,7 @@ impl Check {
 
 /// Applies `reader` to the plain value. An unknown passes unchecked, and a secret stays secret.
 pub(crate) fn keeping_marks(value: &Value, reader: impl Fn(&Value) -> Reading) -> Reading {
-    if value.is_unknown() { Ok(value.clone()) } else { Ok(reader(value.exposed())?.secret_if(value.is_secret())) }
+    if value.is_unknown() { Ok(value.clone()) } else { Ok(value.mark_derived(reader(value.exposed())?)) }
 }
 
 pub(crate) fn text(value: &Value) -> Reading {
