@@ -125,9 +125,9 @@ fn wire_in_either_spelling(reader: &mut Reader, node: &Node, dialect: Dialect, s
         }
         return wire;
     }
-    let mut keys = vec!["project", "instanceId", "output"];
+    let mut keys = vec!["instanceId", "output"];
     keys.extend((sub_path == SubPath::Allowed).then_some("path"));
-    keys.extend((dialect == Dialect::Module).then_some("key"));
+    keys.push(if dialect == Dialect::Module { "key" } else { "project" });
     reader.keys(node, &keys);
     let [instance_id, output] = ["instanceId", "output"].map(|name| reader.required_text(node, name));
     let path = node.get("path").and_then(|path| reader.text(Some(path)).map(|text| reader.path(&text, path)));
