@@ -79,7 +79,9 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, file: &Arc
 }
 
 fn child(reader: &mut Reader, expressions: &mut Expressions, id: &str, node: &Node) -> Option<Child> {
-    reader.keys(node, &[&read::KEYS[..], &["if", "forEach", "rollout"]].concat());
+    // Other projects know only a blueprint's own instances.
+    let keys = read::KEYS.into_iter().filter(|key| *key != "share").chain(["if", "forEach", "rollout"]);
+    reader.keys(node, &keys.collect::<Vec<_>>());
     if [INPUTS, SECRETS].contains(&id) {
         reader.fail(node, format_args!("in a wire, `{id}` stands for the composite's own; choose another id"));
     }

@@ -164,7 +164,8 @@ impl UnitRecord {
                     Unfinished { run: RunKind::Sweep, error: Some(error) }
                 });
                 let before_renewals = std::mem::take(&mut self.head.before_renewals);
-                let kept = Head { recheck: self.head.recheck.take(), before_renewals, ..Head::default() };
+                let sharing = std::mem::take(&mut self.head.sharing);
+                let kept = Head { recheck: self.head.recheck.take(), sharing, before_renewals, ..Head::default() };
                 self.head = Head { applied, formerly, handed_on, outputs, show, files, unfinished, ..kept };
             }
             Entry::Swept => {

@@ -165,3 +165,21 @@ fn the_tls_plugins_certificates_are_renewed_on_request_and_when_due_under_protec
         workspace.run("state check").ok();
     }
 }
+
+#[test]
+fn the_renewal_of_a_shared_authority_undoes_nothing_in_the_project_that_uses_it() {
+    let workspace = Workspace::empty();
+    workspace.blueprint("shared", &["ca: {type: tls.authority, args: {commonName: Root}, share: {authority: [p]}}"]);
+    workspace.blueprint(
+        "p",
+        &[
+            "site: {type: tls.certificate, args: {names: [a.test]}, inputs: {authority: shared/ca.authority}}",
+            "files: {type: tls.files, args: {path: site}, inputs: {certificate: site.certificate}}",
+            &service("web", "files.file"),
+        ],
+    );
+    for line in ["update shared --yes", "update p --yes", "renew shared ca --yes", "update p --yes --no-delete"] {
+        workspace.run(line).ok();
+    }
+    assert_eq!(workspace.trace(), ["run web", "run web"]);
+}

@@ -820,6 +820,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/shared": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what other projects share with this one */
+        get: operations["list_shared"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/state": {
         parameters: {
             query?: never;
@@ -1032,6 +1049,23 @@ export interface paths {
         put?: never;
         /** Give the identity's passphrase */
         post: operations["unlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workspace": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the health of all projects, and the wires between them */
+        get: operations["get_workspace"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1503,6 +1537,10 @@ export interface components {
             secretsFrom?: {
                 [key: string]: components["schemas"]["SecretRef"];
             };
+            /** @description By output: the other projects that may wire to it. */
+            share?: {
+                [key: string]: components["schemas"]["SharedWith"];
+            };
             type: string;
         };
         /** @description A merge patch for each instance, by id. Null deletes the instance. */
@@ -1752,6 +1790,8 @@ export interface components {
         OutputRef: {
             instanceId: string;
             output: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         OutputSpec: {
             description?: string | null;
@@ -1866,6 +1906,15 @@ export interface components {
         };
         /** @enum {string} */
         ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
+        ProjectHealth: {
+            /** @description Why its state cannot be read. */
+            error?: string | null;
+            name: string;
+            operation?: components["schemas"]["OperationType"] | null;
+            /** @description How many errors its blueprint and its instances have. */
+            problems: number;
+            units: components["schemas"]["UnitTotals"];
+        };
         ProjectState: {
             currentOperation?: components["schemas"]["Operation"] | null;
             /** @description Every key, orphans too. */
@@ -1880,6 +1929,14 @@ export interface components {
         };
         ProjectSummary: {
             name: string;
+        };
+        /** @description A shared output, and the instances of one project that take it. */
+        ProjectWire: {
+            consumer: string;
+            instanceId: string;
+            output: string;
+            provider: string;
+            users: string[];
         };
         Prompt: {
             choices?: components["schemas"]["Choice"][];
@@ -2013,6 +2070,19 @@ export interface components {
         };
         /** @enum {string} */
         Severity: "error" | "warning";
+        /** @description An output of another project that this one may wire to. */
+        SharedOutput: {
+            /** @description Absent if the instance's type is unknown. */
+            entity?: string | null;
+            /** @description False until the other project has created the instance. */
+            hasValue: boolean;
+            instanceId: string;
+            multiple: boolean;
+            output: string;
+            project: string;
+        };
+        /** @description A project's name or a list of them, as it was written. `*` stands for every project. */
+        SharedWith: string | string[];
         SignIn: {
             token: string;
         };
@@ -2077,6 +2147,16 @@ export interface components {
             /** Format: date-time */
             startedAt?: string | null;
         };
+        /** @description How many units have each status. */
+        UnitTotals: {
+            /** @description Being updated, destroyed or refreshed. */
+            busy: number;
+            created: number;
+            error: number;
+            notCreated: number;
+            /** @description Of those that are created. */
+            outdated: number;
+        };
         Unlock: {
             passphrase: string;
         };
@@ -2089,9 +2169,16 @@ export interface components {
             instanceId: string;
             output: string;
             path?: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         /** @description One wire or a list of them, as it was written. */
         Wires: components["schemas"]["OutputRef"] | components["schemas"]["OutputRef"][];
+        WorkspaceOverview: {
+            projects: components["schemas"]["ProjectHealth"][];
+            /** @description Those whose two ends are among `projects`. */
+            wires: components["schemas"]["ProjectWire"][];
+        };
     };
     responses: never;
     parameters: never;
@@ -7378,6 +7465,100 @@ export interface operations {
             };
         };
     };
+    list_shared: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The outputs that it may wire to, without their values. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SharedOutput"][];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_state: {
         parameters: {
             query?: never;
@@ -8641,6 +8822,53 @@ export interface operations {
             };
             /** @description The passphrase is wrong, and the secrets stay locked. */
             423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_workspace: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Of the projects that the caller may see. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceOverview"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
                 headers: {
                     [name: string]: unknown;
                 };

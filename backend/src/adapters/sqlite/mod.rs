@@ -121,6 +121,10 @@ impl StateBackend for SqliteState {
         self.store.read(read::projects).await
     }
 
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        self.store.read(async |db| read::projects_with(db, row).await).await
+    }
+
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error> {
         self.store.read(read::data_keys).await
     }
