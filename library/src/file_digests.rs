@@ -1,10 +1,15 @@
 //! Digests of the files that a library and a graph are made from, under names that two checkouts share.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use crate::{
-    Digest, Library, NamedPath,
+    Digest, Library, NamedPath, SourceFile,
     attach::Attacher,
+    mirror::is_executable,
     program::{joined, relative, settled},
 };
 
@@ -19,9 +24,21 @@ fn digest(content: &[u8]) -> String {
     .to_string()
 }
 
+impl SourceFile {
+    /// What two checkouts compare the file's content by.
+    pub fn digest(&self) -> String {
+        digest(&self.content)
+    }
+
+    /// `path` is what the file is to be called.
+    pub fn read(path: String, from: &Path) -> io::Result<SourceFile> {
+        Ok(SourceFile { path, content: fs::read(from)?, executable: is_executable(from) })
+    }
+}
+
 impl Library {
-    /// Digests of the modules, the files that they read and their programs, by the path from their library folder.
-    pub fn module_digests(&self) -> FileDigests {
+    /// Where the modules, the files that they read and their programs are, by the path from their library folder.
+    pub fn module_paths(&self) -> BTreeMap<String, PathBuf> {
         // A program's files are listed with no link in their paths.
         let folders: Vec<_> = self.folders.iter().flat_map(|folder| [folder.clone(), settled(folder)]).collect();
         let name = |path: &Path| {
@@ -33,14 +50,23 @@ impl Library {
             Some(relative(from, path).display().to_string())
         };
         let files = self.sources.iter().filter(|path| path.is_file());
-        files.filter_map(|path| Some((name(&joined("".as_ref(), path))?, digest(&fs::read(path).ok()?)))).collect()
+        files.filter_map(|path| Some((name(&joined("".as_ref(), path))?, path.clone()))).collect()
     }
 
-    /// Digests of the files that an arg's path attaches, by the path from the workspace. Empty if the path cannot be
-    /// read.
-    pub fn named_digests(&self, named: &NamedPath) -> FileDigests {
-        let Ok(sources) = Attacher::new(self).take(named.reads, &named.path) else { return FileDigests::new() };
+    /// The digests of the files in [`Library::module_paths`].
+    pub fn module_digests(&self) -> FileDigests {
+        self.module_paths().into_iter().filter_map(|(name, path)| Some((name, digest(&fs::read(path).ok()?)))).collect()
+    }
+
+    /// The files that an arg's path attaches, each with its path from the workspace. Empty if the path cannot be read.
+    pub fn named_files(&self, named: &NamedPath) -> Vec<SourceFile> {
+        let Ok(sources) = Attacher::new(self).take(named.reads, &named.path) else { return Vec::new() };
         let name = |path: &str| joined(sources.root.as_ref(), path).display().to_string();
-        sources.files().into_iter().flatten().map(|file| (name(&file.path), digest(&file.content))).collect()
+        sources.files().into_iter().flatten().map(|file| SourceFile { path: name(&file.path), ..file }).collect()
+    }
+
+    /// The digests of [`Library::named_files`].
+    pub fn named_digests(&self, named: &NamedPath) -> FileDigests {
+        self.named_files(named).into_iter().map(|file| (file.path, digest(&file.content))).collect()
     }
 }

@@ -12,6 +12,7 @@ mod expr;
 mod file_digests;
 mod graph;
 mod key;
+mod mirror;
 mod module;
 mod plugin;
 mod problem;
@@ -40,6 +41,7 @@ pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
 pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
 pub use key::{Key, is_id};
+pub use mirror::Mirror;
 pub use module::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,
     ResourceType, SecretSpec,

@@ -18,6 +18,7 @@ mod manual;
 mod plugins;
 mod programs;
 mod requests;
+mod review;
 mod round_trip;
 mod routes;
 mod safety;

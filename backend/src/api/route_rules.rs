@@ -118,6 +118,7 @@ const RULES: &[Rule] = &[
     write("POST /projects/{project}/instances/{key}/forget", Project(Admin), "instance.forget"),
     // Operations. A plan changes nothing, but it runs `read` scripts and reads files.
     read("POST /projects/{project}/plans", Project(Operator), "operation.plan"),
+    read("POST /projects/{project}/plans/checkout", Project(Operator), "operation.plan"),
     read("GET /projects/{project}/operations", Project(Viewer), "operation.read"),
     write("POST /projects/{project}/operations", Project(Operator), "operation.launch"),
     read("GET /projects/{project}/operations/{id}", Project(Viewer), "operation.read"),

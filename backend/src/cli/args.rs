@@ -9,6 +9,7 @@ use super::{
     access::{AuditArgs, TokenCommand},
     identity::{IdentityCommand, RecipientsCommand},
     library::LibraryCommand,
+    plan_command::PlanArgs,
     plugins::PluginCommand,
     schema::FileKind,
     state::StateCommand,
@@ -67,16 +68,7 @@ pub(super) enum ClientCommand {
         project: Option<String>,
     },
     /// Show what an operation would do
-    Plan {
-        #[command(flatten)]
-        request: RequestArgs,
-        /// The type of operation
-        #[arg(long = "type", value_name = "TYPE", default_value = "update", value_parser = operation_type())]
-        kind: OperationType,
-        /// Exit with 3 if there is something to do
-        #[arg(long)]
-        exit_code: bool,
-    },
+    Plan(PlanArgs),
     /// Bring instances, and all that they depend on, in line with the blueprint
     Update(OperationArgs),
     /// Delete the objects of instances, and of all that is deployed on top of them
@@ -86,7 +78,11 @@ pub(super) enum ClientCommand {
     /// Read what really exists, and record it
     Refresh(OperationArgs),
     /// Show each instance's state
-    Status(ProjectArg),
+    Status {
+        /// Every project that is not abstract by default
+        #[arg(value_parser = name())]
+        project: Option<String>,
+    },
     /// Show an instance's outputs
     Outputs {
         #[command(flatten)]
@@ -273,7 +269,7 @@ impl RequestArgs {
     }
 }
 
-fn operation_type() -> impl TypedValueParser<Value = OperationType> {
+pub(super) fn operation_type() -> impl TypedValueParser<Value = OperationType> {
     clap::builder::PossibleValuesParser::new(["update", "destroy", "recreate", "refresh"])
         .try_map(|name| serde_json::from_value(name.into()))
 }

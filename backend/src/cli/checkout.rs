@@ -85,25 +85,32 @@ impl Session<'_> {
         let projects = match command {
             _ if self.uses_own_files() => return Ok(()),
             Update(args) | Destroy(args) | Recreate(args) | Refresh(args) => vec![args.request.project.project.clone()],
-            Plan { request, .. } => vec![request.project.project.clone()],
-            Status(project) | Forget { project, .. } => vec![project.project.clone()],
+            Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]
             }
-            Validate { project: Some(project) } => vec![project.clone()],
+            Status { project: Some(project) } | Validate { project: Some(project) } => vec![project.clone()],
             Validate { project: None } => self.checkout().list().await?,
             _ => return Ok(()),
         };
         for project in projects {
-            // The server may serve this very file, and have written it between the two reads.
-            match self.compare(&project).await {
-                Err(error) if error.code == ErrorCode::Refused => self.compare(&project).await?,
-                compared => compared?,
-            }
-            // Without a URL, the server is this workspace's own and reads these very files.
-            if self.settings.url.is_some() && self.checkout().text(&project).await.is_ok() {
-                self.require_same_files(&project).await?;
-            }
+            self.require_project_matches(&project).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn require_project_matches(&self, project: &str) -> Result<(), Error> {
+        if self.uses_own_files() {
+            return Ok(());
+        }
+        // The server may serve this very file, and have written it between the two reads.
+        match self.compare(project).await {
+            Err(error) if error.code == ErrorCode::Refused => self.compare(project).await?,
+            compared => compared?,
+        }
+        // Without a URL, the server is this workspace's own and reads these very files.
+        if self.settings.url.is_some() && self.checkout().text(project).await.is_ok() {
+            self.require_same_files(project).await?;
         }
         Ok(())
     }

@@ -47,16 +47,25 @@ impl Session<'_> {
 
     /// Leaves out what the checkout does not have at all, and so leaves to the server: its modules, or a named path.
     async fn digests(&self, named: Vec<NamedPath>) -> Result<CheckoutFiles, Error> {
+        let library = self.checkout_library().await?;
+        files::blocking(move || {
+            let present = named.into_iter().filter(|named| library.workspace().join(&named.path).exists());
+            Ok(CheckoutFiles {
+                modules: Some(library.module_digests()).filter(|digests| !digests.is_empty()),
+                named: present.map(|named| NamedFiles { files: library.named_digests(&named), named }).collect(),
+            })
+        })
+        .await
+    }
+
+    /// The checkout's modules, with no plugins. It has none of its own if its settings name a git library.
+    pub(super) async fn checkout_library(&self) -> Result<Library, Error> {
         let (workspace, private) = (self.settings.workspace.clone(), self.settings.private_paths());
         let folders = if self.settings.team.git.is_some() { Vec::new() } else { self.settings.module_folders.clone() };
         files::blocking(move || {
             let mut library = Library::load(&workspace, &folders, &Providers::built_in().resource_types());
             library.private = private;
-            let present = named.into_iter().filter(|named| workspace.join(&named.path).exists());
-            Ok(CheckoutFiles {
-                modules: Some(library.module_digests()).filter(|digests| !digests.is_empty()),
-                named: present.map(|named| NamedFiles { files: library.named_digests(&named), named }).collect(),
-            })
+            Ok(library)
         })
         .await
     }

@@ -11,6 +11,7 @@ use super::{
     args::InstanceArgs,
     client::Route,
     output::{block, count, inline, line, marker, problem_line, table, word},
+    plan::reason_line,
     progress::{operation_status, tally, time_taken},
 };
 use crate::{
@@ -133,7 +134,7 @@ fn whereabouts(Placement { kind, node, number }: &Placement) -> String {
 /// All that is worth knowing beside the status, on one line.
 pub(super) fn remarks(state: &InstanceState) -> String {
     let reasons = state.outdated.iter().filter(|reason| reason.kind != ReasonKind::NotCreated);
-    let reasons: Vec<_> = reasons.map(|reason| reason.message.as_str()).collect();
+    let reasons: Vec<_> = reasons.map(reason_line).collect();
     let remarks = [
         state.placement.as_ref().map(whereabouts),
         state.orphaned.then(|| "orphan".to_owned()),

@@ -1,21 +1,26 @@
 //! The command line. It is a client of the API, whether a server or this process answers.
 
 mod access;
+mod all_projects;
 mod answers;
 mod args;
 mod checkout;
 mod checkout_files;
+mod checkout_plan;
 mod client;
 mod completions;
+mod diff_lines;
 mod follow;
 mod identity;
 mod init;
 mod inspect;
 mod library;
 mod logging;
+mod markdown;
 mod operate;
 mod output;
 mod plan;
+mod plan_command;
 mod plugins;
 mod progress;
 mod prompt;
@@ -132,12 +137,10 @@ impl Session<'_> {
             Refresh(args) => self.operate(OperationType::Refresh, args).await,
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
-            Plan { request, kind, exit_code } => {
-                let something_to_do = if exit_code { Exit::SomethingToDo } else { Exit::Done };
-                signals::interruptible(self.plan(kind, request, something_to_do)).await
-            }
+            Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,
-            Status(args) => signals::interruptible(self.status(&args.project)).await,
+            Status { project: Some(project) } => signals::interruptible(self.status(&project)).await,
+            Status { project: None } => signals::interruptible(self.status_of_all()).await,
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }

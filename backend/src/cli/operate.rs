@@ -1,4 +1,4 @@
-//! The commands that plan, run and cancel operations, and `forget`.
+//! The commands that run and cancel operations, and `forget`.
 
 use std::{pin::pin, time::Duration};
 
@@ -24,7 +24,7 @@ use crate::{
 const LAUNCH_GRACE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
-    fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
+    pub(super) fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
         let mut request = OperationRequest::new(kind);
         request.instance_ids = args.keys.clone();
         request.options = args.options();
@@ -33,20 +33,6 @@ impl Session<'_> {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
         Ok(request)
-    }
-
-    pub(super) async fn plan(&self, kind: OperationType, args: RequestArgs, if_any: Exit) -> Result<Exit, Error> {
-        let route = Route::of(&args.project.project, &["plans"]);
-        let plan: Plan = self.client.post(route, &self.request(kind, &args)?).await?;
-        self.out.result(&plan, || match plan.steps.is_empty() {
-            true => plan::render(&plan),
-            false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
-        });
-        Ok(match () {
-            () if plan.steps.iter().any(|step| step.error.is_some()) => Exit::Failed,
-            () if plan.steps.is_empty() => Exit::Done,
-            () => if_any,
-        })
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {

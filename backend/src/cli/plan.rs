@@ -3,16 +3,17 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use console::{Style, style, truncate_str};
-use wirebay_library::{Change, Value};
+use wirebay_library::{Change, MaskedText, Value, ValuePath};
 
-use super::output::{block, count, inline, line, word};
-use crate::model::{Action, Impact, InstanceState, Plan, ReasonKind, ResourceStep, Step};
+use super::{
+    diff_lines::{VALUE_WIDTH, diff_lines},
+    output::{block, count, inline, line, marker, word},
+};
+use crate::model::{Action, Impact, InstanceState, Plan, Reason, ReasonKind, ResourceStep, Step};
 
-/// Of a text with several lines, on each side of a change.
-const LINES_SHOWN: usize = 12;
 /// With more, a resource's unknown attributes share one line.
 const UNKNOWNS_SHOWN: usize = 2;
-const VALUE_WIDTH: usize = 400;
+const ROW_VALUE_WIDTH: usize = 80;
 
 fn sign(action: Action) -> (&'static str, Style) {
     match action {
@@ -37,6 +38,20 @@ pub(super) fn render(plan: &Plan) -> String {
     if plan.steps.is_empty() {
         return text + "There is nothing to do.\n";
     }
+    let mut resources = BTreeMap::<Action, usize>::new();
+    let written = plan.steps.iter().flat_map(|step| &step.resources).map(|resource| resource.action);
+    for action in written.filter(|action| !matches!(action, Action::Deferred | Action::Refresh)) {
+        *resources.entry(action).or_default() += 1;
+    }
+    if !resources.is_empty() {
+        let parts: Vec<_> = resources.into_iter().map(|(action, many)| format!("{many} to {}", word(action))).collect();
+        _ = writeln!(text, "Resources: {}.", parts.join(", "));
+    }
+    text + &format!("{} {}.\n", style("Plan:").bold(), tally(plan))
+}
+
+/// As in `1 unit to create, 2 units to update`.
+pub(super) fn tally(plan: &Plan) -> String {
     let mut actions = BTreeMap::<Action, usize>::new();
     plan.steps.iter().for_each(|step| *actions.entry(step.action).or_default() += 1);
     let mut parts: Vec<_> = actions
@@ -50,25 +65,20 @@ pub(super) fn render(plan: &Plan) -> String {
     if failing > 0 {
         parts.push(style(format!("{failing} would fail")).red().to_string());
     }
-    let mut resources = BTreeMap::<Action, usize>::new();
-    let written = plan.steps.iter().flat_map(|step| &step.resources).map(|resource| resource.action);
-    for action in written.filter(|action| !matches!(action, Action::Deferred | Action::Refresh)) {
-        *resources.entry(action).or_default() += 1;
-    }
-    if !resources.is_empty() {
-        let parts: Vec<_> = resources.into_iter().map(|(action, many)| format!("{many} to {}", word(action))).collect();
-        _ = writeln!(text, "Resources: {}.", parts.join(", "));
-    }
-    text + &format!("{} {}.\n", style("Plan:").bold(), parts.join(", "))
+    parts.join(", ")
 }
 
-fn write_step(text: &mut String, step: &Step) {
+pub(super) fn is_loss(resource: &ResourceStep) -> bool {
+    matches!(resource.action, Action::Destroy | Action::Replace) && !resource.retained
+}
+
+pub(super) fn write_step(text: &mut String, step: &Step) {
     let (sign, colour) = sign(step.action);
     let head = format!("{sign} {}: {}", line(&step.key), word(step.action));
     _ = writeln!(text, "{}", colour.bold().apply_to(head));
     // That it does not exist yet is all that "create" says.
     for reason in step.reasons.iter().filter(|reason| reason.kind != ReasonKind::NotCreated) {
-        _ = writeln!(text, "    {}", style(block(&reason.message, 4)).dim());
+        write_reason(text, reason);
     }
     for resource in &step.resources {
         let (sign, colour) = self::sign(resource.action);
@@ -80,9 +90,11 @@ fn write_step(text: &mut String, step: &Step) {
         let impact = |change: &Change| resource.impacts.get(&change.path.to_string()).copied();
         // A plan that came as JSON holds the marker.
         let is_unknown = |change: &&Change| change.after.shown() == Value::Unknown.shown() && impact(change).is_none();
-        let (unknown, known): (Vec<_>, Vec<_>) = resource.changes.iter().partition(is_unknown);
+        let changes: Vec<_> =
+            resource.changes.iter().map(|change| with_masked_texts(change, &resource.masked)).collect();
+        let (unknown, known): (Vec<_>, Vec<_>) = changes.iter().partition(is_unknown);
         if unknown.len() <= UNKNOWNS_SHOWN {
-            resource.changes.iter().for_each(|change| write_change(text, change, resource.action, impact(change)));
+            changes.iter().for_each(|change| write_change(text, change, resource.action, impact(change)));
             continue;
         }
         known.iter().for_each(|change| write_change(text, change, resource.action, impact(change)));
@@ -95,7 +107,7 @@ fn write_step(text: &mut String, step: &Step) {
     text.push('\n');
 }
 
-fn fate(resource: &ResourceStep) -> String {
+pub(super) fn fate(resource: &ResourceStep) -> String {
     let possibly = if resource.possible { "possibly " } else { "" };
     let order = resource.order.map(|order| format!(", {}", word(order))).unwrap_or_default();
     let retained = if resource.retained { ", leaving the object standing" } else { "" };
@@ -118,9 +130,7 @@ fn write_losses(text: &mut String, plan: &Plan) {
         }
     };
     write("These are rebooted:", Style::new().yellow(), ResourceStep::reboots);
-    write("These are deleted or replaced:", Style::new().red(), |resource| {
-        matches!(resource.action, Action::Destroy | Action::Replace) && !resource.retained
-    });
+    write("These are deleted or replaced:", Style::new().red(), is_loss);
 }
 
 fn write_change(text: &mut String, change: &Change, action: Action, impact: Option<Impact>) {
@@ -143,7 +153,7 @@ fn write_change(text: &mut String, change: &Change, action: Action, impact: Opti
     match (&change.before, &change.after) {
         (Value::Null, after) if action == Action::Create => _ = writeln!(text, " {}", whole(after)),
         (before, Value::Null) if action == Action::Destroy => _ = writeln!(text, " {}", whole(before)),
-        (before, after) if let Some(lines) = line_diff(before, after) => {
+        (before, after) if let Some(lines) = diff_lines(before, after) => {
             text.push('\n');
             lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
         }
@@ -151,31 +161,61 @@ fn write_change(text: &mut String, change: &Change, action: Action, impact: Opti
     }
 }
 
-/// For text with several lines: what is left once the common start and end are taken away.
-fn line_diff(before: &Value, after: &Value) -> Option<Vec<String>> {
-    fn lines(value: &Value) -> Option<Vec<&str>> {
-        if value.is_null() { Some(Vec::new()) } else { Some(value.as_str()?.split_inclusive('\n').collect()) }
+/// The change with its masked texts, if it has any, in place of its secrets.
+fn with_masked_texts(change: &Change, masked: &BTreeMap<String, MaskedText>) -> Change {
+    let Some(texts) = masked.get(&change.path.to_string()) else { return change.clone() };
+    let has_lines = texts.after.as_ref().is_some_and(|text| text.contains('\n'));
+    // A diff needs text on both sides.
+    let before = texts.before.as_deref().or(marker(&change.before).filter(|_| has_lines));
+    Change {
+        path: change.path.clone(),
+        before: before.map_or_else(|| change.before.clone(), Value::from),
+        after: texts.after.as_deref().map_or_else(|| change.after.clone(), Value::from),
     }
-    let (before, after) = (lines(before)?, lines(after)?);
-    if before.len().max(after.len()) < 2 {
-        return None;
-    }
-    let start = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
-    let end = before[start..].iter().rev().zip(after[start..].iter().rev()).take_while(|(old, new)| old == new).count();
-    let same = |lines| (lines > 0).then(|| style(format!("  ({} unchanged)", count(lines, "line"))).dim().to_string());
-    let mut diff = Vec::from_iter(same(start));
-    for (side, sign, colour) in [(before, '-', Style::new().red()), (after, '+', Style::new().green())] {
-        let changed = &side[start..side.len() - end];
-        for text in changed.iter().take(LINES_SHOWN) {
-            let text = line(text.strip_suffix('\n').unwrap_or(text));
-            diff.push(colour.apply_to(format!("{sign} {}", truncate_str(&text, VALUE_WIDTH, "…"))).to_string());
+}
+
+/// The changes that tell more than a reason's message does. An arg goes by its own name.
+fn reason_changes(reason: &Reason) -> impl Iterator<Item = Change> {
+    let changes = reason.changes.iter().filter(|_| reason.kind != ReasonKind::Drifted);
+    let changes = changes.map(|change| with_masked_texts(change, &reason.masked));
+    let tells = |it: &Change| it.after.shown() != Value::Unknown.shown() && it.before != it.after;
+    changes.filter(tells).map(|change| {
+        let own = change.path.segments().iter().skip(usize::from(change.touches("args"))).cloned();
+        Change { path: ValuePath::default().then(own), ..change.clone() }
+    })
+}
+
+/// `version: 1.1.0 → 1.4.0`. A word has no quotes, unless it could be taken for a number, a boolean or null.
+fn side_by_side(change: &Change) -> String {
+    let is_word = |text: &&str| {
+        !text.is_empty()
+            && text.chars().all(|it| it.is_alphanumeric() || "._-:/@+=".contains(it))
+            && serde_json::from_str::<serde_json::Value>(text).is_err()
+    };
+    let [before, after] = [&change.before, &change.after].map(|value| {
+        let text = value.as_str().filter(is_word).map_or_else(|| inline(value), str::to_owned);
+        truncate_str(&text, VALUE_WIDTH, "…").into_owned()
+    });
+    format!("{}: {before} → {after}", line(&change.path.to_string()))
+}
+
+fn write_reason(text: &mut String, reason: &Reason) {
+    _ = writeln!(text, "    {}", style(block(&reason.message, 4)).dim());
+    for change in reason_changes(reason) {
+        match diff_lines(&change.before, &change.after) {
+            Some(_) => write_change(text, &change, Action::Update, None),
+            None => _ = writeln!(text, "        {}", side_by_side(&change)),
         }
-        if let Some(more) = changed.len().checked_sub(LINES_SHOWN).filter(|more| *more > 0) {
-            diff.push(colour.apply_to(format!("{sign} (and {})", count(more, "more line"))).to_string());
-        }
     }
-    diff.extend(same(end));
-    Some(diff)
+}
+
+/// A reason's message, with those of its values that fit into a row of a table.
+pub(super) fn reason_line(reason: &Reason) -> String {
+    let values = reason_changes(reason).map(|change| side_by_side(&change));
+    match values.filter(|text| text.chars().count() <= ROW_VALUE_WIDTH).collect::<Vec<_>>() {
+        values if values.is_empty() => reason.message.clone(),
+        values => format!("{} ({})", reason.message, values.join(", ")),
+    }
 }
 
 /// What was changed outside, from what was applied to what is there now. Empty if nothing was.

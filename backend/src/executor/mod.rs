@@ -14,6 +14,7 @@ mod ledger_writer;
 mod mark_collisions;
 mod missing_values;
 mod notes;
+mod offline_units;
 mod plan;
 mod planned_deletes;
 mod program_states;

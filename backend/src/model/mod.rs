@@ -6,6 +6,7 @@ mod blueprint;
 mod caller;
 mod canvas;
 mod checkout;
+mod checkout_plan;
 mod deployment;
 mod edits;
 mod identity;
@@ -27,6 +28,7 @@ pub use self::{
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
+pub use checkout_plan::{CheckoutFile, CheckoutPlan, CheckoutPlanRequest, NamedCheckoutFiles};
 pub use deployment::{GitSource, Rollback, RollbackPlan};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,

@@ -34,7 +34,7 @@ fn is_module(name: &str) -> bool {
 
 /// Names the server's files as the checkout does. A git library starts at the top of its repository, where a checkout of the
 /// same repository has its library in a folder.
-fn aligned(checkout: &FileDigests, server: FileDigests) -> FileDigests {
+pub(super) fn aligned<T: Clone>(checkout: &FileDigests, server: BTreeMap<String, T>) -> BTreeMap<String, T> {
     let ours = || checkout.keys().filter(|name| is_module(name));
     let folder_of = |name: &String| server.keys().find_map(|it| it.strip_suffix(name).filter(|it| it.ends_with('/')));
     let Some(folder) = ours().find_map(folder_of).filter(|_| !ours().any(|name| server.contains_key(name))) else {
@@ -44,7 +44,7 @@ fn aligned(checkout: &FileDigests, server: FileDigests) -> FileDigests {
         let mut above = Path::new(folder).ancestors().enumerate();
         above.find_map(|(ups, it)| Some("../".repeat(ups) + Path::new(name).strip_prefix(it).ok()?.to_str()?))
     };
-    server.iter().filter_map(|(name, digest)| Some((rename(name)?, digest.clone()))).collect()
+    server.iter().filter_map(|(name, file)| Some((rename(name)?, file.clone()))).collect()
 }
 
 /// The folder of the module that a file lies in. For a file outside all modules, its topmost folder.
@@ -55,7 +55,7 @@ fn package<'a>(name: &'a str, modules: &BTreeSet<&Path>) -> &'a Path {
 }
 
 /// Modules that one side has in addition change nothing that both would run. If each has some, one may have been renamed.
-fn module_differences(checkout: &FileDigests, server: FileDigests) -> BTreeMap<String, FileDifference> {
+pub(super) fn module_differences(checkout: &FileDigests, server: FileDigests) -> BTreeMap<String, FileDifference> {
     let server = aligned(checkout, server);
     let modules = checkout.keys().chain(server.keys()).filter(|name| is_module(name));
     let modules = modules.filter_map(|name| Path::new(name).parent()).collect();

@@ -3,6 +3,7 @@
 mod answers;
 mod canvas;
 mod checkout;
+mod checkout_plan;
 mod compose;
 mod edits;
 mod event_log;
@@ -24,6 +25,7 @@ mod shared_progress;
 mod snapshot;
 mod status;
 mod unused_answers;
+mod uploads;
 mod view;
 
 pub(crate) use self::monitor::{MonitoredOperation, OperationMonitor};
@@ -33,6 +35,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use checkout_plan::NewCode;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
 pub(crate) use launch::LaunchOrigin;

@@ -1,7 +1,8 @@
 //! From a request to a plan, and the checks that come before an operation's first write.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+use wirebay_library::Key;
 use wirebay_runner::{Mode, OwnerScope};
 
 use super::{
@@ -33,15 +34,24 @@ pub(super) struct PreparedRequest {
     pub advance_answers: Answers,
     pub moved_secrets: SecretChanges,
     /// Notes for the plan that would be stale once the operation has ended.
-    plan_notes: Vec<String>,
+    pub plan_notes: Vec<String>,
+    /// The units that a plan previews without asking their providers.
+    pub offline: BTreeSet<Key>,
 }
 
 impl ProjectOperator {
     /// What the request would do. It changes nothing.
     pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
         let request = Arc::new(request);
+        self.plan_prepared(|| async { self.prepare(self.sync().await?, request.clone()).await }).await
+    }
+
+    pub(super) async fn plan_prepared<F>(&self, prepare: impl Fn() -> F) -> Result<Plan, Error>
+    where
+        F: Future<Output = Result<PreparedRequest, Error>>,
+    {
         let mut plan = loop {
-            let prepared = self.prepare(self.sync().await?, request.clone()).await?;
+            let prepared = prepare().await?;
             let plan = self.make_plan(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
             // A plugin is pinned when it is first used, and a plan's id holds the pins.
             if self.services.library.load().await?.pins == prepared.run_input.declared.library.pins {
@@ -78,7 +88,15 @@ impl ProjectOperator {
         let other_projects =
             OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
-        Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes })
+        Ok(PreparedRequest {
+            run_input,
+            ledger,
+            snapshot,
+            advance_answers,
+            moved_secrets: secret_changes,
+            plan_notes,
+            offline: BTreeSet::new(),
+        })
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.
@@ -109,7 +127,13 @@ impl ProjectOperator {
         mode: Mode,
     ) -> Result<(Plan, PreflightResult), Error> {
         let (inputs, preview) = tokio::join!(inputs, prepared.run_input.clone().preview(&prepared.ledger, mode));
-        let (inputs, Preview { steps, notes, deletes, adoptions, preflight }) = (inputs?, preview?);
+        let (inputs, Preview { steps, notes, mut deletes, adoptions, preflight }) = (inputs?, preview?);
+        // Offline, any change to a plugin's object is a possible replacement. The id allows none of those.
+        for step in steps.iter().filter(|step| prepared.offline.contains(&step.key)) {
+            let is_possible = |name: &str| step.resources.iter().any(|it| it.possible && it.name == name);
+            deletes.entry(step.key.clone()).or_default().retain(|(name, _)| !is_possible(name));
+        }
+        deletes.retain(|_, resources| !resources.is_empty());
         let reasons = steps.iter().flat_map(|step| step.reasons.iter().map(move |reason| (&step.key, reason)));
         let drift: Vec<_> = reasons.filter(|(_, reason)| reason.kind == ReasonKind::Drifted).collect();
         let id = inputs.with_findings(&(&deletes, adoptions, drift));

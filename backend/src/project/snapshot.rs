@@ -159,6 +159,21 @@ impl ProjectOperator {
         Ok(ProjectSnapshot { library, blueprint, graph, expanded, secrets, stored, environment })
     }
 
+    /// `snapshot` with a blueprint and a library that are not the stored ones.
+    pub(super) async fn snapshot_with(
+        &self,
+        snapshot: ProjectSnapshot,
+        blueprint: Arc<Blueprint>,
+        library: Arc<Library>,
+    ) -> Result<ProjectSnapshot, Error> {
+        let expanded = self.evaluate(blueprint.clone(), library.clone()).await?;
+        let graph = match without_applied_moves(&blueprint, &expanded, &snapshot.stored.ledger) {
+            Some(rest) => self.evaluate(Arc::new(rest), library.clone()).await?,
+            None => expanded.clone(),
+        };
+        Ok(ProjectSnapshot { library, blueprint: Ok(blueprint), graph, expanded, ..snapshot })
+    }
+
     async fn read_declared(&self, before: Option<&ProjectSnapshot>) -> Result<Expanded, Error> {
         let (library, blueprint) =
             tokio::join!(self.services.library.load(), self.services.projects.blueprint(&self.name));

@@ -127,6 +127,14 @@ impl OperatorManager {
         Err(Error::new(ErrorCode::NotFound, format!("there is no project `{name}`{hint}")))
     }
 
+    /// The operator of a project that need not exist yet.
+    pub(crate) fn future_project(&self, name: &str) -> Result<Arc<ProjectOperator>, Error> {
+        match is_id(name) {
+            true => Ok(self.operator(name)),
+            false => Err(Error::new(ErrorCode::Invalid, format!("`{name}` cannot be a project's name"))),
+        }
+    }
+
     pub(super) fn operator(&self, name: &str) -> Arc<ProjectOperator> {
         let make = || {
             Arc::new(ProjectOperator::new(name, self.services().clone(), self.monitor.clone(), self.closing.clone()))

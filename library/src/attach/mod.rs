@@ -138,13 +138,12 @@ impl<'a> Attacher<'a> {
         Ok(Some((path.to_owned(), self.taken[&key].clone()?)))
     }
 
-    fn locate(&self, written: &str) -> Result<PathBuf, String> {
-        let Library { workspace, home, .. } = self.library;
+    fn locate(&self, workspace: &Path, written: &str) -> Result<PathBuf, String> {
         match written.strip_prefix('~') {
             None if written.trim().is_empty() => Err("the path is empty".to_owned()),
             None => Ok(joined(workspace, written)),
             Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                let home = home.as_ref().filter(|home| home.is_absolute());
+                let home = self.library.home.as_ref().filter(|home| home.is_absolute());
                 let home = home.ok_or("`~` stands for HOME, which is not set to an absolute path")?;
                 Ok(joined(home, rest.trim_start_matches('/')))
             }
@@ -153,11 +152,12 @@ impl<'a> Attacher<'a> {
     }
 
     pub(crate) fn take(&mut self, reading: Reading, written: &str) -> Result<Sources, String> {
-        let (scanner, workspace, path) = (reading.scanner(), &self.library.workspace, self.locate(written)?);
+        let workspace = self.library.start_of(&NamedPath { path: written.to_owned(), reads: reading });
+        let (scanner, path) = (reading.scanner(), self.locate(workspace, written)?);
         let is_from_workspace = !written.starts_with(['/', '~']);
         self.consulted.files.insert(path.clone());
-        let own = PRIVATE.map(|name| workspace.join(name));
-        let private: Vec<_> = own.iter().chain(&self.library.private).map(|it| settled(it)).collect();
+        let own = [workspace, self.library.workspace()].map(|start| PRIVATE.map(|name| start.join(name)));
+        let private: Vec<_> = own.iter().flatten().chain(&self.library.private).map(|it| settled(it)).collect();
         if is_within(&path, &private) {
             return Err(refusal(written));
         }

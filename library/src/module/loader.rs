@@ -10,7 +10,7 @@ use std::{
 
 use include_dir::{Dir, DirEntry};
 
-use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, encoding::decode_named, yaml};
+use crate::{Blueprint, Digest, Files, Hasher, Listing, decode, encoding::decode_named, mirror::Confinement, yaml};
 
 /// Limits on the files that a definition embeds when an expression computes a path.
 const MAX_FILES: usize = 1000;
@@ -34,6 +34,8 @@ pub(super) struct FileLoader {
     /// The canonical path of each program's folder.
     pub(super) programs: Vec<PathBuf>,
     pub(super) listings: Vec<Listing>,
+    /// Set for modules that someone has sent, which may not read this machine's files.
+    pub(super) confinement: Option<Arc<Confinement>>,
 }
 
 fn is_module(path: &Path) -> bool {
@@ -43,7 +45,7 @@ fn is_module(path: &Path) -> bool {
 impl FileLoader {
     pub(super) fn new(origin: Origin, workspace: &Path) -> FileLoader {
         let (sources, revision, programs, listings) = Default::default();
-        FileLoader { origin, sources, revision, workspace: real_path(workspace), programs, listings }
+        FileLoader { origin, sources, revision, workspace: real_path(workspace), programs, listings, confinement: None }
     }
 
     /// Whether a file is in a program's folder. A program whose folder contains a library folder does not count.
@@ -110,7 +112,7 @@ impl FileLoader {
             }
             Origin::Workspace => {
                 self.sources.push(path.to_owned());
-                read_disk(path)
+                self.confinement.as_ref().map_or(Ok(()), |it| it.check(path)).and_then(|()| read_disk(path))
             }
         };
         self.revision.bytes(path.as_os_str().as_encoded_bytes());

@@ -37,8 +37,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Digest, Instance, Listing, PluginAddress, Problem, ProblemKind, Severity, blueprint::field, nearest,
-    program::settled, yaml::LineColumn,
+    Digest, Instance, Listing, PluginAddress, Problem, ProblemKind, Severity,
+    blueprint::field,
+    mirror::{Confinement, MirroredPaths},
+    nearest,
+    program::settled,
+    yaml::LineColumn,
 };
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -76,6 +80,10 @@ pub struct Library {
     #[serde(skip)]
     pub(crate) folders: Vec<PathBuf>,
     #[serde(skip)]
+    pub(crate) mirrored: Option<Arc<MirroredPaths>>,
+    #[serde(skip)]
+    loaded_with: Option<Arc<LoadInputs>>,
+    #[serde(skip)]
     lazy: Arc<standard::LazyComponents>,
     #[serde(skip)]
     composites: HashMap<String, Arc<Composite>>,
@@ -85,6 +93,13 @@ pub struct Library {
     /// By plugin name: its components, or the error from loading its schema.
     #[serde(skip)]
     catalogs: BTreeMap<String, Result<Arc<PluginCatalog>, Problem>>,
+}
+
+/// What a library is loaded with, beside its modules.
+#[derive(Debug)]
+struct LoadInputs {
+    resource_types: Vec<ResourceType>,
+    plugins: Result<Vec<PinnedPlugin>, String>,
 }
 
 impl Library {
@@ -103,7 +118,25 @@ impl Library {
         resource_types: &[ResourceType],
         plugins: Result<&[PinnedPlugin], &str>,
     ) -> Library {
-        let mut loader = FileLoader::new(Origin::Workspace, workspace);
+        Library::load_by(FileLoader::new(Origin::Workspace, workspace), workspace, folders, resource_types, plugins)
+    }
+
+    /// Loads other folders with the resource types and plugins of this library.
+    pub(crate) fn reload(&self, workspace: &Path, folders: &[PathBuf], confinement: Arc<Confinement>) -> Library {
+        let loader = FileLoader { confinement: Some(confinement), ..FileLoader::new(Origin::Workspace, workspace) };
+        let inputs = self.loaded_with.as_deref();
+        let resource_types = inputs.map_or(&[][..], |it| &it.resource_types[..]);
+        let plugins = inputs.map_or(Ok(&[][..]), |it| it.plugins.as_deref().map_err(String::as_str));
+        Library::load_by(loader, workspace, folders, resource_types, plugins)
+    }
+
+    fn load_by(
+        mut loader: FileLoader,
+        workspace: &Path,
+        folders: &[PathBuf],
+        resource_types: &[ResourceType],
+        plugins: Result<&[PinnedPlugin], &str>,
+    ) -> Library {
         let name = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).display().to_string();
         // A folder that already starts at a relative workspace must not be joined to it again.
         let locate =
@@ -144,7 +177,9 @@ impl Library {
         }
         loader.sources.sort();
         loader.sources.dedup();
+        let plugins = plugins.map(<[PinnedPlugin]>::to_vec).map_err(str::to_owned);
         Library {
+            loaded_with: Some(Arc::new(LoadInputs { resource_types: resource_types.to_vec(), plugins })),
             revision: loader.revision.finish(),
             sources: loader.sources,
             listings: loader.listings,

@@ -104,6 +104,7 @@ fn sources(
     let rules = Rules::new(&written, module, &patterns);
     let rules = rules.map_err(|(index, cause)| reader.fail(exclude.get(index).map_or(body, |it| it.1), cause));
     let mut snapshot = Snapshot::new(rules.ok()?);
+    snapshot.confinement.clone_from(&loader.confinement);
     let taken = snapshot.take_program(tool).map_err(|cause| (at, cause)).and_then(|()| {
         include.iter().try_for_each(|(path, node)| snapshot.include(path).map_err(|cause| (*node, cause)))
     });
@@ -115,7 +116,10 @@ fn sources(
         return None;
     }
     expressions.exports = program_checks::check(reader, expressions.component, tool, &snapshot);
-    let sources = snapshot.finish(&loader.workspace);
+    let mut sources = snapshot.finish(&loader.workspace);
+    if let Some(confinement) = &loader.confinement {
+        confinement.restore_root(&mut sources);
+    }
     loader.revision.bytes(sources.id().as_str());
     Some(sources)
 }

@@ -127,6 +127,16 @@ impl Listing {
         self.rules.takes(&path, path.is_dir())
     }
 
+    /// The folder of the program that it was made for, as its module spells it.
+    pub(crate) fn program_folder(&self) -> &Path {
+        &self.rules.written
+    }
+
+    /// The folders of installed packages.
+    pub(crate) fn packages(&self) -> impl Iterator<Item = &PathBuf> {
+        self.entries.iter().flatten().filter(|(_, kind)| *kind == Kind::Packages).map(|(path, _)| path)
+    }
+
     /// The files that were taken.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.entries.iter().flatten().filter(|(_, kind)| *kind == Kind::File).map(|(path, _)| path)

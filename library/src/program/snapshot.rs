@@ -17,6 +17,7 @@ use super::{
     hcl::{Declarations, is_configuration},
     listing::{Kind, Rules, is_within, joined, refusal, relative, settled},
 };
+use crate::mirror::Confinement;
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
@@ -46,12 +47,24 @@ pub(crate) struct Snapshot {
     /// Each file that was read, or would have been if it existed.
     pub(crate) read: Vec<PathBuf>,
     pub(crate) listings: Vec<Listing>,
+    pub(crate) confinement: Option<Arc<Confinement>>,
 }
 
 impl Snapshot {
     pub(crate) fn new(rules: Rules) -> Snapshot {
-        let (files, folders, packages, links, read, listings) = Default::default();
-        Snapshot { rules: Arc::new(rules), files, folders, packages, links, bytes: 0, is_of_arg: false, read, listings }
+        let (files, folders, packages, links, read, listings, confinement) = Default::default();
+        Snapshot {
+            rules: Arc::new(rules),
+            files,
+            folders,
+            packages,
+            links,
+            bytes: 0,
+            is_of_arg: false,
+            read,
+            listings,
+            confinement,
+        }
     }
 
     pub(crate) fn of_arg(rules: Rules) -> Snapshot {
@@ -172,6 +185,7 @@ impl Snapshot {
     }
 
     pub(crate) fn list(&mut self, folder: &Path) -> Result<Vec<(PathBuf, Kind)>, String> {
+        self.require_within_reach(folder)?;
         let (listing, entries) = Listing::read(folder, &self.rules);
         self.listings.push(listing);
         entries.map_err(|error| self.unreadable(folder, &error))
@@ -202,6 +216,7 @@ impl Snapshot {
             Kind::Packages => drop(self.packages.insert(path.to_owned())),
             Kind::File if self.files.contains_key(path) => {}
             Kind::File => {
+                self.require_within_reach(path)?;
                 self.read.push(path.to_owned());
                 let file = read(path, MAX_BYTES - self.bytes + 1).map_err(|error| self.unreadable(path, &error))?;
                 self.bytes += file.0.len() as u64;
@@ -214,6 +229,10 @@ impl Snapshot {
             }
         }
         Ok(())
+    }
+
+    fn require_within_reach(&self, path: &Path) -> Result<(), String> {
+        self.confinement.as_ref().map_or(Ok(()), |it| it.check(path)).map_err(|error| self.unreadable(path, &error))
     }
 
     fn name(&self, path: &Path) -> String {

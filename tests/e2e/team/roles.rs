@@ -88,6 +88,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
         Project("operator"),
         &[
             "POST P/plans",
+            "POST P/plans/checkout",
             "POST P/operations",
             "POST P/operations/{id}/cancel",
             "POST P/questions/{id}",
