@@ -1,6 +1,7 @@
 import type { Action, Change, Impact, ResourceStep, Step } from "../api/types"
 import { groupBy } from "./groupBy"
 import { getOwn } from "./json"
+import { withMaskedTexts } from "./reasons"
 import type { Tone } from "./status"
 import { formatValue, isSecret, isUnknown, SECRET_MASK } from "./values"
 
@@ -88,7 +89,7 @@ export function collapseUnknowns(
 export function changesOf(steps: Step[]): Change[] {
   const changes = steps
     .flatMap((step) => step.resources)
-    .flatMap((resource) => collapseUnknowns(resource.changes).shown)
+    .flatMap((resource) => collapseUnknowns(withMaskedTexts(resource)).shown)
   return [...changes.filter(({ before }) => before !== null), ...changes.filter(({ before }) => before === null)]
 }
 

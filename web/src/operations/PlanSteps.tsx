@@ -12,6 +12,7 @@ import {
   resourceVerb,
   verbOf,
 } from "../model/plan"
+import { reasonChanges, withMaskedTexts } from "../model/reasons"
 import { pluralize } from "../model/text"
 import { useCanvasStore } from "../store/canvas"
 import { useProject } from "../store/project"
@@ -34,9 +35,9 @@ const Badge = ({ action, children }: { action: Action; children?: string }) => (
 )
 
 function Resource({ resource }: { resource: ResourceStep }) {
-  const { name, type, action, changes, impacts, order, retained, notes = [] } = resource
+  const { name, type, action, impacts, order, retained, notes = [] } = resource
   const remarks = [...notes, ORDERS[order ?? ""], retained && "The object is left standing."].filter(Boolean)
-  const { shown, unknown } = collapseUnknowns(changes, impacts)
+  const { shown, unknown } = collapseUnknowns(withMaskedTexts(resource), impacts)
   return (
     <li>
       <div className="row step-resource">
@@ -80,9 +81,14 @@ function StepRow({ step, startsOpen, onPick }: RowProps) {
       {open && (
         <div className="step">
           {step.error && <Callout tone="bad">{step.error}</Callout>}
-          <p className="muted">
-            <InlineCodeText text={step.reasons.map((reason) => reason.message).join("\n")} />
-          </p>
+          {step.reasons.map((reason) => (
+            <div key={reason.message} className="step-reason">
+              <p className="muted">
+                <InlineCodeText text={reason.message} />
+              </p>
+              <Changes changes={reasonChanges(reason, step.resources)} />
+            </div>
+          ))}
           <ul>
             {step.resources.map((resource) => (
               <Resource key={`${resource.name} ${resource.action}`} resource={resource} />
