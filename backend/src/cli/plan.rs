@@ -78,7 +78,7 @@ pub(super) fn write_step(text: &mut String, step: &Step) {
     _ = writeln!(text, "{}", colour.bold().apply_to(head));
     // That it does not exist yet is all that "create" says.
     for reason in step.reasons.iter().filter(|reason| reason.kind != ReasonKind::NotCreated) {
-        write_reason(text, reason);
+        write_reason(text, reason, &step.resources);
     }
     for resource in &step.resources {
         let (sign, colour) = self::sign(resource.action);
@@ -199,10 +199,16 @@ fn side_by_side(change: &Change) -> String {
     format!("{}: {before} → {after}", line(&change.path.to_string()))
 }
 
-fn write_reason(text: &mut String, reason: &Reason) {
+/// Leaves out a diff that one of `resources` shows too.
+fn write_reason(text: &mut String, reason: &Reason, resources: &[ResourceStep]) {
     _ = writeln!(text, "    {}", style(block(&reason.message, 4)).dim());
+    let is_repeated = |change: &Change| {
+        let mut all = resources.iter().flat_map(|it| it.changes.iter().map(|own| with_masked_texts(own, &it.masked)));
+        all.any(|own| own.before == change.before && own.after == change.after)
+    };
     for change in reason_changes(reason) {
         match diff_lines(&change.before, &change.after) {
+            Some(_) if is_repeated(&change) => {}
             Some(_) => write_change(text, &change, Action::Update, None),
             None => _ = writeln!(text, "        {}", side_by_side(&change)),
         }

@@ -64,16 +64,14 @@ impl RunnerBackend for OfflineUnits {
             return self.runner.run(job, host, cancel).await;
         }
         job.definitions = job.record.definitions().filter_map(|id| self.ledger.definition(id)).cloned().collect();
-        let (report, entries) = self.engine.preview(job).await.unwrap_or_else(deferred_program);
-        entries.into_iter().for_each(|entry| host.append(entry));
-        Ok(report)
+        Ok(self.engine.preview_in(job, host.clone(), &cancel).await.unwrap_or_else(|| defer_program(&*host)))
     }
 }
 
 /// Only its tool can tell what a program would do, so its outputs become unknown.
-fn deferred_program() -> (Report, Vec<Entry>) {
+fn defer_program(host: &dyn Host) -> Report {
+    host.append(Entry::Refreshed { outputs: Some(Default::default()) });
     let mut step = ResourceStep::new("(all)", "program", Action::Deferred);
     step.notes.push("only its tool can tell what it changes or deletes, and that was not run".to_owned());
-    let report = Report { steps: vec![step], writes: true, ..Report::default() };
-    (report, vec![Entry::Refreshed { outputs: Some(Default::default()) }])
+    Report { steps: vec![step], writes: true, ..Report::default() }
 }

@@ -186,7 +186,9 @@ impl ProjectOperator {
             Some(rest) => self.evaluate(Arc::new(rest), library.clone()).await?,
             None => expanded.clone(),
         };
-        Ok(ProjectSnapshot { library, blueprint: Ok(blueprint), graph, expanded, ..snapshot })
+        Ok(self
+            .with_providers(ProjectSnapshot { library, blueprint: Ok(blueprint), graph, expanded, ..snapshot })
+            .await)
     }
 
     async fn read_declared(&self, before: Option<&ProjectSnapshot>) -> Result<Expanded, Error> {

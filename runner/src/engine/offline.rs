@@ -35,15 +35,28 @@ impl OfflineEngine {
     /// Previews the job, whatever its mode. Its `definitions` must hold the applied one.
     /// `None` for a program, of which only its tool can tell.
     pub async fn preview(&self, job: Job) -> Option<OfflinePreview> {
-        let makes_program = matches!(&job.task, Task::Update { recipe, .. } if recipe.definition.program().is_some());
-        let mut records = job.record.resources.values().chain(job.record.head.gone.values());
-        if makes_program || records.any(|record| record.spec.binding.program().is_some()) {
+        if has_program(&job) {
             return None;
         }
         let (job, host) = (Job { mode: Mode::Preflight, ..job }, Arc::new(OfflineHost::default()));
         let (report, record) = self.0.run_to_record(job, host.clone(), &Cancel::default()).await;
         Some(OfflinePreview { report, record, is_replacing: host.is_replacing.load(Ordering::Relaxed) })
     }
+
+    /// Like `preview`, as a part of a plan: the journal and the claims go to that plan's `host`.
+    pub async fn preview_in(&self, job: Job, host: Arc<dyn Host>, cancel: &Cancel) -> Option<Report> {
+        if has_program(&job) {
+            None
+        } else {
+            Some(self.0.run(Job { mode: Mode::Preflight, ..job }, host, cancel).await)
+        }
+    }
+}
+
+fn has_program(job: &Job) -> bool {
+    let makes_program = matches!(&job.task, Task::Update { recipe, .. } if recipe.definition.program().is_some());
+    let mut records = job.record.resources.values().chain(job.record.head.gone.values());
+    makes_program || records.any(|record| record.spec.binding.program().is_some())
 }
 
 impl Run<'_> {
