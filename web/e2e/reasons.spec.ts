@@ -35,6 +35,10 @@ test("a reason gives its values, and a plan masks only the secrets of a file", a
   await canvas.plan("Update")
   const plan = page.getByRole("dialog")
   await expect(plan.locator(".step-reason").first()).toContainText("1.1.0 → 1.4.0")
-  await expect(plan.locator("li .diff > *")).toHaveText(["- version = 1.1.0", "+ version = 1.4.0", "password = (secret)"])
+  await expect(plan.locator("li .diff > *")).toHaveText([
+    "- version = 1.1.0",
+    "+ version = 1.4.0",
+    "password = (secret)",
+  ])
   await canvas.expectAccessible()
 })

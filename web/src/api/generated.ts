@@ -802,6 +802,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/plans/checkout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Show what an operation would do with a checkout's blueprint and files
+         * @description Nothing is stored. Modules and files that differ from the server's are run only for an admin on `*`.
+         */
+        post: operations["plan_checkout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/questions/{id}": {
         parameters: {
             query?: never;
@@ -1229,12 +1249,42 @@ export interface components {
             /** @default refuse */
             onClash?: components["schemas"]["OnClash"];
         };
+        CheckoutFile: {
+            digest: string;
+            executable?: boolean;
+        };
         CheckoutFiles: {
             /** @description Each digest by its file's path from the library folder. Without it, modules are not compared. */
             modules?: {
                 [key: string]: string;
             } | null;
             named?: components["schemas"]["NamedFiles"][];
+        };
+        /** @description Has one of its two fields. */
+        CheckoutPlan: {
+            /** @description The digests whose contents the server lacks. Send the request again with those. */
+            missing?: string[];
+            plan?: components["schemas"]["Plan"] | null;
+        };
+        CheckoutPlanRequest: {
+            /** @description The texts of the project's blueprint and of all its bases, by project. With none, the server's blueprint is planned. */
+            blueprints?: {
+                [key: string]: string;
+            };
+            /** @description In base64, by digest. Only the contents that the server lacks are needed. */
+            contents?: {
+                [key: string]: string;
+            };
+            /**
+             * @description The modules, the files that they read and their programs, by the path from the library folder. With none, the
+             *     server's are used.
+             */
+            modules?: {
+                [key: string]: components["schemas"]["CheckoutFile"];
+            };
+            /** @description For a path that is not listed, the server's files are used. */
+            named?: components["schemas"]["NamedCheckoutFiles"][];
+            request: components["schemas"]["OperationRequest"];
         };
         Choice: {
             label: string;
@@ -1634,8 +1684,21 @@ export interface components {
             read: string;
             write: string;
         };
+        /** @description Texts to show for a change whose values are secret. Each secret in them reads `(secret)`, or `(changed secret)`. */
+        MaskedText: {
+            after?: string | null;
+            /** @description Absent where the change's own value is all that there is to show. */
+            before?: string | null;
+        };
         MovedFrom: string | {
             [key: string]: string;
+        };
+        NamedCheckoutFiles: {
+            /** @description By the path from the workspace. */
+            files: {
+                [key: string]: components["schemas"]["CheckoutFile"];
+            };
+            named: components["schemas"]["NamedPath"];
         };
         NamedFiles: {
             /** @description Each digest by its file's path from the workspace. */
@@ -1951,10 +2014,16 @@ export interface components {
          */
         Reading: "text" | "file" | "folder" | "inventory" | "playbook";
         Reason: {
-            /** @description For drift: what was applied, and what is there now. */
+            /** @description In an instance's state: some changes are left out or cut short. A plan has them whole. */
+            abridged?: boolean;
+            /** @description What was applied, and what is wanted. For drift: what was applied, and what is there now. */
             changes?: components["schemas"]["Change"][];
             from?: components["schemas"]["Key"] | null;
             kind: components["schemas"]["ReasonKind"];
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             message: string;
             /** @description The arg, secret, input, file or resource in question. */
             name?: string | null;
@@ -1991,6 +2060,10 @@ export interface components {
             /** @description For a machine: what each change does to it, by the change's path. */
             impacts?: {
                 [key: string]: components["schemas"]["Impact"];
+            };
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
             };
             name: string;
             /** @description Why it is replaced or deferred, and whatever else a reviewer should know. */
@@ -7145,6 +7218,122 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Plan"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the operation would be refused. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    plan_checkout: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CheckoutPlanRequest"];
+            };
+        };
+        responses: {
+            /** @description The plan, or the digests of the contents to send. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckoutPlan"];
                 };
             };
             /** @description The request cannot be read. */

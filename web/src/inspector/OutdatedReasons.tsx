@@ -20,7 +20,9 @@ export function OutdatedReasons({ state }: { state: InstanceState | undefined })
           )}
         </div>
       ))}
-      {state.outdated.some(({ abridged }) => abridged) && <div>Some values are cut short. A plan shows them whole.</div>}
+      {state.outdated.some(({ abridged }) => abridged) && (
+        <div>Some values are cut short. A plan shows them whole.</div>
+      )}
     </Callout>
   )
 }
