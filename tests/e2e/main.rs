@@ -19,6 +19,7 @@ mod merging;
 mod plugins;
 mod programs;
 mod requests;
+mod review;
 mod round_trip;
 mod routes;
 mod safety;

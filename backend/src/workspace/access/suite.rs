@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::*;
 use crate::{
+    Error, ErrorCode,
     adapters::{
         postgres::{Database, PostgresAccess},
         sqlite::SqliteAccess,
