@@ -8,6 +8,7 @@ mod compatibility;
 mod drawing;
 mod editors;
 mod edits;
+mod environments;
 mod frames;
 mod identity;
 mod impact;

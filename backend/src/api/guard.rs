@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, ErrorCode,
     model::{AuditEntry, AuditOutcome, Caller, EVERY_PROJECT},
+    project::inheritance::as_caller,
 };
 
 /// What a handler tells the audit log, as an extension of its response.
@@ -66,7 +67,7 @@ pub(super) async fn authorize(
         return Err(denial);
     }
 
-    let mut response = next.run(request).await;
+    let mut response = as_caller(caller.clone(), next.run(request)).await;
     if let (StatusCode::NOT_FOUND, Some(project), false) = (response.status(), &project, caller.sees(EVERY_PROJECT))
         && let Err(error) = app.manager.project_among(project, |name| caller.sees(name)).await
     {

@@ -38,6 +38,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(forget_instance))
         .merge(super::editor::routes())
         .merge(super::edits::routes())
+        .merge(super::environments::routes())
 }
 
 /// The fields of an Instance, written as in a blueprint. In a patch, null removes a field.

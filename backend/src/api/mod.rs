@@ -9,6 +9,7 @@ mod connections;
 pub(crate) mod document;
 mod editor;
 mod edits;
+mod environments;
 mod extract;
 mod frame_cache;
 mod guard;

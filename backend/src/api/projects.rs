@@ -111,7 +111,8 @@ async fn list_projects(
 ))]
 async fn create_project(State(app): State<App>, Name(name): Name<0>) -> Result<Response, Error> {
     let status = if app.manager.create_project(&name).await? { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Audit::only_if(status == StatusCode::CREATED), Json(ProjectSummary { name })).into_response())
+    let summary = crate::project::inheritance::summary(&*app.manager.services().projects, &name).await?;
+    Ok((status, Audit::only_if(status == StatusCode::CREATED), Json(summary)).into_response())
 }
 
 /// Delete a project

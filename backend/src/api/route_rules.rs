@@ -98,6 +98,14 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/impact", Project(Viewer), "project.read"),
     // It reads the files and variables that the patch names.
     read("POST /projects/{project}/impact/after", Project(Editor), "project.read"),
+    // Environments. The handlers check the roles on the other projects that a request reaches.
+    read("GET /projects/{project}/inheritance", Project(Viewer), "blueprint.read"),
+    write("PUT /projects/{project}/inheritance", Project(Editor), "blueprint.extend"),
+    read("GET /projects/{project}/blueprint/merged", Project(Viewer), "blueprint.read"),
+    read("GET /projects/{project}/diff/{other}", Project(Viewer), "blueprint.read"),
+    write("POST /projects/{project}/instances/{id}/args", Project(Editor), "instance.edit"),
+    write("POST /projects/{project}/instances/{id}/reset", Project(Editor), "instance.edit"),
+    write("POST /projects/{project}/instances/{id}/move-to-base", Project(Editor), "instance.edit"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),

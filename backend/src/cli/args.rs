@@ -11,6 +11,7 @@ use super::{
     library::LibraryCommand,
     plugins::PluginCommand,
     schema::FileKind,
+    set::{DiffArgs, SetArgs, UnsetArgs},
     state::StateCommand,
     transfer::TransferArgs,
     wrap::WrapArgs,
@@ -95,6 +96,12 @@ pub(super) enum ClientCommand {
         #[arg(long)]
         show_secrets: bool,
     },
+    /// Set an instance's args in the project's own file, and run nothing
+    Set(SetArgs),
+    /// Take args out of the project's own file, so that the base's value or the default counts
+    Unset(UnsetArgs),
+    /// Show how the instances of two projects differ
+    Diff(DiffArgs),
     /// Set, rotate, list and remove an instance's secrets
     #[command(subcommand)]
     Secret(SecretCommand),

@@ -7,6 +7,7 @@ use wirebay_library::{Blueprint, Instance};
 use super::{
     Session,
     args::{ClientCommand, SecretCommand},
+    checkout_bases::differing_patches,
     client::{Client, Route},
 };
 use crate::{
@@ -38,7 +39,7 @@ pub(super) fn parse(project: &str, text: &str) -> Result<Blueprint, Error> {
 }
 
 /// The ids of the instances that differ in more than their place on the canvas.
-fn differing(ours: &Blueprint, theirs: &Blueprint) -> Vec<String> {
+pub(super) fn differing(ours: &Blueprint, theirs: &Blueprint) -> Vec<String> {
     let meaning = |of: &Blueprint, id: &str| of.instances.get(id).map(|it| Instance { position: None, ..it.clone() });
     let only_theirs = theirs.instances.keys().filter(|id| !ours.instances.contains_key(id));
     ours.instances.keys().chain(only_theirs).filter(|id| meaning(ours, id) != meaning(theirs, id)).cloned().collect()
@@ -90,18 +91,26 @@ impl Session<'_> {
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]
             }
+            Set(args) => vec![args.project.project.clone()],
+            Unset(args) => vec![args.project.project.clone()],
+            Diff(args) => vec![args.project.project.clone(), args.other.clone()],
             Validate { project: Some(project) } => vec![project.clone()],
             Validate { project: None } => self.checkout().list().await?,
             _ => return Ok(()),
         };
+        let uses_files = !matches!(command, Set(_) | Unset(_) | Diff(_));
         for project in projects {
             // The server may serve this very file, and have written it between the two reads.
-            match self.compare(&project).await {
-                Err(error) if error.code == ErrorCode::Refused => self.compare(&project).await?,
+            let compare = async || {
+                self.compare(&project).await?;
+                self.compare_bases(&project).await
+            };
+            match compare().await {
+                Err(error) if error.code == ErrorCode::Refused => compare().await?,
                 compared => compared?,
             }
             // Without a URL, the server is this workspace's own and reads these very files.
-            if self.settings.url.is_some() && self.checkout().text(&project).await.is_ok() {
+            if uses_files && self.settings.url.is_some() && self.checkout().text(&project).await.is_ok() {
                 self.require_same_files(&project).await?;
             }
         }
@@ -132,10 +141,17 @@ impl Session<'_> {
         let (place, problems) = match (parse(project, &ours), parse(project, &theirs)) {
             (Err(error), _) => (", and does not parse".to_owned(), error.problems),
             (_, Err(_)) => (", which does not parse".to_owned(), Vec::new()),
-            (Ok(ours), Ok(theirs)) => match differing(&ours, &theirs) {
-                ids if ids.is_empty() => return Ok(()),
-                ids => (format!(" in {}", listed(&ids)), Vec::new()),
-            },
+            (Ok(ours), Ok(theirs)) if ours.extends != theirs.extends => (" in `extends`".to_owned(), Vec::new()),
+            (Ok(ours), Ok(theirs)) if ours.is_abstract != theirs.is_abstract => {
+                (" in `abstract`".to_owned(), Vec::new())
+            }
+            (Ok(ours), Ok(theirs)) => {
+                match if ours.extends.is_some() { differing_patches(&ours, &theirs) } else { differing(&ours, &theirs) }
+                {
+                    ids if ids.is_empty() => return Ok(()),
+                    ids => (format!(" in {}", listed(&ids)), Vec::new()),
+                }
+            }
         };
         let changed = match self.base(project) {
             Some(base) if base == theirs => "Only yours has changed. ".to_owned(),

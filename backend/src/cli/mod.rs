@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod args;
 mod checkout;
+mod checkout_bases;
 mod checkout_files;
 mod client;
 mod completions;
@@ -26,6 +27,7 @@ mod runtime;
 mod schema;
 mod secret;
 mod serve;
+mod set;
 mod signals;
 mod state;
 mod transfer;
@@ -141,6 +143,9 @@ impl Session<'_> {
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }
+            Set(args) => signals::interruptible(self.set(args)).await,
+            Unset(args) => signals::interruptible(self.unset(args)).await,
+            Diff(args) => signals::interruptible(self.diff(args)).await,
             Secret(command) => signals::interruptible(self.secret(command)).await,
             Library(command) => signals::interruptible(self.library(command)).await,
             Plugin(command) => signals::interruptible(self.plugin(command)).await,

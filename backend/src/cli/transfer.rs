@@ -1,6 +1,6 @@
 //! `push` and `pull`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::http::Method;
 use clap::Args;
@@ -18,6 +18,7 @@ use crate::{
     Error, ErrorCode,
     model::{BlueprintEdit, BlueprintText, ProjectSummary},
     ports::project::{EMPTY, ProjectBackend},
+    project::inheritance::dependents,
 };
 
 #[derive(Args)]
@@ -77,8 +78,8 @@ impl Session<'_> {
                 projects.into_iter().map(|project| project.name).collect()
             }
         };
-        let mut transfers = BTreeMap::new();
-        for project in names {
+        let mut transfers = Vec::new();
+        for project in self.with_bases(direction, names).await? {
             transfers.extend(self.settle(direction, &project, &args).await?.map(|transfer| (project, transfer)));
         }
         if transfers.is_empty() {
@@ -99,6 +100,15 @@ impl Session<'_> {
                 self.warn_of_errors(Some(project)).await;
             }
             outcomes.insert(project, transfer.outcome);
+        }
+        if direction == Direction::Push {
+            let (checkout, mut reached) = (self.checkout(), BTreeSet::new());
+            for (project, _) in transfers.iter().filter(|(_, it)| it.outcome != Outcome::Unchanged) {
+                reached.extend(dependents(&checkout, project).await.unwrap_or_default().into_iter().map(|it| it.name));
+            }
+            for environment in reached.iter().filter(|name| !outcomes.contains_key(name)) {
+                self.warn_of_errors(Some(environment)).await;
+            }
         }
         self.out.document(&outcomes);
         Ok(Exit::Done)
@@ -129,6 +139,7 @@ impl Session<'_> {
         };
         if direction == Direction::Push {
             parse(project, &source)?;
+            self.merged_checkout(project).await?;
         }
         let (new, old) = (with_lf(&source), target.as_ref().map(|it| with_lf(&it.text)));
         let base = self.base(project);

@@ -7,6 +7,7 @@ mod caller;
 mod canvas;
 mod checkout;
 mod edits;
+mod environments;
 mod identity;
 mod impact;
 mod library;
@@ -28,6 +29,9 @@ pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, 
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
+};
+pub use environments::{
+    ArgsChanged, ArgsEdit, Inheritance, InheritanceEdit, InstanceDifference, Override, OverrideTarget, Side,
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};

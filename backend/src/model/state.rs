@@ -105,6 +105,19 @@ pub struct ProjectState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ProjectSummary {
     pub name: String,
+    /// The project whose instances it inherits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extends: Option<String>,
+    /// It is only to be extended, and no operation runs on it.
+    #[serde(default, rename = "abstract", skip_serializing_if = "std::ops::Not::not")]
+    pub is_abstract: bool,
+}
+
+impl ProjectSummary {
+    /// One that extends none, and is not abstract.
+    pub(crate) fn named(name: &str) -> ProjectSummary {
+        ProjectSummary { name: name.to_owned(), extends: None, is_abstract: false }
+    }
 }
 
 /// A recorded resource of a unit.

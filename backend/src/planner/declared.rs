@@ -102,18 +102,21 @@ impl Declared {
         })
     }
 
-    /// A node's problems, with one for each missing secret.
+    /// A node's problems, with one for each missing secret. An abstract project leaves what is missing to its environments.
     pub(crate) fn problems(&self, node: &Node) -> Vec<Problem> {
+        use ProblemKind::{MissingArg, MissingInput, MissingSecret};
         let missing = self.missing_secrets(node).map(|(secret, origin)| {
             let (key, name, remedy) = match origin {
                 SecretOrigin::Instance { key, name, .. } => (key, name, "set it with `wirebay secret set`".to_owned()),
                 SecretOrigin::Env { name, .. } => (&node.key, secret, format!("the variable {name} is not set")),
             };
-            let problem =
-                Problem::error(ProblemKind::MissingSecret, format!("{key} needs the secret `{name}`; {remedy}"));
+            let problem = Problem::error(MissingSecret, format!("{key} needs the secret `{name}`; {remedy}"));
             problem.of(key.clone()).in_field(format!("secrets.{name}"))
         });
-        node.problems.iter().cloned().chain(missing).collect()
+        let counts = |it: &Problem| {
+            !(self.blueprint.is_abstract && matches!(it.kind, MissingArg | MissingInput | MissingSecret))
+        };
+        node.problems.iter().cloned().chain(missing).filter(counts).collect()
     }
 }
 

@@ -58,6 +58,9 @@ impl ProjectOperator {
             prepared = self.prepare(snapshot, request).await?;
         }
         let (plan, preflight) = self.preflight(&prepared).await?;
+        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
+            super::inheritance::require_editable(&*self.services.projects, &self.name).await?;
+        }
         let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
         let operation =
             tokio::spawn(self.clone().start(prepared, lease, preflight, origin.by)).await.map_err(crashed)??;

@@ -3,11 +3,13 @@
 mod answers;
 mod canvas;
 mod checkout;
+mod comparison;
 mod compose;
 mod edits;
 mod event_log;
 mod history;
 mod impact;
+pub(crate) mod inheritance;
 mod launch;
 mod live;
 mod monitor;
@@ -33,6 +35,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
 pub(crate) use launch::LaunchOrigin;

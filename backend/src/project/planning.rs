@@ -60,6 +60,13 @@ impl ProjectOperator {
         request: Arc<OperationRequest>,
     ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
+        if let Some(blueprint) = snapshot.blueprint.as_ref().ok().filter(|it| it.is_abstract) {
+            let message = format!(
+                "{} is abstract, so no operation runs on it; name a project that extends it, or take `abstract` out of {}",
+                self.name, blueprint.file
+            );
+            return Err(Error::new(ErrorCode::Refused, message));
+        }
         snapshot.require_secrets()?;
         let snapshot = snapshot.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 use wirebay_library::{Key, Value};
 use wirebay_runner::{Cancel, Prompt, ProviderError, random_text};
 
-use super::{ProjectOperator, live::LiveState};
+use super::{ProjectOperator, inheritance::require_editable, live::LiveState};
 use crate::{
     Error, ErrorCode,
     model::{Event, Question},
@@ -46,6 +46,13 @@ pub(super) fn closed(id: &str) -> Error {
 impl ProjectOperator {
     /// Fails with `Invalid` and the reason, and the question stays open; or with `NotFound` if it is closed.
     pub async fn answer(&self, question: &str, value: Value) -> Result<(), Error> {
+        // The answer for an arg is saved in the blueprint, which other projects may extend.
+        if let Err(refusal) = require_editable(&*self.services.projects, &self.name).await {
+            let open = self.state().await?.questions.into_iter().find(|open| open.id == question);
+            if open.ok_or_else(|| closed(question))?.prompt.name.starts_with("args.") {
+                return Err(refusal);
+            }
+        }
         self.reply(question, Some(value)).await
     }
 

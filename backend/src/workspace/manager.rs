@@ -18,7 +18,10 @@ use crate::{
     Error, ErrorCode, Services,
     model::{ProjectSummary, ReasonKind},
     ports::state::Batch,
-    project::ProjectOperator,
+    project::{
+        ProjectOperator,
+        inheritance::{InheritingProjects, require_unextended, summary},
+    },
     util::text::listed,
 };
 
@@ -37,7 +40,8 @@ pub struct OperatorManager {
 }
 
 impl OperatorManager {
-    pub fn new(services: Services) -> OperatorManager {
+    pub fn new(mut services: Services) -> OperatorManager {
+        services.projects = Arc::new(InheritingProjects::new(services.projects));
         OperatorManager {
             services: Arc::new(services),
             operators: Arc::default(),
@@ -70,7 +74,12 @@ impl OperatorManager {
                 names.insert(name);
             }
         }
-        Ok(names.into_iter().map(|name| ProjectSummary { name }).collect())
+        let mut all = Vec::new();
+        for name in names {
+            // One that cannot be read is still a project, and says why when it is opened.
+            all.push(summary(&*self.services.projects, &name).await.unwrap_or_else(|_| ProjectSummary::named(&name)));
+        }
+        Ok(all)
     }
 
     /// False if it was there already.
@@ -78,9 +87,10 @@ impl OperatorManager {
         self.services.projects.create(name).await
     }
 
-    /// Removes its blueprint, secrets and history. Refused while anything in it is deployed.
+    /// Removes its blueprint, secrets and history. Refused while anything in it is deployed, or another extends it.
     pub async fn delete_project(&self, name: &str) -> Result<(), Error> {
         let operator = self.project(name).await?;
+        require_unextended(&*self.services.projects, name).await?;
         let lease = operator.lease().await?;
         let snapshot = operator.sync().await?;
         let deployed: Vec<_> = snapshot.stored.ledger.deployed().map(|(key, _)| key).collect();

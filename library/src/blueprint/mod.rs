@@ -1,6 +1,7 @@
 //! Blueprints: the files that hold a project's instances.
 
 mod annotations;
+mod inherit;
 mod instance;
 mod instances;
 pub(crate) mod options;
@@ -18,20 +19,26 @@ pub use instances::Instances;
 pub(crate) use wire::{Slot, Wire};
 
 use crate::{
-    Digest, Graph, Place, Problem, ProblemKind, Segment, ValuePath,
-    yaml::{self, LineColumn, Node, Reader, Shape},
+    Digest, Graph, Place, Problem, ProblemKind, Segment, Value, ValuePath, is_id,
+    yaml::{self, Node, Reader},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Blueprint {
     /// The name that problems give the file.
     pub file: String,
-    /// A digest of the file's bytes.
+    /// A digest of the file's bytes, and of its bases' once they are merged in.
     pub revision: Digest,
+    /// The project whose blueprint this file is a patch over. It has no instances until [`Blueprint::over`] merges the two.
+    pub extends: Option<String>,
+    /// It is only to be extended. This is not inherited.
+    pub is_abstract: bool,
     /// In the order written. Args are as spelled: [`crate::Library::typed`] reads them by their schemas.
     pub instances: Instances,
     pub annotations: Arc<Annotations>,
-    written: Option<Node>,
+    /// The file as it is written.
+    root: Option<Node>,
+    inherited: Option<inherit::Inherited>,
 }
 
 impl Blueprint {
@@ -41,49 +48,66 @@ impl Blueprint {
     /// Parses a blueprint, and reports every problem in it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Blueprint, Vec<Problem>> {
         let root = yaml::parse(file, bytes).map_err(|problem| vec![*problem])?;
+        Ok(Blueprint { revision: Digest::of(bytes), ..Blueprint::read(file, root)? })
+    }
+
+    /// What a file with this value would parse as. It has no revision, and its problems have no lines.
+    pub fn from_document(file: &str, document: &Value) -> Result<Blueprint, Vec<Problem>> {
+        Blueprint::read(file, Node::from_value(document))
+    }
+
+    fn read(file: &str, root: Node) -> Result<Blueprint, Vec<Problem>> {
         let mut reader = Reader::new(file, "the blueprint", &root, ProblemKind::Syntax);
-        reader.keys(&root, &["version", "instances", "frames", "notes"]);
-        let written = root.get("instances");
-        let members = reader.members(written);
-        if let Some((_, excess)) = members.get(Graph::MAX_INSTANCES) {
-            return Err(vec![Graph::too_many_instances().at(excess.location.in_file(file))]);
+        reader.keys(&root, &["version", "extends", "abstract", "instances", "frames", "notes"]);
+        let (extends, is_abstract) = (reader.text(root.get("extends")), reader.flag(root.get("abstract")));
+        let mut blueprint = Blueprint { file: file.to_owned(), extends, is_abstract, ..Blueprint::default() };
+        if let Some(node) = root.get("extends") {
+            if blueprint.extends.as_deref().is_some_and(|name| !is_id(name)) {
+                reader.fail(node, "a project's name is 1 to 64 of A-Z a-z 0-9 _ -");
+            }
+            for section in Blueprint::SECTIONS {
+                reader.members(root.get(section));
+            }
+        } else {
+            reader.problems.extend(blueprint.read_sections(&root));
         }
-        let annotations = Arc::new(Annotations::read(&mut reader, &root));
+        let problems = reader.problems;
+        if problems.is_empty() { Ok(Blueprint { root: Some(root), ..blueprint }) } else { Err(problems) }
+    }
+
+    /// Takes its instances, frames and notes from `root`, and returns their problems.
+    fn read_sections(&mut self, root: &Node) -> Vec<Problem> {
+        let mut reader = Reader::new(&self.file, "the blueprint", root, ProblemKind::Syntax);
+        let members = reader.members(root.get("instances"));
+        if let Some((_, excess)) = members.get(Graph::MAX_INSTANCES) {
+            return vec![Graph::too_many_instances().at(excess.location.in_file(&self.file))];
+        }
+        self.annotations = Arc::new(Annotations::read(&mut reader, root));
         let mut problems = reader.problems;
         let mut instances = IndexMap::with_capacity(members.len());
         for (id, node) in members {
-            match read_instance(file, id, node, &read::KEYS) {
+            match read_instance(&self.file, id, node, &read::KEYS) {
                 Ok(instance) => drop(instances.insert(id.clone(), instance)),
                 Err(found) => problems.extend(found),
             }
         }
-        if !problems.is_empty() {
-            return Err(problems);
-        }
-        Ok(Blueprint {
-            file: file.to_owned(),
-            revision: Digest::of(bytes),
-            instances: instances.into(),
-            annotations,
-            written: written.cloned(),
-        })
+        self.instances = instances.into();
+        problems
     }
 
-    /// Where an instance's field (`args.names`) is written, or the nearest thing above it that is.
+    /// Where an instance's field (`args.names`) is written, here or in a base, or the nearest thing above it that is.
     pub fn place(&self, id: &str, field: &str) -> Place {
-        self.location(id, field).unwrap_or_default().in_file(&self.file)
-    }
-
-    fn location(&self, id: &str, field: &str) -> Option<LineColumn> {
-        let Shape::Map(written) = &self.written.as_ref()?.shape else { return None };
-        Some(written.get(id)?.closest(&field.parse().unwrap_or_default()).location)
+        let path = Blueprint::path_of(id).then(field.parse::<ValuePath>().unwrap_or_default().segments().to_vec());
+        let found = self.locate(&path).filter(|(depth, _)| *depth > 1);
+        found.map_or_else(|| Place { file: self.file.clone(), ..Place::default() }, |(_, place)| place)
     }
 
     /// Whether `graph`, which was expanded from `earlier`, is surely this one's too: only cards have moved since, and
     /// no problem has come to lie elsewhere in the file.
     pub fn keeps_graph(&self, earlier: &Blueprint, graph: &Graph) -> bool {
         let stays = |problem: &Problem| {
-            if problem.place.as_ref().is_none_or(|place| place.file != earlier.file || place.line == 0) {
+            let is_elsewhere = |place: &Place| earlier.layers().all(|it| it.file != place.file) || place.line == 0;
+            if problem.place.as_ref().is_none_or(is_elsewhere) {
                 return true;
             }
             let Some(id) = problem.key.as_ref().and_then(|key| key.as_str().split('.').next()) else { return false };
@@ -91,7 +115,9 @@ impl Blueprint {
             let field = [problem.field.as_deref().unwrap_or_default(), ""].into_iter().find(is_there);
             field.is_some_and(|field| problem.place.as_ref() == Some(&self.place(id, field)))
         };
-        self.instances.differ_only_in_positions(&earlier.instances) && graph.all_problems().all(stays)
+        self.is_abstract == earlier.is_abstract
+            && self.instances.differ_only_in_positions(&earlier.instances)
+            && graph.all_problems().all(stays)
     }
 }
 

@@ -13,6 +13,7 @@ mod plugin_catalog;
 mod program;
 mod program_checks;
 mod resource_types;
+mod set_args;
 mod standard;
 #[cfg(test)]
 mod tests;

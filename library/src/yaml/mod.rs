@@ -53,6 +53,17 @@ impl Node {
         Node { location: LineColumn::default(), shape }
     }
 
+    pub(crate) fn from_value(value: &Value) -> Node {
+        let shape = match value {
+            Value::List(items) => Shape::List(items.iter().map(Node::from_value).collect()),
+            Value::Map(map) => {
+                Shape::Map(Arc::new(map.iter().map(|(name, it)| (name.clone(), Node::from_value(it))).collect()))
+            }
+            scalar => Shape::Scalar(scalar.clone()),
+        };
+        Node { location: LineColumn::default(), shape }
+    }
+
     pub(crate) fn value(&self) -> Value {
         match &self.shape {
             Shape::Scalar(value) => value.clone(),
@@ -94,7 +105,7 @@ impl Node {
         }
     }
 
-    fn below(&self, segment: &Segment) -> Option<&Node> {
+    pub(crate) fn below(&self, segment: &Segment) -> Option<&Node> {
         match (&self.shape, segment) {
             (Shape::Map(map), Segment::Field(name)) => map.get(name),
             (Shape::List(items), Segment::Index(index)) => items.get(*index),

@@ -170,7 +170,7 @@ impl ProjectBackend for PostgresProjects {
         let (new, text) = (Arc::new(new), Arc::from(String::from_utf8_lossy(&edited)));
         self.swap(project, &parsed, &text).await?;
         *self.slot(project).lock().await = Some(Parsed { version: None, text, blueprint: Ok(new.clone()) });
-        Ok(ChangedBlueprint { blueprint: new, files: Some([parsed.text.as_bytes().to_vec(), edited].map(Arc::new)) })
+        Ok(ChangedBlueprint { files: Some([parsed.text.as_bytes().to_vec(), edited].map(Arc::new)), ..new.into() })
     }
 
     async fn text(&self, project: &str) -> Result<BlueprintText, Error> {

@@ -273,7 +273,7 @@ impl Folder {
         // The stamp is the old file's, so the next reader compares the content, and then finds it parsed.
         let (blueprint, edited) = (Arc::new(new), Arc::new(edited));
         *slot = Some(Parsed { path, stamp, bytes: edited.clone(), blueprint: Ok(blueprint.clone()) });
-        Ok(ChangedBlueprint { blueprint, files: Some([bytes, edited]) })
+        Ok(ChangedBlueprint { files: Some([bytes, edited]), ..blueprint.into() })
     }
 }
 

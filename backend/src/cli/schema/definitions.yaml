@@ -37,10 +37,11 @@ blueprint:
   description: "A project: a graph of wired instances."
   properties:
     version: *version
+    extends: {<<: *text, description: "The project whose instances, frames and notes this file is a JSON merge patch over."}
+    abstract: {<<: *flag, description: "It is only to be extended: no operation runs on it, and it may lack required values."}
     instances:
       <<: *named
       description: The instances, by id. An id is 1 to 64 of A-Z a-z 0-9 _ -, and state hangs on it.
-      additionalProperties: {$ref: "#/definitions/instance"}
     frames:
       <<: *named
       description: Rectangles that group cards on the canvas, by id.
@@ -49,6 +50,9 @@ blueprint:
       <<: *named
       description: Texts on the canvas, by id.
       additionalProperties: {$ref: "#/definitions/annotation"}
+  if: {required: [extends]}
+  then: {properties: {instances: {additionalProperties: {$ref: "#/definitions/patch"}}}}
+  else: {properties: {instances: {additionalProperties: {$ref: "#/definitions/instance"}}}}
 
 annotation:
   <<: *closed
@@ -103,6 +107,11 @@ instance:
       description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
       type: [string, number, object, "null"]
       additionalProperties: *text
+
+patch:
+  <<: *map
+  description: What differs from the base's instance, a new instance with its type, or null to leave the base's out.
+  properties: *instance
 
 position:
   <<: *closed

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use wirebay_library::{Annotations, Blueprint, Instance, SecretRef, Wires, decode};
+use wirebay_library::{Annotations, Blueprint, Instance, MovedFrom, SecretRef, Value, ValuePath, Wires, decode};
 
 use super::{Hunk, hunks};
 use crate::{Error, ErrorCode};
@@ -54,6 +54,24 @@ pub struct BlueprintChange {
     pub renamed: Option<(String, String)>,
     /// Lines that the text once had, to be put back where they still fit.
     pub hunks: Vec<Hunk>,
+    /// The value that the whole file is to have, in place of what `edits` and `annotations` would make of it. A file with
+    /// `extends` is always changed so.
+    pub document: Option<Value>,
+    /// Paths from the top of the file that stay in it even where the base has the same value.
+    pub(crate) pinned: Vec<ValuePath>,
+    /// The instances that leave without being deleted: they are cut, become a composite's children, or were a former base's.
+    pub(crate) carried_off: Vec<String>,
+    /// By name, for the projects that extend this one.
+    pub(crate) environments: IndexMap<String, EnvironmentChange>,
+}
+
+/// What an edit of a base needs in an environment's file, and that file alone cannot tell.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct EnvironmentChange {
+    /// By id.
+    pub moved_from: IndexMap<String, MovedFrom>,
+    /// The lines that it had before the edit that is being undone.
+    pub hunks: Vec<Hunk>,
 }
 
 impl From<&[InstanceEdit]> for BlueprintChange {
@@ -66,11 +84,13 @@ pub struct ChangedBlueprint {
     pub blueprint: Arc<Blueprint>,
     /// The file before and after.
     pub(crate) files: Option<[Arc<Vec<u8>>; 2]>,
+    /// By project, the hunks that take back what was written to the files that extend this one.
+    pub(crate) environments: IndexMap<String, Vec<Hunk>>,
 }
 
 impl From<Arc<Blueprint>> for ChangedBlueprint {
     fn from(blueprint: Arc<Blueprint>) -> ChangedBlueprint {
-        ChangedBlueprint { blueprint, files: None }
+        ChangedBlueprint { blueprint, files: None, environments: IndexMap::new() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where blueprints are kept.
 
 mod change;
+pub(crate) mod document;
 pub(crate) mod hunks;
 
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use wirebay_library::{Blueprint, Digest, Problem};
 
-pub(crate) use self::change::{rename_source, rename_sources, sources};
+pub(crate) use self::change::{EnvironmentChange, rename_source, rename_sources, sources};
 pub use self::{
     change::{BlueprintChange, ChangedBlueprint, InstanceEdit},
     hunks::Hunk,
@@ -37,15 +38,15 @@ pub trait ProjectBackend: Send + Sync {
     /// Makes all the edits in one write, or none. Fails with `StaleEdit` unless the blueprint is still at `revision`.
     async fn edit(&self, project: &str, revision: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error>;
 
-    /// Like `edit`, for a backend that keeps text. With the default, there are no frames and notes, and an undo
-    /// restores only values.
+    /// Like `edit`, for a backend that keeps text. With the default, there are no frames and notes, a project that
+    /// extends another cannot be edited, and an undo restores only values.
     async fn change(
         &self,
         project: &str,
         revision: &Digest,
         change: BlueprintChange,
     ) -> Result<ChangedBlueprint, Error> {
-        if change.annotations.is_some() {
+        if change.annotations.is_some() || change.document.is_some() {
             return Err(no_text());
         }
         self.edit(project, revision, &change.edits).await.map(ChangedBlueprint::from)

@@ -7,6 +7,7 @@ use wirebay_library::{Blueprint, Graph, Instance, Key, Library, is_id};
 
 use super::{
     TRIES, Written,
+    environments::{SecretMoves, follow_moves, with_all_secrets},
     identities::{Identities, IdentityLookup},
     keeps_changing,
     rebase::Rebase,
@@ -16,14 +17,14 @@ use super::{
     step::{Step, Undone},
 };
 use crate::{
-    Error, ErrorCode,
+    Error, ErrorCode, Services,
     ledger::Ledger,
     model::{EditRequest, EditResult, Rename},
     ports::{
         project::{BlueprintChange, ChangedBlueprint, InstanceEdit},
         secret::{ProjectSecrets, SecretChanges},
     },
-    project::ProjectOperator,
+    project::{ProjectOperator, snapshot::ProjectSnapshot},
     util::files::blocking,
 };
 
@@ -31,14 +32,26 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct EditBase {
     pub blueprint: Arc<Blueprint>,
-    library: Arc<Library>,
+    pub library: Arc<Library>,
     graph: Arc<Graph>,
     ledger: Arc<Ledger>,
     running: Vec<Key>,
-    secrets: Result<Arc<ProjectSecrets>, Error>,
+    pub secrets: Result<Arc<ProjectSecrets>, Error>,
 }
 
 impl EditBase {
+    /// Of a project in which no operation runs.
+    pub(super) fn at_rest(snapshot: ProjectSnapshot) -> Result<EditBase, Error> {
+        Ok(EditBase {
+            running: Vec::new(),
+            ledger: snapshot.stored.ledger.clone(),
+            secrets: snapshot.require_secrets().and(snapshot.secrets),
+            blueprint: snapshot.blueprint?,
+            library: snapshot.library,
+            graph: snapshot.graph,
+        })
+    }
+
     pub(super) fn holdings(&self) -> Holdings<'_> {
         Holdings::new(&self.graph, &self.ledger, &self.running, self.secrets.as_deref().ok())
     }
@@ -81,16 +94,13 @@ impl ProjectOperator {
             let (graph, ledger, running, secrets) = Default::default();
             return Ok(EditBase { blueprint, library, graph, ledger, running, secrets: Ok(secrets) });
         }
-        let snapshot = self.sync().await?;
+        let base = EditBase::at_rest(self.sync().await?)?;
         let live = self.live.lock();
         Ok(EditBase {
             running: live.projection.operation().into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
             // While an operation of our own runs, state is behind.
-            ledger: if live.own.is_some() { live.view.ledger.clone() } else { snapshot.stored.ledger.clone() },
-            secrets: snapshot.require_secrets().and(snapshot.secrets),
-            blueprint: snapshot.blueprint?,
-            library: snapshot.library,
-            graph: snapshot.graph,
+            ledger: if live.own.is_some() { live.view.ledger.clone() } else { base.ledger.clone() },
+            ..base
         })
     }
 
@@ -103,7 +113,7 @@ impl ProjectOperator {
         for _ in 0..TRIES {
             let standing = self.standing(step.adds_or_moves()).await?;
             let before = Arc::new(self.identities_of(&standing.blueprint));
-            let Writes { change, secrets, ids, returned, restored } =
+            let Writes { mut change, secrets, ids, returned, restored } =
                 match self.resolve(step, &standing, &before).await? {
                     Resolved::Write(writes) => *writes,
                     Resolved::InTheWay(id) => {
@@ -112,7 +122,10 @@ impl ProjectOperator {
                         continue;
                     }
                 };
-            let changed = match self.write_with_secrets(&standing, change.clone(), secrets).await {
+            let mut moving = follow_moves(self, &step.moves, &mut change).await?;
+            moving.push(SecretMoves { project: self.name.clone(), before: standing.secrets.clone(), changes: secrets });
+            let write = self.services.projects.change(&self.name, &standing.blueprint.revision, change.clone());
+            let changed = match with_all_secrets(&self.services, moving, write).await {
                 Err(error) if error.code == ErrorCode::StaleEdit => continue,
                 changed => changed?,
             };
@@ -139,7 +152,7 @@ impl ProjectOperator {
             let (step, after) = (step.clone(), self.identities_of(&changed.blueprint));
             return blocking(move || {
                 let (old, new) = (&standing.blueprint, &changed.blueprint);
-                let undone = Undone { revision: new.revision.clone(), hunks: changed.undo_hunks(), bare };
+                let undone = Undone { bare, ..Undone::of(&changed) };
                 let back = (old.revision != new.revision)
                     .then(|| Step::back(old, new, &change, &step, undone, [&before, &after]));
                 let typed = |it: &Instance| (it.id.clone(), standing.library.typed(it));
@@ -190,34 +203,6 @@ impl ProjectOperator {
         .await
     }
 
-    /// A secret is under both keys while the blueprint is written, so that a crash loses none.
-    async fn write_with_secrets(
-        &self,
-        standing: &EditBase,
-        change: BlueprintChange,
-        secrets: SecretChanges,
-    ) -> Result<ChangedBlueprint, Error> {
-        let write = self.services.projects.change(&self.name, &standing.blueprint.revision, change);
-        if secrets.is_empty() {
-            return write.await;
-        }
-        let before = standing.secrets.clone()?;
-        let (mut copies, mut restoring) = (secrets.clone(), secrets.clone());
-        copies.values_mut().for_each(|named| named.retain(|_, value| value.is_some()));
-        for (key, named) in &mut restoring {
-            let was = |name: &String| Some(before.get(key)?.get(name)?.as_str()?.to_owned());
-            named.iter_mut().for_each(|(name, value)| *value = was(name));
-        }
-        self.services.secrets.set(&self.name, copies).await?;
-        let written = write.await;
-        if let Err(error) =
-            self.services.secrets.set(&self.name, if written.is_ok() { secrets } else { restoring }).await
-        {
-            tracing::warn!(project = self.name, "a copy of a secret stays under an id that is not in use: {error}");
-        }
-        written
-    }
-
     /// Moves those that are set and those that are generated.
     async fn move_secrets(&self, standing: &EditBase, step: &Move) -> Result<(), Error> {
         let generated: Vec<_> =
@@ -249,7 +234,31 @@ impl ProjectOperator {
     }
 }
 
-fn removed(change: &BlueprintChange) -> impl Iterator<Item = String> {
+/// A secret is under both keys while the blueprint is written, so that a crash loses none.
+pub(super) async fn with_secrets(
+    services: &Services,
+    SecretMoves { project, before, changes }: SecretMoves,
+    write: impl Future<Output = Result<ChangedBlueprint, Error>>,
+) -> Result<ChangedBlueprint, Error> {
+    if changes.is_empty() {
+        return write.await;
+    }
+    let before = before?;
+    let (mut copies, mut restoring) = (changes.clone(), changes.clone());
+    copies.values_mut().for_each(|named| named.retain(|_, value| value.is_some()));
+    for (key, named) in &mut restoring {
+        let was = |name: &String| Some(before.get(key)?.get(name)?.as_str()?.to_owned());
+        named.iter_mut().for_each(|(name, value)| *value = was(name));
+    }
+    services.secrets.set(&project, copies).await?;
+    let written = write.await;
+    if let Err(error) = services.secrets.set(&project, if written.is_ok() { changes } else { restoring }).await {
+        tracing::warn!(project, "a copy of a secret stays under an id that is not in use: {error}");
+    }
+    written
+}
+
+pub(super) fn removed(change: &BlueprintChange) -> impl Iterator<Item = String> {
     change.edits.iter().filter_map(|edit| if let InstanceEdit::Remove { id } = edit { Some(id.clone()) } else { None })
 }
 

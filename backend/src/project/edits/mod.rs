@@ -2,12 +2,14 @@
 
 mod apply;
 mod draft;
+mod environments;
 mod history;
 mod identities;
 mod lost_wires;
 mod merge;
 #[cfg(test)]
 mod move_tests;
+mod overrides;
 mod rebase;
 mod records_and_secrets;
 mod resolve;
@@ -21,14 +23,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use wirebay_library::{Annotations, Blueprint, Instance, Library};
 
+pub(crate) use self::overrides::ArgValue;
 use self::rules::{Change, Request};
 pub(super) use self::{
     draft::with_id,
     history::EditHistory,
     records_and_secrets::without_moves,
+    rules::unwire,
     step::{Step, delta},
 };
-use super::ProjectOperator;
+use super::{ProjectOperator, inheritance::inherit};
 use crate::{
     Error, ErrorCode,
     model::{BlueprintEdit, BlueprintText},
@@ -110,10 +114,11 @@ impl ProjectOperator {
         self.services.projects.text(&self.name).await
     }
 
-    /// The text must parse. Any other problem shows as it would after a change in an editor.
+    /// The text must parse, and fit its base. Any other problem shows as it would after a change in an editor.
     pub async fn replace_text(&self, edit: BlueprintEdit) -> Result<BlueprintText, Error> {
         let (file, text) = (format!("projects/{}.yaml", self.name), edit.text.clone());
-        blocking(move || Blueprint::parse(&file, text.as_bytes()).map(drop).map_err(broken)).await?;
+        let own = blocking(move || Blueprint::parse(&file, text.as_bytes()).map_err(broken)).await?;
+        inherit(&*self.services.projects, &self.name, own).await?;
         let saved = self.services.projects.replace(&self.name, edit.revision.as_deref(), &edit.text).await?;
         self.catch_up().await;
         Ok(saved)

@@ -112,7 +112,14 @@ impl Resolver<'_> {
             true => SecretChanges::new(),
             false => holdings.secrets_to_move(&step.moves, &(self.expand)(&rules::after(old, &edits)?))?,
         };
-        let change = BlueprintChange { edits, annotations, renamed: rename.map(|it| (it.from, it.to)), hunks };
+        let renamed = rename.map(|it| (it.from, it.to));
+        let mut change = BlueprintChange { edits, annotations, renamed, hunks, ..BlueprintChange::default() };
+        if change.renamed.is_none() && step.undoes.is_none() && (step.changes.cut.is_some() || !step.moves.is_empty()) {
+            change.carried_off = super::apply::removed(&change).collect();
+        }
+        for (project, hunks) in step.undoes.iter().flat_map(|undone| &undone.environments) {
+            change.environments.entry(project.clone()).or_default().hunks.clone_from(hunks);
+        }
         Ok(Resolved::Write(Box::new(Writes { change, secrets, ids, returned, restored })))
     }
 

@@ -202,7 +202,7 @@ pub(super) fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     inputs.chain(args).chain(secrets).chain(order).map(|(from, output, into)| Wire { from, output, into })
 }
 
-pub(super) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
+pub(in crate::project) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
     let stands = |id: &String| !is_gone(id);
     instance.inputs.retain(|_, wires| match wires {
         Wires::One(wire) => stands(&wire.instance_id),

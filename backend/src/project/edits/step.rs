@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Error, ErrorCode,
     model::{Added, Changes, Delta, Edit, EditRequest, InstanceIdentity, Rename},
-    ports::project::{BlueprintChange, Hunk, InstanceEdit},
+    ports::project::{BlueprintChange, ChangedBlueprint, Hunk, InstanceEdit},
 };
 
 /// As JSON, it is the text that undoes an edit. A browser could change the numbers in anything but text.
@@ -41,6 +41,20 @@ pub(in crate::project) struct Undone {
     pub hunks: Vec<Hunk>,
     /// The instances that it has removed, and that had no records and no secrets.
     pub bare: BTreeSet<String>,
+    /// By project, the hunks for the files that extend this one.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub environments: IndexMap<String, Vec<Hunk>>,
+}
+
+impl Undone {
+    pub(super) fn of(changed: &ChangedBlueprint) -> Undone {
+        Undone {
+            revision: changed.blueprint.revision.clone(),
+            hunks: changed.undo_hunks(),
+            bare: BTreeSet::new(),
+            environments: changed.environments.clone(),
+        }
+    }
 }
 
 impl TryFrom<EditRequest> for Step {

@@ -10,6 +10,7 @@ use crate::{
         project::EMPTY,
         secret::{ProjectSecrets, SecretChanges, document},
     },
+    project::inheritance::{bases, summary_of_text},
     util::{encryption::seal_to, files, state_folder::keep_replaced, text::listed},
     workspace::OperatorManager,
 };
@@ -44,6 +45,13 @@ fn named(all: &ProjectSecrets, is_meant: impl Fn(&str, &str) -> bool) -> Vec<Str
     each.filter(|(key, name)| is_meant(key.as_str(), name)).map(|(key, name)| format!("{name} of {key}")).collect()
 }
 
+/// The projects of which an export holds only the blueprint, since another of its projects extends them.
+pub(super) fn mere_bases(backup: &Backup) -> BTreeSet<String> {
+    let extended = backup.blueprints.iter().filter_map(|(name, text)| summary_of_text(name, text).extends);
+    let has_more = |name: &String| backup.projects.contains_key(name) || backup.secrets.contains_key(name);
+    extended.filter(|name| backup.blueprints.contains_key(name) && !has_more(name)).collect()
+}
+
 impl OperatorManager {
     pub(super) async fn export_bundle(
         &self,
@@ -53,7 +61,11 @@ impl OperatorManager {
     ) -> Result<(), Error> {
         let services = self.services();
         let mut sealed = services.secrets.sealed().await?;
+        let mut with_bases = names.clone();
         for name in names {
+            with_bases.extend(bases(&*services.projects, name).await?);
+        }
+        for name in &with_bases {
             match services.projects.text(name).await {
                 Ok(blueprint) => drop(backup.blueprints.insert(name.clone(), blueprint.text)),
                 Err(error) if error.code == ErrorCode::NotFound => {}
@@ -63,6 +75,8 @@ impl OperatorManager {
                 }
                 Err(error) => return Err(error),
             }
+        }
+        for name in names {
             let document = match (recipient, &mut sealed) {
                 (None, Some(sealed)) => sealed.documents.remove(name),
                 _ => match (services.secrets.get(name).await?, recipient) {

@@ -184,10 +184,12 @@ impl OperatorManager {
         let ImportRequest { mut backup, name, replace, overwrite, opened } = request;
         Backup::require_version(backup.version)?;
         let opened = opened.unwrap_or_default();
+        // Bases keep their names.
+        let bases = if name.is_some() { export_bundle::mere_bases(&backup) } else { BTreeSet::new() };
         // Only a project with state needs an import to be renamed.
         let sources = match name {
             Some(_) if !backup.projects.is_empty() => backup.projects.keys().cloned().collect(),
-            _ => backup.names(),
+            _ => &backup.names() - &bases,
         };
         match sources.len() {
             0 => return Err(invalid("the export holds no project".to_owned())),
@@ -195,6 +197,9 @@ impl OperatorManager {
             _ => {}
         }
         let (mut checked_projects, mut bundle) = (Vec::new(), Vec::new());
+        for base in &bases {
+            bundle.push(self.check_bundle(base.clone(), base, &backup, &opened, false).await?);
+        }
         for source in sources {
             let name = name.clone().unwrap_or_else(|| source.clone());
             if let Some(bad) = [&source, &name].into_iter().find(|name| !is_id(name)) {

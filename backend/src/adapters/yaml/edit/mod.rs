@@ -4,7 +4,6 @@
 //! [`splice`] changes the text where the two differ. An edit parses the file twice: once for those places, and once
 //! to read the result back, which becomes the cached blueprint.
 
-mod document;
 mod headings;
 mod layout;
 mod splice;
@@ -13,11 +12,11 @@ mod tests;
 mod text;
 mod tree;
 
-use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, decode};
+use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, Value, decode};
 
 use crate::{
     Error, ErrorCode,
-    ports::project::{BlueprintChange, Hunk, InstanceEdit, hunks},
+    ports::project::{BlueprintChange, Hunk, InstanceEdit, document, hunks},
     util::yaml::Blocks,
 };
 
@@ -26,6 +25,9 @@ type Written = (Blueprint, Vec<u8>);
 
 /// Applies `change` to the file `bytes`, which parses as `old`. Returns `None` if that changes nothing.
 pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
+    if let Some(document) = &change.document {
+        return with_document(bytes, old, document, change);
+    }
     let instances = Instances::from(InstanceEdit::apply_all(&change.edits, old)?);
     let annotations = change.annotations.as_ref().unwrap_or(&old.annotations);
     let is_wanted = |blueprint: &Blueprint| blueprint.instances == instances && *blueprint.annotations == *annotations;
@@ -43,10 +45,31 @@ pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> 
     .map(Some)
 }
 
+fn with_document(
+    bytes: &[u8],
+    old: &Blueprint,
+    document: &Value,
+    change: &BlueprintChange,
+) -> Result<Option<Written>, Error> {
+    let is_wanted = |blueprint: &Blueprint| blueprint.document() == *document;
+    if is_wanted(old) {
+        return Ok(None);
+    }
+    if let Some(restored) = with_hunks(bytes, old, &change.hunks).filter(|(blueprint, _)| is_wanted(blueprint)) {
+        return Ok(Some(restored));
+    }
+    let written = old.document();
+    let has = |document: &Value, id: &str| Blueprint::path_of(id).get(document).is_some();
+    let renamed = change.renamed.as_ref().filter(|(from, to)| !has(document, from) && !has(&written, to));
+    spliced(bytes, &old.file, renamed, |_| document.clone(), is_wanted).map(Some)
+}
+
+/// Hunks come from a client, and may not change what the file extends.
 fn with_hunks(bytes: &[u8], old: &Blueprint, hunks: &[Hunk]) -> Option<Written> {
     let (text, encoding) = (!hunks.is_empty()).then(|| decode(bytes).ok())??;
     let edited = encoding.encode(&hunks::apply(&text, hunks));
-    Some((Blueprint::parse(&old.file, &edited).ok()?, edited))
+    let new = Blueprint::parse(&old.file, &edited).ok()?;
+    (new.extends == old.extends && new.is_abstract == old.is_abstract).then_some((new, edited))
 }
 
 /// The file that holds exactly `instances` and `annotations`.
@@ -57,18 +80,30 @@ fn rewrite(
     annotations: &Annotations,
     renamed: Option<&(String, String)>,
 ) -> Result<Written, Error> {
-    let refuse = |cause: &str| Error::new(ErrorCode::Invalid, format!("{} was left as it is: {cause}", old.file));
+    let renamed = renamed.filter(|(from, to)| old.instances.contains_key(from) && !old.instances.contains_key(to));
+    let wanted = |written: Option<&Value>| document::wanted(written, old, instances, annotations, renamed);
+    spliced(bytes, &old.file, renamed, wanted, |new| new.instances == *instances && *new.annotations == *annotations)
+}
+
+/// The file with the value that `wanted` makes of the one that it has.
+fn spliced(
+    bytes: &[u8],
+    file: &str,
+    renamed: Option<&(String, String)>,
+    wanted: impl FnOnce(Option<&Value>) -> Value,
+    is_wanted: impl Fn(&Blueprint) -> bool,
+) -> Result<Written, Error> {
+    let refuse = |cause: &str| Error::new(ErrorCode::Invalid, format!("{file} was left as it is: {cause}"));
     let (text, encoding) = decode(bytes).map_err(|problem| refuse(&problem.message))?;
     let mut root = tree::parse(&text).map_err(|cause| refuse(&cause))?;
-    let renamed = renamed.filter(|(from, to)| old.instances.contains_key(from) && !old.instances.contains_key(to));
     if let Some((root, (from, to))) = root.as_mut().zip(renamed) {
         root.rename("instances", from, to);
     }
-    let wanted = document::wanted(root.as_ref().map(|root| &root.value), old, instances, annotations, renamed);
+    let wanted = wanted(root.as_ref().map(|root| &root.value));
     for blocks in [Blocks::Literal, Blocks::Quoted] {
         let edited = encoding.encode(&splice::apply(&text, root.as_ref(), &wanted, blocks));
-        match Blueprint::parse(&old.file, &edited) {
-            Ok(new) if new.instances == *instances && *new.annotations == *annotations => return Ok((new, edited)),
+        match Blueprint::parse(file, &edited) {
+            Ok(new) if is_wanted(&new) => return Ok((new, edited)),
             Err(ref problems)
                 if let Some(limit) = problems.iter().find(|problem| problem.kind == ProblemKind::Limit) =>
             {

@@ -9,11 +9,13 @@ use wirebay_library::{
     Value, ValueRef, Wires, is_id,
 };
 
-use crate::ports::project::rename_source;
+use super::rename_source;
 
 /// Where a new key goes among the others of the file, of an instance, or of a frame or a note.
-const ORDER: [&str; 23] = [
+const ORDER: &[&str] = &[
     "version",
+    "extends",
+    "abstract",
     "instances",
     "frames",
     "notes",
@@ -39,7 +41,7 @@ const ORDER: [&str; 23] = [
 ];
 
 /// `renamed` is an id of `old`, and the one that it has among `after`.
-pub(super) fn wanted(
+pub(crate) fn wanted(
     written: Option<&Value>,
     old: &Blueprint,
     after: &Instances,
@@ -76,7 +78,7 @@ pub(super) fn wanted(
 }
 
 /// Gives the wires of a written instance another source, and leaves each in the form that it has.
-fn follow(instance: &mut Map, from: &str, to: &str) {
+pub(crate) fn follow(instance: &mut Map, from: &str, to: &str) {
     fn followed(wire: &Value, from: &str, to: &str) -> Value {
         let member = |(name, it): (&String, &Value)| {
             (name.clone(), if name == "instanceId" { followed(it, from, to) } else { it.clone() })
