@@ -22,7 +22,7 @@ use crate::{
         ArgsChanged, ArgsEdit, BlueprintText, Caller, Inheritance, InheritanceEdit, InstanceDifference, OverrideTarget,
         Permission, Role,
     },
-    project::{ArgValue, Written},
+    project::{ArgValue, Written, promotion::deployed_args},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -103,7 +103,7 @@ async fn edit_args(
         ArgsEdit::Set(texts) => paths(texts.keys())?.into_iter().zip(texts.into_values().map(ArgValue::Text)).collect(),
         ArgsEdit::Promote { from, names } => {
             let (source, paths) = (readable(&app, &caller, &from).await?, paths(&names)?);
-            let values = source.deployed_args(&id, &paths).await?;
+            let values = deployed_args(&source, &id, &paths).await?;
             paths.into_iter().zip(values.into_iter().map(ArgValue::Data)).collect()
         }
     };

@@ -1,15 +1,13 @@
-//! One environment beside its base, or beside another: overrides, differences, and the values to promote.
-
-use std::collections::BTreeSet;
+//! One environment beside its base, or beside another: its overrides, and their differences.
 
 use serde_json::json;
-use wirebay_library::{Blueprint, Change, Instance, Key, Library, Map, Value, ValuePath};
+use wirebay_library::{Blueprint, Change, Instance, Library, Map, Value, ValuePath};
 
 use super::{ProjectOperator, inheritance::patch::overrides};
 use crate::{
-    Error, ErrorCode,
+    Error,
     model::{Inheritance, InstanceDifference, Override, Side},
-    util::files::blocking,
+    util::{files::blocking, yaml::to_yaml},
 };
 
 /// With `base`, each override comes with the value that it hides.
@@ -75,7 +73,7 @@ impl ProjectOperator {
         blocking(move || {
             let mut document = blueprint.merged_document();
             ValuePath::default().field("extends").remove(&mut document);
-            Ok(crate::util::yaml::to_yaml(&document))
+            Ok(to_yaml(&document))
         })
         .await
     }
@@ -89,36 +87,5 @@ impl ProjectOperator {
             projects.blueprint(&other.name)
         )?;
         blocking(move || Ok(differences(&library, &ours, &theirs))).await
-    }
-
-    /// The values at `paths` in the args with which the instance was last deployed with success.
-    pub(crate) async fn deployed_args(&self, id: &str, paths: &[ValuePath]) -> Result<Vec<Value>, Error> {
-        let refused = |cause: String| Error::new(ErrorCode::Refused, format!("{id} in {} {cause}", self.name));
-        let (args, wired) =
-            self.last_success(id).await?.ok_or_else(|| refused("has not been deployed with success".to_owned()))?;
-        let args = Value::from(args);
-        let read = |path: &ValuePath| {
-            let overlaps =
-                |wire: &ValuePath| wire.segments().iter().zip(path.segments()).all(|(one, other)| one == other);
-            match path.get(&args).filter(|value| !value.is_null()) {
-                _ if wired.iter().any(overlaps) => {
-                    Err(refused(format!("gets `{path}` by a wire, which is not copied")))
-                }
-                Some(value) if value.has_secret() => {
-                    Err(refused(format!("has a secret in `{path}`, which is not copied")))
-                }
-                Some(value) => Ok(value),
-                None => Err(refused(format!("was deployed with no value for `{path}`"))),
-            }
-        };
-        paths.iter().map(read).collect()
-    }
-
-    /// The args, and the paths in them that wires have filled.
-    async fn last_success(&self, id: &str) -> Result<Option<(Map, BTreeSet<ValuePath>)>, Error> {
-        self.sync().await?;
-        let (ledger, key) = (self.live.lock().view.records().clone(), Key::from(id));
-        let applied = ledger.record(&key).and_then(|record| record.head.applied.as_ref());
-        Ok(applied.map(|applied| (applied.args.clone(), applied.wiring.args.keys().cloned().collect())))
     }
 }

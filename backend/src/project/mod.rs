@@ -15,6 +15,7 @@ mod live;
 mod monitor;
 mod placement;
 mod planning;
+pub(crate) mod promotion;
 mod questions;
 mod records;
 mod remote_jobs;

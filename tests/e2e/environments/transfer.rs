@@ -62,7 +62,7 @@ fn an_export_of_an_environment_holds_its_bases() {
 
 #[test]
 fn two_servers_on_postgres_share_bases_and_their_edits() {
-    let database = Postgres::start();
+    let database = Postgres::shared();
     let kinds = ["STATE", "PROJECT", "SECRET"].map(|kind| format!("WIREBAY_{kind}_TYPE=postgres\n")).concat();
     let workspace = shop();
     workspace.write(".env", format!("WIREBAY_DATABASE_URL={}\n{kinds}", database.database()));

@@ -237,7 +237,7 @@ fn every_route_opens_to_those_that_it_should_and_to_no_other() {
             Holder::Role(place, role) => token(&server, &name, json!({place: role})),
         };
         for (opens, route) in &expected {
-            let filled = route.replace("{project}", "p").replace(['{', '}'], "");
+            let filled = route.replace("{project}", "p").replace("{other}", "p").replace(['{', '}'], "");
             let reply = ask(&server, &token, &filled, Value::Null);
             // With no body, and names that name nothing, most who are let in get an error of the handler's.
             let is_handled = reply.status < 500 && reply.status != 405 && !reply.text.contains("there is no route");
