@@ -15,6 +15,7 @@ CASES = {
     "floor": commands.against_floor,
     "wide": commands.wide,
     "chain": commands.chain,
+    "set": commands.set_then_update,
     "watchers": served.watchers,
     "move": served.move,
     "projects": served.projects,

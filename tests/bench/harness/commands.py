@@ -71,6 +71,20 @@ def against_floor(bench: Bench) -> list[Row]:
     return [compared(case, samples[Wirebay, FIRST], "the floor", samples[Floor, FIRST], at_most=1.5)]
 
 
+def set_then_update(bench: Bench) -> list[Row]:
+    graph, both, alone = work.layers(bench.units(1000)), [], []
+    tool = Wirebay(bench, graph, "set-")
+    sequence(tool, graph, [FIRST])
+    for _ in range(bench.runs):
+        before, graph = work.check(tool.folder, graph), work.with_leaf_changed(graph)
+        edit, update = tool.set_revision(graph[-1]), tool.update(refresh=False)
+        work.check_written(tool.folder, before, work.check(tool.folder, graph), 1)
+        together = Sample(edit.seconds + update.seconds, max(edit.own, update.own), update.children)
+        both.append(note(f"{tool.name}, {len(graph):,} units, set and update", together))
+        alone.append(update)
+    return [compared(f"{len(graph):,} units: set, then update of one", both, "the update alone", alone, at_most=1.2)]
+
+
 def tenfold(bench: Bench, name: str, shape: Callable[[int], Graph]) -> list[Row]:
     few, many = shape(bench.units(1000)), shape(bench.units(10_000))
     steps, small, large = [FIRST, NOTHING, REFRESH, DESTROY], [], []

@@ -80,6 +80,9 @@ class Wirebay(Tool):
     def update(self, *, refresh: bool) -> Sample:
         return self.run([self.bench.wirebay, "update", PROJECT, "--yes", *["--refresh"] * refresh])
 
+    def set_revision(self, unit: Unit) -> Sample:
+        return self.run([self.bench.wirebay, "set", PROJECT, unit.key, f"revision={unit.revision}"])
+
     def plan(self) -> Sample:
         return self.run([self.bench.wirebay, "plan", PROJECT])
 

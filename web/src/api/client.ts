@@ -84,6 +84,18 @@ export const api = {
     return (await request).response.status === 201
   },
 
+  inheritance: (project: string) => call(GET("/api/v1/projects/{project}/inheritance", pathParams({ project }))),
+  setInheritance: (project: string, body: Schemas["InheritanceEdit"]) =>
+    call(PUT("/api/v1/projects/{project}/inheritance", { ...pathParams({ project }), body })),
+  diff: (project: string, other: string) =>
+    call(GET("/api/v1/projects/{project}/diff/{other}", pathParams({ project, other }))),
+  editArgs: (project: string, id: string, body: Schemas["ArgsEdit"]) =>
+    call(POST("/api/v1/projects/{project}/instances/{id}/args", { ...pathParams({ project, id }), body })),
+  resetOverrides: (project: string, id: string, path: string) =>
+    call(POST("/api/v1/projects/{project}/instances/{id}/reset", { ...pathParams({ project, id }), body: { path } })),
+  moveToBase: (project: string, id: string, path: string) =>
+    call(POST("/api/v1/projects/{project}/instances/{id}/move-to-base", { ...pathParams({ project, id }), body: { path } })),
+
   contents: (project: string) => call(GET("/api/v1/projects/{project}/contents", pathParams({ project }))),
   edit: (project: string, body: Schemas["EditRequest"]) =>
     call(POST("/api/v1/projects/{project}/edits", { ...pathParams({ project }), body })),

@@ -7,7 +7,7 @@ import { controlFor, stringKeyword } from "../model/schema"
 import { IconButton } from "../ui/IconButton"
 import { InlineCodeText } from "../ui/InlineCodeText"
 import { CollapsibleFields } from "./CollapsibleFields"
-import { PluginFormContext, ReadOnlyContext, WiringContext } from "./contexts"
+import { FieldMarkContext, PluginFormContext, ReadOnlyContext, WiringContext } from "./contexts"
 import { FieldProblems, problemsAt } from "./FieldProblems"
 import { ScalarInput } from "./ScalarInput"
 import { listSubfields, objectSubfields } from "./subfields"
@@ -58,6 +58,7 @@ export function Field(props: FieldProps) {
   const isThreeWay = isPluginForm && props.schema.type === "boolean"
   const schema = isThreeWay ? { ...props.schema, enum: [true, false] } : props.schema
   const wiring = use(WiringContext)
+  const mark = use(FieldMarkContext)
   const editable = !use(ReadOnlyContext)
   const [startsCollapsed] = useState(isPluginForm && value == null && !required)
   const [picking, setPicking] = useState(false)
@@ -69,6 +70,7 @@ export function Field(props: FieldProps) {
   const head = (title: ReactNode) => (
     <div className="field-head">
       {title}
+      {mark(path, label)}
       {required && value == null && wired.length === 0 && <span className="field-required">Required</span>}
       {editable && wiring?.picker && wired.length === 0 && (
         <IconButton

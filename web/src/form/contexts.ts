@@ -20,6 +20,9 @@ export const WiringContext = createContext<
   | undefined
 >(undefined)
 
+/** Gives what is to stand in the head of the field at a path, beside its label. */
+export const FieldMarkContext = createContext<(path: string, label: string) => ReactNode>(() => null)
+
 /** Whether the form is made from a plugin's schema. */
 export const PluginFormContext = createContext(false)
 

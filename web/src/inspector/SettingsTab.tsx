@@ -1,7 +1,8 @@
 import { Eye, Maximize2, Trash2 } from "lucide-react"
 import type { Component } from "../api/types"
 import { removeCards } from "../canvas/commands/remove"
-import { IsCurrentContext, ReadOnlyContext } from "../form/contexts"
+import { OverrideMark, Overrides } from "../environments/Overrides"
+import { FieldMarkContext, IsCurrentContext, ReadOnlyContext } from "../form/contexts"
 import { isWithin } from "../model/paths"
 import { openComposite } from "../store/composite"
 import { useHasRole } from "../store/permissions"
@@ -57,9 +58,10 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
             <Eye /> View only. Editing needs the role editor.
           </p>
         )}
+        {instance && <Overrides id={id} />}
         {instance && <NameField instance={instance} />}
         {component?.stub && <p className="muted">Loading its form…</p>}
-        {form && <Args {...form} />}
+        {form && (<FieldMarkContext value={(path, label) => <OverrideMark id={id} path={path} label={label} />}><Args {...form} /></FieldMarkContext>)}
         {form && <Secrets id={id} specs={component.secrets} sources={instance.secretsFrom} problems={problems} />}
         {component && state?.parentKey && !state.orphaned && (
           <ChildSettings id={id} parent={state.parentKey} component={component} />

@@ -1,4 +1,5 @@
 import { ChevronDown, History, Play, ScrollText } from "lucide-react"
+import { useIsAbstract } from "../store/inheritance"
 import { openPlan, showHistory } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
 import { useRunning } from "../store/project"
@@ -13,6 +14,13 @@ export function OperationButtons() {
   const keys = useSelectedKeys()
   const running = useRunning()
   const denial = usePermissionDenial("operator")
+  if (useIsAbstract()) {
+    return (
+      <span className="badge" data-tone="idle" title="It is only to be extended. No operation runs on it.">
+        Abstract
+      </span>
+    )
+  }
   const disabled = running || denial !== undefined
   const scope = keys.length === 0 ? "" : ` ${keys.length} selected`
   const more = (

@@ -1,5 +1,8 @@
 import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
+import type { InheritanceEdit } from "../api/types"
+import { EnvironmentItems } from "../environments/EnvironmentMenu"
+import { InheritanceFields } from "../environments/InheritanceFields"
 import { useHasRole } from "../store/permissions"
 import { notifyError } from "../store/toasts"
 import { createProject, deleteProject, loadProjects, navigateToProject, useWorkspace } from "../store/workspace"
@@ -8,14 +11,21 @@ import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 import { PromptForm } from "../ui/PromptForm"
 
-export const NewProjectForm = ({ onDone }: { onDone?: () => void }) => (
-  <PromptForm
-    label="Project name"
-    action="Create"
-    placeholder="homelab"
-    onSubmit={(name) => createProject(name.trim()).then(onDone)}
-  />
-)
+export function NewProjectForm({ onDone }: { onDone?: () => void }) {
+  const hasProjects = useWorkspace(({ projects }) => projects.length > 0)
+  const [inheritance, setInheritance] = useState<InheritanceEdit>({ abstract: false })
+  return (
+    <>
+      <PromptForm
+        label="Project name"
+        action="Create"
+        placeholder="homelab"
+        onSubmit={(name) => createProject(name.trim(), inheritance).then(onDone)}
+      />
+      {hasProjects && <InheritanceFields value={inheritance} onChange={setInheritance} />}
+    </>
+  )
+}
 
 function DeleteProject({ name, onClose }: { name: string; onClose: () => void }) {
   const [error, setError] = useState<unknown>()
@@ -63,6 +73,7 @@ export function ProjectMenu() {
         ))}
         {projects.length > 0 && (mayCreate || mayDelete) && <MenuSeparator />}
         {projects.length === 0 && !mayCreate && <MenuItem disabled>No project</MenuItem>}
+        <EnvironmentItems />
         {mayCreate && (
           <MenuItem onSelect={() => setDialog("new")}>
             <Plus /> New project…

@@ -4,6 +4,7 @@ import { Canvas } from "../canvas/Canvas"
 import { CompositeView } from "../canvas/CompositeView"
 import { openPalette } from "../canvas/dialogs/store"
 import { Toolbars } from "../canvas/Toolbars"
+import { EnvironmentDialogs } from "../environments/EnvironmentMenu"
 import { Inspector } from "../inspector/Inspector"
 import { HistoryDialog } from "../operations/HistoryDialog"
 import { OperationButtons } from "../operations/OperationButtons"
@@ -97,6 +98,7 @@ export function ProjectPage({ name }: { name: string }) {
       <TopBar status={<ProjectStatus />} actions={<OperationButtons />} />
       <Stage />
       {history && <HistoryDialog opensOn={history} />}
+      <EnvironmentDialogs />
       <QuestionDialog />
     </ProjectContext>
   )

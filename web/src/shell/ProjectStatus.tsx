@@ -1,7 +1,9 @@
 import { useMemo, useState } from "react"
 import { api } from "../api/client"
+import { BaseMenu } from "../environments/EnvironmentMenu"
 import { instanceStatus, type Tone } from "../model/status"
 import { pluralize } from "../model/text"
+import { useIsAbstract } from "../store/inheritance"
 import { useLibrary } from "../store/library"
 import { useHasRole } from "../store/permissions"
 import { type ProjectData, useProject } from "../store/project"
@@ -89,6 +91,7 @@ function Unlock() {
 export function ProjectStatus() {
   const lost = useProject((project) => project.connection === "lost")
   const locked = useProject((project) => project.locked)
+  const isAbstract = useIsAbstract()
   return (
     <>
       <span role="status">
@@ -100,7 +103,8 @@ export function ProjectStatus() {
       </span>
       {locked && <Unlock />}
       <Problems />
-      <StatusCounts />
+      <BaseMenu />
+      {!isAbstract && <StatusCounts />}
     </>
   )
 }

@@ -2,12 +2,14 @@ import { Handle, type NodeProps, Position } from "@xyflow/react"
 import { Lock, Maximize2, TriangleAlert } from "lucide-react"
 import { memo } from "react"
 import type { Instance, InstanceState } from "../../api/types"
+import { OriginMark } from "../../environments/OriginMark"
 import { cardRows, placementLabel } from "../../model/cardRows"
 import { instanceStatus } from "../../model/status"
 import { pluralize } from "../../model/text"
 import { wiresInto } from "../../model/wires"
 import { PlanOverlay } from "../../operations/PlanOverlay"
 import { openComposite } from "../../store/composite"
+import { useIsAbstract, useOrigin } from "../../store/inheritance"
 import { useComponent } from "../../store/library"
 import { useOrphan } from "../../store/orphans"
 import { useInstance, useInstanceState, useProject } from "../../store/project"
@@ -46,13 +48,14 @@ function QueuedDetail({ instance }: { instance: Instance }) {
 function Footer({ state }: { state: InstanceState | undefined }) {
   const { tone, label } = instanceStatus(state)
   const { resources = 0, totalResources = 0, problems = [] } = state ?? {}
+  const isAbstract = useIsAbstract() && tone === "idle"
   const progress = tone === "busy" && totalResources > 0
   const idleText = placementLabel(state?.placement) ?? (resources > 0 && pluralize(resources, "resource"))
   const summary = progress ? `${resources} of ${totalResources}` : idleText
   return (
     <div className="card-foot">
       {progress && <div className="card-progress" style={{ scale: `${resources / totalResources} 1` }} />}
-      <Status tone={tone} label={label} />
+      <Status tone={tone} label={isAbstract ? "Abstract" : label} />
       {problems.length > 0 && (
         <span className="card-mark card-problems" title={problems.map((problem) => problem.message).join("\n")}>
           <TriangleAlert /> {pluralize(problems.length, "problem")}
@@ -82,6 +85,8 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
   const instance = useInstance(id) ?? child
   const state = useInstanceState(id)
   const orphanInstance = useOrphan(id)?.instance
+  const origin = useOrigin(id)
+  const isInherited = instance && origin && origin !== "own"
   const known = instance ?? orphanInstance
   const type = known?.type ?? state?.type ?? ""
   const component = useComponent(type)
@@ -97,6 +102,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
       data-status={state?.status ?? "not_created"}
       data-tone={tone}
       data-orphan={!instance}
+      data-origin={instance && origin}
       onDoubleClick={opens ? () => openComposite(id) : undefined}
     >
       <div className="card-head">
@@ -109,6 +115,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           </strong>
           <code className="truncate">{type}</code>
         </div>
+        {isInherited && <OriginMark overridden={origin === "overridden"} />}
         {opens && (
           <IconButton
             icon={Maximize2}

@@ -13,6 +13,7 @@ import {
 import type { OperationType } from "../../api/types"
 import { OPERATIONS } from "../../operations/labels"
 import { openComposite } from "../../store/composite"
+import { isAbstract } from "../../store/inheritance"
 import { openPlan, showHistory } from "../../store/panels"
 import { selectedKeys, selectNodes } from "../../store/selection"
 import { currentAnnotation } from "../annotations/nodes"
@@ -41,7 +42,7 @@ const planCommand = (type: OperationType, key: string): Command => ({
   scope: "page",
   icon: OPERATIONS[type].icon,
   needs: "operator",
-  when: ({ project }) => project.store.getState().operation?.status !== "running",
+  when: ({ project }) => !isAbstract() && project.store.getState().operation?.status !== "running",
   run: () => openPlan(type, selectedKeys()),
 })
 
