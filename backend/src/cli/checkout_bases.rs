@@ -48,8 +48,13 @@ impl Session<'_> {
 
     /// Compares what the project inherits, which takes no role on its bases.
     pub(super) async fn compare_bases(&self, project: &str) -> Result<(), Error> {
-        let Some(ours) = self.merged_checkout(project).await? else { return Ok(()) };
-        let theirs: BlueprintText = self.client.get(Route::of(project, &["blueprint", "merged"])).await?;
+        let Some(ours) = self.merged_checkout(project).await.transpose() else { return Ok(()) };
+        let (ours, theirs) =
+            match (ours, self.client.get::<BlueprintText>(Route::of(project, &["blueprint", "merged"])).await) {
+                // The command itself says best what is wrong.
+                (Err(_), Err(_)) => return Ok(()),
+                (ours, theirs) => (ours?, theirs?),
+            };
         let ids = differing(&ours, &parse(project, &theirs.text)?);
         if ids.is_empty() {
             return Ok(());

@@ -15,7 +15,12 @@ fn an_edit_writes_the_smallest_patch_and_its_undo_restores_the_bytes() {
     for (id, before, after, expected) in [
         ("app", live(), args(json!({"MODE": "live", "TZ": "CET"})), PROD.replace("live}", "live, TZ: CET}")),
         ("app", live(), args(json!({"MODE": "live"})), PROD.replace("live}", "live, TZ: null}")),
-        ("app", live(), args(json!({"MODE": "test", "TZ": "UTC"})), format!("{header}  debug: null\n")),
+        (
+            "app",
+            live(),
+            args(json!({"MODE": "test", "TZ": "UTC"})),
+            format!("{header}  # The real thing\n  debug: null\n"),
+        ),
         (
             "app",
             instances(&server, "prod")["app"].take(),
@@ -68,7 +73,7 @@ fn an_override_is_listed_reset_and_moved_to_the_base() {
     server.post("/projects/prod/instances/app/move-to-base", mode()).json(200);
     server.post("/projects/prod/instances/own/move-to-base", json!({})).json(200);
     assert_eq!(instances(&server, "prod"), before);
-    assert_eq!(text(&server, "prod"), "# Production\nextends: shop\ninstances:\n  debug: null\n");
+    assert_eq!(text(&server, "prod"), "# Production\nextends: shop\ninstances:\n  # The real thing\n  debug: null\n");
     let staging = instances(&server, "staging");
     assert_eq!([&staging["app"], &staging["own"]], [&before["app"], &before["own"]]);
 }

@@ -94,7 +94,12 @@ export const api = {
   resetOverrides: (project: string, id: string, path: string) =>
     call(POST("/api/v1/projects/{project}/instances/{id}/reset", { ...pathParams({ project, id }), body: { path } })),
   moveToBase: (project: string, id: string, path: string) =>
-    call(POST("/api/v1/projects/{project}/instances/{id}/move-to-base", { ...pathParams({ project, id }), body: { path } })),
+    call(
+      POST("/api/v1/projects/{project}/instances/{id}/move-to-base", {
+        ...pathParams({ project, id }),
+        body: { path },
+      }),
+    ),
 
   contents: (project: string) => call(GET("/api/v1/projects/{project}/contents", pathParams({ project }))),
   edit: (project: string, body: Schemas["EditRequest"]) =>

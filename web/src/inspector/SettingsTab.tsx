@@ -61,7 +61,11 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
         {instance && <Overrides id={id} />}
         {instance && <NameField instance={instance} />}
         {component?.stub && <p className="muted">Loading its form…</p>}
-        {form && (<FieldMarkContext value={(path, label) => <OverrideMark id={id} path={path} label={label} />}><Args {...form} /></FieldMarkContext>)}
+        {form && (
+          <FieldMarkContext value={(path, label) => <OverrideMark id={id} path={path} label={label} />}>
+            <Args {...form} />
+          </FieldMarkContext>
+        )}
         {form && <Secrets id={id} specs={component.secrets} sources={instance.secretsFrom} problems={problems} />}
         {component && state?.parentKey && !state.orphaned && (
           <ChildSettings id={id} parent={state.parentKey} component={component} />
