@@ -75,6 +75,11 @@ pub(super) async fn authorize(
         response = error.into_response();
     }
 
+    // A handler checks the roles on the other projects that the request reaches.
+    if response.status() == StatusCode::FORBIDDEN {
+        access.record_or_warn(&entry(AuditOutcome::Denied)).await;
+        return Ok(response);
+    }
     let is_done = !response.status().is_client_error() && !response.status().is_server_error();
     let entry = entry(if is_done { AuditOutcome::Done } else { AuditOutcome::Failed });
     let actions = match response.extensions_mut().remove() {

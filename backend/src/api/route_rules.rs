@@ -106,6 +106,9 @@ const RULES: &[Rule] = &[
     write("POST /projects/{project}/instances/{id}/args", Project(Editor), "instance.edit"),
     write("POST /projects/{project}/instances/{id}/reset", Project(Editor), "instance.edit"),
     write("POST /projects/{project}/instances/{id}/move-to-base", Project(Editor), "instance.edit"),
+    // Wires between projects
+    read("GET /workspace", AnyRole, "project.list"),
+    read("GET /projects/{project}/shared", Project(Viewer), "project.read"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),

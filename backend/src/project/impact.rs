@@ -12,7 +12,7 @@ use crate::{
     Error, ErrorCode,
     executor::ImpactInput,
     model::{ImpactQuery, OperationType, UnitImpact},
-    planner::Answers,
+    planner::{Answers, Declared},
     util::files::blocking,
 };
 
@@ -56,10 +56,13 @@ impl ProjectOperator {
         let snapshot = self.sync().await?;
         let (old, library) = (snapshot.blueprint.clone()?, snapshot.library.clone());
         let blueprint = Arc::new(blocking(move || patched(&old, &library, changes)).await?);
-        let graph = self.evaluate(blueprint.clone(), snapshot.library.clone()).await?;
+        let mut after = snapshot;
+        after.graph = self.evaluate(blueprint.clone(), after.library.clone()).await?;
+        after.blueprint = Ok(blueprint);
+        let Declared { graph, blueprint, shared, .. } = self.with_providers(after).await.moved().declared;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
         let mut input = input_of(&self.live.lock(), owner_scope);
-        (input.declared.graph, input.declared.blueprint) = (graph, blueprint);
+        (input.declared.graph, input.declared.blueprint, input.declared.shared) = (graph, blueprint, shared);
         blocking(move || {
             let ImpactInput { declared, ledger, .. } = &input;
             let is_outdated = |node: &&Node| {

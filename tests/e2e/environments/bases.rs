@@ -86,6 +86,40 @@ fn a_removed_instance_takes_its_patches_and_wires_along_and_an_undo_brings_them_
     let deltas = json!({"app": {"before": instances(&server, "shop")["app"], "after": null}});
     let cut = edit(&server, "shop", json!({"change": {"instances": deltas, "cut": "c", "onClash": "mine"}}));
     assert_has(&cut.problem(422, "invalid"), &["prod overrides `app`"]);
+    let by_hand = json!({"app": null, "web": {"type": "t.app", "movedFrom": "app"}});
+    assert_has(&server.patch("/projects/shop/instances", by_hand).problem(422, "invalid"), &["prod overrides `app`"]);
     server.delete("/projects/shop/instances/debug").json(204);
     assert_eq!(text(&server, "prod"), PROD.replace("  debug: null\n", ""));
+}
+
+#[test]
+fn instances_that_become_a_component_keep_what_each_environment_has_deployed() {
+    let workspace = shop();
+    let server = workspace.serve();
+    workspace.run("update staging --yes").ok();
+    let compose = || {
+        server.post("/projects/shop/components", json!({"instanceIds": ["debug"], "type": "my.tools", "id": "tools"}))
+    };
+    assert_has(&compose().problem(422, "invalid"), &["prod overrides `debug`"]);
+    server.post("/projects/prod/instances/debug/reset", json!({})).json(200);
+    compose().json(201);
+    let statuses = each(&server.state("staging")["instances"], "status");
+    assert_eq!(statuses, ["app created", "tools created", "tools.debug created"]);
+    workspace.run("update staging --yes --prune --no-delete").ok();
+}
+
+#[test]
+fn a_rename_in_a_deployed_base_reaches_an_environment_that_lags_behind() {
+    let workspace = shop();
+    workspace.write("projects/shop.yaml", SHOP.replace("abstract: true\n", ""));
+    let server = workspace.serve();
+    workspace.run("update shop --yes").ok();
+    workspace.run("update staging --yes").ok();
+    for (from, to) in [("app", "web"), ("web", "site"), ("site", "app")] {
+        rename(&server, from, to);
+        workspace.run("update shop --yes --prune --no-delete").ok();
+        let statuses = each(&server.state("staging")["instances"], "status");
+        assert!(statuses.len() == 2 && statuses.contains(&format!("{to} created")), "{statuses:?}");
+    }
+    workspace.run("plan staging --exit-code").ok();
 }

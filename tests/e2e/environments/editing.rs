@@ -79,6 +79,19 @@ fn an_override_is_listed_reset_and_moved_to_the_base() {
 }
 
 #[test]
+fn an_inherited_instance_gets_a_new_id_in_one_environment() {
+    let workspace = shop();
+    let server = workspace.serve();
+    workspace.run("update prod --yes").ok();
+    let result = edit(&server, "prod", json!({"rename": {"from": "app", "to": "web"}})).json(200);
+    let web = instances(&server, "prod")["web"].take();
+    assert_eq!([&web["movedFrom"], &web["args"]["env"]], [&json!("app"), &json!({"MODE": "live", "TZ": "UTC"})]);
+    assert_eq!(server.state("prod")["instances"]["web"]["status"], "created");
+    undo(&server, "prod", &result);
+    assert_eq!(texts(&server), [SHOP, STAGING, PROD]);
+}
+
+#[test]
 fn a_new_project_comes_to_extend_another() {
     let workspace = shop();
     let server = workspace.serve();

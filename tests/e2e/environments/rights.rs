@@ -74,6 +74,7 @@ fn extending_comparing_and_promoting_take_viewer_on_the_other_project() {
         ask("POST staging/instances/app/args", promote).problem(403, "forbidden");
     }
     assert_eq!(texts(&server), [SHOP, STAGING, PROD]);
+    assert_eq!(server.get("/audit?project=staging").json(200)["entries"][0]["outcome"], "denied");
     assert_eq!(ask("GET eu/inheritance", Value::Null).json(200)["extends"], "prod");
 
     // The base that it has already takes no role, and shows no value that is overridden.

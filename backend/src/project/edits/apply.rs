@@ -122,6 +122,8 @@ impl ProjectOperator {
                         continue;
                     }
                 };
+            let (projects, old) = (&*self.services.projects, &standing.blueprint);
+            rules::check_shared(projects, &self.name, old, &change.edits, &standing.library).await?;
             let mut moving = follow_moves(self, &step.moves, &mut change).await?;
             moving.push(SecretMoves { project: self.name.clone(), before: standing.secrets.clone(), changes: secrets });
             let write = self.services.projects.change(&self.name, &standing.blueprint.revision, change.clone());

@@ -52,7 +52,7 @@ pub(super) async fn follow_moves(
     for project in dependents(&*services.projects, &base.name).await?.into_iter().map(|it| it.name) {
         let refused = |error: Error| Error::new(error.code, format!("{project} cannot follow the edit: {error}"));
         let operator = ProjectOperator::new(&project, services.clone(), base.monitor.clone(), base.closing.clone());
-        let standing = operator.read(None, None).await.and_then(EditBase::at_rest).map_err(refused)?;
+        let standing = operator.read_alone(None, None).await.and_then(EditBase::at_rest).map_err(refused)?;
         let is_inherited = |(from, _): &&Move| inherits(&standing.blueprint, &base.name, top(from));
         let moves: Vec<_> = moves.iter().filter(is_inherited).cloned().collect();
         if moves.is_empty() {

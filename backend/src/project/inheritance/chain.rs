@@ -18,9 +18,8 @@ fn summary_of(name: &str, blueprint: &Blueprint) -> ProjectSummary {
 
 /// A file with a mistake in it still extends its base, or a typo in an environment would open that base to others.
 pub(crate) fn summary_of_text(name: &str, text: &str) -> ProjectSummary {
-    let is_heading = |line: &&str| line.starts_with("extends:") || line.starts_with("abstract:");
-    let heading = || text.lines().filter(is_heading).collect::<Vec<_>>().join("\n");
-    let parsed = Blueprint::parse("", text.as_bytes()).or_else(|_| Blueprint::parse("", heading().as_bytes()));
+    let extends = || text.lines().find(|line| line.starts_with("extends:")).unwrap_or_default();
+    let parsed = Blueprint::parse("", text.as_bytes()).or_else(|_| Blueprint::parse("", extends().as_bytes()));
     summary_of(name, &parsed.unwrap_or_default())
 }
 

@@ -43,13 +43,15 @@ impl Follow {
             Err(Error::new(ErrorCode::Invalid, message))
         };
         let (project, patches) = (&self.project, patches_of(own));
+        let is_dispensable =
+            |name: &str| name == "position" || name == "movedFrom" && !self.change.moved_from.is_empty();
         for (id, patch) in &patches {
             let is_new = !former.instances.contains_key(id);
             let rivals = self.base.instances.get(id).zip(self.before.instances.get(id)).filter(|_| is_new);
             if rivals.is_some_and(|(new, it)| new.component != it.component || renamed.is_some_and(|it| it.1 == *id)) {
                 return refuse(id, format!("the id `{id}` is taken in {project}"));
             }
-            let says_more = |fields: &Map| fields.keys().any(|name| name != "position" && name != "movedFrom");
+            let says_more = |fields: &Map| fields.keys().any(|name| !is_dispensable(name));
             if self.carried_off.contains(id) && !is_new && patch.as_map().is_none_or(says_more) {
                 return refuse(id, format!("{project} overrides `{id}`, and that would be lost; reset it there first"));
             }

@@ -1,8 +1,8 @@
 //! One edit, as the writes to a project's own file and to the files of those that extend it.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use wirebay_library::{Blueprint, Digest, Instance, Value};
+use wirebay_library::{Blueprint, Digest, Instance, MovedFrom, Value};
 
 use super::{
     InheritingProjects,
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
+    ledger::deployments::instance_id,
     model::ProjectSummary,
     ports::project::{BlueprintChange, ChangedBlueprint, Hunk, InstanceEdit, ProjectBackend, broken, hunks},
     util::files::blocking,
@@ -31,6 +32,25 @@ fn changes_only_values(change: &BlueprintChange) -> bool {
         Instance { args: after.args.clone(), position: after.position, ..Instance::clone(before) } == **after
     };
     change.document.is_none() && change.annotations.is_none() && change.edits.iter().all(is_of_values)
+}
+
+/// The removed instances that the `movedFrom` of an added one names.
+fn moved_away(edits: &[InstanceEdit]) -> Vec<String> {
+    let (mut removed, mut named) = (Vec::new(), HashSet::new());
+    for edit in edits {
+        match edit {
+            InstanceEdit::Remove { id } => removed.push(id.clone()),
+            InstanceEdit::Add(Instance { moved_from: Some(MovedFrom::Key(key)), .. }) => {
+                _ = named.insert(instance_id(key))
+            }
+            InstanceEdit::Add(Instance { moved_from: Some(MovedFrom::Children(keys)), .. }) => {
+                named.extend(keys.values().map(|key| instance_id(key)));
+            }
+            InstanceEdit::Add(_) | InstanceEdit::Change { .. } => {}
+        }
+    }
+    removed.retain(|id| named.contains(id.as_str()));
+    removed
 }
 
 /// With no text, so only fit to be checked.
@@ -73,6 +93,9 @@ impl InheritingProjects {
         if change.document.is_some() {
             change.carried_off =
                 before.instances.keys().filter(|id| !after.instances.contains_key(id)).cloned().collect();
+        }
+        if change.renamed.is_none() {
+            change.carried_off.extend(moved_away(&change.edits));
         }
         let first = Transition { project: project.to_owned(), before: Ok(before.clone()), after: Ok(Arc::new(after)) };
         let (mut transitions, mut writes) = (vec![first], Vec::new());
