@@ -76,7 +76,7 @@ pub(super) async fn authorize(
     }
 
     // A handler checks the roles on the other projects that the request reaches.
-    if response.status() == StatusCode::FORBIDDEN {
+    if response.extensions().get::<ErrorCode>() == Some(&ErrorCode::Forbidden) {
         access.record_or_warn(&entry(AuditOutcome::Denied)).await;
         return Ok(response);
     }

@@ -69,9 +69,10 @@ impl From<ProblemDocument> for Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let status = status(self.code);
+        let (code, status) = (self.code, status(self.code));
         let mut response =
             (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(ProblemDocument::from(self))).into_response();
+        response.extensions_mut().insert(code);
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
