@@ -179,6 +179,9 @@ impl OperatorManager {
         for name in names {
             problems.extend(self.project(&name).await?.problems().await?);
         }
+        // Each environment has the problems of its base.
+        let mut seen = BTreeSet::new();
+        problems.retain(|problem| problem.place.is_none() || seen.insert(problem.to_string()));
         Ok(problems)
     }
 

@@ -35,6 +35,7 @@ fn a_problem_names_the_file_and_line_of_its_value() {
     let workspace = shop();
     workspace.write("projects/shop.yaml", SHOP.replace("version: '1.0'", "version: '1.0', replicas: many"));
     assert_has(&workspace.run("validate prod").exits(2).stdout, &["projects/shop.yaml:6:28", "replicas"]);
+    assert_has(&workspace.run("validate").exits(2).stdout, &["1 error"]);
     workspace.write("projects/prod.yaml", PROD.replace("      env:", "      replicas: few\n      env:"));
     assert_has(&workspace.run("validate prod").exits(2).stdout, &["projects/prod.yaml:7:7", "replicas"]);
 }

@@ -50,7 +50,11 @@ pub(super) async fn follow_moves(
     }
     require_editable(&*services.projects, &base.name).await?;
     for project in dependents(&*services.projects, &base.name).await?.into_iter().map(|it| it.name) {
-        let refused = |error: Error| Error::new(error.code, format!("{project} cannot follow the edit: {error}"));
+        let refused = |error: Error| {
+            // A client would take that code for a fault in the file that it edits, and wait.
+            let code = if error.code == ErrorCode::BrokenBlueprint { ErrorCode::Refused } else { error.code };
+            Error::new(code, format!("{project} cannot follow the edit: {error}"))
+        };
         let operator = ProjectOperator::new(&project, services.clone(), base.monitor.clone(), base.closing.clone());
         let standing = operator.read_alone(None, None).await.and_then(EditBase::at_rest).map_err(refused)?;
         let is_inherited = |(from, _): &&Move| inherits(&standing.blueprint, &base.name, top(from));
