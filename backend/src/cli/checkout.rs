@@ -86,35 +86,48 @@ impl Session<'_> {
         let projects = match command {
             _ if self.uses_own_files() => return Ok(()),
             Update(args) | Destroy(args) | Recreate(args) | Refresh(args) => vec![args.request.project.project.clone()],
-            Plan { request, .. } => vec![request.project.project.clone()],
-            Status(project) | Forget { project, .. } => vec![project.project.clone()],
+            Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]
             }
-            Set(args) => vec![args.project.project.clone()],
-            Unset(args) => vec![args.project.project.clone()],
-            Diff(args) => vec![args.project.project.clone(), args.other.clone()],
-            Validate { project: Some(project) } => vec![project.clone()],
+            Status { project: Some(project) } | Validate { project: Some(project) } => vec![project.clone()],
+            Set(args) => return self.require_blueprint_matches(&args.project.project).await,
+            Unset(args) => return self.require_blueprint_matches(&args.project.project).await,
+            Diff(args) => {
+                self.require_blueprint_matches(&args.project.project).await?;
+                return self.require_blueprint_matches(&args.other).await;
+            }
             Validate { project: None } => self.checkout().list().await?,
             _ => return Ok(()),
         };
-        let uses_files = !matches!(command, Set(_) | Unset(_) | Diff(_));
         for project in projects {
-            // The server may serve this very file, and have written it between the two reads.
-            let compare = async || {
-                self.compare(&project).await?;
-                self.compare_bases(&project).await
-            };
-            match compare().await {
-                Err(error) if error.code == ErrorCode::Refused => compare().await?,
-                compared => compared?,
-            }
-            // Without a URL, the server is this workspace's own and reads these very files.
-            if uses_files && self.settings.url.is_some() && self.checkout().text(&project).await.is_ok() {
-                self.require_same_files(&project).await?;
-            }
+            self.require_project_matches(&project).await?;
         }
         Ok(())
+    }
+
+    pub(super) async fn require_project_matches(&self, project: &str) -> Result<(), Error> {
+        if self.uses_own_files() {
+            return Ok(());
+        }
+        self.require_blueprint_matches(project).await?;
+        // Without a URL, the server is this workspace's own and reads these very files.
+        if self.settings.url.is_some() && self.checkout().text(project).await.is_ok() {
+            self.require_same_files(project).await?;
+        }
+        Ok(())
+    }
+
+    async fn require_blueprint_matches(&self, project: &str) -> Result<(), Error> {
+        let compare = async || {
+            self.compare(project).await?;
+            self.compare_bases(project).await
+        };
+        // The server may serve this very file, and have written it between the two reads.
+        match compare().await {
+            Err(error) if error.code == ErrorCode::Refused => compare().await,
+            compared => compared,
+        }
     }
 
     async fn compare(&self, project: &str) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 mod answers;
 mod canvas;
 mod checkout;
+mod checkout_plan;
 mod comparison;
 mod compose;
 mod edits;
@@ -28,6 +29,7 @@ mod sharing;
 mod snapshot;
 mod status;
 mod unused_answers;
+mod uploads;
 mod view;
 
 pub(crate) use self::monitor::{MonitoredOperation, OperationMonitor};
@@ -37,6 +39,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use checkout_plan::NewCode;
 pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};

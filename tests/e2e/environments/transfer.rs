@@ -45,6 +45,28 @@ fn push_pull_and_the_comparison_take_the_bases_along() {
 }
 
 #[test]
+fn a_plan_of_a_checkout_merges_its_bases_and_reads_no_other_project() {
+    let served = shop();
+    let server = served.serve();
+    served.run("update staging --yes").ok();
+    let token = server.post("/tokens", json!({"name": "ci", "roles": {"staging": "operator"}})).json(201);
+    let checkout = with_shop(client(&server, token["secret"].as_str().unwrap()));
+    checkout.write("projects/shop.yaml", SHOP.replace("'1.0'", "'2.0'"));
+    assert_has(&checkout.run("plan staging --checkout --exit-code").exits(3).stdout, &["2.0"]);
+    checkout.remove("projects/shop.yaml");
+    checkout.run("plan staging --checkout --exit-code").ok();
+
+    checkout.remove("projects/prod.yaml");
+    checkout.write("projects/between.yaml", "extends: prod\n");
+    for base in ["prod", "between"] {
+        checkout.write("projects/staging.yaml", format!("extends: {base}\n"));
+        assert_has(&checkout.run("plan staging --checkout").exits(2).stderr, &["viewer on prod"]);
+    }
+    let all = served.run("status --json").ok().json();
+    assert_eq!(Vec::from_iter(all["projects"].as_object().unwrap().keys()), ["prod", "staging"]);
+}
+
+#[test]
 fn an_export_of_an_environment_holds_its_bases() {
     let workspace = shop();
     workspace.run("update prod --yes").ok();
