@@ -10,6 +10,7 @@ use crate::{
     Error, ErrorCode,
     model::{CheckoutFile, CheckoutPlan, CheckoutPlanRequest, NamedCheckoutFiles, OperationRequest, Plan},
     ports::project::ProjectBackend,
+    project::inheritance::bases,
     util::files,
 };
 
@@ -49,8 +50,11 @@ impl Session<'_> {
 
     /// The project's text and those of its bases. Empty if the checkout has no blueprint of it.
     async fn checkout_blueprints(&self, project: &str) -> Result<BTreeMap<String, String>, Error> {
-        let own = found(self.checkout().text(project).await)?;
-        Ok(own.into_iter().map(|own| (project.to_owned(), own.text)).collect())
+        let (checkout, mut texts) = (self.checkout(), BTreeMap::new());
+        for name in [vec![project.to_owned()], bases(&checkout, project).await?].concat() {
+            texts.extend(found(checkout.text(&name).await)?.map(|own| (name, own.text)));
+        }
+        Ok(texts)
     }
 
     /// The files of the modules, and those of each path that the blueprint's args name and the checkout has.
@@ -59,7 +63,11 @@ impl Session<'_> {
         project: &str,
         has_blueprint: bool,
     ) -> Result<(Vec<SourceFile>, Vec<(NamedPath, Vec<SourceFile>)>), Error> {
-        let blueprint = if has_blueprint { self.checkout().blueprint(project).await? } else { Default::default() };
+        let blueprint = match self.merged_checkout(project).await? {
+            Some(merged) => merged,
+            None if has_blueprint => self.checkout().blueprint(project).await?,
+            None => Default::default(),
+        };
         // Only the server may have the component whose arg names a path.
         let mut paths: Vec<NamedPath> = match self.client.get(Route::of(project, &["files"])).await {
             Err(error) if error.code == ErrorCode::NotFound => Vec::new(),

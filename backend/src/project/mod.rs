@@ -4,16 +4,19 @@ mod answers;
 mod canvas;
 mod checkout;
 mod checkout_plan;
+mod comparison;
 mod compose;
 mod edits;
 mod event_log;
 mod history;
 mod impact;
+pub(crate) mod inheritance;
 mod launch;
 mod live;
 mod monitor;
 mod placement;
 mod planning;
+pub(crate) mod promotion;
 mod questions;
 mod records;
 mod remote_jobs;
@@ -38,6 +41,7 @@ use std::{
 };
 
 pub(crate) use checkout_plan::NewCode;
+pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
 pub(crate) use launch::LaunchOrigin;
