@@ -59,12 +59,12 @@ export async function deleteProject(name: string) {
   if (projects[0]) navigateToProject(projects[0], "replaceState")
 }
 
-export async function createProject(name: string, inheritance: InheritanceEdit) {
+export async function createProject(name: string, inheritance?: InheritanceEdit) {
   await loadProjects()
   // Check the list first: the request would give an empty blueprint to a project that has lost its own.
   const created = !useWorkspace.getState().projects.includes(name) && (await api.createProject(name))
   if (!created) throw new Error(`There already is a project named “${name}”.`)
-  if (inheritance.extends || inheritance.abstract) await api.setInheritance(name, inheritance)
+  if (inheritance?.extends || inheritance?.abstract) await api.setInheritance(name, inheritance)
   await loadProjects()
   navigateToProject(name)
 }
