@@ -5,6 +5,7 @@ mod backup;
 mod bad_input;
 mod commands;
 mod compatibility;
+mod deployments;
 mod drawing;
 mod editors;
 mod edits;

@@ -47,9 +47,13 @@ async fn launch_operation(
     Extension(caller): Extension<Caller>,
     Payload(request): Payload<OperationRequest>,
 ) -> Result<impl IntoResponse, Error> {
-    let origin = LaunchOrigin { by: Some(caller.name().to_owned()), every: None };
+    let origin = LaunchOrigin { by: Some(project.launcher(&caller).await), every: None };
     let operation = project.launch_for(validated(request)?, origin).await?;
-    Ok((StatusCode::ACCEPTED, Audit::subject(format!("{} {}", operation.kind, operation.id)), Json(operation)))
+    let edits = operation.plan.iter().flat_map(|plan| &plan.rollback).flat_map(|it| it.edits.keys().map(String::as_str));
+    let edited = Vec::from_iter(edits).join(", ");
+    let mut actions = Vec::from_iter((!edited.is_empty()).then_some(("instance.edit", Some(edited))));
+    actions.push(("operation.launch", Some(format!("{} {}", operation.title(), operation.id))));
+    Ok((StatusCode::ACCEPTED, Extension(Audit::Actions(actions)), Json(operation)))
 }
 
 /// List operations, newest first

@@ -7,6 +7,8 @@ use wirebay_library::Key;
 
 use super::{
     access::{AuditArgs, TokenCommand},
+    history::HistoryArgs,
+    rollback::RollbackArgs,
     identity::{IdentityCommand, RecipientsCommand},
     library::LibraryCommand,
     plugins::PluginCommand,
@@ -15,7 +17,7 @@ use super::{
     transfer::TransferArgs,
     wrap::WrapArgs,
 };
-use crate::model::{OperationOptions, OperationType};
+use crate::model::{OperationOptions, OperationType, Rollback};
 
 /// A visual infrastructure operator
 #[derive(Parser)]
@@ -127,16 +129,9 @@ pub(super) enum ClientCommand {
     /// Read an operation's log
     Logs(LogArgs),
     /// List operations, newest first
-    History {
-        #[command(flatten)]
-        project: ProjectArg,
-        /// How many to list
-        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=200))]
-        limit: u32,
-        /// Go on from where an earlier list ended
-        #[arg(long, value_name = "ID")]
-        before: Option<String>,
-    },
+    History(HistoryArgs),
+    /// Put instances back as they were once deployed, in the blueprint too
+    Rollback(RollbackArgs),
     /// Cancel an operation; a second cancel kills what still runs
     Cancel {
         #[command(flatten)]
@@ -258,6 +253,14 @@ pub(super) struct RequestArgs {
     /// Refuse if anything would be deleted or replaced
     #[arg(long)]
     no_delete: bool,
+    /// Run from an older commit than the last deployed one
+    #[arg(long)]
+    allow_older: bool,
+    /// After a failure, put the units that the update touched back to their last success
+    #[arg(long)]
+    rollback_on_failure: bool,
+    #[arg(skip)]
+    pub(super) rollback: Option<Rollback>,
     /// Run only what the plan with this id showed
     #[arg(long, value_name = "ID")]
     pub(super) plan_id: Option<String>,
@@ -269,7 +272,8 @@ pub(super) struct RequestArgs {
 impl RequestArgs {
     pub(super) fn options(&self) -> OperationOptions {
         let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
-        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false }
+        let RequestArgs { allow_older, rollback_on_failure, .. } = *self;
+        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false, allow_older, rollback_on_failure }
     }
 }
 

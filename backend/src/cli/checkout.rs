@@ -85,6 +85,7 @@ impl Session<'_> {
         let projects = match command {
             _ if self.uses_own_files() => return Ok(()),
             Update(args) | Destroy(args) | Recreate(args) | Refresh(args) => vec![args.request.project.project.clone()],
+            Rollback(args) => vec![args.operation.request.project.project.clone()],
             Plan { request, .. } => vec![request.project.project.clone()],
             Status(project) | Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {

@@ -1,4 +1,4 @@
-//! The commands that only read: `validate`, `status`, `outputs` and `history`.
+//! The commands that only read: `validate`, `status` and `outputs`.
 
 use std::fmt::Write;
 
@@ -11,11 +11,11 @@ use super::{
     args::InstanceArgs,
     client::Route,
     output::{block, count, inline, line, marker, problem_line, table, word},
-    progress::{operation_status, tally, time_taken},
+    progress::operation_status,
 };
 use crate::{
     Error,
-    model::{InstanceState, OperationPage, Placement, PlacementKind, ProjectState, ProjectSummary, ReasonKind, Status},
+    model::{InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ReasonKind, Status},
 };
 
 impl Session<'_> {
@@ -57,26 +57,6 @@ impl Session<'_> {
         self.out.result(&outputs, || match outputs.is_empty() {
             true => format!("{} has no outputs: it declares none, or is not created yet.", line(&instance.key)),
             false => render_map(&outputs, 0),
-        });
-        Ok(Exit::Done)
-    }
-
-    pub(super) async fn history(&self, project: &str, limit: u32, before: Option<String>) -> Result<Exit, Error> {
-        let route = Route::of(project, &["operations"]).with("limit", Some(limit)).with("before", before);
-        let page: OperationPage = self.client.get(route).await?;
-        self.out.result(&page, || {
-            if page.operations.is_empty() {
-                return format!("No operation has run on {}.", line(project));
-            }
-            let rows = page.operations.iter().map(|operation| {
-                let started = local_time(operation.started_at, "%F %T");
-                let took = time_taken(operation).unwrap_or_default();
-                let id = line(&operation.id).into_owned();
-                let by = line(operation.launched_by.as_deref().unwrap_or_default()).into_owned();
-                [id, operation.kind.to_string(), operation_status(operation), by, started, took, tally(operation)]
-            });
-            let older = page.next.as_ref().map(|next| format!("For older ones, pass --before {}", line(next)));
-            table(["ID", "TYPE", "STATUS", "BY", "STARTED", "TOOK", "UNITS"], rows) + &older.unwrap_or_default()
         });
         Ok(Exit::Done)
     }

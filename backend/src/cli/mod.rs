@@ -8,6 +8,7 @@ mod checkout_files;
 mod client;
 mod completions;
 mod follow;
+mod history;
 mod identity;
 mod init;
 mod inspect;
@@ -21,6 +22,7 @@ mod progress;
 mod prompt;
 mod question;
 mod remote;
+mod rollback;
 mod runner;
 mod runtime;
 mod schema;
@@ -151,9 +153,8 @@ impl Session<'_> {
             Recipients(command) => signals::interruptible(self.recipients(command)).await,
             Token(command) => signals::interruptible(self.token(command)).await,
             Audit(args) => signals::interruptible(self.audit(args)).await,
-            History { project, limit, before } => {
-                signals::interruptible(self.history(&project.project, limit, before)).await
-            }
+            History(args) => signals::interruptible(self.history(args)).await,
+            Rollback(args) => self.rollback(args).await,
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {

@@ -18,17 +18,24 @@ use super::{
 use crate::{
     Error, ErrorCode,
     model::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    ports::project::ProjectBackend,
+    project::source::git_source,
 };
 
 /// For how long the answer to a launch is waited for after a signal.
 const LAUNCH_GRACE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
-    fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
+    pub(super) async fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
         let mut request = OperationRequest::new(kind);
         request.instance_ids = args.keys.clone();
         request.options = args.options();
         request.plan_id = args.plan_id.clone();
+        request.rollback = args.rollback.clone();
+        // Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
+        if self.settings.url.is_some() && self.checkout().text(&args.project.project).await.is_ok() {
+            request.source = git_source(&self.settings.environment).await;
+        }
         if let Some(path) = &args.answers {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
@@ -37,8 +44,8 @@ impl Session<'_> {
 
     pub(super) async fn plan(&self, kind: OperationType, args: RequestArgs, if_any: Exit) -> Result<Exit, Error> {
         let route = Route::of(&args.project.project, &["plans"]);
-        let plan: Plan = self.client.post(route, &self.request(kind, &args)?).await?;
-        self.out.result(&plan, || match plan.steps.is_empty() {
+        let plan: Plan = self.client.post(route, &self.request(kind, &args).await?).await?;
+        self.out.result(&plan, || match plan.is_empty() {
             true => plan::render(&plan),
             false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
         });
@@ -53,7 +60,7 @@ impl Session<'_> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
-        let mut request = self.request(kind, &args.request)?;
+        let mut request = self.request(kind, &args.request).await?;
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
@@ -114,8 +121,11 @@ impl Session<'_> {
             if !request.options.ask {
                 return Err(no_terminal());
             }
-            if !plan.steps.is_empty() {
-                consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+            // The launch gives the refusal, and there is nothing to ask.
+            let is_refused = plan.older_commit && !request.options.allow_older;
+            if !plan.is_empty() && !is_refused {
+                let kind = plan.rollback.as_ref().map_or_else(|| request.kind.to_string(), |_| "rollback".to_owned());
+                consent.require(&format!("Run this {kind} of {}?", line(project))).await?;
             }
             request.plan_id.get_or_insert(plan.id);
         }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use console::{Style, style, truncate_str};
-use wirebay_library::{Change, Value};
+use wirebay_library::{Change, MaskedText, Value};
 
 use super::output::{block, count, inline, line, word};
 use crate::model::{Action, Impact, InstanceState, Plan, ReasonKind, ResourceStep, Step};
@@ -28,14 +28,14 @@ fn sign(action: Action) -> (&'static str, Style) {
 }
 
 pub(super) fn render(plan: &Plan) -> String {
-    let mut text = String::new();
+    let mut text = plan.rollback.as_ref().map(super::rollback::render).unwrap_or_default();
     plan.steps.iter().for_each(|step| write_step(&mut text, step));
     write_losses(&mut text, plan);
     for note in &plan.notes {
         _ = writeln!(text, "{} {}", style("Note:").cyan(), block(note, 2));
     }
     if plan.steps.is_empty() {
-        return text + "There is nothing to do.\n";
+        return text + if plan.is_empty() { "There is nothing to do.\n" } else { "No unit has to run.\n" };
     }
     let mut actions = BTreeMap::<Action, usize>::new();
     plan.steps.iter().for_each(|step| *actions.entry(step.action).or_default() += 1);
@@ -151,6 +151,29 @@ fn write_change(text: &mut String, change: &Change, action: Action, impact: Opti
     }
 }
 
+/// The changes of a unit in history, or of an instance in a rollback.
+pub(super) fn write_changes(text: &mut String, changes: &[Change], masked: &BTreeMap<String, MaskedText>) {
+    for change in changes {
+        let action = if change.before.is_null() { Action::Create } else { Action::Update };
+        write_change(text, &with_masked_texts(change, masked), action, None);
+    }
+}
+
+            lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
+        }
+        (before, after) => _ = writeln!(text, " {} → {}", short(before), short(after)),
+    }
+}
+
+/// The change with its masked texts, if it has any, in place of its secrets.
+fn with_masked_texts(change: &Change, masked: &BTreeMap<String, MaskedText>) -> Change {
+    let Some(texts) = masked.get(&change.path.to_string()) else { return change.clone() };
+    let has_lines = texts.after.as_ref().is_some_and(|text| text.contains('\n'));
+    // A diff needs text on both sides.
+    let before = texts.before.as_deref().or(marker(&change.before).filter(|_| has_lines));
+    Change {
+        path: change.path.clone(),
+        before: before.map_or_else(|| change.before.clone(), Value::from),
 /// For text with several lines: what is left once the common start and end are taken away.
 fn line_diff(before: &Value, after: &Value) -> Option<Vec<String>> {
     fn lines(value: &Value) -> Option<Vec<&str>> {

@@ -14,7 +14,7 @@ use super::{
     output::{Output, block, count, duration, line, word},
     prompt::EchoGuard,
 };
-use crate::model::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status};
+use crate::model::{Effect, InstanceState, Operation, OperationStatus, Outcome, Status, UnitRollback, UnitRun};
 
 const LIVE_ROWS: usize = 10;
 
@@ -95,6 +95,10 @@ impl<'a> Progress<'a> {
     pub(super) fn catch_up(&mut self, operation: &Operation) {
         for (key, run) in &operation.units {
             self.outcomes.entry(key.clone()).or_default();
+            if let Some(rollback) = run.rollback.as_ref().filter(|it| it.outcome.is_some()) {
+                self.running.remove(key);
+                _ = writeln!(self.lines, "{}: {}", line(key), rollback_word(rollback));
+            }
             if let Some(outcome) = run.outcome {
                 self.unit(key, outcome, run.effect);
             }
@@ -147,6 +151,21 @@ fn outcome_word(outcome: Outcome, effect: Option<Effect>) -> String {
     effect.map_or_else(|| word(outcome), word)
 }
 
+fn rollback_word(rollback: &UnitRollback) -> String {
+    match rollback.outcome {
+        Some(Outcome::Changed | Outcome::Unchanged) => "rolled back".to_owned(),
+        Some(outcome) => format!("rollback {}", word(outcome)),
+        None => "rollback not finished".to_owned(),
+    }
+}
+
+/// Such as `failed, rolled back`.
+pub(super) fn run_word(run: &UnitRun) -> String {
+    let ended = |outcome| outcome_colour(outcome, run.effect).apply_to(outcome_word(outcome, run.effect)).to_string();
+    let back = run.rollback.as_ref().map(|rollback| format!(", {}", rollback_word(rollback)));
+    run.outcome.map_or_else(|| "not finished".to_owned(), ended) + &back.unwrap_or_default()
+}
+
 fn outcome_colour(outcome: Outcome, effect: Option<Effect>) -> Style {
     match outcome {
         _ if effect == Some(Effect::Drifted) => Style::new().yellow(),
@@ -174,6 +193,9 @@ pub(super) fn tally(operation: &Operation) -> String {
     let mut endings: Vec<_> = operation.units.values().filter_map(|run| Some((run.outcome?, run.effect))).collect();
     endings.sort_by_key(|(outcome, effect)| (effect.is_none(), *effect, *outcome));
     let words: Vec<_> = endings.into_iter().map(|(outcome, effect)| outcome_word(outcome, effect)).collect();
+    let mut back: Vec<_> = operation.units.values().filter_map(|run| run.rollback.as_ref()).map(rollback_word).collect();
+    back.sort();
+    let words = [words, back].concat();
     let parts: Vec<_> = words.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0])).collect();
     if parts.is_empty() { count(operation.units.len(), "unit") } else { parts.join(", ") }
 }
@@ -189,6 +211,12 @@ pub(super) fn summary(operation: &Operation) -> String {
         let error = block(run.error.as_deref().unwrap_or_default(), 2);
         _ = writeln!(text, "\n{}\n  {error}", style(format!("{} failed:", line(key))).red().bold());
     }
+    for (key, run) in &operation.units {
+        if let Some(UnitRollback { outcome: Some(Outcome::Failed), error: Some(error) }) = &run.rollback {
+            let heading = format!("{} failed on its way back:", line(key));
+            _ = writeln!(text, "\n{}\n  {}", style(heading).red().bold(), block(error, 2));
+        }
+    }
     if let Some(error) = &operation.error {
         _ = writeln!(text, "\n{} {}", style("error:").red().bold(), block(error, 2));
     }
@@ -201,5 +229,5 @@ pub(super) fn summary(operation: &Operation) -> String {
     let took = time_taken(operation).map(|took| format!(" after {took}")).unwrap_or_default();
     let was =
         if matches!(operation.status, OperationStatus::Succeeded | OperationStatus::Failed) { "" } else { "was " };
-    text + &format!("The {} {was}{}{took}: {}.\n", operation.kind, operation_status(operation), tally(operation))
+    text + &format!("The {} {was}{}{took}: {}.\n", operation.title(), operation_status(operation), tally(operation))
 }

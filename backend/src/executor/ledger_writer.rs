@@ -124,6 +124,11 @@ impl LedgerWriter {
         last.ok().and_then(|last| last.clone().err()).map_or(Ok(()), |error| Err(JournalError(error.message)))
     }
 
+    /// `None` in a preview.
+    pub(super) fn data_key(&self) -> Option<&Arc<DataKey>> {
+        self.store.as_ref().map(|store| &store.key)
+    }
+
     pub(crate) fn failure(&self) -> Option<Error> {
         self.store.as_ref().and_then(|store| store.committed.borrow().clone().err())
     }
@@ -189,6 +194,12 @@ impl LedgerWriter {
 }
 
 impl PendingState {
+    /// Forgets what the last run knew beyond the ledger.
+    pub(super) fn begin_next_run(&mut self) {
+        self.claims = Claims::new(&self.ledger);
+        (self.rechecks, self.planned_deletes, self.writes) = Default::default();
+    }
+
     /// Adds the changes so far to `batch`, and returns the number of the commit that holds them.
     fn add_to(&mut self, batch: &mut Batch, key: &Arc<DataKey>) -> Result<u64, Error> {
         batch.rows.extend(self.ledger.take_rows(key.clone())?);

@@ -19,6 +19,7 @@ mod planned_deletes;
 mod program_states;
 mod recheck;
 mod retries;
+mod rollback;
 mod schedule;
 mod secret_rotation;
 mod shared_objects;
@@ -105,6 +106,8 @@ pub(crate) struct Run {
     /// Units' outputs as they are recorded, and as they would be with today's secrets.
     rotated: Mutex<HashMap<Key, [Map; 2]>>,
     had_records: bool,
+    /// Set if this run puts units back after that one has failed.
+    failed_run: Option<rollback::FailedRun>,
     /// See [`wirebay_runner::JobOptions::hides_replaced`].
     hides_replaced: bool,
     attempts: Mutex<HashMap<Key, retries::Attempts>>,
@@ -170,6 +173,7 @@ pub(crate) struct PreflightResult {
 }
 
 /// What a real run needs beyond the input of a preview.
+#[derive(Clone)]
 pub(crate) struct ApplyContext {
     pub writer: Arc<LedgerWriter>,
     pub cancel: Cancel,
@@ -204,6 +208,7 @@ impl RunInput {
             asked: Mutex::default(),
             rotated: Mutex::default(),
             had_records,
+            failed_run: None,
             hides_replaced: false,
             attempts: Mutex::default(),
             renames: Mutex::default(),
@@ -226,10 +231,10 @@ impl RunInput {
         }
     }
 
-    pub(crate) async fn apply(self, apply_context: ApplyContext) -> RunState {
+    async fn run(self, apply_context: ApplyContext, failed_run: Option<rollback::FailedRun>) -> RunState {
         let ApplyContext { writer, cancel, preflight, observer } = apply_context;
         writer.pending().planned_deletes = planned_deletes::PlannedDeletes::of(&preflight.replacements);
-        let run = Arc::new(Run { cancel, preflight, observer: Some(observer), ..self.start(Mode::Apply, writer) });
+        let run = Arc::new(Run { cancel, preflight, observer: Some(observer), failed_run, ..self.start(Mode::Apply, writer) });
         let ended = Notify::new();
         let steps = async {
             let run =
@@ -296,12 +301,17 @@ impl Run {
         ledger.end_deployments();
     }
 
+    /// What history and watchers are told of a unit's run.
+    fn reported(&self, key: &Key, run: &UnitRun) -> UnitRun {
+        self.failed_run.as_ref().map_or_else(|| run.clone(), |failed| run.as_rollback_of(failed.get(key)))
+    }
+
     fn begin(&self, key: &Key, status: Status) {
         let run = {
             let mut state = self.state.lock();
             let run = state.units.entry(key.clone()).or_default();
             run.started_at.get_or_insert_with(Timestamp::now);
-            run.clone()
+            self.reported(key, run)
         };
         self.writer.note_unit(key, &run);
         self.observer.iter().for_each(|observer| observer.started(key, status, &run));
@@ -309,7 +319,7 @@ impl Run {
 
     /// Tells the observer that the unit has no job running.
     fn report_idle(&self, key: &Key) {
-        let run = self.state.lock().units.get(key).cloned().unwrap_or_default();
+        let run = self.reported(key, self.state.lock().units.get(key).unwrap_or(&UnitRun::default()));
         self.observer.iter().for_each(|observer| observer.unit_idle(key, &self.writer.pending().ledger, &run));
     }
 
@@ -323,7 +333,7 @@ impl Run {
             run.outcome = Some(if changed { Outcome::Changed } else { outcome });
             (run.effect, run.error) = (effect, error);
             run.finished_at = run.started_at.map(|_| Timestamp::now());
-            run.clone()
+            self.reported(key, run)
         };
         self.writer.note_unit(key, &run);
         self.report_idle(key);

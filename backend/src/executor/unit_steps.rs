@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wirebay_library::{Key, Node, Unit};
+use wirebay_library::{Key, MaskedText, Node, Unit, Value};
 use wirebay_runner::{
     Action, End, FormerPlace, Mode, Recipe, Report, ResolvedInputs, ResourceStep, RunKind, Task, UnitRecord,
 };
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     model::{OperationType, Outcome, Reason, ReasonKind},
-    planner::is_runnable,
+    planner::{changes, is_runnable},
 };
 
 impl Run {
@@ -191,6 +191,9 @@ impl Run {
             Err(cause) => return self.end_without_job(key, reasons, End::Failed(cause)).await,
         };
         self.writer.pending().ledger.keep_definition(&unit.definition);
+        if self.mode == Mode::Apply {
+            self.note_changes(key, &resolved);
+        }
         let recipe = Box::new(Recipe { definition: unit.definition.clone(), resolved });
         let task = Task::Update { recipe, force: forced.is_some() };
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
@@ -218,6 +221,22 @@ impl Run {
             self.state.lock().notes.extend(report.notes.iter().cloned());
         }
         self.end_unless_done(key, report).map(|()| None)
+    }
+
+    /// Keeps for history how the unit differs from what was applied. A later attempt that finds no difference leaves that.
+    fn note_changes(&self, key: &Key, desired: &ResolvedInputs) {
+        let mut changes = changes::between(self.writer.pending().ledger.last_applied(key), desired);
+        if changes.is_empty() {
+            return;
+        }
+        let masked = MaskedText::by_path(&changes);
+        // An operation stays in memory after the secrets are locked.
+        for value in changes.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]).filter(|it| it.has_secret()) {
+            *value = Value::from(value.shown());
+        }
+        let units = &mut self.state.lock().units;
+        let run = units.entry(key.clone()).or_default();
+        (run.changes, run.masked) = (changes, masked);
     }
 
     /// Ends an update that failed or was cancelled outside a job, and records the failure as a job would.

@@ -1,6 +1,5 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
-#[allow(dead_code)]
 pub(crate) mod deployments;
 mod invariants;
 mod lines;

@@ -22,7 +22,6 @@ pub struct GitSource {
     pub committed_at: Timestamp,
 }
 
-#[allow(dead_code)]
 impl GitSource {
     pub(crate) fn short(&self) -> &str {
         self.commit.get(..8).unwrap_or(&self.commit)

@@ -35,7 +35,7 @@ pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
-    OperationType, Outcome, PageQuery, Question, UnitRun,
+    OperationType, Outcome, PageQuery, Question, UnitRollback, UnitRun,
 };
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};

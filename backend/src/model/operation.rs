@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use wirebay_library::{Key, Value};
+use wirebay_library::{Change, Key, MaskedText, Value};
 use wirebay_runner::Prompt;
 
 use super::{GitSource, Rollback};
@@ -46,13 +46,21 @@ pub struct OperationRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(length(min = 1, max = 128))]
     pub plan_id: Option<String>,
+    /// The commit of the checkout that asks. By default it is that of the server's workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub source: Option<GitSource>,
+    /// Makes an update put the instances back as they were once deployed, in the blueprint too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub rollback: Option<Rollback>,
 }
 
 impl OperationRequest {
     /// For the whole project, with no options.
     pub fn new(kind: OperationType) -> OperationRequest {
         let options = OperationOptions::default();
-        OperationRequest { kind, instance_ids: Vec::new(), options, answers: BTreeMap::new(), plan_id: None }
+        OperationRequest { kind, instance_ids: Vec::new(), options, answers: BTreeMap::new(), plan_id: None, source: None, rollback: None }
     }
 }
 
@@ -78,6 +86,12 @@ pub struct OperationOptions {
     pub no_delete: bool,
     /// Asks for what is missing, instead of refusing.
     pub ask: bool,
+    /// Lets an update or a recreate run from an older commit than the last deployed one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_older: bool,
+    /// After a failure, an update puts the units that it touched back to their last success.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rollback_on_failure: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -100,7 +114,7 @@ pub struct Operation {
     pub kind: OperationType,
     pub instance_ids: Vec<Key>,
     pub options: OperationOptions,
-    /// A token's name, `owner`, `schedule`, or the user who ran a command without a server.
+    /// A token's name, `owner`, `schedule`, or for a command without a server its CI job, git author or user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launched_by: Option<String>,
     /// Present if the workspace was in git.
@@ -161,6 +175,11 @@ pub enum Effect {
 }
 
 impl Operation {
+    /// Its type, or `rollback`.
+    pub(crate) fn title(&self) -> String {
+        if self.rollback.is_some() { "rollback".to_owned() } else { self.kind.to_string() }
+    }
+
     /// Whether it deploys what its commit declares. A rollback deploys what state has recorded.
     pub(crate) fn deploys_its_source(&self) -> bool {
         matches!(self.kind, OperationType::Update | OperationType::Recreate) && self.rollback.is_none()
@@ -196,6 +215,33 @@ pub struct UnitRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub finished_at: Option<Timestamp>,
+    /// The args, wires, secrets (masked) and definition that differed from what was applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// For a change to text that is only partly secret: its texts with the secrets masked, by the change's path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub masked: BTreeMap<String, MaskedText>,
+    /// Present once `rollbackOnFailure` has begun to put it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<UnitRollback>,
+}
+
+/// A unit's way back to its last success, after an update has failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct UnitRollback {
+    /// Absent until it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl UnitRun {
+    /// Whether it has begun and not ended, on its way there or back.
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.rollback.as_ref().map_or(self.started_at.is_some() && self.outcome.is_none(), |it| it.outcome.is_none())
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, garde::Validate)]

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use wirebay_library::{Change, Key, MaskedText};
 use wirebay_runner::{Action, ResourceStep};
 
-use super::OperationType;
+use super::{OperationType, RollbackPlan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
@@ -20,6 +20,19 @@ pub struct Plan {
     /// Things to know, such as the orphans that it leaves standing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Present if it is the plan of a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackPlan>,
+    /// It is from an older commit than the last deployed one, so a launch needs `allowOlder`.
+    #[serde(default, rename = "olderCommit", skip_serializing_if = "std::ops::Not::not")]
+    pub older_commit: bool,
+}
+
+impl Plan {
+    /// Whether it neither runs a unit nor edits the blueprint.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.rollback.as_ref().is_none_or(|rollback| rollback.edits.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

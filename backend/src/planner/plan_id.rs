@@ -16,7 +16,7 @@ use crate::{
 pub(crate) struct PlanId(String);
 
 impl PlanId {
-    /// Display names, positions and `ask` are left out, so that a plan made in a pipeline can be confirmed by hand.
+    /// Display names, positions and the options that change no step are left out, so that a plan made in a pipeline can be confirmed by hand.
     pub(crate) fn new(
         owner_scope: &wirebay_runner::OwnerScope,
         secret_key: [u8; 32],
@@ -27,7 +27,7 @@ impl PlanId {
     ) -> PlanId {
         let mut hasher = Hasher::with_secrets(secret_key);
         let named: BTreeSet<_> = request.instance_ids.iter().collect();
-        let options = OperationOptions { ask: false, ..request.options };
+        let options = OperationOptions { ask: false, allow_older: false, rollback_on_failure: false, ..request.options };
         sealed(Arc::new(Fingerprints(secret_key)), || {
             hasher.bytes(json(&(owner_scope, request.kind, named, options)));
             for key in selection.keys() {
@@ -55,6 +55,11 @@ impl PlanId {
             }
         });
         PlanId(hasher.finish().as_str()[..24].to_owned())
+    }
+
+    /// The id of a plan that also does `more`.
+    pub(crate) fn covering(self, more: &impl Serialize) -> PlanId {
+        PlanId(Hasher::default().bytes(&self.0).bytes(json(more)).finish().as_str()[..self.0.len()].to_owned())
     }
 
     pub(crate) fn is_prefix_of(&self, id: &str) -> bool {

@@ -12,14 +12,16 @@ use wirebay_runner::{Cancel, random_text};
 use super::{
     ProjectOperator,
     live::OwnOperation,
+    source,
     planning::PreparedRequest,
+    rollback::PreparedRollback,
     snapshot::{ProjectSnapshot, StoredState},
 };
 use crate::{
     Error, ErrorCode,
     executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
     ledger::{DataKey, Ledger, deployments::DeploymentStore},
-    model::{Operation, OperationRequest, OperationStatus, OperationType, Outcome, UnitRun},
+    model::{Caller, Operation, OperationRequest, OperationStatus, OperationType, Outcome, Rollback, UnitRun},
     ports::state::{Batch, ProjectLease},
 };
 
@@ -44,8 +46,8 @@ impl ProjectOperator {
         request: OperationRequest,
         origin: LaunchOrigin,
     ) -> Result<Operation, Error> {
-        let request = Arc::new(request);
-        let snapshot = self.sync().await?;
+        let (request, snapshot) = tokio::join!(self.with_source(request), self.sync());
+        let (request, snapshot) = (Arc::new(request), snapshot?);
         self.require_idle()?;
         // An invalid request is refused before the lease is taken, which is the first write to disk.
         let mut prepared = self.prepare(snapshot, request.clone()).await?;
@@ -57,7 +59,14 @@ impl ProjectOperator {
         if snapshot.stored.revision != prepared.snapshot.stored.revision {
             prepared = self.prepare(snapshot, request).await?;
         }
+        prepared.require_current_commit()?;
         let (plan, preflight) = self.preflight(&prepared).await?;
+        if let Some(rollback) = &prepared.rollback {
+            // The lease does not fence the blueprint. An empty commit proves that it still holds.
+            self.require_idle()?;
+            lease.commit(Batch::default()).await?;
+            Box::pin(rollback.restoration.write(self)).await?;
+        }
         let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
         let operation =
             tokio::spawn(self.clone().start(prepared, lease, preflight, origin.by)).await.map_err(crashed)??;
@@ -95,6 +104,11 @@ impl ProjectOperator {
         }
     }
 
+    /// Who history says launched an operation of this caller's.
+    pub(crate) async fn launcher(&self, caller: &Caller) -> String {
+        source::launcher(&self.services.environment, caller).await
+    }
+
     pub(crate) fn deployments(&self) -> DeploymentStore<'_> {
         DeploymentStore { state: &*self.services.state, project: &self.name }
     }
@@ -129,6 +143,7 @@ impl ProjectOperator {
             snapshot: ProjectSnapshot { mut stored, .. },
             advance_answers,
             moved_secrets,
+            rollback,
             ..
         } = prepared;
         let mut ledger = Ledger::clone(&ledger);
@@ -150,7 +165,7 @@ impl ProjectOperator {
         }
         self.save(advance_answers).await?;
 
-        let (operation, cancel, ended) = (new_operation(&run_input, by), Cancel::default(), CancellationToken::new());
+        let (operation, cancel, ended) = (new_operation(&run_input, rollback, by), Cancel::default(), CancellationToken::new());
         {
             let _turn = self.syncing.lock().await;
             self.require_idle()?;
@@ -249,16 +264,16 @@ async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
     cancel.raise_to(2);
 }
 
-fn new_operation(RunInput { request, selection, .. }: &RunInput, launched_by: Option<String>) -> Operation {
+fn new_operation(RunInput { request, selection, .. }: &RunInput, rollback: Option<PreparedRollback>, launched_by: Option<String>) -> Operation {
     let started_at = Timestamp::now();
     Operation {
         id: format!("{}-{}", started_at.strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase()),
         kind: request.kind,
-        instance_ids: request.instance_ids.clone(),
+        instance_ids: rollback.as_ref().map_or(&request.instance_ids, |it| &it.keys).clone(),
         options: request.options,
         launched_by,
-        source: None,
-        rollback: None,
+        source: request.source.clone(),
+        rollback: rollback.map(|it| Rollback { to: it.plan.to }),
         unit_list: None,
         started_at,
         finished_at: None,

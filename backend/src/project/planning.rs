@@ -6,6 +6,8 @@ use wirebay_runner::{Mode, OwnerScope};
 
 use super::{
     ProjectOperator,
+    rollback::{self, PreparedRollback},
+    source::{git_source, older_commit},
     snapshot::{MovedSnapshot, ProjectSnapshot},
 };
 use crate::{
@@ -24,6 +26,8 @@ const STATE_MAY_BE_MISSING: &str = "This workspace has a wirebay.lock and no sta
 const RECOVERING: &str = "This workspace has a wirebay.lock and no state, so its state may be missing. The objects that bear \
     its mark are taken back.";
 
+const ALLOW_OLDER: &str = "bring the workspace up to date, or set `allowOlder` (`--allow-older`)";
+
 /// A validated request, with its selection and the snapshot that it runs on.
 pub(super) struct PreparedRequest {
     pub run_input: RunInput,
@@ -34,12 +38,24 @@ pub(super) struct PreparedRequest {
     pub moved_secrets: SecretChanges,
     /// Notes for the plan that would be stale once the operation has ended.
     plan_notes: Vec<String>,
+    pub rollback: Option<PreparedRollback>,
+    /// Says that it is from an older commit than the last deployed one, if it is.
+    older: Option<String>,
+}
+
+impl PreparedRequest {
+    pub(super) fn require_current_commit(&self) -> Result<(), Error> {
+        match self.older.as_ref().filter(|_| !self.run_input.request.options.allow_older) {
+            Some(older) => Err(Error::new(ErrorCode::Refused, format!("{older}; {ALLOW_OLDER}"))),
+            None => Ok(()),
+        }
+    }
 }
 
 impl ProjectOperator {
     /// What the request would do. It changes nothing.
     pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
-        let request = Arc::new(request);
+        let request = Arc::new(self.with_source(request).await);
         let mut plan = loop {
             let prepared = self.prepare(self.sync().await?, request.clone()).await?;
             let plan = self.make_plan(&prepared, self.plan_id(&prepared), Mode::Preview).await?.0;
@@ -54,6 +70,14 @@ impl ProjectOperator {
         Ok(plan)
     }
 
+    /// A request that names no commit is from the workspace's.
+    pub(super) async fn with_source(&self, request: OperationRequest) -> OperationRequest {
+        match request.source {
+            Some(_) => request,
+            None => OperationRequest { source: git_source(&self.services.environment).await, ..request },
+        }
+    }
+
     pub(super) async fn prepare(
         &self,
         snapshot: ProjectSnapshot,
@@ -61,6 +85,16 @@ impl ProjectOperator {
     ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
         snapshot.require_secrets()?;
+        if request.kind != OperationType::Update && (request.rollback.is_some() || request.options.rollback_on_failure) {
+            return Err(Error::new(ErrorCode::Invalid, format!("only an update can roll back, and this is a {}", request.kind)));
+        }
+        let (snapshot, request, mut rollback) = match request.rollback.clone() {
+            Some(wanted) => {
+                let (snapshot, update, prepared) = Box::pin(rollback::prepare(self, snapshot, &request, &wanted)).await?;
+                (snapshot, Arc::new(update), Some(prepared))
+            }
+            None => (snapshot, request, None),
+        };
         let snapshot = snapshot.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
         let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
@@ -73,12 +107,23 @@ impl ProjectOperator {
                 false => selection.notes.push(STATE_MAY_BE_MISSING.to_owned()),
             }
         }
+        if let Some(rollback) = &mut rollback {
+            rollback.note_others(&selection, &declared, &ledger);
+            selection.notes.append(&mut rollback.notes);
+        }
+        let uses_checkout = rollback.as_ref().is_none_or(PreparedRollback::uses_checkout);
+        let older = older_commit(&self.name, &request, &ledger).filter(|_| uses_checkout);
+        match (&older, request.options.allow_older) {
+            (Some(older), true) => selection.notes.push(format!("This goes back in git: {older}.")),
+            (Some(older), false) => plan_notes.push(format!("A launch is refused: {older}; {ALLOW_OLDER}.")),
+            (None, _) => {}
+        }
         let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
         let other_projects =
             OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
-        Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes })
+        Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes, rollback, older })
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.
@@ -94,9 +139,11 @@ impl ProjectOperator {
         };
         let key = key.unwrap_or_else(|| blake3::derive_key("wirebay plan without an identity", owner.as_bytes()));
         let (run_input, ledger) = (prepared.run_input.clone(), prepared.ledger.clone());
+        let rollback = prepared.rollback.as_ref().map(|it| it.plan.clone());
         files::blocking(move || {
             let RunInput { owner_scope, declared, request, selection, .. } = &run_input;
-            Ok(PlanId::new(owner_scope, key, declared, &ledger, request, selection))
+            let id = PlanId::new(owner_scope, key, declared, &ledger, request, selection);
+            Ok(rollback.iter().fold(id, |id, plan| id.covering(plan)))
         })
         .await
     }
@@ -115,7 +162,8 @@ impl ProjectOperator {
         let id = inputs.with_findings(&(&deletes, adoptions, drift));
         let preflight = PreflightResult { reviewed: Some(Arc::new(deletes)), ..preflight };
         let notes = prepared.plan_notes.iter().cloned().chain(notes).collect();
-        Ok((Plan { id, kind: prepared.run_input.request.kind, steps, notes }, preflight))
+        let (rollback, older_commit) = (prepared.rollback.as_ref().map(|it| it.plan.clone()), prepared.older.is_some());
+        Ok((Plan { id, kind: prepared.run_input.request.kind, steps, notes, rollback, older_commit }, preflight))
     }
 
     /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh needs none.

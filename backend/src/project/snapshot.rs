@@ -195,6 +195,21 @@ impl ProjectOperator {
         files::blocking(move || Ok(Arc::new(backend.evaluate(&name, &blueprint, &library)))).await
     }
 
+    /// The snapshot as it would be with this blueprint and library.
+    pub(super) async fn snapshot_with(
+        &self,
+        snapshot: ProjectSnapshot,
+        blueprint: Arc<Blueprint>,
+        library: Arc<Library>,
+    ) -> Result<ProjectSnapshot, Error> {
+        let expanded = self.evaluate(blueprint.clone(), library.clone()).await?;
+        let graph = match without_applied_moves(&blueprint, &expanded, &snapshot.stored.ledger) {
+            Some(rest) => self.evaluate(Arc::new(rest), library.clone()).await?,
+            None => expanded.clone(),
+        };
+        Ok(ProjectSnapshot { library, blueprint: Ok(blueprint), graph, expanded, ..snapshot })
+    }
+
     async fn is_current(&self, graph: &Arc<Graph>) -> Result<bool, Error> {
         if graph.consulted.is_none() {
             return Ok(true);

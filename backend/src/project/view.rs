@@ -101,7 +101,7 @@ impl View {
 
     /// Sets the activities from the history of another process's operation.
     pub(super) fn follow(&mut self, operation: &Operation) {
-        let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
+        let running = operation.units.iter().filter(|(_, run)| run.is_under_way());
         let mut known = std::mem::take(&mut self.activities);
         self.activities
             .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));

@@ -123,3 +123,24 @@ fn each_version_s_export_brings_back_the_same() {
         assert_whole_and_finish(&fixture, &workspace);
     }
 }
+
+#[test]
+fn what_each_version_applied_is_the_first_target_of_a_rollback() {
+    for fixture in Fixture::all() {
+        let workspace = open(&fixture);
+        let first = workspace.read("projects/program.yaml");
+        assert_has(&workspace.run("rollback program --yes").exits(2).stderr, &["no success from before"]);
+        workspace.write("projects/program.yaml", first.replace("first", "second"));
+        workspace.run("update program --yes").ok();
+        let back = workspace.run("rollback program --yes --json").ok().json();
+        assert_eq!(
+            back["units"]["page"]["changes"],
+            json!([{"path": "args.title", "before": "second", "after": "first"}])
+        );
+        assert_eq!(workspace.read("projects/program.yaml"), first);
+
+        let history = workspace.run("history site --json").ok().json();
+        let early = history["operations"][1]["id"].as_str().unwrap();
+        assert_has(&workspace.run(&format!("rollback site --to {early} --yes")).exits(2).stderr, &["was not kept"]);
+    }
+}

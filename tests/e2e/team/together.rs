@@ -276,3 +276,41 @@ fn the_owner_id_comes_with_an_import_and_is_the_same_whatever_a_lock_file_says()
     team.run("destroy p --all --yes").ok();
     assert_eq!(team.lab.writes(), ["delete c", "delete b", "delete a"]);
 }
+
+#[test]
+fn one_server_rolls_back_what_another_has_deployed() {
+    let database = Postgres::start();
+    let mut team = Team::new("a -> b", &database);
+    (0..12).for_each(|at| team.lab.set(&format!("idle{at}"), json!({"type": "rig.copies", "args": {"names": []}})));
+    let [one, other] = team.servers(LONG);
+    let from = |day: u8| json!({"commit": format!("{day:040}"), "committedAt": format!("2024-05-0{day}T00:00:00Z")});
+    let good = one.operate("p", json!({"type": "update", "source": from(1)}));
+    team.lab.set("a", json!({"args": {"text": "bad"}}));
+    let bad = other.operate("p", json!({"type": "update", "source": from(2)}));
+    assert_eq!(one.finished("p", bad["id"].as_str().unwrap()), bad);
+    assert_eq!(bad["units"].as_object().unwrap().len(), 14);
+    one.post("/projects/p/operations", json!({"type": "update", "source": from(1)})).problem(422, "refused");
+
+    let plan = other.post("/projects/p/plans", json!({"type": "update", "rollback": {}})).json(200);
+    assert_eq!(plan["rollback"]["to"], good["id"]);
+    assert_eq!(
+        one.operate("p", json!({"type": "update", "rollback": {}, "planId": plan["id"]}))["status"],
+        "succeeded"
+    );
+    assert_eq!(team.lab.read("world/b"), "b:\n\na:\n");
+    assert_eq!(other.post("/projects/p/plans", update()).json(200)["steps"], json!([]));
+
+    team.lab.set("a", json!({"args": {"text": "worse"}}));
+    team.lab.set("c", json!({"inputs": {"after": ["b.token"]}}));
+    team.lab.fault("create-c");
+    let launched = other.launch("p", json!({"type": "update", "options": {"rollbackOnFailure": true}}));
+    assert_eq!(one.finished("p", &launched)["units"]["a"]["rollback"], json!({"outcome": "changed"}));
+    assert_eq!(team.lab.read("world/b"), "b:\n\na:\n");
+
+    team.run("identity reencrypt").ok();
+    team.lab.write("export.json", team.run("state export").ok().stdout);
+    team.run("state import export.json --replace").ok();
+    let back = json!({"type": "update", "rollback": {"to": bad["id"]}});
+    assert_eq!(one.operate("p", back)["status"], "succeeded");
+    assert_eq!(team.lab.read("world/b"), "b:\n\na:bad\n");
+}

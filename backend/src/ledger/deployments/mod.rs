@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, Instance, Key};
 use wirebay_runner::ResolvedInputs;
 
-pub(crate) use self::rows::{DeploymentStore, from_rows, put};
+pub(crate) use self::rows::{DeploymentStore, StoredDeployment, from_rows, put};
 use super::{DataKey, Ledger, Row};
 use crate::{
     Error,
@@ -101,6 +101,11 @@ impl Ledger {
         self.deployments.head.as_ref().map(|head| &head.since)
     }
 
+    /// What new deployments belong to.
+    pub(crate) fn latest_deployments(&self) -> Option<&Checkpoint> {
+        self.deployments.head.as_ref().map(|head| &head.latest)
+    }
+
     pub(crate) fn deployed_source(&self) -> Option<&GitSource> {
         self.deployments.head.as_ref()?.source.as_ref()
     }
@@ -125,6 +130,11 @@ impl Ledger {
         if operation.deploys_its_source() {
             head.source = operation.source.clone().or(head.source.take());
         }
+    }
+
+    /// The deployments from here on come after those that the running operation has made, and replace none of them.
+    pub(crate) fn continue_deployments(&mut self) {
+        self.advance(Timestamp::now(), self.latest_deployments().and_then(|latest| latest.operation.clone()));
     }
 
     /// Frees what only the running operation needed.

@@ -200,6 +200,7 @@ impl DeploymentStore<'_> {
     }
 
     /// All deployments of the instances `ids`, or of all, opened and oldest first. `ledger` is the project's.
+    #[allow(dead_code)]
     pub(crate) async fn read(
         self,
         ids: Option<&[String]>,

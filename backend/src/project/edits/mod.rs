@@ -11,6 +11,7 @@ mod move_tests;
 mod rebase;
 mod records_and_secrets;
 mod resolve;
+mod restore;
 mod rules;
 mod step;
 #[cfg(test)]
@@ -26,6 +27,7 @@ pub(super) use self::{
     draft::with_id,
     history::EditHistory,
     records_and_secrets::without_moves,
+    restore::Restoration,
     step::{Step, delta},
 };
 use super::ProjectOperator;

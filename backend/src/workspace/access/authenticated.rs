@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 
 use super::{Access, Cookie};
 use crate::{
+    util::local_user::{ci_job, user_name},
     Error, Settings,
     model::{Caller, Token},
 };
@@ -42,9 +43,7 @@ impl Authenticated {
     }
 
     pub(crate) fn local_user(settings: &Settings) -> Authenticated {
-        let variable = |name: &str| settings.environment.variables.get(std::ffi::OsStr::new(name))?.to_str();
-        let name = ["USER", "LOGNAME"].into_iter().filter_map(variable).find(|name| !name.is_empty());
-        let name = name.map_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()), str::to_owned);
+        let name = ci_job(&settings.environment).unwrap_or_else(|| user_name(&settings.environment));
         Authenticated { caller: Caller::LocalUser { name }, token: None, session: None }
     }
 

@@ -1,0 +1,58 @@
+//! `rollback`, which is an update with a past deployment for its blueprint.
+
+use std::fmt::Write;
+
+use clap::Args;
+use console::style;
+
+use super::{
+    Exit, Session,
+    args::{OperationArgs, name},
+    output::line,
+    client::Route,
+    plan::{self, write_changes},
+    signals,
+};
+use crate::{
+    Error,
+    model::{OperationType, Plan, Rollback, RollbackPlan},
+};
+
+#[derive(Args)]
+pub(super) struct RollbackArgs {
+    #[command(flatten)]
+    pub(super) operation: OperationArgs,
+    /// The operation to go back to; by default the last success before the latest change
+    #[arg(long, value_name = "OPERATION", value_parser = name())]
+    to: Option<String>,
+    /// Only show the plan
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+}
+
+impl Session<'_> {
+    pub(super) async fn rollback(&mut self, args: RollbackArgs) -> Result<Exit, Error> {
+        let RollbackArgs { mut operation, to, dry_run } = args;
+        operation.request.rollback = Some(Rollback { to });
+        if !dry_run {
+            return self.operate(OperationType::Update, operation).await;
+        }
+        let request = self.request(OperationType::Update, &operation.request).await?;
+        let route = Route::of(&operation.request.project.project, &["plans"]);
+        let plan: Plan = signals::interruptible(self.client.post(route, &request)).await?;
+        self.out.result(&plan, || format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)));
+        Ok(if plan.steps.iter().any(|step| step.error.is_some()) { Exit::Failed } else { Exit::Done })
+    }
+}
+
+/// What comes before the steps in a rollback's plan.
+pub(super) fn render(RollbackPlan { to, edits }: &RollbackPlan) -> String {
+    let target = to.as_deref().map_or("what was first recorded".into(), |id| format!("what was deployed after {}", line(id)));
+    let edited = if edits.is_empty() { "The blueprint says that already." } else { "This is written into the blueprint:" };
+    let mut text = format!("{} to {target}. {edited}\n", style("Rollback").bold());
+    for (id, changes) in edits {
+        _ = writeln!(text, "    {}", line(id));
+        write_changes(&mut text, changes, &Default::default());
+    }
+    text + "\n"
+}

@@ -1,0 +1,95 @@
+//! The point in history that a rollback goes back to.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Scope, refused, timeline::Timeline};
+use crate::{
+    Error,
+    ledger::deployments::{Checkpoint, DeploymentEvent},
+    model::{Effect, Operation, OperationRequest, OperationType, Outcome, UnitRun},
+    project::ProjectOperator,
+};
+
+const PAGE: u32 = 20;
+
+pub(super) struct TargetSearch<'a> {
+    pub operator: &'a ProjectOperator,
+    pub timeline: &'a Timeline,
+    pub request: &'a OperationRequest,
+    pub scope: &'a Scope,
+    /// The blueprint has args or wires in scope that are not applied.
+    pub has_waiting_edit: bool,
+}
+
+fn is_settled(run: &UnitRun) -> bool {
+    matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged)) && run.rollback.is_none()
+}
+
+/// A rollback keeps today's protection, so a change of that alone is none to go back from.
+fn is_change(run: &UnitRun) -> bool {
+    run.effect == Some(Effect::Destroyed) || run.changes.iter().any(|change| !change.touches("protect"))
+}
+
+impl TargetSearch<'_> {
+    pub(super) async fn named(&self, id: &str) -> Result<Checkpoint, Error> {
+        let (target, since) = (self.timeline.after(&self.operator.operation(id).await?), &self.timeline.since);
+        match &since.operation {
+            Some(first) if target.at < since.at => Err(refused(format!(
+                "what {id} deployed was not kept; the deployments of {} start with {first}",
+                self.operator.name
+            ))),
+            _ => Ok(target),
+        }
+    }
+
+    /// The last success before the latest change. Only the units in scope count for either.
+    pub(super) async fn usual(&self) -> Result<Checkpoint, Error> {
+        let (name, timeline) = (&self.operator.name, self.timeline);
+        let created = timeline.deployments().filter(|it| it.event == DeploymentEvent::Created);
+        let created = created.filter(|it| self.scope.has(&timeline.current_id(&it.key, it.at)));
+        let creators: HashSet<_> = created.filter_map(|it| it.operation.as_ref()).collect();
+        let (mut is_past_change, mut before) = (false, None);
+        'history: loop {
+            let page = self.operator.services.state.operations(name, PAGE, before.as_deref()).await?;
+            for operation in page.operations.iter().filter(|it| it.kind != OperationType::Refresh) {
+                let after = timeline.after(operation);
+                let in_scope = operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));
+                let runs: Vec<_> = in_scope.map(|(_, run)| run).collect();
+                let has_succeeded = runs.iter().all(|run| is_settled(run));
+                let is_failed_release = !has_succeeded && self.has_waiting_edit;
+                if after.at <= timeline.since.at {
+                    is_past_change |= is_failed_release;
+                    break 'history;
+                }
+                if is_past_change {
+                    if has_succeeded && runs.iter().any(|run| run.outcome == Some(Outcome::Changed)) {
+                        return Ok(after);
+                    }
+                } else if let Some(to) = self.resumed(operation).filter(|_| !has_succeeded) {
+                    return self.named(to).await;
+                } else {
+                    is_past_change =
+                        is_failed_release || creators.contains(&operation.id) || runs.iter().any(|run| is_change(run));
+                }
+            }
+            before = page.next;
+            if before.is_none() {
+                break;
+            }
+        }
+        if is_past_change && timeline.deployments().any(|it| it.event == DeploymentEvent::Baseline) {
+            return Ok(timeline.since.clone());
+        }
+        Err(refused(format!(
+            "{name} has no success from before the latest change{}; `wirebay history {name}` lists the operations that \
+             `to` (`--to`) takes",
+            self.scope.described()
+        )))
+    }
+
+    /// Where `operation` was going, if it is a rollback of the same keys. Running that again has to finish it.
+    fn resumed<'o>(&self, operation: &'o Operation) -> Option<&'o str> {
+        let is_same = BTreeSet::from_iter(&operation.instance_ids) == BTreeSet::from_iter(&self.request.instance_ids);
+        operation.rollback.as_ref().filter(|_| is_same)?.to.as_deref()
+    }
+}
