@@ -8,10 +8,10 @@ use wirebay_library::Key;
 use super::{
     access::{AuditArgs, TokenCommand},
     history::HistoryArgs,
-    rollback::RollbackArgs,
     identity::{IdentityCommand, RecipientsCommand},
     library::LibraryCommand,
     plugins::PluginCommand,
+    rollback::RollbackArgs,
     schema::FileKind,
     state::StateCommand,
     transfer::TransferArgs,
@@ -273,7 +273,19 @@ impl RequestArgs {
     pub(super) fn options(&self) -> OperationOptions {
         let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
         let RequestArgs { allow_older, rollback_on_failure, .. } = *self;
-        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false, allow_older, rollback_on_failure }
+        OperationOptions {
+            all,
+            dependents,
+            refresh,
+            force,
+            prune,
+            adopt,
+            recover,
+            no_delete,
+            ask: false,
+            allow_older,
+            rollback_on_failure,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use console::{Style, style, truncate_str};
 use wirebay_library::{Change, MaskedText, Value};
 
-use super::output::{block, count, inline, line, word};
+use super::output::{block, count, inline, line, marker, word};
 use crate::model::{Action, Impact, InstanceState, Plan, ReasonKind, ResourceStep, Step};
 
 /// Of a text with several lines, on each side of a change.
@@ -159,12 +159,6 @@ pub(super) fn write_changes(text: &mut String, changes: &[Change], masked: &BTre
     }
 }
 
-            lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
-        }
-        (before, after) => _ = writeln!(text, " {} → {}", short(before), short(after)),
-    }
-}
-
 /// The change with its masked texts, if it has any, in place of its secrets.
 fn with_masked_texts(change: &Change, masked: &BTreeMap<String, MaskedText>) -> Change {
     let Some(texts) = masked.get(&change.path.to_string()) else { return change.clone() };
@@ -174,6 +168,10 @@ fn with_masked_texts(change: &Change, masked: &BTreeMap<String, MaskedText>) -> 
     Change {
         path: change.path.clone(),
         before: before.map_or_else(|| change.before.clone(), Value::from),
+        after: texts.after.as_deref().map_or_else(|| change.after.clone(), Value::from),
+    }
+}
+
 /// For text with several lines: what is left once the common start and end are taken away.
 fn line_diff(before: &Value, after: &Value) -> Option<Vec<String>> {
     fn lines(value: &Value) -> Option<Vec<&str>> {

@@ -193,7 +193,8 @@ pub(super) fn tally(operation: &Operation) -> String {
     let mut endings: Vec<_> = operation.units.values().filter_map(|run| Some((run.outcome?, run.effect))).collect();
     endings.sort_by_key(|(outcome, effect)| (effect.is_none(), *effect, *outcome));
     let words: Vec<_> = endings.into_iter().map(|(outcome, effect)| outcome_word(outcome, effect)).collect();
-    let mut back: Vec<_> = operation.units.values().filter_map(|run| run.rollback.as_ref()).map(rollback_word).collect();
+    let mut back: Vec<_> =
+        operation.units.values().filter_map(|run| run.rollback.as_ref()).map(rollback_word).collect();
     back.sort();
     let words = [words, back].concat();
     let parts: Vec<_> = words.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0])).collect();

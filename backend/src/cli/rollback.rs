@@ -8,8 +8,8 @@ use console::style;
 use super::{
     Exit, Session,
     args::{OperationArgs, name},
-    output::line,
     client::Route,
+    output::line,
     plan::{self, write_changes},
     signals,
 };
@@ -40,15 +40,18 @@ impl Session<'_> {
         let request = self.request(OperationType::Update, &operation.request).await?;
         let route = Route::of(&operation.request.project.project, &["plans"]);
         let plan: Plan = signals::interruptible(self.client.post(route, &request)).await?;
-        self.out.result(&plan, || format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)));
+        self.out
+            .result(&plan, || format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)));
         Ok(if plan.steps.iter().any(|step| step.error.is_some()) { Exit::Failed } else { Exit::Done })
     }
 }
 
 /// What comes before the steps in a rollback's plan.
 pub(super) fn render(RollbackPlan { to, edits }: &RollbackPlan) -> String {
-    let target = to.as_deref().map_or("what was first recorded".into(), |id| format!("what was deployed after {}", line(id)));
-    let edited = if edits.is_empty() { "The blueprint says that already." } else { "This is written into the blueprint:" };
+    let target =
+        to.as_deref().map_or("what was first recorded".into(), |id| format!("what was deployed after {}", line(id)));
+    let edited =
+        if edits.is_empty() { "The blueprint says that already." } else { "This is written into the blueprint:" };
     let mut text = format!("{} to {target}. {edited}\n", style("Rollback").bold());
     for (id, changes) in edits {
         _ = writeln!(text, "    {}", line(id));

@@ -59,21 +59,26 @@ impl RunInput {
             let head = ledger.record(key).map(|record| &record.head);
             match applied(before, key) {
                 None => new.extend(ledger.is_deployed(key).then_some(key)),
-                then if head.is_none_or(|it| it.applied.as_ref() != then || it.unfinished.is_some()) => touched.push(key.clone()),
+                then if head.is_none_or(|it| it.applied.as_ref() != then || it.unfinished.is_some()) => {
+                    touched.push(key.clone())
+                }
                 Some(_) => {}
             }
         }
         if !new.is_empty() {
-            let note = format!("These have no earlier success to go back to, and are left as they are: {}.", listed(&new));
+            let note =
+                format!("These have no earlier success to go back to, and are left as they are: {}.", listed(&new));
             state.notes.push(note);
         }
         if touched.is_empty() {
             return Ok("Nothing is rolled back: the update touched no unit that has an earlier success.".to_owned());
         }
 
-        let declared = Declared { graph: Arc::new(recorded_graph(&self.declared, before, &touched)?), ..self.declared.clone() };
+        let declared =
+            Declared { graph: Arc::new(recorded_graph(&self.declared, before, &touched)?), ..self.declared.clone() };
         let options = OperationOptions { no_delete: self.request.options.no_delete, ..OperationOptions::default() };
-        let request = OperationRequest { instance_ids: touched.clone(), options, ..OperationRequest::new(OperationType::Update) };
+        let request =
+            OperationRequest { instance_ids: touched.clone(), options, ..OperationRequest::new(OperationType::Update) };
         let mut selection = select(&declared, &ledger, &request)?;
         selection.notes.clear();
         let back = RunInput { declared, request: Arc::new(request), selection: Arc::new(selection), ..self.clone() };
@@ -120,7 +125,12 @@ impl RunInput {
     }
 
     /// The instances that the units lie in, as the blueprint had them at their last deployment before this operation.
-    async fn last_instances(&self, writer: &LedgerWriter, before: &Ledger, keys: &[Key]) -> Result<Vec<Instance>, Error> {
+    async fn last_instances(
+        &self,
+        writer: &LedgerWriter,
+        before: &Ledger,
+        keys: &[Key],
+    ) -> Result<Vec<Instance>, Error> {
         let store = DeploymentStore { state: &*self.other_projects.state, project: &self.owner_scope.project };
         let former_id = |key| Some((instance_id(&applied(before, key)?.key), instance_id(key)));
         let ids: BTreeMap<_, _> = keys.iter().filter_map(former_id).collect();
@@ -168,7 +178,8 @@ fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Resu
 }
 
 fn recorded_unit(declared: &Declared, before: &Ledger, key: &Key, then: &ResolvedInputs) -> Result<Unit, Error> {
-    let gone = || Error::new(ErrorCode::Refused, format!("{key} was a `{}`, which the library no longer has", then.component));
+    let gone =
+        || Error::new(ErrorCode::Refused, format!("{key} was a `{}`, which the library no longer has", then.component));
     let origin = |(secret, home): (&String, &SecretHome)| {
         let optional = then.secrets.get(secret).is_none_or(|value| value.is_null());
         let origin = match home.clone() {
@@ -176,7 +187,11 @@ fn recorded_unit(declared: &Declared, before: &Ledger, key: &Key, then: &Resolve
             SecretHome::Instance { key, name } => {
                 // The length does not count, since the secret is there.
                 let generate = before.generated(&key, &name).map(|_| Generate { length: 0 });
-                SecretOrigin::Instance { key, name, spec: SecretSpec { title: None, description: None, optional, generate } }
+                SecretOrigin::Instance {
+                    key,
+                    name,
+                    spec: SecretSpec { title: None, description: None, optional, generate },
+                }
             }
         };
         (secret.clone(), origin)

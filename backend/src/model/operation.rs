@@ -60,7 +60,15 @@ impl OperationRequest {
     /// For the whole project, with no options.
     pub fn new(kind: OperationType) -> OperationRequest {
         let options = OperationOptions::default();
-        OperationRequest { kind, instance_ids: Vec::new(), options, answers: BTreeMap::new(), plan_id: None, source: None, rollback: None }
+        OperationRequest {
+            kind,
+            instance_ids: Vec::new(),
+            options,
+            answers: BTreeMap::new(),
+            plan_id: None,
+            source: None,
+            rollback: None,
+        }
     }
 }
 

@@ -74,6 +74,9 @@ fn written(source: &Source) -> Value {
         Source::List(sources) if sources.is_empty() => Value::Null,
         Source::List(sources) => sources.iter().map(written).collect(),
         Source::Output { key, output, path } => spelled(key, output, path).into(),
+        Source::Shared { project, instance, output, path, .. } => {
+            spelled(&format!("{project}/{instance}"), output, path).into()
+        }
     }
 }
 
@@ -83,7 +86,7 @@ struct ReasonIndex<'a> {
     desired: &'a Wiring,
     reasons: &'a [Reason],
     /// The position of each reason that has a name, by that name, and then by the instance that it involves.
-    named: HashMap<&'a str, BTreeMap<Option<&'a Key>, Vec<usize>>>,
+    named: HashMap<&'a str, BTreeMap<Option<Key>, Vec<usize>>>,
 }
 
 impl<'a> ReasonIndex<'a> {
@@ -91,7 +94,7 @@ impl<'a> ReasonIndex<'a> {
         let mut named = HashMap::<_, BTreeMap<_, Vec<_>>>::new();
         for (at, reason) in reasons.iter().enumerate() {
             if let Some(name) = reason.name.as_deref() {
-                named.entry(name).or_default().entry(reason.from.as_ref()).or_default().push(at);
+                named.entry(name).or_default().entry(reason.from.clone()).or_default().push(at);
             }
         }
         ReasonIndex { applied, desired, reasons, named }
@@ -102,7 +105,7 @@ impl<'a> ReasonIndex<'a> {
     }
 
     /// With no `from`, the first of that kind and name.
-    fn about(&self, kind: Kind, name: &str, from: Option<&'a Key>) -> Option<usize> {
+    fn about(&self, kind: Kind, name: &str, from: Option<Key>) -> Option<usize> {
         let by_source = self.named.get(name)?;
         let is_of_kind = |at: &&usize| self.reasons[**at].kind == kind;
         match from {
@@ -127,7 +130,7 @@ impl<'a> ReasonIndex<'a> {
             }
             ("inputs", [Segment::Field(name), within, ..]) => {
                 let from = match (self.desired.inputs.get(name)?, within) {
-                    (Source::List(sources), Segment::Index(index)) => sources.get(*index)?.keys().pop(),
+                    (Source::List(sources), Segment::Index(index)) => sources.get(*index)?.origin(),
                     _ => None,
                 };
                 self.about(Kind::InputChanged, name, from)

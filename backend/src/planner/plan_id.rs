@@ -27,7 +27,8 @@ impl PlanId {
     ) -> PlanId {
         let mut hasher = Hasher::with_secrets(secret_key);
         let named: BTreeSet<_> = request.instance_ids.iter().collect();
-        let options = OperationOptions { ask: false, allow_older: false, rollback_on_failure: false, ..request.options };
+        let options =
+            OperationOptions { ask: false, allow_older: false, rollback_on_failure: false, ..request.options };
         sealed(Arc::new(Fingerprints(secret_key)), || {
             hasher.bytes(json(&(owner_scope, request.kind, named, options)));
             for key in selection.keys() {
@@ -43,6 +44,9 @@ impl PlanId {
                 hasher
                     .bytes(json(&(&unit.component.name, &unit.definition.id, &unit.wiring, &unit.null_args)))
                     .map(&unit.args);
+                for source in unit.wiring.shared() {
+                    hasher.value(&declared.shared.resolve(source, ledger).unwrap_or_default());
+                }
                 let plugins = unit.definition.providers.values();
                 hasher.bytes(json(&plugins.map(|it| declared.library.pins.get(&it.plugin)).collect::<Vec<_>>()));
                 for origin in unit.secrets.values() {

@@ -12,10 +12,10 @@ use wirebay_runner::{Cancel, random_text};
 use super::{
     ProjectOperator,
     live::OwnOperation,
-    source,
     planning::PreparedRequest,
     rollback::PreparedRollback,
     snapshot::{ProjectSnapshot, StoredState},
+    source,
 };
 use crate::{
     Error, ErrorCode,
@@ -153,6 +153,7 @@ impl ProjectOperator {
             ledger.start_deployments(since, baseline);
         }
         run_input.prepare(&mut ledger);
+        run_input.note_intent(&mut ledger, &preflight);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
         if !moved_secrets.is_empty() || !advance_answers.is_empty() {
@@ -165,7 +166,8 @@ impl ProjectOperator {
         }
         self.save(advance_answers).await?;
 
-        let (operation, cancel, ended) = (new_operation(&run_input, rollback, by), Cancel::default(), CancellationToken::new());
+        let (operation, cancel, ended) =
+            (new_operation(&run_input, rollback, by), Cancel::default(), CancellationToken::new());
         {
             let _turn = self.syncing.lock().await;
             self.require_idle()?;
@@ -264,7 +266,11 @@ async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
     cancel.raise_to(2);
 }
 
-fn new_operation(RunInput { request, selection, .. }: &RunInput, rollback: Option<PreparedRollback>, launched_by: Option<String>) -> Operation {
+fn new_operation(
+    RunInput { request, selection, .. }: &RunInput,
+    rollback: Option<PreparedRollback>,
+    launched_by: Option<String>,
+) -> Operation {
     let started_at = Timestamp::now();
     Operation {
         id: format!("{}-{}", started_at.strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase()),

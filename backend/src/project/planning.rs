@@ -7,8 +7,8 @@ use wirebay_runner::{Mode, OwnerScope};
 use super::{
     ProjectOperator,
     rollback::{self, PreparedRollback},
-    source::{git_source, older_commit},
     snapshot::{MovedSnapshot, ProjectSnapshot},
+    source::{git_source, older_commit},
 };
 use crate::{
     Error, ErrorCode,
@@ -85,17 +85,23 @@ impl ProjectOperator {
     ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
         snapshot.require_secrets()?;
-        if request.kind != OperationType::Update && (request.rollback.is_some() || request.options.rollback_on_failure) {
-            return Err(Error::new(ErrorCode::Invalid, format!("only an update can roll back, and this is a {}", request.kind)));
+        if request.kind != OperationType::Update && (request.rollback.is_some() || request.options.rollback_on_failure)
+        {
+            return Err(Error::new(
+                ErrorCode::Invalid,
+                format!("only an update can roll back, and this is a {}", request.kind),
+            ));
         }
         let (snapshot, request, mut rollback) = match request.rollback.clone() {
             Some(wanted) => {
-                let (snapshot, update, prepared) = Box::pin(rollback::prepare(self, snapshot, &request, &wanted)).await?;
+                let (snapshot, update, prepared) =
+                    Box::pin(rollback::prepare(self, snapshot, &request, &wanted)).await?;
                 (snapshot, Arc::new(update), Some(prepared))
             }
             None => (snapshot, request, None),
         };
-        let snapshot = snapshot.without_stale_graph();
+        // The snapshot may have been given another blueprint than the stored one.
+        let snapshot = self.with_providers(snapshot).await.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
         let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
@@ -120,10 +126,22 @@ impl ProjectOperator {
         }
         let selection = Arc::new(selection);
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
-        let other_projects =
-            OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() };
+        let other_projects = self.other_projects();
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
-        Ok(PreparedRequest { run_input, ledger, snapshot, advance_answers, moved_secrets: secret_changes, plan_notes, rollback, older })
+        Ok(PreparedRequest {
+            run_input,
+            ledger,
+            snapshot,
+            advance_answers,
+            moved_secrets: secret_changes,
+            plan_notes,
+            rollback,
+            older,
+        })
+    }
+
+    pub(super) fn other_projects(&self) -> OtherProjects {
+        OtherProjects { state: self.services.state.clone(), secrets: self.services.secrets.clone() }
     }
 
     /// Whether the workspace has been used elsewhere, and no project has any state here.

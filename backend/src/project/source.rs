@@ -47,7 +47,8 @@ pub(crate) async fn git_source(environment: &Environment) -> Option<GitSource> {
 /// Who history says launched an operation. Without a server, that is the CI job, the git author, or else the user.
 pub(crate) async fn launcher(environment: &Environment, caller: &Caller) -> String {
     if matches!(caller, Caller::LocalUser { .. }) && ci_job(environment).is_none() {
-        let (configured, of_commit) = tokio::join!(git(environment, &["config", "user.name"]), of_head(environment, "%an"));
+        let (configured, of_commit) =
+            tokio::join!(git(environment, &["config", "user.name"]), of_head(environment, "%an"));
         let given = variable(environment, "GIT_AUTHOR_NAME").map(str::to_owned);
         if let Some(author) = [given, configured, of_commit].into_iter().flatten().find(|name| !name.is_empty()) {
             return author;
@@ -62,6 +63,7 @@ pub(super) fn older_commit(project: &str, request: &OperationRequest, ledger: &L
     let deploys = matches!(request.kind, OperationType::Update | OperationType::Recreate);
     let [ours_named, deployed_named] =
         [ours, deployed].map(|it| format!("{} of {}", it.short(), it.committed_at.strftime("%F %T UTC")));
-    (deploys && ours.committed_at < deployed.committed_at && ours.commit != deployed.commit)
-        .then(|| format!("the commit {ours_named} is older than {deployed_named}, which {project} was last deployed from"))
+    (deploys && ours.committed_at < deployed.committed_at && ours.commit != deployed.commit).then(|| {
+        format!("the commit {ours_named} is older than {deployed_named}, which {project} was last deployed from")
+    })
 }

@@ -69,7 +69,8 @@ impl Simulation {
         self.workspace.set_blueprint(&self.blueprint.yaml());
         self.world.lock().trace.push(self.blueprint.yaml());
         let state = self.operator.state().await.unwrap();
-        let conflicts = state.instances.values().flat_map(|it| &it.problems).filter(|it| it.kind == ProblemKind::Conflict);
+        let conflicts =
+            state.instances.values().flat_map(|it| &it.problems).filter(|it| it.kind == ProblemKind::Conflict);
         self.destroy(conflicts.filter_map(|problem| problem.key.clone()).collect()).await;
         let ended = self.operate(update(thorough())).await.filter(|it| it.status == OperationStatus::Succeeded);
         self.require(ended.is_some(), || "a clean release did not succeed".to_owned());
@@ -85,16 +86,20 @@ impl Simulation {
         self.workspace.set_blueprint(&self.blueprint.yaml());
         let (before, rollback_on_failure) = (self.applied().await, self.rng.percent(50));
         self.world.lock().fault_percent = [0, 8, 20][self.rng.below(3)];
-        let options = OperationOptions { prune: self.rng.percent(50), rollback_on_failure, ..OperationOptions::default() };
+        let options =
+            OperationOptions { prune: self.rng.percent(50), rollback_on_failure, ..OperationOptions::default() };
         let ended = self.operate(update(options)).await;
         let ended = ended.filter(|_| !self.world.lock().dead);
         self.recover().await;
         let after = self.applied().await;
         for (key, run) in ended.iter().flat_map(|ended| &ended.units) {
-            let is_back = matches!(run.rollback.as_ref().and_then(|it| it.outcome), Some(Outcome::Changed | Outcome::Unchanged));
+            let is_back =
+                matches!(run.rollback.as_ref().and_then(|it| it.outcome), Some(Outcome::Changed | Outcome::Unchanged));
             if is_back && before.contains_key(key) {
                 self.world.lock().seen.insert("rolled back on failure");
-                self.require(after.get(key) == before.get(key), || format!("{key} is rolled back to {:?}", after.get(key)));
+                self.require(after.get(key) == before.get(key), || {
+                    format!("{key} is rolled back to {:?}", after.get(key))
+                });
             }
         }
         ended
@@ -140,7 +145,8 @@ impl Simulation {
         let real: BTreeSet<_> = self.world.lock().ours().into_keys().collect();
         self.require(real == names, || format!("{real:?} exist, not {names:?}"));
         let created = state.instances.values().filter(|it| it.status != Status::NotCreated);
-        let unsettled: Vec<_> = created.filter(|it| it.status != Status::Created || !it.outdated.is_empty() || it.orphaned).collect();
+        let unsettled: Vec<_> =
+            created.filter(|it| it.status != Status::Created || !it.outdated.is_empty() || it.orphaned).collect();
         self.require(unsettled.is_empty(), || format!("not settled: {unsettled:?}"));
         // Such an instance may also have taken the place of one that is back.
         let is_shared = now.len() < self.operator.instances().await.unwrap().len();

@@ -279,8 +279,7 @@ fn the_owner_id_comes_with_an_import_and_is_the_same_whatever_a_lock_file_says()
 
 #[test]
 fn one_server_rolls_back_what_another_has_deployed() {
-    let database = Postgres::start();
-    let mut team = Team::new("a -> b", &database);
+    let mut team = Team::new("a -> b", Postgres::shared());
     (0..12).for_each(|at| team.lab.set(&format!("idle{at}"), json!({"type": "rig.copies", "args": {"names": []}})));
     let [one, other] = team.servers(LONG);
     let from = |day: u8| json!({"commit": format!("{day:040}"), "committedAt": format!("2024-05-0{day}T00:00:00Z")});

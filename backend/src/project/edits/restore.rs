@@ -24,7 +24,8 @@ impl Restoration {
             change: instance.as_ref().map_or(Change::Delete, |it| Change::Put(serde_json::json!(it))),
             if_match: self.blueprint.instances.get(id).map(|it| rules::version(&self.library.typed(it))),
         };
-        let differs = |(id, instance): &(&String, &Option<Instance>)| self.blueprint.instances.get(id) != instance.as_ref();
+        let differs =
+            |(id, instance): &(&String, &Option<Instance>)| self.blueprint.instances.get(id) != instance.as_ref();
         self.instances.iter().filter(differs).map(request).collect()
     }
 

@@ -66,7 +66,10 @@ impl<'a> PastReader<'a> {
             let others: BTreeSet<_> = homes.map(|key| instance_id(&key).to_owned()).filter(|home| home != id).collect();
             added.retain(|id| !others.contains(id));
             if !others.is_empty() && scope.has(id) {
-                notes.push(format!("{id} is left as it is: its units have moved to {}.", listed(&Vec::from_iter(&others))));
+                notes.push(format!(
+                    "{id} is left as it is: its units have moved to {}.",
+                    listed(&Vec::from_iter(&others))
+                ));
             }
             others.is_empty()
         });
@@ -156,12 +159,20 @@ impl PastInstance {
     }
 
     /// Why it cannot go back, with the place of its `type`.
-    pub(super) fn obstacle(&self, id: &str, blueprint: &Blueprint, library: &Library, ledger: &Ledger) -> Option<Problem> {
+    pub(super) fn obstacle(
+        &self,
+        id: &str,
+        blueprint: &Blueprint,
+        library: &Library,
+        ledger: &Ledger,
+    ) -> Option<Problem> {
         let then = self.component()?;
         let record = ledger.record(id).or_else(|| self.units.keys().find_map(|key| ledger.record(key)));
         let deployed = record.filter(|it| it.is_deployed()).and_then(|it| it.resolved()).map(top_component);
         let (kind, cause) = match deployed {
-            _ if library.get(then).is_none() => (ProblemKind::UnknownType, "which the library no longer has".to_owned()),
+            _ if library.get(then).is_none() => {
+                (ProblemKind::UnknownType, "which the library no longer has".to_owned())
+            }
             Some(now) if now != then => (ProblemKind::Conflict, format!("and is a `{now}` now; destroy it first")),
             _ => return None,
         };

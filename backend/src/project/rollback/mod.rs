@@ -126,15 +126,20 @@ pub(super) async fn prepare(
     let added = listed(&Vec::from_iter(&past.added));
     notes.extend((!past.added.is_empty()).then(|| match request.options.prune {
         true => format!("These were not deployed then, and are removed from the blueprint and destroyed: {added}."),
-        false => format!("These were not deployed then, and are left as they are: {added}. `prune` (`--prune`) removes them."),
+        false => format!(
+            "These were not deployed then, and are left as they are: {added}. `prune` (`--prune`) removes them."
+        ),
     }));
     if update.instance_ids.is_empty() {
         let then = plan.to.as_ref().map(|id| format!(" after {id}")).unwrap_or_default();
-        let cause = format!("nothing{} that was deployed{then} can be put back. {}", scope.described(), notes.join(" "));
+        let cause =
+            format!("nothing{} that was deployed{then} can be put back. {}", scope.described(), notes.join(" "));
         return Err(refused(cause.trim_end().to_owned()));
     }
     let children = request.instance_ids.iter().filter(|key| key.contains('.'));
-    notes.extend(children.map(|key| format!("{key} takes its args from {}, so all of that goes back.", instance_id(key))));
+    notes.extend(
+        children.map(|key| format!("{key} takes its args from {}, so all of that goes back.", instance_id(key))),
+    );
     let MovedSnapshot { declared, ledger, .. } = after.moved();
     let differences = Differences::of(&past, &declared, &ledger);
     notes.extend(differences.notes());
@@ -181,11 +186,13 @@ impl PreparedRollback {
             let unit = declared.graph.nodes.get(*key).and_then(|node| Some((node, node.unit()?)));
             unit.is_some_and(|(node, unit)| !declared.check_outdated(ledger, node, unit, &Answers::new()).0.is_empty())
         };
-        let others = selection.update.keys.iter().filter(|key| !self.restoration.instances.contains_key(instance_id(key)));
+        let others =
+            selection.update.keys.iter().filter(|key| !self.restoration.instances.contains_key(instance_id(key)));
         let others: Vec<_> = others.filter(has_edit).collect();
         if !others.is_empty() {
             self.uses_checkout = true;
-            self.notes.push(format!("These do not go back, and are updated as the blueprint has them: {}.", listed(&others)));
+            self.notes
+                .push(format!("These do not go back, and are updated as the blueprint has them: {}.", listed(&others)));
         }
     }
 

@@ -15,7 +15,11 @@ use crate::{
 const DATA_STAYS: &str = "Data is not brought back: a rollback restores only args and wires.";
 
 /// By instance, each field that the edits write.
-pub(super) fn changes(edits: &[InstanceEdit], blueprint: &Blueprint, library: &Library) -> BTreeMap<String, Vec<Change>> {
+pub(super) fn changes(
+    edits: &[InstanceEdit],
+    blueprint: &Blueprint,
+    library: &Library,
+) -> BTreeMap<String, Vec<Change>> {
     let fields = |instance: Option<&Instance>| -> Map {
         let json = instance.map(|it| Value::from(serde_json::json!(library.typed(it)))).unwrap_or_default();
         let mut fields = json.as_map().cloned().unwrap_or_default();
@@ -62,7 +66,8 @@ impl Differences {
             found.values.extend(differing_args(then, unit).keys().map(|name| format!("the arg `{name}` of {key}")));
             found.values.extend((unit.wiring != then.wiring).then(|| format!("the wiring of {key}")));
             if let Ok(today) = declared.resolved(ledger, node, unit, &Answers::new()) {
-                let changed = today.secret_homes.keys().filter(|name| today.secrets.get(*name) != then.secrets.get(*name));
+                let changed =
+                    today.secret_homes.keys().filter(|name| today.secrets.get(*name) != then.secrets.get(*name));
                 found.secrets.extend(changed.map(|name| format!("`{name}` of {key}")));
             }
         }

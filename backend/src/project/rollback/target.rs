@@ -53,7 +53,8 @@ impl TargetSearch<'_> {
             let page = self.operator.services.state.operations(name, PAGE, before.as_deref()).await?;
             for operation in page.operations.iter().filter(|it| it.kind != OperationType::Refresh) {
                 let after = timeline.after(operation);
-                let in_scope = operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));
+                let in_scope =
+                    operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));
                 let runs: Vec<_> = in_scope.map(|(_, run)| run).collect();
                 let has_succeeded = runs.iter().all(|run| is_settled(run));
                 let is_failed_release = !has_succeeded && self.has_waiting_edit;

@@ -70,7 +70,8 @@ impl Timeline {
             DeploymentEvent::MovedFrom(from) => Some((it.at, from, &it.key)),
             _ => None,
         });
-        let waiting = ledger.records().filter_map(|(key, it)| Some((Timestamp::MAX, &it.head.applied.as_ref()?.key, key)));
+        let waiting =
+            ledger.records().filter_map(|(key, it)| Some((Timestamp::MAX, &it.head.applied.as_ref()?.key, key)));
         let (mut keys, mut ids) = (Renames::default(), Renames::default());
         for (at, from, to) in applied.chain(waiting).filter(|(_, from, to)| from != to) {
             keys.add(at, from, to);

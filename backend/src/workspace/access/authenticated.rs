@@ -7,9 +7,9 @@ use tokio::task::JoinSet;
 
 use super::{Access, Cookie};
 use crate::{
-    util::local_user::{ci_job, user_name},
     Error, Settings,
     model::{Caller, Token},
+    util::local_user::{ci_job, user_name},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
