@@ -32,6 +32,15 @@ export class Workspace {
   remove = (path: string) => rmSync(join(this.dir, path))
   copyLab = () => cpSync(join(ROOT, "tests/workspaces/lab"), this.dir, { recursive: true })
 
+  /** Commits all its files with this commit time, and returns the commit. */
+  commit(date: string): string {
+    const env = { ...this.env, GIT_COMMITTER_DATE: date, GIT_CONFIG_GLOBAL: "/dev/null" }
+    const author = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
+    const git = (line: string) => execFileSync("git", [...author, ...line.split(" ")], { cwd: this.dir, env })
+    for (const line of ["init --quiet", "add --all", "commit --quiet --message release"]) git(line)
+    return git("rev-parse HEAD").toString().trim()
+  }
+
   /** Gives it the provider plugins that `tests/with-tools` installs. */
   usePlugins() {
     if (!process.env.TEST_PLUGINS) throw new Error("run this test through tests/run or tests/with-tools")

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, install, served
+from . import commands, deployments, install, served
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -18,6 +18,7 @@ CASES = {
     "watchers": served.watchers,
     "move": served.move,
     "projects": served.projects,
+    "deployments": deployments.growth,
 }
 
 

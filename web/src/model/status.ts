@@ -1,4 +1,4 @@
-import type { InstanceState, UnitRun } from "../api/types"
+import type { InstanceState, UnitRollback, UnitRun } from "../api/types"
 import { humanize } from "./text"
 
 export type Tone = "idle" | "busy" | "good" | "warn" | "bad"
@@ -43,6 +43,11 @@ const OUTCOME_TONES = {
 } as const
 
 /** How a unit's part in an operation ended, if it has. */
+export function rollbackStatus({ outcome }: UnitRollback): DisplayStatus {
+  if (outcome === "changed" || outcome === "unchanged") return { tone: "good", label: "Rolled back" }
+  return { tone: outcome ? OUTCOME_TONES[outcome] : "warn", label: `Rollback ${outcome ?? "not finished"}` }
+}
+
 export function unitOutcome({ outcome, effect }: UnitRun): DisplayStatus | undefined {
   const word = effect ?? outcome
   return word ? { tone: OUTCOME_TONES[word], label: humanize(word) } : undefined

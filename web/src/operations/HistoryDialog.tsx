@@ -11,6 +11,8 @@ import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
 import { LogView } from "./LogView"
 import { operationStatus } from "./labels"
+import { OperationChanges } from "./OperationChanges"
+import { OperationSource, shortCommit } from "./OperationSource"
 import { formatDuration, Timeline } from "./Timeline"
 import { useHistory } from "./useHistory"
 import "./history.css"
@@ -43,12 +45,17 @@ function Detail({ listed, tab, setTab }: { listed: Operation; tab: string; setTa
   }
   return (
     <Tabs.Root className="tabs" value={tab} onValueChange={setTab}>
+      <OperationSource operation={operation} />
       <Tabs.List aria-label="Parts of the operation">
         <Tabs.Trigger value="Timeline">Timeline</Tabs.Trigger>
+        <Tabs.Trigger value="Changes">Changes</Tabs.Trigger>
         <Tabs.Trigger value="Log">Log</Tabs.Trigger>
       </Tabs.List>
       <Tabs.Content value="Timeline" className="pane">
         <Timeline operation={operation} onLog={showLog} />
+      </Tabs.Content>
+      <Tabs.Content value="Changes" className="pane">
+        <OperationChanges operation={operation} />
       </Tabs.Content>
       <Tabs.Content value="Log" className="pane">
         <select className="input" aria-label="Unit" value={unit} onChange={(event) => setUnit(event.target.value)}>
@@ -67,12 +74,13 @@ function Entry({ operation }: { operation: Operation }) {
   const { startedAt, finishedAt, instanceIds, units, launchedBy } = operation
   const took = finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt))
   const when = new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
+  const origin = [launchedBy && `by ${launchedBy}`, shortCommit(operation)].filter(Boolean).join(" · ")
   return (
     <>
       <Status {...operationStatus(operation)} />
       <span className="muted">{took}</span>
       <span className="muted truncate">{`${when} · ${instanceIds.join(", ") || pluralize(Object.keys(units).length, "unit")}`}</span>
-      {launchedBy && <span className="muted truncate">by {launchedBy}</span>}
+      {origin && <span className="muted truncate">{origin}</span>}
     </>
   )
 }

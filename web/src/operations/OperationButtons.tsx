@@ -5,10 +5,10 @@ import { useRunning } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { OPERATIONS } from "./labels"
+import { OPERATIONS, ROLLBACK } from "./labels"
 import "./operations.css"
 
-/** The four operations, on the selection if there is one. */
+/** The operations, on the selection if there is one. */
 export function OperationButtons() {
   const keys = useSelectedKeys()
   const running = useRunning()
@@ -29,6 +29,13 @@ export function OperationButtons() {
           <Play /> Update{scope}
         </button>
         <Menu trigger={more} align="end">
+          <MenuItem onSelect={() => openPlan("update", keys, {}, {})}>
+            <ROLLBACK.icon />
+            <div className="titles">
+              <strong>{`Roll back${scope || " all"}…`}</strong>
+              <span>{ROLLBACK.about}</span>
+            </div>
+          </MenuItem>
           {(["refresh", "recreate", "destroy"] as const).map((type) => {
             const { icon: Icon, title, about } = OPERATIONS[type]
             return (

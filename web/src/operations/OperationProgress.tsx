@@ -2,7 +2,7 @@ import { X } from "lucide-react"
 import { useState } from "react"
 import type { Operation } from "../api/types"
 import { groupBy } from "../model/groupBy"
-import { unitOutcome } from "../model/status"
+import { rollbackStatus, unitOutcome } from "../model/status"
 import { openPlan, showHistory, usePanelStore } from "../store/panels"
 import { useHasRole } from "../store/permissions"
 import { useProject } from "../store/project"
@@ -18,7 +18,7 @@ const RETRY_OPTIONS = [
 ] as const
 
 /** Plans the same operation again: as it was, or with the option that a unit's error names. */
-function Retry({ operation: { type, instanceIds, options, units } }: { operation: Operation }) {
+function Retry({ operation: { type, instanceIds, options, units, rollback } }: { operation: Operation }) {
   const errors = Object.values(units).map((unit) => unit.error ?? "")
   return (
     <>
@@ -29,13 +29,13 @@ function Retry({ operation: { type, instanceIds, options, units } }: { operation
             type="button"
             className="button"
             title={about}
-            onClick={() => openPlan(type, instanceIds, { ...options, [option]: true })}
+            onClick={() => openPlan(type, instanceIds, { ...options, [option]: true }, rollback)}
           >
             {label}
           </button>
         ),
       )}
-      <button type="button" className="button primary" onClick={() => openPlan(type, instanceIds, options)}>
+      <button type="button" className="button primary" onClick={() => openPlan(type, instanceIds, options, rollback)}>
         Retry
       </button>
     </>
@@ -65,7 +65,8 @@ function ProgressBar({ operation }: { operation: Operation }) {
   const { status } = operation
   const units = Object.values(operation.units)
   const outcomes = units.flatMap((run) => unitOutcome(run)?.label.toLowerCase() ?? [])
-  const tally = [...groupBy(outcomes, String)].map(([outcome, { length }]) => `${length} ${outcome}`)
+  const waysBack = units.flatMap(({ rollback }) => (rollback ? rollbackStatus(rollback).label.toLowerCase() : []))
+  const tally = [...groupBy([...outcomes, ...waysBack], String)].map(([outcome, { length }]) => `${length} ${outcome}`)
   const running = status === "running"
   const reviewing = usePanelStore(({ request }) => request !== undefined)
   const mayOperate = useHasRole("operator")

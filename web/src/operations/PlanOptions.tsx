@@ -9,29 +9,38 @@ const OPTIONS = {
   adopt: ["Adopt", "Takes over objects that are already there, and overwrites them where they differ"],
   recover: ["Recover", "Takes back objects that bear this workspace's mark and have no record"],
   noDelete: ["No deletes", "Refuses to delete or replace anything"],
+  rollbackOnFailure: ["Roll back on failure", "After a failure, puts the units that it touched back to their last success"],
+  allowOlder: ["Allow an older commit", "Runs though the last deployment came from a newer commit"],
 } satisfies Partial<Record<keyof OperationOptions, [string, string]>>
 
-function offered({ type, instanceIds }: PlanRequest): (keyof typeof OPTIONS)[] {
+const ROLLBACK_OPTIONS = {
+  ...OPTIONS,
+  prune: ["Remove what was added", "Removes from the blueprint, and destroys, the instances that were not deployed then"],
+}
+
+function offered({ type, instanceIds, rollback }: PlanRequest): (keyof typeof OPTIONS)[] {
   if (type === "recreate") return ["adopt", "recover"]
   if (type !== "update") return []
   const onSelection = instanceIds.length > 0 ? (["dependents", "force"] as const) : []
-  return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete"]
+  const onFailure = rollback ? [] : (["rollbackOnFailure"] as const)
+  return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete", ...onFailure]
 }
 
-export function PlanOptions({ request }: { request: PlanRequest }) {
-  const { type, instanceIds, options } = request
-  const names = offered(request)
+export function PlanOptions({ request, isOlder }: { request: PlanRequest; isOlder: boolean }) {
+  const { type, instanceIds, options, rollback } = request
+  const names = [...offered(request), ...(isOlder ? (["allowOlder"] as const) : [])]
+  const words = rollback ? ROLLBACK_OPTIONS : OPTIONS
   if (names.length === 0) return null
   return (
     <fieldset className="plan-options" aria-label="Options">
       {names.map((name) => (
-        <label key={name} title={OPTIONS[name][1]}>
+        <label key={name} title={words[name][1]}>
           <input
             type="checkbox"
             checked={options[name] ?? false}
-            onChange={(event) => openPlan(type, instanceIds, { ...options, [name]: event.target.checked })}
+            onChange={(event) => openPlan(type, instanceIds, { ...options, [name]: event.target.checked }, rollback)}
           />
-          {OPTIONS[name][0]}
+          {words[name][0]}
         </label>
       ))}
     </fieldset>

@@ -15,6 +15,7 @@ import { useArmedAfterChange } from "../ui/useArmedAfterChange"
 import { OPERATIONS } from "./labels"
 import { PlanOptions } from "./PlanOptions"
 import { PlanSteps, PlanSummary } from "./PlanSteps"
+import { RollbackEdits } from "./RollbackEdits"
 import { usePlan } from "./usePlan"
 import "./plan.css"
 
@@ -45,7 +46,10 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
   const fittedFor = useRef<PlanRequest>(undefined)
   const steps = plan?.steps ?? []
   const armed = useArmedAfterChange(replaced ? plan?.id : undefined)
-  const ready = steps.length > 0 && armed && !planning && !running && launch !== "waiting"
+  const editsBlueprint = Object.keys(plan?.rollback?.edits ?? {}).length > 0
+  const isOlder = plan?.olderCommit ?? false
+  const mayRun = (steps.length > 0 || editsBlueprint) && (!isOlder || request.options.allowOlder)
+  const ready = mayRun && armed && !planning && !running && launch !== "waiting"
 
   const fitOnce = useEffectEvent((ids: string[]) => {
     if (fittedFor.current !== request) fitCards(ids)
@@ -88,17 +92,19 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
 
   const { type, instanceIds: keys } = request
   const subject = keys.length > 3 ? pluralize(keys.length, "instance") : keys.join(", ") || project
-  const nothing = type === "update" ? "Everything is up to date" : "Nothing here is deployed"
+  const title = request.rollback ? "Roll back" : OPERATIONS[type].title
+  const upToDate = editsBlueprint ? "No unit has to run" : "Everything is up to date"
+  const nothing = type === "update" ? upToDate : "Nothing here is deployed"
   return (
     <dialog open ref={panel} tabIndex={-1} className="inspector plan floating nokey" aria-labelledby="plan-title">
       <header>
         <div className="titles">
-          <h2 id="plan-title" className="truncate">{`${OPERATIONS[type].title} ${subject}`}</h2>
+          <h2 id="plan-title" className="truncate">{`${title} ${subject}`}</h2>
           <span>Nothing changes until you apply this plan.</span>
         </div>
         <IconButton icon={X} label="Close" onClick={close} />
       </header>
-      <PlanOptions request={request} />
+      <PlanOptions request={request} isOlder={isOlder} />
       <div className="plan-body" aria-busy={planning}>
         <div role="status">
           {planning ? <Status tone="busy" label="Planning…" /> : plan && <PlanSummary steps={steps} />}
@@ -108,6 +114,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
         {running && launch !== "waiting" && <Callout tone="warn">Another operation is running.</Callout>}
         {error !== undefined && <ErrorCallout error={error} />}
         {typeof launch === "object" && launch.request === request && <ErrorCallout error={launch.error} />}
+        {plan?.rollback && <RollbackEdits {...plan.rollback} />}
         {plan?.notes?.map((note) => (
           <Callout key={note} tone="idle">
             {note}

@@ -1,5 +1,5 @@
 import type { Operation, UnitRun } from "../api/types"
-import { type DisplayStatus, unitOutcome } from "../model/status"
+import { type DisplayStatus, rollbackStatus, unitOutcome } from "../model/status"
 import { Callout } from "../ui/Callout"
 import { InlineCodeText } from "../ui/InlineCodeText"
 import { Status } from "../ui/Status"
@@ -51,6 +51,11 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
               {run.error && (
                 <p data-tone={tone}>
                   <InlineCodeText text={run.error} />
+                </p>
+              )}
+              {run.rollback && (
+                <p data-tone={rollbackStatus(run.rollback).tone}>
+                  <InlineCodeText text={[rollbackStatus(run.rollback).label, run.rollback.error].filter(Boolean).join(": ")} />
                 </p>
               )}
             </li>

@@ -1,4 +1,4 @@
-import { Flame, Play, RefreshCw, RotateCcw } from "lucide-react"
+import { Flame, Play, RefreshCw, RotateCcw, Undo2 } from "lucide-react"
 import type { Operation, OperationType } from "../api/types"
 import type { DisplayStatus, Tone } from "../model/status"
 
@@ -9,6 +9,13 @@ export const OPERATIONS = {
   destroy: { icon: Flame, title: "Destroy", doing: "Destroying", about: "Delete what is deployed" },
 } satisfies Record<OperationType, unknown>
 
+export const ROLLBACK = {
+  icon: Undo2,
+  title: "Rollback",
+  doing: "Rolling back",
+  about: "Go back to the last success before the latest change",
+}
+
 const STATUS_TONES: Record<Operation["status"], Tone> = {
   running: "busy",
   succeeded: "good",
@@ -17,8 +24,8 @@ const STATUS_TONES: Record<Operation["status"], Tone> = {
   interrupted: "warn",
 }
 
-export function operationStatus({ type, status, cancelling, units }: Operation): DisplayStatus {
-  const { title, doing } = OPERATIONS[type]
+export function operationStatus({ type, status, cancelling, units, rollback }: Operation): DisplayStatus {
+  const { title, doing } = rollback ? ROLLBACK : OPERATIONS[type]
   if (status === "running") return { tone: "busy", label: cancelling ? `Cancelling the ${type}` : doing }
   const foundDrift = status === "succeeded" && Object.values(units).some(({ effect }) => effect === "drifted")
   if (foundDrift) return { tone: "warn", label: `${title} found drift` }
