@@ -150,6 +150,8 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
 /// Today's graph, with the `touched` units and all that they stood on as `before` records them.
 fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Result<Graph, Error> {
     let mut graph = Graph::clone(&declared.graph);
+    // So that a recorded wire to what is no longer shared refuses the run.
+    graph.providers.extend(before.providers().iter().cloned());
     let (mut wanted, mut seen) = (Vec::from_iter(touched), BTreeSet::new());
     while let Some(key) = wanted.pop() {
         let Some(then) = applied(before, key).filter(|_| seen.insert(key)) else { continue };

@@ -157,7 +157,8 @@ async fn drafted(
     if edits.is_empty() {
         return Ok((edits, snapshot.clone()));
     }
-    Ok((edits, operator.snapshot_with(snapshot.clone(), Arc::new(blueprint), library).await?))
+    let after = operator.snapshot_with(snapshot.clone(), Arc::new(blueprint), library).await?;
+    Ok((edits, operator.with_providers(after).await))
 }
 
 /// Writes out each arg for which the instance of then gives another value today, as it does when a default has changed.
