@@ -18,7 +18,7 @@ fn git(workspace: &Workspace, day: u8, line: &str) -> String {
 /// Commits `app` with this text on that day, and returns the commit.
 fn commit(workspace: &Workspace, day: u8, text: &str) -> String {
     declare(workspace, &[step("app", text)]);
-    workspace.write(".gitignore", ".wirebay\nwirebay.lock\nworld\ntrace.log\n");
+    workspace.write(".gitignore", ".wirebay\nwirebay.lock\nworld\nout\ntrace.log\n");
     for line in ["init --quiet", "add --all", "commit --quiet --allow-empty --message release"] {
         git(workspace, day, line);
     }

@@ -1634,6 +1634,12 @@ export interface components {
             read: string;
             write: string;
         };
+        /** @description Texts to show for a change whose values are secret. Each secret in them reads `(secret)`, or `(changed secret)`. */
+        MaskedText: {
+            after?: string | null;
+            /** @description Absent where the change's own value is all that there is to show. */
+            before?: string | null;
+        };
         MovedFrom: string | {
             [key: string]: string;
         };
@@ -1677,7 +1683,7 @@ export interface components {
             finishedAt?: string | null;
             id: string;
             instanceIds: components["schemas"]["Key"][];
-            /** @description A token's name, `owner`, `schedule`, or the user who ran a command without a server. */
+            /** @description A token's name, `owner`, `schedule`, or for a command without a server its CI job, git author or user. */
             launchedBy?: string | null;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
@@ -1705,6 +1711,11 @@ export interface components {
              * @default false
              */
             all?: boolean;
+            /**
+             * @description Lets an update or a recreate run from an older commit than the last deployed one.
+             * @default false
+             */
+            allowOlder?: boolean;
             /**
              * @description Asks for what is missing, instead of refusing.
              * @default false
@@ -1740,6 +1751,11 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description After a failure, an update puts the units that it touched back to their last success.
+             * @default false
+             */
+            rollbackOnFailure?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -1759,6 +1775,8 @@ export interface components {
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
             planId?: string | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             type: components["schemas"]["OperationType"];
         };
         /** @enum {string} */
@@ -1820,6 +1838,9 @@ export interface components {
             id: string;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
+            /** @description It is from an older commit than the last deployed one, so a launch needs `allowOlder`. */
+            olderCommit?: boolean;
+            rollback?: components["schemas"]["RollbackPlan"] | null;
             /** @description Only units with something to do, in order. A recreate has a unit twice: destroyed, then created. */
             steps: components["schemas"]["Step"][];
             type: components["schemas"]["OperationType"];
@@ -1951,10 +1972,16 @@ export interface components {
          */
         Reading: "text" | "file" | "folder" | "inventory" | "playbook";
         Reason: {
-            /** @description For drift: what was applied, and what is there now. */
+            /** @description In an instance's state: some changes are left out or cut short. A plan has them whole. */
+            abridged?: boolean;
+            /** @description What was applied, and what is wanted. For drift: what was applied, and what is there now. */
             changes?: components["schemas"]["Change"][];
             from?: components["schemas"]["Key"] | null;
             kind: components["schemas"]["ReasonKind"];
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             message: string;
             /** @description The arg, secret, input, file or resource in question. */
             name?: string | null;
@@ -1992,6 +2019,10 @@ export interface components {
             impacts?: {
                 [key: string]: components["schemas"]["Impact"];
             };
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             name: string;
             /** @description Why it is replaced or deferred, and whatever else a reviewer should know. */
             notes?: string[];
@@ -2014,6 +2045,15 @@ export interface components {
              * @description The operation after which things were as they are to be again. In a request, it is by default the last success
              *     before the latest change.
              */
+            to?: string | null;
+        };
+        /** @description What a rollback would do to the blueprint. */
+        RollbackPlan: {
+            /** @description By instance, each field that it writes. An instance that is put back or removed has a change of its `type`. */
+            edits: {
+                [key: string]: components["schemas"]["Change"][];
+            };
+            /** @description The operation that it goes back to. Absent if history has none. */
             to?: string | null;
         };
         Runner: {
@@ -2119,13 +2159,25 @@ export interface components {
             /** @description What happens to which resource, and why. */
             notes: string[];
         };
+        /** @description A unit's way back to its last success, after an update has failed. */
+        UnitRollback: {
+            error?: string | null;
+            outcome?: components["schemas"]["Outcome"] | null;
+        };
         UnitRun: {
+            /** @description The args, wires, secrets (masked) and definition that differed from what was applied. */
+            changes?: components["schemas"]["Change"][];
             effect?: components["schemas"]["Effect"] | null;
             /** @description Why it failed, or what blocked it. */
             error?: string | null;
             /** Format: date-time */
             finishedAt?: string | null;
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             outcome?: components["schemas"]["Outcome"] | null;
+            rollback?: components["schemas"]["UnitRollback"] | null;
             /** Format: date-time */
             startedAt?: string | null;
         };
