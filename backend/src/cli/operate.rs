@@ -1,4 +1,4 @@
-//! The commands that plan, run and cancel operations, and `forget`.
+//! The commands that run and cancel operations, and `forget`.
 
 use std::{pin::pin, time::Duration};
 
@@ -26,41 +26,31 @@ use crate::{
 const LAUNCH_GRACE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
-    pub(super) async fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
+    pub(super) fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
         let mut request = OperationRequest::new(kind);
         request.instance_ids = args.keys.clone();
         request.options = args.options();
         request.plan_id = args.plan_id.clone();
         request.rollback = args.rollback.clone();
-        // Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
-        if self.settings.url.is_some() && self.checkout().text(&args.project.project).await.is_ok() {
-            request.source = git_source(&self.settings.environment).await;
-        }
         if let Some(path) = &args.answers {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
         Ok(request)
     }
 
-    pub(super) async fn plan(&self, kind: OperationType, args: RequestArgs, if_any: Exit) -> Result<Exit, Error> {
-        let route = Route::of(&args.project.project, &["plans"]);
-        let plan: Plan = self.client.post(route, &self.request(kind, &args).await?).await?;
-        self.out.result(&plan, || match plan.is_empty() {
-            true => plan::render(&plan),
-            false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
-        });
-        Ok(match () {
-            () if plan.steps.iter().any(|step| step.error.is_some()) => Exit::Failed,
-            () if plan.steps.is_empty() => Exit::Done,
-            () => if_any,
-        })
+    /// Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
+    pub(super) async fn with_source(&self, project: &str, request: OperationRequest) -> OperationRequest {
+        if self.settings.url.is_none() || self.checkout().text(project).await.is_err() {
+            return request;
+        }
+        OperationRequest { source: git_source(&self.settings.environment).await, ..request }
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
-        let mut request = self.request(kind, &args.request).await?;
+        let mut request = self.with_source(project, self.request(kind, &args.request)?).await;
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();

@@ -10,7 +10,8 @@ use super::{
     args::{OperationArgs, name},
     client::Route,
     output::line,
-    plan::{self, write_changes},
+    plan::write_changes,
+    plan_command::as_text,
     signals,
 };
 use crate::{
@@ -37,11 +38,10 @@ impl Session<'_> {
         if !dry_run {
             return self.operate(OperationType::Update, operation).await;
         }
-        let request = self.request(OperationType::Update, &operation.request).await?;
-        let route = Route::of(&operation.request.project.project, &["plans"]);
-        let plan: Plan = signals::interruptible(self.client.post(route, &request)).await?;
-        self.out
-            .result(&plan, || format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)));
+        let project = &operation.request.project.project;
+        let request = self.with_source(project, self.request(OperationType::Update, &operation.request)?).await;
+        let plan: Plan = signals::interruptible(self.client.post(Route::of(project, &["plans"]), &request)).await?;
+        self.out.result(&plan, || as_text(&plan));
         Ok(if plan.steps.iter().any(|step| step.error.is_some()) { Exit::Failed } else { Exit::Done })
     }
 }

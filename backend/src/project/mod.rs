@@ -3,6 +3,7 @@
 mod answers;
 mod canvas;
 mod checkout;
+mod checkout_plan;
 mod compose;
 mod edits;
 mod event_log;
@@ -27,6 +28,7 @@ mod snapshot;
 pub(crate) mod source;
 mod status;
 mod unused_answers;
+mod uploads;
 mod view;
 
 pub(crate) use self::monitor::{MonitoredOperation, OperationMonitor};
@@ -36,6 +38,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use checkout_plan::NewCode;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
 pub(crate) use launch::LaunchOrigin;
