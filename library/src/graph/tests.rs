@@ -35,6 +35,7 @@ fn units(graph: &Graph) -> Vec<&str> {
 fn spelled(source: &Source) -> String {
     match source {
         Source::Absent => "-".to_owned(),
+        Source::Shared { project, instance, output, .. } => format!("{project}/{instance}:{output}"),
         Source::Output { key, output, path } => {
             format!("{key}:{output}{}{path}", if path.is_empty() { "" } else { "/" })
         }

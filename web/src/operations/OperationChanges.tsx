@@ -1,4 +1,5 @@
 import type { Operation } from "../api/types"
+import { withMaskedTexts } from "../model/reasons"
 import { rollbackStatus, unitOutcome } from "../model/status"
 import { Status } from "../ui/Status"
 import { Changes } from "./Changes"
@@ -19,7 +20,7 @@ export function OperationChanges({ operation }: { operation: Operation }) {
               {outcome && <Status {...outcome} />}
               {run.rollback && <Status {...rollbackStatus(run.rollback)} />}
             </div>
-            <Changes changes={run.changes ?? []} />
+            <Changes changes={withMaskedTexts({ ...run, changes: run.changes ?? [] })} />
           </li>
         )
       })}
