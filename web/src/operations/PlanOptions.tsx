@@ -9,13 +9,19 @@ const OPTIONS = {
   adopt: ["Adopt", "Takes over objects that are already there, and overwrites them where they differ"],
   recover: ["Recover", "Takes back objects that bear this workspace's mark and have no record"],
   noDelete: ["No deletes", "Refuses to delete or replace anything"],
-  rollbackOnFailure: ["Roll back on failure", "After a failure, puts the units that it touched back to their last success"],
+  rollbackOnFailure: [
+    "Roll back on failure",
+    "After a failure, puts the units that it touched back to their last success",
+  ],
   allowOlder: ["Allow an older commit", "Runs though the last deployment came from a newer commit"],
 } satisfies Partial<Record<keyof OperationOptions, [string, string]>>
 
 const ROLLBACK_OPTIONS = {
   ...OPTIONS,
-  prune: ["Remove what was added", "Removes from the blueprint, and destroys, the instances that were not deployed then"],
+  prune: [
+    "Remove what was added",
+    "Removes from the blueprint, and destroys, the instances that were not deployed then",
+  ],
 }
 
 function offered({ type, instanceIds, rollback }: PlanRequest): (keyof typeof OPTIONS)[] {

@@ -55,7 +55,9 @@ export function Timeline({ operation, onLog }: { operation: Operation; onLog: (k
               )}
               {run.rollback && (
                 <p data-tone={rollbackStatus(run.rollback).tone}>
-                  <InlineCodeText text={[rollbackStatus(run.rollback).label, run.rollback.error].filter(Boolean).join(": ")} />
+                  <InlineCodeText
+                    text={[rollbackStatus(run.rollback).label, run.rollback.error].filter(Boolean).join(": ")}
+                  />
                 </p>
               )}
             </li>

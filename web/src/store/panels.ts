@@ -1,7 +1,12 @@
 import { create } from "zustand"
 import type { OperationOptions, OperationType, Rollback, Step } from "../api/types"
 
-export type PlanRequest = { type: OperationType; instanceIds: string[]; options: OperationOptions; rollback?: Rollback | null }
+export type PlanRequest = {
+  type: OperationType
+  instanceIds: string[]
+  options: OperationOptions
+  rollback?: Rollback | null
+}
 
 type PanelState = {
   /** What the plan panel plans. */
@@ -23,7 +28,15 @@ export const resetPanels = () => usePanelStore.setState(usePanelStore.getInitial
 export const showHistory = (history: PanelState["history"]) => usePanelStore.setState({ history })
 
 /** Opens the plan of an operation on these keys, or with none on the whole project. `rollback` is for an update. */
-export function openPlan(type: OperationType, instanceIds: string[], chosen: OperationOptions = {}, rollback: Rollback | null = null) {
+export function openPlan(
+  type: OperationType,
+  instanceIds: string[],
+  chosen: OperationOptions = {},
+  rollback: Rollback | null = null,
+) {
   const all = (type === "destroy" || type === "recreate") && instanceIds.length === 0
-  usePanelStore.setState({ request: { type, instanceIds, options: { ...chosen, ask: true, all }, rollback }, history: undefined })
+  usePanelStore.setState({
+    request: { type, instanceIds, options: { ...chosen, ask: true, all }, rollback },
+    history: undefined,
+  })
 }
