@@ -9,6 +9,7 @@ mod deployments;
 mod drawing;
 mod editors;
 mod edits;
+mod environments;
 mod frames;
 mod identity;
 mod impact;

@@ -9,6 +9,7 @@ mod checkout;
 mod checkout_plan;
 mod deployment;
 mod edits;
+mod environments;
 mod identity;
 mod impact;
 mod library;
@@ -33,6 +34,9 @@ pub use checkout_plan::{CheckoutFile, CheckoutPlan, CheckoutPlanRequest, NamedCh
 pub use deployment::{GitSource, Rollback, RollbackPlan};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
+};
+pub use environments::{
+    ArgsChanged, ArgsEdit, Inheritance, InheritanceEdit, InstanceDifference, Override, OverrideTarget, Side,
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};

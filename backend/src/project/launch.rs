@@ -61,6 +61,9 @@ impl ProjectOperator {
         }
         prepared.require_current_commit()?;
         let (plan, preflight) = self.preflight(&prepared).await?;
+        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
+            super::inheritance::require_editable(&*self.services.projects, &self.name).await?;
+        }
         if let Some(rollback) = &prepared.rollback {
             // The lease does not fence the blueprint. An empty commit proves that it still holds.
             self.require_idle()?;

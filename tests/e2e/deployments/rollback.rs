@@ -224,3 +224,42 @@ fn it_takes_the_role_operator_and_reaches_no_other_project() {
     assert_eq!(server.finished("p", &id(&launched))["status"], "succeeded");
     assert_eq!(deployed(&lab, "web"), "v1");
 }
+
+#[test]
+fn an_environment_goes_back_in_its_own_file_and_a_base_only_for_who_may_edit_all_that_extend_it() {
+    let lab = lab();
+    lab.write("projects/prod.yaml", "version: 1\nextends: p\n");
+    for version in ["v1", "v2"] {
+        release(&lab, &[step("app", version)]);
+        lab.run("update prod --adopt --yes").ok();
+    }
+    let (base, server) = (blueprint(&lab), lab.serve());
+    let token = server.post("/tokens", json!({"name": "staging", "roles": {"p": "operator"}})).json(201);
+    let request =
+        server.anonymous("POST", "/api/v1/projects/p/operations").bearer_auth(token["secret"].as_str().unwrap());
+    let refusal = server.send(request.json(&json!({"type": "update", "rollback": {}}))).problem(403, "forbidden");
+    assert!(!refusal.contains("prod"), "{refusal}");
+    assert_eq!(operations(&lab).len(), 2);
+
+    lab.run("rollback prod --yes").ok();
+    assert_eq!((blueprint(&lab), deployed(&lab, "app")), (base, "v1".to_owned()));
+    assert_has(&lab.read("projects/prod.yaml"), &["extends: p", "text: v1"]);
+}
+
+#[test]
+fn a_wire_to_another_project_goes_back_and_share_stays() {
+    let lab = lab();
+    let source = |id: &str| format!("{id}: {{type: lab.step, args: {{text: shared}}, share: {{token: [p]}}}}");
+    lab.blueprint("common", &[&source("one"), &source("two")]);
+    lab.run("update common --yes").ok();
+    release(&lab, &[step_after("app", "v1", "common/one")]);
+    declare(&lab, &[step_after("app", "v2", "common/two"), step_after("late", "v2", "app")]);
+    lab.fault("create-late");
+    lab.operate("update --rollback-on-failure").exits(1);
+    assert_eq!(lab.read("world/app"), "app:v1\n\none:shared\n");
+
+    release(&lab, &[step_after("app", "v2", "common/two").replace("type:", "share: {token: [other]}, type:")]);
+    assert!(!lab.run("rollback p --yes").ok().stdout.contains("cannot be made"));
+    assert_eq!(lab.read("world/app"), "app:v1\n\none:shared\n");
+    assert_has(&blueprint(&lab), &["common/one.token", "share: {token: [other]}"]);
+}

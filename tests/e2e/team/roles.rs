@@ -52,6 +52,9 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /problems?project={project}",
             "GET P/state",
             "GET P/blueprint",
+            "GET P/blueprint/merged",
+            "GET P/inheritance",
+            "GET P/diff/{other}",
             "GET P/files",
             "POST P/files/compare",
             "GET P/watch",
@@ -76,6 +79,10 @@ const ROUTES: &[(Opens, &[&str])] = &[
         Project("editor"),
         &[
             "PUT P/blueprint",
+            "PUT P/inheritance",
+            "POST P/instances/{id}/args",
+            "POST P/instances/{id}/reset",
+            "POST P/instances/{id}/move-to-base",
             "POST P/edits",
             "POST P/impact/after",
             "PATCH P/instances",
@@ -233,7 +240,7 @@ fn every_route_opens_to_those_that_it_should_and_to_no_other() {
             Holder::Role(place, role) => token(&server, &name, json!({place: role})),
         };
         for (opens, route) in &expected {
-            let filled = route.replace("{project}", "p").replace(['{', '}'], "");
+            let filled = route.replace("{project}", "p").replace("{other}", "p").replace(['{', '}'], "");
             let reply = ask(&server, &token, &filled, Value::Null);
             // With no body, and names that name nothing, most who are let in get an error of the handler's.
             let is_handled = reply.status < 500 && reply.status != 405 && !reply.text.contains("there is no route");

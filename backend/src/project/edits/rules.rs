@@ -210,7 +210,7 @@ pub(super) fn wires(instance: &Instance) -> impl Iterator<Item = Wire<'_>> {
     inputs.chain(args).chain(secrets).chain(order).map(|(from, output, into)| Wire { from, output, into })
 }
 
-pub(super) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
+pub(in crate::project) fn unwire(instance: &mut Instance, is_gone: impl Fn(&str) -> bool) {
     let stands = |project: &Option<String>, id: &String| project.is_some() || !is_gone(id);
     instance.inputs.retain(|_, wires| match wires {
         Wires::One(wire) => stands(&wire.project, &wire.instance_id),
