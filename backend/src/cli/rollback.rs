@@ -35,10 +35,16 @@ impl Session<'_> {
     pub(super) async fn rollback(&mut self, args: RollbackArgs) -> Result<Exit, Error> {
         let RollbackArgs { mut operation, to, dry_run } = args;
         operation.request.rollback = Some(Rollback { to });
+        let project = &operation.request.project.project.clone();
         if !dry_run {
-            return self.operate(OperationType::Update, operation).await;
+            let exit = self.operate(OperationType::Update, operation).await?;
+            if !self.uses_own_files() && self.require_project_matches(project).await.is_err() {
+                let (side, project) = (self.other_side(), line(project));
+                self.out
+                    .say(&format!("Only {side} has the edited blueprint. `wirebay pull {project}` brings it here."));
+            }
+            return Ok(exit);
         }
-        let project = &operation.request.project.project;
         let request = self.with_source(project, self.request(OperationType::Update, &operation.request)?).await;
         let plan: Plan = signals::interruptible(self.client.post(Route::of(project, &["plans"]), &request)).await?;
         self.out.result(&plan, || as_text(&plan));

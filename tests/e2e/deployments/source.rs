@@ -126,4 +126,12 @@ fn through_a_server_the_commit_is_the_checkouts_or_else_the_servers() {
     let source = json!({"commit": "not a commit", "committedAt": "2030-01-01T00:00:00Z"});
     assert_has(&launch(json!({"type": "update", "source": source})).problem(422, "invalid"), &["commit"]);
     assert_eq!(server.operate("p", json!({"type": "update", "options": {"allowOlder": true}}))["status"], "succeeded");
+
+    for workspace in [&served, &checkout] {
+        declare(workspace, &[step("app", "v2")]);
+    }
+    checkout.run("update p --yes").ok();
+    assert_has(&checkout.run("rollback p --yes").ok().stdout, &["`wirebay pull p`"]);
+    checkout.run("pull p --yes").ok();
+    assert_has(&blueprint(&checkout), &["text: v1"]);
 }
