@@ -263,3 +263,27 @@ fn a_wire_to_another_project_goes_back_and_share_stays() {
     assert_eq!(lab.read("world/app"), "app:v1\n\none:shared\n");
     assert_has(&blueprint(&lab), &["common/one.token", "share: {token: [other]}"]);
 }
+
+#[test]
+fn an_old_orphan_stays_one_and_an_instance_that_never_ran_is_not_created() {
+    let lab = lab();
+    release(&lab, &[step("orphan", "v0"), step("app", "v0")]);
+    declare(&lab, &[step("app", "v1")]);
+    lab.operate("update").ok();
+    declare(&lab, &[step("app", "v2"), step("new", "v2"), step_after("blocked", "v2", "new")]);
+    lab.fault("create-new");
+    lab.operate("update").exits(1);
+    assert_has(&lab.run("rollback p --prune --yes").ok().stdout, &["the next update creates them: blocked"]);
+    assert_eq!(lab.statuses(), ["app created", "blocked not_created", "orphan created"]);
+    assert!(deployed(&lab, "app") == "v1" && !blueprint(&lab).contains("orphan") && !blueprint(&lab).contains("new"));
+}
+
+#[test]
+fn an_instance_that_was_destroyed_before_its_rename_was_applied_comes_back_under_its_new_id() {
+    let lab = lab();
+    release(&lab, &[step("a", "v1")]);
+    declare(&lab, &[step("b", "v2").replace("type:", "movedFrom: a, type:")]);
+    lab.operate("destroy b").ok();
+    lab.operate("rollback").ok();
+    assert_eq!((lab.statuses(), deployed(&lab, "b")), (vec!["b created".to_owned()], "v1".to_owned()));
+}

@@ -17,8 +17,9 @@ use crate::{
     Error,
     ledger::{
         DataKey, Ledger,
-        deployments::{DeploymentEvent, DeploymentStore, instance_id},
+        deployments::{Checkpoint, DeploymentEvent, DeploymentStore, instance_id},
     },
+    model::OperationType,
     ports::project::rename_sources,
     util::text::listed,
 };
@@ -47,12 +48,18 @@ pub(super) struct PastReader<'a> {
 }
 
 impl<'a> PastReader<'a> {
-    pub(super) async fn read(&self, at: Timestamp, scope: &Scope) -> Result<Past, Error> {
-        let (timeline, mut notes) = (self.timeline, Vec::new());
+    pub(super) async fn read(&self, target: &Checkpoint, scope: &Scope) -> Result<Past, Error> {
+        let (timeline, at, mut notes) = (self.timeline, target.at, Vec::new());
         let mut then = self.by_current_id(at)?;
         let recorded = self.ledger.records().map(|(key, _)| instance_id(key));
         let mut added: BTreeSet<_> =
             recorded.filter(|id| scope.has(id) && !then.contains_key(*id)).map(str::to_owned).collect();
+
+        let is_waiting = |id: &&String| scope.has(id) && !then.contains_key(*id) && !added.contains(*id);
+        let waiting: Vec<_> = self.blueprint.instances.keys().filter(is_waiting).collect();
+        if !waiting.is_empty() {
+            notes.push(format!("These stay in the blueprint, and the next update creates them: {}.", listed(&waiting)));
+        }
 
         let forgotten = timeline.deployments().filter(|it| it.at > at && it.event == DeploymentEvent::Forgotten);
         let forgotten = forgotten.filter(|it| !self.ledger.is_deployed(&timeline.current_key(&it.key, it.at)));
@@ -74,14 +81,18 @@ impl<'a> PastReader<'a> {
             others.is_empty()
         });
 
-        // An instance cannot go back without those that it was wired to.
-        let mut wanted: Vec<_> = then.keys().filter(|id| scope.has(id)).cloned().collect();
+        let declared = self.declared_at(target).await?;
+        let was_orphan = |id: &str| {
+            !self.blueprint.instances.contains_key(id) && declared.as_ref().is_some_and(|it| !it.contains(id))
+        };
+        let mut wanted: Vec<_> = then.keys().filter(|id| scope.has(id) && !was_orphan(id)).cloned().collect();
         let (mut ids, mut stored) = (Vec::new(), Vec::new());
         while let Some(id) = wanted.pop() {
             let Some(DeployedInstance { units, written }) = then.remove(&id) else { continue };
             for deployment in units.iter().map(|unit| &unit.deployment) {
                 let upstream = deployment.inputs.iter().flat_map(|inputs| inputs.wiring.upstream());
                 let upstream = upstream.map(|key| timeline.current_id(key, deployment.at));
+                // An instance cannot go back without those that it was wired to.
                 wanted.extend(upstream.filter(|id| !self.blueprint.instances.contains_key(id)));
             }
             ids.push((id, written.is_some(), units.len()));
@@ -109,6 +120,14 @@ impl<'a> PastReader<'a> {
             }
         }
         Ok(Past { instances, added, notes })
+    }
+
+    /// Today's ids of the instances that the blueprint had then. Only an update of the whole project tells.
+    async fn declared_at(&self, target: &Checkpoint) -> Result<Option<BTreeSet<String>>, Error> {
+        let Some(id) = &target.operation else { return Ok(None) };
+        let operation = self.store.state.operation(self.store.project, id).await?;
+        let whole = operation.filter(|it| it.kind == OperationType::Update && it.instance_ids.is_empty());
+        Ok(whole.map(|it| it.units.keys().map(|key| self.timeline.current_id(key, target.at)).collect()))
     }
 
     fn by_current_id(&self, at: Timestamp) -> Result<BTreeMap<String, DeployedInstance<'a>>, Error> {
@@ -167,8 +186,9 @@ impl PastInstance {
         ledger: &Ledger,
     ) -> Option<Problem> {
         let then = self.component()?;
-        let record = ledger.record(id).or_else(|| self.units.keys().find_map(|key| ledger.record(key)));
-        let deployed = record.filter(|it| it.is_deployed()).and_then(|it| it.resolved()).map(top_component);
+        let is_retyped = blueprint.instances.get(id).is_none_or(|today| today.component != then);
+        let record = is_retyped.then(|| ledger.deployed().find(|(key, _)| key.is_within(id))).flatten();
+        let deployed = record.and_then(|(_, it)| it.resolved()).map(top_component);
         let (kind, cause) = match deployed {
             _ if library.get(then).is_none() => {
                 (ProblemKind::UnknownType, "which the library no longer has".to_owned())

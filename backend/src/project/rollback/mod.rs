@@ -88,7 +88,7 @@ pub(super) async fn prepare(
     let key = snapshot.stored.key.clone()?.ok_or_else(never_deployed)?;
     let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
     let store = operator.deployments();
-    let timeline = &Timeline::read(store, &ledger).await?;
+    let timeline = &Timeline::read(store, &declared.graph, &ledger).await?;
     let scope = &Scope::of(&request.instance_ids, timeline, &declared, &ledger)?;
     let has_waiting_edit = scope.has_waiting_edit(&declared, &ledger);
     let search = TargetSearch { operator, timeline, request, scope, has_waiting_edit };
@@ -97,7 +97,7 @@ pub(super) async fn prepare(
         None => search.usual().await?,
     };
     let reader = PastReader { store, key: &key, timeline, blueprint: &blueprint, ledger: &ledger };
-    let past = reader.read(target.at, scope).await?;
+    let past = reader.read(&target, scope).await?;
 
     let obstacles = past.instances.iter().filter_map(|(id, it)| it.obstacle(id, &blueprint, &library, &ledger));
     let obstacles: Vec<_> = obstacles.collect();
@@ -116,11 +116,12 @@ pub(super) async fn prepare(
     let plan = RollbackPlan { to: target.operation, edits: report::changes(&edits, &blueprint, &library) };
 
     let mut update = request.clone();
-    let is_deployed = |id: &&str| ledger.deployed().any(|(key, _)| key.is_within(id));
-    let destroyed: Vec<_> = pruned.iter().map(|id| id.as_str()).filter(is_deployed).collect();
-    let kept = past.instances.keys().chain(plan.edits.keys()).filter(|id| !pruned.contains(id)).map(String::as_str);
-    update.instance_ids = BTreeSet::from_iter(kept.chain(destroyed.clone())).into_iter().map(Key::from).collect();
-    update.options.prune = !destroyed.is_empty();
+    let deployed: BTreeSet<_> = ledger.deployed().map(|(key, _)| instance_id(key)).collect();
+    let is_deployed = |id: &&String| deployed.contains(id.as_str());
+    // The edits also have those that lose a wire from a pruned instance.
+    let taken = past.instances.keys().chain(plan.edits.keys().chain(pruned.iter().copied()).filter(is_deployed));
+    update.instance_ids = BTreeSet::from_iter(taken).into_iter().map(|id| Key::from(id.as_str())).collect();
+    update.options.prune = pruned.iter().any(is_deployed);
 
     let mut notes = past.notes.clone();
     let added = listed(&Vec::from_iter(&past.added));

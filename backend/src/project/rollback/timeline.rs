@@ -1,9 +1,9 @@
 //! A project's deployments in order: what was deployed at a point, and what each unit has been renamed to since.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
-use wirebay_library::Key;
+use wirebay_library::{Graph, Key};
 
 use crate::{
     Error,
@@ -52,8 +52,8 @@ pub(super) struct DeployedInstance<'a> {
 }
 
 impl Timeline {
-    /// `ledger` has followed every `movedFrom`.
-    pub(super) async fn read(store: DeploymentStore<'_>, ledger: &Ledger) -> Result<Timeline, Error> {
+    /// `ledger` has followed every `movedFrom` of `graph`.
+    pub(super) async fn read(store: DeploymentStore<'_>, graph: &Graph, ledger: &Ledger) -> Result<Timeline, Error> {
         let mut all = store.list(None).await?;
         let since = match ledger.deployments_since() {
             Some(since) => since.clone(),
@@ -72,8 +72,15 @@ impl Timeline {
         });
         let waiting =
             ledger.records().filter_map(|(key, it)| Some((Timestamp::MAX, &it.head.applied.as_ref()?.key, key)));
+        let mut renames: Vec<_> = applied.chain(waiting).filter(|(_, from, to)| from != to).collect();
+        // Of a unit that was destroyed before its move was applied, only the blueprint still tells.
+        let known: HashSet<_> = renames.iter().map(|(_, from, _)| *from).collect();
+        let written =
+            graph.nodes.values().filter_map(|node| Some((Timestamp::MAX, node.moved_from.as_ref()?, &node.key)));
+        let is_left = |key: &Key| !known.contains(key) && !graph.nodes.contains_key(key) && !ledger.is_deployed(key);
+        renames.extend(written.filter(|(_, from, to)| is_left(from) && graph.unit(to).is_some()));
         let (mut keys, mut ids) = (Renames::default(), Renames::default());
-        for (at, from, to) in applied.chain(waiting).filter(|(_, from, to)| from != to) {
+        for (at, from, to) in renames {
             keys.add(at, from, to);
             let (old, new) = (instance_id(from), instance_id(to));
             if from[old.len()..] == to[new.len()..] {
