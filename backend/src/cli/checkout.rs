@@ -88,6 +88,7 @@ impl Session<'_> {
             Update(args) | Destroy(args) | Recreate(args) | Refresh { args, .. } | Renew(args) => {
                 vec![args.request.project.project.clone()]
             }
+            Rollback(args) => vec![args.operation.request.project.project.clone()],
             Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]

@@ -12,6 +12,7 @@ mod client;
 mod completions;
 mod diff_lines;
 mod follow;
+mod history;
 mod identity;
 mod init;
 mod inspect;
@@ -27,6 +28,7 @@ mod progress;
 mod prompt;
 mod question;
 mod remote;
+mod rollback;
 mod runner;
 mod runtime;
 mod schema;
@@ -166,9 +168,8 @@ impl Session<'_> {
             Recipients(command) => signals::interruptible(self.recipients(command)).await,
             Token(command) => signals::interruptible(self.token(command)).await,
             Audit(args) => signals::interruptible(self.audit(args)).await,
-            History { project, limit, before } => {
-                signals::interruptible(self.history(&project.project, limit, before)).await
-            }
+            History(args) => signals::interruptible(self.history(args)).await,
+            Rollback(args) => self.rollback(args).await,
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {

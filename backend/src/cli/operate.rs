@@ -18,6 +18,8 @@ use super::{
 use crate::{
     Error, ErrorCode,
     model::{Effect, Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    ports::project::ProjectBackend,
+    project::source::git_source,
 };
 
 /// For how long the answer to a launch is waited for after a signal.
@@ -29,10 +31,19 @@ impl Session<'_> {
         request.instance_ids = args.keys.clone();
         request.options = args.options();
         request.plan_id = args.plan_id.clone();
+        request.rollback = args.rollback.clone();
         if let Some(path) = &args.answers {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
         Ok(request)
+    }
+
+    /// Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
+    pub(super) async fn with_source(&self, project: &str, request: OperationRequest) -> OperationRequest {
+        if self.settings.url.is_none() || self.checkout().text(project).await.is_err() {
+            return request;
+        }
+        OperationRequest { source: git_source(&self.settings.environment).await, ..request }
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
@@ -49,7 +60,7 @@ impl Session<'_> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
-        let mut request = self.request(kind, &args.request)?;
+        let mut request = self.with_source(project, self.request(kind, &args.request)?).await;
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
@@ -114,8 +125,11 @@ impl Session<'_> {
             if !request.options.ask {
                 return Err(no_terminal());
             }
-            if !plan.steps.is_empty() {
-                consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+            // The launch gives the refusal, and there is nothing to ask.
+            let is_refused = plan.older_commit && !request.options.allow_older;
+            if !plan.is_empty() && !is_refused {
+                let kind = plan.rollback.as_ref().map_or_else(|| request.kind.to_string(), |_| "rollback".to_owned());
+                consent.require(&format!("Run this {kind} of {}?", line(project))).await?;
             }
             request.plan_id.get_or_insert(plan.id);
         }

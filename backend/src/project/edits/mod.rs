@@ -13,6 +13,7 @@ mod overrides;
 mod rebase;
 mod records_and_secrets;
 mod resolve;
+mod restore;
 mod rules;
 mod step;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub(super) use self::{
     draft::with_id,
     history::EditHistory,
     records_and_secrets::without_moves,
+    restore::Restoration,
     rules::unwire,
     step::{Step, delta},
 };
