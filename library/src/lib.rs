@@ -12,6 +12,7 @@ mod expr;
 mod file_digests;
 mod graph;
 mod key;
+mod mirror;
 mod module;
 mod plugin;
 mod problem;
@@ -27,8 +28,8 @@ mod yaml;
 pub use self::plugin::known::is_named_as_holder;
 pub use attach::{Consulted, NamedPath, PlaybookFolder, Reading, scanned_variables};
 pub use blueprint::{
-    Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef, Size,
-    ValueRef, Wires,
+    Annotation, Annotations, Blueprint, Instance, Instances, Mark, MovedFrom, OutputRef, Position, SecretRef,
+    SharedWith, Size, ValueRef, Wires,
 };
 pub use data::read_data;
 pub use definition::{
@@ -38,8 +39,9 @@ pub use digest::{Digest, Hasher};
 pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
-pub use graph::{Graph, Node, NodeKind, SecretOrigin, Source, Unit, Wiring};
+pub use graph::{Graph, Node, NodeKind, Offer, Offers, Rollout, SecretOrigin, SharedUnit, Source, Unit, Wiring};
 pub use key::{Key, is_id};
+pub use mirror::Mirror;
 pub use module::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,
     ResourceType, SecretSpec,
@@ -50,5 +52,5 @@ pub use program::{
     Listing, ProgramDef, SourceFile, Sources, Tool, is_tofu_input, joined, parse_hcl, relative, settled,
 };
 pub use schema::{Schema, SchemaError};
-pub use value::{Change, Map, Number, PathError, Seal, Segment, Value, ValuePath, sealed};
+pub use value::{Change, Map, MaskedText, Number, PathError, Seal, Secret, Segment, Value, ValuePath, sealed};
 pub use wrap::{Wrap, Wrapped};

@@ -14,7 +14,7 @@ pub use contract::machine::{GuestResults, Machine, NoteLine};
 pub use contract::provider::{ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
-pub use drivers::{BUILT_IN, is_same_answer, parse_duration};
+pub use drivers::{BUILT_IN, is_renewal, is_same_answer, parse_duration};
 pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
@@ -29,6 +29,7 @@ pub use model::ordering::{Collision, Holder, Loss, LossKind, Rename, Renaming, R
 pub use model::prompt::{Ask, Choice, Prompt, PromptKind};
 pub use model::record::{Head, RemoteJob, RunKind, Slot, Unfinished, UnitRecord};
 pub use model::resource::{FormerPlace, Guard, Identity, Phase, ResourceRecord, Retirement, Spec};
+pub use model::sharing::{SharedUse, Sharing};
 pub use model::step::{Action, Impact, ResourceStep};
 pub use support::cancel::Cancel;
 pub use support::environment::Environment;

@@ -9,6 +9,7 @@ mod connections;
 pub(crate) mod document;
 mod editor;
 mod edits;
+mod environments;
 mod extract;
 mod frame_cache;
 mod guard;
@@ -21,6 +22,7 @@ mod problem;
 mod projects;
 mod route_rules;
 mod runners;
+mod sharing;
 mod tokens;
 mod watch;
 
@@ -150,6 +152,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(plugins::routes())
         .merge(tokens::routes())
         .merge(runners::routes())
+        .merge(sharing::routes())
         .routes(routes!(health_and_metrics::metrics))
         .routes(routes!(watch::watch))
 }

@@ -98,6 +98,17 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/impact", Project(Viewer), "project.read"),
     // It reads the files and variables that the patch names.
     read("POST /projects/{project}/impact/after", Project(Editor), "project.read"),
+    // Environments. The handlers check the roles on the other projects that a request reaches.
+    read("GET /projects/{project}/inheritance", Project(Viewer), "blueprint.read"),
+    write("PUT /projects/{project}/inheritance", Project(Editor), "blueprint.extend"),
+    read("GET /projects/{project}/blueprint/merged", Project(Viewer), "blueprint.read"),
+    read("GET /projects/{project}/diff/{other}", Project(Viewer), "blueprint.read"),
+    write("POST /projects/{project}/instances/{id}/args", Project(Editor), "instance.edit"),
+    write("POST /projects/{project}/instances/{id}/reset", Project(Editor), "instance.edit"),
+    write("POST /projects/{project}/instances/{id}/move-to-base", Project(Editor), "instance.edit"),
+    // Wires between projects
+    read("GET /workspace", AnyRole, "project.list"),
+    read("GET /projects/{project}/shared", Project(Viewer), "project.read"),
     // Instances
     read("GET /projects/{project}/instances", Project(Viewer), "instance.read"),
     write("PATCH /projects/{project}/instances", Project(Editor), "instance.edit"),
@@ -118,6 +129,7 @@ const RULES: &[Rule] = &[
     write("POST /projects/{project}/instances/{key}/forget", Project(Admin), "instance.forget"),
     // Operations. A plan changes nothing, but it runs `read` scripts and reads files.
     read("POST /projects/{project}/plans", Project(Operator), "operation.plan"),
+    read("POST /projects/{project}/plans/checkout", Project(Operator), "operation.plan"),
     read("GET /projects/{project}/operations", Project(Viewer), "operation.read"),
     write("POST /projects/{project}/operations", Project(Operator), "operation.launch"),
     read("GET /projects/{project}/operations/{id}", Project(Viewer), "operation.read"),

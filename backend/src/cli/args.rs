@@ -7,21 +7,26 @@ use wirebay_library::Key;
 
 use super::{
     access::{AuditArgs, TokenCommand},
+    history::HistoryArgs,
     identity::{IdentityCommand, RecipientsCommand},
     library::LibraryCommand,
+    plan_command::PlanArgs,
     plugins::PluginCommand,
+    rollback::RollbackArgs,
     schema::FileKind,
+    set::{DiffArgs, SetArgs, UnsetArgs},
     state::StateCommand,
     transfer::TransferArgs,
     wrap::WrapArgs,
 };
-use crate::model::{OperationOptions, OperationType};
+use crate::model::{OperationOptions, OperationType, Rollback};
 
 /// A visual infrastructure operator
 #[derive(Parser)]
 #[command(name = "wirebay", version, max_term_width = 110)]
 #[command(after_help = "Exit status: 0 done; 1 the operation failed or was cancelled; 2 refused or invalid, with \
-                        nothing changed; 3 from `plan --exit-code` when there is something to do.")]
+                        nothing changed; 3 from `plan --exit-code` when there is something to do, and from \
+                        `refresh --exit-code` when there is drift.")]
 pub(super) struct Cli {
     /// The workspace
     #[arg(short = 'C', long, global = true, value_name = "DIR", default_value = ".", help_heading = "Global options")]
@@ -67,16 +72,7 @@ pub(super) enum ClientCommand {
         project: Option<String>,
     },
     /// Show what an operation would do
-    Plan {
-        #[command(flatten)]
-        request: RequestArgs,
-        /// The type of operation
-        #[arg(long = "type", value_name = "TYPE", default_value = "update", value_parser = operation_type())]
-        kind: OperationType,
-        /// Exit with 3 if there is something to do
-        #[arg(long)]
-        exit_code: bool,
-    },
+    Plan(PlanArgs),
     /// Bring instances, and all that they depend on, in line with the blueprint
     Update(OperationArgs),
     /// Delete the objects of instances, and of all that is deployed on top of them
@@ -84,9 +80,21 @@ pub(super) enum ClientCommand {
     /// Destroy instances, then create them again
     Recreate(OperationArgs),
     /// Read what really exists, and record it
-    Refresh(OperationArgs),
+    Refresh {
+        #[command(flatten)]
+        args: OperationArgs,
+        /// Exit with 3 if there is drift
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Renew the certificates of instances now, and update their users
+    Renew(OperationArgs),
     /// Show each instance's state
-    Status(ProjectArg),
+    Status {
+        /// Every project that is not abstract by default
+        #[arg(value_parser = name())]
+        project: Option<String>,
+    },
     /// Show an instance's outputs
     Outputs {
         #[command(flatten)]
@@ -95,6 +103,12 @@ pub(super) enum ClientCommand {
         #[arg(long)]
         show_secrets: bool,
     },
+    /// Set an instance's args in the project's own file, and run nothing
+    Set(SetArgs),
+    /// Take args out of the project's own file, so that the base's value or the default counts
+    Unset(UnsetArgs),
+    /// Show how the instances of two projects differ
+    Diff(DiffArgs),
     /// Set, rotate, list and remove an instance's secrets
     #[command(subcommand)]
     Secret(SecretCommand),
@@ -127,16 +141,9 @@ pub(super) enum ClientCommand {
     /// Read an operation's log
     Logs(LogArgs),
     /// List operations, newest first
-    History {
-        #[command(flatten)]
-        project: ProjectArg,
-        /// How many to list
-        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=200))]
-        limit: u32,
-        /// Go on from where an earlier list ended
-        #[arg(long, value_name = "ID")]
-        before: Option<String>,
-    },
+    History(HistoryArgs),
+    /// Put instances back as they were once deployed, in the blueprint too
+    Rollback(RollbackArgs),
     /// Cancel an operation; a second cancel kills what still runs
     Cancel {
         #[command(flatten)]
@@ -258,6 +265,17 @@ pub(super) struct RequestArgs {
     /// Refuse if anything would be deleted or replaced
     #[arg(long)]
     no_delete: bool,
+    /// Renew the certificates of the keys, as `renew` does
+    #[arg(long)]
+    pub(super) renew: bool,
+    /// Run from an older commit than the last deployed one
+    #[arg(long)]
+    allow_older: bool,
+    /// After a failure, put the units that the update touched back to their last success
+    #[arg(long)]
+    rollback_on_failure: bool,
+    #[arg(skip)]
+    pub(super) rollback: Option<Rollback>,
     /// Run only what the plan with this id showed
     #[arg(long, value_name = "ID")]
     pub(super) plan_id: Option<String>,
@@ -269,11 +287,25 @@ pub(super) struct RequestArgs {
 impl RequestArgs {
     pub(super) fn options(&self) -> OperationOptions {
         let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
-        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false }
+        let RequestArgs { allow_older, rollback_on_failure, .. } = *self;
+        OperationOptions {
+            all,
+            dependents,
+            refresh,
+            force,
+            prune,
+            adopt,
+            recover,
+            no_delete,
+            renew: self.renew,
+            ask: false,
+            allow_older,
+            rollback_on_failure,
+        }
     }
 }
 
-fn operation_type() -> impl TypedValueParser<Value = OperationType> {
+pub(super) fn operation_type() -> impl TypedValueParser<Value = OperationType> {
     clap::builder::PossibleValuesParser::new(["update", "destroy", "recreate", "refresh"])
         .try_map(|name| serde_json::from_value(name.into()))
 }

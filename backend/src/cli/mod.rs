@@ -1,31 +1,40 @@
 //! The command line. It is a client of the API, whether a server or this process answers.
 
 mod access;
+mod all_projects;
 mod answers;
 mod args;
 mod checkout;
+mod checkout_bases;
 mod checkout_files;
+mod checkout_plan;
 mod client;
 mod completions;
+mod diff_lines;
 mod follow;
+mod history;
 mod identity;
 mod init;
 mod inspect;
 mod library;
 mod logging;
+mod markdown;
 mod operate;
 mod output;
 mod plan;
+mod plan_command;
 mod plugins;
 mod progress;
 mod prompt;
 mod question;
 mod remote;
+mod rollback;
 mod runner;
 mod runtime;
 mod schema;
 mod secret;
 mod serve;
+mod set;
 mod signals;
 mod state;
 mod transfer;
@@ -129,18 +138,26 @@ impl Session<'_> {
             Update(args) => self.operate(OperationType::Update, args).await,
             Destroy(args) => self.operate(OperationType::Destroy, args).await,
             Recreate(args) => self.operate(OperationType::Recreate, args).await,
-            Refresh(args) => self.operate(OperationType::Refresh, args).await,
+            Refresh { args, exit_code } => {
+                let if_drifted = if exit_code { Exit::SomethingToDo } else { Exit::Done };
+                self.operate_exiting(OperationType::Refresh, args, if_drifted).await
+            }
+            Renew(mut args) => {
+                args.request.renew = true;
+                self.operate(OperationType::Update, args).await
+            }
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
-            Plan { request, kind, exit_code } => {
-                let something_to_do = if exit_code { Exit::SomethingToDo } else { Exit::Done };
-                signals::interruptible(self.plan(kind, request, something_to_do)).await
-            }
+            Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,
-            Status(args) => signals::interruptible(self.status(&args.project)).await,
+            Status { project: Some(project) } => signals::interruptible(self.status(&project)).await,
+            Status { project: None } => signals::interruptible(self.status_of_all()).await,
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }
+            Set(args) => signals::interruptible(self.set(args)).await,
+            Unset(args) => signals::interruptible(self.unset(args)).await,
+            Diff(args) => signals::interruptible(self.diff(args)).await,
             Secret(command) => signals::interruptible(self.secret(command)).await,
             Library(command) => signals::interruptible(self.library(command)).await,
             Plugin(command) => signals::interruptible(self.plugin(command)).await,
@@ -151,9 +168,8 @@ impl Session<'_> {
             Recipients(command) => signals::interruptible(self.recipients(command)).await,
             Token(command) => signals::interruptible(self.token(command)).await,
             Audit(args) => signals::interruptible(self.audit(args)).await,
-            History { project, limit, before } => {
-                signals::interruptible(self.history(&project.project, limit, before)).await
-            }
+            History(args) => signals::interruptible(self.history(args)).await,
+            Rollback(args) => self.rollback(args).await,
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {

@@ -1,4 +1,4 @@
-//! The commands that plan, run and cancel operations, and `forget`.
+//! The commands that run and cancel operations, and `forget`.
 
 use std::{pin::pin, time::Duration};
 
@@ -17,43 +17,50 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    model::{Effect, Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    ports::project::ProjectBackend,
+    project::source::git_source,
 };
 
 /// For how long the answer to a launch is waited for after a signal.
 const LAUNCH_GRACE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
-    fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
+    pub(super) fn request(&self, kind: OperationType, args: &RequestArgs) -> Result<OperationRequest, Error> {
         let mut request = OperationRequest::new(kind);
         request.instance_ids = args.keys.clone();
         request.options = args.options();
         request.plan_id = args.plan_id.clone();
+        request.rollback = args.rollback.clone();
         if let Some(path) = &args.answers {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
         Ok(request)
     }
 
-    pub(super) async fn plan(&self, kind: OperationType, args: RequestArgs, if_any: Exit) -> Result<Exit, Error> {
-        let route = Route::of(&args.project.project, &["plans"]);
-        let plan: Plan = self.client.post(route, &self.request(kind, &args)?).await?;
-        self.out.result(&plan, || match plan.steps.is_empty() {
-            true => plan::render(&plan),
-            false => format!("{}To run only this, pass --plan-id {}", plan::render(&plan), line(&plan.id)),
-        });
-        Ok(match () {
-            () if plan.steps.iter().any(|step| step.error.is_some()) => Exit::Failed,
-            () if plan.steps.is_empty() => Exit::Done,
-            () => if_any,
-        })
+    /// Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
+    pub(super) async fn with_source(&self, project: &str, request: OperationRequest) -> OperationRequest {
+        if self.settings.url.is_none() || self.checkout().text(project).await.is_err() {
+            return request;
+        }
+        OperationRequest { source: git_source(&self.settings.environment).await, ..request }
     }
 
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
+        self.operate_exiting(kind, args, Exit::Done).await
+    }
+
+    /// `if_drifted` is the status of an operation that succeeds and finds drift.
+    pub(super) async fn operate_exiting(
+        &mut self,
+        kind: OperationType,
+        args: OperationArgs,
+        if_drifted: Exit,
+    ) -> Result<Exit, Error> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
-        let mut request = self.request(kind, &args.request)?;
+        let mut request = self.with_source(project, self.request(kind, &args.request)?).await;
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
@@ -81,7 +88,11 @@ impl Session<'_> {
         }
         self.out.say(&summary(&operation));
         self.out.document(&operation);
-        Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
+        Ok(match () {
+            () if operation.status != OperationStatus::Succeeded => Exit::Failed,
+            () if operation.units.values().any(|run| run.effect == Some(Effect::Drifted)) => if_drifted,
+            () => Exit::Done,
+        })
     }
 
     /// A signal drops a launch that is still in its checks. One that answers soon after may have begun, and is to be cancelled.
@@ -114,8 +125,11 @@ impl Session<'_> {
             if !request.options.ask {
                 return Err(no_terminal());
             }
-            if !plan.steps.is_empty() {
-                consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+            // The launch gives the refusal, and there is nothing to ask.
+            let is_refused = plan.older_commit && !request.options.allow_older;
+            if !plan.is_empty() && !is_refused {
+                let kind = plan.rollback.as_ref().map_or_else(|| request.kind.to_string(), |_| "rollback".to_owned());
+                consent.require(&format!("Run this {kind} of {}?", line(project))).await?;
             }
             request.plan_id.get_or_insert(plan.id);
         }

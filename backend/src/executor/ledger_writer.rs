@@ -124,6 +124,11 @@ impl LedgerWriter {
         last.ok().and_then(|last| last.clone().err()).map_or(Ok(()), |error| Err(JournalError(error.message)))
     }
 
+    /// `None` in a preview.
+    pub(super) fn data_key(&self) -> Option<&Arc<DataKey>> {
+        self.store.as_ref().map(|store| &store.key)
+    }
+
     pub(crate) fn failure(&self) -> Option<Error> {
         self.store.as_ref().and_then(|store| store.committed.borrow().clone().err())
     }
@@ -162,7 +167,10 @@ impl LedgerWriter {
         let mut batch = store.unwritten.lock().await;
         let written = async {
             let commit = self.pending().add_to(&mut batch, &store.key)?;
-            let empty = batch.rows.is_empty() && batch.history.is_none() && batch.data_key.is_none();
+            let empty = batch.rows.is_empty()
+                && batch.deployments.is_empty()
+                && batch.history.is_none()
+                && batch.data_key.is_none();
             let lease =
                 store.lease.lock().clone().ok_or_else(|| Error::new(ErrorCode::Busy, "the operation has ended"))?;
             let revision = if empty { None } else { Some(lease.commit(batch.clone()).await?) };
@@ -186,9 +194,16 @@ impl LedgerWriter {
 }
 
 impl PendingState {
+    /// Forgets what the last run knew beyond the ledger.
+    pub(super) fn begin_next_run(&mut self) {
+        self.claims = Claims::new(&self.ledger);
+        (self.rechecks, self.planned_deletes, self.writes) = Default::default();
+    }
+
     /// Adds the changes so far to `batch`, and returns the number of the commit that holds them.
     fn add_to(&mut self, batch: &mut Batch, key: &Arc<DataKey>) -> Result<u64, Error> {
         batch.rows.extend(self.ledger.take_rows(key.clone())?);
+        self.ledger.take_deployments(key, batch)?;
         let news = &mut self.history;
         if news.operation.is_some() || !news.units.is_empty() || !news.logs.is_empty() {
             let history = batch.history.get_or_insert_with(|| History { id: news.id.clone(), ..History::default() });

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use wirebay_library::{Key, Problem, ProblemKind, ResourceDef};
+use wirebay_library::{Key, MaskedText, Problem, ProblemKind, ResourceDef};
 use wirebay_runner::{End, Loss, Mode, Objection, Report, Slot, UnitRecord};
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     model::{Action, Reason, ReasonKind, ResourceStep, Step},
-    planner::{RecordId, Replacements, Selection},
+    planner::{RecordId, Replacements, Selection, renewal, rollout},
     util::text::listed,
 };
 
@@ -56,8 +56,10 @@ impl RunInput {
     /// Changes nothing. Fails if the operation would have to be refused.
     pub(crate) async fn preview(self, ledger: &Ledger, mode: Mode) -> Result<Preview, Error> {
         let unchecked = if mode == Mode::Preflight { self.unchecked(ledger) } else { BTreeSet::new() };
-        let run =
-            Arc::new(Run { unchecked, ..self.clone().start(mode, Arc::new(LedgerWriter::scratch(ledger.clone()))) });
+        let in_use = Arc::new(self.check_consumers(ledger).await?);
+        let preflight = PreflightResult { in_use: in_use.clone(), ..PreflightResult::default() };
+        let run = self.clone().start(mode, Arc::new(LedgerWriter::scratch(ledger.clone())));
+        let run = Arc::new(Run { unchecked, preflight, ..run });
         run.walk(run.steps()).await;
         let unused = run.unused_answers();
         if !unused.is_empty() {
@@ -79,6 +81,14 @@ impl RunInput {
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
+        rollout::refuse_wide_deletes(&selection.rollouts, &replacements)?;
+        if run.request.options.renew {
+            renewal::refuse_destructive_edits(&steps)?;
+        }
+        notes.extend(selection.rollouts.iter().filter_map(|batches| batches.note(&steps)));
+        for [((key, slot), _), _] in replacements.early() {
+            super::sharing::permit_early_delete(&in_use, key, slot)?;
+        }
         Box::pin(self.check_protected_children(ledger, &replacements)).await?;
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
@@ -88,6 +98,7 @@ impl RunInput {
         notes[selection.notes.len()..].sort_unstable();
         let preflight = PreflightResult {
             reviewed: None,
+            in_use,
             just_read: Arc::new(just_read),
             takers: Arc::new(takers),
             renames: Arc::new(findings.renames),
@@ -128,8 +139,7 @@ impl RunInput {
 
 fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {
     let protects = objections.iter().any(|objection| matches!(objection, Objection::Protected(_)));
-    let messages: BTreeSet<_> =
-        objections.into_iter().map(|(Objection::Protected(it) | Objection::Duplicate(it))| it).collect();
+    let messages: BTreeSet<_> = objections.iter().map(Objection::message).cloned().collect();
     let Some(first) = messages.first() else { return Ok(()) };
     let message =
         if messages.len() == 1 { first.clone() } else { format!("{first} (and {} more)", messages.len() - 1) };
@@ -189,6 +199,7 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
         () if some(Action::Adopt) => Action::Adopt,
         () if because(ReasonKind::NotCreated) => Action::Create,
         () if because(ReasonKind::Moved) || only(Action::Move) => Action::Move,
+        () if resources.is_empty() && because(ReasonKind::TypeChanged) => Action::Move,
         () if only(Action::Deferred) => Action::Deferred,
         () if only(Action::Refresh) && reasons.iter().all(|it| it.kind == ReasonKind::DependencyReplaced) => {
             Action::Refresh
@@ -234,6 +245,7 @@ impl Run {
         };
         let error = if let End::Failed(error) = &report.end { Some(error.clone()) } else { None };
         let mut step = Step { key: key.clone(), action, reasons, resources: report.steps.clone(), error };
+        step.resources.iter_mut().for_each(|resource| resource.masked = MaskedText::by_path(&resource.changes));
         let state = &mut *self.state.lock();
         let findings = &mut state.findings;
         if let Some(earlier) = findings.steps.remove(&(section, key.clone())) {

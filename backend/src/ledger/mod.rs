@@ -1,10 +1,12 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
+pub(crate) mod deployments;
 mod invariants;
 mod lines;
 mod moves;
 mod removals;
 mod rows;
+mod sharing;
 mod stored_limits;
 
 pub(crate) use self::moves::ancestors;
@@ -18,6 +20,7 @@ pub(crate) use lines::LineId;
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};
+pub(crate) use sharing::Intent;
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Event, RemoteJob, Slot, UnitRecord};
 
@@ -36,12 +39,17 @@ pub(crate) struct Ledger {
     removals: BTreeMap<Key, Arc<Removal>>,
     /// The lines of guests' notes that are still to be written, each with the unit that it describes.
     due_lines: BTreeMap<LineId, Key>,
+    /// The other projects that its records take values from. Each has a row, by which that project finds its consumers.
+    providers: BTreeSet<String>,
+    intent: Intent,
+    deployments: deployments::DeploymentLog,
     dirty: BTreeSet<Row>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Row {
     Format,
+    Deployments,
     Head(Key),
     Resource(Key, Slot),
     Generated(Key),
@@ -50,6 +58,8 @@ enum Row {
     Instance(Key),
     Removal(Key),
     Line(LineId),
+    Provider(String),
+    Intent,
 }
 
 /// How far a unit has come in a recreate that has not finished.
@@ -103,15 +113,21 @@ impl Ledger {
         self.dirty.extend(slots.chain(changes_head.then(|| Row::Head(key.clone()))));
         let destroyed = entry == Entry::Destroyed;
         let applied = matches!(entry, Entry::Applied { .. });
+        let remakes = entry == Entry::Replacing;
         let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
         let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
+        let was_applied = (applied || destroyed).then(|| record.head.applied.clone());
         let outcome = record.apply(entry);
         if record.is_blank() {
             self.units.remove(key);
         }
         outcome?;
         self.note_due_lines(key, &slots, &lines);
+        self.note_for_consumers(key, remakes);
+        if let Some(before) = was_applied {
+            self.note_deployment(key, before);
+        }
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,
@@ -154,6 +170,26 @@ impl Ledger {
     pub(crate) fn set_recheck(&mut self, key: &Key, cause: Option<&Key>) {
         if let Some(record) = self.units.get_mut(key).filter(|it| it.head.recheck.is_some() != cause.is_some()) {
             Arc::make_mut(record).head.recheck = cause.cloned();
+            self.dirty.insert(Row::Head(key.clone()));
+        }
+    }
+
+    /// Notes the unit's outputs ahead of a renewal. A user that misses more renewals than are kept sees an ordinary change.
+    pub(crate) fn begin_renewal(&mut self, key: &Key) {
+        const KEPT: usize = 3;
+        let is_new = |head: &wirebay_runner::Head| head.before_renewals.last() != Some(&head.outputs);
+        if let Some(record) = self.units.get_mut(key).filter(|it| is_new(&it.head)) {
+            let head = &mut Arc::make_mut(record).head;
+            head.before_renewals.push(head.outputs.clone());
+            head.before_renewals.drain(..head.before_renewals.len().saturating_sub(KEPT));
+            self.dirty.insert(Row::Head(key.clone()));
+        }
+    }
+
+    /// Call it when anything but a renewal has changed the unit's outputs.
+    pub(crate) fn forget_renewals(&mut self, key: &Key) {
+        if let Some(record) = self.units.get_mut(key).filter(|it| !it.head.before_renewals.is_empty()) {
+            Arc::make_mut(record).head.before_renewals.clear();
             self.dirty.insert(Row::Head(key.clone()));
         }
     }
@@ -236,8 +272,9 @@ impl Ledger {
         }
     }
 
-    /// Drops the definitions and instances that no record needs.
+    /// Drops the definitions, instances and providers that no record needs.
     pub(crate) fn drop_unused(&mut self) {
+        self.drop_unused_providers();
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty
             .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));

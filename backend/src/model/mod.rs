@@ -6,7 +6,10 @@ mod blueprint;
 mod caller;
 mod canvas;
 mod checkout;
+mod checkout_plan;
+mod deployment;
 mod edits;
+mod environments;
 mod identity;
 mod impact;
 mod library;
@@ -14,6 +17,7 @@ mod operation;
 mod plan;
 mod plugins;
 mod runners;
+mod sharing;
 mod state;
 
 pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
@@ -26,18 +30,25 @@ pub use self::{
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
+pub use checkout_plan::{CheckoutFile, CheckoutPlan, CheckoutPlanRequest, NamedCheckoutFiles};
+pub use deployment::{GitSource, Rollback, RollbackPlan};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
+};
+pub use environments::{
+    ArgsChanged, ArgsEdit, Inheritance, InheritanceEdit, InstanceDifference, Override, OverrideTarget, Side,
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
-    OperationType, Outcome, PageQuery, Question, UnitRun,
+    OperationType, Outcome, PageQuery, Question, UnitRollback, UnitRun,
 };
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
 pub use runners::Runner;
+pub(crate) use runners::RunnerGrant;
+pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, WorkspaceOverview};
 pub use state::{
     Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };

@@ -1,11 +1,13 @@
 //! What an operation would do, and why.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use wirebay_library::{Change, Key};
+use wirebay_library::{Change, Key, MaskedText};
 use wirebay_runner::{Action, ResourceStep};
 
-use super::OperationType;
+use super::{OperationType, RollbackPlan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
@@ -18,6 +20,19 @@ pub struct Plan {
     /// Things to know, such as the orphans that it leaves standing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Present if it is the plan of a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackPlan>,
+    /// It is from an older commit than the last deployed one, so a launch needs `allowOlder`.
+    #[serde(default, rename = "olderCommit", skip_serializing_if = "std::ops::Not::not")]
+    pub older_commit: bool,
+}
+
+impl Plan {
+    /// Whether it neither runs a unit nor edits the blueprint.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.rollback.as_ref().is_none_or(|rollback| rollback.edits.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -76,14 +91,21 @@ pub struct Reason {
     /// The other instance in question.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<Key>,
-    /// For drift: what was applied, and what is there now.
+    /// What was applied, and what is wanted. For drift: what was applied, and what is there now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
+    /// For a change to text that is only partly secret: its texts with the secrets masked, by the change's path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub masked: BTreeMap<String, MaskedText>,
+    /// In an instance's state: some changes are left out or cut short. A plan has them whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
 }
 
 impl Reason {
     pub fn new(kind: ReasonKind, message: impl Into<String>) -> Reason {
-        Reason { kind, message: message.into(), name: None, from: None, changes: Vec::new() }
+        let (changes, masked) = Default::default();
+        Reason { kind, message: message.into(), name: None, from: None, changes, masked, abridged: false }
     }
 
     pub(crate) fn about(self, name: impl Into<String>) -> Reason {

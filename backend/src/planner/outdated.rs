@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
-use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Source, Unit, Value, ValuePath};
+use wirebay_library::{Change, Definition, Digest, Map, Node, Segment, Unit, Value, ValuePath};
 use wirebay_runner::{ResolvedInputs, RunKind, Slot, UnitRecord};
 
 use super::{Answers, Declared, received};
@@ -36,6 +36,7 @@ impl Declared {
             (Some(_), Err(cause)) => reasons.push(Reason::new(Kind::InputChanged, cause)),
             (Some((applied, record)), Ok(desired)) => {
                 self.compare(applied, desired, &mut reasons);
+                self.add_changes(applied, desired, &mut reasons);
                 reasons.extend(self.changed_plugins(record));
                 reasons.extend(changed_files(record, &unit.definition));
                 if let Some(before) = ledger.definition(&applied.definition) {
@@ -70,6 +71,16 @@ impl Declared {
         })
     }
 
+    /// A reason for the unit, and for each composite above it, whose type takes over the deployed one by `formerly`.
+    fn former_types(&self, applied: &ResolvedInputs, desired: &ResolvedInputs) -> Vec<Reason> {
+        let above = applied.ancestors.iter().zip(&desired.ancestors).filter(|(was, is)| was.key == is.key);
+        let above = above.map(|(was, is)| (is.key.as_str(), &was.component, &is.component));
+        let types = [("it", &applied.component, &desired.component)].into_iter().chain(above);
+        let taken_over = types.filter(|(_, was, is)| was != is && self.library.continues(is, was));
+        let message = taken_over.map(|(subject, was, is)| format!("{subject} becomes {is}, which was formerly {was}"));
+        message.map(|message| Reason::new(Kind::TypeChanged, message)).collect()
+    }
+
     fn differs(&self, applied: &Value, desired: &Value) -> bool {
         // While secrets cannot be opened, there is no telling whether one has changed.
         let blind = self.secrets.is_none();
@@ -92,10 +103,11 @@ impl Declared {
     }
 
     fn compare(&self, applied: &ResolvedInputs, desired: &ResolvedInputs, reasons: &mut Vec<Reason>) {
-        if applied.component != desired.component {
+        if !self.library.continues(&desired.component, &applied.component) {
             let message = format!("its type changed from {} to {}", applied.component, desired.component);
             return reasons.push(Reason::new(Kind::TypeChanged, message));
         }
+        reasons.extend(self.former_types(applied, desired));
         if applied.key != desired.key {
             reasons.push(Reason::new(Kind::Moved, format!("it moved from {}", applied.key)).involving(&applied.key));
         }
@@ -118,8 +130,8 @@ impl Declared {
             }
             let mut named = HashSet::new();
             for ((field, source, before), (_, _, after)) in received(applied).into_iter().zip(received(desired)) {
-                let Source::Output { key, .. } = source else { continue };
-                if self.differs(before, after) && named.insert((field.clone(), key)) {
+                let Some(key) = &source.origin() else { continue };
+                if self.differs(before, after) && named.insert((field.clone(), key.clone())) {
                     let verb = if after.has_unknown() { "may change" } else { "changed" };
                     let reason = Reason::new(Kind::InputChanged, format!("`{field}` from {key} {verb}"));
                     reasons.push(reason.about(&field).involving(key));

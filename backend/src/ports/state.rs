@@ -19,11 +19,33 @@ pub trait StateBackend: Send + Sync {
     /// The projects that have any row, sorted.
     async fn projects(&self) -> Result<Vec<String>, Error>;
 
+    /// The projects that have this row, sorted. The default loads every project.
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        let mut found = Vec::new();
+        for project in self.projects().await? {
+            if self.load(&project).await?.rows.contains_key(row) {
+                found.push(project);
+            }
+        }
+        Ok(found)
+    }
+
     /// Each project's wrapped data key.
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error>;
 
     /// All of a project's rows, as of one moment.
     async fn load(&self, project: &str) -> Result<Snapshot, Error>;
+
+    /// The rows of one kind that batches wrote as `deployments`: those with one of `keys`, or all. The default has
+    /// none, so nothing can be rolled back.
+    async fn deployment_rows(
+        &self,
+        _project: &str,
+        _kind: &str,
+        _keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        Ok(BTreeMap::new())
+    }
 
     /// Takes the sole right to write to a project, across processes too; fails with `Busy` if someone has it. It ends
     /// when the value is dropped or the process dies. An operation still recorded as running becomes `interrupted`.
@@ -77,7 +99,7 @@ pub trait ProjectLease: Send + Sync {
     /// Makes the whole batch durable, or none of it. Returns the project's new revision.
     async fn commit(&self, batch: Batch) -> Result<u64, Error>;
 
-    /// Drops the project's rows, data key, operations and logs.
+    /// Drops the project's rows, deployments, data key, operations and logs.
     async fn erase(&self) -> Result<(), Error>;
 
     /// Erases the project and writes `contents`, all of it or none. Without it, state cannot be imported.
@@ -131,6 +153,8 @@ pub struct Batch {
     pub data_key: Option<String>,
     /// Each row's new JSON, or `None` to delete it.
     pub rows: BTreeMap<RowId, Option<String>>,
+    /// Like `rows`, for those that `load` leaves out.
+    pub deployments: BTreeMap<RowId, Option<String>>,
     pub history: Option<History>,
 }
 

@@ -13,13 +13,15 @@ use super::{
     ProjectOperator,
     live::OwnOperation,
     planning::PreparedRequest,
+    rollback::PreparedRollback,
     snapshot::{ProjectSnapshot, StoredState},
+    source,
 };
 use crate::{
     Error, ErrorCode,
     executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
-    ledger::{DataKey, Ledger},
-    model::{Operation, OperationRequest, OperationStatus, Outcome, UnitRun},
+    ledger::{DataKey, Ledger, deployments::DeploymentStore},
+    model::{Caller, Operation, OperationRequest, OperationStatus, OperationType, Outcome, Rollback, UnitRun},
     ports::state::{Batch, ProjectLease},
 };
 
@@ -44,8 +46,8 @@ impl ProjectOperator {
         request: OperationRequest,
         origin: LaunchOrigin,
     ) -> Result<Operation, Error> {
-        let request = Arc::new(request);
-        let snapshot = self.sync().await?;
+        let (request, snapshot) = tokio::join!(self.with_source(request), self.sync());
+        let (request, snapshot) = (Arc::new(request), snapshot?);
         self.require_idle()?;
         // An invalid request is refused before the lease is taken, which is the first write to disk.
         let mut prepared = self.prepare(snapshot, request.clone()).await?;
@@ -57,7 +59,17 @@ impl ProjectOperator {
         if snapshot.stored.revision != prepared.snapshot.stored.revision {
             prepared = self.prepare(snapshot, request).await?;
         }
+        prepared.require_current_commit()?;
         let (plan, preflight) = self.preflight(&prepared).await?;
+        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
+            super::inheritance::require_editable(&*self.services.projects, &self.name).await?;
+        }
+        if let Some(rollback) = &prepared.rollback {
+            // The lease does not fence the blueprint. An empty commit proves that it still holds.
+            self.require_idle()?;
+            lease.commit(Batch::default()).await?;
+            Box::pin(rollback.restoration.write(self)).await?;
+        }
         let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
         let operation =
             tokio::spawn(self.clone().start(prepared, lease, preflight, origin.by)).await.map_err(crashed)??;
@@ -95,6 +107,15 @@ impl ProjectOperator {
         }
     }
 
+    /// Who history says launched an operation of this caller's.
+    pub(crate) async fn launcher(&self, caller: &Caller) -> String {
+        source::launcher(&self.services.environment, caller).await
+    }
+
+    pub(crate) fn deployments(&self) -> DeploymentStore<'_> {
+        DeploymentStore { state: &*self.services.state, project: &self.name }
+    }
+
     /// Opens a writer for `ledger`. A project's data key is generated on first use.
     pub(super) async fn open_writer(
         &self,
@@ -125,10 +146,17 @@ impl ProjectOperator {
             snapshot: ProjectSnapshot { mut stored, .. },
             advance_answers,
             moved_secrets,
+            rollback,
             ..
         } = prepared;
         let mut ledger = Ledger::clone(&ledger);
+        let deploys = run_input.request.kind != OperationType::Refresh;
+        if deploys && ledger.deployments_since().is_none() {
+            let (since, baseline) = self.deployments().baseline(&ledger).await?;
+            ledger.start_deployments(since, baseline);
+        }
         run_input.prepare(&mut ledger);
+        run_input.note_intent(&mut ledger, &preflight);
         let shown = Arc::new(ledger.clone());
         let lost = lease.lost();
         if !moved_secrets.is_empty() || !advance_answers.is_empty() {
@@ -141,10 +169,14 @@ impl ProjectOperator {
         }
         self.save(advance_answers).await?;
 
-        let (operation, cancel, ended) = (new_operation(&run_input, by), Cancel::default(), CancellationToken::new());
+        let (operation, cancel, ended) =
+            (new_operation(&run_input, rollback, by), Cancel::default(), CancellationToken::new());
         {
             let _turn = self.syncing.lock().await;
             self.require_idle()?;
+            if deploys {
+                writer.pending().ledger.begin_deployments(&operation);
+            }
             writer.note_operation(&operation);
             writer.commit().await?;
             let mut live = self.live.lock();
@@ -237,14 +269,21 @@ async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
     cancel.raise_to(2);
 }
 
-fn new_operation(RunInput { request, selection, .. }: &RunInput, launched_by: Option<String>) -> Operation {
+fn new_operation(
+    RunInput { request, selection, .. }: &RunInput,
+    rollback: Option<PreparedRollback>,
+    launched_by: Option<String>,
+) -> Operation {
     let started_at = Timestamp::now();
     Operation {
         id: format!("{}-{}", started_at.strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase()),
         kind: request.kind,
-        instance_ids: request.instance_ids.clone(),
+        instance_ids: rollback.as_ref().map_or(&request.instance_ids, |it| &it.keys).clone(),
         options: request.options,
         launched_by,
+        source: request.source.clone(),
+        rollback: rollback.map(|it| Rollback { to: it.plan.to }),
+        unit_list: None,
         started_at,
         finished_at: None,
         status: OperationStatus::Running,

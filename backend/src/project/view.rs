@@ -13,7 +13,7 @@ use super::{placement::placement, renamed::RenamedUnits};
 use crate::{
     ledger::Ledger,
     model::{InstanceState, Operation, OperationType, Reason, ReasonKind, Status, UnitRun},
-    planner::{Answers, DeclarationStatus, Declared, record_reasons},
+    planner::{Answers, DeclarationStatus, Declared, abridge, record_reasons, renewal},
 };
 
 #[derive(Default)]
@@ -66,6 +66,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         queued: false,
         orphaned: false,
         protected: false,
+        renewable: false,
         problems: Vec::new(),
         show: Map::default(),
         placement: None,
@@ -101,7 +102,7 @@ impl View {
 
     /// Sets the activities from the history of another process's operation.
     pub(super) fn follow(&mut self, operation: &Operation) {
-        let running = operation.units.iter().filter(|(_, run)| run.started_at.is_some() && run.outcome.is_none());
+        let running = operation.units.iter().filter(|(_, run)| run.is_under_way());
         let mut known = std::mem::take(&mut self.activities);
         self.activities
             .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));
@@ -129,7 +130,8 @@ impl View {
             _ => return None,
         };
         if let Some((node, unit)) = node.and_then(|node| Some((node, node.unit()?))) {
-            let (reasons, desired) = self.declared.check_outdated(self.records(), node, unit, &Answers::new());
+            let (mut reasons, desired) = self.declared.check_outdated(self.records(), node, unit, &Answers::new());
+            abridge(&mut reasons);
             let mut compared = desired.iter().chain(record.and_then(|record| record.head.applied.as_ref()));
             state.may_be_outdated =
                 reasons.is_empty() && compared.any(|resolved| self.declared.cannot_compare(resolved));
@@ -177,6 +179,7 @@ impl View {
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
         state.show.clone_from(&record.head.show);
+        state.renewable = renewal::certificates(record).next().is_some();
         match self.declared.declaration_status(&state.key, record) {
             DeclarationStatus::Declared => {}
             DeclarationStatus::Retyped { key, .. } if key == state.key => {}

@@ -131,8 +131,14 @@ pub struct JobOptions {
     /// Someone will be there to answer questions.
     pub ask: bool,
     pub no_delete: bool,
+    /// Its certificates are renewed, whether or not they are due.
+    pub renew: bool,
+    /// The update has no cause but a renewal, in the unit or upstream. What can run again in place is then not replaced.
+    pub is_renewal: bool,
     /// The whole unit is protected.
     pub protect: bool,
+    /// Names the units of other projects that stand on it. It then deletes no object ahead of its replacement.
+    pub used_by: Option<String>,
     /// From today's files, by declared name. For any other resource the record says.
     pub guards: BTreeMap<String, Guard>,
     /// The resources that a reviewed plan showed as deleted or replaced, and with `Update` those that it showed as rebooted.
@@ -205,6 +211,15 @@ pub enum End {
 pub enum Objection {
     Protected(String),
     Duplicate(String),
+    /// Another project stands on what would be deleted.
+    InUse(String),
+}
+
+impl Objection {
+    pub fn message(&self) -> &String {
+        let (Objection::Protected(message) | Objection::Duplicate(message) | Objection::InUse(message)) = self;
+        message
+    }
 }
 
 impl OwnerScope {

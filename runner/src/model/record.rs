@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Digest, Key, Map};
 
-use crate::{Obstacle, Phase, ResolvedInputs, ResourceRecord};
+use crate::{Obstacle, Phase, ResolvedInputs, ResourceRecord, Sharing};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UnitRecord {
@@ -33,6 +33,9 @@ pub struct Head {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub handed_on: BTreeSet<Key>,
     pub outputs: Map,
+    /// Earlier outputs that only renewals have changed since, oldest first. Its users may still have these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before_renewals: Vec<Map>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub show: Map,
     /// The files that the applied definition read.
@@ -59,6 +62,8 @@ pub struct Head {
     /// The job of a remote runner that has not reported its end.
     #[serde(rename = "errand", skip_serializing_if = "Option::is_none")]
     pub remote_job: Option<RemoteJob>,
+    #[serde(skip_serializing_if = "Sharing::is_unset")]
+    pub sharing: Sharing,
 }
 
 /// A job that is given to a remote runner.

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, install, served
+from . import commands, deployments, install, served
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -15,9 +15,11 @@ CASES = {
     "floor": commands.against_floor,
     "wide": commands.wide,
     "chain": commands.chain,
+    "set": commands.set_then_update,
     "watchers": served.watchers,
     "move": served.move,
     "projects": served.projects,
+    "deployments": deployments.growth,
 }
 
 

@@ -35,6 +35,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /audit",
             "GET /projects",
             "GET /problems",
+            "GET /workspace",
             "GET /library",
             "GET /library/pin",
             "GET /library/components/{type}",
@@ -51,10 +52,14 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /problems?project={project}",
             "GET P/state",
             "GET P/blueprint",
+            "GET P/blueprint/merged",
+            "GET P/inheritance",
+            "GET P/diff/{other}",
             "GET P/files",
             "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
+            "GET P/shared",
             "GET P/impact",
             "GET P/annotations",
             "GET P/contents",
@@ -74,6 +79,10 @@ const ROUTES: &[(Opens, &[&str])] = &[
         Project("editor"),
         &[
             "PUT P/blueprint",
+            "PUT P/inheritance",
+            "POST P/instances/{id}/args",
+            "POST P/instances/{id}/reset",
+            "POST P/instances/{id}/move-to-base",
             "POST P/edits",
             "POST P/impact/after",
             "PATCH P/instances",
@@ -88,6 +97,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
         Project("operator"),
         &[
             "POST P/plans",
+            "POST P/plans/checkout",
             "POST P/operations",
             "POST P/operations/{id}/cancel",
             "POST P/questions/{id}",
@@ -230,7 +240,7 @@ fn every_route_opens_to_those_that_it_should_and_to_no_other() {
             Holder::Role(place, role) => token(&server, &name, json!({place: role})),
         };
         for (opens, route) in &expected {
-            let filled = route.replace("{project}", "p").replace(['{', '}'], "");
+            let filled = route.replace("{project}", "p").replace("{other}", "p").replace(['{', '}'], "");
             let reply = ask(&server, &token, &filled, Value::Null);
             // With no body, and names that name nothing, most who are let in get an error of the handler's.
             let is_handled = reply.status < 500 && reply.status != 405 && !reply.text.contains("there is no route");

@@ -416,6 +416,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/blueprint/merged": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a blueprint with its bases merged in */
+        get: operations["get_merged_blueprint"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/components": {
         parameters: {
             query?: never;
@@ -442,6 +459,23 @@ export interface paths {
         };
         /** Read a blueprint for editing */
         get: operations["get_contents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/diff/{other}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Compare the instances of two projects */
+        get: operations["compare_projects"];
         put?: never;
         post?: never;
         delete?: never;
@@ -535,6 +569,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/inheritance": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Tell what a project inherits and overrides */
+        get: operations["get_inheritance"];
+        /** Set a project's `extends` and `abstract` */
+        put: operations["put_inheritance"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances": {
         parameters: {
             query?: never;
@@ -571,6 +623,57 @@ export interface paths {
         head?: never;
         /** Change an instance with a JSON merge patch */
         patch: operations["patch_instance"];
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/instances/{id}/args": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Set, unset or promote args */
+        post: operations["edit_args"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/instances/{id}/move-to-base": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move an instance's overrides, or an instance of the project's own, into the base */
+        post: operations["move_to_base"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/instances/{id}/reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Drop an instance's overrides, or bring back one that was removed */
+        post: operations["reset_overrides"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/projects/{project}/instances/{key}/children": {
@@ -802,6 +905,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/plans/checkout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Show what an operation would do with a checkout's blueprint and files
+         * @description Nothing is stored. Modules and files that differ from the server's are run only for an admin on `*`.
+         */
+        post: operations["plan_checkout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/questions/{id}": {
         parameters: {
             query?: never;
@@ -815,6 +938,23 @@ export interface paths {
         post: operations["answer_question"];
         /** Decline to answer a question */
         delete: operations["dismiss_question"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/shared": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what other projects share with this one */
+        get: operations["list_shared"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -883,7 +1023,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the runners that have connected to this server since it started */
+        /**
+         * List the runners that have connected to this server since it started
+         * @description One that is kept to some projects is listed only to those who have a role on one of them.
+         */
         get: operations["list_runners"];
         put?: never;
         post?: never;
@@ -1035,6 +1178,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/workspace": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the health of all projects, and the wires between them */
+        get: operations["get_workspace"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1075,6 +1235,27 @@ export interface components {
             required: boolean;
             /** @description With its `title`, `description` and `default`. */
             schema: components["schemas"]["Schema"];
+        };
+        ArgsChanged: {
+            /** @description To the instance's args. */
+            changes: components["schemas"]["Change"][];
+            edit: components["schemas"]["EditResult"];
+        };
+        /** @description Each name is an arg, or a path inside one such as `env.MODE`. */
+        ArgsEdit: {
+            /** @description By name, text that is read by the arg's schema. */
+            set: {
+                [key: string]: string;
+            };
+        } | {
+            /** @description Takes them out of the project's own file. */
+            unset: string[];
+        } | {
+            /** @description Takes the values that were last deployed with success in the project `from`. */
+            promote: {
+                from: string;
+                names: string[];
+            };
         };
         AuditEntry: {
             /** @description Such as `instance.edit` or `operation.launch`. */
@@ -1129,6 +1310,8 @@ export interface components {
         BackupProject: {
             /** @description Wrapped by the secret backend, or encrypted to the export's recipient. */
             dataKey?: string | null;
+            /** @description Past deployments, with the values and definitions that they hold. */
+            deployments?: components["schemas"]["BackupRow"][];
             /** @description Oldest first. */
             history: components["schemas"]["BackupOperation"][];
             rows: components["schemas"]["BackupRow"][];
@@ -1193,12 +1376,42 @@ export interface components {
             /** @default refuse */
             onClash?: components["schemas"]["OnClash"];
         };
+        CheckoutFile: {
+            digest: string;
+            executable?: boolean;
+        };
         CheckoutFiles: {
             /** @description Each digest by its file's path from the library folder. Without it, modules are not compared. */
             modules?: {
                 [key: string]: string;
             } | null;
             named?: components["schemas"]["NamedFiles"][];
+        };
+        /** @description Has one of its two fields. */
+        CheckoutPlan: {
+            /** @description The digests whose contents the server lacks. Send the request again with those. */
+            missing?: string[];
+            plan?: components["schemas"]["Plan"] | null;
+        };
+        CheckoutPlanRequest: {
+            /** @description The texts of the project's blueprint and of all its bases, by project. With none, the server's blueprint is planned. */
+            blueprints?: {
+                [key: string]: string;
+            };
+            /** @description In base64, by digest. Only the contents that the server lacks are needed. */
+            contents?: {
+                [key: string]: string;
+            };
+            /**
+             * @description The modules, the files that they read and their programs, by the path from the library folder. With none, the
+             *     server's are used.
+             */
+            modules?: {
+                [key: string]: components["schemas"]["CheckoutFile"];
+            };
+            /** @description For a path that is not listed, the server's files are used. */
+            named?: components["schemas"]["NamedCheckoutFiles"][];
+            request: components["schemas"]["OperationRequest"];
         };
         Choice: {
             label: string;
@@ -1210,6 +1423,8 @@ export interface components {
             };
             category?: string | null;
             description?: string | null;
+            /** @description The types whose deployed instances it takes over, once their blueprint names this type. */
+            formerly?: string[];
             icon?: string | null;
             inputs: {
                 [key: string]: components["schemas"]["InputSpec"];
@@ -1409,6 +1624,17 @@ export interface components {
         Generate: {
             length: number;
         };
+        /** @description The git commit that a workspace has checked out. */
+        GitSource: {
+            commit: string;
+            /**
+             * Format: date-time
+             * @description The commit time, which says which of two commits is older.
+             */
+            committedAt: string;
+            /** @description The workspace has files that differ from the commit's, or that it lacks. */
+            dirty?: boolean;
+        };
         Health: {
             status: string;
             version: string;
@@ -1443,6 +1669,23 @@ export interface components {
             /** @description What is left to do, or to know. */
             notes: string[];
             projects: string[];
+        };
+        Inheritance: {
+            abstract: boolean;
+            extends?: string | null;
+            /** @description By the id of an inherited instance. */
+            overrides: {
+                [key: string]: components["schemas"]["Override"][];
+            };
+            /** @description With `extends`, the instances that the base lacks. All others are inherited. */
+            own: string[];
+            /** @description The base's instances that the project leaves out. */
+            removed: string[];
+        };
+        InheritanceEdit: {
+            abstract?: boolean;
+            /** @description Absent for a project that extends none. */
+            extends?: string | null;
         };
         InputSpec: {
             description?: string | null;
@@ -1485,11 +1728,21 @@ export interface components {
             secretsFrom?: {
                 [key: string]: components["schemas"]["SecretRef"];
             };
+            /** @description By output: the other projects that may wire to it. */
+            share?: {
+                [key: string]: components["schemas"]["SharedWith"];
+            };
             type: string;
         };
         /** @description A merge patch for each instance, by id. Null deletes the instance. */
         InstanceChanges: {
             [key: string]: components["schemas"]["InstancePatch"];
+        };
+        InstanceDifference: {
+            /** @description Each with the project's value as `before`, and the other's as `after`. */
+            changes: components["schemas"]["Change"][];
+            id: string;
+            onlyIn?: components["schemas"]["Side"] | null;
         };
         /** @description The fields of an Instance, written as in a blueprint. In a patch, null removes a field. */
         InstanceFields: {
@@ -1526,6 +1779,8 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
+            /** @description It is a unit with a certificate that can be renewed. */
+            renewable?: boolean;
             /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
@@ -1583,8 +1838,21 @@ export interface components {
             read: string;
             write: string;
         };
+        /** @description Texts to show for a change whose values are secret. Each secret in them reads `(secret)`, or `(changed secret)`. */
+        MaskedText: {
+            after?: string | null;
+            /** @description Absent where the change's own value is all that there is to show. */
+            before?: string | null;
+        };
         MovedFrom: string | {
             [key: string]: string;
+        };
+        NamedCheckoutFiles: {
+            /** @description By the path from the workspace. */
+            files: {
+                [key: string]: components["schemas"]["CheckoutFile"];
+            };
+            named: components["schemas"]["NamedPath"];
         };
         NamedFiles: {
             /** @description Each digest by its file's path from the workspace. */
@@ -1626,12 +1894,14 @@ export interface components {
             finishedAt?: string | null;
             id: string;
             instanceIds: components["schemas"]["Key"][];
-            /** @description A token's name, `owner`, `schedule`, or the user who ran a command without a server. */
+            /** @description A token's name, `owner`, `schedule`, or for a command without a server its CI job, git author or user. */
             launchedBy?: string | null;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
             options: components["schemas"]["OperationOptions"];
             plan?: components["schemas"]["Plan"] | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             /** Format: date-time */
             startedAt: string;
             status: components["schemas"]["OperationStatus"];
@@ -1652,6 +1922,11 @@ export interface components {
              * @default false
              */
             all?: boolean;
+            /**
+             * @description Lets an update or a recreate run from an older commit than the last deployed one.
+             * @default false
+             */
+            allowOlder?: boolean;
             /**
              * @description Asks for what is missing, instead of refusing.
              * @default false
@@ -1687,6 +1962,16 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description An update renews the certificates of those named, and takes what is deployed on top of them.
+             * @default false
+             */
+            renew?: boolean;
+            /**
+             * @description After a failure, an update puts the units that it touched back to their last success.
+             * @default false
+             */
+            rollbackOnFailure?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -1706,6 +1991,8 @@ export interface components {
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
             planId?: string | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             type: components["schemas"]["OperationType"];
         };
         /** @enum {string} */
@@ -1725,6 +2012,8 @@ export interface components {
         OutputRef: {
             instanceId: string;
             output: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         OutputSpec: {
             description?: string | null;
@@ -1734,6 +2023,16 @@ export interface components {
             /** @description Whether it carries several values, as a composite's output does when it comes from a `forEach` child. */
             multiple: boolean;
             title?: string | null;
+        };
+        Override: {
+            /** @description The base's value. Absent if it has none, or the caller has no role on the base. */
+            base?: unknown;
+            /** @description Within the instance, such as `args.env.MODE`. */
+            path: string;
+        };
+        OverrideTarget: {
+            /** @description Within the instance, such as `args.env.MODE`. By default, all of it. */
+            path?: string;
         };
         PastedText: {
             /** @description A blueprint, or what stands under its `instances`. */
@@ -1765,6 +2064,9 @@ export interface components {
             id: string;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
+            /** @description It is from an older commit than the last deployed one, so a launch needs `allowOlder`. */
+            olderCommit?: boolean;
+            rollback?: components["schemas"]["RollbackPlan"] | null;
             /** @description Only units with something to do, in order. A recreate has a unit twice: destroyed, then created. */
             steps: components["schemas"]["Step"][];
             type: components["schemas"]["OperationType"];
@@ -1839,6 +2141,15 @@ export interface components {
         };
         /** @enum {string} */
         ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
+        ProjectHealth: {
+            /** @description Why its state cannot be read. */
+            error?: string | null;
+            name: string;
+            operation?: components["schemas"]["OperationType"] | null;
+            /** @description How many errors its blueprint and its instances have. */
+            problems: number;
+            units: components["schemas"]["UnitTotals"];
+        };
         ProjectState: {
             currentOperation?: components["schemas"]["Operation"] | null;
             /** @description Every key, orphans too. */
@@ -1852,7 +2163,19 @@ export interface components {
             questions: components["schemas"]["Question"][];
         };
         ProjectSummary: {
+            /** @description It is only to be extended, and no operation runs on it. */
+            abstract?: boolean;
+            /** @description The project whose instances it inherits. */
+            extends?: string | null;
             name: string;
+        };
+        /** @description A shared output, and the instances of one project that take it. */
+        ProjectWire: {
+            consumer: string;
+            instanceId: string;
+            output: string;
+            provider: string;
+            users: string[];
         };
         Prompt: {
             choices?: components["schemas"]["Choice"][];
@@ -1879,10 +2202,16 @@ export interface components {
          */
         Reading: "text" | "file" | "folder" | "inventory" | "playbook";
         Reason: {
-            /** @description For drift: what was applied, and what is there now. */
+            /** @description In an instance's state: some changes are left out or cut short. A plan has them whole. */
+            abridged?: boolean;
+            /** @description What was applied, and what is wanted. For drift: what was applied, and what is there now. */
             changes?: components["schemas"]["Change"][];
             from?: components["schemas"]["Key"] | null;
             kind: components["schemas"]["ReasonKind"];
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             message: string;
             /** @description The arg, secret, input, file or resource in question. */
             name?: string | null;
@@ -1920,6 +2249,10 @@ export interface components {
             impacts?: {
                 [key: string]: components["schemas"]["Impact"];
             };
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             name: string;
             /** @description Why it is replaced or deferred, and whatever else a reviewer should know. */
             notes?: string[];
@@ -1936,11 +2269,30 @@ export interface components {
          * @enum {string}
          */
         Role: "viewer" | "editor" | "operator" | "admin";
+        /** @description Makes an update a rollback. */
+        Rollback: {
+            /**
+             * @description The operation after which things were as they are to be again. In a request, it is by default the last success
+             *     before the latest change.
+             */
+            to?: string | null;
+        };
+        /** @description What a rollback would do to the blueprint. */
+        RollbackPlan: {
+            /** @description By instance, each field that it writes. An instance that is put back or removed has a change of its `type`. */
+            edits: {
+                [key: string]: components["schemas"]["Change"][];
+            };
+            /** @description The operation that it goes back to. Absent if history has none. */
+            to?: string | null;
+        };
         Runner: {
             connected: boolean;
             /** @description How many of its jobs an operation or a plan is waiting for. */
             jobs: number;
             name: string;
+            /** @description Of the projects that it is kept to, those on which the caller has a role. Absent if it serves all. */
+            projects?: string[];
             /**
              * Format: date-time
              * @description When it last connected or went away.
@@ -1976,6 +2328,21 @@ export interface components {
         };
         /** @enum {string} */
         Severity: "error" | "warning";
+        /** @description An output of another project that this one may wire to. */
+        SharedOutput: {
+            /** @description Absent if the instance's type is unknown. */
+            entity?: string | null;
+            /** @description False until the other project has created the instance. */
+            hasValue: boolean;
+            instanceId: string;
+            multiple: boolean;
+            output: string;
+            project: string;
+        };
+        /** @description A project's name or a list of them, as it was written. `*` stands for every project. */
+        SharedWith: string | string[];
+        /** @enum {string} */
+        Side: "project" | "other";
         SignIn: {
             token: string;
         };
@@ -2000,6 +2367,8 @@ export interface components {
             createdAt: string;
             createdBy: string;
             name: string;
+            /** @description The projects that its runner is kept to. With none, that serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. A runner's token has none. */
             roles: {
                 [key: string]: components["schemas"]["Role"];
@@ -2009,6 +2378,8 @@ export interface components {
         /** @description Give either `roles` or `runner`. */
         TokenRequest: {
             name: string;
+            /** @description The projects that the runner is kept to. With none, it serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. */
             roles?: {
                 [key: string]: components["schemas"]["Role"];
@@ -2026,15 +2397,37 @@ export interface components {
             /** @description What happens to which resource, and why. */
             notes: string[];
         };
+        /** @description A unit's way back to its last success, after an update has failed. */
+        UnitRollback: {
+            error?: string | null;
+            outcome?: components["schemas"]["Outcome"] | null;
+        };
         UnitRun: {
+            /** @description The args, wires, secrets (masked) and definition that differed from what was applied. */
+            changes?: components["schemas"]["Change"][];
             effect?: components["schemas"]["Effect"] | null;
             /** @description Why it failed, or what blocked it. */
             error?: string | null;
             /** Format: date-time */
             finishedAt?: string | null;
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             outcome?: components["schemas"]["Outcome"] | null;
+            rollback?: components["schemas"]["UnitRollback"] | null;
             /** Format: date-time */
             startedAt?: string | null;
+        };
+        /** @description How many units have each status. */
+        UnitTotals: {
+            /** @description Being updated, destroyed or refreshed. */
+            busy: number;
+            created: number;
+            error: number;
+            notCreated: number;
+            /** @description Of those that are created. */
+            outdated: number;
         };
         Unlock: {
             passphrase: string;
@@ -2048,9 +2441,16 @@ export interface components {
             instanceId: string;
             output: string;
             path?: string;
+            /** @description The other project that the instance is in, if it is in another. */
+            project?: string | null;
         };
         /** @description One wire or a list of them, as it was written. */
         Wires: components["schemas"]["OutputRef"] | components["schemas"]["OutputRef"][];
+        WorkspaceOverview: {
+            projects: components["schemas"]["ProjectHealth"][];
+            /** @description Those whose two ends are among `projects`. */
+            wires: components["schemas"]["ProjectWire"][];
+        };
     };
     responses: never;
     parameters: never;
@@ -4140,6 +4540,100 @@ export interface operations {
             };
         };
     };
+    get_merged_blueprint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The text of a file that extends nothing, and has the same instances. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BlueprintText"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     compose: {
         parameters: {
             query?: never;
@@ -4283,6 +4777,101 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["BlueprintContents"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    compare_projects: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                other: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Those that differ in more than their place on the canvas. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InstanceDifference"][];
                 };
             };
             /** @description The request cannot be read. */
@@ -4819,6 +5408,216 @@ export interface operations {
                     "application/json": {
                         [key: string]: components["schemas"]["UnitImpact"];
                     };
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_inheritance: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its base, and what its own file says over that. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Inheritance"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    put_inheritance: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InheritanceEdit"];
+            };
+        };
+        responses: {
+            /** @description As it is now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Inheritance"];
                 };
             };
             /** @description The request cannot be read. */
@@ -5536,6 +6335,357 @@ export interface operations {
             };
             /** @description The instance has changed since `If-Match` was read. */
             412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    edit_args: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ArgsEdit"];
+            };
+        };
+        responses: {
+            /** @description All of them were written. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ArgsChanged"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    move_to_base: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OverrideTarget"];
+            };
+        };
+        responses: {
+            /** @description Every project that extends the base inherits them now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ArgsChanged"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    reset_overrides: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OverrideTarget"];
+            };
+        };
+        responses: {
+            /** @description The base's values count again. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ArgsChanged"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -7129,6 +8279,122 @@ export interface operations {
             };
         };
     };
+    plan_checkout: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CheckoutPlanRequest"];
+            };
+        };
+        responses: {
+            /** @description The plan, or the digests of the contents to send. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckoutPlan"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the operation would be refused. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     answer_question: {
         parameters: {
             query?: never;
@@ -7291,6 +8557,100 @@ export interface operations {
                 };
             };
             /** @description The question is closed. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_shared: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The outputs that it may wire to, without their values. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SharedOutput"][];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -8600,6 +9960,53 @@ export interface operations {
             };
             /** @description The passphrase is wrong, and the secrets stay locked. */
             423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_workspace: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Of the projects that the caller may see. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceOverview"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -1,18 +1,26 @@
 import { ChevronDown, History, Play, ScrollText } from "lucide-react"
+import { useIsAbstract } from "../store/inheritance"
 import { openPlan, showHistory } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
 import { useRunning } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
-import { OPERATIONS } from "./labels"
+import { OPERATIONS, ROLLBACK } from "./labels"
 import "./operations.css"
 
-/** The four operations, on the selection if there is one. */
+/** The operations, on the selection if there is one. */
 export function OperationButtons() {
   const keys = useSelectedKeys()
   const running = useRunning()
   const denial = usePermissionDenial("operator")
+  if (useIsAbstract()) {
+    return (
+      <span className="badge" data-tone="idle" title="It is only to be extended. No operation runs on it.">
+        Abstract
+      </span>
+    )
+  }
   const disabled = running || denial !== undefined
   const scope = keys.length === 0 ? "" : ` ${keys.length} selected`
   const more = (
@@ -29,6 +37,13 @@ export function OperationButtons() {
           <Play /> Update{scope}
         </button>
         <Menu trigger={more} align="end">
+          <MenuItem onSelect={() => openPlan("update", keys, {}, {})}>
+            <ROLLBACK.icon />
+            <div className="titles">
+              <strong>{`Roll back${scope || " all"}…`}</strong>
+              <span>{ROLLBACK.about}</span>
+            </div>
+          </MenuItem>
           {(["refresh", "recreate", "destroy"] as const).map((type) => {
             const { icon: Icon, title, about } = OPERATIONS[type]
             return (

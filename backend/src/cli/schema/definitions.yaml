@@ -17,6 +17,8 @@ shorthands:
   - &description {<<: *text, description: "What it is for, shown on the canvas."}
   - &shortWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$', patternErrorMessage: Write ID.OUTPUT.}
   - &shortValueWire {type: string, pattern: '^[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+', patternErrorMessage: Write ID.OUTPUT.}
+  - &blueprintWire {type: string, pattern: '^([A-Za-z0-9_-]+/)?[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+$', patternErrorMessage: Write ID.OUTPUT or PROJECT/ID.OUTPUT.}
+  - &blueprintValueWire {type: string, pattern: '^([A-Za-z0-9_-]+/)?[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+', patternErrorMessage: Write ID.OUTPUT or PROJECT/ID.OUTPUT.}
   - &nothing {type: "null"}
   - &ignoreChanges {<<: *texts, description: Attribute paths to leave alone.}
   - &replace
@@ -37,10 +39,11 @@ blueprint:
   description: "A project: a graph of wired instances."
   properties:
     version: *version
+    extends: {<<: *text, description: "The project whose instances, frames and notes this file is a JSON merge patch over."}
+    abstract: {<<: *flag, description: "It is only to be extended: no operation runs on it, and it may lack required values."}
     instances:
       <<: *named
       description: The instances, by id. An id is 1 to 64 of A-Z a-z 0-9 _ -, and state hangs on it.
-      additionalProperties: {$ref: "#/definitions/instance"}
     frames:
       <<: *named
       description: Rectangles that group cards on the canvas, by id.
@@ -49,6 +52,9 @@ blueprint:
       <<: *named
       description: Texts on the canvas, by id.
       additionalProperties: {$ref: "#/definitions/annotation"}
+  if: {required: [extends]}
+  then: {properties: {instances: {additionalProperties: {$ref: "#/definitions/patch"}}}}
+  else: {properties: {instances: {additionalProperties: {$ref: "#/definitions/instance"}}}}
 
 annotation:
   <<: *closed
@@ -68,41 +74,51 @@ instance:
   <<: *record
   description: "One use of a component: a card on the canvas."
   required: [type]
-  properties: &instance
-    type: {type: string, description: "The component, such as tls.certificate."}
-    name: {<<: *text, description: "A label, free to change. Default: the id."}
-    position: {$ref: "#/definitions/position"}
-    protect: {<<: *flag, description: None of its resources is deleted or replaced. On a composite it covers all below.}
-    retain: {<<: *flag, description: &retainCard "On delete, forget its object and leave it standing. Only for a plugin's resource."}
-    ignoreChanges: {<<: *ignoreChanges, description: Attribute paths to leave alone. Only for a plugin's resource.}
-    replace: {<<: *replace, description: "The order of a replacement, delete-first by default. Only for a plugin's resource."}
-    mark: *mark
-    parallelism: *parallelism
-    runner: {<<: *text, description: The name of the remote runner that runs it.}
-    args: {<<: *map, description: "The component's args. They are plain data: an expression in them stays text."}
-    inputs:
+  properties:
+    <<: &instance
+      type: {type: string, description: "The component, such as tls.certificate."}
+      name: {<<: *text, description: "A label, free to change. Default: the id."}
+      position: {$ref: "#/definitions/position"}
+      protect: {<<: *flag, description: None of its resources is deleted or replaced. On a composite it covers all below.}
+      retain: {<<: *flag, description: &retainCard "On delete, forget its object and leave it standing. Only for a plugin's resource."}
+      ignoreChanges: {<<: *ignoreChanges, description: Attribute paths to leave alone. Only for a plugin's resource.}
+      replace: {<<: *replace, description: "The order of a replacement, delete-first by default. Only for a plugin's resource."}
+      mark: *mark
+      parallelism: *parallelism
+      runner: {<<: *text, description: The name of the remote runner that runs it.}
+      args: {<<: *map, description: "The component's args. They are plain data: an expression in them stays text."}
+      inputs:
+        <<: *map
+        description: &inputs Wires into its inputs, each as ID.OUTPUT. A multiple input takes a list.
+        additionalProperties:
+          anyOf:
+            - *blueprintWire
+            - $ref: "#/definitions/wire"
+            - {type: array, items: {anyOf: [*blueprintWire, {$ref: "#/definitions/wire"}]}}
+            - *nothing
+      dependsOn: {<<: *texts, description: "Instances that come first, with no wire."}
+      argsFrom:
+        <<: *map
+        description: &argsFrom Wires into a unit's args, by the arg's name or a path inside it.
+        additionalProperties: {anyOf: [*blueprintValueWire, {$ref: "#/definitions/valueWire"}, *nothing]}
+      secretsFrom:
+        <<: *map
+        description: &secretsFrom Secrets that come from a wire or from the environment, by name.
+        additionalProperties:
+          anyOf: [*blueprintValueWire, {$ref: "#/definitions/valueWire"}, {$ref: "#/definitions/variable"}, *nothing]
+      movedFrom:
+        description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
+        type: [string, number, object, "null"]
+        additionalProperties: *text
+    share:
       <<: *map
-      description: &inputs Wires into its inputs, each as ID.OUTPUT. A multiple input takes a list.
-      additionalProperties:
-        anyOf:
-          - *shortWire
-          - $ref: "#/definitions/wire"
-          - {type: array, items: {anyOf: [*shortWire, {$ref: "#/definitions/wire"}]}}
-          - *nothing
-    dependsOn: {<<: *texts, description: "Instances that come first, with no wire."}
-    argsFrom:
-      <<: *map
-      description: &argsFrom Wires into a unit's args, by the arg's name or a path inside it.
-      additionalProperties: {anyOf: [*shortValueWire, {$ref: "#/definitions/valueWire"}, *nothing]}
-    secretsFrom:
-      <<: *map
-      description: &secretsFrom Secrets that come from a wire or from the environment, by name.
-      additionalProperties:
-        anyOf: [*shortValueWire, {$ref: "#/definitions/valueWire"}, {$ref: "#/definitions/variable"}, *nothing]
-    movedFrom:
-      description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
-      type: [string, number, object, "null"]
-      additionalProperties: *text
+      description: 'By output, the other projects that may wire to it: a name, a list of names, or "*" for all.'
+      additionalProperties: *texts
+
+patch:
+  <<: *map
+  description: What differs from the base's instance, a new instance with its type, or null to leave the base's out.
+  properties: *instance
 
 position:
   <<: *closed
@@ -115,16 +131,20 @@ position:
 wire:
   <<: *record
   required: [instanceId, output]
-  properties: &wire
-    instanceId: {<<: *text, description: The instance that the wire comes from.}
-    output: {<<: *text, description: The name of its output.}
+  properties:
+    <<: &wire
+      instanceId: {<<: *text, description: The instance that the wire comes from.}
+      output: {<<: *text, description: The name of its output.}
+    project: &project {<<: *text, description: The other project that shares the output.}
 
 valueWire:
   <<: *record
   required: [instanceId, output]
-  properties: &valueWire
-    <<: *wire
-    path: {<<: *text, description: "A part of the output's value, such as address or peers[0].name."}
+  properties:
+    <<: &valueWire
+      <<: *wire
+      path: {<<: *text, description: "A part of the output's value, such as address or peers[0].name."}
+    project: *project
 
 variable:
   <<: *record
@@ -165,6 +185,7 @@ component:
     description: *description
     category: {<<: *text, description: Its group in the palette.}
     icon: {<<: *text, description: The name of its icon.}
+    formerly: {<<: *texts, description: The types whose deployed instances it takes over with no recreate.}
     args:
       <<: *named
       description: "A JSON Schema each. An arg is required unless it has a default or optional: true."
@@ -372,6 +393,12 @@ child:
         anyOf: [*shortValueWire, {$ref: "#/definitions/childValueWire"}, {$ref: "#/definitions/variable"}, *nothing]
     if: {<<: *condition, description: A condition. The child exists only where it is true.}
     forEach: *forEach
+    rollout:
+      <<: *record
+      description: Updates the copies of a forEach in batches. A failure stops the rest.
+      required: [batch]
+      properties:
+        batch: {description: How many copies are changed at once., type: [integer, string], minimum: 1}
 
 childWires:
   anyOf:

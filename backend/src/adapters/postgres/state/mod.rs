@@ -12,8 +12,9 @@ use self::{lease::LeaseGuard, write::PostgresLease};
 use super::Database;
 use crate::{
     Error, ErrorCode,
+    adapters::unit_lists,
     model::{LogLine, Operation, OperationPage},
-    ports::state::{ProjectLease, Snapshot, StateBackend, StateVersion},
+    ports::state::{ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
 };
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -39,6 +40,12 @@ fn text(name: &str) -> String {
 
 fn json(value: &impl Serialize) -> Result<String, Error> {
     serde_json::to_string(value).map_err(|error| Error::new(ErrorCode::Invalid, format!("cannot write state: {error}")))
+}
+
+/// The digest by which a row is found, and the text that it is a digest of.
+fn place(row: &RowId) -> Result<(Vec<u8>, String), Error> {
+    let place = json(&[&row.kind, &row.key, &row.name])?;
+    Ok((blake3::hash(place.as_bytes()).as_bytes().to_vec(), place))
 }
 
 impl PostgresState {
@@ -75,6 +82,16 @@ impl StateBackend for PostgresState {
         Ok(projects.into_iter().map(|(name,)| name).collect())
     }
 
+    async fn projects_with(&self, row: &RowId) -> Result<Vec<String>, Error> {
+        let sql = r#"SELECT project FROM wirebay_states AS s
+                     WHERE (SELECT true FROM wirebay_records WHERE project = s.project AND digest = $1)
+                     ORDER BY project COLLATE "C""#;
+        let (digest, _) = place(row)?;
+        let projects: Vec<(String,)> =
+            self.database.fetch("list the projects", || query_as(sql).bind(digest.clone())).await?;
+        Ok(projects.into_iter().map(|(name,)| name).collect())
+    }
+
     async fn data_keys(&self) -> Result<BTreeMap<String, String>, Error> {
         let sql = "SELECT project, data_key FROM wirebay_states WHERE data_key IS NOT NULL";
         let keys: Vec<(String, String)> = self.database.fetch("read the data keys", || query_as(sql)).await?;
@@ -83,6 +100,15 @@ impl StateBackend for PostgresState {
 
     async fn load(&self, project: &str) -> Result<Snapshot, Error> {
         self.read_snapshot(project).await
+    }
+
+    async fn deployment_rows(
+        &self,
+        project: &str,
+        kind: &str,
+        keys: Option<&[String]>,
+    ) -> Result<BTreeMap<RowId, String>, Error> {
+        self.read_deployment_rows(project, kind, keys).await
     }
 
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error> {
@@ -104,7 +130,9 @@ impl StateBackend for PostgresState {
     }
 
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {
-        self.read_operation(project, id).await
+        let mut operation = self.read_operation(project, id).await?;
+        unit_lists::unpack(self, project, operation.as_mut_slice()).await?;
+        Ok(operation)
     }
 
     async fn logs(
