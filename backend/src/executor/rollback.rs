@@ -160,7 +160,7 @@ fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Resu
             key: key.clone(),
             parent: parent.cloned(),
             name: key.to_string(),
-            component: component.to_owned(),
+            component: type_today(declared, key, component).to_owned(),
             protect: declared.is_protected(key, before.record(key).map(|record| &**record)),
             runner: then.runner.clone(),
             rollout: declared.graph.nodes.get(key).and_then(|today| today.rollout.clone()),
@@ -178,6 +178,12 @@ fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Resu
         graph.nodes.insert(key.clone(), node(key, &then.component, then.ancestors.first().map(|it| &it.key), unit));
     }
     Ok(graph)
+}
+
+/// The recorded type, or today's if that has taken it over by `formerly`.
+fn type_today<'a>(declared: &'a Declared, key: &Key, recorded: &'a str) -> &'a str {
+    let today = declared.graph.nodes.get(key).map(|node| node.component.as_str());
+    today.filter(|today| declared.library.continues(today, recorded)).unwrap_or(recorded)
 }
 
 fn recorded_unit(declared: &Declared, before: &Ledger, key: &Key, then: &ResolvedInputs) -> Result<Unit, Error> {
@@ -200,7 +206,7 @@ fn recorded_unit(declared: &Declared, before: &Ledger, key: &Key, then: &Resolve
         (secret.clone(), origin)
     };
     Ok(Unit {
-        component: declared.library.get(&then.component).ok_or_else(gone)?.clone(),
+        component: declared.library.get(type_today(declared, key, &then.component)).ok_or_else(gone)?.clone(),
         definition: before.definition(&then.definition).ok_or_else(gone)?.clone(),
         args: then.args.clone(),
         null_args: then.null_args.clone(),

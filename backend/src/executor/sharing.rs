@@ -37,6 +37,7 @@ pub(crate) fn shared_value(provider: &Declared, ledger: &Ledger, key: &Key, outp
         credentials: shared_credentials(provider, ledger, key, &value),
         has_lost_guest: has_lost_guest(ledger, key, &value) == Some(true),
         former_machines: former_machines(ledger, record),
+        before_renewals: record.head.before_renewals.iter().filter_map(|it| it.get(output).cloned()).collect(),
         value: ledger.can_be_used(key).then_some(value),
     })
 }

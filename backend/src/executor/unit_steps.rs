@@ -196,7 +196,8 @@ impl Run {
             Err(cause) => return self.end_without_job(key, reasons, End::Failed(cause)).await,
         };
         self.writer.pending().ledger.keep_definition(&unit.definition);
-        let is_renewal = renewal::is_renewal(&self.writer.pending().ledger, &resolved, &reasons, renews);
+        let is_renewal =
+            renewal::is_renewal(&self.declared.shared, &self.writer.pending().ledger, &resolved, &reasons, renews);
         self.attempts.lock().entry(key.clone()).or_default().is_renewal = is_renewal;
         if is_renewal {
             self.writer.pending().ledger.begin_renewal(key);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wirebay_library::{Key, Map, Source, Value};
 use wirebay_runner::{Action, BUILT_IN, ResolvedInputs, ResourceRecord, UnitRecord};
 
-use super::{Declared, received, resolve};
+use super::{Declared, Shared, received, resolve};
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
@@ -44,12 +44,20 @@ pub(super) fn units_to_renew(declared: &Declared, ledger: &Ledger, keys: &[Key])
 /// Whether the reason is a change to the blueprint, a module or a secret that may change the unit's objects.
 fn is_edit(reason: &Reason) -> bool {
     use ReasonKind::*;
-    matches!(reason.kind, DefinitionChanged | FileChanged | ArgChanged | SecretChanged | WiringChanged | Moved)
+    matches!(reason.kind, DefinitionChanged | FileChanged | ArgChanged | SecretChanged | WiringChanged)
+        // With no former key, only its marks are to be rewritten.
+        || (reason.kind == Moved && reason.from.is_some())
 }
 
 /// Whether a unit's update has no cause but a renewal: of its own certificates, or of those behind its wires.
 /// `is_requested` says that the operation names the unit to be renewed.
-pub(crate) fn is_renewal(ledger: &Ledger, desired: &ResolvedInputs, reasons: &[Reason], is_requested: bool) -> bool {
+pub(crate) fn is_renewal(
+    shared: &Shared,
+    ledger: &Ledger,
+    desired: &ResolvedInputs,
+    reasons: &[Reason],
+    is_requested: bool,
+) -> bool {
     let Some(record) = ledger.record(&desired.key) else { return false };
     let Some(applied) = record.head.applied.as_ref().filter(|applied| applied.runner == desired.runner) else {
         return false;
@@ -68,13 +76,16 @@ pub(crate) fn is_renewal(ledger: &Ledger, desired: &ResolvedInputs, reasons: &[R
         || (record.head.attempted.is_some() && record.head.before_renewals.last() == Some(&record.head.outputs));
     has_cause
         && changed.into_iter().all(|((_, source, before), (_, _, after))| {
-            was_before_renewal(ledger, source, before) || wirebay_runner::is_renewal(before, after)
+            was_before_renewal(shared, ledger, source, before) || wirebay_runner::is_renewal(before, after)
         })
 }
 
 /// Whether the wire carried `value` before its source's last renewals. This also follows what was made from a certificate,
 /// such as a file's hash.
-fn was_before_renewal(ledger: &Ledger, source: &Source, value: &Value) -> bool {
+fn was_before_renewal(shared: &Shared, ledger: &Ledger, source: &Source, value: &Value) -> bool {
+    if let (Source::Shared { path, .. }, Some(behind)) = (source, shared.behind(source)) {
+        return behind.before_renewals.iter().any(|output| path.get(output).as_ref() == Some(value));
+    }
     let Source::Output { key, .. } = source else { return false };
     let carried = |outputs: &Map| resolve(source, &|_, name| outputs.get(name).cloned()).as_ref() == Ok(value);
     ledger.record(key).is_some_and(|record| record.head.before_renewals.iter().any(carried))

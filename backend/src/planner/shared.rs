@@ -34,6 +34,8 @@ pub(crate) struct SharedValue {
     pub has_lost_guest: bool,
     /// The machines of the servers that the unit handed on before it was wired to another.
     pub former_machines: Vec<String>,
+    /// What the value was before the unit's last renewals.
+    pub before_renewals: Vec<Value>,
 }
 
 fn shared_use(source: &Source, value: &Value) -> Option<SharedUse> {

@@ -81,6 +81,16 @@ impl<'a> PastReader<'a> {
             others.is_empty()
         });
 
+        if scope.is_whole() {
+            for id in self.moved_in_since(target).await? {
+                if then.remove(&id).is_some() | added.remove(&id) {
+                    notes.push(format!(
+                        "{id} is left as it is: another project has deployed it since. Name it to go back."
+                    ));
+                }
+            }
+        }
+
         let declared = self.declared_at(target).await?;
         let was_orphan = |id: &str| {
             !self.blueprint.instances.contains_key(id) && declared.as_ref().is_some_and(|it| !it.contains(id))
@@ -122,6 +132,29 @@ impl<'a> PastReader<'a> {
         Ok(Past { instances, added, notes })
     }
 
+    /// Today's ids of the instances that have a later deployment than `target` from the project that they have moved from.
+    async fn moved_in_since(&self, target: &Checkpoint) -> Result<BTreeSet<String>, Error> {
+        let is_foreign =
+            async |id: &str| self.store.state.operation(self.store.project, id).await.map(|it| it.is_none());
+        if let Some(id) = &target.operation
+            && is_foreign(id).await?
+        {
+            return Ok(BTreeSet::new());
+        }
+        let mut by_operation = BTreeMap::<_, Vec<_>>::new();
+        for deployment in self.timeline.deployments().filter(|it| it.at > target.at) {
+            let Some(operation) = &deployment.operation else { continue };
+            by_operation.entry(operation).or_default().push(self.timeline.current_id(&deployment.key, deployment.at));
+        }
+        let mut moved = BTreeSet::new();
+        for (operation, ids) in by_operation {
+            if is_foreign(operation).await? {
+                moved.extend(ids);
+            }
+        }
+        Ok(moved)
+    }
+
     /// Today's ids of the instances that the blueprint had then. Only an update of the whole project tells.
     async fn declared_at(&self, target: &Checkpoint) -> Result<Option<BTreeSet<String>>, Error> {
         let Some(id) = &target.operation else { return Ok(None) };
@@ -145,6 +178,16 @@ impl<'a> PastReader<'a> {
 }
 
 impl PastInstance {
+    /// Keeps today's type if that has taken over the one of then, by `formerly`.
+    pub(super) fn keep_successor(&mut self, today: &Instance, library: &Library) {
+        if self.component().is_some_and(|then| library.continues(&today.component, then)) {
+            for inputs in self.units.values_mut() {
+                let top = inputs.ancestors.last_mut().map_or(&mut inputs.component, |ancestor| &mut ancestor.component);
+                top.clone_from(&today.component);
+            }
+        }
+    }
+
     /// Today's instance with the type, args, wires and options of then. Its name, position, protection and all else stay.
     pub(super) fn restored(&self, id: &str, blueprint: &Blueprint) -> Instance {
         let today = blueprint.instances.get(id).cloned();

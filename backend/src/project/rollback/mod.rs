@@ -8,7 +8,7 @@ mod timeline;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use wirebay_library::{Key, nearest};
+use wirebay_library::{Blueprint, Key, nearest};
 
 use self::{
     instances::{Past, PastReader, differing_args},
@@ -19,6 +19,7 @@ use self::{
 use super::{
     ProjectOperator,
     edits::Restoration,
+    inheritance::dependents,
     snapshot::{MovedSnapshot, ProjectSnapshot},
 };
 use crate::{
@@ -54,6 +55,10 @@ impl Scope {
             return Err(refused(format!("the project has no instance `{key}`, and has deployed none{hint}")));
         }
         Ok(Scope(keys.iter().map(|key| instance_id(key).to_owned()).collect()))
+    }
+
+    fn is_whole(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn has(&self, id: &str) -> bool {
@@ -97,7 +102,10 @@ pub(super) async fn prepare(
         None => search.usual().await?,
     };
     let reader = PastReader { store, key: &key, timeline, blueprint: &blueprint, ledger: &ledger };
-    let past = reader.read(&target, scope).await?;
+    let mut past = reader.read(&target, scope).await?;
+    for (id, instance) in &mut past.instances {
+        blueprint.instances.get(id).into_iter().for_each(|today| instance.keep_successor(today, &library));
+    }
 
     let obstacles = past.instances.iter().filter_map(|(id, it)| it.obstacle(id, &blueprint, &library, &ledger));
     let obstacles: Vec<_> = obstacles.collect();
@@ -137,6 +145,9 @@ pub(super) async fn prepare(
             format!("nothing{} that was deployed{then} can be put back. {}", scope.described(), notes.join(" "));
         return Err(refused(cause.trim_end().to_owned()));
     }
+    if !plan.edits.is_empty() {
+        notes.extend(inheritance_notes(operator, &blueprint).await?);
+    }
     let children = request.instance_ids.iter().filter(|key| key.contains('.'));
     notes.extend(
         children.map(|key| format!("{key} takes its args from {}, so all of that goes back.", instance_id(key))),
@@ -146,6 +157,17 @@ pub(super) async fn prepare(
     notes.extend(differences.notes());
     let (keys, uses_checkout) = (request.instance_ids.clone(), differences.uses_checkout());
     Ok((after, update, PreparedRollback { plan, restoration, keys, notes, uses_checkout }))
+}
+
+/// What an edit of the blueprint means for its base, and for the projects that extend it.
+async fn inheritance_notes(operator: &ProjectOperator, blueprint: &Blueprint) -> Result<Vec<String>, Error> {
+    let name = &operator.name;
+    let overrides = blueprint.extends.as_ref().map(|base| {
+        format!("A value that differs from that of {base} stays an override, until `wirebay unset` takes it out.")
+    });
+    let is_base = !dependents(&*operator.services.projects, name).await?.is_empty();
+    let inherited = is_base.then(|| format!("Other projects extend {name}, and inherit what goes back."));
+    Ok(overrides.into_iter().chain(inherited).collect())
 }
 
 async fn drafted(

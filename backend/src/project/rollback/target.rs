@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use wirebay_library::{Change, Segment};
+
 use super::{Scope, refused, timeline::Timeline};
 use crate::{
     Error,
@@ -25,9 +27,12 @@ fn is_settled(run: &UnitRun) -> bool {
     matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged)) && run.rollback.is_none()
 }
 
-/// A rollback keeps today's protection, so a change of that alone is none to go back from.
+/// A rollback keeps today's protection, and takes what a wire brings today. So neither is a change to go back from.
 fn is_change(run: &UnitRun) -> bool {
-    run.effect == Some(Effect::Destroyed) || run.changes.iter().any(|change| !change.touches("protect"))
+    let is_brought = |change: &Change| {
+        change.touches("inputs") && change.path.segments().iter().skip(2).any(|it| matches!(it, Segment::Field(_)))
+    };
+    run.effect == Some(Effect::Destroyed) || run.changes.iter().any(|it| !it.touches("protect") && !is_brought(it))
 }
 
 impl TargetSearch<'_> {
@@ -51,7 +56,8 @@ impl TargetSearch<'_> {
         let (mut is_past_change, mut before) = (false, None);
         'history: loop {
             let page = self.operator.services.state.operations(name, PAGE, before.as_deref()).await?;
-            for operation in page.operations.iter().filter(|it| it.kind != OperationType::Refresh) {
+            for operation in page.operations.iter().filter(|it| it.kind != OperationType::Refresh && !it.options.renew)
+            {
                 let after = timeline.after(operation);
                 let in_scope =
                     operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));

@@ -23,6 +23,7 @@ use crate::{
         secret::{data_key_of, key_from},
         state::{Batch, Contents, History, ProjectLease, RowId},
     },
+    project::inheritance::dependents,
     util::{
         encryption::{is_encrypted, seal_to},
         files,
@@ -192,7 +193,9 @@ impl OperatorManager {
         Backup::require_version(backup.version)?;
         let opened = opened.unwrap_or_default();
         // Bases keep their names.
-        let bases = if name.is_some() { export_bundle::mere_bases(&backup) } else { BTreeSet::new() };
+        let mere_bases = export_bundle::mere_bases(&backup);
+        let in_use = self.extended_by_others(&mere_bases, &backup).await?;
+        let bases = if name.is_some() { mere_bases } else { in_use.clone() };
         // Only a project with state needs an import to be renamed.
         let sources = match name {
             Some(_) if !backup.projects.is_empty() => backup.projects.keys().cloned().collect(),
@@ -247,6 +250,8 @@ impl OperatorManager {
         if let Some(cluster) = self.services().cluster.as_ref().filter(|_| is_id(&backup.owner)) {
             cluster.adopt_owner(&backup.owner, &leaving).await?;
         }
+        let spared = |base| format!("{base} is never overwritten, since projects that the export lacks extend it.");
+        notes.extend(in_use.iter().filter(|_| overwrite).map(spared));
         let mut imported = Imported { projects: Vec::new(), notes };
         // Before state, so that an import that is cut short can be run again as it was.
         for bundle in bundle {
@@ -293,6 +298,16 @@ impl OperatorManager {
             Err(error) => imported.notes.push(format!("The owner id cannot be compared: {error}")),
         }
         Ok(imported)
+    }
+
+    /// Those of the bases that a project here extends, and the export does not hold.
+    async fn extended_by_others(&self, bases: &BTreeSet<String>, backup: &Backup) -> Result<BTreeSet<String>, Error> {
+        let mut extended = BTreeSet::new();
+        for base in bases {
+            let heirs = dependents(&*self.services().projects, base).await?;
+            extended.extend(heirs.iter().any(|it| !backup.blueprints.contains_key(&it.name)).then(|| base.clone()));
+        }
+        Ok(extended)
     }
 
     async fn exported_key(&self, source: &str, wrapped: Option<&str>, opened: &Opened) -> Result<Arc<DataKey>, Error> {
@@ -363,6 +378,9 @@ impl OperatorManager {
             || services.owner().await? != owner
         {
             return Ok(None);
+        }
+        if let Some(consumer) = services.state.projects_with(&Ledger::consumer_row(source)).await?.first() {
+            return Err(invalid(format!("{consumer} is deployed on what {source} shares; use `wirebay rename`")));
         }
         let lease = self.operator(source).lease().await?;
         if services.state.load(source).await?.rows != checked.rows {
