@@ -19,7 +19,7 @@ pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
 pub use model::host::{Claim, Host, JournalError, Line, Progress};
-pub use model::inputs::{Ancestor, Credential, ResolvedInputs, SecretHome};
+pub use model::inputs::{Ancestor, Credential, Origin, ResolvedInputs, SecretHome};
 pub use model::job::{
     Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, Since, Task, Wire,
 };

@@ -15,6 +15,7 @@ mod guard;
 mod health_and_metrics;
 mod instances;
 mod library;
+mod moves;
 mod operations;
 mod plugins;
 mod problem;
@@ -58,6 +59,7 @@ struct App {
     closing: tokio::sync::watch::Sender<bool>,
     /// How often an idle WebSocket is pinged.
     ping_every: Duration,
+    refresh: Arc<crate::settings::Schedule>,
     frame_texts: Arc<frame_cache::FrameTexts>,
 }
 
@@ -67,6 +69,7 @@ impl App {
             manager,
             closing: tokio::sync::watch::Sender::new(false),
             ping_every: settings.team.ping_every,
+            refresh: Arc::new(settings.team.refresh.clone()),
             frame_texts: Arc::default(),
         }
     }
@@ -143,6 +146,7 @@ fn open_routes() -> OpenApiRouter<App> {
 fn guarded_routes() -> OpenApiRouter<App> {
     projects::routes()
         .merge(instances::routes())
+        .merge(moves::routes())
         .merge(operations::routes())
         .merge(checkout::routes())
         .merge(backup::routes())

@@ -88,6 +88,8 @@ const RULES: &[Rule] = &[
     read("GET /problems", Listing, "project.validate"),
     write("PUT /projects/{project}", Workspace(Editor), "project.create"),
     write("DELETE /projects/{project}", Project(Admin), "project.delete"),
+    write("POST /projects/{project}/move", Project(Admin), "instance.move"),
+    write("POST /projects/{project}/rename", Project(Admin), "project.rename"),
     read("GET /projects/{project}/blueprint", Project(Viewer), "blueprint.read"),
     write("PUT /projects/{project}/blueprint", Project(Editor), "blueprint.push"),
     read("GET /projects/{project}/files", Project(Viewer), "files.compare"),

@@ -144,6 +144,10 @@ pub(super) enum ClientCommand {
         /// The one that is running by default
         id: Option<String>,
     },
+    /// Move instances to another project, with their records and secrets
+    Move(super::moves::MoveArgs),
+    /// Give a project another name
+    Rename(super::moves::RenameArgs),
     /// List the remote runners
     Runners,
     /// Stop waiting for the runner that blocks an instance, or for a former server or runner of its

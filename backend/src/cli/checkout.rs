@@ -90,6 +90,8 @@ impl Session<'_> {
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]
             }
+            Move(args) => vec![args.project.project.clone(), args.to.clone()],
+            Rename(args) => vec![args.project.project.clone()],
             Validate { project: Some(project) } => vec![project.clone()],
             Validate { project: None } => self.checkout().list().await?,
             _ => return Ok(()),

@@ -13,6 +13,7 @@ mod init;
 mod inspect;
 mod library;
 mod logging;
+mod moves;
 mod operate;
 mod output;
 mod plan;
@@ -155,6 +156,8 @@ impl Session<'_> {
                 signals::interruptible(self.history(&project.project, limit, before)).await
             }
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
+            Move(args) => signals::interruptible(self.move_instances(args)).await,
+            Rename(args) => signals::interruptible(self.rename_project(args)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {
                 let consent = prompt::Consent::from_yes_flag(yes);

@@ -27,7 +27,8 @@ pub(super) fn guards(
         return BTreeMap::new();
     };
     let args = if let Task::Update { recipe, .. } = task { &recipe.resolved.args } else { &unit.args };
-    owner_scope.guards(key, &unit.definition, args)
+    let named = record.resolved().and_then(|resolved| resolved.origin.project.as_deref());
+    owner_scope.or_in(named).guards(key, &unit.definition, args)
 }
 
 impl Run {

@@ -10,6 +10,7 @@ mod edits;
 mod identity;
 mod impact;
 mod library;
+mod moves;
 mod operation;
 mod plan;
 mod plugins;
@@ -31,6 +32,7 @@ pub use edits::{
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
+pub use moves::{MoveRequest, Moved, RenameRequest, SharedOutput};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRun,

@@ -114,6 +114,7 @@ impl Declared {
             let absent = if optional { Value::Null } else { Value::secret(Value::Unknown) };
             secrets.insert(name.clone(), self.secret_at(&secret_home(origin)).or(fallback).unwrap_or(absent));
         }
+        let recorded = ledger.record(&node.key).and_then(|record| record.resolved());
         Ok(ResolvedInputs {
             key: node.key.clone(),
             component: node.component.clone(),
@@ -131,6 +132,7 @@ impl Declared {
             provider_limits: self.graph.provider_limits(unit),
             protect: node.protect,
             runner: node.runner.clone(),
+            origin: recorded.map(|it| it.origin.for_update()).unwrap_or_default(),
         })
     }
 }

@@ -99,6 +99,9 @@ impl Declared {
         if applied.key != desired.key {
             reasons.push(Reason::new(Kind::Moved, format!("it moved from {}", applied.key)).involving(&applied.key));
         }
+        if let Some(project) = applied.origin.marks.as_ref().filter(|_| desired.origin.marks.is_none()) {
+            reasons.push(Reason::new(Kind::Moved, format!("its ownership marks still name the project {project}")));
+        }
         if applied.behaviour != desired.behaviour {
             reasons
                 .push(Reason::new(Kind::DefinitionChanged, format!("the definition of {} changed", desired.component)));

@@ -15,6 +15,9 @@ pub(crate) trait AccessStore: Send + Sync {
 
     async fn tokens(&self) -> Result<Vec<String>, Error>;
 
+    /// Gives the token whose body is `old` another one. Does nothing if it has been revoked since.
+    async fn change_token(&self, old: &str, new: &str) -> Result<(), Error>;
+
     /// False if there is none of that name.
     async fn remove_token(&self, name: &str) -> Result<bool, Error>;
 

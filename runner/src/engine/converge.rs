@@ -20,6 +20,7 @@ pub(super) struct Declared<'a> {
     pub recipe: &'a Recipe,
     pub resource: &'a ResourceDef,
     pub copy: &'a ResourceCopy,
+    pub mark: String,
     pub guard: Guard,
     pub force: bool,
     pub moved_from: Option<&'a str>,
@@ -31,7 +32,7 @@ const MAX_PASSES: usize = 16;
 impl Run<'_> {
     /// Returns the resource's results.
     pub(super) async fn converge(&self, declared: Declared<'_>) -> Result<Value, Stop> {
-        let Declared { recipe, resource: definition, copy, guard, force, moved_from } = declared;
+        let Declared { recipe, resource: definition, copy, mark, guard, force, moved_from } = declared;
         self.check_cancel()?;
         let (binding, resource_type) = (binding(recipe, definition, &copy.scope)?, recorded_type(definition));
         if binding.plugin().is_some_and(|plugin| plugin.provider.has_unknown()) {
@@ -42,7 +43,6 @@ impl Run<'_> {
         if with.is_unknown() {
             return self.defer(&copy.name, definition, "with");
         }
-        let mark = self.owner_scope.mark(self.key, &copy.name);
         let checked = resource.check(&with, binding, mark).await?;
         let replace_on = definition.replace_on.iter().map(|values| eval(values, &copy.scope, "replaceOn"));
         let desired = Spec {

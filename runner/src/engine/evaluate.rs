@@ -16,7 +16,10 @@ use crate::{
 pub(super) type Results = HashMap<String, Value>;
 
 pub(super) struct Evaluator<'a> {
-    owner_scope: &'a OwnerScope,
+    /// What `self.project` gives.
+    project: &'a str,
+    /// The scope of its ownership marks.
+    marks: OwnerScope,
     key: &'a str,
     definition: &'a Definition,
     scope: Scope,
@@ -53,11 +56,18 @@ impl<'a> Evaluator<'a> {
         let Recipe { definition, resolved } = recipe;
         let Evaluator { scope, .. } = Evaluator::of_args(owner_scope, &resolved.key, definition, &resolved.args);
         let scope = scope.with("secrets", resolved.secrets.clone()).with("inputs", resolved.inputs.clone());
-        Evaluator { owner_scope, key: &resolved.key, definition, scope }
+        let project = resolved.origin.project.as_deref().unwrap_or(&owner_scope.project);
+        let marks = owner_scope.or_in(resolved.origin.marks.as_deref());
+        Evaluator { project, marks, key: &resolved.key, definition, scope }
     }
 
     fn of_args(owner_scope: &'a OwnerScope, key: &'a str, definition: &'a Definition, args: &Map) -> Evaluator<'a> {
-        Evaluator { owner_scope, key, definition, scope: Scope::of(definition).with("args", args.clone()) }
+        let scope = Scope::of(definition).with("args", args.clone());
+        Evaluator { project: &owner_scope.project, marks: owner_scope.clone(), key, definition, scope }
+    }
+
+    pub(super) fn mark(&self, resource: &str) -> String {
+        self.marks.mark(self.key, resource)
     }
 
     pub(super) fn files_read(&self) -> impl Iterator<Item = String> {
@@ -68,8 +78,8 @@ impl<'a> Evaluator<'a> {
     fn own(&self, name: &str) -> Map {
         let fields = [
             ("key", self.key),
-            ("project", &self.owner_scope.project),
-            ("mark", &self.owner_scope.mark(self.key, name)),
+            ("project", self.project),
+            ("mark", &self.mark(name)),
         ];
         fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
     }

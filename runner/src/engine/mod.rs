@@ -9,6 +9,7 @@ mod diff;
 mod evaluate;
 mod masking;
 mod offline;
+mod origin;
 mod pending_write;
 mod plugin;
 mod program;

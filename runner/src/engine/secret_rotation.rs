@@ -42,7 +42,7 @@ impl Run<'_> {
                 _ => continue,
             };
             for copy in copies {
-                let mark = self.owner_scope.mark(&recipe.resolved.key, &copy.name);
+                let mark = evaluator.mark(&copy.name);
                 if let Ok(binding) = binding(recipe, definition, &copy.scope)
                     && let Ok(resource) = self.resource(Slot::current(&copy.name), &recorded_type(definition), &binding)
                     && let Ok(with) = eval(&definition.with, &copy.scope, "with")

@@ -44,6 +44,31 @@ pub struct ResolvedInputs {
     /// The runner that its instance named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    #[serde(default, skip_serializing_if = "Origin::is_none")]
+    pub origin: Origin,
+}
+
+/// What a unit keeps of the projects that it was in before a move or a rename. It ends with the unit's destroy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Origin {
+    /// What `self.project` gives, since one of the unit's values is made from it.
+    pub project: Option<String>,
+    /// The project that its ownership marks name.
+    pub marks: Option<String>,
+    /// One of its values is derived from a mark, so no update rewrites the marks.
+    pub keeps_marks: bool,
+}
+
+impl Origin {
+    pub fn is_none(&self) -> bool {
+        *self == Origin::default()
+    }
+
+    /// The origin that the unit's next update runs with.
+    pub fn for_update(&self) -> Origin {
+        Origin { marks: self.marks.clone().filter(|_| self.keeps_marks), ..self.clone() }
+    }
 }
 
 /// One of a unit's declared secrets, as it once was.

@@ -212,6 +212,11 @@ impl OwnerScope {
     pub fn mark(&self, key: &str, resource: &str) -> String {
         format!("wirebay/{}/{}/{key}/{resource}", self.owner, self.project)
     }
+
+    /// The same owner's scope in another project, if one is given.
+    pub fn or_in(&self, project: Option<&str>) -> OwnerScope {
+        OwnerScope { owner: self.owner.clone(), project: project.unwrap_or(&self.project).to_owned() }
+    }
 }
 
 impl Task {

@@ -99,6 +99,8 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/instances/{key}/outputs?showSecrets=true",
             "POST P/instances/{key}/forget",
             "POST P/instances/{key}/release",
+            "POST P/move",
+            "POST P/rename",
             "DELETE P",
         ],
     ),

@@ -45,6 +45,11 @@ impl AccessStore for PostgresAccess {
         select.fetch_all(self.0.pool().await?).await.map_err(|error| self.0.failure("list the tokens", &error))
     }
 
+    async fn change_token(&self, old: &str, new: &str) -> Result<(), Error> {
+        let update = query("UPDATE wirebay_tokens SET body = $2 WHERE body = $1").bind(old).bind(new);
+        update.execute(self.0.pool().await?).await.map(drop).map_err(|error| self.0.failure("change the token", &error))
+    }
+
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
         self.remove("revoke the token", "DELETE FROM wirebay_tokens WHERE name = $1", name).await
     }

@@ -39,6 +39,10 @@ impl AccessStore for SqliteAccess {
         self.0.read(async |db| query_scalar("SELECT body FROM tokens").fetch_all(db).await).await
     }
 
+    async fn change_token(&self, old: &str, new: &str) -> Result<(), Error> {
+        self.0.execute(query("UPDATE tokens SET body = ? WHERE body = ?").bind(new).bind(old)).await.map(drop)
+    }
+
     async fn remove_token(&self, name: &str) -> Result<bool, Error> {
         Ok(!self.is_uncreated() && self.0.execute(query("DELETE FROM tokens WHERE name = ?").bind(name)).await? == 1)
     }

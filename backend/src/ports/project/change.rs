@@ -54,6 +54,16 @@ pub struct BlueprintChange {
     pub renamed: Option<(String, String)>,
     /// Lines that the text once had, to be put back where they still fit.
     pub hunks: Vec<Hunk>,
+    /// Set if the instances that are added or removed come from another blueprint, or go to one.
+    pub(crate) transfer: Option<Transfer>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Transfer {
+    /// The added instances keep the lines that they have in this text.
+    From(String),
+    /// The removed instances take the comments above them along.
+    Away,
 }
 
 impl From<&[InstanceEdit]> for BlueprintChange {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use wirebay_library::{Blueprint, Digest, Problem};
 
-pub(crate) use self::change::{rename_source, rename_sources, sources};
+pub(crate) use self::change::{Transfer, rename_source, rename_sources, sources};
 pub use self::{
     change::{BlueprintChange, ChangedBlueprint, InstanceEdit},
     hunks::Hunk,

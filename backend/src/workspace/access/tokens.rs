@@ -60,6 +60,21 @@ impl Access {
         }
     }
 
+    /// Gives what each token may do in the project `old` to it in `new`, and leaves it nothing in `old`.
+    pub(crate) async fn rename_project(&self, old: &str, new: &str) -> Result<(), Error> {
+        for body in self.store.tokens().await? {
+            let before: Token = decode("a token", &body)?;
+            let mut token = before.clone();
+            if let Some(role) = token.roles.remove(old) {
+                token.roles.insert(new.to_owned(), role);
+            }
+            if token != before {
+                self.store.change_token(&body, &encode(&token)).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// By name.
     pub(crate) async fn tokens(&self) -> Result<Vec<Token>, Error> {
         let bodies = self.store.tokens().await?;

@@ -34,7 +34,7 @@ pub(super) fn removed(text: Text, entries: &[Entry], kept: &[bool]) -> HashMap<u
 }
 
 /// The start of the heading's first line, at or after `floor`.
-fn heading_start(text: Text, entry: &Entry, floor: usize) -> Option<usize> {
+pub(super) fn heading_start(text: Text, entry: &Entry, floor: usize) -> Option<usize> {
     let (column, mut start) = (text.column(entry.start), None);
     while let Some(above) = text.line_above(start.unwrap_or(entry.start)).filter(|above| *above >= floor)
         && let Some(comment) = comment_at(text.rest_of_line(above), column)

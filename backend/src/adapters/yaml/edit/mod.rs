@@ -11,6 +11,7 @@ mod splice;
 #[cfg(test)]
 mod tests;
 mod text;
+mod transfer;
 mod tree;
 
 use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, decode};
