@@ -8,19 +8,19 @@ use super::{
     binding::binding,
     evaluate::{Copies, Evaluator},
 };
-use crate::{BUILT_IN, Origin, OwnerScope, Recipe, ResolvedInputs, UnitRecord, support::expression::eval};
+use crate::{Origin, OwnerScope, Providers, Recipe, ResolvedInputs, UnitRecord, support::expression::eval};
 
 type Values = Vec<Result<Value, String>>;
 
 impl OwnerScope {
     /// The origin of a unit of this project once it is in the project `to`. It runs nothing.
-    pub fn origin_in(&self, to: &str, recipe: &Recipe, record: &UnitRecord) -> Origin {
+    pub fn origin_in(&self, providers: &Providers, to: &str, recipe: &Recipe, record: &UnitRecord) -> Origin {
         let before = &recipe.resolved.origin;
         let [name, marks] = [&before.project, &before.marks].map(|it| it.as_deref().unwrap_or(&self.project));
         let values = |name: &str, marks: &str| {
             let origin = Origin { project: Some(name.to_owned()), marks: Some(marks.to_owned()), keeps_marks: false };
             let resolved = ResolvedInputs { origin, ..recipe.resolved.clone() };
-            self.values(&Recipe { definition: recipe.definition.clone(), resolved }, record)
+            self.values(providers, &Recipe { definition: recipe.definition.clone(), resolved }, record)
         };
         let here = values(name, marks);
         // An expression that fails over an unfinished record may read the name too.
@@ -36,10 +36,10 @@ impl OwnerScope {
 
     /// The value of each of a recipe's expressions over a record. A mark that stands whole in a resource's settings is
     /// left out, since an update rewrites that one in place or keeps it.
-    fn values(&self, recipe: &Recipe, record: &UnitRecord) -> Values {
+    fn values(&self, providers: &Providers, recipe: &Recipe, record: &UnitRecord) -> Values {
         let evaluator = Evaluator::new(self, recipe);
         let results = evaluator.recorded_results(record);
-        let mut values = vec![evaluator.outputs(&BUILT_IN, &results).map(|(outputs, _)| outputs.into())];
+        let mut values = vec![evaluator.outputs(providers, &results).map(|(outputs, _)| outputs.into())];
         if let Some(program) = recipe.definition.program() {
             values.push(evaluator.program_settings(program, &recipe.resolved, Path::new("")).map(Value::from));
         }
@@ -58,7 +58,7 @@ impl OwnerScope {
             for copy in copies {
                 let mark = evaluator.mark(&copy.name);
                 let without_mark = |value: Value| value.with_text(&|text| text.replace(&mark, ""));
-                let provider = binding(&recipe.definition, resource, &copy.scope).ok();
+                let provider = binding(recipe, resource, &copy.scope).ok();
                 values.push(Ok(copy.name.as_str().into()));
                 values.extend(provider.as_ref().and_then(|it| Some(Ok(it.plugin()?.provider.clone()))));
                 values.push(eval(&resource.with, &copy.scope, "with").map(without_mark));

@@ -103,7 +103,8 @@ impl Run<'_> {
                     let converged = async {
                         let guard = evaluator.guard(name, resource)?;
                         let force = force && !self.options.written.contains(&copy.name);
-                        self.converge(Declared { recipe, resource, copy: &copy, guard, force, moved_from }).await
+                        let mark = evaluator.mark(&copy.name);
+                        self.converge(Declared { recipe, resource, copy: &copy, mark, guard, force, moved_from }).await
                     };
                     (name, key, converged.await.map_err(|stop| self.note_stop(Some(&copy.name), stop)))
                 });

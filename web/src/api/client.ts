@@ -77,6 +77,10 @@ export const api = {
   addPlugin: (body: { plugin: string; version?: string; name?: string }) => call(POST("/api/v1/plugins", { body })),
   projects: () => call(GET("/api/v1/projects")),
   deleteProject: (project: string) => call(DELETE("/api/v1/projects/{project}", pathParams({ project }))),
+  move: (project: string, body: Schemas["MoveRequest"]) =>
+    call(POST("/api/v1/projects/{project}/move", { ...pathParams({ project }), body })),
+  renameProject: (project: string, body: Schemas["RenameRequest"]) =>
+    call(POST("/api/v1/projects/{project}/rename", { ...pathParams({ project }), body })),
   /** Resolves to false if the project already existed. */
   async createProject(project: string) {
     const request = PUT("/api/v1/projects/{project}", pathParams({ project }))

@@ -45,7 +45,7 @@ function SelectionToolbar() {
   if (selected === 0 || child) return null
   const commands = Object.values(SELECTION_COMMANDS)
     .filter((command) => selected > 1 || frame || command !== SELECTION_COMMANDS.autoLayout)
-    .filter((command) => cards > 0 || command !== SELECTION_COMMANDS.save)
+    .filter((command) => cards > 0 || (command !== SELECTION_COMMANDS.save && command !== SELECTION_COMMANDS.move))
   return (
     <div className="tools-selection floating" role="toolbar" aria-label="Selection" data-canvas-tools>
       <span>{selected} selected</span>

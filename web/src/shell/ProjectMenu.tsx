@@ -1,4 +1,4 @@
-import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
+import { Check, ChevronsUpDown, Pencil, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
 import { useHasRole } from "../store/permissions"
 import { notifyError } from "../store/toasts"
@@ -7,6 +7,7 @@ import { ErrorCallout } from "../ui/Callout"
 import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 import { PromptForm } from "../ui/PromptForm"
+import { RenameProject } from "./RenameProject"
 
 export const NewProjectForm = ({ onDone }: { onDone?: () => void }) => (
   <PromptForm
@@ -43,7 +44,7 @@ function DeleteProject({ name, onClose }: { name: string; onClose: () => void })
 
 export function ProjectMenu() {
   const { projects, route } = useWorkspace()
-  const [dialog, setDialog] = useState<"new" | "delete">()
+  const [dialog, setDialog] = useState<"new" | "rename" | "delete">()
   const close = () => setDialog(undefined)
   const mayCreate = useHasRole("editor*")
   const mayDelete = useHasRole("admin") && route !== undefined && projects.includes(route)
@@ -68,6 +69,11 @@ export function ProjectMenu() {
             <Plus /> New project…
           </MenuItem>
         )}
+        {mayDelete && mayCreate && (
+          <MenuItem onSelect={() => setDialog("rename")}>
+            <Pencil /> Rename project…
+          </MenuItem>
+        )}
         {mayDelete && (
           <MenuItem data-danger onSelect={() => setDialog("delete")}>
             <Trash2 /> Delete this project…
@@ -81,6 +87,7 @@ export function ProjectMenu() {
           </div>
         </Modal>
       )}
+      {dialog === "rename" && route && <RenameProject name={route} onClose={close} />}
       {dialog === "delete" && route && <DeleteProject name={route} onClose={close} />}
     </>
   )

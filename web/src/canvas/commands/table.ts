@@ -110,6 +110,7 @@ export const COMMANDS: Record<string, Command[]> = {
     },
     SELECTION_COMMANDS.autoLayout,
     SELECTION_COMMANDS.save,
+    SELECTION_COMMANDS.move,
   ],
   "Frames and notes": [
     {

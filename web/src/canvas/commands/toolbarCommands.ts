@@ -1,4 +1,4 @@
-import { Copy, CopyPlus, Group, Keyboard, Maximize, Network, PackagePlus, Pencil, Search, Trash2 } from "lucide-react"
+import { Copy, CopyPlus, FolderInput, Group, Keyboard, Maximize, Network, PackagePlus, Pencil, Search, Trash2 } from "lucide-react"
 import { useCanvasStore } from "../../store/canvas"
 import { selectedKeys } from "../../store/selection"
 import { currentAnnotation, selectedAnnotations } from "../annotations/nodes"
@@ -54,6 +54,16 @@ export const SELECTION_COMMANDS = {
     needs: "admin*",
     when: hasSelectedCard,
     run: (context) => openDialog({ kind: "component", ids: selectedInstances(context).map(({ id }) => id) }),
+  },
+  move: {
+    title: "Move to project…",
+    keys: ["Shift+M"],
+    edits: "selection",
+    scope: "page",
+    icon: FolderInput,
+    needs: "admin",
+    when: hasSelectedCard,
+    run: (context) => openDialog({ kind: "move", ids: selectedInstances(context).map(({ id }) => id) }),
   },
   remove: {
     title: "Remove",

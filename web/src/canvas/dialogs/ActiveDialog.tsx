@@ -1,6 +1,7 @@
 import { AddPluginDialog } from "./AddPluginDialog"
 import { CommandPalette } from "./CommandPalette"
 import { FindDialog } from "./FindDialog"
+import { MoveDialog } from "./MoveDialog"
 import { RemoveProtectedDialog } from "./RemoveProtectedDialog"
 import { SaveComponentDialog } from "./SaveComponentDialog"
 import { ShortcutsDialog } from "./ShortcutsDialog"
@@ -18,6 +19,8 @@ export function ActiveDialog() {
       return <WirePicker id={dialog.id} />
     case "component":
       return <SaveComponentDialog ids={dialog.ids} />
+    case "move":
+      return <MoveDialog ids={dialog.ids} />
     case "protected":
       return <RemoveProtectedDialog names={dialog.names} remove={dialog.remove} />
     case "find":
