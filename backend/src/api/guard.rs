@@ -66,6 +66,12 @@ pub(super) async fn authorize(
         return Err(denial);
     }
 
+    match (&project, rule.need) {
+        (Some(project), _) => app.manager.finish_move_of(project, |name| caller.sees(name)).await?,
+        (None, Need::Listing | Need::Workspace(_)) => app.manager.finish_moves().await,
+        (None, _) => {}
+    }
+
     let mut response = next.run(request).await;
     if let (StatusCode::NOT_FOUND, Some(project), false) = (response.status(), &project, caller.sees(EVERY_PROJECT))
         && let Err(error) = app.manager.project_among(project, |name| caller.sees(name)).await

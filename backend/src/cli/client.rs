@@ -79,7 +79,10 @@ impl Client {
 
     pub(super) async fn watch(&self, project: &str) -> Result<Frames, Error> {
         match self {
-            Client::Local { manager, .. } => manager.project(project).await?.watch().await,
+            Client::Local { manager, .. } => {
+                manager.finish_move_of(project, |_| true).await?;
+                manager.project(project).await?.watch().await
+            }
             Client::Remote(remote) => remote.watch(&Route::of(project, &["watch"]).0).await,
         }
     }

@@ -2,9 +2,11 @@
 
 mod invariants;
 mod lines;
+mod move_intent;
 mod moves;
 mod removals;
 mod rows;
+mod transfer;
 mod stored_limits;
 
 pub(crate) use self::moves::ancestors;
@@ -15,6 +17,7 @@ use std::{
 
 pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
+pub(crate) use move_intent::MoveIntent;
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};

@@ -105,7 +105,7 @@ impl Ledger {
     fn read_row(&mut self, id: &RowId, json: &str) -> Result<(), Box<dyn std::error::Error>> {
         let key = Key::from(id.key.as_str());
         match id.kind.as_str() {
-            "format" => {}
+            "format" | super::MoveIntent::KIND => {}
             "unit" => Arc::make_mut(self.units.entry(key).or_default()).head = parse(json)?,
             "resource" => {
                 let record = Arc::make_mut(self.units.entry(key).or_default());

@@ -74,9 +74,14 @@ impl ProjectOperator {
         })
     }
 
-    /// Takes the project's lease. A holder with no running operation is about to release it or to start one, so that case is
-    /// retried.
+    /// Takes the project's lease, unless the project is half moved.
     pub(crate) async fn lease(&self) -> Result<Box<dyn ProjectLease>, Error> {
+        let lease = self.lease_for_move().await?;
+        crate::ledger::MoveIntent::require_none(&*self.services.state, &self.name).await.map(|()| lease)
+    }
+
+    /// A holder with no running operation is about to release the lease or to start one, so that case is retried.
+    pub(crate) async fn lease_for_move(&self) -> Result<Box<dyn ProjectLease>, Error> {
         let mut tries = 0..40;
         loop {
             match self.services.state.lease(&self.name).await {

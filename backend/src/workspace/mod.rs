@@ -5,6 +5,7 @@ mod backup;
 mod identity;
 mod manager;
 pub(crate) mod monitor;
+pub(crate) mod moves;
 mod pasted;
 mod plugins;
 mod remote_jobs;

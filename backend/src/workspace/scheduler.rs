@@ -130,6 +130,7 @@ impl OperatorManager {
     /// Returns the time until the next refresh can be due. Fails with `Busy` if the project is, or if another server
     /// came first.
     async fn refresh_if_due(&self, project: &str, every: Duration) -> Result<Duration, Error> {
+        self.finish_move_of(project, |_| true).await?;
         let operator = self.operator(project);
         if let Some(wait) = operator.until_refresh(every).await? {
             return Ok(wait);
