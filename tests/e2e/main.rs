@@ -15,6 +15,7 @@ mod layout;
 mod logs;
 mod machines;
 mod manual;
+mod moves;
 mod plugins;
 mod programs;
 mod requests;

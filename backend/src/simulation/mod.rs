@@ -4,6 +4,7 @@
 
 pub(crate) mod backends;
 mod blueprint;
+mod moves;
 mod provider;
 mod rng;
 mod world;

@@ -127,7 +127,7 @@ impl OperatorManager {
         Err(Error::new(ErrorCode::NotFound, format!("there is no project `{name}`{hint}")))
     }
 
-    pub(super) fn operator(&self, name: &str) -> Arc<ProjectOperator> {
+    pub(crate) fn operator(&self, name: &str) -> Arc<ProjectOperator> {
         let make = || {
             Arc::new(ProjectOperator::new(name, self.services().clone(), self.monitor.clone(), self.closing.clone()))
         };
