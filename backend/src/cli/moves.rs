@@ -45,7 +45,8 @@ pub(super) struct RenameArgs {
 
 /// One line for each thing that changes beside the instances or the name.
 fn details(moved: &Moved) -> String {
-    let output = |it: &SharedOutput, verb| format!("{}/{}.{} {verb} {}.", it.project, it.instance_id, it.output, it.with);
+    let output =
+        |it: &SharedOutput, verb| format!("{}/{}.{} {verb} {}.", it.project, it.instance_id, it.output, it.with);
     let shared = moved.shared.iter().map(|it| output(it, "is shared with"));
     let unshared = moved.unshared.iter().map(|it| output(it, "is no longer shared with"));
     let followers = moved.followers.iter().map(|project| format!("The project {project} follows."));
@@ -66,7 +67,8 @@ impl Session<'_> {
         let (from, to) = (&args.project.project, &args.new);
         let consent = Consent::from_yes_flag(args.yes || Terminal::on_stdin().is_none());
         let request = |dry_run| RenameRequest { to: to.clone(), dry_run };
-        self.confirm_and_send([from, "rename"], request, consent, ["Rename", "Renamed"], &format!("{from} to {to}")).await
+        self.confirm_and_send([from, "rename"], request, consent, ["Rename", "Renamed"], &format!("{from} to {to}"))
+            .await
     }
 
     async fn confirm_and_send<R: Serialize>(
@@ -86,7 +88,9 @@ impl Session<'_> {
         let mut moved: Moved = self.client.post(route(), &request(false)).await?;
         if self.settings.url.is_some() || self.settings.team.projects != StorageType::Local {
             let side = self.other_side();
-            moved.notes.push(format!("The blueprints have changed in {side}: `wirebay pull` brings them into a checkout."));
+            moved
+                .notes
+                .push(format!("The blueprints have changed in {side}: `wirebay pull` brings them into a checkout."));
         }
         self.out.result(&moved, || format!("{past} {what}.{}", details(&moved)));
         Ok(Exit::Done)

@@ -6,8 +6,8 @@ mod move_intent;
 mod moves;
 mod removals;
 mod rows;
-mod transfer;
 mod stored_limits;
+mod transfer;
 
 pub(crate) use self::moves::ancestors;
 use std::{
@@ -17,7 +17,7 @@ use std::{
 
 pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
-pub(crate) use move_intent::MoveIntent;
+pub(crate) use move_intent::{MoveIntent, Rewired};
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};

@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wirebay_library::{Key, Wiring};
 
+use super::deployments::instance_id;
 use crate::{
     Error, ErrorCode,
     model::SharedOutput,
@@ -29,10 +31,21 @@ pub(crate) struct MoveIntent {
     pub text: Option<String>,
     pub shared: Vec<SharedOutput>,
     pub unshared: Vec<SharedOutput>,
-    /// The applied wiring of each unit with a wire that starts or stops crossing, by the project that it ends up in.
-    pub wirings: BTreeMap<String, BTreeMap<Key, Wiring>>,
+    /// The ids by which other projects know the units that move.
+    pub unit_ids: BTreeSet<String>,
+    /// Each unit with a wire that starts or stops crossing, by the project that it ends up in.
+    pub rewired: BTreeMap<String, BTreeMap<Key, Rewired>>,
     /// How far down the cards go, to stay clear of the target's.
     pub shift: f64,
+}
+
+/// What a unit's record says of its wires after the move.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rewired {
+    pub before: Wiring,
+    pub after: Wiring,
+    /// See [`wirebay_runner::Sharing::seen`].
+    pub seen: BTreeMap<String, Timestamp>,
 }
 
 impl MoveIntent {
@@ -44,13 +57,13 @@ impl MoveIntent {
 
     /// The moves that have begun and not ended.
     pub(crate) async fn pending(state: &dyn StateBackend) -> Result<Vec<MoveIntent>, Error> {
-        let rows = match state.find_row(&MoveIntent::row()).await {
-            // A backend that cannot look has never begun one.
-            Err(error) if error.code == ErrorCode::Refused => return Ok(Vec::new()),
-            rows => rows?,
-        };
-        let damaged = |cause| Error::new(ErrorCode::Unavailable, format!("an unfinished move cannot be read: {cause}"));
-        rows.values().map(|json| serde_json::from_str(json).map_err(damaged)).collect()
+        let (row, mut pending) = (MoveIntent::row(), Vec::new());
+        for project in state.projects_with(&row).await? {
+            let Some(json) = state.load(&project).await?.rows.remove(&row) else { continue };
+            let damaged = |cause| Error::new(ErrorCode::Unavailable, format!("an unfinished move is damaged: {cause}"));
+            pending.push(serde_json::from_str(&json).map_err(damaged)?);
+        }
+        Ok(pending)
     }
 
     /// Fails if the project is half moved. The answer holds for as long as the caller has the project's lease.
@@ -73,7 +86,7 @@ impl MoveIntent {
 
     /// Whether the source's instance `key`, at any level, goes.
     pub(crate) fn takes(&self, key: &str) -> bool {
-        self.is_rename() || self.ids.contains(key.split_once('.').map_or(key, |(id, _)| id))
+        self.is_rename() || self.ids.contains(instance_id(key))
     }
 
     /// The project that the instance `key` of `project` ends up in.

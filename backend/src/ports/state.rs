@@ -25,12 +25,6 @@ pub trait StateBackend: Send + Sync {
     /// All of a project's rows, as of one moment.
     async fn load(&self, project: &str) -> Result<Snapshot, Error>;
 
-    /// The row `id` of each project that has one. Nearly every request asks this, so it has to be quick. Without it,
-    /// instances cannot be moved and projects cannot be renamed.
-    async fn find_row(&self, _id: &RowId) -> Result<BTreeMap<String, String>, Error> {
-        Err(Error::new(ErrorCode::Refused, "this state backend cannot move instances or rename projects"))
-    }
-
     /// Takes the sole right to write to a project, across processes too; fails with `Busy` if someone has it. It ends
     /// when the value is dropped or the process dies. An operation still recorded as running becomes `interrupted`.
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error>;

@@ -76,11 +76,7 @@ impl<'a> Evaluator<'a> {
 
     /// What expressions see as `self`.
     fn own(&self, name: &str) -> Map {
-        let fields = [
-            ("key", self.key),
-            ("project", self.project),
-            ("mark", &self.mark(name)),
-        ];
+        let fields = [("key", self.key), ("project", self.project), ("mark", &self.mark(name))];
         fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
     }
 

@@ -39,7 +39,8 @@ fn a_move_needs_admin_on_both_projects_and_a_role_on_each_that_follows() {
     assert_has(&denied(try_as(json!({"shop": "admin", "new": "admin"}), "shop", "fan", "new")), &["editor", "`*`"]);
     let unseen = denied(try_as(json!({"shop": "admin", "prod": "admin"}), "shop", "db", "prod"));
     assert!(!unseen.contains("watch"), "{unseen}");
-    let grant = denied(try_as(json!({"watch": "admin", "prod": "admin", "shop": "operator"}), "watch", "probe", "prod"));
+    let grant =
+        denied(try_as(json!({"watch": "admin", "prod": "admin", "shop": "operator"}), "watch", "probe", "prod"));
     assert_has(&grant, &["admin on shop"]);
     assert_eq!(workspace.read("projects/shop.yaml"), SHOP);
 
@@ -122,9 +123,18 @@ fn a_second_server_on_postgres_finishes_the_move_of_one_that_is_killed() {
     assert_eq!(each(&other.state("data")["instances"], "status"), ["db created"]);
 
     other.post("/projects/shop/rename", json!({"to": "store"})).json(200);
-    assert_eq!(other.finished("store", post(&other, &reader, "store/operations", json!({"type": "update"})).json(202)["id"].as_str().unwrap())["status"], "succeeded");
+    assert_eq!(
+        other.finished(
+            "store",
+            post(&other, &reader, "store/operations", json!({"type": "update"})).json(202)["id"].as_str().unwrap()
+        )["status"],
+        "succeeded"
+    );
     for project in ["data", "store", "watch"] {
-        assert_eq!(other.post(&format!("/projects/{project}/plans"), json!({"type": "update"})).json(200)["steps"], json!([]));
+        assert_eq!(
+            other.post(&format!("/projects/{project}/plans"), json!({"type": "update"})).json(200)["steps"],
+            json!([])
+        );
     }
     assert_eq!(other.get("/state/problems").json(200), json!([]));
     assert_eq!(world(&workspace), before);

@@ -20,7 +20,7 @@ use self::{
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage, OperationStatus},
-    ports::state::{Batch, Contents, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
+    ports::state::{Batch, Contents, ProjectLease, Snapshot, StateBackend, StateVersion},
     util::files,
 };
 use async_trait::async_trait;
@@ -125,10 +125,6 @@ impl StateBackend for SqliteState {
 
     async fn load(&self, project: &str) -> Result<Snapshot, Error> {
         self.store.read(async |db| read::snapshot(db, project).await).await
-    }
-
-    async fn find_row(&self, id: &RowId) -> Result<BTreeMap<String, String>, Error> {
-        self.store.read(async |db| read::find_row(db, id).await).await
     }
 
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error> {

@@ -21,13 +21,6 @@ pub(super) async fn data_keys(db: &mut SqliteConnection) -> sqlx::Result<BTreeMa
     Ok(keys.into_iter().collect())
 }
 
-/// The cross join makes SQLite look the row up in each project, instead of scanning all rows.
-pub(super) async fn find_row(db: &mut SqliteConnection, id: &RowId) -> sqlx::Result<BTreeMap<String, String>> {
-    let sql = "SELECT r.project, r.body FROM projects AS p CROSS JOIN records AS r
-               ON r.project = p.name AND r.kind = ? AND r.key = ? AND r.name = ?";
-    Ok(query_as(sql).bind(&id.kind).bind(&id.key).bind(&id.name).fetch_all(db).await?.into_iter().collect())
-}
-
 pub(super) async fn commits(db: &mut SqliteConnection) -> sqlx::Result<i64> {
     query_scalar("SELECT coalesce(sum(revision), 0) FROM projects").fetch_one(db).await
 }

@@ -62,7 +62,7 @@ fn faults(project: &str, rows: &Rows, key: &Arc<DataKey>) -> Vec<Problem> {
     }
 }
 
-fn history_of(BackupOperation { mut operation, logs }: BackupOperation) -> History {
+pub(super) fn history_of(BackupOperation { mut operation, logs }: BackupOperation) -> History {
     if operation.status == OperationStatus::Running {
         operation.status = OperationStatus::Interrupted;
     }
@@ -102,7 +102,7 @@ impl OperatorManager {
 
     /// Takes no lease, so that a backup never blocks an operation. The revision tells whether all reads saw the same
     /// state.
-    async fn export_project(&self, name: &str) -> Result<BackupProject, Error> {
+    pub(super) async fn export_project(&self, name: &str) -> Result<BackupProject, Error> {
         let state = &self.services().state;
         for _ in 0..EXPORT_TRIES {
             let snapshot = state.load(name).await?;

@@ -9,12 +9,13 @@ mod records;
 mod rename;
 mod steps;
 mod survey;
+mod wiring;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::steps::Steps;
 #[cfg(test)]
 pub(crate) use self::steps::WRITES_BEFORE_DEATH;
-use self::steps::Steps;
 use super::OperatorManager;
 use crate::{
     Error, ErrorCode,
@@ -49,7 +50,7 @@ impl OperatorManager {
     }
 
     async fn carry_out(&self, asked: MoveIntent, by: &Caller, dry_run: bool) -> Result<Moved, Error> {
-        self.services().state.find_row(&MoveIntent::row()).await?;
+        self.services().require_backend_types().await?;
         self.finish_moves().await;
         // A request that is refused takes no lease. Which leases it needs is known only from a plan.
         let (mut intent, mut notes) = self.plan_move(&asked, by).await?;
@@ -62,9 +63,9 @@ impl OperatorManager {
                     return Err(Error::new(ErrorCode::Busy, "the wires between projects have just changed; try again"));
                 }
             }
-            let mut steps = Steps { manager: self, intent: intent.clone(), leases };
+            let steps = Steps { manager: self.clone(), intent: intent.clone(), leases };
             steps.save_intent().await?;
-            Box::pin(steps.run()).await.map_err(|error| unfinished(&intent.from, error))?;
+            steps.spawn().await.map_err(|error| unfinished(&intent.from, error))?;
         }
         let MoveIntent { from, to, ids, followers, shared, unshared, .. } = intent;
         Ok(Moved { from, to, instance_ids: Vec::from_iter(ids), shared, unshared, followers, notes })
@@ -109,27 +110,20 @@ impl OperatorManager {
         })
     }
 
-    /// Runs in a task of its own, since the request that came upon the move may be dropped.
+    /// The intent is read again under the leases, since another process may have gone on with it.
     async fn finish(&self, seen: MoveIntent) -> Result<(), Error> {
-        let (manager, source) = (self.clone(), seen.from.clone());
-        let finished = tokio::spawn(async move {
-            let mut tries = 1..LEASE_TRIES;
-            loop {
-                let leases = manager.lease_all(&seen).await;
-                let pending = MoveIntent::pending(&*manager.services().state).await?;
-                let Some(intent) = pending.into_iter().find(|it| it.projects() == seen.projects()) else {
-                    return Ok(());
-                };
-                match leases {
-                    Ok(leases) => return Steps { manager: &manager, intent, leases }.run().await,
-                    Err(error) if error.code == ErrorCode::Busy && tries.next().is_some() => {}
-                    Err(error) => return Err(error),
-                }
+        let mut tries = 1..LEASE_TRIES;
+        let finished = loop {
+            let leases = Box::pin(self.lease_all(&seen)).await;
+            let pending = MoveIntent::pending(&*self.services().state).await?;
+            let Some(intent) = pending.into_iter().find(|it| it.projects() == seen.projects()) else { return Ok(()) };
+            match leases {
+                Ok(leases) => break Steps { manager: self.clone(), intent, leases }.spawn().await,
+                Err(error) if error.code == ErrorCode::Busy && tries.next().is_some() => {}
+                Err(error) => break Err(error),
             }
-        });
-        let crashed = |_| Error::new(ErrorCode::Unavailable, "it crashed; this is a fault in Wirebay");
-        let finished = finished.await.map_err(crashed)?;
-        finished.inspect_err(|error| tracing::warn!(project = source, "a move cannot be finished yet: {error}"))
+        };
+        finished.inspect_err(|error| tracing::warn!(project = seen.from, "a move cannot be finished yet: {error}"))
     }
 }
 

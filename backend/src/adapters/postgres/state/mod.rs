@@ -13,7 +13,7 @@ use super::Database;
 use crate::{
     Error, ErrorCode,
     model::{LogLine, Operation, OperationPage},
-    ports::state::{ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
+    ports::state::{ProjectLease, Snapshot, StateBackend, StateVersion},
 };
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
@@ -39,13 +39,6 @@ fn text(name: &str) -> String {
 
 fn json(value: &impl Serialize) -> Result<String, Error> {
     serde_json::to_string(value).map_err(|error| Error::new(ErrorCode::Invalid, format!("cannot write state: {error}")))
-}
-
-/// A row's place as it is stored, and the digest that stands for it in the index.
-fn place_of(id: &RowId) -> Result<(String, Vec<u8>), Error> {
-    let place = json(&[&id.kind, &id.key, &id.name])?;
-    let digest = blake3::hash(place.as_bytes()).as_bytes().to_vec();
-    Ok((place, digest))
 }
 
 impl PostgresState {
@@ -90,14 +83,6 @@ impl StateBackend for PostgresState {
 
     async fn load(&self, project: &str) -> Result<Snapshot, Error> {
         self.read_snapshot(project).await
-    }
-
-    async fn find_row(&self, id: &RowId) -> Result<BTreeMap<String, String>, Error> {
-        let sql = "SELECT s.project, convert_from(r.body, 'UTF8') FROM wirebay_states AS s,
-                   LATERAL (SELECT body FROM wirebay_records WHERE project = s.project AND digest = $1 LIMIT 1) AS r";
-        let (_, digest) = place_of(id)?;
-        let rows: Vec<(String, String)> = self.database.fetch("read state", || query_as(sql).bind(&digest)).await?;
-        Ok(rows.into_iter().collect())
     }
 
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error> {

@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 use super::{
     json,
     lease::{Lease, LeaseGuard},
-    place_of,
 };
 use crate::{
     Error,
@@ -39,7 +38,8 @@ impl Write {
     pub(super) fn of(batch: Batch, earlier: Vec<History>) -> Result<Write, Error> {
         let mut write = Write { data_key: batch.data_key, ..Write::default() };
         for (id, body) in batch.rows {
-            let (place, digest) = place_of(&id)?;
+            let place = json(&[id.kind, id.key, id.name])?;
+            let digest = blake3::hash(place.as_bytes()).as_bytes().to_vec();
             match body {
                 Some(body) => write.records.extend([(digest, place, body.into_bytes())]),
                 None => write.deleted.push(digest),

@@ -2,15 +2,17 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use wirebay_library::{Map, Value};
+use indexmap::IndexMap;
+use wirebay_library::{Blueprint, Map, Value, decode};
 
 use super::{
+    Written,
     headings::heading_start,
-    splice,
+    rewrite, splice,
     text::Text,
     tree::{self, Node, Shape, Style},
 };
-use crate::util::yaml::Blocks;
+use crate::{ports::project::InstanceEdit, util::yaml::Blocks};
 
 /// The whole lines of an instance.
 struct Lines {
@@ -54,7 +56,7 @@ fn replaced(text: &str, parts: impl Iterator<Item = (Range<usize>, String)>) -> 
 }
 
 /// `text` without the comments above and below the instances `ids`.
-pub(super) fn without_comments(text: &str, ids: &[&str]) -> String {
+fn without_comments(text: &str, ids: &[&str]) -> String {
     let gone = lines_of(text).into_iter().filter(|(id, _)| ids.contains(&id.as_str()));
     let parts = gone.flat_map(|(_, lines)| {
         let body = Text(text).between(lines.body.start, lines.body.end);
@@ -65,21 +67,24 @@ pub(super) fn without_comments(text: &str, ids: &[&str]) -> String {
     replaced(text, parts)
 }
 
-/// `text` with the instances `ids`, which it has already, written as they are in `origin`.
-pub(super) fn with_lines_of(text: &str, origin: &str, ids: &[&str]) -> Option<String> {
-    // With all else taken out, an alias whose anchor stays behind is written out.
+/// A text with only the instances `ids` of `origin`. An alias whose anchor is not among them is written out.
+fn only(origin: &str, ids: &[&str]) -> Option<String> {
     let root = tree::parse(origin).ok()??;
     let instances = root.value.as_map()?.get("instances")?.as_map()?;
     let kept = instances.iter().filter(|(id, _)| ids.contains(&id.as_str()));
     let kept: Value = kept.map(|(id, instance)| (id.clone(), instance.clone())).collect();
     let wanted: Value = Map::from_iter([("instances".to_owned(), kept)]).into();
-    let alone = splice::apply(origin, Some(&root), &wanted, Blocks::Literal);
-    let [headings, bodies] = [origin, &alone].map(|it| lines_of(it).into_iter().collect::<HashMap<_, _>>());
+    Some(splice::apply(origin, Some(&root), &wanted, Blocks::Literal))
+}
+
+/// `text` with the lines that its instances have in `alone`, below the comments that they have in `origin`.
+fn with_lines_of(text: &str, alone: &str, origin: &str) -> String {
+    let [headings, bodies] = [origin, alone].map(|it| lines_of(it).into_iter().collect::<HashMap<_, _>>());
     let line_break = Text(text).line_break();
     let parts = lines_of(text).into_iter().filter_map(|(id, place)| {
         let (above, own) = (headings.get(&id)?, bodies.get(&id)?);
         let heading = Text(origin).between(above.heading, above.body.start);
-        let lines = heading.lines().chain(Text(&alone).between(own.body.start, own.body.end).lines());
+        let lines = heading.lines().chain(Text(alone).between(own.body.start, own.body.end).lines());
         let indented = |line: &str| {
             let indent = line.len() - line.trim_start_matches(' ').len();
             let column = if line.is_empty() { 0 } else { place.column };
@@ -87,5 +92,34 @@ pub(super) fn with_lines_of(text: &str, origin: &str, ids: &[&str]) -> Option<St
         };
         Some((place.body.clone(), lines.map(indented).collect()))
     });
-    Some(replaced(text, parts))
+    replaced(text, parts)
+}
+
+/// The file without the comments of the instances that `edits` remove.
+pub(super) fn before_removal(bytes: &[u8], file: &str, edits: &[InstanceEdit]) -> Option<Written> {
+    let removed =
+        edits.iter().filter_map(|it| if let InstanceEdit::Remove { id } = it { Some(id.as_str()) } else { None });
+    let (text, encoding) = decode(bytes).ok()?;
+    let edited = encoding.encode(&without_comments(&text, &removed.collect::<Vec<_>>()));
+    let (old, new) = (Blueprint::parse(file, bytes).ok()?, Blueprint::parse(file, &edited).ok()?);
+    // What looks like a comment may be the last line of a block scalar.
+    (new.document() == old.document()).then_some((new, edited))
+}
+
+/// The file, to which `edits` have added instances, with those written as they are in `origin`. `None` if they would not
+/// read the same there.
+pub(super) fn after_addition((new, bytes): &Written, edits: &[InstanceEdit], origin: &str) -> Option<Written> {
+    let added = edits.iter().filter_map(|it| if let InstanceEdit::Add(instance) = it { Some(instance) } else { None });
+    let added: IndexMap<_, _> = added.map(|instance| (instance.id.clone(), instance.clone())).collect();
+    let ids: Vec<_> = added.keys().map(String::as_str).collect();
+    let alone = only(origin, &ids)?.into_bytes();
+    let parsed = Blueprint::parse(&new.file, &alone).ok()?;
+    let (parsed, alone) = rewrite(&alone, &parsed, &added.clone().into(), &parsed.annotations, None).ok()?;
+    let (mut wanted, carried) = (new.document(), parsed.document());
+    for path in ids.iter().map(|id| Blueprint::path_of(id)) {
+        path.set(&mut wanted, path.get(&carried)?);
+    }
+    let (text, encoding) = decode(bytes).ok()?;
+    let edited = encoding.encode(&with_lines_of(&text, str::from_utf8(&alone).ok()?, origin));
+    Blueprint::parse(&new.file, &edited).ok().filter(|it| it.document() == wanted).map(|it| (it, edited))
 }
