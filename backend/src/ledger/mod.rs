@@ -1,11 +1,14 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
+#[allow(dead_code)]
+pub(crate) mod deployments;
 mod invariants;
 mod lines;
 mod move_intent;
 mod moves;
 mod removals;
 mod rows;
+mod sharing;
 mod stored_limits;
 mod transfer;
 
@@ -21,6 +24,7 @@ pub(crate) use move_intent::{MoveIntent, Rewired};
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};
+pub(crate) use sharing::Intent;
 use wirebay_library::{Definition, Digest, Instance, Key, Map, Value};
 use wirebay_runner::{BadTransition, Entry, Event, RemoteJob, Slot, UnitRecord};
 
@@ -39,12 +43,17 @@ pub(crate) struct Ledger {
     removals: BTreeMap<Key, Arc<Removal>>,
     /// The lines of guests' notes that are still to be written, each with the unit that it describes.
     due_lines: BTreeMap<LineId, Key>,
+    /// The other projects that its records take values from. Each has a row, by which that project finds its consumers.
+    providers: BTreeSet<String>,
+    intent: Intent,
+    deployments: deployments::DeploymentLog,
     dirty: BTreeSet<Row>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Row {
     Format,
+    Deployments,
     Head(Key),
     Resource(Key, Slot),
     Generated(Key),
@@ -53,6 +62,8 @@ enum Row {
     Instance(Key),
     Removal(Key),
     Line(LineId),
+    Provider(String),
+    Intent,
 }
 
 /// How far a unit has come in a recreate that has not finished.
@@ -106,15 +117,21 @@ impl Ledger {
         self.dirty.extend(slots.chain(changes_head.then(|| Row::Head(key.clone()))));
         let destroyed = entry == Entry::Destroyed;
         let applied = matches!(entry, Entry::Applied { .. });
+        let remakes = entry == Entry::Replacing;
         let slots: Vec<_> = entry.slots().into_iter().cloned().collect();
         let lines = self.lines_at(key, &slots);
         let record = Arc::make_mut(self.units.entry(key.clone()).or_default());
+        let was_applied = (applied || destroyed).then(|| record.head.applied.clone());
         let outcome = record.apply(entry);
         if record.is_blank() {
             self.units.remove(key);
         }
         outcome?;
         self.note_due_lines(key, &slots, &lines);
+        self.note_for_consumers(key, remakes);
+        if let Some(before) = was_applied {
+            self.note_deployment(key, before);
+        }
         // In the same commit as the entry, so that a recreate resumes at the right point after any crash.
         let stage = match self.recreations.get(key).map(|recreation| recreation.stage) {
             Some(Stage::ToDestroy) if destroyed => Stage::ToCreate,
@@ -239,8 +256,9 @@ impl Ledger {
         }
     }
 
-    /// Drops the definitions and instances that no record needs.
+    /// Drops the definitions, instances and providers that no record needs.
     pub(crate) fn drop_unused(&mut self) {
+        self.drop_unused_providers();
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty
             .extend(self.instances.extract_if(.., |id, _| !ids.contains(id.as_str())).map(|(id, _)| Row::Instance(id)));

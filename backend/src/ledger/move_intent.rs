@@ -12,7 +12,7 @@ use wirebay_library::{Key, Wiring};
 use super::deployments::instance_id;
 use crate::{
     Error, ErrorCode,
-    model::SharedOutput,
+    model::ShareGrant,
     ports::state::{RowId, StateBackend},
 };
 
@@ -29,8 +29,8 @@ pub(crate) struct MoveIntent {
     pub by: String,
     /// The source's blueprint. Between their removal there and their arrival, the instances are written nowhere else.
     pub text: Option<String>,
-    pub shared: Vec<SharedOutput>,
-    pub unshared: Vec<SharedOutput>,
+    pub shared: Vec<ShareGrant>,
+    pub unshared: Vec<ShareGrant>,
     /// The ids by which other projects know the units that move.
     pub unit_ids: BTreeSet<String>,
     /// Each unit with a wire that starts or stops crossing, by the project that it ends up in.

@@ -12,7 +12,7 @@ use super::{
     Ledger, MoveIntent, Row,
     deployments::{Deployment, DeploymentEvent},
 };
-use crate::{model::SharedOutput, ports::project::wire_starts};
+use crate::{model::ShareGrant, ports::project::wire_starts};
 
 impl MoveIntent {
     /// An instance of `project` with the wires and the `share` that it has after the move.
@@ -22,7 +22,7 @@ impl MoveIntent {
             let provider = self.home(named.as_deref().unwrap_or(project), id).to_owned();
             *named = (provider != home).then_some(provider);
         }
-        let is_own = |grant: &&SharedOutput| grant.project == home && grant.instance_id == instance.id;
+        let is_own = |grant: &&ShareGrant| grant.project == home && grant.instance_id == instance.id;
         for grant in self.shared.iter().filter(is_own) {
             let with = after.share.entry(grant.output.clone()).or_insert(SharedWith::Many(Vec::new()));
             if !with.includes(&grant.with) {

@@ -6,6 +6,7 @@ mod blueprint;
 mod caller;
 mod canvas;
 mod checkout;
+mod deployment;
 mod edits;
 mod identity;
 mod impact;
@@ -15,6 +16,7 @@ mod operation;
 mod plan;
 mod plugins;
 mod runners;
+mod sharing;
 mod state;
 
 pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
@@ -27,12 +29,13 @@ pub use self::{
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
+pub use deployment::{GitSource, Rollback, RollbackPlan};
 pub use edits::{
     Added, BlueprintContents, Changes, Delta, Edit, EditRequest, EditResult, InstanceIdentity, OnClash, Rename,
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
-pub use moves::{MoveRequest, Moved, RenameRequest, SharedOutput};
+pub use moves::{MoveRequest, Moved, RenameRequest, ShareGrant};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRun,
@@ -40,6 +43,7 @@ pub use operation::{
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};
 pub use runners::Runner;
+pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, WorkspaceOverview};
 pub use state::{
     Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };

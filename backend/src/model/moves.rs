@@ -33,9 +33,9 @@ pub struct Moved {
     /// Empty for a rename.
     pub instance_ids: Vec<String>,
     /// The outputs that come to be shared, since their wires now cross.
-    pub shared: Vec<SharedOutput>,
+    pub shared: Vec<ShareGrant>,
     /// The outputs that are no longer shared with a project, since nothing in it takes them over such a wire any more.
-    pub unshared: Vec<SharedOutput>,
+    pub unshared: Vec<ShareGrant>,
     /// The other projects whose blueprints or records follow.
     pub followers: Vec<String>,
     /// Sentences about all else that changes, and about what does not follow.
@@ -45,7 +45,7 @@ pub struct Moved {
 /// An output, and one project that it is shared with.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct SharedOutput {
+pub struct ShareGrant {
     pub project: String,
     pub instance_id: String,
     pub output: String,

@@ -6,6 +6,7 @@ mod identity;
 mod manager;
 pub(crate) mod monitor;
 pub(crate) mod moves;
+mod overview;
 mod pasted;
 mod plugins;
 mod remote_jobs;

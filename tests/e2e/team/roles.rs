@@ -35,6 +35,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /audit",
             "GET /projects",
             "GET /problems",
+            "GET /workspace",
             "GET /library",
             "GET /library/pin",
             "GET /library/components/{type}",
@@ -55,6 +56,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
+            "GET P/shared",
             "GET P/impact",
             "GET P/annotations",
             "GET P/contents",
@@ -75,6 +77,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
         &[
             "PUT P/blueprint",
             "POST P/edits",
+            "POST P/impact/after",
             "PATCH P/instances",
             "PUT P/instances/{id}",
             "PATCH P/instances/{id}",

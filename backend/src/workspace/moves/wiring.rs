@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use wirebay_library::{Blueprint, Graph, Instance, Key, Offers, OutputRef, Problem, SharedUnit, Source, Wiring};
+use wirebay_library::{Blueprint, Graph, Instance, Key, Offers, OutputRef, Problem, Source, Wiring};
 use wirebay_runner::UnitRecord;
 
 use super::{
@@ -16,14 +16,14 @@ use super::{
 use crate::{
     Error,
     ledger::{Ledger, MoveIntent, Rewired},
-    model::SharedOutput,
+    model::ShareGrant,
     ports::project::{InstanceEdit, wire_starts},
 };
 
 type Blueprints = BTreeMap<String, Arc<Blueprint>>;
 
 /// The outputs that the move shares, and those that it leaves unused by a project and no longer shares with it.
-pub(super) fn grants(survey: &Survey, intent: &MoveIntent) -> (Vec<SharedOutput>, Vec<SharedOutput>) {
+pub(super) fn grants(survey: &Survey, intent: &MoveIntent) -> (Vec<ShareGrant>, Vec<ShareGrant>) {
     let (mut shared, mut unshared, mut used) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for (project, blueprint) in survey.blueprints.iter().filter(|(name, _)| [&intent.from, &intent.to].contains(name)) {
         for mut instance in blueprint.instances.values().cloned() {
@@ -34,7 +34,7 @@ pub(super) fn grants(survey: &Survey, intent: &MoveIntent) -> (Vec<SharedOutput>
                     continue;
                 };
                 let is_shared = |with: &str| start.share.get(&*output).is_some_and(|it| it.includes(with));
-                let grant = |with: &str| SharedOutput {
+                let grant = |with: &str| ShareGrant {
                     project: intent.home(provider, id).to_owned(),
                     instance_id: id.clone(),
                     output: output.clone(),
@@ -103,10 +103,7 @@ fn linked<'a>(
     for (provider, its) in blueprint.providers().iter().filter_map(|name| blueprints.get_key_value(name)) {
         offers.add(provider, its, &survey.library);
         offers.find_units(provider, &survey.expand(provider, its), |key, output| {
-            let head = &ledger_of(provider, key)?.record(key)?.head;
-            head.outputs
-                .contains_key(output)
-                .then(|| SharedUnit { id: head.sharing.id.clone(), output: output.to_owned() })
+            ledger_of(provider, key)?.shared_unit(key, output)
         });
     }
     graph.link(&blueprint, &survey.library, &offers);
