@@ -45,8 +45,7 @@ pub(super) struct RenameArgs {
 
 /// One line for each thing that changes beside the instances or the name.
 fn details(moved: &Moved) -> String {
-    let output =
-        |it: &ShareGrant, verb| format!("{}/{}.{} {verb} {}.", it.project, it.instance_id, it.output, it.with);
+    let output = |it: &ShareGrant, verb| format!("{}/{}.{} {verb} {}.", it.project, it.instance_id, it.output, it.with);
     let shared = moved.shared.iter().map(|it| output(it, "is shared with"));
     let unshared = moved.unshared.iter().map(|it| output(it, "is no longer shared with"));
     let followers = moved.followers.iter().map(|project| format!("The project {project} follows."));

@@ -82,7 +82,7 @@ impl MoveIntent {
         all: Vec<Deployment>,
         ledger: &Ledger,
     ) -> [Vec<Deployment>; 2] {
-        let (mut parts, mut former_keys) = ([Vec::new(), Vec::new()], HashSet::new());
+        let (mut parts, mut former_keys) = ([Vec::new(), Vec::new()], HashSet::<Key>::new());
         for mut deployment in all.into_iter().rev() {
             let key = deployment.key.clone();
             let goes = self.home(project, &key) != project || former_keys.remove(&key);

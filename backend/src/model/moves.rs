@@ -34,7 +34,7 @@ pub struct Moved {
     pub instance_ids: Vec<String>,
     /// The outputs that come to be shared, since their wires now cross.
     pub shared: Vec<ShareGrant>,
-    /// The outputs that are no longer shared with a project, since nothing in it takes them over such a wire any more.
+    /// The outputs of the target that are no longer shared with the source, since only the moved instances took them.
     pub unshared: Vec<ShareGrant>,
     /// The other projects whose blueprints or records follow.
     pub followers: Vec<String>,

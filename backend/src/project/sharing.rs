@@ -9,7 +9,7 @@ use futures::{
     StreamExt,
     stream::{BoxStream, SelectAll},
 };
-use wirebay_library::{Blueprint, Instance, Library, NodeKind, Offer, Offers, OutputRef, SharedUnit, Source};
+use wirebay_library::{Blueprint, Instance, Library, Offer, Offers, OutputRef, SharedUnit};
 
 use super::{
     ProjectOperator,

@@ -64,16 +64,23 @@ impl Offers {
     }
 
     /// Fills in the units behind what `provider` offers. `graph` is the provider's, and `unit` looks an output up in its records.
-    pub fn find_units(&mut self, provider: &str, graph: &Graph, mut unit: impl FnMut(&Key, &str) -> Option<SharedUnit>) {
+    pub fn find_units(
+        &mut self,
+        provider: &str,
+        graph: &Graph,
+        mut unit: impl FnMut(&Key, &str) -> Option<SharedUnit>,
+    ) {
         let offered = self.outputs.iter_mut().filter(|(wire, _)| wire.project.as_deref() == Some(provider));
         for (OutputRef { instance_id, output, .. }, offer) in offered {
-            let own = Source::Output { key: instance_id.as_str().into(), output: output.clone(), path: Default::default() };
+            let own =
+                Source::Output { key: instance_id.as_str().into(), output: output.clone(), path: Default::default() };
             let source = match graph.nodes.get(instance_id.as_str()).map(|node| &node.kind) {
                 Some(NodeKind::Composite { outputs }) => outputs.get(output).unwrap_or(&Source::Absent),
                 _ => &own,
             };
             offer.is_handed_on = source.wires().iter().any(|wire| wire.shared_wire().is_some());
-            let behind = |wire: &Source| if let Source::Output { key, output, .. } = wire { unit(key, output) } else { None };
+            let behind =
+                |wire: &Source| if let Source::Output { key, output, .. } = wire { unit(key, output) } else { None };
             offer.units = source.wires().iter().map(behind).collect();
         }
     }

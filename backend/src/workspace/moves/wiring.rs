@@ -131,8 +131,9 @@ pub(super) fn rewired(survey: &Survey, intent: &MoveIntent) -> Result<BTreeMap<S
     let (mut old, mut new) = (BTreeMap::new(), BTreeMap::new());
     for (project, _) in after.iter().filter(is_reached) {
         old.insert(project.as_str(), linked(survey, &survey.blueprints, project, |name, _| survey.ledgers.get(name)));
-        let was_in =
-            |name: &str, key: &Key| survey.ledgers.get(if name == to && intent.takes(key) { from } else { name });
+        let was_in = |name: &str, key: &Key| {
+            survey.ledgers.get(if name == to && intent.takes(key) { from.as_str() } else { name })
+        };
         new.insert(project.as_str(), linked(survey, &after, project, was_in));
     }
     for (project, graph) in &new {
