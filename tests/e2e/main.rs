@@ -19,6 +19,7 @@ mod moves;
 mod plugins;
 mod programs;
 mod requests;
+mod review;
 mod round_trip;
 mod routes;
 mod safety;

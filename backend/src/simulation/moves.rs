@@ -189,7 +189,7 @@ async fn kill_at_every_write(seed: u64, library: &Arc<Library>, database: Option
             Err(error) => {
                 assert!(error.message.contains("has died"), "{error}");
                 for project in ["p", "q"] {
-                    let refusal = survivor.operator(project).lease().await.err().unwrap();
+                    let refusal = survivor.future_project(project).unwrap().lease().await.err().unwrap();
                     assert!(refusal.message.contains("unfinished move"), "{refusal}");
                 }
                 let marks = scene.edit_by_hand().await;
