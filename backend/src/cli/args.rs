@@ -12,6 +12,7 @@ use super::{
     plan_command::PlanArgs,
     plugins::PluginCommand,
     schema::FileKind,
+    set::{DiffArgs, SetArgs, UnsetArgs},
     state::StateCommand,
     transfer::TransferArgs,
     wrap::WrapArgs,
@@ -91,6 +92,12 @@ pub(super) enum ClientCommand {
         #[arg(long)]
         show_secrets: bool,
     },
+    /// Set an instance's args in the project's own file, and run nothing
+    Set(SetArgs),
+    /// Take args out of the project's own file, so that the base's value or the default counts
+    Unset(UnsetArgs),
+    /// Show how the instances of two projects differ
+    Diff(DiffArgs),
     /// Set, rotate, list and remove an instance's secrets
     #[command(subcommand)]
     Secret(SecretCommand),

@@ -96,12 +96,12 @@ fn with_lines_of(text: &str, alone: &str, origin: &str) -> String {
 }
 
 /// The file without the comments of the instances that `edits` remove.
-pub(super) fn before_removal(bytes: &[u8], file: &str, edits: &[InstanceEdit]) -> Option<Written> {
+pub(super) fn before_removal(bytes: &[u8], old: &Blueprint, edits: &[InstanceEdit]) -> Option<Written> {
     let removed =
         edits.iter().filter_map(|it| if let InstanceEdit::Remove { id } = it { Some(id.as_str()) } else { None });
     let (text, encoding) = decode(bytes).ok()?;
     let edited = encoding.encode(&without_comments(&text, &removed.collect::<Vec<_>>()));
-    let (old, new) = (Blueprint::parse(file, bytes).ok()?, Blueprint::parse(file, &edited).ok()?);
+    let new = Blueprint::parse(&old.file, &edited).ok()?;
     // What looks like a comment may be the last line of a block scalar.
     (new.document() == old.document()).then_some((new, edited))
 }
