@@ -171,7 +171,8 @@ async fn kill_at_every_write(seed: u64, library: &Arc<Library>, database: Option
     loop {
         println!("seed {seed}, killed after {writes} writes");
         let scene = Scene::deployed(seed, library, database.map(Postgres::database).as_deref()).await;
-        let (objects, text) = (scene.world.lock().objects.clone(), scene.text("p").await);
+        let objects = scene.world.lock().objects.clone();
+        let text = scene.text("p").await;
         WRITES_BEFORE_DEATH.set(Some(writes));
         let outcome = scene.start_move().await;
         WRITES_BEFORE_DEATH.set(None);
