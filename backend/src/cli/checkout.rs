@@ -90,12 +90,15 @@ impl Session<'_> {
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]
             }
-            Set(args) => vec![args.project.project.clone()],
-            Unset(args) => vec![args.project.project.clone()],
-            Diff(args) => vec![args.project.project.clone(), args.other.clone()],
             Move(args) => vec![args.project.project.clone(), args.to.clone()],
             Rename(args) => vec![args.project.project.clone()],
             Status { project: Some(project) } | Validate { project: Some(project) } => vec![project.clone()],
+            Set(args) => return self.require_blueprint_matches(&args.project.project).await,
+            Unset(args) => return self.require_blueprint_matches(&args.project.project).await,
+            Diff(args) => {
+                self.require_blueprint_matches(&args.project.project).await?;
+                return self.require_blueprint_matches(&args.other).await;
+            }
             Validate { project: None } => self.checkout().list().await?,
             _ => return Ok(()),
         };
@@ -109,20 +112,24 @@ impl Session<'_> {
         if self.uses_own_files() {
             return Ok(());
         }
-        // The server may serve this very file, and have written it between the two reads.
-        let compare = async || {
-            self.compare(project).await?;
-            self.compare_bases(project).await
-        };
-        match compare().await {
-            Err(error) if error.code == ErrorCode::Refused => compare().await?,
-            compared => compared?,
-        }
+        self.require_blueprint_matches(project).await?;
         // Without a URL, the server is this workspace's own and reads these very files.
         if self.settings.url.is_some() && self.checkout().text(project).await.is_ok() {
             self.require_same_files(project).await?;
         }
         Ok(())
+    }
+
+    async fn require_blueprint_matches(&self, project: &str) -> Result<(), Error> {
+        let compare = async || {
+            self.compare(project).await?;
+            self.compare_bases(project).await
+        };
+        // The server may serve this very file, and have written it between the two reads.
+        match compare().await {
+            Err(error) if error.code == ErrorCode::Refused => compare().await,
+            compared => compared,
+        }
     }
 
     async fn compare(&self, project: &str) -> Result<(), Error> {

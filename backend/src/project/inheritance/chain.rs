@@ -1,6 +1,6 @@
 //! Which project extends which.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use wirebay_library::{Blueprint, Problem, ProblemKind};
 
@@ -73,17 +73,15 @@ pub(super) async fn base_of(
     own: &Blueprint,
 ) -> Result<Option<Arc<Blueprint>>, Error> {
     let Some(base) = &own.extends else { return Ok(None) };
-    let fault = |cause: String| {
-        let problem = Problem::error(ProblemKind::Syntax, format!("the blueprint, `extends`: {cause}"));
-        broken(vec![problem.at(own.place_of_extends())])
-    };
     let chain = [vec![base.clone()], bases(files, base).await?].concat();
     if let Some(end) = chain.iter().position(|name| name == project) {
-        return Err(fault(format!("it goes in a circle: {project} → {}", chain[..=end].join(" → "))));
+        return Err(circle(own, &[vec![project.to_owned()], chain[..end].to_vec()].concat()));
     }
     match merged.blueprint(base).await {
         // The backend's own message has a hint, which may name any project.
-        Err(error) if error.code == ErrorCode::NotFound => Err(fault(format!("there is no project `{base}`"))),
+        Err(error) if error.code == ErrorCode::NotFound => {
+            Err(bad_extends(own, format!("there is no project `{base}`")))
+        }
         read => read.map(Some),
     }
 }
@@ -96,4 +94,44 @@ pub(crate) async fn inherit(projects: &dyn ProjectBackend, project: &str, own: B
         Some(base) => blocking(move || own.over(base).map_err(broken)).await,
         None => Ok(own),
     }
+}
+
+/// What the blueprint of `project` would be with these files, by project. A base that is not among them is the stored one, and
+/// takes the rights that `project` would need to extend it.
+pub(crate) async fn inherit_from_texts(
+    projects: &dyn ProjectBackend,
+    project: &str,
+    texts: BTreeMap<String, String>,
+) -> Result<Arc<Blueprint>, Error> {
+    let name = project.to_owned();
+    let mut layers = blocking(move || parse_chain(name, &texts)).await?;
+    let missing = || Error::new(ErrorCode::Invalid, format!("`blueprints` has no text for {project}"));
+    let farthest = layers.pop().ok_or_else(missing)?;
+    let base = Arc::new(inherit(projects, project, farthest).await?);
+    blocking(move || layers.iter().try_rfold(base, |base, own| own.over(base).map(Arc::new)).map_err(broken)).await
+}
+
+/// The files of a project and of its bases, from the nearest, as far as `texts` has them.
+fn parse_chain(project: String, texts: &BTreeMap<String, String>) -> Result<Vec<Blueprint>, Error> {
+    let (mut names, mut layers, mut next) = (Vec::<String>::new(), Vec::<Blueprint>::new(), Some(project));
+    while let Some((name, text)) = next.and_then(|name| texts.get_key_value(&name)) {
+        if let Some(start) = names.iter().position(|it| it == name) {
+            return Err(circle(&layers[start], &names[start..]));
+        }
+        let own = Blueprint::parse(&format!("projects/{name}.yaml"), text.as_bytes()).map_err(broken)?;
+        next = own.extends.clone();
+        names.push(name.clone());
+        layers.push(own);
+    }
+    Ok(layers)
+}
+
+fn bad_extends(own: &Blueprint, cause: String) -> Error {
+    let problem = Problem::error(ProblemKind::Syntax, format!("the blueprint, `extends`: {cause}"));
+    broken(vec![problem.at(own.place_of_extends())])
+}
+
+/// `own` is the file of the first of `names`.
+fn circle(own: &Blueprint, names: &[String]) -> Error {
+    bad_extends(own, format!("it goes in a circle: {} → {}", names.join(" → "), names[0]))
 }

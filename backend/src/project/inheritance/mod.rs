@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use wirebay_library::{Blueprint, Digest};
 
 pub(crate) use self::{
-    chain::{bases, dependents, inherit, summary, summary_of_text},
+    chain::{bases, dependents, inherit, inherit_from_texts, summary, summary_of_text},
     rights::{as_caller, require_editable, require_unextended},
 };
 use crate::{
