@@ -44,7 +44,7 @@ pub use library::{FetchedLibrary, LibraryPin};
 pub use moves::{MoveRequest, Moved, RenameRequest, ShareGrant};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
-    OperationType, Outcome, PageQuery, Question, UnitRun,
+    OperationType, Outcome, PageQuery, Question, UnitRollback, UnitRun,
 };
 pub use plan::{Plan, Reason, ReasonKind, Step};
 pub use plugins::{AddedPlugin, Plugin, PluginDownload, PluginList, PluginRequest, PluginUpgrade, UpgradedPlugin};

@@ -1887,7 +1887,7 @@ export interface components {
             finishedAt?: string | null;
             id: string;
             instanceIds: components["schemas"]["Key"][];
-            /** @description A token's name, `owner`, `schedule`, or the user who ran a command without a server. */
+            /** @description A token's name, `owner`, `schedule`, or for a command without a server its CI job, git author or user. */
             launchedBy?: string | null;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
@@ -1915,6 +1915,11 @@ export interface components {
              * @default false
              */
             all?: boolean;
+            /**
+             * @description Lets an update or a recreate run from an older commit than the last deployed one.
+             * @default false
+             */
+            allowOlder?: boolean;
             /**
              * @description Asks for what is missing, instead of refusing.
              * @default false
@@ -1950,6 +1955,11 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description After a failure, an update puts the units that it touched back to their last success.
+             * @default false
+             */
+            rollbackOnFailure?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -1969,6 +1979,8 @@ export interface components {
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
             planId?: string | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             type: components["schemas"]["OperationType"];
         };
         /** @enum {string} */
@@ -2040,6 +2052,9 @@ export interface components {
             id: string;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
+            /** @description It is from an older commit than the last deployed one, so a launch needs `allowOlder`. */
+            olderCommit?: boolean;
+            rollback?: components["schemas"]["RollbackPlan"] | null;
             /** @description Only units with something to do, in order. A recreate has a unit twice: destroyed, then created. */
             steps: components["schemas"]["Step"][];
             type: components["schemas"]["OperationType"];
@@ -2250,6 +2265,15 @@ export interface components {
              */
             to?: string | null;
         };
+        /** @description What a rollback would do to the blueprint. */
+        RollbackPlan: {
+            /** @description By instance, each field that it writes. An instance that is put back or removed has a change of its `type`. */
+            edits: {
+                [key: string]: components["schemas"]["Change"][];
+            };
+            /** @description The operation that it goes back to. Absent if history has none. */
+            to?: string | null;
+        };
         Runner: {
             connected: boolean;
             /** @description How many of its jobs an operation or a plan is waiting for. */
@@ -2355,13 +2379,25 @@ export interface components {
             /** @description What happens to which resource, and why. */
             notes: string[];
         };
+        /** @description A unit's way back to its last success, after an update has failed. */
+        UnitRollback: {
+            error?: string | null;
+            outcome?: components["schemas"]["Outcome"] | null;
+        };
         UnitRun: {
+            /** @description The args, wires, secrets (masked) and definition that differed from what was applied. */
+            changes?: components["schemas"]["Change"][];
             effect?: components["schemas"]["Effect"] | null;
             /** @description Why it failed, or what blocked it. */
             error?: string | null;
             /** Format: date-time */
             finishedAt?: string | null;
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             outcome?: components["schemas"]["Outcome"] | null;
+            rollback?: components["schemas"]["UnitRollback"] | null;
             /** Format: date-time */
             startedAt?: string | null;
         };
