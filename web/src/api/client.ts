@@ -76,6 +76,8 @@ export const api = {
   plugins: () => call(GET("/api/v1/plugins")),
   addPlugin: (body: { plugin: string; version?: string; name?: string }) => call(POST("/api/v1/plugins", { body })),
   projects: () => call(GET("/api/v1/projects")),
+  workspace: () => call(GET("/api/v1/workspace")),
+  shared: (project: string) => call(GET("/api/v1/projects/{project}/shared", pathParams({ project }))),
   deleteProject: (project: string) => call(DELETE("/api/v1/projects/{project}", pathParams({ project }))),
   /** Resolves to false if the project already existed. */
   async createProject(project: string) {

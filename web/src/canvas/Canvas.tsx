@@ -11,12 +11,13 @@ import { Annotation } from "./annotations/Annotation"
 import { Card } from "./cards/Card"
 import { expectRemovals } from "./commands/remove"
 import { flowHandlers } from "./flowHandlers"
+import { RemoteCard } from "./remote/RemoteCard"
 import { syncWithProject } from "./syncWithProject"
 import { FIT_VIEW_OPTIONS } from "./viewport"
 import { ConnectionLine, WireLine } from "./Wire"
 import "./canvas.css"
 
-const nodeTypes = { card: Card, annotation: Annotation }
+const nodeTypes = { card: Card, annotation: Annotation, remote: RemoteCard }
 const edgeTypes = { wire: WireLine }
 const ADD_TO_SELECTION_KEYS = ["Shift", "Control", "Meta"]
 const ZOOMED_OUT_BELOW = 0.3
@@ -31,7 +32,8 @@ export function Canvas() {
   const nodes = useCanvasStore((canvas) => canvas.nodes)
   const edges = useCanvasStore((canvas) => canvas.edges)
   const annotations = useCanvasStore((canvas) => canvas.annotations)
-  const drawn = useMemo(() => [...nodes, ...annotations], [nodes, annotations])
+  const remotes = useCanvasStore((canvas) => canvas.remotes)
+  const drawn = useMemo(() => [...nodes, ...annotations, ...remotes], [nodes, annotations, remotes])
   const { instances, frames, notes } = project.store.getState()
   const zoomedOut = useViewportStore(({ transform: [, , zoom] }) => zoom < ZOOMED_OUT_BELOW)
   const virtualized = nodes.length > VIRTUALIZE_ABOVE

@@ -1,5 +1,6 @@
 import { BaseEdge, type ConnectionLineComponentProps, type EdgeProps, getBezierPath } from "@xyflow/react"
 import { memo } from "react"
+import { isRemote } from "../model/wires"
 import { useCanvasStore, type WireEdge } from "../store/canvas"
 import { useWireHighlight } from "../store/highlight"
 import { useProject } from "../store/project"
@@ -11,7 +12,8 @@ export const WireLine = memo(function WireLine(props: EdgeProps<WireEdge>) {
   const { source, target, data } = props
   const activity = useProject(({ states }) => {
     if (states.get(target)?.status === "updating") return "flowing"
-    return states.get(source)?.status === "created" ? "live" : "dead"
+    // The state of a card in another project is not known here, but what it is wired to was created from it.
+    return states.get(isRemote(source) ? target : source)?.status === "created" ? "live" : "dead"
   })
   const direction = useWireHighlight(source, target)
   const [path] = getBezierPath(props)

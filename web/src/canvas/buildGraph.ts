@@ -7,7 +7,7 @@ import { getOwn, jsonEqual } from "../model/json"
 import { layOut } from "../model/layout"
 import { entityColor, type Library } from "../model/library"
 import type { WatchedState } from "../model/watchedState"
-import { allWires, wireId } from "../model/wires"
+import { allWires, isRemote, wireId } from "../model/wires"
 import type { WireEdge } from "../store/canvas"
 import { HEADER_IN, HEADER_OUT, handleId } from "./cards/handles"
 import { cardHeight, wiredRows } from "./cards/size"
@@ -23,6 +23,8 @@ type GraphInput = Pick<WatchedState, "children" | "orphans"> & {
    * position.
    */
   aspect?: () => number | undefined
+  /** Whether cards of other projects are drawn, and so the wires from them. */
+  hasRemotes?: boolean
   /** Boxes that automatic layout must not cover. */
   obstacles?: PlacedBox[]
 }
@@ -54,7 +56,7 @@ export function buildNodes(
         (instance ? undefined : savedOrphanPosition?.(id)),
     }
   })
-  const laidOut = layOut(boxes, wires, boxes.some((box) => !box.position) ? aspect?.() : undefined, obstacles)
+  const laidOut = layOut(boxes, wires.filter(({ source }) => !isRemote(source)), boxes.some((box) => !box.position) ? aspect?.() : undefined, obstacles)
   return boxes.map(({ id, position, unfolded }) => {
     const node = before.get(id)
     const wanted = {
@@ -69,13 +71,14 @@ export function buildNodes(
   })
 }
 
-export function buildEdges(old: WireEdge[], { instances, library }: GraphInput): WireEdge[] {
+export function buildEdges(old: WireEdge[], { instances, library, hasRemotes }: GraphInput): WireEdge[] {
   const before = new Map(old.map((edge) => [edge.id, edge]))
   const componentOf = (id: string) => library.components.get(instances.get(id)?.type ?? "")
   const edges = new Map<string, WireEdge>()
   for (const wire of allWires(instances)) {
     const { source, target } = wire
-    if (!instances.has(source)) continue
+    const remote = hasRemotes && isRemote(source)
+    if (!instances.has(source) && !remote) continue
     const output = getOwn(componentOf(source)?.outputs, wire.output ?? "")
     const input = wire.via === "inputs" && getOwn(componentOf(target)?.inputs, wire.name)
     const id = wireId(wire)
@@ -85,14 +88,14 @@ export function buildEdges(old: WireEdge[], { instances, library }: GraphInput):
       type: "wire",
       source,
       target,
-      sourceHandle: output && wire.output ? handleId("outputs", wire.output) : HEADER_OUT,
+      sourceHandle: (output || remote) && wire.output ? handleId("outputs", wire.output) : HEADER_OUT,
       targetHandle: input
         ? handleId("inputs", wire.name)
         : wire.via === "argsFrom" || wire.via === "secretsFrom"
           ? `${wire.via}:${wire.name}`
           : HEADER_IN,
       ariaLabel: `Wire from ${source} to ${target}`,
-      data: { wire, color: entityColor(library, output?.entity) },
+      data: { wire, color: entityColor(library, (remote ? input || undefined : output)?.entity) },
     }
     const last = before.get(id)
     edges.set(id, last && jsonEqual(last, edge) ? last : edge)

@@ -1,7 +1,8 @@
 import type { Node, ReactFlowProps } from "@xyflow/react"
-import { connectEdit, connectionValidator } from "../model/wires"
+import { connectEdit, connectionValidator, isRemote } from "../model/wires"
 import { useCanvasStore, type WireEdge } from "../store/canvas"
 import { expectEdit } from "../store/impact"
+import { sharedWith } from "../store/shared"
 import { notifyBriefly } from "../store/toasts"
 import { useWorkspace } from "../store/workspace"
 import { portOfHandle } from "./cards/handles"
@@ -28,7 +29,7 @@ export function flowHandlers(context: CanvasContext): ReactFlowProps<Node, WireE
     onConnectStart(_, { nodeId, handleId }) {
       const start = portOfHandle(nodeId ?? "", handleId)
       useCanvasStore.setState({
-        pendingConnection: start && { start, refusal: connectionValidator(library(), instances(), start) },
+        pendingConnection: start && { start, refusal: connectionValidator(library(), instances(), start, sharedWith(context.project)) },
       })
     },
     isValidConnection({ source, sourceHandle, target, targetHandle }) {
@@ -50,7 +51,7 @@ export function flowHandlers(context: CanvasContext): ReactFlowProps<Node, WireE
       if (why) notifyBriefly(why)
       const start = useCanvasStore.getState().pendingConnection?.start
       const { clientX: x = 0, clientY: y = 0 } = ("changedTouches" in event ? event.changedTouches[0] : event) ?? {}
-      if (start && !toHandle && document.elementFromPoint(x, y)?.matches(".react-flow__pane")) {
+      if (start && !isRemote(start.id) && !toHandle && document.elementFromPoint(x, y)?.matches(".react-flow__pane")) {
         openDialog({ kind: "palette", start, at: flow.screenToFlowPosition({ x, y }) })
       }
       swallowClick()

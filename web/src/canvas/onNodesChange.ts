@@ -2,7 +2,7 @@ import type { Node, ReactFlowProps } from "@xyflow/react"
 import type { Position } from "../api/types"
 import { isFrame } from "../model/annotations"
 import { withContents } from "../model/frames"
-import { type AnnotationNode, useCanvasStore } from "../store/canvas"
+import { type AnnotationNode, type RemoteNode, useCanvasStore } from "../store/canvas"
 import { annotationBox, withSize } from "./annotations/nodes"
 import { allBoxes } from "./boxes"
 import type { CanvasContext } from "./context"
@@ -35,7 +35,8 @@ export function createOnNodesChange(context: CanvasContext): NonNullable<ReactFl
       const position = { x: frame.position.x + offset.x, y: frame.position.y + offset.y }
       return { ...node, position, dragging: frame.dragging }
     }
-    useCanvasStore.setState(({ nodes, annotations }) => ({
+    useCanvasStore.setState(({ nodes, annotations, remotes }) => ({
+      remotes: remotes.length > 0 ? (changes.applyTo(remotes) as RemoteNode[]) : remotes,
       nodes: frame ? changes.applyTo(nodes).map(moveWithFrame) : changes.applyTo(nodes),
       annotations: (changes.applyTo(annotations) as AnnotationNode[]).map((node, index) => {
         if (node.id !== resize?.id || !resize.dimensions) return moveWithFrame(node)

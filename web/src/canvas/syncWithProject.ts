@@ -6,6 +6,7 @@ import type { Project } from "../store/project"
 import { useWorkspace } from "../store/workspace"
 import { buildAnnotationNodes, noteBoxes } from "./annotations/nodes"
 import { buildEdges, buildNodes } from "./buildGraph"
+import { buildRemoteNodes } from "./remote/nodes"
 import { stageAspect } from "./viewport"
 
 /**
@@ -33,12 +34,14 @@ export function syncWithProject({ store }: Project): () => void {
       lastSeen: lastPositions,
       savedOrphanPosition: knownOrphanPosition,
       aspect: stageAspect,
+      hasRemotes: true,
     }
     useCanvasStore.setState((canvas) => {
       const nodes = buildNodes(canvas.nodes, { ...input, obstacles: noteBoxes(notes) })
       const annotations = buildAnnotationNodes(canvas.annotations, { frames, notes }, nodes)
       const editingText = annotations.find(({ id }) => id === canvas.editingText)?.id
-      return { nodes, edges: buildEdges(canvas.edges, input), annotations, editingText }
+      const remotes = buildRemoteNodes(canvas.remotes, instances, nodes, noteBoxes(notes))
+      return { nodes, edges: buildEdges(canvas.edges, input), annotations, remotes, editingText }
     })
   }
   redraw()

@@ -1,5 +1,6 @@
 import type { Component } from "../api/types"
 import { getOwn } from "../model/json"
+import { sourceOf } from "../model/wires"
 import { useChildUnits } from "../store/composite"
 import { ErrorCallout } from "../ui/Callout"
 import { Secrets } from "./Secrets"
@@ -9,9 +10,9 @@ import { ValueList } from "./ValueList"
 export function ChildSettings({ id, parent, component }: { id: string; parent: string; component: Component }) {
   const { data, error } = useChildUnits(parent)
   const child = getOwn(data, id)
-  const wired = Object.entries(child?.argsFrom ?? {}).map(([name, { instanceId, output, path }]) => [
+  const wired = Object.entries(child?.argsFrom ?? {}).map(([name, ref]) => [
     name,
-    `From ${[instanceId, output, path].filter(Boolean).join(".")}`,
+    `From ${[sourceOf(ref), ref.output, ref.path].filter(Boolean).join(".")}`,
   ])
   const args = { ...child?.args, ...Object.fromEntries(wired) }
   return (

@@ -21,6 +21,7 @@ import { OutdatedReasons } from "./OutdatedReasons"
 import { optionPaths, PluginOptions } from "./PluginOptions"
 import { RunnerField } from "./RunnerField"
 import { Secrets } from "./Secrets"
+import { Share } from "./Share"
 
 export function SettingsTab({ id, component }: { id: string; component: Component | undefined }) {
   const project = useOpenProject()
@@ -65,6 +66,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
           <ChildSettings id={id} parent={state.parentKey} component={component} />
         )}
         {form && <Inputs {...form} />}
+        {form && <Share {...form} />}
         {component?.kind === "composite" && (
           <section>
             <h3>Children</h3>

@@ -2,10 +2,12 @@ import { Cable } from "lucide-react"
 import { type FormEvent, use, useState } from "react"
 import type { Instance } from "../api/types"
 import { ReadOnlyContext } from "../form/contexts"
+import { groupBy } from "../model/groupBy"
 import type { JsonObject } from "../model/json"
-import { cyclicEnds } from "../model/wires"
+import { cyclicEnds, refTo, sourceOf } from "../model/wires"
 import { useLibrary } from "../store/library"
 import { useProject } from "../store/project"
+import { useSharedOutputs } from "../store/shared"
 
 type Props = { id: string; label: string; secret?: boolean; onPick: (source: JsonObject) => void; onClose: () => void }
 
@@ -15,19 +17,23 @@ export function SourcePicker({ id, label, secret, onPick, onClose }: Props) {
   const instances = useProject((project) => project.instances)
   const [picked, setPicked] = useState<{ card?: string; output?: string }>({})
   const [path, setPath] = useState("")
+  const shared = useSharedOutputs()
   if (!instances) return null
   const outputsOf = (type = "") => Object.keys(components.get(type)?.outputs ?? {})
   const cyclic = cyclicEnds(instances, { id, side: "inputs", name: "" })
-  const cards = [...instances.values()].filter((card) => !cyclic.has(card.id) && outputsOf(card.type).length > 0)
+  const cards = [
+    ...[...instances.values()].map(({ id, name, type }) => ({ id, name, outputs: outputsOf(type) })),
+    ...[...groupBy(shared, sourceOf)].map(([id, all]) => ({ id, name: id, outputs: all.map(({ output }) => output) })),
+  ].filter((card) => !cyclic.has(card.id) && card.outputs.length > 0)
   const card = cards.find((card) => card.id === picked.card) ?? cards[0]
-  const outputs = outputsOf(card?.type)
+  const outputs = card?.outputs ?? []
   // An id is what an arg most often takes, and never what a secret does.
   const likely = outputs.includes("id") ? (secret ? undefined : "id") : outputs[0]
   const output = outputs.find((name) => name === picked.output) ?? likely
 
   function connect(event: FormEvent) {
     event.preventDefault()
-    onPick({ instanceId: card?.id, output, path: path.trim() || null })
+    onPick({ project: null, ...refTo(card?.id ?? ""), output, path: path.trim() || null })
     onClose()
   }
 
@@ -94,7 +100,7 @@ type RowProps = {
 export function SourceRow({ source, into, onDisconnect }: RowProps) {
   const readOnly = use(ReadOnlyContext)
   const from =
-    "env" in source ? `$${source.env}` : [source.instanceId, source.output, source.path].filter(Boolean).join(".")
+    "env" in source ? `$${source.env}` : [sourceOf(source), source.output, source.path].filter(Boolean).join(".")
   return (
     <div className="wire-row">
       <Cable />

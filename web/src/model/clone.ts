@@ -14,7 +14,8 @@ export function serializeInstance({ id, type, name, position, movedFrom: _, ...r
 
 /**
  * The edit that adds copies of `originals` at `places`. A wire between two of them runs between their copies,
- * one from an instance of the project is kept, and one from anything else is dropped.
+ * one from an instance of the project or from another project is kept, and one from anything else is dropped. A copy
+ * shares nothing.
  */
 export function cloneInstances(
   originals: Instance[],
@@ -31,7 +32,7 @@ export function cloneInstances(
   }
   const source = (id: string) => ids.get(id) ?? (project.has(id) ? id : undefined)
   function rewire(ref: unknown) {
-    if (!isObject(ref) || typeof ref.instanceId !== "string") return ref
+    if (!isObject(ref) || typeof ref.instanceId !== "string" || ref.project) return ref
     const instanceId = source(ref.instanceId)
     return instanceId && { ...ref, instanceId }
   }
@@ -53,6 +54,7 @@ export function cloneInstances(
         inputs: rewired(original.inputs),
         argsFrom: rewired(original.argsFrom),
         secretsFrom: rewired(original.secretsFrom),
+        share: undefined,
         dependsOn: original.dependsOn?.flatMap((other) => source(other) ?? []),
       }
       return [id, serializeInstance(copy)]

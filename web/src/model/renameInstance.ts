@@ -24,7 +24,7 @@ export function renameInstance(instance: Instance, renames: Renames): Instance {
   const renamed = (id: string) => renames.get(id) ?? id
   const ref = (wire: unknown): unknown => {
     if (Array.isArray(wire)) return wire.map(ref)
-    const isWire = isObject(wire) && typeof wire.instanceId === "string"
+    const isWire = isObject(wire) && typeof wire.instanceId === "string" && !wire.project
     return isWire ? { ...wire, instanceId: renamed(String(wire.instanceId)) } : wire
   }
   const maps = (["inputs", "argsFrom", "secretsFrom"] as const).flatMap((via) => {

@@ -1,16 +1,33 @@
-import type { Component, Instance, OutputRef } from "../api/types"
+import type { Component, Instance, OutputRef, SharedOutput } from "../api/types"
 import type { Edit, Instances } from "./blueprint"
 import { transitiveClosure } from "./graph"
 import { getOwn, type JsonObject } from "./json"
 import { entityTitle, isAssignable, type Library } from "./library"
 
-/** A dependency of `target` on `source`. `via` is the field of the target instance that declares it. */
+/**
+ * A dependency of `target` on `source`, which is `PROJECT/ID` if it is in another project. `via` is the field of the
+ * target instance that declares it.
+ */
 export type Wire = { source: string; target: string } & (
   | { via: "inputs" | "argsFrom" | "secretsFrom"; name: string; output: string }
   | { via: "dependsOn"; name?: undefined; output?: undefined }
 )
 
 export type Port = { id: string; side: "inputs" | "outputs"; name: string }
+
+export const sourceOf = ({ project, instanceId }: Pick<OutputRef, "project" | "instanceId">) =>
+  project ? `${project}/${instanceId}` : instanceId
+
+export const isRemote = (source: string) => source.includes("/")
+
+/** The inverse of `sourceOf`. */
+export function refTo(source: string): { project?: string; instanceId: string } {
+  const slash = source.indexOf("/")
+  return slash < 0 ? { instanceId: source } : { project: source.slice(0, slash), instanceId: source.slice(slash + 1) }
+}
+
+export const findShared = (shared: SharedOutput[], source: string, output: string | undefined) =>
+  shared.find((it) => sourceOf(it) === source && it.output === output)
 
 export const refsOf = (instance: Instance | undefined, input: string): OutputRef[] =>
   [getOwn(instance?.inputs, input) ?? []].flat()
@@ -23,7 +40,7 @@ export function wiresInto(instance: Instance): Wire[] {
   for (const via of ["inputs", "argsFrom", "secretsFrom"] as const) {
     for (const [name, refs] of Object.entries(instance[via] ?? {})) {
       for (const ref of [refs].flat()) {
-        if ("instanceId" in ref) wires.push({ via, name, source: ref.instanceId, output: ref.output, target })
+        if ("instanceId" in ref) wires.push({ via, name, source: sourceOf(ref), output: ref.output, target })
       }
     }
   }
@@ -45,15 +62,16 @@ export function connectionValidator(
   library: Library,
   instances: Instances,
   start: Port,
+  shared: SharedOutput[] = [],
 ): (end: Port) => string | undefined {
   const cyclic = cyclicEnds(instances, start)
   const componentOf = (port: Port) => library.components.get(instances.get(port.id)?.type ?? "")
   return (end) => {
     if (end.side === start.side) return "A wire runs from an output to an input."
     const [from, to] = start.side === "outputs" ? [start, end] : [end, start]
-    const output = getOwn(componentOf(from)?.outputs, from.name)
+    const output = getOwn(componentOf(from)?.outputs, from.name) ?? findShared(shared, from.id, from.name)
     const input = getOwn(componentOf(to)?.inputs, to.name)
-    if (!output || !input) return "That port is not in the library."
+    if (!output?.entity || !input) return "That port is not in the library."
     if (!isAssignable(library, output.entity, input.entity)) {
       const [wanted, given] = [input.entity, output.entity].map((entity) => entityTitle(library, entity))
       return `“${to.name}” takes ${wanted}, and this wire carries ${given}.`
@@ -61,7 +79,7 @@ export function connectionValidator(
     if (output.multiple && !input.multiple) return `“${to.name}” takes one value, and this wire carries several.`
     if (cyclic.has(end.id)) return "This wire would close a cycle."
     const refs = refsOf(instances.get(to.id), to.name)
-    return refs.some((ref) => ref.instanceId === from.id && ref.output === from.name)
+    return refs.some((ref) => sourceOf(ref) === from.id && ref.output === from.name)
       ? "These ports are already wired."
       : undefined
   }
@@ -88,9 +106,12 @@ export function bestMatchingPort(library: Library, instances: Instances, start: 
 /** The edit that adds a wire. It is appended to a `multiple` input, and replaces the wire of any other. */
 export function connectEdit(library: Library, instances: Instances, from: Port, to: Port): Edit {
   const target = instances.get(to.id)
-  const ref = { instanceId: from.id, output: from.name }
+  const ref = { ...refTo(from.id), output: from.name }
+  const old = refsOf(target, to.name)
+  // A merge patch would keep the project of the wire that is replaced.
+  const single = old.some(({ project }) => project) ? { project: null, ...ref } : ref
   const multiple = getOwn(library.components.get(target?.type ?? "")?.inputs, to.name)?.multiple
-  return { [to.id]: { inputs: { [to.name]: multiple ? [...refsOf(target, to.name), ref] : ref } } }
+  return { [to.id]: { inputs: { [to.name]: multiple ? [...old, ref] : single } } }
 }
 
 /** Removes instances and wires in one edit. The server removes the wires from a deleted instance. */
@@ -108,7 +129,7 @@ export function removeEdit(instances: Instances, ids: string[], wires: Wire[]): 
       patch.dependsOn = orNull((target.dependsOn ?? []).filter((source) => stays({ ...wire, source })))
     } else {
       const refs = wire.via === "inputs" ? refsOf(target, wire.name) : []
-      const left = refs.filter((ref) => stays({ ...wire, source: ref.instanceId, output: ref.output }))
+      const left = refs.filter((ref) => stays({ ...wire, source: sourceOf(ref), output: ref.output }))
       patch[wire.via] = { ...(patch[wire.via] as JsonObject | undefined), [wire.name]: orNull(left) }
     }
     edit.set(target.id, patch)

@@ -11,6 +11,7 @@ import { NewProjectForm } from "./ProjectMenu"
 import { ProjectPage } from "./ProjectPage"
 import { Toasts } from "./Toasts"
 import { TopBar } from "./TopBar"
+import { WorkspacePage } from "./WorkspacePage"
 import "./shell.css"
 
 function NoProject({ name }: { name: string | undefined }) {
@@ -48,7 +49,7 @@ function NoProject({ name }: { name: string | undefined }) {
 }
 
 function Page() {
-  const { session, route, projects } = useWorkspace()
+  const { session, route, projects, showsAll } = useWorkspace()
   useEffect(() => {
     document.title = route ? `${route} · Wirebay` : "Wirebay"
   }, [route])
@@ -69,6 +70,7 @@ function Page() {
         </main>
       )
     case "signed-in":
+      if (showsAll) return <WorkspacePage />
       return route !== undefined && projects.includes(route) ? (
         <ReactFlowProvider key={route}>
           <ProjectPage name={route} />

@@ -1,8 +1,8 @@
-import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
+import { Check, ChevronsUpDown, Network, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
 import { useHasRole } from "../store/permissions"
 import { notifyError } from "../store/toasts"
-import { createProject, deleteProject, loadProjects, navigateToProject, useWorkspace } from "../store/workspace"
+import { createProject, deleteProject, loadProjects, navigateToAllProjects, navigateToProject, useWorkspace } from "../store/workspace"
 import { ErrorCallout } from "../ui/Callout"
 import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
@@ -42,7 +42,7 @@ function DeleteProject({ name, onClose }: { name: string; onClose: () => void })
 }
 
 export function ProjectMenu() {
-  const { projects, route } = useWorkspace()
+  const { projects, route, showsAll } = useWorkspace()
   const [dialog, setDialog] = useState<"new" | "delete">()
   const close = () => setDialog(undefined)
   const mayCreate = useHasRole("editor*")
@@ -50,7 +50,7 @@ export function ProjectMenu() {
   const trigger = (
     <button type="button" className="button quiet project-name">
       <span className="sr-only">Project: </span>
-      <span className="truncate">{route ?? "No project"}</span> <ChevronsUpDown />
+      <span className="truncate">{route ?? (showsAll ? "All projects" : "No project")}</span> <ChevronsUpDown />
     </button>
   )
   return (
@@ -61,7 +61,12 @@ export function ProjectMenu() {
             <Check opacity={name === route ? 1 : 0} /> {name}
           </MenuItem>
         ))}
-        {projects.length > 0 && (mayCreate || mayDelete) && <MenuSeparator />}
+        {(projects.length > 1 || (projects.length > 0 && (mayCreate || mayDelete))) && <MenuSeparator />}
+        {projects.length > 1 && (
+          <MenuItem onSelect={navigateToAllProjects}>
+            <Network /> All projects
+          </MenuItem>
+        )}
         {projects.length === 0 && !mayCreate && <MenuItem disabled>No project</MenuItem>}
         {mayCreate && (
           <MenuItem onSelect={() => setDialog("new")}>

@@ -17,6 +17,9 @@ export type AnnotationNode = Node<{
   laidOutAt: Position | undefined
 }>
 
+/** A card of another project. Its id is `PROJECT/ID`, and `data.wired` has the outputs that wires take from it. */
+export type RemoteNode = Node<{ wired: string[] }>
+
 /**
  * React Flow's nodes and edges, with the selection. A card's node holds only its id, its position and the folded
  * outputs to show: the card reads the rest from the project store.
@@ -26,6 +29,8 @@ type CanvasState = {
   edges: WireEdge[]
   /** Kept out of `nodes`, so that code for cards never meets a frame or a note. */
   annotations: AnnotationNode[]
+  /** Kept out of `nodes` too: they cannot be selected, moved or edited. */
+  remotes: RemoteNode[]
   /** The node of the frame or note whose text is being edited. */
   editingText: string | undefined
   /** The child of the selected composite that the inspector shows. */
@@ -38,6 +43,7 @@ export const useCanvasStore = create<CanvasState>(() => ({
   nodes: [],
   edges: [],
   annotations: [],
+  remotes: [],
   editingText: undefined,
   selectedChild: undefined,
   pendingConnection: undefined,

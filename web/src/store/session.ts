@@ -46,8 +46,8 @@ addEventListener("focus", async () => {
 export async function loadWorkspace() {
   try {
     const [me] = await Promise.all([api.session(), loadLibrary(), loadProjects()])
-    const { route, projects } = useWorkspace.getState()
-    if (!route && projects[0]) navigateToProject(projects[0], "replaceState")
+    const { route, projects, showsAll } = useWorkspace.getState()
+    if (!route && !showsAll && projects[0]) navigateToProject(projects[0], "replaceState")
     useWorkspace.setState({ session: { kind: "signed-in" }, me })
   } catch (error) {
     if (useWorkspace.getState().session.kind === "signed-out") return
@@ -79,5 +79,5 @@ export async function signOut() {
   showSignIn()
   history.replaceState(null, "", "/")
   // This tab's socket may have closed first, and blamed another tab.
-  useWorkspace.setState({ session: { kind: "signed-out" }, route: undefined })
+  useWorkspace.setState({ session: { kind: "signed-out" }, route: undefined, showsAll: false })
 }

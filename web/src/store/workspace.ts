@@ -16,7 +16,11 @@ type Workspace = {
   deletedProjects: string[]
   /** The project that the address names. */
   route: string | undefined
+  /** Whether the address is that of the workspace page. */
+  showsAll: boolean
 }
+
+const ALL_PROJECTS_PATH = "/workspace"
 
 function projectFromUrl(): string | undefined {
   const name = /^\/projects\/([^/]+)/.exec(location.pathname)?.[1]
@@ -27,20 +31,27 @@ function projectFromUrl(): string | undefined {
   }
 }
 
+const pageFromUrl = () => ({ route: projectFromUrl(), showsAll: location.pathname === ALL_PROJECTS_PATH })
+
 export const useWorkspace = create<Workspace>(() => ({
   session: { kind: "loading" },
   me: undefined,
   library: { components: new Map(), entities: new Map(), problems: [] },
   projects: [],
   deletedProjects: [],
-  route: projectFromUrl(),
+  ...pageFromUrl(),
 }))
 
-addEventListener("popstate", () => useWorkspace.setState({ route: projectFromUrl() }))
+addEventListener("popstate", () => useWorkspace.setState(pageFromUrl()))
 
 export function navigateToProject(project: string, how: "pushState" | "replaceState" = "pushState") {
   history[how](null, "", `/projects/${encodeURIComponent(project)}`)
-  useWorkspace.setState({ route: project })
+  useWorkspace.setState({ route: project, showsAll: false })
+}
+
+export function navigateToAllProjects() {
+  history.pushState(null, "", ALL_PROJECTS_PATH)
+  useWorkspace.setState(pageFromUrl())
 }
 
 export async function loadProjects() {

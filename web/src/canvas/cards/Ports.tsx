@@ -13,7 +13,7 @@ import { wiredRows } from "./size"
 
 type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
 
-function PortRow({ port, spec, empty }: RowProps) {
+export function PortRow({ port, spec, empty }: RowProps) {
   const library = useLibrary()
   const fit = useCanvasStore(({ pendingConnection }) => {
     if (!pendingConnection) return undefined

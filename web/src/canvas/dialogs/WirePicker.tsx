@@ -1,8 +1,9 @@
 import { ArrowLeft, ArrowRight, Plus, Unplug } from "lucide-react"
 import { shownOutputs } from "../../model/library"
-import { allWires, connectEdit, connectionValidator, type Port, removeEdit, wireId } from "../../model/wires"
+import { allWires, connectEdit, connectionValidator, type Port, removeEdit, sourceOf, wireId } from "../../model/wires"
 import { useLibrary } from "../../store/library"
 import { useProject } from "../../store/project"
+import { useSharedOutputs } from "../../store/shared"
 import { useCanvasContext } from "../context"
 import { type Choice, Picker } from "./Picker"
 import { openDialog } from "./store"
@@ -12,6 +13,7 @@ export function WirePicker({ id }: { id: string }) {
   const { edit } = useCanvasContext().project
   const library = useLibrary()
   const instances = useProject((project) => project.instances)
+  const shared = useSharedOutputs()
   if (!instances) return null
   const nameOf = (of: string) => instances.get(of)?.name ?? of
   function portsOf(of: string, side: Port["side"]): Port[] {
@@ -23,10 +25,11 @@ export function WirePicker({ id }: { id: string }) {
   function offers(start: Port): Choice[] {
     if (!instances) return []
     const out = start.side === "outputs"
-    const refusal = connectionValidator(library, instances, start)
+    const refusal = connectionValidator(library, instances, start, shared)
     const group = `${out ? "Output" : "Input"} “${start.name}”`
     const ends = [...instances.keys()].flatMap((other) => portsOf(other, out ? "inputs" : "outputs"))
-    const fitting = ends
+    const remote = shared.map((it): Port => ({ id: sourceOf(it), side: "outputs", name: it.output }))
+    const fitting = [...ends, ...remote]
       .filter((end) => !refusal(end))
       .map((end) => ({
         key: JSON.stringify([start, end]),
