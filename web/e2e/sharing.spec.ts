@@ -22,7 +22,11 @@ test.beforeEach(async ({ workspace }) => {
   link = await workspace.serve()
 })
 
-test("what is shared is wired like a card, and its remote card leads to its project", async ({ page, canvas, workspace }) => {
+test("what is shared is wired like a card, and its remote card leads to its project", async ({
+  page,
+  canvas,
+  workspace,
+}) => {
   await page.goto(link.href)
   await canvas.pick("app")
   const sources = canvas.field("Wire after from another project")
@@ -49,7 +53,11 @@ test("what is shared is wired like a card, and its remote card leads to its proj
   await page.screenshot({ path: "/tmp/w/wires-rd/share.png" })
 })
 
-test("the workspace page shows each project's health and the wires between them", async ({ page, canvas, workspace }) => {
+test("the workspace page shows each project's health and the wires between them", async ({
+  page,
+  canvas,
+  workspace,
+}) => {
   workspace.write("projects/prod.yaml", PROD.replace("app: {", "app: {inputs: {after: shared/base.token}, "))
   await page.goto(link.href)
   await page.getByRole("button", { name: /^Project:/ }).click()

@@ -56,7 +56,12 @@ export function buildNodes(
         (instance ? undefined : savedOrphanPosition?.(id)),
     }
   })
-  const laidOut = layOut(boxes, wires.filter(({ source }) => !isRemote(source)), boxes.some((box) => !box.position) ? aspect?.() : undefined, obstacles)
+  const laidOut = layOut(
+    boxes,
+    wires.filter(({ source }) => !isRemote(source)),
+    boxes.some((box) => !box.position) ? aspect?.() : undefined,
+    obstacles,
+  )
   return boxes.map(({ id, position, unfolded }) => {
     const node = before.get(id)
     const wanted = {

@@ -29,7 +29,10 @@ export function flowHandlers(context: CanvasContext): ReactFlowProps<Node, WireE
     onConnectStart(_, { nodeId, handleId }) {
       const start = portOfHandle(nodeId ?? "", handleId)
       useCanvasStore.setState({
-        pendingConnection: start && { start, refusal: connectionValidator(library(), instances(), start, sharedWith(context.project)) },
+        pendingConnection: start && {
+          start,
+          refusal: connectionValidator(library(), instances(), start, sharedWith(context.project)),
+        },
       })
     },
     isValidConnection({ source, sourceHandle, target, targetHandle }) {

@@ -4,7 +4,16 @@ import { FieldProblems, problemsAt } from "../form/FieldProblems"
 import { entityColor, entityTitle } from "../model/library"
 import { fieldPath } from "../model/paths"
 import { humanize } from "../model/text"
-import { connectEdit, connectionValidator, type Port, removeEdit, sourceOf, type Wire, wireId, wiresInto } from "../model/wires"
+import {
+  connectEdit,
+  connectionValidator,
+  type Port,
+  removeEdit,
+  sourceOf,
+  type Wire,
+  wireId,
+  wiresInto,
+} from "../model/wires"
 import { useLibrary } from "../store/library"
 import { useOpenProject, useProject } from "../store/project"
 import { useSharedOutputs } from "../store/shared"

@@ -53,7 +53,10 @@ export function createIdentities() {
     /** Those of the instances that a step touches, and of their sources. */
     namedBy({ before, after, rename, uids }: EditStep): ById {
       const touched = [...before.instances.values(), ...after.instances.values()]
-      const ids = touched.flatMap((instance) => [instance.id, ...wiresInto(instance).flatMap(({ source }) => (isRemote(source) ? [] : source))])
+      const ids = touched.flatMap((instance) => [
+        instance.id,
+        ...wiresInto(instance).flatMap(({ source }) => (isRemote(source) ? [] : source)),
+      ])
       const named = new Set(rename ? [rename.from] : ids)
       return Object.fromEntries([...uids].filter(([id]) => named.has(id)).map(([id, uid]) => [id, identityOf(uid)]))
     },

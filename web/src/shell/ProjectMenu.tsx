@@ -2,7 +2,14 @@ import { Check, ChevronsUpDown, Network, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
 import { useHasRole } from "../store/permissions"
 import { notifyError } from "../store/toasts"
-import { createProject, deleteProject, loadProjects, navigateToAllProjects, navigateToProject, useWorkspace } from "../store/workspace"
+import {
+  createProject,
+  deleteProject,
+  loadProjects,
+  navigateToAllProjects,
+  navigateToProject,
+  useWorkspace,
+} from "../store/workspace"
 import { ErrorCallout } from "../ui/Callout"
 import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"

@@ -1,4 +1,13 @@
-import { Background, type Edge, Handle, MarkerType, type Node, type NodeProps, Position, ReactFlow } from "@xyflow/react"
+import {
+  Background,
+  type Edge,
+  Handle,
+  MarkerType,
+  type Node,
+  type NodeProps,
+  Position,
+  ReactFlow,
+} from "@xyflow/react"
 import { useEffect, useMemo, useState } from "react"
 import { api } from "../api/client"
 import type { ProjectHealth, WorkspaceOverview } from "../api/types"
@@ -49,13 +58,15 @@ const nodeTypes = { project: ProjectCard }
 
 /** One edge for all the wires from one project to another. */
 function buildEdges({ wires }: WorkspaceOverview): Edge[] {
-  return [...groupBy(wires, ({ provider, consumer }) => `${provider}/${consumer}`)].flatMap(([id, [first, ...more]]) => {
-    if (!first) return []
-    const { provider: source, consumer: target, instanceId, output } = first
-    const label = `${instanceId}.${output}${more.length > 0 ? ` +${more.length}` : ""}`
-    const ariaLabel = `Wires from ${source} to ${target}`
-    return { id, source, target, label, ariaLabel, markerEnd: { type: MarkerType.ArrowClosed } }
-  })
+  return [...groupBy(wires, ({ provider, consumer }) => `${provider}/${consumer}`)].flatMap(
+    ([id, [first, ...more]]) => {
+      if (!first) return []
+      const { provider: source, consumer: target, instanceId, output } = first
+      const label = `${instanceId}.${output}${more.length > 0 ? ` +${more.length}` : ""}`
+      const ariaLabel = `Wires from ${source} to ${target}`
+      return { id, source, target, label, ariaLabel, markerEnd: { type: MarkerType.ArrowClosed } }
+    },
+  )
 }
 
 function ProjectGraph({ overview }: { overview: WorkspaceOverview }) {

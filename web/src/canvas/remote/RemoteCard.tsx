@@ -31,7 +31,9 @@ export function RemoteCard({ id, data }: NodeProps<RemoteNode>) {
             {offered.some(({ hasValue }) => !hasValue) ? "not created in" : "from"} {project}
           </code>
         </div>
-        {mayOpen && <IconButton icon={ArrowUpRight} className="icon-button nokey" label={`Open ${project}`} onClick={open} />}
+        {mayOpen && (
+          <IconButton icon={ArrowUpRight} className="icon-button nokey" label={`Open ${project}`} onClick={open} />
+        )}
       </div>
       <ul className="ports-out" aria-label="Shared outputs">
         {names.map((name) => {

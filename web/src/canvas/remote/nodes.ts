@@ -14,7 +14,12 @@ const WIRE_LENGTH = 80
 const UNMEASURED_HEIGHT = 260
 
 /** A node for each card of another project that a wire comes from, as near as it fits to the left of its users. */
-export function buildRemoteNodes(old: RemoteNode[], instances: Instances, cards: Node[], notes: PlacedBox[]): RemoteNode[] {
+export function buildRemoteNodes(
+  old: RemoteNode[],
+  instances: Instances,
+  cards: Node[],
+  notes: PlacedBox[],
+): RemoteNode[] {
   const remote = allWires(instances).filter(({ source }) => isRemote(source))
   if (remote.length === 0) return old.length === 0 ? old : []
   const before = new Map(old.map((node) => [node.id, node]))
@@ -27,7 +32,9 @@ export function buildRemoteNodes(old: RemoteNode[], instances: Instances, cards:
   const positions = new Map(boxes.map(({ id, position }) => [id, position]))
   boxes.push(...notes)
   return [...groupBy(remote, (wire) => wire.source)].map(([id, wires]) => {
-    const [{ x, y } = { x: 0, y: 0 }] = wires.flatMap(({ target }) => positions.get(target) ?? []).sort((a, b) => a.x - b.x)
+    const [{ x, y } = { x: 0, y: 0 }] = wires
+      .flatMap(({ target }) => positions.get(target) ?? [])
+      .sort((a, b) => a.x - b.x)
     const data = { wired: [...new Set(wires.flatMap(({ output }) => output ?? []))] }
     const last = before.get(id)
     const height = Math.max(heightOf(data.wired.length), last?.measured?.height ?? 0)
