@@ -3,6 +3,7 @@
 mod bad_input;
 mod deletes;
 mod edits;
+mod roles;
 mod values;
 
 use serde_json::Value;

@@ -276,3 +276,45 @@ fn the_owner_id_comes_with_an_import_and_is_the_same_whatever_a_lock_file_says()
     team.run("destroy p --all --yes").ok();
     assert_eq!(team.lab.writes(), ["delete c", "delete b", "delete a"]);
 }
+
+#[test]
+fn a_wire_between_projects_holds_across_two_servers() {
+    let team = Team::new("", Postgres::shared());
+    let base = |text: &str| format!("base: {{type: lab.step, args: {{text: {text}}}, share: {{token: p}}}}");
+    team.lab.blueprint("shared", &[&base("one")]);
+    team.lab.blueprint("p", &["app: {type: lab.step, inputs: {after: shared/base.token}}"]);
+    let [one, other] = team.servers(LONG);
+    let destroy = || json!({"type": "destroy", "instanceIds": [], "options": {"all": true}});
+    one.operate("shared", update());
+    assert_eq!(other.operate("p", update())["status"], "succeeded");
+    assert_has(&one.post("/projects/shared/operations", destroy()).problem(422, "refused"), &["p/app"]);
+
+    let mut watcher = other.watch("p");
+    team.lab.blueprint("shared", &[&base("two")]);
+    one.operate("shared", update());
+    watcher.until("app to be outdated", |it| {
+        it.events("instance").any(|it| it["state"]["outdated"][0]["from"] == "shared/base")
+    });
+    other.operate("p", update());
+    assert_eq!(team.lab.read("world/app"), "app:\n\nbase:two\n");
+
+    for _ in 0..8 {
+        other.operate("p", destroy());
+        one.operate("shared", update());
+        let barrier = Barrier::new(2);
+        let race = |server: &Server, project: &str, request: Value| {
+            barrier.wait();
+            let reply = server.post(&format!("/projects/{project}/operations"), request);
+            if reply.status == 202 {
+                server.finished(project, reply.json(202)["id"].as_str().unwrap());
+            } else {
+                reply.problem(422, "refused");
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| race(&one, "shared", destroy()));
+            race(&other, "p", update());
+        });
+        assert!(team.lab.exists("world/base") || !team.lab.exists("world/app"), "app stands on nothing");
+    }
+}
