@@ -44,13 +44,11 @@ test("what is shared is wired like a card, and its remote card leads to its proj
   await canvas.drag(remote.locator('[data-handleid="outputs:token"]'), canvas.port("own", "inputs:after"))
   await expect.poll(() => workspace.read("projects/prod.yaml").match(/shared\/base\.token/g)?.length).toBe(2)
   await canvas.expectAccessible()
-  await page.screenshot({ path: "/tmp/w/wires-rd/remote.png" })
 
   await canvas.button("Open shared").click()
   await canvas.pick("hidden")
   await canvas.enter("Share token with", "prod, staging")
   await expect.poll(() => workspace.read("projects/shared.yaml")).toMatch(/hidden:.*token:.*prod.*staging/s)
-  await page.screenshot({ path: "/tmp/w/wires-rd/share.png" })
 })
 
 test("the workspace page shows each project's health and the wires between them", async ({
@@ -67,7 +65,6 @@ test("the workspace page shows each project's health and the wires between them"
   await expect(page.locator('[data-project="prod"]')).toContainText("2 not created")
   await expect(page.getByLabel("Wires from shared to prod")).toContainText("base.token")
   await canvas.expectAccessible()
-  await page.screenshot({ path: "/tmp/w/wires-rd/all.png" })
   await canvas.button("Open prod").click()
   await expect(canvas.card("app")).toBeVisible()
 })

@@ -11,12 +11,13 @@ use wirebay_runner::{End, Loss, Mode, Objection, Report, Slot, UnitRecord};
 use super::{
     LedgerWriter, PreflightResult, Run, RunInput, Section,
     findings::{Findings, show_early_deletes, show_takeovers},
+    sharing::permit_early_delete,
 };
 use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     model::{Action, Reason, ReasonKind, ResourceStep, Step},
-    planner::{RecordId, Replacements, Selection},
+    planner::{InUse, RecordId, Replacements, Selection},
     util::text::listed,
 };
 
@@ -81,10 +82,8 @@ impl RunInput {
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
-        for [((key, slot), _), _] in replacements.early() {
-            super::sharing::permit_early_delete(&in_use, key, slot)?;
-        }
-        Box::pin(self.check_protected_children(ledger, &replacements)).await?;
+        permit_early_deletes(&in_use, &replacements)?;
+        Box::pin(self.check_protected_children(ledger, &replacements, &in_use)).await?;
         show_takeovers(&mut steps, &replacements, ledger);
         steps.extend(deferred_steps(selection));
         if selection.recreation.is_some() {
@@ -103,13 +102,19 @@ impl RunInput {
         Ok(Preview { steps, notes, deletes, adoptions: findings.adoptions.into_iter().collect(), preflight })
     }
 
-    /// Refuses a replacement that would destroy a protected object inside it. Containment shows only in a preview where the new
-    /// parent's values are unknown, so this runs a second one.
-    async fn check_protected_children(&self, ledger: &Ledger, replacements: &Replacements) -> Result<(), Error> {
+    /// Refuses a replacement that would destroy an object inside it that is protected, or that another project uses. Containment
+    /// shows only in a preview where the new parent's values are unknown, so this runs a second one.
+    async fn check_protected_children(
+        &self,
+        ledger: &Ledger,
+        replacements: &Replacements,
+        in_use: &InUse,
+    ) -> Result<(), Error> {
         let is_protected = |key: &Key, slot: &Slot| {
             let unit = ledger.record(key).map(|unit| &**unit);
             let guards = self.declared.graph.unit(key).map(|it| self.owner_scope.guards(key, &it.definition, &it.args));
             self.declared.is_protected(key, unit)
+                || !in_use.users(key).is_empty()
                 || guards.is_some_and(|it| it.get(slot.declared_name()).is_some_and(|it| it.protect))
         };
         if !replacements.reaches(is_protected) {
@@ -120,6 +125,7 @@ impl RunInput {
         run.walk(run.steps()).await;
         let losses = run.state.lock().findings.losses(ledger, &self.selection);
         let replacements = Replacements::new(ledger, losses);
+        permit_early_deletes(in_use, &replacements)?;
         let children = replacements.early().into_iter().filter(|[(_, child), _]| child.refusal.is_some());
         let objection = |[((key, _), child), ((unit, _), parent)]: [(&RecordId, &Loss); 2]| {
             Objection::Protected(format!(
@@ -130,6 +136,10 @@ impl RunInput {
         };
         refuse_for(children.map(objection).collect())
     }
+}
+
+fn permit_early_deletes(in_use: &InUse, replacements: &Replacements) -> Result<(), Error> {
+    replacements.early().into_iter().try_for_each(|[((key, slot), _), _]| permit_early_delete(in_use, key, slot))
 }
 
 fn refuse_for(objections: Vec<Objection>) -> Result<(), Error> {

@@ -117,6 +117,8 @@ impl Run {
         slots: BTreeSet<Slot>,
         before: StepResult,
     ) -> StepResult {
+        let permit = |slot| super::sharing::permit_early_delete(&self.preflight.in_use, &key, slot);
+        let permitted = slots.iter().try_for_each(permit);
         let slots =
             self.writer.pending().planned_deletes.among(&key, |(unit, was)| *unit == key && slots.contains(was));
         if slots.is_empty() || before != StepResult::Done {
@@ -126,8 +128,7 @@ impl Run {
         if let Some(root) = self.stopped_upstream(&key).or(self.cancel.is_requested().then(|| key.clone())) {
             return StepResult::Stopped(root);
         }
-        let permit = |slot| super::sharing::permit_early_delete(&self.preflight.in_use, &key, slot);
-        if let Err(refusal) = slots.iter().try_for_each(permit) {
+        if let Err(refusal) = permitted {
             self.fail(&key, refusal.message);
             return StepResult::Stopped(key);
         }

@@ -76,7 +76,7 @@ pub(super) fn settle(ledger: &mut Ledger) {
     }
 }
 
-/// For a record that is in the way of another's replacement.
+/// For a record that is in the way of another's replacement. `slot` is where it was at the launch.
 pub(super) fn permit_early_delete(in_use: &InUse, key: &Key, slot: &Slot) -> Result<(), Error> {
     let is_free = slot.is_retired() && in_use.users_of_retired(key).is_empty();
     in_use.require_unused((!is_free).then_some(key), "deleted ahead of a replacement")

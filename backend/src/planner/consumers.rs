@@ -28,7 +28,8 @@ impl InUse {
             let is_behind = !ledger.still_gives(key, used);
             for key in ledger.givers(key, is_behind) {
                 in_use.standing.entry(key.clone()).or_default().insert(user.clone());
-                if is_behind {
+                // An update that has not succeeded may have retired the very object that the outputs still name.
+                if is_behind || ledger.record(key).is_some_and(|record| record.head.attempted.is_some()) {
                     in_use.behind.entry(key.clone()).or_default().insert(user.clone());
                 }
             }

@@ -6,6 +6,7 @@ pub(crate) mod backends;
 mod blueprint;
 mod provider;
 mod rng;
+mod sharing;
 mod world;
 
 use std::{collections::BTreeSet, sync::Arc};

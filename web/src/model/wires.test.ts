@@ -1,7 +1,9 @@
 import { expect, test } from "vitest"
 import { buildEdges, buildNodes } from "../canvas/buildGraph"
-import { applyEdit } from "./blueprint"
+import { applyEdit, type Edit } from "./blueprint"
+import { cloneInstances } from "./clone"
 import type { Library } from "./library"
+import { renameInstances } from "./renameInstance"
 import { allWires, connectEdit, connectionValidator, type Port, removeEdit } from "./wires"
 
 const component = {
@@ -57,4 +59,17 @@ test("moving one card redraws that card alone", () => {
   const [nodes, edges] = [buildNodes([], graph), buildEdges([], graph)]
   expect(buildNodes(nodes, moved).filter((node) => !nodes.includes(node))).toMatchObject([{ id: "b" }])
   expect(buildEdges(edges, moved).filter((edge) => edges.includes(edge))).toHaveLength(4)
+})
+
+test("a wire from another project is not taken for one from a local card of the same id", () => {
+  const remote = { project: "shared", ...ref("ca") }
+  const start = applyEdit(new Map(), { ca: { type: "t" }, app: { type: "t", inputs: { one: remote } } })
+  const inputsAfter = (edit: Edit) => applyEdit(start, edit).get("app")?.inputs
+  expect(inputsAfter({ ca: null })).toEqual({ one: remote })
+  expect(renameInstances(start, new Map([["ca", "own"]])).get("app")?.inputs).toEqual({ one: remote })
+  const from: Port = { id: "ca", side: "outputs", name: "out" }
+  const rewired = connectEdit(library, start, from, { id: "app", side: "inputs", name: "one" })
+  expect(inputsAfter(rewired)).toEqual({ one: ref("ca") })
+  const copies = cloneInstances([...start.values()], new Map(), start, (id) => start.has(id))
+  expect(copies["app-2"]?.inputs).toEqual({ one: remote })
 })

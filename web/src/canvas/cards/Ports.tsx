@@ -1,6 +1,5 @@
-import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react"
+import { Handle, Position } from "@xyflow/react"
 import { KeyRound } from "lucide-react"
-import { useEffect, useRef } from "react"
 import type { Component, Instance } from "../../api/types"
 import { entityColor, entityTitle, shownOutputs } from "../../model/library"
 import { type Port, refsOf } from "../../model/wires"
@@ -10,6 +9,7 @@ import { useHasRole } from "../../store/permissions"
 import { tintStyle } from "../../ui/tint"
 import { handleId } from "./handles"
 import { wiredRows } from "./size"
+import { useRemeasure } from "./useRemeasure"
 
 type RowProps = { port: Port; spec: { entity: string; multiple: boolean; optional?: boolean }; empty?: boolean }
 
@@ -57,14 +57,7 @@ export function Ports({ instance, component, unfolded }: Props) {
   const { id } = instance
   const [inputs, outputs] = [Object.entries(component?.inputs ?? {}), shownOutputs(component, unfolded.split(","))]
   const wired = wiredRows(instance)
-  const remeasure = useUpdateNodeInternals()
-  const shape = JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])])
-  const measured = useRef(shape)
-  useEffect(() => {
-    // React Flow measures handles again only when a node's size changes, and an edit can move ports without that.
-    if (measured.current !== shape) remeasure(id)
-    measured.current = shape
-  }, [shape, id, remeasure])
+  useRemeasure(id, JSON.stringify([inputs, outputs, wired.map(({ via, name }) => [via, name])]))
   return (
     <>
       {inputs.length + outputs.length > 0 && (

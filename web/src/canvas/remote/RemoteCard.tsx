@@ -1,12 +1,12 @@
-import { type NodeProps, useUpdateNodeInternals } from "@xyflow/react"
+import type { NodeProps } from "@xyflow/react"
 import { ArrowUpRight } from "lucide-react"
-import { useEffect } from "react"
 import { findShared, refTo, sourceOf } from "../../model/wires"
 import type { RemoteNode } from "../../store/canvas"
 import { useSharedOutputs } from "../../store/shared"
 import { navigateToProject, useWorkspace } from "../../store/workspace"
 import { IconButton } from "../../ui/IconButton"
 import { PortRow } from "../cards/Ports"
+import { useRemeasure } from "../cards/useRemeasure"
 import "./remote-card.css"
 
 /** A card of another project, with the outputs that it shares. It leads there if the user may see that project. */
@@ -16,10 +16,7 @@ export function RemoteCard({ id, data }: NodeProps<RemoteNode>) {
   const mayOpen = useWorkspace(({ projects }) => projects.includes(project))
   const offered = shared.filter((output) => sourceOf(output) === id)
   const names = [...new Set([...data.wired, ...offered.map(({ output }) => output)])]
-  const remeasure = useUpdateNodeInternals()
-  const shape = names.join()
-  // biome-ignore lint/correctness/useExhaustiveDependencies: ports can change places with no change of the card's size
-  useEffect(() => remeasure(id), [shape, id, remeasure])
+  useRemeasure(id, names.join())
   const open = () => navigateToProject(project)
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the button in its head does the same
