@@ -107,12 +107,14 @@ pub(super) async fn read_offers(
 fn add_values(shared: &mut Shared, provider: &str, snapshot: &ProjectSnapshot) {
     let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
     let offered = shared.offers.outputs.iter_mut().filter(|(wire, _)| wire.project.as_deref() == Some(provider));
-    for (OutputRef { instance_id, output, .. }, offer) in offered {
+    for (start, offer) in offered {
+        let OutputRef { instance_id, output, .. } = start;
         let own = Source::Output { key: instance_id.as_str().into(), output: output.clone(), path: Default::default() };
         let source = match declared.graph.nodes.get(instance_id.as_str()).map(|node| &node.kind) {
             Some(NodeKind::Composite { outputs }) => outputs.get(output).unwrap_or(&Source::Absent),
             _ => &own,
         };
+        shared.offers.limits.extend(declared.graph.limit_of(source).map(|limit| (start.clone(), limit)));
         offer.is_handed_on = source.wires().iter().any(|wire| wire.shared_wire().is_some());
         let unit = |wire: &Source| {
             let Source::Output { key, output, .. } = wire else { return None };

@@ -17,6 +17,8 @@ pub struct Offers {
     pub outputs: BTreeMap<OutputRef, Offer>,
     /// By each project from which a wire would close a circle: that circle, spelled out.
     pub circles: BTreeMap<String, String>,
+    /// The `parallelism` of each output that carries the settings of a provider's card.
+    pub limits: BTreeMap<OutputRef, u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,14 +41,14 @@ impl Blueprint {
     /// Whether the output at which a wire starts is shared with `consumer`.
     pub fn shares(&self, wire: &OutputRef, consumer: &str) -> bool {
         let with = self.instances.get(&wire.instance_id).and_then(|instance| instance.share.get(&wire.output));
-        with.is_some_and(|with| with.includes(consumer))
+        !self.is_abstract && with.is_some_and(|with| with.includes(consumer))
     }
 }
 
 impl Offers {
     /// Adds what the blueprint of `provider` shares with the consumer, as if none of it were deployed.
     pub fn add(&mut self, provider: &str, blueprint: &Blueprint, library: &Library) {
-        for instance in blueprint.instances.values() {
+        for instance in blueprint.instances.values().filter(|_| !blueprint.is_abstract) {
             for (output, _) in instance.share.iter().filter(|(_, with)| with.includes(&self.consumer)) {
                 let (entity, multiple) = match library.get(&instance.component).map(|it| it.outputs.get(output)) {
                     Some(Some(spec)) => (Some(spec.entity.clone()), spec.multiple),
@@ -136,6 +138,7 @@ impl WireSources for Offers {
 impl Graph {
     /// Call it once on a graph that was expanded from `blueprint`.
     pub fn link(&mut self, blueprint: &Blueprint, library: &Library, offers: &Offers) {
+        self.shared_limits.clone_from(&offers.limits);
         for node in self.nodes.values_mut() {
             if let Some(instance) = blueprint.instances.get(&node.key) {
                 node.problems.extend(offers.problems(instance, blueprint, library));
