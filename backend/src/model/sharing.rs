@@ -35,6 +35,9 @@ pub struct WorkspaceOverview {
 #[non_exhaustive]
 pub struct ProjectHealth {
     pub name: String,
+    /// It is only to be extended, so it has no units.
+    #[serde(default, rename = "abstract", skip_serializing_if = "std::ops::Not::not")]
+    pub is_abstract: bool,
     pub units: UnitTotals,
     /// How many errors its blueprint and its instances have.
     pub problems: usize,

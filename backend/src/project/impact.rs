@@ -56,10 +56,9 @@ impl ProjectOperator {
         let snapshot = self.sync().await?;
         let (old, library) = (snapshot.blueprint.clone()?, snapshot.library.clone());
         let blueprint = Arc::new(blocking(move || patched(&old, &library, changes)).await?);
-        let mut after = snapshot;
-        after.graph = self.evaluate(blueprint.clone(), after.library.clone()).await?;
-        after.blueprint = Ok(blueprint);
-        let Declared { graph, blueprint, shared, .. } = self.with_providers(after).await.moved().declared;
+        let library = snapshot.library.clone();
+        let Declared { graph, blueprint, shared, .. } =
+            self.snapshot_with(snapshot, blueprint, library).await?.moved().declared;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
         let mut input = input_of(&self.live.lock(), owner_scope);
         (input.declared.graph, input.declared.blueprint, input.declared.shared) = (graph, blueprint, shared);

@@ -7,7 +7,7 @@ use wirebay_library::Problem;
 use super::OperatorManager;
 use crate::{
     Error,
-    model::{InstanceState, ProjectHealth, ProjectWire, Status, UnitTotals, WorkspaceOverview},
+    model::{InstanceState, ProjectHealth, ProjectSummary, ProjectWire, Status, UnitTotals, WorkspaceOverview},
     project::ProjectOperator,
 };
 
@@ -22,7 +22,9 @@ fn count(totals: &mut UnitTotals, unit: &InstanceState) {
 }
 
 async fn read_health(operator: &ProjectOperator, health: &mut ProjectHealth) -> Result<(), Error> {
-    operator.for_each_unit(|unit| count(&mut health.units, unit)).await?;
+    if !health.is_abstract {
+        operator.for_each_unit(|unit| count(&mut health.units, unit)).await?;
+    }
     health.problems = operator.problems().await?.into_iter().filter(Problem::is_error).count();
     health.operation = operator.running_operation();
     Ok(())
@@ -32,8 +34,9 @@ impl OperatorManager {
     /// It names only the projects that are `shown`.
     pub(crate) async fn overview(&self, shown: impl Fn(&str) -> bool) -> Result<WorkspaceOverview, Error> {
         let (mut overview, mut blueprints) = (WorkspaceOverview::default(), BTreeMap::new());
-        for name in self.projects().await?.into_iter().map(|project| project.name).filter(|name| shown(name)) {
-            let mut health = ProjectHealth { name: name.clone(), ..ProjectHealth::default() };
+        for ProjectSummary { name, is_abstract, .. } in self.projects().await?.into_iter().filter(|it| shown(&it.name))
+        {
+            let mut health = ProjectHealth { name: name.clone(), is_abstract, ..ProjectHealth::default() };
             health.error = read_health(&self.operator(&name), &mut health).await.err().map(|error| error.message);
             overview.projects.push(health);
             let blueprint = self.services().projects.blueprint(&name).await;

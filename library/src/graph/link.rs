@@ -67,6 +67,10 @@ impl Offers {
 
     /// What is wrong with the wires from other projects into one of a blueprint's instances.
     pub fn problems(&self, instance: &Instance, blueprint: &Blueprint, library: &Library) -> Vec<Problem> {
+        // They are checked in each environment, since it is with those that outputs are shared.
+        if blueprint.is_abstract {
+            return Vec::new();
+        }
         let (component, mut faults) = (library.get(&instance.component), Vec::new());
         for wire in instance.wires() {
             let Some(project) = wire.project else { continue };

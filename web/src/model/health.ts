@@ -3,7 +3,7 @@ import type { DisplayStatus, Tone } from "./status"
 import { humanize, pluralize } from "./text"
 
 /** What there is to say about a project, the most pressing first. */
-export function healthRows({ units, problems, operation, error }: ProjectHealth): DisplayStatus[] {
+export function healthRows({ units, problems, operation, error, abstract }: ProjectHealth): DisplayStatus[] {
   if (error) return [{ tone: "bad", label: "Cannot be read", detail: error }]
   const counts: [Tone, number, string][] = [
     ["bad", units.error, "failed"],
@@ -15,5 +15,5 @@ export function healthRows({ units, problems, operation, error }: ProjectHealth)
   const rows = counts.flatMap(([tone, count, what]) => (count > 0 ? { tone, label: `${count} ${what}` } : []))
   if (problems > 0) rows.unshift({ tone: "bad", label: pluralize(problems, "problem") })
   if (operation) rows.unshift({ tone: "busy", label: `${humanize(operation)} running` })
-  return rows.length > 0 ? rows : [{ tone: "idle", label: "Empty" }]
+  return rows.length > 0 ? rows : [{ tone: "idle", label: abstract ? "Abstract" : "Empty" }]
 }

@@ -253,7 +253,7 @@ pub(super) async fn check_shared(
 ) -> Result<(), Error> {
     let takes_shared = |it: &&Instance| it.shared_wires().next().is_some();
     let drawn: Vec<_> = edits.iter().filter(|edit| draws(edit)).filter_map(outcome).filter(takes_shared).collect();
-    if drawn.is_empty() {
+    if drawn.is_empty() || old.is_abstract {
         return Ok(());
     }
     let new = after(old, edits)?;
