@@ -8,6 +8,7 @@ mod moves;
 mod provider;
 mod rng;
 mod rollback;
+mod sharing;
 mod world;
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};

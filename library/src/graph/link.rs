@@ -17,6 +17,8 @@ pub struct Offers {
     pub outputs: BTreeMap<OutputRef, Offer>,
     /// By each project from which a wire would close a circle: that circle, spelled out.
     pub circles: BTreeMap<String, String>,
+    /// The `parallelism` of each output that carries the settings of a provider's card.
+    pub limits: BTreeMap<OutputRef, u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,14 +41,14 @@ impl Blueprint {
     /// Whether the output at which a wire starts is shared with `consumer`.
     pub fn shares(&self, wire: &OutputRef, consumer: &str) -> bool {
         let with = self.instances.get(&wire.instance_id).and_then(|instance| instance.share.get(&wire.output));
-        with.is_some_and(|with| with.includes(consumer))
+        !self.is_abstract && with.is_some_and(|with| with.includes(consumer))
     }
 }
 
 impl Offers {
     /// Adds what the blueprint of `provider` shares with the consumer, as if none of it were deployed.
     pub fn add(&mut self, provider: &str, blueprint: &Blueprint, library: &Library) {
-        for instance in blueprint.instances.values() {
+        for instance in blueprint.instances.values().filter(|_| !blueprint.is_abstract) {
             for (output, _) in instance.share.iter().filter(|(_, with)| with.includes(&self.consumer)) {
                 let (entity, multiple) = match library.get(&instance.component).map(|it| it.outputs.get(output)) {
                     Some(Some(spec)) => (Some(spec.entity.clone()), spec.multiple),
@@ -71,13 +73,15 @@ impl Offers {
         mut unit: impl FnMut(&Key, &str) -> Option<SharedUnit>,
     ) {
         let offered = self.outputs.iter_mut().filter(|(wire, _)| wire.project.as_deref() == Some(provider));
-        for (OutputRef { instance_id, output, .. }, offer) in offered {
+        for (start, offer) in offered {
+            let OutputRef { instance_id, output, .. } = start;
             let own =
                 Source::Output { key: instance_id.as_str().into(), output: output.clone(), path: Default::default() };
             let source = match graph.nodes.get(instance_id.as_str()).map(|node| &node.kind) {
                 Some(NodeKind::Composite { outputs }) => outputs.get(output).unwrap_or(&Source::Absent),
                 _ => &own,
             };
+            self.limits.extend(graph.limit_of(source).map(|limit| (start.clone(), limit)));
             offer.is_handed_on = source.wires().iter().any(|wire| wire.shared_wire().is_some());
             let behind =
                 |wire: &Source| if let Source::Output { key, output, .. } = wire { unit(key, output) } else { None };
@@ -87,6 +91,10 @@ impl Offers {
 
     /// What is wrong with the wires from other projects into one of a blueprint's instances.
     pub fn problems(&self, instance: &Instance, blueprint: &Blueprint, library: &Library) -> Vec<Problem> {
+        // They are checked in each environment, since it is with those that outputs are shared.
+        if blueprint.is_abstract {
+            return Vec::new();
+        }
         let (component, mut faults) = (library.get(&instance.component), Vec::new());
         for wire in instance.wires() {
             let Some(project) = wire.project else { continue };
@@ -158,6 +166,7 @@ impl WireSources for Offers {
 impl Graph {
     /// Call it once on a graph that was expanded from `blueprint`.
     pub fn link(&mut self, blueprint: &Blueprint, library: &Library, offers: &Offers) {
+        self.shared_limits.clone_from(&offers.limits);
         for node in self.nodes.values_mut() {
             if let Some(instance) = blueprint.instances.get(&node.key) {
                 node.problems.extend(offers.problems(instance, blueprint, library));

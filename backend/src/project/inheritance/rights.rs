@@ -1,6 +1,6 @@
 //! Who may write a blueprint. A route's rule covers the project in its path, and these cover the others that a write reaches.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use wirebay_library::Blueprint;
 
@@ -38,7 +38,31 @@ pub(super) struct Transition {
 pub(super) fn check(transitions: &[Transition]) -> Result<(), Error> {
     let Some(caller) = restricted_caller() else { return Ok(()) };
     let projects: Vec<_> = transitions.iter().map(|it| it.project.as_str()).collect();
-    require_editor(&caller, &projects)
+    require_editor(&caller, &projects)?;
+    let lacks_admin = |it: &&Transition| caller.role(&it.project) < Some(Role::Admin);
+    for Transition { project, before, after } in transitions.iter().filter(lacks_admin) {
+        if let Some((id, ..)) = shares(before).symmetric_difference(&shares(after)).next() {
+            let message = format!(
+                "this changes the `share` of {id}, which takes the role admin on {project}, and `{}` lacks that",
+                caller.name()
+            );
+            return Err(Error::new(ErrorCode::Forbidden, message));
+        }
+    }
+    Ok(())
+}
+
+/// Each instance, output and project in a `share`, and whether it is only for environments to inherit. A blueprint that
+/// cannot be read shares nothing.
+fn shares(blueprint: &Result<Arc<Blueprint>, Error>) -> BTreeSet<(&String, &String, &String, bool)> {
+    let Ok(blueprint) = blueprint else { return BTreeSet::new() };
+    let mut shares = BTreeSet::new();
+    for (id, instance) in blueprint.instances.iter() {
+        for (output, with) in &instance.share {
+            shares.extend(with.as_slice().iter().map(|project| (id, output, project, blueprint.is_abstract)));
+        }
+    }
+    shares
 }
 
 /// Fails unless the caller may edit `project`, and all that extend it.
