@@ -168,6 +168,8 @@ impl Ledger {
             }
             return;
         };
+        // An update that only rewrites the marks after a move deploys nothing new.
+        let before = before.map(|it| ResolvedInputs { origin: it.origin.for_update(), ..it });
         if before.as_ref() == Some(applied) {
             return;
         }

@@ -1,10 +1,10 @@
 //! The point in history that a rollback goes back to.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{Scope, refused, timeline::Timeline};
 use crate::{
-    Error,
+    Error, ErrorCode,
     ledger::deployments::{Checkpoint, DeploymentEvent},
     model::{Effect, Operation, OperationRequest, OperationType, Outcome, UnitRun},
     project::ProjectOperator,
@@ -32,7 +32,15 @@ fn is_change(run: &UnitRun) -> bool {
 
 impl TargetSearch<'_> {
     pub(super) async fn named(&self, id: &str) -> Result<Checkpoint, Error> {
-        let (target, since) = (self.timeline.after(&self.operator.operation(id).await?), &self.timeline.since);
+        let brought = self.timeline.deployments().rfind(|it| it.operation.as_deref() == Some(id)).map(|it| it.at);
+        let operation = match (self.operator.operation(id).await, brought) {
+            // It ran in the project that an instance has moved from.
+            (Err(error), Some(at)) if error.code == ErrorCode::NotFound => {
+                return Ok(Checkpoint { at, operation: Some(id.to_owned()) });
+            }
+            (operation, _) => operation?,
+        };
+        let (target, since) = (self.timeline.after(&operation), &self.timeline.since);
         match &since.operation {
             Some(first) if target.at < since.at => Err(refused(format!(
                 "what {id} deployed was not kept; the deployments of {} start with {first}",
@@ -78,6 +86,9 @@ impl TargetSearch<'_> {
                 break;
             }
         }
+        if let Some(checkpoint) = self.brought_along().await?.into_iter().rev().nth(usize::from(!is_past_change)) {
+            return Ok(checkpoint);
+        }
         if is_past_change && timeline.deployments().any(|it| it.event == DeploymentEvent::Baseline) {
             return Ok(timeline.since.clone());
         }
@@ -86,6 +97,30 @@ impl TargetSearch<'_> {
              `to` (`--to`) takes",
             self.scope.described()
         )))
+    }
+
+    /// When the instances in scope were deployed in the projects that they have moved from, oldest first. Empty if any of
+    /// them began in this one.
+    async fn brought_along(&self) -> Result<Vec<Checkpoint>, Error> {
+        let (state, timeline) = (&self.operator.services.state, self.timeline);
+        let in_scope = timeline.deployments().filter(|it| self.scope.has(&timeline.current_id(&it.key, it.at)));
+        let mut points = BTreeMap::<_, bool>::new();
+        for deployment in in_scope {
+            let is_start = matches!(deployment.event, DeploymentEvent::Created | DeploymentEvent::Baseline);
+            *points.entry((deployment.at, deployment.operation.clone())).or_default() |= is_start;
+        }
+        let mut brought = Vec::new();
+        for ((at, operation), is_start) in points {
+            let is_own = match &operation {
+                Some(id) => state.operation(&self.operator.name, id).await?.is_some(),
+                None => true,
+            };
+            if is_own && is_start {
+                return Ok(Vec::new());
+            }
+            brought.extend((!is_own).then_some(Checkpoint { at, operation }));
+        }
+        Ok(brought)
     }
 
     /// Where `operation` was going, if it is a rollback of the same keys. Running that again has to finish it.
