@@ -36,6 +36,13 @@ impl Survey {
         if !is_id(&to) {
             return Err(bad_name(&to));
         }
+        // The records of a running operation would be refused as unfinished, which misleads.
+        for project in [&from, &to] {
+            if let Some(id) = services.state.version(project).await?.running {
+                let message = format!("{project} is busy with the operation {id}; wait for its end, or cancel it");
+                return Err(Error::new(ErrorCode::Busy, message));
+            }
+        }
         let (blueprints, broken, ledgers) = Default::default();
         let (library, evaluator) = (manager.library().await?, services.library.clone());
         let mut survey = Survey { blueprints, broken, ledgers, library, evaluator, caller: by.clone() };
