@@ -176,12 +176,13 @@ impl Simulation {
         }
     }
 
-    /// Destroys what has changed its type, and updates the rest. It reads nothing that it is not told to.
+    /// Destroys orphans and what has changed its type, and updates the rest. It reads nothing that it is not told to.
     async fn update_all(&self, project: &str) -> Result<(), String> {
         let state = self.manager.project(project).await.unwrap().state().await.unwrap();
         let problems = state.instances.values().flat_map(|it| &it.problems);
-        let instance_ids: Vec<_> =
-            problems.filter(|it| it.kind == ProblemKind::Conflict).filter_map(|it| it.key.clone()).collect();
+        let retyped = problems.filter(|it| it.kind == ProblemKind::Conflict).filter_map(|it| it.key.as_ref());
+        let orphans = state.instances.values().filter(|it| it.orphaned && it.parent_key.is_none()).map(|it| &it.key);
+        let instance_ids: Vec<_> = retyped.chain(orphans).cloned().collect();
         if !instance_ids.is_empty() {
             let destroy = OperationRequest { instance_ids, ..OperationRequest::new(OperationType::Destroy) };
             self.operate(project, destroy, 0).await?;
