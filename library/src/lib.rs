@@ -39,7 +39,7 @@ pub use digest::{Digest, Hasher};
 pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
-pub use graph::{Graph, Node, NodeKind, Offer, Offers, SecretOrigin, SharedUnit, Source, Unit, Wiring};
+pub use graph::{Graph, Node, NodeKind, Offer, Offers, Rollout, SecretOrigin, SharedUnit, Source, Unit, Wiring};
 pub use key::{Key, is_id};
 pub use mirror::Mirror;
 pub use module::{

@@ -9,7 +9,9 @@ mod inputs;
 mod order;
 mod outdated;
 mod plan_id;
+pub(crate) mod renewal;
 mod replacements;
+pub(crate) mod rollout;
 pub(crate) mod select;
 mod shared;
 mod steps;
@@ -28,7 +30,7 @@ pub(crate) use plan_id::PlanId;
 pub(crate) use replacements::{Cascade, RecordId, Replacements};
 pub(crate) use select::{Selection, select};
 pub(crate) use shared::{Shared, SharedValue, shared_uses};
-pub(crate) use steps::{GraphStep, Milestone, StepGraph};
+pub(crate) use steps::{Gate, GraphStep, Milestone, StepGraph};
 use wirebay_library::{Blueprint, Graph, Library};
 use wirebay_runner::Environment;
 

@@ -1023,7 +1023,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the runners that have connected to this server since it started */
+        /**
+         * List the runners that have connected to this server since it started
+         * @description One that is kept to some projects is listed only to those who have a role on one of them.
+         */
         get: operations["list_runners"];
         put?: never;
         post?: never;
@@ -1420,6 +1423,8 @@ export interface components {
             };
             category?: string | null;
             description?: string | null;
+            /** @description The types whose deployed instances it takes over, once their blueprint names this type. */
+            formerly?: string[];
             icon?: string | null;
             inputs: {
                 [key: string]: components["schemas"]["InputSpec"];
@@ -1774,6 +1779,8 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
+            /** @description It is a unit with a certificate that can be renewed. */
+            renewable?: boolean;
             /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
@@ -1887,7 +1894,7 @@ export interface components {
             finishedAt?: string | null;
             id: string;
             instanceIds: components["schemas"]["Key"][];
-            /** @description A token's name, `owner`, `schedule`, or the user who ran a command without a server. */
+            /** @description A token's name, `owner`, `schedule`, or for a command without a server its CI job, git author or user. */
             launchedBy?: string | null;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
@@ -1915,6 +1922,11 @@ export interface components {
              * @default false
              */
             all?: boolean;
+            /**
+             * @description Lets an update or a recreate run from an older commit than the last deployed one.
+             * @default false
+             */
+            allowOlder?: boolean;
             /**
              * @description Asks for what is missing, instead of refusing.
              * @default false
@@ -1950,6 +1962,16 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description An update renews the certificates of those named, and takes what is deployed on top of them.
+             * @default false
+             */
+            renew?: boolean;
+            /**
+             * @description After a failure, an update puts the units that it touched back to their last success.
+             * @default false
+             */
+            rollbackOnFailure?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -1969,6 +1991,8 @@ export interface components {
             options?: components["schemas"]["OperationOptions"];
             /** @description Runs only what the plan with this id showed. */
             planId?: string | null;
+            rollback?: components["schemas"]["Rollback"] | null;
+            source?: components["schemas"]["GitSource"] | null;
             type: components["schemas"]["OperationType"];
         };
         /** @enum {string} */
@@ -2040,6 +2064,9 @@ export interface components {
             id: string;
             /** @description Things to know, such as the orphans that it leaves standing. */
             notes?: string[];
+            /** @description It is from an older commit than the last deployed one, so a launch needs `allowOlder`. */
+            olderCommit?: boolean;
+            rollback?: components["schemas"]["RollbackPlan"] | null;
             /** @description Only units with something to do, in order. A recreate has a unit twice: destroyed, then created. */
             steps: components["schemas"]["Step"][];
             type: components["schemas"]["OperationType"];
@@ -2250,11 +2277,22 @@ export interface components {
              */
             to?: string | null;
         };
+        /** @description What a rollback would do to the blueprint. */
+        RollbackPlan: {
+            /** @description By instance, each field that it writes. An instance that is put back or removed has a change of its `type`. */
+            edits: {
+                [key: string]: components["schemas"]["Change"][];
+            };
+            /** @description The operation that it goes back to. Absent if history has none. */
+            to?: string | null;
+        };
         Runner: {
             connected: boolean;
             /** @description How many of its jobs an operation or a plan is waiting for. */
             jobs: number;
             name: string;
+            /** @description Of the projects that it is kept to, those on which the caller has a role. Absent if it serves all. */
+            projects?: string[];
             /**
              * Format: date-time
              * @description When it last connected or went away.
@@ -2329,6 +2367,8 @@ export interface components {
             createdAt: string;
             createdBy: string;
             name: string;
+            /** @description The projects that its runner is kept to. With none, that serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. A runner's token has none. */
             roles: {
                 [key: string]: components["schemas"]["Role"];
@@ -2338,6 +2378,8 @@ export interface components {
         /** @description Give either `roles` or `runner`. */
         TokenRequest: {
             name: string;
+            /** @description The projects that the runner is kept to. With none, it serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. */
             roles?: {
                 [key: string]: components["schemas"]["Role"];
@@ -2355,13 +2397,25 @@ export interface components {
             /** @description What happens to which resource, and why. */
             notes: string[];
         };
+        /** @description A unit's way back to its last success, after an update has failed. */
+        UnitRollback: {
+            error?: string | null;
+            outcome?: components["schemas"]["Outcome"] | null;
+        };
         UnitRun: {
+            /** @description The args, wires, secrets (masked) and definition that differed from what was applied. */
+            changes?: components["schemas"]["Change"][];
             effect?: components["schemas"]["Effect"] | null;
             /** @description Why it failed, or what blocked it. */
             error?: string | null;
             /** Format: date-time */
             finishedAt?: string | null;
+            /** @description For a change to text that is only partly secret: its texts with the secrets masked, by the change's path. */
+            masked?: {
+                [key: string]: components["schemas"]["MaskedText"];
+            };
             outcome?: components["schemas"]["Outcome"] | null;
+            rollback?: components["schemas"]["UnitRollback"] | null;
             /** Format: date-time */
             startedAt?: string | null;
         };
