@@ -117,8 +117,7 @@ impl ProjectOperator {
             }
             None => (snapshot, request, None),
         };
-        // The snapshot may have been given another blueprint than the stored one.
-        let snapshot = self.with_providers(snapshot).await.without_stale_graph();
+        let snapshot = snapshot.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
         let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
