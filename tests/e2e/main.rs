@@ -17,6 +17,7 @@ mod layout;
 mod logs;
 mod machines;
 mod manual;
+mod merging;
 mod moves;
 mod plugins;
 mod programs;

@@ -17,7 +17,7 @@ use crate::{
     Error, ErrorCode,
     ledger::Ledger,
     model::{Action, Reason, ReasonKind, ResourceStep, Step},
-    planner::{InUse, RecordId, Replacements, Selection},
+    planner::{InUse, RecordId, Replacements, Selection, renewal, rollout},
     util::text::listed,
 };
 
@@ -82,6 +82,11 @@ impl RunInput {
         let mut steps = findings.listed(selection);
         findings.objections.extend(show_early_deletes(&mut steps, &replacements, ledger));
         refuse_for(findings.objections)?;
+        rollout::refuse_wide_deletes(&selection.rollouts, &replacements)?;
+        if run.request.options.renew {
+            renewal::refuse_destructive_edits(&steps)?;
+        }
+        notes.extend(selection.rollouts.iter().filter_map(|batches| batches.note(&steps)));
         permit_early_deletes(&in_use, &replacements)?;
         Box::pin(self.check_protected_children(ledger, &replacements, &in_use)).await?;
         show_takeovers(&mut steps, &replacements, ledger);
@@ -204,6 +209,7 @@ fn update_action(reasons: &[Reason], resources: &[ResourceStep]) -> Action {
         () if some(Action::Adopt) => Action::Adopt,
         () if because(ReasonKind::NotCreated) => Action::Create,
         () if because(ReasonKind::Moved) || only(Action::Move) => Action::Move,
+        () if resources.is_empty() && because(ReasonKind::TypeChanged) => Action::Move,
         () if only(Action::Deferred) => Action::Deferred,
         () if only(Action::Refresh) && reasons.iter().all(|it| it.kind == ReasonKind::DependencyReplaced) => {
             Action::Refresh

@@ -163,6 +163,7 @@ fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Resu
             component: component.to_owned(),
             protect: declared.is_protected(key, before.record(key).map(|record| &**record)),
             runner: then.runner.clone(),
+            rollout: declared.graph.nodes.get(key).and_then(|today| today.rollout.clone()),
             moved_from: None,
             also_moved_from: Vec::new(),
             problems: Vec::new(),

@@ -138,7 +138,8 @@ impl Scene {
             let state = manager.project(project).await.unwrap().state().await.unwrap();
             assert_eq!(state.problems, []);
             for it in state.instances.values() {
-                let is_current = it.outdated.iter().all(|it| it.kind == ReasonKind::Moved && *project == "q");
+                let is_of_marks = |kind| matches!(kind, ReasonKind::Moved | ReasonKind::ChildOutdated);
+                let is_current = it.outdated.iter().all(|it| is_of_marks(it.kind) && *project == "q");
                 let is_sound = it.status == Status::Created && !it.orphaned && it.problems.is_empty();
                 assert!(is_current && is_sound, "in {project}: {it:?}");
             }

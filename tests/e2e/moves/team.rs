@@ -65,11 +65,17 @@ fn roles_follow_a_rename_and_nobody_gains_one() {
     assert!(refusal.contains("would gain") && !refusal.contains("early"), "{refusal}");
     assert_has(&rename(&server.token).text, &["early", "would gain"]);
     server.delete("/tokens/early").json(204);
+    let runner = |project: &str| server.post("/tokens", json!({"name": "r", "runner": "edge", "projects": [project]}));
+    runner("store").json(201);
+    assert_has(&rename(&admin).text, &["would gain"]);
+    server.delete("/tokens/r").json(204);
+    runner("shop").json(201);
 
     assert_has(&rename(&admin).json(200)["notes"].to_string(), &["WIREBAY_REFRESH_EVERY"]);
     let tokens = server.get("/tokens").json(200);
     let roles: Vec<_> = tokens.as_array().unwrap().iter().map(|it| &it["roles"]).collect();
-    assert_eq!(roles, [&json!({"store": "admin", "*": "editor"}), &json!({"store": "admin"})]);
+    assert_eq!(roles, [&json!({"store": "admin", "*": "editor"}), &json!({"store": "admin"}), &json!({})]);
+    assert_eq!(tokens[2]["projects"], json!(["store"]));
     post(&server, &own, "store/plans", json!({"type": "update"})).json(200);
     let entries = told(&server.get("/audit").json(200));
     assert!(entries.contains(&"a done project.rename store shop to store".to_owned()), "{entries:#?}");

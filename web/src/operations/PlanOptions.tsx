@@ -24,9 +24,10 @@ const ROLLBACK_OPTIONS = {
   ],
 }
 
-function offered({ type, instanceIds, rollback }: PlanRequest): (keyof typeof OPTIONS)[] {
+function offered({ type, instanceIds, options, rollback }: PlanRequest): (keyof typeof OPTIONS)[] {
   if (type === "recreate") return ["adopt", "recover"]
   if (type !== "update") return []
+  if (options.renew) return ["refresh", "noDelete"]
   const onSelection = instanceIds.length > 0 ? (["dependents", "force"] as const) : []
   const onFailure = rollback ? [] : (["rollbackOnFailure"] as const)
   return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete", ...onFailure]

@@ -6,7 +6,7 @@ use super::{Planned, refused, survey::Survey, wiring};
 use crate::{
     Error, ErrorCode, OperatorManager,
     ledger::{MoveIntent, Moves},
-    model::{Caller, EVERY_PROJECT, Permission, Role},
+    model::{Caller, EVERY_PROJECT, Permission, Role, Token},
     ports::secret::ProjectSecrets,
     project::inheritance::dependents,
 };
@@ -44,6 +44,7 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
     require_settled(&survey, &intent, &source, &secrets[0])?;
     require_vacant(&survey, &intent, &secrets[1])?;
     survey.require_same_units(&intent)?;
+    require_runners(manager, &survey, &intent).await?;
 
     intent.shift = shift(&intent, &source, &target);
     (intent.shared, intent.unshared) = wiring::grants(&survey, &intent);
@@ -140,6 +141,21 @@ fn require_vacant(survey: &Survey, intent: &MoveIntent, secrets: &ProjectSecrets
         ))),
         None => Ok(()),
     }
+}
+
+/// Fails if a moved unit was made on a runner that is kept to other projects, and so could not even be destroyed.
+async fn require_runners(manager: &OperatorManager, survey: &Survey, intent: &MoveIntent) -> Result<(), Error> {
+    let tokens = manager.access().tokens().await?;
+    let grants: Vec<_> = tokens.iter().filter_map(Token::runner_grant).collect();
+    for (key, record) in survey.ledgers[&intent.from].deployed().filter(|(key, _)| intent.takes(key)) {
+        let named = record.resolved().and_then(|resolved| resolved.runner.as_deref());
+        let Some(runner) = manager.services().runner.place(named) else { continue };
+        let own: Vec<_> = grants.iter().filter(|grant| grant.name == runner).collect();
+        if !own.is_empty() && !own.iter().any(|grant| grant.serves(&intent.to)) {
+            return Err(refused(format!("{key} stands on the runner `{runner}`, which does not serve {}", intent.to)));
+        }
+    }
+    Ok(())
 }
 
 /// Cards keep their places unless one would cover another. Then all go below the target's.

@@ -19,7 +19,7 @@ fn names(blueprint: &Blueprint, project: &str) -> bool {
 
 fn would_gain(token: &Token, MoveIntent { from, to, .. }: &MoveIntent) -> bool {
     let holder = Caller::from(token.clone());
-    holder.role(to) > holder.role(from)
+    holder.role(to) > holder.role(from) || (token.projects.contains(to) && !token.projects.contains(from))
 }
 
 pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: &Caller) -> Result<Planned, Error> {
@@ -54,6 +54,9 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
     let mut notes = Vec::new();
     if tokens.iter().any(|token| token.roles.contains_key(&from)) {
         notes.push(format!("The roles that tokens have on {from} go to {to}."));
+    }
+    if tokens.iter().any(|token| token.projects.contains(&from)) {
+        notes.push(format!("A runner that is kept to {from} serves {to} once it has connected again."));
     }
     notes.extend(super::plan::marks_note(&survey, &intent));
     Ok((intent, notes))
