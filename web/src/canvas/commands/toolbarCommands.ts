@@ -1,4 +1,16 @@
-import { Copy, CopyPlus, FolderInput, Group, Keyboard, Maximize, Network, PackagePlus, Pencil, Search, Trash2 } from "lucide-react"
+import {
+  Copy,
+  CopyPlus,
+  FolderInput,
+  Group,
+  Keyboard,
+  Maximize,
+  Network,
+  PackagePlus,
+  Pencil,
+  Search,
+  Trash2,
+} from "lucide-react"
 import { useCanvasStore } from "../../store/canvas"
 import { selectedKeys } from "../../store/selection"
 import { currentAnnotation, selectedAnnotations } from "../annotations/nodes"
