@@ -58,7 +58,7 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
 pub(super) fn marks_note(survey: &Survey, intent: &MoveIntent) -> Option<String> {
     let (from, to) = (&intent.from, &intent.to);
     let has_objects = survey.ledgers[from].records().any(|(key, it)| intent.takes(key) && !it.resources.is_empty());
-    has_objects.then(|| format!("Ownership marks name {from} until `wirebay update {to}` rewrites them."))
+    has_objects.then(|| format!("Ownership marks keep the old name until `wirebay update {to}` rewrites them."))
 }
 
 /// Whether a merge patch could not say this.
