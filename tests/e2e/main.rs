@@ -18,6 +18,7 @@ mod logs;
 mod machines;
 mod manual;
 mod merging;
+mod moves;
 mod plugins;
 mod programs;
 mod requests;

@@ -19,6 +19,7 @@ mod inspect;
 mod library;
 mod logging;
 mod markdown;
+mod moves;
 mod operate;
 mod output;
 mod plan;
@@ -171,6 +172,8 @@ impl Session<'_> {
             History(args) => signals::interruptible(self.history(args)).await,
             Rollback(args) => self.rollback(args).await,
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
+            Move(args) => signals::interruptible(self.move_instances(args)).await,
+            Rename(args) => signals::interruptible(self.rename_project(args)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {
                 let consent = prompt::Consent::from_yes_flag(yes);

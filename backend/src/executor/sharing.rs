@@ -24,16 +24,8 @@ use crate::{
 /// An output of a provider's unit, as a consumer gets it.
 pub(crate) fn shared_value(provider: &Declared, ledger: &Ledger, key: &Key, output: &str) -> Option<SharedValue> {
     let (record, value) = (ledger.record(key)?, ledger.output(key, output)?);
-    let (mut remade, mut seen, mut stack) = (None, BTreeSet::new(), vec![key]);
-    while let Some(key) = stack.pop() {
-        if let Some(record) = ledger.record(key).filter(|_| seen.insert(key)) {
-            let sharing = &record.head.sharing;
-            remade = remade.max(sharing.remade).max(sharing.seen.values().max().copied());
-            stack.extend(record.upstream());
-        }
-    }
     Some(SharedValue {
-        remade,
+        remade: ledger.last_remade(key),
         credentials: shared_credentials(provider, ledger, key, &value),
         has_lost_guest: has_lost_guest(ledger, key, &value) == Some(true),
         former_machines: former_machines(ledger, record),
@@ -77,7 +69,7 @@ pub(super) fn settle(ledger: &mut Ledger) {
     }
 }
 
-/// For a record that is in the way of another's replacement.
+/// For a record that is in the way of another's replacement. `slot` is where it was at the launch.
 pub(super) fn permit_early_delete(in_use: &InUse, key: &Key, slot: &Slot) -> Result<(), Error> {
     let is_free = slot.is_retired() && in_use.users_of_retired(key).is_empty();
     in_use.require_unused((!is_free).then_some(key), "deleted ahead of a replacement")

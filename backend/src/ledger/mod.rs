@@ -3,11 +3,13 @@
 pub(crate) mod deployments;
 mod invariants;
 mod lines;
+mod move_intent;
 mod moves;
 mod removals;
 mod rows;
 mod sharing;
 mod stored_limits;
+mod transfer;
 
 pub(crate) use self::moves::ancestors;
 use std::{
@@ -17,6 +19,7 @@ use std::{
 
 pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
 pub(crate) use lines::LineId;
+pub(crate) use move_intent::{MoveIntent, Rewired};
 pub(crate) use moves::Moves;
 pub(crate) use removals::{LostWire, Removal};
 use serde::{Deserialize, Serialize};

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Key, Source};
+use wirebay_library::{Key, SharedUnit, Source};
 use wirebay_runner::{SharedUse, Sharing, UnitRecord, random_text};
 
 use super::{Ledger, Row};
@@ -41,6 +41,25 @@ impl Ledger {
 
     pub(crate) fn providers(&self) -> &BTreeSet<String> {
         &self.providers
+    }
+
+    /// What other projects know an output by. `None` if the unit has not given it.
+    pub(crate) fn shared_unit(&self, key: &Key, output: &str) -> Option<SharedUnit> {
+        let head = &self.record(key)?.head;
+        head.outputs.contains_key(output).then(|| SharedUnit { id: head.sharing.id.clone(), output: output.to_owned() })
+    }
+
+    /// When the unit, or one that it stands on, last deleted an object or made one anew.
+    pub(crate) fn last_remade(&self, key: &Key) -> Option<Timestamp> {
+        let (mut remade, mut seen, mut stack) = (None, BTreeSet::new(), vec![key]);
+        while let Some(key) = stack.pop() {
+            if let Some(record) = self.record(key).filter(|_| seen.insert(key)) {
+                let sharing = &record.head.sharing;
+                remade = remade.max(sharing.remade).max(sharing.seen.values().max().copied());
+                stack.extend(record.upstream());
+            }
+        }
+        remade
     }
 
     pub(crate) fn intent(&self) -> &Intent {

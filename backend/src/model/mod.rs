@@ -13,6 +13,7 @@ mod environments;
 mod identity;
 mod impact;
 mod library;
+mod moves;
 mod operation;
 mod plan;
 mod plugins;
@@ -40,6 +41,7 @@ pub use environments::{
 };
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
+pub use moves::{MoveRequest, Moved, RenameRequest, ShareGrant};
 pub use operation::{
     Effect, LogLine, LogPage, LogQuery, Operation, OperationOptions, OperationPage, OperationRequest, OperationStatus,
     OperationType, Outcome, PageQuery, Question, UnitRollback, UnitRun,

@@ -24,6 +24,9 @@ pub(crate) trait AccessStore: Send + Sync {
         Ok(tokens)
     }
 
+    /// Gives the token whose body is `old` another one. Does nothing if it has been revoked since.
+    async fn change_token(&self, old: &str, new: &str) -> Result<(), Error>;
+
     /// False if there is none of that name.
     async fn remove_token(&self, name: &str) -> Result<bool, Error>;
 

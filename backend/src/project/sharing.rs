@@ -9,7 +9,7 @@ use futures::{
     StreamExt,
     stream::{BoxStream, SelectAll},
 };
-use wirebay_library::{Blueprint, Instance, Library, NodeKind, Offer, Offers, OutputRef, SharedUnit, Source};
+use wirebay_library::{Blueprint, Instance, Library, Offer, Offers, OutputRef, SharedUnit};
 
 use super::{
     ProjectOperator,
@@ -106,22 +106,11 @@ pub(super) async fn read_offers(
 /// Fills in the units behind the outputs that `provider` offers, and their values.
 fn add_values(shared: &mut Shared, provider: &str, snapshot: &ProjectSnapshot) {
     let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
-    let offered = shared.offers.outputs.iter_mut().filter(|(wire, _)| wire.project.as_deref() == Some(provider));
-    for (OutputRef { instance_id, output, .. }, offer) in offered {
-        let own = Source::Output { key: instance_id.as_str().into(), output: output.clone(), path: Default::default() };
-        let source = match declared.graph.nodes.get(instance_id.as_str()).map(|node| &node.kind) {
-            Some(NodeKind::Composite { outputs }) => outputs.get(output).unwrap_or(&Source::Absent),
-            _ => &own,
-        };
-        offer.is_handed_on = source.wires().iter().any(|wire| wire.shared_wire().is_some());
-        let unit = |wire: &Source| {
-            let Source::Output { key, output, .. } = wire else { return None };
-            let unit = SharedUnit { id: ledger.record(key)?.head.sharing.id.clone(), output: output.clone() };
-            shared.values.insert(unit.clone(), shared_value(&declared, &ledger, key, output)?);
-            Some(unit)
-        };
-        offer.units = source.wires().iter().map(unit).collect();
-    }
+    shared.offers.find_units(provider, &declared.graph, |key, output| {
+        let unit = ledger.shared_unit(key, output)?;
+        shared.values.insert(unit.clone(), shared_value(&declared, &ledger, key, output)?);
+        Some(unit)
+    });
 }
 
 impl ProjectOperator {

@@ -4,8 +4,10 @@
 
 pub(crate) mod backends;
 mod blueprint;
+mod moves;
 mod provider;
 mod rng;
+mod sharing;
 mod world;
 
 use std::{collections::BTreeSet, sync::Arc};

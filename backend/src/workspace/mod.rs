@@ -5,6 +5,7 @@ mod backup;
 mod identity;
 mod manager;
 pub(crate) mod monitor;
+pub(crate) mod moves;
 mod overview;
 mod pasted;
 mod plugins;

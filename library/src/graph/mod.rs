@@ -36,6 +36,8 @@ pub struct Graph {
     pub consulted: Option<Arc<Consulted>>,
     /// The other projects that its wires name. Those wires are unchecked until [`Graph::link`].
     pub providers: BTreeSet<String>,
+    /// See [`Offers::limits`].
+    pub(crate) shared_limits: BTreeMap<crate::OutputRef, u32>,
 }
 
 #[derive(Clone, Debug)]

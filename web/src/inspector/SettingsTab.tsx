@@ -23,6 +23,7 @@ import { optionPaths, PluginOptions } from "./PluginOptions"
 import { RenewButton } from "./RenewButton"
 import { RunnerField } from "./RunnerField"
 import { Secrets } from "./Secrets"
+import { Share } from "./Share"
 import { SuccessorCallout } from "./SuccessorCallout"
 
 export function SettingsTab({ id, component }: { id: string; component: Component | undefined }) {
@@ -75,6 +76,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
           <ChildSettings id={id} parent={state.parentKey} component={component} />
         )}
         {form && <Inputs {...form} />}
+        {form && <Share {...form} />}
         {component?.kind === "composite" && (
           <section>
             <h3>Children</h3>

@@ -1,15 +1,23 @@
-import { Check, ChevronsUpDown, Plus, Trash2 } from "lucide-react"
+import { Check, ChevronsUpDown, Network, Pencil, Plus, Trash2 } from "lucide-react"
 import { useState } from "react"
 import type { InheritanceEdit } from "../api/types"
 import { EnvironmentItems } from "../environments/EnvironmentMenu"
 import { InheritanceFields } from "../environments/InheritanceFields"
 import { useHasRole } from "../store/permissions"
 import { notifyError } from "../store/toasts"
-import { createProject, deleteProject, loadProjects, navigateToProject, useWorkspace } from "../store/workspace"
+import {
+  createProject,
+  deleteProject,
+  loadProjects,
+  navigateToAllProjects,
+  navigateToProject,
+  useWorkspace,
+} from "../store/workspace"
 import { ErrorCallout } from "../ui/Callout"
 import { Menu, MenuItem, MenuSeparator } from "../ui/Menu"
 import { Modal } from "../ui/Modal"
 import { PromptForm } from "../ui/PromptForm"
+import { RenameProject } from "./RenameProject"
 
 export function NewProjectForm({ onDone }: { onDone?: () => void }) {
   const hasProjects = useWorkspace(({ projects }) => projects.length > 0)
@@ -52,15 +60,15 @@ function DeleteProject({ name, onClose }: { name: string; onClose: () => void })
 }
 
 export function ProjectMenu() {
-  const { projects, route } = useWorkspace()
-  const [dialog, setDialog] = useState<"new" | "delete">()
+  const { projects, route, showsAll } = useWorkspace()
+  const [dialog, setDialog] = useState<"new" | "rename" | "delete">()
   const close = () => setDialog(undefined)
   const mayCreate = useHasRole("editor*")
   const mayDelete = useHasRole("admin") && route !== undefined && projects.includes(route)
   const trigger = (
     <button type="button" className="button quiet project-name">
       <span className="sr-only">Project: </span>
-      <span className="truncate">{route ?? "No project"}</span> <ChevronsUpDown />
+      <span className="truncate">{route ?? (showsAll ? "All projects" : "No project")}</span> <ChevronsUpDown />
     </button>
   )
   return (
@@ -71,12 +79,22 @@ export function ProjectMenu() {
             <Check opacity={name === route ? 1 : 0} /> {name}
           </MenuItem>
         ))}
-        {projects.length > 0 && (mayCreate || mayDelete) && <MenuSeparator />}
+        {(projects.length > 1 || (projects.length > 0 && (mayCreate || mayDelete))) && <MenuSeparator />}
+        {projects.length > 1 && (
+          <MenuItem onSelect={navigateToAllProjects}>
+            <Network /> All projects
+          </MenuItem>
+        )}
         {projects.length === 0 && !mayCreate && <MenuItem disabled>No project</MenuItem>}
         <EnvironmentItems />
         {mayCreate && (
           <MenuItem onSelect={() => setDialog("new")}>
             <Plus /> New project…
+          </MenuItem>
+        )}
+        {mayDelete && mayCreate && (
+          <MenuItem onSelect={() => setDialog("rename")}>
+            <Pencil /> Rename project…
           </MenuItem>
         )}
         {mayDelete && (
@@ -92,6 +110,7 @@ export function ProjectMenu() {
           </div>
         </Modal>
       )}
+      {dialog === "rename" && route && <RenameProject name={route} onClose={close} />}
       {dialog === "delete" && route && <DeleteProject name={route} onClose={close} />}
     </>
   )

@@ -63,6 +63,16 @@ pub struct BlueprintChange {
     pub(crate) carried_off: Vec<String>,
     /// By name, for the projects that extend this one.
     pub(crate) environments: IndexMap<String, EnvironmentChange>,
+    /// Set if the instances that are added or removed come from another blueprint, or go to one.
+    pub(crate) transfer: Option<Transfer>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Transfer {
+    /// The added instances keep the lines that they have in this text.
+    From(String),
+    /// The removed instances take the comments above them along.
+    Away,
 }
 
 /// What an edit of a base needs in an environment's file, and that file alone cannot tell.

@@ -10,13 +10,14 @@ mod splice;
 #[cfg(test)]
 mod tests;
 mod text;
+mod transfer;
 mod tree;
 
 use wirebay_library::{Annotations, Blueprint, Instances, ProblemKind, Value, decode};
 
 use crate::{
     Error, ErrorCode,
-    ports::project::{BlueprintChange, Hunk, InstanceEdit, document, hunks},
+    ports::project::{BlueprintChange, Hunk, InstanceEdit, Transfer, document, hunks},
     util::yaml::Blocks,
 };
 
@@ -25,6 +26,20 @@ type Written = (Blueprint, Vec<u8>);
 
 /// Applies `change` to the file `bytes`, which parses as `old`. Returns `None` if that changes nothing.
 pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
+    match &change.transfer {
+        None => with_change(bytes, old, change),
+        Some(Transfer::Away) => match transfer::before_removal(bytes, old, &change.edits) {
+            Some((old, bytes)) => with_change(&bytes, &old, change),
+            None => with_change(bytes, old, change),
+        },
+        Some(Transfer::From(origin)) => {
+            let written = with_change(bytes, old, change)?;
+            Ok(written.map(|plain| transfer::after_addition(&plain, &change.edits, origin).unwrap_or(plain)))
+        }
+    }
+}
+
+fn with_change(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
     if let Some(document) = &change.document {
         return with_document(bytes, old, document, change);
     }
