@@ -139,7 +139,8 @@ fn a_move_widens_an_inherited_share_only_for_an_admin_of_each_heir() {
     let server = workspace.serve();
     let roles = json!({"staging": "admin", "tools": "admin", "mine": "admin", "prod": "editor"});
     let token = server.post("/tokens", json!({"name": "t", "roles": roles})).json(201);
-    let request = server.anonymous("POST", "/api/v1/projects/tools/move").bearer_auth(token["secret"].as_str().unwrap());
+    let request =
+        server.anonymous("POST", "/api/v1/projects/tools/move").bearer_auth(token["secret"].as_str().unwrap());
     server.send(request.json(&json!({"instanceIds": ["site"], "to": "mine"}))).problem(403, "forbidden");
     assert!(!workspace.read("projects/staging.yaml").contains("mine"));
 }

@@ -44,6 +44,7 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
     require_settled(&survey, &intent, &source, &secrets[0])?;
     require_vacant(&survey, &intent, &secrets[1])?;
     survey.require_same_units(&intent)?;
+    survey.require_runners(manager, &intent).await?;
     require_runners(manager, &survey, &intent).await?;
 
     intent.shift = shift(&intent, &source, &target);
@@ -135,8 +136,9 @@ fn require_vacant(survey: &Survey, intent: &MoveIntent, secrets: &ProjectSecrets
     if let Some((key, _)) = survey.ledgers[to].deployed().find(|(key, _)| intent.takes(key)) {
         return Err(refused(format!("{to} still has {key} deployed; prune or forget it there first")));
     }
-    match secrets.iter().find(|(key, named)| intent.takes(key) && !named.is_empty()) {
-        Some((key, _)) => Err(refused(format!(
+    let set = secrets.iter().filter(|(_, named)| !named.is_empty()).map(|(key, _)| key);
+    match set.chain(survey.ledgers[to].generated_keys()).find(|key| intent.takes(key)) {
+        Some(key) => Err(refused(format!(
             "{to} still has secrets of an earlier {key}; put that back to unset them, or rename this one with `movedFrom`"
         ))),
         None => Ok(()),

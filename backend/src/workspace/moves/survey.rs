@@ -11,9 +11,9 @@ use super::{blueprints::edits_of, records::Stored, refused};
 use crate::{
     Error, ErrorCode, OperatorManager,
     ledger::{Ledger, MoveIntent},
-    model::{Caller, Permission, Role},
+    model::{Caller, Permission, Role, Token},
     ports::{library::LibraryBackend, project::bad_name},
-    project::inheritance::require_editable,
+    project::inheritance::{dependents, require_editable},
 };
 
 pub(super) struct Survey {
@@ -136,11 +136,36 @@ impl Survey {
             }
             self.caller.authorize(Permission::Role { role, project })?;
             require_editable(&*services.projects, project).await?;
+            // They inherit the wider `share`.
+            let heirs = if shares_more { dependents(&*services.projects, project).await? } else { Vec::new() };
+            if let Some(heir) = heirs.iter().find(|heir| self.caller.role(&heir.name) != Some(Role::Admin)) {
+                let message =
+                    format!("{} would share more too, which needs the role admin on it", self.name_of(&heir.name));
+                return Err(Error::new(ErrorCode::Forbidden, message));
+            }
             if self.broken.contains(project) {
                 return Err(self.unparsed(project));
             }
             if !self.ledgers.contains_key(project) {
                 Stored::open(manager, project).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if a deployed unit would leave the projects of its runner, or a renamed project would join or leave any runner's.
+    pub(super) async fn require_runners(&self, manager: &OperatorManager, intent: &MoveIntent) -> Result<(), Error> {
+        let (from, to) = (&intent.from, &intent.to);
+        let moved = self.ledgers[from].deployed().filter(|(key, _)| intent.takes(key));
+        let named = moved.filter_map(|(_, record)| Some(record.resolved()?.runner.as_deref()));
+        let used: BTreeSet<_> = named.filter_map(|it| manager.services().runner.place(it)).collect();
+        for grant in manager.access().tokens().await?.iter().filter_map(Token::runner_grant) {
+            let is_concerned = intent.is_rename() || used.iter().any(|runner| *runner == grant.name);
+            if is_concerned && grant.serves(from) != grant.serves(to) {
+                let runner = &grant.name;
+                return Err(refused(format!(
+                    "the runner `{runner}` serves only one of {from} and {to}; have an admin make its token anew, for both"
+                )));
             }
         }
         Ok(())
