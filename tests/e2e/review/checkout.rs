@@ -181,3 +181,45 @@ fn bad_paths_and_too_many_bytes_are_refused() {
     let many = (0..50).map(|at| format!("big/{at}")).collect();
     assert_has(&send(many, "AAAA".repeat(1 << 20)).problem(413, "too_large"), &["128 MiB"]);
 }
+
+#[test]
+fn a_base_comes_from_the_checkout_and_never_from_the_server() {
+    let (served, server, checkout) = team();
+    served.blueprint("prod", &[&note("confidential")]);
+    for (workspace, title) in [(&served, "one"), (&checkout, "two")] {
+        workspace.write("projects/shop.yaml", format!("abstract: true\ninstances:\n  {}\n", note(title)));
+        workspace.write("projects/staging.yaml", "extends: shop\n");
+    }
+    let owner = checkout_of(&server, &server.token);
+    owner.remove("projects/staging.yaml");
+    for line in ["status --json", "plan --json", "plan --checkout --json"] {
+        let projects = owner.run(line).ok().json()["projects"].take();
+        assert_eq!(Vec::from_iter(projects.as_object().unwrap().keys()), ["prod", "staging"]);
+    }
+    let plan = checkout.run("plan staging --checkout --json").ok().json();
+    assert_eq!(plan["steps"][0]["reasons"][0]["changes"][0]["after"], "two");
+    served.write("projects/shop.yaml", checkout.read("projects/shop.yaml"));
+    checkout.run(&format!("update staging --yes --plan-id {}", id(&plan))).ok();
+
+    for (base, cause) in [("prod", "the checkout has no project `prod`"), ("staging", "circle")] {
+        checkout.write("projects/staging.yaml", format!("extends: {base}\n"));
+        let ran = checkout.run("plan staging --checkout").exits(2);
+        assert_has(&ran.stderr, &["projects/staging.yaml:1:", cause]);
+        assert!(!ran.stderr.contains("confidential"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_checkout_gets_of_another_project_only_what_the_server_shares() {
+    let (served, _server, checkout) = team();
+    served.blueprint("prod", &["open: {type: random.id, share: {id: [staging]}}", "closed: {type: random.id}"]);
+    served.run("update prod --yes").ok();
+    let value = |key: &str| served.run(&format!("outputs prod {key} --json")).ok().json()["id"].take();
+    let wired = |key: &str| format!("b: {{type: fs.file, args: {{path: b}}, argsFrom: {{content: prod/{key}.id}}}}");
+    checkout.blueprint("prod", &["closed: {type: random.id, share: {id: [staging]}}"]);
+    checkout.blueprint("staging", &[&note("one"), &wired("open")]);
+    assert_has(&checkout.run("plan staging --checkout").ok().stdout, &[value("open").as_str().unwrap()]);
+    checkout.blueprint("staging", &[&note("one"), &wired("closed")]);
+    let ran = checkout.run("plan staging --checkout").exits(2);
+    assert!(!format!("{ran:?}").contains(value("closed").as_str().unwrap()), "{ran:?}");
+}

@@ -257,3 +257,28 @@ fn nothing_writes_a_module_into_a_git_library() {
     assert_eq!(workspace.read("projects/p.yaml"), blueprint);
     assert!(!workspace.exists("library"));
 }
+
+#[test]
+fn a_branch_of_the_librarys_repository_is_planned_on_one_server_and_run_on_another() {
+    let (origin, database) = (Origin::new(), Postgres::shared().database());
+    origin.publish("hello");
+    let servers = [(); 2].map(|()| {
+        let user = origin.user().with_env("WIREBAY_STATE_TYPE", "postgres").with_env("WIREBAY_DATABASE_URL", &database);
+        user.with_env("WIREBAY_SECRET_IDENTITY_FILE", origin.0.config_home().join("identity").to_str().unwrap())
+    });
+    servers.iter().for_each(|it| it.blueprint("p", &["a: {type: shared.greeting}", "b: {type: shared.program}"]));
+    servers[0].run("update p a --yes").ok();
+    let [one, other] = [0, 1].map(|at| servers[at].serve());
+
+    origin.0.write("modules/shared/greeting.txt", "welcome");
+    origin.0.write("modules/shared/code/more.tf", "output \"two\" { value = 2 }\n");
+    let mut plan = origin.0.command("plan p --checkout --json");
+    plan.envs([("WIREBAY_URL", &*one.url), ("WIREBAY_TOKEN", &*one.token), ("WIREBAY_LIBRARY_PATH", "modules")]);
+    let plan = crate::support::Process::start(plan, "").wait().ok().json();
+    assert_eq!(plan["steps"][0]["reasons"][0]["message"], "the file greeting.txt changed");
+
+    origin.publish("welcome");
+    other.post("/library/fetch", json!({})).json(200);
+    assert_eq!(other.operate("p", json!({"type": "update", "planId": plan["id"]}))["status"], "succeeded");
+    assert_eq!(other.get("/projects/p/instances/a/outputs").json(200), json!({"text": "welcome"}));
+}
