@@ -183,7 +183,7 @@ fn bad_paths_and_too_many_bytes_are_refused() {
 }
 
 #[test]
-fn a_base_comes_from_the_checkout_and_never_from_the_server() {
+fn the_id_holds_for_a_changed_base_and_a_hidden_project_is_no_base() {
     let (served, server, checkout) = team();
     served.blueprint("prod", &[&note("confidential")]);
     for (workspace, title) in [(&served, "one"), (&checkout, "two")] {
@@ -201,7 +201,7 @@ fn a_base_comes_from_the_checkout_and_never_from_the_server() {
     served.write("projects/shop.yaml", checkout.read("projects/shop.yaml"));
     checkout.run(&format!("update staging --yes --plan-id {}", id(&plan))).ok();
 
-    for (base, cause) in [("prod", "the checkout has no project `prod`"), ("staging", "circle")] {
+    for (base, cause) in [("prod", "viewer on prod"), ("staging", "circle")] {
         checkout.write("projects/staging.yaml", format!("extends: {base}\n"));
         let ran = checkout.run("plan staging --checkout").exits(2);
         assert_has(&ran.stderr, &["projects/staging.yaml:1:", cause]);
