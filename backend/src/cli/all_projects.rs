@@ -16,6 +16,7 @@ use crate::{
     api::ProblemDocument,
     model::{self, EVERY_PROJECT, ProjectState, ProjectSummary},
     ports::project::ProjectBackend,
+    project::inheritance::summary,
 };
 
 /// Each project's answer, or why it was refused.
@@ -68,13 +69,14 @@ impl Session<'_> {
     /// The projects that are not abstract and that the caller may see, on the server or in the checkout.
     pub(super) async fn concrete_projects(&self, side: Side) -> Result<BTreeSet<String>, Error> {
         let listed: Vec<ProjectSummary> = self.client.get(Route::new(["projects"])).await?;
-        let mut is_abstract: BTreeMap<_, _> = listed.into_iter().map(|it| (it.name, false)).collect();
+        let mut is_abstract: BTreeMap<_, _> = listed.into_iter().map(|it| (it.name, it.is_abstract)).collect();
         if !self.uses_own_files() {
             let model::Session { roles, .. } = self.client.get(Route::new(["session"])).await?;
             for project in self.checkout().list().await? {
                 let is_seen = roles.contains_key(&project) || roles.contains_key(EVERY_PROJECT);
                 if is_seen && (side == Side::Checkout || !is_abstract.contains_key(&project)) {
-                    is_abstract.insert(project, false);
+                    let own = summary(&self.checkout(), &project).await?;
+                    is_abstract.insert(project, own.is_abstract);
                 }
             }
         }

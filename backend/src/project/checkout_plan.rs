@@ -1,17 +1,16 @@
 //! A plan of a checkout's blueprint, modules and files, over the server's state and secrets.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeSet, HashSet},
     sync::Arc,
 };
 
 use wirebay_library::{Blueprint, Graph, Key, Library, Unit};
 
-use super::{ProjectOperator, planning::PreparedRequest, uploads::Uploads};
+use super::{ProjectOperator, inheritance::inherit_from_texts, planning::PreparedRequest, uploads::Uploads};
 use crate::{
-    Error, ErrorCode,
+    Error,
     model::{CheckoutPlan, CheckoutPlanRequest, OperationRequest},
-    ports::project::broken,
     util::{files, text::listed},
 };
 
@@ -21,16 +20,6 @@ pub(crate) enum NewCode {
     /// For a caller who could change the server's library anyway.
     Run,
     PreviewOffline,
-}
-
-/// `None` if the checkout sent no blueprint. No blueprint of the server's is read, since the caller may not see all of them.
-fn blueprint_of(project: &str, texts: &BTreeMap<String, String>) -> Result<Option<Arc<Blueprint>>, Error> {
-    if texts.is_empty() {
-        return Ok(None);
-    }
-    let missing = || Error::new(ErrorCode::Invalid, format!("`blueprints` has no text for {project}"));
-    let text = texts.get(project).ok_or_else(missing)?;
-    Blueprint::parse(&format!("projects/{project}.yaml"), text.as_bytes()).map(|it| Some(Arc::new(it))).map_err(broken)
 }
 
 /// The units whose definitions the server's own library does not give. `on_server` is the same blueprint with that library.
@@ -52,12 +41,13 @@ impl ProjectOperator {
         checkout: CheckoutPlanRequest,
         code: NewCode,
     ) -> Result<CheckoutPlan, Error> {
-        let (name, request) = (self.name.clone(), Arc::new(checkout.request.clone()));
+        let request = Arc::new(checkout.request.clone());
         let library = self.services.library.load().await?;
-        let (blueprint, uploads) = files::blocking(move || {
-            Ok((blueprint_of(&name, &checkout.blueprints)?, Arc::new(Uploads::new(&checkout, &library)?)))
-        })
-        .await?;
+        let blueprint = match checkout.blueprints.is_empty() {
+            true => None,
+            false => Some(inherit_from_texts(&*self.services.projects, &self.name, checkout.blueprints.clone()).await?),
+        };
+        let uploads = files::blocking(move || Uploads::new(&checkout, &library).map(Arc::new)).await?;
         if !uploads.missing.is_empty() {
             return Ok(CheckoutPlan { plan: None, missing: uploads.missing.clone() });
         }
