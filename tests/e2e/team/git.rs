@@ -273,7 +273,11 @@ fn a_branch_of_the_librarys_repository_is_planned_on_one_server_and_run_on_anoth
     origin.0.write("modules/shared/greeting.txt", "welcome");
     origin.0.write("modules/shared/code/more.tf", "output \"two\" { value = 2 }\n");
     let mut plan = origin.0.command("plan p --checkout --json");
-    plan.envs([("WIREBAY_URL", &*one.url), ("WIREBAY_TOKEN", &*one.token), ("WIREBAY_LIBRARY_LOCAL_MODULES", "modules")]);
+    plan.envs([
+        ("WIREBAY_URL", &*one.url),
+        ("WIREBAY_TOKEN", &*one.token),
+        ("WIREBAY_LIBRARY_LOCAL_MODULES", "modules"),
+    ]);
     let plan = crate::support::Process::start(plan, "").wait().ok().json();
     assert_eq!(plan["steps"][0]["reasons"][0]["message"], "the file greeting.txt changed");
 
