@@ -7,23 +7,26 @@ use wirebay_library::Key;
 
 use super::{
     access::{AuditArgs, TokenCommand},
+    history::HistoryArgs,
     identity::{IdentityCommand, RecipientsCommand},
     library::LibraryCommand,
     plan_command::PlanArgs,
     plugins::PluginCommand,
+    rollback::RollbackArgs,
     schema::FileKind,
     set::{DiffArgs, SetArgs, UnsetArgs},
     state::StateCommand,
     transfer::TransferArgs,
     wrap::WrapArgs,
 };
-use crate::model::{OperationOptions, OperationType};
+use crate::model::{OperationOptions, OperationType, Rollback};
 
 /// A visual infrastructure operator
 #[derive(Parser)]
 #[command(name = "wirebay", version, max_term_width = 110)]
 #[command(after_help = "Exit status: 0 done; 1 the operation failed or was cancelled; 2 refused or invalid, with \
-                        nothing changed; 3 from `plan --exit-code` when there is something to do.")]
+                        nothing changed; 3 from `plan --exit-code` when there is something to do, and from \
+                        `refresh --exit-code` when there is drift.")]
 pub(super) struct Cli {
     /// The workspace
     #[arg(short = 'C', long, global = true, value_name = "DIR", default_value = ".", help_heading = "Global options")]
@@ -77,7 +80,15 @@ pub(super) enum ClientCommand {
     /// Destroy instances, then create them again
     Recreate(OperationArgs),
     /// Read what really exists, and record it
-    Refresh(OperationArgs),
+    Refresh {
+        #[command(flatten)]
+        args: OperationArgs,
+        /// Exit with 3 if there is drift
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Renew the certificates of instances now, and update their users
+    Renew(OperationArgs),
     /// Show each instance's state
     Status {
         /// Every project that is not abstract by default
@@ -130,16 +141,9 @@ pub(super) enum ClientCommand {
     /// Read an operation's log
     Logs(LogArgs),
     /// List operations, newest first
-    History {
-        #[command(flatten)]
-        project: ProjectArg,
-        /// How many to list
-        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=200))]
-        limit: u32,
-        /// Go on from where an earlier list ended
-        #[arg(long, value_name = "ID")]
-        before: Option<String>,
-    },
+    History(HistoryArgs),
+    /// Put instances back as they were once deployed, in the blueprint too
+    Rollback(RollbackArgs),
     /// Cancel an operation; a second cancel kills what still runs
     Cancel {
         #[command(flatten)]
@@ -261,6 +265,17 @@ pub(super) struct RequestArgs {
     /// Refuse if anything would be deleted or replaced
     #[arg(long)]
     no_delete: bool,
+    /// Renew the certificates of the keys, as `renew` does
+    #[arg(long)]
+    pub(super) renew: bool,
+    /// Run from an older commit than the last deployed one
+    #[arg(long)]
+    allow_older: bool,
+    /// After a failure, put the units that the update touched back to their last success
+    #[arg(long)]
+    rollback_on_failure: bool,
+    #[arg(skip)]
+    pub(super) rollback: Option<Rollback>,
     /// Run only what the plan with this id showed
     #[arg(long, value_name = "ID")]
     pub(super) plan_id: Option<String>,
@@ -272,7 +287,21 @@ pub(super) struct RequestArgs {
 impl RequestArgs {
     pub(super) fn options(&self) -> OperationOptions {
         let RequestArgs { all, dependents, refresh, force, prune, adopt, recover, no_delete, .. } = *self;
-        OperationOptions { all, dependents, refresh, force, prune, adopt, recover, no_delete, ask: false }
+        let RequestArgs { allow_older, rollback_on_failure, .. } = *self;
+        OperationOptions {
+            all,
+            dependents,
+            refresh,
+            force,
+            prune,
+            adopt,
+            recover,
+            no_delete,
+            renew: self.renew,
+            ask: false,
+            allow_older,
+            rollback_on_failure,
+        }
     }
 }
 

@@ -85,7 +85,10 @@ impl Session<'_> {
         use ClientCommand::*;
         let projects = match command {
             _ if self.uses_own_files() => return Ok(()),
-            Update(args) | Destroy(args) | Recreate(args) | Refresh(args) => vec![args.request.project.project.clone()],
+            Update(args) | Destroy(args) | Recreate(args) | Refresh { args, .. } | Renew(args) => {
+                vec![args.request.project.project.clone()]
+            }
+            Rollback(args) => vec![args.operation.request.project.project.clone()],
             Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]

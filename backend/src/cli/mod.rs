@@ -12,6 +12,7 @@ mod client;
 mod completions;
 mod diff_lines;
 mod follow;
+mod history;
 mod identity;
 mod init;
 mod inspect;
@@ -27,6 +28,7 @@ mod progress;
 mod prompt;
 mod question;
 mod remote;
+mod rollback;
 mod runner;
 mod runtime;
 mod schema;
@@ -136,7 +138,14 @@ impl Session<'_> {
             Update(args) => self.operate(OperationType::Update, args).await,
             Destroy(args) => self.operate(OperationType::Destroy, args).await,
             Recreate(args) => self.operate(OperationType::Recreate, args).await,
-            Refresh(args) => self.operate(OperationType::Refresh, args).await,
+            Refresh { args, exit_code } => {
+                let if_drifted = if exit_code { Exit::SomethingToDo } else { Exit::Done };
+                self.operate_exiting(OperationType::Refresh, args, if_drifted).await
+            }
+            Renew(mut args) => {
+                args.request.renew = true;
+                self.operate(OperationType::Update, args).await
+            }
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,
@@ -159,9 +168,8 @@ impl Session<'_> {
             Recipients(command) => signals::interruptible(self.recipients(command)).await,
             Token(command) => signals::interruptible(self.token(command)).await,
             Audit(args) => signals::interruptible(self.audit(args)).await,
-            History { project, limit, before } => {
-                signals::interruptible(self.history(&project.project, limit, before)).await
-            }
+            History(args) => signals::interruptible(self.history(args)).await,
+            Rollback(args) => self.rollback(args).await,
             Cancel { project, id } => signals::interruptible(self.cancel(&project.project, id)).await,
             Runners => signals::interruptible(self.runners()).await,
             Release { instance, yes } => {

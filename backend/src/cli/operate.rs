@@ -17,7 +17,9 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    model::{Effect, Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
+    ports::project::ProjectBackend,
+    project::source::git_source,
 };
 
 /// For how long the answer to a launch is waited for after a signal.
@@ -29,17 +31,36 @@ impl Session<'_> {
         request.instance_ids = args.keys.clone();
         request.options = args.options();
         request.plan_id = args.plan_id.clone();
+        request.rollback = args.rollback.clone();
         if let Some(path) = &args.answers {
             request.answers = answers::read(&self.settings.workspace.join(path))?;
         }
         Ok(request)
     }
 
+    /// Without a URL the operator reads this very workspace. A folder that lacks the blueprint is no checkout of it.
+    pub(super) async fn with_source(&self, project: &str, request: OperationRequest) -> OperationRequest {
+        if self.settings.url.is_none() || self.checkout().text(project).await.is_err() {
+            return request;
+        }
+        OperationRequest { source: git_source(&self.settings.environment).await, ..request }
+    }
+
     pub(super) async fn operate(&mut self, kind: OperationType, args: OperationArgs) -> Result<Exit, Error> {
+        self.operate_exiting(kind, args, Exit::Done).await
+    }
+
+    /// `if_drifted` is the status of an operation that succeeds and finds drift.
+    pub(super) async fn operate_exiting(
+        &mut self,
+        kind: OperationType,
+        args: OperationArgs,
+        if_drifted: Exit,
+    ) -> Result<Exit, Error> {
         let project = &args.request.project.project;
         let consent = Consent::from_yes_flag(args.yes);
         let terminal = Terminal::on_stdin().filter(|_| consent == Consent::Ask);
-        let mut request = self.request(kind, &args.request)?;
+        let mut request = self.with_source(project, self.request(kind, &args.request)?).await;
         request.options.ask = terminal.is_some();
 
         let mut signals = Signals::listen();
@@ -67,7 +88,11 @@ impl Session<'_> {
         }
         self.out.say(&summary(&operation));
         self.out.document(&operation);
-        Ok(if operation.status == OperationStatus::Succeeded { Exit::Done } else { Exit::Failed })
+        Ok(match () {
+            () if operation.status != OperationStatus::Succeeded => Exit::Failed,
+            () if operation.units.values().any(|run| run.effect == Some(Effect::Drifted)) => if_drifted,
+            () => Exit::Done,
+        })
     }
 
     /// A signal drops a launch that is still in its checks. One that answers soon after may have begun, and is to be cancelled.
@@ -100,8 +125,11 @@ impl Session<'_> {
             if !request.options.ask {
                 return Err(no_terminal());
             }
-            if !plan.steps.is_empty() {
-                consent.require(&format!("Run this {} of {}?", request.kind, line(project))).await?;
+            // The launch gives the refusal, and there is nothing to ask.
+            let is_refused = plan.older_commit && !request.options.allow_older;
+            if !plan.is_empty() && !is_refused {
+                let kind = plan.rollback.as_ref().map_or_else(|| request.kind.to_string(), |_| "rollback".to_owned());
+                consent.require(&format!("Run this {kind} of {}?", line(project))).await?;
             }
             request.plan_id.get_or_insert(plan.id);
         }

@@ -29,14 +29,14 @@ fn sign(action: Action) -> (&'static str, Style) {
 }
 
 pub(super) fn render(plan: &Plan) -> String {
-    let mut text = String::new();
+    let mut text = plan.rollback.as_ref().map(super::rollback::render).unwrap_or_default();
     plan.steps.iter().for_each(|step| write_step(&mut text, step));
     write_losses(&mut text, plan);
     for note in &plan.notes {
         _ = writeln!(text, "{} {}", style("Note:").cyan(), block(note, 2));
     }
     if plan.steps.is_empty() {
-        return text + "There is nothing to do.\n";
+        return text + if plan.is_empty() { "There is nothing to do.\n" } else { "No unit has to run.\n" };
     }
     let mut resources = BTreeMap::<Action, usize>::new();
     let written = plan.steps.iter().flat_map(|step| &step.resources).map(|resource| resource.action);
@@ -158,6 +158,14 @@ fn write_change(text: &mut String, change: &Change, action: Action, impact: Opti
             lines.iter().for_each(|line| _ = writeln!(text, "          {line}"));
         }
         (before, after) => _ = writeln!(text, " {} → {}", short(before), short(after)),
+    }
+}
+
+/// The changes of a unit in history, or of an instance in a rollback.
+pub(super) fn write_changes(text: &mut String, changes: &[Change], masked: &BTreeMap<String, MaskedText>) {
+    for change in changes {
+        let action = if change.before.is_null() { Action::Create } else { Action::Update };
+        write_change(text, &with_masked_texts(change, masked), action, None);
     }
 }
 

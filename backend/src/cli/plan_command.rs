@@ -51,8 +51,8 @@ fn with_optional_project(arg: Arg) -> Arg {
     arg.help("Every project that is not abstract by default")
 }
 
-fn as_text(plan: &Plan) -> String {
-    match plan.steps.is_empty() {
+pub(super) fn as_text(plan: &Plan) -> String {
+    match plan.is_empty() {
         true => plan::render(plan),
         false => format!("{}To run only this, pass --plan-id {}", plan::render(plan), line(&plan.id)),
     }
@@ -93,6 +93,7 @@ impl Session<'_> {
     }
 
     async fn plan_project(&self, project: &str, request: OperationRequest, side: Side) -> Result<Plan, Error> {
+        let request = self.with_source(project, request).await;
         if side == Side::Checkout {
             return self.plan_checkout(project, request).await;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wirebay_library::{Key, Node, Unit};
+use wirebay_library::{Key, MaskedText, Node, Unit, Value};
 use wirebay_runner::{
     Action, End, FormerPlace, Mode, Recipe, Report, ResolvedInputs, ResourceStep, RunKind, Task, UnitRecord,
 };
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     model::{OperationType, Outcome, Reason, ReasonKind},
-    planner::is_runnable,
+    planner::{changes, is_runnable, renewal},
 };
 
 impl Run {
@@ -180,6 +180,8 @@ impl Run {
             self.declared.check_outdated(&self.writer.pending().ledger, node, unit, &self.given.lock());
         let forced = self.selection.reasons.get(key).filter(|reason| reason.kind == ReasonKind::Forced);
         reasons.extend(forced.cloned());
+        let renews = self.selection.renew.contains(key);
+        reasons.extend(renews.then(|| Reason::new(ReasonKind::Requested, "it is to be renewed")));
         if !is_runnable(&reasons) {
             return Ok(None);
         }
@@ -194,10 +196,22 @@ impl Run {
             Err(cause) => return self.end_without_job(key, reasons, End::Failed(cause)).await,
         };
         self.writer.pending().ledger.keep_definition(&unit.definition);
+        let is_renewal = renewal::is_renewal(&self.writer.pending().ledger, &resolved, &reasons, renews);
+        self.attempts.lock().entry(key.clone()).or_default().is_renewal = is_renewal;
+        if is_renewal {
+            self.writer.pending().ledger.begin_renewal(key);
+        }
+        let earlier_outputs = self.record(key).head.outputs.clone();
+        if self.mode == Mode::Apply {
+            self.note_changes(key, &resolved);
+        }
         let recipe = Box::new(Recipe { definition: unit.definition.clone(), resolved });
         let task = Task::Update { recipe, force: forced.is_some() };
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         let report = self.dispatch_update(key, task, has_dependents).await;
+        if !is_renewal && self.record(key).head.outputs != earlier_outputs {
+            self.writer.pending().ledger.forget_renewals(key);
+        }
         let seen = self.declared.shared.remakes(&unit.wiring);
         if !seen.is_empty() {
             self.writer.pending().ledger.change_sharing(key, |sharing| sharing.seen.extend(seen));
@@ -225,6 +239,22 @@ impl Run {
             self.state.lock().notes.extend(report.notes.iter().cloned());
         }
         self.end_unless_done(key, report).map(|()| None)
+    }
+
+    /// Keeps for history how the unit differs from what was applied. A later attempt that finds no difference leaves that.
+    fn note_changes(&self, key: &Key, desired: &ResolvedInputs) {
+        let mut changes = changes::between(self.writer.pending().ledger.last_applied(key), desired);
+        if changes.is_empty() {
+            return;
+        }
+        let masked = MaskedText::by_path(&changes);
+        // An operation stays in memory after the secrets are locked.
+        for value in changes.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]).filter(|it| it.has_secret()) {
+            *value = Value::from(value.shown());
+        }
+        let units = &mut self.state.lock().units;
+        let run = units.entry(key.clone()).or_default();
+        (run.changes, run.masked) = (changes, masked);
     }
 
     /// Ends an update that failed or was cancelled outside a job, and records the failure as a job would.

@@ -20,8 +20,10 @@ import { MovedFromField } from "./MovedFromField"
 import { OrphanCallout } from "./OrphanCallout"
 import { OutdatedReasons } from "./OutdatedReasons"
 import { optionPaths, PluginOptions } from "./PluginOptions"
+import { RenewButton } from "./RenewButton"
 import { RunnerField } from "./RunnerField"
 import { Secrets } from "./Secrets"
+import { SuccessorCallout } from "./SuccessorCallout"
 
 export function SettingsTab({ id, component }: { id: string; component: Component | undefined }) {
   const project = useOpenProject()
@@ -46,6 +48,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
             <ProblemText problem={problem} />
           </Callout>
         ))}
+        {instance && <SuccessorCallout instance={instance} />}
         <ImpactCallout id={id} />
         <OutdatedReasons state={state} />
         {component?.description && (
@@ -53,6 +56,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
             <InlineCodeText text={component.description} />
           </p>
         )}
+        <RenewButton id={id} />
         {readOnly && (
           <p className="row read-only-note">
             <Eye /> View only. Editing needs the role editor.
