@@ -799,6 +799,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/move": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move instances to another project */
+        post: operations["move_instances"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/operations": {
         parameters: {
             query?: never;
@@ -938,6 +955,23 @@ export interface paths {
         post: operations["answer_question"];
         /** Decline to answer a question */
         delete: operations["dismiss_question"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/rename": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Rename a project */
+        post: operations["rename_project"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1189,40 +1223,6 @@ export interface paths {
         get: operations["get_workspace"];
         put?: never;
         post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{project}/move": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Move instances to another project */
-        post: operations["move_instances"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{project}/rename": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Rename a project */
-        post: operations["rename_project"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1878,6 +1878,28 @@ export interface components {
             /** @description Absent where the change's own value is all that there is to show. */
             before?: string | null;
         };
+        MoveRequest: {
+            /** @description Check it and say what it would do, but change nothing. */
+            dryRun?: boolean;
+            instanceIds: string[];
+            /** @description The project that takes them. It is created if there is none of that name. */
+            to: string;
+        };
+        /** @description What a move or a rename has done, or would do. */
+        Moved: {
+            /** @description The other projects whose blueprints or records follow. */
+            followers: string[];
+            from: string;
+            /** @description Empty for a rename. */
+            instanceIds: string[];
+            /** @description Sentences about all else that changes, and about what does not follow. */
+            notes: string[];
+            /** @description The outputs that come to be shared, since their wires now cross. */
+            shared: components["schemas"]["ShareGrant"][];
+            to: string;
+            /** @description The outputs of the target that are no longer shared with the source, since only the moved instances took them. */
+            unshared: components["schemas"]["ShareGrant"][];
+        };
         MovedFrom: string | {
             [key: string]: string;
         };
@@ -2176,6 +2198,8 @@ export interface components {
         /** @enum {string} */
         ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
         ProjectHealth: {
+            /** @description It is only to be extended, so it has no units. */
+            abstract?: boolean;
             /** @description Why its state cannot be read. */
             error?: string | null;
             name: string;
@@ -2254,6 +2278,12 @@ export interface components {
         ReasonKind: "not_created" | "unfinished" | "drifted" | "renewal_due" | "type_changed" | "definition_changed" | "file_changed" | "arg_changed" | "secret_changed" | "options_changed" | "wiring_changed" | "input_changed" | "dependency_replaced" | "moved" | "pending_delete" | "child_outdated" | "child_drifted" | "forced" | "requested" | "dependent" | "removed";
         Rename: {
             from: string;
+            to: string;
+        };
+        RenameRequest: {
+            /** @description Check it and say what it would do, but change nothing. */
+            dryRun?: boolean;
+            /** @description The new name. */
             to: string;
         };
         /** @enum {string} */
@@ -2362,6 +2392,13 @@ export interface components {
         };
         /** @enum {string} */
         Severity: "error" | "warning";
+        /** @description An output, and one project that it is shared with. */
+        ShareGrant: {
+            instanceId: string;
+            output: string;
+            project: string;
+            with: string;
+        };
         /** @description An output of another project that this one may wire to. */
         SharedOutput: {
             /** @description Absent if the instance's type is unknown. */
@@ -2484,41 +2521,6 @@ export interface components {
             projects: components["schemas"]["ProjectHealth"][];
             /** @description Those whose two ends are among `projects`. */
             wires: components["schemas"]["ProjectWire"][];
-        };
-        MoveRequest: {
-            /** @description Check it and say what it would do, but change nothing. */
-            dryRun?: boolean;
-            instanceIds: string[];
-            /** @description The project that takes them. It is created if there is none of that name. */
-            to: string;
-        };
-        /** @description What a move or a rename has done, or would do. */
-        Moved: {
-            /** @description The other projects whose blueprints or records follow. */
-            followers: string[];
-            from: string;
-            /** @description Empty for a rename. */
-            instanceIds: string[];
-            /** @description Sentences about all else that changes, and about what does not follow. */
-            notes: string[];
-            /** @description The outputs that come to be shared, since their wires now cross. */
-            shared: components["schemas"]["ShareGrant"][];
-            to: string;
-            /** @description The outputs of the target that are no longer shared with the source, since only the moved instances took them. */
-            unshared: components["schemas"]["ShareGrant"][];
-        };
-        RenameRequest: {
-            /** @description Check it and say what it would do, but change nothing. */
-            dryRun?: boolean;
-            /** @description The new name. */
-            to: string;
-        };
-        /** @description An output, and one project that it is shared with. */
-        ShareGrant: {
-            instanceId: string;
-            output: string;
-            project: string;
-            with: string;
         };
     };
     responses: never;
@@ -7625,6 +7627,122 @@ export interface operations {
             };
         };
     };
+    move_instances: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MoveRequest"];
+            };
+        };
+        responses: {
+            /** @description What was done, or with `dryRun` what would be. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Moved"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description An operation runs in one of the projects. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_operations: {
         parameters: {
             query?: {
@@ -8636,6 +8754,122 @@ export interface operations {
             };
             /** @description The request is at odds with the project's state, or the identity is wrong. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    rename_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RenameRequest"];
+            };
+        };
+        responses: {
+            /** @description What was done, or with `dryRun` what would be. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Moved"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description An operation runs in one of the projects. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -10076,238 +10310,6 @@ export interface operations {
             };
             /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
             403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description A backend cannot be reached, read or written. */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-        };
-    };
-    move_instances: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                project: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["MoveRequest"];
-            };
-        };
-        responses: {
-            /** @description What was done, or with `dryRun` what would be. */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Moved"];
-                };
-            };
-            /** @description The request cannot be read. */
-            400: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token is missing or wrong. */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description What the request names does not exist. */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description An operation runs in one of the projects. */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The body is larger than 8 MiB. */
-            413: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The body is not sent as JSON. */
-            415: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The secrets are locked. */
-            423: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description A backend cannot be reached, read or written. */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-        };
-    };
-    rename_project: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                project: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["RenameRequest"];
-            };
-        };
-        responses: {
-            /** @description What was done, or with `dryRun` what would be. */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Moved"];
-                };
-            };
-            /** @description The request cannot be read. */
-            400: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token is missing or wrong. */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description What the request names does not exist. */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description An operation runs in one of the projects. */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The body is larger than 8 MiB. */
-            413: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The body is not sent as JSON. */
-            415: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The secrets are locked. */
-            423: {
                 headers: {
                     [name: string]: unknown;
                 };
