@@ -195,7 +195,7 @@ impl MemoryWorkspace {
 }
 
 fn unsupported<T>() -> Result<T, Error> {
-    Err(Error::new(ErrorCode::Invalid, "a blueprint in memory is changed only through `set_blueprint`"))
+    Err(Error::new(ErrorCode::Invalid, "a workspace in memory has only its one project"))
 }
 
 #[async_trait]
@@ -227,8 +227,13 @@ impl ProjectBackend for MemoryWorkspace {
         self.blueprint.lock().clone()
     }
 
-    async fn edit(&self, _: &str, _: &Digest, _: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
-        unsupported()
+    async fn edit(&self, project: &str, _: &Digest, edits: &[InstanceEdit]) -> Result<Arc<Blueprint>, Error> {
+        let mut instances = serde_json::json!(InstanceEdit::apply_all(edits, &*self.blueprint(project).await?)?);
+        for instance in instances.as_object_mut().unwrap().values_mut() {
+            instance.as_object_mut().unwrap().shift_remove("id");
+        }
+        self.set_blueprint(&serde_json::json!({"version": 1, "instances": instances}).to_string());
+        self.blueprint(project).await
     }
 
     fn watch(&self, _: &str) -> BoxStream<'static, ()> {

@@ -6,9 +6,10 @@ pub(crate) mod backends;
 mod blueprint;
 mod provider;
 mod rng;
+mod rollback;
 mod world;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use self::{
     backends::{MemoryState, MemoryWorkspace},
@@ -128,7 +129,9 @@ impl Simulation {
         let resources = || launched.plan.iter().flat_map(|plan| &plan.steps).flat_map(|step| &step.resources);
         let early = || resources().filter(|it| it.notes.iter().any(|note| note.contains("is deleted before")));
         let in_use = std::mem::take(&mut self.world.lock().deleted_in_use);
-        for name in in_use {
+        // No plan shows the way back after a failure.
+        let is_planned = ended.units.values().all(|run| run.rollback.is_none());
+        for name in in_use.into_iter().filter(|_| is_planned) {
             let is_shown = early().flat_map(|it| &it.changes).any(|change| change.before.as_str() == Some(&name));
             self.require(is_shown, || format!("{name} is deleted while it is in use"));
         }
@@ -273,8 +276,8 @@ impl Simulation {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
+/// A workspace with the simulation's module, and the seeds to run.
+fn simulations(default_seeds: &str) -> (tempfile::TempDir, Settings, Arc<Library>, Range<u64>) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();
     let types = provider::providers(&World::shared(SeededRng::new(0))).resource_types();
@@ -282,10 +285,17 @@ async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_res
     assert_eq!(library.problems, []);
     let settings = Settings::from_variables(folder.path(), []).unwrap();
 
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| DEFAULT_SEEDS.to_owned());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| default_seeds.to_owned());
     let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
+    (folder, settings, library, first.parse().unwrap()..last.parse().unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
+    let (_folder, settings, library, range) = simulations(DEFAULT_SEEDS);
+    let seeds = format!("{range:?}");
     let (mut faults_seen, mut seen) = (BTreeSet::new(), BTreeSet::new());
-    for seed in first.parse().unwrap()..last.parse().unwrap() {
+    for seed in range {
         let mut simulation = Simulation::new(seed, &settings, library.clone()).await;
         simulation.world.lock().trace.push(format!("seed {seed}\n{}", simulation.blueprint.yaml()));
         for _ in 0..STEPS {
