@@ -318,6 +318,9 @@ impl Run {
         }
         sharing::settle(ledger);
         ledger.drop_unused();
+        if !self.selection.update.keys.is_empty() {
+            ledger.note_settled_edits(|key| state.units.get(key).is_some_and(settled));
+        }
         ledger.end_deployments();
     }
 

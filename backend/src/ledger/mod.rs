@@ -151,6 +151,13 @@ impl Ledger {
             record.head.formerly.remove(taker);
         }
         self.dirty.insert(Row::Head(key.clone()));
+        // A unit that takes its own objects back may leave their holder with no record to stand on.
+        if !self.is_deployed(key)
+            && let Some(record) = self.units.get_mut(taker).filter(|record| record.head.formerly.contains(key))
+        {
+            Arc::make_mut(record).head.formerly.remove(key);
+            self.dirty.insert(Row::Head(taker.clone()));
+        }
         Ok(())
     }
 
@@ -246,6 +253,7 @@ impl Ledger {
     pub(crate) fn keep_instance(&mut self, instance: &Instance) {
         self.dirty.extend(self.removals.remove_entry(instance.id.as_str()).map(|(id, _)| Row::Removal(id)));
         if self.instances.get(instance.id.as_str()).is_none_or(|kept| **kept != *instance) {
+            self.note_edit(instance);
             let id = Key::from(instance.id.as_str());
             self.instances.insert(id.clone(), Arc::new(instance.clone()));
             self.dirty.insert(Row::Instance(id));

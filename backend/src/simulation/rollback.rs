@@ -9,7 +9,7 @@ use crate::model::{
     Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Outcome, Rollback, Status,
 };
 
-const DEFAULT_SEEDS: &str = "0..40";
+const DEFAULT_SEEDS: &str = "0..60";
 const RELEASES: usize = 3;
 
 fn update(options: OperationOptions) -> OperationRequest {

@@ -6,7 +6,7 @@
 mod rows;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -77,6 +77,9 @@ pub(super) struct DeploymentHead {
     /// The commit of the last update that had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     source: Option<GitSource>,
+    /// The instances that an update has taken with an edit, and has yet to succeed on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    edited: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,6 +91,8 @@ pub(super) struct DeploymentLog {
     written: HashSet<RowId>,
     /// What the running operation has destroyed, and may create again.
     destroyed: HashMap<Key, ResolvedInputs>,
+    /// The instances that a deployment of the running operation holds.
+    noted: HashSet<String>,
 }
 
 /// The id of the blueprint's instance that a key lies in.
@@ -117,7 +122,13 @@ impl Ledger {
 
     /// Starts to keep deployments, with those of [`DeploymentStore::baseline`].
     pub(crate) fn start_deployments(&mut self, since: Checkpoint, baseline: Vec<Deployment>) {
-        self.deployments.head = Some(DeploymentHead { latest: since.clone(), since, is_update: false, source: None });
+        self.deployments.head = Some(DeploymentHead {
+            latest: since.clone(),
+            since,
+            is_update: false,
+            source: None,
+            edited: BTreeSet::new(),
+        });
         self.deployments.uncommitted = baseline;
         self.dirty.insert(Row::Deployments);
     }
@@ -139,7 +150,37 @@ impl Ledger {
 
     /// Frees what only the running operation needed.
     pub(crate) fn end_deployments(&mut self) {
-        (self.deployments.written, self.deployments.destroyed) = Default::default();
+        (self.deployments.written, self.deployments.destroyed, self.deployments.noted) = Default::default();
+    }
+
+    /// Is told of each instance that an update takes, before it is kept.
+    pub(super) fn note_edit(&mut self, instance: &Instance) {
+        let unplaced = |it: &Instance| Instance { position: None, name: String::new(), ..it.clone() };
+        if let Some(head) = &mut self.deployments.head
+            && self.instances.get(instance.id.as_str()).is_some_and(|kept| unplaced(kept) != unplaced(instance))
+        {
+            head.edited.insert(instance.id.clone());
+            self.dirty.insert(Row::Deployments);
+        }
+    }
+
+    /// At the end of an update. An edit that changes no unit, such as a wire that no child of a composite takes, is
+    /// deployed too, or a rollback to this point would undo it.
+    pub(crate) fn note_settled_edits(&mut self, is_settled: impl Fn(&Key) -> bool) {
+        let Some(head) = self.deployments.head.as_mut().filter(|head| !head.edited.is_empty()) else { return };
+        // By instance: one of its units, if all of them are settled.
+        let mut settled = BTreeMap::<&str, Option<&ResolvedInputs>>::new();
+        for (key, record) in self.units.iter().filter(|(key, _)| head.edited.contains(instance_id(key))) {
+            let applied = record.head.applied.as_ref().filter(|_| is_settled(key));
+            settled.entry(instance_id(key)).and_modify(|unit| *unit = unit.and(applied)).or_insert(applied);
+        }
+        head.edited.retain(|id| settled.get(id.as_str()).is_some_and(Option::is_none));
+        settled.retain(|id, _| !self.deployments.noted.contains(*id));
+        let unnoted: Vec<ResolvedInputs> = settled.into_values().flatten().cloned().collect();
+        for inputs in unnoted {
+            self.note(inputs.key.clone(), DeploymentEvent::Updated, Some(inputs));
+        }
+        self.dirty.insert(Row::Deployments);
     }
 
     fn advance(&mut self, now: Timestamp, operation: Option<String>) {
@@ -184,6 +225,7 @@ impl Ledger {
         let has_instance = inputs.is_some() || head.is_update;
         let mut deployment = self.deployment(key, &head.latest, event, inputs);
         deployment.instance.take_if(|_| !has_instance);
+        self.deployments.noted.extend(deployment.instance.as_ref().map(|instance| instance.id.clone()));
         self.deployments.uncommitted.push(deployment);
     }
 

@@ -63,7 +63,8 @@ impl TargetSearch<'_> {
                     break 'history;
                 }
                 if is_past_change {
-                    if has_succeeded && runs.iter().any(|run| run.outcome == Some(Outcome::Changed)) {
+                    let has_deployed = timeline.has_deployed(operation);
+                    if has_succeeded && runs.iter().any(|run| has_deployed || run.outcome == Some(Outcome::Changed)) {
                         return Ok(after);
                     }
                 } else if let Some(to) = self.resumed(operation).filter(|_| !has_succeeded) {

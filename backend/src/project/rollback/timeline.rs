@@ -94,6 +94,10 @@ impl Timeline {
         self.all.iter().map(|stored| &stored.deployment)
     }
 
+    pub(super) fn has_deployed(&self, operation: &Operation) -> bool {
+        self.ends.contains_key(&operation.id)
+    }
+
     /// The point just after an operation.
     pub(super) fn after(&self, operation: &Operation) -> Checkpoint {
         let at = self.ends.get(&operation.id).copied().unwrap_or(operation.started_at);
