@@ -23,6 +23,7 @@ mod remote_jobs;
 mod renamed;
 mod rollback;
 mod run_observer;
+mod runner_grants;
 mod scheduled_refresh;
 mod secrets;
 mod shared_progress;

@@ -145,6 +145,7 @@ impl ProjectOperator {
         let (runner, library) = (self.services.runner.clone(), self.services.library.clone());
         let other_projects = self.other_projects();
         let run_input = RunInput { runner, library, other_projects, owner_scope, declared, request, selection };
+        super::runner_grants::require_runners(&*self.services.access, &run_input, &ledger).await?;
         Ok(PreparedRequest {
             run_input,
             ledger,

@@ -1023,7 +1023,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the runners that have connected to this server since it started */
+        /**
+         * List the runners that have connected to this server since it started
+         * @description One that is kept to some projects is listed only to those who have a role on one of them.
+         */
         get: operations["list_runners"];
         put?: never;
         post?: never;
@@ -1420,6 +1423,8 @@ export interface components {
             };
             category?: string | null;
             description?: string | null;
+            /** @description The types whose deployed instances it takes over, once their blueprint names this type. */
+            formerly?: string[];
             icon?: string | null;
             inputs: {
                 [key: string]: components["schemas"]["InputSpec"];
@@ -1774,6 +1779,8 @@ export interface components {
             problems: components["schemas"]["Problem"][];
             protected: boolean;
             queued: boolean;
+            /** @description It is a unit with a certificate that can be renewed. */
+            renewable?: boolean;
             /** @description How many resources are done. A composite sums its children. */
             resources: number;
             /** @description The component's `show` facts. */
@@ -1955,6 +1962,11 @@ export interface components {
              * @default false
              */
             refresh?: boolean;
+            /**
+             * @description An update renews the certificates of those named, and takes what is deployed on top of them.
+             * @default false
+             */
+            renew?: boolean;
             /**
              * @description After a failure, an update puts the units that it touched back to their last success.
              * @default false
@@ -2279,6 +2291,8 @@ export interface components {
             /** @description How many of its jobs an operation or a plan is waiting for. */
             jobs: number;
             name: string;
+            /** @description Of the projects that it is kept to, those on which the caller has a role. Absent if it serves all. */
+            projects?: string[];
             /**
              * Format: date-time
              * @description When it last connected or went away.
@@ -2353,6 +2367,8 @@ export interface components {
             createdAt: string;
             createdBy: string;
             name: string;
+            /** @description The projects that its runner is kept to. With none, that serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. A runner's token has none. */
             roles: {
                 [key: string]: components["schemas"]["Role"];
@@ -2362,6 +2378,8 @@ export interface components {
         /** @description Give either `roles` or `runner`. */
         TokenRequest: {
             name: string;
+            /** @description The projects that the runner is kept to. With none, it serves all. */
+            projects?: string[];
             /** @description By project, or `*` for every project. */
             roles?: {
                 [key: string]: components["schemas"]["Role"];

@@ -92,7 +92,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
 
   const { type, instanceIds: keys } = request
   const subject = keys.length > 3 ? pluralize(keys.length, "instance") : keys.join(", ") || project
-  const title = request.rollback ? "Roll back" : OPERATIONS[type].title
+  const title = request.rollback ? "Roll back" : request.options.renew ? "Renew" : OPERATIONS[type].title
   const upToDate = editsBlueprint ? "No unit has to run" : "Everything is up to date"
   const nothing = type === "update" ? upToDate : "Nothing here is deployed"
   return (
