@@ -2142,6 +2142,8 @@ export interface components {
         /** @enum {string} */
         ProblemKind: "syntax" | "module" | "hidden" | "unknown_type" | "bad_wire" | "cycle" | "bad_arg" | "missing_arg" | "missing_input" | "missing_secret" | "expansion" | "conflict" | "limit" | "unreadable" | "record";
         ProjectHealth: {
+            /** @description It is only to be extended, so it has no units. */
+            abstract?: boolean;
             /** @description Why its state cannot be read. */
             error?: string | null;
             name: string;
