@@ -7,6 +7,7 @@ mod blueprint;
 mod provider;
 mod rng;
 mod rollback;
+mod sharing;
 mod world;
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};

@@ -14,6 +14,11 @@ impl Graph {
             .collect()
     }
 
+    /// The limit that a provider takes if its settings are the whole value on this wire.
+    pub fn limit_of(&self, source: &Source) -> Option<u32> {
+        self.limit_on_wire(source, &[], &[])
+    }
+
     /// `visited` has the units on the way here, since a blueprint's wires may form a cycle.
     fn limit_read_by(&self, unit: &Unit, template: &Template, visited: &[&Key]) -> Option<u32> {
         let field = |name: &str| Segment::Field(name.to_owned());
@@ -37,6 +42,9 @@ impl Graph {
                 (key, output, [path.segments(), part].concat())
             }
             Source::List(sources) => return sources.iter().filter_map(|it| self.limit_on_wire(it, &[], visited)).min(),
+            Source::Shared { path, .. } if path.is_empty() && part.is_empty() => {
+                return self.shared_limits.get(&source.shared_wire()?).copied();
+            }
             _ => return None,
         };
         let unit = self.unit(key)?;

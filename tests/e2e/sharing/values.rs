@@ -124,3 +124,24 @@ fn a_rotated_credential_needs_no_update_first_and_reaches_nobody_whose_share_is_
     lab.write("world/password", "the-first-one");
     lab.run("destroy prod third --yes").ok();
 }
+
+#[test]
+fn a_shared_provider_card_brings_its_settings_and_its_parallelism() {
+    let lab = crate::support::Lab::with_test_provider();
+    let provider = |limit: u32| {
+        format!(
+            "provider: {{type: world.provider, args: {{folder: world}}, parallelism: {limit}, share: {{provider: prod}}}}"
+        )
+    };
+    lab.blueprint("shared", &[&provider(2)]);
+    lab.blueprint(
+        "prod",
+        &["it: {type: world.world_named, args: {name: it}, inputs: {provider: shared/provider.provider}}"],
+    );
+    lab.run("update shared --yes").ok();
+    lab.run("update prod --yes").ok();
+    assert_eq!(lab.world().names(), ["it"]);
+    lab.blueprint("shared", &[&provider(1)]);
+    assert_has(&reasons(&lab, "it").join(" "), &["`parallelism` changed"]);
+    lab.run("destroy prod --all --yes").ok();
+}
