@@ -121,15 +121,6 @@ fn a_move_keeps_the_generated_secrets_that_its_target_has_under_that_id() {
 }
 
 #[test]
-fn a_rename_gives_no_project_a_runner_that_is_kept_to_another() {
-    let workspace = Workspace::empty();
-    release(&workspace, "staging", &[&file("app", "one")]);
-    workspace.run("token create edge --runner edge --project prod").ok();
-    assert_has(&workspace.run("rename staging prod").exits(2).stderr, &["runner `edge`"]);
-    workspace.run("rename staging qa").ok();
-}
-
-#[test]
 fn a_move_widens_an_inherited_share_only_for_an_admin_of_each_heir() {
     let workspace = Workspace::empty();
     workspace.blueprint("staging", &[&AUTHORITY.replace("}}", "}, share: {authority: [tools]}}")]);

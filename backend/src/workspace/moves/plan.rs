@@ -44,7 +44,6 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
     require_settled(&survey, &intent, &source, &secrets[0])?;
     require_vacant(&survey, &intent, &secrets[1])?;
     survey.require_same_units(&intent)?;
-    survey.require_runners(manager, &intent).await?;
     require_runners(manager, &survey, &intent).await?;
 
     intent.shift = shift(&intent, &source, &target);

@@ -48,7 +48,6 @@ pub(super) async fn plan(manager: &OperatorManager, mut intent: MoveIntent, by: 
         return Err(refused(format!("{who} would gain access to {from}, since it names {to}; revoke it first")));
     }
     survey.require_same_units(&intent)?;
-    survey.require_runners(manager, &intent).await?;
     intent.followers = survey.followers(&intent);
     survey.require_followers(manager, &intent).await?;
 

@@ -11,7 +11,7 @@ use super::{blueprints::edits_of, records::Stored, refused};
 use crate::{
     Error, ErrorCode, OperatorManager,
     ledger::{Ledger, MoveIntent},
-    model::{Caller, Permission, Role, Token},
+    model::{Caller, Permission, Role},
     ports::{library::LibraryBackend, project::bad_name},
     project::inheritance::{dependents, require_editable},
 };
@@ -148,24 +148,6 @@ impl Survey {
             }
             if !self.ledgers.contains_key(project) {
                 Stored::open(manager, project).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Fails if a deployed unit would leave the projects of its runner, or a renamed project would join or leave any runner's.
-    pub(super) async fn require_runners(&self, manager: &OperatorManager, intent: &MoveIntent) -> Result<(), Error> {
-        let (from, to) = (&intent.from, &intent.to);
-        let moved = self.ledgers[from].deployed().filter(|(key, _)| intent.takes(key));
-        let named = moved.filter_map(|(_, record)| Some(record.resolved()?.runner.as_deref()));
-        let used: BTreeSet<_> = named.filter_map(|it| manager.services().runner.place(it)).collect();
-        for grant in manager.access().tokens().await?.iter().filter_map(Token::runner_grant) {
-            let is_concerned = intent.is_rename() || used.iter().any(|runner| *runner == grant.name);
-            if is_concerned && grant.serves(from) != grant.serves(to) {
-                let runner = &grant.name;
-                return Err(refused(format!(
-                    "the runner `{runner}` serves only one of {from} and {to}; have an admin make its token anew, for both"
-                )));
             }
         }
         Ok(())
