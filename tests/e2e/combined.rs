@@ -86,6 +86,36 @@ fn both_rollbacks_keep_a_type_that_has_taken_over_the_former_one() {
 }
 
 #[test]
+fn a_rollback_goes_past_a_takeover_by_formerly() {
+    let workspace = Workspace::empty();
+    let module =
+        |head: &str| workspace.write("library/my/module.yaml", format!("components: {{{head} resources: {{}}}}}}"));
+    module("my.old: {");
+    ["one", "two"].iter().for_each(|text| release(&workspace, "p", &["db: {type: my.old}", &file("app", text)]));
+    module("my.new: {formerly: [my.old],");
+    release(&workspace, "p", &["db: {type: my.new}", &file("app", "two")]);
+    workspace.run("rollback p --yes").ok();
+    assert_eq!(workspace.read("app.txt"), "one");
+}
+
+#[test]
+fn a_checkout_from_before_a_move_or_a_rename_creates_nothing_again() {
+    let workspace = Workspace::empty();
+    let db = format!("db: {SERVICE}}}");
+    release(&workspace, "prod", &[&db]);
+    for (line, target) in [("move prod db --to data --yes", "data"), ("rename data store", "store")] {
+        workspace.run(line).ok();
+        let (path, current) = (format!("projects/{target}.yaml"), workspace.read(&format!("projects/{target}.yaml")));
+        workspace.remove(&path);
+        workspace.blueprint("prod", &[&db]);
+        assert_has(&workspace.run("update prod --yes").exits(2).stderr, &["db has moved from prod"]);
+        workspace.write(&path, current);
+    }
+    assert_eq!(workspace.trace(), ["run"]);
+    workspace.run("update prod --yes").ok();
+}
+
+#[test]
 fn restoring_one_environment_leaves_the_base_of_another_and_a_rollback_names_its_override() {
     let workspace = Workspace::empty();
     let base = |text: &str| format!("abstract: true\ninstances:\n  {}\n", file("app", text));
@@ -114,7 +144,11 @@ fn an_import_does_not_rename_a_project_from_under_its_consumers() {
 #[test]
 fn a_move_keeps_the_generated_secrets_that_its_target_has_under_that_id() {
     let workspace = Workspace::empty();
-    ["shop", "data"].iter().for_each(|project| release(&workspace, project, &["db: {type: random.password}"]));
+    workspace.write(
+        "library/my/module.yaml",
+        "components: {my.db: {secrets: {password: {generate: {length: 8}}}, resources: {}}}",
+    );
+    ["shop", "data"].iter().for_each(|project| release(&workspace, project, &["db: {type: my.db}"]));
     workspace.run("destroy data db --yes").ok();
     workspace.blueprint("data", &[]);
     assert_has(&workspace.run("move shop db --to data --yes").exits(2).stderr, &["secrets of an earlier db"]);

@@ -16,9 +16,12 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{BlueprintEdit, BlueprintText, ProjectSummary},
+    model::{BlueprintEdit, BlueprintText, OperationPage, ProjectSummary},
     ports::project::{EMPTY, ProjectBackend},
-    project::inheritance::dependents,
+    project::{
+        inheritance::dependents,
+        source::{git_source, say_if_older},
+    },
 };
 
 #[derive(Args)]
@@ -32,6 +35,9 @@ pub(super) struct TransferArgs {
     /// Overwrite the other side's changes too; a copy is kept
     #[arg(long)]
     force: bool,
+    /// Push from an older commit than the last deployed one
+    #[arg(long)]
+    allow_older: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +86,17 @@ impl Session<'_> {
         };
         let mut transfers = Vec::new();
         for project in self.with_bases(direction, names).await? {
-            transfers.extend(self.settle(direction, &project, &args).await?.map(|transfer| (project, transfer)));
+            match self.settle(direction, &project, &args).await {
+                Err(error) if error.code == ErrorCode::Forbidden && args.projects.is_empty() => {
+                    self.out.say(&line(&format!("{project} is left out: {}.", error.message)));
+                }
+                transfer => transfers.extend(transfer?.map(|transfer| (project, transfer))),
+            }
+        }
+        let writes = transfers.iter().any(|(_, it)| it.outcome != Outcome::Unchanged);
+        if direction == Direction::Push && writes && !args.allow_older {
+            let known = transfers.iter().filter(|(_, it)| it.target.is_some());
+            self.require_current_commit(known.map(|(project, _)| project).collect()).await?;
         }
         if transfers.is_empty() {
             let message = format!("{} has no blueprint", self.sides(direction).0);
@@ -112,6 +128,20 @@ impl Session<'_> {
         }
         self.out.document(&outcomes);
         Ok(Exit::Done)
+    }
+
+    /// Keeps an old pipeline that is run again from putting its blueprints over those of a later release.
+    async fn require_current_commit(&self, projects: Vec<&String>) -> Result<(), Error> {
+        let Some(ours) = git_source(&self.settings.environment).await else { return Ok(()) };
+        for project in projects {
+            let page: OperationPage = self.client.get(Route::of(project, &["operations"])).await?;
+            let deployed =
+                page.operations.iter().filter(|it| it.deploys_its_source()).find_map(|it| it.source.as_ref());
+            if let Some(older) = deployed.and_then(|deployed| say_if_older(project, &ours, deployed)) {
+                return Err(refused(format!("{older}; bring the checkout up to date, or push with --allow-older")));
+            }
+        }
+        Ok(())
     }
 
     /// The source, and the target.

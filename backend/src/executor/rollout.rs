@@ -66,9 +66,10 @@ impl Run {
         Some(self.selection.rollouts.iter().find(holds_it)?.refusal(key))
     }
 
-    /// A unit that did not finish in the copy of a rollout that `key` was dropped from.
-    pub(super) fn stopped_in_copy(&self, key: &Key) -> Option<Key> {
-        let (copy, _) = rollout::copies_above(&self.declared.graph, key).next()?;
-        self.selection.update.keys.iter().find(|unit| unit.is_within(copy) && self.has_stopped(unit)).cloned()
+    /// A unit that did not finish in the rollout that `key` was dropped from.
+    pub(super) fn stopped_in_rollout(&self, key: &Key) -> Option<Key> {
+        let is_in_rollout =
+            |unit: &&Key| rollout::copies_above(&self.declared.graph, unit).any(|(_, it)| key.is_within(&it.child));
+        self.selection.update.keys.iter().filter(|unit| self.has_stopped(unit)).find(is_in_rollout).cloned()
     }
 }

@@ -63,7 +63,7 @@ impl Run {
             return StepResult::Done;
         }
         let is_removed = self.selection.remove.contains(&key);
-        let stopped = (is_removed && self.mode == Mode::Apply).then(|| self.stopped_in_copy(&key)).flatten();
+        let stopped = (is_removed && self.mode == Mode::Apply).then(|| self.stopped_in_rollout(&key)).flatten();
         // Only a rollout's gate stops a sweep, and then the later batches stop too.
         if self.skip_if_blocked(&key, stopped.map_or(before.clone(), StepResult::Stopped)).is_some() {
             return before;

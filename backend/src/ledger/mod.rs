@@ -5,6 +5,7 @@ mod invariants;
 mod lines;
 mod move_intent;
 mod moves;
+pub(crate) mod origins;
 mod removals;
 mod rows;
 mod sharing;

@@ -118,7 +118,7 @@ impl Ledger {
     fn read_row(&mut self, id: &RowId, json: &str) -> Result<(), Box<dyn std::error::Error>> {
         let key = Key::from(id.key.as_str());
         match id.kind.as_str() {
-            "format" | super::MoveIntent::KIND => {}
+            "format" | super::MoveIntent::KIND | super::origins::KIND => {}
             "deployments" => self.deployments.head = Some(parse(json)?),
             "unit" => Arc::make_mut(self.units.entry(key).or_default()).head = parse(json)?,
             "resource" => {

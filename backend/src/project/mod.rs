@@ -14,6 +14,7 @@ pub(crate) mod inheritance;
 mod launch;
 mod live;
 mod monitor;
+mod moved_away;
 mod placement;
 mod planning;
 pub(crate) mod promotion;

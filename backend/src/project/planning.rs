@@ -121,6 +121,7 @@ impl ProjectOperator {
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
         let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
         let mut selection = select(&declared, &ledger, &request)?;
+        Box::pin(super::moved_away::require_none(&self.services, &self.name, &selection, &ledger)).await?;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };
         let mut plan_notes = Vec::new();
         if !selection.update.keys.is_empty() && ledger.records().next().is_none() && self.may_lack_state().await? {

@@ -61,9 +61,14 @@ pub(crate) async fn launcher(environment: &Environment, caller: &Caller) -> Stri
 pub(super) fn older_commit(project: &str, request: &OperationRequest, ledger: &Ledger) -> Option<String> {
     let (ours, deployed) = (request.source.as_ref()?, ledger.deployed_source()?);
     let deploys = matches!(request.kind, OperationType::Update | OperationType::Recreate);
+    deploys.then(|| say_if_older(project, ours, deployed)).flatten()
+}
+
+/// Says so if `ours` is older than the commit that the project was last `deployed` from.
+pub(crate) fn say_if_older(project: &str, ours: &GitSource, deployed: &GitSource) -> Option<String> {
     let [ours_named, deployed_named] =
         [ours, deployed].map(|it| format!("{} of {}", it.short(), it.committed_at.strftime("%F %T UTC")));
-    (deploys && ours.committed_at < deployed.committed_at && ours.commit != deployed.commit).then(|| {
+    (ours.committed_at < deployed.committed_at && ours.commit != deployed.commit).then(|| {
         format!("the commit {ours_named} is older than {deployed_named}, which {project} was last deployed from")
     })
 }

@@ -135,3 +135,25 @@ fn through_a_server_the_commit_is_the_checkouts_or_else_the_servers() {
     checkout.run("pull p --yes").ok();
     assert_has(&blueprint(&checkout), &["text: v1"]);
 }
+
+#[test]
+fn a_push_from_an_older_commit_is_refused_and_leaves_out_what_the_token_cannot_see() {
+    let served = Workspace::lab();
+    declare(&served, &[step("app", "v1")]);
+    let server = served.serve();
+    let token = server.post("/tokens", json!({"name": "ci", "roles": {"p": "operator"}})).json(201);
+    let client = || {
+        Workspace::lab()
+            .with_env("WIREBAY_URL", &server.url)
+            .with_env("WIREBAY_TOKEN", token["secret"].as_str().unwrap())
+    };
+    let (new, old) = (client(), client());
+    commit(&new, 3, "v3");
+    assert_has(&new.run("push --yes").ok().stdout, &["diamond is left out", "Pushed p"]);
+    new.run("update p --yes").ok();
+    commit(&old, 2, "v2");
+    assert_has(&old.run("push --yes").exits(2).stderr, &["is older than", "--allow-older"]);
+    assert_has(&blueprint(&served), &["v3"]);
+    old.run("push --yes --allow-older").ok();
+    assert_has(&blueprint(&served), &["v2"]);
+}

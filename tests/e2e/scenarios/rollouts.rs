@@ -133,3 +133,17 @@ fn a_wrong_rollout_is_named_with_its_place() {
         assert_has(&(ran.stdout + &ran.stderr), &["library/bad/module.yaml:4", cause]);
     }
 }
+
+#[test]
+fn a_failed_rollout_keeps_the_copy_that_was_to_go() {
+    let workspace = workspace(&["f: {type: my.fleet, args: {text: one}}"]);
+    workspace.run("update p --yes").ok();
+    workspace.write("library/my/module.yaml", MODULE.replace("[a, b, c, d, e]", "[a, b, c, d]"));
+    workspace.blueprint("p", &["f: {type: my.fleet, args: {text: two}}"]);
+    workspace.write("faults/update-f.web.d.check", "");
+    workspace.run("update p --yes").exits(1);
+    assert!(workspace.exists("world/f.web.e.app") && workspace.exists("world/f.web.e.check"));
+    workspace.remove("faults/update-f.web.d.check");
+    workspace.run("update p --yes").ok();
+    assert!(!workspace.exists("world/f.web.e.app"));
+}

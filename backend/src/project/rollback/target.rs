@@ -27,12 +27,17 @@ fn is_settled(run: &UnitRun) -> bool {
     matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged)) && run.rollback.is_none()
 }
 
-/// A rollback keeps today's protection, and takes what a wire brings today. So neither is a change to go back from.
+/// A rollback keeps today's protection and a type from `formerly`, and takes what a wire brings today. So none of these is
+/// a change to go back from.
 fn is_change(run: &UnitRun) -> bool {
     let is_brought = |change: &Change| {
         change.touches("inputs") && change.path.segments().iter().skip(2).any(|it| matches!(it, Segment::Field(_)))
     };
-    run.effect == Some(Effect::Destroyed) || run.changes.iter().any(|it| !it.touches("protect") && !is_brought(it))
+    let is_taken_over = run.changes.iter().any(|change| change.touches("type"));
+    let is_kept = |it: &Change| {
+        it.touches("protect") || is_brought(it) || (is_taken_over && (it.touches("type") || it.touches("definition")))
+    };
+    run.effect == Some(Effect::Destroyed) || !run.changes.iter().all(is_kept)
 }
 
 impl TargetSearch<'_> {

@@ -8,6 +8,7 @@ use crate::{
     ledger::{
         DataKey, Ledger, MoveIntent,
         deployments::{self, Deployment},
+        origins,
     },
     ports::state::{Batch, Contents},
     util::files::blocking,
@@ -82,6 +83,7 @@ impl Steps {
             all.retain(|deployment| !intent.takes(&deployment.key));
             all.extend(going);
             let mut batch = target.batch(&old, all)?;
+            batch.rows.extend(origins::after_move(&intent.from, &intent.ids, [&source.rows, &target.rows]));
             if !target.has_key {
                 batch.data_key = Some(services.secrets.wrap(&intent.to, target.key.bytes()).await?);
             }
@@ -98,6 +100,8 @@ impl Steps {
         if source.has_key {
             contents.history = self.manager.export_project(from).await?.history.into_iter().map(history_of).collect();
             contents.records = source.batch(&Rows::new(), deployments)?;
+            let ids = origins::recorded_ids(&source.rows).into_iter().map(str::to_owned).collect();
+            contents.records.rows.extend(origins::after_move(from, &ids, [&source.rows, &Rows::new()]));
             for (id, json) in source.rows.into_iter().filter(|(id, _)| *id != MoveIntent::row()) {
                 contents.records.rows.entry(id).or_insert(Some(json));
             }
