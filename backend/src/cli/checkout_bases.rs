@@ -76,7 +76,11 @@ impl Session<'_> {
             let (mut chain, mut next) = (Vec::new(), Some(project));
             while let Some(name) = next.take().filter(|name| !all.contains(name) && !chain.contains(name)) {
                 let theirs = match self.their_text(&name).await {
-                    Err(error) if error.code == ErrorCode::Forbidden && !chain.is_empty() => break,
+                    Err(error) if error.code == ErrorCode::Forbidden => {
+                        // A base is left out here. For the project itself, the transfer decides.
+                        chain.extend(chain.is_empty().then_some(name));
+                        break;
+                    }
                     theirs => theirs?,
                 };
                 let source =
