@@ -231,10 +231,12 @@ fn a_replacement_that_the_plugin_asks_for_by_an_unknown_is_guarded_like_any() {
         "validity_period_hours": 1, "early_renewal_hours": 2, "allowed_uses": ["server_auth"],
     });
     let key = resource("tls_private_key", json!({"algorithm": "ED25519"}));
-    let workspace = workspace(
-        json!({"a": {"resources": {"key": key, "certificate": resource("tls_self_signed_cert", certificate)}}}),
-    );
+    let mut resources = json!({"key": key, "certificate": resource("tls_self_signed_cert", certificate)});
+    let workspace = workspace(json!({"a": {"resources": resources}}));
     workspace.run("update p --yes").ok();
+    // With no edit, this would be a renewal, which counts as no replacement.
+    resources["other"] = resources["key"].clone();
+    define(&workspace, json!({"a": {"resources": resources}}));
     assert_has(&failure(&workspace, "update p --yes --force --no-delete"), &["certificate of a would be replaced"]);
 }
 
