@@ -234,8 +234,9 @@ fn a_replacement_that_the_plugin_asks_for_by_an_unknown_is_guarded_like_any() {
     let mut resources = json!({"key": key, "certificate": resource("tls_self_signed_cert", certificate)});
     let workspace = workspace(json!({"a": {"resources": resources}}));
     workspace.run("update p --yes").ok();
-    // With no edit, this would be a renewal, which counts as no replacement.
+    // With the same key, this would be a renewal, which counts as no replacement.
     resources["other"] = resources["key"].clone();
+    resources["certificate"]["with"]["private_key_pem"] = json!("${{ resources.other.private_key_pem }}");
     define(&workspace, json!({"a": {"resources": resources}}));
     assert_has(&failure(&workspace, "update p --yes --force --no-delete"), &["certificate of a would be replaced"]);
 }
