@@ -127,7 +127,7 @@ test("edits in a text editor reach the canvas, broken ones as problems", async (
   await expect(canvas.field("Name")).toHaveValue("Kept")
   workspace.write("projects/diamond.yaml", blueprint.replace("A note at the end", "Renamed"))
   await expect(canvas.card("note")).toContainText("Renamed")
-  expect(workspace.read("projects/diamond.yaml")).toContain("name: Kept")
+  await expect.poll(() => workspace.read("projects/diamond.yaml")).toContain("name: Kept")
   await expect(page.getByRole("alert")).toBeHidden()
 
   workspace.write("library/bad/module.yaml", "version: 1\ncomponnets: {}\n")

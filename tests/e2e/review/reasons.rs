@@ -76,7 +76,9 @@ fn a_reason_gives_its_values_and_a_file_shows_all_but_its_secrets() {
     workspace.run("plan p --exit-code").ok();
     assert_eq!(workspace.run("outputs p app --json").ok().json()["url"], secret);
     for (path, content) in files(&workspace.path(".wirebay")) {
-        assert!(!String::from_utf8_lossy(&content).contains("@host/1."), "{path:?}");
+        // History keeps the masked text of each change.
+        let text = String::from_utf8_lossy(&content).replace("secret)@host/1.", "");
+        assert!(["@host/1.", "hunter", "a much longer"].iter().all(|it| !text.contains(it)), "{path:?}");
     }
 }
 
