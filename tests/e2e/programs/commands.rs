@@ -181,6 +181,32 @@ fn a_programs_own_walk_fails_by_name_on_a_folder_that_it_misses_and_finds_it_onc
 }
 
 #[test]
+fn a_walk_that_skips_hidden_folders_fails_by_name_too() {
+    let script = r#"python3 -c "import os
+for top, folders, _ in os.walk('$UP'): folders[:] = [it for it in folders if it[0] != '.']""#;
+    let workspace = site(script, &["pages/deep/a.js"]);
+    wrap(&workspace);
+    update_fails(&workspace, &["misses `../pages`", "`include`"]);
+}
+
+#[test]
+fn a_walk_fails_by_name_on_an_excluded_folder_that_it_misses() {
+    let workspace = site(r#"note python3 -c "$WALK" ."#, &["site/data/a.js"]);
+    wrap(&workspace);
+    let module = workspace.read("library/site/module.yaml");
+    workspace.write("library/site/module.yaml", module.replace("    tofu:\n", "    tofu:\n      exclude: data\n"));
+    update_fails(&workspace, &["misses `data`", "out of `exclude`"]);
+}
+
+#[test]
+fn an_import_from_above_beside_a_glob_is_no_walk() {
+    let script = r#"note python3 -B -c "import sys; sys.path.insert(0, '$UP'); import glob, helper; print(glob.glob('*/*.js'))""#;
+    let workspace = site(script, &["pages/a.js", "site/deep/b.js"]);
+    workspace.write("code/helper.py", "");
+    assert_has(&agreed(&workspace), &["deep/b.js"]);
+}
+
+#[test]
 fn a_listing_an_import_and_a_walk_that_follows_links_are_no_walk_that_misses() {
     let script = r#"note ls -a "$UP"; note python3 -B -c "import sys; sys.path.insert(0, '$UP'); import json, helper"
         note python3 -c "$WALK" .; note python3 -c "$WALK" "$UP" follow; note find -L "$UP" -maxdepth 3 -name '*.js'"#;

@@ -95,9 +95,11 @@ impl Program<'_> {
         let outputs = match run.mode {
             Mode::Apply => {
                 let in_place = self.spec.binding.program().is_some_and(|program| program.in_place);
-                let outputs = folder.writing(in_place, session.apply()).await?;
+                // Checked before the writes are carried over, which reads the copy's links as a walk would.
+                let apply = async { Ok((session.apply().await?, require_complete())) };
+                let (outputs, complete) = folder.writing(in_place, apply).await?;
                 checkpoints.flush().await?;
-                require_complete().map_err(|cause| format!("{cause}. {HAS_RUN}"))?;
+                complete.map_err(|cause| format!("{cause}. {HAS_RUN}"))?;
                 run.log.conceal(&outputs);
                 run.log.guarded(&outputs)
             }

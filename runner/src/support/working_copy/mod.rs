@@ -260,7 +260,7 @@ impl WorkingCopy {
         for entry in fs::read_dir(self.place(folder)).into_iter().flatten() {
             let entry = entry?;
             let (real, kind) = (folder.join(entry.file_name()), entry.file_type()?);
-            if entry.file_name() == walks::PROBE {
+            if walks::is_probe(&entry.file_name()) {
                 walks::remove_probe(&entry.path())?;
             } else if kind.is_dir() {
                 self.unlink(&real)?;

@@ -3,12 +3,19 @@
 //! A probe is a hidden folder with one link in it. Code that lists the probe is walking, and if it does not then list the
 //! link's target, it follows no links. The folders above the program's own get no probe, since a walk of one reaches
 //! the probe in the program's folder.
+//!
+//! A walk that skips hidden folders never lists a probe. `os.walk` is still known by the type of every link that it asks
+//! for, which sets the link's time of access: an import lists the same folders, and touches no link.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     fs, io,
     mem::MaybeUninit,
-    os::{fd::OwnedFd, unix::fs::symlink},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{MetadataExt, symlink},
+    },
     path::{Path, PathBuf},
 };
 
@@ -18,7 +25,9 @@ use wirebay_library::relative;
 
 use super::{WorkingCopy, absent_is_fine};
 
-pub(super) const PROBE: &str = ".zzz_wirebay_probe";
+const PROBE: &str = ".zzz_wirebay_probe";
+/// A link in the program's folder, which may have no other.
+const LINK_PROBE: &str = ".zzz_wirebay_link";
 
 /// What a watch is on. Each path is a real one.
 #[derive(Clone, PartialEq)]
@@ -58,6 +67,8 @@ impl WorkingCopy {
             symlink(&target, probe.join("link"))?;
             walks.watch(&probe, Watched::Probe(folder.to_owned()))?;
         }
+        symlink(&target, self.dir.join(LINK_PROBE))?;
+        walks.probes.push(self.dir.join(LINK_PROBE));
         for folder in self.origin.ancestors() {
             walks.watch(&self.place(folder), Watched::Folder(folder.to_owned()))?;
         }
@@ -73,22 +84,42 @@ impl WorkingCopy {
     pub(crate) fn require_no_skip(&self) -> Result<(), String> {
         let Some(walks) = &self.walks else { return Ok(()) };
         let opened = walks.opened();
-        let walked = walks_without_links(&opened, &self.origin);
-        // Inside the program's folder, only what the module excludes is linked.
-        let outside = self.linked_folders.iter().filter(|it| !it.starts_with(&self.origin));
-        let skipped = outside.filter(|folder| walked.iter().any(|it| folder.starts_with(it)));
+        let mut walked = walks_without_links(&opened, &self.origin);
+        walked.extend(self.walk_past_probes(&opened));
+        let skipped = self.linked_folders.iter().filter(|folder| walked.iter().any(|it| folder.starts_with(it)));
         // A walk of limited depth, such as `*/*/*`, may follow links and still end at the probe.
         let skipped = skipped.filter(|folder| !opened.contains(&Watched::Linked(folder.to_path_buf())));
         let skipped: Vec<_> = skipped.map(|it| relative(&self.origin, it).display().to_string()).collect();
         if skipped.is_empty() {
             return Ok(());
         }
+        // Inside the program's folder, only what the module excludes is linked.
+        let is_outside = skipped.iter().any(|it| it.starts_with(".."));
+        let advice = if is_outside { "list that under `include`" } else { "take that out of `exclude`" };
         Err(format!(
-            "it walks a folder without following links, and so misses `{}`, which its working copy only links to; list \
-             that under `include`, or give the program paths that start at `self.workspace`",
+            "it walks a folder without following links, and so misses `{}`, which its working copy only links to; \
+             {advice}, or give the program paths that start at `self.workspace`",
             skipped.join("`, `")
         ))
     }
+
+    /// The folder above the program's own at which a walk has started that skips hidden folders.
+    fn walk_past_probes<'a>(&'a self, opened: &[Watched]) -> Option<&'a Path> {
+        let own = Watched::Folder(self.origin.clone());
+        let descents = opened.iter().enumerate().filter(|(_, it)| **it == own);
+        let mut starts = descents.map(|(at, _)| start_of_descent(&opened[..=at], &self.origin));
+        let has_asked_types = |start: &&Path| {
+            let mut links = self.linked_folders.iter().filter(|it| it.parent() == Some(start)).peekable();
+            links.peek().is_some() && links.all(|it| was_followed(&self.place(it)))
+        };
+        let may_walk =
+            was_followed(&self.dir.join(LINK_PROBE)) && !opened.contains(&Watched::Probe(self.origin.clone()));
+        starts.find(|start| may_walk && *start != self.origin && has_asked_types(start))
+    }
+}
+
+fn was_followed(link: &Path) -> bool {
+    link.symlink_metadata().is_ok_and(|it| (it.atime(), it.atime_nsec()) > (it.mtime(), it.mtime_nsec()))
 }
 
 impl Walks {
@@ -123,6 +154,10 @@ fn walks_without_links<'a>(opened: &'a [Watched], origin: &'a Path) -> BTreeSet<
 fn start_of_descent<'a>(opened: &[Watched], origin: &'a Path) -> &'a Path {
     let folders = opened.iter().rev().filter_map(|it| if let Watched::Folder(path) = it { Some(path) } else { None });
     origin.ancestors().zip(folders).take_while(|(above, opened)| above == opened).last().map_or(origin, |it| it.0)
+}
+
+pub(super) fn is_probe(name: &OsStr) -> bool {
+    name == PROBE || name == LINK_PROBE
 }
 
 pub(super) fn remove_probe(probe: &Path) -> io::Result<()> {
