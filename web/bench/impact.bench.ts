@@ -2,14 +2,16 @@ import type { Page, Request } from "@playwright/test"
 import { expect, test } from "../e2e/fixtures"
 import { grid } from "../e2e/grid"
 
-const EDITS = 9
+const EDITS = 7
 
-/** The milliseconds from the next key to the end of the frame that shows a card's mark. */
+/** The milliseconds from the next key or drop to the end of the frame that shows a card's mark. */
 const timeToPaint = (page: Page, id: string) =>
   page.evaluateHandle((id) => {
     const took = new Promise<number>((resolve) => {
       let start = 0
-      addEventListener("keydown", (event) => (start = event.timeStamp), { capture: true, once: true })
+      for (const type of ["keydown", "pointerup"]) {
+        addEventListener(type, (event) => (start = event.timeStamp), { capture: true, once: true })
+      }
       const observer = new MutationObserver(() => {
         if (!document.querySelector(`[data-impact="${id}"][data-consequence]`)) return
         observer.disconnect()
@@ -51,15 +53,19 @@ for (const downstream of [38, 999]) {
       const position = `{x: ${320 * (1 + (n % 38))}, y: ${-220 * (1 + Math.floor(n / 38))}}`
       return `  d${n}: {type: lab.step, position: ${position}, inputs: {after: [${n % 38 ? `d${n - 1}` : "edited"}.token]}}\n`
     })
-    const edited = "  edited: {type: lab.step, position: {x: 0, y: -220}}\n"
+    const edited =
+      "  edited: {type: lab.step, position: {x: 0, y: -220}}\n  source: {type: lab.step, position: {x: 0, y: -440}}\n"
     workspace.copyLab()
-    workspace.write("projects/diamond.yaml", grid(999 - downstream) + edited + reached.join(""))
+    workspace.write("projects/diamond.yaml", grid(Math.max(998 - downstream, 0)) + edited + reached.join(""))
     workspace.run("update", "diamond", "--yes")
-    await page.goto((await workspace.serve()).href)
-    await canvas.button("Find an instance").click()
-    await page.getByRole("combobox").fill("edited")
-    await page.keyboard.press("Enter")
-    await expect(canvas.card("d0")).toBeVisible()
+    async function open(address: string) {
+      await page.goto(address)
+      await canvas.button("Find an instance").click()
+      await page.getByRole("combobox").fill("edited")
+      await page.keyboard.press("Enter")
+      await expect(canvas.card("d0")).toBeVisible()
+    }
+    await open((await workspace.serve()).href)
     const quiet = watchRequests(page)
     const devtools = await page.context().newCDPSession(page)
     await devtools.send("Performance.enable", { timeDomain: "threadTicks" })
@@ -67,10 +73,10 @@ for (const downstream of [38, 999]) {
       const { metrics } = await devtools.send("Performance.getMetrics")
       return 1000 * (metrics.find(({ name }) => name === "ThreadTime")?.value ?? 0)
     }
-    async function time(key: string) {
+    async function time(key?: string) {
       await quiet()
       const [timer, before] = [await timeToPaint(page, "d0"), await threadTime()]
-      await page.keyboard.press(key)
+      await (key ? page.keyboard.press(key) : page.mouse.up())
       const wall = await timer.evaluate(({ took }) => took)
       return { wall, thread: (await threadTime()) - before }
     }
@@ -80,7 +86,7 @@ for (const downstream of [38, 999]) {
       await page.keyboard.press("Control+z")
       await expect(page.locator("[data-impact]")).toHaveCount(0)
     }
-    const [typed, redone, removed]: [Timing[], Timing[], Timing[]] = [[], [], []]
+    const [typed, redone]: [Timing[], Timing[]] = [[], []]
     for (let edit = 0; edit < EDITS; edit++) {
       await canvas.field("Text").fill(`edit ${edit}`)
       typed.push(await time("Enter"))
@@ -88,15 +94,40 @@ for (const downstream of [38, 999]) {
       redone.push(await time("Control+y"))
       await undo()
     }
-    for (let edit = 0; edit < EDITS; edit++) {
-      await canvas.pick("edited")
-      removed.push(await time("Delete"))
-      await undo()
+    async function removeAndWire(prepare?: () => Promise<void>) {
+      const [removed, wired]: [Timing[], Timing[]] = [[], []]
+      for (let edit = 0; edit < EDITS; edit++) {
+        await prepare?.()
+        await canvas.pick("edited")
+        removed.push(await time("Delete"))
+        await undo()
+        await canvas.port("source", "outputs:token").hover()
+        await page.mouse.down()
+        await canvas.port("edited", "inputs:after").hover()
+        wired.push(await time())
+        await undo()
+      }
+      return { removed: spread(removed), wired: spread(wired) }
     }
+    const asked = await removeAndWire()
+    await page.addInitScript(() => {
+      const send = window.fetch
+      window.fetch = (request, options) =>
+        request instanceof Request && request.url.endsWith("/impact/after") ? Promise.reject() : send(request, options)
+    })
+    // A new page has kept no answer.
+    const unasked = await removeAndWire(async () => {
+      const address = page.url()
+      await page.goto("about:blank")
+      await open(address)
+    })
     console.table({
       "An arg, asked ahead": spread(typed),
       "A redo, answered before": spread(redone),
-      "A removal, asked ahead": spread(removed),
+      "A removal, asked ahead": asked.removed,
+      "A wire, asked ahead": asked.wired,
+      "A removal, not asked": unasked.removed,
+      "A wire, not asked": unasked.wired,
     })
   })
 }

@@ -103,6 +103,18 @@ test.describe("on a deployed project", () => {
     await impacts().toEqual({})
   })
 
+  test("the marks of a new wire need no answer", async ({ page, workspace, canvas }) => {
+    await canvas.port("middle", "outputs:token").hover()
+    await page.mouse.down()
+    const askedAhead = page.waitForResponse(/impact\/after/)
+    await canvas.port("aside", "inputs:after").hover()
+    await (await askedAhead).finished()
+    await workspace.stop()
+    await expect(page.getByText("Connection lost")).toBeVisible()
+    await page.mouse.up()
+    await expect.poll(() => marks(page, "impact")).toEqual({ aside: "Runs again" })
+  })
+
   test("an edit during an update waits for its end", async ({ page, workspace, canvas }) => {
     const impacts = () => expect.poll(() => marks(page, "impact"))
     workspace.write("faults/hold-gate", "")

@@ -11,7 +11,7 @@ use super::{
     ProjectOperator,
     impact::SharedImpact,
     questions::PendingQuestion,
-    snapshot::{MovedSnapshot, ProjectSnapshot},
+    snapshot::{MovedSnapshot, ProjectSnapshot, StoredState},
     status::StatusProjection,
     view::{Activity, View},
 };
@@ -78,6 +78,14 @@ impl LiveState {
         self.expires = resources.filter_map(|(_, it)| it.object()?.renew_at).filter(|at| *at > now).min();
         let (composites, units) = self.view.all(self.projection.operation());
         self.projection.replace_all(composites, units);
+    }
+
+    /// Takes what this process has just committed, so that the next sync need not read it back.
+    pub(super) fn keep_stored(&mut self, stored: StoredState) {
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.stored = stored;
+            self.view.ledger = snapshot.moved().ledger;
+        }
     }
 
     /// Changes the counts of cancels, if `id` is this process's operation. Returns the token that fires at its end.

@@ -212,6 +212,7 @@ impl ProjectOperator {
         if !generated.is_empty() {
             self.write_stored(|ledger| generated.into_iter().for_each(|(old, new)| ledger.move_generated(old, new)))
                 .await?;
+            self.live.lock().recompute_all_states();
         }
         let mut changes = SecretChanges::new();
         for (key, named) in standing.secrets.iter().flat_map(|it| it.iter()) {

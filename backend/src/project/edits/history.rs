@@ -18,7 +18,10 @@ use crate::{
     ledger::{Ledger, Removal},
     model::{EditResult, Rename},
     ports::project::{ChangedBlueprint, InstanceEdit},
-    project::{ProjectOperator, snapshot::ProjectSnapshot},
+    project::{
+        ProjectOperator,
+        snapshot::{ProjectSnapshot, StoredState},
+    },
 };
 
 /// How many answers and changes of id are remembered.
@@ -162,13 +165,17 @@ impl ProjectOperator {
         }
     }
 
-    /// Changes the ledger as it is stored, with no `movedFrom` carried out.
+    /// Changes the ledger as it is stored, with no `movedFrom` carried out. The instances' states are not recomputed.
     pub(super) async fn write_stored(&self, change: impl FnOnce(&mut Ledger)) -> Result<(), Error> {
         let lease = self.lease().await?;
         let ProjectSnapshot { mut stored, .. } = self.sync().await?;
         let mut ledger = Ledger::clone(&stored.ledger);
         change(&mut ledger);
-        self.open_writer(lease, &mut stored, ledger).await?.commit().await?;
-        self.sync().await.map(drop)
+        let writer = self.open_writer(lease, &mut stored, ledger).await?;
+        let _turn = self.syncing.lock().await;
+        if let Some(revision) = writer.commit().await? {
+            self.live.lock().keep_stored(StoredState { revision, ledger: Arc::new(writer.close()), ..stored });
+        }
+        Ok(())
     }
 }
