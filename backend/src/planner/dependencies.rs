@@ -105,7 +105,11 @@ impl Dependencies {
                 let wired = upstream.iter().filter(|_| is_replaced(key, slot)).map(|it| Vertex::Wired((*it).clone()));
                 // The definition that a retired record was made from is no longer kept.
                 let stood_on = resource.spec.retirement.iter().flat_map(|it| &it.stood_on).cloned().map(Vertex::Unit);
-                needs.chain(wired).chain(stood_on).for_each(|used| graph.link(used, own.clone()));
+                // Another unit has adopted what it needs.
+                let is_gone = |need: &String| record.resources.keys().all(|it| it.declared_name() != need);
+                let lacks_need = !record.head.formerly.is_empty() && resource.spec.needs.iter().any(is_gone);
+                let takers = record.head.formerly.iter().filter(|_| lacks_need).cloned().map(Vertex::Unit);
+                needs.chain(wired).chain(stood_on).chain(takers).for_each(|used| graph.link(used, own.clone()));
             }
             for resolved in record.head.applied.iter().chain(&record.head.attempted) {
                 let Some(definition) = ledger.definition(&resolved.definition) else { continue };

@@ -21,17 +21,9 @@ use crate::{
 /// The name of the one project.
 pub(crate) const PROJECT: &str = "p";
 
-/// Lets a test fail commits, and check what each has made durable.
-pub(super) trait CommitHook: Send + Sync {
-    fn before_commit(&self) -> Result<(), Error>;
-
-    fn after_commit(&self, snapshot: &Snapshot);
-}
-
 /// It keeps only the last operation's log. An operation that has not ended reads as interrupted.
 #[derive(Clone, Default)]
 pub(crate) struct MemoryState {
-    hook: Option<Arc<dyn CommitHook>>,
     contents: Arc<Mutex<Contents>>,
 }
 
@@ -45,10 +37,6 @@ struct Contents {
 }
 
 impl MemoryState {
-    pub(super) fn with_hook(hook: Arc<dyn CommitHook>) -> MemoryState {
-        MemoryState { hook: Some(hook), contents: Arc::default() }
-    }
-
     pub(crate) fn clear(&self) {
         *self.contents.lock() = Contents::default();
     }
@@ -78,7 +66,6 @@ impl Contents {
 impl ProjectLease for MemoryState {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
         tokio::task::yield_now().await;
-        self.hook.iter().try_for_each(|hook| hook.before_commit())?;
         let contents = &mut *self.contents.lock();
         if let Some(history) = batch.history {
             contents.add_history(history);
@@ -94,7 +81,6 @@ impl ProjectLease for MemoryState {
             }
         }
         snapshot.revision += 1;
-        self.hook.iter().for_each(|hook| hook.after_commit(snapshot));
         Ok(snapshot.revision)
     }
 

@@ -9,18 +9,20 @@ mod provider;
 mod rng;
 mod rollback;
 mod sharing;
+mod storage;
 mod world;
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use self::{
-    backends::{MemoryState, MemoryWorkspace},
+    backends::{MemoryState, MemoryWorkspace, PROJECT},
     blueprint::RandomBlueprint,
     rng::SeededRng,
+    storage::{Servers, Storage},
     world::{SharedWorld, World},
 };
 use crate::{
-    OperatorManager, ProjectOperator, Services, Settings,
+    OperatorManager, ProjectOperator,
     adapters::local_runner::LocalRunner,
     executor::AFTER_ENTRY,
     model::{Action, Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
@@ -37,28 +39,29 @@ struct Simulation {
     world: SharedWorld,
     store: Arc<MemoryState>,
     workspace: Arc<MemoryWorkspace>,
-    services: Services,
+    servers: Servers,
     operator: Arc<ProjectOperator>,
 }
 
 impl Simulation {
-    async fn new(seed: u64, settings: &Settings, library: Arc<Library>) -> Simulation {
+    async fn new(seed: u64, storage: Storage<'_>, library: Arc<Library>) -> Simulation {
         let mut rng = SeededRng::new(seed);
         let world = World::shared(SeededRng::new(!seed));
         // The process could die after any entry, with the journal durable up to there.
         let checked = world.clone();
         AFTER_ENTRY.set(Some(Box::new(move |ledger| checked.lock().check_invariants(ledger))));
-        let (store, workspace) =
-            (Arc::new(MemoryState::with_hook(world.clone())), Arc::new(MemoryWorkspace::new(library)));
-        let mut services = Services::with_state(settings, store.clone()).await.unwrap();
-        (services.library, services.projects, services.secrets) =
-            (workspace.clone(), workspace.clone(), workspace.clone());
+        let (store, workspace) = (Arc::<MemoryState>::default(), Arc::new(MemoryWorkspace::new(library)));
+        let mut servers = Servers::new(storage, store.clone(), &[PROJECT], &world).await;
         let places = [1, 2, 32][rng.below(3)];
-        services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), places));
+        for services in &mut servers.both {
+            (services.library, services.projects, services.secrets) =
+                (workspace.clone(), workspace.clone(), workspace.clone());
+            services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), places));
+        }
         let blueprint = RandomBlueprint::random(&mut rng);
         workspace.set_blueprint(&blueprint.yaml());
-        let operator = OperatorManager::new(services.clone()).project("p").await.unwrap();
-        Simulation { rng, blueprint, world, store, workspace, services, operator }
+        let operator = OperatorManager::new(servers.both[0].clone()).project("p").await.unwrap();
+        Simulation { rng, blueprint, world, store, workspace, servers, operator }
     }
 
     /// A new process: all that it knows is what state holds.
@@ -69,7 +72,8 @@ impl Simulation {
             world.objects.values_mut().for_each(|object| object.is_half_made &= !world.dead);
             world.dead = false;
         }
-        self.operator = OperatorManager::new(self.services.clone()).project("p").await.unwrap();
+        self.servers.fail_over().await;
+        self.operator = OperatorManager::new(self.servers.both[0].clone()).project("p").await.unwrap();
     }
 
     #[track_caller]
@@ -273,32 +277,31 @@ impl Simulation {
             .await;
         let left = self.world.lock().ours();
         self.require(left.is_empty(), || format!("left behind: {left:?}"));
-        let deleted = OperatorManager::new(self.services.clone()).delete_project("p").await;
+        let deleted = OperatorManager::new(self.servers.both[0].clone()).delete_project("p").await;
         self.require(deleted.is_ok(), || format!("after a destroy: {deleted:?}"));
     }
 }
 
 /// A workspace with the simulation's module, and the seeds to run.
-fn simulations(default_seeds: &str) -> (tempfile::TempDir, Settings, Arc<Library>, Range<u64>) {
+fn simulations(default_seeds: &str) -> (tempfile::TempDir, Arc<Library>, Range<u64>) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.yaml"), include_str!("module.yaml")).unwrap();
     let types = provider::providers(&World::shared(SeededRng::new(0))).resource_types();
     let library = Arc::new(Library::load(folder.path(), &[folder.path().to_owned()], &types));
     assert_eq!(library.problems, []);
-    let settings = Settings::from_variables(folder.path(), []).unwrap();
 
     let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| default_seeds.to_owned());
     let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
-    (folder, settings, library, first.parse().unwrap()..last.parse().unwrap())
+    (folder, library, first.parse().unwrap()..last.parse().unwrap())
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_simulation_loses_or_doubles_an_object_and_each_can_be_brought_to_rest() {
-    let (_folder, settings, library, range) = simulations(DEFAULT_SEEDS);
+    let (_folder, library, range) = simulations(DEFAULT_SEEDS);
     let seeds = format!("{range:?}");
     let (mut faults_seen, mut seen) = (BTreeSet::new(), BTreeSet::new());
     for seed in range {
-        let mut simulation = Simulation::new(seed, &settings, library.clone()).await;
+        let mut simulation = Simulation::new(seed, Storage::Memory, library.clone()).await;
         simulation.world.lock().trace.push(format!("seed {seed}\n{}", simulation.blueprint.yaml()));
         for _ in 0..STEPS {
             simulation.step().await;

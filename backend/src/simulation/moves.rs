@@ -12,7 +12,7 @@ use super::{
     world::{SharedWorld, World},
 };
 use crate::{
-    Error, ErrorCode, OperatorManager, Services, Settings,
+    Error, ErrorCode, OperatorManager, Services,
     adapters::local_runner::LocalRunner,
     model::{
         Caller, MoveRequest, OperationOptions, OperationRequest, OperationStatus, OperationType, ReasonKind,
@@ -41,11 +41,7 @@ struct Scene {
 }
 
 async fn manager(folder: &Path, url: Option<&str>, library: &Arc<Library>, world: &SharedWorld) -> OperatorManager {
-    let mut variables = vec![("XDG_CONFIG_HOME", folder.to_str().unwrap())];
-    let types = ["WIREBAY_STATE_TYPE", "WIREBAY_PROJECT_TYPE", "WIREBAY_SECRET_TYPE"].map(|name| (name, "postgres"));
-    variables.extend(url.into_iter().flat_map(|url| types.into_iter().chain([("WIREBAY_DATABASE_URL", url)])));
-    let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-    let mut services = Services::new(&Settings::from_variables(folder, variables).unwrap()).await.unwrap();
+    let mut services = Services::new(&super::storage::settings(folder, url)).await.unwrap();
     services.library = Arc::new(MemoryWorkspace::new(library.clone()));
     services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(world), 8));
     OperatorManager::new(services)

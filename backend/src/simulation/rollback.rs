@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wirebay_library::{Key, Map, ProblemKind};
 
-use super::{Simulation, simulations};
+use super::{Simulation, Storage, simulations};
 use crate::model::{
     Operation, OperationOptions, OperationRequest, OperationStatus, OperationType, Outcome, Rollback, Status,
 };
+use crate::test_servers::Postgres;
 
-const DEFAULT_SEEDS: &str = "0..60";
 const RELEASES: usize = 3;
 
 fn update(options: OperationOptions) -> OperationRequest {
@@ -154,18 +154,34 @@ impl Simulation {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_rollback_brings_back_a_release_whatever_cut_the_next_one_or_itself_short() {
-    let (_folder, settings, library, seeds) = simulations(DEFAULT_SEEDS);
+async fn simulate(storage: Storage<'_>, default_seeds: &str) {
+    let (_folder, library, seeds) = simulations(default_seeds);
     let mut seen = BTreeSet::new();
     for seed in seeds.clone() {
-        let mut simulation = Simulation::new(seed, &settings, library.clone()).await;
+        let mut simulation = Simulation::new(seed, storage, library.clone()).await;
         simulation.world.lock().trace.push(format!("seed {seed}"));
         for _ in 0..RELEASES {
             simulation.release_and_roll_back().await;
         }
         seen.append(&mut simulation.world.lock().seen);
     }
-    let is_covered = seen.contains("killed in a rollback") && seen.contains("rolled back on failure");
-    assert!(is_covered || format!("{seeds:?}") != DEFAULT_SEEDS, "only {seen:?}");
+    // Real state changes the order of events from run to run, so the rarer one may not come.
+    let is_rare_seen = seen.contains("rolled back on failure") || !matches!(storage, Storage::Memory);
+    let is_covered = seen.contains("killed in a rollback") && is_rare_seen;
+    assert!(is_covered || format!("{seeds:?}") != default_seeds, "only {seen:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_brings_back_a_release_whatever_cut_the_next_one_or_itself_short() {
+    simulate(Storage::Memory, "0..60").await;
+}
+
+#[tokio::test]
+async fn a_rollback_brings_back_a_release_on_sqlite() {
+    simulate(Storage::Sqlite, "0..10").await;
+}
+
+#[tokio::test]
+async fn a_rollback_brings_back_a_release_with_two_servers_on_postgres() {
+    simulate(Storage::Postgres(&Postgres::start()), "0..10").await;
 }

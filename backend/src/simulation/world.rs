@@ -8,8 +8,8 @@ use std::{
 use parking_lot::Mutex;
 use wirebay_runner::ProviderError;
 
-use super::{backends::CommitHook, rng::SeededRng};
-use crate::{Error, ErrorCode, ledger::Ledger, model::OperationOptions, ports::state::Snapshot};
+use super::rng::SeededRng;
+use crate::{Error, ErrorCode, ledger::Ledger, model::OperationOptions, ports::state::RowId};
 
 pub(super) type SharedWorld = Arc<Mutex<World>>;
 
@@ -46,6 +46,8 @@ pub(super) struct World {
     rng: SeededRng,
     pub objects: BTreeMap<String, FakeObject>,
     pub ids: usize,
+    /// By id, the name of each object that has stood at a commit.
+    pub past_names: BTreeMap<String, String>,
     /// The objects that no record stands for: someone else's, or ours from a state that was lost.
     pub foreign: BTreeSet<String>,
     /// The names that any object has had.
@@ -77,6 +79,7 @@ impl World {
             rng,
             objects: BTreeMap::new(),
             ids: 0,
+            past_names: BTreeMap::new(),
             foreign: BTreeSet::new(),
             used: BTreeSet::new(),
             removed: BTreeSet::new(),
@@ -189,29 +192,27 @@ impl World {
         self.dead |= self.rng.percent(self.fault_percent) && self.rng.percent(15);
         self.dead
     }
-}
 
-/// The process may die at any commit, and each commit that succeeds must hold a record of every object.
-impl CommitHook for Mutex<World> {
-    fn before_commit(&self) -> Result<(), Error> {
-        let world = &mut *self.lock();
-        if !world.dies_now() {
+    /// The process may die at any commit.
+    pub(super) fn before_commit(&mut self) -> Result<(), Error> {
+        if !self.dies_now() {
             return Ok(());
         }
-        world.trace.push("  a commit is lost".to_owned());
+        self.trace.push("  a commit is lost".to_owned());
         Err(Error::new(ErrorCode::Unavailable, "the process has died"))
     }
 
-    fn after_commit(&self, snapshot: &Snapshot) {
-        let resources = snapshot.rows.iter().filter(|(id, _)| id.kind == "resource");
+    /// Each commit that succeeds must leave a record of every object. `rows` are those of all projects.
+    pub(super) fn after_commit(&mut self, rows: &[(RowId, String)]) {
+        let resources = rows.iter().filter(|(id, _)| id.kind == "resource");
         let name = |row: &str| {
             Some(serde_json::from_str::<serde_json::Value>(row).ok()?["spec"]["settings"]["name"].as_str()?.into())
         };
         let durable: BTreeSet<String> = resources.filter_map(|(_, row)| name(row)).collect();
-        let world = &mut *self.lock();
-        world.foreign.retain(|name| !durable.contains(name));
-        world.require_recorded(&durable);
-        world.durable = durable;
+        self.foreign.retain(|name| !durable.contains(name));
+        self.require_recorded(&durable);
+        self.durable = durable;
+        self.past_names.extend(self.objects.iter().map(|(name, object)| (object.id.clone(), name.clone())));
     }
 }
 

@@ -1,4 +1,4 @@
-//! Two projects in memory, over one world.
+//! Two projects in memory.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,12 +15,9 @@ use crate::{
     model::{LogLine, Operation, OperationPage},
     ports::{
         project::{InstanceEdit, ProjectBackend},
-        state::{Batch, ProjectLease, RowId, Snapshot, StateBackend, StateVersion},
+        state::{Batch, ProjectLease, Snapshot, StateBackend, StateVersion},
     },
-    simulation::{
-        backends::{CommitHook, MemoryState, MemoryWorkspace},
-        world::SharedWorld,
-    },
+    simulation::backends::{MemoryState, MemoryWorkspace},
 };
 
 pub(super) const PROVIDER: &str = "p";
@@ -28,12 +25,9 @@ pub(super) const CONSUMER: &str = "q";
 
 #[derive(Clone)]
 pub(super) struct TwoProjects {
-    world: SharedWorld,
     states: BTreeMap<&'static str, MemoryState>,
     pub blueprints: BTreeMap<&'static str, Arc<MemoryWorkspace>>,
     leased: Arc<Mutex<BTreeSet<String>>>,
-    /// The id of each object that the provider has had.
-    pub provided: Arc<Mutex<BTreeSet<String>>>,
 }
 
 struct Lease {
@@ -42,13 +36,11 @@ struct Lease {
 }
 
 impl TwoProjects {
-    pub(super) fn new(world: &SharedWorld, library: &Arc<Library>) -> TwoProjects {
+    pub(super) fn new(library: &Arc<Library>) -> TwoProjects {
         TwoProjects {
-            world: world.clone(),
             states: [PROVIDER, CONSUMER].map(|name| (name, MemoryState::default())).into(),
             blueprints: [PROVIDER, CONSUMER].map(|name| (name, Arc::new(MemoryWorkspace::new(library.clone())))).into(),
             leased: Arc::default(),
-            provided: Arc::default(),
         }
     }
 }
@@ -62,19 +54,7 @@ impl Drop for Lease {
 #[async_trait]
 impl ProjectLease for Lease {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
-        let TwoProjects { world, states, provided, .. } = &self.projects;
-        world.before_commit()?;
-        let revision = states[self.project.as_str()].commit(batch).await?;
-        let mut both = Snapshot::default();
-        for (project, state) in states {
-            let rows = state.load(project).await?.rows.into_iter();
-            both.rows.extend(rows.map(|(id, row)| (RowId { key: format!("{project}/{}", id.key), ..id }, row)));
-        }
-        world.after_commit(&both);
-        let objects = world.lock().objects.clone();
-        let ids = objects.into_iter().filter(|(name, _)| name.starts_with('i'));
-        provided.lock().extend(ids.map(|(_, object)| object.id));
-        Ok(revision)
+        self.projects.states[self.project.as_str()].commit(batch).await
     }
 
     async fn erase(&self) -> Result<(), Error> {

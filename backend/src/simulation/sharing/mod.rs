@@ -11,17 +11,19 @@ use super::{
     blueprint::RandomBlueprint,
     provider,
     rng::SeededRng,
+    simulations,
+    storage::{Servers, Storage},
     world::{SharedWorld, World},
 };
 use crate::{
-    OperatorManager, Services, Settings,
+    OperatorManager, ProjectOperator,
     adapters::local_runner::LocalRunner,
     model::{OperationOptions, OperationRequest, OperationStatus, OperationType, Status},
+    test_servers::Postgres,
 };
 use wirebay_library::{Key, Library, ProblemKind};
 use wirebay_runner::Environment;
 
-const DEFAULT_SEEDS: &str = "0..40";
 const STEPS: usize = 12;
 
 /// What a run of all seeds has to come across, by a part of its message.
@@ -42,8 +44,9 @@ struct Simulation {
     is_shared: bool,
     world: SharedWorld,
     projects: TwoProjects,
-    services: Services,
-    manager: OperatorManager,
+    servers: Servers,
+    /// Those of the provider's server and of the consumer's.
+    managers: [OperatorManager; 2],
 }
 
 fn request(kind: OperationType, options: OperationOptions) -> OperationRequest {
@@ -55,18 +58,24 @@ fn cards(yaml: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 impl Simulation {
-    async fn new(seed: u64, settings: &Settings, library: &Arc<Library>) -> Simulation {
+    async fn new(seed: u64, storage: Storage<'_>, library: &Arc<Library>) -> Simulation {
         let (mut rng, world) = (SeededRng::new(seed), World::shared(SeededRng::new(!seed)));
         world.lock().trace.push(format!("seed {seed}"));
-        let projects = TwoProjects::new(&world, library);
-        let mut services = Services::with_state(settings, Arc::new(projects.clone())).await.unwrap();
-        let workspace = projects.blueprints[PROVIDER].clone();
-        (services.library, services.secrets) = (workspace.clone(), workspace);
-        services.projects = Arc::new(projects.clone());
-        services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), 8));
+        let projects = TwoProjects::new(library);
+        let mut servers = Servers::new(storage, Arc::new(projects.clone()), &[PROVIDER, CONSUMER], &world).await;
+        for services in &mut servers.both {
+            let workspace = projects.blueprints[PROVIDER].clone();
+            (services.library, services.secrets) = (workspace.clone(), workspace);
+            services.projects = Arc::new(projects.clone());
+            services.runner = Arc::new(LocalRunner::new(Environment::default(), provider::providers(&world), 8));
+        }
         let (provider, consumer) = (RandomBlueprint::random(&mut rng), RandomBlueprint::random(&mut rng));
-        let manager = OperatorManager::new(services.clone());
-        Simulation { rng, provider, consumer, wires: Vec::new(), is_shared: true, world, projects, services, manager }
+        let managers = servers.both.clone().map(OperatorManager::new);
+        Simulation { rng, provider, consumer, wires: Vec::new(), is_shared: true, world, projects, servers, managers }
+    }
+
+    async fn operator(&self, project: &str) -> Arc<ProjectOperator> {
+        self.managers[usize::from(project == CONSUMER)].project(project).await.unwrap()
     }
 
     fn rewire(&mut self) {
@@ -111,7 +120,7 @@ impl Simulation {
         }
         let trace = |line: String| self.world.lock().trace.push(line);
         trace(format!("{} {project} {:?} {:?}", request.kind, request.instance_ids, request.options));
-        let operator = self.manager.project(project).await.unwrap();
+        let operator = self.operator(project).await;
         let launched = operator.launch(request).await.map_err(|error| error.message);
         let launched = launched.inspect_err(|error| trace(format!("  {project} is refused: {error}")))?;
         let ended = operator.wait(&launched.id).await.unwrap();
@@ -129,7 +138,12 @@ impl Simulation {
 
     /// No object of the consumer holds the id of one that the provider has deleted.
     fn require_no_dangling_use(&self) {
-        let (objects, mut deleted) = (self.world.lock().objects.clone(), self.projects.provided.lock().clone());
+        let (objects, past_names) = {
+            let world = self.world.lock();
+            (world.objects.clone(), world.past_names.clone())
+        };
+        let provided = past_names.into_iter().filter(|(_, name)| name.starts_with('i'));
+        let mut deleted: BTreeSet<_> = provided.map(|(id, _)| id).collect();
         objects.values().for_each(|object| _ = deleted.remove(&object.id));
         let is_dangling = |uses: &str| deleted.iter().any(|id| uses.contains(&format!("{id}:")));
         let dangling = objects.iter().find(|(name, object)| name.starts_with('c') && is_dangling(&object.uses));
@@ -168,21 +182,21 @@ impl Simulation {
             _ = self.operate(CONSUMER, other, 0).await;
         }
         self.require_no_dangling_use();
-        let world = &mut *self.world.lock();
-        world.fault_percent = 0;
-        if std::mem::take(&mut world.dead) {
-            world.trace.push("killed".to_owned());
-            self.manager = OperatorManager::new(self.services.clone());
+        self.world.lock().fault_percent = 0;
+        if self.world.lock().dead {
+            self.world.lock().trace.push("killed".to_owned());
+            self.servers.fail_over().await;
+            self.world.lock().dead = false;
+            self.managers = self.servers.both.clone().map(OperatorManager::new);
         }
     }
 
-    /// Destroys orphans and what has changed its type, and updates the rest. It reads nothing that it is not told to.
+    /// Destroys what has changed its type, and updates the rest. It reads nothing that it is not told to.
     async fn update_all(&self, project: &str) -> Result<(), String> {
-        let state = self.manager.project(project).await.unwrap().state().await.unwrap();
+        let state = self.operator(project).await.state().await.unwrap();
         let problems = state.instances.values().flat_map(|it| &it.problems);
         let retyped = problems.filter(|it| it.kind == ProblemKind::Conflict).filter_map(|it| it.key.as_ref());
-        let orphans = state.instances.values().filter(|it| it.orphaned && it.parent_key.is_none()).map(|it| &it.key);
-        let instance_ids: Vec<_> = retyped.chain(orphans).cloned().collect();
+        let instance_ids: Vec<_> = retyped.cloned().collect();
         if !instance_ids.is_empty() {
             let destroy = OperationRequest { instance_ids, ..OperationRequest::new(OperationType::Destroy) };
             self.operate(project, destroy, 0).await?;
@@ -207,7 +221,7 @@ impl Simulation {
             self.require(ended.is_ok(), || format!("{project} cannot be updated: {ended:?}"));
         }
         for project in [PROVIDER, CONSUMER] {
-            for state in self.manager.project(project).await.unwrap().state().await.unwrap().instances.values() {
+            for state in self.operator(project).await.state().await.unwrap().instances.values() {
                 self.require(state.status == Status::Created && state.outdated.is_empty(), || format!("{state:?}"));
             }
         }
@@ -232,19 +246,12 @@ impl Simulation {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn no_provider_deletes_what_a_consumer_uses_and_both_can_be_brought_to_rest() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("module.yaml"), include_str!("../module.yaml")).unwrap();
-    let types = provider::providers(&World::shared(SeededRng::new(0))).resource_types();
-    let library = Arc::new(Library::load(folder.path(), &[folder.path().to_owned()], &types));
-    let settings = Settings::from_variables(folder.path(), []).unwrap();
-
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| DEFAULT_SEEDS.to_owned());
-    let (first, last) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..LAST");
+/// Returns the rare events that never happened, or none if the seeds were overridden.
+async fn simulate(storage: Storage<'_>, default_seeds: &str) -> Vec<&'static str> {
+    let (_folder, library, seeds) = simulations(default_seeds);
     let mut unseen = Vec::from_iter(RARE_EVENTS.into_iter().chain(["killed"]));
-    for seed in first.parse().unwrap()..last.parse().unwrap() {
-        let mut simulation = Simulation::new(seed, &settings, &library).await;
+    for seed in seeds.clone() {
+        let mut simulation = Simulation::new(seed, storage, &library).await;
         simulation.rewire();
         for _ in 0..STEPS {
             simulation.step().await;
@@ -253,5 +260,20 @@ async fn no_provider_deletes_what_a_consumer_uses_and_both_can_be_brought_to_res
         unseen.retain(|event| !trace.contains(event));
         simulation.end().await;
     }
-    assert!(unseen.is_empty() || seeds != DEFAULT_SEEDS, "{unseen:?} never happened");
+    if format!("{seeds:?}") == default_seeds { unseen } else { Vec::new() }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_provider_deletes_what_a_consumer_uses_and_both_can_be_brought_to_rest() {
+    assert_eq!(simulate(Storage::Memory, "0..40").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn no_provider_deletes_what_a_consumer_uses_on_sqlite() {
+    assert!(!simulate(Storage::Sqlite, "0..8").await.contains(&"killed"));
+}
+
+#[tokio::test]
+async fn no_provider_deletes_what_a_consumer_uses_with_two_servers_on_postgres() {
+    assert!(!simulate(Storage::Postgres(&Postgres::start()), "0..8").await.contains(&"killed"));
 }
