@@ -1,9 +1,9 @@
 //! Edits a blueprint's text in place, so that what an edit does not touch stays as it was written.
 //!
 //! [`tree`] finds where each value lies, [`document`] works out the value that the whole file should have, and
-//! [`splice`] changes the text where the two differ. An edit parses the file twice: once for those places, and once
-//! to read the result back, which becomes the cached blueprint.
+//! [`splice`] changes the text where the two differ. The result is read back, and becomes the cached blueprint.
 
+mod excerpt;
 mod headings;
 mod layout;
 mod splice;
@@ -42,6 +42,13 @@ pub(crate) fn apply(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> 
 fn with_change(bytes: &[u8], old: &Blueprint, change: &BlueprintChange) -> Result<Option<Written>, Error> {
     if let Some(document) = &change.document {
         return with_document(bytes, old, document, change);
+    }
+    if let [InstanceEdit::Change { before, after }] = &change.edits[..]
+        && (change.annotations.is_none() && change.hunks.is_empty() && change.renamed.is_none())
+        && (before != after && old.instances.get(&after.id) == Some(before))
+        && let Some(written) = excerpt::with_instance(bytes, old, after)
+    {
+        return Ok(Some(written));
     }
     let instances = Instances::from(InstanceEdit::apply_all(&change.edits, old)?);
     let annotations = change.annotations.as_ref().unwrap_or(&old.annotations);
