@@ -16,6 +16,7 @@ mod model;
 mod planner;
 mod ports;
 mod project;
+mod report;
 #[cfg(test)]
 mod scenarios;
 mod settings;

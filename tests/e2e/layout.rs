@@ -10,6 +10,7 @@ type Layers = [(&'static str, &'static str)];
 const BACKEND: &Layers = &[
     ("util", "util"),
     ("model", "util"),
+    ("report", "model"),
     ("settings", "model"),
     ("ports", "settings"),
     ("ledger", "ports"),

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs"
 import { expect, test } from "./fixtures"
 
 const SHARED = `version: 1
@@ -67,4 +68,23 @@ test("the workspace page shows each project's health and the wires between them"
   await canvas.expectAccessible()
   await canvas.button("Open prod").click()
   await expect(canvas.card("app")).toBeVisible()
+})
+
+test("all projects are planned at once, and their Markdown is what the command prints", async ({
+  page,
+  workspace,
+  canvas,
+}) => {
+  await page.goto(link.href)
+  await page.getByRole("button", { name: /^Project/ }).click()
+  await page.getByRole("menuitem", { name: "All projects" }).click()
+  await canvas.button("Plan all").click()
+  await expect(page.getByRole("region", { name: "shared" })).toContainText("Up to date")
+  await expect(page.getByRole("region", { name: "prod" })).toContainText("to create")
+  await canvas.expectAccessible()
+  const downloaded = page.waitForEvent("download")
+  await canvas.button("Download as Markdown").click()
+  expect(readFileSync(await (await downloaded).path(), "utf8").trim()).toBe(
+    workspace.run("plan", "--format", "markdown").trim(),
+  )
 })

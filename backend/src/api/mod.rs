@@ -16,6 +16,7 @@ mod guard;
 mod health_and_metrics;
 mod instances;
 mod library;
+mod markdown;
 mod moves;
 mod operations;
 mod plugins;
@@ -151,6 +152,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(moves::routes())
         .merge(operations::routes())
         .merge(checkout::routes())
+        .merge(markdown::routes())
         .merge(backup::routes())
         .merge(library::routes())
         .merge(plugins::routes())

@@ -132,6 +132,7 @@ const RULES: &[Rule] = &[
     // Operations. A plan changes nothing, but it runs `read` scripts and reads files.
     read("POST /projects/{project}/plans", Project(Operator), "operation.plan"),
     read("POST /projects/{project}/plans/checkout", Project(Operator), "operation.plan"),
+    read("POST /plans/markdown", AnyRole, "plan.format"),
     read("GET /projects/{project}/operations", Project(Viewer), "operation.read"),
     write("POST /projects/{project}/operations", Project(Operator), "operation.launch"),
     read("GET /projects/{project}/operations/{id}", Project(Viewer), "operation.read"),

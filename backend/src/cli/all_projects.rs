@@ -2,60 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use console::style;
 use serde_json::json;
 
-use super::{
-    Exit, Session,
-    client::Route,
-    inspect::render_state,
-    output::{block, line, problem_line},
-};
+use super::{Exit, Session, client::Route, inspect::render_state};
 use crate::{
     Error,
     api::ProblemDocument,
     model::{self, EVERY_PROJECT, ProjectState, ProjectSummary},
     ports::project::ProjectBackend,
     project::inheritance::summary,
+    report::ByProject,
 };
 
-/// Each project's answer, or why it was refused.
-pub(super) struct ByProject<T>(pub BTreeMap<String, Result<T, Error>>);
-
 impl<T: serde::Serialize> ByProject<T> {
-    pub(super) fn answers(&self) -> impl Iterator<Item = (&String, &T)> {
-        self.0.iter().filter_map(|(project, result)| Some((project, result.as_ref().ok()?)))
-    }
-
-    pub(super) fn refusals(&self) -> impl Iterator<Item = (&String, &Error)> {
-        self.0.iter().filter_map(|(project, result)| Some((project, result.as_ref().err()?)))
-    }
-
     pub(super) fn document(&self) -> serde_json::Value {
         let refused = self.refusals().map(|(project, error)| (project, ProblemDocument::from(error.clone())));
         json!({"projects": BTreeMap::from_iter(self.answers()), "refused": BTreeMap::from_iter(refused)})
     }
-
-    /// Each project under a heading.
-    pub(super) fn render(&self, answer: impl Fn(&T) -> String) -> String {
-        if self.0.is_empty() {
-            return "There are no projects.".to_owned();
-        }
-        let section = |(project, result): (&String, &Result<T, Error>)| {
-            let body = match result {
-                Ok(found) => answer(found),
-                Err(error) => format!("{} {}", style("refused:").red().bold(), refusal(error)),
-            };
-            format!("{}\n{}\n", style(format!("== {} ==", line(project))).bold(), body.trim_end())
-        };
-        self.0.iter().map(section).collect::<Vec<_>>().join("\n")
-    }
-}
-
-/// An error with its problems, all but the first line indented.
-pub(super) fn refusal(error: &Error) -> String {
-    let problems = error.problems.iter().filter(|problem| !error.message.contains(&problem.to_string()));
-    problems.fold(block(&error.message, 2), |text, problem| format!("{text}\n  {}", problem_line(problem)))
 }
 
 /// Whose blueprint says whether a project is abstract, where the checkout and the server both have one.

@@ -10,7 +10,6 @@ mod checkout_files;
 mod checkout_plan;
 mod client;
 mod completions;
-mod diff_lines;
 mod follow;
 mod history;
 mod identity;
@@ -18,11 +17,9 @@ mod init;
 mod inspect;
 mod library;
 mod logging;
-mod markdown;
 mod moves;
 mod operate;
 mod output;
-mod plan;
 mod plan_command;
 mod plugins;
 mod progress;
@@ -51,7 +48,7 @@ use self::{
     client::Client,
     output::{Format, Output},
 };
-use crate::{Error, ErrorCode, Settings, model::OperationType};
+use crate::{Error, ErrorCode, Settings, model::OperationType, report::plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {

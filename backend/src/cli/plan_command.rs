@@ -6,16 +6,16 @@ use clap::{Arg, Args, ValueEnum};
 
 use super::{
     Exit, Session,
-    all_projects::{ByProject, Side},
+    all_projects::Side,
     args::{RequestArgs, operation_type},
     client::Route,
-    markdown,
     output::line,
     plan,
 };
 use crate::{
     Error, ErrorCode,
     model::{EVERY_PROJECT, OperationRequest, OperationType, Plan},
+    report::{ByProject, markdown},
 };
 
 #[derive(Args)]

@@ -1,22 +1,18 @@
 //! `rollback`, which is an update with a past deployment for its blueprint.
 
-use std::fmt::Write;
-
 use clap::Args;
-use console::style;
 
 use super::{
     Exit, Session,
     args::{OperationArgs, name},
     client::Route,
     output::line,
-    plan::write_changes,
     plan_command::as_text,
     signals,
 };
 use crate::{
     Error,
-    model::{OperationType, Plan, Rollback, RollbackPlan},
+    model::{OperationType, Plan, Rollback},
 };
 
 #[derive(Args)]
@@ -50,18 +46,4 @@ impl Session<'_> {
         self.out.result(&plan, || as_text(&plan));
         Ok(if plan.steps.iter().any(|step| step.error.is_some()) { Exit::Failed } else { Exit::Done })
     }
-}
-
-/// What comes before the steps in a rollback's plan.
-pub(super) fn render(RollbackPlan { to, edits }: &RollbackPlan) -> String {
-    let target =
-        to.as_deref().map_or("what was first recorded".into(), |id| format!("what was deployed after {}", line(id)));
-    let edited =
-        if edits.is_empty() { "The blueprint says that already." } else { "This is written into the blueprint:" };
-    let mut text = format!("{} to {target}. {edited}\n", style("Rollback").bold());
-    for (id, changes) in edits {
-        _ = writeln!(text, "    {}", line(id));
-        write_changes(&mut text, changes, &Default::default());
-    }
-    text + "\n"
 }

@@ -40,6 +40,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET /library/pin",
             "GET /library/components/{type}",
             "POST /blueprints/parse",
+            "POST /plans/markdown",
             "POST /blueprints/annotations",
             "GET /plugins",
             "GET /runners",

@@ -142,6 +142,7 @@ export const api = {
 
   plan: (project: string, body: OperationRequest) =>
     call(POST("/api/v1/projects/{project}/plans", { ...pathParams({ project }), body })),
+  markdown: (body: Schemas["Plans"]) => call(POST("/api/v1/plans/markdown", { body })),
   launch: (project: string, body: OperationRequest) =>
     call(POST("/api/v1/projects/{project}/operations", { ...pathParams({ project }), body })),
   operations: (project: string, query: { key?: string; before?: string; limit?: number } = {}) =>

@@ -13,6 +13,7 @@ import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { useArmedAfterChange } from "../ui/useArmedAfterChange"
 import { OPERATIONS } from "./labels"
+import { MarkdownButton } from "./MarkdownButton"
 import { PlanOptions } from "./PlanOptions"
 import { PlanSteps, PlanSummary } from "./PlanSteps"
 import { RollbackEdits } from "./RollbackEdits"
@@ -102,6 +103,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
           <h2 id="plan-title" className="truncate">{`${title} ${subject}`}</h2>
           <span>Nothing changes until you apply this plan.</span>
         </div>
+        <MarkdownButton plans={plan && !planning ? { projects: { [project]: plan } } : undefined} />
         <IconButton icon={X} label="Close" onClick={close} />
       </header>
       <PlanOptions request={request} isOlder={isOlder} />

@@ -20,6 +20,7 @@ import { loadProjects, navigateToProject } from "../store/workspace"
 import { ErrorCallout } from "../ui/Callout"
 import { Status } from "../ui/Status"
 import { useFetched } from "../ui/useFetched"
+import { PlanAllDialog } from "./PlanAllDialog"
 import { TopBar } from "./TopBar"
 import "./workspace-page.css"
 
@@ -108,6 +109,7 @@ function ProjectGraph({ overview }: { overview: WorkspaceOverview }) {
 /** Every project that the user may see, with its health and the wires between them. */
 export function WorkspacePage() {
   const [tick, setTick] = useState(0)
+  const [planning, setPlanning] = useState(false)
   const fetched = useFetched(api.workspace, tick)
   // biome-ignore lint/correctness/useExhaustiveDependencies: each answer starts the wait for the next request
   useEffect(() => {
@@ -116,7 +118,14 @@ export function WorkspacePage() {
   }, [fetched])
   return (
     <>
-      <TopBar />
+      <TopBar
+        actions={
+          <button type="button" className="button" onClick={() => setPlanning(true)}>
+            Plan all
+          </button>
+        }
+      />
+      {planning && <PlanAllDialog onClose={() => setPlanning(false)} />}
       <main className="stage">
         {fetched.data && <ProjectGraph overview={fetched.data} />}
         {fetched.error !== undefined && (

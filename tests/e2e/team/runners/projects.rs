@@ -115,3 +115,48 @@ fn what_was_deployed_through_a_runner_is_neither_read_nor_deleted_by_it_once_it_
         assert_has(&here.run(line).exits(2).stderr, &["does not serve prod"]);
     }
 }
+
+#[test]
+fn with_no_unit_on_the_server_a_token_for_staging_reaches_nothing_of_production() {
+    let here = Workspace::lab().with_env("WIREBAY_RUNNER_TYPE", "remote");
+    here.write("projects/shop.yaml", "abstract: true\ninstances:\n  app: {type: lab.step, runner: edge}\n");
+    here.write("projects/staging.yaml", "extends: shop\n");
+    here.write("projects/prod.yaml", "extends: shop\ninstances:\n  app: {runner: vault, args: {text: only-of-prod}}\n");
+    let server = here.serve();
+    let token = |line: &str| here.run(&format!("token create {line}")).ok().stdout.trim().to_owned();
+    let (_edge, of_staging) = runner_with(&token("edge --runner edge --project staging"), &server.url);
+    let of_prod = Workspace::empty().with_env("WIREBAY_URL", &server.url);
+    let of_prod = of_prod.with_env("WIREBAY_TOKEN", &token("vault --runner vault --project prod"));
+    let mut vault = of_prod.start("runner");
+    vault.wait_to_print("as the runner vault");
+    here.run("update prod --yes").ok();
+    let files = || ["shop", "prod"].map(|name| here.read(&format!("projects/{name}.yaml")));
+    let before = files();
+
+    let ci = Workspace::empty().with_env("WIREBAY_URL", &server.url);
+    let ci = ci.with_env("WIREBAY_TOKEN", &token("ci --role staging=admin"));
+    for line in [
+        "status prod",
+        "update prod --yes",
+        "set shop app text=x",
+        "set staging app text --from prod",
+        "diff staging prod",
+        "move staging app --to prod --yes",
+        "move prod app --to staging --yes",
+    ] {
+        let refused = ci.run(line).exits(2);
+        assert!(!refused.stderr.contains("only-of-prod"), "{line}: {}", refused.stderr);
+    }
+    let peek = |fields: &str| {
+        let text =
+            format!("extends: shop\ninstances:\n  peek: {{type: command.run, args: {{script: 'ls >seen'}}{fields}}}\n");
+        here.write("projects/staging.yaml", text);
+        ci.run("update staging peek --yes")
+    };
+    assert_has(&peek("").exits(1).stdout, &["`default` is not connected"]);
+    assert_has(&peek(", runner: vault").exits(2).stderr, &["does not serve staging"]);
+    assert_has(&peek(", runner: edge, argsFrom: {undo: prod/app.token}").exits(2).stderr, &["not shared"]);
+    peek(", runner: edge").ok();
+    assert!(of_staging.exists("seen") && !here.exists("seen") && !of_prod.exists("seen"));
+    assert_eq!((files(), of_prod.trace()), (before, vec!["create app".to_owned()]));
+}

@@ -4,7 +4,7 @@ use console::{Style, style, truncate_str};
 use imara_diff::{Algorithm, Diff, InternedInput};
 use wirebay_library::Value;
 
-use super::output::{count, inline, line, marker};
+use super::text::{count, inline, line, marker};
 
 /// On each side of one run of changed lines.
 const LINES_SHOWN: usize = 12;

@@ -7,9 +7,9 @@ use wirebay_library::{Change, MaskedText, Value, ValuePath};
 
 use super::{
     diff_lines::{VALUE_WIDTH, diff_lines},
-    output::{block, count, inline, line, marker, word},
+    text::{block, count, inline, line, marker, word},
 };
-use crate::model::{Action, Impact, InstanceState, Plan, Reason, ReasonKind, ResourceStep, Step};
+use crate::model::{Action, Impact, InstanceState, Plan, Reason, ReasonKind, ResourceStep, RollbackPlan, Step};
 
 /// With more, a resource's unknown attributes share one line.
 const UNKNOWNS_SHOWN: usize = 2;
@@ -28,8 +28,8 @@ fn sign(action: Action) -> (&'static str, Style) {
     }
 }
 
-pub(super) fn render(plan: &Plan) -> String {
-    let mut text = plan.rollback.as_ref().map(super::rollback::render).unwrap_or_default();
+pub(crate) fn render(plan: &Plan) -> String {
+    let mut text = plan.rollback.as_ref().map(rollback).unwrap_or_default();
     plan.steps.iter().for_each(|step| write_step(&mut text, step));
     write_losses(&mut text, plan);
     for note in &plan.notes {
@@ -48,6 +48,20 @@ pub(super) fn render(plan: &Plan) -> String {
         _ = writeln!(text, "Resources: {}.", parts.join(", "));
     }
     text + &format!("{} {}.\n", style("Plan:").bold(), tally(plan))
+}
+
+/// What comes before the steps in a rollback's plan.
+fn rollback(RollbackPlan { to, edits }: &RollbackPlan) -> String {
+    let target =
+        to.as_deref().map_or("what was first recorded".into(), |id| format!("what was deployed after {}", line(id)));
+    let edited =
+        if edits.is_empty() { "The blueprint says that already." } else { "This is written into the blueprint:" };
+    let mut text = format!("{} to {target}. {edited}\n", style("Rollback").bold());
+    for (id, changes) in edits {
+        _ = writeln!(text, "    {}", line(id));
+        write_changes(&mut text, changes, &Default::default());
+    }
+    text + "\n"
 }
 
 /// As in `1 unit to create, 2 units to update`.
@@ -162,7 +176,7 @@ fn write_change(text: &mut String, change: &Change, action: Action, impact: Opti
 }
 
 /// The changes of a unit in history, or of an instance in a rollback.
-pub(super) fn write_changes(text: &mut String, changes: &[Change], masked: &BTreeMap<String, MaskedText>) {
+pub(crate) fn write_changes(text: &mut String, changes: &[Change], masked: &BTreeMap<String, MaskedText>) {
     for change in changes {
         let action = if change.before.is_null() { Action::Create } else { Action::Update };
         write_change(text, &with_masked_texts(change, masked), action, None);
@@ -224,7 +238,7 @@ fn write_reason(text: &mut String, reason: &Reason, resources: &[ResourceStep]) 
 }
 
 /// A reason's message, with those of its values that fit into a row of a table.
-pub(super) fn reason_line(reason: &Reason) -> String {
+pub(crate) fn reason_line(reason: &Reason) -> String {
     let values = reason_changes(reason).map(|change| side_by_side(&change));
     match values.filter(|text| text.chars().count() <= ROW_VALUE_WIDTH).collect::<Vec<_>>() {
         values if values.is_empty() => reason.message.clone(),
@@ -233,7 +247,7 @@ pub(super) fn reason_line(reason: &Reason) -> String {
 }
 
 /// What was changed outside, from what was applied to what is there now. Empty if nothing was.
-pub(super) fn render_drift<'a>(states: impl IntoIterator<Item = &'a InstanceState>) -> String {
+pub(crate) fn render_drift<'a>(states: impl IntoIterator<Item = &'a InstanceState>) -> String {
     let mut text = String::new();
     for state in states {
         for reason in state.outdated.iter().filter(|reason| reason.kind == ReasonKind::Drifted) {

@@ -6,9 +6,9 @@ use console::strip_ansi_codes;
 use wirebay_library::is_id;
 
 use super::{
-    all_projects::{ByProject, refusal},
-    output::{block, count, line},
+    by_project::{ByProject, refusal},
     plan::{fate, is_loss, tally, write_step},
+    text::{block, count, line},
 };
 use crate::model::{Plan, ResourceStep, Step};
 
@@ -158,7 +158,7 @@ fn resources(plans: &ByProject<Plan>, picks: fn(&ResourceStep) -> bool) -> Vec<S
     items
 }
 
-pub(super) fn render(plans: &ByProject<Plan>) -> String {
+pub(crate) fn render(plans: &ByProject<Plan>) -> String {
     let message = |subject: &str, text: String| block_lines(&format!("{}: {text}", line(subject)), MESSAGE_BYTES);
     let refused: Vec<_> = plans.refusals().map(|(project, error)| message(project, refusal(error))).collect();
     let (mut failures, mut notes) = (Vec::new(), Vec::new());
