@@ -7,6 +7,7 @@ mod blueprint;
 mod data;
 mod definition;
 mod digest;
+mod duration;
 mod encoding;
 mod expr;
 mod file_digests;
@@ -36,6 +37,7 @@ pub use definition::{
     Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
 };
 pub use digest::{Digest, Hasher};
+pub use duration::{DURATION_SYNTAX, parse_duration, spell_duration};
 pub use encoding::{Encoding, decode};
 pub use expr::{EvalError, Reads, Scope, Template, TemplateError};
 pub use file_digests::FileDigests;
@@ -43,8 +45,8 @@ pub use graph::{Graph, Node, NodeKind, Offer, Offers, Rollout, SecretOrigin, Sha
 pub use key::{Key, is_id};
 pub use mirror::Mirror;
 pub use module::{
-    ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, Library, OutputSpec, PinnedPlugin,
-    ResourceType, SecretSpec,
+    ActionDef, ArgSpec, Attribute, CallDef, Component, ComponentKind, Cron, Entity, Generate, InputSpec, Library,
+    OutputSpec, PinnedPlugin, ResourceType, ScriptDef, SecretSpec, Trigger,
 };
 pub use plugin::{Block, Field, Nesting, PluginAddress, PluginSchema, Shape, Type, TypeSchema, Types};
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};

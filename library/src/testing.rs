@@ -11,11 +11,12 @@ const fn attribute(name: &'static str, required: bool, literal: bool) -> Attribu
 }
 
 pub(crate) const TYPES: &[ResourceType] = &[
-    ResourceType { name: "random.id", attributes: &[attribute("bytes", false, false)], results: &["hex"] },
+    ResourceType { name: "random.id", attributes: &[attribute("bytes", false, false)], results: &["hex"], verbs: &[] },
     ResourceType {
         name: "fs.file",
         attributes: &[attribute("path", true, false), attribute("content", false, false)],
         results: &["path", "sha256"],
+        verbs: &[],
     },
     ResourceType {
         name: "command.local",
@@ -27,6 +28,7 @@ pub(crate) const TYPES: &[ResourceType] = &[
             attribute("env", false, false),
         ],
         results: &["stdout"],
+        verbs: &[],
     },
 ];
 

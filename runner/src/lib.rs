@@ -11,7 +11,7 @@ mod support;
 pub use contract::context::{CallPurpose, Context, Records};
 pub use contract::diff::{Diff, Effect, Failure, Observation, Owner, Prior};
 pub use contract::machine::{GuestResults, Machine, NoteLine};
-pub use contract::provider::{ObjectKind, Provider, ServerStatus};
+pub use contract::provider::{Call, ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
 pub use drivers::{BUILT_IN, is_renewal, is_same_answer, parse_duration};
@@ -21,7 +21,8 @@ pub use model::error::{Obstacle, ProviderError};
 pub use model::host::{Claim, Host, JournalError, Line, Progress};
 pub use model::inputs::{Ancestor, Credential, Origin, ResolvedInputs, SecretHome};
 pub use model::job::{
-    Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, Since, Task, Wire,
+    Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, ScriptPurpose,
+    ScriptTask, Since, Task, Wire,
 };
 pub use model::journal::{BadTransition, Entry, Event};
 pub use model::object::{Object, Part};

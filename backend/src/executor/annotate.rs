@@ -5,14 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use async_trait::async_trait;
-use wirebay_library::{Key, Value};
-use wirebay_runner::{
-    Annotation, Ask, BUILT_IN, Claim, End, Entry, Host, Identity, Job, JobOptions, JournalError, Line, Mode, Progress,
-    Prompt, ProviderError, RemoteJob, Task, UnitRecord,
-};
+use wirebay_library::Key;
+use wirebay_runner::{Annotation, BUILT_IN, End, Job, JobOptions, Mode, RemoteJob, Task, UnitRecord};
 
-use super::Run;
+use super::{NoJournal, Run};
 use crate::model::OperationType;
 
 impl Run {
@@ -51,7 +47,11 @@ impl Run {
             let object = record.object().filter(|_| BUILT_IN.guest_id(record) == Some(machine))?;
             let annotation = Annotation {
                 resource_type: record.spec.resource_type.clone(),
-                settings: self.with_todays_secrets(ledger, key, &record.spec.settings.clone().into()).as_map()?.clone(),
+                settings: self
+                    .todays_secrets()
+                    .with_todays_secrets(ledger, key, &record.spec.settings.clone().into())
+                    .as_map()?
+                    .clone(),
                 object: object.clone(),
                 mark: mark.to_owned(),
                 text: text.cloned(),
@@ -76,7 +76,7 @@ impl Run {
             wires: Vec::new(),
             remote_job: self.runner_of(guest, &Task::Sweep).map(|runner| RemoteJob { runner, id, entries: 0 }),
         };
-        match self.runner.run(job, Arc::new(NoJournal), self.cancel.clone()).await {
+        match self.runner.run(job, Arc::new(NoJournal::silent()), self.cancel.clone()).await {
             Err(error) => Some(error.message),
             Ok(mut report) => match report.end {
                 End::Failed(error) => Some(error),
@@ -85,31 +85,4 @@ impl Run {
             },
         }
     }
-}
-
-/// The host of a job that changes no record.
-struct NoJournal;
-
-#[async_trait]
-impl Ask for NoJournal {
-    async fn ask(&self, _: Prompt) -> Result<Option<Value>, ProviderError> {
-        Ok(None)
-    }
-}
-
-#[async_trait]
-impl Host for NoJournal {
-    fn append(&self, _: Entry) {}
-
-    async fn sync(&self) -> Result<(), JournalError> {
-        Ok(())
-    }
-
-    async fn claim(&self, _: &str, _: &Identity) -> Claim {
-        Claim::Free
-    }
-
-    fn progress(&self, _: Progress) {}
-
-    fn log(&self, _: Line) {}
 }

@@ -86,7 +86,7 @@ impl Run {
         let kind = task.kind();
         match task {
             // The unit has had its outcome, which stands unless something is found gone.
-            Task::Verify | Task::Annotate(_) => {}
+            Task::Verify | Task::Annotate(_) | Task::Script(_) => {}
             Task::Update { .. } | Task::Delete(_) | Task::Rename(_) | Task::Sweep => self.begin(key, Status::Updating),
             Task::Destroy => self.begin(key, Status::Destroying),
             Task::Refresh { .. } => self.begin(key, Status::Refreshing),

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod answers;
+mod applied_job;
 mod claims;
 mod collisions;
 mod early_renames;
@@ -50,6 +51,7 @@ use crate::{
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
+pub(crate) use applied_job::{NoJournal, applied_job};
 use async_trait::async_trait;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;

@@ -65,7 +65,7 @@ pub(super) fn wires(
     mode: Mode,
     with_todays_secrets: impl Fn(&Source, &Value) -> Value,
 ) -> Vec<Wire> {
-    if record.resources.is_empty() && record.head.gone.is_empty() {
+    if record.resources.is_empty() && record.head.gone.is_empty() && !task.runs_beside() {
         return Vec::new();
     }
     let wanted = if let Task::Update { recipe, .. } = task { Some(received(&recipe.resolved)) } else { None };
@@ -113,7 +113,8 @@ pub(super) fn wires(
 impl Run {
     pub(super) fn wires(&self, record: &UnitRecord, task: &Task) -> Vec<Wire> {
         let ledger = &self.writer.pending().ledger;
-        let with_todays_secrets = |source: &Source, value: &Value| self.wire_with_todays_secrets(ledger, source, value);
+        let with_todays_secrets =
+            |source: &Source, value: &Value| self.todays_secrets().wire_with_todays_secrets(ledger, source, value);
         wires(ledger, &self.declared.shared, record, task, self.mode, with_todays_secrets)
     }
 

@@ -30,6 +30,6 @@ pub trait RunnerBackend: Send + Sync {
     /// Previews, updates, sweeps, destroys or refreshes a unit, and tells `host` how it goes until the end.
     ///
     /// The job goes on if the caller goes away. The same task on a busy unit joins it, and another fails with `Busy`;
-    /// previews are never busy. A destroy or a refresh of what is not deployed returns at once.
+    /// previews and actions are never busy. A destroy or a refresh of what is not deployed returns at once.
     async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error>;
 }

@@ -18,7 +18,7 @@ pub(super) fn providers(world: &SharedWorld) -> Providers {
         [("sim.marked", ObjectKind::Marked), ("sim.unmarked", ObjectKind::External), ("sim.box", ObjectKind::External)];
     types.into_iter().fold(Providers::built_in(), |providers, (name, nature)| {
         providers.with(
-            ResourceType { name, attributes: &ATTRIBUTES, results: &["id"] },
+            ResourceType { name, attributes: &ATTRIBUTES, results: &["id"], verbs: &[] },
             FakeProvider { world: world.clone(), nature, is_box: name == "sim.box" },
         )
     })

@@ -48,6 +48,9 @@ pub struct Instance {
     pub args_from: IndexMap<String, ValueRef>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub secrets_from: IndexMap<String, SecretRef>,
+    /// By action: the cron line on which a server runs it, in the server's time zone.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub schedule: IndexMap<String, String>,
     /// By output: the other projects that may wire to it.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub share: IndexMap<String, SharedWith>,

@@ -6,7 +6,7 @@ use crate::{
     yaml::{Node, Reader, Shape},
 };
 
-pub(crate) const KEYS: [&str; 17] = [
+pub(crate) const KEYS: [&str; 18] = [
     "type",
     "name",
     "position",
@@ -22,6 +22,7 @@ pub(crate) const KEYS: [&str; 17] = [
     "dependsOn",
     "argsFrom",
     "secretsFrom",
+    "schedule",
     "share",
     "movedFrom",
 ];
@@ -73,7 +74,10 @@ pub(crate) fn static_fields(reader: &mut Reader, id: &str, node: &Node, dialect:
         ..Instance::default()
     };
     let mut written = |name| reader.members(node.get(name)).into_iter().filter(|(_, node)| !node.is_null());
-    let [inputs, args, secrets] = ["inputs", "argsFrom", "secretsFrom"].map(&mut written);
+    let [inputs, args, secrets, schedule] = ["inputs", "argsFrom", "secretsFrom", "schedule"].map(&mut written);
+    for (action, node) in schedule {
+        instance.schedule.extend(reader.text(Some(node)).map(|line| (action.clone(), line)));
+    }
     for (name, node) in inputs {
         instance.inputs.extend(wires(reader, node, dialect).map(|wires| (name.clone(), wires)));
     }

@@ -273,6 +273,11 @@ impl Scope {
         self
     }
 
+    /// This scope with other files of the module.
+    pub fn with_files(self, files: Files) -> Scope {
+        Scope { files, ..self }
+    }
+
     /// The keys of the files that evaluations have read so far.
     pub fn files_read(&self) -> BTreeSet<String> {
         self.read.lock().unwrap_or_else(PoisonError::into_inner).clone()

@@ -36,6 +36,8 @@ pub struct Graph {
     pub consulted: Option<Arc<Consulted>>,
     /// The other projects that its wires name. Those wires are unchecked until [`Graph::link`].
     pub providers: BTreeSet<String>,
+    /// The `schedule` of each instance that has one.
+    pub schedules: BTreeMap<Key, IndexMap<String, String>>,
     /// See [`Offers::limits`].
     pub(crate) shared_limits: BTreeMap<crate::OutputRef, u32>,
 }
@@ -172,6 +174,8 @@ impl Graph {
                     problems: take(&mut item.problems),
                     kind: replace(&mut connected.kinds[index], NodeKind::Unexpanded),
                 };
+                let schedule = &tree.items[index].instance.schedule;
+                graph.schedules.extend((!schedule.is_empty()).then(|| (node.key.clone(), schedule.clone())));
                 graph.nodes.insert(node.key.clone(), node);
             }
         }

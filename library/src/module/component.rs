@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Definition, Schema, Value, attach::Reading, plugin::instance_options::PluginComponentKind};
+use crate::{ActionDef, Definition, Schema, Value, attach::Reading, plugin::instance_options::PluginComponentKind};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,9 @@ pub struct Component {
     pub secrets: IndexMap<String, SecretSpec>,
     pub inputs: IndexMap<String, InputSpec>,
     pub outputs: IndexMap<String, OutputSpec>,
+    /// They are no part of the definition, so editing one makes no unit outdated.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub actions: IndexMap<String, ActionDef>,
     /// `None` for a composite.
     #[serde(skip)]
     pub definition: Option<Arc<Definition>>,
@@ -132,6 +135,8 @@ pub struct ResourceType {
     pub name: &'static str,
     pub attributes: &'static [Attribute],
     pub results: &'static [&'static str],
+    /// What an action's `call` may ask of one of its objects.
+    pub verbs: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Component, ComponentKind, Entity,
+    Component, ComponentKind, Entity, actions,
     composite::{self, Composite},
     expressions::Expressions,
     interface,
@@ -20,7 +20,7 @@ use crate::{
     yaml::{self, LineColumn, Node, Reader},
 };
 
-const COMPONENT_KEYS: [&str; 15] = [
+const COMPONENT_KEYS: [&str; 16] = [
     "title",
     "description",
     "category",
@@ -36,6 +36,7 @@ const COMPONENT_KEYS: [&str; 15] = [
     "instances",
     "outputs",
     "show",
+    "actions",
 ];
 
 #[derive(Default)]
@@ -152,9 +153,10 @@ pub(super) fn component(
         .filter_map(|body| Some((body, node.get(body).or_else(|| empty_program(node, body))?)))
         .collect();
     let kind = if node.get("instances").is_some() { ComponentKind::Composite } else { ComponentKind::Unit };
-    let component = interface::component(reader, name, node, kind, loader.origin);
-    let expressions = Expressions::new(node, loader, path.parent().unwrap_or(path));
-    let body = match (&bodies[..], kind) {
+    let mut component = interface::component(reader, name, node, kind, loader.origin);
+    let folder = path.parent().unwrap_or(path);
+    let expressions = Expressions::new(node, loader, folder);
+    let mut body = match (&bodies[..], kind) {
         ([(first, _), (second, at), ..], _) => {
             reader
                 .fail(at, format_args!("a component has at most one body, and this one has `{first}` and `{second}`"));
@@ -165,6 +167,17 @@ pub(super) fn component(
         }
         (_, ComponentKind::Unit) => BodyDraft::Unit(Box::new(unit::read(reader, expressions, node, path))),
     };
+    match (&mut body, node.get("actions")) {
+        (BodyDraft::Unit(unit), _) => {
+            let mut expressions = Expressions::new(node, loader, folder);
+            component.actions = actions::read(reader, &mut expressions);
+            unit.resource_reads.append(&mut expressions.resource_reads);
+        }
+        (BodyDraft::Composite(_), Some(actions)) => {
+            reader.fail(actions, "a composite has no actions; give them to the components of its children");
+        }
+        (BodyDraft::Composite(_), None) => {}
+    }
     Some(ComponentDraft { component, body })
 }
 

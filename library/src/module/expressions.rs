@@ -17,7 +17,7 @@ pub(super) enum Site {
     Resource,
     /// In the settings of a `pulumi` or a `tofu` body.
     Program,
-    /// In an output or in `show`.
+    /// In an output, in `show` or in an action.
     Output,
     /// In `find.id`.
     FindId,
@@ -54,6 +54,8 @@ pub(super) struct Expressions<'a> {
     has_all_files: bool,
     pub(super) resource_reads: Vec<ResourceRead>,
     pub(super) exports: Option<ProgramOutputs>,
+    /// The args of the action that is being read, which its expressions see as `params`.
+    pub(super) params: Option<Vec<String>>,
 }
 
 impl<'a> Expressions<'a> {
@@ -66,6 +68,7 @@ impl<'a> Expressions<'a> {
             has_all_files: false,
             resource_reads: Vec::new(),
             exports: None,
+            params: None,
         }
     }
 
@@ -228,6 +231,7 @@ impl<'a> Expressions<'a> {
             ("resources", _) if is_program => {
                 return Err("a program has no `resources` here; read its outputs as `program.NAME`".to_owned());
             }
+            ("params", _) => return self.check_param(rest.first()),
             ("each", _) if each == EachVariable::OutOfScope => {
                 return Err("`each` exists only under a `forEach`".to_owned());
             }
@@ -250,6 +254,16 @@ impl<'a> Expressions<'a> {
         }
         let valid = declared.into_iter().flat_map(Node::members).map(|(name, _)| name.as_str());
         Err(format!("there is no `{variable}.{name}`{}", nearest(name, valid.chain(fixed.iter().copied()))))
+    }
+
+    fn check_param(&self, name: Option<&String>) -> Result<(), String> {
+        let params = self.params.as_ref().ok_or("`params` exists only in an action")?;
+        match name.filter(|name| !params.contains(name)) {
+            Some(name) => {
+                Err(format!("there is no `params.{name}`{}", nearest(name, params.iter().map(String::as_str))))
+            }
+            None => Ok(()),
+        }
     }
 }
 

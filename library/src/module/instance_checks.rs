@@ -203,6 +203,7 @@ impl Library {
         if let Some(component) = component {
             self.check_slots(instance, component, faults);
             component.check_options(instance, faults);
+            component.check_schedule(instance, faults);
         }
     }
 

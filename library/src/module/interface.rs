@@ -53,6 +53,7 @@ pub(super) fn component(
         secrets: secrets.into_iter().map(|(name, node)| (name.clone(), secret(reader, node))).collect(),
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
         outputs: outputs.into_iter().map(|(name, node)| (name.clone(), output(reader, node))).collect(),
+        actions: Default::default(),
         definition: None,
         plugin_kind: None,
     }
@@ -83,8 +84,15 @@ fn schema(reader: &mut Reader, node: &Node, ours: &[&str]) -> Option<Schema> {
 }
 
 fn arg(reader: &mut Reader, node: &Node, kind: ComponentKind) -> Option<ArgSpec> {
+    let spec = plain_arg(reader, node, &["optional", "reads"])?;
+    let reads = node.get("reads").and_then(|node| reading(reader, node, &spec.schema, kind));
+    Some(ArgSpec { reads, ..spec })
+}
+
+/// An arg that names no file. `ours` are as for [`schema`].
+pub(super) fn plain_arg(reader: &mut Reader, node: &Node, ours: &[&str]) -> Option<ArgSpec> {
     let optional = reader.flag(node.get("optional"));
-    let schema = schema(reader, node, &["optional", "reads"])?;
+    let schema = schema(reader, node, ours)?;
     let default = schema.source().get("default").cloned().map(Value::from).map(|default| {
         let Some(written) = node.get("default") else { return default };
         schema.read(&default).unwrap_or_else(|errors| {
@@ -92,8 +100,7 @@ fn arg(reader: &mut Reader, node: &Node, kind: ComponentKind) -> Option<ArgSpec>
             default
         })
     });
-    let reads = node.get("reads").and_then(|node| reading(reader, node, &schema, kind));
-    Some(ArgSpec { required: !optional && default.is_none(), schema, default, reads })
+    Some(ArgSpec { required: !optional && default.is_none(), schema, default, reads: None })
 }
 
 fn reading(reader: &mut Reader, node: &Node, schema: &Schema, kind: ComponentKind) -> Option<Reading> {

@@ -191,6 +191,10 @@ impl Linker<'_> {
         match &draft.body {
             BodyDraft::Unit(unit) => {
                 resource_types::check(reader, unit, node, self.types);
+                for (name, action) in &component.actions {
+                    let written = node.closest(&field(&["actions", name]));
+                    action.script.check_call(reader, written, &unit.definition, self.types);
+                }
                 component.definition = Some(with_schemas(&unit.definition, &self.library));
             }
             BodyDraft::Composite(composite) => {

@@ -1,5 +1,6 @@
 //! The library: every module's entities and components, in one namespace of type names.
 
+mod actions;
 mod component;
 mod composite;
 mod draft;
@@ -13,6 +14,8 @@ mod plugin_catalog;
 mod program;
 mod program_checks;
 mod resource_types;
+mod schedule;
+mod script;
 mod set_args;
 mod standard;
 #[cfg(test)]
@@ -25,6 +28,7 @@ use std::{
     sync::Arc,
 };
 
+pub use actions::{ActionDef, Trigger};
 pub use component::{
     ArgSpec, Attribute, Component, ComponentKind, Entity, Generate, InputSpec, OutputSpec, ResourceType, SecretSpec,
 };
@@ -34,6 +38,8 @@ pub(crate) use instance_checks::{FieldError, Port, WireSources};
 use loader::{FileLoader, Origin};
 pub use plugin_catalog::PinnedPlugin;
 use plugin_catalog::PluginCatalog;
+pub use schedule::Cron;
+pub use script::{CallDef, ScriptDef};
 use serde::Serialize;
 use utoipa::ToSchema;
 

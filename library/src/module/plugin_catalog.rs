@@ -121,6 +121,7 @@ impl PluginCatalog {
             secrets: IndexMap::new(),
             inputs: [(PROVIDER.to_owned(), input)].into(),
             outputs: [(ALL_ATTRIBUTES.to_owned(), output)].into(),
+            actions: IndexMap::new(),
             definition: None,
             plugin_kind: None,
         }

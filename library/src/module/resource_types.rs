@@ -8,6 +8,9 @@ use crate::{
     yaml::{Node, Reader},
 };
 
+pub(super) const EXPRESSION_IN_SCRIPT: &str = "a script cannot hold an expression, which would turn a value into code; \
+                                               put the value under `env` and read that variable";
+
 pub(super) fn check(reader: &mut Reader, draft: &UnitDraft, component: &Node, types: &[ResourceType]) {
     let Body::Resources(resources) = &draft.definition.body else { return };
     let is_built_in = |resource: &&ResourceDef| resource.provider.is_none() && resource.verb == Verb::Manage;
@@ -38,7 +41,7 @@ pub(super) fn check(reader: &mut Reader, draft: &UnitDraft, component: &Node, ty
     }
 }
 
-fn unknown(known: &ResourceType, what: &str, name: &str, valid: &[&str]) -> String {
+pub(super) fn unknown(known: &ResourceType, what: &str, name: &str, valid: &[&str]) -> String {
     let hint = Some(nearest(name, valid.iter().copied())).filter(|hint| !hint.is_empty());
     let hint = hint.unwrap_or_else(|| format!("; it has {}", valid.join(", ")));
     format!("`{}` has no {what} `{name}`{hint}", known.name)
@@ -71,9 +74,7 @@ fn check_attributes(reader: &mut Reader, resource: &ResourceDef, node: &Node, kn
             Some(value)
                 if attribute.literal && !Template::parse(value.clone()).is_ok_and(|value| value.is_literal()) =>
             {
-                let cause = "a script cannot hold an expression, which would turn a value into code; put the value \
-                             under `env` and read that variable";
-                reader.fail(with.closest(&field(&[attribute.name])), cause);
+                reader.fail(with.closest(&field(&[attribute.name])), EXPRESSION_IN_SCRIPT);
             }
             _ => {}
         }

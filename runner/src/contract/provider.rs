@@ -134,6 +134,17 @@ pub trait Provider: Send + Sync {
         Err(ProviderError::Failed("it has no notes".to_owned()))
     }
 
+    /// Carries out one of the verbs of its [`wirebay_library::ResourceType`], and changes no record. The future may be dropped.
+    async fn call(&self, _cx: &Context<'_>, call: Call<'_>) -> Result<(), ProviderError> {
+        Err(ProviderError::Failed(format!("it has no verb `{}`", call.verb)))
+    }
+
+    /// For a type that is registered as a shell: runs `script` with `env`, on `server` if it takes one. The context's
+    /// resource is the script's name. The future may be dropped, which kills the script.
+    async fn run_script(&self, _cx: &Context<'_>, _settings: Map) -> Result<(), ProviderError> {
+        Err(ProviderError::Failed("it runs no scripts".to_owned()))
+    }
+
     /// The line that this record asks for in the notes of a guest.
     fn note_line(&self, _record: &ResourceRecord) -> Option<NoteLine> {
         None
@@ -146,6 +157,17 @@ pub trait Provider: Send + Sync {
 
     /// Succeeds if the object is already gone. `recorded` is `None` if its create was cut off and it cannot be looked for.
     async fn delete(&self, cx: &Context<'_>, settings: &Map, recorded: Option<&Object>) -> Result<(), ProviderError>;
+}
+
+/// What an action asks of a recorded object.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub verb: &'a str,
+    /// The verb's own settings, unchecked.
+    pub with: &'a Map,
+    /// The resource's, with today's secrets.
+    pub settings: &'a Map,
+    pub object: &'a Object,
 }
 
 /// Where a type's objects live.

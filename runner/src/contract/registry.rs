@@ -13,11 +13,19 @@ use crate::{
     Environment, Guard, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec, UnitRecord,
 };
 
+/// Where a script runs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ScriptPlace {
+    Runner,
+    Server,
+}
+
 /// Providers by the name of their resource type, with the plugin host, the programs' tools and the drivers' hooks.
 #[derive(Clone, Default)]
 pub struct Providers {
     types: BTreeMap<&'static str, (ResourceType, Arc<dyn Provider>)>,
     machines: BTreeMap<&'static str, Machine>,
+    shells: BTreeMap<ScriptPlace, &'static str>,
     plugin_host: Option<Arc<dyn PluginHost>>,
     data_sources: DataSources,
     tools: Vec<(wirebay_library::Tool, Arc<dyn Tool>)>,
@@ -33,6 +41,16 @@ impl Providers {
     pub(crate) fn with_machine(mut self, resource_type: &'static str, machine: Machine) -> Providers {
         self.machines.insert(resource_type, machine);
         self
+    }
+
+    /// Names the type whose [`Provider::run_script`] runs scripts in that place.
+    pub(crate) fn with_shell(mut self, place: ScriptPlace, resource_type: &'static str) -> Providers {
+        self.shells.insert(place, resource_type);
+        self
+    }
+
+    pub(crate) fn shell(&self, place: ScriptPlace) -> Result<&'static str, String> {
+        self.shells.get(&place).copied().ok_or_else(|| "this runner runs no scripts".to_owned())
     }
 
     pub(crate) fn with_plugin_host(self, host: Arc<dyn PluginHost>) -> Providers {

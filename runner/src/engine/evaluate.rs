@@ -141,11 +141,16 @@ impl<'a> Evaluator<'a> {
         Ok(settings)
     }
 
-    /// The outputs, checked against their entities, and the facts to show.
-    pub(super) fn outputs(&self, providers: &Providers, results: &Results) -> Result<(Map, Map), String> {
+    /// What outputs and actions see.
+    pub(super) fn scope_over(&self, results: &Results) -> Scope {
         let resources: Map = results.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         let program = resources.get(PROGRAM).cloned().unwrap_or_default();
-        let scope = self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "");
+        self.as_resource(self.scope.clone().with("resources", resources).with(PROGRAM, program), "")
+    }
+
+    /// The outputs, checked against their entities, and the facts to show.
+    pub(super) fn outputs(&self, providers: &Providers, results: &Results) -> Result<(Map, Map), String> {
+        let scope = self.scope_over(results);
         let mut outputs = Map::default();
         for (name, output) in &self.definition.outputs {
             let value = eval(&output.value, &scope, &format!("outputs.{name}"))?;

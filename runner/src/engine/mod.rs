@@ -2,6 +2,7 @@
 
 mod adopt;
 mod annotate;
+mod applied_scope;
 mod binding;
 mod converge;
 mod create;
@@ -23,6 +24,7 @@ mod resource;
 mod resource_op;
 mod retire;
 mod run;
+mod script;
 mod secret_rotation;
 mod stop;
 mod update;
@@ -94,7 +96,7 @@ impl Engine {
                 let applied = record.head.applied.clone().filter(|_| record.head.attempted.is_none());
                 applied.map(|resolved| Entry::Attempting(Box::new(resolved)))
             }
-            Task::Refresh { .. } | Task::Verify | Task::Annotate(_) => None,
+            Task::Refresh { .. } | Task::Verify | Task::Annotate(_) | Task::Script(_) => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
         // And a unit that it is newly wired to may have made one anew before.
@@ -150,6 +152,10 @@ impl Engine {
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
             Task::Verify => run.refresh(None).await,
             Task::Annotate(annotation) => Box::pin(run.annotate(annotation)).await,
+            Task::Script(script) => {
+                let ran = Box::pin(run.script(script, &rotated)).await;
+                return run.finish_unrecorded(ran);
+            }
         };
         run.finish(task.kind(), last).await
     }

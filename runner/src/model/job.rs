@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Definition, Key, Map, Value};
+use wirebay_library::{Definition, Key, Map, ScriptDef, Value};
 
 use crate::{
     Action, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep, RunKind, Slot,
@@ -97,6 +97,28 @@ pub enum Task {
     Verify,
     /// Writes a line that a unit has for another unit's guest. The job has no record, and goes to that other unit's runner.
     Annotate(Box<Annotation>),
+    /// Runs an action's script or call on the unit as it was last applied. It writes no journal entry.
+    Script(Box<ScriptTask>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptTask {
+    /// For its log and its errors, as in "the backup script failed".
+    pub name: String,
+    pub script: ScriptDef,
+    pub params: Map,
+    pub purpose: ScriptPurpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ScriptPurpose {
+    /// It changes nothing, so the first cancel ends it.
+    Read,
+    /// Only a second cancel kills it.
+    Write,
+    /// A write that is left out if its server is gone, since nothing is left there to save.
+    BeforeDelete,
 }
 
 /// A line for the notes of a guest.
@@ -240,7 +262,12 @@ impl Task {
             Task::Update { .. } | Task::Rename(_) | Task::Annotate(_) => RunKind::Update,
             Task::Delete(_) | Task::Sweep => RunKind::Sweep,
             Task::Destroy => RunKind::Destroy,
-            Task::Refresh { .. } | Task::Verify => RunKind::Refresh,
+            Task::Refresh { .. } | Task::Verify | Task::Script(_) => RunKind::Refresh,
         }
+    }
+
+    /// Whether it leaves the unit's record alone. Such a job takes no concurrency slot, and runs beside the unit's others.
+    pub fn runs_beside(&self) -> bool {
+        matches!(self, Task::Script(_))
     }
 }

@@ -63,6 +63,9 @@ impl Units {
     where
         W: Future<Output = Result<Report, Error>> + Send + 'static,
     {
+        if job.task.runs_beside() {
+            return start(work(job), None).await;
+        }
         let kind = job.task.kind();
         let unit = (job.owner_scope.project.clone(), job.key.clone());
         let running = {

@@ -184,7 +184,8 @@ impl Agent {
 
     fn start(&self, server: &str, id: String, job: Job, sender: &UnboundedSender<String>) {
         let ticket = JobRef { id: id.clone(), project: job.owner_scope.project.clone() };
-        let task = Arc::new(Task::new(ticket, server.to_owned(), (job.mode == Mode::Apply).then(|| job.key.clone())));
+        let unit = (job.mode == Mode::Apply && !job.task.runs_beside()).then(|| job.key.clone());
+        let task = Arc::new(Task::new(ticket, server.to_owned(), unit));
         // After a release, the unit's next job can come while the released one still writes.
         let same_unit =
             |it: &Task| it.unit.is_some() && it.unit == task.unit && it.ticket.project == job.owner_scope.project;
@@ -197,7 +198,8 @@ impl Agent {
             let admission = tokio::select! {
                 biased;
                 () = task.cancel.requested() => None,
-                admission = runner.admit(&job.key, job.mode) => Some(admission),
+                () = std::future::ready(()), if job.task.runs_beside() => Some(None),
+                admission = runner.admit(&job.key, job.mode) => Some(Some(admission)),
             };
             if task.unit.is_some() {
                 match receipts.write(&task.ticket) {

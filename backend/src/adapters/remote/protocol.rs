@@ -12,7 +12,7 @@ use wirebay_runner::{
 use crate::{adapters::postgres::Roster, ports::plugins::Pin};
 
 /// Raise it with any change to these messages, or to what a job or a journal holds.
-pub(super) const PROTOCOL: u32 = 5;
+pub(super) const PROTOCOL: u32 = 6;
 
 /// The runner's first message. Every version of the protocol must be able to read it.
 #[derive(Default, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ pub(super) struct Task {
     pub ticket: JobRef,
     /// Which of the runner's servers gave it.
     pub server: String,
-    /// `None` in a preview, which occupies no unit.
+    /// `None` in a preview or an action, which occupies no unit.
     pub unit: Option<Key>,
     pub cancel: Cancel,
     pub ended: CancellationToken,
@@ -69,9 +69,9 @@ impl Task {
         }
     }
 
-    /// Lets the writes in flight finish, and returns the whole journal.
+    /// Lets the writes in flight finish, and returns the whole journal. A job that has no result to record is killed.
     pub(super) async fn settle(&self) -> Vec<Entry> {
-        self.cancel.raise_to(1);
+        self.cancel.raise_to(if self.unit.is_some() { 1 } else { 2 });
         self.abandoned.cancel();
         self.ended.cancelled().await;
         self.outbox.lock().journal.clone()

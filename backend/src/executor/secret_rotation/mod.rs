@@ -7,7 +7,7 @@ mod encoded;
 use std::collections::{HashMap, HashSet};
 
 use wirebay_library::{Key, Map, Source, Value};
-use wirebay_runner::{BUILT_IN, Credential, Recipe, ResolvedInputs, RotatedInputs, UnitRecord};
+use wirebay_runner::{BUILT_IN, Credential, OwnerScope, Recipe, ResolvedInputs, RotatedInputs, UnitRecord};
 
 use super::Run;
 use crate::{
@@ -86,9 +86,36 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
     ledger.record(key)?.head.applied.as_ref()
 }
 
+/// Finds today's values of a project's recorded secrets.
+pub(super) struct TodaysSecrets<'a> {
+    pub declared: &'a Declared,
+    pub owner_scope: &'a OwnerScope,
+}
+
 impl Run {
-    /// The unit's applied and attempted inputs with today's secrets, where those differ from the recorded ones.
+    pub(super) fn todays_secrets(&self) -> TodaysSecrets<'_> {
+        TodaysSecrets { declared: &self.declared, owner_scope: &self.owner_scope }
+    }
+
+    /// Empty for a unit that has no object to read or delete.
     pub(super) fn rotated_inputs(&self, record: &UnitRecord) -> Vec<RotatedInputs> {
+        if record.resources.is_empty() && record.head.gone.is_empty() {
+            return Vec::new();
+        }
+        let ledger = &self.writer.pending().ledger;
+        self.todays_secrets().rotated_inputs(ledger, record, &mut self.rotated.lock())
+    }
+}
+
+impl TodaysSecrets<'_> {
+    /// The unit's applied and attempted inputs with today's secrets, where those differ from the recorded ones.
+    /// `outputs` caches those of the units upstream.
+    pub(super) fn rotated_inputs(
+        &self,
+        ledger: &Ledger,
+        record: &UnitRecord,
+        outputs: &mut HashMap<Key, [Map; 2]>,
+    ) -> Vec<RotatedInputs> {
         let has_secret = |resolved: &&ResolvedInputs| {
             [&resolved.secrets, &resolved.inputs, &resolved.wired]
                 .into_iter()
@@ -97,11 +124,9 @@ impl Run {
         };
         let recorded_inputs: Vec<_> =
             record.head.attempted.iter().chain(&record.head.applied).filter(has_secret).collect();
-        if recorded_inputs.is_empty() || (record.resources.is_empty() && record.head.gone.is_empty()) {
+        if recorded_inputs.is_empty() {
             return Vec::new();
         }
-        let ledger = &self.writer.pending().ledger;
-        let outputs = &mut *self.rotated.lock();
         self.rotated_outputs(
             ledger,
             recorded_inputs.iter().flat_map(|resolved| secret_sources(resolved)).collect(),
@@ -149,14 +174,14 @@ impl Run {
         let own = resolved
             .secrets
             .iter()
-            .filter_map(|(name, old)| Some((old.clone(), secret_today(&self.declared, resolved, name)?)));
+            .filter_map(|(name, old)| Some((old.clone(), secret_today(self.declared, resolved, name)?)));
         let swaps: Vec<_> = own.filter(|(old, new)| old != new).chain(self.swaps(ledger, resolved)).collect();
         encoded::swapped(output, &Value::Null, &swaps)
     }
 
     /// Each credential from upstream that has changed, with today's.
     fn swaps(&self, ledger: &Ledger, recorded: &ResolvedInputs) -> Vec<(Value, Value)> {
-        let today = |it: &Credential| Some((it.value.clone(), credential_today(&self.declared, ledger, it)?));
+        let today = |it: &Credential| Some((it.value.clone(), credential_today(self.declared, ledger, it)?));
         recorded.credentials.iter().filter_map(today).filter(|(old, new)| old != new).collect()
     }
 
@@ -199,7 +224,7 @@ impl Run {
         for (name, value) in &mut resolved.secrets {
             let today = match recorded.wiring.secrets.get(name) {
                 Some(source) => wired(format!("secrets.{name}"), source),
-                None => secret_today(&self.declared, recorded, name).unwrap_or_default(),
+                None => secret_today(self.declared, recorded, name).unwrap_or_default(),
             };
             *value = value.with_secrets_of(&today);
         }

@@ -37,6 +37,7 @@ const ORDER: &[&str] = &[
     "argsFrom",
     "secretsFrom",
     "dependsOn",
+    "schedule",
     "share",
     "movedFrom",
 ];
@@ -142,6 +143,7 @@ fn instance(written: Map, before: &Instance, after: &Instance) -> Value {
             after.depends_on.iter().map(|id| spelled(written, &before.depends_on, id).unwrap_or(id.as_str().into()));
         (!after.depends_on.is_empty()).then(|| ids.collect())
     });
+    fields.set_members("schedule", &before.schedule, &after.schedule, |_, _, line| line.as_str().into());
     fields.set_members("share", &before.share, &after.share, |_, _, with| json!(with).into());
     fields.set("movedFrom", &before.moved_from, &after.moved_from, |_| {
         after.moved_from.as_ref().map(|moved| match moved {

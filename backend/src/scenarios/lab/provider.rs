@@ -67,7 +67,7 @@ impl FakeCloud {
 }
 
 pub(super) fn providers(cloud: &Arc<Mutex<FakeCloud>>) -> Providers {
-    let resource_type = ResourceType { name: "fake.object", attributes: &ATTRIBUTES, results: &["output"] };
+    let resource_type = ResourceType { name: "fake.object", attributes: &ATTRIBUTES, results: &["output"], verbs: &[] };
     Providers::built_in().with(resource_type, FakeProvider(cloud.clone()))
 }
 

@@ -62,6 +62,7 @@ impl Playbook {
             optional("unguardedCheck"),
         ],
         results: &["digest", "appliedAt", "summary"],
+        verbs: &[],
     };
 }
 

@@ -123,6 +123,7 @@ impl RecordedType for Question {
             optional("choices"),
         ],
         results: &["value"],
+        verbs: &[],
     };
 
     fn check(with: Check) -> Result<Check, ProviderError> {

@@ -37,6 +37,7 @@ impl RecordedType for SshKey {
         name: "ssh.key",
         attributes: &[optional("comment")],
         results: &["privateKey", "publicKey", "fingerprint"],
+        verbs: &[],
     };
     const IN_PLACE: (&[&str], &[&str]) = (&["comment"], &["privateKey", "publicKey"]);
 
@@ -61,7 +62,7 @@ pub(super) struct WireGuardKey;
 #[async_trait]
 impl RecordedType for WireGuardKey {
     const TYPE: ResourceType =
-        ResourceType { name: "wireguard.key", attributes: &[], results: &["privateKey", "publicKey"] };
+        ResourceType { name: "wireguard.key", attributes: &[], results: &["privateKey", "publicKey"], verbs: &[] };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         Ok(with)

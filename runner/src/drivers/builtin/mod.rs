@@ -11,11 +11,12 @@ mod tls;
 
 use self::recorded::{Recorded, RecordedType};
 pub use self::{ask::is_same_answer, tls::renewal::is_renewal};
-use crate::Providers;
+use crate::{Providers, contract::registry::ScriptPlace};
 
 pub(super) fn add(providers: Providers) -> Providers {
     providers
         .with(command::Command::TYPE, command::Command)
+        .with_shell(ScriptPlace::Runner, command::Command::TYPE.name)
         .with(fs::Directory::TYPE, fs::Directory)
         .with(fs::File::TYPE, fs::File)
         .with(http::HttpCheck::TYPE, http::HttpCheck)

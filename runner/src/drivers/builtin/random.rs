@@ -17,7 +17,8 @@ pub(super) struct Id;
 
 #[async_trait]
 impl RecordedType for Id {
-    const TYPE: ResourceType = ResourceType { name: "random.id", attributes: &[optional("bytes")], results: &["hex"] };
+    const TYPE: ResourceType =
+        ResourceType { name: "random.id", attributes: &[optional("bytes")], results: &["hex"], verbs: &[] };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         with.or("bytes", 8).read("bytes", integer(1..=4096))
@@ -39,7 +40,7 @@ pub(super) struct Password;
 #[async_trait]
 impl RecordedType for Password {
     const TYPE: ResourceType =
-        ResourceType { name: "random.password", attributes: &[optional("length")], results: &["value"] };
+        ResourceType { name: "random.password", attributes: &[optional("length")], results: &["value"], verbs: &[] };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         with.or("length", 32).read("length", integer(1..=4096))

@@ -26,6 +26,7 @@ const CLUSTER_TYPE: ResourceType = ResourceType {
         optional("heavyTasks"),
     ],
     results: &[],
+    verbs: &[],
 };
 
 #[derive(Default, Deserialize)]

@@ -48,6 +48,7 @@ impl Disk {
             optional("timeout"),
         ],
         results: &["volume", "size", "node", "shared", "vmid", "machineId", "device"],
+        verbs: &[],
     };
 }
 

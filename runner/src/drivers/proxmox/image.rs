@@ -56,6 +56,7 @@ impl Image {
             optional("timeout"),
         ],
         results: &["volume", "content", "nodes"],
+        verbs: &[],
     };
 }
 

@@ -20,6 +20,7 @@ impl Note {
         name: "proxmox.note",
         attributes: &[required("guest"), required("name"), required("text")],
         results: &[],
+        verbs: &[],
     };
 }
 

@@ -17,7 +17,7 @@ use crate::{
             lifecycle,
             script::{ScriptCall, Shell},
         },
-        common::settings::{Check, Settings, boolean, optional, required, script},
+        common::settings::{Check, Settings, boolean, failed, optional, required, script},
     },
     support::process::Finished,
 };
@@ -41,6 +41,7 @@ impl Command {
             optional("secretStdout"),
         ],
         results: &["stdout"],
+        verbs: &[],
     };
 }
 
@@ -130,6 +131,14 @@ impl Provider for Command {
             prior.filter(|_| MachineChange::of(cx, desired, prior) == MachineChange::Same),
         )
         .await
+    }
+
+    async fn run_script(&self, cx: &Context<'_>, settings: Map) -> Result<(), ProviderError> {
+        let settings = Check::of(settings).read("server", Server::check)?.done();
+        let ServerLocation::At(server) = ServerLocation::of_settings(cx, &settings) else {
+            return Err(failed("its server is not known"));
+        };
+        lifecycle::run_action(self, cx, Check::of(location::with_server(server, &settings))).await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {

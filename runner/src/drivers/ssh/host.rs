@@ -56,6 +56,7 @@ impl Host {
             optional("timeout"),
         ],
         results: &["hostKey"],
+        verbs: &[],
     };
 }
 

@@ -15,12 +15,13 @@ pub(crate) mod server;
 mod shell;
 
 use self::{command::Command, file::File, host::Host};
-use crate::{Machine, Providers};
+use crate::{Machine, Providers, contract::registry::ScriptPlace};
 
 pub(super) fn add(providers: Providers) -> Providers {
     providers
         .with(Host::TYPE, Host)
         .with(Command::TYPE, Command)
+        .with_shell(ScriptPlace::Server, Command::TYPE.name)
         .with(File::TYPE, File)
         .with_machine(Host::TYPE.name, Machine::Existing)
 }

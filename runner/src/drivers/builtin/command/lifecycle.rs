@@ -136,3 +136,13 @@ pub(in crate::drivers) async fn delete(
     }
     Ok(())
 }
+
+/// Runs an action's script. Its output goes to the log, with the secrets masked.
+pub(in crate::drivers) async fn run_action(
+    shell: &dyn Shell,
+    cx: &Context<'_>,
+    settings: Check,
+) -> Result<(), ProviderError> {
+    let settings = settings.read("script", nul_free_text)?.read("env", variables)?.done();
+    Script::Action.run(shell, cx, &settings, false).await.map(drop)
+}

@@ -40,6 +40,7 @@ impl Command {
             optional("secretStdout"),
         ],
         results: &["stdout"],
+        verbs: &[],
     };
 }
 
@@ -124,6 +125,10 @@ impl Provider for Command {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, prior: Option<Prior<'_>>) -> Result<Object, Failure> {
         lifecycle::reconcile(self, cx, desired, prior).await
+    }
+
+    async fn run_script(&self, cx: &Context<'_>, settings: Map) -> Result<(), ProviderError> {
+        lifecycle::run_action(self, cx, Check::of(settings)).await
     }
 
     async fn delete(&self, cx: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<(), ProviderError> {

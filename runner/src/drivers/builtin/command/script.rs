@@ -24,7 +24,7 @@ pub(in crate::drivers) trait Shell: Sync {
 }
 
 pub(in crate::drivers) struct ScriptCall<'a> {
-    pub(in crate::drivers) name: &'static str,
+    pub(in crate::drivers) name: &'a str,
     pub(in crate::drivers) script: &'a str,
     pub(in crate::drivers) env: &'a [(&'a str, &'a str)],
     /// Empty for the shell's default folder.
@@ -51,6 +51,8 @@ pub(super) enum Script {
     Update,
     Delete,
     Read,
+    /// An action's, which goes by the action's name.
+    Action,
 }
 
 impl Script {
@@ -60,6 +62,7 @@ impl Script {
             Script::Update => "update",
             Script::Delete => "delete",
             Script::Read => "read",
+            Script::Action => "script",
         }
     }
 
@@ -71,7 +74,7 @@ impl Script {
         settings: &Map,
         secret: bool,
     ) -> Result<Option<Value>, ProviderError> {
-        let name = self.name();
+        let name = if self == Script::Action { cx.resource } else { self.name() };
         cx.log.conceal(settings.value("env"));
         let mut env = Vec::new();
         if settings.contains_key("env") {
@@ -83,7 +86,7 @@ impl Script {
         let dir = if settings.contains_key("dir") { settings.need_text("dir")? } else { "" };
         let call = ScriptCall {
             name,
-            script: settings.need_text(name)?,
+            script: settings.need_text(self.name())?,
             env: &env,
             dir,
             stdout: if secret { Stdout::Secret } else { Stdout::Logged },
@@ -95,7 +98,7 @@ impl Script {
         let stdout = Value::from(text.strip_suffix('\n').unwrap_or(&text)).secret_if(secret);
         let how = match finished.ending {
             Ending::Exited(status) if status.success() => {
-                if finished.stdout_length > STDOUT_LIMIT {
+                if finished.stdout_length > STDOUT_LIMIT && self != Script::Action {
                     let (length, limit) = (finished.stdout_length, STDOUT_LIMIT >> 20);
                     cx.log
                         .line(&format!("the {name} script printed {length} bytes; stdout keeps the first {limit} MiB"));

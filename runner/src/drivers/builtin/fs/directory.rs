@@ -24,8 +24,12 @@ use crate::{
 pub(in crate::drivers) struct Directory;
 
 impl Directory {
-    pub(in crate::drivers) const TYPE: ResourceType =
-        ResourceType { name: "fs.directory", attributes: &[required("path"), optional("mode")], results: &["path"] };
+    pub(in crate::drivers) const TYPE: ResourceType = ResourceType {
+        name: "fs.directory",
+        attributes: &[required("path"), optional("mode")],
+        results: &["path"],
+        verbs: &[],
+    };
 }
 
 fn object_for(settings: &Map) -> Object {

@@ -33,6 +33,7 @@ impl File {
         name: "fs.file",
         attributes: &[required("path"), optional("content"), optional("mode")],
         results: &["path", "sha256"],
+        verbs: &[],
     };
 }
 

@@ -35,6 +35,7 @@ impl HttpCheck {
             optional("interval"),
         ],
         results: &["url", "status"],
+        verbs: &[],
     };
 }
 

@@ -38,8 +38,12 @@ pub(super) struct Key;
 
 #[async_trait]
 impl RecordedType for Key {
-    const TYPE: ResourceType =
-        ResourceType { name: "tls.key", attributes: &[optional("algorithm")], results: &["privateKey", "publicKey"] };
+    const TYPE: ResourceType = ResourceType {
+        name: "tls.key",
+        attributes: &[optional("algorithm")],
+        results: &["privateKey", "publicKey"],
+        verbs: &[],
+    };
 
     fn check(with: Check) -> Result<Check, ProviderError> {
         with.or("algorithm", "ecdsa-p256").read("algorithm", one_of(&["ecdsa-p256", "ecdsa-p384", "ed25519"]))
@@ -132,6 +136,7 @@ impl RecordedType for Authority {
             optional("renewBefore"),
         ],
         results: RESULTS,
+        verbs: &[],
     };
     const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
     const IS_RENEWABLE: bool = true;
@@ -171,6 +176,7 @@ impl RecordedType for Certificate {
             optional("renewBefore"),
         ],
         results: RESULTS,
+        verbs: &[],
     };
     const IN_PLACE: (&[&str], &[&str]) = REISSUED_IN_PLACE;
     const IS_RENEWABLE: bool = true;

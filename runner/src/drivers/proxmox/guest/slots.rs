@@ -20,7 +20,7 @@ struct Entry {
 }
 
 const fn shape(name: &'static str, attributes: &'static [Attribute]) -> ResourceType {
-    ResourceType { name, attributes, results: &[] }
+    ResourceType { name, attributes, results: &[], verbs: &[] }
 }
 
 const DISK: Entry = Entry {

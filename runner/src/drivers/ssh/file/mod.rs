@@ -145,6 +145,7 @@ impl File {
             optional("sudo"),
         ],
         results: &["path", "sha256"],
+        verbs: &[],
     };
 
     /// Calls `VERB_file` of `file.sh`, and returns the last line that it printed.
