@@ -11,15 +11,15 @@ use crate::{
         git::GitLibrary,
         local_library::LocalLibrary,
         local_runner::LocalRunner,
-        postgres::{Database, PostgresAccess, PostgresCluster, PostgresProjects, PostgresState},
+        postgres::{Database, PostgresAccess, PostgresCluster, PostgresMonitor, PostgresProjects, PostgresState},
         registry::{PluginManager, Store},
         remote::{Hub, Relay, RemoteRunners},
-        sqlite::{SqliteAccess, SqliteState},
+        sqlite::{SqliteAccess, SqliteMonitor, SqliteState},
         vault::VaultSecrets,
         yaml::LocalProjects,
     },
     ports::{
-        access::AccessStore, library::LibraryBackend, project::ProjectBackend, secret::SecretBackend,
+        access::AccessStore, library::LibraryBackend, monitor::MonitorStore, project::ProjectBackend, secret::SecretBackend,
         state::StateBackend,
     },
     settings::{StorageType, TeamSettings},
@@ -31,28 +31,35 @@ impl Services {
         let database = settings.team.database_url.as_ref().map(Database::new).transpose()?;
 
         let shared = database.clone().filter(|_| settings.team.state == StorageType::Postgres);
+        let sqlite = SqliteState::new(&settings.state_path);
         let state: Arc<dyn StateBackend> = match &shared {
             Some(database) => Arc::new(PostgresState::new(database.clone(), settings.team.lease)),
-            None => Arc::new(SqliteState::new(&settings.state_path)),
+            None => Arc::new(sqlite.clone()),
         };
 
         let cluster = shared.map(|database| Arc::new(PostgresCluster(database)) as _);
-        Ok(Services { cluster, ..Services::assemble(settings, database, state)? })
+        Ok(Services { cluster, ..Services::assemble(settings, database, state, &sqlite)? })
     }
 
     /// Like [`Services::new`], with a state backend of your own. Prefer this to replacing `state` afterwards: the
     /// secret backend looks at the data keys in state before it makes or trusts an identity.
     pub async fn with_state(settings: &Settings, state: Arc<dyn StateBackend>) -> Result<Services, Error> {
-        Services::assemble(settings, settings.team.database_url.as_ref().map(Database::new).transpose()?, state)
+        let database = settings.team.database_url.as_ref().map(Database::new).transpose()?;
+        Services::assemble(settings, database, state, &SqliteState::new(&settings.state_path))
     }
 
     fn assemble(
         settings: &Settings,
         database: Option<Arc<Database>>,
         state: Arc<dyn StateBackend>,
+        sqlite: &SqliteState,
     ) -> Result<Services, Error> {
         let (workspace, environment) = (&settings.workspace, &settings.environment);
         let shared = database.clone().filter(|_| settings.team.state == StorageType::Postgres);
+        let monitor_store: Arc<dyn MonitorStore> = match &shared {
+            Some(database) => Arc::new(PostgresMonitor::new(database.clone())),
+            None => Arc::new(SqliteMonitor::new(sqlite)),
+        };
         let store = Arc::new(Store::new(settings).shared_in(shared));
         let plugins = Arc::new(Plugins::new(environment.clone(), store.clone()));
         let providers = Providers::built_in().with_plugins(plugins.clone());
@@ -90,6 +97,7 @@ impl Services {
             cluster: None,
             backend_types: backend_types(&settings.team),
             access: access(settings, database.as_ref()),
+            monitor_store,
             runner_gateway: runner,
             plugins: Arc::new(PluginManager { store: store.clone(), host: plugins }),
             lock_file: store,

@@ -4,6 +4,7 @@ pub(crate) mod access;
 mod backend_types;
 pub(crate) mod cluster;
 pub(crate) mod library;
+pub(crate) mod monitor;
 pub(crate) mod plugins;
 pub(crate) mod project;
 pub(crate) mod remote;

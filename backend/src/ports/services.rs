@@ -8,6 +8,7 @@ use super::{
     access::AccessStore,
     cluster::Cluster,
     library::LibraryBackend,
+    monitor::MonitorStore,
     plugins::{LockFile, PluginStore},
     project::ProjectBackend,
     remote::RunnerGateway,
@@ -33,6 +34,7 @@ pub struct Services {
     /// The types of the project backend and the secret backend, as the settings name them.
     pub(crate) backend_types: [&'static str; 2],
     pub(crate) access: Arc<dyn AccessStore>,
+    pub(crate) monitor_store: Arc<dyn MonitorStore>,
     pub(crate) runner_gateway: Arc<dyn RunnerGateway>,
     pub(crate) plugins: Arc<dyn PluginStore>,
     pub(crate) lock_file: Arc<dyn LockFile>,
@@ -42,6 +44,7 @@ impl Services {
     /// Call it last, once operations have ended. It leaves local state whole in `state.db`.
     pub async fn close(&self) {
         self.access.close().await;
+        self.monitor_store.close().await;
         self.state.close().await;
     }
 

@@ -104,6 +104,7 @@ impl OperatorManager {
         if !snapshot.lacks_blueprint() {
             self.services.projects.remove(name).await?;
         }
+        self.services.monitor_store.remove_project(name).await?;
         lease.erase().await?;
         self.operators.lock().remove(name);
         operator.note_deleted();

@@ -4,6 +4,7 @@ pub(crate) mod access;
 mod cluster;
 mod connection;
 mod mailbox;
+mod monitor;
 pub(crate) mod notify;
 mod projects;
 mod roster;
@@ -13,7 +14,7 @@ mod statements;
 mod tests;
 
 pub(crate) use self::{
-    access::PostgresAccess, cluster::PostgresCluster, projects::PostgresProjects, state::PostgresState,
+    access::PostgresAccess, cluster::PostgresCluster, monitor::PostgresMonitor, projects::PostgresProjects, state::PostgresState,
 };
 use std::{sync::Arc, time::Duration};
 
@@ -37,6 +38,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0007_vault_index.sql"),
     include_str!("migrations/0008_sessions_and_runs.sql"),
     include_str!("migrations/0009_deployments.sql"),
+    include_str!("migrations/0010_side_by_side.sql"),
+    include_str!("migrations/0011_monitor.sql"),
 ];
 
 /// The id of the advisory lock for migrations: `wirebay` in ASCII.

@@ -35,12 +35,15 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0002_access.sql"),
     include_str!("migrations/0003_sessions_and_runs.sql"),
     include_str!("migrations/0004_deployments.sql"),
+    include_str!("migrations/0005_side_by_side.sql"),
+    include_str!("migrations/0006_monitor.sql"),
 ];
 
 /// From this version on, records and history can be read on a disk that allows no migration.
 const OLDEST_READABLE: usize = 2;
 pub(super) const FIRST_WITH_RUNS: usize = 3;
 pub(super) const FIRST_WITH_DEPLOYMENTS: usize = 4;
+pub(super) const FIRST_WITH_MONITOR: usize = 6;
 
 /// How long a close waits for the queries that still run.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -4,12 +4,13 @@ pub(crate) mod access;
 mod database;
 mod folder_locks;
 mod lock;
+mod monitor;
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
-pub(crate) use self::access::SqliteAccess;
+pub(crate) use self::{access::SqliteAccess, monitor::SqliteMonitor};
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use self::{

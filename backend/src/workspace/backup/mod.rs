@@ -267,6 +267,7 @@ impl OperatorManager {
                 done => Error::new(error.code, format!("{error}; only the state of {} was imported", listed(done))),
             })?;
             if let Some(former) = former {
+                self.services().monitor_store.remove_project(&source).await?;
                 former.erase().await?;
                 imported.notes.push(format!("{source} has no state any more: it is now {name}."));
             }

@@ -39,6 +39,7 @@ impl Steps {
             self.rename_blueprint().await?;
             self.before_write()?;
             self.manager.access().rename_project(&self.intent.from, &self.intent.to).await?;
+            self.manager.services().monitor_store.rename_project(&self.intent.from, &self.intent.to).await?;
         } else {
             self.move_in_blueprints().await?;
         }

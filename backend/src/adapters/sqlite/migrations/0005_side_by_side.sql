@@ -1,0 +1,1 @@
+-- Reserved for operations that run side by side.
