@@ -19,8 +19,8 @@ use crate::{
         yaml::LocalProjects,
     },
     ports::{
-        access::AccessStore, library::LibraryBackend, monitor::MonitorStore, project::ProjectBackend, secret::SecretBackend,
-        state::StateBackend,
+        access::AccessStore, library::LibraryBackend, monitor::MonitorStore, project::ProjectBackend,
+        secret::SecretBackend, state::StateBackend,
     },
     settings::{StorageType, TeamSettings},
 };

@@ -14,7 +14,8 @@ mod statements;
 mod tests;
 
 pub(crate) use self::{
-    access::PostgresAccess, cluster::PostgresCluster, monitor::PostgresMonitor, projects::PostgresProjects, state::PostgresState,
+    access::PostgresAccess, cluster::PostgresCluster, monitor::PostgresMonitor, projects::PostgresProjects,
+    state::PostgresState,
 };
 use std::{sync::Arc, time::Duration};
 

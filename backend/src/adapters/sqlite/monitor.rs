@@ -126,7 +126,8 @@ impl MonitorStore for SqliteMonitor {
     }
 
     async fn trim_outbox(&self, kept: u32) -> Result<u64, Error> {
-        let delete = query("DELETE FROM outbox WHERE seq <= (SELECT seq FROM outbox ORDER BY seq DESC LIMIT 1 OFFSET ?)");
+        let delete =
+            query("DELETE FROM outbox WHERE seq <= (SELECT seq FROM outbox ORDER BY seq DESC LIMIT 1 OFFSET ?)");
         self.store.execute(delete.bind(kept)).await
     }
 
