@@ -3,7 +3,7 @@
 use std::{ops::Not, time::Duration};
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{ArgSpec, Component, ScriptDef, expressions::Expressions, instance_checks::no_such_name, interface};
@@ -44,7 +44,7 @@ pub struct ActionDef {
 }
 
 /// What an action can run ahead of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
     Destroy,

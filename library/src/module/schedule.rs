@@ -25,7 +25,7 @@ impl Cron {
     /// Its first time after `time`, in this machine's time zone.
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = Timestamp::from_second(time.as_second()).ok()?;
-        let next = self.0.find_next_occurrence(&whole_second.to_zoned(TimeZone::system()), false);
+        let next = self.0.find_next_occurrence(&whole_second.to_zoned_datetime(TimeZone::system()), false);
         next.ok().map(|next| next.timestamp())
     }
 }

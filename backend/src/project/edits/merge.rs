@@ -28,7 +28,7 @@ impl Place {
         match (self, name) {
             (Place::Entry, "args") | (Place::Members, _) => Place::Members,
             (Place::Entry, "inputs") => Place::Inputs,
-            (Place::Entry, "argsFrom" | "secretsFrom") => Place::Wholes,
+            (Place::Entry, "argsFrom" | "secretsFrom" | "schedule") => Place::Wholes,
             (Place::Entry, "dependsOn") | (Place::Inputs, _) => Place::Wires,
             _ => Place::Whole,
         }
