@@ -38,8 +38,8 @@ async fn plan(Project(project): Project, Payload(request): Payload<OperationRequ
 
 /// Launch an operation
 #[utoipa::path(post, path = "/projects/{project}/operations", request_body = OperationRequest, responses(
-    (status = 202, description = "It has started. Only a cancel stops it.", body = Operation),
-    (status = 409, description = "Another operation runs, `planId` is stale, or the identity is wrong."),
+    (status = 202, description = "It has started, or is queued. Only a cancel stops it.", body = Operation),
+    (status = 409, description = "Another operation needs one of its units, `planId` is stale, or the identity is wrong."),
     (status = 422, description = "The request is invalid, or the operation is refused. Nothing was changed."),
 ))]
 async fn launch_operation(

@@ -148,7 +148,7 @@ pub(super) enum ClientCommand {
     Cancel {
         #[command(flatten)]
         project: ProjectArg,
-        /// The one that is running by default
+        /// Needed only if several run or wait
         id: Option<String>,
     },
     /// Move instances to another project, with their records and secrets
@@ -278,6 +278,9 @@ pub(super) struct RequestArgs {
     /// After a failure, put the units that the update touched back to their last success
     #[arg(long)]
     rollback_on_failure: bool,
+    /// Wait for its turn if another operation needs one of its units
+    #[arg(long)]
+    wait: bool,
     #[arg(skip)]
     pub(super) rollback: Option<Rollback>,
     /// Run only what the plan with this id showed
@@ -305,6 +308,7 @@ impl RequestArgs {
             ask: false,
             allow_older,
             rollback_on_failure,
+            queue: self.wait,
         }
     }
 }

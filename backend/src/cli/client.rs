@@ -53,7 +53,7 @@ impl Client {
     pub(super) async fn open(settings: &Settings) -> Result<Client, Error> {
         let address = match (&settings.url, Address::of_running_server(settings)) {
             (None, None) => {
-                let manager = OperatorManager::new(Services::new(settings).await?);
+                let manager = OperatorManager::for_one_command(Services::new(settings).await?);
                 return Ok(Client::Local { routes: api::in_process(manager.clone(), settings), manager });
             }
             (None, Some(Address { url, token })) => Address { url, token: settings.named_token().unwrap_or(token) },

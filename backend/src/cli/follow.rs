@@ -51,7 +51,11 @@ impl<'a, 'o> Follower<'a, 'o> {
         operation: &Operation,
         terminal: Option<&'a Terminal>,
     ) -> Follower<'a, 'o> {
-        let (id, progress) = (operation.id.clone(), Progress::new(session.out, operation));
+        let (id, mut progress) = (operation.id.clone(), Progress::new(session.out, operation));
+        if operation.status == OperationStatus::Queued {
+            progress
+                .note(&format!("The {} {id} is queued: another operation needs one of its units.", operation.title()));
+        }
         let questions = VecDeque::new();
         Follower { session, project, id, started: false, cancels: 0, progress, terminal, questions, prompt: None }
     }
@@ -97,29 +101,36 @@ impl<'a, 'o> Follower<'a, 'o> {
         let events = match frame {
             Frame::Events { events, .. } => events,
             Frame::Snapshot { state, .. } => {
-                let Some(operation) = state.current_operation.as_ref().filter(|operation| operation.id == self.id)
-                else {
+                let Some(operation) = state.operations.iter().find(|operation| operation.id == self.id) else {
                     let route = Route::of(self.project, &["operations", &self.id]);
                     let operation: Operation = self.session.client.get(route).await?;
-                    return Ok((operation.status != OperationStatus::Running).then_some(operation));
+                    return Ok((!operation.status.is_active()).then_some(operation));
                 };
-                self.started = true;
-                state.instances.values().for_each(|state| self.progress.instance(state));
+                self.started = operation.status == OperationStatus::Running;
+                state.instances.values().filter(|_| self.started).for_each(|state| self.progress.instance(state));
                 self.progress.catch_up(operation);
                 self.prompt = None;
-                self.questions = state.questions.iter().cloned().collect();
-                return Ok((operation.status != OperationStatus::Running).then(|| operation.clone()));
+                self.questions = state.questions.iter().filter(|it| it.operation_id == self.id).cloned().collect();
+                return Ok(None);
             }
         };
         for event in events {
             match event {
                 Event::Operation { operation } if operation.id == self.id => match operation.status {
-                    OperationStatus::Running => self.started = true,
+                    OperationStatus::Queued => {}
+                    OperationStatus::Running => {
+                        self.started = true;
+                        self.progress.catch_up(operation);
+                    }
                     _ => return Ok(Some(operation.clone())),
                 },
                 Event::Instance { state } if self.started => self.progress.instance(state),
-                Event::Unit { key, outcome, effect } if self.started => self.progress.unit(key, *outcome, *effect),
-                Event::Question { question } => self.questions.push_back(question.clone()),
+                Event::Unit { operation_id, key, outcome, effect } if *operation_id == self.id => {
+                    self.progress.unit(key, *outcome, *effect)
+                }
+                Event::Question { question } if question.operation_id == self.id => {
+                    self.questions.push_back(question.clone())
+                }
                 Event::QuestionClosed { id } => {
                     if self.questions.front().is_some_and(|open| open.id == *id) && self.prompt.take().is_some() {
                         self.progress.note("The question was closed elsewhere.");

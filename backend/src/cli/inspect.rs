@@ -150,7 +150,7 @@ pub(super) fn render_state(state: &ProjectState) -> String {
     if state.instances.values().any(|instance| instance.orphaned) {
         below += "An orphan is deployed and no longer in the blueprint. `update --prune` destroys it.\n";
     }
-    if let Some(operation) = &state.current_operation {
+    for operation in &state.operations {
         _ = writeln!(below, "The {} {} is {}.", operation.kind, line(&operation.id), operation_status(operation));
     }
     for question in &state.questions {

@@ -20,6 +20,7 @@ use crate::{
     model::{Effect, Operation, OperationPage, OperationRequest, OperationStatus, OperationType, Plan, ProjectState},
     ports::project::ProjectBackend,
     project::source::git_source,
+    util::text::listed,
 };
 
 /// For how long the answer to a launch is waited for after a signal.
@@ -112,7 +113,7 @@ impl Session<'_> {
         }
         // Only the answer tells whether the operation that runs is this one, which would go on with nobody to cancel it.
         match signals.guard(self.latest_operation(project)).await? {
-            Some(latest) if latest.status == OperationStatus::Running => Ok((signals.guard(launch).await?, true)),
+            Some(latest) if latest.status.is_active() => Ok((signals.guard(launch).await?, true)),
             _ => Err(Error::new(ErrorCode::Refused, "interrupted")),
         }
     }
@@ -160,17 +161,26 @@ impl Session<'_> {
     }
 
     pub(super) async fn cancel(&self, project: &str, id: Option<String>) -> Result<Exit, Error> {
-        let running = |operation: &Operation| operation.status == OperationStatus::Running;
-        let id = match id {
-            Some(id) => id,
-            None if let Some(operation) = self.latest_operation(project).await?.filter(running) => operation.id,
+        let active = match id {
+            Some(id) => vec![id],
             None => {
+                let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
+                state.operations.into_iter().map(|operation| operation.id).collect()
+            }
+        };
+        let id = match &active[..] {
+            [id] => id.clone(),
+            [] => {
                 self.out.result(&(), || format!("No operation is running on {}.", line(project)));
                 return Ok(Exit::Done);
             }
+            several => {
+                let message = format!("several operations of {project} run or wait; name one of {}", listed(several));
+                return Err(Error::new(ErrorCode::Refused, message));
+            }
         };
         let operation: Operation = self.client.post(Route::of(project, &["operations", &id, "cancel"]), &()).await?;
-        self.out.result(&operation, || match running(&operation) {
+        self.out.result(&operation, || match operation.status.is_active() {
             true => format!("Cancelling {} {}. A second cancel kills what still runs.", operation.kind, line(&id)),
             false => summary(&operation),
         });

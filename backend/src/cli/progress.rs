@@ -181,7 +181,7 @@ pub(super) fn operation_status(operation: &Operation) -> String {
     let colour = match operation.status {
         OperationStatus::Running if operation.cancelling => return style("being cancelled").yellow().to_string(),
         OperationStatus::Succeeded => Style::new().green(),
-        OperationStatus::Running => Style::new().cyan(),
+        OperationStatus::Queued | OperationStatus::Running => Style::new().cyan(),
         OperationStatus::Failed => Style::new().red(),
         OperationStatus::Cancelled | OperationStatus::Interrupted => Style::new().yellow(),
     };

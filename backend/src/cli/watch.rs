@@ -118,13 +118,16 @@ impl PrintedStates {
             Event::Operation { operation } if operation.status == OperationStatus::Running => {
                 format!("The {} {} has started.", operation.kind, line(&operation.id))
             }
+            Event::Operation { operation } if operation.status == OperationStatus::Queued => {
+                format!("The {} {} is queued.", operation.kind, line(&operation.id))
+            }
             Event::Operation { operation } => summary(operation).lines().last()?.to_owned(),
             Event::Blueprint { problems } => {
                 problems.iter().fold("The blueprint changed.".to_owned(), |text, problem| {
                     format!("{text}\n  {}", problem_line(problem))
                 })
             }
-            Event::Cancelling => "The operation is being cancelled.".to_owned(),
+            Event::Cancelling { operation_id } => format!("The operation {} is being cancelled.", line(operation_id)),
             Event::Library => "The library changed.".to_owned(),
             Event::Question { question } => {
                 format!("{} asks: {}", line(&question.key), block(&question.prompt.message, 2))

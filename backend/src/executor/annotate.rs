@@ -22,9 +22,10 @@ impl Run {
             return;
         }
         let due: Vec<_> = {
-            let ledger = &self.writer.pending().ledger;
-            let due = ledger.due_lines().filter(|(_, key)| of.is_none_or(|of| of == *key));
-            due.map(|(id, key)| (id.clone(), key.clone(), ledger.line(id))).collect()
+            let pending = self.writer.pending();
+            let due = pending.ledger.due_lines().filter(|(_, key)| of.is_none_or(|of| of == *key));
+            let due = due.filter(|(_, key)| !pending.is_held_by_another(key));
+            due.map(|(id, key)| (id.clone(), key.clone(), pending.ledger.line(id))).collect()
         };
         for (id, key, text) in due {
             if self.state.lock().tried_lines.insert(id.clone(), text.clone()).is_some_and(|tried| tried == text) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use wirebay_library::Key;
 use wirebay_runner::{BadTransition, Claim, Entry, Event, Identity, Mode, Slot};
 
-use super::{Run, ledger_writer::PendingState};
+use super::{PendingState, Run};
 use crate::{
     ledger::Ledger,
     planner::{Answers, is_runnable},
@@ -15,12 +15,10 @@ use crate::{
 pub(super) struct Claims {
     /// Every resource that has held each identity. The ledger says which still do.
     holders: HashMap<String, BTreeSet<(Key, String)>>,
-    /// The resource that has declared each identity in this run.
+    /// The resource that has declared each identity in a running operation.
     declared: HashMap<String, (Key, String)>,
     /// For each resource that has claimed what another unit holds: that unit, and when it gives it up.
     handovers: HashMap<(Key, String), (Key, Handover)>,
-    /// The identities whose objects this run has deleted.
-    vacated: HashSet<String>,
     /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
     pub handed_over: Vec<((Key, String), (Key, String))>,
     /// Units that have a job running.
@@ -38,13 +36,17 @@ enum Handover {
 impl Claims {
     pub(super) fn new(ledger: &Ledger) -> Claims {
         let mut claims = Claims::default();
+        claims.index(ledger);
+        claims
+    }
+
+    pub(super) fn index(&mut self, ledger: &Ledger) {
         for (key, record) in ledger.records() {
             let resources = record.resources.iter().chain(&record.head.gone);
             for (slot, identity) in resources.filter_map(|(slot, it)| Some((slot, it.identity()?))) {
-                claims.note(identity, key, slot);
+                self.note(identity, key, slot);
             }
         }
-        claims
     }
 
     fn note(&mut self, identity: &str, key: &Key, slot: &Slot) {
@@ -53,6 +55,17 @@ impl Claims {
 }
 
 impl PendingState {
+    /// Drops the claims of all units that no other run holds.
+    pub(super) fn forget_claims(&mut self) {
+        let PendingState { claims, locks, run, .. } = self;
+        let is_kept = |key: &Key| locks.is_held_by_another(*run, key);
+        claims.declared.retain(|_, (key, _)| is_kept(key));
+        claims.handovers.retain(|(key, _), _| is_kept(key));
+        claims.waiting.retain(|(key, _)| is_kept(key));
+        claims.running.retain(is_kept);
+        claims.handed_over.clear();
+    }
+
     fn holders(&self, identity: &str) -> Vec<(Key, Slot)> {
         let mut holders = Vec::new();
         for (key, name) in self.claims.holders.get(identity).into_iter().flatten() {
@@ -73,7 +86,7 @@ impl PendingState {
         };
         if let Entry::Resource(slot, Event::Deleted) = &entry {
             let deleted = self.ledger.record(key).and_then(|record| record.resources.get(slot)?.identity());
-            self.claims.vacated.extend(deleted.map(str::to_owned));
+            self.touched.vacated.extend(deleted.map(str::to_owned));
         }
         self.note_rechecks(key, &entry);
         super::sharing::keep_former_uses(&mut self.ledger, key, &entry);
@@ -120,7 +133,7 @@ impl PendingState {
 impl Run {
     pub(super) async fn claim(&self, key: &Key, resource: &str, identity: &Identity) -> Claim {
         loop {
-            let job_ended = self.job_ended.notified();
+            let job_ended = self.writer.shared.job_ended.notified();
             if let Some(claim) = self.try_claim(key, resource, identity) {
                 return claim;
             }
@@ -156,7 +169,7 @@ impl Run {
         }
         let holder = holders.into_iter().find(|(other, slot)| other != key || (exclusive && !slot.is_retired()));
         let recreated = self.selection.recreation.as_ref().is_some_and(|(_, keys)| keys.contains(key));
-        let vacated = pending.claims.vacated.contains(text) || (self.mode != Mode::Apply && recreated && !exclusive);
+        let vacated = pending.touched.vacated.contains(text) || (self.mode != Mode::Apply && recreated && !exclusive);
         let mut claim = if vacated { Claim::Vacated } else { Claim::Free };
         if let Some((other, slot)) = holder {
             let name = format!("{} of {other}", slot.name);
@@ -170,7 +183,9 @@ impl Run {
                 !leaving && !guarded && !is_current && !self.request.options.adopt && self.awaits_update(&other);
             let tainted =
                 pending.ledger.record(&other).and_then(|it| it.resources.get(&slot)).is_some_and(|it| it.spec.tainted);
+            let is_foreign = || Claim::InUse(format!("{name}, which another operation needs"));
             claim = match () {
+                () if pending.is_held_by_another(&other) => is_foreign(),
                 () if running && !is_waiting(&pending, &other) => {
                     pending.claims.waiting.insert(me);
                     return None;
@@ -179,6 +194,7 @@ impl Run {
                 () if running || other == *key => Claim::InUse(name),
                 () if is_current && exclusive => Claim::Declared(name),
                 () if guarded => Claim::InUse(format!("the protected {name}")),
+                () if !pending.hold(&other) => is_foreign(),
                 () if leaving => Claim::Leaving { holder: name, tainted },
                 () => Claim::Held { holder: name, tainted },
             };

@@ -80,6 +80,10 @@ impl Run {
         if let Err(blocked) = self.writer.pending().ledger.require_unblocked(key) {
             return Ok(Report { end: End::Failed(blocked.message), ..Report::default() });
         }
+        if !self.writer.pending().hold(key) {
+            let error = format!("{key} has come to need a write while another operation uses it; run this one again");
+            return Ok(Report { end: End::Failed(error), ..Report::default() });
+        }
         let Some(admission) = self.admit(key, runner.as_deref()).await else {
             return Ok(Report { end: End::Cancelled, ..Report::default() });
         };
@@ -111,7 +115,7 @@ impl Run {
         self.unreserve(key, None, &[]);
         self.writer.pending().claims.running.remove(key);
         self.writer.pending().planned_deletes.offered.remove(key);
-        self.job_ended.notify_waiters();
+        self.writer.shared.job_ended.notify_waiters();
         Box::pin(self.annotate_guests(Some(key))).await;
         let report = ran?;
         if kind == RunKind::Refresh && report.end == End::Done {
@@ -137,6 +141,7 @@ impl Run {
     fn job(&self, key: &Key, task: Task, runner: Option<String>) -> Job {
         let record = UnitRecord::clone(&self.record(key));
         let options = self.request.options;
+        let has_company = self.writer.has_company();
         let former = self.runner_of(key, &Task::Sweep);
         let is_renewal = self.attempts.lock().get(key).is_some_and(|attempts| attempts.is_renewal);
         let written = self.attempts.lock().get(key).map(|attempts| attempts.written.clone()).unwrap_or_default();
@@ -180,7 +185,7 @@ impl Run {
                 && self.state.lock().destroyed.contains(key),
             just_read: false,
             hides_replaced: self.hides_replaced,
-            reserve_writes: self.had_records && self.mode == Mode::Apply,
+            reserve_writes: (self.had_records || has_company) && self.mode == Mode::Apply,
             has_dependents: BTreeSet::new(),
             moving,
             written,

@@ -1,220 +1,160 @@
-//! The ledger of a run, and the writer that makes it durable. Units that wait for a commit share one.
+//! One run's way to the shared ledger: its locks, its history and its commits.
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, watch};
+use parking_lot::MutexGuard;
 use wirebay_library::Key;
 use wirebay_runner::{Cancel, JournalError, Line};
 
-use super::{claims::Claims, planned_deletes::PlannedDeletes, recheck::Rechecks, shared_objects::Writes};
+use super::{
+    PendingState, SharedLedger,
+    locks::{Claimant, Obstacle, RunId},
+    shared_ledger::News,
+};
 use crate::{
-    Error, ErrorCode,
-    ledger::{DataKey, Ledger},
+    Error,
+    ledger::{DataKey, Difference, Ledger},
     model::{LogLine, Operation, UnitRun},
-    ports::state::{Batch, History, ProjectLease},
+    planner::Footprint,
 };
 
 /// How long logs, and other changes that nothing waits for, may stay unwritten.
 const IDLE_COMMIT: Duration = Duration::from_millis(100);
 
-/// How long a unit's commit may wait for those of other units. Each commit costs processor time, however little it holds.
-const GATHER: Duration = Duration::from_millis(5);
-
 pub(crate) struct LedgerWriter {
-    pending: Mutex<PendingState>,
-    /// `None` in a preview, which keeps nothing.
-    store: Option<Store>,
-}
-
-pub(crate) struct PendingState {
-    pub ledger: Ledger,
-    pub(super) claims: Claims,
-    pub(super) rechecks: Rechecks,
-    pub(super) planned_deletes: PlannedDeletes,
-    pub(super) writes: Writes,
-    history: History,
-    next_line: u64,
-    /// The number of the commit that will hold what is changed now.
-    commit: u64,
-    /// How many wait for that commit.
-    waiting: usize,
-}
-
-struct Store {
-    /// `None` once the writer is closed.
-    lease: Mutex<Option<Arc<dyn ProjectLease>>>,
-    key: Arc<DataKey>,
-    wanted: Notify,
-    /// The number of the last commit, or why one failed.
-    committed: watch::Sender<Result<u64, Error>>,
-    /// The batch of a failed commit. The next commit retries it, so that results in flight are not lost.
-    unwritten: tokio::sync::Mutex<Batch>,
+    pub(super) shared: Arc<SharedLedger>,
+    run: RunId,
 }
 
 impl LedgerWriter {
     pub(crate) fn scratch(ledger: Ledger) -> LedgerWriter {
-        let claims = Claims::new(&ledger);
-        let (rechecks, planned_deletes, writes, history) = Default::default();
-        let pending = PendingState {
-            claims,
-            ledger,
-            rechecks,
-            planned_deletes,
-            writes,
-            history,
-            next_line: 0,
-            commit: 1,
-            waiting: 0,
-        };
-        LedgerWriter { pending: Mutex::new(pending), store: None }
+        // As the run that a new state starts with, so that the ledger keeps its context.
+        LedgerWriter { shared: Arc::new(SharedLedger::scratch(ledger)), run: RunId::default() }
     }
 
-    /// `wrapped_key` is the data key, if state does not have it yet.
-    pub(crate) fn durable(
-        ledger: Ledger,
-        lease: Box<dyn ProjectLease>,
-        key: Arc<DataKey>,
-        wrapped_key: Option<String>,
-    ) -> LedgerWriter {
-        let unwritten = Batch { data_key: wrapped_key, ..Batch::default() }.into();
-        let lease = Mutex::new(Some(lease.into()));
-        let store = Store { lease, key, wanted: Notify::new(), committed: watch::Sender::new(Ok(0)), unwritten };
-        LedgerWriter { store: Some(store), ..LedgerWriter::scratch(ledger) }
+    pub(crate) fn new(shared: Arc<SharedLedger>) -> LedgerWriter {
+        LedgerWriter { run: shared.begin_run(), shared }
     }
 
     pub(crate) fn pending(&self) -> MutexGuard<'_, PendingState> {
-        self.pending.lock()
+        self.shared.pending_of(self.run)
+    }
+
+    fn with_news(&self, change: impl FnOnce(&mut News)) {
+        if self.shared.store.is_some() {
+            change(self.pending().news.entry(self.run).or_default());
+        }
+    }
+
+    /// See [`super::locks::UnitLocks::request`].
+    pub(crate) fn lock(&self, claimant: Claimant, footprint: Footprint, waits: bool) -> Result<(), Vec<Obstacle>> {
+        let requested = self.pending().locks.request(self.run, claimant, footprint, waits);
+        // A run that has come to need less may let a later one through.
+        self.shared.released.send_replace(());
+        requested
+    }
+
+    /// Waits for as long as there are obstacles that it `waits_for`, and meanwhile cancels them if all give way.
+    pub(crate) async fn until_free(&self, waits_for: impl Fn(&[Obstacle]) -> bool) {
+        let mut released = self.shared.released.subscribe();
+        loop {
+            let obstacles = self.pending().locks.still_in_the_way(self.run);
+            if obstacles.is_empty() || !waits_for(&obstacles) {
+                return;
+            }
+            let cancels: Option<Vec<_>> = obstacles.into_iter().map(|it| it.claimant.gives_way).collect();
+            cancels.into_iter().flatten().for_each(|cancel| cancel.raise_to(1));
+            _ = released.changed().await;
+        }
+    }
+
+    pub(crate) fn has_company(&self) -> bool {
+        self.pending().locks.has_others(self.run)
+    }
+
+    /// Changes records outside an operation, unless one needs a unit that would change.
+    pub(crate) fn change(
+        &self,
+        claimant: Claimant,
+        change: impl FnOnce(&Ledger) -> Result<Ledger, Error>,
+    ) -> Result<Result<(), Vec<Obstacle>>, Error> {
+        let mut pending = self.pending();
+        let ledger = change(&pending.ledger)?;
+        let footprint =
+            Footprint { holds: Difference::between(&pending.ledger, &ledger).keys(), ..Footprint::default() };
+        Ok(pending.locks.request(self.run, claimant, footprint, true).map(|()| {
+            pending.ledger = ledger;
+            pending.reindex();
+        }))
+    }
+
+    /// Releases its locks.
+    pub(crate) fn end(&self) {
+        self.shared.end_run(self.run);
     }
 
     pub(crate) fn note_operation(&self, operation: &Operation) {
-        let history = &mut self.pending().history;
-        history.id.clone_from(&operation.id);
-        history.operation = Some(operation.clone());
-        history.units.clear();
+        self.with_news(|News { history, .. }| {
+            history.id.clone_from(&operation.id);
+            history.operation = Some(operation.clone());
+            history.units.clear();
+        });
     }
 
     pub(super) fn note_unit(&self, key: &Key, run: &UnitRun) {
-        if self.store.is_some() {
-            self.pending().history.units.insert(key.clone(), run.clone());
-        }
+        self.with_news(|news| drop(news.history.units.insert(key.clone(), run.clone())));
     }
 
     pub(super) fn log(&self, key: &Key, Line { resource, text }: Line) {
-        if self.store.is_some() {
-            let pending = &mut *self.pending();
-            let line = LogLine { offset: pending.next_line, time: Timestamp::now(), key: key.clone(), resource, text };
-            pending.history.logs.push(line);
-            pending.next_line += 1;
-        }
+        self.with_news(|news| {
+            let line = LogLine { offset: news.next_line, time: Timestamp::now(), key: key.clone(), resource, text };
+            news.history.logs.push(line);
+            news.next_line += 1;
+        });
     }
 
     /// Waits until all that has been changed so far is durable. Once a commit has failed, so does every call.
     pub(super) async fn sync(&self) -> Result<(), JournalError> {
-        let Some(store) = &self.store else { return Ok(()) };
+        let Some(store) = &self.shared.store else { return Ok(()) };
         let mut committed = store.committed.subscribe();
-        let commit = {
+        let before = {
             let mut pending = self.pending();
-            pending.waiting += 1;
-            pending.commit
+            pending.news.entry(self.run).or_default().waiting += 1;
+            pending.commits
         };
         store.wanted.notify_one();
-        let last = committed.wait_for(|last| last.as_ref().map_or(true, |last| *last >= commit)).await;
+        let last = committed.wait_for(|last| last.as_ref().map_or(true, |last| *last > before)).await;
         last.ok().and_then(|last| last.clone().err()).map_or(Ok(()), |error| Err(JournalError(error.message)))
     }
 
     /// `None` in a preview.
     pub(super) fn data_key(&self) -> Option<&Arc<DataKey>> {
-        self.store.as_ref().map(|store| &store.key)
+        self.shared.data_key()
     }
 
     pub(crate) fn failure(&self) -> Option<Error> {
-        self.store.as_ref().and_then(|store| store.committed.borrow().clone().err())
+        self.shared.failure()
     }
 
     /// Commits whenever a unit waits, until `stop` ends. A failure stops the run, as a cancel would.
     pub(super) async fn keep_writing(&self, cancel: &Cancel, stop: impl Future<Output = ()>) {
-        let Some(store) = &self.store else { return };
+        let Some(store) = &self.shared.store else { return };
         let mut stop = std::pin::pin!(stop);
         loop {
             tokio::select! {
                 () = &mut stop => return,
-                () = store.wanted.notified() => self.gather(store).await,
+                () = store.wanted.notified() => self.shared.gather(store).await,
                 () = tokio::time::sleep(IDLE_COMMIT) => {}
             }
-            if self.commit().await.is_err() {
+            if self.commit().await.is_err() || self.failure().is_some() {
                 cancel.raise_to(1);
             }
         }
     }
 
-    /// Delays the next commit until half of the running units wait for it, or `GATHER` has passed.
-    async fn gather(&self, store: &Store) {
-        let is_crowded = |pending: &PendingState| 2 * pending.waiting >= pending.claims.running.len();
-        let crowded = async {
-            while !is_crowded(&self.pending()) {
-                store.wanted.notified().await;
-            }
-        };
-        _ = tokio::time::timeout(GATHER, crowded).await;
-        tokio::task::yield_now().await;
-    }
-
-    /// Writes all that has changed. Returns the project's new revision, if there was anything to write.
-    pub(crate) async fn commit(&self) -> Result<Option<u64>, Error> {
-        let Some(store) = &self.store else { return Ok(None) };
-        let mut batch = store.unwritten.lock().await;
-        let written = async {
-            let commit = self.pending().add_to(&mut batch, &store.key)?;
-            let empty = batch.rows.is_empty()
-                && batch.deployments.is_empty()
-                && batch.history.is_none()
-                && batch.data_key.is_none();
-            let lease =
-                store.lease.lock().clone().ok_or_else(|| Error::new(ErrorCode::Busy, "the operation has ended"))?;
-            let revision = if empty { None } else { Some(lease.commit(batch.clone()).await?) };
-            *batch = Batch::default();
-            Ok::<_, Error>((commit, revision))
-        };
-        let written = written.await;
-        store.committed.send_modify(|last| {
-            if last.is_ok() {
-                *last = written.clone().map(|(commit, _)| commit);
-            }
-        });
-        written.map(|(_, revision)| revision)
-    }
-
-    /// Releases the lease, and returns the ledger.
-    pub(crate) fn close(&self) -> Ledger {
-        self.store.iter().for_each(|store| *store.lease.lock() = None);
-        std::mem::take(&mut self.pending().ledger)
-    }
-}
-
-impl PendingState {
-    /// Forgets what the last run knew beyond the ledger.
-    pub(super) fn begin_next_run(&mut self) {
-        self.claims = Claims::new(&self.ledger);
-        (self.rechecks, self.planned_deletes, self.writes) = Default::default();
-    }
-
-    /// Adds the changes so far to `batch`, and returns the number of the commit that holds them.
-    fn add_to(&mut self, batch: &mut Batch, key: &Arc<DataKey>) -> Result<u64, Error> {
-        batch.rows.extend(self.ledger.take_rows(key.clone())?);
-        self.ledger.take_deployments(key, batch)?;
-        let news = &mut self.history;
-        if news.operation.is_some() || !news.units.is_empty() || !news.logs.is_empty() {
-            let history = batch.history.get_or_insert_with(|| History { id: news.id.clone(), ..History::default() });
-            if let Some(operation) = news.operation.take() {
-                history.operation = Some(operation);
-                history.units.clear();
-            }
-            history.units.append(&mut news.units);
-            history.logs.append(&mut news.logs);
-        }
-        (self.commit, self.waiting) = (self.commit + 1, 0);
-        Ok(self.commit - 1)
+    /// Writes all that has changed, and returns the project's revision.
+    pub(crate) async fn commit(&self) -> Result<u64, Error> {
+        self.shared.commit().await
     }
 }

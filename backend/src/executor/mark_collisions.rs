@@ -42,7 +42,7 @@ impl Run {
         let bearers = self.records_with_mark(mark);
         let pending = self.writer.pending();
         bearers.iter().any(|(key, slot)| self.may_give_up(&pending.ledger, key, slot.is_retired()))
-            || pending.writes.touched_marks.contains(mark)
+            || pending.touched.marks.contains(mark)
     }
 
     /// The launch id of a record that can be deleted now: its delete is planned, and any replacement already exists.

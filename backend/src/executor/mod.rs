@@ -11,6 +11,7 @@ mod host;
 mod impact;
 mod jobs;
 mod ledger_writer;
+mod locks;
 mod mark_collisions;
 mod missing_values;
 mod notes;
@@ -24,6 +25,7 @@ mod rollback;
 mod rollout;
 mod schedule;
 mod secret_rotation;
+mod shared_ledger;
 mod shared_objects;
 mod sharing;
 mod sweep;
@@ -38,8 +40,12 @@ use std::{
 
 #[cfg(test)]
 pub(crate) use self::host::AFTER_ENTRY;
-pub(crate) use self::ledger_writer::LedgerWriter;
 use self::{findings::Findings, plan::Deletes, schedule::StepResult};
+pub(crate) use self::{
+    ledger_writer::LedgerWriter,
+    locks::{Claimant, Obstacle},
+    shared_ledger::{PendingState, SharedLedger},
+};
 use crate::{
     Error,
     ledger::{Ledger, LineId, Recreation, Stage},
@@ -120,8 +126,6 @@ pub(crate) struct Run {
     renames: Mutex<HashMap<RecordId, early_renames::EarlyRename>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
-    job_ended: Notify,
-    reservation_ended: Notify,
 }
 
 /// The mutable state of a run: its results so far, and what later steps need to know of earlier ones.
@@ -224,8 +228,6 @@ impl RunInput {
             attempts: Mutex::default(),
             renames: Mutex::default(),
             to_destroy,
-            job_ended: Notify::new(),
-            reservation_ended: Notify::new(),
         }
     }
 
@@ -315,7 +317,7 @@ impl Run {
             let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
             self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
         };
-        let stale = ledger.records().filter(|(key, record)| !record.is_deployed() && gone(key));
+        let stale = ledger.records().filter(|(key, record)| !ledger.is_shared() && !record.is_deployed() && gone(key));
         for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             ledger.replace(&key, None);
         }

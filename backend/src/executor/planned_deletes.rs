@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use wirebay_library::Key;
 use wirebay_runner::{BadTransition, Entry, Event, Slot, Twin};
 
-use super::ledger_writer::PendingState;
+use super::PendingState;
 use crate::planner::{RecordId, Replacements};
 
 /// A record is tracked from the preflight until it is deleted or turns out to be kept.

@@ -10,7 +10,7 @@ use std::{
 use wirebay_library::Key;
 use wirebay_runner::{BUILT_IN, End, Entry, Event, Mode, ResourceRecord, RunKind, Slot, Task};
 
-use super::{Run, ledger_writer::PendingState, schedule::StepResult};
+use super::{PendingState, Run, schedule::StepResult};
 use crate::{
     ledger::Ledger,
     planner::{GraphStep, Milestone, Order, StepGraph},

@@ -11,7 +11,7 @@ use std::{
 use wirebay_library::Key;
 use wirebay_runner::{Entry, Event, Mode, Phase, Reservation, ResourceRecord, Slot, Spec, Twin};
 
-use super::{Run, ledger_writer::PendingState};
+use super::{PendingState, Run};
 use crate::ledger::Ledger;
 
 /// Some types give all their objects one id. Only the records that differ least are compared through the plugin.
@@ -22,11 +22,24 @@ pub(super) struct Writes {
     /// Every unit that has held an object with each id. It is made when first needed.
     ids: Option<HashMap<String, BTreeSet<Key>>>,
     reserved: HashMap<Key, HashMap<Slot, Reservation>>,
-    /// By id: the objects that this run has deleted, or changed and so perhaps renamed.
-    touched: HashMap<String, Vec<Spec>>,
-    /// The marks of the objects that this run has deleted or changed.
-    pub touched_marks: HashSet<String>,
-    /// The plugins' files whose records this run has ended. A plugin leaves one standing that was edited by hand.
+}
+
+impl Writes {
+    pub(super) fn forget_ids(&mut self) {
+        self.ids = None;
+    }
+}
+
+/// What one run has done to objects.
+#[derive(Default)]
+pub(super) struct Touched {
+    /// The identities whose objects it has deleted.
+    pub vacated: HashSet<String>,
+    /// By id: the objects that it has deleted, or changed and so perhaps renamed.
+    ids: HashMap<String, Vec<Spec>>,
+    /// The marks of the objects that it has deleted or changed.
+    pub marks: HashSet<String>,
+    /// The plugins' files whose records it has ended. A plugin leaves one standing that was edited by hand.
     given_up: HashSet<PathBuf>,
 }
 
@@ -77,17 +90,15 @@ impl PendingState {
         if let Event::IntendDelete | Event::Gone = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
         {
-            self.writes.given_up.extend(record.spec.overwritten_file());
+            self.touched.given_up.extend(record.spec.overwritten_file());
         }
         if let Event::IntendDelete | Event::IntendUpdate(_) | Event::Released = event
             && let Some(record) = self.ledger.record(key).and_then(|record| record.resources.get(slot))
         {
             if !matches!(event, Event::Released) {
-                self.writes.touched_marks.insert(record.spec.mark.clone());
+                self.touched.marks.insert(record.spec.mark.clone());
             }
-            record
-                .id()
-                .inspect(|id| self.writes.touched.entry((*id).to_owned()).or_default().push(record.spec.clone()));
+            record.id().inspect(|id| self.touched.ids.entry((*id).to_owned()).or_default().push(record.spec.clone()));
         }
         let (Event::Written(object) | Event::Partial(object) | Event::Taken(_, object) | Event::Seen { object, .. }) =
             event
@@ -113,7 +124,7 @@ impl Run {
         let pending = &mut *self.writer.pending();
         let is_it = |spec: &Spec| spec.resource_type == wanted.resource_type && spec.shares_place_with(wanted);
         let (was_touched, holders): (_, Vec<_>) = match wanted.overwritten_file() {
-            Some(file) if pending.writes.given_up.contains(&file) => return true,
+            Some(file) if pending.touched.given_up.contains(&file) => return true,
             Some(file) => {
                 let records = pending.ledger.records().flat_map(|(key, unit)| {
                     unit.resources.iter().chain(&unit.head.gone).map(move |(slot, it)| (key, slot, it))
@@ -122,7 +133,7 @@ impl Run {
                 (false, holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect())
             }
             None => {
-                let was_touched = pending.writes.touched.get(id).is_some_and(|touched| touched.iter().any(is_it));
+                let was_touched = pending.touched.ids.get(id).is_some_and(|touched| touched.iter().any(is_it));
                 let holders = pending.with_ids(&BTreeSet::from([id.to_owned()]), |_| true).into_iter();
                 let holders = holders.filter(|(.., it)| is_it(&it.spec));
                 (was_touched, holders.map(|(key, slot, _)| (key.clone(), slot.is_retired())).collect())
@@ -139,7 +150,7 @@ impl Run {
     /// Waits until no conflicting write runs. A delete is registered at once, so that new writes cannot starve it.
     pub(super) async fn reserve(&self, key: &Key, runner: Option<&str>, reservation: Reservation) -> Vec<Twin> {
         loop {
-            let one_ends = self.reservation_ended.notified();
+            let one_ends = self.writer.shared.reservation_ended.notified();
             {
                 let pending = &mut *self.writer.pending();
                 let reserved = &mut pending.writes.reserved;
@@ -165,7 +176,7 @@ impl Run {
             None => drop(pending.writes.reserved.remove(key)),
         }
         lost.iter().for_each(|other| pending.require_recheck(other, key));
-        self.reservation_ended.notify_waiters();
+        self.writer.shared.reservation_ended.notify_waiters();
     }
 
     fn twins(

@@ -79,7 +79,7 @@ impl OtherProjects {
     /// A project's records, with an intent only if its operation still runs. Without its key, secrets read as unknown.
     async fn ledger(&self, project: &str) -> Result<Ledger, Error> {
         // In this order, so that what an operation did before it ended is in the records.
-        let is_running = self.state.version(project).await?.running.is_some();
+        let is_running = !self.state.version(project).await?.active.is_empty();
         let (snapshot, name) = (self.state.load(project).await?, project.to_owned());
         let key = match &snapshot.data_key {
             Some(wrapped) => self.secrets.unwrap(project, wrapped).await.ok(),

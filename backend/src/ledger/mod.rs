@@ -1,6 +1,7 @@
 //! A project's records in memory. Each change notes the rows that it touches, so a commit costs what changed and no more.
 
 pub(crate) mod deployments;
+mod difference;
 mod invariants;
 mod lines;
 mod move_intent;
@@ -19,6 +20,7 @@ use std::{
 };
 
 pub(crate) use crate::util::data_key::{DataKey, Fingerprints, Keyless};
+pub(crate) use difference::Difference;
 pub(crate) use lines::LineId;
 pub(crate) use move_intent::{MoveIntent, Rewired};
 pub(crate) use moves::Moves;
@@ -48,6 +50,17 @@ pub(crate) struct Ledger {
     intent: Intent,
     deployments: deployments::DeploymentLog,
     dirty: BTreeSet<Row>,
+    run: RunContext,
+    /// Other operations are running on it, and may need what no record names yet.
+    is_shared: bool,
+}
+
+/// What the ledger knows of the operation that is changing it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RunContext {
+    deployments: deployments::RunDeployments,
+    /// Its part of the project's intent.
+    intent: Intent,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +96,18 @@ pub(crate) enum Stage {
 }
 
 impl Ledger {
+    pub(crate) fn swap_run(&mut self, other: &mut RunContext) {
+        std::mem::swap(&mut self.run, other);
+    }
+
+    pub(crate) fn set_is_shared(&mut self, is_shared: bool) {
+        self.is_shared = is_shared;
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
     pub(crate) fn record(&self, key: &str) -> Option<&Arc<UnitRecord>> {
         self.units.get(key)
     }
@@ -284,8 +309,11 @@ impl Ledger {
         }
     }
 
-    /// Drops the definitions, instances and providers that no record needs.
+    /// Drops the definitions, instances and providers that no record needs. Of several operations, the last does that.
     pub(crate) fn drop_unused(&mut self) {
+        if self.is_shared {
+            return;
+        }
         self.drop_unused_providers();
         let ids: HashSet<_> = self.units.keys().filter_map(|key| key.lineage().last()).collect();
         self.dirty

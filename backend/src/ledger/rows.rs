@@ -100,6 +100,8 @@ impl Ledger {
             intent,
             deployments,
             dirty: _,
+            run: _,
+            is_shared: _,
         } = part;
         self.deployments.head = deployments.head.or(self.deployments.head.take());
         self.units.append(&mut units);

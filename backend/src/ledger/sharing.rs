@@ -66,7 +66,13 @@ impl Ledger {
         &self.intent
     }
 
-    pub(crate) fn set_intent(&mut self, intent: Intent) {
+    /// Sets this operation's part of the intent.
+    pub(crate) fn set_intent(&mut self, own: Intent) {
+        let (former, mut intent) = (std::mem::replace(&mut self.run.intent, own.clone()), own);
+        if self.is_shared {
+            intent.takes.extend(self.intent.takes.iter().filter(|it| !former.takes.contains(it)).cloned());
+            intent.deletes.extend(self.intent.deletes.difference(&former.deletes).cloned());
+        }
         if self.intent != intent {
             self.intent = intent;
             self.dirty.insert(Row::Intent);

@@ -103,17 +103,29 @@ pub struct OperationOptions {
     /// After a failure, an update puts the units that it touched back to their last success.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback_on_failure: bool,
+    /// Waits for its turn if another operation needs one of its units, instead of being refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub queue: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OperationStatus {
+    /// It waits for units that another operation needs.
+    Queued,
     Running,
     Succeeded,
     Failed,
     Cancelled,
     Interrupted,
+}
+
+impl OperationStatus {
+    /// Whether it runs or waits to.
+    pub fn is_active(self) -> bool {
+        matches!(self, OperationStatus::Queued | OperationStatus::Running)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -322,6 +334,8 @@ pub struct LogPage {
 #[non_exhaustive]
 pub struct Question {
     pub id: String,
+    #[serde(default, rename = "operationId")]
+    pub operation_id: String,
     /// The instance that it is about.
     pub key: Key,
     #[serde(flatten)]

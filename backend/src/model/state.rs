@@ -94,8 +94,13 @@ pub enum PlacementKind {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ProjectState {
+    /// The oldest one that runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub current_operation: Option<Operation>,
+    /// All that run or wait, oldest first.
+    #[serde(default)]
+    #[schema(required)]
+    pub operations: Vec<Operation>,
     /// Every key, orphans too.
     pub instances: BTreeMap<Key, InstanceState>,
     /// What is wrong with the project as a whole, such as a blueprint that does not parse.
@@ -160,11 +165,14 @@ pub enum Event {
     Removed {
         key: Key,
     },
-    /// At an operation's start, and at its end.
+    /// When an operation is queued, at its start, and at its end.
     Operation {
         operation: Operation,
     },
     Unit {
+        #[serde(default, rename = "operationId")]
+        #[schema(required)]
+        operation_id: String,
         key: Key,
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -175,8 +183,12 @@ pub enum Event {
         problems: Vec<Problem>,
     },
     Library,
-    /// The running operation has been asked to cancel.
-    Cancelling,
+    /// An operation has been asked to cancel.
+    Cancelling {
+        #[serde(default, rename = "operationId")]
+        #[schema(required)]
+        operation_id: String,
+    },
     /// Secrets were set, locked or unlocked.
     Secrets {
         locked: bool,

@@ -5,6 +5,7 @@ pub(crate) mod changes;
 mod consumers;
 mod declared;
 mod dependencies;
+mod footprint;
 mod inputs;
 mod order;
 mod outdated;
@@ -24,6 +25,7 @@ pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_arg
 pub(crate) use abridge::abridge;
 pub(crate) use consumers::InUse;
 pub(crate) use declared::DeclarationStatus;
+pub(crate) use footprint::Footprint;
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;

@@ -27,8 +27,13 @@ impl PlanId {
     ) -> PlanId {
         let mut hasher = Hasher::with_secrets(secret_key);
         let named: BTreeSet<_> = request.instance_ids.iter().collect();
-        let options =
-            OperationOptions { ask: false, allow_older: false, rollback_on_failure: false, ..request.options };
+        let options = OperationOptions {
+            ask: false,
+            allow_older: false,
+            rollback_on_failure: false,
+            queue: false,
+            ..request.options
+        };
         sealed(Arc::new(Fingerprints(secret_key)), || {
             hasher.bytes(json(&(owner_scope, request.kind, named, options)));
             for key in selection.keys() {

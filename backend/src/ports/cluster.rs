@@ -24,12 +24,12 @@ pub(crate) trait Cluster: Send + Sync {
     async fn was_watched(&self, project: &str, within: Duration) -> Result<bool, Error>;
 
     /// Sends an encrypted request to the server at `address`, and waits for its result with no time limit.
-    async fn request(&self, address: &str, project: &str, request: &Json) -> Result<(), Error>;
+    async fn request(&self, address: &str, project: &str, request: &Json) -> Result<Json, Error>;
 
     /// The requests that other servers send to this one. A project has one reader of them at a time.
     fn requests(&self, project: &str) -> BoxStream<'static, (ReplyTo, Json)>;
 
-    async fn reply(&self, to: &ReplyTo, result: Result<(), Error>) -> Result<(), Error>;
+    async fn reply(&self, to: &ReplyTo, result: Result<Json, Error>) -> Result<(), Error>;
 
     /// The owner id that all servers put in their ownership marks.
     async fn owner(&self) -> Result<Option<String>, Error>;

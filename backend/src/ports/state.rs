@@ -48,10 +48,10 @@ pub trait StateBackend: Send + Sync {
     }
 
     /// Takes the sole right to write to a project, across processes too; fails with `Busy` if someone has it. It ends
-    /// when the value is dropped or the process dies. An operation still recorded as running becomes `interrupted`.
+    /// when the value is dropped or the process dies. Each operation still recorded as active becomes `interrupted`.
     async fn lease(&self, project: &str) -> Result<Box<dyn ProjectLease>, Error>;
 
-    /// Newest first. Here and in `operation`, one recorded as running whose holder has gone reads `interrupted`.
+    /// Newest first. Here and in `operation`, one recorded as active whose holder has gone reads `interrupted`.
     async fn operations(&self, project: &str, limit: u32, before: Option<&str>) -> Result<OperationPage, Error>;
 
     /// Like `operations`, but only those that ran the instance `key` or a unit below it, or that are running and have
@@ -80,7 +80,7 @@ pub trait StateBackend: Send + Sync {
         Ok(0)
     }
 
-    /// Counts one more request to cancel a running operation, which the lease holder sees in the [`StateVersion`].
+    /// Counts one more request to cancel an active operation, which the lease holder sees in the [`StateVersion`].
     /// Needs no lease.
     async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error>;
 
@@ -126,10 +126,8 @@ pub struct Contents {
 pub struct StateVersion {
     /// Rises with every commit. 0 before the first.
     pub revision: u64,
-    /// The id of the operation that a live holder is running.
-    pub running: Option<String>,
-    /// How often that operation has been asked to cancel.
-    pub cancels: u32,
+    /// The operations that a live holder runs or has queued, by id, each with how often it has been asked to cancel.
+    pub active: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -155,7 +153,30 @@ pub struct Batch {
     pub rows: BTreeMap<RowId, Option<String>>,
     /// Like `rows`, for those that `load` leaves out.
     pub deployments: BTreeMap<RowId, Option<String>>,
-    pub history: Option<History>,
+    /// At most one for each operation.
+    pub history: Vec<History>,
+}
+
+impl Batch {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.deployments.is_empty() && self.history.is_empty() && self.data_key.is_none()
+    }
+
+    /// Adds `news` to what it has of that operation, and leaves only the id there.
+    pub(crate) fn take_history(&mut self, news: &mut History) {
+        if news.is_empty() {
+            return;
+        }
+        let at = self.history.iter().position(|it| it.id == news.id).unwrap_or(self.history.len());
+        self.history.extend((at == self.history.len()).then(|| History { id: news.id.clone(), ..History::default() }));
+        let history = &mut self.history[at];
+        if let Some(operation) = news.operation.take() {
+            history.operation = Some(operation);
+            history.units.clear();
+        }
+        history.units.append(&mut news.units);
+        history.logs.append(&mut news.logs);
+    }
 }
 
 /// An update to the history of one operation.
@@ -167,4 +188,10 @@ pub struct History {
     /// In between: the units that changed. Written after `operation`.
     pub units: BTreeMap<Key, UnitRun>,
     pub logs: Vec<LogLine>,
+}
+
+impl History {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.operation.is_none() && self.units.is_empty() && self.logs.is_empty()
+    }
 }

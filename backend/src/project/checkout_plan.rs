@@ -62,7 +62,7 @@ impl ProjectOperator {
         request: Arc<OperationRequest>,
         code: NewCode,
     ) -> Result<PreparedRequest, Error> {
-        let stored = self.sync().await?;
+        let stored = self.current().await?;
         let blueprint = blueprint.map_or_else(|| stored.blueprint.clone(), Ok)?;
         let (server, under) = (stored.library.clone(), stored.library.clone());
         let library = files::blocking(move || Ok(uploads.over(&under))).await?;

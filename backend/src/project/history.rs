@@ -8,7 +8,7 @@ use wirebay_library::Key;
 use super::ProjectOperator;
 use crate::{
     Error, ErrorCode,
-    model::{LogPage, LogQuery, Operation, OperationPage, OperationStatus, PageQuery},
+    model::{LogPage, LogQuery, Operation, OperationPage, PageQuery},
 };
 
 /// How often state is asked about what another process is doing, and for new lines.
@@ -22,10 +22,8 @@ impl ProjectOperator {
             Some(key) => state.runs(&self.name, &self.key_in_history(key).await?, limit, before).await?,
             None => state.operations(&self.name, limit, before).await?,
         };
-        if let Some(newest) = page.operations.first_mut()
-            && let Some(known) = self.operation_in_memory(&newest.id)
-        {
-            *newest = known;
+        for operation in &mut page.operations {
+            self.operation_in_memory(&operation.id).into_iter().for_each(|known| *operation = known);
         }
         page.operations.iter_mut().for_each(Operation::fill_in_effects);
         Ok(page)
@@ -56,22 +54,22 @@ impl ProjectOperator {
         Ok(operation)
     }
 
-    /// The operation that this process is running, or whose end it may have failed to record.
+    /// An operation that this process runs or has queued, or whose end it may have failed to record.
     fn operation_in_memory(&self, id: &str) -> Option<Operation> {
         let live = self.live.lock();
-        let own = live.projection.operation().filter(|_| live.own.is_some());
+        let own = live.projection.operation(id).filter(|_| live.is_own());
         own.into_iter().chain(&live.unrecorded).find(|operation| operation.id == id).cloned()
     }
 
     /// Waits for an operation's end.
     pub async fn wait(&self, id: &str) -> Result<Operation, Error> {
-        let own = self.live.lock().own.as_ref().filter(|own| own.id == id).map(|own| own.ended.clone());
+        let own = self.live.lock().own.get(id).map(|own| own.ended.clone());
         if let Some(ended) = own {
             ended.cancelled().await;
         }
         loop {
             match self.operation(id).await? {
-                Operation { status: OperationStatus::Running, .. } => sleep(POLL).await,
+                operation if operation.status.is_active() => sleep(POLL).await,
                 ended => return Ok(ended),
             }
         }
@@ -85,10 +83,10 @@ impl ProjectOperator {
 
     /// False if it has ended.
     pub(crate) async fn request_cancel(&self, id: &str) -> Result<bool, Error> {
-        if self.cancel_own(Some(id)).is_some() {
+        if !self.cancel_own(Some(id)).is_empty() {
             return Ok(true);
         }
-        let is_running = self.operation(id).await?.status == OperationStatus::Running;
+        let is_running = self.operation(id).await?.status.is_active();
         if is_running {
             self.services.state.request_cancel(&self.name, id).await?;
         }
@@ -107,8 +105,8 @@ impl ProjectOperator {
         let deadline = Instant::now() + if query.follow == Some(true) { FOLLOW } else { Duration::ZERO };
         loop {
             // The status is read before the lines, so that an ended operation's lines are complete.
-            let is_own = self.live.lock().own.as_ref().is_some_and(|own| own.id == id);
-            let ended = !is_own && self.operation(id).await?.status != OperationStatus::Running;
+            let is_own = self.live.lock().own.contains_key(id);
+            let ended = !is_own && !self.operation(id).await?.status.is_active();
             let lines = self.services.state.logs(&self.name, id, key.as_deref(), offset, limit).await?;
             if ended || !lines.is_empty() || Instant::now() >= deadline || self.closing.is_cancelled() {
                 let next = lines.last().map_or(offset, |line| line.offset + 1);

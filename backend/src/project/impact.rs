@@ -76,8 +76,8 @@ impl ProjectOperator {
 
 fn input_of(live: &LiveState, owner_scope: OwnerScope) -> ImpactInput {
     let outdated = live.projection.units().filter(|state| !state.outdated.is_empty());
-    let writing = live.projection.operation().filter(|it| it.kind != OperationType::Refresh);
-    let busy = writing.into_iter().flat_map(|it| it.units.keys());
+    let writing = live.projection.running().filter(|it| it.kind != OperationType::Refresh);
+    let busy = writing.flat_map(|it| it.units.keys());
     ImpactInput {
         owner_scope,
         declared: live.view.declared.clone(),

@@ -1,32 +1,31 @@
-//! An operation's lifecycle, from taking the project's lease to its last commit.
+//! From a request to an operation that runs or waits: its locks, its place in the queue, and its checks.
 
-use super::MonitoredOperation;
 use std::{sync::Arc, time::Duration};
 
-use futures::StreamExt;
 use jiff::Timestamp;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
-use wirebay_runner::{Cancel, random_text};
+use serde::{Deserialize, Serialize};
+use wirebay_runner::random_text;
 
 use super::{
     ProjectOperator,
-    live::OwnOperation,
+    coordinator::{Task, gives_way},
+    inheritance::{as_caller, current_caller, require_editable},
     planning::PreparedRequest,
-    rollback::PreparedRollback,
-    snapshot::{ProjectSnapshot, StoredState},
     source,
 };
 use crate::{
     Error, ErrorCode,
-    executor::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState},
-    ledger::{DataKey, Ledger, deployments::DeploymentStore},
-    model::{Caller, Operation, OperationRequest, OperationStatus, OperationType, Outcome, Rollback, UnitRun},
-    ports::state::{Batch, ProjectLease},
+    executor::{Claimant, Obstacle, PreflightResult},
+    ledger::{Difference, deployments::DeploymentStore},
+    model::{Caller, Operation, OperationRequest, OperationStatus, OperationType, Plan, Rollback, SCHEDULE, UnitRun},
+    planner::Footprint,
 };
 
+/// How often a launch that waits asks for the lease of a process that takes no launches.
+const LEASE_RETRY: Duration = Duration::from_millis(200);
+
 /// How a launch came about.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct LaunchOrigin {
     /// Who history says launched it.
     pub by: Option<String>,
@@ -34,9 +33,52 @@ pub(crate) struct LaunchOrigin {
     pub every: Option<Duration>,
 }
 
+/// A request with the id that its operation is to have.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Launch {
+    pub id: String,
+    pub request: Arc<OperationRequest>,
+    pub origin: LaunchOrigin,
+}
+
+/// A request that has its locks.
+pub(super) struct Admitted {
+    pub prepared: PreparedRequest,
+    /// What its start changes in the records, such as by `movedFrom`.
+    pub difference: Difference,
+}
+
+impl Launch {
+    fn is_scheduled(&self) -> bool {
+        self.origin.by.as_deref() == Some(SCHEDULE)
+    }
+
+    pub(super) fn operation(&self, prepared: &PreparedRequest, status: OperationStatus) -> Operation {
+        let (request, selection) = (&prepared.run_input.request, &prepared.run_input.selection);
+        Operation {
+            id: self.id.clone(),
+            kind: request.kind,
+            instance_ids: prepared.rollback.as_ref().map_or(&request.instance_ids, |it| &it.keys).clone(),
+            options: request.options,
+            launched_by: self.origin.by.clone(),
+            source: request.source.clone(),
+            rollback: prepared.rollback.as_ref().map(|it| Rollback { to: it.plan.to.clone() }),
+            unit_list: None,
+            started_at: Timestamp::now(),
+            finished_at: None,
+            status,
+            cancelling: false,
+            units: selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect(),
+            error: None,
+            notes: selection.notes.clone(),
+            plan: None,
+        }
+    }
+}
+
 impl ProjectOperator {
-    /// Returns once the operation is recorded, with what its checks found as its `plan`. A caller that goes away during
-    /// the checks launches nothing. After them, it goes on whatever becomes of the caller.
+    /// Returns once the operation is recorded, with what its checks found as its `plan`, or with the status `queued`. A caller
+    /// that goes away during the checks launches nothing. After them, it goes on whatever becomes of the caller.
     pub async fn launch(self: &Arc<Self>, request: OperationRequest) -> Result<Operation, Error> {
         self.launch_for(request, LaunchOrigin::default()).await
     }
@@ -46,69 +88,193 @@ impl ProjectOperator {
         request: OperationRequest,
         origin: LaunchOrigin,
     ) -> Result<Operation, Error> {
-        let (request, snapshot) = tokio::join!(self.with_source(request), self.sync());
-        let (request, snapshot) = (Arc::new(request), snapshot?);
-        self.require_idle()?;
-        // An invalid request is refused before the lease is taken, which is the first write to disk.
-        let mut prepared = self.prepare(snapshot, request.clone()).await?;
-        let lease = self.lease().await?;
-        if let Some(every) = origin.every {
-            self.require_refresh_due(every).await?;
-        }
-        let snapshot = self.sync().await?;
-        if snapshot.stored.revision != prepared.snapshot.stored.revision {
-            prepared = self.prepare(snapshot, request).await?;
-        }
-        prepared.require_current_commit()?;
-        let (plan, preflight) = self.preflight(&prepared).await?;
-        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
-            super::inheritance::require_editable(&*self.services.projects, &self.name).await?;
-        }
-        if let Some(rollback) = &prepared.rollback {
-            // The lease does not fence the blueprint. An empty commit proves that it still holds.
-            self.require_idle()?;
-            lease.commit(Batch::default()).await?;
-            Box::pin(rollback.restoration.write(self)).await?;
-        }
-        let crashed = |_| Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay");
-        let operation =
-            tokio::spawn(self.clone().start(prepared, lease, preflight, origin.by)).await.map_err(crashed)??;
-        Ok(Operation { plan: plan.map(Box::new), ..operation })
+        let id = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase());
+        let (request, synced) = tokio::join!(self.with_source(request), self.sync());
+        synced?;
+        self.launch_anywhere(Launch { id, request: Arc::new(request), origin }).await
     }
 
-    fn require_idle(&self) -> Result<(), Error> {
-        if self.closing.is_cancelled() {
-            return Err(Error::new(ErrorCode::Unavailable, "the server is shutting down"));
+    /// Launches here, or on the server that has the lease.
+    pub(super) async fn launch_anywhere(self: &Arc<Self>, launch: Launch) -> Result<Operation, Error> {
+        loop {
+            let busy = match self.join(&launch).await {
+                Ok((task, prepared)) => return Box::pin(self.launch_here(task, launch, prepared)).await,
+                Err(error) if error.code == ErrorCode::Busy => error,
+                Err(error) => return Err(error),
+            };
+            match Box::pin(self.forward_launch(&launch)).await? {
+                Some(Some(operation)) => return Ok(operation),
+                // That server has given up the lease meanwhile.
+                Some(None) => {}
+                None if launch.request.options.queue => tokio::time::sleep(LEASE_RETRY).await,
+                None => return Err(busy),
+            }
+            self.sync().await?;
         }
-        self.live.lock().projection.operation().map_or(Ok(()), |Operation { kind, id, .. }| {
-            let message = format!("{} is busy with the {kind} {id}; wait for its end, or cancel it", self.name);
-            Err(Error::new(ErrorCode::Busy, message))
+    }
+
+    async fn join(self: &Arc<Self>, launch: &Launch) -> Result<(Task, Option<PreparedRequest>), Error> {
+        self.require_open()?;
+        let mut prepared = None;
+        if self.coordinator().is_none() {
+            self.require_idle()?;
+            // An invalid request is refused before the lease is taken, which is the first write to disk.
+            prepared = Some(self.prepare(self.sync().await?, launch.request.clone()).await?);
+        }
+        let task = self.begin_task().await?;
+        self.serve_others(&task.coordinator);
+        Ok((task, prepared))
+    }
+
+    async fn launch_here(
+        self: &Arc<Self>,
+        task: Task,
+        launch: Launch,
+        mut prepared: Option<PreparedRequest>,
+    ) -> Result<Operation, Error> {
+        loop {
+            let (blocked, obstacles) = match self.admit(&task, &launch, prepared.take()).await? {
+                Ok(admitted) => {
+                    let (plan, preflight) = self.check(&task, &launch, &admitted.prepared).await?;
+                    let operator = self.clone();
+                    let started = async move { operator.start(task, &launch, admitted, preflight).await };
+                    let operation = tokio::spawn(started).await.map_err(crashed)?.map_err(|it| it.1)?;
+                    return Ok(Operation { plan: plan.map(Box::new), ..operation });
+                }
+                Err(blocked) => *blocked,
+            };
+            match () {
+                () if launch.is_scheduled() => return Err(self.busy(&obstacles, "")),
+                () if gives_way(&obstacles) => task.writer.until_free(gives_way).await,
+                () if launch.request.options.queue => {
+                    let queued = launch.operation(&blocked, OperationStatus::Queued);
+                    return tokio::spawn(self.clone().enqueue(task, launch, queued, current_caller()))
+                        .await
+                        .map_err(crashed)?;
+                }
+                () => return Err(self.busy(&obstacles, ", or queue this one with `queue` (`--wait`)")),
+            }
+        }
+    }
+
+    /// Selects the units and asks for their locks. No operation ends or starts meanwhile, so the selection holds.
+    async fn admit(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        prepared: Option<PreparedRequest>,
+    ) -> Result<Result<Admitted, Box<(PreparedRequest, Vec<Obstacle>)>>, Error> {
+        let _turn = self.admitting.lock().await;
+        self.require_due(&launch.origin).await?;
+        let snapshot = self.current().await?;
+        let prepared = match prepared.filter(|it| Arc::ptr_eq(&it.snapshot.stored.ledger, &snapshot.stored.ledger)) {
+            Some(prepared) => prepared,
+            None => self.prepare(snapshot, launch.request.clone()).await?,
+        };
+        prepared.require_current_commit()?;
+        let (input, stored) = (&prepared.run_input, &prepared.snapshot.stored.ledger);
+        // A command with no server runs nothing else, so it is spared the work.
+        let mut footprint = match self.is_for_one_command {
+            true => Footprint::default(),
+            false => Footprint::of(&input.declared, &prepared.ledger, &input.request, &input.selection),
+        };
+        let mut difference = match Arc::ptr_eq(stored, &prepared.ledger) {
+            true => Difference::default(),
+            false => Difference::between(stored, &prepared.ledger),
+        };
+        // Beside other operations, it leaves the changes that do not concern it to a later one.
+        if task.writer.has_company() && !(difference.moves() && difference.keys().iter().any(|key| footprint.uses(key)))
+        {
+            difference.retain(|key| footprint.uses(key));
+        }
+        footprint.holds.append(&mut difference.keys());
+        let yields = launch.is_scheduled() && launch.request.kind == OperationType::Refresh;
+        let claimant = Claimant {
+            name: format!("the {} {}", launch.request.kind, launch.id),
+            is_scheduled: launch.is_scheduled(),
+            gives_way: yields.then(|| task.cancel.clone()),
+        };
+        Ok(match task.writer.lock(claimant, footprint, !launch.is_scheduled()) {
+            Ok(()) => Ok(Admitted { prepared, difference }),
+            Err(obstacles) => Err(Box::new((prepared, obstacles))),
         })
     }
 
-    /// Takes the project's lease, unless the project is half moved.
-    pub(crate) async fn lease(&self) -> Result<Box<dyn ProjectLease>, Error> {
-        let lease = self.lease_for_move().await?;
-        crate::ledger::MoveIntent::require_none(&*self.services.state, &self.name).await.map(|()| lease)
+    /// For work on a schedule. The caller holds `admitting`, so no server can start the same work meanwhile.
+    pub(super) async fn require_due(&self, origin: &LaunchOrigin) -> Result<(), Error> {
+        match origin.every {
+            Some(every) => self.require_refresh_due(every).await,
+            None => Ok(()),
+        }
     }
 
-    /// A holder with no running operation is about to release the lease or to start one, so that case is retried.
-    pub(crate) async fn lease_for_move(&self) -> Result<Box<dyn ProjectLease>, Error> {
-        let mut tries = 0..40;
-        loop {
-            match self.services.state.lease(&self.name).await {
-                Err(error) if error.code == ErrorCode::Busy && tries.next().is_some() => {
-                    self.sync().await?;
-                    self.require_idle()?;
-                    tokio::time::sleep(Duration::from_millis(25)).await;
-                }
-                // This process's operation has lost its lease and is still winding down, so `sync` would give stale records.
-                Ok(_) if self.live.lock().own.is_some() => {
-                    self.sync().await?;
-                    self.require_idle()?;
-                }
-                held => return held,
+    /// The preflight, the caller's right to what the launch edits, and a rollback's edit itself.
+    async fn check(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        prepared: &PreparedRequest,
+    ) -> Result<(Option<Plan>, PreflightResult), Error> {
+        let checked = tokio::select! {
+            checked = self.preflight(prepared) => checked?,
+            () = task.cancel.requested(), if !launch.is_scheduled() => {
+                return Err(Error::new(ErrorCode::Refused, "it was cancelled"));
             }
+        };
+        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
+            require_editable(&*self.services.projects, &self.name).await?;
+        }
+        if let Some(rollback) = &prepared.rollback {
+            self.require_open()?;
+            task.coordinator.ledger.require_lease().await?;
+            Box::pin(rollback.restoration.write(self)).await?;
+        }
+        Ok(checked)
+    }
+
+    async fn enqueue(
+        self: Arc<Self>,
+        task: Task,
+        launch: Launch,
+        queued: Operation,
+        caller: Option<Caller>,
+    ) -> Result<Operation, Error> {
+        {
+            let _turn = self.admitting.lock().await;
+            self.record(&task, &queued, |_| {}).await?;
+        }
+        let waiting = self.take_turn(task, launch, queued.clone());
+        tokio::spawn(as_caller(caller.unwrap_or(Caller::Owner), waiting));
+        Ok(queued)
+    }
+
+    /// Waits for the locks, and checks the request again as things stand then.
+    async fn take_turn(self: Arc<Self>, task: Task, launch: Launch, queued: Operation) {
+        let checked = async {
+            loop {
+                tokio::select! {
+                    () = task.writer.until_free(|_| true) => {}
+                    () = task.cancel.requested() => return Err(Error::new(ErrorCode::Refused, "it was cancelled")),
+                }
+                if let Ok(admitted) = self.admit(&task, &launch, None).await? {
+                    let (_, preflight) = self.check(&task, &launch, &admitted.prepared).await?;
+                    return Ok((admitted, preflight));
+                }
+            }
+        };
+        let started = match checked.await {
+            Ok((admitted, preflight)) => self.clone().start(task, &launch, admitted, preflight).await,
+            Err(error) => Err(Box::new((task, error))),
+        };
+        if let Err(refused) = started {
+            let (task, error) = *refused;
+            let (status, error) = match task.cancel.is_requested() {
+                true => (OperationStatus::Cancelled, None),
+                false => (OperationStatus::Failed, Some(format!("when its turn came, it was refused: {error}"))),
+            };
+            let (units, finished_at) = (Default::default(), Some(Timestamp::now()));
+            let monitored = self.monitor.clone().begin(&self.name, &queued, &task.coordinator.ledger.records());
+            self.finish(task, Operation { status, error, units, finished_at, ..queued }, monitored).await;
         }
     }
 
@@ -120,198 +286,8 @@ impl ProjectOperator {
     pub(crate) fn deployments(&self) -> DeploymentStore<'_> {
         DeploymentStore { state: &*self.services.state, project: &self.name }
     }
-
-    /// Opens a writer for `ledger`. A project's data key is generated on first use.
-    pub(super) async fn open_writer(
-        &self,
-        lease: Box<dyn ProjectLease>,
-        stored: &mut StoredState,
-        ledger: Ledger,
-    ) -> Result<LedgerWriter, Error> {
-        if let Some(key) = stored.key.clone()? {
-            return Ok(LedgerWriter::durable(ledger, lease, key, None));
-        }
-        let key = Arc::new(DataKey::generate());
-        stored.wrapped_key = Some(self.services.secrets.wrap(&self.name, key.bytes()).await?);
-        stored.key = Ok(Some(key.clone()));
-        Ok(LedgerWriter::durable(ledger, lease, key, stored.wrapped_key.clone()))
-    }
-
-    async fn start(
-        self: Arc<Self>,
-        prepared: PreparedRequest,
-        lease: Box<dyn ProjectLease>,
-        preflight: PreflightResult,
-        by: Option<String>,
-    ) -> Result<Operation, Error> {
-        self.services.record_backend_types(false).await?;
-        let PreparedRequest {
-            run_input,
-            ledger,
-            snapshot: ProjectSnapshot { mut stored, .. },
-            advance_answers,
-            moved_secrets,
-            rollback,
-            ..
-        } = prepared;
-        let mut ledger = Ledger::clone(&ledger);
-        let deploys = run_input.request.kind != OperationType::Refresh;
-        if deploys && ledger.deployments_since().is_none() {
-            let (since, baseline) = self.deployments().baseline(&ledger).await?;
-            ledger.start_deployments(since, baseline);
-        }
-        run_input.prepare(&mut ledger);
-        run_input.note_intent(&mut ledger, &preflight);
-        let shown = Arc::new(ledger.clone());
-        let lost = lease.lost();
-        if !moved_secrets.is_empty() || !advance_answers.is_empty() {
-            // Secrets and args go to backends that the lease does not fence. An empty commit proves that the lease still holds.
-            lease.commit(Batch::default()).await?;
-        }
-        let writer = Arc::new(self.open_writer(lease, &mut stored, ledger).await?);
-        if !moved_secrets.is_empty() {
-            self.services.secrets.set(&self.name, moved_secrets).await?;
-        }
-        self.save(advance_answers).await?;
-
-        let (operation, cancel, ended) =
-            (new_operation(&run_input, rollback, by), Cancel::default(), CancellationToken::new());
-        {
-            let _turn = self.syncing.lock().await;
-            self.require_idle()?;
-            if deploys {
-                writer.pending().ledger.begin_deployments(&operation);
-            }
-            writer.note_operation(&operation);
-            writer.commit().await?;
-            let mut live = self.live.lock();
-            let (id, cancel, ended) = (operation.id.clone(), cancel.clone(), ended.clone());
-            live.own = Some(OwnOperation { id, cancel, cancels: [0, 0], ended, questions: Vec::new() });
-            live.view.ledger = shown.clone();
-            live.begin_own(operation.clone());
-        }
-        self.services.lock_file.note_operation();
-        let monitored = self.monitor.clone().begin(&self.name, &operation, &shown);
-        drop(shown);
-        if self.closing.is_cancelled() {
-            cancel.raise_to(1);
-        }
-        let apply_context =
-            ApplyContext { writer: writer.clone(), cancel: cancel.clone(), preflight, observer: self.clone() };
-        let mut last = operation.clone();
-        tokio::spawn(async move {
-            tokio::spawn(self.clone().share_progress(ended.clone()));
-            let _ended = ended.drop_guard();
-            let mut listeners = JoinSet::from_iter([self.clone().watch_cancel_requests()]);
-            listeners.spawn(kill_once_lost(lost.clone(), cancel.clone()));
-            let tally = tokio::spawn(run_input.apply(apply_context)).await;
-            set_final_status(&mut last, tally.ok(), &cancel, writer.failure());
-            self.finish(last, writer, stored, &lost, monitored).await;
-            if !lost.is_cancelled() {
-                let operator = self.clone();
-                tokio::spawn(async move { operator.write_removals().await });
-            } else {
-                // Catches up with what the lease's next holder has written. If that fails, the next `sync` reports it.
-                tokio::spawn(async move { self.sync().await.map(drop) });
-            }
-        });
-        Ok(operation)
-    }
-
-    /// Other processes ask for a cancel through state.
-    async fn watch_cancel_requests(self: Arc<Self>) {
-        let mut versions = self.services.state.watch(&self.name);
-        while let Some(version) = versions.next().await {
-            if let Some(id) = &version.running {
-                self.live.lock().count_cancels(Some(id), |cancels| cancels[1] = version.cancels);
-            }
-        }
-    }
-
-    /// Cancels this process's operation, if it has this `id`. Returns the token that fires at its end.
-    pub(crate) fn cancel_own(&self, id: Option<&str>) -> Option<CancellationToken> {
-        self.live.lock().count_cancels(id, |cancels| cancels[0] += 1)
-    }
-
-    /// The lease is released before the end is announced, so that the next operation can start at once.
-    async fn finish(
-        &self,
-        mut operation: Operation,
-        writer: Arc<LedgerWriter>,
-        stored: StoredState,
-        lost: &CancellationToken,
-        monitored: Box<dyn MonitoredOperation>,
-    ) {
-        let _turn = self.syncing.lock().await;
-        writer.note_operation(&operation);
-        let committed = writer.commit().await;
-        let ledger = writer.close();
-        let stored = match committed {
-            Ok(revision) => {
-                Ok(StoredState { revision: revision.unwrap_or_default(), ledger: Arc::new(ledger), ..stored })
-            }
-            Err(error) => {
-                operation.status =
-                    if lost.is_cancelled() { OperationStatus::Interrupted } else { OperationStatus::Failed };
-                operation.error = Some(format!("state cannot be written: {error}"));
-                self.load(Some(&stored)).await
-            }
-        };
-        monitored.end(&operation, stored.as_ref().ok().map(|stored| &*stored.ledger));
-        let mut live = self.live.lock();
-        live.own = None;
-        live.unrecorded = operation.error.is_some().then(|| operation.clone());
-        if let (Some(snapshot), Ok(stored)) = (&mut live.snapshot, stored) {
-            snapshot.stored = stored;
-        }
-        live.end(operation);
-    }
 }
 
-/// Kills the run when its lease is lost: another server may work on the same objects, and no more results can be recorded.
-async fn kill_once_lost(lost: CancellationToken, cancel: Cancel) {
-    lost.cancelled().await;
-    cancel.raise_to(2);
-}
-
-fn new_operation(
-    RunInput { request, selection, .. }: &RunInput,
-    rollback: Option<PreparedRollback>,
-    launched_by: Option<String>,
-) -> Operation {
-    let started_at = Timestamp::now();
-    Operation {
-        id: format!("{}-{}", started_at.strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase()),
-        kind: request.kind,
-        instance_ids: rollback.as_ref().map_or(&request.instance_ids, |it| &it.keys).clone(),
-        options: request.options,
-        launched_by,
-        source: request.source.clone(),
-        rollback: rollback.map(|it| Rollback { to: it.plan.to }),
-        unit_list: None,
-        started_at,
-        finished_at: None,
-        status: OperationStatus::Running,
-        cancelling: false,
-        units: selection.keys().into_iter().map(|key| (key.clone(), UnitRun::default())).collect(),
-        error: None,
-        notes: selection.notes.clone(),
-        plan: None,
-    }
-}
-
-fn set_final_status(operation: &mut Operation, tally: Option<RunState>, cancel: &Cancel, unwritten: Option<Error>) {
-    if let Some(tally) = tally {
-        (operation.units, operation.notes, operation.error) = (tally.units, tally.notes, tally.error);
-    }
-    let any = |outcome| operation.units.values().any(|run| run.outcome == outcome);
-    let crashed = || any(None).then(|| "the operation crashed; this is a fault in Wirebay".to_owned());
-    let error =
-        unwritten.map(|error| format!("state cannot be written: {error}")).or(operation.error.clone()).or_else(crashed);
-    operation.status = match error {
-        None if cancel.is_requested() => OperationStatus::Cancelled,
-        None if !any(Some(Outcome::Failed)) => OperationStatus::Succeeded,
-        _ => OperationStatus::Failed,
-    };
-    (operation.error, operation.finished_at) = (error, Some(Timestamp::now()));
+fn crashed(_: tokio::task::JoinError) -> Error {
+    Error::new(ErrorCode::Unavailable, "the launch crashed; this is a fault in Wirebay")
 }

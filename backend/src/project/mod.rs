@@ -6,12 +6,16 @@ mod checkout;
 mod checkout_plan;
 mod comparison;
 mod compose;
+mod coordinator;
 mod edits;
 mod event_log;
+mod following;
+mod forwarding;
 mod history;
 mod impact;
 pub(crate) mod inheritance;
 mod launch;
+mod lifecycle;
 mod live;
 mod monitor;
 mod moved_away;
@@ -63,6 +67,8 @@ pub struct ProjectOperator {
     services: Services,
     monitor: Arc<dyn OperationMonitor>,
     live: Mutex<live::LiveState>,
+    /// Held while a launch takes its locks, and while an operation starts or ends. It is taken before `syncing`.
+    admitting: tokio::sync::Mutex<()>,
     /// Held while `live` is updated, so that an older snapshot never overwrites a newer one.
     syncing: tokio::sync::Mutex<()>,
     /// Held during an edit of the blueprint.
@@ -75,6 +81,7 @@ pub struct ProjectOperator {
     /// The manager is shutting down.
     closing: CancellationToken,
     deleted: CancellationToken,
+    is_for_one_command: bool,
 }
 
 impl ProjectOperator {
@@ -83,12 +90,14 @@ impl ProjectOperator {
         services: Services,
         monitor: Arc<dyn OperationMonitor>,
         closing: CancellationToken,
+        is_for_one_command: bool,
     ) -> ProjectOperator {
         ProjectOperator {
             name: name.to_owned(),
             services,
             monitor,
             live: Mutex::default(),
+            admitting: Default::default(),
             syncing: Default::default(),
             editing: Default::default(),
             edit_history: Mutex::default(),
@@ -96,6 +105,7 @@ impl ProjectOperator {
             kept_until: Mutex::new(Instant::now()),
             closing,
             deleted: CancellationToken::new(),
+            is_for_one_command,
         }
     }
 
@@ -103,9 +113,9 @@ impl ProjectOperator {
         *self.kept_until.lock()
     }
 
-    /// Whether its last operation ended on a fault that may have kept the end out of history.
+    /// Whether an operation has ended on a fault that may have kept the end out of history.
     pub(crate) fn has_unrecorded_end(&self) -> bool {
-        self.live.lock().unrecorded.is_some()
+        !self.live.lock().unrecorded.is_empty()
     }
 
     /// Ends the streams of its watchers.
@@ -121,7 +131,7 @@ impl ProjectOperator {
 
     /// As of the last sync.
     pub(crate) fn running_operation(&self) -> Option<OperationType> {
-        self.live.lock().projection.operation().map(|operation| operation.kind)
+        self.live.lock().projection.running().next().map(|operation| operation.kind)
     }
 
     pub(crate) fn keep_until(&self, moment: Instant) {

@@ -15,7 +15,7 @@ use crate::{
     Error, ErrorCode,
     executor::{OtherProjects, PreflightResult, Preview, RunInput},
     ledger::Ledger,
-    model::{OperationRequest, OperationType, Plan, ReasonKind},
+    model::{Operation, OperationRequest, OperationType, Plan, ReasonKind},
     planner::{Answers, PlanId, select},
     ports::secret::SecretChanges,
     util::files,
@@ -59,7 +59,7 @@ impl ProjectOperator {
     /// What the request would do. It changes nothing.
     pub async fn plan(self: &Arc<Self>, request: OperationRequest) -> Result<Plan, Error> {
         let request = Arc::new(self.with_source(request).await);
-        self.plan_prepared(|| async { self.prepare(self.sync().await?, request.clone()).await }).await
+        self.plan_prepared(|| async { self.prepare(self.current().await?, request.clone()).await }).await
     }
 
     pub(super) async fn plan_prepared<F>(&self, prepare: impl Fn() -> F) -> Result<Plan, Error>
@@ -74,7 +74,9 @@ impl ProjectOperator {
                 break plan;
             }
         };
-        if self.live.lock().projection.operation().is_some() {
+        let is_unfinished =
+            |operation: &Operation, key: &Key| operation.units.get(key).is_some_and(|it| it.outcome.is_none());
+        if self.live.lock().projection.running().any(|it| plan.steps.iter().any(|step| is_unfinished(it, &step.key))) {
             plan.notes.push("An operation is running, so this plan will not hold for long.".to_owned());
         }
         Ok(plan)

@@ -32,7 +32,7 @@ impl Drop for QuestionGuard<'_> {
 
 impl LiveState {
     fn close_question(&mut self, id: &str) -> Option<PendingQuestion> {
-        let waiting = self.own.as_mut()?.questions.extract_if(.., |waiting| waiting.id == id).next()?;
+        let waiting = self.questions.extract_if(.., |waiting| waiting.id == id).next()?;
         self.projection.questions.retain(|question| question.id != id);
         self.projection.emit(Event::QuestionClosed { id: id.to_owned() });
         Some(waiting)
@@ -62,7 +62,7 @@ impl ProjectOperator {
     }
 
     async fn reply(&self, question: &str, answer: Option<Value>) -> Result<(), Error> {
-        let is_own = self.live.lock().own.is_some();
+        let is_own = self.live.lock().is_own();
         if is_own { self.reply_locally(question, answer) } else { self.forward_reply(question, answer).await }
     }
 
@@ -79,6 +79,7 @@ impl ProjectOperator {
 
     pub(super) async fn ask_watchers(
         &self,
+        operation: &str,
         key: &Key,
         prompt: Prompt,
         cancel: &Cancel,
@@ -87,12 +88,10 @@ impl ProjectOperator {
         let (open, (reply, answer)) = (QuestionGuard(self, random_text(12)), oneshot::channel());
         {
             let mut live = self.live.lock();
-            live.own
-                .as_mut()
-                .ok_or(ProviderError::Cancelled)?
-                .questions
-                .push(PendingQuestion { id: open.1.clone(), reply });
-            let question = Question { id: open.1.clone(), key: key.clone(), prompt: prompt.clone() };
+            live.own.get(operation).ok_or(ProviderError::Cancelled)?;
+            live.questions.push(PendingQuestion { id: open.1.clone(), reply });
+            let (id, operation_id) = (open.1.clone(), operation.to_owned());
+            let question = Question { id, operation_id, key: key.clone(), prompt: prompt.clone() };
             live.projection.questions.push(question.clone());
             live.projection.emit(Event::Question { question });
         }

@@ -1,14 +1,14 @@
 //! What is recorded of an instance: its outputs and resources, and forgetting them.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use wirebay_library::{Change, Key, Map, NodeKind, Problem, Source, ValuePath, nearest};
 use wirebay_runner::{Part, ResourceRecord, Slot};
 
-use super::{ProjectOperator, live::LiveState, snapshot::MovedSnapshot};
+use super::{ProjectOperator, live::LiveState};
 use crate::{
     Error, ErrorCode,
-    ledger::Ledger,
+    ledger::{Ledger, Moves},
     model::ResourceState,
     planner::{Declared, InUse},
 };
@@ -106,26 +106,27 @@ impl ProjectOperator {
     pub(super) async fn change_instance_records(
         &self,
         key: &str,
-        change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,
+        change: impl FnMut(&Declared, &mut Ledger) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.sync().await?.require_secrets()?;
         self.live.lock().require_instance(&self.name, key)?;
         self.change_ledger(change).await
     }
 
-    /// Changes the ledger in one commit, under a lease of its own.
+    /// Changes the ledger in one commit, with every `movedFrom` carried out.
     pub(super) async fn change_ledger(
         &self,
-        change: impl FnOnce(&Declared, &mut Ledger) -> Result<(), Error>,
+        mut change: impl FnMut(&Declared, &mut Ledger) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.sync().await?.require_secrets()?;
-        let lease = self.lease().await?;
-        let mut snapshot = self.sync().await?.without_stale_graph();
-        let MovedSnapshot { declared, ledger, .. } = snapshot.moved();
-        let mut ledger = Arc::unwrap_or_clone(ledger);
-        change(&declared, &mut ledger)?;
-        self.open_writer(lease, &mut snapshot.stored, ledger).await?.commit().await?;
-        self.sync().await.map(drop)
+        self.write_ledger(|snapshot, ledger| {
+            let declared = snapshot.clone().without_stale_graph().moved().declared;
+            let mut ledger = Moves::of(&declared.graph, ledger).ledger(ledger).unwrap_or_else(|| ledger.clone());
+            change(&declared, &mut ledger).map(|()| ledger)
+        })
+        .await?;
+        self.live.lock().recompute_all_states();
+        Ok(())
     }
 }
 

@@ -74,6 +74,11 @@ impl ProjectOperator {
         if self.remote_job_ids(runner).await?.is_empty() {
             return Ok(Vec::new());
         }
+        if let Some(coordinator) = self.coordinator() {
+            let records = coordinator.ledger.records();
+            let left = remote_jobs_of(&records, runner).filter(|(key, ..)| !coordinator.ledger.is_held(key));
+            return Ok(left.map(|(_, id, _)| id.to_owned()).collect());
+        }
         // Holding the lease proves that no operation, on any server, waits for these jobs.
         let _lease = self.lease().await?;
         self.remote_job_ids(runner).await

@@ -19,14 +19,14 @@ pub(super) struct RenamedUnits {
 }
 
 impl RenamedUnits {
-    pub(super) fn new(graph: &Graph, ledger: &Ledger, operation: &Operation) -> RenamedUnits {
+    pub(super) fn new(graph: &Graph, ledger: &Ledger, running: &[&Operation]) -> RenamedUnits {
         let moves = Moves::of(graph, ledger);
         // A `movedFrom` moves nothing onto a key that has a unit of its own.
         let is_taken = |old: &Key, new: &Key| {
-            operation.units.contains_key(new) || (ledger.is_deployed(old) && ledger.is_deployed(new))
+            running.iter().any(|it| it.units.contains_key(new)) || (ledger.is_deployed(old) && ledger.is_deployed(new))
         };
         let rename = |old: &Key| moves.target(old).filter(|new| !is_taken(old, new)).map(|new| (old.clone(), new));
-        let current_keys: HashMap<_, _> = operation.units.keys().filter_map(rename).collect();
+        let current_keys: HashMap<_, _> = running.iter().flat_map(|it| it.units.keys()).filter_map(rename).collect();
         let launch_keys = current_keys.iter().map(|(old, new)| (new.clone(), old.clone())).collect();
         RenamedUnits { current_keys, launch_keys, ledger: moves.ledger(ledger).map(Arc::new) }
     }

@@ -26,17 +26,22 @@ impl LiveState {
     }
 }
 
+pub(super) struct OperationObserver {
+    pub operator: Arc<ProjectOperator>,
+    pub id: String,
+}
+
 #[async_trait]
-impl RunObserver for ProjectOperator {
+impl RunObserver for OperationObserver {
     fn started(&self, key: &Key, status: Status, run: &UnitRun) {
-        let mut live = self.live.lock();
+        let mut live = self.operator.live.lock();
         live.view.activities.insert(key.clone(), Activity::new(status));
         live.show_activity(key);
-        live.projection.note_unit(key, run);
+        live.projection.note_unit(&self.id, key, run);
     }
 
     fn progress(&self, key: &Key, progress: Progress) {
-        let mut live = self.live.lock();
+        let mut live = self.operator.live.lock();
         let Some(activity) = live.view.activities.get_mut(key) else { return };
         match progress {
             Progress::Count { done, total } => activity.count = Some((done, total)),
@@ -47,22 +52,22 @@ impl RunObserver for ProjectOperator {
     }
 
     fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
-        let mut live = self.live.lock();
+        let mut live = self.operator.live.lock();
         Arc::make_mut(&mut live.view.ledger).copy_unit_from(ledger, key);
         live.view.activities.remove(key);
         live.recompute_state(key, run);
-        live.projection.note_unit(key, run);
+        live.projection.note_unit(&self.id, key, run);
     }
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError> {
-        self.ask_watchers(key, prompt, cancel).await
+        self.operator.ask_watchers(&self.id, key, prompt, cancel).await
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
         // The instance may have been renamed while its question was open.
-        let graph = self.sync().await?.graph;
-        let moved_to = Moves::of(&graph, &self.live.lock().view.ledger).target(key);
+        let graph = self.operator.sync().await?.graph;
+        let moved_to = Moves::of(&graph, &self.operator.live.lock().view.ledger).target(key);
         let key = moved_to.filter(|_| !graph.nodes.contains_key(key)).unwrap_or_else(|| key.clone());
-        self.save([(key, Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
+        self.operator.save([(key, Map::from_iter([(field.to_owned(), value.clone())]))].into()).await
     }
 }

@@ -85,13 +85,13 @@ impl ProjectOperator {
 }
 
 impl ProjectOperator {
-    /// Forgets all that was decrypted: now, and again when a running operation has ended.
+    /// Forgets all that was decrypted: now, and again when the running operations have ended.
     pub(crate) async fn lock(self: Arc<Self>) {
-        let ended = self.live.lock().own.as_ref().map(|own| own.ended.clone());
+        let ends: Vec<_> = self.live.lock().own.values().map(|own| own.ended.clone().cancelled_owned()).collect();
         self.drop_secrets().await;
-        if let Some(ended) = ended {
+        if !ends.is_empty() {
             tokio::spawn(async move {
-                ended.cancelled().await;
+                futures::future::join_all(ends).await;
                 self.drop_secrets().await;
             });
         }

@@ -5,12 +5,16 @@ use std::{
     sync::Arc,
 };
 
+use indexmap::IndexMap;
 use tokio::sync::broadcast::Receiver;
 use wirebay_library::{Key, Problem};
 
 use super::event_log::EventLog;
 use crate::{
-    model::{Event, Frame, InstanceState, Operation, ProjectState, Question, Reason, ReasonKind, Status, UnitRun},
+    model::{
+        Event, Frame, InstanceState, Operation, OperationStatus, ProjectState, Question, Reason, ReasonKind, Status,
+        UnitRun,
+    },
     util::text::listed,
 };
 
@@ -19,7 +23,8 @@ pub(super) struct StatusProjection {
     pub problems: Vec<Problem>,
     pub questions: Vec<Question>,
     pub locked: bool,
-    operation: Option<Operation>,
+    /// Those that run or wait, oldest first.
+    operations: IndexMap<String, Operation>,
     states: BTreeMap<Key, InstanceState>,
     child_totals: HashMap<Key, ChildTotals>,
     event_log: EventLog,
@@ -108,7 +113,8 @@ impl ChildTotals {
 impl StatusProjection {
     pub(super) fn state(&self) -> ProjectState {
         ProjectState {
-            current_operation: self.operation.clone(),
+            current_operation: self.running().min_by_key(|operation| operation.started_at).cloned(),
+            operations: self.operations().cloned().collect(),
             instances: self.states.clone(),
             problems: self.problems.clone(),
             questions: self.questions.clone(),
@@ -142,23 +148,32 @@ impl StatusProjection {
         self.event_log.push(|| event);
     }
 
-    pub(super) fn operation(&self) -> Option<&Operation> {
-        self.operation.as_ref()
+    pub(super) fn operation(&self, id: &str) -> Option<&Operation> {
+        self.operations.get(id)
     }
 
+    pub(super) fn operations(&self) -> impl Iterator<Item = &Operation> + Clone {
+        self.operations.values()
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = &Operation> + Clone {
+        self.operations().filter(|operation| operation.status == OperationStatus::Running)
+    }
+
+    /// Shows an operation that is queued, or starts.
     pub(super) fn begin(&mut self, operation: Operation) {
         self.event_log.push(|| Event::Operation { operation: operation.clone() });
-        self.operation = Some(operation);
+        self.operations.insert(operation.id.clone(), operation);
     }
 
-    pub(super) fn note_cancel(&mut self) {
-        if self.operation.as_mut().is_some_and(|operation| !std::mem::replace(&mut operation.cancelling, true)) {
-            self.emit(Event::Cancelling);
+    pub(super) fn note_cancel(&mut self, id: &str) {
+        if self.operations.get_mut(id).is_some_and(|operation| !std::mem::replace(&mut operation.cancelling, true)) {
+            self.emit(Event::Cancelling { operation_id: id.to_owned() });
         }
     }
 
-    pub(super) fn clear_operation(&mut self) {
-        self.operation = None;
+    pub(super) fn remove_operation(&mut self, id: &str) {
+        self.operations.shift_remove(id);
     }
 
     /// Emits the operation's end without delay, since a command or a shutdown is waiting for it.
@@ -168,11 +183,11 @@ impl StatusProjection {
     }
 
     /// Stores a unit's run, and emits its outcome once it has one.
-    pub(super) fn note_unit(&mut self, key: &Key, run: &UnitRun) {
-        let Some(operation) = &mut self.operation else { return };
+    pub(super) fn note_unit(&mut self, id: &str, key: &Key, run: &UnitRun) {
+        let Some(operation) = self.operations.get_mut(id) else { return };
         let before = operation.units.insert(key.clone(), run.clone()).and_then(|before| before.outcome);
         if let Some(outcome) = run.outcome.filter(|outcome| before != Some(*outcome)) {
-            self.emit(Event::Unit { key: key.clone(), outcome, effect: run.effect });
+            self.emit(Event::Unit { operation_id: id.to_owned(), key: key.clone(), outcome, effect: run.effect });
         }
     }
 

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct View {
     pub declared: Declared,
-    /// While this process runs an operation, its keys are those of the launch. [`View::records`] has today's.
+    /// While this process runs operations, its keys are those of their launches. [`View::records`] has today's.
     pub ledger: Arc<Ledger>,
     /// By the keys of the launch.
     pub activities: HashMap<Key, Activity>,
@@ -95,17 +95,21 @@ impl View {
         self.renamed.ledger.as_ref().unwrap_or(&self.ledger)
     }
 
-    pub(super) fn follow_renames(&mut self, operation: Option<&Operation>) {
-        let renamed = operation.map(|operation| RenamedUnits::new(&self.declared.graph, &self.ledger, operation));
-        self.renamed = renamed.unwrap_or_default();
+    pub(super) fn follow_renames<'a>(&mut self, running: impl Iterator<Item = &'a Operation>) {
+        self.renamed = match Vec::from_iter(running) {
+            running if running.is_empty() => RenamedUnits::default(),
+            running => RenamedUnits::new(&self.declared.graph, &self.ledger, &running),
+        };
     }
 
-    /// Sets the activities from the history of another process's operation.
-    pub(super) fn follow(&mut self, operation: &Operation) {
-        let running = operation.units.iter().filter(|(_, run)| run.is_under_way());
+    /// Sets the activities from the history of another process's operations.
+    pub(super) fn follow(&mut self, operations: &[Operation]) {
         let mut known = std::mem::take(&mut self.activities);
-        self.activities
-            .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));
+        for operation in operations {
+            let running = operation.units.iter().filter(|(_, run)| run.is_under_way());
+            self.activities
+                .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));
+        }
     }
 
     pub(super) fn destroyed(state: &InstanceState) -> InstanceState {
@@ -193,10 +197,13 @@ impl View {
     }
 
     /// The composites, with nothing of their children summed up in them yet, and the units.
-    pub(super) fn all(&self, operation: Option<&Operation>) -> (BTreeMap<Key, InstanceState>, Vec<InstanceState>) {
+    pub(super) fn all(&self, running: &[&Operation]) -> (BTreeMap<Key, InstanceState>, Vec<InstanceState>) {
         let nodes = &self.declared.graph.nodes;
         let recorded = self.records().records().map(|(key, _)| key).filter(|key| !nodes.contains_key(*key));
-        let run = |key| operation.and_then(|operation| operation.units.get(self.renamed.launch_key(key)));
+        let run = |key| {
+            let runs = running.iter().filter_map(|operation| operation.units.get(self.renamed.launch_key(key)));
+            runs.min_by_key(|run| run.outcome.is_some())
+        };
         let mut units: Vec<_> = nodes.keys().chain(recorded).filter_map(|key| self.unit(key, run(key))).collect();
         let is_composite =
             |node: &&Node| !matches!(node.kind, NodeKind::Unit(_)) && self.records().record(&node.key).is_none();

@@ -52,10 +52,12 @@ impl Contents {
             if operation.finished_at.is_none() {
                 (operation.status, self.logs) = (OperationStatus::Interrupted, Vec::new());
             }
-            self.operations.retain(|earlier| earlier.id != operation.id);
-            self.operations.push(operation);
+            match self.operations.iter_mut().find(|earlier| earlier.id == operation.id) {
+                Some(earlier) => *earlier = operation,
+                None => self.operations.push(operation),
+            }
         }
-        if let Some(operation) = self.operations.last_mut() {
+        if let Some(operation) = self.operations.iter_mut().find(|operation| operation.id == history.id) {
             operation.units.extend(history.units);
         }
         self.logs.extend(history.logs);
@@ -67,7 +69,7 @@ impl ProjectLease for MemoryState {
     async fn commit(&self, batch: Batch) -> Result<u64, Error> {
         tokio::task::yield_now().await;
         let contents = &mut *self.contents.lock();
-        if let Some(history) = batch.history {
+        for history in batch.history {
             contents.add_history(history);
         }
         let snapshot = &mut contents.snapshot;

@@ -5,6 +5,7 @@
 pub(crate) mod backends;
 mod blueprint;
 mod moves;
+mod overlapping;
 mod provider;
 mod rng;
 mod rollback;

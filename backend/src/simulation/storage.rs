@@ -62,7 +62,7 @@ impl Servers {
     pub(super) async fn fail_over(&mut self) {
         self.both.swap(0, 1);
         for project in self.projects {
-            while self.both[0].state.version(project).await.unwrap().running.is_some() {
+            while !self.both[0].state.version(project).await.unwrap().active.is_empty() {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         }

@@ -37,6 +37,7 @@ pub struct OperatorManager {
     pub(super) operators: Arc<Mutex<HashMap<String, Arc<ProjectOperator>>>>,
     closing: CancellationToken,
     monitor: Arc<Monitor>,
+    is_for_one_command: bool,
 }
 
 impl OperatorManager {
@@ -47,7 +48,13 @@ impl OperatorManager {
             operators: Arc::default(),
             closing: CancellationToken::new(),
             monitor: Arc::default(),
+            is_for_one_command: false,
         }
+    }
+
+    /// For a command with no server. It reads its own checkout and soon exits, so it shares no operations with servers.
+    pub(crate) fn for_one_command(services: Services) -> OperatorManager {
+        OperatorManager { is_for_one_command: true, ..OperatorManager::new(services) }
     }
 
     pub fn services(&self) -> &Services {
@@ -147,7 +154,8 @@ impl OperatorManager {
 
     pub(super) fn operator(&self, name: &str) -> Arc<ProjectOperator> {
         let make = || {
-            Arc::new(ProjectOperator::new(name, self.services().clone(), self.monitor.clone(), self.closing.clone()))
+            let (services, monitor) = (self.services().clone(), self.monitor.clone());
+            Arc::new(ProjectOperator::new(name, services, monitor, self.closing.clone(), self.is_for_one_command))
         };
         let operator = self.operators.lock().entry(name.to_owned()).or_insert_with(make).clone();
         operator.keep_until(Instant::now() + IDLE);
@@ -218,7 +226,7 @@ impl OperatorManager {
     pub async fn shutdown(&self) {
         self.closing.cancel();
         let operators: Vec<_> = self.operators.lock().values().cloned().collect();
-        let ends: Vec<_> = operators.iter().filter_map(|operator| operator.cancel_own(None)).collect();
+        let ends: Vec<_> = operators.iter().flat_map(|operator| operator.cancel_own(None)).collect();
         futures::future::join_all(ends.iter().map(CancellationToken::cancelled)).await;
     }
 }

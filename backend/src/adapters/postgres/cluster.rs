@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::{Value as Json, json};
 use sqlx::query_as;
+use wirebay_library::Problem;
 use wirebay_runner::random_text;
 
 use super::Database;
@@ -49,14 +50,16 @@ impl Cluster for PostgresCluster {
         Ok(!self.0.fetch(&format!("look for watchers of {project}"), select).await?.is_empty())
     }
 
-    async fn request(&self, address: &str, project: &str, request: &Json) -> Result<(), Error> {
+    async fn request(&self, address: &str, project: &str, request: &Json) -> Result<Json, Error> {
         let topic = format!("result/{}", random_text(12));
         let mut results = self.0.messages(&topic);
         self.0.send(address, &format!("request/{project}"), json!([topic, request]).to_string().as_bytes()).await?;
-        let result: Option<Result<(), (ErrorCode, String)>> =
+        let result: Option<Result<Json, (ErrorCode, String, Vec<Problem>)>> =
             results.next().await.and_then(|message| serde_json::from_slice(&message.body).ok());
         let unreadable = || Error::new(ErrorCode::Unavailable, "the other server's reply cannot be read");
-        result.ok_or_else(unreadable)?.map_err(|(code, message)| Error::new(code, message))
+        result
+            .ok_or_else(unreadable)?
+            .map_err(|(code, message, problems)| Error::new(code, message).with_problems(problems))
     }
 
     fn requests(&self, project: &str) -> BoxStream<'static, (ReplyTo, Json)> {
@@ -67,8 +70,8 @@ impl Cluster for PostgresCluster {
         requests.boxed()
     }
 
-    async fn reply(&self, to: &ReplyTo, result: Result<(), Error>) -> Result<(), Error> {
-        let result = json!(result.map_err(|error| (error.code, error.message))).to_string();
+    async fn reply(&self, to: &ReplyTo, result: Result<Json, Error>) -> Result<(), Error> {
+        let result = json!(result.map_err(|error| (error.code, error.message, error.problems))).to_string();
         self.0.send(&to.address, &to.topic, result.as_bytes()).await
     }
 

@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0002_access.sql"),
     include_str!("migrations/0003_sessions_and_runs.sql"),
     include_str!("migrations/0004_deployments.sql"),
+    include_str!("migrations/0005_side_by_side.sql"),
 ];
 
 /// From this version on, records and history can be read on a disk that allows no migration.

@@ -51,13 +51,11 @@ impl SqliteState {
         ProjectLock::is_held(&folder, project).map_err(|cause| files::unavailable("read the locks in", &folder, cause))
     }
 
-    /// The operation that is recorded as running though nobody holds the project. Ask before reading it: one that
-    /// still reads as running afterwards has not merely ended in between.
-    async fn abandoned(&self, project: &str) -> Result<Option<String>, Error> {
-        match self.store.read(async |db| read::version(db, project).await).await?.running {
-            Some(id) if !self.is_held(project)? => Ok(Some(id)),
-            _ => Ok(None),
-        }
+    /// The operations that are recorded as active though nobody holds the project. Ask before reading them: one that
+    /// still reads as active afterwards has not merely ended in between.
+    async fn abandoned(&self, project: &str) -> Result<Vec<String>, Error> {
+        let active = self.store.read(async |db| read::version(db, project).await).await?.active;
+        Ok(if active.is_empty() || self.is_held(project)? { Vec::new() } else { active.into_keys().collect() })
     }
 
     async fn page(
@@ -76,7 +74,7 @@ impl SqliteState {
                 return Err(Error::new(ErrorCode::NotFound, format!("project {project} has no operation {id:?}")));
             }
         };
-        page.operations.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
+        page.operations.iter_mut().for_each(|operation| settle(operation, &abandoned));
         unit_lists::unpack(self, project, &mut page.operations).await?;
         Ok(page)
     }
@@ -97,7 +95,7 @@ impl SqliteState {
             let commits = self.commits().await;
             if commits.is_none() || commits != idle_at {
                 let version = self.version(&project).await;
-                idle_at = commits.filter(|_| version.as_ref().is_ok_and(|version| version.running.is_none()));
+                idle_at = commits.filter(|_| version.as_ref().is_ok_and(|version| version.active.is_empty()));
                 versions.send_if_modified(|last| {
                     // State that cannot be read is reported by the calls that need it.
                     let version = version.unwrap_or_else(|_| last.clone().unwrap_or_default());
@@ -109,8 +107,8 @@ impl SqliteState {
     }
 }
 
-fn settle(operation: &mut Operation, abandoned: Option<&str>) {
-    if operation.status == OperationStatus::Running && abandoned == Some(&operation.id) {
+fn settle(operation: &mut Operation, abandoned: &[String]) {
+    if operation.status.is_active() && abandoned.contains(&operation.id) {
         operation.status = OperationStatus::Interrupted;
     }
 }
@@ -153,7 +151,7 @@ impl StateBackend for SqliteState {
             Error::new(ErrorCode::Busy, format!("project {project} is busy: another operation is running on it"))
         })?;
         // Before the lock shows as live, or a dead holder's operation would pass for ours.
-        if self.store.read(async |db| read::version(db, project).await).await?.running.is_some() {
+        if !self.store.read(async |db| read::version(db, project).await).await?.active.is_empty() {
             database.write(project, Change::Interrupt, Some(lock.clone())).await?;
         }
         lock.show_live().await.map_err(failed)?;
@@ -171,7 +169,7 @@ impl StateBackend for SqliteState {
     async fn operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {
         let abandoned = self.abandoned(project).await?;
         let mut operation = self.store.read(async |db| read::operation(db, project, id).await).await?;
-        operation.iter_mut().for_each(|operation| settle(operation, abandoned.as_deref()));
+        operation.iter_mut().for_each(|operation| settle(operation, &abandoned));
         unit_lists::unpack(self, project, operation.as_mut_slice()).await?;
         Ok(operation)
     }
@@ -209,12 +207,12 @@ impl StateBackend for SqliteState {
 
     async fn version(&self, project: &str) -> Result<StateVersion, Error> {
         let version = self.store.read(async |db| read::version(db, project).await).await?;
-        if version.running.is_none() || self.is_held(project)? {
+        if version.active.is_empty() || self.is_held(project)? {
             return Ok(version);
         }
         // The holder may have made its last commit since.
         let later = self.store.read(async |db| read::version(db, project).await).await?;
-        Ok(if later.running == version.running {
+        Ok(if later.active.keys().eq(version.active.keys()) {
             StateVersion { revision: later.revision, ..StateVersion::default() }
         } else {
             later

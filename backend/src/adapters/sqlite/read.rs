@@ -62,18 +62,22 @@ pub(super) async fn deployment_rows(
     Ok(rows.into_iter().map(|(key, name, body)| (RowId { kind: kind.to_owned(), key, name }, body)).collect())
 }
 
-/// As recorded: the holder of the running operation may have gone.
+/// As recorded: the holder of the active operations may have gone.
 pub(super) async fn version(db: &mut SqliteConnection, project: &str) -> sqlx::Result<StateVersion> {
     let sql = "SELECT revision, id, coalesce(cancels, 0) FROM projects
                LEFT JOIN operations ON project = name AND status = 'running' WHERE name = ?";
-    let (revision, running, cancels) = query_as(sql).bind(project).fetch_optional(db).await?.unwrap_or_default();
-    Ok(StateVersion { revision, running, cancels })
+    let rows: Vec<(u64, Option<String>, u32)> = query_as(sql).bind(project).fetch_all(db).await?;
+    let revision = rows.first().map_or(0, |row| row.0);
+    Ok(StateVersion {
+        revision,
+        active: rows.into_iter().filter_map(|(_, id, cancels)| Some((id?, cancels))).collect(),
+    })
 }
 
 macro_rules! select_operations {
     ($($filter:expr),+) => {
         concat!(
-            "SELECT json_set(body, '$.status', status, '$.units', json((
+            "SELECT json_set(body, '$.status', iif(status = 'running', body ->> 'status', status), '$.units', json((
                 SELECT json_group_object(u.key, json(u.body)) FROM operation_units AS u
                 WHERE u.project = o.project AND u.operation = o.id
              ))) FROM operations AS o ",

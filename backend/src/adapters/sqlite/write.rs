@@ -12,7 +12,7 @@ use wirebay_library::Key;
 
 use super::lock::ProjectLock;
 use crate::{
-    model::{Operation, OperationStatus, UnitRun},
+    model::{Operation, UnitRun},
     ports::state::{Batch, Contents, History, RowId},
 };
 
@@ -20,7 +20,7 @@ pub(super) enum Change {
     Commit(Box<Batch>),
     Erase,
     Replace(Box<Contents>),
-    /// Marks the running operation, whose holder has gone.
+    /// Marks the active operations, whose holder has gone.
     Interrupt,
     Cancel {
         id: String,
@@ -142,7 +142,10 @@ impl<'a> Script<'a> {
                 }
                 self.commit(&contents.records)
             }
-            Change::Interrupt => self.interrupt_others(""),
+            Change::Interrupt => {
+                let sql = "UPDATE operations SET status = 'interrupted' WHERE project = ? AND status = 'running'";
+                self.add(sql, [self.project])
+            }
             Change::Cancel { id } => {
                 let sql =
                     "UPDATE operations SET cancels = cancels + 1 WHERE project = ? AND id = ? AND status = 'running'";
@@ -200,11 +203,8 @@ impl<'a> Script<'a> {
     }
 
     fn whole_operation(&mut self, id: &str, whole: &Operation) -> sqlx::Result<()> {
-        if whole.status == OperationStatus::Running {
-            self.interrupt_others(id)?;
-        }
         let body = json(&Operation { units: BTreeMap::new(), ..whole.clone() })?;
-        let sql = "INSERT INTO operations (project, id, status, body) VALUES (?, ?, ? ->> 'status', ?)
+        let sql = "INSERT INTO operations (project, id, status, body) VALUES (?, ?, replace(? ->> 'status', 'queued', 'running'), ?)
                    ON CONFLICT (project, id) DO UPDATE SET status = excluded.status, body = excluded.body";
         self.add(sql, [self.project, id, &body, &body])?;
         self.add("DELETE FROM operation_units WHERE project = ? AND operation = ?", [self.project, id])?;
@@ -217,12 +217,6 @@ impl<'a> Script<'a> {
         }
         let sql = "INSERT OR REPLACE INTO operation_units SELECT ?, ?, key, value FROM json_each(?)";
         self.add(sql, [self.project, id, &json(units)?])
-    }
-
-    /// Marks running operations other than `ours` as interrupted. An empty `ours` marks them all.
-    fn interrupt_others(&mut self, ours: &str) -> sqlx::Result<()> {
-        let sql = "UPDATE operations SET status = 'interrupted' WHERE project = ? AND status = 'running' AND id != ?";
-        self.add(sql, [self.project, ours])
     }
 }
 

@@ -77,7 +77,7 @@ pub(crate) fn operation(id: &str, status: OperationStatus) -> Operation {
 }
 
 fn news(history: History) -> Batch {
-    Batch { history: Some(history), ..Batch::default() }
+    Batch { history: vec![history], ..Batch::default() }
 }
 
 pub(crate) fn record(operation: Operation) -> Batch {
@@ -186,14 +186,18 @@ pub(crate) async fn an_operation_gathers_its_units_and_ends(open: Open<'_>) {
 pub(crate) async fn an_operation_whose_holder_has_gone_is_interrupted(open: Open<'_>) {
     let state = open();
     let lease = state.lease("p").await.unwrap();
-    lease.commit(record(operation("1", OperationStatus::Running))).await.unwrap();
-    assert_eq!(state.version("p").await.unwrap().running.as_deref(), Some("1"));
+    let active = [("3", OperationStatus::Queued), ("2", OperationStatus::Running), ("1", OperationStatus::Running)];
+    let history = active.iter().rev().flat_map(|(id, status)| record(operation(id, *status)).history).collect();
+    lease.commit(Batch { history, ..Batch::default() }).await.unwrap();
+    state.request_cancel("p", "3").await.unwrap();
+    assert_eq!(state.version("p").await.unwrap().active, [("1".into(), 0), ("2".into(), 0), ("3".into(), 1)].into());
+    assert_eq!(state.operations("p", 5, None).await.unwrap().operations, active.map(|(id, it)| operation(id, it)));
     drop(lease);
     let check = async || {
-        let expected = operation("1", OperationStatus::Interrupted);
-        assert_eq!(state.operation("p", "1").await.unwrap().as_ref(), Some(&expected));
-        assert_eq!(state.operations("p", 5, None).await.unwrap().operations, [expected]);
-        assert_eq!(state.version("p").await.unwrap().running, None);
+        let expected = active.map(|(id, _)| operation(id, OperationStatus::Interrupted));
+        assert_eq!(state.operation("p", "3").await.unwrap().as_ref(), Some(&expected[0]));
+        assert_eq!(state.operations("p", 5, None).await.unwrap().operations, expected);
+        assert_eq!(state.version("p").await.unwrap().active, BTreeMap::new());
     };
     check().await;
     let _next_holder = open().lease("p").await.unwrap();
@@ -257,11 +261,11 @@ pub(crate) async fn a_watcher_sees_commits_cancels_and_the_holder_go(open: Open<
     let lease = open().lease("p").await.unwrap();
     lease.commit(record(operation("1", OperationStatus::Running))).await.unwrap();
     for cancels in 0..2 {
-        assert_eq!(next().await, StateVersion { revision: 1, running: Some("1".into()), cancels });
+        assert_eq!(next().await, StateVersion { revision: 1, active: [("1".into(), cancels)].into() });
         open().request_cancel("p", "another").await.unwrap();
         open().request_cancel("p", "1").await.unwrap();
     }
-    assert_eq!(next().await.cancels, 2);
+    assert_eq!(next().await.active["1"], 2);
     drop(lease);
     assert_eq!(next().await, StateVersion { revision: 1, ..StateVersion::default() });
 }
@@ -269,7 +273,7 @@ pub(crate) async fn a_watcher_sees_commits_cancels_and_the_holder_go(open: Open<
 pub(crate) async fn erasing_drops_all_of_one_project_and_its_revision_still_rises(open: Open<'_>) {
     let state = open();
     let operation = Some(operation("1", OperationStatus::Succeeded));
-    let history = Some(History { id: "1".into(), operation, logs: vec![line(0, "a")], ..History::default() });
+    let history = vec![History { id: "1".into(), operation, logs: vec![line(0, "a")], ..History::default() }];
     let batch = Batch { data_key: Some("wrapped".into()), history, ..put("a", "1") };
     for project in ["p", "q"] {
         state.lease(project).await.unwrap().commit(batch.clone()).await.unwrap();
@@ -286,8 +290,8 @@ pub(crate) async fn erasing_drops_all_of_one_project_and_its_revision_still_rise
 pub(crate) async fn replacing_leaves_nothing_of_what_was_there(open: Open<'_>) {
     let state = open();
     let lease = state.lease("p").await.unwrap();
-    let ended = |id: &str| record(operation(id, OperationStatus::Succeeded)).history.unwrap();
-    lease.commit(Batch { data_key: Some("old".into()), history: Some(ended("1")), ..put("a", "1") }).await.unwrap();
+    let ended = |id: &str| record(operation(id, OperationStatus::Succeeded)).history.remove(0);
+    lease.commit(Batch { data_key: Some("old".into()), history: vec![ended("1")], ..put("a", "1") }).await.unwrap();
     let records = Batch { data_key: Some("new".into()), ..put("b", "2") };
     lease.replace(Contents { records, history: vec![ended("2"), ended("3")] }).await.unwrap();
 
@@ -334,7 +338,7 @@ pub(crate) async fn an_operation_keeps_the_units_that_it_skipped(open: Open<'_>)
     };
     let state = open();
     let lease = state.lease("p").await.unwrap();
-    let history = vec![record(ended("1", 1)).history.unwrap()];
+    let history = vec![record(ended("1", 1)).history.remove(0)];
     lease.replace(Contents { records: Batch::default(), history }).await.unwrap();
     lease.commit(record(ended("2", 2))).await.unwrap();
     assert_eq!(state.operations("p", 5, None).await.unwrap().operations, [ended("2", 2), ended("1", 1)]);

@@ -87,11 +87,18 @@ pub(super) struct DeploymentLog {
     /// `None` until the first operation that could deploy something.
     pub head: Option<DeploymentHead>,
     uncommitted: Vec<Deployment>,
-    /// The values and definitions that the running operation has written.
+    /// The values and definitions that the running operations have written.
     written: HashSet<RowId>,
-    /// What the running operation has destroyed, and may create again.
+}
+
+/// One running operation's.
+#[derive(Clone, Debug, Default)]
+pub(super) struct RunDeployments {
+    /// What its deployments belong to, and whether that is an update. Another operation may have begun since.
+    own: Option<(Checkpoint, bool)>,
+    /// What it has destroyed, and may create again.
     destroyed: HashMap<Key, ResolvedInputs>,
-    /// The instances that a deployment of the running operation holds.
+    /// The instances that one of its deployments holds.
     noted: HashSet<String>,
 }
 
@@ -108,7 +115,12 @@ impl Ledger {
 
     /// What new deployments belong to.
     pub(crate) fn latest_deployments(&self) -> Option<&Checkpoint> {
-        self.deployments.head.as_ref().map(|head| &head.latest)
+        self.current_checkpoint().map(|(checkpoint, _)| checkpoint)
+    }
+
+    fn current_checkpoint(&self) -> Option<(&Checkpoint, bool)> {
+        let own = self.run.deployments.own.as_ref().map(|(checkpoint, is_update)| (checkpoint, *is_update));
+        own.or(self.deployments.head.as_ref().map(|head| (&head.latest, head.is_update)))
     }
 
     pub(crate) fn deployed_source(&self) -> Option<&GitSource> {
@@ -117,7 +129,7 @@ impl Ledger {
 
     /// What the unit was last made from, even if a recreate has just destroyed it.
     pub(crate) fn last_applied(&self, key: &Key) -> Option<&ResolvedInputs> {
-        self.record(key).and_then(|record| record.head.applied.as_ref()).or(self.deployments.destroyed.get(key))
+        self.record(key).and_then(|record| record.head.applied.as_ref()).or(self.run.deployments.destroyed.get(key))
     }
 
     /// Starts to keep deployments, with those of [`DeploymentStore::baseline`].
@@ -138,6 +150,7 @@ impl Ledger {
         self.advance(operation.started_at, Some(operation.id.clone()));
         let Some(head) = &mut self.deployments.head else { return };
         head.is_update = operation.kind == OperationType::Update;
+        self.run.deployments.own = Some((head.latest.clone(), head.is_update));
         if operation.deploys_its_source() {
             head.source = operation.source.clone().or(head.source.take());
         }
@@ -150,7 +163,8 @@ impl Ledger {
 
     /// Frees what only the running operation needed.
     pub(crate) fn end_deployments(&mut self) {
-        (self.deployments.written, self.deployments.destroyed, self.deployments.noted) = Default::default();
+        let run = &mut self.run.deployments;
+        (self.deployments.written, run.destroyed, run.noted) = Default::default();
     }
 
     /// Is told of each instance that an update takes, before it is kept.
@@ -175,7 +189,7 @@ impl Ledger {
             settled.entry(instance_id(key)).and_modify(|unit| *unit = unit.and(applied)).or_insert(applied);
         }
         head.edited.retain(|id| settled.get(id.as_str()).is_some_and(Option::is_none));
-        settled.retain(|id, _| !self.deployments.noted.contains(*id));
+        settled.retain(|id, _| !self.run.deployments.noted.contains(*id));
         let unnoted: Vec<ResolvedInputs> = settled.into_values().flatten().cloned().collect();
         for inputs in unnoted {
             self.note(inputs.key.clone(), DeploymentEvent::Updated, Some(inputs));
@@ -187,6 +201,7 @@ impl Ledger {
         let Some(head) = &mut self.deployments.head else { return };
         let next = head.latest.at.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now);
         (head.latest, head.is_update) = (Checkpoint { at: now.max(next), operation }, false);
+        self.run.deployments.own = Some((head.latest.clone(), false));
         self.dirty.insert(Row::Deployments);
     }
 
@@ -205,7 +220,7 @@ impl Ledger {
         let Some(applied) = self.record(key).and_then(|record| record.head.applied.as_ref()) else {
             if let Some(before) = before {
                 self.note(before.key.clone(), DeploymentEvent::Destroyed, None);
-                self.deployments.destroyed.insert(key.clone(), before);
+                self.run.deployments.destroyed.insert(key.clone(), before);
             }
             return;
         };
@@ -214,7 +229,7 @@ impl Ledger {
         if before.as_ref() == Some(applied) {
             return;
         }
-        let event = match before.as_ref().or(self.deployments.destroyed.get(key)) {
+        let event = match before.as_ref().or(self.run.deployments.destroyed.get(key)) {
             None => DeploymentEvent::Created,
             Some(before) if before.key != applied.key => DeploymentEvent::MovedFrom(before.key.clone()),
             Some(_) => DeploymentEvent::Updated,
@@ -223,11 +238,11 @@ impl Ledger {
     }
 
     fn note(&mut self, key: Key, event: DeploymentEvent, inputs: Option<ResolvedInputs>) {
-        let Some(head) = &self.deployments.head else { return };
-        let has_instance = inputs.is_some() || head.is_update;
-        let mut deployment = self.deployment(key, &head.latest, event, inputs);
+        let Some((checkpoint, is_update)) = self.current_checkpoint() else { return };
+        let has_instance = inputs.is_some() || is_update;
+        let mut deployment = self.deployment(key, checkpoint, event, inputs);
         deployment.instance.take_if(|_| !has_instance);
-        self.deployments.noted.extend(deployment.instance.as_ref().map(|instance| instance.id.clone()));
+        self.run.deployments.noted.extend(deployment.instance.as_ref().map(|instance| instance.id.clone()));
         self.deployments.uncommitted.push(deployment);
     }
 

@@ -97,9 +97,9 @@ impl ProjectOperator {
         let base = EditBase::at_rest(self.sync().await?)?;
         let live = self.live.lock();
         Ok(EditBase {
-            running: live.projection.operation().into_iter().flat_map(|it| it.units.keys().cloned()).collect(),
+            running: live.projection.running().flat_map(|it| it.units.keys().cloned()).collect(),
             // While an operation of our own runs, state is behind.
-            ledger: if live.own.is_some() { live.view.ledger.clone() } else { base.ledger.clone() },
+            ledger: if live.is_own() { live.view.ledger.clone() } else { base.ledger.clone() },
             ..base
         })
     }
@@ -210,8 +210,10 @@ impl ProjectOperator {
         let generated: Vec<_> =
             standing.ledger.generated_keys().filter_map(|key| Some((key.clone(), moved(key, step)?))).collect();
         if !generated.is_empty() {
-            self.write_stored(|ledger| generated.into_iter().for_each(|(old, new)| ledger.move_generated(old, new)))
-                .await?;
+            self.write_stored(|ledger| {
+                generated.iter().cloned().for_each(|(old, new)| ledger.move_generated(old, new))
+            })
+            .await?;
             self.live.lock().recompute_all_states();
         }
         let mut changes = SecretChanges::new();

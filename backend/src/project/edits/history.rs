@@ -18,10 +18,7 @@ use crate::{
     ledger::{Ledger, Removal},
     model::{EditResult, Rename},
     ports::project::{ChangedBlueprint, InstanceEdit},
-    project::{
-        ProjectOperator,
-        snapshot::{ProjectSnapshot, StoredState},
-    },
+    project::ProjectOperator,
 };
 
 /// How many answers and changes of id are remembered.
@@ -35,7 +32,7 @@ pub(in crate::project) struct EditHistory {
     pub(super) renames: Vec<Rename>,
     /// Those that state does not hold, by the id under which each is deployed, with whether it is.
     removals: BTreeMap<Key, (Arc<Removal>, bool)>,
-    /// The keys of the removals in state whose instances are back. State cannot be written while an operation runs.
+    /// The keys of the removals in state whose instances are back. They are not written while an operation runs.
     returned: HashSet<Key>,
     pub(super) identities: Identities,
 }
@@ -139,7 +136,7 @@ impl ProjectOperator {
     pub(in crate::project) async fn write_removals(&self) {
         let due: Vec<_> = {
             let (live, mut history) = (self.live.lock(), self.edit_history.lock());
-            if live.projection.operation().is_some() || live.view.declared.fault.is_some() {
+            if live.projection.operations().next().is_some() || live.view.declared.fault.is_some() {
                 return;
             }
             let is_orphan = |id: &Key| live.projection.instance(id).is_some_and(|state| state.orphaned);
@@ -166,16 +163,12 @@ impl ProjectOperator {
     }
 
     /// Changes the ledger as it is stored, with no `movedFrom` carried out. The instances' states are not recomputed.
-    pub(super) async fn write_stored(&self, change: impl FnOnce(&mut Ledger)) -> Result<(), Error> {
-        let lease = self.lease().await?;
-        let ProjectSnapshot { mut stored, .. } = self.sync().await?;
-        let mut ledger = Ledger::clone(&stored.ledger);
-        change(&mut ledger);
-        let writer = self.open_writer(lease, &mut stored, ledger).await?;
-        let _turn = self.syncing.lock().await;
-        if let Some(revision) = writer.commit().await? {
-            self.live.lock().keep_stored(StoredState { revision, ledger: Arc::new(writer.close()), ..stored });
-        }
-        Ok(())
+    pub(super) async fn write_stored(&self, change: impl Fn(&mut Ledger)) -> Result<(), Error> {
+        self.write_ledger(|_, ledger| {
+            let mut ledger = ledger.clone();
+            change(&mut ledger);
+            Ok(ledger)
+        })
+        .await
     }
 }

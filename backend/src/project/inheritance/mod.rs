@@ -21,7 +21,7 @@ use wirebay_library::{Blueprint, Digest};
 
 pub(crate) use self::{
     chain::{bases, dependents, inherit, inherit_from_texts, summary, summary_of_text},
-    rights::{as_caller, require_editable, require_unextended},
+    rights::{as_caller, current_caller, require_editable, require_unextended},
 };
 use crate::{
     Error,

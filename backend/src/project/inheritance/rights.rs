@@ -22,9 +22,14 @@ pub(crate) fn as_caller<F: Future>(caller: Caller, work: F) -> impl Future<Outpu
     CALLER.scope(caller, work)
 }
 
+/// `None` outside a request.
+pub(crate) fn current_caller() -> Option<Caller> {
+    CALLER.try_with(Caller::clone).ok()
+}
+
 /// The caller of the request, unless that is an admin of every project. A program that embeds Wirebay makes no request.
 pub(super) fn restricted_caller() -> Option<Caller> {
-    CALLER.try_with(Caller::clone).ok().filter(|caller| caller.role(EVERY_PROJECT) != Some(Role::Admin))
+    current_caller().filter(|caller| caller.role(EVERY_PROJECT) != Some(Role::Admin))
 }
 
 /// What a write makes of one project's blueprint, with its bases merged in.

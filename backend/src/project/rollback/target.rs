@@ -69,8 +69,8 @@ impl TargetSearch<'_> {
         let (mut is_past_change, mut before) = (false, None);
         'history: loop {
             let page = self.operator.services.state.operations(name, PAGE, before.as_deref()).await?;
-            for operation in page.operations.iter().filter(|it| it.kind != OperationType::Refresh && !it.options.renew)
-            {
+            let ended = page.operations.iter().filter(|it| !it.status.is_active());
+            for operation in ended.filter(|it| it.kind != OperationType::Refresh && !it.options.renew) {
                 let after = timeline.after(operation);
                 let in_scope =
                     operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));

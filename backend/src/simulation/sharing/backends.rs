@@ -99,8 +99,8 @@ impl StateBackend for TwoProjects {
     }
 
     async fn version(&self, project: &str) -> Result<StateVersion, Error> {
-        let running = self.leased.lock().get(project).cloned();
-        Ok(StateVersion { revision: self.states[project].revision(), running, cancels: 0 })
+        let active = self.leased.lock().get(project).map(|id| (id.clone(), 0)).into_iter().collect();
+        Ok(StateVersion { revision: self.states[project].revision(), active })
     }
 
     fn watch(&self, _: &str) -> BoxStream<'static, StateVersion> {

@@ -66,7 +66,7 @@ fn faults(project: &str, rows: &Rows, deployed: &Rows, key: &Arc<DataKey>) -> Ve
 }
 
 pub(super) fn history_of(BackupOperation { mut operation, logs }: BackupOperation) -> History {
-    if operation.status == OperationStatus::Running {
+    if operation.status.is_active() {
         operation.status = OperationStatus::Interrupted;
     }
     History { id: operation.id.clone(), operation: Some(operation), units: BTreeMap::new(), logs }

@@ -38,7 +38,7 @@ impl Survey {
         }
         // The records of a running operation would be refused as unfinished, which misleads.
         for project in [&from, &to] {
-            if let Some(id) = services.state.version(project).await?.running {
+            if let Some(id) = services.state.version(project).await?.active.keys().next() {
                 let message = format!("{project} is busy with the operation {id}; wait for its end, or cancel it");
                 return Err(Error::new(ErrorCode::Busy, message));
             }

@@ -9,7 +9,7 @@ use super::{PostgresState, text};
 use crate::{
     Error, ErrorCode,
     adapters::unit_lists,
-    model::{LogLine, Operation, OperationPage},
+    model::{LogLine, Operation, OperationPage, OperationStatus},
     ports::state::{RowId, Snapshot, StateVersion},
 };
 
@@ -52,7 +52,12 @@ fn parse<T: DeserializeOwned>(project: &str, json: &str) -> Result<T, Error> {
 }
 
 fn operation_of(project: &str, (body, status, units): OperationRow) -> Result<Operation, Error> {
-    Ok(Operation { status: parse(project, &status)?, units: parse(project, &units)?, ..parse(project, &body)? })
+    let (status, body): (OperationStatus, Operation) = (parse(project, &status)?, parse(project, &body)?);
+    Ok(Operation {
+        status: if status.is_active() { body.status } else { status },
+        units: parse(project, &units)?,
+        ..body
+    })
 }
 
 impl PostgresState {
@@ -93,7 +98,7 @@ impl PostgresState {
         Ok(rows.into_iter().map(|(key, name, body)| (RowId { kind: kind.to_owned(), key, name }, body)).collect())
     }
 
-    /// Also gives the time that the running operation's lease has left.
+    /// Also gives the time that the lease of active operations has left.
     pub(super) async fn read_version(&self, project: &str) -> Result<(StateVersion, Option<Duration>), Error> {
         let sql =
             "SELECT revision, o.id, coalesce(cancels, 0), extract(epoch FROM expires - statement_timestamp())::float8
@@ -101,11 +106,13 @@ impl PostgresState {
                    LEFT JOIN wirebay_operations AS o
                    ON o.project = s.project AND status = 'running' AND expires > statement_timestamp()
                    WHERE s.project = $1";
-        let mut rows: Vec<(i64, Option<String>, i32, f64)> =
+        let rows: Vec<(i64, Option<String>, i32, f64)> =
             self.database.fetch(&reading(project), || query_as(sql).bind(text(project))).await?;
-        let (revision, running, cancels, left) = rows.pop().unwrap_or_default();
-        let left = running.as_ref().and_then(|_| Duration::try_from_secs_f64(left).ok());
-        Ok((StateVersion { revision: revision.cast_unsigned(), running, cancels: cancels.cast_unsigned() }, left))
+        let (revision, left) = rows.first().map(|row| (row.0.cast_unsigned(), row.3)).unwrap_or_default();
+        let active = rows.into_iter().filter_map(|(_, id, cancels, _)| Some((id?, cancels.cast_unsigned())));
+        let version = StateVersion { revision, active: active.collect() };
+        let left = Duration::try_from_secs_f64(left).ok().filter(|_| !version.active.is_empty());
+        Ok((version, left))
     }
 
     pub(super) async fn read_operation(&self, project: &str, id: &str) -> Result<Option<Operation>, Error> {

@@ -53,7 +53,7 @@ impl Write {
             let runs = units.entry(history_update.id.clone()).or_default();
             if let Some(mut operation) = history_update.operation {
                 *runs = std::mem::take(&mut operation.units);
-                let status = json(&operation.status)?.trim_matches('"').to_owned();
+                let status = json(&operation.status)?.trim_matches('"').replace("queued", "running");
                 write.operations.extend([(history_update.id.clone(), status, json(&operation)?)]);
             }
             runs.extend(history_update.units);
