@@ -31,6 +31,8 @@ function watchRequests(page: Page) {
     last = performance.now()
   }
   page.on("request", (request) => open.add(request))
+  // The requests of a page that is left never end.
+  page.on("framenavigated", () => open.clear())
   page.on("requestfinished", end).on("requestfailed", end)
   return () => {
     last = performance.now()

@@ -75,8 +75,9 @@ test("all projects are planned at once, and their Markdown is what the command p
   workspace,
   canvas,
 }) => {
+  workspace.write("projects/prod.yaml", PROD.replace("base:", "other:"))
   await page.goto(link.href)
-  await page.getByRole("button", { name: /^Project/ }).click()
+  await page.getByRole("button", { name: /^Project:/ }).click()
   await page.getByRole("menuitem", { name: "All projects" }).click()
   await canvas.button("Plan all").click()
   await expect(page.getByRole("region", { name: "shared" })).toContainText("Up to date")

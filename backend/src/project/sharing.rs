@@ -162,7 +162,13 @@ impl ProjectOperator {
 
     async fn read_provider(&self, name: &str, before: Option<&ProjectSnapshot>) -> Result<ProjectSnapshot, Error> {
         let revision = self.services.state.version(name).await?.revision;
-        let reader = ProjectOperator::new(name, self.services.clone(), self.monitor.clone(), self.closing.clone());
+        let reader = ProjectOperator::new(
+            name,
+            self.services.clone(),
+            self.monitor.clone(),
+            self.closing.clone(),
+            self.is_for_one_command,
+        );
         reader.read_alone(before, Some(revision)).await
     }
 }

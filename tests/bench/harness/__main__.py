@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, deployments, install, served
+from . import commands, deployments, install, served, side_by_side
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -19,6 +19,7 @@ CASES = {
     "watchers": served.watchers,
     "move": served.move,
     "projects": served.projects,
+    "beside": side_by_side.beside,
     "deployments": deployments.growth,
 }
 

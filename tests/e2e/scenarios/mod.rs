@@ -12,4 +12,5 @@ mod refresh;
 mod renewal;
 mod rollouts;
 mod secrets;
+mod side_by_side;
 mod update;

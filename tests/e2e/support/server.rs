@@ -92,7 +92,7 @@ impl Server {
     pub(crate) fn finished(&self, project: &str, id: &str) -> Value {
         wait_for("the operation to end", || {
             let operation = self.get(&format!("/projects/{project}/operations/{id}")).json(200);
-            (operation["status"] != "running").then_some(operation)
+            (operation["status"] != "running" && operation["status"] != "queued").then_some(operation)
         })
     }
 

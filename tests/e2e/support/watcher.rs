@@ -63,7 +63,11 @@ impl Watcher {
     pub(crate) fn until_ended(&mut self, id: &str) -> Value {
         let ended = |watcher: &Watcher| {
             let mut operations = watcher.events("operation").map(|event| &event["operation"]);
-            operations.find(|operation| operation["id"] == id && operation["status"] != "running").cloned()
+            operations
+                .find(|operation| {
+                    operation["id"] == id && operation["status"] != "running" && operation["status"] != "queued"
+                })
+                .cloned()
         };
         self.until("the operation's end", |watcher| ended(watcher).is_some());
         ended(self).unwrap()

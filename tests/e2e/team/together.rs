@@ -118,6 +118,37 @@ fn of_two_launches_at_once_one_is_refused_and_the_next_can_start_as_soon_as_it_e
 }
 
 #[test]
+fn the_other_server_forwards_launches_and_its_watcher_misses_no_event() {
+    let mut team = Team::new("slow, a, b, c", Postgres::shared());
+    let [one, other] = team.servers(LONG);
+    let mut watcher = other.watch("p");
+    let of = |key: &str, options: Value| json!({"type": "update", "instanceIds": [key], "options": options});
+    team.lab.fault("hold-slow");
+    let slow = one.launch("p", of("slow", json!({})));
+    wait_until("the write to be under way", || team.lab.exists("world/slow"));
+    let quick = ["a", "b", "c"].map(|key| (key, other.launch("p", of(key, json!({})))));
+    for (key, id) in &quick {
+        assert_eq!(one.finished("p", id)["status"], "succeeded");
+        watcher.until_ended(id);
+        assert!(watcher.events("unit").any(|it| it["key"] == *key && it["operationId"] == *id));
+        assert_eq!(watcher.statuses_of(key).last(), Some(&"created"));
+    }
+    assert_has(&other.post("/projects/p/operations", of("slow", json!({}))).problem(409, "busy"), &[&slow]);
+    assert_has(&team.run("refresh p a").exits(2).stderr, &["busy"]);
+
+    let [cancelled, queued] = [(); 2].map(|()| other.launch("p", of("slow", json!({"queue": true}))));
+    assert_eq!(other.state("p")["operations"][2]["status"], "queued");
+    other.post(&format!("/projects/p/operations/{cancelled}/cancel"), json!({})).json(200);
+    assert_eq!(other.finished("p", &cancelled)["status"], "cancelled");
+    team.lab.mend("hold-slow");
+    assert_eq!(other.finished("p", &queued)["status"], "succeeded");
+    watcher.until_ended(&queued);
+    let statuses = watcher.events("operation").map(|it| &it["operation"]).filter(|it| it["id"] == queued);
+    assert_eq!(Vec::from_iter(statuses.map(|it| &it["status"])), ["queued", "running", "succeeded"]);
+    assert_eq!(team.lab.writes().len(), 4);
+}
+
+#[test]
 fn a_watcher_on_one_sees_the_progress_and_the_log_of_the_others_operation_and_cancels_it() {
     let mut team = Team::new("", Postgres::shared());
     team.lab.write("library/talker/module.yaml", TALKER);

@@ -6,5 +6,5 @@ export function inspectorInsets(): { right: number; bottom: number } {
   if (sheet === 0) return { right: cssVariable("--inspector") + cssVariable("--space-3"), bottom: 0 }
   const height = (selector: string) => document.querySelector(selector)?.clientHeight ?? 0
   // The operation's bar then rests on the inspector.
-  return { right: 0, bottom: sheet * height(".stage") + height(".progress") }
+  return { right: 0, bottom: sheet * height(".stage") + height(".operation-bars") }
 }

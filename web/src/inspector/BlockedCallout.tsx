@@ -2,7 +2,7 @@ import { Unplug } from "lucide-react"
 import { useState } from "react"
 import { api } from "../api/client"
 import { usePermissionDenial } from "../store/permissions"
-import { useOpenProject, useProject, useRunning } from "../store/project"
+import { useOpenProject, useProject } from "../store/project"
 import { notifyError } from "../store/toasts"
 import { Callout } from "../ui/Callout"
 import { ConfirmDialog } from "../ui/ConfirmDialog"
@@ -17,7 +17,6 @@ export const useBlockingRunners = (id: string) =>
 export function BlockedCallout({ id, runners }: { id: string; runners: string }) {
   const { name: project } = useOpenProject()
   const denial = usePermissionDenial("admin")
-  const running = useRunning()
   const [confirming, setConfirming] = useState(false)
   return (
     <Callout tone="warn">
@@ -31,8 +30,6 @@ export function BlockedCallout({ id, runners }: { id: string; runners: string })
           <button
             type="button"
             className="button danger"
-            disabled={running}
-            title={running ? "An operation is running." : undefined}
             onClick={() => setConfirming(true)}
           >
             Release…

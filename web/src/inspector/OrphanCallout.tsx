@@ -7,7 +7,7 @@ import { renameCards, useCanvasStore } from "../store/canvas"
 import { useOrphan } from "../store/orphans"
 import { openPlan } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
-import { useOpenProject, useRunning } from "../store/project"
+import { useOpenProject } from "../store/project"
 import { selectInstance } from "../store/selection"
 import { notifyError } from "../store/toasts"
 import { Callout } from "../ui/Callout"
@@ -15,7 +15,6 @@ import { ConfirmDialog } from "../ui/ConfirmDialog"
 
 export function OrphanCallout({ id }: { id: string }) {
   const { name: project, edit, settled } = useOpenProject()
-  const running = useRunning()
   const [confirming, setConfirming] = useState(false)
   const close = () => setConfirming(false)
   const [noEditor, noOperator, noAdmin] = [
@@ -56,7 +55,7 @@ export function OrphanCallout({ id }: { id: string }) {
         <button
           type="button"
           className="button danger"
-          disabled={running || !!noOperator}
+          disabled={!!noOperator}
           title={noOperator}
           onClick={() => openPlan("destroy", [id])}
         >
@@ -65,7 +64,7 @@ export function OrphanCallout({ id }: { id: string }) {
         <button
           type="button"
           className="button"
-          disabled={running || !!noAdmin}
+          disabled={!!noAdmin}
           title={noAdmin}
           onClick={() => setConfirming(true)}
         >

@@ -1,7 +1,7 @@
 import { CalendarSync } from "lucide-react"
 import { openPlan } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
-import { useProject, useRunning } from "../store/project"
+import { useProject } from "../store/project"
 
 /** Shown for a unit that has a certificate, and for a composite with such a unit below it. */
 export function RenewButton({ id }: { id: string }) {
@@ -13,14 +13,13 @@ export function RenewButton({ id }: { id: string }) {
     return has(id)
   })
   const denial = usePermissionDenial("operator")
-  const running = useRunning()
   if (!renewable) return null
   return (
     <div className="row">
       <button
         type="button"
         className="button"
-        disabled={running || denial !== undefined}
+        disabled={denial !== undefined}
         title={denial ?? "Issues its certificates anew, and updates what uses them"}
         onClick={() => openPlan("update", [id], { renew: true })}
       >

@@ -1,11 +1,8 @@
 import { useProject } from "../store/project"
 
 /**
- * A key to refetch an instance's records by. It includes the operation, since a short run can start and end within one
+ * A key to refetch an instance's records by. It includes the operations, since a short run can start and end within one
  * WebSocket frame, with no visible change of status.
  */
 export const useRecordsVersion = (id: string) =>
-  useProject(
-    ({ states, operation, snapshots }) =>
-      `${snapshots} ${states.get(id)?.status} ${operation?.id} ${operation?.status}`,
-  )
+  useProject(({ states, operationChanges }) => `${states.get(id)?.status} ${operationChanges}`)

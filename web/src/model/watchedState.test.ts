@@ -3,12 +3,12 @@ import type { Frame, InstanceState, Operation } from "../api/types"
 import { applyFrame, EMPTY_WATCHED_STATE } from "./watchedState"
 
 const state = (key: string, more: Partial<InstanceState> = {}) => ({ key, status: "created", ...more }) as InstanceState
-const snapshot = (currentOperation?: Operation): Frame => ({
+const snapshot = (...operations: Operation[]): Frame => ({
   type: "snapshot",
   seq: 0,
   state: {
     instances: { a: state("a"), "a.x": state("a.x", { parentKey: "a" }), b: state("b") },
-    currentOperation,
+    operations,
     problems: [],
     questions: [],
     locked: false,
@@ -36,8 +36,17 @@ test("an operation gathers its units' outcomes, and stops running if a snapshot 
   const operation = { id: "1", status: "running", units: { a: {}, b: {} } } as Operation
   const next = applyFrame(
     live,
-    events({ kind: "operation", operation }, { kind: "unit", key: "a", outcome: "changed" }),
+    events({ kind: "operation", operation }, { kind: "unit", operationId: "1", key: "a", outcome: "changed" }),
   )
-  expect(next.operation?.units).toEqual({ a: { outcome: "changed" }, b: {} })
-  expect(applyFrame(next, snapshot()).operation).toBeUndefined()
+  expect(next.operations[0]?.units).toEqual({ a: { outcome: "changed" }, b: {} })
+  expect(applyFrame(next, snapshot()).operations).toEqual([])
+})
+
+test("a failure stays in view while others end, until the next launch", () => {
+  const event = (id: string, status: string) => ({ kind: "operation", operation: { id, status } as Operation }) as const
+  const shown = (...all: ReturnType<typeof event>[]) =>
+    applyFrame(EMPTY_WATCHED_STATE, events(...all)).operations.map(({ id, status }) => `${id} ${status}`)
+  const both = [event("1", "running"), event("2", "running"), event("1", "failed"), event("2", "succeeded")]
+  expect(shown(...both)).toEqual(["1 failed", "2 succeeded"])
+  expect(shown(...both, event("3", "queued"))).toEqual(["3 queued"])
 })

@@ -9,8 +9,10 @@ export type WatchedState = {
   children: ReadonlyMap<string, string[]>
   /** The top-level orphans, which get a card each. */
   orphans: string[]
-  /** The running operation, or else the last that was seen to end. */
-  operation: Operation | undefined
+  /** Those that run or wait, oldest first, and those that were seen to end since the last launch. */
+  operations: Operation[]
+  /** Counts the events of operations that were queued, started, cancelled or ended. */
+  operationChanges: number
   problems: Problem[]
   questions: Question[]
   locked: boolean
@@ -24,12 +26,22 @@ export const EMPTY_WATCHED_STATE: WatchedState = {
   states: new Map(),
   children: new Map(),
   orphans: [],
-  operation: undefined,
+  operations: [],
+  operationChanges: 0,
   problems: [],
   questions: [],
   locked: false,
   snapshots: 0,
   secretChanges: 0,
+}
+
+export const isActive = ({ status }: Operation) => status === "queued" || status === "running"
+
+/** A launch clears away all that have ended, and an end clears away earlier successes. */
+function withOperation(operations: Operation[], changed: Operation): Operation[] {
+  if (!operations.some(({ id }) => id === changed.id)) return [...operations.filter(isActive), changed]
+  const kept = operations.filter(({ status }) => status !== "succeeded")
+  return kept.map((operation) => (operation.id === changed.id ? changed : operation))
 }
 
 function buildTree(
@@ -49,26 +61,27 @@ function buildTree(
 /** A state that did not change keeps its identity, so a frame renders only the cards that it is about. */
 export function applyFrame(watched: WatchedState, frame: Frame): WatchedState {
   if (frame.type === "snapshot") {
-    const { instances, currentOperation, problems, questions, locked } = frame.state
+    const { instances, operations, problems, questions, locked } = frame.state
     const states = new Map(Object.entries(instances))
     for (const [key, old] of watched.states) if (jsonEqual(old, states.get(key))) states.set(key, old)
-    const ended = watched.operation?.status === "running" ? undefined : watched.operation
-    const [operation, snapshots] = [currentOperation ?? ended, watched.snapshots + 1]
+    const ended = watched.operations.filter((operation) => !isActive(operation))
     const { secretChanges } = watched
     return {
       states,
       ...buildTree(states, watched.children),
-      operation,
+      operations: operations.length > 0 ? operations : ended,
+      operationChanges: watched.operationChanges + 1,
       problems,
       questions,
       locked,
-      snapshots,
+      snapshots: watched.snapshots + 1,
       secretChanges,
     }
   }
   const states = new Map(watched.states)
-  let { operation, problems, questions, locked, secretChanges } = watched
-  let units: Operation["units"] | undefined
+  let { operations, operationChanges, problems, questions, locked, secretChanges } = watched
+  /** By operation: a copy of its units, made once for the frame. */
+  const units = new Map<string, Operation["units"]>()
   let reshaped = false
   for (const event of frame.events) {
     switch (event.kind) {
@@ -82,16 +95,20 @@ export function applyFrame(watched: WatchedState, frame: Frame): WatchedState {
         reshaped = states.delete(event.key) || reshaped
         break
       case "operation":
-        operation = event.operation
-        units = undefined
+        operations = withOperation(operations, event.operation)
+        operationChanges++
+        units.delete(event.operation.id)
         break
       case "cancelling":
-        operation &&= { ...operation, cancelling: true }
+        operations = operations.map((it) => (it.id === event.operationId ? { ...it, cancelling: true } : it))
+        operationChanges++
         break
-      case "unit":
-        units ??= { ...operation?.units }
-        units[event.key] = { outcome: event.outcome, effect: event.effect }
+      case "unit": {
+        const runs = units.get(event.operationId) ?? { ...operations.find(({ id }) => id === event.operationId)?.units }
+        runs[event.key] = { outcome: event.outcome, effect: event.effect }
+        units.set(event.operationId, runs)
         break
+      }
       case "blueprint":
         problems = event.problems
         break
@@ -107,13 +124,14 @@ export function applyFrame(watched: WatchedState, frame: Frame): WatchedState {
         break
     }
   }
-  if (operation && units) operation = { ...operation, units }
+  if (units.size > 0) operations = operations.map((it) => ({ ...it, units: units.get(it.id) ?? it.units }))
   const { children, orphans } = reshaped ? buildTree(states, watched.children) : watched
   return {
     states,
     children,
     orphans,
-    operation,
+    operations,
+    operationChanges,
     problems,
     questions,
     locked,

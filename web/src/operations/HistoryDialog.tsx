@@ -3,7 +3,7 @@ import { useCallback, useEffect, useState } from "react"
 import { api } from "../api/client"
 import type { Operation } from "../api/types"
 import { pluralize } from "../model/text"
-import { showHistory } from "../store/panels"
+import { showHistory, usePanelStore } from "../store/panels"
 import { useOpenProject } from "../store/project"
 import { ErrorCallout } from "../ui/Callout"
 import { Modal } from "../ui/Modal"
@@ -87,7 +87,7 @@ function Entry({ operation }: { operation: Operation }) {
 
 export function HistoryDialog({ opensOn }: { opensOn: string }) {
   const { operations, error, older } = useHistory()
-  const [picked, setPicked] = useState<string>()
+  const [picked, setPicked] = useState(() => usePanelStore.getState().historyOf)
   const [tab, setTab] = useState(opensOn)
   const shown = operations?.find(({ id }) => id === picked) ?? operations?.[0]
   return (

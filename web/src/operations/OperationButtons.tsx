@@ -2,7 +2,6 @@ import { ChevronDown, History, Play, ScrollText } from "lucide-react"
 import { useIsAbstract } from "../store/inheritance"
 import { openPlan, showHistory } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
-import { useRunning } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
 import { IconButton } from "../ui/IconButton"
 import { Menu, MenuItem } from "../ui/Menu"
@@ -12,7 +11,6 @@ import "./operations.css"
 /** The operations, on the selection if there is one. */
 export function OperationButtons() {
   const keys = useSelectedKeys()
-  const running = useRunning()
   const denial = usePermissionDenial("operator")
   if (useIsAbstract()) {
     return (
@@ -21,7 +19,7 @@ export function OperationButtons() {
       </span>
     )
   }
-  const disabled = running || denial !== undefined
+  const disabled = denial !== undefined
   const scope = keys.length === 0 ? "" : ` ${keys.length} selected`
   const more = (
     <button type="button" className="button primary" aria-label="More operations" disabled={disabled}>

@@ -3,6 +3,7 @@ import { useState } from "react"
 import type { Operation } from "../api/types"
 import { groupBy } from "../model/groupBy"
 import { rollbackStatus, unitOutcome } from "../model/status"
+import { isActive } from "../model/watchedState"
 import { openPlan, showHistory, usePanelStore } from "../store/panels"
 import { useHasRole } from "../store/permissions"
 import { useProject } from "../store/project"
@@ -60,24 +61,26 @@ function Cancel({ operation: { id, cancelling = false } }: { operation: Operatio
   )
 }
 
-function ProgressBar({ operation }: { operation: Operation }) {
+/** `isNamed` tells it from other bars by its instances. */
+function ProgressBar({ operation, isNamed }: { operation: Operation; isNamed: boolean }) {
   const [dismissed, setDismissed] = useState(false)
   const { status } = operation
   const units = Object.values(operation.units)
   const outcomes = units.flatMap((run) => unitOutcome(run)?.label.toLowerCase() ?? [])
   const waysBack = units.flatMap(({ rollback }) => (rollback ? rollbackStatus(rollback).label.toLowerCase() : []))
   const tally = [...groupBy([...outcomes, ...waysBack], String)].map(([outcome, { length }]) => `${length} ${outcome}`)
-  const running = status === "running"
+  const [running, active] = [status === "running", isActive(operation)]
   const reviewing = usePanelStore(({ request }) => request !== undefined)
   const mayOperate = useHasRole("operator")
-  const asks = useProject(({ questions }) => questions.length > 0)
-  if (dismissed || (reviewing && !running)) return null
+  const asks = useProject(({ questions }) => questions.some(({ operationId }) => operationId === operation.id))
+  if (dismissed || (reviewing && !active)) return null
   return (
     <section className="progress floating" aria-label="Operation">
       <div className="progress-state">
         <span role="status">
           <Status {...operationStatus(operation)} />
         </span>
+        {isNamed && <strong className="truncate">{operation.instanceIds.join(", ") || "all"}</strong>}
         {running && !asks && <progress aria-label="Units done" value={outcomes.length} max={units.length || 1} />}
         <span className="muted">
           {running ? `${outcomes.length} of ${units.length}` : (operation.error ?? tally.join(" · "))}
@@ -85,11 +88,11 @@ function ProgressBar({ operation }: { operation: Operation }) {
         {running && asks && <Status tone="warn" label={`Waits for ${mayOperate ? "an" : "an operator's"} answer`} />}
       </div>
       <div className="progress-actions">
-        <button type="button" className="button quiet" onClick={() => showHistory("Log")}>
+        <button type="button" className="button quiet" onClick={() => showHistory("Log", operation.id)}>
           Show logs
         </button>
-        {mayOperate && !running && status !== "succeeded" && <Retry operation={operation} />}
-        {running ? (
+        {mayOperate && !active && status !== "succeeded" && <Retry operation={operation} />}
+        {active ? (
           mayOperate && <Cancel operation={operation} />
         ) : (
           <IconButton icon={X} label="Dismiss" onClick={() => setDismissed(true)} />
@@ -100,6 +103,12 @@ function ProgressBar({ operation }: { operation: Operation }) {
 }
 
 export function OperationProgress() {
-  const operation = useProject((project) => project.operation)
-  return operation && <ProgressBar key={operation.id} operation={operation} />
+  const operations = useProject((project) => project.operations)
+  return (
+    <div className="operation-bars">
+      {operations.map((operation) => (
+        <ProgressBar key={operation.id} operation={operation} isNamed={operations.length > 1} />
+      ))}
+    </div>
+  )
 }

@@ -2,7 +2,6 @@ import { Undo2 } from "lucide-react"
 import type { Operation } from "../api/types"
 import { openPlan } from "../store/panels"
 import { usePermissionDenial } from "../store/permissions"
-import { useRunning } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
 
 export const shortCommit = ({ source }: Operation) =>
@@ -12,14 +11,13 @@ export const shortCommit = ({ source }: Operation) =>
 export function OperationSource({ operation }: { operation: Operation }) {
   const { id, launchedBy, source, rollback } = operation
   const selected = useSelectedKeys()
-  const running = useRunning()
   const denial = usePermissionDenial("operator")
   const button = (keys: string[], label: string) => (
     <button
       type="button"
       className="button"
       title={denial ?? "Plans the way back to what was deployed after this operation"}
-      disabled={running || denial !== undefined}
+      disabled={denial !== undefined}
       onClick={() => openPlan("update", keys, {}, { to: id })}
     >
       <Undo2 /> {label}

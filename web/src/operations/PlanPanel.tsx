@@ -7,7 +7,7 @@ import { cardIdOf } from "../model/paths"
 import { isDestructive } from "../model/plan"
 import { pluralize } from "../model/text"
 import { type PlanRequest, usePanelStore } from "../store/panels"
-import { useOpenProject, useRunning } from "../store/project"
+import { useOpenProject } from "../store/project"
 import { Callout, ErrorCallout } from "../ui/Callout"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
@@ -41,7 +41,6 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
   const { name: project } = useOpenProject()
   const { plan, error, replaced, planning, planAgain } = usePlan(request)
   const [launch, setLaunch] = useState<"waiting" | { request: PlanRequest; error: unknown }>()
-  const running = useRunning()
   const panel = useRestoredFocus()
   const fitCards = useFitCards()
   const fittedFor = useRef<PlanRequest>(undefined)
@@ -50,7 +49,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
   const editsBlueprint = Object.keys(plan?.rollback?.edits ?? {}).length > 0
   const isOlder = plan?.olderCommit ?? false
   const mayRun = (steps.length > 0 || editsBlueprint) && (!isOlder || request.options.allowOlder)
-  const ready = mayRun && armed && !planning && !running && launch !== "waiting"
+  const ready = mayRun && armed && !planning && launch !== "waiting"
 
   const fitOnce = useEffectEvent((ids: string[]) => {
     if (fittedFor.current !== request) fitCards(ids)
@@ -67,7 +66,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
   function apply() {
     if (!plan || !ready) return
     setLaunch("waiting")
-    api.launch(project, { ...request, planId: plan.id }).then(close, (error: unknown) => {
+    api.launch(project, { ...request, options: { ...request.options, queue: true }, planId: plan.id }).then(close, (error: unknown) => {
       const stale = error instanceof ApiError && error.code === "stale_plan"
       if (stale) planAgain()
       setLaunch(stale ? undefined : { request, error })
@@ -113,7 +112,6 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
           {!planning && plan?.steps.length === 0 && <Status tone="good" label={nothing} />}
           {replaced && <Callout tone="warn">The project changed while you were reading. This is the new plan.</Callout>}
         </div>
-        {running && launch !== "waiting" && <Callout tone="warn">Another operation is running.</Callout>}
         {error !== undefined && <ErrorCallout error={error} />}
         {typeof launch === "object" && launch.request === request && <ErrorCallout error={launch.error} />}
         {plan?.rollback && <RollbackEdits {...plan.rollback} />}

@@ -25,9 +25,9 @@ function CancelOperation({ operation: { id, type, cancelling }, armed }: { opera
 }
 
 /** The ways to leave a question unanswered. */
-function Footer({ question: { id, key }, armed }: { question: Question; armed: boolean }) {
+function Footer({ question: { id, key, operationId }, armed }: { question: Question; armed: boolean }) {
   const { name: project } = useOpenProject()
-  const operation = useProject((state) => state.operation)
+  const operation = useProject(({ operations }) => operations.find((it) => it.id === operationId))
   const others = useProject(({ questions }) => questions.length - 1)
   const [dismissing, setDismissing] = useState(false)
   return (
@@ -99,7 +99,7 @@ function OpenQuestion({ question, armed }: { question: Question; armed: boolean 
   )
 }
 
-/** The first question that the running operation waits on. */
+/** The first question that an operation waits on. */
 export function QuestionDialog() {
   const question = useProject(({ questions }) => questions[0])
   const armed = useArmedAfterChange(question?.id)

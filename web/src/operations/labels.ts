@@ -17,6 +17,7 @@ export const ROLLBACK = {
 }
 
 const STATUS_TONES: Record<Operation["status"], Tone> = {
+  queued: "idle",
   running: "busy",
   succeeded: "good",
   failed: "bad",

@@ -10,9 +10,7 @@ type Page = Awaited<ReturnType<typeof api.operations>>
 /** The project's operations, or those that ran `key`, newest first, and a function that adds a page of older ones. */
 export function useHistory(key?: string) {
   const { name: project } = useOpenProject()
-  const latest = useProject(({ operation, connection }) =>
-    [operation?.id, operation?.status, operation?.cancelling, connection].join(),
-  )
+  const latest = useProject(({ operationChanges, connection }) => `${operationChanges} ${connection}`)
   const { data, error } = useFetched(
     useCallback(() => api.operations(project, { key }), [project, key]),
     latest,

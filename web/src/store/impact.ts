@@ -96,10 +96,10 @@ export function syncImpact({ name, store, settled }: Project): () => void {
 
   /** The server leaves out the units that an operation is changing. */
   function affectsBusyCard(instances: Instances): boolean {
-    const { operation } = store.getState()
-    if (operation?.status !== "running" || operation.type === "refresh") return false
+    const writing = store.getState().operations.filter(({ status, type }) => status === "running" && type !== "refresh")
+    if (writing.length === 0) return false
     const affected = affectedCards(checked, instances)
-    return Object.keys(operation.units).some((key) => affected.has(cardIdOf(key)))
+    return writing.some(({ units }) => Object.keys(units).some((key) => affected.has(cardIdOf(key))))
   }
 
   function show(answer: ImpactResponse, instances: Instances) {
@@ -171,8 +171,8 @@ export function syncImpact({ name, store, settled }: Project): () => void {
   const cleanups = [
     useFocusedArgStore.subscribe(prefetch),
     useExpectedEditStore.subscribe(prefetchExpected),
-    store.subscribe(({ instances, revision, operation }, before) => {
-      if (operation !== before.operation) answers = []
+    store.subscribe(({ instances, revision, operations }, before) => {
+      if (operations !== before.operations) answers = []
       if (revision !== before.revision) {
         prefetched = undefined
         refresh()

@@ -15,6 +15,8 @@ type PanelState = {
   stepsByCard: ReadonlyMap<string, Step[]> | undefined
   /** The tab that the history opens on. */
   history: "Timeline" | "Log" | undefined
+  /** The operation that it opens on, if not the newest. */
+  historyOf?: string | undefined
 }
 
 export const usePanelStore = create<PanelState>(() => ({
@@ -25,7 +27,8 @@ export const usePanelStore = create<PanelState>(() => ({
 
 export const resetPanels = () => usePanelStore.setState(usePanelStore.getInitialState())
 
-export const showHistory = (history: PanelState["history"]) => usePanelStore.setState({ history })
+export const showHistory = (history: PanelState["history"], historyOf?: string) =>
+  usePanelStore.setState({ history, historyOf })
 
 /** Opens the plan of an operation on these keys, or with none on the whole project. `rollback` is for an update. */
 export function openPlan(

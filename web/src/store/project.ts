@@ -6,7 +6,7 @@ import { watch } from "../api/watch"
 import type { Instances } from "../model/blueprint"
 import { type Annotations, EMPTY_BLUEPRINT } from "../model/editSteps"
 import type { Uids } from "../model/renameInstance"
-import { applyFrame, EMPTY_WATCHED_STATE, type WatchedState } from "../model/watchedState"
+import { applyFrame, EMPTY_WATCHED_STATE, isActive, type WatchedState } from "../model/watchedState"
 import { createEditor, type EditConflict } from "./editor"
 import { loadLibrary } from "./library"
 import { onRevoked } from "./session"
@@ -52,10 +52,10 @@ export function createProjectStore(name: string) {
    * Loads an operation that ended while the socket was closed. A success is shown only if it replaces one on screen.
    */
   async function loadLastOperation(shownBefore: boolean) {
-    const known = store.getState().operation
+    const known = store.getState().operations
     const [last] = (await api.operations(name, { limit: 1 })).operations
-    if (!last || last.status === "running" || (last.status === "succeeded" && !shownBefore)) return
-    if (store.getState().operation === known) store.setState({ operation: last })
+    if (!last || isActive(last) || (last.status === "succeeded" && !shownBefore)) return
+    if (store.getState().operations === known) store.setState({ operations: [last] })
   }
 
   function onFrame(frame: Frame) {
@@ -66,8 +66,8 @@ export function createProjectStore(name: string) {
     if (["blueprint", "library", "secrets", "operation"].some(hasEvent))
       store.setState({ revision: before.revision + 1 })
     if (hasEvent("library")) loadLibrary().catch(notifyError)
-    if (frame.type === "snapshot" && !frame.state.currentOperation)
-      loadLastOperation(!!before.operation).catch(notifyError)
+    if (frame.type === "snapshot" && frame.state.operations.length === 0)
+      loadLastOperation(before.operations.length > 0).catch(notifyError)
   }
 
   function onLost() {
@@ -100,5 +100,3 @@ export const useInstance = (id: string) => useProject((project) => project.insta
 export const useCardUid = (key: string) => useProject(({ uids }) => uids.get(key.split(".")[0] ?? key))
 
 export const useInstanceState = (key: string) => useProject((project) => project.states.get(key))
-
-export const useRunning = () => useProject((project) => project.operation?.status === "running")

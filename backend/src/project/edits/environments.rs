@@ -55,7 +55,13 @@ pub(super) async fn follow_moves(
             let code = if error.code == ErrorCode::BrokenBlueprint { ErrorCode::Refused } else { error.code };
             Error::new(code, format!("{project} cannot follow the edit: {error}"))
         };
-        let operator = ProjectOperator::new(&project, services.clone(), base.monitor.clone(), base.closing.clone());
+        let operator = ProjectOperator::new(
+            &project,
+            services.clone(),
+            base.monitor.clone(),
+            base.closing.clone(),
+            base.is_for_one_command,
+        );
         let standing = operator.read_alone(None, None).await.and_then(EditBase::at_rest).map_err(refused)?;
         let is_inherited = |(from, _): &&Move| inherits(&standing.blueprint, &base.name, top(from));
         let moves: Vec<_> = moves.iter().filter(is_inherited).cloned().collect();
@@ -63,7 +69,7 @@ pub(super) async fn follow_moves(
             continue;
         }
         // What it is about to create has no record yet.
-        if services.state.version(&project).await?.running.is_some() {
+        if !services.state.version(&project).await?.active.is_empty() {
             return Err(refused(Error::new(ErrorCode::Busy, "an operation is running there; wait for its end")));
         }
         let (before, edit, backend) = (standing.secrets.clone(), change.clone(), services.library.clone());

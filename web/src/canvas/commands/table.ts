@@ -42,7 +42,7 @@ const planCommand = (type: OperationType, key: string): Command => ({
   scope: "page",
   icon: OPERATIONS[type].icon,
   needs: "operator",
-  when: ({ project }) => !isAbstract() && project.store.getState().operation?.status !== "running",
+  when: () => !isAbstract(),
   run: () => openPlan(type, selectedKeys()),
 })
 
