@@ -29,7 +29,7 @@ impl Simulation {
         let states: Vec<_> =
             states.map(|it| json!([it.key, it.status, it.outdated.is_empty(), it.resources])).collect();
         let objects = self.world.lock().objects.clone().into_iter();
-        json!({"states": states, "objects": Vec::from_iter(objects.map(|(name, it)| json!([name, it.mark, it.inside])))})
+        json!({"states": states, "objects": Vec::from_iter(objects.map(|(name, it)| json!([name, it.mark.as_ref().and_then(|it| it.split_once("/p/")).map(|it| it.1), it.inside])))})
     }
 
     fn random_requests(&mut self) -> Vec<(OperationRequest, usize)> {

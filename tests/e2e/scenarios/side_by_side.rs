@@ -103,8 +103,8 @@ fn each_of_two_overlapping_releases_is_rolled_back_by_itself() {
 #[test]
 fn a_scheduled_refresh_gives_way_to_a_person() {
     let mut lab = Lab::new("a");
-    let read = "while [ -e faults/hold-read ]; do touch reading; sleep 0.05; done; echo made";
-    let resource = json!({"type": "command.local", "with": {"create": "echo made", "read": read}});
+    let read = "while [ -e faults/hold-read ]; do touch reading; sleep 0.05; done; cat made 2>/dev/null || exit 3";
+    let resource = json!({"type": "command.local", "with": {"create": "echo made | tee made", "read": read}});
     let module = json!({"version": 1, "components": {"slow.reader": {"resources": {"it": resource}}}});
     lab.write("library/reader/module.yaml", module.to_string());
     lab.set("reader", json!({"type": "slow.reader"}));

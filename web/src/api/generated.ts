@@ -1620,6 +1620,7 @@ export interface components {
             key: components["schemas"]["Key"];
             /** @enum {string} */
             kind: "unit";
+            operationId: string;
             outcome: components["schemas"]["Outcome"];
         } | {
             /** @enum {string} */
@@ -1631,6 +1632,7 @@ export interface components {
         } | {
             /** @enum {string} */
             kind: "cancelling";
+            operationId: string;
         } | {
             /** @enum {string} */
             kind: "secrets";
@@ -2029,6 +2031,11 @@ export interface components {
              */
             prune?: boolean;
             /**
+             * @description Waits for its turn if another operation needs one of its units, instead of being refused.
+             * @default false
+             */
+            queue?: boolean;
+            /**
              * @description Takes back objects that bear our mark and have no record.
              * @default false
              */
@@ -2072,7 +2079,7 @@ export interface components {
             type: components["schemas"]["OperationType"];
         };
         /** @enum {string} */
-        OperationStatus: "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
+        OperationStatus: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
         /** @enum {string} */
         OperationType: "update" | "destroy" | "recreate" | "refresh";
         Orphan: {
@@ -2245,6 +2252,8 @@ export interface components {
             };
             /** @description The secrets wait for a passphrase. */
             locked: boolean;
+            /** @description All that run or wait, oldest first. */
+            operations: components["schemas"]["Operation"][];
             /** @description What is wrong with the project as a whole, such as a blueprint that does not parse. */
             problems: components["schemas"]["Problem"][];
             questions: components["schemas"]["Question"][];
@@ -2282,6 +2291,7 @@ export interface components {
             id: string;
             /** @description The instance that it is about. */
             key: components["schemas"]["Key"];
+            operationId?: string;
         };
         /**
          * @description The name of a file scanner, as an arg's `reads` gives it.
@@ -7984,7 +7994,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description It has started. Only a cancel stops it. */
+            /** @description It has started, or is queued. Only a cancel stops it. */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -8029,7 +8039,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
-            /** @description Another operation runs, `planId` is stale, or the identity is wrong. */
+            /** @description Another operation needs one of its units, `planId` is stale, or the identity is wrong. */
             409: {
                 headers: {
                     [name: string]: unknown;

@@ -27,11 +27,7 @@ export function BlockedCallout({ id, runners }: { id: string; runners: string })
       this instance.
       {!denial && (
         <div className="row">
-          <button
-            type="button"
-            className="button danger"
-            onClick={() => setConfirming(true)}
-          >
+          <button type="button" className="button danger" onClick={() => setConfirming(true)}>
             Release…
           </button>
         </div>

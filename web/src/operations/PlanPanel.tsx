@@ -66,11 +66,13 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
   function apply() {
     if (!plan || !ready) return
     setLaunch("waiting")
-    api.launch(project, { ...request, options: { ...request.options, queue: true }, planId: plan.id }).then(close, (error: unknown) => {
-      const stale = error instanceof ApiError && error.code === "stale_plan"
-      if (stale) planAgain()
-      setLaunch(stale ? undefined : { request, error })
-    })
+    api
+      .launch(project, { ...request, options: { ...request.options, queue: true }, planId: plan.id })
+      .then(close, (error: unknown) => {
+        const stale = error instanceof ApiError && error.code === "stale_plan"
+        if (stale) planAgain()
+        setLaunch(stale ? undefined : { request, error })
+      })
   }
 
   const onKey = useEffectEvent((event: KeyboardEvent) => {

@@ -38,7 +38,10 @@ const StatusDetail = ({ text }: { text: string | undefined }) =>
 /** A separate component, so that the whole card does not render each time an upstream card finishes. */
 function QueuedDetail({ instance }: { instance: Instance }) {
   const names = useProject(({ states, operations }) => {
-    if (operations.some(({ type, status, units }) => type === "destroy" && status === "running" && instance.id in units)) return ""
+    if (
+      operations.some(({ type, status, units }) => type === "destroy" && status === "running" && instance.id in units)
+    )
+      return ""
     const sources = [...new Set(wiresInto(instance).map(({ source }) => states.get(source)))]
     return sources.flatMap((state) => (state?.queued || state?.status === "updating" ? state.name : [])).join(", ")
   })
