@@ -75,6 +75,9 @@ const RULES: &[Rule] = &[
     write("POST /projects/{project}/instances/{key}/release", Project(Admin), "instance.release"),
     // Monitoring
     read("GET /metrics", Workspace(Viewer), "metrics.read"),
+    read("GET /projects/{project}/health", Project(Viewer), "health.read"),
+    // Like a plan, a check changes nothing, but it runs scripts.
+    read("POST /projects/{project}/health", Project(Operator), "health.check"),
     // The library
     read("GET /library", AnyRole, "library.read"),
     read("GET /library/components/{type}", AnyRole, "library.read"),

@@ -116,6 +116,7 @@ pub(super) fn remarks(state: &InstanceState) -> String {
     let reasons = state.outdated.iter().filter(|reason| reason.kind != ReasonKind::NotCreated);
     let reasons: Vec<_> = reasons.map(reason_line).collect();
     let remarks = [
+        state.health.as_ref().map(super::health::remark),
         state.placement.as_ref().map(whereabouts),
         state.orphaned.then(|| "orphan".to_owned()),
         state.protected.then(|| "protected".to_owned()),
@@ -150,7 +151,7 @@ pub(super) fn render_state(state: &ProjectState) -> String {
     if state.instances.values().any(|instance| instance.orphaned) {
         below += "An orphan is deployed and no longer in the blueprint. `update --prune` destroys it.\n";
     }
-    if let Some(operation) = &state.current_operation {
+    for operation in &state.operations {
         _ = writeln!(below, "The {} {} is {}.", operation.kind, line(&operation.id), operation_status(operation));
     }
     for question in &state.questions {

@@ -11,6 +11,7 @@ mod checkout_plan;
 mod client;
 mod completions;
 mod follow;
+mod health;
 mod history;
 mod identity;
 mod init;
@@ -150,6 +151,7 @@ impl Session<'_> {
             Validate { project } => signals::interruptible(self.validate(project)).await,
             Status { project: Some(project) } => signals::interruptible(self.status(&project)).await,
             Status { project: None } => signals::interruptible(self.status_of_all()).await,
+            Health(args) => signals::interruptible(self.health(args)).await,
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }

@@ -8,10 +8,12 @@ mod collisions;
 mod early_renames;
 mod expand;
 mod findings;
+mod health;
 mod host;
 mod impact;
 mod jobs;
 mod ledger_writer;
+mod locks;
 mod mark_collisions;
 mod missing_values;
 mod notes;
@@ -25,6 +27,7 @@ mod rollback;
 mod rollout;
 mod schedule;
 mod secret_rotation;
+mod shared_ledger;
 mod shared_objects;
 mod sharing;
 mod sweep;
@@ -39,8 +42,12 @@ use std::{
 
 #[cfg(test)]
 pub(crate) use self::host::AFTER_ENTRY;
-pub(crate) use self::ledger_writer::LedgerWriter;
 use self::{findings::Findings, plan::Deletes, schedule::StepResult};
+pub(crate) use self::{
+    ledger_writer::LedgerWriter,
+    locks::{Claimant, Obstacle},
+    shared_ledger::{PendingState, SharedLedger},
+};
 use crate::{
     Error,
     ledger::{Ledger, LineId, Recreation, Stage},
@@ -53,6 +60,7 @@ use crate::{
 pub(crate) use answers::{ASK, unused_answer};
 pub(crate) use applied_job::{NoJournal, applied_job};
 use async_trait::async_trait;
+pub(crate) use health::HealthObservation;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -74,6 +82,9 @@ pub(crate) trait RunObserver: Send + Sync {
     fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
+
+    /// The run has ended. Its outcome does not depend on whether this can be stored.
+    async fn health_observed(&self, observed: Vec<HealthObservation>);
 
     /// Keeps an answer to `args.NAME` or `secrets.NAME`.
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error>;
@@ -122,8 +133,6 @@ pub(crate) struct Run {
     renames: Mutex<HashMap<RecordId, early_renames::EarlyRename>>,
     /// The units that a destroy or a recreate takes, until the last of them has had its step.
     to_destroy: Mutex<HashSet<Key>>,
-    job_ended: Notify,
-    reservation_ended: Notify,
 }
 
 /// The mutable state of a run: its results so far, and what later steps need to know of earlier ones.
@@ -157,6 +166,7 @@ pub(crate) struct RunState {
     tried_lines: HashMap<LineId, Option<String>>,
     /// For the units of rollouts: how many gates ahead of their batches have not been passed.
     closed_gates: HashMap<Key, usize>,
+    health: Vec<HealthObservation>,
     findings: Findings,
 }
 
@@ -226,8 +236,6 @@ impl RunInput {
             attempts: Mutex::default(),
             renames: Mutex::default(),
             to_destroy,
-            job_ended: Notify::new(),
-            reservation_ended: Notify::new(),
         }
     }
 
@@ -268,6 +276,7 @@ impl RunInput {
                 Box::pin(run.annotate_guests(None)).await;
             }
             run.note_outdated_users();
+            Box::pin(run.report_health()).await;
             ended.notify_one();
             run
         };
@@ -317,7 +326,7 @@ impl Run {
             let is_composite = |node: &Node| node.key == *key && node.unit().is_none() && !node.is_unexpanded();
             self.declared.fault.is_none() && self.declared.nearest(key).is_none_or(is_composite)
         };
-        let stale = ledger.records().filter(|(key, record)| !record.is_deployed() && gone(key));
+        let stale = ledger.records().filter(|(key, record)| !ledger.is_shared() && !record.is_deployed() && gone(key));
         for key in stale.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             ledger.replace(&key, None);
         }

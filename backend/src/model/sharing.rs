@@ -39,6 +39,9 @@ pub struct ProjectHealth {
     #[serde(default, rename = "abstract", skip_serializing_if = "std::ops::Not::not")]
     pub is_abstract: bool,
     pub units: UnitTotals,
+    /// Absent if no unit has a result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<super::HealthTotals>,
     /// How many errors its blueprint and its instances have.
     pub problems: usize,
     /// The type of the operation that is running.

@@ -6,12 +6,17 @@ mod checkout;
 mod checkout_plan;
 mod comparison;
 mod compose;
+mod coordinator;
 mod edits;
 mod event_log;
+mod following;
+mod forwarding;
+mod health;
 mod history;
 mod impact;
 pub(crate) mod inheritance;
 mod launch;
+mod lifecycle;
 mod live;
 mod monitor;
 mod moved_away;
@@ -47,6 +52,7 @@ pub(crate) use checkout_plan::NewCode;
 pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
+pub(crate) use health::{CheckedUnit, PARALLEL_CHECKS};
 pub(crate) use launch::LaunchOrigin;
 use parking_lot::Mutex;
 use tokio::{sync::broadcast::error::RecvError, task::JoinSet};
@@ -63,11 +69,15 @@ pub struct ProjectOperator {
     services: Services,
     monitor: Arc<dyn OperationMonitor>,
     live: Mutex<live::LiveState>,
+    /// Held while a launch takes its locks, and while an operation starts or ends. It is taken before `syncing`.
+    admitting: tokio::sync::Mutex<()>,
     /// Held while `live` is updated, so that an older snapshot never overwrites a newer one.
     syncing: tokio::sync::Mutex<()>,
     /// Held during an edit of the blueprint.
     editing: tokio::sync::Mutex<()>,
     edit_history: Mutex<edits::EditHistory>,
+    /// The stored health that `live` shows. Held while that is read or written.
+    health_rows: tokio::sync::Mutex<health::HealthRows>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
     /// The manager keeps this operator in memory until then.
@@ -75,6 +85,7 @@ pub struct ProjectOperator {
     /// The manager is shutting down.
     closing: CancellationToken,
     deleted: CancellationToken,
+    is_for_one_command: bool,
 }
 
 impl ProjectOperator {
@@ -83,19 +94,23 @@ impl ProjectOperator {
         services: Services,
         monitor: Arc<dyn OperationMonitor>,
         closing: CancellationToken,
+        is_for_one_command: bool,
     ) -> ProjectOperator {
         ProjectOperator {
             name: name.to_owned(),
             services,
             monitor,
             live: Mutex::default(),
+            admitting: Default::default(),
             syncing: Default::default(),
             editing: Default::default(),
             edit_history: Mutex::default(),
+            health_rows: Default::default(),
             follower: Mutex::default(),
             kept_until: Mutex::new(Instant::now()),
             closing,
             deleted: CancellationToken::new(),
+            is_for_one_command,
         }
     }
 
@@ -103,9 +118,9 @@ impl ProjectOperator {
         *self.kept_until.lock()
     }
 
-    /// Whether its last operation ended on a fault that may have kept the end out of history.
+    /// Whether an operation has ended on a fault that may have kept the end out of history.
     pub(crate) fn has_unrecorded_end(&self) -> bool {
-        self.live.lock().unrecorded.is_some()
+        !self.live.lock().unrecorded.is_empty()
     }
 
     /// Ends the streams of its watchers.
@@ -114,14 +129,14 @@ impl ProjectOperator {
     }
 
     pub(crate) async fn for_each_unit(&self, visit: impl FnMut(&InstanceState)) -> Result<(), Error> {
-        self.sync().await?;
+        self.sync_with_health().await?;
         self.live.lock().projection.units().for_each(visit);
         Ok(())
     }
 
     /// As of the last sync.
     pub(crate) fn running_operation(&self) -> Option<OperationType> {
-        self.live.lock().projection.operation().map(|operation| operation.kind)
+        self.live.lock().projection.running().next().map(|operation| operation.kind)
     }
 
     pub(crate) fn keep_until(&self, moment: Instant) {
@@ -130,14 +145,14 @@ impl ProjectOperator {
     }
 
     pub async fn state(&self) -> Result<ProjectState, Error> {
-        self.sync().await?;
+        self.sync_with_health().await?;
         Ok(self.live.lock().projection.state())
     }
 
     /// A snapshot, then events. One who falls behind gets a new snapshot. Ends when the project is deleted.
     pub async fn watch(self: &Arc<Self>) -> Result<BoxStream<'static, Arc<Frame>>, Error> {
         let follower = self.follow();
-        self.sync().await?;
+        self.sync_with_health().await?;
         let (snapshot, mut frames) = self.live.lock().projection.subscribe();
         let operator = self.clone();
         let stream = async_stream::stream! {
@@ -170,7 +185,7 @@ impl ProjectOperator {
         }
         let Services { library, projects, state, secrets, cluster, .. } = &self.services;
         let versions = state.watch(&self.name).map(drop).boxed();
-        let changes = [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions];
+        let changes = [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions, self.watch_health()];
         let changes = changes.into_iter().chain(cluster.iter().map(|cluster| cluster.watch_progress(&self.name)));
         let mut changes = futures::stream::select_all(changes).ready_chunks(1024);
         let operator = self.clone();
@@ -185,7 +200,7 @@ impl ProjectOperator {
                     () = tokio::time::sleep(tick) => {}
                 }
                 let started = Instant::now();
-                let synced = operator.sync().await;
+                let synced = operator.sync_with_health().await;
                 synced.iter().for_each(|snapshot| providers.follow(&operator.services, &snapshot.providers));
                 if let Err(error) = &synced {
                     tracing::warn!(project = operator.name, "its state cannot be brought up to date: {error}");

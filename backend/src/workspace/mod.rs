@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 mod backup;
+mod health;
 mod identity;
 mod manager;
 pub(crate) mod monitor;

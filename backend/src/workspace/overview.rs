@@ -7,11 +7,13 @@ use wirebay_library::Problem;
 use super::OperatorManager;
 use crate::{
     Error,
-    model::{InstanceState, ProjectHealth, ProjectSummary, ProjectWire, Status, UnitTotals, WorkspaceOverview},
+    model::{InstanceState, ProjectHealth, ProjectSummary, ProjectWire, Status, WorkspaceOverview},
     project::ProjectOperator,
 };
 
-fn count(totals: &mut UnitTotals, unit: &InstanceState) {
+fn count(project: &mut ProjectHealth, unit: &InstanceState) {
+    unit.health.iter().for_each(|it| project.health.get_or_insert_default().add(it.status));
+    let totals = &mut project.units;
     *match unit.status {
         Status::NotCreated => &mut totals.not_created,
         Status::Updating | Status::Destroying | Status::Refreshing => &mut totals.busy,
@@ -23,7 +25,7 @@ fn count(totals: &mut UnitTotals, unit: &InstanceState) {
 
 async fn read_health(operator: &ProjectOperator, health: &mut ProjectHealth) -> Result<(), Error> {
     if !health.is_abstract {
-        operator.for_each_unit(|unit| count(&mut health.units, unit)).await?;
+        operator.for_each_unit(|unit| count(health, unit)).await?;
     }
     health.problems = operator.problems().await?.into_iter().filter(Problem::is_error).count();
     health.operation = operator.running_operation();

@@ -62,6 +62,9 @@ pub struct Component {
     /// They are no part of the definition, so editing one makes no unit outdated.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub actions: IndexMap<String, ActionDef>,
+    /// It is no part of the definition either.
+    #[serde(skip)]
+    pub health: Option<Arc<crate::HealthDef>>,
     /// `None` for a composite.
     #[serde(skip)]
     pub definition: Option<Arc<Definition>>,

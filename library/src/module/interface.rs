@@ -54,6 +54,7 @@ pub(super) fn component(
         inputs: inputs.into_iter().map(|(name, node)| (name.clone(), input(reader, node))).collect(),
         outputs: outputs.into_iter().map(|(name, node)| (name.clone(), output(reader, node))).collect(),
         actions: Default::default(),
+        health: None,
         definition: None,
         plugin_kind: None,
     }

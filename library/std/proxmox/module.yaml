@@ -488,6 +488,12 @@ components:
             machine: ${{ resources.guest.machineId }}
     show: &show
       Address: ${{ resources.guest.address }}
+    health: &health
+      if: ${{ args.started }}
+      resources: [guest, host]
+      every: 1m
+      timeout: 30s
+      wait: false
 
   proxmox.container:
     title: Proxmox container
@@ -622,3 +628,4 @@ components:
             vmid: ${{ resources.guest.vmid }}
             machine: ${{ resources.guest.machineId }}
     show: *show
+    health: *health

@@ -5,6 +5,7 @@ mod data_holders;
 pub(crate) mod diff;
 pub(crate) mod machine;
 pub(crate) mod plugin;
+pub(crate) mod probe;
 pub(crate) mod provider;
 pub(crate) mod registry;
 pub(crate) mod tool;

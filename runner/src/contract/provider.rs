@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::Map;
 
 use crate::{
-    Annotation, Binding, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord,
+    Annotation, Binding, CheckResult, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord,
 };
 
 /// The text after this character in an identity tells objects apart, and is left out of messages.
 pub(crate) const HIDDEN_SUFFIX: char = '\u{1f}';
+
+pub(crate) const NO_HEALTH: &str = "its type has no check of its own";
 
 #[async_trait]
 pub trait Provider: Send + Sync {
@@ -143,6 +145,12 @@ pub trait Provider: Send + Sync {
     /// resource is the script's name. The future may be dropped, which kills the script.
     async fn run_script(&self, _cx: &Context<'_>, _settings: Map) -> Result<(), ProviderError> {
         Err(ProviderError::Failed("it runs no scripts".to_owned()))
+    }
+
+    /// Whether the object works, for a `health` that names its resource. An error means that it cannot tell. The future
+    /// may be dropped.
+    async fn health(&self, _cx: &Context<'_>, _settings: &Map, _object: &Object) -> Result<CheckResult, ProviderError> {
+        Err(ProviderError::Failed(NO_HEALTH.to_owned()))
     }
 
     /// The line that this record asks for in the notes of a guest.

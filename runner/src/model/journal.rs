@@ -31,6 +31,8 @@ pub enum Entry {
         from: Slot,
         to: Slot,
     },
+    /// The attempt has written every object, and waits for the unit to be healthy.
+    Converged,
     /// The attempt succeeded.
     Applied {
         outputs: Map,
@@ -127,10 +129,12 @@ impl UnitRecord {
                 }
                 self.head.formerly = left;
                 self.head.attempted = Some(*resolved);
+                self.head.converged = false;
                 self.head.unfinished = Some(Unfinished { run: RunKind::Update, error: None });
             }
             Entry::Removing(run) => self.head.unfinished = Some(Unfinished { run, error: None }),
             Entry::Replacing => {}
+            Entry::Converged => self.head.converged = true,
             Entry::Forgotten(slot) => drop(self.head.gone.remove(&slot)),
             Entry::Resource(slot, event) => self.apply_event(slot, event)?,
             Entry::Returned(slot) => {

@@ -37,7 +37,7 @@ pub(crate) async fn client(
     built.await.map_err(|error| cannot(&error))?.map_err(|error| cannot(&error))
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),

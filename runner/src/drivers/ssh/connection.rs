@@ -144,6 +144,14 @@ impl Connection {
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
     }
 
+    /// Has the server prove its host key, and does not log in.
+    pub(super) async fn verify_host(target: &Target<'_>) -> Result<(), SshError> {
+        let login_limiter = login_limiter(target);
+        let _permit = login_limiter.acquire().await;
+        let _files = open_files::reserve(Use::SshConnection).await;
+        Box::pin(connect_verified(target)).await.map(drop)
+    }
+
     /// Pings the server. The reply also shows that it has closed the last session, as it may allow only one at a time.
     pub(super) async fn is_alive(&self) -> bool {
         matches!(timeout(CONNECT_TIMEOUT, self.handle.send_ping()).await, Ok(Ok(()))) && !self.handle.is_closed()
