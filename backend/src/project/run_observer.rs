@@ -64,7 +64,7 @@ impl RunObserver for OperationObserver {
     }
 
     async fn health_observed(&self, observed: Vec<crate::executor::HealthObservation>) {
-        self.record_observed_health(observed).await;
+        self.operator.record_observed_health(observed).await;
     }
 
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {

@@ -41,10 +41,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0008_sessions_and_runs.sql"),
     include_str!("migrations/0009_deployments.sql"),
     include_str!("migrations/0010_side_by_side.sql"),
-<<<<<<< HEAD
     include_str!("migrations/0011_monitor.sql"),
-=======
->>>>>>> next
 ];
 
 /// The id of the advisory lock for migrations: `wirebay` in ASCII.

@@ -36,10 +36,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0003_sessions_and_runs.sql"),
     include_str!("migrations/0004_deployments.sql"),
     include_str!("migrations/0005_side_by_side.sql"),
-<<<<<<< HEAD
     include_str!("migrations/0006_monitor.sql"),
-=======
->>>>>>> next
 ];
 
 /// From this version on, records and history can be read on a disk that allows no migration.

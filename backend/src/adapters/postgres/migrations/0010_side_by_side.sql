@@ -1,6 +1,3 @@
-<<<<<<< HEAD
--- Reserved for operations that run side by side.
-=======
 -- Several operations of a project may run at once. One that is queued has the status `running` here, and `queued` in its body.
 DROP INDEX wirebay_operations_project_idx;
 CREATE INDEX wirebay_operations_running ON wirebay_operations (project) WHERE status = 'running';
@@ -59,4 +56,3 @@ BEGIN
     PERFORM wirebay_announce('state', the_project);
     RETURN written;
 END $$;
->>>>>>> next
