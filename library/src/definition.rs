@@ -19,6 +19,9 @@ pub struct Definition {
     pub body: Body,
     pub outputs: IndexMap<String, OutputDef>,
     pub show: IndexMap<String, Template>,
+    /// The `as` of the facts that have one. No digest counts it and state does not keep it.
+    #[serde(skip)]
+    pub show_as: IndexMap<String, FactFormat>,
     pub files: Files,
     /// The workspace's files that one instance's args name, by the path as the arg spells it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -26,6 +29,16 @@ pub struct Definition {
     /// The options of one plugin's card, by their keys. The rest of the definition has them applied.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, serde_json::Value>,
+}
+
+/// How a fact is presented, where that is not as plain text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FactFormat {
+    Link,
+    Qr,
+    Code,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

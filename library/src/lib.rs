@@ -33,7 +33,7 @@ pub use blueprint::{
 };
 pub use data::read_data;
 pub use definition::{
-    Body, Definition, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
+    Body, Definition, FactFormat, Files, FindDef, MarkDef, OutputDef, ProviderDef, ReplaceOrder, ResourceDef, Verb,
 };
 pub use digest::{Digest, Hasher};
 pub use encoding::{Encoding, decode};

@@ -11,7 +11,7 @@ use crate::{
     ports::state::{Batch, History, RowId, StateBackend},
 };
 
-const KIND: &str = "units";
+pub(super) const KIND: &str = "units";
 
 /// Fewer rows than this cost less than the second query that a list takes.
 const FEWEST_SKIPPED: usize = 10;

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Error, ErrorCode, ProjectOperator,
-    model::{InstanceIdentity, ResourceState},
+    model::{Fact, InstanceIdentity, ResourceState},
     project::Written,
 };
 
@@ -34,6 +34,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_secrets, set_secrets))
         .routes(routes!(rotate_secret))
         .routes(routes!(get_outputs))
+        .routes(routes!(get_facts))
         .routes(routes!(list_resources))
         .routes(routes!(forget_instance))
         .merge(super::editor::routes())
@@ -273,6 +274,24 @@ async fn get_outputs(
     let outputs = project.outputs_to_reveal(&key).await?;
     let revealed: Map = outputs.iter().map(|(name, value)| (name.clone(), Value::revealed(value))).collect();
     Ok((Audit::only_if(outputs.values().any(Value::has_secret)), Json(revealed)))
+}
+
+/// Get a unit's facts
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/facts", params(OutputQuery), responses(
+    (status = 200, description = "By label.", body = IndexMap<String, Fact>),
+))]
+async fn get_facts(
+    Project(project): Project,
+    Name(key): Name<1>,
+    Params(query): Params<OutputQuery>,
+) -> Result<impl IntoResponse, Error> {
+    if query.show_secrets != Some(true) {
+        return Ok((None, Json(project.facts(&key).await?)));
+    }
+    let mut facts = project.facts_to_reveal(&key).await?;
+    let audit = Audit::only_if(facts.values().any(|fact| fact.value.has_secret()));
+    facts.values_mut().for_each(|fact| fact.value = fact.value.revealed());
+    Ok((audit, Json(facts)))
 }
 
 /// List a unit's recorded resources

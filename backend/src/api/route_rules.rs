@@ -125,6 +125,8 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/instances/{key}/resources", Project(Viewer), "instance.read"),
     read("GET /projects/{project}/instances/{key}/outputs", Project(Viewer), "instance.read"),
     reveal("GET /projects/{project}/instances/{key}/outputs?showSecrets", Project(Admin), "secret.reveal"),
+    read("GET /projects/{project}/instances/{key}/facts", Project(Viewer), "instance.read"),
+    reveal("GET /projects/{project}/instances/{key}/facts?showSecrets", Project(Admin), "secret.reveal"),
     read("GET /projects/{project}/instances/{key}/secrets", Project(Viewer), "secret.list"),
     write("PUT /projects/{project}/instances/{key}/secrets", Project(Editor), "secret.set"),
     write("POST /projects/{project}/instances/{key}/secrets/{name}/rotate", Project(Editor), "secret.rotate"),

@@ -94,6 +94,12 @@ pub(super) enum ClientCommand {
         /// Every project that is not abstract by default
         #[arg(value_parser = name())]
         project: Option<String>,
+        /// Only this instance and those below it, with all their facts
+        #[arg(value_parser = name())]
+        key: Option<String>,
+        /// Print secret facts in the clear
+        #[arg(long, requires = "key")]
+        show_secrets: bool,
     },
     /// Show an instance's outputs
     Outputs {
@@ -302,6 +308,7 @@ impl RequestArgs {
             recover,
             no_delete,
             renew: self.renew,
+            due: false,
             ask: false,
             allow_older,
             rollback_on_failure,

@@ -95,7 +95,7 @@ impl Session<'_> {
             }
             Move(args) => vec![args.project.project.clone(), args.to.clone()],
             Rename(args) => vec![args.project.project.clone()],
-            Status { project: Some(project) } | Validate { project: Some(project) } => vec![project.clone()],
+            Status { project: Some(project), .. } | Validate { project: Some(project) } => vec![project.clone()],
             Set(args) => return self.require_blueprint_matches(&args.project.project).await,
             Unset(args) => return self.require_blueprint_matches(&args.project.project).await,
             Diff(args) => {

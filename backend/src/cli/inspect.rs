@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use console::{Style, style};
 use jiff::{Timestamp, tz::TimeZone};
-use wirebay_library::{Map, Problem, Value};
+use wirebay_library::{FactFormat, Map, Problem, Value};
 
 use super::{
     Exit, Session,
@@ -48,7 +48,8 @@ impl Session<'_> {
 
     pub(super) async fn status(&self, project: &str) -> Result<Exit, Error> {
         let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
-        self.out.result(&state, || render_state(&state));
+        let is_link = |it: &InstanceState, label: &str| it.show_as.get(label) == Some(&FactFormat::Link);
+        self.out.result(&state, || render_state(&state) + &super::facts::render_facts(&state, is_link));
         Ok(Exit::Done)
     }
 
@@ -68,7 +69,7 @@ pub(super) fn local_time(time: Timestamp, format: &str) -> String {
 }
 
 /// A field a line. Text with several lines starts on a line of its own, so that it can be copied.
-fn render_map(map: &Map, indent: usize) -> String {
+pub(super) fn render_map(map: &Map, indent: usize) -> String {
     let mut text = String::new();
     for (name, value) in map {
         _ = write!(text, "{:indent$}{}:", "", style(line(name)).bold());

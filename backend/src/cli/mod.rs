@@ -10,6 +10,7 @@ mod checkout_files;
 mod checkout_plan;
 mod client;
 mod completions;
+mod facts;
 mod follow;
 mod history;
 mod identity;
@@ -148,8 +149,11 @@ impl Session<'_> {
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,
-            Status { project: Some(project) } => signals::interruptible(self.status(&project)).await,
-            Status { project: None } => signals::interruptible(self.status_of_all()).await,
+            Status { project: Some(project), key: Some(key), show_secrets } => {
+                signals::interruptible(self.status_of_instance(&project, &key, show_secrets)).await
+            }
+            Status { project: Some(project), .. } => signals::interruptible(self.status(&project)).await,
+            Status { project: None, .. } => signals::interruptible(self.status_of_all()).await,
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }

@@ -56,6 +56,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 pub(crate) use plan::Preview;
 pub(crate) use program_states::OtherProjects;
+pub(crate) use rollback::recorded_graph;
 pub(crate) use sharing::shared_value;
 use tokio::sync::{Notify, OnceCell};
 use wirebay_library::{Key, Map, Node, Value};
@@ -321,7 +322,7 @@ impl Run {
         }
         sharing::settle(ledger);
         ledger.drop_unused();
-        if !self.selection.update.keys.is_empty() {
+        if !self.selection.update.keys.is_empty() && !self.request.options.due {
             ledger.note_settled_edits(|key| state.units.get(key).is_some_and(settled));
         }
         ledger.end_deployments();

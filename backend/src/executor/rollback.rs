@@ -148,7 +148,7 @@ fn applied<'a>(ledger: &'a Ledger, key: &Key) -> Option<&'a ResolvedInputs> {
 }
 
 /// Today's graph, with the `touched` units and all that they stood on as `before` records them.
-fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Result<Graph, Error> {
+pub(crate) fn recorded_graph(declared: &Declared, before: &Ledger, touched: &[Key]) -> Result<Graph, Error> {
     let mut graph = Graph::clone(&declared.graph);
     // So that a recorded wire to what is no longer shared refuses the run.
     graph.providers.extend(before.providers().iter().cloned());

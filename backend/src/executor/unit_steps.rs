@@ -132,7 +132,10 @@ impl Run {
                 self.end(&key, Outcome::Failed, Some(error));
                 return Continuation::Ended(StepResult::Stopped(key));
             }
-            Ok(_) if self.record(&key).retired().next().is_some() => self.report_idle(&key),
+            // A due renewal deletes nothing, so it leaves the sweep to the next update.
+            Ok(_) if !self.request.options.due && self.record(&key).retired().next().is_some() => {
+                self.report_idle(&key)
+            }
             Ok(_) => self.end(&key, Outcome::Unchanged, None),
         }
         Continuation::Ended(StepResult::Done)
@@ -164,6 +167,12 @@ impl Run {
     /// Returns `Some` if the update has to wait, with what to do before its next attempt.
     async fn update(self: &Arc<Self>, node: &Node, unit: &Unit) -> Result<Option<Continuation>, StepResult> {
         let key = &node.key;
+        if self.request.options.due
+            && !(self.selection.reasons.contains_key(key)
+                && self.declared.is_ready_for_renewal(&self.writer.pending().ledger, key))
+        {
+            return Ok(None);
+        }
         let is_first_attempt = !self.attempts.lock().contains_key(key);
         if self.request.options.refresh && is_first_attempt && !self.preflight.just_read.contains(key) {
             // The place that it leaves may be out of reach, so the update reads only what it keeps.

@@ -52,6 +52,6 @@ pub use runners::Runner;
 pub(crate) use runners::RunnerGrant;
 pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, WorkspaceOverview};
 pub use state::{
-    Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
+    Event, Fact, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };
 pub use wirebay_runner::{Action, Impact, ResourceStep};

@@ -95,6 +95,9 @@ pub struct OperationOptions {
     /// An update renews the certificates of those named, and takes what is deployed on top of them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub renew: bool,
+    /// With `renew` and `noDelete`: renews only what is due, with what was last applied, as a server does by itself.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub due: bool,
     /// Asks for what is missing, instead of refusing.
     pub ask: bool,
     /// Lets an update or a recreate run from an older commit than the last deployed one.

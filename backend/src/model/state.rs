@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use wirebay_library::{Change, Key, Map, Problem};
+use wirebay_library::{Change, FactFormat, Key, Map, Problem, Value};
 
 use super::{Effect, Operation, Outcome, Question, Reason};
 
@@ -57,9 +57,22 @@ pub struct InstanceState {
     /// The component's `show` facts.
     #[schema(value_type = IndexMap<String, Value>)]
     pub show: Map,
+    /// By label, how the facts that are not plain text are presented. A `link` is always an http or https address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub show_as: BTreeMap<String, FactFormat>,
     /// For a unit that stands for a machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
+}
+
+/// One of a unit's `show` facts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Fact {
+    pub value: Value,
+    /// Absent for plain text.
+    #[serde(rename = "as", default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<FactFormat>,
 }
 
 /// Where a guest is, as the last update or refresh found it.

@@ -82,6 +82,9 @@ impl Declared {
         unit: &Unit,
         given: &Answers,
     ) -> Result<ResolvedInputs, String> {
+        if let Some(applied) = ledger.last_applied(&node.key).filter(|_| self.is_as_applied) {
+            return self.as_applied(ledger, unit, applied);
+        }
         let on_wire = |source| self.shared.resolve(source, ledger);
         let answer = |key: &Key, field: &str| given.get(key).and_then(|answers| answers.get(field)).cloned();
         let inputs = unit.wiring.inputs.iter().map(|(name, source)| Ok((name.clone(), on_wire(source)?)));
@@ -139,7 +142,7 @@ impl Declared {
     }
 }
 
-fn wired_secret(name: &str, value: &Value, optional: bool) -> Result<Value, String> {
+pub(super) fn wired_secret(name: &str, value: &Value, optional: bool) -> Result<Value, String> {
     match value.as_text() {
         Some(text) => Ok(Value::secret(&*text)),
         None if value.is_unknown() => Ok(Value::secret(Value::Unknown)),
@@ -149,7 +152,7 @@ fn wired_secret(name: &str, value: &Value, optional: bool) -> Result<Value, Stri
 }
 
 /// Puts the values from `argsFrom` in, and reads each arg that they feed by its schema.
-fn with_wired_args(unit: &Unit, args: Map, wired: &Map) -> Result<Map, String> {
+pub(super) fn with_wired_args(unit: &Unit, args: Map, wired: &Map) -> Result<Map, String> {
     let mut all = Value::from(args);
     for (path, value) in unit.wiring.args.keys().zip(wired.values()) {
         if !path.set(&mut all, value.clone()) {

@@ -5,6 +5,7 @@ pub(crate) mod changes;
 mod consumers;
 mod declared;
 mod dependencies;
+pub(crate) mod due_renewals;
 mod inputs;
 mod order;
 mod outdated;
@@ -51,4 +52,6 @@ pub(crate) struct Declared {
     pub environment: Arc<Environment>,
     /// What other projects share with it. The graph is linked to that.
     pub shared: Arc<Shared>,
+    /// The graph is that of the records, and each unit is made from what it was last applied with, but for renewals.
+    pub is_as_applied: bool,
 }

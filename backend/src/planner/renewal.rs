@@ -82,7 +82,7 @@ pub(crate) fn is_renewal(
 
 /// Whether the wire carried `value` before its source's last renewals. This also follows what was made from a certificate,
 /// such as a file's hash.
-fn was_before_renewal(shared: &Shared, ledger: &Ledger, source: &Source, value: &Value) -> bool {
+pub(super) fn was_before_renewal(shared: &Shared, ledger: &Ledger, source: &Source, value: &Value) -> bool {
     if let (Source::Shared { path, .. }, Some(behind)) = (source, shared.behind(source)) {
         return behind.before_renewals.iter().any(|output| path.get(output).as_ref() == Some(value));
     }

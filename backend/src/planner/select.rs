@@ -57,6 +57,9 @@ fn refused(message: String) -> Error {
 
 pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRequest) -> Result<Selection, Error> {
     let kind = request.kind;
+    if request.options.due {
+        return Selector { declared, ledger, request, selection: Selection::default() }.renew_due();
+    }
     if let Some(fault) = &declared.fault
         && matches!(kind, OperationType::Update | OperationType::Recreate)
     {
@@ -99,7 +102,7 @@ struct Selector<'a> {
 }
 
 /// Adds to `keys` all that is reachable through `next`. `found` gets each new key and the key that led to it.
-fn add_reachable<'a, I: IntoIterator<Item = &'a Key>>(
+pub(crate) fn add_reachable<'a, I: IntoIterator<Item = &'a Key>>(
     keys: &mut BTreeSet<Key>,
     next: impl Fn(&Key) -> I,
     mut found: impl FnMut(&Key, &Key),
@@ -245,6 +248,18 @@ impl Selector<'_> {
         add_reachable(&mut keys, |key| users.get(key).into_iter().flatten(), |_, _| {});
         keys.retain(|key| self.declared.graph.unit(key).is_some());
         self.take_for_update(keys, &BTreeSet::new())
+    }
+
+    /// Takes the units that need a renewal and their users. Only those get a reason, and no other unit runs.
+    fn renew_due(mut self) -> Result<Selection, Error> {
+        let keys = self.declared.due_units(self.ledger, &self.request.instance_ids);
+        if keys.is_empty() {
+            return Err(Error::new(ErrorCode::Busy, "no renewal is due, or another operation has just run it"));
+        }
+        let reason = Reason::new(ReasonKind::RenewalDue, "a renewal is due");
+        self.selection.reasons.extend(keys.iter().map(|key| (key.clone(), reason.clone())));
+        self.take_for_update(keys, &BTreeSet::new())?;
+        Ok(self.selection)
     }
 
     /// Takes the declared units among `keys` and all that they depend on. Those in `destroyed` will have no record by then.

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, ErrorCode, model::Token};
@@ -52,8 +53,18 @@ pub(crate) trait AccessStore: Send + Sync {
     /// Audit entries with their sequence numbers, newest first.
     async fn entries(&self, selection: &AuditSelection) -> Result<Vec<(i64, String)>, Error>;
 
+    /// Drops audit entries from before that time, and counts them.
+    async fn drop_entries(&self, before: Timestamp, scope: AuditScope) -> Result<u64, Error>;
+
     /// The last call of a process that ends cleanly.
     async fn close(&self) {}
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AuditScope {
+    /// The schedule's entries, and all but the first and the last of the denials that differ only in their time.
+    Routine,
+    All,
 }
 
 /// A page of the audit log.

@@ -22,6 +22,7 @@ pub(crate) trait MonitorStore: Send + Sync {
     async fn get(&self, project: &str, kind: &str) -> Result<BTreeMap<String, String>, Error>;
 
     /// Yields at once, and soon after any process may have changed those rows. Never ends.
+    #[allow(dead_code, reason = "only health follows these rows")]
     fn watch(&self, project: &str, kind: &str) -> BoxStream<'static, ()>;
 
     async fn remove_project(&self, project: &str) -> Result<(), Error>;

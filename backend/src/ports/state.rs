@@ -80,6 +80,28 @@ pub trait StateBackend: Send + Sync {
         Ok(0)
     }
 
+    /// The operations that ended before `before`, newest first and without their units, but for the last
+    /// [run](Self::runs) of each unit that has a record. With `launched_by`, only that launcher's. The default has
+    /// none, and so keeps all history.
+    async fn old_operations(
+        &self,
+        _project: &str,
+        _before: Timestamp,
+        _launched_by: Option<&str>,
+    ) -> Result<Vec<Operation>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Drops some of the [old operations](Self::old_operations), with their logs. Needs no lease.
+    async fn drop_operations(&self, _project: &str, _ids: &[String]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Drops the lists of units that only dropped operations had, in a backend that keeps such lists. Needs no lease.
+    async fn drop_unit_lists(&self, _project: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Counts one more request to cancel a running operation, which the lease holder sees in the [`StateVersion`].
     /// Needs no lease.
     async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error>;

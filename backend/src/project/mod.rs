@@ -6,8 +6,10 @@ mod checkout;
 mod checkout_plan;
 mod comparison;
 mod compose;
+mod due_renewals;
 mod edits;
 mod event_log;
+mod facts;
 mod history;
 mod impact;
 pub(crate) mod inheritance;
@@ -44,6 +46,7 @@ use std::{
 };
 
 pub(crate) use checkout_plan::NewCode;
+pub(crate) use due_renewals::RenewalSurvey;
 pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};

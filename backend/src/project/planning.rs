@@ -80,9 +80,10 @@ impl ProjectOperator {
         Ok(plan)
     }
 
-    /// A request that names no commit is from the workspace's.
+    /// A request that names no commit is from the workspace's. A due renewal is from none.
     pub(super) async fn with_source(&self, request: OperationRequest) -> OperationRequest {
         match request.source {
+            _ if request.options.due => OperationRequest { source: None, ..request },
             Some(_) => request,
             None => OperationRequest { source: git_source(&self.services.environment).await, ..request },
         }
@@ -94,7 +95,7 @@ impl ProjectOperator {
         request: Arc<OperationRequest>,
     ) -> Result<PreparedRequest, Error> {
         self.services.require_backend_types().await?;
-        if let Some(blueprint) = snapshot.blueprint.as_ref().ok().filter(|it| it.is_abstract) {
+        if let Some(blueprint) = snapshot.blueprint.as_ref().ok().filter(|it| it.is_abstract && !request.options.due) {
             let message = format!(
                 "{} is abstract, so no operation runs on it; name a project that extends it, or take `abstract` out of {}",
                 self.name, blueprint.file
@@ -109,7 +110,7 @@ impl ProjectOperator {
                 format!("only an update can roll back, and this is a {}", request.kind),
             ));
         }
-        let (snapshot, request, mut rollback) = match request.rollback.clone() {
+        let (snapshot, request, mut rollback) = match request.rollback.clone().filter(|_| !request.options.due) {
             Some(wanted) => {
                 let (snapshot, update, prepared) =
                     Box::pin(rollback::prepare(self, snapshot, &request, &wanted)).await?;
@@ -119,7 +120,8 @@ impl ProjectOperator {
         };
         let snapshot = snapshot.without_stale_graph();
         let (answered, advance_answers) = self.with_answers(&snapshot, &request).await?;
-        let MovedSnapshot { declared, ledger, secret_changes } = answered.moved();
+        let MovedSnapshot { declared, ledger, secret_changes } =
+            if request.options.due { answered.as_applied(&request)? } else { answered.moved() };
         let mut selection = select(&declared, &ledger, &request)?;
         Box::pin(super::moved_away::require_none(&self.services, &self.name, &selection, &ledger)).await?;
         let owner_scope = OwnerScope { owner: self.services.owner().await?, project: self.name.clone() };

@@ -129,7 +129,7 @@ impl ProjectOperator {
     }
 }
 
-fn shown(recorded: &Map) -> Map {
+pub(super) fn shown(recorded: &Map) -> Map {
     recorded.iter().map(|(name, value)| (name.clone(), value.with_locked_secrets_hidden())).collect()
 }
 

@@ -110,7 +110,7 @@ impl ProjectSnapshot {
         let ledger = moves.ledger(&self.stored.ledger).map_or_else(|| self.stored.ledger.clone(), Arc::new);
         MovedSnapshot {
             ledger: shared.with_rechecks(ledger),
-            declared: Declared { graph, blueprint, library, fault, secrets, environment, shared },
+            declared: Declared { graph, blueprint, library, fault, secrets, environment, shared, is_as_applied: false },
             secret_changes,
         }
     }

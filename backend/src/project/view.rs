@@ -69,6 +69,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         renewable: false,
         problems: Vec::new(),
         show: Map::default(),
+        show_as: BTreeMap::new(),
         placement: None,
     }
 }
@@ -178,7 +179,8 @@ impl View {
         }
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
-        state.show.clone_from(&record.head.show);
+        state.show = super::records::shown(&record.head.show);
+        state.show_as = super::facts::formats(&self.declared.library, &state.component, &state.show);
         state.renewable = renewal::certificates(record).next().is_some();
         match self.declared.declaration_status(&state.key, record) {
             DeclarationStatus::Declared => {}

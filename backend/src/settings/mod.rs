@@ -17,7 +17,7 @@ use std::{
 use self::variables::{PREFIX, RawVariable, Variables};
 use crate::{Error, ErrorCode};
 use age::secrecy::SecretString;
-pub(crate) use team::{Git, Schedule, StorageType, TeamSettings, Vault};
+pub(crate) use team::{Git, Retention, Schedule, StorageType, TeamSettings, Vault, WebhookFormat};
 use wirebay_runner::Environment;
 
 #[derive(Clone)]

@@ -22,11 +22,44 @@ pub(crate) struct TeamSettings {
     /// How long a project's lease in PostgreSQL outlasts its last renewal.
     pub lease: Duration,
     pub json_logs: bool,
-    /// `None` keeps logs for ever.
-    pub log_retention: Option<Duration>,
+    pub retention: Retention,
+    /// Whether a server renews the certificates that are due.
+    pub renews: bool,
     pub refresh: Schedule,
     pub webhook: Option<Url>,
+    pub webhook_format: WebhookFormat,
     pub ping_every: Duration,
+}
+
+/// How long a server keeps each kind of record. `None` is for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Retention {
+    pub logs: Option<Duration>,
+    /// What the schedule launched, and denials that repeat.
+    pub routine: Option<Duration>,
+    pub history: Option<Duration>,
+    pub audit: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum WebhookFormat {
+    #[default]
+    Json,
+    Slack,
+    Discord,
+    Ntfy,
+}
+
+impl WebhookFormat {
+    pub(super) fn parse(text: &str) -> Option<WebhookFormat> {
+        match text {
+            "json" => Some(WebhookFormat::Json),
+            "slack" => Some(WebhookFormat::Slack),
+            "discord" => Some(WebhookFormat::Discord),
+            "ntfy" => Some(WebhookFormat::Ntfy),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,9 +141,17 @@ impl TeamSettings {
             remote_runner: is(&given.runner_type, "remote"),
             lease: time(&given.state_lease, "10s").unwrap_or_default(),
             json_logs: is(&given.log_format, "json"),
-            log_retention: time(&given.log_retention, "90d"),
+            retention: Retention {
+                logs: time(&given.log_retention, "90d"),
+                // An operation takes its log along, so by default none goes before its log does.
+                routine: time(&given.routine_retention.clone().or(given.log_retention.clone()), "90d"),
+                history: time(&given.history_retention, "off"),
+                audit: time(&given.audit_retention, "off"),
+            },
+            renews: !is(&given.renew, "off"),
             refresh: given.refresh_every.as_deref().and_then(Schedule::parse).unwrap_or_default(),
             webhook: given.webhook_url.as_ref().and_then(|url| url.parse().ok()),
+            webhook_format: given.webhook_format.as_deref().and_then(WebhookFormat::parse).unwrap_or_default(),
             ping_every: time(&given.ping_every, "15s").unwrap_or_default(),
         }
     }

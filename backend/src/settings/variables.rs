@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString};
 
 use garde::Validate;
 
-use super::{Fault, Schedule, team::parse_duration};
+use super::{Fault, Schedule, WebhookFormat, team::parse_duration};
 
 pub(super) const PREFIX: &str = "WIREBAY_";
 const MAX_PARALLELISM: usize = 10_000;
@@ -68,10 +68,20 @@ pub(super) struct Variables {
     pub(super) log_format: Option<String>,
     #[garde(inner(custom(time_or_off)))]
     pub(super) log_retention: Option<String>,
+    #[garde(inner(custom(time_or_off)))]
+    pub(super) routine_retention: Option<String>,
+    #[garde(inner(custom(time_or_off)))]
+    pub(super) history_retention: Option<String>,
+    #[garde(inner(custom(time_or_off)))]
+    pub(super) audit_retention: Option<String>,
+    #[garde(inner(custom(on_or_off)))]
+    pub(super) renew: Option<String>,
     #[garde(inner(custom(schedule)))]
     pub(super) refresh_every: Option<String>,
     #[garde(inner(custom(web_url)))]
     pub(super) webhook_url: Option<String>,
+    #[garde(inner(custom(webhook_format)))]
+    pub(super) webhook_format: Option<String>,
     #[garde(inner(custom(time)))]
     pub(super) ping_every: Option<String>,
 }
@@ -122,8 +132,13 @@ impl Variables {
             secret_vault_ca_file: get("SECRET_VAULT_CA_FILE"),
             log_format: get("LOG_FORMAT"),
             log_retention: get("LOG_RETENTION"),
+            routine_retention: get("ROUTINE_RETENTION"),
+            history_retention: get("HISTORY_RETENTION"),
+            audit_retention: get("AUDIT_RETENTION"),
+            renew: get("RENEW"),
             refresh_every: get("REFRESH_EVERY"),
             webhook_url: get("WEBHOOK_URL"),
+            webhook_format: get("WEBHOOK_FORMAT"),
             ping_every: get("PING_EVERY"),
         };
         for (field, error) in variables.validate().err().iter().flat_map(garde::Report::iter) {
@@ -199,6 +214,11 @@ fn local_or(others: &'static [&'static str]) -> impl Fn(&str, &()) -> garde::Res
 
 fn text_or_json(value: &str, (): &()) -> garde::Result {
     require(matches!(value, "text" | "json"), format!("{}; it must be `text` or `json`", quoted(value)))
+}
+
+fn webhook_format(value: &str, (): &()) -> garde::Result {
+    let message = format!("{}; it must be `json`, `slack`, `discord` or `ntfy`", quoted(value));
+    require(WebhookFormat::parse(value).is_some(), message)
 }
 
 const A_TIME: &str = "a time above zero, such as 500ms, 30s, 5m, 12h or 90d";

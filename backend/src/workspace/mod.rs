@@ -10,6 +10,8 @@ mod overview;
 mod pasted;
 mod plugins;
 mod remote_jobs;
+mod renewals;
+mod retention;
 mod scheduler;
 
 pub use self::manager::OperatorManager;

@@ -1,12 +1,11 @@
-//! A server's scheduled work: refreshes, and dropping old logs.
+//! A server's scheduled work: refreshes, renewals, notices and retention.
 
 use crate::{
     model::{OperationRequest, OperationType, SCHEDULE},
     project::LaunchOrigin,
 };
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
-use jiff::Timestamp;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -29,12 +28,12 @@ impl Scheduler {
     pub(crate) fn start(manager: &OperatorManager, settings: &Settings) -> Result<Scheduler, Error> {
         let (team, mut tasks) = (&settings.team, JoinSet::new());
         if let Some(url) = &team.webhook {
-            _ = manager.monitor().webhook.set(Arc::new(Webhook::new(url)?));
+            let webhook = Webhook::new(url, team.webhook_format)?;
+            manager.monitor().start_outbox(&manager.services().monitor_store, webhook, &mut tasks);
         }
         tasks.spawn(release_idle(manager.clone()));
-        if let Some(age) = team.log_retention {
-            tasks.spawn(drop_old_logs(manager.clone(), age));
-        }
+        tasks.spawn(super::retention::drop_expired(manager.clone(), team.retention));
+        tasks.spawn(super::renewals::renew_when_due(manager.clone(), team.renews));
         if let Some(shortest) = team.refresh.named.values().chain(&team.refresh.others).min() {
             let tick = (*shortest / 10).clamp(Duration::from_millis(50), Duration::from_secs(30));
             tasks.spawn(refresh_on_schedule(manager.clone(), team.refresh.clone(), tick));
@@ -54,18 +53,6 @@ async fn release_idle(manager: OperatorManager) {
     loop {
         sleep(Duration::from_secs(2)).await;
         manager.release_idle(std::time::Instant::now());
-    }
-}
-
-async fn drop_old_logs(manager: OperatorManager, age: Duration) {
-    let every = age.clamp(Duration::from_secs(1), Duration::from_secs(3600));
-    while let Ok(before) = Timestamp::now().checked_sub(age) {
-        match manager.services().state.drop_logs(before).await {
-            Ok(0) => {}
-            Ok(lines) => tracing::info!(lines, "dropped the logs of operations that ended before {before:.0}"),
-            Err(error) => tracing::warn!("old logs cannot be dropped: {error}"),
-        }
-        sleep(every).await;
     }
 }
 

@@ -13,7 +13,8 @@ use super::{
     program,
 };
 use crate::{
-    Body, Definition, Digest, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef, Value, Verb,
+    Body, Definition, Digest, FactFormat, Files, Hasher, MarkDef, OutputDef, ProgramDef, ProviderDef, ResourceDef,
+    Value, Verb,
     blueprint::{field, options},
     is_id, nearest,
     program::convert_bare_booleans,
@@ -71,9 +72,14 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
     for (name, node) in node.get("outputs").into_iter().flat_map(Node::members) {
         outputs.extend(output(reader, &mut expressions, name, node).map(|output| (name.clone(), output)));
     }
-    let mut show = IndexMap::new();
-    for (label, _) in reader.members(node.get("show")) {
-        let fact = expressions.parse(reader, &field(&["show", label]), Site::Output, EachVariable::OutOfScope);
+    let (mut show, mut show_as) = (IndexMap::new(), IndexMap::new());
+    for (label, node) in reader.members(node.get("show")) {
+        let mut place = field(&["show", label]);
+        if let Some((_, format)) = formatted(node) {
+            place = field(&["show", label, "value"]);
+            show_as.extend(fact_format(reader, format).map(|format| (label.clone(), format)));
+        }
+        let fact = expressions.parse(reader, &place, Site::Output, EachVariable::OutOfScope);
         show.extend(fact.map(|fact| (label.clone(), fact)));
     }
     let (digest, files) = (digest(node, &outputs, program.as_ref()), expressions.files());
@@ -88,6 +94,7 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
         },
         outputs,
         show,
+        show_as,
         files,
         attached: Default::default(),
         options: Default::default(),
@@ -95,12 +102,39 @@ pub(super) fn read(reader: &mut Reader, mut expressions: Expressions, node: &Nod
     UnitDraft { definition, resource_reads: expressions.resource_reads }
 }
 
+/// The `value` and the `as` of a fact that has these keys and no other. Any other map is a value itself.
+fn formatted(fact: &Node) -> Option<(&Node, &Node)> {
+    fact.get("value").zip(fact.get("as")).filter(|_| fact.members().count() == 2)
+}
+
+fn fact_format(reader: &mut Reader, node: &Node) -> Option<FactFormat> {
+    match reader.text(Some(node))?.as_str() {
+        "link" => Some(FactFormat::Link),
+        "qr" => Some(FactFormat::Qr),
+        "code" => Some(FactFormat::Code),
+        _ => {
+            reader.fail(node, "must be `link`, `qr` or `code`");
+            None
+        }
+    }
+}
+
+/// `show` as it would be written with no `as`.
+fn fact_values(show: &Node) -> Value {
+    if !show.is_map() {
+        return show.value();
+    }
+    let value = |fact: &Node| formatted(fact).map_or(fact, |(value, _)| value).value();
+    show.members().map(|(label, fact)| (label.clone(), value(fact))).collect::<crate::Map>().into()
+}
+
 /// Hashes the YAML and not the [`Definition`], so that a new field there does not make deployed units outdated.
 fn digest(node: &Node, outputs: &IndexMap<String, OutputDef>, program: Option<&ProgramDef>) -> Digest {
     let mut hasher = Hasher::default();
-    for part in ["providers", "resources", "show"] {
+    for part in ["providers", "resources"] {
         hasher.value(&node.get(part).map(Node::value).unwrap_or_default());
     }
+    hasher.value(&node.get("show").map(fact_values).unwrap_or_default());
     for (name, output) in outputs.iter().collect::<BTreeMap<_, _>>() {
         hasher.bytes(name).bytes(&output.entity).value(output.value.source()).value(&Value::from(output.optional));
     }

@@ -607,7 +607,7 @@ components:
           protocol: ${{ args.protocol }}
           url: &url ${{ args.protocol.lowerAscii().replace("_", "+") }}://${{ inputs.balancer.dnsName }}:${{ args.port }}
     show:
-      Address: *url
+      Address: {value: *url, as: link}
 
   aws.role:
     title: IAM role

@@ -78,5 +78,5 @@ components:
         value:
           url: ${{ resources.check.url }}
     show:
-      URL: ${{ resources.check.url }}
+      URL: {value: "${{ resources.check.url }}", as: link}
       Status: ${{ resources.check.status }}

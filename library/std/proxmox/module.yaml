@@ -111,7 +111,7 @@ components:
           searchDomain: ${{ args.searchDomain }}
           heavyTasks: ${{ args.heavyTasks }}
     show:
-      Address: ${{ args.url }}
+      Address: {value: "${{ args.url }}", as: link}
 
   proxmox.image:
     title: Proxmox image

@@ -80,7 +80,7 @@ components:
           publicKey: ${{ resources.key.publicKey }}
           fingerprint: ${{ resources.key.fingerprint }}
     show:
-      Fingerprint: ${{ resources.key.fingerprint }}
+      Fingerprint: {value: "${{ resources.key.fingerprint }}", as: code}
 
   ssh.files:
     title: SSH key files

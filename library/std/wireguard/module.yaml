@@ -156,7 +156,7 @@ components:
           endpoint: ${{ args.endpoint }}
     show:
       Address: *address
-      Public key: ${{ resources.key.publicKey }}
+      Public key: {value: "${{ resources.key.publicKey }}", as: code}
 
   wireguard.roster:
     title: WireGuard roster
@@ -201,4 +201,5 @@ components:
           name: ${{ inputs.identity.name }}
           text: *text
     show:
+      Configuration: {value: *text, as: qr}
       Path: '${{ resources.file == null ? "not written" : resources.file.path }}'

@@ -68,6 +68,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",
             "GET P/instances/{key}/resources",
+            "GET P/instances/{key}/facts",
             "GET P/instances/{key}/outputs",
             "GET P/instances/{key}/outputs?showSecrets=false",
             "GET P/instances/{key}/secrets",
@@ -108,6 +109,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
     (
         Project("admin"),
         &[
+            "GET P/instances/{key}/facts?showSecrets=true",
             "GET P/instances/{key}/outputs?showSecrets=true",
             "POST P/instances/{key}/forget",
             "POST P/instances/{key}/release",

@@ -9,7 +9,8 @@ use sqlx::{query, query_as, query_scalar};
 use super::{Database, notify};
 use crate::{
     Error,
-    ports::access::{AccessStore, AuditSelection},
+    model::SCHEDULE,
+    ports::access::{AccessStore, AuditScope, AuditSelection},
 };
 
 const REVOKED: &str = "revoked";
@@ -91,6 +92,26 @@ impl AccessStore for PostgresAccess {
         let insert = query("INSERT INTO wirebay_audit (project, body) VALUES ($1, $2)").bind(project).bind(body);
         let done = insert.execute(self.0.pool().await?).await;
         done.map(drop).map_err(|error| self.0.failure("write the audit log", &error))
+    }
+
+    async fn drop_entries(&self, before: jiff::Timestamp, scope: AuditScope) -> Result<u64, Error> {
+        // Fields are found by pattern, because PostgreSQL's JSON operators refuse a body that holds \u0000.
+        let sql = r#"WITH old AS (
+                SELECT seq, body FROM wirebay_audit
+                WHERE substring(body FROM '"time":"([^"]+)')::timestamptz < to_timestamp($1)
+            ), denials AS (
+                SELECT seq, min(seq) OVER alike AS oldest, max(seq) OVER alike AS newest
+                FROM old WHERE strpos(body, '"outcome":"denied"') > 0
+                WINDOW alike AS (PARTITION BY regexp_replace(body, '"time":"[^"]+"', ''))
+            ), dropped AS (
+                DELETE FROM wirebay_audit WHERE seq IN (
+                    SELECT seq FROM old WHERE $2 OR strpos(body, '"name":' || to_json($3::text)::text) > 0
+                    UNION SELECT seq FROM denials WHERE seq > oldest AND seq < newest
+                ) RETURNING 1
+            ) SELECT count(*) FROM dropped"#;
+        let seconds = before.as_duration().as_secs_f64();
+        let delete = || query_as::<_, (i64,)>(sql).bind(seconds).bind(scope == AuditScope::All).bind(SCHEDULE);
+        Ok(self.0.fetch("drop old audit entries", delete).await?.pop().map_or(0, |(count,)| count.unsigned_abs()))
     }
 
     async fn entries(&self, selection: &AuditSelection) -> Result<Vec<(i64, String)>, Error> {

@@ -9,7 +9,8 @@ use sqlx::{query, query_as, query_scalar};
 use super::SqliteFile;
 use crate::{
     Error,
-    ports::access::{AccessStore, AuditSelection},
+    model::SCHEDULE,
+    ports::access::{AccessStore, AuditScope, AuditSelection},
 };
 
 /// How often an open socket's token or session is looked up.
@@ -86,6 +87,23 @@ impl AccessStore for SqliteAccess {
             .execute(query("INSERT INTO audit (project, body) VALUES (?, ?)").bind(project).bind(body))
             .await
             .map(drop)
+    }
+
+    async fn drop_entries(&self, before: jiff::Timestamp, scope: AuditScope) -> Result<u64, Error> {
+        let find = "WITH old AS (SELECT seq, body FROM audit WHERE julianday(body ->> 'time') < julianday(?1))
+            SELECT seq FROM old WHERE ?2 OR body ->> 'name' = ?3
+            UNION SELECT seq FROM (
+                SELECT seq, min(seq) OVER alike AS oldest, max(seq) OVER alike AS newest
+                FROM old WHERE body ->> 'outcome' = 'denied' WINDOW alike AS (PARTITION BY json_remove(body, '$.time'))
+            ) WHERE seq > oldest AND seq < newest";
+        let find = query_scalar(find).bind(before.to_string()).bind(scope == AuditScope::All).bind(SCHEDULE);
+        let expired: Vec<i64> = self.0.read(async |db| find.fetch_all(db).await).await?;
+        // In batches, so that no commit waits long.
+        for batch in expired.chunks(10_000) {
+            let delete = query("DELETE FROM audit WHERE seq IN (SELECT value FROM json_each(?))");
+            self.0.execute(delete.bind(serde_json::json!(batch).to_string())).await?;
+        }
+        Ok(expired.len() as u64)
     }
 
     async fn entries(

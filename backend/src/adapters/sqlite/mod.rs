@@ -201,6 +201,33 @@ impl StateBackend for SqliteState {
         Ok(dropped)
     }
 
+    async fn old_operations(
+        &self,
+        project: &str,
+        before: jiff::Timestamp,
+        launched_by: Option<&str>,
+    ) -> Result<Vec<Operation>, Error> {
+        self.store.read(async |db| read::old_operations(db, project, before, launched_by).await).await
+    }
+
+    async fn drop_operations(&self, project: &str, ids: &[String]) -> Result<(), Error> {
+        // The operations go last, so that the next call finishes one that was cut short.
+        for sql in [
+            "DELETE FROM logs WHERE project = ? AND operation IN (SELECT value FROM json_each(?))",
+            "DELETE FROM operation_units WHERE project = ? AND operation IN (SELECT value FROM json_each(?))",
+            "DELETE FROM operations WHERE project = ? AND id IN (SELECT value FROM json_each(?))",
+        ] {
+            self.store.execute(sqlx::query(sql).bind(project).bind(serde_json::json!(ids).to_string())).await?;
+        }
+        Ok(())
+    }
+
+    async fn drop_unit_lists(&self, project: &str) -> Result<(), Error> {
+        let sql = "DELETE FROM deployments WHERE project = ?1 AND kind = ?2 AND key NOT IN (
+            SELECT body ->> 'unitList' FROM operations WHERE project = ?1 AND body ->> 'unitList' IS NOT NULL)";
+        self.store.execute(sqlx::query(sql).bind(project).bind(unit_lists::KIND)).await.map(drop)
+    }
+
     async fn request_cancel(&self, project: &str, id: &str) -> Result<(), Error> {
         if let Some(database) = self.store.existing().await? {
             database.write(project, Change::Cancel { id: id.to_owned() }, None).await?;

@@ -177,3 +177,27 @@ pub(super) async fn expired_logs(
     );
     query_as(sql).bind(before.to_string()).fetch_all(db).await
 }
+
+pub(super) async fn old_operations(
+    db: &mut SqliteConnection,
+    project: &str,
+    before: jiff::Timestamp,
+    launched_by: Option<&str>,
+) -> sqlx::Result<Vec<Operation>> {
+    let sql = concat!(
+        "SELECT body FROM operations WHERE project = ?1 AND status != 'running'
+         AND (?3 IS NULL OR body ->> 'launchedBy' = ?3)
+         AND julianday(coalesce(body ->> 'finishedAt', body ->> 'startedAt')) < julianday(?2)
+         AND seq NOT IN (
+            SELECT max(o.seq) FROM operation_units AS u INDEXED BY operation_units_runs
+            CROSS JOIN operations AS o ON o.project = u.project AND o.id = u.operation
+            WHERE u.project = ?1 AND EXISTS (
+                SELECT 1 FROM records AS r WHERE r.project = ?1 AND r.kind = 'unit' AND r.key = u.key
+            ) AND ",
+        is_run!(),
+        " GROUP BY u.key) ORDER BY seq DESC"
+    );
+    let bodies: Vec<String> =
+        query_scalar(sql).bind(project).bind(before.to_string()).bind(launched_by).fetch_all(db).await?;
+    bodies.into_iter().map(parse).collect()
+}

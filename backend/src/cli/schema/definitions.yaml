@@ -216,7 +216,9 @@ component:
       <<: *named
       description: Where wires start.
       additionalProperties: {$ref: "#/definitions/output"}
-    show: {<<: *map, description: "Facts for a unit's card, by label. They may be expressions."}
+    show:
+      <<: *map
+      description: "Facts for a unit's card, by label. Each is an expression, or `{value, as}` with `link`, `qr` or `code`."
 
 arg:
   <<: *map

@@ -1,28 +1,27 @@
 //! Reports operations to the server's log, its metrics and a webhook.
 
+mod format;
 mod metrics;
 pub(crate) mod notice;
+mod outbox;
 pub(crate) mod webhook;
 
 use crate::project::{MonitoredOperation, OperationMonitor};
 use std::sync::{Arc, OnceLock};
 
-use self::{
-    notice::{Drift, Notice},
-    webhook::Webhook,
-};
+use self::notice::{Drift, Notice};
 use crate::{
     ledger::Ledger,
     model::{Operation, OperationStatus},
 };
 pub(crate) use metrics::{Metrics, UnitCounts};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 #[derive(Default)]
 pub(crate) struct Monitor {
     pub(crate) metrics: Metrics,
-    /// Only a server has one.
-    pub(super) webhook: OnceLock<Arc<Webhook>>,
+    /// The way into the outbox. Only a server with a webhook has one.
+    notices: OnceLock<mpsc::UnboundedSender<(Notice, outbox::Unfinished)>>,
     /// Work that a stopping server waits for holds a receiver.
     pub(super) unfinished: watch::Sender<()>,
 }
@@ -44,7 +43,7 @@ impl OperationMonitor for Monitor {
         Box::new(RunningOperation {
             monitor: self.clone(),
             project: project.to_owned(),
-            drift: self.webhook.get().map(|_| Drift::of(ledger)),
+            drift: self.notices.get().map(|_| Drift::of(ledger)),
             _running: self.metrics.operation(),
             _unfinished: self.unfinished.subscribe(),
         })
@@ -53,12 +52,9 @@ impl OperationMonitor for Monitor {
 
 impl Monitor {
     pub(super) fn notify(&self, notice: Notice) {
-        let Some(webhook) = self.webhook.get().cloned() else { return };
-        let (unfinished, metrics) = (self.unfinished.subscribe(), self.metrics.clone());
-        tokio::spawn(async move {
-            metrics.note_delivery(webhook.deliver(&notice).await);
-            drop(unfinished);
-        });
+        if let Some(notices) = self.notices.get() {
+            _ = notices.send((notice, self.unfinished.subscribe()));
+        }
     }
 }
 

@@ -20,12 +20,12 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Notice {
     /// Stays the same across retries, so that a receiver can drop duplicates.
-    id: String,
+    pub(super) id: String,
     pub(super) event: &'static str,
     time: Timestamp,
     pub(super) project: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) operation: Option<String>,
+    operation: Option<String>,
     #[serde(rename = "type")]
     kind: OperationType,
     launched_by: Option<String>,
@@ -38,7 +38,8 @@ impl Notice {
         let failed = operation.units.iter().filter(|(_, run)| run.outcome == Some(Outcome::Failed));
         let units: Vec<_> = failed.map(|(key, _)| key.clone()).collect();
         let place = if units.is_empty() { String::new() } else { format!(" at {}", listed(&units)) };
-        let text = format!("{project}: the {} {} failed{place}", operation.kind, operation.id);
+        let kind = if operation.options.renew { "renewal".to_owned() } else { operation.kind.to_string() };
+        let text = format!("{project}: the {kind} {} failed{place}", operation.id);
         Notice::about("failure", project, operation, units, text)
     }
 
@@ -58,6 +59,37 @@ impl Notice {
             launched_by: Some(crate::model::SCHEDULE.to_owned()),
             units: Vec::new(),
             text: format!("{project}: the scheduled refresh cannot start ({}); see the server's log", word(code)),
+        }
+    }
+
+    pub(crate) fn refused_renewal(project: &str, units: Vec<Key>, code: ErrorCode) -> Notice {
+        let (names, code) = (listed(&units), word(code));
+        let text = format!("{project}: the renewal of {names} cannot start ({code}); see the server's log");
+        Notice::about_renewal("refused", project, units, text)
+    }
+
+    /// `cause` says why the server does not renew them.
+    pub(crate) fn expiring(project: &str, units: Vec<Key>, cause: &str) -> Notice {
+        let text =
+            format!("{project}: the renewal of {} is due, and the server cannot run it: {cause}", listed(&units));
+        Notice::about_renewal("expiring", project, units, text)
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn about_renewal(event: &'static str, project: &str, units: Vec<Key>, text: String) -> Notice {
+        Notice {
+            id: random_text(20),
+            event,
+            time: Timestamp::now(),
+            project: project.to_owned(),
+            operation: None,
+            kind: OperationType::Update,
+            launched_by: Some(crate::model::SCHEDULE.to_owned()),
+            units,
+            text,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod lease;
 mod read;
+mod retention;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -181,6 +182,24 @@ impl StateBackend for PostgresState {
             }
         }
         Ok(dropped)
+    }
+
+    async fn old_operations(
+        &self,
+        project: &str,
+        before: jiff::Timestamp,
+        launched_by: Option<&str>,
+    ) -> Result<Vec<Operation>, Error> {
+        self.read_old_operations(project, before, launched_by).await
+    }
+
+    async fn drop_operations(&self, project: &str, ids: &[String]) -> Result<(), Error> {
+        self.delete_operations(project, ids).await
+    }
+
+    async fn drop_unit_lists(&self, project: &str) -> Result<(), Error> {
+        let call = || query_as::<_, (bool,)>("SELECT wirebay_drop_unit_lists($1)").bind(project);
+        self.database.fetch("drop old lists of units", call).await.map(drop)
     }
 
     /// Never retried, because a second cancel kills the operation's writes.

@@ -47,7 +47,7 @@ fn damaged(project: &str, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Unavailable, format!("the state of {project} in PostgreSQL is damaged: {cause}"))
 }
 
-fn parse<T: DeserializeOwned>(project: &str, json: &str) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(project: &str, json: &str) -> Result<T, Error> {
     serde_json::from_str(json).map_err(|error| damaged(project, error))
 }
 
