@@ -6,6 +6,7 @@ mod consumers;
 mod declared;
 mod dependencies;
 pub(crate) mod due_renewals;
+mod footprint;
 mod inputs;
 mod order;
 mod outdated;
@@ -25,6 +26,7 @@ pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_arg
 pub(crate) use abridge::abridge;
 pub(crate) use consumers::InUse;
 pub(crate) use declared::DeclarationStatus;
+pub(crate) use footprint::Footprint;
 pub(crate) use order::Order;
 pub(crate) use outdated::{is_runnable, record_reasons};
 pub(crate) use plan_id::PlanId;
