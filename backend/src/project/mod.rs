@@ -7,8 +7,10 @@ mod checkout_plan;
 mod comparison;
 mod compose;
 mod coordinator;
+mod due_renewals;
 mod edits;
 mod event_log;
+mod facts;
 mod following;
 mod forwarding;
 mod health;
@@ -49,6 +51,7 @@ use std::{
 };
 
 pub(crate) use checkout_plan::NewCode;
+pub(crate) use due_renewals::RenewalSurvey;
 pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};

@@ -71,6 +71,7 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         problems: Vec::new(),
         show: Map::default(),
         health: None,
+        show_as: BTreeMap::new(),
         placement: None,
     }
 }
@@ -184,8 +185,9 @@ impl View {
         }
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
-        state.show.clone_from(&record.head.show);
         state.health = self.health_of(&state.key);
+        state.show = super::records::shown(&record.head.show);
+        state.show_as = super::facts::formats(&self.declared.library, &state.component, &state.show);
         state.renewable = renewal::certificates(record).next().is_some();
         match self.declared.declaration_status(&state.key, record) {
             DeclarationStatus::Declared => {}

@@ -11,6 +11,8 @@ mod overview;
 mod pasted;
 mod plugins;
 mod remote_jobs;
+mod renewals;
+mod retention;
 mod scheduler;
 
 pub use self::manager::OperatorManager;
