@@ -45,8 +45,8 @@ pub use graph::{Graph, Node, NodeKind, Offer, Offers, Rollout, SecretOrigin, Sha
 pub use key::{Key, is_id};
 pub use mirror::Mirror;
 pub use module::{
-    ActionDef, ArgSpec, Attribute, CallDef, Component, ComponentKind, Cron, Entity, Generate, HealthDef, HealthMethod, InputSpec, Library,
-    OutputSpec, PinnedPlugin, ResourceType, ScriptDef, SecretSpec, Trigger,
+    ActionDef, ArgSpec, Attribute, CallDef, Component, ComponentKind, Cron, Entity, Generate, HealthDef, HealthMethod,
+    InputSpec, Library, OutputSpec, PinnedPlugin, ResourceType, ScriptDef, SecretSpec, Trigger,
 };
 pub use plugin::{Block, Field, Nesting, PluginAddress, PluginSchema, Shape, Type, TypeSchema, Types};
 pub use problem::{Place, Problem, ProblemKind, Severity, nearest};

@@ -12,6 +12,7 @@ mod editors;
 mod edits;
 mod environments;
 mod frames;
+mod health;
 mod identity;
 mod impact;
 mod layout;

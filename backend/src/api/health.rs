@@ -20,7 +20,10 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/projects/{project}/health", params(HealthQuery), responses(
     (status = 200, description = "Each with its history.", body = HealthReport),
 ))]
-async fn get_health(Project(project): Project, Params(query): Params<HealthQuery>) -> Result<Json<HealthReport>, Error> {
+async fn get_health(
+    Project(project): Project,
+    Params(query): Params<HealthQuery>,
+) -> Result<Json<HealthReport>, Error> {
     project.health(query.key.as_slice()).await.map(Json)
 }
 

@@ -188,7 +188,8 @@ impl ProjectOperator {
         }
         let Services { library, projects, state, secrets, cluster, .. } = &self.services;
         let versions = state.watch(&self.name).map(drop).boxed();
-        let changes = [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions, self.watch_health()];
+        let changes =
+            [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions, self.watch_health()];
         let changes = changes.into_iter().chain(cluster.iter().map(|cluster| cluster.watch_progress(&self.name)));
         let mut changes = futures::stream::select_all(changes).ready_chunks(1024);
         let operator = self.clone();

@@ -68,7 +68,9 @@ pub(super) fn read(reader: &mut Reader, expressions: &mut Expressions, definitio
         }
         [("script", _)] => Some(HealthMethod::Script),
         [("resources", names)] => Some(resources(reader, names, definition)),
-        [("http", _)] => probe(reader, expressions, "http", &["url"], &["status", "contains", "ca", "timeout", "interval"]),
+        [("http", _)] => {
+            probe(reader, expressions, "http", &["url"], &["status", "contains", "ca", "timeout", "interval"])
+        }
         [(name, _)] => {
             let optional = ["port", "password", "sslMode", "rootCertificate"];
             probe(reader, expressions, name, &["host", "database", "user"], &optional)

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::Map;
 
 use crate::{
-    Annotation, Binding, CheckResult, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError, ResourceRecord,
+    Annotation, Binding, CheckResult, Context, Diff, Failure, NoteLine, Object, Observation, Prior, ProviderError,
+    ResourceRecord,
 };
 
 /// The text after this character in an identity tells objects apart, and is left out of messages.

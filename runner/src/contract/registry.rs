@@ -10,7 +10,8 @@ use super::{
     upgrade::StateUpgrade,
 };
 use crate::{
-    Environment, Guard, HealthProbe, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec, UnitRecord,
+    Environment, Guard, HealthProbe, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec,
+    UnitRecord,
 };
 
 /// Where a script runs.

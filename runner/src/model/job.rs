@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use wirebay_library::{Definition, HealthDef, Key, Map, ScriptDef, Value};
 
 use crate::{
-    Action, CheckResult, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep, RunKind, Slot,
-    Twin, UnitRecord, Wait,
+    Action, CheckResult, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep,
+    RunKind, Slot, Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -60,6 +60,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
+            "GET P/health",
             "GET P/shared",
             "GET P/impact",
             "GET P/annotations",
@@ -98,6 +99,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
     (
         Project("operator"),
         &[
+            "POST P/health",
             "POST P/plans",
             "POST P/plans/checkout",
             "POST P/operations",

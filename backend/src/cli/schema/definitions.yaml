@@ -219,6 +219,22 @@ component:
     show:
       <<: *map
       description: "Facts for a unit's card, by label. Each is an expression, or `{value, as}` with `link`, `qr` or `code`."
+    health: {$ref: "#/definitions/health"}
+
+health:
+  <<: *closed
+  description: How to tell whether a deployed instance works. It takes one of http, postgres, script and resources.
+  properties:
+    every: {<<: *text, description: "How often a server checks. Default: 30s."}
+    timeout: {<<: *text, description: "How long one check may take. Default: 10s."}
+    wait: {<<: *text, description: "How long an update waits for the unit to be healthy, or false. Default: 60s."}
+    if: {<<: *condition, description: "While it is false, the unit has no health."}
+    http: {<<: *values, description: "A request, with the settings of http.check: url, status, contains, ca, timeout and interval."}
+    postgres: {<<: *values, description: "A login: host, port, database, user, password, sslMode and rootCertificate."}
+    script: {<<: *text, description: A shell script that exits with 0 if the unit is healthy. Values reach it through env.}
+    server: {<<: *values, description: "The server that the script runs on. Default: the unit's runner."}
+    env: {<<: *values, description: The script's variables.}
+    resources: {<<: *texts, description: Resources of the unit whose types have a check of their own.}
 
 arg:
   <<: *map

@@ -9,8 +9,8 @@ use futures::{StreamExt, stream::BoxStream};
 use wirebay_library::{HealthDef, Key};
 use wirebay_runner::{Cancel, CheckResult, End, OwnerScope, Task, UnitRecord};
 
-pub(super) use self::shown::{ChildHealth, HealthResults};
 use self::history::History;
+pub(super) use self::shown::{ChildHealth, HealthResults};
 use super::{ProjectOperator, live::LiveState};
 use crate::{
     Error,
@@ -166,7 +166,8 @@ impl ProjectOperator {
             (view.declared.clone(), view.records().clone(), view.health_check(key).cloned())
         };
         let Some(check) = check else { return CheckResult::Skipped };
-        let (runner, scope) = (&self.services.runner, OwnerScope { owner: owner.to_owned(), project: self.name.clone() });
+        let (runner, scope) =
+            (&self.services.runner, OwnerScope { owner: owner.to_owned(), project: self.name.clone() });
         let mut job = applied_job(&declared, &ledger, &scope, &**runner, key, Task::Check(check));
         // Providers keep a few caches by run. With an id each, checks would push out those of operations.
         ROWS.clone_into(&mut job.run);

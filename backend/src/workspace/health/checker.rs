@@ -76,7 +76,8 @@ impl ScheduledUnit {
         let counts = repeats || matches!(result, CheckResult::Healthy | CheckResult::Skipped);
         let every = self.unit.check.every;
         let turns = epoch.elapsed().div_duration_f64(every);
-        let wait = if counts { every.mul_f64(1.0 - (turns - self.phase).rem_euclid(1.0)) } else { every.min(CONFIRM_WITHIN) };
+        let wait =
+            if counts { every.mul_f64(1.0 - (turns - self.phase).rem_euclid(1.0)) } else { every.min(CONFIRM_WITHIN) };
         self.due = Some(Instant::now() + wait);
         counts
     }
@@ -108,7 +109,8 @@ impl ProjectChecker {
         let (mut has_changed, mut is_failing) = (false, false);
         while self.has_units() {
             self.start_due();
-            let next = self.units.values().filter_map(|it| it.due).min().filter(|_| self.running.len() < PARALLEL_CHECKS);
+            let next =
+                self.units.values().filter_map(|it| it.due).min().filter(|_| self.running.len() < PARALLEL_CHECKS);
             let mut finished = Vec::new();
             tokio::select! {
                 () = changed.notified() => has_changed = true,
@@ -189,7 +191,8 @@ impl ProjectChecker {
     }
 
     async fn settle(&mut self, finished: Vec<Finished>) -> Result<(), Error> {
-        let (mut observed, mut unhealthy, mut recovered, mut unchecked) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut observed, mut unhealthy, mut recovered, mut unchecked) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (key, record, result) in finished {
             let Some(scheduled) = self.units.get_mut(&key) else { continue };
             if !is_same(&record, &scheduled.unit.record) || self.operator.is_changing(&key) {

@@ -64,7 +64,8 @@ async fn follow_projects(manager: OperatorManager) {
             for name in projects {
                 let project = followed.entry(name.clone()).or_default();
                 let outcome = project.catch_up(&manager, &name, &library.revision).await;
-                if let (Err(error), false) = (&outcome, std::mem::replace(&mut project.is_unreadable, outcome.is_err())) {
+                if let (Err(error), false) = (&outcome, std::mem::replace(&mut project.is_unreadable, outcome.is_err()))
+                {
                     tracing::warn!(project = name, "its health is not checked until it can be read: {error}");
                 }
             }

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use wirebay_library::{Map, ResourceType, Value};
 
 use crate::{
-    CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
+    CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider,
+    ProviderError,
     contract::provider::NO_HEALTH,
     drivers::common::{
         compare::{self, Coexist, Comparison},

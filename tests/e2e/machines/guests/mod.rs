@@ -7,6 +7,7 @@ mod cloud_init;
 mod containers;
 mod creating;
 mod hardware;
+mod health;
 mod identity;
 mod images;
 mod impact;

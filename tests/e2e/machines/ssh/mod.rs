@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod health;
 mod hosts;
 mod impact;
 mod moving;

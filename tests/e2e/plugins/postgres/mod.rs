@@ -57,13 +57,31 @@ fn a_server_is_verified_by_tls_unless_its_args_say_otherwise() {
         });
         let mut project = Discreet::new(Workspace::empty(), instances);
         project.set_secret("pg", "password", ADMIN_PASSWORD);
-        project.operate("update")
+        let updated = project.operate("update");
+        let is_healthy = project.ask("health").ok().json()["units"]["db"]["status"] == "healthy";
+        assert_eq!(is_healthy, updated.code == Some(0));
+        updated
     };
     let refused = update(&other).exits(1);
     assert_has(&(refused.stdout + &refused.stderr), &["unknown authority"]);
     assert_eq!(inventory(&server), "");
     update(&ours).ok();
     assert_eq!(inventory(&server), "shop\nshop");
+}
+
+#[test]
+fn a_database_is_healthy_while_it_takes_its_roles_login() {
+    let server = Postgres::start();
+    let mut project = project(&server, "postgres", json!({"name": "shop"}));
+    project.operate("update").ok();
+    project.set_secret("db", "password", "not-yet-deployed");
+    assert_eq!(project.ask("health").ok().json()["units"]["db"]["status"], "healthy");
+    server.sql("alter role shop password 'changed by hand'");
+    let message = project.ask("health").exits(1).json()["units"]["db"]["message"].take();
+    assert_has(message.as_str().unwrap(), &["cannot log in: password authentication failed"]);
+    project.operate("update").ok();
+    project.ask("health").ok();
+    project.assert_nothing_leaked();
 }
 
 #[test]

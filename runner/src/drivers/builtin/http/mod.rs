@@ -56,9 +56,9 @@ fn url(value: &Value) -> Reading {
 }
 
 fn checked(with: Map) -> Result<Map, ProviderError> {
-        let with = Check::new(&HttpCheck::TYPE, with)?.read("url", url)?.read("contains", text)?.read("ca", text)?;
-        let with = with.or("status", 200).or("timeout", "60s").or("interval", "1s");
-        Ok(with.read("status", integer(200..=599))?.read("timeout", duration)?.read("interval", duration)?.done())
+    let with = Check::new(&HttpCheck::TYPE, with)?.read("url", url)?.read("contains", text)?.read("ca", text)?;
+    let with = with.or("status", 200).or("timeout", "60s").or("interval", "1s");
+    Ok(with.read("status", integer(200..=599))?.read("timeout", duration)?.read("interval", duration)?.done())
 }
 
 async fn probe_with_client<'a>(cx: &Context<'_>, settings: &'a Map) -> Result<(Probe<'a>, Client), ProviderError> {

@@ -42,7 +42,8 @@ use super::{
     session::Session,
 };
 use crate::{
-    Annotation, CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
+    Annotation, CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider,
+    ProviderError,
     drivers::common::settings::{Settings, failed},
 };
 
