@@ -51,7 +51,9 @@ use crate::{
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
-pub(crate) use applied_job::{NoJournal, applied_job};
+pub(crate) use applied_job::NoJournal;
+#[allow(unused_imports)]
+pub(crate) use applied_job::applied_job;
 use async_trait::async_trait;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;

@@ -19,11 +19,8 @@ use std::sync::LazyLock;
 
 use wirebay_library::Value;
 
+pub use self::builtin::{is_renewal, is_same_answer};
 use self::common::settings::map;
-pub use self::{
-    builtin::{is_renewal, is_same_answer},
-    common::settings::parse_duration,
-};
 use crate::{Object, Providers};
 
 /// The built-in drivers, for questions about records and definitions that call nothing outside.

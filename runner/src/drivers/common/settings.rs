@@ -3,7 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use wirebay_library::{Attribute, DURATION_SYNTAX, Map, ResourceType, Value, nearest};
-pub use wirebay_library::{parse_duration, spell_duration};
+pub(crate) use wirebay_library::{parse_duration, spell_duration};
 
 use crate::ProviderError;
 
