@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, deployments, install, served, side_by_side
+from . import commands, deployments, health, install, served, side_by_side
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -21,6 +21,7 @@ CASES = {
     "projects": served.projects,
     "beside": side_by_side.beside,
     "deployments": deployments.growth,
+    "health": health.checks,
 }
 
 

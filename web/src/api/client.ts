@@ -130,6 +130,10 @@ export const api = {
     call(GET("/api/v1/projects/{project}/impact", { params: { path: { project }, query } })),
   impactAfter: (project: string, body: Schemas["InstanceChanges"]) =>
     call(POST("/api/v1/projects/{project}/impact/after", { ...pathParams({ project }), body })),
+  health: (project: string, key: string) =>
+    call(GET("/api/v1/projects/{project}/health", { params: { path: { project }, query: { key } } })),
+  checkHealth: (project: string, keys: string[]) =>
+    call(POST("/api/v1/projects/{project}/health", { ...pathParams({ project }), body: { keys } })),
   orphans: (project: string) => call(GET("/api/v1/projects/{project}/orphans", pathParams({ project }))),
   rotate: (project: string, { key, identity }: Subject, name: string) => {
     const params = { path: { project, key, name }, query: { ...identity } }

@@ -12,6 +12,7 @@ import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
 import { Children } from "./Children"
+import { HealthTab } from "./HealthTab"
 import { OutputsTab } from "./OutputsTab"
 import { ResourcesTab } from "./ResourcesTab"
 import { SettingsTab } from "./SettingsTab"
@@ -33,6 +34,7 @@ export function Inspector({ id }: { id: string }) {
     Settings: <SettingsTab id={id} component={component} />,
     Outputs: <OutputsTab id={id} />,
     Resources: component?.kind === "composite" ? <Children parent={id} /> : <ResourcesTab id={id} />,
+    ...(state?.health && { Health: <HealthTab id={id} /> }),
     Logs: <LogsTab of={id} />,
   }
   return (
@@ -48,7 +50,7 @@ export function Inspector({ id }: { id: string }) {
         <Status {...instanceStatus(state)} />
         <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />
       </header>
-      <Tabs.Root className="tabs" value={tab} onValueChange={setTab}>
+      <Tabs.Root className="tabs" value={tab in panes ? tab : "Settings"} onValueChange={setTab}>
         <Tabs.List aria-label="Parts of the instance">
           {Object.keys(panes).map((name) => (
             <Tabs.Trigger key={name} value={name}>

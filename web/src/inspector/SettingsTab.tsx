@@ -43,6 +43,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
       <ReadOnlyContext value={readOnly}>
         {blockers && <BlockedCallout id={id} runners={blockers} />}
         {state?.error && !state.blockedBy && <Callout tone="bad">{state.error}</Callout>}
+        {state?.health?.status === "unhealthy" && !state.error && <Callout tone="bad">{state.health.message}</Callout>}
         {state?.orphaned && <OrphanCallout id={id} />}
         {elsewhere.map((problem) => (
           <Callout key={problemKey(problem)} tone={problem.severity === "error" ? "bad" : "warn"}>

@@ -1,4 +1,5 @@
 import type { InstanceState, UnitRollback, UnitRun } from "../api/types"
+import { healthStatus } from "./health"
 import { humanize } from "./text"
 
 export type Tone = "idle" | "busy" | "good" | "warn" | "bad"
@@ -20,6 +21,7 @@ export function instanceStatus(state: InstanceState | undefined): DisplayStatus 
   if (status === "error") {
     return { tone: "bad", label: state.orphaned ? "Orphaned, failed" : "Failed", detail: state.error ?? undefined }
   }
+  if (state.health?.status === "unhealthy" && !state.orphaned) return healthStatus(state.health)
   if (state.orphaned) return { tone: "warn", label: "Orphaned", detail: "Deployed, but no longer in the blueprint" }
   if (status === "not_created") return { tone: "idle", label: "Not created" }
   const drift = outdated.find((reason) => reason.kind === "drifted" || reason.kind === "child_drifted")

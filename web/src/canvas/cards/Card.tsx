@@ -19,6 +19,7 @@ import { InlineCodeText } from "../../ui/InlineCodeText"
 import { Status, ToneIcon } from "../../ui/Status"
 import { CardOverlays } from "./CardOverlays"
 import { ChildStatuses } from "./ChildStatuses"
+import { HealthMark } from "./HealthMark"
 import { HEADER_IN, HEADER_OUT } from "./handles"
 import { Ports } from "./Ports"
 import { MAX_CARD_ROWS } from "./size"
@@ -72,6 +73,7 @@ function Footer({ state }: { state: InstanceState | undefined }) {
       {problems.length === 0 && (progress || !state?.protected) && (
         <span className="card-detail truncate">{summary}</span>
       )}
+      {state?.health && <HealthMark health={state.health} />}
     </div>
   )
 }
