@@ -56,7 +56,8 @@ test("Check now finds a composite's unhealthy unit, and the workspace page count
   await expect(units).toHaveText([/^pair.oneHealthy/, /^pair.twoUnhealthy/])
   await canvas.expectAccessible()
 
-  await page.goto(new URL("WORKSPACE_PATH", page.url()).href)
+  await page.getByRole("button", { name: /^Project:/ }).click()
+  await page.getByRole("menuitem", { name: "All projects" }).click()
   await expect(page.locator('[data-project="p"]')).toContainText("1 unhealthy")
   await expect(page.locator('[data-project="p"]')).toContainText("2 healthy")
 })
