@@ -33,9 +33,6 @@ impl Scheduler {
         }
         tasks.spawn(release_idle(manager.clone()));
         tasks.spawn(super::health::check_health(manager.clone()));
-        if let Some(age) = team.log_retention {
-            tasks.spawn(drop_old_logs(manager.clone(), age));
-        }
         tasks.spawn(super::retention::drop_expired(manager.clone(), team.retention));
         tasks.spawn(super::renewals::renew_when_due(manager.clone(), team.renews));
         if let Some(shortest) = team.refresh.named.values().chain(&team.refresh.others).min() {
