@@ -21,6 +21,8 @@ pub(super) struct Claims {
     handovers: HashMap<(Key, String), (Key, Handover)>,
     /// Each record that has been taken over: its unit and its identity, with the unit and the resource that have it now.
     pub handed_over: Vec<((Key, String), (Key, String))>,
+    /// The units that hold an identity which some resource has claimed.
+    pub met: BTreeSet<Key>,
     /// Units that have a job running.
     pub running: HashSet<Key>,
     /// Resources whose claim waits for a running unit.
@@ -64,6 +66,7 @@ impl PendingState {
         claims.waiting.retain(|(key, _)| is_kept(key));
         claims.running.retain(is_kept);
         claims.handed_over.clear();
+        claims.met.clear();
     }
 
     fn holders(&self, identity: &str) -> Vec<(Key, Slot)> {
@@ -172,6 +175,7 @@ impl Run {
         let vacated = pending.touched.vacated.contains(text) || (self.mode != Mode::Apply && recreated && !exclusive);
         let mut claim = if vacated { Claim::Vacated } else { Claim::Free };
         if let Some((other, slot)) = holder {
+            pending.claims.met.insert(other.clone());
             let name = format!("{} of {other}", slot.name);
             let leaving = slot.is_retired() || self.selection.remove.contains(&other);
             let running = !leaving && other != *key && pending.claims.running.contains(&other);

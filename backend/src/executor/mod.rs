@@ -181,6 +181,8 @@ pub(crate) struct PreflightResult {
     pub replacements: Arc<Replacements>,
     /// Pairs of a unit and another that is to adopt one of its objects.
     pub takers: Arc<Vec<(Key, Key)>>,
+    /// The units that have an object whose place one of the operation's wants.
+    pub holders: Arc<BTreeSet<Key>>,
     pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,

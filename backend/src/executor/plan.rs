@@ -77,6 +77,8 @@ impl RunInput {
         let handed_over = std::mem::take(&mut run.writer.pending().claims.handed_over);
         handed_over.iter().for_each(|(from, to)| findings.follow_handover(&mut losses, ledger, from, to));
         let takers = handed_over.into_iter().map(|((holder, _), (taker, _))| (holder, taker)).collect();
+        let mut holders = std::mem::take(&mut run.writer.pending().claims.met);
+        holders.extend(run.attempts.lock().values().flat_map(|it| it.holders.iter().cloned()));
         let replacements = Replacements::new(ledger, losses);
         let deletes = findings.deletes();
         let mut steps = findings.listed(selection);
@@ -100,6 +102,7 @@ impl RunInput {
             in_use,
             just_read: Arc::new(just_read),
             takers: Arc::new(takers),
+            holders: Arc::new(holders),
             renames: Arc::new(findings.renames),
             with_dependents: Arc::new(replacements.with_dependents()),
             replacements: Arc::new(replacements),

@@ -1,9 +1,10 @@
 //! From a request to an operation that runs or waits: its locks, its place in the queue, and its checks.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use wirebay_library::Key;
 use wirebay_runner::random_text;
 
 use super::{
@@ -39,18 +40,38 @@ pub(super) struct Launch {
     pub id: String,
     pub request: Arc<OperationRequest>,
     pub origin: LaunchOrigin,
+    /// The units that its checks have found it to need beyond its selection.
+    #[serde(skip)]
+    also_holds: BTreeSet<Key>,
 }
 
-/// A request that has its locks.
+/// A request that has its locks, and has passed its checks.
 pub(super) struct Admitted {
     pub prepared: PreparedRequest,
+    pub preflight: PreflightResult,
+    plan: Option<Plan>,
     /// What its start changes in the records, such as by `movedFrom`.
     pub difference: Difference,
+}
+
+enum Admission {
+    Granted(Box<Admitted>),
+    Blocked(Box<PreparedRequest>, Vec<Obstacle>),
 }
 
 impl Launch {
     fn is_scheduled(&self) -> bool {
         self.origin.by.as_deref() == Some(SCHEDULE)
+    }
+
+    fn lock(&self, task: &Task, footprint: Footprint) -> Result<(), Vec<Obstacle>> {
+        let yields = self.is_scheduled() && self.request.kind == OperationType::Refresh;
+        let claimant = Claimant {
+            name: format!("the {} {}", self.request.kind, self.id),
+            is_scheduled: self.is_scheduled(),
+            gives_way: yields.then(|| task.cancel.clone()),
+        };
+        task.writer.lock(claimant, footprint, !self.is_scheduled())
     }
 
     pub(super) fn operation(&self, prepared: &PreparedRequest, status: OperationStatus) -> Operation {
@@ -91,7 +112,7 @@ impl ProjectOperator {
         let id = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_text(6).to_lowercase());
         let (request, synced) = tokio::join!(self.with_source(request), self.sync());
         synced?;
-        self.launch_anywhere(Launch { id, request: Arc::new(request), origin }).await
+        self.launch_anywhere(Launch { id, request: Arc::new(request), origin, also_holds: BTreeSet::new() }).await
     }
 
     /// Launches here, or on the server that has the lease.
@@ -129,19 +150,18 @@ impl ProjectOperator {
     async fn launch_here(
         self: &Arc<Self>,
         task: Task,
-        launch: Launch,
+        mut launch: Launch,
         mut prepared: Option<PreparedRequest>,
     ) -> Result<Operation, Error> {
         loop {
-            let (blocked, obstacles) = match self.admit(&task, &launch, prepared.take()).await? {
-                Ok(admitted) => {
-                    let (plan, preflight) = self.check(&task, &launch, &admitted.prepared).await?;
-                    let operator = self.clone();
-                    let started = async move { operator.start(task, &launch, admitted, preflight).await };
+            let (blocked, obstacles) = match self.admit(&task, &mut launch, prepared.take()).await? {
+                Admission::Granted(mut admitted) => {
+                    let (operator, plan) = (self.clone(), admitted.plan.take().map(Box::new));
+                    let started = async move { operator.start(task, &launch, *admitted).await };
                     let operation = tokio::spawn(started).await.map_err(crashed)?.map_err(|it| it.1)?;
-                    return Ok(Operation { plan: plan.map(Box::new), ..operation });
+                    return Ok(Operation { plan, ..operation });
                 }
-                Err(blocked) => *blocked,
+                Admission::Blocked(prepared, obstacles) => (prepared, obstacles),
             };
             match () {
                 () if launch.is_scheduled() => return Err(self.busy(&obstacles, "")),
@@ -157,14 +177,48 @@ impl ProjectOperator {
         }
     }
 
-    /// Selects the units and asks for their locks. No operation ends or starts meanwhile, so the selection holds.
+    /// Takes the locks, and makes the checks that come before the first write.
     async fn admit(
+        &self,
+        task: &Task,
+        launch: &mut Launch,
+        prepared: Option<PreparedRequest>,
+    ) -> Result<Admission, Error> {
+        let turn = self.admitting.lock().await;
+        let (prepared, mut footprint, difference) = self.select(task, launch, prepared).await?;
+        if let Err(obstacles) = launch.lock(task, footprint.clone()) {
+            return Ok(Admission::Blocked(Box::new(prepared), obstacles));
+        }
+        drop(turn);
+        let (plan, preflight) = tokio::select! {
+            checked = self.preflight(&prepared) => checked?,
+            () = task.cancel.requested(), if !launch.is_scheduled() => return Err(cancelled()),
+        };
+        if preflight.holders.iter().any(|key| !footprint.may_write(key)) {
+            launch.also_holds.extend(preflight.holders.iter().cloned());
+            footprint.holds.extend(preflight.holders.iter().cloned());
+            if let Err(obstacles) = launch.lock(task, footprint) {
+                return Ok(Admission::Blocked(Box::new(prepared), obstacles));
+            }
+        }
+        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
+            require_editable(&*self.services.projects, &self.name).await?;
+        }
+        if let Some(rollback) = &prepared.rollback {
+            self.require_open()?;
+            task.coordinator.ledger.require_lease().await?;
+            Box::pin(rollback.restoration.write(self)).await?;
+        }
+        Ok(Admission::Granted(Box::new(Admitted { prepared, preflight, plan, difference })))
+    }
+
+    /// The caller holds `admitting`, so no operation starts or ends between this selection and the request for its locks.
+    async fn select(
         &self,
         task: &Task,
         launch: &Launch,
         prepared: Option<PreparedRequest>,
-    ) -> Result<Result<Admitted, Box<(PreparedRequest, Vec<Obstacle>)>>, Error> {
-        let _turn = self.admitting.lock().await;
+    ) -> Result<(PreparedRequest, Footprint, Difference), Error> {
         self.require_due(&launch.origin).await?;
         let snapshot = self.current().await?;
         let prepared = match prepared.filter(|it| Arc::ptr_eq(&it.snapshot.stored.ledger, &snapshot.stored.ledger)) {
@@ -187,17 +241,8 @@ impl ProjectOperator {
         {
             difference.retain(|key| footprint.uses(key));
         }
-        footprint.holds.append(&mut difference.keys());
-        let yields = launch.is_scheduled() && launch.request.kind == OperationType::Refresh;
-        let claimant = Claimant {
-            name: format!("the {} {}", launch.request.kind, launch.id),
-            is_scheduled: launch.is_scheduled(),
-            gives_way: yields.then(|| task.cancel.clone()),
-        };
-        Ok(match task.writer.lock(claimant, footprint, !launch.is_scheduled()) {
-            Ok(()) => Ok(Admitted { prepared, difference }),
-            Err(obstacles) => Err(Box::new((prepared, obstacles))),
-        })
+        footprint.holds.extend(difference.keys().into_iter().chain(launch.also_holds.clone()));
+        Ok((prepared, footprint, difference))
     }
 
     /// For work on a schedule. The caller holds `admitting`, so no server can start the same work meanwhile.
@@ -206,30 +251,6 @@ impl ProjectOperator {
             Some(every) => self.require_refresh_due(every).await,
             None => Ok(()),
         }
-    }
-
-    /// The preflight, the caller's right to what the launch edits, and a rollback's edit itself.
-    async fn check(
-        &self,
-        task: &Task,
-        launch: &Launch,
-        prepared: &PreparedRequest,
-    ) -> Result<(Option<Plan>, PreflightResult), Error> {
-        let checked = tokio::select! {
-            checked = self.preflight(prepared) => checked?,
-            () = task.cancel.requested(), if !launch.is_scheduled() => {
-                return Err(Error::new(ErrorCode::Refused, "it was cancelled"));
-            }
-        };
-        if prepared.advance_answers.values().flat_map(|answers| answers.keys()).any(|it| it.starts_with("args.")) {
-            require_editable(&*self.services.projects, &self.name).await?;
-        }
-        if let Some(rollback) = &prepared.rollback {
-            self.require_open()?;
-            task.coordinator.ledger.require_lease().await?;
-            Box::pin(rollback.restoration.write(self)).await?;
-        }
-        Ok(checked)
     }
 
     async fn enqueue(
@@ -249,21 +270,20 @@ impl ProjectOperator {
     }
 
     /// Waits for the locks, and checks the request again as things stand then.
-    async fn take_turn(self: Arc<Self>, task: Task, launch: Launch, queued: Operation) {
+    async fn take_turn(self: Arc<Self>, task: Task, mut launch: Launch, queued: Operation) {
         let checked = async {
             loop {
                 tokio::select! {
                     () = task.writer.until_free(|_| true) => {}
-                    () = task.cancel.requested() => return Err(Error::new(ErrorCode::Refused, "it was cancelled")),
+                    () = task.cancel.requested() => return Err(cancelled()),
                 }
-                if let Ok(admitted) = self.admit(&task, &launch, None).await? {
-                    let (_, preflight) = self.check(&task, &launch, &admitted.prepared).await?;
-                    return Ok((admitted, preflight));
+                if let Admission::Granted(admitted) = self.admit(&task, &mut launch, None).await? {
+                    return Ok(admitted);
                 }
             }
         };
         let started = match checked.await {
-            Ok((admitted, preflight)) => self.clone().start(task, &launch, admitted, preflight).await,
+            Ok(admitted) => self.clone().start(task, &launch, *admitted).await,
             Err(error) => Err(Box::new((task, error))),
         };
         if let Err(refused) = started {
@@ -286,6 +306,10 @@ impl ProjectOperator {
     pub(crate) fn deployments(&self) -> DeploymentStore<'_> {
         DeploymentStore { state: &*self.services.state, project: &self.name }
     }
+}
+
+fn cancelled() -> Error {
+    Error::new(ErrorCode::Refused, "it was cancelled")
 }
 
 fn crashed(_: tokio::task::JoinError) -> Error {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error,
-    executor::{ApplyContext, PendingState, PreflightResult, RunState},
+    executor::{ApplyContext, PendingState, RunState},
     model::{Operation, OperationStatus, OperationType, Outcome},
 };
 
@@ -29,10 +29,9 @@ impl ProjectOperator {
         task: Task,
         launch: &Launch,
         admitted: Admitted,
-        preflight: PreflightResult,
     ) -> Result<Operation, Box<(Task, Error)>> {
-        let run_input = admitted.prepared.run_input.clone();
-        let operation = match self.begin(&task, launch, admitted, &preflight).await {
+        let (run_input, preflight) = (admitted.prepared.run_input.clone(), admitted.preflight.clone());
+        let operation = match self.begin(&task, launch, admitted).await {
             Ok(operation) => operation,
             Err(error) => return Err(Box::new((task, error))),
         };
@@ -54,8 +53,7 @@ impl ProjectOperator {
         self: &Arc<Self>,
         task: &Task,
         launch: &Launch,
-        Admitted { mut prepared, difference }: Admitted,
-        preflight: &PreflightResult,
+        Admitted { mut prepared, difference, preflight, .. }: Admitted,
     ) -> Result<Operation, Error> {
         self.services.record_backend_types(false).await?;
         let (secrets, answers) =
@@ -85,7 +83,7 @@ impl ProjectOperator {
                 ledger.start_deployments(since, baseline);
             }
             prepared.run_input.prepare(ledger);
-            prepared.run_input.note_intent(ledger, preflight);
+            prepared.run_input.note_intent(ledger, &preflight);
             if deploys {
                 ledger.begin_deployments(&operation);
             }
