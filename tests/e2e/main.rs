@@ -11,6 +11,7 @@ mod drawing;
 mod editors;
 mod edits;
 mod environments;
+mod facts;
 mod frames;
 mod identity;
 mod impact;

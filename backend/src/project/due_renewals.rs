@@ -39,6 +39,8 @@ pub(crate) struct PendingRenewal {
     pub need: RenewalNeed,
     /// Why it takes an update by a person.
     pub obstacle: Option<&'static str>,
+    /// A running operation may be changing it, so its record says nothing final.
+    pub is_under_way: bool,
 }
 
 impl ProjectSnapshot {
@@ -104,11 +106,14 @@ impl ProjectOperator {
                 return Ok(RenewalSurvey { next: next_renewal(&ledger, now), ..RenewalSurvey::default() });
             }
         }
-        let snapshot = self.sync().await?;
+        let snapshot = self.current().await?;
         let (declared, ledger): (_, &Ledger) = (snapshot.without_blueprint(), &snapshot.stored.ledger);
         let pending = |(key, need): (Key, RenewalNeed)| {
             let obstacle = declared.renewal_obstacle(ledger, &key);
-            (key, PendingRenewal { need, obstacle })
+            let live = self.live.lock();
+            let mut changing = live.projection.running().filter(|it| it.kind != OperationType::Refresh);
+            let is_under_way = changing.any(|operation| operation.units.contains_key(&key));
+            (key, PendingRenewal { need, obstacle, is_under_way })
         };
         Ok(RenewalSurvey {
             units: renewal_needs(&declared.shared, ledger).into_iter().map(pending).collect(),

@@ -22,7 +22,7 @@ use crate::{
 const TICK: Duration = Duration::from_secs(2);
 const TICK_PER_PROJECT: Duration = Duration::from_millis(100);
 /// A changed project is read once its revision has stood for a tick, or after this long.
-const MAX_SETTLING: SignedDuration = SignedDuration::from_mins(5);
+const MAX_SETTLING: SignedDuration = SignedDuration::from_mins(1);
 /// How soon a project is tried again that is busy, or whose secrets are locked.
 const SOON: SignedDuration = SignedDuration::from_secs(2);
 const AFTER_FAULT: SignedDuration = SignedDuration::from_mins(1);
@@ -90,12 +90,13 @@ pub(super) async fn renew_when_due(manager: OperatorManager, renews: bool) {
         followed.retain(|project, it| it.is_busy || current.contains_key(project));
         let now = Timestamp::now();
         for project in current.keys() {
+            let is_new = !followed.contains_key(project);
             let it = followed.entry(project.clone()).or_default();
             let is_changing =
                 it.wakeup.providers.iter().chain([project]).any(|it| current.get(it) != revisions.get(it));
             it.changed = it.changed.or(is_changing.then_some(now));
             let has_settled = it.changed.is_some_and(|since| !is_changing || now > since + MAX_SETTLING);
-            if !it.is_busy && (has_settled || it.wakeup.at.is_some_and(|at| at <= now)) {
+            if !it.is_busy && (is_new || has_settled || it.wakeup.at.is_some_and(|at| at <= now)) {
                 (it.is_busy, it.changed) = (true, None);
                 // One at a time, so that a server's start does not have every project in memory.
                 let survey = survey(&manager, project).await;
@@ -124,6 +125,9 @@ async fn read_revisions(manager: &OperatorManager) -> Result<BTreeMap<String, u6
 async fn survey(manager: &OperatorManager, project: &str) -> Result<RenewalSurvey, Error> {
     manager.operator(project).survey_renewals().await
 }
+
+/// An operation's id, and its units.
+type Launched = (String, BTreeSet<Key>);
 
 /// One look at a project, and the renewal that follows from it.
 struct Turn<'a> {
@@ -161,9 +165,8 @@ impl Turn<'_> {
         Ok(wakeup(Some(Timestamp::now())))
     }
 
-    /// Sends the notices, and launches a renewal. Returns when to look again, and the operation with the units that it
-    /// counts as a try for.
-    async fn decide(&self) -> Result<(Option<Timestamp>, Option<(String, BTreeSet<Key>)>), Error> {
+    /// Sends the notices, and launches a renewal. Also returns when to look again.
+    async fn decide(&self) -> Result<(Option<Timestamp>, Option<Launched>), Error> {
         // Read again under the duty, since another server may have just renewed.
         let (survey, stored) = (survey(self.manager, self.project).await?, self.attempts().await?);
         let (mut attempts, mut ready, mut expiring) = (BTreeMap::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -180,6 +183,7 @@ impl Turn<'_> {
                 (own.has_sent_expiring, own.has_sent_refused) = (false, false);
             }
             match pending.obstacle.or(hindrance) {
+                _ if pending.is_under_way => {}
                 Some(_) if own.has_sent_expiring => {}
                 Some(cause) => {
                     own.has_sent_expiring = true;
@@ -202,11 +206,12 @@ impl Turn<'_> {
                 (None, Some(Timestamp::now() + SOON))
             }
         };
-        if self.renews && survey.is_locked && !survey.units.is_empty() {
+        if survey.units.values().any(|it| it.is_under_way || (self.renews && survey.is_locked)) {
             again = Some(Timestamp::now() + SOON);
         }
         self.store(&stored, &attempts).await?;
-        let can_be_tried = |key: &&Key| hindrance.is_none() && survey.units[*key].obstacle.is_none();
+        let can_be_tried =
+            |key: &&Key| hindrance.is_none() && survey.units.get(*key).is_some_and(|it| it.obstacle.is_none());
         let pauses = attempts.iter().filter(|(key, _)| can_be_tried(key)).filter_map(|(_, it)| it.not_before);
         Ok((pauses.chain(again).min(), launched))
     }
@@ -217,9 +222,9 @@ impl Turn<'_> {
         &self,
         ready: &[Key],
         attempts: &mut BTreeMap<Key, Attempts>,
-    ) -> Result<Option<(String, BTreeSet<Key>)>, Error> {
+    ) -> Result<Option<Launched>, Error> {
         let mut refused = BTreeMap::<_, (ErrorCode, Vec<Key>)>::new();
-        let mut launched = Ok(None);
+        let mut launched: Result<_, Error> = Ok(None);
         for keys in (ready.len() > 1).then_some(ready).into_iter().chain(ready.chunks(1)) {
             match self.launch(keys).await {
                 Ok((operation, taken)) => {
@@ -254,8 +259,7 @@ impl Turn<'_> {
         launched
     }
 
-    /// Returns the operation's id and its units.
-    async fn launch(&self, keys: &[Key]) -> Result<(String, BTreeSet<Key>), Error> {
+    async fn launch(&self, keys: &[Key]) -> Result<Launched, Error> {
         self.manager.finish_move_of(self.project, |_| true).await?;
         let mut request = OperationRequest::new(OperationType::Update);
         request.instance_ids = keys.to_vec();

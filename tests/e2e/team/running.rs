@@ -1,6 +1,6 @@
 //! What the person who runs a server relies on.
 
-mod receiver;
+pub(super) mod receiver;
 
 use jiff::{SignedDuration, Timestamp};
 use receiver::Receiver;
@@ -17,13 +17,13 @@ use crate::{
 const STEP: &str = "a: {type: lab.step}";
 
 /// The project `p`, deployed.
-fn deployed(lab: Workspace, instances: &[&str]) -> Workspace {
+pub(super) fn deployed(lab: Workspace, instances: &[&str]) -> Workspace {
     lab.blueprint("p", instances);
     lab.run("update p --yes").ok();
     lab
 }
 
-fn stop(server: &mut Server) -> Ran {
+pub(super) fn stop(server: &mut Server) -> Ran {
     server.process.signal(Signal::TERM);
     server.process.wait().ok()
 }
@@ -33,7 +33,7 @@ fn health(server: &Server) -> u16 {
 }
 
 /// Those that the schedule launched and that have ended, oldest first.
-fn scheduled(server: &Server, project: &str) -> Vec<Value> {
+pub(super) fn scheduled(server: &Server, project: &str) -> Vec<Value> {
     let page = server.get(&format!("/projects/{project}/operations?limit=200")).json(200);
     let operations = page["operations"].as_array().unwrap().iter().rev();
     operations.filter(|it| it["launchedBy"] == "schedule" && it["status"] != "running").cloned().collect()
