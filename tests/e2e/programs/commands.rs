@@ -60,7 +60,7 @@ fn git(workspace: &Workspace, line: &str) -> String {
     Process::start(git, "").wait().ok().stdout
 }
 
-pub(crate) fn commit_all(workspace: &Workspace) {
+pub(super) fn commit_all(workspace: &Workspace) {
     for line in ["init -q", "config user.name A", "config user.email a@example.com", "add -A", "commit -qm first"] {
         git(workspace, line);
     }

@@ -1,6 +1,6 @@
 //! Pulumi programs and OpenTofu modules as units, on the real tools.
 
-pub(crate) mod commands;
+mod commands;
 mod example;
 mod homes;
 mod pulumi;

@@ -1,5 +1,7 @@
 //! A server renews what is due, with what was last applied.
 
+use std::process::Command;
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -7,7 +9,7 @@ use super::{
     running::{deployed, receiver::Receiver, scheduled, stop},
     storage::{Storage, second_server},
 };
-use crate::support::{Server, Workspace, assert_has, each, wait_for, wait_until};
+use crate::support::{Process, Server, Workspace, assert_has, each, wait_for, wait_until};
 
 const CA: &str = "ca: {type: tls.authority, args: {commonName: Root}}";
 const SITE: &str = "site: {type: tls.certificate, args: {names: [a.test]}, inputs: {authority: ca.authority}}";
@@ -96,7 +98,11 @@ fn a_certificate_that_comes_due_under_a_broken_blueprint_and_an_older_commit_is_
     let workspace = Workspace::empty();
     workspace.write("library/my/module.yaml", include_str!("../../workspaces/short-lived.yaml"));
     workspace.blueprint("p", &["ca: {type: my.authority}"]);
-    crate::programs::commands::commit_all(&workspace);
+    for line in ["init -q", "-c user.name=A -c user.email=a@example.com commit -qm first --allow-empty"] {
+        let mut git = Command::new("git");
+        git.args(line.split(' ')).current_dir(workspace.path(""));
+        Process::start(git, "").wait().ok();
+    }
     let server = workspace.serve();
     let source = json!({"commit": "a".repeat(40), "dirty": false, "committedAt": "2999-01-01T00:00:00Z"});
     assert_eq!(server.operate("p", json!({"type": "update", "source": source}))["status"], "succeeded");

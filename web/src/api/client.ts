@@ -122,6 +122,8 @@ export const api = {
   },
   outputs: (project: string, key: string, query: { showSecrets: boolean }) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/outputs", { params: { path: { project, key }, query } })),
+  facts: (project: string, key: string, query: { showSecrets: boolean }) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/facts", { params: { path: { project, key }, query } })),
   resources: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/resources", pathParams({ project, key }))),
   children: (project: string, key: string) =>

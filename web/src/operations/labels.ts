@@ -25,8 +25,10 @@ const STATUS_TONES: Record<Operation["status"], Tone> = {
   interrupted: "warn",
 }
 
-export function operationStatus({ type, status, cancelling, units, rollback }: Operation): DisplayStatus {
-  const { title, doing } = rollback ? ROLLBACK : OPERATIONS[type]
+const DUE_RENEWAL = { title: "Renewal", doing: "Renewing" }
+
+export function operationStatus({ type, status, cancelling, units, rollback, options }: Operation): DisplayStatus {
+  const { title, doing } = rollback ? ROLLBACK : options.due ? DUE_RENEWAL : OPERATIONS[type]
   if (status === "running") return { tone: "busy", label: cancelling ? `Cancelling the ${type}` : doing }
   const foundDrift = status === "succeeded" && Object.values(units).some(({ effect }) => effect === "drifted")
   if (foundDrift) return { tone: "warn", label: `${title} found drift` }

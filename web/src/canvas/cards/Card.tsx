@@ -3,6 +3,7 @@ import { Lock, Maximize2, TriangleAlert } from "lucide-react"
 import { memo } from "react"
 import type { Instance, InstanceState } from "../../api/types"
 import { OriginMark } from "../../environments/OriginMark"
+import { FactValue } from "../../facts/FactValue"
 import { cardRows, placementLabel } from "../../model/cardRows"
 import { instanceStatus } from "../../model/status"
 import { pluralize } from "../../model/text"
@@ -134,7 +135,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           {rows.map(({ key, label, text }) => (
             <div key={key}>
               <dt className="truncate">{label}</dt>
-              <dd className="truncate">{text}</dd>
+              {key.startsWith("show.") ? <FactValue id={id} label={label} /> : <dd className="truncate">{text}</dd>}
             </div>
           ))}
         </dl>

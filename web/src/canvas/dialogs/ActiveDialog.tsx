@@ -1,3 +1,4 @@
+import { FactDialog } from "../../facts/FactDialog"
 import { AddPluginDialog } from "./AddPluginDialog"
 import { CommandPalette } from "./CommandPalette"
 import { FindDialog } from "./FindDialog"
@@ -17,6 +18,8 @@ export function ActiveDialog() {
       return <AddPluginDialog />
     case "wires":
       return <WirePicker id={dialog.id} />
+    case "fact":
+      return <FactDialog id={dialog.id} label={dialog.label} />
     case "component":
       return <SaveComponentDialog ids={dialog.ids} />
     case "move":

@@ -9,6 +9,7 @@ import { focusCard } from "../commands/navigate"
 type CanvasDialog =
   | { kind: "palette"; start?: Port; at?: Position; search?: string }
   | { kind: "wires"; id: string }
+  | { kind: "fact"; id: string; label: string }
   | { kind: "component" | "move"; ids: string[] }
   | { kind: "protected"; names: string[]; remove: () => void }
   | { kind: "find" | "keys" | "plugin" }
