@@ -80,7 +80,7 @@ pub(super) struct Variables {
     pub(super) refresh_every: Option<String>,
     #[garde(inner(custom(web_url)))]
     pub(super) webhook_url: Option<String>,
-    #[garde(inner(custom(webhook_format)))]
+    #[garde(inner(custom(known_format)))]
     pub(super) webhook_format: Option<String>,
     #[garde(inner(custom(time)))]
     pub(super) ping_every: Option<String>,
@@ -216,7 +216,7 @@ fn text_or_json(value: &str, (): &()) -> garde::Result {
     require(matches!(value, "text" | "json"), format!("{}; it must be `text` or `json`", quoted(value)))
 }
 
-fn webhook_format(value: &str, (): &()) -> garde::Result {
+fn known_format(value: &str, (): &()) -> garde::Result {
     let message = format!("{}; it must be `json`, `slack`, `discord` or `ntfy`", quoted(value));
     require(WebhookFormat::parse(value).is_some(), message)
 }

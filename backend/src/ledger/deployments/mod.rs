@@ -96,6 +96,8 @@ pub(super) struct DeploymentLog {
 pub(super) struct RunDeployments {
     /// What its deployments belong to, and whether that is an update. Another operation may have begun since.
     own: Option<(Checkpoint, bool)>,
+    /// It deploys no instance's edit, even one that an update has taken and not finished.
+    is_due_renewal: bool,
     /// What it has destroyed, and may create again.
     destroyed: HashMap<Key, ResolvedInputs>,
     /// The instances that one of its deployments holds.
@@ -151,6 +153,7 @@ impl Ledger {
         let Some(head) = &mut self.deployments.head else { return };
         head.is_update = operation.kind == OperationType::Update;
         self.run.deployments.own = Some((head.latest.clone(), head.is_update));
+        self.run.deployments.is_due_renewal = operation.options.due;
         if operation.deploys_its_source() {
             head.source = operation.source.clone().or(head.source.take());
         }
@@ -239,7 +242,8 @@ impl Ledger {
 
     fn note(&mut self, key: Key, event: DeploymentEvent, inputs: Option<ResolvedInputs>) {
         let Some((checkpoint, is_update)) = self.current_checkpoint() else { return };
-        let has_instance = inputs.is_some() || is_update;
+        let is_edited = self.deployments.head.as_ref().is_some_and(|head| head.edited.contains(instance_id(&key)));
+        let has_instance = (inputs.is_some() || is_update) && !(is_edited && self.run.deployments.is_due_renewal);
         let mut deployment = self.deployment(key, checkpoint, event, inputs);
         deployment.instance.take_if(|_| !has_instance);
         self.run.deployments.noted.extend(deployment.instance.as_ref().map(|instance| instance.id.clone()));
