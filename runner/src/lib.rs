@@ -11,17 +11,18 @@ mod support;
 pub use contract::context::{CallPurpose, Context, Records};
 pub use contract::diff::{Diff, Effect, Failure, Observation, Owner, Prior};
 pub use contract::machine::{GuestResults, Machine, NoteLine};
-pub use contract::provider::{ObjectKind, Provider, ServerStatus};
+pub use contract::provider::{Call, ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
-pub use drivers::{BUILT_IN, is_renewal, is_same_answer, parse_duration};
+pub use drivers::{BUILT_IN, is_renewal, is_same_answer};
 pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
 pub use model::host::{Claim, Host, JournalError, Line, Progress};
 pub use model::inputs::{Ancestor, Credential, Origin, ResolvedInputs, SecretHome};
 pub use model::job::{
-    Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, Since, Task, Wire,
+    Annotation, End, Job, JobOptions, Mode, Objection, OwnerScope, Recipe, Report, RotatedInputs, ScriptPurpose,
+    ScriptTask, Since, Task, Wire,
 };
 pub use model::journal::{BadTransition, Entry, Event};
 pub use model::object::{Object, Part};
@@ -36,3 +37,4 @@ pub use support::environment::Environment;
 pub use support::log::Log;
 pub use support::open_files::{max_client_connections, raise_open_file_limit};
 pub use support::random::random_text;
+pub use wirebay_library::parse_duration;

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod answers;
+mod applied_job;
 mod claims;
 mod collisions;
 mod early_renames;
@@ -56,6 +57,9 @@ use crate::{
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
+pub(crate) use applied_job::NoJournal;
+#[allow(unused_imports)]
+pub(crate) use applied_job::applied_job;
 use async_trait::async_trait;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;
@@ -182,6 +186,8 @@ pub(crate) struct PreflightResult {
     pub replacements: Arc<Replacements>,
     /// Pairs of a unit and another that is to adopt one of its objects.
     pub takers: Arc<Vec<(Key, Key)>>,
+    /// The units that have an object whose place one of the operation's wants.
+    pub holders: Arc<BTreeSet<Key>>,
     pub renames: Arc<HashMap<Key, Vec<wirebay_runner::Rename>>>,
     /// See [`Replacements::with_dependents`].
     pub with_dependents: Arc<BTreeSet<RecordId>>,
