@@ -215,7 +215,7 @@ impl Agent {
                 Some(_) => runner.run(job, task.clone(), task.cancel.clone()).await.map_err(|error| error.message),
             };
             task.ended.cancel();
-            task.say(JobMessage::End(ended), None);
+            task.say(JobMessage::End(Box::new(ended)), None);
         });
     }
 }

@@ -238,7 +238,7 @@ impl JobTracker {
                     Err(error) => Answer::Failed(error.to_string()),
                 }
             }),
-            JobMessage::End(ended) => return Some(ended),
+            JobMessage::End(ended) => return Some(*ended),
         }
         None
     }

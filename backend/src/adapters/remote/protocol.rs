@@ -112,7 +112,7 @@ pub(super) enum JobMessage {
     Reserve(Box<Reservation>),
     Unreserve(Slot, Vec<Key>),
     Ask(Box<Prompt>),
-    End(Result<Report, String>),
+    End(Box<Result<Report, String>>),
 }
 
 #[derive(Serialize, Deserialize)]
