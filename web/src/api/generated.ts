@@ -710,6 +710,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/facts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a unit's facts */
+        get: operations["get_facts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances/{key}/forget": {
         parameters: {
             query?: never;
@@ -1252,6 +1269,24 @@ export interface components {
     schemas: {
         /** @enum {string} */
         Action: "create" | "update" | "replace" | "destroy" | "refresh" | "move" | "adopt" | "deferred";
+        ActionDef: {
+            /** @description Its expressions see them as `params`. */
+            args: {
+                [key: string]: components["schemas"]["ArgSpec"];
+            };
+            /** @description What it runs ahead of. */
+            before?: components["schemas"]["Trigger"][];
+            /** @description A person is asked before it runs. */
+            confirm?: boolean;
+            description?: string | null;
+            /** @description It changes nothing, so it holds no unit. */
+            readOnly?: boolean;
+            /** @description The args whose values are masked wherever they are shown or kept. */
+            secretArgs?: string[];
+            /** @description It runs in a terminal, and not as an operation. */
+            terminal?: boolean;
+            title: string;
+        };
         /**
          * @description What the added instances are.
          * @enum {string}
@@ -1469,6 +1504,10 @@ export interface components {
             value: unknown;
         };
         Component: {
+            /** @description They are no part of the definition, so editing one makes no unit outdated. */
+            actions?: {
+                [key: string]: components["schemas"]["ActionDef"];
+            };
             args: {
                 [key: string]: components["schemas"]["ArgSpec"];
             };
@@ -1646,6 +1685,16 @@ export interface components {
             /** @enum {string} */
             kind: "question_closed";
         };
+        /** @description One of a unit's `show` facts. */
+        Fact: {
+            as?: components["schemas"]["FactFormat"] | null;
+            value: unknown;
+        };
+        /**
+         * @description How a fact is presented, where that is not as plain text.
+         * @enum {string}
+         */
+        FactFormat: "link" | "qr" | "code";
         FetchedLibrary: components["schemas"]["LibraryPin"] & {
             /** @description The commit that was pinned before, if any. It may be the same. */
             from?: string | null;
@@ -1778,6 +1827,10 @@ export interface components {
             retain?: boolean;
             /** @description The remote runner that it runs on. A composite's covers the children that name none. */
             runner?: string | null;
+            /** @description By action: the cron line on which a server runs it, in the server's time zone. */
+            schedule?: {
+                [key: string]: string;
+            };
             secretsFrom?: {
                 [key: string]: components["schemas"]["SecretRef"];
             };
@@ -1839,6 +1892,10 @@ export interface components {
             /** @description The component's `show` facts. */
             show: {
                 [key: string]: unknown;
+            };
+            /** @description By label, how the facts that are not plain text are presented. A `link` is always an http or https address. */
+            showAs?: {
+                [key: string]: components["schemas"]["FactFormat"];
             };
             status: components["schemas"]["Status"];
             totalResources: number;
@@ -2015,6 +2072,11 @@ export interface components {
              * @default false
              */
             dependents?: boolean;
+            /**
+             * @description With `renew` and `noDelete`: renews only what is due, with what was last applied, as a server does by itself.
+             * @default false
+             */
+            due?: boolean;
             /**
              * @description An update runs the named units even if they are not outdated.
              * @default false
@@ -2497,6 +2559,11 @@ export interface components {
             /** @description The name of the runner that is to connect with the token. */
             runner?: string | null;
         };
+        /**
+         * @description What an action can run ahead of.
+         * @enum {string}
+         */
+        Trigger: "destroy" | "replace";
         UnitImpact: {
             /** @description The most severe consequence among the unit's resources. */
             consequence: components["schemas"]["Consequence"];
@@ -6966,6 +7033,106 @@ export interface operations {
                 content: {
                     "application/json": {
                         [key: string]: components["schemas"]["Instance"];
+                    };
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_facts: {
+        parameters: {
+            query?: {
+                /** @description Gives secrets in the clear. */
+                showSecrets?: boolean;
+            };
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By label. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["Fact"];
                     };
                 };
             };

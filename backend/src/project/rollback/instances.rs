@@ -159,7 +159,8 @@ impl<'a> PastReader<'a> {
     async fn declared_at(&self, target: &Checkpoint) -> Result<Option<BTreeSet<String>>, Error> {
         let Some(id) = &target.operation else { return Ok(None) };
         let operation = self.store.state.operation(self.store.project, id).await?;
-        let whole = operation.filter(|it| it.kind == OperationType::Update && it.instance_ids.is_empty() && !it.options.due);
+        let whole =
+            operation.filter(|it| it.kind == OperationType::Update && it.instance_ids.is_empty() && !it.options.due);
         Ok(whole.map(|it| it.units.keys().map(|key| self.timeline.current_id(key, target.at)).collect()))
     }
 
