@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, on real workspaces, over loopback. One binary, with a module for each topic.
 
+mod actions;
 mod audit;
 mod backup;
 mod bad_input;

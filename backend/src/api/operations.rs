@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Error,
-    model::{Caller, LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
+    model::{Caller, InstanceAction, LogPage, LogQuery, Operation, OperationPage, OperationRequest, PageQuery, Plan},
     project::LaunchOrigin,
 };
 
@@ -22,6 +22,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(plan))
         .routes(routes!(list_operations, launch_operation))
         .routes(routes!(get_operation))
+        .routes(routes!(list_actions))
         .routes(routes!(get_logs))
         .routes(routes!(cancel_operation))
         .routes(routes!(answer_question, dismiss_question))
@@ -55,6 +56,17 @@ async fn launch_operation(
     let mut actions = Vec::from_iter((!edited.is_empty()).then_some(("instance.edit", Some(edited))));
     actions.push(("operation.launch", Some(format!("{} {}", operation.title(), operation.id))));
     Ok((StatusCode::ACCEPTED, Extension(Audit::Actions(actions)), Json(operation)))
+}
+
+/// List an instance's actions
+///
+/// To run one, launch an operation of the type `action`.
+#[utoipa::path(get, path = "/projects/{project}/instances/{key}/actions", responses(
+    (status = 200, description = "Those of the type that it is deployed as.", body = Vec<InstanceAction>),
+    (status = 422, description = "Its type is unknown or broken."),
+))]
+async fn list_actions(Project(project): Project, Name(key): Name<1>) -> Result<Json<Vec<InstanceAction>>, Error> {
+    project.actions(&key).await.map(Json)
 }
 
 /// List operations, newest first

@@ -123,6 +123,7 @@ const RULES: &[Rule] = &[
     write("DELETE /projects/{project}/instances/{id}", Project(Editor), "instance.delete"),
     read("GET /projects/{project}/instances/{key}/children", Project(Viewer), "instance.read"),
     read("GET /projects/{project}/instances/{key}/resources", Project(Viewer), "instance.read"),
+    read("GET /projects/{project}/instances/{key}/actions", Project(Viewer), "instance.read"),
     read("GET /projects/{project}/instances/{key}/outputs", Project(Viewer), "instance.read"),
     reveal("GET /projects/{project}/instances/{key}/outputs?showSecrets", Project(Admin), "secret.reveal"),
     read("GET /projects/{project}/instances/{key}/secrets", Project(Viewer), "secret.list"),

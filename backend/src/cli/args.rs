@@ -89,6 +89,8 @@ pub(super) enum ClientCommand {
     },
     /// Renew the certificates of instances now, and update their users
     Renew(OperationArgs),
+    /// List an instance's actions, or run one
+    Run(super::run::RunArgs),
     /// Show each instance's state
     Status {
         /// Every project that is not abstract by default
@@ -278,6 +280,9 @@ pub(super) struct RequestArgs {
     /// After a failure, put the units that the update touched back to their last success
     #[arg(long)]
     rollback_on_failure: bool,
+    /// Delete and replace without running the actions that have `before`
+    #[arg(long)]
+    skip_actions: bool,
     /// Wait for its turn if another operation needs one of its units
     #[arg(long)]
     wait: bool,
@@ -308,6 +313,7 @@ impl RequestArgs {
             ask: false,
             allow_older,
             rollback_on_failure,
+            skip_actions: self.skip_actions,
             queue: self.wait,
         }
     }

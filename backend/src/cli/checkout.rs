@@ -89,6 +89,7 @@ impl Session<'_> {
                 vec![args.request.project.project.clone()]
             }
             Rollback(args) => vec![args.operation.request.project.project.clone()],
+            Run(args) => vec![args.instance.project.project.clone()],
             Forget { project, .. } => vec![project.project.clone()],
             Secret(SecretCommand::Set(args) | SecretCommand::Rotate(args)) => {
                 vec![args.instance.project.project.clone()]

@@ -27,6 +27,7 @@ mod prompt;
 mod question;
 mod remote;
 mod rollback;
+mod run;
 mod runner;
 mod runtime;
 mod schema;
@@ -144,6 +145,7 @@ impl Session<'_> {
                 args.request.renew = true;
                 self.operate(OperationType::Update, args).await
             }
+            Run(args) => self.run_action(args).await,
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,

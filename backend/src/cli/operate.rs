@@ -97,7 +97,7 @@ impl Session<'_> {
     }
 
     /// A signal drops a launch that is still in its checks. One that answers soon after may have begun, and is to be cancelled.
-    async fn launch(
+    pub(super) async fn launch(
         &self,
         project: &str,
         request: &OperationRequest,

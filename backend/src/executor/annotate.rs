@@ -9,12 +9,11 @@ use wirebay_library::Key;
 use wirebay_runner::{Annotation, BUILT_IN, End, Job, JobOptions, Mode, RemoteJob, Task, UnitRecord};
 
 use super::{NoJournal, Run};
-use crate::model::OperationType;
 
 impl Run {
     /// Writes the lines that are due: one unit's, or all. They are for people, so a failure is only reported, and retried by the next run.
     pub(super) async fn annotate_guests(&self, of: Option<&Key>) {
-        if self.mode != Mode::Apply || self.request.kind == OperationType::Refresh {
+        if self.mode != Mode::Apply || !self.request.kind.deploys() {
             return;
         }
         let due: Vec<_> = {

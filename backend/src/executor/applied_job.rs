@@ -13,7 +13,6 @@ use super::{secret_rotation::TodaysSecrets, wires::wires};
 use crate::{ledger::Ledger, planner::Declared, ports::runner::RunnerBackend};
 
 /// A job with the unit's record, its applied definition and today's secrets, for the runner that it was applied on.
-#[allow(dead_code)]
 pub(crate) fn applied_job(
     declared: &Declared,
     ledger: &Ledger,

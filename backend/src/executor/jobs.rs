@@ -59,8 +59,17 @@ impl Run {
         has_dependents: BTreeSet<Slot>,
     ) -> Report {
         let (kind, runner) = (task.kind(), self.runner_of(key, &task));
+        let watched = self.watched_job(key, &task);
+        if let Some(watched) = &watched
+            && let Err(end) = Box::pin(self.run_before_actions(watched, &task)).await
+        {
+            return Report { end, ..Report::default() };
+        }
         match self.dispatch_to(runner, key, task, has_dependents).await {
-            Ok(report) => report,
+            Ok(report) => {
+                watched.iter().for_each(|watched| self.plan_before_actions(watched, &report));
+                report
+            }
             Err(error) => {
                 self.record_failure(key, kind, &error.message);
                 _ = self.writer.sync().await;
@@ -138,7 +147,7 @@ impl Run {
         self.runner.place(resolved.and_then(|resolved| resolved.runner.as_deref())).map(str::to_owned)
     }
 
-    fn job(&self, key: &Key, task: Task, runner: Option<String>) -> Job {
+    pub(super) fn job(&self, key: &Key, task: Task, runner: Option<String>) -> Job {
         let record = UnitRecord::clone(&self.record(key));
         let options = self.request.options;
         let has_company = self.writer.has_company();

@@ -1,8 +1,10 @@
 //! Executes the step graph. A plan is the same run over a scratch copy of the records, with no provider asked to write.
 
+mod action;
 mod annotate;
 mod answers;
 mod applied_job;
+mod before;
 mod claims;
 mod collisions;
 mod early_renames;
@@ -57,9 +59,7 @@ use crate::{
     ports::{library::LibraryBackend, runner::RunnerBackend},
 };
 pub(crate) use answers::{ASK, unused_answer};
-pub(crate) use applied_job::NoJournal;
-#[allow(unused_imports)]
-pub(crate) use applied_job::applied_job;
+pub(crate) use applied_job::{NoJournal, applied_job};
 use async_trait::async_trait;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;
@@ -163,6 +163,7 @@ pub(crate) struct RunState {
     tried_lines: HashMap<LineId, Option<String>>,
     /// For the units of rollouts: how many gates ahead of their batches have not been passed.
     closed_gates: HashMap<Key, usize>,
+    before: before::BeforeActions,
     findings: Findings,
 }
 
@@ -293,6 +294,7 @@ impl Run {
             OperationType::Refresh => StepGraph::of(&self.refresh_order(), GraphStep::Refresh),
             OperationType::Destroy => StepGraph::of(destroy, GraphStep::Destroy),
             OperationType::Update => updates,
+            OperationType::Action => StepGraph { steps: vec![GraphStep::Action], followers: vec![Vec::new()] },
             OperationType::Recreate => {
                 StepGraph::of(destroy, GraphStep::Destroy).until(Milestone::Destroyed).then(updates)
             }
@@ -315,7 +317,7 @@ impl Run {
     fn prune_ledger(&self, state: &RunState) {
         let ledger = &mut self.writer.pending().ledger;
         let settled = |run: &UnitRun| matches!(run.outcome, Some(Outcome::Changed | Outcome::Unchanged));
-        if self.selection.refresh.keys.is_empty() && state.units.values().all(settled) {
+        if self.request.kind.deploys() && self.selection.refresh.keys.is_empty() && state.units.values().all(settled) {
             state.units.keys().for_each(|key| ledger.set_recreation(key, None));
         }
         // A record that holds only the error of a first update is dropped once its unit is no longer declared.

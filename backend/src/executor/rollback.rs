@@ -76,7 +76,8 @@ impl RunInput {
 
         let declared =
             Declared { graph: Arc::new(recorded_graph(&self.declared, before, &touched)?), ..self.declared.clone() };
-        let options = OperationOptions { no_delete: self.request.options.no_delete, ..OperationOptions::default() };
+        let OperationOptions { no_delete, skip_actions, .. } = self.request.options;
+        let options = OperationOptions { no_delete, skip_actions, ..OperationOptions::default() };
         let request =
             OperationRequest { instance_ids: touched.clone(), options, ..OperationRequest::new(OperationType::Update) };
         let mut selection = select(&declared, &ledger, &request)?;

@@ -141,6 +141,7 @@ impl Run {
             GraphStep::Rename(key, renames) => Box::pin(self.execute_rename(key, renames)).await,
             GraphStep::Sweep(key) => Box::pin(self.execute_sweep(key, before)).await,
             GraphStep::Verify(key) => Box::pin(self.execute_verify(key)).await,
+            GraphStep::Action => Box::pin(self.execute_action()).await,
             GraphStep::Gate(gate) => self.execute_gate(&gate, before),
             GraphStep::Milestone(milestone) => return Continuation::Adds(self.steps_after(milestone)),
         })

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Error, ErrorCode,
     ledger::{DataKey, Intent, Keyless, Ledger},
-    model::{OperationType, Outcome},
+    model::Outcome,
     planner::{DeclarationStatus, Declared, InUse, Selection, SharedValue, shared_uses},
     util::files::blocking,
 };
@@ -140,7 +140,7 @@ impl RunInput {
 
     /// Reads what other projects stand on, and refuses to destroy or prune any of that.
     pub(super) async fn check_consumers(&self, ledger: &Ledger) -> Result<InUse, Error> {
-        if self.request.kind == OperationType::Refresh || ledger.deployed().next().is_none() {
+        if !self.request.kind.deploys() || ledger.deployed().next().is_none() {
             return Ok(InUse::default());
         }
         let uses = self.other_projects.uses_of(&self.owner_scope.project).await?;

@@ -1,6 +1,7 @@
 //! The shapes that the API, the WebSocket and `--json` speak. The OpenAPI document and the canvas's types come from these.
 
 mod access;
+mod actions;
 mod backup;
 mod blueprint;
 mod caller;
@@ -30,6 +31,7 @@ pub use self::{
     identity::{Identity, IdentityStatus},
 };
 pub use access::{AuditEntry, AuditOutcome, AuditPage, AuditQuery, CreatedToken, Role, Session, Token, TokenRequest};
+pub use actions::{ActionArg, ActionRun, InstanceAction};
 pub use checkout::{CheckoutFiles, FileDifference, FileDifferences, NamedFiles};
 pub use checkout_plan::{CheckoutFile, CheckoutPlan, CheckoutPlanRequest, NamedCheckoutFiles};
 pub use deployment::{GitSource, Rollback, RollbackPlan};

@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use wirebay_library::{Change, Key, MaskedText, Value};
 use wirebay_runner::Prompt;
 
-use super::{GitSource, Rollback};
+use super::{ActionRun, GitSource, Rollback};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +18,15 @@ pub enum OperationType {
     Destroy,
     Recreate,
     Refresh,
+    /// Runs one of a unit's actions, and changes no record.
+    Action,
+}
+
+impl OperationType {
+    /// Whether it may create, change or delete what is recorded.
+    pub(crate) fn deploys(self) -> bool {
+        !matches!(self, OperationType::Refresh | OperationType::Action)
+    }
 }
 
 impl fmt::Display for OperationType {
@@ -54,6 +63,9 @@ pub struct OperationRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(dive)]
     pub rollback: Option<Rollback>,
+    /// For the type `action`, which takes exactly one key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<ActionRun>,
 }
 
 impl OperationRequest {
@@ -68,6 +80,7 @@ impl OperationRequest {
             plan_id: None,
             source: None,
             rollback: None,
+            action: None,
         }
     }
 }
@@ -103,6 +116,9 @@ pub struct OperationOptions {
     /// After a failure, an update puts the units that it touched back to their last success.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback_on_failure: bool,
+    /// Deletes and replaces without running the actions that have `before`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip_actions: bool,
     /// Waits for its turn if another operation needs one of its units, instead of being refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub queue: bool,
@@ -146,6 +162,9 @@ pub struct Operation {
     /// Present if the update is a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,
+    /// Present if its type is `action`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Box<ActionRun>>,
     #[schema(value_type = String, format = DateTime)]
     pub started_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -198,9 +217,17 @@ pub enum Effect {
 }
 
 impl Operation {
-    /// Its type, or `rollback`.
+    /// Its type, `rollback`, or such as `action backup of db`.
     pub(crate) fn title(&self) -> String {
+        if let (Some(action), [key]) = (&self.action, &self.instance_ids[..]) {
+            return format!("action {} of {key}", action.name);
+        }
         if self.rollback.is_some() { "rollback".to_owned() } else { self.kind.to_string() }
+    }
+
+    /// False for a read-only action. That runs beside any other operation, so it shows in no unit's state.
+    pub(crate) fn holds_units(&self) -> bool {
+        self.action.as_ref().is_none_or(|action| !action.read_only)
     }
 
     /// Whether it deploys what its commit declares. A rollback deploys what state has recorded.
@@ -213,7 +240,7 @@ impl Operation {
         let usual = match self.kind {
             OperationType::Destroy => Effect::Destroyed,
             OperationType::Refresh => Effect::Drifted,
-            OperationType::Update | OperationType::Recreate => return,
+            OperationType::Update | OperationType::Recreate | OperationType::Action => return,
         };
         for run in self.units.values_mut().filter(|run| run.outcome == Some(Outcome::Changed)) {
             run.effect.get_or_insert(usual);

@@ -31,7 +31,8 @@ impl Footprint {
     ) -> Footprint {
         let Selection { destroy, update, refresh, unexpanded, deferred, remove, .. } = selection;
         let written = [&destroy.keys, &refresh.keys, unexpanded, deferred].into_iter().flatten().chain(remove);
-        let mut holds: BTreeSet<_> = written.cloned().collect();
+        let acted_on = selection.action.as_ref().filter(|action| !action.read_only).map(|action| &action.key);
+        let mut holds: BTreeSet<_> = written.chain(acted_on).cloned().collect();
         let is_outdated = |key: &Key| {
             let unit = declared.graph.nodes.get(key).and_then(|node| Some((node, node.unit()?)));
             unit.is_none_or(|(node, unit)| !declared.check_outdated(ledger, node, unit, &Answers::new()).0.is_empty())

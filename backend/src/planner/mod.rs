@@ -1,6 +1,7 @@
 //! Planning: plain functions from what is declared and what is recorded to decisions, each with its reason.
 
 mod abridge;
+mod action;
 pub(crate) mod changes;
 mod consumers;
 mod declared;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 pub(crate) use self::inputs::{Answers, missing_args, received, resolve, with_args};
 pub(crate) use abridge::abridge;
+pub(crate) use action::SelectedAction;
 pub(crate) use consumers::InUse;
 pub(crate) use declared::DeclarationStatus;
 pub(crate) use footprint::Footprint;

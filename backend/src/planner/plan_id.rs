@@ -36,6 +36,9 @@ impl PlanId {
         };
         sealed(Arc::new(Fingerprints(secret_key)), || {
             hasher.bytes(json(&(owner_scope, request.kind, named, options)));
+            if let Some(action) = &selection.action {
+                hasher.bytes(json(&(&action.name, &action.script))).map(&action.params);
+            }
             for key in selection.keys() {
                 let protected = declared.is_protected(key, None);
                 hasher.bytes(json(&(key, protected, ledger.record(key), ledger.recreations().get(key))));

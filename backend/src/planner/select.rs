@@ -6,7 +6,7 @@ use wirebay_library::{Digest, Hasher, Key, MovedFrom, Problem, ProblemKind, Secr
 use wirebay_runner::{BUILT_IN, UnitRecord};
 
 use super::{
-    DeclarationStatus, Declared, Order, renewal,
+    DeclarationStatus, Declared, Order, SelectedAction, action, renewal,
     rollout::{self, Batches},
 };
 use crate::{
@@ -37,6 +37,8 @@ pub(crate) struct Selection {
     pub renew: BTreeSet<Key>,
     /// The rollouts among the updates.
     pub rollouts: Vec<Batches>,
+    /// Set for an action, which takes nothing else.
+    pub action: Option<SelectedAction>,
     pub notes: Vec<String>,
 }
 
@@ -47,6 +49,7 @@ impl Selection {
             .flat_map(|it| &it.keys)
             .chain(&self.deferred)
             .chain(&self.remove)
+            .chain(self.action.as_ref().map(|action| &action.key))
             .collect()
     }
 }
@@ -57,6 +60,9 @@ fn refused(message: String) -> Error {
 
 pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRequest) -> Result<Selection, Error> {
     let kind = request.kind;
+    if request.action.is_some() {
+        return action::select(declared, ledger, request);
+    }
     if let Some(fault) = &declared.fault
         && matches!(kind, OperationType::Update | OperationType::Recreate)
     {
@@ -83,6 +89,7 @@ pub(crate) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRe
         }
         OperationType::Update => selector.update(&named)?,
         OperationType::Recreate => selector.recreate(&named)?,
+        OperationType::Action => return action::select(declared, ledger, request),
     }
     // An update that only comes across a blocked unit fails that unit, and goes on with the other branches.
     let Selection { destroy, update, .. } = &selector.selection;

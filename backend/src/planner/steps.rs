@@ -20,6 +20,8 @@ pub(crate) enum GraphStep {
     Sweep(Key),
     /// Reads an updated unit's objects again, since a later delete may have destroyed them too.
     Verify(Key),
+    /// Runs the operation's action.
+    Action,
     Gate(Gate),
     Milestone(Milestone),
 }
@@ -56,7 +58,7 @@ impl GraphStep {
             Refresh(key) | Destroy(key) | Update(key) | Delete(key, _) | Rename(key, _) | Sweep(key) | Verify(key) => {
                 Some(key)
             }
-            Gate(_) | Milestone(_) => None,
+            Action | Gate(_) | Milestone(_) => None,
         }
     }
 }

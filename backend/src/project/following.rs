@@ -105,7 +105,7 @@ impl LiveState {
             let started = operation.units.iter().filter(|(key, _)| is_unseen(*key));
             let mut started: Vec<_> = started.filter_map(|(key, run)| Some((run.started_at?, key))).collect();
             started.sort();
-            for (_, key) in started {
+            for (_, key) in started.into_iter().filter(|_| operation.holds_units()) {
                 self.view.activities.insert(key.clone(), Activity::of(operation));
                 self.show_activity(key);
             }

@@ -11,7 +11,7 @@ use super::{ProjectOperator, edits::patched, live::LiveState};
 use crate::{
     Error, ErrorCode,
     executor::ImpactInput,
-    model::{ImpactQuery, OperationType, UnitImpact},
+    model::{ImpactQuery, UnitImpact},
     planner::{Answers, Declared},
     util::files::blocking,
 };
@@ -76,7 +76,7 @@ impl ProjectOperator {
 
 fn input_of(live: &LiveState, owner_scope: OwnerScope) -> ImpactInput {
     let outdated = live.projection.units().filter(|state| !state.outdated.is_empty());
-    let writing = live.projection.running().filter(|it| it.kind != OperationType::Refresh);
+    let writing = live.projection.running().filter(|it| it.kind.deploys());
     let busy = writing.flat_map(|it| it.units.keys());
     ImpactInput {
         owner_scope,

@@ -85,6 +85,7 @@ impl Launch {
             source: request.source.clone(),
             rollback: prepared.rollback.as_ref().map(|it| Rollback { to: it.plan.to.clone() }),
             unit_list: None,
+            action: selection.action.as_ref().map(|action| Box::new(action.masked.clone())),
             started_at: Timestamp::now(),
             finished_at: None,
             status,
@@ -219,7 +220,7 @@ impl ProjectOperator {
         launch: &Launch,
         prepared: Option<PreparedRequest>,
     ) -> Result<(PreparedRequest, Footprint, Difference), Error> {
-        self.require_due(&launch.origin).await?;
+        self.require_due(launch).await?;
         let snapshot = self.current().await?;
         let prepared = match prepared.filter(|it| Arc::ptr_eq(&it.snapshot.stored.ledger, &snapshot.stored.ledger)) {
             Some(prepared) => prepared,
@@ -246,10 +247,10 @@ impl ProjectOperator {
     }
 
     /// For work on a schedule. The caller holds `admitting`, so no server can start the same work meanwhile.
-    pub(super) async fn require_due(&self, origin: &LaunchOrigin) -> Result<(), Error> {
-        match origin.every {
+    pub(super) async fn require_due(&self, launch: &Launch) -> Result<(), Error> {
+        match launch.origin.every {
             Some(every) => self.require_refresh_due(every).await,
-            None => Ok(()),
+            None => self.require_action_due(&launch.request).await,
         }
     }
 

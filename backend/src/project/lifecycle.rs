@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Error,
     executor::{ApplyContext, PendingState, RunState},
-    model::{Operation, OperationStatus, OperationType, Outcome},
+    model::{Operation, OperationStatus, Outcome},
 };
 
 const GAVE_WAY: &str = "It gave way to a person who needed one of its units.";
@@ -38,7 +38,8 @@ impl ProjectOperator {
         self.services.lock_file.note_operation();
         let shown = self.live.lock().view.ledger.clone();
         let monitored = self.monitor.clone().begin(&self.name, &operation, &shown);
-        let observer = Arc::new(OperationObserver { operator: self.clone(), id: operation.id.clone() });
+        let (id, holds_units) = (operation.id.clone(), operation.holds_units());
+        let observer = Arc::new(OperationObserver { operator: self.clone(), id, holds_units });
         let context = ApplyContext { writer: task.writer.clone(), cancel: task.cancel.clone(), preflight, observer };
         let mut last = operation.clone();
         tokio::spawn(async move {
@@ -67,8 +68,8 @@ impl ProjectOperator {
         self.save(answers).await?;
 
         let _turn = self.admitting.lock().await;
-        self.require_due(&launch.origin).await?;
-        let deploys = launch.request.kind != OperationType::Refresh;
+        self.require_due(launch).await?;
+        let deploys = launch.request.kind.deploys();
         let is_first = deploys && task.writer.pending().ledger.deployments_since().is_none();
         let baseline = if is_first { Some(self.deployments().baseline(&prepared.ledger).await?) } else { None };
         let operation = launch.operation(&prepared, OperationStatus::Running);

@@ -87,7 +87,8 @@ impl LiveState {
         let now = Timestamp::now();
         let resources = self.view.ledger.records().flat_map(|(_, record)| record.current());
         self.expires = resources.filter_map(|(_, it)| it.object()?.renew_at).filter(|at| *at > now).min();
-        let (composites, units) = self.view.all(&Vec::from_iter(self.projection.running()));
+        let (composites, units) =
+            self.view.all(&Vec::from_iter(self.projection.running().filter(|it| it.holds_units())));
         self.projection.replace_all(composites, units);
     }
 
@@ -135,6 +136,7 @@ impl LiveState {
         self.impact = SharedImpact::default();
         let is_taken = |state: &&InstanceState| {
             operation.status == OperationStatus::Running
+                && operation.holds_units()
                 && operation.units.contains_key(&state.key)
                 && !self.view.activities.contains_key(&state.key)
         };
@@ -153,8 +155,9 @@ impl LiveState {
     pub(super) fn end(&mut self, ended: Vec<Operation>) {
         ended.iter().for_each(|operation| self.projection.remove_operation(&operation.id));
         let running = self.projection.running();
-        let has_it =
-            |operation: &Operation, key: &Key| operation.units.get(key).is_some_and(|it| it.started_at.is_some());
+        let has_it = |operation: &Operation, key: &Key| {
+            operation.holds_units() && operation.units.get(key).is_some_and(|it| it.started_at.is_some())
+        };
         self.view.activities.retain(|key, _| running.clone().any(|operation| has_it(operation, key)));
         let open = self.projection.questions.iter().filter(|it| self.projection.operation(&it.operation_id).is_some());
         let open = open.cloned().collect();

@@ -1,5 +1,6 @@
 //! One project's operator: it launches operations, takes edits and answers, and keeps the state that watchers see.
 
+mod actions;
 mod answers;
 mod canvas;
 mod checkout;

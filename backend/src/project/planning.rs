@@ -76,7 +76,13 @@ impl ProjectOperator {
         };
         let is_unfinished =
             |operation: &Operation, key: &Key| operation.units.get(key).is_some_and(|it| it.outcome.is_none());
-        if self.live.lock().projection.running().any(|it| plan.steps.iter().any(|step| is_unfinished(it, &step.key))) {
+        if self
+            .live
+            .lock()
+            .projection
+            .running()
+            .any(|it| it.kind != OperationType::Action && plan.steps.iter().any(|step| is_unfinished(it, &step.key)))
+        {
             plan.notes.push("An operation is running, so this plan will not hold for long.".to_owned());
         }
         Ok(plan)
@@ -211,11 +217,11 @@ impl ProjectOperator {
         Ok((Plan { id, kind: prepared.run_input.request.kind, steps, notes, rollback, older_commit }, preflight))
     }
 
-    /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh needs none.
+    /// Checks protection, `noDelete` and the plan's id over the whole operation, as things stand now. A refresh or an action needs none.
     pub(super) async fn preflight(&self, prepared: &PreparedRequest) -> Result<(Option<Plan>, PreflightResult), Error> {
         let request = &prepared.run_input.request;
         let Some(id) = &request.plan_id else {
-            if request.kind == OperationType::Refresh {
+            if !request.kind.deploys() {
                 return Ok((None, PreflightResult::default()));
             }
             let (plan, preflight) = self.make_plan(prepared, self.plan_id(prepared), Mode::Preflight).await?;

@@ -29,20 +29,24 @@ impl LiveState {
 pub(super) struct OperationObserver {
     pub operator: Arc<ProjectOperator>,
     pub id: String,
+    /// See [`crate::model::Operation::holds_units`].
+    pub holds_units: bool,
 }
 
 #[async_trait]
 impl RunObserver for OperationObserver {
     fn started(&self, key: &Key, status: Status, run: &UnitRun) {
         let mut live = self.operator.live.lock();
-        live.view.activities.insert(key.clone(), Activity::new(status));
-        live.show_activity(key);
+        if self.holds_units {
+            live.view.activities.insert(key.clone(), Activity::new(status));
+            live.show_activity(key);
+        }
         live.projection.note_unit(&self.id, key, run);
     }
 
     fn progress(&self, key: &Key, progress: Progress) {
         let mut live = self.operator.live.lock();
-        let Some(activity) = live.view.activities.get_mut(key) else { return };
+        let Some(activity) = live.view.activities.get_mut(key).filter(|_| self.holds_units) else { return };
         match progress {
             Progress::Count { done, total } => activity.count = Some((done, total)),
             Progress::Message(message) if message == activity.message => return,
@@ -53,9 +57,11 @@ impl RunObserver for OperationObserver {
 
     fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun) {
         let mut live = self.operator.live.lock();
-        Arc::make_mut(&mut live.view.ledger).copy_unit_from(ledger, key);
-        live.view.activities.remove(key);
-        live.recompute_state(key, run);
+        if self.holds_units {
+            Arc::make_mut(&mut live.view.ledger).copy_unit_from(ledger, key);
+            live.view.activities.remove(key);
+            live.recompute_state(key, run);
+        }
         live.projection.note_unit(&self.id, key, run);
     }
 

@@ -14,7 +14,9 @@ pub(super) async fn require_runners(access: &dyn AccessStore, input: &RunInput, 
     let updated = selection.update.keys.iter().chain(&selection.deferred);
     let declared = updated.filter_map(|key| Some((key, &declared.graph.nodes.get(key)?.runner)));
     let read_or_deleted = selection.destroy.keys.iter().chain(&selection.refresh.keys).chain(&selection.remove);
-    let recorded = read_or_deleted.filter(|key| ledger.is_deployed(key));
+    let recorded = read_or_deleted
+        .chain(selection.action.as_ref().map(|action| &action.key))
+        .filter(|key| ledger.is_deployed(key));
     let recorded = recorded.filter_map(|key| Some((key, &ledger.record(key)?.resolved()?.runner)));
     let remote: Vec<_> =
         declared.chain(recorded).filter_map(|(key, named)| Some((key, runner.place(named.as_deref())?))).collect();

@@ -45,6 +45,7 @@ impl Activity {
             OperationType::Update | OperationType::Recreate => Status::Updating,
             OperationType::Destroy => Status::Destroying,
             OperationType::Refresh => Status::Refreshing,
+            OperationType::Action => Status::Created,
         })
     }
 }
@@ -105,7 +106,7 @@ impl View {
     /// Sets the activities from the history of another process's operations.
     pub(super) fn follow(&mut self, operations: &[Operation]) {
         let mut known = std::mem::take(&mut self.activities);
-        for operation in operations {
+        for operation in operations.iter().filter(|it| it.holds_units()) {
             let running = operation.units.iter().filter(|(_, run)| run.is_under_way());
             self.activities
                 .extend(running.map(|(key, _)| (key.clone(), known.remove(key).unwrap_or(Activity::of(operation)))));
@@ -229,6 +230,11 @@ impl View {
 
 impl Activity {
     pub(super) fn show_in(&self, state: &mut InstanceState) {
+        // An action leaves the unit's status and error as they are.
+        if self.status == Status::Created {
+            (state.message, state.queued) = (self.message.clone(), false);
+            return;
+        }
         state.status = self.status;
         (state.resources, state.total_resources) = self.count.unwrap_or((0, state.total_resources));
         (state.error, state.blocked_by, state.queued) = (None, None, false);

@@ -40,6 +40,9 @@ components:
       token:
         entity: sim.token
         value: ${{ resources.main.id }}:${{ args.value / 2 }}
+    actions: &actions
+      poke: {call: &poke {resource: main, verb: poke}}
+      peek: {call: *poke, readOnly: true}
 
   # The same, with objects that bear no mark, and whose replacement deletes first.
   sim.unmarked:
@@ -52,6 +55,7 @@ components:
       copy: *copy
       extra: *extra
     outputs: *outputs
+    actions: *actions
 
   # `main` lives in the first box that it is wired to, and vanishes with that. A new `edition` replaces it under the same
   # name, so its token stays the same. It cannot be deleted while `extra` is in it.
@@ -76,6 +80,7 @@ components:
           inside: ${{ args.place }}-box
     outputs:
       token: {entity: sim.token, value: "${{ args.place }}-box"}
+    actions: *actions
 
   sim.relay:
     args: *args

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use wirebay_library::{Attribute, Change, Map, ResourceType, Value};
 use wirebay_runner::{
-    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError, Providers,
+    Call, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
+    Providers,
 };
 
 use super::world::{FakeObject, Fault, SharedWorld, World, call};
@@ -18,7 +19,7 @@ pub(super) fn providers(world: &SharedWorld) -> Providers {
         [("sim.marked", ObjectKind::Marked), ("sim.unmarked", ObjectKind::External), ("sim.box", ObjectKind::External)];
     types.into_iter().fold(Providers::built_in(), |providers, (name, nature)| {
         providers.with(
-            ResourceType { name, attributes: &ATTRIBUTES, results: &["id"], verbs: &[] },
+            ResourceType { name, attributes: &ATTRIBUTES, results: &["id"], verbs: &["poke"] },
             FakeProvider { world: world.clone(), nature, is_box: name == "sim.box" },
         )
     })
@@ -150,6 +151,12 @@ impl Provider for FakeProvider {
             Ok(described(&object))
         };
         Ok(call(&self.world, format!("write {name}"), write).await??)
+    }
+
+    async fn call(&self, _cx: &Context<'_>, asked: Call<'_>) -> Result<(), ProviderError> {
+        let name = text(asked.settings, "name");
+        let exists = call(&self.world, format!("poke {name}"), |world, _| world.objects.contains_key(&name)).await?;
+        if exists { Ok(()) } else { Err(ProviderError::Failed(format!("there is no {name}"))) }
     }
 
     async fn delete(&self, _cx: &Context<'_>, settings: &Map, _recorded: Option<&Object>) -> Result<(), ProviderError> {

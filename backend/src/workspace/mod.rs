@@ -10,6 +10,7 @@ mod overview;
 mod pasted;
 mod plugins;
 mod remote_jobs;
+mod scheduled_actions;
 mod scheduler;
 
 pub use self::manager::OperatorManager;

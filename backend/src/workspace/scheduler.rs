@@ -32,6 +32,7 @@ impl Scheduler {
             _ = manager.monitor().webhook.set(Arc::new(Webhook::new(url)?));
         }
         tasks.spawn(release_idle(manager.clone()));
+        tasks.spawn(super::scheduled_actions::run_scheduled_actions(manager.clone()));
         if let Some(age) = team.log_retention {
             tasks.spawn(drop_old_logs(manager.clone(), age));
         }

@@ -185,3 +185,58 @@ components:
       Database: ${{ resources.database.name }}
       Role: ${{ resources.role.name }}
       Host: ${{ inputs.server.host }}
+    actions:
+      dump:
+        title: Dump
+        description: Writes the database to a file on the unit's runner, which needs pg_dump.
+        args:
+          file:
+            type: string
+            minLength: 1
+            optional: true
+            title: File
+            description: It must not exist yet. Without one, the dump goes into dumps/, named after the instance and the time.
+          format:
+            type: string
+            enum: [custom, plain]
+            default: custom
+            title: Format
+            description: pg_restore reads a custom dump, and psql a plain one.
+        env:
+          PGHOST: ${{ inputs.server.host }}
+          PGPORT: ${{ inputs.server.port }}
+          PGDATABASE: ${{ resources.database.name }}
+          PGUSER: ${{ resources.role.name }}
+          PGPASSWORD: ${{ secrets.password }}
+          PGSSLMODE: ${{ inputs.server.sslMode }}
+          PGSSLROOTCERT: ${{ inputs.server.?rootCertificate }}
+          PGCONNECT_TIMEOUT: 15
+          DUMP_FILE: '${{ params.file == null ? "" : params.file }}'
+          DUMP_FORMAT: ${{ params.format }}
+          DUMP_NAME: ${{ self.project }}-${{ self.key }}
+        timeout: 12h
+        script: |
+          set -eu
+          umask 077
+          # Either would lead to another server.
+          unset PGSERVICE PGHOSTADDR
+          [ "$PGSSLMODE" != verify-full ] || export PGSSLROOTCERT="${PGSSLROOTCERT:-system}"
+          command -v pg_dump >/dev/null || { echo "pg_dump is not on the runner's PATH" >&2; exit 1; }
+          file=$DUMP_FILE
+          if [ -z "$file" ]; then
+            [ -d dumps ] || { mkdir -p dumps; echo '*' >dumps/.gitignore; }
+            if [ "$DUMP_FORMAT" = plain ]; then ending=sql; else ending=dump; fi
+            file=dumps/$DUMP_NAME-$(date -u +%Y%m%d-%H%M%S).$ending
+          fi
+          case $file in /*) ;; *) file=$PWD/$file ;; esac
+          [ ! -e "$file" ] || { echo "$file exists already" >&2; exit 1; }
+          mkdir -p "${file%/*}/"
+          # Only a whole dump gets the name.
+          part=$file.$$.part
+          trap 'rm -f "$part"' EXIT
+          case $DUMP_FORMAT in
+            plain) pg_dump --no-password --format=plain >"$part" ;;
+            *) pg_dump --no-password --format=custom >"$part" ;;
+          esac
+          mv "$part" "$file"
+          echo "wrote $file"

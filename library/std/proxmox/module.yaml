@@ -488,6 +488,40 @@ components:
             machine: ${{ resources.guest.machineId }}
     show: &show
       Address: ${{ resources.guest.address }}
+    actions:
+      <<: &power
+        start:
+          title: Start
+          call: {resource: guest, verb: start}
+        stop:
+          title: Shut down
+          description: An update that reads the guest starts it again, unless its `started` is off.
+          args:
+            force:
+              type: boolean
+              default: false
+              title: Force
+              description: Pull the plug if it has not shut down in time.
+          call: {resource: guest, verb: stop, with: {force: "${{ params.force }}"}}
+          confirm: true
+        reboot:
+          title: Reboot
+          call: {resource: guest, verb: reboot}
+          confirm: true
+      snapshot:
+        title: Take a snapshot
+        args:
+          <<: &snapshotArgs
+            name:
+              type: string
+              pattern: ^[A-Za-z][A-Za-z0-9_-]{1,39}$
+              patternMessage: a letter, then 1 to 39 of A-Z a-z 0-9 _ -
+              optional: true
+              title: Name
+              description: Without one, it is named after the time.
+            description: {type: string, optional: true, title: Description}
+          memory: {type: boolean, default: false, title: Include memory}
+        call: &snapshot {resource: guest, verb: snapshot, with: "${{ params }}"}
 
   proxmox.container:
     title: Proxmox container
@@ -622,3 +656,6 @@ components:
             vmid: ${{ resources.guest.vmid }}
             machine: ${{ resources.guest.machineId }}
     show: *show
+    actions:
+      <<: *power
+      snapshot: {title: Take a snapshot, args: *snapshotArgs, call: *snapshot}

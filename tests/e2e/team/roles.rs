@@ -68,6 +68,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",
             "GET P/instances/{key}/resources",
+            "GET P/instances/{key}/actions",
             "GET P/instances/{key}/outputs",
             "GET P/instances/{key}/outputs?showSecrets=false",
             "GET P/instances/{key}/secrets",

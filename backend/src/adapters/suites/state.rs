@@ -64,6 +64,7 @@ pub(crate) fn operation(id: &str, status: OperationStatus) -> Operation {
         cancelling: false,
         id: id.into(),
         kind: OperationType::Update,
+        action: None,
         instance_ids: vec!["a".into()],
         options: Default::default(),
         started_at: Timestamp::UNIX_EPOCH,

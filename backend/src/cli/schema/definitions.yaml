@@ -32,6 +32,10 @@ shorthands:
     type: [integer, string, "null"]
     minimum: 1
     pattern: "^[1-9][0-9]*$"
+  - &schedule
+    <<: *map
+    description: 'By action, the cron line on which a server runs it, such as "0 3 * * *". It is in the server''s time zone.'
+    additionalProperties: {type: [string, "null"]}
 
 blueprint:
   <<: *closed
@@ -106,6 +110,7 @@ instance:
         description: &secretsFrom Secrets that come from a wire or from the environment, by name.
         additionalProperties:
           anyOf: [*blueprintValueWire, {$ref: "#/definitions/valueWire"}, {$ref: "#/definitions/variable"}, *nothing]
+      schedule: *schedule
       movedFrom:
         description: Its former key, whose records follow it at the next update. On a composite, also a map of child to old key.
         type: [string, number, object, "null"]
@@ -217,6 +222,48 @@ component:
       description: Where wires start.
       additionalProperties: {$ref: "#/definitions/output"}
     show: {<<: *map, description: "Facts for a unit's card, by label. They may be expressions."}
+    actions:
+      <<: *named
+      description: What can be run on a deployed unit. Editing them makes no unit outdated.
+      additionalProperties: {$ref: "#/definitions/action"}
+
+action:
+  <<: *record
+  description: "It has a script, a call or terminal: true. Its expressions see what was last applied."
+  properties:
+    title: *title
+    description: *description
+    args:
+      <<: *named
+      description: A JSON Schema each. Expressions see them as params.NAME.
+      additionalProperties: {$ref: "#/definitions/actionArg"}
+    server: {<<: *values, description: "Where the script runs. Default: on the unit's runner."}
+    env: {<<: *values, description: The script's variables. Values reach it in no other way.}
+    script: {<<: *text, description: A script for sh. It cannot hold an expression.}
+    call: {$ref: "#/definitions/call"}
+    timeout: {<<: *text, description: "When it is cut off, such as 5m. Default: 1h."}
+    before:
+      description: It runs ahead of these, and its failure stops the delete.
+      anyOf: [&trigger {enum: [destroy, replace, null]}, {type: array, items: *trigger}]
+    confirm: {<<: *flag, description: "A person is asked first, or has to pass --yes."}
+    readOnly: {<<: *flag, description: "It changes nothing, so it holds no unit."}
+    terminal: {<<: *flag, description: "It runs in a terminal. With no script, it is a login shell."}
+
+actionArg:
+  <<: *map
+  allOf: [{$ref: "#/definitions/schema"}]
+  properties:
+    optional: {<<: *flag, description: "It may be left out, and then reads as null."}
+    secret: {<<: *flag, description: Its value is masked in the output and in history.}
+
+call:
+  <<: *closed
+  description: In place of a script, a verb that a resource's provider carries out on its object.
+  required: [resource, verb]
+  properties:
+    resource: {<<: *text, description: The name of one of the component's resources.}
+    verb: {<<: *text, description: "One of the verbs of that resource's type, such as reboot."}
+    with: {<<: *values, description: The verb's settings.}
 
 arg:
   <<: *map
@@ -391,6 +438,7 @@ child:
       description: *secretsFrom
       additionalProperties:
         anyOf: [*shortValueWire, {$ref: "#/definitions/childValueWire"}, {$ref: "#/definitions/variable"}, *nothing]
+    schedule: *schedule
     if: {<<: *condition, description: A condition. The child exists only where it is true.}
     forEach: *forEach
     rollout:

@@ -12,7 +12,6 @@ use super::{Checkpoint, Deployment, DeploymentEvent, instance_id};
 use crate::{
     Error, ErrorCode,
     ledger::{DataKey, Fingerprints, Keyless, Ledger},
-    model::OperationType,
     ports::state::{Batch, RowId, StateBackend},
     util::files::blocking,
 };
@@ -223,7 +222,7 @@ impl DeploymentStore<'_> {
         let mut before = None;
         let since = loop {
             let page = self.state.operations(self.project, 20, before.as_deref()).await?;
-            let last = page.operations.into_iter().find(|operation| operation.kind != OperationType::Refresh);
+            let last = page.operations.into_iter().find(|operation| operation.kind.deploys());
             before = page.next;
             if last.is_some() || before.is_none() {
                 break last.map(|it| Checkpoint { at: it.started_at, operation: Some(it.id) }).unwrap_or_default();

@@ -97,7 +97,12 @@ impl ProjectOperator {
         let base = EditBase::at_rest(self.sync().await?)?;
         let live = self.live.lock();
         Ok(EditBase {
-            running: live.projection.running().flat_map(|it| it.units.keys().cloned()).collect(),
+            running: live
+                .projection
+                .running()
+                .filter(|it| it.holds_units())
+                .flat_map(|it| it.units.keys().cloned())
+                .collect(),
             // While an operation of our own runs, state is behind.
             ledger: if live.is_own() { live.view.ledger.clone() } else { base.ledger.clone() },
             ..base

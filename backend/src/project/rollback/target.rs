@@ -8,7 +8,7 @@ use super::{Scope, refused, timeline::Timeline};
 use crate::{
     Error, ErrorCode,
     ledger::deployments::{Checkpoint, DeploymentEvent},
-    model::{Effect, Operation, OperationRequest, OperationType, Outcome, UnitRun},
+    model::{Effect, Operation, OperationRequest, Outcome, UnitRun},
     project::ProjectOperator,
 };
 
@@ -70,7 +70,7 @@ impl TargetSearch<'_> {
         'history: loop {
             let page = self.operator.services.state.operations(name, PAGE, before.as_deref()).await?;
             let ended = page.operations.iter().filter(|it| !it.status.is_active());
-            for operation in ended.filter(|it| it.kind != OperationType::Refresh && !it.options.renew) {
+            for operation in ended.filter(|it| it.kind.deploys() && !it.options.renew) {
                 let after = timeline.after(operation);
                 let in_scope =
                     operation.units.iter().filter(|(key, _)| self.scope.has(&timeline.current_id(key, after.at)));

@@ -64,7 +64,13 @@ impl Default for Metrics {
             deliveries: Family::default(),
         };
         // `increase()` misses the first failure of a series that did not start at zero.
-        for kind in [OperationType::Update, OperationType::Destroy, OperationType::Recreate, OperationType::Refresh] {
+        for kind in [
+            OperationType::Update,
+            OperationType::Destroy,
+            OperationType::Recreate,
+            OperationType::Refresh,
+            OperationType::Action,
+        ] {
             for outcome in [Succeeded, Failed, Cancelled, Interrupted] {
                 metrics.operations.get_or_create_owned(&vec![("type", word(kind)), ("outcome", word(outcome))]);
             }

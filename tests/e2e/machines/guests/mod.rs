@@ -1,5 +1,6 @@
 //! VMs and containers on the simulated cluster.
 
+mod actions;
 mod addresses;
 mod changes;
 mod checks;

@@ -1,5 +1,6 @@
 //! Servers, commands and files, against a real sshd.
 
+mod actions;
 mod commands;
 mod files;
 mod hosts;

@@ -1,5 +1,6 @@
 //! The standard PostgreSQL module, on a real server.
 
+mod dump;
 mod schemas;
 
 use crate::servers::{Authority, Postgres, installed};

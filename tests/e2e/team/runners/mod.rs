@@ -1,5 +1,6 @@
 //! Remote runners: a real `wirebay runner` in a folder of its own, behind a connection that the test cuts.
 
+mod actions;
 mod moving;
 mod projects;
 pub(crate) mod proxy;

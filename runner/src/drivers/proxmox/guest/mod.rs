@@ -16,6 +16,7 @@ mod settings;
 mod slots;
 mod ssh_keys;
 mod steps;
+mod verbs;
 
 use std::sync::Arc;
 
@@ -42,7 +43,7 @@ use super::{
     session::Session,
 };
 use crate::{
-    Annotation, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
+    Annotation, Call, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::common::settings::{Settings, failed},
 };
 
@@ -287,6 +288,13 @@ impl Provider for Guests {
             session.edit_notes(&guest, |notes| with_applied(notes, mark, text.as_deref())).await?;
         }
         Ok(())
+    }
+
+    async fn call(&self, cx: &Context<'_>, call: Call<'_>) -> Result<(), ProviderError> {
+        let session = Session::open(&self.clusters, cx, call.settings).await?;
+        let guest = session.find_own(self.kind, Some(call.object)).await?;
+        let guest = guest.ok_or_else(|| failed(format!("its {} is gone; refresh it", self.kind.noun())))?;
+        verbs::call(&session, &guest, call).await
     }
 
     async fn diff_offline(

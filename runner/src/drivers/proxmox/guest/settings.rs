@@ -59,14 +59,14 @@ pub(in super::super) const VM: ResourceType = ResourceType {
         "usb"
     ),
     results: RESULTS,
-    verbs: &[],
+    verbs: super::verbs::VERBS,
 };
 
 pub(in super::super) const CONTAINER: ResourceType = ResourceType {
     name: "proxmox.container",
     attributes: attributes!("osTemplate", "swap", "unprivileged", "nesting", "features", "bindMounts"),
     results: RESULTS,
-    verbs: &[],
+    verbs: super::verbs::VERBS,
 };
 
 pub(super) fn check(kind: Kind, mut with: Map) -> Result<Map, ProviderError> {
