@@ -3,6 +3,7 @@ import type { components } from "./generated"
 type Schemas = components["schemas"]
 
 export type Action = Schemas["Action"]
+export type ActionDef = Schemas["ActionDef"]
 export type Annotation = Schemas["Annotation"]
 export type Size = Schemas["Size"]
 export type Changes = Schemas["Changes"]

@@ -1,6 +1,7 @@
 import * as Tabs from "@radix-ui/react-tabs"
 import { ArrowLeft, X } from "lucide-react"
 import { useState } from "react"
+import { ActionsMenu } from "../actions/ActionsMenu"
 import { usePanToCard } from "../canvas/usePanToCard"
 import { instanceStatus } from "../model/status"
 import { LogsTab } from "../operations/LogsTab"
@@ -45,6 +46,7 @@ export function Inspector({ id }: { id: string }) {
           <h2 className="truncate">{instance?.name ?? orphan?.instance.name ?? state?.name ?? id}</h2>
           <code className="truncate">{`${id} · ${type}`}</code>
         </div>
+        <ActionsMenu id={id} component={component} />
         <Status {...instanceStatus(state)} />
         <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />
       </header>

@@ -1,4 +1,5 @@
 import { Eye, Maximize2, Trash2 } from "lucide-react"
+import { Schedule, schedulePaths } from "../actions/Schedule"
 import type { Component } from "../api/types"
 import { removeCards } from "../canvas/commands/remove"
 import { OverrideMark, Overrides } from "../environments/Overrides"
@@ -36,7 +37,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
   const blockers = useBlockingRunners(id)
   const problems = state?.problems ?? []
   const form = instance && component && !component.stub && { instance, component, problems }
-  const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component)] : []
+  const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component), ...schedulePaths(form)] : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
     <IsCurrentContext value={() => uid !== undefined && store.getState().uids.get(id) === uid}>
@@ -76,6 +77,7 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
           <ChildSettings id={id} parent={state.parentKey} component={component} />
         )}
         {form && <Inputs {...form} />}
+        {form && <Schedule {...form} />}
         {form && <Share {...form} />}
         {component?.kind === "composite" && (
           <section>

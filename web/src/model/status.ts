@@ -14,6 +14,8 @@ export function instanceStatus(state: InstanceState | undefined): DisplayStatus 
   if (status === "updating" || status === "destroying" || status === "refreshing") {
     return { tone: "busy", label: BUSY_LABELS[status], detail: state.message ?? undefined }
   }
+  // An action that runs says so, and leaves the status as it is.
+  if (state.message) return { ...instanceStatus({ ...state, message: null }), detail: state.message }
   if (state.queued) return { tone: "idle", label: "Queued" }
   const runner = state.blockedBy
   if (runner) return { tone: "warn", label: "Blocked", detail: `The runner \`${runner}\` is out of touch` }

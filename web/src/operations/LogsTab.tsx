@@ -25,9 +25,9 @@ export function LogsTab({ of }: { of: string }) {
           value={shown.id}
           onChange={(event) => setPicked(event.target.value)}
         >
-          {operations.map(({ id, type, status, startedAt }) => (
+          {operations.map(({ id, type, action, status, startedAt }) => (
             <option key={id} value={id}>
-              {`${OPERATIONS[type].title} · ${status} · ${new Date(startedAt).toLocaleString()}`}
+              {`${OPERATIONS[type].title}${action ? ` ${action.name}` : ""} · ${status} · ${new Date(startedAt).toLocaleString()}`}
             </option>
           ))}
         </select>

@@ -4,6 +4,7 @@ import type { Operation } from "../api/types"
 import { groupBy } from "../model/groupBy"
 import { rollbackStatus, unitOutcome } from "../model/status"
 import { isActive } from "../model/watchedState"
+import { chooseAction } from "../store/actions"
 import { openPlan, showHistory, usePanelStore } from "../store/panels"
 import { useHasRole } from "../store/permissions"
 import { useProject } from "../store/project"
@@ -19,7 +20,11 @@ const RETRY_OPTIONS = [
 ] as const
 
 /** Plans the same operation again: as it was, or with the option that a unit's error names. */
-function Retry({ operation: { type, instanceIds, options, units, rollback } }: { operation: Operation }) {
+function Retry({ operation: { type, instanceIds, options, units, rollback, action } }: { operation: Operation }) {
+  const retry = () =>
+    action && instanceIds[0]
+      ? chooseAction({ key: instanceIds[0], name: action.name, args: action.args })
+      : openPlan(type, instanceIds, options, rollback)
   const errors = Object.values(units).map((unit) => unit.error ?? "")
   return (
     <>
@@ -36,14 +41,14 @@ function Retry({ operation: { type, instanceIds, options, units, rollback } }: {
           </button>
         ),
       )}
-      <button type="button" className="button primary" onClick={() => openPlan(type, instanceIds, options, rollback)}>
+      <button type="button" className="button primary" onClick={retry}>
         Retry
       </button>
     </>
   )
 }
 
-function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
+export function Cancel({ operation: { id, cancelling = false } }: { operation: Operation }) {
   const { sent, cancel } = useCancel(id)
   const live = useProject(({ connection }) => connection === "live")
   const ready = useArmedAfterChange(cancelling) && (cancelling || (live && !sent))

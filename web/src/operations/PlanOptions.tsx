@@ -13,6 +13,7 @@ const OPTIONS = {
     "Roll back on failure",
     "After a failure, puts the units that it touched back to their last success",
   ],
+  skipActions: ["Skip actions", "Deletes and replaces without running the actions that would come first"],
   allowOlder: ["Allow an older commit", "Runs though the last deployment came from a newer commit"],
 } satisfies Partial<Record<keyof OperationOptions, [string, string]>>
 
@@ -33,9 +34,12 @@ function offered({ type, instanceIds, options, rollback }: PlanRequest): (keyof 
   return ["refresh", ...onSelection, "prune", "adopt", "recover", "noDelete", ...onFailure]
 }
 
-export function PlanOptions({ request, isOlder }: { request: PlanRequest; isOlder: boolean }) {
+type Props = { request: PlanRequest; isOlder: boolean; notes: string[] | undefined }
+
+export function PlanOptions({ request, isOlder, notes }: Props) {
   const { type, instanceIds, options, rollback } = request
-  const names = [...offered(request), ...(isOlder ? (["allowOlder"] as const) : [])]
+  const hasActions = options.skipActions || notes?.some((note) => note.startsWith("The action `"))
+  const names = [...offered(request), ...(hasActions ? (["skipActions"] as const) : []), ...(isOlder ? (["allowOlder"] as const) : [])]
   const words = rollback ? ROLLBACK_OPTIONS : OPTIONS
   if (names.length === 0) return null
   return (

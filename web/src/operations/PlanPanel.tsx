@@ -107,7 +107,7 @@ export function PlanPanel({ request }: { request: PlanRequest }) {
         <MarkdownButton plans={plan && !planning ? { projects: { [project]: plan } } : undefined} />
         <IconButton icon={X} label="Close" onClick={close} />
       </header>
-      <PlanOptions request={request} isOlder={isOlder} />
+      <PlanOptions notes={plan?.notes} request={request} isOlder={isOlder} />
       <div className="plan-body" aria-busy={planning}>
         <div role="status">
           {planning ? <Status tone="busy" label="Planning…" /> : plan && <PlanSummary steps={steps} />}

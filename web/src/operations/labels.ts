@@ -1,4 +1,4 @@
-import { Flame, Play, RefreshCw, RotateCcw, Undo2 } from "lucide-react"
+import { Flame, Play, RefreshCw, RotateCcw, Undo2, Zap } from "lucide-react"
 import type { Operation, OperationType } from "../api/types"
 import type { DisplayStatus, Tone } from "../model/status"
 
@@ -7,6 +7,7 @@ export const OPERATIONS = {
   refresh: { icon: RefreshCw, title: "Refresh", doing: "Refreshing", about: "Read what is really there" },
   recreate: { icon: RotateCcw, title: "Recreate", doing: "Recreating", about: "Destroy, then create again" },
   destroy: { icon: Flame, title: "Destroy", doing: "Destroying", about: "Delete what is deployed" },
+  action: { icon: Zap, title: "Action", doing: "Running", about: "Run one of a unit's actions" },
 } satisfies Record<OperationType, unknown>
 
 export const ROLLBACK = {
@@ -25,8 +26,15 @@ const STATUS_TONES: Record<Operation["status"], Tone> = {
   interrupted: "warn",
 }
 
-export function operationStatus({ type, status, cancelling, units, rollback }: Operation): DisplayStatus {
-  const { title, doing } = rollback ? ROLLBACK : OPERATIONS[type]
+/** What an operation is called, and what is said while it runs. */
+function operationWords({ type, rollback, action }: Operation) {
+  if (action) return { title: `Action ${action.name}`, doing: `Running ${action.name}` }
+  return rollback ? ROLLBACK : OPERATIONS[type]
+}
+
+export function operationStatus(operation: Operation): DisplayStatus {
+  const { type, status, cancelling, units } = operation
+  const { title, doing } = operationWords(operation)
   if (status === "running") return { tone: "busy", label: cancelling ? `Cancelling the ${type}` : doing }
   const foundDrift = status === "succeeded" && Object.values(units).some(({ effect }) => effect === "drifted")
   if (foundDrift) return { tone: "warn", label: `${title} found drift` }

@@ -1,5 +1,6 @@
 import { Plus, Workflow } from "lucide-react"
 import { useEffect, useState } from "react"
+import { ActionDialog } from "../actions/ActionDialog"
 import { Canvas } from "../canvas/Canvas"
 import { CompositeView } from "../canvas/CompositeView"
 import { openPalette } from "../canvas/dialogs/store"
@@ -99,6 +100,7 @@ export function ProjectPage({ name }: { name: string }) {
       <Stage />
       {history && <HistoryDialog opensOn={history} />}
       <EnvironmentDialogs />
+      <ActionDialog />
       <QuestionDialog />
     </ProjectContext>
   )

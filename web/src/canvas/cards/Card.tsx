@@ -1,6 +1,7 @@
 import { Handle, type NodeProps, Position } from "@xyflow/react"
 import { Lock, Maximize2, TriangleAlert } from "lucide-react"
 import { memo } from "react"
+import { ActionsMenu } from "../../actions/ActionsMenu"
 import type { Instance, InstanceState } from "../../api/types"
 import { OriginMark } from "../../environments/OriginMark"
 import { cardRows, placementLabel } from "../../model/cardRows"
@@ -118,6 +119,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           </strong>
           <code className="truncate">{type}</code>
         </div>
+        <ActionsMenu id={id} component={component} />
         {isInherited && <OriginMark overridden={origin === "overridden"} />}
         {opens && (
           <IconButton
