@@ -521,7 +521,7 @@ components:
               description: Without one, it is named after the time.
             description: {type: string, optional: true, title: Description}
           memory: {type: boolean, default: false, title: Include memory}
-        call: &snapshot {resource: guest, verb: snapshot, with: "${{ params }}"}
+        call: &snapshotCall {resource: guest, verb: snapshot, with: "${{ params }}"}
 
   proxmox.container:
     title: Proxmox container
@@ -658,4 +658,4 @@ components:
     show: *show
     actions:
       <<: *power
-      snapshot: {title: Take a snapshot, args: *snapshotArgs, call: *snapshot}
+      snapshot: {title: Take a snapshot, args: *snapshotArgs, call: *snapshotCall}

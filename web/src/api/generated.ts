@@ -693,6 +693,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/actions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List an instance's actions
+         * @description To run one, launch an operation of the type `action`.
+         */
+        get: operations["list_actions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances/{key}/children": {
         parameters: {
             query?: never;
@@ -1252,6 +1272,45 @@ export interface components {
     schemas: {
         /** @enum {string} */
         Action: "create" | "update" | "replace" | "destroy" | "refresh" | "move" | "adopt" | "deferred";
+        ActionArg: {
+            required: boolean;
+            /** @description With its `title`, `description` and `default`. */
+            schema: components["schemas"]["Schema"];
+            secret?: boolean;
+        };
+        ActionDef: {
+            /** @description Its expressions see them as `params`. */
+            args: {
+                [key: string]: components["schemas"]["ArgSpec"];
+            };
+            /** @description What it runs ahead of. */
+            before?: components["schemas"]["Trigger"][];
+            /** @description A person is asked before it runs. */
+            confirm?: boolean;
+            description?: string | null;
+            /** @description It changes nothing, so it holds no unit. */
+            readOnly?: boolean;
+            /** @description The args whose values are masked wherever they are shown or kept. */
+            secretArgs?: string[];
+            /** @description It runs in a terminal, and not as an operation. */
+            terminal?: boolean;
+            title: string;
+        };
+        /** @description What an operation of the type `action` runs. */
+        ActionRun: {
+            /** @description In an operation, defaults are filled in and secrets are masked. */
+            args?: {
+                [key: string]: unknown;
+            };
+            name: string;
+            /** @description Set by the server: the action changes nothing, so the operation holds no unit. */
+            readonly readOnly?: boolean;
+            /**
+             * Format: date-time
+             * @description Set by the server: the time on the instance's `schedule` that this run is for.
+             */
+            readonly scheduledFor?: string | null;
+        };
         /**
          * @description What the added instances are.
          * @enum {string}
@@ -1469,6 +1528,10 @@ export interface components {
             value: unknown;
         };
         Component: {
+            /** @description They are no part of the definition, so editing one makes no unit outdated. */
+            actions?: {
+                [key: string]: components["schemas"]["ActionDef"];
+            };
             args: {
                 [key: string]: components["schemas"]["ArgSpec"];
             };
@@ -1778,6 +1841,10 @@ export interface components {
             retain?: boolean;
             /** @description The remote runner that it runs on. A composite's covers the children that name none. */
             runner?: string | null;
+            /** @description By action: the cron line on which a server runs it, in the server's time zone. */
+            schedule?: {
+                [key: string]: string;
+            };
             secretsFrom?: {
                 [key: string]: components["schemas"]["SecretRef"];
             };
@@ -1786,6 +1853,28 @@ export interface components {
                 [key: string]: components["schemas"]["SharedWith"];
             };
             type: string;
+        };
+        InstanceAction: {
+            args: {
+                [key: string]: components["schemas"]["ActionArg"];
+            };
+            /** @description What it runs ahead of. */
+            before?: components["schemas"]["Trigger"][];
+            /** @description A client asks a person before it launches it. */
+            confirm?: boolean;
+            description?: string | null;
+            name: string;
+            /**
+             * Format: date-time
+             * @description The next time on that line, by the server's time zone.
+             */
+            nextRun?: string | null;
+            readOnly?: boolean;
+            /** @description Its cron line on this instance. */
+            schedule?: string | null;
+            /** @description It runs in a terminal, and not as an operation. */
+            terminal?: boolean;
+            title: string;
         };
         /** @description A merge patch for each instance, by id. Null deletes the instance. */
         InstanceChanges: {
@@ -1964,6 +2053,7 @@ export interface components {
             };
         };
         Operation: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description It has been asked to cancel, so another cancel would kill its writes in flight. */
             cancelling?: boolean;
             /** @description Why it stopped, if no unit is to blame. */
@@ -2055,6 +2145,11 @@ export interface components {
              * @default false
              */
             rollbackOnFailure?: boolean;
+            /**
+             * @description Deletes and replaces without running the actions that have `before`.
+             * @default false
+             */
+            skipActions?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -2063,6 +2158,7 @@ export interface components {
             operations: components["schemas"]["Operation"][];
         };
         OperationRequest: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description By key, then by `args.NAME`, `secrets.NAME`, `adopt.RESOURCE` or a resource's name. */
             answers?: {
                 [key: string]: {
@@ -2081,7 +2177,7 @@ export interface components {
         /** @enum {string} */
         OperationStatus: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
         /** @enum {string} */
-        OperationType: "update" | "destroy" | "recreate" | "refresh";
+        OperationType: "update" | "destroy" | "recreate" | "refresh" | "action";
         Orphan: {
             /** @description As it was when an edit removed it, or else at its last update. */
             instance: components["schemas"]["Instance"];
@@ -2497,6 +2593,11 @@ export interface components {
             /** @description The name of the runner that is to connect with the token. */
             runner?: string | null;
         };
+        /**
+         * @description What an action can run ahead of.
+         * @enum {string}
+         */
+        Trigger: "destroy" | "replace";
         UnitImpact: {
             /** @description The most severe consequence among the unit's resources. */
             consequence: components["schemas"]["Consequence"];
@@ -6918,6 +7019,101 @@ export interface operations {
                 };
             };
             /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_actions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Those of the type that it is deployed as. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InstanceAction"][];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description Its type is unknown or broken. */
             422: {
                 headers: {
                     [name: string]: unknown;
