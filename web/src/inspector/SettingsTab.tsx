@@ -37,7 +37,9 @@ export function SettingsTab({ id, component }: { id: string; component: Componen
   const blockers = useBlockingRunners(id)
   const problems = state?.problems ?? []
   const form = instance && component && !component.stub && { instance, component, problems }
-  const paths = form ? [...formPaths(instance, component), ...optionPaths(instance, component), ...schedulePaths(form)] : []
+  const paths = form
+    ? [...formPaths(instance, component), ...optionPaths(instance, component), ...schedulePaths(form)]
+    : []
   const elsewhere = problems.filter(({ field }) => !paths.some((path) => isWithin(field ?? "", path)))
   return (
     <IsCurrentContext value={() => uid !== undefined && store.getState().uids.get(id) === uid}>

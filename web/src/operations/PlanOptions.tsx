@@ -39,7 +39,11 @@ type Props = { request: PlanRequest; isOlder: boolean; notes: string[] | undefin
 export function PlanOptions({ request, isOlder, notes }: Props) {
   const { type, instanceIds, options, rollback } = request
   const hasActions = options.skipActions || notes?.some((note) => note.startsWith("The action `"))
-  const names = [...offered(request), ...(hasActions ? (["skipActions"] as const) : []), ...(isOlder ? (["allowOlder"] as const) : [])]
+  const names = [
+    ...offered(request),
+    ...(hasActions ? (["skipActions"] as const) : []),
+    ...(isOlder ? (["allowOlder"] as const) : []),
+  ]
   const words = rollback ? ROLLBACK_OPTIONS : OPTIONS
   if (names.length === 0) return null
   return (
