@@ -69,7 +69,7 @@ fn a_secret_fact_is_shown_only_to_an_admin_who_asks_and_that_is_audited() {
     assert_has(&workspace.run("status p vnp").exits(2).stderr, &["no instance `vnp`"]);
 
     let token = server.post("/tokens", json!({"name": "olive", "roles": {"p": "operator"}})).json(201)["secret"].take();
-    let mut denied = workspace.command("status p vpn.config --show-secrets");
+    let mut denied = workspace.command("status p vpn.config.phone --show-secrets");
     denied.env("WIREBAY_TOKEN", token.as_str().unwrap());
     assert_has(&crate::support::Process::start(denied, "").wait().exits(2).stderr, &["admin"]);
     let shown = workspace.run("status p vpn --show-secrets --json").ok().json();

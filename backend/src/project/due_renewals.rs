@@ -87,7 +87,8 @@ impl ProjectSnapshot {
 fn require_plain_renewal(request: &OperationRequest) -> Result<(), Error> {
     let it = request.options;
     let others = [it.dependents, it.refresh, it.force, it.prune, it.adopt, it.recover, it.ask, it.rollback_on_failure];
-    let has_more = others.contains(&true) || request.rollback.is_some() || !request.answers.is_empty();
+    let has_more =
+        others.contains(&true) || request.action.is_some() || request.rollback.is_some() || !request.answers.is_empty();
     if request.kind == OperationType::Update && it.renew && it.no_delete && !has_more {
         return Ok(());
     }
@@ -111,7 +112,7 @@ impl ProjectOperator {
         let pending = |(key, need): (Key, RenewalNeed)| {
             let obstacle = declared.renewal_obstacle(ledger, &key);
             let live = self.live.lock();
-            let mut changing = live.projection.running().filter(|it| it.kind != OperationType::Refresh);
+            let mut changing = live.projection.running().filter(|it| it.kind.deploys());
             let is_under_way = changing.any(|operation| operation.units.contains_key(&key));
             (key, PendingRenewal { need, obstacle, is_under_way })
         };

@@ -12,6 +12,7 @@ mod plugins;
 mod remote_jobs;
 mod renewals;
 mod retention;
+mod scheduled_actions;
 mod scheduler;
 
 pub use self::manager::OperatorManager;

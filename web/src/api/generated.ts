@@ -693,6 +693,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/actions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List an instance's actions
+         * @description To run one, launch an operation of the type `action`.
+         */
+        get: operations["list_actions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances/{key}/children": {
         parameters: {
             query?: never;
@@ -702,23 +722,6 @@ export interface paths {
         };
         /** List the units below a composite */
         get: operations["list_children"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{project}/instances/{key}/facts": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get a unit's facts */
-        get: operations["get_facts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1269,6 +1272,12 @@ export interface components {
     schemas: {
         /** @enum {string} */
         Action: "create" | "update" | "replace" | "destroy" | "refresh" | "move" | "adopt" | "deferred";
+        ActionArg: {
+            required: boolean;
+            /** @description With its `title`, `description` and `default`. */
+            schema: components["schemas"]["Schema"];
+            secret?: boolean;
+        };
         ActionDef: {
             /** @description Its expressions see them as `params`. */
             args: {
@@ -1286,6 +1295,21 @@ export interface components {
             /** @description It runs in a terminal, and not as an operation. */
             terminal?: boolean;
             title: string;
+        };
+        /** @description What an operation of the type `action` runs. */
+        ActionRun: {
+            /** @description In an operation, defaults are filled in and secrets are masked. */
+            args?: {
+                [key: string]: unknown;
+            };
+            name: string;
+            /** @description Set by the server: the action changes nothing, so the operation holds no unit. */
+            readonly readOnly?: boolean;
+            /**
+             * Format: date-time
+             * @description Set by the server: the time on the instance's `schedule` that this run is for.
+             */
+            readonly scheduledFor?: string | null;
         };
         /**
          * @description What the added instances are.
@@ -1685,16 +1709,6 @@ export interface components {
             /** @enum {string} */
             kind: "question_closed";
         };
-        /** @description One of a unit's `show` facts. */
-        Fact: {
-            as?: components["schemas"]["FactFormat"] | null;
-            value: unknown;
-        };
-        /**
-         * @description How a fact is presented, where that is not as plain text.
-         * @enum {string}
-         */
-        FactFormat: "link" | "qr" | "code";
         FetchedLibrary: components["schemas"]["LibraryPin"] & {
             /** @description The commit that was pinned before, if any. It may be the same. */
             from?: string | null;
@@ -1840,6 +1854,28 @@ export interface components {
             };
             type: string;
         };
+        InstanceAction: {
+            args: {
+                [key: string]: components["schemas"]["ActionArg"];
+            };
+            /** @description What it runs ahead of. */
+            before?: components["schemas"]["Trigger"][];
+            /** @description A client asks a person before it launches it. */
+            confirm?: boolean;
+            description?: string | null;
+            name: string;
+            /**
+             * Format: date-time
+             * @description The next time on that line, by the server's time zone.
+             */
+            nextRun?: string | null;
+            readOnly?: boolean;
+            /** @description Its cron line on this instance. */
+            schedule?: string | null;
+            /** @description It runs in a terminal, and not as an operation. */
+            terminal?: boolean;
+            title: string;
+        };
         /** @description A merge patch for each instance, by id. Null deletes the instance. */
         InstanceChanges: {
             [key: string]: components["schemas"]["InstancePatch"];
@@ -1892,10 +1928,6 @@ export interface components {
             /** @description The component's `show` facts. */
             show: {
                 [key: string]: unknown;
-            };
-            /** @description By label, how the facts that are not plain text are presented. A `link` is always an http or https address. */
-            showAs?: {
-                [key: string]: components["schemas"]["FactFormat"];
             };
             status: components["schemas"]["Status"];
             totalResources: number;
@@ -2021,6 +2053,7 @@ export interface components {
             };
         };
         Operation: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description It has been asked to cancel, so another cancel would kill its writes in flight. */
             cancelling?: boolean;
             /** @description Why it stopped, if no unit is to blame. */
@@ -2073,11 +2106,6 @@ export interface components {
              */
             dependents?: boolean;
             /**
-             * @description With `renew` and `noDelete`: renews only what is due, with what was last applied, as a server does by itself.
-             * @default false
-             */
-            due?: boolean;
-            /**
              * @description An update runs the named units even if they are not outdated.
              * @default false
              */
@@ -2117,6 +2145,11 @@ export interface components {
              * @default false
              */
             rollbackOnFailure?: boolean;
+            /**
+             * @description Deletes and replaces without running the actions that have `before`.
+             * @default false
+             */
+            skipActions?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -2125,6 +2158,7 @@ export interface components {
             operations: components["schemas"]["Operation"][];
         };
         OperationRequest: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description By key, then by `args.NAME`, `secrets.NAME`, `adopt.RESOURCE` or a resource's name. */
             answers?: {
                 [key: string]: {
@@ -2143,7 +2177,7 @@ export interface components {
         /** @enum {string} */
         OperationStatus: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
         /** @enum {string} */
-        OperationType: "update" | "destroy" | "recreate" | "refresh";
+        OperationType: "update" | "destroy" | "recreate" | "refresh" | "action";
         Orphan: {
             /** @description As it was when an edit removed it, or else at its last update. */
             instance: components["schemas"]["Instance"];
@@ -7013,7 +7047,7 @@ export interface operations {
             };
         };
     };
-    list_children: {
+    list_actions: {
         parameters: {
             query?: never;
             header?: never;
@@ -7025,15 +7059,13 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description By key, dependencies first. Their wires name units' keys. */
+            /** @description Those of the type that it is deployed as. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": {
-                        [key: string]: components["schemas"]["Instance"];
-                    };
+                    "application/json": components["schemas"]["InstanceAction"][];
                 };
             };
             /** @description The request cannot be read. */
@@ -7081,7 +7113,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDocument"];
                 };
             };
-            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            /** @description Its type is unknown or broken. */
             422: {
                 headers: {
                     [name: string]: unknown;
@@ -7110,12 +7142,9 @@ export interface operations {
             };
         };
     };
-    get_facts: {
+    list_children: {
         parameters: {
-            query?: {
-                /** @description Gives secrets in the clear. */
-                showSecrets?: boolean;
-            };
+            query?: never;
             header?: never;
             path: {
                 project: string;
@@ -7125,14 +7154,14 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description By label. */
+            /** @description By key, dependencies first. Their wires name units' keys. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": {
-                        [key: string]: components["schemas"]["Fact"];
+                        [key: string]: components["schemas"]["Instance"];
                     };
                 };
             };
