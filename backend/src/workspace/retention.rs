@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use crate::{
     Error, OperatorManager,
-    model::{Operation, OperationType, SCHEDULE},
+    model::{Operation, SCHEDULE},
     ports::access::AuditScope,
     settings::Retention,
 };
@@ -57,7 +57,7 @@ async fn drop_operations(
         for (before, launched_by) in [(routine, Some(SCHEDULE)), (all, None)] {
             let Some(before) = before else { continue };
             let mut expired = without_clocks(state.old_operations(&project, before, launched_by).await?);
-            if expired.iter().any(may_have_deployed) {
+            if expired.iter().any(|operation| operation.kind.deploys()) {
                 let deployments = manager.operator(&project).deployments().list(None).await?;
                 let named: HashSet<_> = deployments.into_iter().filter_map(|it| it.deployment.operation).collect();
                 expired.retain(|operation| !named.contains(&operation.id));
@@ -74,17 +74,13 @@ async fn drop_operations(
     Ok(dropped)
 }
 
-fn may_have_deployed(operation: &Operation) -> bool {
-    matches!(operation.kind, OperationType::Update | OperationType::Destroy | OperationType::Recreate)
-}
-
 /// Leaves out those that a schedule may count from: the oldest, the newest, and the newest of each recurring job.
 fn without_clocks(newest_first: Vec<Operation>) -> Vec<Operation> {
     let (count, mut jobs) = (newest_first.len(), HashSet::new());
     let mut is_clock = |at: usize, operation: &Operation| {
         let is_scheduled = operation.launched_by.as_deref() == Some(SCHEDULE);
         let job = (operation.title(), operation.instance_ids.clone(), is_scheduled);
-        (!may_have_deployed(operation) && jobs.insert(job)) || at == 0 || at + 1 == count
+        (!operation.kind.deploys() && jobs.insert(job)) || at == 0 || at + 1 == count
     };
     newest_first.into_iter().enumerate().filter(|(at, it)| !is_clock(*at, it)).map(|(_, it)| it).collect()
 }

@@ -35,6 +35,7 @@ impl Scheduler {
         tasks.spawn(super::health::check_health(manager.clone()));
         tasks.spawn(super::retention::drop_expired(manager.clone(), team.retention));
         tasks.spawn(super::renewals::renew_when_due(manager.clone(), team.renews));
+        tasks.spawn(super::scheduled_actions::run_scheduled_actions(manager.clone()));
         if let Some(shortest) = team.refresh.named.values().chain(&team.refresh.others).min() {
             let tick = (*shortest / 10).clamp(Duration::from_millis(50), Duration::from_secs(30));
             tasks.spawn(refresh_on_schedule(manager.clone(), team.refresh.clone(), tick));

@@ -171,10 +171,13 @@ components:
     workspace.run("update p --yes").exits(1);
     let (before, trace) = (workspace.read("site.crt"), workspace.trace());
     ["site", "another"].into_iter().for_each(|key| Storage::Sqlite.make_due(&workspace, key));
+    workspace.run("update p another --yes").ok();
 
     let mut server = workspace.serve();
-    let [refused, expiring] = [0, 1].map(|number| receiver.nth(number));
-    assert_eq!([&refused["event"], &refused["units"]], [&json!("refused"), &json!(["another"])]);
+    let mut notices = [0, 1].map(|number| receiver.nth(number));
+    notices.sort_by_key(|notice| notice["event"].to_string());
+    let [expiring, refused] = notices;
+    assert_eq!([&refused["event"], &refused["units"]], [&json!("refused"), &json!(["user"])]);
     assert_eq!([&expiring["event"], &expiring["units"]], [&json!("expiring"), &json!(["web"])]);
     assert_has(&expiring["text"].to_string(), &["its last update did not finish"]);
     assert_ne!(workspace.read("site.crt"), before);
