@@ -30,7 +30,7 @@ impl Declared {
     /// Today's version of the component that a unit is deployed as, or else is declared as.
     pub(crate) fn component_of(&self, key: &Key, record: Option<&UnitRecord>) -> Result<&Arc<Component>, String> {
         let declared = self.graph.nodes.get(key).map(|node| node.component.as_str());
-        let Some(deployed) = record.and_then(|it| it.head.applied.as_ref()).map(|it| it.component.as_str()) else {
+        let Some(deployed) = record.and_then(|it| it.in_effect()).map(|it| it.component.as_str()) else {
             let hint = || nearest(key, self.graph.nodes.keys().map(Key::as_str));
             let declared = declared.ok_or_else(|| format!("the project has no instance `{key}`{}", hint()))?;
             return self.library.require(declared);
@@ -65,7 +65,7 @@ pub(super) fn select(declared: &Declared, ledger: &Ledger, request: &OperationRe
         return Err(refused(format!("`{name}` of {key} opens a terminal, so it cannot run as an operation")));
     }
     let params = action.read_args(name, &run.args).map_err(invalid)?;
-    if record.is_none_or(|record| record.head.applied.is_none()) {
+    if record.is_none_or(|record| record.in_effect().is_none()) {
         return Err(refused(format!("{key} is not deployed, so `{name}` has nothing to run on; update it first")));
     }
     if !action.read_only {

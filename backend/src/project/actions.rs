@@ -62,7 +62,7 @@ impl ProjectOperator {
     }
 
     pub(crate) async fn is_applied(&self, key: &Key) -> Result<bool, Error> {
-        Ok(self.sync().await?.moved().ledger.record(key).is_some_and(|record| record.head.applied.is_some()))
+        Ok(self.sync().await?.moved().ledger.record(key).is_some_and(|record| record.in_effect().is_some()))
     }
 
     /// Call it with the project held, so that no other server can start the same run meanwhile.

@@ -42,6 +42,8 @@ components:
       env: {FILE: "${{ resources.file.path }}", VERSION: "${{ args.version }}", TOKEN: "${{ secrets.token }}"}
       script: |
         if [ "$VERSION" = bad ] || [ -e "$FILE.down" ]; then echo "version $VERSION is down, token $TOKEN" >&2; exit 1; fi
+    actions:
+      look: {readOnly: true, env: {VERSION: "${{ args.version }}"}, script: 'echo "it runs $VERSION"'}
   my.fleet:
     args: {versions: {type: object}}
     instances:

@@ -35,6 +35,7 @@ fn a_unit_that_stays_unhealthy_fails_and_the_next_update_checks_it_again() {
     }
     let state = lab.run("status p --json").ok().json()["instances"]["a"].take();
     assert_eq!((&state["status"], &state["health"]["status"]), (&json!("error"), &json!("unhealthy")));
+    assert_has(&lab.run("run p a look").ok().stdout, &["it runs 1"]);
     lab.remove("apps/a.down");
     assert_eq!(each(&lab.run("health p --json").ok().json()["units"], "status"), ["a healthy"]);
     assert_eq!(each(&lab.run("update p --yes --json").ok().json()["units"], "outcome"), ["a changed", "b changed"]);
