@@ -552,6 +552,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the last results of the units' health checks */
+        get: operations["get_health"];
+        put?: never;
+        /** Check the units' health now */
+        post: operations["check_health"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/impact": {
         parameters: {
             query?: never;
@@ -722,6 +740,23 @@ export interface paths {
         };
         /** List the units below a composite */
         get: operations["list_children"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/instances/{key}/facts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a unit's facts */
+        get: operations["get_facts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1709,6 +1744,16 @@ export interface components {
             /** @enum {string} */
             kind: "question_closed";
         };
+        /** @description One of a unit's `show` facts. */
+        Fact: {
+            as?: components["schemas"]["FactFormat"] | null;
+            value: unknown;
+        };
+        /**
+         * @description How a fact is presented, where that is not as plain text.
+         * @enum {string}
+         */
+        FactFormat: "link" | "qr" | "code";
         FetchedLibrary: components["schemas"]["LibraryPin"] & {
             /** @description The commit that was pinned before, if any. It may be the same. */
             from?: string | null;
@@ -1754,6 +1799,29 @@ export interface components {
         Health: {
             status: string;
             version: string;
+        };
+        HealthReport: {
+            /** @description The secrets wait for a passphrase, so every unit reads unknown. */
+            locked: boolean;
+            /** @description By key, the units that have a result. */
+            units: {
+                [key: string]: components["schemas"]["UnitHealth"];
+            };
+        };
+        HealthRequest: {
+            /** @description Instances or children. With none, the whole project. */
+            keys?: string[];
+        };
+        /**
+         * @description Ordered from the worst to the best.
+         * @enum {string}
+         */
+        HealthStatus: "unhealthy" | "unknown" | "healthy";
+        /** @description How many units have each health. */
+        HealthTotals: {
+            healthy: number;
+            unhealthy: number;
+            unknown: number;
         };
         /** @description The keys that secrets are encrypted to. Nothing in it is secret. */
         Identity: {
@@ -1890,6 +1958,16 @@ export interface components {
         InstanceFields: {
             [key: string]: unknown;
         };
+        InstanceHealth: {
+            /** @description Why it is not healthy. Secrets are masked. */
+            message?: string | null;
+            /**
+             * Format: date-time
+             * @description When it got this status.
+             */
+            since: string;
+            status: components["schemas"]["HealthStatus"];
+        };
         /** @description Stands for one instance, whatever its id becomes. */
         InstanceIdentity: {
             /** @description New each time that a server loads the project. */
@@ -1907,6 +1985,7 @@ export interface components {
             /** @description The disconnected runner with an unfinished write, if `error` is about that. */
             blockedBy?: string | null;
             error?: string | null;
+            health?: components["schemas"]["InstanceHealth"] | null;
             key: components["schemas"]["Key"];
             /** @description `outdated` is empty, but it takes secrets that cannot be opened, so one of them may have changed. */
             mayBeOutdated?: boolean;
@@ -1928,6 +2007,10 @@ export interface components {
             /** @description The component's `show` facts. */
             show: {
                 [key: string]: unknown;
+            };
+            /** @description By label, how the facts that are not plain text are presented. A `link` is always an http or https address. */
+            showAs?: {
+                [key: string]: components["schemas"]["FactFormat"];
             };
             status: components["schemas"]["Status"];
             totalResources: number;
@@ -2105,6 +2188,11 @@ export interface components {
              * @default false
              */
             dependents?: boolean;
+            /**
+             * @description With `renew` and `noDelete`: renews only what is due, with what was last applied, as a server does by itself.
+             * @default false
+             */
+            due?: boolean;
             /**
              * @description An update runs the named units even if they are not outdated.
              * @default false
@@ -2334,6 +2422,7 @@ export interface components {
             abstract?: boolean;
             /** @description Why its state cannot be read. */
             error?: string | null;
+            health?: components["schemas"]["HealthTotals"] | null;
             name: string;
             operation?: components["schemas"]["OperationType"] | null;
             /** @description How many errors its blueprint and its instances have. */
@@ -2598,6 +2687,10 @@ export interface components {
          * @enum {string}
          */
         Trigger: "destroy" | "replace";
+        UnitHealth: components["schemas"]["InstanceHealth"] & {
+            /** @description Its last changes of status, newest first. */
+            history: components["schemas"]["InstanceHealth"][];
+        };
         UnitImpact: {
             /** @description The most severe consequence among the unit's resources. */
             consequence: components["schemas"]["Consequence"];
@@ -5590,6 +5683,219 @@ export interface operations {
             };
         };
     };
+    get_health: {
+        parameters: {
+            query?: {
+                /** @description Only this instance, and the units below it. */
+                key?: string;
+            };
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each with its history. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HealthReport"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    check_health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HealthRequest"];
+            };
+        };
+        responses: {
+            /** @description Once every check has ended, with any result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HealthReport"];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is larger than 8 MiB. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The body is not sent as JSON. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     get_impact: {
         parameters: {
             query?: {
@@ -7162,6 +7468,106 @@ export interface operations {
                 content: {
                     "application/json": {
                         [key: string]: components["schemas"]["Instance"];
+                    };
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_facts: {
+        parameters: {
+            query?: {
+                /** @description Gives secrets in the clear. */
+                showSecrets?: boolean;
+            };
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By label. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["Fact"];
                     };
                 };
             };
