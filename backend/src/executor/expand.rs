@@ -9,9 +9,9 @@ use wirebay_runner::Mode;
 
 use super::{PreflightResult, Run, RunInput, RunState, planned_deletes::PlannedDeletes};
 use crate::{
-    Error,
+    Error, ErrorCode,
     model::{Outcome, UnitRun},
-    planner::{Declared, Selection, select, with_args},
+    planner::{Declared, Footprint, Selection, select, with_args},
 };
 
 impl Run {
@@ -68,6 +68,17 @@ impl Run {
         let graph = self.declared.shared.link(Arc::new(graph), blueprint, library);
         let (declared, ledger) = (Declared { graph, ..self.declared.clone() }, self.writer.pending().ledger.clone());
         let selection = Arc::new(select(&declared, &ledger, &self.request)?);
+        let footprint = Footprint::of(&declared, &ledger, &self.request, &selection);
+        let extended = {
+            let pending = &mut *self.writer.pending();
+            pending.locks.extend(pending.run, footprint)
+        };
+        extended.map_err(|key| {
+            Error::new(
+                ErrorCode::Busy,
+                format!("the answers call for {key}, which another operation needs; run this one again"),
+            )
+        })?;
         let run_input = self.run_input(declared, selection);
         let preview = run_input.clone().preview(&ledger, Mode::Preflight).await?;
         Ok((run_input, preview.preflight))

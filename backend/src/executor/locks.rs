@@ -50,10 +50,10 @@ impl UnitLocks {
 
     /// A newcomer passes a waiting run only while that one could not start anyway, so no run waits without end.
     pub(super) fn obstacles(&self, run: RunId, claimant: &Claimant, footprint: &Footprint) -> Vec<Obstacle> {
-        let is_waiting = self.0.contains_key(&run);
+        let own = self.0.get(&run);
         let counts = |id: RunId, lock: &Lock| match &lock.behind {
             None => true,
-            Some(_) if is_waiting => id < run,
+            Some(_) if let Some(own) = own => own.behind.is_some() && id < run,
             Some(behind) => claimant.is_scheduled || !behind.iter().any(|id| self.0.contains_key(id)),
         };
         let others = self.0.iter().filter(|(id, lock)| **id != run && counts(**id, lock));
@@ -105,12 +105,15 @@ impl UnitLocks {
         self.others(run).any(|footprint| footprint.may_write(key))
     }
 
-    /// Takes one more unit, which the launch did not foresee. False if another run holds or shares it.
-    pub(super) fn extend(&mut self, run: RunId, key: &Key) -> bool {
-        let is_free = !self.others(run).any(|footprint| footprint.uses(key));
-        if let Some(lock) = self.0.get_mut(&run).filter(|_| is_free) {
-            lock.footprint.holds.insert(key.clone());
+    /// Takes more units, which the launch did not foresee. Fails with one that another run is in the way of.
+    pub(super) fn extend(&mut self, run: RunId, more: Footprint) -> Result<(), Key> {
+        if let Some(key) = self.others(run).find_map(|footprint| more.conflict(footprint)) {
+            return Err(key.clone());
         }
-        is_free
+        if let Some(Lock { footprint, .. }) = self.0.get_mut(&run) {
+            footprint.holds.extend(more.holds);
+            footprint.shares.extend(more.shares);
+        }
+        Ok(())
     }
 }

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     Error, ErrorCode,
     ledger::{DataKey, Ledger, RunContext},
+    planner::Footprint,
     ports::state::{Batch, History, ProjectLease},
 };
 
@@ -242,7 +243,8 @@ impl PendingState {
 
     /// Holds a unit whose record this run is about to write. False if another operation holds or shares it.
     pub(super) fn hold(&mut self, key: &Key) -> bool {
-        self.locks.holds(self.run, key) || self.locks.extend(self.run, key)
+        let more = || Footprint { holds: [key.clone()].into(), ..Footprint::default() };
+        self.locks.holds(self.run, key) || self.locks.extend(self.run, more()).is_ok()
     }
 
     pub(super) fn is_held_by_another(&self, key: &Key) -> bool {

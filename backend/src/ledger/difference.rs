@@ -42,16 +42,6 @@ impl Difference {
         self.units.is_empty() && self.generated.is_empty()
     }
 
-    /// Whether it takes a record or a secret away from its key. Any other difference is one unit's alone.
-    pub(crate) fn moves(&self) -> bool {
-        !self.generated.is_empty() || self.units.values().any(Option::is_none)
-    }
-
-    pub(crate) fn retain(&mut self, keep: impl Fn(&Key) -> bool) {
-        self.units.retain(|key, _| keep(key));
-        self.generated.retain(|key, _| keep(key));
-    }
-
     pub(crate) fn apply_to(self, ledger: &mut Ledger) {
         for (key, record) in self.units {
             if record.is_none() {

@@ -44,6 +44,12 @@ impl Footprint {
                 update.followers[at].iter().for_each(|later| follows_held[*later] = true);
             }
         }
+        // Another operation may be creating it under the id that it had.
+        let new = holds.iter().filter(|key| !ledger.is_deployed(key)).flat_map(Key::lineage);
+        let nodes = new.filter_map(|key| declared.graph.nodes.get(key));
+        let former: Vec<_> =
+            nodes.flat_map(|node| node.moved_from.iter().chain(&node.also_moved_from)).cloned().collect();
+        holds.extend(former);
         let mut shares: BTreeSet<_> = update.keys.iter().filter(|key| !holds.contains(*key)).cloned().collect();
         let mut pending: Vec<_> = holds.iter().chain(&update.keys).collect();
         while let Some(key) = pending.pop() {

@@ -1,12 +1,14 @@
 //! The coordinator has a project's lease, and is its only writer, for as long as anything runs or waits in this process.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Once},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use wirebay_runner::Cancel;
+use wirebay_runner::{Cancel, random_text};
 
 use super::{
     ProjectOperator,
@@ -21,12 +23,16 @@ use crate::{
 };
 
 pub(super) struct Coordinator {
+    /// Tells one holding of the lease from the next.
+    pub id: String,
     pub ledger: Arc<SharedLedger>,
     /// Cancelled once the lease is lost.
     pub lost: CancellationToken,
     pub closed: CancellationToken,
     /// Done once it takes requests from other servers.
     pub serving: Once,
+    /// By id, the forwarded launches that are being checked. Their senders may withdraw them.
+    pub forwarded: Mutex<HashMap<String, CancellationToken>>,
 }
 
 impl Drop for Coordinator {
@@ -78,7 +84,8 @@ impl ProjectOperator {
                 if let Some(key) = key? {
                     ledger.use_key(key, None).await;
                 }
-                let coordinator = Arc::new(Coordinator { ledger, lost, closed, serving: Once::new() });
+                let (id, serving, forwarded) = (random_text(12), Once::new(), Mutex::default());
+                let coordinator = Arc::new(Coordinator { id, ledger, lost, closed, serving, forwarded });
                 self.live.lock().coordinator = Arc::downgrade(&coordinator);
                 coordinator
             }
@@ -97,18 +104,23 @@ impl ProjectOperator {
         Ok(snapshot)
     }
 
-    /// Generates the project's data key before its first commit. The caller holds `admitting` and `syncing`.
-    pub(super) async fn ensure_key(&self, task: &Task) -> Result<(), Error> {
-        let ledger = &task.coordinator.ledger;
+    /// Commits what `change` does, and gives a project its data key with its first commit. The caller holds `admitting` and
+    /// `syncing`.
+    pub(super) async fn commit(&self, task: &Task, change: impl FnOnce()) -> Result<u64, Error> {
+        let (ledger, mut new) = (&task.coordinator.ledger, None);
         if ledger.data_key().is_none() {
             let key = Arc::new(DataKey::generate());
             let wrapped = Some(self.services.secrets.wrap(&self.name, key.bytes()).await?);
             ledger.use_key(key.clone(), wrapped.clone()).await;
-            if let Some(snapshot) = &mut self.live.lock().snapshot {
-                (snapshot.stored.key, snapshot.stored.wrapped_key) = (Ok(Some(key)), wrapped);
-            }
+            new = Some((key, wrapped));
         }
-        Ok(())
+        change();
+        let revision = task.writer.commit().await?;
+        // Only now: the next coordinator takes a key in the snapshot for one that state has.
+        if let Some((snapshot, (key, wrapped))) = self.live.lock().snapshot.as_mut().zip(new) {
+            (snapshot.stored.key, snapshot.stored.wrapped_key) = (Ok(Some(key)), wrapped);
+        }
+        Ok(revision)
     }
 
     /// Changes records in one commit. Fails with `Busy` if an operation needs a unit that would change. The instances' states
@@ -130,8 +142,7 @@ impl ProjectOperator {
             task.writer.until_free(gives_way).await;
         };
         let _syncing = self.syncing.lock().await;
-        self.ensure_key(&task).await?;
-        let revision = task.writer.commit().await?;
+        let revision = self.commit(&task, || {}).await?;
         let records = task.coordinator.ledger.records();
         self.live.lock().keep_records(revision, records);
         Ok(())

@@ -17,9 +17,15 @@ fn is_old(operation: &Operation) -> bool {
     !operation.status.is_active() && operation.finished_at.is_none_or(is_long_ago)
 }
 
+/// One that has ended in the queue never has.
+fn has_started(operation: &Operation) -> bool {
+    let has_run = || operation.units.values().any(|run| run.started_at.is_some() || run.outcome.is_some());
+    matches!(operation.status, OperationStatus::Running | OperationStatus::Succeeded) || has_run()
+}
+
 fn at_its_start(operation: &Operation) -> Operation {
     let units = operation.units.keys().map(|key| (key.clone(), UnitRun::default())).collect();
-    let status = if operation.status.is_active() { operation.status } else { OperationStatus::Running };
+    let status = if has_started(operation) { OperationStatus::Running } else { OperationStatus::Queued };
     Operation { status, finished_at: None, error: None, units, ..operation.clone() }
 }
 
@@ -60,11 +66,13 @@ impl ProjectOperator {
             (live.newest.clone(), live.snapshot.is_none(), Vec::from_iter(live.projection.operations().cloned()))
         };
         let mut page = state.operations(&self.name, 1, None).await?;
-        let newest = page.operations.first().map(|it| it.id.clone());
+        let mut newest = None;
         'history: loop {
             for operation in page.operations {
+                let is_placed = operation.status != OperationStatus::Queued;
+                newest = newest.or_else(|| is_placed.then(|| operation.id.clone()));
                 let is_known = known.as_ref() == Some(&operation.id);
-                let is_last = at_start || is_known || is_old(&operation);
+                let is_last = (at_start && is_placed) || is_known || is_old(&operation);
                 let is_wanted = !is_known || shown.iter().any(|it| it.id == operation.id);
                 // Of the old ones, only the newest tells watchers that history has changed.
                 operations.extend((is_wanted && (operations.is_empty() || !is_old(&operation))).then_some(operation));
@@ -94,10 +102,11 @@ impl LiveState {
     pub(super) fn replay_starts(&mut self, recent: &RecentOperations) {
         for operation in &recent.operations {
             let shown = self.projection.operation(&operation.id).map(|shown| shown.status);
-            let has_started = operation.status == OperationStatus::Running || !operation.units.is_empty();
-            let has_left_queue =
-                shown == Some(OperationStatus::Queued) && operation.status != OperationStatus::Queued && has_started;
-            if (shown.is_none() || has_left_queue) && !is_old(operation) {
+            let is_new = match shown {
+                None => operation.status == OperationStatus::Queued || has_started(operation),
+                Some(shown) => shown == OperationStatus::Queued && has_started(operation),
+            };
+            if is_new && !is_old(operation) {
                 self.projection.begin(at_its_start(operation));
             }
             let Some(shown) = self.projection.operation(&operation.id) else { continue };

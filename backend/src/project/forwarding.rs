@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use wirebay_library::Value;
 
 use super::{
@@ -33,10 +33,23 @@ pub(super) enum Forwarded {
         answer: Option<[Value; 1]>,
     },
     Launch {
+        /// A request may be read long after it was sent, so only this coordinator takes it.
+        coordinator: String,
         launch: Launch,
         /// The name and the roles of a named token, which limit what the launch may edit.
         token: Option<(String, BTreeMap<String, Role>)>,
     },
+    /// Whoever asked for the launch with this id has gone away.
+    Withdraw(String),
+}
+
+/// Withdraws a forwarded launch if it is dropped before the answer.
+struct WithdrawGuard(Option<BoxFuture<'static, ()>>);
+
+impl Drop for WithdrawGuard {
+    fn drop(&mut self) {
+        self.0.take().map(tokio::spawn);
+    }
 }
 
 impl ProjectOperator {
@@ -51,10 +64,19 @@ impl ProjectOperator {
                 Forwarded::Reply { question, answer } => {
                     self.reply_locally(&question, answer.map(|[value]| value)).map(|()| Json::Null)
                 }
-                Forwarded::Launch { launch, token } => {
-                    let _coordinator = self.coordinator()?;
+                Forwarded::Launch { coordinator, launch, token } => {
+                    let coordinator = self.coordinator().filter(|it| it.id == coordinator)?;
                     let caller = token.map_or(Caller::Owner, |(name, roles)| Caller::NamedToken { name, roles });
-                    as_caller(caller, self.launch_anywhere(launch)).await.map(|operation| json!(operation))
+                    let id = launch.id.clone();
+                    let withdrawn = coordinator.forwarded.lock().entry(id.clone()).or_default().clone();
+                    let launched = async { self.launch_here(self.begin_task().await?, launch, None).await };
+                    let launched = withdrawn.run_until_cancelled(as_caller(caller, launched)).await;
+                    coordinator.forwarded.lock().remove(&id);
+                    launched?.map(|operation| json!(operation))
+                }
+                Forwarded::Withdraw(id) => {
+                    self.coordinator()?.forwarded.lock().entry(id).or_default().cancel();
+                    Ok(Json::Null)
                 }
             })
         };
@@ -74,21 +96,30 @@ impl ProjectOperator {
             Some(Caller::NamedToken { name, roles }) => Some((name, roles)),
             _ => None,
         };
-        let request = json!(Forwarded::Launch { launch: launch.clone(), token });
+        let request = json!(Forwarded::Launch { coordinator: first.1.clone(), launch: launch.clone(), token });
+        let (sender, to, project) = (cluster.clone(), first.0.clone(), self.name.clone());
+        let withdrawal = json!(Forwarded::Withdraw(launch.id.clone()));
+        let withdraw = async move { _ = timeout(REPLY_CHECK_EVERY, sender.request(&to, &project, &withdrawal)).await };
+        let mut guard = WithdrawGuard(Some(withdraw.boxed()));
+        let recorded = || self.services.state.operation(&self.name, &launch.id);
         let silence = async {
-            while holder().await?.as_ref() == Some(&first) {
+            while holder().await?.as_ref() == Some(&first) && recorded().await?.is_none() {
                 sleep(HOLDER_CHECK_EVERY).await;
             }
             // Its answer may still be on the way.
             sleep(HOLDER_CHECK_EVERY).await;
-            self.services.state.operation(&self.name, &launch.id).await
+            recorded().await
         };
         let unreadable = |_| Error::new(ErrorCode::Unavailable, "the other server's reply cannot be read");
         let launched = tokio::select! {
             biased;
-            result = cluster.request(&first.0, &self.name, &request) => Some(serde_json::from_value(result?).map_err(unreadable)?),
-            recorded = silence => recorded?,
+            result = cluster.request(&first.0, &self.name, &request) => {
+                result.and_then(|answer| serde_json::from_value(answer).map(Some).map_err(unreadable))
+            }
+            recorded = silence => recorded,
         };
+        guard.0 = None;
+        let launched = launched?;
         self.sync().await?;
         Ok(Some(launched))
     }

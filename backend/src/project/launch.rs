@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 use wirebay_library::Key;
 use wirebay_runner::random_text;
 
@@ -116,19 +117,19 @@ impl ProjectOperator {
     }
 
     /// Launches here, or on the server that has the lease.
-    pub(super) async fn launch_anywhere(self: &Arc<Self>, launch: Launch) -> Result<Operation, Error> {
+    async fn launch_anywhere(self: &Arc<Self>, launch: Launch) -> Result<Operation, Error> {
         loop {
             let busy = match self.join(&launch).await {
                 Ok((task, prepared)) => return Box::pin(self.launch_here(task, launch, prepared)).await,
                 Err(error) if error.code == ErrorCode::Busy => error,
                 Err(error) => return Err(error),
             };
-            match Box::pin(self.forward_launch(&launch)).await? {
-                Some(Some(operation)) => return Ok(operation),
+            match Box::pin(self.forward_launch(&launch)).await.transpose().unwrap_or(Err(busy)) {
+                Ok(Some(operation)) => return Ok(operation),
                 // That server has given up the lease meanwhile.
-                Some(None) => {}
-                None if launch.request.options.queue => tokio::time::sleep(LEASE_RETRY).await,
-                None => return Err(busy),
+                Ok(None) => {}
+                Err(error) if error.code == ErrorCode::Busy && launch.request.options.queue => sleep(LEASE_RETRY).await,
+                Err(error) => return Err(error),
             }
             self.sync().await?;
         }
@@ -147,7 +148,7 @@ impl ProjectOperator {
         Ok((task, prepared))
     }
 
-    async fn launch_here(
+    pub(super) async fn launch_here(
         self: &Arc<Self>,
         task: Task,
         mut launch: Launch,
@@ -236,10 +237,9 @@ impl ProjectOperator {
             true => Difference::default(),
             false => Difference::between(stored, &prepared.ledger),
         };
-        // Beside other operations, it leaves the changes that do not concern it to a later one.
-        if task.writer.has_company() && !(difference.moves() && difference.keys().iter().any(|key| footprint.uses(key)))
-        {
-            difference.retain(|key| footprint.uses(key));
+        // Beside other operations, it leaves the changes to a later one unless they concern it.
+        if task.writer.has_company() && !difference.keys().iter().any(|key| footprint.uses(key)) {
+            difference = Difference::default();
         }
         footprint.holds.extend(difference.keys().into_iter().chain(launch.also_holds.clone()));
         Ok((prepared, footprint, difference))

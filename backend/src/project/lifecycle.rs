@@ -101,10 +101,11 @@ impl ProjectOperator {
         let _syncing = self.syncing.lock().await;
         self.require_open()?;
         task.writer.failure().map_or(Ok(()), Err)?;
-        self.ensure_key(task).await?;
-        prepare(&mut task.writer.pending());
-        task.writer.note_operation(operation);
-        task.writer.commit().await?;
+        let change = || {
+            prepare(&mut task.writer.pending());
+            task.writer.note_operation(operation);
+        };
+        self.commit(task, change).await?;
         let records = task.coordinator.ledger.records();
         let mut live = self.live.lock();
         live.own.entry(operation.id.clone()).or_insert_with(|| {
@@ -155,7 +156,9 @@ impl ProjectOperator {
             let was_asked = live.own.get(&operation.id).is_some_and(|own| own.cancels != [0, 0]);
             (live.own.len() == 1, was_asked, live.snapshot.as_ref().map(|it| it.stored.clone()))
         };
-        if operation.status == OperationStatus::Cancelled && !was_asked && !self.closing.is_cancelled() {
+        if operation.status == OperationStatus::Cancelled
+            && !(was_asked || lost.is_cancelled() || self.closing.is_cancelled())
+        {
             operation.notes.push(GAVE_WAY.to_owned());
         }
         task.writer.note_operation(&operation);
@@ -180,6 +183,9 @@ impl ProjectOperator {
                 live.unrecorded.push(operation.clone());
                 live.snapshot.iter_mut().zip(reloaded).for_each(|(snapshot, stored)| snapshot.stored = stored);
             }
+        }
+        if live.projection.operation(&operation.id).is_some_and(|it| it.status == OperationStatus::Queued) {
+            live.newest = Some(operation.id.clone());
         }
         live.end(vec![operation]);
         let operator = self.clone();

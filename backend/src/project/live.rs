@@ -39,7 +39,7 @@ pub(super) struct LiveState {
     pub questions: Vec<PendingQuestion>,
     /// The operations that ended on a fault that may have kept their ends out of history.
     pub unrecorded: Vec<Operation>,
-    /// The id of the newest operation in history that was announced to watchers.
+    /// The id of the newest operation in history that was announced to watchers. A queued one has no final place there yet.
     pub newest: Option<String>,
     /// Another process committed between the reading of history and that of the records.
     history_is_behind: bool,
@@ -129,7 +129,7 @@ impl LiveState {
 
     /// The states are current, and a launch changes no record, so all that is new is which units are queued.
     pub(super) fn begin_own(&mut self, operation: Operation, records: Ledger) {
-        if self.projection.operation(&operation.id).is_none() {
+        if operation.status == OperationStatus::Running {
             self.newest = Some(operation.id.clone());
         }
         self.impact = SharedImpact::default();

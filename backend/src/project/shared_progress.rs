@@ -8,7 +8,6 @@ use serde_json::Value as Json;
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 use wirebay_library::Key;
-use wirebay_runner::random_text;
 
 use super::{ProjectOperator, coordinator::Coordinator, live::LiveState, view::Activity};
 use crate::{
@@ -24,7 +23,6 @@ const REPORT_WATCHERS_EVERY: Duration = Duration::from_secs(1);
 /// It is stored unencrypted, so it holds only what a watcher may see.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SharedProgress {
-    /// Tells one holding of the lease from the next.
     pub coordinator: String,
     pub takes_launches: bool,
     cancelling: Vec<String>,
@@ -71,17 +69,18 @@ impl ProjectOperator {
         let Some(cluster) = self.services.cluster.clone() else { return };
         coordinator.serving.call_once(|| {
             let (requests, closed) = (cluster.requests(&self.name), coordinator.closed.clone());
-            tokio::spawn(self.clone().share_progress(cluster, requests, closed));
+            tokio::spawn(self.clone().share_progress(coordinator.id.clone(), cluster, requests, closed));
         });
     }
 
     async fn share_progress(
         self: Arc<Self>,
+        coordinator: String,
         cluster: Arc<dyn Cluster>,
         mut requests: BoxStream<'static, (ReplyTo, Json)>,
         closed: CancellationToken,
     ) {
-        let (coordinator, mut shown, mut taken) = (random_text(12), String::new(), JoinSet::new());
+        let (mut shown, mut taken) = (String::new(), JoinSet::new());
         let mut answered = None;
         loop {
             // Progress is published before a reply, so that whoever answered finds the question closed on every server.

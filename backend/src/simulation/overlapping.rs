@@ -9,7 +9,7 @@ use wirebay_library::Key;
 use super::{Simulation, Storage, simulations};
 use crate::{
     ErrorCode,
-    model::{Operation, OperationRequest, OperationStatus},
+    model::{Operation, OperationRequest, OperationStatus, OperationType},
     test_servers::Postgres,
 };
 
@@ -166,6 +166,17 @@ async fn simulate(storage: Storage<'_>, default_seeds: &str) -> BTreeSet<&'stati
 async fn overlapping_operations_never_share_a_unit_and_end_as_they_would_in_turn() {
     let seen = simulate(Storage::Memory, "0..40").await;
     assert!(["queued", "side by side", "killed"].iter().all(|it| seen.contains(it)), "only {seen:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_project_whose_first_commit_is_lost_gets_a_key_that_state_has() {
+    let (_folder, library, _) = simulations("0..1");
+    let mut simulation = Simulation::new(0, Storage::Memory, library).await;
+    simulation.world.lock().dead = true;
+    simulation.operator.launch(OperationRequest::new(OperationType::Update)).await.unwrap_err();
+    simulation.world.lock().dead = false;
+    simulation.must_succeed(OperationRequest::new(OperationType::Update)).await;
+    assert!(simulation.servers.both[0].state.load("p").await.unwrap().data_key.is_some());
 }
 
 #[tokio::test]

@@ -84,6 +84,10 @@ impl Folder {
         copy.require_no_refusal().and_then(|()| copy.require_no_skip())
     }
 
+    pub(crate) fn skipped_exclusions(&self) -> Option<String> {
+        self.copy.as_ref()?.skipped_exclusions()
+    }
+
     /// Runs an apply. `is_own_real` is for a program that otherwise runs in its own folder.
     pub(crate) async fn writing<T>(
         &self,

@@ -190,12 +190,12 @@ for top, folders, _ in os.walk('$UP'): folders[:] = [it for it in folders if it[
 }
 
 #[test]
-fn a_walk_fails_by_name_on_an_excluded_folder_that_it_misses() {
+fn an_excluded_folder_that_a_walk_leaves_out_is_named() {
     let workspace = site(r#"note python3 -c "$WALK" ."#, &["site/data/a.js"]);
     wrap(&workspace);
     let module = workspace.read("library/site/module.yaml");
     workspace.write("library/site/module.yaml", module.replace("    tofu:\n", "    tofu:\n      exclude: data\n"));
-    update_fails(&workspace, &["misses `data`", "out of `exclude`"]);
+    assert_has(&workspace.run("update p --yes").ok().stdout, &["leaves out `data`", "out of `exclude`"]);
 }
 
 #[test]

@@ -82,6 +82,22 @@ fn one_that_needs_a_held_or_shared_unit_is_busy_or_waits_and_is_checked_again() 
 }
 
 #[test]
+fn an_instance_that_waits_to_be_created_is_not_created_again_under_a_new_id() {
+    let (mut lab, server, _) = beside_a_slow_one();
+    lab.set("first", json!({}));
+    lab.set("app", json!({"dependsOn": ["first"]}));
+    lab.fault("hold-first");
+    server.launch("p", on("update", "app", json!({})));
+    lab.drop_instance("app");
+    lab.set("web", json!({"movedFrom": "app"}));
+    assert_has(
+        &server.post("/projects/p/operations", on("update", "web", json!({}))).problem(409, "busy"),
+        &["needs app"],
+    );
+    ["hold-first", "hold-slow"].iter().for_each(|fault| lab.mend(fault));
+}
+
+#[test]
 fn each_of_two_overlapping_releases_is_rolled_back_by_itself() {
     let mut lab = Lab::deployed("a, b");
     lab.set("slow", json!({}));

@@ -37,9 +37,11 @@ export const EMPTY_WATCHED_STATE: WatchedState = {
 
 export const isActive = ({ status }: Operation) => status === "queued" || status === "running"
 
-/** A launch clears away all that have ended, and an end clears away earlier successes. */
+/** A person's launch clears away all that have ended, and an end clears away earlier successes. */
 function withOperation(operations: Operation[], changed: Operation): Operation[] {
-  if (!operations.some(({ id }) => id === changed.id)) return [...operations.filter(isActive), changed]
+  const stays = (it: Operation) =>
+    isActive(it) || (changed.launchedBy === "schedule" && it.launchedBy !== "schedule" && it.status === "failed")
+  if (!operations.some(({ id }) => id === changed.id)) return [...operations.filter(stays), changed]
   const kept = operations.filter(({ status }) => status !== "succeeded")
   return kept.map((operation) => (operation.id === changed.id ? changed : operation))
 }

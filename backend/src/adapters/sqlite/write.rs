@@ -204,6 +204,10 @@ impl<'a> Script<'a> {
 
     fn whole_operation(&mut self, id: &str, whole: &Operation) -> sqlx::Result<()> {
         let body = json(&Operation { units: BTreeMap::new(), ..whole.clone() })?;
+        // One that leaves the queue takes its place in history only now.
+        let sql = "UPDATE operations SET seq = (SELECT max(seq) + 1 FROM operations)
+                   WHERE project = ? AND id = ? AND status = 'running' AND body ->> 'status' = 'queued'";
+        self.add(sql, [self.project, id])?;
         let sql = "INSERT INTO operations (project, id, status, body) VALUES (?, ?, replace(? ->> 'status', 'queued', 'running'), ?)
                    ON CONFLICT (project, id) DO UPDATE SET status = excluded.status, body = excluded.body";
         self.add(sql, [self.project, id, &body, &body])?;

@@ -30,6 +30,7 @@ macro_rules! state_suite {
             an_operation_gathers_its_units_and_ends
             an_operation_whose_holder_has_gone_is_interrupted
             history_is_paged_newest_first
+            an_operation_takes_its_place_in_history_when_it_leaves_the_queue
             logs_are_read_by_offset_and_instance
             only_the_logs_of_operations_that_ended_long_ago_are_dropped
             a_watcher_sees_commits_cancels_and_the_holder_go
@@ -215,6 +216,17 @@ pub(crate) async fn history_is_paged_newest_first(open: Open<'_>) {
     let second = state.operations("p", 2, first.next.as_deref()).await.unwrap();
     assert_eq!((ids(&first), ids(&second), second.next), ("bm".into(), "az".into(), None));
     assert_eq!(state.operations("p", 2, Some("none")).await.unwrap_err().code, ErrorCode::NotFound);
+}
+
+pub(crate) async fn an_operation_takes_its_place_in_history_when_it_leaves_the_queue(open: Open<'_>) {
+    use OperationStatus::*;
+    let lease = open().lease("p").await.unwrap();
+    for (id, status) in [("a", Running), ("b", Queued), ("c", Succeeded), ("a", Failed), ("b", Running), ("d", Failed)]
+    {
+        lease.commit(record(operation(id, status))).await.unwrap();
+    }
+    let operations = open().operations("p", 9, None).await.unwrap().operations;
+    assert_eq!(String::from_iter(operations.iter().map(|it| it.id.as_str())), "dbca");
 }
 
 pub(crate) async fn logs_are_read_by_offset_and_instance(open: Open<'_>) {

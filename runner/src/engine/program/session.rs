@@ -92,6 +92,13 @@ impl Program<'_> {
             }
             (ended, _) => ended,
         };
+        if let Some(skipped) = folder.skipped_exclusions() {
+            let note = format!(
+                "{} walks its folder and leaves out `{skipped}`; if it needs that, take it out of `exclude`.",
+                run.key
+            );
+            run.state.lock().report.notes.push(note);
+        }
         let late = std::iter::from_fn(|| requests.try_recv().ok()).filter_map(|(checkpoint, _)| checkpoint).last();
         let late = late.map_or(Ok(()), |checkpoint| self.save_checkpoint(checkpoint, task));
         run.host.progress(Progress::Message(None));

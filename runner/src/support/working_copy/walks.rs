@@ -80,27 +80,32 @@ impl WorkingCopy {
         Ok(())
     }
 
-    /// Fails if a walk has gone past a folder, and names it from the program's own.
+    /// Fails if a walk has gone past a folder outside the program's own.
     pub(crate) fn require_no_skip(&self) -> Result<(), String> {
-        let Some(walks) = &self.walks else { return Ok(()) };
+        let Some(skipped) = self.skipped(|folder| !folder.starts_with(&self.origin)) else { return Ok(()) };
+        Err(format!(
+            "it walks a folder without following links, and so misses `{skipped}`, which its working copy only links to; \
+             list that under `include`, or give the program paths that start at `self.workspace`"
+        ))
+    }
+
+    /// The excluded folders that a walk has gone past. It may have left them out on purpose, as by a `.dockerignore`.
+    pub(crate) fn skipped_exclusions(&self) -> Option<String> {
+        self.skipped(|folder| folder.starts_with(&self.origin))
+    }
+
+    /// Names, from the program's own folder, the linked ones that a walk has gone past and that `picks` takes.
+    fn skipped(&self, picks: impl Fn(&Path) -> bool) -> Option<String> {
+        let walks = self.walks.as_ref()?;
         let opened = walks.opened();
         let mut walked = walks_without_links(&opened, &self.origin);
         walked.extend(self.walk_past_probes(&opened));
-        let skipped = self.linked_folders.iter().filter(|folder| walked.iter().any(|it| folder.starts_with(it)));
+        let skipped =
+            self.linked_folders.iter().filter(|folder| picks(folder) && walked.iter().any(|it| folder.starts_with(it)));
         // A walk of limited depth, such as `*/*/*`, may follow links and still end at the probe.
         let skipped = skipped.filter(|folder| !opened.contains(&Watched::Linked(folder.to_path_buf())));
         let skipped: Vec<_> = skipped.map(|it| relative(&self.origin, it).display().to_string()).collect();
-        if skipped.is_empty() {
-            return Ok(());
-        }
-        // Inside the program's folder, only what the module excludes is linked.
-        let is_outside = skipped.iter().any(|it| it.starts_with(".."));
-        let advice = if is_outside { "list that under `include`" } else { "take that out of `exclude`" };
-        Err(format!(
-            "it walks a folder without following links, and so misses `{}`, which its working copy only links to; \
-             {advice}, or give the program paths that start at `self.workspace`",
-            skipped.join("`, `")
-        ))
+        (!skipped.is_empty()).then(|| skipped.join("`, `"))
     }
 
     /// The folder above the program's own at which a walk has started that skips hidden folders.

@@ -2,7 +2,7 @@
 DROP INDEX wirebay_operations_project_idx;
 CREATE INDEX wirebay_operations_running ON wirebay_operations (project) WHERE status = 'running';
 
--- As before, but an operation that starts interrupts no other.
+-- As before, but an operation that starts interrupts no other, and one that leaves the queue takes its place in history then.
 CREATE OR REPLACE FUNCTION wirebay_write(
     the_project text, the_epoch bigint, the_serial bigint, erase boolean, new_data_key text,
     deleted bytea[], digests bytea[], places text[], bodies bytea[],
@@ -43,6 +43,8 @@ BEGIN
     ON CONFLICT (project, digest) DO UPDATE SET body = excluded.body;
 
     FOR n IN 1 .. cardinality(operation_ids) LOOP
+        UPDATE wirebay_operations SET seq = DEFAULT
+        WHERE project = the_project AND id = operation_ids[n] AND status = 'running' AND body ~ '"status":"queued"';
         INSERT INTO wirebay_operations (project, id, status, body)
         VALUES (the_project, operation_ids[n], operation_statuses[n], operation_bodies[n])
         ON CONFLICT (project, id) DO UPDATE SET status = excluded.status, body = excluded.body;
