@@ -33,16 +33,26 @@ impl Placeholders {
             Some(folder) => folder,
             None => self.folder.insert(folder_in_memory(PREFIX)?),
         };
-        let (link, never) = (folder.path().join(self.links.len().to_string()), Timespec { tv_sec: 0, tv_nsec: 0 });
+        let link = folder.path().join(self.links.len().to_string());
         symlink(&link, &link)?;
-        utimensat(CWD, &link, &Timestamps { last_access: never, last_modification: never }, AtFlags::SYMLINK_NOFOLLOW)?;
+        mark_unfollowed(&link)?;
         symlink(&link, place)?;
         self.links.push((link, name.to_owned()));
         Ok(())
     }
 
     pub(super) fn followed(&self) -> Vec<String> {
-        let followed = self.links.iter().filter(|(link, _)| link.symlink_metadata().is_ok_and(|it| it.atime() != 0));
+        let followed = self.links.iter().filter(|(link, _)| was_followed(link));
         followed.map(|(_, name)| name.clone()).collect()
     }
+}
+
+pub(super) fn mark_unfollowed(link: &Path) -> io::Result<()> {
+    let never = Timespec { tv_sec: 0, tv_nsec: 0 };
+    Ok(utimensat(CWD, link, &Timestamps { last_access: never, last_modification: never }, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+/// Since [`mark_unfollowed`].
+pub(super) fn was_followed(link: &Path) -> bool {
+    link.symlink_metadata().is_ok_and(|it| it.atime() != 0)
 }

@@ -12,10 +12,7 @@ use std::{
     ffi::OsStr,
     fs, io,
     mem::MaybeUninit,
-    os::{
-        fd::OwnedFd,
-        unix::fs::{MetadataExt, symlink},
-    },
+    os::{fd::OwnedFd, unix::fs::symlink},
     path::{Path, PathBuf},
 };
 
@@ -23,7 +20,10 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use wirebay_library::relative;
 
-use super::{WorkingCopy, absent_is_fine};
+use super::{
+    WorkingCopy, absent_is_fine,
+    placeholders::{mark_unfollowed, was_followed},
+};
 
 const PROBE: &str = ".zzz_wirebay_probe";
 /// A link in the program's folder, which may have no other.
@@ -69,6 +69,9 @@ impl WorkingCopy {
         }
         symlink(&target, self.dir.join(LINK_PROBE))?;
         walks.probes.push(self.dir.join(LINK_PROBE));
+        mark_unfollowed(&self.dir.join(LINK_PROBE))?;
+        let above = self.linked_folders.iter().filter(|it| it.parent().is_some_and(|it| self.origin.starts_with(it)));
+        above.map(|it| self.place(it)).filter(|it| it.is_symlink()).try_for_each(|link| mark_unfollowed(&link))?;
         for folder in self.origin.ancestors() {
             walks.watch(&self.place(folder), Watched::Folder(folder.to_owned()))?;
         }
@@ -121,10 +124,6 @@ impl WorkingCopy {
             was_followed(&self.dir.join(LINK_PROBE)) && !opened.contains(&Watched::Probe(self.origin.clone()));
         starts.find(|start| may_walk && *start != self.origin && has_asked_types(start))
     }
-}
-
-fn was_followed(link: &Path) -> bool {
-    link.symlink_metadata().is_ok_and(|it| (it.atime(), it.atime_nsec()) > (it.mtime(), it.mtime_nsec()))
 }
 
 impl Walks {
