@@ -1,4 +1,4 @@
-//! Several operations at once on one project, with cancels and crashes, and without them against the same ones in turn.
+//! Several operations and actions at once on one project, with cancels and crashes, and without them against the same ones in turn.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -38,6 +38,11 @@ impl Simulation {
             if request.instance_ids.is_empty() && self.rng.percent(70) {
                 request.instance_ids.extend(self.blueprint.any_id(&mut self.rng).map(Key::from));
             }
+            if let Some(id) = self.blueprint.any_id(&mut self.rng).filter(|_| self.rng.percent(25)) {
+                let action = json!({"name": if self.rng.percent(70) { "poke" } else { "peek" }});
+                request =
+                    serde_json::from_value(json!({"type": "action", "instanceIds": [id], "action": action})).unwrap();
+            }
             request.options.queue = self.rng.percent(75);
             (request, self.rng.below(60))
         };
@@ -70,6 +75,8 @@ impl Simulation {
             world.lock().seen.extend((launched.status == OperationStatus::Queued).then_some("queued"));
             ids.lock().push(launched.id.clone());
             let ended = operator.wait(&launched.id).await.unwrap();
+            let has_acted = ended.kind == OperationType::Action && ended.status == OperationStatus::Succeeded;
+            world.lock().seen.extend(has_acted.then_some("action"));
             let errors = Vec::from_iter(ended.units.values().filter_map(|run| run.error.as_ref()).chain(&ended.error));
             world.lock().trace.push(format!("{} is {:?}: {errors:?}", ended.id, ended.status));
             Some((request, ended))
@@ -89,7 +96,10 @@ impl Simulation {
             for (_, later) in ended[at + 1..].iter().filter(|(_, it)| Some(it.started_at) < earlier.finished_at) {
                 let worked = |it: &Operation| {
                     BTreeSet::from_iter(
-                        it.units.iter().filter(|(_, run)| run.started_at.is_some()).map(|it| it.0.clone()),
+                        it.units
+                            .iter()
+                            .filter(|(_, run)| it.holds_units() && run.started_at.is_some())
+                            .map(|it| it.0.clone()),
                     )
                 };
                 let (one, other) = (worked(earlier), worked(later));
@@ -123,7 +133,7 @@ impl Simulation {
         let state = self.operator.state().await.unwrap();
         let is_at_rest = state.operations.is_empty() && state.instances.values().all(|it| !it.queued);
         self.require(is_at_rest, || format!("not at rest: {:?}", state.operations));
-        let ran = ended.into_iter().filter(|(_, operation)| !operation.units.is_empty());
+        let ran = ended.into_iter().filter(|(_, operation)| !operation.units.is_empty() && operation.holds_units());
         Round { blueprint, requests: ran.map(|(request, _)| request).collect(), after: self.standing().await }
     }
 
@@ -165,7 +175,7 @@ async fn simulate(storage: Storage<'_>, default_seeds: &str) -> BTreeSet<&'stati
 #[tokio::test(start_paused = true)]
 async fn overlapping_operations_never_share_a_unit_and_end_as_they_would_in_turn() {
     let seen = simulate(Storage::Memory, "0..40").await;
-    assert!(["queued", "side by side", "killed"].iter().all(|it| seen.contains(it)), "only {seen:?}");
+    assert!(["queued", "side by side", "action", "killed"].iter().all(|it| seen.contains(it)), "only {seen:?}");
 }
 
 #[tokio::test(start_paused = true)]
