@@ -35,6 +35,7 @@ const IN_MODULES: &[(&str, &str)] = &[
     ("mark", "components: {t.c: {resources: {r: {type: t, mark: {write: w, read: r, KEY}}}}}"),
     ("pulumi", "components: {t.c: {pulumi: {dir: d, KEY}}}"),
     ("tofu", "components: {t.c: {tofu: {dir: d, KEY}}}"),
+    ("health", "components: {t.c: {health: {script: s, KEY}}}"),
     ("child", "components: {t.c: {instances: {a: {type: t, KEY}}}}"),
     ("position", "components: {t.c: {instances: {a: {type: t, position: {x: 0, y: 0, KEY}}}}}"),
     ("childWire", "components: {t.c: {instances: {a: {type: t, inputs: {i: {instanceId: b, output: o, KEY}}}}}}"),

@@ -44,6 +44,7 @@ test("Check now finds a composite's unhealthy unit, and the workspace page count
   canvas,
 }) => {
   workspace.write("library/my/module.yaml", module("100d"))
+  workspace.write("projects/q.yaml", "version: 1\ninstances: {}\n")
   workspace.write("projects/p.yaml", BLUEPRINT)
   workspace.run("update", "p", "--yes")
   await page.goto((await workspace.serve()).href)
