@@ -283,6 +283,24 @@ fn two_servers_keep_one_schedule_and_tell_of_each_drift_once() {
 }
 
 #[test]
+fn drift_is_told_by_the_operation_that_found_it_and_not_by_one_beside_it() {
+    let receiver = Receiver::start(&[]);
+    let lab = deployed(Workspace::lab(), &[STEP]).with_env("WIREBAY_WEBHOOK_URL", &receiver.url);
+    lab.blueprint("p", &[STEP, "b: {type: lab.step}"]);
+    lab.write("faults/hold-b", "");
+    let mut server = lab.serve();
+    let slow = server.launch("p", json!({"type": "update", "instanceIds": ["b"]}));
+    wait_until("the create to start", || lab.exists("world/b"));
+    lab.write("world/a", "changed-by-hand\n");
+    server.operate("p", json!({"type": "refresh", "instanceIds": ["a"]}));
+    assert_eq!(receiver.nth(0)["units"], json!(["a"]));
+    lab.remove("faults/hold-b");
+    assert_eq!(server.finished("p", &slow)["status"], "succeeded");
+    stop(&mut server);
+    assert_eq!(receiver.bodies().len(), 1);
+}
+
+#[test]
 fn a_notice_of_failure_is_tried_again_even_through_a_stop_and_its_url_is_never_logged() {
     let receiver = Receiver::start(&[404, 503]);
     let lab = Workspace::lab().with_env("WIREBAY_WEBHOOK_URL", &receiver.url).with_env("RUST_LOG", "trace");

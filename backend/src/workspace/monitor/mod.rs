@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use self::notice::{Drift, Notice};
 use crate::{
     ledger::Ledger,
-    model::{Operation, OperationStatus},
+    model::{Operation, OperationStatus, OperationType},
 };
 pub(crate) use metrics::{Metrics, UnitCounts};
 use tokio::sync::{mpsc, watch};
@@ -72,7 +72,10 @@ impl MonitoredOperation for RunningOperation {
             tracing::info!(project, operation = id, caller, "type" = %kind, outcome, seconds, "operation ended");
         }
         let drifted = self.drift.as_ref().zip(ledger).map(|(before, ledger)| Drift::of(ledger).units_beyond(before));
-        if let Some(units) = drifted.filter(|units| !units.is_empty()) {
+        let mut units = drifted.unwrap_or_default();
+        // Drift in other units is told by the operation that has found it.
+        units.retain(|key| kind != OperationType::Action && operation.units.contains_key(key));
+        if !units.is_empty() {
             monitor.notify(Notice::drift(project, operation, units));
         }
     }
