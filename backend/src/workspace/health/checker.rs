@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use tokio::{
     sync::Notify,
     task::JoinSet,
@@ -46,8 +47,13 @@ struct ScheduledUnit {
     last: Option<Discriminant<CheckResult>>,
 }
 
-/// A result, with the record that was checked.
-type Finished = (Key, Arc<UnitRecord>, CheckResult);
+struct Finished {
+    key: Key,
+    record: Arc<UnitRecord>,
+    /// The result counts as of then, so that a slow check cannot overwrite what a later one has found.
+    started: Timestamp,
+    result: CheckResult,
+}
 
 pub(super) struct ProjectChecker {
     manager: OperatorManager,
@@ -184,8 +190,9 @@ impl ProjectChecker {
             scheduled.due = None;
             let (operator, key, record) = (self.operator.clone(), key.clone(), scheduled.unit.record.clone());
             self.running.spawn(async move {
+                let started = Timestamp::now();
                 let result = operator.run_check(&owner, &key).await;
-                (key, record, result)
+                Finished { key, record, started, result }
             });
         }
     }
@@ -193,7 +200,7 @@ impl ProjectChecker {
     async fn settle(&mut self, finished: Vec<Finished>) -> Result<(), Error> {
         let (mut observed, mut unhealthy, mut recovered, mut unchecked) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (key, record, result) in finished {
+        for Finished { key, record, started, result } in finished {
             let Some(scheduled) = self.units.get_mut(&key) else { continue };
             if !is_same(&record, &scheduled.unit.record) || self.operator.is_changing(&key) {
                 scheduled.due = Some(Instant::now());
@@ -209,7 +216,7 @@ impl ProjectChecker {
                 _ => {}
             }
             if !self.operator.has_health(&key, &result) {
-                observed.push(HealthObservation::now(key, Some(result)));
+                observed.push(HealthObservation { key, at: started, result: Some(result) });
             }
         }
         if !observed.is_empty() {
