@@ -92,7 +92,7 @@ impl WorkingCopy {
         ))
     }
 
-    /// The excluded folders that a walk has gone past. It may have left them out on purpose, as by a `.dockerignore`.
+    /// The excluded folders that a walk has gone past. It may have left them out on purpose, as by an ignore file.
     pub(crate) fn skipped_exclusions(&self) -> Option<String> {
         self.skipped(|folder| folder.starts_with(&self.origin))
     }
