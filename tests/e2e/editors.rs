@@ -29,6 +29,8 @@ const IN_MODULES: &[(&str, &str)] = &[
     ("generate", "components: {t.c: {secrets: {s: {generate: {KEY}}}}}"),
     ("input", "components: {t.c: {inputs: {i: {entity: any, KEY}}}}"),
     ("output", "components: {t.c: {outputs: {o: {entity: any, value: 1, KEY}}}}"),
+    ("action", "components: {t.c: {actions: {a: {script: s, KEY}}}}"),
+    ("call", "components: {t.c: {actions: {a: {call: {resource: r, verb: v, KEY}}}}}"),
     ("provider", "components: {t.c: {providers: {p: {plugin: a/b, KEY}}}}"),
     ("resource", "components: {t.c: {resources: {r: {type: random.id, KEY}}}}"),
     ("find", "components: {t.c: {resources: {r: {type: t, find: {data: d, KEY}}}}}"),

@@ -4,7 +4,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tokio::sync::OnceCell;
-use wirebay_library::{ActionDef, Key, Map, Trigger, Value};
+use wirebay_library::{Key, Map, Trigger, Value};
 use wirebay_runner::{
     Action, BUILT_IN, End, Line, Loss, Mode, Report, ScriptPurpose, ScriptTask, Slot, Task, UnitRecord, random_text,
 };
@@ -24,8 +24,11 @@ pub(super) struct BeforeActions {
 /// An action with `before`, of one unit.
 struct Guard {
     key: Key,
-    name: String,
-    action: ActionDef,
+    /// Such as "action `backup` of db".
+    subject: String,
+    before: Vec<Trigger>,
+    /// An error if the module is broken. The action then fails, since a typo must not cost a backup.
+    task: Result<ScriptTask, String>,
     /// The machine ids of the guests that the unit's wires brought. Its objects there are lost with them.
     guests: Vec<String>,
     /// How it has ended in this run. In a preview, it is set once the plan names the action.
@@ -88,12 +91,12 @@ impl WatchedJob {
         let record = delete.resource.as_ref().and_then(|name| self.record.resources.get(&Slot::current(name)));
         if guard.key != self.key {
             let guest = record.and_then(|record| BUILT_IN.guest_id(record));
-            return guard.action.before.contains(&Trigger::Replace)
+            return guard.before.contains(&Trigger::Replace)
                 && guard.guests.iter().any(|id| Some(id.as_str()) == guest);
         }
         // Nothing is lost with a check, or with what a failed create has left.
         let is_worthless = record.is_some_and(|it| it.spec.tainted || !BUILT_IN.stands_for_object(&it.spec));
-        guard.action.before.contains(&delete.trigger) && !is_worthless
+        guard.before.contains(&delete.trigger) && !is_worthless
     }
 }
 
@@ -111,12 +114,25 @@ impl Run {
             // Its objects have all been found gone, so there is nothing left to act on.
             let is_gone = record.resources.is_empty() && !record.head.missing.is_empty();
             let Some(applied) = record.head.applied.as_ref().filter(|_| !is_gone) else { continue };
-            let Ok(component) = self.declared.component_of(key, Some(record)) else { continue };
-            for (name, action) in component.actions.iter().filter(|(_, action)| !action.before.is_empty()) {
+            let mut add = |subject, before, task| {
                 let guests = received(applied).into_iter().filter_map(|(_, _, value)| guest_of(value)).collect();
-                let (name, action) = (name.clone(), action.clone());
-                let guard = Guard { key: key.clone(), name, action, guests, end: OnceCell::new() };
+                let guard = Guard { key: key.clone(), subject, before, task, guests, end: OnceCell::new() };
                 all.entry(key.clone()).or_default().push(Arc::new(guard));
+            };
+            match self.declared.component_of(key, Some(record)) {
+                Ok(component) => {
+                    for (name, action) in component.actions.iter().filter(|(_, action)| !action.before.is_empty()) {
+                        let task = action.read_args(name, &Map::default()).map(|params| {
+                            let (name, script) = (name.clone(), action.script.clone());
+                            ScriptTask { name, script, params, purpose: ScriptPurpose::BeforeDelete }
+                        });
+                        add(format!("action `{name}` of {key}"), action.before.clone(), task);
+                    }
+                }
+                Err(cause) if self.declared.library.has_before_actions(&applied.component) => {
+                    add(format!("action of {key}"), vec![Trigger::Destroy, Trigger::Replace], Err(cause));
+                }
+                Err(_) => {}
             }
         }
         self.state.lock().before.guards.get_or_insert(Arc::new(all)).clone()
@@ -162,10 +178,15 @@ impl Run {
         if self.mode == Mode::Apply {
             return;
         }
-        let verb = if self.request.options.skip_actions { "is skipped, and does not run" } else { "runs" };
         for (guard, delete) in job.due(&job.deletes.clone().unwrap_or_else(|| Delete::of_update(report))) {
             if guard.end.set(End::Done).is_ok() {
-                let note = format!("The action `{}` of {} {verb} before {delete}.", guard.name, guard.key);
+                let note = match (&guard.task, self.request.options.skip_actions) {
+                    (_, true) => format!("The {} is skipped, and does not run before {delete}.", guard.subject),
+                    (Ok(_), false) => format!("The {} runs before {delete}.", guard.subject),
+                    (Err(cause), false) => {
+                        format!("The {} has to run before {delete}, and cannot: {cause}", guard.subject)
+                    }
+                };
                 self.state.lock().notes.push(note);
             }
         }
@@ -182,26 +203,23 @@ impl Run {
             None => self.deletes_of_update(&job.key, task).await,
         };
         for (guard, _) in job.due(&deletes) {
-            let Guard { key, name, action, end, .. } = guard;
+            let Guard { key, subject, end, .. } = guard;
             let run = async {
                 self.begin(&job.key, if matches!(task, Task::Destroy) { Status::Destroying } else { Status::Updating });
-                let params = match action.read_args(name, &Map::default()) {
-                    Ok(params) => params,
-                    Err(cause) => return End::Failed(cause),
-                };
-                let (name, script, purpose) = (name.clone(), action.script.clone(), ScriptPurpose::BeforeDelete);
-                self.run_script(key, &job.key, ScriptTask { name, script, params, purpose }).await
+                match guard.task.clone() {
+                    Ok(script) => self.run_script(key, &job.key, script).await,
+                    Err(cause) => End::Failed(cause),
+                }
             };
             match end.get_or_init(|| run).await {
                 End::Done | End::Waiting => {}
                 End::Cancelled => return Err(End::Cancelled),
                 End::Failed(cause) => {
                     let error = format!(
-                        "the action `{name}` of {key} failed, so the delete did not start; `skipActions` \
+                        "the {subject} failed, so the delete did not start; `skipActions` \
                          (`--skip-actions`) goes on without it\n{cause}"
                     );
-                    self.writer
-                        .log(&job.key, Line { resource: None, text: format!("error: `{name}` of {key} failed") });
+                    self.writer.log(&job.key, Line { resource: None, text: format!("error: the {subject} failed") });
                     return Err(End::Failed(error));
                 }
             }

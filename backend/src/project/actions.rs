@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
-use wirebay_library::{ActionDef, Blueprint, ComponentKind, Cron, Key, Library};
+use wirebay_library::{ActionDef, ComponentKind, Cron, Key, Library};
 
 use super::{ProjectOperator, snapshot::MovedSnapshot};
 use crate::{
@@ -49,9 +49,9 @@ impl ProjectOperator {
     /// Each instance's cron lines, by action. It reads no state.
     pub(crate) async fn schedules(
         &self,
-        blueprint: Arc<Blueprint>,
         library: Arc<Library>,
     ) -> Result<BTreeMap<Key, IndexMap<String, String>>, Error> {
+        let blueprint = self.services.projects.blueprint(&self.name).await?;
         let is_composite = |name: &str| library.get(name).is_some_and(|it| it.kind == ComponentKind::Composite);
         let may_have_any =
             blueprint.instances.values().any(|it| !it.schedule.is_empty() || is_composite(&it.component));

@@ -1,26 +1,61 @@
 //! Runs the actions on instances' schedules. As with cron, a time that passes while no server runs is not made up for.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
+use futures::{StreamExt, stream::BoxStream};
+use indexmap::IndexMap;
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
-use wirebay_library::{Cron, Digest, Key, Map};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+use wirebay_library::{Cron, Key, Map};
 
+use super::monitor::notice::Notice;
 use crate::{
     Error, ErrorCode, OperatorManager,
     model::{ActionRun, AuditEntry, AuditOutcome, OperationRequest, OperationType, SCHEDULE},
     project::LaunchOrigin,
 };
 
-/// How often the blueprints are looked at for changed schedules.
+/// How often new and changed blueprints are read for their schedules.
 const RESCAN: Duration = Duration::from_secs(2);
+const RESCAN_AFTER_ERROR: Duration = Duration::from_secs(20);
 /// How soon a run is tried again that has found its unit busy.
 const RETRY: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
+/// Notes that a backend's watch has yielded, for as long as it lives.
+struct Watch {
+    has_changed: Arc<AtomicBool>,
+    _task: JoinSet<()>,
+}
+
+impl Watch {
+    fn of(changes: BoxStream<'static, ()>) -> Watch {
+        let has_changed = Arc::new(AtomicBool::new(false));
+        let flag = has_changed.clone();
+        let task = changes.for_each(move |()| {
+            flag.store(true, Ordering::SeqCst);
+            std::future::ready(())
+        });
+        Watch { has_changed, _task: JoinSet::from_iter([task]) }
+    }
+
+    fn take_change(&self) -> bool {
+        self.has_changed.swap(false, Ordering::SeqCst)
+    }
+}
+
 struct ProjectSchedule {
-    /// Of the blueprint and the library that it was read from.
-    revisions: Option<(Digest, Digest)>,
+    blueprint: Watch,
+    is_stale: bool,
     /// By unit and action.
     entries: BTreeMap<(Key, String), Entry>,
 }
@@ -36,12 +71,13 @@ struct Entry {
 
 pub(super) async fn run_scheduled_actions(manager: OperatorManager) {
     let (mut projects, mut next_scan) = (BTreeMap::<String, ProjectSchedule>::new(), Instant::now());
+    let library = Watch::of(manager.services().library.watch());
     while !manager.is_closing() {
         if Instant::now() >= next_scan {
-            if let Err(error) = rescan(&manager, &mut projects).await {
-                tracing::debug!("the schedules of actions stay as they were: {error}");
-            }
-            next_scan = Instant::now() + RESCAN;
+            let scanned = rescan(&manager, &library, &mut projects).await;
+            let scanned =
+                scanned.inspect_err(|error| tracing::debug!("the schedules of actions stay as they were: {error}"));
+            next_scan = Instant::now() + if scanned.is_ok() { RESCAN } else { RESCAN_AFTER_ERROR };
         }
         for (project, schedule) in &mut projects {
             for ((key, name), entry) in &mut schedule.entries {
@@ -54,31 +90,48 @@ pub(super) async fn run_scheduled_actions(manager: OperatorManager) {
     }
 }
 
-/// A blueprint that cannot be read keeps its schedule, so that a typo stops no backup.
-async fn rescan(manager: &OperatorManager, projects: &mut BTreeMap<String, ProjectSchedule>) -> Result<(), Error> {
+/// Reads only the projects that are new or may have changed, so that an idle one stays out of memory.
+async fn rescan(
+    manager: &OperatorManager,
+    library: &Watch,
+    projects: &mut BTreeMap<String, ProjectSchedule>,
+) -> Result<(), Error> {
     let names = manager.services().projects.list().await?;
     projects.retain(|name, _| names.contains(name));
-    let library = manager.library().await?;
-    for project in names {
-        let Ok(blueprint) = manager.services().projects.blueprint(&project).await else { continue };
-        let revisions = Some((blueprint.revision.clone(), library.revision.clone()));
-        let schedule = projects.entry(project.clone()).or_default();
-        if schedule.revisions == revisions {
-            continue;
+    let has_new_library = library.take_change();
+    for name in names {
+        let schedule = projects.entry(name).or_insert_with_key(|name| {
+            let blueprint = Watch::of(manager.services().projects.watch(name));
+            ProjectSchedule { blueprint, is_stale: true, entries: BTreeMap::new() }
+        });
+        schedule.is_stale |= schedule.blueprint.take_change() || has_new_library;
+    }
+    for (project, schedule) in projects.iter_mut().filter(|(_, schedule)| schedule.is_stale) {
+        let library = manager.library().await?;
+        match manager.operator(project).schedules(library).await {
+            Ok(lines) => schedule.follow(lines),
+            Err(error) if error.code == ErrorCode::Unavailable => continue,
+            // A broken blueprint keeps its schedule, so that a typo stops no backup.
+            Err(_) => {}
         }
-        let Ok(lines) = manager.operator(&project).schedules(blueprint, library.clone()).await else { continue };
-        let mut earlier = std::mem::take(&mut schedule.entries);
+        schedule.is_stale = false;
+    }
+    Ok(())
+}
+
+impl ProjectSchedule {
+    /// An entry whose line is the same keeps its next time.
+    fn follow(&mut self, lines: BTreeMap<Key, IndexMap<String, String>>) {
+        let mut earlier = std::mem::take(&mut self.entries);
         for (key, lines) in lines {
             for (name, line) in lines {
                 let (id, Ok(cron)) = ((key.clone(), name), line.parse::<Cron>()) else { continue };
                 let kept = earlier.remove(&id).filter(|entry| entry.line == line);
                 let new = || Entry { next: cron.next_after(Timestamp::now()), line, cron, refused: None };
-                schedule.entries.insert(id, kept.unwrap_or_else(new));
+                self.entries.insert(id, kept.unwrap_or_else(new));
             }
         }
-        schedule.revisions = revisions;
     }
-    Ok(())
 }
 
 async fn take_turn(manager: &OperatorManager, project: &str, key: &Key, name: &str, entry: &mut Entry) {
@@ -98,6 +151,7 @@ async fn take_turn(manager: &OperatorManager, project: &str, key: &Key, name: &s
         Err(error) => {
             if entry.refused.replace(error.code) != Some(error.code) {
                 tracing::warn!(project, "the scheduled action `{name}` of {key} cannot start: {error}");
+                manager.monitor().notify(Notice::refused_action(project, key, name, error.code));
             }
         }
     }

@@ -46,6 +46,8 @@ pub(super) struct Module {
     pub(super) components: Vec<Draft<ComponentDraft>>,
     /// If the file cannot be parsed, the types that it seems to define.
     pub(super) guessed_types: Vec<String>,
+    /// If the file cannot be parsed, whether it seems to have an action with `before`.
+    pub(super) seems_to_guard: bool,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -88,7 +90,9 @@ impl Module {
             Ok((Ok(root), _)) => module.read_root(loader, path, &root),
             Ok((Err(problem), bytes)) => {
                 module.problems.push(*problem);
-                module.guessed_types = guess_types(&decode(&bytes).map_or_else(|_| ascii_of(&bytes), |(text, _)| text));
+                let text = decode(&bytes).map_or_else(|_| ascii_of(&bytes), |(text, _)| text);
+                module.guessed_types = guess_types(&text);
+                module.seems_to_guard = text.contains("actions:") && text.contains("before:");
             }
             Err(error) => {
                 let kind =
@@ -98,6 +102,15 @@ impl Module {
             }
         }
         module
+    }
+
+    /// Its types that have an action with `before`, as far as that can be told of a broken one.
+    pub(super) fn guarded_types(&self) -> impl Iterator<Item = &String> {
+        let has_before = |draft: &&Draft<ComponentDraft>| {
+            draft.node.get("actions").into_iter().flat_map(Node::members).any(|(_, action)| action.has("before"))
+        };
+        let guessed = self.guessed_types.iter().filter(|_| self.seems_to_guard);
+        self.components.iter().filter(has_before).map(|draft| &draft.name).chain(guessed)
     }
 
     fn read_root(&mut self, loader: &mut FileLoader, path: &Path, root: &Node) {

@@ -28,6 +28,7 @@ pub(super) fn link(standard: &[Module], own: &[Module], types: &[ResourceType]) 
 
 pub(super) fn link_into(mut library: Library, standard: &[&Module], own: &[Module], types: &[ResourceType]) -> Library {
     library.problems.extend(standard.iter().copied().chain(own).flat_map(|module| module.problems.iter().cloned()));
+    library.guarded.extend(own.iter().flat_map(Module::guarded_types).cloned());
     let (entities, broken) = resolve_names(&mut library.problems, "entity", standard, own, |module| &module.entities);
     let mut linker = Linker { library, broken_entities: RootCauses::new(), depths: HashMap::new(), types };
     linker.library.broken = broken;

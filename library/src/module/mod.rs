@@ -23,7 +23,7 @@ mod tests;
 mod unit;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -97,6 +97,9 @@ pub struct Library {
     /// Why each component that was left out is broken.
     #[serde(skip)]
     broken: link::RootCauses,
+    /// The workspace's types that have an action with `before`, broken ones included.
+    #[serde(skip)]
+    guarded: HashSet<String>,
     /// By plugin name: its components, or the error from loading its schema.
     #[serde(skip)]
     catalogs: BTreeMap<String, Result<Arc<PluginCatalog>, Problem>>,
@@ -235,6 +238,11 @@ impl Library {
     /// Whether a module, and not a plugin, defines this type.
     pub fn is_of_a_module(&self, name: &str) -> bool {
         self.components.contains_key(name) || self.broken.contains_key(name) || self.lazy.has(name)
+    }
+
+    /// Whether the type has an action that runs before a delete, or would have one if its definition were not broken.
+    pub fn has_before_actions(&self, name: &str) -> bool {
+        self.guarded.contains(name)
     }
 
     /// A component, or the reason why there is none.

@@ -1,6 +1,6 @@
 //! Actions that run ahead of a delete.
 
-use super::deployed;
+use super::{MODULE, deployed};
 use crate::support::{Workspace, assert_has, each};
 
 /// Runs a command, and returns the lines that it has added to the trace.
@@ -53,6 +53,17 @@ fn its_failure_stops_the_delete_and_leaves_the_unit_as_it_was_unless_it_is_skipp
 
     assert_has(&workspace.run("plan p --skip-actions").ok().stdout, &["`backup` of a is skipped"]);
     assert_eq!(traced(&workspace, "update p --yes --skip-actions", 0), ["delete a", "create a"]);
+}
+
+#[test]
+fn a_broken_module_stops_the_delete_that_its_action_guards_and_no_other() {
+    let workspace = deployed(&["a: {type: t.store}", "b: {type: t.steady}"]);
+    workspace.write("library/t/module.yaml", format!("{MODULE}  t.new: {{"));
+    assert_has(&workspace.run("destroy p a --yes").exits(1).stdout, &["and cannot: the type `t.store` cannot be used"]);
+    workspace.write("library/t/module.yaml", MODULE.replace("args.edition", "args.editon"));
+    assert_eq!(traced(&workspace, "destroy p a --yes", 1), [""; 0]);
+    workspace.run("destroy p b --yes").ok();
+    assert_eq!(traced(&workspace, "destroy p a --yes --skip-actions", 0), ["delete a"]);
 }
 
 #[test]

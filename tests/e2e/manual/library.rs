@@ -98,6 +98,10 @@ fn component(component: &Value) -> String {
             page += &row(&[side, &name(key, side == "input" && it["optional"] != true), &entity, &meaning(key, it)]);
         }
     }
+    for (key, it) in members(&component["actions"]) {
+        let args = joined(members(&it["args"]).map(|(key, it)| name(key, it["required"] == true)), ", ");
+        page += &row(&["action", &name(key, false), &args, &meaning(key, it)]);
+    }
     page
 }
 

@@ -333,6 +333,24 @@ fn a_scheduled_refresh_that_cannot_start_is_told_and_runs_once_it_can() {
 }
 
 #[test]
+fn a_scheduled_action_that_cannot_start_is_told_once_and_runs_once_it_can() {
+    let receiver = Receiver::start(&[]);
+    let lab = Workspace::empty();
+    lab.write("library/t/module.yaml", crate::actions::MODULE);
+    let lab = deployed(lab, &["web: {type: t.service, schedule: {tick: '* * * * * *'}}"]);
+    let lab = lab.with_env("WIREBAY_WEBHOOK_URL", &receiver.url);
+    let (identity, aside) = (lab.config_home().join("wirebay/identity.txt"), lab.path("aside"));
+    std::fs::rename(&identity, &aside).unwrap();
+    let mut server = lab.serve();
+    let notice = receiver.nth(0);
+    assert_eq!(json!([notice["event"], notice["type"], notice["units"]]), json!(["refused", "action", ["web"]]));
+    std::fs::rename(&aside, &identity).unwrap();
+    wait_until("the action to run", || !lab.trace().is_empty());
+    assert_has(&stop(&mut server).stderr, &["the scheduled action `tick` of web cannot start"]);
+    assert_eq!(receiver.bodies().len(), 1);
+}
+
+#[test]
 fn a_time_without_a_unit_and_a_url_with_more_than_an_address_are_refused() {
     for (name, value, advice) in [
         ("WIREBAY_REFRESH_EVERY", "5", "such as 1h"),

@@ -7,6 +7,7 @@ import { getOwn } from "../model/json"
 import { fieldPath } from "../model/paths"
 import { useOpenProject, useProject } from "../store/project"
 import { useFetched } from "../ui/useFetched"
+import "./actions.css"
 
 /** The actions that can run with nobody there, and any other that has a line, so that it can be removed. */
 function scheduledNames({ instance, component }: Omit<ComponentFormProps, "problems">) {
@@ -60,7 +61,7 @@ function Lines({ instance, component, problems }: ComponentFormProps) {
 export function Schedule(form: ComponentFormProps) {
   if (scheduledNames(form).length === 0) return null
   return (
-    <section>
+    <section className="schedule">
       <h3>Schedule</h3>
       <Lines {...form} />
       <p className="field-notes">

@@ -38,7 +38,7 @@ type Props = { request: PlanRequest; isOlder: boolean; notes: string[] | undefin
 
 export function PlanOptions({ request, isOlder, notes }: Props) {
   const { type, instanceIds, options, rollback } = request
-  const hasActions = options.skipActions || notes?.some((note) => note.startsWith("The action `"))
+  const hasActions = options.skipActions || notes?.some((note) => note.startsWith("The action "))
   const names = [
     ...offered(request),
     ...(hasActions ? (["skipActions"] as const) : []),

@@ -61,6 +61,14 @@ impl Notice {
         }
     }
 
+    pub(crate) fn refused_action(project: &str, key: &Key, name: &str, code: ErrorCode) -> Notice {
+        let text = format!(
+            "{project}: the scheduled action {name} of {key} cannot start ({}); see the server's log",
+            word(code)
+        );
+        Notice { kind: OperationType::Action, units: vec![key.clone()], text, ..Notice::refusal(project, code) }
+    }
+
     fn about(event: &'static str, project: &str, operation: &Operation, units: Vec<Key>, text: String) -> Notice {
         Notice {
             id: random_text(20),

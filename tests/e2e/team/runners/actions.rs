@@ -6,11 +6,11 @@ use serde_json::json;
 use super::{Site, start_runner};
 use crate::{
     actions::MODULE,
-    support::{Workspace, assert_has, wait_until},
+    support::{Server, Workspace, assert_has, wait_until},
 };
 
 #[test]
-fn an_action_runs_on_its_units_runner_and_a_restart_of_that_does_not_repeat_it() {
+fn an_action_runs_on_its_units_runner_and_a_kill_of_either_side_ends_it_for_good() {
     let here = Workspace::empty();
     here.write("library/t/module.yaml", MODULE);
     let instances = ["web: {type: t.service, runner: edge}", "db: {type: t.store, runner: edge}"];
@@ -32,4 +32,12 @@ fn an_action_runs_on_its_units_runner_and_a_restart_of_that_does_not_repeat_it()
     site.runner = start_runner(&site.there);
     assert_has(site.server.finished("p", &id)["units"]["web"]["error"].as_str().unwrap(), &["the runner `edge`"]);
     assert_eq!((site.there.trace(), site.state("web")["status"].take()), (vec!["held".to_owned()], json!("created")));
+
+    site.server.launch("p", json!({"type": "action", "instanceIds": ["web"], "action": {"name": "hold"}}));
+    wait_until("the action to start again", || site.there.trace().len() == 2);
+    site.server.process.signal(Signal::KILL);
+    site.server.process.wait();
+    let _server = Server::start(&site.here, site.server.address());
+    wait_until("the runner to kill what nobody waits for", || site.there.processes().is_empty());
+    assert_eq!(site.there.trace(), ["held", "held"]);
 }
