@@ -17,7 +17,7 @@ fn writes(site: &Site, line: &str, status: i32) -> Vec<String> {
 fn a_guest_is_stopped_started_rebooted_and_snapshotted() {
     let mut site = Site::new();
     site.add_clone("vm", json!({}));
-    site.add("ct", "container", json!({"osTemplate": OS}));
+    site.add("ct", "container", json!({"osTemplate": OS, "storage": "local-lvm"}));
     site.update("");
     for guest in ["vm", "ct"] {
         assert_eq!(writes(&site, &format!("{guest} stop"), 0), ["shutdown"]);
