@@ -75,6 +75,9 @@ const RULES: &[Rule] = &[
     write("POST /projects/{project}/instances/{key}/release", Project(Admin), "instance.release"),
     // Monitoring
     read("GET /metrics", Workspace(Viewer), "metrics.read"),
+    read("GET /projects/{project}/health", Project(Viewer), "health.read"),
+    // Like a plan, a check changes nothing, but it runs scripts.
+    read("POST /projects/{project}/health", Project(Operator), "health.check"),
     // The library
     read("GET /library", AnyRole, "library.read"),
     read("GET /library/components/{type}", AnyRole, "library.read"),
@@ -126,6 +129,8 @@ const RULES: &[Rule] = &[
     read("GET /projects/{project}/instances/{key}/actions", Project(Viewer), "instance.read"),
     read("GET /projects/{project}/instances/{key}/outputs", Project(Viewer), "instance.read"),
     reveal("GET /projects/{project}/instances/{key}/outputs?showSecrets", Project(Admin), "secret.reveal"),
+    read("GET /projects/{project}/instances/{key}/facts", Project(Viewer), "instance.read"),
+    reveal("GET /projects/{project}/instances/{key}/facts?showSecrets", Project(Admin), "secret.reveal"),
     read("GET /projects/{project}/instances/{key}/secrets", Project(Viewer), "secret.list"),
     write("PUT /projects/{project}/instances/{key}/secrets", Project(Editor), "secret.set"),
     write("POST /projects/{project}/instances/{key}/secrets/{name}/rotate", Project(Editor), "secret.rotate"),

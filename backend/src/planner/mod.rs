@@ -6,6 +6,7 @@ pub(crate) mod changes;
 mod consumers;
 mod declared;
 mod dependencies;
+pub(crate) mod due_renewals;
 mod footprint;
 mod inputs;
 mod order;
@@ -55,4 +56,6 @@ pub(crate) struct Declared {
     pub environment: Arc<Environment>,
     /// What other projects share with it. The graph is linked to that.
     pub shared: Arc<Shared>,
+    /// The graph is that of the records, and each unit is made from what it was last applied with, but for renewals.
+    pub is_as_applied: bool,
 }

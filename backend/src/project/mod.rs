@@ -8,10 +8,13 @@ mod checkout_plan;
 mod comparison;
 mod compose;
 mod coordinator;
+mod due_renewals;
 mod edits;
 mod event_log;
+mod facts;
 mod following;
 mod forwarding;
+mod health;
 mod history;
 mod impact;
 pub(crate) mod inheritance;
@@ -49,9 +52,11 @@ use std::{
 };
 
 pub(crate) use checkout_plan::NewCode;
+pub(crate) use due_renewals::RenewalSurvey;
 pub(crate) use edits::ArgValue;
 pub use edits::Written;
 use futures::{StreamExt, stream::BoxStream};
+pub(crate) use health::{CheckedUnit, PARALLEL_CHECKS};
 pub(crate) use launch::LaunchOrigin;
 use parking_lot::Mutex;
 use tokio::{sync::broadcast::error::RecvError, task::JoinSet};
@@ -75,6 +80,8 @@ pub struct ProjectOperator {
     /// Held during an edit of the blueprint.
     editing: tokio::sync::Mutex<()>,
     edit_history: Mutex<edits::EditHistory>,
+    /// The stored health that `live` shows. Held while that is read or written.
+    health_rows: tokio::sync::Mutex<health::HealthRows>,
     /// The task that follows the backends. Watchers keep it alive.
     follower: Mutex<Weak<JoinSet<()>>>,
     /// The manager keeps this operator in memory until then.
@@ -102,6 +109,7 @@ impl ProjectOperator {
             syncing: Default::default(),
             editing: Default::default(),
             edit_history: Mutex::default(),
+            health_rows: Default::default(),
             follower: Mutex::default(),
             kept_until: Mutex::new(Instant::now()),
             closing,
@@ -125,7 +133,7 @@ impl ProjectOperator {
     }
 
     pub(crate) async fn for_each_unit(&self, visit: impl FnMut(&InstanceState)) -> Result<(), Error> {
-        self.sync().await?;
+        self.sync_with_health().await?;
         self.live.lock().projection.units().for_each(visit);
         Ok(())
     }
@@ -141,14 +149,14 @@ impl ProjectOperator {
     }
 
     pub async fn state(&self) -> Result<ProjectState, Error> {
-        self.sync().await?;
+        self.sync_with_health().await?;
         Ok(self.live.lock().projection.state())
     }
 
     /// A snapshot, then events. One who falls behind gets a new snapshot. Ends when the project is deleted.
     pub async fn watch(self: &Arc<Self>) -> Result<BoxStream<'static, Arc<Frame>>, Error> {
         let follower = self.follow();
-        self.sync().await?;
+        self.sync_with_health().await?;
         let (snapshot, mut frames) = self.live.lock().projection.subscribe();
         let operator = self.clone();
         let stream = async_stream::stream! {
@@ -181,7 +189,8 @@ impl ProjectOperator {
         }
         let Services { library, projects, state, secrets, cluster, .. } = &self.services;
         let versions = state.watch(&self.name).map(drop).boxed();
-        let changes = [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions];
+        let changes =
+            [library.watch(), projects.watch(&self.name), secrets.watch(&self.name), versions, self.watch_health()];
         let changes = changes.into_iter().chain(cluster.iter().map(|cluster| cluster.watch_progress(&self.name)));
         let mut changes = futures::stream::select_all(changes).ready_chunks(1024);
         let operator = self.clone();
@@ -196,7 +205,7 @@ impl ProjectOperator {
                     () = tokio::time::sleep(tick) => {}
                 }
                 let started = Instant::now();
-                let synced = operator.sync().await;
+                let synced = operator.sync_with_health().await;
                 synced.iter().for_each(|snapshot| providers.follow(&operator.services, &snapshot.providers));
                 if let Err(error) = &synced {
                     tracing::warn!(project = operator.name, "its state cannot be brought up to date: {error}");

@@ -24,6 +24,7 @@ pub(super) struct View {
     /// By the keys of the launch.
     pub activities: HashMap<Key, Activity>,
     pub renamed: RenamedUnits,
+    pub health: super::health::HealthResults,
 }
 
 /// What a unit is doing.
@@ -70,6 +71,8 @@ fn blank(key: &Key, parent: Option<&Key>, component: &str) -> InstanceState {
         renewable: false,
         problems: Vec::new(),
         show: Map::default(),
+        health: None,
+        show_as: BTreeMap::new(),
         placement: None,
     }
 }
@@ -183,7 +186,9 @@ impl View {
         }
         let settled = record.head.applied.is_some() && record.head.unfinished.is_none();
         state.total_resources = if settled { recorded } else { recorded.max(state.total_resources) };
-        state.show.clone_from(&record.head.show);
+        state.health = self.health_of(&state.key);
+        state.show = super::records::shown(&record.head.show);
+        state.show_as = super::facts::formats(&self.declared.library, &state.component, &state.show);
         state.renewable = renewal::certificates(record).next().is_some();
         match self.declared.declaration_status(&state.key, record) {
             DeclarationStatus::Declared => {}

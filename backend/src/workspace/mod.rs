@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 mod backup;
+mod health;
 mod identity;
 mod manager;
 pub(crate) mod monitor;
@@ -10,6 +11,8 @@ mod overview;
 mod pasted;
 mod plugins;
 mod remote_jobs;
+mod renewals;
+mod retention;
 mod scheduled_actions;
 mod scheduler;
 

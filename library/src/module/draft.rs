@@ -10,7 +10,7 @@ use super::{
     Component, ComponentKind, Entity, actions,
     composite::{self, Composite},
     expressions::Expressions,
-    interface,
+    health, interface,
     loader::FileLoader,
     program,
     unit::{self, UnitDraft},
@@ -20,7 +20,7 @@ use crate::{
     yaml::{self, LineColumn, Node, Reader},
 };
 
-const COMPONENT_KEYS: [&str; 16] = [
+const COMPONENT_KEYS: [&str; 17] = [
     "title",
     "description",
     "category",
@@ -36,6 +36,7 @@ const COMPONENT_KEYS: [&str; 16] = [
     "instances",
     "outputs",
     "show",
+    "health",
     "actions",
 ];
 
@@ -190,6 +191,17 @@ pub(super) fn component(
             reader.fail(actions, "a composite has no actions; give them to the components of its children");
         }
         (BodyDraft::Composite(_), None) => {}
+    }
+    match (&mut body, node.get("health")) {
+        (BodyDraft::Unit(unit), Some(_)) => {
+            let mut expressions = Expressions::new(node, loader, folder);
+            component.health = health::read(reader, &mut expressions, &unit.definition).map(Arc::new);
+            unit.resource_reads.append(&mut expressions.resource_reads);
+        }
+        (BodyDraft::Composite(_), Some(health)) => {
+            reader.fail(health, "a composite is as healthy as its children; give `health` to their components");
+        }
+        (_, None) => {}
     }
     Some(ComponentDraft { component, body })
 }

@@ -122,6 +122,7 @@ impl PluginCatalog {
             inputs: [(PROVIDER.to_owned(), input)].into(),
             outputs: [(ALL_ATTRIBUTES.to_owned(), output)].into(),
             actions: IndexMap::new(),
+            health: None,
             definition: None,
             plugin_kind: None,
         }

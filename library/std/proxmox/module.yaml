@@ -111,7 +111,7 @@ components:
           searchDomain: ${{ args.searchDomain }}
           heavyTasks: ${{ args.heavyTasks }}
     show:
-      Address: ${{ args.url }}
+      Address: {value: "${{ args.url }}", as: link}
 
   proxmox.image:
     title: Proxmox image
@@ -488,6 +488,12 @@ components:
             machine: ${{ resources.guest.machineId }}
     show: &show
       Address: ${{ resources.guest.address }}
+    health: &health
+      if: ${{ args.started }}
+      resources: [guest, host]
+      every: 1m
+      timeout: 30s
+      wait: false
     actions:
       <<: &power
         start:
@@ -656,6 +662,7 @@ components:
             vmid: ${{ resources.guest.vmid }}
             machine: ${{ resources.guest.machineId }}
     show: *show
+    health: *health
     actions:
       <<: *power
       snapshot: {title: Take a snapshot, args: *snapshotArgs, call: *snapshotCall}

@@ -15,7 +15,7 @@ fn applied_scope(
     definitions: &[Arc<Definition>],
     rotated: &[RotatedInputs],
 ) -> Result<Scope, String> {
-    let applied = record.head.applied.as_ref().ok_or("it is not deployed; update it first")?;
+    let applied = record.in_effect().ok_or("it is not deployed; update it first")?;
     let recipe = match rotated.iter().find(|rotated| rotated.recorded.resolved == *applied) {
         Some(rotated) => rotated.today.clone(),
         None => {

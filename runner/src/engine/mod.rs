@@ -8,6 +8,7 @@ mod converge;
 mod create;
 mod diff;
 mod evaluate;
+mod health;
 mod masking;
 mod offline;
 mod origin;
@@ -96,7 +97,7 @@ impl Engine {
                 let applied = record.head.applied.clone().filter(|_| record.head.attempted.is_none());
                 applied.map(|resolved| Entry::Attempting(Box::new(resolved)))
             }
-            Task::Refresh { .. } | Task::Verify | Task::Annotate(_) | Task::Script(_) => None,
+            Task::Refresh { .. } | Task::Verify | Task::Annotate(_) | Task::Check(_) | Task::Script(_) => None,
         };
         // An update that did not finish may have made some objects anew, and not reached those that depend on them.
         // And a unit that it is newly wired to may have made one anew before.
@@ -152,6 +153,12 @@ impl Engine {
             Task::Refresh { applied } => run.refresh(applied.as_deref()).await,
             Task::Verify => run.refresh(None).await,
             Task::Annotate(annotation) => Box::pin(run.annotate(annotation)).await,
+            Task::Check(health) => {
+                let checked = Box::pin(run.check_health(health, &rotated)).await;
+                let health = run.state.lock().report.health.take();
+                let (report, record) = run.finish_unrecorded(checked);
+                return (Report { health, ..report }, record);
+            }
             Task::Script(script) => {
                 let ran = Box::pin(run.script(script, &rotated)).await;
                 return run.finish_unrecorded(ran);

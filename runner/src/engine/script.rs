@@ -37,13 +37,13 @@ impl Run<'_> {
         }
     }
 
-    fn evaluated(&self, template: &Template, scope: &Scope, place: &str) -> Result<Value, Stop> {
+    pub(super) fn evaluated(&self, template: &Template, scope: &Scope, place: &str) -> Result<Value, Stop> {
         let value = eval(template, scope, place)?;
         self.log.conceal(&value);
         if value.has_unknown() { Err(Stop::Failed(format!("`{place}` is not known"))) } else { Ok(value) }
     }
 
-    async fn run_in_shell(&self, task: &ScriptTask, scope: &Scope) -> Result<(), Stop> {
+    pub(super) async fn run_in_shell(&self, task: &ScriptTask, scope: &Scope) -> Result<(), Stop> {
         let ScriptDef { server, env, script, .. } = &task.script;
         let mut settings = Map::from_iter(script.iter().map(|text| ("script".to_owned(), text.as_str().into())));
         for (name, template) in [("server", server), ("env", env)] {

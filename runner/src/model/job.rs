@@ -6,11 +6,11 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use wirebay_library::{Definition, Key, Map, ScriptDef, Value};
+use wirebay_library::{Definition, HealthDef, Key, Map, ScriptDef, Value};
 
 use crate::{
-    Action, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep, RunKind, Slot,
-    Twin, UnitRecord, Wait,
+    Action, CheckResult, FormerPlace, Guard, Loss, Object, RemoteJob, Rename, Renaming, ResolvedInputs, ResourceStep,
+    RunKind, Slot, Twin, UnitRecord, Wait,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +97,8 @@ pub enum Task {
     Verify,
     /// Writes a line that a unit has for another unit's guest. The job has no record, and goes to that other unit's runner.
     Annotate(Box<Annotation>),
+    /// Checks the unit's health once, and reports the result. It writes no journal entry.
+    Check(Arc<HealthDef>),
     /// Runs an action's script or call on the unit as it was last applied. It writes no journal entry.
     Script(Box<ScriptTask>),
 }
@@ -186,6 +188,8 @@ pub struct JobOptions {
     /// By resource: a record that is about to be deleted, and whose object has the name that the resource wants. It takes
     /// that object over if it can change it in place.
     pub offered: BTreeMap<String, Twin>,
+    /// The check that an update has to pass before it is applied.
+    pub health: Option<Arc<HealthDef>>,
     /// The remote runner that has the job, if any.
     pub runner: Option<String>,
     /// For a remote runner: what the server has around the unit's files and does not send, from the workspace.
@@ -215,6 +219,8 @@ pub struct Report {
     pub adoptions: BTreeMap<String, String>,
     /// In a preview: the resources that would get a new key or random value, which lives only in state.
     pub generated: BTreeSet<String>,
+    /// What the job's last health check found.
+    pub health: Option<CheckResult>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -262,12 +268,12 @@ impl Task {
             Task::Update { .. } | Task::Rename(_) | Task::Annotate(_) => RunKind::Update,
             Task::Delete(_) | Task::Sweep => RunKind::Sweep,
             Task::Destroy => RunKind::Destroy,
-            Task::Refresh { .. } | Task::Verify | Task::Script(_) => RunKind::Refresh,
+            Task::Refresh { .. } | Task::Verify | Task::Check(_) | Task::Script(_) => RunKind::Refresh,
         }
     }
 
     /// Whether it leaves the unit's record alone. Such a job takes no concurrency slot, and runs beside the unit's others.
     pub fn runs_beside(&self) -> bool {
-        matches!(self, Task::Script(_))
+        matches!(self, Task::Check(_) | Task::Script(_))
     }
 }

@@ -27,8 +27,9 @@ const STATUS_TONES: Record<Operation["status"], Tone> = {
 }
 
 /** What an operation is called, and what is said while it runs. */
-function operationWords({ type, rollback, action }: Operation) {
+function operationWords({ type, rollback, action, options }: Operation) {
   if (action) return { title: `Action ${action.name}`, doing: `Running ${action.name}` }
+  if (options.due) return { title: "Renewal", doing: "Renewing" }
   return rollback ? ROLLBACK : OPERATIONS[type]
 }
 

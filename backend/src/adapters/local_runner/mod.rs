@@ -9,6 +9,7 @@ use wirebay_library::Key;
 use wirebay_runner::{Cancel, Engine, Environment, Host, Job, Mode, Providers, Report};
 
 use self::units::Units;
+use super::postgres::login_probe::LoginProbe;
 use crate::{
     Error,
     ports::runner::{Admission, RunnerBackend},
@@ -21,6 +22,7 @@ pub struct LocalRunner {
 
 impl LocalRunner {
     pub fn new(environment: Environment, providers: Providers, parallelism: usize) -> LocalRunner {
+        let providers = providers.with_probe("postgres", LoginProbe);
         LocalRunner { engine: Arc::new(Engine::new(environment, providers)), units: Units::new(parallelism) }
     }
 }

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use wirebay_library::{Map, ResourceType, Value};
 
 use crate::{
-    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
+    CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider,
+    ProviderError,
+    contract::provider::NO_HEALTH,
     drivers::common::{
         compare::{self, Coexist, Comparison},
         settings::Check,
@@ -26,6 +28,11 @@ pub(super) trait RecordedType: Send + Sync {
     fn check(with: Check) -> Result<Check, ProviderError>;
 
     fn is_secret(settings: &Map, result: &str) -> bool;
+
+    /// See [`Provider::health`]. `None` if the type has no check.
+    fn health(_object: &Object) -> Option<CheckResult> {
+        None
+    }
 
     /// Generates the object, or updates `kept` in place. The caller marks the secret results.
     async fn generate(cx: &Context<'_>, settings: &Map, kept: Option<&Object>) -> Result<Object, ProviderError>;
@@ -63,6 +70,10 @@ impl<R: RecordedType> Provider for Recorded<R> {
     async fn read(&self, _: &Context<'_>, _: &Map, recorded: Option<&Object>) -> Result<Observation, ProviderError> {
         let found = |object: &Object| Observation::Found { object: object.clone(), owner: Owner::Us, drift: vec![] };
         Ok(recorded.map_or(Observation::Gone, found))
+    }
+
+    async fn health(&self, _: &Context<'_>, _: &Map, object: &Object) -> Result<CheckResult, ProviderError> {
+        R::health(object).ok_or_else(|| ProviderError::Failed(NO_HEALTH.to_owned()))
     }
 
     fn is_renewable(&self) -> bool {

@@ -15,7 +15,7 @@ use super::{
     shell::{RemoteScript, SentFlag, quote},
 };
 use crate::{
-    Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
+    CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
     drivers::{
         common::{
             compare::{self, Comparison},
@@ -319,6 +319,16 @@ impl Provider for Host {
             return Err(wait.last_error.into_error(&what).into());
         };
         Ok(object_with_pin(desired, &key?, true))
+    }
+
+    /// It does not log in: a key that is refused twice a minute would get the runner banned, and an agent may ask a person.
+    async fn health(&self, _cx: &Context<'_>, settings: &Map, object: &Object) -> Result<CheckResult, ProviderError> {
+        let pinned = object.results.text("hostKey").and_then(ExpectedKey::parse);
+        let Some((address, expected)) = settings.text("address").zip(pinned) else { return Ok(CheckResult::Skipped) };
+        let (port, user) = (settings.need_count("port")? as u16, settings.need_text("user")?);
+        let target = Target { address, port, user, private_key: None, expected };
+        let verified = Connection::verify_host(&target).await;
+        Ok(verified.map_err(|error| error.into_error(&format!("SSH on {target}")).to_string()).into())
     }
 
     async fn delete(&self, _cx: &Context<'_>, _: &Map, _: Option<&Object>) -> Result<(), ProviderError> {

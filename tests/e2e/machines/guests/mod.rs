@@ -8,6 +8,7 @@ mod cloud_init;
 mod containers;
 mod creating;
 mod hardware;
+mod health;
 mod identity;
 mod images;
 mod impact;

@@ -3,6 +3,7 @@
 mod actions;
 mod commands;
 mod files;
+mod health;
 mod hosts;
 mod impact;
 mod moving;

@@ -4,6 +4,7 @@ import { memo } from "react"
 import { ActionsMenu } from "../../actions/ActionsMenu"
 import type { Instance, InstanceState } from "../../api/types"
 import { OriginMark } from "../../environments/OriginMark"
+import { FactValue } from "../../facts/FactValue"
 import { cardRows, placementLabel } from "../../model/cardRows"
 import { instanceStatus } from "../../model/status"
 import { pluralize } from "../../model/text"
@@ -20,6 +21,7 @@ import { InlineCodeText } from "../../ui/InlineCodeText"
 import { Status, ToneIcon } from "../../ui/Status"
 import { CardOverlays } from "./CardOverlays"
 import { ChildStatuses } from "./ChildStatuses"
+import { HealthMark } from "./HealthMark"
 import { HEADER_IN, HEADER_OUT } from "./handles"
 import { Ports } from "./Ports"
 import { MAX_CARD_ROWS } from "./size"
@@ -73,6 +75,7 @@ function Footer({ state }: { state: InstanceState | undefined }) {
       {problems.length === 0 && (progress || !state?.protected) && (
         <span className="card-detail truncate">{summary}</span>
       )}
+      {state?.health && <HealthMark health={state.health} />}
     </div>
   )
 }
@@ -136,7 +139,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           {rows.map(({ key, label, text }) => (
             <div key={key}>
               <dt className="truncate">{label}</dt>
-              <dd className="truncate">{text}</dd>
+              {key.startsWith("show.") ? <FactValue id={id} label={label} /> : <dd className="truncate">{text}</dd>}
             </div>
           ))}
         </dl>

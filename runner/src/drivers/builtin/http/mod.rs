@@ -1,14 +1,19 @@
 //! `http.check`: waits until a URL answers as expected.
 
+mod health;
 mod probe;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
+use reqwest::Client;
 use tokio::time;
 use url::Url;
 use wirebay_library::{Change, Map, ResourceType, Value};
 
+pub(super) use self::health::HttpProbe;
 use self::probe::Probe;
 use crate::{
     Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Owner, Prior, Provider, ProviderError,
@@ -20,6 +25,9 @@ use crate::{
         object,
     },
 };
+
+/// A server that is starting may take a connection and never answer on it.
+const MAX_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct HttpCheck;
 
@@ -47,6 +55,18 @@ fn url(value: &Value) -> Reading {
     }
 }
 
+fn checked(with: Map) -> Result<Map, ProviderError> {
+    let with = Check::new(&HttpCheck::TYPE, with)?.read("url", url)?.read("contains", text)?.read("ca", text)?;
+    let with = with.or("status", 200).or("timeout", "60s").or("interval", "1s");
+    Ok(with.read("status", integer(200..=599))?.read("timeout", duration)?.read("interval", duration)?.done())
+}
+
+async fn probe_with_client<'a>(cx: &Context<'_>, settings: &'a Map) -> Result<(Probe<'a>, Client), ProviderError> {
+    let (probe, timeout) = (Probe::of(settings)?, settings.need_duration("timeout")?.min(MAX_REQUEST_TIMEOUT));
+    let client = probe.client(cx.environment, timeout).await?;
+    Ok((probe, client))
+}
+
 fn object_for(settings: &Map) -> Object {
     object([("url", settings.value("url").clone()), ("status", settings.value("status").clone())])
 }
@@ -66,9 +86,7 @@ impl Provider for HttpCheck {
     }
 
     async fn check(&self, _cx: &Context<'_>, with: Map) -> Result<Map, ProviderError> {
-        let with = Check::new(&HttpCheck::TYPE, with)?.read("url", url)?.read("contains", text)?.read("ca", text)?;
-        let with = with.or("status", 200).or("timeout", "60s").or("interval", "1s");
-        Ok(with.read("status", integer(200..=599))?.read("timeout", duration)?.read("interval", duration)?.done())
+        checked(with)
     }
 
     async fn read(
@@ -79,8 +97,8 @@ impl Provider for HttpCheck {
     ) -> Result<Observation, ProviderError> {
         // The object is the passed check, not the server, so a server that already answers is nothing to adopt.
         let Some(object) = recorded.cloned() else { return Ok(Observation::Gone) };
-        let probe = Probe::new(cx, settings).await?;
-        let failure = unless_cancelled(cx, probe.run()).await?.err();
+        let (probe, client) = probe_with_client(cx, settings).await?;
+        let failure = unless_cancelled(cx, probe.run(&client)).await?.err();
         let drift = failure.map(|why| Change::of("status", settings.value("status").clone(), why));
         Ok(Observation::Found { object, owner: Owner::Us, drift: drift.into_iter().collect() })
     }
@@ -104,11 +122,11 @@ impl Provider for HttpCheck {
 
     async fn reconcile(&self, cx: &Context<'_>, desired: &Map, _: Option<Prior<'_>>) -> Result<Object, Failure> {
         let (timeout, interval) = (desired.need_duration("timeout")?, desired.need_duration("interval")?);
-        let (probe, url) = (Probe::new(cx, desired).await?, desired.shown("url"));
+        let ((probe, client), url) = (probe_with_client(cx, desired).await?, desired.shown("url"));
         let mut last = "no answer".to_owned();
         (cx.status)(&format!("waiting for {url}"));
         let wait = async {
-            while let Err(why) = probe.run().await {
+            while let Err(why) = probe.run(&client).await {
                 if why != last {
                     let message = format!("waiting for {url}: {why}");
                     (cx.status)(&message);

@@ -8,44 +8,60 @@ use url::Url;
 use wirebay_library::Map;
 
 use crate::{
-    Context, ProviderError,
+    Environment, ProviderError,
     drivers::common::settings::{Settings, failed},
     support::{
-        http::{client, root_cause},
+        http::{client, is_loopback, root_cause},
         open_files::{self, Use},
     },
 };
 
-/// A server that is starting may take a connection and never answer on it.
-const MAX_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 8 << 20;
 
 pub(super) struct Probe<'a> {
-    client: Client,
     url: Url,
     status: usize,
     settings: &'a Map,
 }
 
+/// Probes for which this is equal can share a client.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct ClientOptions {
+    /// With `is_loopback`, it picks the proxy.
+    scheme: String,
+    is_loopback: bool,
+    follows_redirects: bool,
+    ca: Option<String>,
+}
+
 impl<'a> Probe<'a> {
-    pub(super) async fn new(cx: &Context<'_>, settings: &'a Map) -> Result<Probe<'a>, ProviderError> {
+    pub(super) fn of(settings: &'a Map) -> Result<Probe<'a>, ProviderError> {
         let url = Url::parse(settings.need_text("url")?).map_err(|_| failed("`url` is not a URL"))?;
-        let status = settings.need_count("status")?;
-        let timeout = settings.need_duration("timeout")?.min(MAX_REQUEST_TIMEOUT);
-        let roots = settings.text("ca").map(|pem| {
+        Ok(Probe { url, status: settings.need_count("status")?, settings })
+    }
+
+    pub(super) fn client_options(&self) -> ClientOptions {
+        ClientOptions {
+            scheme: self.url.scheme().to_owned(),
+            is_loopback: is_loopback(&self.url),
+            follows_redirects: !(300..400).contains(&self.status),
+            ca: self.settings.text("ca").map(str::to_owned),
+        }
+    }
+
+    pub(super) async fn client(&self, environment: &Environment, timeout: Duration) -> Result<Client, ProviderError> {
+        let ClientOptions { follows_redirects, ca, .. } = self.client_options();
+        let roots = ca.map(|pem| {
             let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
             roots.ok_or_else(|| failed("`ca` must hold certificates in PEM"))
         });
-        let follows_redirects = !(300..400).contains(&status);
-        let client =
-            client(cx.environment, &url, timeout, follows_redirects, roots.transpose()?).await.map_err(failed)?;
-        Ok(Probe { client, url, status, settings })
+        client(environment, &self.url, timeout, follows_redirects, roots.transpose()?).await.map_err(failed)
     }
 
     /// Sends the request. The error says what was wrong with the answer.
-    pub(super) async fn run(&self) -> Result<(), String> {
+    pub(super) async fn run(&self, client: &Client) -> Result<(), String> {
         let _files = open_files::reserve(Use::Single).await;
-        let mut response = self.client.get(self.url.clone()).send().await.map_err(|error| self.describe(error))?;
+        let mut response = client.get(self.url.clone()).send().await.map_err(|error| self.describe(error))?;
         if usize::from(response.status().as_u16()) != self.status {
             return Err(format!("the status is {}, not {}", response.status().as_u16(), self.settings.value("status")));
         }
