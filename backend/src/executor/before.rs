@@ -113,7 +113,7 @@ impl Run {
         for (key, record) in self.writer.pending().ledger.deployed() {
             // Its objects have all been found gone, so there is nothing left to act on.
             let is_gone = record.resources.is_empty() && !record.head.missing.is_empty();
-            let Some(applied) = record.head.applied.as_ref().filter(|_| !is_gone) else { continue };
+            let Some(applied) = record.in_effect().filter(|_| !is_gone) else { continue };
             let mut add = |subject, before, task| {
                 let guests = received(applied).into_iter().filter_map(|(_, _, value)| guest_of(value)).collect();
                 let guard = Guard { key: key.clone(), subject, before, task, guests, end: OnceCell::new() };
@@ -151,7 +151,7 @@ impl Run {
         on_guests.retain(|guard| guard.guests.iter().any(|id| guests.contains(&id.as_str())));
         on_guests.sort_by_key(|guard| &guard.key);
         let guards: Vec<_> = on_guests.into_iter().chain(all.get(key).into_iter().flatten()).cloned().collect();
-        if guards.is_empty() || record.head.applied.is_none() {
+        if guards.is_empty() || record.in_effect().is_none() {
             return None;
         }
         let whole = |trigger| Delete { resource: None, trigger, is_certain: true };

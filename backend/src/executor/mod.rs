@@ -258,7 +258,7 @@ impl RunInput {
         }
     }
 
-    async fn run(self, apply_context: ApplyContext, failed_run: Option<rollback::FailedRun>) -> RunState {
+    async fn run(self, apply_context: ApplyContext, failed_run: Option<rollback::FailedRun>, before: before::BeforeActions) -> RunState {
         let ApplyContext { writer, cancel, preflight, observer } = apply_context;
         writer.pending().planned_deletes = planned_deletes::PlannedDeletes::of(&preflight.replacements);
         let run = Arc::new(Run {
@@ -268,6 +268,7 @@ impl RunInput {
             failed_run,
             ..self.start(Mode::Apply, writer)
         });
+        run.state.lock().before = before;
         let ended = Notify::new();
         let steps = async {
             let (mut run, mut may_write) = (run.clone(), Box::pin(run.announce()).await);

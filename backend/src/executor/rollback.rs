@@ -8,7 +8,7 @@ use std::{
 use wirebay_library::{Generate, Graph, Instance, Key, Node, NodeKind, SecretOrigin, SecretSpec, Unit};
 use wirebay_runner::{Mode, ResolvedInputs, SecretHome};
 
-use super::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState};
+use super::{before::BeforeActions, ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState};
 use crate::{
     Error, ErrorCode,
     ledger::{
@@ -36,10 +36,10 @@ impl UnitRun {
 impl RunInput {
     pub(crate) async fn apply(self, context: ApplyContext) -> RunState {
         if !self.request.options.rollback_on_failure {
-            return self.run(context, None).await;
+            return self.run(context, None, BeforeActions::default()).await;
         }
         let before = context.writer.pending().ledger.clone();
-        let mut state = self.clone().run(context.clone(), None).await;
+        let mut state = self.clone().run(context.clone(), None, BeforeActions::default()).await;
         let has_failed = state.units.values().any(|run| run.outcome == Some(Outcome::Failed));
         // State that cannot be written cancels the run too.
         if has_failed && !context.cancel.is_requested() {
@@ -94,7 +94,8 @@ impl RunInput {
         }
         let failed = Arc::new(state.units.clone());
         let context = ApplyContext { preflight: PreflightResult { reviewed: None, ..preview.preflight }, ..context };
-        let mut ended = back.run(context, Some(failed.clone())).await;
+        // A second backup could overwrite the good one with what the failed update has left.
+        let mut ended = back.run(context, Some(failed.clone()), std::mem::take(&mut state.before)).await;
         state.notes.append(&mut ended.notes);
         state.units.extend(ended.units.iter().map(|(key, run)| (key.clone(), run.as_rollback_of(failed.get(key)))));
 

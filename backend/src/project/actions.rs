@@ -9,7 +9,7 @@ use wirebay_library::{ActionDef, ComponentKind, Cron, Key, Library};
 use super::{ProjectOperator, snapshot::MovedSnapshot};
 use crate::{
     Error, ErrorCode,
-    model::{ActionArg, InstanceAction, OperationRequest, SCHEDULE},
+    model::{ActionArg, ActionRun, InstanceAction, Operation, OperationRequest, SCHEDULE},
 };
 
 /// How far the clocks of two servers may differ, for each scheduled run to happen only once.
@@ -67,6 +67,17 @@ impl ProjectOperator {
 
     /// Call it with the project held, so that no other server can start the same run meanwhile.
     pub(super) async fn require_action_due(&self, request: &OperationRequest) -> Result<(), Error> {
+        // A `readOnly` action holds no unit, so runs that hang would pile up.
+        let is_same = |it: &Operation| {
+            let runs = it.action.as_deref().zip(request.action.as_ref());
+            let are_scheduled = |(one, other): (&ActionRun, &ActionRun)| {
+                one.name == other.name && one.scheduled_for.and(other.scheduled_for).is_some()
+            };
+            it.instance_ids == request.instance_ids && runs.is_some_and(are_scheduled)
+        };
+        if self.live.lock().projection.running().any(is_same) {
+            return Err(Error::new(ErrorCode::Busy, "the action's last scheduled run has not ended"));
+        }
         match self.has_scheduled_run(request).await? {
             true => Err(Error::new(ErrorCode::Busy, "the scheduled action has already been started")),
             false => Ok(()),

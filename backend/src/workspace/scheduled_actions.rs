@@ -11,7 +11,7 @@ use std::{
 
 use futures::{StreamExt, stream::BoxStream};
 use indexmap::IndexMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
@@ -28,8 +28,9 @@ use crate::{
 /// How often new and changed blueprints are read for their schedules.
 const RESCAN: Duration = Duration::from_secs(2);
 const RESCAN_AFTER_ERROR: Duration = Duration::from_secs(20);
-/// How soon a run is tried again that has found its unit busy.
-const RETRY: Duration = Duration::from_millis(250);
+/// The pause before a run that has to wait is tried again. It doubles from the first to the last.
+const FIRST_PAUSE: SignedDuration = SignedDuration::from_millis(250);
+const LAST_PAUSE: SignedDuration = SignedDuration::from_secs(8);
 
 /// Notes that a backend's watch has yielded, for as long as it lives.
 struct Watch {
@@ -65,8 +66,16 @@ struct Entry {
     cron: Cron,
     /// It lies in the past while the run waits for a busy unit.
     next: Option<Timestamp>,
+    /// While the run waits: when it is tried again, and after what pause.
+    retry: Option<(Timestamp, SignedDuration)>,
     /// Why the last run could not start. The same cause is not reported twice.
     refused: Option<ErrorCode>,
+}
+
+impl Entry {
+    fn next_try(&self) -> Option<Timestamp> {
+        self.retry.map(|(time, _)| time).or(self.next)
+    }
 }
 
 pub(super) async fn run_scheduled_actions(manager: OperatorManager) {
@@ -84,8 +93,8 @@ pub(super) async fn run_scheduled_actions(manager: OperatorManager) {
                 take_turn(&manager, project, key, name, entry).await;
             }
         }
-        let soonest = projects.values().flat_map(|it| it.entries.values()).filter_map(|entry| entry.next).min();
-        let wait = soonest.map_or(RESCAN, |time| time.duration_since(Timestamp::now()).try_into().unwrap_or(RETRY));
+        let soonest = projects.values().flat_map(|it| it.entries.values()).filter_map(Entry::next_try).min();
+        let wait = soonest.map_or(RESCAN, |time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         sleep(wait.min(next_scan.saturating_duration_since(Instant::now()))).await;
     }
 }
@@ -127,7 +136,7 @@ impl ProjectSchedule {
             for (name, line) in lines {
                 let (id, Ok(cron)) = ((key.clone(), name), line.parse::<Cron>()) else { continue };
                 let kept = earlier.remove(&id).filter(|entry| entry.line == line);
-                let new = || Entry { next: cron.next_after(Timestamp::now()), line, cron, refused: None };
+                let new = || Entry { next: cron.next_after(Timestamp::now()), line, cron, retry: None, refused: None };
                 self.entries.insert(id, kept.unwrap_or_else(new));
             }
         }
@@ -135,17 +144,23 @@ impl ProjectSchedule {
 }
 
 async fn take_turn(manager: &OperatorManager, project: &str, key: &Key, name: &str, entry: &mut Entry) {
-    let Some(time) = entry.next.filter(|time| *time <= Timestamp::now() && !manager.is_closing()) else { return };
+    let now = Timestamp::now();
+    if manager.is_closing() || entry.next_try().is_none_or(|time| time > now) {
+        return;
+    }
+    // Times that have passed meanwhile make one run, for the latest of them.
+    let times = std::iter::successors(entry.next, |time| entry.cron.next_after(*time).filter(|later| *later <= now));
+    let Some(time) = times.last() else { return };
     let _unfinished = manager.monitor().unfinished.subscribe();
     let mut request = OperationRequest::new(OperationType::Action);
     request.instance_ids = vec![key.clone()];
     request.action = Some(ActionRun { scheduled_for: Some(time), ..ActionRun::new(name, Map::default()) });
     match launch_if_due(manager, project, key, request).await {
         Ok(()) => entry.refused = None,
-        Err(error) if error.code == ErrorCode::Busy || manager.is_closing() => {
+        Err(error) if matches!(error.code, ErrorCode::Busy | ErrorCode::Unavailable) || manager.is_closing() => {
             tracing::debug!(project, "the scheduled action `{name}` of {key} waits: {error}");
-            // Times that pass meanwhile make one run, for the latest of them.
-            entry.next = entry.cron.next_after(time).filter(|later| *later <= Timestamp::now()).or(entry.next);
+            let pause = entry.retry.map_or(FIRST_PAUSE, |(_, last)| LAST_PAUSE.min(last * 2));
+            (entry.next, entry.retry) = (Some(time), Some((Timestamp::now() + pause, pause)));
             return;
         }
         Err(error) => {
@@ -155,7 +170,7 @@ async fn take_turn(manager: &OperatorManager, project: &str, key: &Key, name: &s
             }
         }
     }
-    entry.next = entry.cron.next_after(Timestamp::now().max(time));
+    (entry.next, entry.retry) = (entry.cron.next_after(Timestamp::now().max(time)), None);
 }
 
 /// Fails with `Busy` if the unit is, or if another server came first.

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use croner::parser::{CronParser, FixedTimeRule};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{Component, FieldError};
@@ -16,7 +17,8 @@ impl FromStr for Cron {
 
     fn from_str(line: &str) -> Result<Cron, String> {
         let wrong = |error| format!("`{line}` is not a cron line such as `0 3 * * *`: {error}");
-        let cron = line.parse::<croner::Cron>().map(Cron).map_err(wrong)?;
+        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        let cron = parser.parse(line).map(Cron).map_err(wrong)?;
         cron.next_after(Timestamp::UNIX_EPOCH).map(|_| cron).ok_or_else(|| format!("no day has the time `{line}`"))
     }
 }
@@ -24,8 +26,12 @@ impl FromStr for Cron {
 impl Cron {
     /// Its first time after `time`, in this machine's time zone.
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
+        self.next_in(TimeZone::system(), time)
+    }
+
+    fn next_in(&self, zone: TimeZone, time: Timestamp) -> Option<Timestamp> {
         let whole_second = Timestamp::from_second(time.as_second()).ok()?;
-        let next = self.0.find_next_occurrence(&whole_second.to_zoned_datetime(TimeZone::system()), false);
+        let next = self.0.find_next_occurrence(&whole_second.to_zoned_datetime(zone), false);
         next.ok().map(|next| next.timestamp())
     }
 }
@@ -41,5 +47,23 @@ impl Component {
                 faults.push(FieldError::new(ProblemKind::BadArg, field(&["schedule", name]), cause));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixed_time_runs_once_on_a_day_that_skips_or_repeats_its_hour() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let cron: Cron = "0 2,14 * * *".parse().unwrap();
+        let runs = |from: &str| {
+            let next = |time: &Timestamp| cron.next_in(zone.clone(), *time);
+            let times = std::iter::successors(from.parse().ok(), next).skip(1).take(2);
+            times.map(|time| time.strftime("%H:%M").to_string()).collect::<Vec<_>>()
+        };
+        assert_eq!(runs("2027-03-27T23:00:00Z"), ["01:00", "12:00"]);
+        assert_eq!(runs("2027-10-30T23:00:00Z"), ["00:00", "13:00"]);
     }
 }

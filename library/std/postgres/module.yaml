@@ -220,7 +220,7 @@ components:
           PGPORT: ${{ inputs.server.port }}
           PGDATABASE: ${{ resources.database.name }}
           PGUSER: ${{ resources.role.name }}
-          PGPASSWORD: ${{ secrets.password }}
+          PGPASSWORD: ${{ resources.role.password }}
           PGSSLMODE: ${{ inputs.server.sslMode }}
           PGSSLROOTCERT: ${{ inputs.server.?rootCertificate }}
           PGCONNECT_TIMEOUT: 15

@@ -44,22 +44,40 @@ pub(super) fn check(transitions: &[Transition]) -> Result<(), Error> {
     let Some(caller) = restricted_caller() else { return Ok(()) };
     let projects: Vec<_> = transitions.iter().map(|it| it.project.as_str()).collect();
     require_editor(&caller, &projects)?;
-    let lacks_admin = |it: &&Transition| caller.role(&it.project) < Some(Role::Admin);
-    for Transition { project, before, after } in transitions.iter().filter(lacks_admin) {
-        if let Some((id, ..)) = shares(before).symmetric_difference(&shares(after)).next() {
-            let message = format!(
-                "this changes the `share` of {id}, which takes the role admin on {project}, and `{}` lacks that",
-                caller.name()
-            );
-            return Err(Error::new(ErrorCode::Forbidden, message));
+    for Transition { project, before, after } in transitions {
+        let shared = first_change(shares(before), shares(after));
+        let scheduled = first_change(schedules(before), schedules(after));
+        for (key, role, changed) in [("share", Role::Admin, shared), ("schedule", Role::Operator, scheduled)] {
+            if let Some(id) = changed.filter(|_| caller.role(project) < Some(role)) {
+                let name = caller.name();
+                let message = format!(
+                    "this changes the `{key}` of {id}, which takes the role {role} on {project}, and `{name}` lacks that"
+                );
+                return Err(Error::new(ErrorCode::Forbidden, message));
+            }
         }
     }
     Ok(())
 }
 
-/// Each instance, output and project in a `share`, and whether it is only for environments to inherit. A blueprint that
-/// cannot be read shares nothing.
-fn shares(blueprint: &Result<Arc<Blueprint>, Error>) -> BTreeSet<(&String, &String, &String, bool)> {
+/// What takes effect with no update: an instance's id, a key and its value, and whether they are only for environments to
+/// inherit. A blueprint that cannot be read has none.
+type Entries<'a> = BTreeSet<(&'a String, &'a String, &'a String, bool)>;
+
+fn first_change<'a>(before: Entries<'a>, after: Entries<'a>) -> Option<&'a String> {
+    before.symmetric_difference(&after).next().map(|(id, ..)| *id)
+}
+
+fn schedules(blueprint: &Result<Arc<Blueprint>, Error>) -> Entries<'_> {
+    let Ok(blueprint) = blueprint else { return BTreeSet::new() };
+    let mut lines = BTreeSet::new();
+    for (id, instance) in blueprint.instances.iter() {
+        lines.extend(instance.schedule.iter().map(|(action, line)| (id, action, line, blueprint.is_abstract)));
+    }
+    lines
+}
+
+fn shares(blueprint: &Result<Arc<Blueprint>, Error>) -> Entries<'_> {
     let Ok(blueprint) = blueprint else { return BTreeSet::new() };
     let mut shares = BTreeSet::new();
     for (id, instance) in blueprint.instances.iter() {
