@@ -32,7 +32,6 @@ test("a WireGuard peer's configuration is scanned from its card", async ({ page,
   )
   const scanned = jsQR(Uint8ClampedArray.from(pixels.split(","), Number), width, height)
   expect(scanned?.data).toBe(workspace.read("out/phone.conf"))
-  await page.screenshot({path: "/tmp/w/notices-qr.png"}) // SHOT
   await canvas.expectAccessible()
   await canvas.button("Hide secrets").click()
   await expect(code).toBeHidden()
@@ -63,7 +62,6 @@ test("a fact is a link only if it is a web address, and code opens in full", asy
 
   await canvas.pick("site")
   await page.getByRole("tab", { name: "Outputs" }).click()
-  await page.screenshot({path: "/tmp/w/notices-facts.png"}) // SHOT
   await page.getByRole("region", { name: "Facts" }).getByRole("button", { name: "Show Long" }).click()
   await expect(page.getByRole("dialog")).toContainText("too long for a QR code")
 })

@@ -214,3 +214,26 @@ fn with_renewals_off_or_secrets_locked_expiring_is_sent_once_and_an_unlock_renew
     stop(&mut server);
     assert_eq!(receiver.bodies().len(), 2);
 }
+
+#[test]
+fn a_plugins_certificate_is_renewed_once_a_refresh_finds_it_due_and_drift_upstream_is_left() {
+    let workspace = Workspace::empty().with_plugins();
+    workspace.run("plugin add hashicorp/tls").ok();
+    let certificate = "ca: {type: tls.tls_self_signed_cert, dependsOn: [note], \
+                       secretsFrom: {private_key_pem: key.private_key_pem}, \
+                       args: {validity_period_hours: 1, early_renewal_hours: 2, allowed_uses: [server_auth]}}";
+    let instances = [
+        "note: {type: fs.file, args: {path: note.txt, content: deployed}}",
+        "key: {type: tls.tls_private_key, args: {algorithm: ED25519}}",
+        certificate,
+        "file: {type: fs.file, args: {path: ca.crt}, argsFrom: {content: ca.cert_pem}}",
+    ];
+    let workspace = deployed(workspace, &instances);
+    let before = workspace.read("ca.crt");
+    workspace.write("note.txt", "by hand");
+    workspace.run("refresh p --yes").ok();
+    let operation = renewal(&workspace.serve(), "p", 0);
+    assert_eq!(each(&operation["units"], "outcome"), ["ca changed", "file changed", "key unchanged", "note unchanged"]);
+    assert_ne!(workspace.read("ca.crt"), before);
+    assert_eq!(workspace.read("note.txt"), "by hand");
+}

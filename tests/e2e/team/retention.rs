@@ -95,3 +95,20 @@ fn a_year_of_routine_shrinks_to_its_ends_and_what_people_did_goes_only_on_reques
 fn history_is_bounded_in_postgres_too() {
     assert_bounded(Storage::postgres());
 }
+
+#[test]
+fn what_was_observed_of_a_project_follows_its_rename_and_goes_with_it() {
+    for storage in [Storage::Sqlite, Storage::postgres()] {
+        let lab = storage.of(Workspace::lab());
+        lab.blueprint("p", &["a: {type: lab.note}"]);
+        lab.run("update p --yes").ok();
+        lab.run("destroy p --all --yes").ok();
+        storage.sql(&lab, "INSERT INTO $monitor_rows (project, kind, key, body) VALUES ('p', 'any', 'a', '{}')");
+        let rows = |of: &str| storage.sql(&lab, &format!("SELECT count(*) FROM $monitor_rows WHERE project = '{of}'"));
+        let server = lab.serve();
+        server.post("/projects/p/rename", json!({"to": "q"})).json(200);
+        assert_eq!(["p", "q"].map(rows), [0, 1]);
+        assert_eq!(server.delete("/projects/q").status, 204);
+        assert_eq!(rows("q"), 0);
+    }
+}
