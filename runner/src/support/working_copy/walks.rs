@@ -12,10 +12,7 @@ use std::{
     ffi::OsStr,
     fs, io,
     mem::MaybeUninit,
-    os::{
-        fd::OwnedFd,
-        unix::fs::{MetadataExt, symlink},
-    },
+    os::{fd::OwnedFd, unix::fs::symlink},
     path::{Path, PathBuf},
 };
 
@@ -23,7 +20,10 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use wirebay_library::relative;
 
-use super::{WorkingCopy, absent_is_fine};
+use super::{
+    WorkingCopy, absent_is_fine,
+    placeholders::{mark_unfollowed, was_followed},
+};
 
 const PROBE: &str = ".zzz_wirebay_probe";
 /// A link in the program's folder, which may have no other.
@@ -69,6 +69,9 @@ impl WorkingCopy {
         }
         symlink(&target, self.dir.join(LINK_PROBE))?;
         walks.probes.push(self.dir.join(LINK_PROBE));
+        mark_unfollowed(&self.dir.join(LINK_PROBE))?;
+        let above = self.linked_folders.iter().filter(|it| it.parent().is_some_and(|it| self.origin.starts_with(it)));
+        above.map(|it| self.place(it)).filter(|it| it.is_symlink()).try_for_each(|link| mark_unfollowed(&link))?;
         for folder in self.origin.ancestors() {
             walks.watch(&self.place(folder), Watched::Folder(folder.to_owned()))?;
         }
@@ -80,27 +83,32 @@ impl WorkingCopy {
         Ok(())
     }
 
-    /// Fails if a walk has gone past a folder, and names it from the program's own.
+    /// Fails if a walk has gone past a folder outside the program's own.
     pub(crate) fn require_no_skip(&self) -> Result<(), String> {
-        let Some(walks) = &self.walks else { return Ok(()) };
+        let Some(skipped) = self.skipped(|folder| !folder.starts_with(&self.origin)) else { return Ok(()) };
+        Err(format!(
+            "it walks a folder without following links, and so misses `{skipped}`, which its working copy only links to; \
+             list that under `include`, or give the program paths that start at `self.workspace`"
+        ))
+    }
+
+    /// The excluded folders that a walk has gone past. It may have left them out on purpose, as by a `.dockerignore`.
+    pub(crate) fn skipped_exclusions(&self) -> Option<String> {
+        self.skipped(|folder| folder.starts_with(&self.origin))
+    }
+
+    /// Names, from the program's own folder, the linked ones that a walk has gone past and that `picks` takes.
+    fn skipped(&self, picks: impl Fn(&Path) -> bool) -> Option<String> {
+        let walks = self.walks.as_ref()?;
         let opened = walks.opened();
         let mut walked = walks_without_links(&opened, &self.origin);
         walked.extend(self.walk_past_probes(&opened));
-        let skipped = self.linked_folders.iter().filter(|folder| walked.iter().any(|it| folder.starts_with(it)));
+        let skipped =
+            self.linked_folders.iter().filter(|folder| picks(folder) && walked.iter().any(|it| folder.starts_with(it)));
         // A walk of limited depth, such as `*/*/*`, may follow links and still end at the probe.
         let skipped = skipped.filter(|folder| !opened.contains(&Watched::Linked(folder.to_path_buf())));
         let skipped: Vec<_> = skipped.map(|it| relative(&self.origin, it).display().to_string()).collect();
-        if skipped.is_empty() {
-            return Ok(());
-        }
-        // Inside the program's folder, only what the module excludes is linked.
-        let is_outside = skipped.iter().any(|it| it.starts_with(".."));
-        let advice = if is_outside { "list that under `include`" } else { "take that out of `exclude`" };
-        Err(format!(
-            "it walks a folder without following links, and so misses `{}`, which its working copy only links to; \
-             {advice}, or give the program paths that start at `self.workspace`",
-            skipped.join("`, `")
-        ))
+        (!skipped.is_empty()).then(|| skipped.join("`, `"))
     }
 
     /// The folder above the program's own at which a walk has started that skips hidden folders.
@@ -116,10 +124,6 @@ impl WorkingCopy {
             was_followed(&self.dir.join(LINK_PROBE)) && !opened.contains(&Watched::Probe(self.origin.clone()));
         starts.find(|start| may_walk && *start != self.origin && has_asked_types(start))
     }
-}
-
-fn was_followed(link: &Path) -> bool {
-    link.symlink_metadata().is_ok_and(|it| (it.atime(), it.atime_nsec()) > (it.mtime(), it.mtime_nsec()))
 }
 
 impl Walks {
