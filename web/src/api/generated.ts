@@ -730,6 +730,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/facts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a unit's facts */
+        get: operations["get_facts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances/{key}/forget": {
         parameters: {
             query?: never;
@@ -1709,6 +1726,16 @@ export interface components {
             /** @enum {string} */
             kind: "question_closed";
         };
+        /** @description One of a unit's `show` facts. */
+        Fact: {
+            as?: components["schemas"]["FactFormat"] | null;
+            value: unknown;
+        };
+        /**
+         * @description How a fact is presented, where that is not as plain text.
+         * @enum {string}
+         */
+        FactFormat: "link" | "qr" | "code";
         FetchedLibrary: components["schemas"]["LibraryPin"] & {
             /** @description The commit that was pinned before, if any. It may be the same. */
             from?: string | null;
@@ -1929,6 +1956,10 @@ export interface components {
             show: {
                 [key: string]: unknown;
             };
+            /** @description By label, how the facts that are not plain text are presented. A `link` is always an http or https address. */
+            showAs?: {
+                [key: string]: components["schemas"]["FactFormat"];
+            };
             status: components["schemas"]["Status"];
             totalResources: number;
             type: string;
@@ -2105,6 +2136,11 @@ export interface components {
              * @default false
              */
             dependents?: boolean;
+            /**
+             * @description With `renew` and `noDelete`: renews only what is due, with what was last applied, as a server does by itself.
+             * @default false
+             */
+            due?: boolean;
             /**
              * @description An update runs the named units even if they are not outdated.
              * @default false
@@ -7162,6 +7198,106 @@ export interface operations {
                 content: {
                     "application/json": {
                         [key: string]: components["schemas"]["Instance"];
+                    };
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    get_facts: {
+        parameters: {
+            query?: {
+                /** @description Gives secrets in the clear. */
+                showSecrets?: boolean;
+            };
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description By label. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["Fact"];
                     };
                 };
             };
