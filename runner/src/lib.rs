@@ -11,6 +11,7 @@ mod support;
 pub use contract::context::{CallPurpose, Context, Records};
 pub use contract::diff::{Diff, Effect, Failure, Observation, Owner, Prior};
 pub use contract::machine::{GuestResults, Machine, NoteLine};
+pub use contract::probe::HealthProbe;
 pub use contract::provider::{Call, ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
@@ -18,6 +19,7 @@ pub use drivers::{BUILT_IN, is_renewal, is_same_answer};
 pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
+pub use model::health::CheckResult;
 pub use model::host::{Claim, Host, JournalError, Line, Progress};
 pub use model::inputs::{Ancestor, Credential, Origin, ResolvedInputs, SecretHome};
 pub use model::job::{

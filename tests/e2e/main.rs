@@ -14,6 +14,7 @@ mod edits;
 mod environments;
 mod facts;
 mod frames;
+mod health;
 mod identity;
 mod impact;
 mod layout;

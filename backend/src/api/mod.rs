@@ -13,6 +13,7 @@ mod environments;
 mod extract;
 mod frame_cache;
 mod guard;
+mod health;
 mod health_and_metrics;
 mod instances;
 mod library;
@@ -149,6 +150,7 @@ fn open_routes() -> OpenApiRouter<App> {
 fn guarded_routes() -> OpenApiRouter<App> {
     projects::routes()
         .merge(instances::routes())
+        .merge(health::routes())
         .merge(moves::routes())
         .merge(operations::routes())
         .merge(checkout::routes())

@@ -103,6 +103,8 @@ pub(super) enum ClientCommand {
         #[arg(long, requires = "key")]
         show_secrets: bool,
     },
+    /// Check the health of deployed instances now, and exit with 1 if any is unhealthy
+    Health(super::health::HealthArgs),
     /// Show an instance's outputs
     Outputs {
         #[command(flatten)]

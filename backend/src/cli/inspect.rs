@@ -117,6 +117,7 @@ pub(super) fn remarks(state: &InstanceState) -> String {
     let reasons = state.outdated.iter().filter(|reason| reason.kind != ReasonKind::NotCreated);
     let reasons: Vec<_> = reasons.map(reason_line).collect();
     let remarks = [
+        state.health.as_ref().map(super::health::remark),
         state.placement.as_ref().map(whereabouts),
         state.orphaned.then(|| "orphan".to_owned()),
         state.protected.then(|| "protected".to_owned()),

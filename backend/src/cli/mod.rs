@@ -12,6 +12,7 @@ mod client;
 mod completions;
 mod facts;
 mod follow;
+mod health;
 mod history;
 mod identity;
 mod init;
@@ -151,6 +152,7 @@ impl Session<'_> {
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,
+            Health(args) => signals::interruptible(self.health(args)).await,
             Status { project: Some(project), key: Some(key), show_secrets } => {
                 signals::interruptible(self.status_of_instance(&project, &key, show_secrets)).await
             }

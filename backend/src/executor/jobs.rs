@@ -99,7 +99,7 @@ impl Run {
         let kind = task.kind();
         match task {
             // The unit has had its outcome, which stands unless something is found gone.
-            Task::Verify | Task::Annotate(_) | Task::Script(_) => {}
+            Task::Verify | Task::Annotate(_) | Task::Check(_) | Task::Script(_) => {}
             Task::Update { .. } | Task::Delete(_) | Task::Rename(_) | Task::Sweep => self.begin(key, Status::Updating),
             Task::Destroy => self.begin(key, Status::Destroying),
             Task::Refresh { .. } => self.begin(key, Status::Refreshing),
@@ -197,6 +197,7 @@ impl Run {
             reserve_writes: (self.had_records || has_company) && self.mode == Mode::Apply,
             has_dependents: BTreeSet::new(),
             moving,
+            health: self.awaited_health(key, &task),
             written,
             former_runner: (matches!(task, Task::Update { .. }) && !record.resources.is_empty() && former != runner)
                 .then_some(FormerPlace::Runner { name: former }),

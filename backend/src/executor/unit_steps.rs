@@ -219,6 +219,7 @@ impl Run {
         let task = Task::Update { recipe, force: forced.is_some() };
         let offered = self.writer.pending().planned_deletes.offered.get(key).cloned().unwrap_or_default();
         let report = self.dispatch_update(key, task, has_dependents).await;
+        self.note_health(key, &report);
         if !is_renewal && self.record(key).head.outputs != earlier_outputs {
             self.writer.pending().ledger.forget_renewals(key);
         }

@@ -11,6 +11,7 @@ mod checkout_plan;
 mod deployment;
 mod edits;
 mod environments;
+mod health;
 mod identity;
 mod impact;
 mod library;
@@ -41,6 +42,7 @@ pub use edits::{
 pub use environments::{
     ArgsChanged, ArgsEdit, Inheritance, InheritanceEdit, InstanceDifference, Override, OverrideTarget, Side,
 };
+pub use health::{HealthQuery, HealthReport, HealthRequest, HealthStatus, HealthTotals, InstanceHealth, UnitHealth};
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use moves::{MoveRequest, Moved, RenameRequest, ShareGrant};

@@ -57,6 +57,9 @@ pub struct InstanceState {
     /// The component's `show` facts.
     #[schema(value_type = IndexMap<String, Value>)]
     pub show: Map,
+    /// Absent until its component's `health` has given a result. A composite has the worst of its units'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<super::InstanceHealth>,
     /// By label, how the facts that are not plain text are presented. A `link` is always an http or https address.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub show_as: BTreeMap<String, FactFormat>,

@@ -213,6 +213,7 @@ impl OperatorManager {
         operator
             .for_each_unit(|unit| {
                 *unit_counts.statuses.entry(unit.status).or_default() += 1;
+                unit.health.iter().for_each(|it| unit_counts.health.add(it.status));
                 unit_counts.drifted += i64::from(unit.outdated.iter().any(|reason| reason.kind == ReasonKind::Drifted));
             })
             .await?;

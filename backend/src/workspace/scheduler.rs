@@ -32,6 +32,7 @@ impl Scheduler {
             manager.monitor().start_outbox(&manager.services().monitor_store, webhook, &mut tasks);
         }
         tasks.spawn(release_idle(manager.clone()));
+        tasks.spawn(super::health::check_health(manager.clone()));
         tasks.spawn(super::retention::drop_expired(manager.clone(), team.retention));
         tasks.spawn(super::renewals::renew_when_due(manager.clone(), team.renews));
         tasks.spawn(super::scheduled_actions::run_scheduled_actions(manager.clone()));

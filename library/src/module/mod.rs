@@ -6,6 +6,7 @@ mod composite;
 mod draft;
 mod expressions;
 mod find;
+mod health;
 mod instance_checks;
 mod interface;
 mod link;
@@ -34,6 +35,7 @@ pub use component::{
 };
 pub(crate) use composite::{Child, Composite, CompositeScope, INPUTS, SECRETS, batch_size};
 use draft::Module;
+pub use health::{HealthDef, HealthMethod};
 pub(crate) use instance_checks::{FieldError, Port, WireSources};
 use loader::{FileLoader, Origin};
 pub use plugin_catalog::PinnedPlugin;

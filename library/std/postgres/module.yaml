@@ -185,6 +185,19 @@ components:
       Database: ${{ resources.database.name }}
       Role: ${{ resources.role.name }}
       Host: ${{ inputs.server.host }}
+    health:
+      if: ${{ args.connectionLimit != 0 }}
+      postgres:
+        host: ${{ inputs.server.host }}
+        port: ${{ inputs.server.port }}
+        database: ${{ resources.database.name }}
+        user: ${{ resources.role.name }}
+        # A new secret is not the role's password until the next update.
+        password: ${{ resources.role.password }}
+        sslMode: ${{ inputs.server.sslMode }}
+        rootCertificate: ${{ inputs.server.?rootCertificate }}
+      every: 1m
+      wait: false
     actions:
       dump:
         title: Dump

@@ -198,6 +198,7 @@ components:
           guest: null
     show:
       Login: ${{ args.user }}@${{ args.address }}
+    health: {resources: [host], wait: false}
 
   ssh.run:
     title: Command on a server

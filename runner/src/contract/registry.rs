@@ -10,7 +10,8 @@ use super::{
     upgrade::StateUpgrade,
 };
 use crate::{
-    Environment, Guard, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec, UnitRecord,
+    Environment, Guard, HealthProbe, Loss, LossKind, Machine, ObjectKind, Provider, ResourceRecord, Slot, Spec,
+    UnitRecord,
 };
 
 /// Where a script runs.
@@ -26,6 +27,7 @@ pub struct Providers {
     types: BTreeMap<&'static str, (ResourceType, Arc<dyn Provider>)>,
     machines: BTreeMap<&'static str, Machine>,
     shells: BTreeMap<ScriptPlace, &'static str>,
+    probes: BTreeMap<&'static str, Arc<dyn HealthProbe>>,
     plugin_host: Option<Arc<dyn PluginHost>>,
     data_sources: DataSources,
     tools: Vec<(wirebay_library::Tool, Arc<dyn Tool>)>,
@@ -51,6 +53,16 @@ impl Providers {
 
     pub(crate) fn shell(&self, place: ScriptPlace) -> Result<&'static str, String> {
         self.shells.get(&place).copied().ok_or_else(|| "this runner runs no scripts".to_owned())
+    }
+
+    /// `name` is the key under a component's `health` that asks for it.
+    pub fn with_probe(mut self, name: &'static str, probe: impl HealthProbe + 'static) -> Providers {
+        self.probes.insert(name, Arc::new(probe));
+        self
+    }
+
+    pub(crate) fn probe(&self, name: &str) -> Option<&dyn HealthProbe> {
+        self.probes.get(name).map(|probe| &**probe)
     }
 
     pub(crate) fn with_plugin_host(self, host: Arc<dyn PluginHost>) -> Providers {

@@ -26,6 +26,9 @@ pub struct Head {
     /// What an update that has not succeeded began to make it from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempted: Option<ResolvedInputs>,
+    /// That update wrote every object, and only its health check has not passed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub converged: bool,
     /// Units that some of its objects may use with no wire: it was wired to them before, or they took over one of its own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub formerly: BTreeSet<Key>,
@@ -122,6 +125,11 @@ impl UnitRecord {
     /// What it was last made from, or was being made from.
     pub fn resolved(&self) -> Option<&ResolvedInputs> {
         self.head.attempted.as_ref().or(self.head.applied.as_ref())
+    }
+
+    /// What its objects were last all made from. Actions and health checks see this.
+    pub fn in_effect(&self) -> Option<&ResolvedInputs> {
+        if self.head.converged { self.resolved() } else { self.head.applied.as_ref() }
     }
 
     /// The units that it stands on, by every wiring that one of its objects may still use.

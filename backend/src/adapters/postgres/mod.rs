@@ -3,6 +3,7 @@
 pub(crate) mod access;
 mod cluster;
 mod connection;
+pub(crate) mod login_probe;
 mod mailbox;
 mod monitor;
 pub(crate) mod notify;

@@ -9,7 +9,7 @@ use prometheus_client::{
 };
 
 use super::word;
-use crate::model::{OperationStatus, OperationType, Status};
+use crate::model::{HealthTotals, OperationStatus, OperationType, Status};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -33,6 +33,7 @@ pub(crate) struct Metrics {
 pub(crate) struct UnitCounts {
     pub statuses: HashMap<Status, i64>,
     pub drifted: i64,
+    pub health: HealthTotals,
 }
 
 /// Adds one to a gauge until it is dropped.
@@ -118,13 +119,18 @@ impl Metrics {
         runners: usize,
     ) -> Result<String, fmt::Error> {
         use Status::*;
-        let [units, drifted] = [(); 2].map(|()| Family::<Labels, Gauge>::default());
+        let [units, drifted, health] = [(); 3].map(|()| Family::<Labels, Gauge>::default());
         for (project, unit_counts) in projects {
             for status in [NotCreated, Updating, Destroying, Refreshing, Created, Error] {
                 let count = unit_counts.statuses.get(&status).copied().unwrap_or(0);
                 units.get_or_create(&vec![("project", project.clone()), ("status", word(status))]).set(count);
             }
             drifted.get_or_create(&vec![("project", project.clone())]).set(unit_counts.drifted);
+            let HealthTotals { healthy, unhealthy, unknown } = unit_counts.health;
+            for (status, count) in [("healthy", healthy), ("unhealthy", unhealthy), ("unknown", unknown)] {
+                let labels = vec![("project", project.clone()), ("health", status.to_owned())];
+                health.get_or_create(&labels).set(count as i64);
+            }
         }
         let gauge = |value| {
             let gauge: Gauge = Gauge::default();
@@ -139,6 +145,7 @@ impl Metrics {
         all.register("operations_running", "Operations that this server is running", running);
         all.register("units", "Units by status", units);
         all.register("units_drifted", "Units that a refresh found changed outside", drifted);
+        all.register("units_health", "Units by the result of their health checks", health);
         all.register("projects_readable", "1 if every project could be read for this scrape", gauge(whole.into()));
         all.register("watchers", "Open sockets that watch a project", watchers);
         all.register("runners_connected", "Remote runners that are connected", gauge(runners as i64));

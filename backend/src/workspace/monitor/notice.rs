@@ -26,8 +26,9 @@ pub(crate) struct Notice {
     pub(super) project: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     operation: Option<String>,
-    #[serde(rename = "type")]
-    kind: OperationType,
+    /// Absent from a notice of health, which is about no operation.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    kind: Option<OperationType>,
     launched_by: Option<String>,
     units: Vec<Key>,
     text: String,
@@ -55,7 +56,7 @@ impl Notice {
             time: Timestamp::now(),
             project: project.to_owned(),
             operation: None,
-            kind: OperationType::Refresh,
+            kind: Some(OperationType::Refresh),
             launched_by: Some(crate::model::SCHEDULE.to_owned()),
             units: Vec::new(),
             text: format!("{project}: the scheduled refresh cannot start ({}); see the server's log", word(code)),
@@ -65,28 +66,38 @@ impl Notice {
     pub(crate) fn refused_renewal(project: &str, units: Vec<Key>, code: ErrorCode) -> Notice {
         let (names, code) = (listed(&units), word(code));
         let text = format!("{project}: the renewal of {names} cannot start ({code}); see the server's log");
-        Notice::about_renewal("refused", project, units, text)
+        Notice::of_schedule("refused", project, units, text)
     }
 
     /// `cause` says why the server does not renew them.
     pub(crate) fn expiring(project: &str, units: Vec<Key>, cause: &str) -> Notice {
         let text =
             format!("{project}: the renewal of {} is due, and the server cannot run it: {cause}", listed(&units));
-        Notice::about_renewal("expiring", project, units, text)
+        Notice::of_schedule("expiring", project, units, text)
+    }
+
+    pub(crate) fn unhealthy(project: &str, units: Vec<Key>) -> Notice {
+        let text = format!("{project}: {} became unhealthy", listed(&units));
+        Notice { kind: None, ..Notice::of_schedule("unhealthy", project, units, text) }
+    }
+
+    pub(crate) fn recovered(project: &str, units: Vec<Key>) -> Notice {
+        let text = format!("{project}: {} recovered", listed(&units));
+        Notice { kind: None, ..Notice::of_schedule("recovered", project, units, text) }
     }
 
     pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    fn about_renewal(event: &'static str, project: &str, units: Vec<Key>, text: String) -> Notice {
+    fn of_schedule(event: &'static str, project: &str, units: Vec<Key>, text: String) -> Notice {
         Notice {
             id: random_text(20),
             event,
             time: Timestamp::now(),
             project: project.to_owned(),
             operation: None,
-            kind: OperationType::Update,
+            kind: Some(OperationType::Update),
             launched_by: Some(crate::model::SCHEDULE.to_owned()),
             units,
             text,
@@ -100,7 +111,7 @@ impl Notice {
             time: Timestamp::now(),
             project: project.to_owned(),
             operation: Some(operation.id.clone()),
-            kind: operation.kind,
+            kind: Some(operation.kind),
             launched_by: operation.launched_by.clone(),
             units,
             text,

@@ -20,6 +20,7 @@ pub(super) fn add(providers: Providers) -> Providers {
         .with(fs::Directory::TYPE, fs::Directory)
         .with(fs::File::TYPE, fs::File)
         .with(http::HttpCheck::TYPE, http::HttpCheck)
+        .with_probe("http", http::HttpProbe::default())
         .recorded(ask::Question)
         .recorded(keys::SshKey)
         .recorded(keys::WireGuardKey)

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A certificate starts in the past, for the sake of clocks that run behind.
-const BACKDATE: Duration = Duration::minutes(5);
+pub(super) const BACKDATE: Duration = Duration::minutes(5);
 
 struct Parent {
     issuer: Issuer<'static, KeyPair>,

@@ -2,6 +2,7 @@
 //!
 //! A key is a resource of its own, so renewing a certificate keeps it, and what an authority has issued stays valid.
 
+mod expiry;
 mod issue;
 pub(super) mod renewal;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use wirebay_library::{Map, ResourceType, Value};
 
 use super::recorded::RecordedType;
 use crate::{
-    Context, Object, ProviderError,
+    CheckResult, Context, Object, ProviderError,
     drivers::{
         common::settings::{Check, Reading, Settings, duration, failed, label, list, one_of, optional, required, text},
         object,
@@ -149,6 +150,10 @@ impl RecordedType for Authority {
         has_secret_name(settings, result)
     }
 
+    fn health(object: &Object) -> Option<CheckResult> {
+        expiry::health(object)
+    }
+
     async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -188,6 +193,10 @@ impl RecordedType for Certificate {
 
     fn is_secret(settings: &Map, result: &str) -> bool {
         has_secret_name(settings, result)
+    }
+
+    fn health(object: &Object) -> Option<CheckResult> {
+        expiry::health(object)
     }
 
     async fn generate(_: &Context<'_>, settings: &Map, _: Option<&Object>) -> Result<Object, ProviderError> {

@@ -33,7 +33,7 @@ use self::{
     steps::{Action, GuestPlanner, view_after},
 };
 use super::{
-    api::ApiResult,
+    api::{ApiResult, Cause},
     cluster::Clusters,
     cluster_url,
     config::Kind,
@@ -43,7 +43,8 @@ use super::{
     session::Session,
 };
 use crate::{
-    Annotation, Call, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider, ProviderError,
+    Annotation, Call, CheckResult, Context, Diff, Effect, Failure, Object, ObjectKind, Observation, Prior, Provider,
+    ProviderError,
     drivers::common::settings::{Settings, failed},
 };
 
@@ -308,6 +309,22 @@ impl Provider for Guests {
         let cluster_change = new_address(prior.settings, desired).map(|it| Change { after: Value::Unknown, ..it });
         let handle = GuestHandle::of(prior.object).unwrap_or_default();
         plan::diff_update(self.planner(cx, desired, Some(prior), &handle), prior, cluster_change)
+    }
+
+    async fn health(&self, cx: &Context<'_>, settings: &Map, object: &Object) -> Result<CheckResult, ProviderError> {
+        let handle = GuestHandle::of(object).ok_or_else(|| failed("its record does not say which guest it is"))?;
+        let session = Session::open(&self.clusters, cx, settings).await?;
+        Ok(match session.find(self.kind, &handle).await {
+            Ok(Some((guest, _))) if session.is_running(&guest).await? => CheckResult::Healthy,
+            Ok(Some(_)) if settings.value("started").as_bool() == Some(false) => CheckResult::Skipped,
+            Ok(Some((guest, _))) => CheckResult::Unhealthy(format!("{guest} is not running")),
+            Ok(None) => CheckResult::Unhealthy(format!("{} {} is gone", self.kind.noun(), handle.vmid)),
+            // The cluster answers, so it is the guest's node that does not.
+            Err(error) if error.cause == Cause::Unreachable && session.listing().await.is_ok() => {
+                CheckResult::Unhealthy(error.text)
+            }
+            Err(error) => return Err(error.into()),
+        })
     }
 
     fn holds_data(&self) -> bool {
