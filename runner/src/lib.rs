@@ -31,6 +31,9 @@ pub use model::record::{Head, RemoteJob, RunKind, Slot, Unfinished, UnitRecord};
 pub use model::resource::{FormerPlace, Guard, Identity, Phase, ResourceRecord, Retirement, Spec};
 pub use model::sharing::{SharedUse, Sharing};
 pub use model::step::{Action, Impact, ResourceStep};
+pub use model::terminal::{
+    Consumed, Pty, SendWindow, Terminal, TerminalInput, TerminalOutput, TerminalPeer, TerminalProgram, TerminalSpec, WindowSize,
+};
 pub use support::cancel::Cancel;
 pub use support::environment::Environment;
 pub use support::log::Log;

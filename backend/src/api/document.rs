@@ -8,10 +8,10 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::{PREFIX, ProblemDocument, guarded_routes, open_routes, problem};
-use crate::model::{Event, Frame};
+use crate::model::{Event, Frame, TerminalControl, TerminalEvent, TerminalRequest};
 
 #[derive(OpenApi)]
-#[openapi(components(schemas(Frame, Event, ProblemDocument)))]
+#[openapi(components(schemas(Frame, Event, ProblemDocument, TerminalRequest, TerminalControl, TerminalEvent)))]
 struct SharedSchemas;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -88,7 +88,7 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let json: serde_json::Value = serde_json::from_slice(bytes)
         .map_err(|error| Error::new(ErrorCode::BadRequest, format!("the body is not JSON: {error}")))?;

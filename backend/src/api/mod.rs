@@ -25,6 +25,7 @@ mod projects;
 mod route_rules;
 mod runners;
 mod sharing;
+mod terminal;
 mod tokens;
 mod watch;
 
@@ -156,6 +157,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(backup::routes())
         .merge(library::routes())
         .merge(plugins::routes())
+        .merge(terminal::routes())
         .merge(tokens::routes())
         .merge(runners::routes())
         .merge(sharing::routes())

@@ -73,6 +73,9 @@ const RULES: &[Rule] = &[
     read("GET /runners/connect", Runner, "runner.connect"),
     read("GET /runners", AnyRole, "runner.list"),
     write("POST /projects/{project}/instances/{key}/release", Project(Admin), "instance.release"),
+    // Terminals. One is recorded when its first message has said what it runs.
+    read("GET /projects/{project}/instances/{key}/terminal", Project(Admin), crate::workspace::OPEN_TERMINAL),
+    read("GET /projects/{project}/instances/{key}/servers", Project(Admin), crate::workspace::OPEN_TERMINAL),
     // Monitoring
     read("GET /metrics", Workspace(Viewer), "metrics.read"),
     // The library

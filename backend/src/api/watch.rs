@@ -23,7 +23,7 @@ use super::{App, extract::Project};
 use crate::{Error, ErrorCode, model::Frame, workspace::access::Authenticated};
 
 /// A peer that takes this long to answer a ping, or to take a frame, is dropped.
-const PEER_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const PEER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long a stopping server waits for the last frames, since events are batched before they are sent.
 const FINAL_FRAMES_WAIT: Duration = Duration::from_millis(300);
@@ -49,9 +49,7 @@ pub(super) async fn watch(
     Project(project): Project,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Error> {
-    let upgrade = upgrade.map_err(|rejection| {
-        Error::new(ErrorCode::BadRequest, format!("this route is a WebSocket: {}", rejection.body_text()))
-    })?;
+    let upgrade = upgrade.map_err(not_a_handshake)?;
     let frames = project.watch().await?;
     let mut closing = app.closing.subscribe();
     let counted = app.manager.monitor().metrics.watcher();
@@ -76,7 +74,11 @@ pub(super) async fn watch(
     }))
 }
 
-fn close(code: u16, reason: &str) -> Message {
+pub(super) fn not_a_handshake(rejection: WebSocketUpgradeRejection) -> Error {
+    Error::new(ErrorCode::BadRequest, format!("this route is a WebSocket: {}", rejection.body_text()))
+}
+
+pub(super) fn close(code: u16, reason: &str) -> Message {
     Message::Close(Some(CloseFrame { code, reason: reason.into() }))
 }
 

@@ -136,6 +136,8 @@ pub(super) enum ClientCommand {
     Token(TokenCommand),
     /// List who did what, newest first
     Audit(AuditArgs),
+    /// Open a shell, or run a command, on an instance's server
+    Ssh(super::ssh::SshArgs),
     /// Follow a project's states
     Watch(ProjectArg),
     /// Read an operation's log

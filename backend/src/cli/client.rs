@@ -26,7 +26,7 @@ const PASSPHRASE_TRIES: usize = 3;
 pub(super) type Frames = BoxStream<'static, Arc<Frame>>;
 
 /// A path under the API's prefix, with its query.
-pub(super) struct Route(String);
+pub(super) struct Route(pub(super) String);
 
 impl Route {
     pub(super) fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Route {

@@ -34,7 +34,9 @@ mod secret;
 mod serve;
 mod set;
 mod signals;
+mod ssh;
 mod state;
+mod terminal_client;
 mod transfer;
 mod watch;
 mod wrap;
@@ -52,12 +54,26 @@ use crate::{Error, ErrorCode, Settings, model::OperationType, report::plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
-    Done = 0,
+    Done,
     /// The operation failed or was cancelled.
-    Failed = 1,
+    Failed,
     /// Nothing was changed.
-    Refused = 2,
-    SomethingToDo = 3,
+    Refused,
+    SomethingToDo,
+    /// That of a command in a terminal.
+    Status(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> ExitCode {
+        ExitCode::from(match exit {
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::Refused => 2,
+            Exit::SomethingToDo => 3,
+            Exit::Status(status) => status,
+        })
+    }
 }
 
 /// The settings, the API client and the output of one command.
@@ -89,7 +105,7 @@ pub fn main() -> ExitCode {
         out.error(error);
         Exit::Refused
     });
-    ExitCode::from(if out.report_lost_output() && exit == Exit::Done { Exit::Failed } else { exit } as u8)
+    ExitCode::from(if out.report_lost_output() && exit == Exit::Done { Exit::Failed } else { exit })
 }
 
 fn usage(error: &clap::Error) -> ExitCode {
@@ -102,7 +118,7 @@ fn usage(error: &clap::Error) -> ExitCode {
         let detail = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         Output::new(Format::Json).problem_document(Error::new(ErrorCode::BadRequest, detail));
     }
-    ExitCode::from(Exit::Refused as u8)
+    ExitCode::from(Exit::Refused)
 }
 
 async fn run(cli: Cli, out: &Output) -> Result<Exit, Error> {
@@ -145,6 +161,7 @@ impl Session<'_> {
                 self.operate(OperationType::Update, args).await
             }
             Watch(args) => signals::until_interrupted(self.watch(&args.project)).await.unwrap_or(Ok(Exit::Done)),
+            Ssh(args) => self.ssh(args).await,
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,

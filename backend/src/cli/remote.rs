@@ -21,7 +21,7 @@ use crate::{
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// The server pings far more often, so a socket that is silent for this long is dead.
-const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) type Socket = tokio_tungstenite::WebSocketStream<tokio_tungstenite::MaybeTlsStream<tokio::net::TcpStream>>;
 

@@ -20,6 +20,7 @@ mod plugins;
 mod runners;
 mod sharing;
 mod state;
+mod terminal;
 
 pub(crate) use self::access::{SCHEDULE, TOKEN_PREFIX};
 pub use self::backup::{Backup, BackupOperation, BackupProject, BackupRow, ImportRequest, Imported, Opened};
@@ -54,4 +55,5 @@ pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, Workspac
 pub use state::{
     Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };
+pub(crate) use terminal::{STDERR, STDOUT, TerminalControl, TerminalEvent, TerminalRequest};
 pub use wirebay_runner::{Action, Impact, ResourceStep};

@@ -4,12 +4,22 @@ use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 use wirebay_library::Key;
-use wirebay_runner::{Cancel, Host, Job, Mode, Report};
+use wirebay_runner::{Cancel, Host, Job, Mode, Report, Terminal, TerminalSpec};
 
-use crate::Error;
+use crate::{Error, ErrorCode};
 
 /// A permit to run one unit. Dropping it frees the slot.
 pub type Admission = Box<dyn Any + Send + Sync>;
+
+/// A terminal to open for a unit.
+#[non_exhaustive]
+pub struct TerminalJob {
+    pub project: String,
+    pub key: Key,
+    /// The remote runner, as [`RunnerBackend::place`] gives it.
+    pub runner: Option<String>,
+    pub spec: TerminalSpec,
+}
 
 #[async_trait]
 pub trait RunnerBackend: Send + Sync {
@@ -32,4 +42,9 @@ pub trait RunnerBackend: Send + Sync {
     /// The job goes on if the caller goes away. The same task on a busy unit joins it, and another fails with `Busy`;
     /// previews are never busy. A destroy or a refresh of what is not deployed returns at once.
     async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error>;
+
+    /// Starts a terminal. It takes no slot, and does not make its unit busy.
+    fn terminal(&self, job: TerminalJob) -> Result<Terminal, Error> {
+        Err(Error::new(ErrorCode::Refused, format!("the runner backend opens no terminal for {}", job.key)))
+    }
 }

@@ -32,6 +32,7 @@ mod sharing;
 mod snapshot;
 pub(crate) mod source;
 mod status;
+mod terminals;
 mod unused_answers;
 mod uploads;
 mod view;

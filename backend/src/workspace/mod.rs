@@ -11,6 +11,8 @@ mod pasted;
 mod plugins;
 mod remote_jobs;
 mod scheduler;
+mod terminals;
 
 pub use self::manager::OperatorManager;
 pub(crate) use self::scheduler::Scheduler;
+pub(crate) use self::terminals::OPEN_TERMINAL;

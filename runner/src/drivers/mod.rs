@@ -13,6 +13,7 @@ mod pulumi;
 mod ssh;
 #[cfg(test)]
 mod standard_tests;
+mod terminal;
 mod tofu;
 
 use std::sync::LazyLock;

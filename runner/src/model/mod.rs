@@ -15,3 +15,4 @@ pub(crate) mod resource;
 pub(crate) mod sharing;
 pub(crate) mod step;
 mod stored_spec;
+pub(crate) mod terminal;

@@ -7,3 +7,4 @@ mod homelab;
 pub(crate) mod simulator;
 mod ssh;
 mod sshd;
+mod terminals;

@@ -111,6 +111,8 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/instances/{key}/outputs?showSecrets=true",
             "POST P/instances/{key}/forget",
             "POST P/instances/{key}/release",
+            "GET P/instances/{key}/terminal",
+            "GET P/instances/{key}/servers",
             "POST P/move",
             "POST P/rename",
             "DELETE P",

@@ -22,6 +22,7 @@ use super::{
     protocol::{Hello, JobMessage, JobRef, PROTOCOL, RunnerMessage, ServerMessage, decode, encode},
     receipts::Receipts,
     task::Task,
+    terminals::RunningTerminals,
 };
 use crate::{
     adapters::{local_runner::LocalRunner, postgres::Roster, registry::Store},
@@ -118,7 +119,7 @@ impl Agent {
         }));
         let mut pings = interval_at(Instant::now() + self.ping_every, self.ping_every);
         let (mut settling, mut settled) = (JoinSet::new(), HashSet::new());
-        let mut unanswered = 0;
+        let (mut unanswered, mut terminals) = (0, RunningTerminals::default());
         loop {
             let text = tokio::select! {
                 text = receiver.recv() => text,
@@ -168,6 +169,9 @@ impl Agent {
                     self.tasks.send_modify(|tasks| _ = tasks.remove(&id));
                 }
                 Ok(ServerMessage::Settle(ticket)) => abandoned.push(ticket),
+                Ok(ServerMessage::OpenTerminal { id, spec }) => terminals.add(id, self.runner.open(*spec), sender.clone()),
+                Ok(ServerMessage::Terminal { id, input }) => terminals.deliver(&id, input),
+                Ok(ServerMessage::CloseTerminal { id }) => terminals.close(&id),
             }
             for ticket in abandoned {
                 let (task, sender) = (self.task(&ticket.id), sender.clone());

@@ -15,13 +15,14 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-use wirebay_runner::Entry;
+use wirebay_runner::{Entry, Terminal};
 
-use super::protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode};
+use super::{protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode}, terminals::TerminalClients};
 use crate::{
+    Error, ErrorCode,
     adapters::registry::Store,
     model::{Runner, RunnerGrant},
-    ports::remote::Pipe,
+    ports::{remote::Pipe, runner::TerminalJob},
 };
 
 pub(super) const HELLO_WITHIN: Duration = Duration::from_secs(10);
@@ -67,6 +68,7 @@ pub(super) struct Link {
     pub(super) lost: Arc<HashSet<String>>,
     heard: Arc<Notify>,
     replaced: CancellationToken,
+    terminals: TerminalClients,
 }
 
 /// What the hub tells a running job about its runner.
@@ -108,6 +110,7 @@ impl Drop for ConnectionGuard<'_> {
                 served.for_each(|job| _ = job.events.send(JobEvent::Away(Instant::now())));
             }
         });
+        link.terminals.fail_all(&format!("the connection to the runner `{name}` was lost"));
     }
 }
 
@@ -152,6 +155,22 @@ impl Hub {
         });
     }
 
+    /// Opens a terminal on the runner's present connection.
+    pub(super) fn terminal(&self, runner: &str, job: TerminalJob) -> Result<Terminal, Error> {
+        let TerminalJob { project, key, spec, .. } = job;
+        self.entry(runner, |entry| match &entry.link {
+            Some(link) if link.grant.serves(&project) => Ok(link.terminals.open(link.sender.clone(), spec)),
+            Some(_) => {
+                let message = format!("{key} needs the runner `{runner}`, which does not serve {project}");
+                Err(Error::new(ErrorCode::Refused, message))
+            }
+            None => {
+                let message = format!("the runner `{runner}` is not connected; start `wirebay runner` with its token");
+                Err(Error::new(ErrorCode::Unavailable, message))
+            }
+        })
+    }
+
     /// Serves one connection of a runner, until it ends or is replaced.
     pub(crate) async fn serve(&self, grant: &RunnerGrant, pipe: Pipe, job_ledger: Arc<dyn RemoteJobLedger>) {
         let name = grant.name.as_str();
@@ -179,6 +198,7 @@ impl Hub {
                 Ok(RunnerMessage::Late { ticket, entries }) => {
                     chores.spawn(record(grant.clone(), link.sender.clone(), job_ledger.clone(), ticket, entries));
                 }
+                Ok(RunnerMessage::Terminal { id, output }) => link.terminals.deliver(&id, output),
                 Err(cause) => return link.send(&ServerMessage::Refused(cause)),
             }
         }
@@ -202,6 +222,7 @@ impl Hub {
             lost: ids,
             heard: Arc::default(),
             replaced: CancellationToken::new(),
+            terminals: TerminalClients::default(),
         };
         self.entry(name, |entry| {
             if entry.link.is_some() && !holder.is_some_and(|holder| entry.is_on(&holder)) {

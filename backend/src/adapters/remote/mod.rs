@@ -8,6 +8,7 @@ mod protocol;
 mod receipts;
 mod relay;
 mod task;
+mod terminals;
 
 use crate::{
     model::{Runner, RunnerGrant},
@@ -20,12 +21,12 @@ pub(crate) use agent::Agent;
 use async_trait::async_trait;
 pub(crate) use relay::Relay;
 use wirebay_library::Key;
-use wirebay_runner::{Cancel, Host, Job, Mode, Report};
+use wirebay_runner::{Cancel, Host, Job, Mode, Report, Terminal};
 
 use super::local_runner::LocalRunner;
 use crate::{
     Error,
-    ports::runner::{Admission, RunnerBackend},
+    ports::runner::{Admission, RunnerBackend, TerminalJob},
 };
 
 /// Sends each remote job to its runner, and runs the others in this process.
@@ -55,6 +56,13 @@ impl RunnerBackend for RemoteRunners {
     async fn run(&self, job: Job, host: Arc<dyn Host>, cancel: Cancel) -> Result<Report, Error> {
         let Some(remote_job) = job.remote_job.clone() else { return self.local.run(job, host, cancel).await };
         self.local.units.run(job, |job| job::run(self.hub.clone(), remote_job, job, host, cancel)).await
+    }
+
+    fn terminal(&self, job: TerminalJob) -> Result<Terminal, Error> {
+        match job.runner.clone() {
+            Some(runner) => self.hub.terminal(&runner, job),
+            None => self.local.terminal(job),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wirebay_library::{Key, PluginAddress, Seal, Value, sealed};
 use wirebay_runner::{
-    Claim, Entry, Holder, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, Twin,
+    Claim, Entry, Holder, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, TerminalInput, TerminalOutput, TerminalSpec, Twin,
 };
 
 use crate::{adapters::postgres::Roster, ports::plugins::Pin};
@@ -79,6 +79,17 @@ pub(super) enum ServerMessage {
     Forget {
         id: String,
     },
+    OpenTerminal {
+        id: String,
+        spec: Box<TerminalSpec>,
+    },
+    Terminal {
+        id: String,
+        input: TerminalInput,
+    },
+    CloseTerminal {
+        id: String,
+    },
 }
 
 /// From the runner.
@@ -96,6 +107,10 @@ pub(super) enum RunnerMessage {
     Late {
         ticket: JobRef,
         entries: Vec<Entry>,
+    },
+    Terminal {
+        id: String,
+        output: TerminalOutput,
     },
 }
 

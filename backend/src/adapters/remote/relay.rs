@@ -167,7 +167,7 @@ impl Relay {
                     Some(Ok(RunnerMessage::Late { ticket, entries })) => {
                         chores.spawn(record(grant.clone(), sender.clone(), job_ledger.clone(), ticket, entries));
                     }
-                    Some(Ok(RunnerMessage::Pong | RunnerMessage::Said { .. })) => {}
+                    Some(Ok(RunnerMessage::Pong | RunnerMessage::Said { .. } | RunnerMessage::Terminal { .. })) => {}
                 },
             }
         }

@@ -144,6 +144,11 @@ impl Connection {
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
     }
 
+    /// Gives its share of the open files back. A connection that stays open for hours must not make jobs wait.
+    pub(super) fn into_lasting(self) -> Connection {
+        Connection { _files: None, ..self }
+    }
+
     /// Pings the server. The reply also shows that it has closed the last session, as it may allow only one at a time.
     pub(super) async fn is_alive(&self) -> bool {
         matches!(timeout(CONNECT_TIMEOUT, self.handle.send_ping()).await, Ok(Ok(()))) && !self.handle.is_closed()

@@ -2,6 +2,7 @@
 
 mod memory_file;
 mod output;
+mod pty;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -25,6 +26,7 @@ use self::output::Pipe;
 pub(crate) use self::{
     memory_file::{Memory, folder_in_memory},
     output::STDOUT_LIMIT,
+    pty::start_on_pty,
     tree::Family,
 };
 use crate::{Environment, Log};
