@@ -54,7 +54,7 @@ pub mod backends {
     pub mod runner {
         pub use crate::{
             adapters::local_runner::LocalRunner,
-            ports::runner::{Admission, RunnerBackend},
+            ports::runner::{Admission, RunnerBackend, TerminalJob},
         };
     }
 

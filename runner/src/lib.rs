@@ -14,7 +14,7 @@ pub use contract::machine::{GuestResults, Machine, NoteLine};
 pub use contract::provider::{Call, ObjectKind, Provider, ServerStatus};
 pub use contract::registry::Providers;
 pub use drivers::plugin::{Installed, OnDownload, PluginSource, Plugins};
-pub use drivers::{BUILT_IN, is_renewal, is_same_answer, parse_duration};
+pub use drivers::{BUILT_IN, current_server, is_renewal, is_same_answer, parse_duration, quote};
 pub use engine::{Engine, OfflineEngine, OfflinePreview, PROGRAM};
 pub use model::binding::{Binding, Find, MarkLocation, PluginBinding, ProgramRef};
 pub use model::error::{Obstacle, ProviderError};
@@ -33,7 +33,8 @@ pub use model::resource::{FormerPlace, Guard, Identity, Phase, ResourceRecord, R
 pub use model::sharing::{SharedUse, Sharing};
 pub use model::step::{Action, Impact, ResourceStep};
 pub use model::terminal::{
-    Consumed, Pty, SendWindow, Terminal, TerminalInput, TerminalOutput, TerminalPeer, TerminalProgram, TerminalSpec, WindowSize,
+    Consumed, Pty, SendWindow, Terminal, TerminalInput, TerminalOutput, TerminalPeer, TerminalProgram, TerminalSpec,
+    WindowSize,
 };
 pub use support::cancel::Cancel;
 pub use support::environment::Environment;

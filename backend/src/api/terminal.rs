@@ -119,7 +119,8 @@ async fn serve(
     let Ok(Some(Ok(Message::Text(request)))) = timeout(READ_TIMEOUT, source.next()).await else {
         return Err(Error::new(ErrorCode::BadRequest, "the first message must be a TerminalRequest, as text"));
     };
-    let Terminal { input, output } = app.manager.start_terminal(caller, project, key, parse(request.as_bytes())?).await?;
+    let Terminal { input, output } =
+        app.manager.start_terminal(caller, project, key, parse(request.as_bytes())?).await?;
     let unacknowledged = Unacknowledged::default();
     tokio::select! {
         error = receive(source, input, &unacknowledged, app.ping_every + PEER_TIMEOUT) => Err(error),

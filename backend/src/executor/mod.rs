@@ -28,6 +28,7 @@ mod secret_rotation;
 mod shared_objects;
 mod sharing;
 mod sweep;
+mod terminal_job;
 mod unit_steps;
 mod wires;
 
@@ -59,6 +60,7 @@ use parking_lot::Mutex;
 pub(crate) use plan::Preview;
 pub(crate) use program_states::OtherProjects;
 pub(crate) use sharing::shared_value;
+pub(crate) use terminal_job::TerminalTargets;
 use tokio::sync::{Notify, OnceCell};
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};

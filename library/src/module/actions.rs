@@ -135,6 +135,9 @@ fn action(reader: &mut Reader, expressions: &mut Expressions, name: &str) -> Act
         }
         _ => {}
     }
+    if let Some(timeout) = node.get("timeout").filter(|_| terminal) {
+        reader.fail(timeout, "a terminal stays open until it is closed, so it has no `timeout`");
+    }
     if let Some((before, cause)) = node.get("before").filter(|_| !action.before.is_empty()).zip(action.needs_person()) {
         reader.fail(before, format_args!("it cannot run before a delete: {cause}"));
     }

@@ -24,6 +24,7 @@ use self::common::settings::map;
 pub use self::{
     builtin::{is_renewal, is_same_answer},
     common::settings::parse_duration,
+    ssh::{location::current_server, shell::quote},
 };
 use crate::{Object, Providers};
 

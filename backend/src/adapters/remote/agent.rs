@@ -169,7 +169,9 @@ impl Agent {
                     self.tasks.send_modify(|tasks| _ = tasks.remove(&id));
                 }
                 Ok(ServerMessage::Settle(ticket)) => abandoned.push(ticket),
-                Ok(ServerMessage::OpenTerminal { id, spec }) => terminals.add(id, self.runner.open(*spec), sender.clone()),
+                Ok(ServerMessage::OpenTerminal { id, spec }) => {
+                    terminals.add(id, self.runner.open(*spec), sender.clone())
+                }
                 Ok(ServerMessage::Terminal { id, input }) => terminals.deliver(&id, input),
                 Ok(ServerMessage::CloseTerminal { id }) => terminals.close(&id),
             }

@@ -17,7 +17,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use wirebay_runner::{Entry, Terminal};
 
-use super::{protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode}, terminals::TerminalClients};
+use super::{
+    protocol::{Hello, JobMessage, JobRef, RunnerMessage, ServerMessage, decode, encode},
+    terminals::TerminalClients,
+};
 use crate::{
     Error, ErrorCode,
     adapters::registry::Store,

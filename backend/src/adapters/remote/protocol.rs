@@ -6,7 +6,8 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wirebay_library::{Key, PluginAddress, Seal, Value, sealed};
 use wirebay_runner::{
-    Claim, Entry, Holder, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec, TerminalInput, TerminalOutput, TerminalSpec, Twin,
+    Claim, Entry, Holder, Identity, Job, JournalError, Line, Progress, Prompt, Report, Reservation, Slot, Spec,
+    TerminalInput, TerminalOutput, TerminalSpec, Twin,
 };
 
 use crate::{adapters::postgres::Roster, ports::plugins::Pin};

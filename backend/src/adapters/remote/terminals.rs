@@ -48,7 +48,12 @@ pub(super) struct RunningTerminals {
 }
 
 impl RunningTerminals {
-    pub(super) fn add(&mut self, id: String, Terminal { input, mut output }: Terminal, server: UnboundedSender<String>) {
+    pub(super) fn add(
+        &mut self,
+        id: String,
+        Terminal { input, mut output }: Terminal,
+        server: UnboundedSender<String>,
+    ) {
         while self.outputs.try_join_next().is_some() {}
         self.inputs.insert(id.clone(), input);
         self.outputs.spawn(async move {

@@ -14,7 +14,10 @@ fn names(path: &ValuePath) -> Vec<&str> {
 
 /// A map that means the same whether it is empty or absent.
 fn is_container(path: &ValuePath) -> bool {
-    matches!(names(path)[..], [_] | ["instances", _, "args" | "inputs" | "argsFrom" | "secretsFrom" | "schedule" | "share"])
+    matches!(
+        names(path)[..],
+        [_] | ["instances", _, "args" | "inputs" | "argsFrom" | "secretsFrom" | "schedule" | "share"]
+    )
 }
 
 /// A map that makes sense only as a whole, such as a wire. Half of one would change its meaning with the base.

@@ -48,8 +48,7 @@ impl Command {
 #[async_trait]
 impl Shell for Command {
     async fn run(&self, cx: &Context<'_>, settings: &Map, call: ScriptCall<'_>) -> Result<Finished, ProviderError> {
-        let exports: String =
-            call.env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
+        let exports = shell::exports(call.env);
         let sent = &SentFlag::default();
         let remote = RemoteScript {
             script: &format!("cd {} || exit 1\n{exports}eval {}", quote_path(call.dir), quote(call.script)),

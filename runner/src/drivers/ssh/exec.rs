@@ -12,7 +12,7 @@ use super::{
     shell::RemoteScript,
 };
 use crate::{
-    Context, ProviderError,
+    Context, Environment, ProviderError,
     drivers::common::settings::{Settings, failed},
     support::process::{Ending, Finished},
 };
@@ -38,10 +38,7 @@ pub(super) async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<Finished, ProviderError> {
     let server = Server::of(settings.value("server"), cx.log).map_err(with_recovery_hint)?;
-    let expected = ExpectedKey::parse(&server.host_key)
-        .ok_or_else(|| failed(format!("the host key of {} is not a public key", server.name)))?;
-    let (address, user, private_key) = (&server.address, &server.user, server.private_key.as_deref());
-    let target = Target { address, port: server.port, user, private_key, expected };
+    let target = target(&server)?;
     let what = format!("cannot {action} on {} ({target})", server.name);
     let open = async {
         let slot = if mode == ConnectionMode::Pooled { Some(PoolSlot::acquire(cx.run, &server).await) } else { None };
@@ -49,7 +46,7 @@ pub(super) async fn run(
             Some(idle) if idle.is_alive().await => idle,
             stale => {
                 drop(stale);
-                connect(cx, &target).await?
+                connect(cx.environment, &target).await?
             }
         };
         Ok::<_, SshError>((slot, connection))
@@ -67,14 +64,21 @@ pub(super) async fn run(
     finished.map_err(|error| error.into_error(&what))
 }
 
-async fn connect(cx: &Context<'_>, target: &Target<'_>) -> Result<Connection, SshError> {
+pub(super) fn target(server: &Server) -> Result<Target<'_>, ProviderError> {
+    let expected = ExpectedKey::parse(&server.host_key)
+        .ok_or_else(|| failed(format!("the host key of {} is not a public key", server.name)))?;
+    let (address, user, private_key) = (&server.address, &server.user, server.private_key.as_deref());
+    Ok(Target { address, port: server.port, user, private_key, expected })
+}
+
+pub(super) async fn connect(environment: &Environment, target: &Target<'_>) -> Result<Connection, SshError> {
     for pause in RETRY_DELAYS {
-        match Connection::open(target, cx.environment).await {
+        match Connection::open(target, environment).await {
             Err(SshError::Unreachable(_)) => tokio::time::sleep(pause).await,
             result => return result,
         }
     }
-    Connection::open(target, cx.environment).await
+    Connection::open(target, environment).await
 }
 
 /// An unreachable server, or one with another host key, may still hold the object, so the user has to decide.

@@ -47,6 +47,14 @@ impl ServerLocation {
     }
 }
 
+/// A recorded server, as `wires` say that it is reached today. `None` if it is gone, or another has taken its place.
+pub fn current_server(wires: &[Wire], recorded: &Value) -> Option<Value> {
+    match ServerLocation::from_wires(wires, recorded) {
+        ServerLocation::At(server) => Some(server),
+        ServerLocation::Lost | ServerLocation::Unknown => None,
+    }
+}
+
 pub(in crate::drivers) fn status(cx: &Context<'_>, recorded: &Value) -> ServerStatus {
     let machine = Server::machine(recorded);
     let wire = cx.records.wires().iter().find(|wire| Server::machine(&wire.brought).exposed() == machine.exposed());

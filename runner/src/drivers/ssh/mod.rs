@@ -12,7 +12,8 @@ mod login;
 mod machine_change;
 pub(crate) mod pool;
 pub(crate) mod server;
-mod shell;
+pub(crate) mod shell;
+pub(super) mod terminal;
 
 use self::{command::Command, file::File, host::Host};
 use crate::{Machine, Providers, contract::registry::ScriptPlace};

@@ -32,7 +32,7 @@ const AS_ROOT: &str = r#"sh -c '[ "$(id -u)" = 0 ] && exec "$@"; exec sudo -n "$
 const WATCH: &str = "exec 3<&0 </dev/null
 { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
 wirebay_watch=$!";
-const UNWATCH: &str = r#"wirebay_status=$?
+pub(super) const UNWATCH: &str = r#"wirebay_status=$?
 { kill -s KILL "$wirebay_watch"; wait "$wirebay_watch"; } 2>/dev/null
 exit "$wirebay_status""#;
 
@@ -62,7 +62,8 @@ impl SentFlag {
     }
 }
 
-pub(super) fn quote(text: &str) -> String {
+/// `text` as one word for a POSIX shell.
+pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
@@ -79,7 +80,11 @@ pub(super) fn path(value: &Value) -> Reading {
     Ok(format!("{}{}", if text.starts_with('/') { "/" } else { "" }, steps.join("/")).into())
 }
 
-fn one_line(script: &str) -> String {
+pub(super) fn exports(env: &[(&str, &str)]) -> String {
+    env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect()
+}
+
+pub(super) fn one_line(script: &str) -> String {
     let script = quote(script).replace('\n', r#"'"$wirebay_nl"'"#);
     format!("wirebay_nl=$(printf '\\n.'); wirebay_nl=${{wirebay_nl%.}}; eval {script}\n")
 }

@@ -1,6 +1,12 @@
 //! A program on a pseudo-terminal.
 
-use std::{collections::BTreeMap, ffi::{OsStr, OsString}, io, path::Path, process::Stdio};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    io,
+    path::Path,
+    process::Stdio,
+};
 
 use pty_process::{Command, Pts};
 use tokio::{io::AsyncWriteExt, process::Child};

@@ -54,7 +54,7 @@ impl Proxy {
         proxy
     }
 
-    pub(super) fn cut(&self) {
+    pub(crate) fn cut(&self) {
         self.state.lock().cut();
     }
 
@@ -66,7 +66,7 @@ impl Proxy {
         self.state.lock().held = text;
     }
 
-    pub(super) fn mend(&self) {
+    pub(crate) fn mend(&self) {
         self.state.lock().cut = false;
     }
 
