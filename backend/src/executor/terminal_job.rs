@@ -189,7 +189,7 @@ impl TerminalTargets<'_> {
     }
 
     fn is_server(&self, entity: &str) -> bool {
-        entity != "any" && self.declared.library.fits(entity, SERVER)
+        self.declared.library.fits(entity, SERVER)
     }
 
     /// Each with the unit that gives it, as it was recorded, and as it is reached today.

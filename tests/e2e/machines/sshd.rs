@@ -56,7 +56,8 @@ impl Sshd {
              Subsystem sftp {}\nSetEnv HOME={top}/home CLOUD_CFG={top}/cloud.cfg\nForceCommand exec /bin/sh {top}/session\n",
             sftp.display()
         );
-        let session = format!("cd && PATH='{top}/bin:{path}' exec /bin/sh -c \"${{SSH_ORIGINAL_COMMAND:-exec /bin/sh}}\"\n");
+        let session =
+            format!("cd && PATH='{top}/bin:{path}' exec /bin/sh -c \"${{SSH_ORIGINAL_COMMAND:-exec /bin/sh}}\"\n");
         let passwd = format!("tester:x:1000:1000::{top}/home:/bin/sh\n");
         for (name, content) in [
             ("config", config.as_str()),

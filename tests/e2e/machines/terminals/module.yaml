@@ -47,7 +47,7 @@ components:
   test.stack:
     inputs:
       server: {entity: server}
-    children:
+    instances:
       one: {type: test.app, inputs: {server: inputs.server}}
       two: {type: test.app, inputs: {server: inputs.server}}
   test.machine:
@@ -56,7 +56,7 @@ components:
       user: {type: string}
     secrets:
       privateKey: {}
-    children:
+    instances:
       host:
         type: ssh.server
         args: {address: 127.0.0.1, name: inner, port: "${{ args.port }}", user: "${{ args.user }}"}
