@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, deployments, install, served
+from . import commands, deployments, install, served, terminal
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -20,6 +20,7 @@ CASES = {
     "move": served.move,
     "projects": served.projects,
     "deployments": deployments.growth,
+    "terminal": terminal.echo,
 }
 
 

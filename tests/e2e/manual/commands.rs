@@ -37,7 +37,9 @@ impl Help {
     fn check(&self, words: &[String]) -> Result<(), String> {
         let (mut help, mut words) = (self, words.iter());
         while let Some(word) = words.next() {
-            if word.starts_with('-') {
+            if word == "--" {
+                break;
+            } else if word.starts_with('-') {
                 let flag = word.split('=').next().unwrap();
                 if *help.flags.get(flag).ok_or(format!("there is no flag {flag}"))? && flag == word {
                     words.next();

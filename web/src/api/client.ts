@@ -124,6 +124,8 @@ export const api = {
     call(GET("/api/v1/projects/{project}/instances/{key}/outputs", { params: { path: { project, key }, query } })),
   resources: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/resources", pathParams({ project, key }))),
+  servers: (project: string, key: string) =>
+    call(GET("/api/v1/projects/{project}/instances/{key}/servers", pathParams({ project, key }))),
   children: (project: string, key: string) =>
     call(GET("/api/v1/projects/{project}/instances/{key}/children", pathParams({ project, key }))),
   impact: (project: string, query: { key?: string; arg?: string } = {}) =>

@@ -8,6 +8,7 @@ import { useComponent } from "../store/library"
 import { useOrphan } from "../store/orphans"
 import { useCardUid, useInstance, useInstanceState } from "../store/project"
 import { selectInstance } from "../store/selection"
+import { TerminalButton } from "../terminal/TerminalButton"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
@@ -46,6 +47,7 @@ export function Inspector({ id }: { id: string }) {
           <code className="truncate">{`${id} · ${type}`}</code>
         </div>
         <Status {...instanceStatus(state)} />
+        <TerminalButton id={id} component={component} />
         <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />
       </header>
       <Tabs.Root className="tabs" value={tab} onValueChange={setTab}>

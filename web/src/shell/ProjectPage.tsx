@@ -16,6 +16,7 @@ import { resetPanels, usePanelStore } from "../store/panels"
 import { useHasRole } from "../store/permissions"
 import { createProjectStore, ProjectContext, useProject } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
+import { Terminals } from "../terminal/Terminals"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { EmptyState } from "./EmptyState"
 import { ProjectStatus } from "./ProjectStatus"
@@ -97,6 +98,7 @@ export function ProjectPage({ name }: { name: string }) {
     <ProjectContext value={project}>
       <TopBar status={<ProjectStatus />} actions={<OperationButtons />} />
       <Stage />
+      <Terminals />
       {history && <HistoryDialog opensOn={history} />}
       <EnvironmentDialogs />
       <QuestionDialog />

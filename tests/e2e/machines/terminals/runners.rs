@@ -11,7 +11,7 @@ use crate::{
 
 fn runner(server: &Server, url: &str, projects: Value) -> (Process, Workspace) {
     let token = server.post("/tokens", json!({"name": "edge", "runner": "edge", "projects": projects})).json(201);
-    let there = Workspace::empty().with_env("WIREBAY_URL", url).with_env("WIREBAY_PARALLELISM", "1");
+    let there = Workspace::empty().with_env("WIREBAY_URL", url).with_env("WIREBAY_RUNNER_PARALLELISM", "1");
     let there = there.with_env("WIREBAY_TOKEN", token["secret"].as_str().unwrap());
     (start_runner(&there), there)
 }

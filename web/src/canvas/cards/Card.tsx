@@ -13,6 +13,7 @@ import { useIsAbstract, useOrigin } from "../../store/inheritance"
 import { useComponent } from "../../store/library"
 import { useOrphan } from "../../store/orphans"
 import { useInstance, useInstanceState, useProject } from "../../store/project"
+import { TerminalButton } from "../../terminal/TerminalButton"
 import { ComponentIcon } from "../../ui/ComponentIcon"
 import { IconButton } from "../../ui/IconButton"
 import { InlineCodeText } from "../../ui/InlineCodeText"
@@ -116,6 +117,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
           <code className="truncate">{type}</code>
         </div>
         {isInherited && <OriginMark overridden={origin === "overridden"} />}
+        <TerminalButton id={id} component={component} />
         {opens && (
           <IconButton
             icon={Maximize2}
