@@ -11,7 +11,7 @@ export const ROLE_DESCRIPTIONS: Record<Role, string> = {
   viewer: "Sees cards, history and logs",
   editor: "Edits blueprints and sets secrets",
   operator: "Edits, plans and launches operations",
-  admin: "Operates, and reveals secrets",
+  admin: "Operates, reveals secrets, opens terminals",
 }
 
 const rank = (role: Role | undefined) => (role ? ROLES.indexOf(role) : -1)
