@@ -1,6 +1,10 @@
 //! A terminal on the runner's own machine.
 
-use std::{ffi::OsStr, io, os::unix::process::ExitStatusExt};
+use std::{
+    ffi::{OsStr, OsString},
+    io,
+    os::unix::process::ExitStatusExt,
+};
 
 use pty_process::{OwnedWritePty, Size};
 use tokio::{
@@ -23,7 +27,7 @@ pub(super) async fn run(launch: &Launch<'_>, environment: &Environment, streams:
     let command = [SHELL, "-c", &script].map(OsStr::new);
     let own = launch.pty.map(|pty| ("TERM", pty.term.as_str())).into_iter().chain(launch.env.iter().copied());
     let mut variables = environment.variables.clone();
-    variables.extend(own.map(|(name, value)| (name.into(), value.into())));
+    variables.extend(own.map(|(name, value)| (OsString::from(name), OsString::from(value))));
     match launch.pty {
         Some(wanted) => {
             let (pty, pts) = pty_process::open().map_err(io::Error::other)?;

@@ -49,7 +49,7 @@ impl Site {
         let web =
             format!("web: {{type: ssh.server, args: {{address: 127.0.0.1, name: web, {}}}, {extra}}}", self.login());
         let app = format!("app: {{type: test.app, inputs: {{server: web.server}}, {extra}}}");
-        self.here.blueprint("p", &[&[web.as_str(), app.as_str()], more].concat());
+        self.here.blueprint("p", &[&[web.as_str(), app.as_str()][..], more].concat());
     }
 
     fn login(&self) -> String {
