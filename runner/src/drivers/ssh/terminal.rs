@@ -86,7 +86,7 @@ impl Session {
         granted(&mut reader, "it runs no commands").await?;
         // The redirections keep this shell's own word on a killed command out of the command's stderr.
         let (exports, script) = (exports(&launch.env), launch.script());
-        let script = format!("{WATCH}\n{{ (\n{exports}{script}\n) 2>&4 4>&-; }} 4>&2 2>/dev/null\n{UNWATCH}");
+        let script = format!("{WATCH}\nexec 4>&2 2>/dev/null\n(\nexec 2>&4 4>&-\n{exports}{script}\n)\n{UNWATCH}");
         Ok(Session { reader, writer, line: Some(one_line(&script)), cues })
     }
 
