@@ -40,7 +40,10 @@ test("an admin types into a real shell, which follows the window and the theme, 
   await page.goto((await workspace.serve()).href)
   const dock = page.getByRole("dialog", { name: "Terminals" })
   const screen = dock.locator("[data-state=active] .xterm-rows")
-  const run = (line: string) => page.keyboard.insertText(`${line}\r`)
+  async function run(line: string) {
+    await page.keyboard.insertText(line)
+    await page.keyboard.press("Enter")
+  }
   await expect(canvas.card("key")).toBeVisible()
   await expect(canvas.card("key").getByRole("button", { name: /terminal/ })).toBeHidden()
   expect(loaded.join()).not.toContain("TerminalDock")
