@@ -693,6 +693,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/actions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List an instance's actions
+         * @description To run one, launch an operation of the type `action`.
+         */
+        get: operations["list_actions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/instances/{key}/children": {
         parameters: {
             query?: never;
@@ -810,46 +830,6 @@ export interface paths {
         put?: never;
         /** Give a generated secret a new value */
         post: operations["rotate_secret"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{project}/instances/{key}/servers": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List the servers that a terminal on an instance can log in to */
-        get: operations["list_servers"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{project}/instances/{key}/terminal": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Open a terminal
-         * @description A WebSocket. The client sends a TerminalRequest as text, and then TerminalControl as text and standard input as binary.
-         *     The server sends TerminalEvent as text, and output as binary: the byte 1 for stdout or 2 for stderr, then the data.
-         *     Each side may have 512 KiB of data that the other has not acknowledged. It closes with the code 1008 when the token
-         *     is revoked or the browser signs out.
-         */
-        get: operations["terminal"];
-        put?: never;
-        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1292,6 +1272,12 @@ export interface components {
     schemas: {
         /** @enum {string} */
         Action: "create" | "update" | "replace" | "destroy" | "refresh" | "move" | "adopt" | "deferred";
+        ActionArg: {
+            required: boolean;
+            /** @description With its `title`, `description` and `default`. */
+            schema: components["schemas"]["Schema"];
+            secret?: boolean;
+        };
         ActionDef: {
             /** @description Its expressions see them as `params`. */
             args: {
@@ -1309,6 +1295,21 @@ export interface components {
             /** @description It runs in a terminal, and not as an operation. */
             terminal?: boolean;
             title: string;
+        };
+        /** @description What an operation of the type `action` runs. */
+        ActionRun: {
+            /** @description In an operation, defaults are filled in and secrets are masked. */
+            args?: {
+                [key: string]: unknown;
+            };
+            name: string;
+            /** @description Set by the server: the action changes nothing, so the operation holds no unit. */
+            readonly readOnly?: boolean;
+            /**
+             * Format: date-time
+             * @description Set by the server: the time on the instance's `schedule` that this run is for.
+             */
+            readonly scheduledFor?: string | null;
         };
         /**
          * @description What the added instances are.
@@ -1853,6 +1854,28 @@ export interface components {
             };
             type: string;
         };
+        InstanceAction: {
+            args: {
+                [key: string]: components["schemas"]["ActionArg"];
+            };
+            /** @description What it runs ahead of. */
+            before?: components["schemas"]["Trigger"][];
+            /** @description A client asks a person before it launches it. */
+            confirm?: boolean;
+            description?: string | null;
+            name: string;
+            /**
+             * Format: date-time
+             * @description The next time on that line, by the server's time zone.
+             */
+            nextRun?: string | null;
+            readOnly?: boolean;
+            /** @description Its cron line on this instance. */
+            schedule?: string | null;
+            /** @description It runs in a terminal, and not as an operation. */
+            terminal?: boolean;
+            title: string;
+        };
         /** @description A merge patch for each instance, by id. Null deletes the instance. */
         InstanceChanges: {
             [key: string]: components["schemas"]["InstancePatch"];
@@ -2030,6 +2053,7 @@ export interface components {
             };
         };
         Operation: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description It has been asked to cancel, so another cancel would kill its writes in flight. */
             cancelling?: boolean;
             /** @description Why it stopped, if no unit is to blame. */
@@ -2121,6 +2145,11 @@ export interface components {
              * @default false
              */
             rollbackOnFailure?: boolean;
+            /**
+             * @description Deletes and replaces without running the actions that have `before`.
+             * @default false
+             */
+            skipActions?: boolean;
         };
         OperationPage: {
             /** @description Present if there are older ones. */
@@ -2129,6 +2158,7 @@ export interface components {
             operations: components["schemas"]["Operation"][];
         };
         OperationRequest: {
+            action?: components["schemas"]["ActionRun"] | null;
             /** @description By key, then by `args.NAME`, `secrets.NAME`, `adopt.RESOURCE` or a resource's name. */
             answers?: {
                 [key: string]: {
@@ -2147,7 +2177,7 @@ export interface components {
         /** @enum {string} */
         OperationStatus: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
         /** @enum {string} */
-        OperationType: "update" | "destroy" | "recreate" | "refresh";
+        OperationType: "update" | "destroy" | "recreate" | "refresh" | "action";
         Orphan: {
             /** @description As it was when an edit removed it, or else at its last update. */
             instance: components["schemas"]["Instance"];
@@ -2352,12 +2382,6 @@ export interface components {
         };
         /** @enum {string} */
         PromptKind: "text" | "secret" | "select" | "multiselect" | "confirm";
-        /** @description A pseudo-terminal. */
-        Pty: {
-            size: components["schemas"]["WindowSize"];
-            /** @description The value of `TERM`. */
-            term: string;
-        };
         /** @description A prompt that waits for its answer. */
         Question: components["schemas"]["Prompt"] & {
             id: string;
@@ -2544,52 +2568,6 @@ export interface components {
             reasons: components["schemas"]["Reason"][];
             resources: components["schemas"]["ResourceStep"][];
         };
-        /** @description From the client, after its request. */
-        TerminalControl: {
-            size: components["schemas"]["WindowSize"];
-            /** @enum {string} */
-            type: "resize";
-        } | {
-            /** @enum {string} */
-            type: "eof";
-        } | {
-            bytes: number;
-            /** @enum {string} */
-            type: "ack";
-        };
-        /** @description From the server. `exited` and `failed` are its last message. */
-        TerminalEvent: {
-            /** @enum {string} */
-            type: "opened";
-        } | {
-            bytes: number;
-            /** @enum {string} */
-            type: "ack";
-        } | {
-            /** Format: int32 */
-            status: number;
-            /** @enum {string} */
-            type: "exited";
-        } | {
-            code: components["schemas"]["ErrorCode"];
-            detail: string;
-            /** @enum {string} */
-            type: "failed";
-        };
-        /** @description The client's first message. With neither `action` nor `command`, it asks for a login shell. */
-        TerminalRequest: {
-            /** @description An action that has `terminal: true`. */
-            action?: string | null;
-            /** @description The action's args. */
-            args?: {
-                [key: string]: unknown;
-            };
-            /** @description A line for the account's shell. */
-            command?: string | null;
-            pty?: components["schemas"]["Pty"] | null;
-            /** @description Which of the instance's servers, if it has several. */
-            server?: string | null;
-        };
         Token: {
             /** Format: date-time */
             createdAt: string;
@@ -2676,12 +2654,6 @@ export interface components {
             path?: string;
             /** @description The other project that the instance is in, if it is in another. */
             project?: string | null;
-        };
-        WindowSize: {
-            /** Format: int32 */
-            cols: number;
-            /** Format: int32 */
-            rows: number;
         };
         /** @description One wire or a list of them, as it was written. */
         Wires: components["schemas"]["OutputRef"] | components["schemas"]["OutputRef"][];
@@ -7075,6 +7047,101 @@ export interface operations {
             };
         };
     };
+    list_actions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Those of the type that it is deployed as. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InstanceAction"][];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description Its type is unknown or broken. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
     list_children: {
         parameters: {
             query?: never;
@@ -7855,194 +7922,6 @@ export interface operations {
             };
             /** @description The instance of that identity is gone, or cannot be recognised. */
             412: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The secrets are locked. */
-            423: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description A backend cannot be reached, read or written. */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-        };
-    };
-    list_servers: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                project: string;
-                key: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Their names, for `server` in a TerminalRequest. */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": string[];
-                };
-            };
-            /** @description The request cannot be read. */
-            400: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token is missing or wrong. */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description What the request names does not exist. */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The request is at odds with the project's state, or the identity is wrong. */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description It has no server, or is not deployed. */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The secrets are locked. */
-            423: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description A backend cannot be reached, read or written. */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-        };
-    };
-    terminal: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                project: string;
-                key: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description The socket is open. */
-            101: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-            /** @description The request is not a WebSocket handshake. */
-            400: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token is missing or wrong. */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description What the request names does not exist. */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDocument"];
-                };
-            };
-            /** @description The request is at odds with the project's state, or the identity is wrong. */
-            409: {
                 headers: {
                     [name: string]: unknown;
                 };
