@@ -7,6 +7,14 @@ components:
   my.fleet:
     inputs: {servers: {entity: server, multiple: true}}
     resources: {id: {type: random.id}}
+    actions:
+      greet:
+        title: Greet
+        terminal: true
+        args: {greeting: {type: string, default: Hello}}
+        env: {GREETING: "\${{ params.greeting }}"}
+        script: echo "$GREETING?"; read -r name; echo "$GREETING, $name!"
+      here: {title: On the runner, terminal: true, script: 'echo asking; read -r word; echo "<$word>"'}
 `
 
 const test = base.extend<{ sshd: Awaited<ReturnType<typeof startSshd>> }>({
@@ -85,6 +93,22 @@ test("an admin types into a real shell, which follows the window and the theme, 
   await run("exit 3")
   await expect(dock.getByRole("status")).toContainText("exited with the status 3")
   await dock.getByRole("button", { name: "Close the terminal" }).click()
+
+  async function chooseAction(name: string) {
+    await page.getByRole("complementary").getByRole("button", { name: "Actions of fleet" }).click()
+    await page.getByRole("menuitem", { name }).click()
+  }
+  await chooseAction("Greet")
+  await page.getByLabel("Greeting").fill("Ahoy")
+  await page.keyboard.press("Enter")
+  await expect(screen).toContainText("Ahoy?")
+  await run("Ada")
+  await expect(screen).toContainText("Ahoy, Ada!")
+  await chooseAction("On the runner")
+  await expect(screen).toContainText("asking")
+  await run("word")
+  await expect(screen).toContainText("<word>")
+  for (const _ of ["here", "greet"]) await dock.getByRole("button", { name: "Close the terminal" }).click()
   await expect(screen).toContainText("43done")
 
   const shell = `/proc/${sshd.read("first").trim().split(" ")[1]}/cwd`

@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     Error, ErrorCode,
-    model::{ActionRun, InstanceAction, LogPage, Operation, OperationRequest, OperationStatus, OperationType},
+    model::{
+        ActionRun, InstanceAction, LogPage, Operation, OperationRequest, OperationStatus, OperationType,
+        TerminalRequest,
+    },
 };
 
 #[derive(Args)]
@@ -49,10 +52,14 @@ impl Session<'_> {
         // The server refuses an unknown name, and says which ones there are.
         let action = actions.iter().find(|action| action.name == name);
         let mut args = read_args(action, &values)?;
-        if let Some(action) = action.filter(|action| !action.terminal) {
+        if let Some(action) = action {
             signals.guard(ask_for_secrets(action, &mut args)).await?;
             let consent = Consent::from_yes_flag(yes || !action.confirm);
             signals.guard(consent.require(&line(&format!("Run `{name}` on {key}?")))).await?;
+        }
+        if action.is_some_and(|action| action.terminal) {
+            let request = TerminalRequest { action: Some(name), args, ..TerminalRequest::default() };
+            return Ok(if self.terminal(project, key, request).await? == 0 { Exit::Done } else { Exit::Failed });
         }
         let mut request = OperationRequest::new(OperationType::Action);
         (request.instance_ids, request.action) = (vec![key.as_str().into()], Some(ActionRun::new(name, args)));

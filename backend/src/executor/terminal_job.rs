@@ -1,8 +1,8 @@
 //! Works out where a terminal runs, and what: from what was last applied, with today's secrets.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use wirebay_library::{Files, Key, Map, NodeKind, Scope, ScriptDef, Source, Template, Value, nearest};
+use wirebay_library::{Component, Files, Key, Map, NodeKind, Scope, ScriptDef, Source, Template, Value, nearest};
 use wirebay_runner::{
     Job, OwnerScope, ResolvedInputs, ScriptPurpose, ScriptTask, Task, TerminalProgram, TerminalSpec, current_server,
 };
@@ -100,6 +100,10 @@ impl TerminalTargets<'_> {
         self.ledger.record(key)?.head.applied.as_ref()
     }
 
+    fn component(&self, key: &str) -> Result<&Arc<Component>, String> {
+        self.declared.component_of(&key.into(), self.ledger.record(key).map(|record| &**record))
+    }
+
     /// Only its scope and its wires are used.
     fn applied_job(&self, key: &Key) -> Job {
         let (files, timeout) = (Files::default(), Duration::ZERO);
@@ -110,9 +114,7 @@ impl TerminalTargets<'_> {
 
     fn action(&self, key: &str, name: &str, args: &Map) -> Result<TerminalSpec, Error> {
         let invalid = |message: String| Error::new(ErrorCode::Invalid, message);
-        let declared = || self.declared.graph.nodes.get(key).map(|node| &node.component);
-        let component = self.applied(key).map(|it| &it.component).or_else(declared).ok_or_else(|| not_deployed(key))?;
-        let action = self.declared.library.require(component).and_then(|it| it.action(name)).map_err(invalid)?;
+        let action = self.component(key).and_then(|component| component.action(name)).map_err(invalid)?;
         if !action.terminal {
             return Err(invalid(format!("`{name}` opens no terminal; launch it as an operation")));
         }
@@ -176,13 +178,13 @@ impl TerminalTargets<'_> {
     }
 
     fn why_no_server(&self, key: &str) -> Error {
-        let component = self.declared.graph.nodes.get(key).and_then(|node| self.declared.library.get(&node.component));
-        let has_port = component.is_some_and(|component| {
+        let has_port = self.component(key).is_ok_and(|component| {
             let inputs = component.inputs.values().map(|input| &input.entity);
             inputs.chain(component.outputs.values().map(|output| &output.entity)).any(|entity| self.is_server(entity))
         });
-        let units = self.declared.graph.nodes.values().filter(|node| node.key.is_within(key) && node.unit().is_some());
-        match has_port && units.into_iter().any(|node| self.applied(&node.key).is_none()) {
+        let mut units =
+            self.declared.graph.nodes.values().filter(|node| node.key.is_within(key) && node.unit().is_some());
+        match has_port && units.any(|node| self.applied(&node.key).is_none()) {
             true => not_deployed(key),
             false => refused(format!("{key} neither gives nor takes a `server`, so there is nothing to log in to")),
         }
@@ -196,7 +198,7 @@ impl TerminalTargets<'_> {
     fn given(&self, key: &str) -> Vec<(Key, Value, Option<Value>)> {
         let sources: Vec<Source> = match self.declared.graph.nodes.get(key) {
             Some(node) if let NodeKind::Composite { outputs } = &node.kind => {
-                let specs = self.declared.library.get(&node.component).into_iter().flat_map(|it| &it.outputs);
+                let specs = self.component(key).into_iter().flat_map(|it| &it.outputs);
                 let names = specs.filter(|(_, spec)| self.is_server(&spec.entity)).map(|(name, _)| name);
                 names.filter_map(|name| outputs.get(name)).flat_map(Source::wires).cloned().collect()
             }
@@ -226,7 +228,7 @@ impl TerminalTargets<'_> {
         let all_inputs = Template::parse("${{ inputs }}".into()).expect("it is an expression");
         let mut found = Vec::new();
         for (unit, _) in self.ledger.records().filter(|(unit, _)| unit.is_within(key)) {
-            let component = self.applied(unit).and_then(|applied| self.declared.library.get(&applied.component));
+            let component = self.applied(unit).and_then(|_| self.component(unit).ok());
             let specs = component.into_iter().flat_map(|component| &component.inputs);
             let names: Vec<_> = specs.filter(|(_, spec)| self.is_server(&spec.entity)).map(|(name, _)| name).collect();
             if names.is_empty() {

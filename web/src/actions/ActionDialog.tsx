@@ -5,6 +5,7 @@ import { getOwn, type JsonObject } from "../model/json"
 import { type ChosenAction, chooseAction, useActionStore } from "../store/actions"
 import { useComponent } from "../store/library"
 import { useInstanceState, useOpenProject } from "../store/project"
+import { openTerminal } from "../store/terminals"
 import { Modal } from "../ui/Modal"
 import { ActionForm } from "./ActionForm"
 import { ActionOutput } from "./ActionOutput"
@@ -19,6 +20,10 @@ function Run({ chosen: { key, name, args: earlier = {} }, action, subject }: Pro
   const [attempt, setAttempt] = useState<{ launched?: Operation; error?: unknown }>()
   const asks = action.confirm || Object.keys(action.args).length > 0
   function run(args: JsonObject) {
+    if (action.terminal) {
+      openTerminal({ key, title: `${action.title}: ${subject}`, action: name, args })
+      return close()
+    }
     setAttempt({})
     api.launch(project, { type: "action", instanceIds: [key], action: { name, args }, options: { queue: true } }).then(
       (launched) => setAttempt({ launched }),

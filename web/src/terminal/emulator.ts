@@ -49,7 +49,8 @@ export function startEmulator(
     terminal.open(element)
     fit.fit()
     resizes.observe(element)
-    terminal.focus()
+    // After the menu or the dialog that opened it has given the focus back to its button.
+    setTimeout(() => terminal.focus())
     const pty = { term: "xterm-256color", size: { cols: terminal.cols, rows: terminal.rows } }
     connection = connectTerminal(
       project,

@@ -49,6 +49,23 @@ fn its_script_gets_its_args_and_todays_secrets_on_the_server_or_the_runner() {
 }
 
 #[test]
+fn run_opens_it_after_consent_with_or_without_a_server() {
+    let site = Site::new();
+    for has_server in [false, true] {
+        let _server = has_server.then(|| site.here.serve());
+        let failed = site.here.run_with_input("run p app prompt table=users", "word\n").exits(1);
+        assert_has(&failed.stdout, &["in shop.users.1", "got word"]);
+        assert_has(&site.here.run("run p app prompt limit=many").exits(2).stderr, &["the arg `limit` of `prompt`"]);
+        assert_has(&site.here.run("run p app shell").exits(2).stderr, &["--yes"]);
+        let mut shell = site.here.start_on_terminal("run p app shell");
+        shell.reply("[y/N]", "y\n");
+        shell.reply("$ ", "echo \"<$PLACE>\"; exit\r");
+        assert_has(&shell.wait().ok().stdout, &["<shop>"]);
+    }
+    assert_eq!(site.here.run("history p --json").ok().json()["operations"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn on_the_runner_it_leaves_no_process_when_the_client_or_the_server_goes() {
     let site = Site::new();
     let server = site.here.serve();
