@@ -836,6 +836,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{project}/instances/{key}/servers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the servers that a terminal on an instance can log in to */
+        get: operations["list_servers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{project}/instances/{key}/terminal": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Open a terminal
+         * @description A WebSocket. The client sends a TerminalRequest as text, and then TerminalControl as text and standard input as binary.
+         *     The server sends TerminalEvent as text, and output as binary: the byte 1 for stdout or 2 for stderr, then the data.
+         *     Each side may have 512 KiB of data that the other has not acknowledged. It closes with the code 1008 when the token
+         *     is revoked or the browser signs out.
+         */
+        get: operations["terminal"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{project}/move": {
         parameters: {
             query?: never;
@@ -2382,6 +2422,12 @@ export interface components {
         };
         /** @enum {string} */
         PromptKind: "text" | "secret" | "select" | "multiselect" | "confirm";
+        /** @description A pseudo-terminal. */
+        Pty: {
+            size: components["schemas"]["WindowSize"];
+            /** @description The value of `TERM`. */
+            term: string;
+        };
         /** @description A prompt that waits for its answer. */
         Question: components["schemas"]["Prompt"] & {
             id: string;
@@ -2568,6 +2614,52 @@ export interface components {
             reasons: components["schemas"]["Reason"][];
             resources: components["schemas"]["ResourceStep"][];
         };
+        /** @description From the client, after its request. */
+        TerminalControl: {
+            size: components["schemas"]["WindowSize"];
+            /** @enum {string} */
+            type: "resize";
+        } | {
+            /** @enum {string} */
+            type: "eof";
+        } | {
+            bytes: number;
+            /** @enum {string} */
+            type: "ack";
+        };
+        /** @description From the server. `exited` and `failed` are its last message. */
+        TerminalEvent: {
+            /** @enum {string} */
+            type: "opened";
+        } | {
+            bytes: number;
+            /** @enum {string} */
+            type: "ack";
+        } | {
+            /** Format: int32 */
+            status: number;
+            /** @enum {string} */
+            type: "exited";
+        } | {
+            code: components["schemas"]["ErrorCode"];
+            detail: string;
+            /** @enum {string} */
+            type: "failed";
+        };
+        /** @description The client's first message. With neither `action` nor `command`, it asks for a login shell. */
+        TerminalRequest: {
+            /** @description An action that has `terminal: true`. */
+            action?: string | null;
+            /** @description The action's args. */
+            args?: {
+                [key: string]: unknown;
+            };
+            /** @description A line for the account's shell. */
+            command?: string | null;
+            pty?: components["schemas"]["Pty"] | null;
+            /** @description Which of the instance's servers, if it has several. */
+            server?: string | null;
+        };
         Token: {
             /** Format: date-time */
             createdAt: string;
@@ -2654,6 +2746,12 @@ export interface components {
             path?: string;
             /** @description The other project that the instance is in, if it is in another. */
             project?: string | null;
+        };
+        WindowSize: {
+            /** Format: int32 */
+            cols: number;
+            /** Format: int32 */
+            rows: number;
         };
         /** @description One wire or a list of them, as it was written. */
         Wires: components["schemas"]["OutputRef"] | components["schemas"]["OutputRef"][];
@@ -7922,6 +8020,194 @@ export interface operations {
             };
             /** @description The instance of that identity is gone, or cannot be recognised. */
             412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is invalid, or the blueprint is broken. Nothing was changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    list_servers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Their names, for `server` in a TerminalRequest. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string[];
+                };
+            };
+            /** @description The request cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description It has no server, or is not deployed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The secrets are locked. */
+            423: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description A backend cannot be reached, read or written. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+        };
+    };
+    terminal: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                project: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The socket is open. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The request is not a WebSocket handshake. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token is missing or wrong. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The token's roles, the Host, the Origin or the secret backend do not allow it. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description What the request names does not exist. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDocument"];
+                };
+            };
+            /** @description The request is at odds with the project's state, or the identity is wrong. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -125,7 +125,8 @@ fn assert_slows_the_sender(site: &Site, meanwhile: impl FnOnce()) {
     let mut command = site.ssh("web", &[&format!("head -c {TOTAL} /dev/zero | tee written")]);
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let written = settled(|| fs::metadata(site.sshd.path("written")).map_or(0, |it| it.len() as usize));
-    assert!(written < 4 << 20, "{written} bytes were sent to a reader that took none");
+    // A window, SSH's own 2 MiB, as much again that has been taken from it in one piece, and the pipes.
+    assert!(written < 5 << 20, "{written} bytes were sent to a reader that took none");
     meanwhile();
     let mut output = Vec::new();
     child.stdout.take().unwrap().read_to_end(&mut output).unwrap();
