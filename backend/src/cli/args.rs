@@ -96,7 +96,15 @@ pub(super) enum ClientCommand {
         /// Every project that is not abstract by default
         #[arg(value_parser = name())]
         project: Option<String>,
+        /// Only this instance and those below it, with all their facts
+        #[arg(value_parser = name())]
+        key: Option<String>,
+        /// Print secret facts in the clear
+        #[arg(long, requires = "key")]
+        show_secrets: bool,
     },
+    /// Check the health of deployed instances now, and exit with 1 if any is unhealthy
+    Health(super::health::HealthArgs),
     /// Show an instance's outputs
     Outputs {
         #[command(flatten)]
@@ -312,6 +320,7 @@ impl RequestArgs {
             recover,
             no_delete,
             renew: self.renew,
+            due: false,
             ask: false,
             allow_older,
             rollback_on_failure,

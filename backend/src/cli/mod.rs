@@ -10,7 +10,9 @@ mod checkout_files;
 mod checkout_plan;
 mod client;
 mod completions;
+mod facts;
 mod follow;
+mod health;
 mod history;
 mod identity;
 mod init;
@@ -167,8 +169,12 @@ impl Session<'_> {
             Logs(args) => signals::until_interrupted(self.logs(args)).await.unwrap_or(Ok(Exit::Done)),
             Plan(args) => signals::interruptible(self.plan(args)).await,
             Validate { project } => signals::interruptible(self.validate(project)).await,
-            Status { project: Some(project) } => signals::interruptible(self.status(&project)).await,
-            Status { project: None } => signals::interruptible(self.status_of_all()).await,
+            Health(args) => signals::interruptible(self.health(args)).await,
+            Status { project: Some(project), key: Some(key), show_secrets } => {
+                signals::interruptible(self.status_of_instance(&project, &key, show_secrets)).await
+            }
+            Status { project: Some(project), .. } => signals::interruptible(self.status(&project)).await,
+            Status { project: None, .. } => signals::interruptible(self.status_of_all()).await,
             Outputs { instance, show_secrets } => {
                 signals::interruptible(self.outputs(instance, show_secrets.then_some(true))).await
             }

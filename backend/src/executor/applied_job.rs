@@ -22,7 +22,7 @@ pub(crate) fn applied_job(
     task: Task,
 ) -> Job {
     let record = ledger.record(key).map(|record| UnitRecord::clone(record)).unwrap_or_default();
-    let (secrets, applied) = (TodaysSecrets { declared, owner_scope }, record.head.applied.as_ref());
+    let (secrets, applied) = (TodaysSecrets { declared, owner_scope }, record.in_effect());
     let on_wire = |source: &Source, value: &Value| secrets.wire_with_todays_secrets(ledger, source, value);
     let runner = runner.place(applied.and_then(|it| it.runner.as_deref())).map(str::to_owned);
     let id = random_text(24);

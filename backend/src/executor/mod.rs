@@ -10,6 +10,7 @@ mod collisions;
 mod early_renames;
 mod expand;
 mod findings;
+mod health;
 mod host;
 mod impact;
 mod jobs;
@@ -62,11 +63,13 @@ use crate::{
 pub(crate) use answers::{ASK, unused_answer};
 pub(crate) use applied_job::{NoJournal, applied_job};
 use async_trait::async_trait;
+pub(crate) use health::HealthObservation;
 pub(crate) use impact::ImpactInput;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 pub(crate) use plan::Preview;
 pub(crate) use program_states::OtherProjects;
+pub(crate) use rollback::recorded_graph;
 pub(crate) use sharing::shared_value;
 pub(crate) use terminal_job::TerminalTargets;
 use tokio::sync::{Notify, OnceCell};
@@ -84,6 +87,9 @@ pub(crate) trait RunObserver: Send + Sync {
     fn unit_idle(&self, key: &Key, ledger: &Ledger, run: &UnitRun);
 
     async fn ask(&self, key: &Key, prompt: Prompt, cancel: &Cancel) -> Result<Value, ProviderError>;
+
+    /// The run has ended. Its outcome does not depend on whether this can be stored.
+    async fn health_observed(&self, observed: Vec<HealthObservation>);
 
     /// Keeps an answer to `args.NAME` or `secrets.NAME`.
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error>;
@@ -165,6 +171,7 @@ pub(crate) struct RunState {
     tried_lines: HashMap<LineId, Option<String>>,
     /// For the units of rollouts: how many gates ahead of their batches have not been passed.
     closed_gates: HashMap<Key, usize>,
+    health: Vec<HealthObservation>,
     before: before::BeforeActions,
     findings: Findings,
 }
@@ -277,6 +284,7 @@ impl RunInput {
                 Box::pin(run.annotate_guests(None)).await;
             }
             run.note_outdated_users();
+            Box::pin(run.report_health()).await;
             ended.notify_one();
             run
         };
@@ -333,7 +341,7 @@ impl Run {
         }
         sharing::settle(ledger);
         ledger.drop_unused();
-        if !self.selection.update.keys.is_empty() {
+        if !self.selection.update.keys.is_empty() && !self.request.options.due {
             ledger.note_settled_edits(|key| state.units.get(key).is_some_and(settled));
         }
         ledger.end_deployments();

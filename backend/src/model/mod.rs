@@ -11,6 +11,7 @@ mod checkout_plan;
 mod deployment;
 mod edits;
 mod environments;
+mod health;
 mod identity;
 mod impact;
 mod library;
@@ -42,6 +43,7 @@ pub use edits::{
 pub use environments::{
     ArgsChanged, ArgsEdit, Inheritance, InheritanceEdit, InstanceDifference, Override, OverrideTarget, Side,
 };
+pub use health::{HealthQuery, HealthReport, HealthRequest, HealthStatus, HealthTotals, InstanceHealth, UnitHealth};
 pub use impact::{Consequence, ImpactQuery, UnitImpact};
 pub use library::{FetchedLibrary, LibraryPin};
 pub use moves::{MoveRequest, Moved, RenameRequest, ShareGrant};
@@ -55,7 +57,7 @@ pub use runners::Runner;
 pub(crate) use runners::RunnerGrant;
 pub use sharing::{ProjectHealth, ProjectWire, SharedOutput, UnitTotals, WorkspaceOverview};
 pub use state::{
-    Event, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
+    Event, Fact, Frame, InstanceState, Placement, PlacementKind, ProjectState, ProjectSummary, ResourceState, Status,
 };
 pub(crate) use terminal::{STDERR, STDOUT, TerminalControl, TerminalEvent, TerminalRequest};
 pub use wirebay_runner::{Action, Impact, ResourceStep};

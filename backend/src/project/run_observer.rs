@@ -69,6 +69,10 @@ impl RunObserver for OperationObserver {
         self.operator.ask_watchers(&self.id, key, prompt, cancel).await
     }
 
+    async fn health_observed(&self, observed: Vec<crate::executor::HealthObservation>) {
+        self.operator.record_observed_health(observed).await;
+    }
+
     async fn save(&self, key: &Key, field: &str, value: &Value) -> Result<(), Error> {
         // The instance may have been renamed while its question was open.
         let graph = self.operator.sync().await?.graph;

@@ -43,6 +43,7 @@ struct ChildTotals {
     outdated: BTreeSet<Key>,
     drifted: BTreeSet<Key>,
     may_be_outdated: usize,
+    health: super::health::ChildHealth,
 }
 
 /// Names the first few `units`, with the verb for one of them or for several.
@@ -66,6 +67,7 @@ impl ChildTotals {
         let has_drifted = unit.outdated.iter().any(|reason| reason.kind == ReasonKind::Drifted);
         self.drifted.extend(has_drifted.then(|| unit.key.clone()));
         self.may_be_outdated += usize::from(unit.may_be_outdated);
+        self.health.add(unit);
     }
 
     fn remove(&mut self, unit: &InstanceState) {
@@ -78,6 +80,7 @@ impl ChildTotals {
         self.blockers.remove(&unit.key);
         self.drifted.remove(&unit.key);
         self.may_be_outdated -= usize::from(unit.may_be_outdated);
+        self.health.remove(unit);
     }
 
     fn apply_to(&self, composite: &InstanceState, before: Option<Status>) -> InstanceState {
@@ -105,6 +108,7 @@ impl ChildTotals {
             may_be_outdated: outdated.is_empty() && self.may_be_outdated > 0,
             outdated,
             queued: busy.is_none() && self.queued > 0,
+            health: self.health.sum(),
             ..composite.clone()
         }
     }

@@ -80,7 +80,7 @@ components:
           publicKey: ${{ resources.key.publicKey }}
           fingerprint: ${{ resources.key.fingerprint }}
     show:
-      Fingerprint: ${{ resources.key.fingerprint }}
+      Fingerprint: {value: "${{ resources.key.fingerprint }}", as: code}
 
   ssh.files:
     title: SSH key files
@@ -198,6 +198,7 @@ components:
           guest: null
     show:
       Login: ${{ args.user }}@${{ args.address }}
+    health: {resources: [host], wait: false}
 
   ssh.run:
     title: Command on a server

@@ -106,6 +106,7 @@ components:
     show:
       Name: ${{ args.commonName }}
       Expires: &expires ${{ resources.certificate.notAfter.split("T")[0] }}
+    health: &health {resources: [certificate], wait: false}
 
   tls.certificate:
     title: Certificate
@@ -170,6 +171,7 @@ components:
     show:
       Names: ${{ args.names.join(", ") }}
       Expires: *expires
+    health: *health
 
   tls.files:
     title: Certificate files

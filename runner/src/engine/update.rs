@@ -123,6 +123,9 @@ impl Run<'_> {
         let (outputs, show) = evaluator.outputs(&self.engine.providers, &schedule.results)?;
         let digest = |path: String| Some((Digest::of(definition.files.get(&path)?.as_bytes()), path));
         let files = evaluator.files_read().filter_map(digest).map(|(digest, path)| (path, digest)).collect();
+        if let Some(health) = &self.options.health {
+            Box::pin(self.await_health(health, evaluator.scope_over(&schedule.results))).await?;
+        }
         Ok(Some(Entry::Applied { outputs, show, files }))
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 pub(crate) mod error;
+pub(crate) mod health;
 pub(crate) mod host;
 pub(crate) mod inputs;
 pub(crate) mod job;

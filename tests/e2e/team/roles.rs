@@ -60,6 +60,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "POST P/files/compare",
             "GET P/watch",
             "GET P/orphans",
+            "GET P/health",
             "GET P/shared",
             "GET P/impact",
             "GET P/annotations",
@@ -68,6 +69,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
             "GET P/instances/{id}",
             "GET P/instances/{key}/children",
             "GET P/instances/{key}/resources",
+            "GET P/instances/{key}/facts",
             "GET P/instances/{key}/actions",
             "GET P/instances/{key}/outputs",
             "GET P/instances/{key}/outputs?showSecrets=false",
@@ -98,6 +100,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
     (
         Project("operator"),
         &[
+            "POST P/health",
             "POST P/plans",
             "POST P/plans/checkout",
             "POST P/operations",
@@ -109,6 +112,7 @@ const ROUTES: &[(Opens, &[&str])] = &[
     (
         Project("admin"),
         &[
+            "GET P/instances/{key}/facts?showSecrets=true",
             "GET P/instances/{key}/outputs?showSecrets=true",
             "POST P/instances/{key}/forget",
             "POST P/instances/{key}/release",

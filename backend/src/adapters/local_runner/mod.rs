@@ -9,6 +9,7 @@ use wirebay_library::Key;
 use wirebay_runner::{Cancel, Engine, Environment, Host, Job, Mode, Providers, Report, Terminal, TerminalSpec};
 
 use self::units::Units;
+use super::postgres::login_probe::LoginProbe;
 use crate::{
     Error,
     ports::runner::{Admission, RunnerBackend, TerminalJob},
@@ -22,6 +23,7 @@ pub struct LocalRunner {
 
 impl LocalRunner {
     pub fn new(environment: Environment, providers: Providers, parallelism: usize) -> LocalRunner {
+        let providers = providers.with_probe("postgres", LoginProbe);
         let engine = Arc::new(Engine::new(environment.clone(), providers));
         LocalRunner { engine, environment, units: Units::new(parallelism) }
     }

@@ -144,6 +144,14 @@ impl Connection {
         timeout(LOGIN_TIMEOUT, Box::pin(open)).await.map_err(late)?
     }
 
+    /// Has the server prove its host key, and does not log in.
+    pub(super) async fn verify_host(target: &Target<'_>) -> Result<(), SshError> {
+        let login_limiter = login_limiter(target);
+        let _permit = login_limiter.acquire().await;
+        let _files = open_files::reserve(Use::SshConnection).await;
+        Box::pin(connect_verified(target)).await.map(drop)
+    }
+
     /// Gives its share of the open files back. A connection that stays open for hours must not make jobs wait.
     pub(super) fn into_lasting(self) -> Connection {
         Connection { _files: None, ..self }
