@@ -33,6 +33,7 @@ mod shared_ledger;
 mod shared_objects;
 mod sharing;
 mod sweep;
+mod terminal_job;
 mod unit_steps;
 mod wires;
 
@@ -70,6 +71,7 @@ pub(crate) use plan::Preview;
 pub(crate) use program_states::OtherProjects;
 pub(crate) use rollback::recorded_graph;
 pub(crate) use sharing::shared_value;
+pub(crate) use terminal_job::TerminalTargets;
 use tokio::sync::{Notify, OnceCell};
 use wirebay_library::{Key, Map, Node, Value};
 use wirebay_runner::{Cancel, Entry, Line, Mode, OwnerScope, Progress, Prompt, ProviderError, RunKind};

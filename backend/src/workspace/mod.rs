@@ -15,6 +15,8 @@ mod renewals;
 mod retention;
 mod scheduled_actions;
 mod scheduler;
+mod terminals;
 
 pub use self::manager::OperatorManager;
 pub(crate) use self::scheduler::Scheduler;
+pub(crate) use self::terminals::OPEN_TERMINAL;

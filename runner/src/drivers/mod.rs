@@ -13,14 +13,18 @@ mod pulumi;
 mod ssh;
 #[cfg(test)]
 mod standard_tests;
+mod terminal;
 mod tofu;
 
 use std::sync::LazyLock;
 
 use wirebay_library::Value;
 
-pub use self::builtin::{is_renewal, is_same_answer};
 use self::common::settings::map;
+pub use self::{
+    builtin::{is_renewal, is_same_answer},
+    ssh::{location::current_server, shell::quote},
+};
 use crate::{Object, Providers};
 
 /// The built-in drivers, for questions about records and definitions that call nothing outside.

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import commands, deployments, health, install, served, side_by_side
+from . import commands, deployments, health, install, served, side_by_side, terminal
 from .bench import Bench, Failure
 from .report import print_table
 
@@ -22,6 +22,7 @@ CASES = {
     "beside": side_by_side.beside,
     "deployments": deployments.growth,
     "health": health.checks,
+    "terminal": terminal.echo,
 }
 
 

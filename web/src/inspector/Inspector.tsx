@@ -9,6 +9,7 @@ import { useComponent } from "../store/library"
 import { useOrphan } from "../store/orphans"
 import { useCardUid, useInstance, useInstanceState } from "../store/project"
 import { selectInstance } from "../store/selection"
+import { TerminalButton } from "../terminal/TerminalButton"
 import { ComponentIcon } from "../ui/ComponentIcon"
 import { IconButton } from "../ui/IconButton"
 import { Status } from "../ui/Status"
@@ -50,6 +51,7 @@ export function Inspector({ id }: { id: string }) {
         </div>
         <ActionsMenu id={id} component={component} />
         <Status {...instanceStatus(state)} />
+        <TerminalButton id={id} component={component} />
         <IconButton icon={X} label="Close the inspector" onClick={() => selectInstance(undefined)} />
       </header>
       <Tabs.Root className="tabs" value={tab in panes ? tab : "Settings"} onValueChange={setTab}>

@@ -17,6 +17,7 @@ import { resetPanels, usePanelStore } from "../store/panels"
 import { useHasRole } from "../store/permissions"
 import { createProjectStore, ProjectContext, useProject } from "../store/project"
 import { useSelectedKeys } from "../store/selection"
+import { Terminals } from "../terminal/Terminals"
 import { Callout, ProblemText, problemKey } from "../ui/Callout"
 import { EmptyState } from "./EmptyState"
 import { ProjectStatus } from "./ProjectStatus"
@@ -98,6 +99,7 @@ export function ProjectPage({ name }: { name: string }) {
     <ProjectContext value={project}>
       <TopBar status={<ProjectStatus />} actions={<OperationButtons />} />
       <Stage />
+      <Terminals />
       {history && <HistoryDialog opensOn={history} />}
       <EnvironmentDialogs />
       <ActionDialog />

@@ -152,6 +152,11 @@ impl Connection {
         Box::pin(connect_verified(target)).await.map(drop)
     }
 
+    /// Gives its share of the open files back. A connection that stays open for hours must not make jobs wait.
+    pub(super) fn into_lasting(self) -> Connection {
+        Connection { _files: None, ..self }
+    }
+
     /// Pings the server. The reply also shows that it has closed the last session, as it may allow only one at a time.
     pub(super) async fn is_alive(&self) -> bool {
         matches!(timeout(CONNECT_TIMEOUT, self.handle.send_ping()).await, Ok(Ok(()))) && !self.handle.is_closed()

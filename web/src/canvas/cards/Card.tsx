@@ -15,6 +15,7 @@ import { useIsAbstract, useOrigin } from "../../store/inheritance"
 import { useComponent } from "../../store/library"
 import { useOrphan } from "../../store/orphans"
 import { useInstance, useInstanceState, useProject } from "../../store/project"
+import { TerminalButton } from "../../terminal/TerminalButton"
 import { ComponentIcon } from "../../ui/ComponentIcon"
 import { IconButton } from "../../ui/IconButton"
 import { InlineCodeText } from "../../ui/InlineCodeText"
@@ -124,6 +125,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
         </div>
         <ActionsMenu id={id} component={component} />
         {isInherited && <OriginMark overridden={origin === "overridden"} />}
+        <TerminalButton id={id} component={component} />
         {opens && (
           <IconButton
             icon={Maximize2}
