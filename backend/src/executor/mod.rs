@@ -260,7 +260,12 @@ impl RunInput {
         }
     }
 
-    async fn run(self, apply_context: ApplyContext, failed_run: Option<rollback::FailedRun>, before: before::BeforeActions) -> RunState {
+    async fn run(
+        self,
+        apply_context: ApplyContext,
+        failed_run: Option<rollback::FailedRun>,
+        before: before::BeforeActions,
+    ) -> RunState {
         let ApplyContext { writer, cancel, preflight, observer } = apply_context;
         writer.pending().planned_deletes = planned_deletes::PlannedDeletes::of(&preflight.replacements);
         let run = Arc::new(Run {

@@ -8,7 +8,7 @@ use std::{
 use wirebay_library::{Generate, Graph, Instance, Key, Node, NodeKind, SecretOrigin, SecretSpec, Unit};
 use wirebay_runner::{Mode, ResolvedInputs, SecretHome};
 
-use super::{before::BeforeActions, ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState};
+use super::{ApplyContext, LedgerWriter, PreflightResult, RunInput, RunState, before::BeforeActions};
 use crate::{
     Error, ErrorCode,
     ledger::{

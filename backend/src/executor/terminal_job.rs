@@ -97,7 +97,7 @@ impl TerminalTargets<'_> {
     }
 
     fn applied(&self, key: &str) -> Option<&ResolvedInputs> {
-        self.ledger.record(key)?.head.applied.as_ref()
+        self.ledger.record(key)?.in_effect()
     }
 
     fn component(&self, key: &str) -> Result<&Arc<Component>, String> {
@@ -160,7 +160,7 @@ impl TerminalTargets<'_> {
         let (mut candidates, mut logins) = (Vec::<Candidate>::new(), Vec::new());
         for (unit, recorded, server) in found {
             let field = |name: &str| recorded.as_map().and_then(|fields| fields.get(name)).cloned().unwrap_or_default();
-            let login = (field("machine"), field("user"));
+            let login = ["machine", "address", "port", "user"].map(field);
             if logins.contains(&login) {
                 continue;
             }

@@ -62,7 +62,7 @@ pub(crate) trait AccessStore: Send + Sync {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AuditScope {
-    /// The schedule's entries, and all but the first and the last of the denials that differ only in their time.
+    /// The schedule's entries.
     Routine,
     All,
 }

@@ -35,7 +35,7 @@ pub(crate) struct TeamSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Retention {
     pub logs: Option<Duration>,
-    /// What the schedule launched, and denials that repeat.
+    /// What the schedule launched.
     pub routine: Option<Duration>,
     pub history: Option<Duration>,
     pub audit: Option<Duration>,

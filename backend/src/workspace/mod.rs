@@ -4,6 +4,7 @@ pub(crate) mod access;
 mod backup;
 mod health;
 mod identity;
+mod interruptions;
 mod manager;
 pub(crate) mod monitor;
 pub(crate) mod moves;

@@ -13,7 +13,7 @@ use wirebay_library::Key;
 use super::monitor::notice::Notice;
 use crate::{
     Error, ErrorCode, OperatorManager,
-    model::{OperationRequest, OperationType, SCHEDULE},
+    model::{OperationRequest, OperationStatus, OperationType, SCHEDULE},
     planner::due_renewals::RenewalNeed,
     project::{LaunchOrigin, RenewalSurvey},
 };
@@ -28,6 +28,8 @@ const SOON: SignedDuration = SignedDuration::from_secs(2);
 const AFTER_FAULT: SignedDuration = SignedDuration::from_mins(1);
 /// The pauses after a unit's tries, in seconds. The last one repeats.
 const PAUSES: [i64; 4] = [5, 60, 600, 3600];
+const AFTER_CANCEL: SignedDuration = SignedDuration::from_mins(10);
+const REMIND_EVERY: SignedDuration = SignedDuration::from_hours(24);
 
 /// The term of the duty under which a server decides on one project's renewals and notices.
 const TERM: Duration = Duration::from_secs(60);
@@ -41,7 +43,8 @@ struct Attempts {
     not_before: Option<Timestamp>,
     /// When the certificate came due that the notices are about.
     due: Option<Timestamp>,
-    has_sent_expiring: bool,
+    /// When `expiring` is to be sent again.
+    remind_at: Option<Timestamp>,
     has_sent_refused: bool,
 }
 
@@ -157,10 +160,16 @@ impl Turn<'_> {
         let (again, launched) = decided?;
         let Some((operation, keys)) = launched else { return Ok(wakeup(again)) };
         // The pause counts from the end, however long the renewal has taken.
-        self.manager.operator(self.project).wait(&operation).await?;
+        let ended = self.manager.operator(self.project).wait(&operation).await?;
         let mut attempts = self.attempts().await?;
         attempts.retain(|key, _| keys.contains(key));
-        attempts.values_mut().for_each(Attempts::pause);
+        for own in attempts.values_mut() {
+            own.pause();
+            if ended.status == OperationStatus::Cancelled {
+                own.count = own.count.saturating_sub(1);
+                own.not_before = own.not_before.max(Some(Timestamp::now() + AFTER_CANCEL));
+            }
+        }
         self.store(&BTreeMap::new(), &attempts).await?;
         Ok(wakeup(Some(Timestamp::now())))
     }
@@ -180,17 +189,17 @@ impl Turn<'_> {
             if let RenewalNeed::Due(due) = pending.need
                 && std::mem::replace(&mut own.due, due) != due
             {
-                (own.has_sent_expiring, own.has_sent_refused) = (false, false);
+                (own.remind_at, own.has_sent_refused) = (None, false);
             }
-            match pending.obstacle.or(hindrance) {
-                _ if pending.is_under_way => {}
-                Some(_) if own.has_sent_expiring => {}
-                Some(cause) => {
-                    own.has_sent_expiring = true;
-                    expiring.entry(cause).or_default().push(key.clone());
-                }
-                None if own.not_before.is_some_and(|time| time > Timestamp::now()) => {}
-                None => ready.push(key.clone()),
+            let (obstacle, now) = (pending.obstacle.or(hindrance), Timestamp::now());
+            let has_failed = own.count >= 2 && !own.has_sent_refused;
+            let cause = obstacle.or(has_failed.then_some("it or a unit ahead of it keeps failing"));
+            if let Some(cause) = cause.filter(|_| !pending.is_under_way && own.remind_at <= Some(now)) {
+                own.remind_at = Some(now + REMIND_EVERY);
+                expiring.entry(cause).or_default().push(key.clone());
+            }
+            if obstacle.is_none() && !pending.is_under_way && own.not_before <= Some(now) {
+                ready.push(key.clone());
             }
             attempts.insert(key.clone(), own);
         }
@@ -213,7 +222,8 @@ impl Turn<'_> {
         let can_be_tried =
             |key: &&Key| hindrance.is_none() && survey.units.get(*key).is_some_and(|it| it.obstacle.is_none());
         let pauses = attempts.iter().filter(|(key, _)| can_be_tried(key)).filter_map(|(_, it)| it.not_before);
-        Ok((pauses.chain(again).min(), launched))
+        let reminders = attempts.values().filter_map(|it| it.remind_at).filter(|time| *time > Timestamp::now());
+        Ok((pauses.chain(reminders).chain(again).min(), launched))
     }
 
     /// Launches the renewal of all of `ready`. If that is refused, it tries each alone, so that one unit does not hold

@@ -30,6 +30,7 @@ impl Scheduler {
         if let Some(url) = &team.webhook {
             let webhook = Webhook::new(url, team.webhook_format)?;
             manager.monitor().start_outbox(&manager.services().monitor_store, webhook, &mut tasks);
+            tasks.spawn(super::interruptions::report_interruptions(manager.clone()));
         }
         tasks.spawn(release_idle(manager.clone()));
         tasks.spawn(super::health::check_health(manager.clone()));

@@ -21,7 +21,11 @@ impl OperatorManager {
         request: TerminalRequest,
     ) -> Result<Terminal, Error> {
         // A command and args stay out of the log, which viewers read.
-        let subject = request.action.as_ref().map_or_else(|| key.to_owned(), |action| format!("{key} {action}"));
+        let subject = match (&request.action, &request.server) {
+            (Some(action), _) => format!("{key} {action}"),
+            (None, Some(server)) => format!("{key} on {server}"),
+            (None, None) => key.to_owned(),
+        };
         let job = project.terminal_job(key, request).await?;
         let entry = caller.audit_entry(OPEN_TERMINAL, AuditOutcome::Done);
         let entry = AuditEntry { project: Some(job.project.clone()), subject: Some(subject), ..entry };

@@ -1,6 +1,6 @@
 //! Actions that run ahead of a delete.
 
-use super::{MODULE, deployed};
+use super::{MODULE, declared, deployed};
 use crate::support::{Workspace, assert_has, each};
 
 /// Runs a command, and returns the lines that it has added to the trace.
@@ -89,4 +89,27 @@ fn it_does_not_run_for_a_possible_replacement_that_turns_out_to_be_none() {
     );
     assert_has(&workspace.run("plan p").ok().stdout, &["before data of b is replaced, if it comes to that."]);
     assert_eq!(traced(&workspace, "update p --yes", 0), [""; 0]);
+}
+
+/// `t.store`, of which only the first edition becomes healthy.
+fn with_health() -> String {
+    let health = "    health: {wait: 100ms, env: {EDITION: '${{ args.edition }}'}, script: 'test $EDITION = 1'}\n";
+    MODULE.replace("  t.store:\n", &format!("  t.store:\n{health}"))
+}
+
+#[test]
+fn the_way_back_of_a_failed_update_does_not_run_it_again() {
+    let workspace = deployed(&["a: {type: t.store}"]);
+    workspace.write("library/t/module.yaml", with_health());
+    workspace.blueprint("p", &["a: {type: t.store, args: {edition: 2}}"]);
+    let order = ["backup a 1", "delete a", "create a", "delete a", "create a"];
+    assert_eq!(traced(&workspace, "update p --yes --rollback-on-failure", 1), order);
+}
+
+#[test]
+fn it_guards_a_unit_that_runs_although_its_first_update_found_it_unhealthy() {
+    let workspace = declared(&["a: {type: t.store, args: {edition: 2}}"]);
+    workspace.write("library/t/module.yaml", with_health());
+    workspace.run("update p --yes").exits(1);
+    assert_eq!(traced(&workspace, "destroy p a --yes", 0), ["backup a 2", "farewell a", "delete a"]);
 }

@@ -105,3 +105,32 @@ fn a_schedule_outlasts_edits_passes_to_environments_and_outdates_nothing() {
     assert_eq!(server.get(inherited).json(200)["schedule"], json!({"tick": "0 4 * * *"}));
     assert_eq!(server.get(web).json(200)["schedule"], both);
 }
+
+#[test]
+fn an_editor_cannot_start_or_stop_an_action_through_its_schedule() {
+    let workspace = deployed(&["web: {type: t.service, schedule: {tick: '@yearly'}}"]);
+    let server = workspace.serve();
+    let patch = |role: &str, body: Value| {
+        let token =
+            server.post("/tokens", json!({"name": format!("{role}{}", body.to_string().len()), "roles": {"p": role}}));
+        let token = token.json(201)["secret"].as_str().unwrap().to_owned();
+        server.send(server.anonymous("PATCH", "/api/v1/projects/p/instances/web").bearer_auth(token).json(&body))
+    };
+    let wipe = json!({"schedule": {"wipe": "@yearly"}});
+    for body in [wipe.clone(), json!({"schedule": null})] {
+        assert_has(&patch("editor", body).problem(403, "forbidden"), &["`schedule` of web", "the role operator"]);
+    }
+    patch("editor", json!({"name": "Web"})).json(200);
+    patch("operator", wipe).json(200);
+}
+
+#[test]
+fn a_read_only_run_that_hangs_is_not_joined_by_the_next() {
+    let workspace =
+        deployed(&["web: {type: t.service, schedule: {tail: '* * * * * *'}}"]).with_env("RUST_LOG", "debug");
+    let mut server = workspace.serve();
+    server.process.wait_to_print("last scheduled run has not ended");
+    assert_eq!(runs(&server).len(), 1);
+    workspace.write("go", "");
+    wait_until("the next run", || workspace.trace().len() > 1);
+}

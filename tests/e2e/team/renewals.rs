@@ -152,6 +152,19 @@ fn a_user_that_fails_is_reported_and_tried_again_after_a_pause_with_the_same_cer
 }
 
 #[test]
+fn what_waits_behind_a_user_that_keeps_failing_is_reported_as_expiring() {
+    let receiver = Receiver::start(&[]);
+    let behind = "behind: {type: fs.file, dependsOn: [web], args: {path: behind}, \
+                  argsFrom: {content: site.certificate.fingerprint}}";
+    let workspace = deployed(with_webhook(Workspace::empty(), &receiver), &[CA, SITE, FILES, WEB, behind]);
+    workspace.write("fault", "");
+    Storage::Sqlite.make_due(&workspace, "site");
+    let _server = workspace.serve();
+    let expiring = wait_for("expiring", || receiver.bodies().into_iter().find(|it| it["event"] == "expiring"));
+    assert_eq!(expiring["units"], json!(["behind", "web"]));
+}
+
+#[test]
 fn a_renewal_that_would_replace_a_user_or_undo_half_an_edit_is_reported_and_holds_up_no_other() {
     let receiver = Receiver::start(&[]);
     let workspace = with_webhook(Workspace::empty(), &receiver);

@@ -70,7 +70,7 @@ fn assert_bounded(storage: Storage) {
 
     // Of the routine, the oldest and the newest stay.
     serve_until(&[("WIREBAY_LOG_RETENTION", "36500d"), ("WIREBAY_ROUTINE_RETENTION", "90d")], &|| {
-        count("$audit") == by_people + 2
+        count("$audit") == by_people + 8760
     });
     let kept: [&str; 8] = [&first, &idle, &second, &last_run, &refreshes[0], &refreshes[1], "h1", "h8760"];
     assert_eq!(history(), kept);
@@ -94,6 +94,25 @@ fn a_year_of_routine_shrinks_to_its_ends_and_what_people_did_goes_only_on_reques
 #[test]
 fn history_is_bounded_in_postgres_too() {
     assert_bounded(Storage::postgres());
+}
+
+#[test]
+fn an_action_does_not_take_the_place_of_a_units_last_run() {
+    for storage in [Storage::Sqlite, Storage::postgres()] {
+        let lab = storage.of(Workspace::empty()).with_env("WIREBAY_LOG_RETENTION", "1ms");
+        let module = "components: {my.app: {actions: {tick: {script: echo ticked}}, \
+                      resources: {it: {type: command.local, with: {create: echo deployed >&2}}}}}";
+        lab.write("library/my/module.yaml", module);
+        lab.blueprint("p", &["a: {type: my.app}"]);
+        let update = lab.run("update p --yes --json").ok().json()["id"].take();
+        lab.run("run p a tick").ok();
+        let mut server = lab.serve();
+        server.process.wait_to_print("dropped the logs");
+        assert_has(
+            &server.get(&format!("/projects/p/operations/{}/logs", update.as_str().unwrap())).text,
+            &["deployed"],
+        );
+    }
 }
 
 #[test]

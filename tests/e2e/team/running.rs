@@ -301,6 +301,26 @@ fn drift_is_told_by_the_operation_that_found_it_and_not_by_one_beside_it() {
 }
 
 #[test]
+fn an_operation_that_a_kill_has_cut_off_is_reported_once_by_the_next_server() {
+    let receiver = Receiver::start(&[]);
+    let lab = Workspace::lab().with_env("WIREBAY_WEBHOOK_URL", &receiver.url);
+    lab.blueprint("p", &[STEP]);
+    lab.write("faults/hold-a", "");
+    let mut server = lab.serve();
+    let id = server.launch("p", json!({"type": "update"}));
+    wait_until("the create to start", || lab.exists("world/a"));
+    server.process.signal(Signal::KILL);
+    server.process.wait();
+    for _ in 0..2 {
+        let mut server = lab.serve();
+        assert_eq!(receiver.nth(0)["text"], format!("p: the update {id} was interrupted"));
+        server.state("p");
+        stop(&mut server);
+    }
+    assert_eq!(receiver.bodies().len(), 1);
+}
+
+#[test]
 fn a_notice_of_failure_is_tried_again_even_through_a_stop_and_its_url_is_never_logged() {
     let receiver = Receiver::start(&[404, 503]);
     let lab = Workspace::lab().with_env("WIREBAY_WEBHOOK_URL", &receiver.url).with_env("RUST_LOG", "trace");

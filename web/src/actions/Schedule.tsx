@@ -5,6 +5,7 @@ import { FieldProblems, problemsAt } from "../form/FieldProblems"
 import type { ComponentFormProps } from "../inspector/Args"
 import { getOwn } from "../model/json"
 import { fieldPath } from "../model/paths"
+import { usePermissionDenial } from "../store/permissions"
 import { useOpenProject, useProject } from "../store/project"
 import { useFetched } from "../ui/useFetched"
 import "./actions.css"
@@ -23,6 +24,7 @@ export const schedulePaths = (form: Omit<ComponentFormProps, "problems">) =>
 function Lines({ instance, component, problems }: ComponentFormProps) {
   const { edit, name: project } = useOpenProject()
   const { id, schedule = {} } = instance
+  const denial = usePermissionDenial("operator")
   // The server sends the project's problems anew with each change to its blueprint.
   const [saved, changes] = [useProject((it) => it.problems), useProject((it) => it.operationChanges)]
   // biome-ignore lint/correctness/useExhaustiveDependencies: `saved` is there only to ask again
@@ -45,6 +47,8 @@ function Lines({ instance, component, problems }: ComponentFormProps) {
           id={`schedule-${name}`}
           value={line ?? ""}
           placeholder="Not scheduled"
+          disabled={denial !== undefined}
+          title={denial}
           aria-invalid={own.length > 0}
           onCommit={(text) => set(name, text.trim())}
         />

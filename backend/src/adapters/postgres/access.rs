@@ -96,18 +96,9 @@ impl AccessStore for PostgresAccess {
 
     async fn drop_entries(&self, before: jiff::Timestamp, scope: AuditScope) -> Result<u64, Error> {
         // Fields are found by pattern, because PostgreSQL's JSON operators refuse a body that holds \u0000.
-        let sql = r#"WITH old AS (
-                SELECT seq, body FROM wirebay_audit
-                WHERE substring(body FROM '"time":"([^"]+)')::timestamptz < to_timestamp($1)
-            ), denials AS (
-                SELECT seq, min(seq) OVER alike AS oldest, max(seq) OVER alike AS newest
-                FROM old WHERE strpos(body, '"outcome":"denied"') > 0
-                WINDOW alike AS (PARTITION BY regexp_replace(body, '"time":"[^"]+"', ''))
-            ), dropped AS (
-                DELETE FROM wirebay_audit WHERE seq IN (
-                    SELECT seq FROM old WHERE $2 OR strpos(body, '"name":' || to_json($3::text)::text) > 0
-                    UNION SELECT seq FROM denials WHERE seq > oldest AND seq < newest
-                ) RETURNING 1
+        let sql = r#"WITH dropped AS (
+                DELETE FROM wirebay_audit WHERE substring(body FROM '"time":"([^"]+)')::timestamptz < to_timestamp($1)
+                AND ($2 OR strpos(body, '"name":' || to_json($3::text)::text) > 0) RETURNING 1
             ) SELECT count(*) FROM dropped"#;
         let seconds = before.as_duration().as_secs_f64();
         let delete = || query_as::<_, (i64,)>(sql).bind(seconds).bind(scope == AuditScope::All).bind(SCHEDULE);

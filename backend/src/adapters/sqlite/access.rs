@@ -90,12 +90,8 @@ impl AccessStore for SqliteAccess {
     }
 
     async fn drop_entries(&self, before: jiff::Timestamp, scope: AuditScope) -> Result<u64, Error> {
-        let find = "WITH old AS (SELECT seq, body FROM audit WHERE julianday(body ->> 'time') < julianday(?1))
-            SELECT seq FROM old WHERE ?2 OR body ->> 'name' = ?3
-            UNION SELECT seq FROM (
-                SELECT seq, min(seq) OVER alike AS oldest, max(seq) OVER alike AS newest
-                FROM old WHERE body ->> 'outcome' = 'denied' WINDOW alike AS (PARTITION BY json_remove(body, '$.time'))
-            ) WHERE seq > oldest AND seq < newest";
+        let find = "SELECT seq FROM audit
+            WHERE julianday(body ->> 'time') < julianday(?1) AND (?2 OR body ->> 'name' = ?3)";
         let find = query_scalar(find).bind(before.to_string()).bind(scope == AuditScope::All).bind(SCHEDULE);
         let expired: Vec<i64> = self.0.read(async |db| find.fetch_all(db).await).await?;
         // In batches, so that no commit waits long.

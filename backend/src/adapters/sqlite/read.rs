@@ -93,6 +93,13 @@ macro_rules! is_run {
     };
 }
 
+/// A run that outlasts the retention while it is its unit's last. An action says nothing of how the unit was deployed.
+macro_rules! is_kept_run {
+    () => {
+        concat!("o.body ->> 'type' != 'action' AND ", is_run!())
+    };
+}
+
 pub(super) async fn operation(db: &mut SqliteConnection, project: &str, id: &str) -> sqlx::Result<Option<Operation>> {
     let sql = select_operations!("WHERE project = ? AND id = ?");
     query_scalar(sql).bind(project).bind(id).fetch_optional(db).await?.map(parse).transpose()
@@ -176,7 +183,7 @@ pub(super) async fn expired_logs(
             SELECT max(o.seq) FROM operation_units AS u INDEXED BY operation_units_runs
             CROSS JOIN operations AS o ON o.project = u.project AND o.id = u.operation
             WHERE u.project = old.project AND u.key = old.key AND ",
-        is_run!(),
+        is_kept_run!(),
         ") GROUP BY project, id"
     );
     query_as(sql).bind(before.to_string()).fetch_all(db).await
@@ -198,7 +205,7 @@ pub(super) async fn old_operations(
             WHERE u.project = ?1 AND EXISTS (
                 SELECT 1 FROM records AS r WHERE r.project = ?1 AND r.kind = 'unit' AND r.key = u.key
             ) AND ",
-        is_run!(),
+        is_kept_run!(),
         " GROUP BY u.key) ORDER BY seq DESC"
     );
     let bodies: Vec<String> =

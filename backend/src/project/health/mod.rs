@@ -141,10 +141,18 @@ impl ProjectOperator {
         self.live.lock().can_check()
     }
 
-    /// Whether an operation is writing to the unit, which may then be down on purpose.
+    /// Whether an operation is writing to the unit or calling a verb such as `reboot`, so that it may be down on purpose.
+    /// A script does not count, or a long backup would hide an outage.
     pub(crate) fn is_changing(&self, key: &Key) -> bool {
         let live = self.live.lock();
+        let is_call = |name: &String| {
+            let component = live.view.declared.component_of(key, live.view.records().record(key).map(|it| &**it));
+            component.is_ok_and(|it| it.actions.get(name).is_some_and(|action| action.script.call.is_some()))
+        };
+        let mut actions =
+            live.projection.running().filter(|it| it.units.contains_key(key)).filter_map(|it| it.action.as_ref());
         live.projection.instance(key).is_some_and(|it| matches!(it.status, Status::Updating | Status::Destroying))
+            || actions.any(|action| is_call(&action.name))
     }
 
     /// Whether recording this result would change nothing.

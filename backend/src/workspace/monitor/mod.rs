@@ -67,9 +67,12 @@ impl MonitoredOperation for RunningOperation {
         monitor.metrics.note_operation(kind, &outcome, seconds);
         if matches!(operation.status, OperationStatus::Failed | OperationStatus::Interrupted) {
             tracing::warn!(project, operation = id, caller, "type" = %kind, outcome, seconds, "operation ended");
-            monitor.notify(Notice::failure(project, operation));
         } else {
             tracing::info!(project, operation = id, caller, "type" = %kind, outcome, seconds, "operation ended");
+        }
+        // One that was interrupted is reported from history, by whichever server finds it.
+        if operation.status == OperationStatus::Failed {
+            monitor.notify(Notice::failure(project, operation));
         }
         let drifted = self.drift.as_ref().zip(ledger).map(|(before, ledger)| Drift::of(ledger).units_beyond(before));
         let mut units = drifted.unwrap_or_default();

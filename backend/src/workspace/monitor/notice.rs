@@ -11,7 +11,7 @@ use super::word;
 use crate::{
     ErrorCode,
     ledger::Ledger,
-    model::{Operation, OperationType, Outcome, ReasonKind},
+    model::{Operation, OperationStatus, OperationType, Outcome, ReasonKind},
     planner::record_reasons,
     util::text::listed,
 };
@@ -35,12 +35,13 @@ pub(crate) struct Notice {
 }
 
 impl Notice {
-    pub(super) fn failure(project: &str, operation: &Operation) -> Notice {
+    pub(crate) fn failure(project: &str, operation: &Operation) -> Notice {
         let failed = operation.units.iter().filter(|(_, run)| run.outcome == Some(Outcome::Failed));
         let units: Vec<_> = failed.map(|(key, _)| key.clone()).collect();
         let place = if units.is_empty() { String::new() } else { format!(" at {}", listed(&units)) };
         let kind = if operation.options.renew { "renewal".to_owned() } else { operation.kind.to_string() };
-        let text = format!("{project}: the {kind} {} failed{place}", operation.id);
+        let fate = if operation.status == OperationStatus::Interrupted { "was interrupted" } else { "failed" };
+        let text = format!("{project}: the {kind} {} {fate}{place}", operation.id);
         Notice::about("failure", project, operation, units, text)
     }
 

@@ -17,6 +17,7 @@ fn a_dump_restores_and_never_overwrites_or_leaves_half_a_file() {
     project.operate("update").ok();
     let url = url(&mut project);
     query(&url, "create table orders as select 42 as id");
+    project.run_with_input("secret set p db password", "not-deployed-yet").ok();
     // pg_dump refuses a server that is newer than itself.
     let tools = installed("psql").parent().unwrap().to_owned();
     let dump = |args: &str| {

@@ -164,7 +164,7 @@ impl StateBackend for PostgresState {
                 SELECT max(o.seq) FROM wirebay_operation_units AS u
                 JOIN wirebay_operations AS o ON o.project = u.project AND o.id = u.operation
                 WHERE u.project = old.project AND u.key = old.key AND "#,
-            read::is_run!(),
+            read::is_kept_run!(),
             ") GROUP BY old.project, id"
         );
         // Deletes in batches, and skips the lines that another server is deleting.

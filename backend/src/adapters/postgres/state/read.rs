@@ -39,6 +39,14 @@ macro_rules! is_run {
 }
 pub(super) use is_run;
 
+/// A run that outlasts the retention while it is its unit's last. An action says nothing of how the unit was deployed.
+macro_rules! is_kept_run {
+    () => {
+        concat!(r#"o.body !~ '"type":"action"' AND "#, $crate::adapters::postgres::state::read::is_run!())
+    };
+}
+pub(super) use is_kept_run;
+
 fn reading(project: &str) -> String {
     format!("read the state of {project}")
 }

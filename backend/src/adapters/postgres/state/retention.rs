@@ -5,7 +5,7 @@ use sqlx::query_as;
 
 use super::{
     PostgresState,
-    read::{is_run, parse},
+    read::{is_kept_run, parse},
 };
 use crate::{Error, model::Operation};
 
@@ -29,7 +29,7 @@ impl PostgresState {
                 JOIN wirebay_records AS r
                 ON r.project = u.project AND r.place = '["unit",' || to_json(u.key) || ',""]'
                 WHERE u.project = $1 AND "#,
-            is_run!(),
+            is_kept_run!(),
             " GROUP BY u.key) ORDER BY seq DESC"
         );
         let seconds = before.as_duration().as_secs_f64();

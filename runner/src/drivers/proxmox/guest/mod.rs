@@ -18,7 +18,7 @@ mod ssh_keys;
 mod steps;
 mod verbs;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use wirebay_library::{Change, Map, Value};
@@ -47,6 +47,9 @@ use crate::{
     ProviderError,
     drivers::common::settings::{Settings, failed},
 };
+
+/// Shorter than a check's own timeout, so that a cluster that stalls leaves its guests unknown, and not unhealthy.
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub(super) struct Guests {
     pub kind: Kind,
@@ -313,18 +316,22 @@ impl Provider for Guests {
 
     async fn health(&self, cx: &Context<'_>, settings: &Map, object: &Object) -> Result<CheckResult, ProviderError> {
         let handle = GuestHandle::of(object).ok_or_else(|| failed("its record does not say which guest it is"))?;
-        let session = Session::open(&self.clusters, cx, settings).await?;
-        Ok(match session.find(self.kind, &handle).await {
-            Ok(Some((guest, _))) if session.is_running(&guest).await? => CheckResult::Healthy,
-            Ok(Some(_)) if settings.value("started").as_bool() == Some(false) => CheckResult::Skipped,
-            Ok(Some((guest, _))) => CheckResult::Unhealthy(format!("{guest} is not running")),
-            Ok(None) => CheckResult::Unhealthy(format!("{} {} is gone", self.kind.noun(), handle.vmid)),
-            // The cluster answers, so it is the guest's node that does not.
-            Err(error) if error.cause == Cause::Unreachable && session.listing().await.is_ok() => {
-                CheckResult::Unhealthy(error.text)
-            }
-            Err(error) => return Err(error.into()),
-        })
+        let check = async {
+            let session = Session::open(&self.clusters, cx, settings).await?;
+            Ok(match session.find(self.kind, &handle).await {
+                Ok(Some((guest, _))) if session.is_running(&guest).await? => CheckResult::Healthy,
+                Ok(Some(_)) if settings.value("started").as_bool() == Some(false) => CheckResult::Skipped,
+                Ok(Some((guest, _))) => CheckResult::Unhealthy(format!("{guest} is not running")),
+                Ok(None) => CheckResult::Unhealthy(format!("{} {} is gone", self.kind.noun(), handle.vmid)),
+                // The cluster answers, so it is the guest's node that does not.
+                Err(error) if error.cause == Cause::Unreachable && session.listing().await.is_ok() => {
+                    CheckResult::Unhealthy(error.text)
+                }
+                Err(error) => return Err(error.into()),
+            })
+        };
+        let checked = tokio::time::timeout(HEALTH_TIMEOUT, check).await;
+        checked.map_err(|_| failed("its cluster does not answer in time"))?
     }
 
     fn holds_data(&self) -> bool {
