@@ -8,6 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{DEADLINE, Process, Workspace, wait_for, wait_until};
@@ -19,6 +20,10 @@ pub(crate) struct Simulator {
 }
 
 impl Simulator {
+    pub(super) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     pub(super) fn start() -> Simulator {
         Simulator::with(&[])
     }

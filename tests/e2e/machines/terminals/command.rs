@@ -106,6 +106,7 @@ fn a_composite_opens_on_the_server_that_it_gives_or_takes_and_several_are_chosen
     let machine = format!("box: {{type: test.machine, args: {{port: {}, user: {}}}}}", other.port, other.user);
     let more = [
         machine.as_str(),
+        "twins: {type: test.twins}",
         "stack: {type: test.stack, inputs: {server: web.server}}",
         "both: {type: test.app, inputs: {server: web.server, spare: [box.server]}}",
         "later: {type: test.app, inputs: {server: web.server, after: box.server}}",
@@ -125,6 +126,8 @@ fn a_composite_opens_on_the_server_that_it_gives_or_takes_and_several_are_chosen
         assert_eq!(run(&site, target, &["pwd"]).ok().stdout.trim(), sshd.own("home").to_str().unwrap(), "{target}");
     }
     assert_eq!(server.get("/projects/p/instances/both/servers").json(200), json!(["web", "inner"]));
+    assert_eq!(server.get("/projects/p/instances/twins/servers").json(200), json!(["one", "two"]));
+    assert_has(&server.get("/audit").text, &["both on inner"]);
     assert_has(&run(&site, "both", &[]).exits(2).stderr, &["both has the servers web and inner", "--server"]);
     assert_has(&run(&site, "both --server iner", &[]).exits(2).stderr, &["has no server `iner`"]);
 }

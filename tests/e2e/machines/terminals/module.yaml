@@ -44,6 +44,12 @@ components:
           sleep 600
       plain:
         script: "true"
+  test.twins:
+    resources:
+      id: {type: random.id}
+    outputs:
+      one: {entity: server, value: {name: one, address: 127.0.0.1, port: 1, user: root, machine: "1"}}
+      two: {entity: server, value: {name: two, address: 127.0.0.1, port: 2, user: root, machine: "1"}}
   test.stack:
     inputs:
       server: {entity: server}
