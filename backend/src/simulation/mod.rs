@@ -4,6 +4,7 @@
 
 pub(crate) mod backends;
 mod blueprint;
+pub(crate) mod monitor;
 mod moves;
 mod overlapping;
 mod provider;

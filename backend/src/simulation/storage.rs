@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::world::SharedWorld;
+use super::{monitor::MemoryMonitor, world::SharedWorld};
 use crate::{
     Error, Services, Settings,
     model::{LogLine, Operation, OperationPage},
@@ -46,9 +46,14 @@ impl Servers {
         let folder = tempfile::tempdir().unwrap();
         let url = if let Storage::Postgres(postgres) = storage { Some(postgres.database()) } else { None };
         let (settings, turn) = (settings(folder.path(), url.as_deref()), Arc::<tokio::sync::Mutex<()>>::default());
+        let monitor = Arc::new(MemoryMonitor::default());
         let start = async || {
             let mut services = match storage {
-                Storage::Memory => Services::with_state(&settings, in_memory.clone()).await.unwrap(),
+                Storage::Memory => {
+                    let mut services = Services::with_state(&settings, in_memory.clone()).await.unwrap();
+                    services.monitor_store = monitor.clone();
+                    services
+                }
                 _ => Services::new(&settings).await.unwrap(),
             };
             let (state, world, turn) = (services.state.clone(), world.clone(), turn.clone());

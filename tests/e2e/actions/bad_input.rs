@@ -73,7 +73,6 @@ fn a_wrong_command_or_request_is_refused_and_leaves_nothing_in_history() {
         ("web greet times", "write NAME=VALUE"),
         ("web greet name=a name=b", "given twice"),
         ("web ask", "`ask` needs the arg `why`"),
-        ("web shell", "opens a terminal"),
         ("new greet", "new is not deployed"),
         ("group greet", "`greet` is one of group.inner"),
     ] {
@@ -89,6 +88,8 @@ fn a_wrong_command_or_request_is_refused_and_leaves_nothing_in_history() {
     ] {
         server.post("/projects/p/operations", request).problem(422, "invalid");
     }
+    let shell = json!({"type": "action", "instanceIds": ["web"], "action": {"name": "shell"}});
+    assert_has(&server.post("/projects/p/operations", shell).text, &["opens a terminal"]);
     assert_eq!(server.get("/projects/p/operations").json(200)["operations"].as_array().unwrap().len(), 1);
     workspace.run("run p group.inner tick").ok();
 }

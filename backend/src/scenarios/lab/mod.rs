@@ -64,6 +64,7 @@ async fn new_operator(
 ) -> Arc<ProjectOperator> {
     let settings = Settings::from_variables(folder.path(), []).unwrap();
     let mut services = Services::with_state(&settings, state.clone()).await.unwrap();
+    services.monitor_store = Arc::new(crate::simulation::monitor::MemoryMonitor::default());
     (services.library, services.projects, services.secrets) = (workspace.clone(), workspace.clone(), workspace.clone());
     services.runner = Arc::new(LocalRunner::new(services.environment.clone(), providers(cloud), 32));
     OperatorManager::new(services).project(PROJECT).await.unwrap()

@@ -41,8 +41,9 @@ impl Monitor {
         let ((notices, unstored), (wake, stored)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         _ = self.notices.set(notices);
         tasks.spawn(store_notices(store.clone(), self.metrics.clone(), unstored, wake));
-        let (store, metrics) = (store.clone(), self.metrics.clone());
-        tasks.spawn(Sender { store, webhook, metrics, settled: None, failures: 0, not_before: None }.run(stored));
+        let (store, metrics, unfinished) = (store.clone(), self.metrics.clone(), self.unfinished.clone());
+        let sender = Sender { store, webhook, metrics, unfinished, settled: None, failures: 0, not_before: None };
+        tasks.spawn(sender.run(stored));
     }
 }
 
@@ -78,6 +79,7 @@ struct Sender {
     store: Arc<dyn MonitorStore>,
     webhook: Webhook,
     metrics: Metrics,
+    unfinished: watch::Sender<()>,
     /// The id of the last notice that was delivered or given up. It is not sent again if it cannot be dequeued.
     settled: Option<String>,
     /// Tries in a row that have failed.
@@ -117,6 +119,8 @@ impl Sender {
             if let Some(pause) = self.not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
                 return Ok(pause);
             }
+            // A stop between sending and dequeuing would have the next server send it again.
+            let _unfinished = self.unfinished.subscribe();
             if self.settled.as_ref() != Some(&id) {
                 let Some(is_delivered) = self.send(body).await else { continue };
                 self.metrics.note_delivery(is_delivered);
