@@ -1,5 +1,6 @@
-import { useCallback } from "react"
+import { use, useCallback } from "react"
 import { api } from "../api/client"
+import { ReadOnlyContext } from "../form/contexts"
 import { DraftInput } from "../form/DraftInput"
 import { FieldProblems, problemsAt } from "../form/FieldProblems"
 import type { ComponentFormProps } from "../inspector/Args"
@@ -24,7 +25,6 @@ export const schedulePaths = (form: Omit<ComponentFormProps, "problems">) =>
 function Lines({ instance, component, problems }: ComponentFormProps) {
   const { edit, name: project } = useOpenProject()
   const { id, schedule = {} } = instance
-  const denial = usePermissionDenial("operator")
   // The server sends the project's problems anew with each change to its blueprint.
   const [saved, changes] = [useProject((it) => it.problems), useProject((it) => it.operationChanges)]
   // biome-ignore lint/correctness/useExhaustiveDependencies: `saved` is there only to ask again
@@ -47,8 +47,6 @@ function Lines({ instance, component, problems }: ComponentFormProps) {
           id={`schedule-${name}`}
           value={line ?? ""}
           placeholder="Not scheduled"
-          disabled={denial !== undefined}
-          title={denial}
           aria-invalid={own.length > 0}
           onCommit={(text) => set(name, text.trim())}
         />
@@ -63,13 +61,17 @@ function Lines({ instance, component, problems }: ComponentFormProps) {
 
 /** The cron lines on which the server runs an instance's actions. */
 export function Schedule(form: ComponentFormProps) {
+  const denial = usePermissionDenial("operator")
+  const readOnly = use(ReadOnlyContext) || denial !== undefined
   if (scheduledNames(form).length === 0) return null
   return (
     <section className="schedule">
       <h3>Schedule</h3>
-      <Lines {...form} />
+      <ReadOnlyContext value={readOnly}>
+        <Lines {...form} />
+      </ReadOnlyContext>
       <p className="field-notes">
-        Cron lines in the server's time zone: <code>0 3 * * *</code> is every day at 3:00.
+        Cron lines in the server's time zone: <code>0 3 * * *</code> is every day at 3:00. {denial}
       </p>
     </section>
   )
