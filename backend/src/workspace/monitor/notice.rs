@@ -63,6 +63,14 @@ impl Notice {
         }
     }
 
+    pub(crate) fn refused_action(project: &str, key: &Key, name: &str, code: ErrorCode) -> Notice {
+        let text = format!(
+            "{project}: the scheduled action {name} of {key} cannot start ({}); see the server's log",
+            word(code)
+        );
+        Notice { kind: Some(OperationType::Action), ..Notice::of_schedule("refused", project, vec![key.clone()], text) }
+    }
+
     pub(crate) fn refused_renewal(project: &str, units: Vec<Key>, code: ErrorCode) -> Notice {
         let (names, code) = (listed(&units), word(code));
         let text = format!("{project}: the renewal of {names} cannot start ({code}); see the server's log");
