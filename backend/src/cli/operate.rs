@@ -161,23 +161,21 @@ impl Session<'_> {
     }
 
     pub(super) async fn cancel(&self, project: &str, id: Option<String>) -> Result<Exit, Error> {
-        let active = match id {
-            Some(id) => vec![id],
-            None => {
-                let state: ProjectState = self.client.get(Route::of(project, &["state"])).await?;
-                state.operations.into_iter().map(|operation| operation.id).collect()
-            }
-        };
-        let id = match &active[..] {
-            [id] => id.clone(),
-            [] => {
-                self.out.result(&(), || format!("No operation is running on {}.", line(project)));
-                return Ok(Exit::Done);
-            }
-            several => {
-                let message = format!("several operations of {project} run or wait; name one of {}", listed(several));
-                return Err(Error::new(ErrorCode::Refused, message));
-            }
+        let id = match id {
+            Some(id) => id,
+            None => match &self.client.get::<ProjectState>(Route::of(project, &["state"])).await?.operations[..] {
+                [operation] => operation.id.clone(),
+                [] => {
+                    self.out.result(&(), || format!("No operation is running on {}.", line(project)));
+                    return Ok(Exit::Done);
+                }
+                several => {
+                    let names: Vec<_> = several.iter().map(|it| format!("{} ({})", it.id, it.title())).collect();
+                    let message =
+                        format!("several operations of {project} run or wait; name one of {}", listed(&names));
+                    return Err(Error::new(ErrorCode::Refused, message));
+                }
+            },
         };
         let operation: Operation = self.client.post(Route::of(project, &["operations", &id, "cancel"]), &()).await?;
         self.out.result(&operation, || match operation.status.is_active() {

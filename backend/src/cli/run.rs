@@ -169,6 +169,7 @@ fn render_actions(key: &str, actions: &[InstanceAction]) -> String {
             flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, word)| word.to_owned()).collect();
         notes.extend(action.before.iter().map(|trigger| format!("before {}", word(*trigger))));
         notes.extend(action.schedule.iter().map(|cron| format!("on `{}`", line(cron))));
+        notes.extend((action.schedule.is_some() && action.next_run.is_none()).then(|| "which is wrong".to_owned()));
         notes.extend(action.next_run.map(|time| format!("next {}", local_time(time, "%F %T"))));
         [action.name.clone(), line(&action.title).into_owned(), Vec::from_iter(args).join(" "), notes.join(", ")]
     });

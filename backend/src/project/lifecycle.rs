@@ -206,8 +206,10 @@ fn set_final_status(operation: &mut Operation, tally: Option<RunState>, cancel: 
     let crashed = || any(None).then(|| "the operation crashed; this is a fault in Wirebay".to_owned());
     let error =
         unwritten.map(|error| format!("state cannot be written: {error}")).or(operation.error.clone()).or_else(crashed);
+    // A first cancel lets an action finish, and its backup is then as good as any.
+    let has_acted = operation.action.is_some() && any(Some(Outcome::Changed));
     operation.status = match error {
-        None if cancel.is_requested() => OperationStatus::Cancelled,
+        None if cancel.is_requested() && !has_acted => OperationStatus::Cancelled,
         None if !any(Some(Outcome::Failed)) => OperationStatus::Succeeded,
         _ => OperationStatus::Failed,
     };

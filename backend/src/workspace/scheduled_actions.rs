@@ -1,7 +1,7 @@
 //! Runs the actions on instances' schedules. As with cron, a time that passes while no server runs is not made up for.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -59,6 +59,8 @@ struct ProjectSchedule {
     is_stale: bool,
     /// By unit and action.
     entries: BTreeMap<(Key, String), Entry>,
+    /// Those whose line is wrong, and has been reported.
+    wrong: BTreeSet<(Key, String)>,
 }
 
 struct Entry {
@@ -111,14 +113,19 @@ async fn rescan(
     for name in names {
         let schedule = projects.entry(name).or_insert_with_key(|name| {
             let blueprint = Watch::of(manager.services().projects.watch(name));
-            ProjectSchedule { blueprint, is_stale: true, entries: BTreeMap::new() }
+            ProjectSchedule { blueprint, is_stale: true, entries: BTreeMap::new(), wrong: BTreeSet::new() }
         });
         schedule.is_stale |= schedule.blueprint.take_change() || has_new_library;
     }
     for (project, schedule) in projects.iter_mut().filter(|(_, schedule)| schedule.is_stale) {
         let library = manager.library().await?;
         match manager.operator(project).schedules(library).await {
-            Ok(lines) => schedule.follow(lines),
+            Ok(lines) => {
+                for (key, name) in schedule.follow(lines) {
+                    tracing::warn!(project, "the cron line of the action `{name}` of {key} is wrong");
+                    manager.monitor().notify(Notice::refused_action(project, &key, &name, ErrorCode::Invalid));
+                }
+            }
             Err(error) if error.code == ErrorCode::Unavailable => continue,
             // A broken blueprint keeps its schedule, so that a typo stops no backup.
             Err(_) => {}
@@ -129,17 +136,26 @@ async fn rescan(
 }
 
 impl ProjectSchedule {
-    /// An entry whose line is the same keeps its next time.
-    fn follow(&mut self, lines: BTreeMap<Key, IndexMap<String, String>>) {
-        let mut earlier = std::mem::take(&mut self.entries);
+    /// An entry whose line is the same or wrong keeps its times. Returns those that have become wrong.
+    fn follow(&mut self, lines: BTreeMap<Key, IndexMap<String, String>>) -> Vec<(Key, String)> {
+        let (mut earlier, reported) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.wrong));
         for (key, lines) in lines {
             for (name, line) in lines {
-                let (id, Ok(cron)) = ((key.clone(), name), line.parse::<Cron>()) else { continue };
-                let kept = earlier.remove(&id).filter(|entry| entry.line == line);
-                let new = || Entry { next: cron.next_after(Timestamp::now()), line, cron, retry: None, refused: None };
-                self.entries.insert(id, kept.unwrap_or_else(new));
+                let id = (key.clone(), name);
+                let entry = match (line.parse::<Cron>(), earlier.remove(&id)) {
+                    (Ok(_), Some(kept)) if kept.line == line => Some(kept),
+                    (Ok(cron), _) => {
+                        Some(Entry { next: cron.next_after(Timestamp::now()), line, cron, retry: None, refused: None })
+                    }
+                    (Err(_), kept) => {
+                        self.wrong.insert(id.clone());
+                        kept
+                    }
+                };
+                self.entries.extend(entry.map(|entry| (id, entry)));
             }
         }
+        self.wrong.difference(&reported).cloned().collect()
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::str::FromStr;
 
-use croner::parser::{CronParser, FixedTimeRule};
+use croner::{
+    CronError,
+    parser::{CronParser, FixedTimeRule, Year},
+};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{Component, FieldError};
@@ -16,8 +19,13 @@ impl FromStr for Cron {
     type Err = String;
 
     fn from_str(line: &str) -> Result<Cron, String> {
-        let wrong = |error| format!("`{line}` is not a cron line such as `0 3 * * *`: {error}");
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        let wrong = |_: CronError| {
+            format!(
+                "`{line}` is not a cron line such as `0 3 * * *` or `@daily`; its fields are the minute (0-59), the hour \
+                 (0-23), the day (1-31), the month (1-12) and the weekday (0-7), and the second may go first"
+            )
+        };
+        let parser = CronParser::builder().year(Year::Disallowed).fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let cron = parser.parse(line).map(Cron).map_err(wrong)?;
         cron.next_after(Timestamp::UNIX_EPOCH).map(|_| cron).ok_or_else(|| format!("no day has the time `{line}`"))
     }

@@ -43,6 +43,7 @@ fn a_wrong_action_is_named_with_its_place_when_the_module_loads() {
 fn a_wrong_schedule_is_named_with_its_place_when_the_blueprint_loads() {
     let cases = [
         ("tick: '61 * * * *'", "`schedule.tick`: `61 * * * *` is not a cron line"),
+        ("tick: '0 0 3 * * * 2020'", "is not a cron line"),
         ("tick: nightly", "`nightly` is not a cron line"),
         ("tick: '0 0 30 2 *'", "no day has the time"),
         ("tock: '0 3 * * *'", "`t.service` has no action `tock`; did you mean `tick`?"),

@@ -90,6 +90,17 @@ fn an_action_with_confirm_asks_or_needs_yes() {
 }
 
 #[test]
+fn one_that_finishes_after_a_first_cancel_has_succeeded() {
+    let workspace = deployed(&["web: {type: t.service}"]);
+    let server = workspace.serve();
+    let id = server.launch("p", json!({"type": "action", "instanceIds": ["web"], "action": {"name": "hold"}}));
+    wait_until("it to start", || workspace.trace() == ["held"]);
+    workspace.run("cancel p").ok();
+    workspace.write("go", "");
+    assert_eq!(server.finished("p", &id)["status"], "succeeded");
+}
+
+#[test]
 fn output_is_live_through_a_server_and_a_cancel_ends_a_read_at_once_and_a_write_the_second_time() {
     let workspace = deployed(&["web: {type: t.service}"]);
     let server = workspace.serve();

@@ -134,3 +134,15 @@ fn a_read_only_run_that_hangs_is_not_joined_by_the_next() {
     workspace.write("go", "");
     wait_until("the next run", || workspace.trace().len() > 1);
 }
+
+#[test]
+fn a_line_that_becomes_wrong_is_reported_and_the_old_one_goes_on() {
+    let workspace = deployed(&["web: {type: t.service, schedule: {tick: '* * * * * *'}}"]);
+    let mut server = workspace.serve();
+    wait_until("a run", || !workspace.trace().is_empty());
+    workspace.blueprint("p", &["web: {type: t.service, schedule: {tick: '* 99 * * * *'}}"]);
+    server.process.wait_to_print("the cron line of the action `tick` of web is wrong");
+    let earlier = workspace.trace().len();
+    wait_until("two more runs", || workspace.trace().len() > earlier + 1);
+    assert_has(&workspace.run("run p web").ok().stdout, &["on `* 99 * * * *`, which is wrong"]);
+}

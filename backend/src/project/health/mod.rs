@@ -13,7 +13,7 @@ use self::history::History;
 pub(super) use self::shown::{ChildHealth, HealthResults};
 use super::{ProjectOperator, live::LiveState};
 use crate::{
-    Error,
+    Error, ErrorCode,
     executor::{HealthObservation, NoJournal, applied_job},
     model::{HealthReport, Status, UnitHealth},
 };
@@ -70,6 +70,9 @@ impl ProjectOperator {
     /// Like [`ProjectOperator::health`], after checking each unit. One failure counts here, and sends no notice.
     pub async fn check_health(&self, keys: &[String]) -> Result<HealthReport, Error> {
         let last = self.health(keys).await?;
+        if let Some((key, cause)) = self.broken_units().into_iter().find(|(key, _)| is_among(key, keys)) {
+            return Err(Error::new(ErrorCode::Refused, format!("{key} cannot be checked: {cause}")));
+        }
         let wanted: Vec<Key> = self.checked_units().into_keys().filter(|key| is_among(key, keys)).collect();
         if wanted.is_empty() || !self.can_check() {
             return Ok(last);
@@ -134,6 +137,12 @@ impl ProjectOperator {
     pub(crate) fn checked_units(&self) -> BTreeMap<Key, CheckedUnit> {
         let live = self.live.lock();
         live.view.records().records().filter_map(|(key, _)| Some((key.clone(), live.checked_unit(key)?))).collect()
+    }
+
+    /// The deployed units whose module is broken, each with the cause.
+    pub(crate) fn broken_units(&self) -> BTreeMap<Key, String> {
+        let view = &self.live.lock().view;
+        view.records().records().filter_map(|(key, _)| Some((key.clone(), view.broken_type(key)?))).collect()
     }
 
     /// False while the secrets cannot be opened.

@@ -30,7 +30,21 @@ impl View {
         library.is_of_a_module(name).then(|| library.get(name))??.health.as_ref()
     }
 
+    /// Why the module of a deployed unit gives no check, whether it has one or not.
+    pub(super) fn broken_type(&self, key: &Key) -> Option<String> {
+        let record = self.records().record(key)?;
+        let is_of_a_module = self.declared.library.is_of_a_module(&record.in_effect()?.component);
+        is_of_a_module.then(|| self.declared.component_of(key, Some(record)).err())?
+    }
+
     pub(in crate::project) fn health_of(&self, key: &Key) -> Option<InstanceHealth> {
+        if let Some(cause) = self.health.latest.get(key).and_then(|_| self.broken_type(key)) {
+            return Some(InstanceHealth {
+                status: HealthStatus::Unknown,
+                message: Some(cause),
+                since: Timestamp::now(),
+            });
+        }
         let locked = self.health.locked_since.map(|since| {
             let message = Some("the secrets are locked, or cannot be opened".to_owned());
             InstanceHealth { status: HealthStatus::Unknown, message, since }

@@ -163,6 +163,14 @@ impl ProjectChecker {
             let phase = self.offset + (at / GROUP) as f64 / groups as f64;
             self.units.insert(key, ScheduledUnit { unit, phase, due, last: last.and_then(|it| it.last) });
         }
+        if !known.is_empty() {
+            let broken: Vec<_> = self.operator.broken_units().into_keys().filter(|it| known.contains_key(it)).collect();
+            if !broken.is_empty() {
+                let notice = Notice::refused_checks(&self.name, broken);
+                tracing::warn!(project = self.name, "{}", notice.text());
+                self.manager.monitor().notify(notice);
+            }
+        }
         if self.owner.is_none() && self.has_units() {
             self.owner = Some(self.manager.services().owner().await?.into());
         }

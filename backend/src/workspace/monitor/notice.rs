@@ -41,7 +41,10 @@ impl Notice {
         let place = if units.is_empty() { String::new() } else { format!(" at {}", listed(&units)) };
         let kind = if operation.options.renew { "renewal".to_owned() } else { operation.kind.to_string() };
         let fate = if operation.status == OperationStatus::Interrupted { "was interrupted" } else { "failed" };
-        let text = format!("{project}: the {kind} {} {fate}{place}", operation.id);
+        let (text, units) = match operation.action {
+            Some(_) => (format!("{project}: the {} {fate}", operation.title()), operation.instance_ids.clone()),
+            None => (format!("{project}: the {kind} {} {fate}{place}", operation.id), units),
+        };
         Notice::about("failure", project, operation, units, text)
     }
 
@@ -88,6 +91,11 @@ impl Notice {
     pub(crate) fn unhealthy(project: &str, units: Vec<Key>) -> Notice {
         let text = format!("{project}: {} became unhealthy", listed(&units));
         Notice { kind: None, ..Notice::of_schedule("unhealthy", project, units, text) }
+    }
+
+    pub(crate) fn refused_checks(project: &str, units: Vec<Key>) -> Notice {
+        let text = format!("{project}: the health of {} is not checked while a module is broken", listed(&units));
+        Notice { kind: None, ..Notice::of_schedule("refused", project, units, text) }
     }
 
     pub(crate) fn recovered(project: &str, units: Vec<Key>) -> Notice {
