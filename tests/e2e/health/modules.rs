@@ -1,7 +1,7 @@
 //! How `health` is written, and what is wrong with one that does not load.
 
 use super::{MODULE, Site, await_health, deployed};
-use crate::support::{Workspace, assert_has, wait_until};
+use crate::support::{Workspace, assert_has};
 
 #[test]
 fn a_wrong_check_is_named_with_its_place_when_the_module_loads() {
@@ -53,14 +53,13 @@ fn an_edited_check_counts_at_once_and_makes_no_unit_outdated() {
 #[test]
 fn a_broken_module_leaves_its_units_unknown_and_is_reported() {
     let site = Site::start();
-    let lab = deployed(&[&site.instance()]).with_env("WIREBAY_WEBHOOK_URL", &format!("{}/hook", site.url));
+    let lab = site.deployed();
     let server = lab.serve();
-    let checks = site.traffic.lock().checks;
-    wait_until("the server's first check", || site.traffic.lock().checks > checks);
+    site.await_checks(2);
     lab.write("library/my/module.yaml", MODULE.replace("contains:", "contanis:"));
     assert_has(await_health(&server, "web", "unknown")["message"].as_str().unwrap(), &["contanis"]);
     assert_has(&lab.run("health p").exits(2).stderr, &["web cannot be checked", "contanis"]);
-    wait_until("the notice", || site.traffic.lock().notices.iter().any(|it| it["event"] == "refused"));
+    assert_eq!(site.await_notice(0)["event"], "refused");
     lab.write("library/my/module.yaml", MODULE);
     await_health(&server, "web", "healthy");
 }
