@@ -194,8 +194,9 @@ fn a_password_in_the_url_opens_the_repository_and_is_neither_shown_nor_stored() 
     }
     let workspace = workspace.with_env("WIREBAY_LIBRARY_GIT_URL", &format!("http://me:hunter2%2F$x'@{address}/"));
     let server = workspace.serve();
+    assert_eq!(pinned(&server), commit);
     let fetched = server.post("/library/fetch", json!({})).json(200);
-    assert_eq!(fetched, json!({"url": format!("http://{address}/"), "ref": "HEAD", "commit": commit}));
+    assert_eq!(fetched, json!({"url": format!("http://{address}/"), "ref": "HEAD", "commit": commit, "from": commit}));
     said += &(server.get("/library").text + &server.get("/audit").text + &server.process.stderr());
     assert!(!said.contains("hunter2"), "{said}");
     for (path, content) in files(&workspace.path("")) {

@@ -59,7 +59,12 @@ async fn follow_projects(manager: OperatorManager) {
     let (services, mut followed) = (manager.services(), HashMap::<String, FollowedProject>::new());
     loop {
         let started = Instant::now();
-        if let (Ok(projects), Ok(library)) = (services.state.projects().await, services.library.load().await) {
+        let Ok(library) = services.library.load().await else {
+            // It may be a git repository that refuses the login, which must not be tried every second.
+            sleep(LONGEST_ROUND).await;
+            continue;
+        };
+        if let Ok(projects) = services.state.projects().await {
             followed.retain(|name, _| projects.contains(name));
             for name in projects {
                 let project = followed.entry(name.clone()).or_default();

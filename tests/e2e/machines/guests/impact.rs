@@ -13,6 +13,9 @@ fn only_an_edit_that_takes_a_new_machine_or_drops_a_disk_loses_data() {
     site.add_note();
     site.edit("note", json!({"text": "first"}));
     site.update("");
+    // The server's health checks would read the guest too, so the test takes that duty.
+    let duty = std::fs::File::create(site.workspace.path(".wirebay/locks/duty.health.hold")).unwrap();
+    duty.lock().unwrap();
     let server = site.workspace.serve();
 
     site.edit("web", json!({"cores": 3}));
