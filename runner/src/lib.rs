@@ -43,4 +43,3 @@ pub use support::environment::Environment;
 pub use support::log::Log;
 pub use support::open_files::{max_client_connections, raise_open_file_limit};
 pub use support::random::random_text;
-pub use wirebay_library::parse_duration;

@@ -173,8 +173,7 @@ impl<'a, 'o> Follower<'a, 'o> {
     pub(super) async fn cancel(&mut self) {
         self.prompt = None;
         self.terminal = None;
-        let route = Route::of(self.project, &["operations", &self.id, "cancel"]);
-        let note = match self.session.client.post::<Operation>(route, &()).await {
+        let note = match self.session.request_cancel(self.project, &self.id).await {
             Err(error) => format!("Cannot cancel: {error}"),
             Ok(_) => {
                 self.cancels += 1;

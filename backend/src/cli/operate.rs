@@ -78,11 +78,7 @@ impl Session<'_> {
         }
         let operation = match follower.run(frames, &mut signals).await {
             Ok(operation) => operation,
-            Err(error) => {
-                let message = format!("lost sight of operation {}, which may still be running: {error}", launched.id);
-                self.out.error(Error::new(error.code, message));
-                return Ok(Exit::Failed);
-            }
+            Err(error) => return Ok(self.lost_sight(&launched.id, &error)),
         };
         if kind == OperationType::Refresh {
             self.show_drift(project, &operation).await;
@@ -160,6 +156,16 @@ impl Session<'_> {
         Ok(page.operations.into_iter().next())
     }
 
+    pub(super) fn lost_sight(&self, id: &str, error: &Error) -> Exit {
+        let message = format!("lost sight of operation {id}, which may still be running: {error}");
+        self.out.error(Error::new(error.code, message));
+        Exit::Failed
+    }
+
+    pub(super) async fn request_cancel(&self, project: &str, id: &str) -> Result<Operation, Error> {
+        self.client.post(Route::of(project, &["operations", id, "cancel"]), &()).await
+    }
+
     pub(super) async fn cancel(&self, project: &str, id: Option<String>) -> Result<Exit, Error> {
         let id = match id {
             Some(id) => id,
@@ -177,7 +183,7 @@ impl Session<'_> {
                 }
             },
         };
-        let operation: Operation = self.client.post(Route::of(project, &["operations", &id, "cancel"]), &()).await?;
+        let operation = self.request_cancel(project, &id).await?;
         self.out.result(&operation, || match operation.status.is_active() {
             true => format!("Cancelling {} {}. A second cancel kills what still runs.", operation.kind, line(&id)),
             false => summary(&operation),

@@ -74,11 +74,7 @@ impl Session<'_> {
         let is_read_only = !launched.holds_units();
         let operation = match self.follow_output(project, &launched.id, is_read_only, &mut signals).await {
             Ok(operation) => operation,
-            Err(error) => {
-                let message = format!("lost sight of operation {}, which may still be running: {error}", launched.id);
-                self.out.error(Error::new(error.code, message));
-                return Ok(Exit::Failed);
-            }
+            Err(error) => return Ok(self.lost_sight(&launched.id, &error)),
         };
         to_stderr(&summary(&operation));
         self.out.document(&operation);
@@ -119,8 +115,7 @@ impl Session<'_> {
     }
 
     async fn cancel_action(&self, project: &str, id: &str) {
-        if let Err(error) = self.client.post::<Operation>(Route::of(project, &["operations", id, "cancel"]), &()).await
-        {
+        if let Err(error) = self.request_cancel(project, id).await {
             warn(&format!("cannot cancel: {error}"));
         }
     }

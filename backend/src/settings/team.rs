@@ -96,7 +96,7 @@ pub(crate) struct Schedule {
 
 /// A bare number is refused, since `5` may as well mean minutes as seconds.
 pub(super) fn parse_duration(text: &str) -> Option<Duration> {
-    wirebay_runner::parse_duration(text).filter(|_| text.trim_end().ends_with(char::is_alphabetic))
+    wirebay_library::parse_duration(text).filter(|_| text.trim_end().ends_with(char::is_alphabetic))
 }
 
 impl Schedule {

@@ -2,10 +2,7 @@
 
 use std::str::FromStr;
 
-use croner::{
-    CronError,
-    parser::{CronParser, FixedTimeRule, Year},
-};
+use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{Component, FieldError};
@@ -19,7 +16,7 @@ impl FromStr for Cron {
     type Err = String;
 
     fn from_str(line: &str) -> Result<Cron, String> {
-        let wrong = |_: CronError| {
+        let wrong = |_| {
             format!(
                 "`{line}` is not a cron line such as `0 3 * * *` or `@daily`; its fields are the minute (0-59), the hour \
                  (0-23), the day (1-31), the month (1-12) and the weekday (0-7), and the second may go first"

@@ -8,7 +8,7 @@ export function FactList({ id }: { id: string }) {
   return (
     <section aria-label="Facts">
       <h3>Facts</h3>
-      <dl className="fact-list">
+      <dl className="fact-rows fact-list">
         {facts.map(([label]) => (
           <div key={label}>
             <dt className="truncate">{label}</dt>

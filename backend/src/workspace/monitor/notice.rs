@@ -54,17 +54,8 @@ impl Notice {
     }
 
     pub(crate) fn refusal(project: &str, code: ErrorCode) -> Notice {
-        Notice {
-            id: random_text(20),
-            event: "refused",
-            time: Timestamp::now(),
-            project: project.to_owned(),
-            operation: None,
-            kind: Some(OperationType::Refresh),
-            launched_by: Some(crate::model::SCHEDULE.to_owned()),
-            units: Vec::new(),
-            text: format!("{project}: the scheduled refresh cannot start ({}); see the server's log", word(code)),
-        }
+        let text = format!("{project}: the scheduled refresh cannot start ({}); see the server's log", word(code));
+        Notice { kind: Some(OperationType::Refresh), ..Notice::of_schedule("refused", project, Vec::new(), text) }
     }
 
     pub(crate) fn refused_action(project: &str, key: &Key, name: &str, code: ErrorCode) -> Notice {
@@ -123,15 +114,10 @@ impl Notice {
 
     fn about(event: &'static str, project: &str, operation: &Operation, units: Vec<Key>, text: String) -> Notice {
         Notice {
-            id: random_text(20),
-            event,
-            time: Timestamp::now(),
-            project: project.to_owned(),
             operation: Some(operation.id.clone()),
             kind: Some(operation.kind),
             launched_by: operation.launched_by.clone(),
-            units,
-            text,
+            ..Notice::of_schedule(event, project, units, text)
         }
     }
 }

@@ -137,7 +137,7 @@ export const CardBody = memo(function CardBody({ id, unfolded, child }: BodyProp
       </div>
       {instance && <Ports instance={instance} component={component} unfolded={unfolded} />}
       {rows.length > 0 && (
-        <dl className="card-rows">
+        <dl className="fact-rows card-rows">
           {rows.map(({ key, label, text }) => (
             <div key={key}>
               <dt className="truncate">{label}</dt>
